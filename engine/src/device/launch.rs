@@ -1,0 +1,97 @@
+//! What the planner and the devices say to each other.
+
+use std::sync::Arc;
+
+use weft_kernels::ir::{Kernel, MessageId};
+
+use crate::array::Buffer;
+use crate::error::{Error, ErrorKind};
+
+/// The most lines that one launch prints.
+pub(crate) const MAX_PRINTED_LINES: usize = 1000;
+
+/// An array or a value that a system has borrowed.
+pub(crate) enum Operand<'a> {
+    Read(&'a Buffer),
+    Write(&'a mut Buffer),
+}
+
+impl Operand<'_> {
+    pub fn buffer(&self) -> &Buffer {
+        match self {
+            Operand::Read(buffer) => buffer,
+            Operand::Write(buffer) => buffer,
+        }
+    }
+}
+
+/// A kernel, with the index of the operand that each of its parameters binds to.
+#[derive(Clone)]
+pub(crate) struct Launch {
+    pub kernel: Arc<Kernel>,
+    pub arguments: Vec<usize>,
+}
+
+/// A message that a thread raised: a fault, or a printed line.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    /// The thread's row-major position in the launch.
+    pub thread: u32,
+    pub message: MessageId,
+    pub values: Vec<u64>,
+}
+
+impl Record {
+    /// The error, if this is a fault of a launch of that shape.
+    pub fn to_fault(&self, kernel: &Kernel, shape: &[usize]) -> Error {
+        let mut rest = self.thread as usize;
+        let mut index = vec![0; shape.len()];
+        for (index, &dim) in index.iter_mut().zip(shape).rev() {
+            *index = (rest % dim.max(1)) as i32;
+            rest /= dim.max(1);
+        }
+        Error::new(ErrorKind::Fault, kernel.fault(self.message, &index, &self.values))
+    }
+}
+
+/// The first lines that a launch prints, in thread order.
+#[derive(Default)]
+pub(crate) struct PrintLog {
+    records: Vec<Record>,
+    total: u64,
+}
+
+impl PrintLog {
+    /// One thread's lines must arrive in the order that it printed them.
+    pub fn push(&mut self, record: Record) {
+        self.total += 1;
+        self.records.push(record);
+        if self.records.len() >= 4 * MAX_PRINTED_LINES {
+            self.keep_first();
+        }
+    }
+
+    pub fn append(&mut self, other: &mut PrintLog) {
+        self.total += std::mem::take(&mut other.total);
+        self.records.append(&mut other.records);
+    }
+
+    fn keep_first(&mut self) {
+        self.records.sort_by_key(|record| record.thread);
+        self.records.truncate(MAX_PRINTED_LINES);
+    }
+
+    /// Empties the log into `printed`, a line each.
+    pub fn drain_into(&mut self, kernel: &Kernel, printed: &mut String) {
+        self.keep_first();
+        let cut = std::mem::take(&mut self.total) - self.records.len() as u64;
+        for record in self.records.drain(..) {
+            printed.push_str(&kernel.messages[record.message.index()].render(&record.values));
+            printed.push('\n');
+        }
+        if cut > 0 {
+            let name = &kernel.name;
+            printed.push_str(&format!("[output cut: `{name}` printed {cut} lines more than {MAX_PRINTED_LINES}]\n"));
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The one error type.
+
+use std::fmt;
+
+use weft_kernels::Diagnostic;
+
+/// What went wrong. It displays as a whole message: the cause, the source line, and what to do.
+#[derive(Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    diagnostic: Box<Diagnostic>,
+}
+
+/// The kinds of [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A kernel, a scene, an argument or an input file is wrong, or a size is past a limit.
+    Invalid,
+    /// A `String` array was used as numbers, passed to a kernel or placed on a GPU, or numbers were used as strings.
+    StringUse,
+    /// A file could not be read or written.
+    Io,
+    /// A kernel or an operation faulted while running.
+    Fault,
+    /// The device is absent, or lacks something that is needed.
+    Device,
+}
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    /// The kind of error.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, diagnostic: Diagnostic) -> Error {
+        Error { kind, diagnostic: Box::new(diagnostic) }
+    }
+
+    pub(crate) fn invalid(diagnostic: Diagnostic) -> Error {
+        Error::new(ErrorKind::Invalid, diagnostic)
+    }
+
+    /// Adds a place, a note or help.
+    pub(crate) fn map(self, change: impl FnOnce(Diagnostic) -> Diagnostic) -> Error {
+        Error::new(self.kind, change(*self.diagnostic))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.diagnostic.fmt(f)
+    }
+}
+
+/// The whole message, so that `unwrap` and `main` show something readable.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}")
+    }
+}
+
+impl std::error::Error for Error {}

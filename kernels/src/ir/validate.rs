@@ -1,0 +1,3 @@
+pub fn validate(_: &super::Kernel) -> Result<(), String> {
+    todo!()
+}

@@ -1,0 +1,93 @@
+//! How a kernel reaches each of its arrays. Threading, fusion and determinism are decided from this.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Kernel, Op, Value};
+
+/// For each axis of the launch, the axis of the array that the thread's index along it stands in.
+pub type OwnAxes = [Option<u8>; 4];
+
+/// Which elements some accesses reach.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    #[default]
+    Nothing,
+    /// Only elements that no other thread reaches in the same way.
+    Own(OwnAxes),
+    Any,
+}
+
+impl Reach {
+    pub fn union(self, other: Reach) -> Reach {
+        match (self, other) {
+            (Reach::Nothing, reach) | (reach, Reach::Nothing) => reach,
+            (a, b) if a == b => a,
+            _ => Reach::Any,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub loads: Reach,
+    pub stores: Reach,
+    pub sums: Reach,
+    pub atomics: Reach,
+    /// Whether the order of the sums shows in the result.
+    pub sums_floats: bool,
+}
+
+impl Usage {
+    pub fn writes(&self) -> Reach {
+        self.stores.union(self.sums).union(self.atomics)
+    }
+
+    pub fn reach(&self) -> Reach {
+        self.loads.union(self.writes())
+    }
+
+    /// Whether one thread may write what another reaches.
+    pub fn is_shared(&self) -> bool {
+        self.writes() != Reach::Nothing && self.reach() == Reach::Any
+    }
+
+    /// Whether the kernel does nothing to the array but add to it. Threads can then add to private copies.
+    pub fn is_sum_only(&self) -> bool {
+        self.sums != Reach::Nothing && self.loads.union(self.stores).union(self.atomics) == Reach::Nothing
+    }
+}
+
+/// The usage of each parameter.
+pub fn usage(kernel: &Kernel) -> Vec<Usage> {
+    let mut usages = vec![Usage::default(); kernel.params.len()];
+    let mut launch_axis: FxHashMap<Value, u8> = FxHashMap::default();
+    let mut reach_of: FxHashMap<Value, Reach> = FxHashMap::default();
+    kernel.body.walk(&mut |inst| match &inst.op {
+        Op::ThreadIndex(axis) => drop(launch_axis.insert(inst.results[0], *axis)),
+        Op::Element { indices, .. } => {
+            let mut axes: OwnAxes = [None; 4];
+            for (position, index) in indices.iter().enumerate() {
+                if let Some(&axis) = launch_axis.get(index) {
+                    axes[usize::from(axis)].get_or_insert(position as u8);
+                }
+            }
+            let own = kernel.rank.is_some_and(|rank| axes[..usize::from(rank)].iter().all(Option::is_some));
+            reach_of.insert(inst.results[0], if own { Reach::Own(axes) } else { Reach::Any });
+        }
+        op => {
+            let Some(access) = op.access() else { return };
+            let usage = &mut usages[access.array.index()];
+            let reach = match op {
+                Op::Load(_) => &mut usage.loads,
+                Op::Store(..) => &mut usage.stores,
+                Op::Accumulate(_, values) => {
+                    usage.sums_floats |= values.iter().any(|&value| kernel.ty(value).is_float());
+                    &mut usage.sums
+                }
+                _ => &mut usage.atomics,
+            };
+            *reach = reach.union(reach_of[&access.element]);
+        }
+    });
+    usages
+}
