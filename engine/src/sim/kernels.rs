@@ -1,0 +1,39 @@
+//! Parsed kernel files.
+
+use std::path::Path;
+
+use weft_kernels::Program;
+
+use crate::array::ElementType;
+use crate::error::{Error, Result};
+use crate::expr::{Source, Text};
+
+/// Kernels, with their helper functions, constants and structs. Cloning is cheap.
+#[derive(Clone)]
+pub struct Kernels {
+    pub(super) program: Program,
+}
+
+impl Kernels {
+    /// Parses and checks kernel text. `name` stands for its path in messages.
+    pub fn parse(name: &str, text: &str) -> Result<Kernels> {
+        Kernels::from_sources([Source::new(name, text)])
+    }
+
+    /// Reads, parses and checks a kernel file, and those that it names with `mod`.
+    pub fn load(path: impl AsRef<Path>) -> Result<Kernels> {
+        Kernels::from_sources([Source::read(path)?])
+    }
+
+    /// Any number of files, which share one root module. With none, there are only the built-ins.
+    pub fn from_sources(sources: impl IntoIterator<Item = Source>) -> Result<Kernels> {
+        let files: Vec<_> = sources.into_iter().map(|source| source.0).collect();
+        let program = Program::parse(&files, &|path| std::fs::read_to_string(path)).map_err(Error::invalid)?;
+        Ok(Kernels { program })
+    }
+
+    /// The element type that a text such as `Vec3`, `Matrix<f32, 5, 5>`, `Grain` or `String` names.
+    pub fn element_type(&self, name: impl Into<Text>) -> Result<ElementType> {
+        self.program.resolve_type(&name.into().0).map(ElementType).map_err(Error::invalid)
+    }
+}
