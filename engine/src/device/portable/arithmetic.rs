@@ -1,0 +1,200 @@
+//! The operations that work lane by lane. They are total, so they ignore the mask.
+
+use bytemuck::Pod;
+use half::f16;
+use weft_kernels::Scalar::{self, *};
+use weft_kernels::ir::{Binary, Compare, Unary};
+
+use super::machine::{LANES, Step, vectorised};
+use super::registers::Register;
+
+/// `std::array::from_fn`, but certain to be inlined into code for the vector unit.
+#[inline(always)]
+pub(super) fn lanes<T: Pod>(lane: impl Fn(usize) -> T) -> [T; LANES] {
+    let mut lanes = [T::zeroed(); LANES];
+    let mut index = 0;
+    while index < LANES {
+        lanes[index] = lane(index);
+        index = index.wrapping_add(1);
+    }
+    lanes
+}
+
+#[inline(always)]
+pub(super) fn truth(holds: bool) -> u32 {
+    u32::from(holds).wrapping_neg()
+}
+
+fn map1<A: Pod, R: Pod>(out: Register, a: Register, f: impl Fn(A) -> R + Send + Sync + 'static) -> Step {
+    map3(out, [a; 3], move |a, _: u32, _: u32| f(a))
+}
+
+fn map2<A: Pod, R: Pod>(out: Register, [a, b]: [Register; 2], f: impl Fn(A, A) -> R + Send + Sync + 'static) -> Step {
+    map3(out, [a, b, b], move |a, b, _: u32| f(a, b))
+}
+
+fn map3<A: Pod, B: Pod, C: Pod, R: Pod>(
+    out: Register,
+    [a, b, c]: [Register; 3],
+    f: impl Fn(A, B, C) -> R + Send + Sync + 'static,
+) -> Step {
+    vectorised(
+        #[inline(always)]
+        move |machine| {
+            let rows = machine.rows(out);
+            let (out, a, b, c) = (machine.column(out), machine.column(a), machine.column(b), machine.column(c));
+            for row in rows {
+                let (a, b, c) = (a.get(row), b.get(row), c.get(row));
+                out.set(row, lanes(|lane| f(a[lane], b[lane], c[lane])));
+            }
+            Ok(())
+        },
+    )
+}
+
+/// Evaluates `$work` with `$T` as the type of the lanes that hold a `$ty`. Each kind lists as few types as it can,
+/// because each is a copy of the loop.
+macro_rules! with_lane {
+    (float $ty:expr, $T:ident => $work:expr) => { with_lane!($ty, $T => $work; F32 => f32, _ => f64) };
+    (bits $ty:expr, $T:ident => $work:expr) => { with_lane!($ty, $T => $work; I64 | U64 | F64 => u64, _ => u32) };
+    (integer $ty:expr, $T:ident => $work:expr) => {
+        with_lane!($ty, $T => $work; I64 => i64, U64 => u64, I8 | I16 | I32 => i32, _ => u32)
+    };
+    (number $ty:expr, $T:ident => $work:expr) => {
+        with_lane!($ty, $T => $work; F32 => f32, F64 => f64, I64 => i64, U64 => u64, I8 | I16 | I32 => i32, _ => u32)
+    };
+    ($ty:expr, $T:ident => $work:expr; $($scalars:pat => $lane:ty),+) => {
+        match $ty {
+            $($scalars => {
+                type $T = $lane;
+                $work
+            })+
+        }
+    };
+}
+
+pub(super) fn copy(out: Register, a: Register) -> Step {
+    with_lane!(bits out.ty, T => map1(out, a, |a: T| a))
+}
+
+pub(super) fn select(out: Register, operands: [Register; 3]) -> Step {
+    with_lane!(bits out.ty, T => map3(out, operands, |condition: i32, a: T, b: T| if condition < 0 { a } else { b }))
+}
+
+pub(super) fn mul_add(out: Register, operands: [Register; 3]) -> Step {
+    with_lane!(float out.ty, T => map3(out, operands, T::mul_add))
+}
+
+/// What brings a 32-bit result back into a narrow integer's range.
+pub(super) fn wrap(out: Register) -> Option<Step> {
+    let unused = 32_u32.saturating_sub(out.ty.bits());
+    match out.ty {
+        I8 | I16 => Some(map1(out, out, move |a: i32| a.wrapping_shl(unused).wrapping_shr(unused))),
+        U8 | U16 | F16 => Some(map1(out, out, move |a: u32| a & u32::MAX.wrapping_shr(unused))),
+        _ => None,
+    }
+}
+
+pub(super) fn unary(op: Unary, out: Register, a: Register) -> Step {
+    let ty = out.ty;
+    let (mask, bits) = (ty.mask(), ty.bits());
+    match op {
+        Unary::Neg if ty.is_float() => with_lane!(float ty, T => map1(out, a, |a: T| -a)),
+        Unary::Neg => with_lane!(bits ty, T => map1(out, a, T::wrapping_neg)),
+        Unary::Not => with_lane!(bits ty, T => map1(out, a, |a: T| !a)),
+        Unary::Abs => with_lane!(float ty, T => map1(out, a, T::abs)),
+        Unary::Sqrt => with_lane!(float ty, T => map1(out, a, T::sqrt)),
+        Unary::RecipSqrt => with_lane!(float ty, T => map1(out, a, |a: T| 1.0 / a.sqrt())),
+        Unary::Floor => with_lane!(float ty, T => map1(out, a, T::floor)),
+        Unary::Ceil => with_lane!(float ty, T => map1(out, a, T::ceil)),
+        Unary::Trunc => with_lane!(float ty, T => map1(out, a, T::trunc)),
+        Unary::RoundTiesEven => with_lane!(float ty, T => map1(out, a, T::round_ties_even)),
+        Unary::CountOnes => with_lane!(bits ty, T => map1(out, a, move |a: T| (a & mask as T).count_ones() as T)),
+        Unary::LeadingZeros => {
+            with_lane!(bits ty, T => map1(out, a, move |a: T| (a << (T::BITS - bits)).leading_zeros().min(bits) as T))
+        }
+        Unary::TrailingZeros => with_lane!(bits ty, T => map1(out, a, move |a: T| a.trailing_zeros().min(bits) as T)),
+    }
+}
+
+pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2]) -> Step {
+    let ty = out.ty;
+    let amounts = ty.bits() - 1;
+    macro_rules! map {
+        ($kind:ident, |$a:ident, $b:ident| $work:expr) => {
+            with_lane!($kind ty, T => map2(out, operands, move |$a: T, $b: T| -> T { $work }))
+        };
+    }
+    match (op, ty.is_float()) {
+        (Binary::Add, true) => map!(float, |a, b| a + b),
+        (Binary::Sub, true) => map!(float, |a, b| a - b),
+        (Binary::Mul, true) => map!(float, |a, b| a * b),
+        (Binary::Div, true) => map!(float, |a, b| a / b),
+        (Binary::Min, true) => map!(float, |a, b| if (b < a) | a.is_nan() { b } else { a }),
+        (Binary::Max, true) => map!(float, |a, b| if (b > a) | a.is_nan() { b } else { a }),
+        (Binary::Add, _) => map!(bits, |a, b| a.wrapping_add(b)),
+        (Binary::Sub, _) => map!(bits, |a, b| a.wrapping_sub(b)),
+        (Binary::Mul, _) => map!(bits, |a, b| a.wrapping_mul(b)),
+        (Binary::Div, _) => map!(integer, |a, b| if b == 0 { a } else { a.wrapping_div(b) }),
+        (Binary::Rem, _) => map!(integer, |a, b| if b == 0 { 0 } else { a.wrapping_rem(b) }),
+        (Binary::Min, _) => map!(integer, |a, b| a.min(b)),
+        (Binary::Max, _) => map!(integer, |a, b| a.max(b)),
+        (Binary::And, _) => map!(bits, |a, b| a & b),
+        (Binary::Or, _) => map!(bits, |a, b| a | b),
+        (Binary::Xor, _) => map!(bits, |a, b| a ^ b),
+        (Binary::Shl, _) => map!(bits, |a, b| a.wrapping_shl(b as u32 & amounts)),
+        (Binary::Shr, _) => map!(integer, |a, b| a.wrapping_shr(b as u32 & amounts)),
+        (Binary::MulHigh, _) => map!(bits, |a, b| a.carrying_mul(b, 0).1),
+    }
+}
+
+pub(super) fn compare(op: Compare, out: Register, operands: [Register; 2]) -> Step {
+    let ty = operands[0].ty;
+    match op {
+        Compare::Eq => with_lane!(number ty, T => map2(out, operands, |a: T, b| truth(a == b))),
+        Compare::Ne => with_lane!(number ty, T => map2(out, operands, |a: T, b| truth(a != b))),
+        Compare::Lt => with_lane!(number ty, T => map2(out, operands, |a: T, b| truth(a < b))),
+        Compare::Le => with_lane!(number ty, T => map2(out, operands, |a: T, b| truth(a <= b))),
+    }
+}
+
+pub(super) fn cast(out: Register, a: Register) -> Step {
+    match (a.ty, out.ty) {
+        (from, to) if from == to => copy(out, a),
+        (F16, _) => map1(out, a, |a: u32| f16::from_bits(a as u16).to_f32()),
+        (_, F16) => map1(out, a, |a: f32| u32::from(f16::from_f32(a).to_bits())),
+        (Bool, to) => with_lane!(bits to, T => map1(out, a, |a: u32| (a & 1) as T)),
+        (from, to @ (F32 | F64)) => {
+            with_lane!(number from, A => with_lane!(float to, T => map1(out, a, |a: A| a as T)))
+        }
+        (from @ (F32 | F64), to @ (I8 | I16 | U8 | U16)) => {
+            let (least, most) = (*to.range().start() as i32, *to.range().end() as i32);
+            with_lane!(float from, A => map1(out, a, move |a: A| (a as i32).max(least).min(most)))
+        }
+        (from @ (F32 | F64), to) => {
+            with_lane!(float from, A => with_lane!(integer to, T => map1(out, a, |a: A| a as T)))
+        }
+        _ if a.is_wide() == out.is_wide() => copy(out, a),
+        _ if a.is_wide() => map1(out, a, |a: u64| a as u32),
+        (from, _) if from.is_signed() => map1(out, a, |a: i32| i64::from(a)),
+        _ => map1(out, a, |a: u32| u64::from(a)),
+    }
+}
+
+/// `Add`, `Min` or `Max` of two scalars' bits.
+#[inline]
+pub(super) fn combine(op: Binary, ty: Scalar, a: u64, b: u64) -> u64 {
+    let less = |a, b| match ty.is_float() {
+        true => ty.to_f64(a) < ty.to_f64(b),
+        false => ty.to_integer(a) < ty.to_integer(b),
+    };
+    match (op, ty) {
+        (Binary::Add, F32) => u64::from((f32::from_bits(a as u32) + f32::from_bits(b as u32)).to_bits()),
+        (Binary::Add, F16 | F64) => ty.round(ty.to_f64(a) + ty.to_f64(b)),
+        (Binary::Add, _) => a.wrapping_add(b) & ty.mask(),
+        _ if ty.is_float() && ty.to_f64(a).is_nan() => b,
+        (Binary::Min, _) if less(b, a) => b,
+        (Binary::Max, _) if less(a, b) => b,
+        _ => a,
+    }
+}
