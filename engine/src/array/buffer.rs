@@ -1,34 +1,29 @@
 //! A type-erased array: what a component holds and a device works on.
 
-use std::alloc::Layout;
+use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
 use weft_kernels::{Diagnostic, Type};
 
+use super::invalid;
+use super::memory::Memory;
 use crate::error::{Error, Result};
 
 /// The most elements that an array or a launch may have, since indices are `i32`.
 pub(crate) const MAX_ELEMENTS: usize = i32::MAX as usize;
 
-/// Elements start on a cache line, so that whole vectors do not straddle two.
-const ALIGNMENT: usize = 64;
+/// The most axes that an array on the host may have.
+pub(crate) const MAX_RANK: usize = 32;
 
-/// Row-major elements of one type. A single value has rank 0.
+/// Row-major elements of one type. A single value has rank 0. Whoever writes a `bool` writes 0 or 1.
 #[derive(Debug)]
 pub(crate) struct Buffer {
     ty: Type,
     element_size: usize,
     shape: Vec<usize>,
     len: usize,
-    /// The elements, from the first cache line in it. Asking the allocator itself for that alignment would make it
-    /// touch every page to zero it.
-    memory: Box<[Word]>,
+    pub(super) memory: Memory,
     strings: Vec<String>,
 }
-
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(transparent)]
-struct Word(u64);
 
 impl Buffer {
     /// Zeros, or empty strings.
@@ -41,9 +36,7 @@ impl Buffer {
             let message = format!("there is not enough memory for {len} elements of `{ty}` ({gigabytes:.1} GB)");
             Error::invalid(Diagnostic::error(message).help("make the array smaller"))
         };
-        let words = len.checked_mul(element_size).map(|bytes| (bytes + ALIGNMENT).div_ceil(size_of::<Word>()));
-        let words = words.filter(|&words| Layout::array::<Word>(words).is_ok()).ok_or_else(out_of_memory)?;
-        let memory = bytemuck::try_zeroed_slice_box(words).map_err(|()| out_of_memory())?;
+        let memory = len.checked_mul(element_size).and_then(Memory::zeroed).ok_or_else(out_of_memory)?;
         let mut strings = Vec::new();
         if ty == Type::String {
             strings.try_reserve_exact(len).map_err(|_| out_of_memory())?;
@@ -71,12 +64,11 @@ impl Buffer {
 
     /// The elements' memory, aligned to 64 bytes. A `String` array has none.
     pub fn bytes(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.memory)[self.byte_range()]
+        self.memory.bytes()
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        let range = self.byte_range();
-        &mut bytemuck::cast_slice_mut(&mut self.memory)[range]
+        self.memory.bytes_mut()
     }
 
     /// The elements of a `String` array. Other arrays have none.
@@ -88,18 +80,84 @@ impl Buffer {
         &mut self.strings
     }
 
-    fn byte_range(&self) -> std::ops::Range<usize> {
-        let start = self.memory.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        start..start + self.len * self.element_size
+    /// The bytes of one element, counted in row-major order.
+    pub fn element(&self, index: usize) -> &[u8] {
+        &self.bytes()[index * self.element_size..][..self.element_size]
+    }
+
+    pub fn try_clone(&self) -> Result<Buffer> {
+        let mut copy = Buffer::zeros(self.ty.clone(), &self.shape)?;
+        copy.copy_run(0, self, 0..self.len);
+        Ok(copy)
+    }
+
+    /// Copies consecutive elements of a buffer of the same type to the position `at`.
+    pub fn copy_run(&mut self, at: usize, source: &Buffer, run: Range<usize>) {
+        if self.ty == Type::String {
+            return self.strings[at..at + run.len()].clone_from_slice(&source.strings[run]);
+        }
+        let size = self.element_size;
+        let bytes = &source.bytes()[run.start * size..run.end * size];
+        self.bytes_mut()[at * size..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    /// Sets every element to the first of `value`, which has the same type.
+    pub fn fill(&mut self, value: &Buffer) {
+        if let Some(text) = value.strings.first() {
+            return self.strings.fill(text.clone());
+        }
+        let (element, bytes) = (value.element(0), self.bytes_mut());
+        if bytes.is_empty() {
+            return;
+        }
+        // Doubling a block until it fills the cache turns the rest into a few long copies.
+        bytes[..element.len()].copy_from_slice(element);
+        let (mut block, mut done) = (element.len(), element.len());
+        while done < bytes.len() {
+            let count = block.min(bytes.len() - done);
+            bytes.copy_within(..count, done);
+            done += count;
+            block = if block < 1 << 13 { done } else { block };
+        }
+    }
+
+    /// Gives the same elements another shape.
+    pub fn reshape(&mut self, shape: &[usize]) -> Result<()> {
+        check_reshape(&self.shape, shape)?;
+        self.shape.clear();
+        self.shape.extend_from_slice(shape);
+        Ok(())
     }
 }
 
 /// The number of elements of an array or a launch of that shape, if it is within the limit.
 pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
+    if shape.len() > MAX_RANK {
+        return Err(invalid(format!("{} axes are past the limit of {MAX_RANK}", shape.len())));
+    }
     let count = shape.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim));
     if count > MAX_ELEMENTS || shape.iter().any(|&dim| dim > MAX_ELEMENTS) {
         let message = format!("the shape {shape:?} is past the limit of {MAX_ELEMENTS} elements");
         return Err(Error::invalid(Diagnostic::error(message).help("make it smaller, or split it between entities")));
     }
     Ok(count)
+}
+
+pub(crate) fn check_reshape(from: &[usize], to: &[usize]) -> Result<()> {
+    let (have, need) = (element_count(from)?, element_count(to)?);
+    if have != need {
+        return Err(invalid(format!(
+            "cannot reshape {have} elements, of shape {from:?}, to {to:?}, which holds {need}"
+        )));
+    }
+    Ok(())
+}
+
+/// The index along each axis of the element at a row-major position.
+pub(crate) fn unravel(mut position: usize, shape: &[usize]) -> Vec<usize> {
+    let mut index = vec![0; shape.len()];
+    for (index, &dim) in index.iter_mut().zip(shape).rev() {
+        (*index, position) = (position % dim.max(1), position / dim.max(1));
+    }
+    index
 }

@@ -1,5 +1,38 @@
 //! Typed and type-erased N-dimensional arrays.
 
+mod any;
+mod axes;
 mod buffer;
+mod convert;
+mod element;
+mod interop;
+mod literal;
+mod memory;
+mod print;
+mod select;
+mod typed;
+mod vector;
 
-pub(crate) use buffer::{Buffer, MAX_ELEMENTS, element_count};
+pub use any::AnyArray;
+pub(crate) use axes::{axes, base, component_count, component_offset};
+pub(crate) use buffer::{Buffer, MAX_ELEMENTS, check_reshape, element_count, unravel};
+pub(crate) use convert::{Fit, fit_scalar};
+pub use element::{Description, Element};
+pub(crate) use element::{check_type, type_of};
+pub use literal::Literal;
+pub(crate) use select::{check_update_slice, joined_shape, slice_shape};
+pub use typed::Array;
+pub use vector::{Matrix, Vector};
+use weft_kernels::Diagnostic;
+
+use crate::error::{Error, ErrorKind};
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::invalid(Diagnostic::error(message))
+}
+
+/// The error for text where numbers are needed, or numbers where text is.
+pub(crate) fn string_use(message: impl Into<String>) -> Error {
+    let help = "a `String` never converts to a number, and a number becomes one only through `as_string`";
+    Error::new(ErrorKind::StringUse, Diagnostic::error(message).help(help))
+}

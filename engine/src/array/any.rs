@@ -1,0 +1,93 @@
+//! An array whose element type is known only at run time.
+
+use std::fmt;
+
+use super::buffer::Buffer;
+use super::convert::Fit;
+use super::element::{Element, type_of};
+use super::literal::Literal;
+use super::typed::Array;
+use crate::error::Result;
+
+/// An array of any element type. A single value has rank 0. It converts from and to an [`Array`] without a copy.
+pub struct AnyArray(pub(crate) Buffer);
+
+impl AnyArray {
+    /// The element type, as a kernel spells it.
+    pub fn type_name(&self) -> String {
+        self.0.ty().to_string()
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.0.shape()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The elements in row-major order, if they are `T`s.
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        self.0.as_slice()
+    }
+
+    /// The elements in row-major order, to change, if they are `T`s.
+    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
+        self.0.as_mut_slice()
+    }
+
+    /// The same array, if its elements are `T`s.
+    pub fn into_array<T: Element>(self) -> Result<Array<T>> {
+        Array::from_buffer(self.0)
+    }
+
+    /// A copy with elements of type `T`, where every number fits. Trailing axes make up the element, so `[n, 3]` of
+    /// `f64` gives `[n]` of `Vec3`.
+    pub fn convert<T: Element>(&self) -> Result<Array<T>> {
+        Array::from_buffer(self.0.convert(&type_of::<T>()?, Fit::Stored)?)
+    }
+
+    /// The same elements in another shape.
+    pub fn reshape(mut self, shape: impl AsRef<[usize]>) -> Result<AnyArray> {
+        self.0.reshape(shape.as_ref())?;
+        Ok(self)
+    }
+
+    /// The contents as nested lists.
+    pub fn to_literal(&self) -> Literal {
+        self.0.to_literal()
+    }
+}
+
+impl<T: Element> From<Array<T>> for AnyArray {
+    fn from(array: Array<T>) -> AnyArray {
+        AnyArray(array.into_buffer())
+    }
+}
+
+/// Like `Vec`'s, this panics if memory runs out.
+impl Clone for AnyArray {
+    fn clone(&self) -> AnyArray {
+        AnyArray(self.0.try_clone().expect("memory for a copy of the array"))
+    }
+}
+
+/// Nested brackets, with one innermost row to a line.
+impl fmt::Display for AnyArray {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for AnyArray {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "AnyArray<{}>{:?} {}", self.0.ty(), self.shape(), self.0)
+    }
+}

@@ -1,0 +1,48 @@
+//! An element seen as trailing axes, as literals and files show it: a `Mat3` is `[row][col]`, whatever its memory.
+
+use weft_kernels::Type;
+
+/// The axes that an element adds to its array's shape. A scalar, a struct and a string add none.
+pub(crate) fn axes(ty: &Type) -> impl Iterator<Item = usize> + Clone {
+    (0..).map_while(|index| axis(ty, index))
+}
+
+fn axis(ty: &Type, index: usize) -> Option<usize> {
+    match (ty, index) {
+        (Type::Vector(_, len) | Type::Matrix(_, len, _) | Type::Fixed(_, len), 0) | (Type::Matrix(_, _, len), 1) => {
+            Some(*len as usize)
+        }
+        (Type::Quat(_), 0) => Some(4),
+        (Type::Fixed(element, _), _) => axis(element, index - 1),
+        _ => None,
+    }
+}
+
+/// What is left of an element below its axes: a scalar, a struct, a tuple or a string.
+pub(crate) fn base(ty: &Type) -> Type {
+    match ty {
+        Type::Fixed(element, _) => base(element),
+        _ => ty.scalar().map_or_else(|| ty.clone(), Type::Scalar),
+    }
+}
+
+/// How many of its `base` an element holds.
+pub(crate) fn component_count(ty: &Type) -> usize {
+    axes(ty).product()
+}
+
+/// The offset in bytes of an element's component, counted along its axes in row-major order.
+pub(crate) fn component_offset(ty: &Type, index: usize) -> usize {
+    match ty {
+        Type::Vector(scalar, _) | Type::Quat(scalar) => index * scalar.size(),
+        Type::Matrix(scalar, rows, columns) => {
+            let (row, column) = (index / *columns as usize, index % *columns as usize);
+            (column * *rows as usize + row) * scalar.size()
+        }
+        Type::Fixed(element, _) => {
+            let count = component_count(element);
+            index / count * element.size() + component_offset(element, index % count)
+        }
+        _ => 0,
+    }
+}

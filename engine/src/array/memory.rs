@@ -1,0 +1,192 @@
+//! The memory of an array, seen as bytes or as typed elements. All of the arrays' unsafe code is here.
+//!
+//! Rust may leave a struct's padding uninitialised whenever it writes one, and such bytes must not be read as `u8`. So
+//! typed writes mark the padding as unset, and the next look at the bytes zeroes it first.
+#![allow(unsafe_code)]
+
+use std::alloc::Layout;
+use std::any::TypeId;
+use std::cell::UnsafeCell;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Once;
+use std::{ptr, slice};
+
+use weft_kernels::Type;
+
+use super::buffer::Buffer;
+use super::element::{Element, check_type, type_of};
+use crate::error::Result;
+
+/// Elements start on a cache line, so that whole vectors do not straddle two.
+pub(super) const ALIGNMENT: usize = 64;
+
+#[derive(Debug)]
+pub(super) struct Memory {
+    /// The elements, from the first cache line in it. Asking the allocator itself for that alignment would make it
+    /// touch every page to zero it.
+    words: Box<[UnsafeCell<u64>]>,
+    len: usize,
+    unset_padding: Option<Box<UnsetPadding>>,
+}
+
+#[derive(Debug)]
+struct UnsetPadding {
+    stride: usize,
+    gaps: Vec<Range<usize>>,
+    zeroed: Once,
+}
+
+// SAFETY: the only write through `&self` is in `zero_padding`, under a `Once` that every shared view waits for.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    pub fn zeroed(len: usize) -> Option<Memory> {
+        let words = len.checked_add(ALIGNMENT)?.div_ceil(size_of::<u64>());
+        Layout::array::<u64>(words).ok()?;
+        Some(Memory { words: bytemuck::try_zeroed_slice_box(words).ok()?, len, unset_padding: None })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.zero_padding();
+        // SAFETY: the range lies in `words` and is initialised, and nothing writes it while `self` is borrowed.
+        unsafe { slice::from_raw_parts(self.start(), self.len) }
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        self.zero_padding();
+        // SAFETY: as in `bytes`, and the borrow is exclusive.
+        unsafe { slice::from_raw_parts_mut(self.start(), self.len) }
+    }
+
+    fn start(&self) -> *mut u8 {
+        let start = UnsafeCell::raw_get(self.words.as_ptr()).cast::<u8>();
+        start.wrapping_add(start.addr().wrapping_neg() % ALIGNMENT)
+    }
+
+    fn mark_padding_unset(&mut self, ty: &Type) {
+        let gaps = gaps(ty);
+        if !gaps.is_empty() {
+            self.unset_padding = Some(Box::new(UnsetPadding { stride: ty.size(), gaps, zeroed: Once::new() }));
+        }
+    }
+
+    #[inline]
+    fn zero_padding(&self) {
+        let Some(padding) = &self.unset_padding else { return };
+        padding.zeroed.call_once(|| {
+            for element in 0..self.len / padding.stride {
+                for gap in &padding.gaps {
+                    // SAFETY: the gap lies in a whole element. No reference to the elements exists, since marking
+                    // took `&mut self` and every later view comes here first.
+                    unsafe { self.start().add(element * padding.stride + gap.start).write_bytes(0, gap.len()) }
+                }
+            }
+        });
+    }
+}
+
+/// The bytes of an element that belong to no scalar.
+fn gaps(ty: &Type) -> Vec<Range<usize>> {
+    if ty.scalar().is_some() {
+        return Vec::new();
+    }
+    let leaves = ty.leaves();
+    let ends = leaves.iter().map(|leaf| leaf.offset as usize + leaf.scalar.size());
+    let starts = leaves.iter().skip(1).map(|leaf| leaf.offset as usize).chain([ty.size()]);
+    ends.zip(starts).map(|(end, start)| end..start).filter(|gap| !gap.is_empty()).collect()
+}
+
+fn is_string<T: 'static>() -> bool {
+    TypeId::of::<T>() == TypeId::of::<String>()
+}
+
+impl Buffer {
+    /// The elements, if they are `T`s.
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        check_type::<T>(self.ty())?;
+        let start = if is_string::<T>() { self.strings().as_ptr().cast() } else { self.bytes().as_ptr().cast() };
+        // SAFETY: `T` has the elements' layout and, by `Element`'s contract, any bits are a `T` if each `bool` is 0 or
+        // 1, which every writer of a buffer keeps.
+        Ok(unsafe { slice::from_raw_parts(start, self.len()) })
+    }
+
+    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
+        check_type::<T>(self.ty())?;
+        let start: *mut T = match is_string::<T>() {
+            true => self.strings_mut().as_mut_ptr().cast(),
+            false => self.bytes_mut().as_mut_ptr().cast(),
+        };
+        self.mark_padding_unset();
+        // SAFETY: as in `as_slice`, and the borrow is exclusive.
+        Ok(unsafe { slice::from_raw_parts_mut(start, self.len()) })
+    }
+
+    fn mark_padding_unset(&mut self) {
+        let ty = self.ty().clone();
+        self.memory.mark_padding_unset(&ty);
+    }
+}
+
+/// A buffer that is known to hold `T`s, so that reaching them costs no check. Its padding may be unset at any time, so
+/// it lends the buffer itself only where there is none.
+pub(super) struct Typed<T> {
+    buffer: Buffer,
+    is_padded: bool,
+    element: PhantomData<T>,
+}
+
+impl<T: Element> Typed<T> {
+    pub fn zeros(shape: &[usize]) -> Result<Typed<T>> {
+        Typed::new(Buffer::zeros(type_of::<T>()?, shape)?)
+    }
+
+    pub fn new(mut buffer: Buffer) -> Result<Typed<T>> {
+        check_type::<T>(buffer.ty())?;
+        // From here on the host's memory is the only copy that counts.
+        buffer.bytes_mut();
+        Ok(Typed { is_padded: !gaps(buffer.ty()).is_empty(), buffer, element: PhantomData })
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        self.buffer.shape()
+    }
+
+    pub fn as_slice(&self) -> &[T] {
+        let start: *const T =
+            if is_string::<T>() { self.buffer.strings().as_ptr().cast() } else { self.buffer.memory.start().cast() };
+        // SAFETY: as in `Buffer::as_slice`; `new` checked the type, and left no padding to be zeroed later.
+        unsafe { slice::from_raw_parts(start, self.buffer.len()) }
+    }
+
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        let start: *mut T = match is_string::<T>() {
+            true => self.buffer.strings_mut().as_mut_ptr().cast(),
+            false => self.buffer.memory.start().cast(),
+        };
+        // SAFETY: as in `as_slice`, and the borrow is exclusive.
+        unsafe { slice::from_raw_parts_mut(start, self.buffer.len()) }
+    }
+
+    pub fn into_buffer(mut self) -> Buffer {
+        self.buffer.bytes_mut();
+        self.buffer.mark_padding_unset();
+        self.buffer
+    }
+
+    /// The buffer, unless its elements have padding.
+    pub fn as_buffer(&self) -> Option<&Buffer> {
+        (!self.is_padded).then_some(&self.buffer)
+    }
+
+    pub fn to_buffer(&self) -> Result<Buffer> {
+        if let Some(buffer) = self.as_buffer() {
+            return buffer.try_clone();
+        }
+        let mut copy = Buffer::zeros(self.buffer.ty().clone(), self.shape())?;
+        // SAFETY: two allocations of one length; the copy reads no byte as a value.
+        unsafe { ptr::copy_nonoverlapping(self.buffer.memory.start(), copy.memory.start(), copy.memory.len) };
+        copy.mark_padding_unset();
+        Ok(copy)
+    }
+}
