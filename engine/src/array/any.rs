@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::buffer::Buffer;
 use super::convert::Fit;
-use super::element::{Element, type_of};
+use super::element::{Element, ElementType, type_of};
 use super::literal::Literal;
 use super::typed::Array;
 use crate::error::Result;
@@ -13,9 +13,19 @@ use crate::error::Result;
 pub struct AnyArray(pub(crate) Buffer);
 
 impl AnyArray {
-    /// The element type, as a kernel spells it.
-    pub fn type_name(&self) -> String {
-        self.0.ty().to_string()
+    /// Zeros, or empty strings.
+    pub fn zeros(element: &ElementType, shape: impl AsRef<[usize]>) -> Result<AnyArray> {
+        Buffer::zeros(element.0.clone(), shape.as_ref()).map(AnyArray)
+    }
+
+    /// Nested lists, whose innermost make up the element.
+    pub fn from_literal(element: &ElementType, values: impl Into<Literal>) -> Result<AnyArray> {
+        values.into().to_array(&element.0).map(AnyArray)
+    }
+
+    /// The type of the elements.
+    pub fn element_type(&self) -> ElementType {
+        ElementType(self.0.ty().clone())
     }
 
     /// The length of each axis.

@@ -1,6 +1,7 @@
 //! The Rust types that arrays hold, and the kernel types that they stand for.
 #![allow(unsafe_code, reason = "`Element` is an unsafe trait; no code here is")]
 
+use std::fmt;
 use std::sync::Arc;
 
 use glam::*;
@@ -22,6 +23,29 @@ use crate::error::{Error, Result};
 pub unsafe trait Element: Clone + Send + Sync + 'static {
     #[doc(hidden)]
     fn describe() -> Description;
+}
+
+/// An element type that is known only at run time. It displays as a kernel spells it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ElementType(pub(crate) Type);
+
+impl ElementType {
+    /// The type of `T`, unless Rust lays it out otherwise than kernels do.
+    pub fn of<T: Element>() -> Result<ElementType> {
+        type_of::<T>().map(ElementType)
+    }
+}
+
+impl fmt::Display for ElementType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for ElementType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}")
+    }
 }
 
 /// The kernel type of a Rust type, or why their layouts differ.
