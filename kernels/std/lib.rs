@@ -1,0 +1,39 @@
+//! The built-ins. Each call is inlined, and a `for` with constant bounds is unrolled.
+//!
+//! The reference page is made from these files, line by line: keep each `impl` and each public signature on one line.
+
+mod constants;
+mod value;
+mod integer;
+mod float;
+mod coefficients;
+mod exp_log;
+mod trig;
+mod vector;
+mod vector_operators;
+mod geometry;
+mod matrix;
+mod transform;
+mod quaternion;
+mod euler;
+mod convert;
+mod constructors;
+mod random;
+
+pub use coefficients::*;
+pub use constants::*;
+pub use constructors::*;
+pub use convert::*;
+pub use euler::*;
+pub use exp_log::*;
+pub use float::*;
+pub use geometry::*;
+pub use integer::*;
+pub use matrix::*;
+pub use quaternion::*;
+pub use random::*;
+pub use transform::*;
+pub use trig::*;
+pub use value::*;
+pub use vector::*;
+pub use vector_operators::*;
