@@ -21,7 +21,7 @@ pub enum ErrorKind {
     StringUse,
     /// A file could not be read or written.
     Io,
-    /// A kernel or an operation faulted while running.
+    /// A kernel or an operation faulted while running, or a check failed.
     Fault,
     /// The device is absent, or lacks something that is needed.
     Device,
@@ -34,6 +34,20 @@ impl Error {
     /// The kind of error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// The first line of the message, without the places and the advice.
+    pub fn headline(&self) -> &str {
+        &self.diagnostic.message
+    }
+
+    /// The status with which the `weft` command exits: 1 for a fault, 2 for invalid input, 3 for the device.
+    pub fn exit_status(&self) -> u8 {
+        match self.kind {
+            ErrorKind::Fault => 1,
+            ErrorKind::Invalid | ErrorKind::StringUse | ErrorKind::Io => 2,
+            ErrorKind::Device => 3,
+        }
     }
 
     pub(crate) fn new(kind: ErrorKind, diagnostic: Diagnostic) -> Error {

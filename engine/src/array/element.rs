@@ -34,6 +34,29 @@ impl ElementType {
     pub fn of<T: Element>() -> Result<ElementType> {
         type_of::<T>().map(ElementType)
     }
+
+    /// Kernel text that declares these structs, and those in their fields, each once.
+    pub fn declarations(types: &[ElementType]) -> String {
+        let (mut pending, mut declared) = (types.iter().map(|ty| &ty.0).collect::<Vec<_>>(), Vec::new());
+        while let Some(ty) = pending.pop() {
+            match ty {
+                Type::Fixed(element, _) => pending.push(element),
+                Type::Struct(record) if !declared.contains(record) => {
+                    declared.push(record.clone());
+                    pending.extend(ty.field_types());
+                }
+                _ => {}
+            }
+        }
+        declared.iter().map(|record| declaration(record)).collect()
+    }
+}
+
+fn declaration(record: &Struct) -> String {
+    let is_tuple = record.fields.first().is_some_and(|(name, _)| name == "0");
+    let field = |(name, ty): &(String, Type)| if is_tuple { ty.to_string() } else { format!("{name}: {ty}") };
+    let (name, fields) = (&record.name, record.fields.iter().map(field).collect::<Vec<_>>().join(", "));
+    if is_tuple { format!("struct {name}({fields});\n") } else { format!("struct {name} {{ {fields} }}\n") }
 }
 
 impl fmt::Display for ElementType {

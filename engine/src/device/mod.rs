@@ -23,6 +23,12 @@ impl Device {
         todo!()
     }
 
+    /// A GPU, through wgpu.
+    pub fn gpu() -> Result<Device> {
+        let error = weft_kernels::Diagnostic::error("this build has no GPU device").help("use the device `cpu`");
+        Err(Error::new(crate::ErrorKind::Device, error))
+    }
+
     /// The same device with at most this many threads.
     pub fn with_threads(self, _threads: usize) -> Result<Device> {
         todo!()

@@ -1,1 +1,76 @@
-fn main() {}
+//! The `weft` command.
+
+mod arguments;
+mod console;
+mod profile;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use weft::{Device, Result, SceneTests};
+
+use crate::arguments::{CheckArguments, Command, DeviceName, TestArguments};
+
+fn main() -> ExitCode {
+    let status = match Command::parse() {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Test(arguments) => test(&arguments),
+        Command::Check(arguments) => check(&arguments),
+        Command::Devices => Ok(devices()),
+    };
+    let status = status.unwrap_or_else(|error| {
+        console::message(&error);
+        error.exit_status()
+    });
+    match console::lost_output() {
+        Some(cause) => {
+            console::message(format_args!("error: cannot write to standard output: {cause}"));
+            ExitCode::from(status.max(2))
+        }
+        None => ExitCode::from(status),
+    }
+}
+
+fn test(arguments: &TestArguments) -> Result<u8> {
+    let mut tests = SceneTests::find(&arguments.paths)?.filter(arguments.filter.as_deref().unwrap_or(""));
+    match arguments.device.single().filter(|_| arguments.compare.is_none()) {
+        Some(name) => tests = tests.on(arguments.options.open(name)?),
+        None => {
+            for name in DeviceName::ALL {
+                tests = match arguments.options.open(name) {
+                    Ok(device) => tests.on(device),
+                    Err(reason) => tests.skip_on(name.as_str(), reason),
+                };
+            }
+        }
+    }
+    if let Some(steps) = arguments.options.steps {
+        tests = tests.steps(steps);
+    }
+    if let Some(tolerance) = arguments.compare {
+        tests = tests.compare(tolerance);
+    }
+    let tests = arguments.options.set.iter().fold(tests, |tests, (name, value)| tests.set(name, value));
+    let report = tests.run(console::print)?;
+    if let Some(path) = &arguments.junit {
+        report.save_junit(path)?;
+    }
+    Ok(u8::from(report.failed() > 0))
+}
+
+fn check(arguments: &CheckArguments) -> Result<u8> {
+    let scene = arguments.options.load(&arguments.scene)?;
+    scene.start(&arguments.options.open(arguments.device)?)?.simulation_mut().compile_all()?;
+    console::message(format_args!("{} is valid", arguments.scene.display()));
+    Ok(0)
+}
+
+fn devices() -> u8 {
+    for name in DeviceName::ALL {
+        let description =
+            name.open().as_ref().map_or_else(|error| format!("absent: {}", error.headline()), Device::description);
+        console::print(&format!("{:<9} {description}\n", name.as_str()));
+    }
+    0
+}

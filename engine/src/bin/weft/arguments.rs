@@ -1,0 +1,165 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Parser, ValueEnum};
+use weft::{Device, Result, Scene};
+
+const STATUSES: &str = "Exit status: 0 success; 1 a failed check or a fault while running; 2 invalid input or usage; \
+                        3 the device is absent or lacks something that the scene needs.";
+
+/// Runs simulations: Rust-syntax kernels over typed arrays, on every SIMD lane of a CPU or on a GPU.
+#[derive(Parser)]
+#[command(name = "weft", version, after_help = STATUSES)]
+pub enum Command {
+    /// Run a scene and test its checks
+    Run(RunArguments),
+    /// Run every scene under the paths as a test
+    Test(TestArguments),
+    /// Validate and compile a scene without running it
+    Check(CheckArguments),
+    /// List the devices and what each supports
+    Devices,
+}
+
+#[derive(Args)]
+pub struct RunArguments {
+    /// A scene file
+    pub scene: PathBuf,
+    /// Where to run
+    #[arg(long, value_enum, default_value = "cpu")]
+    pub device: DeviceName,
+    #[command(flatten)]
+    pub options: Options,
+    /// The folder for the scene's outputs
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Write every numeric array at the end, as DIR/ENTITY.ARRAY.npy
+    #[arg(long, value_name = "DIR")]
+    pub dump: Option<PathBuf>,
+    /// End standard output with a report in JSON, on one line
+    #[arg(long)]
+    pub json: bool,
+    /// Show where the time went, system by system
+    #[arg(long)]
+    pub profile: bool,
+}
+
+#[derive(Args)]
+pub struct TestArguments {
+    /// Scene files, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Where to run. A scene that a device cannot run is skipped
+    #[arg(long, value_enum, default_value = "cpu")]
+    pub device: TestDevice,
+    #[command(flatten)]
+    pub options: Options,
+    /// Run only the scenes whose path holds this text
+    #[arg(long, value_name = "TEXT")]
+    pub filter: Option<String>,
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Run on every device, and report the first array and element that differ
+    ///
+    /// Floats may differ by TOLERANCE times the array's largest magnitude: by default 0 between the CPU devices, and
+    /// 1e-4 with a GPU or `fast_math`.
+    #[arg(long, value_name = "TOLERANCE", require_equals = true, value_parser = tolerance)]
+    pub compare: Option<Option<f64>>,
+}
+
+#[derive(Args)]
+pub struct CheckArguments {
+    /// A scene file
+    pub scene: PathBuf,
+    /// The device to compile for
+    #[arg(long, value_enum, default_value = "cpu")]
+    pub device: DeviceName,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+/// What every command that reads scenes takes.
+#[derive(Args)]
+pub struct Options {
+    /// Give the same bytes with any number of threads (`test` always does)
+    #[arg(long)]
+    pub deterministic: bool,
+    /// Use at most this many threads
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Run this many steps instead of the scene's own number
+    #[arg(long, value_name = "N")]
+    pub steps: Option<u64>,
+    /// Replace a parameter by a number, a list or an expression
+    #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
+    pub set: Vec<(String, String)>,
+}
+
+impl Options {
+    pub fn open(&self, name: DeviceName) -> Result<Device> {
+        let device = name.open()?.with_deterministic(self.deterministic);
+        match self.threads {
+            Some(threads) => device.with_threads(threads.get()),
+            None => Ok(device),
+        }
+    }
+
+    pub fn load(&self, path: &Path) -> Result<Scene> {
+        let mut scene = Scene::load(path)?;
+        self.set.iter().try_for_each(|(name, value)| scene.set(name, value))?;
+        scene.set_steps(self.steps.unwrap_or(scene.steps()));
+        Ok(scene)
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DeviceName {
+    Cpu,
+    Portable,
+    Gpu,
+}
+
+impl DeviceName {
+    pub const ALL: [DeviceName; 3] = [DeviceName::Cpu, DeviceName::Portable, DeviceName::Gpu];
+
+    pub fn as_str(self) -> &'static str {
+        ["cpu", "portable", "gpu"][self as usize]
+    }
+
+    pub fn open(self) -> Result<Device> {
+        match self {
+            DeviceName::Cpu => Ok(Device::cpu()),
+            DeviceName::Portable => Ok(Device::portable()),
+            DeviceName::Gpu => Device::gpu(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TestDevice {
+    Cpu,
+    Portable,
+    Gpu,
+    All,
+}
+
+impl TestDevice {
+    pub fn single(self) -> Option<DeviceName> {
+        DeviceName::ALL.get(self as usize).copied()
+    }
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE, such as dt=0.001")?;
+    Ok((name.trim().to_string(), value.to_string()))
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|tolerance: &f64| *tolerance >= 0.0 && tolerance.is_finite())
+        .ok_or("give a number, 0 or more")
+}

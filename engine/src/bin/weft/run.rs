@@ -1,0 +1,113 @@
+//! `weft run`.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use serde_json::json;
+use weft::{ElementType, Result, Run, Simulation};
+
+use crate::arguments::RunArguments;
+use crate::{console, profile};
+
+/// A run that is shorter than this shows no progress bar.
+const QUIET_TIME: Duration = Duration::from_millis(500);
+
+/// Steps run in batches of about this long, so that the bar costs nothing for each step.
+const BATCH_TIME: Duration = Duration::from_millis(100);
+
+pub fn run(arguments: &RunArguments) -> Result<u8> {
+    let scene = arguments.options.load(&arguments.scene)?;
+    let mut run = scene.start(&arguments.options.open(arguments.device)?)?;
+    if let Some(folder) = &arguments.dump
+        && let Err(cause) = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder))
+    {
+        console::message(format_args!("error: cannot write in the folder `{}`: {cause}", folder.display()));
+        return Ok(2);
+    }
+    run.simulation_mut().set_profiling(arguments.profile);
+    complete(&mut run, scene.steps())?;
+    if let Some(folder) = &arguments.dump {
+        dump(run.simulation(), folder)?;
+    }
+    if arguments.profile {
+        console::message(profile::table(&run.simulation().profile()));
+    }
+    console::message(summary(&run));
+    if arguments.json {
+        console::print(&format!("{}\n", report(&run)));
+    }
+    Ok(u8::from(run.checks().iter().any(|check| check.failure.is_some())))
+}
+
+/// Runs to the end, with a progress bar on a terminal, and shows each failed check when it fails.
+fn complete(run: &mut Run, steps: u64) -> Result<()> {
+    let style = ProgressStyle::with_template("{wide_bar} step {human_pos} of {human_len}, {eta} left");
+    let bar = ProgressBar::with_draw_target(Some(steps), ProgressDrawTarget::hidden());
+    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let printer = bar.clone();
+    run.simulation_mut().on_print(move |text| printer.suspend(|| console::print(text)));
+    let mut shown = vec![false; run.checks().len()];
+    let mut show_failures = |run: &Run| {
+        for (check, shown) in run.checks().iter().zip(&mut shown) {
+            if let Some(failure) = check.failure.as_ref().filter(|_| !*shown) {
+                bar.suspend(|| console::message(failure));
+                *shown = true;
+            }
+        }
+    };
+    let (start, mut batch, mut is_quiet) = (Instant::now(), 1_u64, true);
+    let outcome = loop {
+        let before = Instant::now();
+        match run.advance(batch) {
+            Ok(true) => show_failures(run),
+            outcome => break outcome.and_then(|_| run.finish()),
+        }
+        batch = if before.elapsed() < BATCH_TIME { batch.saturating_mul(2) } else { (batch / 2).max(1) };
+        if is_quiet && start.elapsed() > QUIET_TIME {
+            bar.set_draw_target(ProgressDrawTarget::stderr());
+            is_quiet = false;
+        }
+        bar.set_position(run.simulation().steps());
+    };
+    bar.finish_and_clear();
+    show_failures(run);
+    outcome
+}
+
+fn dump(simulation: &Simulation, folder: &Path) -> Result<()> {
+    let string = ElementType::of::<String>()?;
+    let mut numeric = simulation.arrays().filter(|(_, _, array)| array.element_type() != string);
+    numeric.try_for_each(|(entity, name, array)| array.save_npy(folder.join(format!("{entity}.{name}.npy"))))
+}
+
+fn summary(run: &Run) -> String {
+    let verdicts = run.checks().iter().map(|check| match check.failure {
+        None => format!("check {} ... ok\n", check.name),
+        Some(_) => format!("check {} ... FAILED\n", check.name),
+    });
+    let (steps, device) = (run.simulation().steps(), run.simulation().device());
+    format!(
+        "{}{steps} step{} in {:.2?} on {} ({}), after {:.2?} of compiling",
+        verdicts.collect::<String>(),
+        if steps == 1 { "" } else { "s" },
+        run.step_time(),
+        device.name(),
+        device.backend(),
+        run.compile_time()
+    )
+}
+
+fn report(run: &Run) -> serde_json::Value {
+    let device = run.simulation().device();
+    let checks = run.checks().iter().map(|check| json!({ "name": check.name, "passed": check.failure.is_none() }));
+    json!({
+        "device": device.name(),
+        "backend": device.backend(),
+        "threads": device.threads(),
+        "steps": run.simulation().steps(),
+        "compile_seconds": run.compile_time().as_secs_f64(),
+        "step_seconds": run.step_time().as_secs_f64(),
+        "checks": checks.collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,210 @@
+//! NumPy's `.npy` files. npyz handles the header; the items stream between the file and the array, a block at a time.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use weft_kernels::{Diagnostic, Scalar, Type};
+
+use super::npy_layout::{Link, dtype_of, is_text, links, plain, size};
+use super::{io_error, replace_file};
+use crate::array::{Buffer, Fit, axes, base, component_count, component_offset, fit_scalar, string_use, unravel};
+use crate::error::{Error, Result};
+
+/// The most bytes of a header, and how deep its brackets may nest: the time to parse it doubles with each level.
+const MAX_HEADER_BYTES: u64 = 1 << 16;
+const MAX_HEADER_DEPTH: i32 = 14;
+
+const BLOCK_BYTES: usize = 1 << 16;
+
+pub(super) fn load(ty: &Type, path: &Path) -> Result<Buffer> {
+    let opened = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+    let (len, file) = opened.map_err(|cause| io_error("read", path, cause))?;
+    read(ty, file, len).map_err(|error| {
+        error.map(|error| Diagnostic { message: format!("in `{}`: {}", path.display(), error.message), ..error })
+    })
+}
+
+/// Reads a file of `len` bytes.
+fn read(ty: &Type, mut file: impl Read, len: u64) -> Result<Buffer> {
+    let mut start = Vec::new();
+    file.by_ref().take(MAX_HEADER_BYTES).read_to_end(&mut start).map_err(damaged)?;
+    let mut rest = &start[..];
+    let header = read_header(&mut rest)?;
+    let (dtype, data_len) = (header.dtype(), len.saturating_sub((start.len() - rest.len()) as u64));
+    let promised = header.shape().iter().fold(size(&dtype) as u64, |bytes, &dim| bytes.saturating_mul(dim));
+    if promised != data_len {
+        let shape = header.shape();
+        return Err(damaged(format!("its shape {shape:?} needs {promised} bytes of data, but it has {data_len}")));
+    }
+    let full: Vec<usize> = header.shape().iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX)).collect();
+    let trailing: Vec<usize> = axes(ty).collect();
+    let shape = full.strip_suffix(&trailing[..]).or((full == [0]).then_some(&full[..])).ok_or_else(|| {
+        let error = Diagnostic::error(format!("the shape {full:?} does not hold `{ty}` elements"));
+        Error::invalid(error.help(format!("the last axes make up the element, so the shape must end in {trailing:?}")))
+    })?;
+    let positions = Positions::new(&full, header.order());
+    let data = rest.chain(file);
+    match ty {
+        Type::String => read_strings(header, data, shape, positions),
+        _ => read_numbers(&dtype, data, ty, shape, positions),
+    }
+}
+
+fn read_header(bytes: &mut &[u8]) -> Result<NpyHeader> {
+    if !bytes.starts_with(b"\x93NUMPY") {
+        return Err(damaged("it does not start as one does"));
+    }
+    let text = bytes.iter().skip(12).take_while(|&&byte| byte != b'\n');
+    let mut depths = text.scan(0, |depth, byte| {
+        *depth = (*depth + i32::from(b"([{".contains(byte)) - i32::from(b")]}".contains(byte))).max(0);
+        Some(*depth)
+    });
+    if depths.any(|depth| depth > MAX_HEADER_DEPTH) {
+        return Err(damaged("its header nests too deeply"));
+    }
+    let header =
+        NpyHeader::from_reader(bytes).map_err(|cause| damaged(format!("its header is unreadable: {cause}")))?;
+    if header.uses_pickled_array() {
+        return Err(damaged("it holds Python objects"));
+    }
+    Ok(header)
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    let error = Diagnostic::error(format!("not a valid .npy file of numbers: {cause}"));
+    Error::invalid(error.help("write it again with `numpy.save`"))
+}
+
+fn read_numbers(
+    dtype: &DType,
+    mut data: impl Read,
+    ty: &Type,
+    shape: &[usize],
+    mut positions: Positions,
+) -> Result<Buffer> {
+    let (links, item_size) = (links(dtype, &base(ty))?, size(dtype));
+    let mut buffer = Buffer::zeros(ty.clone(), shape)?;
+    let (offsets, element_size) = (component_offsets(ty), ty.size());
+    let (mut remaining, bytes) = (buffer.len() * offsets.len(), buffer.bytes_mut());
+    let has_bools = links.iter().any(|link| link.scalar == Scalar::Bool);
+    if bytes.is_empty() || positions.is_row_major() && !has_bools && is_verbatim(&links, item_size, ty) {
+        data.read_exact(bytes).map_err(damaged)?;
+        return Ok(buffer);
+    }
+    let mut block = vec![0; (BLOCK_BYTES / item_size).max(1) * item_size];
+    while remaining > 0 {
+        let count = remaining.min(block.len() / item_size);
+        data.read_exact(&mut block[..count * item_size]).map_err(damaged)?;
+        for item in block.chunks_exact(item_size).take(count) {
+            let position = positions.advance();
+            let (element, component) = (position / offsets.len(), position % offsets.len());
+            let target = &mut bytes[element * element_size + offsets[component]..];
+            for link in &links {
+                let bits = fit_scalar(link.stored, read_stored(link, item), link.scalar, Fit::Stored);
+                let note = |error: Diagnostic| error.note(format!("in element {:?}", unravel(element, shape)));
+                link.scalar.write(bits.map_err(|error| error.map(note))?, &mut target[link.offset..]);
+            }
+        }
+        remaining -= count;
+    }
+    Ok(buffer)
+}
+
+fn read_stored(link: &Link, item: &[u8]) -> u64 {
+    let bits = link.stored.read(&item[link.file_offset..]);
+    if link.big_endian { bits.swap_bytes() >> (64 - 8 * link.stored.size()) } else { bits }
+}
+
+fn read_strings(header: NpyHeader, data: impl Read, shape: &[usize], mut positions: Positions) -> Result<Buffer> {
+    if !matches!(header.dtype(), DType::Plain(plain) if is_text(&plain) && plain.size_field() > 0) {
+        return Err(string_use(format!("cannot convert NumPy's type {} to `String`", header.dtype().descr())));
+    }
+    let mut buffer = Buffer::zeros(Type::String, shape)?;
+    for text in NpyFile::with_header(header, io::BufReader::new(data)).data::<String>().map_err(damaged)? {
+        buffer.strings_mut()[positions.advance()] = text.map_err(damaged)?;
+    }
+    Ok(buffer)
+}
+
+pub(super) fn save(buffer: &Buffer, path: &Path) -> Result<()> {
+    let shape: Vec<u64> = buffer.full_shape().map(|dim| dim as u64).collect();
+    if *buffer.ty() == Type::String {
+        return replace_file(path, |out| write_strings(buffer.strings(), &shape, out));
+    }
+    let base = base(buffer.ty());
+    let dtype = dtype_of(&base);
+    let (links, item_size) = (links(&dtype, &base)?, size(&dtype));
+    replace_file(path, |out| {
+        let out = WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(out).write_header_only()?;
+        if buffer.bytes().is_empty() || is_verbatim(&links, item_size, buffer.ty()) {
+            return out.write_all(buffer.bytes());
+        }
+        let (offsets, mut block) = (component_offsets(buffer.ty()), Vec::new());
+        for element in buffer.bytes().chunks_exact(buffer.element_size()) {
+            for offset in &offsets {
+                links.iter().for_each(|link| block.extend(&element[offset + link.offset..][..link.scalar.size()]));
+            }
+            if block.len() >= BLOCK_BYTES {
+                out.write_all(&block)?;
+                block.clear();
+            }
+        }
+        out.write_all(&block)
+    })
+}
+
+fn write_strings(strings: &[String], shape: &[u64], out: &mut dyn Write) -> io::Result<()> {
+    let longest = strings.iter().map(|text| text.chars().count()).max().unwrap_or(0).max(1);
+    let options = WriteOptions::<str>::new().dtype(plain(TypeChar::UnicodeStr, longest as u64));
+    let mut writer = options.shape(shape).writer(out).begin_nd()?;
+    strings.iter().try_for_each(|text| writer.push(text))?;
+    writer.finish()
+}
+
+fn component_offsets(ty: &Type) -> Vec<usize> {
+    (0..component_count(ty)).map(|index| component_offset(ty, index)).collect()
+}
+
+/// Whether the file's bytes are those of the elements in memory.
+fn is_verbatim(links: &[Link], item_size: usize, ty: &Type) -> bool {
+    let is_same = |link: &Link| link.stored == link.scalar && link.file_offset == link.offset && !link.big_endian;
+    let offsets = component_offsets(ty);
+    links.iter().all(is_same)
+        && links.iter().map(|link| link.scalar.size()).sum::<usize>() == item_size
+        && offsets.len() * item_size == ty.size()
+        && offsets.iter().enumerate().all(|(index, &offset)| offset == index * item_size)
+}
+
+/// The row-major position of each item, in the file's order.
+struct Positions {
+    next: usize,
+    /// For Fortran order: each axis's index, length and row-major stride.
+    axes: Vec<(usize, usize, usize)>,
+}
+
+impl Positions {
+    fn new(shape: &[usize], order: Order) -> Positions {
+        let stride = |axis: usize| shape[axis + 1..].iter().fold(1_usize, |stride, &dim| stride.saturating_mul(dim));
+        let axes = (0..shape.len()).filter(|_| order == Order::Fortran).map(|axis| (0, shape[axis], stride(axis)));
+        Positions { next: 0, axes: axes.collect() }
+    }
+
+    fn is_row_major(&self) -> bool {
+        self.axes.len() < 2
+    }
+
+    fn advance(&mut self) -> usize {
+        let position = self.next;
+        self.next += usize::from(self.axes.is_empty());
+        for (index, len, stride) in &mut self.axes {
+            (*index, self.next) = (*index + 1, self.next + *stride);
+            if index < len {
+                break;
+            }
+            (*index, self.next) = (0, self.next - *len * *stride);
+        }
+        position
+    }
+}

@@ -1,0 +1,121 @@
+//! How the items of a `.npy` file map onto the scalars of an element.
+
+use npyz::{DType, Endianness, Field, TypeChar, TypeStr};
+use weft_kernels::{Diagnostic, Scalar, Type};
+
+use crate::array::{axes, base, component_count, component_offset, string_use};
+use crate::error::{Error, Result};
+
+/// One scalar, in a file's item and in memory.
+pub(super) struct Link {
+    pub file_offset: usize,
+    pub stored: Scalar,
+    pub big_endian: bool,
+    pub offset: usize,
+    pub scalar: Scalar,
+}
+
+/// The links between an item and a scalar or a struct. A record's other fields, and its padding, are left out.
+pub(super) fn links(dtype: &DType, ty: &Type) -> Result<Vec<Link>> {
+    let mut links = Vec::new();
+    push_links(dtype, 0, ty, 0, &mut links)?;
+    Ok(links)
+}
+
+fn push_links(dtype: &DType, file_offset: usize, ty: &Type, offset: usize, links: &mut Vec<Link>) -> Result<()> {
+    let (shape, item) = split_axes(dtype);
+    if !shape.iter().copied().eq(axes(ty)) {
+        let wanted: Vec<usize> = axes(ty).collect();
+        return Err(mismatch(format!("a field of shape {shape:?} cannot be a `{ty}`, whose shape is {wanted:?}")));
+    }
+    match (item, ty) {
+        _ if !shape.is_empty() => (0..component_count(ty)).try_for_each(|index| {
+            let file_offset = file_offset + index * size(item);
+            push_links(item, file_offset, &base(ty), offset + component_offset(ty, index), links)
+        }),
+        (DType::Plain(plain), _) if is_text(plain) => Err(string_use(format!("cannot convert `String` to `{ty}`"))),
+        (DType::Plain(plain), Type::Scalar(scalar)) => {
+            let stored = Scalar::ALL.into_iter().find(|&it| code(it) == (plain.type_char(), plain.size_field()));
+            let stored =
+                stored.ok_or_else(|| mismatch(format!("NumPy's type `{plain}` does not convert to `{ty}`")))?;
+            let big_endian = plain.endianness() == Endianness::Big;
+            links.push(Link { file_offset, stored, big_endian, offset, scalar: *scalar });
+            Ok(())
+        }
+        (DType::Record(fields), Type::Struct(_) | Type::Tuple(_)) => {
+            for (name, (field_offset, field_type)) in field_names(ty).zip(ty.field_offsets()) {
+                let position = fields.iter().position(|field| field.name == name);
+                let position = position.ok_or_else(|| missing_field(&name, ty, fields))?;
+                let start = file_offset + fields[..position].iter().map(|field| size(&field.dtype)).sum::<usize>();
+                push_links(&fields[position].dtype, start, field_type, offset + field_offset, links)
+                    .map_err(|error| error.map(|error| error.note(format!("in the field `{name}` of `{ty}`"))))?;
+            }
+            Ok(())
+        }
+        (DType::Record(_), _) => Err(mismatch(format!("expected `{ty}`, found records; read them as a struct"))),
+        _ => Err(mismatch(format!("expected records with the fields of `{ty}`, found plain numbers"))),
+    }
+}
+
+/// The item that holds a value of this type, with no padding.
+pub(super) fn dtype_of(ty: &Type) -> DType {
+    let base = base(ty);
+    let item = match base.as_scalar().map(code) {
+        Some((letter, size)) => plain(letter, size),
+        None => {
+            let fields = field_names(&base).zip(base.field_types());
+            DType::Record(fields.map(|(name, field)| Field { name, dtype: dtype_of(field) }).collect())
+        }
+    };
+    axes(ty).collect::<Vec<_>>().into_iter().rev().fold(item, |item, len| DType::Array(len as u64, Box::new(item)))
+}
+
+pub(super) fn plain(letter: TypeChar, size: u64) -> DType {
+    DType::Plain(format!("<{}{size}", letter.to_str()).parse().expect("one of NumPy's type codes"))
+}
+
+pub(super) fn is_text(plain: &TypeStr) -> bool {
+    matches!(plain.type_char(), TypeChar::UnicodeStr | TypeChar::ByteStr)
+}
+
+/// The bytes of an item. Reading the header has checked that they can be counted.
+pub(super) fn size(dtype: &DType) -> usize {
+    dtype.num_bytes().unwrap_or(0)
+}
+
+fn code(scalar: Scalar) -> (TypeChar, u64) {
+    let letter = match scalar {
+        Scalar::Bool => TypeChar::Bool,
+        _ if scalar.is_float() => TypeChar::Float,
+        _ if scalar.is_signed() => TypeChar::Int,
+        _ => TypeChar::Uint,
+    };
+    (letter, scalar.size() as u64)
+}
+
+/// Fields without a name have the one that NumPy gives them: `f0`, `f1` and so on.
+fn field_names(ty: &Type) -> impl Iterator<Item = String> {
+    (0..ty.field_types().count()).map(move |index| match ty {
+        Type::Struct(record) if record.fields[0].0 != "0" => record.fields[index].0.clone(),
+        _ => format!("f{index}"),
+    })
+}
+
+fn split_axes(mut dtype: &DType) -> (Vec<usize>, &DType) {
+    let mut shape = Vec::new();
+    while let DType::Array(len, item) = dtype {
+        shape.push(*len as usize);
+        dtype = item;
+    }
+    (shape, dtype)
+}
+
+fn mismatch(message: String) -> Error {
+    Error::invalid(Diagnostic::error(message))
+}
+
+fn missing_field(name: &str, ty: &Type, fields: &[Field]) -> Error {
+    let names: Vec<&str> = fields.iter().map(|field| field.name.as_str()).filter(|name| !name.is_empty()).collect();
+    let error = Diagnostic::error(format!("the records lack the field `{name}` of `{ty}`"));
+    Error::invalid(error.note(format!("their fields are `{}`", names.join("`, `"))))
+}

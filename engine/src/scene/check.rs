@@ -1,0 +1,240 @@
+//! `[[check]]` tables: reading them, compiling them, and testing them.
+
+use std::path::{Path, PathBuf};
+
+use weft_kernels::{Diagnostic, Type};
+
+use super::declarations::Declarations;
+use super::document::{Node, error_at, locate};
+use super::given::Given;
+use crate::array::{AnyArray, Buffer, ElementType, Tolerance, base, string_use, unravel};
+use crate::error::{Error, ErrorKind, Result};
+use crate::expr::Text;
+use crate::sim::{Expression, Kernels, Simulation};
+
+#[derive(Clone)]
+pub(super) struct Check {
+    pub name: String,
+    /// The text of `that` or of `value`.
+    subject: Text,
+    claim: Claim,
+    abs: Option<Given>,
+    rel: Option<Given>,
+    every: Option<Given>,
+}
+
+#[derive(Clone)]
+enum Claim {
+    IsTrue,
+    Equals(Option<ElementType>, Given),
+    EqualsFile(PathBuf, Text),
+}
+
+/// A check whose expressions are compiled.
+pub(super) struct ReadyCheck {
+    name: String,
+    subject: Text,
+    value: Expression,
+    expected: Expected,
+    tolerance: Tolerance,
+    pub every: Option<u64>,
+}
+
+enum Expected {
+    /// With the two sides, where the claim is one comparison.
+    True(Vec<(String, Expression)>),
+    Expression(Expression),
+    Array(AnyArray),
+}
+
+impl Check {
+    pub fn read(node: &Node<'_>, kernels: &Kernels, folder: &Path) -> Result<Check> {
+        let table = node.table(&["name", "that", "value", "equals", "file", "abs", "rel", "every"])?;
+        let subject = table.one_of(&["that", "value"], "a check")?;
+        let claim = if subject.key == "that" {
+            table.allow_with("that", &["name", "every"])?;
+            Claim::IsTrue
+        } else {
+            match table.one_of(&["equals", "file"], "a check of a `value`")? {
+                file if file.key == "file" => Claim::EqualsFile(folder.join(file.text()?.as_str()), file.place()),
+                equals => Given::read_typed(equals, kernels).map(|(element, given)| Claim::Equals(element, given))?,
+            }
+        };
+        let subject = subject.text()?;
+        Ok(Check {
+            name: table.read("name", Node::text)?.as_ref().unwrap_or(&subject).as_str().to_string(),
+            subject,
+            claim,
+            abs: table.read("abs", Given::read)?,
+            rel: table.read("rel", Given::read)?,
+            every: table.read("every", Given::read)?,
+        })
+    }
+
+    pub fn prepare(&self, simulation: &mut Simulation, declarations: &Declarations) -> Result<ReadyCheck> {
+        let mut value = simulation.prepare(&self.subject)?;
+        let element = value.element_type().clone();
+        let expected = match &self.claim {
+            Claim::IsTrue if base(&element.0) != Type::BOOL => {
+                let message = format!("`that` must be a `bool`, not `{element}`");
+                return Err(error_at(&self.subject, message, "compare it with something, or use `value` and `equals`"));
+            }
+            Claim::IsTrue => {
+                let side = |text: &str| Some((text.to_string(), simulation.prepare(text).ok()?));
+                Expected::True(sides(self.subject.as_str()).into_iter().filter_map(side).collect())
+            }
+            Claim::EqualsFile(path, place) => {
+                Expected::Array(AnyArray::load_npy(&element, path).map_err(|error| locate(error, place))?)
+            }
+            Claim::Equals(fixed, given) if fixed.is_some() || element.0.scalar().is_none() => {
+                let element = fixed.as_ref().unwrap_or(&element);
+                let expected = given.value_for(element, &|name| declarations.contains(name))?;
+                Expected::Expression(simulation.prepare_as(expected, element)?)
+            }
+            Claim::Equals(_, given) => {
+                // Whichever side is plain adapts to the other.
+                let mut expected = simulation.prepare(given.value())?;
+                let scalar_of = |side: &Expression| ElementType(base(&side.element_type().0));
+                if expected.is_plain() && !value.is_plain() {
+                    expected = simulation.prepare_as(given.value(), &scalar_of(&value))?;
+                } else if value.is_plain() && expected.element_type().0.scalar().is_some_and(|it| it.is_float()) {
+                    value = simulation.prepare_as(&self.subject, &scalar_of(&expected))?;
+                }
+                Expected::Expression(expected)
+            }
+        };
+        self.refuse_mismatch(&value, &expected)?;
+        let (abs, rel) = (tolerance(&self.abs, simulation)?, tolerance(&self.rel, simulation)?);
+        Ok(ReadyCheck {
+            name: self.name.clone(),
+            subject: self.subject.clone(),
+            value,
+            expected,
+            tolerance: Tolerance { abs, rel, nan_is_equal: false },
+            every: self.every.as_ref().map(|period| period_of(period, simulation)).transpose()?,
+        })
+    }
+
+    /// A check that could never pass is a mistake in the scene, and is reported before the run.
+    fn refuse_mismatch(&self, value: &Expression, expected: &Expected) -> Result<()> {
+        let (element, shape) = match expected {
+            Expected::True(_) => return Ok(()),
+            Expected::Expression(expected) => (expected.element_type().clone(), expected.shape()),
+            Expected::Array(expected) => (expected.element_type(), Some(expected.shape())),
+        };
+        let place = match &self.claim {
+            Claim::Equals(_, given) => given.place(),
+            Claim::EqualsFile(_, place) => place,
+            Claim::IsTrue => &self.subject,
+        };
+        let found = &value.element_type().0;
+        if (element.0 == Type::String) != (*found == Type::String) {
+            return Err(locate(string_use(format!("cannot compare `{found}` with `{element}`")), place));
+        }
+        match (value.shape(), shape) {
+            (Some(found_shape), Some(shape)) if !Buffer::can_compare(found, found_shape, &element.0, shape) => {
+                let message = mismatch((found, found_shape), (&element.0, shape));
+                Err(error_at(place, message, "give a value of the same shape, or one element that all must equal"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl ReadyCheck {
+    /// Tests it now, and gives its failure if it fails. `when` is such as "after step 10".
+    pub fn test(&self, simulation: &mut Simulation, when: &dyn Fn() -> String) -> Result<Option<Error>> {
+        let found = simulation.value(&self.value)?;
+        let notes = match &self.expected {
+            Expected::True(sides) => self.test_truth(&found.0, sides, simulation)?,
+            Expected::Expression(expected) => self.test_equality(&found.0, &simulation.value(expected)?.0),
+            Expected::Array(expected) => self.test_equality(&found.0, &expected.0),
+        };
+        Ok((!notes.is_empty()).then(|| {
+            let failure = Diagnostic::error(format!("the check `{}` failed {}", self.name, when()));
+            Error::new(ErrorKind::Fault, notes.into_iter().fold(failure.at(self.subject.place()), Diagnostic::note))
+        }))
+    }
+
+    fn test_truth(
+        &self,
+        found: &Buffer,
+        sides: &[(String, Expression)],
+        simulation: &mut Simulation,
+    ) -> Result<Vec<String>> {
+        let mut notes = self.test_equality(found, &Buffer::of_value(true)?);
+        // Every other comparison with a NaN is false already.
+        if notes.is_empty() && !self.subject.as_str().contains("!=") {
+            return Ok(notes);
+        }
+        let mut values = Vec::new();
+        for (text, side) in sides {
+            let value = simulation.value(side)?.0;
+            if notes.is_empty() && value.compare(&value, Tolerance::default()).is_some() {
+                notes.push(format!("`{text}` holds a NaN, which never passes"));
+            }
+            if value.len() == 1 && text.parse::<f64>().is_err() {
+                values.push(format!("`{text}` is {}", value.element_text(0)));
+            }
+        }
+        Ok(if notes.is_empty() { notes } else { [notes, values].concat() })
+    }
+
+    /// What is wrong, if anything.
+    fn test_equality(&self, found: &Buffer, expected: &Buffer) -> Vec<String> {
+        if !Buffer::can_compare(found.ty(), found.shape(), expected.ty(), expected.shape()) {
+            return vec![mismatch((found.ty(), found.shape()), (expected.ty(), expected.shape()))];
+        }
+        let Some(difference) = found.compare(expected, self.tolerance) else { return Vec::new() };
+        let worst = difference.worst;
+        let (wanted, got) = (expected.counterpart_text(found.ty(), worst), found.element_text(worst));
+        let mut notes = vec![format!("expected {wanted}, found {got}")];
+        if !found.shape().is_empty() {
+            let (index, count, len) = (unravel(worst, found.shape()), difference.count, found.len());
+            notes.push(format!("that is the worst element, at index {index:?}; {count} of {len} fail"));
+        }
+        if difference.distance > 0.0 && base(found.ty()) != Type::BOOL {
+            let Tolerance { abs, rel, .. } = self.tolerance;
+            notes.push(format!("it is off by {:.3e}, with abs = {abs:?} and rel = {rel:?}", difference.distance));
+        }
+        notes
+    }
+}
+
+fn mismatch(found: (&Type, &[usize]), expected: (&Type, &[usize])) -> String {
+    let show = |(ty, shape): (&Type, &[usize])| match shape {
+        [] => format!("one `{ty}`"),
+        _ => format!("`{ty}` of shape {shape:?}"),
+    };
+    format!("the value is {}, but {} is expected", show(found), show(expected))
+}
+
+fn tolerance(given: &Option<Given>, simulation: &mut Simulation) -> Result<f64> {
+    let Some(given) = given else { return Ok(0.0) };
+    match simulation.eval(given.value())?.convert::<f64>().as_ref().map(|array| array.as_slice()) {
+        Ok(&[tolerance]) if tolerance >= 0.0 => Ok(tolerance),
+        _ => Err(error_at(given.place(), "a tolerance must be one number, 0 or more", "write it as `1e-6`, say")),
+    }
+}
+
+fn period_of(given: &Given, simulation: &mut Simulation) -> Result<u64> {
+    match simulation.eval(given.value())?.convert::<u64>().as_ref().map(|array| array.as_slice()) {
+        Ok(&[period]) if period > 0 => Ok(period),
+        _ => Err(error_at(given.place(), "`every` must be a whole number, 1 or more", "it counts steps")),
+    }
+}
+
+/// The two sides of a text that is one comparison, and nothing for any other text.
+fn sides(text: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let mut outermost = text.char_indices().filter(|&(_, letter)| {
+        depth += i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter));
+        depth == 0 && "<>=!&|\"".contains(letter)
+    });
+    let Some((start, _)) = outermost.next() else { return Vec::new() };
+    let end = outermost.last().map_or(start, |(last, _)| last) + 1;
+    match &text[start..end] {
+        "<" | "<=" | ">" | ">=" | "==" | "!=" => vec![text[..start].trim(), text[end..].trim()],
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,298 @@
+//! Parameters and arrays: how a scene declares them, and how each gets its value.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use weft_kernels::{Diagnostic, Scalar, Type};
+
+use super::document::{Document, Node, error_at, locate, suggestion};
+use super::given::Given;
+use super::order::dependency_order;
+use crate::array::{AnyArray, ElementType, Literal};
+use crate::error::{Error, Result};
+use crate::expr::{Source, Text, Value};
+use crate::sim::{Kernels, Simulation};
+
+/// Every parameter and array of a scene.
+#[derive(Clone, Default)]
+pub(super) struct Declarations {
+    parameters: Vec<Parameter>,
+    arrays: Vec<Component>,
+    /// Parameters are numbered first, then arrays. An array is here under `entity.array` and under its bare name.
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+#[derive(Clone)]
+struct Parameter {
+    name: Text,
+    element: Option<ElementType>,
+    value: Given,
+}
+
+#[derive(Clone)]
+struct Component {
+    entity: Text,
+    name: Text,
+    element: ElementType,
+    contents: Contents,
+}
+
+#[derive(Clone)]
+enum Contents {
+    Shape(Given, Option<Given>),
+    Like(Text, Option<Given>),
+    Values { values: Given, shape: Option<Given> },
+    File(PathBuf, Text),
+}
+
+impl Declarations {
+    pub fn read(params: &[Node<'_>], entities: &[Node<'_>], kernels: &Kernels, folder: &Path) -> Result<Declarations> {
+        let mut all = Declarations::default();
+        for node in params {
+            all.by_name.insert(node.key.to_string(), vec![all.parameters.len()]);
+            all.parameters.push(Parameter::read(node, kernels)?);
+        }
+        for entity in entities {
+            all.refuse_clash(entity, "an entity")?;
+            for node in entity.entries()? {
+                all.refuse_clash(&node, "an array")?;
+                let component = Component::read(entity.name(), &node, kernels, folder)?;
+                for name in [component.full_name(), node.key.to_string()] {
+                    all.by_name.entry(name).or_default().push(all.parameters.len() + all.arrays.len());
+                }
+                all.arrays.push(component);
+            }
+        }
+        Ok(all)
+    }
+
+    fn refuse_clash(&self, node: &Node<'_>, what: &str) -> Result<()> {
+        let Some(index) = self.parameter_index(node.key) else { return Ok(()) };
+        let error = Diagnostic::error(format!("`{}` is both a parameter and {what}", node.key));
+        let error = error.at(node.name().place()).label(self.parameters[index].name.place(), "the parameter");
+        Err(Error::invalid(error.help("rename one of them")))
+    }
+
+    pub fn parameter_index(&self, name: &str) -> Option<usize> {
+        self.by_name.get(name).map(|found| found[0]).filter(|&index| index < self.parameters.len())
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
+    }
+
+    /// Replaces a parameter's value by a TOML value or, if the text is none, by an expression.
+    pub fn set(&mut self, name: &str, text: &str, kernels: &Kernels) -> Result<()> {
+        let Some(index) = self.parameter_index(name) else {
+            let names: Vec<&str> = self.parameters.iter().map(|parameter| parameter.name.as_str()).collect();
+            let error = Diagnostic::error(format!("the scene has no parameter `{name}`"));
+            return Err(Error::invalid(error.help(suggestion(name, &names, "parameters"))));
+        };
+        let source = Source::new(format!("--set {name}"), text.trim());
+        let (element, mut value) = match Document::parse_value(&source) {
+            Some(document) => Given::read_typed(&document.root(), kernels)?,
+            None => (None, Given::Expression(source.text(source.as_str(), 0..source.as_str().len()))),
+        };
+        let parameter = &mut self.parameters[index];
+        // `dt=1` must not turn `dt / 2` into an integer division.
+        if let (Given::Literal(old, _), Given::Literal(new, _), None) = (&parameter.value, &mut value, &element)
+            && old.plain_base() == Some(Type::Scalar(Scalar::F64))
+        {
+            make_floats(new);
+        }
+        parameter.element = element.or(parameter.element.take());
+        parameter.value = value;
+        Ok(())
+    }
+
+    /// Gives the simulation every parameter and array, each after those that it reads.
+    pub fn evaluate(&self, simulation: &mut Simulation) -> Result<()> {
+        let count = self.parameters.len() + self.arrays.len();
+        let needs = (0..count).map(|index| self.needs(index)).collect::<Result<Vec<_>>>()?;
+        let order = dependency_order(&needs).map_err(|cycle| self.cycle_error(&cycle))?;
+        // Empty stand-ins put the entities and arrays in the order written, whatever the order of evaluation.
+        for array in &self.arrays {
+            simulation.insert(&array.entity, &array.name, AnyArray::zeros(&array.element, [0])?)?;
+        }
+        for index in order {
+            let (name, place) = self.name_of(index);
+            let evaluated = match index.checked_sub(self.parameters.len()) {
+                None => self.evaluate_parameter(&self.parameters[index], simulation),
+                Some(index) => self.evaluate_array(&self.arrays[index], simulation),
+            };
+            evaluated
+                .map_err(|error| locate(error, place).map(|error| error.note(format!("while making `{name}`"))))?;
+        }
+        Ok(())
+    }
+
+    fn evaluate_parameter(&self, parameter: &Parameter, simulation: &mut Simulation) -> Result<()> {
+        let Some(element) = &parameter.element else { return simulation.set(&parameter.name, parameter.value.value()) };
+        let value = simulation.eval_as(self.value_for(&parameter.value, element)?, element)?;
+        if !value.shape().is_empty() {
+            let message = format!("expected one `{element}`, found an array of shape {:?}", value.shape());
+            return Err(error_at(
+                parameter.value.place(),
+                message,
+                "a parameter is one value; give arrays to an entity",
+            ));
+        }
+        simulation.set(&parameter.name, value)
+    }
+
+    fn evaluate_array(&self, array: &Component, simulation: &mut Simulation) -> Result<()> {
+        let (entity, element) = (array.entity.as_str(), &array.element);
+        let filled = |simulation: &mut Simulation, shape: &[usize], fill: &Option<Given>| match fill {
+            Some(fill) => simulation.eval_filled(self.value_for(fill, element)?.within(entity), element, shape),
+            None => AnyArray::zeros(element, shape),
+        };
+        let contents = match &array.contents {
+            Contents::Shape(shape, fill) => {
+                let shape = simulation.eval_shape(shape.value().within(entity))?;
+                filled(simulation, &shape, fill)?
+            }
+            Contents::Like(other, fill) => {
+                let shape = simulation.array(self.like(other, entity)?.full_name())?.shape().to_vec();
+                filled(simulation, &shape, fill)?
+            }
+            Contents::Values { values, shape: None } => values.array(element)?,
+            Contents::Values { values, shape: Some(given) } => {
+                let shape = simulation.eval_shape(given.value().within(entity))?;
+                values.array(element)?.reshape(shape).map_err(|error| locate(error, given.place()))?
+            }
+            Contents::File(path, place) => AnyArray::load_npy(element, path).map_err(|error| locate(error, place))?,
+        };
+        let contents = if contents.shape().is_empty() { contents.reshape([1])? } else { contents };
+        simulation.insert(&array.entity, &array.name, contents)
+    }
+
+    fn value_for(&self, given: &Given, element: &ElementType) -> Result<Value> {
+        given.value_for(element, &|name| self.contains(name))
+    }
+
+    /// What a name may mean. An entity's own array comes before others of that name.
+    fn resolve(&self, name: &str, entity: Option<&str>) -> &[usize] {
+        let own = entity.and_then(|entity| self.by_name.get(&format!("{entity}.{name}")));
+        own.or_else(|| self.by_name.get(name)).map_or(&[], Vec::as_slice)
+    }
+
+    fn like(&self, name: &Text, entity: &str) -> Result<&Component> {
+        let array = |&index: &usize| Some(&self.arrays[index.checked_sub(self.parameters.len())?]);
+        let found: Vec<&Component> = self.resolve(name.as_str(), Some(entity)).iter().filter_map(array).collect();
+        match found[..] {
+            [only] => Ok(only),
+            [] => {
+                let shown = |array: &Component| match name.as_str().contains('.') {
+                    true => array.full_name(),
+                    false => array.name.as_str().to_string(),
+                };
+                let names: Vec<String> = self.arrays.iter().map(shown).collect();
+                let help = suggestion(name.as_str(), &names.iter().map(String::as_str).collect::<Vec<_>>(), "arrays");
+                Err(error_at(name, format!("there is no array `{}`", name.as_str()), help))
+            }
+            [first, ..] => {
+                let message = format!("several entities have an array `{}`", name.as_str());
+                Err(error_at(name, message, format!("say which, as in `{}`", first.full_name())))
+            }
+        }
+    }
+
+    /// The declarations that one reads.
+    fn needs(&self, index: usize) -> Result<Vec<usize>> {
+        let (entity, values) = match index.checked_sub(self.parameters.len()) {
+            None => match &self.parameters[index] {
+                Parameter { element: Some(element), value, .. } => (None, vec![self.value_for(value, element)?]),
+                Parameter { value, .. } => (None, vec![value.value()]),
+            },
+            Some(index) => {
+                let array = &self.arrays[index];
+                let (shape, fill) = match &array.contents {
+                    Contents::Shape(shape, fill) => (Some(shape.value()), fill.as_ref()),
+                    Contents::Like(other, fill) => {
+                        (Some(self.like(other, array.entity.as_str())?.full_name().into()), fill.as_ref())
+                    }
+                    Contents::Values { shape, .. } => (shape.as_ref().map(Given::value), None),
+                    Contents::File(..) => (None, None),
+                };
+                let fill = fill.map(|fill| self.value_for(fill, &array.element)).transpose()?;
+                (Some(array.entity.as_str()), shape.into_iter().chain(fill).collect())
+            }
+        };
+        let mut needs = Vec::new();
+        for value in values {
+            let names = value.names()?;
+            // In `grid.u`, `grid` is the entity, even if an array has that name too.
+            let entities: Vec<&str> = names
+                .iter()
+                .filter(|name| self.contains(name))
+                .filter_map(|name| Some(name.split_once('.')?.0))
+                .collect();
+            let names = names.iter().filter(|name| !entities.contains(&name.as_str()));
+            needs.extend(names.flat_map(|name| self.resolve(name, entity)));
+        }
+        Ok(needs)
+    }
+
+    fn name_of(&self, index: usize) -> (String, &Text) {
+        match index.checked_sub(self.parameters.len()) {
+            None => (self.parameters[index].name.as_str().to_string(), &self.parameters[index].name),
+            Some(index) => (self.arrays[index].full_name(), &self.arrays[index].name),
+        }
+    }
+
+    fn cycle_error(&self, cycle: &[usize]) -> Error {
+        const MOST_SHOWN: usize = 8;
+        let shown: Vec<_> = cycle.iter().take(MOST_SHOWN).map(|&index| self.name_of(index)).collect();
+        let mut names: Vec<&str> = shown.iter().map(|(name, _)| name.as_str()).collect();
+        names.extend((cycle.len() > MOST_SHOWN).then_some(".."));
+        let message = format!("`{0}` depends on itself, in the cycle {1} -> {0}", names[0], names.join(" -> "));
+        let error = shown.iter().fold(Diagnostic::error(message), |error, (_, place)| error.at(place.place()));
+        Error::invalid(error.help("give one of them a value that does not need the others"))
+    }
+}
+
+impl Parameter {
+    fn read(node: &Node<'_>, kernels: &Kernels) -> Result<Parameter> {
+        if node.is_table() {
+            node.table(&["type", "value"])?.require("type", "write it as `{ type = \"Foo\", value = { x = 1.0 } }`")?;
+        }
+        let (element, value) = Given::read_typed(node, kernels)?;
+        Ok(Parameter { name: node.name(), element, value })
+    }
+}
+
+impl Component {
+    fn read(entity: Text, node: &Node<'_>, kernels: &Kernels, folder: &Path) -> Result<Component> {
+        let example = format!("write it as `{} = {{ type = \"f32\", shape = [100] }}`", node.key);
+        if !node.is_table() {
+            return Err(node.expected("a table").map(|error| error.help(example)));
+        }
+        let table = node.table(&["type", "shape", "like", "fill", "values", "file"])?;
+        let element = kernels.element_type(table.require("type", &example)?.text()?)?;
+        let main = match table.get("values") {
+            Some(values) => values,
+            None => table.one_of(&["shape", "like", "values", "file"], "an array")?,
+        };
+        let (fill, shape) = (table.read("fill", Given::read)?, table.read("shape", Given::read)?);
+        let (contents, others): (_, &[&str]) = match main.key {
+            "shape" => (Contents::Shape(Given::read(main)?, fill), &["type", "fill"]),
+            "like" => (Contents::Like(main.text()?, fill), &["type", "fill"]),
+            "values" => (Contents::Values { values: Given::read(main)?, shape }, &["type", "shape"]),
+            _ => (Contents::File(folder.join(main.text()?.as_str()), main.place()), &["type"]),
+        };
+        table.allow_with(main.key, others)?;
+        Ok(Component { entity, name: node.name(), element, contents })
+    }
+
+    fn full_name(&self) -> String {
+        format!("{}.{}", self.entity.as_str(), self.name.as_str())
+    }
+}
+
+fn make_floats(literal: &mut Literal) {
+    match literal {
+        Literal::Integer(value) => *literal = Literal::Float(*value as f64),
+        Literal::List(items) => items.iter_mut().for_each(make_floats),
+        _ => {}
+    }
+}

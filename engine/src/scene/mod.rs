@@ -1,0 +1,196 @@
+//! Scene files: TOML to a `Simulation`, with checks and headless tests.
+
+mod check;
+mod declarations;
+mod discover;
+mod document;
+mod entries;
+mod expect;
+mod given;
+mod junit;
+mod order;
+mod run;
+mod testing;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+pub use run::{CheckResult, Run};
+pub use testing::{SceneTests, TestReport, test_scenes};
+
+use self::check::Check;
+use self::declarations::Declarations;
+use self::document::{Document, Node, Table, locate};
+use self::expect::Expectation;
+use self::given::Given;
+use crate::device::Device;
+use crate::error::Result;
+use crate::expr::Source;
+use crate::plan::{Op, Stage};
+use crate::sim::{Kernels, Simulation};
+
+const KEYS: [&str; 13] = [
+    "format",
+    "kernels",
+    "source",
+    "steps",
+    "until",
+    "fast_math",
+    "params",
+    "entities",
+    "setup",
+    "step",
+    "finish",
+    "check",
+    "expect",
+];
+
+/// A scene file, read and validated, with its kernels parsed.
+///
+/// ```
+/// use weft::{Device, Scene};
+///
+/// let text = r#"
+///     steps = 3
+///     entities.tank.level = { type = "f32", shape = [2] }
+///     step = [{ set = "tank.level", to = "level + 0.5" }]
+///     check = [{ value = "level", equals = [1.5, 1.5] }]
+/// "#;
+/// let simulation = Scene::parse("tank.toml", text)?.run(&Device::cpu())?;
+/// assert_eq!(simulation.read::<f32>("level")?, [1.5, 1.5]);
+/// # Ok::<(), weft::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Scene {
+    kernels: Kernels,
+    parse_time: Duration,
+    steps: u64,
+    until: Option<Given>,
+    fast_math: bool,
+    declarations: Declarations,
+    ops: Vec<(Stage, Op)>,
+    checks: Vec<Check>,
+}
+
+impl Scene {
+    /// Reads a scene file and its kernels. Its data files are read when it is built.
+    pub fn load(path: impl AsRef<Path>) -> Result<Scene> {
+        Scene::read(&Source::read(&path)?, path.as_ref())
+    }
+
+    /// Reads a scene from text. Messages show `path`, and paths in the scene are relative to it.
+    pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Scene> {
+        Scene::read(&Source::new(path.as_ref().display().to_string(), text), path.as_ref())
+    }
+
+    /// Replaces a parameter's value, as `--set` does, by a TOML value (`0.5`, `[0, -9.81, 0]`) or an expression. A fixed
+    /// type stays fixed, and a float stays a float.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        self.declarations.set(name, value, &self.kernels)
+    }
+
+    /// The number of steps that a run takes, unless `until` ends it early.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// Replaces the number of steps.
+    pub fn set_steps(&mut self, steps: u64) {
+        self.steps = steps;
+    }
+
+    /// A compiled simulation with the scene's parameters, arrays and entries, before its setup. It has no checks.
+    pub fn build(&self, device: &Device) -> Result<Simulation> {
+        let mut simulation = Simulation::new(device, &self.kernels);
+        simulation.set_fast_math(self.fast_math);
+        self.declarations.evaluate(&mut simulation)?;
+        for (stage, op) in &self.ops {
+            simulation.add(*stage, op.clone());
+        }
+        if let Some(condition) = &self.until {
+            simulation.stop_when(condition.value());
+        }
+        simulation.compile()?;
+        Ok(simulation)
+    }
+
+    /// Builds the scene and compiles its checks, for a run that the caller drives.
+    pub fn start(&self, device: &Device) -> Result<Run> {
+        let mut simulation = self.build(device)?;
+        let checks = self.checks.iter().map(|check| check.prepare(&mut simulation, &self.declarations));
+        Ok(Run {
+            checks: checks.collect::<Result<_>>()?,
+            simulation,
+            results: self.checks.iter().map(|check| CheckResult { name: check.name.clone(), failure: None }).collect(),
+            total_steps: self.steps,
+            parse_time: self.parse_time,
+            step_time: Duration::ZERO,
+            phase: run::Phase::Stepping,
+        })
+    }
+
+    /// Runs the scene to its end, and gives the simulation as it then stands. A failed check is an error.
+    pub fn run(&self, device: &Device) -> Result<Simulation> {
+        let mut run = self.start(device)?;
+        run.finish()?;
+        run.results.into_iter().find_map(|result| result.failure).map_or(Ok(run.simulation), Err)
+    }
+
+    fn read(source: &Source, path: &Path) -> Result<Scene> {
+        let (document, folder) = (Document::parse(source)?, path.parent().unwrap_or(Path::new("")));
+        let root = document.root();
+        // A later format may have keys that this one lacks, so its number comes first.
+        if let Some(format) =
+            root.entries()?.iter().find(|entry| entry.key == "format" && entry.count().ok() != Some(1))
+        {
+            return Err(format.error(format!("unknown format {}", format.written()), "this version reads `format = 1`"));
+        }
+        let table = root.table(&KEYS)?;
+        table.read("expect", Expectation::read)?;
+        let start = Instant::now();
+        let kernels = read_kernels(&table, path, folder)?;
+        let parse_time = start.elapsed();
+        let params = table.read("params", Node::entries)?.unwrap_or_default();
+        let entities = table.read("entities", Node::entries)?.unwrap_or_default();
+        let declarations = Declarations::read(&params, &entities, &kernels, folder)?;
+        let mut ops = Vec::new();
+        for (key, stage) in [("setup", Stage::Setup), ("step", Stage::Step), ("finish", Stage::Finish)] {
+            let entries = table.read(key, |list| entries::read_entries(list, &kernels))?;
+            ops.extend(entries.into_iter().flatten().map(|op| (stage, op)));
+        }
+        let checks = table.read("check", Node::tables)?.unwrap_or_default();
+        Ok(Scene {
+            steps: table.read("steps", Node::count)?.unwrap_or(1),
+            until: table.read("until", Given::read)?,
+            fast_math: table.read("fast_math", Node::bool)?.unwrap_or(false),
+            checks: checks.iter().map(|check| Check::read(check, &kernels, folder)).collect::<Result<_>>()?,
+            kernels,
+            parse_time,
+            declarations,
+            ops,
+        })
+    }
+}
+
+fn read_kernels(table: &Table<'_>, path: &Path, folder: &Path) -> Result<Kernels> {
+    let mut sources = Vec::new();
+    for name in table.read("kernels", Node::texts)?.unwrap_or_default() {
+        sources.push(Source::read(folder.join(name.as_str())).map_err(|error| locate(error, &name))?);
+    }
+    sources.extend(table.read("source", |node| inline_source(node, path))?);
+    Kernels::from_sources(sources)
+}
+
+/// Inline kernels, numbered by the lines of the scene.
+fn inline_source(node: &Node<'_>, path: &Path) -> Result<Source> {
+    let text = node.text()?;
+    let line_breaks = |text: &str| text.matches('\n').count();
+    // TOML drops a line break that follows the opening quotes.
+    let dropped = usize::from(node.written().trim_start_matches(['\'', '"']).starts_with(['\r', '\n']));
+    Ok(if line_breaks(text.as_str()) + dropped == line_breaks(node.written()) {
+        Source::starting_at(path.display().to_string(), text.as_str(), node.place().place().line() + dropped)
+    } else {
+        // Escapes have added or joined lines, so the scene's numbers would mislead.
+        Source::new(format!("{} (`source`, from line {})", path.display(), node.place().place().line()), text.as_str())
+    })
+}
