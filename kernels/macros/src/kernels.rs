@@ -3,6 +3,7 @@
 //! Each `extern struct Name;` is expanded first, through the macro that `#[derive(Element)]` left under that name. That
 //! macro calls this one again, with `@ "declaration"` in front.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use proc_macro::{TokenStream, TokenTree};
@@ -61,9 +62,9 @@ fn check(sources: &[Arc<Source>]) -> std::result::Result<(), Diagnostic> {
     let no_files = |_: &str| Err(std::io::Error::other("`kernels!` reads no files; use `Kernels::load`"));
     // Left to itself, proc-macro2 would hand the text to rustc, which gives no byte ranges and serves one thread only.
     proc_macro2::fallback::force();
-    let outcome = Program::parse(sources, &no_files).map(drop);
+    let outcome = catch_unwind(AssertUnwindSafe(|| Program::parse(sources, &no_files).map(drop)));
     proc_macro2::fallback::unforce();
-    outcome
+    outcome.unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 /// The diagnostic on the tokens of its cause, and a further error on each other place that it labels.

@@ -1,0 +1,116 @@
+//! Every scene of the repository, on every device; and scenes through the library.
+
+use std::path::{Path, PathBuf};
+
+use weft::{Device, ErrorKind, Result, Scene, SceneTests};
+
+use crate::support::devices;
+
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+fn pass_on_every_device(path: &Path) -> Result<()> {
+    let report = devices().into_iter().fold(SceneTests::find([path])?, SceneTests::on).run(|text| print!("{text}"))?;
+    if report.skipped() > 0 {
+        // Straight to the stream, since the harness hides what a passing test prints.
+        let notice =
+            format!("skipped: {} runs under {} need more than a device has\n", report.skipped(), path.display());
+        assert!(std::env::var_os("WEFT_REQUIRE_ALL").is_none_or(|value| value != "1"), "{notice}");
+        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+    }
+    report.into_result()
+}
+
+macro_rules! folders {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[test]
+        fn $name() -> Result<()> {
+            pass_on_every_device(&in_repository($path))
+        }
+    )*};
+}
+
+folders! {
+    acceptance_arrays: "tests/acceptance/arrays",
+    acceptance_errors: "tests/acceptance/errors",
+    acceptance_generics: "tests/acceptance/generics",
+    acceptance_physics: "tests/acceptance/physics",
+    acceptance_semantics: "tests/acceptance/semantics",
+    conformance: "tests/conformance",
+}
+
+#[test]
+fn gallery() -> Result<()> {
+    weft::test_scenes(in_repository("scenes"))
+}
+
+#[test]
+fn examples_of_the_manual() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    for page in ["scenes", "testing"] {
+        let text = std::fs::read_to_string(in_repository(&format!("docs/{page}.md"))).unwrap();
+        for (number, rest) in text.split("```toml").skip(1).enumerate() {
+            let example = rest.split("```").next().unwrap();
+            std::fs::write(folder.path().join(format!("{page}_{number}.toml")), example).unwrap();
+        }
+    }
+    pass_on_every_device(folder.path())
+}
+
+const COUNTER: &str = r#"
+steps = 10
+params = { rate = 0.5, half = "rate / 2", byte = { type = "u8", value = 1 } }
+entities.tank.level = { type = "f64", shape = [1] }
+step = [{ set = "tank.level", to = "level + half" }]
+check = [{ name = "low", that = "level[0] < 2.6", every = 1 }]
+"#;
+
+#[test]
+fn a_built_scene_is_a_simulation() -> Result<()> {
+    let mut simulation = Scene::parse("counter.toml", COUNTER)?.build(&Device::cpu())?;
+    simulation.step(100)?;
+    assert_eq!(simulation.read::<f64>("tank.level")?, [25.0]);
+    Ok(())
+}
+
+#[test]
+fn a_setting_comes_before_evaluation_and_keeps_the_type() -> Result<()> {
+    let mut scene = Scene::parse("counter.toml", COUNTER)?;
+    scene.set("rate", "1")?;
+    scene.set_steps(3);
+    assert_eq!(scene.run(&Device::cpu())?.read::<f64>("level")?, [1.5]);
+    scene.set("byte", "200 + 100")?;
+    assert!(scene.build(&Device::cpu()).err().unwrap().to_string().contains("300 does not fit `u8`"));
+    Ok(())
+}
+
+#[test]
+fn a_run_goes_on_after_a_failed_check() -> Result<()> {
+    let mut scene = Scene::parse("counter.toml", COUNTER)?;
+    scene.set_steps(20);
+    let mut run = scene.start(&Device::cpu())?;
+    assert!(run.advance(10)? && run.checks()[0].failure.is_none());
+    run.finish()?;
+    assert_eq!(run.simulation().steps(), 20);
+    assert_eq!(run.checks()[0].failure.as_ref().unwrap().headline(), "the check `low` failed after step 11");
+    assert_eq!(scene.run(&Device::cpu()).err().unwrap().kind(), ErrorKind::Fault);
+    Ok(())
+}
+
+#[test]
+fn line_endings_and_a_byte_order_mark_change_nothing() {
+    let clean = "# névé\nsource = '''\n#[kernel]\nfn broken() { nothing(); }\n'''\n";
+    for text in [clean.to_string(), format!("\u{feff}{}", clean.replace('\n', "\r\n"))] {
+        let message = Scene::parse("broken.toml", &text).err().unwrap().to_string();
+        assert!(message.contains("broken.toml:4:15"), "{message}");
+    }
+}
+
+#[test]
+fn entities_keep_the_order_written() -> Result<()> {
+    let text = "entities.z.u = { type = 'u8', like = 'v' }\nentities.a.v = { type = 'u8', shape = [1] }";
+    let simulation = Scene::parse("order.toml", text)?.build(&Device::cpu())?;
+    assert_eq!(simulation.arrays().map(|(entity, ..)| entity).collect::<Vec<_>>(), ["z", "a"]);
+    Ok(())
+}

@@ -1,0 +1,25 @@
+/// Starts each planet at its furthest from the sun, on an ellipse of random shape and tilt.
+#[kernel]
+fn launch(position: &mut Array<Vec3>, velocity: &mut Array<Vec3>, gm: f32, axis: f32, most_eccentric: f32) {
+    let i = tid();
+    let mut rng = Rng::new(1, i);
+    let outward = Vec3::new(rng.normal(), rng.normal(), rng.normal()).normalize();
+    let distance = axis * (1.0 + most_eccentric * rng.f32());
+    // The vis-viva equation gives the speed.
+    let speed = (gm * (2.0 / distance - 1.0 / axis)).sqrt();
+    position[i] = outward * distance;
+    velocity[i] = outward.any_orthonormal_vector() * speed;
+}
+
+#[kernel]
+fn kick(velocity: &mut Array<Vec3>, position: &Array<Vec3>, gm: f32, dt: f32) {
+    let i = tid();
+    let distance = position[i].length();
+    velocity[i] -= position[i] * (gm * dt / (distance * distance * distance));
+}
+
+#[kernel]
+fn drift(position: &mut Array<Vec3>, velocity: &Array<Vec3>, dt: f32) {
+    let i = tid();
+    position[i] += velocity[i] * dt;
+}
