@@ -58,6 +58,10 @@ impl Error {
         Error::new(ErrorKind::Invalid, diagnostic)
     }
 
+    pub(crate) fn change_kind(self, from: ErrorKind, to: ErrorKind) -> Error {
+        Error { kind: if self.kind == from { to } else { self.kind }, ..self }
+    }
+
     /// Adds a place, a note or help.
     pub(crate) fn map(self, change: impl FnOnce(Diagnostic) -> Diagnostic) -> Error {
         Error::new(self.kind, change(*self.diagnostic))

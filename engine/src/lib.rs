@@ -2,10 +2,12 @@
 
 mod array;
 mod device;
+mod ecs;
 mod error;
 mod expr;
 mod io;
 mod plan;
+mod routine;
 mod scene;
 mod sim;
 

@@ -1,18 +1,19 @@
 //! What stands wherever a value is wanted.
 
-use weft_kernels::Location;
+use weft_kernels::syntax::parse_expression;
+use weft_kernels::{Location, Snippet};
 
-use super::Text;
-use crate::array::{AnyArray, Literal};
-use crate::error::Result;
+use super::{Text, walk};
+use crate::array::{AnyArray, Array, Element, Literal};
+use crate::error::{Error, Result};
 
 /// An argument, a parameter's value, a shape or a condition.
 ///
 /// | made from | it is |
 /// | --- | --- |
 /// | a string or a [`Text`] | an expression, such as `"dt / 2"` |
-/// | a number, a `bool`, an array of numbers or a [`Literal`] | plain: it adapts to the type that receives it |
-/// | an [`AnyArray`] | of that array's type; one of rank 0 is a single value |
+/// | a number, a `bool`, a `[T; N]` or `Vec` of them, a glam vector, or a [`Literal`] | plain: it adapts to the type that receives it |
+/// | an [`Array`] or an [`AnyArray`] | of that array's type; one of rank 0 is a single value |
 ///
 /// Strings inside a list are expressions too, as in `["n + 1", 64]`, unless `String` elements are wanted.
 #[derive(Clone, Debug)]
@@ -49,7 +50,64 @@ impl Value {
     /// The names that it may read, each once. `a.b` gives both `a.b` and `a`, since it is either an entity's array or a
     /// field. Some may be constants of the kernels, or nothing at all.
     pub fn names(&self) -> Result<Vec<String>> {
-        todo!()
+        let text = match &self.content {
+            Content::Expression(text) => Some(text.0.clone()),
+            Content::Literal(literal) => as_expression(literal).map(|text| Snippet::new(text, self.place())),
+            Content::Array(_) => None,
+        };
+        text.map_or(Ok(Vec::new()), |text| Ok(walk::names(&parse_expression(&text).map_err(Error::invalid)?)))
+    }
+
+    /// The text, if it is one expression.
+    pub(crate) fn as_text(&self) -> Option<&str> {
+        match &self.content {
+            Content::Expression(text) => Some(text.as_str().trim()),
+            Content::Literal(Literal::String(text)) => Some(text.trim()),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a literal that can be read straight into the type that receives it.
+    pub(crate) fn as_literal(&self) -> Option<&Literal> {
+        match &self.content {
+            Content::Literal(literal) if !has_strings(literal) => Some(literal),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn place(&self) -> Location {
+        match (&self.content, &self.place) {
+            (Content::Expression(text), _) => text.place(),
+            (_, Some(place)) => place.clone(),
+            (Content::Literal(literal), None) => {
+                Text::from(spell(literal).chars().take(200).collect::<String>()).place()
+            }
+            (Content::Array(array), None) => Text::from(array.0.summary()).place(),
+        }
+    }
+}
+
+/// The text of a string, or of a list with strings in it.
+pub(super) fn as_expression(literal: &Literal) -> Option<String> {
+    has_strings(literal).then(|| spell(literal))
+}
+
+fn has_strings(literal: &Literal) -> bool {
+    match literal {
+        Literal::List(items) => items.iter().any(has_strings),
+        _ => matches!(literal, Literal::String(_)),
+    }
+}
+
+fn spell(literal: &Literal) -> String {
+    match literal {
+        Literal::Bool(value) => value.to_string(),
+        Literal::Integer(value) => value.to_string(),
+        Literal::Float(value) if value.is_finite() => format!("{value:?}"),
+        Literal::Float(value) => format!("({:?} / 0.0)", if value.is_nan() { 0.0 } else { value.signum() }),
+        Literal::String(text) => text.clone(),
+        Literal::List(items) => format!("[{}]", items.iter().map(spell).collect::<Vec<_>>().join(", ")),
+        Literal::Table(_) => "{ .. }".to_owned(),
     }
 }
 
@@ -71,3 +129,41 @@ impl From<AnyArray> for Value {
         Value::new(Content::Array(array))
     }
 }
+
+impl<T: Element> From<Array<T>> for Value {
+    fn from(array: Array<T>) -> Value {
+        AnyArray::from(array).into()
+    }
+}
+
+impl<T: Into<Literal>, const N: usize> From<[T; N]> for Value {
+    fn from(items: [T; N]) -> Value {
+        Literal::from(items).into()
+    }
+}
+
+impl<T: Into<Literal>> From<Vec<T>> for Value {
+    fn from(items: Vec<T>) -> Value {
+        Literal::from(items).into()
+    }
+}
+
+macro_rules! plain_values {
+    ($($scalar:ty),*; $($vector:ident),*) => {
+        $(impl From<$scalar> for Value {
+            fn from(number: $scalar) -> Value {
+                Literal::from(number).into()
+            }
+        })*
+        $(impl From<glam::$vector> for Value {
+            fn from(vector: glam::$vector) -> Value {
+                vector.to_array().into()
+            }
+        })*
+    };
+}
+
+plain_values!(
+    bool, i8, i16, i32, i64, u8, u16, u32, u64, usize, half::f16, f32, f64;
+    Vec2, Vec3, Vec4, DVec2, DVec3, DVec4, IVec2, IVec3, IVec4, UVec2, UVec3, UVec4, Quat, DQuat
+);

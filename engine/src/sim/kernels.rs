@@ -1,17 +1,18 @@
 //! Parsed kernel files.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use weft_kernels::Program;
 
 use crate::array::ElementType;
 use crate::error::{Error, Result};
-use crate::expr::{Source, Text};
+use crate::expr::{Compiler, Source, Text};
 
 /// Kernels, with their helper functions, constants and structs. Cloning is cheap.
 #[derive(Clone)]
 pub struct Kernels {
-    pub(super) program: Program,
+    pub(super) compiler: Arc<Compiler>,
 }
 
 impl Kernels {
@@ -29,11 +30,11 @@ impl Kernels {
     pub fn from_sources(sources: impl IntoIterator<Item = Source>) -> Result<Kernels> {
         let files: Vec<_> = sources.into_iter().map(|source| source.0).collect();
         let program = Program::parse(&files, &|path| std::fs::read_to_string(path)).map_err(Error::invalid)?;
-        Ok(Kernels { program })
+        Ok(Kernels { compiler: Arc::new(Compiler::new(program)) })
     }
 
     /// The element type that a text such as `Vec3`, `Matrix<f32, 5, 5>`, `Grain` or `String` names.
     pub fn element_type(&self, name: impl Into<Text>) -> Result<ElementType> {
-        self.program.resolve_type(&name.into().0).map(ElementType).map_err(Error::invalid)
+        self.compiler.program.resolve_type(&name.into().0).map(ElementType).map_err(Error::invalid)
     }
 }

@@ -1,218 +1,248 @@
 //! `Simulation`, the public face.
-#![allow(unused)]
 
+mod data;
+mod expression;
 mod kernels;
+mod profile;
+mod state;
 
-use std::time::Duration;
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
+use bevy_ecs::resource::Resource;
+pub use expression::Expression;
+use expression::Prepared;
 pub use kernels::Kernels;
+pub use profile::Timing;
+use state::{Assumptions, Compiled, Lowered, State};
+use weft_kernels::Diagnostic;
 
-use crate::array::{AnyArray, Element, ElementType};
 use crate::device::Device;
-use crate::error::Result;
-use crate::expr::{Text, Value};
-use crate::plan::{Op, Stage};
+use crate::error::{Error, ErrorKind, Result};
+use crate::expr::{STEP, Value, VariableId};
+use crate::plan::{Meter, Op, Planner, Stage, find_varying};
 
 /// Entities with their arrays, parameters, and the operations that step them.
-pub struct Simulation;
-
-/// An expression that [`Simulation::prepare`] has compiled, for that simulation to evaluate any number of times.
-#[derive(Clone, Debug)]
-pub struct Expression;
-
-impl Expression {
-    /// The type of its elements. A plain number is `i64` or `f64`.
-    pub fn element_type(&self) -> &ElementType {
-        todo!()
-    }
-
-    /// Its shape when it was prepared, unless that depends on values that change during the run.
-    pub fn shape(&self) -> Option<&[usize]> {
-        todo!()
-    }
-
-    /// Whether it is a plain number, or a list of them, which would adapt to the type of whatever it met.
-    pub fn is_plain(&self) -> bool {
-        todo!()
-    }
+///
+/// It is a bevy_ecs [`Resource`], so an application can keep it in its own world and step it from a system.
+#[derive(Resource)]
+pub struct Simulation {
+    state: State,
+    stages: [StageState; 3],
+    stop_when: Option<Value>,
+    prepared: Vec<Prepared>,
+    /// What the present plans take to change. They are built for the values and shapes that all else has.
+    varying: Option<HashSet<VariableId>>,
+    /// What has been changed from outside while plans stood, and so may well be again.
+    changed: HashSet<VariableId>,
+    profiling: bool,
+    fault: Option<Error>,
 }
 
-/// What one operation, or several that run as one pass, has cost.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Timing {
-    /// Such as `kick + drift on stars`.
-    pub name: String,
-    /// The stage that it runs in.
-    pub stage: Stage,
-    /// How often it ran.
-    pub runs: u64,
-    /// The time of all those runs.
-    pub time: Duration,
-    /// The threads that they launched.
-    pub elements: u64,
-    /// The sizes of the arrays that they read, plus those of the arrays that they wrote.
-    pub bytes: u64,
-    /// What keeps it from running faster, each with its source line.
-    pub notes: Vec<String>,
+#[derive(Default)]
+struct StageState {
+    ops: Vec<Op>,
+    compiled: Option<Compiled>,
+    meters: Vec<Meter>,
 }
+
+const STAGES: [Stage; 3] = [Stage::Setup, Stage::Step, Stage::Finish];
 
 impl Simulation {
     /// A simulation with no entities, parameters or operations.
     pub fn new(device: &Device, kernels: &Kernels) -> Simulation {
-        todo!()
+        Simulation {
+            state: State::new(device, kernels),
+            stages: Default::default(),
+            stop_when: None,
+            prepared: Vec::new(),
+            varying: None,
+            changed: HashSet::new(),
+            profiling: false,
+            fault: None,
+        }
     }
 
     /// The device that it runs on.
     pub fn device(&self) -> &Device {
-        todo!()
+        &self.state.device
     }
 
     /// The kernels that it was made with.
     pub fn kernels(&self) -> &Kernels {
-        todo!()
+        &self.state.kernels
     }
 
     /// Lets every kernel and expression fuse and reorder float operations, and use refined reciprocals.
     pub fn set_fast_math(&mut self, fast_math: bool) {
-        todo!()
+        self.state.fast_math = fast_math;
+        self.forget_plans();
     }
 
     /// Sends what is printed to `sink`, in whole lines, instead of standard output.
     pub fn on_print(&mut self, sink: impl FnMut(&str) + Send + 'static) {
-        todo!()
+        self.state.console.sinks().print = Box::new(sink);
     }
 
     /// Sends each warning to `sink` instead of standard error.
     pub fn on_warning(&mut self, sink: impl FnMut(&str) + Send + 'static) {
-        todo!()
-    }
-
-    /// Gives an entity an array, in place of any that it had of that name. A new name makes a new entity.
-    pub fn insert(&mut self, entity: impl Into<Text>, name: impl Into<Text>, array: impl Into<AnyArray>) -> Result<()> {
-        todo!()
-    }
-
-    /// Gives a parameter the value that `value` has now. A new name makes a new parameter, which is plain if the value
-    /// is. For one of a fixed type, pass what [`Simulation::eval_as`] gives.
-    pub fn set(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Result<()> {
-        todo!()
+        self.state.console.sinks().warn = Box::new(sink);
     }
 
     /// Appends an operation to a stage.
     pub fn add(&mut self, stage: Stage, op: Op) {
-        todo!()
+        self.stages[stage as usize].ops.push(op);
+        self.forget_plans();
     }
 
     /// Makes [`Simulation::step`] test this before each step, and return early when it is true.
     pub fn stop_when(&mut self, condition: impl Into<Value>) {
-        todo!()
+        self.stop_when = Some(condition.into());
+        self.forget_plans();
     }
 
     /// Binds and compiles every stage now, and reports the first mistake. Running does this by itself when needed.
     pub fn compile(&mut self) -> Result<()> {
-        todo!()
+        let pending = if self.state.is_set_up { &STAGES[1..] } else { &STAGES };
+        pending.iter().try_for_each(|&stage| self.compile_stage(stage))?;
+        (0..self.prepared.len()).try_for_each(|index| self.compile_prepared(index))
     }
 
     /// Also compiles the kernels that no operation launches: all that are not generic, and all declared instances.
     pub fn compile_all(&mut self) -> Result<()> {
-        todo!()
+        self.compile()?;
+        let start = Instant::now();
+        for instance in self.state.kernels.compiler.program.declared_instances().map_err(Error::invalid)? {
+            instance.compile(self.state.fast_math).map_err(Error::invalid)?;
+        }
+        self.state.compile_time += start.elapsed();
+        Ok(())
     }
 
     /// Runs the setup stage, unless that has been done, and then records every `initial(..)`.
     pub fn setup(&mut self) -> Result<()> {
-        todo!()
+        self.refuse_after_fault()?;
+        if self.state.is_set_up {
+            return Ok(());
+        }
+        self.compile()?;
+        self.run_stage(Stage::Setup, 1)?;
+        self.stages[Stage::Setup as usize].compiled = None;
+        self.state.is_set_up = true;
+        // Plans that lacked an `initial(..)` are made again, and that records it.
+        let stages = self.stages.iter_mut().map(|stage| &mut stage.compiled);
+        for compiled in stages.chain(self.prepared.iter_mut().map(|prepared| &mut prepared.compiled)) {
+            compiled.take_if(|compiled| !compiled.missing_initials.is_empty());
+        }
+        self.compile()
     }
 
     /// Runs up to `count` steps, after the setup if that is still to do, and returns how many it ran: fewer only if
     /// the condition of [`Simulation::stop_when`] came true. The device is idle when it returns.
     pub fn step(&mut self, count: u64) -> Result<u64> {
-        todo!()
+        self.setup()?;
+        let before = self.steps();
+        if before == 0 {
+            self.compile()?;
+        }
+        self.run_stage(Stage::Step, count)?;
+        Ok(self.steps() - before)
     }
 
     /// Runs the finish stage, after the setup if that is still to do.
     pub fn finish(&mut self) -> Result<()> {
-        todo!()
+        self.setup()?;
+        self.run_stage(Stage::Finish, 1)
     }
 
     /// Runs one operation now.
     pub fn run(&mut self, op: Op) -> Result<()> {
-        todo!()
+        self.refuse_after_fault()?;
+        let (mut varying, storage) = (HashSet::new(), &self.state.storage);
+        find_varying([&op], &self.state.names, &|id| &storage.get(id).0, &mut varying);
+        let (mut compiled, ()) =
+            self.state.compile(Assumptions { varying: &varying, after_setup: true }, |builder| {
+                Ok(Lowered {
+                    tasks: Planner::new(builder, false).tasks(std::slice::from_ref(&op))?,
+                    result: None,
+                    info: (),
+                })
+            })?;
+        varying.into_iter().for_each(|id| self.expect_change(id));
+        let result = self.state.run(&mut compiled, 1);
+        self.remember_fault(result)
     }
 
     /// The number of steps finished.
     pub fn steps(&self) -> u64 {
-        todo!()
-    }
-
-    /// The present value of an expression. A single value has rank 0, and a plain list is an array of `i64` or `f64`.
-    pub fn eval(&mut self, value: impl Into<Value>) -> Result<AnyArray> {
-        todo!()
-    }
-
-    /// The same, converted as it would be for an array of that type. Trailing axes of a list make up the element.
-    pub fn eval_as(&mut self, value: impl Into<Value>, element: &ElementType) -> Result<AnyArray> {
-        todo!()
-    }
-
-    /// An array of that type and shape, made as [`Op::set`] would: one element fills it.
-    pub fn eval_filled(&mut self, value: impl Into<Value>, element: &ElementType, shape: &[usize]) -> Result<AnyArray> {
-        todo!()
-    }
-
-    /// The present value of a shape, as [`Op::over`] takes it: a list of integers, one integer, or an array's name.
-    pub fn eval_shape(&mut self, shape: impl Into<Value>) -> Result<Vec<usize>> {
-        todo!()
-    }
-
-    /// Checks and compiles an expression without evaluating it. One that has `initial(..)` in it must be prepared
-    /// before the first step.
-    pub fn prepare(&mut self, value: impl Into<Value>) -> Result<Expression> {
-        todo!()
-    }
-
-    /// The same, with the conversion of [`Simulation::eval_as`].
-    pub fn prepare_as(&mut self, value: impl Into<Value>, element: &ElementType) -> Result<Expression> {
-        todo!()
-    }
-
-    /// The present value of a prepared expression.
-    pub fn value(&mut self, expression: &Expression) -> Result<AnyArray> {
-        todo!()
-    }
-
-    /// The array `entity.array`, or the only one of a bare name, or a parameter as an array of rank 0.
-    pub fn array(&self, name: impl Into<Text>) -> Result<&AnyArray> {
-        todo!()
-    }
-
-    /// Every array with its entity's name and its own, in the order of insertion.
-    pub fn arrays(&self) -> impl Iterator<Item = (&str, &str, &AnyArray)> {
-        std::iter::empty()
-    }
-
-    /// The elements of an array, in row-major order. On a CPU device nothing is copied.
-    pub fn read<T: Element>(&self, name: &str) -> Result<&[T]> {
-        todo!()
-    }
-
-    /// The same, to change them.
-    pub fn write<T: Element>(&mut self, name: &str) -> Result<&mut [T]> {
-        todo!()
+        self.state.steps()
     }
 
     /// The time spent so far on planning and compiling.
     pub fn compile_time(&self) -> Duration {
-        todo!()
+        self.state.compile_time
     }
 
-    /// Starts or stops timing each operation, which costs some tens of nanoseconds each time that one runs.
-    pub fn set_profiling(&mut self, profiling: bool) {
-        todo!()
+    fn compile_stage(&mut self, stage: Stage) -> Result<()> {
+        if self.stages[stage as usize].compiled.is_some() {
+            return Ok(());
+        }
+        self.find_varying();
+        let Simulation { state, stages, stop_when, varying, profiling, .. } = self;
+        let StageState { ops, compiled, meters } = &mut stages[stage as usize];
+        let assumptions = Assumptions { varying: varying.get_or_insert_default(), after_setup: stage != Stage::Setup };
+        let (plan, new_meters) = state.compile(assumptions, |builder| {
+            let mut planner = Planner::new(builder, *profiling);
+            let tasks = if stage == Stage::Step { planner.step(ops, stop_when.as_ref()) } else { planner.tasks(ops) }?;
+            Ok(Lowered { tasks, result: None, info: planner.meters })
+        })?;
+        *compiled = Some(plan);
+        if let Some(new_meters) = new_meters {
+            profile::carry_over(meters, new_meters);
+        }
+        Ok(())
     }
 
-    /// What each operation has cost while profiling was on, in program order.
-    pub fn profile(&self) -> Vec<Timing> {
-        todo!()
+    fn run_stage(&mut self, stage: Stage, rounds: u64) -> Result<()> {
+        self.compile_stage(stage)?;
+        let compiled = self.stages[stage as usize].compiled.as_mut();
+        let result = compiled.map_or(Ok(()), |compiled| self.state.run(compiled, rounds));
+        self.remember_fault(result)
+    }
+
+    fn find_varying(&mut self) {
+        if self.varying.is_none() {
+            let (mut varying, storage) = (self.changed.clone(), &self.state.storage);
+            varying.insert(STEP);
+            let ops = self.stages.iter().flat_map(|stage| &stage.ops);
+            find_varying(ops, &self.state.names, &|id| &storage.get(id).0, &mut varying);
+            self.varying = Some(varying);
+        }
+    }
+
+    fn forget_plans(&mut self) {
+        self.varying = None;
+        self.stages.iter_mut().for_each(|stage| stage.compiled = None);
+        self.prepared.iter_mut().for_each(|prepared| prepared.compiled = None);
+    }
+
+    /// Plans that were built for a parameter's value, or an array's shape, are built once more without that.
+    fn expect_change(&mut self, id: VariableId) {
+        if self.varying.as_ref().is_some_and(|varying| !varying.contains(&id)) {
+            self.changed.insert(id);
+            self.forget_plans();
+        }
+    }
+
+    fn remember_fault(&mut self, result: Result<()>) -> Result<()> {
+        result.inspect_err(|error| self.fault = Some(error.clone()).filter(|error| error.kind() != ErrorKind::Invalid))
+    }
+
+    fn refuse_after_fault(&self) -> Result<()> {
+        let Some(fault) = self.fault.clone() else { return Ok(()) };
+        Err(fault.map(|fault| Diagnostic {
+            message: format!("the simulation cannot go on after a fault: {}", fault.message),
+            ..fault.help("its arrays hold unspecified values, so build a new one")
+        }))
     }
 }

@@ -1,0 +1,176 @@
+//! Arrays as components. Their ids are made at run time, which bevy_ecs only offers through untyped pointers.
+#![expect(unsafe_code, reason = "components that are registered at run time are reached through pointers")]
+
+use std::collections::HashMap;
+
+use bevy_ecs::component::{ComponentDescriptor, ComponentId};
+use bevy_ecs::prelude::*;
+use bevy_ecs::ptr::OwningPtr;
+use bevy_ecs::query::QueryBuilder;
+use bevy_ecs::system::{ParamSetBuilder, QueryParamBuilder, SystemChangeTick, SystemParamBuilder};
+use bevy_ecs::world::FilteredEntityMut;
+
+use crate::array::AnyArray;
+use crate::device::Operand;
+use crate::expr::{EntityId, VariableId};
+use crate::routine::Slot;
+
+/// The payload of every array's and parameter's component, whatever its name and element type.
+#[derive(Component)]
+struct Stored(AnyArray);
+
+/// The payload of the components that spell an entity's number in binary. With filters on them, bevy_ecs sees that
+/// systems of different entities do not conflict, even where their arrays have the same names.
+#[derive(Component)]
+struct Digit;
+
+pub(crate) struct Storage {
+    world: World,
+    /// The first holds the parameters.
+    entities: Vec<Entity>,
+    /// Each was registered with the descriptor of `Stored`.
+    components: HashMap<String, ComponentId>,
+    /// Each was registered with the descriptor of `Digit`.
+    digits: Vec<ComponentId>,
+    /// Each variable's position in `entities`, and its component. No two are equal.
+    variables: Vec<(usize, ComponentId)>,
+}
+
+/// A query for each entity that a system touches.
+pub(super) type Queries<'w, 's> = ParamSet<'w, 's, Vec<Query<'static, 'static, FilteredEntityMut<'static, 'static>>>>;
+
+/// What a system borrows from each of its queries' entities. No component of an entity is listed twice.
+pub(super) struct Loans(Vec<(Entity, Vec<Loan>)>);
+
+#[derive(Clone, Copy)]
+struct Loan {
+    slot: Slot,
+    component: ComponentId,
+    writes: bool,
+}
+
+impl Storage {
+    pub fn new() -> Storage {
+        let mut world = World::new();
+        let entities = vec![world.spawn(Name::new("parameters")).id()];
+        Storage { world, entities, components: HashMap::new(), digits: Vec::new(), variables: Vec::new() }
+    }
+
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    pub(super) fn world_mut(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    /// Entities are numbered in the order of these calls.
+    pub fn add_entity(&mut self, name: &str) {
+        let number = self.entities.len();
+        if number.is_power_of_two() {
+            self.digits.push(self.world.register_component_with_descriptor(ComponentDescriptor::new::<Digit>()));
+        }
+        let mut entity = self.world.spawn(Name::new(name.to_owned()));
+        for (_, &digit) in self.digits.iter().enumerate().filter(|(bit, _)| number >> bit & 1 == 1) {
+            // SAFETY: the component is of this world, and has the layout of `Digit`.
+            OwningPtr::make(Digit, |pointer| unsafe {
+                entity.insert_by_id(digit, pointer);
+            });
+        }
+        self.entities.push(entity.id());
+    }
+
+    /// Variables are numbered in the order of these calls. The entity must have none of that name yet.
+    pub fn add(&mut self, entity: Option<EntityId>, name: &str, array: AnyArray) {
+        let register = || self.world.register_component_with_descriptor(ComponentDescriptor::new::<Stored>());
+        let component = *self.components.entry(name.to_owned()).or_insert_with(register);
+        let number = entity.map_or(0, |entity| entity + 1);
+        let mut entity = self.world.entity_mut(self.entities[number]);
+        assert!(!entity.contains_id(component), "`{name}` is added once");
+        // SAFETY: the component is of this world, and has the layout of `Stored`.
+        OwningPtr::make(Stored(array), |pointer| unsafe {
+            entity.insert_by_id(component, pointer);
+        });
+        self.variables.push((number, component));
+    }
+
+    pub fn get(&self, id: VariableId) -> &AnyArray {
+        let (number, component) = self.variables[id];
+        let pointer = self.world.get_by_id(self.entities[number], component).expect("variables are never removed");
+        // SAFETY: the component holds a `Stored`.
+        &unsafe { pointer.deref::<Stored>() }.0
+    }
+
+    /// Marks it as changed.
+    pub fn get_mut(&mut self, id: VariableId) -> &mut AnyArray {
+        let (number, component) = self.variables[id];
+        let value = self.world.get_mut_by_id(self.entities[number], component).expect("variables are never removed");
+        // SAFETY: the component holds a `Stored`.
+        &mut unsafe { value.into_inner().deref_mut::<Stored>() }.0
+    }
+
+    /// The queries that give a system exactly this access, and what to borrow from them.
+    pub(super) fn queries(
+        &self,
+        variables: &[(Slot, VariableId, bool)],
+    ) -> (impl SystemParamBuilder<Queries<'static, 'static>> + use<>, Loans) {
+        let mut sorted: Vec<_> =
+            variables.iter().map(|&(slot, id, writes)| (self.variables[id], slot, writes)).collect();
+        sorted.sort_unstable();
+        assert!(sorted.windows(2).all(|pair| pair[0].0 != pair[1].0), "a variable has one slot");
+        let (mut queries, mut all_loans) = (Vec::new(), Vec::new());
+        for members in sorted.chunk_by(|a, b| a.0.0 == b.0.0) {
+            let number = members[0].0.0;
+            let loans = members.iter().map(|&((_, component), slot, writes)| Loan { slot, component, writes });
+            let (loans, digits): (Vec<Loan>, _) = (loans.collect(), self.digits.clone());
+            all_loans.push((self.entities[number], loans.clone()));
+            queries.push(QueryParamBuilder::new_box(move |query: &mut QueryBuilder<FilteredEntityMut>| {
+                for (bit, digit) in digits.into_iter().enumerate() {
+                    if number >> bit & 1 == 1 {
+                        query.with_id(digit)
+                    } else {
+                        query.without_id(digit)
+                    };
+                }
+                for Loan { component, writes, .. } in loans {
+                    if writes {
+                        query.mut_id(component)
+                    } else {
+                        query.ref_id(component)
+                    };
+                }
+            }));
+        }
+        (ParamSetBuilder(queries), Loans(all_loans))
+    }
+}
+
+impl Loans {
+    /// Calls `lend` with each slot, its buffer, and whether that has changed since the system last ran.
+    pub(super) fn borrow<'a>(
+        &self,
+        queries: &'a mut Queries<'_, '_>,
+        ticks: &SystemChangeTick,
+        lend: &mut dyn FnMut(Slot, Operand<'a>, bool),
+    ) {
+        for (index, (entity, loans)) in self.0.iter().enumerate() {
+            let mut query = queries.get_mut(index);
+            let mut entity = query.get_mut(*entity).expect("the query was built for this entity");
+            for &Loan { slot, component, writes } in loans {
+                let changes = entity.get_change_ticks_by_id(component);
+                let has_changed = changes.is_none_or(|changes| changes.is_changed(ticks.last_run(), ticks.this_run()));
+                let operand = if writes {
+                    let value = entity.get_mut_by_id(component).expect("the query writes this component");
+                    // SAFETY: the component holds a `Stored`, which stays in place and is the system's alone for as
+                    // long as it runs. `queries` is borrowed for all of `'a`, and gives each component out once.
+                    Operand::Write(&mut unsafe { &mut *value.into_inner().as_ptr().cast::<Stored>() }.0.0)
+                } else {
+                    let value = entity.get_by_id(component).expect("the query reads this component");
+                    // SAFETY: as above, but that other systems may be reading it too.
+                    Operand::Read(&unsafe { &*value.as_ptr().cast::<Stored>() }.0.0)
+                };
+                lend(slot, operand, has_changed);
+            }
+        }
+    }
+}

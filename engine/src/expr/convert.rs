@@ -1,0 +1,206 @@
+//! How a value takes the type of what receives it.
+
+use std::sync::Arc;
+
+use weft_kernels::{Diagnostic, Location, Scalar, Type};
+
+use super::builder::{Builder, Constancy, at, invalid, with_help};
+use super::term::{Form, I64, Piece, Shape, Term};
+use crate::array::{axes, string_use};
+use crate::error::{Error, Result};
+use crate::routine::{HostOp, Slot, Step, read_counts};
+
+impl Builder<'_> {
+    /// The term with elements of type `ty`. The last axes of a list make up the element, and the others a shape.
+    pub fn convert(&mut self, term: Term, ty: &Type) -> Result<Term> {
+        if term.ty == *ty {
+            return Ok(Term { plain: false, ..term });
+        }
+        let shape = converted_shape(&term, ty)?;
+        if ty.scalar().is_some_and(Scalar::is_float) {
+            self.warn_of_remainders(&term)?;
+        }
+        let source = self.store(&term)?;
+        let converted = self.host(HostOp::Convert, vec![source], ty.clone(), shape, &term.place)?;
+        if let Form::Stored(slot) = converted.form
+            && self.constancy[source] == Constancy::Literal
+        {
+            self.constancy[slot] = Constancy::Literal;
+        }
+        Ok(converted)
+    }
+
+    /// The same for a scalar that is evaluated only under a condition, and so must stay inside its formula.
+    pub(super) fn convert_lazily(&mut self, term: Term, to: Scalar) -> Result<Term> {
+        let ty = Type::Scalar(to);
+        if term.ty == ty || matches!(term.form, Form::Stored(slot) if self.constancy[slot] == Constancy::Literal) {
+            return self.convert(term, &ty);
+        }
+        converted_shape(&term, &ty)?;
+        if to.is_float() {
+            self.warn_of_remainders(&term)?;
+            return Ok(term.wrapped("", &format!(" as {to}"), ty));
+        }
+        let fits = format!("_n as {} == _wide && (_n < 0) == (_wide < 0)", term.ty);
+        let check = format!("; let _n = _wide as {to}; assert!({fits}, \"{{}} does not fit `{to}`\", _wide); _n }}");
+        Ok(term.wrapped("{ let _wide = ", &check, ty))
+    }
+
+    pub(super) fn warn_of_remainders(&mut self, term: &Term) -> Result<()> {
+        for lost in &term.remainders {
+            let warning = Diagnostic::warning("this integer division loses a remainder on its way to a float")
+                .at(lost.place.clone())
+                .help("make one side a float, as in `1.0 / n`");
+            // A division that fails here is behind a condition, or is reported when the term itself is computed.
+            if let Ok(condition) = self.store(lost) {
+                self.compute(Step::Warn { condition, warning: Some(Box::new(warning)) })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The first division behind a plain integer that is known to have lost a remainder.
+    pub fn lost_remainder(&mut self, term: &Term) -> Option<Location> {
+        let mut is_lost = |lost: &&Term| self.store(lost).is_ok_and(|slot| self.buffer(slot).bytes() == [1]);
+        term.remainders.iter().find(&mut is_lost).map(|lost| lost.place.clone())
+    }
+
+    /// A list as an array of scalars. Anything else stays as it is.
+    pub fn spread_list(&mut self, term: Term) -> Result<Term> {
+        let Some(scalar) = term.ty.scalar().filter(|_| term.is_list()) else { return Ok(term) };
+        let plain = term.plain;
+        Ok(self.convert(term, &Type::Scalar(scalar))?.plain_if(plain))
+    }
+
+    /// An array of one element as that element.
+    pub fn single(&mut self, term: Term) -> Result<Term> {
+        if term.is_single() {
+            return Ok(term);
+        }
+        if !term.shape.has_one_element() {
+            let error = invalid(format!("expected a single value, found {}", term.summary()), &term.place);
+            let help =
+                if term.ty == Type::BOOL { "`all(..)` or `any(..)`" } else { "`sum(..)`, `max(..)` or an index" };
+            return Err(with_help(error, format!("reduce it to one with {help}")));
+        }
+        let slot = self.store(&term)?;
+        if term.ty == Type::String {
+            return self.host(HostOp::Copy, vec![slot], Type::String, Shape::SINGLE, &term.place);
+        }
+        Ok(Term { shape: Shape::SINGLE, form: Form::Formula(vec![Piece::Single(slot)], 0), ..term })
+    }
+
+    /// The slot of one value of type `ty`.
+    pub fn store_as(&mut self, term: Term, ty: &Type) -> Result<Slot> {
+        let term = self.single(term)?;
+        let (found, place) = (term.summary(), term.place.clone());
+        let term = self.convert(term, ty)?;
+        if !term.is_single() {
+            return Err(invalid(format!("expected `{ty}`, found {found}"), &place));
+        }
+        self.store(&term)
+    }
+
+    /// The slot of a list of integers, or of one, as `i64`s, and how many there are.
+    pub fn store_counts(&mut self, term: Term) -> Result<(Slot, usize)> {
+        let dims = term.shape.known().map(|dims| dims.iter().copied().chain(axes(&term.ty)).collect::<Vec<_>>());
+        match dims.as_deref().filter(|_| term.has_scalar(Scalar::is_integer)) {
+            Some([]) => Ok((self.store_as(term, &I64)?, 1)),
+            Some(&[len]) => {
+                let (source, ty) = (self.store(&term)?, Type::Fixed(Arc::new(I64), len as u32));
+                let counts = self.host(HostOp::Convert, vec![source], ty, Shape::SINGLE, &term.place)?;
+                Ok((self.store(&counts)?, len))
+            }
+            _ => Err(refuse(&term, format!("expected a list of integers, found {}", term.summary()))),
+        }
+    }
+
+    /// What `store_counts` stored, if it is constant.
+    pub fn constant_counts(&self, slot: Slot, place: &Location) -> Result<Option<Vec<usize>>> {
+        if !self.is_constant(slot) {
+            return Ok(None);
+        }
+        let mut counts = Vec::new();
+        read_counts(self.buffer(slot), &mut counts).map_err(|error| at(error, place))?;
+        Ok(Some(counts))
+    }
+
+    /// An integer that is not negative and is known before the run.
+    pub fn constant_count(&mut self, term: Term, what: &str) -> Result<usize> {
+        let place = term.place.clone();
+        let slot = self.store_as(term, &I64)?;
+        let counts = self.constant_counts(slot, &place)?;
+        counts.map(|counts| counts[0]).ok_or_else(|| invalid(format!("{what} must not change during the run"), &place))
+    }
+
+    /// Adds the steps that give `target`, which is stored, the value of `term`.
+    pub fn assign(&mut self, target: &Term, term: Term) -> Result<()> {
+        let (output, place) = (self.store(target)?, term.place.clone());
+        let mut term = self.convert(term, &target.ty)?;
+        if term.shape.has_one_element() && term.shape != target.shape {
+            term = self.single(term)?;
+        }
+        let reads = |term: &Term, test: &dyn Fn(&Piece) -> bool| {
+            term.pieces().iter().any(|piece| piece.slot() == Some(output) && test(piece))
+        };
+        if term.is_single() {
+            if !target.shape.has_one_element() {
+                term = self.stored(term)?;
+            }
+        } else if term.shape.known().is_none() || target.shape.known().is_none() {
+            if term.shape.known().is_some() {
+                term = self.stored(term)?;
+            }
+            self.steps.push(Step::SameShape { arrays: vec![output, self.shape_source(&term)?], place });
+        } else if term.shape != target.shape {
+            let message =
+                format!("cannot set {} to {}", Term { plain: false, ..target.clone() }.summary(), term.summary());
+            return Err(with_help(invalid(message, &place), "give it that shape, or one element to fill it with"));
+        }
+        if matches!(term.form, Form::Stored(slot) if slot == output) {
+            return Ok(());
+        }
+        // Writing in place is safe as long as each thread reads only its own element of the target.
+        if reads(&term, &|piece| matches!(piece, Piece::Whole(..))) {
+            term = self.stored(term)?;
+        }
+        let step = self.write(&term, output, &target.shape)?;
+        self.steps.push(step);
+        Ok(())
+    }
+}
+
+/// Checks that a term may become elements of `ty`, and gives their shape.
+fn converted_shape(term: &Term, ty: &Type) -> Result<Shape> {
+    if (term.ty == Type::String) != (*ty == Type::String) {
+        return Err(at(string_use(format!("cannot convert `{}` to `{ty}`", term.ty)), &term.place));
+    }
+    let mismatch = || invalid(format!("expected `{ty}`, found {}", term.summary()), &term.place);
+    let (from, to) = term.ty.scalar().zip(ty.scalar()).ok_or_else(mismatch)?;
+    let (has, wanted): (Vec<_>, Vec<_>) = (axes(&term.ty).collect(), axes(ty).collect());
+    let shape = match has.strip_suffix(&wanted[..]) {
+        Some([]) => term.shape.clone(),
+        Some(dims) if term.is_list() => Shape::Known(dims.to_vec()),
+        _ => return Err(mismatch()),
+    };
+    let adapts = match (from, to) {
+        _ if from == to => true,
+        _ if from.is_integer() => to.is_integer() || to.is_float() && term.plain,
+        _ if from.is_float() => to.is_float() && (term.plain || term.is_single() || to.size() > from.size()),
+        _ => false,
+    };
+    match adapts {
+        true => Ok(shape),
+        false if to == Scalar::Bool || !shape.eq(&term.shape) => Err(mismatch()),
+        false if term.plain => Err(with_help(
+            invalid(format!("{} does not fit `{ty}`", term.summary()), &term.place),
+            format!("give an integer, or convert it with `as {ty}`"),
+        )),
+        false => Err(with_help(mismatch(), format!("convert it with `as {ty}`"))),
+    }
+}
+
+/// The error for a term that is not what is needed, of the right kind if it is text.
+pub(super) fn refuse(term: &Term, message: String) -> Error {
+    if term.ty == Type::String { at(string_use(message), &term.place) } else { invalid(message, &term.place) }
+}

@@ -1,0 +1,235 @@
+//! One element-wise operation: the compiler types it, and its text joins its operands' in a formula.
+
+use weft_kernels::{Argument, Location, Scalar, Snippet, Type};
+
+use super::builder::{Builder, invalid, with_help};
+use super::convert::refuse;
+use super::term::{Form, Piece, Shape, Term};
+use crate::array::axes;
+use crate::error::{Error, Result};
+use crate::routine::Step;
+
+/// A formula that nests deeper is computed first, so that the compiler's own limit is never what stops it.
+const DEEPEST_FORMULA: usize = 20;
+
+/// Kernel text with holes in it.
+#[derive(Clone, Default)]
+pub(super) struct Node {
+    pub parts: Vec<Part>,
+    /// Whether a result that comes of plain numbers alone is plain too.
+    pub keeps_plain: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Part {
+    Text(String),
+    /// Applied element by element.
+    Operand(Term),
+    /// An array that the text sees whole, with that rank.
+    Whole(Term, u8),
+}
+
+impl Node {
+    /// The operands between the texts, of which there is one more.
+    pub fn between(texts: &[&str], operands: impl IntoIterator<Item = Term>) -> Node {
+        let mut node = Node { parts: Vec::new(), keeps_plain: true };
+        let mut operands = operands.into_iter();
+        for text in texts {
+            node.text(text);
+            node.parts.extend(operands.next().map(Part::Operand));
+        }
+        node
+    }
+
+    pub fn text(&mut self, text: &str) {
+        self.parts.push(Part::Text(text.to_owned()));
+    }
+
+    /// Adds a term, with a list written out as `[..]` of its items.
+    pub fn spell_out(&mut self, term: Term) {
+        if term.items.is_empty() {
+            return self.parts.push(Part::Operand(term));
+        }
+        for (index, item) in term.items.into_iter().enumerate() {
+            self.text(if index == 0 { "[" } else { ", " });
+            self.spell_out(item);
+        }
+        self.text("]");
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = &Term> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Text(_) => None,
+            Part::Operand(term) | Part::Whole(term, _) => Some(term),
+        })
+    }
+}
+
+/// The ways to show the compiler an operand, in the order that they are tried.
+const READINGS: [fn(&Term) -> Argument; 4] = [
+    Term::argument,
+    // `n.sqrt()`
+    |term| if term.plain { Argument::Plain(term.ty.with_scalar(Scalar::F64)) } else { term.argument() },
+    // `n.abs()`, where nothing says which integer is meant.
+    |term| Argument::Value(term.ty.clone()),
+    // A single float rounds to the float type that receives it.
+    |term| match term.is_single() && term.has_scalar(Scalar::is_float) {
+        true => Argument::Plain(term.ty.with_scalar(Scalar::F64)),
+        false => term.argument(),
+    },
+];
+
+impl Builder<'_> {
+    /// Types a node, and converts its operands to the types that they take in it.
+    pub(super) fn apply(&mut self, node: Node, place: &Location) -> Result<Term> {
+        if let Some(text) = node.operands().find(|term| term.ty == Type::String) {
+            return Err(refuse(text, format!("`{}` uses a `String` as a number", place.text())));
+        }
+        let (node, ty, types) = self.resolve(node, place)?;
+        if !ty.is_data() || ty == Type::unit() {
+            return Err(invalid(format!("expected a value, but this has the type `{ty}`"), place));
+        }
+        let shape = common_shape(&node, place)?;
+        let is_wide = matches!(ty.scalar(), Some(Scalar::I64 | Scalar::U64 | Scalar::F64));
+        let has_operands = node.operands().next().is_some();
+        let plain = node.keeps_plain && is_wide && has_operands && node.operands().all(|term| term.plain);
+        let remainders = node.operands().flat_map(|term| term.remainders.clone());
+        let remainders = remainders.filter(|_| plain && !ty.scalar().is_some_and(Scalar::is_float)).collect();
+        let varies = node.parts.iter().any(|part| matches!(part, Part::Operand(term) if term.shape.known().is_none()));
+        let must_compare = varies && node.operands().filter(|term| !term.is_single()).count() > 1;
+
+        let (mut pieces, mut depth, mut arrays, mut types) = (Vec::new(), 0, Vec::new(), types.into_iter());
+        for part in node.parts {
+            match part {
+                Part::Text(text) => pieces.push(Piece::Text(text)),
+                Part::Whole(term, rank) => {
+                    types.next();
+                    pieces.push(Piece::Whole(self.store(&term)?, rank));
+                }
+                Part::Operand(term) => {
+                    let mut term = self.operand(term, types.next(), &shape)?;
+                    if must_compare && !term.is_single() {
+                        term = self.stored(term)?;
+                        arrays.push(self.store(&term)?);
+                    }
+                    depth = depth.max(term.depth() + 2);
+                    pieces.extend(term.pieces());
+                }
+            }
+        }
+        if arrays.len() > 1 {
+            self.steps.push(Step::SameShape { arrays, place: place.clone() });
+        }
+        Ok(Term { remainders, ..Term::new(ty, shape, Form::Formula(pieces, depth), place).plain_if(plain) })
+    }
+
+    /// An operand as a formula of that shape needs it. Single values reach an array's kernel computed and converted.
+    fn operand(&mut self, mut term: Term, ty: Option<Type>, shape: &Shape) -> Result<Term> {
+        if term.shape.has_one_element() && term.shape != *shape {
+            term = self.single(term)?;
+        }
+        let ty = ty.unwrap_or_else(|| term.ty.clone());
+        term = match ty {
+            Type::Scalar(scalar) if self.guarded && shape.rank() == 0 => self.convert_lazily(term, scalar)?,
+            _ => self.convert(term, &ty)?,
+        };
+        let is_too_deep = term.depth() > DEEPEST_FORMULA && !self.guarded;
+        if is_too_deep || term.is_single() && shape.rank() > 0 { self.stored(term) } else { Ok(term) }
+    }
+
+    /// The node as the compiler accepts it, its type, and those of its operands. A list is a vector or a matrix if it
+    /// can be, then a `[T; N]`, and last an array.
+    fn resolve(&mut self, node: Node, place: &Location) -> Result<(Node, Type, Vec<Type>)> {
+        let error = match self.type_node(&node, place) {
+            Ok((ty, types)) => return Ok((node, ty, types)),
+            Err(error) => error,
+        };
+        if node.operands().any(|term| !term.items.is_empty()) {
+            let mut spelt = Node { parts: Vec::new(), ..node };
+            for part in node.parts.iter().cloned() {
+                if let Part::Operand(term) = part { spelt.spell_out(term) } else { spelt.parts.push(part) }
+            }
+            if let Ok((ty, types)) = self.type_node(&spelt, place) {
+                return Ok((spelt, ty, types));
+            }
+        }
+        let is_array = |list: &Term| {
+            let dims: Vec<usize> = axes(&list.ty).collect();
+            let element = |other: &Term| Some(other.ty.with_scalar(list.ty.scalar()?));
+            let matches = |other: &&Term| {
+                let full = other.shape.known().map(|shape| shape.iter().copied().chain(axes(&other.ty)));
+                !other.is_single() && full.is_some_and(|full| full.eq(dims.iter().copied()))
+            };
+            node.operands().find(matches).and_then(element).filter(|_| list.is_list())
+        };
+        let mut spread = node.clone();
+        for part in &mut spread.parts {
+            if let Part::Operand(list) = part
+                && let Some(element) = is_array(list)
+            {
+                *list = self.convert(list.clone(), &element)?.plain_if(list.plain);
+            }
+        }
+        let (ty, types) = self.type_node(&spread, place).map_err(|_| error)?;
+        Ok((spread, ty, types))
+    }
+
+    fn type_node(&self, node: &Node, place: &Location) -> Result<(Type, Vec<Type>)> {
+        let (mut text, mut names) = (String::new(), Vec::new());
+        for part in &node.parts {
+            match part {
+                Part::Text(part) => text.push_str(part),
+                _ => {
+                    names.push(format!("_p{}", names.len()));
+                    text.extend(names.last().map(String::as_str));
+                }
+            }
+        }
+        let snippet = Snippet::new(text, place.clone());
+        let (mut tried, mut first_error) = (Vec::new(), None);
+        for reading in READINGS {
+            let arguments = node.parts.iter().filter_map(|part| match part {
+                Part::Text(_) => None,
+                Part::Operand(term) => Some(reading(term)),
+                Part::Whole(term, rank) => Some(Argument::Array(term.ty.clone(), *rank)),
+            });
+            let operands: Vec<_> = names.iter().map(String::as_str).zip(arguments).collect();
+            if !tried.contains(&operands) {
+                match self.scope.compiler.program.type_of(&snippet, &operands) {
+                    Ok(types) => return Ok(types),
+                    Err(error) => first_error.get_or_insert(error),
+                };
+                tried.push(operands);
+            }
+        }
+        let mut error = first_error.expect("the first reading is always tried");
+        for (name, term) in names.iter().zip(node.operands().collect::<Vec<_>>()).rev() {
+            error.message = error.message.replace(name, term.place.text());
+        }
+        Err(Error::invalid(error))
+    }
+}
+
+/// Arrays must have one shape, but for those of one element, which count as single values.
+fn common_shape(node: &Node, place: &Location) -> Result<Shape> {
+    let mut common = Shape::SINGLE;
+    for part in &node.parts {
+        let Part::Operand(Term { shape, .. }) = part else { continue };
+        common = match (common, shape) {
+            (common, _) if shape.has_one_element() && (shape.rank() <= common.rank() || !common.has_one_element()) => {
+                common
+            }
+            (common, _) if common.has_one_element() || common == *shape => shape.clone(),
+            (Shape::Varying(rank), Shape::Known(_)) if rank == shape.rank() => shape.clone(),
+            (common, Shape::Varying(rank)) if *rank == common.rank() => common,
+            (common, _) => {
+                let message = match common.known().zip(shape.known()) {
+                    Some((first, second)) => format!("the shapes {first:?} and {second:?} differ"),
+                    None => format!("one array has {} axes, and another {}", common.rank(), shape.rank()),
+                };
+                return Err(with_help(invalid(message, place), "element by element, arrays must have one shape"));
+            }
+        };
+    }
+    Ok(common)
+}

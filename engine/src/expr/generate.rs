@@ -1,0 +1,208 @@
+//! Formulas as kernels.
+//!
+//! Generated names start with `_`, and types are generic parameters, so that neither meets the user's own items.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use weft_kernels::ir::Kernel;
+use weft_kernels::{Argument, Location, Program, Scalar, Snippet, Template, Type};
+
+use super::builder::{Builder, Constancy, Home, invalid};
+use super::term::{Form, Piece, Shape, Term};
+use crate::device::Launch;
+use crate::error::{Error, Result};
+use crate::routine::{Extent, ExtentSource, HostOp, Slot, Step};
+
+/// A program, and the kernels that have been generated against it.
+pub(crate) struct Compiler {
+    pub program: Program,
+    generated: Mutex<HashMap<GeneratedKey, Arc<Kernel>>>,
+}
+
+/// The text, its arguments, `fast_math`, and the place that its faults point at.
+type GeneratedKey = (String, Vec<Argument>, bool, [String; 2]);
+
+impl Compiler {
+    pub fn new(program: Program) -> Compiler {
+        Compiler { program, generated: Mutex::default() }
+    }
+
+    fn compile(&self, text: String, params: &[Param], fast_math: bool, place: &Location) -> Result<Arc<Kernel>> {
+        /// A program that formats numbers into its expressions would otherwise grow without end.
+        const MOST_KEPT: usize = 4096;
+        let types: Vec<Type> = params.iter().map(|param| param.ty.clone()).collect();
+        let arguments = params.iter().map(|param| match param.rank {
+            0 => Argument::Value(param.ty.clone()),
+            rank => Argument::Array(param.ty.clone(), rank),
+        });
+        let key = (text, arguments.collect(), fast_math, [place.to_string(), place.text().to_owned()]);
+        let generated = || self.generated.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(kernel) = generated().get(&key) {
+            return Ok(kernel.clone());
+        }
+        let template = self.program.generated(&Snippet::new(&key.0, place.clone()), &types).map_err(Error::invalid)?;
+        let (_, instance) = Template::instantiate(&[(&template, &key.1)]).map_err(Error::invalid)?;
+        let kernel = instance.compile(fast_math).map_err(Error::invalid)?;
+        let mut generated = generated();
+        if generated.len() >= MOST_KEPT {
+            generated.clear();
+        }
+        generated.insert(key, kernel.clone());
+        Ok(kernel)
+    }
+}
+
+struct Param {
+    name: String,
+    slot: Slot,
+    ty: Type,
+    rank: u8,
+}
+
+/// The parameters of a kernel that is being written. The first, `_out`, is the one that it writes.
+pub(super) struct Signature {
+    params: Vec<Param>,
+}
+
+impl Signature {
+    pub fn new(builder: &Builder, output: Slot, rank: u8) -> Signature {
+        let ty = builder.buffer(output).ty().clone();
+        Signature { params: vec![Param { name: "_out".to_owned(), slot: output, ty, rank }] }
+    }
+
+    /// The name of the parameter through which the kernel sees a slot with that rank.
+    pub fn bind(&mut self, builder: &Builder, slot: Slot, rank: u8) -> String {
+        self.bind_as(builder, slot, rank, None)
+    }
+
+    fn bind_as(&mut self, builder: &Builder, slot: Slot, rank: u8, name: Option<&str>) -> String {
+        if let Some(param) = self.params.iter().find(|param| (param.slot, param.rank) == (slot, rank)) {
+            return param.name.clone();
+        }
+        let name = name.filter(|name| self.params.iter().all(|param| param.name != *name));
+        let name = name.map_or_else(|| format!("_in{}", self.params.len()), str::to_owned);
+        self.params.push(Param { name: name.clone(), slot, ty: builder.buffer(slot).ty().clone(), rank });
+        name
+    }
+
+    /// Statements that load the elements at position `_i` once each, and an expression over them for each formula.
+    pub fn render(&mut self, builder: &Builder, formulas: &[Vec<Piece>]) -> (String, Vec<String>) {
+        // An index out of bounds should be reported with the array's own name.
+        for piece in formulas.iter().flatten() {
+            if let Piece::Whole(slot, rank) = *piece
+                && let Home::Variable(id) = builder.homes[slot]
+            {
+                let name = builder.scope.names.variables[id].name.as_str();
+                let is_free = !name.starts_with('_') && !builder.scope.compiler.program.defines(name);
+                self.bind_as(builder, slot, rank, Some(name).filter(|_| is_free));
+            }
+        }
+        let (mut loads, mut loaded) = (String::new(), Vec::new());
+        let mut render = |piece: &Piece| match *piece {
+            Piece::Text(ref text) => text.clone(),
+            Piece::Whole(slot, rank) => self.bind(builder, slot, rank),
+            Piece::Single(slot) if slot != self.params[0].slot => {
+                literal(builder, slot).unwrap_or_else(|| self.bind(builder, slot, 0))
+            }
+            Piece::Element(slot) | Piece::Single(slot) => {
+                let index = loaded.iter().position(|&other| other == slot).unwrap_or(loaded.len());
+                if index == loaded.len() {
+                    loaded.push(slot);
+                    let _ = write!(loads, "let _e{index} = {}[_i]; ", self.bind(builder, slot, 1));
+                }
+                format!("_e{index}")
+            }
+        };
+        let texts = formulas.iter().map(|pieces| pieces.iter().map(&mut render).collect()).collect();
+        (loads, texts)
+    }
+
+    pub fn finish(
+        self,
+        builder: &Builder,
+        name: &str,
+        body: &str,
+        fast_math: bool,
+        place: &Location,
+    ) -> Result<Launch> {
+        let generics: Vec<String> = (0..self.params.len()).map(|index| format!("_T{index}")).collect();
+        let params = self.params.iter().zip(&generics).enumerate().map(|(index, (Param { name, rank, .. }, ty))| {
+            let access = if index == 0 { "&mut " } else { "&" };
+            match rank {
+                0 => format!("{name}: {ty}"),
+                1 => format!("{name}: {access}Array<{ty}>"),
+                _ => format!("{name}: {access}Array{rank}<{ty}>"),
+            }
+        });
+        let text =
+            format!("fn {name}<{}>({}) {{\n{body}\n}}", generics.join(", "), params.collect::<Vec<_>>().join(", "));
+        let kernel = builder.scope.compiler.compile(text, &self.params, fast_math, place)?;
+        Ok(Launch { kernel, arguments: self.params.iter().map(|param| param.slot).collect() })
+    }
+}
+
+/// A number that the user wrote goes into the text, where the compiler can fold it.
+fn literal(builder: &Builder, slot: Slot) -> Option<String> {
+    let buffer = Some(builder.buffer(slot)).filter(|_| builder.constancy[slot] == Constancy::Literal)?;
+    let scalar = buffer.ty().as_scalar()?;
+    let bits = scalar.read(buffer.bytes());
+    match scalar {
+        Scalar::Bool => Some((bits != 0).to_string()),
+        _ if scalar.is_integer() => Some(format!("({}{scalar})", scalar.to_integer(bits))),
+        _ if !scalar.to_f64(bits).is_finite() => None,
+        Scalar::F32 => Some(format!("({:?}f32)", f32::from_bits(bits as u32))),
+        Scalar::F64 => Some(format!("({:?}f64)", f64::from_bits(bits))),
+        _ => None,
+    }
+}
+
+impl Builder<'_> {
+    /// Computes a term, unless that has been done, and gives the slot that holds it.
+    pub fn store(&mut self, term: &Term) -> Result<Slot> {
+        if let Form::Stored(slot) = term.form { Ok(slot) } else { self.copy(term) }
+    }
+
+    /// The same term, computed.
+    pub(super) fn stored(&mut self, term: Term) -> Result<Term> {
+        Ok(Term { form: Form::Stored(self.store(&term)?), ..term })
+    }
+
+    /// Computes a term into a new temporary.
+    pub fn copy(&mut self, term: &Term) -> Result<Slot> {
+        let output = self.temporary(&term.ty, &term.shape, &term.place)?;
+        if term.shape.known().is_none() {
+            let inputs = vec![self.shape_source(term)?];
+            self.steps.push(Step::Host { op: HostOp::Resize, inputs, output, place: term.place.clone() });
+        }
+        let step = self.write(term, output, &term.shape)?;
+        self.compute(step)?;
+        Ok(output)
+    }
+
+    /// A slot with the term's shape. The arrays in a formula whose shape varies all have it.
+    pub(super) fn shape_source(&self, term: &Term) -> Result<Slot> {
+        let found = term.pieces().iter().find(|piece| matches!(piece, Piece::Element(_))).and_then(Piece::slot);
+        found.ok_or_else(|| invalid("expected an array", &term.place))
+    }
+
+    /// The step that writes a term to every element of `output`, which has its type and that shape.
+    pub(super) fn write(&mut self, term: &Term, output: Slot, shape: &Shape) -> Result<Step> {
+        let place = term.place.clone();
+        if let Form::Stored(slot) = term.form
+            && (term.ty == Type::String || shape.rank() == 0)
+        {
+            return Ok(Step::Host { op: HostOp::Copy, inputs: vec![slot], output, place });
+        }
+        let mut signature = Signature::new(self, output, 1);
+        let (loads, texts) = signature.render(self, &[term.pieces()]);
+        let body = format!("let _i = std::tid(); {loads}_out[_i] = {};", texts[0]);
+        let launch = signature.finish(self, "expression", &body, self.scope.fast_math && !term.is_single(), &place)?;
+        let extent = match shape {
+            Shape::Known(_) => Extent::Fixed(vec![self.buffer(output).len()]),
+            Shape::Varying(_) => Extent::Varying { source: ExtentSource::LengthOf(output), rank: 1, place },
+        };
+        Ok(Step::launch(launch, extent, None))
+    }
+}

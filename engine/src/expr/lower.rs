@@ -1,0 +1,350 @@
+//! Walks an expression's syntax tree, bottom up.
+
+use weft_kernels::syntax::ast::{self, BinaryOp, Block, Expr, ExprKind, PatternKind, Statement};
+use weft_kernels::syntax::parse_expression;
+use weft_kernels::{Location, Scalar, Snippet, Type};
+
+use super::builder::{Builder, Constancy, at, invalid, with_help};
+use super::convert::refuse;
+use super::elementwise::{Node, Part};
+use super::term::{Form, I64, Shape, Term};
+use super::value::{Content, Value, as_expression};
+use super::walk::{as_name, children};
+use crate::array::{Literal, axes, string_use};
+use crate::error::{Error, Result};
+use crate::routine::HostOp;
+
+impl Builder<'_> {
+    /// A value, with whatever type it has by itself.
+    pub fn lower(&mut self, value: &Value) -> Result<Term> {
+        let place = value.place();
+        let text = match &value.content {
+            Content::Expression(text) => text.0.clone(),
+            Content::Array(array) => return Ok(self.constant(array.0.try_clone()?, &place)),
+            Content::Literal(literal) => match as_expression(literal) {
+                Some(text) => Snippet::new(text, place),
+                None => return self.plain(literal, &place),
+            },
+        };
+        let entity = value.entity.as_deref().and_then(|name| self.scope.names.entity(name)).or(self.entity);
+        let outer = std::mem::replace(&mut self.entity, entity);
+        let term = parse_expression(&text).map_err(Error::invalid).and_then(|expr| self.expr(&expr, &text));
+        self.entity = outer;
+        term
+    }
+
+    /// A value as elements of type `ty`.
+    pub fn lower_as(&mut self, value: &Value, ty: &Type) -> Result<Term> {
+        if let Content::Literal(literal) = &value.content
+            && (*ty == Type::String || as_expression(literal).is_none())
+        {
+            let place = value.place();
+            return Ok(self.constant(literal.to_array(ty).map_err(|error| at(error, &place))?, &place));
+        }
+        let term = self.lower(value)?;
+        self.convert(term, ty)
+    }
+
+    fn plain(&mut self, literal: &Literal, place: &Location) -> Result<Term> {
+        let buffer = match (literal.plain_type(), literal.plain_base()) {
+            (Some(ty), _) => literal.to_value(&ty),
+            (None, Some(base)) => literal.to_array(&base),
+            (None, None) => {
+                let help = "give it a type, as in `{ type = \"Foo\", value = { x = 1.0 } }`";
+                Err(with_help(invalid("a table has no type of its own", place), help))
+            }
+        };
+        Ok(self.constant(buffer.map_err(|error| at(error, place))?, place).plain_if(true))
+    }
+
+    pub(super) fn expr(&mut self, expr: &Expr, text: &Snippet) -> Result<Term> {
+        let place = text.locate(expr.span.range());
+        let names = self.scope.names;
+        match &expr.kind {
+            ExprKind::Literal(literal) => self.literal(literal, &place),
+            ExprKind::Path(_) => match as_name(expr) {
+                Some(name) => self.name(name, expr, text),
+                None => self.operation(expr, text),
+            },
+            ExprKind::Field(base, field) => match as_name(base).and_then(|name| Some((name, names.entity(name)?))) {
+                Some((name, entity))
+                    if self.local(name).is_none()
+                        && (names.array(entity, &field.name).is_some() || !names.has_variable(name)) =>
+                {
+                    self.variable(names.find_array(entity, &field.name, &place)?, &place)
+                }
+                _ => self.operation(expr, text),
+            },
+            ExprKind::Index(base, index) => self.index(base, index, text, &place),
+            ExprKind::Call(path, arguments) => match path.as_ident() {
+                Some(ident) => self.call(&ident.name, arguments, expr, text),
+                None => self.operation(expr, text),
+            },
+            ExprKind::Array(items) => {
+                let items = items.iter().map(|item| self.expr(item, text)).collect::<Result<_>>()?;
+                self.list(items, &place)
+            }
+            ExprKind::Block(None, block) if block.items.is_empty() => {
+                let outer = self.locals.len();
+                let term = self.block(block, text, &place);
+                self.locals.truncate(outer);
+                term
+            }
+            ExprKind::If(..) | ExprKind::Match(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..) => {
+                let outer = std::mem::replace(&mut self.guarded, true);
+                let term = self.operation(expr, text);
+                self.guarded = outer;
+                term
+            }
+            ExprKind::Unary(..)
+            | ExprKind::Binary(..)
+            | ExprKind::Cast(..)
+            | ExprKind::Method(..)
+            | ExprKind::Tuple(_)
+            | ExprKind::Repeat(..)
+            | ExprKind::Struct { .. } => self.operation(expr, text),
+            ExprKind::Reference { mutable: false, target } => self.expr(target, text),
+            ExprKind::Assign(None, ..) => {
+                Err(with_help(invalid("an expression cannot assign", &place), "to compare, write `==`"))
+            }
+            _ => Err(not_an_expression(&place)),
+        }
+    }
+
+    fn literal(&mut self, literal: &ast::Literal, place: &Location) -> Result<Term> {
+        let (literal, suffix) = match literal {
+            ast::Literal::Bool(value) => (Literal::Bool(*value), None),
+            ast::Literal::Integer(value, suffix) => (Literal::Integer(*value), *suffix),
+            ast::Literal::String(text) => (Literal::String(text.clone()), None),
+            ast::Literal::Float(digits, suffix) => {
+                let narrow = digits.parse::<f32>().ok().filter(|_| *suffix == Some(Scalar::F32));
+                let value = narrow.map(f64::from).or(digits.parse().ok()).filter(|value| value.is_finite());
+                (Literal::Float(value.ok_or_else(|| invalid("this number is too large for a float", place))?), *suffix)
+            }
+        };
+        let term = match suffix {
+            Some(scalar) => self.constant(literal.to_value(&Type::Scalar(scalar)).map_err(|e| at(e, place))?, place),
+            None => self.plain(&literal, place)?,
+        };
+        let slot = self.store(&term)?;
+        self.constancy[slot] = Constancy::Literal;
+        Ok(term)
+    }
+
+    pub fn local(&self, name: &str) -> Option<&Term> {
+        self.locals.iter().rev().find(|(local, _)| local == name).map(|(_, term)| term)
+    }
+
+    fn name(&mut self, name: &str, expr: &Expr, text: &Snippet) -> Result<Term> {
+        let (names, place) = (self.scope.names, text.locate(expr.span.range()));
+        if let Some(term) = self.local(name) {
+            return Ok(Term { place, ..term.clone() });
+        }
+        if !names.has_variable(name) && self.scope.compiler.program.defines(name) {
+            let is_meant = |_: &Term| names.entity(name).is_none();
+            if let Some(constant) = self.operation(expr, text).ok().filter(is_meant) {
+                return Ok(constant);
+            }
+        }
+        match names.find(name, self.entity, &place) {
+            Ok(id) => self.variable(id, &place),
+            Err(error) if name == "pass" => Err(with_help(error, "`pass` counts only inside a `repeat`")),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn block(&mut self, block: &Block, text: &Snippet, place: &Location) -> Result<Term> {
+        for statement in &block.statements {
+            let Statement::Let { pattern, ty, value: Some(value) } = statement else {
+                return Err(not_an_expression(place));
+            };
+            let PatternKind::Name { ident, inner: None, .. } = &pattern.kind else {
+                return Err(not_an_expression(place));
+            };
+            let mut term = self.expr(value, text)?;
+            if let Some(ty) = ty {
+                let name = Snippet::new(&text.text[ty.span.range()], text.locate(ty.span.range()));
+                term = self.convert(term, &self.scope.compiler.program.resolve_type(&name).map_err(Error::invalid)?)?;
+            }
+            let term = self.stored(term)?;
+            self.locals.push((ident.name.to_string(), term));
+        }
+        self.expr(block.tail.as_deref().ok_or_else(|| not_an_expression(place))?, text)
+    }
+
+    /// An operator, a cast, a field, a method and the like: the text stays, with a hole for each part.
+    pub(super) fn operation(&mut self, expr: &Expr, text: &Snippet) -> Result<Term> {
+        let operands = children(expr).into_iter().map(|child| self.expr(child, text)).collect::<Result<_>>()?;
+        self.operation_on(expr, operands, text)
+    }
+
+    pub(super) fn operation_on(&mut self, expr: &Expr, mut operands: Vec<Term>, text: &Snippet) -> Result<Term> {
+        let place = text.locate(expr.span.range());
+        let has_text = operands.iter().any(|term| term.ty == Type::String);
+        match (&expr.kind, &operands[..]) {
+            (ExprKind::Method(_, method, _), [array, rest @ ..]) if !array.is_single() || array.is_list() => {
+                match (&*method.ident.name, rest) {
+                    ("len", []) => return self.dim(array.clone(), None, &place),
+                    ("dim", [axis]) => return self.dim(array.clone(), Some(axis.clone()), &place),
+                    _ => {}
+                }
+            }
+            (ExprKind::Binary(op, ..), [left, right]) if has_text && op.is_comparison() => {
+                return self.compare_strings(*op, left.clone(), right.clone(), &place);
+            }
+            (ExprKind::Cast(_, ty), [term]) if has_text || text.text[ty.span.range()].trim() == "String" => {
+                return match text.text[ty.span.range()].trim() {
+                    "String" if has_text => Ok(operands.remove(0)),
+                    to => Err(at(string_use(format!("cannot convert `{}` to `{to}`", term.ty)), &place)),
+                };
+            }
+            (ExprKind::Match(_, arms), _) => {
+                // A name that a pattern binds would be mistaken for the parameter or array that it shadows.
+                let mut bound = arms.iter().filter_map(|arm| match &arm.pattern.kind {
+                    PatternKind::Name { ident, .. } => Some(ident),
+                    _ => None,
+                });
+                if let Some(ident) = bound.find(|ident| !self.scope.compiler.program.defines(&ident.name)) {
+                    return Err(not_an_expression(&text.locate(ident.span.range())));
+                }
+            }
+            _ => {}
+        }
+
+        let is_typed = matches!(expr.kind, ExprKind::Cast(..) | ExprKind::Call(..));
+        let mut node = Node { parts: Vec::new(), keeps_plain: !is_typed };
+        let mut end = expr.span.range().start;
+        for (index, (child, term)) in children(expr).into_iter().zip(&operands).enumerate() {
+            let range = child.span.range();
+            node.text(&text.text[end..range.start]);
+            end = range.end;
+            let (before, after) = match &expr.kind {
+                ExprKind::If(..) if index > 0 => ("{ ".to_owned(), " }"),
+                ExprKind::Match(..) if !text.text[end..].trim_start().starts_with(',') && is_block(child) => {
+                    ("{ ".to_owned(), " }")
+                }
+                ExprKind::Struct { fields, .. }
+                    if fields.get(index).is_some_and(|field| field.0.span == child.span) =>
+                {
+                    (format!("{}: ", &text.text[range]), "")
+                }
+                _ if term.is_single() && matches!(child.kind, ExprKind::Reference { .. }) => ("&".to_owned(), ""),
+                _ => (String::new(), ""),
+            };
+            node.text(&before);
+            node.parts.push(match child.kind {
+                ExprKind::Reference { .. } if !term.is_single() => Part::Whole(term.clone(), kernel_rank(term)?),
+                _ => Part::Operand(term.clone()),
+            });
+            node.text(after);
+        }
+        node.text(&text.text[end..expr.span.range().end]);
+        let mut term = self.apply(node, &place)?;
+
+        match (&expr.kind, &operands[..]) {
+            (ExprKind::Cast(..), [source]) if term.has_scalar(Scalar::is_float) => self.warn_of_remainders(source)?,
+            (ExprKind::Binary(BinaryOp::Div, ..), [left, right]) if term.plain && term.ty == I64 => {
+                let operands = [right, left, right].map(|term| Term { remainders: Vec::new(), ..term.clone() });
+                let lost = self.apply(Node::between(&["", " != 0 && ", " % ", " != 0"], operands), &place)?;
+                let is_constant =
+                    lost.pieces().iter().filter_map(|piece| piece.slot()).all(|slot| self.is_constant(slot));
+                if is_constant || !self.guarded {
+                    term.remainders.push(lost);
+                }
+            }
+            _ => {}
+        }
+        Ok(term)
+    }
+
+    fn index(&mut self, base: &Expr, index: &Expr, text: &Snippet, place: &Location) -> Result<Term> {
+        let (base, index) = (self.expr(base, text)?, self.expr(index, text)?);
+        if base.ty == Type::String && !base.is_single() && !index.is_single() && base.shape.rank() == 1 {
+            return self.gather(base, index, place);
+        }
+        let given = axes(&index.ty).next().unwrap_or(1);
+        if !base.is_single() && given != base.shape.rank() {
+            let message = format!("{} takes {} indices, not {given}", base.summary(), base.shape.rank());
+            return Err(with_help(invalid(message, place), "write one for each axis, as in `a[i]` or `u[[i, j]]`"));
+        }
+        if !base.is_single() && (base.ty == Type::String || base.shape.rank() > 4) {
+            let (ty, array) = (base.ty.clone(), self.store(&base)?);
+            let (index, _) = self.store_counts(index)?;
+            return self.host(HostOp::Element, vec![array, index], ty, Shape::SINGLE, place);
+        }
+        let plain = base.plain;
+        let base = match base.ty {
+            // A list of lists gives a row.
+            Type::Matrix(scalar, _, columns) if base.is_list() && given == 1 => {
+                self.convert(base, &Type::Vector(scalar, columns))?
+            }
+            _ => base,
+        };
+        let rank = kernel_rank(&base)?;
+        let mut node = Node::default();
+        node.parts.push(if rank == 0 { Part::Operand(base) } else { Part::Whole(base, rank) });
+        node.text("[");
+        match index.items.is_empty() && given > 1 {
+            true => node.spell_out(self.with_items(index, given)?),
+            false if given == 1 && index.items.len() == 1 => {
+                node.parts.extend(index.items.into_iter().map(Part::Operand))
+            }
+            false => node.spell_out(index),
+        }
+        node.text("]");
+        Ok(self.apply(node, place)?.plain_if(plain))
+    }
+
+    /// A vector as the list of its components.
+    fn with_items(&mut self, vector: Term, len: usize) -> Result<Term> {
+        let scalar = vector.ty.scalar().ok_or_else(|| refuse(&vector, "expected a list of indices".to_owned()))?;
+        let vector = self.stored(vector)?;
+        let items = (0..len).map(|index| vector.wrapped("", &format!("[{index}]"), Type::Scalar(scalar))).collect();
+        Ok(Term { items, ..vector })
+    }
+
+    /// A list of numbers is a vector, and a list of such lists a matrix.
+    fn list(&mut self, items: Vec<Term>, place: &Location) -> Result<Term> {
+        let literal = |term: &Term| match term.form {
+            Form::Stored(slot) if self.is_constant(slot) && (term.plain || !term.has_scalar(|s| s != Scalar::Bool)) => {
+                Some(self.buffer(slot).to_literal()).filter(|_| term.remainders.is_empty())
+            }
+            _ => None,
+        };
+        if let Some(literals) = items.iter().map(literal).collect::<Option<Vec<_>>>().map(Literal::List)
+            && literals.plain_base().is_some()
+        {
+            let term = self.plain(&literals, place)?;
+            return Ok(if term.is_single() { Term { items, ..term } } else { term });
+        }
+        let mut node = Node { parts: Vec::new(), keeps_plain: true };
+        node.spell_out(Term { items: items.clone(), ..items[0].clone() });
+        let fixed = self.apply(node, place)?;
+        let term = match (fixed.ty.scalar(), &axes(&fixed.ty).collect::<Vec<_>>()[..]) {
+            (Some(scalar), &[len]) => fixed.wrapped("Vector::from_array(", ")", Type::Vector(scalar, len as u32)),
+            (Some(scalar), &[rows, columns]) if fixed.is_single() => {
+                self.convert(fixed.clone(), &Type::Matrix(scalar, rows as u32, columns as u32))?
+            }
+            _ => fixed.clone(),
+        };
+        Ok(Term { items, remainders: fixed.remainders, ..term.plain_if(fixed.plain) })
+    }
+}
+
+fn is_block(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Block(..) | ExprKind::If(..) | ExprKind::Match(..))
+}
+
+fn kernel_rank(array: &Term) -> Result<u8> {
+    match array.shape.rank() {
+        rank @ ..=4 => Ok(rank as u8),
+        rank => Err(invalid(format!("a kernel's arrays have at most 4 axes, and this has {rank}"), &array.place)),
+    }
+}
+
+fn not_an_expression(place: &Location) -> Error {
+    with_help(
+        invalid("this cannot be part of an expression", place),
+        "write it in a `fn` of the kernels, and call that",
+    )
+}

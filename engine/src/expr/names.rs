@@ -1,0 +1,145 @@
+//! The names of a simulation's entities, arrays and parameters.
+
+use std::collections::HashMap;
+
+use weft_kernels::{Diagnostic, Location, nearest};
+
+use crate::error::{Error, Result};
+
+/// An array or a parameter, numbered in the order of insertion.
+pub(crate) type VariableId = usize;
+pub(crate) type EntityId = usize;
+
+/// The built-in parameter `step`.
+pub(crate) const STEP: VariableId = 0;
+
+pub(crate) struct Variable {
+    pub name: String,
+    /// A parameter has none.
+    pub entity: Option<EntityId>,
+    /// Whether it is a parameter that adapts to what it meets.
+    pub plain: bool,
+    /// The division that lost a remainder on the way to this plain integer.
+    pub lost_remainder: Option<Location>,
+}
+
+#[derive(Default)]
+pub(crate) struct Names {
+    pub variables: Vec<Variable>,
+    pub entities: Vec<String>,
+    entity_ids: HashMap<String, EntityId>,
+    ids: HashMap<(Option<EntityId>, String), VariableId>,
+    /// The arrays of each bare name.
+    owners: HashMap<String, Vec<VariableId>>,
+}
+
+impl Names {
+    pub fn add_entity(&mut self, name: &str) -> EntityId {
+        self.entity_ids.insert(name.to_owned(), self.entities.len());
+        self.entities.push(name.to_owned());
+        self.entities.len() - 1
+    }
+
+    pub fn add(&mut self, entity: Option<EntityId>, name: &str) -> VariableId {
+        let id = self.variables.len();
+        self.variables.push(Variable { name: name.to_owned(), entity, plain: false, lost_remainder: None });
+        self.ids.insert((entity, name.to_owned()), id);
+        if entity.is_some() {
+            self.owners.entry(name.to_owned()).or_default().push(id);
+        }
+        id
+    }
+
+    pub fn entity(&self, name: &str) -> Option<EntityId> {
+        self.entity_ids.get(name).copied()
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<VariableId> {
+        self.ids.get(&(None, name.to_owned())).copied()
+    }
+
+    pub fn array(&self, entity: EntityId, name: &str) -> Option<VariableId> {
+        self.ids.get(&(Some(entity), name.to_owned())).copied()
+    }
+
+    pub fn arrays_named(&self, name: &str) -> &[VariableId] {
+        self.owners.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The bare names of an entity's arrays, or of the parameters.
+    pub fn members(&self, entity: Option<EntityId>) -> impl Iterator<Item = &str> {
+        self.variables.iter().filter(move |variable| variable.entity == entity).map(|variable| variable.name.as_str())
+    }
+
+    /// `entity.array`, or a parameter's name.
+    pub fn full_name(&self, id: VariableId) -> String {
+        let Variable { name, entity, .. } = &self.variables[id];
+        entity.map_or_else(|| name.clone(), |entity| format!("{}.{name}", self.entities[entity]))
+    }
+
+    pub fn find_entity(&self, name: &str, place: &Location) -> Result<EntityId> {
+        self.entity(name).ok_or_else(|| {
+            unknown(format!("there is no entity `{name}`"), name, self.entities.iter().map(String::as_str), place)
+        })
+    }
+
+    pub fn find_array(&self, entity: EntityId, name: &str, place: &Location) -> Result<VariableId> {
+        self.array(entity, name).ok_or_else(|| {
+            let message = format!("the entity `{}` has no array `{name}`", self.entities[entity]);
+            unknown(message, name, self.members(Some(entity)), place)
+        })
+    }
+
+    /// What `entity.array` or a bare name stands for. An array of `home` comes before those of other entities.
+    pub fn find(&self, name: &str, home: Option<EntityId>, place: &Location) -> Result<VariableId> {
+        if let Some((entity, array)) = name.split_once('.') {
+            return self.find_array(self.find_entity(entity.trim(), place)?, array.trim(), place);
+        }
+        if let Some(id) = home.and_then(|home| self.array(home, name)).or_else(|| self.parameter(name)) {
+            return Ok(id);
+        }
+        let error = match (self.arrays_named(name), self.entity(name)) {
+            ([only], _) => return Ok(*only),
+            ([], None) => {
+                let known = self.variables.iter().map(|variable| variable.name.as_str());
+                return Err(unknown(format!("there is no parameter or array `{name}`"), name, known, place));
+            }
+            ([], entity) => Diagnostic::error(format!("`{name}` is an entity, not an array")).help(format!(
+                "name one of its arrays: {}",
+                quoted(self.members(entity).map(|a| format!("{name}.{a}")))
+            )),
+            (several, _) => Diagnostic::error(format!("`{name}` is ambiguous: more than one entity has such an array"))
+                .help(format!("write one of {}", quoted(several.iter().map(|&id| self.full_name(id))))),
+        };
+        Err(Error::invalid(error.at(place.clone())))
+    }
+
+    /// Whether a bare name is that of a parameter or of some array.
+    pub fn has_variable(&self, name: &str) -> bool {
+        self.parameter(name).is_some() || self.owners.contains_key(name)
+    }
+}
+
+/// An error that offers the nearest of the known names.
+pub(crate) fn unknown<'a>(
+    message: String,
+    name: &str,
+    known: impl IntoIterator<Item = &'a str>,
+    place: &Location,
+) -> Error {
+    let error = Diagnostic::error(message).at(place.clone());
+    Error::invalid(match nearest(name, known) {
+        Some(near) => error.help(format!("did you mean `{near}`?")),
+        None => error,
+    })
+}
+
+/// The first few names, each in backticks.
+pub(crate) fn quoted(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    const MOST: usize = 12;
+    let mut names: Vec<String> = names.into_iter().take(MOST + 1).map(|name| format!("`{name}`")).collect();
+    if let Some(extra) = names.get_mut(MOST) {
+        *extra = "and more".to_owned();
+    }
+    names.join(", ")
+}

@@ -1,0 +1,374 @@
+//! Reductions, as a launch for each level of a fixed tree. The first has the element-wise formula fused into it.
+
+use std::fmt::Write;
+use std::sync::{Arc, LazyLock};
+
+use weft_kernels::{Location, Scalar, Source, Type};
+
+use super::builder::{Builder, at, invalid, with_help};
+use super::convert::refuse;
+use super::elementwise::Node;
+use super::generate::Signature;
+use super::term::{Form, Piece, Shape, Term};
+use crate::array::Buffer;
+use crate::error::Result;
+use crate::routine::{Extent, ExtentSource, HostOp, LevelRule, Slot, Step, Tree};
+
+/// The levels before the last, where the shape is not known beforehand. They leave it little, whatever the shape.
+const VARYING_DEPTH: usize = 3;
+
+/// Levels after the first hold nothing of the user's, so all reductions share their kernels.
+static SHARED_PLACE: LazyLock<Location> = LazyLock::new(|| Location::new(&Source::new("<reduction>", ""), 0..0));
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reduction {
+    Sum,
+    Mean,
+    Min,
+    Max,
+    All,
+    Any,
+    Inner,
+}
+
+impl Reduction {
+    const NAMES: [(&str, Reduction); 7] = {
+        use Reduction::*;
+        [("sum", Sum), ("mean", Mean), ("min", Min), ("max", Max), ("all", All), ("any", Any), ("inner", Inner)]
+    };
+
+    pub fn named(name: &str) -> Option<Reduction> {
+        Reduction::NAMES.iter().find(|(known, _)| *known == name).map(|(_, reduction)| *reduction)
+    }
+
+    fn name(self) -> &'static str {
+        Reduction::NAMES[self as usize].0
+    }
+
+    /// The type that partial results have, if elements of type `ty` can be reduced.
+    fn accumulator(self, ty: &Type) -> Option<Type> {
+        let scalar = ty.scalar()?;
+        let wide = match scalar {
+            Scalar::F16 => Scalar::F32,
+            Scalar::I64 | Scalar::U64 if self == Reduction::Mean => Scalar::F64,
+            _ if scalar.is_float() => scalar,
+            _ if scalar.is_signed() || scalar == Scalar::Bool => Scalar::I64,
+            _ => Scalar::U64,
+        };
+        match self {
+            Reduction::Sum | Reduction::Mean => Some(ty.with_scalar(wide)),
+            Reduction::All | Reduction::Any => (scalar == Scalar::Bool).then_some(Type::BOOL),
+            _ if scalar == Scalar::Bool => None,
+            Reduction::Inner => Some(Type::Scalar(wide)),
+            Reduction::Min | Reduction::Max => Some(ty.clone()),
+        }
+    }
+
+    /// The value that changes no result.
+    fn identity(self, ty: &Type) -> Result<Buffer> {
+        let mut buffer = Buffer::zeros(ty.clone(), &[])?;
+        for leaf in ty.leaves() {
+            let scalar = leaf.scalar;
+            let bits = match self {
+                Reduction::Min => scalar.round(f64::INFINITY),
+                Reduction::Max => scalar.round(f64::NEG_INFINITY),
+                _ => u64::from(self == Reduction::All),
+            };
+            scalar.write(bits, &mut buffer.bytes_mut()[leaf.offset as usize..]);
+        }
+        Ok(buffer)
+    }
+
+    /// Text that combines two scalars. A NaN in either reaches the result.
+    fn combine(self, a: &str, b: &str) -> String {
+        match self {
+            Reduction::Min => format!("if ({b} < {a}) | ({b} != {b}) {{ {b} }} else {{ {a} }}"),
+            Reduction::Max => format!("if ({b} > {a}) | ({b} != {b}) {{ {b} }} else {{ {a} }}"),
+            Reduction::All => format!("{a} & {b}"),
+            Reduction::Any => format!("{a} | {b}"),
+            _ => format!("{a} + {b}"),
+        }
+    }
+}
+
+/// What follows a value's name to reach each of its scalars.
+fn components(ty: &Type) -> Vec<String> {
+    match ty {
+        Type::Vector(_, len) => (0..*len).map(|index| format!("[{index}]")).collect(),
+        Type::Matrix(_, rows, columns) => {
+            (0..rows * columns).map(|index| format!("[[{}, {}]]", index % rows, index / rows)).collect()
+        }
+        Type::Quat(_) => [".x", ".y", ".z", ".w"].map(String::from).into(),
+        Type::Fixed(element, len) => {
+            let inner = components(element);
+            (0..*len).flat_map(|index| inner.iter().map(move |rest| format!("[{index}]{rest}"))).collect()
+        }
+        _ => vec![String::new()],
+    }
+}
+
+/// How a level's threads find their outer index `_o`, their block `_b` and their column `_j`.
+#[derive(Clone, Copy)]
+enum Threads {
+    Spread,
+    /// One for each result. Where an index is known to be 0, saying so keeps loads side by side.
+    Last {
+        one_outer: bool,
+        one_inner: bool,
+    },
+}
+
+/// One launch of a reduction.
+struct Fold<'a> {
+    reduction: Reduction,
+    /// The formulas to reduce, and the type of their elements.
+    sources: &'a [Vec<Piece>],
+    element: &'a Type,
+    accumulator: &'a Type,
+    identity: Slot,
+    layout: Slot,
+    threads: Threads,
+}
+
+impl Fold<'_> {
+    fn body(&self, builder: &Builder, signature: &mut Signature) -> String {
+        let (loads, formulas) = signature.render(builder, self.sources);
+        let (identity, layout) = (signature.bind(builder, self.identity, 0), signature.bind(builder, self.layout, 0));
+        let value = self.value(&formulas);
+        let load = |name: &str, row: &str| {
+            format!("let mut {name} = {{ let _i = _base + {row} * _width + _j; {loads}{value} }};")
+        };
+        let merge = |into: &str, from: &str| {
+            components(self.accumulator).iter().fold(String::new(), |mut text, part| {
+                let (into, from) = (format!("{into}{part}"), format!("{from}{part}"));
+                let _ = write!(text, "{into} = {}; ", self.reduction.combine(&into, &from));
+                text
+            })
+        };
+        let (indices, target) = match self.threads {
+            Threads::Spread => ("std::tid3()", "[_o, _b, _j]"),
+            Threads::Last { one_outer: true, .. } => ("(0, 0, std::tid())", "_j"),
+            Threads::Last { one_inner: true, .. } => ("(std::tid(), 0, 0)", "_o"),
+            Threads::Last { .. } => ("(std::tid() / _width, 0, std::tid() % _width)", "std::tid()"),
+        };
+        let [t0, t1, t2, t3] = [0, 1, 2, 3].map(|k| load(&format!("_t{k}"), &format!("(4 * _q + {k})")));
+        let pairs = [merge("_t0", "_t1"), merge("_t2", "_t3"), merge("_t0", "_t2"), merge("_part", "_t0")].concat();
+        let (straggler, add_straggler, add_part) = (load("_t", "_row"), merge("_part", "_t"), merge("_total", "_part"));
+        // Four rows are added in pairs, and eight such sums in a run, so that no chain of additions is long. The loops'
+        // bounds are the same in neighbouring threads, and only the last loop has to look for the end of the array.
+        format!(
+            "let (_zero, _span, _width, _leaf) = ({identity}, {layout}[0], {layout}[1], {layout}[2]);
+            let (_o, _b, _j) = {indices};
+            let _start = _b * _leaf * _width;
+            let (_base, _rest) = (_o * _span + _start, _span - _start);
+            let _full = _rest / _width;
+            let _quads = (if _full < _leaf {{ _full }} else {{ _leaf }}) / 4;
+            let mut _total = _zero;
+            for _run in 0..(_quads + 7) / 8 {{
+                let mut _part = _zero;
+                let _end = if 8 * _run + 8 < _quads {{ 8 * _run + 8 }} else {{ _quads }};
+                for _q in 8 * _run.._end {{ {t0} {t1} {t2} {t3} {pairs} }}
+                {add_part}
+            }}
+            let mut _part = _zero;
+            let _rows = if _full < _leaf {{ _full + 1 }} else {{ _leaf }};
+            for _row in 4 * _quads.._rows {{
+                if _j < _rest - _row * _width {{ {straggler} {add_straggler} }}
+            }}
+            {add_part}
+            _out[{target}] = _total;"
+        )
+    }
+
+    /// Text for what one element adds to the result.
+    fn value(&self, formulas: &[String]) -> String {
+        let (parts, first) = (components(self.element), &formulas[0]);
+        let wide = self.accumulator.scalar().unwrap_or(Scalar::Bool);
+        let widened = |name: &str, part: &String| match self.element.scalar() {
+            Some(Scalar::Bool) if wide == Scalar::Bool => format!("{name}{part}"),
+            _ => format!("({name}{part} as {wide})"),
+        };
+        if let [_, second] = formulas {
+            let products = parts.iter().map(|part| format!("{} * {}", widened("_v", part), widened("_w", part)));
+            format!("let (_v, _w) = ({first}, {second}); {}", self.in_pairs(&products.collect::<Vec<_>>()))
+        } else if self.element == self.accumulator {
+            first.clone()
+        } else if wide == Scalar::Bool {
+            format!(
+                "let _v = {first}; {}",
+                self.in_pairs(&parts.iter().map(|part| widened("_v", part)).collect::<Vec<_>>())
+            )
+        } else {
+            let copies: Vec<_> = parts.iter().map(|part| format!("_w{part} = {};", widened("_v", part))).collect();
+            format!("let _v = {first}; let mut _w = _zero; {} _w", copies.join(" "))
+        }
+    }
+
+    fn in_pairs(&self, terms: &[String]) -> String {
+        match terms {
+            [] => "_zero".to_owned(),
+            [only] => only.clone(),
+            _ => {
+                let (left, right) = terms.split_at(terms.len().div_ceil(2));
+                format!("({})", self.reduction.combine(&self.in_pairs(left), &self.in_pairs(right)))
+            }
+        }
+    }
+}
+
+impl Builder<'_> {
+    /// Reduces one array, or two for `inner`, along an axis or in all.
+    pub(super) fn reduce(
+        &mut self,
+        reduction: Reduction,
+        terms: Vec<Term>,
+        axis: Option<usize>,
+        place: &Location,
+    ) -> Result<Term> {
+        let plain = terms.iter().all(|term| term.plain);
+        let terms = if reduction == Reduction::Inner { self.factors(terms, place)? } else { terms };
+        let array = terms.iter().max_by_key(|term| term.shape.rank()).expect("a reduction has an operand");
+        let accumulator = reduction.accumulator(&array.ty).ok_or_else(|| {
+            let wanted = if matches!(reduction, Reduction::All | Reduction::Any) { "`bool`s" } else { "numbers" };
+            refuse(array, format!("`{}` takes {wanted}, and this is {}", reduction.name(), array.summary()))
+        })?;
+        if matches!(reduction, Reduction::Min | Reduction::Max) {
+            self.require_elements(reduction, array, axis, place)?;
+        }
+        let total = self.fold(reduction, &terms, array, &accumulator, axis, place)?;
+
+        let scalar = array.ty.scalar().filter(|scalar| scalar.is_float());
+        let mut result = total;
+        if reduction == Reduction::Mean {
+            if !result.has_scalar(Scalar::is_float) {
+                result = cast(&result, Scalar::F64);
+            }
+            let count = self.length(array, axis, place)?;
+            result = self.apply(Node::between(&["", " / ", ""], [result, count]), place)?;
+        }
+        Ok(if scalar == Some(Scalar::F16) { cast(&result, Scalar::F16) } else { result }.plain_if(plain))
+    }
+
+    /// The operands of `inner`, with one type and one shape.
+    fn factors(&mut self, mut terms: Vec<Term>, place: &Location) -> Result<Vec<Term>> {
+        if let Some(text) = terms.iter().find(|term| term.ty == Type::String) {
+            return Err(refuse(text, format!("`inner` takes numbers, and this is {}", text.summary())));
+        }
+        let adapting = match [&terms[0], &terms[1]].map(|term| (term.plain, term.is_single())) {
+            [(true, _), (true, _)] if terms[1].has_scalar(Scalar::is_float) && !terms[0].is_single() => {
+                terms[1] = self.spread_list(terms[1].clone())?;
+                Some(0)
+            }
+            [_, (true, _)] => Some(1),
+            [(true, _), _] | [(_, true), (_, false)] => Some(0),
+            [(_, false), (_, true)] => Some(1),
+            _ => None,
+        };
+        if let Some(index) = adapting {
+            terms[index] = self.convert(terms[index].clone(), &terms[1 - index].ty.clone())?;
+        }
+        let (first, second) = (&terms[0], &terms[1]);
+        let both_arrays = !first.is_single() && !second.is_single();
+        let differ = first.shape.known().zip(second.shape.known()).is_some_and(|(first, second)| first != second);
+        if first.ty != second.ty || both_arrays && (differ || first.shape.rank() != second.shape.rank()) {
+            let error = invalid(format!("`inner` was given {} and {}", first.summary(), second.summary()), place);
+            return Err(with_help(error, "both must have one type and one shape"));
+        }
+        let must_compare = both_arrays && terms.iter().any(|term| term.shape.known().is_none());
+        for term in terms.iter_mut().filter(|term| must_compare || term.is_single()) {
+            *term = self.stored(term.clone())?;
+        }
+        if must_compare {
+            let arrays = vec![self.store(&terms[0])?, self.store(&terms[1])?];
+            self.steps.push(Step::SameShape { arrays, place: place.clone() });
+        }
+        Ok(terms)
+    }
+
+    fn require_elements(
+        &mut self,
+        reduction: Reduction,
+        array: &Term,
+        axis: Option<usize>,
+        place: &Location,
+    ) -> Result<()> {
+        match &array.shape {
+            Shape::Known(dims) if Tree::new(dims, axis).len == 0 => {
+                Err(invalid(format!("there is no `{}` of an empty array, of shape {dims:?}", reduction.name()), place))
+            }
+            Shape::Known(_) => Ok(()),
+            Shape::Varying(_) => {
+                let inputs = vec![self.shape_source(array)?];
+                self.host(HostOp::NotEmpty(axis), inputs, Type::BOOL, Shape::SINGLE, place).map(drop)
+            }
+        }
+    }
+
+    fn fold(
+        &mut self,
+        reduction: Reduction,
+        terms: &[Term],
+        array: &Term,
+        accumulator: &Type,
+        axis: Option<usize>,
+        place: &Location,
+    ) -> Result<Term> {
+        let identity = self.constant(reduction.identity(accumulator)?, place);
+        let identity = self.store(&identity)?;
+        let tree = array.shape.known().map(|dims| Tree::new(dims, axis));
+        let last = Threads::Last {
+            one_outer: tree.map_or(axis.unwrap_or(0) == 0, |tree| tree.outer == 1),
+            one_inner: tree.map_or(axis.is_none_or(|axis| axis + 1 == array.shape.rank()), |tree| tree.inner == 1),
+        };
+        let levels = tree.map_or(VARYING_DEPTH, Tree::depth);
+        let (mut sources, mut element): (Vec<_>, _) = (terms.iter().map(Term::pieces).collect(), &array.ty);
+        let mut result = None;
+        for depth in 0..=levels {
+            let rule = LevelRule { axis, depth, is_last: depth == levels };
+            let (layout, results) = self.level(rule, array, accumulator, place)?;
+            let output = self.store(&results)?;
+            let extent = match (&results.shape, rule.is_last) {
+                (Shape::Known(_), true) => Extent::Fixed(vec![self.buffer(output).len()]),
+                (Shape::Known(dims), false) => Extent::Fixed(dims.clone()),
+                (_, true) => Extent::Varying { source: ExtentSource::LengthOf(output), rank: 1, place: place.clone() },
+                (_, false) => Extent::Varying { source: ExtentSource::ShapeOf(output), rank: 3, place: place.clone() },
+            };
+            let threads = if rule.is_last { last } else { Threads::Spread };
+            let fold = Fold { reduction, sources: &sources, element, accumulator, identity, layout, threads };
+            let mut signature = Signature::new(self, output, if rule.is_last { 1 } else { 3 });
+            let body = fold.body(self, &mut signature);
+            let is_shared = sources.iter().flatten().all(|piece| matches!(piece, Piece::Element(_)));
+            let name = if matches!(reduction, Reduction::Mean | Reduction::Inner) { "sum" } else { reduction.name() };
+            // Never `fast_math`, which would be free to turn the tree into a chain.
+            let launch = signature.finish(self, name, &body, false, if is_shared { &SHARED_PLACE } else { place });
+            self.compute(Step::launch(launch.map_err(|error| at(error, place))?, extent, None))?;
+            (sources, element, result) = (vec![vec![Piece::Element(output)]], accumulator, Some(results));
+        }
+        Ok(result.expect("there is always a last level"))
+    }
+
+    /// The slot of a level's layout, and the term that will hold its results.
+    fn level(&mut self, rule: LevelRule, array: &Term, ty: &Type, place: &Location) -> Result<(Slot, Term)> {
+        let (layout, results) = match &array.shape {
+            Shape::Known(dims) => {
+                let level = rule.level(dims);
+                let shape = Shape::Known(level.results);
+                let results = Form::Stored(self.temporary(ty, &shape, place)?);
+                (self.constant(Buffer::of_value(level.layout)?, place), Term::new(ty.clone(), shape, results, place))
+            }
+            Shape::Varying(rank) => {
+                let (inputs, layout) = (vec![self.shape_source(array)?], Type::Fixed(Arc::new(Type::I32), 3));
+                let rank = if rule.is_last { rule.axis.map_or(0, |_| rank - 1) } else { 3 };
+                let shape = if rank == 0 { Shape::SINGLE } else { Shape::Varying(rank) };
+                let layout = self.host(HostOp::LevelLayout(rule), inputs.clone(), layout, Shape::SINGLE, place)?;
+                (layout, self.host(HostOp::LevelResults(rule), inputs, ty.clone(), shape, place)?)
+            }
+        };
+        Ok((self.store(&layout)?, results))
+    }
+}
+
+fn cast(term: &Term, scalar: Scalar) -> Term {
+    let ty = term.ty.with_scalar(scalar);
+    term.wrapped("", &format!(" as {ty}"), ty)
+}

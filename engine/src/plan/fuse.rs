@@ -1,0 +1,75 @@
+//! Joins consecutive launches of one shape into one pass, which a device can run chunk by chunk.
+
+use weft_kernels::ir;
+
+use super::Task;
+use crate::device::Launch;
+use crate::expr::Builder;
+use crate::routine::{Extent, HostOp, Launches, Slot, Step, access, conflict};
+
+/// Appends a task, or merges it into the last one.
+pub(super) fn push(tasks: &mut Vec<Task>, mut task: Task, builder: &Builder) {
+    let Some(last) = tasks.last_mut() else { return tasks.push(task) };
+    let ([.., pass @ Step::Launch(earlier)], [arguments @ .., Step::Launch(next)]) = (&last.steps[..], &task.steps[..])
+    else {
+        return tasks.push(task);
+    };
+    if !matches!(earlier.extent, Extent::Fixed(_)) || earlier.extent != next.extent {
+        return tasks.push(task);
+    }
+    let takes_written_value = |launches: &Launches, written: &[Slot]| {
+        launches.launches.iter().any(|launch| values(launch).any(|slot| written.contains(&slot)))
+    };
+    let obstacle = if conflict(&access(arguments), &access(std::slice::from_ref(pass)))
+        || !arguments.iter().all(|step| is_harmless(step, builder))
+        || takes_written_value(next, &earlier.writes)
+        || takes_written_value(earlier, &next.writes)
+    {
+        Some("its arguments are computed in between")
+    } else if !builder.scope.device.can_fuse(&earlier.launches, &next.launches[0]) {
+        Some(if prints(earlier) || prints(next) {
+            "one of them prints"
+        } else {
+            "a thread of one may reach an element that another thread of the other writes"
+        })
+    } else {
+        None
+    };
+    if let Some(obstacle) = obstacle {
+        task.notes.push(format!("not fused with `{}`: {obstacle}", last.name));
+        return tasks.push(task);
+    }
+    if let (Some(Step::Launch(mut earlier)), Some(Step::Launch(mut next))) = (last.steps.pop(), task.steps.pop()) {
+        earlier.launches.append(&mut next.launches);
+        earlier.notes.append(&mut next.notes);
+        earlier.writes.append(&mut next.writes);
+        last.steps.append(&mut task.steps);
+        last.steps.push(Step::Launch(earlier));
+    }
+    last.name = format!("{} + {}", last.name, task.name);
+    last.entity = last.entity.take().or(task.entity);
+}
+
+fn values(launch: &Launch) -> impl Iterator<Item = Slot> {
+    launch.kernel.params.iter().zip(&launch.arguments).filter(|(param, _)| param.rank == 0).map(|(_, &slot)| slot)
+}
+
+fn prints(pass: &Launches) -> bool {
+    pass.launches.iter().any(|launch| launch.kernel.body.any(&|op| matches!(op, ir::Op::Print(..))))
+}
+
+/// Whether a step may run ahead of its turn: it is arithmetic on single values that prints and asserts nothing, or it
+/// rounds floats, which fails only past 10³⁸.
+fn is_harmless(step: &Step, builder: &Builder) -> bool {
+    match step {
+        Step::Cached { steps, .. } => steps.iter().all(|step| is_harmless(step, builder)),
+        Step::Host { op: HostOp::Convert, output, .. } => {
+            builder.buffer(*output).ty().scalar().is_some_and(|scalar| scalar.is_float() && scalar.size() >= 4)
+        }
+        Step::Launch(pass) => pass.launches.iter().all(|launch| {
+            let speaks = |op: &ir::Op| matches!(op, ir::Op::Print(..) | ir::Op::Assert { .. });
+            launch.kernel.params[1..].iter().all(|param| param.rank == 0) && !launch.kernel.body.any(&speaks)
+        }),
+        _ => false,
+    }
+}

@@ -1,0 +1,156 @@
+//! A simulation's arrays and parameters, from outside.
+
+use bevy_ecs::world::World;
+use weft_kernels::{Location, Type};
+
+use super::Simulation;
+use crate::array::{AnyArray, Buffer, Element};
+use crate::error::Result;
+use crate::expr::{EntityId, STEP, Text, Value, VariableId, at, invalid, with_help};
+
+impl Simulation {
+    /// Gives an entity an array, in place of any that it had of that name. A new name makes a new entity.
+    pub fn insert(&mut self, entity: impl Into<Text>, name: impl Into<Text>, array: impl Into<AnyArray>) -> Result<()> {
+        let (entity, name, array) = (entity.into(), name.into(), array.into());
+        for text in [&entity, &name] {
+            check_name(text)?;
+            if self.state.names.parameter(text.as_str()).is_some() {
+                return Err(clash(text, "a parameter"));
+            }
+        }
+        let state = &mut self.state;
+        let entity = state.names.entity(entity.as_str()).unwrap_or_else(|| {
+            state.storage.add_entity(entity.as_str());
+            state.names.add_entity(entity.as_str())
+        });
+        match state.names.array(entity, name.as_str()) {
+            Some(id) => self.replace(id, array.0),
+            None => drop(self.declare(Some(entity), name.as_str(), array.0)),
+        }
+        Ok(())
+    }
+
+    /// Gives a parameter the value that `value` has now. A new name makes a new parameter, which is plain if the value
+    /// is. For one of a fixed type, pass what [`Simulation::eval_as`] gives. A parameter keeps its type, unless it is
+    /// plain and the value does not fit.
+    pub fn set(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Result<()> {
+        let (name, value) = (name.into(), value.into());
+        let names = &self.state.names;
+        let existing = names.parameter(name.as_str());
+        check_name(&name)?;
+        if existing == Some(STEP) {
+            return Err(invalid("`step` is built in: it is the number of steps finished", &name.place()));
+        } else if names.entity(name.as_str()).is_some() {
+            return Err(clash(&name, "an entity"));
+        } else if !names.arrays_named(name.as_str()).is_empty() {
+            return Err(clash(&name, "an array"));
+        }
+        if let Some(id) = existing {
+            match self.parameter_as(&value, &self.state.storage.get(id).0.ty().clone()) {
+                Ok(buffer) => {
+                    self.state.names.variables[id].lost_remainder = None;
+                    self.replace(id, buffer);
+                    return Ok(());
+                }
+                Err(error) if !self.state.names.variables[id].plain => return Err(error),
+                Err(_) => {}
+            }
+        }
+        let (buffer, (plain, lost_remainder)) = self.state.evaluate(|builder| {
+            let term = builder.lower(&value)?;
+            let term = if term.plain && !term.is_single() { term } else { builder.single(term)? };
+            Ok((builder.store(&term)?, (term.plain, builder.lost_remainder(&term))))
+        })?;
+        let id = match existing {
+            Some(id) => {
+                self.replace(id, buffer);
+                self.forget_plans();
+                id
+            }
+            None => self.declare(None, name.as_str(), buffer),
+        };
+        let variable = &mut self.state.names.variables[id];
+        (variable.plain, variable.lost_remainder) = (plain, lost_remainder);
+        Ok(())
+    }
+
+    /// The array `entity.array`, or the only one of a bare name, or a parameter as an array of rank 0.
+    pub fn array(&self, name: impl Into<Text>) -> Result<&AnyArray> {
+        let name = name.into();
+        Ok(self.state.storage.get(self.state.names.find(name.as_str(), None, &name.place())?))
+    }
+
+    /// Every array with its entity's name and its own, in the order of insertion.
+    pub fn arrays(&self) -> impl Iterator<Item = (&str, &str, &AnyArray)> {
+        let names = &self.state.names;
+        names.variables.iter().enumerate().filter_map(|(id, variable)| {
+            Some((names.entities[variable.entity?].as_str(), variable.name.as_str(), self.state.storage.get(id)))
+        })
+    }
+
+    /// The elements of an array, in row-major order. On a CPU device nothing is copied.
+    pub fn read<T: Element>(&self, name: &str) -> Result<&[T]> {
+        self.array(name)?.as_slice().map_err(|error| at(error, &place(name)))
+    }
+
+    /// The same, to change them.
+    pub fn write<T: Element>(&mut self, name: &str) -> Result<&mut [T]> {
+        let id = self.state.names.find(name, None, &place(name))?;
+        if id == STEP {
+            return Err(invalid("`step` is counted by the simulation, and cannot be written", &place(name)));
+        } else if self.state.names.variables[id].entity.is_none() {
+            self.expect_change(id);
+        }
+        self.state.storage.get_mut(id).as_mut_slice().map_err(|error| at(error, &place(name)))
+    }
+
+    /// The world that holds the arrays. Each entity has its [`Name`](bevy_ecs::name::Name), and a component for each
+    /// array, whose change ticks say when it was last written.
+    pub fn world(&self) -> &World {
+        self.state.storage.world()
+    }
+
+    fn parameter_as(&mut self, value: &Value, ty: &Type) -> Result<Buffer> {
+        // An application may do this in every frame, so a number is not planned.
+        if let Some(literal) = value.as_literal() {
+            return literal.to_value(ty).map_err(|error| at(error, &value.place()));
+        }
+        let converted = self.state.evaluate(|builder| {
+            let term = builder.lower(value)?;
+            Ok((builder.store_as(term, ty)?, ()))
+        });
+        Ok(converted?.0)
+    }
+
+    fn declare(&mut self, entity: Option<EntityId>, name: &str, buffer: Buffer) -> VariableId {
+        self.forget_plans();
+        self.state.storage.add(entity, name, AnyArray(buffer));
+        self.state.names.add(entity, name)
+    }
+
+    fn replace(&mut self, id: VariableId, buffer: Buffer) {
+        let old = &self.state.storage.get(id).0;
+        if (old.ty(), old.shape()) != (buffer.ty(), buffer.shape()) {
+            self.forget_plans();
+        } else if self.state.names.variables[id].entity.is_none() {
+            self.expect_change(id);
+        }
+        self.state.storage.get_mut(id).0 = buffer;
+    }
+}
+
+fn place(name: &str) -> Location {
+    Text::from(name).place()
+}
+
+fn check_name(name: &Text) -> Result<()> {
+    if name.as_str().is_empty() || name.as_str().contains('.') {
+        return Err(invalid("a name may not be empty or hold a `.`", &name.place()));
+    }
+    Ok(())
+}
+
+fn clash(name: &Text, other: &str) -> crate::Error {
+    let error = invalid(format!("`{}` is already the name of {other}", name.as_str()), &name.place());
+    with_help(error, "a name may not be both a parameter and an array or entity")
+}

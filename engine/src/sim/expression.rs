@@ -1,0 +1,152 @@
+//! Evaluating expressions over a simulation's arrays and parameters.
+
+use bevy_ecs::world::WorldId;
+use weft_kernels::{Diagnostic, Type};
+
+use super::Simulation;
+use super::state::{Assumptions, Compiled, expression};
+use crate::array::{AnyArray, ElementType};
+use crate::error::{Error, Result};
+use crate::expr::{Builder, Form, Shape, Term, Value, at};
+use crate::plan::launch_extent;
+use crate::routine::{Extent, ExtentSource, Slot, read_counts};
+
+/// An expression that [`Simulation::prepare`] has compiled, for that simulation to evaluate any number of times.
+#[derive(Clone, Debug)]
+pub struct Expression {
+    world: WorldId,
+    index: usize,
+    element: ElementType,
+    shape: Shape,
+    plain: bool,
+}
+
+impl Expression {
+    /// The type of its elements. A plain number is `i64` or `f64`.
+    pub fn element_type(&self) -> &ElementType {
+        &self.element
+    }
+
+    /// Its shape when it was prepared, unless that depends on values that change during the run.
+    pub fn shape(&self) -> Option<&[usize]> {
+        self.shape.known()
+    }
+
+    /// Whether it is a plain number, or a list of them, which would adapt to the type of whatever it met.
+    pub fn is_plain(&self) -> bool {
+        self.plain
+    }
+}
+
+pub(super) struct Prepared {
+    value: Value,
+    element: Option<Type>,
+    pub compiled: Option<Compiled>,
+    /// What the last compilation found.
+    term: Option<(Type, Shape, bool)>,
+}
+
+impl Simulation {
+    /// The present value of an expression. A single value has rank 0, and a plain list is an array of `i64` or `f64`.
+    pub fn eval(&mut self, value: impl Into<Value>) -> Result<AnyArray> {
+        let value = value.into();
+        Ok(AnyArray(self.state.evaluate(|builder| lower(builder, &value, None))?.0))
+    }
+
+    /// The same, converted as it would be for an array of that type. Trailing axes of a list make up the element.
+    pub fn eval_as(&mut self, value: impl Into<Value>, element: &ElementType) -> Result<AnyArray> {
+        let value = value.into();
+        Ok(AnyArray(self.state.evaluate(|builder| lower(builder, &value, Some(&element.0)))?.0))
+    }
+
+    /// An array of that type and shape, made as [`Op::set`](crate::Op::set) would: one element fills it.
+    pub fn eval_filled(&mut self, value: impl Into<Value>, element: &ElementType, shape: &[usize]) -> Result<AnyArray> {
+        let (value, shape) = (value.into(), Shape::Known(shape.to_vec()));
+        let filled = self.state.evaluate(|builder| {
+            let term = builder.lower_as(&value, &element.0)?;
+            let slot = builder.temporary(&element.0, &shape, &term.place)?;
+            let target = Term::new(element.0.clone(), shape.clone(), Form::Stored(slot), &term.place);
+            match term.form {
+                // Compiling a kernel to do this once would take longer.
+                Form::Stored(source) if term.is_single() => builder.fill(slot, source, &term.place),
+                _ => builder.assign(&target, term)?,
+            }
+            Ok((slot, ()))
+        });
+        Ok(AnyArray(filled?.0))
+    }
+
+    /// The present value of a shape, as [`Op::over`](crate::Op::over) takes it: a list of integers, one integer, or an array's name.
+    pub fn eval_shape(&mut self, shape: impl Into<Value>) -> Result<Vec<usize>> {
+        let shape = shape.into();
+        let (buffer, extent) = self.state.evaluate(|builder| match launch_extent(builder, &shape)? {
+            extent @ Extent::Varying { source: ExtentSource::Counts(slot) | ExtentSource::ShapeOf(slot), .. } => {
+                Ok((slot, extent))
+            }
+            extent => Ok((builder.counter(&shape.place())?.0, extent)),
+        })?;
+        let mut dims = buffer.shape().to_vec();
+        match extent {
+            Extent::Fixed(fixed) => dims = fixed,
+            Extent::Varying { source: ExtentSource::Counts(_), place, .. } => {
+                read_counts(&buffer, &mut dims).map_err(|error| at(error, &place))?;
+            }
+            Extent::Varying { .. } => {}
+        }
+        Ok(dims)
+    }
+
+    /// Checks and compiles an expression without evaluating it. One that has `initial(..)` in it must be prepared
+    /// before the first step.
+    pub fn prepare(&mut self, value: impl Into<Value>) -> Result<Expression> {
+        self.add_prepared(value.into(), None)
+    }
+
+    /// The same, with the conversion of [`Simulation::eval_as`].
+    pub fn prepare_as(&mut self, value: impl Into<Value>, element: &ElementType) -> Result<Expression> {
+        self.add_prepared(value.into(), Some(element.0.clone()))
+    }
+
+    /// The present value of a prepared expression.
+    pub fn value(&mut self, expression: &Expression) -> Result<AnyArray> {
+        if expression.world != self.world().id() {
+            return Err(Error::invalid(Diagnostic::error("this expression was prepared by another simulation")));
+        }
+        self.compile_prepared(expression.index)?;
+        let compiled = self.prepared[expression.index].compiled.as_mut().expect("it has just been compiled");
+        self.state.result(compiled, false).map(AnyArray)
+    }
+
+    fn add_prepared(&mut self, value: Value, element: Option<Type>) -> Result<Expression> {
+        let index = self.prepared.len();
+        self.prepared.push(Prepared { value, element, compiled: None, term: None });
+        self.compile_prepared(index).inspect_err(|_| self.prepared.truncate(index))?;
+        let (ty, shape, plain) = self.prepared[index].term.take().expect("it has just been compiled");
+        Ok(Expression { world: self.world().id(), index, element: ElementType(ty), shape, plain })
+    }
+
+    pub(super) fn compile_prepared(&mut self, index: usize) -> Result<()> {
+        if self.prepared[index].compiled.is_some() {
+            return Ok(());
+        }
+        self.find_varying();
+        let Prepared { value, element, compiled, term } = &mut self.prepared[index];
+        let assumptions = Assumptions { varying: self.varying.get_or_insert_default(), after_setup: true };
+        let lower = |builder: &mut Builder| expression(builder, |builder| lower(builder, value, element.as_ref()));
+        let (plan, found) = self.state.compile(assumptions, lower)?;
+        (*compiled, *term) = (Some(plan), Some(found));
+        Ok(())
+    }
+}
+
+/// The slot of a value, and its type, its shape and whether it is plain.
+fn lower(builder: &mut Builder, value: &Value, element: Option<&Type>) -> Result<(Slot, (Type, Shape, bool))> {
+    let term = match element {
+        Some(ty) => builder.lower_as(value, ty)?,
+        None => {
+            let term = builder.lower(value)?;
+            builder.spread_list(term)?
+        }
+    };
+    Ok((builder.store(&term)?, (term.ty, term.shape, term.plain)))
+}

@@ -1,0 +1,173 @@
+//! A simulation's data, and the planning and running of steps over it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use weft_kernels::Scalar;
+
+use super::Kernels;
+use crate::array::{AnyArray, Buffer};
+use crate::device::Device;
+use crate::ecs::{Storage, Systems};
+use crate::error::Result;
+use crate::expr::{Builder, Home, InitialKey, Names, STEP, Scope, Value, VariableId, invalid, with_help};
+use crate::plan::Plan;
+use crate::routine::{Console, Slot, Step};
+
+pub(super) struct State {
+    pub device: Device,
+    pub kernels: Kernels,
+    pub fast_math: bool,
+    pub names: Names,
+    pub storage: Storage,
+    pub console: Console,
+    initials: HashMap<InitialKey, Arc<Buffer>>,
+    pub is_set_up: bool,
+    pub compile_time: Duration,
+}
+
+/// What a plan may take for granted.
+#[derive(Clone, Copy)]
+pub(super) struct Assumptions<'a> {
+    pub varying: &'a HashSet<VariableId>,
+    /// Whether it runs after the setup, and so may use `initial(..)`.
+    pub after_setup: bool,
+}
+
+/// What lowering gives: tasks, the slot of a result if there is one, and anything else that was learnt.
+pub(super) struct Lowered<R> {
+    pub tasks: Vec<Vec<Step>>,
+    pub result: Option<Slot>,
+    pub info: R,
+}
+
+pub(super) struct Compiled {
+    pub systems: Systems,
+    result: Option<Slot>,
+    /// The uses of `initial(..)` that had no value. If there are any it is only a check, and must not run.
+    pub missing_initials: Vec<(InitialKey, Value)>,
+}
+
+impl State {
+    pub fn new(device: &Device, kernels: &Kernels) -> State {
+        let (mut names, mut storage) = (Names::default(), Storage::new());
+        let step = names.add(None, "step");
+        names.variables[step].plain = true;
+        storage.add(None, "step", AnyArray(Buffer::of_value(0_i64).expect("memory for one number")));
+        State {
+            device: device.clone(),
+            kernels: kernels.clone(),
+            fast_math: false,
+            names,
+            storage,
+            console: Console::default(),
+            initials: HashMap::new(),
+            is_set_up: false,
+            compile_time: Duration::ZERO,
+        }
+    }
+
+    pub fn steps(&self) -> u64 {
+        Scalar::I64.read(self.storage.get(STEP).0.bytes())
+    }
+
+    /// Plans and compiles. After the setup, what comes back is ready to run.
+    pub fn compile<R>(
+        &mut self,
+        assumptions: Assumptions,
+        lower: impl Fn(&mut Builder) -> Result<Lowered<R>>,
+    ) -> Result<(Compiled, R)> {
+        let (compiled, info) = self.compile_once(assumptions, &lower)?;
+        if !self.is_set_up || compiled.missing_initials.is_empty() {
+            return Ok((compiled, info));
+        }
+        self.record_initials(&compiled.missing_initials)?;
+        self.compile_once(assumptions, &lower)
+    }
+
+    fn compile_once<R>(
+        &mut self,
+        Assumptions { varying, after_setup }: Assumptions,
+        lower: &dyn Fn(&mut Builder) -> Result<Lowered<R>>,
+    ) -> Result<(Compiled, R)> {
+        let start = Instant::now();
+        let storage = &self.storage;
+        let buffer = |id| &storage.get(id).0;
+        let mut builder = Builder::new(Scope {
+            compiler: &self.kernels.compiler,
+            device: &self.device,
+            fast_math: self.fast_math,
+            names: &self.names,
+            buffer: &buffer,
+            varying,
+            initials: after_setup.then_some(&self.initials),
+        });
+        builder.output.console = Some(self.console.clone());
+        let Lowered { tasks, result, info } = lower(&mut builder)?;
+        let missing_initials = std::mem::take(&mut builder.missing_initials);
+        let plan = Plan::new(builder, tasks, result)?;
+        let systems = Systems::new(plan, &mut self.storage, &self.device, &self.console)?;
+        self.compile_time += start.elapsed();
+        Ok((Compiled { systems, result, missing_initials }, info))
+    }
+
+    pub fn run(&mut self, compiled: &mut Compiled, rounds: u64) -> Result<()> {
+        if let Some((_, value)) = compiled.missing_initials.first() {
+            return Err(invalid("`initial(..)` has no value until the setup has run", &value.place()));
+        }
+        compiled.systems.run(rounds, &mut self.storage, &self.device, &self.console)
+    }
+
+    /// Runs an expression. Unless it is to be run again, its result is taken and not copied.
+    pub fn result(&mut self, compiled: &mut Compiled, is_last_use: bool) -> Result<Buffer> {
+        self.run(compiled, 1)?;
+        let slot = compiled.result.expect("an expression has a result");
+        compiled.systems.with_last_group(|group| {
+            if let Some(&(_, id, _)) = group.variables.iter().find(|variable| variable.0 == slot) {
+                return self.storage.get(id).0.try_clone();
+            }
+            match group.home(slot) {
+                Some(Home::Temporary(buffer)) if is_last_use => Ok(std::mem::replace(buffer, Buffer::of_value(false)?)),
+                Some(Home::Temporary(buffer)) => buffer.try_clone(),
+                Some(Home::Initial(buffer)) => buffer.try_clone(),
+                _ => unreachable!("the last group holds the result"),
+            }
+        })
+    }
+
+    /// Computes a slot once, taking every parameter and shape as it is now.
+    pub fn evaluate<R>(&mut self, lower: impl Fn(&mut Builder) -> Result<(Slot, R)>) -> Result<(Buffer, R)> {
+        let assumptions = Assumptions { varying: &HashSet::new(), after_setup: true };
+        let (mut compiled, info) = self.compile(assumptions, |builder| expression(builder, &lower))?;
+        Ok((self.result(&mut compiled, true)?, info))
+    }
+
+    pub fn record_initials(&mut self, missing: &[(InitialKey, Value)]) -> Result<()> {
+        for (key, value) in missing {
+            if self.initials.contains_key(key) {
+                continue;
+            }
+            if self.steps() > 0 {
+                let error = invalid("this was not recorded after the setup, and steps have run since", &value.place());
+                return Err(with_help(error, "prepare an expression with this `initial(..)` before the first step"));
+            }
+            let (buffer, ()) = self.evaluate(|builder| {
+                builder.inside_initial = true;
+                let term = builder.lower(value)?;
+                Ok((builder.store(&term)?, ()))
+            })?;
+            self.initials.insert(key.clone(), Arc::new(buffer));
+        }
+        Ok(())
+    }
+}
+
+/// One task, which computes a slot.
+pub(super) fn expression<R>(
+    builder: &mut Builder,
+    lower: impl FnOnce(&mut Builder) -> Result<(Slot, R)>,
+) -> Result<Lowered<R>> {
+    let ((slot, info), steps) = builder.apart(lower)?;
+    Ok(Lowered { tasks: vec![steps], result: Some(slot), info })
+}
