@@ -1,30 +1,31 @@
 //! The compiler's face: parsed kernel files, and the instances that are made from them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::diagnostic::Diagnostic;
-use crate::ir;
-use crate::source::{Location, Snippet, Source};
+use rustc_hash::FxHashMap;
+
+use crate::check::tree::InstanceKey;
+use crate::check::{Argument, Launchable, parameter_name};
+use crate::diagnostic::{self, Diagnostic, Error};
+use crate::instances::Instances;
+use crate::limits::on_large_stack;
+use crate::resolve::{FunctionId, Loader, ScopeId};
+use crate::source::{FileId, Location, Snippet, Source};
+use crate::syntax::{self, ast};
 use crate::types::Type;
-
-/// Reads the file at a path, for `mod name;`.
-pub type Loader<'a> = &'a (dyn Fn(&str) -> std::io::Result<String> + Sync);
+use crate::{ir, lower, passes};
 
 /// Kernel files that share one root module, with the built-ins. Cloning is cheap.
 #[derive(Clone)]
-pub struct Program;
+pub struct Program(Arc<Mutex<State>>);
 
-/// What is known of a launch argument, or of an operand of an expression.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Argument {
-    /// By element and rank.
-    Array(Type, u8),
-    Value(Type),
-    /// A plain number (`i64` or `f64`), or a vector, matrix or `[T; N]` of them. Its integers adapt to any number type
-    /// and its floats to any float type.
-    Plain(Type),
-    /// A value that says nothing of its type, such as a table.
-    Unknown,
+#[derive(Default)]
+struct State {
+    instances: Instances,
+    /// By instance and `fast_math`.
+    compiled: FxHashMap<(InstanceKey, bool), Arc<ir::Kernel>>,
+    /// By text, and the place that it stands for.
+    generated: FxHashMap<(String, String), FunctionId>,
 }
 
 /// A kernel's parameter, before its type is known.
@@ -38,79 +39,269 @@ pub struct Parameter {
 
 /// A `#[kernel]` function, perhaps generic.
 #[derive(Clone)]
-pub struct Template;
+pub struct Template {
+    program: Program,
+    function: FunctionId,
+    explicit: Vec<Type>,
+    name: String,
+    parameters: Arc<[Parameter]>,
+    /// Its text, if it is generated.
+    snippet: Option<Snippet>,
+}
 
 /// A kernel with the type of every parameter settled.
 #[derive(Clone)]
-pub struct Instance;
+pub struct Instance {
+    template: Template,
+    key: InstanceKey,
+    name: String,
+    params: Arc<[ir::Param]>,
+}
 
 impl Program {
-    /// Parses the files, and checks every function that is not generic and every declared instance.
-    pub fn parse(_files: &[Arc<Source>], _load: Loader<'_>) -> Result<Program, Diagnostic> {
-        todo!()
+    /// Runs part of the compiler, with a snippet for spans to point into.
+    fn run<T: Send>(
+        &self,
+        snippet: Option<&Snippet>,
+        work: impl FnOnce(&mut State) -> diagnostic::Result<T> + Send,
+    ) -> Result<T, Diagnostic> {
+        on_large_stack(|| {
+            let state = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            state.instances.items.sources.snippet = snippet.cloned();
+            work(state).map_err(|error| error.locate(&state.instances.items.sources))
+        })
+    }
+
+    /// Parses the files, and checks every function that is not generic.
+    pub fn parse(files: &[Arc<Source>], load: Loader<'_>) -> Result<Program, Diagnostic> {
+        let program = Program(Arc::default());
+        program.run(None, |State { instances, .. }| {
+            instances.items.add_builtins()?;
+            let mut checked = instances.items.function_ids(0).count();
+            files.iter().try_for_each(|file| instances.items.add_root_file(file, ScopeId::ROOT, load))?;
+            instances.items.check_imports()?;
+            for id in instances.items.struct_ids() {
+                let record = instances.items.record(id);
+                if record.syntax.generics.is_empty() && !instances.items.is_builtin(record.scope) {
+                    instances.checker().check_struct(id)?;
+                }
+            }
+            while let Some(function) = instances.items.function_ids(checked).next() {
+                if instances.items.function(function).generics().next().is_none() {
+                    instances.body(&InstanceKey { function, generics: Vec::new() })?;
+                }
+                checked += 1;
+            }
+            Ok(())
+        })?;
+        Ok(program)
     }
 
     /// The element type that a text such as `Matrix<f32, 5, 5>`, `Grain` or `String` names.
-    pub fn resolve_type(&self, _text: &Snippet) -> Result<Type, Diagnostic> {
-        todo!()
+    pub fn resolve_type(&self, text: &Snippet) -> Result<Type, Diagnostic> {
+        if text.text.trim() == "String" {
+            return Ok(Type::String);
+        }
+        self.run(Some(text), |state| {
+            let written = syntax::type_name(text)?;
+            let ty = state.instances.checker().check_type(&written, ScopeId::ROOT)?;
+            if !ty.is_data() {
+                return Err(Error::new(written.span, format!("`{ty}` cannot be an element"))
+                    .help("name the type of one element, such as `f32` or `Vec3`"));
+            }
+            Ok(ty)
+        })
     }
 
     /// The kernel that a text such as `drift`, `forces::pull` or `fill::<Vec3>` names: several, if it is overloaded.
-    pub fn kernels(&self, _name: &Snippet) -> Result<Vec<Template>, Diagnostic> {
-        todo!()
+    pub fn kernels(&self, name: &Snippet) -> Result<Vec<Template>, Diagnostic> {
+        self.run(Some(name), |State { instances, .. }| {
+            let written = syntax::type_name(name)?;
+            let ast::TypeKind::Path(path) = &written.kind else {
+                return Err(Error::new(written.span, "this is not the name of a kernel"));
+            };
+            let unknown = path.as_ident().filter(|ident| instances.items.lookup(ScopeId::ROOT, &ident.name).is_empty());
+            if let Some(ident) = unknown {
+                return Err(no_such_kernel(instances, ident));
+            }
+            let (mut functions, explicit) = instances.checker().check_function_name(path)?;
+            functions.retain(|&id| instances.items.function(id).syntax.kernel.is_some());
+            if functions.is_empty() {
+                return Err(Error::new(path.span, format!("`{}` is not a kernel", name.text)).help("mark it `#[kernel]`"));
+            }
+            functions.into_iter().map(|function| self.template(instances, function, explicit.clone())).collect()
+        })
+    }
+
+    fn template(&self, instances: &mut Instances, id: FunctionId, explicit: Vec<Type>) -> diagnostic::Result<Template> {
+        let (function, kinds) = (instances.items.function(id), instances.checker().parameter_kinds(id)?);
+        let sources = &instances.items.sources;
+        let parameters = function.syntax.params.iter().zip(kinds).map(|((pattern, ty), (is_array, mutable))| {
+            let (name, location) = (parameter_name(pattern)?.to_owned(), sources.locate(pattern.span.to(ty.span)));
+            Ok(Parameter { name, is_array, mutable, location })
+        });
+        Ok(Template {
+            program: self.clone(),
+            function: id,
+            explicit,
+            name: instances.items.path_of(&function),
+            parameters: parameters.collect::<diagnostic::Result<_>>()?,
+            snippet: sources.snippet.clone().filter(|_| function.syntax.signature.file == FileId::SNIPPET),
+        })
     }
 
     /// Every kernel that is not generic, and every instance that `#[kernel(instances(..))]` declares.
     pub fn declared_instances(&self) -> Result<Vec<Instance>, Diagnostic> {
-        todo!()
+        self.run(None, |State { instances, .. }| {
+            let mut declared = Vec::new();
+            for id in kernel_ids(instances) {
+                let function = instances.items.function(id);
+                let count = function.syntax.generics.len();
+                let mut lists = Vec::from_iter((count == 0).then(Vec::new));
+                for written in function.syntax.kernel.iter().flat_map(|kernel| &kernel.instances) {
+                    let parts = match &written.kind {
+                        ast::TypeKind::Tuple(parts) if count > 1 => parts,
+                        _ => std::slice::from_ref(written),
+                    };
+                    let types = parts.iter().map(|part| instances.checker().check_type(part, function.scope));
+                    lists.push(types.collect::<diagnostic::Result<_>>()?);
+                }
+                for explicit in lists {
+                    let template = self.template(instances, id, explicit)?;
+                    let launchable = instances.checker().check_launch(id, &template.explicit, &[])?;
+                    declared.push(template.instance(instances, launchable));
+                }
+            }
+            Ok(declared)
+        })
     }
 
     /// A kernel from the text of one `fn`, which sees the root module's items. `types` are its first generic arguments.
-    pub fn generated(&self, _text: &Snippet, _types: &[Type]) -> Result<Template, Diagnostic> {
-        todo!()
+    pub fn generated(&self, text: &Snippet, types: &[Type]) -> Result<Template, Diagnostic> {
+        self.run(Some(text), |state| {
+            let key = (text.text.clone(), text.origin().to_string());
+            let id = match state.generated.get(&key) {
+                Some(&id) => id,
+                None => match &syntax::file(&text.text, FileId::SNIPPET)?[..] {
+                    [ast::Item::Function(function)] => state.instances.items.add_anonymous(function.clone()),
+                    _ => return Err(Error::new(Default::default(), "a generated kernel must be one function")),
+                },
+            };
+            state.generated.insert(key, id);
+            self.template(&mut state.instances, id, types.to_vec())
+        })
     }
 
     /// Whether the root module or the built-ins have a constant or a function of this name.
-    pub fn defines(&self, _name: &str) -> bool {
-        todo!()
+    pub fn defines(&self, name: &str) -> bool {
+        self.run(None, |state| Ok(!state.instances.items.lookup(ScopeId::ROOT, &name.into()).functions.is_empty()))
+            .unwrap_or(false)
     }
 
     /// The type of an expression over named operands, and the type that each operand takes in it. A plain operand that
     /// nothing constrains stays `i64` or `f64`.
-    pub fn type_of(&self, _text: &Snippet, _operands: &[(&str, Argument)]) -> Result<(Type, Vec<Type>), Diagnostic> {
-        todo!()
+    pub fn type_of(&self, text: &Snippet, operands: &[(&str, Argument)]) -> Result<(Type, Vec<Type>), Diagnostic> {
+        self.run(Some(text), |state| state.instances.checker().check_expression(&syntax::expression(text)?, operands))
     }
+}
+
+/// The kernels that users wrote.
+fn kernel_ids(instances: &Instances) -> Vec<FunctionId> {
+    let is_kernel = |&id: &FunctionId| {
+        let syntax = &instances.items.function(id).syntax;
+        syntax.kernel.is_some() && syntax.signature.file != FileId::SNIPPET
+    };
+    instances.items.function_ids(0).filter(is_kernel).collect()
+}
+
+fn no_such_kernel(instances: &Instances, ident: &ast::Ident) -> Error {
+    let paths = kernel_ids(instances).into_iter().map(|id| instances.items.path_of(&instances.items.function(id)));
+    let paths: Vec<String> = paths.collect();
+    let help = match &paths[..] {
+        [] => "write one as `#[kernel] fn name(..) { .. }`".to_owned(),
+        _ => format!("the kernels are `{}`", paths.join("`, `")),
+    };
+    Error::new(ident.span, format!("there is no kernel `{}`", ident.name))
+        .help(help)
+        .suggest(&ident.name, paths.iter().map(String::as_str))
 }
 
 impl Template {
     pub fn name(&self) -> &str {
-        todo!()
+        &self.name
     }
 
     pub fn parameters(&self) -> &[Parameter] {
-        todo!()
+        &self.parameters
     }
 
     /// Infers the generic arguments. A plain argument that they leave open is `i32` or `f32`. Of overloads, this takes
     /// the one that fits best, and gives its index. Arrays must match exactly. A value need not: the caller converts it
     /// to the type in `Instance::params`, or says why it cannot.
-    pub fn instantiate(_overloads: &[(&Template, &[Argument])]) -> Result<(usize, Instance), Diagnostic> {
-        todo!()
+    pub fn instantiate(overloads: &[(&Template, &[Argument])]) -> Result<(usize, Instance), Diagnostic> {
+        let (first, _) = overloads.first().ok_or_else(|| Diagnostic::error("there is no kernel to launch"))?;
+        first.program.run(first.snippet.as_ref(), |State { instances, .. }| {
+            let (mut fitting, mut refusals) = (Vec::new(), Vec::new());
+            for (index, (template, arguments)) in overloads.iter().enumerate() {
+                match instances.checker().check_launch(template.function, &template.explicit, arguments) {
+                    Ok(launchable) => fitting.push((index, launchable)),
+                    Err(error) => refusals.push(error),
+                }
+            }
+            let signature = |index: usize| instances.items.function(overloads[index].0.function).syntax.signature;
+            let (index, launchable) = match Launchable::best(&fitting)[..] {
+                [best] => fitting.swap_remove(best),
+                [] => {
+                    let others = (1..overloads.len()).map(signature);
+                    return Err(others.fold(refusals.swap_remove(0), |error, span| error.label(span, "this overload fits no better")));
+                }
+                ref tied => {
+                    let mut spans = tied.iter().map(|&position| signature(fitting[position].0));
+                    let message = format!("the launch fits several `{}` equally well", first.name);
+                    let error = Error::new(spans.next().unwrap_or_default(), message).help("give them different names");
+                    return Err(spans.fold(error, |error, span| error.label(span, "this is another candidate")));
+                }
+            };
+            Ok((index, overloads[index].0.instance(instances, launchable)))
+        })
+    }
+
+    fn instance(&self, instances: &Instances, launchable: Launchable) -> Instance {
+        let Launchable { key, params, .. } = launchable;
+        let name = if self.snippet.is_some() { self.name.clone() } else { instances.name(&key) };
+        Instance { template: self.clone(), name, key, params: params.into() }
     }
 }
 
 impl Instance {
     /// Such as `fill::<Vec3>`.
     pub fn name(&self) -> &str {
-        todo!()
+        &self.name
     }
 
     pub fn params(&self) -> &[ir::Param] {
-        todo!()
+        &self.params
     }
 
     /// Checks the body and lowers it to optimised, validated IR. The same instance gives the same `Arc` again.
-    pub fn compile(&self, _fast_math: bool) -> Result<Arc<ir::Kernel>, Diagnostic> {
-        todo!()
+    pub fn compile(&self, fast_math: bool) -> Result<Arc<ir::Kernel>, Diagnostic> {
+        self.template.program.run(self.template.snippet.as_ref(), |State { instances, compiled, .. }| {
+            let syntax = instances.items.function(self.key.function).syntax.clone();
+            let key = (self.key.clone(), fast_math || syntax.kernel.as_ref().is_some_and(|kernel| kernel.fast_math));
+            if let Some(kernel) = compiled.get(&key) {
+                return Ok(kernel.clone());
+            }
+            let is_generic = !self.key.generics.is_empty() && self.template.snippet.is_none();
+            let in_instance = |error: Error| if is_generic { error.note(format!("in the instance `{}`", self.name)) } else { error };
+            let lowered = lower::lower(instances, &self.key, &self.params).map_err(in_instance)?;
+            let mut kernel = ir::Kernel { name: self.name.clone(), fast_math: key.1, ..lowered };
+            let validate = |kernel: &ir::Kernel| {
+                ir::validate(kernel).map_err(|rule| Error::new(syntax.ident.span, rule).help("this is a bug in weft; please report it"))
+            };
+            validate(&kernel)?;
+            passes::optimise(&mut kernel);
+            validate(&kernel)?;
+            Ok(compiled.entry(key).or_insert(Arc::new(kernel)).clone())
+        })
     }
 }

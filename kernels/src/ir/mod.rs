@@ -11,7 +11,7 @@ mod message;
 mod simplify;
 mod validate;
 
-pub(crate) use builder::Builder;
+pub(crate) use builder::{Builder, Region};
 pub use message::{Format, Message, Piece, Style};
 pub use validate::validate;
 

@@ -1,5 +1,21 @@
 //! Analyses and rewrites of the IR, a file each.
 
+mod dead_code;
+mod fast_math;
+mod own_sums;
+mod rebuild;
 mod usage;
 
 pub use usage::{OwnAxes, Reach, Usage, usage};
+
+use crate::ir::Kernel;
+
+/// The rewrites that every device benefits from.
+pub(crate) fn optimise(kernel: &mut Kernel) {
+    dead_code::remove_dead_code(kernel);
+    own_sums::plain_own_sums(kernel);
+    if kernel.fast_math {
+        fast_math::reciprocal_roots(kernel);
+    }
+    dead_code::remove_dead_code(kernel);
+}

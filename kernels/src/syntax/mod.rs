@@ -1,11 +1,84 @@
 //! Text to syntax tree. This is the only place that knows syn.
 
 pub mod ast;
+mod expr;
+mod items;
+mod macros;
+mod pattern;
+mod tokens;
+mod types;
 
-use crate::diagnostic::Diagnostic;
-use crate::source::Snippet;
+use proc_macro2::TokenStream;
+use syn::spanned::Spanned;
+
+pub(crate) use self::macros::BUILTIN_ROOT;
+use crate::diagnostic::{Diagnostic, Error, Result};
+use crate::limits::on_large_stack;
+use crate::source::{FileId, Snippet, Sources, Span};
 
 /// Parses one expression. Its spans are ranges of the snippet's text.
-pub fn parse_expression(_text: &Snippet) -> Result<ast::Expr, Diagnostic> {
-    todo!()
+pub fn parse_expression(text: &Snippet) -> std::result::Result<ast::Expr, Diagnostic> {
+    on_large_stack(|| expression(text).map_err(|error| error.locate(&Sources::default().with_snippet(text))))
+}
+
+pub(crate) fn file(text: &str, file: FileId) -> Result<Vec<ast::Item>> {
+    let reader = Reader::new(text, file);
+    let parsed: syn::File = reader.parse(reader.tokens(text)?)?;
+    reader.items(&parsed.items)
+}
+
+pub(crate) fn expression(snippet: &Snippet) -> Result<ast::Expr> {
+    let reader = Reader::new(&snippet.text, FileId::SNIPPET);
+    reader.expr(&reader.parse(reader.tokens(&snippet.text)?)?)
+}
+
+pub(crate) fn type_name(snippet: &Snippet) -> Result<ast::Type> {
+    let reader = Reader::new(&snippet.text, FileId::SNIPPET);
+    reader.ty(&reader.parse(reader.tokens(&snippet.text)?)?)
+}
+
+/// Turns syn's tree into ours.
+struct Reader {
+    file: FileId,
+    len: u32,
+}
+
+impl Reader {
+    fn new(text: &str, file: FileId) -> Reader {
+        Reader { file, len: text.len() as u32 }
+    }
+
+    fn parse<T: syn::parse::Parse>(&self, tokens: TokenStream) -> Result<T> {
+        syn::parse2(tokens).map_err(|error| self.syntax_error(&error))
+    }
+
+    fn syntax_error(&self, error: &syn::Error) -> Error {
+        let span = self.span(error.span());
+        // syn has no place for an error at the end of the input.
+        let end = Span { start: self.len.saturating_sub(1), end: self.len, ..span };
+        Error::new(if span.end == 0 { end } else { span }, error.to_string())
+    }
+
+    fn span(&self, span: proc_macro2::Span) -> Span {
+        let range = span.byte_range();
+        Span { file: self.file, start: range.start as u32, end: range.end as u32 }
+    }
+
+    /// Finding the span of a whole node walks it, so this is for errors only.
+    fn refuse<T>(&self, node: &impl Spanned, message: &str, help: &str) -> Result<T> {
+        Err(Error::new(self.span(node.span()), message).help(help))
+    }
+
+    fn ident(&self, ident: &syn::Ident) -> ast::Ident {
+        ast::Ident { name: ident.to_string().trim_start_matches("r#").into(), span: self.span(ident.span()) }
+    }
+
+    fn member(&self, member: &syn::Member) -> ast::Ident {
+        match member {
+            syn::Member::Named(ident) => self.ident(ident),
+            syn::Member::Unnamed(index) => {
+                ast::Ident { name: index.index.to_string().into(), span: self.span(index.span) }
+            }
+        }
+    }
 }

@@ -54,6 +54,13 @@ pub struct Leaf {
     pub scalar: Scalar,
 }
 
+/// A distance into a value, counted in both scalars and bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Offset {
+    pub leaf: usize,
+    pub byte: usize,
+}
+
 impl Type {
     pub const BOOL: Type = Type::Scalar(Scalar::Bool);
     pub const I32: Type = Type::Scalar(Scalar::I32);
@@ -118,6 +125,17 @@ impl Type {
             *end = offset + size;
             Some((offset, ty))
         })
+    }
+
+    /// The type of a field, a component, a column or an item, and where it starts.
+    pub(crate) fn part(&self, position: usize) -> (Type, Offset) {
+        if let Some((part, _)) = self.repeated_part() {
+            let offset = Offset { leaf: position * part.leaf_count(), byte: position * part.size() };
+            return (part, offset);
+        }
+        let leaf = self.field_types().take(position).map(Type::leaf_count).sum();
+        let (byte, part) = self.field_offsets().nth(position).expect("the checker has seen that the part exists");
+        (part.clone(), Offset { leaf, byte })
     }
 
     /// The size in bytes, padding included.

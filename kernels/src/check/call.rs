@@ -1,0 +1,148 @@
+//! Calls, method calls, and names used as values.
+
+use super::Checker;
+use super::overload::{Call, Style};
+use super::path::Named;
+use super::pending::Pending;
+use super::table::{Allowed, Node, Ty};
+use super::tree::{CalleeId, Expr, Kind};
+use crate::diagnostic::{Error, Result};
+use crate::resolve::{Constructor, FunctionId};
+use crate::source::Span;
+use crate::syntax::ast::{self, Literal};
+use crate::types::Scalar;
+
+impl Checker<'_> {
+    pub(super) fn new_callee(&mut self, span: Span) -> CalleeId {
+        self.callees.push((None, span));
+        self.callees.len() - 1
+    }
+
+    pub(super) fn operands(&self, arguments: &[Expr]) -> Vec<(Ty, Span)> {
+        arguments.iter().map(|argument| (self.ty_of(argument), argument.span)).collect()
+    }
+
+    pub(super) fn arguments(&mut self, arguments: &[ast::Expr]) -> Result<Vec<Expr>> {
+        arguments.iter().map(|argument| self.expr(argument)).collect()
+    }
+
+    pub(super) fn call_one_of(
+        &mut self,
+        candidates: Vec<FunctionId>,
+        style: Style,
+        name: &ast::Segment,
+        arguments: Vec<Expr>,
+        span: Span,
+    ) -> Result<Expr> {
+        let (callee, result) = (self.new_callee(span), self.table.unknown(Allowed::ANY));
+        let (explicit, operands) = (self.type_list(&name.arguments)?, self.operands(&arguments));
+        let name = name.ident.name.clone();
+        self.decide_or_wait(Pending::Call(Call { callee, name, style, candidates, explicit, arguments: operands, result, span }))?;
+        Ok(self.make(Kind::Call(callee, arguments), result, span))
+    }
+
+    pub(super) fn call(&mut self, path: &ast::Path, arguments: &[ast::Expr], span: Span) -> Result<Expr> {
+        let (named, last) = match (self.named(path, false), path.segments.last()) {
+            (Ok(named), Some(last)) => (named, last),
+            (Err(error), _) if path.as_ident().is_none_or(|ident| !self.visible.contains_key(&ident.name)) => {
+                return Err(error);
+            }
+            _ => return Err(not_a_function(path.span)),
+        };
+        match named {
+            Named::Intrinsic(name) => self.intrinsic(name, arguments, span),
+            Named::Type(ty) => self.construct(ty, arguments, span),
+            Named::Functions(functions) if self.items.function(functions[0]).is_constant => Err(not_a_function(path.span)),
+            Named::Functions(functions) => {
+                let arguments = self.arguments(arguments)?;
+                self.call_one_of(functions, Style::Free, last, arguments, span)
+            }
+            Named::Associated(base, name) => {
+                let candidates = self.candidates(&name.ident.name, |_, is_constant| !is_constant);
+                let arguments = self.arguments(arguments)?;
+                self.call_one_of(candidates, Style::Associated(base), name, arguments, span)
+            }
+        }
+    }
+
+    pub(super) fn method(&mut self, receiver: &ast::Expr, name: &ast::Segment, arguments: &[ast::Expr], span: Span) -> Result<Expr> {
+        let receiver = self.value(receiver)?;
+        let ty = self.ty_of(&receiver);
+        let node = self.known(ty, receiver.span)?;
+        let candidates = self.candidates(&name.ident.name, |function, _| function.has_self);
+        if let Node::Apply(Constructor::Vector, shape) = &node
+            && let Some(picks) = swizzle(&name.ident.name).filter(|_| arguments.is_empty() && candidates.is_empty())
+        {
+            let len = self.known_size(shape[1], span)?;
+            if picks.iter().all(|&pick| pick < len) {
+                let len = self.table.constant(picks.len() as i64);
+                let ty = self.table.apply(Constructor::Vector, &[shape[0], len]);
+                return Ok(self.make(Kind::Swizzle(Box::new(receiver), picks), ty, span));
+            }
+        }
+        let style = Style::Method(self.check_mutable(&receiver).err());
+        let mut all = vec![receiver];
+        all.extend(self.arguments(arguments)?);
+        let call = self.call_one_of(candidates, style, name, all, Span { start: name.ident.span.start, ..span })?;
+        Ok(Expr { span, ..call })
+    }
+
+    pub(super) fn name(&mut self, path: &ast::Path, span: Span) -> Result<Expr> {
+        if let Some(&id) = path.as_ident().and_then(|ident| self.visible.get(&ident.name)) {
+            if self.flow.unassigned.contains(&id) && !self.flow.unreachable {
+                return Err(Error::new(span, format!("`{}` may have no value yet", self.locals[id].name))
+                    .help("give it one where it is declared"));
+            }
+            self.mentions.push(id);
+            return Ok(self.make(Kind::Local(id), self.locals[id].ty, span));
+        }
+        match (self.named(path, false)?, path.segments.last()) {
+            (Named::Functions(functions), Some(last)) if self.items.function(functions[0]).is_constant => {
+                self.call_one_of(functions, Style::Free, last, Vec::new(), span)
+            }
+            (Named::Associated(base, name), _) => self.associated_constant(base, name, span),
+            (Named::Type(ty), _) => match self.table.node(ty) {
+                Node::Const(value) => self.const_generic(path, value, span),
+                Node::Apply(Constructor::Struct(_), _) => self.construct(ty, &[], span),
+                _ => Err(Error::new(span, "this is a type, not a value")),
+            },
+            _ => Err(Error::new(span, "a function is not a value: kernels have no closures").help("call it with `(..)`")),
+        }
+    }
+
+    /// A `usize` parameter is a size, and adapts to the index type that it meets as a literal does.
+    fn const_generic(&mut self, path: &ast::Path, value: i64, span: Span) -> Result<Expr> {
+        let generic = path.as_ident().and_then(|ident| self.env.generic(&ident.name));
+        let declared = generic.and_then(|(generic, _)| generic.constant.clone());
+        let declared = declared.map(|ty| self.ty(&ty)).transpose()?.map(|ty| self.table.node(ty));
+        let literal = match declared {
+            Some(Node::Scalar(Scalar::Bool)) => Literal::Bool(value != 0),
+            Some(Node::Scalar(scalar)) if scalar != Scalar::U64 => Literal::Integer(value.into(), Some(scalar)),
+            _ => Literal::Integer(value.into(), None),
+        };
+        self.literal(&literal, span)
+    }
+
+    fn associated_constant(&mut self, base: Ty, name: &ast::Segment, span: Span) -> Result<Expr> {
+        let candidates = self.candidates(&name.ident.name, |_, is_constant| is_constant);
+        let is_defined = |this: &mut Self| candidates.iter().any(|&id| this.belongs_to(id, base));
+        match &*name.ident.name {
+            "ZERO" if !is_defined(self) => Ok(self.make(Kind::Zero, base, span)),
+            "LEN" | "ROWS" | "COLS" if !is_defined(self) => {
+                let size = self.project(base, &name.ident)?;
+                let size = self.known_size(size, span)?;
+                self.literal(&Literal::Integer(size as i128, None), span)
+            }
+            _ => self.call_one_of(candidates, Style::Associated(base), name, Vec::new(), span),
+        }
+    }
+}
+
+/// The components that a name such as `xzy` picks.
+fn swizzle(name: &str) -> Option<Vec<usize>> {
+    name.chars().map(|letter| "xyzw".find(letter)).collect::<Option<_>>().filter(|_| (2..=4).contains(&name.len()))
+}
+
+fn not_a_function(span: Span) -> Error {
+    Error::new(span, "this is a value, not a function")
+}

@@ -1,0 +1,40 @@
+//! How large a kernel may be. Past a limit the compiler refuses at once; docs/language.md lists them.
+
+pub const SOURCE_BYTES: usize = 4 << 20;
+/// Of brackets, braces and parentheses.
+pub const NESTING: usize = 128;
+/// Of one expression and those that enclose it.
+pub const EXPRESSION_TOKENS: usize = 10_000;
+pub const MODULE_DEPTH: usize = 16;
+/// Of types within types, aliases of aliases, and constants in sizes.
+pub const TYPE_DEPTH: usize = 64;
+/// In one value, and so in one element or local array.
+pub const SCALARS_IN_A_VALUE: usize = 65_536;
+/// In all of one thread's arrays that are indexed at run time.
+pub const LOCAL_BYTES: usize = 256 << 10;
+pub const CALL_DEPTH: usize = 64;
+/// Of branches and loops, once everything is inlined.
+pub const CONTROL_DEPTH: usize = 400;
+/// Of expressions within expressions, once everything is inlined.
+pub const EXPRESSION_DEPTH: usize = 20_000;
+/// In one kernel, once everything is inlined.
+pub const INSTRUCTIONS: usize = 100_000;
+/// Expressions and scalars visited on the way there, counting those that fold to constants.
+pub const LOWERING_STEPS: usize = 10_000_000;
+
+/// Enough for the deepest recursion that the limits above allow.
+const STACK_BYTES: usize = 512 << 20;
+
+/// Runs part of the compiler on a thread of its own: recursion needs the stack, and the table of spans that
+/// proc-macro2 keeps for each thread is only freed with it.
+pub(crate) fn on_large_stack<T: Send>(
+    work: impl FnOnce() -> Result<T, crate::Diagnostic> + Send,
+) -> Result<T, crate::Diagnostic> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("weft compiler".into()).stack_size(STACK_BYTES);
+        match thread.spawn_scoped(scope, work) {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(error) => Err(crate::Diagnostic::error(format!("the compiler cannot start a thread: {error}"))),
+        }
+    })
+}

@@ -1,0 +1,147 @@
+//! Calls, which are inlined, and compound assignment.
+
+use super::{Flow, Frame, Leaf, Lowerer, leaves};
+use crate::check::tree::{Callee, CalleeId, Expr, InstanceKey};
+use crate::diagnostic::{Error, Result};
+use crate::ir::{Op, ParamId, Unary};
+use crate::limits::CALL_DEPTH;
+use crate::source::Span;
+use crate::syntax::ast::{BinaryOp, TypeKind, UnaryOp};
+use crate::types::Type;
+
+impl Lowerer<'_> {
+    pub(super) fn kernel(&mut self, key: &InstanceKey) -> Result<()> {
+        self.builder.span = self.instances.items.function(key.function).syntax.ident.span;
+        let arguments = (0..).map(ParamId).zip(self.params).map(|(id, param)| match param.rank {
+            0 => leaves(param.element.leaves().iter().map(|leaf| self.builder.pure(Op::Argument(id, leaf.offset), leaf.scalar))),
+            _ => vec![Leaf::Array(id)],
+        });
+        let arguments: Vec<_> = arguments.collect();
+        self.inline(key, &arguments).map(drop)
+    }
+
+    fn inline(&mut self, key: &InstanceKey, arguments: &[Vec<Leaf>]) -> Result<Vec<Leaf>> {
+        if self.frames.iter().any(|frame| frame.key == *key) {
+            return Err(self
+                .error(format!("`{}` calls itself, and kernels have no recursion", self.instances.name(key)))
+                .help("use a loop, with a `[T; N]` as its stack if it needs one"));
+        }
+        if self.frames.len() >= CALL_DEPTH {
+            return Err(self
+                .error(format!("calls are nested deeper than the limit of {CALL_DEPTH}"))
+                .help("kernels have no recursion: a generic function must not call ever new instances of itself"));
+        }
+        let body = self.instances.body(key)?;
+        let locals = vec![None; body.mutable.len()];
+        self.frames.push(Frame { key: key.clone(), body: body.clone(), locals, scopes: Vec::new(), targets: Vec::new() });
+        let span = self.builder.span;
+        let result = self.scope(&body.types[body.output], |this| {
+            body.params.iter().zip(arguments).try_for_each(|(param, value)| this.bind(param, value).map(drop))?;
+            this.expr(&body.value)
+        })?;
+        self.builder.span = span;
+        self.frames.pop();
+        Ok(result)
+    }
+
+    /// Applies anything but an intrinsic to values.
+    fn apply(&mut self, callee: &Callee, arguments: &[Vec<Leaf>], span: Span) -> Result<Vec<Leaf>> {
+        self.at(span);
+        let key = match callee {
+            Callee::Function(function, generics) => InstanceKey { function: *function, generics: generics.clone() },
+            Callee::Binary(op) => {
+                let (left, right) = (self.scalars(&arguments[0])?, self.scalars(&arguments[1])?);
+                return Ok(leaves([self.operator(*op, &left, &right)]));
+            }
+            _ => {
+                let op = if matches!(callee, Callee::Unary(UnaryOp::Neg)) { Unary::Neg } else { Unary::Not };
+                let operand = self.scalars(&arguments[0])?[0];
+                return Ok(leaves([self.unary(op, operand)]));
+            }
+        };
+        if let Some(constant) = self.constants.get(&key) {
+            return Ok(constant.clone());
+        }
+        let result = self.inline(&key, arguments).map_err(|error| self.in_call(error, &key, span))?;
+        let is_fixed = |leaf: &Leaf| matches!(leaf, Leaf::Scalar(value) if self.builder.bits(*value).is_some());
+        if self.instances.items.function(key.function).is_constant && result.iter().all(is_fixed) {
+            self.constants.insert(key, result.clone());
+        }
+        Ok(result)
+    }
+
+    /// An error in a generic function or a built-in depends on the call, so the call is shown too.
+    fn in_call(&self, error: Error, key: &InstanceKey, span: Span) -> Error {
+        let function = self.instances.items.function(key.function);
+        match (function.builtin, key.generics.is_empty()) {
+            (true, _) => error.label(span, format!("in the built-in `{}`", function.syntax.ident.name)),
+            (false, false) => error.label(span, format!("in `{}`, called here", self.instances.name(key))),
+            (false, true) => error,
+        }
+    }
+
+    pub(super) fn call(&mut self, callee: CalleeId, arguments: &[Expr], call: &Expr) -> Flow<Vec<Leaf>> {
+        let body = self.frame().body.clone();
+        let callee = &body.callees[callee];
+        let wanted = match callee {
+            Callee::Intrinsic(intrinsic, generics) => return self.intrinsic(*intrinsic, generics, arguments, call),
+            Callee::Function(function, generics) => self.takes_references(*function, generics, arguments, call.span)?,
+            _ => Vec::new(),
+        };
+        let mut values = Vec::new();
+        for (position, argument) in arguments.iter().enumerate() {
+            let is_reference = matches!(self.ty(argument), Type::Mut(_));
+            values.push(match (wanted.get(position) == Some(&true), is_reference) {
+                (true, false) => self.borrow(argument)?,
+                (false, true) => match self.expr(argument)?[..] {
+                    [Leaf::Reference(index)] => self.read(&self.references[index].clone())?,
+                    ref array => array.to_vec(),
+                },
+                _ => self.expr(argument)?,
+            });
+        }
+        Ok(self.apply(callee, &values, call.span)?)
+    }
+
+    /// Which of a function's parameters are `&mut`, or nothing if neither side of the call has one.
+    fn takes_references(
+        &mut self,
+        function: crate::resolve::FunctionId,
+        generics: &[Type],
+        arguments: &[Expr],
+        span: Span,
+    ) -> Result<Vec<bool>> {
+        let syntax = self.instances.items.function(function).syntax.clone();
+        let has_receiver = syntax.params.first().is_some_and(|(_, ty)| matches!(ty.kind, TypeKind::Reference { mutable: true, .. }));
+        if !has_receiver && !arguments.iter().any(|argument| matches!(self.ty(argument), Type::Mut(_))) {
+            return Ok(Vec::new());
+        }
+        let key = InstanceKey { function, generics: generics.to_vec() };
+        let body = self.instances.body(&key).map_err(|error| self.in_call(error, &key, span))?;
+        Ok(body.params.iter().map(|param| matches!(body.types[param.ty], Type::Mut(_))).collect())
+    }
+
+    pub(super) fn update(&mut self, op: BinaryOp, callee: CalleeId, place: &Expr, value: &Expr, span: Span) -> Flow<()> {
+        let (operand, place) = (self.expr(value)?, self.place(place)?);
+        self.at(span);
+        if let Some((access, types)) = self.access(&place).filter(|_| matches!(op, BinaryOp::Add | BinaryOp::Sub)) {
+            let callee = &self.frame().body.callees[callee];
+            if matches!(callee, Callee::Function(id, _) if !self.instances.items.function(*id).builtin) {
+                let name = op.method();
+                return Err(self
+                    .error(format!("`{}=` on an element of `{}` could lose updates", op.symbol(), place.ty))
+                    .help(format!("update its fields, or define `fn {name}_assign(&mut self, ..)` that does"))
+                    .into());
+            }
+            // A scalar is added to each component.
+            let amounts = self.scalars(&operand)?.into_iter().cycle().take(types.len());
+            let amounts = amounts.map(|amount| if op == BinaryOp::Sub { self.unary(Unary::Neg, amount) } else { amount });
+            let accumulate = Op::Accumulate(access, amounts.collect());
+            self.builder.emit(accumulate, &[]);
+            return Ok(());
+        }
+        let (earlier, body) = (self.read(&place)?, self.frame().body.clone());
+        let result = self.apply(&body.callees[callee], &[earlier, operand], span)?;
+        Ok(self.write(&place, &result)?)
+    }
+}

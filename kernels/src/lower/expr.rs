@@ -1,0 +1,145 @@
+//! Expressions.
+
+use super::{Flow, Leaf, Lowerer, leaves};
+use crate::check::tree::{Expr, Kind};
+use crate::diagnostic::Error;
+use crate::ir::{Op, Piece, Value};
+use crate::limits::{EXPRESSION_DEPTH, INSTRUCTIONS, LOWERING_STEPS};
+use crate::syntax::ast::{BinaryOp, TemplatePiece};
+use crate::types::{Scalar, Type};
+
+impl Lowerer<'_> {
+    pub(super) fn expr(&mut self, expr: &Expr) -> Flow<Vec<Leaf>> {
+        if *self.steps > LOWERING_STEPS || self.builder.size() > INSTRUCTIONS || self.depth > EXPRESSION_DEPTH {
+            let message = format!("with its calls inlined, this kernel is past the limit of {INSTRUCTIONS} operations");
+            return Err(self.error(message).help("split it into several kernels, or use loops and arrays").into());
+        }
+        self.depth += 1;
+        let value = self.unbounded(expr);
+        self.depth -= 1;
+        *self.steps += 1 + value.as_ref().map_or(0, |value| value.len() / 8);
+        value
+    }
+
+    pub(super) fn values(&mut self, expr: &Expr) -> Flow<Vec<Value>> {
+        let leaves = self.expr(expr)?;
+        Ok(self.scalars(&leaves)?)
+    }
+
+    pub(super) fn scalar(&mut self, expr: &Expr) -> Flow<Value> {
+        Ok(self.values(expr)?[0])
+    }
+
+    fn optional(&mut self, expr: &Option<Box<Expr>>) -> Flow<Vec<Leaf>> {
+        expr.as_ref().map_or(Ok(Vec::new()), |expr| self.expr(expr))
+    }
+
+    fn unbounded(&mut self, expr: &Expr) -> Flow<Vec<Leaf>> {
+        let ty = self.ty(expr);
+        match &expr.kind {
+            Kind::Literal(literal) => {
+                let scalar = ty.as_scalar().unwrap_or(Scalar::Bool);
+                Ok(leaves([self.builder.constant(scalar, literal.bits(scalar).unwrap_or(0))]))
+            }
+            Kind::Zero => Ok(self.zeros(&ty)),
+            Kind::Local(_) | Kind::Deref(_) | Kind::Part(..) | Kind::Index(..) | Kind::Element(..) => {
+                let place = self.place(expr)?;
+                self.at(expr.span);
+                Ok(self.read(&place)?)
+            }
+            Kind::Borrow(target) => self.borrow(target),
+            Kind::Compose(parts, rest) => self.compose(parts, rest, &ty),
+            Kind::Repeat(item) => Ok(self.expr(item)?.repeat(ty.repeated_part().map_or(0, |(_, len)| len as usize))),
+            Kind::Swizzle(vector, picks) => self.expr(vector).map(|all| picks.iter().map(|&pick| all[pick]).collect()),
+            Kind::Call(callee, arguments) => self.call(*callee, arguments, expr),
+            Kind::Lazy(op, left, right) => {
+                let first = self.scalar(left)?;
+                let decides = *op == BinaryOp::Or;
+                let value = self.branch(first, |this, truth| {
+                    if truth == decides { Ok(leaves([this.builder.boolean(truth)])) } else { this.expr(right) }
+                })?;
+                self.resume_with(value)
+            }
+            Kind::Cast(value) => match ty.scalar() {
+                Some(scalar) => {
+                    let values = self.values(value)?;
+                    self.at(expr.span);
+                    Ok(leaves(values.into_iter().map(|value| self.cast(value, scalar))))
+                }
+                None => self.expr(value),
+            },
+            Kind::Assign(place, value) => {
+                let (value, place) = (self.expr(value)?, self.place(place)?);
+                self.at(expr.span);
+                self.write(&place, &value)?;
+                Ok(Vec::new())
+            }
+            Kind::Update { op, callee, place, value } => self.update(*op, *callee, place, value, expr.span).map(|()| Vec::new()),
+            Kind::Let(pattern, value) => {
+                let value = match value {
+                    Some(value) => self.expr(value)?,
+                    None => vec![Leaf::Unset; self.frame().body.types[pattern.ty].leaf_count()],
+                };
+                self.bind(pattern, &value)?;
+                Ok(Vec::new())
+            }
+            Kind::Sequence(steps) => steps.iter().try_fold(Vec::new(), |_, step| self.expr(step)),
+            Kind::Labelled(body) => self.target(&ty, |this| this.expr(body)),
+            Kind::If(condition, then, otherwise) => {
+                let condition = self.scalar(condition)?;
+                self.at(expr.span);
+                let value = self.branch(condition, |this, truth| this.expr(if truth { then } else { otherwise }))?;
+                self.resume_with(value)
+            }
+            Kind::Match(value, arms) => self.expr(value).and_then(|value| self.select(&value, arms, &ty)),
+            Kind::Loop(the_loop) => {
+                self.at(expr.span);
+                self.repeat(the_loop, &ty)
+            }
+            Kind::Break(depth, value) => self.optional(value).and_then(|value| self.jump(self.frame().targets[*depth], value)),
+            // The scope of a pass is the next one inside its loop's.
+            Kind::Continue(depth) => self.jump(self.frame().targets[*depth] + 1, Vec::new()),
+            Kind::Return(value) => self.optional(value).and_then(|value| self.jump(0, value)),
+            Kind::Panic(pieces, arguments) => {
+                let (pieces, values) = self.template(pieces, arguments)?;
+                self.at(expr.span);
+                let never = self.builder.boolean(false);
+                self.check(never, pieces, values);
+                Ok(self.zeros(&ty))
+            }
+            Kind::Print(pieces, arguments) => {
+                let (pieces, values) = self.template(pieces, arguments)?;
+                self.at(expr.span);
+                let message = self.message(pieces);
+                Ok(leaves(self.builder.emit(Op::Print(message, values), &[])))
+            }
+            Kind::CompileError(message) => Err(Error::new(expr.span, message).into()),
+        }
+    }
+
+    fn compose(&mut self, parts: &[(usize, Expr)], rest: &Option<Box<Expr>>, ty: &Type) -> Flow<Vec<Leaf>> {
+        let mut values = parts.iter().map(|(position, part)| Ok((*position, self.expr(part)?))).collect::<Flow<Vec<_>>>()?;
+        if rest.is_none() {
+            values.sort_by_key(|(position, _)| *position);
+            return Ok(values.into_iter().flat_map(|(_, value)| value).collect());
+        }
+        let mut whole = self.optional(rest)?;
+        for (position, value) in values {
+            whole[ty.part(position).1.leaf..][..value.len()].copy_from_slice(&value);
+        }
+        Ok(whole)
+    }
+
+    fn template(&mut self, pieces: &[TemplatePiece], arguments: &[Expr]) -> Flow<(Vec<Piece>, Vec<Value>)> {
+        let evaluated = arguments.iter().map(|argument| self.values(argument)).collect::<Flow<Vec<_>>>()?;
+        let mut values = Vec::new();
+        let pieces = pieces.iter().map(|piece| match piece {
+            TemplatePiece::Text(text) => Piece::Text(text.clone()),
+            TemplatePiece::Argument(index, format) => {
+                values.extend(&evaluated[*index]);
+                Piece::Value(self.ty(&arguments[*index]), *format)
+            }
+        });
+        Ok((pieces.collect(), values))
+    }
+}

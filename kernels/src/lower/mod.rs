@@ -1,0 +1,191 @@
+//! From checked functions to IR, by partial evaluation: calls are inlined, values are split into scalars, constants
+//! are folded, short loops are unrolled, and early exits become flags.
+
+mod call;
+mod expr;
+mod flow;
+mod intrinsic;
+mod loops;
+mod pattern;
+mod place;
+mod scalar;
+mod variable;
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::flow::{Guard, Scope};
+use self::place::Place;
+use crate::check::tree::{Body, Expr, InstanceKey, LocalId};
+use crate::diagnostic::{Error, Result};
+use crate::instances::Instances;
+use crate::ir::{self, Builder, Message, MessageId, Param, ParamId, Piece, Value};
+use crate::source::Span;
+use crate::types::Type;
+
+/// One scalar of a value, or a reference in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Leaf {
+    Scalar(Value),
+    Array(ParamId),
+    /// An index into `Lowerer::references`.
+    Reference(usize),
+    /// No path that gets here has given it a value.
+    Unset,
+}
+
+/// Why lowering did not get to the end of an expression.
+enum Stop {
+    Error(Error),
+    /// Control has certainly left, by `break`, `continue` or `return`.
+    Jumped,
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Stop {
+        Stop::Error(error)
+    }
+}
+
+type Flow<T> = std::result::Result<T, Stop>;
+
+/// A local of one function instance: the address of its body, and its number there.
+type Variable = (usize, LocalId);
+
+/// One inlined call.
+struct Frame {
+    key: InstanceKey,
+    body: Arc<Body>,
+    locals: Vec<Option<Place>>,
+    /// What a jump can leave, outermost first.
+    scopes: Vec<Scope>,
+    /// The position in `scopes` of each enclosing loop and labelled block.
+    targets: Vec<usize>,
+}
+
+struct Lowerer<'a> {
+    instances: &'a mut Instances,
+    builder: Builder,
+    params: &'a [Param],
+    rank: Option<(u8, Span)>,
+    locals: Vec<ir::Local>,
+    messages: Vec<Message>,
+    message_ids: FxHashMap<Message, MessageId>,
+
+    frames: Vec<Frame>,
+    /// The current value of every scalar of every variable that is not in memory.
+    slots: Vec<Leaf>,
+    /// What each write replaced, so that branches and loops can tell what changed.
+    trail: Vec<(usize, Leaf)>,
+    guards: Vec<Guard>,
+    references: Vec<Place>,
+
+    /// The variables that are indexed at run time. One that is found on the way makes lowering start again.
+    in_memory: &'a mut FxHashSet<Variable>,
+    storage: FxHashMap<Variable, place::Memory>,
+    constants: FxHashMap<InstanceKey, Vec<Leaf>>,
+    /// The addresses of the loops that proved too large to unroll.
+    rolled: FxHashSet<usize>,
+    /// How often the user's code has indexed a vector or a `[T; N]` by more than a literal.
+    computed_indices: usize,
+    steps: &'a mut usize,
+    depth: usize,
+}
+
+pub(crate) fn lower(instances: &mut Instances, key: &InstanceKey, params: &[Param]) -> Result<ir::Kernel> {
+    let (mut in_memory, mut steps) = (FxHashSet::default(), 0);
+    loop {
+        let known = in_memory.len();
+        let mut lowerer = Lowerer {
+            instances,
+            builder: Builder::new(),
+            params,
+            rank: None,
+            locals: Vec::new(),
+            messages: Vec::new(),
+            message_ids: FxHashMap::default(),
+            frames: Vec::new(),
+            slots: Vec::new(),
+            trail: Vec::new(),
+            guards: Vec::new(),
+            references: Vec::new(),
+            in_memory: &mut in_memory,
+            storage: FxHashMap::default(),
+            constants: FxHashMap::default(),
+            rolled: FxHashSet::default(),
+            computed_indices: 0,
+            steps: &mut steps,
+            depth: 0,
+        };
+        let outcome = lowerer.kernel(key);
+        if lowerer.in_memory.len() > known {
+            continue;
+        }
+        outcome?;
+        let Lowerer { builder, rank, locals, messages, .. } = lowerer;
+        let ((values, body), rank) = (builder.finish(), rank.map(|(rank, _)| rank));
+        let (name, sources) = (instances.name(key), instances.items.sources.clone());
+        return Ok(ir::Kernel { name, params: params.to_vec(), rank, fast_math: false, values, locals, messages, body, sources });
+    }
+}
+
+impl Lowerer<'_> {
+    fn frame(&self) -> &Frame {
+        self.frames.last().expect("code is lowered inside a call")
+    }
+
+    fn frame_mut(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("code is lowered inside a call")
+    }
+
+    fn ty(&self, expr: &Expr) -> Type {
+        self.frame().body.types[expr.ty].clone()
+    }
+
+    /// Says where the instructions that follow come from. In a built-in that stays the user's call.
+    fn at(&mut self, span: Span) {
+        if !self.frame().body.builtin {
+            self.builder.span = span;
+        }
+    }
+
+    fn error(&self, message: impl Into<String>) -> Error {
+        Error::new(self.builder.span, message)
+    }
+
+    fn message(&mut self, pieces: Vec<Piece>) -> MessageId {
+        *self.message_ids.entry(Message { pieces, span: self.builder.span }).or_insert_with_key(|message| {
+            self.messages.push(message.clone());
+            MessageId(self.messages.len() as u32 - 1)
+        })
+    }
+
+    fn zeros(&mut self, ty: &Type) -> Vec<Leaf> {
+        if !ty.is_data() {
+            return vec![Leaf::Unset; ty.leaf_count()];
+        }
+        ty.leaves().iter().map(|leaf| Leaf::Scalar(self.builder.constant(leaf.scalar, 0))).collect()
+    }
+
+    /// Puts zeros where no value has arrived, which is only in code that never runs.
+    fn completed(&mut self, leaves: Vec<Leaf>, ty: &Type) -> Vec<Leaf> {
+        if !leaves.contains(&Leaf::Unset) {
+            return leaves;
+        }
+        leaves.into_iter().zip(self.zeros(ty)).map(|(leaf, zero)| if leaf == Leaf::Unset { zero } else { leaf }).collect()
+    }
+
+    fn scalars(&self, leaves: &[Leaf]) -> Result<Vec<Value>> {
+        let scalar = |leaf: &Leaf| if let Leaf::Scalar(value) = leaf { Some(*value) } else { None };
+        leaves.iter().map(scalar).collect::<Option<_>>().ok_or_else(|| self.chosen_at_run_time())
+    }
+
+    fn chosen_at_run_time(&self) -> Error {
+        self.error("an array or a `&mut` cannot be chosen at run time").help("move the code that uses it into each branch")
+    }
+}
+
+fn leaves(values: impl IntoIterator<Item = Value>) -> Vec<Leaf> {
+    values.into_iter().map(Leaf::Scalar).collect()
+}

@@ -1,0 +1,186 @@
+//! Finds what a name means, through blocks, imports and the built-ins.
+
+use rustc_hash::FxHashSet;
+
+use super::collect::scalar_module;
+use super::{FunctionId, Items, Name, ScopeId, TypeItem};
+use crate::diagnostic::{Error, Result};
+use crate::syntax::{BUILTIN_ROOT, ast};
+
+/// Crates that a kernel file may import from, so that it also reads as Rust. All of them mean the built-ins.
+const CRATES: [&str; 7] = ["std", "core", "glam", "weft", "half", "bytemuck", BUILTIN_ROOT];
+
+/// A name may mean a type and some functions at once.
+#[derive(Default)]
+pub(crate) struct Meaning {
+    pub ty: Option<TypeItem>,
+    pub functions: Vec<FunctionId>,
+}
+
+impl Meaning {
+    fn module(scope: ScopeId) -> Meaning {
+        Meaning { ty: Some(TypeItem::Module(scope)), functions: Vec::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ty.is_none() && self.functions.is_empty()
+    }
+
+    fn merge(&mut self, other: Meaning) {
+        self.ty = self.ty.take().or(other.ty);
+        let new: Vec<_> = other.functions.into_iter().filter(|id| !self.functions.contains(id)).collect();
+        self.functions.extend(new);
+    }
+
+    /// Fills in only what nothing nearer has given.
+    fn fall_back(&mut self, other: Meaning) {
+        self.ty = self.ty.take().or(other.ty);
+        if self.functions.is_empty() {
+            self.functions = other.functions;
+        }
+    }
+}
+
+/// One lookup. Imports may form cycles, so it remembers what it is in the middle of.
+struct Search<'a> {
+    items: &'a Items,
+    from_builtin: bool,
+    open: FxHashSet<(ScopeId, Name)>,
+    steps_left: usize,
+}
+
+impl Items {
+    /// What a name that starts a path means.
+    pub fn lookup(&self, scope: ScopeId, name: &Name) -> Meaning {
+        self.search(scope).visible(scope, name)
+    }
+
+    /// What `module::name` means, as seen from `scope`.
+    pub fn member(&self, scope: ScopeId, module: ScopeId, name: &Name) -> Meaning {
+        self.search(scope).member(module, name)
+    }
+
+    /// The built-in module that shares its name with a scalar type, as `std::f32` does.
+    pub fn scalar_module(&self, name: &str) -> Option<ScopeId> {
+        match self.member(ScopeId::BUILTIN, ScopeId::BUILTIN, &scalar_module(name).into()).ty {
+            Some(TypeItem::Module(module)) => Some(module),
+            _ => None,
+        }
+    }
+
+    fn search(&self, scope: ScopeId) -> Search<'_> {
+        Search { items: self, from_builtin: self.is_builtin(scope), open: FxHashSet::default(), steps_left: 100_000 }
+    }
+
+    fn module_of(&self, mut scope: ScopeId) -> ScopeId {
+        while let Some(parent) = self.scopes[scope.0].parent.filter(|_| self.is_block(scope)) {
+            scope = parent;
+        }
+        scope
+    }
+
+    /// Every name that a scope might mean, for suggestions. With `inside`, only those of that module.
+    pub fn names(&self, scope: ScopeId, inside: Option<ScopeId>) -> Vec<Name> {
+        let all = self.scopes.iter().flat_map(|s| s.types.keys().chain(s.functions.keys()).chain(s.imports.keys()));
+        let meaning = |name| inside.map_or_else(|| self.lookup(scope, name), |module| self.member(scope, module, name));
+        all.filter(|name| !name.starts_with('#') && !meaning(name).is_empty()).cloned().collect()
+    }
+
+    /// Fails on an import from the user's own modules that leads nowhere.
+    pub fn check_imports(&self) -> Result<()> {
+        for (index, scope) in self.scopes.iter().enumerate().filter(|(_, scope)| !scope.builtin) {
+            let mut paths: Vec<_> = scope.imports.values().flatten().chain(&scope.globs).collect();
+            paths.sort_by_key(|path| path[0].span.start);
+            for path in paths.into_iter().filter(|path| !CRATES.contains(&&*path[0].name)) {
+                let meaning = |len: usize| self.search(ScopeId(index)).path(ScopeId(index), &path[..len]);
+                let Some(found) = (0..path.len()).find(|&found| meaning(found + 1).is_empty()) else { continue };
+                let inside = match (found > 0).then(|| meaning(found).ty) {
+                    Some(Some(TypeItem::Module(module))) => Some(module),
+                    _ => None,
+                };
+                let ident = &path[found];
+                return Err(Error::new(ident.span, format!("there is no `{}` to import", ident.name))
+                    .help("a file is brought in with `mod name;`")
+                    .suggest(&ident.name, self.names(ScopeId(index), inside).iter().map(|name| &**name)));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Search<'_> {
+    fn visible(&mut self, scope: ScopeId, name: &Name) -> Meaning {
+        let items = self.items;
+        let module = items.module_of(scope);
+        match &**name {
+            "crate" => return Meaning::module(if items.is_builtin(scope) { ScopeId::BUILTIN } else { ScopeId::ROOT }),
+            "self" => return Meaning::module(module),
+            "super" => return self.member(module, name),
+            _ => {}
+        }
+        let mut meaning = self.member(scope, name);
+        let mut at = scope;
+        while let Some(parent) = items.scopes[at.0].parent.filter(|_| at != module) {
+            meaning.fall_back(self.member(parent, name));
+            at = parent;
+        }
+        if meaning.is_empty() && CRATES.contains(&&**name) {
+            return Meaning::module(ScopeId::BUILTIN);
+        }
+        // Scalar and vector types are most of what is looked up, and no function shares their names.
+        if let Some((ty @ (TypeItem::Concrete(_) | TypeItem::Generic(_)), _)) = items.scopes[0].types.get(name) {
+            meaning.ty.get_or_insert_with(|| ty.clone());
+        } else {
+            meaning.fall_back(self.member(ScopeId::BUILTIN, name));
+        }
+        meaning
+    }
+
+    fn member(&mut self, module: ScopeId, name: &Name) -> Meaning {
+        let items = self.items;
+        let scope = &items.scopes[module.0];
+        match &**name {
+            "super" => return scope.parent.map(|parent| Meaning::module(items.module_of(parent))).unwrap_or_default(),
+            "prelude" if module == ScopeId::BUILTIN => return Meaning::module(module),
+            _ => {}
+        }
+        let ty = scope.types.get(name).filter(|(_, public)| *public || self.from_builtin || !scope.builtin);
+        let functions = scope.functions.get(name).into_iter().flatten().copied();
+        let mut meaning = Meaning {
+            ty: ty.map(|(item, _)| item.clone()),
+            functions: functions.filter(|id| items.functions[id.0].is_visible(self.from_builtin)).collect(),
+        };
+        let imports = scope.imports.get(name);
+        let needs_globs = meaning.is_empty() && !scope.globs.is_empty();
+        if (imports.is_none() && !needs_globs) || self.steps_left == 0 || !self.open.insert((module, name.clone())) {
+            return meaning;
+        }
+        self.steps_left -= 1;
+        imports.into_iter().flatten().for_each(|path| meaning.merge(self.path(module, path)));
+        if meaning.is_empty() && (!scope.builtin || !CRATES.contains(&&**name)) {
+            // Every built-in is visible anyway, and as a glob they would join the user's overloads.
+            for path in scope.globs.iter().filter(|path| path.len() > 1 || !CRATES.contains(&&*path[0].name)) {
+                match self.path(module, path).ty {
+                    Some(TypeItem::Module(target)) if target != ScopeId::BUILTIN || scope.builtin => {
+                        meaning.merge(self.member(target, name));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        self.open.remove(&(module, name.clone()));
+        meaning
+    }
+
+    fn path(&mut self, scope: ScopeId, path: &[ast::Ident]) -> Meaning {
+        let mut meaning = self.visible(scope, &path[0].name);
+        for (before, ident) in path.iter().zip(&path[1..]) {
+            let module = match meaning.ty {
+                Some(TypeItem::Module(module)) => Some(module),
+                _ => self.items.scalar_module(&before.name),
+            };
+            meaning = module.map(|module| self.member(module, &ident.name)).unwrap_or_default();
+        }
+        meaning
+    }
+}

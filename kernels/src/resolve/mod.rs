@@ -1,0 +1,168 @@
+//! The items of a program, and what a name means where it stands.
+
+mod collect;
+mod lookup;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub use collect::Loader;
+pub(crate) use lookup::Meaning;
+
+use crate::source::Sources;
+use crate::syntax::ast;
+use crate::types::Type;
+
+pub(crate) type Name = Arc<str>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ScopeId(usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FunctionId(usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StructId(usize);
+
+impl ScopeId {
+    pub const BUILTIN: ScopeId = ScopeId(0);
+    pub const ROOT: ScopeId = ScopeId(1);
+}
+
+/// The built-in generic types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Constructor {
+    /// Of a scalar and a length.
+    Vector,
+    /// Of a scalar, rows and columns.
+    Matrix,
+    Quat,
+    /// Of an element and a length.
+    Fixed,
+    Tuple,
+    Struct(StructId),
+    Array(u8),
+    Mut,
+}
+
+/// What a name can mean where a type or a module may stand.
+#[derive(Clone)]
+pub(crate) enum TypeItem {
+    Module(ScopeId),
+    Concrete(Type),
+    Generic(Constructor),
+    Alias(Arc<ast::Alias>, ScopeId),
+}
+
+/// A function or a method. A constant is a function of no parameters that is called by its name alone.
+pub(crate) struct Function {
+    pub syntax: Arc<ast::Function>,
+    pub is_constant: bool,
+    pub owner: Option<Arc<ast::Impl>>,
+    pub scope: ScopeId,
+    pub builtin: bool,
+}
+
+impl Function {
+    /// Those of its `impl` block, then its own.
+    pub fn generics(&self) -> impl Iterator<Item = &ast::Generic> {
+        self.owner.iter().flat_map(|owner| &owner.generics).chain(&self.syntax.generics)
+    }
+
+    pub fn is_visible(&self, from_builtin: bool) -> bool {
+        from_builtin || !self.builtin || self.syntax.public
+    }
+}
+
+pub(crate) struct Struct {
+    pub syntax: Arc<ast::Struct>,
+    pub path: String,
+    pub scope: ScopeId,
+}
+
+/// `type Name = ..;` in an `impl` block.
+#[derive(Clone)]
+pub(crate) struct AssociatedType {
+    pub alias: Arc<ast::Alias>,
+    pub owner: Arc<ast::Impl>,
+    pub scope: ScopeId,
+}
+
+/// A module, or a block that has items.
+#[derive(Default)]
+struct Scope {
+    parent: Option<ScopeId>,
+    is_block: bool,
+    builtin: bool,
+    /// The prefix of its items' paths.
+    path: String,
+    /// The file of `mod name;`.
+    file: Option<String>,
+    types: FxHashMap<Name, (TypeItem, bool)>,
+    functions: FxHashMap<Name, Vec<FunctionId>>,
+    imports: FxHashMap<Name, Vec<Vec<ast::Ident>>>,
+    globs: Vec<Vec<ast::Ident>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Items {
+    pub sources: Sources,
+    scopes: Vec<Scope>,
+    functions: Vec<Arc<Function>>,
+    structs: Vec<Arc<Struct>>,
+    struct_by_path: FxHashMap<String, StructId>,
+    associated: FxHashMap<Name, Vec<FunctionId>>,
+    associated_types: FxHashMap<Name, Vec<AssociatedType>>,
+    /// By the span of the block.
+    block_scopes: FxHashMap<crate::source::Span, ScopeId>,
+}
+
+impl Items {
+    pub fn function(&self, id: FunctionId) -> Arc<Function> {
+        self.functions[id.0].clone()
+    }
+
+    /// The functions from the `first`th on. Checking a body may add more.
+    pub fn function_ids(&self, first: usize) -> impl Iterator<Item = FunctionId> + use<> {
+        (first..self.functions.len()).map(FunctionId)
+    }
+
+    pub fn record(&self, id: StructId) -> Arc<Struct> {
+        self.structs[id.0].clone()
+    }
+
+    pub fn struct_ids(&self) -> impl Iterator<Item = StructId> + use<> {
+        (0..self.structs.len()).map(StructId)
+    }
+
+    pub fn struct_by_path(&self, path: &str) -> Option<StructId> {
+        self.struct_by_path.get(path).copied()
+    }
+
+    /// The methods, associated functions and associated constants of that name, of every type.
+    pub fn associated(&self, name: &str) -> &[FunctionId] {
+        self.associated.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn all_associated(&self) -> Vec<FunctionId> {
+        self.associated.values().flatten().copied().collect()
+    }
+
+    pub fn associated_types(&self, name: &str) -> &[AssociatedType] {
+        self.associated_types.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn is_builtin(&self, scope: ScopeId) -> bool {
+        self.scopes[scope.0].builtin
+    }
+
+    pub fn is_block(&self, scope: ScopeId) -> bool {
+        self.scopes[scope.0].is_block
+    }
+
+    /// The function's name, after the modules that it is in.
+    pub fn path_of(&self, function: &Function) -> String {
+        format!("{}{}", self.scopes[function.scope.0].path, function.syntax.ident.name)
+    }
+}

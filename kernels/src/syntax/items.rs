@@ -1,0 +1,226 @@
+//! Functions, constants, structs, `impl` blocks and modules.
+
+use std::sync::Arc;
+
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+
+use super::Reader;
+use super::ast::{
+    Alias, Const, Function, Ident, Impl, Item, KernelAttribute, Path, Pattern, PatternKind, Struct, Type, TypeKind,
+};
+use crate::diagnostic::Result;
+
+impl Reader {
+    pub(super) fn items(&self, items: &[syn::Item]) -> Result<Vec<Item>> {
+        let mut result = Vec::new();
+        items.iter().try_for_each(|item| self.item(item, &mut result))?;
+        Ok(result)
+    }
+
+    pub(super) fn item(&self, item: &syn::Item, items: &mut Vec<Item>) -> Result<()> {
+        items.push(match item {
+            syn::Item::Fn(item) => self.function(&item.attrs, &item.vis, &item.sig, &item.block)?,
+            syn::Item::Const(item) => self.constant(&item.attrs, &item.vis, &item.ident, &item.ty, &item.expr)?,
+            syn::Item::Static(item) if matches!(item.mutability, syn::StaticMutability::None) => {
+                self.constant(&item.attrs, &item.vis, &item.ident, &item.ty, &item.expr)?
+            }
+            syn::Item::Struct(item) => self.record(item)?,
+            syn::Item::Type(item) => self.alias(&item.vis, &item.ident, &item.generics, &item.ty)?,
+            syn::Item::Impl(item) => self.implementation(item)?,
+            syn::Item::Mod(item) => {
+                let items = item.content.as_ref().map(|(_, items)| self.items(items)).transpose()?;
+                Item::Module(self.ident(&item.ident), items)
+            }
+            syn::Item::Use(item) => {
+                self.imports(&item.tree, Vec::new(), items);
+                return Ok(());
+            }
+            syn::Item::Trait(item) => {
+                let help = "generics need no bounds, and functions overload; methods go in `impl Type { .. }`";
+                return self.refuse(&item.ident, "kernels have no trait definitions", help);
+            }
+            syn::Item::Enum(item) => {
+                return self.refuse(&item.ident, "kernels have no enums", "use integer constants, which `match` takes");
+            }
+            syn::Item::Static(item) => {
+                return self.refuse(&item.ident, "kernels have no global variables", "pass an array as a parameter");
+            }
+            _ => return self.refuse(item, "kernels have no such item", "use `fn`, `const`, `struct`, `type` or `impl`"),
+        });
+        Ok(())
+    }
+
+    fn function(
+        &self,
+        attributes: &[syn::Attribute],
+        visibility: &syn::Visibility,
+        signature: &syn::Signature,
+        body: &syn::Block,
+    ) -> Result<Item> {
+        if signature.asyncness.is_some() || signature.abi.is_some() || signature.variadic.is_some() {
+            return self.refuse(signature, "kernels have only plain functions", "write `fn name(..) { .. }`");
+        }
+        let params = signature.inputs.iter().map(|input| match input {
+            syn::FnArg::Receiver(receiver) => self.receiver(receiver),
+            syn::FnArg::Typed(param) => Ok((self.pattern(&param.pat)?, self.ty(&param.ty)?)),
+        });
+        let output = match &signature.output {
+            syn::ReturnType::Default => None,
+            syn::ReturnType::Type(_, ty) => Some(self.ty(ty)?),
+        };
+        let end = output.as_ref().map_or(self.span(signature.paren_token.span.close()), |ty| ty.span);
+        Ok(Item::Function(Arc::new(Function {
+            ident: self.ident(&signature.ident),
+            generics: self.generics(&signature.generics)?,
+            params: params.collect::<Result<_>>()?,
+            has_self: signature.receiver().is_some(),
+            output,
+            body: self.block(None, body)?,
+            kernel: self.kernel_attribute(attributes)?,
+            public: is_public(visibility),
+            docs: docs(attributes),
+            signature: self.span(signature.fn_token.span).to(end),
+        })))
+    }
+
+    fn receiver(&self, receiver: &syn::Receiver) -> Result<(Pattern, Type)> {
+        let span = self.span(receiver.self_token.span);
+        let plain = Type { kind: TypeKind::Path(Path::from_ident(Ident { name: "Self".into(), span })), span };
+        let ty = match &receiver.kind {
+            syn::ReceiverKind::Typed(_, ty) => self.ty(ty)?,
+            syn::ReceiverKind::Reference(_, _, mutable) => {
+                Type { kind: TypeKind::Reference { mutable: mutable.is_some(), target: Box::new(plain) }, span }
+            }
+            _ => plain,
+        };
+        let ident = Ident { name: "self".into(), span };
+        Ok((Pattern { kind: PatternKind::Name { ident, mutable: receiver.mutability.is_some(), inner: None }, span }, ty))
+    }
+
+    fn kernel_attribute(&self, attributes: &[syn::Attribute]) -> Result<Option<KernelAttribute>> {
+        let is_kernel = |attribute: &&syn::Attribute| attribute.path().segments.last().is_some_and(|s| s.ident == "kernel");
+        let Some(attribute) = attributes.iter().find(is_kernel) else { return Ok(None) };
+        let mut kernel = KernelAttribute::default();
+        if matches!(attribute.meta, syn::Meta::Path(_)) {
+            return Ok(Some(kernel));
+        }
+        let mut instances = Punctuated::<syn::GenericArgument, syn::Token![,]>::new();
+        let parsed = attribute.parse_nested_meta(|option| {
+            if option.path.is_ident("fast_math") {
+                kernel.fast_math = true;
+            } else if option.path.is_ident("instances") {
+                let list;
+                syn::parenthesized!(list in option.input);
+                instances = Punctuated::parse_terminated(&list)?;
+            } else {
+                return Err(option.error("`kernel` takes only `fast_math` and `instances(..)`"));
+            }
+            Ok(())
+        });
+        parsed.map_err(|error| self.syntax_error(&error))?;
+        for instance in &instances {
+            kernel.instances.push(match instance {
+                syn::GenericArgument::Type(ty) => self.ty(ty)?,
+                syn::GenericArgument::Const(value) => self.const_argument(value)?,
+                _ => return self.refuse(instance, "this is no instance", "write `instances(f32, Vec3)`"),
+            });
+        }
+        Ok(Some(kernel))
+    }
+
+    fn constant(
+        &self,
+        attributes: &[syn::Attribute],
+        visibility: &syn::Visibility,
+        ident: &syn::Ident,
+        ty: &syn::Type,
+        value: &syn::Expr,
+    ) -> Result<Item> {
+        Ok(Item::Const(Arc::new(Const {
+            ident: self.ident(ident),
+            ty: self.ty(ty)?,
+            value: self.expr(value)?,
+            public: is_public(visibility),
+            docs: docs(attributes),
+        })))
+    }
+
+    fn alias(&self, visibility: &syn::Visibility, ident: &syn::Ident, generics: &syn::Generics, ty: &syn::Type) -> Result<Item> {
+        let (ident, public) = (self.ident(ident), is_public(visibility));
+        Ok(Item::Alias(Arc::new(Alias { ident, generics: self.generics(generics)?, ty: self.ty(ty)?, public })))
+    }
+
+    fn record(&self, item: &syn::ItemStruct) -> Result<Item> {
+        for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+            let layout = attribute.parse_args::<syn::Ident>();
+            if !layout.is_ok_and(|layout| layout == "C" || layout == "transparent") {
+                return self.refuse(attribute, "a struct always has the layout of `#[repr(C)]`", "remove this attribute");
+            }
+        }
+        let fields = item.fields.iter().enumerate().map(|(position, field)| {
+            let ty = self.ty(&field.ty)?;
+            let numbered = Ident { name: position.to_string().into(), span: ty.span };
+            Ok((field.ident.as_ref().map_or(numbered, |ident| self.ident(ident)), ty))
+        });
+        Ok(Item::Struct(Arc::new(Struct {
+            ident: self.ident(&item.ident),
+            generics: self.generics(&item.generics)?,
+            fields: fields.collect::<Result<_>>()?,
+            public: is_public(&item.vis),
+            docs: docs(&item.attrs),
+        })))
+    }
+
+    /// The trait of `impl Add for T` is dropped: operators find their methods by name.
+    fn implementation(&self, block: &syn::ItemImpl) -> Result<Item> {
+        let items = block.items.iter().map(|item| match item {
+            syn::ImplItem::Fn(item) => self.function(&item.attrs, &item.vis, &item.sig, &item.block),
+            syn::ImplItem::Const(item) => self.constant(&item.attrs, &item.vis, &item.ident, &item.ty, &item.expr),
+            syn::ImplItem::Type(item) => self.alias(&item.vis, &item.ident, &item.generics, &item.ty),
+            _ => self.refuse(item, "kernels have no such item", "an `impl` block holds `fn`, `const` and `type`"),
+        });
+        if let Some((name, _)) = block.trait_.as_ref().filter(|(name, _)| name.is_ident("Drop")) {
+            return self.refuse(name, "kernels have no `Drop`", "every value is `Copy`; call a function instead");
+        }
+        let (generics, self_type) = (self.generics(&block.generics)?, self.ty(&block.self_ty)?);
+        Ok(Item::Impl(Arc::new(Impl { generics, self_type, items: items.collect::<Result<_>>()? })))
+    }
+
+    fn imports(&self, tree: &syn::UseTree, mut path: Vec<Ident>, items: &mut Vec<Item>) {
+        let (last, name) = match tree {
+            syn::UseTree::Path(step) => {
+                path.push(self.ident(&step.ident));
+                return self.imports(&step.tree, path, items);
+            }
+            syn::UseTree::Group(group) => {
+                return group.items.iter().for_each(|tree| self.imports(tree, path.clone(), items));
+            }
+            syn::UseTree::Glob(star) if path.is_empty() => {
+                return items.push(Item::Use(vec![Ident { name: "crate".into(), span: self.span(star.span()) }], None));
+            }
+            syn::UseTree::Glob(_) => return items.push(Item::Use(path, None)),
+            syn::UseTree::Name(leaf) => (&leaf.ident, None),
+            syn::UseTree::Rename(leaf) => (&leaf.ident, Some(self.ident(&leaf.rename))),
+        };
+        if last != "self" || path.is_empty() {
+            path.push(self.ident(last));
+        }
+        let name = name.or_else(|| path.last().cloned());
+        items.push(Item::Use(path, name));
+    }
+}
+
+fn is_public(visibility: &syn::Visibility) -> bool {
+    matches!(visibility, syn::Visibility::Public(_))
+}
+
+fn docs(attributes: &[syn::Attribute]) -> String {
+    let lines = attributes.iter().filter_map(|attribute| match &attribute.meta {
+        syn::Meta::NameValue(syn::MetaNameValue { path, value: syn::Expr::Lit(text), .. }) if path.is_ident("doc") => {
+            if let syn::Lit::Str(text) = &text.lit { Some(text.value().trim().to_owned()) } else { None }
+        }
+        _ => None,
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}

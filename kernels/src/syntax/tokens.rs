@@ -1,0 +1,63 @@
+//! Splits text into tokens, and bounds how deep a parser can recurse on them.
+
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+
+use super::Reader;
+use crate::diagnostic::{Error, Result};
+use crate::limits::{EXPRESSION_TOKENS, NESTING, SOURCE_BYTES};
+use crate::source::Span;
+
+impl Reader {
+    pub(super) fn tokens(&self, text: &str) -> Result<TokenStream> {
+        if text.len() > SOURCE_BYTES {
+            let start = Span { file: self.file, start: 0, end: 1 };
+            return Err(Error::new(start, format!("this text is longer than the limit of {SOURCE_BYTES} bytes"))
+                .help("load data from a file into an array instead"));
+        }
+        let tokens: TokenStream = text.parse().map_err(|error: proc_macro2::LexError| {
+            let start = self.span(error.span());
+            Error::new(Span { end: start.start + 1, ..start }, "this is unbalanced, or is not Rust")
+                .help("check that every bracket, quote and comment is closed")
+        })?;
+        self.bound(tokens.clone(), 0, 0)?;
+        Ok(tokens)
+    }
+
+    /// A parser recurses at most once for each token of the statements or list items that it is in the middle of.
+    fn bound(&self, tokens: TokenStream, nesting: usize, outer: usize) -> Result<()> {
+        // `open` counts the `<` and `|` that a comma does not end, as in `A<B, A<B, ..` and `|a, b| |a, b| ..`.
+        let (mut length, mut open, mut after_block) = (0_usize, 0_usize, false);
+        for token in tokens {
+            let starts_afresh = match &token {
+                TokenTree::Punct(punct) => punct.as_char() == ';' || (after_block && punct.as_char() == '#'),
+                TokenTree::Ident(word) => after_block && word != "else" && word != "as" && word != "in",
+                TokenTree::Literal(_) => after_block,
+                TokenTree::Group(_) => false,
+            };
+            if starts_afresh {
+                (length, open) = (0, 0);
+            }
+            length += 1;
+            if outer + length > EXPRESSION_TOKENS {
+                let message = format!("this expression is longer than the limit of {EXPRESSION_TOKENS} tokens");
+                return Err(Error::new(self.span(token.span()), message).help("split it up with `let`, or use a loop"));
+            }
+            after_block = matches!(&token, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace);
+            match token {
+                TokenTree::Punct(punct) => match punct.as_char() {
+                    '<' | '|' => open += 1,
+                    '>' => open = open.saturating_sub(1),
+                    ',' if open == 0 => length = 0,
+                    _ => {}
+                },
+                TokenTree::Group(group) if nesting == NESTING => {
+                    let message = format!("this is nested deeper than the limit of {NESTING}");
+                    return Err(Error::new(self.span(group.span_open()), message).help("split it up with `let` or `fn`"));
+                }
+                TokenTree::Group(group) => self.bound(group.stream(), nesting + 1, outer + length)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
