@@ -3,15 +3,22 @@
 //! **This crate is internal.** Its interface may change in any version; depend on `weft-engine`.
 #![forbid(unsafe_code)]
 
+mod check;
 mod diagnostic;
+mod instances;
 pub mod ir;
+mod limits;
+mod lower;
 pub mod passes;
 mod program;
+mod resolve;
 mod source;
 pub mod syntax;
 mod types;
 
+pub use check::Argument;
 pub use diagnostic::{Diagnostic, nearest};
-pub use program::{Argument, Instance, Loader, Parameter, Program, Template};
+pub use program::{Instance, Parameter, Program, Template};
+pub use resolve::Loader;
 pub use source::{Location, Snippet, Source, Sources, Span};
 pub use types::{Leaf, Scalar, Struct, Type};

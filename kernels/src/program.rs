@@ -127,7 +127,9 @@ impl Program {
             let (mut functions, explicit) = instances.checker().check_function_name(path)?;
             functions.retain(|&id| instances.items.function(id).syntax.kernel.is_some());
             if functions.is_empty() {
-                return Err(Error::new(path.span, format!("`{}` is not a kernel", name.text)).help("mark it `#[kernel]`"));
+                return Err(
+                    Error::new(path.span, format!("`{}` is not a kernel", name.text)).help("mark it `#[kernel]`")
+                );
             }
             functions.into_iter().map(|function| self.template(instances, function, explicit.clone())).collect()
         })
@@ -253,7 +255,9 @@ impl Template {
                 [best] => fitting.swap_remove(best),
                 [] => {
                     let others = (1..overloads.len()).map(signature);
-                    return Err(others.fold(refusals.swap_remove(0), |error, span| error.label(span, "this overload fits no better")));
+                    return Err(others.fold(refusals.swap_remove(0), |error, span| {
+                        error.label(span, "this overload fits no better")
+                    }));
                 }
                 ref tied => {
                     let mut spans = tied.iter().map(|&position| signature(fitting[position].0));
@@ -292,11 +296,13 @@ impl Instance {
                 return Ok(kernel.clone());
             }
             let is_generic = !self.key.generics.is_empty() && self.template.snippet.is_none();
-            let in_instance = |error: Error| if is_generic { error.note(format!("in the instance `{}`", self.name)) } else { error };
+            let in_instance =
+                |error: Error| if is_generic { error.note(format!("in the instance `{}`", self.name)) } else { error };
             let lowered = lower::lower(instances, &self.key, &self.params).map_err(in_instance)?;
             let mut kernel = ir::Kernel { name: self.name.clone(), fast_math: key.1, ..lowered };
             let validate = |kernel: &ir::Kernel| {
-                ir::validate(kernel).map_err(|rule| Error::new(syntax.ident.span, rule).help("this is a bug in weft; please report it"))
+                ir::validate(kernel)
+                    .map_err(|rule| Error::new(syntax.ident.span, rule).help("this is a bug in weft; please report it"))
             };
             validate(&kernel)?;
             passes::optimise(&mut kernel);

@@ -2,6 +2,7 @@
 //!
 //! The reference page is made from these files, line by line: keep each `impl` and each public signature on one line.
 
+mod array;
 mod constants;
 mod value;
 mod integer;
@@ -20,6 +21,7 @@ mod convert;
 mod constructors;
 mod random;
 
+pub use array::*;
 pub use coefficients::*;
 pub use constants::*;
 pub use constructors::*;

@@ -37,7 +37,16 @@ impl Checker<'_> {
         let (callee, result) = (self.new_callee(span), self.table.unknown(Allowed::ANY));
         let (explicit, operands) = (self.type_list(&name.arguments)?, self.operands(&arguments));
         let name = name.ident.name.clone();
-        self.decide_or_wait(Pending::Call(Call { callee, name, style, candidates, explicit, arguments: operands, result, span }))?;
+        self.decide_or_wait(Pending::Call(Call {
+            callee,
+            name,
+            style,
+            candidates,
+            explicit,
+            arguments: operands,
+            result,
+            span,
+        }))?;
         Ok(self.make(Kind::Call(callee, arguments), result, span))
     }
 
@@ -52,7 +61,9 @@ impl Checker<'_> {
         match named {
             Named::Intrinsic(name) => self.intrinsic(name, arguments, span),
             Named::Type(ty) => self.construct(ty, arguments, span),
-            Named::Functions(functions) if self.items.function(functions[0]).is_constant => Err(not_a_function(path.span)),
+            Named::Functions(functions) if self.items.function(functions[0]).is_constant => {
+                Err(not_a_function(path.span))
+            }
             Named::Functions(functions) => {
                 let arguments = self.arguments(arguments)?;
                 self.call_one_of(functions, Style::Free, last, arguments, span)
@@ -65,7 +76,13 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn method(&mut self, receiver: &ast::Expr, name: &ast::Segment, arguments: &[ast::Expr], span: Span) -> Result<Expr> {
+    pub(super) fn method(
+        &mut self,
+        receiver: &ast::Expr,
+        name: &ast::Segment,
+        arguments: &[ast::Expr],
+        span: Span,
+    ) -> Result<Expr> {
         let receiver = self.value(receiver)?;
         let ty = self.ty_of(&receiver);
         let node = self.known(ty, receiver.span)?;
@@ -106,7 +123,9 @@ impl Checker<'_> {
                 Node::Apply(Constructor::Struct(_), _) => self.construct(ty, &[], span),
                 _ => Err(Error::new(span, "this is a type, not a value")),
             },
-            _ => Err(Error::new(span, "a function is not a value: kernels have no closures").help("call it with `(..)`")),
+            _ => {
+                Err(Error::new(span, "a function is not a value: kernels have no closures").help("call it with `(..)`"))
+            }
         }
     }
 

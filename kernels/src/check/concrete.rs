@@ -31,7 +31,8 @@ impl Checker<'_> {
             Node::Apply(constructor, arguments) => (constructor, arguments),
             _ => return Err(cannot_infer(span)),
         };
-        let parts = self.nested(span, |this| arguments.iter().map(|&ty| this.weighed(ty, span)).collect::<Result<Vec<_>>>())?;
+        let parts =
+            self.nested(span, |this| arguments.iter().map(|&ty| this.weighed(ty, span)).collect::<Result<Vec<_>>>())?;
         let (types, weights): (Vec<Type>, Vec<usize>) = parts.into_iter().unzip();
         let scalar = || {
             let message = format!("vectors and matrices hold scalars, not `{}`", types[0]);
@@ -54,7 +55,9 @@ impl Checker<'_> {
                 (Type::Fixed(Arc::new(types[0].clone()), len), weights[0] * len.max(1) as usize)
             }
             Constructor::Tuple => (Type::Tuple(types.into()), weights.iter().sum()),
-            Constructor::Array(rank) if types[0].is_data() => (Type::Array(Arc::new(types[0].clone()), rank), weights[0]),
+            Constructor::Array(rank) if types[0].is_data() => {
+                (Type::Array(Arc::new(types[0].clone()), rank), weights[0])
+            }
             Constructor::Array(_) => return Err(Error::new(span, format!("an array cannot hold `{}`", types[0]))),
             Constructor::Mut => (Type::Mut(Arc::new(types[0].clone())), weights[0]),
             Constructor::Struct(id) => self.concrete_struct(id, &arguments, types, span)?,
@@ -90,7 +93,9 @@ impl Checker<'_> {
             Type::Scalar(own) => return Ok(scalar.unwrap_or_else(|| self.table.scalar(*own))),
             Type::Const(value) => return Ok(self.table.constant(*value)),
             Type::Vector(s, len) => (Constructor::Vector, all(&[Type::Scalar(*s), size(len)])?),
-            Type::Matrix(s, rows, columns) => (Constructor::Matrix, all(&[Type::Scalar(*s), size(rows), size(columns)])?),
+            Type::Matrix(s, rows, columns) => {
+                (Constructor::Matrix, all(&[Type::Scalar(*s), size(rows), size(columns)])?)
+            }
             Type::Quat(s) => (Constructor::Quat, all(&[Type::Scalar(*s)])?),
             Type::Fixed(element, len) => (Constructor::Fixed, all(&[Type::clone(element), size(len)])?),
             Type::Tuple(types) => (Constructor::Tuple, all(types)?),

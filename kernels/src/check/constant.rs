@@ -57,7 +57,9 @@ impl Checker<'_> {
             ExprKind::Cast(operand, ty) => {
                 let ty = self.ty(ty)?;
                 match self.table.node(ty) {
-                    Node::Scalar(scalar) if scalar.is_integer() => Some(scalar.to_integer(scalar.wrap(operand!(operand)))),
+                    Node::Scalar(scalar) if scalar.is_integer() => {
+                        Some(scalar.to_integer(scalar.wrap(operand!(operand))))
+                    }
                     _ => return Err(not_constant(value.span)),
                 }
             }
@@ -83,7 +85,9 @@ impl Checker<'_> {
                 None => Ok(self.try_project(base, &segment.ident)?.and_then(|ty| self.table.value(ty)).map(i128::from)),
             },
             Named::Type(ty) if self.table.is_blank(ty) => Ok(None),
-            Named::Type(ty) => self.table.value(ty).map(|value| Some(value.into())).ok_or_else(|| not_constant(path.span)),
+            Named::Type(ty) => {
+                self.table.value(ty).map(|value| Some(value.into())).ok_or_else(|| not_constant(path.span))
+            }
             Named::Intrinsic(_) => Err(not_constant(path.span)),
         }
     }

@@ -57,7 +57,12 @@ impl Checker<'_> {
         Ok(self.make(Kind::Sequence(steps), ty, span))
     }
 
-    fn declaration(&mut self, pattern: &ast::Pattern, ty: Option<&ast::Type>, value: Option<&ast::Expr>) -> Result<Expr> {
+    fn declaration(
+        &mut self,
+        pattern: &ast::Pattern,
+        ty: Option<&ast::Type>,
+        value: Option<&ast::Expr>,
+    ) -> Result<Expr> {
         let ty = ty.map_or(Ok(self.table.unknown(Allowed::ANY)), |ty| self.ty(ty))?;
         let value = match value {
             // A pattern with parts copies them out of what a `&mut` refers to.
@@ -78,7 +83,13 @@ impl Checker<'_> {
         Ok(self.make_unit(Kind::Let(pattern, value), span))
     }
 
-    pub(super) fn branch(&mut self, condition: &ast::Expr, then: &ast::Expr, otherwise: Option<&ast::Expr>, span: Span) -> Result<Expr> {
+    pub(super) fn branch(
+        &mut self,
+        condition: &ast::Expr,
+        then: &ast::Expr,
+        otherwise: Option<&ast::Expr>,
+        span: Span,
+    ) -> Result<Expr> {
         let condition = self.condition(condition)?;
         let ty = if otherwise.is_some() { self.table.unknown(Allowed::ANY) } else { self.table.unit() };
         let before = self.flow.clone();
@@ -147,7 +158,7 @@ impl Checker<'_> {
         let kind = Kind::Loop(Box::new(Loop { header, body, mentions: first..self.mentions.len(), first_local }));
         let Some(ty) = value else { return Ok(self.make_unit(kind, span)) };
         // The body of a `loop` runs, so what it assigns counts as assigned.
-        self.mentions[first..].iter().for_each(|id| drop(self.flow.unassigned.remove(id)));
+        self.flow.unassigned.retain(|id| !self.mentions[first..].contains(id));
         Ok(if is_left { self.make(kind, ty, span) } else { self.make_never(kind, span) })
     }
 
@@ -212,11 +223,16 @@ impl Checker<'_> {
 
     fn target(&self, label: Option<&ast::Ident>, span: Span) -> Result<Depth> {
         let Some(label) = label else {
-            return self.targets.iter().rposition(|target| target.is_loop).ok_or_else(|| Error::new(span, "this is in no loop"));
+            return self
+                .targets
+                .iter()
+                .rposition(|target| target.is_loop)
+                .ok_or_else(|| Error::new(span, "this is in no loop"));
         };
         self.targets.iter().rposition(|target| target.label.as_ref() == Some(&label.name)).ok_or_else(|| {
             let labels = self.targets.iter().filter_map(|target| target.label.as_deref());
-            Error::new(label.span, format!("no enclosing loop is labelled `'{}`", label.name)).suggest(&label.name, labels)
+            Error::new(label.span, format!("no enclosing loop is labelled `'{}`", label.name))
+                .suggest(&label.name, labels)
         })
     }
 

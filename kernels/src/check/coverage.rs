@@ -16,7 +16,8 @@ pub(super) fn covers(ty: &Type, patterns: &[Pattern]) -> bool {
     let mut steps = MOST_STEPS;
     let regions: Vec<Region> = patterns.iter().flat_map(|pattern| regions(pattern, ty, 0)).collect();
     regions.iter().any(Region::is_empty) || {
-        let domains: Vec<_> = ty.leaves().iter().map(|leaf| *leaf.scalar.range().start()..leaf.scalar.range().end() + 1).collect();
+        let domains: Vec<_> =
+            ty.leaves().iter().map(|leaf| *leaf.scalar.range().start()..leaf.scalar.range().end() + 1).collect();
         fills(&regions.iter().collect::<Vec<_>>(), 0, &domains, &mut steps)
     }
 }
@@ -30,7 +31,9 @@ fn regions(pattern: &Pattern, ty: &Type, first: usize) -> Vec<Region> {
         PatternKind::Parts(parts) => parts.iter().fold(vec![Region::new()], |so_far, (position, part)| {
             let (part_type, place) = ty.part(*position);
             let choices = regions(part, &part_type, first + place.leaf);
-            let both = so_far.iter().flat_map(|a| choices.iter().map(move |b| a.clone().into_iter().chain(b.clone()).collect()));
+            let both = so_far
+                .iter()
+                .flat_map(|a| choices.iter().map(move |b| a.clone().into_iter().chain(b.clone()).collect()));
             both.take(MOST_STEPS / 100).collect()
         }),
     }
@@ -45,7 +48,8 @@ fn fills(regions: &[&Region], first: usize, domains: &[Range<i128>], steps: &mut
     let ends = regions.iter().filter_map(|region| Some(region.get(&scalar)?.end));
     *steps > 0
         && ends.chain([domains[scalar].start]).filter(|value| domains[scalar].contains(value)).all(|value| {
-            let matching = regions.iter().filter(|region| region.get(&scalar).is_none_or(|range| range.contains(&value)));
+            let matching =
+                regions.iter().filter(|region| region.get(&scalar).is_none_or(|range| range.contains(&value)));
             fills(&matching.copied().collect::<Vec<_>>(), scalar + 1, domains, steps)
         })
 }

@@ -145,7 +145,8 @@ impl Checker<'_> {
             return Err(Error::new(output.span, "a kernel returns nothing").help("write its result to a `&mut Array`"));
         }
         let env = self.function_env(&function)?;
-        let explicit = explicit.iter().map(|ty| self.enter_foreign(ty, syntax.signature)).collect::<Result<Vec<_>>>()?;
+        let explicit =
+            explicit.iter().map(|ty| self.enter_foreign(ty, syntax.signature)).collect::<Result<Vec<_>>>()?;
         self.give_generics(&function, &env, &explicit, syntax.ident.span)?;
         let mut declared = Vec::new();
         self.signature(&function, env.clone(), |this, position, ty| {
@@ -157,19 +158,27 @@ impl Checker<'_> {
                 return Ok(());
             }
             let (name, wanted, given) = (parameter_name(pattern)?, this.describe(wanted), this.describe(given));
-            Err(Error::new(written.span, format!("`{name}` of kernel `{}` takes {wanted}, but is given {given}", syntax.ident.name))
-                .help("change the array's type or rank, or the parameter's"))
+            Err(Error::new(
+                written.span,
+                format!("`{name}` of kernel `{}` takes {wanted}, but is given {given}", syntax.ident.name),
+            )
+            .help("change the array's type or rank, or the parameter's"))
         })?;
-        let mut values: Vec<_> = declared.iter().zip(arguments).filter(|(_, given)| !matches!(given, Argument::Array(..))).collect();
+        let mut values: Vec<_> =
+            declared.iter().zip(arguments).filter(|(_, given)| !matches!(given, Argument::Array(..))).collect();
         values.sort_by_key(|(_, given)| !matches!(given, Argument::Value(_)));
         let (mut mismatches, mut conversions) = (0, 0);
         for (&ty, given) in values {
             self.solve(0)?;
             let entered = self.argument(given, syntax.signature)?;
             let defaults = self.table.unknowns(entered).unwrap_or_default().into_iter();
-            let defaults: Vec<_> = defaults.filter_map(|ty| Some((ty, self.default_scalar(self.table.allowed(ty))?))).collect();
+            let defaults: Vec<_> =
+                defaults.filter_map(|ty| Some((ty, self.default_scalar(self.table.allowed(ty))?))).collect();
             mismatches += usize::from(!self.table.unify(ty, entered));
-            conversions += defaults.iter().filter(|(ty, scalar)| !self.table.allowed(*ty).overlaps(Allowed::only(*scalar))).count();
+            conversions += defaults
+                .iter()
+                .filter(|(ty, scalar)| !self.table.allowed(*ty).overlaps(Allowed::only(*scalar)))
+                .count();
         }
         let generics = env.generics.iter().map(|(generic, ty)| {
             self.apply_defaults(*ty);
@@ -182,7 +191,8 @@ impl Checker<'_> {
         });
         let key = InstanceKey { function: id, generics: generics.collect::<Result<_>>()? };
         self.settle()?;
-        let params = syntax.params.iter().zip(declared).map(|((pattern, written), ty)| self.param(pattern, ty, written.span));
+        let params =
+            syntax.params.iter().zip(declared).map(|((pattern, written), ty)| self.param(pattern, ty, written.span));
         let params = params.collect::<Result<_>>()?;
         Ok(Launchable { key, params, mismatches, fit: self.fit(id, conversions)? })
     }
@@ -192,7 +202,9 @@ impl Checker<'_> {
         let (element, rank) = match self.final_type(target.unwrap_or(ty), span)? {
             Type::Array(element, rank) => (Type::clone(&element), rank),
             value if value.is_data() && target.is_none() => (value, 0),
-            other => return Err(Error::new(span, format!("a kernel cannot take `{other}`")).help("take arrays and values")),
+            other => {
+                return Err(Error::new(span, format!("a kernel cannot take `{other}`")).help("take arrays and values"));
+            }
         };
         Ok(Param { name: parameter_name(pattern)?.to_owned(), element, rank, mutable: target.is_some() })
     }

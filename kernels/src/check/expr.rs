@@ -47,8 +47,12 @@ impl Checker<'_> {
             ExprKind::Block(label, block) => self.block(label.as_ref(), block, span),
             ExprKind::If(condition, then, otherwise) => self.branch(condition, then, otherwise.as_deref(), span),
             ExprKind::Match(value, arms) => self.select(value, arms, span),
-            ExprKind::While { label, condition, body } => self.while_loop(label.as_ref(), condition.as_deref(), body, span),
-            ExprKind::For { label, pattern, source, body } => self.for_loop(label.as_ref(), pattern, source, body, span),
+            ExprKind::While { label, condition, body } => {
+                self.while_loop(label.as_ref(), condition.as_deref(), body, span)
+            }
+            ExprKind::For { label, pattern, source, body } => {
+                self.for_loop(label.as_ref(), pattern, source, body, span)
+            }
             ExprKind::Break(label, value) => self.leave(label.as_ref(), value.as_deref(), span),
             ExprKind::Continue(label) => self.next_pass(label.as_ref(), span),
             ExprKind::Return(value) => self.return_value(value.as_deref(), span),
@@ -169,7 +173,13 @@ impl Checker<'_> {
     }
 
     /// Each field must be named once, or at most once if `..` stands for the others.
-    pub(super) fn check_named_once<T>(&mut self, ty: Ty, parts: &[(usize, T)], has_rest: bool, span: Span) -> Result<()> {
+    pub(super) fn check_named_once<T>(
+        &mut self,
+        ty: Ty,
+        parts: &[(usize, T)],
+        has_rest: bool,
+        span: Span,
+    ) -> Result<()> {
         let names = self.part_names(ty, span)?;
         let is_struct = matches!(self.table.node(ty), Node::Apply(Constructor::Struct(_), _));
         if !is_struct && (names.is_empty() || names.len() != self.part_count(ty, span)?) {
@@ -178,7 +188,9 @@ impl Checker<'_> {
         let mut counts = vec![0; names.len()];
         parts.iter().for_each(|(position, _)| counts[*position] += 1);
         let with_count = |test: fn(usize) -> bool| {
-            comma_separated(names.iter().zip(&counts).filter(|(_, count)| test(**count)).map(|(name, _)| format!("`{name}`")))
+            comma_separated(
+                names.iter().zip(&counts).filter(|(_, count)| test(**count)).map(|(name, _)| format!("`{name}`")),
+            )
         };
         let (twice, missing) = (with_count(|count| count > 1), with_count(|count| count == 0));
         if !twice.is_empty() {

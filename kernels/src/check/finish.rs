@@ -32,7 +32,8 @@ impl Checker<'_> {
                 Callee::Binary(op) => Callee::Binary(op),
             });
         }
-        let (builtin, mutable) = (self.in_builtin(), self.locals.iter().map(|local| local.mutable || local.deferred).collect());
+        let (builtin, mutable) =
+            (self.in_builtin(), self.locals.iter().map(|local| local.mutable || local.deferred).collect());
         Ok(Body { params, output, value, types, callees, mutable, mentions: self.mentions, builtin })
     }
 

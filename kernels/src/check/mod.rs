@@ -177,7 +177,8 @@ impl<'a> Checker<'a> {
 
     fn snapshot(&self) -> Snapshot {
         let Checker { locals, mentions, types, callees, pending, late, never, .. } = self;
-        let lengths = [locals.len(), mentions.len(), types.len(), callees.len(), pending.len(), late.len(), never.len()];
+        let lengths =
+            [locals.len(), mentions.len(), types.len(), callees.len(), pending.len(), late.len(), never.len()];
         Snapshot { table: self.table.mark(), lengths }
     }
 
@@ -237,7 +238,8 @@ impl<'a> Checker<'a> {
         Err(if self.table.target(expected).is_some() {
             error.help("pass it with `&mut`; an array parameter must itself be declared `&mut`")
         } else if is_number(expected) && is_number(found) {
-            error.help("numbers are not converted silently: use `as`, or write `1.0` for a float and `1` for an integer")
+            error
+                .help("numbers are not converted silently: use `as`, or write `1.0` for a float and `1` for an integer")
         } else {
             error
         })

@@ -154,7 +154,8 @@ impl Checker<'_> {
             if !is_primitive {
                 let candidates = self.candidates(method, |function, _| function.has_self);
                 let (style, arguments) = (Style::Operator(symbol), operands.clone());
-                let call = Call { callee, name: method.into(), style, candidates, explicit: vec![], arguments, result, span };
+                let call =
+                    Call { callee, name: method.into(), style, candidates, explicit: vec![], arguments, result, span };
                 return self.try_call(&call, force);
             }
         }
@@ -170,7 +171,8 @@ impl Checker<'_> {
         let error = Error::new(span, format!("there is no `{symbol}` for {}", types.join(" and ")));
         let all_are = |allowed| operands.iter().all(|(ty, _)| self.table.allowed(*ty).is_within(allowed));
         if operands.len() == 2 && all_are(Allowed::NUMBER) && types[0] != types[1] {
-            error.help("numbers are not converted silently: use `as`, or write `1.0` for a float and `1` for an integer")
+            error
+                .help("numbers are not converted silently: use `as`, or write `1.0` for a float and `1` for an integer")
         } else if symbol == "^" && all_are(Allowed::FLOAT) {
             error.help("for a power, use `x.powf(y)`")
         } else {

@@ -264,7 +264,10 @@ impl Checker<'_> {
     fn with_candidates(&self, error: Error, candidates: &[FunctionId]) -> Error {
         candidates.iter().take(12).fold(error, |error, &id| {
             let place = self.items.sources.locate(self.items.function(id).syntax.signature);
-            error.note(format!("candidate: `{}` ({place})", place.text().split_whitespace().collect::<Vec<_>>().join(" ")))
+            error.note(format!(
+                "candidate: `{}` ({place})",
+                place.text().split_whitespace().collect::<Vec<_>>().join(" ")
+            ))
         })
     }
 

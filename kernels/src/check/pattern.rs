@@ -47,7 +47,9 @@ impl Checker<'_> {
                 let count = self.declared.len();
                 let cases = cases.iter().map(|case| self.pattern(case, ty)).collect::<Result<_>>()?;
                 if self.declared.len() > count {
-                    return Err(Error::new(span, "a pattern with `|` cannot bind names").help("write an arm for each case"));
+                    return Err(
+                        Error::new(span, "a pattern with `|` cannot bind names").help("write an arm for each case")
+                    );
                 }
                 PatternKind::Or(cases)
             }

@@ -58,7 +58,8 @@ impl Checker<'_> {
             return Err(error.help(format!("it is a method: write `.{}()`", field.name)));
         }
         if !names.is_empty() {
-            error = error.help(format!("its fields are {}", comma_separated(names.iter().map(|name| format!("`{name}`")))));
+            error =
+                error.help(format!("its fields are {}", comma_separated(names.iter().map(|name| format!("`{name}`")))));
         }
         Err(error.suggest(&field.name, names.iter().map(|name| &**name)))
     }
@@ -79,7 +80,8 @@ impl Checker<'_> {
         if self.table.restrict(ty, Allowed::INTEGER) {
             return Ok(());
         }
-        Err(Error::new(span, format!("expected an integer, found {}", self.describe(ty))).help("convert it with `as i32`"))
+        Err(Error::new(span, format!("expected an integer, found {}", self.describe(ty)))
+            .help("convert it with `as i32`"))
     }
 
     pub(super) fn index(&mut self, base: &ast::Expr, index: &ast::Expr, span: Span) -> Result<Expr> {
@@ -96,9 +98,13 @@ impl Checker<'_> {
                 &indices[0]
             }
             (Node::Apply(Constructor::Matrix, _), _) if !self.in_builtin() => {
-                return Err(Error::new(index.span, "a matrix takes two indices").help("write `m[[row, col]]` or `m.col(k)`"));
+                return Err(
+                    Error::new(index.span, "a matrix takes two indices").help("write `m[[row, col]]` or `m.col(k)`")
+                );
             }
-            (Node::Apply(Constructor::Vector | Constructor::Matrix | Constructor::Quat | Constructor::Fixed, _), _) => index,
+            (Node::Apply(Constructor::Vector | Constructor::Matrix | Constructor::Quat | Constructor::Fixed, _), _) => {
+                index
+            }
             _ => return Err(Error::new(base.span, format!("{} cannot be indexed", self.describe(ty)))),
         };
         let (index, part) = (self.integer_value(index)?, self.part_type(self.ty_of(&base), 0)?);
@@ -113,7 +119,9 @@ impl Checker<'_> {
             let ty = self.ty_of(&value);
             let node = if rank == 1 { self.table.node(ty) } else { self.known(ty, index.span)? };
             let (scalar, count) = match node {
-                Node::Apply(Constructor::Fixed | Constructor::Vector, shape) => (shape[0], self.known_size(shape[1], index.span)?),
+                Node::Apply(Constructor::Fixed | Constructor::Vector, shape) => {
+                    (shape[0], self.known_size(shape[1], index.span)?)
+                }
                 _ => (ty, 1),
             };
             if count == rank {

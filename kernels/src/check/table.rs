@@ -15,7 +15,6 @@ pub(super) struct Allowed(u16);
 
 impl Allowed {
     pub const ANY: Allowed = Allowed(0x3fff);
-    pub const BOOL: Allowed = Allowed(0x001);
     pub const INTEGER: Allowed = Allowed(0x1fe);
     pub const UNSIGNED: Allowed = Allowed(0x1e0);
     pub const FLOAT: Allowed = Allowed(0xe00);

@@ -76,7 +76,12 @@ pub(crate) enum Kind {
     Cast(Box<Expr>),
     Assign(Box<Expr>, Box<Expr>),
     /// `place op= value`
-    Update { op: BinaryOp, callee: CalleeId, place: Box<Expr>, value: Box<Expr> },
+    Update {
+        op: BinaryOp,
+        callee: CalleeId,
+        place: Box<Expr>,
+        value: Box<Expr>,
+    },
     Let(Pattern, Option<Box<Expr>>),
     /// Its value is the last expression's.
     Sequence(Vec<Expr>),
@@ -105,11 +110,19 @@ pub(crate) enum Header {
     Forever,
     While(Expr),
     /// The adapters apply in order. The pattern takes an index before the item for each `enumerate`.
-    For { pattern: Pattern, source: Source, adapters: Vec<Adapter> },
+    For {
+        pattern: Pattern,
+        source: Source,
+        adapters: Vec<Adapter>,
+    },
 }
 
 pub(crate) enum Source {
-    Range { start: Expr, end: Expr, inclusive: bool },
+    Range {
+        start: Expr,
+        end: Expr,
+        inclusive: bool,
+    },
     /// The items of a `[T; N]`.
     Items(Expr),
 }

@@ -17,8 +17,11 @@ impl Checker<'_> {
     pub(super) fn nested<T>(&mut self, span: Span, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.steps += 1;
         if self.depth >= 2 * TYPE_DEPTH || self.steps > MOST_STEPS {
-            return Err(Error::new(span, format!("this contains itself, or is nested deeper than the limit of {TYPE_DEPTH}"))
-                .help("kernels have no heap and no recursion, so types and constants must be finite"));
+            return Err(Error::new(
+                span,
+                format!("this contains itself, or is nested deeper than the limit of {TYPE_DEPTH}"),
+            )
+            .help("kernels have no heap and no recursion, so types and constants must be finite"));
         }
         self.depth += 1;
         let result = work(self);
@@ -95,7 +98,8 @@ impl Checker<'_> {
             TypeItem::Alias(alias, scope) => {
                 let arguments = self.generic_arguments(segment, alias.generics.len())?;
                 // An alias in a function's body may use that function's generics.
-                let mut env = if self.items.is_block(scope) { Env { scope, ..Env::clone(&self.env) } } else { Env::new(scope) };
+                let mut env =
+                    if self.items.is_block(scope) { Env { scope, ..Env::clone(&self.env) } } else { Env::new(scope) };
                 env.generics.extend(alias.generics.iter().cloned().zip(arguments));
                 self.with_env(env, |this| this.ty(&alias.ty))
             }

@@ -91,7 +91,10 @@ impl Builder {
     pub fn truth(&self, condition: Value) -> Option<bool> {
         let (condition, positive) = self.without_not(condition);
         let tested = || self.open.iter().rev().take(8).filter_map(|block| block.fact).find(|fact| fact.0 == condition);
-        self.bits(condition).map(|bits| bits != 0).or_else(|| tested().map(|fact| fact.1)).map(|truth| truth == positive)
+        self.bits(condition)
+            .map(|bits| bits != 0)
+            .or_else(|| tested().map(|fact| fact.1))
+            .map(|truth| truth == positive)
     }
 
     pub(super) fn without_not(&self, condition: Value) -> (Value, bool) {
@@ -219,7 +222,12 @@ impl Builder {
             let (condition, positive) = self.without_not(condition);
             (condition, truth == positive)
         });
-        self.open.push(OpenBlock { insts: Vec::new(), fact, known: self.known_order.len(), first_value: self.values.len() });
+        self.open.push(OpenBlock {
+            insts: Vec::new(),
+            fact,
+            known: self.known_order.len(),
+            first_value: self.values.len(),
+        });
     }
 
     pub fn close(&mut self) -> Region {
@@ -246,7 +254,8 @@ impl Builder {
 
     /// Adds a branch, and merges each pair of values. `None` stands for a value that nobody will use.
     pub fn finish_if(&mut self, condition: Value, arms: [Region; 2], pairs: &[[Option<Value>; 2]]) -> Vec<Value> {
-        let cost = arms.iter().flat_map(|arm| &arm.insts).try_fold(0, |sum, inst| Some(sum + self.speculation_cost(inst)?));
+        let cost =
+            arms.iter().flat_map(|arm| &arm.insts).try_fold(0, |sum, inst| Some(sum + self.speculation_cost(inst)?));
         let is_flat = cost.is_some_and(|cost| cost <= SPECULATION_BUDGET);
         let first_inner = arms[0].first_value;
         let mut merged = vec![None; pairs.len()];
@@ -294,7 +303,13 @@ impl Builder {
     }
 
     /// Adds a loop. Each carried value is its first value, its argument and its next value.
-    pub fn finish_loop(&mut self, body: Region, count: Option<(Value, Value)>, again: Value, carried: &[[Value; 3]]) -> Vec<Value> {
+    pub fn finish_loop(
+        &mut self,
+        body: Region,
+        count: Option<(Value, Value)>,
+        again: Value,
+        carried: &[[Value; 3]],
+    ) -> Vec<Value> {
         let column = |column: usize| carried.iter().map(move |values| values[column]);
         let body = Block {
             args: column(1).chain(count.map(|(_, counter)| counter)).collect(),
@@ -302,7 +317,8 @@ impl Builder {
             yields: std::iter::once(again).chain(column(2)).collect(),
         };
         let types: Vec<_> = column(0).map(|value| self.ty(value)).collect();
-        let results = self.emit(Op::Loop { init: column(0).collect(), last: count.map(|(last, _)| last), body }, &types);
+        let results =
+            self.emit(Op::Loop { init: column(0).collect(), last: count.map(|(last, _)| last), body }, &types);
         let result = |([init, arg, next], result): (&[Value; 3], Value)| if next == arg { *init } else { result };
         carried.iter().zip(results).map(result).collect()
     }

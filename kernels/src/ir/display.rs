@@ -39,7 +39,9 @@ impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let params = self.params.iter().map(|param| match (param.rank, param.mutable) {
             (0, _) => format!("{}: {}", param.name, param.element),
-            (rank, mutable) => format!("{}: &{}Array{rank}<{}>", param.name, if mutable { "mut " } else { "" }, param.element),
+            (rank, mutable) => {
+                format!("{}: &{}Array{rank}<{}>", param.name, if mutable { "mut " } else { "" }, param.element)
+            }
         });
         writeln!(f, "kernel {}({}) {{", self.name, comma_separated(params))?;
         for (index, local) in self.locals.iter().enumerate() {
@@ -74,13 +76,16 @@ impl Kernel {
                 Op::Argument(param, offset) => Some(format!("{}+{offset}", self.params[param.index()].name)),
                 Op::Element { array, .. } => Some(self.params[array.index()].name.clone()),
                 Op::LocalLoad(local, _) | Op::LocalStore(local, ..) => Some(format!("#{}", local.0)),
-                op => op.access().map(|Access { array, offsets, .. }| format!("{}+{offsets:?}", self.params[array.index()].name)),
+                op => op
+                    .access()
+                    .map(|Access { array, offsets, .. }| format!("{}+{offsets:?}", self.params[array.index()].name)),
             });
             inst.op.operands(|value| parts.push(self.show(value)));
             let assign = if inst.results.is_empty() { "" } else { " = " };
             write!(f, "{indent}{}{assign}{} {}", self.declare(&inst.results), inst.op.name(), comma_separated(parts))?;
             for (position, block) in inst.op.blocks().enumerate().filter(|(_, block)| **block != Block::default()) {
-                let args = if block.args.is_empty() { String::new() } else { format!(" |{}|", self.declare(&block.args)) };
+                let args =
+                    if block.args.is_empty() { String::new() } else { format!(" |{}|", self.declare(&block.args)) };
                 writeln!(f, "{}{args} {{", if position == 0 { "" } else { " else" })?;
                 self.write_block(f, block, depth + 1)?;
                 write!(f, "{indent}}}")?;

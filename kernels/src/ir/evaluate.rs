@@ -52,7 +52,11 @@ pub fn binary(op: Binary, ty: Scalar, a: u64, b: u64) -> u64 {
 }
 
 pub fn compare(op: Compare, ty: Scalar, a: u64, b: u64) -> bool {
-    let order = if ty.is_float() { ty.to_f64(a).partial_cmp(&ty.to_f64(b)) } else { Some(ty.to_integer(a).cmp(&ty.to_integer(b))) };
+    let order = if ty.is_float() {
+        ty.to_f64(a).partial_cmp(&ty.to_f64(b))
+    } else {
+        Some(ty.to_integer(a).cmp(&ty.to_integer(b)))
+    };
     order.map_or(op == Compare::Ne, |order| match op {
         Compare::Eq => order.is_eq(),
         Compare::Ne => order.is_ne(),

@@ -72,7 +72,9 @@ impl Builder {
             return match op {
                 And | Or | Min | Max if a == b => Some(a),
                 Sub | Xor if a == b => Some(self.constant(ty, 0)),
-                And | Or if are_opposite && self.without_not(a).1 != self.without_not(b).1 => Some(self.boolean(op == Or)),
+                And | Or if are_opposite && self.without_not(a).1 != self.without_not(b).1 => {
+                    Some(self.boolean(op == Or))
+                }
                 // The length of `start..start + n`.
                 Sub => match *self.definition(a)? {
                     Op::Binary(Add, x, y) if x == b => Some(y),
@@ -113,7 +115,9 @@ impl Builder {
         if self.ty(a) != Scalar::Bool {
             return None;
         }
-        let given = |value: Value, truth: bool| if value == condition { Some(truth) } else { self.bits(value).map(|bits| bits != 0) };
+        let given = |value: Value, truth: bool| {
+            if value == condition { Some(truth) } else { self.bits(value).map(|bits| bits != 0) }
+        };
         let (op, negate, other) = match (given(a, true), given(b, false)) {
             (Some(true), _) => (Binary::Or, false, b),
             (Some(false), _) => (Binary::And, true, b),

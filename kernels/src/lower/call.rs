@@ -13,7 +13,9 @@ impl Lowerer<'_> {
     pub(super) fn kernel(&mut self, key: &InstanceKey) -> Result<()> {
         self.builder.span = self.instances.items.function(key.function).syntax.ident.span;
         let arguments = (0..).map(ParamId).zip(self.params).map(|(id, param)| match param.rank {
-            0 => leaves(param.element.leaves().iter().map(|leaf| self.builder.pure(Op::Argument(id, leaf.offset), leaf.scalar))),
+            0 => leaves(
+                param.element.leaves().iter().map(|leaf| self.builder.pure(Op::Argument(id, leaf.offset), leaf.scalar)),
+            ),
             _ => vec![Leaf::Array(id)],
         });
         let arguments: Vec<_> = arguments.collect();
@@ -33,7 +35,13 @@ impl Lowerer<'_> {
         }
         let body = self.instances.body(key)?;
         let locals = vec![None; body.mutable.len()];
-        self.frames.push(Frame { key: key.clone(), body: body.clone(), locals, scopes: Vec::new(), targets: Vec::new() });
+        self.frames.push(Frame {
+            key: key.clone(),
+            body: body.clone(),
+            locals,
+            scopes: Vec::new(),
+            targets: Vec::new(),
+        });
         let span = self.builder.span;
         let result = self.scope(&body.types[body.output], |this| {
             body.params.iter().zip(arguments).try_for_each(|(param, value)| this.bind(param, value).map(drop))?;
@@ -112,7 +120,8 @@ impl Lowerer<'_> {
         span: Span,
     ) -> Result<Vec<bool>> {
         let syntax = self.instances.items.function(function).syntax.clone();
-        let has_receiver = syntax.params.first().is_some_and(|(_, ty)| matches!(ty.kind, TypeKind::Reference { mutable: true, .. }));
+        let has_receiver =
+            syntax.params.first().is_some_and(|(_, ty)| matches!(ty.kind, TypeKind::Reference { mutable: true, .. }));
         if !has_receiver && !arguments.iter().any(|argument| matches!(self.ty(argument), Type::Mut(_))) {
             return Ok(Vec::new());
         }
@@ -121,7 +130,14 @@ impl Lowerer<'_> {
         Ok(body.params.iter().map(|param| matches!(body.types[param.ty], Type::Mut(_))).collect())
     }
 
-    pub(super) fn update(&mut self, op: BinaryOp, callee: CalleeId, place: &Expr, value: &Expr, span: Span) -> Flow<()> {
+    pub(super) fn update(
+        &mut self,
+        op: BinaryOp,
+        callee: CalleeId,
+        place: &Expr,
+        value: &Expr,
+        span: Span,
+    ) -> Flow<()> {
         let (operand, place) = (self.expr(value)?, self.place(place)?);
         self.at(span);
         if let Some((access, types)) = self.access(&place).filter(|_| matches!(op, BinaryOp::Add | BinaryOp::Sub)) {
@@ -135,7 +151,8 @@ impl Lowerer<'_> {
             }
             // A scalar is added to each component.
             let amounts = self.scalars(&operand)?.into_iter().cycle().take(types.len());
-            let amounts = amounts.map(|amount| if op == BinaryOp::Sub { self.unary(Unary::Neg, amount) } else { amount });
+            let amounts =
+                amounts.map(|amount| if op == BinaryOp::Sub { self.unary(Unary::Neg, amount) } else { amount });
             let accumulate = Op::Accumulate(access, amounts.collect());
             self.builder.emit(accumulate, &[]);
             return Ok(());

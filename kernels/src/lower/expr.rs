@@ -74,7 +74,9 @@ impl Lowerer<'_> {
                 self.write(&place, &value)?;
                 Ok(Vec::new())
             }
-            Kind::Update { op, callee, place, value } => self.update(*op, *callee, place, value, expr.span).map(|()| Vec::new()),
+            Kind::Update { op, callee, place, value } => {
+                self.update(*op, *callee, place, value, expr.span).map(|()| Vec::new())
+            }
             Kind::Let(pattern, value) => {
                 let value = match value {
                     Some(value) => self.expr(value)?,
@@ -96,7 +98,9 @@ impl Lowerer<'_> {
                 self.at(expr.span);
                 self.repeat(the_loop, &ty)
             }
-            Kind::Break(depth, value) => self.optional(value).and_then(|value| self.jump(self.frame().targets[*depth], value)),
+            Kind::Break(depth, value) => {
+                self.optional(value).and_then(|value| self.jump(self.frame().targets[*depth], value))
+            }
             // The scope of a pass is the next one inside its loop's.
             Kind::Continue(depth) => self.jump(self.frame().targets[*depth] + 1, Vec::new()),
             Kind::Return(value) => self.optional(value).and_then(|value| self.jump(0, value)),
@@ -118,7 +122,8 @@ impl Lowerer<'_> {
     }
 
     fn compose(&mut self, parts: &[(usize, Expr)], rest: &Option<Box<Expr>>, ty: &Type) -> Flow<Vec<Leaf>> {
-        let mut values = parts.iter().map(|(position, part)| Ok((*position, self.expr(part)?))).collect::<Flow<Vec<_>>>()?;
+        let mut values =
+            parts.iter().map(|(position, part)| Ok((*position, self.expr(part)?))).collect::<Flow<Vec<_>>>()?;
         if rest.is_none() {
             values.sort_by_key(|(position, _)| *position);
             return Ok(values.into_iter().flat_map(|(_, value)| value).collect());

@@ -151,7 +151,8 @@ impl Lowerer<'_> {
 
     /// Runs `work` only where the condition holds.
     pub(super) fn when(&mut self, condition: Value, mut work: impl FnMut(&mut Self) -> Flow<()>) -> Result<()> {
-        self.branch(condition, |this, taken| if taken { work(this).map(|()| Vec::new()) } else { Ok(Vec::new()) }).map(drop)
+        self.branch(condition, |this, taken| if taken { work(this).map(|()| Vec::new()) } else { Ok(Vec::new()) })
+            .map(drop)
     }
 
     /// Whether no jump has left the innermost scope.

@@ -7,7 +7,13 @@ use crate::ir::{Atomic, Binary, Compare, Op, ParamId, Piece, Unary, Value};
 use crate::types::{Scalar, Type};
 
 impl Lowerer<'_> {
-    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, generics: &[Type], arguments: &[Expr], call: &Expr) -> Flow<Vec<Leaf>> {
+    pub(super) fn intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        generics: &[Type],
+        arguments: &[Expr],
+        call: &Expr,
+    ) -> Flow<Vec<Leaf>> {
         use Intrinsic::*;
         let result = match intrinsic {
             Default => return Ok(self.default(&generics[0])),
@@ -16,7 +22,9 @@ impl Lowerer<'_> {
                 let axis = arguments.get(1).map(|axis| self.scalar(axis)).transpose()?;
                 self.size(array, axis)?
             }
-            AtomicAdd | AtomicMin | AtomicMax | AtomicExchange | AtomicCompareExchange => self.atomic(intrinsic, arguments)?,
+            AtomicAdd | AtomicMin | AtomicMax | AtomicExchange | AtomicCompareExchange => {
+                self.atomic(intrinsic, arguments)?
+            }
             _ => {
                 let mut values = Vec::new();
                 for argument in arguments {

@@ -72,7 +72,8 @@ impl Lowerer<'_> {
             Source::Items(items) => {
                 let (ty, leaves) = (self.ty(items), self.expr(items)?);
                 let len = ty.repeated_part().map_or(0, |(_, len)| len);
-                let (is_not_empty, last) = (self.builder.boolean(len > 0), self.builder.integer(Scalar::U32, len.max(1) - 1));
+                let (is_not_empty, last) =
+                    (self.builder.boolean(len > 0), self.builder.integer(Scalar::U32, len.max(1) - 1));
                 (Start::Items(self.temporary(leaves, ty)), is_not_empty, last)
             }
         };
@@ -169,7 +170,8 @@ impl Lowerer<'_> {
         mentioned.sort_unstable();
         mentioned.dedup();
         let declared = mentioned.into_iter().filter(|&id| id < the_loop.first_local);
-        let mut open: Vec<_> = declared.filter_map(|id| Some((frame.locals[id].as_ref()?, frame.body.mutable[id]))).collect();
+        let mut open: Vec<_> =
+            declared.filter_map(|id| Some((frame.locals[id].as_ref()?, frame.body.mutable[id]))).collect();
         let mut slots = Vec::new();
         while let Some((place, is_mutable)) = open.pop() {
             let Root::Slots { slots: all, .. } = &place.root else { continue };

@@ -126,7 +126,17 @@ pub(crate) fn lower(instances: &mut Instances, key: &InstanceKey, params: &[Para
         let Lowerer { builder, rank, locals, messages, .. } = lowerer;
         let ((values, body), rank) = (builder.finish(), rank.map(|(rank, _)| rank));
         let (name, sources) = (instances.name(key), instances.items.sources.clone());
-        return Ok(ir::Kernel { name, params: params.to_vec(), rank, fast_math: false, values, locals, messages, body, sources });
+        return Ok(ir::Kernel {
+            name,
+            params: params.to_vec(),
+            rank,
+            fast_math: false,
+            values,
+            locals,
+            messages,
+            body,
+            sources,
+        });
     }
 }
 
@@ -173,7 +183,11 @@ impl Lowerer<'_> {
         if !leaves.contains(&Leaf::Unset) {
             return leaves;
         }
-        leaves.into_iter().zip(self.zeros(ty)).map(|(leaf, zero)| if leaf == Leaf::Unset { zero } else { leaf }).collect()
+        leaves
+            .into_iter()
+            .zip(self.zeros(ty))
+            .map(|(leaf, zero)| if leaf == Leaf::Unset { zero } else { leaf })
+            .collect()
     }
 
     fn scalars(&self, leaves: &[Leaf]) -> Result<Vec<Value>> {
@@ -182,7 +196,8 @@ impl Lowerer<'_> {
     }
 
     fn chosen_at_run_time(&self) -> Error {
-        self.error("an array or a `&mut` cannot be chosen at run time").help("move the code that uses it into each branch")
+        self.error("an array or a `&mut` cannot be chosen at run time")
+            .help("move the code that uses it into each branch")
     }
 }
 

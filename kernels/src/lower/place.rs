@@ -20,7 +20,10 @@ pub(super) struct Place {
 #[derive(Clone)]
 pub(super) enum Root {
     /// A temporary has no variable.
-    Slots { slots: Range<usize>, variable: Option<Variable> },
+    Slots {
+        slots: Range<usize>,
+        variable: Option<Variable>,
+    },
     Memory(Memory),
     Element(ParamId, Value),
 }
@@ -110,7 +113,9 @@ impl Lowerer<'_> {
     /// `i as usize` indexes as `i` does, and needs no 64-bit arithmetic.
     fn without_widening(&self, index: Value) -> Value {
         match self.builder.definition(index) {
-            Some(&Op::Cast(narrow)) if self.builder.ty(index).size() == 8 && self.builder.ty(narrow).is_integer() => narrow,
+            Some(&Op::Cast(narrow)) if self.builder.ty(index).size() == 8 && self.builder.ty(narrow).is_integer() => {
+                narrow
+            }
             _ => index,
         }
     }
@@ -177,7 +182,8 @@ impl Lowerer<'_> {
     pub(super) fn access(&mut self, place: &Place) -> Option<(Access, Vec<Scalar>)> {
         let Root::Element(array, element) = place.root else { return None };
         let shift = (!place.moves.is_empty()).then(|| self.distance(place, |stride| stride.byte));
-        let (offsets, types) = place.ty.leaves().iter().map(|leaf| (place.offset.byte as u32 + leaf.offset, leaf.scalar)).unzip();
+        let (offsets, types) =
+            place.ty.leaves().iter().map(|leaf| (place.offset.byte as u32 + leaf.offset, leaf.scalar)).unzip();
         Some((Access { array, element, shift, offsets }, types))
     }
 
@@ -192,7 +198,9 @@ impl Lowerer<'_> {
     pub(super) fn write(&mut self, place: &Place, value: &[Leaf]) -> Result<()> {
         match self.access(place) {
             Some(_) if value.is_empty() => Ok(()),
-            Some((access, _)) => self.scalars(value).map(|values| drop(self.builder.emit(Op::Store(access, values), &[]))),
+            Some((access, _)) => {
+                self.scalars(value).map(|values| drop(self.builder.emit(Op::Store(access, values), &[])))
+            }
             None => self.write_variable(place, value),
         }
     }

@@ -34,7 +34,10 @@ impl Lowerer<'_> {
         let near = self.cast(value, Scalar::F32);
         let back = self.cast(near, Scalar::F64);
         let [size, rounded_size] = [value, back].map(|value| self.builder.unary(Unary::Abs, value));
-        let (grew, shrank) = (self.builder.compare(Compare::Lt, size, rounded_size), self.builder.compare(Compare::Lt, rounded_size, size));
+        let (grew, shrank) = (
+            self.builder.compare(Compare::Lt, size, rounded_size),
+            self.builder.compare(Compare::Lt, rounded_size, size),
+        );
         let is_inexact = self.builder.binary(Binary::Or, grew, shrank);
         let [grew, is_inexact] = [grew, is_inexact].map(|truth| self.cast(truth, Scalar::U32));
         let bits = self.builder.pure(Op::Bitcast(near), Scalar::U32);
@@ -77,7 +80,11 @@ impl Lowerer<'_> {
         let ty = self.builder.ty(a);
         if matches!(op, BinaryOp::Div | BinaryOp::Rem) && ty.is_integer() {
             let is_not_zero = self.builder.compare_with(Compare::Ne, b, 0);
-            let pieces = vec![Piece::Text("division by zero: ".into()), self.hole(a), Piece::Text(format!(" {} 0", op.symbol()))];
+            let pieces = vec![
+                Piece::Text("division by zero: ".into()),
+                self.hole(a),
+                Piece::Text(format!(" {} 0", op.symbol())),
+            ];
             self.check(is_not_zero, pieces, vec![a]);
         }
         let op = match op {

@@ -45,7 +45,9 @@ impl Lowerer<'_> {
     fn reserve(&mut self, scalars: &[Scalar], contents: Option<Vec<u64>>) -> Result<Memory> {
         let mut memory = Memory::new();
         for ty in Scalar::ALL.into_iter().filter(|ty| scalars.contains(ty)) {
-            let own = |bits: &Vec<u64>| bits.iter().zip(scalars).map(|(bits, of)| if *of == ty { *bits } else { 0 }).collect();
+            let own = |bits: &Vec<u64>| {
+                bits.iter().zip(scalars).map(|(bits, of)| if *of == ty { *bits } else { 0 }).collect()
+            };
             let local = Local { ty, len: scalars.len() as u32, table: contents.as_ref().map(own) };
             let same_table = self.locals.iter().position(|earlier| local.table.is_some() && *earlier == local);
             memory.push((ty, LocalId(same_table.unwrap_or(self.locals.len()) as u32)));
@@ -63,7 +65,8 @@ impl Lowerer<'_> {
     /// Each value that the distance of the place's moves can have, if there are few.
     fn choices(&self, place: &Place) -> Option<Vec<usize>> {
         place.moves.iter().try_fold(vec![0], |so_far, step| {
-            let further = so_far.iter().flat_map(|start| (0..step.count).map(move |index| start + index * step.stride.leaf));
+            let further =
+                so_far.iter().flat_map(|start| (0..step.count).map(move |index| start + index * step.stride.leaf));
             (so_far.len() * step.count <= MOST_CHOICES).then(|| further.collect())
         })
     }
@@ -84,7 +87,9 @@ impl Lowerer<'_> {
             Root::Slots { slots, variable } => (slots.clone(), *variable),
             Root::Memory(memory) => {
                 let cells = self.cells(place, memory).into_iter();
-                return Ok(leaves(cells.flat_map(|(local, index, ty)| self.builder.emit(Op::LocalLoad(local, index), &[ty]))));
+                return Ok(leaves(
+                    cells.flat_map(|(local, index, ty)| self.builder.emit(Op::LocalLoad(local, index), &[ty])),
+                ));
             }
             Root::Element(..) => return self.read(place),
         };
@@ -111,7 +116,8 @@ impl Lowerer<'_> {
             self.in_memory.insert(variable);
             return Ok(self.slots[first..][..len].to_vec());
         }
-        let (types, is_table): (Vec<_>, _) = (whole.iter().map(|&value| self.builder.ty(value)).collect(), contents.is_some());
+        let (types, is_table): (Vec<_>, _) =
+            (whole.iter().map(|&value| self.builder.ty(value)).collect(), contents.is_some());
         let memory = self.reserve(&types, contents)?;
         if !is_table {
             let ty = Type::Tuple(types.into_iter().map(Type::Scalar).collect());
@@ -134,7 +140,10 @@ impl Lowerer<'_> {
         let value = self.scalars(value)?;
         let Some(choices) = self.choices(place) else {
             self.scalars(&self.slots[slots])?;
-            let refusal = || self.error("a temporary this large cannot be changed at a run-time index").help("name it with `let mut`");
+            let refusal = || {
+                self.error("a temporary this large cannot be changed at a run-time index")
+                    .help("name it with `let mut`")
+            };
             let variable = variable.ok_or_else(refusal)?;
             self.in_memory.insert(variable);
             return Ok(());
@@ -154,7 +163,10 @@ impl Lowerer<'_> {
     fn store(&mut self, place: &Place, memory: &Memory, values: &[Value]) -> Result<()> {
         // A fill repeats its item, such as the three scalars of a vector.
         let period = place.ty.repeated_part().map_or(0, |(part, _)| part.leaf_count());
-        if period == 0 || values.len() / period < LONG_FILL || values.chunks(period).any(|item| item != &values[..period]) {
+        if period == 0
+            || values.len() / period < LONG_FILL
+            || values.chunks(period).any(|item| item != &values[..period])
+        {
             for ((local, index, _), &value) in self.cells(place, memory).into_iter().zip(values) {
                 self.builder.emit(Op::LocalStore(local, index, value), &[]);
             }

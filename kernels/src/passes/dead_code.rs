@@ -3,7 +3,11 @@
 use crate::ir::{Block, Inst, Kernel, Op, Value};
 
 pub fn remove_dead_code(kernel: &mut Kernel) {
-    let mut graph = Graph { origins: vec![None; kernel.values.len()], stores: vec![Vec::new(); kernel.locals.len()], ..Graph::default() };
+    let mut graph = Graph {
+        origins: vec![None; kernel.values.len()],
+        stores: vec![Vec::new(); kernel.locals.len()],
+        ..Graph::default()
+    };
     graph.add(&kernel.body, None);
     let (live_insts, live_values) = graph.mark();
     sweep(&mut kernel.body, &mut live_insts.into_iter(), &live_values);
@@ -29,7 +33,10 @@ impl<'a> Graph<'a> {
                 self.stores[local.index()].push(number);
             }
             for values in inst.op.blocks().map(|block| &block.args).chain([&inst.results]) {
-                values.iter().enumerate().for_each(|(position, value)| self.origins[value.index()] = Some((number, position)));
+                values
+                    .iter()
+                    .enumerate()
+                    .for_each(|(position, value)| self.origins[value.index()] = Some((number, position)));
             }
             inst.op.blocks().for_each(|block| self.add(block, Some(number)));
         }
@@ -39,7 +46,9 @@ impl<'a> Graph<'a> {
         let (mut live_insts, mut live_values) = (vec![false; self.insts.len()], vec![false; self.origins.len()]);
         // A loop that is not counted may never end, and skipping it would hide that.
         let is_root = |op: &Op| match op {
-            Op::Load(_) | Op::LocalLoad(..) | Op::LocalStore(..) | Op::If { .. } | Op::Loop { last: Some(_), .. } => false,
+            Op::Load(_) | Op::LocalLoad(..) | Op::LocalStore(..) | Op::If { .. } | Op::Loop { last: Some(_), .. } => {
+                false
+            }
             op => !op.is_pure(),
         };
         let mut insts: Vec<usize> = (0..self.insts.len()).filter(|&number| is_root(&self.insts[number].0.op)).collect();
@@ -64,7 +73,9 @@ impl<'a> Graph<'a> {
                 let inst = self.insts[number].0;
                 insts.push(number);
                 match &inst.op {
-                    Op::If { then, otherwise, .. } => values.extend([then.yields[position], otherwise.yields[position]]),
+                    Op::If { then, otherwise, .. } => {
+                        values.extend([then.yields[position], otherwise.yields[position]])
+                    }
                     Op::Loop { init, body, .. } if position < init.len() => {
                         values.extend([init[position], body.args[position], body.yields[position + 1]]);
                     }
@@ -85,7 +96,9 @@ fn sweep(block: &mut Block, live_insts: &mut impl Iterator<Item = bool>, live_va
         let mut kept = liveness(&inst.results);
         match &mut inst.op {
             Op::Load(access) => keep(&mut access.offsets, &kept, 0),
-            Op::If { then, otherwise, .. } => [then, otherwise].into_iter().for_each(|arm| keep(&mut arm.yields, &kept, 0)),
+            Op::If { then, otherwise, .. } => {
+                [then, otherwise].into_iter().for_each(|arm| keep(&mut arm.yields, &kept, 0))
+            }
             Op::Loop { init, body, .. } => {
                 kept = liveness(&body.args[..init.len()]);
                 keep(init, &kept, 0);

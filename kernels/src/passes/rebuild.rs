@@ -56,7 +56,9 @@ impl Rebuilder<'_> {
                 Vec::new()
             }
             Op::Element { .. } => self.builder.emit_once(op, &types),
-            Op::Load(ref access) if !self.kernel.params[access.array.index()].mutable => self.builder.emit_once(op, &types),
+            Op::Load(ref access) if !self.kernel.params[access.array.index()].mutable => {
+                self.builder.emit_once(op, &types)
+            }
             _ => self.builder.emit(op, &types),
         }
     }
@@ -88,7 +90,8 @@ impl Rebuilder<'_> {
         }
         let yields = self.block(body);
         let next = |position: usize| if is_fixed(position) { args[position] } else { yields[position + 1] };
-        let carried: Vec<_> = (0..init.len()).map(|position| [init[position], args[position], next(position)]).collect();
+        let carried: Vec<_> =
+            (0..init.len()).map(|position| [init[position], args[position], next(position)]).collect();
         let region = self.builder.close();
         self.builder.span = inst.span;
         self.builder.finish_loop(region, last.zip(args.last().copied()), yields[0], &carried)

@@ -190,8 +190,10 @@ impl Items {
         let prefix = format!("{}{}::", self.scopes[parent.0].path, ident.name);
         let scope = self.add_scope(parent, Scope { path: prefix, file, ..Scope::default() });
         // The built-ins have modules that are named after scalar types. Paths tell them apart.
-        
-        let name = Scalar::from_name(&ident.name).filter(|_| self.is_builtin(parent)).map(|scalar| scalar_module(scalar.name()));
+
+        let name = Scalar::from_name(&ident.name)
+            .filter(|_| self.is_builtin(parent))
+            .map(|scalar| scalar_module(scalar.name()));
         let ident = ast::Ident { name: name.map_or(ident.name.clone(), Into::into), span: ident.span };
         self.add_type(&ident, TypeItem::Module(scope), true, parent)?;
         match (source, folder) {

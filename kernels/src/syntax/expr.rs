@@ -26,7 +26,9 @@ impl Reader {
     pub(super) fn expr(&self, expr: &syn::Expr) -> Result<Expr> {
         let (span, kind) = match expr {
             syn::Expr::Lit(e) => return self.literal(&e.lit),
-            syn::Expr::Paren(e) => return Ok(Expr { span: self.span(e.paren_token.span.join()), ..self.expr(&e.expr)? }),
+            syn::Expr::Paren(e) => {
+                return Ok(Expr { span: self.span(e.paren_token.span.join()), ..self.expr(&e.expr)? });
+            }
             syn::Expr::Macro(e) => return self.macro_call(&e.mac),
             syn::Expr::Unary(e) => return self.unary(e),
             syn::Expr::Path(e) => {
@@ -72,7 +74,10 @@ impl Reader {
             }
             syn::Expr::Reference(e) => {
                 let target = self.boxed(&e.expr)?;
-                (self.span(e.and_token.span).to(target.span), ExprKind::Reference { mutable: e.mutability.is_some(), target })
+                (
+                    self.span(e.and_token.span).to(target.span),
+                    ExprKind::Reference { mutable: e.mutability.is_some(), target },
+                )
             }
             syn::Expr::Tuple(e) => (self.span(e.paren_token.span.join()), ExprKind::Tuple(self.list(&e.elems)?)),
             syn::Expr::Array(e) => (self.span(e.bracket_token.span.join()), ExprKind::Array(self.list(&e.elems)?)),
@@ -118,7 +123,10 @@ impl Reader {
             }
             syn::Expr::While(e) => {
                 let condition = Some(self.boxed(&e.cond)?);
-                (self.span(e.while_token.span), ExprKind::While { label: label(&e.label), condition, body: body(&e.body)? })
+                (
+                    self.span(e.while_token.span),
+                    ExprKind::While { label: label(&e.label), condition, body: body(&e.body)? },
+                )
             }
             syn::Expr::Loop(e) => {
                 let kind = ExprKind::While { label: label(&e.label), condition: None, body: body(&e.body)? };
@@ -133,7 +141,9 @@ impl Reader {
                 (self.span(e.break_token.span), ExprKind::Break(target(&e.label), self.optional(e.expr.as_deref())?))
             }
             syn::Expr::Continue(e) => (self.span(e.continue_token.span), ExprKind::Continue(target(&e.label))),
-            syn::Expr::Return(e) => (self.span(e.return_token.span), ExprKind::Return(self.optional(e.expr.as_deref())?)),
+            syn::Expr::Return(e) => {
+                (self.span(e.return_token.span), ExprKind::Return(self.optional(e.expr.as_deref())?))
+            }
             syn::Expr::Closure(_) => {
                 return self.refuse(expr, "kernels have no closures", "write a `fn`, or a `for` loop");
             }
@@ -188,7 +198,9 @@ impl Reader {
                 Ok(value) => Literal::Integer(value, suffix),
                 Err(_) => return self.refuse(literal, "this integer is too large", "write it as a float"),
             },
-            syn::Lit::Float(value) if is_float || suffix.is_none() => Literal::Float(value.base10_digits().into(), suffix),
+            syn::Lit::Float(value) if is_float || suffix.is_none() => {
+                Literal::Float(value.base10_digits().into(), suffix)
+            }
             syn::Lit::Byte(value) => Literal::Integer(value.value().into(), Some(Scalar::U8)),
             syn::Lit::Str(text) => Literal::String(text.value()),
             _ => return self.refuse(literal, "kernels have no such literal", "use a number or a `bool`"),

@@ -46,7 +46,9 @@ impl Reader {
             syn::Item::Static(item) => {
                 return self.refuse(&item.ident, "kernels have no global variables", "pass an array as a parameter");
             }
-            _ => return self.refuse(item, "kernels have no such item", "use `fn`, `const`, `struct`, `type` or `impl`"),
+            _ => {
+                return self.refuse(item, "kernels have no such item", "use `fn`, `const`, `struct`, `type` or `impl`");
+            }
         });
         Ok(())
     }
@@ -95,11 +97,15 @@ impl Reader {
             _ => plain,
         };
         let ident = Ident { name: "self".into(), span };
-        Ok((Pattern { kind: PatternKind::Name { ident, mutable: receiver.mutability.is_some(), inner: None }, span }, ty))
+        Ok((
+            Pattern { kind: PatternKind::Name { ident, mutable: receiver.mutability.is_some(), inner: None }, span },
+            ty,
+        ))
     }
 
     fn kernel_attribute(&self, attributes: &[syn::Attribute]) -> Result<Option<KernelAttribute>> {
-        let is_kernel = |attribute: &&syn::Attribute| attribute.path().segments.last().is_some_and(|s| s.ident == "kernel");
+        let is_kernel =
+            |attribute: &&syn::Attribute| attribute.path().segments.last().is_some_and(|s| s.ident == "kernel");
         let Some(attribute) = attributes.iter().find(is_kernel) else { return Ok(None) };
         let mut kernel = KernelAttribute::default();
         if matches!(attribute.meta, syn::Meta::Path(_)) {
@@ -146,7 +152,13 @@ impl Reader {
         })))
     }
 
-    fn alias(&self, visibility: &syn::Visibility, ident: &syn::Ident, generics: &syn::Generics, ty: &syn::Type) -> Result<Item> {
+    fn alias(
+        &self,
+        visibility: &syn::Visibility,
+        ident: &syn::Ident,
+        generics: &syn::Generics,
+        ty: &syn::Type,
+    ) -> Result<Item> {
         let (ident, public) = (self.ident(ident), is_public(visibility));
         Ok(Item::Alias(Arc::new(Alias { ident, generics: self.generics(generics)?, ty: self.ty(ty)?, public })))
     }
@@ -155,7 +167,11 @@ impl Reader {
         for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
             let layout = attribute.parse_args::<syn::Ident>();
             if !layout.is_ok_and(|layout| layout == "C" || layout == "transparent") {
-                return self.refuse(attribute, "a struct always has the layout of `#[repr(C)]`", "remove this attribute");
+                return self.refuse(
+                    attribute,
+                    "a struct always has the layout of `#[repr(C)]`",
+                    "remove this attribute",
+                );
             }
         }
         let fields = item.fields.iter().enumerate().map(|(position, field)| {
@@ -218,7 +234,11 @@ fn is_public(visibility: &syn::Visibility) -> bool {
 fn docs(attributes: &[syn::Attribute]) -> String {
     let lines = attributes.iter().filter_map(|attribute| match &attribute.meta {
         syn::Meta::NameValue(syn::MetaNameValue { path, value: syn::Expr::Lit(text), .. }) if path.is_ident("doc") => {
-            if let syn::Lit::Str(text) = &text.lit { Some(text.value().trim().to_owned()) } else { None }
+            if let syn::Lit::Str(text) = &text.lit {
+                Some(text.value().trim().to_owned())
+            } else {
+                None
+            }
         }
         _ => None,
     });

@@ -75,7 +75,8 @@ impl Reader {
             input.parse::<Option<syn::Token![,]>>()?;
             Ok((value, pattern, guard))
         };
-        let (value, pattern, guard) = parser.parse2(call.tokens.clone()).map_err(|e| Error::new(span, e.to_string()))?;
+        let (value, pattern, guard) =
+            parser.parse2(call.tokens.clone()).map_err(|e| Error::new(span, e.to_string()))?;
         let arm = |pattern, guard, result| Arm {
             pattern,
             guard,
@@ -158,7 +159,8 @@ fn template(arguments: Vec<Expr>) -> Result<Template> {
         template.arguments.push(value);
     }
     let malformed = |cause: &str| {
-        Error::new(span, format!("this format string {cause}")).help("use `{}`, `{name}`, `{:?}` or `{:8.3}`; `{{` is a brace")
+        Error::new(span, format!("this format string {cause}"))
+            .help("use `{}`, `{name}`, `{:?}` or `{:8.3}`; `{{` is a brace")
     };
     let given = names.len();
     let mut used = vec![false; given];

@@ -48,8 +48,12 @@ impl Reader {
             syn::Pat::Struct(record) => {
                 let path = self.path(record.qself.as_ref(), &record.path)?;
                 let span = path.span.to(self.span(record.brace_token.span.close()));
-                let fields = record.fields.iter().map(|field| Ok((self.member(&field.member), self.pattern(&field.pat)?)));
-                (PatternKind::Struct { path, fields: fields.collect::<Result<_>>()?, rest: record.rest.is_some() }, span)
+                let fields =
+                    record.fields.iter().map(|field| Ok((self.member(&field.member), self.pattern(&field.pat)?)));
+                (
+                    PatternKind::Struct { path, fields: fields.collect::<Result<_>>()?, rest: record.rest.is_some() },
+                    span,
+                )
             }
             syn::Pat::Paren(inner) => return self.pattern(&inner.pat),
             // A shared reference is a copy of its target.

@@ -52,7 +52,9 @@ impl Reader {
                 },
                 TokenTree::Group(group) if nesting == NESTING => {
                     let message = format!("this is nested deeper than the limit of {NESTING}");
-                    return Err(Error::new(self.span(group.span_open()), message).help("split it up with `let` or `fn`"));
+                    return Err(
+                        Error::new(self.span(group.span_open()), message).help("split it up with `let` or `fn`")
+                    );
                 }
                 TokenTree::Group(group) => self.bound(group.stream(), nesting + 1, outer + length)?,
                 _ => {}
