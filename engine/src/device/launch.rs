@@ -32,6 +32,12 @@ pub(crate) struct Launch {
     pub arguments: Vec<usize>,
 }
 
+/// A fault, and which launch of the pass it happened in.
+pub(crate) struct PassFault {
+    pub launch: usize,
+    pub error: Error,
+}
+
 /// A message that a thread raised: a fault, or a printed line.
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
@@ -69,6 +75,10 @@ impl PrintLog {
         if self.records.len() >= 4 * MAX_PRINTED_LINES {
             self.keep_first();
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.total == 0
     }
 
     pub fn append(&mut self, other: &mut PrintLog) {

@@ -29,6 +29,11 @@ pub(crate) struct Frame<'a> {
 }
 
 pub(crate) trait Body: Send + Sync {
+    /// Roughly what one simple instruction of one thread takes.
+    fn operation_nanoseconds(&self) -> f64 {
+        0.15
+    }
+
     /// Runs the threads with these row-major positions, and stops at the first fault that it meets.
     ///
     /// # Safety

@@ -1,0 +1,41 @@
+//! A guess at the work of one thread, which decides whether a launch is worth spreading over the cores.
+
+use weft_kernels::ir::{Binary, Block, Kernel, Op, Unary};
+
+/// The passes that a loop is taken to make when only the run knows.
+const UNKNOWN_PASSES: f64 = 32.0;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cost {
+    /// In simple instructions.
+    pub operations: f64,
+    /// Whether a loop of unknown length makes it a poor guess.
+    pub is_open_ended: bool,
+}
+
+impl Cost {
+    pub fn of(kernel: &Kernel) -> Cost {
+        let is_open_ended = kernel.body.any(&|op| match op {
+            Op::Loop { last, .. } => last.and_then(|last| kernel.constant(last)).is_none(),
+            _ => false,
+        });
+        Cost { operations: operations(kernel, &kernel.body).min(1e9), is_open_ended }
+    }
+}
+
+fn operations(kernel: &Kernel, block: &Block) -> f64 {
+    let each = block.insts.iter().map(|inst| match &inst.op {
+        Op::Loop { last, body, .. } => {
+            let passes = last.and_then(|last| kernel.constant(last)).map_or(UNKNOWN_PASSES, |last| last as f64 + 1.0);
+            passes * (1.0 + operations(kernel, body))
+        }
+        Op::If { then, otherwise, .. } => 2.0 + operations(kernel, then) + operations(kernel, otherwise),
+        Op::Binary(Binary::Div | Binary::Rem, ..) | Op::Unary(Unary::Sqrt, _) => 8.0,
+        Op::Load(access) | Op::Store(access, _) => 3.0 * access.offsets.len() as f64,
+        // These take a lane at a time.
+        Op::Accumulate(..) => 50.0,
+        Op::Atomic(..) | Op::Print(..) => 300.0,
+        _ => 1.0,
+    });
+    each.sum()
+}

@@ -1,0 +1,80 @@
+//! Private sums. When a kernel only adds to an array, each fixed part of the launch but the first adds to a zeroed copy
+//! of its own, and the copies are then folded in, in order. That needs no atomics, and repeats bit for bit.
+
+use std::ops::Add;
+
+use bytemuck::Pod;
+use half::f16;
+use rayon::prelude::*;
+use weft_kernels::Scalar;
+
+use crate::array::Buffer;
+
+/// The copies for one launch may take this much memory, and a fifth of its arrays' besides.
+const COPY_BYTES: usize = 64 << 20;
+/// Folding a byte costs about this many nanoseconds.
+const FOLD_COST: f64 = 0.05;
+const FOLD_CHUNK_BYTES: usize = 64 << 10;
+
+/// How many parts to cut a launch into, so that the copies stay small and cost less than they save.
+pub(super) fn part_count(threads: usize, work: f64, summed_bytes: usize, all_bytes: usize) -> usize {
+    let by_memory = (COPY_BYTES + all_bytes / 5) / summed_bytes.max(1);
+    let by_time = (0.5 * work / (FOLD_COST * summed_bytes as f64)) as usize;
+    threads.min(1 + by_memory.min(by_time))
+}
+
+/// Adds the copies to the array, and leaves them zeroed. Runs in the current thread pool if `in_parallel`.
+pub(super) fn fold(array: &mut Buffer, copies: &mut [Buffer], in_parallel: bool) {
+    let (size, ty) = (array.element_size(), array.ty());
+    let uniform = ty.scalar();
+    let leaves = if uniform.is_some() { Vec::new() } else { ty.leaves() };
+    let add = |(target, source): (&mut [u8], &mut [u8])| match uniform {
+        Some(scalar) => add_all(scalar, target, source),
+        None => {
+            for (element, leaf) in
+                (0..target.len()).step_by(size).flat_map(|element| leaves.iter().map(move |leaf| (element, leaf)))
+            {
+                let range = element + leaf.offset as usize..element + leaf.offset as usize + leaf.scalar.size();
+                add_all(leaf.scalar, &mut target[range.clone()], &mut source[range]);
+            }
+        }
+    };
+    let chunk = FOLD_CHUNK_BYTES.next_multiple_of(size.max(1));
+    for copy in copies {
+        let (target, source) = (array.bytes_mut(), copy.bytes_mut());
+        if in_parallel && target.len() > 2 * chunk {
+            target.par_chunks_mut(chunk).zip(source.par_chunks_mut(chunk)).for_each(add);
+        } else {
+            add((target, source));
+        }
+    }
+}
+
+fn add_all(scalar: Scalar, target: &mut [u8], source: &mut [u8]) {
+    match scalar {
+        Scalar::F16 => add_with(target, source, f16::add),
+        Scalar::F32 => add_with(target, source, f32::add),
+        Scalar::F64 => add_with(target, source, f64::add),
+        Scalar::I64 | Scalar::U64 => add_with(target, source, u64::wrapping_add),
+        Scalar::I32 | Scalar::U32 => add_with(target, source, u32::wrapping_add),
+        Scalar::I16 | Scalar::U16 => add_with(target, source, u16::wrapping_add),
+        Scalar::I8 | Scalar::U8 | Scalar::Bool => add_with(target, source, u8::wrapping_add),
+    }
+}
+
+fn add_with<T: Pod>(target: &mut [u8], source: &mut [u8], add: impl Fn(T, T) -> T) {
+    const RUN: usize = 512;
+    for (target, source) in target.chunks_mut(RUN).zip(source.chunks_mut(RUN)) {
+        // A part usually touches only some of the array. Reading the rest costs no memory and disturbs no cache line.
+        if source.iter().fold(0, |bits, byte| bits | byte) == 0 {
+            continue;
+        }
+        let pairs = bytemuck::cast_slice_mut::<u8, T>(target).iter_mut().zip(bytemuck::cast_slice::<u8, T>(source));
+        for (sum, part) in pairs {
+            // Adding +0.0 would turn an untouched -0.0 into +0.0.
+            let is_zero = bytemuck::bytes_of(part) == bytemuck::bytes_of(&T::zeroed());
+            *sum = if is_zero { *sum } else { add(*sum, *part) };
+        }
+        source.fill(0);
+    }
+}
