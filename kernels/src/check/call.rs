@@ -88,7 +88,8 @@ impl Checker<'_> {
         let node = self.known(ty, receiver.span)?;
         let candidates = self.candidates(&name.ident.name, |function, _| function.has_self);
         if let Node::Apply(Constructor::Vector, shape) = &node
-            && let Some(picks) = swizzle(&name.ident.name).filter(|_| arguments.is_empty() && candidates.is_empty())
+            && let Some(picks) = swizzle(&name.ident.name).filter(|_| arguments.is_empty())
+            && !candidates.iter().any(|&id| self.belongs_to(id, ty))
         {
             let len = self.known_size(shape[1], span)?;
             if picks.iter().all(|&pick| pick < len) {
