@@ -5,6 +5,7 @@
 
 mod check;
 mod diagnostic;
+pub mod emit;
 mod instances;
 pub mod ir;
 mod limits;

@@ -1,0 +1,3 @@
+//! From the IR to the text that a device compiles.
+
+pub mod wgsl;

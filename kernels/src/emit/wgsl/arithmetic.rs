@@ -1,0 +1,162 @@
+//! Arithmetic by the IR's rules, where WGSL's differ.
+
+use rustc_hash::FxHashMap;
+
+use super::scalars::{self, from_bits, holder, is_nan, literal, to_bits, word, wrap};
+use super::{Emitter, record};
+use crate::ir::{Binary, Compare, Kernel, Op, Unary, Value};
+use crate::types::Scalar::{self, *};
+
+/// The float results that a driver must round and then forget the origin of.
+///
+/// Drivers fuse `a * b + c` and fold `(x + y) - y`. Without `fast_math` they may do neither. With it, only a sum from
+/// which one of its own terms is taken again is kept, since rounding is the very point of writing that.
+pub(super) fn pinned_values(kernel: &Kernel) -> Vec<bool> {
+    let mut pinned = vec![false; kernel.values.len()];
+    let mut made: FxHashMap<Value, (Binary, [Value; 2])> = FxHashMap::default();
+    kernel.body.walk(&mut |inst| match inst.op {
+        Op::Binary(op @ (Binary::Add | Binary::Sub | Binary::Mul | Binary::Div), a, b) if kernel.ty(a).is_float() => {
+            made.insert(inst.results[0], (op, [a, b]));
+            pinned[inst.results[0].index()] = !kernel.fast_math;
+            let is_sum = |op| matches!(op, Binary::Add | Binary::Sub);
+            for (sum, term) in [(a, b), (b, a)] {
+                let cancels = |(inner, terms): &(Binary, [Value; 2])| is_sum(*inner) && terms.contains(&term);
+                pinned[sum.index()] |= is_sum(op) && made.get(&sum).is_some_and(cancels);
+            }
+        }
+        _ => {}
+    });
+    pinned
+}
+
+/// The same float, by a way that the driver cannot see through.
+pub(super) fn pin(value: &str, ty: Scalar) -> String {
+    from_bits(&format!("({} ^ {}({}))", to_bits(value, ty), word(ty), record::ZERO), ty)
+}
+
+impl Emitter<'_> {
+    pub(super) fn unary(&mut self, op: Unary, a: &str, ty: Scalar) -> String {
+        let sign = literal(word(ty), 1 << (ty.bits() - 1));
+        match op {
+            Unary::Neg if ty.is_float() && self.kernel.fast_math => format!("-{a}"),
+            Unary::Neg if ty.is_float() => from_bits(&format!("({} ^ {sign})", to_bits(a, ty)), ty),
+            Unary::Neg => wrap(&format!("{} - {a}", literal(ty, 0)), ty),
+            Unary::Not if ty == Bool => format!("!{a}"),
+            Unary::Not => wrap(&format!("~{a}"), ty),
+            Unary::Abs => format!("abs({a})"),
+            Unary::Sqrt => format!("sqrt({a})"),
+            Unary::RecipSqrt if ty == F64 => format!("1.0lf / sqrt({a})"),
+            Unary::RecipSqrt => format!("inverseSqrt({a})"),
+            Unary::Floor => format!("floor({a})"),
+            Unary::Ceil => format!("ceil({a})"),
+            Unary::Trunc => format!("trunc({a})"),
+            Unary::RoundTiesEven => format!("round({a})"),
+            Unary::CountOnes | Unary::LeadingZeros | Unary::TrailingZeros => {
+                let pair = self.bind("let", scalars::to_pair(a, ty));
+                let (low, high, bits) = (format!("{pair}.x"), format!("{pair}.y"), ty.bits());
+                let both = |count: &str, first: &str, second: &str| {
+                    format!("({count}({first}) + select(0u, {count}({second}), {first} == 0u))")
+                };
+                let count = match (op, bits) {
+                    (Unary::CountOnes, _) => format!("(countOneBits({low}) + countOneBits({high}))"),
+                    (Unary::LeadingZeros, 64) => both("countLeadingZeros", &high, &low),
+                    (Unary::LeadingZeros, _) => format!("(countLeadingZeros({low}) - {}u)", 32 - bits),
+                    (_, 64) => both("countTrailingZeros", &low, &high),
+                    _ => format!("min(countTrailingZeros({low}), {bits}u)"),
+                };
+                self.cast(&count, U32, ty)
+            }
+        }
+    }
+
+    pub(super) fn binary(&mut self, op: Binary, a: &str, b: &str, ty: Scalar) -> String {
+        let infix = |symbol: &str| wrap(&format!("({a} {symbol} {b})"), ty);
+        let amount = || format!("(u32({}) & {}u)", to_bits(b, holder(ty)), ty.bits() - 1);
+        match op {
+            Binary::Add => infix("+"),
+            Binary::Sub => infix("-"),
+            Binary::Mul => infix("*"),
+            // WGSL defines `x / 0` and `MIN / -1` as the IR does.
+            Binary::Div => infix("/"),
+            // Vulkan leaves the remainder of negative numbers undefined.
+            Binary::Rem if ty.is_signed() => format!("select({a} - {a} / {b} * {b}, {0}, {b} == {0})", literal(ty, 0)),
+            Binary::Rem => infix("%"),
+            Binary::And => format!("({a} & {b})"),
+            Binary::Or => format!("({a} | {b})"),
+            Binary::Xor if ty == Bool => format!("({a} != {b})"),
+            Binary::Xor => format!("({a} ^ {b})"),
+            Binary::Shl => wrap(&format!("({a} << {})", amount()), ty),
+            Binary::Shr => format!("({a} >> {})", amount()),
+            Binary::Min if ty == Bool => format!("({a} & {b})"),
+            Binary::Max if ty == Bool => format!("({a} | {b})"),
+            Binary::Min if ty.is_float() => format!("select({a}, {b}, ({b} < {a}) | {})", is_nan(a, ty)),
+            Binary::Max if ty.is_float() => format!("select({a}, {b}, ({b} > {a}) | {})", is_nan(a, ty)),
+            Binary::Min => format!("min({a}, {b})"),
+            Binary::Max => format!("max({a}, {b})"),
+            Binary::MulHigh if ty == U32 && self.target.i64 => format!("u32((u64({a}) * u64({b})) >> 32u)"),
+            Binary::MulHigh => self.call(&format!("mul_high_{ty}"), |_| mul_high(ty), &[a, b]),
+        }
+    }
+
+    pub(super) fn mul_add(&mut self, operands: [&str; 3], ty: Scalar) -> String {
+        if self.target.splits_fma && !self.kernel.fast_math {
+            return self.call(&format!("fused_{ty}"), |this| this.fused(ty), &operands);
+        }
+        format!("fma({})", operands.join(", "))
+    }
+
+    /// `a * b + c` from the exact product as two floats (Dekker) and an exact sum (Knuth), so that it is right to an ulp
+    /// even where the terms cancel.
+    fn fused(&mut self, ty: Scalar) -> String {
+        let keep = |value: &str| pin(&format!("({value})"), ty);
+        let dropped = if ty == F32 { 12 } else { 27 };
+        let (half, mask) = (literal(word(ty), 1 << (dropped - 1)), literal(word(ty), ty.mask() >> dropped << dropped));
+        let head = |x: &str| from_bits(&format!("(({} + {half}) & {mask})", to_bits(x, ty)), ty);
+        let steps = [
+            ("a1", head("a")),
+            ("b1", head("b")),
+            ("a2", keep("a - a1")),
+            ("b2", keep("b - b1")),
+            ("product", keep("a * b")),
+            ("e1", keep(&format!("{} - product", keep("a1 * b1")))),
+            ("e2", keep(&format!("e1 + {}", keep("a1 * b2")))),
+            ("e3", keep(&format!("e2 + {}", keep("a2 * b1")))),
+            ("product_error", keep(&format!("e3 + {}", keep("a2 * b2")))),
+            ("sum", keep("product + c")),
+            ("share", keep("sum - product")),
+            (
+                "sum_error",
+                keep(&format!("{} + {}", keep(&format!("product - {}", keep("sum - share"))), keep("c - share"))),
+            ),
+            ("error", keep("sum_error + product_error")),
+        ];
+        let steps: String = steps.iter().map(|(name, value)| format!("    let {name} = {value};\n")).collect();
+        let is_plain = format!("{} | (error == {})", is_nan(&keep("error - error"), ty), literal(ty, 0));
+        format!("(a: {ty}, b: {ty}, c: {ty}) -> {ty} {{\n{steps}    return select(sum + error, sum, {is_plain});\n}}")
+    }
+}
+
+pub(super) fn compare(op: Compare, a: &str, b: &str, ty: Scalar) -> String {
+    match op {
+        Compare::Ne if a == b && ty.is_float() => is_nan(a, ty),
+        Compare::Eq | Compare::Le if a == b && ty.is_float() => format!("!{}", is_nan(a, ty)),
+        Compare::Eq => format!("{a} == {b}"),
+        // WGSL's own `!=` is false for a NaN.
+        Compare::Ne => format!("!({a} == {b})"),
+        Compare::Lt if ty == Bool => format!("!{a} & {b}"),
+        Compare::Le if ty == Bool => format!("!{a} | {b}"),
+        Compare::Lt => format!("{a} < {b}"),
+        Compare::Le => format!("{a} <= {b}"),
+    }
+}
+
+fn mul_high(ty: Scalar) -> String {
+    let (half, low) = (ty.bits() / 2, literal(ty, ty.mask() >> (ty.bits() / 2)));
+    format!(
+        "(a: {ty}, b: {ty}) -> {ty} {{
+    let first = (a >> {half}u) * (b & {low}) + (((a & {low}) * (b & {low})) >> {half}u);
+    let second = (a & {low}) * (b >> {half}u) + (first & {low});
+    return (a >> {half}u) * (b >> {half}u) + (first >> {half}u) + (second >> {half}u);
+}}"
+    )
+}

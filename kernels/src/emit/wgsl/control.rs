@@ -1,0 +1,147 @@
+//! Blocks, instructions, branches and loops.
+
+use super::arithmetic::{compare, pin};
+use super::scalars::{self, from_bits, literal, to_bits};
+use super::{Emitter, Record};
+use crate::ir::{Block, Inst, MessageId, Op, ParamId, Value};
+use crate::types::Scalar;
+
+/// Deeper branches become straight code with guarded effects, since drivers limit nesting, some of them silently.
+const MAX_BRANCH_DEPTH: usize = 24;
+
+pub(super) fn name(value: Value) -> String {
+    format!("v{}", value.0)
+}
+
+impl Emitter<'_> {
+    pub(super) fn define(&mut self, value: Value, expression: String) {
+        let ty = self.kernel.ty(value);
+        let expression = if self.pinned[value.index()] { pin(&expression, ty) } else { expression };
+        self.line(format!("let {} = {expression};", name(value)));
+    }
+
+    pub(super) fn block(&mut self, block: &Block) {
+        block.insts.iter().for_each(|inst| self.inst(inst));
+    }
+
+    fn typed(&self, values: &[Value]) -> Vec<(String, Scalar)> {
+        values.iter().map(|&value| (name(value), self.kernel.ty(value))).collect()
+    }
+
+    fn inst(&mut self, inst: &Inst) {
+        let kernel = self.kernel;
+        let result = || kernel.ty(inst.results[0]);
+        let expression = match inst.op {
+            Op::ThreadIndex(axis) => self.thread_index(axis),
+            Op::Dim(array, axis) => format!("i32({})", self.record.dim(array, usize::from(axis))),
+            Op::Argument(param, offset) => self.argument(param, offset as usize, result()),
+            Op::Unary(op, a) => self.unary(op, &name(a), result()),
+            Op::Binary(op, a, b) => self.binary(op, &name(a), &name(b), result()),
+            Op::Compare(op, a, b) => compare(op, &name(a), &name(b), kernel.ty(a)),
+            Op::MulAdd(a, b, c) => self.mul_add([&name(a), &name(b), &name(c)], result()),
+            Op::Select(condition, a, b) => format!("select({}, {}, {})", name(b), name(a), name(condition)),
+            Op::Cast(a) => self.cast(&name(a), kernel.ty(a), result()),
+            Op::Bitcast(a) => from_bits(&to_bits(&name(a), kernel.ty(a)), result()),
+            Op::Element { array, ref indices, message } => self.element(array, indices, message),
+            Op::Load(ref access) => return self.load(access, &inst.results),
+            Op::Store(ref access, ref values) => return self.store(access, values),
+            Op::Accumulate(ref access, ref values) => return self.accumulate(access, values),
+            Op::Atomic(op, ref access, value) => self.atomic(op, access, value),
+            Op::LocalLoad(local, index) => self.local_load(local, index),
+            Op::LocalStore(local, index, value) => return self.local_store(local, index, value),
+            Op::Assert { condition, message, ref values } => {
+                return self.fault_unless(&name(condition), message, &self.typed(values));
+            }
+            Op::Print(message, ref values) => return self.print(message, &self.typed(values)),
+            Op::If { condition, ref then, ref otherwise } => {
+                return self.branch(&name(condition), [then, otherwise], &inst.results);
+            }
+            Op::Loop { ref init, last, ref body } => return self.repeat(init, last, body, &inst.results),
+        };
+        self.define(inst.results[0], expression);
+    }
+
+    fn thread_index(&self, axis: u8) -> String {
+        let later = axis + 1..self.kernel.rank.unwrap_or(1);
+        let index =
+            later.rev().fold("thread".to_owned(), |index, axis| format!("{index} / {}", Record::launch_dim(axis)));
+        if axis == 0 { format!("i32({index})") } else { format!("i32({index} % {})", Record::launch_dim(axis)) }
+    }
+
+    fn argument(&self, param: ParamId, offset: usize, ty: Scalar) -> String {
+        let offset = self.record.offset(param) + offset;
+        let bits = match ty.size() {
+            8 => scalars::join_halves(&Record::word(offset), &Record::word(offset + 4)),
+            4 => Record::word(offset),
+            _ => format!("({} >> {}u)", Record::word(offset), offset % 4 * 8),
+        };
+        from_bits(&bits, ty)
+    }
+
+    /// After a fault the position is 0, which every binding has.
+    fn element(&mut self, array: ParamId, indices: &[Value], message: MessageId) -> String {
+        let dims: Vec<_> = (0..indices.len()).map(|axis| self.record.dim(array, axis)).collect();
+        let axes = || indices.iter().map(|&index| format!("bitcast<u32>({})", name(index))).zip(&dims);
+        let tests: Vec<_> = axes().map(|(index, dim)| format!("({index} < {dim})")).collect();
+        let inside = self.bind("let", tests.join(" & "));
+        let position = axes().fold(None, |outer, (index, dim)| match outer {
+            Some(outer) => Some(format!("({outer} * {dim} + {index})")),
+            None => Some(index),
+        });
+        let mut values = self.typed(indices);
+        values.extend(dims.iter().map(|dim| (dim.clone(), Scalar::U32)));
+        self.fault_unless(&inside, message, &values);
+        format!("i32(select(0u, {}, {inside}))", position.unwrap_or("0u".into()))
+    }
+
+    fn assign(&mut self, targets: &[String], values: &[Value]) {
+        targets.iter().zip(values).for_each(|(target, &value)| self.line(format!("{target} = {};", name(value))));
+    }
+
+    fn branch(&mut self, condition: &str, arms: [&Block; 2], results: &[Value]) {
+        if self.depth > MAX_BRANCH_DEPTH {
+            let outer = self.guard.clone();
+            for (arm, negation) in arms.into_iter().zip(["", "!"]) {
+                self.guard = format!("alive & {}", self.bind("let", format!("{outer} & {negation}{condition}")));
+                self.block(arm);
+            }
+            self.guard = outer;
+            for (index, &result) in results.iter().enumerate() {
+                let [then, otherwise] = arms.map(|arm| name(arm.yields[index]));
+                self.define(result, format!("select({otherwise}, {then}, {condition})"));
+            }
+            return;
+        }
+        let zero = |&result: &Value| format!("{}()", scalars::name(self.kernel.ty(result)));
+        let zeros: Vec<_> = results.iter().map(zero).collect();
+        let variables: Vec<_> = zeros.into_iter().map(|zero| self.bind("var", zero)).collect();
+        for (arm, head) in arms.into_iter().zip([format!("if {condition}"), "else".into()]) {
+            if head != "else" || !arm.insts.is_empty() || !results.is_empty() {
+                self.braces(head, |this| {
+                    this.block(arm);
+                    this.assign(&variables, &arm.yields);
+                });
+            }
+        }
+        results.iter().zip(variables).for_each(|(&result, variable)| self.define(result, variable));
+    }
+
+    fn repeat(&mut self, init: &[Value], last: Option<Value>, body: &Block, results: &[Value]) {
+        self.has_loops = true;
+        let mut variables: Vec<_> = init.iter().map(|&value| self.bind("var", name(value))).collect();
+        variables.extend(last.map(|last| self.bind("var", literal(self.kernel.ty(last), 0))));
+        self.braces("loop", |this| {
+            body.args.iter().zip(&variables).for_each(|(&arg, variable)| this.define(arg, variable.clone()));
+            this.block(body);
+            this.assign(&variables, &body.yields[1..]);
+            let mut again = format!("{} & {}", this.guard, name(body.yields[0]));
+            if let Some(last) = last {
+                let counter = name(body.args[init.len()]);
+                this.line(format!("{} = {counter} + {};", variables[init.len()], literal(this.kernel.ty(last), 1)));
+                again = format!("{again} & ({counter} != {})", name(last));
+            }
+            this.line(format!("if !({again}) {{ break; }}"));
+        });
+        results.iter().zip(variables).for_each(|(&result, variable)| self.define(result, variable));
+    }
+}

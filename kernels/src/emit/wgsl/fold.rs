@@ -1,0 +1,88 @@
+//! The levels of a reduction, in which a workgroup's threads combine their results before one of them stores.
+
+use super::control::name;
+use super::scalars::{self, is_nan};
+use super::{Emitter, WORKGROUP_SIZE};
+use crate::ir::{Binary, Value};
+use crate::types::Scalar;
+
+/// How the values that a workgroup stores are combined. Its threads all store to one element, outside every branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fold {
+    Sum,
+    /// A NaN reaches the result, here and in `Max`. Of `bool`s they are "all" and "any".
+    Min,
+    Max,
+}
+
+impl Emitter<'_> {
+    /// The workgroup's result, in its first thread.
+    pub(super) fn fold_value(&mut self, fold: Fold, value: Value) -> String {
+        let (value, ty) = (name(value), self.kernel.ty(value));
+        let arguments = match self.target.subgroups {
+            true => "member, subgroup, subgroup_lane, subgroup_size",
+            false => "member",
+        };
+        let wide = match ty {
+            Scalar::Bool => Scalar::U32,
+            Scalar::F16 => Scalar::F32,
+            _ => ty,
+        };
+        let widened = self.cast(&value, ty, wide);
+        let result = self.call(&format!("fold_{wide}"), |this| this.tree(fold, wide), &[&widened, arguments]);
+        let result = if ty == Scalar::Bool { format!("{result} != 0u") } else { self.cast(&result, wide, ty) };
+        self.bind("let", result)
+    }
+
+    /// Subgroups combine their lanes by shuffles, and the workgroup its subgroups through memory, both in pairs.
+    fn tree(&mut self, fold: Fold, ty: Scalar) -> String {
+        let holder = scalars::name(ty);
+        let keeps = |symbol: &str| match ty.is_float() {
+            true => format!("select(a, b, (b {symbol} a) | {})", is_nan("b", ty)),
+            false => format!("select(a, b, b {symbol} a)"),
+        };
+        let combined = match fold {
+            Fold::Sum => self.binary(Binary::Add, "a", "b", ty),
+            Fold::Min => keeps("<"),
+            Fold::Max => keeps(">"),
+        };
+        let combine = format!("combine_{ty}");
+        self.call(&combine, |_| format!("(a: {holder}, b: {holder}) -> {holder} {{ return {combined}; }}"), &[]);
+        let shuffle = |word: &str| format!("subgroupShuffleXor({word}, step)");
+        let other = match ty.size() {
+            8 => {
+                let pair = scalars::to_pair("total", ty);
+                scalars::from_bits(
+                    &scalars::join_halves(&shuffle(&format!("{pair}.x")), &shuffle(&format!("{pair}.y"))),
+                    ty,
+                )
+            }
+            _ => shuffle("total"),
+        };
+        let (parameters, start) = match self.target.subgroups {
+            true => (
+                ", subgroup: u32, lane: u32, size: u32",
+                format!(
+                    "var total = value;
+    for (var step = 1u; step < size; step *= 2u) {{ total = {combine}(total, {other}); }}
+    if lane == 0u {{ parts_{ty}[subgroup] = total; }}
+    let count = {WORKGROUP_SIZE}u / size;"
+                ),
+            ),
+            false => ("", format!("parts_{ty}[member] = value;\n    let count = {WORKGROUP_SIZE}u;")),
+        };
+        format!(
+            "(value: {holder}, member: u32{parameters}) -> {holder} {{
+    workgroupBarrier();
+    {start}
+    for (var step = count / 2u; step > 0u; step /= 2u) {{
+        workgroupBarrier();
+        if member < step {{ parts_{ty}[member] = {combine}(parts_{ty}[member], parts_{ty}[member + step]); }}
+    }}
+    workgroupBarrier();
+    return parts_{ty}[0];
+}}
+var<workgroup> parts_{ty}: array<{holder}, {WORKGROUP_SIZE}>;"
+        )
+    }
+}

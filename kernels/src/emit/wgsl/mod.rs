@@ -1,0 +1,232 @@
+//! From the IR to a WGSL compute shader.
+//!
+//! A shader has one bind group: the launch record (see `Record`), the status buffer (see `status`), and then each array
+//! that the kernel reaches, as flat words in the host's layout.
+
+mod arithmetic;
+mod control;
+mod fold;
+mod memory;
+mod record;
+mod scalars;
+pub mod status;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+pub use fold::Fold;
+use memory::Storage;
+pub use record::Record;
+use record::{END, FIRST, ID};
+
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Block, Kernel, Op, ParamId, Value};
+use crate::types::{Scalar, comma_separated};
+
+/// The threads of a workgroup.
+pub const WORKGROUP_SIZE: u32 = 128;
+
+/// The binding of the first array.
+const FIRST_ARRAY_BINDING: u32 = 2;
+
+const SUBGROUP_INPUTS: &str = "    @builtin(subgroup_id) subgroup: u32,
+    @builtin(subgroup_invocation_id) subgroup_lane: u32,
+    @builtin(subgroup_size) subgroup_size: u32,
+";
+
+/// What an adapter offers. The default is what every WebGPU adapter does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Target {
+    pub i64: bool,
+    /// Needs `i64`.
+    pub f64: bool,
+    pub f32_atomics: bool,
+    pub i64_atomics: bool,
+    pub subgroups: bool,
+    /// Whether the driver may end long loops early, so that each thread must check that it has not.
+    pub cuts_loops: bool,
+    /// Whether the driver's `fma` may round twice.
+    pub splits_fma: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Shader {
+    /// Its entry point is `main`.
+    pub text: String,
+    pub record: Record,
+    /// The parameter that each array binding holds, and whether the shader writes it.
+    pub arrays: Vec<(ParamId, bool)>,
+    pub prints: bool,
+}
+
+/// The shader, or what the target lacks for it.
+pub fn emit(kernel: &Kernel, fold: Option<Fold>, target: Target) -> Result<Shader, Diagnostic> {
+    let storage = memory::plan(kernel, target);
+    check_support(kernel, target, &storage)?;
+    let stores = |block: &Block| block.any(&|op| matches!(op, Op::Store(..)));
+    if fold.is_some() && kernel.body.insts.iter().any(|inst| inst.op.blocks().any(stores)) {
+        return Err(Diagnostic::error("a workgroup cannot combine what is stored under a condition"));
+    }
+    let mut emitter = Emitter {
+        kernel,
+        fold,
+        target,
+        record: Record::new(kernel),
+        storage,
+        pinned: arithmetic::pinned_values(kernel),
+        helpers: BTreeMap::new(),
+        code: String::new(),
+        depth: 1,
+        guard: "alive".into(),
+        names: 0,
+        fault_values: 0,
+        has_loops: false,
+    };
+    emitter.main();
+    Ok(emitter.finish())
+}
+
+fn check_support(kernel: &Kernel, target: Target, storage: &[Option<Storage>]) -> Result<(), Diagnostic> {
+    let mut lack = None;
+    kernel.body.walk(&mut |inst| {
+        let mut feature = None;
+        let mut check = |value: Value| match kernel.ty(value) {
+            Scalar::F64 if !target.f64 => feature = Some("`f64`"),
+            Scalar::I64 | Scalar::U64 if !target.i64 => feature = Some("64-bit integers"),
+            _ => {}
+        };
+        inst.op.operands(&mut check);
+        inst.results.iter().copied().for_each(check);
+        let storage = inst.op.access().and_then(|access| storage[access.array.index()]);
+        if !target.i64_atomics && storage.is_some_and(|storage| storage.atomic && storage.word.size() == 8) {
+            feature = feature.or(Some("64-bit atomics"));
+        }
+        lack = lack.or(feature.map(|feature| (feature, inst.span)));
+    });
+    let Some((feature, span)) = lack else { return Ok(()) };
+    Err(Diagnostic::error(format!("kernel `{}` needs {feature}, which this GPU lacks", kernel.name))
+        .label(kernel.sources.locate(span), "first needed here")
+        .help("use 32-bit types, give this entry `device = \"cpu\"`, or pick another adapter with `--adapter`"))
+}
+
+struct Emitter<'a> {
+    kernel: &'a Kernel,
+    fold: Option<Fold>,
+    target: Target,
+    record: Record,
+    /// For each parameter that is an array which the kernel reaches.
+    storage: Vec<Option<Storage>>,
+    /// For each value, whether the driver must not see how it was computed.
+    pinned: Vec<bool>,
+    /// The functions that `main` calls, by name.
+    helpers: BTreeMap<String, String>,
+    /// The body of `main`.
+    code: String,
+    depth: usize,
+    /// The condition under which the code being written may have effects.
+    guard: String,
+    names: usize,
+    /// The most values that a fault has.
+    fault_values: usize,
+    has_loops: bool,
+}
+
+impl Emitter<'_> {
+    fn line(&mut self, line: impl AsRef<str>) {
+        let _ = writeln!(self.code, "{:indent$}{}", "", line.as_ref(), indent = 4 * self.depth);
+    }
+
+    /// Writes `head { .. }`.
+    fn braces(&mut self, head: impl AsRef<str>, inside: impl FnOnce(&mut Self)) {
+        self.line(format!("{} {{", head.as_ref()));
+        self.depth += 1;
+        inside(self);
+        self.depth -= 1;
+        self.line("}");
+    }
+
+    /// Gives an expression a new name.
+    fn bind(&mut self, keyword: &str, expression: impl AsRef<str>) -> String {
+        self.names += 1;
+        let name = format!("t{}", self.names);
+        self.line(format!("{keyword} {name} = {};", expression.as_ref()));
+        name
+    }
+
+    /// A call of a function, given the text that follows its name.
+    fn call(&mut self, name: &str, definition: impl FnOnce(&mut Self) -> String, arguments: &[&str]) -> String {
+        if !self.helpers.contains_key(name) {
+            let definition = definition(self);
+            self.helpers.insert(name.to_owned(), format!("fn {name}{definition}\n"));
+        }
+        format!("{name}({})", comma_separated(arguments))
+    }
+
+    fn main(&mut self) {
+        let kernel = self.kernel;
+        for (index, local) in kernel.locals.iter().enumerate().filter(|(_, local)| local.table.is_none()) {
+            self.line(format!("var local{index}: array<{}, {}>;", scalars::name(local.ty), local.len.max(1)));
+        }
+        let mut constants = std::collections::BTreeSet::new();
+        kernel.body.walk(&mut |inst| {
+            inst.op.operands(|value| _ = constants.insert(value));
+            constants.extend(inst.op.blocks().flat_map(|block| &block.yields));
+        });
+        // A `let` keeps WGSL from evaluating `x / 0` and the like while it compiles, which would be an error.
+        for value in constants {
+            if let Some(bits) = kernel.constant(value) {
+                let constant = self.constant(kernel.ty(value), bits);
+                self.define(value, constant);
+            }
+        }
+        self.block(&kernel.body);
+        self.report();
+    }
+
+    fn finish(self) -> Shader {
+        let mut text = format!("// {}\n", self.kernel.name.escape_debug());
+        if self.target.f64 && self.kernel.values.iter().any(|value| value.ty == Scalar::F64) {
+            text.push_str("enable wgpu_f64;\n");
+        }
+        let _ = writeln!(text, "\n{}\n{}", status::declarations(), self.record.declaration());
+        let mut arrays = Vec::new();
+        for (index, storage) in self.storage.iter().enumerate() {
+            let Some(storage) = storage else { continue };
+            let binding = FIRST_ARRAY_BINDING as usize + arrays.len();
+            let name = self.kernel.params[index].name.escape_debug();
+            let _ = writeln!(text, "@group(0) @binding({binding}) {} // {name}", storage.declaration(index));
+            arrays.push((ParamId(index as u32), storage.written));
+        }
+        text.push_str(&memory::tables(self.kernel, self.target));
+        self.helpers.values().for_each(|helper| _ = write!(text, "\n{helper}"));
+        let prints = self.kernel.body.any(&|op| matches!(op, Op::Print(..)));
+        let (mut inputs, mut is_idle) =
+            ("", format!("thread >= {END} || (status.failed != 0u && status.failed != {ID})"));
+        if self.fold.is_some() {
+            // All of a workgroup must reach its barriers, or none of it.
+            is_idle = format!("first >= {END}");
+            inputs = if self.target.subgroups { SUBGROUP_INPUTS } else { "" };
+        }
+        let _ = write!(
+            text,
+            "
+@compute @workgroup_size({WORKGROUP_SIZE})
+fn main(
+    @builtin(workgroup_id) group: vec3<u32>,
+    @builtin(num_workgroups) groups: vec3<u32>,
+    @builtin(local_invocation_index) member: u32,
+{inputs}) {{
+    let first = {FIRST} + (group.y * groups.x + group.x) * {WORKGROUP_SIZE}u;
+    let thread = first + member;
+    if {is_idle} {{ return; }}
+    var alive = true;
+    var fault: array<vec2<u32>, {fault_len}>;
+    var lines = 0u;
+{code}}}
+",
+            fault_len = self.fault_values + 1,
+            code = self.code,
+        );
+        Shader { text, record: self.record, arrays, prints }
+    }
+}
