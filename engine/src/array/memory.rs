@@ -16,6 +16,7 @@ use weft_kernels::Type;
 
 use super::buffer::Buffer;
 use super::element::{Element, check_type, type_of};
+use super::mirror::{Mirror, Newest};
 use crate::error::Result;
 
 /// Elements start on a cache line, so that whole vectors do not straddle two.
@@ -28,6 +29,7 @@ pub(super) struct Memory {
     words: Box<[UnsafeCell<u64>]>,
     len: usize,
     unset_padding: Option<Box<UnsetPadding>>,
+    pub mirror: Mirror,
 }
 
 #[derive(Debug)]
@@ -37,24 +39,45 @@ struct UnsetPadding {
     zeroed: Once,
 }
 
-// SAFETY: the only write through `&self` is in `zero_padding`, under a `Once` that every shared view waits for.
+// SAFETY: the only writes through `&self` are in `zero_padding` and `fetch`, and every shared view waits for both.
 unsafe impl Sync for Memory {}
 
 impl Memory {
     pub fn zeroed(len: usize) -> Option<Memory> {
         let words = len.checked_add(ALIGNMENT)?.div_ceil(size_of::<u64>());
         Layout::array::<u64>(words).ok()?;
-        Some(Memory { words: bytemuck::try_zeroed_slice_box(words).ok()?, len, unset_padding: None })
+        Some(Memory {
+            words: bytemuck::try_zeroed_slice_box(words).ok()?,
+            len,
+            unset_padding: None,
+            mirror: Mirror::default(),
+        })
     }
 
-    pub fn bytes(&self) -> &[u8] {
+    /// Brings the elements back from a device, if only it has them.
+    #[inline]
+    pub fn fetch(&self) -> Result<()> {
         self.zero_padding();
+        if self.mirror.newest() != Newest::Remote {
+            return Ok(());
+        }
+        // SAFETY: the range lies in `words`. No reference to it exists, since marking the device's copy as the newest
+        // took `&mut self`, and every later view comes here first and waits.
+        self.mirror.fetch(|remote| remote.read(unsafe { slice::from_raw_parts_mut(self.start(), self.len) }))
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        // The device reports its failure itself.
+        let _ = self.fetch();
         // SAFETY: the range lies in `words` and is initialised, and nothing writes it while `self` is borrowed.
         unsafe { slice::from_raw_parts(self.start(), self.len) }
     }
 
+    #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        self.zero_padding();
+        let _ = self.fetch();
+        self.mirror.set_newest(Newest::Host);
         // SAFETY: as in `bytes`, and the borrow is exclusive.
         unsafe { slice::from_raw_parts_mut(self.start(), self.len) }
     }
@@ -105,6 +128,7 @@ impl Buffer {
     /// The elements, if they are `T`s.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         check_type::<T>(self.ty())?;
+        self.fetch()?;
         let start = if is_string::<T>() { self.strings().as_ptr().cast() } else { self.bytes().as_ptr().cast() };
         // SAFETY: `T` has the elements' layout and, by `Element`'s contract, any bits are a `T` if each `bool` is 0 or
         // 1, which every writer of a buffer keeps.
@@ -113,6 +137,7 @@ impl Buffer {
 
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
         check_type::<T>(self.ty())?;
+        self.fetch()?;
         let start: *mut T = match is_string::<T>() {
             true => self.strings_mut().as_mut_ptr().cast(),
             false => self.bytes_mut().as_mut_ptr().cast(),

@@ -1,0 +1,114 @@
+//! An array's second copy, in a device's own memory, and which of the two is up to date.
+#![cfg_attr(not(feature = "gpu"), allow(dead_code))]
+
+use std::any::Any;
+use std::fmt;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::Buffer;
+use crate::error::Result;
+
+pub(crate) trait Remote: Any + Send + Sync {
+    /// Waits for the device, and copies the elements to the host. A failure also stays with the device, which reports it
+    /// at its next synchronisation.
+    fn read(&self, bytes: &mut [u8]) -> Result<()>;
+}
+
+/// Where the present elements are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Newest {
+    /// Nothing has written any, so new memory on a device holds them as well.
+    Zeros,
+    Host,
+    Both,
+    Remote,
+}
+
+#[derive(Default)]
+pub(super) struct Mirror {
+    newest: AtomicU8,
+    remote: Mutex<Option<Arc<dyn Remote>>>,
+    /// Held while the elements come back, so that only one thread brings them.
+    fetching: Mutex<()>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Mirror {
+    #[inline]
+    pub fn newest(&self) -> Newest {
+        [Newest::Zeros, Newest::Host, Newest::Both, Newest::Remote]
+            [usize::from(self.newest.load(Ordering::Acquire) % 4)]
+    }
+
+    #[inline]
+    pub fn set_newest(&mut self, newest: Newest) {
+        *self.newest.get_mut() = newest as u8;
+    }
+
+    /// Calls `read` if only the device has the elements. Afterwards the host's count as present, even if it failed.
+    #[cold]
+    pub fn fetch(&self, read: impl FnOnce(&dyn Remote) -> Result<()>) -> Result<()> {
+        let _fetching = lock(&self.fetching);
+        let Some(remote) = lock(&self.remote).clone().filter(|_| self.newest() == Newest::Remote) else {
+            return Ok(());
+        };
+        let result = read(&*remote);
+        self.newest.store(Newest::Both as u8, Ordering::Release);
+        result
+    }
+}
+
+impl fmt::Debug for Mirror {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.newest().fmt(f)
+    }
+}
+
+impl Buffer {
+    pub fn newest(&self) -> Newest {
+        self.memory.mirror.newest()
+    }
+
+    /// Brings the elements to the host, as `bytes` does, and tells if that fails.
+    #[inline]
+    pub fn fetch(&self) -> Result<()> {
+        self.memory.fetch()
+    }
+
+    pub fn remote(&self) -> Option<Arc<dyn Remote>> {
+        lock(&self.memory.mirror.remote).clone()
+    }
+
+    /// Notes a copy that holds what the host does.
+    pub fn set_remote(&self, remote: Arc<dyn Remote>) {
+        let mirror = &self.memory.mirror;
+        *lock(&mirror.remote) = Some(remote);
+        let matched = |newest| (newest != Newest::Remote as u8).then_some(Newest::Both as u8);
+        let _ = mirror.newest.fetch_update(Ordering::AcqRel, Ordering::Acquire, matched);
+    }
+
+    /// Notes that the device has written its copy.
+    pub fn mark_remote_written(&mut self) {
+        self.memory.mirror.set_newest(Newest::Remote);
+    }
+
+    /// Notes that the host is about to write every element, and so needs none from the device.
+    #[inline]
+    pub fn mark_overwritten(&mut self) {
+        self.memory.mirror.set_newest(Newest::Host);
+    }
+
+    /// Leaves the elements on the host alone.
+    pub fn leave_device(&mut self) -> Result<()> {
+        self.fetch()?;
+        if self.newest() != Newest::Zeros {
+            self.memory.mirror = Mirror::default();
+            self.mark_overwritten();
+        }
+        Ok(())
+    }
+}
