@@ -1,14 +1,18 @@
 //! File formats.
 
 mod atomic;
+mod columns;
 mod npy;
 mod npy_layout;
+mod npz;
+mod read;
 
 use std::path::Path;
 
-use weft_kernels::Diagnostic;
+use weft_kernels::{Diagnostic, Scalar};
 
 pub(crate) use self::atomic::replace_file;
+pub(crate) use self::read::{Wanted, load_array, load_mesh};
 use crate::array::{AnyArray, Array, Element, ElementType};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -16,7 +20,37 @@ pub(crate) fn io_error(action: &str, path: &Path, cause: std::io::Error) -> Erro
     Error::new(ErrorKind::Io, Diagnostic::error(format!("cannot {action} `{}`: {cause}", path.display())))
 }
 
+/// A file's extension in lower case.
+pub(crate) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// PLY's name for a scalar. It has none for `bool` and `f16`.
+fn ply_type(scalar: Scalar) -> &'static str {
+    match scalar {
+        Scalar::I8 => "char",
+        Scalar::Bool | Scalar::U8 => "uchar",
+        Scalar::I16 => "short",
+        Scalar::U16 => "ushort",
+        Scalar::I32 => "int",
+        Scalar::U32 => "uint",
+        Scalar::I64 => "int64",
+        Scalar::U64 => "uint64",
+        Scalar::F16 | Scalar::F32 => "float",
+        Scalar::F64 => "double",
+    }
+}
+
 impl AnyArray {
+    /// Reads a `.npy`, `.npz`, `.csv`, `.obj`, `.ply` or `.stl` file, if every number fits `element`.
+    ///
+    /// `select` names an entry of a `.npz` file, or columns of a table or of a mesh's vertices. Without it, a mesh
+    /// gives its triangles as `IVec3`, and its points as `Vec3`.
+    pub fn load(element: &ElementType, path: impl AsRef<Path>, select: &[&str]) -> Result<AnyArray> {
+        let select: Vec<String> = select.iter().map(|name| name.to_string()).collect();
+        load_array(&element.0, path.as_ref(), Wanted { name: "", select: &select }).map(AnyArray)
+    }
+
     /// Reads a NumPy `.npy` file of any byte order, memory order and numeric type, if every number fits `element`.
     ///
     /// The last axes make up the element, so `(n, 3)` is n `Vec3`. A matrix is `[row][col]`, and a struct is a record.
@@ -31,6 +65,11 @@ impl AnyArray {
 }
 
 impl<T: Element> Array<T> {
+    /// Reads a file of any format, as [`AnyArray::load`] does.
+    pub fn load(path: impl AsRef<Path>, select: &[&str]) -> Result<Array<T>> {
+        AnyArray::load(&ElementType::of::<T>()?, path, select)?.into_array()
+    }
+
     /// Reads a NumPy `.npy` file, as [`AnyArray::load_npy`] does.
     pub fn load_npy(path: impl AsRef<Path>) -> Result<Array<T>> {
         AnyArray::load_npy(&ElementType::of::<T>()?, path)?.into_array()

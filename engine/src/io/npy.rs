@@ -27,7 +27,7 @@ pub(super) fn load(ty: &Type, path: &Path) -> Result<Buffer> {
 }
 
 /// Reads a file of `len` bytes.
-fn read(ty: &Type, mut file: impl Read, len: u64) -> Result<Buffer> {
+pub(super) fn read(ty: &Type, mut file: impl Read, len: u64) -> Result<Buffer> {
     let mut start = Vec::new();
     file.by_ref().take(MAX_HEADER_BYTES).read_to_end(&mut start).map_err(damaged)?;
     let mut rest = &start[..];
@@ -129,30 +129,42 @@ fn read_strings(header: NpyHeader, data: impl Read, shape: &[usize], mut positio
 }
 
 pub(super) fn save(buffer: &Buffer, path: &Path) -> Result<()> {
+    replace_file(path, |out| write(buffer, out))
+}
+
+pub(super) fn write(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
     let shape: Vec<u64> = buffer.full_shape().map(|dim| dim as u64).collect();
     if *buffer.ty() == Type::String {
-        return replace_file(path, |out| write_strings(buffer.strings(), &shape, out));
+        return write_strings(buffer.strings(), &shape, out);
     }
+    let dtype = dtype_of(&base(buffer.ty()));
+    write_items(buffer, WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(out).write_header_only()?)
+}
+
+/// The numbers of an array with no padding, and its matrices by rows.
+pub(super) fn write_items(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
     let base = base(buffer.ty());
     let dtype = dtype_of(&base);
-    let (links, item_size) = (links(&dtype, &base)?, size(&dtype));
-    replace_file(path, |out| {
-        let out = WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(out).write_header_only()?;
-        if buffer.bytes().is_empty() || is_verbatim(&links, item_size, buffer.ty()) {
-            return out.write_all(buffer.bytes());
+    let (links, item_size) = (links(&dtype, &base).map_err(io::Error::other)?, size(&dtype));
+    if buffer.bytes().is_empty() || is_verbatim(&links, item_size, buffer.ty()) {
+        return out.write_all(buffer.bytes());
+    }
+    let (offsets, mut block) = (component_offsets(buffer.ty()), Vec::new());
+    for element in buffer.bytes().chunks_exact(buffer.element_size()) {
+        for offset in &offsets {
+            links.iter().for_each(|link| block.extend(&element[offset + link.offset..][..link.scalar.size()]));
         }
-        let (offsets, mut block) = (component_offsets(buffer.ty()), Vec::new());
-        for element in buffer.bytes().chunks_exact(buffer.element_size()) {
-            for offset in &offsets {
-                links.iter().for_each(|link| block.extend(&element[offset + link.offset..][..link.scalar.size()]));
-            }
-            if block.len() >= BLOCK_BYTES {
-                out.write_all(&block)?;
-                block.clear();
-            }
+        if block.len() >= BLOCK_BYTES {
+            out.write_all(&block)?;
+            block.clear();
         }
-        out.write_all(&block)
-    })
+    }
+    out.write_all(&block)
+}
+
+/// Reads what `write_items` wrote.
+pub(super) fn read_items(data: &[u8], ty: &Type, shape: &[usize]) -> Result<Buffer> {
+    read_numbers(&dtype_of(&base(ty)), data, ty, shape, Positions::new(&[], Order::C))
 }
 
 fn write_strings(strings: &[String], shape: &[u64], out: &mut dyn Write) -> io::Result<()> {

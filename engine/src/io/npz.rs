@@ -1,0 +1,70 @@
+//! NumPy's `.npz` files: a zip archive of `.npy` files.
+
+use std::io::{self, Read, Write};
+
+use flate2::bufread::DeflateDecoder;
+use rawzip::{CompressionMethod, ZipArchive, ZipArchiveWriter};
+use weft_kernels::Type;
+
+use super::npy;
+use super::read::{Wanted, refuse};
+use crate::array::Buffer;
+use crate::error::{Error, Result};
+
+/// Deflate cannot shrink data further, so an entry that claims more is false.
+const MAX_COMPRESSION: u64 = 1032;
+
+/// The selected entry, or else the one of the array's name, or else the only one.
+pub(super) fn read(bytes: &[u8], ty: &Type, wanted: Wanted<'_>) -> Result<Buffer> {
+    let archive = ZipArchive::from_slice(bytes).map_err(damaged)?;
+    let (mut records, mut entries) = (archive.entries(), Vec::new());
+    while let Some(record) = records.next_entry().map_err(damaged)? {
+        let name = String::from_utf8_lossy(record.file_path().as_ref()).into_owned();
+        entries.extend(name.strip_suffix(".npy").map(|name| (name.to_string(), record)));
+    }
+    let named = |wanted: &str| entries.iter().rfind(|(name, _)| name == wanted);
+    let (found, problem) = match wanted.select {
+        [] => {
+            (named(wanted.name).or(entries.first().filter(|_| entries.len() == 1)), "cannot tell which array to read")
+        }
+        [name] => (named(name), "the selected array is not there"),
+        _ => (None, "only one array can be selected"),
+    };
+    let Some((name, record)) = found else {
+        let names: Vec<&str> = entries.iter().map(|(name, _)| name.as_str()).take(24).collect();
+        let error = refuse(problem, format!("name one, as in `select = \"{}\"`", names.first().unwrap_or(&"arr_0")));
+        return Err(error.map(|error| error.note(format!("the arrays are `{}`", names.join("`, `")))));
+    };
+    let (entry, len) = (archive.get_entry(record.wayfinder()).map_err(damaged)?, record.uncompressed_size_hint());
+    if len / MAX_COMPRESSION > entry.data().len() as u64 {
+        return Err(damaged(format!("`{name}` cannot be {len} bytes long")));
+    }
+    let data: Box<dyn Read> = match record.compression_method() {
+        CompressionMethod::STORE => Box::new(entry.data()),
+        CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(entry.data())),
+        other => return Err(damaged(format!("it is compressed with {other:?}"))),
+    };
+    let mut data = entry.verifying_reader(data);
+    let buffer = npy::read(ty, &mut data, len);
+    let buffer = buffer.map_err(|error| error.map(|error| error.note(format!("in the array `{name}`"))))?;
+    // The checksum is tested at the end of the data.
+    data.read(&mut [0]).map(|_| buffer).map_err(damaged)
+}
+
+/// Uncompressed, as `numpy.savez` writes it.
+pub(super) fn write(arrays: &[(String, Buffer)], out: &mut dyn Write) -> io::Result<()> {
+    let mut archive = ZipArchiveWriter::new(out);
+    for (name, buffer) in arrays {
+        let name = format!("{name}.npy");
+        let (mut entry, config) = archive.new_file(name.as_str()).start().map_err(io::Error::other)?;
+        let mut data = config.wrap(&mut entry);
+        npy::write(buffer, &mut data)?;
+        let (_, descriptor) = data.finish().map_err(io::Error::other)?;
+        entry.finish(descriptor).map_err(io::Error::other)?;
+    }
+    archive.finish().map(drop).map_err(io::Error::other)
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    refuse(format!("not a valid .npz file: {cause}"), "write it again with `numpy.savez`")
+}

@@ -1,0 +1,107 @@
+//! Input files. The extension picks the format.
+
+mod csv;
+mod obj;
+mod ply;
+mod polygon;
+mod stl;
+mod surface;
+mod table;
+
+use std::path::Path;
+
+use glam::{DVec3, IVec3};
+use weft_kernels::{Diagnostic, Type};
+
+use self::surface::Surface;
+use super::{extension, io_error, npy, npz};
+use crate::array::Buffer;
+use crate::error::{Error, Result};
+
+/// Which part of a file an array takes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Wanted<'a> {
+    /// The array's own name, which picks the part of that name if there is one.
+    pub name: &'a str,
+    /// The entry or the columns that the user named. They must exist.
+    pub select: &'a [String],
+}
+
+/// Reads an array from a file of any format.
+pub(crate) fn load_array(ty: &Type, path: &Path, wanted: Wanted<'_>) -> Result<Buffer> {
+    match extension(path).as_str() {
+        "npz" => npz::read(&read(path)?, ty, wanted).map_err(within(path)),
+        "csv" | "tsv" | "txt" => csv::read(&read(path)?, ty, wanted).map_err(within(path)),
+        "obj" | "ply" | "stl" => load_surface(path)?.array(ty, wanted).map_err(within(path)),
+        "npy" if wanted.select.is_empty() => npy::load(ty, path),
+        "npy" => Err(within(path)(refuse("there is one array, and nothing to select", "remove `select`"))),
+        _ => Err(unknown_format(path, ".npy, .npz, .csv, .obj, .ply or .stl")),
+    }
+}
+
+/// Reads the points of an OBJ, PLY or STL file, and its faces as triangles, whose indices are all in range.
+pub(crate) fn load_mesh(path: &Path) -> Result<(Vec<DVec3>, Vec<IVec3>)> {
+    let surface = load_surface(path)?;
+    let points = surface.points().map_err(within(path))?;
+    let triangles = surface.triangles(&points).map_err(within(path))?;
+    Ok((points, triangles))
+}
+
+fn load_surface(path: &Path) -> Result<Surface> {
+    let parse = match extension(path).as_str() {
+        "obj" => obj::read,
+        "ply" => ply::read,
+        "stl" => stl::read,
+        _ => return Err(unknown_format(path, ".obj, .ply or .stl")),
+    };
+    parse(&read(path)?).map_err(within(path))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|cause| io_error("read", path, cause))
+}
+
+fn unknown_format(path: &Path, known: &str) -> Error {
+    refuse(format!("cannot tell the format of `{}`", path.display()), format!("its name must end in {known}"))
+}
+
+fn within(path: &Path) -> impl Fn(Error) -> Error {
+    move |error| {
+        error.map(|error| Diagnostic { message: format!("in `{}`: {}", path.display(), error.message), ..error })
+    }
+}
+
+pub(super) fn refuse(message: impl Into<String>, help: impl Into<String>) -> Error {
+    Error::invalid(Diagnostic::error(message).help(help))
+}
+
+/// A file's text without its byte order mark. Bytes that are not UTF-8 do no harm in comments and titles.
+fn text(bytes: &[u8]) -> Result<std::borrow::Cow<'_, str>> {
+    if bytes.contains(&0) {
+        return Err(refuse("it is not UTF-8 text", "save it as UTF-8, not as UTF-16 or in a binary format"));
+    }
+    Ok(String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)))
+}
+
+/// The lines of a text with their numbers, however they end.
+fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines().flat_map(|line| line.split('\r')))
+}
+
+/// A word of a file, short enough for a message.
+fn excerpt(word: &str) -> String {
+    word.chars().take(40).flat_map(char::escape_debug).collect()
+}
+
+/// The three coordinates that `words` starts with.
+fn coordinates<'a>(mut words: impl Iterator<Item = &'a str>, line: usize) -> Result<[f64; 3]> {
+    let mut point = [0.0; 3];
+    for coordinate in &mut point {
+        let word = words.next().unwrap_or("");
+        *coordinate = word.parse().map_err(|_| {
+            let help = "a vertex is three numbers, with decimal points and with spaces between them";
+            refuse(format!("line {line}: expected a coordinate, found `{}`", excerpt(word)), help)
+        })?;
+    }
+    Ok(point)
+}
