@@ -1,4 +1,84 @@
-//! A simulation engine.
+//! A simulation engine. Typed arrays are the components of entities, and kernels, written in Rust's syntax with glam's
+//! types, are their systems. A kernel is compiled at run time for every core and SIMD lane of the CPU, or for a GPU.
+//!
+//! # One kernel
+//!
+//! A launch runs a kernel's body once for each index, which [`kernels!`] checks as the program builds.
+//!
+//! ```
+//! use weft::{Device, kernels};
+//!
+//! let kernels = kernels! { #[kernel] fn scale(x: &mut Array<f32>, by: f32) { x[tid()] *= by; } };
+//! let mut heights = vec![1.0_f32, 2.0, 3.0];
+//! kernels.kernel("scale", &Device::cpu())?.launch((&mut heights, 2.0))?;
+//! assert_eq!(heights, [2.0, 4.0, 6.0]);
+//! # Ok::<(), weft::Error>(())
+//! ```
+//!
+//! # Arrays
+//!
+//! An [`Array`] has any rank, and holds any [`Element`](trait@Element): numbers, glam's types, strings, or your structs.
+//!
+//! ```
+//! use weft::{Array, Device};
+//!
+//! let table = Array::<f32>::from_literal([[1, 2, 3], [4, 5, 6]])?;
+//! assert_eq!(table[[1, 2]], 6.0);
+//! assert_eq!(table.sum_along(0, &Device::cpu())?.to_string(), "[5, 7, 9]");
+//! # Ok::<(), weft::Error>(())
+//! ```
+//!
+//! # A simulation
+//!
+//! A [`Simulation`] holds entities, parameters and a list of [`Op`]s. A kernel runs on every entity that has the arrays
+//! it names, and whole-array expressions need no kernel at all.
+//!
+//! ```
+//! use weft::glam::Vec3;
+//! use weft::{Array, Device, Op, Simulation, Stage, kernels};
+//!
+//! let kernels = kernels! {
+//!     #[kernel]
+//!     fn drift(position: &mut Array<Vec3>, velocity: &Array<Vec3>, dt: f32) {
+//!         position[tid()] += velocity[tid()] * dt;
+//!     }
+//! };
+//! let mut simulation = Simulation::new(&Device::cpu(), &kernels);
+//! simulation.insert("rain", "position", Array::<Vec3>::zeros([1000])?)?;
+//! simulation.insert("rain", "velocity", Array::filled([1000], Vec3::X)?)?;
+//! simulation.set("dt", 0.25)?;
+//! simulation.add(Stage::Step, Op::kernel("drift"));
+//! simulation.add(Stage::Step, Op::set("velocity", "velocity / 2.0"));
+//! simulation.step(2)?;
+//!
+//! assert_eq!(simulation.read::<Vec3>("position")?[0], Vec3::new(0.375, 0.0, 0.0));
+//! assert_eq!(simulation.eval("sum(position.x)")?.as_slice::<f32>()?, [375.0]);
+//! # Ok::<(), weft::Error>(())
+//! ```
+//!
+//! # Scenes
+//!
+//! A [`Scene`] says the same in a TOML file, with checks, and is what the `weft` command runs. [`Scene::build`] makes a
+//! simulation of it, and [`test_scenes`] runs a folder of them from `cargo test`.
+//!
+//! # Inside a bevy_ecs application
+//!
+//! A simulation is a resource that a system can step, and [`Kernel::launch_each`] runs a kernel in place over the
+//! application's own components. The [`bevy_ecs`], [`glam`] and [`half`] that weft uses are re-exported.
+//!
+//! # Errors
+//!
+//! Nothing that a kernel does can corrupt memory or panic. An [`Error`] displays the cause and the source line, and its
+//! [`kind`](Error::kind) tells a mistake in the input from a fault while running.
+//!
+//! ```
+//! use weft::{Device, ErrorKind, kernels};
+//!
+//! let kernels = kernels! { #[kernel] fn shift(x: &mut Array<i32>) { x[tid() + 1] = 0; } };
+//! let error = kernels.kernel("shift", &Device::cpu())?.launch(&mut vec![7; 4]).unwrap_err();
+//! assert_eq!(error.kind(), ErrorKind::Fault);
+//! # Ok::<(), weft::Error>(())
+//! ```
 
 mod array;
 mod device;
@@ -19,7 +99,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};
 pub use plan::{Op, Stage};
 pub use scene::{CheckResult, Run, Scene, SceneTests, TestReport, test_scenes};
-pub use sim::{Expression, Kernels, Simulation, Timing};
+pub use sim::{Argument, Arguments, Expression, Kernel, Kernels, Simulation, Timing};
 /// Makes a `#[repr(C)]` struct of elements an [`Element`](trait@Element).
 ///
 /// Its layout is compared with the kernels' whenever an array of it is made or read. To let kernels use it, write
@@ -82,3 +162,7 @@ pub use weft_macros::Element;
 /// ```
 pub use weft_macros::kernels;
 pub use {bevy_ecs, glam, half};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct EmbeddingPage;

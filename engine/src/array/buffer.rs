@@ -17,7 +17,7 @@ pub(crate) const MAX_RANK: usize = 32;
 /// Row-major elements of one type. A single value has rank 0. Whoever writes a `bool` writes 0 or 1.
 #[derive(Debug)]
 pub(crate) struct Buffer {
-    ty: Type,
+    pub(super) ty: Type,
     element_size: usize,
     shape: Vec<usize>,
     len: usize,
@@ -43,6 +43,10 @@ impl Buffer {
             strings.resize(len, String::new());
         }
         Ok(Buffer { ty, element_size, shape: shape.to_vec(), len, memory, strings })
+    }
+
+    pub(super) fn stand_for(&mut self, memory: Memory, shape: &[usize], len: usize) {
+        (self.memory, self.shape, self.len) = (memory, shape.to_vec(), len);
     }
 
     pub fn ty(&self) -> &Type {

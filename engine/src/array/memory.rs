@@ -26,7 +26,9 @@ pub(super) const ALIGNMENT: usize = 64;
 pub(super) struct Memory {
     /// The elements, from the first cache line in it. Asking the allocator itself for that alignment would make it
     /// touch every page to zero it.
-    words: Box<[UnsafeCell<u64>]>,
+    _words: Vec<UnsafeCell<u64>>,
+    /// Where the elements are: in `_words`, or in the slice that a `Borrowed` stands for.
+    start: *mut u8,
     len: usize,
     unset_padding: Option<Box<UnsetPadding>>,
     pub mirror: Mirror,
@@ -41,17 +43,17 @@ struct UnsetPadding {
 
 // SAFETY: the only writes through `&self` are in `zero_padding` and `fetch`, and every shared view waits for both.
 unsafe impl Sync for Memory {}
+// SAFETY: `start` points into memory that this owns, or at a borrowed slice of `Element`s, which are `Send + Sync`.
+unsafe impl Send for Memory {}
 
 impl Memory {
     pub fn zeroed(len: usize) -> Option<Memory> {
         let words = len.checked_add(ALIGNMENT)?.div_ceil(size_of::<u64>());
         Layout::array::<u64>(words).ok()?;
-        Some(Memory {
-            words: bytemuck::try_zeroed_slice_box(words).ok()?,
-            len,
-            unset_padding: None,
-            mirror: Mirror::default(),
-        })
+        let words: Vec<UnsafeCell<u64>> = bytemuck::try_zeroed_vec(words).ok()?;
+        let start = UnsafeCell::raw_get(words.as_ptr()).cast::<u8>();
+        let start = start.wrapping_add(start.addr().wrapping_neg() % ALIGNMENT);
+        Some(Memory { _words: words, start, len, unset_padding: None, mirror: Mirror::default() })
     }
 
     /// Brings the elements back from a device, if only it has them.
@@ -61,7 +63,7 @@ impl Memory {
         if self.mirror.newest() != Newest::Remote {
             return Ok(());
         }
-        // SAFETY: the range lies in `words`. No reference to it exists, since marking the device's copy as the newest
+        // SAFETY: the range is valid. No reference to it exists, since marking the device's copy as the newest
         // took `&mut self`, and every later view comes here first and waits.
         self.mirror.fetch(|remote| remote.read(unsafe { slice::from_raw_parts_mut(self.start(), self.len) }))
     }
@@ -70,7 +72,7 @@ impl Memory {
     pub fn bytes(&self) -> &[u8] {
         // The device reports its failure itself.
         let _ = self.fetch();
-        // SAFETY: the range lies in `words` and is initialised, and nothing writes it while `self` is borrowed.
+        // SAFETY: the range is valid and initialised, and nothing writes it while `self` is borrowed.
         unsafe { slice::from_raw_parts(self.start(), self.len) }
     }
 
@@ -83,8 +85,7 @@ impl Memory {
     }
 
     fn start(&self) -> *mut u8 {
-        let start = UnsafeCell::raw_get(self.words.as_ptr()).cast::<u8>();
-        start.wrapping_add(start.addr().wrapping_neg() % ALIGNMENT)
+        self.start
     }
 
     fn mark_padding_unset(&mut self, ty: &Type) {
@@ -213,5 +214,77 @@ impl<T: Element> Typed<T> {
         unsafe { ptr::copy_nonoverlapping(self.buffer.memory.start(), copy.memory.start(), copy.memory.len) };
         copy.mark_padding_unset();
         Ok(copy)
+    }
+}
+
+/// A buffer over the caller's own slice, for one launch. It is aligned only as its elements are, and it must not be
+/// swapped with another buffer or replaced.
+pub(crate) struct Borrowed<'a> {
+    buffer: Buffer,
+    is_writable: bool,
+    slice: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> Borrowed<'a> {
+    /// Elements with padding are copied, since it may be unset and cannot be zeroed through `&`.
+    pub fn read<T: Element>(slice: &'a [T], shape: &[usize]) -> Result<Borrowed<'a>> {
+        let mut borrowed = Borrowed::new(slice.as_ptr().cast_mut(), slice.len(), shape, false)?;
+        if !gaps(borrowed.buffer.ty()).is_empty() {
+            borrowed.buffer = Buffer::zeros(type_of::<T>()?, shape)?;
+            borrowed.buffer.as_mut_slice()?.clone_from_slice(slice);
+        }
+        Ok(borrowed)
+    }
+
+    pub fn write<T: Element>(slice: &'a mut [T], shape: &[usize]) -> Result<Borrowed<'a>> {
+        let mut borrowed = Borrowed::new(slice.as_mut_ptr(), slice.len(), shape, true)?;
+        borrowed.buffer.mark_padding_unset();
+        Ok(borrowed)
+    }
+
+    fn new<T: Element>(start: *mut T, len: usize, shape: &[usize], is_writable: bool) -> Result<Borrowed<'a>> {
+        if is_string::<T>() {
+            return Err(super::string_use("a `String` array cannot be passed to a kernel"));
+        }
+        assert_eq!(super::element_count(shape)?, len);
+        let memory = Memory {
+            _words: Vec::new(),
+            start: start.cast(),
+            len: len * size_of::<T>(),
+            unset_padding: None,
+            mirror: Mirror::default(),
+        };
+        let mut buffer = Buffer::zeros(type_of::<T>()?, &[0])?;
+        buffer.stand_for(memory, shape, len);
+        Ok(Borrowed { buffer, is_writable, slice: PhantomData })
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.is_writable
+    }
+
+    pub fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    pub fn buffer_mut(&mut self) -> &mut Buffer {
+        assert!(self.is_writable, "the slice was lent with `&mut`");
+        &mut self.buffer
+    }
+
+    /// Sees a struct of one field as that field, if that is what `ty` is.
+    pub fn see_as(&mut self, ty: &Type) {
+        if self.buffer.ty().field_types().eq([ty]) {
+            self.buffer.ty = ty.clone();
+        }
+    }
+}
+
+/// What a device wrote elsewhere comes back to the slice.
+impl Drop for Borrowed<'_> {
+    fn drop(&mut self) {
+        if self.is_writable {
+            self.buffer.bytes_mut();
+        }
     }
 }

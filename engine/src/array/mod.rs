@@ -23,6 +23,7 @@ pub(crate) use convert::{Fit, fit_scalar};
 pub use element::{Description, Element, ElementType};
 pub(crate) use element::{check_type, type_of};
 pub use literal::Literal;
+pub(crate) use memory::Borrowed;
 pub(crate) use mirror::{Newest, Remote};
 pub(crate) use select::{check_update_slice, joined_shape, slice_shape};
 pub use typed::Array;

@@ -266,7 +266,7 @@ fn extent_of(slot: Slot, shape: Shape, place: &Location) -> Extent {
     }
 }
 
-fn check_rank(wanted: Option<u8>, extent: &Extent, kernel: &str, place: &Location) -> Result<()> {
+pub(crate) fn check_rank(wanted: Option<u8>, extent: &Extent, kernel: &str, place: &Location) -> Result<()> {
     let (rank, shape) = match extent {
         Extent::Fixed(dims) => {
             element_count(dims).map_err(|error| at(error, place))?;

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) use entries::find_varying;
 pub(crate) use group::{Group, Plan};
-pub(crate) use launch::launch_extent;
+pub(crate) use launch::{check_rank, launch_extent};
 pub use op::{Op, Stage};
 use weft_kernels::Type;
 

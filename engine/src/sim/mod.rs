@@ -1,17 +1,24 @@
 //! `Simulation`, the public face.
 
+mod arguments;
 mod data;
 mod expression;
+mod kernel;
 mod kernels;
 mod profile;
 mod state;
+mod sums;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+pub use arguments::{Argument, Arguments};
 use bevy_ecs::resource::Resource;
 pub use expression::Expression;
 use expression::Prepared;
+pub use kernel::Kernel;
 pub use kernels::Kernels;
 pub use profile::Timing;
 use state::{Assumptions, Compiled, Lowered, State};

@@ -2,6 +2,9 @@
 
 mod arrays;
 mod command;
+mod embedding;
+mod expressions;
 mod npy;
+mod operations;
 mod scenes;
 mod support;

@@ -1,0 +1,79 @@
+//! Sums and inner products of plain arrays.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use super::Kernels;
+use crate::array::{Array, Buffer, Element, ElementType, Fit};
+use crate::device::{Device, Operand};
+use crate::error::Result;
+use crate::expr::{Builder, Home, Names, Scope};
+use crate::plan::Plan;
+use crate::routine::Halt;
+
+/// Shared, so that each reduction is compiled once.
+static BUILT_INS: LazyLock<Result<Kernels>> = LazyLock::new(|| Kernels::from_sources([]));
+
+/// These follow the same fixed tree as a scene's `sum` and `inner`, so they do not drift and do not depend on the number
+/// of threads. Integers are summed in 64 bits, and a result that does not fit its type is an error.
+impl<T: Element> Array<T> {
+    /// The sum of all elements, which is zero if there are none.
+    pub fn sum(&self, device: &Device) -> Result<T> {
+        Ok(self.reduce::<T>("sum(array)", self, device)?.as_slice()[0].clone())
+    }
+
+    /// The sums along an axis, which the result drops.
+    pub fn sum_along(&self, axis: usize, device: &Device) -> Result<Array<T>> {
+        self.reduce(&format!("sum(array, axis = {axis})"), self, device)
+    }
+
+    /// The sum of the products of all corresponding scalars, those of vectors and matrices included, as an `S`.
+    pub fn inner<S: Element>(&self, other: &Array<T>, device: &Device) -> Result<S> {
+        Ok(self.reduce::<S>("inner(array, other)", other, device)?.as_slice()[0].clone())
+    }
+
+    /// The inner products along an axis, which the result drops.
+    pub fn inner_along<S: Element>(&self, other: &Array<T>, axis: usize, device: &Device) -> Result<Array<S>> {
+        self.reduce(&format!("inner(array, other, axis = {axis})"), other, device)
+    }
+
+    fn reduce<R: Element>(&self, expression: &str, other: &Array<T>, device: &Device) -> Result<Array<R>> {
+        let same = expression.replace("other", "array");
+        let expression = if std::ptr::eq(self, other) { &same } else { expression };
+        let found =
+            self.with_buffer(|array| other.with_buffer(|other| evaluate(expression, [array, other], device)))?;
+        let mut result = Buffer::zeros(ElementType::of::<R>()?.0, found.shape())?;
+        found.convert_into(&mut result, Fit::Plain)?;
+        Array::from_buffer(result)
+    }
+}
+
+fn evaluate(expression: &str, buffers: [&Buffer; 2], device: &Device) -> Result<Buffer> {
+    let mut names = Names::default();
+    let entity = names.add_entity("arrays");
+    names.add(Some(entity), "array");
+    names.add(Some(entity), "other");
+    let (kernels, buffer, varying) = (BUILT_INS.clone()?, |id| buffers[id], HashSet::new());
+    let mut builder = Builder::new(Scope {
+        compiler: &kernels.compiler,
+        device,
+        fast_math: false,
+        names: &names,
+        buffer: &buffer,
+        varying: &varying,
+        initials: None,
+    });
+    let (result, steps) = builder.apart(|builder| {
+        let term = builder.lower(&expression.into())?;
+        builder.store(&term)
+    })?;
+    let mut group = Plan::new(builder, vec![steps], Some(result))?.groups.remove(0);
+    let variables = group.variables.clone();
+    let outcome =
+        group.run(1, |lend| variables.iter().for_each(|&(slot, id, _)| lend(slot, Operand::Read(buffers[id]), true)));
+    match (outcome, group.home(result)) {
+        (Err(Halt::Failed(error)), _) => Err(error),
+        (_, Some(Home::Temporary(buffer))) => buffer.try_clone(),
+        _ => unreachable!("a reduction's result is a temporary"),
+    }
+}
