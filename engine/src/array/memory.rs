@@ -256,6 +256,7 @@ impl<'a> Borrowed<'a> {
         };
         let mut buffer = Buffer::zeros(type_of::<T>()?, &[0])?;
         buffer.stand_for(memory, shape, len);
+        buffer.mark_overwritten();
         Ok(Borrowed { buffer, is_writable, slice: PhantomData })
     }
 

@@ -17,6 +17,11 @@ impl Builder<'_> {
             return Ok(Term { plain: false, ..term });
         }
         let shape = converted_shape(&term, ty)?;
+        if let Some((recipe, scalar)) = term.recipe.as_ref().zip(ty.scalar())
+            && let Some(remade) = self.remake(recipe, scalar, &term.place).ok().filter(|remade| remade.ty == *ty)
+        {
+            return Ok(remade);
+        }
         if ty.scalar().is_some_and(Scalar::is_float) {
             self.warn_of_remainders(&term)?;
         }

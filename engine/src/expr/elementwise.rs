@@ -1,5 +1,7 @@
 //! One element-wise operation: the compiler types it, and its text joins its operands' in a formula.
 
+use std::rc::Rc;
+
 use weft_kernels::{Argument, Location, Scalar, Snippet, Type};
 
 use super::builder::{Builder, invalid, with_help};
@@ -14,17 +16,19 @@ const DEEPEST_FORMULA: usize = 20;
 
 /// Kernel text with holes in it.
 #[derive(Clone, Default)]
-pub(super) struct Node {
+pub(crate) struct Node {
     pub parts: Vec<Part>,
     /// Whether a result that comes of plain numbers alone is plain too.
     pub keeps_plain: bool,
 }
 
 #[derive(Clone)]
-pub(super) enum Part {
+pub(crate) enum Part {
     Text(String),
     /// Applied element by element.
     Operand(Term),
+    /// The same, but it only chooses between other operands, and so has no say in whether the result is plain.
+    Condition(Term),
     /// An array that the text sees whole, with that rank.
     Whole(Term, u8),
 }
@@ -60,24 +64,34 @@ impl Node {
     pub fn operands(&self) -> impl Iterator<Item = &Term> {
         self.parts.iter().filter_map(|part| match part {
             Part::Text(_) => None,
-            Part::Operand(term) | Part::Whole(term, _) => Some(term),
+            Part::Operand(term) | Part::Condition(term) | Part::Whole(term, _) => Some(term),
         })
     }
 }
 
-/// The ways to show the compiler an operand, in the order that they are tried.
-const READINGS: [fn(&Term) -> Argument; 4] = [
-    Term::argument,
-    // `n.sqrt()`
-    |term| if term.plain { Argument::Plain(term.ty.with_scalar(Scalar::F64)) } else { term.argument() },
-    // `n.abs()`, where nothing says which integer is meant.
-    |term| Argument::Value(term.ty.clone()),
-    // A single float rounds to the float type that receives it.
-    |term| match term.is_single() && term.has_scalar(Scalar::is_float) {
-        true => Argument::Plain(term.ty.with_scalar(Scalar::F64)),
-        false => term.argument(),
-    },
-];
+/// A way to show the compiler a node's operands.
+#[derive(Clone, Copy)]
+enum Reading {
+    /// The first is an `i64`, so that a method which floats have too, as in `n.max(2)`, gives an integer.
+    WholeNumbers,
+    AsTheyAre,
+    /// Plain integers are floats, as in `n.sqrt()`.
+    Floats,
+    /// A single float rounds to the float type that receives it.
+    Rounded,
+}
+
+impl Reading {
+    fn argument(self, term: &Term, is_first: bool) -> Argument {
+        let plain_float = || Argument::Plain(term.ty.with_scalar(Scalar::F64));
+        match self {
+            Reading::WholeNumbers if is_first => Argument::Value(term.ty.clone()),
+            Reading::Floats if term.plain => plain_float(),
+            Reading::Rounded if term.is_single() && term.has_scalar(Scalar::is_float) => plain_float(),
+            _ => term.argument(),
+        }
+    }
+}
 
 impl Builder<'_> {
     /// Types a node, and converts its operands to the types that they take in it.
@@ -91,11 +105,17 @@ impl Builder<'_> {
         }
         let shape = common_shape(&node, place)?;
         let is_wide = matches!(ty.scalar(), Some(Scalar::I64 | Scalar::U64 | Scalar::F64));
-        let has_operands = node.operands().next().is_some();
-        let plain = node.keeps_plain && is_wide && has_operands && node.operands().all(|term| term.plain);
+        let conditions = node.parts.iter().filter(|part| matches!(part, Part::Condition(_))).count();
+        let is_typed = |part: &Part| matches!(part, Part::Operand(term) | Part::Whole(term, _) if !term.plain);
+        let plain =
+            node.keeps_plain && is_wide && node.operands().count() > conditions && !node.parts.iter().any(is_typed);
+        let recipe = (plain && conditions > 0 && shape.rank() > 0).then(|| Rc::new(node.clone()));
         let remainders = node.operands().flat_map(|term| term.remainders.clone());
         let remainders = remainders.filter(|_| plain && !ty.scalar().is_some_and(Scalar::is_float)).collect();
-        let varies = node.parts.iter().any(|part| matches!(part, Part::Operand(term) if term.shape.known().is_none()));
+        let varies = node
+            .parts
+            .iter()
+            .any(|part| matches!(part, Part::Operand(term) | Part::Condition(term) if term.shape.known().is_none()));
         let must_compare = varies && node.operands().filter(|term| !term.is_single()).count() > 1;
 
         let (mut pieces, mut depth, mut arrays, mut types) = (Vec::new(), 0, Vec::new(), types.into_iter());
@@ -106,7 +126,7 @@ impl Builder<'_> {
                     types.next();
                     pieces.push(Piece::Whole(self.store(&term)?, rank));
                 }
-                Part::Operand(term) => {
+                Part::Operand(term) | Part::Condition(term) => {
                     let mut term = self.operand(term, types.next(), &shape)?;
                     if must_compare && !term.is_single() {
                         term = self.stored(term)?;
@@ -120,7 +140,19 @@ impl Builder<'_> {
         if arrays.len() > 1 {
             self.steps.push(Step::SameShape { arrays, place: place.clone() });
         }
-        Ok(Term { remainders, ..Term::new(ty, shape, Form::Formula(pieces, depth), place).plain_if(plain) })
+        Ok(Term { remainders, recipe, ..Term::new(ty, shape, Form::Formula(pieces, depth), place).plain_if(plain) })
+    }
+
+    /// A plain array, such as `if x > 0.0 { 1.0 } else { 0.0 }`, made again from numbers of that type. Converting it
+    /// afterwards would take a pass in 64 bits, which many GPUs lack.
+    pub(super) fn remake(&mut self, recipe: &Node, scalar: Scalar, place: &Location) -> Result<Term> {
+        let mut node = recipe.clone();
+        for part in &mut node.parts {
+            if let Part::Operand(term) = part {
+                *term = self.convert(term.clone(), &term.ty.with_scalar(scalar))?;
+            }
+        }
+        self.apply(node, place)
     }
 
     /// An operand as a formula of that shape needs it. Single values reach an array's kernel computed and converted.
@@ -187,10 +219,15 @@ impl Builder<'_> {
         }
         let snippet = Snippet::new(text, place.clone());
         let (mut tried, mut first_error) = (Vec::new(), None);
-        for reading in READINGS {
+        let is_whole = |term: &Term| term.plain && term.has_scalar(Scalar::is_integer);
+        let whole_numbers = Some(Reading::WholeNumbers).filter(|_| node.keeps_plain && node.operands().all(is_whole));
+        for reading in whole_numbers.into_iter().chain([Reading::AsTheyAre, Reading::Floats, Reading::Rounded]) {
+            let mut is_first = true;
             let arguments = node.parts.iter().filter_map(|part| match part {
                 Part::Text(_) => None,
-                Part::Operand(term) => Some(reading(term)),
+                Part::Operand(term) | Part::Condition(term) => {
+                    Some(reading.argument(term, std::mem::take(&mut is_first)))
+                }
                 Part::Whole(term, rank) => Some(Argument::Array(term.ty.clone(), *rank)),
             });
             let operands: Vec<_> = names.iter().map(String::as_str).zip(arguments).collect();
@@ -214,7 +251,7 @@ impl Builder<'_> {
 fn common_shape(node: &Node, place: &Location) -> Result<Shape> {
     let mut common = Shape::SINGLE;
     for part in &node.parts {
-        let Part::Operand(Term { shape, .. }) = part else { continue };
+        let (Part::Operand(Term { shape, .. }) | Part::Condition(Term { shape, .. })) = part else { continue };
         common = match (common, shape) {
             (common, _) if shape.has_one_element() && (shape.rank() <= common.rank() || !common.has_one_element()) => {
                 common

@@ -82,16 +82,15 @@ impl Builder<'_> {
             method.text(&if index == 0 { format!(".{name}(") } else { ", ".to_owned() });
         }
         method.text(")");
-        if !terms.is_empty()
-            && !self.scope.compiler.program.defines(name)
+        let is_defined = self.scope.compiler.program.defines(name);
+        if !is_defined
+            && !terms.is_empty()
             && let Ok(term) = self.apply(method, &place)
         {
             return Ok(term);
         }
         self.operation_on(expr, terms, text).map_err(|error| {
-            match nearest(name, FUNCTIONS.map(|(known, ..)| known))
-                .filter(|_| !self.scope.compiler.program.defines(name))
-            {
+            match nearest(name, FUNCTIONS.map(|(known, ..)| known)).filter(|_| !is_defined) {
                 Some(near) => with_help(error, format!("did you mean `{near}`?")),
                 None => error,
             }

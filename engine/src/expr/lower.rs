@@ -234,6 +234,7 @@ impl Builder<'_> {
             node.text(&before);
             node.parts.push(match child.kind {
                 ExprKind::Reference { .. } if !term.is_single() => Part::Whole(term.clone(), kernel_rank(term)?),
+                _ if is_condition(expr, child) => Part::Condition(term.clone()),
                 _ => Part::Operand(term.clone()),
             });
             node.text(after);
@@ -328,6 +329,14 @@ impl Builder<'_> {
             _ => fixed.clone(),
         };
         Ok(Term { items, remainders: fixed.remainders, ..term.plain_if(fixed.plain) })
+    }
+}
+
+fn is_condition(parent: &Expr, child: &Expr) -> bool {
+    match &parent.kind {
+        ExprKind::If(condition, ..) => std::ptr::eq(&**condition, child),
+        ExprKind::Match(_, arms) => !arms.iter().any(|arm| std::ptr::eq(&arm.body, child)),
+        _ => false,
     }
 }
 

@@ -1,7 +1,10 @@
 //! A typed value that an expression stands for, which may not have been computed yet.
 
+use std::rc::Rc;
+
 use weft_kernels::{Argument, Location, Scalar, Type};
 
+use super::elementwise::Node;
 use crate::array::axes;
 use crate::routine::Slot;
 
@@ -45,6 +48,8 @@ pub(crate) struct Term {
     pub items: Vec<Term>,
     /// For each integer division behind a plain integer, a `bool` that says whether it lost a remainder.
     pub remainders: Vec<Term>,
+    /// The `if` or `match` that made it, if it is a plain array.
+    pub recipe: Option<Rc<Node>>,
     pub place: Location,
 }
 
@@ -82,7 +87,16 @@ impl Piece {
 
 impl Term {
     pub fn new(ty: Type, shape: Shape, form: Form, place: &Location) -> Term {
-        Term { ty, shape, form, plain: false, items: Vec::new(), remainders: Vec::new(), place: place.clone() }
+        Term {
+            ty,
+            shape,
+            form,
+            plain: false,
+            items: Vec::new(),
+            remainders: Vec::new(),
+            recipe: None,
+            place: place.clone(),
+        }
     }
 
     /// Only numbers can be plain.
