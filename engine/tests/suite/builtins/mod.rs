@@ -1,0 +1,13 @@
+//! The built-ins, against Rust, glam and published values.
+
+#[macro_use]
+mod harness;
+
+mod accuracy;
+mod beyond_glam;
+mod matrices;
+mod random;
+mod reference;
+mod scalars;
+mod values;
+mod vectors;
