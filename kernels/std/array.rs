@@ -1,4 +1,4 @@
-//! The thread's index, and the methods of arrays.
+//! Threads and arrays
 
 /// This thread's index in a launch of one axis.
 pub fn tid() -> i32 { intrinsic::thread_index(0, 1) }

@@ -1,6 +1,6 @@
 //! Matrices
 //!
-//! Fields `x_axis` to `w_axis`, `m[[row, col]]`, and `m[col]` for a column are part of the language.
+//! Fields `x_axis` to `w_axis` and `m[[row, col]]` are part of the language.
 
 impl<T, const R: usize, const C: usize> Matrix<T, R, C> {
     pub fn from_cols_array(entries: [T; R * C]) -> Self {

@@ -1,6 +1,7 @@
 //! Operators on vectors
 //!
-//! Each works element by element, and `a += b` and its like follow from them.
+//! Each works element by element, and `a += b` and its like follow from them. `%` truncates as `f32`'s does,
+//! also for `Vec4`, where glam's SIMD version floors.
 
 impl<T: Number, const N: usize> Vector<T, N> {
     pub fn add(mut self, rhs: Self) -> Self { for k in 0..N { self[k] += rhs[k]; } self }

@@ -48,7 +48,7 @@ fn large_matrices_have_determinants_and_inverses() {
         };
         (0.0f64, [0.0f64; 25]) => {
             let mut m = Matrix::from_cols_array_2d(a);
-            m[2] = Vector::ZERO;
+            m.set_row(2, Vector::ZERO);
             (m.determinant(), m.inverse_or_zero())
         };
         n.x * n.w - n.y * n.z => Matrix::<i32, 2, 2>::from_cols_array(n.to_array()).determinant();

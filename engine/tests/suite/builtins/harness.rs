@@ -22,7 +22,7 @@ fn put<T, const N: usize>(out: &mut Array2<UVec2>, at: &mut i32, x: [T; N]) { fo
 fn put<T, const N: usize>(out: &mut Array2<UVec2>, at: &mut i32, x: Vector<T, N>) { put(out, at, x.to_array()); }
 fn put<T>(out: &mut Array2<UVec2>, at: &mut i32, x: Quaternion<T>) { put(out, at, x.to_array()); }
 fn put<T, const R: usize, const C: usize>(out: &mut Array2<UVec2>, at: &mut i32, x: Matrix<T, R, C>) {
-    for col in 0..C { put(out, at, x[col]); }
+    for col in 0..C { put(out, at, x.col(col)); }
 }
 fn put<A, B>(out: &mut Array2<UVec2>, at: &mut i32, x: (A, B)) { put(out, at, x.0); put(out, at, x.1); }
 fn put<A, B, C>(out: &mut Array2<UVec2>, at: &mut i32, x: (A, B, C)) { put(out, at, ((x.0, x.1), x.2)); }

@@ -9,5 +9,6 @@ mod matrices;
 mod random;
 mod reference;
 mod scalars;
+mod threads;
 mod values;
 mod vectors;

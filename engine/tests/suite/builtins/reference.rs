@@ -20,6 +20,7 @@ camera matrices.
 | `Signed` | `i8` to `i64`, and the floats |
 | `Number` | the integers and the floats |
 | `Scalar` | the numbers and `bool` |
+| `Array` | `Array<T>` to `Array4<T>` |
 
 `T::Signed`, `T::Unsigned` and `T::Bits` are the integers of the same width as `T`. A method named as in `std::ops`,
 such as `mul`, is also that operator. The most specific `impl` applies.
@@ -111,19 +112,10 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
 }
 
-/// The text of the Rust files and scenes in and below a folder.
-fn tests_in(folder: &Path) -> String {
-    let text = |path: PathBuf| match path.extension() {
-        None if path.is_dir() => tests_in(&path),
-        Some(extension) if extension == "rs" || extension == "toml" => read(&path),
-        _ => String::new(),
-    };
-    fs::read_dir(folder).unwrap().map(|entry| text(entry.unwrap().path())).collect()
-}
-
 #[test]
 fn every_built_in_is_named_in_a_test() {
-    let tests = tests_in(&repository("engine/tests/suite/builtins")) + &tests_in(&repository("tests/acceptance"));
+    let files = fs::read_dir(repository("engine/tests/suite/builtins")).unwrap().map(|entry| entry.unwrap().path());
+    let tests: String = files.filter(|path| path.extension() == Some("rs".as_ref())).map(|path| read(&path)).collect();
     let named: BTreeSet<_> = words(&tests).collect();
     let signatures: Vec<_> = sources().iter().flat_map(|source| source.lines().filter_map(signature)).collect();
     assert!(signatures.len() > 500);

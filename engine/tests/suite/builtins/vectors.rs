@@ -34,7 +34,10 @@ fn float_vectors_match_glam() {
             });
             compare!(Near, [T = $t, V = $v], |a: V, b: V, s: T| {
                 (a.min_element(), a.max_element(), a.min_position(), a.max_position());
-                [a % b, a % s, s % a, a.div_euclid(b), a.rem_euclid(b)];
+                [a.div_euclid(b), a.rem_euclid(b)];
+                // glam's `Vec4` has another `%` than its other vectors.
+                [V::from_array(std::array::from_fn(|k| a[k] % b[k])), a.map(|x| x % s), a.map(|x| s % x)]
+                    => [a % b, a % s, s % a];
                 [a.exp(), a.exp2(), a.abs().ln(), a.abs().log2(), a.abs().powf(s)];
                 (a.sin(), a.cos(), a.sin_cos());
             });
