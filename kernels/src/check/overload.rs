@@ -316,8 +316,8 @@ impl Checker<'_> {
     pub(super) fn candidates(&self, name: &str, test: impl Fn(&ast::Function, bool) -> bool) -> Vec<FunctionId> {
         let usable = self.items.associated(name).iter().copied().filter(|&id| {
             let function = self.items.function(id);
-            // Users' items never change what a built-in does.
-            (function.builtin || !self.in_builtin())
+            // Users' items never change what a built-in does, except that `into` exists to call `from`.
+            (function.builtin || !self.in_builtin() || name == "from")
                 && function.is_visible(self.in_builtin())
                 && test(&function.syntax, function.is_constant)
         });

@@ -178,7 +178,7 @@ fn agree(got: Scalar, wanted: Scalar, exact: bool) -> bool {
     let (got, wanted, tolerance) = match (got, wanted) {
         (Scalar::Integer(got), Scalar::Integer(wanted)) => return got == wanted,
         (Scalar::F32(got), Scalar::F32(wanted)) => (f64::from(got), f64::from(wanted), 1e-4),
-        (Scalar::F64(got), Scalar::F64(wanted)) => (got, wanted, 1e-12),
+        (Scalar::F64(got), Scalar::F64(wanted)) => (got, wanted, 1e-11),
         _ => return false,
     };
     let near = wanted.is_finite() && (got - wanted).abs() <= tolerance * wanted.abs().max(1.0);

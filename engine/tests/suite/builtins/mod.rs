@@ -5,6 +5,7 @@ mod harness;
 
 mod accuracy;
 mod beyond_glam;
+mod code_shape;
 mod matrices;
 mod random;
 mod reference;

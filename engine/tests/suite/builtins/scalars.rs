@@ -155,6 +155,16 @@ fn from_and_into_match_rust() {
             let wide: i64 = n.into();
             wide
         };
+        {
+            struct Metres(f32);
+            impl From<f32> for Metres {
+                fn from(x: f32) -> Self {
+                    Metres(x)
+                }
+            }
+            let length: Metres = x.into();
+            length.0
+        };
     });
 }
 
