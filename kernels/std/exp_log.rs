@@ -1,4 +1,8 @@
 //! Exponentials and logarithms
+//!
+//! On the CPU these functions (but for `log`), the trigonometric ones and `hypot` are within 4 ulp over their whole
+//! range. `cargo test builtins::accuracy -- --nocapture` prints the largest error that it finds in each. `f16` is
+//! computed in `f32`, and `f32` needs no 64-bit type.
 
 impl<T: Float> T {
     pub fn exp(self) -> T { self.wide().exp_times_power_of_two(0.0) as T }
@@ -10,8 +14,13 @@ impl<T: Float> T {
     /// `self.ln() / base.ln()`, as in Rust.
     pub fn log(self, base: T) -> T { (self.wide().ln() / base.wide().ln()) as T }
     pub fn ln_1p(self) -> T { (self.wide().log_of_one_plus(0.0) as T).copysign(self) }
-    pub fn powf(self, n: T) -> T { if n == 2.0 { self * self } else { self.wide().power(n.wide()) as T } }
     pub fn cbrt(self) -> T { (self.abs().wide().cube_root() as T).copysign(self) }
+
+    pub fn powf(self, n: T) -> T {
+        let power = self.wide().power(n.wide());
+        // A constant 2 is common, and leaves only the product.
+        if n == 2.0 { self * self } else { power as T }
+    }
 
     pub fn sinh(self) -> T {
         let a = self.abs().wide();
@@ -38,8 +47,8 @@ impl<T: Float> T {
 
     pub fn acosh(self) -> T {
         let t = self.wide() - 1.0;
-        let excess = t + t.mul_add(t, t + t).sqrt();
-        if self < 1.0 { T::NAN } else { self.wide().log_near_double(excess) as T }
+        let log = self.wide().log_near_double(t + t.mul_add(t, t + t).sqrt());
+        if self < 1.0 { T::NAN } else { log as T }
     }
 
     pub fn atanh(self) -> T {
@@ -56,8 +65,9 @@ impl<T: Float> T {
 
     /// `self * 2^k` for a whole `k`, in two steps so that it overflows and underflows as one rounding would.
     fn times_power_of_two(self, k: T) -> T {
-        let n = k.low_bits();
-        self * T::power_of_two(n >> 1) * T::power_of_two(n - (n >> 1))
+        // As `low_bits`, with the biases of both exponents added in the same step.
+        let n = (k + (1.5 / T::EPSILON + (2 * T::MAX_EXP - 2) as T)).to_bits();
+        self * T::from_bits((n >> 1) << T::FRACTION_BITS) * T::from_bits((n - (n >> 1)) << T::FRACTION_BITS)
     }
 
     /// `(k, r)` with `self = k ln 2 + r` and `|r| <= ln 2 / 2`.

@@ -57,11 +57,7 @@ impl<T: Float> T {
         let one = T::MIN_POSITIVE.to_bits();
         let mantissa = (self.to_bits() & (one - 1)) | one;
         let first = (self.to_bits() >> T::FRACTION_BITS) as u32 + width - T::MAX_EXP as u32 - T::MANTISSA_DIGITS;
-        let mut window = [one; 3];
-        for k in 0..3u32 {
-            let word = first / width + k;
-            window[k] = T::TWO_OVER_PI[word].shift_in(T::TWO_OVER_PI[word + 1], first % width);
-        }
+        let window = T::TWO_OVER_PI.three_words_from(first);
         // Two bits of quadrant, then the fraction.
         let (low, carry) = (mantissa * window[1]).overflowing_add(mantissa.mul_high(window[2]));
         let high = mantissa * window[0] + mantissa.mul_high(window[1]) + carry as T::Bits;
@@ -104,6 +100,21 @@ impl<T: Float> T {
         let eighths: T = if diagonal { 1.0 } else if steep { 2.0 } else { 0.0 };
         let left = x.is_sign_negative();
         (if steep != left { -angle } else { angle }).plus_eighth_turns(if left { 4.0 - eighths } else { eighths })
+    }
+}
+
+impl<T: Unsigned, const N: usize> [T; N] {
+    /// The words that start at a bit, which is less than 32 words in. Selects move them there by powers of two, since
+    /// indexing would need gathers and bounds checks.
+    fn three_words_from(mut self, bit: u32) -> [T; 3] {
+        for stage in 0..5 {
+            let (step, moves) = (16 >> stage, bit & (T::BITS << (4 - stage)) != 0);
+            for k in step..N {
+                self[k - step] = if moves { self[k] } else { self[k - step] };
+            }
+        }
+        let n = bit & (T::BITS - 1);
+        [self[0].shift_in(self[1], n), self[1].shift_in(self[2], n), self[2].shift_in(self[3], n)]
     }
 }
 

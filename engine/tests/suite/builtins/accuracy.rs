@@ -179,16 +179,21 @@ fn f64_functions_are_within_4_ulp_of_exact_values() {
     }
 }
 
-/// Refined reciprocals, and a GPU's own rounding, cost a few more ulp.
 #[test]
-fn fast_math_and_gpus_stay_close_on_ordinary_numbers() {
+fn fast_math_does_not_spoil_them() {
+    check_against_host::<f32>(&Device::cpu(), "kernel(fast_math)", LIMIT, &points::<f32>());
+    check_against_host::<f64>(&Device::cpu(), "kernel(fast_math)", LIMIT + 1.0, &points::<f64>());
+}
+
+/// A GPU may divide approximately and split `mul_add`.
+#[test]
+fn every_device_is_close_on_ordinary_numbers() {
     let random = &mut Random(3);
     let mut number = |size: f64| f64::from(random.between(-size, size) as f32);
     let points: Vec<_> = (0..5000).map(|k| [number(if k % 2 == 0 { 1.0 } else { 30.0 }), number(3.0)]).collect();
     for device in devices() {
-        let limit = if is_cpu(&device) { 16.0 } else { 64.0 };
-        check_against_host::<f32>(&device, "kernel(fast_math)", limit, &points);
-        check_against_host::<f64>(&device, "kernel(fast_math)", limit, &points);
+        check_against_host::<f32>(&device, "kernel", 4.0 * LIMIT, &points);
+        check_against_host::<f64>(&device, "kernel", 4.0 * LIMIT, &points);
     }
 }
 

@@ -46,15 +46,6 @@ fn main_paths_are_straight_lines() {
     let cases = BRANCH_FREE.map(|text| (text, 0)).into_iter().chain(ONE_BRANCH.map(|text| (text, 1)));
     let wrong = cases.filter(|&(text, branches)| {
         let kernel = compile(text);
-        println!(
-            "{text} {}\n{}",
-            kernel.body.insts.len(),
-            if ["x.sin()", "x.exp()", "x.ln()", "x.atan()"].contains(&text) {
-                kernel.to_string()
-            } else {
-                String::new()
-            }
-        );
         kernel.body.insts.iter().filter(|inst| matches!(inst.op, Op::If { .. } | Op::Loop { .. })).count() != branches
     });
     assert_eq!(wrong.collect::<Vec<_>>(), []);
@@ -63,8 +54,8 @@ fn main_paths_are_straight_lines() {
 /// Many GPUs have none.
 #[test]
 fn code_in_32_bits_needs_no_64_bit_type() {
-    let others = ["tid().reverse_bits().saturating_mul(tid()) as f32"];
-    let kernel = compile(&[&BRANCH_FREE[..], &ONE_BRANCH, &others].concat().join(" + "));
+    let integers = ["tid().reverse_bits().saturating_mul(tid()) as f32"];
+    let kernel = compile(&[&BRANCH_FREE[..], &ONE_BRANCH, &integers].concat().join(" + "));
     kernel.body.walk(&mut |inst| {
         let mut values = inst.results.clone();
         inst.op.operands(|value| values.push(value));
