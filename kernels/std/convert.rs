@@ -27,6 +27,15 @@ impl<T: Number> T {
     }
 }
 
+// These make an unsuffixed literal a `T`, and not an `f32` or an `i32` that is then converted.
+impl<T: Float> T {
+    pub fn from(x: T) -> T { x }
+}
+
+impl<T: Integer> T {
+    pub fn from(x: T) -> T { x }
+}
+
 impl<T, const N: usize> Vector<T, N> {
     pub fn from(elements: [T; N]) -> Self { Self::from_array(elements) }
 

@@ -29,6 +29,9 @@ impl<T, const R: usize, const C: usize> Matrix<T, R, C> {
 
     pub fn from_rows_array(entries: [T; R * C]) -> Self { Matrix::<T, C, R>::from_cols_array(entries).transpose() }
     pub fn to_rows_array(self) -> [T; R * C] { self.transpose().to_cols_array() }
+    pub fn from_cols_slice<const M: usize>(a: &[T; M]) -> Self { Self::from_cols_array(a.first_of::<{ R * C }>()) }
+    pub fn from_rows_slice<const M: usize>(a: &[T; M]) -> Self { Self::from_rows_array(a.first_of::<{ R * C }>()) }
+    pub fn write_cols_to_slice<const M: usize>(self, a: &mut [T; M]) { a.overwrite_start(self.to_cols_array()); }
     pub fn col<I: Integer>(self, index: I) -> Vector<T, R> { self[index] }
     pub fn row<I: Integer>(self, index: I) -> Vector<T, C> { self.transpose()[index] }
 

@@ -10,6 +10,8 @@ impl<T: Float> Quaternion<T> {
     pub fn from_array(a: [T; 4]) -> Self { Self::from_xyzw(a[0], a[1], a[2], a[3]) }
     pub fn from_vec4(v: Vector<T, 4>) -> Self { Self::from_array(v.to_array()) }
     pub fn to_array(self) -> [T; 4] { [self.x, self.y, self.z, self.w] }
+    pub fn from_slice<const M: usize>(a: &[T; M]) -> Self { Self::from_array(a.first_of::<4>()) }
+    pub fn write_to_slice<const M: usize>(self, target: &mut [T; M]) { target.overwrite_start(self.to_array()); }
     pub fn xyz(self) -> Vector<T, 3> { Vector::<T, 3>::new(self.x, self.y, self.z) }
 
     pub fn from_axis_angle(axis: Vector<T, 3>, angle: T) -> Self {

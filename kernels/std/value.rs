@@ -31,6 +31,22 @@ impl<T, const N: usize> [T; N] {
         }
         found
     }
+
+    fn first_of<const M: usize>(self) -> [T; M] {
+        if M > N {
+            compile_error!("the array is too short");
+        }
+        let mut start = [T::ZERO; M];
+        for k in 0..M { start[k] = self[k]; }
+        start
+    }
+
+    fn overwrite_start<const M: usize>(&mut self, start: [T; M]) {
+        if M > N {
+            compile_error!("the array is too short");
+        }
+        for k in 0..M { self[k] = start[k]; }
+    }
 }
 
 pub mod mem {

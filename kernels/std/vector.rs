@@ -17,6 +17,9 @@ impl<T, const N: usize> Vector<T, N> {
         elements
     }
 
+    pub fn from_slice<const M: usize>(elements: &[T; M]) -> Self { Self::from_array(elements.first_of::<N>()) }
+    pub fn write_to_slice<const M: usize>(self, target: &mut [T; M]) { target.overwrite_start(self.to_array()); }
+
     pub fn select(mask: Vector<bool, N>, if_true: Self, if_false: Self) -> Self {
         let mut v = if_false;
         for k in 0..N { v[k] = if mask[k] { if_true[k] } else { if_false[k] }; }

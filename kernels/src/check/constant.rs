@@ -25,9 +25,31 @@ impl Checker<'_> {
     }
 
     pub(super) fn try_const_argument(&mut self, value: &ast::Expr, result: Ty) -> Result<bool> {
+        self.infer_factor(value, result)?;
         let Some(integer) = self.integer(value)? else { return Ok(false) };
         let integer = self.table.constant(i64::try_from(integer).map_err(|_| overflow(value.span))?);
         self.unify(result, integer, value.span).map(|()| true)
+    }
+
+    /// In `[T; R * C]`, the length and one factor settle the other.
+    fn infer_factor(&mut self, value: &ast::Expr, result: Ty) -> Result<()> {
+        let (ExprKind::Binary(BinaryOp::Mul, left, right), Node::Const(product)) =
+            (&value.kind, self.table.node(result))
+        else {
+            return Ok(());
+        };
+        for (known, other) in [(left, right), (right, left)] {
+            if let ExprKind::Path(path) = &other.kind
+                && let Some(ty) = path.as_ident().and_then(|ident| Some(self.env.generic(&ident.name)?.1))
+                && self.table.is_blank(ty)
+                && let Some(factor) = self.integer(known)?.and_then(|factor| i64::try_from(factor).ok())
+                && let Some(quotient) = product.checked_div(factor)
+            {
+                let quotient = self.table.constant(quotient);
+                self.unify(ty, quotient, value.span)?;
+            }
+        }
+        Ok(())
     }
 
     /// `None` while it depends on a generic argument that is not known yet.

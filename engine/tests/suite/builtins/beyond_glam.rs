@@ -22,6 +22,7 @@ fn matrices_have_any_shape() {
             => Matrix::<f32, 2, 3>::from_cols_array(a) * Matrix::<f32, 3, 5>::from_cols_array(b);
         [a[0], a[2], a[4], a[1], a[3], a[5]] => Matrix::<f32, 2, 3>::from_cols_array(a).transpose();
         a.map(|x| v * x) => v.outer(Vector::from_array(a));
+        from_fn::<f32, 2, _>(|k| Vec3::new(a[k], a[k + 2], a[k + 4]).dot(v)) => Matrix::from_cols_array(a) * v;
         m.diagonal().element_sum() => m.trace();
         from_fn::<f32, 36, _>(|k| if k % 7 == 0 { a[k / 7] + 1.0 } else { 0.0 })
             => Matrix::from_diagonal(Vector::from_array(a)) + Matrix::<f32, 6, 6>::IDENTITY;

@@ -46,6 +46,20 @@ fn matrices_of_each_size_match_glam() {
 }
 
 #[test]
+fn fixed_arrays_stand_in_for_slices() {
+    compare!(Exact, [], |a: [f32; 6], v: Vec3, q: Quat, m: Mat2| {
+        (Vec3::from_slice(&a), Quat::from_slice(&a), Mat2::from_cols_slice(&a), Mat2::from_rows_slice(&a));
+        {
+            let (mut b, mut c, mut d) = (a, a, a);
+            v.write_to_slice(&mut b);
+            q.write_to_slice(&mut c);
+            m.write_cols_to_slice(&mut d);
+            [b, c, d]
+        };
+    });
+}
+
+#[test]
 fn transforms_match_glam() {
     macro_rules! check {
         ($($t:ident $v:ident $q:ident $m2:ident $m3:ident $m4:ident),*) => {$(

@@ -150,6 +150,7 @@ fn values_and_fixed_arrays_match_rust() {
 fn from_and_into_match_rust() {
     compare!(Exact, [], |x: f32, n: i16, m: u32, b: bool| {
         (f64::from(x), f32::from(x), f32::from(n), f64::from(m));
+        (f64::from(0.1), u8::from(3), f64::from(3));
         (i32::from(n), i64::from(m), u8::from(b), f32::from(b));
         {
             let wide: i64 = n.into();
@@ -175,6 +176,7 @@ fn mistakes_are_reported_as_in_rust() {
         ("u32::from(tid());", "use `as`"),
         ("let v: Vec2 = DVec2::ONE.into();", "use `as`"),
         ("1.0f32.clamp(2.0, tid() as f32);", "min <= max"),
+        ("Vec3::from_slice(&[1.0, 2.0]);", "too short"),
         ("tid().ilog2();", "not positive"),
         ("(tid() - 1).isqrt();", "negative"),
         ("Mat2::from_mat3_minor(Mat3::ZERO, tid() + 3, 0);", "no column 3"),
