@@ -90,6 +90,7 @@ impl Buffer {
     }
 
     pub fn try_clone(&self) -> Result<Buffer> {
+        self.fetch()?;
         let mut copy = Buffer::zeros(self.ty.clone(), &self.shape)?;
         copy.copy_run(0, self, 0..self.len);
         Ok(copy)

@@ -60,7 +60,7 @@ impl Memory {
     #[inline]
     pub fn fetch(&self) -> Result<()> {
         self.zero_padding();
-        if self.mirror.newest() != Newest::Remote {
+        if !matches!(self.mirror.newest(), Newest::Remote | Newest::Lost) {
             return Ok(());
         }
         // SAFETY: the range is valid. No reference to it exists, since marking the device's copy as the newest

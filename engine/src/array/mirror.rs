@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Buffer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 pub(crate) trait Remote: Any + Send + Sync {
     /// Waits for the device, and copies the elements to the host. A failure also stays with the device, which reports it
@@ -23,14 +23,16 @@ pub(crate) enum Newest {
     Host,
     Both,
     Remote,
+    /// The device had them, and failed to give them back.
+    Lost,
 }
 
 #[derive(Default)]
 pub(super) struct Mirror {
     newest: AtomicU8,
     remote: Mutex<Option<Arc<dyn Remote>>>,
-    /// Held while the elements come back, so that only one thread brings them.
-    fetching: Mutex<()>,
+    /// Held while the elements come back, so that only one thread brings them. It keeps why they were lost.
+    failure: Mutex<Option<Error>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -40,8 +42,13 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Mirror {
     #[inline]
     pub fn newest(&self) -> Newest {
-        [Newest::Zeros, Newest::Host, Newest::Both, Newest::Remote]
-            [usize::from(self.newest.load(Ordering::Acquire) % 4)]
+        match self.newest.load(Ordering::Acquire) {
+            0 => Newest::Zeros,
+            1 => Newest::Host,
+            2 => Newest::Both,
+            3 => Newest::Remote,
+            _ => Newest::Lost,
+        }
     }
 
     #[inline]
@@ -49,16 +56,16 @@ impl Mirror {
         *self.newest.get_mut() = newest as u8;
     }
 
-    /// Calls `read` if only the device has the elements. Afterwards the host's count as present, even if it failed.
+    /// Calls `read` if only the device has the elements. It is not called again, even if it failed.
     #[cold]
     pub fn fetch(&self, read: impl FnOnce(&dyn Remote) -> Result<()>) -> Result<()> {
-        let _fetching = lock(&self.fetching);
-        let Some(remote) = lock(&self.remote).clone().filter(|_| self.newest() == Newest::Remote) else {
-            return Ok(());
-        };
-        let result = read(&*remote);
-        self.newest.store(Newest::Both as u8, Ordering::Release);
-        result
+        let mut failure = lock(&self.failure);
+        let remote = lock(&self.remote).clone();
+        if let Some(remote) = remote.filter(|_| self.newest() == Newest::Remote) {
+            *failure = read(&*remote).err();
+            self.newest.store(if failure.is_some() { Newest::Lost } else { Newest::Both } as u8, Ordering::Release);
+        }
+        failure.clone().map_or(Ok(()), Err)
     }
 }
 
@@ -87,7 +94,7 @@ impl Buffer {
     pub fn set_remote(&self, remote: Arc<dyn Remote>) {
         let mirror = &self.memory.mirror;
         *lock(&mirror.remote) = Some(remote);
-        let matched = |newest| (newest != Newest::Remote as u8).then_some(Newest::Both as u8);
+        let matched = |newest| (newest < Newest::Remote as u8).then_some(Newest::Both as u8);
         let _ = mirror.newest.fetch_update(Ordering::AcqRel, Ordering::Acquire, matched);
     }
 

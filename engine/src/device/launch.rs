@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use weft_kernels::emit::wgsl::Fold;
 use weft_kernels::ir::{Kernel, MessageId};
 
 use crate::array::Buffer;
 use crate::error::{Error, ErrorKind};
 
 /// The most lines that one launch prints.
-pub(crate) const MAX_PRINTED_LINES: usize = 1000;
+pub(crate) const MAX_PRINTED_LINES: usize = weft_kernels::emit::wgsl::status::MAX_LINES;
 
 /// An array or a value that a system has borrowed.
 pub(crate) enum Operand<'a> {
@@ -30,6 +31,24 @@ impl Operand<'_> {
 pub(crate) struct Launch {
     pub kernel: Arc<Kernel>,
     pub arguments: Vec<usize>,
+    pub role: Role,
+}
+
+/// Where a launch's kernel came from, which decides where it may run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Kernel,
+    /// Part of an expression: it writes all of its first parameter, and nothing else. The host may run it for a GPU.
+    Expression,
+    /// A level of a reduction that is laid out for a GPU's workgroups.
+    Fold(Fold),
+}
+
+#[cfg(feature = "gpu")]
+impl Role {
+    pub fn fold(self) -> Option<Fold> {
+        if let Role::Fold(fold) = self { Some(fold) } else { None }
+    }
 }
 
 /// A fault, and which launch of the pass it happened in.
@@ -79,6 +98,12 @@ impl PrintLog {
 
     pub fn is_empty(&self) -> bool {
         self.total == 0
+    }
+
+    /// Counts lines that a device could not keep.
+    #[cfg(feature = "gpu")]
+    pub fn skip(&mut self, lines: u64) {
+        self.total += lines;
     }
 
     pub fn append(&mut self, other: &mut PrintLog) {

@@ -1,6 +1,9 @@
 //! Devices: they compile kernels and run launches.
 
 mod cpu;
+mod devices;
+#[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
+mod gpu;
 mod launch;
 mod portable;
 
@@ -9,9 +12,12 @@ use std::sync::Arc;
 use weft_kernels::Diagnostic;
 use weft_kernels::ir::{Kernel, Op};
 
-pub(crate) use launch::{Launch, Operand, PassFault};
+pub(crate) use devices::Devices;
+pub use devices::Traffic;
+pub(crate) use launch::{Launch, Operand, PassFault, Role};
 
 use self::cpu::{Body, Stage, Workers};
+use self::gpu::Gpu;
 use crate::error::{Error, Result};
 
 /// More threads than any machine has cores.
@@ -24,6 +30,20 @@ pub struct Device {
     backend: Backend,
     workers: Workers,
     deterministic: bool,
+    /// The GPU of the simulation. `backend` then runs what is placed on the host.
+    gpu: Option<Gpu>,
+}
+
+/// How a device that has a GPU uses it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Placement {
+    /// It records launches, and waits only when the host needs a result.
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
+    Gpu,
+    /// It waits for each launch, since the rest of the simulation runs on the host and does not.
+    GpuAmidHost,
+    /// It runs launches on the host, after fetching their arrays.
+    Host,
 }
 
 #[derive(Clone)]
@@ -33,7 +53,7 @@ enum Backend {
 
 impl Device {
     fn new(name: &'static str, backend: Backend) -> Device {
-        Device { name, backend, workers: Workers::all_cores(), deterministic: false }
+        Device { name, backend, workers: Workers::all_cores(), deterministic: false, gpu: None }
     }
 
     /// Every core and SIMD lane, through LLVM. Without LLVM this is [`Device::portable`], and says so once.
@@ -46,10 +66,30 @@ impl Device {
         Device::new("portable", Backend::Portable)
     }
 
-    /// A GPU, through wgpu.
+    /// The best GPU, through wgpu: a discrete one before an integrated one, and a software one last.
     pub fn gpu() -> Result<Device> {
-        let error = weft_kernels::Diagnostic::error("this build has no GPU device").help("use the device `cpu`");
-        Err(Error::new(crate::ErrorKind::Device, error))
+        Gpu::open(None).map(Device::around)
+    }
+
+    /// The GPU with this number in [`Device::gpu_adapters`], or else the first with this text in its name, API or driver.
+    pub fn gpu_adapter(choice: &str) -> Result<Device> {
+        Gpu::open(Some(choice)).map(Device::around)
+    }
+
+    /// One line for each GPU adapter, with what it supports. They are numbered from 0.
+    pub fn gpu_adapters() -> Vec<String> {
+        gpu::describe_adapters()
+    }
+
+    /// What the host does for a GPU is small, so the interpreter does it.
+    fn around(gpu: Gpu) -> Device {
+        Device { gpu: Some(gpu), ..Device::new("gpu", Backend::Portable) }
+    }
+
+    /// The same GPU with only what WebGPU promises of every adapter: its default limits, and no optional features. A
+    /// scene that runs there runs on any GPU. Other devices come back as they are.
+    pub fn with_baseline_limits(self) -> Result<Device> {
+        Ok(Device { gpu: self.gpu.as_ref().map(Gpu::with_baseline_limits).transpose()?, ..self })
     }
 
     /// The same device with at most this many threads.
@@ -80,6 +120,7 @@ impl Device {
     /// What really runs the kernels: `llvm`, `portable` or `wgpu`.
     pub fn backend(&self) -> &'static str {
         match self.backend {
+            _ if self.is_gpu() => "wgpu",
             Backend::Portable => "portable",
         }
     }
@@ -92,8 +133,23 @@ impl Device {
     /// One line on the hardware and what it supports.
     pub fn description(&self) -> String {
         match &self.backend {
+            _ if let Some(gpu) = &self.gpu => gpu.description(),
             Backend::Portable => format!("block interpreter, {} threads, every type", self.threads()),
         }
+    }
+
+    pub(crate) fn is_gpu(&self) -> bool {
+        self.gpu.as_ref().is_some_and(|gpu| gpu.placement != Placement::Host)
+    }
+
+    /// Whether it is a GPU that has all that the launch needs.
+    pub(crate) fn runs_on_gpu(&self, launch: &Launch) -> bool {
+        self.is_gpu() && self.gpu.as_ref().is_some_and(|gpu| gpu.supports(launch))
+    }
+
+    /// Waits for the launches that a GPU has only recorded, and fails if one of them did.
+    pub(crate) fn wait(&self) -> Result<()> {
+        self.gpu.as_ref().map_or(Ok(()), Gpu::wait)
     }
 
     /// Runs `work` on one of the device's threads. Launches from there hand work over faster, so wrap whole runs of
@@ -104,14 +160,22 @@ impl Device {
 
     /// Whether `next` may join `earlier` in one pass. All of them must have the same launch shape.
     pub(crate) fn can_fuse(&self, earlier: &[Launch], next: &Launch) -> bool {
-        cpu::can_fuse(earlier, next)
+        self.gpu.is_none() && cpu::can_fuse(earlier, next)
     }
 
     /// Compiles launches that run one after another over one shape. `shape` is the one expected, and only guides the
     /// choice of code: a single thread of straight-line code is interpreted, for example.
     pub(crate) fn prepare(&self, launches: &[Launch], shape: &[usize]) -> Result<Pass> {
+        let on_host = || self.prepare_on_host(launches, shape);
+        match &self.gpu {
+            Some(gpu) => Ok(Pass::Gpu(Box::new(gpu.prepare(&launches[0], shape, on_host)?))),
+            None => on_host().map(Pass::Cpu),
+        }
+    }
+
+    fn prepare_on_host(&self, launches: &[Launch], shape: &[usize]) -> Result<cpu::Pass> {
         let stages = launches.iter().map(|launch| Ok(Stage::new(launch, self.body(&launch.kernel, shape)?)));
-        Ok(Pass::Cpu(cpu::Pass::new(stages.collect::<Result<_>>()?, &self.workers, self.deterministic)?))
+        cpu::Pass::new(stages.collect::<Result<_>>()?, &self.workers, self.deterministic)
     }
 
     fn body(&self, kernel: &Arc<Kernel>, shape: &[usize]) -> Result<Arc<dyn Body>> {
@@ -123,33 +187,44 @@ impl Device {
 /// Compiled launches, ready to run again and again without allocating.
 pub(crate) enum Pass {
     Cpu(cpu::Pass),
+    Gpu(Box<gpu::Pass>),
 }
 
 impl Pass {
     /// Runs the launches, and appends what they print. `shape` has the kernels' rank, if they have one. A parameter of
     /// rank 0 takes an operand of one element, and one of rank 1 sees an operand of any rank as a flat list.
+    ///
+    /// A GPU may find a fault only later, and then adds that launch's note to it.
+    #[inline]
     pub fn run(
         &mut self,
         shape: &[usize],
         operands: &mut [Operand<'_>],
+        notes: &[Option<String>],
         printed: &mut String,
     ) -> Result<(), PassFault> {
         match self {
             Pass::Cpu(pass) => pass.run(shape, operands, printed),
+            Pass::Gpu(pass) => {
+                pass.run(shape, operands, notes[0].as_deref(), printed).map_err(|error| PassFault { launch: 0, error })
+            }
         }
     }
 
     /// A rough guess at the nanoseconds that a run takes on one thread.
     pub fn work(&self, shape: &[usize]) -> u64 {
-        match self {
-            Pass::Cpu(pass) => pass.work(thread_count(shape)) as u64,
-        }
+        self.on_host().map_or(0, |pass| pass.work(thread_count(shape)) as u64)
     }
 
     /// Whether a run spreads itself over the device's threads.
     pub fn is_parallel(&self, shape: &[usize]) -> bool {
+        self.on_host().is_some_and(|pass| pass.is_parallel(thread_count(shape)))
+    }
+
+    fn on_host(&self) -> Option<&cpu::Pass> {
         match self {
-            Pass::Cpu(pass) => pass.is_parallel(thread_count(shape)),
+            Pass::Cpu(pass) => Some(pass),
+            Pass::Gpu(pass) => pass.on_host(),
         }
     }
 }

@@ -50,6 +50,7 @@ impl Systems {
         let has_steps = groups.iter().any(Group::has_steps);
         let groups = groups.into_iter().map(|mut group| {
             group.output.console = Some(console.clone()).filter(|_| !side_by_side);
+            group.output.lagging = device.is_gpu().then(|| device.clone());
             Mutex::new(Running {
                 group,
                 halt: None,

@@ -10,7 +10,7 @@ use super::names::{EntityId, Names, VariableId};
 use super::term::{Form, I64, Shape, Term};
 use super::value::Value;
 use crate::array::Buffer;
-use crate::device::{Device, Operand};
+use crate::device::{Device, Devices, Operand};
 use crate::error::{Error, ErrorKind, Result};
 use crate::routine::{Halt, HostOp, Machine, Output, Slot, Step, access};
 
@@ -18,6 +18,8 @@ use crate::routine::{Halt, HostOp, Machine, Output, Slot, Step, access};
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'a> {
     pub compiler: &'a Compiler,
+    pub devices: &'a Devices,
+    /// The one that the present operation runs on.
     pub device: &'a Device,
     pub fast_math: bool,
     pub names: &'a Names,
@@ -162,9 +164,8 @@ impl<'a> Builder<'a> {
         });
         let (table, shape) = (&mut operands.collect::<Vec<_>>(), &mut Vec::new());
         let mut machine = Machine { table, versions: &mut versions, output: &mut self.output, shape, totals: None };
-        if let Err(Halt::Failed(error)) = machine.run(&mut [step]) {
-            return Err(error.change_kind(ErrorKind::Fault, ErrorKind::Invalid));
-        }
+        let outcome = if let Err(Halt::Failed(error)) = machine.run(&mut [step]) { Err(error) } else { Ok(()) };
+        self.scope.devices.settle(outcome).map_err(|error| error.change_kind(ErrorKind::Fault, ErrorKind::Invalid))?;
         access.iter().filter(|(_, writes)| **writes).for_each(|(&slot, _)| self.constancy[slot] = Constancy::Constant);
         Ok(())
     }

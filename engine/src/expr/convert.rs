@@ -26,6 +26,12 @@ impl Builder<'_> {
             self.warn_of_remainders(&term)?;
         }
         let source = self.store(&term)?;
+        if self.scope.device.is_gpu()
+            && !self.is_constant(source)
+            && let Some(formula) = super::resident::converted(&Term { form: Form::Stored(source), ..term.clone() }, ty)
+        {
+            return self.stored(formula);
+        }
         let converted = self.host(HostOp::Convert, vec![source], ty.clone(), shape, &term.place)?;
         if let Form::Stored(slot) = converted.form
             && self.constancy[source] == Constancy::Literal

@@ -11,7 +11,7 @@ use weft_kernels::{Argument, Location, Program, Scalar, Snippet, Template, Type}
 
 use super::builder::{Builder, Constancy, Home, invalid};
 use super::term::{Form, Piece, Shape, Term};
-use crate::device::Launch;
+use crate::device::{Launch, Role};
 use crate::error::{Error, Result};
 use crate::routine::{Extent, ExtentSource, HostOp, Slot, Step};
 
@@ -139,7 +139,7 @@ impl Signature {
         let text =
             format!("fn {name}<{}>({}) {{\n{body}\n}}", generics.join(", "), params.collect::<Vec<_>>().join(", "));
         let kernel = builder.scope.compiler.compile(text, &self.params, fast_math, place)?;
-        Ok(Launch { kernel, arguments: self.params.iter().map(|param| param.slot).collect() })
+        Ok(Launch { kernel, arguments: self.params.iter().map(|param| param.slot).collect(), role: Role::Expression })
     }
 }
 
@@ -190,8 +190,9 @@ impl Builder<'_> {
     /// The step that writes a term to every element of `output`, which has its type and that shape.
     pub(super) fn write(&mut self, term: &Term, output: Slot, shape: &Shape) -> Result<Step> {
         let place = term.place.clone();
+        // A launch leaves a GPU's value where it is.
         if let Form::Stored(slot) = term.form
-            && (term.ty == Type::String || shape.rank() == 0)
+            && (term.ty == Type::String || shape.rank() == 0 && !self.scope.device.is_gpu())
         {
             return Ok(Step::Host { op: HostOp::Copy, inputs: vec![slot], output, place });
         }

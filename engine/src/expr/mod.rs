@@ -11,6 +11,7 @@ mod generate;
 mod lower;
 mod names;
 mod reduce;
+mod resident;
 mod term;
 mod text;
 mod value;

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::sync::{Arc, LazyLock};
 
+use weft_kernels::emit::wgsl::{self, WORKGROUP_SIZE};
 use weft_kernels::{Location, Scalar, Source, Type};
 
 use super::builder::{Builder, at, invalid, with_help};
@@ -11,6 +12,7 @@ use super::elementwise::Node;
 use super::generate::Signature;
 use super::term::{Form, Piece, Shape, Term};
 use crate::array::Buffer;
+use crate::device::Role;
 use crate::error::Result;
 use crate::routine::{Extent, ExtentSource, HostOp, LevelRule, Slot, Step, Tree};
 
@@ -79,6 +81,14 @@ impl Reduction {
         Ok(buffer)
     }
 
+    fn in_workgroup(self) -> wgsl::Fold {
+        match self {
+            Reduction::Min | Reduction::All => wgsl::Fold::Min,
+            Reduction::Max | Reduction::Any => wgsl::Fold::Max,
+            _ => wgsl::Fold::Sum,
+        }
+    }
+
     /// Text that combines two scalars. A NaN in either reaches the result.
     fn combine(self, a: &str, b: &str) -> String {
         match self {
@@ -111,6 +121,8 @@ fn components(ty: &Type) -> Vec<String> {
 #[derive(Clone, Copy)]
 enum Threads {
     Spread,
+    /// The same, and the threads of a block, which are a GPU's workgroup, share one result.
+    Groups,
     /// One for each result. Where an index is known to be 0, saying so keeps loads side by side.
     Last {
         one_outer: bool,
@@ -147,6 +159,7 @@ impl Fold<'_> {
         };
         let (indices, target) = match self.threads {
             Threads::Spread => ("std::tid3()", "[_o, _b, _j]"),
+            Threads::Groups => ("std::tid3()", "[_o, _b, 0]"),
             Threads::Last { one_outer: true, .. } => ("(0, 0, std::tid())", "_j"),
             Threads::Last { one_inner: true, .. } => ("(std::tid(), 0, 0)", "_o"),
             Threads::Last { .. } => ("(std::tid() / _width, 0, std::tid() % _width)", "std::tid()"),
@@ -315,25 +328,33 @@ impl Builder<'_> {
     ) -> Result<Term> {
         let identity = self.constant(reduction.identity(accumulator)?, place);
         let identity = self.store(&identity)?;
-        let tree = array.shape.known().map(|dims| Tree::new(dims, axis));
+        let mut tree = array.shape.known().map(|dims| Tree::new(dims, axis));
+        tree.iter_mut().for_each(|tree| tree.in_groups = self.scope.device.is_gpu() && tree.inner == 1);
         let last = Threads::Last {
             one_outer: tree.map_or(axis.unwrap_or(0) == 0, |tree| tree.outer == 1),
             one_inner: tree.map_or(axis.is_none_or(|axis| axis + 1 == array.shape.rank()), |tree| tree.inner == 1),
         };
-        let levels = tree.map_or(VARYING_DEPTH, Tree::depth);
         let (mut sources, mut element): (Vec<_>, _) = (terms.iter().map(Term::pieces).collect(), &array.ty);
-        let mut result = None;
-        for depth in 0..=levels {
-            let rule = LevelRule { axis, depth, is_last: depth == levels };
+        let mut depth = 0;
+        loop {
+            let is_last = depth == tree.map_or(VARYING_DEPTH, Tree::depth);
+            let rule = LevelRule { axis, depth, is_last, in_groups: tree.is_some_and(|tree| tree.in_groups) };
             let (layout, results) = self.level(rule, array, accumulator, place)?;
             let output = self.store(&results)?;
             let extent = match (&results.shape, rule.is_last) {
                 (Shape::Known(_), true) => Extent::Fixed(vec![self.buffer(output).len()]),
+                (Shape::Known(dims), false) if rule.in_groups => {
+                    Extent::Fixed(vec![dims[0], dims[1], WORKGROUP_SIZE as usize])
+                }
                 (Shape::Known(dims), false) => Extent::Fixed(dims.clone()),
                 (_, true) => Extent::Varying { source: ExtentSource::LengthOf(output), rank: 1, place: place.clone() },
                 (_, false) => Extent::Varying { source: ExtentSource::ShapeOf(output), rank: 3, place: place.clone() },
             };
-            let threads = if rule.is_last { last } else { Threads::Spread };
+            let threads = match (rule.is_last, rule.in_groups) {
+                (true, _) => last,
+                (_, true) => Threads::Groups,
+                _ => Threads::Spread,
+            };
             let fold = Fold { reduction, sources: &sources, element, accumulator, identity, layout, threads };
             let mut signature = Signature::new(self, output, if rule.is_last { 1 } else { 3 });
             let body = fold.body(self, &mut signature);
@@ -341,10 +362,21 @@ impl Builder<'_> {
             let name = if matches!(reduction, Reduction::Mean | Reduction::Inner) { "sum" } else { reduction.name() };
             // Never `fast_math`, which would be free to turn the tree into a chain.
             let launch = signature.finish(self, name, &body, false, if is_shared { &SHARED_PLACE } else { place });
-            self.compute(Step::launch(launch.map_err(|error| at(error, place))?, extent, None))?;
-            (sources, element, result) = (vec![vec![Piece::Element(output)]], accumulator, Some(results));
+            let mut launch = launch.map_err(|error| at(error, place))?;
+            if let Threads::Groups = threads {
+                launch.role = Role::Fold(reduction.in_workgroup());
+                if depth == 0 && !self.scope.device.runs_on_gpu(&launch) {
+                    // The host will stand in, and it has no workgroups.
+                    tree.iter_mut().for_each(|tree| tree.in_groups = false);
+                    continue;
+                }
+            }
+            self.compute(Step::launch(launch, extent, None))?;
+            if is_last {
+                return Ok(results);
+            }
+            (sources, element, depth) = (vec![vec![Piece::Element(output)]], accumulator, depth + 1);
         }
-        Ok(result.expect("there is always a last level"))
     }
 
     /// The slot of a level's layout, and the term that will hold its results.

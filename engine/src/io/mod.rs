@@ -60,6 +60,7 @@ impl AnyArray {
 
     /// Writes a NumPy `.npy` file, laid out as [`AnyArray::load_npy`] reads it. The file is replaced atomically.
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.0.fetch()?;
         npy::save(&self.0, path.as_ref())
     }
 }

@@ -7,8 +7,9 @@ use weft_kernels::{Location, Type};
 use super::op::{Action, Op};
 use super::{Planner, Task};
 use crate::array::{Buffer, string_use};
+use crate::device::Devices;
 use crate::error::Result;
-use crate::expr::{EntityId, I64, Names, STEP, Text, Value, VariableId, at, invalid, quoted, with_help};
+use crate::expr::{EntityId, I64, Names, STEP, Text, Value, VariableId, at, invalid, quoted, unknown, with_help};
 use crate::routine::{Condition, Repeat, Step};
 
 /// Planning and running recurse into repeats.
@@ -16,6 +17,47 @@ const DEEPEST_REPEAT: usize = 32;
 
 impl Planner<'_, '_> {
     pub(super) fn entry(&mut self, op: &Op) -> Result<Vec<Task>> {
+        let Some(name) = &op.device else { return self.entry_here(op) };
+        let (scope, place) = (self.builder.scope, name.place());
+        if name.as_str() == "gpu"
+            && let Some(strings) = self.strings_in(op)?
+        {
+            let error = string_use(format!("`{strings}` holds `String`s, which cannot be placed on a GPU"));
+            return Err(at(with_help(error, "strings stay on the host: leave `device` out of this entry"), &place));
+        }
+        let device = scope.devices.named(name.as_str()).ok_or_else(|| {
+            unknown(format!("there is no device `{}`", name.as_str()), name.as_str(), Devices::NAMES, &place)
+        })?;
+        let device = device.map_err(|error| at(error, &place))?;
+        self.builder.scope.device = device;
+        let tasks = self.entry_here(op);
+        self.builder.scope.device = scope.device;
+        let mut tasks = tasks?;
+        tasks.iter_mut().flat_map(|task| &mut task.steps).try_for_each(|step| step.place(device))?;
+        Ok(tasks)
+    }
+
+    /// The name of a `String` array that an operation sets, swaps or prints. A kernel refuses them wherever it runs.
+    fn strings_in(&self, op: &Op) -> Result<Option<String>> {
+        let used = match &op.action {
+            Action::Set(target, value) => [vec![target.as_str().to_owned()], value.names()?].concat(),
+            Action::Swap(first, second) => [first, second].map(|text| text.as_str().to_owned()).to_vec(),
+            Action::Print(value) => value.names()?,
+            Action::Kernel(_) => Vec::new(),
+            Action::Repeat(_, body) => {
+                let mut inherited = body.iter().filter(|op| op.device.is_none());
+                return inherited.find_map(|op| self.strings_in(op).transpose()).transpose();
+            }
+        };
+        let scope = self.builder.scope;
+        let is_used = |id: VariableId| {
+            [&scope.names.variables[id].name, &scope.names.full_name(id)].iter().any(|name| used.contains(name))
+        };
+        let mut strings = (0..scope.names.variables.len()).filter(|&id| *(scope.buffer)(id).ty() == Type::String);
+        Ok(strings.find(|&id| is_used(id)).map(|id| scope.names.full_name(id)))
+    }
+
+    fn entry_here(&mut self, op: &Op) -> Result<Vec<Task>> {
         check_options(op)?;
         let on = narrowed(op, self.builder.scope.names)?;
         let mut tasks = match &op.action {

@@ -26,6 +26,8 @@ pub(super) fn push(tasks: &mut Vec<Task>, mut task: Task, builder: &Builder) {
         || takes_written_value(earlier, &next.writes)
     {
         Some("its arguments are computed in between")
+    } else if earlier.device.is_some() || next.device.is_some() || builder.scope.device.is_gpu() {
+        Some("one of them runs on a GPU, or names its device")
     } else if !builder.scope.device.can_fuse(&earlier.launches, &next.launches[0]) {
         Some(if prints(earlier) || prints(next) {
             "one of them prints"

@@ -74,7 +74,8 @@ impl Plan {
         accesses.last_mut().zip(result).map(|(last, slot)| last.entry(slot).or_default());
         let wants_thread = |cost: &Cost| cost.serial >= WORTH_A_THREAD && cost.serial > cost.parallel;
         let wanting: Vec<bool> = runs.iter().map(|(_, cost)| cost.as_ref().is_some_and(wants_thread)).collect();
-        let side_by_side = device.threads() > 1 && any_independent(&accesses, &wanting);
+        let side_by_side =
+            device.threads() > 1 && !builder.scope.devices.has_gpu() && any_independent(&accesses, &wanting);
 
         let mut homes: Vec<Option<Home>> = builder.homes.into_iter().map(Some).collect();
         let groups = runs.into_iter().zip(accesses).map(|((steps, _), access)| Group::new(steps, access, &mut homes));

@@ -7,7 +7,7 @@ use weft_kernels::{Argument, Diagnostic, Location, Parameter, Template, Type, ne
 use super::op::Op;
 use super::{Planner, Task};
 use crate::array::{element_count, string_use};
-use crate::device::Launch;
+use crate::device::{Launch, Role};
 use crate::error::{Error, Result};
 use crate::expr::{
     Builder, EntityId, Form, Home, Names, Shape, Term, Text, Value, at, invalid, quoted, unknown, with_help,
@@ -156,7 +156,7 @@ fn launch(builder: &mut Builder, op: &Op, name: &Text, templates: &[&Template]) 
         .map(|entity| format!("the launch was for the entity `{}`", builder.scope.names.entities[entity]));
     let bindings = bindings.iter().map(|(parameter, array)| format!("`{parameter}` is `{array}`"));
     let note = Some(entity.into_iter().chain(bindings).collect::<Vec<_>>().join("; ")).filter(|note| !note.is_empty());
-    builder.steps.push(Step::launch(Launch { kernel, arguments: slots }, extent, note));
+    builder.steps.push(Step::launch(Launch { kernel, arguments: slots, role: Role::Kernel }, extent, note));
     Ok(instance.name().to_owned())
 }
 

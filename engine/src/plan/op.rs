@@ -27,6 +27,7 @@ pub struct Op {
     pub(super) while_true: Option<Value>,
     pub(super) until: Option<Value>,
     pub(super) may_run_out: bool,
+    pub(super) device: Option<Text>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,7 +42,17 @@ pub(super) enum Action {
 impl Op {
     fn new(action: Action) -> Op {
         let (on, arguments) = (Vec::new(), Vec::new());
-        Op { action, on, arguments, over: None, every: None, while_true: None, until: None, may_run_out: false }
+        Op {
+            action,
+            on,
+            arguments,
+            over: None,
+            every: None,
+            while_true: None,
+            until: None,
+            may_run_out: false,
+            device: None,
+        }
     }
 
     /// Launches a kernel, such as `drift` or `fill::<Vec3>`, on every entity that has the arrays it names.
@@ -92,6 +103,12 @@ impl Op {
     /// Runs it only when `step % period == 0`.
     pub fn every(mut self, period: impl Into<Value>) -> Op {
         self.every = Some(period.into());
+        self
+    }
+
+    /// Runs it on `cpu`, `portable` or `gpu`, whichever device the simulation has. Its arrays move there when they must.
+    pub fn device(mut self, name: impl Into<Text>) -> Op {
+        self.device = Some(name.into());
         self
     }
 

@@ -4,6 +4,9 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::device::Device;
+use crate::error::Result;
+
 type Sink = Box<dyn FnMut(&str) + Send>;
 
 /// Clones share their sinks.
@@ -39,9 +42,16 @@ pub(crate) struct Output {
     pub warnings: Vec<String>,
     /// Where it goes at once. Routines that run side by side have none, and are flushed in program order afterwards.
     pub console: Option<Console>,
+    /// A device whose launches may not have run yet, and so may still fault.
+    pub lagging: Option<Device>,
 }
 
 impl Output {
+    /// Waits for the launches so far, so that nothing is said of a run that has faulted.
+    pub fn catch_up(&self) -> Result<()> {
+        self.lagging.as_ref().map_or(Ok(()), Device::wait)
+    }
+
     #[inline]
     pub fn pass_on(&mut self) {
         if !self.printed.is_empty() || !self.warnings.is_empty() {

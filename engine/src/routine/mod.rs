@@ -79,6 +79,8 @@ pub(crate) struct Launches {
     pub notes: Vec<Option<String>>,
     pub extent: Extent,
     pub writes: Vec<Slot>,
+    /// The device that its operation names.
+    pub device: Option<Device>,
     /// Set by `prepare`, once fusion has had its turn.
     pub pass: Option<Pass>,
 }
@@ -137,7 +139,14 @@ impl Step {
     pub fn launch(launch: Launch, extent: Extent, note: Option<String>) -> Step {
         let bound = launch.kernel.params.iter().zip(&launch.arguments);
         let writes = bound.filter(|(param, _)| param.mutable).map(|(_, &slot)| slot).collect();
-        Step::Launch(Box::new(Launches { launches: vec![launch], notes: vec![note], extent, writes, pass: None }))
+        Step::Launch(Box::new(Launches {
+            launches: vec![launch],
+            notes: vec![note],
+            extent,
+            writes,
+            device: None,
+            pass: None,
+        }))
     }
 
     fn add_access(&self, access: &mut Access) {
@@ -193,17 +202,29 @@ impl Step {
 
     /// Compiles every launch.
     pub fn prepare(&mut self, device: &Device) -> Result<()> {
+        self.each_pass(&mut |pass| {
+            pass.pass = Some(pass.device.as_ref().unwrap_or(device).prepare(&pass.launches, &pass.extent.expected())?);
+            Ok(())
+        })
+    }
+
+    /// Gives a device to every launch that has none of its own.
+    pub fn place(&mut self, device: &Device) -> Result<()> {
+        self.each_pass(&mut |pass| {
+            pass.device.get_or_insert_with(|| device.clone());
+            Ok(())
+        })
+    }
+
+    fn each_pass(&mut self, visit: &mut dyn FnMut(&mut Launches) -> Result<()>) -> Result<()> {
         match self {
-            Step::Launch(pass) => {
-                pass.pass = Some(device.prepare(&pass.launches, &pass.extent.expected())?);
-                Ok(())
-            }
+            Step::Launch(pass) => visit(pass),
             Step::Cached { steps, .. } | Step::Every { steps, .. } | Step::Timed { steps, .. } => {
-                steps.iter_mut().try_for_each(|step| step.prepare(device))
+                steps.iter_mut().try_for_each(|step| step.each_pass(visit))
             }
             Step::Repeat(repeat) => {
                 let tests = repeat.while_true.iter_mut().chain(&mut repeat.until).flat_map(|test| &mut test.steps);
-                tests.chain(&mut repeat.body).try_for_each(|step| step.prepare(device))
+                tests.chain(&mut repeat.body).try_for_each(|step| step.each_pass(visit))
             }
             _ => Ok(()),
         }

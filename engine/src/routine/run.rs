@@ -65,6 +65,7 @@ impl Machine<'_, '_> {
                 }
             }
             Step::Print(slot) => {
+                self.buffer(*slot).fetch().and_then(|()| self.output.catch_up()).map_err(Halt::Failed)?;
                 let _ = writeln!(self.output.printed, "{}", self.table[*slot].buffer());
                 self.output.pass_on();
             }
@@ -92,7 +93,7 @@ impl Machine<'_, '_> {
             Step::Timed { meter, steps } => {
                 let mut totals = meter.lock().unwrap_or_else(PoisonError::into_inner);
                 let (outer, start) = (self.totals.replace(*totals), Instant::now());
-                let result = self.run(steps);
+                let result = self.run(steps).and_then(|()| self.output.catch_up().map_err(Halt::Failed));
                 *totals = std::mem::replace(&mut self.totals, outer).unwrap_or_default();
                 totals.time += start.elapsed();
                 totals.runs += 1;
@@ -112,7 +113,7 @@ impl Machine<'_, '_> {
             }
         };
         let pass = step.pass.as_mut().expect("steps are prepared before they run");
-        let result = pass.run(shape, self.table, &mut self.output.printed);
+        let result = pass.run(shape, self.table, &step.notes, &mut self.output.printed);
         if let Some(totals) = &mut self.totals {
             count(totals, step, shape, self.table);
         }

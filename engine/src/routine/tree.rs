@@ -4,6 +4,8 @@
 //! rows of `width` elements, and one thread folds each column of a block of `leaf` rows. Neighbouring threads so read
 //! neighbouring elements, whichever axis is reduced. Their results are the next level's array.
 
+use weft_kernels::emit::wgsl::WORKGROUP_SIZE;
+
 /// The threads that read one row side by side, where the kept axes do not supply that many.
 const LANES: usize = 64;
 /// The most rows that a thread folds where rows are short, and so follow each other in memory.
@@ -16,6 +18,8 @@ pub(crate) struct Tree {
     pub outer: usize,
     pub len: usize,
     pub inner: usize,
+    /// Whether each row is a GPU's workgroup, which combines its columns into one result.
+    pub in_groups: bool,
 }
 
 /// One level of the tree over an array whose shape is known only while running.
@@ -24,12 +28,13 @@ pub(crate) struct LevelRule {
     pub axis: Option<usize>,
     pub depth: usize,
     pub is_last: bool,
+    pub in_groups: bool,
 }
 
 pub(crate) struct Level {
     /// The elements for each outer index, the width of a row, and the rows of a block.
     pub layout: [i32; 3],
-    /// The shape of its results, which is that of its launch.
+    /// The shape of its results, which is that of its launch, unless workgroups combine the last axis.
     pub results: Vec<usize>,
 }
 
@@ -38,8 +43,13 @@ impl Tree {
         // An empty axis may hide others whose product is out of range.
         let product = |dims: &[usize]| dims.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim));
         match axis {
-            Some(axis) => Tree { outer: product(&shape[..axis]), len: shape[axis], inner: product(&shape[axis + 1..]) },
-            None => Tree { outer: 1, len: product(shape), inner: 1 },
+            Some(axis) => Tree {
+                outer: product(&shape[..axis]),
+                len: shape[axis],
+                inner: product(&shape[axis + 1..]),
+                in_groups: false,
+            },
+            None => Tree { outer: 1, len: product(shape), inner: 1, in_groups: false },
         }
     }
 
@@ -56,6 +66,11 @@ impl Tree {
     }
 
     fn spread(self) -> (Level, Tree) {
+        if self.in_groups {
+            let blocks = self.len.div_ceil(WORKGROUP_SIZE as usize * SHORT_LEAF);
+            let layout = self.layout(WORKGROUP_SIZE as usize, SHORT_LEAF);
+            return (Level { layout, results: vec![self.outer, blocks, 1] }, Tree { len: blocks, ..self });
+        }
         let lanes = if self.len >= 16 * LANES { LANES } else { LANES / 4 };
         let abreast = (lanes / self.inner.max(1)).next_power_of_two().max(1);
         let leaf = if self.inner <= LANES { LONG_LEAF } else { SHORT_LEAF };
@@ -71,7 +86,8 @@ impl Tree {
 
 impl LevelRule {
     pub fn level(self, shape: &[usize]) -> Level {
-        let tree = (0..self.depth).fold(Tree::new(shape, self.axis), |tree, _| tree.spread().1);
+        let whole = Tree { in_groups: self.in_groups, ..Tree::new(shape, self.axis) };
+        let tree = (0..self.depth).fold(whole, |tree, _| tree.spread().1);
         if !self.is_last {
             return tree.spread().0;
         }

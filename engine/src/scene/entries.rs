@@ -7,7 +7,7 @@ use crate::plan::Op;
 use crate::sim::Kernels;
 
 const ACTIONS: [&str; 5] = ["kernel", "swap", "set", "print", "repeat"];
-const OPTIONS: [&str; 9] = ["args", "on", "over", "to", "do", "while", "until", "may_run_out", "every"];
+const OPTIONS: [&str; 10] = ["args", "on", "over", "to", "do", "while", "until", "may_run_out", "every", "device"];
 
 pub(super) fn read_entries(list: &Node<'_>, kernels: &Kernels) -> Result<Vec<Op>> {
     list.tables()?.iter().map(|entry| read_entry(entry, kernels)).collect()
@@ -19,19 +19,19 @@ fn read_entry(entry: &Node<'_>, kernels: &Kernels) -> Result<Op> {
     let mut op = match action.key {
         "kernel" => read_kernel(action, &table, kernels)?,
         "swap" => {
-            table.allow_with("swap", &["on", "every"])?;
+            table.allow_with("swap", &["on", "every", "device"])?;
             match &action.texts()?[..] {
                 [first, second] => Op::swap(first, second),
                 _ => return Err(action.error("`swap` takes two arrays", "write it as `swap = [\"u\", \"next\"]`")),
             }
         }
         "set" => {
-            table.allow_with("set", &["to", "on", "every"])?;
+            table.allow_with("set", &["to", "on", "every", "device"])?;
             let to = table.require("to", "give the new value, as in `to = 0`")?;
             Op::set(action.text()?, Given::read_value(to, kernels)?)
         }
         "print" => {
-            table.allow_with("print", &["every"])?;
+            table.allow_with("print", &["every", "device"])?;
             Op::print(Given::read_value(action, kernels)?)
         }
         _ => read_repeat(action, &table, kernels)?,
@@ -43,6 +43,9 @@ fn read_entry(entry: &Node<'_>, kernels: &Kernels) -> Result<Op> {
         }
         op = entities.into_iter().fold(op, Op::on);
     }
+    if let Some(device) = table.get("device") {
+        op = op.device(device.text()?);
+    }
     Ok(match table.read("every", Given::read)? {
         Some(period) => op.every(period.value()),
         None => op,
@@ -50,7 +53,7 @@ fn read_entry(entry: &Node<'_>, kernels: &Kernels) -> Result<Op> {
 }
 
 fn read_kernel(name: &Node<'_>, table: &Table<'_>, kernels: &Kernels) -> Result<Op> {
-    table.allow_with("kernel", &["args", "on", "over", "every"])?;
+    table.allow_with("kernel", &["args", "on", "over", "every", "device"])?;
     let mut op = Op::kernel(name.text()?);
     for argument in table.read("args", Node::entries)?.unwrap_or_default() {
         op = op.arg(argument.name(), Given::read_value(&argument, kernels)?);
@@ -62,7 +65,7 @@ fn read_kernel(name: &Node<'_>, table: &Table<'_>, kernels: &Kernels) -> Result<
 }
 
 fn read_repeat(count: &Node<'_>, table: &Table<'_>, kernels: &Kernels) -> Result<Op> {
-    table.allow_with("repeat", &["do", "while", "until", "may_run_out", "every"])?;
+    table.allow_with("repeat", &["do", "while", "until", "may_run_out", "every", "device"])?;
     let body = table.require("do", "list what to repeat, as in `do = [{ kernel = \"relax\" }]`")?;
     let mut op = Op::repeat(Given::read(count)?.value(), read_entries(body, kernels)?);
     if let Some(condition) = table.read("while", Given::read)? {

@@ -11,7 +11,7 @@ use weft_kernels::{Diagnostic, Location, Template, Type, ir};
 use super::Kernels;
 use super::arguments::{Argument, Arguments, Given};
 use crate::array::{Buffer, Fit, string_use};
-use crate::device::{Device, Launch, Operand, Pass};
+use crate::device::{Device, Devices, Launch, Operand, Pass, Role};
 use crate::error::{Error, Result};
 use crate::expr::{Text, at, invalid, with_help};
 use crate::plan::check_rank;
@@ -22,7 +22,7 @@ use crate::routine::{Console, Extent, Output};
 /// It is compiled at its first launch with each set of argument types, so keep it for the next launch.
 pub struct Kernel {
     kernels: Kernels,
-    device: Device,
+    devices: Devices,
     name: Text,
     templates: Vec<Template>,
     instances: Vec<Instance>,
@@ -46,7 +46,7 @@ impl Kernels {
         let output = Output { console: Some(Console::default()), ..Output::default() };
         Ok(Kernel {
             kernels: self.clone(),
-            device: device.clone(),
+            devices: Devices::new(device),
             name,
             templates,
             instances: Vec::new(),
@@ -133,14 +133,16 @@ impl Kernel {
         let pass = match &mut passes[usize::from(shape.iter().any(|&dim| dim != 1))] {
             Some(pass) => pass,
             empty => {
-                let launch = Launch { kernel: kernel.clone(), arguments: (0..arguments.len()).collect() };
-                empty.insert(self.device.prepare(&[launch], &shape)?)
+                let launch =
+                    Launch { kernel: kernel.clone(), arguments: (0..arguments.len()).collect(), role: Role::Kernel };
+                empty.insert(self.devices.main.prepare(&[launch], &shape)?)
             }
         };
         let mut operands: Vec<Operand> = arguments.iter_mut().map(Given::operand).collect();
-        let result = pass.run(&shape, &mut operands, &mut self.output.printed);
+        let result = pass.run(&shape, &mut operands, &[None], &mut self.output.printed);
         self.output.pass_on();
-        result.map_err(|fault| fault.error)
+        let fetched = |()| operands.iter().try_for_each(|operand| operand.buffer().fetch());
+        self.devices.settle(result.map_err(|fault| fault.error).and_then(fetched))
     }
 
     fn describe(&mut self, argument: &Given<'_>, is_column: bool) -> Result<weft_kernels::Argument> {

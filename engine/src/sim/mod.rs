@@ -24,7 +24,7 @@ pub use profile::Timing;
 use state::{Assumptions, Compiled, Lowered, State};
 use weft_kernels::Diagnostic;
 
-use crate::device::Device;
+use crate::device::{Device, Traffic};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{STEP, Value, VariableId};
 use crate::plan::{Meter, Op, Planner, Stage, find_varying};
@@ -72,7 +72,7 @@ impl Simulation {
 
     /// The device that it runs on.
     pub fn device(&self) -> &Device {
-        &self.state.device
+        &self.state.devices.main
     }
 
     /// The kernels that it was made with.
@@ -187,7 +187,12 @@ impl Simulation {
 
     /// The time spent so far on planning and compiling.
     pub fn compile_time(&self) -> Duration {
-        self.state.compile_time
+        self.state.compile_time + self.state.devices.late_compile_time()
+    }
+
+    /// What has crossed between the host and a GPU so far.
+    pub fn traffic(&self) -> Traffic {
+        self.state.devices.traffic()
     }
 
     fn compile_stage(&mut self, stage: Stage) -> Result<()> {

@@ -8,7 +8,7 @@ use weft_kernels::Scalar;
 
 use super::Kernels;
 use crate::array::{AnyArray, Buffer};
-use crate::device::Device;
+use crate::device::{Device, Devices};
 use crate::ecs::{Storage, Systems};
 use crate::error::Result;
 use crate::expr::{Builder, Home, InitialKey, Names, STEP, Scope, Value, VariableId, invalid, with_help};
@@ -16,7 +16,7 @@ use crate::plan::Plan;
 use crate::routine::{Console, Slot, Step};
 
 pub(super) struct State {
-    pub device: Device,
+    pub devices: Devices,
     pub kernels: Kernels,
     pub fast_math: bool,
     pub names: Names,
@@ -56,7 +56,7 @@ impl State {
         names.variables[step].plain = true;
         storage.add(None, "step", AnyArray(Buffer::of_value(0_i64).expect("memory for one number")));
         State {
-            device: device.clone(),
+            devices: Devices::new(device),
             kernels: kernels.clone(),
             fast_math: false,
             names,
@@ -96,7 +96,8 @@ impl State {
         let buffer = |id| &storage.get(id).0;
         let mut builder = Builder::new(Scope {
             compiler: &self.kernels.compiler,
-            device: &self.device,
+            devices: &self.devices,
+            device: &self.devices.main,
             fast_math: self.fast_math,
             names: &self.names,
             buffer: &buffer,
@@ -107,7 +108,7 @@ impl State {
         let Lowered { tasks, result, info } = lower(&mut builder)?;
         let missing_initials = std::mem::take(&mut builder.missing_initials);
         let plan = Plan::new(builder, tasks, result)?;
-        let systems = Systems::new(plan, &mut self.storage, &self.device, &self.console)?;
+        let systems = Systems::new(plan, &mut self.storage, &self.devices.main, &self.console)?;
         self.compile_time += start.elapsed();
         Ok((Compiled { systems, result, missing_initials }, info))
     }
@@ -116,24 +117,28 @@ impl State {
         if let Some((_, value)) = compiled.missing_initials.first() {
             return Err(invalid("`initial(..)` has no value until the setup has run", &value.place()));
         }
-        compiled.systems.run(rounds, &mut self.storage, &self.device, &self.console)
+        self.devices.settle(compiled.systems.run(rounds, &mut self.storage, &self.devices.main, &self.console))
     }
 
     /// Runs an expression. Unless it is to be run again, its result is taken and not copied.
     pub fn result(&mut self, compiled: &mut Compiled, is_last_use: bool) -> Result<Buffer> {
         self.run(compiled, 1)?;
         let slot = compiled.result.expect("an expression has a result");
-        compiled.systems.with_last_group(|group| {
+        let result = compiled.systems.with_last_group(|group| {
             if let Some(&(_, id, _)) = group.variables.iter().find(|variable| variable.0 == slot) {
                 return self.storage.get(id).0.try_clone();
             }
             match group.home(slot) {
-                Some(Home::Temporary(buffer)) if is_last_use => Ok(std::mem::replace(buffer, Buffer::of_value(false)?)),
+                Some(Home::Temporary(buffer)) if is_last_use => {
+                    buffer.leave_device()?;
+                    Ok(std::mem::replace(buffer, Buffer::of_value(false)?))
+                }
                 Some(Home::Temporary(buffer)) => buffer.try_clone(),
                 Some(Home::Initial(buffer)) => buffer.try_clone(),
                 _ => unreachable!("the last group holds the result"),
             }
-        })
+        });
+        self.devices.settle(result)
     }
 
     /// Computes a slot once, taking every parameter and shape as it is now.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::Kernels;
 use crate::array::{Array, Buffer, Element, ElementType, Fit};
-use crate::device::{Device, Operand};
+use crate::device::{Device, Devices, Operand};
 use crate::error::Result;
 use crate::expr::{Builder, Home, Names, Scope};
 use crate::plan::Plan;
@@ -54,9 +54,11 @@ fn evaluate(expression: &str, buffers: [&Buffer; 2], device: &Device) -> Result<
     names.add(Some(entity), "array");
     names.add(Some(entity), "other");
     let (kernels, buffer, varying) = (BUILT_INS.clone()?, |id| buffers[id], HashSet::new());
+    let devices = Devices::new(device);
     let mut builder = Builder::new(Scope {
         compiler: &kernels.compiler,
-        device,
+        devices: &devices,
+        device: &devices.main,
         fast_math: false,
         names: &names,
         buffer: &buffer,
@@ -71,9 +73,9 @@ fn evaluate(expression: &str, buffers: [&Buffer; 2], device: &Device) -> Result<
     let variables = group.variables.clone();
     let outcome =
         group.run(1, |lend| variables.iter().for_each(|&(slot, id, _)| lend(slot, Operand::Read(buffers[id]), true)));
-    match (outcome, group.home(result)) {
+    devices.settle(match (outcome, group.home(result)) {
         (Err(Halt::Failed(error)), _) => Err(error),
         (_, Some(Home::Temporary(buffer))) => buffer.try_clone(),
         _ => unreachable!("a reduction's result is a temporary"),
-    }
+    })
 }

@@ -90,6 +90,12 @@ pub struct Options {
     /// Use at most this many threads
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
+    /// Which GPU: its number in `weft devices`, or part of its name
+    #[arg(long, value_name = "ADAPTER")]
+    pub adapter: Option<String>,
+    /// Give the GPU only what every adapter has: WebGPU's default limits, and no optional features
+    #[arg(long)]
+    pub baseline_limits: bool,
     /// Run this many steps instead of the scene's own number
     #[arg(long, value_name = "N")]
     pub steps: Option<u64>,
@@ -100,7 +106,14 @@ pub struct Options {
 
 impl Options {
     pub fn open(&self, name: DeviceName) -> Result<Device> {
-        let device = name.open()?.with_deterministic(self.deterministic);
+        let mut device = match (name, &self.adapter) {
+            (DeviceName::Gpu, Some(choice)) => Device::gpu_adapter(choice)?,
+            _ => name.open()?,
+        };
+        if self.baseline_limits {
+            device = device.with_baseline_limits()?;
+        }
+        let device = device.with_deterministic(self.deterministic);
         match self.threads {
             Some(threads) => device.with_threads(threads.get()),
             None => Ok(device),

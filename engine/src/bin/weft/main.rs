@@ -72,5 +72,8 @@ fn devices() -> u8 {
             name.open().as_ref().map_or_else(|error| format!("absent: {}", error.headline()), Device::description);
         console::print(&format!("{:<9} {description}\n", name.as_str()));
     }
+    for (number, adapter) in Device::gpu_adapters().iter().enumerate() {
+        console::print(&format!("  --adapter {number}: {adapter}\n"));
+    }
     0
 }

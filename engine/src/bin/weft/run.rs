@@ -99,7 +99,7 @@ fn summary(run: &Run) -> String {
 }
 
 fn report(run: &Run) -> serde_json::Value {
-    let device = run.simulation().device();
+    let (device, traffic) = (run.simulation().device(), run.simulation().traffic());
     let checks = run.checks().iter().map(|check| json!({ "name": check.name, "passed": check.failure.is_none() }));
     json!({
         "device": device.name(),
@@ -108,6 +108,9 @@ fn report(run: &Run) -> serde_json::Value {
         "steps": run.simulation().steps(),
         "compile_seconds": run.compile_time().as_secs_f64(),
         "step_seconds": run.step_time().as_secs_f64(),
+        "submissions": traffic.submissions,
+        "bytes_to_device": traffic.bytes_to_device,
+        "bytes_to_host": traffic.bytes_to_host,
         "checks": checks.collect::<Vec<_>>(),
     })
 }

@@ -79,7 +79,7 @@ impl Pass {
     pub fn new(stages: Vec<Stage>, workers: &Workers, deterministic: bool) -> Result<Pass> {
         let mut operands: Vec<(usize, bool, *mut u8)> = Vec::new();
         let (mut sums, mut needs_one_thread) = (Vec::new(), false);
-        for Stage { launch: Launch { kernel, arguments }, .. } in &stages {
+        for Stage { launch: Launch { kernel, arguments, .. }, .. } in &stages {
             for (position, usage) in usage(kernel).iter().enumerate() {
                 let (param, operand) = (&kernel.params[position], arguments[position]);
                 if param.mutable && arguments.iter().filter(|&&other| other == operand).count() > 1 {
@@ -172,7 +172,7 @@ impl Pass {
             };
         }
         let mut frame_shape = dims(&[threads]);
-        for Stage { launch: Launch { kernel, arguments }, element_sizes, arrays, .. } in &mut self.stages {
+        for Stage { launch: Launch { kernel, arguments, .. }, element_sizes, arrays, .. } in &mut self.stages {
             match kernel.rank.map(usize::from) {
                 Some(rank) if rank == shape.len() => frame_shape = dims(shape),
                 Some(rank) => {

@@ -1,0 +1,109 @@
+//! The devices of one simulation: its own, and those that its operations name.
+
+use std::ops::{Add, Sub};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use super::gpu::Gpu;
+use super::{Device, Placement};
+use crate::error::Result;
+
+/// What has crossed between the host and a GPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// The batches of commands that were submitted.
+    pub submissions: u64,
+    /// The bytes of arrays that went to the GPU. A launch's value arguments are not counted.
+    pub bytes_to_device: u64,
+    /// The bytes of arrays and values that came back.
+    pub bytes_to_host: u64,
+}
+
+impl Traffic {
+    fn zip(self, other: Traffic, combine: fn(u64, u64) -> u64) -> Traffic {
+        Traffic {
+            submissions: combine(self.submissions, other.submissions),
+            bytes_to_device: combine(self.bytes_to_device, other.bytes_to_device),
+            bytes_to_host: combine(self.bytes_to_host, other.bytes_to_host),
+        }
+    }
+}
+
+impl Add for Traffic {
+    type Output = Traffic;
+
+    fn add(self, other: Traffic) -> Traffic {
+        self.zip(other, u64::saturating_add)
+    }
+}
+
+/// What crossed between two readings.
+impl Sub for Traffic {
+    type Output = Traffic;
+
+    fn sub(self, earlier: Traffic) -> Traffic {
+        self.zip(earlier, u64::saturating_sub)
+    }
+}
+
+pub(crate) struct Devices {
+    pub main: Device,
+    /// By their place in `NAMES`, each opened when an operation first names it.
+    named: [OnceLock<Device>; 3],
+}
+
+impl Devices {
+    pub const NAMES: [&str; 3] = ["cpu", "portable", "gpu"];
+
+    /// Simulations share an adapter, but not their commands or faults.
+    pub fn new(device: &Device) -> Devices {
+        let main = Device { gpu: device.gpu.as_ref().map(Gpu::with_new_stream), ..device.clone() };
+        Devices { main, named: Default::default() }
+    }
+
+    /// The device for an operation that names one, if there is one of that name.
+    pub fn named(&self, name: &str) -> Option<Result<&Device>> {
+        let slot = &self.named[Devices::NAMES.iter().position(|known| *known == name)?];
+        Some(match slot.get() {
+            _ if name == self.main.name => Ok(&self.main),
+            Some(device) => Ok(device),
+            None => self.open(name).map(|device| slot.get_or_init(|| device)),
+        })
+    }
+
+    fn open(&self, name: &str) -> Result<Device> {
+        let (mut device, placement) = match name {
+            "gpu" => (Device::gpu()?, Placement::GpuAmidHost),
+            "cpu" => (Device::cpu(), Placement::Host),
+            _ => (Device::portable(), Placement::Host),
+        };
+        (device.workers, device.deterministic) = (self.main.workers.clone(), self.main.deterministic);
+        device.gpu = device.gpu.or_else(|| self.main.gpu.clone());
+        device.gpu.iter_mut().for_each(|gpu| gpu.placement = placement);
+        Ok(device)
+    }
+
+    /// The simulation's one GPU, if it uses any.
+    fn gpu(&self) -> Option<&Gpu> {
+        self.main.gpu.as_ref().or_else(|| self.named[2].get()?.gpu.as_ref())
+    }
+
+    pub fn has_gpu(&self) -> bool {
+        self.gpu().is_some()
+    }
+
+    /// Waits until every device is idle. A GPU finds faults late, so its own, which came first, replaces `outcome`'s.
+    pub fn settle<T>(&self, outcome: Result<T>) -> Result<T> {
+        self.gpu().map_or(Ok(()), Gpu::synchronise).and(outcome)
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.gpu().map_or_else(Traffic::default, Gpu::traffic)
+    }
+
+    /// The time spent on code that was compiled only when a launch first needed it.
+    pub fn late_compile_time(&self) -> Duration {
+        self.gpu().map_or(Duration::ZERO, Gpu::late_compile_time)
+    }
+}

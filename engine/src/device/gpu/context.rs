@@ -1,0 +1,94 @@
+//! An open adapter, which any number of simulations share, and how its failures become errors.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use weft_kernels::Diagnostic;
+use weft_kernels::emit::wgsl::Target;
+use wgpu::{BufferUsages, ErrorFilter, Features, Limits};
+
+use super::pipeline::Pipeline;
+use super::{adapter, device_error};
+use crate::error::{Error, Result};
+
+pub(crate) struct Context {
+    adapter: wgpu::Adapter,
+    pub(super) device: wgpu::Device,
+    pub(super) queue: wgpu::Queue,
+    pub(super) limits: Limits,
+    pub target: Target,
+    /// By the shader's text.
+    pub(super) pipelines: Mutex<HashMap<String, Arc<Pipeline>>>,
+    /// Why the device can no longer be used.
+    lost: Arc<OnceLock<String>>,
+}
+
+impl Context {
+    /// With `baseline`, it has only what WebGPU promises of every adapter.
+    pub(super) fn open(adapter: wgpu::Adapter, baseline: bool) -> Result<Context> {
+        let (features, limits) = match baseline {
+            true => (Features::empty(), Limits::defaults().or_worse_values_from(&adapter.limits())),
+            false => (adapter.features() & adapter::USEFUL, adapter.limits()),
+        };
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features: features,
+            required_limits: limits.clone(),
+            ..Default::default()
+        };
+        let info = adapter.get_info();
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).map_err(|cause| {
+            device_error(Diagnostic::error(format!("cannot open the GPU `{}`: {cause}", info.name)))
+        })?;
+        let lost = Arc::new(OnceLock::new());
+        let (on_loss, on_error) = (lost.clone(), lost.clone());
+        device.set_device_lost_callback(move |reason, message| _ = on_loss.set(format!("{reason:?} {message}")));
+        device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
+        let target = adapter::target(&info, features);
+        Ok(Context { adapter, device, queue, limits, target, pipelines: Mutex::default(), lost })
+    }
+
+    pub fn with_baseline_limits(&self) -> Result<Context> {
+        Context::open(self.adapter.clone(), true)
+    }
+
+    pub fn description(&self) -> String {
+        adapter::describe(&self.adapter.get_info(), self.device.features(), &self.limits)
+    }
+
+    /// Calls wgpu, which reports most failures on the side, and a device that is lost during a wait by a panic.
+    pub(super) fn attempt<R>(&self, what: impl Fn() -> String, work: impl FnOnce() -> R) -> Result<R> {
+        self.check()?;
+        let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
+        let scopes = filters.map(|filter| self.device.push_error_scope(filter));
+        let result = catch_unwind(AssertUnwindSafe(work));
+        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        if let Some(wgpu::Error::OutOfMemory { .. }) = errors.first() {
+            let error = Diagnostic::error(format!("the GPU has not enough memory to {}", what()));
+            return Err(device_error(error.help("make the arrays smaller, or use the device `cpu`")));
+        }
+        self.check()?;
+        match (errors.first(), result) {
+            (None, Ok(result)) => Ok(result),
+            (Some(cause), _) => {
+                Err(device_error(Diagnostic::error(format!("the GPU cannot {}", what())).note(cause.to_string())))
+            }
+            (None, Err(_)) => Err(lost(self.lost.get_or_init(|| format!("it failed to {}", what())))),
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |cause| Err(lost(cause)))
+    }
+
+    /// A buffer of zeros.
+    pub(super) fn buffer(&self, name: &str, size: usize, usage: BufferUsages) -> Result<wgpu::Buffer> {
+        let descriptor = wgpu::BufferDescriptor { label: None, size: size as u64, usage, mapped_at_creation: false };
+        self.attempt(|| format!("hold {name} ({:.1} MB)", size as f64 / 1e6), || self.device.create_buffer(&descriptor))
+    }
+}
+
+pub(super) fn lost(cause: &str) -> Error {
+    let help = "a driver resets a GPU whose kernel runs for seconds: make launches shorter, or use the device `cpu`";
+    device_error(Diagnostic::error("the GPU was lost").note(cause.trim()).help(help))
+}

@@ -1,0 +1,32 @@
+//! The GPU device: kernels as WGSL compute shaders, through wgpu.
+//!
+//! A launch only records a command. Commands are submitted in batches, and their faults are found at the next
+//! synchronisation. Arrays stay on the device until the host asks for their bytes.
+
+mod adapter;
+mod context;
+mod pass;
+mod pipeline;
+mod placement;
+mod resident;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+pub(super) use adapter::describe_adapters;
+use context::Context;
+pub(super) use placement::{Gpu, Pass};
+use stream::Stream;
+
+use weft_kernels::Diagnostic;
+
+use crate::error::{Error, ErrorKind};
+
+fn device_error(diagnostic: Diagnostic) -> Error {
+    Error::new(ErrorKind::Device, diagnostic)
+}
+
+/// A panic elsewhere leaves nothing here half changed that matters more than the panic itself.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

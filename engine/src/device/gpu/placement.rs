@@ -1,0 +1,146 @@
+//! Which side runs a launch, and when the host waits for the GPU.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use weft_kernels::emit::wgsl::Target;
+use weft_kernels::passes::{Reach, usage};
+
+use super::pass::Pass as Recorded;
+use super::{Stream, adapter};
+use crate::array::Newest;
+use crate::device::{Launch, Operand, Placement, Role, Traffic, cpu, thread_count};
+use crate::error::Result;
+
+/// A stream of commands, and how a device uses it.
+#[derive(Clone)]
+pub(crate) struct Gpu {
+    stream: Arc<Stream>,
+    pub placement: Placement,
+}
+
+impl Gpu {
+    pub fn open(choice: Option<&str>) -> Result<Gpu> {
+        Ok(Gpu { stream: Stream::new(Arc::new(adapter::open(choice)?)), placement: Placement::Gpu })
+    }
+
+    pub fn with_baseline_limits(&self) -> Result<Gpu> {
+        Ok(Gpu { stream: Stream::new(Arc::new(self.stream.context.with_baseline_limits()?)), ..*self })
+    }
+
+    /// The same adapter, with commands and faults of its own.
+    pub fn with_new_stream(&self) -> Gpu {
+        Gpu { stream: Stream::new(self.stream.context.clone()), ..*self }
+    }
+
+    pub fn description(&self) -> String {
+        self.stream.context.description()
+    }
+
+    pub fn target(&self) -> Target {
+        self.stream.context.target
+    }
+
+    pub fn supports(&self, launch: &Launch) -> bool {
+        self.stream.context.shader(launch).is_ok()
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.stream.wait()
+    }
+
+    pub fn synchronise(&self) -> Result<()> {
+        self.stream.synchronise()
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.stream.traffic()
+    }
+
+    pub fn late_compile_time(&self) -> Duration {
+        self.stream.late_compile_time()
+    }
+
+    #[cfg(test)]
+    pub(super) fn context(&self) -> &super::Context {
+        &self.stream.context
+    }
+
+    /// A kernel runs where it was placed, or is refused. An expression falls back to the host, and one of a single
+    /// thread chooses at each run, so its shader is compiled only if that is ever needed.
+    pub fn prepare(
+        &self,
+        launch: &Launch,
+        shape: &[usize],
+        on_host: impl FnOnce() -> Result<cpu::Pass>,
+    ) -> Result<Pass> {
+        let is_expression = launch.role == Role::Expression;
+        let mut recorded = match self.placement {
+            Placement::Host => None,
+            _ if is_expression => Recorded::new(&self.stream, launch).ok(),
+            _ => Some(Recorded::new(&self.stream, launch)?),
+        };
+        let needs_host = recorded.is_none() || (is_expression && thread_count(shape) <= 1);
+        if let Some(recorded) = recorded.as_mut().filter(|_| !needs_host) {
+            recorded.compile()?;
+        }
+        let kernel = &launch.kernel;
+        Ok(Pass {
+            gpu: self.clone(),
+            recorded,
+            host: needs_host.then(on_host).transpose()?,
+            operands: launch.arguments.clone(),
+            overwrites_first: is_expression && usage(kernel)[0].loads == Reach::Nothing,
+            prints: kernel.body.any(&|op| matches!(op, weft_kernels::ir::Op::Print(..))),
+        })
+    }
+}
+
+/// A launch, for one side or for both.
+pub(crate) struct Pass {
+    gpu: Gpu,
+    recorded: Option<Recorded>,
+    host: Option<cpu::Pass>,
+    operands: Vec<usize>,
+    /// Whether it writes every element of its first operand, and reads none.
+    overwrites_first: bool,
+    prints: bool,
+}
+
+impl Pass {
+    /// `note` is for a fault that is found after this has returned.
+    pub fn run(
+        &mut self,
+        shape: &[usize],
+        operands: &mut [Operand<'_>],
+        note: Option<&str>,
+        printed: &mut String,
+    ) -> Result<()> {
+        let inputs = &self.operands[usize::from(self.overwrites_first)..];
+        let belongs_on_gpu = |operands: &[Operand<'_>]| {
+            let output = operands[self.operands[0]].buffer();
+            inputs.iter().any(|&input| operands[input].buffer().newest() == Newest::Remote)
+                || (!output.shape().is_empty() && output.remote().is_some())
+        };
+        if let Some(recorded) = self.recorded.as_mut().filter(|_| self.host.is_none() || belongs_on_gpu(operands)) {
+            recorded.run(shape, operands, note, printed)?;
+            return if self.gpu.placement == Placement::GpuAmidHost { self.gpu.wait() } else { Ok(()) };
+        }
+        let Some(host) = &mut self.host else { return Ok(()) };
+        if self.prints {
+            self.gpu.wait()?;
+        }
+        inputs.iter().try_for_each(|&input| operands[input].buffer().fetch())?;
+        if self.overwrites_first
+            && let Operand::Write(output) = &mut operands[self.operands[0]]
+        {
+            output.mark_overwritten();
+        }
+        host.run(shape, operands, printed).map_err(|fault| fault.error)
+    }
+
+    /// The host's pass, if that is the only one.
+    pub fn on_host(&self) -> Option<&cpu::Pass> {
+        self.host.as_ref().filter(|_| self.recorded.is_none())
+    }
+}

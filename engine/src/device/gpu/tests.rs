@@ -1,0 +1,1 @@
+//! Failures that only the inside can bring about.

@@ -1,0 +1,69 @@
+//! Stands in for the GPU device in a build without it. No value of these types can be made.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use weft_kernels::Diagnostic;
+use weft_kernels::emit::wgsl::Target;
+
+use super::{Launch, Operand, Placement, Traffic, cpu};
+use crate::error::{Error, ErrorKind, Result};
+
+pub(crate) fn describe_adapters() -> Vec<String> {
+    Vec::new()
+}
+
+#[derive(Clone)]
+pub(crate) struct Gpu {
+    never: Infallible,
+    pub placement: Placement,
+}
+
+impl Gpu {
+    pub fn open(_choice: Option<&str>) -> Result<Gpu> {
+        let error = Diagnostic::error("this build has no GPU device").help("build it with the cargo feature `gpu`");
+        Err(Error::new(ErrorKind::Device, error))
+    }
+
+    pub fn with_baseline_limits(&self) -> Result<Gpu> {
+        match self.never {}
+    }
+    pub fn with_new_stream(&self) -> Gpu {
+        match self.never {}
+    }
+    pub fn description(&self) -> String {
+        match self.never {}
+    }
+    pub fn target(&self) -> Target {
+        match self.never {}
+    }
+    pub fn supports(&self, _: &Launch) -> bool {
+        match self.never {}
+    }
+    pub fn wait(&self) -> Result<()> {
+        match self.never {}
+    }
+    pub fn synchronise(&self) -> Result<()> {
+        match self.never {}
+    }
+    pub fn traffic(&self) -> Traffic {
+        match self.never {}
+    }
+    pub fn late_compile_time(&self) -> Duration {
+        match self.never {}
+    }
+    pub fn prepare(&self, _: &Launch, _: &[usize], _: impl FnOnce() -> Result<cpu::Pass>) -> Result<Pass> {
+        match self.never {}
+    }
+}
+
+pub(crate) enum Pass {}
+
+impl Pass {
+    pub fn run(&mut self, _: &[usize], _: &mut [Operand<'_>], _: Option<&str>, _: &mut String) -> Result<()> {
+        match *self {}
+    }
+    pub fn on_host(&self) -> Option<&cpu::Pass> {
+        match *self {}
+    }
+}
