@@ -3,6 +3,7 @@
 mod arrays;
 mod builtins;
 mod command;
+mod differential;
 mod embedding;
 mod expressions;
 mod npy;

@@ -1,8 +1,35 @@
 //! What the test modules share.
 
-use weft::Device;
+use std::io::Write;
+use std::sync::LazyLock;
+
+use weft::{Device, Kernels};
 
 /// The devices that every behaviour is tested on.
 pub fn devices() -> Vec<Device> {
     vec![Device::cpu(), Device::portable()]
+}
+
+/// The GPU, if there is one that can run the tests.
+pub fn gpu() -> Option<Device> {
+    static GPU: LazyLock<Option<Device>> = LazyLock::new(|| {
+        let usable = Device::gpu().and_then(|device| run_long_loop(&device).map(|_| device));
+        usable.inspect_err(|reason| skip(&format!("every test on a GPU, because:\n{reason}"))).ok()
+    });
+    GPU.clone()
+}
+
+/// Adds up 0 to 99,999 in one thread, which is more passes than some drivers allow.
+pub fn run_long_loop(device: &Device) -> weft::Result<u32> {
+    let text = "#[kernel] fn long(total: &mut Array<u32>, n: u32) { for k in 0..n { total[0] += k; } }";
+    let mut total = vec![0_u32];
+    Kernels::parse("long.rs", text)?.kernel("long", device)?.launch((&mut total, 100_000_u32))?;
+    Ok(total[0])
+}
+
+/// Says that something cannot be tested here, which is a failure if `WEFT_REQUIRE_ALL` is 1.
+pub fn skip(what: &str) {
+    assert!(std::env::var_os("WEFT_REQUIRE_ALL").is_none_or(|value| value != "1"), "cannot test {what}");
+    // Straight to the stream, since the harness hides what a passing test prints.
+    std::io::stderr().write_all(format!("skipped: {what}\n").as_bytes()).unwrap();
 }
