@@ -5,9 +5,10 @@ mod devices;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
 mod launch;
+mod llvm;
 mod portable;
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use weft_kernels::Diagnostic;
 use weft_kernels::ir::{Kernel, Op};
@@ -18,6 +19,7 @@ pub(crate) use launch::{Launch, Operand, PassFault, Role};
 
 use self::cpu::{Body, Stage, Workers};
 use self::gpu::Gpu;
+use self::llvm::Llvm;
 use crate::error::{Error, Result};
 
 /// More threads than any machine has cores.
@@ -48,6 +50,7 @@ pub(crate) enum Placement {
 
 #[derive(Clone)]
 enum Backend {
+    Llvm(Llvm),
     Portable,
 }
 
@@ -58,7 +61,16 @@ impl Device {
 
     /// Every core and SIMD lane, through LLVM. Without LLVM this is [`Device::portable`], and says so once.
     pub fn cpu() -> Device {
-        Device::new("cpu", Backend::Portable)
+        let backend = Llvm::new().map(Backend::Llvm).unwrap_or_else(|reason| {
+            static SAID: Once = Once::new();
+            let warning = Diagnostic::warning(format!("kernels will be interpreted, which is slower: {reason}"))
+                .help("install LLVM 16 or later (`apt install libllvm19`, `brew install llvm`), or set WEFT_LLVM to its library");
+            SAID.call_once(|| eprintln!("{warning}"));
+            Backend::Portable
+        });
+        let device = Device::new("cpu", backend);
+        let lanes = std::env::var("WEFT_LANES").ok().and_then(|lanes| lanes.parse().ok());
+        lanes.and_then(|lanes| device.clone().with_lanes(lanes).ok()).unwrap_or(device)
     }
 
     /// Every core, through an interpreter that needs nothing installed.
@@ -102,8 +114,17 @@ impl Device {
     }
 
     /// The same device with vectors of 4, 8 or 16 lanes, whatever the host has. Only `cpu` has vectors to size.
-    pub fn with_lanes(self, _lanes: usize) -> Result<Device> {
-        Ok(self)
+    /// The environment variable `WEFT_LANES` does the same for every [`Device::cpu`].
+    pub fn with_lanes(self, lanes: usize) -> Result<Device> {
+        if ![4, 8, 16].contains(&lanes) {
+            return Err(Error::invalid(
+                Diagnostic::error(format!("a vector cannot have {lanes} lanes")).help("use 4, 8 or 16"),
+            ));
+        }
+        Ok(match &self.backend {
+            Backend::Llvm(llvm) => Device { backend: Backend::Llvm(llvm.with_lanes(lanes)), ..self },
+            _ => self,
+        })
     }
 
     /// Whether results must be the same bytes with any number of threads. A launch that cannot promise that in
@@ -121,6 +142,7 @@ impl Device {
     pub fn backend(&self) -> &'static str {
         match self.backend {
             _ if self.is_gpu() => "wgpu",
+            Backend::Llvm(_) => "llvm",
             Backend::Portable => "portable",
         }
     }
@@ -134,6 +156,7 @@ impl Device {
     pub fn description(&self) -> String {
         match &self.backend {
             _ if let Some(gpu) = &self.gpu => gpu.description(),
+            Backend::Llvm(llvm) => format!("{}, {} threads, every type", llvm.description(), self.threads()),
             Backend::Portable => format!("block interpreter, {} threads, every type", self.threads()),
         }
     }
@@ -179,8 +202,11 @@ impl Device {
     }
 
     fn body(&self, kernel: &Arc<Kernel>, shape: &[usize]) -> Result<Arc<dyn Body>> {
-        let _is_trivial = thread_count(shape) <= 1 && !kernel.body.any(&|op| matches!(op, Op::Loop { .. }));
-        Ok(portable::compile(kernel))
+        let is_trivial = thread_count(shape) <= 1 && !kernel.body.any(&|op| matches!(op, Op::Loop { .. }));
+        match &self.backend {
+            Backend::Llvm(llvm) if !is_trivial && llvm.can_compile(kernel) => llvm.compile(kernel, shape),
+            _ => Ok(portable::compile(kernel)),
+        }
     }
 }
 

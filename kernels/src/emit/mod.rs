@@ -1,3 +1,4 @@
 //! From the IR to the text that a device compiles.
 
+pub mod llvm;
 pub mod wgsl;

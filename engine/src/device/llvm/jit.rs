@@ -1,0 +1,205 @@
+//! Turns LLVM IR text into code in this process.
+#![expect(unsafe_code, reason = "calls LLVM's C interface")]
+
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::library::{Api, Loaded, Ref};
+
+const OPTIMISE_DEFAULT: c_int = 2;
+const POSITION_INDEPENDENT: c_int = 2;
+const SMALL_CODE_MODEL: c_int = 3;
+const RETURN_STATUS: c_int = 2;
+const ASSEMBLY_FILE: c_int = 0;
+const OBJECT_FILE: c_int = 1;
+
+/// The text is vectorised and unrolled already, so these few passes do what `default<O2>` would, in less time.
+const PASSES: &str =
+    "function(sroa,early-cse<memssa>,COMBINE,simplifycfg,loop-mssa(licm),gvn,dse,adce,COMBINE,simplifycfg)";
+
+pub(super) struct Jit {
+    pub library: Loaded,
+    session: Handle,
+    triple: String,
+    data_layout: String,
+    pub host: Processor,
+    passes: CString,
+    functions: AtomicUsize,
+}
+
+/// A processor as LLVM names it.
+#[derive(Clone)]
+pub(super) struct Processor {
+    pub name: String,
+    pub features: String,
+}
+
+/// A compiled function, which is unloaded when this is dropped.
+pub(super) struct Code {
+    jit: &'static Jit,
+    tracker: Handle,
+    pub address: usize,
+}
+
+/// An object of ORC.
+struct Handle(Ref);
+
+// SAFETY: ORC locks its own objects, and allows calls from any thread.
+unsafe impl Send for Handle {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
+/// An object that is disposed of on drop.
+struct Owned(Ref, unsafe extern "C" fn(Ref));
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: each is made from an object and the function that disposes of its kind, and nothing else frees it.
+        unsafe { self.1(self.0) }
+    }
+}
+
+impl Api {
+    /// Copies and frees a string that LLVM has handed over.
+    unsafe fn message(&self, text: *mut c_char) -> String {
+        if text.is_null() {
+            return String::new();
+        }
+        // SAFETY: the caller passes a string from LLVM that it owns.
+        unsafe {
+            let copy = CStr::from_ptr(text).to_string_lossy().into_owned();
+            (self.LLVMDisposeMessage)(text);
+            copy
+        }
+    }
+
+    /// Makes a call that returns a failure flag, and writes a message.
+    unsafe fn status(&self, call: impl FnOnce(*mut *mut c_char) -> c_int) -> Result<(), String> {
+        let mut text = null_mut();
+        let has_failed = call(&raw mut text) != 0;
+        // SAFETY: such a call leaves the pointer null, or hands a string over.
+        let message = unsafe { self.message(text) };
+        if has_failed { Err(message) } else { Ok(()) }
+    }
+
+    /// Consumes an `LLVMErrorRef`.
+    unsafe fn check(&self, error: Ref) -> Result<(), String> {
+        if error.is_null() {
+            return Ok(());
+        }
+        // SAFETY: the caller passes an error that it owns. Getting its message consumes it.
+        unsafe {
+            let text = (self.LLVMGetErrorMessage)(error);
+            let copy = CStr::from_ptr(text).to_string_lossy().into_owned();
+            (self.LLVMDisposeErrorMessage)(text);
+            Err(copy)
+        }
+    }
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text).unwrap_or_default()
+}
+
+impl Jit {
+    pub fn new(library: Loaded) -> Result<Jit, String> {
+        let api = &library.api;
+        let (mut session, mut generator) = (null_mut(), null_mut());
+        // SAFETY: a null builder asks for the defaults. The session is never disposed of, so its strings stay valid,
+        // and its library takes over the generator, which finds the C library's functions.
+        let (triple, data_layout, host) = unsafe {
+            api.check((api.LLVMOrcCreateLLJIT)(&raw mut session, null_mut()))?;
+            let prefix = (api.LLVMOrcLLJITGetGlobalPrefix)(session);
+            api.check((api.LLVMOrcCreateDynamicLibrarySearchGeneratorForProcess)(
+                &raw mut generator,
+                prefix,
+                null_mut(),
+                null_mut(),
+            ))?;
+            (api.LLVMOrcJITDylibAddGenerator)((api.LLVMOrcLLJITGetMainJITDylib)(session), generator);
+            let text = |text| CStr::from_ptr(text).to_string_lossy().into_owned();
+            let host = Processor {
+                name: api.message((api.LLVMGetHostCPUName)()),
+                features: api.message((api.LLVMGetHostCPUFeatures)()),
+            };
+            (text((api.LLVMOrcLLJITGetTripleString)(session)), text((api.LLVMOrcLLJITGetDataLayoutStr)(session)), host)
+        };
+        // From version 18 on, a named `instcombine` aborts unless it reaches a fixed point in one go.
+        let combine = if library.major_version >= 18 { "instcombine<no-verify-fixpoint>" } else { "instcombine" };
+        let passes = c_string(&PASSES.replace("COMBINE", combine));
+        Ok(Jit { library, session: Handle(session), triple, data_layout, host, passes, functions: AtomicUsize::new(0) })
+    }
+
+    /// Parses, verifies, optimises and compiles a module into a memory buffer.
+    fn translate(&self, text: &str, processor: &Processor, file_type: c_int) -> Result<Owned, String> {
+        let api = &self.library.api;
+        let text = format!("target triple = \"{}\"\ntarget datalayout = \"{}\"\n{text}", self.triple, self.data_layout);
+        let [triple, name, features] = [&self.triple, &processor.name, &processor.features].map(|text| c_string(text));
+        let (mut target, mut module, mut output) = (null_mut(), null_mut(), null_mut());
+        // SAFETY: every object is made here and used on this thread alone. Parsing takes over the source buffer, the
+        // context owns the module, and the strings outlive the calls.
+        unsafe {
+            api.status(|message| (api.LLVMGetTargetFromTriple)(triple.as_ptr(), &raw mut target, message))?;
+            let (level, relocation, model) = (OPTIMISE_DEFAULT, POSITION_INDEPENDENT, SMALL_CODE_MODEL);
+            let machine = (api.LLVMCreateTargetMachine)(
+                target,
+                triple.as_ptr(),
+                name.as_ptr(),
+                features.as_ptr(),
+                level,
+                relocation,
+                model,
+            );
+            let machine = Owned(machine, api.LLVMDisposeTargetMachine);
+            let context = Owned((api.LLVMContextCreate)(), api.LLVMContextDispose);
+            let options = Owned((api.LLVMCreatePassBuilderOptions)(), api.LLVMDisposePassBuilderOptions);
+            let source =
+                (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(text.as_ptr().cast(), text.len(), c"kernel".as_ptr());
+            api.status(|message| (api.LLVMParseIRInContext)(context.0, source, &raw mut module, message))?;
+            api.status(|message| (api.LLVMVerifyModule)(module, RETURN_STATUS, message))?;
+            api.check((api.LLVMRunPasses)(module, self.passes.as_ptr(), machine.0, options.0))?;
+            api.status(|message| {
+                (api.LLVMTargetMachineEmitToMemoryBuffer)(machine.0, module, file_type, message, &raw mut output)
+            })?;
+        }
+        Ok(Owned(output, api.LLVMDisposeMemoryBuffer))
+    }
+
+    pub fn assembly(&self, text: &str, processor: &Processor) -> Result<String, String> {
+        let (api, buffer) = (&self.library.api, self.translate(text, processor, ASSEMBLY_FILE)?);
+        // SAFETY: the buffer holds that many bytes, and outlives the slice.
+        let bytes = unsafe {
+            std::slice::from_raw_parts((api.LLVMGetBufferStart)(buffer.0).cast(), (api.LLVMGetBufferSize)(buffer.0))
+        };
+        Ok(String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    /// Compiles a module, and finds its function `@kernel`.
+    pub fn compile(&'static self, text: &str, processor: &Processor) -> Result<Code, String> {
+        // All modules share one table of symbols.
+        let name = format!("kernel{}", self.functions.fetch_add(1, Ordering::Relaxed));
+        let object = self.translate(&text.replace("@kernel(", &format!("@{name}(")), processor, OBJECT_FILE)?;
+        let (api, session, mut address) = (&self.library.api, self.session.0, 0);
+        // SAFETY: the session takes over the object file, so it is not dropped here. `Code` owns the tracker.
+        unsafe {
+            let tracker = (api.LLVMOrcJITDylibCreateResourceTracker)((api.LLVMOrcLLJITGetMainJITDylib)(session));
+            let mut code = Code { jit: self, tracker: Handle(tracker), address: 0 };
+            api.check((api.LLVMOrcLLJITAddObjectFileWithRT)(session, tracker, std::mem::ManuallyDrop::new(object).0))?;
+            api.check((api.LLVMOrcLLJITLookup)(session, &raw mut address, c_string(&name).as_ptr()))?;
+            code.address = address as usize;
+            Ok(code)
+        }
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        let api = &self.jit.library.api;
+        // SAFETY: whoever runs the code borrows this, so none of it is running.
+        unsafe {
+            let _ = api.check((api.LLVMOrcResourceTrackerRemove)(self.tracker.0));
+            (api.LLVMOrcReleaseResourceTracker)(self.tracker.0);
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Pure operations, on scalars and vectors alike.
+
+use super::function::{dim, memory};
+use super::text::{Reg, Ty, Writer};
+use super::{Emitter, Isa};
+use crate::ir::{Binary, Compare, Op, Unary, Value};
+use crate::types::Scalar;
+
+impl Emitter<'_> {
+    /// For a result that does not vary freely, this is the same operation on the first lane.
+    pub(super) fn compute(&mut self, op: &Op, result: Value) -> Reg {
+        let (ty, shape) = (self.kernel.ty(result), self.shape(result));
+        match *op {
+            Op::ThreadIndex(axis) => self.thread[usize::from(axis)].clone(),
+            Op::Dim(array, axis) => dim(array, axis.into()),
+            Op::Argument(param, offset) => {
+                let pointer = self.out.offset(&memory(param), offset as usize);
+                let loaded = self.out.load(Ty::in_memory(ty), &pointer, None);
+                self.out.for_register(&loaded, ty)
+            }
+            Op::Unary(op, a) => {
+                let a = self.shaped(a, shape);
+                self.unary(op, ty, &a)
+            }
+            Op::Binary(op, a, divisor) => {
+                let (a, b) = (self.shaped(a, shape), self.shaped(divisor, shape));
+                match op {
+                    Binary::Div | Binary::Rem if ty.is_integer() => {
+                        self.out.integer_division(op, ty, &a, &b, self.kernel.constant(divisor).is_some())
+                    }
+                    _ => self.out.arithmetic(op, ty, &a, &b, self.kernel.fast_math),
+                }
+            }
+            Op::Compare(op, a, b) => {
+                let (ty, a, b) = (self.kernel.ty(a), self.shaped(a, shape), self.shaped(b, shape));
+                let predicates = match op {
+                    Compare::Eq => ["oeq", "eq", "eq"],
+                    Compare::Ne => ["une", "ne", "ne"],
+                    Compare::Lt => ["olt", "slt", "ult"],
+                    Compare::Le => ["ole", "sle", "ule"],
+                };
+                self.out.compare(by_kind(ty, predicates), &a, &b)
+            }
+            Op::MulAdd(a, b, c) => {
+                let operands = [a, b, c].map(|value| self.shaped(value, shape));
+                self.out.intrinsic("fma", &operands.each_ref())
+            }
+            Op::Select(condition, a, b) => {
+                let (a, b) = (self.shaped(a, shape), self.shaped(b, shape));
+                self.out.select(&self.held(condition), &a, &b)
+            }
+            Op::Cast(a) => {
+                let value = self.shaped(a, shape);
+                self.out.cast(&value, self.kernel.ty(a), ty)
+            }
+            Op::Bitcast(a) => {
+                let value = self.shaped(a, shape);
+                self.out.convert("bitcast", &value, Ty::of(ty))
+            }
+            _ => Reg::zero(self.held_type(result)),
+        }
+    }
+
+    fn unary(&mut self, op: Unary, ty: Scalar, a: &Reg) -> Reg {
+        let defined_at_zero = Reg::zero(Ty::BOOL);
+        match op {
+            Unary::Neg if ty.is_float() => self.out.assign(a.ty, format_args!("fneg {a}")),
+            Unary::Neg => self.out.binary("sub", &Reg::zero(a.ty), a),
+            Unary::Not => self.out.not(a),
+            Unary::Abs => self.out.intrinsic("fabs", &[a]),
+            Unary::Sqrt => self.out.intrinsic("sqrt", &[a]),
+            Unary::RecipSqrt => self.reciprocal_root(a),
+            Unary::Floor => self.out.intrinsic("floor", &[a]),
+            Unary::Ceil => self.out.intrinsic("ceil", &[a]),
+            Unary::Trunc => self.out.intrinsic("trunc", &[a]),
+            Unary::RoundTiesEven => self.out.intrinsic("rint", &[a]),
+            Unary::CountOnes => self.out.intrinsic("ctpop", &[a]),
+            Unary::LeadingZeros => self.out.intrinsic("ctlz", &[a, &defined_at_zero]),
+            Unary::TrailingZeros => self.out.intrinsic("cttz", &[a, &defined_at_zero]),
+        }
+    }
+
+    /// The hardware's estimate, refined by one Newton step.
+    fn reciprocal_root(&mut self, x: &Reg) -> Reg {
+        let width = if self.target.isa == Isa::Avx512 { 16 } else { 8 };
+        if self.target.isa == Isa::Other || x.ty.bits() != 32 || x.ty.lanes < width {
+            let root = self.out.intrinsic("sqrt", &[x]);
+            return self.out.binary("fdiv", &Reg::float(x.ty, 1.0), &root);
+        }
+        let pieces = (0..x.ty.lanes).step_by(width).map(|first| {
+            let piece = self.out.shuffle(x, width, |lane| first + lane);
+            if self.target.isa == Isa::Avx512 {
+                let (unused, every_lane) = (Reg::zero(piece.ty), Reg::integer(Ty::integer(16), -1));
+                self.out.call(piece.ty, "llvm.x86.avx512.rsqrt14.ps.512", &[&piece, &unused, &every_lane])
+            } else {
+                self.out.call(piece.ty, "llvm.x86.avx.rsqrt.ps.256", &[&piece])
+            }
+        });
+        let pieces = pieces.collect();
+        let estimate = self.out.concatenate(pieces);
+        let root = self.out.binary("fmul", x, &estimate);
+        let near_one = self.out.binary("fmul", &root, &estimate);
+        // For 0 and infinity the product is NaN, and the estimate is exact.
+        let two = Reg::float(x.ty, 2.0);
+        let is_usable = self.out.compare("olt", &near_one, &two);
+        let near_one = self.out.select(&is_usable, &near_one, &two);
+        let correction = self.out.intrinsic("fma", &[&near_one, &Reg::float(x.ty, -0.5), &Reg::float(x.ty, 1.5)]);
+        self.out.binary("fmul", &estimate, &correction)
+    }
+}
+
+/// The spelling for floats, signed integers or unsigned ones.
+fn by_kind(ty: Scalar, spellings: [&str; 3]) -> &str {
+    spellings[if ty.is_float() { 0 } else { 2 - usize::from(ty.is_signed()) }]
+}
+
+impl Writer {
+    /// Any binary operation but the division of integers.
+    pub(super) fn arithmetic(&mut self, op: Binary, ty: Scalar, a: &Reg, b: &Reg, fast_math: bool) -> Reg {
+        if ty == Scalar::F16 {
+            let [a, b] = [a, b].map(|half| self.cast(half, Scalar::F16, Scalar::F32));
+            let result = self.arithmetic(op, Scalar::F32, &a, &b, false);
+            return self.cast(&result, Scalar::F32, Scalar::F16);
+        }
+        let float = |exact, fast| if fast_math { fast } else { exact };
+        let instruction = match op {
+            Binary::Add if ty.is_float() => float("fadd", "fadd contract nsz"),
+            Binary::Sub if ty.is_float() => float("fsub", "fsub contract"),
+            Binary::Mul if ty.is_float() => float("fmul", "fmul contract"),
+            Binary::Div | Binary::Rem => float("fdiv", "fdiv arcp"),
+            Binary::Add => "add",
+            Binary::Sub => "sub",
+            Binary::Mul => "mul",
+            Binary::And => "and",
+            Binary::Or => "or",
+            Binary::Xor => "xor",
+            Binary::Shl | Binary::Shr => {
+                let amount = self.binary_with("and", b, i64::from(ty.bits()) - 1);
+                return self.binary(
+                    if op == Binary::Shl { "shl" } else { by_kind(ty, ["", "ashr", "lshr"]) },
+                    a,
+                    &amount,
+                );
+            }
+            Binary::Min | Binary::Max if ty.is_float() => {
+                let is_beyond = self.compare(if op == Binary::Min { "olt" } else { "ogt" }, b, a);
+                let (chosen, is_nan) = (self.select(&is_beyond, b, a), self.compare("uno", a, a));
+                return self.select(&is_nan, b, &chosen);
+            }
+            Binary::Min => return self.intrinsic(by_kind(ty, ["", "smin", "umin"]), &[a, b]),
+            Binary::Max => return self.intrinsic(by_kind(ty, ["", "smax", "umax"]), &[a, b]),
+            Binary::MulHigh => {
+                let [x, y] = [a, b].map(|factor| self.convert("zext", factor, Ty::integer(2 * a.ty.bits())));
+                let product = self.binary("mul", &x, &y);
+                let high = self.binary_with("lshr", &product, ty.bits().into());
+                return self.convert("trunc", &high, a.ty);
+            }
+        };
+        self.binary(instruction, a, b)
+    }
+
+    /// Dividing by 1 instead of by 0, and `MIN` by 1 instead of by -1, gives just the results that the IR defines.
+    fn integer_division(&mut self, op: Binary, ty: Scalar, a: &Reg, b: &Reg, is_constant: bool) -> Reg {
+        let mut would_trap = self.compare_with("eq", b, 0);
+        if ty.is_signed() {
+            let (is_least, is_minus_one) =
+                (self.compare_with("eq", a, *ty.range().start() as i64), self.compare_with("eq", b, -1));
+            let overflows = self.binary("and", &is_least, &is_minus_one);
+            would_trap = self.binary("or", &would_trap, &overflows);
+        }
+        let divisor = self.select(&would_trap, &Reg::integer(b.ty, 1), b);
+        if is_constant {
+            let names = if op == Binary::Div { ["", "sdiv", "udiv"] } else { ["", "srem", "urem"] };
+            return self.binary(by_kind(ty, names), a, &divisor);
+        }
+        let quotient = self.divide(a, &divisor, ty.is_signed());
+        if op == Binary::Div {
+            return quotient;
+        }
+        let whole = self.binary("mul", &quotient, &divisor);
+        self.binary("sub", a, &whole)
+    }
+
+    /// A quotient that cannot trap. No vector unit divides integers, but `f64` is exact for up to 32 bits.
+    pub(super) fn divide(&mut self, a: &Reg, b: &Reg, is_signed: bool) -> Reg {
+        let [divide, to_float, to_integer] =
+            if is_signed { ["sdiv", "sitofp", "fptosi"] } else { ["udiv", "uitofp", "fptoui"] };
+        if a.ty.lanes == 0 || a.ty.bits() == 64 {
+            return self.binary(divide, a, b);
+        }
+        let [x, y] = [a, b].map(|operand| self.convert(to_float, operand, Ty::of(Scalar::F64)));
+        let quotient = self.binary("fdiv", &x, &y);
+        self.convert(to_integer, &quotient, a.ty)
+    }
+
+    fn cast(&mut self, value: &Reg, from: Scalar, to: Scalar) -> Reg {
+        let target = Ty::of(to);
+        match (from, to) {
+            (Scalar::F16, _) => {
+                let half = self.convert("bitcast", value, Ty::HALF);
+                self.convert("fpext", &half, target)
+            }
+            (_, Scalar::F16) => {
+                let half = self.convert("fptrunc", value, Ty::HALF);
+                self.convert("bitcast", &half, target)
+            }
+            _ if to.is_float() => {
+                let resize = if to.bits() > from.bits() { "fpext" } else { "fptrunc" };
+                self.convert(by_kind(from, [resize, "sitofp", "uitofp"]), value, target)
+            }
+            // LLVM's own saturating conversion takes the lanes one by one.
+            _ if from.is_float() => {
+                let (least, most) = (*to.range().start(), *to.range().end());
+                let mut result = self.convert(by_kind(to, ["", "fptosi", "fptoui"]), value, target);
+                let ends = [
+                    ("ole", least as f64, least),
+                    ("oge", (most + 1) as f64, to.to_integer(most as u64)),
+                    ("uno", 0.0, 0),
+                ];
+                for (predicate, bound, saturated) in ends {
+                    let is_beyond = self.compare(predicate, value, &Reg::float(value.ty, bound));
+                    result = self.select(&is_beyond, &Reg::integer(result.ty, saturated as i64), &result);
+                }
+                result
+            }
+            _ if to.bits() < from.bits() => self.convert("trunc", value, target),
+            _ => self.convert(by_kind(from, ["", "sext", "zext"]), value, target),
+        }
+    }
+}

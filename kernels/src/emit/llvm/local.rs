@@ -1,0 +1,64 @@
+//! Tables, and local arrays, which lie in scratch memory with the lanes of each entry side by side.
+
+use super::Emitter;
+use super::shapes::{Shape, UNIFORM};
+use super::text::{Reg, Ty, Writer};
+use crate::ir::{Kernel, LocalId, Value};
+use crate::types::comma_separated;
+
+/// Gives each local its memory, under the name that `start` returns.
+pub(super) fn reserve(kernel: &Kernel, out: &mut Writer, lanes: usize) {
+    for (id, local) in (0..).map(LocalId).zip(&kernel.locals) {
+        let (name, size) = (start(kernel, id).name, local.ty.size());
+        if let Some(table) = &local.table {
+            let (word, len) = (Ty::integer(8 * size), local.len);
+            let entries = comma_separated(table.iter().map(|bits| format!("{word} {bits}")));
+            out.declarations.insert(format!("{name} = private constant [{len} x {word}] [{entries}], align 64\n"));
+        } else {
+            let offset = out.scratch(local.len as usize * size * lanes);
+            out.line(format_args!("{name} = getelementptr i8, ptr %scratch, i64 {offset}"));
+        }
+    }
+}
+
+fn start(kernel: &Kernel, id: LocalId) -> Reg {
+    let prefix = if kernel.locals[id.index()].table.is_some() { "@table" } else { "%local" };
+    Reg::new(Ty::POINTER, format!("{prefix}{}", id.0))
+}
+
+impl Emitter<'_> {
+    /// One address for a uniform index, else one for each lane. The index of a lane that is not running may be
+    /// anything, so it is clamped.
+    fn local_address(&mut self, id: LocalId, index: Value) -> Reg {
+        let local = &self.kernel.locals[id.index()];
+        let is_uniform = self.shape(index) == UNIFORM;
+        let index = self.shaped(index, if is_uniform { UNIFORM } else { Shape::Varying });
+        let mut position = self.out.intrinsic("umin", &[&index, &Reg::integer(index.ty, i64::from(local.len) - 1)]);
+        if local.table.is_none() {
+            position = self.out.binary_with("mul", &position, self.lanes as i64);
+            position = self.out.binary("add", &position, &Reg::ramp(position.ty, 1));
+        }
+        self.out.step(&start(self.kernel, id), &position, local.ty.size())
+    }
+
+    pub(super) fn local_load(&mut self, id: LocalId, index: Value, result: Value) {
+        let (ty, address) = (self.kernel.ty(result), self.local_address(id, index));
+        let mask = (address.ty.lanes > 0).then(|| self.running());
+        let loaded = self.out.load(Ty::in_memory(ty).with_lanes(self.held_type(result).lanes), &address, mask.as_ref());
+        let value = self.out.for_register(&loaded, ty);
+        self.define(result, value);
+    }
+
+    pub(super) fn local_store(&mut self, id: LocalId, index: Value, value: Value) {
+        let (address, value) = (self.local_address(id, index), self.vector(value));
+        let mut value = self.out.for_memory(&value);
+        if address.ty.lanes > 0 {
+            return self.out.store(&value, &address, Some(&self.running()));
+        }
+        if let Some(mask) = self.mask.clone() {
+            let earlier = self.out.load(value.ty, &address, None);
+            value = self.out.select(&mask, &value, &earlier);
+        }
+        self.out.store(&value, &address, None);
+    }
+}

@@ -1,0 +1,163 @@
+//! IR to LLVM IR text, with each SIMD lane running one thread.
+//!
+//! The function is `i32 @kernel(ptr arrays, ptr shape, i32 begin, i32 end, ptr scratch, ptr report, ptr context)`. It
+//! runs the threads at the row-major positions `begin..end`, and returns 1 after a fault, else 0.
+//!
+//! - `arrays` has a `{ ptr, [4 x i32] }` for each parameter: its memory and its shape. An array that is read at
+//!   scattered indices must be followed by 4 readable bytes.
+//! - `scratch` is `Module::scratch_bytes` of initialised memory, aligned to 64 bytes.
+//! - `report` is `void (ptr context, ptr scratch, i32 message, i32 kind, i32 first_thread, i64 lanes)`. It is told of prints and of
+//!   a fault, whose values lie at the start of the scratch memory: `REPORT_STRIDE` bytes each, lane by lane. `kind` is
+//!   `PRINT`, `ASSERTION`, or the parameter that was indexed out of bounds, whose shape is not among the values.
+//!
+//! The code is safe for any kernel: it has no `nsw`, `nnan` or `ninf`, and every divisor and index is guarded.
+
+mod arithmetic;
+mod control;
+mod function;
+mod interior;
+mod lane_loop;
+mod load;
+mod local;
+mod notes;
+mod report;
+mod shapes;
+mod store;
+mod text;
+mod width;
+
+pub use notes::slow_lines;
+
+use self::lane_loop::LaneTask;
+use self::shapes::{Shape, Shapes};
+use self::text::{Reg, Ty, Writer};
+use crate::ir::{Kernel, Value};
+use crate::passes::Usage;
+
+pub const PRINT: i32 = -1;
+pub const ASSERTION: i32 = -2;
+/// Room for one value in the widest vector.
+pub const REPORT_STRIDE: usize = 64 * 8;
+
+/// What to generate code for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    /// How many `f32` fill a vector register: 4, 8 or 16.
+    pub lanes: usize,
+    pub isa: Isa,
+    pub layout: Layout,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Isa {
+    Avx512,
+    Avx2,
+    /// NEON or SSE, for which no special instructions are used.
+    Other,
+}
+
+/// How threads are laid out in lanes. Each is right for any launch, but fast only for its kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Layout {
+    /// Along the last axis, with a fast body for the interior of each row and a general one for its edges.
+    Rows,
+    /// The same with only the general body, for rows of a few vectors.
+    ShortRows,
+    /// Across rows, for a last axis much shorter than a vector.
+    Packed,
+}
+
+impl Layout {
+    pub fn for_shape(shape: &[usize], rank: Option<u8>, lanes: usize) -> Layout {
+        let threads = shape.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim));
+        match if rank > Some(1) { shape.last().copied().unwrap_or(1) } else { threads } {
+            row if row <= lanes / 4 && threads > row => Layout::Packed,
+            row if row < lanes && threads > 0 => Layout::ShortRows,
+            _ => Layout::Rows,
+        }
+    }
+}
+
+pub struct Module {
+    pub text: String,
+    pub scratch_bytes: usize,
+}
+
+pub fn emit(kernel: &Kernel, target: Target) -> Module {
+    function::emit(kernel, target)
+}
+
+/// Writes one body of a kernel: the code for one vector of threads.
+struct Emitter<'a> {
+    kernel: &'a Kernel,
+    target: Target,
+    usage: &'a [Usage],
+    out: &'a mut Writer,
+    lanes: usize,
+    shapes: &'a Shapes,
+    /// Whether this body does most of the work, and so is worth longer code.
+    is_hot: bool,
+    /// A vector for each value that varies, and the first lane's scalar for the others.
+    values: Vec<Option<Reg>>,
+    /// The lanes that are running, unless all are. Wherever code runs, at least one is.
+    mask: Option<Reg>,
+    /// The row-major position of the first lane's thread.
+    first_thread: Reg,
+    /// The thread's index along each axis.
+    thread: Vec<Reg>,
+    /// In the interior, how many threads lie between the start of the run and the first lane.
+    progress: Option<Reg>,
+    /// The sums of the current block that wait for one loop over the lanes.
+    deferred: Vec<LaneTask>,
+}
+
+impl Emitter<'_> {
+    fn shape(&self, value: Value) -> Shape {
+        self.shapes.of(value)
+    }
+
+    /// The value as it is held: a vector if it varies, else the first lane's scalar.
+    fn held(&self, value: Value) -> Reg {
+        match self.kernel.constant(value) {
+            Some(bits) => Reg::constant(self.kernel.ty(value), bits),
+            None => self.values[value.index()].clone().expect("a value is emitted before it is used"),
+        }
+    }
+
+    fn vector(&mut self, value: Value) -> Reg {
+        self.spread(self.held(value), self.shape(value))
+    }
+
+    /// All the lanes of something that is held in that shape.
+    fn spread(&mut self, held: Reg, shape: Shape) -> Reg {
+        let Shape::Linear(stride) = shape else { return held };
+        let first = self.out.splat(&held, self.lanes);
+        if stride == 0 { first } else { self.out.binary("add", &first, &Reg::ramp(first.ty, stride)) }
+    }
+
+    /// The value in the form that something of that shape is held in.
+    fn shaped(&mut self, value: Value, shape: Shape) -> Reg {
+        if shape == Shape::Varying { self.vector(value) } else { self.held(value) }
+    }
+
+    fn held_type(&self, value: Value) -> Ty {
+        let ty = Ty::of(self.kernel.ty(value));
+        if self.shape(value) == Shape::Varying { ty.with_lanes(self.lanes) } else { ty }
+    }
+
+    fn define(&mut self, value: Value, reg: Reg) {
+        self.values[value.index()] = Some(reg);
+    }
+
+    fn running(&self) -> Reg {
+        self.mask.clone().unwrap_or_else(|| Reg::integer(Ty::BOOL.with_lanes(self.lanes), 1))
+    }
+
+    /// The running lanes in which a condition holds.
+    fn among_running(&mut self, condition: &Reg) -> Reg {
+        match self.mask.clone() {
+            Some(mask) => self.out.binary("and", &mask, condition),
+            None => condition.clone(),
+        }
+    }
+}
