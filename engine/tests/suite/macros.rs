@@ -104,3 +104,33 @@ fn padded_elements_copy_and_print() -> Result<()> {
     assert_eq!(grains.as_string()?[1], text);
     Ok(())
 }
+
+/// What rustc says of a program, with the newest build of the macros.
+fn rustc_messages(program: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("main.rs"), program).unwrap();
+    let is_macros = |name: &str| name.contains("weft_macros-") && name.ends_with(std::env::consts::DLL_SUFFIX);
+    let built = std::env::current_exe().unwrap().parent().unwrap().read_dir().unwrap().map(Result::unwrap);
+    let built = built.filter(|file| is_macros(&file.file_name().to_string_lossy()));
+    let macros = built.max_by_key(|file| file.metadata().unwrap().modified().unwrap()).unwrap().path();
+    let mut rustc = std::process::Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    rustc.args(["--edition=2024", "--emit=metadata", "--error-format=short", "--out-dir"]).arg(folder.path());
+    rustc.arg(folder.path().join("main.rs")).arg(format!("--extern=weft={}", macros.display()));
+    String::from_utf8(rustc.output().unwrap().stderr).unwrap()
+}
+
+#[test]
+fn a_mistake_is_a_build_error_on_its_token() {
+    let messages = rustc_messages(
+        "fn main() { weft::kernels! {
+#[kernel]
+fn ease(x: &mut Array<f32>) {
+    let (é, speed) = (1.0, 2.0); x[tid()] = é * spede;
+} }; }
+#[derive(weft::Element)]
+#[repr(C, packed)]
+struct Tight(u8, f32);",
+    );
+    assert!(messages.contains("main.rs:4:49: error") && messages.contains("`speed`"), "{messages}");
+    assert!(messages.contains("main.rs:7:11: error") && messages.contains("plain `#[repr(C)]`"), "{messages}");
+}

@@ -6,6 +6,7 @@ mod command;
 mod differential;
 mod embedding;
 mod expressions;
+mod macros;
 mod npy;
 mod operations;
 mod scenes;
