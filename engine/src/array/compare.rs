@@ -38,7 +38,7 @@ impl Buffer {
         let expected_full: Vec<usize> = expected_shape.iter().copied().chain(axes(expected)).collect();
         let element: Vec<usize> = axes(ty).collect();
         let is_one = shape.is_empty() && expected_full.split_first() == Some((&1, &element[..]));
-        let is_none = shape == [0] && expected_full == [0];
+        let is_none = shape.first() == Some(&0) && expected_full == [0];
         kind(ty) == kind(expected)
             && (expected_full == full || expected_full == element || expected_full.is_empty() || is_one || is_none)
     }

@@ -93,10 +93,18 @@ fn read_numbers(
         data.read_exact(bytes).map_err(damaged)?;
         return Ok(buffer);
     }
+    let is_in_order = positions.is_row_major() && ty.scalar().is_some() && offsets.is_sorted();
     let mut block = vec![0; (BLOCK_BYTES / item_size).max(1) * item_size];
     while remaining > 0 {
         let count = remaining.min(block.len() / item_size);
         data.read_exact(&mut block[..count * item_size]).map_err(damaged)?;
+        remaining -= count;
+        if is_in_order
+            && narrow(&links[0], &block[..count * item_size], &mut bytes[positions.next * links[0].scalar.size()..])
+        {
+            positions.next += count;
+            continue;
+        }
         for item in block.chunks_exact(item_size).take(count) {
             let position = positions.advance();
             let (element, component) = (position / offsets.len(), position % offsets.len());
@@ -107,9 +115,27 @@ fn read_numbers(
                 link.scalar.write(bits.map_err(|error| error.map(note))?, &mut target[link.offset..]);
             }
         }
-        remaining -= count;
     }
     Ok(buffer)
+}
+
+/// Converts a block from NumPy's default types to ours, many at a time. It gives up on any other pair of types, and on a
+/// number that may not fit.
+fn narrow(link: &Link, items: &[u8], target: &mut [u8]) -> bool {
+    let pairs = items.as_chunks::<8>().0.iter().zip(target.as_chunks_mut::<4>().0);
+    match (link.stored, link.scalar, link.big_endian) {
+        (Scalar::F64, Scalar::F32, false) => pairs.fold(true, |all_fit, (item, slot)| {
+            let value = f64::from_le_bytes(*item) as f32;
+            *slot = value.to_le_bytes();
+            all_fit & !value.is_infinite()
+        }),
+        (Scalar::I64, Scalar::I32, false) => pairs.fold(true, |all_fit, (item, slot)| {
+            let value = i64::from_le_bytes(*item);
+            *slot = (value as i32).to_le_bytes();
+            all_fit & i32::try_from(value).is_ok()
+        }),
+        _ => false,
+    }
 }
 
 fn read_stored(link: &Link, item: &[u8]) -> u64 {
@@ -199,12 +225,14 @@ struct Positions {
 impl Positions {
     fn new(shape: &[usize], order: Order) -> Positions {
         let stride = |axis: usize| shape[axis + 1..].iter().fold(1_usize, |stride, &dim| stride.saturating_mul(dim));
-        let axes = (0..shape.len()).filter(|_| order == Order::Fortran).map(|axis| (0, shape[axis], stride(axis)));
+        let axes = (0..shape.len())
+            .filter(|_| order == Order::Fortran && shape.len() > 1)
+            .map(|axis| (0, shape[axis], stride(axis)));
         Positions { next: 0, axes: axes.collect() }
     }
 
     fn is_row_major(&self) -> bool {
-        self.axes.len() < 2
+        self.axes.is_empty()
     }
 
     fn advance(&mut self) -> usize {

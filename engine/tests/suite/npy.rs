@@ -63,6 +63,19 @@ fn fortran_order_across_many_blocks() -> Result<()> {
 }
 
 #[test]
+fn numpys_default_types_narrow_across_many_blocks() -> Result<()> {
+    let numbers = || (0..30_000).map(|n| if n == 9_000 { f64::INFINITY } else { f64::from(n) / 10.0 });
+    let floats = file("'<f8'", "False", "(15000, 2)", numbers().flat_map(f64::to_le_bytes));
+    let loaded = Array::<Vec2>::load_npy(&floats.path)?;
+    assert!(loaded.iter().flat_map(Vec2::to_array).eq(numbers().map(|n| n as f32)));
+    let integers = file("'<i8'", "False", "(30000,)", (0..30_000_i64).flat_map(|n| (-n).to_le_bytes()));
+    assert!(Array::<i32>::load_npy(&integers.path)? == Array::multiples([30_000], -1)?);
+    assert!(Array::<i32>::load_npy(&file("'<i8'", "False", "(1,)", (1_i64 << 31).to_le_bytes()).path).is_err());
+    assert!(Array::<f32>::load_npy(&file("'<f8'", "False", "(1,)", 1e39_f64.to_le_bytes()).path).is_err());
+    Ok(())
+}
+
+#[test]
 fn matrices_are_stored_by_rows() -> Result<()> {
     let matrix = Mat2::from_cols(Vec2::new(1.0, 3.0), Vec2::new(2.0, 4.0));
     assert_eq!(Array::<Mat2>::load_npy(&file("'|u1'", "False", "(1, 2, 2)", 1..5).path)?[0], matrix);

@@ -79,12 +79,14 @@ impl Scalar {
     }
 
     /// The values of an integer type or of `bool`.
+    #[inline]
     pub fn range(self) -> std::ops::RangeInclusive<i128> {
         let least = if self.is_signed() { -(1 << (self.bits() - 1)) } else { 0 };
         least..=least + i128::from(self.mask())
     }
 
     /// The number that the bits of an integer or a `bool` stand for.
+    #[inline]
     pub fn to_integer(self, bits: u64) -> i128 {
         let unused = 64 - self.bits();
         if self.is_signed() { i128::from((bits << unused) as i64 >> unused) } else { i128::from(bits) }
@@ -96,6 +98,7 @@ impl Scalar {
     }
 
     /// The value as an `f64`, which rounds only the largest 64-bit integers.
+    #[inline]
     pub fn to_f64(self, bits: u64) -> f64 {
         match self {
             Scalar::F16 => f16::from_bits(bits as u16).to_f64(),
@@ -106,6 +109,7 @@ impl Scalar {
     }
 
     /// The bits of `value as Self`.
+    #[inline]
     pub fn round(self, value: f64) -> u64 {
         match self {
             Scalar::F16 => u64::from(f16::from_f32(narrow_to_odd(value)).to_bits()),
@@ -116,15 +120,32 @@ impl Scalar {
     }
 
     /// Reads a value from the start of host memory.
+    #[inline]
     pub fn read(self, bytes: &[u8]) -> u64 {
-        let mut word = [0; 8];
-        word[..self.size()].copy_from_slice(&bytes[..self.size()]);
-        u64::from_le_bytes(word)
+        // A copy of a fixed length is one load; one of `self.size()` is a call.
+        fn word<const SIZE: usize>(bytes: &[u8]) -> u64 {
+            let mut word = [0; 8];
+            word[..SIZE].copy_from_slice(&bytes[..SIZE]);
+            u64::from_le_bytes(word)
+        }
+        match self.size() {
+            1 => word::<1>(bytes),
+            2 => word::<2>(bytes),
+            4 => word::<4>(bytes),
+            _ => word::<8>(bytes),
+        }
     }
 
     /// Writes a value to the start of host memory.
+    #[inline]
     pub fn write(self, bits: u64, bytes: &mut [u8]) {
-        bytes[..self.size()].copy_from_slice(&bits.to_le_bytes()[..self.size()]);
+        let word = bits.to_le_bytes();
+        match self.size() {
+            1 => bytes[0] = word[0],
+            2 => bytes[..2].copy_from_slice(&word[..2]),
+            4 => bytes[..4].copy_from_slice(&word[..4]),
+            _ => bytes[..8].copy_from_slice(&word),
+        }
     }
 }
 
