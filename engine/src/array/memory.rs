@@ -53,6 +53,7 @@ impl Memory {
         let words: Vec<UnsafeCell<u64>> = bytemuck::try_zeroed_vec(words).ok()?;
         let start = UnsafeCell::raw_get(words.as_ptr()).cast::<u8>();
         let start = start.wrapping_add(start.addr().wrapping_neg() % ALIGNMENT);
+        advise_huge_pages(start, len);
         Some(Memory { _words: words, start, len, unset_padding: None, mirror: Mirror::default() })
     }
 
@@ -109,6 +110,21 @@ impl Memory {
         });
     }
 }
+
+/// Large arrays load sooner and run faster with fewer pages.
+#[cfg(target_os = "linux")]
+fn advise_huge_pages(start: *mut u8, len: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+    let whole = len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if whole > 0 {
+        // SAFETY: the range lies in one allocation, and this advice changes no contents. If it is refused, no matter.
+        unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn advise_huge_pages(_: *mut u8, _: usize) {}
 
 /// The bytes of an element that belong to no scalar.
 fn gaps(ty: &Type) -> Vec<Range<usize>> {

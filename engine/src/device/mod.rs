@@ -197,8 +197,13 @@ impl Device {
     }
 
     fn prepare_on_host(&self, launches: &[Launch], shape: &[usize]) -> Result<cpu::Pass> {
-        let stages = launches.iter().map(|launch| Ok(Stage::new(launch, self.body(&launch.kernel, shape)?)));
-        cpu::Pass::new(stages.collect::<Result<_>>()?, &self.workers, self.deterministic)
+        let compiled = |launch: &Launch| Ok(Stage::new(launch, self.body(&launch.kernel, shape)?));
+        let merged = cpu::merge(launches).filter(|_| matches!(self.backend, Backend::Llvm(_)));
+        let stages = match merged {
+            Some(_) => launches.iter().map(|launch| Stage::new(launch, portable::compile(&launch.kernel))).collect(),
+            None => launches.iter().map(compiled).collect::<Result<_>>()?,
+        };
+        cpu::Pass::new(stages, merged.as_ref().map(compiled).transpose()?, &self.workers, self.deterministic)
     }
 
     fn body(&self, kernel: &Arc<Kernel>, shape: &[usize]) -> Result<Arc<dyn Body>> {

@@ -7,7 +7,7 @@
 use weft_kernels::emit::wgsl::WORKGROUP_SIZE;
 
 /// The threads that read one row side by side, where the kept axes do not supply that many.
-const LANES: usize = 64;
+const LANES: usize = 16;
 /// The most rows that a thread folds where rows are short, and so follow each other in memory.
 const LONG_LEAF: usize = 256;
 /// The same where they are long: each row is then a stream of its own for the prefetcher.
@@ -71,8 +71,7 @@ impl Tree {
             let layout = self.layout(WORKGROUP_SIZE as usize, SHORT_LEAF);
             return (Level { layout, results: vec![self.outer, blocks, 1] }, Tree { len: blocks, ..self });
         }
-        let lanes = if self.len >= 16 * LANES { LANES } else { LANES / 4 };
-        let abreast = (lanes / self.inner.max(1)).next_power_of_two().max(1);
+        let abreast = (LANES / self.inner.max(1)).next_power_of_two().max(1);
         let leaf = if self.inner <= LANES { LONG_LEAF } else { SHORT_LEAF };
         let (width, blocks) = (abreast * self.inner, self.len.div_ceil(abreast * leaf));
         let level = Level { layout: self.layout(width, leaf), results: vec![self.outer, blocks, width] };

@@ -2,10 +2,13 @@
 
 mod dead_code;
 mod fast_math;
+mod forward;
+mod fuse;
 mod own_sums;
 mod rebuild;
 mod usage;
 
+pub use fuse::fuse;
 pub use usage::{OwnAxes, Reach, Usage, usage};
 
 use crate::ir::Kernel;
@@ -14,6 +17,7 @@ use crate::ir::Kernel;
 pub(crate) fn optimise(kernel: &mut Kernel) {
     dead_code::remove_dead_code(kernel);
     own_sums::plain_own_sums(kernel);
+    forward::forward_stores(kernel);
     if kernel.fast_math {
         fast_math::reciprocal_roots(kernel);
     }

@@ -28,6 +28,13 @@ pub(crate) struct Frame<'a> {
     pub shape: [i32; 4],
 }
 
+/// Why a range of threads did not run to its end.
+pub(crate) struct Halt {
+    pub fault: Record,
+    /// The threads before this position have got as far as the fault, and the others have not started.
+    pub untouched: u32,
+}
+
 pub(crate) trait Body: Send + Sync {
     /// Roughly what one simple instruction of one thread takes.
     fn operation_nanoseconds(&self) -> f64 {
@@ -42,5 +49,5 @@ pub(crate) trait Body: Send + Sync {
     /// is valid for reads, and for writes if the parameter is mutable, in which case it overlaps no other. Meanwhile
     /// nothing else writes the arrays or reads the mutable ones, but for other calls that run other threads of this
     /// launch. Those get another copy of each array whose usage `is_sum_only`, so adding to one needs no atomics.
-    unsafe fn run(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Record>;
+    unsafe fn run(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Halt>;
 }

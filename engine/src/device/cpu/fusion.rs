@@ -1,9 +1,14 @@
-//! When launches of one shape may run back to back on each chunk of their threads.
+//! When launches of one shape may run back to back on each chunk of their threads, or even as one kernel.
+
+use std::sync::Arc;
 
 use weft_kernels::ir::Op;
-use weft_kernels::passes::{Reach, usage};
+use weft_kernels::passes::{Reach, fuse, usage};
 
 use crate::device::launch::Launch;
+
+/// A longer kernel is bound by arithmetic, and merging it would only add to the pressure on registers.
+const LARGEST_MERGED: usize = 600;
 
 /// What one launch does with one operand.
 struct Use {
@@ -21,6 +26,24 @@ pub(crate) fn can_fuse(earlier: &[Launch], next: &Launch) -> bool {
         let is_safe = |a: &Use| later.iter().all(|b| a.operand != b.operand || !(a.writes || b.writes) || agree(a, b));
         launch.kernel.rank == next.kernel.rank && uses(launch).is_some_and(|uses| uses.iter().all(is_safe))
     })
+}
+
+/// Launches that `can_fuse`, as one whose threads keep what they share in registers, if that is likely to pay.
+pub(crate) fn merge(launches: &[Launch]) -> Option<Launch> {
+    let (mut size, mut has_loop) = (0, false);
+    for launch in launches {
+        launch.kernel.body.walk(&mut |inst| {
+            size += 1;
+            has_loop |= matches!(inst.op, Op::Loop { .. });
+        });
+    }
+    let round_alike = launches.iter().all(|launch| launch.kernel.fast_math == launches[0].kernel.fast_math);
+    if launches.len() < 2 || has_loop || size > LARGEST_MERGED || !round_alike {
+        return None;
+    }
+    let (kernel, arguments) = fuse(&launches.iter().map(|launch| (&*launch.kernel, &launch.arguments[..])).collect::<Vec<_>>());
+    let is_aliased = |position: usize| kernel.params[position].mutable && arguments.iter().filter(|&&other| other == arguments[position]).count() > 1;
+    (!(0..arguments.len()).any(is_aliased)).then(|| Launch { kernel: Arc::new(kernel), arguments, ..launches[0].clone() })
 }
 
 /// `None` for a launch that runs alone: it prints, or its threads meet, which constrains how they are shared out.

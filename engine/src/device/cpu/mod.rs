@@ -1,13 +1,16 @@
 //! What the two CPU devices share: threads, private sums and fusion.
 
+mod binding;
 mod body;
 mod cost;
 mod fusion;
 mod pass;
+mod stage;
 mod sums;
 mod workers;
 
-pub(crate) use body::{Body, Frame, RawArray};
-pub(crate) use fusion::can_fuse;
-pub(crate) use pass::{Pass, Stage};
+pub(crate) use body::{Body, Frame, Halt, RawArray};
+pub(crate) use fusion::{can_fuse, merge};
+pub(crate) use pass::Pass;
+pub(crate) use stage::Stage;
 pub(crate) use workers::Workers;

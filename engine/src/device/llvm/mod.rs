@@ -7,7 +7,7 @@ mod native;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use weft_kernels::emit::llvm::{Isa, Layout, Module, Target, emit};
+use weft_kernels::emit::llvm::{Isa, Module, Target, emit};
 use weft_kernels::ir::Kernel;
 use weft_kernels::{Diagnostic, Scalar};
 
@@ -23,7 +23,7 @@ pub(super) struct Llvm {
     lanes: usize,
     isa: Isa,
     /// By the kernel's address, which its entry keeps alive.
-    compiled: Arc<Mutex<HashMap<(usize, Layout), Arc<Native>>>>,
+    compiled: Arc<Mutex<HashMap<(usize, Target), Arc<Native>>>>,
 }
 
 impl Llvm {
@@ -66,12 +66,12 @@ impl Llvm {
             || kernel.values.iter().all(|value| value.ty != Scalar::F16)
     }
 
-    fn layout(&self, kernel: &Kernel, shape: &[usize]) -> Layout {
-        Layout::for_shape(shape, kernel.rank, self.lanes)
+    fn target(&self, kernel: &Kernel, shape: &[usize]) -> Target {
+        Target::new(self.lanes, self.isa, kernel, shape)
     }
 
     pub fn module(&self, kernel: &Kernel, shape: &[usize]) -> Module {
-        emit(kernel, Target { lanes: self.lanes, isa: self.isa, layout: self.layout(kernel, shape) })
+        emit(kernel, self.target(kernel, shape))
     }
 
     pub fn assembly(&self, kernel: &Kernel, shape: &[usize]) -> Result<String> {
@@ -79,7 +79,7 @@ impl Llvm {
     }
 
     pub fn compile(&self, kernel: &Arc<Kernel>, shape: &[usize]) -> Result<Arc<dyn Body>> {
-        let key = (Arc::as_ptr(kernel).addr(), self.layout(kernel, shape));
+        let key = (Arc::as_ptr(kernel).addr(), self.target(kernel, shape));
         let cache = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(native) = cache().get(&key) {
             return Ok(native.clone());

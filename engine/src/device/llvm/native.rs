@@ -9,10 +9,10 @@ use weft_kernels::emit::llvm::{PRINT, REPORT_STRIDE};
 use weft_kernels::ir::{Kernel, MessageId, Piece};
 
 use super::jit::Code;
-use crate::device::cpu::{Body, Frame, RawArray};
+use crate::device::cpu::{Body, Frame, Halt, RawArray};
 use crate::device::launch::{PrintLog, Record};
 
-type Report = unsafe extern "C" fn(&mut Listener<'_>, *const u8, u32, i32, u32, u64);
+type Report = unsafe extern "C" fn(&mut Listener<'_>, *const u8, u32, i32, u32, u32, u64);
 type Entry = unsafe extern "C" fn(*const RawArray, &[i32; 4], u32, u32, *mut Line, Report, &mut Listener<'_>) -> i32;
 
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ struct Listener<'a> {
     kernel: &'a Kernel,
     arrays: &'a [RawArray],
     printed: &'a mut PrintLog,
-    fault: Option<Record>,
+    fault: Option<Halt>,
 }
 
 impl Body for Native {
@@ -42,7 +42,7 @@ impl Body for Native {
         0.25 / self.lanes as f64
     }
 
-    unsafe fn run(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Record> {
+    unsafe fn run(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Halt> {
         if threads.is_empty() {
             return Ok(());
         }
@@ -76,6 +76,7 @@ unsafe extern "C" fn report(
     message: u32,
     kind: i32,
     first: u32,
+    end: u32,
     lanes: u64,
 ) {
     let message = MessageId(message);
@@ -92,7 +93,7 @@ unsafe extern "C" fn report(
         let values = spilled.chain(shape.iter().map(|&dim| dim as u64)).collect();
         let record = Record { thread: first + lane, message, values };
         if kind != PRINT {
-            listener.fault = Some(record);
+            listener.fault = Some(Halt { fault: record, untouched: end });
             return;
         }
         listener.printed.push(record);

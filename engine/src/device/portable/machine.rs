@@ -13,7 +13,7 @@ use weft_kernels::ir::ParamId;
 
 use super::Interpreter;
 use super::registers::Register;
-use crate::device::cpu::{Body, Frame};
+use crate::device::cpu::{Body, Frame, Halt};
 use crate::device::launch::{PrintLog, Record};
 
 /// The threads in a row.
@@ -46,7 +46,7 @@ pub(super) fn vectorised(work: impl Fn(&mut Machine<'_>) -> Outcome + Send + Syn
 
 /// The only way to an `Interpreter`, and so to a `Machine`: what `Memory` relies on is promised here.
 impl Body for Interpreter {
-    unsafe fn run(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Record> {
+    unsafe fn run(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Halt> {
         self.interpret(frame, threads, printed)
     }
 }

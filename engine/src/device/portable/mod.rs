@@ -17,8 +17,8 @@ use std::sync::{Arc, OnceLock};
 
 use weft_kernels::ir::Kernel;
 
-use super::cpu::{Body, Frame};
-use super::launch::{PrintLog, Record};
+use super::cpu::{Body, Frame, Halt};
+use super::launch::PrintLog;
 use lower::Code;
 use machine::{Block, LANES, Line, Machine};
 
@@ -49,7 +49,7 @@ struct Interpreter {
 }
 
 impl Interpreter {
-    fn interpret(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Record> {
+    fn interpret(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Halt> {
         let rank = usize::from(self.kernel.rank.unwrap_or(1));
         let line = frame.shape[rank - 1];
         let spread = match threads.len() {
@@ -74,7 +74,7 @@ impl Interpreter {
                 }
                 machine.block = Block { first, len };
                 machine.set_rows(0..(len as usize).div_ceil(LANES));
-                machine.run(&code.steps).map_err(|fault| *fault)?;
+                machine.run(&code.steps).map_err(|fault| Halt { fault: *fault, untouched: first + len })?;
                 first += len;
             }
             Ok(())

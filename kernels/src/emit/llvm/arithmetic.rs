@@ -2,7 +2,7 @@
 
 use super::function::{dim, memory};
 use super::text::{Reg, Ty, Writer};
-use super::{Emitter, Isa};
+use super::Emitter;
 use crate::ir::{Binary, Compare, Op, Unary, Value};
 use crate::types::Scalar;
 
@@ -22,6 +22,7 @@ impl Emitter<'_> {
                 let a = self.shaped(a, shape);
                 self.unary(op, ty, &a)
             }
+            Op::Binary(Binary::Mul, a, b) if let Some(product) = self.times_cubed_root(a, b) => product,
             Op::Binary(op, a, divisor) => {
                 let (a, b) = (self.shaped(a, shape), self.shaped(divisor, shape));
                 match op {
@@ -78,34 +79,6 @@ impl Emitter<'_> {
             Unary::LeadingZeros => self.out.intrinsic("ctlz", &[a, &defined_at_zero]),
             Unary::TrailingZeros => self.out.intrinsic("cttz", &[a, &defined_at_zero]),
         }
-    }
-
-    /// The hardware's estimate, refined by one Newton step.
-    fn reciprocal_root(&mut self, x: &Reg) -> Reg {
-        let width = if self.target.isa == Isa::Avx512 { 16 } else { 8 };
-        if self.target.isa == Isa::Other || x.ty.bits() != 32 || x.ty.lanes < width {
-            let root = self.out.intrinsic("sqrt", &[x]);
-            return self.out.binary("fdiv", &Reg::float(x.ty, 1.0), &root);
-        }
-        let pieces = (0..x.ty.lanes).step_by(width).map(|first| {
-            let piece = self.out.shuffle(x, width, |lane| first + lane);
-            if self.target.isa == Isa::Avx512 {
-                let (unused, every_lane) = (Reg::zero(piece.ty), Reg::integer(Ty::integer(16), -1));
-                self.out.call(piece.ty, "llvm.x86.avx512.rsqrt14.ps.512", &[&piece, &unused, &every_lane])
-            } else {
-                self.out.call(piece.ty, "llvm.x86.avx.rsqrt.ps.256", &[&piece])
-            }
-        });
-        let pieces = pieces.collect();
-        let estimate = self.out.concatenate(pieces);
-        let root = self.out.binary("fmul", x, &estimate);
-        let near_one = self.out.binary("fmul", &root, &estimate);
-        // For 0 and infinity the product is NaN, and the estimate is exact.
-        let two = Reg::float(x.ty, 2.0);
-        let is_usable = self.out.compare("olt", &near_one, &two);
-        let near_one = self.out.select(&is_usable, &near_one, &two);
-        let correction = self.out.intrinsic("fma", &[&near_one, &Reg::float(x.ty, -0.5), &Reg::float(x.ty, 1.5)]);
-        self.out.binary("fmul", &estimate, &correction)
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::fmt::Write;
 
+use rustc_hash::FxHashMap;
+
 use super::shapes::{Mode, Shapes};
 use super::text::{Label, Reg, Ty, Variable, Writer};
 use super::{Emitter, Isa, Layout, Module, REPORT_STRIDE, Target, width};
-use crate::ir::{Kernel, Op, ParamId};
+use crate::ir::{Kernel, Op, ParamId, Value};
 use crate::passes::{Usage, usage};
 use crate::types::comma_separated;
 
@@ -28,6 +30,8 @@ struct Function<'a> {
     kernel: &'a Kernel,
     target: Target,
     usage: Vec<Usage>,
+    definitions: FxHashMap<Value, &'a Op>,
+    likely: Shapes,
     out: Writer,
     rank: usize,
     /// The position of the next thread to run.
@@ -36,19 +40,22 @@ struct Function<'a> {
 
 pub(super) fn emit(kernel: &Kernel, target: Target) -> Module {
     let (mut out, mut size, mut reported) = (Writer::default(), 0, 0);
+    let mut definitions = FxHashMap::default();
     kernel.body.walk(&mut |inst| {
         size += 1;
+        definitions.extend(inst.results.iter().map(|&result| (result, &inst.op)));
         if let Op::Element { indices: values, .. } | Op::Assert { values, .. } | Op::Print(_, values) = &inst.op {
             reported = values.len().max(reported);
         }
     });
     out.scratch(reported * REPORT_STRIDE);
+    let likely = Shapes::new(kernel, if target.layout == Layout::Packed { Mode::Packed } else { Mode::Hopeful });
     let position = out.variable(&Reg::new(Ty::I32, "%begin"));
     let mut function =
-        Function { kernel, target, usage: usage(kernel), out, rank: kernel.rank.unwrap_or(1).into(), position };
+        Function { kernel, target, usage: usage(kernel), definitions, likely, out, rank: kernel.rank.unwrap_or(1).into(), position };
     super::local::reserve(kernel, &mut function.out, width::widest(kernel, target));
     function.read_parameters();
-    function.loops(target.layout == Layout::Rows && size <= LARGEST_WITH_INTERIOR);
+    function.loops(matches!(target.layout, Layout::Rows | Layout::Streams) && size <= LARGEST_WITH_INTERIOR);
     function.finish()
 }
 
@@ -119,9 +126,13 @@ impl Function<'_> {
             kernel: self.kernel,
             target: self.target,
             usage: &self.usage,
+            definitions: &self.definitions,
+            streams: Vec::new(),
+            end_thread: first.clone(),
             out: &mut self.out,
             lanes,
             shapes,
+            likely: &self.likely,
             is_hot: true,
             values: vec![None; self.kernel.values.len()],
             mask: None,
@@ -147,12 +158,15 @@ impl Function<'_> {
         let is_empty = body.out.compare_with("eq", &length, 0);
         body.out.jump_if(&is_empty, edge);
 
+        body.find_streams(&kernel.body);
         let counter = body.out.variable(&Reg::zero(Ty::I64));
         body.out.enter(again);
         body.out.line(format_args!("; interior body"));
         let progress = body.out.get(&counter);
         let narrow = body.out.convert("trunc", &progress, Ty::I32);
         body.first_thread = body.out.binary("add", first, &narrow);
+        body.end_thread = body.out.binary_with("add", &body.first_thread, lanes as i64);
+        body.prefetch_streams(&progress);
         body.progress = Some(progress.clone());
         body.block(&kernel.body);
         let progress = self.out.binary_with("add", &progress, lanes as i64);
@@ -184,7 +198,7 @@ impl Function<'_> {
         let counts = self.out.splat(&count, lanes);
         let mask = Some(self.out.compare("slt", &ramp, &counts));
         let shapes = Shapes::new(kernel, if is_packed { Mode::Packed } else { Mode::Row });
-        Emitter { mask, is_hot, ..self.emitter(&shapes, lanes, first, thread) }.block(&kernel.body);
+        Emitter { mask, is_hot, end_thread: position, ..self.emitter(&shapes, lanes, first, thread) }.block(&kernel.body);
     }
 
     /// The entry point hands the arrays to an inner function, whose parameters can say that they do not overlap.

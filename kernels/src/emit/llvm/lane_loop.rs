@@ -61,7 +61,8 @@ impl Emitter<'_> {
             let adjacent =
                 (0..).zip(fields).take_while(|(index, field)| field.offset == first.offset + index * word.bytes());
             let (run, rest) = fields.split_at(1 << adjacent.count().min(most).ilog2());
-            let all = self.interleave(word, run, first.offset, run.len());
+            let pieces = self.interleave(word, run, first.offset, run.len());
+            let all = self.out.concatenate(pieces);
             let ty = if run.len() == 1 { word } else { word.with_lanes(run.len()) };
             runs.push(Run { offset: first.offset, ty, slot: self.spill(&all) });
             fields = rest;

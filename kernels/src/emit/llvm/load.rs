@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::function::memory;
 use super::shapes::{Shape, UNIFORM};
-use super::text::{Reg, Ty};
+use super::text::{Reg, Ty, Writer};
 use crate::ir::{Access, Value};
 
 /// Past this many words from one lane's element to the next, whole vectors need too many shuffles.
@@ -67,18 +67,31 @@ impl Emitter<'_> {
         self.mask.clone().filter(|_| !self.shapes.is_proven(access.element) || access.shift.is_some())
     }
 
-    /// A mask over `period` words for each lane: the words that pass the test, in the given lanes.
-    pub(super) fn word_mask(&mut self, lanes: Option<Reg>, period: usize, test: impl Fn(usize) -> bool) -> Option<Reg> {
-        let count = period * self.lanes;
-        let words =
-            (!(0..count).all(&test)).then(|| Reg::integers(Ty::BOOL.with_lanes(count), |word| test(word).into()));
-        match (lanes.map(|lanes| self.out.shuffle(&lanes, count, |word| word / period)), words) {
+    /// The mask for one of the `period` vectors that hold a run of elements: the words that pass the test, in the given
+    /// lanes. LLVM takes one long mask apart bit by bit.
+    pub(super) fn word_mask(&mut self, lanes: Option<&Reg>, period: usize, piece: usize, test: impl Fn(usize) -> bool) -> Option<Reg> {
+        let (count, first) = (self.lanes, piece * self.lanes);
+        let words = Reg::integers(Ty::BOOL.with_lanes(count), |word| test(first + word).into());
+        let words = Some(words).filter(|_| !(first..first + count).all(&test));
+        match (lanes.map(|lanes| self.out.shuffle(lanes, count, |word| (first + word) / period)), words) {
             (Some(lanes), Some(words)) => Some(self.out.binary("and", &lanes, &words)),
             (lanes, words) => lanes.or(words),
         }
     }
 
+    /// Loads `period` words for each lane, but none from the `end`th on, and picks the fields out.
+    fn load_columns(&mut self, first: &Reg, lanes: Option<&Reg>, word: Ty, fields: &[Field], period: usize, end: usize) -> Vec<Reg> {
+        let pieces = (0..period).map(|piece| {
+            let mask = self.word_mask(lanes, period, piece, |index| index < end);
+            let address = self.out.offset(first, piece * self.lanes * word.bytes());
+            self.out.load(word.with_lanes(self.lanes), &address, mask.as_ref())
+        });
+        let pieces: Vec<_> = pieces.collect();
+        fields.iter().map(|field| self.out.gather_lanes(&pieces, self.lanes, |lane| lane * period + field.offset / word.bytes())).collect()
+    }
+
     pub(super) fn load(&mut self, access: &Access, results: &[Value]) {
+        self.prefetch(access);
         for (word, fields) in self.field_groups(access, results) {
             let words = self.element_size(access) / word.bytes();
             let loaded: Vec<Reg> = match self.access_shape(access) {
@@ -90,6 +103,9 @@ impl Emitter<'_> {
                 }
                 Shape::Linear(stride) if words * stride as usize <= WIDEST_INTERLEAVE.min(6 + fields.len()) => {
                     self.load_interleaved(access, word, &fields, words, stride as usize)
+                }
+                _ if self.likely.of(access.element) == Shape::Linear(1) && access.shift.is_none() && words <= 4 => {
+                    self.load_with_outliers(access, word, &fields, words)
                 }
                 _ if self.is_hot && access.shift.is_none() => self.load_each_lane(access, word, &fields),
                 _ => fields.iter().map(|field| self.gather(access, word, field)).collect(),
@@ -118,15 +134,46 @@ impl Emitter<'_> {
         words: usize,
         stride: usize,
     ) -> Vec<Reg> {
-        let (period, lanes) = (words * stride, self.lanes);
+        let (period, address, mask) = (words * stride, self.first_address(access), self.load_mask(access));
         // With a stride, what follows the last lane's element may lie outside the array.
-        let mask = self.word_mask(self.load_mask(access), period, |index| index < period * (lanes - 1) + words);
-        let address = self.first_address(access);
-        let all = self.out.load(word.with_lanes(period * lanes), &address, mask.as_ref());
-        fields
-            .iter()
-            .map(|field| self.out.shuffle(&all, lanes, |lane| lane * period + field.offset / word.bytes()))
-            .collect()
+        self.load_columns(&address, mask.as_ref(), word, fields, period, period * (self.lanes - 1) + words)
+    }
+
+    /// At the edge of a row a clamped or wrapped index is still linear in most lanes. Those that line up with the
+    /// middle one are loaded together, and the others one by one.
+    fn load_with_outliers(&mut self, access: &Access, word: Ty, fields: &[Field], words: usize) -> Vec<Reg> {
+        let (lanes, size, positions) = (self.lanes, self.element_size(access), self.positions(access));
+        let middle = self.out.lane(&positions, &Reg::integer(Ty::I32, lanes as i64 / 2));
+        // With no sign and room above it, no lane's position can wrap.
+        let middle = self.out.intrinsic("umin", &[&middle, &Reg::integer(Ty::I32, i64::from(i32::MAX) - 64)]);
+        let first = self.out.binary_with("sub", &middle, lanes as i64 / 2);
+        let lined_up = self.spread(first.clone(), Shape::Linear(1));
+        let lines_up = self.out.compare("eq", &positions, &lined_up);
+        let (together, apart) = (self.among_running(&lines_up), self.out.not(&lines_up));
+        let address = self.out.step(&memory(access.array), &first, size);
+        let columns = self.load_columns(&address, Some(&together), word, fields, words, words * lanes);
+        let columns: Vec<_> = columns.iter().map(|column| self.out.variable(column)).collect();
+
+        let apart = self.among_running(&apart);
+        let (apart, [next, done]) = (self.out.mask_bits(&apart), self.out.labels());
+        let left = self.out.variable(&apart);
+        self.out.enter(next);
+        let bits = self.out.get(&left);
+        let is_done = self.out.compare_with("eq", &bits, 0);
+        self.out.jump_if(&is_done, done);
+        let (lane, below) = (self.out.intrinsic("cttz", &[&bits, &Reg::zero(Ty::BOOL)]), self.out.binary_with("sub", &bits, 1));
+        let (position, rest) = (self.out.lane(&positions, &lane), self.out.binary("and", &bits, &below));
+        self.out.set(&left, &rest);
+        let element = self.out.step(&memory(access.array), &position, size);
+        for (field, column) in fields.iter().zip(&columns) {
+            let (address, earlier) = (self.out.offset(&element, field.offset), self.out.get(column));
+            let value = self.out.load(word, &address, None);
+            let patched = self.out.assign(earlier.ty, format_args!("insertelement {earlier}, {value}, {lane}"));
+            self.out.set(column, &patched);
+        }
+        self.out.jump(next);
+        self.out.start(done);
+        columns.iter().map(|column| self.out.get(column)).collect()
     }
 
     /// Plain loads beat the hardware's gather, and by far when one load brings several fields.
@@ -177,7 +224,23 @@ impl Emitter<'_> {
     /// From a short vector for each lane to a vector of all the lanes for each of its words.
     fn transpose(&mut self, rows: Vec<Reg>) -> Vec<Reg> {
         let (width, lanes) = (rows[0].ty.lanes, self.lanes);
-        let all = self.out.concatenate(rows);
-        (0..width).map(|column| self.out.shuffle(&all, lanes, |lane| lane * width + column)).collect()
+        // Each vector takes every `width`th row. A column then needs only shuffles within each row's place.
+        let vectors: Vec<_> = (0..width).map(|first| self.out.concatenate(rows.iter().skip(first).step_by(width).cloned().collect())).collect();
+        let pairs = |out: &mut Writer, a: &Reg, b: &Reg, unit: usize| {
+            [0, width / 2].map(|half| {
+                out.shuffle_two(a, b, |lane| {
+                    let (place, step) = (lane - lane % width, lane % width / unit);
+                    place + half + step / 2 * unit + lane % unit + step % 2 * lanes
+                })
+            })
+        };
+        match &vectors[..] {
+            [a, b] => pairs(self.out, a, b, 1).into(),
+            [a, b, c, d] => {
+                let (front, back) = (pairs(self.out, a, b, 1), pairs(self.out, c, d, 1));
+                [0, 1].into_iter().flat_map(|half| pairs(self.out, &front[half], &back[half], 2)).collect()
+            }
+            _ => vectors,
+        }
     }
 }

@@ -6,7 +6,7 @@
 //! - `arrays` has a `{ ptr, [4 x i32] }` for each parameter: its memory and its shape. An array that is read at
 //!   scattered indices must be followed by 4 readable bytes.
 //! - `scratch` is `Module::scratch_bytes` of initialised memory, aligned to 64 bytes.
-//! - `report` is `void (ptr context, ptr scratch, i32 message, i32 kind, i32 first_thread, i64 lanes)`. It is told of prints and of
+//! - `report` is `void (ptr context, ptr scratch, i32 message, i32 kind, i32 first, i32 end, i64 lanes)`. It is told of prints and of
 //!   a fault, whose values lie at the start of the scratch memory: `REPORT_STRIDE` bytes each, lane by lane. `kind` is
 //!   `PRINT`, `ASSERTION`, or the parameter that was indexed out of bounds, whose shape is not among the values.
 //!
@@ -20,7 +20,9 @@ mod lane_loop;
 mod load;
 mod local;
 mod notes;
+mod prefetch;
 mod report;
+mod root;
 mod shapes;
 mod store;
 mod text;
@@ -28,10 +30,13 @@ mod width;
 
 pub use notes::slow_lines;
 
+use rustc_hash::FxHashMap;
+
 use self::lane_loop::LaneTask;
+use self::prefetch::Stream;
 use self::shapes::{Shape, Shapes};
 use self::text::{Reg, Ty, Writer};
-use crate::ir::{Kernel, Value};
+use crate::ir::{Block, Kernel, Op, Value};
 use crate::passes::Usage;
 
 pub const PRINT: i32 = -1;
@@ -46,6 +51,8 @@ pub struct Target {
     pub lanes: usize,
     pub isa: Isa,
     pub layout: Layout,
+    /// The most lanes that the interior may have: rows must hold a few of its vectors.
+    pub most_lanes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,21 +68,46 @@ pub enum Isa {
 pub enum Layout {
     /// Along the last axis, with a fast body for the interior of each row and a general one for its edges.
     Rows,
+    /// The same for more data than the caches hold, so the interior prefetches.
+    Streams,
     /// The same with only the general body, for rows of a few vectors.
     ShortRows,
     /// Across rows, for a last axis much shorter than a vector.
     Packed,
 }
 
+impl Target {
+    /// For launches of about this shape.
+    pub fn new(lanes: usize, isa: Isa, kernel: &Kernel, shape: &[usize]) -> Target {
+        let row = if kernel.rank > Some(1) { shape.last().copied().unwrap_or(1) } else { shape.iter().product() };
+        let most_lanes = [4 * lanes, 2 * lanes].into_iter().find(|&wide| row % wide == 0 || row >= 4 * wide).unwrap_or(lanes);
+        Target { lanes, isa, layout: Layout::for_shape(shape, kernel, lanes), most_lanes }
+    }
+}
+
 impl Layout {
-    pub fn for_shape(shape: &[usize], rank: Option<u8>, lanes: usize) -> Layout {
+    fn for_shape(shape: &[usize], kernel: &Kernel, lanes: usize) -> Layout {
         let threads = shape.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim));
-        match if rank > Some(1) { shape.last().copied().unwrap_or(1) } else { threads } {
+        match if kernel.rank > Some(1) { shape.last().copied().unwrap_or(1) } else { threads } {
             row if row <= lanes / 4 && threads > row => Layout::Packed,
             row if row < lanes && threads > 0 => Layout::ShortRows,
+            _ if threads as f64 * bytes_read(kernel, &kernel.body) > CACHED_BYTES => Layout::Streams,
             _ => Layout::Rows,
         }
     }
+}
+
+/// More than this is not likely to be in a core's own cache.
+const CACHED_BYTES: f64 = 2e6;
+
+/// A guess at the bytes that one thread loads.
+fn bytes_read(kernel: &Kernel, block: &Block) -> f64 {
+    let each = block.insts.iter().map(|inst| match &inst.op {
+        Op::Load(_) => inst.results.iter().map(|&result| kernel.ty(result).size() as f64).sum(),
+        Op::Loop { body, .. } => 16.0 * bytes_read(kernel, body),
+        op => op.blocks().map(|block| bytes_read(kernel, block)).sum(),
+    });
+    each.sum()
 }
 
 pub struct Module {
@@ -92,9 +124,13 @@ struct Emitter<'a> {
     kernel: &'a Kernel,
     target: Target,
     usage: &'a [Usage],
+    /// The operation behind each value.
+    definitions: &'a FxHashMap<Value, &'a Op>,
     out: &'a mut Writer,
     lanes: usize,
     shapes: &'a Shapes,
+    /// The shapes that most vectors are likely to have.
+    likely: &'a Shapes,
     /// Whether this body does most of the work, and so is worth longer code.
     is_hot: bool,
     /// A vector for each value that varies, and the first lane's scalar for the others.
@@ -107,6 +143,10 @@ struct Emitter<'a> {
     thread: Vec<Reg>,
     /// In the interior, how many threads lie between the start of the run and the first lane.
     progress: Option<Reg>,
+    /// What this body prefetches for each vector.
+    streams: Vec<Stream>,
+    /// One past the position of the last lane's thread.
+    end_thread: Reg,
     /// The sums of the current block that wait for one loop over the lanes.
     deferred: Vec<LaneTask>,
 }

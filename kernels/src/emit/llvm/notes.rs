@@ -7,7 +7,7 @@ use crate::source::Location;
 
 /// Each place where the interior of a launch takes its lanes one by one, and why.
 pub fn slow_lines(kernel: &Kernel) -> Vec<(Location, String)> {
-    let (shapes, usage) = (Shapes::new(kernel, Mode::Interior), usage(kernel));
+    let (shapes, usage) = (Shapes::new(kernel, Mode::Hopeful), usage(kernel));
     let mut notes: Vec<(Location, String)> = Vec::new();
     kernel.body.walk(&mut |inst| {
         let Some(access) = inst.op.access() else { return };

@@ -106,9 +106,9 @@ impl Emitter<'_> {
             let value = self.out.for_memory(&value);
             self.out.store(&value, &slot, None);
         }
-        let (lanes, first) = (self.out.mask_bits(lanes), &self.first_thread);
+        let (lanes, first, end) = (self.out.mask_bits(lanes), &self.first_thread, &self.end_thread);
         self.out.line(format_args!(
-            "call void %report(ptr %context, ptr %scratch, i32 {}, i32 {kind}, {first}, {lanes})",
+            "call void %report(ptr %context, ptr %scratch, i32 {}, i32 {kind}, {first}, {end}, {lanes})",
             message.0
         ));
     }

@@ -27,6 +27,8 @@ pub(super) enum Mode {
     /// The lanes lie along one row.
     Row,
     Interior,
+    /// What the interior assumes, also of values that cannot be hoisted. This only guides guesses.
+    Hopeful,
     /// The lanes may span rows.
     Packed,
 }
@@ -141,7 +143,12 @@ impl Analysis<'_> {
     fn plain(&mut self, inst: &Inst) -> Shape {
         let result = inst.results[0];
         let mut can_hoist = self.mode == Mode::Interior;
-        inst.op.operands(|value| can_hoist &= self.shapes.is_hoisted(value));
+        let mut is_linear = true;
+        inst.op.operands(|value| {
+            can_hoist &= self.shapes.is_hoisted(value);
+            is_linear &= self.of(value) != Shape::Varying;
+        });
+        can_hoist |= self.mode == Mode::Hopeful && inst.op.is_pure() && is_linear;
         let mut shape = self.exact(&inst.op, self.kernel.ty(result));
         let assumed = match inst.op {
             _ if !can_hoist => None,

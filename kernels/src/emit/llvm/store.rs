@@ -11,14 +11,15 @@ use crate::types::Scalar;
 
 impl Emitter<'_> {
     pub(super) fn store(&mut self, access: &Access, values: &[Value]) {
+        self.prefetch(access);
         for (word, fields) in self.field_groups(access, values) {
             let words = self.element_size(access) / word.bytes();
             match self.access_shape(access) {
                 UNIFORM => self.store_last_lane(access, &fields),
                 Shape::Linear(stride) if words * stride as usize <= WIDEST_INTERLEAVE => {
-                    let period = words * stride as usize;
-                    let all = self.interleave(word, &fields, 0, period);
-                    self.store_interleaved(access, &all, &fields, period);
+                    for (address, piece, mask) in self.pieces(access, word, &fields, words * stride as usize) {
+                        self.store_piece(access, &address, &piece, mask.as_ref(), stride == 1);
+                    }
                 }
                 _ => {
                     let task = self.lane_task(access, &fields, Update::Store);
@@ -41,38 +42,43 @@ impl Emitter<'_> {
         }
     }
 
-    /// The fields as memory holds them from the byte `start` on, with `period` words for each lane.
-    pub(super) fn interleave(&mut self, word: Ty, fields: &[Field], start: usize, period: usize) -> Reg {
+    /// The fields as memory holds them from the byte `start` on, with `period` words for each lane: as `period` vectors.
+    pub(super) fn interleave(&mut self, word: Ty, fields: &[Field], start: usize, period: usize) -> Vec<Reg> {
         let columns = fields.iter().map(|field| {
             let value = self.vector(field.value);
             let value = self.out.for_memory(&value);
             self.out.convert("bitcast", &value, word)
         });
-        let (columns, lanes) = (columns.collect(), self.lanes);
-        let all = self.out.concatenate(columns);
+        let (columns, lanes): (Vec<_>, _) = (columns.collect(), self.lanes);
         let column = |index: usize| fields.iter().position(|field| field.offset == start + index * word.bytes());
-        self.out.shuffle(&all, period * lanes, |index| column(index % period).unwrap_or(0) * lanes + index / period)
+        let pick = |index: usize| column(index % period).unwrap_or(0) * lanes + index / period;
+        (0..period).map(|piece| self.out.gather_lanes(&columns, lanes, |lane| pick(piece * lanes + lane))).collect()
     }
 
-    fn field_mask(&mut self, word: Ty, fields: &[Field], period: usize) -> Option<Reg> {
+    /// The vectors of a linear write, each with its address and the mask of the words that it writes.
+    fn pieces(&mut self, access: &Access, word: Ty, fields: &[Field], period: usize) -> Vec<(Reg, Reg, Option<Reg>)> {
+        let (first, running) = (self.first_address(access), self.mask.clone());
         let is_written = |index: usize| fields.iter().any(|field| field.offset == index % period * word.bytes());
-        self.word_mask(self.mask.clone(), period, is_written)
+        let pieces = self.interleave(word, fields, 0, period).into_iter().enumerate().map(|(index, piece)| {
+            let address = self.out.offset(&first, index * self.lanes * word.bytes());
+            (address, piece, self.word_mask(running.as_ref(), period, index, is_written))
+        });
+        pieces.collect()
     }
 
-    fn store_interleaved(&mut self, access: &Access, all: &Reg, fields: &[Field], period: usize) {
-        let (address, mask) = (self.first_address(access), self.field_mask(all.ty, fields, period));
-        let is_whole = self.load_mask(access).is_none() && period * all.ty.bytes() == self.element_size(access);
+    fn store_piece(&mut self, access: &Access, address: &Reg, piece: &Reg, mask: Option<&Reg>, is_dense: bool) {
         // Without AVX-512 a masked store is slow. Elements that no other thread reaches can be blended instead.
-        if let Some(mask) = &mask
-            && is_whole
+        if let Some(mask) = mask
+            && is_dense
+            && self.load_mask(access).is_none()
             && self.target.isa != Isa::Avx512
             && matches!(self.usage[access.array.index()].reach(), Reach::Own(_))
         {
-            let earlier = self.out.load(all.ty, &address, None);
-            let blended = self.out.select(mask, all, &earlier);
-            return self.out.store(&blended, &address, None);
+            let earlier = self.out.load(piece.ty, address, None);
+            let blended = self.out.select(mask, piece, &earlier);
+            return self.out.store(&blended, address, None);
         }
-        self.out.store(all, &address, mask.as_ref());
+        self.out.store(piece, address, mask);
     }
 
     pub(super) fn accumulate(&mut self, access: &Access, values: &[Value]) {
@@ -89,7 +95,9 @@ impl Emitter<'_> {
             match self.access_shape(access) {
                 UNIFORM if is_private && ty != Scalar::F16 => self.add_total(access, fields, ty),
                 Shape::Linear(stride @ 1..) if is_private && period(stride) <= WIDEST_INTERLEAVE => {
-                    self.add_interleaved(access, fields, ty, period(stride));
+                    for (address, amounts, mask) in self.pieces(access, Ty::of(ty), fields, period(stride)) {
+                        self.add_in_place(&address, &amounts, ty, mask.as_ref());
+                    }
                 }
                 // Nothing reads such an array, so all of a block's sums can share one loop at its end.
                 _ if is_private => {
@@ -119,12 +127,6 @@ impl Emitter<'_> {
             let address = self.out.offset(&element, field.offset);
             self.add_in_place(&address, &sums, ty, None);
         }
-    }
-
-    fn add_interleaved(&mut self, access: &Access, fields: &[Field], ty: Scalar, period: usize) {
-        let amounts = self.interleave(Ty::of(ty), fields, 0, period);
-        let (address, mask) = (self.first_address(access), self.field_mask(amounts.ty, fields, period));
-        self.add_in_place(&address, &amounts, ty, mask.as_ref());
     }
 
     pub(super) fn add_in_place(&mut self, address: &Reg, amounts: &Reg, ty: Scalar, mask: Option<&Reg>) {

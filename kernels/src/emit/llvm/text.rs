@@ -232,7 +232,7 @@ impl Writer {
         self.assign(ty, format_args!("call {ty} @{function}({})", comma_separated(arguments)))
     }
 
-    fn call_void(&mut self, function: &str, arguments: &[&Reg]) {
+    pub fn call_void(&mut self, function: &str, arguments: &[&Reg]) {
         self.declare(&"void", function, arguments);
         self.line(format_args!("call void @{function}({})", comma_separated(arguments)));
     }
@@ -261,6 +261,23 @@ impl Writer {
     pub fn shuffle(&mut self, source: &Reg, lanes: usize, pick: impl Fn(usize) -> usize) -> Reg {
         let picks = Reg::integers(Ty::I32.with_lanes(lanes), |lane| pick(lane) as i64);
         self.assign(source.ty.with_lanes(lanes), format_args!("shufflevector {source}, {} poison, {picks}", source.ty))
+    }
+
+    /// The same with two sources, the second of which follows the first.
+    pub fn shuffle_two(&mut self, a: &Reg, b: &Reg, pick: impl Fn(usize) -> usize) -> Reg {
+        let picks = Reg::integers(Ty::I32.with_lanes(a.ty.lanes), |lane| pick(lane) as i64);
+        self.assign(a.ty, format_args!("shufflevector {a}, {b}, {picks}"))
+    }
+
+    /// The same with any number of sources of that many lanes, which are merged in one by one.
+    pub fn gather_lanes(&mut self, sources: &[Reg], lanes: usize, pick: impl Fn(usize) -> usize) -> Reg {
+        let mut used = (0..sources.len()).filter(|source| (0..lanes).any(|lane| pick(lane) / lanes == *source));
+        let mut result = self.shuffle(&sources[used.next().unwrap_or(0)], lanes, |lane| pick(lane) % lanes);
+        for source in used {
+            let from = |lane| if pick(lane) / lanes == source { lanes + pick(lane) % lanes } else { lane };
+            result = self.shuffle_two(&result, &sources[source], from);
+        }
+        result
     }
 
     /// Vectors of one type, one after another. The last is repeated up to a power of two.

@@ -36,7 +36,7 @@ pub(super) fn interior(kernel: &Kernel, target: Target, shapes: &Shapes) -> usiz
     let registers = if target.isa == Isa::Avx2 { 16 } else { 32 };
     let fits = |factor: &usize| most_live * lanes * factor <= registers * target.lanes * 4 && size * factor <= 400;
     let factor = [4, 2].into_iter().find(fits).filter(|_| most_live > 0 && !is_scattered);
-    (lanes * factor.unwrap_or(1)).min(widest(kernel, target))
+    (lanes * factor.unwrap_or(1)).min(widest(kernel, target)).min(target.most_lanes)
 }
 
 /// Roughly what one lane keeps in registers through a loop: what it carries, what it reads from outside, and a few more.

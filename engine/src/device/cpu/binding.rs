@@ -1,0 +1,78 @@
+//! Points stages at their operands, after checking that those are what the code was compiled for.
+
+use weft_kernels::Diagnostic;
+use weft_kernels::ir::Param;
+
+use super::RawArray;
+use super::stage::Stages;
+use crate::device::launch::{Launch, Operand};
+use crate::error::{Error, Result};
+
+/// One operand, as some parameters see it.
+pub(super) struct Binding {
+    operand: usize,
+    /// The first of them, made mutable if any is.
+    param: Param,
+    element_size: usize,
+    /// The position of each one's stage, and its own in that stage.
+    targets: Vec<(usize, usize)>,
+}
+
+pub(super) fn bindings(stages: &mut Stages) -> Result<Vec<Binding>> {
+    let mut bindings: Vec<Binding> = Vec::new();
+    for (stage, Launch { kernel, arguments, .. }) in stages.all_mut().map(|stage| &stage.launch).enumerate() {
+        for (position, (param, &operand)) in kernel.params.iter().zip(arguments).enumerate() {
+            if param.mutable && arguments.iter().filter(|&&other| other == operand).count() > 1 {
+                return Err(mismatch(param, "is bound to an array that another parameter has too"));
+            }
+            let is_same = |known: &&mut Binding| (known.operand, known.param.rank, &known.param.element) == (operand, param.rank, &param.element);
+            match bindings.iter_mut().find(is_same) {
+                Some(known) => {
+                    known.param.mutable |= param.mutable;
+                    known.targets.push((stage, position));
+                }
+                None => {
+                    let (element_size, targets) = (param.element.size(), vec![(stage, position)]);
+                    bindings.push(Binding { operand, param: param.clone(), element_size, targets });
+                }
+            }
+        }
+    }
+    Ok(bindings)
+}
+
+impl Binding {
+    #[inline]
+    pub fn bind(&self, operands: &mut [Operand<'_>], stages: &mut Stages) -> Result<()> {
+        let (operand, param) = (&mut operands[self.operand], &self.param);
+        let buffer = operand.buffer();
+        let dims = match usize::from(param.rank) {
+            _ if buffer.element_size() != self.element_size => return Err(mismatch(param, "is given another type")),
+            1 => [buffer.len() as i32, 1, 1, 1],
+            0 if buffer.len() == 1 => [1; 4],
+            rank if rank > 0 && rank == buffer.shape().len() => dims(buffer.shape()),
+            _ => return Err(mismatch(param, "is given an array of another rank")),
+        };
+        let data = match operand {
+            _ if !param.mutable => operand.buffer().bytes().as_ptr().cast_mut(),
+            Operand::Write(buffer) => buffer.bytes_mut().as_mut_ptr(),
+            Operand::Read(_) => return Err(mismatch(param, "is given an array that may only be read")),
+        };
+        for &(stage, position) in &self.targets {
+            if let Some(stage) = stages.each.get_mut(stage).or(stages.merged.as_mut()) {
+                stage.arrays[position] = RawArray { data, dims };
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+pub(super) fn dims(shape: &[usize]) -> [i32; 4] {
+    std::array::from_fn(|axis| shape.get(axis).map_or(1, |&dim| dim as i32))
+}
+
+#[cold]
+fn mismatch(param: &Param, problem: &str) -> Error {
+    Error::invalid(Diagnostic::error(format!("the parameter `{}` {problem}", param.name)))
+}

@@ -1,0 +1,75 @@
+//! Software prefetching, for launches whose arrays do not fit the caches.
+
+use super::function::memory;
+use super::shapes::Shape;
+use super::text::{Reg, Ty};
+use super::{Emitter, Layout};
+use crate::ir::{Access, Block, Op, ParamId, Value};
+
+/// The hardware's own prefetcher stops at each page, and falls behind on several streams at once.
+const DISTANCE: usize = 2048;
+
+/// Accesses to one array that differ only by a few rows or columns. The foremost brings the memory in for the rest,
+/// and prefetching for them too would only slow it down.
+pub(super) struct Stream {
+    array: ParamId,
+    /// The indices that are constants, as in `f[[3, x, y]]`.
+    plane: Vec<Option<Value>>,
+    stride: i64,
+    /// The greatest position at the start of the run.
+    front: Reg,
+}
+
+impl Emitter<'_> {
+    /// The streams of the accesses that every vector of the interior makes. Their elements are hoisted.
+    pub(super) fn find_streams(&mut self, block: &Block) {
+        for inst in &block.insts {
+            if matches!(inst.op, Op::If { condition, .. } if self.shapes.is_hoisted(condition)) {
+                inst.op.blocks().for_each(|arm| self.find_streams(arm));
+            }
+            let Some(access) = inst.op.access().filter(|access| self.shapes.is_hoisted(access.element)) else { continue };
+            let Some((plane, stride)) = self.stream_of(access) else { continue };
+            let front = self.held(access.element);
+            match self.streams.iter().position(|known| (known.array, &known.plane, known.stride) == (access.array, &plane, stride)) {
+                Some(known) => self.streams[known].front = self.out.intrinsic("smax", &[&self.streams[known].front, &front]),
+                None => self.streams.push(Stream { array: access.array, plane, stride, front }),
+            }
+        }
+    }
+
+    fn stream_of(&self, access: &Access) -> Option<(Vec<Option<Value>>, i64)> {
+        match (self.target.layout, self.access_shape(access), self.definitions[&access.element]) {
+            (Layout::Streams, Shape::Linear(stride @ 1..), Op::Element { indices, .. }) => {
+                Some((indices.iter().map(|&index| self.kernel.constant(index).map(|_| index)).collect(), stride))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn prefetch_streams(&mut self, progress: &Reg) {
+        for index in 0..self.streams.len() {
+            let Stream { array, stride, ref front, .. } = self.streams[index];
+            let distance = self.out.binary_with("mul", progress, stride);
+            let position = self.out.binary("add", front, &distance);
+            self.prefetch_after(array, &position, stride);
+        }
+    }
+
+    /// For an access in a loop or under a condition, which no stream may cover.
+    pub(super) fn prefetch(&mut self, access: &Access) {
+        let is_covered = self.shapes.is_hoisted(access.element) && self.streams.iter().any(|stream| stream.array == access.array);
+        if let Some((_, stride)) = self.stream_of(access).filter(|_| self.progress.is_some() && !is_covered) {
+            self.prefetch_after(access.array, &self.held(access.element), stride);
+        }
+    }
+
+    fn prefetch_after(&mut self, array: ParamId, position: &Reg, stride: i64) {
+        let size = self.kernel.params[array.index()].element.size();
+        let (first, bytes) = (self.out.step(&memory(array), position, size), self.lanes * stride as usize * size);
+        for line in (0..bytes).step_by(64).filter(|_| bytes <= DISTANCE) {
+            let address = self.out.offset(&first, DISTANCE + line);
+            let [read, keep_close, data] = [0, 3, 1].map(|flag| Reg::integer(Ty::I32, flag));
+            self.out.call_void("llvm.prefetch.p0", &[&address, &read, &keep_close, &data]);
+        }
+    }
+}
