@@ -23,7 +23,10 @@ pub fn fuse(kernels: &[(&Kernel, &[usize])]) -> (Kernel, Vec<usize>) {
     let mut fused_keys: Vec<usize> = Vec::new();
     for (kernel, keys) in kernels {
         let params = kernel.params.iter().zip(*keys).map(|(param, key)| {
-            let same = fused_keys.iter().zip(&fused.params).position(|(known, other)| known == key && other.rank == param.rank);
+            let same = fused_keys
+                .iter()
+                .zip(&fused.params)
+                .position(|(known, other)| known == key && other.rank == param.rank);
             let position = same.unwrap_or_else(|| {
                 fused_keys.push(*key);
                 fused.params.push(param.clone());
@@ -33,7 +36,8 @@ pub fn fuse(kernels: &[(&Kernel, &[usize])]) -> (Kernel, Vec<usize>) {
             ParamId(position as u32)
         });
         let params = params.collect();
-        let [values, locals, messages] = [fused.values.len(), fused.locals.len(), fused.messages.len()].map(|len| len as u32);
+        let [values, locals, messages] =
+            [fused.values.len(), fused.locals.len(), fused.messages.len()].map(|len| len as u32);
         let mut body = kernel.body.clone();
         Renumbering { params, values, locals, messages }.block(&mut body);
         fused.body.insts.append(&mut body.insts);
@@ -64,7 +68,9 @@ impl Renumbering {
             inst.op.operands_mut(renumber);
             inst.op.blocks_mut().for_each(|block| self.block(block));
             match &mut inst.op {
-                Op::Dim(param, _) | Op::Argument(param, _) | Op::Element { array: param, .. } => *param = self.params[param.index()],
+                Op::Dim(param, _) | Op::Argument(param, _) | Op::Element { array: param, .. } => {
+                    *param = self.params[param.index()]
+                }
                 Op::Load(access) | Op::Store(access, _) | Op::Accumulate(access, _) | Op::Atomic(_, access, _) => {
                     access.array = self.params[access.array.index()];
                 }

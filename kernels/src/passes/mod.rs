@@ -19,7 +19,7 @@ pub(crate) fn optimise(kernel: &mut Kernel) {
     own_sums::plain_own_sums(kernel);
     forward::forward_stores(kernel);
     if kernel.fast_math {
-        fast_math::reciprocal_roots(kernel);
+        fast_math::relax(kernel);
     }
     dead_code::remove_dead_code(kernel);
 }

@@ -25,7 +25,9 @@ pub(super) fn bindings(stages: &mut Stages) -> Result<Vec<Binding>> {
             if param.mutable && arguments.iter().filter(|&&other| other == operand).count() > 1 {
                 return Err(mismatch(param, "is bound to an array that another parameter has too"));
             }
-            let is_same = |known: &&mut Binding| (known.operand, known.param.rank, &known.param.element) == (operand, param.rank, &param.element);
+            let is_same = |known: &&mut Binding| {
+                (known.operand, known.param.rank, &known.param.element) == (operand, param.rank, &param.element)
+            };
             match bindings.iter_mut().find(is_same) {
                 Some(known) => {
                     known.param.mutable |= param.mutable;

@@ -41,9 +41,16 @@ pub(crate) fn merge(launches: &[Launch]) -> Option<Launch> {
     if launches.len() < 2 || has_loop || size > LARGEST_MERGED || !round_alike {
         return None;
     }
-    let (kernel, arguments) = fuse(&launches.iter().map(|launch| (&*launch.kernel, &launch.arguments[..])).collect::<Vec<_>>());
-    let is_aliased = |position: usize| kernel.params[position].mutable && arguments.iter().filter(|&&other| other == arguments[position]).count() > 1;
-    (!(0..arguments.len()).any(is_aliased)).then(|| Launch { kernel: Arc::new(kernel), arguments, ..launches[0].clone() })
+    let (kernel, arguments) =
+        fuse(&launches.iter().map(|launch| (&*launch.kernel, &launch.arguments[..])).collect::<Vec<_>>());
+    let is_aliased = |position: usize| {
+        kernel.params[position].mutable && arguments.iter().filter(|&&other| other == arguments[position]).count() > 1
+    };
+    (!(0..arguments.len()).any(is_aliased)).then(|| Launch {
+        kernel: Arc::new(kernel),
+        arguments,
+        ..launches[0].clone()
+    })
 }
 
 /// `None` for a launch that runs alone: it prints, or its threads meet, which constrains how they are shared out.

@@ -54,7 +54,8 @@ impl Pass {
         let summed = (0..usages.len()).filter(|&param| usages[param].is_sum_only());
         let sums: Vec<_> = summed.map(|param| (param, Vec::new())).collect();
         let shows_order = usages.iter().any(|usage| usage.is_shared() && (usage.sums_floats || !usage.is_sum_only()));
-        let costs = stages.running().iter().map(|stage| (Cost::of(&stage.launch.kernel), stage.body.operation_nanoseconds()));
+        let costs =
+            stages.running().iter().map(|stage| (Cost::of(&stage.launch.kernel), stage.body.operation_nanoseconds()));
         let costs: Vec<_> = costs.collect();
         Ok(Pass {
             thread_work: costs.iter().map(|(cost, nanoseconds)| cost.operations * nanoseconds).sum(),
@@ -81,7 +82,12 @@ impl Pass {
         self.work(threads) >= PARALLEL_WORK && threads > 1 && self.workers.count() > 1 && !self.needs_one_thread
     }
 
-    pub fn run(&mut self, shape: &[usize], operands: &mut [Operand<'_>], printed: &mut String) -> Result<(), PassFault> {
+    pub fn run(
+        &mut self,
+        shape: &[usize],
+        operands: &mut [Operand<'_>],
+        printed: &mut String,
+    ) -> Result<(), PassFault> {
         self.launch(shape, operands).map_err(|error| PassFault { launch: 0, error })?;
         if self.log.is_empty() && !self.faults.any() { Ok(()) } else { self.report(shape, printed) }
     }
@@ -150,11 +156,13 @@ impl Pass {
         let chunks = chunks.clamp(1, threads);
         // A chunk of whole rows keeps its vectors aligned with them.
         let row = shape.iter().rfind(|&&dim| dim > 1).map_or(1, |&dim| dim as usize);
-        let grain = [row, GRAIN, GRAIN / 4].into_iter().find(|&grain| threads / grain >= 2 * chunks.min(8)).unwrap_or(1);
+        let grain =
+            [row, GRAIN, GRAIN / 4].into_iter().find(|&grain| threads / grain >= 2 * chunks.min(8)).unwrap_or(1);
         let grains = threads.div_ceil(grain);
         let chunks = chunks.min(grains);
         let start = |chunk: usize| (chunk * grains / chunks * grain).min(threads) as u32;
-        let (stages, faults, has_parts, log) = (&self.stages, &self.faults, !self.sums.is_empty(), Mutex::new(&mut self.log));
+        let (stages, faults, has_parts, log) =
+            (&self.stages, &self.faults, !self.sums.is_empty(), Mutex::new(&mut self.log));
         self.workers.share_out(chunks, &self.cursors, self.backwards, &|chunk| {
             let (part, mut printed) = (if has_parts { chunk } else { 0 }, PrintLog::default());
             // SAFETY: as in `launch`. Chunks are disjoint ranges inside the shape, and each part has its own copy of
@@ -172,7 +180,8 @@ impl Pass {
         let Stage { launch: Launch { arguments, .. }, arrays, .. } = &mut self.stages.each[0];
         let buffer = |param: usize| operands[arguments[param]].buffer();
         let bytes = |param: usize| buffer(param).len() * buffer(param).element_size();
-        let (summed, all) = (self.sums.iter().map(|(param, _)| bytes(*param)).sum(), (0..arguments.len()).map(bytes).sum());
+        let (summed, all) =
+            (self.sums.iter().map(|(param, _)| bytes(*param)).sum(), (0..arguments.len()).map(bytes).sum());
         let parts = sums::part_count(self.workers.count(), work, summed, all);
         arrays.truncate(arguments.len());
         (1..parts).for_each(|_| arrays.extend_from_within(..arguments.len()));

@@ -95,11 +95,20 @@ impl Stages {
     ///
     /// That of `Body::run`, for the arrays of every stage in this part. Several stages have passed `can_fuse`.
     #[inline]
-    pub unsafe fn run(&self, part: usize, shape: [i32; 4], threads: Range<u32>, faults: &Faults, printed: &mut PrintLog) {
+    pub unsafe fn run(
+        &self,
+        part: usize,
+        shape: [i32; 4],
+        threads: Range<u32>,
+        faults: &Faults,
+        printed: &mut PrintLog,
+    ) {
         let Range { mut start, end } = threads;
         if let Some(merged) = self.merged.as_ref().filter(|_| !faults.any()) {
             // SAFETY: the caller's promise; the merged kernel reaches what the stages do.
-            let Err(halt) = (unsafe { merged.body.run(merged.frame(part, shape), start..end, printed) }) else { return };
+            let Err(halt) = (unsafe { merged.body.run(merged.frame(part, shape), start..end, printed) }) else {
+                return;
+            };
             let (stage, message) = self.source_of(halt.fault.message);
             faults.add(stage, Record { message, ..halt.fault });
             // An earlier stage may fault in a later thread, and that is the fault to report.

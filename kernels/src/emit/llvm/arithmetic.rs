@@ -1,8 +1,8 @@
 //! Pure operations, on scalars and vectors alike.
 
+use super::Emitter;
 use super::function::{dim, memory};
 use super::text::{Reg, Ty, Writer};
-use super::Emitter;
 use crate::ir::{Binary, Compare, Op, Unary, Value};
 use crate::types::Scalar;
 

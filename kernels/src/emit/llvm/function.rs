@@ -51,8 +51,16 @@ pub(super) fn emit(kernel: &Kernel, target: Target) -> Module {
     out.scratch(reported * REPORT_STRIDE);
     let likely = Shapes::new(kernel, if target.layout == Layout::Packed { Mode::Packed } else { Mode::Hopeful });
     let position = out.variable(&Reg::new(Ty::I32, "%begin"));
-    let mut function =
-        Function { kernel, target, usage: usage(kernel), definitions, likely, out, rank: kernel.rank.unwrap_or(1).into(), position };
+    let mut function = Function {
+        kernel,
+        target,
+        usage: usage(kernel),
+        definitions,
+        likely,
+        out,
+        rank: kernel.rank.unwrap_or(1).into(),
+        position,
+    };
     super::local::reserve(kernel, &mut function.out, width::widest(kernel, target));
     function.read_parameters();
     function.loops(matches!(target.layout, Layout::Rows | Layout::Streams) && size <= LARGEST_WITH_INTERIOR);
@@ -198,7 +206,8 @@ impl Function<'_> {
         let counts = self.out.splat(&count, lanes);
         let mask = Some(self.out.compare("slt", &ramp, &counts));
         let shapes = Shapes::new(kernel, if is_packed { Mode::Packed } else { Mode::Row });
-        Emitter { mask, is_hot, end_thread: position, ..self.emitter(&shapes, lanes, first, thread) }.block(&kernel.body);
+        Emitter { mask, is_hot, end_thread: position, ..self.emitter(&shapes, lanes, first, thread) }
+            .block(&kernel.body);
     }
 
     /// The entry point hands the arrays to an inner function, whose parameters can say that they do not overlap.

@@ -18,11 +18,19 @@ pub(super) enum Update {
 pub(super) struct LaneTask {
     array: ParamId,
     update: Update,
-    positions: usize,
+    offsets: Offsets,
     shifts: Option<usize>,
     /// What a compare-exchange expects.
     expected: Option<usize>,
     runs: Vec<Run>,
+}
+
+/// Each lane's distance from the start of an array, in scratch memory.
+pub(super) struct Offsets {
+    slot: usize,
+    ty: Ty,
+    /// The bytes that they count in.
+    unit: usize,
 }
 
 /// Neighbouring fields that one instruction writes.
@@ -44,6 +52,25 @@ impl Emitter<'_> {
         let address = self.out.in_scratch(slot);
         self.out.store(vector, &address, None);
         slot
+    }
+
+    /// An address can scale an index by up to 8 for free. Other sizes are multiplied in, for all the lanes at once.
+    pub(super) fn spill_offsets(&mut self, array: ParamId, positions: &Reg) -> Offsets {
+        let size = self.kernel.params[array.index()].element.size();
+        if [1, 2, 4, 8].contains(&size) {
+            return Offsets { slot: self.spill(positions), ty: Ty::I32, unit: size };
+        }
+        let wide = self.out.convert("zext", positions, Ty::I64);
+        let bytes = self.out.binary_with("mul", &wide, size as i64);
+        Offsets { slot: self.spill(&bytes), ty: Ty::I64, unit: 1 }
+    }
+
+    /// Going through memory is faster than extracting the lanes, and `volatile` keeps LLVM from undoing that.
+    pub(super) fn spilled_address(&mut self, array: ParamId, offsets: &Offsets, lane: &Reg) -> Reg {
+        let entry = self.slot_address(offsets.slot, offsets.ty, lane);
+        let offset = self.out.assign(offsets.ty, format_args!("load volatile {}, {entry}", offsets.ty));
+        let offset = self.out.convert("zext", &offset, Ty::I64);
+        self.out.step(&memory(array), &offset, offsets.unit)
     }
 
     fn spill_value(&mut self, value: Value) -> usize {
@@ -73,7 +100,14 @@ impl Emitter<'_> {
             _ => None,
         };
         let shifts = access.shift.map(|shift| self.spill_value(shift));
-        LaneTask { array: access.array, update, positions: self.spill(&positions), shifts, expected, runs }
+        LaneTask {
+            array: access.array,
+            update,
+            offsets: self.spill_offsets(access.array, &positions),
+            shifts,
+            expected,
+            runs,
+        }
     }
 
     /// Does every task for the first running lane, then for the next, and so on.
@@ -114,10 +148,7 @@ impl Emitter<'_> {
     }
 
     fn one_lane(&mut self, task: &LaneTask, lane: &Reg) {
-        let position = self.unspill(task.positions, Ty::I32, lane);
-        let position = self.out.convert("zext", &position, Ty::I64);
-        let mut element =
-            self.out.step(&memory(task.array), &position, self.kernel.params[task.array.index()].element.size());
+        let mut element = self.spilled_address(task.array, &task.offsets, lane);
         if let Some(shifts) = task.shifts {
             let shift = self.unspill(shifts, Ty::I32, lane);
             element = self.out.step(&element, &shift, 1);

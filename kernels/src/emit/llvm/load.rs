@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use super::function::memory;
+use super::lane_loop::Offsets;
 use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty, Writer};
 use crate::ir::{Access, Value};
@@ -14,6 +15,13 @@ pub(super) const WIDEST_INTERLEAVE: usize = 16;
 pub(super) struct Field {
     pub offset: usize,
     pub value: Value,
+}
+
+/// Where each lane's element is.
+enum Places {
+    /// The first lane's address, and the stride in elements.
+    Spaced(Reg, usize),
+    Spilled(Offsets),
 }
 
 impl Emitter<'_> {
@@ -69,7 +77,13 @@ impl Emitter<'_> {
 
     /// The mask for one of the `period` vectors that hold a run of elements: the words that pass the test, in the given
     /// lanes. LLVM takes one long mask apart bit by bit.
-    pub(super) fn word_mask(&mut self, lanes: Option<&Reg>, period: usize, piece: usize, test: impl Fn(usize) -> bool) -> Option<Reg> {
+    pub(super) fn word_mask(
+        &mut self,
+        lanes: Option<&Reg>,
+        period: usize,
+        piece: usize,
+        test: impl Fn(usize) -> bool,
+    ) -> Option<Reg> {
         let (count, first) = (self.lanes, piece * self.lanes);
         let words = Reg::integers(Ty::BOOL.with_lanes(count), |word| test(first + word).into());
         let words = Some(words).filter(|_| !(first..first + count).all(&test));
@@ -80,14 +94,25 @@ impl Emitter<'_> {
     }
 
     /// Loads `period` words for each lane, but none from the `end`th on, and picks the fields out.
-    fn load_columns(&mut self, first: &Reg, lanes: Option<&Reg>, word: Ty, fields: &[Field], period: usize, end: usize) -> Vec<Reg> {
+    fn load_columns(
+        &mut self,
+        first: &Reg,
+        lanes: Option<&Reg>,
+        word: Ty,
+        fields: &[Field],
+        period: usize,
+        end: usize,
+    ) -> Vec<Reg> {
         let pieces = (0..period).map(|piece| {
             let mask = self.word_mask(lanes, period, piece, |index| index < end);
             let address = self.out.offset(first, piece * self.lanes * word.bytes());
             self.out.load(word.with_lanes(self.lanes), &address, mask.as_ref())
         });
         let pieces: Vec<_> = pieces.collect();
-        fields.iter().map(|field| self.out.gather_lanes(&pieces, self.lanes, |lane| lane * period + field.offset / word.bytes())).collect()
+        fields
+            .iter()
+            .map(|field| self.out.gather_lanes(&pieces, self.lanes, |lane| lane * period + field.offset / word.bytes()))
+            .collect()
     }
 
     pub(super) fn load(&mut self, access: &Access, results: &[Value]) {
@@ -161,7 +186,8 @@ impl Emitter<'_> {
         let bits = self.out.get(&left);
         let is_done = self.out.compare_with("eq", &bits, 0);
         self.out.jump_if(&is_done, done);
-        let (lane, below) = (self.out.intrinsic("cttz", &[&bits, &Reg::zero(Ty::BOOL)]), self.out.binary_with("sub", &bits, 1));
+        let (lane, below) =
+            (self.out.intrinsic("cttz", &[&bits, &Reg::zero(Ty::BOOL)]), self.out.binary_with("sub", &bits, 1));
         let (position, rest) = (self.out.lane(&positions, &lane), self.out.binary("and", &bits, &below));
         self.out.set(&left, &rest);
         let element = self.out.step(&memory(access.array), &position, size);
@@ -178,54 +204,60 @@ impl Emitter<'_> {
 
     /// Plain loads beat the hardware's gather, and by far when one load brings several fields.
     fn load_each_lane(&mut self, access: &Access, word: Ty, fields: &[Field]) -> Vec<Reg> {
-        let elements = self.lane_addresses(access);
-        let (most, mut loaded, mut rest) = ((16 / word.bytes()).min(4), Vec::new(), fields);
+        let (most, mut runs, mut rest) = ((16 / word.bytes()).min(4), Vec::new(), fields);
         while let Some(first) = rest.first() {
-            let index = |field: &Field| (field.offset - first.offset) / word.bytes();
-            let (run, later) = rest.split_at(rest.iter().take_while(|field| index(field) < most).count());
+            let (run, later) = rest
+                .split_at(rest.iter().take_while(|field| field.offset - first.offset < most * word.bytes()).count());
+            runs.push(run);
+            rest = later;
+        }
+        let (places, mut loaded) = (self.lane_places(access), Vec::new());
+        for run in runs {
+            let index = |field: &Field| (field.offset - run[0].offset) / word.bytes();
             // Three words are read as four, which may pass the end of the array by one.
             let width = (index(&run[run.len() - 1]) + 1).next_power_of_two();
-            let rows = elements.iter().map(|element| {
-                let address = self.out.offset(element, first.offset);
-                self.out.load(word.with_lanes(width), &address, None)
-            });
-            let rows = rows.collect();
+            let mut rows = vec![Reg::zero(word); self.lanes];
+            // In the order of the transpose, so that few rows wait in registers.
+            for lane in (0..width).flat_map(|first| (first..self.lanes).step_by(width)).collect::<Vec<_>>() {
+                let element = self.lane_address(access, &places, lane);
+                let address = self.out.offset(&element, run[0].offset);
+                rows[lane] = self.out.load(word.with_lanes(width), &address, None);
+            }
             let columns = self.transpose(rows);
             loaded.extend(run.iter().map(|field| columns[index(field)].clone()));
-            rest = later;
         }
         loaded
     }
 
-    /// The address of each lane's element. A lane that is not running gets the array's first, which exists.
-    fn lane_addresses(&mut self, access: &Access) -> Vec<Reg> {
-        let (size, mask) = (self.element_size(access), self.load_mask(access));
+    /// A lane that is not running gets the array's first element, which exists.
+    fn lane_places(&mut self, access: &Access) -> Places {
+        let mask = self.load_mask(access);
         if let (Shape::Linear(stride), None) = (self.shape(access.element), &mask) {
-            let first = self.first_address(access);
-            return (0..self.lanes).map(|lane| self.out.offset(&first, lane * stride as usize * size)).collect();
+            return Places::Spaced(self.first_address(access), stride as usize);
         }
         let mut positions = self.positions(access);
         if let Some(mask) = mask {
             positions = self.out.select(&mask, &positions, &Reg::zero(positions.ty));
         }
-        // Going through memory is faster than extracting the lanes, and `volatile` keeps LLVM from undoing that.
-        let slot = self.out.scratch(4 * self.lanes);
-        let spilled = self.out.in_scratch(slot);
-        self.out.store(&positions, &spilled, None);
-        let addresses = (0..self.lanes).map(|lane| {
-            let entry = self.out.offset(&spilled, 4 * lane);
-            let position = self.out.assign(Ty::I32, format_args!("load volatile i32, {entry}"));
-            let position = self.out.convert("zext", &position, Ty::I64);
-            self.out.step(&memory(access.array), &position, size)
-        });
-        addresses.collect()
+        Places::Spilled(self.spill_offsets(access.array, &positions))
+    }
+
+    fn lane_address(&mut self, access: &Access, places: &Places, lane: usize) -> Reg {
+        match places {
+            Places::Spaced(first, stride) => self.out.offset(first, lane * stride * self.element_size(access)),
+            Places::Spilled(offsets) => {
+                self.spilled_address(access.array, offsets, &Reg::integer(Ty::I64, lane as i64))
+            }
+        }
     }
 
     /// From a short vector for each lane to a vector of all the lanes for each of its words.
     fn transpose(&mut self, rows: Vec<Reg>) -> Vec<Reg> {
         let (width, lanes) = (rows[0].ty.lanes, self.lanes);
         // Each vector takes every `width`th row. A column then needs only shuffles within each row's place.
-        let vectors: Vec<_> = (0..width).map(|first| self.out.concatenate(rows.iter().skip(first).step_by(width).cloned().collect())).collect();
+        let vectors: Vec<_> = (0..width)
+            .map(|first| self.out.concatenate(rows.iter().skip(first).step_by(width).cloned().collect()))
+            .collect();
         let pairs = |out: &mut Writer, a: &Reg, b: &Reg, unit: usize| {
             [0, width / 2].map(|half| {
                 out.shuffle_two(a, b, |lane| {

@@ -80,7 +80,8 @@ impl Target {
     /// For launches of about this shape.
     pub fn new(lanes: usize, isa: Isa, kernel: &Kernel, shape: &[usize]) -> Target {
         let row = if kernel.rank > Some(1) { shape.last().copied().unwrap_or(1) } else { shape.iter().product() };
-        let most_lanes = [4 * lanes, 2 * lanes].into_iter().find(|&wide| row % wide == 0 || row >= 4 * wide).unwrap_or(lanes);
+        let most_lanes =
+            [4 * lanes, 2 * lanes].into_iter().find(|&wide| row % wide == 0 || row >= 4 * wide).unwrap_or(lanes);
         Target { lanes, isa, layout: Layout::for_shape(shape, kernel, lanes), most_lanes }
     }
 }

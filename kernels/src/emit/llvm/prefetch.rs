@@ -27,11 +27,19 @@ impl Emitter<'_> {
             if matches!(inst.op, Op::If { condition, .. } if self.shapes.is_hoisted(condition)) {
                 inst.op.blocks().for_each(|arm| self.find_streams(arm));
             }
-            let Some(access) = inst.op.access().filter(|access| self.shapes.is_hoisted(access.element)) else { continue };
+            let Some(access) = inst.op.access().filter(|access| self.shapes.is_hoisted(access.element)) else {
+                continue;
+            };
             let Some((plane, stride)) = self.stream_of(access) else { continue };
             let front = self.held(access.element);
-            match self.streams.iter().position(|known| (known.array, &known.plane, known.stride) == (access.array, &plane, stride)) {
-                Some(known) => self.streams[known].front = self.out.intrinsic("smax", &[&self.streams[known].front, &front]),
+            match self
+                .streams
+                .iter()
+                .position(|known| (known.array, &known.plane, known.stride) == (access.array, &plane, stride))
+            {
+                Some(known) => {
+                    self.streams[known].front = self.out.intrinsic("smax", &[&self.streams[known].front, &front])
+                }
                 None => self.streams.push(Stream { array: access.array, plane, stride, front }),
             }
         }
@@ -57,7 +65,8 @@ impl Emitter<'_> {
 
     /// For an access in a loop or under a condition, which no stream may cover.
     pub(super) fn prefetch(&mut self, access: &Access) {
-        let is_covered = self.shapes.is_hoisted(access.element) && self.streams.iter().any(|stream| stream.array == access.array);
+        let is_covered =
+            self.shapes.is_hoisted(access.element) && self.streams.iter().any(|stream| stream.array == access.array);
         if let Some((_, stride)) = self.stream_of(access).filter(|_| self.progress.is_some() && !is_covered) {
             self.prefetch_after(access.array, &self.held(access.element), stride);
         }

@@ -24,11 +24,13 @@ impl Emitter<'_> {
         Some(self.out.concatenate(pieces))
     }
 
-    /// For 0 and infinity, `x` times its estimate squared is NaN. The estimate is exact there, so any factor will do.
-    fn without_nan(&mut self, near_one: &Reg) -> Reg {
-        let bound = Reg::float(near_one.ty, 1.5);
-        let is_usable = self.out.compare("olt", near_one, &bound);
-        self.out.select(&is_usable, near_one, &bound)
+    /// `whole - a * b`, where the product is near 1. For an `x` of 0 or infinity it is NaN instead, but the estimate is
+    /// exact there, so any positive factor will do.
+    fn correction(&mut self, whole: f64, a: &Reg, b: &Reg) -> Reg {
+        let (negated, least) = (self.out.assign(a.ty, format_args!("fneg {a}")), Reg::float(a.ty, 0.5));
+        let correction = self.out.intrinsic("fma", &[&negated, b, &Reg::float(a.ty, whole)]);
+        let is_usable = self.out.compare("ogt", &correction, &least);
+        self.out.select(&is_usable, &correction, &least)
     }
 
     pub(super) fn reciprocal_root(&mut self, x: &Reg) -> Reg {
@@ -37,10 +39,9 @@ impl Emitter<'_> {
             return self.out.binary("fdiv", &Reg::float(x.ty, 1.0), &root);
         };
         let root = self.out.binary("fmul", x, &estimate);
-        let near_one = self.out.binary("fmul", &root, &estimate);
-        let near_one = self.without_nan(&near_one);
-        let correction = self.out.intrinsic("fma", &[&near_one, &Reg::float(x.ty, -0.5), &Reg::float(x.ty, 1.5)]);
-        self.out.binary("fmul", &estimate, &correction)
+        let (half, correction) =
+            (self.out.binary("fmul", &estimate, &Reg::float(x.ty, 0.5)), self.correction(3.0, &root, &estimate));
+        self.out.binary("fmul", &half, &correction)
     }
 
     /// `factor / x^(3/2)`, which every inverse-square force has. Refining the cube takes fewer multiplications than
@@ -54,14 +55,13 @@ impl Emitter<'_> {
         let x = self.held(x);
         let estimate = self.estimate(&x)?;
         let square = self.out.binary("fmul", &estimate, &estimate);
-        let near_one = self.out.binary("fmul", &x, &square);
-        let near_one = self.without_nan(&near_one);
-        // The correction is 1.5 * (5/3 - near_one). A uniform factor takes the 1.5 for all the lanes at once.
-        let correction = self.out.binary("fsub", &Reg::float(x.ty, 5.0 / 3.0), &near_one);
+        // The whole correction is 1.5 times this one. A uniform factor takes the 1.5 for all the lanes at once.
+        let correction = self.correction(5.0 / 3.0, &x, &square);
         let held = self.held(factor);
         let scaled = self.out.binary("fmul", &held, &Reg::float(held.ty, 1.5));
         let scaled = self.spread(scaled, self.shape(factor));
-        let (first, second) = (self.out.binary("fmul", &estimate, &scaled), self.out.binary("fmul", &square, &correction));
-        Some(self.out.binary("fmul contract", &first, &second))
+        let first = self.out.binary("fmul", &estimate, &scaled);
+        let rough = self.out.binary("fmul", &first, &square);
+        Some(self.out.binary("fmul contract", &rough, &correction))
     }
 }

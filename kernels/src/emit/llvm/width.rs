@@ -46,6 +46,10 @@ fn live_bytes(kernel: &Kernel, body: &Block, shapes: &Shapes) -> usize {
         inst.op.operands(|value| live.extend((!defined.contains(&value)).then_some(value)));
         defined.extend(inst.results.iter().copied());
     });
-    let sizes = live.into_iter().filter(|&value| shapes.of(value) != UNIFORM).map(|value| kernel.ty(value).size());
+    // What is only read can be an operand in memory.
+    let sizes = live
+        .into_iter()
+        .filter(|&value| shapes.of(value) != UNIFORM)
+        .map(|value| kernel.ty(value).size() / if body.args.contains(&value) { 1 } else { 2 });
     sizes.sum::<usize>() + 3 * 4
 }
