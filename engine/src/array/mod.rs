@@ -17,11 +17,10 @@ mod vector;
 
 pub use any::AnyArray;
 pub(crate) use axes::{axes, base, component_count, component_offset};
-pub(crate) use buffer::{Buffer, MAX_ELEMENTS, check_reshape, element_count, unravel};
+pub(crate) use buffer::{Buffer, check_reshape, element_count, unravel};
 pub(crate) use compare::Tolerance;
 pub(crate) use convert::{Fit, fit_scalar};
 pub use element::{Description, Element, ElementType};
-pub(crate) use element::{check_type, type_of};
 pub use literal::Literal;
 pub(crate) use memory::Borrowed;
 pub(crate) use mirror::{Newest, Remote};

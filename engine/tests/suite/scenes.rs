@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use weft::{Device, ErrorKind, Result, Scene, SceneTests};
 
-use crate::support::devices;
+use crate::support::{devices, skip};
 
 fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
@@ -13,11 +13,7 @@ fn in_repository(path: &str) -> PathBuf {
 fn pass_on_every_device(path: &Path) -> Result<()> {
     let report = devices().into_iter().fold(SceneTests::find([path])?, SceneTests::on).run(|text| print!("{text}"))?;
     if report.skipped() > 0 {
-        // Straight to the stream, since the harness hides what a passing test prints.
-        let notice =
-            format!("skipped: {} runs under {} need more than a device has\n", report.skipped(), path.display());
-        assert!(std::env::var_os("WEFT_REQUIRE_ALL").is_none_or(|value| value != "1"), "{notice}");
-        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+        skip(&format!("{} runs under {}, which need more than their device has", report.skipped(), path.display()));
     }
     report.into_result()
 }
