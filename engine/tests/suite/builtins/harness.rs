@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use weft::glam::UVec2;
 use weft::{AnyArray, Array, Device, Element, Kernels, Op, Simulation};
 
 use super::values::{Random, Sample, Scalar};
@@ -10,27 +9,22 @@ use crate::support::devices;
 
 const ROWS: usize = 1001;
 
-/// Writes any value into a row of `out`, a scalar to each column.
+/// Writes any value, as 32-bit words, down this thread's column of `out`. Such stores are the quickest to compile.
 const PUT: &str = "
-fn put<T>(out: &mut Array2<UVec2>, at: &mut i32, x: T) { bits(out, at, x as u32, if x < 0 { !0 } else { 0 }); }
-fn put(out: &mut Array2<UVec2>, at: &mut i32, x: bool) { put(out, at, x as u32); }
-fn put(out: &mut Array2<UVec2>, at: &mut i32, x: u64) { bits(out, at, x as u32, (x >> 32) as u32); }
-fn put(out: &mut Array2<UVec2>, at: &mut i32, x: i64) { put(out, at, x as u64); }
-fn put(out: &mut Array2<UVec2>, at: &mut i32, x: f32) { put(out, at, x.to_bits()); }
-fn put(out: &mut Array2<UVec2>, at: &mut i32, x: f64) { put(out, at, x.to_bits()); }
-fn put<T, const N: usize>(out: &mut Array2<UVec2>, at: &mut i32, x: [T; N]) { for k in 0..N { put(out, at, x[k]); } }
-fn put<T, const N: usize>(out: &mut Array2<UVec2>, at: &mut i32, x: Vector<T, N>) { put(out, at, x.to_array()); }
-fn put<T>(out: &mut Array2<UVec2>, at: &mut i32, x: Quaternion<T>) { put(out, at, x.to_array()); }
-fn put<T, const R: usize, const C: usize>(out: &mut Array2<UVec2>, at: &mut i32, x: Matrix<T, R, C>) {
+fn put<T>(out: &mut Array2<u32>, at: &mut i32, x: T) { out[[*at, tid()]] = x as u32; *at += 1; }
+fn put(out: &mut Array2<u32>, at: &mut i32, x: u64) { put(out, at, x as u32); put(out, at, (x >> 32) as u32); }
+fn put(out: &mut Array2<u32>, at: &mut i32, x: i64) { put(out, at, x as u64); }
+fn put(out: &mut Array2<u32>, at: &mut i32, x: f32) { put(out, at, x.to_bits()); }
+fn put(out: &mut Array2<u32>, at: &mut i32, x: f64) { put(out, at, x.to_bits()); }
+fn put<T, const N: usize>(out: &mut Array2<u32>, at: &mut i32, x: [T; N]) { for k in 0..N { put(out, at, x[k]); } }
+fn put<T, const N: usize>(out: &mut Array2<u32>, at: &mut i32, x: Vector<T, N>) { put(out, at, x.to_array()); }
+fn put<T>(out: &mut Array2<u32>, at: &mut i32, x: Quaternion<T>) { put(out, at, x.to_array()); }
+fn put<T, const R: usize, const C: usize>(out: &mut Array2<u32>, at: &mut i32, x: Matrix<T, R, C>) {
     for col in 0..C { put(out, at, x.col(col)); }
 }
-fn put<A, B>(out: &mut Array2<UVec2>, at: &mut i32, x: (A, B)) { put(out, at, x.0); put(out, at, x.1); }
-fn put<A, B, C>(out: &mut Array2<UVec2>, at: &mut i32, x: (A, B, C)) { put(out, at, ((x.0, x.1), x.2)); }
-fn put<A, B, C, D>(out: &mut Array2<UVec2>, at: &mut i32, x: (A, B, C, D)) { put(out, at, ((x.0, x.1), (x.2, x.3))); }
-fn bits(out: &mut Array2<UVec2>, at: &mut i32, low: u32, high: u32) {
-    out[[tid(), *at]] = UVec2::new(low, high);
-    *at += 1;
-}
+fn put<A, B>(out: &mut Array2<u32>, at: &mut i32, x: (A, B)) { put(out, at, x.0); put(out, at, x.1); }
+fn put<A, B, C>(out: &mut Array2<u32>, at: &mut i32, x: (A, B, C)) { put(out, at, ((x.0, x.1), x.2)); }
+fn put<A, B, C, D>(out: &mut Array2<u32>, at: &mut i32, x: (A, B, C, D)) { put(out, at, ((x.0, x.1), (x.2, x.3))); }
 ";
 
 /// What the inputs are, and how well the results must agree. A GPU gets ordinary inputs and a tolerance throughout.
@@ -130,25 +124,26 @@ impl Comparison {
         let params: String = self.inputs.iter().map(|i| format!("all_{}: &Array<{}>, ", i.name, i.ty)).collect();
         let loads: String = self.inputs.iter().map(|i| format!("let {0} = all_{0}[tid()];\n", i.name)).collect();
         let puts: String = expressions.iter().map(|text| format!("put(out, &mut at, {text});\n")).collect();
-        let body = format!("{loads}let mut at = 0;\n{puts}assert_eq!(at, out.dim(1));");
-        format!("{PUT}{}\n#[kernel]\nfn test({params}out: &mut Array2<UVec2>) {{\n{body}\n}}", self.aliases)
+        let body = format!("{loads}let mut at = 0;\n{puts}assert_eq!(at, out.dim(0));");
+        format!("{PUT}{}\n#[kernel]\nfn test({params}out: &mut Array2<u32>) {{\n{body}\n}}", self.aliases)
     }
 
     pub fn run(self, expressions: &[&str], native: &dyn Fn(usize, &mut Results)) {
         let mut expected: Vec<Results> = (0..self.rows()).map(|_| Results::default()).collect();
         expected.iter_mut().enumerate().for_each(|(row, results)| native(row, results));
-        let shape = [self.rows(), expected[0].scalars.len()];
+        let shape = [expected[0].scalars.iter().map(|&scalar| words(scalar)).sum(), self.rows()];
         let kernels = parse(&self.kernel(expressions));
         let mut failures = BTreeMap::new();
         for device in devices() {
             let inputs = self.inputs.iter().map(|input| (format!("all_{}", input.name), input.array.clone()));
-            let out: Vec<UVec2> = launch(&device, &kernels, inputs, &shape);
+            let out: Vec<u32> = launch_over(self.rows(), &device, &kernels, inputs, &shape);
             // Elsewhere glam adds the lanes of its SIMD types in another order.
             let exact = is_cpu(&device) && cfg!(target_arch = "x86_64");
             for (row, results) in expected.iter().enumerate().filter(|(row, _)| exact || is_ordinary(self.check, *row))
             {
+                let mut written = out[row..].iter().step_by(self.rows()).copied();
                 for (column, &wanted) in results.scalars.iter().enumerate() {
-                    let got = decode(out[row * shape[1] + column], wanted);
+                    let got = decode(&mut written, wanted);
                     if !agree(got, wanted, exact && self.check != Check::Near) {
                         let index = results.starts.partition_point(|&start| start <= column) - 1;
                         failures.entry(index).or_insert_with(|| {
@@ -165,21 +160,25 @@ impl Comparison {
     }
 }
 
-fn decode(words: UVec2, like: Scalar) -> Scalar {
-    let bits = u64::from(words.x) | u64::from(words.y) << 32;
+fn words(scalar: Scalar) -> usize {
+    if matches!(scalar, Scalar::Long(_) | Scalar::F64(_)) { 2 } else { 1 }
+}
+
+fn decode(written: impl Iterator<Item = u32>, like: Scalar) -> Scalar {
+    let bits = written.take(words(like)).zip([0, 32]).map(|(word, shift)| u64::from(word) << shift).sum();
     match like {
-        Scalar::Integer(_) => Scalar::Integer(bits),
-        Scalar::F32(_) => Scalar::F32(f32::from_bits(words.x)),
+        Scalar::Word(_) => Scalar::Word(bits as u32),
+        Scalar::Long(_) => Scalar::Long(bits),
+        Scalar::F32(_) => Scalar::F32(f32::from_bits(bits as u32)),
         Scalar::F64(_) => Scalar::F64(f64::from_bits(bits)),
     }
 }
 
 fn agree(got: Scalar, wanted: Scalar, exact: bool) -> bool {
     let (got, wanted, tolerance) = match (got, wanted) {
-        (Scalar::Integer(got), Scalar::Integer(wanted)) => return got == wanted,
         (Scalar::F32(got), Scalar::F32(wanted)) => (f64::from(got), f64::from(wanted), 1e-4),
         (Scalar::F64(got), Scalar::F64(wanted)) => (got, wanted, 1e-11),
-        _ => return false,
+        _ => return got == wanted,
     };
     let near = wanted.is_finite() && (got - wanted).abs() <= tolerance * wanted.abs().max(1.0);
     got.to_bits() == wanted.to_bits() || (got.is_nan() && wanted.is_nan()) || (near && !exact)
@@ -204,12 +203,22 @@ pub fn launch<T: Element + Copy>(
     inputs: impl IntoIterator<Item = (String, AnyArray)>,
     shape: &[usize],
 ) -> Vec<T> {
+    launch_over(shape[0], device, kernels, inputs, shape)
+}
+
+fn launch_over<T: Element + Copy>(
+    threads: usize,
+    device: &Device,
+    kernels: &Kernels,
+    inputs: impl IntoIterator<Item = (String, AnyArray)>,
+    shape: &[usize],
+) -> Vec<T> {
     let mut simulation = Simulation::new(device, kernels);
     for (name, array) in inputs {
         simulation.insert("data", name.as_str(), array).unwrap();
     }
     simulation.insert("data", "out", Array::<T>::zeros(shape).unwrap()).unwrap();
-    let op = Op::kernel("test").over(shape[0].to_string().as_str());
+    let op = Op::kernel("test").over(threads.to_string().as_str());
     simulation.run(op).unwrap_or_else(|error| panic!("{}: {error}", device.name()));
     simulation.read::<T>("out").unwrap().to_vec()
 }

@@ -28,9 +28,11 @@ pub trait Sample: Element + Copy + std::fmt::Debug {
     fn sample(random: &mut Random, special: bool) -> Self;
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scalar {
-    Integer(u64),
+    /// An integer of up to 32 bits, or a `bool`.
+    Word(u32),
+    Long(u64),
     F32(f32),
     F64(f64),
 }
@@ -85,7 +87,7 @@ macro_rules! integers {
         impl Flatten for $t {
             #[inline(never)]
             fn flatten(&self, out: &mut Vec<Scalar>) {
-                out.push(Scalar::Integer(*self as u64));
+                out.push(if $t::BITS == 64 { Scalar::Long(*self as u64) } else { Scalar::Word(*self as u32) });
             }
         }
     )*};
