@@ -196,8 +196,8 @@ impl Program {
 
     /// Whether the root module or the built-ins have a constant or a function of this name.
     pub fn defines(&self, name: &str) -> bool {
-        self.run(None, |state| Ok(!state.instances.items.lookup(ScopeId::ROOT, &name.into()).functions.is_empty()))
-            .unwrap_or(false)
+        let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        !state.instances.items.lookup(ScopeId::ROOT, &name.into()).functions.is_empty()
     }
 
     /// The type of an expression over named operands, and the type that each operand takes in it. A plain operand that

@@ -11,3 +11,4 @@ mod npy;
 mod operations;
 mod scenes;
 mod support;
+mod threads;

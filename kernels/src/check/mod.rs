@@ -230,7 +230,7 @@ impl<'a> Checker<'a> {
             return Ok(());
         }
         if self.table.unknowns(found).is_none() || self.table.unknowns(expected).is_none() {
-            return Err(Error::new(span, "this type is too large"));
+            return Err(Error::new(span, format!("this type has more parts than the limit of {}", table::MOST_PARTS)));
         }
         let (wanted, given) = (self.describe(expected), self.describe(found));
         let error = Error::new(span, format!("expected {wanted}, found {given}"));

@@ -57,7 +57,7 @@ pub(super) enum Node {
 }
 
 /// More parts than any real type has. Types that double with each `let` are cut off here.
-const MOST_PARTS: usize = 20_000;
+pub(super) const MOST_PARTS: usize = 20_000;
 
 #[derive(Default)]
 pub(super) struct Table {

@@ -1,7 +1,7 @@
 //! Parses files, follows `mod name;`, and enters every item in its scope.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{AssociatedType, Constructor, Function, FunctionId, Items, Scope, ScopeId, Struct, StructId, TypeItem};
 use crate::diagnostic::{Error, Result};
@@ -25,7 +25,19 @@ struct Folder<'a> {
 }
 
 impl Items {
+    /// Starts with the built-ins, which are parsed once for the whole process.
     pub fn add_builtins(&mut self) -> Result<()> {
+        static BUILTINS: OnceLock<(Items, Result<()>)> = OnceLock::new();
+        let (items, outcome) = BUILTINS.get_or_init(|| {
+            let mut items = Items::default();
+            let outcome = items.parse_builtins();
+            (items, outcome)
+        });
+        self.clone_from(items);
+        outcome.clone()
+    }
+
+    fn parse_builtins(&mut self) -> Result<()> {
         self.scopes = vec![Scope { builtin: true, ..Scope::default() }, Scope::default()];
         let scalars = Scalar::ALL.iter().map(|scalar| scalar.name()).chain(["usize", "isize"]);
         let scalars = scalars.filter_map(|name| Some((name.to_owned(), Type::Scalar(Scalar::from_name(name)?))));

@@ -90,7 +90,7 @@ pub(crate) struct AssociatedType {
 }
 
 /// A module, or a block that has items.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Scope {
     parent: Option<ScopeId>,
     is_block: bool,
@@ -105,7 +105,7 @@ struct Scope {
     globs: Vec<Vec<ast::Ident>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Items {
     pub sources: Sources,
     scopes: Vec<Scope>,

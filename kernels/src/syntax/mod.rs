@@ -16,9 +16,11 @@ use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::limits::on_large_stack;
 use crate::source::{FileId, Snippet, Sources, Span};
 
-/// Parses one expression. Its spans are ranges of the snippet's text.
+/// Parses one expression of a scene. Its spans are ranges of the snippet's text.
 pub fn parse_expression(text: &Snippet) -> std::result::Result<ast::Expr, Diagnostic> {
-    on_large_stack(|| expression(text).map_err(|error| error.locate(&Sources::default().with_snippet(text))))
+    let reader = Reader::new(&text.text, FileId::SNIPPET);
+    let parse = || reader.expr(&reader.parse(tokens::keywords_as_names(reader.tokens(&text.text)?))?);
+    on_large_stack(|| parse().map_err(|error| error.locate(&Sources::default().with_snippet(text))))
 }
 
 pub(crate) fn file(text: &str, file: FileId) -> Result<Vec<ast::Item>> {

@@ -1,6 +1,6 @@
 //! Splits text into tokens, and bounds how deep a parser can recurse on them.
 
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 
 use super::Reader;
 use crate::diagnostic::{Error, Result};
@@ -62,4 +62,26 @@ impl Reader {
         }
         Ok(())
     }
+}
+
+/// Rust reserves these, but no expression needs them, and they make good names for entities and parameters.
+const SPARE_KEYWORDS: [&str; 32] = [
+    "abstract", "async", "await", "become", "box", "do", "dyn", "enum", "extern", "final", "fn", "gen", "impl",
+    "macro", "mod", "move", "override", "priv", "pub", "ref", "static", "struct", "trait", "try", "type", "typeof",
+    "unsafe", "unsized", "use", "virtual", "where", "yield",
+];
+
+pub(super) fn keywords_as_names(tokens: TokenStream) -> TokenStream {
+    let renamed = tokens.into_iter().map(|token| match token {
+        TokenTree::Ident(word) if SPARE_KEYWORDS.iter().any(|keyword| word == keyword) => {
+            Ident::new_raw(&word.to_string(), word.span()).into()
+        }
+        TokenTree::Group(group) => {
+            let mut renamed = Group::new(group.delimiter(), keywords_as_names(group.stream()));
+            renamed.set_span(group.span());
+            renamed.into()
+        }
+        other => other,
+    });
+    renamed.collect()
 }

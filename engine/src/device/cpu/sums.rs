@@ -78,3 +78,16 @@ fn add_with<T: Pod>(target: &mut [u8], source: &mut [u8], add: impl Fn(T, T) -> 
         source.fill(0);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn copies_stay_bounded_however_many_threads_there_are() {
+        let grid = 256 * 256 * 256 * 16;
+        assert!((part_count(64, 1e12, grid, 2 * grid) - 1) * grid <= COPY_BYTES + 2 * grid / 5);
+        assert_eq!(part_count(64, 1e9, 1 << 20, 1 << 30), 64);
+        assert_eq!(part_count(64, 1e4, 1 << 20, 1 << 30), 1);
+    }
+}

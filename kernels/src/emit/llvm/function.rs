@@ -201,11 +201,21 @@ impl Function<'_> {
             thread = self.indices(&positions);
         }
         let count = self.out.intrinsic("umin", &[left, &Reg::integer(Ty::I32, lanes as i64)]);
-        let position = self.out.binary("add", first, &count);
+        let position =
+            if lanes == 1 { self.out.binary_with("add", first, 1) } else { self.out.binary("add", first, &count) };
         self.out.set(&self.position, &position);
         let counts = self.out.splat(&count, lanes);
-        let mask = Some(self.out.compare("slt", &ramp, &counts));
-        let shapes = Shapes::new(kernel, if is_packed { Mode::Packed } else { Mode::Row });
+        let mask = (lanes > 1).then(|| self.out.compare("slt", &ramp, &counts));
+        let shapes = Shapes::new(
+            kernel,
+            if is_packed {
+                Mode::Packed
+            } else if lanes == 1 {
+                Mode::Scalar
+            } else {
+                Mode::Row
+            },
+        );
         Emitter { mask, is_hot, end_thread: position, ..self.emitter(&shapes, lanes, first, thread) }
             .block(&kernel.body);
     }

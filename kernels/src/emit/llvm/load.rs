@@ -7,9 +7,6 @@ use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty, Writer};
 use crate::ir::{Access, Value};
 
-/// Past this many words from one lane's element to the next, whole vectors need too many shuffles.
-pub(super) const WIDEST_INTERLEAVE: usize = 16;
-
 /// One scalar of an access.
 #[derive(Clone, Copy)]
 pub(super) struct Field {
@@ -25,6 +22,11 @@ enum Places {
 }
 
 impl Emitter<'_> {
+    /// Past this many words from one lane's element to the next, whole vectors need too many shuffles.
+    pub(super) fn widest_interleave(&self) -> usize {
+        if self.is_hot { 16 } else { 4 }
+    }
+
     /// The fields of an access by their type in memory.
     pub(super) fn field_groups(&self, access: &Access, values: &[Value]) -> Vec<(Ty, Vec<Field>)> {
         let mut groups: Vec<(Ty, Vec<Field>)> = Vec::new();
@@ -126,7 +128,7 @@ impl Emitter<'_> {
                         fields.iter().map(|field| self.out.offset(&element, field.offset)).collect();
                     addresses.iter().map(|address| self.out.load(word, address, None)).collect()
                 }
-                Shape::Linear(stride) if words * stride as usize <= WIDEST_INTERLEAVE.min(6 + fields.len()) => {
+                Shape::Linear(stride) if words * stride as usize <= self.widest_interleave().min(6 + fields.len()) => {
                     self.load_interleaved(access, word, &fields, words, stride as usize)
                 }
                 _ if self.likely.of(access.element) == Shape::Linear(1) && access.shift.is_none() && words <= 4 => {

@@ -14,6 +14,7 @@
 
 mod arithmetic;
 mod control;
+mod estimate;
 mod function;
 mod interior;
 mod lane_loop;
@@ -74,6 +75,8 @@ pub enum Layout {
     ShortRows,
     /// Across rows, for a last axis much shorter than a vector.
     Packed,
+    /// One thread at a time, in scalar code.
+    Scalar,
 }
 
 impl Target {
@@ -90,6 +93,7 @@ impl Layout {
     fn for_shape(shape: &[usize], kernel: &Kernel, lanes: usize) -> Layout {
         let threads = shape.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim));
         match if kernel.rank > Some(1) { shape.last().copied().unwrap_or(1) } else { threads } {
+            _ if threads == 1 || estimate::prefers_scalar(kernel, lanes) => Layout::Scalar,
             row if row <= lanes / 4 && threads > row => Layout::Packed,
             row if row < lanes && threads > 0 => Layout::ShortRows,
             _ if threads as f64 * bytes_read(kernel, &kernel.body) > CACHED_BYTES => Layout::Streams,

@@ -31,6 +31,8 @@ pub(super) enum Mode {
     Hopeful,
     /// The lanes may span rows.
     Packed,
+    /// There is one lane.
+    Scalar,
 }
 
 #[derive(Clone, Copy)]
@@ -172,6 +174,7 @@ impl Analysis<'_> {
         op.operands(|value| all_uniform &= self.of(value) == UNIFORM);
         let factor = |value: Value| self.kernel.constant(value).map(|bits| i64::from(bits as i32));
         match *op {
+            _ if self.mode == Mode::Scalar => UNIFORM,
             Op::ThreadIndex(_) if self.mode == Mode::Packed => Varying,
             Op::ThreadIndex(axis) => Linear((self.kernel.rank == Some(axis + 1)).into()),
             Op::Atomic(..) => Varying,

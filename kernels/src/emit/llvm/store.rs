@@ -1,7 +1,7 @@
 //! Stores and sums into arrays.
 
 use super::lane_loop::Update;
-use super::load::{Field, WIDEST_INTERLEAVE};
+use super::load::Field;
 use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty};
 use super::{Emitter, Isa};
@@ -16,7 +16,7 @@ impl Emitter<'_> {
             let words = self.element_size(access) / word.bytes();
             match self.access_shape(access) {
                 UNIFORM => self.store_last_lane(access, &fields),
-                Shape::Linear(stride) if words * stride as usize <= WIDEST_INTERLEAVE => {
+                Shape::Linear(stride) if words * stride as usize <= self.widest_interleave() => {
                     for (address, piece, mask) in self.pieces(access, word, &fields, words * stride as usize) {
                         self.store_piece(access, &address, &piece, mask.as_ref(), stride == 1);
                     }
@@ -94,7 +94,7 @@ impl Emitter<'_> {
             let period = |stride: i64| self.element_size(access) / ty.size() * stride as usize;
             match self.access_shape(access) {
                 UNIFORM if is_private && ty != Scalar::F16 => self.add_total(access, fields, ty),
-                Shape::Linear(stride @ 1..) if is_private && period(stride) <= WIDEST_INTERLEAVE => {
+                Shape::Linear(stride @ 1..) if is_private && period(stride) <= self.widest_interleave() => {
                     for (address, amounts, mask) in self.pieces(access, Ty::of(ty), fields, period(stride)) {
                         self.add_in_place(&address, &amounts, ty, mask.as_ref());
                     }
@@ -143,7 +143,7 @@ impl Emitter<'_> {
         let slot = task.first_slot();
         self.for_each_lane(&[task]);
         let earlier = self.out.in_scratch(slot);
-        let earlier = self.out.load(Ty::in_memory(ty).with_lanes(self.lanes), &earlier, None);
+        let earlier = self.out.load(Ty::in_memory(ty).with_lanes(self.held_type(result).lanes), &earlier, None);
         let earlier = self.out.for_register(&earlier, ty);
         self.define(result, earlier);
     }

@@ -3,11 +3,14 @@
 use rustc_hash::FxHashSet;
 
 use super::shapes::{Shape, Shapes, UNIFORM};
-use super::{Isa, Target};
+use super::{Isa, Layout, Target};
 use crate::ir::{Block, Kernel, Op};
 
 /// One register of `f32`, or of `f64` in a kernel with so many that two each would not fit.
 pub(super) fn general(kernel: &Kernel, target: Target) -> usize {
+    if target.layout == Layout::Scalar {
+        return 1;
+    }
     let (mut wide, mut narrow) = (0, 0);
     kernel.body.walk(&mut |inst| {
         for ty in inst.results.iter().map(|&result| kernel.ty(result)).filter(|ty| ty.is_float()) {

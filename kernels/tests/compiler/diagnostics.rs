@@ -1,0 +1,72 @@
+//! Whole messages, under snapshot. `INSTA_UPDATE=always cargo test` rewrites them.
+
+use crate::{compile, refusal};
+
+macro_rules! snapshots {
+    ($($name:ident: $text:literal,)*) => {$(
+        #[test]
+        fn $name() {
+            insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+                insta::assert_snapshot!(stringify!($name), refusal($text));
+            });
+        }
+    )*};
+}
+
+snapshots! {
+    unknown_function: "fn smoothstep(t: f32) -> f32 { t }\nfn ease(t: f32) -> f32 { smoothstap(t) }",
+    unknown_method: "fn f(v: Vec3) -> f32 { v.lenght() }",
+    unknown_variable: "fn f(velocity: f32) -> f32 { velocty }",
+    missing_field: "struct Grain { mass: f32, radius: f32 }\nfn f(grain: Grain) -> f32 { grain.mas }",
+    error_in_a_generic: "fn twice<T>(x: T) -> T {\n    x + x\n}\n#[kernel]\nfn k() {\n    twice(true);\n}",
+    error_in_a_built_in: "#[kernel]\nfn k(a: &mut Array<Vec3>) {\n    a.atomic_add(0, Vec3::X);\n}",
+    tied_overloads: "fn f<T>(a: T, b: f32) {}\nfn f<T>(a: f32, b: T) {}\nfn g() { f(1.0f32, 2.0f32) }",
+    no_overload: "fn f(a: i32) {}\nfn f(a: f32) {}\nfn g() { f(true) }",
+    mixed_numbers: "fn f(x: f32) -> f32 { x * 2 }",
+    write_through_shared_array: "#[kernel]\nfn k(heights: &Array<f32>) {\n    heights[tid()] = 0.0;\n}",
+    immutable_variable: "fn f() -> i32 { let n = 0; n += 1; n }",
+    wrong_rank: "#[kernel]\nfn k(u: &mut Array2<f32>) { u[tid()] = 0.0; }",
+    two_ranks: "#[kernel]\nfn k(u: &mut Array<i32>) {\n    u[tid()] = tid2().0;\n}",
+    recursion: "fn f(n: i32) -> i32 { if n > 0 { f(n - 1) } else { 0 } }\n#[kernel]\nfn k(n: i32) { f(n); }",
+    heap: "fn f() { let list: Vec<f32> = Vec::new(); }",
+    closure: "fn f() { let double = |x| x * 2; }",
+    trait_definition: "trait Shape { fn area(self) -> f32; }",
+    syntax_error: "fn f() { let x = ; }",
+}
+
+#[test]
+fn what_rust_refuses_is_refused() {
+    for (text, words) in [
+        ("fn f(n: u8) -> i32 { match n { 0..=100 => 1, 102.. => 2 } }", "match no pattern"),
+        ("fn f(c: bool) -> i32 { let x; if c { x = 1; } x }", "may have no value"),
+        ("fn f() -> u8 { 256 }", "does not fit `u8`"),
+        ("fn f(n: u32) -> u32 { -n }", "no `-` for `u32`"),
+        ("fn f(x: f32) -> bool { x as bool }", "cannot be cast"),
+        ("fn f(v: Vec3) -> Vec2 { v as Vec2 }", "cannot be cast"),
+        ("fn f(c: bool) -> i32 { if c { 1 } }", "expected `()`"),
+        ("fn f() { break; }", "in no loop"),
+        ("fn f() { println!(\"{} {}\", 1); }", "needs more arguments"),
+        ("struct A { a: A }", "contains itself"),
+        ("struct A { x: f32 } fn f() -> A { A {} }", "lacks `x`"),
+        ("const A: i32 = 1; const A: i32 = 2;", "defined twice"),
+        ("mod absent;", "cannot read the module"),
+        ("#[kernel] fn k(a: &Array<f32>, b: &Array<f32>, c: bool) { (if c { a } else { b })[0]; }", "at run time"),
+    ] {
+        assert!(refusal(text).contains(words), "`{text}` gave:\n{}", refusal(text));
+    }
+}
+
+#[test]
+fn positions_survive_a_byte_order_mark_crlf_and_other_scripts() {
+    let message = refusal("\u{feff}// névé 水\r\nfn f() {\r\n    /* é */ oops();\r\n}\r\n");
+    assert!(message.contains("test.rs:3:13"), "{message}");
+}
+
+#[test]
+fn declared_instances_are_all_compiled() {
+    let kernels =
+        compile("#[kernel(instances(f32, Vec3))] fn clear<T>(a: &mut Array<T>) { a[tid()] = T::ZERO; }").unwrap();
+    assert_eq!(kernels.iter().map(|kernel| &kernel.name[..]).collect::<Vec<_>>(), ["clear::<f32>", "clear::<Vec3>"]);
+    let message = refusal("#[kernel(instances(Vec3, bool))] fn double<T>(a: &mut Array<T>) { a[0] = a[0] + a[0]; }");
+    assert!(message.contains("double::<bool>"), "{message}");
+}
