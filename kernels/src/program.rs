@@ -33,6 +33,8 @@ struct State {
 pub struct Parameter {
     pub name: String,
     pub is_array: bool,
+    /// Whether it takes a `HashGrid` or a `Mesh`. `Instance::params` then has an entry for each of its fields.
+    pub is_spatial: bool,
     pub mutable: bool,
     pub location: Location,
 }
@@ -80,6 +82,7 @@ impl Program {
             let mut checked = instances.items.function_ids(0).count();
             files.iter().try_for_each(|file| instances.items.add_root_file(file, ScopeId::ROOT, load))?;
             instances.items.check_imports()?;
+            instances.items.supply_elided_generics(checked, 0);
             for id in instances.items.struct_ids() {
                 let record = instances.items.record(id);
                 if record.syntax.generics.is_empty() && !instances.items.is_builtin(record.scope) {
@@ -113,6 +116,11 @@ impl Program {
         })
     }
 
+    /// A struct of the built-ins, such as `HashGrid`, with these generic arguments.
+    pub fn builtin_struct(&self, name: &str, arguments: Vec<Type>) -> Result<Type, Diagnostic> {
+        self.run(None, |state| state.instances.checker().builtin_struct(name, arguments))
+    }
+
     /// The kernel that a text such as `drift`, `forces::pull` or `fill::<Vec3>` names: several, if it is overloaded.
     pub fn kernels(&self, name: &Snippet) -> Result<Vec<Template>, Diagnostic> {
         self.run(Some(name), |State { instances, .. }| {
@@ -138,9 +146,15 @@ impl Program {
     fn template(&self, instances: &mut Instances, id: FunctionId, explicit: Vec<Type>) -> diagnostic::Result<Template> {
         let (function, kinds) = (instances.items.function(id), instances.checker().parameter_kinds(id)?);
         let sources = &instances.items.sources;
-        let parameters = function.syntax.params.iter().zip(kinds).map(|((pattern, ty), (is_array, mutable))| {
+        let parameters = function.syntax.params.iter().zip(kinds).map(|((pattern, ty), kind)| {
             let (name, location) = (parameter_name(pattern)?.to_owned(), sources.locate(pattern.span.to(ty.span)));
-            Ok(Parameter { name, is_array, mutable, location })
+            Ok(Parameter {
+                name,
+                is_array: kind.is_array,
+                is_spatial: kind.is_spatial,
+                mutable: kind.mutable,
+                location,
+            })
         });
         Ok(Template {
             program: self.clone(),
@@ -159,6 +173,10 @@ impl Program {
             for id in kernel_ids(instances) {
                 let function = instances.items.function(id);
                 let count = function.syntax.generics.len();
+                // Only a launch says what a grid or a mesh is made of.
+                if function.syntax.generics.iter().any(ast::Generic::is_hidden) {
+                    continue;
+                }
                 let mut lists = Vec::from_iter((count == 0).then(Vec::new));
                 for written in function.syntax.kernel.iter().flat_map(|kernel| &kernel.instances) {
                     let parts = match &written.kind {

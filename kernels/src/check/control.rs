@@ -122,20 +122,21 @@ impl Checker<'_> {
     }
 
     /// Also tells whether a `break` leaves the target.
-    fn with_target<T>(
+    pub(super) fn with_target<T>(
         &mut self,
         label: Option<&ast::Ident>,
         is_loop: bool,
         value: Option<Ty>,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(T, bool)> {
-        self.targets.push(Target { label: label.map(|label| label.name.clone()), is_loop, value, is_left: false });
+        let label = label.map(|label| label.name.clone());
+        self.targets.push(Target { label, is_loop, value, is_left: false, breaks_outer: false });
         let result = work(self);
         let is_left = self.targets.pop().is_some_and(|target| target.is_left);
         Ok((result?, is_left))
     }
 
-    fn loop_body(&mut self, body: &ast::Expr) -> Result<Expr> {
+    pub(super) fn loop_body(&mut self, body: &ast::Expr) -> Result<Expr> {
         let (unit, flow) = (self.table.unit(), self.flow.clone());
         let body = self.expect(body, unit)?;
         self.flow = flow;
@@ -171,7 +172,16 @@ impl Checker<'_> {
         span: Span,
     ) -> Result<Expr> {
         let mut adapters = Vec::new();
-        let (source, item) = self.iterator(source, &mut adapters)?;
+        let (source, item) = match self.iterator(source, &mut adapters)? {
+            (Source::Items(items), _) if self.has_batches(self.ty_of(&items)) => {
+                if !adapters.is_empty() {
+                    return Err(Error::new(items.span, "a query takes no `.rev()`, `.step_by(k)` or `.enumerate()`")
+                        .help("count with a variable of your own"));
+                }
+                return self.for_batches(label, pattern, items, body, span);
+            }
+            walked => walked,
+        };
         self.with_locals(|this| {
             let first_local = this.locals.len();
             let (pattern, first) = (this.irrefutable(pattern, item)?, this.mentions.len());
@@ -217,6 +227,9 @@ impl Checker<'_> {
         let items = self.value(source)?;
         match self.known(self.ty_of(&items), source.span)? {
             Node::Apply(Constructor::Fixed, shape) => Ok((Source::Items(items), shape[0])),
+            Node::Apply(Constructor::Struct(_), _) if self.has_batches(self.ty_of(&items)) => {
+                Ok((Source::Items(items), self.table.unknown(Allowed::ANY)))
+            }
             _ => Err(refusal),
         }
     }
@@ -247,6 +260,7 @@ impl Checker<'_> {
 
     pub(super) fn leave(&mut self, label: Option<&ast::Ident>, value: Option<&ast::Expr>, span: Span) -> Result<Expr> {
         let depth = self.target(label, span)?;
+        let depth = depth - usize::from(self.targets[depth].breaks_outer);
         self.targets[depth].is_left = true;
         let value = match (self.targets[depth].value, value) {
             (Some(ty), _) => self.carried(value, ty, span)?,

@@ -2,7 +2,7 @@
 
 use super::overload::Fit;
 use super::path::Named;
-use super::table::{Allowed, Ty};
+use super::table::{Allowed, Node, Ty};
 use super::tree::{Body, InstanceKey};
 use super::{Checker, Env};
 use crate::diagnostic::{Error, Result};
@@ -10,7 +10,7 @@ use crate::ir::Param;
 use crate::resolve::{Constructor, FunctionId, ScopeId, StructId};
 use crate::source::Span;
 use crate::syntax::ast::{self, PatternKind, TypeKind};
-use crate::types::{Scalar, Type};
+use crate::types::{Scalar, Struct, Type};
 
 /// What is known of a launch argument, or of an operand of an expression.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +23,23 @@ pub enum Argument {
     Plain(Type),
     /// A value that says nothing of its type, such as a table.
     Unknown,
+    /// A `HashGrid` or a `Mesh`, from `Program::builtin_struct`.
+    Spatial(Type),
+}
+
+impl Argument {
+    /// Whether it must have its parameter's very type.
+    fn is_exact(&self) -> bool {
+        matches!(self, Argument::Array(..) | Argument::Spatial(_))
+    }
+}
+
+/// What a kernel's parameter takes.
+#[derive(Clone, Copy)]
+pub(crate) struct ParameterKind {
+    pub is_array: bool,
+    pub is_spatial: bool,
+    pub mutable: bool,
 }
 
 /// A kernel instance that fits some arguments.
@@ -73,7 +90,8 @@ impl Checker<'_> {
     }
 
     pub fn check_type(&mut self, ty: &ast::Type, scope: ScopeId) -> Result<Type> {
-        let resolved = self.with_env(Env::new(scope), |this| this.ty(ty))?;
+        let ty = self.items.with_f32_supplied(ty, scope);
+        let resolved = self.with_env(Env::new(scope), |this| this.ty(&ty))?;
         self.settle()?;
         self.concrete(resolved, ty.span)
     }
@@ -112,13 +130,12 @@ impl Checker<'_> {
                 let scalar = self.table.unknown(if is_float { Allowed::FLOAT } else { Allowed::NUMBER });
                 self.enter(ty, Some(scalar), span)
             }
-            Argument::Value(ty) | Argument::Plain(ty) => self.enter_foreign(ty, span),
+            Argument::Value(ty) | Argument::Plain(ty) | Argument::Spatial(ty) => self.enter_foreign(ty, span),
             Argument::Unknown => Ok(self.table.unknown(Allowed::ANY)),
         }
     }
 
-    /// Whether a kernel's parameter takes an array, and whether it may write.
-    pub fn parameter_kinds(&mut self, id: FunctionId) -> Result<Vec<(bool, bool)>> {
+    pub fn parameter_kinds(&mut self, id: FunctionId) -> Result<Vec<ParameterKind>> {
         let function = self.items.function(id);
         let env = self.function_env(&function)?;
         let mut kinds = Vec::new();
@@ -127,14 +144,32 @@ impl Checker<'_> {
             let target = this.table.target(ty);
             let allowed = this.table.allowed(target.unwrap_or(ty));
             let is_array = allowed == Allowed::ARRAY || (is_reference && allowed == Allowed::ANY);
+            let is_spatial = this.is_spatial(target.unwrap_or(ty));
+            if target.is_some() && is_spatial {
+                return Err(Error::new(function.syntax.params[position].1.span, "a kernel cannot write to this")
+                    .help("take it with `&`, and write to its points: it follows them"));
+            }
             if target.is_some() && !is_array {
                 return Err(Error::new(function.syntax.params[position].1.span, "a kernel can only write to arrays")
                     .help("use `&mut Array<T>`, with one element for a single value"));
             }
-            kinds.push((is_array, target.is_some()));
+            kinds.push(ParameterKind { is_array, is_spatial, mutable: target.is_some() });
             Ok(())
         })?;
         Ok(kinds)
+    }
+
+    /// Whether it is a `HashGrid` or a `Mesh`.
+    fn is_spatial(&self, ty: Ty) -> bool {
+        let Node::Apply(Constructor::Struct(id), _) = self.table.node(ty) else { return false };
+        matches!(&*self.items.record(id).path, "std::HashGrid" | "std::Mesh")
+    }
+
+    /// A struct of the built-ins, with its fields.
+    pub fn builtin_struct(&mut self, name: &str, arguments: Vec<Type>) -> Result<Type> {
+        let bare = Type::Struct(Struct { name: format!("std::{name}"), arguments, fields: Vec::new() }.into());
+        let ty = self.enter(&bare, None, Span::default())?;
+        self.concrete(ty, Span::default())
     }
 
     /// Infers a kernel's generic arguments: from arrays, then from typed values, then from plain ones.
@@ -151,7 +186,7 @@ impl Checker<'_> {
         let mut declared = Vec::new();
         self.signature(&function, env.clone(), |this, position, ty| {
             declared.push(ty);
-            let Some(argument @ Argument::Array(..)) = arguments.get(position) else { return Ok(()) };
+            let Some(argument) = arguments.get(position).filter(|given| given.is_exact()) else { return Ok(()) };
             let (pattern, written) = &syntax.params[position];
             let (wanted, given) = (this.table.target(ty).unwrap_or(ty), this.argument(argument, written.span)?);
             if this.table.unify(wanted, given) {
@@ -164,8 +199,7 @@ impl Checker<'_> {
             )
             .help("change the array's type or rank, or the parameter's"))
         })?;
-        let mut values: Vec<_> =
-            declared.iter().zip(arguments).filter(|(_, given)| !matches!(given, Argument::Array(..))).collect();
+        let mut values: Vec<_> = declared.iter().zip(arguments).filter(|(_, given)| !given.is_exact()).collect();
         values.sort_by_key(|(_, given)| !matches!(given, Argument::Value(_)));
         let (mut mismatches, mut conversions) = (0, 0);
         for (&ty, given) in values {
@@ -192,21 +226,26 @@ impl Checker<'_> {
         let key = InstanceKey { function: id, generics: generics.collect::<Result<_>>()? };
         self.settle()?;
         let params =
-            syntax.params.iter().zip(declared).map(|((pattern, written), ty)| self.param(pattern, ty, written.span));
-        let params = params.collect::<Result<_>>()?;
+            syntax.params.iter().zip(declared).map(|((pattern, written), ty)| self.params(pattern, ty, written.span));
+        let params = params.collect::<Result<Vec<_>>>()?.concat();
         Ok(Launchable { key, params, mismatches, fit: self.fit(id, conversions)? })
     }
 
-    fn param(&mut self, pattern: &ast::Pattern, ty: Ty, span: Span) -> Result<Param> {
-        let target = self.table.target(ty);
-        let (element, rank) = match self.final_type(target.unwrap_or(ty), span)? {
-            Type::Array(element, rank) => (Type::clone(&element), rank),
-            value if value.is_data() && target.is_none() => (value, 0),
-            other => {
-                return Err(Error::new(span, format!("a kernel cannot take `{other}`")).help("take arrays and values"));
-            }
+    /// What the devices see of a parameter: itself, or each field of a `HashGrid` or a `Mesh`.
+    fn params(&mut self, pattern: &ast::Pattern, ty: Ty, span: Span) -> Result<Vec<Param>> {
+        let (name, target) = (parameter_name(pattern)?, self.table.target(ty));
+        let mutable = target.is_some();
+        let param = |name: String, ty: &Type| match ty {
+            Type::Array(element, rank) => Ok(Param { name, element: Type::clone(element), rank: *rank, mutable }),
+            value if value.is_data() && !mutable => Ok(Param { name, element: value.clone(), rank: 0, mutable }),
+            other => Err(Error::new(span, format!("a kernel cannot take `{other}`")).help("take arrays and values")),
         };
-        Ok(Param { name: parameter_name(pattern)?.to_owned(), element, rank, mutable: target.is_some() })
+        match self.final_type(target.unwrap_or(ty), span)? {
+            Type::Struct(record) if self.is_spatial(ty) => {
+                record.fields.iter().map(|(field, ty)| param(format!("{name}.{field}"), ty)).collect()
+            }
+            ty => Ok(vec![param(name.to_owned(), &ty)?]),
+        }
     }
 }
 

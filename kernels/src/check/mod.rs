@@ -1,5 +1,6 @@
 //! Type inference, by unification. Each instance of a generic function is checked on its own.
 
+mod batches;
 mod call;
 mod concrete;
 mod constant;
@@ -75,6 +76,8 @@ struct Target {
     /// The type of its value, if `break` may give one.
     value: Option<Ty>,
     is_left: bool,
+    /// Whether it is the inner of two loops that stand for one `for`.
+    breaks_outer: bool,
 }
 
 /// What is known at a point in the flow of control.

@@ -12,13 +12,16 @@ use crate::types::Type;
 impl Lowerer<'_> {
     pub(super) fn kernel(&mut self, key: &InstanceKey) -> Result<()> {
         self.builder.span = self.instances.items.function(key.function).syntax.ident.span;
-        let arguments = (0..).map(ParamId).zip(self.params).map(|(id, param)| match param.rank {
+        let all = (0..).map(ParamId).zip(self.params).flat_map(|(id, param)| match param.rank {
             0 => leaves(
                 param.element.leaves().iter().map(|leaf| self.builder.pure(Op::Argument(id, leaf.offset), leaf.scalar)),
             ),
             _ => vec![Leaf::Array(id)],
         });
-        let arguments: Vec<_> = arguments.collect();
+        // A `HashGrid` or a `Mesh` takes the leaves of several parameters.
+        let (mut all, body) = (all.collect::<Vec<_>>().into_iter(), self.instances.body(key)?);
+        let counts = body.params.iter().map(|param| body.types[param.ty].leaf_count());
+        let arguments: Vec<_> = counts.map(|count| all.by_ref().take(count).collect()).collect();
         self.inline(key, &arguments).map(drop)
     }
 

@@ -82,7 +82,9 @@ impl Items {
         }
         let path = self.scopes[parent.0].path.clone();
         let scope = self.add_scope(parent, Scope { is_block: true, path, ..Scope::default() });
+        let (functions, structs) = (self.functions.len(), self.structs.len());
         self.add_items(items, scope, None)?;
+        self.supply_elided_generics(functions, structs);
         self.block_scopes.insert(span, scope);
         Ok(scope)
     }

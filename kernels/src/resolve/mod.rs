@@ -1,6 +1,7 @@
 //! The items of a program, and what a name means where it stands.
 
 mod collect;
+mod elided;
 mod lookup;
 
 use std::sync::Arc;

@@ -1,0 +1,150 @@
+//! Decompositions of 2 by 2 and 3 by 3 matrices
+//!
+//! They use Jacobi rotations, so they hold for singular matrices and for repeated values.
+
+impl<T: Float, const N: usize> Matrix<T, N, N> {
+    /// Beyond glam: `(u, sigma, v)`, with `self == u * diag(sigma) * v.transpose()`. `u` and `v` are rotations.
+    /// `sigma` falls in size, and only its last value can be negative: it has the sign of the determinant.
+    pub fn svd(self) -> (Self, Vector<T, N>, Self) {
+        let (unit, scale) = self.scaled_to_unit();
+        let (u, sigma, v) = unit.svd_of_unit();
+        (u as Self, (sigma * scale) as Vector<T, N>, v as Self)
+    }
+
+    /// Beyond glam: `(r, s)`, with `self == r * s`. `r` is the nearest rotation, and `s` is symmetric.
+    pub fn polar(self) -> (Self, Self) {
+        let (u, sigma, v) = self.svd();
+        (u * v.transpose(), (v.mul_diagonal_scale(sigma) * v.transpose()).symmetric_part())
+    }
+
+    /// Beyond glam: `(vectors, values)` of the symmetric part. The values rise, and the vectors are the columns of a
+    /// rotation.
+    pub fn symmetric_eigen(self) -> (Self, Vector<T, N>) {
+        let (unit, scale) = self.scaled_to_unit();
+        let (vectors, values) = unit.symmetric_part().eigen_of_unit();
+        (vectors as Self, (values * scale) as Vector<T, N>)
+    }
+
+    /// With a largest entry of 1, no square overflows, and those that vanish do not matter.
+    fn scaled_to_unit(self) -> (Matrix<T::Wide, N, N>, T::Wide) {
+        if N < 2 || N > 3 {
+            compile_error!("`svd`, `polar` and `symmetric_eigen` take 2 by 2 and 3 by 3 matrices");
+        }
+        let wide = self as Matrix<T::Wide, N, N>;
+        let scale = wide.entries().abs().max_element().limited(T::Wide::MIN_POSITIVE, T::Wide::MIN_POSITIVE.recip());
+        (wide / scale, scale)
+    }
+
+    fn symmetric_part(self) -> Self { self * 0.5 + self.transpose() * 0.5 }
+
+    /// Rotates pairs of columns until all are orthogonal. Their lengths are then the singular values.
+    fn svd_of_unit(mut self) -> (Self, Vector<T, N>, Self) {
+        let tolerance = 4.0 * T::EPSILON * T::EPSILON;
+        let (mut v, mut sweeps) = (Self::IDENTITY, 0);
+        loop {
+            let mut turned = false;
+            for p in 0..N - 1 {
+                for q in p + 1..N {
+                    let (pp, qq, pq) = (self[p].length_squared(), self[q].length_squared(), self[p].dot(self[q]));
+                    if pq * pq > tolerance * (pp * qq).max(tolerance / 256.0) {
+                        let tan = jacobi_tangent(pp, qq, pq);
+                        self = self.with_columns_turned(p, q, tan);
+                        v = v.with_columns_turned(p, q, tan);
+                        turned = true;
+                    }
+                }
+            }
+            sweeps += 1;
+            if !turned || sweeps == MOST_JACOBI_SWEEPS { break; }
+        }
+        let mut sigma = Vector::<T, N>::ZERO;
+        for k in 0..N { sigma[k] = self[k].length(); }
+        for p in 0..N - 1 {
+            for q in p + 1..N {
+                if sigma[q] > sigma[p] {
+                    (sigma[p], sigma[q]) = (sigma[q], sigma[p]);
+                    self = self.with_columns_exchanged(p, q);
+                    v = v.with_columns_exchanged(p, q);
+                }
+            }
+        }
+        let u = self.rotation_along_columns();
+        if u[N - 1].dot(self[N - 1]) < 0.0 { sigma[N - 1] = -sigma[N - 1]; }
+        (u, sigma, v)
+    }
+
+    fn eigen_of_unit(mut self) -> (Self, Vector<T, N>) {
+        // A NaN off the diagonal is never rotated onto it.
+        let poison = if self.is_finite() { 0.0 } else { T::NAN };
+        let (mut vectors, mut sweeps) = (Self::IDENTITY, 0);
+        loop {
+            let mut turned = false;
+            for p in 0..N - 1 {
+                for q in p + 1..N {
+                    let (pp, qq, pq) = (self[[p, p]], self[[q, q]], self[[p, q]]);
+                    if pq.abs() > T::EPSILON / 16.0 {
+                        let tan = jacobi_tangent(pp, qq, pq);
+                        self = self.with_columns_turned(p, q, tan);
+                        (self[[p, p]], self[[q, q]]) = (pp - tan * pq, qq + tan * pq);
+                        (self[[p, q]], self[[q, p]]) = (0.0, 0.0);
+                        for k in 0..N { (self[[p, k]], self[[q, k]]) = (self[[k, p]], self[[k, q]]); }
+                        vectors = vectors.with_columns_turned(p, q, tan);
+                        turned = true;
+                    }
+                }
+            }
+            sweeps += 1;
+            if !turned || sweeps == MOST_JACOBI_SWEEPS { break; }
+        }
+        let mut values = self.diagonal() + poison;
+        for p in 0..N - 1 {
+            for q in p + 1..N {
+                if values[q] < values[p] {
+                    (values[p], values[q]) = (values[q], values[p]);
+                    vectors = vectors.with_columns_exchanged(p, q);
+                }
+            }
+        }
+        (vectors, values)
+    }
+
+    fn with_columns_turned(mut self, p: i32, q: i32, tan: T) -> Self {
+        let cos = 1.0 / (1.0 + tan * tan).sqrt();
+        let sin = cos * tan;
+        (self[p], self[q]) = (self[p] * cos - self[q] * sin, self[p] * sin + self[q] * cos);
+        self
+    }
+
+    /// A quarter turn, which keeps the determinant.
+    fn with_columns_exchanged(mut self, p: i32, q: i32) -> Self {
+        (self[p], self[q]) = (self[q], -self[p]);
+        self
+    }
+}
+
+impl<T: Float> Matrix<T, 2, 2> {
+    /// Of orthogonal columns, the longest first.
+    fn rotation_along_columns(self) -> Self {
+        let x = self[0].normalize_or(Vector::<T, 2>::X);
+        Self::from_cols(x, x.perp())
+    }
+}
+
+impl<T: Float> Matrix<T, 3, 3> {
+    fn rotation_along_columns(self) -> Self {
+        let x = self[0].normalize_or(Vector::<T, 3>::X);
+        let rest = self[1].reject_from_normalized(x);
+        // Any shorter, and its direction may be rounding noise.
+        let y = if rest.length() > T::EPSILON { rest.normalize() } else { x.any_orthonormal_vector() };
+        Self::from_cols(x, y, x.cross(y))
+    }
+}
+
+/// Convergence is quadratic, so about five are used.
+const MOST_JACOBI_SWEEPS: i32 = 16;
+
+/// The tangent of the smaller turn that makes the symmetric matrix `[[pp, pq], [pq, qq]]` diagonal.
+fn jacobi_tangent<T: Float>(pp: T, qq: T, pq: T) -> T {
+    let half_gap = 0.5 * (qq - pp);
+    pq / (half_gap + (half_gap * half_gap + pq * pq).sqrt().copysign(half_gap))
+}

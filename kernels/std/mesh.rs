@@ -1,0 +1,271 @@
+//! Meshes
+//!
+//! A kernel takes a mesh as `surface: &Mesh`, whatever its points' type.
+
+// engine/src/spatial/mesh.rs fills these in.
+pub struct Mesh<T> {
+    /// A tree of boxes, whose root comes first.
+    nodes: &Array<MeshNode<T>>,
+    corners: &Array<[Vector<T, 3>; 3]>,
+}
+
+/// Four children. Each box is larger than its contents by `BOX_MARGIN` times their largest coordinate.
+struct MeshNode<T> {
+    low: [Vector<T, 3>; 4],
+    high: [Vector<T, 3>; 4],
+    /// A node's index, or the complement of a triangle's, or 0 for none.
+    child: [i32; 4],
+}
+
+/// What a query found on a mesh. Without `found`, `distance` is infinite, `triangle` is -1, and the rest is zero.
+pub struct Hit<T> {
+    pub found: bool,
+    pub distance: T,
+    pub point: Vector<T, 3>,
+    /// Of unit length, and on the side from which the corners run anticlockwise. Zero for a triangle without area.
+    pub normal: Vector<T, 3>,
+    pub triangle: i32,
+}
+
+/// The most levels that a tree has.
+const MESH_DEPTH: usize = 16;
+/// In units of `EPSILON`: more than rounding moves a corner by in a ray's frame.
+const BOX_MARGIN: i32 = 16;
+
+impl<T: Float> Mesh<T> {
+    /// The nearest point of the mesh, if that is at most `max_distance` from `p`.
+    pub fn closest_point(&self, p: Vector<T, 3>, max_distance: T) -> Hit<T> {
+        let limit = max_distance * max_distance * (1.0 + 4.0 * T::EPSILON);
+        let (_, triangle) = self.nearest(PointProbe::<T> { p }, if p.is_finite() { limit } else { -1.0 });
+        let mut hit = Hit::<T>::MISS;
+        if triangle >= 0 {
+            let corners = self.corners[triangle];
+            let point = closest_on_triangle(corners, p);
+            let (offset, scale) = (point - p).scaled_to_unit();
+            let distance = offset.length() * scale;
+            if distance <= max_distance {
+                hit = Hit::<T> { found: true, distance, point, normal: triangle_normal(corners), triangle };
+            }
+        }
+        hit
+    }
+
+    /// Where a ray first meets either side of the mesh, if that is within `max_distance`. `direction` is normalised.
+    pub fn ray(&self, origin: Vector<T, 3>, direction: Vector<T, 3>, max_distance: T) -> Hit<T> {
+        let direction = direction.scaled_to_unit().0.normalize_or_zero();
+        let is_ray = origin.is_finite() && direction != Vector::<T, 3>::ZERO;
+        let limit = if is_ray { max_distance.lesser(T::MAX) } else { -1.0 };
+        let (distance, triangle) = self.nearest(RayProbe::<T>::new(origin, direction), limit);
+        let mut hit = Hit::<T>::MISS;
+        if triangle >= 0 && distance <= max_distance {
+            let (point, normal) = (origin + direction * distance, triangle_normal(self.corners[triangle]));
+            hit = Hit::<T> { found: true, distance, point, normal, triangle };
+        }
+        hit
+    }
+
+    /// The distance to the mesh, negative inside a closed one whichever way its triangles are wound: that is, where
+    /// an odd number of them lie straight above `p`, along y. It is infinite for an empty mesh.
+    pub fn signed_distance(&self, p: Vector<T, 3>) -> T {
+        let distance = self.closest_point(p, T::INFINITY).distance;
+        let mut crossings = Crossings::<T> { p, limit: 0.0, is_odd: false };
+        self.walk(&mut crossings);
+        if p.is_nan() { T::NAN } else if crossings.is_odd && distance > 0.0 { -distance } else { distance }
+    }
+
+    /// The least measure that a probe gives any triangle, and that triangle, or -1 if all are past the limit.
+    fn nearest<P>(&self, probe: P, limit: T) -> (T, i32) {
+        let mut search = Nearest::<T, P> { probe, limit, triangle: -1 };
+        self.walk(&mut search);
+        (search.limit, search.triangle)
+    }
+
+    /// Shows a search each triangle whose box is within its limit, near ones first.
+    ///
+    /// One pass of the loop is the same work for every thread: it tests four boxes, and takes one child. The stack is
+    /// shifted, not indexed, so that it stays in registers.
+    fn walk<S>(&self, search: &mut S) {
+        // A node's index, over a bit for each child that has not been taken. 0 ends the walk.
+        let mut place = 15u32;
+        let mut stack = [0u32; MESH_DEPTH];
+        while place != 0 {
+            let node = self.nodes[(place >> 4) as i32];
+            let mut gaps = [T::ZERO; 4];
+            let (mut open, mut taken, mut gap, mut child) = (0u32, 0u32, T::ZERO, 0);
+            for k in 0..4 {
+                gaps[k] = search.gap(node.low[k], node.high[k]);
+                let is_open = (place & (1 << k) != 0) & (node.child[k] != 0) & (gaps[k] <= search.limit);
+                open |= if is_open { 1 << k } else { 0 };
+                if is_open & ((taken == 0) | (gaps[k] < gap)) { (taken, gap, child) = (1 << k, gaps[k], node.child[k]); }
+            }
+            if child < 0 { search.visit(!child, self.corners[!child], gap); }
+            open &= !taken;
+            for k in 0..4 {
+                if gaps[k] > search.limit { open &= !(1 << k); }
+            }
+            place = place & !15 | open;
+            if (child > 0) & (open != 0) {
+                for k in (1..MESH_DEPTH).rev() { stack[k] = stack[k - 1]; }
+                stack[0] = place;
+            }
+            if (child <= 0) & (open == 0) {
+                place = stack[0];
+                for k in 1..MESH_DEPTH { stack[k - 1] = stack[k]; }
+                stack[MESH_DEPTH - 1] = 0;
+            }
+            if child > 0 { place = (child as u32) << 4 | 15; }
+        }
+    }
+}
+
+impl<T: Float> Hit<T> {
+    const MISS: Self = Self { distance: T::INFINITY, triangle: -1, ..Self::ZERO };
+}
+
+struct Nearest<T, P> {
+    probe: P,
+    limit: T,
+    triangle: i32,
+}
+
+impl<T: Float, P> Nearest<T, P> {
+    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>) -> T { self.probe.gap(low, high) }
+
+    /// No triangle counts as nearer than its own box, and the lower index wins a tie. The result then does not depend
+    /// on the shape of the tree, and so not on when that was last rebuilt.
+    fn visit(&mut self, triangle: i32, corners: [Vector<T, 3>; 3], gap: T) {
+        let measure = gap.greater(self.probe.measure(corners));
+        if (measure < self.limit) | ((measure == self.limit) & ((triangle as u32) < self.triangle as u32)) {
+            (self.limit, self.triangle) = (measure, triangle);
+        }
+    }
+}
+
+/// Measures squared distances from a point.
+struct PointProbe<T> {
+    p: Vector<T, 3>,
+}
+
+impl<T: Float> PointProbe<T> {
+    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>) -> T { self.p.clamp(low, high).distance_squared(self.p) }
+    fn measure(self, corners: [Vector<T, 3>; 3]) -> T { closest_on_triangle(corners, self.p).distance_squared(self.p) }
+}
+
+/// Measures distances along a ray, which are infinite for a miss.
+struct RayProbe<T> {
+    origin: Vector<T, 3>,
+    /// Two unit vectors across the ray, and then its direction.
+    frame: [Vector<T, 3>; 3],
+    inverse: Vector<T, 3>,
+    /// The origin, moved forwards and backwards by its own share of the margin.
+    ahead: Vector<T, 3>,
+    behind: Vector<T, 3>,
+}
+
+impl<T: Float> RayProbe<T> {
+    fn new(origin: Vector<T, 3>, direction: Vector<T, 3>) -> Self {
+        let (across, up) = direction.any_orthonormal_pair();
+        let least = Vector::<T, 3>::splat(T::MIN_POSITIVE.sqrt());
+        let inverse = direction.abs().max(least).copysign(direction).recip();
+        let margin = Vector::<T, 3>::splat(BOX_MARGIN as T * T::EPSILON * origin.abs().max_element()).copysign(inverse);
+        Self { origin, frame: [across, up, direction], inverse, ahead: origin + margin, behind: origin - margin }
+    }
+
+    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>) -> T {
+        let is_backwards = self.inverse.cmplt(Vector::<T, 3>::ZERO);
+        let entry = (Vector::<T, 3>::select(is_backwards, high, low) - self.ahead) * self.inverse;
+        let exit = (Vector::<T, 3>::select(is_backwards, low, high) - self.behind) * self.inverse;
+        let entry = entry.max_element().greater(0.0);
+        if entry <= exit.min_element() { entry } else { T::INFINITY }
+    }
+
+    /// A corner lands on the same spot of the ray's frame for each triangle that shares it, and the test on those
+    /// spots is exact. So no ray passes between neighbours.
+    fn measure(self, corners: [Vector<T, 3>; 3]) -> T {
+        let mut seen = corners;
+        for corner in 0..3 {
+            let offset = corners[corner] - self.origin;
+            for k in 0..3 {
+                let axis = self.frame[k];
+                seen[corner][k] = offset.x.mul_add(axis.x, offset.y.mul_add(axis.y, offset.z * axis.z));
+            }
+        }
+        let weights = weights_of_z_axis(seen);
+        let is_inside = (weights.min_element() >= 0.0) | (weights.max_element() <= 0.0);
+        let sum = weights.element_sum();
+        let distance = weights.dot(Vector::<T, 3>::new(seen[0].z, seen[1].z, seen[2].z)) / sum;
+        if is_inside & (sum != 0.0) & (distance >= 0.0) { distance } else { T::INFINITY }
+    }
+}
+
+/// Counts the triangles that lie above a point.
+struct Crossings<T> {
+    p: Vector<T, 3>,
+    limit: T,
+    is_odd: bool,
+}
+
+impl<T: Float> Crossings<T> {
+    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>) -> T {
+        let p = self.p;
+        if (low.x <= p.x) & (low.z <= p.z) & (p.x <= high.x) & (p.y <= high.y) & (p.z <= high.z) { 0.0 } else { 1.0 }
+    }
+
+    /// Seen from above, the point is in a triangle if a line from it crosses one edge. Two triangles always agree on
+    /// the edge that they share, so a point under an edge or a corner is counted once.
+    fn visit(&mut self, _triangle: i32, corners: [Vector<T, 3>; 3], _gap: T) {
+        let mut seen = corners;
+        for k in 0..3 { seen[k] = (corners[k] - self.p).zxy(); }
+        let weights = weights_of_z_axis(seen);
+        let (mut is_inside, mut height) = (false, T::ZERO);
+        for k in 0..3 {
+            let (starts_up, ends_up) = (seen[(k + 1) % 3].y > 0.0, seen[(k + 2) % 3].y > 0.0);
+            is_inside ^= (starts_up != ends_up) & if ends_up { weights[k] > 0.0 } else { weights[k] < 0.0 };
+            height += weights[k].abs() * seen[k].z;
+        }
+        self.is_odd ^= is_inside & (height > 0.0);
+    }
+}
+
+/// The barycentric coordinates, times some factor, of where the z axis meets a triangle's plane. Their signs are exact.
+fn weights_of_z_axis<T: Float>(corners: [Vector<T, 3>; 3]) -> Vector<T, 3> {
+    let mut weights = Vector::<T, 3>::ZERO;
+    for k in 0..3 {
+        // Kahan's determinant, which takes back the rounding of one product.
+        let (a, b) = (corners[(k + 1) % 3], corners[(k + 2) % 3]);
+        let product = a.y * b.x;
+        weights[k] = a.x.mul_add(b.y, -product) - a.y.mul_add(b.x, -product);
+    }
+    weights
+}
+
+/// Every candidate is a point of the triangle, so one without area needs no case of its own.
+fn closest_on_triangle<T: Float>(corners: [Vector<T, 3>; 3], p: Vector<T, 3>) -> Vector<T, 3> {
+    let (mut closest, mut least) = (corners[0], T::INFINITY);
+    for k in 0..3 {
+        let (start, edge) = (corners[k], corners[(k + 1) % 3] - corners[k]);
+        let share = (p - start).dot(edge) / edge.length_squared().greater(T::MIN_POSITIVE);
+        let candidate = start + edge * share.greater(0.0).lesser(1.0);
+        if candidate.distance_squared(p) < least { (closest, least) = (candidate, candidate.distance_squared(p)); }
+    }
+    let (ab, ac, ap) = (corners[1] - corners[0], corners[2] - corners[0], p - corners[0]);
+    let normal = ab.cross(ac).scaled_to_unit().0;
+    let area = ab.cross(ac).dot(normal);
+    let shares = Vector::<T, 2>::new(ap.dot(ac.cross(normal)), ap.dot(normal.cross(ab))) * area.recip();
+    let inner = corners[0] + ab * shares.x + ac * shares.y;
+    let is_inside = (area > 0.0) & (shares.min_element() >= 0.0) & (shares.element_sum() <= 1.0);
+    if is_inside & (inner.distance_squared(p) <= least * (1.0 + 4.0 * T::EPSILON)) { inner } else { closest }
+}
+
+fn triangle_normal<T: Float>(corners: [Vector<T, 3>; 3]) -> Vector<T, 3> {
+    (corners[1] - corners[0]).cross(corners[2] - corners[0]).scaled_to_unit().0.normalize_or_zero()
+}
+
+impl<T: Float> Vector<T, 3> {
+    /// Divided by a power of two, which comes second, so that its squared length neither overflows nor vanishes.
+    fn scaled_to_unit(self) -> (Self, T) {
+        let largest = self.abs().max_element().greater(T::MIN_POSITIVE).lesser(0.5 / T::MIN_POSITIVE);
+        let exponent = largest.to_bits() & T::INFINITY.to_bits();
+        (self * T::from_bits(2 * T::ONE.to_bits() - exponent), T::from_bits(exponent))
+    }
+}
