@@ -90,6 +90,7 @@ mod plan;
 mod routine;
 mod scene;
 mod sim;
+mod spatial;
 
 #[doc(hidden)]
 pub use array::Description as __Description;
@@ -99,7 +100,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};
 pub use plan::{Op, Stage};
 pub use scene::{CheckResult, Run, Scene, SceneTests, TestReport, test_scenes};
-pub use sim::{Argument, Arguments, Expression, Kernel, Kernels, Simulation, Timing};
+pub use sim::{Argument, Arguments, Expression, Kernel, Kernels, Simulation, Spatial, Timing};
 /// Makes a `#[repr(C)]` struct of elements an [`Element`](trait@Element).
 ///
 /// Its layout is compared with the kernels' whenever an array of it is made or read. To let kernels use it, write
@@ -166,3 +167,7 @@ pub use {bevy_ecs, glam, half};
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]
 struct EmbeddingPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/toolkit.md")]
+struct ToolkitPage;

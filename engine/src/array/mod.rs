@@ -12,6 +12,7 @@ mod memory;
 mod mirror;
 mod print;
 mod select;
+mod sequence;
 mod typed;
 mod vector;
 
@@ -25,13 +26,14 @@ pub use literal::Literal;
 pub(crate) use memory::Borrowed;
 pub(crate) use mirror::{Newest, Remote};
 pub(crate) use select::{check_update_slice, joined_shape, slice_shape};
+pub(crate) use sequence::{check_mask, concat_shape};
 pub use typed::Array;
 pub use vector::{Matrix, Vector};
 use weft_kernels::Diagnostic;
 
 use crate::error::{Error, ErrorKind};
 
-fn invalid(message: impl Into<String>) -> Error {
+pub(crate) fn invalid(message: impl Into<String>) -> Error {
     Error::invalid(Diagnostic::error(message))
 }
 

@@ -166,7 +166,10 @@ impl Builder<'_> {
         } else if term.shape != target.shape {
             let message =
                 format!("cannot set {} to {}", Term { plain: false, ..target.clone() }.summary(), term.summary());
-            return Err(with_help(invalid(message, &place), "give it that shape, or one element to fill it with"));
+            return Err(with_help(
+                invalid(message, &place),
+                "give it that shape or one element to fill it with, or add `resize = true`",
+            ));
         }
         if matches!(term.form, Form::Stored(slot) if slot == output) {
             return Ok(());

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::routine::{HostOp, Step, Tree};
 
 /// Each function's name, its number of arguments, and how it is written.
-const FUNCTIONS: [(&str, usize, &str); 14] = [
+const FUNCTIONS: [(&str, usize, &str); 19] = [
     ("sum", 1, "sum(a, axis = k)"),
     ("mean", 1, "mean(a, axis = k)"),
     ("min", 1, "min(a, axis = k)"),
@@ -30,6 +30,11 @@ const FUNCTIONS: [(&str, usize, &str); 14] = [
     ("update_slice", 3, "update_slice(a, b, [starts])"),
     ("reshape", 2, "reshape(a, [shape])"),
     ("gather", 2, "gather(a, indices)"),
+    ("scan", 1, "scan(a)"),
+    ("sort", 1, "sort(a)"),
+    ("argsort", 1, "argsort(a)"),
+    ("filter", 2, "filter(a, mask)"),
+    ("concat", 2, "concat(a, b)"),
     ("as_string", 1, "as_string(a)"),
     ("initial", 1, "initial(expression)"),
 ];
@@ -99,7 +104,7 @@ impl Builder<'_> {
 
     fn call_whole(&mut self, name: &str, mut terms: Vec<Term>, axis: Option<Term>, place: &Location) -> Result<Term> {
         // Beside an array of vectors, a list is one vector.
-        if name != "inner" || terms.iter().all(Term::is_single) {
+        if !matches!(name, "inner" | "concat") || terms.iter().all(Term::is_single) {
             terms[0] = self.spread_list(terms[0].clone())?;
         }
         let rank = terms.iter().map(|term| term.shape.rank()).max().unwrap_or(0);
@@ -110,12 +115,18 @@ impl Builder<'_> {
         let mut terms = terms.into_iter();
         let mut next = || terms.next().expect("the number of arguments has been checked");
         let array = next();
-        let plain = array.plain;
+        if name == "concat" {
+            return self.concat(array, next(), place).map_err(|error| at(error, place));
+        }
+        let plain = array.plain && name != "argsort";
         let term = match name {
             "slice" => self.slice(array, next(), next(), place),
             "update_slice" => self.update_slice(array, next(), next(), place),
             "reshape" => self.reshape(array, next(), place),
             "gather" => self.gather(array, next(), place),
+            "scan" => self.scan(array, place),
+            "sort" | "argsort" => self.sort(name, array, place),
+            "filter" => self.filter(array, next(), place),
             "join" => self.join(array, axis, place),
             _ => {
                 let inputs = vec![self.store(&array)?];

@@ -12,6 +12,8 @@ mod lower;
 mod names;
 mod reduce;
 mod resident;
+mod sequence;
+mod spatial;
 mod term;
 mod text;
 mod value;
@@ -19,7 +21,8 @@ mod walk;
 
 pub(crate) use builder::{Builder, Home, InitialKey, Scope, at, invalid, with_help};
 pub(crate) use generate::Compiler;
-pub(crate) use names::{EntityId, Names, STEP, VariableId, quoted, unknown};
+pub(crate) use names::{EntityId, Names, Role, STEP, VariableId, quoted, unknown};
+pub(crate) use spatial::{SpatialComponent, SpatialKind};
 pub(crate) use term::{Form, I64, Shape, Term};
 pub use text::{Source, Text};
 pub use value::Value;

@@ -1,9 +1,11 @@
 //! The names of a simulation's entities, arrays and parameters.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use weft_kernels::{Diagnostic, Location, nearest};
 
+use super::spatial::SpatialComponent;
 use crate::error::{Error, Result};
 
 /// An array or a parameter, numbered in the order of insertion.
@@ -21,6 +23,16 @@ pub(crate) struct Variable {
     pub plain: bool,
     /// The division that lost a remainder on the way to this plain integer.
     pub lost_remainder: Option<Location>,
+    pub role: Role,
+}
+
+pub(crate) enum Role {
+    /// An array or a parameter.
+    Data,
+    /// A hash grid or a mesh. The variable itself holds its first field.
+    Spatial(Arc<SpatialComponent>),
+    /// Something else that one of those keeps, under a name that users cannot give.
+    Part,
 }
 
 #[derive(Default)]
@@ -42,7 +54,13 @@ impl Names {
 
     pub fn add(&mut self, entity: Option<EntityId>, name: &str) -> VariableId {
         let id = self.variables.len();
-        self.variables.push(Variable { name: name.to_owned(), entity, plain: false, lost_remainder: None });
+        self.variables.push(Variable {
+            name: name.to_owned(),
+            entity,
+            plain: false,
+            lost_remainder: None,
+            role: Role::Data,
+        });
         self.ids.insert((entity, name.to_owned()), id);
         if entity.is_some() {
             self.owners.entry(name.to_owned()).or_default().push(id);
@@ -66,9 +84,17 @@ impl Names {
         self.owners.get(name).map_or(&[], Vec::as_slice)
     }
 
+    pub fn spatial(&self, id: VariableId) -> Option<&Arc<SpatialComponent>> {
+        if let Role::Spatial(component) = &self.variables[id].role { Some(component) } else { None }
+    }
+
+    fn named(&self) -> impl Iterator<Item = &Variable> {
+        self.variables.iter().filter(|variable| !matches!(variable.role, Role::Part))
+    }
+
     /// The bare names of an entity's arrays, or of the parameters.
     pub fn members(&self, entity: Option<EntityId>) -> impl Iterator<Item = &str> {
-        self.variables.iter().filter(move |variable| variable.entity == entity).map(|variable| variable.name.as_str())
+        self.named().filter(move |variable| variable.entity == entity).map(|variable| variable.name.as_str())
     }
 
     /// `entity.array`, or a parameter's name.
@@ -84,7 +110,17 @@ impl Names {
     }
 
     pub fn find_array(&self, entity: EntityId, name: &str, place: &Location) -> Result<VariableId> {
-        self.array(entity, name).ok_or_else(|| {
+        self.only_data(self.find_member(entity, name, place)?, place)
+    }
+
+    fn only_data(&self, id: VariableId, place: &Location) -> Result<VariableId> {
+        let Some(kind) = self.spatial(id).map(|component| component.kind.name()) else { return Ok(id) };
+        let error = Diagnostic::error(format!("`{}` is a `{kind}`, not an array", self.full_name(id)));
+        Err(Error::invalid(error.at(place.clone()).help(format!("only a kernel can use it, as a `&{kind}` parameter"))))
+    }
+
+    fn find_member(&self, entity: EntityId, name: &str, place: &Location) -> Result<VariableId> {
+        self.array(entity, name).filter(|&id| !matches!(self.variables[id].role, Role::Part)).ok_or_else(|| {
             let message = format!("the entity `{}` has no array `{name}`", self.entities[entity]);
             unknown(message, name, self.members(Some(entity)), place)
         })
@@ -92,8 +128,13 @@ impl Names {
 
     /// What `entity.array` or a bare name stands for. An array of `home` comes before those of other entities.
     pub fn find(&self, name: &str, home: Option<EntityId>, place: &Location) -> Result<VariableId> {
+        self.only_data(self.find_component(name, home, place)?, place)
+    }
+
+    /// The same, but it may be a hash grid or a mesh.
+    pub fn find_component(&self, name: &str, home: Option<EntityId>, place: &Location) -> Result<VariableId> {
         if let Some((entity, array)) = name.split_once('.') {
-            return self.find_array(self.find_entity(entity.trim(), place)?, array.trim(), place);
+            return self.find_member(self.find_entity(entity.trim(), place)?, array.trim(), place);
         }
         if let Some(id) = home.and_then(|home| self.array(home, name)).or_else(|| self.parameter(name)) {
             return Ok(id);
@@ -101,7 +142,7 @@ impl Names {
         let error = match (self.arrays_named(name), self.entity(name)) {
             ([only], _) => return Ok(*only),
             ([], None) => {
-                let known = self.variables.iter().map(|variable| variable.name.as_str());
+                let known = self.named().map(|variable| variable.name.as_str());
                 return Err(unknown(format!("there is no parameter or array `{name}`"), name, known, place));
             }
             ([], entity) => Diagnostic::error(format!("`{name}` is an entity, not an array")).help(format!(

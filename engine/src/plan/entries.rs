@@ -64,7 +64,7 @@ impl Planner<'_, '_> {
             Action::Kernel(name) => self.kernel(op, name, on)?,
             Action::Swap(first, second) => self.swap(first, second, on)?,
             Action::Set(target, value) => {
-                homes(on).into_iter().map(|home| self.set(target, value, home)).collect::<Result<_>>()?
+                homes(on).into_iter().map(|home| self.set(target, value, op.resize, home)).collect::<Result<_>>()?
             }
             Action::Print(value) => vec![self.print(value)?],
             Action::Repeat(count, body) => vec![self.repeat(op, count, body)?],
@@ -103,17 +103,23 @@ impl Planner<'_, '_> {
         Ok(tasks)
     }
 
-    fn set(&mut self, target: &Text, value: &Value, home: Option<EntityId>) -> Result<Task> {
+    fn set(&mut self, target: &Text, value: &Value, resize: bool, home: Option<EntityId>) -> Result<Task> {
         let (names, place) = (self.builder.scope.names, target.place());
         let id = set_target(names, target, home)?;
         if id == STEP {
             return Err(invalid("`step` is counted by the simulation, and cannot be set", &place));
         }
+        if resize && names.variables[id].entity.is_none() {
+            return Err(invalid(
+                format!("only an array can be resized, and `{}` is a parameter", target.as_str()),
+                &place,
+            ));
+        }
         let outer = std::mem::replace(&mut self.builder.entity, home);
         let lowered = self.builder.apart(|builder| {
             let target = builder.variable(id, &place)?;
             let term = builder.lower_as(value, &target.ty)?;
-            builder.assign(&target, term)
+            if resize { builder.assign_resizing(&target, term) } else { builder.assign(&target, term) }
         });
         self.builder.entity = outer;
         let (name, ty) = (names.full_name(id), (self.builder.scope.buffer)(id).ty());
@@ -169,7 +175,8 @@ impl Task {
 fn check_options(op: &Op) -> Result<()> {
     let (is_kernel, is_repeat) = (matches!(op.action, Action::Kernel(_)), matches!(op.action, Action::Repeat(..)));
     let has_entities = !is_repeat && !matches!(op.action, Action::Print(_));
-    let options: [(Option<Location>, bool, &str); 5] = [
+    let options: [(Option<Location>, bool, &str); 6] = [
+        (op.resize.then(|| Text::from("resize").place()), matches!(op.action, Action::Set(..)), "only a `set` resizes"),
         (op.arguments.first().map(|(name, _)| name.place()), is_kernel, "only a kernel takes arguments"),
         (op.over.as_ref().map(Value::place), is_kernel, "only a kernel takes `over`"),
         (op.on.first().map(Text::place), has_entities, "only a kernel, a `swap` or a `set` takes `on`"),
@@ -233,7 +240,7 @@ fn swapped_pairs(
     Ok(pairs)
 }
 
-/// Adds the parameters that the operations set, and the arrays whose shapes their swaps change. Names that are wrong
+/// Adds the parameters that the operations set, and the arrays whose shapes they change. Names that are wrong
 /// are left for planning to report.
 pub(crate) fn find_varying<'a>(
     ops: impl IntoIterator<Item = &'a Op>,
@@ -244,6 +251,9 @@ pub(crate) fn find_varying<'a>(
     let (mut pending, mut swaps): (Vec<_>, _) = (ops.into_iter().collect(), Vec::new());
     while let Some(op) = pending.pop() {
         match (&op.action, narrowed(op, names)) {
+            (Action::Set(target, _), Ok(on)) if op.resize => {
+                varying.extend(homes(on).into_iter().filter_map(|home| set_target(names, target, home).ok()))
+            }
             (Action::Set(target, _), _) => varying.extend(names.parameter(target.as_str().trim())),
             (Action::Swap(first, second), Ok(on)) => {
                 swaps.extend(swapped_pairs(names, first, second, on).unwrap_or_default())

@@ -1,6 +1,7 @@
 //! Binds a kernel's parameters, by name, to an entity's arrays and to values.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use weft_kernels::{Argument, Diagnostic, Location, Parameter, Template, Type, nearest};
 
@@ -10,7 +11,8 @@ use crate::array::{element_count, string_use};
 use crate::device::{Launch, Role};
 use crate::error::{Error, Result};
 use crate::expr::{
-    Builder, EntityId, Form, Home, Names, Shape, Term, Text, Value, at, invalid, quoted, unknown, with_help,
+    Builder, EntityId, Form, Home, Names, Shape, SpatialComponent, Term, Text, Value, at, invalid, quoted, unknown,
+    with_help,
 };
 use crate::routine::{Extent, ExtentSource, Slot, Step};
 
@@ -20,6 +22,7 @@ enum Bound<'a> {
     Term(Term, Vec<Step>),
     /// A literal, which is read once the type is known.
     Literal(&'a Value, Argument),
+    Spatial(Arc<SpatialComponent>, Type),
 }
 
 impl Op {
@@ -31,7 +34,7 @@ impl Op {
     fn component<'a>(&'a self, parameter: &'a Parameter) -> Option<&'a str> {
         let is_bare = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
         let name = self.argument(&parameter.name).map_or(Some(parameter.name.as_str()), Value::as_text);
-        name.filter(is_bare).filter(|_| parameter.is_array)
+        name.filter(is_bare).filter(|_| parameter.is_array || parameter.is_spatial)
     }
 
     fn components<'a>(&'a self, template: &'a Template) -> impl Iterator<Item = &'a str> {
@@ -119,9 +122,14 @@ fn launch(builder: &mut Builder, op: &Op, name: &Text, templates: &[&Template]) 
 
     let written = check_aliases(builder, template.parameters(), &bound, &place)?;
     let (mut slots, mut first_array, mut bindings) = (Vec::new(), None, BTreeMap::new());
-    for ((parameter, param), bound) in template.parameters().iter().zip(instance.params()).zip(bound) {
+    for (parameter, bound) in template.parameters().iter().zip(bound) {
+        let param = &instance.params()[slots.len()];
         let explain = |error: Error| error.map(|error| error.label(parameter.location.clone(), "for this parameter"));
         let (term, mut steps) = match bound {
+            Bound::Spatial(component, _) => {
+                slots.extend(builder.spatial_fields(&component)?);
+                continue;
+            }
             Bound::Term(term, steps) => (term, steps),
             Bound::Literal(value, _) => (builder.lower_as(value, &param.element).map_err(explain)?, Vec::new()),
         };
@@ -166,12 +174,37 @@ impl Bound<'_> {
             Bound::Term(term, _) if parameter.is_array => Argument::Array(term.ty.clone(), term.shape.rank() as u8),
             Bound::Term(term, _) => term.argument(),
             Bound::Literal(_, argument) => argument.clone(),
+            Bound::Spatial(_, ty) => Argument::Spatial(ty.clone()),
         }
     }
 }
 
+fn bind_spatial<'a>(
+    builder: &Builder,
+    parameter: &Parameter,
+    given: Option<&Value>,
+    place: &Location,
+) -> Result<Bound<'a>> {
+    let (names, place) = (builder.scope.names, given.map_or(place.clone(), Value::place));
+    let name = given.map_or(Some(parameter.name.as_str()), Value::as_text);
+    let id = name.map(|name| names.find_component(name, builder.entity, &place)).transpose()?;
+    let Some(component) = id.and_then(|id| names.spatial(id)) else {
+        let (name, wanted) = (name.unwrap_or("a literal"), parameter.location.text());
+        let error =
+            invalid(format!("`{name}` is neither a `HashGrid` nor a `Mesh`, but is given for `{wanted}`"), &place);
+        return Err(with_help(
+            error,
+            "declare one, as in `near = { type = \"HashGrid\", points = \"position\", cell = 0.1 }`",
+        ));
+    };
+    Ok(Bound::Spatial(component.clone(), builder.spatial_type(component)?))
+}
+
 fn bind<'a>(builder: &mut Builder, op: &'a Op, parameter: &Parameter, place: &Location) -> Result<Bound<'a>> {
     let (names, name, given) = (builder.scope.names, &parameter.name, op.argument(&parameter.name));
+    if parameter.is_spatial {
+        return bind_spatial(builder, parameter, given, place);
+    }
     if let Some((value, literal)) =
         given.and_then(|value| Some((value, value.as_literal()?))).filter(|_| !parameter.is_array)
     {

@@ -27,6 +27,7 @@ pub struct Op {
     pub(super) while_true: Option<Value>,
     pub(super) until: Option<Value>,
     pub(super) may_run_out: bool,
+    pub(super) resize: bool,
     pub(super) device: Option<Text>,
 }
 
@@ -51,6 +52,7 @@ impl Op {
             while_true: None,
             until: None,
             may_run_out: false,
+            resize: false,
             device: None,
         }
     }
@@ -97,6 +99,12 @@ impl Op {
     /// first array, or `[1]` where it has none.
     pub fn over(mut self, shape: impl Into<Value>) -> Op {
         self.over = Some(shape.into());
+        self
+    }
+
+    /// Lets a set give its target the length of the value.
+    pub fn resize(mut self) -> Op {
+        self.resize = true;
         self
     }
 

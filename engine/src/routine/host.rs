@@ -28,6 +28,11 @@ pub(crate) enum HostOp {
     Element,
     /// An array and positions in it.
     Gather,
+    Scan,
+    /// An array and a mask.
+    Filter,
+    /// Two arrays.
+    Concat,
     AsString,
     Join(Option<usize>),
     /// Two `String` arrays of one shape, either of which may be a single string instead.
@@ -75,6 +80,9 @@ impl HostOp {
                 output.copy_run(0, first, position..position + 1);
             }
             HostOp::Gather => *output = first.gather(input(1))?,
+            HostOp::Scan => *output = first.scan()?,
+            HostOp::Filter => *output = first.filter(input(1))?,
+            HostOp::Concat => *output = first.concat(input(1))?,
             HostOp::AsString => *output = first.as_string()?,
             HostOp::Join(axis) => *output = first.join(axis)?,
             HostOp::Compare(op) => compare(op, first, input(1), output)?,

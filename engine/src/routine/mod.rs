@@ -38,6 +38,7 @@ pub(crate) enum Step {
         output: Slot,
         place: Location,
     },
+    Job(Box<Job>),
     /// Faults unless the arrays have one shape.
     SameShape {
         arrays: Vec<Slot>,
@@ -71,6 +72,16 @@ pub(crate) enum Step {
         steps: Vec<Step>,
     },
 }
+
+/// Work on the host that needs threads, or state of its own, or several outputs. No output is an input.
+pub(crate) struct Job {
+    pub inputs: Vec<Slot>,
+    pub outputs: Vec<Slot>,
+    pub work: Box<Work>,
+    pub place: Location,
+}
+
+type Work = dyn FnMut(&[&Buffer], &mut [&mut Buffer]) -> Result<()> + Send;
 
 /// Launches that run as one pass.
 pub(crate) struct Launches {
@@ -149,6 +160,15 @@ impl Step {
         }))
     }
 
+    pub fn job(
+        inputs: Vec<Slot>,
+        outputs: Vec<Slot>,
+        place: &Location,
+        work: impl FnMut(&[&Buffer], &mut [&mut Buffer]) -> Result<()> + Send + 'static,
+    ) -> Step {
+        Step::Job(Box::new(Job { inputs, outputs, work: Box::new(work), place: place.clone() }))
+    }
+
     fn add_access(&self, access: &mut Access) {
         let mut touch = |slots: &[Slot], writes: bool| {
             slots.iter().for_each(|&slot| *access.entry(slot).or_default() |= writes);
@@ -167,6 +187,10 @@ impl Step {
             Step::Host { inputs, output, .. } => {
                 touch(inputs, false);
                 touch(&[*output], true);
+            }
+            Step::Job(job) => {
+                touch(&job.inputs, false);
+                touch(&job.outputs, true);
             }
             Step::SameShape { arrays, .. } => touch(arrays, false),
             Step::Count(slot) => touch(&[*slot], true),

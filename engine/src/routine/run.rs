@@ -7,7 +7,7 @@ use std::time::Instant;
 use weft_kernels::{Diagnostic, Location, Scalar};
 
 use super::host::read_counts;
-use super::{Condition, Extent, ExtentSource, HostOp, Launches, Output, Repeat, Slot, Step, Totals};
+use super::{Condition, Extent, ExtentSource, HostOp, Job, Launches, Output, Repeat, Slot, Step, Totals};
 use crate::array::{Buffer, element_count};
 use crate::device::Operand;
 use crate::error::{Error, ErrorKind};
@@ -57,6 +57,7 @@ impl Machine<'_, '_> {
             Step::Host { op, inputs, output, place } => {
                 self.host(*op, inputs, *output).map_err(|error| fault_at(error, place))?;
             }
+            Step::Job(job) => self.job(job).map_err(|error| fault_at(error, &job.place))?,
             Step::SameShape { arrays, place } => {
                 let shape = self.buffer(arrays[0]).shape();
                 if let Some(other) = arrays.iter().map(|&slot| self.buffer(slot).shape()).find(|other| *other != shape)
@@ -143,6 +144,23 @@ impl Machine<'_, '_> {
         self.versions[output] += 1;
         let input = |index: usize| before.get(inputs[index]).unwrap_or_else(|| &after[inputs[index] - output - 1]);
         op.run(|index| input(index).buffer(), target)
+    }
+
+    fn job(&mut self, job: &mut Job) -> Result<(), Error> {
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        let position = |slots: &[Slot], slot: Slot| slots.iter().position(|&listed| listed == slot);
+        for (slot, operand) in self.table.iter_mut().enumerate() {
+            match (position(&job.outputs, slot), operand) {
+                (Some(position), Operand::Write(buffer)) => outputs.push((position, &mut **buffer)),
+                (_, operand) if job.inputs.contains(&slot) => inputs.push((slot, Operand::buffer(operand))),
+                _ => {}
+            }
+        }
+        job.outputs.iter().for_each(|&slot| self.versions[slot] += 1);
+        outputs.sort_unstable_by_key(|(position, _)| *position);
+        let input = |slot: &Slot| inputs.iter().find(|(held, _)| held == slot).map(|(_, buffer)| *buffer);
+        let inputs: Vec<_> = job.inputs.iter().filter_map(input).collect();
+        (job.work)(&inputs, &mut outputs.into_iter().map(|(_, buffer)| buffer).collect::<Vec<_>>())
     }
 
     fn repeat(&mut self, repeat: &mut Repeat) -> Result<(), Halt> {

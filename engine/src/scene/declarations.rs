@@ -8,6 +8,7 @@ use weft_kernels::{Diagnostic, Scalar, Type};
 use super::document::{Document, Node, error_at, locate, suggestion};
 use super::given::Given;
 use super::order::dependency_order;
+use super::spatial::SpatialDeclaration;
 use crate::array::{AnyArray, ElementType, Literal};
 use crate::error::{Error, Result};
 use crate::expr::{Source, Text, Value};
@@ -18,6 +19,7 @@ use crate::sim::{Kernels, Simulation};
 pub(super) struct Declarations {
     parameters: Vec<Parameter>,
     arrays: Vec<Component>,
+    spatial: Vec<SpatialDeclaration>,
     /// Parameters are numbered first, then arrays. An array is here under `entity.array` and under its bare name.
     by_name: HashMap<String, Vec<usize>>,
 }
@@ -56,6 +58,10 @@ impl Declarations {
             all.refuse_clash(entity, "an entity")?;
             for node in entity.entries()? {
                 all.refuse_clash(&node, "an array")?;
+                if let Some(spatial) = SpatialDeclaration::read(entity.name(), &node, kernels, folder)? {
+                    all.spatial.push(spatial);
+                    continue;
+                }
                 let component = Component::read(entity.name(), &node, kernels, folder)?;
                 for name in [component.full_name(), node.key.to_string()] {
                     all.by_name.entry(name).or_default().push(all.parameters.len() + all.arrays.len());
@@ -123,7 +129,7 @@ impl Declarations {
             evaluated
                 .map_err(|error| locate(error, place).map(|error| error.note(format!("while making `{name}`"))))?;
         }
-        Ok(())
+        self.spatial.iter().try_for_each(|spatial| spatial.attach(simulation))
     }
 
     fn evaluate_parameter(&self, parameter: &Parameter, simulation: &mut Simulation) -> Result<()> {

@@ -7,7 +7,8 @@ use crate::plan::Op;
 use crate::sim::Kernels;
 
 const ACTIONS: [&str; 5] = ["kernel", "swap", "set", "print", "repeat"];
-const OPTIONS: [&str; 10] = ["args", "on", "over", "to", "do", "while", "until", "may_run_out", "every", "device"];
+const OPTIONS: [&str; 11] =
+    ["args", "on", "over", "to", "resize", "do", "while", "until", "may_run_out", "every", "device"];
 
 pub(super) fn read_entries(list: &Node<'_>, kernels: &Kernels) -> Result<Vec<Op>> {
     list.tables()?.iter().map(|entry| read_entry(entry, kernels)).collect()
@@ -26,9 +27,10 @@ fn read_entry(entry: &Node<'_>, kernels: &Kernels) -> Result<Op> {
             }
         }
         "set" => {
-            table.allow_with("set", &["to", "on", "every", "device"])?;
+            table.allow_with("set", &["to", "resize", "on", "every", "device"])?;
             let to = table.require("to", "give the new value, as in `to = 0`")?;
-            Op::set(action.text()?, Given::read_value(to, kernels)?)
+            let op = Op::set(action.text()?, Given::read_value(to, kernels)?);
+            if table.read("resize", Node::bool)? == Some(true) { op.resize() } else { op }
         }
         "print" => {
             table.allow_with("print", &["every", "device"])?;

@@ -10,6 +10,7 @@ mod given;
 mod junit;
 mod order;
 mod run;
+mod spatial;
 mod testing;
 
 use std::path::Path;

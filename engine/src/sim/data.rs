@@ -6,28 +6,44 @@ use weft_kernels::{Location, Type};
 use super::Simulation;
 use crate::array::{AnyArray, Buffer, Element};
 use crate::error::Result;
-use crate::expr::{EntityId, STEP, Text, Value, VariableId, at, invalid, with_help};
+use crate::expr::{EntityId, Role, STEP, Text, Value, VariableId, at, invalid, with_help};
 
 impl Simulation {
     /// Gives an entity an array, in place of any that it had of that name. A new name makes a new entity.
     pub fn insert(&mut self, entity: impl Into<Text>, name: impl Into<Text>, array: impl Into<AnyArray>) -> Result<()> {
-        let (entity, name, array) = (entity.into(), name.into(), array.into());
-        for text in [&entity, &name] {
+        let name = name.into();
+        let entity = self.owner(&entity.into(), &name)?;
+        self.put(entity, name.as_str(), array.into().0, Role::Data);
+        Ok(())
+    }
+
+    /// Checks the names of a component and of its entity, which is made if it is new.
+    pub(super) fn owner(&mut self, entity: &Text, name: &Text) -> Result<EntityId> {
+        for text in [entity, name] {
             check_name(text)?;
             if self.state.names.parameter(text.as_str()).is_some() {
                 return Err(clash(text, "a parameter"));
             }
         }
         let state = &mut self.state;
-        let entity = state.names.entity(entity.as_str()).unwrap_or_else(|| {
+        Ok(state.names.entity(entity.as_str()).unwrap_or_else(|| {
             state.storage.add_entity(entity.as_str());
             state.names.add_entity(entity.as_str())
-        });
-        match state.names.array(entity, name.as_str()) {
-            Some(id) => self.replace(id, array.0),
-            None => drop(self.declare(Some(entity), name.as_str(), array.0)),
+        }))
+    }
+
+    pub(super) fn put(&mut self, entity: EntityId, name: &str, buffer: Buffer, role: Role) -> VariableId {
+        let id = match self.state.names.array(entity, name) {
+            Some(id) => {
+                self.replace(id, buffer);
+                id
+            }
+            None => self.declare(Some(entity), name, buffer),
+        };
+        if !matches!(std::mem::replace(&mut self.state.names.variables[id].role, role), Role::Data) {
+            self.forget_plans();
         }
-        Ok(())
+        id
     }
 
     /// Gives a parameter the value that `value` has now. A new name makes a new parameter, which is plain if the value
@@ -83,7 +99,8 @@ impl Simulation {
     /// Every array with its entity's name and its own, in the order of insertion.
     pub fn arrays(&self) -> impl Iterator<Item = (&str, &str, &AnyArray)> {
         let names = &self.state.names;
-        names.variables.iter().enumerate().filter_map(|(id, variable)| {
+        let data = names.variables.iter().enumerate().filter(|(_, variable)| matches!(variable.role, Role::Data));
+        data.filter_map(|(id, variable)| {
             Some((names.entities[variable.entity?].as_str(), variable.name.as_str(), self.state.storage.get(id)))
         })
     }

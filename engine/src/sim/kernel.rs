@@ -166,6 +166,12 @@ impl Kernel {
         if let Some(index) = self.instances.iter().position(|instance| instance.arguments == types) {
             return Ok(index);
         }
+        if let Some(spatial) = self.templates.iter().flat_map(Template::parameters).find(|p| p.is_spatial)
+            && self.templates.len() == 1
+        {
+            let error = Diagnostic::error(format!("only a `Simulation` can supply `{}`", spatial.name));
+            return Err(Error::invalid(error.at(spatial.location.clone()).help("see `Simulation::attach`")));
+        }
         let fits = |template: &&Template| {
             let is_array = given.iter().map(|argument| matches!(argument, Given::Array(_)));
             template.parameters().iter().map(|parameter| parameter.is_array).eq(is_array)

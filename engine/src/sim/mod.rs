@@ -6,6 +6,7 @@ mod expression;
 mod kernel;
 mod kernels;
 mod profile;
+mod spatial;
 mod state;
 mod sums;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use expression::Prepared;
 pub use kernel::Kernel;
 pub use kernels::Kernels;
 pub use profile::Timing;
+pub use spatial::Spatial;
 use state::{Assumptions, Compiled, Lowered, State};
 use weft_kernels::Diagnostic;
 

@@ -10,5 +10,6 @@ mod macros;
 mod npy;
 mod operations;
 mod scenes;
+mod sequences;
 mod support;
 mod threads;

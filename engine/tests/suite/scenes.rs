@@ -33,6 +33,7 @@ folders! {
     acceptance_generics: "tests/acceptance/generics",
     acceptance_physics: "tests/acceptance/physics",
     acceptance_semantics: "tests/acceptance/semantics",
+    acceptance_toolkit: "tests/acceptance/toolkit",
     conformance: "tests/conformance",
 }
 
@@ -44,7 +45,7 @@ fn gallery() -> Result<()> {
 #[test]
 fn examples_of_the_manual() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
-    for page in ["language", "scenes", "testing"] {
+    for page in ["language", "scenes", "testing", "toolkit"] {
         let text = std::fs::read_to_string(in_repository(&format!("docs/{page}.md"))).unwrap();
         for (number, rest) in text.split("```toml").skip(1).enumerate() {
             let example = rest.split("```").next().unwrap();

@@ -1,0 +1,97 @@
+//! Hash grids and meshes as components, and the steps that keep them up to date.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use weft_kernels::{Location, Scalar, Type};
+
+use super::builder::{Builder, at, invalid, with_help};
+use super::names::VariableId;
+use super::term::Shape;
+use super::value::Value;
+use crate::error::{Error, Result};
+use crate::routine::{Slot, Step};
+use crate::spatial::{Crew, Field, Structure};
+
+const F64: Type = Type::Scalar(Scalar::F64);
+
+/// What a grid or a mesh is made from, and where it is kept.
+pub(crate) struct SpatialComponent {
+    pub points: VariableId,
+    pub kind: SpatialKind,
+    /// A variable for each field of the kernels' struct.
+    pub fields: Vec<VariableId>,
+    pub structure: Mutex<Structure>,
+    pub place: Location,
+}
+
+pub(crate) enum SpatialKind {
+    HashGrid { cell: Box<Value>, period: Box<Value> },
+    Mesh { triangles: VariableId },
+}
+
+impl SpatialKind {
+    pub fn name(&self) -> &'static str {
+        if matches!(self, SpatialKind::Mesh { .. }) { "Mesh" } else { "HashGrid" }
+    }
+}
+
+impl Builder<'_> {
+    /// The type that a kernel sees.
+    pub fn spatial_type(&self, component: &SpatialComponent) -> Result<Type> {
+        let ty_of = |id| (self.scope.buffer)(id).ty();
+        let refuse = |id, wanted: &str| {
+            let (name, kind) = (self.scope.names.full_name(id), component.kind.name());
+            let error =
+                invalid(format!("a `{kind}` cannot be made from `{name}`, of `{}`", ty_of(id)), &component.place);
+            Err(with_help(error, format!("its {wanted}")))
+        };
+        let arguments = match (&component.kind, ty_of(component.points)) {
+            (SpatialKind::Mesh { triangles }, _) if *ty_of(*triangles) != Type::Vector(Scalar::I32, 3) => {
+                return refuse(*triangles, "triangles must be `IVec3`");
+            }
+            (SpatialKind::Mesh { .. }, Type::Vector(scalar @ (Scalar::F32 | Scalar::F64), 3)) => {
+                vec![Type::Scalar(*scalar)]
+            }
+            (SpatialKind::Mesh { .. }, _) => return refuse(component.points, "points must be `Vec3` or `DVec3`"),
+            (_, Type::Vector(scalar @ (Scalar::F32 | Scalar::F64), len @ (2 | 3))) => {
+                vec![Type::Scalar(*scalar), Type::Const(i64::from(*len))]
+            }
+            _ => return refuse(component.points, "points must be `Vec2`, `Vec3`, `DVec2` or `DVec3`"),
+        };
+        self.scope.compiler.program.builtin_struct(component.kind.name(), arguments).map_err(Error::invalid)
+    }
+
+    /// The slots of the points, and of the cell size and the period or of the triangles.
+    pub fn spatial_inputs(&mut self, component: &SpatialComponent) -> Result<Vec<Slot>> {
+        let points = self.slot_of(component.points);
+        let (cell, period) = match &component.kind {
+            SpatialKind::Mesh { triangles } => return Ok(vec![points, self.slot_of(*triangles)]),
+            SpatialKind::HashGrid { cell, period } => (self.lower(cell)?, self.lower(period)?),
+        };
+        let is_one_length = period.ty.as_scalar().is_some() && period.shape == Shape::SINGLE;
+        let lengths = if is_one_length { F64 } else { self.buffer(points).ty().with_scalar(Scalar::F64) };
+        let place = period.place.clone();
+        let explain = |error| with_help(at(error, &place), "`period` has a length for each axis of the points");
+        Ok(vec![points, self.store_as(cell, &F64)?, self.store_as(period, &lengths).map_err(explain)?])
+    }
+
+    /// Adds the steps that rebuild it if need be, and gives the slot of each of its fields.
+    pub fn spatial_fields(&mut self, component: &Arc<SpatialComponent>) -> Result<Vec<Slot>> {
+        let element = |ty: &Type| if let Type::Array(element, _) = ty { Type::clone(element) } else { ty.clone() };
+        let elements: Vec<Type> = self.spatial_type(component)?.field_types().map(element).collect();
+        let slots: Vec<Slot> = component.fields.iter().map(|&id| self.slot_of(id)).collect();
+        let (inputs, mut steps) = self.apart(|builder| builder.spatial_inputs(component))?;
+        let (crew, shared) = (Crew::new(self.scope.device), component.clone());
+        steps.push(Step::job(inputs, slots.clone(), &component.place, move |inputs, outputs| {
+            let mut fields: Vec<_> =
+                outputs.iter_mut().zip(&elements).map(|(buffer, element)| Field { buffer, element }).collect();
+            let mut structure = shared.structure.lock().unwrap_or_else(PoisonError::into_inner);
+            match shared.kind {
+                SpatialKind::HashGrid { .. } => structure.update_grid(&crew, inputs, &mut fields),
+                SpatialKind::Mesh { .. } => structure.update_mesh(&crew, inputs, &mut fields),
+            }
+        }));
+        self.push_cached(steps);
+        Ok(slots)
+    }
+}

@@ -1,0 +1,137 @@
+//! Hash grids and meshes, from outside.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use glam::Vec3;
+use weft_kernels::{Scalar, Type};
+
+use super::Simulation;
+use crate::array::{AnyArray, Array, Buffer, ElementType};
+use crate::error::Result;
+use crate::expr::{EntityId, Role, SpatialComponent, SpatialKind, Text, Value, VariableId, at, invalid};
+use crate::io::load_mesh;
+use crate::spatial::{check_triangles, read_cell, read_period};
+
+/// A hash grid or a mesh, for [`Simulation::attach`]. Kernels take it as `&HashGrid` or `&Mesh`.
+///
+/// Arrays are named bare if they are of the same entity, and otherwise as `entity.array`.
+#[derive(Clone, Debug)]
+pub struct Spatial(Recipe);
+
+#[derive(Clone, Debug)]
+enum Recipe {
+    HashGrid { points: Text, cell: Box<Value>, period: Box<Value> },
+    Mesh { points: Text, triangles: Text },
+    Loaded(Box<[AnyArray; 2]>),
+}
+
+impl Spatial {
+    /// A grid over 2-D or 3-D points. Queries are fastest when `cell` is about their radius.
+    pub fn hash_grid(points: impl Into<Text>, cell: impl Into<Value>) -> Spatial {
+        Spatial::periodic_hash_grid(points, cell, f64::INFINITY)
+    }
+
+    /// A grid whose space wraps. `period` is a length for each axis, or one for all. An infinite one does not wrap.
+    pub fn periodic_hash_grid(points: impl Into<Text>, cell: impl Into<Value>, period: impl Into<Value>) -> Spatial {
+        Spatial(Recipe::HashGrid {
+            points: points.into(),
+            cell: Box::new(cell.into()),
+            period: Box::new(period.into()),
+        })
+    }
+
+    /// A mesh over an array of 3-D points and one of `IVec3`.
+    pub fn mesh(points: impl Into<Text>, triangles: impl Into<Text>) -> Spatial {
+        Spatial(Recipe::Mesh { points: points.into(), triangles: triangles.into() })
+    }
+
+    /// A mesh that never moves, from an OBJ, PLY or STL file. `point` is `Vec3` or `DVec3`.
+    pub fn load_mesh(path: impl AsRef<Path>, point: &ElementType) -> Result<Spatial> {
+        let (points, triangles) = load_mesh(path.as_ref())?;
+        let points = AnyArray::from(Array::from_vec([points.len()], points)?);
+        let points = match point.0 {
+            Type::Vector(Scalar::F32, 3) => points.convert::<Vec3>()?.into(),
+            Type::Vector(Scalar::F64, 3) => points,
+            _ => return Err(crate::array::invalid(format!("a mesh's points are `Vec3` or `DVec3`, not `{point}`"))),
+        };
+        Ok(Spatial(Recipe::Loaded(Box::new([points, Array::from_vec([triangles.len()], triangles)?.into()]))))
+    }
+}
+
+impl Simulation {
+    /// Gives an entity a hash grid or a mesh, in place of any component of that name. The arrays and parameters that it
+    /// reads must exist. It is rebuilt before a launch that takes it whenever they have changed.
+    pub fn attach(&mut self, entity: impl Into<Text>, name: impl Into<Text>, spatial: Spatial) -> Result<()> {
+        let (entity_name, name) = (entity.into(), name.into());
+        let entity = self.owner(&entity_name, &name)?;
+        let find = |array: &Text| {
+            let id = self.state.names.find(array.as_str(), Some(entity), &array.place())?;
+            let is_array = self.state.names.variables[id].entity.is_some();
+            if !is_array || self.state.names.array(entity, name.as_str()) == Some(id) {
+                return Err(invalid(format!("`{}` must name another array", array.as_str()), &array.place()));
+            }
+            Ok(id)
+        };
+        let (points, kind) = match spatial.0 {
+            Recipe::HashGrid { points, cell, period } => {
+                let [cell, period] = [cell, period].map(|value| Box::new(value.within(entity_name.as_str())));
+                (find(&points)?, SpatialKind::HashGrid { cell, period })
+            }
+            Recipe::Mesh { points, triangles } => (find(&points)?, SpatialKind::Mesh { triangles: find(&triangles)? }),
+            Recipe::Loaded(arrays) => {
+                let [points, triangles] = *arrays;
+                let triangles = self.part(entity, &format!("{}.triangles", name.as_str()), triangles.0);
+                (self.part(entity, &format!("{}.points", name.as_str()), points.0), SpatialKind::Mesh { triangles })
+            }
+        };
+        let mut component =
+            SpatialComponent { points, kind, fields: Vec::new(), structure: Default::default(), place: name.place() };
+        for field in 0..self.check_spatial(&component)? {
+            let field = if field == 0 { name.as_str().to_owned() } else { format!("{}.{field}", name.as_str()) };
+            component.fields.push(self.part(entity, &field, Buffer::zeros(Type::BOOL, &[0])?));
+        }
+        let id = component.fields[0];
+        self.state.names.variables[id].role = Role::Spatial(Arc::new(component));
+        Ok(())
+    }
+
+    /// The points and the triangles of the mesh `entity.name`, or of the only one of a bare name.
+    pub fn mesh(&self, name: impl Into<Text>) -> Result<(&AnyArray, &AnyArray)> {
+        let (name, storage) = (name.into(), &self.state.storage);
+        let id = self.state.names.find_component(name.as_str(), None, &name.place())?;
+        match self.state.names.spatial(id).map(|component| (component.points, &component.kind)) {
+            Some((points, SpatialKind::Mesh { triangles })) => Ok((storage.get(points), storage.get(*triangles))),
+            _ => Err(invalid(format!("`{}` is not a `Mesh`", name.as_str()), &name.place())),
+        }
+    }
+
+    /// Reports the mistakes that can be seen now, and says how many fields the kernels' struct has.
+    fn check_spatial(&mut self, component: &SpatialComponent) -> Result<usize> {
+        let mut input = |position: usize| {
+            self.state.evaluate(|builder| {
+                let fields = builder.spatial_type(component)?.field_types().count();
+                Ok((builder.spatial_inputs(component)?[position], fields))
+            })
+        };
+        let (second, fields) = input(1)?;
+        match &component.kind {
+            SpatialKind::HashGrid { cell, period } => {
+                read_cell(&second).map_err(|error| at(error, &cell.place()))?;
+                read_period(&input(2)?.0).map_err(|error| at(error, &period.place()))?;
+            }
+            // Indices that are all the same are waiting for a kernel to fill them in.
+            _ if second.bytes().chunks(4).all(|index| index == &second.bytes()[..4]) => {}
+            SpatialKind::Mesh { .. } => {
+                let points = self.state.storage.get(component.points).len();
+                check_triangles(&second, points).map_err(|error| at(error, &component.place))?;
+            }
+        }
+        Ok(fields)
+    }
+
+    fn part(&mut self, entity: EntityId, name: &str, buffer: Buffer) -> VariableId {
+        self.forget_plans();
+        self.put(entity, name, buffer, Role::Part)
+    }
+}

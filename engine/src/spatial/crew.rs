@@ -1,0 +1,85 @@
+//! A device's threads, for work on the host.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::device::Device;
+
+/// Fewer elements than this are not worth another thread.
+const LEAST_SHARE: usize = 4096;
+
+/// How many classes `Crew::distribute` sorts into.
+pub(super) const DIGITS: usize = 256;
+
+#[derive(Clone)]
+pub(crate) struct Crew {
+    /// Without one, the caller does all the work.
+    device: Option<Device>,
+}
+
+impl Crew {
+    pub fn new(device: &Device) -> Crew {
+        Crew { device: Some(device.clone()).filter(|device| device.threads() > 1) }
+    }
+
+    /// The crew that a job of this many elements deserves.
+    pub(super) fn for_len(&self, len: usize) -> &Crew {
+        if len < 2 * LEAST_SHARE { &Crew { device: None } } else { self }
+    }
+
+    /// The length of the pieces to cut a job into.
+    pub(super) fn share(&self, len: usize) -> usize {
+        len.div_ceil(self.device.as_ref().map_or(1, |device| 2 * device.threads())).max(LEAST_SHARE)
+    }
+
+    pub(super) fn map<T: Send, R: Send>(
+        &self,
+        tasks: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> R + Send + Sync,
+    ) -> Vec<R> {
+        let tasks: Vec<T> = tasks.into_iter().collect();
+        match self.device.as_ref().filter(|_| tasks.len() > 1) {
+            Some(device) => device.install(|| tasks.into_par_iter().map(work).collect()),
+            None => tasks.into_iter().map(work).collect(),
+        }
+    }
+
+    /// One stable pass of a radix sort. `item` gives the digit and the value at each position of the source, which is
+    /// as long as the target. Returns how many values have each digit.
+    pub(super) fn distribute<T: Send>(
+        &self,
+        target: &mut [T],
+        item: impl Fn(usize) -> (u8, T) + Sync,
+    ) -> [usize; DIGITS] {
+        let (len, share) = (target.len(), self.share(target.len()));
+        let pieces: Vec<Range<usize>> = (0..len).step_by(share).map(|start| start..len.min(start + share)).collect();
+        let counts = self.map(pieces.clone(), |piece| {
+            let mut counts = [0; DIGITS];
+            piece.for_each(|position| counts[usize::from(item(position).0)] += 1);
+            counts
+        });
+        // Each piece gets a part of the target for each digit, which is its alone.
+        let (mut rest, mut totals) = (target, [0; DIGITS]);
+        let mut parts: Vec<_> = pieces.iter().map(|_| Vec::with_capacity(DIGITS)).collect();
+        for (digit, total) in totals.iter_mut().enumerate() {
+            for (parts, counts) in parts.iter_mut().zip(&counts) {
+                parts.push(take(&mut rest, counts[digit]).iter_mut());
+                *total += counts[digit];
+            }
+        }
+        self.map(pieces.into_iter().zip(parts), |(piece, mut parts)| {
+            for (digit, value) in piece.map(&item) {
+                *parts[usize::from(digit)].next().expect("the digits have been counted") = value;
+            }
+        });
+        totals
+    }
+}
+
+/// Cuts the first elements off a slice.
+pub(super) fn take<'a, T>(rest: &mut &'a mut [T], count: usize) -> &'a mut [T] {
+    let (taken, left) = std::mem::take(rest).split_at_mut(count);
+    *rest = left;
+    taken
+}

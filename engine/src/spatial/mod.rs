@@ -1,0 +1,142 @@
+//! Builds, on the host, the grids and trees that kernels/std/{hash_grid,mesh}.rs search, and sorts arrays.
+//!
+//! No result depends on the number of threads.
+
+mod crew;
+mod grid;
+mod layout;
+mod mesh;
+mod sort;
+mod tree;
+
+pub(crate) use crew::Crew;
+pub(crate) use layout::{read_cell, read_period};
+pub(crate) use mesh::check_triangles;
+pub(crate) use sort::{order, sort};
+use weft_kernels::{Scalar, Type};
+
+use crate::array::Buffer;
+use crate::error::Result;
+
+/// The scalar of points.
+trait Real: bytemuck::Pod + Into<f64> + Send + Sync {
+    const EPSILON: f64;
+    fn nearest(value: f64) -> Self;
+    /// The word that a kernel reads as this `i32`.
+    fn holding(index: u32) -> Self;
+}
+
+impl Real for f32 {
+    const EPSILON: f64 = f32::EPSILON as f64;
+
+    fn nearest(value: f64) -> f32 {
+        value as f32
+    }
+
+    fn holding(index: u32) -> f32 {
+        f32::from_bits(index)
+    }
+}
+
+impl Real for f64 {
+    const EPSILON: f64 = f64::EPSILON;
+
+    fn nearest(value: f64) -> f64 {
+        value
+    }
+
+    fn holding(index: u32) -> f64 {
+        f64::from_bits(index.into())
+    }
+}
+
+/// What is kept of one grid or mesh from build to build.
+#[derive(Default)]
+pub(crate) struct Structure {
+    /// The inputs of the last build. Several systems may use one structure, and only the first should rebuild it.
+    seen: Vec<Seen>,
+    grid: grid::Scratch,
+    tree: Option<tree::Tree>,
+}
+
+#[derive(Default)]
+struct Seen {
+    ty: Option<Type>,
+    bytes: Vec<u8>,
+}
+
+impl Seen {
+    /// Whether the buffer differs from the last one.
+    fn update(&mut self, buffer: &Buffer) -> bool {
+        let has_changed = self.ty.as_ref() != Some(buffer.ty()) || self.bytes != buffer.bytes();
+        if has_changed {
+            self.ty = Some(buffer.ty().clone());
+            buffer.bytes().clone_into(&mut self.bytes);
+        }
+        has_changed
+    }
+}
+
+/// A field of the kernels' struct: the buffer that holds it, and its element type.
+pub(crate) struct Field<'a> {
+    pub buffer: &'a mut Buffer,
+    pub element: &'a Type,
+}
+
+impl Field<'_> {
+    /// Memory for at least this many elements, all of which the caller overwrites. Kernels never look past them.
+    fn room<T: bytemuck::Pod>(&mut self, len: usize) -> Result<&mut [T]> {
+        let held = self.buffer.len();
+        if self.buffer.ty() != self.element || held < len || held > 4 * len {
+            // An array that has grown is likely to grow again.
+            let spare = if held > 1 && held < len { len / 8 } else { 0 };
+            *self.buffer = Buffer::zeros(self.element.clone(), &[(len + spare).min(len.max(i32::MAX as usize))])?;
+        }
+        self.buffer.mark_overwritten();
+        Ok(bytemuck::cast_slice_mut(&mut self.buffer.bytes_mut()[..len * self.element.size()]))
+    }
+}
+
+impl Structure {
+    /// The inputs are the points, the cell size and the period.
+    pub fn update_grid(&mut self, crew: &Crew, inputs: &[&Buffer], fields: &mut [Field]) -> Result<()> {
+        self.update(inputs, |this, _| {
+            let build = match inputs[0].ty() {
+                Type::Vector(Scalar::F32, 2) => grid::build::<f32, 2>,
+                Type::Vector(Scalar::F32, _) => grid::build::<f32, 3>,
+                Type::Vector(_, 2) => grid::build::<f64, 2>,
+                _ => grid::build::<f64, 3>,
+            };
+            build(crew, inputs[0], read_cell(inputs[1])?, read_period(inputs[2])?, &mut this.grid, fields)
+        })
+    }
+
+    /// The inputs are the points and the triangles.
+    pub fn update_mesh(&mut self, crew: &Crew, inputs: &[&Buffer], fields: &mut [Field]) -> Result<()> {
+        self.update(inputs, |this, has_changed| {
+            check_triangles(inputs[1], inputs[0].len())?;
+            this.tree.take_if(|_| has_changed[1]);
+            let build =
+                if inputs[0].ty().scalar() == Some(Scalar::F32) { mesh::build::<f32> } else { mesh::build::<f64> };
+            build(crew, inputs[0], inputs[1], &mut this.tree, fields)
+        })
+    }
+
+    fn update(&mut self, inputs: &[&Buffer], build: impl FnOnce(&mut Self, &[bool]) -> Result<()>) -> Result<()> {
+        inputs.iter().try_for_each(|input| input.fetch())?;
+        self.seen.resize_with(inputs.len(), Seen::default);
+        let has_changed: Vec<bool> = self.seen.iter_mut().zip(inputs).map(|(seen, input)| seen.update(input)).collect();
+        if !has_changed.contains(&true) {
+            return Ok(());
+        }
+        build(self, &has_changed).inspect_err(|_| self.seen.clear())
+    }
+}
+
+/// Working memory, or an error if there is none.
+fn make_room<T: Clone + Default>(list: &mut Vec<T>, len: usize) -> Result<()> {
+    list.try_reserve(len.saturating_sub(list.len()))
+        .map_err(|_| crate::array::invalid(format!("there is not enough memory to sort {len} elements")))?;
+    list.resize(len, T::default());
+    Ok(())
+}
