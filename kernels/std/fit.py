@@ -1,10 +1,13 @@
 """Writes coefficients.rs, beside this file. Needs mpmath and numpy."""
 
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 
 import mpmath as mp
 import numpy as np
+
+Function = Callable[[mp.mpf], mp.mpf]
 
 mp.mp.prec = 1400
 HALF_LN_2 = 0.3475  # A little over, for the rounding of the reduction.
@@ -29,12 +32,12 @@ SERIES = {
 }
 
 
-def odd(function, z):
+def odd(function: Function, z: mp.mpf) -> mp.mpf:
     x = mp.sqrt(z)
     return (function(x) - x) / x**3
 
 
-def fit(function, interval, terms):
+def fit(function: Function, interval: tuple[float, float], terms: int) -> list[mp.mpf]:
     """Lawson's reweighted least squares, which tends to the least maximum of |x| times the error of P."""
     low, high = map(mp.mpf, interval)
     xs = [low + (high - low) * (1 - mp.cos(mp.pi * (k + 0.5) / 100)) / 2 for k in range(100)]
@@ -44,15 +47,15 @@ def fit(function, interval, terms):
     with mp.workprec(300):
         a, b = mp.matrix(rows), mp.matrix(targets)
         for _ in range(12):
-            weighted = mp.matrix([[w * v for v in row] for w, row in zip(weights, rows)]).T
+            weighted = mp.matrix([[w * v for v in row] for w, row in zip(weights, rows, strict=True)]).T
             solution = mp.lu_solve(weighted * a, weighted * b)
             errors = [abs(e) for e in a * solution - b]
-            weights = [w * e / max(errors) for w, e in zip(weights, errors)]
+            weights = [w * e / max(errors) for w, e in zip(weights, errors, strict=True)]
     return list(solution)
 
 
-def parts(value, float_type, places, rounded):
-    """Floats that add up to the value: first some that end at these binary places, so that their multiples are exact."""
+def parts(value: mp.mpf, float_type: type, places: list[int], rounded: int) -> list[mp.mpf]:
+    """Floats that add up to the value: first some that end at these binary places, whose multiples are exact."""
     result = []
     for place in places:
         result.append(mp.floor((value - sum(result)) * 2**place) / 2**place)
@@ -61,7 +64,7 @@ def parts(value, float_type, places, rounded):
     return result
 
 
-def constant(name, element, items, doc):
+def constant(name: str, element: str, items: list[str], doc: str) -> str:
     head = f"    const {name}: [{element}; {len(items)}] = ["
     line = head + ", ".join(items) + "];"
     if len(line) > 120:
@@ -70,11 +73,13 @@ def constant(name, element, items, doc):
     return f"    /// {doc}\n{line}\n"
 
 
-def block(width, float_type, short_place, turn_places, large_angle, words):
+def block(
+    width: int, float_type: type, short_place: int, turn_places: list[int], large_angle: float, words: int
+) -> str:
     name = f"f{width}"
     text = f"impl {name} {{\n"
 
-    def floats(constant_name, values, doc):
+    def floats(constant_name: str, values: list[mp.mpf], doc: str) -> str:
         return constant(constant_name, name, [str(float_type(float(v))) for v in values], doc)
 
     for key, (doc, function, interval, *terms) in SERIES.items():

@@ -51,7 +51,7 @@ impl Role {
     }
 }
 
-/// A fault, and which launch of the pass it happened in.
+/// A fault, and which launch of the pass it happened in, counted through all the rounds.
 pub(crate) struct PassFault {
     pub launch: usize,
     pub error: Error,

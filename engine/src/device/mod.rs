@@ -225,17 +225,20 @@ impl Pass {
     /// Runs the launches, and appends what they print. `shape` has the kernels' rank, if they have one. A parameter of
     /// rank 0 takes an operand of one element, and one of rank 1 sees an operand of any rank as a flat list.
     ///
+    /// Several `rounds` need launches that each `can_fuse` with all of them.
+    ///
     /// A GPU may find a fault only later, and then adds that launch's note to it.
     #[inline]
     pub fn run(
         &mut self,
         shape: &[usize],
+        rounds: usize,
         operands: &mut [Operand<'_>],
         notes: &[Option<String>],
         printed: &mut String,
     ) -> Result<(), PassFault> {
         match self {
-            Pass::Cpu(pass) => pass.run(shape, operands, printed),
+            Pass::Cpu(pass) => pass.run(shape, rounds, operands, printed),
             Pass::Gpu(pass) => {
                 pass.run(shape, operands, notes[0].as_deref(), printed).map_err(|error| PassFault { launch: 0, error })
             }

@@ -10,6 +10,9 @@ use crate::routine::{Extent, HostOp, Launches, Slot, Step, access, conflict};
 /// Appends a task, or merges it into the last one.
 pub(super) fn push(tasks: &mut Vec<Task>, mut task: Task, builder: &Builder) {
     let Some(last) = tasks.last_mut() else { return tasks.push(task) };
+    if share_first_pass(last, &mut task, builder) {
+        return;
+    }
     let ([.., pass @ Step::Launch(earlier)], [arguments @ .., Step::Launch(next)]) = (&last.steps[..], &task.steps[..])
     else {
         return tasks.push(task);
@@ -41,15 +44,45 @@ pub(super) fn push(tasks: &mut Vec<Task>, mut task: Task, builder: &Builder) {
         task.notes.push(format!("not fused with `{}`: {obstacle}", last.name));
         return tasks.push(task);
     }
-    if let (Some(Step::Launch(mut earlier)), Some(Step::Launch(mut next))) = (last.steps.pop(), task.steps.pop()) {
-        earlier.launches.append(&mut next.launches);
-        earlier.notes.append(&mut next.notes);
-        earlier.writes.append(&mut next.writes);
-        last.steps.append(&mut task.steps);
+    if let (Some(Step::Launch(mut earlier)), Some(Step::Launch(next))) = (last.steps.pop(), task.steps.pop()) {
+        earlier.append(*next);
+        last.absorb(&mut task);
         last.steps.push(Step::Launch(earlier));
     }
-    last.name = format!("{} + {}", last.name, task.name);
-    last.entity = last.entity.take().or(task.entity);
+}
+
+/// Reductions of one array read it once between them, if their first levels run as one pass. Their other levels follow.
+fn share_first_pass(last: &mut Task, task: &mut Task, builder: &Builder) -> bool {
+    let ([Step::Launch(earlier), between @ ..], [first @ Step::Launch(next), _, ..]) =
+        (&last.steps[..], &task.steps[..])
+    else {
+        return false;
+    };
+    let is_level = |step: &Step| matches!(step, Step::Launch(pass) if !prints(pass));
+    let is_large = |slot: &Slot| builder.buffer(*slot).len() > next.extent.expected().iter().product();
+    let is_read = |slot: &&Slot| earlier.launches.iter().any(|launch| launch.arguments.contains(slot));
+    let can_share = !between.is_empty()
+        && between.iter().all(|step| is_level(step) || is_harmless(step, builder))
+        && matches!(next.extent, Extent::Fixed(_))
+        && earlier.extent == next.extent
+        && earlier.device.is_none()
+        && next.device.is_none()
+        && next.launches[0].arguments.iter().filter(is_read).any(is_large)
+        && !conflict(&access(between), &access(std::slice::from_ref(first)))
+        && builder.scope.device.can_fuse(&earlier.launches, &next.launches[0]);
+    if can_share && let (Step::Launch(earlier), Step::Launch(next)) = (&mut last.steps[0], task.steps.remove(0)) {
+        earlier.append(*next);
+        last.absorb(task);
+    }
+    can_share
+}
+
+impl Task {
+    fn absorb(&mut self, next: &mut Task) {
+        self.steps.append(&mut next.steps);
+        self.name = format!("{} + {}", self.name, next.name);
+        self.entity = self.entity.take().or(next.entity.take());
+    }
 }
 
 fn values(launch: &Launch) -> impl Iterator<Item = Slot> {

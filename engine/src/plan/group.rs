@@ -1,10 +1,10 @@
 //! Gathers tasks into groups, each of which becomes one system.
 
 use crate::array::Buffer;
-use crate::device::Operand;
+use crate::device::{Device, Operand};
 use crate::error::Result;
 use crate::expr::{Builder, Home, STEP, VariableId};
-use crate::routine::{Access, Extent, Halt, Machine, Output, Slot, Step, UNUSED, access, conflict};
+use crate::routine::{Access, Extent, Halt, Machine, Output, Slot, Step, UNUSED, access, can_sweep, conflict};
 
 /// Nanoseconds of work past which a task is a system of its own.
 const HEAVY: u64 = 20_000;
@@ -25,6 +25,8 @@ pub(crate) struct Plan {
 /// Steps, with their temporaries.
 pub(crate) struct Group {
     steps: Vec<Step>,
+    /// Whether its rounds can share sweeps over memory.
+    sweeps: bool,
     /// The arrays and parameters that it must be lent, and whether it writes each.
     pub variables: Vec<(Slot, VariableId, bool)>,
     owned: Vec<(Slot, Home)>,
@@ -64,6 +66,14 @@ impl Plan {
             }
         }
 
+        // The count is too small to matter, but as a system of its own it would keep the rounds apart.
+        if let [(steps, _), (count, _)] = &mut runs[..]
+            && matches!(count[..], [Step::Count(_)])
+        {
+            steps.append(count);
+            runs.pop();
+        }
+
         let mut accesses: Vec<Access> = runs.iter().map(|(steps, _)| access(steps)).collect();
         for ((steps, _), access) in runs.iter().zip(&mut accesses) {
             // Through the counter, every group comes after the test that ends the run and before the count.
@@ -78,7 +88,8 @@ impl Plan {
             device.threads() > 1 && !builder.scope.devices.has_gpu() && any_independent(&accesses, &wanting);
 
         let mut homes: Vec<Option<Home>> = builder.homes.into_iter().map(Some).collect();
-        let groups = runs.into_iter().zip(accesses).map(|((steps, _), access)| Group::new(steps, access, &mut homes));
+        let groups =
+            runs.into_iter().zip(accesses).map(|((steps, _), access)| Group::new(steps, access, &mut homes, device));
         Ok(Plan { groups: groups.collect(), side_by_side, is_parallel })
     }
 }
@@ -124,7 +135,7 @@ impl Cost {
 }
 
 impl Group {
-    fn new(steps: Vec<Step>, access: Access, homes: &mut [Option<Home>]) -> Group {
+    fn new(steps: Vec<Step>, access: Access, homes: &mut [Option<Home>], device: &Device) -> Group {
         let (mut variables, mut owned) = (Vec::new(), Vec::new());
         for (slot, writes) in access {
             match &homes[slot] {
@@ -133,7 +144,16 @@ impl Group {
             }
         }
         let (versions, table) = (vec![0; homes.len()], Vec::with_capacity(homes.len()));
-        Group { steps, variables, owned, versions, table, shape: Vec::new(), output: Output::default() }
+        Group {
+            sweeps: can_sweep(&steps, device),
+            steps,
+            variables,
+            owned,
+            versions,
+            table,
+            shape: Vec::new(),
+            output: Output::default(),
+        }
     }
 
     pub fn has_steps(&self) -> bool {
@@ -147,7 +167,7 @@ impl Group {
         rounds: u64,
         lend: impl FnOnce(&mut dyn FnMut(Slot, Operand<'a>, bool)),
     ) -> Result<(), Halt> {
-        let Group { steps, owned, versions, table: spare, shape, output, .. } = self;
+        let Group { steps, sweeps, owned, versions, table: spare, shape, output, .. } = self;
         let mut table = recycle(std::mem::take(spare));
         let unused: &Buffer = &UNUSED;
         table.resize_with(versions.len(), || Operand::Read(unused));
@@ -163,7 +183,8 @@ impl Group {
             versions[slot] += u64::from(has_changed);
         });
         let mut machine = Machine { table: &mut table, versions, output, shape, totals: None };
-        let result = (0..rounds).try_for_each(|_| machine.run(steps));
+        let result =
+            if *sweeps { machine.sweep(steps, rounds) } else { (0..rounds).try_for_each(|_| machine.run(steps)) };
         *spare = recycle(table);
         result
     }

@@ -5,6 +5,7 @@
 mod console;
 mod host;
 mod run;
+mod sweep;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use std::time::Duration;
 pub(crate) use console::{Console, Output};
 pub(crate) use host::{HostOp, read_counts};
 pub(crate) use run::{Halt, Machine};
+pub(crate) use sweep::can_sweep;
 pub(crate) use tree::{LevelRule, Tree};
 use weft_kernels::{Diagnostic, Location, Type};
 
@@ -252,6 +254,14 @@ impl Step {
             }
             _ => Ok(()),
         }
+    }
+}
+
+impl Launches {
+    pub fn append(&mut self, next: Launches) {
+        self.launches.extend(next.launches);
+        self.notes.extend(next.notes);
+        self.writes.extend(next.writes);
     }
 }
 

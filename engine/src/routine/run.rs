@@ -34,10 +34,29 @@ impl Machine<'_, '_> {
     pub fn run(&mut self, steps: &mut [Step]) -> Result<(), Halt> {
         for step in steps {
             match step {
-                Step::Launch(pass) => self.launch(pass)?,
+                Step::Launch(pass) => self.launch(pass, 1).map_err(|(_, halt)| halt)?,
                 Step::Count(slot) => self.set_integer(*slot, self.integer(*slot) + 1),
                 _ => self.run_other(step)?,
             }
+        }
+        Ok(())
+    }
+
+    /// Runs that many rounds of steps that `can_sweep`.
+    pub fn sweep(&mut self, steps: &mut [Step], rounds: u64) -> Result<(), Halt> {
+        const MOST_ROUNDS: u64 = 1024;
+        let counter = if let Some(Step::Count(slot)) = steps.last() { Some(*slot) } else { None };
+        let body = steps.len() - usize::from(counter.is_some());
+        let [arguments @ .., Step::Launch(pass)] = &mut steps[..body] else { unreachable!("a sweep ends in a launch") };
+        for first in (0..rounds).step_by(MOST_ROUNDS as usize) {
+            self.run(arguments)?;
+            let rounds = (rounds - first).min(MOST_ROUNDS) as usize;
+            let result = self.launch(pass, rounds);
+            if let Some(counter) = counter {
+                let done = result.as_ref().map_or_else(|(round, _)| *round, |()| rounds);
+                self.set_integer(counter, self.integer(counter) + done as i64);
+            }
+            result.map_err(|(_, halt)| halt)?;
         }
         Ok(())
     }
@@ -104,25 +123,29 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
+    /// A failure comes with the round that it happened in.
     #[inline]
-    fn launch(&mut self, step: &mut Launches) -> Result<(), Halt> {
+    fn launch(&mut self, step: &mut Launches, rounds: usize) -> Result<(), (usize, Halt)> {
         let shape = match &step.extent {
             Extent::Fixed(shape) => shape,
             Extent::Varying { source, place, .. } => {
-                self.find_shape(*source).map_err(|error| fault_at(error, place))?;
+                self.find_shape(*source).map_err(|error| (0, fault_at(error, place)))?;
                 &*self.shape
             }
         };
         let pass = step.pass.as_mut().expect("steps are prepared before they run");
-        let result = pass.run(shape, self.table, &step.notes, &mut self.output.printed);
+        let result = pass.run(shape, rounds, self.table, &step.notes, &mut self.output.printed);
         if let Some(totals) = &mut self.totals {
             count(totals, step, shape, self.table);
         }
         step.writes.iter().for_each(|&slot| self.versions[slot] += 1);
         self.output.pass_on();
-        result.map_err(|fault| match &step.notes[fault.launch] {
-            Some(note) => Halt::Failed(fault.error.map(|error| error.note(note))),
-            None => Halt::Failed(fault.error),
+        result.map_err(|fault| {
+            let error = match &step.notes[fault.launch % step.notes.len()] {
+                Some(note) => fault.error.map(|error| error.note(note)),
+                None => fault.error,
+            };
+            (fault.launch / step.notes.len(), Halt::Failed(error))
         })
     }
 

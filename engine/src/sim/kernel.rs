@@ -139,7 +139,7 @@ impl Kernel {
             }
         };
         let mut operands: Vec<Operand> = arguments.iter_mut().map(Given::operand).collect();
-        let result = pass.run(&shape, &mut operands, &[None], &mut self.output.printed);
+        let result = pass.run(&shape, 1, &mut operands, &[None], &mut self.output.printed);
         self.output.pass_on();
         let fetched = |()| operands.iter().try_for_each(|operand| operand.buffer().fetch());
         self.devices.settle(result.map_err(|fault| fault.error).and_then(fetched))

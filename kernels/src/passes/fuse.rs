@@ -1,6 +1,6 @@
 //! Joins kernels into one, in which each thread runs their bodies in order.
 
-use super::{dead_code, forward, rebuild};
+use super::{keep_in_registers, rebuild};
 use crate::ir::{Block, Kernel, LocalId, MessageId, Op, ParamId, Value};
 
 /// Each kernel comes with a key for each parameter, and parameters with one key become one. The kernels must agree on
@@ -46,8 +46,7 @@ pub fn fuse(kernels: &[(&Kernel, &[usize])]) -> (Kernel, Vec<usize>) {
         fused.messages.extend(kernel.messages.iter().cloned());
     }
     rebuild::rebuild(&mut fused, &|_, _, _| None);
-    forward::forward_stores(&mut fused);
-    dead_code::remove_dead_code(&mut fused);
+    keep_in_registers(&mut fused);
     (fused, fused_keys)
 }
 

@@ -4,6 +4,7 @@ mod dead_code;
 mod fast_math;
 mod forward;
 mod fuse;
+mod merge_stores;
 mod own_sums;
 mod rebuild;
 mod usage;
@@ -17,9 +18,16 @@ use crate::ir::Kernel;
 pub(crate) fn optimise(kernel: &mut Kernel) {
     dead_code::remove_dead_code(kernel);
     own_sums::plain_own_sums(kernel);
-    forward::forward_stores(kernel);
     if kernel.fast_math {
         fast_math::relax(kernel);
     }
+    keep_in_registers(kernel);
+}
+
+/// Leaves one load and one store for each element, where it can.
+fn keep_in_registers(kernel: &mut Kernel) {
+    forward::forward_stores(kernel);
+    dead_code::remove_dead_code(kernel);
+    merge_stores::merge_stores(kernel);
     dead_code::remove_dead_code(kernel);
 }

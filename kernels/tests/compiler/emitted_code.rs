@@ -117,13 +117,15 @@ fn short_loops_over_tables_leave_no_loop_and_no_local_array() {
 }
 
 #[test]
-fn merged_kernels_load_a_shared_element_once() {
+fn merged_kernels_load_and_store_each_element_once() {
     let kernels = compile(
         "#[kernel] fn kick(v: &mut Array<Vec3>) { v[tid()] *= 0.5; }
-         #[kernel] fn drift(x: &mut Array<Vec3>, v: &Array<Vec3>) { x[tid()] += v[tid()]; }",
+         #[kernel] fn drift(x: &mut Array<Vec3>, v: &Array<Vec3>) { x[tid()] += v[tid()]; }
+         #[kernel] fn stop(x: &mut Array<Vec3>) { if x[tid()].y < 0.0 { x[tid()].y = 0.0; } }",
     );
     let kernels = kernels.unwrap();
-    let (merged, keys) = fuse(&[(&kernels[0], &[7]), (&kernels[1], &[3, 7])]);
+    let (merged, keys) = fuse(&[(&kernels[0], &[7]), (&kernels[1], &[3, 7]), (&kernels[2], &[3])]);
     assert_eq!((count(&merged, |op| matches!(op, Op::Load(_))), keys), (2, vec![7, 3]));
+    assert_eq!(count(&merged, |op| matches!(op, Op::Store(..) | Op::If { .. })), 2);
     assert_eq!(weft_kernels::ir::validate(&merged), Ok(()));
 }

@@ -15,6 +15,8 @@ const QUIET_TIME: Duration = Duration::from_millis(500);
 
 /// Steps run in batches of about this long, so that the bar costs nothing for each step.
 const BATCH_TIME: Duration = Duration::from_millis(100);
+/// One batch says little about the next, if entries run only on some steps.
+const MOST_GROWTH: f64 = 16.0;
 
 pub fn run(arguments: &RunArguments) -> Result<u8> {
     let scene = arguments.options.load(&arguments.scene)?;
@@ -63,7 +65,8 @@ fn complete(run: &mut Run, steps: u64) -> Result<()> {
             Ok(true) => show_failures(run),
             outcome => break outcome.and_then(|_| run.finish()),
         }
-        batch = if before.elapsed() < BATCH_TIME { batch.saturating_mul(2) } else { (batch / 2).max(1) };
+        let growth = BATCH_TIME.div_duration_f64(before.elapsed()).min(MOST_GROWTH);
+        batch = ((batch as f64 * growth) as u64).max(1);
         if is_quiet && start.elapsed() > QUIET_TIME {
             bar.set_draw_target(ProgressDrawTarget::stderr());
             is_quiet = false;

@@ -1,6 +1,6 @@
 //! A guess at the work of one thread, which decides whether a launch is worth spreading over the cores.
 
-use weft_kernels::ir::{Binary, Block, Kernel, Op, Unary};
+use weft_kernels::ir::{Binary, Block, Kernel, Op, ParamId, Unary};
 
 /// The passes that a loop is taken to make when only the run knows.
 const UNKNOWN_PASSES: f64 = 32.0;
@@ -36,6 +36,16 @@ fn operations(kernel: &Kernel, block: &Block) -> f64 {
         Op::Accumulate(..) => 50.0,
         Op::Atomic(..) | Op::Print(..) => 300.0,
         _ => 1.0,
+    });
+    each.sum()
+}
+
+/// A guess at the memory that one thread covers: an element of each array, or many where it loads in a loop.
+pub(super) fn bytes_touched(kernel: &Kernel) -> f64 {
+    let arrays = (0..).map(ParamId).zip(&kernel.params).filter(|(_, param)| param.rank > 0);
+    let each = arrays.map(|(id, param)| {
+        let walks = |op: &Op| matches!(op, Op::Loop { body, .. } if body.any(&|op| op.access().is_some_and(|access| access.array == id)));
+        param.element.size() as f64 * if kernel.body.any(&walks) { 4.0 * UNKNOWN_PASSES } else { 1.0 }
     });
     each.sum()
 }

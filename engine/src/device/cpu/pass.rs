@@ -85,10 +85,11 @@ impl Pass {
     pub fn run(
         &mut self,
         shape: &[usize],
+        rounds: usize,
         operands: &mut [Operand<'_>],
         printed: &mut String,
     ) -> Result<(), PassFault> {
-        self.launch(shape, operands).map_err(|error| PassFault { launch: 0, error })?;
+        self.launch(shape, rounds, operands).map_err(|error| PassFault { launch: 0, error })?;
         if self.log.is_empty() && !self.faults.any() { Ok(()) } else { self.report(shape, printed) }
     }
 
@@ -96,11 +97,14 @@ impl Pass {
     fn report(&mut self, shape: &[usize], printed: &mut String) -> Result<(), PassFault> {
         self.log.drain_into(&self.stages.each[0].launch.kernel, printed);
         let Some((launch, record)) = self.faults.take() else { return Ok(()) };
-        Err(PassFault { launch, error: record.to_fault(&self.stages.each[launch].launch.kernel, shape) })
+        Err(PassFault {
+            launch,
+            error: record.to_fault(&self.stages.each[launch % self.stages.each.len()].launch.kernel, shape),
+        })
     }
 
     #[inline]
-    fn launch(&mut self, shape: &[usize], operands: &mut [Operand<'_>]) -> Result<()> {
+    fn launch(&mut self, shape: &[usize], rounds: usize, operands: &mut [Operand<'_>]) -> Result<()> {
         let threads = element_count(shape)?;
         let shape = match self.rank {
             Some(rank) if rank != shape.len() => return Err(self.wrong_rank(rank, shape)),
@@ -109,17 +113,17 @@ impl Pass {
         };
         self.bindings.iter().try_for_each(|binding| binding.bind(operands, &mut self.stages))?;
         let started = (self.is_timed && threads > GRAIN / 4).then(Instant::now);
-        let is_parallel = self.is_parallel(threads);
+        let is_parallel = self.is_parallel(threads.saturating_mul(if threads > GRAIN { rounds } else { 1 }));
         if is_parallel {
-            self.spread(shape, threads, operands)?;
+            self.spread(shape, threads, rounds, operands)?;
         } else {
             // SAFETY: `bind` has checked each array against its parameter, and `bindings` that no mutable one is bound
             // twice. The operands stay borrowed meanwhile.
-            unsafe { self.stages.run(0, shape, 0..threads as u32, &self.faults, &mut self.log) };
+            unsafe { self.stages.run(0, shape, 0..threads as u32, rounds, &self.faults, &mut self.log) };
         }
         if let Some(started) = started {
             let busy = if is_parallel { self.workers.count().min(threads) } else { 1 };
-            self.thread_work = started.elapsed().as_nanos() as f64 * busy as f64 / threads as f64;
+            self.thread_work = started.elapsed().as_nanos() as f64 * busy as f64 / (threads * rounds) as f64;
         }
         Ok(())
     }
@@ -131,15 +135,20 @@ impl Pass {
     }
 
     #[inline(never)]
-    fn spread(&mut self, shape: [i32; 4], threads: usize, operands: &mut [Operand<'_>]) -> Result<()> {
+    fn spread(&mut self, shape: [i32; 4], threads: usize, rounds: usize, operands: &mut [Operand<'_>]) -> Result<()> {
         if self.sums.is_empty() {
             let most = self.workers.count() * CHUNKS_IN_A_SHARE;
             self.backwards = !self.backwards;
-            self.run_chunks(shape, threads, most.min((self.work(threads) / CHUNK_WORK) as usize));
+            self.run_chunks(
+                shape,
+                threads,
+                rounds,
+                most.min((self.work(threads) * rounds as f64 / CHUNK_WORK) as usize),
+            );
             return Ok(());
         }
         let parts = self.give_copies(threads, operands)?;
-        self.run_chunks(shape, threads, parts);
+        self.run_chunks(shape, threads, rounds, parts);
         let (sums, arguments) = (&mut self.sums, &self.stages.each[0].launch.arguments);
         self.workers.install(|| {
             for (param, copies) in sums {
@@ -152,7 +161,7 @@ impl Pass {
     }
 
     /// With private sums, each chunk is one part, and has its own arrays.
-    fn run_chunks(&mut self, shape: [i32; 4], threads: usize, chunks: usize) {
+    fn run_chunks(&mut self, shape: [i32; 4], threads: usize, rounds: usize, chunks: usize) {
         let chunks = chunks.clamp(1, threads);
         // A chunk of whole rows keeps its vectors aligned with them.
         let row = shape.iter().rfind(|&&dim| dim > 1).map_or(1, |&dim| dim as usize);
@@ -167,7 +176,7 @@ impl Pass {
             let (part, mut printed) = (if has_parts { chunk } else { 0 }, PrintLog::default());
             // SAFETY: as in `launch`. Chunks are disjoint ranges inside the shape, and each part has its own copy of
             // what is only added to.
-            unsafe { stages.run(part, shape, start(chunk)..start(chunk + 1), faults, &mut printed) };
+            unsafe { stages.run(part, shape, start(chunk)..start(chunk + 1), rounds, faults, &mut printed) };
             if !printed.is_empty() {
                 log.lock().unwrap_or_else(PoisonError::into_inner).append(&mut printed);
             }

@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use weft_kernels::ir::MessageId;
 
+use super::cost::bytes_touched;
 use super::{Body, Frame, RawArray};
 use crate::device::launch::{Launch, PrintLog, Record};
 
-/// Launches that are not merged take turns on about this many bytes, which stay in the cache meanwhile.
-const TURN_BYTES: usize = 24 << 10;
+/// Rounds, and launches that are not merged, take turns on about this many bytes, which stay in the cache meanwhile.
+const TURN_BYTES: f64 = 24e3;
 
 pub(crate) struct Stage {
     pub(super) launch: Launch,
@@ -37,7 +38,7 @@ pub(super) struct Stages {
     /// All of them as one kernel. The others then only serve to find the earliest fault.
     pub merged: Option<Stage>,
     /// The threads in one turn.
-    turn: usize,
+    turn: u32,
 }
 
 /// The earliest fault of a run, by stage and then by thread. No work that comes after it need run.
@@ -74,12 +75,10 @@ impl Faults {
 
 impl Stages {
     pub fn new(each: Vec<Stage>, merged: Option<Stage>) -> Stages {
-        let bytes = each.iter().map(|stage| {
-            let arrays = stage.launch.kernel.params.iter().filter(|param| param.rank > 0);
-            arrays.map(|param| param.element.size()).sum::<usize>()
-        });
-        let turn = (TURN_BYTES / bytes.max().unwrap_or(0).max(1)).next_multiple_of(256);
-        Stages { turn: if each.len() > 1 { turn.max(256) } else { i32::MAX as usize }, each, merged }
+        let bytes = each.iter().map(|stage| bytes_touched(&stage.launch.kernel)).fold(1.0, f64::max);
+        // Whole vectors, and many of them unless each thread covers much memory.
+        let turn = ((TURN_BYTES / bytes) as u32).max(1).next_multiple_of(if bytes > 256.0 { 16 } else { 256 });
+        Stages { each, merged, turn }
     }
 
     pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Stage> {
@@ -93,39 +92,56 @@ impl Stages {
 
     /// # Safety
     ///
-    /// That of `Body::run`, for the arrays of every stage in this part. Several stages have passed `can_fuse`.
+    /// That of `Body::run`, for the arrays of every stage in this part. Several stages, or rounds, have passed `can_fuse`.
     #[inline]
     pub unsafe fn run(
         &self,
         part: usize,
         shape: [i32; 4],
         threads: Range<u32>,
+        rounds: usize,
         faults: &Faults,
         printed: &mut PrintLog,
     ) {
+        let takes_turns = rounds > 1 || self.running().len() > 1;
         let Range { mut start, end } = threads;
-        if let Some(merged) = self.merged.as_ref().filter(|_| !faults.any()) {
+        while start < end {
+            let turn = start..if takes_turns { end.min(start + self.turn) } else { end };
+            for round in 0..rounds {
+                // SAFETY: the caller's promise. Stages and rounds share only elements of the thread's own.
+                unsafe { self.run_round(part, shape, turn.clone(), round * self.each.len(), faults, printed) };
+            }
+            start = turn.end;
+        }
+    }
+
+    /// `first` is the number of launches that come before this round.
+    #[inline]
+    unsafe fn run_round(
+        &self,
+        part: usize,
+        shape: [i32; 4],
+        mut threads: Range<u32>,
+        first: usize,
+        faults: &Faults,
+        printed: &mut PrintLog,
+    ) {
+        let is_needed = |launch: usize, thread: u32| order(launch, thread) <= faults.order.load(Ordering::Relaxed);
+        if let Some(merged) = self.merged.as_ref().filter(|_| is_needed(first + self.each.len(), 0)) {
             // SAFETY: the caller's promise; the merged kernel reaches what the stages do.
-            let Err(halt) = (unsafe { merged.body.run(merged.frame(part, shape), start..end, printed) }) else {
+            let Err(halt) = (unsafe { merged.body.run(merged.frame(part, shape), threads.clone(), printed) }) else {
                 return;
             };
             let (stage, message) = self.source_of(halt.fault.message);
-            faults.add(stage, Record { message, ..halt.fault });
+            faults.add(first + stage, Record { message, ..halt.fault });
             // An earlier stage may fault in a later thread, and that is the fault to report.
-            start = halt.untouched;
+            threads.start = halt.untouched;
         }
-        while start < end {
-            let turn = start..end.min(start + self.turn as u32);
-            for (position, stage) in self.each.iter().enumerate() {
-                if order(position, start) > faults.order.load(Ordering::Relaxed) {
-                    break;
-                }
-                // SAFETY: the caller's promise. The stages share only elements of the thread's own.
-                if let Err(halt) = unsafe { stage.body.run(stage.frame(part, shape), turn.clone(), printed) } {
-                    faults.add(position, halt.fault);
-                }
+        for (launch, stage) in (first..).zip(&self.each).take_while(|(launch, _)| is_needed(*launch, threads.start)) {
+            // SAFETY: the caller's promise.
+            if let Err(halt) = unsafe { stage.body.run(stage.frame(part, shape), threads.clone(), printed) } {
+                faults.add(launch, halt.fault);
             }
-            start = turn.end;
         }
     }
 

@@ -136,7 +136,7 @@ impl Pass {
         {
             output.mark_overwritten();
         }
-        host.run(shape, operands, printed).map_err(|fault| fault.error)
+        host.run(shape, 1, operands, printed).map_err(|fault| fault.error)
     }
 
     /// The host's pass, if that is the only one.

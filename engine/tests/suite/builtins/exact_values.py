@@ -45,7 +45,7 @@ def exact(name, x, y):
 
 NAMES = "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp exp2 exp_m1 ln log2 log10 ln_1p"
 lines = ["function,x,y,nearest,excess"]
-for name in NAMES.split() + ["powf", "cbrt", "hypot"]:
+for name in [*NAMES.split(), "powf", "cbrt", "hypot"]:
     # The f64 that is nearest to a multiple of π/2.
     pending = [(6381956970095103 * 2.0**797, 0)] if name in ("sin", "cos", "tan") else []
     end = len(lines) + ROWS

@@ -36,6 +36,8 @@ struct Function<'a> {
     rank: usize,
     /// The position of the next thread to run.
     position: Variable,
+    /// Whether the last run of the interior is known to end inside the next vector.
+    at_edge: Variable,
 }
 
 pub(super) fn emit(kernel: &Kernel, target: Target) -> Module {
@@ -50,7 +52,7 @@ pub(super) fn emit(kernel: &Kernel, target: Target) -> Module {
     });
     out.scratch(reported * REPORT_STRIDE);
     let likely = Shapes::new(kernel, if target.layout == Layout::Packed { Mode::Packed } else { Mode::Hopeful });
-    let position = out.variable(&Reg::new(Ty::I32, "%begin"));
+    let (position, at_edge) = (out.variable(&Reg::new(Ty::I32, "%begin")), out.variable(&Reg::zero(Ty::BOOL)));
     let mut function = Function {
         kernel,
         target,
@@ -60,6 +62,7 @@ pub(super) fn emit(kernel: &Kernel, target: Target) -> Module {
         out,
         rank: kernel.rank.unwrap_or(1).into(),
         position,
+        at_edge,
     };
     super::local::reserve(kernel, &mut function.out, width::widest(kernel, target));
     function.read_parameters();
@@ -156,13 +159,16 @@ impl Function<'_> {
         let (kernel, shapes) = (self.kernel, Shapes::new(self.kernel, Mode::Interior));
         let lanes = width::interior(kernel, self.target, &shapes);
         let [edge, again] = self.out.labels();
-        let is_short = self.out.compare_with("ult", left, lanes as i64);
-        self.out.jump_if(&is_short, edge);
+        let (is_short, at_edge) = (self.out.compare_with("ult", left, lanes as i64), self.out.get(&self.at_edge));
+        self.out.set(&self.at_edge, &Reg::zero(Ty::BOOL));
+        let is_futile = self.out.binary("or", &is_short, &at_edge);
+        self.out.jump_if(&is_futile, edge);
 
         let mut length = self.out.convert("zext", left, Ty::I64);
         let mut body = self.emitter(&shapes, lanes, first, thread.to_vec());
         body.hoist(&kernel.body, &Reg::integer(Ty::BOOL, 1), &mut length);
-        let length = body.out.binary_with("and", &length, -(lanes as i64));
+        let rest = body.out.binary_with("and", &length, lanes as i64 - 1);
+        let length = body.out.binary("sub", &length, &rest);
         let is_empty = body.out.compare_with("eq", &length, 0);
         body.out.jump_if(&is_empty, edge);
 
@@ -182,6 +188,8 @@ impl Function<'_> {
         let has_more = self.out.compare("ult", &progress, &length);
         self.out.jump_if(&has_more, again);
 
+        let ends_early = self.out.compare_with("ne", &rest, 0);
+        self.out.set(&self.at_edge, &ends_early);
         let length = self.out.convert("trunc", &length, Ty::I32);
         let position = self.out.binary("add", first, &length);
         self.out.set(&self.position, &position);
