@@ -13,6 +13,7 @@ pub(crate) use group::{Group, Plan};
 pub(crate) use launch::{check_rank, launch_extent};
 pub use op::{Op, Stage};
 use weft_kernels::Type;
+use weft_kernels::emit::llvm::slow_lines;
 
 use crate::error::Result;
 use crate::expr::{Builder, STEP, Value};
@@ -82,9 +83,10 @@ impl<'a, 'b> Planner<'a, 'b> {
         fn has_repeat(step: &Step) -> bool {
             matches!(step, Step::Repeat(_)) || step.nested().any(has_repeat)
         }
-        let Task { name, entity, mut steps, notes } = task;
+        let Task { name, entity, mut steps, mut notes } = task;
         let Some(meters) = self.meters.as_mut().filter(|_| !steps.iter().any(has_repeat)) else { return steps };
         let name = entity.map_or(name.clone(), |entity| format!("{name} on {entity}"));
+        steps.iter().for_each(|step| note_slow_lines(step, &mut notes));
         let meter = Meter { name, notes, totals: Arc::default() };
         let timed = match &mut steps[..] {
             [Step::Every { steps, .. }] => steps,
@@ -106,4 +108,15 @@ impl<'a, 'b> Planner<'a, 'b> {
             Ok(slot)
         })
     }
+}
+
+/// Names the lines that gather, scatter or contend.
+fn note_slow_lines(step: &Step, notes: &mut Vec<String>) {
+    // Only the launches of users' own kernels have a note about their bindings.
+    if let Step::Launch(pass) = step {
+        let written = pass.launches.iter().zip(&pass.notes).filter(|(_, note)| note.is_some());
+        let lines = written.flat_map(|(launch, _)| slow_lines(&launch.kernel));
+        notes.extend(lines.map(|(place, note)| format!("{place} {note}")));
+    }
+    step.nested().for_each(|step| note_slow_lines(step, notes));
 }

@@ -162,6 +162,14 @@ fn the_profile_has_a_row_for_each_system() {
 }
 
 #[test]
+fn the_profile_names_the_lines_that_gather() {
+    let scene = "source = '''\n#[kernel] fn pick(a: &mut Array<i32>, b: &Array<i32>) {\n a[tid()] = b[a[tid()]];\n}'''
+        entities.data = { a = { type = 'i32', shape = [64] }, b = { type = 'i32', like = 'a' } }
+        step = [{ kernel = 'pick' }]";
+    Folder::with(&[("pick.toml", scene)]).weft("run pick.toml --profile").says(0, &["pick.toml:3:13 gathers from `b`"]);
+}
+
+#[test]
 fn test_reports_as_cargo_does() {
     let folder = Folder::with(&[
         ("all/deep/tank.toml", TANK),

@@ -45,11 +45,11 @@ fn gallery() -> Result<()> {
 #[test]
 fn examples_of_the_manual() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
-    for page in ["language", "scenes", "testing", "toolkit"] {
+    for page in ["../README", "language", "scenes", "testing", "toolkit"] {
         let text = std::fs::read_to_string(in_repository(&format!("docs/{page}.md"))).unwrap();
         for (number, rest) in text.split("```toml").skip(1).enumerate() {
             let example = rest.split("```").next().unwrap();
-            std::fs::write(folder.path().join(format!("{page}_{number}.toml")), example).unwrap();
+            std::fs::write(folder.path().join(format!("{}_{number}.toml", page.trim_start_matches("../"))), example).unwrap();
         }
     }
     pass_on_every_device(folder.path())

@@ -89,7 +89,7 @@ fn scattered_elements_load_whole_and_sum_without_atomics() {
     let text =
         "#[kernel] fn k(to: &Array<i32>, x: &Array<Vec3>, y: &mut Array<Vec3>) {\n y[to[tid()]] += x[to[tid()]]; }";
     assert_lacks(text, &["gather", "scatter", "atomicrmw", "cmpxchg"]);
-    assert_has(text, "load <4 x float>");
+    assert_has(text, "llvm.masked.load.v4f32");
     let notes: Vec<_> =
         slow_lines(&compile(text).unwrap()[0]).into_iter().map(|(place, note)| (place.line(), note)).collect();
     assert_eq!(notes, [(2, "gathers from `x`".into()), (2, "scatters to `y`".into())]);

@@ -1,10 +1,10 @@
 //! Loads from arrays: one scalar, whole vectors with shuffles, an element for each lane with a transpose, or gathers.
 
-use super::Emitter;
 use super::function::memory;
 use super::lane_loop::Offsets;
 use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty, Writer};
+use super::{Emitter, Isa};
 use crate::ir::{Access, Value};
 
 /// One scalar of an access.
@@ -216,19 +216,32 @@ impl Emitter<'_> {
         let (places, mut loaded) = (self.lane_places(access), Vec::new());
         for run in runs {
             let index = |field: &Field| (field.offset - run[0].offset) / word.bytes();
-            // Three words are read as four, which may pass the end of the array by one.
             let width = (index(&run[run.len() - 1]) + 1).next_power_of_two();
+            let available = (self.element_size(access) - run[0].offset) / word.bytes();
             let mut rows = vec![Reg::zero(word); self.lanes];
             // In the order of the transpose, so that few rows wait in registers.
             for lane in (0..width).flat_map(|first| (first..self.lanes).step_by(width)).collect::<Vec<_>>() {
                 let element = self.lane_address(access, &places, lane);
                 let address = self.out.offset(&element, run[0].offset);
-                rows[lane] = self.out.load(word.with_lanes(width), &address, None);
+                rows[lane] = self.load_row(&address, word.with_lanes(width), available);
             }
             let columns = self.transpose(rows);
             loaded.extend(run.iter().map(|field| columns[index(field)].clone()));
         }
         loaded
+    }
+
+    /// Three words are held as four, but the fourth may lie past the end of the array.
+    fn load_row(&mut self, address: &Reg, row: Ty, available: usize) -> Reg {
+        if available >= row.lanes {
+            return self.out.load(row, address, None);
+        }
+        if self.target.isa != Isa::Other && row.bytes() == 4 {
+            let mask = Reg::integers(Ty::BOOL.with_lanes(row.lanes), |word| (word < available).into());
+            return self.out.load(row, address, Some(&mask));
+        }
+        let words = self.out.load(row.with_lanes(available), address, None);
+        self.out.shuffle(&words, row.lanes, |word| word.min(available - 1))
     }
 
     /// A lane that is not running gets the array's first element, which exists.

@@ -3,8 +3,7 @@
 //! The function is `i32 @kernel(ptr arrays, ptr shape, i32 begin, i32 end, ptr scratch, ptr report, ptr context)`. It
 //! runs the threads at the row-major positions `begin..end`, and returns 1 after a fault, else 0.
 //!
-//! - `arrays` has a `{ ptr, [4 x i32] }` for each parameter: its memory and its shape. An array that is read at
-//!   scattered indices must be followed by 4 readable bytes.
+//! - `arrays` has a `{ ptr, [4 x i32] }` for each parameter: its memory and its shape.
 //! - `scratch` is `Module::scratch_bytes` of initialised memory, aligned to 64 bytes.
 //! - `report` is `void (ptr context, ptr scratch, i32 message, i32 kind, i32 first, i32 end, i64 lanes)`. It is told of prints and of
 //!   a fault, whose values lie at the start of the scratch memory: `REPORT_STRIDE` bytes each, lane by lane. `kind` is
