@@ -49,7 +49,8 @@ fn examples_of_the_manual() -> Result<()> {
         let text = std::fs::read_to_string(in_repository(&format!("docs/{page}.md"))).unwrap();
         for (number, rest) in text.split("```toml").skip(1).enumerate() {
             let example = rest.split("```").next().unwrap();
-            std::fs::write(folder.path().join(format!("{}_{number}.toml", page.trim_start_matches("../"))), example).unwrap();
+            std::fs::write(folder.path().join(format!("{}_{number}.toml", page.trim_start_matches("../"))), example)
+                .unwrap();
         }
     }
     pass_on_every_device(folder.path())
