@@ -95,7 +95,7 @@ mod spatial;
 #[doc(hidden)]
 pub use array::Description as __Description;
 pub use array::{AnyArray, Array, Element, ElementType, Literal, Matrix, Vector};
-pub use device::{Device, Traffic};
+pub use device::{Device, Listing, Traffic};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};
 pub use plan::{Op, Stage};

@@ -44,7 +44,6 @@ pub(crate) enum Role {
     Fold(Fold),
 }
 
-#[cfg(feature = "gpu")]
 impl Role {
     pub fn fold(self) -> Option<Fold> {
         if let Role::Fold(fold) = self { Some(fold) } else { None }

@@ -5,6 +5,7 @@ mod devices;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
 mod launch;
+mod listing;
 mod llvm;
 mod portable;
 
@@ -16,6 +17,7 @@ use weft_kernels::ir::{Kernel, Op};
 pub(crate) use devices::Devices;
 pub use devices::Traffic;
 pub(crate) use launch::{Launch, Operand, PassFault, Role};
+pub use listing::Listing;
 
 use self::cpu::{Body, Stage, Workers};
 use self::gpu::Gpu;
@@ -216,6 +218,7 @@ impl Device {
 }
 
 /// Compiled launches, ready to run again and again without allocating.
+#[expect(clippy::large_enum_variant, reason = "a tiny step on the CPU should not follow one more pointer")]
 pub(crate) enum Pass {
     Cpu(cpu::Pass),
     Gpu(Box<gpu::Pass>),

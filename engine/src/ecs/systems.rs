@@ -141,6 +141,10 @@ impl Systems {
         if let Some(Halt::Failed(error)) = halt { Err(error) } else { Ok(()) }
     }
 
+    pub fn each_group(&self, mut visit: impl FnMut(&Group)) {
+        (0..self.shared.groups.len()).for_each(|index| visit(&self.shared.lock(index).group));
+    }
+
     /// Lends the last group, which is the one that holds an expression's result.
     pub fn with_last_group<R>(&self, work: impl FnOnce(&mut Group) -> R) -> R {
         work(&mut self.shared.lock(self.shared.groups.len() - 1).group)

@@ -156,6 +156,10 @@ impl Group {
         }
     }
 
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
     pub fn has_steps(&self) -> bool {
         !self.steps.is_empty()
     }

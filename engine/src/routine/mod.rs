@@ -226,6 +226,13 @@ impl Step {
         lists.into_iter().flatten().flatten()
     }
 
+    pub fn each_launch(&self, visit: &mut dyn FnMut(&Launch, &Extent)) {
+        if let Step::Launch(pass) = self {
+            pass.launches.iter().for_each(|launch| visit(launch, &pass.extent));
+        }
+        self.nested().for_each(|step| step.each_launch(visit));
+    }
+
     /// Compiles every launch.
     pub fn prepare(&mut self, device: &Device) -> Result<()> {
         self.each_pass(&mut |pass| {

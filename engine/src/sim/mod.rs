@@ -2,6 +2,7 @@
 
 mod arguments;
 mod data;
+mod emit;
 mod expression;
 mod kernel;
 mod kernels;

@@ -6,6 +6,7 @@ mod command;
 mod differential;
 mod embedding;
 mod expressions;
+mod gpu;
 mod macros;
 mod npy;
 mod operations;

@@ -7,7 +7,7 @@ use weft::{Device, Kernels};
 
 /// The devices that every behaviour is tested on.
 pub fn devices() -> Vec<Device> {
-    vec![Device::cpu(), Device::portable()]
+    [Device::cpu(), Device::portable()].into_iter().chain(gpu()).collect()
 }
 
 /// The GPU, if there is one that can run the tests.

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, ValueEnum};
-use weft::{Device, Result, Scene};
+use weft::{Device, Listing, Result, Scene};
 
 const STATUSES: &str = "Exit status: 0 success; 1 a failed check or a fault while running; 2 invalid input or usage; \
                         3 the device is absent or lacks something that the scene needs.";
@@ -19,6 +19,8 @@ pub enum Command {
     Test(TestArguments),
     /// Validate and compile a scene without running it
     Check(CheckArguments),
+    /// Print kernels as IR, LLVM IR, assembly or WGSL
+    Emit(EmitArguments),
     /// List the devices and what each supports
     Devices,
 }
@@ -79,6 +81,37 @@ pub struct CheckArguments {
     pub device: DeviceName,
     #[command(flatten)]
     pub options: Options,
+}
+
+#[derive(Args)]
+pub struct EmitArguments {
+    /// A scene file, or a kernel file that ends in `.rs`
+    pub file: PathBuf,
+    /// Only the kernel of this name
+    pub kernel: Option<String>,
+    /// The form to print
+    #[arg(long = "as", value_enum, default_value = "ir", value_name = "FORM")]
+    pub form: Form,
+    /// The device to compile for. With `gpu`, WGSL is what that adapter gets
+    #[arg(long, value_enum, default_value = "cpu")]
+    pub device: DeviceName,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Form {
+    Ir,
+    Llvm,
+    #[value(alias = "assembly")]
+    Asm,
+    Wgsl,
+}
+
+impl Form {
+    pub fn listing(self) -> Listing {
+        [Listing::Ir, Listing::LlvmIr, Listing::Assembly, Listing::Wgsl][self as usize]
+    }
 }
 
 /// What every command that reads scenes takes.

@@ -8,15 +8,16 @@ mod run;
 use std::process::ExitCode;
 
 use clap::Parser;
-use weft::{Device, Result, SceneTests};
+use weft::{Device, Kernels, Result, SceneTests, Simulation};
 
-use crate::arguments::{CheckArguments, Command, DeviceName, TestArguments};
+use crate::arguments::{CheckArguments, Command, DeviceName, EmitArguments, TestArguments};
 
 fn main() -> ExitCode {
     let status = match Command::parse() {
         Command::Run(arguments) => run::run(&arguments),
         Command::Test(arguments) => test(&arguments),
         Command::Check(arguments) => check(&arguments),
+        Command::Emit(arguments) => emit(&arguments),
         Command::Devices => Ok(devices()),
     };
     let status = status.unwrap_or_else(|error| {
@@ -63,6 +64,17 @@ fn check(arguments: &CheckArguments) -> Result<u8> {
     let scene = arguments.options.load(&arguments.scene)?;
     scene.start(&arguments.options.open(arguments.device)?)?.simulation_mut().compile_all()?;
     console::message(format_args!("{} is valid", arguments.scene.display()));
+    Ok(0)
+}
+
+fn emit(arguments: &EmitArguments) -> Result<u8> {
+    let EmitArguments { file, kernel, form, device, options } = arguments;
+    let emit = |simulation: &mut Simulation| simulation.emit(form.listing(), kernel.as_deref());
+    let texts = match file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rs")) {
+        true => emit(&mut Simulation::new(&options.open(*device)?, &Kernels::load(file)?))?,
+        false => emit(options.load(file)?.start(&options.open(*device)?)?.simulation_mut())?,
+    };
+    console::print(&texts.into_iter().map(|(_, text)| text).collect::<Vec<_>>().join("\n"));
     Ok(0)
 }
 

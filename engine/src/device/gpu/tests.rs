@@ -1,1 +1,51 @@
 //! Failures that only the inside can bring about.
+
+use std::io::Write;
+
+use crate::{Array, Device, ErrorKind, Kernels, Op, Simulation, Stage};
+
+fn skip(reason: impl std::fmt::Display) {
+    assert!(std::env::var_os("WEFT_REQUIRE_ALL").is_none_or(|value| value != "1"), "{reason}");
+    std::io::stderr().write_all(format!("skipped: a test of GPU failures, because: {reason}\n").as_bytes()).unwrap();
+}
+
+/// A device of its own, since a test may ruin it.
+fn doomed_gpu() -> Option<Device> {
+    Device::gpu().map_err(skip).ok()
+}
+
+#[test]
+fn a_lost_device_is_an_error_and_gives_no_stale_array() {
+    let Some(device) = doomed_gpu() else { return };
+    let kernels = Kernels::parse("count.rs", "#[kernel] fn count(n: &mut Array<i32>) { n[tid()] += 1; }").unwrap();
+    let mut simulation = Simulation::new(&device, &kernels);
+    simulation.insert("data", "n", Array::<i32>::zeros([5]).unwrap()).unwrap();
+    simulation.add(Stage::Step, Op::kernel("count"));
+    simulation.step(2).unwrap();
+    device.gpu.as_ref().unwrap().context().device.destroy();
+    for _ in 0..2 {
+        assert_eq!(simulation.read::<i32>("n").unwrap_err().kind(), ErrorKind::Device);
+    }
+    let error = simulation.step(1).unwrap_err();
+    assert!(error.kind() == ErrorKind::Device && error.to_string().contains("the GPU was lost"), "{error}");
+}
+
+/// Lavapipe crashes when its own allocation fails, so this has wgpu refuse instead, through a budget of one percent.
+#[test]
+fn running_out_of_memory_is_an_error() {
+    let Some(_) = doomed_gpu() else { return };
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.memory_budget_thresholds.for_resource_creation = Some(1);
+    let adapter = pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&Default::default())).unwrap();
+    let context = super::Context::open(adapter, false).unwrap();
+    let mut held = Vec::new();
+    let error = (0..256).find_map(|_| {
+        context.buffer("the array `u`", 100_000_000, wgpu::BufferUsages::STORAGE).map(|buffer| held.push(buffer)).err()
+    });
+    let Some(error) = error else { return skip("the adapter reports no memory budget") };
+    let message = error.to_string();
+    assert!(
+        error.kind() == ErrorKind::Device && message.contains("not enough memory to hold the array `u`"),
+        "{error}"
+    );
+}
