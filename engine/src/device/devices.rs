@@ -66,7 +66,7 @@ impl Devices {
     pub fn named(&self, name: &str) -> Option<Result<&Device>> {
         let slot = &self.named[Devices::NAMES.iter().position(|known| *known == name)?];
         Some(match slot.get() {
-            _ if name == self.main.name => Ok(&self.main),
+            _ if name == self.main.name || self.main.is_sanitizer() => Ok(&self.main),
             Some(device) => Ok(device),
             None => self.open(name).map(|device| slot.get_or_init(|| device)),
         })

@@ -8,6 +8,7 @@ mod launch;
 mod listing;
 mod llvm;
 mod portable;
+mod sanitizer;
 
 use std::sync::{Arc, Once};
 
@@ -54,6 +55,7 @@ pub(crate) enum Placement {
 enum Backend {
     Llvm(Llvm),
     Portable,
+    Sanitizer,
 }
 
 impl Device {
@@ -78,6 +80,12 @@ impl Device {
     /// Every core, through an interpreter that needs nothing installed.
     pub fn portable() -> Device {
         Device::new("portable", Backend::Portable)
+    }
+
+    /// The portable device, run slowly on one thread so that a data race, or a NaN or an infinity that a kernel or an
+    /// expression produces, is a fault that names its line.
+    pub fn sanitizer() -> Device {
+        Device { workers: Workers::new(1), ..Device::new("portable", Backend::Sanitizer) }
     }
 
     /// The best GPU, through wgpu: a discrete one before an integrated one, and a software one last.
@@ -145,7 +153,7 @@ impl Device {
         match self.backend {
             _ if self.is_gpu() => "wgpu",
             Backend::Llvm(_) => "llvm",
-            Backend::Portable => "portable",
+            Backend::Portable | Backend::Sanitizer => "portable",
         }
     }
 
@@ -160,7 +168,12 @@ impl Device {
             _ if let Some(gpu) = &self.gpu => gpu.description(),
             Backend::Llvm(llvm) => format!("{}, {} threads, every type", llvm.description(), self.threads()),
             Backend::Portable => format!("block interpreter, {} threads, every type", self.threads()),
+            Backend::Sanitizer => "interpreter that looks for races, NaN and infinities, every type".to_string(),
         }
+    }
+
+    fn is_sanitizer(&self) -> bool {
+        matches!(self.backend, Backend::Sanitizer)
     }
 
     pub(crate) fn is_gpu(&self) -> bool {
@@ -185,7 +198,7 @@ impl Device {
 
     /// Whether `next` may join `earlier` in one pass. All of them must have the same launch shape.
     pub(crate) fn can_fuse(&self, earlier: &[Launch], next: &Launch) -> bool {
-        self.gpu.is_none() && cpu::can_fuse(earlier, next)
+        self.gpu.is_none() && !self.is_sanitizer() && cpu::can_fuse(earlier, next)
     }
 
     /// Compiles launches that run one after another over one shape. `shape` is the one expected, and only guides the
@@ -194,6 +207,7 @@ impl Device {
         let on_host = || self.prepare_on_host(launches, shape);
         match &self.gpu {
             Some(gpu) => Ok(Pass::Gpu(Box::new(gpu.prepare(&launches[0], shape, on_host)?))),
+            None if self.is_sanitizer() => Ok(Pass::Sanitized(launches[0].clone())),
             None => on_host().map(Pass::Cpu),
         }
     }
@@ -222,6 +236,7 @@ impl Device {
 pub(crate) enum Pass {
     Cpu(cpu::Pass),
     Gpu(Box<gpu::Pass>),
+    Sanitized(Launch),
 }
 
 impl Pass {
@@ -242,6 +257,9 @@ impl Pass {
     ) -> Result<(), PassFault> {
         match self {
             Pass::Cpu(pass) => pass.run(shape, rounds, operands, printed),
+            Pass::Sanitized(launch) => {
+                sanitizer::run(launch, shape, operands, printed).map_err(|error| PassFault { launch: 0, error })
+            }
             Pass::Gpu(pass) => {
                 pass.run(shape, operands, notes[0].as_deref(), printed).map_err(|error| PassFault { launch: 0, error })
             }
@@ -262,6 +280,7 @@ impl Pass {
         match self {
             Pass::Cpu(pass) => Some(pass),
             Pass::Gpu(pass) => pass.on_host(),
+            Pass::Sanitized(_) => None,
         }
     }
 }

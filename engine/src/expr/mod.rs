@@ -25,4 +25,5 @@ pub(crate) use names::{EntityId, Names, Role, STEP, VariableId, quoted, unknown}
 pub(crate) use spatial::{SpatialComponent, SpatialKind};
 pub(crate) use term::{Form, I64, Shape, Term};
 pub use text::{Source, Text};
+pub(crate) use value::Content;
 pub use value::Value;

@@ -1,22 +1,82 @@
 //! Writing a file whole or not at all.
 
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
 
 use super::io_error;
 use crate::error::Result;
 
+const PREFIX: &str = ".weft-";
+const SUFFIX: &str = ".partial";
+
 /// Writes a temporary file beside `path`, and renames it once it is complete.
 pub(crate) fn replace_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let attempt = || {
-        let mut builder = tempfile::Builder::new();
-        // The default would hide the file from other users, whatever the umask.
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let mut out = BufWriter::new(builder.tempfile_in(path.parent().unwrap_or(Path::new(".")))?);
-        write(&mut out)?;
-        out.into_inner()?.persist(path)?;
-        Ok(())
-    };
-    attempt().map_err(|cause| io_error("write", path, cause))
+    replace(path, false, write).map_err(|cause| io_error("write", path, cause))
+}
+
+/// The same, and the new file is on the disk before it replaces the old, so that a power cut leaves one of them.
+pub(super) fn replace_file_durably(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    replace(path, true, write).map_err(|cause| io_error("write", path, cause))
+}
+
+/// Makes the folder of a file that will be written later, and sees that it can be. What killed runs left half written
+/// there is removed.
+pub(crate) fn prepare_file(path: &Path) -> Result<()> {
+    let folder = folder_of(path);
+    let attempt = fs::create_dir_all(folder).and_then(|()| temporary_in(folder));
+    attempt.map_err(|cause| io_error("write in the folder", folder, cause))?;
+    target(path).map_err(|cause| io_error("write", path, cause))?;
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let is_partial = entry.file_name().to_str().is_some_and(|it| it.starts_with(PREFIX) && it.ends_with(SUFFIX));
+        // A writer locks its file before the first byte.
+        let is_abandoned = |file: File| file.metadata().is_ok_and(|it| it.len() > 0) && file.try_lock().is_ok();
+        if is_partial && File::open(entry.path()).is_ok_and(is_abandoned) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+    Ok(())
+}
+
+fn replace(path: &Path, durably: bool, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let path = target(path)?;
+    let file = temporary_in(folder_of(&path))?;
+    let mut out = BufWriter::with_capacity(1 << 16, file.as_file());
+    write(&mut out)?;
+    out.into_inner().map_err(io::IntoInnerError::into_error)?;
+    if durably {
+        file.as_file().sync_all()?;
+    }
+    file.persist(&path)?;
+    if durably {
+        // Not every system can open or sync a folder.
+        let _ = File::open(folder_of(&path)).and_then(|folder| folder.sync_all());
+    }
+    Ok(())
+}
+
+/// What a link leads to. Renaming must not put a file in the place of a link, a device or a pipe.
+fn target(path: &Path) -> io::Result<PathBuf> {
+    match fs::metadata(path) {
+        Ok(found) if found.is_file() => fs::canonicalize(path),
+        Ok(_) => Err(io::Error::other("it is there already, and is not an ordinary file")),
+        Err(_) => Ok(path.to_path_buf()),
+    }
+}
+
+fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    // The default would hide the file from other users, whatever the umask.
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let file = builder.prefix(PREFIX).suffix(SUFFIX).tempfile_in(folder)?;
+    // Where there are no locks, nothing counts as abandoned either.
+    let _ = file.as_file().lock();
+    Ok(file)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

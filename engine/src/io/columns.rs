@@ -1,8 +1,9 @@
 //! An element seen as named columns, as tables and point clouds hold it: `velocity` is `velocity_x` to `velocity_z`.
 
+use glam::DVec3;
 use weft_kernels::{Scalar, Type};
 
-use crate::array::{axes, base, component_count, component_offset, unravel};
+use crate::array::{Buffer, axes, base, component_count, component_offset, unravel};
 
 /// One scalar of an element.
 pub(super) struct Column {
@@ -14,6 +15,11 @@ pub(super) struct Column {
 impl Column {
     pub fn bits(&self, element: &[u8]) -> u64 {
         self.scalar.read(&element[self.offset..])
+    }
+
+    /// The bits of the value in a type that holds it.
+    pub fn bits_as(&self, stored: Scalar, element: &[u8]) -> u64 {
+        if stored == self.scalar { self.bits(element) } else { stored.round(self.number(element)) }
     }
 
     pub fn number(&self, element: &[u8]) -> f64 {
@@ -57,4 +63,43 @@ pub(super) fn fields(ty: &Type) -> impl Iterator<Item = (String, usize, &Type)> 
         Type::Struct(record) => (record.fields[index].0.clone(), offset, field),
         _ => (index.to_string(), offset, field),
     })
+}
+
+/// Each element's bytes.
+pub(super) fn elements(buffer: &Buffer) -> impl Iterator<Item = &[u8]> {
+    buffer.bytes().chunks_exact(buffer.element_size().max(1))
+}
+
+/// Every number of an array, in order.
+pub(crate) fn numbers(buffer: &Buffer) -> Vec<f64> {
+    let columns = columns("", buffer.ty());
+    elements(buffer).flat_map(|element| columns.iter().map(|column| column.number(element))).collect()
+}
+
+/// Each element as one number: a scalar itself, and anything else its length.
+pub(super) fn magnitudes(buffer: &Buffer) -> Vec<f64> {
+    let columns = columns("", buffer.ty());
+    let magnitude = |element| match &columns[..] {
+        [only] => only.number(element),
+        _ => columns.iter().map(|column| column.number(element).powi(2)).sum::<f64>().sqrt(),
+    };
+    elements(buffer).map(magnitude).collect()
+}
+
+/// The first three numbers of each element. Those that it lacks are 0.
+pub(super) fn triples(buffer: &Buffer) -> Vec<DVec3> {
+    let columns = columns("", buffer.ty());
+    let triple = |element| std::array::from_fn(|axis| columns.get(axis).map_or(0.0, |column| column.number(element)));
+    elements(buffer).map(|element| DVec3::from_array(triple(element))).collect()
+}
+
+/// The corners of an array of triangles, if all are among the points.
+pub(super) fn corners(triangles: &Buffer, points: usize) -> std::io::Result<Vec<[u32; 3]>> {
+    let triangles = triples(triangles);
+    match triangles.iter().position(|corners| corners.min_element() < 0.0 || corners.max_element() >= points as f64) {
+        None => Ok(triangles.iter().map(|corners| corners.as_uvec3().to_array()).collect()),
+        Some(at) => {
+            Err(std::io::Error::other(format!("triangle {at} is {}, but there are {points} points", triangles[at])))
+        }
+    }
 }

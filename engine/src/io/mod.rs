@@ -1,17 +1,23 @@
 //! File formats.
 
 mod atomic;
+mod checkpoint;
 mod columns;
+mod interval;
 mod npy;
 mod npy_layout;
 mod npz;
+pub(crate) mod picture;
 mod read;
+pub(crate) mod write;
 
 use std::path::Path;
 
 use weft_kernels::{Diagnostic, Scalar};
 
-pub(crate) use self::atomic::replace_file;
+pub(crate) use self::atomic::{prepare_file, replace_file};
+pub(crate) use self::checkpoint::{Checkpoint, save_checkpoint};
+pub(crate) use self::columns::numbers;
 pub(crate) use self::read::{Wanted, load_array, load_mesh};
 use crate::array::{AnyArray, Array, Element, ElementType};
 use crate::error::{Error, ErrorKind, Result};

@@ -15,6 +15,8 @@ use crate::sim::{Expression, Kernels, Simulation};
 #[derive(Clone)]
 pub(super) struct Check {
     pub name: String,
+    /// All its keys and values, as they are written.
+    pub text: String,
     /// The text of `that` or of `value`.
     subject: Text,
     claim: Claim,
@@ -63,6 +65,7 @@ impl Check {
         let subject = subject.text()?;
         Ok(Check {
             name: table.read("name", Node::text)?.as_ref().unwrap_or(&subject).as_str().to_string(),
+            text: node.entries()?.iter().map(|entry| format!("{} = {}\n", entry.key, entry.written())).collect(),
             subject,
             claim,
             abs: table.read("abs", Given::read)?,
@@ -84,7 +87,7 @@ impl Check {
                 Expected::True(sides(self.subject.as_str()).into_iter().filter_map(side).collect())
             }
             Claim::EqualsFile(path, place) => {
-                Expected::Array(AnyArray::load_npy(&element, path).map_err(|error| locate(error, place))?)
+                Expected::Array(AnyArray::load(&element, path, &[]).map_err(|error| locate(error, place))?)
             }
             Claim::Equals(fixed, given) if fixed.is_some() || element.0.scalar().is_none() => {
                 let element = fixed.as_ref().unwrap_or(&element);

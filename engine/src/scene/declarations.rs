@@ -12,6 +12,7 @@ use super::spatial::SpatialDeclaration;
 use crate::array::{AnyArray, ElementType, Literal};
 use crate::error::{Error, Result};
 use crate::expr::{Source, Text, Value};
+use crate::io::{Wanted, load_array};
 use crate::sim::{Kernels, Simulation};
 
 /// Every parameter and array of a scene.
@@ -43,8 +44,12 @@ struct Component {
 enum Contents {
     Shape(Given, Option<Given>),
     Like(Text, Option<Given>),
-    Values { values: Given, shape: Option<Given> },
-    File(PathBuf, Text),
+    Values {
+        values: Given,
+        shape: Option<Given>,
+    },
+    /// With the names in `select`.
+    File(PathBuf, Text, Vec<String>),
 }
 
 impl Declarations {
@@ -166,7 +171,10 @@ impl Declarations {
                 let shape = simulation.eval_shape(given.value().within(entity))?;
                 values.array(element)?.reshape(shape).map_err(|error| locate(error, given.place()))?
             }
-            Contents::File(path, place) => AnyArray::load_npy(element, path).map_err(|error| locate(error, place))?,
+            Contents::File(path, place, select) => {
+                let wanted = Wanted { name: array.name.as_str(), select };
+                AnyArray(load_array(&element.0, path, wanted).map_err(|error| locate(error, place))?)
+            }
         };
         let contents = if contents.shape().is_empty() { contents.reshape([1])? } else { contents };
         simulation.insert(&array.entity, &array.name, contents)
@@ -273,7 +281,7 @@ impl Component {
         if !node.is_table() {
             return Err(node.expected("a table").map(|error| error.help(example)));
         }
-        let table = node.table(&["type", "shape", "like", "fill", "values", "file"])?;
+        let table = node.table(&["type", "shape", "like", "fill", "values", "file", "select"])?;
         let element = kernels.element_type(table.require("type", &example)?.text()?)?;
         let main = match table.get("values") {
             Some(values) => values,
@@ -284,7 +292,11 @@ impl Component {
             "shape" => (Contents::Shape(Given::read(main)?, fill), &["type", "fill"]),
             "like" => (Contents::Like(main.text()?, fill), &["type", "fill"]),
             "values" => (Contents::Values { values: Given::read(main)?, shape }, &["type", "shape"]),
-            _ => (Contents::File(folder.join(main.text()?.as_str()), main.place()), &["type"]),
+            _ => {
+                let select = table.read("select", Node::texts)?.unwrap_or_default();
+                let select = select.iter().map(|name| name.as_str().to_string()).collect();
+                (Contents::File(folder.join(main.text()?.as_str()), main.place(), select), &["type", "select"])
+            }
         };
         table.allow_with(main.key, others)?;
         Ok(Component { entity, name: node.name(), element, contents })

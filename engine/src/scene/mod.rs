@@ -9,10 +9,13 @@ mod expect;
 mod given;
 mod junit;
 mod order;
+mod outputs;
+mod resume;
 mod run;
 mod spatial;
 mod testing;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -27,10 +30,11 @@ use self::given::Given;
 use crate::device::Device;
 use crate::error::Result;
 use crate::expr::Source;
+use crate::output::{Output, ReadyOutput};
 use crate::plan::{Op, Stage};
 use crate::sim::{Kernels, Simulation};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "format",
     "kernels",
     "source",
@@ -43,6 +47,7 @@ const KEYS: [&str; 13] = [
     "step",
     "finish",
     "check",
+    "output",
     "expect",
 ];
 
@@ -71,6 +76,10 @@ pub struct Scene {
     declarations: Declarations,
     ops: Vec<(Stage, Op)>,
     checks: Vec<Check>,
+    outputs: Vec<Output>,
+    /// Each parameter's text in the file, and the text that has replaced it. They tell what was edited before a resume.
+    written: HashMap<String, String>,
+    settings: HashMap<String, String>,
 }
 
 impl Scene {
@@ -87,7 +96,9 @@ impl Scene {
     /// Replaces a parameter's value, as `--set` does, by a TOML value (`0.5`, `[0, -9.81, 0]`) or an expression. A fixed
     /// type stays fixed, and a float stays a float.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
-        self.declarations.set(name, value, &self.kernels)
+        self.declarations.set(name, value, &self.kernels)?;
+        self.settings.insert(name.to_string(), value.to_string());
+        Ok(())
     }
 
     /// The number of steps that a run takes, unless `until` ends it early.
@@ -98,6 +109,16 @@ impl Scene {
     /// Replaces the number of steps.
     pub fn set_steps(&mut self, steps: u64) {
         self.steps = steps;
+    }
+
+    /// Its `[[output]]`s, for a [`Recorder`](crate::Recorder).
+    pub fn outputs(&self) -> &[Output] {
+        &self.outputs
+    }
+
+    /// A JSON Schema of scene files, for editors.
+    pub fn schema() -> &'static str {
+        include_str!("schema.json")
     }
 
     /// A compiled simulation with the scene's parameters, arrays and entries, before its setup. It has no checks.
@@ -115,12 +136,18 @@ impl Scene {
         Ok(simulation)
     }
 
-    /// Builds the scene and compiles its checks, for a run that the caller drives.
+    /// Builds the scene and compiles its checks and outputs, for a run that the caller drives.
     pub fn start(&self, device: &Device) -> Result<Run> {
         let mut simulation = self.build(device)?;
         let checks = self.checks.iter().map(|check| check.prepare(&mut simulation, &self.declarations));
         Ok(Run {
             checks: checks.collect::<Result<_>>()?,
+            check_texts: self.checks.iter().map(|check| check.text.clone()).collect(),
+            outputs: ReadyOutput::prepare_all(&self.outputs, &mut simulation)?,
+            recorder: None,
+            notes: resume::Notes::new(self, &simulation),
+            resumed_at: None,
+            checkpoints: None,
             simulation,
             results: self.checks.iter().map(|check| CheckResult { name: check.name.clone(), failure: None }).collect(),
             total_steps: self.steps,
@@ -130,7 +157,8 @@ impl Scene {
         })
     }
 
-    /// Runs the scene to its end, and gives the simulation as it then stands. A failed check is an error.
+    /// Runs the scene to its end, and gives the simulation as it then stands. A failed check is an error. No
+    /// output is written.
     pub fn run(&self, device: &Device) -> Result<Simulation> {
         let mut run = self.start(device)?;
         run.finish()?;
@@ -160,11 +188,15 @@ impl Scene {
             ops.extend(entries.into_iter().flatten().map(|op| (stage, op)));
         }
         let checks = table.read("check", Node::tables)?.unwrap_or_default();
+        let outputs = table.read("output", Node::tables)?.unwrap_or_default();
         Ok(Scene {
             steps: table.read("steps", Node::count)?.unwrap_or(1),
             until: table.read("until", Given::read)?,
             fast_math: table.read("fast_math", Node::bool)?.unwrap_or(false),
             checks: checks.iter().map(|check| Check::read(check, &kernels, folder)).collect::<Result<_>>()?,
+            outputs: outputs.iter().map(outputs::read_output).collect::<Result<_>>()?,
+            written: params.iter().map(|param| (param.key.to_string(), param.written().to_string())).collect(),
+            settings: HashMap::new(),
             kernels,
             parse_time,
             declarations,

@@ -1,9 +1,13 @@
-//! Running a scene, with its checks.
+//! Running a scene, with its checks and outputs.
 
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::check::ReadyCheck;
+use super::resume::Notes;
 use crate::error::{Error, Result};
+use crate::output::{ReadyOutput, Recorder};
 use crate::sim::Simulation;
 
 /// A scene that is compiled and under way. [`Scene::start`](crate::Scene::start) makes one.
@@ -11,10 +15,22 @@ pub struct Run {
     pub(super) simulation: Simulation,
     pub(super) checks: Vec<ReadyCheck>,
     pub(super) results: Vec<CheckResult>,
+    pub(super) check_texts: Vec<String>,
+    /// Until they go to the recorder.
+    pub(super) outputs: Vec<ReadyOutput>,
+    pub(super) recorder: Option<Recorder>,
+    pub(super) notes: Notes,
+    pub(super) resumed_at: Option<u64>,
+    pub(super) checkpoints: Option<Checkpoints>,
     pub(super) total_steps: u64,
     pub(super) parse_time: Duration,
     pub(super) step_time: Duration,
     pub(super) phase: Phase,
+}
+
+pub(super) struct Checkpoints {
+    pub path: PathBuf,
+    pub every: Option<NonZeroU64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,34 +51,59 @@ pub struct CheckResult {
 }
 
 impl Run {
+    /// Writes the scene's outputs into this folder from now on. One that cannot be written is refused now. After
+    /// [`Scene::resume`](crate::Scene::resume), files that are still there go on from the checkpoint.
+    pub fn write_outputs(&mut self, folder: impl AsRef<Path>) -> Result<()> {
+        if !self.outputs.is_empty() {
+            let earlier = self.resumed_at.map(|step| (step, self.notes.outputs.clone()));
+            let outputs = std::mem::take(&mut self.outputs);
+            self.recorder = Some(Recorder::open(outputs, folder.as_ref(), self.total_steps, earlier)?);
+        }
+        Ok(())
+    }
+
+    /// Runs the setup if that is still to do, and takes the frames that are due.
+    pub(super) fn record(&mut self) -> Result<()> {
+        self.simulation.setup()?;
+        self.recorder.as_mut().map_or(Ok(()), |recorder| recorder.record(&mut self.simulation))
+    }
+
     /// Runs up to `count` more steps, after the setup if that is still to do, and tests the checks that fall due. It
     /// returns whether steps remain. A failed check does not stop the run.
     pub fn advance(&mut self, count: u64) -> Result<bool> {
-        self.simulation.setup()?;
+        self.record()?;
         let end = self.simulation.steps().saturating_add(count).min(self.total_steps);
         while self.phase == Phase::Stepping && self.simulation.steps() < end {
             let done = self.simulation.steps();
             let periods = self.checks.iter().filter_map(|check| check.every);
-            let count = periods.map(|period| period - done % period).fold(end - done, u64::min);
+            let periods = periods.chain(self.recorder.iter().flat_map(Recorder::periods));
+            let saving = self.checkpoints.as_ref().and_then(|checkpoints| checkpoints.every).map(NonZeroU64::get);
+            let count = periods.chain(saving).map(|period| period - done % period).fold(end - done, u64::min);
             if self.timed_steps(count)? < count {
                 self.phase = Phase::Stepped;
             } else {
+                self.record()?;
                 let step = done + count;
                 let is_due = |check: &ReadyCheck| check.every.is_some_and(|period| step.is_multiple_of(period));
                 self.test_checks(is_due, &|| format!("after step {step}"))?;
+                if saving.is_some_and(|period| step.is_multiple_of(period)) {
+                    self.checkpoint()?;
+                }
             }
         }
         Ok(self.phase == Phase::Stepping && self.simulation.steps() < self.total_steps)
     }
 
-    /// Runs the remaining steps and `[[finish]]`, and tests every check. A failed one is in [`Run::checks`], and is no
+    /// Runs the remaining steps and `[[finish]]`, completes the outputs, and tests every check. A failed one is in [`Run::checks`], and is no
     /// error here.
     pub fn finish(&mut self) -> Result<()> {
         self.advance(u64::MAX)?;
         if self.phase != Phase::Finished {
+            self.checkpoint()?;
             self.simulation.finish()?;
             self.phase = Phase::Finished;
             self.test_checks(|_| true, &|| "at the end".to_string())?;
+            self.recorder.take().map_or(Ok(()), |recorder| recorder.finish(&mut self.simulation))?;
         }
         Ok(())
     }
@@ -87,7 +128,7 @@ impl Run {
         self.parse_time + self.simulation.compile_time()
     }
 
-    /// The time spent on steps, until the device was idle: no compiling, setup or checks.
+    /// The time spent on steps, until the device was idle: no compiling, setup, checks or outputs.
     pub fn step_time(&self) -> Duration {
         self.step_time
     }

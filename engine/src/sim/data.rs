@@ -105,6 +105,12 @@ impl Simulation {
         })
     }
 
+    /// The bare names of an entity's arrays.
+    pub(crate) fn array_names(&self, entity: &Text) -> Result<Vec<String>> {
+        self.state.names.find_entity(entity.as_str(), &entity.place())?;
+        Ok(self.arrays().filter(|(owner, ..)| *owner == entity.as_str()).map(|(_, name, _)| name.to_string()).collect())
+    }
+
     /// The elements of an array, in row-major order. On a CPU device nothing is copied.
     pub fn read<T: Element>(&self, name: &str) -> Result<&[T]> {
         self.array(name)?.as_slice().map_err(|error| at(error, &place(name)))

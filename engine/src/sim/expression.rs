@@ -7,7 +7,7 @@ use super::Simulation;
 use super::state::{Assumptions, Compiled, expression};
 use crate::array::{AnyArray, ElementType};
 use crate::error::{Error, Result};
-use crate::expr::{Builder, Form, Shape, Term, Value, at};
+use crate::expr::{Builder, Form, Shape, Term, Value, VariableId, at};
 use crate::plan::launch_extent;
 use crate::routine::{Extent, ExtentSource, Slot, read_counts};
 
@@ -41,6 +41,8 @@ impl Expression {
 pub(super) struct Prepared {
     value: Value,
     element: Option<Type>,
+    /// The array that it is, whose name need not be an expression.
+    array: Option<VariableId>,
     pub compiled: Option<Compiled>,
     /// What the last compilation found.
     term: Option<(Type, Shape, bool)>,
@@ -99,12 +101,18 @@ impl Simulation {
     /// Checks and compiles an expression without evaluating it. One that has `initial(..)` in it must be prepared
     /// before the first step.
     pub fn prepare(&mut self, value: impl Into<Value>) -> Result<Expression> {
-        self.add_prepared(value.into(), None)
+        self.add_prepared(value.into(), None, None)
+    }
+
+    pub(crate) fn prepare_array(&mut self, entity: &str, name: &str) -> Result<Expression> {
+        let value = Value::from(format!("{entity}.{name}"));
+        let id = self.state.names.find(&format!("{entity}.{name}"), None, &value.place())?;
+        self.add_prepared(value, None, Some(id))
     }
 
     /// The same, with the conversion of [`Simulation::eval_as`].
     pub fn prepare_as(&mut self, value: impl Into<Value>, element: &ElementType) -> Result<Expression> {
-        self.add_prepared(value.into(), Some(element.0.clone()))
+        self.add_prepared(value.into(), Some(element.0.clone()), None)
     }
 
     /// The present value of a prepared expression.
@@ -117,9 +125,9 @@ impl Simulation {
         self.state.result(compiled, false).map(AnyArray)
     }
 
-    fn add_prepared(&mut self, value: Value, element: Option<Type>) -> Result<Expression> {
+    fn add_prepared(&mut self, value: Value, element: Option<Type>, array: Option<VariableId>) -> Result<Expression> {
         let index = self.prepared.len();
-        self.prepared.push(Prepared { value, element, compiled: None, term: None });
+        self.prepared.push(Prepared { value, element, array, compiled: None, term: None });
         self.compile_prepared(index).inspect_err(|_| self.prepared.truncate(index))?;
         let (ty, shape, plain) = self.prepared[index].term.take().expect("it has just been compiled");
         Ok(Expression { world: self.world().id(), index, element: ElementType(ty), shape, plain })
@@ -130,9 +138,14 @@ impl Simulation {
             return Ok(());
         }
         self.find_varying();
-        let Prepared { value, element, compiled, term } = &mut self.prepared[index];
+        let Prepared { value, element, array, compiled, term } = &mut self.prepared[index];
         let assumptions = Assumptions { varying: self.varying.get_or_insert_default(), after_setup: true };
-        let lower = |builder: &mut Builder| expression(builder, |builder| lower(builder, value, element.as_ref()));
+        let lower = |builder: &mut Builder| {
+            expression(builder, |builder| match *array {
+                Some(id) => builder.variable(id, &value.place()).and_then(|term| store(builder, term)),
+                None => lower(builder, value, element.as_ref()),
+            })
+        };
         let (plan, found) = self.state.compile(assumptions, lower)?;
         (*compiled, *term) = (Some(plan), Some(found));
         Ok(())
@@ -148,5 +161,9 @@ fn lower(builder: &mut Builder, value: &Value, element: Option<&Type>) -> Result
             builder.spread_list(term)?
         }
     };
+    store(builder, term)
+}
+
+fn store(builder: &mut Builder, term: Term) -> Result<(Slot, (Type, Shape, bool))> {
     Ok((builder.store(&term)?, (term.ty, term.shape, term.plain)))
 }

@@ -1,6 +1,7 @@
 //! `Simulation`, the public face.
 
 mod arguments;
+mod checkpoint;
 mod data;
 mod emit;
 mod expression;
@@ -97,6 +98,10 @@ impl Simulation {
     /// Sends each warning to `sink` instead of standard error.
     pub fn on_warning(&mut self, sink: impl FnMut(&str) + Send + 'static) {
         self.state.console.sinks().warn = Box::new(sink);
+    }
+
+    pub(crate) fn warn(&self, warning: Diagnostic) {
+        (self.state.console.sinks().warn)(&warning.to_string());
     }
 
     /// Appends an operation to a stage.

@@ -106,6 +106,20 @@ impl Simulation {
         }
     }
 
+    /// The full name of each of an entity's meshes, with the names of the arrays of that entity which it is made of.
+    pub(crate) fn meshes(&self, entity: &Text) -> Result<Vec<(String, Vec<String>)>> {
+        let names = &self.state.names;
+        let entity = Some(names.find_entity(entity.as_str(), &entity.place())?);
+        let is_own = |id: &VariableId| names.variables[*id].entity == entity;
+        let meshes = (0..names.variables.len()).filter(is_own).filter_map(|id| {
+            let component = names.spatial(id)?;
+            let SpatialKind::Mesh { triangles } = component.kind else { return None };
+            let parts = [component.points, triangles].into_iter().filter(is_own);
+            Some((names.full_name(id), parts.map(|part| names.variables[part].name.clone()).collect()))
+        });
+        Ok(meshes.collect())
+    }
+
     /// Reports the mistakes that can be seen now, and says how many fields the kernels' struct has.
     fn check_spatial(&mut self, component: &SpatialComponent) -> Result<usize> {
         let mut input = |position: usize| {

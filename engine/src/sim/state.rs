@@ -22,7 +22,7 @@ pub(super) struct State {
     pub names: Names,
     pub storage: Storage,
     pub console: Console,
-    initials: HashMap<InitialKey, Arc<Buffer>>,
+    pub initials: HashMap<InitialKey, Arc<Buffer>>,
     pub is_set_up: bool,
     pub compile_time: Duration,
 }

@@ -6,7 +6,7 @@
 
 mod builder;
 mod display;
-pub(crate) mod evaluate;
+pub mod evaluate;
 mod message;
 mod simplify;
 mod validate;

@@ -1,19 +1,19 @@
 //! The command line.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, ValueEnum};
 use weft::{Device, Listing, Result, Scene};
 
 const STATUSES: &str = "Exit status: 0 success; 1 a failed check or a fault while running; 2 invalid input or usage; \
-                        3 the device is absent or lacks something that the scene needs.";
+                        3 the device is absent or lacks something that the scene needs; 128 + N after signal N.";
 
 /// Runs simulations: Rust-syntax kernels over typed arrays, on every SIMD lane of a CPU or on a GPU.
 #[derive(Parser)]
 #[command(name = "weft", version, after_help = STATUSES)]
 pub enum Command {
-    /// Run a scene and test its checks
+    /// Run a scene, write its outputs and test its checks
     Run(RunArguments),
     /// Run every scene under the paths as a test
     Test(TestArguments),
@@ -23,6 +23,14 @@ pub enum Command {
     Emit(EmitArguments),
     /// List the devices and what each supports
     Devices,
+    /// Write a small commented scene to start from
+    New {
+        /// The file to write. `.toml` is added if it is missing
+        #[arg(default_value = "scene.toml")]
+        scene: PathBuf,
+    },
+    /// Print a JSON Schema of scene files, for editors
+    Schema,
 }
 
 #[derive(Args)]
@@ -34,7 +42,7 @@ pub struct RunArguments {
     pub device: DeviceName,
     #[command(flatten)]
     pub options: Options,
-    /// The folder for the scene's outputs
+    /// The folder for the scene's outputs [default: out/SCENE_NAME]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Write every numeric array at the end, as DIR/ENTITY.ARRAY.npy
@@ -46,6 +54,21 @@ pub struct RunArguments {
     /// Show where the time went, system by system
     #[arg(long)]
     pub profile: bool,
+    /// Save the run in this file at the end of the steps, and on SIGINT or SIGTERM
+    #[arg(long, value_name = "FILE")]
+    pub checkpoint: Option<PathBuf>,
+    /// Save it after every Nth step too
+    #[arg(long, value_name = "N", requires = "checkpoint")]
+    pub checkpoint_every: Option<NonZeroU64>,
+    /// Go on from this checkpoint, in place of the setup
+    #[arg(long, value_name = "FILE")]
+    pub resume: Option<PathBuf>,
+    /// Run again whenever the scene, its kernels or its data are saved
+    #[arg(long, conflicts_with = "checkpoint")]
+    pub watch: bool,
+    /// Run on the portable device, and stop at the first data race, NaN or infinity
+    #[arg(long)]
+    pub sanitize: bool,
 }
 
 #[derive(Args)]

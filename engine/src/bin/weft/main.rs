@@ -2,23 +2,32 @@
 
 mod arguments;
 mod console;
+mod new;
 mod profile;
 mod run;
+mod signals;
+mod watch;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use weft::{Device, Kernels, Result, SceneTests, Simulation};
+use weft::{Device, Kernels, Result, Scene, SceneTests, Simulation};
 
 use crate::arguments::{CheckArguments, Command, DeviceName, EmitArguments, TestArguments};
 
 fn main() -> ExitCode {
     let status = match Command::parse() {
+        Command::Run(arguments) if arguments.watch => Ok(watch::watch(&arguments)),
         Command::Run(arguments) => run::run(&arguments),
         Command::Test(arguments) => test(&arguments),
         Command::Check(arguments) => check(&arguments),
         Command::Emit(arguments) => emit(&arguments),
         Command::Devices => Ok(devices()),
+        Command::New { scene } => Ok(new::write(&scene)),
+        Command::Schema => {
+            console::print(Scene::schema());
+            Ok(0)
+        }
     };
     let status = status.unwrap_or_else(|error| {
         console::message(&error);

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::json;
-use weft::{ElementType, Result, Run, Simulation};
+use weft::{Device, ElementType, Result, Run, Simulation};
 
 use crate::arguments::RunArguments;
+use crate::signals::Signals;
 use crate::{console, profile};
 
 /// A run that is shorter than this shows no progress bar.
@@ -20,15 +21,35 @@ const MOST_GROWTH: f64 = 16.0;
 
 pub fn run(arguments: &RunArguments) -> Result<u8> {
     let scene = arguments.options.load(&arguments.scene)?;
-    let mut run = scene.start(&arguments.options.open(arguments.device)?)?;
+    let device = if arguments.sanitize { Device::sanitizer() } else { arguments.options.open(arguments.device)? };
+    let mut run = match &arguments.resume {
+        Some(checkpoint) => scene.resume(&device, checkpoint)?,
+        None => scene.start(&device)?,
+    };
+    if run.simulation().steps() > scene.steps() {
+        let (saved, total) = (run.simulation().steps(), scene.steps());
+        console::message(format_args!("warning: the checkpoint is of step {saved}, past the total of {total} steps"));
+    }
     if let Some(folder) = &arguments.dump
         && let Err(cause) = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder))
     {
         console::message(format_args!("error: cannot write in the folder `{}`: {cause}", folder.display()));
         return Ok(2);
     }
+    let default_folder = || Path::new("out").join(arguments.scene.file_stem().unwrap_or_default());
+    let folder = arguments.out.clone().unwrap_or_else(default_folder);
+    run.write_outputs(&folder)?;
+    if let Some(path) = &arguments.checkpoint {
+        run.write_checkpoints(path, arguments.checkpoint_every)?;
+    }
     run.simulation_mut().set_profiling(arguments.profile);
-    complete(&mut run, scene.steps())?;
+    let signals = Signals::catch(arguments.checkpoint.is_some());
+    complete(&mut run, scene.steps(), &signals)?;
+    if let Some(status) = signals.status() {
+        let saved = arguments.checkpoint.iter().map(|path| format!("; go on with `--resume {}`", path.display()));
+        console::message(format_args!("stopped after step {}{}", run.simulation().steps(), saved.collect::<String>()));
+        return Ok(status);
+    }
     if let Some(folder) = &arguments.dump {
         dump(run.simulation(), folder)?;
     }
@@ -36,14 +57,17 @@ pub fn run(arguments: &RunArguments) -> Result<u8> {
         console::message(profile::table(&run.simulation().profile()));
     }
     console::message(summary(&run));
+    if !scene.outputs().is_empty() {
+        console::message(format_args!("the outputs are in {}", folder.display()));
+    }
     if arguments.json {
         console::print(&format!("{}\n", report(&run)));
     }
     Ok(u8::from(run.checks().iter().any(|check| check.failure.is_some())))
 }
 
-/// Runs to the end, with a progress bar on a terminal, and shows each failed check when it fails.
-fn complete(run: &mut Run, steps: u64) -> Result<()> {
+/// Runs to the end or to a signal, with a progress bar on a terminal, and shows each failed check when it fails.
+fn complete(run: &mut Run, steps: u64, signals: &Signals) -> Result<()> {
     let style = ProgressStyle::with_template("{wide_bar} step {human_pos} of {human_len}, {eta} left");
     let bar = ProgressBar::with_draw_target(Some(steps), ProgressDrawTarget::hidden());
     bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
@@ -62,6 +86,7 @@ fn complete(run: &mut Run, steps: u64) -> Result<()> {
     let outcome = loop {
         let before = Instant::now();
         match run.advance(batch) {
+            Ok(true) if signals.status().is_some() => break run.checkpoint(),
             Ok(true) => show_failures(run),
             outcome => break outcome.and_then(|_| run.finish()),
         }

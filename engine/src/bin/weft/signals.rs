@@ -1,0 +1,52 @@
+//! SIGINT and SIGTERM, which ask a run to stop between two steps.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+/// `timeout` sends its signal twice, so only a later one is the user insisting.
+const ECHO_TIME: Duration = Duration::from_secs(1);
+
+/// How long a run that has no checkpoint to save may take to complete its outputs.
+const GRACE_TIME: Duration = Duration::from_secs(3);
+
+const POLL_TIME: Duration = Duration::from_millis(100);
+
+/// The number of the latest signal, or 0.
+pub struct Signals(Arc<AtomicUsize>);
+
+impl Signals {
+    /// A step may never end, so a second signal ends the process at once. Unless it `is_patient`, so does a short wait.
+    pub fn catch(is_patient: bool) -> Signals {
+        let (first, again) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+        for (signal, flag) in [(SIGINT, &first), (SIGTERM, &first), (SIGINT, &again), (SIGTERM, &again)] {
+            // If this fails, the signal simply ends the process.
+            let _ = signal_hook::flag::register_usize(signal, flag.clone(), signal as usize);
+        }
+        // A limit on the size of files is then an error like a full disk.
+        #[cfg(unix)]
+        let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
+        let signals = Signals(first.clone());
+        let _ = std::thread::Builder::new().spawn(move || {
+            while signals.status().is_none() {
+                std::thread::sleep(POLL_TIME);
+            }
+            let start = Instant::now();
+            std::thread::sleep(ECHO_TIME);
+            crate::console::message("stopping after this step; interrupt again to stop at once");
+            again.store(0, Ordering::Relaxed);
+            while again.load(Ordering::Relaxed) == 0 && (is_patient || start.elapsed() < GRACE_TIME) {
+                std::thread::sleep(POLL_TIME);
+            }
+            std::process::exit(signals.status().map_or(1, i32::from));
+        });
+        Signals(first)
+    }
+
+    /// The exit status, once a signal has come.
+    pub fn status(&self) -> Option<u8> {
+        Some(self.0.load(Ordering::Relaxed) as u8).filter(|&signal| signal > 0).map(|signal| 128 + signal)
+    }
+}

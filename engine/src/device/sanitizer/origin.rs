@@ -1,0 +1,77 @@
+//! Tracing a NaN or an infinity back to the operation that made it.
+//!
+//! The compiler computes both arms of a short `if`, and built-ins make infinities on purpose and then deal with them. So
+//! making one is no fault in itself: the value carries its origin, which is reported once it has an effect.
+
+use weft_kernels::Span;
+use weft_kernels::ir::{Binary, Inst, Kernel, Op, Value};
+
+/// A scalar of the running thread.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Register {
+    pub bits: u64,
+    /// Set if it is, or was computed from, a NaN or an infinity that this thread made.
+    pub origin: Option<Origin>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    pub span: Span,
+    /// What was made.
+    pub value: f64,
+}
+
+/// The origin of an arithmetic result.
+pub(super) fn of_result(kernel: &Kernel, inst: &Inst, bits: u64, registers: &[Register]) -> Option<Origin> {
+    let (ty, mut inherited) = (kernel.ty(inst.results[0]), None);
+    inst.op.operands(|operand| inherited = inherited.or(registers[operand.index()].origin));
+    let value = if ty.is_float() { ty.to_f64(bits) } else { 0.0 };
+    let Some(origin) = inherited else {
+        if value.is_finite() || matches!(inst.op, Op::Bitcast(_) | Op::Argument(..)) {
+            return None;
+        }
+        // One that the scene supplied, such as an infinite limit, may be passed on.
+        let mut is_new = true;
+        inst.op.operands(|operand| {
+            is_new &= !passes_on(kernel.ty(operand).to_f64(registers[operand.index()].bits), value)
+        });
+        return is_new.then_some(Origin { span: inst.span, value });
+    };
+    let is_cleared = match inst.op {
+        // `a && b` does not depend on `b` if `a` is false.
+        Op::Binary(op @ (Binary::And | Binary::Or), a, b) if ty.bits() == 1 => {
+            let decides = |it: Value| {
+                registers[it.index()].origin.is_none() && (registers[it.index()].bits == 1) == (op == Binary::Or)
+            };
+            decides(a) || decides(b)
+        }
+        Op::Compare(..) | Op::Cast(_) => value.is_finite() && is_internal(kernel, origin.span, inst.span),
+        _ => ty.is_float() && value.is_finite() && is_internal(kernel, origin.span, inst.span),
+    };
+    (!is_cleared).then_some(origin)
+}
+
+/// Whether a result that is not finite only carries on what the operand was.
+pub(super) fn passes_on(operand: f64, result: f64) -> bool {
+    operand.is_nan() || operand.is_infinite() && result.is_infinite()
+}
+
+/// The origin of what a choice picked. A built-in such as `ln` makes its NaN or its -∞ by picking a constant.
+pub(super) fn of_choice(kernel: &Kernel, span: Span, chosen: Value, register: Register) -> Option<Origin> {
+    let value = kernel.constant(chosen).map_or(0.0, |bits| kernel.ty(chosen).to_f64(bits));
+    let is_made = (value.is_nan() || value == f64::NEG_INFINITY) && {
+        let place = kernel.sources.locate(span);
+        place.text().ends_with(')') && !place.text().contains("INFINITY") && !place.text().contains("NAN")
+    };
+    register.origin.or(is_made.then_some(Origin { span, value }))
+}
+
+/// Whether both are inside one built-in. Its code has the span of its call, or of an earlier call that it shares work with.
+fn is_internal(kernel: &Kernel, made: Span, used: Span) -> bool {
+    let method = |span| {
+        let place = kernel.sources.locate(span);
+        let (start, _) = place.text().strip_suffix(')')?.split_once('(')?;
+        Some(start.rsplit(['.', ':']).next()?.to_string()).filter(|name| name.ends_with(char::is_alphanumeric))
+    };
+    made == used || method(made).is_some_and(|name| Some(name) == method(used))
+}

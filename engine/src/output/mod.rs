@@ -1,0 +1,97 @@
+//! Outputs: what to write, copying it out of a simulation, and the thread that writes it.
+
+mod picture;
+mod recorder;
+mod settings;
+mod source;
+mod writer;
+
+pub(crate) use recorder::Progresses;
+pub use recorder::Recorder;
+pub(crate) use settings::{LAYER_KEYS, OUTPUT_KEYS};
+pub(crate) use source::ReadyOutput;
+
+use crate::expr::{Text, Value};
+
+/// A file, or a series of files, for a [`Recorder`] to write. It says what a scene's `[[output]]` does.
+///
+/// | extension | holds |
+/// | --- | --- |
+/// | `.pvd`, `.vtu`, `.vti`, `.ply`, `.obj` | an [`entity`](Output::entity) |
+/// | `.npz`, `.csv` | an entity, or [`column`](Output::column)s |
+/// | `.svg` | a plot of columns |
+/// | `.png`, `.gif` | an [`image`](Output::image), or [`points`](Output::points) and [`mesh`](Output::mesh)es |
+#[derive(Clone, Debug)]
+pub struct Output {
+    file: Text,
+    entity: Option<Text>,
+    columns: Vec<(Text, Value)>,
+    layers: Vec<Layer>,
+    settings: Vec<(Text, Value)>,
+}
+
+#[derive(Clone, Debug)]
+struct Layer {
+    kind: LayerKind,
+    subject: Text,
+    settings: Vec<(Text, Value)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum LayerKind {
+    Image,
+    Points,
+    Mesh,
+}
+
+impl Output {
+    /// The name is relative to the recorder's folder. `{step}` in it makes a file for each frame.
+    pub fn new(file: impl Into<Text>) -> Output {
+        Output { file: file.into(), entity: None, columns: Vec::new(), layers: Vec::new(), settings: Vec::new() }
+    }
+
+    /// Writes this entity's arrays. Its `position` supplies the points.
+    pub fn entity(self, name: impl Into<Text>) -> Output {
+        Output { entity: Some(name.into()), ..self }
+    }
+
+    /// Adds a column, whose value is an expression.
+    pub fn column(mut self, name: impl Into<Text>, value: impl Into<Value>) -> Output {
+        self.columns.push((name.into(), value.into()));
+        self
+    }
+
+    /// Draws a 2-D expression through a colour map.
+    pub fn image(self, field: impl Into<Text>) -> Output {
+        self.layer(LayerKind::Image, field.into())
+    }
+
+    /// Adds a layer of spheres: an expression of 2-D or 3-D points, or an entity with a `position`.
+    pub fn points(self, centres: impl Into<Text>) -> Output {
+        self.layer(LayerKind::Points, centres.into())
+    }
+
+    /// Adds a surface: a `Mesh`, an entity, or an expression of points with the setting `triangles`.
+    pub fn mesh(self, surface: impl Into<Text>) -> Output {
+        self.layer(LayerKind::Mesh, surface.into())
+    }
+
+    /// Writes a frame after the setup and after every such step, instead of one at the end.
+    pub fn every(self, steps: impl Into<Value>) -> Output {
+        self.with("every", steps)
+    }
+
+    /// Sets any other key of `[[output]]`, or of its `camera`. One that styles a layer, such as `color` or `radius`,
+    /// applies to the latest layer.
+    pub fn with(mut self, key: impl Into<Text>, value: impl Into<Value>) -> Output {
+        let key = key.into();
+        let layer = self.layers.last_mut().filter(|_| LAYER_KEYS.contains(&key.as_str()));
+        layer.map_or(&mut self.settings, |layer| &mut layer.settings).push((key, value.into()));
+        self
+    }
+
+    fn layer(mut self, kind: LayerKind, subject: Text) -> Output {
+        self.layers.push(Layer { kind, subject, settings: Vec::new() });
+        self
+    }
+}

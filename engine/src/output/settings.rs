@@ -1,0 +1,111 @@
+//! The optional keys of an output or of a layer.
+
+use weft_kernels::Type;
+
+use crate::array::Literal;
+use crate::error::{Error, Result};
+use crate::expr::{Content, Text, Value, invalid, quoted, unknown, with_help};
+use crate::io::numbers;
+use crate::sim::{Expression, Simulation};
+
+/// The keys of a whole output, apart from those that say what it holds and those of its camera.
+pub(crate) const OUTPUT_KEYS: [&str; 10] =
+    ["every", "arrays", "axes", "origin", "spacing", "x", "size", "background", "scale", "fps"];
+
+pub(crate) const LAYER_KEYS: [&str; 7] = ["color", "colormap", "range", "label", "radius", "glow", "triangles"];
+
+pub(super) struct Settings<'a>(&'a [(Text, Value)]);
+
+impl<'a> Settings<'a> {
+    /// `what` takes only the `allowed` keys.
+    pub fn new(given: &'a [(Text, Value)], allowed: &[&str], what: &str) -> Result<Settings<'a>> {
+        let Some((key, _)) = given.iter().find(|(key, _)| !allowed.contains(&key.as_str())) else {
+            return Ok(Settings(given));
+        };
+        let error = invalid(format!("`{}` does not apply to {what}", key.as_str()), &key.place());
+        Err(with_help(error, format!("it takes {}", quoted(allowed))))
+    }
+
+    pub fn all(&self) -> &'a [(Text, Value)] {
+        self.0
+    }
+
+    pub fn get(&self, key: &str) -> Option<&'a Value> {
+        self.0.iter().rfind(|(known, _)| known.as_str() == key).map(|(_, value)| value)
+    }
+
+    pub fn text(&self, key: &str) -> Result<Option<&'a str>> {
+        self.get(key).map(|value| value.as_text().ok_or_else(|| must_be(key, "a string", value))).transpose()
+    }
+
+    /// One string, or a list of them.
+    pub fn texts(&self, key: &str) -> Result<Option<Vec<&'a str>>> {
+        let Some(value) = self.get(key) else { return Ok(None) };
+        let text = |item: &'a Literal| if let Literal::String(text) = item { Some(text.as_str()) } else { None };
+        let texts = match &value.content {
+            Content::Literal(Literal::List(items)) => items.iter().map(text).collect(),
+            _ => value.as_text().map(|text| vec![text]),
+        };
+        texts.map(Some).ok_or_else(|| must_be(key, "a list of names", value))
+    }
+
+    /// The position of the value among the choices.
+    pub fn choice(&self, key: &str, choices: &[&str]) -> Result<Option<usize>> {
+        let Some((value, text)) = self.get(key).zip(self.text(key)?) else { return Ok(None) };
+        choices.iter().position(|choice| *choice == text).map(Some).ok_or_else(|| {
+            let message = format!("`{key}` must be one of {}", quoted(choices));
+            unknown(message, text, choices.iter().copied(), &value.place())
+        })
+    }
+
+    /// The value now, as finite numbers that pass the test. `what` says which do.
+    pub fn numbers(
+        &self,
+        key: &str,
+        what: &str,
+        is_valid: impl Fn(&[f64]) -> bool,
+        simulation: &mut Simulation,
+    ) -> Result<Option<Vec<f64>>> {
+        let Some(value) = self.get(key) else { return Ok(None) };
+        let found = numbers(&simulation.eval(value.clone())?.0);
+        let is_valid = !found.is_empty() && found.iter().all(|number| number.is_finite()) && is_valid(&found);
+        if is_valid { Ok(Some(found)) } else { Err(must_be(key, what, value)) }
+    }
+
+    pub fn flag(&self, key: &str, simulation: &mut Simulation) -> Result<Option<bool>> {
+        let flag = self.numbers(key, "`true` or `false`", |found| found == [0.0] || found == [1.0], simulation)?;
+        Ok(flag.map(|flag| flag[0] == 1.0))
+    }
+
+    /// Whether the first axis is x, rather than the last.
+    pub fn is_xy(&self) -> Result<bool> {
+        Ok(self.choice("axes", &["yx", "xy"])? == Some(1))
+    }
+
+    /// An expression for each frame, of `count` numbers in all.
+    pub fn each_frame(&self, key: &str, count: usize, simulation: &mut Simulation) -> Result<Option<Expression>> {
+        let Some(value) = self.get(key) else { return Ok(None) };
+        let expression = prepare_numbers(value, simulation)?;
+        let elements = expression.shape().map(|shape| shape.iter().product::<usize>());
+        match elements.map(|elements| elements * expression.element_type().0.leaf_count()) {
+            Some(found) if found == count => Ok(Some(expression)),
+            _ => Err(must_be(key, &format!("a list of {count} numbers"), value)),
+        }
+    }
+}
+
+/// An expression of scalars, vectors or matrices.
+pub(super) fn prepare_numbers(value: &Value, simulation: &mut Simulation) -> Result<Expression> {
+    let expression = simulation.prepare(value.clone())?;
+    match &expression.element_type().0 {
+        Type::String => Err(crate::expr::at(crate::array::string_use("strings cannot be drawn"), &value.place())),
+        ty if ty.scalar().is_none() => {
+            Err(with_help(invalid(format!("a `{ty}` cannot be drawn"), &value.place()), "name one of its fields"))
+        }
+        _ => Ok(expression),
+    }
+}
+
+pub(super) fn must_be(key: &str, what: &str, value: &Value) -> Error {
+    invalid(format!("`{key}` must be {what}"), &value.place())
+}

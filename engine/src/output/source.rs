@@ -1,0 +1,269 @@
+//! An output that has been checked against a simulation, and copying its frames out of it.
+
+use std::path::Path;
+
+use weft_kernels::Type;
+
+use super::Output;
+use super::picture::ReadyPicture;
+use super::settings::{Settings, must_be, prepare_numbers};
+use crate::array::Buffer;
+use crate::error::{Error, Result};
+use crate::expr::{Text, Value, invalid, quoted, unknown, with_help};
+use crate::io::extension;
+use crate::io::write::{Cloud, Frame, Grid, Named, STEP};
+use crate::sim::{Expression, Simulation};
+
+const FORMATS: [&str; 10] = ["pvd", "vtu", "vti", "ply", "obj", "npz", "csv", "svg", "png", "gif"];
+
+/// More curves than anyone can read.
+const MAX_CURVES: usize = 64;
+
+pub(crate) struct ReadyOutput {
+    pub(super) file: Text,
+    pub(super) every: Option<u64>,
+    source: Source,
+}
+
+/// Named expressions.
+type Columns = Vec<(String, Expression)>;
+
+enum Source {
+    Cloud(Geometry, Columns),
+    Grid { arrays: Columns, is_xy: bool, origin: [f64; 3], spacing: [f64; 3] },
+    Arrays(Columns),
+    Curves(Columns, usize),
+    Picture(Box<ReadyPicture>),
+}
+
+/// Where points and triangles come from.
+pub(super) enum Geometry {
+    /// A `Mesh` component, by its full name.
+    Mesh(String),
+    Arrays(Expression, Option<Expression>),
+}
+
+impl ReadyOutput {
+    /// Reports every mistake that can be seen before the run.
+    pub fn prepare_all(outputs: &[Output], simulation: &mut Simulation) -> Result<Vec<ReadyOutput>> {
+        let mut taken = std::collections::HashSet::new();
+        let ready: Vec<_> = outputs.iter().map(|it| ReadyOutput::prepare(it, simulation)).collect::<Result<_>>()?;
+        for ReadyOutput { file, source, .. } in &ready {
+            let path = Path::new(".").join(file.as_str());
+            let piece = (extension(&path) == "pvd").then(|| {
+                let kind = if matches!(source, Source::Cloud(..)) { "vtu" } else { "vti" };
+                format!("{}_{STEP}.{kind}", path.with_extension("").display()).into()
+            });
+            if let Some(path) = [path].into_iter().chain(piece).find(|path| !taken.insert(path.clone())) {
+                let message = format!("two outputs write `{}`", path.file_name().unwrap_or_default().display());
+                return Err(with_help(invalid(message, &file.place()), "give one of them another name"));
+            }
+        }
+        Ok(ready)
+    }
+
+    fn prepare(output: &Output, simulation: &mut Simulation) -> Result<ReadyOutput> {
+        let format = format_of(&output.file)?;
+        let keys: &[&str] = match (format.as_str(), &output.entity) {
+            ("png", _) => &["every", "axes", "size", "background", "scale", "eye", "target", "direction", "up", "fov"],
+            ("gif", _) => {
+                &["every", "fps", "axes", "size", "background", "scale", "eye", "target", "direction", "up", "fov"]
+            }
+            ("svg", _) => &["every", "x"],
+            ("pvd" | "vti", _) => &["every", "arrays", "axes", "origin", "spacing"],
+            ("obj", _) | (_, None) => &["every"],
+            _ => &["every", "arrays"],
+        };
+        let wrong_contents = |needed: &str| {
+            invalid(format!("a .{format} file is written from {needed}, and from nothing else"), &output.file.place())
+        };
+        let settings = || Settings::new(&output.settings, keys, &format!("this .{format} file"));
+        let source = match (format.as_str(), &output.entity, &output.columns[..], &output.layers[..]) {
+            ("png" | "gif", None, [], layers @ [_, ..]) => {
+                Source::Picture(Box::new(ReadyPicture::prepare(layers, &settings()?, simulation)?))
+            }
+            ("png" | "gif", ..) => return Err(wrong_contents("`image`, `points` or `mesh`")),
+            ("svg", None, columns @ [_, ..], []) => curves(columns, &settings()?, simulation)?,
+            ("svg", ..) => return Err(wrong_contents("`columns`")),
+            ("csv" | "npz", None, columns @ [_, ..], []) => Source::Arrays(prepare_columns(columns, simulation)?),
+            (_, Some(entity), [], []) => of_entity(entity, &format, &settings()?, simulation)?,
+            ("csv" | "npz", ..) => return Err(wrong_contents("either `columns` or an `entity`")),
+            _ => return Err(wrong_contents("an `entity`")),
+        };
+        if let (Source::Arrays(columns) | Source::Curves(columns, _), "csv" | "svg") = (&source, format.as_str()) {
+            check_rows(columns, &output.file)?;
+        }
+        let is_count = |found: &[f64]| matches!(found, [steps] if *steps >= 1.0 && steps.fract() == 0.0);
+        let every = settings()?.numbers("every", "a whole number, 1 or more", is_count, simulation)?;
+        Ok(ReadyOutput { file: output.file.clone(), every: every.map(|every| every[0] as u64), source })
+    }
+
+    pub(super) fn frame(&self, simulation: &mut Simulation) -> Result<Frame> {
+        Ok(match &self.source {
+            Source::Cloud(geometry, arrays) => {
+                let (points, triangles) = geometry.copy(simulation)?;
+                Frame::Cloud(Cloud { points, triangles, arrays: copy(arrays, simulation)? })
+            }
+            &Source::Grid { ref arrays, is_xy, origin, spacing } => {
+                Frame::Grid(Grid { arrays: copy(arrays, simulation)?, is_xy, origin, spacing })
+            }
+            Source::Arrays(columns) => Frame::Arrays(copy(columns, simulation)?),
+            Source::Curves(columns, along) => Frame::Curves(copy(columns, simulation)?, *along),
+            Source::Picture(picture) => Frame::Picture(picture.copy(simulation)?),
+        })
+    }
+}
+
+fn format_of(file: &Text) -> Result<String> {
+    let (format, place) = (extension(Path::new(file.as_str())), file.place());
+    if !FORMATS.contains(&format.as_str()) {
+        let error = invalid(format!("cannot tell the format of `{}`", file.as_str()), &place);
+        return Err(with_help(error, format!("its name must end in .{}", FORMATS.join(", ."))));
+    } else if file.as_str().replace(STEP, "").contains(['{', '}']) {
+        return Err(with_help(invalid("only `{step}` can stand in braces", &place), "it is padded with zeros already"));
+    }
+    Ok(format)
+}
+
+fn copy(columns: &Columns, simulation: &mut Simulation) -> Result<Named> {
+    columns.iter().map(|(name, expression)| Ok((name.clone(), simulation.value(expression)?.0))).collect()
+}
+
+fn prepare_columns(columns: &[(Text, Value)], simulation: &mut Simulation) -> Result<Columns> {
+    columns.iter().map(|(name, value)| Ok((name.as_str().to_string(), simulation.prepare(value.clone())?))).collect()
+}
+
+fn check_rows(columns: &Columns, file: &Text) -> Result<()> {
+    let rows = |shape: &[usize]| (!shape.is_empty()).then(|| shape.iter().product::<usize>());
+    let mut lists = columns.iter().filter_map(|(name, column)| Some((name, rows(column.shape()?)?)));
+    let Some((first, count)) = lists.next() else { return Ok(()) };
+    let Some((name, other)) = lists.find(|(_, other)| *other != count) else { return Ok(()) };
+    let error = invalid(format!("`{first}` has {count} rows, and `{name}` {other}"), &file.place());
+    Err(with_help(error, "a table takes single values, and arrays of one length"))
+}
+
+/// The column that `x` names runs along the bottom, or else the one called `time`, `t`, `step` or `x`, or else the step.
+fn curves(given: &[(Text, Value)], settings: &Settings<'_>, simulation: &mut Simulation) -> Result<Source> {
+    let mut columns = Columns::new();
+    for (name, value) in given {
+        columns.push((name.as_str().to_string(), prepare_numbers(value, simulation)?));
+    }
+    let names: Vec<&str> = given.iter().map(|(name, _)| name.as_str()).collect();
+    let usual = ["time", "t", "step", "x"].iter().find_map(|usual| names.iter().position(|name| name == usual));
+    let along = match settings.choice("x", &names)?.or(usual).filter(|_| names.len() > 1) {
+        Some(along) if columns[along].1.element_type().0.as_scalar().is_none() => {
+            return Err(must_be(names[along], "a scalar, since it runs along the bottom", &given[along].1));
+        }
+        Some(along) => along,
+        None => {
+            columns.push(("step".to_string(), simulation.prepare("step")?));
+            names.len()
+        }
+    };
+    if columns.iter().map(|(_, column)| column.element_type().0.leaf_count()).sum::<usize>() > MAX_CURVES + 1 {
+        return Err(invalid(format!("a plot has at most {MAX_CURVES} curves"), &given[0].0.place()));
+    }
+    Ok(Source::Curves(columns, along))
+}
+
+fn of_entity(entity: &Text, format: &str, settings: &Settings<'_>, simulation: &mut Simulation) -> Result<Source> {
+    let all = simulation.array_names(entity)?;
+    let mut chosen: Vec<&str> = all.iter().map(String::as_str).collect();
+    if let Some((value, wanted)) = settings.get("arrays").zip(settings.texts("arrays")?) {
+        if let Some(name) = wanted.iter().find(|name| !chosen.contains(name)) {
+            let message = format!("the entity `{}` has no array `{name}`", entity.as_str());
+            return Err(unknown(message, name, chosen, &value.place()));
+        }
+        chosen.retain(|name| wanted.contains(name));
+    }
+    let prepare = |names: &[&str], simulation: &mut Simulation| -> Result<Columns> {
+        names.iter().map(|name| Ok((name.to_string(), simulation.prepare_array(entity.as_str(), name)?))).collect()
+    };
+    if matches!(format, "npz" | "csv") {
+        return Ok(Source::Arrays(prepare(&chosen, simulation)?));
+    }
+    let geometry = if format == "vti" { None } else { Geometry::of_entity(entity, simulation)? };
+    match (geometry, format) {
+        (Some((geometry, used)), _) => {
+            Settings::new(settings.all(), &["every", "arrays"], "an entity with points")?;
+            chosen.retain(|name| format != "obj" && !used.iter().any(|used| used == name));
+            Ok(Source::Cloud(geometry, prepare(&chosen, simulation)?))
+        }
+        (None, "vti" | "pvd") => {
+            let arrays = prepare(&chosen, simulation)?;
+            let is_grid =
+                |it: &Expression| it.element_type().0 != Type::String && it.shape().is_none_or(|it| it.len() <= 3);
+            if !arrays.iter().any(|(_, array)| is_grid(array)) {
+                let message = format!("`{}` has no array of numbers with 1 to 3 axes", entity.as_str());
+                return Err(with_help(invalid(message, &entity.place()), "write it as .npz"));
+            }
+            let mut triple = |key, default: f64| -> Result<[f64; 3]> {
+                let found = settings.numbers(key, "a number, or one for each axis", |it| it.len() <= 3, simulation)?;
+                Ok(match found.unwrap_or_default()[..] {
+                    [all] => [all; 3],
+                    ref each => std::array::from_fn(|axis| each.get(axis).copied().unwrap_or(default)),
+                })
+            };
+            let (origin, spacing) = (triple("origin", 0.0)?, triple("spacing", 1.0)?);
+            Ok(Source::Grid { arrays, is_xy: settings.is_xy()?, origin, spacing })
+        }
+        (None, _) => Err(no_points(entity, &all)),
+    }
+}
+
+pub(super) fn no_points(entity: &Text, arrays: &[String]) -> Error {
+    let error =
+        invalid(format!("the entity `{}` has no `position` to supply the points", entity.as_str()), &entity.place());
+    with_help(error, format!("its arrays are {}; a grid is written as .vti, or drawn as an `image`", quoted(arrays)))
+}
+
+impl Geometry {
+    /// An entity's `position` with the triangles over it, or else its mesh; and the arrays that this uses.
+    pub fn of_entity(entity: &Text, simulation: &mut Simulation) -> Result<Option<(Geometry, Vec<String>)>> {
+        let (arrays, meshes) = (simulation.array_names(entity)?, simulation.meshes(entity)?);
+        let has_position = arrays.iter().any(|name| name == "position");
+        if let Some((name, used)) =
+            meshes.into_iter().find(|(_, used)| !has_position || used.contains(&"position".into()))
+        {
+            return Ok(Some((Geometry::Mesh(name), used)));
+        } else if !has_position {
+            return Ok(None);
+        }
+        let points = simulation.prepare_array(entity.as_str(), "position")?;
+        check_points(&points, &entity.into())?;
+        let mut used = vec!["position".to_string()];
+        for name in arrays.into_iter().filter(|name| name == "triangle" || name == "triangles") {
+            let triangles = simulation.prepare_array(entity.as_str(), &name)?;
+            if is_triangle(&triangles.element_type().0) {
+                used.push(name);
+                return Ok(Some((Geometry::Arrays(points, Some(triangles)), used)));
+            }
+        }
+        Ok(Some((Geometry::Arrays(points, None), used)))
+    }
+
+    pub fn copy(&self, simulation: &mut Simulation) -> Result<(Buffer, Option<Buffer>)> {
+        match self {
+            Geometry::Mesh(name) => {
+                let (points, triangles) = simulation.mesh(name)?;
+                Ok((points.0.try_clone()?, Some(triangles.0.try_clone()?)))
+            }
+            Geometry::Arrays(points, triangles) => {
+                let triangles = triangles.as_ref().map(|triangles| simulation.value(triangles)).transpose()?;
+                Ok((simulation.value(points)?.0, triangles.map(|triangles| triangles.0)))
+            }
+        }
+    }
+}
+
+/// A fourth number, which is often a mass or padding, is ignored.
+pub(super) fn check_points(points: &Expression, place: &Value) -> Result<()> {
+    match &points.element_type().0 {
+        ty if ty.scalar().is_some() && ty.leaf_count() <= 4 => Ok(()),
+        other => Err(invalid(format!("points are 2-D or 3-D vectors, not `{other}`"), &place.place())),
+    }
+}
+
+pub(super) fn is_triangle(ty: &Type) -> bool {
+    ty.leaf_count() == 3 && ty.scalar().is_some_and(|scalar| scalar.is_integer())
+}

@@ -1,0 +1,105 @@
+//! The thread that draws and writes frames while the simulation steps on.
+
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
+
+use weft_kernels::Diagnostic;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::write::{Frame, Progress, Sink};
+
+/// Stepping waits while the frames that are still to be written, apart from the latest, hold more than this.
+const MAX_PENDING_BYTES: usize = 64 << 20;
+
+/// The least that a frame counts for, so that small ones cannot pile up either.
+const MIN_FRAME_BYTES: usize = 64 << 10;
+
+enum Job {
+    Write { sink: usize, step: u64, frame: Frame, bytes: usize },
+    Flush(Sender<Result<Vec<Progress>>>),
+}
+
+pub(super) struct Writer {
+    /// Dropping them ends the thread.
+    jobs: Option<Sender<Job>>,
+    thread: Option<JoinHandle<()>>,
+    /// For each frame, its bytes or why it could not be written.
+    receipts: Receiver<Result<usize>>,
+    pending_bytes: usize,
+    failure: Option<Error>,
+}
+
+impl Writer {
+    pub fn start(mut sinks: Vec<Sink>) -> Result<Writer> {
+        let ((jobs, inbox), (outbox, receipts)) = (channel(), channel());
+        let work = move || {
+            for job in inbox {
+                match job {
+                    Job::Write { sink, step, frame, bytes } => {
+                        let outcome = sinks[sink].write(step, &frame);
+                        let has_failed = outcome.is_err();
+                        drop(frame);
+                        // Going on would leave a gap in the series.
+                        if outbox.send(outcome.map(|()| bytes)).is_err() || has_failed {
+                            break;
+                        }
+                    }
+                    Job::Flush(reply) => {
+                        _ = reply.send(sinks.iter().map(|sink| sink.flush().map(|()| sink.progress.clone())).collect())
+                    }
+                }
+            }
+            sinks.iter().for_each(|sink| _ = sink.flush());
+        };
+        let thread = std::thread::Builder::new().name("weft outputs".into()).spawn(work).map_err(stopped)?;
+        Ok(Writer { jobs: Some(jobs), thread: Some(thread), receipts, pending_bytes: 0, failure: None })
+    }
+
+    pub fn write(&mut self, sink: usize, step: u64, frame: Frame) -> Result<()> {
+        self.wait_until(MAX_PENDING_BYTES)?;
+        let bytes = frame.bytes().max(MIN_FRAME_BYTES);
+        self.pending_bytes += bytes;
+        self.send(Job::Write { sink, step, frame, bytes });
+        Ok(())
+    }
+
+    /// Waits until every frame is in its file, and says how far each output has come.
+    pub fn flush(&mut self) -> Result<Vec<Progress>> {
+        self.wait_until(0)?;
+        let (reply, answer) = channel();
+        self.send(Job::Flush(reply));
+        answer.recv().map_err(stopped)?
+    }
+
+    /// If the thread has ended, the next wait says why.
+    fn send(&self, job: Job) {
+        self.jobs.iter().zip([job]).for_each(|(jobs, job)| _ = jobs.send(job));
+    }
+
+    fn wait_until(&mut self, most_bytes: usize) -> Result<()> {
+        while self.failure.is_none() {
+            let receipt = match self.receipts.try_recv() {
+                Ok(receipt) => receipt,
+                Err(_) if self.pending_bytes <= most_bytes => return Ok(()),
+                Err(_) => self.receipts.recv().map_err(stopped).flatten(),
+            };
+            match receipt {
+                Ok(bytes) => self.pending_bytes -= bytes,
+                Err(error) => self.failure = Some(error),
+            }
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+}
+
+/// The frames from before a fault are still written.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.jobs = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn stopped(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Io, Diagnostic::error(format!("the thread that writes outputs is not running: {cause}")))
+}
