@@ -37,7 +37,7 @@ impl Device {
         let kernel = &launch.kernel;
         let llvm = || match if self.name == "cpu" { self.backend.clone() } else { Device::cpu().backend } {
             Backend::Llvm(llvm) => Ok(llvm),
-            Backend::Portable => Err(Error::new(ErrorKind::Device, Diagnostic::error("this listing needs LLVM"))),
+            _ => Err(Error::new(ErrorKind::Device, Diagnostic::error("this listing needs LLVM"))),
         };
         match listing {
             Listing::Ir => Ok(kernel.to_string()),

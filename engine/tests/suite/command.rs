@@ -4,8 +4,9 @@
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 use weft::Array;
+
+use crate::folder::Folder;
 
 const TANK: &str = r#"
 steps = 4
@@ -15,52 +16,6 @@ step = [{ set = "tank.level", to = "level + rate" }]
 finish = [{ print = "level[0].x" }]
 check = [{ name = "full", value = "level[0].x", equals = 2 }, { that = "step > 0" }]
 "#;
-
-/// A folder of files to run the command in.
-struct Folder(TempDir);
-
-struct Outcome {
-    status: i32,
-    stdout: String,
-    stderr: String,
-}
-
-impl Folder {
-    fn with(files: &[(&str, &str)]) -> Folder {
-        let folder = tempfile::Builder::new().prefix("with spaces ").tempdir().unwrap();
-        for (name, text) in files {
-            let path = folder.path().join(name);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, text).unwrap();
-        }
-        Folder(folder)
-    }
-
-    fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_weft"));
-        command.current_dir(self.0.path()).args(arguments.split_whitespace());
-        command
-    }
-
-    fn weft(&self, arguments: &str) -> Outcome {
-        let output = self.command(arguments).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Outcome { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
-    }
-}
-
-impl Outcome {
-    #[track_caller]
-    fn says(self, status: i32, words: &[&str]) -> Outcome {
-        let text = format!("{}{}", self.stdout, self.stderr);
-        assert!(self.status == status && words.iter().all(|word| text.contains(word)), "{}: {text}", self.status);
-        self
-    }
-
-    fn report(&self) -> Value {
-        serde_json::from_str(self.stdout.lines().last().unwrap()).unwrap()
-    }
-}
 
 #[test]
 fn run_prints_then_reports_and_dumps() {

@@ -2,15 +2,22 @@
 
 mod arrays;
 mod builtins;
+mod checkpoints;
 mod command;
 mod differential;
 mod embedding;
 mod expressions;
+mod folder;
 mod gpu;
+mod inputs;
 mod macros;
 mod npy;
 mod operations;
+mod outputs;
+mod pictures;
+mod sanitizer;
 mod scenes;
 mod sequences;
 mod support;
 mod threads;
+mod working_loop;

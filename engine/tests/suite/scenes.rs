@@ -45,7 +45,7 @@ fn gallery() -> Result<()> {
 #[test]
 fn examples_of_the_manual() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
-    for page in ["../README", "language", "scenes", "testing", "toolkit", "gpu"] {
+    for page in ["../README", "language", "scenes", "testing", "toolkit", "files", "gpu"] {
         let text = std::fs::read_to_string(in_repository(&format!("docs/{page}.md"))).unwrap();
         for (number, rest) in text.split("```toml").skip(1).enumerate() {
             let example = rest.split("```").next().unwrap();

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
 
 use super::Rgb;
+use super::palette::quantise;
 
 pub(super) const LETTER_WIDTH: usize = get_raster_width(FontWeight::Regular, RasterHeight::Size16);
 
@@ -55,7 +56,8 @@ impl Canvas {
         let mut encoder = gif::Encoder::new(Vec::new(), width, height, &[]).map_err(io::Error::other)?;
         encoder.set_repeat(gif::Repeat::Infinite).map_err(io::Error::other)?;
         let start = encoder.get_ref().clone();
-        let mut frame = gif::Frame::from_rgb_speed(width, height, self.pixels.as_flattened(), 10);
+        let (palette, places) = quantise(&self.pixels);
+        let mut frame = gif::Frame::from_palette_pixels(width, height, places, palette.into_flattened(), None);
         // Browsers slow anything shorter than two hundredths of a second right down.
         frame.delay = (100.0 / frames_per_second).round().max(2.0) as u16;
         encoder.write_frame(&frame).map_err(io::Error::other)?;

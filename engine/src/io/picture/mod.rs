@@ -4,6 +4,7 @@ mod camera;
 mod canvas;
 mod field;
 mod paint;
+mod palette;
 mod raster;
 mod solids;
 

@@ -12,6 +12,9 @@ const SAMPLES: usize = 2;
 /// Nothing nearer to the eye is drawn.
 const NEAR: f32 = 1e-3;
 
+/// Glowing points have this much white, so that where many overlap they burn out.
+const WHITENESS: f32 = 0.04;
+
 /// Towards the key light, which is above the viewer's left shoulder, and the fill light.
 const KEY: Vec3 = Vec3::new(-0.424, 0.678, -0.6);
 const FILL: Vec3 = Vec3::new(0.8, -0.1, -0.592);
@@ -117,7 +120,7 @@ impl<'a> Raster<'a> {
         }
         // Both sides are lit, and the back is a little darker.
         let (side, brightness) = if area < 0.0 { (1.0, 1.0) } else { (-1.0, 0.92) };
-        let nearness = Vec3::from_array(corners.map(|corner| side * -1.0 / self.lens.shrink(corner.place.z)));
+        let nearness = Vec3::from_array(corners.map(|corner| -side / self.lens.shrink(corner.place.z)));
         let mix = |shares: Vec3, part: fn(&Corner) -> Vec3| {
             part(&corners[0]) * shares.x + part(&corners[1]) * shares.y + part(&corners[2]) * shares.z
         };
@@ -157,7 +160,7 @@ impl<'a> Raster<'a> {
             for x in (middle.x - reach) as usize..((middle.x + reach + 1.0) as usize).min(width) {
                 let fade = 1.0 - (Vec2::new(x as f32, y as f32) + 0.5).distance_squared(middle) / (reach * reach);
                 if fade > 0.0 && centre.z < self.depths[(y * self.width + x) * SAMPLES] {
-                    self.light[y * width + x] += color * color * (peak * fade * fade);
+                    self.light[y * width + x] += (color * color + WHITENESS) * (peak * fade * fade);
                 }
             }
         }

@@ -131,7 +131,8 @@ fn draw_mesh(
     let places: Vec<Vec3> = points.iter().map(|&point| lens.view(point)).collect();
     let normal_of = |triangle: &[u32; 3]| {
         let [a, b, c] = triangle.map(|corner| places[corner as usize]);
-        (b - a).cross(c - a).normalize_or_zero()
+        // View space is left-handed.
+        (c - a).cross(b - a).normalize_or_zero()
     };
     let mut normals = vec![Vec3::ZERO; points.len()];
     for triangle in triangles {

@@ -60,6 +60,11 @@ impl Sheet {
             let help = "give every row the same columns; a decimal comma needs quotes, or `;` between the columns";
             return Err(refuse(format!("line {line} has {cells} cells, but line {other} has {width}"), help));
         }
+        let is_total =
+            |row: &&StringRecord| ["total", "totals", "sum"].iter().any(|it| row[0].eq_ignore_ascii_case(it));
+        if let Some(row) = rows.last().filter(is_total) {
+            return Err(refuse(format!("line {} looks like a row of totals", line(row)), "remove it, or rename it"));
+        }
         let names = match &header {
             Some(header) => header.iter().take(width).map(String::from).collect(),
             None => (1..=width).map(|number| number.to_string()).collect(),

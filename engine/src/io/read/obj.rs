@@ -5,6 +5,9 @@ use super::{coordinates, excerpt, numbered_lines, refuse, text};
 use crate::error::Result;
 
 pub(super) fn read(bytes: &[u8]) -> Result<Surface> {
+    if bytes.is_empty() {
+        return Err(refuse("it is empty", "export the mesh again"));
+    }
     let (text, mut surface) = (text(bytes)?, Surface::with_coordinates());
     let (mut statement, mut stranger) = (String::new(), None);
     for (line, written) in numbered_lines(&text).chain([(0, "")]) {

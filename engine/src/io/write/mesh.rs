@@ -78,6 +78,7 @@ fn stored_type(array: &Buffer, column: &Column) -> io::Result<Scalar> {
 
 /// Points and triangles alone.
 pub(super) fn write_obj(Cloud { points, triangles, .. }: &Cloud, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "# {} vertices", points.len())?;
     for point in triples(points) {
         match point.as_vec3() {
             single if is_single(points) => writeln!(out, "v {:?} {:?} {:?}", single.x, single.y, single.z)?,
