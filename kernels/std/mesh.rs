@@ -9,12 +9,21 @@ pub struct Mesh<T> {
     corners: &Array<[Vector<T, 3>; 3]>,
 }
 
-/// Four children. Each box is larger than its contents by `BOX_MARGIN` times their largest coordinate.
+/// Four children. Each box and slab is larger than its contents by `BOX_MARGIN` times their largest coordinate.
 struct MeshNode<T> {
     low: [Vector<T, 3>; 4],
     high: [Vector<T, 3>; 4],
     /// A node's index, or the complement of a triangle's, or 0 for none.
     child: [i32; 4],
+    slab: [Slab<T>; 4],
+}
+
+/// The space between two parallel planes. Around a slanted piece of surface it is far thinner than the box.
+struct Slab<T> {
+    /// Of unit length, or zero.
+    normal: Vector<T, 3>,
+    low: T,
+    high: T,
 }
 
 /// What a query found on a mesh. Without `found`, `distance` is infinite, `triangle` is -1, and the rest is zero.
@@ -93,10 +102,12 @@ impl<T: Float> Mesh<T> {
             let mut gaps = [T::ZERO; 4];
             let (mut open, mut taken, mut gap, mut child) = (0u32, 0u32, T::ZERO, 0);
             for k in 0..4 {
-                gaps[k] = search.gap(node.low[k], node.high[k]);
+                gaps[k] = search.gap(node.low[k], node.high[k], node.slab[k]);
                 let is_open = (place & (1 << k) != 0) & (node.child[k] != 0) & (gaps[k] <= search.limit);
                 open |= if is_open { 1 << k } else { 0 };
-                if is_open & ((taken == 0) | (gaps[k] < gap)) { (taken, gap, child) = (1 << k, gaps[k], node.child[k]); }
+                if is_open & ((taken == 0) | (gaps[k] < gap)) {
+                    (taken, gap, child) = (1 << k, gaps[k], node.child[k]);
+                }
             }
             if child < 0 { search.visit(!child, self.corners[!child], gap); }
             open &= !taken;
@@ -129,7 +140,7 @@ struct Nearest<T, P> {
 }
 
 impl<T: Float, P> Nearest<T, P> {
-    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>) -> T { self.probe.gap(low, high) }
+    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>, slab: Slab<T>) -> T { self.probe.gap(low, high, slab) }
 
     /// No triangle counts as nearer than its own box, and the lower index wins a tie. The result then does not depend
     /// on the shape of the tree, and so not on when that was last rebuilt.
@@ -147,7 +158,15 @@ struct PointProbe<T> {
 }
 
 impl<T: Float> PointProbe<T> {
-    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>) -> T { self.p.clamp(low, high).distance_squared(self.p) }
+    /// The way down to the slab, and from there to the box, less what rounding can add.
+    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>, slab: Slab<T>) -> T {
+        let level = slab.normal.dot(self.p);
+        let height = level - level.greater(slab.low).lesser(slab.high);
+        let foot = self.p - slab.normal * height;
+        let by_slab = (height * height + foot.clamp(low, high).distance_squared(foot)) * (1.0 - 64.0 * T::EPSILON);
+        by_slab.greater(self.p.clamp(low, high).distance_squared(self.p))
+    }
+
     fn measure(self, corners: [Vector<T, 3>; 3]) -> T { closest_on_triangle(corners, self.p).distance_squared(self.p) }
 }
 
@@ -171,7 +190,7 @@ impl<T: Float> RayProbe<T> {
         Self { origin, frame: [across, up, direction], inverse, ahead: origin + margin, behind: origin - margin }
     }
 
-    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>) -> T {
+    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>, _slab: Slab<T>) -> T {
         let is_backwards = self.inverse.cmplt(Vector::<T, 3>::ZERO);
         let entry = (Vector::<T, 3>::select(is_backwards, high, low) - self.ahead) * self.inverse;
         let exit = (Vector::<T, 3>::select(is_backwards, low, high) - self.behind) * self.inverse;
@@ -206,7 +225,7 @@ struct Crossings<T> {
 }
 
 impl<T: Float> Crossings<T> {
-    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>) -> T {
+    fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>, _slab: Slab<T>) -> T {
         let p = self.p;
         if (low.x <= p.x) & (low.z <= p.z) & (p.x <= high.x) & (p.y <= high.y) & (p.z <= high.z) { 0.0 } else { 1.0 }
     }

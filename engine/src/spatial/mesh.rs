@@ -1,17 +1,16 @@
 //! Fills in a `Mesh`. When only its points have moved, the tree keeps its shape and its boxes are refitted.
 
-use glam::DVec3;
 use weft_kernels::Diagnostic;
 
-use super::tree::{Bounds, Leaf, Tree};
+use super::crew::take;
+use super::hull::Hull;
+use super::tree::{Leaf, Tree};
 use super::{Crew, Field, Real};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
 
 /// A walk keeps a node's index in 28 bits.
 const MOST_TRIANGLES: usize = 1 << 28;
-/// As in the built-ins.
-const BOX_MARGIN: f64 = 16.0;
 /// A tree is rebuilt when its boxes have become this much looser.
 const MOST_LOOSENING: f64 = 1.5;
 
@@ -63,21 +62,11 @@ pub(super) fn build<T: Real>(
     {
         return Ok(());
     }
-    let leaves = corners.iter().zip(0..).map(|(corners, triangle)| Leaf { bounds: bounds(corners), triangle });
+    let leaves =
+        corners.iter().zip(0..).map(|(corners, triangle)| Leaf { bounds: Hull::of_triangle(corners).bounds, triangle });
     let tree = kept.insert(Tree::build(crew, &mut leaves.collect::<Vec<_>>()));
     tree.slack = refit(crew, tree, corners, nodes)?;
     Ok(())
-}
-
-fn bounds<T: Real>(corners: &Corners<T>) -> Bounds {
-    let [a, b, c] = corners.map(widen);
-    let (low, high) = (a.min(b).min(c), a.max(b).max(c));
-    let margin = BOX_MARGIN * T::EPSILON * high.max(-low).max_element();
-    if a.x.is_nan() { Bounds::EMPTY } else { Bounds { low: low - margin, high: high + margin } }
-}
-
-fn widen<T: Real>(point: [T; 3]) -> DVec3 {
-    DVec3::from(point.map(T::into))
 }
 
 /// Writes the nodes from the lowest level up. Returns the area of their boxes for each unit of the triangles' own.
@@ -85,35 +74,38 @@ fn refit<T: Real>(crew: &Crew, tree: &Tree, corners: &[Corners<T>], nodes: &mut 
     let words = nodes.element.size() / size_of::<T>();
     let mut first_below: usize = tree.levels.iter().map(Vec::len).sum();
     let nodes = nodes.room::<T>(first_below)?;
-    let mut areas = [0.0; 2];
+    let (mut below, mut areas) = (Vec::<Hull>::new(), [0.0; 2]);
     for level in tree.levels.iter().rev() {
-        let (upper, below) = nodes.split_at_mut(first_below * words);
-        let child_bounds = |child: i32| match child {
-            0 => Bounds::EMPTY,
-            ..0 => bounds(&corners[!child as usize]),
-            _ => {
-                let (boxes, _) = below[(child as usize - first_below) * words..].as_chunks::<3>();
-                let boxes = (0..4).map(|k| Bounds { low: widen(boxes[k]), high: widen(boxes[4 + k]) });
-                boxes.fold(Bounds::EMPTY, Bounds::union)
-            }
+        let hull_of = |child: i32| match child {
+            0 => Hull::EMPTY,
+            ..0 => Hull::of_triangle(&corners[!child as usize]),
+            _ => below[child as usize - first_below],
         };
-        let (own, share) = (&mut upper[(first_below - level.len()) * words..], crew.share(level.len()));
+        let (own, share) = (&mut nodes[(first_below - level.len()) * words..], crew.share(level.len()));
         let pieces = crew.map(level.chunks(share).zip(own.chunks_mut(share * words)), |(level, nodes)| {
             let mut areas = [0.0; 2];
-            for (children, node) in level.iter().zip(nodes.chunks_mut(words)) {
-                let (boxes, indices) = node.split_at_mut(24);
-                let (boxes, _) = boxes.as_chunks_mut::<3>();
-                for (k, &child) in children.iter().enumerate() {
-                    let bounds = child_bounds(child);
-                    [boxes[k], boxes[4 + k]] = [bounds.low, bounds.high].map(|side| side.to_array().map(T::nearest));
-                    areas[usize::from(child > 0)] += bounds.half_area();
-                }
-                bytemuck::cast_slice_mut(indices)[..4].copy_from_slice(children);
-            }
-            areas
+            let hulls = level.iter().zip(nodes.chunks_mut(words)).map(|(children, node)| {
+                let hulls = children.map(hull_of);
+                write_node(children, &hulls, node);
+                (0..4).for_each(|k| areas[usize::from(children[k] > 0)] += hulls[k].bounds.half_area());
+                Hull::around::<T>(&hulls)
+            });
+            (hulls.collect::<Vec<_>>(), areas)
         });
-        areas = pieces.iter().fold(areas, |sum, piece| [sum[0] + piece[0], sum[1] + piece[1]]);
+        areas = pieces.iter().fold(areas, |sum, (_, piece)| [sum[0] + piece[0], sum[1] + piece[1]]);
+        below = pieces.into_iter().flat_map(|(hulls, _)| hulls).collect();
         first_below -= level.len();
     }
     Ok(areas[1] / areas[0])
+}
+
+/// In the layout of `MeshNode`.
+fn write_node<T: Real>(children: &[i32; 4], hulls: &[Hull; 4], mut node: &mut [T]) {
+    let [lows, highs, indices, slabs] = [12, 12, 16 / size_of::<T>(), 20].map(|words| take(&mut node, words));
+    bytemuck::cast_slice_mut(indices).copy_from_slice(children);
+    for (k, Hull { bounds, normal, low, high }) in hulls.iter().enumerate() {
+        lows.as_chunks_mut().0[k] = bounds.low.to_array().map(T::nearest);
+        highs.as_chunks_mut().0[k] = bounds.high.to_array().map(T::nearest);
+        slabs.as_chunks_mut().0[k] = [normal.x, normal.y, normal.z, *low, *high].map(T::nearest);
+    }
 }

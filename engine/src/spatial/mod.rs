@@ -4,6 +4,7 @@
 
 mod crew;
 mod grid;
+mod hull;
 mod layout;
 mod mesh;
 mod sort;
