@@ -84,6 +84,14 @@ impl<T: Float, const N: usize> HashGrid<T, N> {
         }
     }
 
+    /// The index of the `k`th point in the order of the cells. Threads that take their points in this order, as in
+    /// `let i = near.sorted_index(tid())`, search the same memory as the threads beside them.
+    pub fn sorted_index(&self, k: i32) -> i32 {
+        let count = self.starts[self.layout.buckets.element_product()];
+        assert!(k >= 0 && k < count, "index {} is out of bounds for a grid of {} points", k, count);
+        self.entries[k].index
+    }
+
     /// `to - from`, by minimum image along the axes that have a period.
     pub fn displacement(&self, from: Vector<T, N>, to: Vector<T, N>) -> Vector<T, N> {
         let mut gap = to - from;

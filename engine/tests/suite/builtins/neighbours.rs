@@ -63,7 +63,9 @@ const KERNELS: &str = "
 
     #[kernel]
     fn list(order: &mut Array<i32>, position: &Array<Vec3>, near: &HashGrid) {
-        for j in near.query(position[tid()], 0.1) { order[tid()] = order[tid()] * 31 + j; }
+        let i = near.sorted_index(tid());
+        order[i] = 1;
+        for j in near.query(position[i], 0.1) { order[i] = order[i] * 32 + 2 * j + 1; }
     }
 ";
 
@@ -208,6 +210,7 @@ fn the_order_of_neighbours_does_not_depend_on_the_threads() -> Result<()> {
         simulation.run(Op::kernel("list"))?;
         Ok(simulation.read::<i32>("order")?.to_vec())
     };
-    assert!(order(1)? == order(3)?);
+    let alone = order(1)?;
+    assert!(alone == order(3)? && !alone.contains(&0));
     Ok(())
 }

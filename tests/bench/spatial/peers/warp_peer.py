@@ -15,7 +15,7 @@ Vec3s = wp.array[wp.vec3]
 
 
 class Simulation(warp_adapter.Simulation):
-    """Launches one by one: a graph cannot hold the making of a mesh, and these launches are far too long to need one."""
+    """Launches one by one, since these launches are far too long to gain from a graph."""
 
     def run(self, steps: int) -> None:
         for _ in range(steps):

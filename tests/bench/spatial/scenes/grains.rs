@@ -9,7 +9,7 @@ fn collide(
     damping: f32,
     gravity: f32,
 ) {
-    let i = tid();
+    let i = near.sorted_index(tid());
     let (here, moving) = (position[i], velocity[i]);
     let mut push = Vec3::new(0.0, stiffness * (radius - here.y).max(0.0) - gravity, 0.0);
     for j in near.query(here, 2.0 * radius) {
