@@ -64,6 +64,7 @@ fn wide_types_follow_rust() {
     let (floats, integers) = ([f64::NAN, -1e300, -2.5, 0.1, 9.3e18, 1e19, 2e19], [i64::MIN, -7, -1, 3, 65, i64::MAX]);
     agrees!(device, floats, |a, b| a as i64 ^ b as u64 as i64);
     agrees!(device, floats, |a, b| a * b + a.floor());
+    agrees!(device, [0.1_f64, -2.5, 1e19], |a, b| a as f32 as f64 - b);
     agrees!(device, integers, |a, b| a / b + a % b + (a >> b), {
         a.wrapping_div(b).wrapping_add(a.wrapping_rem(b)).wrapping_add(a.wrapping_shr(b as u32))
     });

@@ -24,6 +24,11 @@ pub(super) fn pinned_values(kernel: &Kernel) -> Vec<bool> {
                 pinned[sum.index()] |= is_sum(op) && made.get(&sum).is_some_and(cancels);
             }
         }
+        // Drivers also drop a conversion that is followed by its inverse, though the first one rounds.
+        Op::Cast(a) if matches!(kernel.ty(inst.results[0]), F32 | F64) => {
+            let (from, to) = (kernel.ty(a), kernel.ty(inst.results[0]));
+            pinned[inst.results[0].index()] = from.size() >= to.size() && (from.is_float() || !kernel.fast_math);
+        }
         _ => {}
     });
     pinned
