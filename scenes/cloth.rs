@@ -52,7 +52,7 @@ fn pull(
     let (i, j) = tid2();
     let (here, moving) = (position[[i, j]], velocity[[i, j]]);
     let mut force = Vec3::NEG_Y * gravity;
-    let springs = [(IVec2::new(1, 0), fabric.stretch), (IVec2::new(1, 1), fabric.shear), (IVec2::new(2, 0), fabric.bend)];
+    let springs = [(ivec2(1, 0), fabric.stretch), (ivec2(1, 1), fabric.shear), (ivec2(2, 0), fabric.bend)];
     for kind in 0..3 {
         let (mut offset, stiffness) = springs[kind];
         let rest = offset.as_vec2().length() * spacing;
@@ -61,7 +61,8 @@ fn pull(
             let (a, b) = (i + offset.x, j + offset.y);
             if a >= 0 && a < nodes && b >= 0 && b < nodes {
                 let (along, length) = (position[[a, b]] - here).normalize_and_length();
-                force += along * (stiffness * (length - rest) + fabric.damping * (velocity[[a, b]] - moving).dot(along));
+                let parting = (velocity[[a, b]] - moving).dot(along);
+                force += along * (stiffness * (length - rest) + fabric.damping * parting);
             }
         }
     }
