@@ -8,6 +8,8 @@ use weft_kernels::Diagnostic;
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
+    /// The copy of a batch that it happened in.
+    copy: Option<u32>,
     diagnostic: Box<Diagnostic>,
 }
 
@@ -51,7 +53,7 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, diagnostic: Diagnostic) -> Error {
-        Error { kind, diagnostic: Box::new(diagnostic) }
+        Error { kind, copy: None, diagnostic: Box::new(diagnostic) }
     }
 
     pub(crate) fn invalid(diagnostic: Diagnostic) -> Error {
@@ -64,7 +66,16 @@ impl Error {
 
     /// Adds a place, a note or help.
     pub(crate) fn map(self, change: impl FnOnce(Diagnostic) -> Diagnostic) -> Error {
-        Error::new(self.kind, change(*self.diagnostic))
+        Error { diagnostic: Box::new(change(*self.diagnostic)), ..self }
+    }
+
+    /// Says which copy of a batch it happened in, unless that is known already.
+    pub(crate) fn in_copy(self, copy: usize) -> Error {
+        Error { copy: self.copy.or(Some(copy as u32)), ..self }
+    }
+
+    pub(crate) fn copy(&self) -> Option<usize> {
+        self.copy.map(|copy| copy as usize)
     }
 }
 

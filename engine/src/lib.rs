@@ -81,6 +81,7 @@
 //! ```
 
 mod array;
+mod batch;
 mod device;
 mod ecs;
 mod error;
@@ -101,8 +102,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};
 pub use output::{Output, Recorder};
 pub use plan::{Op, Stage};
-pub use scene::{CheckResult, Run, Scene, SceneTests, TestReport, test_scenes};
-pub use sim::{Argument, Arguments, Expression, Kernel, Kernels, Simulation, Spatial, Timing};
+pub use scene::{CheckResult, CopyReport, Run, Scene, SceneTests, Sweep, SweepReport, TestReport, test_scenes};
+pub use sim::{Argument, Arguments, Batch, Expression, Kernel, Kernels, Simulation, Spatial, Timing};
 /// Makes a `#[repr(C)]` struct of elements an [`Element`](trait@Element).
 ///
 /// Its layout is compared with the kernels' whenever an array of it is made or read. To let kernels use it, write

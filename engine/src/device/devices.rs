@@ -4,16 +4,20 @@ use std::ops::{Add, Sub};
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::gpu::Gpu;
 use super::{Device, Placement};
 use crate::error::Result;
 
 /// What has crossed between the host and a GPU.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Traffic {
     /// The batches of commands that were submitted.
     pub submissions: u64,
+    /// The launches of shaders in them.
+    pub dispatches: u64,
     /// The bytes of arrays that went to the GPU. A launch's value arguments are not counted.
     pub bytes_to_device: u64,
     /// The bytes of arrays and values that came back.
@@ -24,6 +28,7 @@ impl Traffic {
     fn zip(self, other: Traffic, combine: fn(u64, u64) -> u64) -> Traffic {
         Traffic {
             submissions: combine(self.submissions, other.submissions),
+            dispatches: combine(self.dispatches, other.dispatches),
             bytes_to_device: combine(self.bytes_to_device, other.bytes_to_device),
             bytes_to_host: combine(self.bytes_to_host, other.bytes_to_host),
         }

@@ -50,6 +50,14 @@ impl Role {
     }
 }
 
+/// The lengths that a parameter of a stacked kernel sees, if the buffer has enough axes. The parameter's last axis
+/// stands for all that remain, as the only axis of a parameter of rank 1 does. Those past the rank are 1.
+pub(crate) fn stacked_dims(rank: usize, shape: &[usize]) -> Option<[usize; 4]> {
+    let (kept, rest) = shape.split_at_checked(rank.checked_sub(1)?)?;
+    let length = |axis: usize| if axis == kept.len() { rest.iter().product() } else { *kept.get(axis).unwrap_or(&1) };
+    Some(std::array::from_fn(length))
+}
+
 /// A fault, and which launch of the pass it happened in, counted through all the rounds.
 pub(crate) struct PassFault {
     pub launch: usize,
@@ -74,7 +82,9 @@ impl Record {
             *index = (rest % dim.max(1)) as i32;
             rest /= dim.max(1);
         }
-        Error::new(ErrorKind::Fault, kernel.fault(self.message, &index, &self.values))
+        let (copy, index) = index.split_at(usize::from(kernel.is_stacked));
+        let error = Error::new(ErrorKind::Fault, kernel.fault(self.message, index, &self.values));
+        copy.iter().fold(error, |error, &copy| error.in_copy(copy as usize))
     }
 }
 

@@ -172,7 +172,7 @@ impl Device {
         }
     }
 
-    fn is_sanitizer(&self) -> bool {
+    pub(crate) fn is_sanitizer(&self) -> bool {
         matches!(self.backend, Backend::Sanitizer)
     }
 

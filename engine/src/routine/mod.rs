@@ -264,6 +264,17 @@ impl Step {
     }
 }
 
+impl Repeat {
+    pub fn negative(count: i64) -> Diagnostic {
+        Diagnostic::error(format!("cannot repeat {count} times"))
+    }
+
+    pub fn ran_out(count: i64) -> Diagnostic {
+        Diagnostic::error(format!("`repeat` ran out of its {count} passes before its condition ended it"))
+            .help("allow more passes, or set `may_run_out = true` if stopping here is fine")
+    }
+}
+
 impl Launches {
     pub fn append(&mut self, next: Launches) {
         self.launches.extend(next.launches);

@@ -189,7 +189,7 @@ impl Machine<'_, '_> {
     fn repeat(&mut self, repeat: &mut Repeat) -> Result<(), Halt> {
         let count = self.integer(repeat.count);
         if count < 0 {
-            return Err(fault(Diagnostic::error(format!("cannot repeat {count} times")), &repeat.place));
+            return Err(fault(Repeat::negative(count), &repeat.place));
         }
         for pass in 0..=count {
             self.set_integer(repeat.pass, pass);
@@ -206,12 +206,7 @@ impl Machine<'_, '_> {
             }
         }
         match repeat.until.as_ref().or(repeat.while_true.as_ref()) {
-            Some(condition) if !repeat.may_run_out => {
-                let error =
-                    Diagnostic::error(format!("`repeat` ran out of its {count} passes before its condition ended it"));
-                let help = "allow more passes, or set `may_run_out = true` if stopping here is fine";
-                Err(fault(error.help(help), &condition.place))
-            }
+            Some(condition) if !repeat.may_run_out => Err(fault(Repeat::ran_out(count), &condition.place)),
             _ => Ok(()),
         }
     }

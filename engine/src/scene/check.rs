@@ -42,6 +42,15 @@ pub(super) struct ReadyCheck {
     pub every: Option<u64>,
 }
 
+/// The numbers of a check, which may come from parameters.
+pub(super) struct Limits {
+    pub tolerance: Tolerance,
+    pub every: Option<u64>,
+}
+
+/// Gives the present value of an expression.
+type Evaluate<'a> = &'a mut dyn FnMut(&Expression) -> Result<AnyArray>;
+
 enum Expected {
     /// With the two sides, where the claim is one comparison.
     True(Vec<(String, Expression)>),
@@ -107,12 +116,13 @@ impl Check {
             }
         };
         self.refuse_mismatch(&value, &expected)?;
+        let Limits { tolerance, every } = self.limits(simulation)?;
+        Ok(ReadyCheck { name: self.name.clone(), subject: self.subject.clone(), value, expected, tolerance, every })
+    }
+
+    pub fn limits(&self, simulation: &mut Simulation) -> Result<Limits> {
         let (abs, rel) = (tolerance(&self.abs, simulation)?, tolerance(&self.rel, simulation)?);
-        Ok(ReadyCheck {
-            name: self.name.clone(),
-            subject: self.subject.clone(),
-            value,
-            expected,
+        Ok(Limits {
             tolerance: Tolerance { abs, rel, nan_is_equal: false },
             every: self.every.as_ref().map(|period| period_of(period, simulation)).transpose()?,
         })
@@ -147,11 +157,21 @@ impl Check {
 impl ReadyCheck {
     /// Tests it now, and gives its failure if it fails. `when` is such as "after step 10".
     pub fn test(&self, simulation: &mut Simulation, when: &dyn Fn() -> String) -> Result<Option<Error>> {
-        let found = simulation.value(&self.value)?;
+        self.test_with(self.tolerance, &mut |expression| simulation.value(expression), when)
+    }
+
+    /// The same for one copy of a batch, which has its own tolerance and values.
+    pub fn test_with(
+        &self,
+        tolerance: Tolerance,
+        evaluate: Evaluate,
+        when: &dyn Fn() -> String,
+    ) -> Result<Option<Error>> {
+        let found = evaluate(&self.value)?;
         let notes = match &self.expected {
-            Expected::True(sides) => self.test_truth(&found.0, sides, simulation)?,
-            Expected::Expression(expected) => self.test_equality(&found.0, &simulation.value(expected)?.0),
-            Expected::Array(expected) => self.test_equality(&found.0, &expected.0),
+            Expected::True(sides) => self.test_truth(&found.0, sides, evaluate)?,
+            Expected::Expression(expected) => Self::test_equality(&found.0, &evaluate(expected)?.0, tolerance),
+            Expected::Array(expected) => Self::test_equality(&found.0, &expected.0, tolerance),
         };
         Ok((!notes.is_empty()).then(|| {
             let failure = Diagnostic::error(format!("the check `{}` failed {}", self.name, when()));
@@ -159,20 +179,15 @@ impl ReadyCheck {
         }))
     }
 
-    fn test_truth(
-        &self,
-        found: &Buffer,
-        sides: &[(String, Expression)],
-        simulation: &mut Simulation,
-    ) -> Result<Vec<String>> {
-        let mut notes = self.test_equality(found, &Buffer::of_value(true)?);
+    fn test_truth(&self, found: &Buffer, sides: &[(String, Expression)], evaluate: Evaluate) -> Result<Vec<String>> {
+        let mut notes = Self::test_equality(found, &Buffer::of_value(true)?, Tolerance::default());
         // Every other comparison with a NaN is false already.
         if notes.is_empty() && !self.subject.as_str().contains("!=") {
             return Ok(notes);
         }
         let mut values = Vec::new();
         for (text, side) in sides {
-            let value = simulation.value(side)?.0;
+            let value = evaluate(side)?.0;
             if notes.is_empty() && value.compare(&value, Tolerance::default()).is_some() {
                 notes.push(format!("`{text}` holds a NaN, which never passes"));
             }
@@ -184,11 +199,11 @@ impl ReadyCheck {
     }
 
     /// What is wrong, if anything.
-    fn test_equality(&self, found: &Buffer, expected: &Buffer) -> Vec<String> {
+    fn test_equality(found: &Buffer, expected: &Buffer, tolerance: Tolerance) -> Vec<String> {
         if !Buffer::can_compare(found.ty(), found.shape(), expected.ty(), expected.shape()) {
             return vec![mismatch((found.ty(), found.shape()), (expected.ty(), expected.shape()))];
         }
-        let Some(difference) = found.compare(expected, self.tolerance) else { return Vec::new() };
+        let Some(difference) = found.compare(expected, tolerance) else { return Vec::new() };
         let worst = difference.worst;
         let (wanted, got) = (expected.counterpart_text(found.ty(), worst), found.element_text(worst));
         let mut notes = vec![format!("expected {wanted}, found {got}")];
@@ -197,7 +212,7 @@ impl ReadyCheck {
             notes.push(format!("that is the worst element, at index {index:?}; {count} of {len} fail"));
         }
         if difference.distance > 0.0 && base(found.ty()) != Type::BOOL {
-            let Tolerance { abs, rel, .. } = self.tolerance;
+            let Tolerance { abs, rel, .. } = tolerance;
             notes.push(format!("it is off by {:.3e}, with abs = {abs:?} and rel = {rel:?}", difference.distance));
         }
         notes

@@ -1,10 +1,13 @@
 //! Parameters and arrays: how a scene declares them, and how each gets its value.
 
+mod variation;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use weft_kernels::{Diagnostic, Scalar, Type};
+use weft_kernels::{Diagnostic, Location, Scalar, Type};
 
+pub(super) use self::variation::Variation;
 use super::document::{Document, Node, error_at, locate, suggestion};
 use super::given::Given;
 use super::order::dependency_order;
@@ -118,27 +121,46 @@ impl Declarations {
 
     /// Gives the simulation every parameter and array, each after those that it reads.
     pub fn evaluate(&self, simulation: &mut Simulation) -> Result<()> {
-        let count = self.parameters.len() + self.arrays.len();
-        let needs = (0..count).map(|index| self.needs(index)).collect::<Result<Vec<_>>>()?;
-        let order = dependency_order(&needs).map_err(|cycle| self.cycle_error(&cycle))?;
+        let order = self.order(&self.all_needs()?)?;
         // Empty stand-ins put the entities and arrays in the order written, whatever the order of evaluation.
         for array in &self.arrays {
             simulation.insert(&array.entity, &array.name, AnyArray::zeros(&array.element, [0])?)?;
         }
-        for index in order {
-            let (name, place) = self.name_of(index);
-            let evaluated = match index.checked_sub(self.parameters.len()) {
-                None => self.evaluate_parameter(&self.parameters[index], simulation),
-                Some(index) => self.evaluate_array(&self.arrays[index], simulation),
-            };
-            evaluated
-                .map_err(|error| locate(error, place).map(|error| error.note(format!("while making `{name}`"))))?;
-        }
+        order.into_iter().try_for_each(|index| self.evaluate_one(index, simulation))?;
         self.spatial.iter().try_for_each(|spatial| spatial.attach(simulation))
     }
 
+    /// The full name and the element type of each array.
+    pub fn arrays(&self) -> impl Iterator<Item = (String, &Type)> {
+        self.arrays.iter().map(|array| (array.full_name(), &array.element.0))
+    }
+
+    /// Where a parameter or `entity.array` is declared.
+    pub fn place_of(&self, name: &str) -> Location {
+        self.name_of(self.by_name[name][0]).1.place()
+    }
+
+    fn all_needs(&self) -> Result<Vec<Vec<usize>>> {
+        (0..self.parameters.len() + self.arrays.len()).map(|index| self.needs(index)).collect()
+    }
+
+    fn order(&self, needs: &[Vec<usize>]) -> Result<Vec<usize>> {
+        dependency_order(needs).map_err(|cycle| self.cycle_error(&cycle))
+    }
+
+    fn evaluate_one(&self, index: usize, simulation: &mut Simulation) -> Result<()> {
+        let (name, place) = self.name_of(index);
+        let evaluated = match index.checked_sub(self.parameters.len()) {
+            None => self.evaluate_parameter(&self.parameters[index], simulation),
+            Some(index) => self.evaluate_array(&self.arrays[index], simulation),
+        };
+        evaluated.map_err(|error| locate(error, place).map(|error| error.note(format!("while making `{name}`"))))
+    }
+
     fn evaluate_parameter(&self, parameter: &Parameter, simulation: &mut Simulation) -> Result<()> {
-        let Some(element) = &parameter.element else { return simulation.set(&parameter.name, parameter.value.value()) };
+        let Some(element) = &parameter.element else {
+            return simulation.define(&parameter.name, parameter.value.value());
+        };
         let value = simulation.eval_as(self.value_for(&parameter.value, element)?, element)?;
         if !value.shape().is_empty() {
             let message = format!("expected one `{element}`, found an array of shape {:?}", value.shape());
@@ -148,7 +170,7 @@ impl Declarations {
                 "a parameter is one value; give arrays to an entity",
             ));
         }
-        simulation.set(&parameter.name, value)
+        simulation.define(&parameter.name, value)
     }
 
     fn evaluate_array(&self, array: &Component, simulation: &mut Simulation) -> Result<()> {

@@ -13,6 +13,7 @@ mod outputs;
 mod resume;
 mod run;
 mod spatial;
+mod sweep;
 mod testing;
 
 use std::collections::HashMap;
@@ -20,6 +21,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use run::{CheckResult, Run};
+pub use sweep::{CopyReport, Sweep, SweepReport};
 pub use testing::{SceneTests, TestReport, test_scenes};
 
 use self::check::Check;
@@ -123,7 +125,10 @@ impl Scene {
 
     /// A compiled simulation with the scene's parameters, arrays and entries, before its setup. It has no checks.
     pub fn build(&self, device: &Device) -> Result<Simulation> {
-        let mut simulation = Simulation::new(device, &self.kernels);
+        self.build_in(Simulation::new(device, &self.kernels))
+    }
+
+    fn build_in(&self, mut simulation: Simulation) -> Result<Simulation> {
         simulation.set_fast_math(self.fast_math);
         self.declarations.evaluate(&mut simulation)?;
         for (stage, op) in &self.ops {
@@ -138,7 +143,11 @@ impl Scene {
 
     /// Builds the scene and compiles its checks and outputs, for a run that the caller drives.
     pub fn start(&self, device: &Device) -> Result<Run> {
-        let mut simulation = self.build(device)?;
+        self.start_in(Simulation::new(device, &self.kernels))
+    }
+
+    fn start_in(&self, empty: Simulation) -> Result<Run> {
+        let mut simulation = self.build_in(empty)?;
         let checks = self.checks.iter().map(|check| check.prepare(&mut simulation, &self.declarations));
         Ok(Run {
             checks: checks.collect::<Result<_>>()?,

@@ -50,7 +50,15 @@ impl Simulation {
     /// is. For one of a fixed type, pass what [`Simulation::eval_as`] gives. A parameter keeps its type, unless it is
     /// plain and the value does not fit.
     pub fn set(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Result<()> {
-        let (name, value) = (name.into(), value.into());
+        self.assign(name.into(), value.into(), true)
+    }
+
+    /// The same, as if the parameter were new.
+    pub(crate) fn define(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Result<()> {
+        self.assign(name.into(), value.into(), false)
+    }
+
+    fn assign(&mut self, name: Text, value: Value, keeps_type: bool) -> Result<()> {
         let names = &self.state.names;
         let existing = names.parameter(name.as_str());
         check_name(&name)?;
@@ -61,7 +69,7 @@ impl Simulation {
         } else if !names.arrays_named(name.as_str()).is_empty() {
             return Err(clash(&name, "an array"));
         }
-        if let Some(id) = existing {
+        if let Some(id) = existing.filter(|_| keeps_type) {
             match self.parameter_as(&value, &self.state.storage.get(id).0.ty().clone()) {
                 Ok(buffer) => {
                     self.state.names.variables[id].lost_remainder = None;

@@ -4,7 +4,7 @@ use bevy_ecs::world::WorldId;
 use weft_kernels::{Diagnostic, Type};
 
 use super::Simulation;
-use super::state::{Assumptions, Compiled, expression};
+use super::state::{Assumptions, Compiled, Lowered, expression};
 use crate::array::{AnyArray, ElementType};
 use crate::error::{Error, Result};
 use crate::expr::{Builder, Form, Shape, Term, Value, VariableId, at};
@@ -46,6 +46,15 @@ pub(super) struct Prepared {
     pub compiled: Option<Compiled>,
     /// What the last compilation found.
     term: Option<(Type, Shape, bool)>,
+}
+
+impl Prepared {
+    pub fn lower(&self, builder: &mut Builder) -> Result<Lowered<(Type, Shape, bool)>> {
+        expression(builder, |builder| match self.array {
+            Some(id) => builder.variable(id, &self.value.place()).and_then(|term| store(builder, term)),
+            None => lower(builder, &self.value, self.element.as_ref()),
+        })
+    }
 }
 
 impl Simulation {
@@ -117,12 +126,16 @@ impl Simulation {
 
     /// The present value of a prepared expression.
     pub fn value(&mut self, expression: &Expression) -> Result<AnyArray> {
+        self.compile_prepared(self.position_of(expression)?)?;
+        let compiled = self.prepared[expression.index].compiled.as_mut().expect("it has just been compiled");
+        self.state.result(compiled, false).map(AnyArray)
+    }
+
+    pub(super) fn position_of(&self, expression: &Expression) -> Result<usize> {
         if expression.world != self.world().id() {
             return Err(Error::invalid(Diagnostic::error("this expression was prepared by another simulation")));
         }
-        self.compile_prepared(expression.index)?;
-        let compiled = self.prepared[expression.index].compiled.as_mut().expect("it has just been compiled");
-        self.state.result(compiled, false).map(AnyArray)
+        Ok(expression.index)
     }
 
     fn add_prepared(&mut self, value: Value, element: Option<Type>, array: Option<VariableId>) -> Result<Expression> {
@@ -138,16 +151,10 @@ impl Simulation {
             return Ok(());
         }
         self.find_varying();
-        let Prepared { value, element, array, compiled, term } = &mut self.prepared[index];
+        let prepared = &mut self.prepared[index];
         let assumptions = Assumptions { varying: self.varying.get_or_insert_default(), after_setup: true };
-        let lower = |builder: &mut Builder| {
-            expression(builder, |builder| match *array {
-                Some(id) => builder.variable(id, &value.place()).and_then(|term| store(builder, term)),
-                None => lower(builder, value, element.as_ref()),
-            })
-        };
-        let (plan, found) = self.state.compile(assumptions, lower)?;
-        (*compiled, *term) = (Some(plan), Some(found));
+        let (plan, found) = self.state.compile(assumptions, |builder| prepared.lower(builder))?;
+        (prepared.compiled, prepared.term) = (Some(plan), Some(found));
         Ok(())
     }
 }

@@ -1,7 +1,9 @@
 //! `Simulation`, the public face.
 
 mod arguments;
+mod batch;
 mod checkpoint;
+mod copies;
 mod data;
 mod emit;
 mod expression;
@@ -18,7 +20,9 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 pub use arguments::{Argument, Arguments};
+pub use batch::Batch;
 use bevy_ecs::resource::Resource;
+pub(crate) use copies::{Copies, MAX_COPIES};
 pub use expression::Expression;
 use expression::Prepared;
 pub use kernel::Kernel;

@@ -24,6 +24,8 @@ pub(super) struct State {
     pub console: Console,
     pub initials: HashMap<InitialKey, Arc<Buffer>>,
     pub is_set_up: bool,
+    /// Whether it only plans for a batch. Its stages and prepared expressions are then checked, and left empty.
+    pub is_model: bool,
     pub compile_time: Duration,
 }
 
@@ -40,6 +42,12 @@ pub(super) struct Lowered<R> {
     pub tasks: Vec<Vec<Step>>,
     pub result: Option<Slot>,
     pub info: R,
+}
+
+impl<R> Lowered<R> {
+    pub fn without_info(self) -> Lowered<()> {
+        Lowered { tasks: self.tasks, result: self.result, info: () }
+    }
 }
 
 pub(super) struct Compiled {
@@ -64,6 +72,7 @@ impl State {
             console: Console::default(),
             initials: HashMap::new(),
             is_set_up: false,
+            is_model: false,
             compile_time: Duration::ZERO,
         }
     }
@@ -88,10 +97,27 @@ impl State {
 
     fn compile_once<R>(
         &mut self,
-        Assumptions { varying, after_setup }: Assumptions,
+        assumptions: Assumptions,
         lower: &dyn Fn(&mut Builder) -> Result<Lowered<R>>,
     ) -> Result<(Compiled, R)> {
         let start = Instant::now();
+        let (plan, result, missing_initials, info) = self.with_builder(assumptions, |mut builder| {
+            let Lowered { tasks, result, info } = lower(&mut builder)?;
+            let missing_initials = std::mem::take(&mut builder.missing_initials);
+            let plan = Plan::new(builder, if self.is_model { Vec::new() } else { tasks }, result)?;
+            Ok((plan, result, missing_initials, info))
+        })?;
+        let systems = Systems::new(plan, &mut self.storage, &self.devices.main, &self.console)?;
+        self.compile_time += start.elapsed();
+        Ok((Compiled { systems, result, missing_initials }, info))
+    }
+
+    /// Lends a builder that has no steps yet.
+    pub fn with_builder<R>(
+        &self,
+        Assumptions { varying, after_setup }: Assumptions,
+        work: impl FnOnce(Builder) -> Result<R>,
+    ) -> Result<R> {
         let storage = &self.storage;
         let buffer = |id| &storage.get(id).0;
         let mut builder = Builder::new(Scope {
@@ -105,12 +131,7 @@ impl State {
             initials: after_setup.then_some(&self.initials),
         });
         builder.output.console = Some(self.console.clone());
-        let Lowered { tasks, result, info } = lower(&mut builder)?;
-        let missing_initials = std::mem::take(&mut builder.missing_initials);
-        let plan = Plan::new(builder, tasks, result)?;
-        let systems = Systems::new(plan, &mut self.storage, &self.devices.main, &self.console)?;
-        self.compile_time += start.elapsed();
-        Ok((Compiled { systems, result, missing_initials }, info))
+        work(builder)
     }
 
     pub fn run(&mut self, compiled: &mut Compiled, rounds: u64) -> Result<()> {
@@ -144,7 +165,10 @@ impl State {
     /// Computes a slot once, taking every parameter and shape as it is now.
     pub fn evaluate<R>(&mut self, lower: impl Fn(&mut Builder) -> Result<(Slot, R)>) -> Result<(Buffer, R)> {
         let assumptions = Assumptions { varying: &HashSet::new(), after_setup: true };
-        let (mut compiled, info) = self.compile(assumptions, |builder| expression(builder, &lower))?;
+        let is_model = std::mem::take(&mut self.is_model);
+        let compiled = self.compile(assumptions, |builder| expression(builder, &lower));
+        self.is_model = is_model;
+        let (mut compiled, info) = compiled?;
         Ok((self.result(&mut compiled, true)?, info))
     }
 

@@ -1,6 +1,7 @@
 //! Every integration test, in one binary so that the engine is linked once.
 
 mod arrays;
+mod batches;
 mod builtins;
 mod checkpoints;
 mod command;

@@ -44,6 +44,8 @@ pub enum Style {
     UpperHex,
     Octal,
     Binary,
+    /// The value is taken, and not shown.
+    Hidden,
 }
 
 impl Message {
@@ -108,6 +110,7 @@ impl Format {
 
     fn scalar(self, ty: Scalar, bits: u64) -> String {
         let (prefix, digits) = match (ty, self.style) {
+            (_, Style::Hidden) => return String::new(),
             (Scalar::Bool, _) => return self.pad("", &(bits != 0).to_string(), '<'),
             (Scalar::F16, _) => ("", self.number(f16::from_bits(bits as u16).to_f32())),
             (Scalar::F32, _) => ("", self.number(f32::from_bits(bits as u32))),

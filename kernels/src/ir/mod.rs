@@ -60,6 +60,8 @@ pub struct Kernel {
     pub rank: Option<u8>,
     /// Whether float operations may be fused, reordered and turned into refined reciprocals.
     pub fast_math: bool,
+    /// Whether the first axis of its launch counts copies, whose threads never meet. `passes::stack` makes such kernels.
+    pub is_stacked: bool,
     pub values: Vec<ValueInfo>,
     pub locals: Vec<Local>,
     pub messages: Vec<Message>,

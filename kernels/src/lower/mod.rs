@@ -131,6 +131,7 @@ pub(crate) fn lower(instances: &mut Instances, key: &InstanceKey, params: &[Para
             params: params.to_vec(),
             rank,
             fast_math: false,
+            is_stacked: false,
             values,
             locals,
             messages,

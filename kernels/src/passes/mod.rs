@@ -7,9 +7,11 @@ mod fuse;
 mod merge_stores;
 mod own_sums;
 mod rebuild;
+mod stack;
 mod usage;
 
 pub use fuse::fuse;
+pub use stack::{Masking, can_stack, stack};
 pub use usage::{OwnAxes, Reach, Usage, usage};
 
 use crate::ir::Kernel;

@@ -69,6 +69,31 @@ pub struct RunArguments {
     /// Run on the portable device, and stop at the first data race, NaN or infinity
     #[arg(long)]
     pub sanitize: bool,
+    #[command(flatten)]
+    pub batch: BatchArguments,
+}
+
+impl RunArguments {
+    pub fn output_folder(&self) -> PathBuf {
+        self.out.clone().unwrap_or_else(|| Path::new("out").join(self.scene.file_stem().unwrap_or_default()))
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Batches")]
+pub struct BatchArguments {
+    /// Run a copy for each value: 1,2,3 or 0..100 or 0.1..=0.5:9. Several give every combination
+    #[arg(long, value_name = "NAME=VALUES", value_parser = setting, conflicts_with_all = ["checkpoint", "resume", "profile"])]
+    pub batch: Vec<(String, String)>,
+    /// Add an expression, taken at the end of each copy, to the table
+    #[arg(long, value_name = "[NAME=]EXPR", value_parser = column, requires = "batch", allow_hyphen_values = true)]
+    pub column: Vec<(String, String)>,
+    /// Write the table as CSV
+    #[arg(long, value_name = "FILE", requires = "batch")]
+    pub table: Option<PathBuf>,
+    /// Leave out the scene's outputs, so that its copies can share launches
+    #[arg(long, requires = "batch")]
+    pub no_outputs: bool,
 }
 
 #[derive(Args)]
@@ -224,6 +249,15 @@ impl TestDevice {
 fn setting(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE, such as dt=0.001")?;
     Ok((name.trim().to_string(), value.to_string()))
+}
+
+/// An expression without a name is its own.
+fn column(text: &str) -> Result<(String, String), &'static str> {
+    let is_name = |name: &str| name.trim().chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+    match text.split_once('=').filter(|(name, rest)| is_name(name) && !rest.starts_with('=')).unwrap_or((text, text)) {
+        (name, _) if name.trim().is_empty() => Err("write it as NAME=EXPR or EXPR, such as top=max(height)"),
+        (name, expression) => Ok((name.trim().to_string(), expression.to_string())),
+    }
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

@@ -1,6 +1,7 @@
 //! The `weft` command.
 
 mod arguments;
+mod batch;
 mod console;
 mod new;
 mod profile;

@@ -9,7 +9,7 @@ use weft::{Device, ElementType, Result, Run, Simulation};
 
 use crate::arguments::RunArguments;
 use crate::signals::Signals;
-use crate::{console, profile};
+use crate::{batch, console, profile};
 
 /// A run that is shorter than this shows no progress bar.
 const QUIET_TIME: Duration = Duration::from_millis(500);
@@ -22,6 +22,9 @@ const MOST_GROWTH: f64 = 16.0;
 pub fn run(arguments: &RunArguments) -> Result<u8> {
     let scene = arguments.options.load(&arguments.scene)?;
     let device = if arguments.sanitize { Device::sanitizer() } else { arguments.options.open(arguments.device)? };
+    if !arguments.batch.batch.is_empty() {
+        return batch::run(arguments, &scene, &device);
+    }
     let mut run = match &arguments.resume {
         Some(checkpoint) => scene.resume(&device, checkpoint)?,
         None => scene.start(&device)?,
@@ -30,14 +33,10 @@ pub fn run(arguments: &RunArguments) -> Result<u8> {
         let (saved, total) = (run.simulation().steps(), scene.steps());
         console::message(format_args!("warning: the checkpoint is of step {saved}, past the total of {total} steps"));
     }
-    if let Some(folder) = &arguments.dump
-        && let Err(cause) = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder))
-    {
-        console::message(format_args!("error: cannot write in the folder `{}`: {cause}", folder.display()));
+    if !arguments.dump.as_deref().is_none_or(batch::can_write_in) {
         return Ok(2);
     }
-    let default_folder = || Path::new("out").join(arguments.scene.file_stem().unwrap_or_default());
-    let folder = arguments.out.clone().unwrap_or_else(default_folder);
+    let folder = arguments.output_folder();
     run.write_outputs(&folder)?;
     if let Some(path) = &arguments.checkpoint {
         run.write_checkpoints(path, arguments.checkpoint_every)?;
@@ -137,6 +136,7 @@ fn report(run: &Run) -> serde_json::Value {
         "compile_seconds": run.compile_time().as_secs_f64(),
         "step_seconds": run.step_time().as_secs_f64(),
         "submissions": traffic.submissions,
+        "dispatches": traffic.dispatches,
         "bytes_to_device": traffic.bytes_to_device,
         "bytes_to_host": traffic.bytes_to_host,
         "checks": checks.collect::<Vec<_>>(),

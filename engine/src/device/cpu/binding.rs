@@ -5,7 +5,7 @@ use weft_kernels::ir::Param;
 
 use super::RawArray;
 use super::stage::Stages;
-use crate::device::launch::{Launch, Operand};
+use crate::device::launch::{Launch, Operand, stacked_dims};
 use crate::error::{Error, Result};
 
 /// One operand, as some parameters see it.
@@ -14,6 +14,7 @@ pub(super) struct Binding {
     /// The first of them, made mutable if any is.
     param: Param,
     element_size: usize,
+    is_stacked: bool,
     /// The position of each one's stage, and its own in that stage.
     targets: Vec<(usize, usize)>,
 }
@@ -35,7 +36,8 @@ pub(super) fn bindings(stages: &mut Stages) -> Result<Vec<Binding>> {
                 }
                 None => {
                     let (element_size, targets) = (param.element.size(), vec![(stage, position)]);
-                    bindings.push(Binding { operand, param: param.clone(), element_size, targets });
+                    let is_stacked = kernel.is_stacked;
+                    bindings.push(Binding { operand, param: param.clone(), element_size, is_stacked, targets });
                 }
             }
         }
@@ -53,6 +55,11 @@ impl Binding {
             1 => [buffer.len() as i32, 1, 1, 1],
             0 if buffer.len() == 1 => [1; 4],
             rank if rank > 0 && rank == buffer.shape().len() => dims(buffer.shape()),
+            rank if self.is_stacked
+                && let Some(shape) = stacked_dims(rank, buffer.shape()) =>
+            {
+                dims(&shape)
+            }
             _ => return Err(mismatch(param, "is given an array of another rank")),
         };
         let data = match operand {

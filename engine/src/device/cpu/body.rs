@@ -48,6 +48,7 @@ pub(crate) trait Body: Send + Sync {
     /// `threads` lies inside the frame's shape. Each array has its parameter's rank and element, is aligned for it, and
     /// is valid for reads, and for writes if the parameter is mutable, in which case it overlaps no other. Meanwhile
     /// nothing else writes the arrays or reads the mutable ones, but for other calls that run other threads of this
-    /// launch. Those get another copy of each array whose usage `is_sum_only`, so adding to one needs no atomics.
+    /// launch. Those get another copy of each array whose usage `is_sum_only`, so adding to one needs no atomics. In a
+    /// stacked kernel they may share it instead, if each call runs whole copies.
     unsafe fn run(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Halt>;
 }

@@ -36,6 +36,8 @@ pub(crate) struct Pass {
     sums: Vec<(usize, Vec<Buffer>)>,
     /// Whether the result depends on how threads interleave, and must not.
     needs_one_thread: bool,
+    /// Whether threads meet, but only within a copy. Chunks of whole copies then need no private sums, and no order.
+    keeps_copies_whole: bool,
     /// Nanoseconds for each thread of the launch: guessed at first, and measured if the guess may be far off.
     thread_work: f64,
     is_timed: bool,
@@ -51,7 +53,9 @@ impl Pass {
         // Only a launch that runs alone has threads that meet.
         let first = &stages.each[0].launch.kernel;
         let (usages, rank) = (usage(first), first.rank.map(usize::from));
-        let summed = (0..usages.len()).filter(|&param| usages[param].is_sum_only());
+        let keeps_copies_whole =
+            first.is_stacked && usages.iter().any(|usage| usage.is_shared() || usage.is_sum_only());
+        let summed = (0..usages.len()).filter(|&param| usages[param].is_sum_only() && !keeps_copies_whole);
         let sums: Vec<_> = summed.map(|param| (param, Vec::new())).collect();
         let shows_order = usages.iter().any(|usage| usage.is_shared() && (usage.sums_floats || !usage.is_sum_only()));
         let costs =
@@ -64,7 +68,8 @@ impl Pass {
             bindings: bindings(&mut stages)?,
             cursors: workers.cursors(),
             workers: workers.clone(),
-            needs_one_thread: deterministic && shows_order,
+            needs_one_thread: deterministic && shows_order && !keeps_copies_whole,
+            keeps_copies_whole,
             backwards: false,
             log: PrintLog::default(),
             faults: Faults::new(),
@@ -167,6 +172,7 @@ impl Pass {
         let row = shape.iter().rfind(|&&dim| dim > 1).map_or(1, |&dim| dim as usize);
         let grain =
             [row, GRAIN, GRAIN / 4].into_iter().find(|&grain| threads / grain >= 2 * chunks.min(8)).unwrap_or(1);
+        let grain = if self.keeps_copies_whole { threads / shape[0] as usize } else { grain };
         let grains = threads.div_ceil(grain);
         let chunks = chunks.min(grains);
         let start = |chunk: usize| (chunk * grains / chunks * grain).min(threads) as u32;
@@ -175,7 +181,7 @@ impl Pass {
         self.workers.share_out(chunks, &self.cursors, self.backwards, &|chunk| {
             let (part, mut printed) = (if has_parts { chunk } else { 0 }, PrintLog::default());
             // SAFETY: as in `launch`. Chunks are disjoint ranges inside the shape, and each part has its own copy of
-            // what is only added to.
+            // what is only added to. Chunks of whole copies of a batch write different layers of each array.
             unsafe { stages.run(part, shape, start(chunk)..start(chunk + 1), rounds, faults, &mut printed) };
             if !printed.is_empty() {
                 log.lock().unwrap_or_else(PoisonError::into_inner).append(&mut printed);

@@ -14,7 +14,7 @@ use super::pipeline::Pipeline;
 use super::resident::Resident;
 use super::stream::{Command, Site, State};
 use crate::array::{Buffer, Newest};
-use crate::device::launch::PrintLog;
+use crate::device::launch::{PrintLog, stacked_dims};
 use crate::device::{Launch, Operand};
 use crate::error::Result;
 
@@ -142,6 +142,7 @@ impl Pass {
             let rows = count.div_ceil(most);
             let (pipeline, bindings, groups) = (pipeline.clone(), bindings.clone(), [count.div_ceil(rows), rows]);
             state.commands.push(Command::Dispatch { pipeline, bindings, record, groups });
+            state.traffic.dispatches += 1;
             first = slice.end;
         }
         let used = self.arrays.iter().chain(self.values.iter().map(|(_, value)| value));
@@ -167,6 +168,11 @@ impl Pass {
                 0 if operand.newest() == Newest::Remote => {}
                 0 => place[..operand.element_size()].copy_from_slice(operand.element(0)),
                 1 => Record::write_words(place, padded(&[operand.len()])),
+                rank if self.launch.kernel.is_stacked
+                    && let Some(dims) = stacked_dims(rank.into(), operand.shape()) =>
+                {
+                    Record::write_words(place, padded(&dims));
+                }
                 _ => Record::write_words(place, padded(operand.shape())),
             }
         }

@@ -90,7 +90,8 @@ impl Gpu {
             recorded,
             host: needs_host.then(on_host).transpose()?,
             operands: launch.arguments.clone(),
-            overwrites_first: is_expression && usage(kernel)[0].loads == Reach::Nothing,
+            overwrites_first: is_expression && !kernel.is_stacked && usage(kernel)[0].loads == Reach::Nothing,
+            single_rank: kernel.is_stacked.into(),
             prints: kernel.body.any(&|op| matches!(op, weft_kernels::ir::Op::Print(..))),
         })
     }
@@ -102,8 +103,10 @@ pub(crate) struct Pass {
     recorded: Option<Recorded>,
     host: Option<cpu::Pass>,
     operands: Vec<usize>,
-    /// Whether it writes every element of its first operand, and reads none.
+    /// Whether it writes every element of its first operand, and reads none. A stacked kernel may leave copies out.
     overwrites_first: bool,
+    /// The rank of an operand that is a single value.
+    single_rank: usize,
     prints: bool,
 }
 
@@ -120,7 +123,7 @@ impl Pass {
         let belongs_on_gpu = |operands: &[Operand<'_>]| {
             let output = operands[self.operands[0]].buffer();
             inputs.iter().any(|&input| operands[input].buffer().newest() == Newest::Remote)
-                || (!output.shape().is_empty() && output.remote().is_some())
+                || (output.shape().len() > self.single_rank && output.remote().is_some())
         };
         if let Some(recorded) = self.recorded.as_mut().filter(|_| self.host.is_none() || belongs_on_gpu(operands)) {
             recorded.run(shape, operands, note, printed)?;

@@ -69,7 +69,7 @@ pub(super) struct State {
     sites: Vec<Arc<Site>>,
     /// What went wrong, until `synchronise` reports it.
     failure: Option<Error>,
-    traffic: Traffic,
+    pub traffic: Traffic,
     pub compile_time: Duration,
 }
 

@@ -85,11 +85,15 @@ impl Llvm {
             return Ok(native.clone());
         }
         let Module { text, scratch_bytes } = self.module(kernel, shape);
-        let code = self.jit.compile(&text, &self.processor).map_err(|reason| refused(kernel, &reason))?;
-        let native = Arc::new(Native { kernel: kernel.clone(), code, scratch_bytes, lanes: self.lanes });
+        // Each plan merges and stacks its kernels afresh, and gets the same text as the plan before it.
+        let known = cache().values().find(|known| known.text == text).map(|known| known.code.clone());
+        let is_new = known.is_none();
+        let compile = || self.jit.compile(&text, &self.processor).map_err(|reason| refused(kernel, &reason));
+        let code = known.map_or_else(|| compile().map(Arc::new), Ok)?;
+        let native = Arc::new(Native { kernel: kernel.clone(), code, text, scratch_bytes, lanes: self.lanes });
         let mut cache = cache();
-        // A kernel that only its code refers to will never be launched again.
-        cache.retain(|_, known| Arc::strong_count(&known.kernel) > 1);
+        // A kernel that only its code refers to will never be launched again, but its like may be while nothing new is.
+        cache.retain(|_, known| Arc::strong_count(&known.kernel) > 1 || !is_new && known.text != native.text);
         cache.insert(key, native.clone());
         Ok(native)
     }

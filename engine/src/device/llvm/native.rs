@@ -25,7 +25,9 @@ thread_local! {
 
 pub(super) struct Native {
     pub kernel: Arc<Kernel>,
-    pub code: Code,
+    pub code: Arc<Code>,
+    /// What the code was compiled from.
+    pub text: String,
     pub scratch_bytes: usize,
     pub lanes: usize,
 }

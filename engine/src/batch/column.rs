@@ -1,0 +1,76 @@
+//! One array or parameter of every copy.
+
+use crate::array::Buffer;
+use crate::error::Result;
+
+pub(crate) enum Column {
+    /// All copies have the same.
+    Shared(Buffer),
+    /// The first axis counts the copies.
+    Stacked(Buffer),
+    Apart(Vec<Buffer>),
+}
+
+impl Column {
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Column::Shared(_))
+    }
+
+    /// What one copy has.
+    pub fn of(&self, copy: usize) -> Result<Buffer> {
+        match self {
+            Column::Shared(buffer) => buffer.try_clone(),
+            Column::Apart(buffers) => buffers[copy].try_clone(),
+            Column::Stacked(stack) => {
+                stack.fetch()?;
+                let mut layer = Buffer::zeros(stack.ty().clone(), &stack.shape()[1..])?;
+                read_layer(&mut layer, stack, copy);
+                Ok(layer)
+            }
+        }
+    }
+
+    /// Makes it `Stacked`. The copies must agree on the shape.
+    pub(super) fn stack(&mut self, copies: usize) -> Result<()> {
+        *self = Column::Stacked(match self {
+            Column::Stacked(_) => return Ok(()),
+            Column::Shared(buffer) => stacked(&vec![&*buffer; copies])?,
+            Column::Apart(buffers) => stacked(&buffers.iter().collect::<Vec<_>>())?,
+        });
+        Ok(())
+    }
+
+    /// Makes it `Apart`.
+    pub(super) fn part(&mut self, copies: usize) -> Result<()> {
+        if !matches!(self, Column::Apart(_)) {
+            *self = Column::Apart((0..copies).map(|copy| self.of(copy)).collect::<Result<_>>()?);
+        }
+        Ok(())
+    }
+
+    /// The buffer that steps run over while it is this copy's turn.
+    pub(super) fn buffer_mut(&mut self, copy: usize) -> &mut Buffer {
+        match self {
+            Column::Shared(buffer) | Column::Stacked(buffer) => buffer,
+            Column::Apart(buffers) => &mut buffers[copy],
+        }
+    }
+}
+
+/// One or more buffers of one type and shape, along a new first axis.
+fn stacked(layers: &[&Buffer]) -> Result<Buffer> {
+    let mut stack = Buffer::zeros(layers[0].ty().clone(), &[&[layers.len()], layers[0].shape()].concat())?;
+    for (copy, layer) in layers.iter().enumerate() {
+        layer.fetch()?;
+        write_layer(&mut stack, layer, copy);
+    }
+    Ok(stack)
+}
+
+pub(super) fn read_layer(layer: &mut Buffer, stack: &Buffer, copy: usize) {
+    layer.copy_run(0, stack, copy * layer.len()..(copy + 1) * layer.len());
+}
+
+pub(super) fn write_layer(stack: &mut Buffer, layer: &Buffer, copy: usize) {
+    stack.copy_run(copy * layer.len(), layer, 0..layer.len());
+}

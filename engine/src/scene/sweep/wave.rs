@@ -1,0 +1,107 @@
+//! Runs consecutive copies of a sweep together, with their checks.
+
+use std::collections::BTreeSet;
+use std::collections::hash_map::{Entry, HashMap};
+use std::time::{Duration, Instant};
+
+use super::runner::{Member, Runner};
+use crate::array::{AnyArray, Buffer};
+use crate::error::{Error, ErrorKind, Result};
+use crate::scene::check::{Limits, ReadyCheck};
+use crate::sim::{Copies, Expression};
+
+struct Wave {
+    /// The number of its first copy in the sweep.
+    first: usize,
+    copies: Copies,
+    checks: Vec<ReadyCheck>,
+    /// For each copy, and then for each check.
+    limits: Vec<Vec<Limits>>,
+    failures: Vec<Vec<Option<Error>>>,
+    step_time: Duration,
+}
+
+impl Runner<'_> {
+    /// Says whether it ran them. It does not if one plan cannot serve them all, as when they differ in an `every`, nor
+    /// if the scene has a mistake, which the first copy then reports.
+    pub(super) fn run_wave(&mut self, first: usize, names: &[String], members: Vec<Member>) -> Result<bool> {
+        let Ok((run, columns)) = self.start(first, true) else { return Ok(false) };
+        let (mut copies, checks) = (Copies::new(run.simulation, members.len())?, run.checks);
+        let failures = vec![vec![None; checks.len()]; members.len()];
+        let (mut values, limits): (Vec<_>, _) =
+            members.into_iter().map(|member| (member.values.into_iter(), member.limits)).unzip();
+        for name in names {
+            copies.vary(name, values.iter_mut().filter_map(Iterator::next).collect())?;
+        }
+        let outcome = copies.setup();
+        if outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Fault) {
+            return Ok(false);
+        }
+        let mut wave = Wave { first, copies, checks, limits, failures, step_time: Duration::ZERO };
+        let outcome = outcome.and_then(|()| self.complete(&mut wave, &columns));
+        wave.copies.flush();
+        self.add_costs(&wave.copies.model, wave.step_time);
+        outcome.map(|()| true).map_err(|error| {
+            let Some(copy) = error.copy().map(|copy| first + copy) else { return error };
+            // A value that one copy alone would be refused for, before it ran, shows here only as a fault.
+            self.sweep.blame(copy, self.start(copy, true).err().unwrap_or(error))
+        })
+    }
+
+    fn complete(&mut self, wave: &mut Wave, columns: &[Expression]) -> Result<()> {
+        let (total, count) = (self.sweep.scene.steps, wave.copies.count());
+        let periods: BTreeSet<u64> = wave.limits.iter().flatten().filter_map(|limits| limits.every).collect();
+        let mut done = 0;
+        while done < total && wave.copies.journal.entries().iter().any(|entry| !entry.has_stopped) {
+            let steps =
+                periods.iter().map(|period| period - done % period).fold(self.part().min(total - done), u64::min);
+            wave.timed_steps(steps)?;
+            done += steps;
+            let is_due =
+                |steps, limits: &Limits| steps == done && limits.every.is_some_and(|it| done.is_multiple_of(it));
+            wave.test_checks(is_due, &|| format!("after step {done}"))?;
+            (self.progress)(wave.first as f64 + count as f64 * done as f64 / total as f64);
+        }
+        wave.copies.finish()?;
+        wave.test_checks(|_, _| true, &|| "at the end".to_string())?;
+        let all = vec![true; count];
+        let columns = columns.iter().map(|column| wave.copies.value(column, &all)).collect::<Result<Vec<_>>>()?;
+        for (copy, failures) in std::mem::take(&mut wave.failures).into_iter().enumerate() {
+            let values = columns.iter().map(|column| column.of(copy)).collect::<Result<Vec<Buffer>>>()?;
+            let steps = wave.copies.journal.entries()[copy].steps;
+            self.add_copy(wave.first + copy, steps, failures, &values, |name| wave.copies.array(name, copy))?;
+        }
+        Ok(())
+    }
+}
+
+impl Wave {
+    fn timed_steps(&mut self, count: u64) -> Result<()> {
+        let (compile_time, start) = (self.copies.model.compile_time(), Instant::now());
+        self.copies.step(count)?;
+        self.step_time += start.elapsed().saturating_sub(self.copies.model.compile_time() - compile_time);
+        Ok(())
+    }
+
+    /// `is_due` is given a copy's count of steps.
+    fn test_checks(&mut self, is_due: impl Fn(u64, &Limits) -> bool, when: &dyn Fn() -> String) -> Result<()> {
+        for (index, check) in self.checks.iter().enumerate() {
+            let chosen: Vec<bool> = (self.copies.journal.entries().iter().zip(&self.limits).zip(&self.failures))
+                .map(|((entry, limits), failures)| failures[index].is_none() && is_due(entry.steps, &limits[index]))
+                .collect();
+            // Each expression is computed for all of them when the first asks for it.
+            let mut known = HashMap::new();
+            for copy in (0..chosen.len()).filter(|&copy| chosen[copy]) {
+                let mut value = |expression: &Expression| {
+                    let column = match known.entry(std::ptr::from_ref(expression)) {
+                        Entry::Occupied(column) => column.into_mut(),
+                        Entry::Vacant(place) => place.insert(self.copies.value(expression, &chosen)?),
+                    };
+                    column.of(copy).map(AnyArray)
+                };
+                self.failures[copy][index] = check.test_with(self.limits[copy][index].tolerance, &mut value, when)?;
+            }
+        }
+        Ok(())
+    }
+}

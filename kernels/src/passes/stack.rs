@@ -1,0 +1,127 @@
+//! Makes one launch of a kernel do the work of many copies of it.
+
+use crate::ir::{
+    Access, Block, Format, Inst, Kernel, Message, MessageId, Op, Param, ParamId, Piece, Style, Value, ValueInfo,
+};
+use crate::source::Span;
+use crate::types::{Scalar, Type};
+
+/// The most axes of a launch or an array.
+const MAX_RANK: u8 = 4;
+
+/// Whether some copies may be left out. If so, a last parameter has a `bool` for each copy, true if it runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Masking {
+    None,
+    Whole,
+    /// For a workgroup's fold, whose stores may not be under a condition. A copy that is left out stores zeros.
+    AllButStores,
+}
+
+/// Whether the launch and the arrays of which each copy has its own have room for one more axis.
+pub fn can_stack(kernel: &Kernel, is_own: &[bool]) -> bool {
+    kernel.rank < Some(MAX_RANK) && kernel.params.iter().zip(is_own).all(|(param, own)| !own || param.rank < MAX_RANK)
+}
+
+/// The kernel with a new first axis of the launch, which counts the copies. Each parameter that `is_own`, as all the
+/// mutable ones must be, gains that axis too. Messages read as before.
+pub fn stack(kernel: &Kernel, is_own: &[bool], masking: Masking) -> Kernel {
+    let mut kernel = Kernel { rank: Some(kernel.rank.unwrap_or(1) + 1), is_stacked: true, ..kernel.clone() };
+    kernel.params.iter_mut().zip(is_own).for_each(|(param, &own)| param.rank += u8::from(own));
+    let mut rest = std::mem::take(&mut kernel.body.insts);
+    let span = rest.first().map_or(Span::default(), |inst| inst.span);
+    let is_launch_data = |inst: &&Inst| matches!(inst.op, Op::ThreadIndex(_) | Op::Dim(..) | Op::Argument(..));
+    let prelude = rest.drain(..rest.iter().take_while(is_launch_data).count()).collect();
+
+    let mut stacker = Stacker { kernel, is_own, copy: Value(0) };
+    stacker.copy = stacker.value(Scalar::I32, None);
+    let mut insts = vec![Inst { op: Op::ThreadIndex(0), results: vec![stacker.copy], span }];
+    insts.extend(stacker.insts(prelude));
+    let rest = stacker.insts(rest);
+    insts.extend(if masking == Masking::None { rest } else { stacker.masked(rest, masking, span) });
+    stacker.kernel.body.insts = insts;
+    debug_assert_eq!(crate::ir::validate(&stacker.kernel), Ok(()));
+    stacker.kernel
+}
+
+struct Stacker<'a> {
+    kernel: Kernel,
+    is_own: &'a [bool],
+    copy: Value,
+}
+
+impl Stacker<'_> {
+    fn value(&mut self, ty: Scalar, constant: Option<u64>) -> Value {
+        self.kernel.values.push(ValueInfo { ty, constant });
+        Value(self.kernel.values.len() as u32 - 1)
+    }
+
+    fn insts(&mut self, old: Vec<Inst>) -> Vec<Inst> {
+        let mut new = Vec::new();
+        for mut inst in old {
+            inst.op.blocks_mut().for_each(|block| block.insts = self.insts(std::mem::take(&mut block.insts)));
+            match &mut inst.op {
+                Op::ThreadIndex(axis) => *axis += 1,
+                Op::Dim(param, axis) if self.is_own[param.index()] => *axis += 1,
+                Op::Argument(param, offset) if self.is_own[param.index()] => {
+                    new.extend(self.load(*param, *offset, inst.results[0], inst.span));
+                    continue;
+                }
+                Op::Element { array, indices, message } if self.is_own[array.index()] => {
+                    *message = self.with_hidden_axis(self.kernel.messages[message.index()].clone(), indices.len());
+                    indices.insert(0, self.copy);
+                }
+                _ => {}
+            }
+            new.push(inst);
+        }
+        new
+    }
+
+    /// Loads a scalar of this copy's element of a list.
+    fn load(&mut self, array: ParamId, offset: u32, result: Value, span: Span) -> [Inst; 2] {
+        let message = self.with_hidden_axis(Message { pieces: Vec::new(), span }, 0);
+        let element = self.value(Scalar::I32, None);
+        let access = Access { array, element, shift: None, offsets: vec![offset] };
+        [
+            Inst { op: Op::Element { array, indices: vec![self.copy], message }, results: vec![element], span },
+            Inst { op: Op::Load(access), results: vec![result], span },
+        ]
+    }
+
+    /// The message of an `Op::Element` of that rank, which now skips a first index and a first length.
+    fn with_hidden_axis(&mut self, mut message: Message, rank: usize) -> MessageId {
+        let hidden = Piece::Value(Type::I32, Format { style: Style::Hidden, ..Format::default() });
+        let mut values = (0..message.pieces.len()).filter(|&at| matches!(message.pieces[at], Piece::Value(..)));
+        let shape = values.nth(rank).unwrap_or(0);
+        message.pieces.insert(shape, hidden.clone());
+        message.pieces.insert(0, hidden);
+        self.kernel.messages.push(message);
+        MessageId(self.kernel.messages.len() as u32 - 1)
+    }
+
+    fn masked(&mut self, insts: Vec<Inst>, masking: Masking, span: Span) -> Vec<Inst> {
+        let mask = ParamId(self.kernel.params.len() as u32);
+        self.kernel.params.push(Param { name: "_running".into(), element: Type::BOOL, rank: 1, mutable: false });
+        let is_store = |inst: &Inst| match inst.op {
+            Op::Element { array, .. } => self.kernel.params[array.index()].mutable,
+            _ => matches!(inst.op, Op::Store(..)),
+        };
+        let (mut stores, insts): (Vec<_>, _) =
+            insts.into_iter().partition(|inst| masking == Masking::AllButStores && is_store(inst));
+        let (mut then, mut otherwise, mut results) =
+            (Block { insts, ..Block::default() }, Block::default(), Vec::new());
+        for store in &mut stores {
+            let Op::Store(_, values) = &mut store.op else { continue };
+            for value in values {
+                let ty = self.kernel.ty(*value);
+                then.yields.push(std::mem::replace(value, self.value(ty, None)));
+                otherwise.yields.push(self.value(ty, Some(0)));
+                results.push(*value);
+            }
+        }
+        let condition = self.value(Scalar::Bool, None);
+        let branch = Inst { op: Op::If { condition, then, otherwise }, results, span };
+        self.load(mask, 0, condition, span).into_iter().chain([branch]).chain(stores).collect()
+    }
+}
