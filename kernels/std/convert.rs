@@ -36,6 +36,21 @@ impl<T: Integer> T {
     pub fn from(x: T) -> T { x }
 }
 
+impl<T: Float> T {
+    pub fn to_le_bytes(self) -> T::Bits::Bytes { self.to_bits().to_le_bytes() }
+    pub fn to_be_bytes(self) -> T::Bits::Bytes { self.to_bits().to_be_bytes() }
+    pub fn from_le_bytes(bytes: T::Bits::Bytes) -> T { T::from_bits(T::Bits::from_le_bytes(bytes)) }
+    pub fn from_be_bytes(bytes: T::Bits::Bytes) -> T { T::from_bits(T::Bits::from_be_bytes(bytes)) }
+}
+
+impl f16 {
+    /// As in the crate `half`. `as` does the same.
+    pub fn from_f32(x: f32) -> f16 { x as f16 }
+    pub fn from_f64(x: f64) -> f16 { x as f16 }
+    pub fn to_f32(self) -> f32 { self as f32 }
+    pub fn to_f64(self) -> f64 { self as f64 }
+}
+
 impl<T, const N: usize> Vector<T, N> {
     pub fn from(elements: [T; N]) -> Self { Self::from_array(elements) }
 

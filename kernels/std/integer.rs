@@ -1,13 +1,13 @@
 //! Integers
 
-impl i8 { type Unsigned = u8; type Signed = i8; }
-impl u8 { type Unsigned = u8; type Signed = i8; }
-impl i16 { type Unsigned = u16; type Signed = i16; }
-impl u16 { type Unsigned = u16; type Signed = i16; }
-impl i32 { type Unsigned = u32; type Signed = i32; }
-impl u32 { type Unsigned = u32; type Signed = i32; }
-impl i64 { type Unsigned = u64; type Signed = i64; }
-impl u64 { type Unsigned = u64; type Signed = i64; }
+impl i8 { type Unsigned = u8; type Signed = i8; type Bytes = [u8; 1]; }
+impl u8 { type Unsigned = u8; type Signed = i8; type Bytes = [u8; 1]; }
+impl i16 { type Unsigned = u16; type Signed = i16; type Bytes = [u8; 2]; }
+impl u16 { type Unsigned = u16; type Signed = i16; type Bytes = [u8; 2]; }
+impl i32 { type Unsigned = u32; type Signed = i32; type Bytes = [u8; 4]; }
+impl u32 { type Unsigned = u32; type Signed = i32; type Bytes = [u8; 4]; }
+impl i64 { type Unsigned = u64; type Signed = i64; type Bytes = [u8; 8]; }
+impl u64 { type Unsigned = u64; type Signed = i64; type Bytes = [u8; 8]; }
 
 impl<T: Integer> T {
     /// Beyond Rust: for generic code, beside `T::ZERO`.
@@ -86,11 +86,30 @@ impl<T: Integer> T {
         nibbles.swap_groups(2, 0x3333_3333_3333_3333u64 as T).swap_groups(1, 0x5555_5555_5555_5555u64 as T)
     }
 
+    pub fn to_le_bytes(self) -> T::Bytes {
+        let mut bytes = T::Bytes::ZERO;
+        for k in 0..bytes.len() { bytes[k] = (self >> (8 * k)) as u8; }
+        bytes
+    }
+
+    pub fn from_le_bytes(bytes: T::Bytes) -> T {
+        let mut value: T = 0;
+        for k in 0..bytes.len() { value |= (bytes[k] as T) << (8 * k); }
+        value
+    }
+
+    pub fn to_be_bytes(self) -> T::Bytes { self.swap_bytes().to_le_bytes() }
+    pub fn from_be_bytes(bytes: T::Bytes) -> T { T::from_le_bytes(bytes).swap_bytes() }
+    pub fn unbounded_shl(self, n: u32) -> T { if n < T::BITS { self << n } else { 0 } }
+    pub fn unbounded_shr(self, n: u32) -> T { if n < T::BITS { self >> n } else { self >> (T::BITS - 1) >> 1 } }
+
     pub fn wrapping_add(self, rhs: T) -> T { self + rhs }
     pub fn wrapping_sub(self, rhs: T) -> T { self - rhs }
     pub fn wrapping_mul(self, rhs: T) -> T { self * rhs }
     pub fn wrapping_div(self, rhs: T) -> T { self / rhs }
     pub fn wrapping_rem(self, rhs: T) -> T { self % rhs }
+    pub fn wrapping_div_euclid(self, rhs: T) -> T { self.div_euclid(rhs) }
+    pub fn wrapping_rem_euclid(self, rhs: T) -> T { self.rem_euclid(rhs) }
     pub fn wrapping_neg(self) -> T { T::ZERO - self }
     pub fn wrapping_shl(self, n: u32) -> T { self << n }
     pub fn wrapping_shr(self, n: u32) -> T { self >> n }
@@ -98,6 +117,21 @@ impl<T: Integer> T {
 
     pub fn overflowing_add(self, rhs: T) -> (T, bool) { (self + rhs, (self + rhs < self) != (rhs < 0)) }
     pub fn overflowing_sub(self, rhs: T) -> (T, bool) { (self - rhs, (self - rhs > self) != (rhs < 0)) }
+    pub fn overflowing_neg(self) -> (T, bool) { T::ZERO.overflowing_sub(self) }
+    pub fn overflowing_div(self, rhs: T) -> (T, bool) { (self / rhs, self < 0 && self == T::MIN && rhs == !0) }
+    pub fn overflowing_rem(self, rhs: T) -> (T, bool) { (self % rhs, self.overflowing_div(rhs).1) }
+    pub fn overflowing_shl(self, n: u32) -> (T, bool) { (self << n, n >= T::BITS) }
+    pub fn overflowing_shr(self, n: u32) -> (T, bool) { (self >> n, n >= T::BITS) }
+
+    pub fn overflowing_pow(self, exponent: u32) -> (T, bool) {
+        // Any number but 0, 1 and -1 overflows within `BITS` factors.
+        let (mut power, mut overflowed) = (T::ONE, false);
+        for _ in 0..exponent.min(T::BITS) {
+            let (next, overflows) = power.overflowing_mul(self);
+            (power, overflowed) = (next, overflowed | overflows);
+        }
+        (self.pow(exponent), overflowed)
+    }
 
     pub fn overflowing_mul(self, rhs: T) -> (T, bool) {
         let (a, b) = (self.abs_diff(0), rhs.abs_diff(0));
@@ -108,6 +142,7 @@ impl<T: Integer> T {
     pub fn saturating_add(self, rhs: T) -> T { T::saturated(self.overflowing_add(rhs), rhs < 0) }
     pub fn saturating_sub(self, rhs: T) -> T { T::saturated(self.overflowing_sub(rhs), rhs > 0) }
     pub fn saturating_mul(self, rhs: T) -> T { T::saturated(self.overflowing_mul(rhs), (self < 0) != (rhs < 0)) }
+    pub fn saturating_pow(self, n: u32) -> T { T::saturated(self.overflowing_pow(n), self < 0 && n & 1 != 0) }
 
     pub fn saturating_div(self, rhs: T) -> T {
         if self < 0 && rhs == !0 { T::ZERO.saturating_sub(self) } else { self / rhs }
@@ -138,6 +173,7 @@ impl<T: Signed + Integer> T {
     }
 
     pub fn wrapping_abs(self) -> T { self.abs() }
+    pub fn overflowing_abs(self) -> (T, bool) { (self.abs(), self == T::MIN) }
     pub fn wrapping_add_unsigned(self, rhs: T::Unsigned) -> T { self + rhs as T }
     pub fn wrapping_sub_unsigned(self, rhs: T::Unsigned) -> T { self - rhs as T }
     pub fn saturating_neg(self) -> T { T::ZERO.saturating_sub(self) }

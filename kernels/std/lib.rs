@@ -12,6 +12,7 @@ mod exp_log;
 mod trig;
 mod vector;
 mod vector_operators;
+mod swizzle;
 mod geometry;
 mod matrix;
 mod transform;

@@ -98,11 +98,25 @@ impl Checker<'_> {
                 return Ok(self.make(Kind::Swizzle(Box::new(receiver), picks), ty, span));
             }
         }
+        let is_builtin_into = &*name.ident.name == "into"
+            && arguments.is_empty()
+            && candidates.iter().all(|&id| self.items.function(id).builtin || !self.belongs_to(id, ty));
+        if is_builtin_into && !self.table.is_settled(ty) {
+            return self.literal_into(receiver, name, span);
+        }
         let style = Style::Method(self.check_mutable(&receiver).err());
         let mut all = vec![receiver];
         all.extend(self.arguments(arguments)?);
         let call = self.call_one_of(candidates, style, name, all, Span { start: name.ident.span.start, ..span })?;
         Ok(Expr { span, ..call })
+    }
+
+    /// `0.1.into()` as `Target::from(0.1)`, so that the target decides the literal's type before a default does.
+    fn literal_into(&mut self, receiver: Expr, name: &ast::Segment, span: Span) -> Result<Expr> {
+        let (target, candidates) =
+            (self.table.unknown(Allowed::ANY), self.candidates("from", |_, is_constant| !is_constant));
+        let call = self.call_one_of(candidates, Style::Associated(target), name, vec![receiver], span)?;
+        self.unify(target, self.ty_of(&call), span).map(|()| call)
     }
 
     pub(super) fn name(&mut self, path: &ast::Path, span: Span) -> Result<Expr> {

@@ -71,6 +71,20 @@ impl Fit {
     }
 }
 
+/// What to write for a method of Rust or glam that needs an enum, a closure or a returned reference.
+fn substitute(method: &str) -> Option<&'static str> {
+    Some(match method {
+        "try_normalize" => "kernels have no `Option`: use `normalize_or` or `normalize_or_zero`",
+        "try_inverse" => "kernels have no `Option`: use `inverse_or_zero`, or test `determinant()`",
+        "partial_cmp" | "total_cmp" | "cmp" => "kernels have no `Ordering`: compare with `<` and `==`",
+        "col_mut" => "assign to `m.x_axis` and its kin, or to `m[[row, col]]`",
+        _ if method.starts_with("checked_") => {
+            "kernels have no `Option`: use an `overflowing_` or `saturating_` method"
+        }
+        _ => return None,
+    })
+}
+
 impl Checker<'_> {
     /// A function's environment, with an unknown for each generic parameter.
     pub(super) fn function_env(&mut self, function: &Function) -> Result<Env> {
@@ -289,7 +303,10 @@ impl Checker<'_> {
         let names: Vec<_> = others.iter().map(|&id| self.items.function(id).syntax.ident.name.clone()).collect();
         let owner = self.describe(self.table.target(owner).unwrap_or(owner));
         let error = Error::new(call.span, format!("{owner} has no {what} `{}`", call.name));
-        Some(error.suggest(&call.name, names.iter().map(|name| &**name)))
+        Some(match substitute(&call.name) {
+            Some(help) => error.help(help),
+            None => error.suggest(&call.name, names.iter().map(|name| &**name)),
+        })
     }
 
     /// The candidates that belong to the call's receiver or named type.

@@ -3,7 +3,9 @@
 use syn::punctuated::Punctuated;
 
 use super::Reader;
-use super::ast::{Arm, BinaryOp, Block, Expr, ExprKind, Ident, Literal, Pattern, PatternKind, Statement, UnaryOp};
+use super::ast::{
+    Arm, BinaryOp, Block, Expr, ExprKind, Ident, Literal, Path, Pattern, PatternKind, Statement, UnaryOp,
+};
 use crate::diagnostic::Result;
 use crate::source::Span;
 use crate::types::Scalar;
@@ -70,7 +72,15 @@ impl Reader {
             syn::Expr::MethodCall(e) => {
                 let (receiver, method) = (self.boxed(&e.receiver)?, self.segment(&e.method, e.turbofish.as_ref())?);
                 let span = receiver.span.to(self.span(e.paren_token.span.close()));
-                (span, ExprKind::Method(receiver, method, self.list(&e.args)?))
+                let mut arguments = self.list(&e.args)?;
+                match receiver.kind {
+                    ExprKind::Range { start, end, inclusive }
+                        if &*method.ident.name == "contains" && arguments.len() == 1 =>
+                    {
+                        (span, range_contains(start, end, inclusive, arguments.remove(0)))
+                    }
+                    _ => (span, ExprKind::Method(receiver, method, arguments)),
+                }
             }
             syn::Expr::Reference(e) => {
                 let target = self.boxed(&e.expr)?;
@@ -251,6 +261,19 @@ impl Pattern {
     pub(crate) fn name(ident: Ident) -> Pattern {
         Pattern { span: ident.span, kind: PatternKind::Name { ident, mutable: false, inner: None } }
     }
+}
+
+/// `{ let #item = item; (start <= #item) & (#item < end) }`
+fn range_contains(start: Bound, end: Bound, inclusive: bool, item: Expr) -> ExprKind {
+    let (ident, span) = (Ident { name: "#item".into(), span: item.span }, item.span);
+    let expr = |kind| Box::new(Expr { kind, span });
+    let named = || expr(ExprKind::Path(Path::from_ident(ident.clone())));
+    let above = start.map(|start| ExprKind::Binary(BinaryOp::Le, start, named()));
+    let below = end.map(|end| ExprKind::Binary(if inclusive { BinaryOp::Le } else { BinaryOp::Lt }, named(), end));
+    let holds = above.into_iter().chain(below).reduce(|a, b| ExprKind::Binary(BinaryOp::BitAnd, expr(a), expr(b)));
+    let tail = Some(expr(holds.unwrap_or(ExprKind::Literal(Literal::Bool(true)))));
+    let binding = Statement::Let { pattern: Pattern::name(ident), ty: None, value: Some(Box::new(item)) };
+    ExprKind::Block(None, Block { statements: vec![binding], tail, ..Block::default() })
 }
 
 /// The operator, and whether it also assigns.

@@ -22,8 +22,8 @@ or a closure is absent, as are `Vec3A`, the affine types and the camera matrices
 | `Scalar` | the numbers and `bool` |
 | `Array` | `Array<T>` to `Array4<T>` |
 
-`T::Signed`, `T::Unsigned` and `T::Bits` are the integers of the same width as `T`. A method named as in `std::ops`,
-such as `mul`, is also that operator. The most specific `impl` applies.
+`T::Signed`, `T::Unsigned` and `T::Bits` are the integers of the same width as `T`, and `T::Bytes` is its `[u8; N]`.
+A method named as in `std::ops`, such as `mul`, is also that operator. The most specific `impl` applies.
 
 This page is made from `kernels/std` by `WEFT_BLESS=1 cargo test builtins::reference`.
 ";

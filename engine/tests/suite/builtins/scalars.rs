@@ -107,8 +107,7 @@ fn integers_match_rust() {
                 (a.overflowing_add(b), a.overflowing_sub(b), a.overflowing_mul(b));
                 [a.saturating_add(b), a.saturating_sub(b), a.saturating_mul(b)];
                 if b != 0 { [a.wrapping_div(b), a.wrapping_rem(b), a.saturating_div(b)] } else { [0; 3] };
-                if b != 0 { [a.wrapping_div_euclid(b), a.wrapping_rem_euclid(b)] } else { [0; 2] }
-                    => if b != 0 { [a.div_euclid(b), a.rem_euclid(b)] } else { [0; 2] };
+                if b != 0 { [a.wrapping_div_euclid(b), a.wrapping_rem_euclid(b)] } else { [0; 2] };
             });
         )*};
     }
@@ -131,6 +130,34 @@ fn signed_and_unsigned_integers_match_rust() {
         )*};
     }
     check!(i8 u8, i16 u16, i32 u32, i64 u64);
+}
+
+#[test]
+fn rarer_integer_methods_match_rust() {
+    macro_rules! check {
+        ($($t:ident)*) => {$(
+            compare!(Exact, [T = $t], |a: T, b: T, n: u32| {
+                [a.overflowing_neg(), a.overflowing_div(b | 1), a.overflowing_rem(b | 1), T::MIN.overflowing_div(!0)];
+                [a.overflowing_shl(n % 70), a.overflowing_shr(n % 70), (a % 4).overflowing_pow(n % 70)];
+                [a.unbounded_shl(n % 70), a.unbounded_shr(n % 70), (a % 4).saturating_pow(n % 70)];
+                (a.to_le_bytes(), T::from_le_bytes(a.to_be_bytes()), T::from_be_bytes(a.to_le_bytes()));
+            });
+        )*};
+    }
+    check!(i8 u16 i32);
+    compare!(Exact, [], |a: i32, bits: u32| {
+        (a.overflowing_abs(), 0.1_f32.to_le_bytes(), 0.1_f64.to_be_bytes());
+        [f32::from_le_bytes((bits >> 2 | 1 << 24).to_le_bytes()), f32::from_be_bytes([64, 1, 2, 3])];
+        (f16::from_f32(0.1).to_f64(), f16::from_f64(-3.3).to_f32());
+    });
+}
+
+#[test]
+fn ranges_contain_what_they_do_in_rust() {
+    compare!(Exact, [], |n: i32, x: f32, y: f32| {
+        [(0..2).contains(&(n % 3)), (0..=2).contains(&(n % 4)), (..0).contains(&n), (1..).contains(&n)];
+        [(-1.0..y).contains(&x), (y..=y).contains(&x)];
+    });
 }
 
 #[test]
@@ -177,6 +204,7 @@ fn mistakes_are_reported_as_in_rust() {
         ("let v: Vec2 = DVec2::ONE.into();", "use `as`"),
         ("1.0f32.clamp(2.0, tid() as f32);", "min <= max"),
         ("Vec3::from_slice(&[1.0, 2.0]);", "too short"),
+        ("Vec3::X.try_normalize();", "use `normalize_or`"),
         ("tid().ilog2();", "not positive"),
         ("(tid() - 1).isqrt();", "negative"),
         ("Mat2::from_mat3_minor(Mat3::ZERO, tid() + 3, 0);", "no column 3"),

@@ -106,6 +106,18 @@ fn integer_vectors_match_glam() {
 }
 
 #[test]
+fn replacing_components_matches_glam() {
+    compare!(Exact, [], |p: IVec2, a: IVec3, h: IVec4| {
+        [a.with_xy(p), a.with_xz(p), a.with_yx(p), a.with_yz(p), a.with_zx(p), a.with_zy(p)];
+        [h.with_xw(p), h.with_yw(p), h.with_zw(p), h.with_wx(p), h.with_wy(p), h.with_wz(p)];
+        [h.with_xyz(a), h.with_xyw(a), h.with_xzy(a), h.with_xzw(a), h.with_xwy(a), h.with_xwz(a)];
+        [h.with_yxz(a), h.with_yxw(a), h.with_yzx(a), h.with_yzw(a), h.with_ywx(a), h.with_ywz(a)];
+        [h.with_zxy(a), h.with_zxw(a), h.with_zyx(a), h.with_zyw(a), h.with_zwx(a), h.with_zwy(a)];
+        [h.with_wxy(a), h.with_wxz(a), h.with_wyx(a), h.with_wyz(a), h.with_wzx(a), h.with_wzy(a)];
+    });
+}
+
+#[test]
 fn masks_match_glam() {
     compare!(Exact, [], |a: BVec3, b: BVec3, flag: bool| {
         [BVec3::TRUE, BVec3::FALSE, BVec3::splat(flag), !a, a & b, a | b, a ^ b];
@@ -129,6 +141,11 @@ fn conversions_and_constructors_match_glam() {
         ((h.as_vec4(), h.as_ivec4(), h.as_uvec4()), (h.as_i8vec4(), h.as_u8vec4(), p.xyxy().as_dvec4()));
         (h.as_i16vec4(), h.as_u16vec4(), h.as_i64vec4(), h.as_u64vec4());
         (DVec2::from(p), DVec3::from(a), I64Vec3::from(a));
+        {
+            // A literal keeps all its digits on the way.
+            let wide: (f64, DVec2, DVec3, f64) = (0.1.into(), (0.1, 0.2).into(), [0.1; 3].into(), 0.1_f32.into());
+            wide
+        };
         (vec2(1.0, 2.0), vec3(1.0, 2.0, 3.0), vec4(1.0, 2.0, 3.0, 4.0));
         (dvec2(0.1, 2.0), dvec3(0.1, 2.0, 3.0), dvec4(0.1, 2.0, 3.0, 4.0));
         (bvec2(true, false), bvec3(true, false, false), bvec4(true, true, false, true));
