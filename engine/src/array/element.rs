@@ -35,28 +35,11 @@ impl ElementType {
         type_of::<T>().map(ElementType)
     }
 
-    /// Kernel text that declares these structs, and those in their fields, each once.
+    /// Kernel text that declares these structs, and those in their fields, each once. The declaration of a generic
+    /// struct holds for the instances of it that are given.
     pub fn declarations(types: &[ElementType]) -> String {
-        let (mut pending, mut declared) = (types.iter().map(|ty| &ty.0).collect::<Vec<_>>(), Vec::new());
-        while let Some(ty) = pending.pop() {
-            match ty {
-                Type::Fixed(element, _) => pending.push(element),
-                Type::Struct(record) if !declared.contains(record) => {
-                    declared.push(record.clone());
-                    pending.extend(ty.field_types());
-                }
-                _ => {}
-            }
-        }
-        declared.iter().map(|record| declaration(record)).collect()
+        super::declaration::declare(types.iter().map(|ty| &ty.0).collect())
     }
-}
-
-fn declaration(record: &Struct) -> String {
-    let is_tuple = record.fields.first().is_some_and(|(name, _)| name == "0");
-    let field = |(name, ty): &(String, Type)| if is_tuple { ty.to_string() } else { format!("{name}: {ty}") };
-    let (name, fields) = (&record.name, record.fields.iter().map(field).collect::<Vec<_>>().join(", "));
-    if is_tuple { format!("struct {name}({fields});\n") } else { format!("struct {name} {{ {fields} }}\n") }
 }
 
 impl fmt::Display for ElementType {
@@ -76,12 +59,22 @@ impl fmt::Debug for ElementType {
 pub struct Description(Result<Type>);
 
 impl Description {
-    /// Of a struct, from each field's name, offset and description.
-    pub fn of_struct<T: Copy>(name: &str, fields: Vec<(&str, usize, Description)>) -> Description {
+    /// Of the value of a const generic.
+    pub fn of_const(value: i64) -> Description {
+        Description(Ok(Type::Const(value)))
+    }
+
+    /// Of a struct, from its generic arguments and each field's name, offset and description.
+    pub fn of_struct<T: Copy>(
+        name: &str,
+        arguments: Vec<Description>,
+        fields: Vec<(&str, usize, Description)>,
+    ) -> Description {
         let offsets: Vec<usize> = fields.iter().map(|(_, offset, _)| *offset).collect();
         let fields = fields.into_iter().map(|(name, _, field)| Ok((name.to_string(), field.0?)));
         Description(fields.collect::<Result<Vec<_>>>().and_then(|fields| {
-            let record = Arc::new(Struct { name: name.to_string(), arguments: Vec::new(), fields });
+            let arguments = arguments.into_iter().map(|argument| argument.0).collect::<Result<_>>()?;
+            let record = Arc::new(Struct { name: name.to_string(), arguments, fields });
             let ty = Type::Struct(record.clone());
             for (((field, _), (expected, _)), offset) in record.fields.iter().zip(ty.field_offsets()).zip(offsets) {
                 if offset != expected {

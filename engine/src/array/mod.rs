@@ -5,6 +5,7 @@ mod axes;
 mod buffer;
 mod compare;
 mod convert;
+mod declaration;
 mod element;
 mod interop;
 mod literal;

@@ -63,6 +63,48 @@ fn kernel_text_sees_declared_structs() -> Result<()> {
     ages_a_grain(&Kernels::from_sources([Source::new("structs", structs), Source::new("age.rs", text)])?)
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Element)]
+#[repr(C)]
+struct History<T: PartialEq, const N: usize = 2> {
+    count: u8,
+    values: [T; N],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Element)]
+#[repr(C)]
+struct Probe(History<weft::glam::Vec3, 3>);
+
+#[test]
+fn generic_structs_are_elements() -> Result<()> {
+    let inline = kernels! {
+        extern struct History;
+        extern struct Probe;
+
+        #[kernel]
+        fn note<T, const N: usize>(history: &mut Array<History<T, N>>, probe: &Array<Probe>, value: T) {
+            history[tid()].values[N - 1] = value;
+            history[tid()].count += probe[0].0.count;
+        }
+    };
+    let text =
+        "#[kernel] fn note<T, const N: usize>(history: &mut Array<History<T, N>>, probe: &Array<Probe>, value: T) {
+        history[tid()].values[N - 1] = value;
+        history[tid()].count += probe[0].0.count;
+    }";
+    let structs = ElementType::declarations(&[ElementType::of::<History<f32>>()?, ElementType::of::<Probe>()?]);
+    let declared = Kernels::from_sources([Source::new("structs", structs), Source::new("note.rs", text)])?;
+    let probe = vec![Probe(History { count: 3, values: [Vec3::ZERO; 3] })];
+    for (kernels, device) in [inline, declared].iter().flat_map(|it| devices().into_iter().map(move |on| (it, on))) {
+        let (mut heights, mut places) = (vec![History { count: 1, values: [0.5_f32; 2] }], vec![probe[0].0]);
+        let mut note = kernels.kernel("note", &device)?;
+        note.launch((&mut heights, &probe, 2.0_f32))?;
+        note.launch((&mut places, &probe, Vec3::Y))?;
+        assert_eq!(heights, [History { count: 4, values: [0.5, 2.0] }]);
+        assert_eq!(places, [History { count: 6, values: [Vec3::ZERO, Vec3::ZERO, Vec3::Y] }]);
+    }
+    Ok(())
+}
+
 #[test]
 fn a_struct_with_other_fields_is_refused() -> Result<()> {
     let kernels = kernels! {
