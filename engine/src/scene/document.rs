@@ -21,6 +21,10 @@ impl<'a> Document<'a> {
             let place = Location::new(&source.0, cause.span().unwrap_or(0..0));
             Error::invalid(Diagnostic::error(format!("this is not valid TOML: {}", cause.message())).at(place))
         })?;
+        if table.get_ref().is_empty() {
+            let error = Diagnostic::error(format!("the scene `{}` is empty", source.0.path));
+            return Err(Error::invalid(error.help("`weft new` writes one to start from")));
+        }
         Ok(Document { source, root: Spanned::new(0..0, DeValue::Table(table.into_inner())) })
     }
 

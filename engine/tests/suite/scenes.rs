@@ -106,6 +106,14 @@ fn line_endings_and_a_byte_order_mark_change_nothing() {
 }
 
 #[test]
+fn an_empty_scene_is_refused() {
+    for text in ["", "\u{feff}# to do\n"] {
+        let error = Scene::parse("blank.toml", text).err().unwrap();
+        assert_eq!((error.exit_status(), error.headline()), (2, "the scene `blank.toml` is empty"));
+    }
+}
+
+#[test]
 fn entities_keep_the_order_written() -> Result<()> {
     let text = "entities.z.u = { type = 'u8', like = 'v' }\nentities.a.v = { type = 'u8', shape = [1] }";
     let simulation = Scene::parse("order.toml", text)?.build(&Device::cpu())?;
