@@ -81,6 +81,33 @@ fn the_camera_frames_any_size_and_place() -> Result<()> {
 }
 
 #[test]
+fn a_lone_point_is_a_ball_in_the_middle() -> Result<()> {
+    let scene = "entities.a.position = { type = 'Vec3', values = [[1.49, 0.89, 0.58]] }";
+    let rows = draw(scene, "points = 'a'\nsize = [200, 200]")?;
+    assert!(covered(&rows) > 40 && rows[100][100] != BLACK, "{}", covered(&rows));
+    Ok(())
+}
+
+#[test]
+fn a_flat_mesh_has_the_colours_of_its_scale() -> Result<()> {
+    let scene = "entities.a.position = { type = 'Vec2', values = [[[0, 0], [1, 0]], [[0, 1], [1, 1]]] }";
+    let rows = draw(scene, "mesh = 'a'\nsize = [20, 20]\ncolor = 'position.x + 1.0'\nrange = [0, 1]")?;
+    assert_eq!(rows[10][10], HIGHEST);
+    Ok(())
+}
+
+#[test]
+fn a_ball_shades_the_wall_close_behind_it() -> Result<()> {
+    let scene = "entities.a.position = { type = 'Vec3', values = [[0, 0, 0.1]] }
+        entities.b.position = { type = 'Vec3', values = [[[-5, -5, 0], [5, -5, 0]], [[-5, 5, 0], [5, 5, 0]]] }";
+    let camera = "size = [200, 200]\ncamera = { eye = [0, 0, 2], target = [0, 0, 0], fov = 90 }";
+    let rows = draw(scene, &format!("{camera}\nlayers = [{{ points = 'a', radius = 0.2 }}, {{ mesh = 'b' }}]"))?;
+    // The ball's edge is 10.5 pixels from the middle.
+    assert!(rows[100][111][2] + 20 < rows[100][150][2] && rows[100][125] == rows[100][150]);
+    Ok(())
+}
+
+#[test]
 fn a_gif_has_a_frame_for_each_sample_and_a_scale() -> Result<()> {
     let scene = "steps = 5
         entities.a.u = { type = 'f32', shape = [4, 4] }

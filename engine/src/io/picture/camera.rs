@@ -49,6 +49,8 @@ impl Camera {
             Some(eye) => (self.rotation(self.direction.unwrap_or(target - eye)), eye, usable(eye.distance(target))),
             None => {
                 let reach = DVec3::from_array(bounds.map(Interval::radius)) + (middle - axes * target).abs();
+                // A scene that is one point has no size but that of its rounding errors.
+                let reach = if reach.max_element() > 1e-14 * middle.abs().max_element() { reach } else { DVec3::ZERO };
                 let fit = 2.0 * reach.y.max(reach.x / aspect) / height;
                 // The nearest parts look larger. Few scenes have them at the very edge too.
                 let distance = usable(if is_flat {

@@ -3,6 +3,7 @@
 mod camera;
 mod canvas;
 mod field;
+mod occlusion;
 mod paint;
 mod palette;
 mod raster;

@@ -5,6 +5,7 @@ use glam::{Vec2, Vec3};
 use super::Rgb;
 use super::camera::Lens;
 use super::canvas::Canvas;
+use super::occlusion::Occlusion;
 
 /// Samples along a pixel's side.
 const SAMPLES: usize = 2;
@@ -120,6 +121,7 @@ impl<'a> Raster<'a> {
         }
         // Both sides are lit, and the back is a little darker.
         let (side, brightness) = if area < 0.0 { (1.0, 1.0) } else { (-1.0, 0.92) };
+        let is_flat = self.lens.is_flat;
         let nearness = Vec3::from_array(corners.map(|corner| -side / self.lens.shrink(corner.place.z)));
         let mix = |shares: Vec3, part: fn(&Corner) -> Vec3| {
             part(&corners[0]) * shares.x + part(&corners[1]) * shares.y + part(&corners[2]) * shares.z
@@ -132,7 +134,9 @@ impl<'a> Raster<'a> {
                 if shares.min_element() >= 0.0 {
                     let shares = shares / shares.element_sum();
                     let normal = || side * mix(shares, |corner| corner.normal).normalize_or_zero();
-                    let color = || shade(brightness * mix(shares, |corner| corner.color), normal(), 0.12);
+                    let paint = mix(shares, |corner| corner.color);
+                    // A 2-D mesh has no shape for light to show, and its colours are read against the scale.
+                    let color = || if is_flat { to_rgb(paint) } else { shade(brightness * paint, normal(), 0.12) };
                     self.plot(y * self.width + x, mix(shares, |corner| corner.place).z, color);
                 }
             }
@@ -169,6 +173,8 @@ impl<'a> Raster<'a> {
     /// Averages the samples into the top of the canvas.
     pub fn resolve(&self, background: Rgb, canvas: &mut Canvas) {
         let width = self.width / SAMPLES;
+        let occlusion =
+            (!self.lens.is_flat).then(|| Occlusion::of(&self.depths, self.width, SAMPLES, self.sample_length(1.0)));
         for y in 0..self.height / SAMPLES {
             for x in 0..width {
                 let first = (y * self.width + x) * SAMPLES;
@@ -176,7 +182,11 @@ impl<'a> Raster<'a> {
                 for at in [first, first + 1, first + self.width, first + self.width + 1] {
                     sum += match self.depths[at] {
                         f32::INFINITY => to_vector(background),
-                        _ => to_vector(self.colors[at]) * *openness.get_or_insert_with(|| self.openness(at)),
+                        _ => {
+                            to_vector(self.colors[at])
+                                * *openness
+                                    .get_or_insert_with(|| occlusion.as_ref().map_or(1.0, |it| it.openness(x, y)))
+                        }
                     };
                 }
                 let mut color = sum / (SAMPLES * SAMPLES) as f32;
@@ -186,41 +196,6 @@ impl<'a> Raster<'a> {
                 canvas.set(x, y, to_rgb(color));
             }
         }
-    }
-
-    /// Ambient occlusion: a sample that lies behind the line between two on either side of it is in a hollow.
-    fn openness(&self, at: usize) -> f32 {
-        const PAIRS: [[isize; 2]; 12] = [
-            [3, 1],
-            [-1, 3],
-            [5, -4],
-            [4, 5],
-            [10, 2],
-            [-2, 10],
-            [9, -12],
-            [12, 9],
-            [21, -5],
-            [5, 21],
-            [20, 24],
-            [-24, 20],
-        ];
-        if self.lens.is_flat {
-            return 1.0;
-        }
-        let (x, y, depth) = (at % self.width, at / self.width, self.depths[at]);
-        let zoom = (self.height as isize / 64).max(8);
-        let depth_at = |dx: isize, dy: isize| match (x.checked_add_signed(dx), y.checked_add_signed(dy)) {
-            (Some(x), Some(y)) if x < self.width && y < self.height => self.depths[y * self.width + x],
-            _ => f32::INFINITY,
-        };
-        let hollow = |[dx, dy]: [isize; 2]| {
-            let (dx, dy) = (dx * zoom / 16, dy * zoom / 16);
-            let span = ((dx * dx + dy * dy) as f32).sqrt() * self.sample_length(depth);
-            let slope = (depth - (depth_at(dx, dy) + depth_at(-dx, -dy)) / 2.0) / span;
-            // What floats far in front casts little shade.
-            (slope - 0.05).clamp(0.0, 1.0) * (6.0 / slope.abs()).min(1.0)
-        };
-        1.0 - 0.75 * PAIRS.into_iter().map(hollow).sum::<f32>() / PAIRS.len() as f32
     }
 }
 

@@ -16,6 +16,9 @@ use crate::io::interval::Interval;
 /// The cosine of the angle between a face and its corner's mean normal from which the edge is sharp.
 const CREASE: f32 = 0.85;
 
+/// The radius of points that are all in one place, as a share of the picture's height.
+const LONE_RADIUS: f32 = 0.02;
+
 pub(super) fn draw(
     picture: &Picture,
     colors: &[Colors<'_>],
@@ -35,7 +38,7 @@ pub(super) fn draw(
         let bounds = [0, 1, 2].map(|axis| extent(points.iter().map(|point| point.dot(axes.row(axis))), is_cloud));
         let sizes = match &layer.shape {
             Shape::Points { radius: Some(radius), .. } => one_or_each(magnitudes(radius), points.len())?,
-            Shape::Points { glows: false, .. } => vec![usual_radius(&bounds, points.len(), is_flat, chosen)],
+            Shape::Points { glows: false, .. } => Vec::from_iter(usual_radius(&bounds, points.len(), is_flat, chosen)),
             _ => vec![0.0],
         };
         let margin = Interval::default().including(sizes.iter().copied()).high.max(0.0);
@@ -60,7 +63,8 @@ pub(super) fn draw(
             Shape::Points { glows, .. } => {
                 check_count("colours", colors.len(), points.len())?;
                 for (at, &point) in points.iter().enumerate() {
-                    let (centre, radius) = (lens.view(point), (radii[at.min(radii.len() - 1)] / lens.unit) as f32);
+                    let radius = radii.get(at).or(radii.first()).map(|radius| (radius / lens.unit) as f32);
+                    let (centre, radius) = (lens.view(point), radius.unwrap_or(LONE_RADIUS * lens.height));
                     match glows {
                         true => raster.glow(centre, radius, colors.of(at), points.len()),
                         false => raster.sphere(centre, radius, colors.of(at)),
@@ -88,13 +92,13 @@ fn extent(coordinates: impl Iterator<Item = f64>, is_cloud: bool) -> Interval {
 }
 
 /// A radius at which the points about touch if they are spread evenly. The first frame with any spread decides.
-fn usual_radius(bounds: &[Interval; 3], count: usize, is_flat: bool, chosen: &mut Option<u64>) -> f64 {
+fn usual_radius(bounds: &[Interval; 3], count: usize, is_flat: bool, chosen: &mut Option<u64>) -> Option<f64> {
     let reach = bounds.iter().map(|bound| bound.radius()).fold(0.0, f64::max);
     let along = (count.max(1) as f64).powf(if is_flat { 0.5 } else { 0.4 });
     if reach > 0.0 && chosen.is_none() {
         *chosen = Some((reach * (0.7 / along).min(0.04)).to_bits());
     }
-    chosen.map_or(0.0, f64::from_bits)
+    chosen.map(f64::from_bits)
 }
 
 fn one_or_each(radii: Vec<f64>, points: usize) -> io::Result<Vec<f64>> {
