@@ -8,7 +8,7 @@ fn launch(position: &mut Array<Vec3>, velocity: &mut Array<Vec3>, gm: f32, axis:
     // The vis-viva equation gives the speed.
     let speed = (gm * (2.0 / distance - 1.0 / axis)).sqrt();
     position[i] = outward * distance;
-    velocity[i] = outward.any_orthonormal_vector() * speed;
+    velocity[i] = outward.any_orthonormal_vector().rotate_axis(outward, std::f32::consts::TAU * rng.f32()) * speed;
 }
 
 #[kernel]
@@ -22,4 +22,12 @@ fn kick(velocity: &mut Array<Vec3>, position: &Array<Vec3>, gm: f32, dt: f32) {
 fn drift(position: &mut Array<Vec3>, velocity: &Array<Vec3>, dt: f32) {
     let i = tid();
     position[i] += velocity[i] * dt;
+}
+
+/// Notes where the first few planets are, and how fast they go, for the picture.
+#[kernel]
+fn trace(place: &mut Array2<Vec3>, speed: &mut Array2<f32>, position: &Array<Vec3>, velocity: &Array<Vec3>, step: i32) {
+    let (row, i) = (step % place.dim(0), tid());
+    place[[row, i]] = position[i];
+    speed[[row, i]] = velocity[i].length();
 }
