@@ -111,8 +111,6 @@ impl Lockstep<'_> {
         if pass.launches[0].kernel.rank.is_none() {
             shape = vec![element_count(&shape)?];
         }
-        // Arithmetic on single values stays where it is for one copy: on the host, and not worth compiling.
-        let is_arithmetic = shape == [1] && pass.launches.iter().all(|launch| launch.role == Role::Expression);
         for launch in &mut pass.launches {
             let masking = match launch.role {
                 _ if !mask.is_needed => Masking::None,
@@ -122,9 +120,15 @@ impl Lockstep<'_> {
             launch.kernel = Arc::new(stack(&launch.kernel, &self.ownership.of(&launch.arguments), masking));
             launch.arguments.extend(mask.is_needed.then_some(mask.slot));
         }
-        shape.insert(0, self.copies);
-        let device = pass.device.as_ref().unwrap_or(self.device);
-        pass.pass = Some(device.prepare(&pass.launches, if is_arithmetic { &[1, 1] } else { &shape })?);
+        // Some launches get the code of one copy. Arithmetic on single values then stays on the host, and is not compiled,
+        // and threads that meet do so in the same order.
+        let is_like_one = match element_count(&shape)? {
+            1 => pass.launches.iter().all(|launch| launch.role == Role::Expression),
+            _ => pass.launches[0].kernel.meets_within_copies(),
+        };
+        shape.insert(0, if is_like_one { 1 } else { self.copies });
+        pass.pass = Some(pass.device.as_ref().unwrap_or(self.device).prepare(&pass.launches, &shape)?);
+        shape[0] = self.copies;
         pass.extent = Extent::Fixed(shape);
         Ok(pass)
     }

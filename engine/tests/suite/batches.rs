@@ -151,6 +151,28 @@ fn scattered_sums_and_strings_stay_in_their_copy() {
 }
 
 #[test]
+fn float_sums_keep_the_order_that_they_have_alone() -> Result<()> {
+    let text = r#"
+        source = '''
+        #[kernel]
+        fn pour(total: &mut Array<f32>, x: f32, n: i32) { for k in 0..n { total[0] += x / (1 + k + 7 * tid()) as f32; } }
+        '''
+        params = { x = 1.0, n = 300 }
+        entities.a.total = { type = "f32", shape = [1] }
+        step = [{ kernel = "pour", over = 3 }]
+    "#;
+    let (mut sweep, mut scene) = (sweep(text, &[("n", "300..=300:40")])?, Scene::parse("scene.toml", text)?);
+    sweep.vary("x", "0.1,0.2")?;
+    sweep.column("total", "total");
+    scene.set("x", "0.1")?;
+    for device in [Device::cpu(), Device::portable()] {
+        let alone = scene.run(&device)?.array("total")?.to_string();
+        assert!(sweep.run(&device)?.copies.iter().step_by(2).all(|copy| copy.columns[0] == alone), "{}", device.name());
+    }
+    Ok(())
+}
+
+#[test]
 fn what_cannot_share_launches_takes_turns() {
     let scene = r#"
         steps = 2

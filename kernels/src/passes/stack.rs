@@ -1,5 +1,6 @@
 //! Makes one launch of a kernel do the work of many copies of it.
 
+use super::usage::usage;
 use crate::ir::{
     Access, Block, Format, Inst, Kernel, Message, MessageId, Op, Param, ParamId, Piece, Style, Value, ValueInfo,
 };
@@ -42,6 +43,13 @@ pub fn stack(kernel: &Kernel, is_own: &[bool], masking: Masking) -> Kernel {
     stacker.kernel.body.insts = insts;
     debug_assert_eq!(crate::ir::validate(&stacker.kernel), Ok(()));
     stacker.kernel
+}
+
+impl Kernel {
+    /// Whether it is stacked, and the threads of one copy may meet in an array.
+    pub fn meets_within_copies(&self) -> bool {
+        self.is_stacked && usage(self).iter().any(|usage| usage.is_shared() || usage.is_sum_only())
+    }
 }
 
 struct Stacker<'a> {

@@ -36,8 +36,6 @@ pub(crate) struct Pass {
     sums: Vec<(usize, Vec<Buffer>)>,
     /// Whether the result depends on how threads interleave, and must not.
     needs_one_thread: bool,
-    /// Whether threads meet, but only within a copy. Chunks of whole copies then need no private sums, and no order.
-    keeps_copies_whole: bool,
     /// Nanoseconds for each thread of the launch: guessed at first, and measured if the guess may be far off.
     thread_work: f64,
     is_timed: bool,
@@ -50,11 +48,10 @@ impl Pass {
     /// Several stages must have passed `can_fuse`, and `merged` is what `merge` makes of them.
     pub fn new(stages: Vec<Stage>, merged: Option<Stage>, workers: &Workers, deterministic: bool) -> Result<Pass> {
         let mut stages = Stages::new(stages, merged);
+        let keeps_copies_whole = stages.keeps_copies_whole;
         // Only a launch that runs alone has threads that meet.
         let first = &stages.each[0].launch.kernel;
         let (usages, rank) = (usage(first), first.rank.map(usize::from));
-        let keeps_copies_whole =
-            first.is_stacked && usages.iter().any(|usage| usage.is_shared() || usage.is_sum_only());
         let summed = (0..usages.len()).filter(|&param| usages[param].is_sum_only() && !keeps_copies_whole);
         let sums: Vec<_> = summed.map(|param| (param, Vec::new())).collect();
         let shows_order = usages.iter().any(|usage| usage.is_shared() && (usage.sums_floats || !usage.is_sum_only()));
@@ -69,7 +66,6 @@ impl Pass {
             cursors: workers.cursors(),
             workers: workers.clone(),
             needs_one_thread: deterministic && shows_order && !keeps_copies_whole,
-            keeps_copies_whole,
             backwards: false,
             log: PrintLog::default(),
             faults: Faults::new(),
@@ -172,7 +168,7 @@ impl Pass {
         let row = shape.iter().rfind(|&&dim| dim > 1).map_or(1, |&dim| dim as usize);
         let grain =
             [row, GRAIN, GRAIN / 4].into_iter().find(|&grain| threads / grain >= 2 * chunks.min(8)).unwrap_or(1);
-        let grain = if self.keeps_copies_whole { threads / shape[0] as usize } else { grain };
+        let grain = if self.stages.keeps_copies_whole { threads / shape[0] as usize } else { grain };
         let grains = threads.div_ceil(grain);
         let chunks = chunks.min(grains);
         let start = |chunk: usize| (chunk * grains / chunks * grain).min(threads) as u32;

@@ -39,6 +39,9 @@ pub(super) struct Stages {
     pub merged: Option<Stage>,
     /// The threads in one turn.
     turn: u32,
+    /// Whether threads meet, but only within a copy of a batch. Each copy then runs in one call, as it would by itself,
+    /// so that it needs no private sums, and the order of its threads does not depend on the other copies.
+    pub keeps_copies_whole: bool,
 }
 
 /// The earliest fault of a run, by stage and then by thread. No work that comes after it need run.
@@ -78,7 +81,8 @@ impl Stages {
         let bytes = each.iter().map(|stage| bytes_touched(&stage.launch.kernel)).fold(1.0, f64::max);
         // Whole vectors, and many of them unless each thread covers much memory.
         let turn = ((TURN_BYTES / bytes) as u32).max(1).next_multiple_of(if bytes > 256.0 { 16 } else { 256 });
-        Stages { each, merged, turn }
+        let keeps_copies_whole = each[0].launch.kernel.meets_within_copies();
+        Stages { each, merged, turn, keeps_copies_whole }
     }
 
     pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Stage> {
@@ -103,10 +107,13 @@ impl Stages {
         faults: &Faults,
         printed: &mut PrintLog,
     ) {
-        let takes_turns = rounds > 1 || self.running().len() > 1;
+        let turn = match self.keeps_copies_whole.then(|| shape[1..].iter().product::<i32>()) {
+            Some(copy @ 2..) => Some(copy as u32),
+            _ => (rounds > 1 || self.running().len() > 1).then_some(self.turn),
+        };
         let Range { mut start, end } = threads;
         while start < end {
-            let turn = start..if takes_turns { end.min(start + self.turn) } else { end };
+            let turn = start..turn.map_or(end, |turn| end.min(start + turn));
             for round in 0..rounds {
                 // SAFETY: the caller's promise. Stages and rounds share only elements of the thread's own.
                 unsafe { self.run_round(part, shape, turn.clone(), round * self.each.len(), faults, printed) };
