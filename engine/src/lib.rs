@@ -86,6 +86,7 @@ mod device;
 mod ecs;
 mod error;
 mod expr;
+mod gradient;
 mod io;
 mod output;
 mod plan;
@@ -100,6 +101,7 @@ pub use array::{AnyArray, Array, Element, ElementType, Literal, Matrix, Vector};
 pub use device::{Device, Listing, Traffic};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};
+pub use gradient::{Comparison, Fitted, Gradient, Objective, Optimiser};
 pub use output::{Output, Recorder};
 pub use plan::{Op, Stage};
 pub use scene::{CheckResult, CopyReport, Run, Scene, SceneTests, Sweep, SweepReport, TestReport, test_scenes};
@@ -170,6 +172,10 @@ pub use {bevy_ecs, glam, half};
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]
 struct EmbeddingPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/gradients.md")]
+struct GradientsPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/toolkit.md")]

@@ -3,6 +3,7 @@
 //! **This crate is internal.** Its interface may change in any version; depend on `weft-engine`.
 #![forbid(unsafe_code)]
 
+pub mod adjoint;
 mod check;
 mod diagnostic;
 pub mod emit;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use crate::adjoint::Differentiable;
 use crate::check::tree::InstanceKey;
 use crate::check::{Argument, Launchable, parameter_name};
 use crate::diagnostic::{self, Diagnostic, Error};
@@ -212,6 +213,17 @@ impl Program {
         })
     }
 
+    /// A kernel that this program compiled, lowered once more with the rules for its built-ins' derivatives.
+    pub fn differentiable(&self, kernel: &Arc<ir::Kernel>) -> Result<Differentiable, Diagnostic> {
+        self.run(kernel.sources.snippet.as_ref(), |State { instances, compiled, .. }| {
+            let found = compiled.iter().find(|(_, compiled)| Arc::ptr_eq(compiled, kernel));
+            let unknown = || Error::new(Default::default(), format!("`{}` has no derivative", kernel.name));
+            let ((key, fast_math), _) = found.ok_or_else(unknown)?;
+            let lowered = lower::lower(instances, key, &kernel.params, true)?;
+            Ok(Differentiable::new(ir::Kernel { name: kernel.name.clone(), fast_math: *fast_math, ..lowered }))
+        })
+    }
+
     /// Whether the root module or the built-ins have a constant or a function of this name.
     pub fn defines(&self, name: &str) -> bool {
         let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -316,7 +328,7 @@ impl Instance {
             let is_generic = !self.key.generics.is_empty() && self.template.snippet.is_none();
             let in_instance =
                 |error: Error| if is_generic { error.note(format!("in the instance `{}`", self.name)) } else { error };
-            let lowered = lower::lower(instances, &self.key, &self.params).map_err(in_instance)?;
+            let lowered = lower::lower(instances, &self.key, &self.params, false).map_err(in_instance)?;
             let mut kernel = ir::Kernel { name: self.name.clone(), fast_math: key.1, ..lowered };
             let validate = |kernel: &ir::Kernel| {
                 ir::validate(kernel)

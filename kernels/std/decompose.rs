@@ -6,15 +6,16 @@ impl<T: Float, const N: usize> Matrix<T, N, N> {
     /// Beyond glam: `(u, sigma, v)`, with `self == u * diag(sigma) * v.transpose()`. `u` and `v` are rotations.
     /// `sigma` falls in size, and only its last value can be negative: it has the sign of the determinant.
     pub fn svd(self) -> (Self, Vector<T, N>, Self) {
-        let (unit, scale) = self.scaled_to_unit();
-        let (u, sigma, v) = unit.svd_of_unit();
-        (u as Self, (sigma * scale) as Vector<T, N>, v as Self)
+        let (u, sigma, v) = self.frozen_svd();
+        let sigma = if intrinsic::is_differentiating() { sigma.parted_by_size() } else { sigma };
+        intrinsic::derive((u, sigma, v), self.svd_model(u, sigma, v))
     }
 
     /// Beyond glam: `(r, s)`, with `self == r * s`. `r` is the nearest rotation, and `s` is symmetric.
     pub fn polar(self) -> (Self, Self) {
-        let (u, sigma, v) = self.svd();
-        (u * v.transpose(), (v.mul_diagonal_scale(sigma) * v.transpose()).symmetric_part())
+        let (u, sigma, v) = self.frozen_svd();
+        let (r, s) = (u * v.transpose(), (v.mul_diagonal_scale(sigma) * v.transpose()).symmetric_part());
+        intrinsic::derive((r, s), self.polar_model(u, sigma, v))
     }
 
     /// Beyond glam: `(vectors, values)` of the symmetric part. The values rise, and the vectors are the columns of a
@@ -22,7 +23,17 @@ impl<T: Float, const N: usize> Matrix<T, N, N> {
     pub fn symmetric_eigen(self) -> (Self, Vector<T, N>) {
         let (unit, scale) = self.scaled_to_unit();
         let (vectors, values) = unit.symmetric_part().eigen_of_unit();
-        (vectors as Self, (values * scale) as Vector<T, N>)
+        let found = (vectors as Self, (values * scale) as Vector<T, N>);
+        let (vectors, values) = intrinsic::derive(found, (Self::ZERO, Vector::<T, N>::ZERO));
+        let values = if intrinsic::is_differentiating() { values.parted_upwards() } else { values };
+        intrinsic::derive((vectors, values), self.eigen_model(vectors, values))
+    }
+
+    fn frozen_svd(self) -> (Self, Vector<T, N>, Self) {
+        let (unit, scale) = self.scaled_to_unit();
+        let (u, sigma, v) = unit.svd_of_unit();
+        let found = (u as Self, (sigma * scale) as Vector<T, N>, v as Self);
+        intrinsic::derive(found, (Self::ZERO, Vector::<T, N>::ZERO, Self::ZERO))
     }
 
     /// With a largest entry of 1, no square overflows, and those that vanish do not matter.

@@ -5,61 +5,83 @@
 //! computed in `f32`, and `f32` needs no 64-bit type.
 
 impl<T: Float> T {
-    pub fn exp(self) -> T { self.wide().exp_times_power_of_two(0.0) as T }
-    pub fn exp2(self) -> T { self.wide().exp_base_two() as T }
-    pub fn exp_m1(self) -> T { self.wide().exp_minus_one() as T }
-    pub fn ln(self) -> T { self.wide().log_natural() as T }
-    pub fn log2(self) -> T { self.wide().log_base_two() as T }
-    pub fn log10(self) -> T { self.wide().log_base_ten() as T }
+    pub fn exp(self) -> T {
+        let y = self.wide().exp_times_power_of_two(0.0) as T;
+        intrinsic::derive(y, self.sloped(y))
+    }
+
+    pub fn exp2(self) -> T {
+        let y = self.wide().exp_base_two() as T;
+        intrinsic::derive(y, self.sloped(y * T::LN_2))
+    }
+
+    pub fn exp_m1(self) -> T { intrinsic::derive(self.wide().exp_minus_one() as T, self.exp()) }
+    pub fn ln(self) -> T { intrinsic::derive(self.wide().log_natural() as T, self.sloped(self.recip())) }
+    pub fn log2(self) -> T { intrinsic::derive(self.wide().log_base_two() as T, self.sloped(T::LOG2_E / self)) }
+    pub fn log10(self) -> T { intrinsic::derive(self.wide().log_base_ten() as T, self.sloped(T::LOG10_E / self)) }
     /// `self.ln() / base.ln()`, as in Rust.
     pub fn log(self, base: T) -> T { (self.wide().ln() / base.wide().ln()) as T }
-    pub fn ln_1p(self) -> T { (self.wide().log_of_one_plus(0.0) as T).copysign(self) }
-    pub fn cbrt(self) -> T { (self.abs().wide().cube_root() as T).copysign(self) }
+
+    pub fn ln_1p(self) -> T {
+        intrinsic::derive((self.wide().log_of_one_plus(0.0) as T).copysign(self), self.sloped((1.0 + self).recip()))
+    }
+
+    pub fn cbrt(self) -> T {
+        let y = (self.abs().wide().cube_root() as T).copysign(self);
+        intrinsic::derive(y, self.sloped((3.0 * y * y).recip()))
+    }
 
     pub fn powf(self, n: T) -> T {
-        let power = self.wide().power(n.wide());
+        let y = self.wide().power(n.wide()) as T;
+        let y = intrinsic::derive(y, {
+            let by_base = if n == 0.0 { 0.0 } else { n * self.wide().power(n.wide() - 1.0) as T };
+            self.sloped(by_base) + n.sloped(if y == 0.0 { 0.0 } else { y * self.ln() })
+        });
         // A constant 2 is common, and leaves only the product.
-        if n == 2.0 { self * self } else { power as T }
+        if n == 2.0 { intrinsic::derive(self * self, y) } else { y }
     }
 
     pub fn sinh(self) -> T {
         let a = self.abs().wide();
         let half = a.exp_times_power_of_two(-1.0);
         let magnitude = if a < 1.0 { a.odd_series(<T::Wide>::SINH) } else { half - 0.25 / half };
-        (magnitude as T).copysign(self)
+        intrinsic::derive((magnitude as T).copysign(self), self.sloped((half + 0.25 / half) as T))
     }
 
     pub fn cosh(self) -> T {
         let half = self.abs().wide().exp_times_power_of_two(-1.0);
-        (half + 0.25 / half) as T
+        intrinsic::derive((half + 0.25 / half) as T, self.sloped(self.sinh()))
     }
 
     pub fn tanh(self) -> T {
         let grown = (2.0 * self.abs().wide().limited(0.0, 20.0)).exp_minus_one();
-        ((grown / (grown + 2.0)) as T).copysign(self)
+        intrinsic::derive(((grown / (grown + 2.0)) as T).copysign(self), self.sloped(self.cosh().recip().powi(2)))
     }
 
     pub fn asinh(self) -> T {
         let a = self.abs().wide();
         let excess = a + a * a / (1.0 + a.mul_add(a, 1.0).sqrt());
-        (a.log_near_double(excess) as T).copysign(self)
+        intrinsic::derive((a.log_near_double(excess) as T).copysign(self), self.sloped(self.hypot(1.0).recip()))
     }
 
     pub fn acosh(self) -> T {
         let t = self.wide() - 1.0;
         let log = self.wide().log_near_double(t + t.mul_add(t, t + t).sqrt());
-        if self < 1.0 { T::NAN } else { log as T }
+        let y = if self < 1.0 { T::NAN } else { log as T };
+        intrinsic::derive(y, self.sloped(((self - 1.0).sqrt() * (self + 1.0).sqrt()).recip()))
     }
 
     pub fn atanh(self) -> T {
         let a = self.abs().wide();
         let twice = a + a;
         let excess = if a < 0.5 { twice + twice * a / (1.0 - a) } else { twice / (1.0 - a) };
-        ((0.5 * excess.log_of_one_plus(0.0)) as T).copysign(self)
+        let y = ((0.5 * excess.log_of_one_plus(0.0)) as T).copysign(self);
+        intrinsic::derive(y, self.sloped(((1.0 - self) * (1.0 + self)).recip()))
     }
 
     const LN_2: T = 0.693147180559945309417232121458176568;
     const LOG2_E: T = 1.44269504088896340735992468100189214;
+    const LOG10_E: T = 0.434294481903251827651128918916605082;
     /// Beyond it, on either side, `exp` has overflowed or vanished.
     const EXP_LIMIT: T = (T::MAX_EXP + T::MANTISSA_DIGITS as i32) as T * T::LN_2;
 
@@ -133,10 +155,9 @@ impl<T: Float> T {
     }
 
     fn log_base_ten(self) -> T {
-        let log10_e: T = 0.434294481903251827651128918916605082;
         let (e, f) = self.split_exponent();
-        let small = f.log_shortfall().mul_add(-log10_e, e * T::LOG10_2_PARTS[1]);
-        self.log_or_special(e.mul_add(T::LOG10_2_PARTS[0], f.mul_add(log10_e, small)))
+        let small = f.log_shortfall().mul_add(-T::LOG10_E, e * T::LOG10_2_PARTS[1]);
+        self.log_or_special(e.mul_add(T::LOG10_2_PARTS[0], f.mul_add(T::LOG10_E, small)))
     }
 
     /// `ln((1 + self) * 2^extra)`

@@ -57,7 +57,12 @@ impl<T: Float> T {
     pub fn is_sign_positive(self) -> bool { self.sign_bit() == 0 }
 
     pub fn abs(self) -> T { intrinsic::abs(self) }
-    pub fn copysign(self, sign: T) -> T { T::from_bits(self.abs().to_bits() | sign.sign_bit()) }
+
+    pub fn copysign(self, sign: T) -> T {
+        let signed = T::from_bits(self.abs().to_bits() | sign.sign_bit());
+        intrinsic::derive(signed, if self.sign_bit() == sign.sign_bit() { self } else { -self })
+    }
+
     pub fn signum(self) -> T { if self.is_nan() { self } else { T::ONE.copysign(self) } }
     pub fn min(self, other: T) -> T { intrinsic::min(self, other) }
     pub fn max(self, other: T) -> T { intrinsic::max(self, other) }
@@ -79,7 +84,7 @@ impl<T: Float> T {
     pub fn next_up(self) -> T {
         let bits = self.to_bits();
         let next = if self > 0.0 { bits + 1 } else if self < 0.0 { bits - 1 } else { 1 };
-        if self < T::INFINITY { T::from_bits(next) } else { self }
+        intrinsic::derive(if self < T::INFINITY { T::from_bits(next) } else { self }, self)
     }
 
     pub fn next_down(self) -> T { -(-self).next_up() }
@@ -101,10 +106,16 @@ impl<T: Float> T {
         (if n < 0 { power.recip() } else { power }) as T
     }
 
-    pub fn hypot(self, other: T) -> T { self.wide().hypotenuse(other.wide()) as T }
+    pub fn hypot(self, other: T) -> T {
+        let y = self.wide().hypotenuse(other.wide()) as T;
+        intrinsic::derive(y, if y == 0.0 { 0.0 } else { self.sloped(self / y) + other.sloped(other / y) })
+    }
 
     /// The `%` operator, which is exact.
-    pub fn rem(self, rhs: T) -> T { (self.abs().wide().remainder(rhs.abs().wide()) as T).copysign(self) }
+    pub fn rem(self, rhs: T) -> T {
+        let rest = (self.abs().wide().remainder(rhs.abs().wide()) as T).copysign(self);
+        intrinsic::derive(rest, self - rhs.sloped(((self - rest) / rhs).round_ties_even()))
+    }
 
     pub fn rem_euclid(self, rhs: T) -> T {
         let r = self % rhs;
@@ -139,6 +150,12 @@ impl<T: Float> T {
 
     // The private functions of floats see only `f32` and `f64`, because their callers widen `f16` first.
     fn wide(self) -> T::Wide { self as T::Wide }
+
+    /// The same number, with no derivative.
+    fn frozen(self) -> T { intrinsic::derive(self, T::ZERO) }
+
+    /// A model of a function of `self` that has this slope here.
+    fn sloped(self, slope: T) -> T { self * slope.frozen() }
 
     fn sign_bit(self) -> T::Bits { self.to_bits() & (-T::ZERO).to_bits() }
 

@@ -21,7 +21,12 @@ impl Vector<f32, 4> {
 }
 
 impl<T: Float, const N: usize> Vector<T, N> {
-    pub fn length(self) -> T { self.length_squared().sqrt() }
+    pub fn length(self) -> T {
+        let length = self.length_squared().sqrt();
+        // At the tip of the cone no direction is better than another, so the derivative is 0.
+        intrinsic::derive(length, if length == 0.0 { 0.0 } else { length })
+    }
+
     pub fn length_recip(self) -> T { 1.0 / self.length() }
     pub fn distance(self, rhs: Self) -> T { (self - rhs).length() }
     pub fn is_normalized(self) -> bool { (self.length_squared() - 1.0).abs() <= 2e-4 }

@@ -1,5 +1,8 @@
 //! The built-ins. Each call is inlined, and a `for` with constant bounds is unrolled.
 //!
+//! `intrinsic::derive(value, model)` is `value` with the derivative of `model`. Whatever works on a float's bits, or
+//! iterates to its result, needs one.
+//!
 //! The reference page is made from these files, line by line: keep each `impl` and each public signature on one line.
 
 mod array;
@@ -22,6 +25,7 @@ mod convert;
 mod constructors;
 mod random;
 mod decompose;
+mod decompose_rules;
 mod hash_grid;
 mod mesh;
 

@@ -67,7 +67,10 @@ impl<T: Float> Mesh<T> {
         let (distance, triangle) = self.nearest(RayProbe::<T>::new(origin, direction), limit);
         let mut hit = Hit::<T>::MISS;
         if triangle >= 0 && distance <= max_distance {
-            let (point, normal) = (origin + direction * distance, triangle_normal(self.corners[triangle]));
+            let normal = triangle_normal(self.corners[triangle]);
+            let distance =
+                intrinsic::derive(distance, (self.corners[triangle][0] - origin).dot(normal) / direction.dot(normal));
+            let point = origin + direction * distance;
             hit = Hit::<T> { found: true, distance, point, normal, triangle };
         }
         hit
@@ -284,7 +287,7 @@ impl<T: Float> Vector<T, 3> {
     /// Divided by a power of two, which comes second, so that its squared length neither overflows nor vanishes.
     fn scaled_to_unit(self) -> (Self, T) {
         let largest = self.abs().max_element().greater(T::MIN_POSITIVE).lesser(0.5 / T::MIN_POSITIVE);
-        let exponent = largest.to_bits() & T::INFINITY.to_bits();
+        let exponent = largest.frozen().to_bits() & T::INFINITY.to_bits();
         (self * T::from_bits(2 * T::ONE.to_bits() - exponent), T::from_bits(exponent))
     }
 }

@@ -7,7 +7,8 @@ impl<T: Float> T {
     pub fn sin_cos(self) -> (T, T) {
         let (quadrant, r) = self.abs().wide().split_by_quarter_turns();
         let (sin, cos) = r.sin_cos_in_quadrant(quadrant);
-        ((sin as T).times_sign_of(self), cos as T)
+        let (sin, cos) = ((sin as T).times_sign_of(self), cos as T);
+        intrinsic::derive((sin, cos), (self.sloped(cos), self.sloped(-sin)))
     }
 
     pub fn tan(self) -> T {
@@ -18,18 +19,28 @@ impl<T: Float> T {
     pub fn asin(self) -> T {
         let a = self.abs().wide();
         let angle = a.folded_asin();
-        ((if a > 0.5 { (-2.0 * angle).plus_eighth_turns(2.0) } else { angle }) as T).copysign(self)
+        let angle = ((if a > 0.5 { (-2.0 * angle).plus_eighth_turns(2.0) } else { angle }) as T).copysign(self);
+        intrinsic::derive(angle, self.sloped(self.slope_of_asin()))
     }
 
     pub fn acos(self) -> T {
         let x = self.wide();
         let angle = x.abs().folded_asin().copysign(x);
         let eighths: T::Wide = if x.abs() <= 0.5 { 2.0 } else if x < 0.0 { 4.0 } else { 0.0 };
-        (if x.abs() <= 0.5 { -angle } else { 2.0 * angle }).plus_eighth_turns(eighths) as T
+        let angle = (if x.abs() <= 0.5 { -angle } else { 2.0 * angle }).plus_eighth_turns(eighths) as T;
+        intrinsic::derive(angle, self.sloped(-self.slope_of_asin()))
     }
 
     pub fn atan(self) -> T { self.atan2(1.0) }
-    pub fn atan2(self, x: T) -> T { (self.abs().wide().angle_above_axis(x.wide()) as T).copysign(self) }
+
+    pub fn atan2(self, x: T) -> T {
+        intrinsic::derive((self.abs().wide().angle_above_axis(x.wide()) as T).copysign(self), {
+            let r = self.hypot(x);
+            if r == 0.0 || r == T::INFINITY { 0.0 } else { self.sloped(x / r / r) - x.sloped(self / r / r) }
+        })
+    }
+
+    fn slope_of_asin(self) -> T { ((1.0 - self) * (1.0 + self)).sqrt().recip() }
 
     fn times_sign_of(self, sign: T) -> T { T::from_bits(self.to_bits() ^ sign.sign_bit()) }
 

@@ -180,6 +180,12 @@ impl Device {
         self.gpu.as_ref().is_some_and(|gpu| gpu.placement != Placement::Host)
     }
 
+    /// The device that runs launches on the host beside this one's GPU.
+    pub(crate) fn on_host(mut self) -> Device {
+        self.gpu.iter_mut().for_each(|gpu| gpu.placement = Placement::Host);
+        self
+    }
+
     /// Whether it is a GPU that has all that the launch needs.
     pub(crate) fn runs_on_gpu(&self, launch: &Launch) -> bool {
         self.is_gpu() && self.gpu.as_ref().is_some_and(|gpu| gpu.supports(launch))

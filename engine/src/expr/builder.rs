@@ -63,6 +63,10 @@ pub(crate) struct Builder<'a> {
     pub inside_initial: bool,
     /// The uses of `initial(..)` that have no value yet. The steps must not run if there are any.
     pub missing_initials: Vec<(InitialKey, Value)>,
+    /// The temporary that stands in for each of those.
+    pub stand_ins: Vec<Slot>,
+    /// Whether the steps are for a gradient, so that each launch must mean what its IR says.
+    pub differentiates: bool,
     pub output: Output,
 }
 
@@ -79,6 +83,8 @@ impl<'a> Builder<'a> {
             guarded: false,
             inside_initial: false,
             missing_initials: Vec::new(),
+            stand_ins: Vec::new(),
+            differentiates: false,
             output: Output::default(),
         }
     }

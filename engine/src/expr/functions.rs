@@ -278,7 +278,9 @@ impl Builder<'_> {
                 let mut value = Value::from(Text(Snippet::new(source, text.locate(inner.span.range()))));
                 value.entity = self.entity.map(|entity| self.scope.names.entities[entity].clone());
                 self.missing_initials.push((key, value));
-                (self.temporary(&term.ty, &term.shape, place)?, term.ty, term.shape)
+                let stand_in = self.temporary(&term.ty, &term.shape, place)?;
+                self.stand_ins.push(stand_in);
+                (stand_in, term.ty, term.shape)
             }
         };
         Ok(Term::new(ty, shape, Form::Stored(slot), place).plain_if(term.plain))

@@ -329,7 +329,8 @@ impl Builder<'_> {
         let identity = self.constant(reduction.identity(accumulator)?, place);
         let identity = self.store(&identity)?;
         let mut tree = array.shape.known().map(|dims| Tree::new(dims, axis));
-        tree.iter_mut().for_each(|tree| tree.in_groups = self.scope.device.is_gpu() && tree.inner == 1);
+        let has_groups = self.scope.device.is_gpu() && !self.differentiates;
+        tree.iter_mut().for_each(|tree| tree.in_groups = has_groups && tree.inner == 1);
         let last = Threads::Last {
             one_outer: tree.map_or(axis.unwrap_or(0) == 0, |tree| tree.outer == 1),
             one_inner: tree.map_or(axis.is_none_or(|axis| axis + 1 == array.shape.rank()), |tree| tree.inner == 1),

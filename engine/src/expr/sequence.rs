@@ -7,7 +7,7 @@ use super::convert::refuse;
 use super::term::{Form, Shape, Term};
 use crate::array::{Buffer, check_mask, concat_shape};
 use crate::error::Result;
-use crate::routine::{HostOp, Step};
+use crate::routine::{HostOp, JobKind, Step};
 use crate::spatial::{self, Crew};
 
 impl Builder<'_> {
@@ -31,10 +31,12 @@ impl Builder<'_> {
         let (work, ty): (fn(&Crew, &Buffer) -> Result<Buffer>, _) =
             if name == "sort" { (spatial::sort, array.ty.clone()) } else { (spatial::order, Type::I32) };
         let (inputs, output) = (vec![self.store(&array)?], self.temporary(&ty, &array.shape, place)?);
+        let kind = if name == "sort" && array.has_scalar(Scalar::is_float) { JobKind::Sort } else { JobKind::Other };
         let crew = Crew::new(self.scope.device);
-        self.compute(Step::job(inputs, vec![output], place, move |inputs, outputs| {
+        let job = Step::job(inputs, vec![output], place, move |inputs, outputs| {
             work(&crew, inputs[0]).map(|result| *outputs[0] = result)
-        }))?;
+        });
+        self.compute(job.of_kind(kind))?;
         Ok(Term::new(ty, array.shape, Form::Stored(output), place))
     }
 

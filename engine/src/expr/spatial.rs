@@ -9,7 +9,7 @@ use super::names::VariableId;
 use super::term::Shape;
 use super::value::Value;
 use crate::error::{Error, Result};
-use crate::routine::{Slot, Step};
+use crate::routine::{JobKind, Slot, Step};
 use crate::spatial::{Crew, Field, Structure};
 
 const F64: Type = Type::Scalar(Scalar::F64);
@@ -82,7 +82,8 @@ impl Builder<'_> {
         let slots: Vec<Slot> = component.fields.iter().map(|&id| self.slot_of(id)).collect();
         let (inputs, mut steps) = self.apart(|builder| builder.spatial_inputs(component))?;
         let (crew, shared) = (Crew::new(self.scope.device), component.clone());
-        steps.push(Step::job(inputs, slots.clone(), &component.place, move |inputs, outputs| {
+        let kind = if matches!(component.kind, SpatialKind::Mesh { .. }) { JobKind::Mesh } else { JobKind::HashGrid };
+        let job = Step::job(inputs, slots.clone(), &component.place, move |inputs, outputs| {
             let mut fields: Vec<_> =
                 outputs.iter_mut().zip(&elements).map(|(buffer, element)| Field { buffer, element }).collect();
             let mut structure = shared.structure.lock().unwrap_or_else(PoisonError::into_inner);
@@ -90,7 +91,8 @@ impl Builder<'_> {
                 SpatialKind::HashGrid { .. } => structure.update_grid(&crew, inputs, &mut fields),
                 SpatialKind::Mesh { .. } => structure.update_mesh(&crew, inputs, &mut fields),
             }
-        }));
+        });
+        steps.push(job.of_kind(kind));
         self.push_cached(steps);
         Ok(slots)
     }

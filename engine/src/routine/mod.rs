@@ -4,6 +4,7 @@
 
 mod console;
 mod host;
+mod repeat;
 mod run;
 mod sweep;
 mod tree;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 pub(crate) use console::{Console, Output};
 pub(crate) use host::{HostOp, read_counts};
+pub(crate) use repeat::{RepeatRule, Turn};
 pub(crate) use run::{Halt, Machine};
 pub(crate) use sweep::can_sweep;
 pub(crate) use tree::{LevelRule, Tree};
@@ -80,7 +82,19 @@ pub(crate) struct Job {
     pub inputs: Vec<Slot>,
     pub outputs: Vec<Slot>,
     pub work: Box<Work>,
+    pub kind: JobKind,
     pub place: Location,
+}
+
+/// What a job does, as far as a gradient must know.
+#[derive(Clone, Copy)]
+pub(crate) enum JobKind {
+    Sort,
+    /// It builds the fields of one, from `Builder::spatial_inputs`.
+    HashGrid,
+    Mesh,
+    /// Nothing that has a derivative.
+    Other,
 }
 
 type Work = dyn FnMut(&[&Buffer], &mut [&mut Buffer]) -> Result<()> + Send;
@@ -168,7 +182,14 @@ impl Step {
         place: &Location,
         work: impl FnMut(&[&Buffer], &mut [&mut Buffer]) -> Result<()> + Send + 'static,
     ) -> Step {
-        Step::Job(Box::new(Job { inputs, outputs, work: Box::new(work), place: place.clone() }))
+        Step::Job(Box::new(Job { inputs, outputs, work: Box::new(work), kind: JobKind::Other, place: place.clone() }))
+    }
+
+    pub fn of_kind(mut self, kind: JobKind) -> Step {
+        if let Step::Job(job) = &mut self {
+            job.kind = kind;
+        }
+        self
     }
 
     fn add_access(&self, access: &mut Access) {
@@ -261,17 +282,6 @@ impl Step {
             }
             _ => Ok(()),
         }
-    }
-}
-
-impl Repeat {
-    pub fn negative(count: i64) -> Diagnostic {
-        Diagnostic::error(format!("cannot repeat {count} times"))
-    }
-
-    pub fn ran_out(count: i64) -> Diagnostic {
-        Diagnostic::error(format!("`repeat` ran out of its {count} passes before its condition ended it"))
-            .help("allow more passes, or set `may_run_out = true` if stopping here is fine")
     }
 }
 

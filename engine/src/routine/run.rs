@@ -7,7 +7,7 @@ use std::time::Instant;
 use weft_kernels::{Diagnostic, Location, Scalar};
 
 use super::host::read_counts;
-use super::{Condition, Extent, ExtentSource, HostOp, Job, Launches, Output, Repeat, Slot, Step, Totals};
+use super::{Condition, Extent, ExtentSource, HostOp, Job, Launches, Output, Repeat, Slot, Step, Totals, Turn};
 use crate::array::{Buffer, element_count};
 use crate::device::Operand;
 use crate::error::{Error, ErrorKind};
@@ -187,28 +187,15 @@ impl Machine<'_, '_> {
     }
 
     fn repeat(&mut self, repeat: &mut Repeat) -> Result<(), Halt> {
-        let count = self.integer(repeat.count);
-        if count < 0 {
-            return Err(fault(Repeat::negative(count), &repeat.place));
-        }
-        for pass in 0..=count {
-            self.set_integer(repeat.pass, pass);
-            // `while` is asked once more when the count is spent: the last pass may have done what it waits for.
-            let ask = pass < count || !repeat.may_run_out;
-            if ask && self.test(&mut repeat.while_true)? == Some(false) {
-                return Ok(());
+        repeat.rule().run(self.integer(repeat.count), |turn| match turn {
+            Turn::Begin(pass) => {
+                self.set_integer(repeat.pass, pass);
+                Ok(None)
             }
-            if pass < count {
-                self.run(&mut repeat.body)?;
-                if self.test(&mut repeat.until)? == Some(true) {
-                    return Ok(());
-                }
-            }
-        }
-        match repeat.until.as_ref().or(repeat.while_true.as_ref()) {
-            Some(condition) if !repeat.may_run_out => Err(fault(Repeat::ran_out(count), &condition.place)),
-            _ => Ok(()),
-        }
+            Turn::While => self.test(&mut repeat.while_true),
+            Turn::Body => self.run(&mut repeat.body).map(|()| None),
+            Turn::Until => self.test(&mut repeat.until),
+        })
     }
 
     fn test(&mut self, condition: &mut Option<Condition>) -> Result<Option<bool>, Halt> {

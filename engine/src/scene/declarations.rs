@@ -1,5 +1,6 @@
 //! Parameters and arrays: how a scene declares them, and how each gets its value.
 
+mod definitions;
 mod variation;
 
 use std::collections::HashMap;

@@ -8,6 +8,7 @@ mod entries;
 mod expect;
 mod given;
 mod junit;
+mod objective;
 mod order;
 mod outputs;
 mod resume;

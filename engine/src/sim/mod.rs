@@ -9,6 +9,7 @@ mod emit;
 mod expression;
 mod kernel;
 mod kernels;
+mod objective;
 mod profile;
 mod spatial;
 mod state;

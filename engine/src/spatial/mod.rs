@@ -123,6 +123,11 @@ impl Structure {
         })
     }
 
+    /// Makes the next update build the fields, whatever they hold.
+    pub fn forget_inputs(&mut self) {
+        self.seen.clear();
+    }
+
     fn update(&mut self, inputs: &[&Buffer], build: impl FnOnce(&mut Self, &[bool]) -> Result<()>) -> Result<()> {
         inputs.iter().try_for_each(|input| input.fetch())?;
         self.seen.resize_with(inputs.len(), Seen::default);

@@ -111,7 +111,8 @@ fn format_1_still_resumes() -> Result<()> {
         run.finish()?;
         assert!(run.checks().iter().all(|check| check.failure.is_none()), "{:?}", run.checks());
     }
-    folder.weft("run a.toml --steps 3 --checkpoint d").says(0, &[]);
+    // The checks are for the end of all five steps.
+    folder.weft("run a.toml --steps 3 --checkpoint d").says(1, &["3 steps"]);
     folder.python(
         "
 import json, zlib

@@ -1,9 +1,9 @@
 //! The `weft` command, from outside.
 #![cfg(feature = "cli")]
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use weft::Array;
 
 use crate::folder::Folder;

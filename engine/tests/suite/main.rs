@@ -10,6 +10,7 @@ mod embedding;
 mod expressions;
 mod folder;
 mod gpu;
+mod gradients;
 mod inputs;
 mod macros;
 mod npy;

@@ -1,6 +1,7 @@
 //! What the test modules share.
 
 use std::io::Write;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use weft::{Device, Kernels};
@@ -25,6 +26,13 @@ pub fn run_long_loop(device: &Device) -> weft::Result<u32> {
     let mut total = vec![0_u32];
     Kernels::parse("long.rs", text)?.kernel("long", device)?.launch((&mut total, 100_000_u32))?;
     Ok(total[0])
+}
+
+/// The seeds of a property test.
+pub fn seeds(default: u64) -> Range<u64> {
+    let Ok(text) = std::env::var("WEFT_SEEDS") else { return 0..default };
+    let (start, end) = text.split_once("..").unwrap_or(("0", &text));
+    start.parse().expect("WEFT_SEEDS is N or A..B")..end.parse().expect("WEFT_SEEDS is N or A..B")
 }
 
 /// Says that something cannot be tested here, which is a failure if `WEFT_REQUIRE_ALL` is 1.

@@ -197,6 +197,8 @@ intrinsics! {
     IsFloat "is_float" 0,
     Default "default" 0,
     Near "near" 3,
+    Derive "derive" 2,
+    IsDifferentiating "is_differentiating" 0,
     ThreadIndex "thread_index" 2,
     Len "len" 1,
     Dim "dim" 2,

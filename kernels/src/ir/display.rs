@@ -6,7 +6,7 @@ use super::{Access, Block, Kernel, Op, Value};
 use crate::types::{Scalar, comma_separated};
 
 impl Op {
-    pub(super) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         let name = match self {
             Op::Unary(op, _) => return format!("{op:?}").to_lowercase(),
             Op::Binary(op, ..) => return format!("{op:?}").to_lowercase(),

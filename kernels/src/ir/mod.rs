@@ -237,6 +237,8 @@ pub enum Binary {
     Max,
     /// The upper half of the full product of two `u32` or two `u64`.
     MulHigh,
+    /// Of floats: the first operand, with the derivative of the second. Only a kernel that is being differentiated has it.
+    Modelled,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

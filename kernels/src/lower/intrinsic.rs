@@ -17,6 +17,8 @@ impl Lowerer<'_> {
         use Intrinsic::*;
         let result = match intrinsic {
             Default => return Ok(self.default(&generics[0])),
+            Derive => return self.derive(&arguments[0], &arguments[1]),
+            IsDifferentiating => self.builder.boolean(self.differentiates),
             Len | Dim => {
                 let array = self.array(&arguments[0])?;
                 let axis = arguments.get(1).map(|axis| self.scalar(axis)).transpose()?;
@@ -35,6 +37,16 @@ impl Lowerer<'_> {
             }
         };
         Ok(leaves([result]))
+    }
+
+    /// A value of floats that has the derivative of its model. Only a gradient pays for the model.
+    fn derive(&mut self, value: &Expr, model: &Expr) -> Flow<Vec<Leaf>> {
+        let values = self.values(value)?;
+        if !self.differentiates {
+            return Ok(leaves(values));
+        }
+        let pairs = values.into_iter().zip(self.values(model)?);
+        Ok(leaves(pairs.map(|(value, model)| self.binary(Binary::Modelled, value, model))))
     }
 
     fn arithmetic(&mut self, intrinsic: Intrinsic, generic: Scalar, values: &[Value]) -> Result<Value> {

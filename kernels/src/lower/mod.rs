@@ -68,6 +68,8 @@ struct Lowerer<'a> {
     instances: &'a mut Instances,
     builder: Builder,
     params: &'a [Param],
+    /// Whether built-ins bring the rules for their derivatives.
+    differentiates: bool,
     rank: Option<(u8, Span)>,
     locals: Vec<ir::Local>,
     messages: Vec<Message>,
@@ -93,7 +95,12 @@ struct Lowerer<'a> {
     depth: usize,
 }
 
-pub(crate) fn lower(instances: &mut Instances, key: &InstanceKey, params: &[Param]) -> Result<ir::Kernel> {
+pub(crate) fn lower(
+    instances: &mut Instances,
+    key: &InstanceKey,
+    params: &[Param],
+    differentiates: bool,
+) -> Result<ir::Kernel> {
     let (mut in_memory, mut steps) = (FxHashSet::default(), 0);
     loop {
         let known = in_memory.len();
@@ -101,6 +108,7 @@ pub(crate) fn lower(instances: &mut Instances, key: &InstanceKey, params: &[Para
             instances,
             builder: Builder::new(),
             params,
+            differentiates,
             rank: None,
             locals: Vec::new(),
             messages: Vec::new(),

@@ -3,9 +3,21 @@
 use crate::ir::{Block, Inst, Kernel, Op, Value};
 
 pub fn remove_dead_code(kernel: &mut Kernel) {
+    remove(kernel, None);
+}
+
+/// The same for code that has run before, and so neither faults nor hangs. Nobody else reads the first parameters that
+/// `scratch` marks.
+pub fn remove_unobserved(kernel: &mut Kernel, scratch: &[bool]) {
+    remove(kernel, Some(scratch));
+}
+
+fn remove(kernel: &mut Kernel, scratch: Option<&[bool]>) {
     let mut graph = Graph {
         origins: vec![None; kernel.values.len()],
-        stores: vec![Vec::new(); kernel.locals.len()],
+        stores: vec![Vec::new(); kernel.params.len() + kernel.locals.len()],
+        first_local: kernel.params.len(),
+        scratch,
         ..Graph::default()
     };
     graph.add(&kernel.body, None);
@@ -20,17 +32,28 @@ struct Graph<'a> {
     insts: Vec<(&'a Inst, Option<usize>)>,
     /// For each value, its instruction, and its position among the results or the loop's arguments.
     origins: Vec<Option<(usize, usize)>>,
-    /// For each local, the instructions that store to it.
+    /// For each scratch array and each local, the instructions that write to it.
     stores: Vec<Vec<usize>>,
+    first_local: usize,
+    scratch: Option<&'a [bool]>,
 }
 
 impl<'a> Graph<'a> {
+    /// The entry in `stores` of the memory that it reaches.
+    fn private_memory(&self, op: &Op) -> Option<usize> {
+        match op {
+            Op::LocalLoad(local, _) | Op::LocalStore(local, ..) => Some(self.first_local + local.index()),
+            _ => Some(op.access()?.array.index())
+                .filter(|&array| self.scratch.and_then(|it| it.get(array)) == Some(&true)),
+        }
+    }
+
     fn add(&mut self, block: &'a Block, parent: Option<usize>) {
         for inst in &block.insts {
             let number = self.insts.len();
             self.insts.push((inst, parent));
-            if let Op::LocalStore(local, ..) = inst.op {
-                self.stores[local.index()].push(number);
+            if let Some(memory) = self.private_memory(&inst.op).filter(|_| inst.results.is_empty()) {
+                self.stores[memory].push(number);
             }
             for values in inst.op.blocks().map(|block| &block.args).chain([&inst.results]) {
                 values
@@ -46,10 +69,9 @@ impl<'a> Graph<'a> {
         let (mut live_insts, mut live_values) = (vec![false; self.insts.len()], vec![false; self.origins.len()]);
         // A loop that is not counted may never end, and skipping it would hide that.
         let is_root = |op: &Op| match op {
-            Op::Load(_) | Op::LocalLoad(..) | Op::LocalStore(..) | Op::If { .. } | Op::Loop { last: Some(_), .. } => {
-                false
-            }
-            op => !op.is_pure(),
+            Op::Load(_) | Op::If { .. } | Op::Loop { last: Some(_), .. } => false,
+            Op::Element { .. } | Op::Loop { .. } => self.scratch.is_none(),
+            op => !op.is_pure() && self.private_memory(op).is_none(),
         };
         let mut insts: Vec<usize> = (0..self.insts.len()).filter(|&number| is_root(&self.insts[number].0.op)).collect();
         let mut values: Vec<Value> = Vec::new();
@@ -64,8 +86,8 @@ impl<'a> Graph<'a> {
                     Op::Loop { last, body, .. } => values.extend(last.iter().chain(&body.yields[..1])),
                     op => op.operands(|value| values.push(value)),
                 }
-                if let Op::LocalLoad(local, _) = inst.op {
-                    insts.append(&mut self.stores[local.index()]);
+                if let Some(memory) = self.private_memory(&inst.op) {
+                    insts.append(&mut self.stores[memory]);
                 }
             } else if let Some(value) = values.pop() {
                 let was_live = std::mem::replace(&mut live_values[value.index()], true);

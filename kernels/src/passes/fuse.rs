@@ -1,7 +1,8 @@
 //! Joins kernels into one, in which each thread runs their bodies in order.
 
+use super::renumber::Renumbering;
 use super::{keep_in_registers, rebuild};
-use crate::ir::{Block, Kernel, LocalId, MessageId, Op, ParamId, Value};
+use crate::ir::{Block, Kernel, ParamId};
 
 /// Each kernel comes with a key for each parameter, and parameters with one key become one. The kernels must agree on
 /// their rank and `fast_math`, and share written arrays only at the thread's own index.
@@ -48,37 +49,4 @@ pub fn fuse(kernels: &[(&Kernel, &[usize])]) -> (Kernel, Vec<usize>) {
     rebuild::rebuild(&mut fused, &|_, _, _| None);
     keep_in_registers(&mut fused);
     (fused, fused_keys)
-}
-
-/// The new parameter for each old one, and what to add to each other kind of handle.
-struct Renumbering {
-    params: Vec<ParamId>,
-    values: u32,
-    locals: u32,
-    messages: u32,
-}
-
-impl Renumbering {
-    fn block(&self, block: &mut Block) {
-        let renumber = |value: &mut Value| value.0 += self.values;
-        block.args.iter_mut().chain(&mut block.yields).for_each(renumber);
-        for inst in &mut block.insts {
-            inst.results.iter_mut().for_each(renumber);
-            inst.op.operands_mut(renumber);
-            inst.op.blocks_mut().for_each(|block| self.block(block));
-            match &mut inst.op {
-                Op::Dim(param, _) | Op::Argument(param, _) | Op::Element { array: param, .. } => {
-                    *param = self.params[param.index()]
-                }
-                Op::Load(access) | Op::Store(access, _) | Op::Accumulate(access, _) | Op::Atomic(_, access, _) => {
-                    access.array = self.params[access.array.index()];
-                }
-                Op::LocalLoad(LocalId(local), _) | Op::LocalStore(LocalId(local), ..) => *local += self.locals,
-                _ => {}
-            }
-            if let Op::Element { message, .. } | Op::Assert { message, .. } | Op::Print(message, _) = &mut inst.op {
-                *message = MessageId(message.0 + self.messages);
-            }
-        }
-    }
 }

@@ -7,10 +7,14 @@ mod fuse;
 mod merge_stores;
 mod own_sums;
 mod rebuild;
+mod renumber;
 mod stack;
 mod usage;
 
+pub(crate) use dead_code::{remove_dead_code, remove_unobserved};
 pub use fuse::fuse;
+pub(crate) use own_sums::plain_own_sums;
+pub(crate) use renumber::drop_unused_params;
 pub use stack::{Masking, can_stack, stack};
 pub use usage::{OwnAxes, Reach, Usage, usage};
 
@@ -27,7 +31,7 @@ pub(crate) fn optimise(kernel: &mut Kernel) {
 }
 
 /// Leaves one load and one store for each element, where it can.
-fn keep_in_registers(kernel: &mut Kernel) {
+pub(crate) fn keep_in_registers(kernel: &mut Kernel) {
     forward::forward_stores(kernel);
     dead_code::remove_dead_code(kernel);
     merge_stores::merge_stores(kernel);

@@ -17,6 +17,10 @@ pub enum Command {
     Run(RunArguments),
     /// Run every scene under the paths as a test
     Test(TestArguments),
+    /// Differentiate a number at the end of a run by parameters and arrays
+    Grad(GradArguments),
+    /// Minimise a number at the end of a run, and run the scene with what was found
+    Fit(FitArguments),
     /// Validate and compile a scene without running it
     Check(CheckArguments),
     /// Print kernels as IR, LLVM IR, assembly or WGSL
@@ -74,6 +78,10 @@ pub struct RunArguments {
 }
 
 impl RunArguments {
+    pub fn open_device(&self) -> Result<Device> {
+        if self.sanitize { Ok(Device::sanitizer()) } else { self.options.open(self.device) }
+    }
+
     pub fn output_folder(&self) -> PathBuf {
         self.out.clone().unwrap_or_else(|| Path::new("out").join(self.scene.file_stem().unwrap_or_default()))
     }
@@ -94,6 +102,54 @@ pub struct BatchArguments {
     /// Leave out the scene's outputs, so that its copies can share launches
     #[arg(long, requires = "batch")]
     pub no_outputs: bool,
+}
+
+#[derive(Args)]
+pub struct ObjectiveArguments {
+    /// An expression of one float, taken at the end of the run
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub of: String,
+    /// Parameters, or arrays as they stand after the setup
+    #[arg(long, value_name = "NAME", required = true, num_args = 1.., value_delimiter = ',')]
+    pub wrt: Vec<String>,
+    /// Keep at most this many megabytes for the way back, and compute the rest again
+    #[arg(long, value_name = "MB", value_parser = positive)]
+    pub memory: Option<f64>,
+    #[command(flatten)]
+    pub run: RunArguments,
+}
+
+#[derive(Args)]
+pub struct GradArguments {
+    /// Compare the gradient with central differences
+    #[arg(long)]
+    pub verify: bool,
+    #[command(flatten)]
+    pub objective: ObjectiveArguments,
+}
+
+#[derive(Args)]
+pub struct FitArguments {
+    /// Stop after this many iterations
+    #[arg(long, value_name = "N", default_value = "500")]
+    pub iterations: u64,
+    /// How to minimise
+    #[arg(long, value_enum, default_value = "lbfgs")]
+    pub method: Method,
+    /// Adam's first steps, as a share of each input's size
+    #[arg(long, value_name = "SHARE", default_value = "0.1", value_parser = positive)]
+    pub rate: f64,
+    /// Write each iteration's value as CSV
+    #[arg(long, value_name = "FILE")]
+    pub history: Option<PathBuf>,
+    #[command(flatten)]
+    pub objective: ObjectiveArguments,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Method {
+    Lbfgs,
+    Adam,
 }
 
 #[derive(Args)]
@@ -258,6 +314,10 @@ fn column(text: &str) -> Result<(String, String), &'static str> {
         (name, _) if name.trim().is_empty() => Err("write it as NAME=EXPR or EXPR, such as top=max(height)"),
         (name, expression) => Ok((name.trim().to_string(), expression.to_string())),
     }
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    tolerance(text).ok().filter(|number| *number > 0.0).ok_or("give a number above 0")
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

@@ -3,6 +3,7 @@
 mod arguments;
 mod batch;
 mod console;
+mod gradient;
 mod new;
 mod profile;
 mod run;
@@ -14,11 +15,21 @@ use std::process::ExitCode;
 use clap::Parser;
 use weft::{Device, Kernels, Result, Scene, SceneTests, Simulation};
 
-use crate::arguments::{CheckArguments, Command, DeviceName, EmitArguments, TestArguments};
+use crate::arguments::{
+    CheckArguments, Command, DeviceName, EmitArguments, FitArguments, GradArguments, ObjectiveArguments, TestArguments,
+};
 
 fn main() -> ExitCode {
     let status = match Command::parse() {
-        Command::Run(arguments) if arguments.watch => Ok(watch::watch(&arguments)),
+        Command::Run(run)
+        | Command::Grad(GradArguments { objective: ObjectiveArguments { run, .. }, .. })
+        | Command::Fit(FitArguments { objective: ObjectiveArguments { run, .. }, .. })
+            if run.watch =>
+        {
+            Ok(watch::watch(&run))
+        }
+        Command::Grad(arguments) => gradient::grad(&arguments),
+        Command::Fit(arguments) => gradient::fit(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Test(arguments) => test(&arguments),
         Command::Check(arguments) => check(&arguments),

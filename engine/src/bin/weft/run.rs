@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use serde_json::json;
-use weft::{Device, ElementType, Result, Run, Simulation};
+use serde_json::{Value, json};
+use weft::{Device, ElementType, Result, Run, Scene, Simulation};
 
 use crate::arguments::RunArguments;
 use crate::signals::Signals;
@@ -21,20 +21,38 @@ const MOST_GROWTH: f64 = 16.0;
 
 pub fn run(arguments: &RunArguments) -> Result<u8> {
     let scene = arguments.options.load(&arguments.scene)?;
-    let device = if arguments.sanitize { Device::sanitizer() } else { arguments.options.open(arguments.device)? };
+    let device = arguments.open_device()?;
     if !arguments.batch.batch.is_empty() {
         return batch::run(arguments, &scene, &device);
     }
+    let (status, report) = execute(arguments, &scene, &device, arguments.dump.as_deref())?;
+    report.inspect(|report| print_report(arguments, report));
+    Ok(status)
+}
+
+pub fn print_report(arguments: &RunArguments, report: &Value) {
+    if arguments.json {
+        console::print(&format!("{report}\n"));
+    }
+}
+
+/// Gives the exit status, and the report if the run got to its end.
+pub fn execute(
+    arguments: &RunArguments,
+    scene: &Scene,
+    device: &Device,
+    dumps: Option<&Path>,
+) -> Result<(u8, Option<Value>)> {
     let mut run = match &arguments.resume {
-        Some(checkpoint) => scene.resume(&device, checkpoint)?,
-        None => scene.start(&device)?,
+        Some(checkpoint) => scene.resume(device, checkpoint)?,
+        None => scene.start(device)?,
     };
     if run.simulation().steps() > scene.steps() {
         let (saved, total) = (run.simulation().steps(), scene.steps());
         console::message(format_args!("warning: the checkpoint is of step {saved}, past the total of {total} steps"));
     }
-    if !arguments.dump.as_deref().is_none_or(batch::can_write_in) {
-        return Ok(2);
+    if !dumps.is_none_or(batch::can_write_in) {
+        return Ok((2, None));
     }
     let folder = arguments.output_folder();
     run.write_outputs(&folder)?;
@@ -47,9 +65,9 @@ pub fn run(arguments: &RunArguments) -> Result<u8> {
     if let Some(status) = signals.status() {
         let saved = arguments.checkpoint.iter().map(|path| format!("; go on with `--resume {}`", path.display()));
         console::message(format_args!("stopped after step {}{}", run.simulation().steps(), saved.collect::<String>()));
-        return Ok(status);
+        return Ok((status, None));
     }
-    if let Some(folder) = &arguments.dump {
+    if let Some(folder) = dumps {
         dump(run.simulation(), folder)?;
     }
     if arguments.profile {
@@ -59,10 +77,7 @@ pub fn run(arguments: &RunArguments) -> Result<u8> {
     if !scene.outputs().is_empty() {
         console::message(format_args!("the outputs are in {}", folder.display()));
     }
-    if arguments.json {
-        console::print(&format!("{}\n", report(&run)));
-    }
-    Ok(u8::from(run.checks().iter().any(|check| check.failure.is_some())))
+    Ok((u8::from(run.checks().iter().any(|check| check.failure.is_some())), Some(report(&run))))
 }
 
 /// Runs to the end or to a signal, with a progress bar on a terminal, and shows each failed check when it fails.
@@ -125,7 +140,7 @@ fn summary(run: &Run) -> String {
     )
 }
 
-fn report(run: &Run) -> serde_json::Value {
+fn report(run: &Run) -> Value {
     let (device, traffic) = (run.simulation().device(), run.simulation().traffic());
     let checks = run.checks().iter().map(|check| json!({ "name": check.name, "passed": check.failure.is_none() }));
     json!({

@@ -30,14 +30,18 @@ fn a_lost_device_is_an_error_and_gives_no_stale_array() {
     assert!(error.kind() == ErrorKind::Device && error.to_string().contains("the GPU was lost"), "{error}");
 }
 
-/// Lavapipe crashes when its own allocation fails, so this has wgpu refuse instead, through a budget of one percent.
+/// Lavapipe crashes when its own allocation fails, so this has wgpu refuse instead, through the least budget that
+/// lets the device open.
 #[test]
 fn running_out_of_memory_is_an_error() {
     let Some(_) = doomed_gpu() else { return };
-    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-    descriptor.memory_budget_thresholds.for_resource_creation = Some(1);
-    let adapter = pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&Default::default())).unwrap();
-    let context = super::Context::open(adapter, false).unwrap();
+    let with_budget = |percent| {
+        let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+        descriptor.memory_budget_thresholds.for_resource_creation = Some(percent);
+        let adapter = pollster::block_on(wgpu::Instance::new(descriptor).request_adapter(&Default::default()));
+        super::Context::open(adapter.unwrap(), false).ok()
+    };
+    let context = (1..=100).find_map(with_budget).unwrap();
     let mut held = Vec::new();
     let error = (0..256).find_map(|_| {
         context.buffer("the array `u`", 100_000_000, wgpu::BufferUsages::STORAGE).map(|buffer| held.push(buffer)).err()

@@ -7,18 +7,13 @@ mod expressions;
 mod statements;
 mod types;
 
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use case::Case;
 use types::Style;
 use weft::{AnyArray, Device, ErrorKind, Kernels, Op, Simulation};
 
-fn seeds(default: u64) -> Range<u64> {
-    let Ok(text) = std::env::var("WEFT_SEEDS") else { return 0..default };
-    let (start, end) = text.split_once("..").unwrap_or(("0", &text));
-    start.parse().expect("WEFT_SEEDS is N or A..B")..end.parse().expect("WEFT_SEEDS is N or A..B")
-}
+use crate::support::seeds;
 
 /// What a launch left behind, by name. Text tells floats apart exactly, but for the payloads of NaNs.
 type Outcome = Vec<(String, String)>;

@@ -164,7 +164,12 @@ impl Emitter<'_> {
 
     fn main(&mut self) {
         let kernel = self.kernel;
-        for (index, local) in kernel.locals.iter().enumerate().filter(|(_, local)| local.table.is_none()) {
+        // One that is never used may be of a type that the shader does not enable.
+        let is_used = |index: usize| {
+            kernel.body.any(&|op| matches!(op, Op::LocalLoad(id, _) | Op::LocalStore(id, ..) if id.index() == index))
+        };
+        for (index, local) in kernel.locals.iter().enumerate().filter(|(k, local)| local.table.is_none() && is_used(*k))
+        {
             self.line(format!("var local{index}: array<{}, {}>;", scalars::name(local.ty), local.len.max(1)));
         }
         let mut constants = std::collections::BTreeSet::new();

@@ -1,0 +1,137 @@
+//! `weft grad` and `weft fit`.
+
+use std::path::Path;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
+use weft::{AnyArray, Comparison, Device, Objective, Optimiser, Result, Scene, Source};
+
+use crate::arguments::{FitArguments, GradArguments, Method, ObjectiveArguments};
+use crate::{batch, console, run};
+
+/// A larger array is named, and not printed.
+const MOST_SHOWN: usize = 32;
+
+pub fn grad(GradArguments { objective: arguments, verify }: &GradArguments) -> Result<u8> {
+    let Some((scene, device, mut objective)) = prepare(arguments)? else { return Ok(2) };
+    let (status, report) = run::execute(&arguments.run, &scene, &device, arguments.run.dump.as_deref())?;
+    let Some(mut report) = report else { return Ok(status) };
+    let gradient = objective.gradient()?;
+    console::message(format_args!(
+        "the gradient took {:.2?}, after {:.2?} of compiling",
+        objective.run_time(),
+        objective.compile_time()
+    ));
+    add_to_report(&mut report, &objective, gradient.value);
+    report["gradient"] =
+        show(gradient.value, &gradient.derivatives, "d/d ", arguments.run.dump.as_deref(), "grad.npy")?;
+    let comparisons = if *verify { objective.verify(&gradient)? } else { Vec::new() };
+    for Comparison { name, derivative, difference, agrees, .. } in &comparisons {
+        let verdict = if *agrees { "ok" } else { "FAILED" };
+        console::message(format_args!(
+            "verify {name}: {derivative:.6e}, by differences {difference:.6e} ... {verdict}"
+        ));
+    }
+    let agrees = comparisons.iter().all(|comparison| comparison.agrees);
+    if *verify {
+        report["verified"] = json!(agrees);
+    }
+    if !agrees {
+        console::message("note: differences also see the jumps of a result, as at a contact, and a gradient does not");
+    }
+    run::print_report(&arguments.run, &report);
+    Ok(status.max(u8::from(!agrees)))
+}
+
+pub fn fit(FitArguments { objective: arguments, iterations, method, rate, history }: &FitArguments) -> Result<u8> {
+    if !history.iter().all(|file| batch::can_write_in(file.parent().unwrap_or(file))) {
+        return Ok(2);
+    }
+    let Some((mut scene, device, mut objective)) = prepare(arguments)? else { return Ok(2) };
+    let style = ProgressStyle::with_template("{wide_bar} iteration {pos} of {len}, value {msg}");
+    let bar = ProgressBar::new(*iterations).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let optimiser = if *method == Method::Adam { Optimiser::Adam(*rate) } else { Optimiser::Lbfgs };
+    let fitted = objective.fit(optimiser, *iterations, |iteration, value| {
+        bar.set_position(iteration);
+        bar.set_message(format!("{value:.6e}"));
+        if iteration == 0 || iteration.is_power_of_two() {
+            bar.suspend(|| console::message(format_args!("iteration {iteration}: {value:.6e}")));
+        }
+    });
+    bar.finish_and_clear();
+    let fitted = fitted?;
+    let done = fitted.history.len() - 1;
+    console::message(format_args!(
+        "{done} iteration{} in {:.2?} took the value from {:.6e} to {:.6e}",
+        if done == 1 { "" } else { "s" },
+        objective.run_time(),
+        fitted.history[0],
+        fitted.value
+    ));
+    let inputs = show(fitted.value, &fitted.inputs, "", arguments.run.dump.as_deref(), "npy")?;
+    history.iter().try_for_each(|path| fitted.save_history(path))?;
+
+    // The outputs and the checks are those of the best run.
+    scene.set_fitted(&fitted);
+    let (status, report) = run::execute(&arguments.run, &scene, &device, None)?;
+    if let Some(mut report) = report {
+        add_to_report(&mut report, &objective, fitted.value);
+        (report["iterations"], report["history"], report["fitted"]) = (json!(done), json!(fitted.history), inputs);
+        run::print_report(&arguments.run, &report);
+    }
+    Ok(status)
+}
+
+/// There is none if a flag has been refused.
+fn prepare(
+    ObjectiveArguments { run, of, wrt, memory }: &ObjectiveArguments,
+) -> Result<Option<(Scene, Device, Objective)>> {
+    let flags = [(run.resume.is_some(), "--resume"), (!run.batch.batch.is_empty(), "--batch")];
+    if let Some((_, flag)) = flags.into_iter().find(|(is_given, _)| *is_given) {
+        console::message(format_args!("error: a gradient is of one whole run, so it cannot be taken with `{flag}`"));
+        return Ok(None);
+    }
+    if !run.dump.as_deref().is_none_or(batch::can_write_in) {
+        return Ok(None);
+    }
+    let (scene, device) = (run.options.load(&run.scene)?, run.open_device()?);
+    let text = |flag: &str, text: &str| Source::new(flag, text).text(text, 0..text.len());
+    // The sanitizer watches the plain run. An adjoint computes infinities that it then discards.
+    let differentiating = if run.sanitize { Device::portable() } else { device.clone() };
+    let mut objective =
+        scene.objective(&differentiating, text("--of", of), wrt.iter().map(|it| text("--wrt", it.trim())))?;
+    memory.inspect(|megabytes| objective.set_memory_budget((megabytes * 1e6) as usize));
+    Ok(Some((scene, device, objective)))
+}
+
+fn add_to_report(report: &mut Value, objective: &Objective, value: f64) {
+    let compiling = report["compile_seconds"].as_f64().unwrap_or(0.0) + objective.compile_time().as_secs_f64();
+    report["compile_seconds"] = json!(compiling);
+    report["value"] = json!(value);
+    report["gradient_seconds"] = json!(objective.run_time().as_secs_f64());
+}
+
+/// Prints the value and the small arrays, gives those for the report, and saves them all.
+fn show(
+    value: f64,
+    arrays: &[(String, AnyArray)],
+    prefix: &str,
+    dump: Option<&Path>,
+    extension: &str,
+) -> Result<Value> {
+    console::print(&format!("value = {value:?}\n"));
+    let mut shown = serde_json::Map::new();
+    for (name, array) in arrays {
+        dump.iter().try_for_each(|folder| array.save_npy(folder.join(format!("{name}.{extension}"))))?;
+        if array.len() <= MOST_SHOWN {
+            let text = array.to_string();
+            console::print(&format!("{prefix}{name} ={}{text}\n", if text.contains('\n') { '\n' } else { ' ' }));
+            shown.insert(name.clone(), serde_json::from_str(&text).unwrap_or_else(|_| json!(text)));
+        } else {
+            let (element, shape) = (array.element_type(), array.shape());
+            let hint = if dump.is_none() { ", which `--dump` saves" } else { "" };
+            console::print(&format!("{prefix}{name} is an array of `{element}` with shape {shape:?}{hint}\n"));
+        }
+    }
+    Ok(Value::Object(shown))
+}

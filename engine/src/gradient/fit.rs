@@ -1,0 +1,208 @@
+//! Minimises an objective. Each input is measured in units of its own size, so a stiffness and a friction can be
+//! fitted together.
+
+use std::collections::VecDeque;
+use std::f64::consts::PI;
+use std::path::Path;
+
+use weft_kernels::Diagnostic;
+
+use super::Objective;
+use super::numbers::{dot, floats, largest, scale};
+use super::schedule::Evaluation;
+use crate::array::AnyArray;
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::replace_file;
+
+/// The pairs of a step and its change in slope that L-BFGS remembers.
+const HISTORY: usize = 12;
+/// Without any, the first step moves no float further than this.
+const FIRST_STEP: f64 = 0.1;
+const MOST_TRIALS: usize = 30;
+/// Wolfe's conditions: the share of the promised fall that a step must give, and of the slope that it may leave.
+const ENOUGH_FALL: f64 = 1e-4;
+const SLOPE_LEFT: f64 = 0.9;
+
+/// A way to minimise.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Optimiser {
+    /// Limited-memory BFGS with a line search. It needs no tuning, and stops when no step lowers the value.
+    #[default]
+    Lbfgs,
+    /// Adam, which copes with a rough objective. Its first steps are this share of each input's size, and they shrink to
+    /// nothing by the last iteration.
+    Adam(f64),
+}
+
+/// The best inputs that [`Objective::fit`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fitted {
+    /// The objective's value there.
+    pub value: f64,
+    /// Each input's name and contents, in the order given.
+    pub inputs: Vec<(String, AnyArray)>,
+    /// The value at the start, and after each iteration.
+    pub history: Vec<f64>,
+}
+
+impl Fitted {
+    /// Writes the history as CSV, with the columns `iteration` and `value`.
+    pub fn save_history(&self, path: impl AsRef<Path>) -> Result<()> {
+        replace_file(path.as_ref(), |out| {
+            writeln!(out, "iteration,value")?;
+            self.history.iter().enumerate().try_for_each(|(iteration, value)| writeln!(out, "{iteration},{value:?}"))
+        })
+    }
+}
+
+/// A place in the space of all the inputs' floats, counted from the start.
+#[derive(Clone)]
+struct Point {
+    place: Vec<f64>,
+    value: f64,
+    slope: Vec<f64>,
+}
+
+struct Search<'a> {
+    objective: &'a mut Objective,
+    /// Each input's number of floats, and its unit.
+    inputs: Vec<(usize, f64)>,
+    best: Evaluation,
+    history: Vec<f64>,
+    progress: &'a mut dyn FnMut(u64, f64),
+}
+
+impl Objective {
+    /// Minimises the value, in at most that many iterations. `progress` is told the number and the value of each.
+    pub fn fit(&mut self, optimiser: Optimiser, iterations: u64, mut progress: impl FnMut(u64, f64)) -> Result<Fitted> {
+        let best = self.evaluate(&[], true)?;
+        let inputs: Vec<_> = best.inputs.iter().map(|input| floats(input)).map(|it| (it.len(), scale(&it))).collect();
+        let start = point(vec![0.0; inputs.iter().map(|input| input.0).sum()], &best, &inputs).ok_or_else(|| {
+            let error =
+                Diagnostic::error(format!("the value, {}, or its gradient is not finite at the start", best.value));
+            Error::new(ErrorKind::Fault, error.help("start from other values; `--sanitize` finds where a NaN arises"))
+        })?;
+        let mut search = Search { objective: self, inputs, best, history: Vec::new(), progress: &mut progress };
+        search.note(&start);
+        match optimiser {
+            Optimiser::Lbfgs => search.lbfgs(start, iterations)?,
+            Optimiser::Adam(rate) => search.adam(start, rate, iterations)?,
+        }
+        let Search { best, history, .. } = search;
+        let inputs = best.inputs.iter().map(|input| input.try_clone()).collect::<Result<_>>()?;
+        Ok(Fitted { value: best.value, inputs: self.named(inputs), history })
+    }
+}
+
+/// There is none where anything is not finite.
+fn point(place: Vec<f64>, found: &Evaluation, inputs: &[(usize, f64)]) -> Option<Point> {
+    let slopes = found.derivatives.iter().zip(inputs);
+    let slope: Vec<f64> =
+        slopes.flat_map(|(buffer, (_, unit))| floats(buffer).into_iter().map(move |it| it * unit)).collect();
+    let is_finite = slope.iter().chain([&found.value]).all(|number| number.is_finite());
+    (is_finite && slope.len() == place.len()).then_some(Point { place, value: found.value, slope })
+}
+
+fn plus(first: &[f64], factor: f64, second: &[f64]) -> Vec<f64> {
+    first.iter().zip(second).map(|(a, b)| a + factor * b).collect()
+}
+
+impl Search<'_> {
+    /// A step that leads to a fault has gone too far, like one that leads to a NaN.
+    fn visit(&mut self, place: Vec<f64>) -> Result<Option<Point>> {
+        let mut rest = place.iter();
+        let offsets = self.inputs.iter().map(|&(len, unit)| rest.by_ref().take(len).map(|it| it * unit).collect());
+        let found = match self.objective.evaluate(&offsets.collect::<Vec<_>>(), true) {
+            Err(error) if error.kind() == ErrorKind::Fault => return Ok(None),
+            outcome => outcome?,
+        };
+        let point = point(place, &found, &self.inputs);
+        if found.value < self.best.value && found.value.is_finite() {
+            self.best = found;
+        }
+        Ok(point)
+    }
+
+    fn note(&mut self, point: &Point) {
+        (self.progress)(self.history.len() as u64, point.value);
+        self.history.push(point.value);
+    }
+
+    fn adam(&mut self, mut here: Point, mut rate: f64, iterations: u64) -> Result<()> {
+        const MEMORY: [f64; 2] = [0.9, 0.99];
+        let mut moments = vec![[0.0; 2]; here.place.len()];
+        for iteration in 0..iterations {
+            let [first, second] = MEMORY.map(|memory| 1.0 - memory.powf(iteration as f64 + 1.0));
+            let step = moments.iter_mut().zip(&here.slope).map(|([mean, square], slope)| {
+                *mean += (1.0 - MEMORY[0]) * (slope - *mean);
+                *square += (1.0 - MEMORY[1]) * (slope * slope - *square);
+                *mean / first / (*square / second).sqrt().max(f64::MIN_POSITIVE)
+            });
+            let share = 0.5 + 0.5 * (PI * iteration as f64 / iterations as f64).cos();
+            match self.visit(plus(&here.place, -rate * share, &step.collect::<Vec<_>>()))? {
+                Some(next) => here = next,
+                None => rate /= 2.0,
+            }
+            self.note(&here);
+        }
+        Ok(())
+    }
+
+    fn lbfgs(&mut self, mut here: Point, iterations: u64) -> Result<()> {
+        let mut pairs = VecDeque::new();
+        while self.history.len() as u64 <= iterations && largest(&here.slope) > 0.0 {
+            let Some(next) = self.along(&here, &descent(&here.slope, &pairs))? else {
+                if pairs.is_empty() {
+                    break;
+                }
+                pairs.clear();
+                continue;
+            };
+            let (step, change) = (plus(&next.place, -1.0, &here.place), plus(&next.slope, -1.0, &here.slope));
+            if dot(&step, &change) > 0.0 {
+                pairs.push_front((step, change));
+                pairs.truncate(HISTORY);
+            }
+            here = next;
+            self.note(&here);
+        }
+        Ok(())
+    }
+
+    /// A lower point, by doubling and halving. Only the weak condition on the slope is asked, which a kink can meet too.
+    fn along(&mut self, from: &Point, direction: &[f64]) -> Result<Option<Point>> {
+        let (slope, least_step) = (dot(&from.slope, direction), self.objective.program.epsilon / largest(direction));
+        let (mut short, mut long, mut step, mut lower) = (0.0, f64::INFINITY, 1.0, None);
+        for _ in 0..MOST_TRIALS {
+            let found = self.visit(plus(&from.place, step, direction))?;
+            match found.filter(|found| found.value < from.value + ENOUGH_FALL * step * slope.min(0.0)) {
+                Some(found) if dot(&found.slope, direction) >= SLOPE_LEFT * slope => return Ok(Some(found)),
+                Some(found) => (short, lower) = (step, Some(found)),
+                None => long = step,
+            }
+            step = if long.is_finite() { short.midpoint(long) } else { 2.0 * short };
+            if long - short < least_step.max(short / 16.0) {
+                break;
+            }
+        }
+        Ok(lower)
+    }
+}
+
+/// The step to the bottom of the bowl that the pairs describe. The newest comes first.
+fn descent(slope: &[f64], pairs: &VecDeque<(Vec<f64>, Vec<f64>)>) -> Vec<f64> {
+    let (mut direction, mut shares) = (slope.to_vec(), Vec::new());
+    for (step, change) in pairs {
+        shares.push(dot(step, &direction) / dot(step, change));
+        direction = plus(&direction, -shares[shares.len() - 1], change);
+    }
+    let size =
+        pairs.front().map_or(FIRST_STEP / largest(slope), |(step, change)| dot(step, change) / dot(change, change));
+    direction.iter_mut().for_each(|along| *along *= size);
+    for ((step, change), share) in pairs.iter().zip(shares).rev() {
+        direction = plus(&direction, share - dot(change, &direction) / dot(step, change), step);
+    }
+    direction.into_iter().map(|along| -along).collect()
+}

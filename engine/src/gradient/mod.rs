@@ -1,0 +1,110 @@
+//! Gradients of whole runs.
+//!
+//! A run is a `program` of operations over a `table` of buffers. `activity` gives a reverse to each operation that a
+//! derivative passes through, `schedule` runs them forwards and then backwards, and `fit` and `verify` use the result.
+
+mod activity;
+mod adjoints;
+mod fit;
+mod host;
+mod launch;
+mod numbers;
+mod program;
+mod runner;
+mod schedule;
+mod table;
+mod verify;
+
+use std::time::{Duration, Instant};
+
+pub use fit::{Fitted, Optimiser};
+pub(crate) use numbers::has_floats;
+pub(crate) use program::{Program, ProgramBuilder};
+pub use verify::Comparison;
+use weft_kernels::Diagnostic;
+
+use self::schedule::Evaluation;
+use crate::array::{AnyArray, Buffer};
+use crate::error::Result;
+use crate::routine::Console;
+
+/// A number at the end of a run, as a function of some parameters and arrays: its inputs.
+///
+/// [`Scene::objective`](crate::Scene::objective) and [`Simulation::into_objective`](crate::Simulation::into_objective)
+/// make one. Every call runs the simulation from the same start, and prints nothing.
+pub struct Objective {
+    program: Program,
+    console: Console,
+    budget: Option<usize>,
+    run_time: Duration,
+}
+
+/// An [`Objective`]'s value and derivatives.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Gradient {
+    /// The number itself.
+    pub value: f64,
+    /// Each input's name and derivative, in the order given. That has the input's type and shape, with 0 for integers.
+    pub derivatives: Vec<(String, AnyArray)>,
+    /// How many operations ran forwards, counting those that ran again to save memory.
+    pub operations: u64,
+}
+
+impl Objective {
+    pub(crate) fn new(program: Program, console: Console) -> Objective {
+        for name in &program.unused {
+            let warning = Diagnostic::warning(format!("the derivative by `{name}` is 0 whatever the values"))
+                .note("it reaches the result only through comparisons, indices or rounding, or not at all");
+            (console.sinks().warn)(&warning.to_string());
+        }
+        Objective { program, console, budget: None, run_time: Duration::ZERO }
+    }
+
+    /// Limits the bytes that are kept for the way back, beyond the arrays and their derivatives. With less, more is
+    /// computed again. The default is 1 GiB, or 16 copies of the arrays that change if that is more.
+    pub fn set_memory_budget(&mut self, bytes: usize) {
+        self.budget = Some(bytes);
+    }
+
+    /// Runs forwards only.
+    pub fn value(&mut self) -> Result<f64> {
+        Ok(self.evaluate(&[], false)?.value)
+    }
+
+    /// Runs forwards and backwards. A derivative that is not finite draws a warning.
+    pub fn gradient(&mut self) -> Result<Gradient> {
+        let Evaluation { value, derivatives, operations, .. } = self.evaluate(&[], true)?;
+        for (name, derivative) in self.program.inputs.iter().zip(&derivatives) {
+            if !numbers::floats(derivative).iter().all(|float| float.is_finite()) {
+                let warning = Diagnostic::warning(format!("the derivative by `{name}` is not finite"))
+                    .help("look for a root, a logarithm or a division at 0 that the result depends on");
+                (self.console.sinks().warn)(&warning.to_string());
+            }
+        }
+        Ok(Gradient { value, derivatives: self.named(derivatives), operations })
+    }
+
+    /// The time spent on planning and compiling.
+    pub fn compile_time(&self) -> Duration {
+        self.program.compile_time + self.program.devices.late_compile_time()
+    }
+
+    /// The time spent so far on running forwards and backwards.
+    pub fn run_time(&self) -> Duration {
+        self.run_time
+    }
+
+    /// `offsets` are added to the floats of the first inputs.
+    fn evaluate(&mut self, offsets: &[Vec<f64>], reverses: bool) -> Result<Evaluation> {
+        let (start, compile_time) = (Instant::now(), self.compile_time());
+        let outcome = schedule::evaluate(&mut self.program, offsets, reverses, self.budget);
+        let outcome = self.program.devices.settle(outcome);
+        self.run_time += start.elapsed().saturating_sub(self.compile_time() - compile_time);
+        outcome
+    }
+
+    fn named(&self, buffers: Vec<Buffer>) -> Vec<(String, AnyArray)> {
+        self.program.inputs.iter().cloned().zip(buffers.into_iter().map(AnyArray)).collect()
+    }
+}

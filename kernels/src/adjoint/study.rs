@@ -1,0 +1,162 @@
+//! What must be known of a kernel before its adjoint is written, and what prevents one.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Flow, Request, used_values};
+use crate::diagnostic::{Error, Result};
+use crate::ir::{Atomic, Binary, Block, Inst, Kernel, LocalId, Op, ParamId, Value, ValueInfo};
+use crate::passes::{self, Usage};
+use crate::types::Scalar;
+
+pub(super) struct Study<'a> {
+    pub kernel: &'a Kernel,
+    pub request: &'a Request<'a>,
+    pub usages: Vec<Usage>,
+    flow: &'a Flow,
+    /// The nodes of the flow that a derivative passes through.
+    active: Vec<bool>,
+    pub active_locals: Vec<LocalId>,
+    /// The arrays that a thread may load from after it has written to them. The adjoint repeats those writes.
+    pub replayed: Vec<bool>,
+    /// The `Op::Element` behind each access.
+    pub elements: FxHashMap<Value, &'a Op>,
+    /// Whether memory is safe only because of assertions. Otherwise they have served, and are left out.
+    pub needs_assertions: bool,
+}
+
+impl<'a> Study<'a> {
+    pub fn new(kernel: &'a Kernel, flow: &'a Flow, request: &'a Request<'a>) -> Result<Study<'a>> {
+        let active = flow.between(request.varied, request.useful);
+        let locals = (0..kernel.locals.len() as u32).map(LocalId);
+        let mut study = Study {
+            usages: passes::usage(kernel),
+            active_locals: locals.filter(|&local| active[flow.local(local)]).collect(),
+            replayed: vec![false; kernel.params.len()],
+            elements: FxHashMap::default(),
+            needs_assertions: !kernel.locals.is_empty(),
+            kernel,
+            request,
+            flow,
+            active,
+        };
+        find_replayed(&kernel.body, &mut vec![false; kernel.params.len()], &mut study.replayed);
+        let mut refusal = None;
+        kernel.body.walk(&mut |inst| {
+            if let Op::Element { .. } = inst.op {
+                study.elements.insert(inst.results[0], &inst.op);
+            }
+            study.needs_assertions |= inst.op.access().is_some_and(|access| access.shift.is_some());
+            refusal = refusal.take().or_else(|| study.refusal(inst));
+        });
+        refusal.map_or(Ok(study), Err)
+    }
+
+    pub fn is_active_value(&self, value: Value) -> bool {
+        self.active[self.flow.value(value)]
+    }
+
+    pub fn is_active_param(&self, param: ParamId) -> bool {
+        self.active[param.index()]
+    }
+
+    pub fn is_active(&self, block: &Block) -> bool {
+        block.insts.iter().any(|inst| self.has_adjoint(inst))
+    }
+
+    /// A write to active memory has one whatever it writes, since it ends the life of what was there.
+    pub fn has_adjoint(&self, inst: &Inst) -> bool {
+        match &inst.op {
+            Op::Store(access, _) | Op::Accumulate(access, _) => self.is_active_param(access.array),
+            Op::LocalStore(local, ..) => self.active[self.flow.local(*local)],
+            op => {
+                inst.results.iter().any(|&result| self.is_active_value(result))
+                    || op.blocks().any(|block| self.is_active(block))
+            }
+        }
+    }
+
+    fn refusal(&self, inst: &Inst) -> Option<Error> {
+        let array = match &inst.op {
+            Op::Argument(param, _) => Some(*param),
+            op => op.access().map(|access| access.array),
+        };
+        let param = array.filter(|&array| self.is_active_param(array)).map(|array| &self.kernel.params[array.index()]);
+        let (message, help) = match (&inst.op, param) {
+            (Op::Bitcast(from), _) if self.kernel.ty(*from).is_float() && self.is_active_value(inst.results[0]) => {
+                ("the bits of a float have no derivative".to_owned(), "compute this with float arithmetic")
+            }
+            (Op::Atomic(..), Some(param)) => (
+                format!("this atomic operation on `{}` has no derivative", param.name),
+                "use `+=`, or store each thread's value and reduce them with an expression such as `max(..)`",
+            ),
+            (_, Some(param)) if param.element.leaves().iter().any(|leaf| leaf.scalar == Scalar::F16) => (
+                format!("`{}` holds `f16`, which is too narrow for a derivative", param.name),
+                "use `f32` for what the gradient passes through",
+            ),
+            _ => return None,
+        };
+        Some(Error::new(inst.span, message).note(format!("in kernel `{}`", self.kernel.name)).help(help))
+    }
+}
+
+fn find_replayed(block: &Block, written: &mut [bool], replayed: &mut [bool]) {
+    let note_write = |op: &Op, written: &mut [bool]| {
+        if let Op::Store(access, _) | Op::Accumulate(access, _) = op {
+            written[access.array.index()] = true;
+        }
+    };
+    for inst in &block.insts {
+        match &inst.op {
+            Op::Load(access) => replayed[access.array.index()] |= written[access.array.index()],
+            Op::Loop { body, .. } => body.walk(&mut |inner| note_write(&inner.op, written)),
+            op => note_write(op, written),
+        }
+        inst.op.blocks().for_each(|block| find_replayed(block, written, replayed));
+    }
+}
+
+/// Whether a loop always runs until its counter is `last`. Any other gets its number of passes as its last result.
+pub(super) fn runs_to_last(values: &[ValueInfo], last: Option<Value>, body: &Block) -> bool {
+    last.is_some() && values[body.yields[0].index()].constant == Some(1)
+}
+
+/// Puts a kernel in the form that the sweeps expect.
+pub(super) fn prepare(kernel: &mut Kernel) {
+    passes::remove_dead_code(kernel);
+    let used = used_values(&kernel.body);
+    unused_atomics_to_sums(&mut kernel.body, &used);
+    passes::plain_own_sums(kernel);
+    passes::keep_in_registers(kernel);
+    count_passes(&mut kernel.body, &mut kernel.values);
+}
+
+fn unused_atomics_to_sums(block: &mut Block, used: &FxHashSet<Value>) {
+    for inst in &mut block.insts {
+        if let Op::Atomic(Atomic::Add, access, amount) = &inst.op
+            && !used.contains(&inst.results[0])
+        {
+            (inst.op, inst.results) = (Op::Accumulate(access.clone(), vec![*amount]), Vec::new());
+        }
+        inst.op.blocks_mut().for_each(|block| unused_atomics_to_sums(block, used));
+    }
+}
+
+fn count_passes(block: &mut Block, values: &mut Vec<ValueInfo>) {
+    for inst in &mut block.insts {
+        inst.op.blocks_mut().for_each(|block| count_passes(block, values));
+        let Op::Loop { init, last, body } = &mut inst.op else { continue };
+        if runs_to_last(values, *last, body) {
+            continue;
+        }
+        let ty = last.map_or(Scalar::U32, |last| values[last.index()].ty);
+        let [zero, one, before, after, total] = [Some(0), Some(1), None, None, None].map(|constant| {
+            values.push(ValueInfo { ty, constant });
+            Value(values.len() as u32 - 1)
+        });
+        body.args.insert(init.len(), before);
+        body.insts.push(Inst { op: Op::Binary(Binary::Add, before, one), results: vec![after], span: inst.span });
+        body.yields.push(after);
+        init.push(zero);
+        inst.results.push(total);
+    }
+}
