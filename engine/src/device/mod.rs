@@ -238,7 +238,6 @@ impl Device {
 }
 
 /// Compiled launches, ready to run again and again without allocating.
-#[expect(clippy::large_enum_variant, reason = "a tiny step on the CPU should not follow one more pointer")]
 pub(crate) enum Pass {
     Cpu(cpu::Pass),
     Gpu(Box<gpu::Pass>),

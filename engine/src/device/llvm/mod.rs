@@ -16,6 +16,8 @@ use self::native::Native;
 use super::cpu::Body;
 use crate::error::{Error, ErrorKind, Result};
 
+type Cache = HashMap<(usize, Target), Arc<Native>>;
+
 #[derive(Clone)]
 pub(super) struct Llvm {
     jit: &'static Jit,
@@ -23,7 +25,7 @@ pub(super) struct Llvm {
     lanes: usize,
     isa: Isa,
     /// By the kernel's address, which its entry keeps alive.
-    compiled: Arc<Mutex<HashMap<(usize, Target), Arc<Native>>>>,
+    compiled: Arc<Mutex<Cache>>,
 }
 
 impl Llvm {
