@@ -52,6 +52,18 @@ impl Sub for Traffic {
     }
 }
 
+impl Device {
+    /// The bytes of a batch's arrays to work on at once: what any GPU can bind, or what stays in the cores' caches.
+    pub(crate) fn room_for_copies(&self) -> usize {
+        match self.is_gpu() {
+            true => 1 << 27,
+            // Which copies share code can show under `fast_math`, so it must not depend on the threads.
+            false if self.deterministic => 4 << 20,
+            false => self.threads() << 20,
+        }
+    }
+}
+
 pub(crate) struct Devices {
     pub main: Device,
     /// By their place in `NAMES`, each opened when an operation first names it.

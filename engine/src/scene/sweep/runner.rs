@@ -15,9 +15,6 @@ use crate::scene::check::Limits;
 use crate::scene::declarations::Variation;
 use crate::sim::{Expression, Simulation};
 
-/// The bytes of the arrays of a wave: what stays in a core's cache, for each thread of a CPU, and what any GPU can bind.
-const CPU_WAVE: usize = 1 << 20;
-const GPU_WAVE: usize = 1 << 27;
 /// A run's steps are cut into this many parts, to show its progress.
 const PARTS: u64 = 32;
 
@@ -72,9 +69,8 @@ impl<'a> Runner<'a> {
         }
         let size = |array: &Buffer| array.len() * array.element_size().max(1);
         let bytes: usize = self.maker.arrays().map(|(_, _, array)| size(&array.0)).sum();
-        let room = if self.device.is_gpu() { GPU_WAVE } else { CPU_WAVE * self.device.threads() };
         // Even a copy without arrays takes some memory.
-        let most = if sweep.folder.is_some() { 1 } else { (room / bytes.max(64)).max(1) };
+        let most = if sweep.folder.is_some() { 1 } else { (self.device.room_for_copies() / bytes.max(64)).max(1) };
         let mut start = copies.start;
         while start < copies.end {
             // Waves of one size, so that the last is not a few stragglers.
