@@ -25,6 +25,7 @@ pub(crate) use convert::{Fit, fit_scalar};
 pub use element::{Description, Element, ElementType};
 pub use literal::Literal;
 pub(crate) use memory::Borrowed;
+#[cfg(feature = "gpu")]
 pub(crate) use mirror::{Newest, Remote};
 pub(crate) use select::{check_update_slice, joined_shape, slice_shape};
 pub(crate) use sequence::{check_mask, concat_shape};

@@ -38,8 +38,28 @@ folders! {
 }
 
 #[test]
-fn gallery() -> Result<()> {
-    weft::test_scenes(in_repository("scenes"))
+fn one_line_tests_a_folder() -> Result<()> {
+    weft::test_scenes(in_repository("tests/acceptance/semantics"))
+}
+
+#[test]
+fn the_gallery_passes_its_checks_and_draws_its_pictures() -> Result<()> {
+    let (out, device) = (tempfile::tempdir().unwrap(), Device::cpu().with_deterministic(true));
+    let paths = in_repository("scenes").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    for path in paths.filter(|path| path.extension() == Some("toml".as_ref())) {
+        let mut run = Scene::load(&path)?.start(&device)?;
+        run.write_outputs(out.path())?;
+        run.finish()?;
+        run.checks().iter().find_map(|check| check.failure.clone()).map_or(Ok(()), Err)?;
+    }
+    let page = std::fs::read_to_string(in_repository("docs/gallery.md")).unwrap();
+    let shown: Vec<_> = page.split("../assets/gallery/").skip(1).filter_map(|rest| rest.split('"').next()).collect();
+    assert!(shown.len() >= 12);
+    for name in shown {
+        assert!(out.path().join(name).exists(), "no scene draws {name}");
+        assert!(in_repository("assets/gallery").join(name).exists(), "{name} is not among the assets");
+    }
+    Ok(())
 }
 
 #[test]
