@@ -9,7 +9,7 @@ use crate::array::Buffer;
 use crate::device::{Devices, Operand};
 use crate::error::Result;
 use crate::expr::{Builder, Home, InitialKey, Role, STEP};
-use crate::routine::{Halt, Machine, Output, Slot, Step, UNUSED, access, can_sweep};
+use crate::routine::{Halt, Machine, Output, Slot, Step, Sweep, UNUSED, access};
 
 /// The most bytes of a stack. Every GPU can bind this many.
 const LARGEST_STACK: usize = 1 << 27;
@@ -27,7 +27,7 @@ pub(crate) struct Draft<'a, 'b> {
 
 pub(crate) struct Routine {
     steps: Vec<Step>,
-    sweeps: bool,
+    sweep: Option<Sweep>,
     result: Option<Slot>,
     counter: Option<Slot>,
     places: Vec<Place>,
@@ -130,8 +130,9 @@ impl Draft<'_, '_> {
         }
         places.extend(added.into_iter().map(Place::Temporary));
         is_own.resize(places.len(), false);
-        let (sweeps, versions) = (can_sweep(&self.steps, self.builder.scope.device), vec![0; places.len()]);
-        Ok(Routine { steps: self.steps, sweeps, result: self.result, counter, places, is_own, versions, masks })
+        let sweep = Sweep::new(&Vec::from_iter(&self.steps), self.builder.scope.device, None);
+        let versions = vec![0; places.len()];
+        Ok(Routine { steps: self.steps, sweep, result: self.result, counter, places, is_own, versions, masks })
     }
 }
 
@@ -209,9 +210,9 @@ impl Routine {
         }
         let (table, versions, shape) = (&mut table[..], &mut self.versions[..], &mut Vec::new());
         let mut machine = Machine { table, versions, output: data.output, shape, totals: None };
-        let outcome = match self.sweeps {
-            true => machine.sweep(&mut self.steps, rounds),
-            false => (0..rounds).try_for_each(|_| machine.run(&mut self.steps)),
+        let outcome = match &self.sweep {
+            Some(sweep) => machine.sweep(sweep, &mut self.steps, rounds),
+            None => (0..rounds).try_for_each(|_| machine.run(&mut self.steps)),
         };
         let counts = matches!(self.steps.last(), Some(Step::Count(_)));
         let steps = self.counter.filter(|_| counts).map(|slot| integer(table[slot].buffer(), 0) as u64);

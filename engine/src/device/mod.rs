@@ -15,6 +15,7 @@ use std::sync::{Arc, Once};
 use weft_kernels::Diagnostic;
 use weft_kernels::ir::{Kernel, Op};
 
+pub(crate) use cpu::Skew;
 pub(crate) use devices::Devices;
 pub use devices::Traffic;
 pub(crate) use launch::{Launch, Operand, PassFault, Role};

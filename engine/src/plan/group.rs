@@ -1,10 +1,10 @@
 //! Gathers tasks into groups, each of which becomes one system.
 
 use crate::array::Buffer;
-use crate::device::{Device, Operand};
+use crate::device::Operand;
 use crate::error::Result;
 use crate::expr::{Builder, Home, STEP, VariableId};
-use crate::routine::{Access, Extent, Halt, Machine, Output, Slot, Step, UNUSED, access, can_sweep, conflict};
+use crate::routine::{Access, Extent, Halt, Machine, Output, Slot, Step, Sweep, UNUSED, access, conflict};
 
 /// Nanoseconds of work past which a task is a system of its own.
 const HEAVY: u64 = 20_000;
@@ -25,8 +25,8 @@ pub(crate) struct Plan {
 /// Steps, with their temporaries.
 pub(crate) struct Group {
     steps: Vec<Step>,
-    /// Whether its rounds can share sweeps over memory.
-    sweeps: bool,
+    /// How its rounds can share sweeps over memory.
+    sweep: Option<Sweep>,
     /// The arrays and parameters that it must be lent, and whether it writes each.
     pub variables: Vec<(Slot, VariableId, bool)>,
     owned: Vec<(Slot, Home)>,
@@ -52,6 +52,14 @@ impl Plan {
         tasks.iter_mut().flatten().try_for_each(|step| step.prepare(device))?;
         let counts = tasks.iter().flatten().any(|step| matches!(step, Step::Count(_)));
         let counter = counts.then(|| builder.slot_of(STEP));
+
+        let operand = |slot| (builder.buffer(slot), builder.is_constant(slot));
+        let is_resized = |home: &Home| matches!(home, Home::Variable(id) if builder.scope.varying.contains(id) && !(builder.scope.buffer)(*id).shape().is_empty());
+        let operand = (!builder.homes.iter().any(is_resized)).then_some(&operand as _);
+        let mut sweep = counts.then(|| Sweep::new(&Vec::from_iter(tasks.iter().flatten()), device, operand)).flatten();
+        if sweep.is_some() {
+            tasks = vec![tasks.into_iter().flatten().collect()];
+        }
 
         let heavy = HEAVY.max(COST_OF_A_SLOT * builder.homes.len() as u64);
         let (mut runs, mut is_parallel) = (Vec::<(Vec<Step>, Option<Cost>)>::new(), false);
@@ -88,8 +96,10 @@ impl Plan {
             device.threads() > 1 && !builder.scope.devices.has_gpu() && any_independent(&accesses, &wanting);
 
         let mut homes: Vec<Option<Home>> = builder.homes.into_iter().map(Some).collect();
-        let groups =
-            runs.into_iter().zip(accesses).map(|((steps, _), access)| Group::new(steps, access, &mut homes, device));
+        let groups = runs
+            .into_iter()
+            .zip(accesses)
+            .map(|((steps, _), access)| Group::new(steps, access, &mut homes, sweep.take()));
         Ok(Plan { groups: groups.collect(), side_by_side, is_parallel })
     }
 }
@@ -135,7 +145,7 @@ impl Cost {
 }
 
 impl Group {
-    fn new(steps: Vec<Step>, access: Access, homes: &mut [Option<Home>], device: &Device) -> Group {
+    fn new(steps: Vec<Step>, access: Access, homes: &mut [Option<Home>], sweep: Option<Sweep>) -> Group {
         let (mut variables, mut owned) = (Vec::new(), Vec::new());
         for (slot, writes) in access {
             match &homes[slot] {
@@ -144,16 +154,7 @@ impl Group {
             }
         }
         let (versions, table) = (vec![0; homes.len()], Vec::with_capacity(homes.len()));
-        Group {
-            sweeps: can_sweep(&steps, device),
-            steps,
-            variables,
-            owned,
-            versions,
-            table,
-            shape: Vec::new(),
-            output: Output::default(),
-        }
+        Group { sweep, steps, variables, owned, versions, table, shape: Vec::new(), output: Output::default() }
     }
 
     pub fn steps(&self) -> &[Step] {
@@ -171,7 +172,7 @@ impl Group {
         rounds: u64,
         lend: impl FnOnce(&mut dyn FnMut(Slot, Operand<'a>, bool)),
     ) -> Result<(), Halt> {
-        let Group { steps, sweeps, owned, versions, table: spare, shape, output, .. } = self;
+        let Group { steps, sweep, owned, versions, table: spare, shape, output, .. } = self;
         let mut table = recycle(std::mem::take(spare));
         let unused: &Buffer = &UNUSED;
         table.resize_with(versions.len(), || Operand::Read(unused));
@@ -187,8 +188,10 @@ impl Group {
             versions[slot] += u64::from(has_changed);
         });
         let mut machine = Machine { table: &mut table, versions, output, shape, totals: None };
-        let result =
-            if *sweeps { machine.sweep(steps, rounds) } else { (0..rounds).try_for_each(|_| machine.run(steps)) };
+        let result = match sweep {
+            Some(sweep) => machine.sweep(sweep, steps, rounds),
+            None => (0..rounds).try_for_each(|_| machine.run(steps)),
+        };
         *spare = recycle(table);
         result
     }

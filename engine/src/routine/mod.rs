@@ -17,7 +17,7 @@ pub(crate) use console::{Console, Output};
 pub(crate) use host::{HostOp, read_counts};
 pub(crate) use repeat::{RepeatRule, Turn};
 pub(crate) use run::{Halt, Machine};
-pub(crate) use sweep::can_sweep;
+pub(crate) use sweep::Sweep;
 pub(crate) use tree::{LevelRule, Tree};
 use weft_kernels::{Diagnostic, Location, Type};
 

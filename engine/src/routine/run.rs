@@ -42,25 +42,6 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
-    /// Runs that many rounds of steps that `can_sweep`.
-    pub fn sweep(&mut self, steps: &mut [Step], rounds: u64) -> Result<(), Halt> {
-        const MOST_ROUNDS: u64 = 1024;
-        let counter = if let Some(Step::Count(slot)) = steps.last() { Some(*slot) } else { None };
-        let body = steps.len() - usize::from(counter.is_some());
-        let [arguments @ .., Step::Launch(pass)] = &mut steps[..body] else { unreachable!("a sweep ends in a launch") };
-        for first in (0..rounds).step_by(MOST_ROUNDS as usize) {
-            self.run(arguments)?;
-            let rounds = (rounds - first).min(MOST_ROUNDS) as usize;
-            let result = self.launch(pass, rounds);
-            if let Some(counter) = counter {
-                let done = result.as_ref().map_or_else(|(round, _)| *round, |()| rounds);
-                self.set_integer(counter, self.integer(counter) + done as i64);
-            }
-            result.map_err(|(_, halt)| halt)?;
-        }
-        Ok(())
-    }
-
     /// Kept out of `run`, whose loop is the whole cost of a tiny step.
     #[inline(never)]
     fn run_other(&mut self, step: &mut Step) -> Result<(), Halt> {
@@ -125,7 +106,7 @@ impl Machine<'_, '_> {
 
     /// A failure comes with the round that it happened in.
     #[inline]
-    fn launch(&mut self, step: &mut Launches, rounds: usize) -> Result<(), (usize, Halt)> {
+    pub(super) fn launch(&mut self, step: &mut Launches, rounds: usize) -> Result<(), (usize, Halt)> {
         let shape = match &step.extent {
             Extent::Fixed(shape) => shape,
             Extent::Varying { source, place, .. } => {
@@ -213,12 +194,12 @@ impl Machine<'_, '_> {
     }
 
     #[inline]
-    fn integer(&self, slot: Slot) -> i64 {
+    pub(super) fn integer(&self, slot: Slot) -> i64 {
         Scalar::I64.read(self.buffer(slot).bytes()) as i64
     }
 
     #[inline]
-    fn set_integer(&mut self, slot: Slot, value: i64) {
+    pub(super) fn set_integer(&mut self, slot: Slot, value: i64) {
         if let Operand::Write(buffer) = &mut self.table[slot] {
             buffer.bytes_mut().copy_from_slice(&value.to_le_bytes());
         }

@@ -1,22 +1,118 @@
 //! Several rounds in one sweep over memory. If a round is one pass whose threads never meet, each block of threads can
-//! go through all the rounds while it is in the cache.
+//! go through all the rounds while it is in the cache. Stencils and swaps can do the same with a `Skew`.
 
-use super::{Extent, Step, access};
-use crate::device::Device;
+use super::{Access, Extent, Halt, Launches, Machine, Slot, Step, access};
+use crate::array::Buffer;
+use crate::device::{Device, Pass, PassFault, Skew};
 
-/// Whether the steps are such a pass, after arguments that no round changes, and perhaps the count of rounds.
-pub(crate) fn can_sweep(steps: &[Step], device: &Device) -> bool {
-    let counts = usize::from(matches!(steps.last(), Some(Step::Count(_))));
-    let (body, count) = steps.split_at(steps.len() - counts);
-    let [arguments @ .., Step::Launch(pass)] = body else { return false };
-    let (changing, all) = (access(&steps[arguments.len()..]), access(body));
-    let is_steady = |step: &Step| match step {
-        Step::Cached { inputs, .. } => inputs.iter().all(|slot| changing.get(slot) != Some(&true)),
-        _ => false,
-    };
-    arguments.iter().all(is_steady)
-        && access(count).keys().all(|counter| !all.contains_key(counter))
-        && matches!(pass.extent, Extent::Fixed(_))
-        && pass.device.is_none()
-        && pass.launches.iter().all(|launch| device.can_fuse(&pass.launches, launch))
+/// Of a lone pass.
+const MOST_ROUNDS: usize = 1024;
+
+/// Gives a slot's buffer, whose shape never changes, and whether it is constant.
+type Operands<'a, 'b> = &'a dyn Fn(Slot) -> (&'b Buffer, bool);
+
+pub(crate) enum Sweep {
+    Straight,
+    Skewed(Skew),
+}
+
+impl Sweep {
+    /// There is one if the steps are passes, swaps, arguments that no round changes, and perhaps the count of rounds.
+    /// Without `operand` it is never skewed.
+    pub fn new<'a>(steps: &[&Step], device: &Device, operand: Option<Operands<'_, 'a>>) -> Option<Sweep> {
+        let touched = |steps: &mut dyn Iterator<Item = &&Step>| {
+            steps.flat_map(|step| access(std::slice::from_ref(step))).fold(Access::new(), |mut all, (slot, writes)| {
+                *all.entry(slot).or_default() |= writes;
+                all
+            })
+        };
+        let changing = touched(&mut steps.iter().filter(|step| !matches!(step, Step::Cached { .. })));
+        let (body, counter) = match steps {
+            [body @ .., Step::Count(counter)] => (body, Some(counter)),
+            _ => (steps, None),
+        };
+        let (mut passes, mut swaps) = (Vec::new(), Vec::new());
+        for step in body {
+            match step {
+                Step::Cached { inputs, .. } if inputs.iter().all(|slot| changing.get(slot) != Some(&true)) => {}
+                Step::Swap(first, second) => swaps.push([*first, *second]),
+                Step::Launch(pass)
+                    if let Launches { launches, extent: Extent::Fixed(shape), device: None, .. } = &**pass =>
+                {
+                    passes.push((&launches[..], &shape[..]));
+                }
+                _ => return None,
+            }
+        }
+        let mut launches = passes.iter().flat_map(|(launches, _)| *launches);
+        if counter.is_some_and(|counter| touched(&mut body.iter()).contains_key(counter))
+            || !launches.all(|launch| device.can_fuse(&[], launch))
+        {
+            return None;
+        }
+        match (&passes[..], body) {
+            ([(launches, _)], [.., Step::Launch(_)]) if swaps.is_empty() => {
+                launches.iter().all(|launch| device.can_fuse(launches, launch)).then_some(Sweep::Straight)
+            }
+            _ => Skew::new(&passes, &swaps, operand?, device.threads()).map(Sweep::Skewed),
+        }
+    }
+}
+
+impl Machine<'_, '_> {
+    /// Runs that many rounds of the steps that the sweep was made for.
+    pub fn sweep(&mut self, sweep: &Sweep, steps: &mut [Step], mut rounds: u64) -> Result<(), Halt> {
+        let counter = if let Some(Step::Count(slot)) = steps.last() { Some(*slot) } else { None };
+        let body = steps.len() - usize::from(counter.is_some());
+        let most = if let Sweep::Skewed(skew) = sweep { skew.rounds } else { MOST_ROUNDS };
+        while rounds > 0 {
+            // Sweeps of equal length leave no short one at the end.
+            let count = rounds.div_ceil(rounds.div_ceil(most as u64)) as usize;
+            let result = match (sweep, &mut steps[..body]) {
+                (Sweep::Straight, [arguments @ .., Step::Launch(pass)]) => {
+                    self.run(arguments)?;
+                    self.launch(pass, count)
+                }
+                (Sweep::Skewed(skew), steps) if count > 1 => self.skewed(skew, steps, count),
+                (_, steps) => self.run(steps).map_err(|halt| (0, halt)),
+            };
+            if let Some(counter) = counter {
+                let done = result.as_ref().map_or_else(|(round, _)| *round, |()| count);
+                self.set_integer(counter, self.integer(counter) + done as i64);
+            }
+            result.map_err(|(_, halt)| halt)?;
+            rounds -= count as u64;
+        }
+        Ok(())
+    }
+
+    /// The swaps happen at once, and each launch only notes the memory that it will run on.
+    fn skewed(&mut self, skew: &Skew, steps: &mut [Step], rounds: usize) -> Result<(), (usize, Halt)> {
+        for round in 0..rounds {
+            for step in steps.iter_mut() {
+                match step {
+                    Step::Launch(pass) => {
+                        let Some(Pass::Cpu(compiled)) = &mut pass.pass else { unreachable!("only a CPU skews") };
+                        compiled.bind_round(round, self.table).map_err(|error| (0, Halt::Failed(error)))?;
+                        pass.writes.iter().for_each(|&slot| self.versions[slot] += 1);
+                    }
+                    step => self.run(std::slice::from_mut(step)).map_err(|halt| (0, halt))?,
+                }
+            }
+        }
+        let (mut passes, mut notes) = (Vec::new(), Vec::new());
+        for step in &*steps {
+            if let Step::Launch(pass) = step
+                && let (Some(Pass::Cpu(compiled)), Extent::Fixed(shape)) = (&pass.pass, &pass.extent)
+            {
+                passes.push((compiled, &shape[..]));
+                notes.extend(&pass.notes);
+            }
+        }
+        skew.run(&passes, rounds).map_err(|PassFault { launch, error }| {
+            let error =
+                notes[launch % notes.len()].iter().fold(error, |error, note| error.map(|error| error.note(note)));
+            (launch / notes.len(), Halt::Failed(error))
+        })
+    }
 }

@@ -20,6 +20,7 @@ mod pictures;
 mod sanitizer;
 mod scenes;
 mod sequences;
+mod stencils;
 mod support;
 mod threads;
 mod working_loop;

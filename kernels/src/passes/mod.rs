@@ -8,6 +8,7 @@ mod merge_stores;
 mod own_sums;
 mod rebuild;
 mod renumber;
+mod row_reach;
 mod stack;
 mod usage;
 
@@ -15,6 +16,7 @@ pub(crate) use dead_code::{remove_dead_code, remove_unobserved};
 pub use fuse::fuse;
 pub(crate) use own_sums::plain_own_sums;
 pub(crate) use renumber::drop_unused_params;
+pub use row_reach::{Known, row_reach};
 pub use stack::{Masking, can_stack, stack};
 pub use usage::{OwnAxes, Reach, Usage, usage};
 

@@ -26,11 +26,11 @@ const CHUNKS_IN_A_SHARE: usize = 32;
 const GRAIN: usize = 64;
 
 pub(crate) struct Pass {
-    stages: Stages,
+    pub(super) stages: Stages,
     bindings: Vec<Binding>,
     /// The rank of launch that the kernels need, if any.
     rank: Option<usize>,
-    workers: Workers,
+    pub(super) workers: Workers,
     cursors: Vec<Cursor>,
     /// The parameters that are only added to, with their private copies. Such a pass has one stage.
     sums: Vec<(usize, Vec<Buffer>)>,
@@ -92,6 +92,20 @@ impl Pass {
     ) -> Result<(), PassFault> {
         self.launch(shape, rounds, operands).map_err(|error| PassFault { launch: 0, error })?;
         if self.log.is_empty() && !self.faults.any() { Ok(()) } else { self.report(shape, printed) }
+    }
+
+    /// Keeps the operands' memory as set `1 + round` of the stages' arrays, for a `Skew`. Rounds come in order.
+    pub fn bind_round(&mut self, round: usize, operands: &mut [Operand<'_>]) -> Result<()> {
+        self.bindings.iter().try_for_each(|binding| binding.bind(operands, &mut self.stages))?;
+        for Stage { launch, arrays, .. } in self.stages.all_mut() {
+            arrays.truncate((1 + round) * launch.arguments.len());
+            arrays.extend_from_within(..launch.arguments.len());
+        }
+        Ok(())
+    }
+
+    pub(super) fn share_out(&self, chunks: usize, run: &(dyn Fn(usize) + Sync)) {
+        self.workers.share_out(chunks, &self.cursors, false, run);
     }
 
     #[cold]

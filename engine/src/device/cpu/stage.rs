@@ -17,7 +17,7 @@ const TURN_BYTES: f64 = 24e3;
 pub(crate) struct Stage {
     pub(super) launch: Launch,
     pub(super) body: Arc<dyn Body>,
-    /// The parameters' arrays: once, or once for each part of a launch with private sums.
+    /// The parameters' arrays: once, or again for each part of a launch with private sums, or each round of a skew.
     pub(super) arrays: Vec<RawArray>,
 }
 
@@ -123,8 +123,12 @@ impl Stages {
     }
 
     /// `first` is the number of launches that come before this round.
+    ///
+    /// # Safety
+    ///
+    /// That of `run`.
     #[inline]
-    unsafe fn run_round(
+    pub unsafe fn run_round(
         &self,
         part: usize,
         shape: [i32; 4],

@@ -1,0 +1,91 @@
+//! Several steps in one sweep give what they give one by one.
+
+use weft::{Array, Device, Kernels, Op, Result, Simulation, Stage};
+
+const SHAPE: [usize; 2] = [301, 1000];
+
+/// Integer arithmetic, in which any stale or early read shows.
+const KERNELS: &str = "
+fn mix(a: u32, b: u32) -> u32 { a * 2654435761 + (b >> 3) + 1 }
+
+#[kernel]
+fn clamped(u: &Array2<u32>, v: &mut Array2<u32>) {
+    let (i, j) = tid2();
+    v[[i, j]] = mix(mix(v[[i, j]], u[[(i - 1).max(0), j]]), u[[(i + 1).min(u.dim(0) - 1), (j + 7) % 1000]]);
+}
+
+#[kernel]
+fn wrapped(u: &Array2<u32>, v: &mut Array2<u32>, rows: i32) {
+    let (i, j) = tid2();
+    v[[i, j]] = mix(u[[(i + 2) % rows, j]], u[[(i - 3).rem_euclid(rows), j]]);
+}
+
+#[kernel]
+fn mirrored(u: &Array2<u32>, v: &mut Array2<u32>) {
+    let (i, j) = tid2();
+    v[[i, j]] = mix(u[[i, j]], u[[u.dim(0) - 1 - i, j]]);
+}
+
+#[kernel]
+fn count(u: &Array2<u32>, v: &mut Array2<u32>) {
+    let (i, j) = tid2();
+    v[[i, j]] = 1 + u[[(i + 1) % u.dim(0), j]];
+    assert!(v[[i, j]] < 100, \"too high\");
+}";
+
+fn simulation(device: &Device, u: Vec<u32>, ops: &[Op]) -> Result<Simulation> {
+    let mut simulation = Simulation::new(device, &Kernels::parse("stencils.rs", KERNELS)?);
+    simulation.insert("grid", "u", Array::from_vec(SHAPE, u)?)?;
+    simulation.insert("grid", "v", Array::<u32>::zeros(SHAPE)?)?;
+    simulation.set("rows", SHAPE[0] as i32)?;
+    ops.iter().for_each(|op| simulation.add(Stage::Step, op.clone()));
+    Ok(simulation)
+}
+
+fn mix(a: u32, b: u32) -> u32 {
+    a.wrapping_mul(2654435761).wrapping_add(b >> 3).wrapping_add(1)
+}
+
+fn apply(kernel: &str, u: &[u32], v: &mut [u32]) {
+    let [rows, columns] = SHAPE;
+    for (position, v) in v.iter_mut().enumerate() {
+        let (i, j) = (position / columns, position % columns);
+        let at = |i: usize, j: usize| u[i % rows * columns + j % columns];
+        *v = match kernel {
+            "clamped" => mix(mix(*v, at(i.saturating_sub(1), j)), at((i + 1).min(rows - 1), j + 7)),
+            "wrapped" => mix(at(i + 2, j), at(i + rows - 3, j)),
+            _ => mix(at(i, j), at(rows - 1 - i, j)),
+        };
+    }
+}
+
+#[test]
+fn many_steps_agree_with_plain_loops() -> Result<()> {
+    const STEPS: u64 = 41;
+    let start: Vec<u32> = (0..(SHAPE[0] * SHAPE[1]) as u32).map(|k| mix(k, k)).collect();
+    for kernels in [&["clamped"][..], &["wrapped"], &["clamped", "wrapped"], &["clamped", "mirrored"]] {
+        let (mut u, mut v) = (start.clone(), vec![0; start.len()]);
+        for kernel in kernels.repeat(STEPS as usize) {
+            apply(kernel, &u, &mut v);
+            std::mem::swap(&mut u, &mut v);
+        }
+        let ops: Vec<_> = kernels.iter().flat_map(|&kernel| [Op::kernel(kernel), Op::swap("u", "v")]).collect();
+        for (device, threads) in [(Device::cpu(), 1), (Device::cpu(), 2), (Device::cpu(), 7), (Device::portable(), 3)] {
+            let mut simulation = simulation(&device.with_threads(threads)?, start.clone(), &ops)?;
+            assert_eq!(simulation.step(STEPS - 1)? + simulation.step(1)?, STEPS);
+            assert!(simulation.read::<u32>("u")? == u && simulation.read::<u32>("v")? == v, "{kernels:?}, {threads}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_fault_is_that_of_the_earliest_step() -> Result<()> {
+    // The front gets to row 20 long before the seam at row 0, whose value wraps round and is too high sooner.
+    let mut u = vec![0; SHAPE[0] * SHAPE[1]];
+    (u[20 * SHAPE[1]], u[SHAPE[1] + 5]) = (92, 95);
+    let mut simulation = simulation(&Device::cpu(), u, &[Op::kernel("count"), Op::swap("u", "v")])?;
+    let error = simulation.step(30).unwrap_err().to_string();
+    assert!(error.contains("thread (297, 5)") && simulation.steps() == 4, "{error}");
+    Ok(())
+}
