@@ -48,6 +48,15 @@ fn the_report_counts_submissions_and_bytes() {
 }
 
 #[test]
+fn the_drivers_say_nothing_of_a_missing_desktop() {
+    let mut command = weft("devices");
+    // It is the system's own drivers that look for one.
+    command.env_remove("VK_ICD_FILENAMES").env_remove("XDG_RUNTIME_DIR").env_remove("NODEVICE_SELECT");
+    let text = expect(&mut command, "", 0, &["portable"]);
+    assert!(!text.contains("XDG_RUNTIME_DIR"), "{text}");
+}
+
+#[test]
 fn adapters_are_listed_and_chosen() {
     let Some(device) = gpu() else { return };
     let description = device.description();

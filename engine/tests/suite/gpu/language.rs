@@ -59,6 +59,14 @@ fn casts_and_nan_tests_follow_rust() {
 }
 
 #[test]
+fn infinities_pass_through_mul_add_and_so_zero_has_powers() {
+    for device in &gpus() {
+        agrees!(device, [f32::INFINITY, f32::NEG_INFINITY, 3e38, -2.0, 0.5], |a, b| a.mul_add(b, 1.0));
+        agrees!(device, [0.0_f32, 1.0, -1.0, f32::INFINITY], |a, b| a.powf(b * 3.0));
+    }
+}
+
+#[test]
 fn wide_types_follow_rust() {
     let Some(device) = &gpu().filter(|gpu| !gpu.description().contains("no f64")) else { return };
     let (floats, integers) = ([f64::NAN, -1e300, -2.5, 0.1, 9.3e18, 1e19, 2e19], [i64::MIN, -7, -1, 3, 65, i64::MAX]);

@@ -137,7 +137,10 @@ impl Emitter<'_> {
             ("error", keep("sum_error + product_error")),
         ];
         let steps: String = steps.iter().map(|(name, value)| format!("    let {name} = {value};\n")).collect();
-        let is_plain = format!("{} | (error == {})", is_nan(&keep("error - error"), ty), literal(ty, 0));
+        // An infinity or an overflow spoils the error. Its bits show that, where a driver would fold `error - error`.
+        let exponent = literal(word(ty), ty.round(f64::INFINITY));
+        let is_spoilt = format!("(({} & {exponent}) == {exponent})", to_bits("error", ty));
+        let is_plain = format!("{is_spoilt} | (error == {})", literal(ty, 0));
         format!("(a: {ty}, b: {ty}, c: {ty}) -> {ty} {{\n{steps}    return select(sum + error, sum, {is_plain});\n}}")
     }
 }
