@@ -3,6 +3,7 @@
 use std::fmt;
 
 use weft_kernels::Diagnostic;
+use weft_kernels::ir::MessageId;
 
 /// What went wrong. It displays as a whole message: the cause, the source line, and what to do.
 #[derive(Clone)]
@@ -11,7 +12,11 @@ pub struct Error {
     /// The copy of a batch that it happened in.
     copy: Option<u32>,
     diagnostic: Box<Diagnostic>,
+    site: Option<Box<Site>>,
 }
+
+/// What a kernel's fault was made from: its message, the thread's indices, and the message's values.
+type Site = (MessageId, Vec<i32>, Vec<u64>);
 
 /// The kinds of [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,7 +58,7 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, diagnostic: Diagnostic) -> Error {
-        Error { kind, copy: None, diagnostic: Box::new(diagnostic) }
+        Error { kind, copy: None, diagnostic: Box::new(diagnostic), site: None }
     }
 
     pub(crate) fn invalid(diagnostic: Diagnostic) -> Error {
@@ -72,6 +77,18 @@ impl Error {
     /// Says which copy of a batch it happened in, unless that is known already.
     pub(crate) fn in_copy(self, copy: usize) -> Error {
         Error { copy: self.copy.or(Some(copy as u32)), ..self }
+    }
+
+    pub(crate) fn diagnostic(&self) -> &Diagnostic {
+        &self.diagnostic
+    }
+
+    pub(crate) fn with_site(self, site: Site) -> Error {
+        Error { site: Some(Box::new(site)), ..self }
+    }
+
+    pub(crate) fn site(&self) -> Option<&Site> {
+        self.site.as_deref()
     }
 
     pub(crate) fn copy(&self) -> Option<usize> {

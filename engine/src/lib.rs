@@ -80,6 +80,7 @@
 //! # Ok::<(), weft::Error>(())
 //! ```
 
+#[path = "array/trial.rs"]
 mod array;
 mod batch;
 mod device;
@@ -90,6 +91,7 @@ mod gradient;
 mod io;
 mod output;
 mod plan;
+mod ranks;
 mod routine;
 mod scene;
 mod sim;
@@ -98,14 +100,14 @@ mod spatial;
 #[doc(hidden)]
 pub use array::Description as __Description;
 pub use array::{AnyArray, Array, Element, ElementType, Literal, Matrix, Vector};
-pub use device::{Device, Listing, Traffic};
+pub use device::{Device, Listing, Shard, Shards, Traffic};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};
 pub use gradient::{Comparison, Fitted, Gradient, Objective, Optimiser};
 pub use output::{Output, Recorder};
 pub use plan::{Op, Stage};
 pub use scene::{CheckResult, CopyReport, Run, Scene, SceneTests, Sweep, SweepReport, TestReport, test_scenes};
-pub use sim::{Argument, Arguments, Batch, Expression, Kernel, Kernels, Simulation, Spatial, Timing};
+pub use sim::{Argument, Arguments, Batch, Expression, Kernel, Kernels, Simulation, Spatial, Split, Timing};
 /// Makes a `#[repr(C)]` struct of elements an [`Element`](trait@Element).
 ///
 /// Its layout is compared with the kernels' whenever an array of it is made or read. To let kernels use it, write
@@ -180,3 +182,7 @@ struct GradientsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/toolkit.md")]
 struct ToolkitPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/scaling.md")]
+struct ScalingPage;

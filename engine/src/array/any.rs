@@ -30,12 +30,12 @@ impl AnyArray {
 
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
-        self.0.shape()
+        self.0.whole_shape()
     }
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.0.len()
+        if self.0.slab().is_some() { self.shape().iter().product() } else { self.0.len() }
     }
 
     /// Whether there are no elements.
@@ -45,27 +45,32 @@ impl AnyArray {
 
     /// The elements in row-major order, if they are `T`s.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        self.0.refuse_part()?;
         self.0.as_slice()
     }
 
     /// The elements in row-major order, to change, if they are `T`s.
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
+        self.0.refuse_part()?;
         self.0.as_mut_slice()
     }
 
     /// The same array, if its elements are `T`s.
     pub fn into_array<T: Element>(self) -> Result<Array<T>> {
+        self.0.refuse_part()?;
         Array::from_buffer(self.0)
     }
 
     /// A copy with elements of type `T`, where every number fits. Trailing axes make up the element, so `[n, 3]` of
     /// `f64` gives `[n]` of `Vec3`.
     pub fn convert<T: Element>(&self) -> Result<Array<T>> {
+        self.0.refuse_part()?;
         Array::from_buffer(self.0.convert(&type_of::<T>()?, Fit::Stored)?)
     }
 
     /// The same elements in another shape.
     pub fn reshape(mut self, shape: impl AsRef<[usize]>) -> Result<AnyArray> {
+        self.0.refuse_part()?;
         self.0.reshape(shape.as_ref())?;
         Ok(self)
     }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use weft_kernels::{Diagnostic, Type};
 
-use super::invalid;
 use super::memory::Memory;
+use super::{Slab, invalid};
 use crate::error::{Error, Result};
 
 /// The most elements that an array or a launch may have, since indices are `i32`.
@@ -23,6 +23,8 @@ pub(crate) struct Buffer {
     len: usize,
     pub(super) memory: Memory,
     strings: Vec<String>,
+    /// If it is one shard's part of an array. `shape` is then the part's.
+    pub(super) slab: Option<Box<Slab>>,
 }
 
 impl Buffer {
@@ -42,7 +44,7 @@ impl Buffer {
             strings.try_reserve_exact(len).map_err(|_| out_of_memory())?;
             strings.resize(len, String::new());
         }
-        Ok(Buffer { ty, element_size, shape: shape.to_vec(), len, memory, strings })
+        Ok(Buffer { ty, element_size, shape: shape.to_vec(), len, memory, strings, slab: None })
     }
 
     pub(super) fn stand_for(&mut self, memory: Memory, shape: &[usize], len: usize) {
@@ -93,6 +95,7 @@ impl Buffer {
         self.fetch()?;
         let mut copy = Buffer::zeros(self.ty.clone(), &self.shape)?;
         copy.copy_run(0, self, 0..self.len);
+        copy.slab = self.slab.clone();
         Ok(copy)
     }
 

@@ -25,6 +25,8 @@ pub(crate) struct Difference {
     /// The element that is furthest beyond its tolerance, and how far off its worst scalar is.
     pub worst: usize,
     pub distance: f64,
+    /// By how much that is too far.
+    pub excess: f64,
 }
 
 impl Buffer {
@@ -46,12 +48,18 @@ impl Buffer {
     /// Compares with an array for which `can_compare` holds. Its scalars repeat if they are fewer.
     pub fn compare(&self, expected: &Buffer, tolerance: Tolerance) -> Option<Difference> {
         let mut difference: Option<Difference> = None;
-        let (mut worst_excess, mut last) = (0.0, usize::MAX);
+        let mut last = usize::MAX;
         let mut record = |element: usize, distance: f64, excess: f64| {
-            let found = difference.get_or_insert(Difference { count: 0, first: element, worst: element, distance });
+            let found = difference.get_or_insert(Difference {
+                count: 0,
+                first: element,
+                worst: element,
+                distance,
+                excess: 0.0,
+            });
             found.count += usize::from(std::mem::replace(&mut last, element) != element);
-            if excess.total_cmp(&worst_excess).is_gt() {
-                (found.worst, found.distance, worst_excess) = (element, distance, excess);
+            if excess.total_cmp(&found.excess).is_gt() {
+                (found.worst, found.distance, found.excess) = (element, distance, excess);
             }
         };
         let strings = self.strings().iter().zip(expected.strings().iter().cycle()).enumerate();

@@ -3,6 +3,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -13,6 +14,11 @@ pub(crate) trait Remote: Any + Send + Sync {
     /// Waits for the device, and copies the elements to the host. A failure also stays with the device, which reports it
     /// at its next synchronisation.
     fn read(&self, bytes: &mut [u8]) -> Result<()>;
+
+    /// The same for some ranges of whole words, which `bytes` holds end to end.
+    fn read_ranges(&self, ranges: &[Range<usize>], bytes: &mut [u8]) -> Result<()>;
+
+    fn write_ranges(&self, ranges: &[Range<usize>], bytes: &[u8]) -> Result<()>;
 }
 
 /// Where the present elements are.
@@ -88,6 +94,38 @@ impl Buffer {
 
     pub fn remote(&self) -> Option<Arc<dyn Remote>> {
         lock(&self.memory.mirror.remote).clone()
+    }
+
+    /// The device's copy, if it is up to date and can move just these bytes.
+    fn remote_for(&self, ranges: &[Range<usize>]) -> Option<Arc<dyn Remote>> {
+        let is_current = matches!(self.newest(), Newest::Both | Newest::Remote);
+        is_current.then(|| self.remote())?.filter(|_| ranges.iter().all(|range| (range.start | range.end) % 4 == 0))
+    }
+
+    /// Appends some ranges of its bytes, and leaves the rest on the device.
+    pub fn read_ranges(&self, ranges: &[Range<usize>], bytes: &mut Vec<u8>) -> Result<()> {
+        if let Some(remote) = self.remote_for(ranges).filter(|_| self.newest() == Newest::Remote) {
+            let start = bytes.len();
+            bytes.resize(start + ranges.iter().map(Range::len).sum::<usize>(), 0);
+            return remote.read_ranges(ranges, &mut bytes[start..]);
+        }
+        self.fetch()?;
+        ranges.iter().for_each(|range| bytes.extend_from_slice(&self.bytes()[range.clone()]));
+        Ok(())
+    }
+
+    /// Overwrites them, wherever the array is.
+    pub fn write_ranges(&mut self, ranges: &[Range<usize>], mut bytes: &[u8]) -> Result<()> {
+        if let Some(remote) = self.remote_for(ranges) {
+            self.mark_remote_written();
+            return remote.write_ranges(ranges, bytes);
+        }
+        self.fetch()?;
+        for range in ranges {
+            self.bytes_mut()[range.clone()].copy_from_slice(&bytes[..range.len()]);
+            bytes = &bytes[range.len()..];
+        }
+        Ok(())
     }
 
     /// Notes a copy that holds what the host does.

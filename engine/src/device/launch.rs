@@ -84,6 +84,7 @@ impl Record {
         }
         let (copy, index) = index.split_at(usize::from(kernel.is_stacked));
         let error = Error::new(ErrorKind::Fault, kernel.fault(self.message, index, &self.values));
+        let error = error.with_site((self.message, index.to_vec(), self.values.clone()));
         copy.iter().fold(error, |error, &copy| error.in_copy(copy as usize))
     }
 }

@@ -9,6 +9,7 @@ mod listing;
 mod llvm;
 mod portable;
 mod sanitizer;
+mod shards;
 
 use std::sync::{Arc, Once};
 
@@ -20,11 +21,13 @@ pub(crate) use devices::Devices;
 pub use devices::Traffic;
 pub(crate) use launch::{Launch, Operand, PassFault, Role};
 pub use listing::Listing;
+pub use shards::{Shard, Shards};
 
 use self::cpu::{Body, Stage, Workers};
 use self::gpu::Gpu;
 use self::llvm::Llvm;
 use crate::error::{Error, Result};
+use crate::ranks::Rank;
 
 /// More threads than any machine has cores.
 const MAX_THREADS: usize = 4096;
@@ -38,6 +41,7 @@ pub struct Device {
     deterministic: bool,
     /// The GPU of the simulation. `backend` then runs what is placed on the host.
     gpu: Option<Gpu>,
+    rank: Option<Rank>,
 }
 
 /// How a device that has a GPU uses it.
@@ -61,7 +65,7 @@ enum Backend {
 
 impl Device {
     fn new(name: &'static str, backend: Backend) -> Device {
-        Device { name, backend, workers: Workers::all_cores(), deterministic: false, gpu: None }
+        Device { name, backend, workers: Workers::all_cores(), deterministic: false, gpu: None, rank: None }
     }
 
     /// Every core and SIMD lane, through LLVM. Without LLVM this is [`Device::portable`], and says so once.
@@ -195,6 +199,11 @@ impl Device {
     /// Waits for the launches that a GPU has only recorded, and fails if one of them did.
     pub(crate) fn wait(&self) -> Result<()> {
         self.gpu.as_ref().map_or(Ok(()), Gpu::wait)
+    }
+
+    /// The same, and the failure is then the caller's to report.
+    pub(crate) fn synchronise(&self) -> Result<()> {
+        self.gpu.as_ref().map_or(Ok(()), Gpu::synchronise)
     }
 
     /// Runs `work` on one of the device's threads. Launches from there hand work over faster, so wrap whole runs of

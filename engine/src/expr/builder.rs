@@ -120,11 +120,15 @@ impl<'a> Builder<'a> {
     pub fn variable(&mut self, id: VariableId, place: &Location) -> Result<Term> {
         let (variable, buffer) = (&self.scope.names.variables[id], (self.scope.buffer)(id));
         let varies = self.scope.varying.contains(&id);
-        let shape = match buffer.shape() {
+        let shape = match buffer.whole_shape() {
             dims if varies && !dims.is_empty() => Shape::Varying(dims.len()),
             dims => Shape::Known(dims.to_vec()),
         };
         let mut term = Term::new(buffer.ty().clone(), shape, Form::Stored(self.slot_of(id)), place);
+        if varies {
+            let slot = self.slot_of(id);
+            self.refuse_sharded(slot, "an array whose length changes", place)?;
+        }
         if let Some(division) = variable.lost_remainder.as_ref().filter(|_| !varies) {
             term.remainders.push(self.constant(Buffer::of_value(true)?, division));
         }
@@ -180,11 +184,14 @@ impl<'a> Builder<'a> {
     pub(super) fn host(
         &mut self,
         op: HostOp,
-        inputs: Vec<Slot>,
+        mut inputs: Vec<Slot>,
         ty: Type,
         shape: Shape,
         place: &Location,
     ) -> Result<Term> {
+        if let Some(output) = self.host_on_shards(op, &mut inputs, (&ty, &shape), place)? {
+            return Ok(Term::new(ty, shape, Form::Stored(output), place));
+        }
         let output = self.temporary(&ty, &shape, place)?;
         if shape.known().is_none() && matches!(op, HostOp::Convert) {
             self.steps.push(Step::Host { op: HostOp::Resize, inputs: inputs.clone(), output, place: place.clone() });

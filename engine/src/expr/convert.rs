@@ -95,6 +95,7 @@ impl Builder<'_> {
             return Err(with_help(error, format!("reduce it to one with {help}")));
         }
         let slot = self.store(&term)?;
+        let slot = self.whole(slot, &term.place)?;
         if term.ty == Type::String {
             return self.host(HostOp::Copy, vec![slot], Type::String, Shape::SINGLE, &term.place);
         }

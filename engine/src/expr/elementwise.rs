@@ -124,7 +124,8 @@ impl Builder<'_> {
                 Part::Text(text) => pieces.push(Piece::Text(text)),
                 Part::Whole(term, rank) => {
                     types.next();
-                    pieces.push(Piece::Whole(self.store(&term)?, rank));
+                    let slot = self.store(&term)?;
+                    pieces.push(Piece::Whole(self.whole(slot, place)?, rank));
                 }
                 Part::Operand(term) | Part::Condition(term) => {
                     let mut term = self.operand(term, types.next(), &shape)?;

@@ -195,6 +195,7 @@ impl Builder<'_> {
     }
 
     fn reshape(&mut self, array: Term, shape: Term, place: &Location) -> Result<Term> {
+        let array = self.whole_term(array, place)?;
         let (counts, rank) = self.store_counts(shape)?;
         let dims = self.constant_counts(counts, place)?;
         if let (Some(from), Some(to)) = (array.shape.known(), &dims) {
@@ -272,13 +273,13 @@ impl Builder<'_> {
         let (slot, ty, shape) = match initials.get(&key) {
             Some(buffer) => {
                 let slot = self.add_slot(Home::Initial(Arc::clone(buffer)), Constancy::Varies);
-                (slot, buffer.ty().clone(), Shape::Known(buffer.shape().to_vec()))
+                (slot, buffer.ty().clone(), Shape::Known(buffer.whole_shape().to_vec()))
             }
             None => {
                 let mut value = Value::from(Text(Snippet::new(source, text.locate(inner.span.range()))));
                 value.entity = self.entity.map(|entity| self.scope.names.entities[entity].clone());
                 self.missing_initials.push((key, value));
-                let stand_in = self.temporary(&term.ty, &term.shape, place)?;
+                let stand_in = self.temporary_in(&term.ty, &term.shape, self.slab_of(&term), place)?;
                 self.stand_ins.push(stand_in);
                 (stand_in, term.ty, term.shape)
             }

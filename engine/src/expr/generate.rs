@@ -171,7 +171,7 @@ impl Builder<'_> {
 
     /// Computes a term into a new temporary.
     pub fn copy(&mut self, term: &Term) -> Result<Slot> {
-        let output = self.temporary(&term.ty, &term.shape, &term.place)?;
+        let output = self.temporary_in(&term.ty, &term.shape, self.slab_of(term), &term.place)?;
         if term.shape.known().is_none() {
             let inputs = vec![self.shape_source(term)?];
             self.steps.push(Step::Host { op: HostOp::Resize, inputs, output, place: term.place.clone() });
@@ -190,6 +190,13 @@ impl Builder<'_> {
     /// The step that writes a term to every element of `output`, which has its type and that shape.
     pub(super) fn write(&mut self, term: &Term, output: Slot, shape: &Shape) -> Result<Step> {
         let place = term.place.clone();
+        if let Some(slab) = self.slab(output).cloned() {
+            return self.write_owned(term, output, slab);
+        } else if self.slab_of(term).is_some() {
+            let part = self.store(term)?;
+            let whole = Form::Stored(self.copied_whole(part, &place)?);
+            return self.write(&Term { form: whole, ..term.clone() }, output, shape);
+        }
         // A launch leaves a GPU's value where it is.
         if let Form::Stored(slot) = term.form
             && (term.ty == Type::String || shape.rank() == 0 && !self.scope.device.is_gpu())

@@ -268,10 +268,12 @@ impl Builder<'_> {
             let message = format!("{} takes {} indices, not {given}", base.summary(), base.shape.rank());
             return Err(with_help(invalid(message, place), "write one for each axis, as in `a[i]` or `u[[i, j]]`"));
         }
-        if !base.is_single() && (base.ty == Type::String || base.shape.rank() > 4) {
+        if !base.is_single() && (base.ty == Type::String || base.shape.rank() > 4 || self.can_fetch(&base, &index)) {
             let (ty, array) = (base.ty.clone(), self.store(&base)?);
             let (index, _) = self.store_counts(index)?;
-            return self.host(HostOp::Element, vec![array, index], ty, Shape::SINGLE, place);
+            return self
+                .host(HostOp::Element, vec![array, index], ty, Shape::SINGLE, place)
+                .map(|term| term.plain_if(base.plain));
         }
         let plain = base.plain;
         let base = match base.ty {

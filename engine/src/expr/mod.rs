@@ -13,6 +13,7 @@ mod names;
 mod reduce;
 mod resident;
 mod sequence;
+mod sharded;
 mod spatial;
 mod term;
 mod text;

@@ -248,7 +248,10 @@ impl Builder<'_> {
         if matches!(reduction, Reduction::Min | Reduction::Max) {
             self.require_elements(reduction, array, axis, place)?;
         }
-        let total = self.fold(reduction, &terms, array, &accumulator, axis, place)?;
+        let total = match terms.iter().find_map(|term| self.slab_of(term)) {
+            Some(slab) => self.fold_shards(reduction, &terms, (&accumulator, slab), axis, place)?,
+            None => self.fold(reduction, &terms, array, &accumulator, axis, place)?,
+        };
 
         let scalar = array.ty.scalar().filter(|scalar| scalar.is_float());
         let mut result = total;
@@ -317,7 +320,7 @@ impl Builder<'_> {
         }
     }
 
-    fn fold(
+    pub(super) fn fold(
         &mut self,
         reduction: Reduction,
         terms: &[Term],

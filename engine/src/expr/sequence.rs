@@ -24,6 +24,7 @@ impl Builder<'_> {
     /// `sort` or `argsort`.
     pub(super) fn sort(&mut self, name: &str, array: Term, place: &Location) -> Result<Term> {
         check_one_axis(name, &array)?;
+        let array = self.whole_term(array, place)?;
         if array.ty.as_scalar().is_none() && array.ty != Type::String {
             let error = invalid(format!("`{name}` orders scalars or strings, and this is {}", array.summary()), place);
             return Err(with_help(error, "sort by a key, as in `gather(a, argsort(a.x))`"));
@@ -89,6 +90,7 @@ impl Builder<'_> {
             return Err(with_help(error, "`resize` changes lengths, and keeps the number of axes"));
         }
         let (output, source) = (self.store(target)?, self.store(&term)?);
+        let source = self.copied_whole(source, &term.place)?;
         for op in [HostOp::Resize, HostOp::Copy].into_iter().filter(|_| source != output) {
             self.steps.push(Step::Host { op, inputs: vec![source], output, place: term.place.clone() });
         }

@@ -64,6 +64,13 @@ impl Builder<'_> {
     /// The slots of the points, and of the cell size and the period or of the triangles.
     pub fn spatial_inputs(&mut self, component: &SpatialComponent) -> Result<Vec<Slot>> {
         let points = self.slot_of(component.points);
+        let triangles =
+            if let SpatialKind::Mesh { triangles } = component.kind { Some(self.slot_of(triangles)) } else { None };
+        let what = format!("a `{}`", component.kind.name());
+        [points]
+            .into_iter()
+            .chain(triangles)
+            .try_for_each(|slot| self.refuse_sharded(slot, &what, &component.place))?;
         let (cell, period) = match &component.kind {
             SpatialKind::Mesh { triangles } => return Ok(vec![points, self.slot_of(*triangles)]),
             SpatialKind::HashGrid { cell, period } => (self.lower(cell)?, self.lower(period)?),

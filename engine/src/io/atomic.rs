@@ -8,6 +8,7 @@ use tempfile::NamedTempFile;
 
 use super::io_error;
 use crate::error::Result;
+use crate::ranks::Rank;
 
 const PREFIX: &str = ".weft-";
 const SUFFIX: &str = ".partial";
@@ -17,9 +18,16 @@ pub(crate) fn replace_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io
     replace(path, false, write).map_err(|cause| io_error("write", path, cause))
 }
 
-/// The same, and the new file is on the disk before it replaces the old, so that a power cut leaves one of them.
-pub(super) fn replace_file_durably(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    replace(path, true, write).map_err(|cause| io_error("write", path, cause))
+/// The same for what several shards write together: only the first has a file. If it is written `durably`, the new one is
+/// on the disk before it replaces the old, so that a power cut leaves one of them.
+pub(super) fn replace_on_first(
+    rank: Option<&Rank>,
+    path: &Path,
+    durably: bool,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let written = if rank.is_none_or(Rank::is_first) { replace(path, durably, write) } else { write(&mut io::sink()) };
+    rank.iter().fold(written.map_err(|cause| io_error("write", path, cause)), |written, rank| rank.agree(written))
 }
 
 /// Makes the folder of a file that will be written later, and sees that it can be. What killed runs left half written

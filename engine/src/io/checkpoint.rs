@@ -1,22 +1,26 @@
 //! The checkpoint file: safetensors, with a description of each tensor in its metadata and a checksum at its end.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use flate2::CrcWriter;
-use safetensors::{Dtype, SafeTensors};
+use safetensors::Dtype;
+use safetensors::tensor::Metadata;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use weft_kernels::{Scalar, Type};
 
-use super::atomic::replace_file_durably;
+use super::atomic::replace_on_first;
 use super::columns::columns;
+use super::held::Held;
 use super::read::refuse;
 use super::{io_error, npy};
-use crate::array::{Buffer, base, element_count};
+use crate::array::{Buffer, Slab, axes, base, element_count};
 use crate::error::{Error, Result};
+use crate::ranks::Rank;
 
 const FORMAT: &str = "weft checkpoint";
 const VERSION: &str = "1";
@@ -48,7 +52,12 @@ impl Description {
 }
 
 /// Writes the tensors straight from their arrays. The same state gives the same bytes.
-pub(crate) fn save_checkpoint(path: &Path, tensors: &[(String, &Buffer)], notes: &[(&str, String)]) -> Result<()> {
+pub(crate) fn save_checkpoint(
+    path: &Path,
+    tensors: &[(String, &Buffer)],
+    notes: &[(&str, String)],
+    rank: Option<&Rank>,
+) -> Result<()> {
     // With the widest scalars first, every tensor is aligned.
     let mut tensors: Vec<_> = tensors.iter().collect();
     tensors.sort_by_key(|(_, array)| std::cmp::Reverse(dtype(array.ty()).size()));
@@ -60,12 +69,14 @@ pub(crate) fn save_checkpoint(path: &Path, tensors: &[(String, &Buffer)], notes:
     };
     for (name, array) in &tensors {
         let shape = match array.ty() {
-            Type::String => vec![json!(array.strings()).to_string().len()],
-            ty if ty.scalar().is_some() => array.full_shape().collect(),
-            ty => array.shape().iter().copied().chain([packed_size(ty)]).collect(),
+            Type::String => {
+                vec![write_strings(array, &mut io::sink()).map_err(|cause| io_error("write", path, cause))?]
+            }
+            ty if ty.scalar().is_some() => array.whole_shape().iter().copied().chain(axes(ty)).collect(),
+            ty => array.whole_shape().iter().copied().chain([packed_size(ty)]).collect(),
         };
         declare(name.as_str(), dtype(array.ty()), shape);
-        descriptions.insert(name, Description::of(array.ty(), array.shape()));
+        descriptions.insert(name, Description::of(array.ty(), array.whole_shape()));
     }
     declare(CHECKSUM, Dtype::U8, vec![4]);
     let own =
@@ -73,13 +84,13 @@ pub(crate) fn save_checkpoint(path: &Path, tensors: &[(String, &Buffer)], notes:
     header.insert("__metadata__", json!(notes.iter().cloned().chain(own).collect::<BTreeMap<_, _>>()));
     let mut header = json!(header).to_string().into_bytes();
     header.resize(header.len().next_multiple_of(8), b' ');
-    replace_file_durably(path, |out| {
+    replace_on_first(rank, path, true, |out| {
         let mut out = CrcWriter::new(out);
         out.write_all(&(header.len() as u64).to_le_bytes())?;
         out.write_all(&header)?;
         for (_, array) in &tensors {
             match array.ty() {
-                Type::String => serde_json::to_writer(&mut out, array.strings()).map_err(io::Error::from)?,
+                Type::String => write_strings(array, &mut out).map(drop)?,
                 _ => npy::write_items(array, &mut out)?,
             }
         }
@@ -88,19 +99,37 @@ pub(crate) fn save_checkpoint(path: &Path, tensors: &[(String, &Buffer)], notes:
     })
 }
 
-/// A checkpoint that has been read, and is whole.
+/// Writes a list in JSON, and gives its length.
+fn write_strings(array: &Buffer, out: &mut dyn Write) -> io::Result<usize> {
+    let mut len = 0;
+    out.write_all(b"[")?;
+    array.stream(|block| {
+        block.strings().iter().try_for_each(|text| {
+            let item = format!("{}{}", if len == 0 { "" } else { "," }, json!(text));
+            len += item.len();
+            out.write_all(item.as_bytes())
+        })
+    })?;
+    out.write_all(b"]").map(|()| len + 2)
+}
+
+/// A checkpoint that has been opened, and is whole.
 pub(crate) struct Checkpoint {
     pub path: PathBuf,
     pub tensors: BTreeMap<String, Description>,
-    bytes: Vec<u8>,
+    file: File,
+    /// Of the data, which follows the header.
+    start: u64,
     ranges: HashMap<String, Range<usize>>,
     notes: HashMap<String, String>,
 }
 
 impl Checkpoint {
-    pub fn load(path: &Path) -> Result<Checkpoint> {
-        let bytes = std::fs::read(path).map_err(|cause| io_error("read", path, cause))?;
-        let (header_len, header) = SafeTensors::read_metadata(&bytes)
+    /// Of several shards, only the first reads all of it, for the checksum.
+    pub fn load(path: &Path, rank: Option<&Rank>) -> Result<Checkpoint> {
+        let unreadable = |cause| io_error("read", path, cause);
+        let (len, file) = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file))).map_err(unreadable)?;
+        let (start, header) = read_header(&file, len)
             .map_err(|cause| damaged(path, format!("it is cut short, or is not safetensors ({cause})")))?;
         let notes = header.metadata().clone().unwrap_or_default();
         match ["format", "format_version"].map(|key| notes.get(key).map(String::as_str)) {
@@ -111,12 +140,13 @@ impl Checkpoint {
             }
             _ => return Err(damaged(path, "weft did not write it")),
         }
-        if bytes.split_last_chunk().is_none_or(|(body, sum)| crc32fast::hash(body) != u32::from_le_bytes(*sum)) {
+        if rank.is_none_or(Rank::is_first) && !has_its_checksum(&file, len).map_err(unreadable)? {
             return Err(damaged(path, "its checksum is wrong"));
         }
-        let range = |(start, end): (usize, usize)| 8 + header_len + start..8 + header_len + end;
-        let ranges = header.tensors().into_iter().map(|(name, info)| (name, range(info.data_offsets))).collect();
-        let mut checkpoint = Checkpoint { path: path.into(), tensors: BTreeMap::new(), bytes, ranges, notes };
+        rank.map_or(Ok(()), Rank::meet)?;
+        let ranges = header.tensors().into_iter().map(|(name, info)| (name, info.data_offsets.0..info.data_offsets.1));
+        let mut checkpoint =
+            Checkpoint { path: path.into(), tensors: BTreeMap::new(), file, start, ranges: ranges.collect(), notes };
         checkpoint.tensors = checkpoint.note("tensors")?.unwrap_or_default();
         Ok(checkpoint)
     }
@@ -127,21 +157,72 @@ impl Checkpoint {
         note.map_err(|cause| damaged(&self.path, format!("its `{key}` is unreadable: {cause}")))
     }
 
-    /// One of `tensors`, whose description has this type.
-    pub fn array(&self, name: &str, ty: &Type) -> Result<Buffer> {
-        let unreadable = || damaged(&self.path, format!("`{name}` is not as described"));
-        let (shape, data) =
-            (&self.tensors[name].shape, &self.bytes[self.ranges.get(name).ok_or_else(unreadable)?.clone()]);
-        let count = element_count(shape)?;
-        if *ty != Type::String {
-            let fits = count.checked_mul(packed_size(ty)) == Some(data.len());
-            return if fits { npy::read_items(data, ty, shape) } else { Err(unreadable()) };
-        }
-        let strings = serde_json::from_slice::<Vec<String>>(data).ok().filter(|strings| strings.len() == count);
-        let (mut strings, mut array) = (strings.ok_or_else(unreadable)?, Buffer::zeros(Type::String, shape)?);
-        array.strings_mut().swap_with_slice(&mut strings);
-        Ok(array)
+    /// Refuses a tensor whose bytes are not as many as its description says.
+    pub fn check_size(&self, name: &str, ty: &Type) -> Result<()> {
+        let wanted = element_count(&self.tensors[name].shape)?.checked_mul(packed_size(ty));
+        let fits = self.ranges.get(name).is_some_and(|range| *ty == Type::String || wanted == Some(range.len()));
+        if fits { Ok(()) } else { Err(self.not_as_described(name)) }
     }
+
+    /// One of `tensors`, whose description has this type, or one shard's part of it.
+    pub fn array(&self, name: &str, ty: &Type, slab: Option<Slab>) -> Result<Buffer> {
+        self.check_size(name, ty)?;
+        let (shape, range, mut file) = (&self.tensors[name].shape, &self.ranges[name], &self.file);
+        let (start, unreadable) = (self.start + range.start as u64, |cause| io_error("read", &self.path, cause));
+        file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
+        match slab {
+            _ if *ty == Type::String => {
+                let strings = read_strings(io::BufReader::new(file.take(range.len() as u64)), shape, slab);
+                strings?.ok_or_else(|| self.not_as_described(name))
+            }
+            None => npy::read_items(file, ty, shape),
+            Some(slab) => {
+                let (outer, inner) = slab.outer_and_inner();
+                let rows = Held::new(file, start, &slab, outer, inner * packed_size(ty)).map_err(unreadable)?;
+                Ok(npy::read_items(rows, ty, &slab.held_shape())?.in_slab(Some(slab)))
+            }
+        }
+    }
+
+    fn not_as_described(&self, name: &str) -> Error {
+        damaged(&self.path, format!("`{name}` is not as described"))
+    }
+}
+
+/// Where the data starts, and the header, whose tensors must end where the file does.
+fn read_header(mut file: &File, len: u64) -> io::Result<(u64, Metadata)> {
+    let mut size = [0; 8];
+    file.read_exact(&mut size)?;
+    let size = u64::from_le_bytes(size);
+    let header: Metadata = serde_json::from_reader(io::BufReader::new(file.take(size)))?;
+    let end = header.tensors().values().map(|info| info.data_offsets.1 as u64).max().unwrap_or(0);
+    match size.saturating_add(end).saturating_add(8) == len {
+        true => Ok((8 + size, header)),
+        false => Err(io::Error::other("its length is not what its header says")),
+    }
+}
+
+fn has_its_checksum(mut file: &File, len: u64) -> io::Result<bool> {
+    let (mut summed, mut stored) = (CrcWriter::new(io::sink()), [0; 4]);
+    file.rewind()?;
+    io::copy(&mut io::BufReader::with_capacity(1 << 16, file.take(len - 4)), &mut summed)?;
+    file.read_exact(&mut stored)?;
+    Ok(summed.crc().sum() == u32::from_le_bytes(stored))
+}
+
+/// Reads what `write_strings` wrote, one string at a time, and keeps those that this shard owns.
+fn read_strings(mut data: impl Read, shape: &[usize], slab: Option<Slab>) -> Result<Option<Buffer>> {
+    let mut array = Buffer::zeros_in(Type::String, shape, slab.clone())?;
+    let mut punctuation = [0];
+    for position in 0..element_count(shape)? {
+        let text = data.read_exact(&mut punctuation).ok();
+        let text = text.and_then(|()| String::deserialize(&mut serde_json::Deserializer::from_reader(&mut data)).ok());
+        let Some(text) = text else { return Ok(None) };
+        if let Some(at) = slab.as_ref().map_or(Some(position), |slab| slab.position_if_owned(position)) {
+            array.strings_mut()[at] = text;
+        }
+    }
+    Ok(Some(array))
 }
 
 /// Structs and strings are bytes.

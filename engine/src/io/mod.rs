@@ -3,6 +3,7 @@
 mod atomic;
 mod checkpoint;
 mod columns;
+mod held;
 mod interval;
 mod npy;
 mod npy_layout;
@@ -18,7 +19,7 @@ use weft_kernels::{Diagnostic, Scalar};
 pub(crate) use self::atomic::{prepare_file, replace_file};
 pub(crate) use self::checkpoint::{Checkpoint, save_checkpoint};
 pub(crate) use self::columns::numbers;
-pub(crate) use self::read::{Wanted, load_array, load_mesh};
+pub(crate) use self::read::{Wanted, load_array, load_mesh, load_part};
 use crate::array::{AnyArray, Array, Element, ElementType};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -61,7 +62,7 @@ impl AnyArray {
     ///
     /// The last axes make up the element, so `(n, 3)` is n `Vec3`. A matrix is `[row][col]`, and a struct is a record.
     pub fn load_npy(element: &ElementType, path: impl AsRef<Path>) -> Result<AnyArray> {
-        npy::load(&element.0, path.as_ref()).map(AnyArray)
+        npy::load(&element.0, path.as_ref(), &mut |_| None).map(AnyArray)
     }
 
     /// Writes a NumPy `.npy` file, laid out as [`AnyArray::load_npy`] reads it. The file is replaced atomically.

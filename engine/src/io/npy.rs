@@ -7,9 +7,13 @@ use std::path::Path;
 use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 use weft_kernels::{Diagnostic, Scalar, Type};
 
+use super::atomic::replace_on_first;
+use super::held::Held;
+use super::io_error;
 use super::npy_layout::{Link, dtype_of, is_text, links, plain, size};
-use super::{io_error, replace_file};
-use crate::array::{Buffer, Fit, axes, base, component_count, component_offset, fit_scalar, string_use, unravel};
+use crate::array::{
+    Buffer, Fit, Slab, axes, base, component_count, component_offset, element_count, fit_scalar, string_use, unravel,
+};
 use crate::error::{Error, Result};
 
 /// The most bytes of a header, and how deep its brackets may nest: the time to parse it doubles with each level.
@@ -18,37 +22,77 @@ const MAX_HEADER_DEPTH: i32 = 14;
 
 const BLOCK_BYTES: usize = 1 << 16;
 
-pub(super) fn load(ty: &Type, path: &Path) -> Result<Buffer> {
+/// Says how an array of some shape is sharded, if it is.
+pub(crate) type Splitter<'a> = &'a mut dyn FnMut(&[usize]) -> Option<Slab>;
+
+pub(super) fn load(ty: &Type, path: &Path, split: Splitter) -> Result<Buffer> {
     let opened = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
     let (len, file) = opened.map_err(|cause| io_error("read", path, cause))?;
-    read(ty, file, len).map_err(|error| {
+    let loaded = Opened::new(ty, &file, len).and_then(|opened| {
+        let Some(slab) = split(&opened.shape) else { return opened.read(ty, &file) };
+        // In Fortran's order, the axes after the one that is split are the slow ones.
+        let (before, after) = slab.outer_and_inner();
+        let (outer, inner) = match opened.header.order() {
+            Order::C => (before, after * component_count(ty)),
+            Order::Fortran => (after * component_count(ty), before),
+        };
+        let rows = Held::new(&file, opened.data_start, &slab, outer, inner * size(&opened.header.dtype()));
+        let part = Opened { shape: slab.held_shape(), first_data: Vec::new(), ..opened };
+        Ok(part.read(ty, rows.map_err(damaged)?)?.in_slab(Some(slab)))
+    });
+    loaded.map_err(|error| {
         error.map(|error| Diagnostic { message: format!("in `{}`: {}", path.display(), error.message), ..error })
     })
 }
 
 /// Reads a file of `len` bytes.
 pub(super) fn read(ty: &Type, mut file: impl Read, len: u64) -> Result<Buffer> {
-    let mut start = Vec::new();
-    file.by_ref().take(MAX_HEADER_BYTES).read_to_end(&mut start).map_err(damaged)?;
-    let mut rest = &start[..];
-    let header = read_header(&mut rest)?;
-    let (dtype, data_len) = (header.dtype(), len.saturating_sub((start.len() - rest.len()) as u64));
-    let promised = header.shape().iter().fold(size(&dtype) as u64, |bytes, &dim| bytes.saturating_mul(dim));
-    if promised != data_len {
-        let shape = header.shape();
-        return Err(damaged(format!("its shape {shape:?} needs {promised} bytes of data, but it has {data_len}")));
+    Opened::new(ty, &mut file, len)?.read(ty, file)
+}
+
+/// A file whose header has been read, and checked against its length.
+struct Opened {
+    header: NpyHeader,
+    shape: Vec<usize>,
+    data_start: u64,
+    /// What was read past the header.
+    first_data: Vec<u8>,
+}
+
+impl Opened {
+    fn new(ty: &Type, file: impl Read, len: u64) -> Result<Opened> {
+        let mut start = Vec::new();
+        file.take(MAX_HEADER_BYTES).read_to_end(&mut start).map_err(damaged)?;
+        let mut rest = &start[..];
+        let header = read_header(&mut rest)?;
+        let data_start = (start.len() - rest.len()) as u64;
+        let data_len = len.saturating_sub(data_start);
+        let promised =
+            header.shape().iter().fold(size(&header.dtype()) as u64, |bytes, &dim| bytes.saturating_mul(dim));
+        if promised != data_len {
+            let shape = header.shape();
+            return Err(damaged(format!("its shape {shape:?} needs {promised} bytes of data, but it has {data_len}")));
+        }
+        let full: Vec<usize> = header.shape().iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX)).collect();
+        let trailing: Vec<usize> = axes(ty).collect();
+        let shape = full.strip_suffix(&trailing[..]).or((full == [0]).then_some(&full[..])).ok_or_else(|| {
+            let error = Diagnostic::error(format!("the shape {full:?} does not hold `{ty}` elements"));
+            Error::invalid(
+                error.help(format!("the last axes make up the element, so the shape must end in {trailing:?}")),
+            )
+        })?;
+        element_count(shape)?;
+        Ok(Opened { shape: shape.to_vec(), header, data_start, first_data: rest.to_vec() })
     }
-    let full: Vec<usize> = header.shape().iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX)).collect();
-    let trailing: Vec<usize> = axes(ty).collect();
-    let shape = full.strip_suffix(&trailing[..]).or((full == [0]).then_some(&full[..])).ok_or_else(|| {
-        let error = Diagnostic::error(format!("the shape {full:?} does not hold `{ty}` elements"));
-        Error::invalid(error.help(format!("the last axes make up the element, so the shape must end in {trailing:?}")))
-    })?;
-    let positions = Positions::new(&full, header.order());
-    let data = rest.chain(file);
-    match ty {
-        Type::String => read_strings(header, data, shape, positions),
-        _ => read_numbers(&dtype, data, ty, shape, positions),
+
+    fn read(self, ty: &Type, rest: impl Read) -> Result<Buffer> {
+        let Opened { header, shape, first_data, .. } = self;
+        let positions = Positions::new(&shape.iter().copied().chain(axes(ty)).collect::<Vec<_>>(), header.order());
+        let data = first_data.chain(rest);
+        match ty {
+            Type::String => read_strings(header, data, &shape, positions),
+            _ => read_numbers(&header.dtype(), data, ty, &shape, positions),
+        }
     }
 }
 
@@ -148,20 +192,22 @@ fn read_strings(header: NpyHeader, data: impl Read, shape: &[usize], mut positio
         return Err(string_use(format!("cannot convert NumPy's type {} to `String`", header.dtype().descr())));
     }
     let mut buffer = Buffer::zeros(Type::String, shape)?;
-    for text in NpyFile::with_header(header, io::BufReader::new(data)).data::<String>().map_err(damaged)? {
+    for text in
+        NpyFile::with_header(header, io::BufReader::new(data)).data::<String>().map_err(damaged)?.take(buffer.len())
+    {
         buffer.strings_mut()[positions.advance()] = text.map_err(damaged)?;
     }
     Ok(buffer)
 }
 
 pub(super) fn save(buffer: &Buffer, path: &Path) -> Result<()> {
-    replace_file(path, |out| write(buffer, out))
+    replace_on_first(buffer.slab().map(|slab| &slab.rank), path, false, |out| write(buffer, out))
 }
 
 pub(super) fn write(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
-    let shape: Vec<u64> = buffer.full_shape().map(|dim| dim as u64).collect();
+    let shape: Vec<u64> = buffer.whole_shape().iter().copied().chain(axes(buffer.ty())).map(|dim| dim as u64).collect();
     if *buffer.ty() == Type::String {
-        return write_strings(buffer.strings(), &shape, out);
+        return write_strings(buffer, &shape, out);
     }
     let dtype = dtype_of(&base(buffer.ty()));
     write_items(buffer, WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(out).write_header_only()?)
@@ -169,6 +215,10 @@ pub(super) fn write(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
 
 /// The numbers of an array with no padding, and its matrices by rows.
 pub(super) fn write_items(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
+    buffer.stream(|block| write_block(block, out))
+}
+
+fn write_block(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
     let base = base(buffer.ty());
     let dtype = dtype_of(&base);
     let (links, item_size) = (links(&dtype, &base).map_err(io::Error::other)?, size(&dtype));
@@ -189,16 +239,20 @@ pub(super) fn write_items(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()
 }
 
 /// Reads what `write_items` wrote.
-pub(super) fn read_items(data: &[u8], ty: &Type, shape: &[usize]) -> Result<Buffer> {
+pub(super) fn read_items(data: impl Read, ty: &Type, shape: &[usize]) -> Result<Buffer> {
     read_numbers(&dtype_of(&base(ty)), data, ty, shape, Positions::new(&[], Order::C))
 }
 
-fn write_strings(strings: &[String], shape: &[u64], out: &mut dyn Write) -> io::Result<()> {
-    let longest = strings.iter().map(|text| text.chars().count()).max().unwrap_or(0).max(1);
+fn write_strings(array: &Buffer, shape: &[u64], out: &mut dyn Write) -> io::Result<()> {
+    let mut longest = 1;
+    array.stream(|block| {
+        longest = block.strings().iter().map(|text| text.chars().count()).fold(longest, usize::max);
+        Ok(())
+    })?;
     let options = WriteOptions::<str>::new().dtype(plain(TypeChar::UnicodeStr, longest as u64));
     let mut writer = options.shape(shape).writer(out).begin_nd()?;
-    strings.iter().try_for_each(|text| writer.push(text))?;
-    writer.finish()
+    array.stream(|block| block.strings().iter().try_for_each(|text| writer.push(text)))?;
+    if array.slab().is_none_or(|slab| slab.rank.is_first()) { writer.finish() } else { Ok(()) }
 }
 
 fn component_offsets(ty: &Type) -> Vec<usize> {

@@ -48,11 +48,12 @@ impl Recorder {
     /// Checks and compiles the outputs, and makes the folder. One that cannot be written is refused now.
     pub fn new(simulation: &mut Simulation, folder: impl AsRef<Path>, outputs: &[Output]) -> Result<Recorder> {
         let outputs = ReadyOutput::prepare_all(outputs, simulation)?;
-        Recorder::open(outputs, folder.as_ref(), 0, None)
+        Recorder::open(simulation, outputs, folder.as_ref(), 0, None)
     }
 
     /// `earlier` is the step at which a checkpoint was taken, and how far the outputs had come by then.
     pub(crate) fn open(
+        simulation: &Simulation,
         outputs: Vec<ReadyOutput>,
         folder: &Path,
         last_step: u64,
@@ -60,7 +61,7 @@ impl Recorder {
     ) -> Result<Recorder> {
         let (recorded, mut progresses) = earlier.map_or_else(Default::default, |(step, all)| (Some(step), all));
         let mut sinks = Vec::new();
-        for output in &outputs {
+        for output in outputs.iter().filter(|_| !simulation.device().is_silent()) {
             let mut sink = Sink::new(folder, output.file.as_str());
             sink.digits = last_step.to_string().len().max(MIN_DIGITS);
             sink.progress = progresses.remove(&sink.name).filter(|_| output.every.is_some()).unwrap_or_default();
@@ -121,7 +122,9 @@ impl Recorder {
         for index in 0..self.outputs.len() {
             if is_due(self.outputs[index].every) {
                 let frame = self.outputs[index].frame(simulation)?;
-                self.writer().write(index, simulation.steps(), frame)?;
+                if !simulation.device().is_silent() {
+                    self.writer().write(index, simulation.steps(), frame)?;
+                }
             }
         }
         Ok(())

@@ -126,7 +126,12 @@ fn format_of(file: &Text) -> Result<String> {
 }
 
 fn copy(columns: &Columns, simulation: &mut Simulation) -> Result<Named> {
-    columns.iter().map(|(name, expression)| Ok((name.clone(), simulation.value(expression)?.0))).collect()
+    columns.iter().map(|(name, expression)| Ok((name.clone(), copy_of(expression, simulation)?))).collect()
+}
+
+/// Only the first shard writes frames, so only it gathers them.
+fn copy_of(expression: &Expression, simulation: &mut Simulation) -> Result<Buffer> {
+    simulation.part_of_value(expression)?.0.into_whole_on_first()
 }
 
 fn prepare_columns(columns: &[(Text, Value)], simulation: &mut Simulation) -> Result<Columns> {
@@ -249,8 +254,8 @@ impl Geometry {
                 Ok((points.0.try_clone()?, Some(triangles.0.try_clone()?)))
             }
             Geometry::Arrays(points, triangles) => {
-                let triangles = triangles.as_ref().map(|triangles| simulation.value(triangles)).transpose()?;
-                Ok((simulation.value(points)?.0, triangles.map(|triangles| triangles.0)))
+                let triangles = triangles.as_ref().map(|triangles| copy_of(triangles, simulation)).transpose()?;
+                Ok((copy_of(points, simulation)?, triangles))
             }
         }
     }

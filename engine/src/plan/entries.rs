@@ -97,7 +97,9 @@ impl Planner<'_, '_> {
             } else if one.ty() != other.ty() || one.shape().len() != other.shape().len() {
                 return Err(with_help(invalid(message(), &place), "both must have one type and one number of axes"));
             }
-            let steps = vec![Step::Swap(self.builder.slot_of(a), self.builder.slot_of(b))];
+            let slots = [a, b].map(|id| self.builder.slot_of(id));
+            self.builder.check_swap(slots, &names, &place)?;
+            let steps = vec![Step::Swap(slots[0], slots[1])];
             tasks.push(Task::new(format!("swap {}, {}", names[0], names[1]), steps));
         }
         Ok(tasks)
@@ -135,7 +137,9 @@ impl Planner<'_, '_> {
         let (slot, mut steps) = self.builder.apart(|builder| {
             let term = builder.lower(value)?;
             let term = builder.spread_list(term)?;
-            builder.store(&term)
+            let slot = builder.store(&term)?;
+            builder.meet(&term.place);
+            builder.whole(slot, &term.place)
         })?;
         steps.push(Step::Print(slot));
         Ok(Task::new("print".to_owned(), steps))
@@ -264,7 +268,7 @@ pub(crate) fn find_varying<'a>(
     }
     let spreads = |varying: &HashSet<VariableId>, [a, b]: [VariableId; 2]| {
         let marked = usize::from(varying.contains(&a)) + usize::from(varying.contains(&b));
-        marked == 1 || marked == 0 && buffer(a).shape() != buffer(b).shape()
+        marked == 1 || marked == 0 && buffer(a).whole_shape() != buffer(b).whole_shape()
     };
     while let Some(&pair) = swaps.iter().find(|&&pair| spreads(varying, pair)) {
         varying.extend(pair);

@@ -50,11 +50,19 @@ impl Plan {
     pub fn new(mut builder: Builder, mut tasks: Vec<Vec<Step>>, result: Option<Slot>) -> Result<Plan> {
         let device = builder.scope.device;
         tasks.iter_mut().flatten().try_for_each(|step| step.prepare(device))?;
+        // Shards must take every step in one order, and see the same changes between them.
+        let is_sharded = builder.scope.devices.main.rank().is_some();
+        if is_sharded {
+            tasks = vec![tasks.into_iter().flatten().collect()];
+        }
         let counts = tasks.iter().flatten().any(|step| matches!(step, Step::Count(_)));
         let counter = counts.then(|| builder.slot_of(STEP));
 
         let operand = |slot| (builder.buffer(slot), builder.is_constant(slot));
-        let is_resized = |home: &Home| matches!(home, Home::Variable(id) if builder.scope.varying.contains(id) && !(builder.scope.buffer)(*id).shape().is_empty());
+        let is_resized = |home: &Home| match home {
+            Home::Variable(id) => builder.scope.varying.contains(id) && !(builder.scope.buffer)(*id).shape().is_empty(),
+            _ => false,
+        };
         let operand = (!builder.homes.iter().any(is_resized)).then_some(&operand as _);
         let mut sweep = counts.then(|| Sweep::new(&Vec::from_iter(tasks.iter().flatten()), device, operand)).flatten();
         if sweep.is_some() {
@@ -62,7 +70,7 @@ impl Plan {
         }
 
         let heavy = HEAVY.max(COST_OF_A_SLOT * builder.homes.len() as u64);
-        let (mut runs, mut is_parallel) = (Vec::<(Vec<Step>, Option<Cost>)>::new(), false);
+        let (mut runs, mut is_parallel) = (Vec::<(Vec<Step>, Option<Cost>)>::new(), is_sharded);
         for mut steps in tasks {
             let mut cost = Cost::default();
             steps.iter().for_each(|step| cost.add(step, 1, &builder));

@@ -158,13 +158,13 @@ fn launch(builder: &mut Builder, op: &Op, name: &Text, templates: &[&Template]) 
         (None, Some((slot, shape))) => extent_of(slot, shape, &place),
         (None, None) => Extent::Fixed(vec![1]),
     };
-    check_rank(kernel.rank, &extent, instance.name(), &op.over.as_ref().map_or(place, Value::place))?;
+    check_rank(kernel.rank, &extent, instance.name(), &op.over.as_ref().map_or(place.clone(), Value::place))?;
     let entity = builder
         .entity
         .map(|entity| format!("the launch was for the entity `{}`", builder.scope.names.entities[entity]));
     let bindings = bindings.iter().map(|(parameter, array)| format!("`{parameter}` is `{array}`"));
     let note = Some(entity.into_iter().chain(bindings).collect::<Vec<_>>().join("; ")).filter(|note| !note.is_empty());
-    builder.steps.push(Step::launch(Launch { kernel, arguments: slots, role: Role::Kernel }, extent, note));
+    builder.launch(Launch { kernel, arguments: slots, role: Role::Kernel }, extent, note, &place)?;
     Ok(instance.name().to_owned())
 }
 

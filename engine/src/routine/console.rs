@@ -30,6 +30,11 @@ impl Default for Console {
 }
 
 impl Console {
+    /// One that says nothing.
+    pub fn silent() -> Console {
+        Console(Arc::new(Mutex::new(Sinks { print: Box::new(|_| ()), warn: Box::new(|_| ()), warned: HashSet::new() })))
+    }
+
     pub fn sinks(&self) -> MutexGuard<'_, Sinks> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -3,9 +3,11 @@
 //! A routine is data. Hazards, fusion and grouping are all read off it, and `run` is the only code that executes it.
 
 mod console;
+mod halo;
 mod host;
 mod repeat;
 mod run;
+mod sharded;
 mod sweep;
 mod tree;
 
@@ -17,6 +19,7 @@ pub(crate) use console::{Console, Output};
 pub(crate) use host::{HostOp, read_counts};
 pub(crate) use repeat::{RepeatRule, Turn};
 pub(crate) use run::{Halt, Machine};
+pub(crate) use sharded::ShardedLaunch;
 pub(crate) use sweep::Sweep;
 pub(crate) use tree::{LevelRule, Tree};
 use weft_kernels::{Diagnostic, Location, Type};
@@ -34,6 +37,7 @@ pub(crate) static UNUSED: LazyLock<Buffer> =
 
 pub(crate) enum Step {
     Launch(Box<Launches>),
+    Sharded(Box<ShardedLaunch>),
     Swap(Slot, Slot),
     /// The output is none of the inputs.
     Host {
@@ -200,11 +204,11 @@ impl Step {
             Step::Launch(pass) => {
                 pass.launches.iter().for_each(|launch| touch(&launch.arguments, false));
                 touch(&pass.writes, true);
-                if let Extent::Varying { source, .. } = &pass.extent {
-                    let (ExtentSource::ShapeOf(slot) | ExtentSource::LengthOf(slot) | ExtentSource::Counts(slot)) =
-                        *source;
-                    touch(&[slot], false);
-                }
+                touch(pass.extent.source().as_slice(), false);
+            }
+            Step::Sharded(launch) => {
+                touch(&launch.reads, false);
+                touch(&launch.writes, true);
             }
             Step::Swap(first, second) => touch(&[*first, *second], true),
             Step::Host { inputs, output, .. } => {
@@ -294,6 +298,13 @@ impl Launches {
 }
 
 impl Extent {
+    /// The slot that a varying shape is found from.
+    pub fn source(&self) -> Option<Slot> {
+        let Extent::Varying { source, .. } = *self else { return None };
+        let (ExtentSource::ShapeOf(slot) | ExtentSource::LengthOf(slot) | ExtentSource::Counts(slot)) = source;
+        Some(slot)
+    }
+
     /// The shape, or a large one where it is not known yet.
     pub fn expected(&self) -> Vec<usize> {
         match self {

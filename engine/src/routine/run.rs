@@ -7,6 +7,7 @@ use std::time::Instant;
 use weft_kernels::{Diagnostic, Location, Scalar};
 
 use super::host::read_counts;
+use super::sharded::{Ahead, ShardedLaunch};
 use super::{Condition, Extent, ExtentSource, HostOp, Job, Launches, Output, Repeat, Slot, Step, Totals, Turn};
 use crate::array::{Buffer, element_count};
 use crate::device::Operand;
@@ -47,6 +48,7 @@ impl Machine<'_, '_> {
     fn run_other(&mut self, step: &mut Step) -> Result<(), Halt> {
         match step {
             Step::Launch(_) | Step::Count(_) => self.run(std::slice::from_mut(step))?,
+            Step::Sharded(launch) => self.sharded(launch, None)?,
             Step::Swap(first, second) => {
                 if let Ok([Operand::Write(a), Operand::Write(b)]) = self.table.get_disjoint_mut([*first, *second]) {
                     std::mem::swap::<Buffer>(a, b);
@@ -59,8 +61,9 @@ impl Machine<'_, '_> {
             }
             Step::Job(job) => self.job(job).map_err(|error| fault_at(error, &job.place))?,
             Step::SameShape { arrays, place } => {
-                let shape = self.buffer(arrays[0]).shape();
-                if let Some(other) = arrays.iter().map(|&slot| self.buffer(slot).shape()).find(|other| *other != shape)
+                let shape = self.buffer(arrays[0]).whole_shape();
+                if let Some(other) =
+                    arrays.iter().map(|&slot| self.buffer(slot).whole_shape()).find(|other| *other != shape)
                 {
                     return Err(fault(Diagnostic::error(format!("the shapes {shape:?} and {other:?} differ")), place));
                 }
@@ -128,6 +131,11 @@ impl Machine<'_, '_> {
             };
             (fault.launch / step.notes.len(), Halt::Failed(error))
         })
+    }
+
+    pub(super) fn sharded(&mut self, launch: &mut ShardedLaunch, ahead: Option<Ahead>) -> Result<(), Halt> {
+        launch.writes.iter().for_each(|&slot| self.versions[slot] += 1);
+        launch.run(self.table, ahead).map_err(|error| fault_at(error, &launch.place))
     }
 
     fn find_shape(&mut self, source: ExtentSource) -> Result<(), Error> {

@@ -3,7 +3,7 @@
 
 use super::{Access, Extent, Halt, Launches, Machine, Slot, Step, access};
 use crate::array::Buffer;
-use crate::device::{Device, Pass, PassFault, Skew};
+use crate::device::{Device, Operand, Pass, PassFault, Skew};
 
 /// Of a lone pass.
 const MOST_ROUNDS: usize = 1024;
@@ -34,7 +34,10 @@ impl Sweep {
         let (mut passes, mut swaps) = (Vec::new(), Vec::new());
         for step in body {
             match step {
+                // A job may talk to shards that do not skew, so it must keep its place among the launches.
+                Step::Cached { .. } if has_job(step) => return None,
                 Step::Cached { inputs, .. } if inputs.iter().all(|slot| changing.get(slot) != Some(&true)) => {}
+                Step::Sharded(launch) => passes.push(launch.whole()?),
                 Step::Swap(first, second) => swaps.push([*first, *second]),
                 Step::Launch(pass)
                     if let Launches { launches, extent: Extent::Fixed(shape), device: None, .. } = &**pass =>
@@ -57,6 +60,10 @@ impl Sweep {
             _ => Skew::new(&passes, &swaps, operand?, device.threads()).map(Sweep::Skewed),
         }
     }
+}
+
+fn has_job(step: &Step) -> bool {
+    matches!(step, Step::Job(_)) || step.nested().any(has_job)
 }
 
 impl Machine<'_, '_> {
@@ -86,33 +93,71 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
-    /// The swaps happen at once, and each launch only notes the memory that it will run on.
     fn skewed(&mut self, skew: &Skew, steps: &mut [Step], rounds: usize) -> Result<(), (usize, Halt)> {
+        // The swaps happen at once, and each launch only notes the memory that it will run on.
         for round in 0..rounds {
             for step in steps.iter_mut() {
-                match step {
-                    Step::Launch(pass) => {
-                        let Some(Pass::Cpu(compiled)) = &mut pass.pass else { unreachable!("only a CPU skews") };
-                        compiled.bind_round(round, self.table).map_err(|error| (0, Halt::Failed(error)))?;
-                        pass.writes.iter().for_each(|&slot| self.versions[slot] += 1);
-                    }
-                    step => self.run(std::slice::from_mut(step)).map_err(|halt| (0, halt))?,
+                if let Step::Launch(pass) = step {
+                    pass.writes.iter().for_each(|&slot| self.versions[slot] += 1);
                 }
+                let outcome = match compiled(step, self.table) {
+                    Some(Pass::Cpu(pass)) => pass.bind_round(round, self.table).map_err(Halt::Failed),
+                    _ => self.run(std::slice::from_mut(step)),
+                };
+                outcome.map_err(|halt| (0, halt))?;
             }
         }
-        let (mut passes, mut notes) = (Vec::new(), Vec::new());
-        for step in &*steps {
-            if let Step::Launch(pass) = step
-                && let (Some(Pass::Cpu(compiled)), Extent::Fixed(shape)) = (&pass.pass, &pass.extent)
-            {
-                passes.push((compiled, &shape[..]));
-                notes.extend(&pass.notes);
+        let passes = steps.iter_mut().filter_map(|step| match compiled(step, self.table)? {
+            Pass::Cpu(pass) => Some(&*pass),
+            _ => None,
+        });
+        let fault = skew.run(&passes.collect::<Vec<_>>(), rounds).err();
+        if steps.iter().any(|step| matches!(step, Step::Sharded(_))) {
+            return self.finish_edges(skew, steps, rounds, fault);
+        }
+        let Some(PassFault { launch, error }) = fault else { return Ok(()) };
+        let notes =
+            steps.iter().filter_map(|step| if let Step::Launch(pass) = step { Some(&pass.notes) } else { None });
+        let notes: Vec<_> = notes.flatten().collect();
+        let error = notes[launch % notes.len()].iter().fold(error, |error, note| error.map(|error| error.note(note)));
+        Err((launch / notes.len(), Halt::Failed(error)))
+    }
+
+    /// Takes a slab through the rounds again, for the rows that need halos. Its messages are those of a shard that does not
+    /// skew, so shards need not agree on whether to.
+    fn finish_edges(
+        &mut self,
+        skew: &Skew,
+        steps: &mut [Step],
+        rounds: usize,
+        mut fault: Option<PassFault>,
+    ) -> Result<(), (usize, Halt)> {
+        for _ in 0..rounds {
+            let mut swaps = steps.iter_mut().rev().filter(|step| matches!(step, Step::Swap(..)));
+            swaps.try_for_each(|swap| self.run(std::slice::from_mut(swap))).map_err(|halt| (0, halt))?;
+        }
+        let mut turn = 0;
+        for round in 0..rounds {
+            for step in steps.iter_mut() {
+                let outcome = if let Step::Sharded(launch) = step {
+                    let error = fault.take_if(|fault| fault.launch == turn).map(|fault| fault.error);
+                    let ahead = launch.ahead(skew.rows_in_turn(turn), error);
+                    turn += 1;
+                    self.sharded(launch, Some(ahead))
+                } else {
+                    self.run(std::slice::from_mut(step))
+                };
+                outcome.map_err(|halt| (round, halt))?;
             }
         }
-        skew.run(&passes, rounds).map_err(|PassFault { launch, error }| {
-            let error =
-                notes[launch % notes.len()].iter().fold(error, |error, note| error.map(|error| error.note(note)));
-            (launch / notes.len(), Halt::Failed(error))
-        })
+        Ok(())
+    }
+}
+
+fn compiled<'a>(step: &'a mut Step, table: &mut [Operand<'_>]) -> Option<&'a mut Pass> {
+    match step {
+        Step::Launch(launches) => launches.pass.as_mut(),
+        Step::Sharded(launch) => Some(launch.local_pass(table)),
+        _ => None,
     }
 }

@@ -7,9 +7,10 @@ use weft_kernels::{Diagnostic, Type};
 use super::declarations::Declarations;
 use super::document::{Node, error_at, locate};
 use super::given::Given;
-use crate::array::{AnyArray, Buffer, ElementType, Tolerance, base, string_use, unravel};
+use crate::array::{AnyArray, Buffer, ElementType, Tolerance, base, string_use};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::Text;
+use crate::io::{Wanted, load_part};
 use crate::sim::{Expression, Kernels, Simulation};
 
 #[derive(Clone)]
@@ -96,7 +97,9 @@ impl Check {
                 Expected::True(sides(self.subject.as_str()).into_iter().filter_map(side).collect())
             }
             Claim::EqualsFile(path, place) => {
-                Expected::Array(AnyArray::load(&element, path, &[]).map_err(|error| locate(error, place))?)
+                let mut split = |shape: &[usize]| value.slab.clone().filter(|slab| slab.shape == shape);
+                let part = load_part(&element.0, path, Wanted::default(), &mut split);
+                Expected::Array(AnyArray(part.map_err(|error| locate(error, place))?))
             }
             Claim::Equals(fixed, given) if fixed.is_some() || element.0.scalar().is_none() => {
                 let element = fixed.as_ref().unwrap_or(&element);
@@ -157,7 +160,7 @@ impl Check {
 impl ReadyCheck {
     /// Tests it now, and gives its failure if it fails. `when` is such as "after step 10".
     pub fn test(&self, simulation: &mut Simulation, when: &dyn Fn() -> String) -> Result<Option<Error>> {
-        self.test_with(self.tolerance, &mut |expression| simulation.value(expression), when)
+        self.test_with(self.tolerance, &mut |expression| simulation.part_of_value(expression), when)
     }
 
     /// The same for one copy of a batch, which has its own tolerance and values.
@@ -170,8 +173,8 @@ impl ReadyCheck {
         let found = evaluate(&self.value)?;
         let notes = match &self.expected {
             Expected::True(sides) => self.test_truth(&found.0, sides, evaluate)?,
-            Expected::Expression(expected) => Self::test_equality(&found.0, &evaluate(expected)?.0, tolerance),
-            Expected::Array(expected) => Self::test_equality(&found.0, &expected.0, tolerance),
+            Expected::Expression(expected) => Self::test_equality(&found.0, &evaluate(expected)?.0, tolerance)?,
+            Expected::Array(expected) => Self::test_equality(&found.0, &expected.0, tolerance)?,
         };
         Ok((!notes.is_empty()).then(|| {
             let failure = Diagnostic::error(format!("the check `{}` failed {}", self.name, when()));
@@ -180,7 +183,7 @@ impl ReadyCheck {
     }
 
     fn test_truth(&self, found: &Buffer, sides: &[(String, Expression)], evaluate: Evaluate) -> Result<Vec<String>> {
-        let mut notes = Self::test_equality(found, &Buffer::of_value(true)?, Tolerance::default());
+        let mut notes = Self::test_equality(found, &Buffer::of_value(true)?, Tolerance::default())?;
         // Every other comparison with a NaN is false already.
         if notes.is_empty() && !self.subject.as_str().contains("!=") {
             return Ok(notes);
@@ -188,10 +191,10 @@ impl ReadyCheck {
         let mut values = Vec::new();
         for (text, side) in sides {
             let value = evaluate(side)?.0;
-            if notes.is_empty() && value.compare(&value, Tolerance::default()).is_some() {
+            if notes.is_empty() && value.worst_mismatch(&value, Tolerance::default())?.is_some() {
                 notes.push(format!("`{text}` holds a NaN, which never passes"));
             }
-            if value.len() == 1 && text.parse::<f64>().is_err() {
+            if value.slab().is_none() && value.len() == 1 && text.parse::<f64>().is_err() {
                 values.push(format!("`{text}` is {}", value.element_text(0)));
             }
         }
@@ -199,23 +202,22 @@ impl ReadyCheck {
     }
 
     /// What is wrong, if anything.
-    fn test_equality(found: &Buffer, expected: &Buffer, tolerance: Tolerance) -> Vec<String> {
-        if !Buffer::can_compare(found.ty(), found.shape(), expected.ty(), expected.shape()) {
-            return vec![mismatch((found.ty(), found.shape()), (expected.ty(), expected.shape()))];
+    fn test_equality(found: &Buffer, expected: &Buffer, tolerance: Tolerance) -> Result<Vec<String>> {
+        let (shape, expected_shape) = (found.whole_shape(), expected.whole_shape());
+        if !Buffer::can_compare(found.ty(), shape, expected.ty(), expected_shape) {
+            return Ok(vec![mismatch((found.ty(), shape), (expected.ty(), expected_shape))]);
         }
-        let Some(difference) = found.compare(expected, tolerance) else { return Vec::new() };
-        let worst = difference.worst;
-        let (wanted, got) = (expected.counterpart_text(found.ty(), worst), found.element_text(worst));
-        let mut notes = vec![format!("expected {wanted}, found {got}")];
-        if !found.shape().is_empty() {
-            let (index, count, len) = (unravel(worst, found.shape()), difference.count, found.len());
+        let Some(worst) = found.worst_mismatch(expected, tolerance)? else { return Ok(Vec::new()) };
+        let mut notes = vec![format!("expected {}, found {}", worst.expected, worst.found)];
+        if !shape.is_empty() {
+            let (index, count, len) = (&worst.index, worst.count, shape.iter().product::<usize>());
             notes.push(format!("that is the worst element, at index {index:?}; {count} of {len} fail"));
         }
-        if difference.distance > 0.0 && base(found.ty()) != Type::BOOL {
+        if worst.distance() > 0.0 && base(found.ty()) != Type::BOOL {
             let Tolerance { abs, rel, .. } = tolerance;
-            notes.push(format!("it is off by {:.3e}, with abs = {abs:?} and rel = {rel:?}", difference.distance));
+            notes.push(format!("it is off by {:.3e}, with abs = {abs:?} and rel = {rel:?}", worst.distance()));
         }
-        notes
+        Ok(notes)
     }
 }
 

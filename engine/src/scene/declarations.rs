@@ -13,10 +13,10 @@ use super::document::{Document, Node, error_at, locate, suggestion};
 use super::given::Given;
 use super::order::dependency_order;
 use super::spatial::SpatialDeclaration;
-use crate::array::{AnyArray, ElementType, Literal};
+use crate::array::{AnyArray, Buffer, ElementType, Literal};
 use crate::error::{Error, Result};
 use crate::expr::{Source, Text, Value};
-use crate::io::{Wanted, load_array};
+use crate::io::{Wanted, load_part};
 use crate::sim::{Kernels, Simulation};
 
 /// Every parameter and array of a scene.
@@ -176,9 +176,14 @@ impl Declarations {
 
     fn evaluate_array(&self, array: &Component, simulation: &mut Simulation) -> Result<()> {
         let (entity, element) = (array.entity.as_str(), &array.element);
-        let filled = |simulation: &mut Simulation, shape: &[usize], fill: &Option<Given>| match fill {
-            Some(fill) => simulation.eval_filled(self.value_for(fill, element)?.within(entity), element, shape),
-            None => AnyArray::zeros(element, shape),
+        let filled = |simulation: &mut Simulation, shape: &[usize], fill: &Option<Given>| {
+            let slab = simulation.slab_for(entity, shape);
+            match fill {
+                Some(fill) => {
+                    simulation.eval_filled_in(self.value_for(fill, element)?.within(entity), element, shape, slab)
+                }
+                None => Buffer::zeros_in(element.0.clone(), shape, slab).map(AnyArray),
+            }
         };
         let contents = match &array.contents {
             Contents::Shape(shape, fill) => {
@@ -196,7 +201,8 @@ impl Declarations {
             }
             Contents::File(path, place, select) => {
                 let wanted = Wanted { name: array.name.as_str(), select };
-                AnyArray(load_array(&element.0, path, wanted).map_err(|error| locate(error, place))?)
+                let part = load_part(&element.0, path, wanted, &mut |shape| simulation.slab_for(entity, shape));
+                AnyArray(part.map_err(|error| locate(error, place))?)
             }
         };
         let contents = if contents.shape().is_empty() { contents.reshape([1])? } else { contents };

@@ -13,6 +13,7 @@ mod order;
 mod outputs;
 mod resume;
 mod run;
+mod shards;
 mod spatial;
 mod sweep;
 mod testing;
@@ -30,6 +31,7 @@ use self::declarations::Declarations;
 use self::document::{Document, Node, Table, locate};
 use self::expect::Expectation;
 use self::given::Given;
+use self::shards::Splits;
 use crate::device::Device;
 use crate::error::Result;
 use crate::expr::Source;
@@ -37,7 +39,7 @@ use crate::output::{Output, ReadyOutput};
 use crate::plan::{Op, Stage};
 use crate::sim::{Kernels, Simulation};
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 15] = [
     "format",
     "kernels",
     "source",
@@ -46,6 +48,7 @@ const KEYS: [&str; 14] = [
     "fast_math",
     "params",
     "entities",
+    "shard",
     "setup",
     "step",
     "finish",
@@ -77,6 +80,7 @@ pub struct Scene {
     until: Option<Given>,
     fast_math: bool,
     declarations: Declarations,
+    splits: Splits,
     ops: Vec<(Stage, Op)>,
     checks: Vec<Check>,
     outputs: Vec<Output>,
@@ -131,7 +135,9 @@ impl Scene {
 
     fn build_in(&self, mut simulation: Simulation) -> Result<Simulation> {
         simulation.set_fast_math(self.fast_math);
+        self.splits.apply(&mut simulation)?;
         self.declarations.evaluate(&mut simulation)?;
+        self.splits.check_axes(&simulation)?;
         for (stage, op) in &self.ops {
             simulation.add(*stage, op.clone());
         }
@@ -207,6 +213,7 @@ impl Scene {
             outputs: outputs.iter().map(outputs::read_output).collect::<Result<_>>()?,
             written: params.iter().map(|param| (param.key.to_string(), param.written().to_string())).collect(),
             settings: HashMap::new(),
+            splits: table.read("shard", |node| Splits::read(node, &entities))?.unwrap_or_default(),
             kernels,
             parse_time,
             declarations,

@@ -56,7 +56,7 @@ impl Scene {
     /// A parameter takes its saved value, unless the scene now starts it at another value than it did then. What was
     /// changed with [`Scene::set`] stays changed.
     pub fn resume(&self, device: &Device, checkpoint: impl AsRef<Path>) -> Result<Run> {
-        let checkpoint = Checkpoint::load(checkpoint.as_ref())?;
+        let checkpoint = Checkpoint::load(checkpoint.as_ref(), device.rank())?;
         let (then, mut scene) = (checkpoint.note::<Notes>(KEY)?.unwrap_or_default(), self.clone());
         for (name, origin) in &then.parameters {
             if let Some(setting) = &origin.setting
@@ -89,7 +89,9 @@ impl Run {
     /// From now on, saves the run in this file for [`Scene::resume`]: at the end of the steps, and after every such step.
     /// A folder that cannot be written is refused now.
     pub fn write_checkpoints(&mut self, path: impl AsRef<Path>, every: Option<NonZeroU64>) -> Result<()> {
-        prepare_file(path.as_ref())?;
+        if !self.simulation.device().is_silent() {
+            prepare_file(path.as_ref())?;
+        }
         self.checkpoints = Some(Checkpoints { path: path.as_ref().into(), every });
         Ok(())
     }

@@ -57,7 +57,8 @@ impl Run {
         if !self.outputs.is_empty() {
             let earlier = self.resumed_at.map(|step| (step, self.notes.outputs.clone()));
             let outputs = std::mem::take(&mut self.outputs);
-            self.recorder = Some(Recorder::open(outputs, folder.as_ref(), self.total_steps, earlier)?);
+            self.recorder =
+                Some(Recorder::open(&self.simulation, outputs, folder.as_ref(), self.total_steps, earlier)?);
         }
         Ok(())
     }

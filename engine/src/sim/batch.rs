@@ -36,6 +36,7 @@ pub struct Batch(Copies);
 impl Batch {
     /// That many copies of the simulation as it stands, numbered from 0.
     pub fn new(simulation: Simulation, copies: usize) -> Result<Batch> {
+        simulation.refuse_sharded("a `Batch`")?;
         Copies::new(simulation, copies).map(Batch)
     }
 

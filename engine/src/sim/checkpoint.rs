@@ -26,7 +26,7 @@ impl Simulation {
     /// Takes up the state in a checkpoint, in place of the setup. The simulation must have arrays of the same names, types
     /// and shapes, apart from lengths that its operations change; if not, it is left as it was.
     pub fn resume(&mut self, path: impl AsRef<Path>) -> Result<()> {
-        self.restore(&Checkpoint::load(path.as_ref())?, &|_| true)
+        self.restore(&Checkpoint::load(path.as_ref(), self.device().rank())?, &|_| true)
     }
 
     /// Notes are further entries of the metadata, in JSON.
@@ -43,7 +43,7 @@ impl Simulation {
         tensors.extend(initials);
         state.devices.settle(tensors.iter().try_for_each(|(_, array)| array.fetch()))?;
         notes.push(("step", self.steps().to_string()));
-        save_checkpoint(path, &tensors, &notes)
+        save_checkpoint(path, &tensors, &notes, self.device().rank())
     }
 
     /// A parameter is restored only if `is_wanted`, and if it still has its type.
@@ -59,7 +59,7 @@ impl Simulation {
         let (saved, mut values) = (self.saved(), Vec::new());
         for (name, &id) in &saved {
             let present = &self.state.storage.get(id).0;
-            let (ty, shape) = (present.ty(), present.shape());
+            let (ty, shape) = (present.ty(), present.whole_shape());
             let can_resize = self.varying.as_ref().is_some_and(|varying| varying.contains(&id));
             match (name.strip_prefix(PARAMETER), checkpoint.tensors.get(name)) {
                 (Some(name), Some(it)) if is_wanted(name) && it.has_type(ty) && it.shape == shape => {}
@@ -76,7 +76,8 @@ impl Simulation {
                 }
                 _ => {}
             }
-            values.push((id, checkpoint.array(name, ty)?));
+            checkpoint.check_size(name, ty)?;
+            values.push((id, name));
         }
         let mut initials = std::collections::HashMap::new();
         for (name, description) in checkpoint.tensors.iter().filter(|(name, _)| !saved.contains_key(*name)) {
@@ -85,14 +86,19 @@ impl Simulation {
                 let element = self.kernels().element_type(&description.element).ok();
                 if let Some(element) = element.filter(|element| description.has_type(&element.0)) {
                     let key = (text.to_string(), self.state.names.entity(entity));
-                    initials.insert(key, Arc::new(checkpoint.array(name, &element.0)?));
+                    let slab = self.slab_of_initial(&key).filter(|slab| slab.shape == description.shape);
+                    initials.insert(key, Arc::new(checkpoint.array(name, &element.0, slab)?));
                 }
             } else if !name.starts_with(PARAMETER) {
                 return Err(mismatch(format!("it has an array `{name}`, which is not here")));
             }
         }
-        for (id, value) in values {
-            self.state.storage.get_mut(id).0 = value;
+        for (id, name) in values {
+            // Each array goes before the next is read, so that memory holds one copy.
+            let array = &mut self.state.storage.get_mut(id).0;
+            let (ty, slab) = (array.ty().clone(), array.slab().cloned());
+            *array = Buffer::zeros_in(ty.clone(), array.whole_shape(), slab.clone())?;
+            *array = checkpoint.array(name, &ty, slab).inspect_err(|error| self.fault = Some(error.clone()))?;
         }
         Scalar::I64.write(step as u64, self.state.storage.get_mut(STEP).0.bytes_mut());
         (self.state.initials, self.state.is_set_up) = (initials, true);

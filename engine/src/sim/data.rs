@@ -11,9 +11,9 @@ use crate::expr::{EntityId, Role, STEP, Text, Value, VariableId, at, invalid, wi
 impl Simulation {
     /// Gives an entity an array, in place of any that it had of that name. A new name makes a new entity.
     pub fn insert(&mut self, entity: impl Into<Text>, name: impl Into<Text>, array: impl Into<AnyArray>) -> Result<()> {
-        let name = name.into();
-        let entity = self.owner(&entity.into(), &name)?;
-        self.put(entity, name.as_str(), array.into().0, Role::Data);
+        let (entity, name) = (entity.into(), name.into());
+        let (entity, array) = (self.owner(&entity, &name)?, self.split_for(entity.as_str(), array.into().0)?);
+        self.put(entity, name.as_str(), array, Role::Data);
         Ok(())
     }
 
@@ -161,7 +161,7 @@ impl Simulation {
 
     fn replace(&mut self, id: VariableId, buffer: Buffer) {
         let old = &self.state.storage.get(id).0;
-        if (old.ty(), old.shape()) != (buffer.ty(), buffer.shape()) {
+        if (old.ty(), old.whole_shape()) != (buffer.ty(), buffer.whole_shape()) {
             self.forget_plans();
         } else if self.state.names.variables[id].entity.is_none() {
             self.expect_change(id);

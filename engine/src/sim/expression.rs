@@ -5,7 +5,7 @@ use weft_kernels::{Diagnostic, Type};
 
 use super::Simulation;
 use super::state::{Assumptions, Compiled, Lowered, expression};
-use crate::array::{AnyArray, ElementType};
+use crate::array::{AnyArray, ElementType, Slab};
 use crate::error::{Error, Result};
 use crate::expr::{Builder, Form, Shape, Term, Value, VariableId, at};
 use crate::plan::launch_extent;
@@ -19,6 +19,7 @@ pub struct Expression {
     element: ElementType,
     shape: Shape,
     plain: bool,
+    pub(crate) slab: Option<Slab>,
 }
 
 impl Expression {
@@ -45,11 +46,14 @@ pub(super) struct Prepared {
     array: Option<VariableId>,
     pub compiled: Option<Compiled>,
     /// What the last compilation found.
-    term: Option<(Type, Shape, bool)>,
+    term: Option<Found>,
 }
 
+/// A value's type and shape, whether it is plain, and how it is split.
+type Found = (Type, Shape, bool, Option<Slab>);
+
 impl Prepared {
-    pub fn lower(&self, builder: &mut Builder) -> Result<Lowered<(Type, Shape, bool)>> {
+    pub fn lower(&self, builder: &mut Builder) -> Result<Lowered<Found>> {
         expression(builder, |builder| match self.array {
             Some(id) => builder.variable(id, &self.value.place()).and_then(|term| store(builder, term)),
             None => lower(builder, &self.value, self.element.as_ref()),
@@ -61,21 +65,32 @@ impl Simulation {
     /// The present value of an expression. A single value has rank 0, and a plain list is an array of `i64` or `f64`.
     pub fn eval(&mut self, value: impl Into<Value>) -> Result<AnyArray> {
         let value = value.into();
-        Ok(AnyArray(self.state.evaluate(|builder| lower(builder, &value, None))?.0))
+        Ok(AnyArray(self.state.evaluate(|builder| lower(builder, &value, None))?.0.into_whole()?))
     }
 
     /// The same, converted as it would be for an array of that type. Trailing axes of a list make up the element.
     pub fn eval_as(&mut self, value: impl Into<Value>, element: &ElementType) -> Result<AnyArray> {
         let value = value.into();
-        Ok(AnyArray(self.state.evaluate(|builder| lower(builder, &value, Some(&element.0)))?.0))
+        Ok(AnyArray(self.state.evaluate(|builder| lower(builder, &value, Some(&element.0)))?.0.into_whole()?))
     }
 
     /// An array of that type and shape, made as [`Op::set`](crate::Op::set) would: one element fills it.
     pub fn eval_filled(&mut self, value: impl Into<Value>, element: &ElementType, shape: &[usize]) -> Result<AnyArray> {
-        let (value, shape) = (value.into(), Shape::Known(shape.to_vec()));
+        self.eval_filled_in(value.into(), element, shape, None)
+    }
+
+    /// The same, or this shard's part of it.
+    pub(crate) fn eval_filled_in(
+        &mut self,
+        value: Value,
+        element: &ElementType,
+        shape: &[usize],
+        slab: Option<Slab>,
+    ) -> Result<AnyArray> {
+        let shape = Shape::Known(shape.to_vec());
         let filled = self.state.evaluate(|builder| {
             let term = builder.lower_as(&value, &element.0)?;
-            let slot = builder.temporary(&element.0, &shape, &term.place)?;
+            let slot = builder.temporary_in(&element.0, &shape, slab.clone(), &term.place)?;
             let target = Term::new(element.0.clone(), shape.clone(), Form::Stored(slot), &term.place);
             match term.form {
                 // Compiling a kernel to do this once would take longer.
@@ -126,6 +141,11 @@ impl Simulation {
 
     /// The present value of a prepared expression.
     pub fn value(&mut self, expression: &Expression) -> Result<AnyArray> {
+        self.part_of_value(expression)?.0.into_whole().map(AnyArray)
+    }
+
+    /// The same, but of a sharded value only this shard's part.
+    pub(crate) fn part_of_value(&mut self, expression: &Expression) -> Result<AnyArray> {
         self.compile_prepared(self.position_of(expression)?)?;
         let compiled = self.prepared[expression.index].compiled.as_mut().expect("it has just been compiled");
         self.state.result(compiled, false).map(AnyArray)
@@ -142,8 +162,8 @@ impl Simulation {
         let index = self.prepared.len();
         self.prepared.push(Prepared { value, element, array, compiled: None, term: None });
         self.compile_prepared(index).inspect_err(|_| self.prepared.truncate(index))?;
-        let (ty, shape, plain) = self.prepared[index].term.take().expect("it has just been compiled");
-        Ok(Expression { world: self.world().id(), index, element: ElementType(ty), shape, plain })
+        let (ty, shape, plain, slab) = self.prepared[index].term.take().expect("it has just been compiled");
+        Ok(Expression { world: self.world().id(), index, element: ElementType(ty), shape, plain, slab })
     }
 
     pub(super) fn compile_prepared(&mut self, index: usize) -> Result<()> {
@@ -159,8 +179,7 @@ impl Simulation {
     }
 }
 
-/// The slot of a value, and its type, its shape and whether it is plain.
-fn lower(builder: &mut Builder, value: &Value, element: Option<&Type>) -> Result<(Slot, (Type, Shape, bool))> {
+fn lower(builder: &mut Builder, value: &Value, element: Option<&Type>) -> Result<(Slot, Found)> {
     let term = match element {
         Some(ty) => builder.lower_as(value, ty)?,
         None => {
@@ -171,6 +190,7 @@ fn lower(builder: &mut Builder, value: &Value, element: Option<&Type>) -> Result
     store(builder, term)
 }
 
-fn store(builder: &mut Builder, term: Term) -> Result<(Slot, (Type, Shape, bool))> {
-    Ok((builder.store(&term)?, (term.ty, term.shape, term.plain)))
+fn store(builder: &mut Builder, term: Term) -> Result<(Slot, Found)> {
+    let slot = builder.store(&term)?;
+    Ok((slot, (term.ty, term.shape, term.plain, builder.slab(slot).cloned())))
 }

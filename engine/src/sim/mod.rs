@@ -11,6 +11,7 @@ mod kernel;
 mod kernels;
 mod objective;
 mod profile;
+mod shards;
 mod spatial;
 mod state;
 mod sums;
@@ -29,6 +30,8 @@ use expression::Prepared;
 pub use kernel::Kernel;
 pub use kernels::Kernels;
 pub use profile::Timing;
+pub use shards::Split;
+use shards::Splits;
 pub use spatial::Spatial;
 use state::{Assumptions, Compiled, Lowered, State};
 use weft_kernels::Diagnostic;
@@ -51,6 +54,7 @@ pub struct Simulation {
     varying: Option<HashSet<VariableId>>,
     /// What has been changed from outside while plans stood, and so may well be again.
     changed: HashSet<VariableId>,
+    splits: Splits,
     profiling: bool,
     fault: Option<Error>,
 }
@@ -74,6 +78,7 @@ impl Simulation {
             prepared: Vec::new(),
             varying: None,
             changed: HashSet::new(),
+            splits: Splits::default(),
             profiling: false,
             fault: None,
         }
@@ -97,12 +102,16 @@ impl Simulation {
 
     /// Sends what is printed to `sink`, in whole lines, instead of standard output.
     pub fn on_print(&mut self, sink: impl FnMut(&str) + Send + 'static) {
-        self.state.console.sinks().print = Box::new(sink);
+        if !self.device().is_silent() {
+            self.state.console.sinks().print = Box::new(sink);
+        }
     }
 
     /// Sends each warning to `sink` instead of standard error.
     pub fn on_warning(&mut self, sink: impl FnMut(&str) + Send + 'static) {
-        self.state.console.sinks().warn = Box::new(sink);
+        if !self.device().is_silent() {
+            self.state.console.sinks().warn = Box::new(sink);
+        }
     }
 
     pub(crate) fn warn(&self, warning: Diagnostic) {

@@ -38,6 +38,7 @@ impl Simulation {
         steps: u64,
     ) -> Result<Objective> {
         self.refuse_after_fault()?;
+        self.refuse_sharded("gradients")?;
         let clock = Instant::now();
         let mut inputs = Vec::new();
         for name in wrt {

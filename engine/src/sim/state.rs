@@ -13,6 +13,7 @@ use crate::ecs::{Storage, Systems};
 use crate::error::Result;
 use crate::expr::{Builder, Home, InitialKey, Names, STEP, Scope, Value, VariableId, invalid, with_help};
 use crate::plan::Plan;
+use crate::ranks::Rank;
 use crate::routine::{Console, Slot, Step};
 
 pub(super) struct State {
@@ -53,6 +54,8 @@ impl<R> Lowered<R> {
 pub(super) struct Compiled {
     pub systems: Systems,
     result: Option<Slot>,
+    /// The shard that runs it, if it may fault on some and not on others.
+    rank: Option<Rank>,
     /// The uses of `initial(..)` that had no value. If there are any it is only a check, and must not run.
     pub missing_initials: Vec<(InitialKey, Value)>,
 }
@@ -69,7 +72,7 @@ impl State {
             fast_math: false,
             names,
             storage,
-            console: Console::default(),
+            console: if device.is_silent() { Console::silent() } else { Console::default() },
             initials: HashMap::new(),
             is_set_up: false,
             is_model: false,
@@ -101,15 +104,16 @@ impl State {
         lower: &dyn Fn(&mut Builder) -> Result<Lowered<R>>,
     ) -> Result<(Compiled, R)> {
         let start = Instant::now();
-        let (plan, result, missing_initials, info) = self.with_builder(assumptions, |mut builder| {
+        let (plan, result, rank, missing_initials, info) = self.with_builder(assumptions, |mut builder| {
             let Lowered { tasks, result, info } = lower(&mut builder)?;
             let missing_initials = std::mem::take(&mut builder.missing_initials);
+            let rank = self.devices.main.rank().filter(|_| builder.touches_shards()).cloned();
             let plan = Plan::new(builder, if self.is_model { Vec::new() } else { tasks }, result)?;
-            Ok((plan, result, missing_initials, info))
+            Ok((plan, result, rank, missing_initials, info))
         })?;
         let systems = Systems::new(plan, &mut self.storage, &self.devices.main, &self.console)?;
         self.compile_time += start.elapsed();
-        Ok((Compiled { systems, result, missing_initials }, info))
+        Ok((Compiled { systems, result, rank, missing_initials }, info))
     }
 
     /// Lends a builder that has no steps yet.
@@ -138,7 +142,9 @@ impl State {
         if let Some((_, value)) = compiled.missing_initials.first() {
             return Err(invalid("`initial(..)` has no value until the setup has run", &value.place()));
         }
-        self.devices.settle(compiled.systems.run(rounds, &mut self.storage, &self.devices.main, &self.console))
+        let outcome = compiled.systems.run(rounds, &mut self.storage, &self.devices.main, &self.console);
+        let outcome = self.devices.settle(outcome);
+        compiled.rank.iter().fold(outcome, |outcome, rank| rank.agree(outcome))
     }
 
     /// Runs an expression. Unless it is to be run again, its result is taken and not copied.

@@ -20,6 +20,7 @@ mod pictures;
 mod sanitizer;
 mod scenes;
 mod sequences;
+mod shards;
 mod stencils;
 mod support;
 mod threads;

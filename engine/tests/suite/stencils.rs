@@ -1,8 +1,9 @@
-//! Several steps in one sweep give what they give one by one.
+//! Stencils over large arrays, whose rows run out of order, give what plain loops give.
 
-use weft::{Array, Device, Kernels, Op, Result, Simulation, Stage};
+use weft::{Array, Device, Kernels, Op, Result, Shards, Simulation, Split, Stage};
 
-const SHAPE: [usize; 2] = [301, 1000];
+/// Large enough to be skewed on each of two shards.
+const SHAPE: [usize; 2] = [601, 1000];
 
 /// Integer arithmetic, in which any stale or early read shows.
 const KERNELS: &str = "
@@ -27,6 +28,16 @@ fn mirrored(u: &Array2<u32>, v: &mut Array2<u32>) {
 }
 
 #[kernel]
+fn scatter(u: &Array2<u32>, v: &mut Array2<u32>, rows: i32, far: i32) {
+    let (i, j) = tid2();
+    v[[(i + 1) % rows, (j - 1).max(0)]] += mix(u[[i, j]], 0);
+    v[[(i + far) % rows, j]] += mix(u[[i, j]], 8);
+    if i > 1 && j < 990 {
+        v[[i - 2, j + 2]] -= u[[i, j]];
+    }
+}
+
+#[kernel]
 fn count(u: &Array2<u32>, v: &mut Array2<u32>) {
     let (i, j) = tid2();
     v[[i, j]] = 1 + u[[(i + 1) % u.dim(0), j]];
@@ -35,6 +46,7 @@ fn count(u: &Array2<u32>, v: &mut Array2<u32>) {
 
 fn simulation(device: &Device, u: Vec<u32>, ops: &[Op]) -> Result<Simulation> {
     let mut simulation = Simulation::new(device, &Kernels::parse("stencils.rs", KERNELS)?);
+    simulation.shard("grid", Split::along(0).halo(3).periodic(true))?;
     simulation.insert("grid", "u", Array::from_vec(SHAPE, u)?)?;
     simulation.insert("grid", "v", Array::<u32>::zeros(SHAPE)?)?;
     simulation.set("rows", SHAPE[0] as i32)?;
@@ -75,17 +87,56 @@ fn many_steps_agree_with_plain_loops() -> Result<()> {
             assert_eq!(simulation.step(STEPS - 1)? + simulation.step(1)?, STEPS);
             assert!(simulation.read::<u32>("u")? == u && simulation.read::<u32>("v")? == v, "{kernels:?}, {threads}");
         }
+        if !kernels.contains(&"mirrored") {
+            let found = Shards::run_on(&[Device::cpu().with_threads(1)?, Device::cpu().with_threads(3)?], |device| {
+                let mut simulation = simulation(device, start.clone(), &ops)?;
+                simulation.step(STEPS - 1).and_then(|_| simulation.step(1))?;
+                simulation.eval("u")?.into_array::<u32>()
+            });
+            assert!(found?.as_slice() == u, "{kernels:?}, on shards");
+        }
     }
     Ok(())
 }
 
 #[test]
-fn the_fault_is_that_of_the_earliest_step() -> Result<()> {
-    // The front gets to row 20 long before the seam at row 0, whose value wraps round and is too high sooner.
-    let mut u = vec![0; SHAPE[0] * SHAPE[1]];
-    (u[20 * SHAPE[1]], u[SHAPE[1] + 5]) = (92, 95);
-    let mut simulation = simulation(&Device::cpu(), u, &[Op::kernel("count"), Op::swap("u", "v")])?;
-    let error = simulation.step(30).unwrap_err().to_string();
-    assert!(error.contains("thread (297, 5)") && simulation.steps() == 4, "{error}");
+fn sums_to_neighbours_all_arrive() -> Result<()> {
+    let ([rows, columns], distances) = (SHAPE, [0, 0, 2, 300, 1]);
+    let u: Vec<u32> = (0..(rows * columns) as u32).map(|k| mix(k, k)).collect();
+    let mut v = vec![0_u32; u.len()];
+    for (far, (position, &u)) in distances.iter().flat_map(|far| u.iter().enumerate().map(move |it| (far, it))) {
+        let (i, j) = (position / columns, position % columns);
+        let mut add = |i: usize, j: usize, amount| {
+            v[i % rows * columns + j] = v[i % rows * columns + j].wrapping_add(amount);
+        };
+        add(i + 1, j.saturating_sub(1), mix(u, 0));
+        add(i + far, j, mix(u, 8));
+        if i > 1 && j < 990 {
+            add(i - 2, j + 2, u.wrapping_neg());
+        }
+    }
+    for (device, threads) in [(Device::cpu(), 1), (Device::cpu(), 2), (Device::cpu(), 7), (Device::portable(), 3)] {
+        let mut simulation = simulation(&device.with_threads(threads)?, u.clone(), &[Op::kernel("scatter")])?;
+        for far in distances {
+            simulation.set("far", far as i32)?;
+            simulation.step(1)?;
+        }
+        assert!(simulation.read::<u32>("v")? == v, "{threads}");
+    }
     Ok(())
+}
+
+#[test]
+fn the_fault_is_that_of_the_earliest_step() {
+    // The front gets to row 20 long before the seam at row 0, whose value wraps round and may be too high sooner.
+    for (at_row_20, thread, steps) in [(92, "thread (597, 5)", 4), (96, "thread (16, 0)", 3)] {
+        let mut u = vec![0; SHAPE[0] * SHAPE[1]];
+        (u[20 * SHAPE[1]], u[SHAPE[1] + 5]) = (at_row_20, 95);
+        let start = |device: &Device| simulation(device, u.clone(), &[Op::kernel("count"), Op::swap("u", "v")]);
+        let mut alone = start(&Device::cpu()).unwrap();
+        let error = alone.step(30).unwrap_err().to_string();
+        assert!(error.contains(thread) && alone.steps() == steps, "{error}");
+        let error = Shards::run_on(&[Device::cpu(), Device::cpu()], |device| start(device)?.step(30)).unwrap_err();
+        assert!(error.to_string().contains(thread), "{error}");
+    }
 }

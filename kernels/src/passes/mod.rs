@@ -9,6 +9,7 @@ mod own_sums;
 mod rebuild;
 mod renumber;
 mod row_reach;
+pub mod shard;
 mod stack;
 mod usage;
 

@@ -17,7 +17,7 @@ pub struct Known<'a> {
 }
 
 /// For each parameter and axis: how far an index can be from the thread's first, around a ring of `rows`. There is no
-/// answer if the axis has another length, if the index depends on anything else, or if a write is not at distance 0.
+/// answer if the axis has another length, if the index depends on anything else, or if a write but `+=` is not at distance 0.
 pub fn row_reach(kernel: &Kernel, rows: usize, arguments: &[Known]) -> Vec<[Option<usize>; 4]> {
     let is_along = |param: usize, axis: usize| {
         let shape = arguments[param].shape;
@@ -41,7 +41,7 @@ pub fn row_reach(kernel: &Kernel, rows: usize, arguments: &[Known]) -> Vec<[Opti
         } else if let Op::Element { indices, .. } = &inst.op {
             elements.insert(inst.results[0], indices);
         } else if let Some(access) = inst.op.access() {
-            let (param, writes) = (access.array.index(), !matches!(inst.op, Op::Load(_)));
+            let (param, writes) = (access.array.index(), !matches!(inst.op, Op::Load(_) | Op::Accumulate(..)));
             let indices = elements[&access.element].iter().enumerate().filter(|(axis, _)| is_along(param, *axis));
             accesses.extend(indices.map(|(axis, &index)| (param, axis, index, writes)));
         }

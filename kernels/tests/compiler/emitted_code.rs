@@ -65,6 +65,22 @@ fn stencils_have_plain_loads_and_no_checks_inside() {
 }
 
 #[test]
+fn sums_that_overlap_along_a_row_wait_for_the_end_of_the_run() {
+    let kernel = |second: &str| {
+        format!(
+            "#[kernel] fn k(u: &Array2<f32>, v: &mut Array2<f32>) {{
+                let (i, j) = tid2();
+                v[[i, j]] += u[[i, j]];
+                v[[{second}]] -= u[[i, j]];
+            }}"
+        )
+    };
+    assert_has(&kernel("i, (j - 1).max(0)"), "%scratch");
+    assert_lacks(&kernel("i, (j - 1).max(0)"), &SLOW);
+    assert_lacks(&kernel("i + 1, j"), &["%scratch"]);
+}
+
+#[test]
 fn vector_and_matrix_elements_are_shuffled() {
     for ty in ["Vec2", "Vec3", "DVec3", "Mat2", "Mat3"] {
         assert_lacks(

@@ -73,6 +73,9 @@ pub struct RunArguments {
     /// Run on the portable device, and stop at the first data race, NaN or infinity
     #[arg(long)]
     pub sanitize: bool,
+    /// Split the arrays that `[shard]` names, or the copies of a batch, between this many devices
+    #[arg(long, value_name = "N")]
+    pub shards: Option<NonZeroUsize>,
     #[command(flatten)]
     pub batch: BatchArguments,
 }
@@ -219,15 +222,15 @@ impl Form {
 }
 
 /// What every command that reads scenes takes.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Options {
     /// Give the same bytes with any number of threads (`test` always does)
     #[arg(long)]
     pub deterministic: bool,
-    /// Use at most this many threads
+    /// Use at most this many threads (for each shard)
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
-    /// Which GPU: its number in `weft devices`, or part of its name
+    /// Which GPU: its number in `weft devices`, or part of its name. Shards take turns at a list, such as 0,1
     #[arg(long, value_name = "ADAPTER")]
     pub adapter: Option<String>,
     /// Give the GPU only what every adapter has: WebGPU's default limits, and no optional features

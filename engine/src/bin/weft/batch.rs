@@ -36,6 +36,10 @@ pub fn run(arguments: &RunArguments, scene: &Scene, device: &Device) -> Result<u
         return Ok(2);
     }
     let report = with_progress(&sweep, device)?;
+    // Of several shards, the first has the whole report.
+    if !console::speaks() {
+        return Ok(0);
+    }
     let failures: Vec<&String> = report.copies.iter().flat_map(|copy| copy.failures.iter().flatten()).collect();
     failures.iter().take(MOST_FAILURES_SHOWN).for_each(console::message);
     console::message(summary(&report, failures.len(), device));
@@ -65,7 +69,7 @@ fn with_progress(sweep: &Sweep, device: &Device) -> Result<SweepReport> {
     let bar = ProgressBar::with_draw_target(Some(BAR_LENGTH), ProgressDrawTarget::hidden());
     bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     bar.set_message(sweep.copies().to_string());
-    let (printer, start, mut is_quiet) = (bar.clone(), Instant::now(), true);
+    let (printer, start, mut is_quiet) = (bar.clone(), Instant::now(), console::speaks());
     let print = move |text: &str| printer.suspend(|| console::print(text));
     let report = sweep.run_some(device, 0..sweep.copies(), print, |done| {
         if is_quiet && start.elapsed() > QUIET_TIME {

@@ -1,15 +1,30 @@
 //! Standard output and error. Unlike `println!`, these never panic.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::sync::OnceLock;
 
 static LOST_OUTPUT: OnceLock<io::Error> = OnceLock::new();
 
+thread_local! {
+    static SPEAKS: Cell<bool> = const { Cell::new(true) };
+}
+
+/// From now on this thread, which is a shard's but not the first's, says nothing.
+pub fn keep_silent() {
+    SPEAKS.set(false);
+}
+
+pub fn speaks() -> bool {
+    SPEAKS.get()
+}
+
 /// Writes to standard output. A reader that has gone, as `head` does, is no error.
 pub fn print(text: &str) {
     let mut out = io::stdout().lock();
-    if let Err(cause) = out.write_all(text.as_bytes()).and_then(|()| out.flush())
+    if speaks()
+        && let Err(cause) = out.write_all(text.as_bytes()).and_then(|()| out.flush())
         && cause.kind() != ErrorKind::BrokenPipe
     {
         let _ = LOST_OUTPUT.set(cause);
@@ -23,5 +38,7 @@ pub fn lost_output() -> Option<&'static io::Error> {
 
 /// Writes a line to standard error.
 pub fn message(text: impl Display) {
-    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+    if speaks() {
+        let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+    }
 }

@@ -7,20 +7,30 @@ mod gradient;
 mod new;
 mod profile;
 mod run;
+mod shards;
 mod signals;
 mod watch;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use weft::{Device, Kernels, Result, Scene, SceneTests, Simulation};
+use weft::{Device, Kernels, Result, Scene, SceneTests, Shards, Simulation};
 
 use crate::arguments::{
     CheckArguments, Command, DeviceName, EmitArguments, FitArguments, GradArguments, ObjectiveArguments, TestArguments,
 };
 
 fn main() -> ExitCode {
-    let status = match Command::parse() {
+    if Shards::launched_as().is_some_and(|process| process > 0) {
+        console::keep_silent();
+    }
+    let command = match Command::try_parse() {
+        Ok(command) => command,
+        Err(error) if console::speaks() => error.exit(),
+        Err(_) => return ExitCode::from(shards::failure_before_joining(2)),
+    };
+    let status = match command {
+        _ if let Some(status) = shards::take_over(&command) => Ok(status),
         Command::Run(run)
         | Command::Grad(GradArguments { objective: ObjectiveArguments { run, .. }, .. })
         | Command::Fit(FitArguments { objective: ObjectiveArguments { run, .. }, .. })

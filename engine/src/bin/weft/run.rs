@@ -21,11 +21,14 @@ const MOST_GROWTH: f64 = 16.0;
 
 pub fn run(arguments: &RunArguments) -> Result<u8> {
     let scene = arguments.options.load(&arguments.scene)?;
-    let device = arguments.open_device()?;
+    run_on(arguments, &scene, &arguments.open_device()?)
+}
+
+pub fn run_on(arguments: &RunArguments, scene: &Scene, device: &Device) -> Result<u8> {
     if !arguments.batch.batch.is_empty() {
-        return batch::run(arguments, &scene, &device);
+        return batch::run(arguments, scene, device);
     }
-    let (status, report) = execute(arguments, &scene, &device, arguments.dump.as_deref())?;
+    let (status, report) = execute(arguments, scene, device, arguments.dump.as_deref())?;
     report.inspect(|report| print_report(arguments, report));
     Ok(status)
 }
@@ -62,7 +65,7 @@ pub fn execute(
     run.simulation_mut().set_profiling(arguments.profile);
     let signals = Signals::catch(arguments.checkpoint.is_some());
     complete(&mut run, scene.steps(), &signals)?;
-    if let Some(status) = signals.status() {
+    if let Some(status) = signals.agreed_status(device)? {
         let saved = arguments.checkpoint.iter().map(|path| format!("; go on with `--resume {}`", path.display()));
         console::message(format_args!("stopped after step {}{}", run.simulation().steps(), saved.collect::<String>()));
         return Ok((status, None));
@@ -96,16 +99,17 @@ fn complete(run: &mut Run, steps: u64, signals: &Signals) -> Result<()> {
             }
         }
     };
-    let (start, mut batch, mut is_quiet) = (Instant::now(), 1_u64, true);
+    let (start, mut batch, mut is_quiet) = (Instant::now(), 1_u64, console::speaks());
+    let device = run.simulation().device().clone();
     let outcome = loop {
         let before = Instant::now();
         match run.advance(batch) {
-            Ok(true) if signals.status().is_some() => break run.checkpoint(),
+            Ok(true) if signals.agreed_status(&device)?.is_some() => break run.checkpoint(),
             Ok(true) => show_failures(run),
             outcome => break outcome.and_then(|_| run.finish()),
         }
         let growth = BATCH_TIME.div_duration_f64(before.elapsed()).min(MOST_GROWTH);
-        batch = ((batch as f64 * growth) as u64).max(1);
+        batch = device.largest_among_shards(((batch as f64 * growth) as u64).max(1))?;
         if is_quiet && start.elapsed() > QUIET_TIME {
             bar.set_draw_target(ProgressDrawTarget::stderr());
             is_quiet = false;
@@ -119,7 +123,9 @@ fn complete(run: &mut Run, steps: u64, signals: &Signals) -> Result<()> {
 
 fn dump(simulation: &Simulation, folder: &Path) -> Result<()> {
     let string = ElementType::of::<String>()?;
-    let mut numeric = simulation.arrays().filter(|(_, _, array)| array.element_type() != string);
+    let numeric = simulation.arrays().filter(|(_, _, array)| array.element_type() != string);
+    // Every shard helps to write a sharded array, and the first writes the rest.
+    let mut numeric = numeric.filter(|(_, _, array)| array.is_sharded() || console::speaks());
     numeric.try_for_each(|(entity, name, array)| array.save_npy(folder.join(format!("{entity}.{name}.npy"))))
 }
 

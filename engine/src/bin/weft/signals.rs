@@ -28,14 +28,16 @@ impl Signals {
         // A limit on the size of files is then an error like a full disk.
         #[cfg(unix)]
         let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
-        let signals = Signals(first.clone());
+        let (signals, speaks) = (Signals(first.clone()), crate::console::speaks());
         let _ = std::thread::Builder::new().spawn(move || {
             while signals.status().is_none() {
                 std::thread::sleep(POLL_TIME);
             }
             let start = Instant::now();
             std::thread::sleep(ECHO_TIME);
-            crate::console::message("stopping after this step; interrupt again to stop at once");
+            if speaks {
+                crate::console::message("stopping after this step; interrupt again to stop at once");
+            }
             again.store(0, Ordering::Relaxed);
             while again.load(Ordering::Relaxed) == 0 && (is_patient || start.elapsed() < GRACE_TIME) {
                 std::thread::sleep(POLL_TIME);
@@ -43,6 +45,11 @@ impl Signals {
             std::process::exit(signals.status().map_or(1, i32::from));
         });
         Signals(first)
+    }
+
+    /// The same on every shard, once a signal has come to any.
+    pub fn agreed_status(&self, device: &weft::Device) -> weft::Result<Option<u8>> {
+        Ok(Some(device.largest_among_shards(self.status().unwrap_or(0).into())? as u8).filter(|&status| status > 0))
     }
 
     /// The exit status, once a signal has come.

@@ -4,6 +4,7 @@ mod binding;
 mod body;
 mod cost;
 mod fusion;
+mod near_sums;
 mod pass;
 mod skew;
 mod stage;

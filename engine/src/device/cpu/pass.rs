@@ -1,6 +1,7 @@
 //! Runs compiled launches: on the calling thread, or cut into chunks for the workers.
 #![expect(unsafe_code, reason = "calls `Stages::run`, after checking what it requires")]
 
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
@@ -9,11 +10,12 @@ use weft_kernels::passes::usage;
 
 use super::binding::{Binding, bindings, dims};
 use super::cost::Cost;
+use super::near_sums::NearSums;
 use super::stage::{Faults, Stage, Stages};
 use super::sums;
 use super::workers::{Cursor, Workers};
 use crate::array::{Buffer, element_count};
-use crate::device::launch::{Launch, Operand, PassFault, PrintLog};
+use crate::device::launch::{Operand, PassFault, PrintLog};
 use crate::error::{Error, Result};
 
 /// Nanoseconds of work below which waking other threads costs more than it saves.
@@ -34,6 +36,7 @@ pub(crate) struct Pass {
     cursors: Vec<Cursor>,
     /// The parameters that are only added to, with their private copies. Such a pass has one stage.
     sums: Vec<(usize, Vec<Buffer>)>,
+    near_sums: NearSums,
     /// Whether the result depends on how threads interleave, and must not.
     needs_one_thread: bool,
     /// Nanoseconds for each thread of the launch: guessed at first, and measured if the guess may be far off.
@@ -66,6 +69,7 @@ impl Pass {
             cursors: workers.cursors(),
             workers: workers.clone(),
             needs_one_thread: deterministic && shows_order && !keeps_copies_whole,
+            near_sums: NearSums::default(),
             backwards: false,
             log: PrintLog::default(),
             faults: Faults::new(),
@@ -153,31 +157,39 @@ impl Pass {
     fn spread(&mut self, shape: [i32; 4], threads: usize, rounds: usize, operands: &mut [Operand<'_>]) -> Result<()> {
         if self.sums.is_empty() {
             let most = self.workers.count() * CHUNKS_IN_A_SHARE;
+            let (chunks, chunk) =
+                self.cut(shape, threads, most.min((self.work(threads) * rounds as f64 / CHUNK_WORK) as usize));
             self.backwards = !self.backwards;
-            self.run_chunks(
-                shape,
-                threads,
-                rounds,
-                most.min((self.work(threads) * rounds as f64 / CHUNK_WORK) as usize),
-            );
+            self.run_chunks(shape, rounds, chunks, &chunk);
             return Ok(());
         }
-        let parts = self.give_copies(threads, operands)?;
-        self.run_chunks(shape, threads, rounds, parts);
+        let rows = shape[0] as usize;
+        let (parts, adds_in_place) = self.give_copies(rows, threads, operands)?;
+        if adds_in_place {
+            // Each part runs its first half, and then each its second, so there is half a part between any two that run.
+            let start = |half: usize| half * rows / (2 * parts) * (threads / rows);
+            for half in [0, 1] {
+                self.run_chunks(shape, rounds, parts, &|part| start(2 * part + half)..start(2 * part + half + 1));
+            }
+        } else {
+            let (chunks, chunk) = self.cut(shape, threads, parts);
+            self.run_chunks(shape, rounds, chunks, &chunk);
+        }
         let (sums, arguments) = (&mut self.sums, &self.stages.each[0].launch.arguments);
         self.workers.install(|| {
             for (param, copies) in sums {
                 if let Operand::Write(array) = &mut operands[arguments[*param]] {
-                    sums::fold(array, &mut copies[..parts - 1], rayon::current_thread_index().is_some());
+                    let used = copies.len().min(parts - 1);
+                    sums::fold(array, &mut copies[..used], rayon::current_thread_index().is_some());
                 }
             }
         });
         Ok(())
     }
 
-    /// With private sums, each chunk is one part, and has its own arrays.
-    fn run_chunks(&mut self, shape: [i32; 4], threads: usize, rounds: usize, chunks: usize) {
-        let chunks = chunks.clamp(1, threads);
+    /// Cuts the threads into at most that many chunks. Gives their number, and each one's threads.
+    fn cut(&self, shape: [i32; 4], threads: usize, most: usize) -> (usize, impl Fn(usize) -> Range<usize> + use<>) {
+        let chunks = most.clamp(1, threads);
         // A chunk of whole rows keeps its vectors aligned with them.
         let row = shape.iter().rfind(|&&dim| dim > 1).map_or(1, |&dim| dim as usize);
         let grain =
@@ -185,41 +197,58 @@ impl Pass {
         let grain = if self.stages.keeps_copies_whole { threads / shape[0] as usize } else { grain };
         let grains = threads.div_ceil(grain);
         let chunks = chunks.min(grains);
-        let start = |chunk: usize| (chunk * grains / chunks * grain).min(threads) as u32;
+        let start = move |chunk: usize| (chunk * grains / chunks * grain).min(threads);
+        (chunks, move |chunk| start(chunk)..start(chunk + 1))
+    }
+
+    /// With private sums, each chunk is one part, and has its own arrays.
+    fn run_chunks(
+        &mut self,
+        shape: [i32; 4],
+        rounds: usize,
+        chunks: usize,
+        threads_of: &(impl Fn(usize) -> Range<usize> + Sync),
+    ) {
         let (stages, faults, has_parts, log) =
             (&self.stages, &self.faults, !self.sums.is_empty(), Mutex::new(&mut self.log));
         self.workers.share_out(chunks, &self.cursors, self.backwards, &|chunk| {
             let (part, mut printed) = (if has_parts { chunk } else { 0 }, PrintLog::default());
+            let Range { start, end } = threads_of(chunk);
             // SAFETY: as in `launch`. Chunks are disjoint ranges inside the shape, and each part has its own copy of
-            // what is only added to. Chunks of whole copies of a batch write different layers of each array.
-            unsafe { stages.run(part, shape, start(chunk)..start(chunk + 1), rounds, faults, &mut printed) };
+            // what is only added to, or adds to rows that no other does. Chunks of whole copies of a batch write
+            // different layers of each array.
+            unsafe { stages.run(part, shape, start as u32..end as u32, rounds, faults, &mut printed) };
             if !printed.is_empty() {
                 log.lock().unwrap_or_else(PoisonError::into_inner).append(&mut printed);
             }
         });
     }
 
-    /// Returns the number of parts.
-    fn give_copies(&mut self, threads: usize, operands: &[Operand<'_>]) -> Result<usize> {
-        let work = self.work(threads);
-        let Stage { launch: Launch { arguments, .. }, arrays, .. } = &mut self.stages.each[0];
+    /// Returns the number of parts, and whether some array has no copies since its sums stay near their rows.
+    fn give_copies(&mut self, rows: usize, threads: usize, operands: &[Operand<'_>]) -> Result<(usize, bool)> {
+        let (work, workers) = (self.work(threads), self.workers.count());
+        let Stage { launch, arrays, .. } = &mut self.stages.each[0];
+        let (arguments, summed) = (&launch.arguments, || self.sums.iter().map(|(param, _)| *param));
         let buffer = |param: usize| operands[arguments[param]].buffer();
         let bytes = |param: usize| buffer(param).len() * buffer(param).element_size();
-        let (summed, all) =
-            (self.sums.iter().map(|(param, _)| bytes(*param)).sum(), (0..arguments.len()).map(bytes).sum());
-        let parts = sums::part_count(self.workers.count(), work, summed, all);
+        let reaches = self.near_sums.reaches(launch, rows, operands, summed().map(bytes).sum());
+        let is_near =
+            |param: &usize| matches!(reaches.get(*param), Some(Some(reach)) if 2 * reach < rows / (2 * workers));
+        let adds_in_place = summed().any(|param| is_near(&param));
+        let copied = summed().filter(|param| !is_near(param)).map(bytes).sum();
+        let parts = sums::part_count(workers, work, copied, (0..arguments.len()).map(bytes).sum());
         arrays.truncate(arguments.len());
         (1..parts).for_each(|_| arrays.extend_from_within(..arguments.len()));
         for (param, copies) in &mut self.sums {
             let original = buffer(*param);
-            copies.retain(|copy| copy.len() == original.len());
-            while copies.len() + 1 < parts {
+            copies.retain(|copy| copy.len() == original.len() && !is_near(param));
+            while copies.len() + 1 < parts && !is_near(param) {
                 copies.push(Buffer::zeros(original.ty().clone(), original.shape())?);
             }
             for (part, copy) in (1..parts).zip(copies) {
                 arrays[part * arguments.len() + *param].data = copy.bytes_mut().as_mut_ptr();
             }
         }
-        Ok(parts)
+        Ok((parts, adds_in_place))
     }
 }

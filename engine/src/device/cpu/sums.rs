@@ -19,7 +19,7 @@ const FOLD_CHUNK_BYTES: usize = 64 << 10;
 /// How many parts to cut a launch into, so that the copies stay small and cost less than they save.
 pub(super) fn part_count(threads: usize, work: f64, summed_bytes: usize, all_bytes: usize) -> usize {
     let by_memory = (COPY_BYTES + all_bytes / 5) / summed_bytes.max(1);
-    let by_time = (0.5 * work / (FOLD_COST * summed_bytes as f64)) as usize;
+    let by_time = (0.5 * work / (FOLD_COST * summed_bytes.max(1) as f64)) as usize;
     threads.min(1 + by_memory.min(by_time))
 }
 

@@ -1,6 +1,7 @@
 //! The copy of an array on the GPU.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -21,6 +22,14 @@ pub(super) struct Resident {
 impl Remote for Resident {
     fn read(&self, bytes: &mut [u8]) -> Result<()> {
         self.stream.download(&self.buffer, bytes)
+    }
+
+    fn read_ranges(&self, ranges: &[Range<usize>], bytes: &mut [u8]) -> Result<()> {
+        self.stream.download_ranges(&self.buffer, ranges, bytes)
+    }
+
+    fn write_ranges(&self, ranges: &[Range<usize>], bytes: &[u8]) -> Result<()> {
+        self.stream.upload_ranges(&self.buffer, self.batch.load(Relaxed), ranges, bytes)
     }
 }
 

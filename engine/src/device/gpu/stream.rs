@@ -146,13 +146,52 @@ impl Stream {
         self.with(|state| {
             state.traffic.bytes_to_host += bytes.len() as u64;
             let mut chunks = bytes.chunks_mut(CHUNK).enumerate();
-            chunks.try_for_each(|(index, chunk)| state.read(Some((buffer, index * CHUNK, chunk))).map(drop))
+            chunks.try_for_each(|(index, chunk)| {
+                state.read(Some((buffer, &[padded(index * CHUNK, chunk)], chunk))).map(drop)
+            })
+        })
+    }
+
+    /// Some ranges of whole words, which `bytes` holds end to end.
+    pub(super) fn download_ranges(
+        &self,
+        buffer: &wgpu::Buffer,
+        ranges: &[Range<usize>],
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        self.with(|state| {
+            state.traffic.bytes_to_host += bytes.len() as u64;
+            state.read(Some((buffer, ranges, bytes))).map(drop)
+        })
+    }
+
+    pub(super) fn upload_ranges(
+        &self,
+        buffer: &wgpu::Buffer,
+        batch: u64,
+        ranges: &[Range<usize>],
+        bytes: &[u8],
+    ) -> Result<()> {
+        self.with(|state| {
+            if batch == state.batch {
+                state.submit(|_| ())?;
+            }
+            state.traffic.bytes_to_device += bytes.len() as u64;
+            let write = |done: usize, range: &Range<usize>| {
+                self.context.queue.write_buffer(buffer, range.start as u64, &bytes[done..][..range.len()]);
+                done + range.len()
+            };
+            self.context.attempt(|| "receive a halo".into(), || ranges.iter().fold(0, write)).map(drop)
         })
     }
 }
 
-/// Some bytes of a buffer, by their start, and where they go.
-type Wanted<'a> = (&'a wgpu::Buffer, usize, &'a mut [u8]);
+/// Some ranges of whole words of a buffer, and where their bytes go.
+type Wanted<'a> = (&'a wgpu::Buffer, &'a [Range<usize>], &'a mut [u8]);
+
+fn padded(start: usize, bytes: &[u8]) -> Range<usize> {
+    start..start + bytes.len().next_multiple_of(4)
+}
 
 const STAGING: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
 
@@ -238,8 +277,11 @@ impl State {
         let (status, staging) = (self.status.clone(), self.staging.clone());
         let submission = self.submit(|encoder| {
             encoder.copy_buffer_to_buffer(&status, 0, &staging, 0, head);
-            if let Some((buffer, start, _)) = &wanted {
-                encoder.copy_buffer_to_buffer(buffer, *start as u64, &staging, head, size as u64);
+            if let Some((buffer, ranges, _)) = &wanted {
+                ranges.iter().fold(head, |at, range| {
+                    encoder.copy_buffer_to_buffer(buffer, range.start as u64, &staging, at, range.len() as u64);
+                    at + range.len() as u64
+                });
             }
         })?;
         let (sender, mapped) = mpsc::channel();
@@ -301,7 +343,7 @@ impl State {
     fn entries(&mut self, region: Range<usize>) -> Result<Vec<Record>> {
         let mut bytes = vec![0; region.len()];
         if !region.is_empty() {
-            self.fetch(Some((&self.status.clone(), region.start, &mut bytes)))?;
+            self.fetch(Some((&self.status.clone(), &[padded(region.start, &bytes)], &mut bytes)))?;
         }
         Ok(status::entries(&bytes).map(|(thread, message, values)| Record { thread, message, values }).collect())
     }

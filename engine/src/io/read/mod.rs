@@ -29,11 +29,17 @@ pub(crate) struct Wanted<'a> {
 
 /// Reads an array from a file of any format.
 pub(crate) fn load_array(ty: &Type, path: &Path, wanted: Wanted<'_>) -> Result<Buffer> {
+    load_part(ty, path, wanted, &mut |_| None)
+}
+
+/// The same, and `split` says how an array of its shape is sharded. Of a `.npy` file, only this shard's part is then read.
+/// Other formats give the whole array.
+pub(crate) fn load_part(ty: &Type, path: &Path, wanted: Wanted<'_>, split: npy::Splitter) -> Result<Buffer> {
     match extension(path).as_str() {
         "npz" => npz::read(&read(path)?, ty, wanted).map_err(within(path)),
         "csv" | "tsv" | "txt" => csv::read(&read(path)?, ty, wanted).map_err(within(path)),
         "obj" | "ply" | "stl" => load_surface(path)?.array(ty, wanted).map_err(within(path)),
-        "npy" if wanted.select.is_empty() => npy::load(ty, path),
+        "npy" if wanted.select.is_empty() => npy::load(ty, path, split),
         "npy" => Err(within(path)(refuse("there is one array, and nothing to select", "remove `select`"))),
         _ => Err(unknown_format(path, ".npy, .npz, .csv, .obj, .ply or .stl")),
     }

@@ -2,6 +2,7 @@
 
 mod report;
 mod runner;
+mod shards;
 mod values;
 mod wave;
 
@@ -105,6 +106,9 @@ impl Sweep {
 
     /// Runs some of the copies. `print` gets what they print, copy by copy, and `progress` the share of the work that is
     /// done, from 0 to 1.
+    ///
+    /// On the device of one of several [`Shards`](crate::Shards), they share the copies out, and the first prints for all
+    /// and gets the whole report.
     pub fn run_some(
         &self,
         device: &Device,
@@ -115,8 +119,26 @@ impl Sweep {
         if copies.end > self.copies() {
             return Err(invalid(format!("there are {} copies, so {copies:?} cannot be run", self.copies())));
         }
+        match device.rank() {
+            Some(rank) => self.share_out((device, rank), copies, Box::new(print), &mut progress),
+            None => self.run_here(device, copies, Box::new(print), &mut progress, false),
+        }
+    }
+
+    fn run_here(
+        &self,
+        device: &Device,
+        copies: Range<usize>,
+        print: Box<dyn FnMut(&str) + Send>,
+        progress: &mut dyn FnMut(f64),
+        hides_warnings: bool,
+    ) -> Result<SweepReport> {
         let mut advance = |done: f64| progress((done - copies.start as f64) / copies.len() as f64);
-        Runner::new(self, device, print, &mut advance).run(copies.clone())
+        let mut runner = Runner::new(self, device, print, &mut advance);
+        if hides_warnings {
+            runner.maker.on_warning(|_| ());
+        }
+        runner.run(copies.clone())
     }
 
     /// The text of each batched parameter in one copy.

@@ -25,7 +25,7 @@ pub(super) struct Runner<'a> {
     pub progress: &'a mut dyn FnMut(f64),
     pub report: SweepReport,
     /// Makes each copy's parameters and arrays. Every simulation here prints and warns where it does.
-    maker: Simulation,
+    pub maker: Simulation,
 }
 
 /// How a copy starts.

@@ -151,6 +151,7 @@ impl Function<'_> {
             thread,
             progress: None,
             deferred: Vec::new(),
+            postponed: Vec::new(),
         }
     }
 
@@ -167,6 +168,7 @@ impl Function<'_> {
         let mut length = self.out.convert("zext", left, Ty::I64);
         let mut body = self.emitter(&shapes, lanes, first, thread.to_vec());
         body.hoist(&kernel.body, &Reg::integer(Ty::BOOL, 1), &mut length);
+        body.postpone_sums(&mut length);
         let rest = body.out.binary_with("and", &length, lanes as i64 - 1);
         let length = body.out.binary("sub", &length, &rest);
         let is_empty = body.out.compare_with("eq", &length, 0);
@@ -183,10 +185,11 @@ impl Function<'_> {
         body.prefetch_streams(&progress);
         body.progress = Some(progress.clone());
         body.block(&kernel.body);
-        let progress = self.out.binary_with("add", &progress, lanes as i64);
-        self.out.set(&counter, &progress);
-        let has_more = self.out.compare("ult", &progress, &length);
-        self.out.jump_if(&has_more, again);
+        let progress = body.out.binary_with("add", &progress, lanes as i64);
+        body.out.set(&counter, &progress);
+        let has_more = body.out.compare("ult", &progress, &length);
+        body.out.jump_if(&has_more, again);
+        body.add_postponed(&length);
 
         let ends_early = self.out.compare_with("ne", &rest, 0);
         self.out.set(&self.at_edge, &ends_early);

@@ -20,6 +20,7 @@ mod lane_loop;
 mod load;
 mod local;
 mod notes;
+mod postponed;
 mod prefetch;
 mod report;
 mod root;
@@ -33,6 +34,7 @@ pub use notes::slow_lines;
 use rustc_hash::FxHashMap;
 
 use self::lane_loop::LaneTask;
+use self::postponed::Postponed;
 use self::prefetch::Stream;
 use self::shapes::{Shape, Shapes};
 use self::text::{Reg, Ty, Writer};
@@ -153,6 +155,8 @@ struct Emitter<'a> {
     end_thread: Reg,
     /// The sums of the current block that wait for one loop over the lanes.
     deferred: Vec<LaneTask>,
+    /// In the interior, the sums that wait for the end of the run.
+    postponed: Vec<Postponed>,
 }
 
 impl Emitter<'_> {

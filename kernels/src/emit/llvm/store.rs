@@ -56,7 +56,13 @@ impl Emitter<'_> {
     }
 
     /// The vectors of a linear write, each with its address and the mask of the words that it writes.
-    fn pieces(&mut self, access: &Access, word: Ty, fields: &[Field], period: usize) -> Vec<(Reg, Reg, Option<Reg>)> {
+    pub(super) fn pieces(
+        &mut self,
+        access: &Access,
+        word: Ty,
+        fields: &[Field],
+        period: usize,
+    ) -> Vec<(Reg, Reg, Option<Reg>)> {
         let (first, running) = (self.first_address(access), self.mask.clone());
         let is_written = |index: usize| fields.iter().any(|field| field.offset == index % period * word.bytes());
         let pieces = self.interleave(word, fields, 0, period).into_iter().enumerate().map(|(index, piece)| {
@@ -89,6 +95,9 @@ impl Emitter<'_> {
             .zip(values)
             .map(|(&offset, &value)| Field { offset: offset as usize, value })
             .collect();
+        if self.postpone(access, &fields) {
+            return;
+        }
         for fields in fields.chunk_by(|a, b| self.kernel.ty(a.value) == self.kernel.ty(b.value)) {
             let ty = self.kernel.ty(fields[0].value);
             let period = |stride: i64| self.element_size(access) / ty.size() * stride as usize;

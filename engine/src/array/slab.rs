@@ -1,0 +1,170 @@
+//! How an array is split between shards. A row here is an index along the axis that is split.
+
+use std::ops::Range;
+
+use weft_kernels::passes::shard::Window;
+use weft_kernels::{Diagnostic, Type};
+
+use super::{Buffer, element_count};
+use crate::error::{Error, Result};
+use crate::ranks::Rank;
+
+/// What makes a buffer one shard's part of an array: its own rows, with a halo of its neighbours' on each side.
+#[derive(Clone, Debug)]
+pub(crate) struct Slab {
+    pub rank: Rank,
+    /// That of the whole array.
+    pub shape: Vec<usize>,
+    pub axis: usize,
+    /// The number of rows that is cut evenly. It may be another array's, so that the two are cut at the same rows. The last
+    /// shard takes whatever is left.
+    pub cuts: usize,
+    pub halo: usize,
+    pub periodic: bool,
+    /// Whether the halo may differ from the rows that it copies. All shards agree on this.
+    pub is_stale: bool,
+}
+
+/// Rows of a halo that one shard owns.
+pub(crate) struct HaloRun {
+    pub owner: usize,
+    /// Where they are in the slab of the shard whose halo they are, and in the owner's.
+    pub rows: Range<usize>,
+    pub owners_rows: Range<usize>,
+}
+
+impl Slab {
+    fn rows(&self) -> usize {
+        self.shape[self.axis]
+    }
+
+    /// The first row of a shard, if the array is that long.
+    pub fn cut(&self, shard: usize) -> usize {
+        if shard == self.rank.count() { usize::MAX } else { shard * self.cuts / self.rank.count() }
+    }
+
+    pub fn owned_by(&self, shard: usize) -> Range<usize> {
+        self.cut(shard).min(self.rows())..self.cut(shard + 1).min(self.rows())
+    }
+
+    pub fn owned(&self) -> Range<usize> {
+        self.owned_by(self.rank.index())
+    }
+
+    fn owner(&self, row: usize) -> usize {
+        (((row + 1) * self.rank.count() - 1) / self.cuts).min(self.rank.count() - 1)
+    }
+
+    fn held_by(&self, shard: usize) -> Range<i64> {
+        let (owned, halo) = (self.owned_by(shard), self.halo.min(self.rows()) as i64);
+        let (start, end) = (owned.start as i64 - halo, owned.end as i64 + halo);
+        if self.periodic { start..end } else { start.max(0)..end.min(self.rows() as i64) }
+    }
+
+    /// Where this shard's own rows are in its slab.
+    pub fn interior(&self) -> Range<usize> {
+        let (owned, first) = (self.owned(), self.held_by(self.rank.index()).start);
+        (owned.start as i64 - first) as usize..(owned.end as i64 - first) as usize
+    }
+
+    pub fn shape_with(&self, rows: usize) -> Vec<usize> {
+        [&self.shape[..self.axis], &[rows], &self.shape[self.axis + 1..]].concat()
+    }
+
+    pub fn held_shape(&self) -> Vec<usize> {
+        let held = self.held_by(self.rank.index());
+        self.shape_with((held.end - held.start) as usize)
+    }
+
+    /// The number of elements before the axis, and after it.
+    pub fn outer_and_inner(&self) -> (usize, usize) {
+        (self.shape[..self.axis].iter().product(), self.shape[self.axis + 1..].iter().product())
+    }
+
+    /// Where the slab has the element at a row-major position of the whole array, if this shard owns it.
+    pub fn position_if_owned(&self, position: usize) -> Option<usize> {
+        let (inner, owned, held) = (self.outer_and_inner().1, self.owned(), self.held_by(self.rank.index()));
+        let (outer, row) = (position / inner / self.rows(), position / inner % self.rows());
+        let row = owned.contains(&row).then_some(outer as i64 * (held.end - held.start) + row as i64 - held.start)?;
+        Some(row as usize * inner + position % inner)
+    }
+
+    /// Whether each shard owns the same elements of both.
+    pub fn is_aligned_with(&self, other: &Slab) -> bool {
+        (&self.shape, self.axis, self.cuts) == (&other.shape, other.axis, other.cuts)
+    }
+
+    /// Whether each also holds the same halo.
+    pub fn is_split_like(&self, other: &Slab) -> bool {
+        self.is_aligned_with(other) && (self.halo, self.periodic) == (other.halo, other.periodic)
+    }
+
+    pub fn window(&self) -> Window {
+        let (&Slab { axis, cuts, periodic, .. }, owned) = (self, self.owned());
+        let (owned, held) = (owned.start as i64..owned.end as i64, self.held_by(self.rank.index()));
+        Window { shape: self.shape.clone(), axis, cuts, owned, held, periodic }
+    }
+
+    /// The rows of the whole array that this shard's slab holds, in its order.
+    pub fn held_runs(&self) -> Vec<Range<usize>> {
+        let (held, rows) = (self.held_by(self.rank.index()), self.rows() as i64);
+        let within = |period: i64| [held.start, held.end].map(|end| (end - period).clamp(0, rows) as usize);
+        [-rows, 0, rows].map(within).into_iter().map(|[start, end]| start..end).filter(|run| !run.is_empty()).collect()
+    }
+
+    pub fn halo_of(&self, shard: usize) -> Vec<HaloRun> {
+        let (held, owned, mut runs) = (self.held_by(shard), self.owned_by(shard), Vec::new());
+        for Range { mut start, end } in [held.start..owned.start as i64, owned.end as i64..held.end] {
+            while start < end {
+                let row = start.rem_euclid(self.rows() as i64) as usize;
+                let owner = self.owner(row);
+                let len = (self.owned_by(owner).end - row).min((end - start) as usize);
+                let [here, there] = [start - held.start, row as i64 - self.held_by(owner).start].map(|at| at as usize);
+                runs.push(HaloRun { owner, rows: here..here + len, owners_rows: there..there + len });
+                start += len as i64;
+            }
+        }
+        runs
+    }
+}
+
+impl Buffer {
+    /// Zeros: this shard's part of an array if there is a slab, and else all of it.
+    pub fn zeros_in(ty: Type, shape: &[usize], slab: Option<Slab>) -> Result<Buffer> {
+        element_count(shape)?;
+        let held = slab.as_ref().map(Slab::held_shape);
+        Ok(Buffer::zeros(ty, held.as_deref().unwrap_or(shape))?.in_slab(slab))
+    }
+
+    pub fn in_slab(mut self, slab: Option<Slab>) -> Buffer {
+        self.slab = slab.map(|slab| Box::new(Slab { is_stale: true, ..slab }));
+        self
+    }
+
+    pub fn slab(&self) -> Option<&Slab> {
+        self.slab.as_deref()
+    }
+
+    /// The shape of the array that it is, or is a part of.
+    pub fn whole_shape(&self) -> &[usize] {
+        self.slab().map_or(self.shape(), |slab| &slab.shape)
+    }
+
+    /// Refuses to show one shard's part as if it were the array.
+    pub(super) fn refuse_part(&self) -> Result<()> {
+        let Some(Slab { rank, .. }) = self.slab() else { return Ok(()) };
+        let error = Diagnostic::error(format!("the array is sharded, and {rank:?} holds only a part of it"));
+        Err(Error::invalid(error.help("read it with `Simulation::eval`, and replace it with `Simulation::insert`")))
+    }
+
+    pub fn set_stale(&mut self, is_stale: bool) {
+        self.slab.iter_mut().for_each(|slab| slab.is_stale = is_stale);
+    }
+
+    /// The bytes that some rows of a slab take, in order.
+    pub fn row_bytes(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (axis, (outer, inner)) = self.slab().map_or((0, (0, 0)), |slab| (slab.axis, slab.outer_and_inner()));
+        let (held, size) = (self.shape()[axis], inner * self.element_size());
+        (0..outer).map(move |outer| (outer * held + rows.start) * size..(outer * held + rows.end) * size)
+    }
+}

@@ -1,0 +1,50 @@
+//! Typed and type-erased N-dimensional arrays.
+
+mod any;
+mod axes;
+mod buffer;
+mod compare;
+mod convert;
+mod declaration;
+mod element;
+mod interop;
+mod literal;
+mod memory;
+mod mirror;
+mod print;
+mod select;
+mod sequence;
+mod typed;
+mod vector;
+
+pub use any::AnyArray;
+pub(crate) use axes::{axes, base, component_count, component_offset};
+pub(crate) use buffer::{Buffer, check_reshape, element_count, unravel};
+pub(crate) use compare::Tolerance;
+pub(crate) use convert::{Fit, fit_scalar};
+pub use element::{Description, Element, ElementType};
+pub use literal::Literal;
+pub(crate) use memory::Borrowed;
+pub(crate) use mirror::{Newest, Remote};
+pub(crate) use select::{check_update_slice, joined_shape, slice_shape};
+pub(crate) use sequence::{check_mask, concat_shape};
+pub use typed::Array;
+pub use vector::{Matrix, Vector};
+use weft_kernels::Diagnostic;
+
+use crate::error::{Error, ErrorKind};
+
+pub(crate) fn invalid(message: impl Into<String>) -> Error {
+    Error::invalid(Diagnostic::error(message))
+}
+
+/// The error for text where numbers are needed, or numbers where text is.
+pub(crate) fn string_use(message: impl Into<String>) -> Error {
+    let help = "a `String` never converts to a number, and a number becomes one only through `as_string`";
+    Error::new(ErrorKind::StringUse, Diagnostic::error(message).help(help))
+}
+mod blocks;
+mod mismatch;
+mod slab;
+pub(crate) use blocks::{Block, whole_block};
+pub(crate) use slab::Slab;

@@ -1,0 +1,177 @@
+//! Running one program on several shards: threads of this process, or the processes of an MPI job.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use weft_kernels::Diagnostic;
+
+use super::Device;
+use super::cpu::Workers;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ranks::Rank;
+use crate::ranks::mpi::Job;
+
+const MAX_SHARDS: usize = 1024;
+/// The main thread's, since a shard does all that it would.
+const STACK_BYTES: usize = 8 << 20;
+
+/// What launchers call the number of processes, and this one's place among them.
+const LAUNCHERS: [[&str; 2]; 3] = [
+    ["OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"],
+    ["PMI_SIZE", "PMI_RANK"],
+    ["SLURM_STEP_NUM_TASKS", "SLURM_PROCID"],
+];
+
+/// Several shards that run one program, each on its own device and with its own rows of the arrays that
+/// [`Simulation::shard`](crate::Simulation::shard) splits.
+///
+/// Every shard must make the same calls on its simulations, in the same order. Only the first prints and writes files.
+/// A fault on any shard ends them all, with one error.
+///
+/// ```
+/// use weft::{Array, Device, Kernels, Shards, Simulation, Split};
+///
+/// let total = Shards::run_on(&[Device::cpu(), Device::portable()], |device| {
+///     let mut simulation = Simulation::new(device, &Kernels::parse("none.rs", "")?);
+///     simulation.shard("rod", Split::along(0))?;
+///     simulation.insert("rod", "heat", Array::from_vec([5], vec![1, 2, 3, 4, 5])?)?;
+///     simulation.eval("sum(heat)")
+/// })?;
+/// assert_eq!(total.as_slice::<i64>()?, [15]);
+/// # Ok::<(), weft::Error>(())
+/// ```
+pub struct Shards(Kind);
+
+enum Kind {
+    Threads(usize),
+    /// With its rank, until that has run.
+    Processes(Box<Job>, Option<Rank>),
+}
+
+/// One of the [`Shards`].
+pub struct Shard {
+    rank: Rank,
+    cores: usize,
+}
+
+impl Shards {
+    /// That many threads of this process.
+    pub fn threads(count: usize) -> Result<Shards> {
+        if !(1..=MAX_SHARDS).contains(&count) {
+            let error = Diagnostic::error(format!("a process cannot have {count} shards"));
+            return Err(Error::invalid(error.help(format!("use 1 to {MAX_SHARDS}"))));
+        }
+        Ok(Shards(Kind::Threads(count)))
+    }
+
+    /// The processes of the MPI job that this one belongs to. It needs the cargo feature `mpi`, and works once in a
+    /// process. Dropping it waits until every process has done so.
+    pub fn mpi() -> Result<Shards> {
+        let job = Box::new(Job::join()?);
+        let rank = job.rank();
+        Ok(Shards(Kind::Processes(job, Some(rank))))
+    }
+
+    /// This process's number, from 0, if `mpirun` or `srun` has started it as one of several.
+    pub fn launched_as() -> Option<usize> {
+        let number = |name: &str| std::env::var(name).ok()?.parse::<usize>().ok();
+        let (count, index) = LAUNCHERS.iter().find_map(|[count, index]| number(count).zip(number(index)))?;
+        (count > 1).then_some(index)
+    }
+
+    /// Runs `program` on a thread for each of the devices, and gives what it returns on the first.
+    pub fn run_on<R: Send>(devices: &[Device], program: impl Fn(&Device) -> Result<R> + Sync) -> Result<R> {
+        Shards::threads(devices.len())?.run(|shard| program(&shard.join(devices[shard.index()].clone())))
+    }
+
+    /// Runs `program` on every shard, and gives what it returns on this process's first, or the earliest error of any.
+    /// An MPI job runs one program.
+    pub fn run<R: Send>(&mut self, program: impl Fn(&Shard) -> Result<R> + Sync) -> Result<R> {
+        let (cores, program) = (Workers::all_cores().count(), &program);
+        match &mut self.0 {
+            Kind::Threads(count) => std::thread::scope(|scope| {
+                let cores = (cores / *count).max(1);
+                let (mut ranks, mut threads) = (Rank::threads(*count).into_iter(), Vec::new());
+                let first = ranks.next().expect("there is a shard");
+                // None starts before all exist, since one that is missing could never say that it has ended.
+                for rank in ranks {
+                    let (start, started) = std::sync::mpsc::channel();
+                    let work = move || started.recv().map(|()| drop(run(rank, |_| Ok(cores), program)));
+                    let refusal = |cause| Diagnostic::error(format!("cannot start a thread for each shard: {cause}"));
+                    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+                    threads.push(thread.map(|_| start).map_err(|cause| Error::new(ErrorKind::Device, refusal(cause)))?);
+                }
+                threads.iter().for_each(|start| _ = start.send(()));
+                run(first, |_| Ok(cores), program)
+            }),
+            Kind::Processes(job, rank) => {
+                let rank = rank.take().ok_or_else(|| crate::array::invalid("this MPI job has run its program"))?;
+                // Processes that are bound to the same cores share them.
+                let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+                let own = job.host() + status.lines().find(|line| line.starts_with("Cpus_allowed_list")).unwrap_or("");
+                let share = |rank: &Rank| Ok((cores / rank.all(&own)?.iter().filter(|it| **it == own).count()).max(1));
+                run(rank, share, program)
+            }
+        }
+    }
+}
+
+fn run<R>(rank: Rank, cores: impl Fn(&Rank) -> Result<usize>, program: impl Fn(&Shard) -> Result<R>) -> Result<R> {
+    match catch_unwind(AssertUnwindSafe(|| program(&Shard { cores: cores(&rank)?, rank: rank.clone() }))) {
+        Ok(outcome) => rank.end(outcome.as_ref().err()).and(outcome),
+        Err(panic) => {
+            let _ = rank.end(Some(&Error::new(ErrorKind::Fault, Diagnostic::error(format!("{rank:?} has panicked")))));
+            resume_unwind(panic)
+        }
+    }
+}
+
+impl Shard {
+    /// Its number, from 0.
+    pub fn index(&self) -> usize {
+        self.rank.index()
+    }
+
+    /// The number of shards.
+    pub fn count(&self) -> usize {
+        self.rank.count()
+    }
+
+    /// Its share of the cores that it may run on.
+    pub fn cores(&self) -> usize {
+        self.cores
+    }
+
+    /// The device as this shard's, with threads of its own. Simulations on it hold this shard's rows.
+    pub fn join(&self, device: Device) -> Device {
+        let rank = Some(self.rank.clone()).filter(|rank| rank.count() > 1);
+        Device { workers: Workers::new(device.threads()), rank, ..device }
+    }
+
+    /// The bytes that it has sent to fill the others' halos, and to return what it wrote in its own.
+    pub fn halo_bytes(&self) -> u64 {
+        self.rank.halo_bytes()
+    }
+}
+
+impl Device {
+    /// The largest of the numbers that all the shards give, for them to agree on what to do next. A device that is no
+    /// shard's gives its own.
+    pub fn largest_among_shards(&self, own: u64) -> Result<u64> {
+        self.rank().map_or(Ok(own), |rank| rank.largest(own))
+    }
+
+    /// Which shard it is, if it is one of several.
+    pub(crate) fn rank(&self) -> Option<&Rank> {
+        self.rank.as_ref()
+    }
+
+    /// Whether it is a shard that leaves printing and files to the first.
+    pub(crate) fn is_silent(&self) -> bool {
+        self.rank().is_some_and(|rank| !rank.is_first())
+    }
+
+    /// The same device, for work that is this shard's alone.
+    pub(crate) fn alone(&self) -> Device {
+        Device { rank: None, ..self.clone() }
+    }
+}

@@ -1,0 +1,40 @@
+//! Reads, of an array in a file, only the rows that one shard holds.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+
+use crate::array::Slab;
+
+/// Ranges of a file's bytes, end to end.
+pub(super) struct Held<'a> {
+    file: BufReader<&'a File>,
+    /// The position in the file, up to the end of the present range.
+    present: Range<u64>,
+    ranges: Box<dyn Iterator<Item = Range<u64>>>,
+}
+
+impl<'a> Held<'a> {
+    /// The array starts at `start`, and is `outer` times all of its rows, each of `row_bytes`.
+    pub fn new(mut file: &'a File, start: u64, slab: &Slab, outer: usize, row_bytes: usize) -> io::Result<Held<'a>> {
+        let (runs, rows) = (slab.held_runs(), slab.shape[slab.axis]);
+        let at = move |outer: usize, row: usize| start + (outer * rows + row) as u64 * row_bytes as u64;
+        let ranges = (0..outer)
+            .flat_map(move |outer| runs.clone().into_iter().map(move |run| at(outer, run.start)..at(outer, run.end)));
+        file.seek(SeekFrom::Start(start))?;
+        Ok(Held { file: BufReader::new(file), present: start..start, ranges: Box::new(ranges) })
+    }
+}
+
+impl Read for Held<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        while self.present.is_empty() {
+            let Some(next) = self.ranges.next() else { return Ok(0) };
+            self.file.seek_relative(next.start as i64 - self.present.start as i64)?;
+            self.present = next;
+        }
+        let count = (&mut self.file).take(self.present.end - self.present.start).read(bytes)?;
+        self.present.start += count as u64;
+        Ok(count)
+    }
+}

@@ -1,0 +1,201 @@
+//! One shard's place among several that all run the same program, and what they say to each other.
+//!
+//! A shard that ends, for whatever reason, says so to all. Whoever waits for it then ends too, so none can hang, and each
+//! gets as far as it can without the others, so the fault that is reported does not depend on their speeds.
+
+mod ending;
+#[cfg_attr(not(feature = "mpi"), path = "no_mpi.rs")]
+pub(crate) mod mpi;
+mod threads;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use weft_kernels::Diagnostic;
+
+use self::ending::Endings;
+use crate::error::{Error, ErrorKind, Result};
+
+/// Some bytes, and the shard that they are for or from.
+pub(crate) type Message = (usize, Vec<u8>);
+
+/// Carries messages. Those from one shard to another arrive in order.
+pub(crate) trait Transport: Send + Sync {
+    /// Sends them, and calls `meanwhile` while they are on their way. It may wait until they have been received.
+    fn send(&self, messages: Vec<Message>, meanwhile: &mut dyn FnMut());
+
+    /// Waits for the next message of that shard, or of any.
+    fn receive(&self, from: Option<usize>) -> Message;
+}
+
+/// What a message is. Its last byte says so, which shows when shards have gone different ways.
+#[derive(Clone, Copy)]
+pub(crate) enum Topic {
+    End,
+    Halo,
+    HaloWrites,
+    Block,
+    Reduction,
+    Broadcast,
+}
+
+#[derive(Clone)]
+pub(crate) struct Rank(Arc<Shared>);
+
+struct Shared {
+    index: usize,
+    count: usize,
+    transport: Arc<dyn Transport>,
+    /// Counts the launches, so that the earliest of several faults can be told.
+    clock: AtomicU64,
+    halo_bytes: AtomicU64,
+    endings: Mutex<Endings>,
+}
+
+impl fmt::Debug for Rank {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "shard {} of {}", self.index(), self.count())
+    }
+}
+
+impl Rank {
+    pub fn new(index: usize, count: usize, transport: Arc<dyn Transport>) -> Rank {
+        let (clock, halo_bytes, endings) = Default::default();
+        Rank(Arc::new(Shared { index, count, transport, clock, halo_bytes, endings }))
+    }
+
+    /// One for each of that many threads.
+    pub fn threads(count: usize) -> Vec<Rank> {
+        let mailboxes = threads::Mailbox::for_each_of(count).into_iter().enumerate();
+        mailboxes.map(|(index, mailbox)| Rank::new(index, count, Arc::new(mailbox))).collect()
+    }
+
+    pub fn index(&self) -> usize {
+        self.0.index
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.count
+    }
+
+    /// The first shard prints, and writes the files.
+    pub fn is_first(&self) -> bool {
+        self.index() == 0
+    }
+
+    /// This shard's even share of that many things.
+    pub fn share_of(&self, things: usize) -> Range<usize> {
+        self.index() * things / self.count()..(self.index() + 1) * things / self.count()
+    }
+
+    pub fn tick(&self) {
+        self.0.clock.fetch_add(1, Relaxed);
+    }
+
+    /// The bytes that it has sent to fill halos, and from them.
+    pub fn halo_bytes(&self) -> u64 {
+        self.0.halo_bytes.load(Relaxed)
+    }
+
+    fn endings(&self) -> MutexGuard<'_, Endings> {
+        self.0.endings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Sends the messages, calls `meanwhile`, and gives the next message of each of the sources. A shard may be its own.
+    pub fn exchange(
+        &self,
+        topic: Topic,
+        mut messages: Vec<Message>,
+        sources: &[usize],
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Vec<Vec<u8>>> {
+        self.endings().refuse_after_end()?;
+        messages.iter_mut().for_each(|(_, bytes)| bytes.push(topic as u8));
+        let mut own = messages.iter().position(|(to, _)| *to == self.index()).map(|at| messages.remove(at).1);
+        if matches!(topic, Topic::Halo | Topic::HaloWrites) {
+            self.0.halo_bytes.fetch_add(messages.iter().map(|(_, bytes)| bytes.len() as u64 - 1).sum(), Relaxed);
+        }
+        let (transport, mut received) = (&self.0.transport, Vec::new());
+        transport.send(messages, &mut || {
+            meanwhile();
+            for &from in sources {
+                let own = own.take_if(|_| from == self.index());
+                let mut bytes = own.unwrap_or_else(|| transport.receive(Some(from)).1);
+                received.push(match bytes.pop() {
+                    Some(found) if found == topic as u8 => Ok(bytes),
+                    Some(found) if found == Topic::End as u8 => Err(self.endings().interrupt(from, &bytes)),
+                    _ => Err(diverged()),
+                });
+            }
+        });
+        received.into_iter().collect()
+    }
+
+    fn send(&self, topic: Topic, messages: Vec<Message>) -> Result<()> {
+        self.exchange(topic, messages, &[], &mut || ()).map(drop)
+    }
+
+    fn receive(&self, topic: Topic, from: usize) -> Result<Vec<u8>> {
+        Ok(self.exchange(topic, Vec::new(), &[from], &mut || ())?.remove(0))
+    }
+
+    /// Its parent in a binomial tree, and its children. Each child's own subtree is the shards up to the next.
+    fn family(&self) -> (Option<usize>, impl Iterator<Item = usize>) {
+        let (index, count) = (self.index(), self.count());
+        let children = (0..index.trailing_zeros()).map(move |bit| index + (1 << bit));
+        ((index > 0).then(|| index & (index - 1)), children.take_while(move |&child| child < count))
+    }
+
+    /// Combines every shard's bytes, each with those of the shards that follow it. Only the first gets the result.
+    pub fn reduce(&self, mut own: Vec<u8>, combine: impl Fn(&mut Vec<u8>, &[u8]) -> Result<()>) -> Result<Vec<u8>> {
+        let (parent, mut children) = self.family();
+        children.try_for_each(|child| combine(&mut own, &self.receive(Topic::Reduction, child)?))?;
+        match parent {
+            Some(parent) => self.send(Topic::Reduction, vec![(parent, own)]).map(|()| Vec::new()),
+            None => Ok(own),
+        }
+    }
+
+    /// The first shard's bytes.
+    pub fn broadcast(&self, own: Vec<u8>) -> Result<Vec<u8>> {
+        let (parent, children) = self.family();
+        let bytes = parent.map_or(Ok(own), |parent| self.receive(Topic::Broadcast, parent))?;
+        self.send(Topic::Broadcast, children.map(|child| (child, bytes.clone())).collect())?;
+        Ok(bytes)
+    }
+
+    /// Every shard's bytes, end to end, for the first shard only.
+    pub fn gather(&self, own: Vec<u8>) -> Result<Vec<u8>> {
+        self.reduce(own, |all, next| {
+            all.extend_from_slice(next);
+            Ok(())
+        })
+    }
+
+    /// Every shard's value, for all of them.
+    pub fn all<T: serde::Serialize + serde::de::DeserializeOwned>(&self, own: &T) -> Result<Vec<T>> {
+        let all = self.broadcast(self.gather(format!("{}\n", serde_json::json!(own)).into())?)?;
+        serde_json::Deserializer::from_slice(&all).into_iter().map(|value| value.map_err(|_| diverged())).collect()
+    }
+
+    /// The largest of every shard's number.
+    pub fn largest(&self, own: u64) -> Result<u64> {
+        let largest = self.reduce(own.to_be_bytes().into(), |most, other| {
+            *most = other.max(most).into();
+            Ok(())
+        })?;
+        self.broadcast(largest)?.try_into().map(u64::from_be_bytes).map_err(|_| diverged())
+    }
+
+    /// Returns once every shard has got here without a fault.
+    pub fn meet(&self) -> Result<()> {
+        self.broadcast(self.gather(Vec::new())?).map(drop)
+    }
+}
+
+pub(crate) fn diverged() -> Error {
+    let error = Diagnostic::error("the shards have gone different ways");
+    Error::new(ErrorKind::Fault, error.help("each must make the same calls in the same order, on the same input"))
+}

@@ -1,0 +1,111 @@
+//! Splitting an entity's arrays between shards.
+
+use std::collections::HashMap;
+
+use super::Simulation;
+use super::state::expression;
+use crate::array::{AnyArray, Buffer, Slab};
+use crate::error::Result;
+use crate::expr::{InitialKey, Text, Value, invalid, with_help};
+
+/// How [`Simulation::shard`] splits an entity's arrays.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Split {
+    axis: usize,
+    halo: usize,
+    periodic: bool,
+}
+
+impl Split {
+    /// Into slabs along this axis, with no halo.
+    pub fn along(axis: usize) -> Split {
+        Split { axis, ..Split::default() }
+    }
+
+    /// Lets a kernel reach this many rows past each side of a slab.
+    pub fn halo(self, rows: usize) -> Split {
+        Split { halo: rows.min(i32::MAX as usize), ..self }
+    }
+
+    /// Makes the first row and the last neighbours, for kernels whose indices wrap.
+    pub fn periodic(self, periodic: bool) -> Split {
+        Split { periodic, ..self }
+    }
+
+    pub(crate) fn axis(self) -> usize {
+        self.axis
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Splits {
+    by_entity: HashMap<String, Split>,
+    /// The numbers of rows that have been cut evenly. An array that is about as long is cut at the same rows, so that
+    /// faces stay beside their cells.
+    cuts: Vec<usize>,
+}
+
+impl Simulation {
+    /// Splits the arrays that an entity is given from now on, if the device is one of several [`Shards`](crate::Shards).
+    /// An array that lacks the axis, or has one element, stays whole on every shard, as those of other entities do.
+    ///
+    /// [`Simulation::insert`] then keeps only this shard's rows, and [`Simulation::eval`] reads an array back whole.
+    pub fn shard(&mut self, entity: impl Into<Text>, split: Split) -> Result<()> {
+        let entity = entity.into();
+        if self.arrays().any(|(owner, ..)| owner == entity.as_str()) {
+            let error = invalid(format!("the entity `{}` has arrays already", entity.as_str()), &entity.place());
+            return Err(with_help(error, "shard an entity before it is given any"));
+        }
+        self.splits.by_entity.insert(entity.as_str().to_owned(), split);
+        Ok(())
+    }
+
+    /// Whether it is one shard's part of a simulation.
+    pub(crate) fn is_sharded(&self) -> bool {
+        self.device().rank().is_some()
+    }
+
+    pub(super) fn refuse_sharded(&self, what: &str) -> Result<()> {
+        let error = crate::array::invalid(format!("{what} cannot be sharded yet"));
+        if self.is_sharded() { Err(with_help(error, "use a device that is not a shard's")) } else { Ok(()) }
+    }
+
+    /// How an array of that shape is split if the entity is given it.
+    pub(crate) fn slab_for(&mut self, entity: &str, shape: &[usize]) -> Option<Slab> {
+        let (rank, Split { axis, halo, periodic }) =
+            (self.device().rank()?.clone(), *self.splits.by_entity.get(entity)?);
+        let rows = *shape.get(axis).filter(|_| !shape.contains(&0) && shape.iter().any(|&dim| dim > 1))?;
+        let known = self.splits.cuts.iter().copied().find(|cuts| cuts.abs_diff(rows) <= 4 + cuts / (8 * rank.count()));
+        self.splits.cuts.extend(known.is_none().then_some(rows));
+        Some(Slab { rank, shape: shape.to_vec(), axis, cuts: known.unwrap_or(rows), halo, periodic, is_stale: true })
+    }
+
+    /// An array as the entity holds it.
+    pub(super) fn split_for(&mut self, entity: &str, array: Buffer) -> Result<Buffer> {
+        match (self.slab_for(entity, array.whole_shape()), array.slab()) {
+            (Some(wanted), Some(slab)) if wanted.is_split_like(slab) => Ok(array),
+            (wanted, _) => array.into_whole()?.into_slab(wanted),
+        }
+    }
+
+    /// How the value of an `initial(..)` is split.
+    pub(super) fn slab_of_initial(&mut self, (text, entity): &InitialKey) -> Option<Slab> {
+        let value = Some(Value::from(text.as_str())).filter(|_| self.is_sharded())?;
+        let found = self.state.evaluate(|builder| {
+            (builder.entity, builder.inside_initial) = (*entity, true);
+            let slab =
+                expression(builder, |builder| builder.lower(&value).map(|term| (0, builder.slab_of(&term))))?.info;
+            Ok((builder.counter(&value.place())?.0, slab))
+        });
+        found.ok()?.1
+    }
+}
+
+impl AnyArray {
+    /// Whether it is one shard's part of an array, as [`Simulation::array`] may give. Its shape is then the whole array's,
+    /// its elements are read with [`Simulation::eval`], and every shard must call [`AnyArray::save_npy`] for the first to
+    /// write it.
+    pub fn is_sharded(&self) -> bool {
+        self.0.slab().is_some()
+    }
+}

@@ -1,0 +1,136 @@
+//! Sums to a thread's neighbours along the row. A vector load cannot take its bytes from earlier stores that it only
+//! partly overlaps, and waits for them to reach the cache. So the interior keeps these amounts in scratch memory, and adds
+//! them in a loop of their own after each run.
+
+use super::Emitter;
+use super::load::Field;
+use super::shapes::{Assumption, Shape};
+use super::text::{Reg, Ty, Variable};
+use crate::ir::{Access, Block, Op, Value};
+use crate::types::Scalar;
+
+/// The amounts of one run take about this much, so that they stay in the nearest cache.
+const SCRATCH_BYTES: usize = 16 << 10;
+const MOST_WORDS: usize = 4;
+
+pub(super) struct Postponed {
+    access: *const Access,
+    scalar: Scalar,
+    element_size: usize,
+    slot: usize,
+    /// Where the run's first thread adds. It stays null if the sum is behind a condition that fails.
+    target: Variable,
+    /// The type and the mask of each vector that the lanes' elements take.
+    pieces: Vec<(Ty, Option<Reg>)>,
+}
+
+impl<'a> Emitter<'a> {
+    /// Chooses the sums to postpone, and shortens the run to what their scratch memory holds.
+    pub(super) fn postpone_sums(&mut self, length: &mut Reg) {
+        let mut sums = Vec::new();
+        self.find_linear_sums(&self.kernel.body, &mut sums);
+        let must_wait = |sum: &Access| {
+            let is_own = matches!(self.definitions.get(&self.column(sum)), Some(Op::ThreadIndex(_)));
+            !is_own && sums.iter().any(|(other, _)| self.may_overlap(sum, other))
+        };
+        let waiting: Vec<_> = sums.iter().filter(|(sum, _)| must_wait(sum)).collect();
+        let bytes: usize = waiting.iter().map(|(sum, _)| self.element_size(sum)).sum();
+        let Some(threads) = SCRATCH_BYTES.checked_div(bytes) else { return };
+        let threads = (threads + 1).next_multiple_of(self.lanes);
+        *length = self.out.intrinsic("smin", &[length, &Reg::integer(Ty::I64, threads as i64)]);
+        for &(access, values) in waiting {
+            let element_size = self.element_size(access);
+            let slot = self.out.scratch(threads * element_size);
+            let target = self.out.variable(&Reg::new(Ty::POINTER, "null"));
+            let scalar = self.kernel.ty(values[0]);
+            self.postponed.push(Postponed { access, scalar, element_size, slot, target, pieces: Vec::new() });
+        }
+    }
+
+    /// Those that either every thread of a run makes once, or none.
+    fn find_linear_sums(&self, block: &'a Block, found: &mut Vec<(&'a Access, &'a [Value])>) {
+        for inst in &block.insts {
+            match &inst.op {
+                Op::If { condition, .. } if self.shapes.is_hoisted(*condition) => {
+                    inst.op.blocks().for_each(|arm| self.find_linear_sums(arm, found));
+                }
+                Op::Accumulate(access, values)
+                    if self.usage[access.array.index()].is_sum_only()
+                        && self.shapes.is_hoisted(access.element)
+                        && self.access_shape(access) == Shape::Linear(1)
+                        && values.iter().all(|&value| self.kernel.ty(value) == self.kernel.ty(values[0]))
+                        && self.element_size(access) <= MOST_WORDS * self.kernel.ty(values[0]).size() =>
+                {
+                    found.push((access, values));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn indices(&self, access: &Access) -> &'a [Value] {
+        let Op::Element { indices, .. } = self.definitions[&access.element] else { unreachable!("it is an element") };
+        indices
+    }
+
+    /// The last index, without the clamps that the interior assumes away.
+    fn column(&self, access: &Access) -> Value {
+        let indices = self.indices(access);
+        let mut index = indices[indices.len() - 1];
+        while let Some(Assumption::Gives(chosen)) = self.shapes.assumptions.get(&index) {
+            index = *chosen;
+        }
+        index
+    }
+
+    fn may_overlap(&self, a: &Access, b: &Access) -> bool {
+        let differ = |(a, b): (&Value, &Value)| {
+            self.kernel.constant(*a).zip(self.kernel.constant(*b)).is_some_and(|(a, b)| a != b)
+        };
+        a.array == b.array
+            && self.column(a) != self.column(b)
+            && !self.indices(a).iter().zip(self.indices(b)).any(differ)
+    }
+
+    /// Keeps a vector's amounts, if the sum is one of those chosen.
+    pub(super) fn postpone(&mut self, access: &Access, fields: &[Field]) -> bool {
+        let chosen = self.postponed.iter().position(|sum| std::ptr::eq(sum.access, access));
+        let Some((chosen, progress)) = chosen.zip(self.progress.clone()) else { return false };
+        let (size, word) = (self.element_size(access), Ty::of(self.kernel.ty(fields[0].value)));
+        let pieces = self.pieces(access, word, fields, size / word.bytes());
+        let back = self.out.binary("sub", &Reg::zero(Ty::I64), &progress);
+        let target = self.out.step(&pieces[0].0, &back, size);
+        self.out.set(&self.postponed[chosen].target, &target);
+        let start = self.out.in_scratch(self.postponed[chosen].slot);
+        let start = self.out.step(&start, &progress, size);
+        for (index, (_, amounts, mask)) in pieces.into_iter().enumerate() {
+            let address = self.out.offset(&start, index * self.lanes * word.bytes());
+            self.out.store(&amounts, &address, None);
+            self.postponed[chosen].pieces.push((amounts.ty, mask));
+        }
+        true
+    }
+
+    /// Adds the amounts of a run of that many threads.
+    pub(super) fn add_postponed(&mut self, length: &Reg) {
+        for Postponed { scalar, element_size, slot, target, pieces, .. } in std::mem::take(&mut self.postponed) {
+            let (target, [again, done]) = (self.out.get(&target), self.out.labels());
+            let is_unused = self.out.compare("eq", &target, &Reg::new(Ty::POINTER, "null"));
+            self.out.jump_if(&is_unused, done);
+            let counter = self.out.variable(&Reg::zero(Ty::I64));
+            self.out.enter(again);
+            let (progress, kept) = (self.out.get(&counter), self.out.in_scratch(slot));
+            let starts = [kept, target].map(|start| self.out.step(&start, &progress, element_size));
+            for (index, (ty, mask)) in pieces.iter().enumerate() {
+                let [from, to] = starts.each_ref().map(|start| self.out.offset(start, index * ty.lanes * ty.bytes()));
+                let amounts = self.out.load(*ty, &from, None);
+                self.add_in_place(&to, &amounts, scalar, mask.as_ref());
+            }
+            let progress = self.out.binary_with("add", &progress, self.lanes as i64);
+            self.out.set(&counter, &progress);
+            let has_more = self.out.compare("ult", &progress, length);
+            self.out.jump_if(&has_more, again);
+            self.out.enter(done);
+        }
+    }
+}
