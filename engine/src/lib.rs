@@ -80,7 +80,6 @@
 //! # Ok::<(), weft::Error>(())
 //! ```
 
-#[path = "array/trial.rs"]
 mod array;
 mod batch;
 mod device;

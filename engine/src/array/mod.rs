@@ -2,6 +2,7 @@
 
 mod any;
 mod axes;
+mod blocks;
 mod buffer;
 mod compare;
 mod convert;
@@ -11,14 +12,17 @@ mod interop;
 mod literal;
 mod memory;
 mod mirror;
+mod mismatch;
 mod print;
 mod select;
 mod sequence;
+mod slab;
 mod typed;
 mod vector;
 
 pub use any::AnyArray;
 pub(crate) use axes::{axes, base, component_count, component_offset};
+pub(crate) use blocks::{Block, whole_block};
 pub(crate) use buffer::{Buffer, check_reshape, element_count, unravel};
 pub(crate) use compare::Tolerance;
 pub(crate) use convert::{Fit, fit_scalar};
@@ -29,6 +33,7 @@ pub(crate) use memory::Borrowed;
 pub(crate) use mirror::{Newest, Remote};
 pub(crate) use select::{check_update_slice, joined_shape, slice_shape};
 pub(crate) use sequence::{check_mask, concat_shape};
+pub(crate) use slab::Slab;
 pub use typed::Array;
 pub use vector::{Matrix, Vector};
 use weft_kernels::Diagnostic;
