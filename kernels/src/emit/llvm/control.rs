@@ -7,10 +7,11 @@ use crate::ir::{Block, Inst, Op, Value};
 
 impl Emitter<'_> {
     pub(super) fn block(&mut self, block: &Block) {
-        let outer = std::mem::take(&mut self.deferred);
+        let (outer, spilled) = (std::mem::take(&mut self.deferred), self.spilled.len());
         block.insts.iter().for_each(|inst| self.inst(inst));
         let sums = std::mem::replace(&mut self.deferred, outer);
         self.for_each_lane(&sums);
+        self.spilled.truncate(spilled);
     }
 
     fn inst(&mut self, inst: &Inst) {

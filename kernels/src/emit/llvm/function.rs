@@ -152,6 +152,7 @@ impl Function<'_> {
             progress: None,
             deferred: Vec::new(),
             postponed: Vec::new(),
+            spilled: Vec::new(),
         }
     }
 

@@ -26,6 +26,7 @@ pub(super) struct LaneTask {
 }
 
 /// Each lane's distance from the start of an array, in scratch memory.
+#[derive(Clone)]
 pub(super) struct Offsets {
     slot: usize,
     ty: Ty,
@@ -56,13 +57,19 @@ impl Emitter<'_> {
 
     /// An address can scale an index by up to 8 for free. Other sizes are multiplied in, for all the lanes at once.
     pub(super) fn spill_offsets(&mut self, array: ParamId, positions: &Reg) -> Offsets {
-        let size = self.kernel.params[array.index()].element.size();
-        if [1, 2, 4, 8].contains(&size) {
-            return Offsets { slot: self.spill(positions), ty: Ty::I32, unit: size };
+        let key = (positions.name.clone(), self.kernel.params[array.index()].element.size());
+        if let Some((_, known)) = self.spilled.iter().find(|(known, _)| *known == key) {
+            return known.clone();
         }
-        let wide = self.out.convert("zext", positions, Ty::I64);
-        let bytes = self.out.binary_with("mul", &wide, size as i64);
-        Offsets { slot: self.spill(&bytes), ty: Ty::I64, unit: 1 }
+        let offsets = if [1, 2, 4, 8].contains(&key.1) {
+            Offsets { slot: self.spill(positions), ty: Ty::I32, unit: key.1 }
+        } else {
+            let wide = self.out.convert("zext", positions, Ty::I64);
+            let bytes = self.out.binary_with("mul", &wide, key.1 as i64);
+            Offsets { slot: self.spill(&bytes), ty: Ty::I64, unit: 1 }
+        };
+        self.spilled.push((key, offsets.clone()));
+        offsets
     }
 
     /// Going through memory is faster than extracting the lanes, and `volatile` keeps LLVM from undoing that.

@@ -228,7 +228,15 @@ impl Emitter<'_> {
             let columns = self.transpose(rows);
             loaded.extend(run.iter().map(|field| columns[index(field)].clone()));
         }
+        loaded.iter().for_each(|column| self.pin(column));
         loaded
+    }
+
+    /// Has a vector computed here. LLVM would sink a transpose past the next bounds check, and spill its many rows.
+    fn pin(&mut self, vector: &Reg) {
+        if self.target.isa == Isa::Avx512 && vector.ty.bits() >= 32 && vector.ty.lanes * vector.ty.bytes() == 64 {
+            self.out.line(format_args!(r#"call void asm sideeffect "", "v"({vector})"#));
+        }
     }
 
     /// Three words are held as four, but the fourth may lie past the end of the array.

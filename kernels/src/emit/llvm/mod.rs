@@ -31,9 +31,11 @@ mod width;
 
 pub use notes::slow_lines;
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
-use self::lane_loop::LaneTask;
+use self::lane_loop::{LaneTask, Offsets};
 use self::postponed::Postponed;
 use self::prefetch::Stream;
 use self::shapes::{Shape, Shapes};
@@ -155,6 +157,8 @@ struct Emitter<'a> {
     end_thread: Reg,
     /// The sums of the current block that wait for one loop over the lanes.
     deferred: Vec<LaneTask>,
+    /// The offsets that the open blocks have put in scratch memory, by their positions' register and the element's size.
+    spilled: Vec<((Rc<str>, usize), Offsets)>,
     /// In the interior, the sums that wait for the end of the run.
     postponed: Vec<Postponed>,
 }
