@@ -80,6 +80,8 @@
 //! # Ok::<(), weft::Error>(())
 //! ```
 
+#![deny(missing_docs)]
+
 mod array;
 mod batch;
 mod device;

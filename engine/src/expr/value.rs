@@ -36,20 +36,20 @@ impl Value {
     }
 
     /// Makes errors about a literal point at the place of `text`.
-    pub fn at(mut self, text: &Text) -> Value {
+    pub(crate) fn at(mut self, text: &Text) -> Value {
         self.place = Some(text.place());
         self
     }
 
     /// Makes a bare array name mean this entity's array, where it has one, even if other entities have one too.
-    pub fn within(mut self, entity: &str) -> Value {
+    pub(crate) fn within(mut self, entity: &str) -> Value {
         self.entity = Some(entity.to_owned());
         self
     }
 
     /// The names that it may read, each once. `a.b` gives both `a.b` and `a`, since it is either an entity's array or a
     /// field. Some may be constants of the kernels, or nothing at all.
-    pub fn names(&self) -> Result<Vec<String>> {
+    pub(crate) fn names(&self) -> Result<Vec<String>> {
         let text = match &self.content {
             Content::Expression(text) => Some(text.0.clone()),
             Content::Literal(literal) => as_expression(literal).map(|text| Snippet::new(text, self.place())),

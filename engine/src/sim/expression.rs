@@ -34,7 +34,7 @@ impl Expression {
     }
 
     /// Whether it is a plain number, or a list of them, which would adapt to the type of whatever it met.
-    pub fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         self.plain
     }
 }
@@ -75,7 +75,12 @@ impl Simulation {
     }
 
     /// An array of that type and shape, made as [`Op::set`](crate::Op::set) would: one element fills it.
-    pub fn eval_filled(&mut self, value: impl Into<Value>, element: &ElementType, shape: &[usize]) -> Result<AnyArray> {
+    pub(crate) fn eval_filled(
+        &mut self,
+        value: impl Into<Value>,
+        element: &ElementType,
+        shape: &[usize],
+    ) -> Result<AnyArray> {
         self.eval_filled_in(value.into(), element, shape, None)
     }
 
@@ -103,7 +108,7 @@ impl Simulation {
     }
 
     /// The present value of a shape, as [`Op::over`](crate::Op::over) takes it: a list of integers, one integer, or an array's name.
-    pub fn eval_shape(&mut self, shape: impl Into<Value>) -> Result<Vec<usize>> {
+    pub(crate) fn eval_shape(&mut self, shape: impl Into<Value>) -> Result<Vec<usize>> {
         let shape = shape.into();
         let (buffer, extent) = self.state.evaluate(|builder| match launch_extent(builder, &shape)? {
             extent @ Extent::Varying { source: ExtentSource::Counts(slot) | ExtentSource::ShapeOf(slot), .. } => {

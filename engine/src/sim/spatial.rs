@@ -97,7 +97,7 @@ impl Simulation {
     }
 
     /// The points and the triangles of the mesh `entity.name`, or of the only one of a bare name.
-    pub fn mesh(&self, name: impl Into<Text>) -> Result<(&AnyArray, &AnyArray)> {
+    pub(crate) fn mesh(&self, name: impl Into<Text>) -> Result<(&AnyArray, &AnyArray)> {
         let (name, storage) = (name.into(), &self.state.storage);
         let id = self.state.names.find_component(name.as_str(), None, &name.place())?;
         match self.state.names.spatial(id).map(|component| (component.points, &component.kind)) {

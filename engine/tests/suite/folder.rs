@@ -34,13 +34,9 @@ impl Folder {
     }
 
     pub fn weft(&self, arguments: &str) -> Outcome {
-        let output = self.command(arguments).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Outcome { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Outcome::of(&mut self.command(arguments))
     }
-}
 
-impl Folder {
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -73,11 +69,15 @@ impl Folder {
     /// Runs the command where no file can grow past this many blocks of 512 bytes, as on a disk that fills up.
     #[cfg(unix)]
     pub fn weft_with_little_room(&self, blocks: u32, arguments: &str) -> Outcome {
+        self.weft_under(&format!("-f {blocks}"), arguments)
+    }
+
+    /// `limit` is what the shell's `ulimit` takes.
+    #[cfg(unix)]
+    pub fn weft_under(&self, limit: &str, arguments: &str) -> Outcome {
         let mut shell = Command::new("sh");
-        shell.current_dir(self.0.path()).arg("-c").arg(format!("ulimit -f {blocks}; exec \"$0\" {arguments}"));
-        let output = shell.arg(env!("CARGO_BIN_EXE_weft")).output().unwrap();
-        let stderr = String::from_utf8(output.stderr).unwrap();
-        Outcome { status: output.status.code().unwrap(), stdout: String::new(), stderr }
+        shell.current_dir(self.0.path()).arg("-c").arg(format!("ulimit {limit}; exec \"$0\" {arguments}"));
+        Outcome::of(shell.arg(env!("CARGO_BIN_EXE_weft")))
     }
 }
 
@@ -94,6 +94,11 @@ pub fn wait_until(mut is_done: impl FnMut() -> bool) {
 }
 
 impl Outcome {
+    pub fn of(command: &mut Command) -> Outcome {
+        let (output, text) = (command.output().unwrap(), |bytes| String::from_utf8(bytes).unwrap());
+        Outcome { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
     #[track_caller]
     pub fn says(self, status: i32, words: &[&str]) -> Outcome {
         let text = format!("{}{}", self.stdout, self.stderr);

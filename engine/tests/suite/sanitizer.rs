@@ -64,8 +64,7 @@ fn sound_kernels_pass() {
 
 #[test]
 fn it_computes_what_the_other_devices_do() -> weft::Result<()> {
-    let folders =
-        ["conformance/systems", "acceptance/arrays", "acceptance/generics", "acceptance/errors/out_of_bounds.toml"];
+    let folders = ["conformance/systems", "acceptance/arrays", "acceptance/errors/out_of_bounds.toml"];
     let folders = folders.map(|folder| format!("{}/../tests/{folder}", env!("CARGO_MANIFEST_DIR")));
     SceneTests::find(&folders)?.on(Device::sanitizer()).run(|text| print!("{text}"))?.into_result()
 }

@@ -1,14 +1,10 @@
 //! Every scene of the repository, on every device; and scenes through the library.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use weft::{Device, ErrorKind, Result, Scene, SceneTests};
 
-use crate::support::{devices, skip};
-
-fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
+use crate::support::{devices, in_repository, skip};
 
 fn pass_on_every_device(path: &Path) -> Result<()> {
     let report = devices().into_iter().fold(SceneTests::find([path])?, SceneTests::on).run(|text| print!("{text}"))?;
@@ -35,6 +31,7 @@ folders! {
     acceptance_semantics: "tests/acceptance/semantics",
     acceptance_toolkit: "tests/acceptance/toolkit",
     conformance: "tests/conformance",
+    format_1: "tests/format_1",
 }
 
 #[test]
@@ -65,7 +62,9 @@ fn the_gallery_passes_its_checks_and_draws_its_pictures() -> Result<()> {
 #[test]
 fn examples_of_the_manual() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
-    for page in ["../README", "language", "scenes", "testing", "toolkit", "files", "gpu", "scaling"] {
+    for page in
+        ["../README", "language", "scenes", "testing", "toolkit", "files", "gpu", "scaling", "tutorial", "porting"]
+    {
         let text = std::fs::read_to_string(in_repository(&format!("docs/{page}.md"))).unwrap();
         for (number, rest) in text.split("```toml").skip(1).enumerate() {
             let example = rest.split("```").next().unwrap();

@@ -2,9 +2,14 @@
 
 use std::io::Write;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use weft::{Device, Kernels};
+
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
 
 /// The devices that every behaviour is tested on.
 pub fn devices() -> Vec<Device> {

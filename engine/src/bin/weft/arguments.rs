@@ -35,6 +35,11 @@ pub enum Command {
     },
     /// Print a JSON Schema of scene files, for editors
     Schema,
+    /// Print a script that completes this command in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ mod arguments;
 mod batch;
 mod console;
 mod gradient;
+mod mesa;
 mod new;
 mod profile;
 mod run;
@@ -13,7 +14,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use weft::{Device, Kernels, Result, Scene, SceneTests, Shards, Simulation};
 
 use crate::arguments::{
@@ -21,6 +22,7 @@ use crate::arguments::{
 };
 
 fn main() -> ExitCode {
+    mesa::quieten();
     if Shards::launched_as().is_some_and(|process| process > 0) {
         console::keep_silent();
     }
@@ -48,6 +50,12 @@ fn main() -> ExitCode {
         Command::New { scene } => Ok(new::write(&scene)),
         Command::Schema => {
             console::print(Scene::schema());
+            Ok(0)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "weft", &mut script);
+            console::print(&String::from_utf8_lossy(&script));
             Ok(0)
         }
     };

@@ -34,9 +34,7 @@ fn run(folder: &Folder, start: Start, arguments: &str) -> Outcome {
                  --timeout 300";
     let mut mpirun = Command::new("mpirun");
     mpirun.current_dir(folder.0.path()).args(local.split_whitespace()).args(["-n", &count, env!("CARGO_BIN_EXE_weft")]);
-    let output = mpirun.args(arguments.split_whitespace()).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    Outcome { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Outcome::of(mpirun.args(arguments.split_whitespace()))
 }
 
 /// One of the repository's scenes as `a.toml`, without `fast_math`, and with a `[shard]` table.
