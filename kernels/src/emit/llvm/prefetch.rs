@@ -3,11 +3,14 @@
 use super::function::memory;
 use super::shapes::Shape;
 use super::text::{Reg, Ty};
-use super::{Emitter, Layout};
+use super::{Emitter, Isa, Layout};
 use crate::ir::{Access, Block, Op, ParamId, Value};
 
 /// The hardware's own prefetcher stops at each page, and falls behind on several streams at once.
 const DISTANCE: usize = 2048;
+/// With more streams than a cache has ways, lines that come that early are evicted unused. It shows on AVX2.
+const WAYS: usize = 8;
+const CROWDED_DISTANCE: usize = 256;
 
 /// Accesses to one array that differ only by a few rows or columns. The foremost brings the memory in for the rest,
 /// and prefetching for them too would only slow it down.
@@ -75,8 +78,10 @@ impl Emitter<'_> {
     fn prefetch_after(&mut self, array: ParamId, position: &Reg, stride: i64) {
         let size = self.kernel.params[array.index()].element.size();
         let (first, bytes) = (self.out.step(&memory(array), position, size), self.lanes * stride as usize * size);
+        let is_crowded = self.streams.len() > WAYS && self.target.isa != Isa::Avx512;
+        let distance = if is_crowded { CROWDED_DISTANCE.max(bytes) } else { DISTANCE };
         for line in (0..bytes).step_by(64).filter(|_| bytes <= DISTANCE) {
-            let address = self.out.offset(&first, DISTANCE + line);
+            let address = self.out.offset(&first, distance + line);
             let [read, keep_close, data] = [0, 3, 1].map(|flag| Reg::integer(Ty::I32, flag));
             self.out.call_void("llvm.prefetch.p0", &[&address, &read, &keep_close, &data]);
         }

@@ -26,12 +26,16 @@ pub(super) fn widest(kernel: &Kernel, target: Target) -> usize {
 }
 
 /// A small loop waits on its own results, so it runs several vectors side by side if the registers allow.
+///
+/// On AVX2, code without loops runs two as well. They hide each other's latency, and take a whole cache line at once,
+/// which streams that share a set would otherwise each fetch twice. Matrices need too many registers for their shuffles.
 pub(super) fn interior(kernel: &Kernel, target: Target, shapes: &Shapes) -> usize {
     let lanes = general(kernel, target);
-    let (mut most_live, mut size, mut is_scattered) = (0, 0, false);
+    let (mut most_live, mut size, mut is_scattered, mut most_fields) = (0, 0, false, 0);
     kernel.body.walk(&mut |inst| {
         size += 1;
         is_scattered |= inst.op.access().is_some_and(|access| shapes.of(access.element) == Shape::Varying);
+        most_fields = most_fields.max(inst.op.access().map_or(0, |access| access.offsets.len()));
         if let Op::Loop { body, .. } = &inst.op {
             most_live = most_live.max(live_bytes(kernel, body, shapes));
         }
@@ -39,6 +43,8 @@ pub(super) fn interior(kernel: &Kernel, target: Target, shapes: &Shapes) -> usiz
     let registers = if target.isa == Isa::Avx2 { 16 } else { 32 };
     let fits = |factor: &usize| most_live * lanes * factor <= registers * target.lanes * 4 && size * factor <= 400;
     let factor = [4, 2].into_iter().find(fits).filter(|_| most_live > 0 && !is_scattered);
+    let is_straight = target.isa == Isa::Avx2 && most_live == 0 && most_fields <= 4 && size <= 400;
+    let factor = factor.or(is_straight.then_some(2));
     (lanes * factor.unwrap_or(1)).min(widest(kernel, target)).min(target.most_lanes)
 }
 
