@@ -1,15 +1,17 @@
 //! Bounds checks, and the instructions that reach arrays, arguments and local arrays.
 
+use std::hint::black_box;
 use std::num::Wrapping;
-use std::ops::Add;
+use std::ops::{Add, Range};
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
+use glam::{Mat4, Vec4, Vec4Swizzles};
 use weft_kernels::Scalar;
 use weft_kernels::ir::{Binary, MessageId, ParamId};
 
 use super::arithmetic::{combine, lanes, truth};
 use super::control::{active, any, for_each_thread, record};
-use super::machine::{LANES, Machine, Outcome, Step, vectorised};
+use super::machine::{Column, LANES, Machine, Memory, Outcome, Step, vectorised};
 use super::registers::Register;
 
 /// The position in a lane whose indices are out of bounds. It lies past the end of every array.
@@ -59,19 +61,30 @@ impl Element {
             #[inline(always)]
             move |machine| {
                 let dims = machine.frame.arrays[self.array.index()].dims;
-                let (out, indices) = (machine.column(self.out), indices.map(|index| machine.column::<u32>(index)));
-                let mut strays = [0; LANES];
+                let (out, indices) = (machine.column(self.out), machine.columns::<u32, RANK>(indices));
+                // Comparing in each row would cost more than the positions do.
+                let mut highest = [[0; LANES]; RANK];
                 for row in machine.rows(self.out) {
-                    let (mut position, mut outside) = ([0_u32; LANES], [0; LANES]);
+                    let mut position = [0_u32; LANES];
                     for axis in 0..RANK {
                         let (index, dim) = (indices[axis].get(row), dims[axis] as u32);
                         position = lanes(|lane| position[lane].wrapping_mul(dim).wrapping_add(index[lane]));
-                        outside = lanes(|lane| outside[lane] | truth(index[lane] >= dim));
+                        highest[axis] = lanes(|lane| highest[axis][lane].max(index[lane]));
                     }
-                    out.set(row, lanes(|lane| position[lane] | outside[lane]));
-                    strays = lanes(|lane| strays[lane] | outside[lane]);
+                    out.set(row, position);
                 }
-                if any(strays) { self.check(machine) } else { Ok(()) }
+                let mut has_strays = false;
+                for axis in 0..RANK {
+                    let dim = dims[axis] as u32;
+                    if any(lanes(|lane| truth(highest[axis][lane] >= dim))) {
+                        has_strays = true;
+                        for row in machine.rows(self.out) {
+                            let (position, index) = (out.get(row), indices[axis].get(row));
+                            out.set(row, lanes(|lane| position[lane] | truth(index[lane] >= dim)));
+                        }
+                    }
+                }
+                if has_strays { self.check(machine) } else { Ok(()) }
             },
         )
     }
@@ -108,7 +121,9 @@ pub(super) struct Place {
 impl Place {
     #[inline(always)]
     fn of(&self, position: u32) -> usize {
-        (position as usize).saturating_mul(self.element_size).saturating_add(self.offset)
+        // An element has far fewer than 2³² bytes.
+        let bytes = u64::from(position).wrapping_mul(self.element_size as u64).wrapping_add(self.offset as u64);
+        usize::try_from(bytes).unwrap_or(usize::MAX)
     }
 
     #[inline(always)]
@@ -123,9 +138,32 @@ impl Place {
     }
 }
 
-#[inline(always)]
-fn is_consecutive(positions: [u32; LANES]) -> bool {
-    positions[0] != NOWHERE && !any(lanes(|lane| positions[lane] ^ positions[0].wrapping_add(lane as u32)))
+/// Finds the rows whose lanes are all switched on, and reach consecutive elements.
+#[derive(Clone, Copy)]
+struct Order<'a> {
+    positions: Column<'a, u32>,
+    mask: Option<Column<'a, u32>>,
+    /// Each lane's number. This and the flaws are hidden from the optimiser, which would take their vectors apart.
+    ramp: &'static [u32; LANES],
+}
+
+impl<'a> Order<'a> {
+    #[inline(always)]
+    fn new(positions: Column<'a, u32>, mask: Option<Column<'a, u32>>) -> Order<'a> {
+        Order { positions, mask, ramp: black_box(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]) }
+    }
+
+    /// One test of many rows is much cheaper than one of each.
+    #[inline(always)]
+    fn holds_in(&self, rows: Range<usize>) -> bool {
+        let mut flaws = [0; LANES];
+        for row in rows {
+            let (first, all) = (self.positions.lane(row, 0), self.positions.get(row));
+            let on = if let Some(mask) = self.mask { mask.get(row) } else { [u32::MAX; LANES] };
+            flaws = lanes(|lane| flaws[lane] | all[lane] ^ first.wrapping_add(self.ramp[lane]) | !on[lane]);
+        }
+        !any(black_box(flaws))
+    }
 }
 
 /// The most adjacent scalars of this type that move together.
@@ -178,28 +216,58 @@ where
         #[inline(always)]
         move |machine| {
             let (place, memory) = (place, machine.memory(place.array, place.element_size));
-            let (positions, outs) = (machine.column::<u32>(place.position), outs.map(|out| machine.column::<T>(out)));
+            let (positions, columns) = (machine.column::<u32>(place.position), machine.columns::<T, N>(outs));
             if !place.position.varying {
-                let group: [T; N] = memory.read(place.of(positions.lane(0, 0)));
-                (0..N).for_each(|part| outs[part].set(0, [group[part]; LANES]));
+                let group: [T; N] = memory.get(place.of(positions.lane(0, 0))).unwrap_or(Zeroable::zeroed());
+                (0..N).for_each(|part| columns[part].set(0, [group[part]; LANES]));
                 return Ok(());
             }
-            for row in machine.rows(place.position) {
-                if is_whole && is_consecutive(positions.get(row)) {
-                    let groups: [[T; N]; LANES] = memory.read(place.of(positions.lane(row, 0)));
-                    for part in 0..N {
-                        outs[part].set(row, lanes(|lane| groups[lane][part]));
-                    }
+            let (rows, order) = (machine.rows(place.position), Order::new(positions, None));
+            let is_in_order = is_whole && order.holds_in(rows.clone());
+            for row in rows {
+                let first = place.of(positions.lane(row, 0));
+                if N == 1
+                    && (is_in_order || is_whole && order.holds_in(row..row + 1))
+                    && let Some(all) = memory.get::<[T; LANES]>(first)
+                {
+                    columns[0].set(row, all);
+                } else if N > 1 && is_in_order && memory.get::<[[T; N]; LANES]>(first).is_some() {
+                    transpose(memory, first, machine.columns(outs), row);
                 } else {
                     for lane in 0..LANES {
-                        let group: [T; N] = memory.read(place.of(positions.lane(row, lane)));
-                        (0..N).for_each(|part| outs[part].set_lane(row, lane, group[part]));
+                        let Some(group) = memory.get::<[T; N]>(place.of(positions.lane(row, lane))) else { continue };
+                        for part in 0..N {
+                            columns[part].set_lane(row, lane, group[part]);
+                        }
                     }
                 }
             }
             Ok(())
         },
     )
+}
+
+/// Loads a row of consecutive groups of 32-bit scalars. The optimiser would move them one by one, so glam shuffles them.
+#[inline(always)]
+fn transpose<const N: usize>(memory: Memory<'_>, first: usize, outs: [Column<'_, f32>; N], row: usize) {
+    for quad in 0..LANES / 4 {
+        let start = first.wrapping_add(quad * size_of::<[[f32; N]; 4]>());
+        let mut groups = [Vec4::ZERO; 4];
+        for (lane, group) in groups.iter_mut().enumerate() {
+            // Four words at a time, but none past the fourth group.
+            let word = (lane * N).min(4 * N - 4);
+            let Some(words) = memory.get::<[f32; 4]>(start.wrapping_add(4 * word)) else { return };
+            *group = match (Vec4::from_array(words), lane * N - word) {
+                (words, 0) => words,
+                (words, 1) => words.yzww(),
+                (words, _) => words.zwww(),
+            };
+        }
+        let parts = Mat4::from_cols(groups[0], groups[1], groups[2], groups[3]).transpose();
+        for (part, out) in outs.iter().enumerate() {
+            out.set_quad(row, quad, parts.col(part).to_array());
+        }
+    }
 }
 
 /// Stores adjacent scalars: one, unless the place is plain.
@@ -244,24 +312,34 @@ where
         move |machine| {
             let (place, memory) = (place, machine.memory(place.array, place.element_size));
             let (positions, mask) = (machine.column::<u32>(place.position), machine.column::<u32>(place.mask));
-            let values = values.map(|value| machine.column::<T>(value));
-            for row in machine.rows(place.mask) {
-                let (on, position) = (mask.get(row), positions.get(row));
-                if is_whole && is_consecutive(lanes(|lane| position[lane] | !on[lane])) {
-                    let mut groups: [[T; N]; LANES] = memory.read(place.of(position[0]));
-                    for (part, value) in values.iter().enumerate() {
-                        for (group, new) in groups.iter_mut().zip(value.get(row)) {
-                            group[part] = merge(group[part], new);
-                        }
-                    }
-                    memory.write(place.of(position[0]), groups);
-                } else {
-                    for lane in active(on) {
-                        let offset = place.of(positions.lane(row, lane));
-                        let mut group: [T; N] = memory.read(offset);
-                        (0..N).for_each(|part| group[part] = merge(group[part], values[part].lane(row, lane)));
-                        memory.write(offset, group);
-                    }
+            let values = machine.columns::<T, N>(values);
+            let (rows, order) = (machine.rows(place.mask), Order::new(positions, Some(mask)));
+            let is_in_order = is_whole && order.holds_in(rows.clone());
+            for row in rows {
+                if is_in_order || is_whole && order.holds_in(row..row + 1) {
+                    memory.change(
+                        place.of(positions.lane(row, 0)),
+                        #[inline(always)]
+                        |groups: &mut [[T; N]; LANES]| {
+                            for (part, value) in values.iter().enumerate() {
+                                for (group, new) in groups.iter_mut().zip(value.get(row)) {
+                                    group[part] = merge(group[part], new);
+                                }
+                            }
+                        },
+                    );
+                    continue;
+                }
+                for lane in active(mask.get(row)) {
+                    memory.change(
+                        place.of(positions.lane(row, lane)),
+                        #[inline(always)]
+                        |group: &mut [T; N]| {
+                            for part in 0..N {
+                                group[part] = merge(group[part], values[part].lane(row, lane));
+                            }
+                        },
+                    );
                 }
             }
             Ok(())

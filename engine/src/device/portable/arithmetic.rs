@@ -38,6 +38,16 @@ fn map3<A: Pod, B: Pod, C: Pod, R: Pod>(
     [a, b, c]: [Register; 3],
     f: impl Fn(A, B, C) -> R + Send + Sync + 'static,
 ) -> Step {
+    if !out.varying {
+        return vectorised(
+            #[inline(always)]
+            move |machine| {
+                let (a, b, c) = (machine.column(a), machine.column(b), machine.column(c));
+                machine.column(out).set(0, [f(a.lane(0, 0), b.lane(0, 0), c.lane(0, 0)); LANES]);
+                Ok(())
+            },
+        );
+    }
     vectorised(
         #[inline(always)]
         move |machine| {

@@ -68,7 +68,7 @@ pub(super) fn lower(kernel: &Kernel, spread: Spread) -> Code {
     lowering.block(&kernel.body, |_| ());
     // With an odd width, the rows of one register fall in different sets of the cache.
     let width = lowering.allocator.width as usize | 1;
-    let height = (CACHED_LINES / lowering.allocator.varying as usize).clamp(8, 16).min(MOST_LINES / width).max(1);
+    let height = (CACHED_LINES / lowering.allocator.varying as usize).clamp(8, 32).min(MOST_LINES / width).max(1);
     Code { steps: lowering.steps, constants, width, height }
 }
 

@@ -108,6 +108,15 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
+    pub fn columns<T: Pod, const N: usize>(&self, registers: [Register; N]) -> [Column<'a, T>; N] {
+        let mut columns = [self.column(registers[0]); N];
+        for part in 1..N {
+            columns[part] = self.column(registers[part]);
+        }
+        columns
+    }
+
+    #[inline(always)]
     pub fn memory(&self, array: ParamId, element_size: usize) -> Memory<'a> {
         let array = &self.frame.arrays[array.index()];
         let len = array.dims.iter().fold(element_size, |len, &dim| len.wrapping_mul(dim as usize));
@@ -144,6 +153,12 @@ impl<T: Pod> Column<'_, T> {
     }
 
     #[inline(always)]
+    pub fn set_quad(self, row: usize, quad: usize, lanes: [T; 4]) {
+        // SAFETY: as for `get`.
+        unsafe { (*self.address(row).cast::<[[T; 4]; LANES / 4]>())[quad] = lanes }
+    }
+
+    #[inline(always)]
     pub fn lane(self, row: usize, lane: usize) -> T {
         // SAFETY: as for `get`.
         unsafe { (*self.address(row))[lane] }
@@ -158,7 +173,7 @@ impl<T: Pod> Column<'_, T> {
 
 /// The bytes of an array. An access past its end does nothing, which is how lanes that are switched off stay harmless.
 ///
-/// `read` and `write` are for elements that no other thread writes or reaches, as the kernel's usage tells. The rest go
+/// `get` and `change` are for elements that no other thread writes or reaches, as the kernel's usage tells. The rest go
 /// through `load` and `update`. Only mutable parameters are written, as the IR's validator sees to.
 #[derive(Clone, Copy)]
 pub(super) struct Memory<'a> {
@@ -186,14 +201,15 @@ impl<'a> Memory<'a> {
     }
 
     #[inline(always)]
-    pub fn read<T: Pod>(self, offset: usize) -> T {
+    pub fn get<T: Pod>(self, offset: usize) -> Option<T> {
         // SAFETY: the bytes lie in the array, and no other thread writes them.
-        self.address::<T>(offset).map_or(T::zeroed(), |address| unsafe { address.read_unaligned() })
+        self.address::<T>(offset).map(|address| unsafe { address.read_unaligned() })
     }
 
     #[inline(always)]
-    pub fn write<T: Pod>(self, offset: usize, value: T) {
-        if let Some(address) = self.address::<T>(offset) {
+    pub fn change<T: Pod>(self, offset: usize, change: impl FnOnce(&mut T)) {
+        if let Some((address, mut value)) = self.address::<T>(offset).zip(self.get(offset)) {
+            change(&mut value);
             // SAFETY: the bytes lie in a mutable array, and no other thread reaches them.
             unsafe { address.write_unaligned(value) }
         }
