@@ -1,10 +1,12 @@
 //! Chooses among functions of one name, and infers the generic arguments of the one chosen.
 
+use std::collections::BTreeSet;
+
 use super::concrete::cannot_infer;
 use super::table::{Allowed, Node, Ty};
 use super::tree::{Callee, CalleeId};
 use super::{Checker, Env};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, Result, nearest};
 use crate::resolve::{Function, FunctionId, Name};
 use crate::source::Span;
 use crate::syntax::ast::{self, PatternKind};
@@ -300,12 +302,15 @@ impl Checker<'_> {
         let mut others = self.items.all_associated();
         others.retain(|&id| self.items.function(id).is_visible(builtin));
         let others = self.of_receiver(&Call { candidates: others, ..call.clone() });
-        let names: Vec<_> = others.iter().map(|&id| self.items.function(id).syntax.ident.name.clone()).collect();
+        let names: BTreeSet<_> = others.iter().map(|&id| self.items.function(id).syntax.ident.name.clone()).collect();
         let owner = self.describe(self.table.target(owner).unwrap_or(owner));
         let error = Error::new(call.span, format!("{owner} has no {what} `{}`", call.name));
-        Some(match substitute(&call.name) {
-            Some(help) => error.help(help),
-            None => error.suggest(&call.name, names.iter().map(|name| &**name)),
+        Some(match (substitute(&call.name), nearest(&call.name, names.iter().map(|name| &**name)), names.len()) {
+            (Some(help), ..) => error.help(help),
+            (_, Some(near), _) => error.help(format!("did you mean `{near}`?")),
+            (.., 0) => error,
+            (.., 1..=12) => error.help(format!("it has {}", comma_separated(names.iter().map(|it| format!("`{it}`"))))),
+            _ => error.help("the manual's page of built-ins lists them all"),
         })
     }
 
