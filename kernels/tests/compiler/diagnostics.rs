@@ -16,7 +16,7 @@ macro_rules! snapshots {
 snapshots! {
     unknown_function: "fn smoothstep(t: f32) -> f32 { t }\nfn ease(t: f32) -> f32 { smoothstap(t) }",
     unknown_method: "fn f(v: Vec3) -> f32 { v.lenght() }",
-    unknown_method_of_few: "fn f(near: &HashGrid, p: Vec3) { near.within(p, 1.0); }",
+    unknown_method_of_few: "fn f(near: &HashGrid<f32, 3>, p: Vec3) { near.within(p, 1.0); }",
     unknown_variable: "fn f(velocity: f32) -> f32 { velocty }",
     missing_field: "struct Grain { mass: f32, radius: f32 }\nfn f(grain: Grain) -> f32 { grain.mas }",
     error_in_a_generic: "fn twice<T>(x: T) -> T {\n    x + x\n}\n#[kernel]\nfn k() {\n    twice(true);\n}",
