@@ -1,6 +1,6 @@
 """Times the wave scene on one process and on shards, and measures each process's peak memory.
 
-Usage: shards.py WEFT, where WEFT was built with the feature `mpi`. Needs NumPy, and Open MPI's `mpirun`.
+Usage: compare_shards.py WEFT, where WEFT was built with the feature `mpi`. Needs NumPy, and Open MPI's `mpirun`.
 """
 
 import json

@@ -4,7 +4,7 @@ use super::{Flow, Frame, Leaf, Lowerer, leaves};
 use crate::check::tree::{Callee, CalleeId, Expr, InstanceKey};
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Op, ParamId, Unary};
-use crate::limits::CALL_DEPTH;
+use crate::limits::{CALL_DEPTH, INSTRUCTIONS, LOWERING_STEPS};
 use crate::source::Span;
 use crate::syntax::ast::{BinaryOp, TypeKind, UnaryOp};
 use crate::types::Type;
@@ -35,6 +35,10 @@ impl Lowerer<'_> {
             return Err(self
                 .error(format!("calls are nested deeper than the limit of {CALL_DEPTH}"))
                 .help("kernels have no recursion: a generic function must not call ever new instances of itself"));
+        }
+        // Each of the user's calls counts as an operation, since repeated ones may add none.
+        if !self.instances.items.function(key.function).builtin {
+            *self.steps += LOWERING_STEPS / INSTRUCTIONS;
         }
         let body = self.instances.body(key)?;
         let locals = vec![None; body.mutable.len()];
