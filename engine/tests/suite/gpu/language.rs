@@ -35,6 +35,18 @@ macro_rules! agrees {
 }
 
 #[test]
+fn rounding_to_whole_numbers_follows_rust() {
+    let doubles = [0.3, 0.5, 0.5_f64.next_down(), 0.75, 1.5, 2.5, 31.5, 3e9 + 1.5, 4e15 + 1.5, 9e15 + 1.0, 1e300];
+    let Some(device) = gpu().filter(|gpu| !gpu.description().contains("no f64")) else { return };
+    for doubles in [doubles, doubles.map(|x| -x)] {
+        agrees!(&device, doubles, |a, b| [a.floor(), a.ceil(), a.trunc(), a.round(), a.round_ties_even()]);
+        agrees!(&device, doubles[..10], |a, b| a % b);
+        let singles = doubles.map(|x| x as f32);
+        agrees!(&device, singles, |a, b| [a.floor(), a.ceil(), a.trunc(), a.round(), a.round_ties_even()]);
+    }
+}
+
+#[test]
 fn integers_follow_rust() {
     let (words, bytes) = ([i32::MIN, -33, -7, -1, 2, 5, 32, 40, i32::MAX], [i8::MIN, -9, -1, 3, 8, i8::MAX]);
     for device in &gpus() {

@@ -7,6 +7,13 @@ use super::{Emitter, record};
 use crate::ir::{Binary, Compare, Kernel, Op, Unary, Value};
 use crate::types::Scalar::{self, *};
 
+const ROUND_MAGNITUDE: &str = "(x: f64) -> f64 {
+    let whole = floor(abs(x));
+    let rest = abs(x) - whole;
+    let is_odd = floor(0.5lf * whole) != 0.5lf * whole;
+    return select(whole, whole + 1.0lf, rest > 0.5lf || (rest == 0.5lf && is_odd));
+}";
+
 /// The float results that a driver must round and then forget the origin of.
 ///
 /// Drivers fuse `a * b + c` and fold `(x + y) - y`. Without `fast_math` they may do neither. With it, only a sum from
@@ -54,6 +61,14 @@ impl Emitter<'_> {
             Unary::RecipSqrt => format!("inverseSqrt({a})"),
             Unary::Floor => format!("floor({a})"),
             Unary::Ceil => format!("ceil({a})"),
+            // Mesa's own lose the sign of zero, truncate through an `i32`, and take ties towards zero.
+            Unary::Trunc | Unary::RoundTiesEven if ty == F64 => {
+                let magnitude = match op {
+                    Unary::Trunc => format!("floor(abs({a}))"),
+                    _ => self.call("round_magnitude", |_| ROUND_MAGNITUDE.into(), &[a]),
+                };
+                from_bits(&format!("({} | ({} & {sign}))", to_bits(&magnitude, ty), to_bits(a, ty)), ty)
+            }
             Unary::Trunc => format!("trunc({a})"),
             Unary::RoundTiesEven => format!("round({a})"),
             Unary::CountOnes | Unary::LeadingZeros | Unary::TrailingZeros => {
