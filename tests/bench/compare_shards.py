@@ -16,10 +16,10 @@ import numpy as np
 SCENES = Path(__file__).parent / "scenes"
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n"]
 ROUNDS = 9
-# Runs its arguments, and prints their peak memory in MiB.
+# Runs its arguments, and prints their peak memory in MiB, in one write since processes share the stream.
 PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, close_fds=False);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
+    "sys.stdout.write(f' {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024} ')"
 )
 
 
