@@ -121,6 +121,31 @@ fn large_launches_prefetch_each_array_once() {
 }
 
 #[test]
+fn many_streams_prefetch_less_far_on_avx2() {
+    let planes = |count: usize| {
+        interiors(&format!(
+            "#[kernel] fn k(u: &Array3<f32>, v: &mut Array2<f32>) {{
+                let (i, j) = tid2();
+                for q in 0..{count} {{ v[[i, j]] += u[[q, i, j]]; }}
+            }}"
+        ))
+    };
+    assert_eq!(planes(2).map(|body| body.contains("i64 2048")), [true, true]);
+    assert_eq!(
+        planes(9).map(|body| (body.contains("i64 2048"), body.contains("i64 256"))),
+        [(true, false), (false, true)]
+    );
+}
+
+#[test]
+fn code_without_loops_runs_two_vectors_on_avx2_unless_it_has_matrices() {
+    for (element, is_doubled) in [("f32", true), ("Vec3", true), ("Mat3", false)] {
+        let text = format!("#[kernel] fn k(x: &mut Array<{element}>) {{ x[tid()] *= 3.0; }}");
+        assert_eq!(interiors(&text)[1].contains("fmul <16 x float>"), is_doubled, "{element}");
+    }
+}
+
+#[test]
 fn short_loops_over_tables_leave_no_loop_and_no_local_array() {
     let text = "const STEP: [i32; 9] = [0, 1, 2, 3, 4, 5, 6, 7, 8];
     #[kernel] fn k(a: &Array<f32>, b: &mut Array<f32>) {
