@@ -162,7 +162,7 @@ impl Fold<'_> {
             Threads::Groups => ("std::tid3()", "[_o, _b, 0]"),
             Threads::Last { one_outer: true, .. } => ("(0, 0, std::tid())", "_j"),
             Threads::Last { one_inner: true, .. } => ("(std::tid(), 0, 0)", "_o"),
-            Threads::Last { .. } => ("(std::tid() / _width, 0, std::tid() % _width)", "std::tid()"),
+            Threads::Last { .. } => ("{ let _n = std::tid(); (_n / _width, 0, _n % _width) }", "_o * _width + _j"),
         };
         let [t0, t1, t2, t3] = [0, 1, 2, 3].map(|k| load(&format!("_t{k}"), &format!("(4 * _q + {k})")));
         let pairs = [merge("_t0", "_t1"), merge("_t2", "_t3"), merge("_t0", "_t2"), merge("_part", "_t0")].concat();

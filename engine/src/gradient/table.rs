@@ -37,7 +37,7 @@ impl Pool {
         if !pays || !ty.is_data() || self.copiers.contains_key(ty) {
             return Ok(());
         }
-        let text = "fn copy<_T>(_out: &mut Array<_T>, _in: &Array<_T>) { _out[std::tid()] = _in[std::tid()]; }";
+        let text = "fn copy<_T>(_out: &mut Array<_T>, _in: &Array<_T>) { let _i = std::tid(); _out[_i] = _in[_i]; }";
         let (arguments, types) = ([0, 1].map(|_| Argument::Array(ty.clone(), 1)), std::slice::from_ref(ty));
         let kernel = (program.generated(&Snippet::standalone("<copy>", text), types))
             .and_then(|template| Template::instantiate(&[(&template, &arguments)]))

@@ -4,6 +4,7 @@ use super::{Flow, Leaf, Lowerer, leaves};
 use crate::check::tree::{Expr, Intrinsic};
 use crate::diagnostic::Result;
 use crate::ir::{Atomic, Binary, Compare, Op, ParamId, Piece, Unary, Value};
+use crate::source::FileId;
 use crate::types::{Scalar, Type};
 
 impl Lowerer<'_> {
@@ -82,6 +83,13 @@ impl Lowerer<'_> {
 
     fn thread_index(&mut self, axis: u8, rank: u8) -> Result<Value> {
         let (earlier, span) = *self.rank.get_or_insert((rank, self.builder.span));
+        // A generated kernel takes its index once, before anything else. Any other use is in the user's expression.
+        if span.file == FileId::SNIPPET && span != self.builder.span {
+            let name = if rank == 1 { "tid".to_owned() } else { format!("tid{rank}") };
+            let error = self.error(format!("an expression has no thread, so `{name}()` has no value in it"));
+            let error = if self.builder.span.file == span.file { error } else { error.label(span, "called from here") };
+            return Err(error.help("to give each element a value from its index, launch a kernel, as in `[[setup]]`"));
+        }
         if earlier != rank {
             return Err(self
                 .error(format!("this needs a launch of rank {rank}"))
