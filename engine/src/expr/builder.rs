@@ -61,6 +61,8 @@ pub(crate) struct Builder<'a> {
     /// Whether the part of an expression that is being lowered is evaluated only under a condition.
     pub(super) guarded: bool,
     pub inside_initial: bool,
+    /// If this is a list, the `min` or `max` of nothing is no fault, and each one adds the number of its elements here.
+    pub compared_lengths: Option<Vec<Term>>,
     /// The uses of `initial(..)` that have no value yet. The steps must not run if there are any.
     pub missing_initials: Vec<(InitialKey, Value)>,
     /// The temporary that stands in for each of those.
@@ -82,6 +84,7 @@ impl<'a> Builder<'a> {
             locals: Vec::new(),
             guarded: false,
             inside_initial: false,
+            compared_lengths: None,
             missing_initials: Vec::new(),
             stand_ins: Vec::new(),
             differentiates: false,

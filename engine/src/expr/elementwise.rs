@@ -6,7 +6,7 @@ use weft_kernels::{Argument, Location, Scalar, Snippet, Type};
 
 use super::builder::{Builder, invalid, with_help};
 use super::convert::refuse;
-use super::term::{Form, Piece, Shape, Term};
+use super::term::{Form, I64, Piece, Shape, Term};
 use crate::array::axes;
 use crate::error::{Error, Result};
 use crate::routine::Step;
@@ -107,8 +107,8 @@ impl Builder<'_> {
         let is_wide = matches!(ty.scalar(), Some(Scalar::I64 | Scalar::U64 | Scalar::F64));
         let conditions = node.parts.iter().filter(|part| matches!(part, Part::Condition(_))).count();
         let is_typed = |part: &Part| matches!(part, Part::Operand(term) | Part::Whole(term, _) if !term.plain);
-        let plain =
-            node.keeps_plain && is_wide && node.operands().count() > conditions && !node.parts.iter().any(is_typed);
+        let is_of_plain = node.keeps_plain && node.operands().count() > conditions && !node.parts.iter().any(is_typed);
+        let plain = is_of_plain && is_wide;
         let recipe = (plain && conditions > 0 && shape.rank() > 0).then(|| Rc::new(node.clone()));
         let remainders = node.operands().flat_map(|term| term.remainders.clone());
         let remainders = remainders.filter(|_| plain && !ty.scalar().is_some_and(Scalar::is_float)).collect();
@@ -141,7 +141,12 @@ impl Builder<'_> {
         if arrays.len() > 1 {
             self.steps.push(Step::SameShape { arrays, place: place.clone() });
         }
-        Ok(Term { remainders, recipe, ..Term::new(ty, shape, Form::Formula(pieces, depth), place).plain_if(plain) })
+        let term = Term::new(ty, shape, Form::Formula(pieces, depth), place);
+        // Such methods as `ilog2` and `count_ones` give a `u32` whatever they are called on.
+        if is_of_plain && !is_wide && term.ty.as_scalar().is_some_and(Scalar::is_integer) {
+            return Ok(term.wrapped("", " as i64", I64).plain_if(true));
+        }
+        Ok(Term { remainders, recipe, ..term.plain_if(plain) })
     }
 
     /// A plain array, such as `if x > 0.0 { 1.0 } else { 0.0 }`, made again from numbers of that type. Converting it

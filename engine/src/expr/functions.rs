@@ -39,6 +39,12 @@ const FUNCTIONS: [(&str, usize, &str); 19] = [
     ("initial", 1, "initial(expression)"),
 ];
 
+/// Whether a call is to one of these, and not to a function of the kernels' with another number of arguments.
+pub(super) fn is_whole_array_call(name: &str, arguments: &[Expr]) -> bool {
+    let positional = arguments.iter().filter(|argument| !matches!(argument.kind, ExprKind::Assign(..))).count();
+    FUNCTIONS.iter().any(|&(known, count, _)| known == name && count == positional)
+}
+
 impl Builder<'_> {
     pub(super) fn call(&mut self, name: &str, arguments: &[Expr], expr: &Expr, text: &Snippet) -> Result<Term> {
         let place = text.locate(expr.span.range());

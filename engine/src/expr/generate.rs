@@ -1,6 +1,7 @@
 //! Formulas as kernels.
 //!
-//! Generated names start with `_`, and types are generic parameters, so that neither meets the user's own items.
+//! Generated names start with `_`, and types are generic parameters, so that neither meets the user's own items. Each
+//! kernel calls `tid` once, before the user's text: the compiler refuses any later call, as one in an expression.
 
 use std::collections::HashMap;
 use std::fmt::Write;

@@ -61,6 +61,11 @@ impl Builder<'_> {
         let place = text.locate(expr.span.range());
         let names = self.scope.names;
         match &expr.kind {
+            ExprKind::If(..) | ExprKind::Match(..) | ExprKind::Call(..) | ExprKind::Method(..)
+                if self.needs_fragment(expr) =>
+            {
+                self.fragment(expr, text)
+            }
             ExprKind::Literal(literal) => self.literal(literal, &place),
             ExprKind::Path(_) => match as_name(expr) {
                 Some(name) => self.name(name, expr, text),
@@ -84,17 +89,23 @@ impl Builder<'_> {
                 let items = items.iter().map(|item| self.expr(item, text)).collect::<Result<_>>()?;
                 self.list(items, &place)
             }
-            ExprKind::Block(None, block) if block.items.is_empty() => {
+            ExprKind::Block(None, block) if is_only_lets(block) => {
                 let outer = self.locals.len();
-                let term = self.block(block, text, &place);
+                let lowered = self.apart(|builder| builder.block(block, text, &place));
                 self.locals.truncate(outer);
-                term
+                match lowered {
+                    Ok((term, steps)) => {
+                        self.steps.extend(steps);
+                        Ok(term)
+                    }
+                    // A method may change a `mut` variable, as `rng.f32()` does.
+                    Err(_) if block.statements.iter().any(is_mutable) => self.fragment(expr, text),
+                    Err(error) => Err(error),
+                }
             }
+            ExprKind::Block(..) | ExprKind::While { .. } => self.fragment(expr, text),
             ExprKind::If(..) | ExprKind::Match(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..) => {
-                let outer = std::mem::replace(&mut self.guarded, true);
-                let term = self.operation(expr, text);
-                self.guarded = outer;
-                term
+                self.guarding(|builder| builder.operation(expr, text))
             }
             ExprKind::Unary(..)
             | ExprKind::Binary(..)
@@ -109,6 +120,14 @@ impl Builder<'_> {
             }
             _ => Err(not_an_expression(&place)),
         }
+    }
+
+    /// Lowers something that is evaluated only under a condition.
+    pub(super) fn guarding(&mut self, lower: impl FnOnce(&mut Self) -> Result<Term>) -> Result<Term> {
+        let outer = std::mem::replace(&mut self.guarded, true);
+        let term = lower(self);
+        self.guarded = outer;
+        term
     }
 
     fn literal(&mut self, literal: &ast::Literal, place: &Location) -> Result<Term> {
@@ -185,6 +204,10 @@ impl Builder<'_> {
             (ExprKind::Method(_, method, _), [array, rest @ ..]) if !array.is_single() || array.is_list() => {
                 match (&*method.ident.name, rest) {
                     ("len", []) => return self.dim(array.clone(), None, &place),
+                    ("is_empty", []) => {
+                        let len = self.dim(array.clone(), None, &place)?;
+                        return self.apply(Node::between(&["", " == 0"], [len]), &place);
+                    }
                     ("dim", [axis]) => return self.dim(array.clone(), Some(axis.clone()), &place),
                     _ => {}
                 }
@@ -197,16 +220,6 @@ impl Builder<'_> {
                     "String" if has_text => Ok(operands.remove(0)),
                     to => Err(at(string_use(format!("cannot convert `{}` to `{to}`", term.ty)), &place)),
                 };
-            }
-            (ExprKind::Match(_, arms), _) => {
-                // A name that a pattern binds would be mistaken for the parameter or array that it shadows.
-                let mut bound = arms.iter().filter_map(|arm| match &arm.pattern.kind {
-                    PatternKind::Name { ident, .. } => Some(ident),
-                    _ => None,
-                });
-                if let Some(ident) = bound.find(|ident| !self.scope.compiler.program.defines(&ident.name)) {
-                    return Err(not_an_expression(&text.locate(ident.span.range())));
-                }
             }
             _ => {}
         }
@@ -228,6 +241,8 @@ impl Builder<'_> {
                 {
                     (format!("{}: ", &text.text[range]), "")
                 }
+                // A block is a temporary, which its method may change.
+                ExprKind::Method(..) if index == 0 && !term.plain && is_temporary(child) => ("({ ".to_owned(), " })"),
                 _ if term.is_single() && matches!(child.kind, ExprKind::Reference { .. }) => ("&".to_owned(), ""),
                 _ => (String::new(), ""),
             };
@@ -342,11 +357,32 @@ fn is_condition(parent: &Expr, child: &Expr) -> bool {
     }
 }
 
+fn is_temporary(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Field(base, _) | ExprKind::Index(base, _) => is_temporary(base),
+        ExprKind::Tuple(_) => true,
+        kind => matches!(kind, ExprKind::Call(..) | ExprKind::Method(..) | ExprKind::Struct { .. }) || is_block(expr),
+    }
+}
+
+/// Whether it only names some values, which may be whole arrays, and then gives one.
+fn is_only_lets(block: &Block) -> bool {
+    let names_a_value = |statement: &Statement| match statement {
+        Statement::Let { pattern, value: Some(_), .. } => matches!(pattern.kind, PatternKind::Name { inner: None, .. }),
+        _ => false,
+    };
+    block.items.is_empty() && block.tail.is_some() && block.statements.iter().all(names_a_value)
+}
+
+fn is_mutable(statement: &Statement) -> bool {
+    matches!(statement, Statement::Let { pattern, .. } if matches!(pattern.kind, PatternKind::Name { mutable: true, .. }))
+}
+
 fn is_block(expr: &Expr) -> bool {
     matches!(expr.kind, ExprKind::Block(..) | ExprKind::If(..) | ExprKind::Match(..))
 }
 
-fn kernel_rank(array: &Term) -> Result<u8> {
+pub(super) fn kernel_rank(array: &Term) -> Result<u8> {
     match array.shape.rank() {
         rank @ ..=4 => Ok(rank as u8),
         rank => Err(invalid(format!("a kernel's arrays have at most 4 axes, and this has {rank}"), &array.place)),

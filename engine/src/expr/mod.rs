@@ -6,6 +6,8 @@
 mod builder;
 mod convert;
 mod elementwise;
+mod extremes;
+mod fragment;
 mod functions;
 mod generate;
 mod lower;

@@ -23,6 +23,8 @@ pub(crate) struct Variable {
     pub plain: bool,
     /// The division that lost a remainder on the way to this plain integer.
     pub lost_remainder: Option<Location>,
+    /// The shape that an array was given from outside. Operations may have resized it since.
+    pub declared_shape: Vec<usize>,
     pub role: Role,
 }
 
@@ -59,6 +61,7 @@ impl Names {
             entity,
             plain: false,
             lost_remainder: None,
+            declared_shape: Vec::new(),
             role: Role::Data,
         });
         self.ids.insert((entity, name.to_owned()), id);

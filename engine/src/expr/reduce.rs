@@ -245,9 +245,6 @@ impl Builder<'_> {
             let wanted = if matches!(reduction, Reduction::All | Reduction::Any) { "`bool`s" } else { "numbers" };
             refuse(array, format!("`{}` takes {wanted}, and this is {}", reduction.name(), array.summary()))
         })?;
-        if matches!(reduction, Reduction::Min | Reduction::Max) {
-            self.require_elements(reduction, array, axis, place)?;
-        }
         let total = match terms.iter().find_map(|term| self.slab_of(term)) {
             Some(slab) => self.fold_shards(reduction, &terms, (&accumulator, slab), axis, place)?,
             None => self.fold(reduction, &terms, array, &accumulator, axis, place)?,
@@ -255,7 +252,9 @@ impl Builder<'_> {
 
         let scalar = array.ty.scalar().filter(|scalar| scalar.is_float());
         let mut result = total;
-        if reduction == Reduction::Mean {
+        if matches!(reduction, Reduction::Min | Reduction::Max) {
+            result = self.require_elements(result, reduction.name(), array, axis, place)?;
+        } else if reduction == Reduction::Mean {
             if !result.has_scalar(Scalar::is_float) {
                 result = cast(&result, Scalar::F64);
             }
@@ -299,25 +298,6 @@ impl Builder<'_> {
             self.steps.push(Step::SameShape { arrays, place: place.clone() });
         }
         Ok(terms)
-    }
-
-    fn require_elements(
-        &mut self,
-        reduction: Reduction,
-        array: &Term,
-        axis: Option<usize>,
-        place: &Location,
-    ) -> Result<()> {
-        match &array.shape {
-            Shape::Known(dims) if Tree::new(dims, axis).len == 0 => {
-                Err(invalid(format!("there is no `{}` of an empty array, of shape {dims:?}", reduction.name()), place))
-            }
-            Shape::Known(_) => Ok(()),
-            Shape::Varying(_) => {
-                let inputs = vec![self.shape_source(array)?];
-                self.host(HostOp::NotEmpty(axis), inputs, Type::BOOL, Shape::SINGLE, place).map(drop)
-            }
-        }
     }
 
     pub(super) fn fold(

@@ -12,7 +12,7 @@ use super::numbers::{dot, floats, largest, scale};
 use super::schedule::Evaluation;
 use crate::array::AnyArray;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::replace_file;
+use crate::io::write::save_csv;
 
 /// The pairs of a step and its change in slope that L-BFGS remembers.
 const HISTORY: usize = 12;
@@ -50,10 +50,9 @@ pub struct Fitted {
 impl Fitted {
     /// Writes the history as CSV, with the columns `iteration` and `value`.
     pub fn save_history(&self, path: impl AsRef<Path>) -> Result<()> {
-        replace_file(path.as_ref(), |out| {
-            writeln!(out, "iteration,value")?;
-            self.history.iter().enumerate().try_for_each(|(iteration, value)| writeln!(out, "{iteration},{value:?}"))
-        })
+        let header = ["iteration", "value"].map(String::from).to_vec();
+        let rows = self.history.iter().enumerate().map(|(index, value)| vec![index.to_string(), format!("{value:?}")]);
+        save_csv(path.as_ref(), std::iter::once(header).chain(rows))
     }
 }
 

@@ -37,6 +37,7 @@ fn data_inputs(op: HostOp) -> usize {
         UpdateSlice | Concat => 2,
         Convert | Copy | Slice | Reshape | Element | Gather | Scan | Filter => 1,
         Resize | Dim(_) | AsString | Join(_) | Compare(_) | LevelResults(_) | LevelLayout(_) | NotEmpty(_) => 0,
+        ShapesDiffer => 0,
     }
 }
 

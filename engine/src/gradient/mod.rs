@@ -37,6 +37,8 @@ pub struct Objective {
     console: Console,
     budget: Option<usize>,
     run_time: Duration,
+    /// The warning for a run whose steps end before its condition is true.
+    pub(crate) if_never_stopped: Option<Diagnostic>,
 }
 
 /// An [`Objective`]'s value and derivatives.
@@ -58,7 +60,7 @@ impl Objective {
                 .note("it reaches the result only through comparisons, indices or rounding, or not at all");
             (console.sinks().warn)(&warning.to_string());
         }
-        Objective { program, console, budget: None, run_time: Duration::ZERO }
+        Objective { program, console, budget: None, run_time: Duration::ZERO, if_never_stopped: None }
     }
 
     /// Limits the bytes that are kept for the way back, beyond the arrays and their derivatives. With less, more is
@@ -101,6 +103,11 @@ impl Objective {
         let outcome = schedule::evaluate(&mut self.program, offsets, reverses, self.budget);
         let outcome = self.program.devices.settle(outcome);
         self.run_time += start.elapsed().saturating_sub(self.compile_time() - compile_time);
+        if outcome.as_ref().is_ok_and(|evaluation| evaluation.ran_out)
+            && let Some(warning) = self.if_never_stopped.take()
+        {
+            self.console.warn(&warning);
+        }
         outcome
     }
 

@@ -33,6 +33,8 @@ pub(super) struct Evaluation {
     pub inputs: Vec<Arc<Buffer>>,
     pub derivatives: Vec<Buffer>,
     pub operations: u64,
+    /// Whether the steps have a condition to stop at, and ended before it was true.
+    pub ran_out: bool,
 }
 
 struct Schedule<'a> {
@@ -51,6 +53,7 @@ struct Schedule<'a> {
     keeps_records: bool,
     /// The sum of the inputs' versions when each `Node::Cached` last ran.
     stamps: HashMap<usize, u64>,
+    ran_out: bool,
 }
 
 pub(super) fn evaluate(
@@ -69,6 +72,7 @@ pub(super) fn evaluate(
         snapshot_bytes: 0,
         keeps_records: reverses,
         stamps: HashMap::new(),
+        ran_out: false,
         changes,
         budget,
         reverses,
@@ -93,7 +97,7 @@ pub(super) fn evaluate(
             derivatives.push(derivative.map_or_else(|| Buffer::zeros(input.ty().clone(), input.shape()), Ok)?);
             inputs.push(input);
         }
-        Ok(Evaluation { value, inputs, derivatives, operations: schedule.runner.count })
+        Ok(Evaluation { value, inputs, derivatives, operations: schedule.runner.count, ran_out: schedule.ran_out })
     })
 }
 
@@ -115,15 +119,26 @@ impl Schedule<'_> {
                     self.follow(body)?;
                 }
                 Node::Repeat(the_loop) => self.repeat(the_loop)?,
-                Node::Steps(count, body) => {
-                    if let failure @ Err(Halt::Failed(_)) = (0..*count).try_for_each(|_| self.follow(body)) {
-                        return failure;
-                    }
-                }
+                Node::Steps(count, body) => match (0..*count).try_for_each(|_| self.follow(body)) {
+                    Ok(()) => self.ran_out = self.would_go_on(body),
+                    Err(Halt::Stopped) => {}
+                    failure => return failure,
+                },
                 Node::Stop(_) | Node::Every { .. } => {}
             }
         }
         Ok(())
+    }
+
+    /// Tests the condition at the start of a step once more. That only writes temporaries, so it stays out of the trace.
+    fn would_go_on(&mut self, step: &[Node]) -> bool {
+        let Some(stop) = step.iter().position(|node| matches!(node, Node::Stop(_))) else { return false };
+        let reverses = std::mem::take(&mut self.reverses);
+        let keeps_records = std::mem::take(&mut self.keeps_records);
+        let outcome = self.follow(&step[..=stop]);
+        self.reverses = reverses;
+        self.keeps_records = keeps_records;
+        !matches!(outcome, Err(Halt::Stopped))
     }
 
     fn repeat(&mut self, Loop { rule, count, counting, while_true, body, until }: &Loop) -> Result<(), Halt> {

@@ -1,10 +1,12 @@
 //! File formats.
 
 mod atomic;
+mod cells;
 mod checkpoint;
 mod columns;
 mod held;
 mod interval;
+mod names;
 mod npy;
 mod npy_layout;
 mod npz;
@@ -12,6 +14,7 @@ pub(crate) mod picture;
 mod read;
 pub(crate) mod write;
 
+use std::io::Write;
 use std::path::Path;
 
 use weft_kernels::{Diagnostic, Scalar};
@@ -19,7 +22,8 @@ use weft_kernels::{Diagnostic, Scalar};
 pub(crate) use self::atomic::{prepare_file, replace_file};
 pub(crate) use self::checkpoint::{Checkpoint, save_checkpoint};
 pub(crate) use self::columns::numbers;
-pub(crate) use self::read::{Wanted, load_array, load_mesh, load_part};
+pub(crate) use self::names::legal_in_xml;
+pub(crate) use self::read::{Wanted, load_mesh, load_part};
 use crate::array::{AnyArray, Array, Element, ElementType};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -52,10 +56,23 @@ impl AnyArray {
     /// Reads a `.npy`, `.npz`, `.csv`, `.obj`, `.ply` or `.stl` file, if every number fits `element`.
     ///
     /// `select` names an entry of a `.npz` file, or columns of a table or of a mesh's vertices. Without it, a mesh
-    /// gives its triangles as `IVec3`, and its points as `Vec3`.
+    /// gives its triangles as `IVec3`, and its points as `Vec3`. Warnings about a table's rows go to standard error.
     pub fn load(element: &ElementType, path: impl AsRef<Path>, select: &[&str]) -> Result<AnyArray> {
+        let (array, warnings) = AnyArray::load_with_warnings(element, path, select)?;
+        warnings.iter().for_each(|warning| drop(writeln!(std::io::stderr(), "{warning}")));
+        Ok(array)
+    }
+
+    /// The same, but it returns the warnings. Each names rows that were skipped and could be data, or the reverse.
+    pub fn load_with_warnings(
+        element: &ElementType,
+        path: impl AsRef<Path>,
+        select: &[&str],
+    ) -> Result<(AnyArray, Vec<String>)> {
         let select: Vec<String> = select.iter().map(|name| name.to_string()).collect();
-        load_array(&element.0, path.as_ref(), Wanted { name: "", select: &select }).map(AnyArray)
+        let (array, warnings) =
+            load_part(&element.0, path.as_ref(), Wanted { name: "", select: &select }, &mut |_| None)?;
+        Ok((AnyArray(array), warnings.iter().map(Diagnostic::to_string).collect()))
     }
 
     /// Reads a NumPy `.npy` file of any byte order, memory order and numeric type, if every number fits `element`.
@@ -69,6 +86,12 @@ impl AnyArray {
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         self.0.fetch()?;
         npy::save(&self.0, path.as_ref())
+    }
+
+    /// Writes `NAME.npy` in a folder, as `--dump` does. What a file's name cannot hold is percent-encoded, as `/` is
+    /// by `%2F`, so no name leads out of the folder.
+    pub fn save_npy_in(&self, folder: impl AsRef<Path>, name: &str) -> Result<()> {
+        self.save_npy(folder.as_ref().join(names::file_name(name) + ".npy"))
     }
 }
 

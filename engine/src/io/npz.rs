@@ -6,6 +6,7 @@ use flate2::bufread::DeflateDecoder;
 use rawzip::{CompressionMethod, ZipArchive, ZipArchiveWriter};
 use weft_kernels::Type;
 
+use super::names::entry_name;
 use super::npy;
 use super::read::{Wanted, refuse};
 use crate::array::Buffer;
@@ -22,7 +23,7 @@ pub(super) fn read(bytes: &[u8], ty: &Type, wanted: Wanted<'_>) -> Result<Buffer
         let name = String::from_utf8_lossy(record.file_path().as_ref()).into_owned();
         entries.extend(name.strip_suffix(".npy").map(|name| (name.to_string(), record)));
     }
-    let named = |wanted: &str| entries.iter().rfind(|(name, _)| name == wanted);
+    let named = |wanted: &str| entries.iter().rfind(|(name, _)| name == wanted || *name == entry_name(wanted));
     let (found, problem) = match wanted.select {
         [] => {
             (named(wanted.name).or(entries.first().filter(|_| entries.len() == 1)), "cannot tell which array to read")
@@ -55,7 +56,7 @@ pub(super) fn read(bytes: &[u8], ty: &Type, wanted: Wanted<'_>) -> Result<Buffer
 pub(super) fn write(arrays: &[(String, Buffer)], out: &mut dyn Write) -> io::Result<()> {
     let mut archive = ZipArchiveWriter::new(out);
     for (name, buffer) in arrays {
-        let name = format!("{name}.npy");
+        let name = entry_name(name) + ".npy";
         let (mut entry, config) = archive.new_file(name.as_str()).start().map_err(io::Error::other)?;
         let mut data = config.wrap(&mut entry);
         npy::write(buffer, &mut data)?;

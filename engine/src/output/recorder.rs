@@ -64,7 +64,12 @@ impl Recorder {
         for output in outputs.iter().filter(|_| !simulation.device().is_silent()) {
             let mut sink = Sink::new(folder, output.file.as_str());
             sink.digits = last_step.to_string().len().max(MIN_DIGITS);
-            sink.progress = progresses.remove(&sink.name).filter(|_| output.every.is_some()).unwrap_or_default();
+            let progress = progresses.remove(&sink.name).unwrap_or_default();
+            let gathers = output.every.is_some() || progress.has_frames();
+            sink.is_resumed = recorded.is_some() && gathers && !sink.name.contains(STEP);
+            if output.every.is_some() {
+                sink.progress = progress;
+            }
             // A folder with `{step}` in its name is made with its frame.
             let first = folder.join(&sink.name);
             let is_numbered =
@@ -72,7 +77,7 @@ impl Recorder {
             prepare_file(first.ancestors().find(|path| !path.parent().is_some_and(is_numbered)).unwrap_or(&first))?;
             sinks.push(sink);
         }
-        Ok(Recorder { outputs, writer: Writer::start(sinks)?.into(), recorded })
+        Ok(Recorder { outputs, writer: Writer::start(sinks, simulation.console().clone())?.into(), recorded })
     }
 
     /// Does what [`Simulation::step`] does, and records each frame that falls due, the one after the setup included.
@@ -123,6 +128,7 @@ impl Recorder {
             if is_due(self.outputs[index].every) {
                 let frame = self.outputs[index].frame(simulation)?;
                 if !simulation.device().is_silent() {
+                    self.outputs[index].warn_of_misplaced(&frame, simulation);
                     self.writer().write(index, simulation.steps(), frame)?;
                 }
             }

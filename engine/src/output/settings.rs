@@ -96,7 +96,7 @@ impl<'a> Settings<'a> {
 
 /// An expression of scalars, vectors or matrices.
 pub(super) fn prepare_numbers(value: &Value, simulation: &mut Simulation) -> Result<Expression> {
-    let expression = simulation.prepare(value.clone())?;
+    let expression = simulation.prepare_column(value.clone())?;
     match &expression.element_type().0 {
         Type::String => Err(crate::expr::at(crate::array::string_use("strings cannot be drawn"), &value.place())),
         ty if ty.scalar().is_none() => {

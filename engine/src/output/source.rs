@@ -1,8 +1,9 @@
 //! An output that has been checked against a simulation, and copying its frames out of it.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use weft_kernels::Type;
+use weft_kernels::{Diagnostic, Type};
 
 use super::Output;
 use super::picture::ReadyPicture;
@@ -23,6 +24,8 @@ pub(crate) struct ReadyOutput {
     pub(super) file: Text,
     pub(super) every: Option<u64>,
     source: Source,
+    /// The positions of the arrays that a warning has named.
+    warned: HashSet<usize>,
 }
 
 /// Named expressions.
@@ -46,7 +49,7 @@ pub(super) enum Geometry {
 impl ReadyOutput {
     /// Reports every mistake that can be seen before the run.
     pub fn prepare_all(outputs: &[Output], simulation: &mut Simulation) -> Result<Vec<ReadyOutput>> {
-        let mut taken = std::collections::HashSet::new();
+        let mut taken = HashSet::new();
         let ready: Vec<_> = outputs.iter().map(|it| ReadyOutput::prepare(it, simulation)).collect::<Result<_>>()?;
         for ReadyOutput { file, source, .. } in &ready {
             let path = Path::new(".").join(file.as_str());
@@ -95,7 +98,32 @@ impl ReadyOutput {
         }
         let is_count = |found: &[f64]| matches!(found, [steps] if *steps >= 1.0 && steps.fract() == 0.0);
         let every = settings()?.numbers("every", "a whole number, 1 or more", is_count, simulation)?;
-        Ok(ReadyOutput { file: output.file.clone(), every: every.map(|every| every[0] as u64), source })
+        Ok(ReadyOutput {
+            file: output.file.clone(),
+            every: every.map(|every| every[0] as u64),
+            source,
+            warned: HashSet::new(),
+        })
+    }
+
+    /// Names each array that is on neither the points nor the cells, in the first frame where that is so.
+    pub(super) fn warn_of_misplaced(&mut self, frame: &Frame, simulation: &Simulation) {
+        let (Source::Cloud(_, arrays) | Source::Grid { arrays, .. }) = &self.source else { return };
+        let file = self.file.as_str();
+        for misplaced in frame.misplaced(&extension(Path::new(file))) {
+            let (name, array) = &arrays[misplaced.index];
+            // Field data is meant for such things as a total.
+            let is_single = array.shape().is_some_and(|shape| shape.iter().all(|&len| len == 1));
+            if misplaced.is_field_data && is_single || !self.warned.insert(misplaced.index) {
+                continue;
+            }
+            let message = match misplaced.is_field_data {
+                true => format!("`{name}` is written to `{file}` as field data, which is on no point or cell"),
+                false => format!("`{name}` is left out of `{file}`"),
+            };
+            let warning = Diagnostic::warning(message).at(self.file.place()).note(misplaced.reason);
+            simulation.warn(warning.help("give it an output of its own, and list the others in `arrays = [..]`"));
+        }
     }
 
     pub(super) fn frame(&self, simulation: &mut Simulation) -> Result<Frame> {
@@ -135,7 +163,10 @@ fn copy_of(expression: &Expression, simulation: &mut Simulation) -> Result<Buffe
 }
 
 fn prepare_columns(columns: &[(Text, Value)], simulation: &mut Simulation) -> Result<Columns> {
-    columns.iter().map(|(name, value)| Ok((name.as_str().to_string(), simulation.prepare(value.clone())?))).collect()
+    columns
+        .iter()
+        .map(|(name, value)| Ok((name.as_str().to_string(), simulation.prepare_column(value.clone())?)))
+        .collect()
 }
 
 fn check_rows(columns: &Columns, file: &Text) -> Result<()> {

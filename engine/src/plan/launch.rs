@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use weft_kernels::{Argument, Diagnostic, Location, Parameter, Template, Type, nearest};
 
+use super::lengths::warn_if_lengths_part;
 use super::op::Op;
 use super::{Planner, Task};
 use crate::array::{element_count, string_use};
@@ -164,7 +165,9 @@ fn launch(builder: &mut Builder, op: &Op, name: &Text, templates: &[&Template]) 
         .map(|entity| format!("the launch was for the entity `{}`", builder.scope.names.entities[entity]));
     let bindings = bindings.iter().map(|(parameter, array)| format!("`{parameter}` is `{array}`"));
     let note = Some(entity.into_iter().chain(bindings).collect::<Vec<_>>().join("; ")).filter(|note| !note.is_empty());
-    builder.launch(Launch { kernel, arguments: slots, role: Role::Kernel }, extent, note, &place)?;
+    let launch = Launch { kernel, arguments: slots, role: Role::Kernel };
+    warn_if_lengths_part(builder, &launch, &extent, &place)?;
+    builder.launch(launch, extent, note, &place)?;
     Ok(instance.name().to_owned())
 }
 

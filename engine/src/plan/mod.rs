@@ -4,6 +4,7 @@ mod entries;
 mod fuse;
 mod group;
 mod launch;
+mod lengths;
 mod op;
 
 use std::sync::{Arc, Mutex};

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use weft_kernels::Diagnostic;
+
 use crate::device::Device;
 use crate::error::Result;
 
@@ -35,8 +37,21 @@ impl Console {
         Console(Arc::new(Mutex::new(Sinks { print: Box::new(|_| ()), warn: Box::new(|_| ()), warned: HashSet::new() })))
     }
 
+    /// Gives a warning, unless it has been given already.
+    pub fn warn(&self, warning: &Diagnostic) {
+        self.sinks().warn_once(&warning.to_string());
+    }
+
     pub fn sinks(&self) -> MutexGuard<'_, Sinks> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Sinks {
+    pub fn warn_once(&mut self, warning: &str) {
+        if self.warned.insert(warning.to_string()) {
+            (self.warn)(warning);
+        }
     }
 }
 
@@ -66,11 +81,7 @@ impl Output {
 
     pub fn flush(&mut self, console: &Console) {
         let mut sinks = console.sinks();
-        for warning in &self.warnings {
-            if sinks.warned.insert(warning.clone()) {
-                (sinks.warn)(warning);
-            }
-        }
+        self.warnings.iter().for_each(|warning| sinks.warn_once(warning));
         if !self.printed.is_empty() {
             (sinks.print)(&self.printed);
         }

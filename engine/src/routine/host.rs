@@ -43,6 +43,8 @@ pub(crate) enum HostOp {
     LevelLayout(LevelRule),
     /// An array, which must have elements along that axis. The output is not used.
     NotEmpty(Option<usize>),
+    /// Two arrays. The output is a `bool`.
+    ShapesDiffer,
 }
 
 impl HostOp {
@@ -94,6 +96,7 @@ impl HostOp {
                 return Err(invalid(format!("there is nothing to compare in an array of shape {:?}", first.shape())));
             }
             HostOp::NotEmpty(_) => {}
+            HostOp::ShapesDiffer => output.bytes_mut()[0] = (first.whole_shape() != input(1).whole_shape()).into(),
         }
         Ok(())
     }

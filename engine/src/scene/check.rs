@@ -99,7 +99,9 @@ impl Check {
             Claim::EqualsFile(path, place) => {
                 let mut split = |shape: &[usize]| value.slab.clone().filter(|slab| slab.shape == shape);
                 let part = load_part(&element.0, path, Wanted::default(), &mut split);
-                Expected::Array(AnyArray(part.map_err(|error| locate(error, place))?))
+                let (part, warnings) = part.map_err(|error| locate(error, place))?;
+                warnings.into_iter().for_each(|warning| simulation.warn(warning));
+                Expected::Array(AnyArray(part))
             }
             Claim::Equals(fixed, given) if fixed.is_some() || element.0.scalar().is_none() => {
                 let element = fixed.as_ref().unwrap_or(&element);

@@ -202,7 +202,9 @@ impl Declarations {
             Contents::File(path, place, select) => {
                 let wanted = Wanted { name: array.name.as_str(), select };
                 let part = load_part(&element.0, path, wanted, &mut |shape| simulation.slab_for(entity, shape));
-                AnyArray(part.map_err(|error| locate(error, place))?)
+                let (part, warnings) = part.map_err(|error| locate(error, place))?;
+                warnings.into_iter().for_each(|warning| simulation.warn(warning));
+                AnyArray(part)
             }
         };
         let contents = if contents.shape().is_empty() { contents.reshape([1])? } else { contents };

@@ -8,7 +8,7 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::testing::{Test, TestReport, Verdict};
 use crate::error::Result;
-use crate::io::replace_file;
+use crate::io::{legal_in_xml, replace_file};
 
 impl TestReport {
     /// Writes the results as JUnit XML: a test case for each scene, with its device as the class.
@@ -35,26 +35,21 @@ impl TestReport {
 }
 
 fn write_case(xml: &mut Writer<impl Write>, test: &Test) -> io::Result<()> {
-    let (name, time) = (legal(&test.scene), format!("{:.3}", test.time.as_secs_f64()));
-    let attributes = [("name", name.as_str()), ("classname", test.device.as_str()), ("time", time.as_str())];
+    let name = legal_in_xml(&test.scene);
+    let device = legal_in_xml(&test.device);
+    let time = format!("{:.3}", test.time.as_secs_f64());
+    let attributes = [("name", name.as_str()), ("classname", device.as_str()), ("time", time.as_str())];
     xml.create_element("testcase").with_attributes(attributes).write_inner_content(|xml| {
         if let Verdict::Failed(message) | Verdict::Skipped(message) = &test.verdict {
             let tag = if matches!(test.verdict, Verdict::Failed(_)) { "failure" } else { "skipped" };
-            let message = legal(message);
+            let message = legal_in_xml(message);
             let element = xml.create_element(tag).with_attribute(("message", message.lines().next().unwrap_or("")));
             element.write_text_content(BytesText::new(&message))?;
         }
         if !test.printed.is_empty() {
-            xml.create_element("system-out").write_text_content(BytesText::new(&legal(&test.printed)))?;
+            xml.create_element("system-out").write_text_content(BytesText::new(&legal_in_xml(&test.printed)))?;
         }
         Ok(())
     })?;
     Ok(())
-}
-
-/// XML has no way to hold most control characters, even escaped.
-fn legal(text: &str) -> String {
-    let is_illegal =
-        |letter| matches!(letter, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
-    text.replace(is_illegal, "\u{fffd}")
 }

@@ -17,6 +17,7 @@ mod shards;
 mod spatial;
 mod sweep;
 mod testing;
+mod until;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -37,6 +38,7 @@ use crate::error::Result;
 use crate::expr::Source;
 use crate::output::{Output, ReadyOutput};
 use crate::plan::{Op, Stage};
+use crate::routine::Console;
 use crate::sim::{Kernels, Simulation};
 
 const KEYS: [&str; 15] = [
@@ -87,6 +89,8 @@ pub struct Scene {
     /// Each parameter's text in the file, and the text that has replaced it. They tell what was edited before a resume.
     written: HashMap<String, String>,
     settings: HashMap<String, String>,
+    /// Where warnings go, if not to standard error.
+    warnings: Option<Console>,
 }
 
 impl Scene {
@@ -106,6 +110,12 @@ impl Scene {
         self.declarations.set(name, value, &self.kernels)?;
         self.settings.insert(name.to_string(), value.to_string());
         Ok(())
+    }
+
+    /// Sends each warning to `sink` instead of standard error, once, whichever of the scene's runs, sweeps and objectives
+    /// gives it. Unlike [`Simulation::on_warning`], it gets those about the input files too.
+    pub fn on_warning(&mut self, sink: impl FnMut(&str) + Send + 'static) {
+        self.warnings.insert(Console::default()).sinks().warn = Box::new(sink);
     }
 
     /// The number of steps that a run takes, unless `until` ends it early.
@@ -130,7 +140,15 @@ impl Scene {
 
     /// A compiled simulation with the scene's parameters, arrays and entries, before its setup. It has no checks.
     pub fn build(&self, device: &Device) -> Result<Simulation> {
-        self.build_in(Simulation::new(device, &self.kernels))
+        self.build_in(self.empty_simulation(device))
+    }
+
+    fn empty_simulation(&self, device: &Device) -> Simulation {
+        let mut simulation = Simulation::new(device, &self.kernels);
+        if let Some(console) = self.warnings.clone() {
+            simulation.on_warning(move |warning| console.sinks().warn_once(warning));
+        }
+        simulation
     }
 
     fn build_in(&self, mut simulation: Simulation) -> Result<Simulation> {
@@ -150,7 +168,7 @@ impl Scene {
 
     /// Builds the scene and compiles its checks and outputs, for a run that the caller drives.
     pub fn start(&self, device: &Device) -> Result<Run> {
-        self.start_in(Simulation::new(device, &self.kernels))
+        self.start_in(self.empty_simulation(device))
     }
 
     fn start_in(&self, empty: Simulation) -> Result<Run> {
@@ -167,6 +185,7 @@ impl Scene {
             simulation,
             results: self.checks.iter().map(|check| CheckResult { name: check.name.clone(), failure: None }).collect(),
             total_steps: self.steps,
+            until: self.until.as_ref().map(Given::value),
             parse_time: self.parse_time,
             step_time: Duration::ZERO,
             phase: run::Phase::Stepping,
@@ -213,6 +232,7 @@ impl Scene {
             outputs: outputs.iter().map(outputs::read_output).collect::<Result<_>>()?,
             written: params.iter().map(|param| (param.key.to_string(), param.written().to_string())).collect(),
             settings: HashMap::new(),
+            warnings: None,
             splits: table.read("shard", |node| Splits::read(node, &entities))?.unwrap_or_default(),
             kernels,
             parse_time,

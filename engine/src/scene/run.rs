@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::check::ReadyCheck;
 use super::resume::Notes;
+use super::until;
 use crate::error::{Error, Result};
+use crate::expr::Value;
 use crate::output::{ReadyOutput, Recorder};
 use crate::sim::Simulation;
 
@@ -23,6 +25,7 @@ pub struct Run {
     pub(super) resumed_at: Option<u64>,
     pub(super) checkpoints: Option<Checkpoints>,
     pub(super) total_steps: u64,
+    pub(super) until: Option<Value>,
     pub(super) parse_time: Duration,
     pub(super) step_time: Duration,
     pub(super) phase: Phase,
@@ -101,6 +104,11 @@ impl Run {
         self.advance(u64::MAX)?;
         if self.phase != Phase::Finished {
             self.checkpoint()?;
+            if self.ran_out()
+                && let Some(condition) = &self.until
+            {
+                self.simulation.warn(until::never_met(condition, self.simulation.steps()));
+            }
             self.simulation.finish()?;
             self.phase = Phase::Finished;
             self.test_checks(|_| true, &|| "at the end".to_string())?;
@@ -132,6 +140,12 @@ impl Run {
     /// The time spent on steps, until the device was idle: no compiling, setup, checks or outputs.
     pub fn step_time(&self) -> Duration {
         self.step_time
+    }
+
+    /// After the last step: whether the run has an `until` that was never met.
+    pub(super) fn ran_out(&mut self) -> bool {
+        let condition = self.until.clone().filter(|_| self.phase == Phase::Stepping);
+        condition.is_some_and(|condition| !until::is_met(self.simulation.eval(condition).map(|value| value.0)))
     }
 
     fn timed_steps(&mut self, count: u64) -> Result<u64> {

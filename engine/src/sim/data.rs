@@ -33,6 +33,7 @@ impl Simulation {
     }
 
     pub(super) fn put(&mut self, entity: EntityId, name: &str, buffer: Buffer, role: Role) -> VariableId {
+        let shape = buffer.whole_shape().to_vec();
         let id = match self.state.names.array(entity, name) {
             Some(id) => {
                 self.replace(id, buffer);
@@ -40,6 +41,7 @@ impl Simulation {
             }
             None => self.declare(Some(entity), name, buffer),
         };
+        self.state.names.variables[id].declared_shape = shape;
         if !matches!(std::mem::replace(&mut self.state.names.variables[id].role, role), Role::Data) {
             self.forget_plans();
         }

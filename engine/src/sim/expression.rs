@@ -3,8 +3,8 @@
 use bevy_ecs::world::WorldId;
 use weft_kernels::{Diagnostic, Type};
 
-use super::Simulation;
 use super::state::{Assumptions, Compiled, Lowered, expression};
+use super::{Simulation, unless_missing};
 use crate::array::{AnyArray, ElementType, Slab};
 use crate::error::{Error, Result};
 use crate::expr::{Builder, Form, Shape, Term, Value, VariableId, at};
@@ -20,6 +20,10 @@ pub struct Expression {
     shape: Shape,
     plain: bool,
     pub(crate) slab: Option<Slab>,
+    /// Whether it is a column with a `min` or a `max` in it.
+    pub(super) may_be_missing: bool,
+    /// For such a column, a `bool` that says whether it has no value at present.
+    pub(crate) is_missing: Option<Box<Expression>>,
 }
 
 impl Expression {
@@ -41,22 +45,41 @@ impl Expression {
 
 pub(super) struct Prepared {
     value: Value,
-    element: Option<Type>,
-    /// The array that it is, whose name need not be an expression.
-    array: Option<VariableId>,
+    purpose: Purpose,
     pub compiled: Option<Compiled>,
     /// What the last compilation found.
     term: Option<Found>,
 }
 
-/// A value's type and shape, whether it is plain, and how it is split.
-type Found = (Type, Shape, bool, Option<Slab>);
+pub(super) enum Purpose {
+    /// The value, perhaps converted to elements of this type.
+    Value(Option<Type>),
+    /// This array, whose name need not be an expression.
+    Array(VariableId),
+    /// The value, which is unspecified while it needs the `min` or `max` of an empty array.
+    Column,
+    /// Whether that is so.
+    IsMissing,
+}
+
+pub(super) struct Found {
+    ty: Type,
+    shape: Shape,
+    plain: bool,
+    slab: Option<Slab>,
+    may_be_missing: bool,
+}
 
 impl Prepared {
     pub fn lower(&self, builder: &mut Builder) -> Result<Lowered<Found>> {
-        expression(builder, |builder| match self.array {
-            Some(id) => builder.variable(id, &self.value.place()).and_then(|term| store(builder, term)),
-            None => lower(builder, &self.value, self.element.as_ref()),
+        expression(builder, |builder| match &self.purpose {
+            Purpose::Value(element) => lower(builder, &self.value, element.as_ref()),
+            Purpose::Array(id) => builder.variable(*id, &self.value.place()).and_then(|term| store(builder, term)),
+            Purpose::Column => {
+                builder.compared_lengths = Some(Vec::new());
+                lower(builder, &self.value, None)
+            }
+            Purpose::IsMissing => builder.lacks_extreme(&self.value).and_then(|term| store(builder, term)),
         })
     }
 }
@@ -130,18 +153,18 @@ impl Simulation {
     /// Checks and compiles an expression without evaluating it. One that has `initial(..)` in it must be prepared
     /// before the first step.
     pub fn prepare(&mut self, value: impl Into<Value>) -> Result<Expression> {
-        self.add_prepared(value.into(), None, None)
+        self.add_prepared(value.into(), Purpose::Value(None))
     }
 
     pub(crate) fn prepare_array(&mut self, entity: &str, name: &str) -> Result<Expression> {
         let value = Value::from(format!("{entity}.{name}"));
         let id = self.state.names.find(&format!("{entity}.{name}"), None, &value.place())?;
-        self.add_prepared(value, None, Some(id))
+        self.add_prepared(value, Purpose::Array(id))
     }
 
     /// The same, with the conversion of [`Simulation::eval_as`].
     pub fn prepare_as(&mut self, value: impl Into<Value>, element: &ElementType) -> Result<Expression> {
-        self.add_prepared(value.into(), Some(element.0.clone()), None)
+        self.add_prepared(value.into(), Purpose::Value(Some(element.0.clone())))
     }
 
     /// The present value of a prepared expression.
@@ -153,7 +176,9 @@ impl Simulation {
     pub(crate) fn part_of_value(&mut self, expression: &Expression) -> Result<AnyArray> {
         self.compile_prepared(self.position_of(expression)?)?;
         let compiled = self.prepared[expression.index].compiled.as_mut().expect("it has just been compiled");
-        self.state.result(compiled, false).map(AnyArray)
+        let value = self.state.result(compiled, false)?;
+        let is_missing = expression.is_missing.as_ref().map(|it| self.part_of_value(it)).transpose()?;
+        unless_missing(value, is_missing.map(|it| it.0)).map(AnyArray)
     }
 
     pub(super) fn position_of(&self, expression: &Expression) -> Result<usize> {
@@ -163,12 +188,22 @@ impl Simulation {
         Ok(expression.index)
     }
 
-    fn add_prepared(&mut self, value: Value, element: Option<Type>, array: Option<VariableId>) -> Result<Expression> {
+    pub(super) fn add_prepared(&mut self, value: Value, purpose: Purpose) -> Result<Expression> {
         let index = self.prepared.len();
-        self.prepared.push(Prepared { value, element, array, compiled: None, term: None });
+        self.prepared.push(Prepared { value, purpose, compiled: None, term: None });
         self.compile_prepared(index).inspect_err(|_| self.prepared.truncate(index))?;
-        let (ty, shape, plain, slab) = self.prepared[index].term.take().expect("it has just been compiled");
-        Ok(Expression { world: self.world().id(), index, element: ElementType(ty), shape, plain, slab })
+        let Found { ty, shape, plain, slab, may_be_missing } =
+            self.prepared[index].term.take().expect("it has just been compiled");
+        Ok(Expression {
+            world: self.world().id(),
+            index,
+            element: ElementType(ty),
+            shape,
+            plain,
+            slab,
+            may_be_missing,
+            is_missing: None,
+        })
     }
 
     pub(super) fn compile_prepared(&mut self, index: usize) -> Result<()> {
@@ -197,5 +232,7 @@ fn lower(builder: &mut Builder, value: &Value, element: Option<&Type>) -> Result
 
 fn store(builder: &mut Builder, term: Term) -> Result<(Slot, Found)> {
     let slot = builder.store(&term)?;
-    Ok((slot, (term.ty, term.shape, term.plain, builder.slab(slot).cloned())))
+    let may_be_missing = builder.compared_lengths.as_ref().is_some_and(|lengths| !lengths.is_empty());
+    let slab = builder.slab(slot).cloned();
+    Ok((slot, Found { ty: term.ty, shape: term.shape, plain: term.plain, slab, may_be_missing }))
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod batch;
 mod checkpoint;
+mod column;
 mod copies;
 mod data;
 mod emit;
@@ -24,6 +25,7 @@ use std::time::{Duration, Instant};
 pub use arguments::{Argument, Arguments};
 pub use batch::Batch;
 use bevy_ecs::resource::Resource;
+pub(crate) use column::unless_missing;
 pub(crate) use copies::{Copies, MAX_COPIES};
 pub use expression::Expression;
 use expression::Prepared;
@@ -40,6 +42,7 @@ use crate::device::{Device, Traffic};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{STEP, Value, VariableId};
 use crate::plan::{Meter, Op, Planner, Stage, find_varying};
+use crate::routine::Console;
 
 /// Entities with their arrays, parameters, and the operations that step them.
 ///
@@ -115,7 +118,11 @@ impl Simulation {
     }
 
     pub(crate) fn warn(&self, warning: Diagnostic) {
-        (self.state.console.sinks().warn)(&warning.to_string());
+        self.state.console.warn(&warning);
+    }
+
+    pub(crate) fn console(&self) -> &Console {
+        &self.state.console
     }
 
     /// Appends an operation to a stage.

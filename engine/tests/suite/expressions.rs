@@ -12,6 +12,9 @@ const HELPERS: &str = "
     struct Pair { low: f32, high: f32 }
     fn cube(x: f32) -> f32 { x * x * x }
     fn corner(table: &Array2<i32>, offset: i32) -> i32 { table[[0, 0]] + offset }
+    fn place() -> f32 { tid() as f32 }
+    fn bump(count: &mut i32) -> i32 { *count += 1; *count }
+    impl Pair { fn widen(&mut self) -> f32 { self.high += 1.0; self.high - self.low } }
 ";
 
 fn array<T: Element>(values: impl Into<Literal>) -> Array<T> {
@@ -92,6 +95,22 @@ fn values_and_types() {
         ("join(gather(word, order))", "String", "\"cba\""),
         ("join(as_string(table), axis = 0)", "String", "[\"14\", \"25\", \"36\"]"),
         ("other.twin - data.twin", "f32", "[1]"),
+        ("1.0 / n.ilog2() + dt * count_ones(n + 3)", "f64", "2"),
+        ("n.pow(n.trailing_zeros()) - 20", "i64", "-4"),
+        ("Pair { low: x, high: n }.widen()", "f32", "[4, 7, 1]"),
+        ("{ let mut p = Pair { low: 0.0, high: n }; p.widen() + p.widen() }", "f32", "11"),
+        ("bump(&mut 4) + table[[0, 0]]", "i32", "6"),
+        ("{ let (n, m) = (n + 1, n); n * m }", "i64", "20"),
+        ("{ let mut total = 0.0; for i in 0..x.len() { total += data.x[i] * dt; } total / max(x) }", "f32", "0.375"),
+        ("{ let mut y = x; while y < 3.0 { y += 2.0; } y }", "f32", "[3, 4, 4]"),
+        ("{ let mut k = 0; loop { k += 1; if k * k > n { break k; } } }", "i64", "3"),
+        ("{ let high = 1.0; let Pair { low, .. } = Pair { low: dt, high }; low }", "f32", "0.5"),
+        ("match (n, 1) { (0, _) => 0, (dt, n) => dt - n }", "i64", "3"),
+        ("match n + 1 { k if k > 4 => k, _ => 0 }", "i64", "5"),
+        ("{ assert!(n > 0); if dt > 0.0 { dt } else { panic!(\"no time\") } }", "f64", "0.5"),
+        ("matches!(n, 1..=4) && !matches!(n, k if k > 4)", "bool", "true"),
+        ("x.is_empty() || slice(x, [1], [1]).is_empty()", "bool", "true"),
+        ("if n < 0 { max(slice(x, [1], [1])) } else { 3.0 }", "f32", "3"),
     ];
     for device in devices() {
         let mut simulation = sample(&device);
@@ -131,6 +150,15 @@ fn mistakes_are_refused_before_anything_runs() {
         ("table[1]", Invalid, "takes 2 indices"),
         ("1 / (n - 4)", Invalid, "zero"),
         ("n = 3", Invalid, "`==`"),
+        ("{ n = 3; n }", Invalid, "cannot change `n`"),
+        ("{ if n > 0 { return; } n }", Invalid, "cannot `return`"),
+        ("tid()", Invalid, "no thread, so `tid()`"),
+        ("x + std::tid() as f32", Invalid, "no thread, so `tid()`"),
+        ("table + tid2().1", Invalid, "no thread, so `tid2()`"),
+        ("sum(table * tid3().0, axis = 0)", Invalid, "no thread, so `tid3()`"),
+        ("x[tid4().3]", Invalid, "no thread, so `tid4()`"),
+        ("max(x * place())", Invalid, "no thread, so `tid()`"),
+        ("{ let mut k = 0; k += tid(); k }", Invalid, "no thread, so `tid()`"),
         ("word as f32", StringUse, "`String` to `f32`"),
         ("x as String", StringUse, "`f32` to `String`"),
         ("word + word", StringUse, "String"),
@@ -244,5 +272,30 @@ fn arrays_sum_on_a_device() {
         assert_eq!(array::<u8>([200, 100]).sum(&device).unwrap_err().kind(), ErrorKind::Invalid);
         assert_eq!(array::<String>(["a"]).sum(&device).unwrap_err().kind(), ErrorKind::StringUse);
         assert_eq!(grid.sum_along(2, &device).unwrap_err().kind(), ErrorKind::Invalid);
+    }
+}
+
+#[test]
+fn no_expression_of_a_scene_has_a_thread() {
+    let start = "source = 'fn me() -> i32 { tid() } #[kernel] fn k(u: &mut Array<i32>, n: i32) { u[me()] = n; }'
+        entities.a.u = { type = 'i32', shape = [2] }";
+    for line in [
+        "params.p = 'me()'",
+        "until = 'me() > 0'",
+        "entities.a.v = { type = 'i32', shape = ['me()'] }",
+        "entities.a.v = { type = 'i32', like = 'u', fill = 'me()' }",
+        "step = [{ set = 'u', to = 'u + me()' }]",
+        "step = [{ print = 'me()' }]",
+        "step = [{ kernel = 'k', args = { n = 'me()' } }]",
+        "step = [{ kernel = 'k', args = { n = 1 }, over = 'me() + 1' }]",
+        "step = [{ print = '1', every = 'me() + 1' }]",
+        "step = [{ repeat = 2, while = 'pass < me()', do = [{ print = '1' }] }]",
+        "check = [{ value = 'u', equals = 'initial(u + me())' }]",
+        "check = [{ that = 'u == me()' }]",
+        "output = [{ file = 'a.csv', columns = { i = 'u + me()' } }]",
+    ] {
+        let scene = weft::Scene::parse("a.toml", &format!("{start}\n{line}")).unwrap();
+        let error = scene.run(&Device::portable()).err().expect(line);
+        assert!(error.exit_status() == 2 && error.to_string().contains("no thread"), "{line}: {error}");
     }
 }

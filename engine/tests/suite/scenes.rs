@@ -26,6 +26,7 @@ macro_rules! folders {
 folders! {
     acceptance_arrays: "tests/acceptance/arrays",
     acceptance_errors: "tests/acceptance/errors",
+    acceptance_faults: "tests/acceptance/faults",
     acceptance_generics: "tests/acceptance/generics",
     acceptance_physics: "tests/acceptance/physics",
     acceptance_semantics: "tests/acceptance/semantics",
@@ -44,7 +45,9 @@ fn the_gallery_passes_its_checks_and_draws_its_pictures() -> Result<()> {
     let (out, device) = (tempfile::tempdir().unwrap(), Device::cpu().with_deterministic(true));
     let paths = in_repository("scenes").read_dir().unwrap().map(|entry| entry.unwrap().path());
     for path in paths.filter(|path| path.extension() == Some("toml".as_ref())) {
-        let mut run = Scene::load(&path)?.start(&device)?;
+        let mut scene = Scene::load(&path)?;
+        scene.on_warning(|warning| panic!("{warning}"));
+        let mut run = scene.start(&device)?;
         run.write_outputs(out.path())?;
         run.finish()?;
         run.checks().iter().find_map(|check| check.failure.clone()).map_or(Ok(()), Err)?;

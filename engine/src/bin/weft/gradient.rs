@@ -23,8 +23,7 @@ pub fn grad(GradArguments { objective: arguments, verify }: &GradArguments) -> R
         objective.compile_time()
     ));
     add_to_report(&mut report, &objective, gradient.value);
-    report["gradient"] =
-        show(gradient.value, &gradient.derivatives, "d/d ", arguments.run.dump.as_deref(), "grad.npy")?;
+    report["gradient"] = show(gradient.value, &gradient.derivatives, "d/d ", arguments.run.dump.as_deref(), ".grad")?;
     let comparisons = if *verify { objective.verify(&gradient)? } else { Vec::new() };
     for Comparison { name, derivative, difference, agrees, .. } in &comparisons {
         let verdict = if *agrees { "ok" } else { "FAILED" };
@@ -68,7 +67,7 @@ pub fn fit(FitArguments { objective: arguments, iterations, method, rate, histor
         fitted.history[0],
         fitted.value
     ));
-    let inputs = show(fitted.value, &fitted.inputs, "", arguments.run.dump.as_deref(), "npy")?;
+    let inputs = show(fitted.value, &fitted.inputs, "", arguments.run.dump.as_deref(), "")?;
     history.iter().try_for_each(|path| fitted.save_history(path))?;
 
     // The outputs and the checks are those of the best run.
@@ -94,7 +93,10 @@ fn prepare(
     if !run.dump.as_deref().is_none_or(batch::can_write_in) {
         return Ok(None);
     }
-    let (scene, device) = (run.options.load(&run.scene)?, run.open_device()?);
+    let mut scene = run.options.load(&run.scene)?;
+    // It is built twice, and should warn once.
+    scene.on_warning(|warning| console::message(warning));
+    let device = run.open_device()?;
     let text = |flag: &str, text: &str| Source::new(flag, text).text(text, 0..text.len());
     // The sanitizer watches the plain run. An adjoint computes infinities that it then discards.
     let differentiating = if run.sanitize { Device::portable() } else { device.clone() };
@@ -112,17 +114,11 @@ fn add_to_report(report: &mut Value, objective: &Objective, value: f64) {
 }
 
 /// Prints the value and the small arrays, gives those for the report, and saves them all.
-fn show(
-    value: f64,
-    arrays: &[(String, AnyArray)],
-    prefix: &str,
-    dump: Option<&Path>,
-    extension: &str,
-) -> Result<Value> {
+fn show(value: f64, arrays: &[(String, AnyArray)], prefix: &str, dump: Option<&Path>, suffix: &str) -> Result<Value> {
     console::print(&format!("value = {value:?}\n"));
     let mut shown = serde_json::Map::new();
     for (name, array) in arrays {
-        dump.iter().try_for_each(|folder| array.save_npy(folder.join(format!("{name}.{extension}"))))?;
+        dump.iter().try_for_each(|folder| array.save_npy_in(folder, &format!("{name}{suffix}")))?;
         if array.len() <= MOST_SHOWN {
             let text = array.to_string();
             console::print(&format!("{prefix}{name} ={}{text}\n", if text.contains('\n') { '\n' } else { ' ' }));

@@ -126,7 +126,7 @@ fn dump(simulation: &Simulation, folder: &Path) -> Result<()> {
     let numeric = simulation.arrays().filter(|(_, _, array)| array.element_type() != string);
     // Every shard helps to write a sharded array, and the first writes the rest.
     let mut numeric = numeric.filter(|(_, _, array)| array.is_sharded() || console::speaks());
-    numeric.try_for_each(|(entity, name, array)| array.save_npy(folder.join(format!("{entity}.{name}.npy"))))
+    numeric.try_for_each(|(entity, name, array)| array.save_npy_in(folder, &format!("{entity}.{name}")))
 }
 
 fn summary(run: &Run) -> String {

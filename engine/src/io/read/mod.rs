@@ -27,22 +27,28 @@ pub(crate) struct Wanted<'a> {
     pub select: &'a [String],
 }
 
-/// Reads an array from a file of any format.
-pub(crate) fn load_array(ty: &Type, path: &Path, wanted: Wanted<'_>) -> Result<Buffer> {
-    load_part(ty, path, wanted, &mut |_| None)
-}
-
-/// The same, and `split` says how an array of its shape is sharded. Of a `.npy` file, only this shard's part is then read.
-/// Other formats give the whole array.
-pub(crate) fn load_part(ty: &Type, path: &Path, wanted: Wanted<'_>, split: npy::Splitter) -> Result<Buffer> {
-    match extension(path).as_str() {
+/// Reads an array from a file of any format, and gives the warnings about it.
+///
+/// `split` says how an array of its shape is sharded. Of a `.npy` file, only this shard's part is then read. Other formats
+/// give the whole array.
+pub(crate) fn load_part(
+    ty: &Type,
+    path: &Path,
+    wanted: Wanted<'_>,
+    split: npy::Splitter,
+) -> Result<(Buffer, Vec<Diagnostic>)> {
+    let array = match extension(path).as_str() {
+        "csv" | "tsv" | "txt" => {
+            let (array, warnings) = csv::read(&read(path)?, ty, wanted).map_err(within(path))?;
+            return Ok((array, warnings.into_iter().map(|warning| naming(path, warning)).collect()));
+        }
         "npz" => npz::read(&read(path)?, ty, wanted).map_err(within(path)),
-        "csv" | "tsv" | "txt" => csv::read(&read(path)?, ty, wanted).map_err(within(path)),
         "obj" | "ply" | "stl" => load_surface(path)?.array(ty, wanted).map_err(within(path)),
         "npy" if wanted.select.is_empty() => npy::load(ty, path, split),
         "npy" => Err(within(path)(refuse("there is one array, and nothing to select", "remove `select`"))),
         _ => Err(unknown_format(path, ".npy, .npz, .csv, .obj, .ply or .stl")),
-    }
+    };
+    Ok((array?, Vec::new()))
 }
 
 /// Reads the points of an OBJ, PLY or STL file, and its faces as triangles, whose indices are all in range.
@@ -72,9 +78,11 @@ fn unknown_format(path: &Path, known: &str) -> Error {
 }
 
 fn within(path: &Path) -> impl Fn(Error) -> Error {
-    move |error| {
-        error.map(|error| Diagnostic { message: format!("in `{}`: {}", path.display(), error.message), ..error })
-    }
+    move |error| error.map(|error| naming(path, error))
+}
+
+fn naming(path: &Path, diagnostic: Diagnostic) -> Diagnostic {
+    Diagnostic { message: format!("in `{}`: {}", path.display(), diagnostic.message), ..diagnostic }
 }
 
 pub(super) fn refuse(message: impl Into<String>, help: impl Into<String>) -> Error {

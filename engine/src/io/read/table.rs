@@ -65,7 +65,7 @@ impl Header<'_> {
         };
         let (all, wanted) = (0..self.0.len(), plain(name));
         let mut found: Vec<usize> = all.clone().filter(|&index| self.0[index] == name).collect();
-        if found.is_empty() {
+        if found.is_empty() && !wanted.is_empty() {
             found = all.filter(|&index| plain(&self.0[index]) == wanted).collect();
         }
         match found[..] {

@@ -12,7 +12,7 @@ use crate::io::{io_error, replace_file};
 /// The length and checksum of a file, without its ending.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Mark {
-    len: u64,
+    pub len: u64,
     crc: u32,
 }
 
@@ -24,15 +24,14 @@ pub(super) struct GrowingFile {
 }
 
 impl GrowingFile {
-    /// Goes on from the mark if the file still begins as it did then. Otherwise it replaces the file.
-    pub fn open(path: &Path, start: &[u8], end: &'static [u8], mark: Option<Mark>) -> Result<GrowingFile> {
-        let mark = match mark.filter(|&mark| is_intact(path, start, mark).unwrap_or(false)) {
-            Some(mark) => mark,
-            None => {
-                replace_file(path, |out| out.write_all(&[start, end].concat()))?;
-                Mark { len: start.len() as u64, crc: crc32fast::hash(start) }
-            }
-        };
+    /// Replaces the file.
+    pub fn create(path: &Path, start: &[u8], end: &'static [u8]) -> Result<GrowingFile> {
+        replace_file(path, |out| out.write_all(start).and_then(|()| out.write_all(end)))?;
+        GrowingFile::reopen(path, Mark { len: start.len() as u64, crc: crc32fast::hash(start) }, end)
+    }
+
+    /// Goes on from the mark, and drops what follows it.
+    pub fn reopen(path: &Path, mark: Mark, end: &'static [u8]) -> Result<GrowingFile> {
         let opened = File::options().write(true).open(path).and_then(|file| {
             let mut file = GrowingFile { file, mark, end };
             file.cut().map(|()| file)
@@ -63,10 +62,16 @@ impl GrowingFile {
     }
 }
 
-fn is_intact(path: &Path, start: &[u8], mark: Mark) -> io::Result<bool> {
-    let mut file = flate2::CrcReader::new(File::open(path)?.take(mark.len));
-    let mut found = vec![0; start.len()];
-    file.read_exact(&mut found)?;
-    let len = start.len() as u64 + io::copy(&mut file, &mut io::sink())?;
-    Ok(found == start && len == mark.len && file.crc().sum() == mark.crc)
+impl Mark {
+    /// Whether the file still begins as it did at the mark, and with `start`.
+    pub fn fits(self, path: &Path, start: &[u8]) -> bool {
+        let compare = || -> io::Result<bool> {
+            let mut file = flate2::CrcReader::new(File::open(path)?.take(self.len));
+            let mut found = vec![0; start.len()];
+            file.read_exact(&mut found)?;
+            let len = start.len() as u64 + io::copy(&mut file, &mut io::sink())?;
+            Ok(found == start && len == self.len && file.crc().sum() == self.crc)
+        };
+        compare().unwrap_or(false)
+    }
 }

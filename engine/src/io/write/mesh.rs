@@ -6,19 +6,21 @@ use std::io::{self, Write};
 use weft_kernels::{Scalar, Type};
 
 use super::Cloud;
+use super::placement::Section;
 use crate::array::Buffer;
 use crate::io::columns::{Column, columns, corners, triples};
 use crate::io::ply_type;
 
 /// Binary, with a property for each number of each array that is as long as the points.
-pub(super) fn write_ply(Cloud { points, triangles, arrays }: &Cloud, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write_ply(cloud: &Cloud, out: &mut dyn Write) -> io::Result<()> {
+    let Cloud { points, triangles, arrays } = cloud;
     let faces = triangles.as_ref().map(|triangles| corners(triangles, points.len())).transpose()?;
     let coordinate = if is_single(points) { Scalar::F32 } else { Scalar::F64 };
     writeln!(out, "ply\nformat binary_little_endian 1.0\nelement vertex {}", points.len())?;
     ["x", "y", "z"].iter().try_for_each(|axis| writeln!(out, "property {} {axis}", ply_type(coordinate)))?;
     let mut taken: HashSet<String> = ["x", "y", "z"].map(String::from).into();
     let mut properties = Vec::new();
-    for (name, array) in arrays.iter().filter(|(_, array)| array.len() == points.len()) {
+    for (name, array) in arrays.iter().filter(|(_, array)| cloud.section(array) == Section::Points) {
         for column in property_columns(name, array.ty()) {
             let mut name = column.name.replace(|letter: char| !letter.is_ascii_graphic(), "_");
             while !taken.insert(name.clone()) {

@@ -4,10 +4,11 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+use super::Named;
 use super::table::{index_of, row_count};
-use super::{Named, xml_text};
 use crate::io::columns::columns;
 use crate::io::interval::Interval;
+use crate::io::names::xml_text;
 
 /// When a curve has this many points, it is thinned to half as many.
 const MAX_POINTS: usize = 4096;
@@ -41,15 +42,15 @@ impl Plot {
         self.curves.is_empty()
     }
 
-    pub fn add(&mut self, arrays: &Named, along: usize) -> io::Result<()> {
+    /// If the columns have been edited so that a curve is lost, it returns the plot as it was.
+    pub fn add(&mut self, arrays: &Named, along: usize) -> io::Result<Option<Plot>> {
         let ((x_name, xs), mut all) = (&arrays[along], Vec::new());
         for (_, (name, array)) in arrays.iter().enumerate().filter(|(position, _)| *position != along) {
             all.extend(columns(name, array.ty()).into_iter().map(|column| (array, column)));
         }
+        let mut replaced = None;
         if self.x_name != *x_name || !self.curves.iter().map(|it| &it.name).eq(all.iter().map(|it| &it.1.name)) {
-            let curve = |name| Curve { name, points: Vec::new(), pending: Vec::new(), seen: 0, stretch: 2 };
-            let curves = all.iter().map(|(_, column)| curve(column.name.clone())).collect();
-            *self = Plot { x_name: x_name.clone(), x_range: Interval::default(), curves };
+            replaced = self.set_columns(x_name, &all.iter().map(|(_, column)| &column.name).collect::<Vec<_>>());
         }
         let x_column = &columns("", xs.ty())[0];
         for row in 0..row_count(arrays)? {
@@ -59,7 +60,24 @@ impl Plot {
                 curve.push([x, column.number(array.element(index_of(array, row)))].map(f64::to_bits));
             }
         }
-        Ok(())
+        Ok(replaced)
+    }
+
+    /// Keeps the curves that are still wanted. If it cannot keep all, it returns the plot as it was.
+    fn set_columns(&mut self, x_name: &str, names: &[&String]) -> Option<Plot> {
+        let earlier = std::mem::take(self);
+        let has_same_axis = earlier.x_name == x_name;
+        let is_kept = |curve: &Curve| has_same_axis && names.contains(&&curve.name);
+        self.x_name = x_name.to_string();
+        if earlier.curves.iter().any(is_kept) {
+            self.x_range = earlier.x_range;
+        }
+        for &name in names {
+            let kept = earlier.curves.iter().find(|curve| has_same_axis && curve.name == *name).cloned();
+            let new = || Curve { name: name.clone(), points: Vec::new(), pending: Vec::new(), seen: 0, stretch: 2 };
+            self.curves.push(kept.unwrap_or_else(new));
+        }
+        (!earlier.curves.iter().all(is_kept)).then_some(earlier)
     }
 
     pub fn write_svg(&self, out: &mut dyn Write) -> io::Result<()> {

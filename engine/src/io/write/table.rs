@@ -5,6 +5,7 @@ use std::io;
 use weft_kernels::{Scalar, Type};
 
 use super::Named;
+use super::csv::{line, name_cell, text_cell};
 use crate::array::Buffer;
 use crate::io::columns::{Column, columns};
 
@@ -24,28 +25,41 @@ pub(super) fn index_of(array: &Buffer, row: usize) -> usize {
     if array.shape().is_empty() { 0 } else { row }
 }
 
-/// The header and the rows. Floats have the fewest digits that read back exactly.
-pub(super) fn csv(arrays: &Named) -> io::Result<(Vec<u8>, Vec<u8>)> {
-    let columns: Vec<Vec<Column>> = arrays.iter().map(|(name, array)| columns(name, array.ty())).collect();
-    let mut writer = ::csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
-    for ((name, array), columns) in arrays.iter().zip(&columns) {
-        let names = columns.iter().map(|column| &column.name).chain((*array.ty() == Type::String).then_some(name));
-        names.into_iter().try_for_each(|name| writer.write_field(inert(name)))?;
-    }
-    writer.write_record(None::<&str>)?;
-    writer.flush()?;
-    let header_len = writer.get_ref().len();
-    for row in 0..row_count(arrays)? {
-        for ((_, array), columns) in arrays.iter().zip(&columns) {
-            let index = index_of(array, row);
-            array.strings().get(index).into_iter().try_for_each(|text| writer.write_field(inert(text)))?;
-            columns.iter().try_for_each(|column| writer.write_field(number(column, array.element(index))))?;
+/// One frame of a CSV output.
+pub(super) struct Table {
+    pub columns: Vec<TableColumn>,
+    pub rows: String,
+    pub row_count: u64,
+}
+
+pub(super) struct TableColumn {
+    pub name: String,
+    pub is_text: bool,
+}
+
+impl Table {
+    /// Floats have the fewest digits that read back exactly.
+    pub fn new(arrays: &Named) -> io::Result<Table> {
+        let parts: Vec<Vec<Column>> = arrays.iter().map(|(name, array)| columns(name, array.ty())).collect();
+        let mut table = Table { columns: Vec::new(), rows: String::new(), row_count: row_count(arrays)? as u64 };
+        for ((name, array), parts) in arrays.iter().zip(&parts) {
+            let is_text = *array.ty() == Type::String;
+            let names = parts.iter().map(|part| &part.name).chain(is_text.then_some(name));
+            table.columns.extend(names.map(|name| TableColumn { name: name.clone(), is_text }));
         }
-        writer.write_record(None::<&str>)?;
+        for row in 0..table.row_count as usize {
+            table.rows += &line(arrays.iter().zip(&parts).flat_map(|((_, array), parts)| {
+                let index = index_of(array, row);
+                let numbers = parts.iter().map(move |part| number(part, array.element(index)));
+                numbers.chain(array.strings().get(index).map(|text| text_cell(text)))
+            }));
+        }
+        Ok(table)
     }
-    let mut header = writer.into_inner().map_err(|cause| cause.into_error())?;
-    let rows = header.split_off(header_len);
-    Ok((header, rows))
+
+    pub fn header(&self) -> String {
+        line(self.columns.iter().map(|column| name_cell(&column.name)))
+    }
 }
 
 fn number(column: &Column, element: &[u8]) -> String {
@@ -54,10 +68,4 @@ fn number(column: &Column, element: &[u8]) -> String {
         Scalar::F16 | Scalar::F32 => format!("{:?}", column.number(element) as f32),
         scalar => scalar.to_integer(column.bits(element)).to_string(),
     }
-}
-
-/// Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text.
-fn inert(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
-    if is_formula { format!("'{text}") } else { text.to_string() }
 }

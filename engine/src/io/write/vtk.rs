@@ -6,9 +6,11 @@ use base64::engine::general_purpose::STANDARD;
 use base64::write::EncoderWriter;
 use weft_kernels::{Scalar, Type};
 
-use super::{Cloud, Frame, Grid, xml_text};
+use super::placement::Section;
+use super::{Cloud, Frame, Grid};
 use crate::array::Buffer;
 use crate::io::columns::{columns, corners, fields, triples};
+use crate::io::names::xml_text;
 
 pub(super) const SERIES_START: &[u8] =
     b"<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"1.0\">\n<Collection>\n";
@@ -33,23 +35,19 @@ pub(super) fn write(frame: &Frame, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "</Piece>\n</{kind}>\n</VTKFile>")
 }
 
-fn write_cloud(Cloud { points, triangles, arrays }: &Cloud, out: &mut dyn Write) -> io::Result<()> {
-    let (count, faces) = (points.len(), triangles.as_ref().map(Buffer::len));
+fn write_cloud(cloud: &Cloud, out: &mut dyn Write) -> io::Result<()> {
+    let Cloud { points, triangles, arrays } = cloud;
+    let count = points.len();
     let (corners, size, kind) = match triangles {
         Some(triangles) => (corners(triangles, count)?.into_flattened(), 3, TRIANGLE),
         None => ((0..count as u32).collect(), 1, VERTEX),
     };
     let cells = corners.len() / size;
-    let section = |len: usize| match len {
-        _ if len == count => "PointData",
-        _ if Some(len) == faces => "CellData",
-        _ => "FieldData",
-    };
-    let write_section = |name: &str, out: &mut dyn Write| {
-        write_arrays(name, arrays.iter().filter(|(_, array)| section(array.len()) == name), &|index| index, out)
+    let write_section = |section: Section, out: &mut dyn Write| {
+        write_arrays(section, arrays.iter().filter(|(_, array)| cloud.section(array) == section), &|index| index, out)
     };
     writeln!(out, "<UnstructuredGrid>")?;
-    write_section("FieldData", out)?;
+    write_section(Section::Field, out)?;
     writeln!(out, "<Piece NumberOfPoints=\"{count}\" NumberOfCells=\"{cells}\">\n<Points>")?;
     let scalar = if points.ty().scalar() == Some(Scalar::F32) { Scalar::F32 } else { Scalar::F64 };
     let coordinates = triples(points).into_iter().flat_map(|point| point.to_array().map(|it| scalar.round(it)));
@@ -59,34 +57,38 @@ fn write_cloud(Cloud { points, triangles, arrays }: &Cloud, out: &mut dyn Write)
     write_data("offsets", Scalar::I64, [cells, 1], (1..=cells).map(|cell| (cell * size) as u64), out)?;
     write_data("types", Scalar::U8, [cells, 1], std::iter::repeat_n(kind.into(), cells), out)?;
     writeln!(out, "</Cells>")?;
-    write_section("PointData", out)?;
-    write_section("CellData", out)
+    write_section(Section::Points, out)?;
+    write_section(Section::Cells, out)
 }
 
-/// The grid has the shape that holds the most elements. Arrays of other shapes become field data.
-fn write_grid(Grid { arrays, is_xy, origin, spacing }: &Grid, out: &mut dyn Write) -> io::Result<()> {
-    let grids = arrays.iter().map(|(_, array)| array).filter(|it| it.shape().len() <= 3 && *it.ty() != Type::String);
-    let total = |shape: &&[usize]| grids.clone().filter(|it| it.shape() == *shape).map(Buffer::len).sum::<usize>();
-    let shape = grids.clone().map(Buffer::shape).rev().max_by_key(total).unwrap_or(&[0]);
+/// Arrays of another shape than the grid's become field data.
+fn write_grid(grid: &Grid, out: &mut dyn Write) -> io::Result<()> {
+    let Grid { arrays, is_xy, origin, spacing } = grid;
+    let shape = grid.shape();
     let dim = |axis: usize| if *is_xy { shape.get(axis) } else { shape.iter().rev().nth(axis) };
     let [x, y, z] = [0, 1, 2].map(|axis| dim(axis).copied().unwrap_or(1));
     let extent = [x, y, z].map(|len| format!("0 {}", len as i64 - 1)).join(" ");
     let [origin, spacing] = [origin, spacing].map(|triple| triple.map(|number| number.to_string()).join(" "));
     writeln!(out, "<ImageData WholeExtent=\"{extent}\" Origin=\"{origin}\" Spacing=\"{spacing}\">")?;
-    write_arrays("FieldData", arrays.iter().filter(|(_, array)| array.shape() != shape), &|index| index, out)?;
+    write_arrays(Section::Field, arrays.iter().filter(|(_, array)| array.shape() != shape), &|index| index, out)?;
     writeln!(out, "<Piece Extent=\"{extent}\">")?;
     // In the file, x runs fastest.
     let source = |index: usize| if *is_xy { (index % x * y + index / x % y) * z + index / (x * y) } else { index };
-    write_arrays("PointData", arrays.iter().filter(|(_, array)| array.shape() == shape), &source, out)
+    write_arrays(Section::Points, arrays.iter().filter(|(_, array)| array.shape() == shape), &source, out)
 }
 
 /// A struct is an array for each field. Strings are left out, since few readers take them.
 fn write_arrays<'a>(
-    section: &str,
+    section: Section,
     arrays: impl Iterator<Item = &'a (String, Buffer)>,
     source: &dyn Fn(usize) -> usize,
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    let section = match section {
+        Section::Points => "PointData",
+        Section::Cells => "CellData",
+        Section::Field => "FieldData",
+    };
     writeln!(out, "<{section}>")?;
     for (name, array) in arrays.filter(|(_, array)| array.len() > 0) {
         for (name, offset, ty) in uniform_parts(name, 0, array.ty()) {

@@ -13,7 +13,7 @@ pub use report::{CopyReport, SweepReport};
 use weft_kernels::Diagnostic;
 
 use self::runner::Runner;
-use super::Scene;
+use super::{Scene, until};
 use crate::array::invalid;
 use crate::device::Device;
 use crate::error::{Error, Result};
@@ -119,10 +119,16 @@ impl Sweep {
         if copies.end > self.copies() {
             return Err(invalid(format!("there are {} copies, so {copies:?} cannot be run", self.copies())));
         }
-        match device.rank() {
+        let report = match device.rank() {
             Some(rank) => self.share_out((device, rank), copies, Box::new(print), &mut progress),
             None => self.run_here(device, copies, Box::new(print), &mut progress, false),
+        }?;
+        if let (Some(condition), [first, others @ ..]) = (&self.scene.until, &report.ran_out[..]) {
+            let others = if others.is_empty() { String::new() } else { format!(", and in {} more", others.len()) };
+            let warning = until::never_met(&condition.value(), self.scene.steps);
+            self.scene.empty_simulation(device).warn(warning.note(format!("in {}{others}", self.name_of(*first))));
         }
+        Ok(report)
     }
 
     fn run_here(

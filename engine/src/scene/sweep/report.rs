@@ -11,7 +11,7 @@ use super::Sweep;
 use crate::array::{AnyArray, Buffer, invalid};
 use crate::device::Traffic;
 use crate::error::{Error, Result};
-use crate::io::replace_file;
+use crate::io::write::save_csv;
 
 /// How the copies of a [`Sweep`] have fared. It displays as a table.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ pub struct SweepReport {
     pub step_time: Duration,
     /// What crossed between the host and a GPU.
     pub traffic: Traffic,
+    /// The copies whose steps ended before the scene's `until` was met.
+    #[serde(default)]
+    pub(super) ran_out: Vec<usize>,
 }
 
 /// How one copy has fared. Its lists follow the names in the [`SweepReport`].
@@ -56,6 +59,7 @@ impl SweepReport {
     pub fn merge(&mut self, other: SweepReport) {
         self.copies.extend(other.copies);
         self.copies.sort_by_key(|copy| copy.copy);
+        self.ran_out.extend(other.ran_out);
         self.compile_time = self.compile_time.max(other.compile_time);
         self.step_time = self.step_time.max(other.step_time);
         self.traffic = self.traffic + other.traffic;
@@ -63,11 +67,7 @@ impl SweepReport {
 
     /// Writes the table as CSV, with `true` for a check that passed. The file is replaced atomically.
     pub fn save_csv(&self, path: impl AsRef<Path>) -> Result<()> {
-        replace_file(path.as_ref(), |out| {
-            let mut writer = csv::Writer::from_writer(out);
-            self.rows(["true", "false"]).try_for_each(|row| writer.write_record(row))?;
-            writer.flush()
-        })
+        save_csv(path.as_ref(), self.rows(["true", "false"]))
     }
 
     /// The header, and then a row for each copy.
@@ -131,7 +131,7 @@ impl Sweep {
                 }
                 stack.bytes_mut()[position * size..][..size].copy_from_slice(bytes);
             }
-            AnyArray(stack).save_npy(folder.as_ref().join(format!("{name}.npy")))?;
+            AnyArray(stack).save_npy_in(&folder, &name)?;
         }
         Ok(())
     }

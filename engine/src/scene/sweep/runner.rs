@@ -45,7 +45,7 @@ impl<'a> Runner<'a> {
         print: impl FnMut(&str) + Send + 'static,
         progress: &'a mut dyn FnMut(f64),
     ) -> Runner<'a> {
-        let mut maker = Simulation::new(device, &sweep.scene.kernels);
+        let mut maker = sweep.scene.empty_simulation(device);
         maker.set_fast_math(sweep.scene.fast_math);
         maker.on_print(print);
         let report = SweepReport {
@@ -134,7 +134,12 @@ impl<'a> Runner<'a> {
             simulation.become_model();
         }
         let mut run = self.sweep.scene_of(copy)?.start_in(simulation)?;
-        let columns = self.sweep.columns.iter().map(|(_, text)| run.simulation.prepare(text)).collect::<Result<_>>()?;
+        let columns = self
+            .sweep
+            .columns
+            .iter()
+            .map(|(_, text)| run.simulation.prepare_column(text.into()))
+            .collect::<Result<_>>()?;
         Ok((run, columns))
     }
 
@@ -147,6 +152,11 @@ impl<'a> Runner<'a> {
         while run.advance(self.part())? {
             (self.progress)(copy as f64 + run.simulation.steps() as f64 / run.total_steps as f64);
         }
+        // One warning at the end serves all copies.
+        if run.ran_out() {
+            self.report.ran_out.push(copy);
+        }
+        run.until = None;
         run.finish()?;
         let columns = columns.iter().map(|column| Ok(run.simulation.value(column)?.0)).collect::<Result<Vec<_>>>()?;
         let (simulation, failures) = (&run.simulation, run.results.into_iter().map(|result| result.failure).collect());

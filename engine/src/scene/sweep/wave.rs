@@ -8,7 +8,8 @@ use super::runner::{Member, Runner};
 use crate::array::{AnyArray, Buffer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::scene::check::{Limits, ReadyCheck};
-use crate::sim::{Copies, Expression};
+use crate::scene::until;
+use crate::sim::{Copies, Expression, unless_missing};
 
 struct Wave {
     /// The number of its first copy in the sweep.
@@ -62,16 +63,33 @@ impl Runner<'_> {
             wave.test_checks(is_due, &|| format!("after step {done}"))?;
             (self.progress)(wave.first as f64 + count as f64 * done as f64 / total as f64);
         }
+        self.note_running_out(wave);
         wave.copies.finish()?;
         wave.test_checks(|_, _| true, &|| "at the end".to_string())?;
         let all = vec![true; count];
-        let columns = columns.iter().map(|column| wave.copies.value(column, &all)).collect::<Result<Vec<_>>>()?;
+        let mut evaluate = |column: &Expression| {
+            let is_missing = column.is_missing.as_ref().map(|it| wave.copies.value(it, &all)).transpose()?;
+            Ok((wave.copies.value(column, &all)?, is_missing))
+        };
+        let columns = columns.iter().map(&mut evaluate).collect::<Result<Vec<_>>>()?;
         for (copy, failures) in std::mem::take(&mut wave.failures).into_iter().enumerate() {
-            let values = columns.iter().map(|column| column.of(copy)).collect::<Result<Vec<Buffer>>>()?;
+            let values = columns.iter().map(|(column, is_missing)| {
+                unless_missing(column.of(copy)?, is_missing.as_ref().map(|it| it.of(copy)).transpose()?)
+            });
+            let values = values.collect::<Result<Vec<Buffer>>>()?;
             let steps = wave.copies.journal.entries()[copy].steps;
             self.add_copy(wave.first + copy, steps, failures, &values, |name| wave.copies.array(name, copy))?;
         }
         Ok(())
+    }
+
+    fn note_running_out(&mut self, wave: &mut Wave) {
+        let running: Vec<bool> = wave.copies.journal.entries().iter().map(|entry| !entry.has_stopped).collect();
+        let Some(condition) = self.sweep.scene.until.as_ref().filter(|_| running.contains(&true)) else { return };
+        let values = wave.copies.model.prepare(condition.value()).and_then(|it| wave.copies.value(&it, &running));
+        let is_met = |copy| values.as_ref().is_ok_and(|values| until::is_met(values.of(copy)));
+        let ran_out = (0..running.len()).filter(|&copy| running[copy] && !is_met(copy));
+        self.report.ran_out.extend(ran_out.map(|copy| wave.first + copy));
     }
 }
 

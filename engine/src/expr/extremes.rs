@@ -1,0 +1,75 @@
+//! What becomes of the `min` or `max` of an empty array.
+
+use weft_kernels::{Location, Type};
+
+use super::builder::{Builder, invalid};
+use super::elementwise::{Node, Part};
+use super::term::{Form, Shape, Term};
+use super::value::Value;
+use crate::array::Buffer;
+use crate::error::Result;
+use crate::routine::{HostOp, Tree};
+
+impl Builder<'_> {
+    /// `extreme` is the result of `name` over `array`, and is meaningless if that is empty. That is a fault, though
+    /// behind a condition only if it is reached. A column notes it instead.
+    pub(super) fn require_elements(
+        &mut self,
+        extreme: Term,
+        name: &str,
+        array: &Term,
+        axis: Option<usize>,
+        place: &Location,
+    ) -> Result<Term> {
+        let is_column = self.compared_lengths.is_some() && !self.inside_initial;
+        if is_column && !self.guarded {
+            let length = self.length(array, axis, place)?;
+            self.compared_lengths.get_or_insert_default().push(length);
+            return Ok(extreme);
+        }
+        match &array.shape {
+            Shape::Known(dims) if Tree::new(dims, axis).len > 0 => Ok(extreme),
+            _ if self.guarded => {
+                let float = extreme.ty.scalar().filter(|it| it.is_float() && !matches!(extreme.ty, Type::Fixed(..)));
+                let otherwise = match float.filter(|_| is_column) {
+                    Some(float) => format!("_x = _x * (f32::NAN as {float});"),
+                    None => format!("panic!(\"there is no `{name}` of an empty array\");"),
+                };
+                let length = self.length(array, axis, place)?;
+                let mut node = Node::between(&["{ let mut _x = ", "; if "], [extreme]);
+                node.parts.push(Part::Condition(length));
+                node.text(&format!(" == 0 {{ {otherwise} }} _x }}"));
+                self.apply(node, place)
+            }
+            Shape::Known(dims) => {
+                Err(invalid(format!("there is no `{name}` of an empty array, of shape {dims:?}"), place))
+            }
+            Shape::Varying(_) => {
+                let inputs = vec![self.shape_source(array)?];
+                self.host(HostOp::NotEmpty(axis), inputs, Type::BOOL, Shape::SINGLE, place).map(|_| extreme)
+            }
+        }
+    }
+
+    /// A `bool` that says whether a column needs the `min` or `max` of an empty array.
+    pub fn lacks_extreme(&mut self, column: &Value) -> Result<Term> {
+        let place = column.place();
+        self.compared_lengths = Some(Vec::new());
+        let (_, steps) = self.apart(|builder| builder.lower(column))?;
+        let mut is_known_empty = false;
+        let mut varying = Vec::new();
+        for length in self.compared_lengths.take().unwrap_or_default() {
+            match length.form {
+                Form::Stored(slot) if self.is_constant(slot) => is_known_empty |= self.buffer(slot).bytes() == [0; 8],
+                _ => varying.push(length),
+            }
+        }
+        if !varying.is_empty() {
+            self.steps.extend(steps);
+        }
+        let known = self.constant(Buffer::of_value(is_known_empty)?, &place);
+        varying.into_iter().try_fold(known, |so_far, length| {
+            self.apply(Node::between(&["", " || ", " == 0"], [so_far, length]), &place)
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! Users' text inside XML, and as the name of a file or of an archive's entry. `write::csv` does the same for CSV.
+
+use std::fmt::Write;
+
+/// XML has no way to hold most control characters, even escaped.
+pub(crate) fn legal_in_xml(text: &str) -> String {
+    let is_illegal =
+        |letter| matches!(letter, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
+    text.replace(is_illegal, "\u{fffd}")
+}
+
+/// Text as it stands in an element or an attribute. A parser would turn an attribute's bare line breaks into spaces.
+pub(super) fn xml_text(text: &str) -> String {
+    quick_xml::escape::escape(legal_in_xml(text)).replace('\n', "&#10;").replace('\t', "&#9;")
+}
+
+/// A name as that of one file, which cannot lead out of its folder.
+pub(super) fn file_name(name: &str) -> String {
+    percent_encoded(name, if cfg!(windows) { "/\\:*?\"<>|" } else { "/" })
+}
+
+/// A name that a zip archive keeps as it is, and that cannot lead out of the folder that it is unpacked in.
+pub(super) fn entry_name(name: &str) -> String {
+    let is_plain_path = name.split('/').all(|part| !matches!(part, "" | "." | ".."));
+    percent_encoded(name, if is_plain_path { "\\:" } else { "/\\:" })
+}
+
+fn percent_encoded(name: &str, reserved: &str) -> String {
+    let mut encoded = String::new();
+    for letter in name.chars() {
+        if letter.is_ascii_control() || reserved.contains(letter) {
+            let _ = write!(encoded, "%{:02X}", letter as u32);
+        } else {
+            encoded.push(letter);
+        }
+    }
+    encoded
+}

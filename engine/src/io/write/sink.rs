@@ -1,0 +1,189 @@
+//! Turns the frames of one output into files.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use weft_kernels::Diagnostic;
+
+use super::earlier::{carry_rows, free_name, kept_as, set_aside};
+use super::growing::{GrowingFile, Mark};
+use super::plot::Plot;
+use super::table::Table;
+use super::{Frame, mesh, vtk};
+use crate::error::Result;
+use crate::io::picture::View;
+use crate::io::{extension, io_error, legal_in_xml, npz, replace_file};
+
+/// What stands for the step in a file's name.
+pub(crate) const STEP: &str = "{step}";
+
+/// Why a resumed run cannot go on with a file.
+const UNKNOWN: &str = "does not go on from the checkpoint";
+const EDITED: &str = "has changed since the checkpoint";
+
+/// What an output remembers from frame to frame. A checkpoint keeps it, so that a resumed run goes on with the file.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    mark: Option<Mark>,
+    /// A CSV file's rows. Unlike the mark, this outlasts a program that saves the file again.
+    rows: Option<u64>,
+    view: View,
+    plot: Plot,
+}
+
+impl Progress {
+    /// Whether the file had gathered any frames.
+    pub fn has_frames(&self) -> bool {
+        self.mark.is_some() || !self.plot.is_empty()
+    }
+}
+
+/// The files of one output.
+pub(crate) struct Sink {
+    pub folder: PathBuf,
+    /// Relative to the folder, perhaps with `{step}` in it.
+    pub name: String,
+    pub digits: usize,
+    pub progress: Progress,
+    /// Whether a file that is there already may hold this run's frames from before a checkpoint.
+    pub is_resumed: bool,
+    /// For whoever calls `write` to pass on.
+    pub warnings: Vec<Diagnostic>,
+    file: Option<GrowingFile>,
+}
+
+impl Sink {
+    pub fn new(folder: &Path, name: &str) -> Sink {
+        Sink {
+            folder: folder.into(),
+            name: name.into(),
+            digits: 0,
+            progress: Progress::default(),
+            is_resumed: false,
+            warnings: Vec::new(),
+            file: None,
+        }
+    }
+
+    pub fn path(&self, step: u64) -> PathBuf {
+        self.folder.join(self.name.replace(STEP, &format!("{step:00$}", self.digits)))
+    }
+
+    pub fn write(&mut self, step: u64, frame: &Frame) -> Result<()> {
+        let (path, is_numbered) = (self.path(step), self.name.contains(STEP));
+        if is_numbered && let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder).map_err(|cause| io_error("write in the folder", folder, cause))?;
+        }
+        let failed = |cause: io::Error| io_error("write", &path, cause);
+        match (frame, extension(&path).as_str()) {
+            (Frame::Cloud(_) | Frame::Grid(_), "pvd") => {
+                let stem = legal_in_xml(&path.file_stem().unwrap_or_default().to_string_lossy());
+                let kind = if matches!(frame, Frame::Cloud(_)) { "vtu" } else { "vti" };
+                let piece = format!("{stem}_{step:00$}.{kind}", self.digits);
+                replace_file(&path.with_file_name(&piece), |out| vtk::write(frame, out))?;
+                self.append(&path, vtk::SERIES_START, vtk::series_entry(step, &piece).as_bytes(), vtk::SERIES_END)?;
+            }
+            (Frame::Cloud(cloud), "ply") => replace_file(&path, |out| mesh::write_ply(cloud, out))?,
+            (Frame::Cloud(cloud), "obj") => replace_file(&path, |out| mesh::write_obj(cloud, out))?,
+            (Frame::Cloud(_) | Frame::Grid(_), _) => replace_file(&path, |out| vtk::write(frame, out))?,
+            (Frame::Arrays(arrays), "npz") => replace_file(&path, |out| npz::write(arrays, out))?,
+            (Frame::Arrays(arrays), _) => self.append_rows(&path, &Table::new(arrays).map_err(failed)?)?,
+            (Frame::Curves(columns, along), _) => {
+                if self.progress.plot.is_empty() && self.has_earlier_file(&path) {
+                    self.warnings.push(set_aside(&path, UNKNOWN)?);
+                }
+                if let Some(earlier) = self.progress.plot.add(columns, *along).map_err(failed)? {
+                    let kept = free_name(&path);
+                    replace_file(&kept, |out| earlier.write_svg(out))?;
+                    self.warnings.push(kept_as(&path, &kept, "has lost some of its curves"));
+                }
+            }
+            (Frame::Picture(picture), format) => {
+                let canvas = picture.draw(step, &mut self.progress.view).map_err(failed)?;
+                if format == "gif" {
+                    let (start, frame) = canvas.gif(picture.frames_per_second).map_err(failed)?;
+                    self.append(&path, &start, &frame, b";")?;
+                } else {
+                    replace_file(&path, |out| canvas.write_png(out))?;
+                }
+            }
+        }
+        if is_numbered {
+            self.write_plot(&path)?;
+            self.file = None;
+            self.progress = Progress { view: std::mem::take(&mut self.progress.view), ..Progress::default() };
+        }
+        self.is_resumed = false;
+        Ok(())
+    }
+
+    /// Brings the files up to date with every frame so far.
+    pub fn flush(&self) -> Result<()> {
+        self.write_plot(&self.path(0))
+    }
+
+    fn write_plot(&self, path: &Path) -> Result<()> {
+        if self.progress.plot.is_empty() { Ok(()) } else { replace_file(path, |out| self.progress.plot.write_svg(out)) }
+    }
+
+    fn has_earlier_file(&self, path: &Path) -> bool {
+        self.is_resumed && path.metadata().is_ok_and(|found| found.len() > 0)
+    }
+
+    fn append(&mut self, path: &Path, start: &[u8], part: &[u8], end: &'static [u8]) -> Result<()> {
+        let file = match self.file.take() {
+            Some(file) => file,
+            None => self.open(path, start, end)?,
+        };
+        let appended = self.file.insert(file).append(part);
+        self.progress.mark = Some(appended.map_err(|cause| io_error("write", path, cause))?);
+        Ok(())
+    }
+
+    /// Goes on from the mark if the file is as it was left. Otherwise it starts a new one.
+    fn open(&mut self, path: &Path, start: &[u8], end: &'static [u8]) -> Result<GrowingFile> {
+        let reason = match self.progress.mark {
+            Some(mark) if mark.fits(path, start) => return GrowingFile::reopen(path, mark, end),
+            Some(mark) if mark.fits(path, &[]) => "has other columns or another size than at the checkpoint",
+            Some(_) => EDITED,
+            None => UNKNOWN,
+        };
+        if self.has_earlier_file(path) {
+            self.warnings.push(set_aside(path, reason)?.note("the new file starts after the checkpoint"));
+        }
+        self.progress.rows = None;
+        GrowingFile::create(path, start, end)
+    }
+
+    fn append_rows(&mut self, path: &Path, table: &Table) -> Result<()> {
+        let header = if self.file.is_none() { table.header() } else { String::new() };
+        if self.file.is_none() && self.progress.mark.is_some_and(|mark| !mark.fits(path, header.as_bytes())) {
+            self.carry_over(path, table)?;
+        }
+        self.append(path, header.as_bytes(), table.rows.as_bytes(), b"")?;
+        // The count is unknown in a file that goes on from a checkpoint which has none.
+        let is_new = self.progress.mark.is_some_and(|mark| mark.len == (header.len() + table.rows.len()) as u64);
+        self.progress.rows = if is_new { Some(0) } else { self.progress.rows }.map(|rows| rows + table.row_count);
+        Ok(())
+    }
+
+    /// Starts the file with its rows from before the checkpoint, though its columns or its bytes have changed since.
+    fn carry_over(&mut self, path: &Path, table: &Table) -> Result<()> {
+        let intact = self.progress.mark.filter(|mark| mark.fits(path, &[]));
+        let Some(carried) = carry_rows(path, table, intact, self.progress.rows) else { return Ok(()) };
+        let listed = |names: &[String]| format!("`{}`", names.join("`, `"));
+        if intact.is_none() || !carried.removed.is_empty() {
+            let reason = intact.map_or(EDITED.to_string(), |_| format!("has lost {}", listed(&carried.removed)));
+            let note = format!("the new file starts with its first {} rows", carried.rows);
+            self.warnings.push(set_aside(path, &reason)?.note(note));
+        }
+        if !carried.added.is_empty() {
+            let message = format!("`{}` has gained {}", path.display(), listed(&carried.added));
+            self.warnings.push(Diagnostic::warning(message).note("the earlier rows have `NaN` or empty text there"));
+        }
+        self.file = Some(GrowingFile::create(path, carried.text.as_bytes(), b"")?);
+        self.progress.rows = Some(carried.rows);
+        Ok(())
+    }
+}
