@@ -242,7 +242,9 @@ impl Builder<'_> {
                     (format!("{}: ", &text.text[range]), "")
                 }
                 // A block is a temporary, which its method may change.
-                ExprKind::Method(..) if index == 0 && !term.plain && is_temporary(child) => ("({ ".to_owned(), " })"),
+                ExprKind::Method(..) if index == 0 && term.ty.scalar().is_none() && is_temporary(child) => {
+                    ("({ ".to_owned(), " })")
+                }
                 _ if term.is_single() && matches!(child.kind, ExprKind::Reference { .. }) => ("&".to_owned(), ""),
                 _ => (String::new(), ""),
             };

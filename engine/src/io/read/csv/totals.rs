@@ -5,7 +5,7 @@ use weft_kernels::Scalar;
 use super::doubts::{Doubt, Doubts};
 use super::rows::Row;
 use crate::error::Result;
-use crate::io::cells::{is_missing, is_number, is_value, mentions_total, number, words};
+use crate::io::cells::{is_number, is_value, mentions_total, number, words};
 use crate::io::read::refuse;
 
 /// A sum is no coincidence once this many numbers go into it.
@@ -34,22 +34,22 @@ pub(super) fn find_totals(header: Option<&Row>, rows: &[Row], doubts: &mut Doubt
 
     let mut whole = Sums::default();
     let mut group = Sums::default();
+    let mut below_first = Sums::default();
     for (index, row) in rows.iter().enumerate() {
-        let adds_up = has_label(row) && (group.are_in(row) || index + 1 == rows.len() && whole.are_in(row));
+        let values = values(row);
+        let is_last = index + 1 == rows.len();
+        let adds_up = (group.are_in(row, &values) || is_last && whole.are_in(row, &values)) && has_label(row);
         if adds_up || labelled[index] && !is_category {
             doubts.add(Doubt::Total, row.line);
             group = Sums::default();
         } else {
-            whole.add(row);
-            group.add(row);
+            whole.add(&values);
+            group.add(&values);
+            below_first.add(if index > 0 { &values } else { &[] });
         }
     }
-    if let Some((first, others)) = rows.split_first().filter(|(first, _)| has_label(first)) {
-        let mut below = Sums::default();
-        others.iter().for_each(|row| below.add(row));
-        if below.are_in(first) {
-            doubts.add(Doubt::Total, first.line);
-        }
+    if let Some(first) = rows.first().filter(|first| has_label(first) && below_first.are_in(first, &values(first))) {
+        doubts.add(Doubt::Total, first.line);
     }
     Ok(())
 }
@@ -94,19 +94,19 @@ struct Sum {
 }
 
 impl Sums {
-    fn add(&mut self, row: &Row) {
-        self.0.resize(self.0.len().max(row.width()), Sum::default());
-        for (column, value) in values(row).filter(|(_, value)| *value != 0.0) {
+    fn add(&mut self, values: &[(usize, f64)]) {
+        for &(column, value) in values.iter().filter(|(_, value)| *value != 0.0) {
+            self.0.resize(self.0.len().max(column + 1), Sum::default());
             let sum = &mut self.0[column];
             *sum = Sum { total: sum.total + value, largest: sum.largest.max(value.abs()), terms: sum.terms + 1 };
         }
     }
 
     /// Whether most of the row's numbers are these sums, rounded to the digits that it shows.
-    fn are_in(&self, row: &Row) -> bool {
+    fn are_in(&self, row: &Row, values: &[(usize, f64)]) -> bool {
         let mut terms = 0;
         let mut balance = 0;
-        for (column, value) in values(row) {
+        for &(column, value) in values {
             let sum = self.0.get(column).copied().unwrap_or_default();
             let decimals = row.cell(column).rsplit_once(['.', ',']).map_or(0, |(_, decimals)| decimals.len());
             let rounding = (0.5 * 0.1_f64.powi(decimals as i32)).min(1e-3 * value.abs());
@@ -125,9 +125,11 @@ impl Sums {
     }
 }
 
-fn values(row: &Row) -> impl Iterator<Item = (usize, f64)> {
-    row.filled().filter(|(_, cell)| !is_missing(cell)).filter_map(|(column, cell)| {
+/// The finite numbers of a row, with their columns.
+fn values(row: &Row) -> Vec<(usize, f64)> {
+    let values = row.filled().filter_map(|(column, cell)| {
         let (scalar, bits) = number(cell, cell.contains(','), Scalar::F64)?;
         Some((column, scalar.to_f64(bits))).filter(|(_, value)| scalar.is_float() && value.is_finite())
-    })
+    });
+    values.collect()
 }
