@@ -6,28 +6,34 @@ impl<T: Float, const N: usize> Matrix<T, N, N> {
     /// Beyond glam: `(u, sigma, v)`, with `self == u * diag(sigma) * v.transpose()`. `u` and `v` are rotations.
     /// `sigma` falls in size, and only its last value can be negative: it has the sign of the determinant.
     pub fn svd(self) -> (Self, Vector<T, N>, Self) {
-        let (u, sigma, v) = self.frozen_svd();
-        let sigma = if intrinsic::is_differentiating() { sigma.parted_by_size() } else { sigma };
-        intrinsic::derive((u, sigma, v), self.svd_model(u, sigma, v))
+        let m = self.without_shadow();
+        let (u, sigma, v) = m.frozen_svd();
+        intrinsic::shadow(intrinsic::derive((u, sigma, v), m.svd_model(u, sigma, v)), m.svd_shadow(u, sigma, v))
     }
 
     /// Beyond glam: `(r, s)`, with `self == r * s`. `r` is the nearest rotation, and `s` is symmetric.
     pub fn polar(self) -> (Self, Self) {
-        let (u, sigma, v) = self.frozen_svd();
-        let (r, s) = (u * v.transpose(), (v.mul_diagonal_scale(sigma) * v.transpose()).symmetric_part());
-        intrinsic::derive((r, s), self.polar_model(u, sigma, v))
+        let m = self.without_shadow();
+        let (u, sigma, v) = m.frozen_svd();
+        let r = intrinsic::derive(u * v.transpose(), m.rotation_model(u, sigma, v));
+        let s = (v.mul_diagonal_scale(sigma) * v.transpose()).symmetric_part();
+        (r, intrinsic::derive(s, (r.transpose() * m).symmetric_part()))
     }
 
     /// Beyond glam: `(vectors, values)` of the symmetric part. The values rise, and the vectors are the columns of a
     /// rotation.
     pub fn symmetric_eigen(self) -> (Self, Vector<T, N>) {
-        let (unit, scale) = self.scaled_to_unit();
+        let m = self.without_shadow();
+        let (unit, scale) = m.scaled_to_unit();
         let (vectors, values) = unit.symmetric_part().eigen_of_unit();
         let found = (vectors as Self, (values * scale) as Vector<T, N>);
         let (vectors, values) = intrinsic::derive(found, (Self::ZERO, Vector::<T, N>::ZERO));
-        let values = if intrinsic::is_differentiating() { values.parted_upwards() } else { values };
-        intrinsic::derive((vectors, values), self.eigen_model(vectors, values))
+        let modelled = intrinsic::derive((vectors, values), m.eigen_model(vectors, values));
+        intrinsic::shadow(modelled, m.eigen_shadow(vectors, values))
     }
+
+    /// The shadow of an earlier decomposition cannot follow the iterations, so it hands over its derivative here.
+    fn without_shadow(self) -> Self { intrinsic::shadow(self, self) }
 
     fn frozen_svd(self) -> (Self, Vector<T, N>, Self) {
         let (unit, scale) = self.scaled_to_unit();

@@ -1,66 +1,145 @@
-// The derivatives of the decompositions. Each model is linear in `self`, and takes factors that have no derivative.
+// The derivatives of the decompositions, by perturbation theory to the second order.
+//
+// Seen between the factors, the matrix is `diag(values) + change`. For each pair of values, the symmetric part of the
+// change turns `u` and `v` together, at a rate of one over the values' difference. The rest turns them apart, at one
+// over their sum. Where such a divisor vanishes, as in matter at rest, the pair is tied. Its turn is then left to a
+// shadow (see `adjoint::shadow` in the compiler) with slightly parted values, which makes the 0 / 0 a difference
+// quotient. At a tie, second derivatives hold for functions of the values, but not of `u` and `v`.
 
-impl<T: Float, const N: usize> Matrix<T, N, N> {
-    /// Seen between `u` and `v`, a change's symmetric part turns them the same way, and the rest turns them apart.
-    fn svd_model(self, u: Self, sigma: Vector<T, N>, v: Self) -> (Self, Vector<T, N>, Self) {
-        let change = u.transpose() * self * v;
-        let (together, apart) = (change.turn_between(sigma), change.turn_against(sigma));
-        (u * (together + apart), change.diagonal(), v * (together - apart))
+/// For each pair of values, the angle by which a change of 1 turns the factors. Only entries above the diagonal count.
+struct TurnRates<T, const N: usize> {
+    together: Matrix<T, N, N>,
+    apart: Matrix<T, N, N>,
+}
+
+impl<T: Float, const N: usize> TurnRates<T, N> {
+    /// For a symmetric matrix, whose `u` is its `v`.
+    fn only_together(self) -> Self { Self { together: self.together, apart: Matrix::<T, N, N>::ZERO } }
+
+    /// The turns of `u` and of `v` that clear a change off the diagonal.
+    fn turns(self, change: Matrix<T, N, N>) -> (Matrix<T, N, N>, Matrix<T, N, N>) {
+        let together = (change + change.transpose()).skew_times(self.together);
+        let apart = (change - change.transpose()).skew_times(self.apart);
+        ((together + apart).change(), (together - apart).change())
     }
 
-    fn polar_model(self, u: Self, sigma: Vector<T, N>, v: Self) -> (Self, Self) {
-        let r = u * ((u.transpose() * self * v).turn_against(sigma) * 2.0) * v.transpose();
-        let stretch = r.transpose() * intrinsic::derive(self, Self::ZERO) + v * u.transpose() * self;
-        (r, stretch.symmetric_part())
-    }
-
-    fn eigen_model(self, vectors: Self, values: Vector<T, N>) -> (Self, Vector<T, N>) {
-        let change = vectors.transpose() * self * vectors;
-        (vectors * change.turn_between(values), change.diagonal())
-    }
-
-    fn turn_between(self, values: Vector<T, N>) -> Self {
-        let mut turn = Self::ZERO;
-        for p in 0..N - 1 {
-            for q in p + 1..N {
-                let angle = (self[[p, q]] + self[[q, p]]) * (0.5 / (values[q] - values[p]));
-                (turn[[p, q]], turn[[q, p]]) = (angle, -angle);
-            }
-        }
-        turn
-    }
-
-    fn turn_against(self, values: Vector<T, N>) -> Self {
-        let mut turn = Self::ZERO;
-        for p in 0..N - 1 {
-            for q in p + 1..N {
-                let angle = (self[[p, q]] - self[[q, p]]) * (0.5 / (values[q] + values[p]));
-                (turn[[p, q]], turn[[q, p]]) = (angle, -angle);
-            }
-        }
-        turn
+    /// The rotations of `u` and of `v`, and the second-order part of the values' change.
+    fn respond(
+        self,
+        values: Vector<T, N>,
+        change: Matrix<T, N, N>,
+    ) -> (Matrix<T, N, N>, Vector<T, N>, Matrix<T, N, N>) {
+        let (left, right) = self.turns(change);
+        let diagonal = Matrix::<T, N, N>::from_diagonal(values);
+        let halfway = (change + (diagonal * right - left * diagonal) * 0.5).change();
+        let residual = halfway * right - left * halfway;
+        let (whole_left, whole_right) = self.turns(change + residual);
+        (whole_left.small_rotation(), residual.diagonal(), whole_right.small_rotation())
     }
 }
 
-// Where two values are equal, as in matter at rest, the factors have no derivative, though `u * f(sigma) * vᵀ` has. With
-// the values slightly parted, the quotient that would be 0 / 0 is a difference quotient of `f`, which is what is needed.
+// Each of these takes factors that have no derivative.
+impl<T: Float, const N: usize> Matrix<T, N, N> {
+    fn svd_model(self, u: Self, sigma: Vector<T, N>, v: Self) -> (Self, Vector<T, N>, Self) {
+        let change = (u.transpose() * self * v).change();
+        let (left, bend, right) = sigma.turn_rates(sigma, false).respond(sigma, change);
+        (u * left, change.diagonal() + bend, v * right)
+    }
+
+    fn svd_shadow(self, u: Self, sigma: Vector<T, N>, v: Self) -> (Self, Vector<T, N>, Self) {
+        let change = (u.transpose() * self * v).change();
+        let parted = sigma.parted_by_size();
+        let (left, bend, right) = sigma.turn_rates(parted, true).respond(parted, change);
+        intrinsic::derive((u, parted, v), (u * left, bend, v * right))
+    }
+
+    fn eigen_model(self, vectors: Self, values: Vector<T, N>) -> (Self, Vector<T, N>) {
+        let change = (vectors.transpose() * self.symmetric_part() * vectors).change();
+        let (turn, bend, _) = values.turn_rates(values, false).only_together().respond(values, change);
+        (vectors * turn, change.diagonal() + bend)
+    }
+
+    fn eigen_shadow(self, vectors: Self, values: Vector<T, N>) -> (Self, Vector<T, N>) {
+        let change = (vectors.transpose() * self.symmetric_part() * vectors).change();
+        let parted = values.parted();
+        let (turn, bend, _) = values.turn_rates(parted, true).only_together().respond(parted, change);
+        intrinsic::derive((vectors, parted), (vectors * turn, bend))
+    }
+
+    /// The rotation of `polar`. Turning `u` and `v` together leaves it as it is, so equal values need no shadow.
+    fn rotation_model(self, u: Self, sigma: Vector<T, N>, v: Self) -> Self {
+        let change = (u.transpose() * self * v).change();
+        let mut rates = Self::ZERO;
+        for p in 0..N - 1 {
+            for q in p + 1..N { rates[[p, q]] = (sigma[p] + sigma[q]).recip(); }
+        }
+        let turn = (change - change.transpose()).skew_times(rates).change();
+        let turned = change - turn * (change - turn.mul_diagonal_scale(sigma * 0.5)).change();
+        u * (turned - turned.transpose()).skew_times(rates).change().small_rotation() * v.transpose()
+    }
+
+    fn change(self) -> Self { intrinsic::derive(Self::ZERO, self) }
+
+    /// The exponential of a skew-symmetric change.
+    fn small_rotation(self) -> Self { Self::IDENTITY + self + self * self * 0.5 }
+
+    /// The skew-symmetric matrix that has the products of the two matrices' entries above its diagonal.
+    fn skew_times(self, rates: Self) -> Self {
+        let mut skew = Self::ZERO;
+        for p in 0..N - 1 {
+            for q in p + 1..N {
+                skew[[p, q]] = self[[p, q]] * rates[[p, q]];
+                skew[[q, p]] = -skew[[p, q]];
+            }
+        }
+        skew
+    }
+}
+
 impl<T: Float, const N: usize> Vector<T, N> {
+    /// Over this step, a difference quotient's errors from rounding and from curvature are about equal.
     fn least_gap(self) -> T {
         let largest = self.abs().max_element();
         T::EPSILON.sqrt() * if largest > 0.0 { largest } else { 1.0 }
     }
 
-    /// Of values that rise.
-    fn parted_upwards(mut self) -> Self {
+    /// The rates at `values`, either for just the pairs that are tied in `self` or for just the others.
+    fn turn_rates(self, values: Self, of_ties: bool) -> TurnRates<T, N> {
         let gap = self.least_gap();
-        for k in 1..N { self[k] = self[k].max(self[k - 1] + gap); }
-        self
+        let mut rates = TurnRates::<T, N> { together: Matrix::<T, N, N>::ZERO, apart: Matrix::<T, N, N>::ZERO };
+        for p in 0..N - 1 {
+            for q in p + 1..N {
+                if ((self[q] - self[p]).abs() < gap) == of_ties {
+                    rates.together[[p, q]] = 0.5 / (values[q] - values[p]);
+                }
+                // A sum of two small values is small without cancelling, and its rate is needed: `u * vᵀ` has it.
+                let least_sum = (self[p].abs() * T::EPSILON.sqrt()).max(gap * T::EPSILON.sqrt().sqrt());
+                if ((self[q] + self[p]).abs() < least_sum) == of_ties {
+                    rates.apart[[p, q]] = 0.5 / (values[q] + values[p]);
+                }
+            }
+        }
+        rates
     }
 
-    /// Of values that fall in size, of which only the last may be negative.
-    fn parted_by_size(mut self) -> Self {
+    /// Rising values, at least the least gap apart. They part evenly to both sides, unless that would cross zero.
+    fn parted(self) -> Self {
         let gap = self.least_gap();
-        for k in (1..N).rev() { self[k - 1] = self[k - 1].max(self[k].abs() + gap); }
-        self
+        let mut raised = self;
+        let mut lowered = self;
+        for k in 1..N {
+            raised[k] = raised[k].max(raised[k - 1] + gap);
+            lowered[N - 1 - k] = lowered[N - 1 - k].min(lowered[N - k] - gap);
+        }
+        if self[0] >= 0.0 && lowered[0] < 0.0 { raised } else { raised.midpoint(lowered) }
+    }
+
+    /// The same for values that fall in size.
+    fn parted_by_size(self) -> Self { self.abs().reversed().parted().reversed().copysign(self) }
+
+    fn reversed(self) -> Self {
+        let mut elements = self.to_array();
+        elements.reverse();
+        Self::from_array(elements)
     }
 }

@@ -9,6 +9,7 @@ mod forward;
 mod memory;
 mod reverse;
 mod rules;
+mod shadow;
 mod study;
 
 use std::collections::BTreeMap;
@@ -60,6 +61,11 @@ impl Differentiable {
     pub(crate) fn new(mut kernel: Kernel) -> Differentiable {
         study::prepare(&mut kernel);
         Differentiable { flow: Flow::new(&kernel), kernel }
+    }
+
+    /// The kernel with its rules in it, as `Binary::Modelled`.
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
     }
 
     /// There is none if no derivative passes through the kernel. The error names what prevents one.

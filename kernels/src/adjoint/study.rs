@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::shadow::expand_shadows;
 use super::{Flow, Request, used_values};
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Atomic, Binary, Block, Inst, Kernel, LocalId, Op, ParamId, Value, ValueInfo};
@@ -127,6 +128,7 @@ pub(super) fn prepare(kernel: &mut Kernel) {
     unused_atomics_to_sums(&mut kernel.body, &used);
     passes::plain_own_sums(kernel);
     passes::keep_in_registers(kernel);
+    expand_shadows(kernel);
     count_passes(&mut kernel.body, &mut kernel.values);
 }
 

@@ -198,7 +198,7 @@ intrinsics! {
     Default "default" 0,
     Near "near" 3,
     Derive "derive" 2,
-    IsDifferentiating "is_differentiating" 0,
+    Shadow "shadow" 2,
     ThreadIndex "thread_index" 2,
     Len "len" 1,
     Dim "dim" 2,

@@ -32,7 +32,7 @@ pub fn binary(op: Binary, ty: Scalar, a: u64, b: u64) -> u64 {
     match op {
         Binary::Min if is_nan || compare(Compare::Lt, ty, b, a) => b,
         Binary::Max if is_nan || compare(Compare::Lt, ty, a, b) => b,
-        Binary::Min | Binary::Max | Binary::Modelled => a,
+        Binary::Min | Binary::Max | Binary::Modelled | Binary::Shadowed => a,
         Binary::Add if ty.is_float() => float(|a, b| a + b),
         Binary::Sub if ty.is_float() => float(|a, b| a - b),
         Binary::Mul if ty.is_float() => float(|a, b| a * b),

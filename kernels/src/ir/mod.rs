@@ -239,6 +239,9 @@ pub enum Binary {
     MulHigh,
     /// Of floats: the first operand, with the derivative of the second. Only a kernel that is being differentiated has it.
     Modelled,
+    /// Likewise: the first operand, with the second as its shadow, or with none if the two are one value. A shadow that
+    /// it had before ends here. `adjoint::shadow` explains them.
+    Shadowed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

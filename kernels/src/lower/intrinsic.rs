@@ -18,8 +18,8 @@ impl Lowerer<'_> {
         use Intrinsic::*;
         let result = match intrinsic {
             Default => return Ok(self.default(&generics[0])),
-            Derive => return self.derive(&arguments[0], &arguments[1]),
-            IsDifferentiating => self.builder.boolean(self.differentiates),
+            Derive => return self.derive(Binary::Modelled, &arguments[0], &arguments[1]),
+            Shadow => return self.derive(Binary::Shadowed, &arguments[0], &arguments[1]),
             Len | Dim => {
                 let array = self.array(&arguments[0])?;
                 let axis = arguments.get(1).map(|axis| self.scalar(axis)).transpose()?;
@@ -40,14 +40,14 @@ impl Lowerer<'_> {
         Ok(leaves([result]))
     }
 
-    /// A value of floats that has the derivative of its model. Only a gradient pays for the model.
-    fn derive(&mut self, value: &Expr, model: &Expr) -> Flow<Vec<Leaf>> {
+    /// A value of floats with a model or a shadow, which only a gradient pays for.
+    fn derive(&mut self, op: Binary, value: &Expr, model: &Expr) -> Flow<Vec<Leaf>> {
         let values = self.values(value)?;
         if !self.differentiates {
             return Ok(leaves(values));
         }
         let pairs = values.into_iter().zip(self.values(model)?);
-        Ok(leaves(pairs.map(|(value, model)| self.binary(Binary::Modelled, value, model))))
+        Ok(leaves(pairs.map(|(value, model)| self.binary(op, value, model))))
     }
 
     fn arithmetic(&mut self, intrinsic: Intrinsic, generic: Scalar, values: &[Value]) -> Result<Value> {

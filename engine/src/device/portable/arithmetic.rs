@@ -154,7 +154,7 @@ pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2]) -> Step
         (Binary::Xor, _) => map!(bits, |a, b| a ^ b),
         (Binary::Shl, _) => map!(bits, |a, b| a.wrapping_shl(b as u32 & amounts)),
         (Binary::Shr, _) => map!(integer, |a, b| a.wrapping_shr(b as u32 & amounts)),
-        (Binary::Modelled, _) => map!(bits, |a, _b| a),
+        (Binary::Modelled | Binary::Shadowed, _) => map!(bits, |a, _b| a),
         (Binary::MulHigh, _) => map!(bits, |a, b| a.carrying_mul(b, 0).1),
     }
 }
