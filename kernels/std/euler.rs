@@ -98,13 +98,16 @@ impl<T: Float> Matrix<T, 3, 3> {
         let (u, v, w) = (self[i], self[j], self[k]);
         // Each angle as the arguments of `atan2`.
         let (spread, first, last) = if order.repeated {
-            ((u[j] * u[j] + u[k] * u[k]).sqrt(), (u[j], u[k]), (v[i], -w[i]))
+            (u[j].hypot(u[k]), (u[j], u[k]), (v[i], -w[i]))
         } else {
-            ((u[i] * u[i] + v[i] * v[i]).sqrt(), (w[j], w[k]), (v[i], u[i]))
+            (u[i].hypot(v[i]), (w[j], w[k]), (v[i], u[i]))
         };
         let middle = if order.repeated { (spread, u[i]) } else { (-w[i], spread) };
         // In gimbal lock the first and last axes coincide, and the first angle takes all of their rotation.
-        let (first, last) = if spread > 16.0 * T::EPSILON { (first, last) } else { ((-v[k], v[j]), (T::ZERO, T::ONE)) };
+        let last = if spread > 16.0 * T::EPSILON { last } else { (T::ZERO, T::ONE) };
+        // Near it, rounding spoils both. With the first taken from what the last leaves, they still give the rotation.
+        let rest = v * last.1 + if order.repeated { w * last.0 } else { -u * last.0 };
+        let first = if spread > 0.25 { first } else { (-rest[k], rest[j]) };
         let angles = Vector::<T, 3>::new(first.0.atan2(first.1), middle.0.atan2(middle.1), last.0.atan2(last.1));
         let angles = order.intrinsic_angles(if order.cyclic { -angles } else { angles });
         (angles.x, angles.y, angles.z)

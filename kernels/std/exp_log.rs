@@ -7,35 +7,47 @@
 impl<T: Float> T {
     pub fn exp(self) -> T {
         let y = self.wide().exp_times_power_of_two(0.0) as T;
-        intrinsic::derive(y, self.sloped(y))
+        intrinsic::derive(y, self.taylor(y, y, y))
     }
 
     pub fn exp2(self) -> T {
         let y = self.wide().exp_base_two() as T;
-        intrinsic::derive(y, self.sloped(y * T::LN_2))
+        intrinsic::derive(y, (self * T::LN_2).taylor(y, y, y))
     }
 
     pub fn exp_m1(self) -> T { intrinsic::derive(self.wide().exp_minus_one() as T, self.exp()) }
-    pub fn ln(self) -> T { intrinsic::derive(self.wide().log_natural() as T, self.sloped(self.recip())) }
-    pub fn log2(self) -> T { intrinsic::derive(self.wide().log_base_two() as T, self.sloped(T::LOG2_E / self)) }
-    pub fn log10(self) -> T { intrinsic::derive(self.wide().log_base_ten() as T, self.sloped(T::LOG10_E / self)) }
+
+    pub fn ln(self) -> T {
+        intrinsic::derive(self.wide().log_natural() as T, {
+            let slope = self.recip();
+            self.taylor(slope, -slope * slope, 2.0 * slope * slope * slope)
+        })
+    }
+
+    pub fn log2(self) -> T { intrinsic::derive(self.wide().log_base_two() as T, self.ln() * T::LOG2_E) }
+    pub fn log10(self) -> T { intrinsic::derive(self.wide().log_base_ten() as T, self.ln() * T::LOG10_E) }
     /// `self.ln() / base.ln()`, as in Rust.
     pub fn log(self, base: T) -> T { (self.wide().ln() / base.wide().ln()) as T }
 
     pub fn ln_1p(self) -> T {
-        intrinsic::derive((self.wide().log_of_one_plus(0.0) as T).copysign(self), self.sloped((1.0 + self).recip()))
+        intrinsic::derive((self.wide().log_of_one_plus(0.0) as T).copysign(self), (1.0 + self).ln())
     }
 
     pub fn cbrt(self) -> T {
         let y = (self.abs().wide().cube_root() as T).copysign(self);
-        intrinsic::derive(y, self.sloped((3.0 * y * y).recip()))
+        intrinsic::derive(y, {
+            let slope = (3.0 * y * y).recip();
+            self.taylor(slope, -2.0 / 3.0 * slope / self, 10.0 / 9.0 * slope / self / self)
+        })
     }
 
     pub fn powf(self, n: T) -> T {
         let y = self.wide().power(n.wide()) as T;
         let y = intrinsic::derive(y, {
-            let by_base = if n == 0.0 { 0.0 } else { n * self.wide().power(n.wide() - 1.0) as T };
-            self.sloped(by_base) + n.sloped(if y == 0.0 { 0.0 } else { y * self.ln() })
+            let by_base = self.taylor(self.power_rule(n, 1), self.power_rule(n, 2), self.power_rule(n, 3)).change();
+            let log = if y == 0.0 { 0.0 } else { self.ln() };
+            let growth = (n.change() * log).taylor(1.0, 1.0, 1.0).change();
+            by_base + growth * y.frozen() + growth * by_base
         });
         // A constant 2 is common, and leaves only the product.
         if n == 2.0 { intrinsic::derive(self * self, y) } else { y }
@@ -45,30 +57,40 @@ impl<T: Float> T {
         let a = self.abs().wide();
         let half = a.exp_times_power_of_two(-1.0);
         let magnitude = if a < 1.0 { a.odd_series(<T::Wide>::SINH) } else { half - 0.25 / half };
-        intrinsic::derive((magnitude as T).copysign(self), self.sloped((half + 0.25 / half) as T))
+        let y = (magnitude as T).copysign(self);
+        intrinsic::derive(y, {
+            let cosh = (half + 0.25 / half) as T;
+            self.taylor(cosh, y, cosh)
+        })
     }
 
     pub fn cosh(self) -> T {
         let half = self.abs().wide().exp_times_power_of_two(-1.0);
-        intrinsic::derive((half + 0.25 / half) as T, self.sloped(self.sinh()))
+        let y = (half + 0.25 / half) as T;
+        intrinsic::derive(y, self.taylor(self.sinh(), y, self.sinh()))
     }
 
     pub fn tanh(self) -> T {
         let grown = (2.0 * self.abs().wide().limited(0.0, 20.0)).exp_minus_one();
-        intrinsic::derive(((grown / (grown + 2.0)) as T).copysign(self), self.sloped(self.cosh().recip().powi(2)))
+        let y = ((grown / (grown + 2.0)) as T).copysign(self);
+        intrinsic::derive(y, {
+            let slope = self.cosh().recip().powi(2);
+            self.taylor(slope, -2.0 * y * slope, (6.0 * y * y - 2.0) * slope)
+        })
     }
 
     pub fn asinh(self) -> T {
         let a = self.abs().wide();
         let excess = a + a * a / (1.0 + a.mul_add(a, 1.0).sqrt());
-        intrinsic::derive((a.log_near_double(excess) as T).copysign(self), self.sloped(self.hypot(1.0).recip()))
+        let y = (a.log_near_double(excess) as T).copysign(self);
+        intrinsic::derive(y, self.inverse_sine_model(self.hypot(1.0).recip(), -1.0))
     }
 
     pub fn acosh(self) -> T {
         let t = self.wide() - 1.0;
         let log = self.wide().log_near_double(t + t.mul_add(t, t + t).sqrt());
         let y = if self < 1.0 { T::NAN } else { log as T };
-        intrinsic::derive(y, self.sloped(((self - 1.0).sqrt() * (self + 1.0).sqrt()).recip()))
+        intrinsic::derive(y, self.inverse_sine_model(((self - 1.0).sqrt() * (self + 1.0).sqrt()).recip(), -1.0))
     }
 
     pub fn atanh(self) -> T {
@@ -76,7 +98,24 @@ impl<T: Float> T {
         let twice = a + a;
         let excess = if a < 0.5 { twice + twice * a / (1.0 - a) } else { twice / (1.0 - a) };
         let y = ((0.5 * excess.log_of_one_plus(0.0)) as T).copysign(self);
-        intrinsic::derive(y, self.sloped(((1.0 - self) * (1.0 + self)).recip()))
+        intrinsic::derive(y, {
+            let slope = ((1.0 - self) * (1.0 + self)).recip();
+            self.taylor(slope, 2.0 * self * slope * slope, (2.0 + 8.0 * self * self * slope) * slope * slope)
+        })
+    }
+
+    /// A derivative of `self.powf(n)` by `self`. Those of a whole power end, even at 0.
+    fn power_rule(self, n: T, order: i32) -> T {
+        let mut factor = T::ONE;
+        for k in 0..order { factor *= n - k as T; }
+        if factor == 0.0 { 0.0 } else { factor * self.wide().power(n.wide() - order as T::Wide) as T }
+    }
+
+    /// For a function whose slope is `1 / sqrt(c - sign * self²)`.
+    fn inverse_sine_model(self, slope: T, sign: T) -> T {
+        let cube = slope * slope * slope;
+        let ratio = self * slope;
+        self.taylor(slope, sign * self * cube, (sign + 3.0 * ratio * ratio) * cube)
     }
 
     const LN_2: T = 0.693147180559945309417232121458176568;

@@ -70,7 +70,7 @@ impl<T: Float> T {
     /// A fault unless `min <= max`, as in Rust.
     pub fn clamp(self, min: T, max: T) -> T {
         assert!(min <= max, "`clamp` needs min <= max, but they are {} and {}", min, max);
-        self.limited(min, max)
+        self.tied_with_bounds(min, max, self.limited(min, max))
     }
 
     pub fn floor(self) -> T { intrinsic::floor(self) }
@@ -108,13 +108,18 @@ impl<T: Float> T {
 
     pub fn hypot(self, other: T) -> T {
         let y = self.wide().hypotenuse(other.wide()) as T;
-        intrinsic::derive(y, if y == 0.0 { 0.0 } else { self.sloped(self / y) + other.sloped(other / y) })
+        intrinsic::derive(y, {
+            let (along, across) = T::polar_change(self, other, y);
+            let inverse = y.recip().frozen();
+            let bend = (across * across * (0.5 * inverse)).change();
+            if y == 0.0 { 0.0 } else { along + bend - bend * along * inverse }
+        })
     }
 
     /// The `%` operator, which is exact.
     pub fn rem(self, rhs: T) -> T {
         let rest = (self.abs().wide().remainder(rhs.abs().wide()) as T).copysign(self);
-        intrinsic::derive(rest, self - rhs.sloped(((self - rest) / rhs).round_ties_even()))
+        intrinsic::derive(rest, self - rhs * ((self - rest) / rhs).round_ties_even())
     }
 
     pub fn rem_euclid(self, rhs: T) -> T {
@@ -131,7 +136,7 @@ impl<T: Float> T {
     pub fn lerp(self, rhs: T, t: T) -> T { self * (1.0 - t) + rhs * t }
     pub fn inverse_lerp(a: T, b: T, v: T) -> T { (v - a) / (b - a) }
     pub fn fract_gl(self) -> T { self - self.floor() }
-    pub fn saturate(self) -> T { self.limited(0.0, 1.0) }
+    pub fn saturate(self) -> T { self.tied_with_bounds(0.0, 1.0, self.limited(0.0, 1.0)) }
     pub fn step(self, value: T) -> T { if value < self { 0.0 } else { 1.0 } }
 
     pub fn remap(self, in_start: T, in_end: T, out_start: T, out_end: T) -> T {
@@ -145,17 +150,13 @@ impl<T: Float> T {
 
     pub fn move_towards(self, rhs: T, distance: T) -> T {
         let gap = rhs - self;
-        if gap.abs() <= distance { rhs } else { self + gap.signum() * distance }
+        let moved = if gap.abs() <= distance { rhs } else { self + gap.signum() * distance };
+        // What may not move at all does not follow its target.
+        intrinsic::derive(moved, if gap == 0.0 && distance == 0.0 { self } else { moved })
     }
 
     // The private functions of floats see only `f32` and `f64`, because their callers widen `f16` first.
     fn wide(self) -> T::Wide { self as T::Wide }
-
-    /// The same number, with no derivative.
-    fn frozen(self) -> T { intrinsic::derive(self, T::ZERO) }
-
-    /// A model of a function of `self` that has this slope here.
-    fn sloped(self, slope: T) -> T { self * slope.frozen() }
 
     fn sign_bit(self) -> T::Bits { self.to_bits() & (-T::ZERO).to_bits() }
 
@@ -165,7 +166,7 @@ impl<T: Float> T {
     /// A word whose low bits are this whole number in two's complement. It is cheaper than `as`, which saturates.
     fn low_bits(self) -> T::Bits { (self + 1.5 / T::EPSILON).to_bits() }
 
-    /// A clamp that keeps NaN.
+    /// A clamp that keeps NaN, and the whole slope at a bound.
     fn limited(self, min: T, max: T) -> T {
         let raised = if self < min { min } else { self };
         if raised > max { max } else { raised }

@@ -1,4 +1,8 @@
 //! Geometry of vectors
+//!
+//! `length`, `normalize`, `project_onto` and their kin square the elements, as in glam, so a length must lie between
+//! about 1e-19 and 1e19 in `f32`. The angles, `slerp` and `rotate_towards` take any length. They also keep their digits
+//! for nearly parallel and nearly opposite vectors, where glam's lose them or snap, and so they round differently.
 
 impl<T: Number, const N: usize> Vector<T, N> {
     pub fn dot(self, rhs: Self) -> T { (self * rhs).element_sum() }
@@ -48,35 +52,40 @@ impl<T: Float, const N: usize> Vector<T, N> {
     pub fn reject_from_normalized(self, rhs: Self) -> Self { self - self.project_onto_normalized(rhs) }
     pub fn reflect(self, normal: Self) -> Self { self - normal * (2.0 * self.dot(normal)) }
 
+    /// Unlike glam's, it keeps its digits for a grazing ray and an `eta` near 1.
     pub fn refract(self, normal: Self, eta: T) -> Self {
         let incoming = normal.dot(self);
-        let outgoing_squared = 1.0 - eta * eta * (1.0 - incoming * incoming);
+        let outgoing_squared = (1.0 - eta) * (1.0 + eta) + (eta * incoming) * (eta * incoming);
         let refracted = self * eta - normal * (eta * incoming + outgoing_squared.sqrt());
         if outgoing_squared >= 0.0 { refracted } else { Self::ZERO }
     }
 
+    /// It never moves further than `distance`, where glam jumps any gap of up to 1e-4.
     pub fn move_towards(self, rhs: Self, distance: T) -> Self {
         let gap = self.distance(rhs);
-        if gap <= distance || gap <= 1e-4 { rhs } else { self + (rhs - self) / gap * distance }
+        let moved = if gap <= distance || gap == 0.0 { rhs } else { self + (rhs - self) / gap * distance };
+        // What may not move at all does not follow its target.
+        intrinsic::derive(moved, if gap == 0.0 && distance == 0.0 { self } else { moved })
     }
 
     pub fn clamp_length(self, min: T, max: T) -> Self {
         let short = self.length_squared() < min * min;
-        if short || self.length_squared() > max * max { self.with_length(if short { min } else { max }) } else { self }
+        let long = self.length_squared() > max * max;
+        let clamped = if short || long { self.with_length(if short { min } else { max }) } else { self };
+        self.tied_with_lengths(min, max, clamped)
     }
 
     pub fn clamp_length_min(self, min: T) -> Self {
-        if self.length_squared() < min * min { self.with_length(min) } else { self }
+        let clamped = if self.length_squared() < min * min { self.with_length(min) } else { self };
+        self.tied_with_lengths(min, T::INFINITY, clamped)
     }
 
     pub fn clamp_length_max(self, max: T) -> Self {
-        if self.length_squared() > max * max { self.with_length(max) } else { self }
+        let clamped = if self.length_squared() > max * max { self.with_length(max) } else { self };
+        self.tied_with_lengths(0.0, max, clamped)
     }
 
-    /// Uses `acos` itself where glam approximates it, as do the other angles and `slerp`.
-    pub fn angle_between(self, rhs: Self) -> T {
-        (self.dot(rhs) / (self.length_squared() * rhs.length_squared()).sqrt()).limited(-1.0, 1.0).acos()
-    }
+    pub fn angle_between(self, rhs: Self) -> T { self.bearing_of(rhs).angle() }
 
     fn has_direction(self) -> bool { self.length_recip() > 0.0 && self.length_recip() < T::INFINITY }
     fn with_length(self, length: T) -> Self { self / self.length() * length }
@@ -95,12 +104,26 @@ impl<T: Float> Vector<T, 2> {
     }
 
     pub fn to_angle(self) -> T { self.y.atan2(self.x) }
-    pub fn angle_to(self, rhs: Self) -> T { self.angle_between(rhs) * self.perp_dot(rhs).signum() }
+
+    pub fn angle_to(self, rhs: Self) -> T {
+        let from = self.rescaled();
+        let to = rhs.rescaled();
+        if from == Self::ZERO || to == Self::ZERO { T::NAN } else { from.precise_perp_dot(to).atan2(from.dot(to)) }
+    }
+
     pub fn rotate_angle(self, angle: T) -> Self { self.rotate(Self::from_angle(angle)) }
 
     pub fn rotate_towards(self, rhs: Self, max_angle: T) -> Self {
         let angle = self.angle_to(rhs);
-        self.rotate_angle(max_angle.limited(angle.abs() - T::PI, angle.abs()) * angle.signum())
+        // The limits keep the sign of `angle`, since `abs` would lose its slope at 0.
+        let turn = if max_angle > angle.abs() {
+            angle
+        } else if max_angle < angle.abs() - T::PI {
+            angle - T::PI * angle.signum()
+        } else {
+            max_angle * angle.signum()
+        };
+        self.rotate_angle(turn)
     }
 }
 
@@ -111,16 +134,32 @@ impl<T: Number> Vector<T, 3> {
 impl<T: Float> Vector<T, 3> {
     pub fn from_homogeneous(v: Vector<T, 4>) -> Self { v.xyz() / v.w }
     pub fn to_homogeneous(self) -> Vector<T, 4> { self.extend(1.0) }
-    pub fn angle_to(self, rhs: Self, axis: Self) -> T { self.cross(rhs).dot(axis).atan2(self.dot(rhs)) }
+
+    pub fn angle_to(self, rhs: Self, axis: Self) -> T {
+        let from = self.rescaled();
+        let to = rhs.rescaled();
+        from.precise_cross(to).dot(axis).atan2(from.dot(to))
+    }
+
     pub fn rotate_x(self, angle: T) -> Self { self.yzx().rotate_z(angle).zxy() }
     pub fn rotate_y(self, angle: T) -> Self { self.zxy().rotate_z(angle).yzx() }
     pub fn rotate_z(self, angle: T) -> Self { self.xy().rotate_angle(angle).extend(self.z) }
     pub fn rotate_axis(self, axis: Self, angle: T) -> Self { Quaternion::<T>::from_axis_angle(axis, angle) * self }
 
     pub fn rotate_towards(self, rhs: Self, max_angle: T) -> Self {
-        let angle = self.angle_between(rhs);
-        let axis = self.cross(rhs).normalize_or(self.any_orthogonal_vector().normalize());
-        self.rotate_axis(axis, max_angle.limited(angle - T::PI, angle))
+        let bearing = self.bearing_of(rhs);
+        let length = self.direction_and_length().1;
+        let arrived = rhs * (length / rhs.direction_and_length().1);
+        if max_angle > bearing.angle() {
+            arrived
+        } else if max_angle < bearing.angle() - T::PI {
+            -arrived
+        } else {
+            let has_plane = bearing.across != Self::ZERO && !bearing.is_opposite();
+            let heading = if has_plane { bearing.across.direction_and_length().0 } else { bearing.from.any_heading() };
+            let (sin, cos) = max_angle.sin_cos();
+            self * cos + heading * (length * sin)
+        }
     }
 
     pub fn any_orthogonal_vector(self) -> Self {
@@ -138,18 +177,14 @@ impl<T: Float> Vector<T, 3> {
     }
 
     pub fn slerp(self, rhs: Self, s: T) -> Self {
-        let (start, end) = (self.length(), rhs.length());
+        let start = self.direction_and_length().1;
+        let end = rhs.direction_and_length().1;
         let length = start + (end - start) * s;
-        let cos = self.dot(rhs) / (start * end);
-        if cos.abs() < 1.0 - 3e-7 {
-            let angle = cos.acos();
-            let (from, to) = (self * (length / start), rhs * (length / end));
-            (from * (angle * (1.0 - s)).sin() + to * (angle * s).sin()) * angle.sin().recip()
-        } else if cos < 0.0 {
-            self.rotate_axis(self.any_orthogonal_vector().normalize(), T::PI * s) * (length / start)
-        } else {
-            self.lerp(rhs, s)
-        }
+        let bearing = self.bearing_of(rhs);
+        let half_turn = bearing.from.any_heading() * T::PI;
+        let arc = if bearing.is_opposite() { half_turn } else { bearing.across.arc(bearing.along) };
+        let (sin, cos) = (arc * s).sin_cos_of_arc();
+        if start == 0.0 || end == 0.0 { self.lerp(rhs, s) } else { self * (length / start * cos) + sin * length }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The built-ins. Each call is inlined, and a `for` with constant bounds is unrolled.
 //!
 //! `intrinsic::derive(value, model)` is `value` with the derivative of `model`. Whatever works on a float's bits, or
-//! iterates to its result, needs one.
+//! iterates to its result, needs one. `intrinsic::shadow(value, nearby)` adds a derivative that exists only as a limit.
 //!
 //! The reference page is made from these files, line by line: keep each `impl` and each public signature on one line.
 
@@ -10,12 +10,14 @@ mod constants;
 mod value;
 mod integer;
 mod float;
+mod rules;
 mod coefficients;
 mod exp_log;
 mod trig;
 mod vector;
 mod vector_operators;
 mod swizzle;
+mod arcs;
 mod geometry;
 mod matrix;
 mod transform;

@@ -1,6 +1,7 @@
 //! Quaternions
 //!
-//! `Quat` is `Quaternion<f32>`, and `DQuat` is `Quaternion<f64>`.
+//! `Quat` is `Quaternion<f32>`, and `DQuat` is `Quaternion<f64>`. Angles, axes, arcs, `slerp` and `rotate_towards` keep
+//! their digits near no turn and near a half turn, where glam's lose them or snap, and so they round differently.
 
 impl<T: Float> Quaternion<T> {
     pub const IDENTITY: Self = Self::from_xyzw(0.0, 0.0, 0.0, 1.0);
@@ -20,8 +21,8 @@ impl<T: Float> Quaternion<T> {
     }
 
     pub fn from_scaled_axis(v: Vector<T, 3>) -> Self {
-        let angle = v.length();
-        if angle == 0.0 { Self::IDENTITY } else { Self::from_axis_angle(v / angle, angle) }
+        let (sin, cos) = (v * 0.5).sin_cos_of_arc();
+        Self::from_vec4(sin.extend(cos))
     }
 
     pub fn from_rotation_x(angle: T) -> Self { Self::about_axis(0, angle) }
@@ -45,12 +46,13 @@ impl<T: Float> Quaternion<T> {
 
     pub fn from_rotation_arc(from: Vector<T, 3>, to: Vector<T, 3>) -> Self {
         let cos = from.dot(to);
-        if cos > Self::PARALLEL {
-            Self::IDENTITY
-        } else if cos < -Self::PARALLEL {
+        let axis = from.precise_cross(to);
+        if cos < 0.0 && axis.length() < 4.0 * T::EPSILON {
             Self::from_axis_angle(from.any_orthonormal_vector(), T::PI)
         } else {
-            Self::from_vec4(from.cross(to).extend(1.0 + cos)).normalize()
+            // Both are `1 + cos`, which cancels near a half turn.
+            let half = axis.extend(if cos < -0.9 { axis.length_squared() / (1.0 - cos) } else { 1.0 + cos });
+            Self::from_vec4(half / half.length())
         }
     }
 
@@ -60,19 +62,26 @@ impl<T: Float> Quaternion<T> {
 
     pub fn from_rotation_arc_2d(from: Vector<T, 2>, to: Vector<T, 2>) -> Self {
         let cos = from.dot(to);
-        let half = Vector::<T, 2>::new(from.perp_dot(to), 1.0 + cos).normalize();
-        let half = if cos < -Self::PARALLEL { Vector::<T, 2>::X } else { half };
-        if cos > Self::PARALLEL { Self::IDENTITY } else { Self::from_xyzw(0.0, 0.0, half.x, half.y) }
+        let sin = from.precise_perp_dot(to);
+        // Both point the same way, and the first does not cancel near a half turn.
+        let half = if cos < -0.9 {
+            Vector::<T, 2>::new(1.0 - cos, sin) * if sin < 0.0 { -T::ONE } else { T::ONE }
+        } else {
+            Vector::<T, 2>::new(sin, 1.0 + cos)
+        };
+        Self::from_xyzw(0.0, 0.0, half.x, half.y) / half.length()
     }
 
+    /// The axis has no derivative where the angle is 0. `to_scaled_axis` has one.
     pub fn to_axis_angle(self) -> (Vector<T, 3>, T) {
-        let sin = self.xyz().length();
-        if sin >= 1e-8 { (self.xyz() / sin, 2.0 * sin.atan2(self.w)) } else { (Vector::<T, 3>::X, 0.0) }
+        let q = self.without_full_turn();
+        let (axis, sin) = q.xyz().direction_and_length();
+        (axis, 2.0 * sin.atan2(q.w))
     }
 
     pub fn to_scaled_axis(self) -> Vector<T, 3> {
-        let (axis, angle) = self.to_axis_angle();
-        axis * angle
+        let q = self.without_full_turn();
+        q.xyz().arc(q.w) * 2.0
     }
 
     pub fn conjugate(self) -> Self { Self::from_xyzw(-self.x, -self.y, -self.z, self.w) }
@@ -87,28 +96,31 @@ impl<T: Float> Quaternion<T> {
     pub fn is_normalized(self) -> bool { self.vector().is_normalized() }
 
     pub fn is_near_identity(self) -> bool {
-        self.w.abs() > 1.0 - if intrinsic::bits::<T>() == 64 { 1e-14 } else { 1e-6 }
+        let tolerance: T = if intrinsic::bits::<T>() == 64 { 1e-14 } else { 1e-6 };
+        // `f16` has no number that close to 1.
+        self.w.abs() > 1.0 - tolerance.max(T::EPSILON / 2.0)
     }
 
     pub fn abs_diff_eq(self, rhs: Self, tolerance: T) -> bool { self.vector().abs_diff_eq(rhs.vector(), tolerance) }
-    pub fn angle_between(self, rhs: Self) -> T { self.dot(rhs).abs().limited(0.0, 1.0).acos() * 2.0 }
+    pub fn angle_between(self, rhs: Self) -> T { self.vector().angle_between(self.nearer_sign(rhs).vector()) * 2.0 }
 
     pub fn rotate_towards(self, rhs: Self, max_angle: T) -> Self {
         let angle = self.angle_between(rhs);
-        if angle <= 1e-4 { rhs } else { self.slerp(rhs, (max_angle / angle).limited(-1.0, 1.0)) }
+        if max_angle > 0.0 && angle <= max_angle {
+            // As in glam, only the last small step takes the sign of `rhs`.
+            if angle <= 1e-4 { rhs } else { self.nearer_sign(rhs) }
+        } else {
+            self.slerp(rhs, if angle == 0.0 && max_angle == 0.0 { 0.0 } else { (max_angle / angle).limited(-1.0, 1.0) })
+        }
     }
 
     pub fn lerp(self, end: Self, s: T) -> Self { self.blend(self.nearer_sign(end), s) }
     pub fn slerp(self, end: Self, s: T) -> Self { self.slerp_long(self.nearer_sign(end), s) }
 
     pub fn slerp_long(self, end: Self, s: T) -> Self {
-        let cos = self.dot(end);
-        if cos.abs() > 1.0 - T::EPSILON {
-            self.blend(end, s)
-        } else {
-            let angle = cos.acos();
-            (self * (angle * (1.0 - s)).sin() + end * (angle * s).sin()) * angle.sin().recip()
-        }
+        let bearing = self.vector().bearing_of(end.vector());
+        let (sin, cos) = (bearing.across.arc(bearing.along) * s).sin_cos_of_arc();
+        if bearing.is_opposite() { self.blend(end, s) } else { Self::from_vec4(bearing.from * cos + sin) }
     }
 
     pub fn mul_vec3(self, rhs: Vector<T, 3>) -> Vector<T, 3> {
@@ -132,12 +144,12 @@ impl<T: Float> Quaternion<T> {
     pub fn mul(self, rhs: Vector<T, 3>) -> Vector<T, 3> { self.mul_vec3(rhs) }
     pub fn div(self, rhs: T) -> Self { Self::from_vec4(self.vector() / rhs) }
 
-    /// Unit vectors with a larger dot product count as parallel.
-    const PARALLEL: T = 1.0 - 2.0 * T::EPSILON;
-
     fn vector(self) -> Vector<T, 4> { Vector::<T, 4>::from_array(self.to_array()) }
     fn nearer_sign(self, end: Self) -> Self { if self.dot(end) < 0.0 { -end } else { end } }
     fn blend(self, end: Self, s: T) -> Self { Self::from_vec4(self.vector().lerp(end.vector(), s)).normalize() }
+
+    /// Next to `-IDENTITY` the angle counts from 0, as in glam, and not from 2π, which would swallow it.
+    fn without_full_turn(self) -> Self { if self.w < 0.0 && self.xyz().length() <= 1e-8 { -self } else { self } }
 
     fn about_axis(axis: i32, angle: T) -> Self {
         let (sin, cos) = (angle * 0.5).sin_cos();

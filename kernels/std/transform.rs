@@ -41,7 +41,10 @@ impl<T: Float> Matrix<T, 3, 3> {
 
     pub fn from_axis_angle(axis: Vector<T, 3>, angle: T) -> Self {
         let (sin, cos) = angle.sin_cos();
-        let (along, across) = (axis.outer(axis) * (1.0 - cos), axis * sin);
+        // Both are `1 - cos`, which cancels for a small angle.
+        let versine = if cos > 0.9 { sin * sin / (1.0 + cos) } else { 1.0 - cos };
+        let along = axis.outer(axis) * versine;
+        let across = axis * sin;
         along + Self::from_cols_array([cos, across.z, -across.y, -across.z, cos, across.x, across.y, -across.x, cos])
     }
 

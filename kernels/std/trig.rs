@@ -8,7 +8,7 @@ impl<T: Float> T {
         let (quadrant, r) = self.abs().wide().split_by_quarter_turns();
         let (sin, cos) = r.sin_cos_in_quadrant(quadrant);
         let (sin, cos) = ((sin as T).times_sign_of(self), cos as T);
-        intrinsic::derive((sin, cos), (self.sloped(cos), self.sloped(-sin)))
+        intrinsic::derive((sin, cos), (self.taylor(cos, -sin, -cos), self.taylor(-sin, -cos, sin)))
     }
 
     pub fn tan(self) -> T {
@@ -20,7 +20,7 @@ impl<T: Float> T {
         let a = self.abs().wide();
         let angle = a.folded_asin();
         let angle = ((if a > 0.5 { (-2.0 * angle).plus_eighth_turns(2.0) } else { angle }) as T).copysign(self);
-        intrinsic::derive(angle, self.sloped(self.slope_of_asin()))
+        intrinsic::derive(angle, self.asin_model())
     }
 
     pub fn acos(self) -> T {
@@ -28,19 +28,23 @@ impl<T: Float> T {
         let angle = x.abs().folded_asin().copysign(x);
         let eighths: T::Wide = if x.abs() <= 0.5 { 2.0 } else if x < 0.0 { 4.0 } else { 0.0 };
         let angle = (if x.abs() <= 0.5 { -angle } else { 2.0 * angle }).plus_eighth_turns(eighths) as T;
-        intrinsic::derive(angle, self.sloped(-self.slope_of_asin()))
+        intrinsic::derive(angle, -self.asin_model())
     }
 
     pub fn atan(self) -> T { self.atan2(1.0) }
 
     pub fn atan2(self, x: T) -> T {
         intrinsic::derive((self.abs().wide().angle_above_axis(x.wide()) as T).copysign(self), {
-            let r = self.hypot(x);
-            if r == 0.0 || r == T::INFINITY { 0.0 } else { self.sloped(x / r / r) - x.sloped(self / r / r) }
+            let r = self.hypot(x).frozen();
+            let (along, across) = T::polar_change(x, self, r);
+            // The imaginary part of the series of `ln(1 + p + qi)`.
+            let p = (along / r).change();
+            let q = (across / r).change();
+            if r == 0.0 || r == T::INFINITY { 0.0 } else { q - p * q + p * p * q - q * q * q / 3.0 }
         })
     }
 
-    fn slope_of_asin(self) -> T { ((1.0 - self) * (1.0 + self)).sqrt().recip() }
+    fn asin_model(self) -> T { self.inverse_sine_model(((1.0 - self) * (1.0 + self)).sqrt().recip(), 1.0) }
 
     fn times_sign_of(self, sign: T) -> T { T::from_bits(self.to_bits() ^ sign.sign_bit()) }
 

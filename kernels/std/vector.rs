@@ -87,20 +87,26 @@ impl<T: Number, const N: usize> Vector<T, N> {
 
     pub fn min(mut self, rhs: Self) -> Self { for k in 0..N { self[k] = self[k].lesser(rhs[k]); } self }
     pub fn max(mut self, rhs: Self) -> Self { for k in 0..N { self[k] = self[k].greater(rhs[k]); } self }
-    pub fn clamp(self, min: Self, max: Self) -> Self { self.max(min).min(max) }
+
+    pub fn clamp(self, min: Self, max: Self) -> Self {
+        let mut clamped = self.max(min).min(max);
+        for k in 0..N { clamped[k] = self[k].tied_with_bounds(min[k], max[k], clamped[k]); }
+        clamped
+    }
+
     pub fn div_euclid(mut self, rhs: Self) -> Self { for k in 0..N { self[k] = self[k].div_euclid(rhs[k]); } self }
     pub fn rem_euclid(mut self, rhs: Self) -> Self { for k in 0..N { self[k] = self[k].rem_euclid(rhs[k]); } self }
 
     pub fn min_element(self) -> T {
         let mut least = self[N - 1];
         for k in 1..N { least = self[N - 1 - k].lesser(least); }
-        least
+        self.tied_elements(least)
     }
 
     pub fn max_element(self) -> T {
         let mut most = self[N - 1];
         for k in 1..N { most = self[N - 1 - k].greater(most); }
-        most
+        self.tied_elements(most)
     }
 
     pub fn min_position(self) -> i32 {
@@ -147,11 +153,13 @@ impl Vector<f32, 4> {
 // Unlike `f32::min`, glam's takes the second operand if either is NaN.
 impl<T: Number> T {
     fn lesser(self, rhs: T) -> T {
-        if intrinsic::is_float::<T>() { if self < rhs { self } else { rhs } } else { self.min(rhs) }
+        if !intrinsic::is_float::<T>() { return self.min(rhs); }
+        self.tied_with(rhs, if self < rhs { self } else { rhs })
     }
 
     fn greater(self, rhs: T) -> T {
-        if intrinsic::is_float::<T>() { if self > rhs { self } else { rhs } } else { self.max(rhs) }
+        if !intrinsic::is_float::<T>() { return self.max(rhs); }
+        self.tied_with(rhs, if self > rhs { self } else { rhs })
     }
 }
 

@@ -46,13 +46,22 @@ impl Sweeps<'_> {
                 });
             }
             Op::Binary(Binary::Min | Binary::Max, a, b) => {
-                let first = self.value(a);
-                let is_first = self.builder.compare(Compare::Eq, result, first);
-                self.choice_rule(is_first, a, b, seed);
+                let [first, second] = [a, b].map(|old| self.value(old));
+                let is_tie = self.builder.compare(Compare::Eq, first, second);
+                let half = self.builder.constant(ty, ty.round(0.5));
+                let halved = self.builder.binary(Binary::Mul, seed, half);
+                let share = self.builder.select(is_tie, halved, seed);
+                for (old, operand) in [(a, first), (b, second)] {
+                    self.contribute(old, |this| {
+                        let is_chosen = this.builder.compare(Compare::Eq, result, operand);
+                        this.builder.select(is_chosen, share, zero)
+                    });
+                }
             }
             Op::Select(condition, a, b) => {
                 let condition = self.value(condition);
-                self.choice_rule(condition, a, b, seed);
+                self.contribute(a, |this| this.builder.select(condition, seed, zero));
+                self.contribute(b, |this| this.builder.select(condition, zero, seed));
             }
             Op::Binary(Binary::Modelled, _, model) => self.contribute(model, |_| seed),
             Op::Cast(a) => {
@@ -65,14 +74,11 @@ impl Sweeps<'_> {
     fn product_rule(&mut self, a: Value, b: Value, seed: Value) {
         for (factor, other) in [(a, b), (b, a)] {
             let other = self.value(other);
-            self.contribute(factor, |this| this.scaled(seed, other));
+            // The higher terms of a built-in's series have such a factor, and so cost a first derivative nothing.
+            if self.builder.bits(other) != Some(0) {
+                self.contribute(factor, |this| this.scaled(seed, other));
+            }
         }
-    }
-
-    fn choice_rule(&mut self, is_first: Value, a: Value, b: Value, seed: Value) {
-        let zero = self.builder.constant(self.builder.ty(seed), 0);
-        self.contribute(a, |this| this.builder.select(is_first, seed, zero));
-        self.contribute(b, |this| this.builder.select(is_first, zero, seed));
     }
 
     fn inverse(&mut self, value: Value) -> Value {

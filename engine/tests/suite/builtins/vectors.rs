@@ -22,19 +22,19 @@ fn float_vectors_match_glam() {
                 (a.is_nan(), a.is_nan_mask(), a.is_finite(), a.is_finite_mask());
                 (a.is_negative_bitmask(), a.is_negative_mask(), a.abs_diff_eq(b, s));
                 [a.recip(), a.sqrt(), a.mul_add(b, c), a.step(b), a.smoothstep(b, c)];
-                [a.lerp(b, s), a.lerp_monotonic(b, s), a.midpoint(b), a.move_towards(b, s)];
+                [a.lerp(b, s), a.lerp_monotonic(b, s), a.midpoint(b)];
                 [a.dot(b), a.length(), a.length_squared(), a.length_recip(), a.distance(b), a.distance_squared(b)];
                 [a.dot_into_vec(b), a.normalize(), a.normalize_or(b), a.normalize_or_zero()];
                 (a.normalize_and_length(), a.is_normalized(), a.normalize().is_normalized());
                 [a.project_onto(b), a.project_onto_normalized(b), a.reject_from(b), a.reject_from_normalized(b)];
-                [a.reflect(b), a.refract(b, s)];
+                a.reflect(b);
                 [a.clamp_length(s, t), a.clamp_length_min(s), a.clamp_length_max(s)];
                 // glam's SIMD rounding does not keep the sign of zero.
                 [a.floor() + 0.0, a.ceil() + 0.0, a.trunc() + 0.0, a.round() + 0.0, a.fract() + 0.0, a.fract_gl() + 0.0];
             });
             compare!(Near, [T = $t, V = $v], |a: V, b: V, s: T| {
                 (a.min_element(), a.max_element(), a.min_position(), a.max_position());
-                [a.div_euclid(b), a.rem_euclid(b)];
+                [a.div_euclid(b), a.rem_euclid(b), a.move_towards(b, s), a.normalize().refract(b.normalize(), s)];
                 // glam's `Vec4` has another `%` than its other vectors.
                 [V::from_array(std::array::from_fn(|k| a[k] % b[k])), a.map(|x| x % s), a.map(|x| s % x)]
                     => [a % b, a % s, s % a];
@@ -64,7 +64,9 @@ fn plane_and_space_geometry_match_glam() {
             });
             compare!(Near, [T = $t, V2 = $v2, V3 = $v3], |p: V2, q: V2, a: V3, b: V3, s: T| {
                 (V2::from_angle(s), p.to_angle(), p.rotate_angle(s));
-                (p.angle_to(q), p.rotate_towards(q, s));
+                // In `f32`, glam loses the angle between nearly opposite vectors.
+                DVec2::from(p).angle_to(q.into()) as T => p.angle_to(q);
+                DVec2::from(p).rotate_towards(q.into(), s.into()).to_array().map(|x| x as T) => p.rotate_towards(q, s);
                 (a.angle_between(b), a.angle_to(b, a.cross(b).normalize()));
                 [a.rotate_x(s), a.rotate_y(s), a.rotate_z(s), a.rotate_axis(b.normalize(), s)];
                 a.rotate_towards(b, s);
