@@ -137,6 +137,8 @@ struct Fold<'a> {
     sources: &'a [Vec<Piece>],
     element: &'a Type,
     accumulator: &'a Type,
+    /// The result's type, if the accumulator is a pair of it: the least or greatest value, and how many elements tie.
+    counted: Option<&'a Type>,
     identity: Slot,
     layout: Slot,
     threads: Threads,
@@ -151,6 +153,9 @@ impl Fold<'_> {
             format!("let mut {name} = {{ let _i = _base + {row} * _width + _j; {loads}{value} }};")
         };
         let merge = |into: &str, from: &str| {
+            if let Some(ty) = self.counted {
+                return self.merge_sharing_ties(ty, into, from);
+            }
             components(self.accumulator).iter().fold(String::new(), |mut text, part| {
                 let (into, from) = (format!("{into}{part}"), format!("{from}{part}"));
                 let _ = write!(text, "{into} = {}; ", self.reduction.combine(&into, &from));
@@ -193,6 +198,21 @@ impl Fold<'_> {
         )
     }
 
+    /// Text that merges two values, each with its count of ties. At a tie it takes a weighted mean of equal numbers,
+    /// which changes no value and gives every element that ties the same share of the derivative.
+    fn merge_sharing_ties(&self, ty: &Type, into: &str, from: &str) -> String {
+        let merges = components(ty).into_iter().map(|part| {
+            let best = self.reduction.combine("_x", "_y");
+            format!(
+                "{{ let (_x, _m, _y, _n) = ({into}[0]{part}, {into}[1]{part}, {from}[0]{part}, {from}[1]{part});
+                let (_best, _is_tie) = ({best}, _x - _y == 0.0);
+                {into}[0]{part} = if _is_tie {{ _x - (_x - _y) * (_n / (_m + _n)) }} else {{ _best }};
+                {into}[1]{part} = if _is_tie {{ _m + _n }} else if _best == _x {{ _m }} else {{ _n }}; }} "
+            )
+        });
+        merges.collect()
+    }
+
     /// Text for what one element adds to the result.
     fn value(&self, formulas: &[String]) -> String {
         let (parts, first) = (components(self.element), &formulas[0]);
@@ -206,6 +226,9 @@ impl Fold<'_> {
             format!("let (_v, _w) = ({first}, {second}); {}", self.in_pairs(&products.collect::<Vec<_>>()))
         } else if self.element == self.accumulator {
             first.clone()
+        } else if self.counted.is_some() {
+            let ones: String = parts.iter().map(|part| format!("_w[1]{part} = 1.0; ")).collect();
+            format!("let _v = {first}; let mut _w = _zero; _w[0] = _v; {ones}_w")
         } else if wide == Scalar::Bool {
             format!(
                 "let _v = {first}; {}",
@@ -309,6 +332,12 @@ impl Builder<'_> {
         axis: Option<usize>,
         place: &Location,
     ) -> Result<Term> {
+        let shares_ties = self.differentiates
+            && matches!(reduction, Reduction::Min | Reduction::Max)
+            && matches!(accumulator.scalar(), Some(Scalar::F32 | Scalar::F64));
+        let counted = shares_ties.then_some(accumulator);
+        let pair = Type::Fixed(Arc::new(accumulator.clone()), 2);
+        let accumulator = if shares_ties { &pair } else { accumulator };
         let identity = self.constant(reduction.identity(accumulator)?, place);
         let identity = self.store(&identity)?;
         let mut tree = array.shape.known().map(|dims| Tree::new(dims, axis));
@@ -339,7 +368,7 @@ impl Builder<'_> {
                 (_, true) => Threads::Groups,
                 _ => Threads::Spread,
             };
-            let fold = Fold { reduction, sources: &sources, element, accumulator, identity, layout, threads };
+            let fold = Fold { reduction, sources: &sources, element, accumulator, counted, identity, layout, threads };
             let mut signature = Signature::new(self, output, if rule.is_last { 1 } else { 3 });
             let body = fold.body(self, &mut signature);
             let is_shared = sources.iter().flatten().all(|piece| matches!(piece, Piece::Element(_)));
@@ -357,7 +386,10 @@ impl Builder<'_> {
             }
             self.compute(Step::launch(launch, extent, None))?;
             if is_last {
-                return Ok(results);
+                return match counted {
+                    Some(ty) => self.stored(results.wrapped("", "[0]", ty.clone())),
+                    None => Ok(results),
+                };
             }
             (sources, element, depth) = (vec![vec![Piece::Element(output)]], accumulator, depth + 1);
         }

@@ -92,26 +92,40 @@ impl ReverseHost {
         let Some(seed) = adjoints.take(self.output)?.filter(|_| !self.active.is_empty()) else { return Ok(()) };
         seed.fetch()?;
         let width = float_leaves(kept[0].ty()).len();
+        let mut seeds = floats(&seed);
         let sources: Vec<usize> = match &self.rule {
             Rule::Host(HostOp::Convert) => {
                 return adjoints.add(self.inputs[0].0, &kept[0], &floats(&converted_back(&seed, &kept[0])?));
             }
             Rule::Host(HostOp::Scan) => {
-                let mut sums = floats(&seed);
-                (width..sums.len()).rev().for_each(|later| sums[later - width] += sums[later]);
-                return adjoints.add(self.inputs[0].0, &kept[0], &sums);
+                (width..seeds.len()).rev().for_each(|later| seeds[later - width] += seeds[later]);
+                return adjoints.add(self.inputs[0].0, &kept[0], &seeds);
             }
             Rule::Host(op) => positions::<i64>(&moved_positions(*op, kept, seed.shape())?),
-            Rule::Sort(crew) => positions::<i32>(&order(crew, kept[0].contents())?),
+            Rule::Sort(crew) => {
+                let sources = positions::<i32>(&order(crew, kept[0].contents())?);
+                share_among_ties(&mut seeds, &sources, &floats(kept[0].contents()));
+                sources
+            }
             Rule::Corners => positions::<i32>(kept[1].contents()),
         };
         let mut amounts = vec![0.0; kept.iter().take(2).map(Kept::len).sum::<usize>() * width];
-        for (source, seed) in sources.into_iter().zip(floats(&seed).chunks(width)) {
+        for (source, seed) in sources.into_iter().zip(seeds.chunks(width)) {
             amounts[source * width..].iter_mut().zip(seed).for_each(|(amount, seed)| *amount += seed);
         }
         self.active.iter().try_for_each(|&input| {
             adjoints.add(self.inputs[input].0, &kept[input], &amounts[input * kept[0].len() * width..])
         })
+    }
+}
+
+/// Equal keys could have been sorted into any of their places, so each gets the mean of those places' adjoints.
+fn share_among_ties(seeds: &mut [f64], sources: &[usize], keys: &[f64]) {
+    let mut start = 0;
+    for tie in sources.chunk_by(|&a, &b| keys[a] == keys[b]) {
+        let shared = &mut seeds[start..start + tie.len()];
+        shared.fill(shared.iter().sum::<f64>() / tie.len() as f64);
+        start += tie.len();
     }
 }
 
