@@ -1,138 +1,129 @@
-//! The built-ins that have rules of their own, and a sample of those that are made of them.
+//! The derivatives of every built-in of floats, at the points where its code branches. builtins.txt has the cases.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
 
 use weft::Device;
 
-use super::{devices, expect, expect_differences};
+use super::table::{self, Group};
+use super::{devices, numbers, series};
+use crate::support::in_repository;
 
-/// Sums the expressions with unequal weights. They see the floats `a` to `d`, the vectors `u` and `v`, and `m`.
-fn scene(expressions: &[&str]) -> String {
-    let terms = expressions.iter().enumerate().map(|(k, text)| format!("out[{k}] = weigh({text}) * 1.{k};"));
-    format!(
-        "source = '''
-        fn weigh(x: f64) -> f64 {{ x }}
-        fn weigh<const N: usize>(v: Vector<f64, N>) -> f64 {{ let mut s = 0.0; for k in 0..N {{ s = 0.7 * s + v[k]; }} s }}
-        fn weigh<const N: usize>(m: Matrix<f64, N, N>) -> f64 {{ let mut s = 0.0; for k in 0..N {{ s = 0.3 * s + weigh(m.col(k)); }} s }}
-        fn weigh(q: DQuat) -> f64 {{ weigh(DVec4::new(q.x, q.y, q.z, q.w)) }}
-        fn weigh<A, B>(pair: (A, B)) -> f64 {{ weigh(pair.0) - 0.6 * weigh(pair.1) }}
-        fn svd<M>(m: M) -> f64 {{ let (u, s, v) = m.svd(); weigh((u * M::from_diagonal(s * s * s) * v.transpose(), s)) + weigh(u) * weigh(u) }}
-        fn eigen<M>(m: M) -> M {{ let (v, l) = m.symmetric_eigen(); v * M::from_diagonal(l * l * l) * v.transpose() }}
-        fn cubed<M>(m: M) -> M {{ let (u, s, v) = m.svd(); u * M::from_diagonal(s * s * s) * v.transpose() }}
-        #[kernel]
-        fn k(out: &mut Array<f64>, x: [f64; 4]) {{
-            let (a, b, c, d) = (x[0], x[1], x[2], x[3]);
-            let (u, v) = (DVec3::new(a, b, c), DVec3::new(d, a * b, -c));
-            let (m, small) = (DMat3::from_cols(u, v, DVec3::new(c, 1.0, a + d)), DMat2::from_cols_array(x));
-            {}
-        }}'''
-        params.x = [0.0, 0.0, 0.0, 0.0]
-        entities.e.out = {{ type = 'f64', shape = [{}] }}
-        step = [{{ kernel = 'k', over = [1] }}]",
-        terms.collect::<Vec<_>>().join("\n"),
-        expressions.len()
-    )
+fn moved(point: &[f64], direction: &[f64], step: f64) -> Vec<f64> {
+    point.iter().zip(direction).map(|(x, along)| x + along * step).collect()
 }
 
-const X: [f64; 4] = [0.37, -0.62, 1.45, 2.3];
-
-#[test]
-fn functions_of_numbers() {
-    let unary = "sin cos tan asin acos atan exp exp2 exp_m1 ln_1p cbrt sinh cosh tanh asinh atanh abs recip fract round \
-                 signum next_up next_down to_degrees fract_gl saturate";
-    let mut terms: Vec<String> = unary.split_whitespace().map(|name| format!("(a.{name}(), b.{name}())")).collect();
-    terms.extend("ln log2 log10 sqrt acosh".split(' ').map(|name| format!("c.{name}()")));
-    let binary = "atan2 hypot copysign min max rem rem_euclid div_euclid midpoint";
-    terms.extend(binary.split(' ').map(|name| format!("(d.{name}(b), b.{name}(a))")));
-    let others = "c.powf(b); b.powf(3.0); b.powf(2.0); b.powi(-3); d.log(c); a.mul_add(b, c); a.clamp(b, c); d.clamp(a, c); \
-                  a.smoothstep(b, c); a.lerp(b, c)";
-    terms.extend(others.split("; ").map(String::from));
-    let terms: Vec<&str> = terms.iter().map(String::as_str).collect();
-    expect_differences(&scene(&terms), "sum(out)", &X, &[Device::portable()], 1e-8);
-    expect_differences(&scene(&["a.sin() * b.exp() + c.powf(d)"]), "sum(out)", &X, &devices(), 1e-8);
-}
-
-#[test]
-fn vectors_matrices_and_quaternions() {
-    let terms = [
-        "u.length() * u.distance(v)",
-        "(u.normalize(), v.normalize_or_zero())",
-        "(u.cross(v), u.project_onto(v))",
-        "(u.angle_between(v), u.clamp_length_max(c))",
-        "(u.any_orthonormal_pair(), u.copysign(v))",
-        "(m.inverse(), m.determinant())",
-        "DQuat::from_axis_angle(u.normalize(), d) * v",
-        "DQuat::from_scaled_axis(u).slerp(DQuat::from_rotation_x(d), a)",
-        "DQuat::from_mat3(DMat3::from_rotation_y(a) * DMat3::from_rotation_z(b)).to_axis_angle()",
-        "DQuat::from_rotation_arc(u.normalize(), v.normalize())",
-    ];
-    expect_differences(&scene(&terms), "sum(out)", &X, &[Device::portable()], 1e-8);
-}
-
-#[test]
-fn decompositions() {
-    let terms =
-        ["(svd(m), svd(small))", "(m.polar(), small.polar())", "(eigen(m), eigen(small))", "m.symmetric_eigen().1"];
-    expect_differences(&scene(&terms), "sum(out)", &X, &[Device::portable()], 1e-7);
-    expect_differences(&scene(&["cubed(small)"]), "sum(out)", &X, &devices(), 1e-7);
-}
-
-#[test]
-fn decompositions_of_matter_at_rest() {
-    let rest = "DMat3::IDENTITY + DMat3::from_cols(u, DVec3::new(d, c, a), DVec3::new(b, b, d))";
-    let terms = [format!("cubed({rest})"), format!("({rest}).polar()"), format!("eigen({rest})")];
-    expect_differences(
-        &scene(&terms.each_ref().map(String::as_str)),
-        "sum(out)",
-        &[0.0; 4],
-        &[Device::portable()],
-        1e-6,
-    );
-}
-
-#[test]
-fn sums_over_neighbours() {
-    let text = "steps = 3
-        source = '''
-        #[kernel]
-        fn place(position: &mut Array<DVec2>, x: [f64; 3]) {
-            let t = tid() as f64;
-            position[tid()] = DVec2::new((t * x[0]).sin(), (t * x[1]).cos());
+/// For each expression, its gradient by central differences. At a kink those give the mean of the two slopes.
+fn differences(group: &Group, points: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    const STEP: f64 = 1.0 / (1 << 22) as f64;
+    let width = group.width();
+    let axis = |k: usize| (0..width).map(|j| f64::from(j == k)).collect::<Vec<_>>();
+    let around = |point| (0..width).flat_map(move |k| [STEP, -STEP].map(|step| moved(point, &axis(k), step)));
+    let values = group.values(&points.iter().map(Vec::as_slice).flat_map(around).collect::<Vec<_>>());
+    let mut gradients = Vec::new();
+    for near_point in values.chunks(2 * width) {
+        for expression in 0..group.expressions.len() {
+            let slope = |pair: &[Vec<f64>]| (pair[0][expression] - pair[1][expression]) / (2.0 * STEP);
+            gradients.push(near_point.chunks(2).map(slope).collect());
         }
-        #[kernel]
-        fn push(position: &Array<DVec2>, next: &mut Array<DVec2>, near: &HashGrid, x: [f64; 3]) {
-            let (i, radius) = (tid(), x[2]);
-            next[i] = position[i];
-            for j in near.query(position[i], radius) {
-                let gap = near.displacement(position[j], position[i]);
-                next[i] += gap * (radius * radius - gap.length_squared()).powi(3);
-            }
-        }'''
-        params.x = [0.0, 0.0, 0.0]
-        setup = [{ kernel = 'place' }]
-        step = [{ kernel = 'push' }, { swap = ['position', 'next'] }]
-        [entities.e]
-        position = { type = 'DVec2', shape = [70] }
-        next = { type = 'DVec2', like = 'position' }
-        near = { type = 'HashGrid', points = 'position', cell = 'x[2]', period = 2.5 }";
-    expect_differences(text, "sum(position.x * position.y.exp())", &[0.31, 0.57, 0.6], &devices(), 1e-6);
+    }
+    gradients
+}
+
+/// The same from one gradient: each point has a row for each expression, and a mask keeps that expression alone.
+fn gradients(group: &Group, points: &[Vec<f64>], device: &Device, float: &str) -> Vec<Vec<f64>> {
+    let count = group.expressions.len();
+    let rows: Vec<_> = points.iter().flat_map(|point| vec![point.clone(); count]).collect();
+    let mask: Vec<_> = (0..rows.len()).map(|row| (0..count).map(|k| f64::from(k == row % count)).collect()).collect();
+    let mut simulation = group.simulation(device, float, &rows);
+    table::insert(&mut simulation, "mask", float, &mask);
+    let objective = simulation.into_objective("sum(out * mask)", ["all"], 1);
+    let gradient = objective.and_then(|mut objective| objective.gradient()).unwrap_or_else(|error| panic!("{error}"));
+    numbers(&gradient.derivatives[0].1).chunks(group.width()).map(<[f64]>::to_vec).collect()
+}
+
+fn agree(found: &[f64], expected: &[f64], tolerance: f64) -> bool {
+    let size = expected.iter().fold(1.0, |size, value| value.abs().max(size));
+    size.is_finite() && found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() <= tolerance * size)
 }
 
 #[test]
-fn distances_to_a_mesh() {
-    // Above the first corner of a level triangle, moving the point or lowering that corner adds as much.
-    let text = "source = '''
-        #[kernel]
-        fn k(out: &mut Array<f32>, surface: &Mesh, p: Vec3) {
-            out[0] = surface.closest_point(p, 9.0).distance + 2.0 * surface.signed_distance(p);
-            out[1] = surface.ray(p, Vec3::new(3.0, -4.0, 0.0), 9.0).distance;
-        }'''
-        params.p = [1.0, 2.0, 1.0]
-        step = [{ kernel = 'k', over = [1] }]
-        [entities.e]
-        out = { type = 'f32', shape = [2] }
-        corner = { type = 'Vec3', values = [[0, 0, 0], [4, 0, 0], [0, 0, 4]] }
-        triangle = { type = 'IVec3', values = [[0, 2, 1]] }
-        surface = { type = 'Mesh', points = 'corner', triangles = 'triangle' }";
-    let heights = |weights: [f64; 3], factor: f64| weights.map(|weight| [0.0, -factor * weight, 0.0]).concat();
-    expect(text, "out[0]", &[("p", &[0.0, 3.0, 0.0]), ("corner", &heights([0.5, 0.25, 0.25], 3.0))]);
-    expect(text, "out[1]", &[("p", &[0.0, 1.25, 0.0]), ("corner", &heights([0.125, 0.625, 0.25], 1.25))]);
+fn gradients_match_differences() {
+    let mut failures = String::new();
+    for group in table::groups() {
+        let points = group.coordinates();
+        let expected = differences(&group, &points);
+        let devices = if group.on_every_device { devices() } else { vec![Device::portable()] };
+        let singles = devices.into_iter().map(|device| (device, "f32", group.f32_tolerance));
+        for (device, float, tolerance) in singles.chain([(Device::portable(), "f64", 2e-6)]) {
+            for (row, found) in gradients(&group, &points, &device, float).iter().enumerate() {
+                if !agree(found, &expected[row], tolerance) {
+                    let expression = &group.expressions[row % group.expressions.len()];
+                    let point = &group.points[row / group.expressions.len()];
+                    let case = format!("`{expression}` at `{point}` in {float} on {}", device.name());
+                    writeln!(failures, "{case}:\n  {found:.6?}, not\n  {:.6?}", expected[row]).unwrap();
+                }
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{failures}");
+}
+
+/// The rules can be differentiated again: along a line, their series are those of the functions.
+#[test]
+fn higher_derivatives_match_differences() {
+    const STEP: f64 = 1.0 / 1024.0;
+    let mut failures = String::new();
+    for group in table::groups().into_iter().filter(|group| group.order > 1) {
+        let direction: Vec<f64> = (0..group.width()).map(|k| (1.0 + 2.4 * (k * k) as f64).sin()).collect();
+        let points = group.coordinates();
+        let line = |point: &Vec<f64>| [-2.0, -1.0, 0.0, 1.0, 2.0].map(|k| moved(point, &direction, k * STEP));
+        let values = group.values(&points.iter().flat_map(line).collect::<Vec<_>>());
+        let rules = series::with_rules(&group.kernel("f64"));
+        for ((point, name), values) in points.iter().zip(&group.points).zip(values.chunks(5)) {
+            for (k, found) in series::derivatives(rules.kernel(), point, &direction).iter().enumerate() {
+                let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(|position| values[position][k]);
+                let second = (16.0 * (b + d) - (a + e) - 30.0 * c) / (12.0 * STEP.powi(2));
+                let third = (e - a - 2.0 * (d - b)) / (2.0 * STEP.powi(3));
+                let expected = &[second, third][..group.order - 1];
+                if !agree(&found[2..], expected, 3e-4) {
+                    let expression = &group.expressions[k];
+                    writeln!(failures, "`{expression}` at `{name}`: {:?}, not {expected:?}", &found[2..]).unwrap();
+                }
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{failures}");
+}
+
+/// The functions of the reference page that give floats, in blocks that are for floats.
+fn float_built_ins(page: &str) -> BTreeSet<&str> {
+    let mut is_for_floats = false;
+    let mut names = BTreeSet::new();
+    for line in page.lines() {
+        if line.starts_with("impl") {
+            let has_floats = ["Float", "Number", "Signed"].iter().any(|bound| line.contains(bound));
+            // The queries of grids and meshes need a scene, so spatial.rs has them.
+            is_for_floats = has_floats && !["Integer", "HashGrid", "Mesh"].iter().any(|other| line.contains(other));
+        } else if line == "}" {
+            is_for_floats = false;
+        } else if let Some(signature) = line.strip_prefix("    fn ").filter(|_| is_for_floats) {
+            let Some((_, result)) = signature.split_once(") -> ") else { continue };
+            let name = signature.split(['(', '<']).next().unwrap();
+            let is_discrete = ["bool", "32;", "Bits"].iter().any(|ty| result.contains(ty));
+            let is_conversion = name.starts_with("as_") || name.ends_with("bits") || name.ends_with("bytes");
+            names.extend((!is_discrete && !is_conversion).then_some(name));
+        }
+    }
+    names
+}
+
+#[test]
+fn the_table_names_every_built_in_of_floats() {
+    let page = std::fs::read_to_string(in_repository("docs/builtins.md")).unwrap();
+    let expressions = table::groups().into_iter().flat_map(|group| group.expressions).collect::<Vec<_>>().join(" ");
+    let mut missing = float_built_ins(&page);
+    assert!(missing.len() > 150);
+    missing.retain(|name| !expressions.contains(&format!(".{name}(")) && !expressions.contains(&format!("::{name}(")));
+    assert!(missing.is_empty(), "builtins.txt lacks {missing:?}");
 }

@@ -6,6 +6,10 @@ mod kernels;
 mod memory;
 mod random;
 mod runs;
+mod series;
+mod spatial;
+mod table;
+mod ties;
 
 use weft::{AnyArray, Device, Gradient, Result, Scene};
 

@@ -1,0 +1,142 @@
+//! Reads builtins.txt, whose head explains it, and makes kernels of its groups.
+
+use std::fmt::Write;
+use std::fs;
+
+use weft::{Array, Device, Kernels, Op, Simulation, Stage};
+
+use super::numbers;
+use crate::support::in_repository;
+
+/// Expressions of the same arguments, and the points to take them at.
+#[derive(Default)]
+pub struct Group {
+    /// Each name and type.
+    arguments: Vec<(String, String)>,
+    pub points: Vec<String>,
+    pub expressions: Vec<String>,
+    /// The highest derivative that exists at all the points.
+    pub order: usize,
+    pub f32_tolerance: f64,
+    pub on_every_device: bool,
+}
+
+fn read(name: &str) -> String {
+    fs::read_to_string(in_repository("engine/tests/suite/gradients").join(name)).unwrap()
+}
+
+pub fn text() -> String {
+    read("builtins.txt")
+}
+
+pub fn groups() -> Vec<Group> {
+    let mut groups: Vec<Group> = Vec::new();
+    for line in text().lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let (keyword, rest) = line.split_once(' ').unwrap();
+        let items = rest.split(';').map(|item| item.trim().to_owned());
+        if keyword == "given" {
+            let pairs = rest.split(", ").map(|argument| argument.split_once(": ").unwrap());
+            let arguments = pairs.map(|(name, ty)| (name.to_owned(), ty.to_owned())).collect();
+            groups.push(Group { arguments, order: 1, f32_tolerance: 2e-5, ..Group::default() });
+            continue;
+        }
+        let group = groups.last_mut().unwrap();
+        match keyword {
+            "at" => group.points.extend(items),
+            "of" => group.expressions.extend(items),
+            "order" => group.order = rest.parse().unwrap(),
+            "within" => group.f32_tolerance = rest.parse().unwrap(),
+            "on" => group.on_every_device = true,
+            _ => panic!("cannot read `{line}`"),
+        }
+    }
+    groups
+}
+
+/// How many floats a type of the table has.
+fn size(ty: &str) -> usize {
+    match ty.split_at(1) {
+        ("T", _) => 1,
+        ("Q", _) => 4,
+        ("V", length) => length.parse().unwrap(),
+        (_, rows) => rows.parse::<usize>().unwrap().pow(2),
+    }
+}
+
+impl Group {
+    /// How many floats the arguments have.
+    pub fn width(&self) -> usize {
+        self.arguments.iter().map(|(_, ty)| size(ty)).sum()
+    }
+
+    fn source(float: &str, body: &str) -> String {
+        let parameters = "all: &Array2<T>, out: &mut Array2<T>";
+        format!("type T = {float};\n{}\n#[kernel] fn test({parameters}) {{\n{body}}}", read("builtins_helpers.txt"))
+    }
+
+    /// A kernel that takes the arguments from a row of `all`, and writes a float for each expression to a row of `out`.
+    pub fn kernel(&self, float: &str) -> String {
+        let mut body = String::new();
+        let mut columns = 0..;
+        for (name, ty) in &self.arguments {
+            let floats: Vec<_> = columns.by_ref().take(size(ty)).map(|k| format!("all[[tid(), {k}]]")).collect();
+            let floats = floats.join(", ");
+            let value = match &ty[..1] {
+                "T" => floats,
+                "M" => format!("{ty}::from_cols_array([{floats}])"),
+                _ => format!("{ty}::from_array([{floats}])"),
+            };
+            writeln!(body, "let {name} = {value};").unwrap();
+        }
+        for (k, expression) in self.expressions.iter().enumerate() {
+            writeln!(body, "out[[tid(), {k}]] = weigh({expression});").unwrap();
+        }
+        Group::source(float, &body)
+    }
+
+    /// The floats of the arguments, at each point.
+    pub fn coordinates(&self) -> Vec<Vec<f64>> {
+        let types: Vec<_> = self.arguments.iter().map(|(_, ty)| ty.as_str()).collect();
+        let mut body = String::new();
+        for (row, point) in self.points.iter().enumerate() {
+            writeln!(body, "let point: ({},) = ({point},); let mut column = 0;", types.join(", ")).unwrap();
+            for k in 0..types.len() {
+                writeln!(body, "for x in floats(point.{k}) {{ out[[{row}, column]] = x; column += 1; }}").unwrap();
+            }
+        }
+        let shape = [self.points.len(), self.width()];
+        outputs(simulation(&Device::portable(), &Group::source("f64", &body), "f64", &[vec![0.0]], shape))
+    }
+
+    /// A simulation whose one step evaluates the expressions at each of `rows`.
+    pub fn simulation(&self, device: &Device, float: &str, rows: &[Vec<f64>]) -> Simulation {
+        simulation(device, &self.kernel(float), float, rows, [rows.len(), self.expressions.len()])
+    }
+
+    /// The expressions' values at each of `rows`, from a plain run in `f64`.
+    pub fn values(&self, rows: &[Vec<f64>]) -> Vec<Vec<f64>> {
+        outputs(self.simulation(&Device::portable(), "f64", rows))
+    }
+}
+
+pub fn insert(simulation: &mut Simulation, name: &str, float: &str, rows: &[Vec<f64>]) {
+    let array = Array::from_vec([rows.len(), rows[0].len()], rows.concat()).unwrap();
+    let array = weft::AnyArray::from(array);
+    let array = if float == "f32" { array.convert::<f32>().unwrap().into() } else { array };
+    simulation.insert("data", name, array).unwrap();
+}
+
+fn simulation(device: &Device, source: &str, float: &str, rows: &[Vec<f64>], shape: [usize; 2]) -> Simulation {
+    let kernels = Kernels::parse("table.rs", source).unwrap_or_else(|error| panic!("{error}"));
+    let mut simulation = Simulation::new(device, &kernels);
+    insert(&mut simulation, "all", float, rows);
+    insert(&mut simulation, "out", float, &vec![vec![0.0; shape[1]]; shape[0]]);
+    simulation.add(Stage::Step, Op::kernel("test").over(rows.len().to_string().as_str()));
+    simulation
+}
+
+fn outputs(mut simulation: Simulation) -> Vec<Vec<f64>> {
+    simulation.step(1).unwrap_or_else(|error| panic!("{error}"));
+    let out = simulation.eval("out").unwrap();
+    numbers(&out).chunks(out.shape()[1]).map(<[f64]>::to_vec).collect()
+}
