@@ -30,6 +30,8 @@ mod decompose;
 mod decompose_rules;
 mod hash_grid;
 mod mesh;
+mod mesh_rules;
+mod mesh_winding;
 
 pub use array::*;
 pub use coefficients::*;
@@ -44,6 +46,8 @@ pub use hash_grid::*;
 pub use integer::*;
 pub use matrix::*;
 pub use mesh::*;
+pub use mesh_rules::*;
+pub use mesh_winding::*;
 pub use quaternion::*;
 pub use random::*;
 pub use transform::*;

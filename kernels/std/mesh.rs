@@ -7,6 +7,7 @@ pub struct Mesh<T> {
     /// A tree of boxes, whose root comes first.
     nodes: &Array<MeshNode<T>>,
     corners: &Array<[Vector<T, 3>; 3]>,
+    caps: MeshCaps,
 }
 
 /// Four children. Each box and slab is larger than its contents by `BOX_MARGIN` times their largest coordinate.
@@ -44,6 +45,41 @@ const BOX_MARGIN: i32 = 16;
 impl<T: Float> Mesh<T> {
     /// The nearest point of the mesh, if that is at most `max_distance` from `p`.
     pub fn closest_point(&self, p: Vector<T, 3>, max_distance: T) -> Hit<T> {
+        let mut hit = self.nearest_hit(p, max_distance);
+        (hit.point, hit.distance) = intrinsic::derive(
+            (hit.point, hit.distance),
+            if hit.found { self.model_of_closest_point(p, hit) } else { (Vector::<T, 3>::ZERO, T::ZERO) },
+        );
+        hit
+    }
+
+    /// Where a ray first meets either side of the mesh, if that is within `max_distance`. `direction` is normalised.
+    pub fn ray(&self, origin: Vector<T, 3>, direction: Vector<T, 3>, max_distance: T) -> Hit<T> {
+        let direction = direction.scaled_to_unit().0.normalize_or_zero();
+        let is_ray = origin.is_finite() && direction != Vector::<T, 3>::ZERO;
+        let limit = if is_ray { max_distance.lesser(T::MAX) } else { -1.0 };
+        let (distance, triangle) = self.nearest(RayProbe::<T>::new(origin, direction), limit);
+        let mut hit = Hit::<T>::MISS;
+        if triangle >= 0 && distance <= max_distance {
+            let normal = triangle_normal(self.corners[triangle]);
+            hit = Hit::<T> { found: true, distance, point: origin + direction * distance, normal, triangle };
+            hit.distance = intrinsic::derive(distance, self.model_of_ray(origin, direction, hit));
+            hit.point = origin + direction * hit.distance;
+        }
+        hit
+    }
+
+    /// The distance to the mesh, negative inside: where its generalised winding number rounds to an odd one, once each
+    /// connected part is wound consistently. It is infinite for an empty mesh.
+    pub fn signed_distance(&self, p: Vector<T, 3>) -> T {
+        let hit = self.nearest_hit(p, T::INFINITY);
+        let is_inside = self.contains(p);
+        let signed = if p.is_nan() { T::NAN } else if is_inside && hit.distance > 0.0 { -hit.distance } else { hit.distance };
+        intrinsic::derive(signed, if hit.found { self.model_of_signed_distance(p, hit, is_inside) } else { T::ZERO })
+    }
+
+    /// `closest_point`, without its rule for derivatives.
+    fn nearest_hit(&self, p: Vector<T, 3>, max_distance: T) -> Hit<T> {
         let limit = max_distance * max_distance * (1.0 + 4.0 * T::EPSILON);
         let (_, triangle) = self.nearest(PointProbe::<T> { p }, if p.is_finite() { limit } else { -1.0 });
         let mut hit = Hit::<T>::MISS;
@@ -59,30 +95,11 @@ impl<T: Float> Mesh<T> {
         hit
     }
 
-    /// Where a ray first meets either side of the mesh, if that is within `max_distance`. `direction` is normalised.
-    pub fn ray(&self, origin: Vector<T, 3>, direction: Vector<T, 3>, max_distance: T) -> Hit<T> {
-        let direction = direction.scaled_to_unit().0.normalize_or_zero();
-        let is_ray = origin.is_finite() && direction != Vector::<T, 3>::ZERO;
-        let limit = if is_ray { max_distance.lesser(T::MAX) } else { -1.0 };
-        let (distance, triangle) = self.nearest(RayProbe::<T>::new(origin, direction), limit);
-        let mut hit = Hit::<T>::MISS;
-        if triangle >= 0 && distance <= max_distance {
-            let normal = triangle_normal(self.corners[triangle]);
-            let distance =
-                intrinsic::derive(distance, (self.corners[triangle][0] - origin).dot(normal) / direction.dot(normal));
-            let point = origin + direction * distance;
-            hit = Hit::<T> { found: true, distance, point, normal, triangle };
-        }
-        hit
-    }
-
-    /// The distance to the mesh, negative inside a closed one whichever way its triangles are wound: that is, where
-    /// an odd number of them lie straight above `p`, along y. It is infinite for an empty mesh.
-    pub fn signed_distance(&self, p: Vector<T, 3>) -> T {
-        let distance = self.closest_point(p, T::INFINITY).distance;
+    /// A closed mesh's winding number is odd where an odd number of its triangles lie straight above `p`, along y.
+    fn contains(&self, p: Vector<T, 3>) -> bool {
         let mut crossings = Crossings::<T> { p, limit: 0.0, is_odd: false };
         self.walk(&mut crossings);
-        if p.is_nan() { T::NAN } else if crossings.is_odd && distance > 0.0 { -distance } else { distance }
+        if self.caps.entries > 0 && p.is_finite() { is_winding_odd(self, p, crossings.is_odd).0 } else { crossings.is_odd }
     }
 
     /// The least measure that a probe gives any triangle, and that triangle, or -1 if all are past the limit.
@@ -252,12 +269,7 @@ impl<T: Float> Crossings<T> {
 /// The barycentric coordinates, times some factor, of where the z axis meets a triangle's plane. Their signs are exact.
 fn weights_of_z_axis<T: Float>(corners: [Vector<T, 3>; 3]) -> Vector<T, 3> {
     let mut weights = Vector::<T, 3>::ZERO;
-    for k in 0..3 {
-        // Kahan's determinant, which takes back the rounding of one product.
-        let (a, b) = (corners[(k + 1) % 3], corners[(k + 2) % 3]);
-        let product = a.y * b.x;
-        weights[k] = a.x.mul_add(b.y, -product) - a.y.mul_add(b.x, -product);
-    }
+    for k in 0..3 { weights[k] = signed_area(corners[(k + 1) % 3], corners[(k + 2) % 3]); }
     weights
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use weft_kernels::ir::Kernel;
 use weft_kernels::{Location, Scalar, Type};
 
 use super::builder::{Builder, at, invalid, with_help};
@@ -27,6 +28,15 @@ pub(crate) struct SpatialComponent {
 pub(crate) enum SpatialKind {
     HashGrid { cell: Box<Value>, period: Box<Value> },
     Mesh { triangles: VariableId },
+}
+
+impl SpatialComponent {
+    /// Notes a kernel that takes its fields as the parameters from `first_param` on.
+    pub fn note_reader(&self, kernel: &Kernel, first_param: usize) {
+        if let SpatialKind::Mesh { .. } = self.kind {
+            self.structure.lock().unwrap_or_else(PoisonError::into_inner).note_mesh_reader(kernel, first_param);
+        }
+    }
 }
 
 impl SpatialKind {

@@ -128,6 +128,7 @@ fn launch(builder: &mut Builder, op: &Op, name: &Text, templates: &[&Template]) 
         let explain = |error: Error| error.map(|error| error.label(parameter.location.clone(), "for this parameter"));
         let (term, mut steps) = match bound {
             Bound::Spatial(component, _) => {
+                component.note_reader(&kernel, slots.len());
                 slots.extend(builder.spatial_fields(&component)?);
                 continue;
             }

@@ -3,10 +3,12 @@
 use glam::DVec3;
 
 use super::Real;
-use super::tree::Bounds;
+use super::tree::{Bounds, Leaf};
 
 /// As in the built-ins.
 const BOX_MARGIN: f64 = 16.0;
+
+pub(super) type Corners<T> = [[T; 3]; 3];
 
 #[derive(Clone, Copy)]
 pub(super) struct Hull {
@@ -20,7 +22,7 @@ pub(super) struct Hull {
 impl Hull {
     pub const EMPTY: Hull = Hull { bounds: Bounds::EMPTY, normal: DVec3::ZERO, low: 0.0, high: 0.0 };
 
-    pub fn of_triangle<T: Real>(corners: &[[T; 3]; 3]) -> Hull {
+    pub fn of_triangle<T: Real>(corners: &Corners<T>) -> Hull {
         let [a, b, c] = corners.map(|corner| DVec3::from(corner.map(T::into)));
         if a.x.is_nan() {
             return Hull::EMPTY;
@@ -54,6 +56,12 @@ impl Hull {
         let (first, second) = (along * self.low, along * self.high);
         (first.min(second) + near.min(far).element_sum(), first.max(second) + near.max(far).element_sum())
     }
+}
+
+/// What to build a tree over these triangles from.
+pub(super) fn leaves<T: Real>(triangles: &[Corners<T>]) -> Vec<Leaf> {
+    let leaf = |(corners, triangle)| Leaf { bounds: Hull::of_triangle(corners).bounds, triangle };
+    triangles.iter().zip(0..).map(leaf).collect()
 }
 
 fn direction<T: Real>(vector: DVec3) -> DVec3 {

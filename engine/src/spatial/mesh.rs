@@ -2,10 +2,11 @@
 
 use weft_kernels::Diagnostic;
 
-use super::crew::take;
-use super::hull::Hull;
-use super::tree::{Leaf, Tree};
-use super::{Crew, Field, Real};
+use super::boundary::Boundary;
+use super::hull::{Corners, Hull, leaves};
+use super::node::{Entry, write_node};
+use super::tree::Tree;
+use super::{Crew, Field, Real, caps};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
 
@@ -14,7 +15,12 @@ const MOST_TRIANGLES: usize = 1 << 28;
 /// A tree is rebuilt when its boxes have become this much looser.
 const MOST_LOOSENING: f64 = 1.5;
 
-type Corners<T> = [[T; 3]; 3];
+/// What holds from build to build while the triangles stay the same.
+#[derive(Default)]
+pub(super) struct Kept {
+    tree: Option<Tree>,
+    boundary: Boundary,
+}
 
 fn indices(triangles: &Buffer) -> &[[i32; 3]] {
     bytemuck::cast_slice(triangles.bytes())
@@ -39,10 +45,11 @@ pub(super) fn build<T: Real>(
     crew: &Crew,
     points: &Buffer,
     triangles: &Buffer,
-    kept: &mut Option<Tree>,
+    needs_caps: bool,
+    kept: &mut Kept,
     fields: &mut [Field],
 ) -> Result<()> {
-    let [nodes, corners] = fields else { unreachable!("a mesh has two fields") };
+    let [nodes, corners, place_of_caps] = fields else { unreachable!("a mesh has three fields") };
     let (points, _) = bytemuck::cast_slice::<u8, T>(points.bytes()).as_chunks::<3>();
     let (triangles, crew) = (indices(triangles), crew.for_len(triangles.len()));
     let corners: &mut [Corners<T>] = corners.room::<T>(triangles.len())?.as_chunks_mut().0.as_chunks_mut().0;
@@ -57,23 +64,32 @@ pub(super) fn build<T: Real>(
         }
     });
 
-    if let Some(tree) = kept
-        && refit(crew, tree, corners, nodes)? <= tree.slack * MOST_LOOSENING
+    let caps = if needs_caps { kept.boundary.caps(crew, points, triangles) } else { &[] };
+    let caps = caps::entries(crew, points, caps);
+    if let Some(tree) = &kept.tree
+        && refit(crew, tree, corners, &caps, nodes)? <= tree.slack * MOST_LOOSENING
     {
-        return Ok(());
+        return locate_caps(tree, &caps, place_of_caps);
     }
-    let leaves =
-        corners.iter().zip(0..).map(|(corners, triangle)| Leaf { bounds: Hull::of_triangle(corners).bounds, triangle });
-    let tree = kept.insert(Tree::build(crew, &mut leaves.collect::<Vec<_>>()));
-    tree.slack = refit(crew, tree, corners, nodes)?;
+    let tree = kept.tree.insert(Tree::build(crew, &mut leaves(corners)));
+    tree.slack = refit(crew, tree, corners, &caps, nodes)?;
+    locate_caps(tree, &caps, place_of_caps)
+}
+
+/// In the layout of `MeshCaps`.
+fn locate_caps(tree: &Tree, caps: &[Entry], field: &mut Field) -> Result<()> {
+    *field.buffer = Buffer::zeros(field.element.clone(), &[])?;
+    field.buffer.bytes_mut().copy_from_slice(bytemuck::bytes_of(&[tree.node_count() as i32, caps.len() as i32]));
     Ok(())
 }
 
-/// Writes the nodes from the lowest level up. Returns the area of their boxes for each unit of the triangles' own.
-fn refit<T: Real>(crew: &Crew, tree: &Tree, corners: &[Corners<T>], nodes: &mut Field) -> Result<f64> {
+/// Writes the nodes from the lowest level up, with the caps behind them. Returns the area of the nodes' boxes for each
+/// unit of the triangles' own.
+fn refit<T: Real>(crew: &Crew, tree: &Tree, corners: &[Corners<T>], caps: &[Entry], nodes: &mut Field) -> Result<f64> {
     let words = nodes.element.size() / size_of::<T>();
-    let mut first_below: usize = tree.levels.iter().map(Vec::len).sum();
-    let nodes = nodes.room::<T>(first_below)?;
+    let mut first_below = tree.node_count();
+    let (nodes, behind) = nodes.room::<T>(first_below + caps.len().div_ceil(4))?.split_at_mut(first_below * words);
+    caps.chunks(4).zip(behind.chunks_mut(words)).for_each(|(entries, node)| write_node(entries.iter().copied(), node));
     let (mut below, mut areas) = (Vec::<Hull>::new(), [0.0; 2]);
     for level in tree.levels.iter().rev() {
         let hull_of = |child: i32| match child {
@@ -86,7 +102,7 @@ fn refit<T: Real>(crew: &Crew, tree: &Tree, corners: &[Corners<T>], nodes: &mut 
             let mut areas = [0.0; 2];
             let hulls = level.iter().zip(nodes.chunks_mut(words)).map(|(children, node)| {
                 let hulls = children.map(hull_of);
-                write_node(children, &hulls, node);
+                write_node(hulls.iter().zip(children).map(entry), node);
                 (0..4).for_each(|k| areas[usize::from(children[k] > 0)] += hulls[k].bounds.half_area());
                 Hull::around::<T>(&hulls)
             });
@@ -99,13 +115,6 @@ fn refit<T: Real>(crew: &Crew, tree: &Tree, corners: &[Corners<T>], nodes: &mut 
     Ok(areas[1] / areas[0])
 }
 
-/// In the layout of `MeshNode`.
-fn write_node<T: Real>(children: &[i32; 4], hulls: &[Hull; 4], mut node: &mut [T]) {
-    let [lows, highs, indices, slabs] = [12, 12, 16 / size_of::<T>(), 20].map(|words| take(&mut node, words));
-    bytemuck::cast_slice_mut(indices).copy_from_slice(children);
-    for (k, Hull { bounds, normal, low, high }) in hulls.iter().enumerate() {
-        lows.as_chunks_mut().0[k] = bounds.low.to_array().map(T::nearest);
-        highs.as_chunks_mut().0[k] = bounds.high.to_array().map(T::nearest);
-        slabs.as_chunks_mut().0[k] = [normal.x, normal.y, normal.z, *low, *high].map(T::nearest);
-    }
+fn entry((&Hull { bounds, normal, low, high }, &child): (&Hull, &i32)) -> Entry {
+    Entry { low: bounds.low, high: bounds.high, child, slab: [normal.x, normal.y, normal.z, low, high] }
 }

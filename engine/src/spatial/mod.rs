@@ -2,11 +2,15 @@
 //!
 //! No result depends on the number of threads.
 
+mod boundary;
+mod caps;
 mod crew;
 mod grid;
 mod hull;
 mod layout;
 mod mesh;
+mod node;
+mod orient;
 mod sort;
 mod tree;
 
@@ -14,10 +18,14 @@ pub(crate) use crew::Crew;
 pub(crate) use layout::{read_cell, read_period};
 pub(crate) use mesh::check_triangles;
 pub(crate) use sort::{order, sort};
+use weft_kernels::ir::{Kernel, Op};
 use weft_kernels::{Scalar, Type};
 
 use crate::array::Buffer;
 use crate::error::Result;
+
+/// The position of `caps` among the fields of the kernels' `Mesh`.
+const CAPS_FIELD: usize = 2;
 
 /// The scalar of points.
 trait Real: bytemuck::Pod + Into<f64> + Send + Sync {
@@ -57,7 +65,8 @@ pub(crate) struct Structure {
     /// The inputs of the last build. Several systems may use one structure, and only the first should rebuild it.
     seen: Vec<Seen>,
     grid: grid::Scratch,
-    tree: Option<tree::Tree>,
+    mesh: mesh::Kept,
+    needs_caps: bool,
 }
 
 #[derive(Default)]
@@ -116,11 +125,23 @@ impl Structure {
     pub fn update_mesh(&mut self, crew: &Crew, inputs: &[&Buffer], fields: &mut [Field]) -> Result<()> {
         self.update(inputs, |this, has_changed| {
             check_triangles(inputs[1], inputs[0].len())?;
-            this.tree.take_if(|_| has_changed[1]);
+            if has_changed[1] {
+                this.mesh = mesh::Kept::default();
+            }
             let build =
                 if inputs[0].ty().scalar() == Some(Scalar::F32) { mesh::build::<f32> } else { mesh::build::<f64> };
-            build(crew, inputs[0], inputs[1], &mut this.tree, fields)
+            build(crew, inputs[0], inputs[1], this.needs_caps, &mut this.mesh, fields)
         })
+    }
+
+    /// Notes a kernel that takes this mesh, whose first field is the kernel's parameter `first_param`. A mesh looks for
+    /// its boundary only once some kernel reads the caps, which only `signed_distance` does.
+    pub fn note_mesh_reader(&mut self, kernel: &Kernel, first_param: usize) {
+        let reads_caps = |op: &Op| matches!(op, Op::Argument(param, _) if param.index() == first_param + CAPS_FIELD);
+        if !self.needs_caps && kernel.body.any(&reads_caps) {
+            self.needs_caps = true;
+            self.forget_inputs();
+        }
     }
 
     /// Makes the next update build the fields, whatever they hold.

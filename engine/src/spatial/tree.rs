@@ -66,6 +66,10 @@ impl Tree {
         }
         Tree { levels, slack: 0.0 }
     }
+
+    pub fn node_count(&self) -> usize {
+        self.levels.iter().map(Vec::len).sum()
+    }
 }
 
 /// Into the children of one node, none of which may have more than `room` leaves.

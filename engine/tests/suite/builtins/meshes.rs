@@ -27,9 +27,9 @@ const KERNELS: &str = "
 ";
 
 #[derive(Clone, Default)]
-struct Surface {
-    points: Vec<DVec3>,
-    triangles: Vec<IVec3>,
+pub struct Surface {
+    pub points: Vec<DVec3>,
+    pub triangles: Vec<IVec3>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -103,7 +103,7 @@ impl Prober {
 }
 
 impl Surface {
-    fn corners(&self, triangle: usize) -> [DVec3; 3] {
+    pub fn corners(&self, triangle: usize) -> [DVec3; 3] {
         self.triangles[triangle].to_array().map(|index| self.points[index as usize])
     }
 
@@ -113,7 +113,7 @@ impl Surface {
     }
 
     /// Around the y axis, with radii 1 and 0.4.
-    fn torus(around: i32, across: i32) -> Surface {
+    pub fn torus(around: i32, across: i32) -> Surface {
         let mut torus = Surface::default();
         for (i, j) in (0..around).flat_map(|i| (0..across).map(move |j| (i, j))) {
             let (u, v) = (TAU * f64::from(i) / f64::from(around), TAU * f64::from(j) / f64::from(across));
@@ -124,7 +124,7 @@ impl Surface {
         torus
     }
 
-    fn soup(triangles: impl IntoIterator<Item = [DVec3; 3]>) -> Surface {
+    pub fn soup(triangles: impl IntoIterator<Item = [DVec3; 3]>) -> Surface {
         let points: Vec<DVec3> = triangles.into_iter().flatten().collect();
         Surface { triangles: (0..points.len() as i32 / 3).map(|t| IVec3::new(0, 1, 2) + 3 * t).collect(), points }
     }

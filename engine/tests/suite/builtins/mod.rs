@@ -10,6 +10,7 @@ mod decompositions;
 mod matrices;
 mod meshes;
 mod neighbours;
+mod open_meshes;
 mod random;
 mod reference;
 mod scalars;

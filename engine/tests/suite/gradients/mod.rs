@@ -4,6 +4,7 @@ mod builtins;
 mod command;
 mod kernels;
 mod memory;
+mod meshes;
 mod random;
 mod runs;
 mod series;
