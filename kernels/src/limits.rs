@@ -10,7 +10,7 @@ pub const MODULE_DEPTH: usize = 16;
 pub const TYPE_DEPTH: usize = 64;
 /// In one value, and so in one element or local array.
 pub const SCALARS_IN_A_VALUE: usize = 65_536;
-/// In all of one thread's arrays that are indexed at run time.
+/// In one thread's large values, and its arrays that are indexed at run time.
 pub const LOCAL_BYTES: usize = 256 << 10;
 pub const CALL_DEPTH: usize = 64;
 /// Of branches and loops, once everything is inlined.

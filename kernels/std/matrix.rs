@@ -33,7 +33,12 @@ impl<T, const R: usize, const C: usize> Matrix<T, R, C> {
     pub fn from_rows_slice<const M: usize>(a: &[T; M]) -> Self { Self::from_rows_array(a.first_of::<{ R * C }>()) }
     pub fn write_cols_to_slice<const M: usize>(self, a: &mut [T; M]) { a.overwrite_start(self.to_cols_array()); }
     pub fn col<I: Integer>(self, index: I) -> Vector<T, R> { self[index] }
-    pub fn row<I: Integer>(self, index: I) -> Vector<T, C> { self.transpose()[index] }
+
+    pub fn row<I: Integer>(self, index: I) -> Vector<T, C> {
+        let mut row = Vector::<T, C>::ZERO;
+        for col in 0..C { row[col] = self[[index, col]]; }
+        row
+    }
 
     pub fn set_row<I: Integer>(&mut self, index: I, row: Vector<T, C>) {
         for col in 0..C { self[[index, col]] = row[col]; }
@@ -93,18 +98,31 @@ impl<T, const C: usize> Matrix<T, 4, C> {
 }
 
 impl<T: Number, const R: usize, const C: usize> Matrix<T, R, C> {
-    pub fn add(mut self, rhs: Self) -> Self { for col in 0..C { self[col] += rhs[col]; } self }
-    pub fn sub(mut self, rhs: Self) -> Self { for col in 0..C { self[col] -= rhs[col]; } self }
-    pub fn mul(mut self, rhs: T) -> Self { for col in 0..C { self[col] *= rhs; } self }
-    pub fn div(mut self, rhs: T) -> Self { for col in 0..C { self[col] /= rhs; } self }
+    pub fn add(mut self, rhs: Self) -> Self {
+        for col in 0..C { for row in 0..R { self[[row, col]] += rhs[[row, col]]; } }
+        self
+    }
+
+    pub fn sub(mut self, rhs: Self) -> Self {
+        for col in 0..C { for row in 0..R { self[[row, col]] -= rhs[[row, col]]; } }
+        self
+    }
+
+    pub fn mul(mut self, rhs: T) -> Self { for col in 0..C { for row in 0..R { self[[row, col]] *= rhs; } } self }
+    pub fn div(mut self, rhs: T) -> Self { for col in 0..C { for row in 0..R { self[[row, col]] /= rhs; } } self }
 
     pub fn mul(self, rhs: Vector<T, C>) -> Vector<T, R> {
-        let mut sum = self[0] * rhs[0];
-        for col in 1..C { sum += self[col] * rhs[col]; }
+        let mut sum = Vector::<T, R>::ZERO;
+        for row in 0..R { sum[row] = self[[row, 0]] * rhs[0]; }
+        for col in 1..C {
+            let factor = rhs[col];
+            for row in 0..R { sum[row] += self[[row, col]] * factor; }
+        }
         sum
     }
 
-    pub fn mul<const K: usize>(self, rhs: Matrix<T, C, K>) -> Matrix<T, R, K> {
+    // With `mut`, a large `self` is copied from its array once, and not gathered from there for every column.
+    pub fn mul<const K: usize>(mut self, rhs: Matrix<T, C, K>) -> Matrix<T, R, K> {
         let mut product = Matrix::<T, R, K>::ZERO;
         for col in 0..K { product[col] = self * rhs[col]; }
         product
@@ -173,48 +191,81 @@ impl<T: Number, const N: usize> Matrix<T, N, N> {
 
     /// Beyond glam: at any size. Above 4 by 4 it needs floats, and eliminates with pivoting, as does `inverse`.
     pub fn determinant(self) -> T {
-        if N > 1 && !intrinsic::is_float::<T>() {
+        if N == 1 { return self[[0, 0]]; }
+        if !intrinsic::is_float::<T>() {
             compile_error!("a determinant above 4 by 4 needs floats: convert the matrix with `as`");
         }
-        self.eliminate().0
+        intrinsic::derive(self.eliminate().0, self.smooth_determinant())
+    }
+
+    /// A singular matrix has a slope too, so no pivot that vanishes may be divided by. Full pivoting leaves those for
+    /// the last 3 by 3 block, whose determinant is a polynomial.
+    fn smooth_determinant(mut self) -> T {
+        let mut product = T::ONE;
+        for k in 0..N - 3 {
+            let (pivot_row, pivot_col) = self.largest_entry_from(k);
+            self.swap_columns(k, pivot_col);
+            for col in k..N { (self[[k, col]], self[[pivot_row, col]]) = (self[[pivot_row, col]], self[[k, col]]); }
+            let pivot = self[[k, k]];
+            product *= if (pivot_row == k) == (pivot_col == k) { pivot } else { -pivot };
+            for col in k + 1..N {
+                let factor = self[[k, col]] / if pivot == T::ZERO { T::ONE } else { pivot };
+                for row in k + 1..N { self[[row, col]] -= self[[row, k]] * factor; }
+            }
+        }
+        let mut last = Matrix::<T, 3, 3>::ZERO;
+        for col in 0..3 { for row in 0..3 { last[[row, col]] = self[[N - 3 + row, N - 3 + col]]; } }
+        product * last.determinant()
+    }
+
+    /// The row and the column of the entry of greatest size, among the rows and columns from `first` on.
+    fn largest_entry_from(self, first: i32) -> (i32, i32) {
+        let mut largest = T::ZERO;
+        let mut position = (first, first);
+        for col in first..N {
+            for row in first..N {
+                if self[[row, col]].abs() > largest { (largest, position) = (self[[row, col]].abs(), (row, col)); }
+            }
+        }
+        position
     }
 
     /// The determinant and the inverse, by Gauss-Jordan elimination on the columns.
     fn eliminate(mut self) -> (T, Self) {
-        let mut inverse = Self::IDENTITY;
+        let mut inverse = Self::from_diagonal(Vector::<T, N>::ONE);
         let mut determinant = T::ONE;
         for k in 0..N {
             for col in k + 1..N {
                 let (rival, pivot) = (self[[k, col]], self[[k, k]]);
-                if rival.max(T::ZERO - rival) > pivot.max(T::ZERO - pivot) {
-                    self = self.with_columns_swapped(k, col);
-                    inverse = inverse.with_columns_swapped(k, col);
-                    determinant = T::ZERO - determinant;
+                if rival.abs() > pivot.abs() {
+                    self.swap_columns(k, col);
+                    inverse.swap_columns(k, col);
+                    determinant = -determinant;
                 }
             }
             let pivot = self[[k, k]];
             determinant *= pivot;
             // A singular matrix has the determinant 0, not NaN.
-            self[k] /= if pivot == T::ZERO { T::ONE } else { pivot };
-            if intrinsic::is_float::<T>() {
-                inverse[k] /= pivot;
+            let divisor = if pivot == T::ZERO { T::ONE } else { pivot };
+            for row in 0..N {
+                self[[row, k]] /= divisor;
+                inverse[[row, k]] /= pivot;
             }
             for col in 0..N {
                 if col != k {
                     let factor = self[[k, col]];
-                    self[col] -= self[k] * factor;
-                    inverse[col] -= inverse[k] * factor;
+                    for row in 0..N {
+                        self[[row, col]] -= self[[row, k]] * factor;
+                        inverse[[row, col]] -= inverse[[row, k]] * factor;
+                    }
                 }
             }
         }
         (determinant, inverse)
     }
 
-    fn with_columns_swapped(self, a: i32, b: i32) -> Self {
-        let mut m = self;
-        m[a] = self[b];
-        m[b] = self[a];
-        m
+    fn swap_columns(&mut self, a: i32, b: i32) {
+        for row in 0..N { (self[[row, a]], self[[row, b]]) = (self[[row, b]], self[[row, a]]); }
     }
 }
 

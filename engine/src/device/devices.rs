@@ -57,7 +57,7 @@ impl Device {
     pub(crate) fn room_for_copies(&self) -> usize {
         match self.is_gpu() {
             true => 1 << 27,
-            // Which copies share code can show under `fast_math`, so it must not depend on the threads.
+            // Which copies share a vector can show in the order of their sums, so it must not depend on the threads.
             false if self.deterministic => 4 << 20,
             false => self.threads() << 20,
         }

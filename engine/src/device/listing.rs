@@ -30,6 +30,7 @@ const FULL_TARGET: wgsl::Target = wgsl::Target {
     subgroups: true,
     cuts_loops: false,
     splits_fma: false,
+    arrays: usize::MAX,
 };
 
 impl Device {

@@ -8,12 +8,13 @@ mod launch;
 mod listing;
 mod llvm;
 mod portable;
-mod sanitizer;
+mod scalar;
 mod shards;
 
 use std::sync::{Arc, Once};
 
 use weft_kernels::Diagnostic;
+use weft_kernels::emit::wgsl;
 use weft_kernels::ir::{Kernel, Op};
 
 pub(crate) use cpu::Skew;
@@ -223,12 +224,20 @@ impl Device {
         let on_host = || self.prepare_on_host(launches, shape);
         match &self.gpu {
             Some(gpu) => Ok(Pass::Gpu(Box::new(gpu.prepare(&launches[0], shape, on_host)?))),
-            None if self.is_sanitizer() => Ok(Pass::Sanitized(launches[0].clone())),
-            None => on_host().map(Pass::Cpu),
+            None => on_host(),
         }
     }
 
-    fn prepare_on_host(&self, launches: &[Launch], shape: &[usize]) -> Result<cpu::Pass> {
+    /// What a user should know before the kernel runs here.
+    pub(crate) fn warnings_for(&self, kernel: &Kernel) -> Vec<Diagnostic> {
+        if self.is_gpu() { wgsl::warnings(kernel) } else { Vec::new() }
+    }
+
+    fn prepare_on_host(&self, launches: &[Launch], shape: &[usize]) -> Result<Pass> {
+        // Neither kind of launch is ever fused.
+        if let Some(pass) = scalar::Pass::if_needed(&launches[0], self.is_sanitizer()) {
+            return Ok(Pass::Scalar(pass));
+        }
         let compiled = |launch: &Launch| Ok(Stage::new(launch, self.body(&launch.kernel, shape)?));
         let merged = cpu::merge(launches).filter(|_| matches!(self.backend, Backend::Llvm(_)));
         let stages = match merged {
@@ -236,10 +245,13 @@ impl Device {
             None => launches.iter().map(compiled).collect::<Result<_>>()?,
         };
         cpu::Pass::new(stages, merged.as_ref().map(compiled).transpose()?, &self.workers, self.deterministic)
+            .map(Pass::Cpu)
     }
 
     fn body(&self, kernel: &Arc<Kernel>, shape: &[usize]) -> Result<Arc<dyn Body>> {
-        let is_trivial = thread_count(shape) <= 1 && !kernel.body.any(&|op| matches!(op, Op::Loop { .. }));
+        // The interpreter's estimates differ from the processor's in their last bits.
+        let needs_native = |op: &Op| matches!(op, Op::Loop { .. }) || op.is_estimate();
+        let is_trivial = thread_count(shape) <= 1 && !kernel.body.any(&needs_native);
         match &self.backend {
             Backend::Llvm(llvm) if !is_trivial && llvm.can_compile(kernel) => llvm.compile(kernel, shape),
             _ => Ok(portable::compile(kernel)),
@@ -251,7 +263,7 @@ impl Device {
 pub(crate) enum Pass {
     Cpu(cpu::Pass),
     Gpu(Box<gpu::Pass>),
-    Sanitized(Launch),
+    Scalar(scalar::Pass),
 }
 
 impl Pass {
@@ -272,9 +284,7 @@ impl Pass {
     ) -> Result<(), PassFault> {
         match self {
             Pass::Cpu(pass) => pass.run(shape, rounds, operands, printed),
-            Pass::Sanitized(launch) => {
-                sanitizer::run(launch, shape, operands, printed).map_err(|error| PassFault { launch: 0, error })
-            }
+            Pass::Scalar(pass) => pass.run(shape, operands, printed).map_err(|error| PassFault { launch: 0, error }),
             Pass::Gpu(pass) => {
                 pass.run(shape, operands, notes[0].as_deref(), printed).map_err(|error| PassFault { launch: 0, error })
             }
@@ -295,7 +305,7 @@ impl Pass {
         match self {
             Pass::Cpu(pass) => Some(pass),
             Pass::Gpu(pass) => pass.on_host(),
-            Pass::Sanitized(_) => None,
+            Pass::Scalar(_) => None,
         }
     }
 }

@@ -52,7 +52,7 @@ impl Gpu {
     pub fn late_compile_time(&self) -> Duration {
         match self.never {}
     }
-    pub fn prepare(&self, _: &Launch, _: &[usize], _: impl FnOnce() -> Result<cpu::Pass>) -> Result<Pass> {
+    pub fn prepare(&self, _: &Launch, _: &[usize], _: impl FnOnce() -> Result<super::Pass>) -> Result<Pass> {
         match self.never {}
     }
 }

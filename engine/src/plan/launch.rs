@@ -8,7 +8,7 @@ use weft_kernels::{Argument, Diagnostic, Location, Parameter, Template, Type, ne
 use super::lengths::warn_if_lengths_part;
 use super::op::Op;
 use super::{Planner, Task};
-use crate::array::{element_count, string_use};
+use crate::array::{Buffer, element_count, string_use};
 use crate::device::{Launch, Role};
 use crate::error::{Error, Result};
 use crate::expr::{
@@ -120,6 +120,11 @@ fn launch(builder: &mut Builder, op: &Op, name: &Text, templates: &[&Template]) 
     let (index, instance) = Template::instantiate(&overloads).map_err(Error::invalid)?;
     let kernel = instance.compile(builder.scope.fast_math).map_err(Error::invalid)?;
     let (template, bound) = candidates.swap_remove(index);
+    for warning in builder.scope.device.warnings_for(&kernel) {
+        let always = builder.constant(Buffer::of_value(true)?, &place);
+        let condition = builder.store(&always)?;
+        builder.steps.push(Step::Warn { condition, warning: Some(Box::new(warning)) });
+    }
 
     let written = check_aliases(builder, template.parameters(), &bound, &place)?;
     let (mut slots, mut first_array, mut bindings) = (Vec::new(), None, BTreeMap::new());

@@ -149,7 +149,9 @@ fn apply(ty: &Type, merge: Merge, own: &mut [u8], before: Option<&[u8]>, after: 
             if old != new {
                 let with = |op, bits| evaluate::binary(op, scalar, scalar.read(&own[at..]), bits);
                 let merged = match merge {
-                    Merge::Store => new,
+                    Merge::Bits if !scalar.is_float() => (with(Binary::And, !(old ^ new))) | (new & !old),
+                    Merge::Store | Merge::Bits => new,
+                    Merge::Flip => with(Binary::Xor, old ^ new),
                     Merge::OnlySum | Merge::Sum => with(Binary::Add, evaluate::binary(Binary::Sub, scalar, new, old)),
                     Merge::Min => with(Binary::Min, new),
                     Merge::Max => with(Binary::Max, new),

@@ -34,8 +34,16 @@ pub struct Kernel {
 struct Instance {
     arguments: Vec<weft_kernels::Argument>,
     kernel: Arc<ir::Kernel>,
-    /// For launches of one thread, and for others: a device may treat the two differently.
-    passes: [Option<Pass>; 2],
+    /// By `typical_shape`, the latest first.
+    passes: Vec<(Vec<usize>, Pass)>,
+}
+
+const MOST_PASSES: usize = 32;
+
+/// The shape to compile a launch for. Code is chosen by shape, and the order of its sums may show in the result, so
+/// the choice must not depend on what was launched before. Long axes all get much the same code, and are rounded.
+fn typical_shape(shape: &[usize]) -> impl Iterator<Item = usize> {
+    shape.iter().map(|&dim| if dim <= 256 { dim } else { 1 << dim.ilog2() })
 }
 
 impl Kernels {
@@ -130,14 +138,19 @@ impl Kernel {
                 Given::Value(_) => {}
             }
         }
-        let pass = match &mut passes[usize::from(shape.iter().any(|&dim| dim != 1))] {
-            Some(pass) => pass,
-            empty => {
+        match passes.iter().position(|(known, _)| typical_shape(&shape).eq(known.iter().copied())) {
+            Some(position) => passes[..=position].rotate_right(1),
+            None => {
                 let launch =
                     Launch { kernel: kernel.clone(), arguments: (0..arguments.len()).collect(), role: Role::Kernel };
-                empty.insert(self.devices.main.prepare(&[launch], &shape)?)
+                let typical: Vec<usize> = typical_shape(&shape).collect();
+                let pass = self.devices.main.prepare(&[launch], &typical)?;
+                self.output.warnings.extend(self.devices.main.warnings_for(kernel).iter().map(Diagnostic::to_string));
+                passes.truncate(MOST_PASSES - 1);
+                passes.insert(0, (typical, pass));
             }
-        };
+        }
+        let (_, pass) = &mut passes[0];
         let mut operands: Vec<Operand> = arguments.iter_mut().map(Given::operand).collect();
         let result = pass.run(&shape, 1, &mut operands, &[None], &mut self.output.printed);
         self.output.pass_on();
@@ -188,7 +201,7 @@ impl Kernel {
         }
         let (_, instance) = Template::instantiate(&overloads).map_err(Error::invalid)?;
         let kernel = instance.compile(false).map_err(Error::invalid)?;
-        self.instances.push(Instance { arguments: types, kernel, passes: [None, None] });
+        self.instances.push(Instance { arguments: types, kernel, passes: Vec::new() });
         Ok(self.instances.len() - 1)
     }
 }

@@ -67,9 +67,10 @@ impl Flow {
                 .for_each(|value| self.link(self.value(*value), if is_float(&value) { array } else { self.params }));
         }
         match &inst.op {
-            Op::Argument(param, _) if is_float(&&inst.results[0]) => {
+            Op::Argument(param, ..) if is_float(&&inst.results[0]) => {
                 self.link(param.index(), self.value(inst.results[0]))
             }
+            Op::Argument(..) => {}
             Op::LocalLoad(local, _) => self.link(self.local(*local), self.value(inst.results[0])),
             Op::LocalStore(local, _, value) => self.link(self.value(*value), self.local(*local)),
             Op::If { then, otherwise, .. } => {

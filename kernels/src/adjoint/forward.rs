@@ -60,6 +60,10 @@ impl Sweeps<'_> {
                     let write = write(self.access(access, access.array), self.values(values));
                     self.builder.emit(write, &[])
                 }
+                Op::Atomic(op, _, bits) if is_replayed && !again => {
+                    let update = Op::Atomic(*op, self.access(access, access.array), self.value(*bits));
+                    self.builder.emit(update, &types)
+                }
                 _ => Vec::new(),
             };
         }

@@ -109,7 +109,7 @@ pub(super) fn bind(kernel: Kernel, study: &Study) -> Result<Bound> {
 
 impl Sweeps<'_> {
     fn size(&mut self, row: usize, column: u8) -> Value {
-        self.builder.pure(Op::Argument(self.study.extra(0), 16 * row as u32 + 4 * u32::from(column)), Scalar::I32)
+        self.builder.pure(Op::Argument(self.study.extra(0), 16 * row as u32 + 4 * u32::from(column), None), Scalar::I32)
     }
 
     pub(super) fn dim(&mut self, array: ParamId, axis: u8) -> Value {
@@ -185,9 +185,10 @@ impl Sweeps<'_> {
         self.builder.binary_with(Binary::And, bin, self.study.request.bins - 1)
     }
 
-    pub(super) fn add_to_value(&mut self, param: ParamId, offset: u32, amount: Value) {
+    pub(super) fn add_to_value(&mut self, param: ParamId, offset: u32, shift: Option<Value>, amount: Value) {
         let bin = self.bin();
-        let target = Access { offsets: vec![offset], ..self.new_access(self.adjoint_param(param), vec![bin]) };
+        let shift = shift.map(|shift| self.value(shift));
+        let target = Access { offsets: vec![offset], shift, ..self.new_access(self.adjoint_param(param), vec![bin]) };
         if let Some(sums) = self.study.sums(param.index()) {
             self.add_to_sums(sums, target, vec![amount]);
         }

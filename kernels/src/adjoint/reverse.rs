@@ -30,7 +30,7 @@ impl Sweeps<'_> {
                     self.contribute(*value, |_| adjoint);
                 }
                 (Op::LocalLoad(local, index), [Some(seed)]) => drop(self.update_local(*local, *index, Some(*seed))),
-                (Op::Argument(param, offset), [Some(seed)]) => self.add_to_value(*param, *offset, *seed),
+                (Op::Argument(param, offset, shift), [Some(seed)]) => self.add_to_value(*param, *offset, *shift, *seed),
                 (op, [Some(seed)]) => self.apply_rule(op, inst.results[0], *seed),
                 _ => {}
             }

@@ -78,7 +78,9 @@ impl<'a> Study<'a> {
 
     fn refusal(&self, inst: &Inst) -> Option<Error> {
         let array = match &inst.op {
-            Op::Argument(param, _) => Some(*param),
+            // These change integers, whatever else the element holds.
+            Op::Atomic(Atomic::Bitwise(_), ..) => None,
+            Op::Argument(param, ..) => Some(*param),
             op => op.access().map(|access| access.array),
         };
         let param = array.filter(|&array| self.is_active_param(array)).map(|array| &self.kernel.params[array.index()]);
@@ -102,7 +104,7 @@ impl<'a> Study<'a> {
 
 fn find_replayed(block: &Block, written: &mut [bool], replayed: &mut [bool]) {
     let note_write = |op: &Op, written: &mut [bool]| {
-        if let Op::Store(access, _) | Op::Accumulate(access, _) = op {
+        if let Op::Store(access, _) | Op::Accumulate(access, _) | Op::Atomic(Atomic::Bitwise(_), access, _) = op {
             written[access.array.index()] = true;
         }
     };

@@ -160,7 +160,7 @@ impl Builder {
     }
 
     pub fn pure(&mut self, op: Op, ty: Scalar) -> Value {
-        if matches!(op, Op::ThreadIndex(_) | Op::Dim(..) | Op::Argument(..)) {
+        if op.is_launch_data() {
             let key = (op, ty);
             if let Some(&value) = self.known.get(&key) {
                 return value;

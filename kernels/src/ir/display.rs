@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Access, Block, Kernel, Op, Value};
+use super::{Access, Atomic, Block, Kernel, Op, Value};
 use crate::types::{Scalar, comma_separated};
 
 impl Op {
@@ -11,6 +11,7 @@ impl Op {
             Op::Unary(op, _) => return format!("{op:?}").to_lowercase(),
             Op::Binary(op, ..) => return format!("{op:?}").to_lowercase(),
             Op::Compare(op, ..) => return format!("{op:?}").to_lowercase(),
+            Op::Atomic(Atomic::Bitwise(op), ..) => return format!("atomic_{op:?}").to_lowercase(),
             Op::Atomic(op, ..) => return format!("atomic_{op:?}").to_lowercase().split('(').take(1).collect(),
             Op::ThreadIndex(_) => "thread_index",
             Op::Dim(..) => "dim",
@@ -73,7 +74,7 @@ impl Kernel {
             let mut parts = Vec::from_iter(match &inst.op {
                 Op::ThreadIndex(axis) => Some(axis.to_string()),
                 Op::Dim(array, axis) => Some(format!("{}, {axis}", self.params[array.index()].name)),
-                Op::Argument(param, offset) => Some(format!("{}+{offset}", self.params[param.index()].name)),
+                Op::Argument(param, offset, _) => Some(format!("{}+{offset}", self.params[param.index()].name)),
                 Op::Element { array, .. } => Some(self.params[array.index()].name.clone()),
                 Op::LocalLoad(local, _) | Op::LocalStore(local, ..) => Some(format!("#{}", local.0)),
                 op => op

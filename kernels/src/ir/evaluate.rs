@@ -37,6 +37,7 @@ pub fn binary(op: Binary, ty: Scalar, a: u64, b: u64) -> u64 {
         Binary::Sub if ty.is_float() => float(|a, b| a - b),
         Binary::Mul if ty.is_float() => float(|a, b| a * b),
         Binary::Div if ty.is_float() => float(|a, b| a / b),
+        Binary::OverCubedRoot => float(|a, b| a * b.sqrt().recip().powi(3)),
         Binary::Add => ty.wrap(x + y),
         Binary::Sub => ty.wrap(x - y),
         Binary::Mul => ty.wrap(x.wrapping_mul(y)),

@@ -58,7 +58,8 @@ pub struct Kernel {
     pub params: Vec<Param>,
     /// The rank of launch that its `tid` calls need. Without any, a launch may have any rank.
     pub rank: Option<u8>,
-    /// Whether float operations may be fused, reordered and turned into refined reciprocals.
+    /// Whether float operations may be fused, reordered and turned into refined reciprocals. `passes` does that, and
+    /// only a GPU's driver goes further.
     pub fast_math: bool,
     /// Whether the first axis of its launch counts copies, whose threads never meet. `passes::stack` makes such kernels.
     pub is_stacked: bool,
@@ -132,8 +133,8 @@ pub enum Op {
     ThreadIndex(u8),
     /// The `i32` length of an axis of an array.
     Dim(ParamId, u8),
-    /// The scalar at a byte offset in a value parameter.
-    Argument(ParamId, u32),
+    /// The scalar at a byte offset in a value parameter. It may have a shift, on the terms of `Access::shift`.
+    Argument(ParamId, u32, Option<Value>),
     Unary(Unary, Value),
     /// The operands and the result have one type.
     Binary(Binary, Value, Value),
@@ -201,7 +202,7 @@ pub enum Unary {
     /// Of floats, as are the next six.
     Abs,
     Sqrt,
-    /// `1 / sqrt(x)`, to a few ulp. Only in `fast_math` kernels.
+    /// `1 / sqrt(x)`, to a few ulp. Only in `fast_math` kernels. A device gives one result for one operand.
     RecipSqrt,
     Floor,
     Ceil,
@@ -237,6 +238,8 @@ pub enum Binary {
     Max,
     /// The upper half of the full product of two `u32` or two `u64`.
     MulHigh,
+    /// Of `f32`: `a / sqrt(b)³`, on the terms of `Unary::RecipSqrt`.
+    OverCubedRoot,
     /// Of floats: the first operand, with the derivative of the second. Only a kernel that is being differentiated has it.
     Modelled,
     /// Likewise: the first operand, with the second as its shadow, or with none if the two are one value. A shadow that
@@ -252,7 +255,7 @@ pub enum Compare {
     Le,
 }
 
-/// Of any scalar but `bool`, which only exchanges.
+/// Of any scalar, but a `bool` has no `Add`, `Min` or `Max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Atomic {
     Add,
@@ -262,6 +265,22 @@ pub enum Atomic {
     Exchange,
     /// Stores the operand if the stored bits are those of this value.
     CompareExchange(Value),
+    /// `Binary::And`, `Or` or `Xor`, for `&=` and its kin. Nothing may use the result, so a device is free to update
+    /// the two halves of a scalar one after the other.
+    Bitwise(Binary),
+}
+
+impl Atomic {
+    /// What combines the stored value with the operand, unless that replaces it.
+    pub fn combination(self) -> Option<Binary> {
+        match self {
+            Atomic::Add => Some(Binary::Add),
+            Atomic::Min => Some(Binary::Min),
+            Atomic::Max => Some(Binary::Max),
+            Atomic::Bitwise(op) => Some(op),
+            Atomic::Exchange | Atomic::CompareExchange(_) => None,
+        }
+    }
 }
 
 impl Kernel {
@@ -271,6 +290,17 @@ impl Kernel {
 
     pub fn constant(&self, value: Value) -> Option<u64> {
         self.values[value.index()].constant
+    }
+
+    /// For each value, whether it follows from constants, arguments and shapes alone, and so is the same in every thread.
+    pub fn launch_wide_values(&self) -> Vec<bool> {
+        let mut launch_wide: Vec<bool> = self.values.iter().map(|value| value.constant.is_some()).collect();
+        self.body.walk(&mut |inst| {
+            let mut is_launch_wide = inst.op.is_pure() && !matches!(inst.op, Op::ThreadIndex(_));
+            inst.op.operands(|value| is_launch_wide &= launch_wide[value.index()]);
+            inst.results.iter().for_each(|result| launch_wide[result.index()] = is_launch_wide);
+        });
+        launch_wide
     }
 
     /// The error for a fault of the thread with that index.
@@ -309,12 +339,13 @@ macro_rules! visit_operands {
             shift.into_iter().for_each(&mut $visit);
         }
         match $op {
-            Op::ThreadIndex(_) | Op::Dim(..) | Op::Argument(..) | Op::Load(_) => {}
+            Op::ThreadIndex(_) | Op::Dim(..) | Op::Argument(_, _, None) | Op::Load(_) => {}
             Op::Binary(_, a, b)
             | Op::Compare(_, a, b)
             | Op::LocalStore(_, a, b)
             | Op::Atomic(Atomic::CompareExchange(a), _, b) => [a, b].into_iter().for_each($visit),
-            Op::Unary(_, a)
+            Op::Argument(_, _, Some(a))
+            | Op::Unary(_, a)
             | Op::Cast(a)
             | Op::Bitcast(a)
             | Op::LocalLoad(_, a)
@@ -368,13 +399,23 @@ impl Op {
         }
     }
 
+    /// Whether it reads the launch or the thread's index, and has no operands.
+    pub fn is_launch_data(&self) -> bool {
+        matches!(self, Op::ThreadIndex(_) | Op::Dim(..) | Op::Argument(_, _, None))
+    }
+
+    /// Whether it is a device's own estimate, whose last bits another way of computing it would not give.
+    pub fn is_estimate(&self) -> bool {
+        matches!(self, Op::Unary(Unary::RecipSqrt, _) | Op::Binary(Binary::OverCubedRoot, ..))
+    }
+
     /// Whether its one result depends on nothing but its operands, the thread and the launch, and it cannot fault.
     pub fn is_pure(&self) -> bool {
         matches!(
             self,
             Op::ThreadIndex(_)
                 | Op::Dim(..)
-                | Op::Argument(..)
+                | Op::Argument(_, _, None)
                 | Op::Unary(..)
                 | Op::Binary(..)
                 | Op::Compare(..)

@@ -6,6 +6,7 @@ use crate::types::Scalar;
 impl Builder {
     pub(super) fn fold(&mut self, op: &Op, ty: Scalar) -> Option<Value> {
         let bits = match *op {
+            _ if op.is_estimate() => return None,
             Op::Unary(op, a) => evaluate::unary(op, ty, self.bits(a)?),
             Op::Binary(op, a, b) => evaluate::binary(op, ty, self.bits(a)?, self.bits(b)?),
             Op::Compare(op, a, b) => evaluate::compare(op, self.ty(a), self.bits(a)?, self.bits(b)?).into(),

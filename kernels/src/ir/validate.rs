@@ -61,9 +61,11 @@ impl Validator<'_> {
         let fits = match (&inst.op, &results[..]) {
             (Op::ThreadIndex(axis), [I32]) => kernel.rank > Some(*axis),
             (Op::Dim(array, axis), [I32]) => kernel.params[array.index()].rank > *axis,
-            (Op::Argument(param, offset), [result]) => {
+            (Op::Argument(param, offset, shift), [result]) => {
                 let param = &kernel.params[param.index()];
-                param.rank == 0 && *offset as usize + result.size() <= param.element.size()
+                param.rank == 0
+                    && *offset as usize + result.size() <= param.element.size()
+                    && shift.is_none_or(|shift| ty(&shift) == I32)
             }
             (Op::Unary(op, a), [result]) => {
                 ty(a) == *result
@@ -80,6 +82,7 @@ impl Validator<'_> {
                         Binary::And | Binary::Or | Binary::Xor => !result.is_float(),
                         Binary::Rem | Binary::Shl | Binary::Shr => result.is_integer(),
                         Binary::MulHigh => matches!(result, U32 | U64),
+                        Binary::OverCubedRoot => *result == F32,
                         _ => !matches!(result, Bool | F16),
                     }
             }
@@ -104,6 +107,7 @@ impl Validator<'_> {
                 let suits = match op {
                     Atomic::Exchange => true,
                     Atomic::CompareExchange(old) => ty(old) == *result,
+                    Atomic::Bitwise(op) => matches!(op, Binary::And | Binary::Or | Binary::Xor) && !result.is_float(),
                     _ => *result != Bool,
                 };
                 suits && ty(value) == *result && self.access(access, &results, true)

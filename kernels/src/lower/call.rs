@@ -1,25 +1,28 @@
-//! Calls, which are inlined, and compound assignment.
+//! Calls, which are inlined.
 
+use super::place::{Place, Root};
 use super::{Flow, Frame, Leaf, Lowerer, leaves};
 use crate::check::tree::{Callee, CalleeId, Expr, InstanceKey};
 use crate::diagnostic::{Error, Result};
-use crate::ir::{Op, ParamId, Unary};
+use crate::ir::{ParamId, Unary};
 use crate::limits::{CALL_DEPTH, INSTRUCTIONS, LOWERING_STEPS};
 use crate::source::Span;
-use crate::syntax::ast::{BinaryOp, TypeKind, UnaryOp};
+use crate::syntax::ast::{TypeKind, UnaryOp};
 use crate::types::Type;
 
 impl Lowerer<'_> {
     pub(super) fn kernel(&mut self, key: &InstanceKey) -> Result<()> {
         self.builder.span = self.instances.items.function(key.function).syntax.ident.span;
-        let all = (0..).map(ParamId).zip(self.params).flat_map(|(id, param)| match param.rank {
-            0 => leaves(
-                param.element.leaves().iter().map(|leaf| self.builder.pure(Op::Argument(id, leaf.offset), leaf.scalar)),
-            ),
-            _ => vec![Leaf::Array(id)],
-        });
+        let mut all = Vec::new();
+        for (id, param) in (0..).map(ParamId).zip(self.params) {
+            all.extend(match param.rank {
+                0 => self.read(&Place::new(Root::Argument(id), param.element.clone()))?,
+                _ => vec![Leaf::Array(id)],
+            });
+        }
         // A `HashGrid` or a `Mesh` takes the leaves of several parameters.
-        let (mut all, body) = (all.collect::<Vec<_>>().into_iter(), self.instances.body(key)?);
+        let mut all = all.into_iter();
+        let body = self.instances.body(key)?;
         let counts = body.params.iter().map(|param| body.types[param.ty].leaf_count());
         let arguments: Vec<_> = counts.map(|count| all.by_ref().take(count).collect()).collect();
         self.inline(key, &arguments).map(drop)
@@ -60,12 +63,13 @@ impl Lowerer<'_> {
     }
 
     /// Applies anything but an intrinsic to values.
-    fn apply(&mut self, callee: &Callee, arguments: &[Vec<Leaf>], span: Span) -> Result<Vec<Leaf>> {
+    pub(super) fn apply(&mut self, callee: &Callee, arguments: &[Vec<Leaf>], span: Span) -> Result<Vec<Leaf>> {
         self.at(span);
         let key = match callee {
             Callee::Function(function, generics) => InstanceKey { function: *function, generics: generics.clone() },
             Callee::Binary(op) => {
-                let (left, right) = (self.scalars(&arguments[0])?, self.scalars(&arguments[1])?);
+                let [left, right] = [0, 1].map(|position| self.loaded(arguments[position].clone()));
+                let (left, right) = (self.scalars(&left)?, self.scalars(&right)?);
                 return Ok(leaves([self.operator(*op, &left, &right)]));
             }
             _ => {
@@ -103,6 +107,7 @@ impl Lowerer<'_> {
             Callee::Function(function, generics) => self.takes_references(*function, generics, arguments, call.span)?,
             _ => Vec::new(),
         };
+        let held = self.locals.held();
         let mut values = Vec::new();
         for (position, argument) in arguments.iter().enumerate() {
             let is_reference = matches!(self.ty(argument), Type::Mut(_));
@@ -115,7 +120,17 @@ impl Lowerer<'_> {
                 _ => self.expr(argument)?,
             });
         }
-        Ok(self.apply(callee, &values, call.span)?)
+        let result = match callee {
+            Callee::Binary(op)
+                if values.iter().flatten().any(Leaf::is_stored) && self.ty(&arguments[0]).scalar().is_some() =>
+            {
+                self.at(call.span);
+                leaves([self.compare_large(*op, [&values[0], &values[1]], &self.ty(&arguments[0]))?])
+            }
+            _ => self.apply(callee, &values, call.span)?,
+        };
+        self.release_all_but(held, &result);
+        Ok(result)
     }
 
     /// Which of a function's parameters are `&mut`, or nothing if neither side of the call has one.
@@ -135,37 +150,5 @@ impl Lowerer<'_> {
         let key = InstanceKey { function, generics: generics.to_vec() };
         let body = self.instances.body(&key).map_err(|error| self.in_call(error, &key, span))?;
         Ok(body.params.iter().map(|param| matches!(body.types[param.ty], Type::Mut(_))).collect())
-    }
-
-    pub(super) fn update(
-        &mut self,
-        op: BinaryOp,
-        callee: CalleeId,
-        place: &Expr,
-        value: &Expr,
-        span: Span,
-    ) -> Flow<()> {
-        let (operand, place) = (self.expr(value)?, self.place(place)?);
-        self.at(span);
-        if let Some((access, types)) = self.access(&place).filter(|_| matches!(op, BinaryOp::Add | BinaryOp::Sub)) {
-            let callee = &self.frame().body.callees[callee];
-            if matches!(callee, Callee::Function(id, _) if !self.instances.items.function(*id).builtin) {
-                let name = op.method();
-                return Err(self
-                    .error(format!("`{}=` on an element of `{}` could lose updates", op.symbol(), place.ty))
-                    .help(format!("update its fields, or define `fn {name}_assign(&mut self, ..)` that does"))
-                    .into());
-            }
-            // A scalar is added to each component.
-            let amounts = self.scalars(&operand)?.into_iter().cycle().take(types.len());
-            let amounts =
-                amounts.map(|amount| if op == BinaryOp::Sub { self.unary(Unary::Neg, amount) } else { amount });
-            let accumulate = Op::Accumulate(access, amounts.collect());
-            self.builder.emit(accumulate, &[]);
-            return Ok(());
-        }
-        let (earlier, body) = (self.read(&place)?, self.frame().body.clone());
-        let result = self.apply(&body.callees[callee], &[earlier, operand], span)?;
-        Ok(self.write(&place, &result)?)
     }
 }

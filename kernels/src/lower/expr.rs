@@ -1,7 +1,8 @@
 //! Expressions.
 
+use super::large::is_large;
 use super::{Flow, Leaf, Lowerer, leaves};
-use crate::check::tree::{Expr, Kind};
+use crate::check::tree::{Expr, Kind, Pattern, PatternKind};
 use crate::diagnostic::Error;
 use crate::ir::{Op, Piece, Value};
 use crate::limits::{EXPRESSION_DEPTH, INSTRUCTIONS, LOWERING_STEPS};
@@ -23,6 +24,7 @@ impl Lowerer<'_> {
 
     pub(super) fn values(&mut self, expr: &Expr) -> Flow<Vec<Value>> {
         let leaves = self.expr(expr)?;
+        let leaves = self.loaded(leaves);
         Ok(self.scalars(&leaves)?)
     }
 
@@ -48,9 +50,13 @@ impl Lowerer<'_> {
                 Ok(self.read(&place)?)
             }
             Kind::Borrow(target) => self.borrow(target),
-            Kind::Compose(parts, rest) => self.compose(parts, rest, &ty),
+            Kind::Compose(parts, rest) => {
+                self.compose(parts, rest, &ty).map(|value| self.loaded_unless_large(value, &ty))
+            }
             Kind::Repeat(item) => Ok(self.expr(item)?.repeat(ty.repeated_part().map_or(0, |(_, len)| len as usize))),
-            Kind::Swizzle(vector, picks) => self.expr(vector).map(|all| picks.iter().map(|&pick| all[pick]).collect()),
+            Kind::Swizzle(vector, picks) => {
+                self.expr(vector).map(|all| self.loaded(picks.iter().map(|&pick| all[pick]).collect()))
+            }
             Kind::Call(callee, arguments) => self.call(*callee, arguments, expr),
             Kind::Lazy(op, left, right) => {
                 let first = self.scalar(left)?;
@@ -62,8 +68,12 @@ impl Lowerer<'_> {
             }
             Kind::Cast(value) => match ty.scalar() {
                 Some(scalar) => {
-                    let values = self.values(value)?;
+                    let source = self.expr(value)?;
                     self.at(expr.span);
+                    if source.iter().any(Leaf::is_stored) {
+                        return Ok(self.cast_large(&source, &self.ty(value), scalar)?);
+                    }
+                    let values = self.scalars(&source)?;
                     Ok(leaves(values.into_iter().map(|value| self.cast(value, scalar))))
                 }
                 None => self.expr(value),
@@ -77,21 +87,24 @@ impl Lowerer<'_> {
             Kind::Update { op, callee, place, value } => {
                 self.update(*op, *callee, place, value, expr.span).map(|()| Vec::new())
             }
-            Kind::Let(pattern, value) => {
-                let value = match value {
-                    Some(value) => self.expr(value)?,
-                    None => vec![Leaf::Unset; self.frame().body.types[pattern.ty].leaf_count()],
-                };
-                self.bind(pattern, &value)?;
-                Ok(Vec::new())
-            }
-            Kind::Sequence(steps) => steps.iter().try_fold(Vec::new(), |_, step| self.expr(step)),
+            Kind::Let(pattern, value) => self.define(pattern, value.as_deref()).map(|()| Vec::new()),
+            Kind::Sequence(steps) => self.sequence(steps),
             Kind::Labelled(body) => self.target(&ty, |this| this.expr(body)),
             Kind::If(condition, then, otherwise) => {
                 let condition = self.scalar(condition)?;
                 self.at(expr.span);
-                let value = self.branch(condition, |this, truth| this.expr(if truth { then } else { otherwise }))?;
-                self.resume_with(value)
+                let arm = |this: &mut Self, truth| this.expr(if truth { then } else { otherwise });
+                if !is_large(&ty) {
+                    let value = self.branch(condition, arm)?;
+                    return self.resume_with(value);
+                }
+                // A scope can take its value in memory.
+                let scope = self.frame().scopes.len();
+                let value = self.scope(&ty, |this| {
+                    this.branch(condition, |this, truth| arm(this, truth).and_then(|value| this.jump(scope, value)))?;
+                    Ok(Vec::new())
+                })?;
+                self.resume_with(Some(value))
             }
             Kind::Match(value, arms) => self.expr(value).and_then(|value| self.select(&value, arms, &ty)),
             Kind::Loop(the_loop) => {
@@ -119,6 +132,38 @@ impl Lowerer<'_> {
             }
             Kind::CompileError(message) => Err(Error::new(expr.span, message).into()),
         }
+    }
+
+    fn define(&mut self, pattern: &Pattern, value: Option<&Expr>) -> Flow<()> {
+        let held = self.locals.held();
+        let value = match value {
+            Some(value) => self.expr(value)?,
+            None => vec![Leaf::Unset; self.frame().body.types[pattern.ty].leaf_count()],
+        };
+        self.release_all_but(held, &value);
+        self.bind(pattern, &value)?;
+        // A variable with memory of its own has a copy of the value.
+        if let PatternKind::Bind(id, None) = pattern.kind {
+            let own: Vec<_> = self.frame().locals[id].iter().flat_map(|place| place.root.locals()).collect();
+            if !own.is_empty() {
+                self.locals.release(held, &own);
+            }
+        }
+        Ok(())
+    }
+
+    fn sequence(&mut self, steps: &[Expr]) -> Flow<Vec<Leaf>> {
+        let before_all = self.locals.held();
+        let mut value = Vec::new();
+        for step in steps {
+            let before_step = self.locals.held();
+            value = self.expr(step)?;
+            if !matches!(step.kind, Kind::Let(..)) {
+                self.release_all_but(before_step, &value);
+            }
+        }
+        self.release_all_but(before_all, &value);
+        Ok(value)
     }
 
     fn compose(&mut self, parts: &[(usize, Expr)], rest: &Option<Box<Expr>>, ty: &Type) -> Flow<Vec<Leaf>> {

@@ -5,6 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::large::is_large;
+use super::place::Place;
+use super::variable::Variable;
 use super::{Flow, Leaf, Lowerer, Stop};
 use crate::diagnostic::Result;
 use crate::ir::{Region, Value};
@@ -12,9 +15,11 @@ use crate::limits::CONTROL_DEPTH;
 use crate::types::{Scalar, Type};
 
 /// A function, a loop, one pass of a loop, or a labelled block. Its flag's slot is followed by its value's.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Scope {
     pub flag: usize,
+    /// Where its value goes instead, if that is large and comes from memory on some of several paths.
+    result: Option<Place>,
 }
 
 /// The state of the variables when a nested block began.
@@ -193,28 +198,44 @@ impl Lowerer<'_> {
 
     /// Leaves the scope at that position, and those inside it, giving it a value.
     pub(super) fn jump<T>(&mut self, scope: usize, value: Vec<Leaf>) -> Flow<T> {
-        self.give_value(self.frame().scopes[scope], value);
+        self.give_value(&self.frame().scopes[scope].clone(), value, false)?;
         self.set_flags(scope, true);
         Err(Stop::Jumped)
     }
 
-    fn give_value(&mut self, scope: Scope, value: Vec<Leaf>) {
+    fn give_value(&mut self, scope: &Scope, value: Vec<Leaf>, is_only_path: bool) -> Result<()> {
+        if let Some(result) = &scope.result {
+            return if value.is_empty() { Ok(()) } else { self.write(result, &value) };
+        }
+        if !is_only_path && value.iter().any(Leaf::is_stored) {
+            self.lessons.in_memory.insert(Variable::Results(self.body_address()));
+            return Ok(());
+        }
         (scope.flag + 1..).zip(value).for_each(|(slot, leaf)| self.set_slot(slot, leaf));
+        Ok(())
     }
 
     /// Runs `work` as something that a jump can leave with a value of that type. If it gets to its end, what it
     /// returns is the value, unless that is empty. The caller must `resume` afterwards.
     pub(super) fn scope(&mut self, ty: &Type, work: impl FnOnce(&mut Self) -> Flow<Vec<Leaf>>) -> Result<Vec<Leaf>> {
-        let (len, unset) = (ty.leaf_count(), Leaf::Scalar(self.builder.boolean(false)));
-        let scope = Scope { flag: self.allocate(std::iter::once(unset).chain(std::iter::repeat_n(Leaf::Unset, len))) };
-        self.frame_mut().scopes.push(scope);
+        let is_in_memory = is_large(ty) && self.lessons.in_memory.contains(&Variable::Results(self.body_address()));
+        let result = is_in_memory.then(|| self.reserve_large(ty.clone())).transpose()?;
+        let len = if is_in_memory { 0 } else { ty.leaf_count() };
+        let has_left = Leaf::Scalar(self.builder.boolean(false));
+        let flag = self.allocate(std::iter::once(has_left).chain(std::iter::repeat_n(Leaf::Unset, len)));
+        let scope = Scope { flag, result };
+        self.frame_mut().scopes.push(scope.clone());
+        let guards = self.guards.len();
         self.region(|this| {
             let value = work(this)?;
-            this.give_value(scope, value);
+            this.give_value(&scope, value, this.guards.len() == guards)?;
             Ok(Vec::new())
         })?;
         self.frame_mut().scopes.pop();
-        Ok(self.completed(self.slots[scope.flag + 1..][..len].to_vec(), ty))
+        match &scope.result {
+            Some(result) => self.read(result),
+            None => Ok(self.completed(self.slots[flag + 1..][..len].to_vec(), ty)),
+        }
     }
 
     /// A scope that `break` can name.

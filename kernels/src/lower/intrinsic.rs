@@ -135,7 +135,7 @@ impl Lowerer<'_> {
         let place = self.place(&arguments[0])?;
         let exchanges = matches!(intrinsic, Intrinsic::AtomicExchange | Intrinsic::AtomicCompareExchange);
         let suits = place.ty.as_scalar().filter(|&ty| exchanges || ty != Scalar::Bool);
-        let (Some(ty), Some((access, _))) = (suits, self.access(&place)) else {
+        let (Some(ty), Some(access)) = (suits, self.access(&place, &place.ty.leaves())) else {
             let error = self.error(format!("this atomic operation takes numbers, not `{}`", place.ty));
             return Err(error.help("`+=` and `-=` on an element never lose an update, whatever its type").into());
         };
@@ -147,6 +147,10 @@ impl Lowerer<'_> {
             Intrinsic::AtomicExchange => Atomic::Exchange,
             _ => Atomic::CompareExchange(operands[0]),
         };
+        // It may release a lock, after which other threads can write anything.
+        for (array, _) in (0..).map(ParamId).zip(self.params).filter(|(_, param)| param.mutable) {
+            self.views.note_array_write(array);
+        }
         Ok(self.builder.emit(Op::Atomic(op, access, operands[operands.len() - 1]), &[ty])[0])
     }
 

@@ -1,5 +1,6 @@
 //! Loops: unrolled where that pays, and otherwise tested at the bottom.
 
+use super::large::is_large;
 use super::place::Root;
 use super::{Flow, Leaf, Lowerer};
 use crate::check::tree::{Adapter, Expr, Header, Loop, Pattern, Source};
@@ -7,10 +8,19 @@ use crate::diagnostic::Result;
 use crate::ir::{Binary, Compare, Piece, Value};
 use crate::types::{Scalar, Type};
 
-/// The most passes and instructions that a user's loop is unrolled to.
-const UNROLL: (u64, usize) = (16, 400);
-/// The same for a loop that indexes a table or a local array, which unrolling turns into constants and registers.
-const UNROLL_INDEXING: (u64, usize) = (64, 4000);
+/// The most that a loop is unrolled to.
+#[derive(Clone, Copy)]
+struct Unrolling {
+    iterations: u64,
+    instructions: usize,
+}
+
+const UNROLL: Unrolling = Unrolling { iterations: 16, instructions: 400 };
+/// For a user's loop that indexes a table or a local array, which unrolling turns into constants and registers.
+const UNROLL_INDEXING: Unrolling = Unrolling { iterations: 64, instructions: 4000 };
+/// For a built-in's loop, unless it has large values. Up to `ALWAYS_UNROLLED` iterations it has no limit.
+const UNROLL_BUILT_IN: Unrolling = Unrolling { iterations: 64, instructions: 1000 };
+const ALWAYS_UNROLLED: u64 = 8;
 
 /// What a `for` loop walks.
 struct Walk {
@@ -74,7 +84,7 @@ impl Lowerer<'_> {
                 let len = ty.repeated_part().map_or(0, |(_, len)| len);
                 let (is_not_empty, last) =
                     (self.builder.boolean(len > 0), self.builder.integer(Scalar::U32, len.max(1) - 1));
-                (Start::Items(self.temporary(leaves, ty)), is_not_empty, last)
+                (Start::Items(self.temporary(items, &leaves)?), is_not_empty, last)
             }
         };
         let mut steps = Vec::new();
@@ -113,10 +123,15 @@ impl Lowerer<'_> {
         match &walk.start {
             Start::Number(start) => {
                 let offset = self.cast(position, self.builder.ty(*start));
-                item.push(Leaf::Scalar(self.builder.binary(Binary::Add, *start, offset)));
+                let number = self.builder.binary(Binary::Add, *start, offset);
+                let first = self.builder.bits(*start).map(|bits| self.builder.ty(*start).to_integer(bits));
+                if let (Some(first @ 0..), Some(last), []) = (first, self.builder.bits(walk.last), &walk.steps[..]) {
+                    self.loop_bounds.insert(number, first + i128::from(last));
+                }
+                item.push(Leaf::Scalar(number));
             }
             Start::Items(items) => {
-                self.computed_indices += 1;
+                self.computed_indices += usize::from(self.may_be_in_registers(items));
                 let place = self.index(items.clone(), position);
                 item.extend(self.read(&place)?);
             }
@@ -131,29 +146,51 @@ impl Lowerer<'_> {
             this.pass(&the_loop.body)
         };
         let address = std::ptr::from_ref(the_loop).addr();
-        if let Some(last) = self.builder.bits(walk.last).filter(|_| !self.rolled.contains(&address)) {
-            if self.unrolled(last, self.builder.ty(walk.last), pass)? {
+        if let Some(last) = self.builder.bits(walk.last) {
+            let limits = self.unrolling_limits(last);
+            let may_fit = limits.is_none_or(|[_, most]| last < most.iterations && !self.rolled.contains(&address));
+            if may_fit && self.unrolled(last, self.builder.ty(walk.last), limits, pass)? {
                 return Ok(());
             }
-            self.rolled.extend((last < UNROLL_INDEXING.0).then_some(address));
+            self.rolled.extend(may_fit.then_some(address));
         }
         self.rolled(the_loop, Some(walk.last), |this, counter| pass(this, counter.unwrap_or(walk.last))).map(drop)
     }
 
+    /// For a loop whose body turns out not to index anything, and for one whose body does. Some loops have none.
+    fn unrolling_limits(&self, last: u64) -> Option<[Unrolling; 2]> {
+        let body = &self.frame().body;
+        let holds_large = |ty: &Type| if let Type::Mut(target) = ty { is_large(target) } else { is_large(ty) };
+        let makes_constant =
+            || self.frames.iter().any(|frame| self.instances.items.function(frame.key.function).is_constant);
+        let limits = match body.builtin {
+            _ if last == 0 => return None,
+            false => return Some([UNROLL, UNROLL_INDEXING]),
+            true if body.types.iter().any(holds_large) => UNROLL,
+            true if last < ALWAYS_UNROLLED => return None,
+            true => UNROLL_BUILT_IN,
+        };
+        (!makes_constant()).then_some([limits; 2])
+    }
+
     /// Lowers every pass, or nothing if that grows too large.
-    fn unrolled(&mut self, last: u64, ty: Scalar, pass: impl Fn(&mut Self, Value) -> Result<()>) -> Result<bool> {
-        let is_optional = !self.frame().body.builtin && last > 0;
-        if is_optional && last >= UNROLL_INDEXING.0 {
-            return Ok(false);
-        }
+    fn unrolled(
+        &mut self,
+        last: u64,
+        ty: Scalar,
+        limits: Option<[Unrolling; 2]>,
+        pass: impl Fn(&mut Self, Value) -> Result<()>,
+    ) -> Result<bool> {
         let (checkpoint, mark) = (self.builder.checkpoint(), self.mark());
         let (size, indices) = (self.builder.size(), self.computed_indices);
         for position in 0..=last {
             let (is_running, counter) = (self.is_running(), self.builder.constant(ty, position));
             self.when(is_running, |this| this.resume().and_then(|()| Ok(pass(this, counter)?)))?;
-            let (passes, instructions) = if self.computed_indices > indices { UNROLL_INDEXING } else { UNROLL };
+            let Some(most) = limits.map(|limits| limits[usize::from(self.computed_indices > indices)]) else {
+                continue;
+            };
             let expected = (self.builder.size() - size) * (last + 1) as usize / (position + 1) as usize;
-            if is_optional && (last >= passes || expected > instructions) {
+            if last >= most.iterations || expected > most.instructions {
                 self.builder.roll_back(checkpoint);
                 self.undo(mark);
                 return Ok(false);
@@ -174,8 +211,8 @@ impl Lowerer<'_> {
             declared.filter_map(|id| Some((frame.locals[id].as_ref()?, frame.body.mutable[id]))).collect();
         let mut slots = Vec::new();
         while let Some((place, is_mutable)) = open.pop() {
-            let Root::Slots { slots: all, .. } = &place.root else { continue };
-            for slot in all.clone() {
+            let Root::Slots(all) = &place.root else { continue };
+            for slot in all.range.clone() {
                 match self.slots[slot] {
                     Leaf::Scalar(_) if is_mutable => slots.push(slot),
                     Leaf::Reference(index) => open.push((&self.references[index], true)),
@@ -197,6 +234,7 @@ impl Lowerer<'_> {
     ) -> Flow<Vec<Leaf>> {
         let (slots, span) = (self.carried_slots(the_loop), self.builder.span);
         let mark = self.open(None)?;
+        let start = self.views.loop_start();
         let mut carried = Vec::new();
         for &slot in &slots {
             let init = self.scalars(&self.slots[slot..=slot])?[0];
@@ -208,6 +246,7 @@ impl Lowerer<'_> {
         pass(self, counter)?;
         let again = self.goes_on(the_loop)?;
         let region = self.builder.close();
+        self.check_views_round_loop(start);
 
         // The flags and values of jumps change too, but only in the final pass, so the body never needs their arguments.
         let mut all_slots = slots.clone();

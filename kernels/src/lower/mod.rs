@@ -1,14 +1,18 @@
-//! From checked functions to IR, by partial evaluation: calls are inlined, values are split into scalars, constants
-//! are folded, short loops are unrolled, and early exits become flags.
+//! From checked functions to IR, by partial evaluation: calls are inlined, all but large values are split into
+//! scalars, constants are folded, short loops are unrolled, and early exits become flags.
 
 mod call;
 mod expr;
 mod flow;
 mod intrinsic;
+mod large;
+mod locals;
 mod loops;
+mod memory;
 mod pattern;
 mod place;
 mod scalar;
+mod update;
 mod variable;
 
 use std::sync::Arc;
@@ -16,8 +20,11 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::flow::{Guard, Scope};
+use self::large::{Site, Views};
+use self::locals::Locals;
 use self::place::Place;
-use crate::check::tree::{Body, Expr, InstanceKey, LocalId};
+use self::variable::Variable;
+use crate::check::tree::{Body, Expr, InstanceKey};
 use crate::diagnostic::{Error, Result};
 use crate::instances::Instances;
 use crate::ir::{self, Builder, Message, MessageId, Param, ParamId, Piece, Value};
@@ -31,8 +38,19 @@ enum Leaf {
     Array(ParamId),
     /// An index into `Lowerer::references`.
     Reference(usize),
+    /// A scalar of a large value, which has not been loaded yet: see `large`.
+    Stored {
+        view: u32,
+        position: u32,
+    },
     /// No path that gets here has given it a value.
     Unset,
+}
+
+impl Leaf {
+    fn is_stored(&self) -> bool {
+        matches!(self, Leaf::Stored { .. })
+    }
 }
 
 /// Why lowering did not get to the end of an expression.
@@ -50,8 +68,20 @@ impl From<Error> for Stop {
 
 type Flow<T> = std::result::Result<T, Stop>;
 
-/// A local of one function instance: the address of its body, and its number there.
-type Variable = (usize, LocalId);
+/// What is found out only after the code that it concerns has been lowered. Each discovery makes lowering start again.
+#[derive(Default)]
+struct Lessons {
+    /// The variables that are indexed at run time, or given a large value from memory.
+    in_memory: FxHashSet<Variable>,
+    /// The reads of large places that must make a copy.
+    copied: FxHashSet<Site>,
+}
+
+impl Lessons {
+    fn count(&self) -> usize {
+        self.in_memory.len() + self.copied.len()
+    }
+}
 
 /// One inlined call.
 struct Frame {
@@ -71,7 +101,7 @@ struct Lowerer<'a> {
     /// Whether built-ins bring the rules for their derivatives.
     differentiates: bool,
     rank: Option<(u8, Span)>,
-    locals: Vec<ir::Local>,
+    locals: Locals,
     messages: Vec<Message>,
     message_ids: FxHashMap<Message, MessageId>,
 
@@ -82,13 +112,14 @@ struct Lowerer<'a> {
     trail: Vec<(usize, Leaf)>,
     guards: Vec<Guard>,
     references: Vec<Place>,
+    views: Views,
 
-    /// The variables that are indexed at run time. One that is found on the way makes lowering start again.
-    in_memory: &'a mut FxHashSet<Variable>,
-    storage: FxHashMap<Variable, place::Memory>,
+    lessons: &'a mut Lessons,
     constants: FxHashMap<InstanceKey, Vec<Leaf>>,
     /// The addresses of the loops that proved too large to unroll.
     rolled: FxHashSet<usize>,
+    /// The variables of loops over constant ranges, from 0 or above, each with its last value.
+    loop_bounds: FxHashMap<Value, i128>,
     /// How often the user's code has indexed a vector or a `[T; N]` by more than a literal.
     computed_indices: usize,
     steps: &'a mut usize,
@@ -101,16 +132,17 @@ pub(crate) fn lower(
     params: &[Param],
     differentiates: bool,
 ) -> Result<ir::Kernel> {
-    let (mut in_memory, mut steps) = (FxHashSet::default(), 0);
+    let mut lessons = Lessons::default();
+    let mut steps = 0;
     loop {
-        let known = in_memory.len();
+        let known = lessons.count();
         let mut lowerer = Lowerer {
             instances,
             builder: Builder::new(),
             params,
             differentiates,
             rank: None,
-            locals: Vec::new(),
+            locals: Locals::default(),
             messages: Vec::new(),
             message_ids: FxHashMap::default(),
             frames: Vec::new(),
@@ -118,19 +150,24 @@ pub(crate) fn lower(
             trail: Vec::new(),
             guards: Vec::new(),
             references: Vec::new(),
-            in_memory: &mut in_memory,
-            storage: FxHashMap::default(),
+            views: Views::default(),
+            lessons: &mut lessons,
             constants: FxHashMap::default(),
             rolled: FxHashSet::default(),
+            loop_bounds: FxHashMap::default(),
             computed_indices: 0,
             steps: &mut steps,
             depth: 0,
         };
         let outcome = lowerer.kernel(key);
-        if lowerer.in_memory.len() > known {
+        if lowerer.lessons.count() > known {
             continue;
         }
         outcome?;
+        if lowerer.views.has_stale {
+            let error = lowerer.error("a copy of a large value was overwritten while it was in use");
+            return Err(error.help("this is a bug in weft; please report it"));
+        }
         let Lowerer { builder, rank, locals, messages, .. } = lowerer;
         let ((values, body), rank) = (builder.finish(), rank.map(|(rank, _)| rank));
         let (name, sources) = (instances.name(key), instances.items.sources.clone());
@@ -141,7 +178,7 @@ pub(crate) fn lower(
             fast_math: false,
             is_stacked: false,
             values,
-            locals,
+            locals: locals.all,
             messages,
             body,
             sources,

@@ -1,11 +1,10 @@
 //! Places: a variable or an array element, or a part of one.
 
-use std::ops::Range;
-
-use super::{Flow, Leaf, Lowerer, Variable, leaves};
+use super::large::MOST_IN_REGISTERS;
+use super::variable::Slots;
+use super::{Flow, Leaf, Lowerer};
 use crate::check::tree::{Expr, Kind};
-use crate::diagnostic::Result;
-use crate::ir::{Access, Binary, Compare, Format, LocalId, Op, ParamId, Piece, Value};
+use crate::ir::{Binary, Compare, Format, LocalId, Op, ParamId, Piece, Value};
 use crate::types::{Offset, Scalar, Type};
 
 #[derive(Clone)]
@@ -19,23 +18,30 @@ pub(super) struct Place {
 
 #[derive(Clone)]
 pub(super) enum Root {
-    /// A temporary has no variable.
-    Slots {
-        slots: Range<usize>,
-        variable: Option<Variable>,
-    },
+    Slots(Slots),
     Memory(Memory),
     Element(ParamId, Value),
+    /// A value parameter.
+    Argument(ParamId),
 }
 
 /// A local for each scalar type in a variable, each indexed by the position of a scalar in the whole.
 pub(super) type Memory = Vec<(Scalar, LocalId)>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Move {
     pub index: Value,
     pub count: usize,
     pub stride: Offset,
+    /// What is indexed, and its offset.
+    pub container: (Type, Offset),
+}
+
+impl Root {
+    pub fn locals(&self) -> impl Iterator<Item = LocalId> {
+        let memory = if let Root::Memory(memory) = self { &memory[..] } else { &[] };
+        memory.iter().map(|(_, local)| *local)
+    }
 }
 
 impl Place {
@@ -43,10 +49,18 @@ impl Place {
         Place { root, ty, offset: Offset::default(), moves: Vec::new() }
     }
 
-    fn part(self, position: usize) -> Place {
+    pub fn part(self, position: usize) -> Place {
         let (ty, offset) = self.ty.part(position);
         let offset = Offset { leaf: self.offset.leaf + offset.leaf, byte: self.offset.byte + offset.byte };
         Place { ty, offset, ..self }
+    }
+
+    /// The item at an `i32` index that is known to be in bounds.
+    pub fn item(mut self, index: Value) -> Place {
+        let (item, count) = self.ty.repeated_part().expect("it can be indexed");
+        let stride = Offset { leaf: item.leaf_count(), byte: item.size() };
+        self.moves.push(Move { index, count: count as usize, stride, container: (self.ty.clone(), self.offset) });
+        self.part(0)
     }
 }
 
@@ -60,13 +74,13 @@ impl Lowerer<'_> {
             }
             Kind::Deref(reference) => match self.expr(reference)?[..] {
                 [Leaf::Reference(index)] => Ok(self.references[index].clone()),
-                [array @ Leaf::Array(_)] => Ok(self.temporary(vec![array], self.ty(expr))),
+                [array @ Leaf::Array(_)] => Ok(self.in_slots(None, &[array], self.ty(expr))),
                 _ => Err(self.chosen_at_run_time().into()),
             },
             Kind::Part(base, position) => Ok(self.place(base)?.part(*position)),
             Kind::Index(base, index) => {
                 let (base, value) = (self.place(base)?, self.scalar(index)?);
-                let is_computed = !matches!(index.kind, Kind::Literal(_)) && !matches!(base.root, Root::Element(..));
+                let is_computed = !matches!(index.kind, Kind::Literal(_)) && self.may_be_in_registers(&base);
                 self.computed_indices += usize::from(is_computed && !self.frame().body.builtin);
                 self.at(expr.span);
                 Ok(self.index(base, value))
@@ -82,8 +96,19 @@ impl Lowerer<'_> {
             }
             _ => {
                 let leaves = self.expr(expr)?;
-                Ok(self.temporary(leaves, self.ty(expr)))
+                Ok(self.temporary(expr, &leaves)?)
             }
+        }
+    }
+
+    /// Whether its scalars could be constants or registers, if every index into it were constant.
+    pub(super) fn may_be_in_registers(&self, place: &Place) -> bool {
+        match &place.root {
+            Root::Slots(slots) => !slots.has_views,
+            Root::Memory(_) => {
+                place.root.locals().all(|id| self.locals.all[id.index()].len as usize <= MOST_IN_REGISTERS)
+            }
+            Root::Element(..) | Root::Argument(_) => false,
         }
     }
 
@@ -127,17 +152,17 @@ impl Lowerer<'_> {
         if let Some(position) = position.filter(|position| (0..count as i128).contains(position)) {
             return place.part(position as usize);
         }
+        if self.loop_bounds.get(&index).is_some_and(|&last| last < count as i128) {
+            return place.item(self.cast(index, Scalar::I32));
+        }
         let is_inside = self.is_below(index, count);
         let after = Piece::Text(format!(" is out of bounds for `{}`", place.ty));
         self.check(is_inside, vec![Piece::Text("index ".into()), self.hole(index), after], vec![index]);
         if position.is_some() || count == 0 {
             let zeros = self.zeros(&part);
-            return self.temporary(zeros, part);
+            return self.in_slots(None, &zeros, part);
         }
-        let stride = Offset { leaf: part.leaf_count(), byte: part.size() };
-        let mut place = place.part(0);
-        place.moves.push(Move { index: self.cast(index, Scalar::I32), count, stride });
-        place
+        place.item(self.cast(index, Scalar::I32))
     }
 
     fn element(&mut self, array: ParamId, indices: &[Value]) -> Value {
@@ -176,32 +201,5 @@ impl Lowerer<'_> {
             let distance = self.builder.binary_with(Binary::Mul, step.index, stride(step.stride) as i128);
             self.builder.binary(Binary::Add, sum, distance)
         })
-    }
-
-    /// The access to a place, if it lies in an array, and the types of its scalars.
-    pub(super) fn access(&mut self, place: &Place) -> Option<(Access, Vec<Scalar>)> {
-        let Root::Element(array, element) = place.root else { return None };
-        let shift = (!place.moves.is_empty()).then(|| self.distance(place, |stride| stride.byte));
-        let (offsets, types) =
-            place.ty.leaves().iter().map(|leaf| (place.offset.byte as u32 + leaf.offset, leaf.scalar)).unzip();
-        Some((Access { array, element, shift, offsets }, types))
-    }
-
-    pub(super) fn read(&mut self, place: &Place) -> Result<Vec<Leaf>> {
-        match self.access(place) {
-            Some((_, types)) if types.is_empty() => Ok(Vec::new()),
-            Some((access, types)) => Ok(leaves(self.builder.emit(Op::Load(access), &types))),
-            None => self.read_variable(place),
-        }
-    }
-
-    pub(super) fn write(&mut self, place: &Place, value: &[Leaf]) -> Result<()> {
-        match self.access(place) {
-            Some(_) if value.is_empty() => Ok(()),
-            Some((access, _)) => {
-                self.scalars(value).map(|values| drop(self.builder.emit(Op::Store(access, values), &[])))
-            }
-            None => self.write_variable(place, value),
-        }
     }
 }

@@ -1,65 +1,83 @@
 //! Where variables live: in SSA values if every index into them is constant or has few choices, else in memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::place::{Memory, Place, Root};
+use super::large::is_large;
+use super::place::{Place, Root};
 use super::{Leaf, Lowerer, leaves};
-use crate::check::tree;
+use crate::check::tree::{self, Expr};
 use crate::diagnostic::Result;
-use crate::ir::{Binary, Compare, Local, LocalId, Op, Value};
-use crate::limits::LOCAL_BYTES;
-use crate::types::{Scalar, Type};
+use crate::ir::Compare;
+use crate::types::Type;
 
 /// An index with up to this many choices becomes selects.
 const MOST_CHOICES: usize = 8;
-/// A run of this many equal scalars is stored by a loop.
-const LONG_FILL: usize = 16;
+/// A variable of more scalars than this, if it is ever read whole, is better built by loops than scalar by scalar.
+const MOST_READ_WHOLE: usize = 256;
+
+/// Something that can be moved to memory. Each number is the address of a function instance's body, or of an expression.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Variable {
+    Local(usize, tree::LocalId),
+    /// The value of an expression that is used as a place.
+    Temporary(usize),
+    /// The large values that a function's branches and jumps give.
+    Results(usize),
+}
+
+/// A variable that is held as SSA values.
+#[derive(Clone)]
+pub(super) struct Slots {
+    pub range: Range<usize>,
+    /// There is none for an array parameter, or for what an index that is always out of bounds gives.
+    pub variable: Option<Variable>,
+    /// Whether it began with some `Leaf::Stored`.
+    pub has_views: bool,
+}
 
 impl Lowerer<'_> {
-    pub(super) fn temporary(&mut self, leaves: Vec<Leaf>, ty: Type) -> Place {
-        let first = self.allocate(leaves);
-        Place::new(Root::Slots { slots: first..self.slots.len(), variable: None }, ty)
+    pub(super) fn body_address(&self) -> usize {
+        Arc::as_ptr(&self.frame().body).addr()
+    }
+
+    pub(super) fn in_slots(&mut self, variable: Option<Variable>, value: &[Leaf], ty: Type) -> Place {
+        let first = self.allocate(value.iter().copied());
+        let has_views = value.iter().any(Leaf::is_stored);
+        Place::new(Root::Slots(Slots { range: first..self.slots.len(), variable, has_views }), ty)
+    }
+
+    pub(super) fn temporary(&mut self, expr: &Expr, value: &[Leaf]) -> Result<Place> {
+        let variable = Variable::Temporary(std::ptr::from_ref(expr).addr());
+        if self.lessons.in_memory.contains(&variable) {
+            return self.in_memory(variable, value, self.ty(expr));
+        }
+        Ok(self.in_slots(Some(variable), value, self.ty(expr)))
     }
 
     pub(super) fn declare(&mut self, id: tree::LocalId, value: &[Leaf], ty: Type) -> Result<()> {
-        let variable = (Arc::as_ptr(&self.frame().body).addr(), id);
-        let place = if self.in_memory.contains(&variable) {
-            // There is no recursion, so every inlined copy of a function can use the same memory.
-            let memory = match self.storage.get(&variable) {
-                Some(memory) => memory.clone(),
-                None => self.reserve(&ty.leaves().iter().map(|leaf| leaf.scalar).collect::<Vec<_>>(), None)?,
-            };
-            self.storage.insert(variable, memory.clone());
-            let value = self.completed(value.to_vec(), &ty);
-            let place = Place::new(Root::Memory(memory), ty);
-            self.write_variable(&place, &value)?;
-            place
+        let variable = Variable::Local(self.body_address(), id);
+        let value = self.loaded_unless_large(value.to_vec(), &ty);
+        let changes_a_view = self.frame().body.mutable[id] && value.iter().any(Leaf::is_stored);
+        let place = if changes_a_view || self.lessons.in_memory.contains(&variable) {
+            self.in_memory(variable, &value, ty)?
         } else {
-            let first = self.allocate(value.iter().copied());
-            Place::new(Root::Slots { slots: first..self.slots.len(), variable: Some(variable) }, ty)
+            self.in_slots(Some(variable), &value, ty)
         };
         self.frame_mut().locals[id] = Some(place);
         Ok(())
     }
 
-    fn reserve(&mut self, scalars: &[Scalar], contents: Option<Vec<u64>>) -> Result<Memory> {
-        let mut memory = Memory::new();
-        for ty in Scalar::ALL.into_iter().filter(|ty| scalars.contains(ty)) {
-            let own = |bits: &Vec<u64>| {
-                bits.iter().zip(scalars).map(|(bits, of)| if *of == ty { *bits } else { 0 }).collect()
-            };
-            let local = Local { ty, len: scalars.len() as u32, table: contents.as_ref().map(own) };
-            let same_table = self.locals.iter().position(|earlier| local.table.is_some() && *earlier == local);
-            memory.push((ty, LocalId(same_table.unwrap_or(self.locals.len()) as u32)));
-            self.locals.extend(same_table.is_none().then_some(local));
-        }
-        let private = self.locals.iter().filter(|local| local.table.is_none());
-        if private.map(|local| local.len as usize * local.ty.size()).sum::<usize>() > LOCAL_BYTES {
-            return Err(self
-                .error(format!("one thread's local arrays take more than the limit of {LOCAL_BYTES} bytes"))
-                .help("keep them in an `Array2`, with a row for each thread"));
-        }
-        Ok(memory)
+    fn in_memory(&mut self, variable: Variable, value: &[Leaf], ty: Type) -> Result<Place> {
+        let value = self.completed(value.to_vec(), &ty);
+        let place = if is_large(&ty) { self.reserve_large(ty)? } else { self.reserve_small(variable, ty)? };
+        self.write(&place, &value)?;
+        Ok(place)
+    }
+
+    /// Lowering will start again, so nothing that follows is kept.
+    fn move_to_memory(&mut self, slots: &Slots) {
+        self.lessons.in_memory.extend(slots.variable);
     }
 
     /// Each value that the distance of the place's moves can have, if there are few.
@@ -71,81 +89,79 @@ impl Lowerer<'_> {
         })
     }
 
-    /// The local and the index of each scalar of a place in memory.
-    fn cells(&mut self, place: &Place, memory: &Memory) -> Vec<(LocalId, Value, Scalar)> {
-        let distance = self.distance(place, |stride| stride.leaf);
-        let cells = (place.offset.leaf..).zip(place.ty.leaves()).filter_map(|(position, leaf)| {
-            let (ty, local) = *memory.iter().find(|(ty, _)| *ty == leaf.scalar)?;
-            Some((local, self.builder.binary_with(Binary::Add, distance, position as i128), ty))
-        });
-        cells.collect()
+    fn slot_values(&mut self, first: usize, len: usize) -> Vec<Leaf> {
+        self.loaded(self.slots[first..][..len].to_vec())
     }
 
-    pub(super) fn read_variable(&mut self, place: &Place) -> Result<Vec<Leaf>> {
+    pub(super) fn read_slots(&mut self, place: &Place, slots: &Slots) -> Result<Vec<Leaf>> {
+        let first = slots.range.start + place.offset.leaf;
         let len = place.ty.leaf_count();
-        let (slots, variable) = match &place.root {
-            Root::Slots { slots, variable } => (slots.clone(), *variable),
-            Root::Memory(memory) => {
-                let cells = self.cells(place, memory).into_iter();
-                return Ok(leaves(
-                    cells.flat_map(|(local, index, ty)| self.builder.emit(Op::LocalLoad(local, index), &[ty])),
-                ));
-            }
-            Root::Element(..) => return self.read(place),
-        };
-        let first = slots.start + place.offset.leaf;
         if place.moves.is_empty() || len == 0 {
-            return Ok(self.completed(self.slots[first..][..len].to_vec(), &place.ty));
+            let value = self.completed(self.slots[first..][..len].to_vec(), &place.ty);
+            let is_computed = |leaf: &Leaf| matches!(leaf, Leaf::Scalar(value) if self.builder.bits(*value).is_none());
+            if len > MOST_READ_WHOLE && is_large(&place.ty) && value.iter().any(is_computed) {
+                self.move_to_memory(slots);
+            }
+            return Ok(self.loaded_unless_large(value, &place.ty));
         }
-        if let Some(choices) = self.choices(place) {
+        if let Some(source) = self.behind_view(place, slots) {
+            return self.read(&source);
+        }
+        if let Some(choices) = self.choices(place).filter(|_| !is_large(&place.ty)) {
             let distance = self.distance(place, |stride| stride.leaf);
-            let mut result = self.scalars(&self.slots[first..][..len])?;
+            let result = self.slot_values(first, len);
+            let mut result = self.scalars(&result)?;
             for &choice in &choices[1..] {
                 let is_chosen = self.builder.compare_with(Compare::Eq, distance, choice as i128);
-                for (result, value) in result.iter_mut().zip(self.scalars(&self.slots[first + choice..][..len])?) {
+                let rival = self.slot_values(first + choice, len);
+                for (result, value) in result.iter_mut().zip(self.scalars(&rival)?) {
                     *result = self.builder.select(is_chosen, value, *result);
                 }
             }
             return Ok(leaves(result));
         }
-        *self.steps += slots.len();
-        let whole = self.scalars(&self.slots[slots])?;
-        let contents: Option<Vec<u64>> = whole.iter().map(|&value| self.builder.bits(value)).collect();
-        if let (None, Some(variable)) = (&contents, variable) {
-            // Lowering starts again, so this value is never used.
-            self.in_memory.insert(variable);
-            return Ok(self.slots[first..][..len].to_vec());
+        *self.steps += slots.range.len() / 8;
+        let whole = self.slots[slots.range.clone()].to_vec();
+        if !slots.has_views {
+            self.scalars(&whole)?;
         }
-        let (types, is_table): (Vec<_>, _) =
-            (whole.iter().map(|&value| self.builder.ty(value)).collect(), contents.is_some());
-        let memory = self.reserve(&types, contents)?;
-        if !is_table {
-            let ty = Type::Tuple(types.into_iter().map(Type::Scalar).collect());
-            self.write_variable(&Place::new(Root::Memory(memory.clone()), ty), &leaves(whole))?;
-        }
-        self.read_variable(&Place { root: Root::Memory(memory), ..place.clone() })
+        let Some(table) = self.table(&whole) else {
+            self.move_to_memory(slots);
+            return Ok(self.loaded_unless_large(self.slots[first..][..len].to_vec(), &place.ty));
+        };
+        self.read(&Place { root: table, ..place.clone() })
     }
 
-    pub(super) fn write_variable(&mut self, place: &Place, value: &[Leaf]) -> Result<()> {
-        let (slots, variable) = match &place.root {
-            Root::Slots { slots, variable } => (slots.clone(), *variable),
-            Root::Memory(memory) => return self.store(place, memory, &self.scalars(value)?),
-            Root::Element(..) => return self.write(place, value),
-        };
-        let first = slots.start + place.offset.leaf;
+    /// The same place in the memory that the slots are a view of, if all that its indices can reach lies in one.
+    fn behind_view(&mut self, place: &Place, slots: &Slots) -> Option<Place> {
+        let outermost = place.moves.first().filter(|_| slots.has_views)?;
+        let (container, start) = &outermost.container;
+        let value = self.slots[slots.range.start + start.leaf..][..container.leaf_count()].to_vec();
+        let mut source = self.viewed(&value, container)?;
+        source.offset.leaf += place.offset.leaf - start.leaf;
+        source.offset.byte += place.offset.byte - start.byte;
+        source.moves.extend(place.moves.iter().cloned());
+        Some(Place { ty: place.ty.clone(), ..source })
+    }
+
+    pub(super) fn write_slots(&mut self, place: &Place, slots: &Slots, value: &[Leaf]) -> Result<()> {
+        let first = slots.range.start + place.offset.leaf;
+        // Only scalars can be carried round a loop or merged after a branch.
+        let has_views = slots.has_views || value.iter().any(Leaf::is_stored);
+        if has_views {
+            self.move_to_memory(slots);
+        }
         if place.moves.is_empty() {
             (first..).zip(value).for_each(|(slot, leaf)| self.set_slot(slot, *leaf));
             return Ok(());
         }
+        if has_views {
+            return Ok(());
+        }
         let value = self.scalars(value)?;
-        let Some(choices) = self.choices(place) else {
-            self.scalars(&self.slots[slots])?;
-            let refusal = || {
-                self.error("a temporary this large cannot be changed at a run-time index")
-                    .help("name it with `let mut`")
-            };
-            let variable = variable.ok_or_else(refusal)?;
-            self.in_memory.insert(variable);
+        let Some(choices) = self.choices(place).filter(|_| !is_large(&place.ty)) else {
+            self.scalars(&self.slots[slots.range.clone()])?;
+            self.move_to_memory(slots);
             return Ok(());
         };
         let distance = self.distance(place, |stride| stride.leaf);
@@ -157,28 +173,6 @@ impl Lowerer<'_> {
                 self.set_slot(slot, Leaf::Scalar(chosen));
             }
         }
-        Ok(())
-    }
-
-    fn store(&mut self, place: &Place, memory: &Memory, values: &[Value]) -> Result<()> {
-        // A fill repeats its item, such as the three scalars of a vector.
-        let period = place.ty.repeated_part().map_or(0, |(part, _)| part.leaf_count());
-        if period == 0
-            || values.len() / period < LONG_FILL
-            || values.chunks(period).any(|item| item != &values[..period])
-        {
-            for ((local, index, _), &value) in self.cells(place, memory).into_iter().zip(values) {
-                self.builder.emit(Op::LocalStore(local, index, value), &[]);
-            }
-            return Ok(());
-        }
-        let last = self.builder.integer(Scalar::U32, (values.len() / period - 1) as i128);
-        self.builder.open(None);
-        let counter = self.builder.value(Scalar::U32);
-        let item = self.index(place.clone(), counter);
-        self.store(&item, memory, &values[..period])?;
-        let (body, again) = (self.builder.close(), self.builder.boolean(true));
-        self.builder.finish_loop(body, Some((last, counter)), again, &[]);
         Ok(())
     }
 }

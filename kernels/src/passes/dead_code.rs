@@ -52,7 +52,8 @@ impl<'a> Graph<'a> {
         for inst in &block.insts {
             let number = self.insts.len();
             self.insts.push((inst, parent));
-            if let Some(memory) = self.private_memory(&inst.op).filter(|_| inst.results.is_empty()) {
+            let writes = !matches!(inst.op, Op::Load(_) | Op::LocalLoad(..));
+            if let Some(memory) = self.private_memory(&inst.op).filter(|_| writes) {
                 self.stores[memory].push(number);
             }
             for values in inst.op.blocks().map(|block| &block.args).chain([&inst.results]) {
@@ -69,7 +70,7 @@ impl<'a> Graph<'a> {
         let (mut live_insts, mut live_values) = (vec![false; self.insts.len()], vec![false; self.origins.len()]);
         // A loop that is not counted may never end, and skipping it would hide that.
         let is_root = |op: &Op| match op {
-            Op::Load(_) | Op::If { .. } | Op::Loop { last: Some(_), .. } => false,
+            Op::Load(_) | Op::Argument(..) | Op::If { .. } | Op::Loop { last: Some(_), .. } => false,
             Op::Element { .. } | Op::Loop { .. } => self.scratch.is_none(),
             op => !op.is_pure() && self.private_memory(op).is_none(),
         };

@@ -5,7 +5,7 @@ use super::{keep_in_registers, rebuild};
 use crate::ir::{Block, Kernel, ParamId};
 
 /// Each kernel comes with a key for each parameter, and parameters with one key become one. The kernels must agree on
-/// their rank and `fast_math`, and share written arrays only at the thread's own index.
+/// their rank, and share written arrays only at the thread's own index.
 ///
 /// Returns the kernel, whose messages are theirs in order, and the key of each of its parameters.
 pub fn fuse(kernels: &[(&Kernel, &[usize])]) -> (Kernel, Vec<usize>) {
@@ -18,6 +18,7 @@ pub fn fuse(kernels: &[(&Kernel, &[usize])]) -> (Kernel, Vec<usize>) {
         locals: Vec::new(),
         messages: Vec::new(),
         body: Block::default(),
+        fast_math: kernels.iter().all(|(kernel, _)| kernel.fast_math),
         sources: first.sources.clone(),
         ..*first
     };

@@ -12,14 +12,16 @@ mod row_reach;
 pub mod shard;
 mod stack;
 mod usage;
+mod waiting;
 
 pub(crate) use dead_code::{remove_dead_code, remove_unobserved};
 pub use fuse::fuse;
 pub(crate) use own_sums::plain_own_sums;
 pub(crate) use renumber::drop_unused_params;
-pub use row_reach::{Known, row_reach};
+pub use row_reach::{Known, RowReach, row_reach};
 pub use stack::{Masking, can_stack, stack};
 pub use usage::{OwnAxes, Reach, Usage, usage};
+pub use waiting::{WaitingLoop, waiting_loops};
 
 use crate::ir::Kernel;
 
@@ -27,10 +29,10 @@ use crate::ir::Kernel;
 pub(crate) fn optimise(kernel: &mut Kernel) {
     dead_code::remove_dead_code(kernel);
     own_sums::plain_own_sums(kernel);
+    keep_in_registers(kernel);
     if kernel.fast_math {
         fast_math::relax(kernel);
     }
-    keep_in_registers(kernel);
 }
 
 /// Leaves one load and one store for each element, where it can.

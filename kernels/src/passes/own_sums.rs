@@ -1,26 +1,33 @@
-//! Turns `+=` into a plain load, add and store where no other thread writes the element.
+//! Turns `+=`, `|=` and their kin into a plain load, operation and store where no other thread writes the element.
 
 use super::rebuild::rebuild;
 use super::usage::{Reach, usage};
-use crate::ir::{Binary, Kernel, Op};
+use crate::ir::{Atomic, Binary, Kernel, Op};
 use crate::types::Scalar;
 
 pub fn plain_own_sums(kernel: &mut Kernel) {
     let is_own: Vec<_> = usage(kernel).iter().map(|usage| matches!(usage.writes(), Reach::Own(_))).collect();
     rebuild(kernel, &|builder, op, _| {
-        let Op::Accumulate(access, amounts) = op else { return None };
+        let (combination, access, amounts) = match op {
+            Op::Accumulate(access, amounts) => (Binary::Add, access, &amounts[..]),
+            Op::Atomic(Atomic::Bitwise(combination), access, bits) => {
+                (*combination, access, std::slice::from_ref(bits))
+            }
+            _ => return None,
+        };
         if !is_own[access.array.index()] {
             return None;
         }
         let types: Vec<_> = amounts.iter().map(|&amount| builder.ty(amount)).collect();
         let earlier = builder.emit(Op::Load(access.clone()), &types);
-        let sums = earlier.into_iter().zip(amounts).zip(types).map(|((earlier, &amount), ty)| {
+        let sums = earlier.iter().zip(amounts).zip(types).map(|((&earlier, &amount), ty)| {
             let wide = if ty == Scalar::F16 { Scalar::F32 } else { ty };
             let [earlier, amount] = [earlier, amount].map(|value| builder.pure(Op::Cast(value), wide));
-            let sum = builder.binary(Binary::Add, earlier, amount);
+            let sum = builder.binary(combination, earlier, amount);
             builder.pure(Op::Cast(sum), ty)
         });
         let store = Op::Store(access.clone(), sums.collect());
-        Some(builder.emit(store, &[]))
+        builder.emit(store, &[]);
+        Some(earlier)
     });
 }

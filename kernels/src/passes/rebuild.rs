@@ -3,14 +3,29 @@
 use crate::ir::{Block, Builder, Inst, Kernel, Op, Value};
 use crate::types::Scalar;
 
-/// Sees each instruction without blocks, its operands already rebuilt, and the types of its results. It may build
-/// something else, and return the values that stand for the results.
-pub(super) type Replace<'a> = &'a dyn Fn(&mut Builder, &Op, &[Scalar]) -> Option<Vec<Value>>;
+/// Sees each instruction without blocks, its operands already rebuilt. It may build something else, and return the
+/// values that stand for the results.
+pub(super) type Replace<'a> = &'a dyn Fn(&mut Builder, &Op, Old<'_>) -> Option<Vec<Value>>;
+
+/// An instruction's results in the kernel as it was, and their types.
+pub(super) struct Old<'a> {
+    pub results: &'a [Value],
+    pub types: &'a [Scalar],
+}
 
 pub(super) fn rebuild(kernel: &mut Kernel, replace: Replace<'_>) {
     let mut rebuilder = Rebuilder { kernel, builder: Builder::new(), new: vec![None; kernel.values.len()], replace };
     rebuilder.block(&kernel.body);
     (kernel.values, kernel.body) = rebuilder.builder.finish();
+}
+
+/// What a nested block yields first, if the replacements make that constant whatever comes from outside the block.
+pub(super) fn first_yield_if_constant(kernel: &Kernel, block: &Block, replace: Replace<'_>) -> Option<u64> {
+    let mut builder = Builder::new();
+    let new = kernel.values.iter().map(|value| Some(builder.value(value.ty))).collect();
+    let mut rebuilder = Rebuilder { kernel, builder, new, replace };
+    let yields = rebuilder.block(block);
+    rebuilder.builder.bits(yields[0])
 }
 
 struct Rebuilder<'a> {
@@ -46,7 +61,7 @@ impl Rebuilder<'_> {
         let mut op = inst.op.clone();
         op.operands_mut(|value| *value = self.value(*value));
         let types: Vec<_> = inst.results.iter().map(|&value| self.kernel.ty(value)).collect();
-        if let Some(results) = (self.replace)(&mut self.builder, &op, &types) {
+        if let Some(results) = (self.replace)(&mut self.builder, &op, Old { results: &inst.results, types: &types }) {
             return results;
         }
         match op {
@@ -55,7 +70,7 @@ impl Rebuilder<'_> {
                 self.builder.assert(condition, message, values);
                 Vec::new()
             }
-            Op::Element { .. } => self.builder.emit_once(op, &types),
+            Op::Element { .. } | Op::Argument(..) => self.builder.emit_once(op, &types),
             Op::Load(ref access) if !self.kernel.params[access.array.index()].mutable => {
                 self.builder.emit_once(op, &types)
             }

@@ -6,7 +6,7 @@ use crate::ir::{Block, Kernel, LocalId, MessageId, Op, ParamId, Value};
 pub fn drop_unused_params(kernel: &mut Kernel) -> Vec<usize> {
     let mut kept = Vec::new();
     kernel.body.walk(&mut |inst| {
-        if let Op::Dim(param, _) | Op::Argument(param, _) | Op::Element { array: param, .. } = inst.op {
+        if let Op::Dim(param, _) | Op::Argument(param, ..) | Op::Element { array: param, .. } = inst.op {
             kept.push(param.index());
         }
     });
@@ -35,7 +35,7 @@ impl Renumbering {
             inst.op.operands_mut(renumber);
             inst.op.blocks_mut().for_each(|block| self.block(block));
             match &mut inst.op {
-                Op::Dim(param, _) | Op::Argument(param, _) | Op::Element { array: param, .. } => {
+                Op::Dim(param, _) | Op::Argument(param, ..) | Op::Element { array: param, .. } => {
                     *param = self.params[param.index()]
                 }
                 Op::Load(access) | Op::Store(access, _) | Op::Accumulate(access, _) | Op::Atomic(_, access, _) => {

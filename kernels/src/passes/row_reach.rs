@@ -16,9 +16,16 @@ pub struct Known<'a> {
     pub bytes: Option<&'a [u8]>,
 }
 
-/// For each parameter and axis: how far an index can be from the thread's first, around a ring of `rows`. There is no
-/// answer if the axis has another length, if the index depends on anything else, or if a write but `+=` is not at distance 0.
-pub fn row_reach(kernel: &Kernel, rows: usize, arguments: &[Known]) -> Vec<[Option<usize>; 4]> {
+pub struct RowReach {
+    /// For each parameter and axis: how far an index can be from the thread's first, around a ring of `rows`. There is
+    /// no answer if the axis has another length, if the index depends on anything else, or if a write but `+=` is not at
+    /// distance 0.
+    pub distances: Vec<[Option<usize>; 4]>,
+    /// The value parameters whose bytes the answer depends on.
+    pub values_read: Vec<usize>,
+}
+
+pub fn row_reach(kernel: &Kernel, rows: usize, arguments: &[Known]) -> RowReach {
     let is_along = |param: usize, axis: usize| {
         let shape = arguments[param].shape;
         shape.len() == usize::from(kernel.params[param].rank) && shape.get(axis) == Some(&rows)
@@ -28,11 +35,11 @@ pub fn row_reach(kernel: &Kernel, rows: usize, arguments: &[Known]) -> Vec<[Opti
     kernel.body.walk(&mut |inst| {
         let mut is_computable = match inst.op {
             Op::ThreadIndex(axis) => axis == 0,
-            Op::Argument(param, _) => arguments[param.index()].bytes.is_some(),
+            Op::Argument(param, _, shift) => shift.is_none() && arguments[param.index()].bytes.is_some(),
             Op::Dim(param, _) => arguments[param.index()].shape.len() == kernel.params[param.index()].rank.into(),
             ref op => op.is_pure(),
         };
-        // Under `fast_math` a device may round floats differently.
+        // Under `fast_math` a device has estimates of its own.
         is_computable &= inst.results.iter().all(|&result| !kernel.ty(result).is_float());
         inst.op.operands(|value| is_computable &= is_known.contains(&value) || kernel.constant(value).is_some());
         if is_computable {
@@ -58,7 +65,11 @@ pub fn row_reach(kernel: &Kernel, rows: usize, arguments: &[Known]) -> Vec<[Opti
         let furthest = distances.filter(|&distance| !writes || distance == 0);
         reach[param][axis] = reach[param][axis].zip(furthest).map(|(a, b)| a.max(b));
     }
-    reach
+    let values_read = computable.iter().filter_map(|inst| match inst.op {
+        Op::Argument(param, ..) if columns.contains_key(&inst.results[0]) => Some(param.index()),
+        _ => None,
+    });
+    RowReach { distances: reach, values_read: values_read.collect() }
 }
 
 fn evaluate_for_each_row(
@@ -80,7 +91,9 @@ fn evaluate_for_each_row(
             let bits = |value: Value| kernel.constant(value).unwrap_or_else(|| columns[&value][row]);
             match inst.op {
                 Op::Dim(param, axis) => arguments[param.index()].shape[usize::from(axis)] as u64,
-                Op::Argument(param, at) => ty.read(&arguments[param.index()].bytes.unwrap_or_default()[at as usize..]),
+                Op::Argument(param, at, _) => {
+                    ty.read(&arguments[param.index()].bytes.unwrap_or_default()[at as usize..])
+                }
                 Op::Unary(op, a) => evaluate::unary(op, ty, bits(a)),
                 Op::Binary(op, a, b) => evaluate::binary(op, ty, bits(a), bits(b)),
                 Op::Compare(op, a, b) => evaluate::compare(op, kernel.ty(a), bits(a), bits(b)).into(),

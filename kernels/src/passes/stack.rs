@@ -31,8 +31,7 @@ pub fn stack(kernel: &Kernel, is_own: &[bool], masking: Masking) -> Kernel {
     kernel.params.iter_mut().zip(is_own).for_each(|(param, &own)| param.rank += u8::from(own));
     let mut rest = std::mem::take(&mut kernel.body.insts);
     let span = rest.first().map_or(Span::default(), |inst| inst.span);
-    let is_launch_data = |inst: &&Inst| matches!(inst.op, Op::ThreadIndex(_) | Op::Dim(..) | Op::Argument(..));
-    let prelude = rest.drain(..rest.iter().take_while(is_launch_data).count()).collect();
+    let prelude = rest.drain(..rest.iter().take_while(|inst| inst.op.is_launch_data()).count()).collect();
 
     let mut stacker = Stacker { kernel, is_own, copy: Value(0) };
     stacker.copy = stacker.value(Scalar::I32, None);
@@ -71,8 +70,8 @@ impl Stacker<'_> {
             match &mut inst.op {
                 Op::ThreadIndex(axis) => *axis += 1,
                 Op::Dim(param, axis) if self.is_own[param.index()] => *axis += 1,
-                Op::Argument(param, offset) if self.is_own[param.index()] => {
-                    new.extend(self.load(*param, *offset, inst.results[0], inst.span));
+                Op::Argument(param, offset, shift) if self.is_own[param.index()] => {
+                    new.extend(self.load(*param, *offset, *shift, inst.results[0], inst.span));
                     continue;
                 }
                 Op::Element { array, indices, message } if self.is_own[array.index()] => {
@@ -87,10 +86,10 @@ impl Stacker<'_> {
     }
 
     /// Loads a scalar of this copy's element of a list.
-    fn load(&mut self, array: ParamId, offset: u32, result: Value, span: Span) -> [Inst; 2] {
+    fn load(&mut self, array: ParamId, offset: u32, shift: Option<Value>, result: Value, span: Span) -> [Inst; 2] {
         let message = self.with_hidden_axis(Message { pieces: Vec::new(), span }, 0);
         let element = self.value(Scalar::I32, None);
-        let access = Access { array, element, shift: None, offsets: vec![offset] };
+        let access = Access { array, element, shift, offsets: vec![offset] };
         [
             Inst { op: Op::Element { array, indices: vec![self.copy], message }, results: vec![element], span },
             Inst { op: Op::Load(access), results: vec![result], span },
@@ -130,6 +129,6 @@ impl Stacker<'_> {
         }
         let condition = self.value(Scalar::Bool, None);
         let branch = Inst { op: Op::If { condition, then, otherwise }, results, span };
-        self.load(mask, 0, condition, span).into_iter().chain([branch]).chain(stores).collect()
+        self.load(mask, 0, None, condition, span).into_iter().chain([branch]).chain(stores).collect()
     }
 }

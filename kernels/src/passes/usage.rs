@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Kernel, Op, Value};
+use crate::ir::{Atomic, Kernel, Op, Value};
 
 /// For each axis of the launch, the axis of the array that the thread's index along it stands in.
 pub type OwnAxes = [Option<u8>; 4];
@@ -32,6 +32,8 @@ pub struct Usage {
     pub loads: Reach,
     pub stores: Reach,
     pub sums: Reach,
+    /// `&=`, `|=` and `^=`, which `atomics` leaves out.
+    pub bit_updates: Reach,
     pub atomics: Reach,
     /// Whether the order of the sums shows in the result.
     pub sums_floats: bool,
@@ -39,7 +41,7 @@ pub struct Usage {
 
 impl Usage {
     pub fn writes(&self) -> Reach {
-        self.stores.union(self.sums).union(self.atomics)
+        self.stores.union(self.sums).union(self.bit_updates).union(self.atomics)
     }
 
     pub fn reach(&self) -> Reach {
@@ -53,7 +55,8 @@ impl Usage {
 
     /// Whether the kernel does nothing to the array but add to it. Threads can then add to private copies.
     pub fn is_sum_only(&self) -> bool {
-        self.sums != Reach::Nothing && self.loads.union(self.stores).union(self.atomics) == Reach::Nothing
+        let others = [self.loads, self.stores, self.bit_updates, self.atomics];
+        self.sums != Reach::Nothing && others == [Reach::Nothing; 4]
     }
 }
 
@@ -84,6 +87,7 @@ pub fn usage(kernel: &Kernel) -> Vec<Usage> {
                     usage.sums_floats |= values.iter().any(|&value| kernel.ty(value).is_float());
                     &mut usage.sums
                 }
+                Op::Atomic(Atomic::Bitwise(_), ..) => &mut usage.bit_updates,
                 _ => &mut usage.atomics,
             };
             *reach = reach.union(reach_of[&access.element]);

@@ -138,6 +138,22 @@ impl Type {
         (part.clone(), Offset { leaf, byte })
     }
 
+    pub(crate) fn part_count(&self) -> usize {
+        self.repeated_part().map_or_else(|| self.field_types().count(), |(_, count)| count as usize)
+    }
+
+    /// The position of the part that holds the scalar with that number. A scalar has no parts.
+    pub(crate) fn part_with_scalar(&self, scalar: usize) -> Option<usize> {
+        if let Some((part, _)) = self.repeated_part() {
+            return scalar.checked_div(part.leaf_count());
+        }
+        let mut end = 0;
+        self.field_types().position(|field| {
+            end += field.leaf_count();
+            scalar < end
+        })
+    }
+
     /// The size in bytes, padding included.
     pub fn size(&self) -> usize {
         self.layout().0

@@ -170,3 +170,15 @@ fn merged_kernels_load_and_store_each_element_once() {
     assert_eq!(count(&merged, |op| matches!(op, Op::Store(..) | Op::If { .. })), 2);
     assert_eq!(weft_kernels::ir::validate(&merged), Ok(()));
 }
+
+#[test]
+fn fast_math_is_decided_in_the_ir_and_leaves_llvm_no_choice() {
+    let text = "#[kernel(fast_math)] fn k(x: &Array<Vec3>, y: &mut Array<f32>, mass: f32) {
+        let (p, square) = (x[tid()], x[tid()].length_squared());
+        y[tid()] = p.x / mass - mass / (square * square.sqrt()) * p.y;
+    }";
+    let kernel = &compile(text).unwrap()[0];
+    assert_eq!(count(kernel, |op| matches!(op, Op::MulAdd(..))), 3);
+    assert_eq!(count(kernel, Op::is_estimate), 1);
+    assert_lacks(text, &["contract", "arcp", "nsz", "fdiv"]);
+}

@@ -2,7 +2,9 @@
 
 mod diagnostics;
 mod emitted_code;
+mod large_values;
 mod limits;
+mod waiting;
 
 use std::sync::Arc;
 

@@ -37,8 +37,7 @@ pub(crate) fn merge(launches: &[Launch]) -> Option<Launch> {
             has_loop |= matches!(inst.op, Op::Loop { .. });
         });
     }
-    let round_alike = launches.iter().all(|launch| launch.kernel.fast_math == launches[0].kernel.fast_math);
-    if launches.len() < 2 || has_loop || size > LARGEST_MERGED || !round_alike {
+    if launches.len() < 2 || has_loop || size > LARGEST_MERGED {
         return None;
     }
     let (kernel, arguments) =

@@ -1,21 +1,23 @@
 //! Sums that stay near a thread's own row, as those of a stencil's adjoint do. Threads whose rows are far apart can then
 //! add to the array itself, which spares the private copies and their fold.
 
-use weft_kernels::passes::{Known, row_reach};
+use weft_kernels::ir::Param;
+use weft_kernels::passes::{Known, RowReach, row_reach};
 
-use crate::array::Buffer;
 use crate::device::launch::{Launch, Operand};
 
 /// A smaller array costs less to copy than to study.
 const LEAST_BYTES: usize = 256 << 10;
 const MOST_ROWS: usize = 1 << 16;
 
-/// What has been proved of a launch, and of which arguments.
+/// What has been proved of a launch, and of which arguments. The strategy decides the order of the sums, so it follows
+/// from the present arguments alone: a resumed run must choose as an unbroken one does.
 #[derive(Default)]
 pub(super) struct NearSums {
     rows: usize,
-    /// Each one's shape, and a value's bytes unless they have been seen to change.
-    arguments: Vec<(Vec<usize>, Option<Vec<u8>>)>,
+    shapes: Vec<Vec<usize>>,
+    /// The value parameters that the proof read, with their bytes.
+    values: Vec<(usize, Vec<u8>)>,
     reaches: Vec<Option<usize>>,
 }
 
@@ -32,22 +34,23 @@ impl NearSums {
         if bytes < LEAST_BYTES || rows > MOST_ROWS || kernel.rank < Some(2) {
             return &[];
         }
-        let buffers = || arguments.iter().map(|&operand| operands[operand].buffer());
-        let mut holds = self.rows == rows;
-        if self.arguments.is_empty() {
-            let value = |buffer: &Buffer, rank: u8| (rank == 0).then(|| buffer.bytes().to_vec());
-            let each = buffers().zip(&kernel.params).map(|(buffer, param)| (Vec::new(), value(buffer, param.rank)));
-            self.arguments = each.collect();
-        }
-        for ((shape, value), buffer) in self.arguments.iter_mut().zip(buffers()) {
-            holds &= value.take_if(|value| value != buffer.bytes()).is_none() && shape == buffer.shape();
-            buffer.shape().clone_into(shape);
-        }
+        let buffer = |param: usize| operands[arguments[param]].buffer();
+        let holds = self.rows == rows
+            && self.shapes.iter().enumerate().all(|(param, shape)| shape == buffer(param).shape())
+            && self.values.iter().all(|(param, bytes)| bytes == buffer(*param).bytes());
         if !holds {
-            let known = self.arguments.iter().map(|(shape, value)| Known { shape, bytes: value.as_deref() });
-            let by_axis = row_reach(kernel, rows, &known.collect::<Vec<_>>());
-            self.reaches = by_axis.into_iter().map(|axes| axes.into_iter().flatten().min()).collect();
-            self.rows = rows;
+            let known = kernel.params.iter().enumerate().map(|(param, Param { rank, .. })| Known {
+                shape: buffer(param).shape(),
+                bytes: (*rank == 0).then(|| buffer(param).bytes()),
+            });
+            let known: Vec<_> = known.collect();
+            let RowReach { distances, values_read } = row_reach(kernel, rows, &known);
+            *self = NearSums {
+                rows,
+                shapes: known.iter().map(|argument| argument.shape.to_vec()).collect(),
+                values: values_read.into_iter().map(|param| (param, buffer(param).bytes().to_vec())).collect(),
+                reaches: distances.into_iter().map(|axes| axes.into_iter().flatten().min()).collect(),
+            };
         }
         &self.reaches
     }

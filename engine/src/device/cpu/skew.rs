@@ -87,7 +87,7 @@ impl Skew {
                 shape: buffer.whole_shape(),
                 bytes: is_constant.then(|| buffer.bytes()),
             });
-            for (slot, reach) in arguments.iter().zip(row_reach(kernel, rows, &known.collect::<Vec<_>>())) {
+            for (slot, reach) in arguments.iter().zip(row_reach(kernel, rows, &known.collect::<Vec<_>>()).distances) {
                 reaches.entry(*slot).and_modify(|known| *known = joined(*known, reach));
             }
         }

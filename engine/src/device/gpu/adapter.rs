@@ -72,7 +72,7 @@ fn title(info: &AdapterInfo) -> String {
     format!("{}, {:?}, {}", info.name, info.backend, format!("{} {}", info.driver, info.driver_info).trim())
 }
 
-pub(super) fn target(info: &AdapterInfo, features: Features) -> Target {
+pub(super) fn target(info: &AdapterInfo, features: Features, limits: &Limits) -> Target {
     let (i64, is_llvmpipe) = (features.contains(Features::SHADER_INT64), info.name.contains("llvmpipe"));
     Target {
         i64,
@@ -82,11 +82,12 @@ pub(super) fn target(info: &AdapterInfo, features: Features) -> Target {
         subgroups: features.contains(Features::SUBGROUP),
         cuts_loops: is_llvmpipe,
         splits_fma: info.device_type == DeviceType::Cpu || info.backend == wgpu::Backend::Dx12,
+        arrays: max_arrays(limits),
     }
 }
 
 /// The arrays that one kernel may have: the status buffer takes a binding too.
-pub(super) fn max_arrays(limits: &Limits) -> usize {
+fn max_arrays(limits: &Limits) -> usize {
     let storage = limits.max_storage_buffers_per_shader_stage;
     storage.min(limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1)).saturating_sub(1)
         as usize
@@ -98,7 +99,7 @@ pub(super) fn max_array_size(limits: &Limits) -> u64 {
 }
 
 pub(super) fn describe(info: &AdapterInfo, features: Features, limits: &Limits) -> String {
-    let target = target(info, features);
+    let target = target(info, features, limits);
     let optional = [
         (target.f64, "f64"),
         (target.i64, "i64"),

@@ -44,7 +44,7 @@ impl Context {
         let (on_loss, on_error) = (lost.clone(), lost.clone());
         device.set_device_lost_callback(move |reason, message| _ = on_loss.set(format!("{reason:?} {message}")));
         device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
-        let target = adapter::target(&info, features);
+        let target = adapter::target(&info, features, &limits);
         Ok(Context { adapter, device, queue, limits, target, pipelines: Mutex::default(), lost })
     }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use weft_kernels::emit::wgsl::{Record, Shader, WORKGROUP_SIZE};
+use weft_kernels::emit::wgsl::{Record, Scratch, Shader, WORKGROUP_SIZE};
 use weft_kernels::ir::ParamId;
 
 use super::Stream;
@@ -22,6 +22,8 @@ use crate::error::Result;
 const MOST_BIND_GROUPS: usize = 12;
 /// A kernel that prints runs in slices that double up to this many threads, so that early threads get the log first.
 const LARGEST_SLICE: u32 = 1 << 16;
+/// A kernel with a scratch buffer runs in slices that need about this much of it.
+const SCRATCH_BYTES: usize = 64 << 20;
 
 pub(crate) struct Pass {
     stream: Arc<Stream>,
@@ -33,6 +35,8 @@ pub(crate) struct Pass {
     /// The arrays of the present run, and its values that only the GPU has.
     arrays: Vec<Arc<Resident>>,
     values: Vec<(ParamId, Arc<Resident>)>,
+    /// With the number of threads that it has room for.
+    scratch: Option<(Arc<Resident>, u32)>,
 }
 
 impl Pass {
@@ -47,6 +51,7 @@ impl Pass {
             bind_groups: Vec::new(),
             arrays: Vec::new(),
             values: Vec::new(),
+            scratch: None,
         })
     }
 
@@ -79,8 +84,10 @@ impl Pass {
                 Ok(())
             })?;
         }
-        let result =
-            self.gather(operands).and_then(|()| stream.with(|state| self.record(state, threads, operands, printed)));
+        let result = self
+            .gather(operands)
+            .and_then(|()| self.add_scratch(threads))
+            .and_then(|()| stream.with(|state| self.record(state, threads, operands, printed)));
         self.arrays.clear();
         self.values.clear();
         result?;
@@ -121,6 +128,22 @@ impl Pass {
         Ok(())
     }
 
+    /// Puts a scratch buffer after the arrays, if the shader has one.
+    fn add_scratch(&mut self, threads: u32) -> Result<()> {
+        let Some(Scratch { tables, words_per_thread, .. }) = &self.shader.scratch else { return Ok(()) };
+        let most = (SCRATCH_BYTES / 4).checked_div(*words_per_thread).unwrap_or(1 << 31) as u32;
+        let wanted = threads.next_power_of_two().min(most - most % WORKGROUP_SIZE).max(WORKGROUP_SIZE);
+        if self.scratch.as_ref().is_none_or(|(_, room)| *room < wanted) {
+            let words = tables.len() + words_per_thread * wanted as usize;
+            let name = format!("the local memory of kernel `{}`", self.launch.kernel.name);
+            let resident = Resident::new(&self.stream, 4 * words, &name)?;
+            self.stream.upload(&resident.buffer, 0, bytemuck::cast_slice(tables))?;
+            self.scratch = Some((resident, wanted));
+        }
+        self.arrays.extend(self.scratch.iter().map(|(resident, _)| resident.clone()));
+        Ok(())
+    }
+
     fn record(
         &mut self,
         state: &mut State,
@@ -133,6 +156,7 @@ impl Pass {
         let mut first = 0;
         while first < threads {
             let slice = if self.shader.prints { first.clamp(WORKGROUP_SIZE, LARGEST_SLICE) } else { threads };
+            let slice = self.scratch.as_ref().map_or(slice, |(_, room)| slice.min(*room));
             let slice = first..threads.min(first + slice);
             let record = self.write_record(state, slice.clone(), id, operands)?;
             let (count, most) = (

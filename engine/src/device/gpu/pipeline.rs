@@ -7,7 +7,7 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::{self, Shader};
 use wgpu::BufferBindingType;
 
-use super::{Context, adapter, device_error, lock, stream};
+use super::{Context, device_error, lock, stream};
 use crate::device::Launch;
 use crate::error::Result;
 
@@ -24,7 +24,7 @@ impl Context {
     pub fn shader(&self, launch: &Launch) -> Result<Shader> {
         let kernel = &launch.kernel;
         let shader = wgsl::emit(kernel, launch.role.fold(), self.target).map_err(device_error)?;
-        let most = adapter::max_arrays(&self.limits);
+        let most = self.target.arrays;
         if let Some((first_extra, _)) = shader.arrays.get(most) {
             let (count, name) = (shader.arrays.len(), &kernel.params[first_extra.index()].name);
             let message = format!("kernel `{}` uses {count} arrays, and this GPU has bindings for {most}", kernel.name);
@@ -59,8 +59,9 @@ impl Context {
         let label = Some(name);
         let storage = |written: bool| (BufferBindingType::Storage { read_only: !written }, None);
         let record = (BufferBindingType::Uniform, NonZeroU64::new(shader.record.size() as u64));
-        let kinds =
-            [record, storage(true)].into_iter().chain(shader.arrays.iter().map(|&(_, written)| storage(written)));
+        let arrays = shader.arrays.iter().map(|&(_, written)| storage(written));
+        let scratch = shader.scratch.iter().map(|_| storage(true));
+        let kinds = [record, storage(true)].into_iter().chain(arrays).chain(scratch);
         let entry = |((ty, min_binding_size), binding)| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,

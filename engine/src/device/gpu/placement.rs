@@ -9,7 +9,7 @@ use weft_kernels::passes::{Reach, usage};
 use super::pass::Pass as Recorded;
 use super::{Stream, adapter};
 use crate::array::Newest;
-use crate::device::{Launch, Operand, Placement, Role, Traffic, cpu, thread_count};
+use crate::device::{self, Launch, Operand, Placement, Role, Traffic, cpu, thread_count};
 use crate::error::Result;
 
 /// A stream of commands, and how a device uses it.
@@ -72,7 +72,7 @@ impl Gpu {
         &self,
         launch: &Launch,
         shape: &[usize],
-        on_host: impl FnOnce() -> Result<cpu::Pass>,
+        on_host: impl FnOnce() -> Result<device::Pass>,
     ) -> Result<Pass> {
         let is_expression = launch.role == Role::Expression;
         let mut recorded = match self.placement {
@@ -101,7 +101,7 @@ impl Gpu {
 pub(crate) struct Pass {
     gpu: Gpu,
     recorded: Option<Recorded>,
-    host: Option<cpu::Pass>,
+    host: Option<device::Pass>,
     operands: Vec<usize>,
     /// Whether it writes every element of its first operand, and reads none. A stacked kernel may leave copies out.
     overwrites_first: bool,
@@ -139,11 +139,11 @@ impl Pass {
         {
             output.mark_overwritten();
         }
-        host.run(shape, 1, operands, printed).map_err(|fault| fault.error)
+        host.run(shape, 1, operands, &[None], printed).map_err(|fault| fault.error)
     }
 
     /// The host's pass, if that is the only one.
     pub fn on_host(&self) -> Option<&cpu::Pass> {
-        self.host.as_ref().filter(|_| self.recorded.is_none())
+        self.host.as_ref().filter(|_| self.recorded.is_none())?.on_host()
     }
 }

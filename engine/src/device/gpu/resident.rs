@@ -55,7 +55,7 @@ impl Resident {
         Ok(resident)
     }
 
-    fn new(stream: &Arc<Stream>, size: usize, name: &str) -> Result<Arc<Resident>> {
+    pub fn new(stream: &Arc<Stream>, size: usize, name: &str) -> Result<Arc<Resident>> {
         let most = adapter::max_array_size(&stream.context.limits);
         if size as u64 > most {
             let message = format!("{name} takes {size} bytes, past this GPU's binding limit of {most}");

@@ -37,6 +37,32 @@ pub(super) fn argument(out: Register, param: ParamId, param_size: usize, offset:
     )
 }
 
+pub(super) fn shifted_argument(
+    out: Register,
+    param: ParamId,
+    param_size: usize,
+    offset: usize,
+    shift: Register,
+) -> Step {
+    Box::new(move |machine| {
+        let memory = machine.memory(param, param_size);
+        look_up(machine, out, shift, |shift| memory.load(offset.saturating_add(shift), out.ty.size()));
+        Ok(())
+    })
+}
+
+/// Sets each lane of `out`, switched on or not, to the bits that `entry` gives for its index.
+#[inline(always)]
+fn look_up(machine: &Machine<'_>, out: Register, index: Register, entry: impl Fn(usize) -> u64) {
+    let entry = |row, lane| entry(machine.column::<u32>(index).lane(row, lane) as usize);
+    for row in machine.rows(out) {
+        match index.varying {
+            true => (0..LANES).for_each(|lane| out.set_bits(machine, row, lane, entry(row, lane))),
+            false => out.fill(machine, row, entry(0, 0)),
+        }
+    }
+}
+
 pub(super) struct Element {
     pub out: Register,
     pub mask: Register,
@@ -381,14 +407,7 @@ pub(super) fn atomic(place: Place, update: Update, value: Register, out: Option<
 
 pub(super) fn table_load(out: Register, table: Vec<u64>, index: Register) -> Step {
     Box::new(move |machine| {
-        let entry =
-            |row, lane| table.get(machine.column::<u32>(index).lane(row, lane) as usize).map_or(0, |&bits| bits);
-        for row in machine.rows(out) {
-            match index.varying {
-                true => (0..LANES).for_each(|lane| out.set_bits(machine, row, lane, entry(row, lane))),
-                false => out.fill(machine, row, entry(0, 0)),
-            }
-        }
+        look_up(machine, out, index, |index| table.get(index).map_or(0, |&bits| bits));
         Ok(())
     })
 }

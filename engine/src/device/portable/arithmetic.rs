@@ -154,6 +154,10 @@ pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2]) -> Step
         (Binary::Xor, _) => map!(bits, |a, b| a ^ b),
         (Binary::Shl, _) => map!(bits, |a, b| a.wrapping_shl(b as u32 & amounts)),
         (Binary::Shr, _) => map!(integer, |a, b| a.wrapping_shr(b as u32 & amounts)),
+        (Binary::OverCubedRoot, _) => map!(float, |a, b| {
+            let root = 1.0 / b.sqrt();
+            root * root * root * a
+        }),
         (Binary::Modelled | Binary::Shadowed, _) => map!(bits, |a, _b| a),
         (Binary::MulHigh, _) => map!(bits, |a, b| a.carrying_mul(b, 0).1),
     }
@@ -203,6 +207,9 @@ pub(super) fn combine(op: Binary, ty: Scalar, a: u64, b: u64) -> u64 {
         (Binary::Add, F32) => u64::from((f32::from_bits(a as u32) + f32::from_bits(b as u32)).to_bits()),
         (Binary::Add, F16 | F64) => ty.round(ty.to_f64(a) + ty.to_f64(b)),
         (Binary::Add, _) => a.wrapping_add(b) & ty.mask(),
+        (Binary::And, _) => a & b,
+        (Binary::Or, _) => a | b,
+        (Binary::Xor, _) => a ^ b,
         _ if ty.is_float() && ty.to_f64(a).is_nan() => b,
         (Binary::Min, _) if less(b, a) => b,
         (Binary::Max, _) if less(a, b) => b,

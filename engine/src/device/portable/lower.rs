@@ -153,9 +153,12 @@ impl Lowering<'_> {
                 control::thread_index(results[0], usize::from(*axis), self.spread == Spread::LastAxis)
             }
             Op::Dim(array, axis) => access::dim(results[0], *array, usize::from(*axis)),
-            Op::Argument(param, offset) => {
+            Op::Argument(param, offset, shift) => {
                 let size = self.kernel.params[param.index()].element.size();
-                access::argument(results[0], *param, size, *offset as usize)
+                match shift {
+                    None => access::argument(results[0], *param, size, *offset as usize),
+                    Some(shift) => access::shifted_argument(results[0], *param, size, *offset as usize, get(shift)),
+                }
             }
             Op::Unary(op, a) => arithmetic::unary(*op, results[0], get(a)),
             Op::Binary(op, a, b) => arithmetic::binary(*op, results[0], [a, b].map(get)),
@@ -172,11 +175,8 @@ impl Lowering<'_> {
             Op::Accumulate(access, values) => return self.in_groups(access, &self.all(values), access::accumulate),
             Op::Atomic(op, access, value) => {
                 let update = match op {
-                    Atomic::Add => Update::Combine(Binary::Add),
-                    Atomic::Min => Update::Combine(Binary::Min),
-                    Atomic::Max => Update::Combine(Binary::Max),
-                    Atomic::Exchange => Update::Exchange,
                     Atomic::CompareExchange(expected) => Update::CompareExchange(get(expected)),
+                    _ => op.combination().map_or(Update::Exchange, Update::Combine),
                 };
                 access::atomic(self.place(access, 0), update, get(value), Some(results[0]))
             }

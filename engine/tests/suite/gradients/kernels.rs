@@ -142,3 +142,18 @@ fn what_the_result_does_not_need_is_not_refused() {
     let body = "out.atomic_max(0, f32::from_bits(p.to_bits())); if a[tid()].to_bits() > 0 { a[tid()] *= p; }";
     expect(&launch(body, 3), "sum(a)", &[("p", &[7.0])]);
 }
+
+#[test]
+fn flags_may_be_set_beside_the_floats_that_have_a_derivative() {
+    let text = r#"source = '''
+        struct Cell { heat: f32, flags: u32 }
+        #[kernel] fn warm(cells: &mut Array<Cell>, x: &Array<f32>) {
+            let i = tid();
+            cells[i / 2].flags |= 1 << i;
+            if cells[i / 2].flags >> i & 1 == 1 { cells[i / 2].heat += x[i] * x[i]; }
+        }
+        '''
+        entities.all = { cells = { type = "Cell", shape = [2] }, x = { type = "f32", values = [1, 2, 3, 4] } }
+        step = [{ kernel = "warm", over = "x" }]"#;
+    expect(text, "sum(cells.heat)", &[("x", &[2.0, 4.0, 6.0, 8.0])]);
+}

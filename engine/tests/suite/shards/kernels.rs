@@ -35,6 +35,15 @@ fn stencils_see_their_neighbours() {
 }
 
 #[test]
+fn bits_that_several_shards_change_in_one_element_all_arrive() {
+    for update in ["|= 1 << (i * 4 + j % 4)", "&= !(1 << (i % 3))", "^= i * 37 + j"] {
+        let body =
+            format!("let (i, j) = tid2(); v[[(i + 1) % n, 0]] {update}; v[[i, 0]] {update}; whole[j % 2] {update};");
+        assert_same(&scene("halo = 1, periodic = true", &body, ""));
+    }
+}
+
+#[test]
 fn writes_in_a_halo_reach_the_owner() {
     let sums = "let (i, j) = tid2(); v[[(i + 1) % n, j]] += u[[i, j]]; v[[(i + n - 2) % n, 0]] -= j; v[[i, j]] += 1;";
     assert_same(&scene("halo = 2, periodic = true", sums, ""));

@@ -13,23 +13,28 @@ impl Emitter<'_> {
         match *op {
             Op::ThreadIndex(axis) => self.thread[usize::from(axis)].clone(),
             Op::Dim(array, axis) => dim(array, axis.into()),
-            Op::Argument(param, offset) => {
-                let pointer = self.out.offset(&memory(param), offset as usize);
-                let loaded = self.out.load(Ty::in_memory(ty), &pointer, None);
+            Op::Argument(param, offset, shift) => {
+                let mut pointer = self.out.offset(&memory(param), offset as usize);
+                if let Some(shift) = shift {
+                    let shift = self.shaped(shift, shape);
+                    pointer = self.out.step(&pointer, &shift, 1);
+                }
+                let mask = (pointer.ty.lanes > 0).then(|| self.running());
+                let loaded = self.out.load(Ty::in_memory(ty).with_lanes(pointer.ty.lanes), &pointer, mask.as_ref());
                 self.out.for_register(&loaded, ty)
             }
             Op::Unary(op, a) => {
                 let a = self.shaped(a, shape);
                 self.unary(op, ty, &a)
             }
-            Op::Binary(Binary::Mul, a, b) if let Some(product) = self.times_cubed_root(a, b) => product,
+            Op::Binary(Binary::OverCubedRoot, factor, radicand) => self.over_cubed_root(factor, radicand, shape),
             Op::Binary(op, a, divisor) => {
                 let (a, b) = (self.shaped(a, shape), self.shaped(divisor, shape));
                 match op {
                     Binary::Div | Binary::Rem if ty.is_integer() => {
                         self.out.integer_division(op, ty, &a, &b, self.kernel.constant(divisor).is_some())
                     }
-                    _ => self.out.arithmetic(op, ty, &a, &b, self.kernel.fast_math),
+                    _ => self.out.arithmetic(op, ty, &a, &b),
                 }
             }
             Op::Compare(op, a, b) => {
@@ -88,19 +93,19 @@ fn by_kind(ty: Scalar, spellings: [&str; 3]) -> &str {
 }
 
 impl Writer {
-    /// Any binary operation but the division of integers.
-    pub(super) fn arithmetic(&mut self, op: Binary, ty: Scalar, a: &Reg, b: &Reg, fast_math: bool) -> Reg {
+    /// Any binary operation but an estimate, or the division of integers.
+    pub(super) fn arithmetic(&mut self, op: Binary, ty: Scalar, a: &Reg, b: &Reg) -> Reg {
         if ty == Scalar::F16 {
             let [a, b] = [a, b].map(|half| self.cast(half, Scalar::F16, Scalar::F32));
-            let result = self.arithmetic(op, Scalar::F32, &a, &b, false);
+            let result = self.arithmetic(op, Scalar::F32, &a, &b);
             return self.cast(&result, Scalar::F32, Scalar::F16);
         }
-        let float = |exact, fast| if fast_math { fast } else { exact };
         let instruction = match op {
-            Binary::Add if ty.is_float() => float("fadd", "fadd contract nsz"),
-            Binary::Sub if ty.is_float() => float("fsub", "fsub contract"),
-            Binary::Mul if ty.is_float() => float("fmul", "fmul contract"),
-            Binary::Div | Binary::Rem => float("fdiv", "fdiv arcp"),
+            Binary::Add if ty.is_float() => "fadd",
+            Binary::Sub if ty.is_float() => "fsub",
+            Binary::Mul if ty.is_float() => "fmul",
+            Binary::Div | Binary::Rem => "fdiv",
+            Binary::OverCubedRoot => unreachable!("`compute` makes the estimates"),
             Binary::Add => "add",
             Binary::Sub => "sub",
             Binary::Mul => "mul",

@@ -165,6 +165,7 @@ impl Emitter<'_> {
             match task.update {
                 Update::Store => self.out.store(&operand, &address, None),
                 Update::Add(ty) => self.add_in_place(&address, &operand, ty, None),
+                Update::Atomic(Atomic::Bitwise(op), ty) => self.update_bits(op, ty, &address, &operand),
                 Update::Atomic(op, ty) => {
                     let expected = task.expected.map(|slot| self.unspill(slot, run.ty, lane));
                     let earlier = self.indivisibly(op, ty, &address, &operand, expected);
@@ -173,6 +174,25 @@ impl Emitter<'_> {
                 }
             }
         }
+    }
+
+    /// Flags are often set already, and reading one does not take its cache line from the other cores.
+    fn update_bits(&mut self, op: Binary, ty: Scalar, address: &Reg, operand: &Reg) {
+        let align = ty.size();
+        let seen =
+            self.out.assign(operand.ty, format_args!("load atomic {}, {address} monotonic, align {align}", operand.ty));
+        let wanted = self.out.arithmetic(op, ty, &seen, operand);
+        let stays = self.out.compare("eq", &wanted, &seen);
+        let [done] = self.out.labels();
+        self.out.jump_if(&stays, done);
+        let instruction = match op {
+            Binary::And => "and",
+            Binary::Or => "or",
+            _ => "xor",
+        };
+        self.out
+            .assign(operand.ty, format_args!("atomicrmw {instruction} {address}, {operand} monotonic, align {align}"));
+        self.out.enter(done);
     }
 
     /// Returns the earlier bits.
@@ -199,7 +219,7 @@ impl Emitter<'_> {
         self.out.enter(retry);
         let expected = self.out.get(&seen);
         let earlier = self.out.convert("bitcast", &expected, operand.ty);
-        let new = self.out.arithmetic(binary, ty, &earlier, operand, false);
+        let new = self.out.arithmetic(binary, ty, &earlier, operand);
         let new = self.out.convert("bitcast", &new, word);
         let found = self.compare_exchange(address, &expected, &new);
         self.out.set(&seen, &found);

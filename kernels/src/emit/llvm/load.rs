@@ -134,7 +134,9 @@ impl Emitter<'_> {
                 _ if self.likely.of(access.element) == Shape::Linear(1) && access.shift.is_none() && words <= 4 => {
                     self.load_with_outliers(access, word, &fields, words)
                 }
-                _ if self.is_hot && access.shift.is_none() => self.load_each_lane(access, word, &fields),
+                _ if self.is_hot && access.shift.is_none_or(|shift| self.shape(shift) == UNIFORM) => {
+                    self.load_each_lane(access, word, &fields)
+                }
                 _ => fields.iter().map(|field| self.gather(access, word, field)).collect(),
             };
             for (field, mut value) in fields.iter().zip(loaded) {
@@ -217,7 +219,10 @@ impl Emitter<'_> {
         for run in runs {
             let index = |field: &Field| (field.offset - run[0].offset) / word.bytes();
             let width = (index(&run[run.len() - 1]) + 1).next_power_of_two();
-            let available = (self.element_size(access) - run[0].offset) / word.bytes();
+            let available = match access.shift {
+                Some(_) => index(&run[run.len() - 1]) + 1,
+                None => (self.element_size(access) - run[0].offset) / word.bytes(),
+            };
             let mut rows = vec![Reg::zero(word); self.lanes];
             // In the order of the transpose, so that few rows wait in registers.
             for lane in (0..width).flat_map(|first| (first..self.lanes).step_by(width)).collect::<Vec<_>>() {
@@ -269,7 +274,8 @@ impl Emitter<'_> {
         match places {
             Places::Spaced(first, stride) => self.out.offset(first, lane * stride * self.element_size(access)),
             Places::Spilled(offsets) => {
-                self.spilled_address(access.array, offsets, &Reg::integer(Ty::I64, lane as i64))
+                let element = self.spilled_address(access.array, offsets, &Reg::integer(Ty::I64, lane as i64));
+                access.shift.map_or(element.clone(), |shift| self.out.step(&element, &self.held(shift), 1))
             }
         }
     }

@@ -10,6 +10,7 @@
 //!   `PRINT`, `ASSERTION`, or the parameter that was indexed out of bounds, whose shape is not among the values.
 //!
 //! The code is safe for any kernel: it has no `nsw`, `nnan` or `ninf`, and every divisor and index is guarded.
+//! Nor has it any other fast-math flag, so every body rounds as the IR says.
 
 mod arithmetic;
 mod control;

@@ -2,13 +2,17 @@
 
 use super::shapes::{Mode, Shape, Shapes};
 use crate::ir::{Kernel, Op};
-use crate::passes::usage;
+use crate::passes::{usage, waiting_loops};
 use crate::source::Location;
 
 /// Each place where the interior of a launch takes its lanes one by one, and why.
 pub fn slow_lines(kernel: &Kernel) -> Vec<(Location, String)> {
     let (shapes, usage) = (Shapes::new(kernel, Mode::Hopeful), usage(kernel));
     let mut notes: Vec<(Location, String)> = Vec::new();
+    if let Some(waiting) = waiting_loops(kernel).first() {
+        let note = "may wait for another thread, so the launch is interpreted one thread at a time";
+        return vec![(kernel.sources.locate(waiting.span), note.to_owned())];
+    }
     kernel.body.walk(&mut |inst| {
         let Some(access) = inst.op.access() else { return };
         let (name, usage) = (&kernel.params[access.array.index()].name, usage[access.array.index()]);

@@ -1,15 +1,26 @@
 //! Reciprocal square roots under `fast_math`: the hardware's estimate, refined by one Newton step.
+//!
+//! Scalars and short vectors take the same instruction as whole ones, so that a result does not depend on the body.
 
 use super::shapes::Shape;
 use super::text::{Reg, Ty};
 use super::{Emitter, Isa};
-use crate::ir::{Binary, Op, Unary, Value};
+use crate::ir::Value;
 
 impl Emitter<'_> {
     fn estimate(&mut self, x: &Reg) -> Option<Reg> {
-        let width = if self.target.isa == Isa::Avx512 { 16 } else { 8 };
-        if self.target.isa == Isa::Other || x.ty.bits() != 32 || x.ty.lanes < width {
-            return None;
+        let width = match self.target.isa {
+            Isa::Avx512 => 16,
+            Isa::Avx2 => 8,
+            Isa::Other => return None,
+        };
+        if x.ty.lanes == 0 {
+            let padded = self.out.splat(x, width);
+            return self.estimate(&padded).map(|all| self.out.lane(&all, &Reg::zero(Ty::I32)));
+        }
+        if x.ty.lanes < width {
+            let padded = self.out.shuffle(x, width, |lane| lane % x.ty.lanes);
+            return self.estimate(&padded).map(|all| self.out.shuffle(&all, x.ty.lanes, |lane| lane));
         }
         let pieces = (0..x.ty.lanes).step_by(width).map(|first| {
             let piece = self.out.shuffle(x, width, |lane| first + lane);
@@ -44,24 +55,26 @@ impl Emitter<'_> {
         self.out.binary("fmul", &half, &correction)
     }
 
-    /// `factor / x^(3/2)`, which every inverse-square force has. Refining the cube takes fewer multiplications than
-    /// cubing the refined root.
-    pub(super) fn times_cubed_root(&mut self, cube: Value, factor: Value) -> Option<Reg> {
-        let &Op::Binary(Binary::Mul, square, root) = *self.definitions.get(&cube)? else { return None };
-        let &Op::Unary(Unary::RecipSqrt, x) = *self.definitions.get(&root)? else { return None };
-        if **self.definitions.get(&square)? != Op::Binary(Binary::Mul, root, root) || self.shape(x) != Shape::Varying {
-            return None;
-        }
-        let x = self.held(x);
-        let estimate = self.estimate(&x)?;
+    /// `factor / x^(3/2)`, held in that shape. Refining the cube takes fewer multiplications than cubing the refined root.
+    pub(super) fn over_cubed_root(&mut self, factor: Value, radicand: Value, shape: Shape) -> Reg {
+        let x = self.shaped(radicand, shape);
+        let Some(estimate) = self.estimate(&x) else {
+            let root = self.reciprocal_root(&x);
+            let square = self.out.binary("fmul", &root, &root);
+            let cube = self.out.binary("fmul", &square, &root);
+            let factor = self.shaped(factor, shape);
+            return self.out.binary("fmul", &cube, &factor);
+        };
         let square = self.out.binary("fmul", &estimate, &estimate);
         // The whole correction is 1.5 times this one. A uniform factor takes the 1.5 for all the lanes at once.
         let correction = self.correction(5.0 / 3.0, &x, &square);
         let held = self.held(factor);
-        let scaled = self.out.binary("fmul", &held, &Reg::float(held.ty, 1.5));
-        let scaled = self.spread(scaled, self.shape(factor));
+        let mut scaled = self.out.binary("fmul", &held, &Reg::float(held.ty, 1.5));
+        if shape == Shape::Varying {
+            scaled = self.spread(scaled, self.shape(factor));
+        }
         let first = self.out.binary("fmul", &estimate, &scaled);
         let rough = self.out.binary("fmul", &first, &square);
-        Some(self.out.binary("fmul contract", &rough, &correction))
+        self.out.binary("fmul", &rough, &correction)
     }
 }

@@ -131,7 +131,7 @@ impl Emitter<'_> {
             while sums.ty.lanes > 1 {
                 let half = sums.ty.lanes / 2;
                 let halves = [0, half].map(|first| self.out.shuffle(&sums, half, |lane| first + lane));
-                sums = self.out.arithmetic(Binary::Add, ty, &halves[0], &halves[1], false);
+                sums = self.out.arithmetic(Binary::Add, ty, &halves[0], &halves[1]);
             }
             let address = self.out.offset(&element, field.offset);
             self.add_in_place(&address, &sums, ty, None);
@@ -140,7 +140,7 @@ impl Emitter<'_> {
 
     pub(super) fn add_in_place(&mut self, address: &Reg, amounts: &Reg, ty: Scalar, mask: Option<&Reg>) {
         let earlier = self.out.load(amounts.ty, address, mask);
-        let sums = self.out.arithmetic(Binary::Add, ty, &earlier, amounts, false);
+        let sums = self.out.arithmetic(Binary::Add, ty, &earlier, amounts);
         self.out.store(&sums, address, mask);
     }
 

@@ -113,6 +113,10 @@ impl Emitter<'_> {
             Binary::Max if ty.is_float() => format!("select({a}, {b}, ({b} > {a}) | {})", is_nan(a, ty)),
             Binary::Min => format!("min({a}, {b})"),
             Binary::Max => format!("max({a}, {b})"),
+            Binary::OverCubedRoot => {
+                let root = self.bind("let", format!("inverseSqrt({b})"));
+                format!("({root} * {root} * {root} * {a})")
+            }
             Binary::Modelled | Binary::Shadowed => a.to_owned(),
             Binary::MulHigh if ty == U32 && self.target.i64 => format!("u32((u64({a}) * u64({b})) >> 32u)"),
             Binary::MulHigh => self.call(&format!("mul_high_{ty}"), |_| mul_high(ty), &[a, b]),

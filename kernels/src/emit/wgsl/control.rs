@@ -34,7 +34,7 @@ impl Emitter<'_> {
         let expression = match inst.op {
             Op::ThreadIndex(axis) => self.thread_index(axis),
             Op::Dim(array, axis) => format!("i32({})", self.record.dim(array, usize::from(axis))),
-            Op::Argument(param, offset) => self.argument(param, offset as usize, result()),
+            Op::Argument(param, offset, shift) => self.argument(param, offset as usize, shift, result()),
             Op::Unary(op, a) => self.unary(op, &name(a), result()),
             Op::Binary(op, a, b) => self.binary(op, &name(a), &name(b), result()),
             Op::Compare(op, a, b) => compare(op, &name(a), &name(b), kernel.ty(a)),
@@ -68,12 +68,21 @@ impl Emitter<'_> {
         if axis == 0 { format!("i32({index})") } else { format!("i32({index} % {})", Record::launch_dim(axis)) }
     }
 
-    fn argument(&self, param: ParamId, offset: usize, ty: Scalar) -> String {
+    fn argument(&mut self, param: ParamId, offset: usize, shift: Option<Value>, ty: Scalar) -> String {
         let offset = self.record.offset(param) + offset;
+        let (words, first_bit) = match shift {
+            None => ([offset, offset + 4].map(Record::word), format!("{}u", offset % 4 * 8)),
+            Some(shift) => {
+                // A thread that has faulted may hold any shift.
+                let last = self.record.size() - ty.size();
+                let byte = self.bind("let", format!("min({offset}u + bitcast<u32>({}), {last}u)", name(shift)));
+                ([&byte, &format!("({byte} + 4u)")].map(|byte| Record::word_at(byte)), format!("({byte} % 4u * 8u)"))
+            }
+        };
         let bits = match ty.size() {
-            8 => scalars::join_halves(&Record::word(offset), &Record::word(offset + 4)),
-            4 => Record::word(offset),
-            _ => format!("({} >> {}u)", Record::word(offset), offset % 4 * 8),
+            8 => scalars::join_halves(&words[0], &words[1]),
+            4 => words[0].clone(),
+            _ => format!("({} >> {first_bit})", words[0]),
         };
         from_bits(&bits, ty)
     }

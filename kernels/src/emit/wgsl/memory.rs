@@ -1,13 +1,12 @@
-//! Arrays as flat words in the host's layout, atomics, and local arrays.
+//! Arrays as flat words in the host's layout, and atomics.
 
 use super::arithmetic::pin;
 use super::control::name;
 use super::scalars::{self, from_bits, literal, to_bits};
 use super::{Emitter, Target};
-use crate::ir::{Access, Atomic, Binary, Kernel, Local, LocalId, Op, Param, Value};
+use crate::ir::{Access, Atomic, Binary, Kernel, Op, Param, Value};
 use crate::passes::{Usage, usage};
 use crate::types::Scalar::{self, F16, F32, U32, U64};
-use crate::types::comma_separated;
 
 /// How an array is bound.
 #[derive(Clone, Copy)]
@@ -34,6 +33,8 @@ struct Needs {
     sizes: Vec<usize>,
     written: Vec<usize>,
     updated: Vec<Scalar>,
+    /// Bits can be updated in words of any size, so these are not among `updated`.
+    updates_bits: bool,
     compares: bool,
 }
 
@@ -47,14 +48,20 @@ pub(super) fn plan(kernel: &Kernel, target: Target) -> Vec<Option<Storage>> {
         for ty in values.iter().map(|&value| kernel.ty(value)) {
             needs.sizes.push(ty.size());
             needs.written.extend((!matches!(inst.op, Op::Load(_))).then_some(ty.size()));
-            needs.updated.extend(matches!(inst.op, Op::Accumulate(..) | Op::Atomic(..)).then_some(ty));
+            match inst.op {
+                Op::Atomic(Atomic::Bitwise(_), ..) => needs.updates_bits = true,
+                Op::Accumulate(..) | Op::Atomic(..) => needs.updated.push(ty),
+                _ => {}
+            }
         }
         needs.compares |= matches!(inst.op, Op::Atomic(op, ..) if op != Atomic::Add);
     });
     let storage = |((needs, usage), param): ((Needs, Usage), &Param)| {
         let shared = usage.is_shared();
         let contended = if shared { &needs.updated[..] } else { &[] };
-        let is_wide = needs.sizes.iter().all(|&size| size == 8) || contended.iter().any(|ty| ty.size() == 8);
+        let shares_bits = shared && needs.updates_bits;
+        let is_wide =
+            (needs.sizes.iter().all(|&size| size == 8) && !shares_bits) || contended.iter().any(|ty| ty.size() == 8);
         let adds_floats = !contended.is_empty() && !needs.compares && param.element.scalar() == Some(F32);
         let word = match (is_wide, adds_floats && target.f32_atomics) {
             (true, _) => U64,
@@ -62,21 +69,12 @@ pub(super) fn plan(kernel: &Kernel, target: Target) -> Vec<Option<Storage>> {
             _ => U32,
         };
         let shares_words = shared || !param.element.size().is_multiple_of(word.size());
-        let atomic = !contended.is_empty() || (shares_words && needs.written.iter().any(|&size| size < word.size()));
+        let atomic = !contended.is_empty()
+            || shares_bits
+            || (shares_words && needs.written.iter().any(|&size| size < word.size()));
         (!needs.sizes.is_empty()).then_some(Storage { word, atomic, written: !needs.written.is_empty(), shared })
     };
     needs.into_iter().zip(usage(kernel)).zip(&kernel.params).map(storage).collect()
-}
-
-/// The constant tables, as bits.
-pub(super) fn tables(kernel: &Kernel, target: Target) -> String {
-    let usable = kernel.locals.iter().enumerate().filter(|(_, local)| target.i64 || local.ty.size() < 8);
-    let declaration = |(index, local): (usize, &Local)| {
-        let word = scalars::word(local.ty);
-        let entries = comma_separated(local.table.as_ref()?.iter().map(|&bits| literal(word, bits)));
-        Some(format!("var<private> local{index} = array<{word}, {}>({entries});\n", local.len.max(1)))
-    };
-    usable.filter_map(declaration).collect()
 }
 
 /// One scalar of an array.
@@ -134,6 +132,24 @@ impl Place {
         match self.spans_two_words() {
             true => from_bits(&scalars::join_halves(&self.read_word(0), &self.read_word(1)), self.ty),
             false => self.decode(&self.read_word(0)),
+        }
+    }
+
+    /// Atomic operations that apply `op` to the scalar's own bits, a word at a time.
+    fn update_bits(&self, op: Binary, value: &str) -> String {
+        let function = match op {
+            Binary::And => "atomicAnd",
+            Binary::Or => "atomicOr",
+            _ => "atomicXor",
+        };
+        let [first, second] = &self.words;
+        match self.others() {
+            _ if self.spans_two_words() => {
+                let bits = to_bits(value, self.ty);
+                format!("{function}(&{first}, u32({bits})); {function}(&{second}, u32({bits} >> 32u));")
+            }
+            Some(others) if op == Binary::And => format!("{function}(&{first}, {others} | {});", self.encode(value)),
+            _ => format!("{function}(&{first}, {});", self.encode(value)),
         }
     }
 
@@ -228,6 +244,10 @@ impl Emitter<'_> {
             self.line(place.write(&new));
             return old;
         }
+        if let Atomic::Bitwise(op) = op {
+            self.line(place.update_bits(op, operand));
+            return operand.to_owned();
+        }
         let native = match op {
             _ if place.shift.is_some() => None,
             Atomic::Add if ty.is_integer() || place.storage.word == F32 => Some("atomicAdd"),
@@ -264,30 +284,13 @@ impl Emitter<'_> {
             let new = this.binary(op, &old, &operand, F32);
             this.cast(&new, F32, F16)
         };
-        let new = match op {
-            Atomic::Add => combine(self, Binary::Add),
-            Atomic::Min => combine(self, Binary::Min),
-            Atomic::Max => combine(self, Binary::Max),
-            Atomic::Exchange => operand.to_owned(),
-            Atomic::CompareExchange(expected) => {
+        let new = match (op, op.combination()) {
+            (_, Some(combination)) => combine(self, combination),
+            (Atomic::CompareExchange(expected), _) => {
                 format!("select({old}, {operand}, {} == {})", to_bits(old, ty), to_bits(&name(expected), ty))
             }
+            _ => operand.to_owned(),
         };
         self.bind("let", new)
-    }
-
-    /// A thread that has faulted may hold any index.
-    fn entry(&self, local: LocalId, index: Value) -> String {
-        let last = self.kernel.locals[local.index()].len.saturating_sub(1);
-        format!("local{}[min(bitcast<u32>({}), {last}u)]", local.0, name(index))
-    }
-
-    pub(super) fn local_load(&mut self, local: LocalId, index: Value) -> String {
-        let (entry, local) = (self.entry(local, index), &self.kernel.locals[local.index()]);
-        if local.table.is_some() { from_bits(&entry, local.ty) } else { entry }
-    }
-
-    pub(super) fn local_store(&mut self, local: LocalId, index: Value, value: Value) {
-        self.line(format!("if {} {{ {} = {}; }}", self.guard, self.entry(local, index), name(value)));
     }
 }

@@ -1,11 +1,12 @@
 //! From the IR to a WGSL compute shader.
 //!
 //! A shader has one bind group: the launch record (see `Record`), the status buffer (see `status`), and then each array
-//! that the kernel reaches, as flat words in the host's layout.
+//! that the kernel reaches, as flat words in the host's layout. A `Scratch` buffer may follow.
 
 mod arithmetic;
 mod control;
 mod fold;
+mod locals;
 mod memory;
 mod record;
 mod scalars;
@@ -15,12 +16,14 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 pub use fold::Fold;
+pub use locals::Scratch;
 use memory::Storage;
 pub use record::Record;
 use record::{END, FIRST, ID};
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Kernel, Op, ParamId, Value};
+use crate::passes::waiting_loops;
 use crate::types::{Scalar, comma_separated};
 
 /// The threads of a workgroup.
@@ -34,7 +37,7 @@ const SUBGROUP_INPUTS: &str = "    @builtin(subgroup_id) subgroup: u32,
     @builtin(subgroup_size) subgroup_size: u32,
 ";
 
-/// What an adapter offers. The default is what every WebGPU adapter does.
+/// What an adapter offers. The default has no optional feature.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Target {
     pub i64: bool,
@@ -47,6 +50,8 @@ pub struct Target {
     pub cuts_loops: bool,
     /// Whether the driver's `fma` may round twice.
     pub splits_fma: bool,
+    /// The most arrays that a shader can bind.
+    pub arrays: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +61,7 @@ pub struct Shader {
     pub record: Record,
     /// The parameter that each array binding holds, and whether the shader writes it.
     pub arrays: Vec<(ParamId, bool)>,
+    pub scratch: Option<Scratch>,
     pub prints: bool,
 }
 
@@ -63,6 +69,13 @@ pub struct Shader {
 pub fn emit(kernel: &Kernel, fold: Option<Fold>, target: Target) -> Result<Shader, Diagnostic> {
     let storage = memory::plan(kernel, target);
     check_support(kernel, target, &storage)?;
+    if let Some(waiting) = waiting_loops(kernel).iter().find(|waiting| waiting.is_certain) {
+        let error =
+            Diagnostic::error(format!("kernel `{}` waits for another thread, which a GPU cannot do", kernel.name));
+        return Err(explain_waiting(
+            error.label(kernel.sources.locate(waiting.span), "only another thread's write can end this loop"),
+        ));
+    }
     let stores = |block: &Block| block.any(&|op| matches!(op, Op::Store(..)));
     if fold.is_some() && kernel.body.insts.iter().any(|inst| inst.op.blocks().any(stores)) {
         return Err(Diagnostic::error("a workgroup cannot combine what is stored under a condition"));
@@ -72,6 +85,8 @@ pub fn emit(kernel: &Kernel, fold: Option<Fold>, target: Target) -> Result<Shade
         fold,
         target,
         record: Record::new(kernel),
+        scratch: Scratch::new(kernel).filter(|_| storage.iter().flatten().count() < target.arrays),
+        tables: String::new(),
         storage,
         pinned: arithmetic::pinned_values(kernel),
         helpers: BTreeMap::new(),
@@ -84,6 +99,23 @@ pub fn emit(kernel: &Kernel, fold: Option<Fold>, target: Target) -> Result<Shade
     };
     emitter.main();
     Ok(emitter.finish())
+}
+
+/// What may go wrong on a GPU, though `emit` does not refuse it.
+pub fn warnings(kernel: &Kernel) -> Vec<Diagnostic> {
+    let doubtful = waiting_loops(kernel).into_iter().filter(|waiting| !waiting.is_certain);
+    let warnings = doubtful.map(|waiting| {
+        let warning =
+            Diagnostic::warning(format!("kernel `{}` may wait for another thread, which can hang a GPU", kernel.name));
+        explain_waiting(warning.label(kernel.sources.locate(waiting.span), "the loop goes on until this changes"))
+    });
+    warnings.collect()
+}
+
+fn explain_waiting(diagnostic: Diagnostic) -> Diagnostic {
+    diagnostic
+        .note("a GPU need not run the other thread until this one has ended")
+        .help("use `+=` or atomics in place of a lock, split the kernel where its threads must meet, or give this entry `device = \"cpu\"`")
 }
 
 fn check_support(kernel: &Kernel, target: Target, storage: &[Option<Storage>]) -> Result<(), Diagnostic> {
@@ -116,6 +148,10 @@ struct Emitter<'a> {
     record: Record,
     /// For each parameter that is an array which the kernel reaches.
     storage: Vec<Option<Storage>>,
+    /// Without a binding to spare, long locals are variables too.
+    scratch: Option<Scratch>,
+    /// The declarations of the tables that are variables.
+    tables: String,
     /// For each value, whether the driver must not see how it was computed.
     pinned: Vec<bool>,
     /// The functions that `main` calls, by name.
@@ -164,14 +200,7 @@ impl Emitter<'_> {
 
     fn main(&mut self) {
         let kernel = self.kernel;
-        // One that is never used may be of a type that the shader does not enable.
-        let is_used = |index: usize| {
-            kernel.body.any(&|op| matches!(op, Op::LocalLoad(id, _) | Op::LocalStore(id, ..) if id.index() == index))
-        };
-        for (index, local) in kernel.locals.iter().enumerate().filter(|(k, local)| local.table.is_none() && is_used(*k))
-        {
-            self.line(format!("var local{index}: array<{}, {}>;", scalars::name(local.ty), local.len.max(1)));
-        }
+        self.tables = self.declare_locals();
         let mut constants = std::collections::BTreeSet::new();
         kernel.body.walk(&mut |inst| {
             inst.op.operands(|value| _ = constants.insert(value));
@@ -202,7 +231,11 @@ impl Emitter<'_> {
             let _ = writeln!(text, "@group(0) @binding({binding}) {} // {name}", storage.declaration(index));
             arrays.push((ParamId(index as u32), storage.written));
         }
-        text.push_str(&memory::tables(self.kernel, self.target));
+        if self.scratch.is_some() {
+            let binding = FIRST_ARRAY_BINDING as usize + arrays.len();
+            let _ = writeln!(text, "@group(0) @binding({binding}) var<storage, read_write> scratch: array<u32>;");
+        }
+        text.push_str(&self.tables);
         self.helpers.values().for_each(|helper| _ = write!(text, "\n{helper}"));
         let prints = self.kernel.body.any(&|op| matches!(op, Op::Print(..)));
         let (mut inputs, mut is_idle) =
@@ -232,6 +265,6 @@ fn main(
             fault_len = self.fault_values + 1,
             code = self.code,
         );
-        Shader { text, record: self.record, arrays, prints }
+        Shader { text, record: self.record, arrays, scratch: self.scratch, prints }
     }
 }

@@ -64,4 +64,9 @@ impl Record {
     pub(super) fn word(offset: usize) -> String {
         format!("launch[{}].{}", offset / 16, ["x", "y", "z", "w"][offset / 4 % 4])
     }
+
+    /// The same for an offset that the shader computes.
+    pub(super) fn word_at(offset: &str) -> String {
+        format!("launch[{offset} / 16u][{offset} / 4u % 4u]")
+    }
 }

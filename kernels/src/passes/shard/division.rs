@@ -26,6 +26,20 @@ pub enum Merge {
     Sum,
     Min,
     Max,
+    /// Each bit that a shard has changed is stored.
+    Bits,
+    /// Each bit that a shard has changed is flipped.
+    Flip,
+}
+
+impl Merge {
+    /// What serves for an array that a kernel changes in both ways, if anything does.
+    fn with(self, other: Merge) -> Option<Merge> {
+        match (self, other) {
+            (Merge::Store, Merge::Bits) | (Merge::Bits, Merge::Store) => Some(Merge::Bits),
+            _ => (self == other).then_some(self),
+        }
+    }
 }
 
 /// The lists have an entry for each parameter.
@@ -69,6 +83,8 @@ pub fn share(kernel: &Kernel, windows: &[Option<Window>]) -> Result<Sharing, Dia
             Op::Accumulate(..) | Op::Atomic(Atomic::Add, ..) => Some(Merge::Sum),
             Op::Atomic(Atomic::Min, ..) => Some(Merge::Min),
             Op::Atomic(Atomic::Max, ..) => Some(Merge::Max),
+            Op::Atomic(Atomic::Bitwise(Binary::Xor), ..) => Some(Merge::Flip),
+            Op::Atomic(Atomic::Bitwise(_), ..) => Some(Merge::Bits),
             Op::Store(..) | Op::Atomic(Atomic::Exchange, ..) => Some(Merge::Store),
             _ => None,
         };
@@ -83,11 +99,15 @@ pub fn share(kernel: &Kernel, windows: &[Option<Window>]) -> Result<Sharing, Dia
         let name = &kernel.params[param].name;
         if matches!(inst.op, Op::Load(_)) {
             reads_halo[param] |= row.is_some();
-        } else if merge.is_none() || analysis.has_used_result(inst) {
+            continue;
+        }
+        let Some(merge) = merge.filter(|_| !analysis.has_used_result(inst)) else {
             let help = "shards cannot take turns at an element; use `+=`, or leave these arrays out of `[shard]`";
             return Err(analysis.refuse(inst, format!("this atomic on `{name}` depends on other threads"), help));
-        } else if std::mem::replace(&mut merges[param], merge).is_some_and(|earlier| Some(earlier) != merge) {
-            let help = "store to it in one kernel, and add to it in another";
+        };
+        merges[param] = merges[param].unwrap_or(merge).with(merge);
+        if merges[param].is_none() {
+            let help = "store to it in one kernel, and update it in another";
             return Err(analysis.refuse(inst, format!("it changes `{name}` in two ways outside its own row"), help));
         }
     }

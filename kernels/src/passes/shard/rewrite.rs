@@ -192,7 +192,7 @@ impl Rewriter<'_> {
         if !matches!(self.division, Division::Rows { axis: divided, .. } if divided == axis) {
             return Op::ThreadIndex(axis);
         }
-        let first = Op::Argument(ParamId(self.kernel.params.len() as u32 - 1), 0);
+        let first = Op::Argument(ParamId(self.kernel.params.len() as u32 - 1), 0, None);
         Op::Binary(Binary::Add, self.emit(Op::ThreadIndex(axis), Scalar::I32), self.emit(first, Scalar::I32))
     }
 

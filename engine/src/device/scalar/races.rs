@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 pub(super) enum Use {
     Read,
     Store,
-    /// `+=`, `-=` or an atomic. These lose nothing to each other.
+    /// `+=`, `|=` and their kin, or an atomic. These lose nothing to each other.
     Update,
 }
 

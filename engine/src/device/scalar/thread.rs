@@ -1,68 +1,143 @@
 //! Runs a kernel's IR for one thread, an instruction at a time.
 
-use weft_kernels::ir::{Access, Atomic, Binary, Block, Inst, Kernel, MessageId, Op, ParamId, Value, evaluate};
+use weft_kernels::ir::{Access, Atomic, Block, Inst, Kernel, MessageId, Op, ParamId, Value, evaluate};
+use weft_kernels::passes::WaitingLoop;
 use weft_kernels::{Diagnostic, Scalar, Span};
 
 use super::origin::{self, Origin, Register};
 use super::races::{Races, Touch, Use};
-use super::thread_name;
+use super::{Pass, thread_name};
 use crate::array::unravel;
-use crate::device::launch::{Launch, Operand, PrintLog, Record};
+use crate::device::launch::{Operand, PrintLog, Record};
 use crate::error::{Error, ErrorKind, Result};
 
-pub(super) struct Thread<'a, 'b> {
+/// The most iterations of a waiting loop in one turn, if each of them changes something.
+const ITERATIONS_IN_A_TURN: u64 = 64;
+
+/// All that a thread needs to go on from where it stopped.
+#[derive(Clone)]
+pub(super) struct Thread<'a> {
+    pub position: u32,
+    registers: Vec<Register>,
+    locals: Vec<Vec<Register>>,
+    /// The blocks that it is in, outermost first.
+    stack: Vec<Cursor<'a>>,
+}
+
+#[derive(Clone, Copy)]
+struct Cursor<'a> {
+    block: &'a Block,
+    /// The instruction to run next. In an outer block, the one before is that which holds the next block.
+    next: usize,
+    iteration: u64,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Outcome {
+    Ended,
+    Waits,
+}
+
+impl Thread<'_> {
+    pub fn bytes(&self) -> usize {
+        let registers = self.registers.len() + self.locals.iter().map(Vec::len).sum::<usize>();
+        size_of::<Self>() + registers * size_of::<Register>()
+    }
+}
+
+pub(super) struct Evaluator<'a, 'b> {
     kernel: &'a Kernel,
     arguments: &'a [usize],
+    waiting_loops: &'a [WaitingLoop],
     shape: &'a [usize],
     /// The shape of each parameter.
     shapes: Vec<Vec<usize>>,
     operands: &'a mut [Operand<'b>],
-    races: Races,
+    /// Only the sanitizer has this, or traces what is not finite.
+    races: Option<Races>,
     log: &'a mut PrintLog,
-    position: u32,
-    registers: Vec<Register>,
-    locals: Vec<Vec<Register>>,
+    /// The one that runs.
+    pub thread: Thread<'a>,
+    /// Set by whatever could let a waiting thread get further.
+    pub has_changed: bool,
 }
 
-impl<'a, 'b> Thread<'a, 'b> {
+impl<'a, 'b> Evaluator<'a, 'b> {
     pub fn new(
-        Launch { kernel, arguments, .. }: &'a Launch,
+        Pass { launch, waiting_loops, .. }: &'a Pass,
         shape: &'a [usize],
         shapes: Vec<Vec<usize>>,
         operands: &'a mut [Operand<'b>],
-        races: Races,
+        races: Option<Races>,
         log: &'a mut PrintLog,
-    ) -> Thread<'a, 'b> {
+    ) -> Evaluator<'a, 'b> {
+        let kernel = &*launch.kernel;
         let registers = kernel.values.iter().map(|value| plain(value.constant.unwrap_or(0))).collect();
         let locals = kernel.locals.iter().map(|local| match &local.table {
             Some(table) => table.iter().copied().map(plain).collect(),
             None => vec![plain(0); local.len as usize],
         });
-        Thread {
-            kernel,
-            arguments,
-            shape,
-            shapes,
-            operands,
-            races,
-            log,
-            position: 0,
-            registers,
-            locals: locals.collect(),
+        let thread = Thread { position: 0, registers, locals: locals.collect(), stack: Vec::new() };
+        let arguments = &launch.arguments;
+        Evaluator { kernel, arguments, waiting_loops, shape, shapes, operands, races, log, thread, has_changed: false }
+    }
+
+    pub fn start(&mut self, position: u32) -> Result<Outcome> {
+        self.thread.position = position;
+        self.thread.stack.clear();
+        self.enter(&self.kernel.body);
+        self.resume()
+    }
+
+    /// Runs the thread until it ends, or has had its turn in a waiting loop.
+    pub fn resume(&mut self) -> Result<Outcome> {
+        while let Some(cursor) = self.thread.stack.last_mut() {
+            let Some(inst) = cursor.block.insts.get(cursor.next) else {
+                if self.leave()? {
+                    return Ok(Outcome::Waits);
+                }
+                continue;
+            };
+            cursor.next += 1;
+            self.execute(inst)?;
         }
+        Ok(Outcome::Ended)
     }
 
-    pub fn run(&mut self, position: u32) -> Result<()> {
-        self.position = position;
-        self.block(&self.kernel.body)
+    fn enter(&mut self, block: &'a Block) {
+        self.thread.stack.push(Cursor { block, next: 0, iteration: 0 });
     }
 
-    fn block(&mut self, block: &Block) -> Result<()> {
-        block.insts.iter().try_for_each(|inst| self.execute(inst))
+    /// Ends the innermost block, or goes round again. Tells whether the thread should now let others run.
+    fn leave(&mut self) -> Result<bool> {
+        let Some(Cursor { block, iteration, .. }) = self.thread.stack.pop() else { return Ok(false) };
+        let Some(outer) = self.thread.stack.last() else { return Ok(false) };
+        let Inst { op, results, span } = &outer.block.insts[outer.next - 1];
+        let Op::Loop { last, .. } = op else {
+            for (result, &value) in results.iter().zip(&block.yields) {
+                self.thread.registers[result.index()] = self.picked(value, *span);
+            }
+            return Ok(false);
+        };
+        let again = block.yields[0];
+        let may_wait = self.waiting_loops.iter().any(|waiting| waiting.again == again);
+        let carried: Vec<Register> = block.yields[1..].iter().map(|&value| self.get(value)).collect();
+        if self.used(again)? == 0 || last.is_some_and(|last| self.get(last).bits == iteration) {
+            self.has_changed |= may_wait;
+            self.set_all(results, carried);
+            return Ok(false);
+        }
+        let is_idle =
+            last.is_none() && block.args.iter().zip(&carried).all(|(&arg, next)| self.get(arg).bits == next.bits);
+        self.has_changed |= may_wait && !is_idle;
+        let iteration = iteration + 1;
+        self.set_all(&block.args, carried.into_iter().chain([plain(iteration)]));
+        self.thread.stack.push(Cursor { block, next: 0, iteration });
+        Ok(may_wait && (is_idle || iteration.is_multiple_of(ITERATIONS_IN_A_TURN)))
     }
 
     fn get(&self, value: Value) -> Register {
-        self.registers[value.index()]
+        self.thread.registers[value.index()]
     }
 
     /// The bits of a value that has an effect.
@@ -72,14 +147,16 @@ impl<'a, 'b> Thread<'a, 'b> {
     }
 
     fn set_all(&mut self, targets: &[Value], values: impl IntoIterator<Item = Register>) {
-        targets.iter().zip(values).for_each(|(target, value)| self.registers[target.index()] = value);
+        targets.iter().zip(values).for_each(|(target, value)| self.thread.registers[target.index()] = value);
     }
 
     fn picked(&self, chosen: Value, span: Span) -> Register {
-        Register { origin: origin::of_choice(self.kernel, span, chosen, self.get(chosen)), ..self.get(chosen) }
+        let register = self.get(chosen);
+        let origin = self.races.as_ref().and_then(|_| origin::of_choice(self.kernel, span, chosen, register));
+        Register { origin, ..register }
     }
 
-    fn execute(&mut self, inst: &Inst) -> Result<()> {
+    fn execute(&mut self, inst: &'a Inst) -> Result<()> {
         let Inst { op, results, span } = inst;
         match op {
             &Op::Select(condition, a, b) => {
@@ -102,7 +179,8 @@ impl<'a, 'b> Thread<'a, 'b> {
             Op::Load(access) => {
                 for (&result, &offset) in results.iter().zip(&access.offsets) {
                     let byte = self.touch(access, offset, Use::Read, *span)?;
-                    self.registers[result.index()] = plain(self.load(access.array, byte, self.kernel.ty(result)));
+                    self.thread.registers[result.index()] =
+                        plain(self.load(access.array, byte, self.kernel.ty(result)));
                 }
             }
             Op::Store(access, values) => {
@@ -121,12 +199,14 @@ impl<'a, 'b> Thread<'a, 'b> {
                 self.set_all(results, [plain(earlier)]);
             }
             Op::LocalLoad(local, index) => {
-                let value = self.locals[local.index()].get(self.used(*index)? as usize).copied();
+                let value = self.thread.locals[local.index()].get(self.used(*index)? as usize).copied();
                 self.set_all(results, value);
             }
             Op::LocalStore(local, index, value) => {
                 let (index, value) = (self.used(*index)? as usize, self.get(*value));
-                self.locals[local.index()].get_mut(index).into_iter().for_each(|entry| *entry = value);
+                if let Some(entry) = self.thread.locals[local.index()].get_mut(index) {
+                    self.has_changed |= std::mem::replace(entry, value).bits != value.bits;
+                }
             }
             Op::Assert { condition, message, values } => {
                 if self.used(*condition)? == 0 {
@@ -135,31 +215,26 @@ impl<'a, 'b> Thread<'a, 'b> {
             }
             Op::Print(message, values) => {
                 let values = values.iter().map(|&value| self.used(value)).collect::<Result<_>>()?;
-                self.log.push(Record { thread: self.position, message: *message, values });
+                self.log.push(Record { thread: self.thread.position, message: *message, values });
             }
             Op::If { condition, then, otherwise } => {
                 let block = if self.used(*condition)? == 1 { then } else { otherwise };
-                self.block(block)?;
-                for (result, &value) in results.iter().zip(&block.yields) {
-                    self.registers[result.index()] = self.picked(value, *span);
-                }
+                self.enter(block);
             }
             Op::Loop { init, last, body } => {
-                let last = last.map(|last| self.used(last)).transpose()?;
-                let mut carried: Vec<Register> = init.iter().map(|&value| self.get(value)).collect();
-                for pass in 0.. {
-                    self.set_all(&body.args, carried.drain(..).chain([plain(pass)]));
-                    self.block(body)?;
-                    carried.extend(body.yields[1..].iter().map(|&value| self.get(value)));
-                    if self.used(body.yields[0])? == 0 || Some(pass) == last {
-                        break;
-                    }
+                last.map(|last| self.used(last)).transpose()?;
+                for (arg, &value) in body.args.iter().zip(init) {
+                    self.thread.registers[arg.index()] = self.get(value);
                 }
-                self.set_all(results, carried);
+                self.set_all(&body.args[init.len()..], [plain(0)]);
+                self.enter(body);
             }
             _ => {
                 let bits = self.arithmetic(op, self.kernel.ty(results[0]));
-                let origin = origin::of_result(self.kernel, inst, bits, &self.registers);
+                let origin = self
+                    .races
+                    .as_ref()
+                    .and_then(|_| origin::of_result(self.kernel, inst, bits, &self.thread.registers));
                 self.set_all(results, [Register { bits, origin }]);
             }
         }
@@ -171,10 +246,13 @@ impl<'a, 'b> Thread<'a, 'b> {
         match *op {
             Op::ThreadIndex(axis) => {
                 let inner: usize = self.shape[usize::from(axis) + 1..].iter().product();
-                (self.position as usize / inner % self.shape[usize::from(axis)]) as u64
+                (self.thread.position as usize / inner % self.shape[usize::from(axis)]) as u64
             }
             Op::Dim(array, axis) => self.shapes[array.index()][usize::from(axis)] as u64,
-            Op::Argument(param, offset) => self.load(param, offset as usize, ty),
+            Op::Argument(param, offset, shift) => {
+                let last = self.kernel.params[param.index()].element.size() - ty.size();
+                self.load(param, (offset as usize + shift.map_or(0, bits) as usize).min(last), ty)
+            }
             Op::Unary(op, a) => evaluate::unary(op, ty, bits(a)),
             Op::Binary(op, a, b) => evaluate::binary(op, ty, bits(a), bits(b)),
             Op::Compare(op, a, b) => evaluate::compare(op, self.kernel.ty(a), bits(a), bits(b)).into(),
@@ -190,14 +268,14 @@ impl<'a, 'b> Thread<'a, 'b> {
         let (byte, ty) = (self.touch(access, offset, Use::Update, span)?, self.kernel.ty(value));
         let (old, operand) = (self.load(access.array, byte, ty), self.used(value)?);
         let new = match atomic {
-            Atomic::Add => evaluate::binary(Binary::Add, ty, old, operand),
-            Atomic::Min => evaluate::binary(Binary::Min, ty, old, operand),
-            Atomic::Max => evaluate::binary(Binary::Max, ty, old, operand),
             Atomic::CompareExchange(expected) if self.used(expected)? != old => old,
-            Atomic::Exchange | Atomic::CompareExchange(_) => operand,
+            _ => atomic.combination().map_or(operand, |op| evaluate::binary(op, ty, old, operand)),
         };
         let value = ty.to_f64(new);
-        if !value.is_finite() && ![old, operand].iter().any(|&bits| origin::passes_on(ty.to_f64(bits), value)) {
+        if self.races.is_some()
+            && !value.is_finite()
+            && ![old, operand].iter().any(|&bits| origin::passes_on(ty.to_f64(bits), value))
+        {
             return Err(self.not_finite(Origin { span, value }));
         }
         self.store(access.array, byte, ty, new);
@@ -209,6 +287,7 @@ impl<'a, 'b> Thread<'a, 'b> {
     }
 
     fn store(&mut self, array: ParamId, byte: usize, ty: Scalar, bits: u64) {
+        self.has_changed |= self.load(array, byte, ty) != bits;
         if let Operand::Write(buffer) = &mut self.operands[self.arguments[array.index()]] {
             ty.write(bits, &mut buffer.bytes_mut()[byte..]);
         }
@@ -220,14 +299,15 @@ impl<'a, 'b> Thread<'a, 'b> {
         let shift = access.shift.map_or(Ok(0), |shift| self.used(shift))? as usize;
         let size = self.operands[self.arguments[array.index()]].buffer().element_size();
         let byte = element * size + shift + offset as usize;
-        let Err(earlier) = self.races.touch(array, byte, Touch { how, thread: self.position, span }) else {
+        let touch = Touch { how, thread: self.thread.position, span };
+        let Some(Err(earlier)) = self.races.as_mut().map(|races| races.touch(array, byte, touch)) else {
             return Ok(byte);
         };
         let index = match &unravel(element, &self.shapes[array.index()])[..] {
             [only] => only.to_string(),
             index => format!("{index:?}"),
         };
-        let [first, second] = [earlier.thread, self.position].map(|position| thread_name(position, self.shape));
+        let [first, second] = [earlier.thread, self.thread.position].map(|position| thread_name(position, self.shape));
         let [there, here] = [earlier.span, span].map(|span| self.kernel.sources.locate(span));
         let (kernel, name) = (&self.kernel.name, &self.kernel.params[array.index()].name);
         let (lines, verbs) = ([there.line(), here.line()], [earlier.how.verb(), how.verb()]);
@@ -244,12 +324,31 @@ impl<'a, 'b> Thread<'a, 'b> {
     }
 
     fn fault(&self, message: MessageId, values: Vec<u64>) -> Error {
-        Record { thread: self.position, message, values }.to_fault(self.kernel, self.shape)
+        Record { thread: self.thread.position, message, values }.to_fault(self.kernel, self.shape)
+    }
+
+    /// The fault for a thread that waits in vain. There may be threads that a limit keeps from starting.
+    pub fn deadlock(&self, limit: Option<usize>) -> Error {
+        let again = self.thread.stack.last().map(|cursor| cursor.block.yields[0]);
+        let span = self.waiting_loops.iter().find(|waiting| Some(waiting.again) == again).map(|waiting| waiting.span);
+        let (message, help) = match limit {
+            None => (
+                "this loop waits for a write that no thread will make".to_owned(),
+                "release each lock on every path, and start from locks that are free",
+            ),
+            Some(limit) => (
+                format!("more threads wait at once than the limit of {limit} for this kernel"),
+                "end the kernel where its threads must meet, and go on in another",
+            ),
+        };
+        let label = format!("in kernel `{}`, {}", self.kernel.name, thread_name(self.thread.position, self.shape));
+        let error = Diagnostic::error(message).label(self.kernel.sources.locate(span.unwrap_or_default()), label);
+        Error::new(ErrorKind::Fault, error.help(help))
     }
 
     fn not_finite(&self, Origin { span, value }: Origin) -> Error {
         let what = if value.is_nan() { "a NaN".to_string() } else { format!("an infinity ({value})") };
-        let label = format!("in kernel `{}`, {}", self.kernel.name, thread_name(self.position, self.shape));
+        let label = format!("in kernel `{}`, {}", self.kernel.name, thread_name(self.thread.position, self.shape));
         let error =
             Diagnostic::error(format!("{what} is produced here")).label(self.kernel.sources.locate(span), label);
         let help = "look for a division by zero, a root or logarithm of a negative number, or too large a time step";

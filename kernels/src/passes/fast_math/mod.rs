@@ -1,0 +1,21 @@
+//! Every liberty that `fast_math` takes with rounding.
+//!
+//! They are all taken here, once for each kernel, and the CPU devices then round exactly as the IR says. Left to LLVM,
+//! each copy of the body (interior, edge, fused) would get its own, and a result would depend on which copy computed it.
+
+mod contraction;
+mod division;
+mod roots;
+
+use super::dead_code::remove_dead_code;
+use crate::ir::Kernel;
+
+pub fn relax(kernel: &mut Kernel) {
+    // Each rewrite counts uses, so none may see what the one before left dead.
+    for rewrite in
+        [roots::use_reciprocal_roots, division::use_reciprocals, contraction::reorder_sums, contraction::fuse]
+    {
+        rewrite(kernel);
+        remove_dead_code(kernel);
+    }
+}
