@@ -137,7 +137,7 @@ impl Structure {
     /// Notes a kernel that takes this mesh, whose first field is the kernel's parameter `first_param`. A mesh looks for
     /// its boundary only once some kernel reads the caps, which only `signed_distance` does.
     pub fn note_mesh_reader(&mut self, kernel: &Kernel, first_param: usize) {
-        let reads_caps = |op: &Op| matches!(op, Op::Argument(param, _) if param.index() == first_param + CAPS_FIELD);
+        let reads_caps = |op: &Op| matches!(op, Op::Argument(param, ..) if param.index() == first_param + CAPS_FIELD);
         if !self.needs_caps && kernel.body.any(&reads_caps) {
             self.needs_caps = true;
             self.forget_inputs();
