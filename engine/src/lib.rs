@@ -109,10 +109,12 @@ pub use output::{Output, Recorder};
 pub use plan::{Op, Stage};
 pub use scene::{CheckResult, CopyReport, Run, Scene, SceneTests, Sweep, SweepReport, TestReport, test_scenes};
 pub use sim::{Argument, Arguments, Batch, Expression, Kernel, Kernels, Simulation, Spatial, Split, Timing};
-/// Makes a `#[repr(C)]` struct of elements an [`Element`](trait@Element).
+/// Makes an [`Element`](trait@Element) of a `#[repr(C)]` struct of elements, or of an enum that has no fields and a
+/// `#[repr(u8)]` or the like.
 ///
 /// Its layout is compared with the kernels' whenever an array of it is made or read. To let kernels use it, write
-/// `extern struct Name;` in [`kernels!`], or put [`ElementType::declarations`] among their sources.
+/// `extern struct Name;` or `extern enum Name;` in [`kernels!`], or put [`ElementType::declarations`] among their
+/// sources.
 ///
 /// ```
 /// use weft::glam::Vec3;
@@ -143,6 +145,7 @@ pub use weft_macros::Element;
 ///
 /// `extern struct Name;` declares a struct of the same crate that derives [`Element`](macro@Element). Each struct in
 /// its fields needs such a line too, and field types must be spelt as kernels know them, not through an alias.
+/// `extern enum Name;` does the same for an enum, whose discriminants must mean the same in the kernels.
 ///
 /// ```
 /// #[derive(Clone, Copy, weft::Element)]

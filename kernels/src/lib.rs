@@ -23,4 +23,4 @@ pub use diagnostic::{Diagnostic, nearest};
 pub use program::{Instance, Parameter, Program, Template};
 pub use resolve::Loader;
 pub use source::{Location, Snippet, Source, Sources, Span};
-pub use types::{Leaf, Scalar, Struct, Type};
+pub use types::{Enum, EnumLeaf, Leaf, Scalar, Struct, Type};

@@ -84,6 +84,9 @@ impl Program {
             files.iter().try_for_each(|file| instances.items.add_root_file(file, ScopeId::ROOT, load))?;
             instances.items.check_imports()?;
             instances.items.supply_elided_generics(checked, 0);
+            for id in instances.items.enum_ids() {
+                instances.checker().enum_type(id)?;
+            }
             for id in instances.items.struct_ids() {
                 let record = instances.items.record(id);
                 if record.syntax.generics.is_empty() && !instances.items.is_builtin(record.scope) {
@@ -228,6 +231,22 @@ impl Program {
     pub fn defines(&self, name: &str) -> bool {
         let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         !state.instances.items.lookup(ScopeId::ROOT, &name.into()).functions.is_empty()
+    }
+
+    /// The enums, outside functions, that have a variant of this name.
+    pub fn enums_with_variant(&self, name: &str) -> Vec<Type> {
+        let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let items = &state.instances.items;
+        let enums = items.enums_with_variant(name).iter().map(|&id| items.enumeration(id));
+        let outside = enums.filter(|item| !items.is_block(item.scope));
+        outside.filter_map(|item| item.evaluated.get().cloned().map(Type::Enum)).collect()
+    }
+
+    /// Whether the root module has a constant or a function of this name that is the user's own.
+    pub fn user_defines(&self, name: &str) -> bool {
+        let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let items = &state.instances.items;
+        items.lookup(ScopeId::ROOT, &name.into()).functions.iter().any(|&id| !items.function(id).builtin)
     }
 
     /// The type of an expression over named operands, and the type that each operand takes in it. A plain operand that

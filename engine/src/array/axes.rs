@@ -18,7 +18,7 @@ fn axis(ty: &Type, index: usize) -> Option<usize> {
     }
 }
 
-/// What is left of an element below its axes: a scalar, a struct, a tuple or a string.
+/// What is left of an element below its axes: a scalar, an enum, a struct, a tuple or a string.
 pub(crate) fn base(ty: &Type) -> Type {
     match ty {
         Type::Fixed(element, _) => base(element),

@@ -28,8 +28,17 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
-    /// Zeros, or empty strings.
+    /// Zeros, or empty strings. An enum with no variant 0 gets its first.
     pub fn zeros(ty: Type, shape: &[usize]) -> Result<Buffer> {
+        let mut buffer = Buffer::zero_bytes(ty, shape)?;
+        if buffer.ty.enum_leaves().iter().any(|leaf| leaf.ty.zero() != 0) {
+            buffer.mend_variants();
+        }
+        Ok(buffer)
+    }
+
+    /// Zeros even where that is no variant of an enum, as sums that are added to an array must start.
+    pub fn zero_bytes(ty: Type, shape: &[usize]) -> Result<Buffer> {
         let len = element_count(shape)?;
         let element_size = ty.size();
         let out_of_memory = || {

@@ -4,6 +4,7 @@ use weft_kernels::{Diagnostic, Scalar, Type};
 
 use super::axes::{axes, base, component_count, component_offset};
 use super::buffer::{Buffer, unravel};
+use super::enums::variant_numbered;
 use super::{invalid, string_use};
 use crate::error::{Error, Result};
 
@@ -12,7 +13,7 @@ use crate::error::{Error, Result};
 pub(crate) enum Fit {
     /// Plain numbers: an integer fits any number type that holds it, and a float only float types.
     Plain,
-    /// A file's contents: whole floats fit integer types too, and `bool` is 0 or 1.
+    /// A file's contents: whole floats fit integer types too, `bool` is 0 or 1, and an enum is its integer.
     Stored,
 }
 
@@ -148,6 +149,13 @@ fn convert_base(from: &Type, source: &[u8], to: &Type, target: &mut [u8], fit: F
     match (from, to) {
         (Type::Scalar(from), Type::Scalar(to)) => to.write(fit_scalar(*from, from.read(source), *to, fit)?, target),
         _ if from == to => target[..to.size()].copy_from_slice(&source[..to.size()]),
+        (Type::Enum(from), Type::Scalar(to)) if fit == Fit::Stored => {
+            to.write(fit_scalar(from.scalar, from.scalar.read(source), *to, fit)?, target);
+        }
+        (Type::Scalar(from), Type::Enum(to)) if fit == Fit::Stored => {
+            let bits = fit_scalar(*from, from.read(source), to.scalar, fit)?;
+            to.scalar.write(variant_numbered(to, to.scalar.to_integer(bits))?, target);
+        }
         _ => return Err(invalid(format!("expected `{to}`, found `{from}`"))),
     }
     Ok(())

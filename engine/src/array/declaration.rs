@@ -1,13 +1,15 @@
-//! Struct types, written back as kernel text.
+//! Struct and enum types, written back as kernel text.
 
-use weft_kernels::{Struct, Type};
+use weft_kernels::{Enum, Struct, Type};
 
-/// Declares the structs among these types and their parts.
+/// Declares the structs and enums among these types and their parts.
 pub(super) fn declare(mut pending: Vec<&Type>) -> String {
     let mut structs: Vec<Vec<&Struct>> = Vec::new();
+    let mut enums: Vec<&Enum> = Vec::new();
     while let Some(ty) = pending.pop() {
         match ty {
             Type::Fixed(element, _) => pending.push(element),
+            Type::Enum(definition) if !enums.contains(&&**definition) => enums.push(definition),
             Type::Struct(record) => {
                 match structs.iter_mut().find(|instances| instances[0].name == record.name) {
                     Some(instances) if instances.contains(&&**record) => continue,
@@ -19,7 +21,12 @@ pub(super) fn declare(mut pending: Vec<&Type>) -> String {
             _ => {}
         }
     }
-    structs.iter().map(|instances| declaration(instances)).collect()
+    structs.iter().map(|instances| declaration(instances)).chain(enums.into_iter().map(enum_declaration)).collect()
+}
+
+fn enum_declaration(definition: &Enum) -> String {
+    let variants = joined(definition.variants().iter().map(|(name, value)| format!("{name} = {value}")));
+    format!("#[repr({})] enum {} {{ {variants} }}\n", definition.scalar, definition.name)
 }
 
 fn declaration(instances: &[&Struct]) -> String {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use glam::*;
 use half::f16;
-use weft_kernels::{Diagnostic, Scalar, Struct, Type};
+use weft_kernels::{Diagnostic, Enum, Scalar, Struct, Type};
 
 use super::memory::ALIGNMENT;
 use super::vector::{Matrix, Vector};
@@ -14,12 +14,13 @@ use super::{invalid, string_use};
 use crate::error::{Error, Result};
 
 /// A type that an [`Array`](crate::Array) can hold: a number, `bool`, `f16`, one of glam's vectors, matrices and
-/// quaternions, a [`Vector`], a [`Matrix`], a `[T; N]`, a `String`, or a struct with `#[derive(Element)]`.
+/// quaternions, a [`Vector`], a [`Matrix`], a `[T; N]`, a `String`, or a struct or an enum with
+/// `#[derive(Element)]`.
 ///
 /// # Safety
 ///
 /// Derive it; do not implement it by hand. The description must be true, the type must be `Copy`, and its fields must
-/// be all there is to it, so that any values of them make a valid value.
+/// be all there is to it, so that any values of them make a valid value. An enum must be one integer, and list every variant.
 pub unsafe trait Element: Clone + Send + Sync + 'static {
     #[doc(hidden)]
     fn describe() -> Description;
@@ -35,8 +36,8 @@ impl ElementType {
         type_of::<T>().map(ElementType)
     }
 
-    /// Kernel text that declares these structs, and those in their fields, each once. The declaration of a generic
-    /// struct holds for the instances of it that are given.
+    /// Kernel text that declares these structs and enums, and those in their fields, each once. The declaration of a
+    /// generic struct holds for the instances of it that are given.
     pub fn declarations(types: &[ElementType]) -> String {
         super::declaration::declare(types.iter().map(|ty| &ty.0).collect())
     }
@@ -86,6 +87,14 @@ impl Description {
         }))
     }
 
+    /// Of an enum that is held as an `Integer`, from each variant's name and discriminant.
+    pub fn of_enum<T: Copy, Integer: Element>(name: &str, variants: &[(&str, i128)]) -> Description {
+        let variants = variants.iter().map(|&(name, value)| (name.to_string(), value)).collect();
+        Description::of_parts::<T, Integer>(|integer| {
+            Some(Type::Enum(Arc::new(Enum::new(name.to_string(), integer.as_scalar()?, variants))))
+        })
+    }
+
     fn of<T>(ty: Type) -> Description {
         let (size, expected) = (size_of::<T>(), ty.size());
         Description(if size != expected {
@@ -123,6 +132,9 @@ pub(crate) fn check_type<T: Element>(ty: &Type) -> Result<()> {
         return Ok(());
     }
     let message = match wanted.to_string() == ty.to_string() {
+        true if matches!(ty, Type::Enum(_)) => {
+            format!("the variants or the integer of `{ty}` in Rust differ from those in the kernels")
+        }
         true => format!("the fields of `{ty}` in Rust differ from those in the kernels"),
         false => format!("the elements are `{ty}`, not `{wanted}`"),
     };

@@ -7,13 +7,15 @@ use weft_kernels::{Diagnostic, Scalar, Type, nearest};
 use super::axes::{axes, base, component_offset};
 use super::buffer::Buffer;
 use super::convert::{Fit, fit_float, fit_integer};
+use super::enums::{list_variants, variant_named, variant_numbered};
 use super::{invalid, string_use};
 use crate::error::{Error, Result};
 
 /// A value with no type of its own: it takes the type of what receives it, and is refused if it does not fit.
 ///
 /// An integer fits any number type that holds it, and a float any float type. The innermost lists make up an element:
-/// a vector is a list, a matrix a list of rows, and a quaternion `[x, y, z, w]`. A struct is a table.
+/// a vector is a list, a matrix a list of rows, and a quaternion `[x, y, z, w]`. A struct is a table, and an
+/// enum the name or the number of a variant.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Literal {
@@ -23,7 +25,7 @@ pub enum Literal {
     Integer(i128),
     /// A floating-point number.
     Float(f64),
-    /// Text, for a `String` array.
+    /// Text, for a `String` array, or the name of a variant.
     String(String),
     /// An axis of an array, or a vector, a matrix or a tuple.
     List(Vec<Literal>),
@@ -138,6 +140,8 @@ impl Literal {
             (Literal::Float(value), Type::Scalar(to)) if *to != Scalar::Bool => {
                 to.write(fit_float(*value, *to, Fit::Plain)?, bytes);
             }
+            (Literal::String(name), Type::Enum(to)) => to.scalar.write(variant_named(to, name)?, bytes),
+            (Literal::Integer(value), Type::Enum(to)) => to.scalar.write(variant_numbered(to, *value)?, bytes),
             (Literal::Table(entries), Type::Struct(_)) => write_fields(entries, ty, bytes)?,
             (Literal::List(items), _) if is_positional(ty) && items.len() == ty.field_types().count() => {
                 for (item, (offset, field)) in items.iter().zip(ty.field_offsets()) {
@@ -159,6 +163,7 @@ impl Literal {
     fn mismatch(&self, ty: &Type) -> Error {
         let message = format!("expected `{ty}`, found {}", self.summary());
         let help = match (self, ty) {
+            (_, Type::Enum(to)) => list_variants(to),
             (Literal::String(_), _) => return string_use(message),
             (Literal::Bool(_) | Literal::Integer(_) | Literal::Float(_), Type::String) => return string_use(message),
             (_, Type::Matrix(_, rows, columns)) => format!("write it as a list of {rows} rows of {columns} numbers"),
@@ -241,6 +246,10 @@ fn read(ty: &Type, bytes: &[u8]) -> Literal {
         Type::Scalar(Scalar::Bool) => Literal::Bool(bytes[0] != 0),
         Type::Scalar(scalar) if scalar.is_float() => Literal::Float(scalar.to_f64(scalar.read(bytes))),
         Type::Scalar(scalar) => Literal::Integer(scalar.to_integer(scalar.read(bytes))),
+        Type::Enum(definition) => {
+            let value = definition.scalar.to_integer(definition.scalar.read(bytes));
+            definition.name_of(value).map_or(Literal::Integer(value), Literal::from)
+        }
         _ if is_positional(ty) => Literal::List(fields.collect()),
         Type::Struct(record) => {
             Literal::Table(record.fields.iter().map(|(name, _)| name.clone()).zip(fields).collect())

@@ -146,15 +146,17 @@ impl Buffer {
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         check_type::<T>(self.ty())?;
         self.fetch()?;
+        self.check_variants()?;
         let start = if is_string::<T>() { self.strings().as_ptr().cast() } else { self.bytes().as_ptr().cast() };
         // SAFETY: `T` has the elements' layout and, by `Element`'s contract, any bits are a `T` if each `bool` is 0 or
-        // 1, which every writer of a buffer keeps.
+        // 1, which every writer of a buffer keeps, and each enum is a variant, which has just been checked.
         Ok(unsafe { slice::from_raw_parts(start, self.len()) })
     }
 
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
         check_type::<T>(self.ty())?;
         self.fetch()?;
+        self.check_variants()?;
         let start: *mut T = match is_string::<T>() {
             true => self.strings_mut().as_mut_ptr().cast(),
             false => self.bytes_mut().as_mut_ptr().cast(),
@@ -187,6 +189,7 @@ impl<T: Element> Typed<T> {
         check_type::<T>(buffer.ty())?;
         // From here on the host's memory is the only copy that counts.
         buffer.bytes_mut();
+        buffer.check_variants()?;
         Ok(Typed { is_padded: !gaps(buffer.ty()).is_empty(), buffer, element: PhantomData })
     }
 
@@ -197,7 +200,7 @@ impl<T: Element> Typed<T> {
     pub fn as_slice(&self) -> &[T] {
         let start: *const T =
             if is_string::<T>() { self.buffer.strings().as_ptr().cast() } else { self.buffer.memory.start().cast() };
-        // SAFETY: as in `Buffer::as_slice`; `new` checked the type, and left no padding to be zeroed later.
+        // SAFETY: as in `Buffer::as_slice`; `new` checked the type and the enums, and left no padding to be zeroed later.
         unsafe { slice::from_raw_parts(start, self.buffer.len()) }
     }
 
@@ -297,11 +300,13 @@ impl<'a> Borrowed<'a> {
     }
 }
 
-/// What a device wrote elsewhere comes back to the slice.
+/// What a device wrote elsewhere comes back to the slice. Threads that race on a GPU can mix the bits of two variants,
+/// and Rust must never see such an enum.
 impl Drop for Borrowed<'_> {
     fn drop(&mut self) {
         if self.is_writable {
             self.buffer.bytes_mut();
+            self.buffer.mend_variants();
         }
     }
 }

@@ -8,6 +8,7 @@ mod compare;
 mod convert;
 mod declaration;
 mod element;
+mod enums;
 mod interop;
 mod literal;
 mod memory;

@@ -63,7 +63,7 @@ fn write_nested(
 
 /// One element on one line. A matrix is written by rows, as a scene gives it.
 pub(super) fn write_element(text: &mut String, ty: &Type, bytes: &[u8], precision: Option<u16>) {
-    if let Type::Scalar(scalar) = ty {
+    if let Some(scalar) = ty.as_stored_scalar() {
         let format = Format { precision: precision.filter(|_| scalar.is_float()), ..Format::default() };
         return format.write(text, ty, &mut std::iter::once(scalar.read(bytes)));
     }

@@ -6,7 +6,7 @@ use weft_kernels::{Diagnostic, Location, Scalar, Type};
 
 use super::builder::{Builder, Constancy, at, invalid, with_help};
 use super::term::{Form, I64, Piece, Shape, Term};
-use crate::array::{axes, string_use};
+use crate::array::{axes, base, string_use};
 use crate::error::{Error, Result};
 use crate::routine::{HostOp, Slot, Step, read_counts};
 
@@ -191,13 +191,16 @@ fn converted_shape(term: &Term, ty: &Type) -> Result<Shape> {
         return Err(at(string_use(format!("cannot convert `{}` to `{ty}`", term.ty)), &term.place));
     }
     let mismatch = || invalid(format!("expected `{ty}`, found {}", term.summary()), &term.place);
-    let (from, to) = term.ty.scalar().zip(ty.scalar()).ok_or_else(mismatch)?;
     let (has, wanted): (Vec<_>, Vec<_>) = (axes(&term.ty).collect(), axes(ty).collect());
     let shape = match has.strip_suffix(&wanted[..]) {
         Some([]) => term.shape.clone(),
         Some(dims) if term.is_list() => Shape::Known(dims.to_vec()),
         _ => return Err(mismatch()),
     };
+    if matches!(base(ty), Type::Enum(_)) && base(ty) == base(&term.ty) {
+        return Ok(shape);
+    }
+    let (from, to) = term.ty.scalar().zip(ty.scalar()).ok_or_else(mismatch)?;
     let adapts = match (from, to) {
         _ if from == to => true,
         _ if from.is_integer() => to.is_integer() || to.is_float() && term.plain,

@@ -35,6 +35,9 @@ impl Builder<'_> {
 
     /// A value as elements of type `ty`.
     pub fn lower_as(&mut self, value: &Value, ty: &Type) -> Result<Term> {
+        if let Some(term) = self.variants_as(value, ty)? {
+            return Ok(term);
+        }
         if let Content::Literal(literal) = &value.content
             && (*ty == Type::String || as_expression(literal).is_none())
         {
@@ -158,6 +161,9 @@ impl Builder<'_> {
         let (names, place) = (self.scope.names, text.locate(expr.span.range()));
         if let Some(term) = self.local(name) {
             return Ok(Term { place, ..term.clone() });
+        }
+        if let Some(variant) = self.variant(name, &place)? {
+            return Ok(variant);
         }
         if !names.has_variable(name) && self.scope.compiler.program.defines(name) {
             let is_meant = |_: &Term| names.entity(name).is_none();
@@ -326,6 +332,8 @@ impl Builder<'_> {
     /// A list of numbers is a vector, and a list of such lists a matrix.
     fn list(&mut self, items: Vec<Term>, place: &Location) -> Result<Term> {
         let literal = |term: &Term| match term.form {
+            // Its literal is a name, which would be taken for a `String`.
+            _ if term.ty.has_enum() => None,
             Form::Stored(slot) if self.is_constant(slot) && (term.plain || !term.has_scalar(|s| s != Scalar::Bool)) => {
                 Some(self.buffer(slot).to_literal()).filter(|_| term.remainders.is_empty())
             }

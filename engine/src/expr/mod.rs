@@ -20,6 +20,7 @@ mod spatial;
 mod term;
 mod text;
 mod value;
+mod variants;
 mod walk;
 
 pub(crate) use builder::{Builder, Home, InitialKey, Scope, at, invalid, with_help};

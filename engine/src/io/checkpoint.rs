@@ -34,7 +34,8 @@ pub(crate) struct Description {
     #[serde(rename = "type")]
     pub element: String,
     pub shape: Vec<usize>,
-    /// The name and type of each scalar of a struct, since its name alone does not tell whether it has been edited.
+    /// The name and type of each scalar of a struct, and the variants of each enum, since the name of a type does not
+    /// tell whether it has been edited.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     fields: Vec<String>,
 }
@@ -42,7 +43,11 @@ pub(crate) struct Description {
 impl Description {
     fn of(ty: &Type, shape: &[usize]) -> Description {
         let scalars = if ty.scalar().is_some() { Vec::new() } else { columns("", &base(ty)) };
-        let fields = scalars.iter().map(|column| format!("{}: {}", column.name, column.scalar)).collect();
+        let mut fields: Vec<_> = scalars.iter().map(|column| format!("{}: {}", column.name, column.scalar)).collect();
+        let enums: BTreeMap<_, _> = ty.enum_leaves().iter().map(|leaf| (&leaf.ty.name, leaf.ty.variants())).collect();
+        for (name, variants) in enums {
+            fields.extend(variants.iter().map(|(variant, value)| format!("{name}::{variant} = {value}")));
+        }
         Description { element: ty.to_string(), shape: shape.to_vec(), fields }
     }
 
@@ -72,7 +77,9 @@ pub(crate) fn save_checkpoint(
             Type::String => {
                 vec![write_strings(array, &mut io::sink()).map_err(|cause| io_error("write", path, cause))?]
             }
-            ty if ty.scalar().is_some() => array.whole_shape().iter().copied().chain(axes(ty)).collect(),
+            ty if base(ty).as_stored_scalar().is_some() => {
+                array.whole_shape().iter().copied().chain(axes(ty)).collect()
+            }
             ty => array.whole_shape().iter().copied().chain([packed_size(ty)]).collect(),
         };
         declare(name.as_str(), dtype(array.ty()), shape);
@@ -227,7 +234,7 @@ fn read_strings(mut data: impl Read, shape: &[usize], slab: Option<Slab>) -> Res
 
 /// Structs and strings are bytes.
 fn dtype(ty: &Type) -> Dtype {
-    match ty.scalar() {
+    match base(ty).as_stored_scalar() {
         Some(Scalar::Bool) => Dtype::BOOL,
         Some(Scalar::I8) => Dtype::I8,
         Some(Scalar::I16) => Dtype::I16,

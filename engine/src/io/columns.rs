@@ -38,6 +38,7 @@ fn push_columns(name: &str, ty: &Type, offset: usize, columns: &mut Vec<Column>)
     let join = |part: &str| if name.is_empty() { part.to_string() } else { format!("{name}_{part}") };
     match ty {
         Type::Scalar(scalar) => columns.push(Column { name: name.to_string(), offset, scalar: *scalar }),
+        Type::Enum(definition) => columns.push(Column { name: name.to_string(), offset, scalar: definition.scalar }),
         Type::Struct(_) | Type::Tuple(_) => {
             for (field, field_offset, field_type) in fields(ty) {
                 push_columns(&join(&field), field_type, offset + field_offset, columns);

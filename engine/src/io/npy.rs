@@ -135,7 +135,7 @@ fn read_numbers(
     let has_bools = links.iter().any(|link| link.scalar == Scalar::Bool);
     if bytes.is_empty() || positions.is_row_major() && !has_bools && is_verbatim(&links, item_size, ty) {
         data.read_exact(bytes).map_err(damaged)?;
-        return Ok(buffer);
+        return buffer.check_variants().map(|()| buffer);
     }
     let is_in_order = positions.is_row_major() && ty.scalar().is_some() && offsets.is_sorted();
     let mut block = vec![0; (BLOCK_BYTES / item_size).max(1) * item_size];
@@ -160,7 +160,7 @@ fn read_numbers(
             }
         }
     }
-    Ok(buffer)
+    buffer.check_variants().map(|()| buffer)
 }
 
 /// Converts a block from NumPy's default types to ours, many at a time. It gives up on any other pair of types, and on a

@@ -34,12 +34,12 @@ fn push_links(dtype: &DType, file_offset: usize, ty: &Type, offset: usize, links
             push_links(item, file_offset, &base(ty), offset + component_offset(ty, index), links)
         }),
         (DType::Plain(plain), _) if is_text(plain) => Err(string_use(format!("cannot convert `String` to `{ty}`"))),
-        (DType::Plain(plain), Type::Scalar(scalar)) => {
+        (DType::Plain(plain), _) if let Some(scalar) = ty.as_stored_scalar() => {
             let stored = Scalar::ALL.into_iter().find(|&it| code(it) == (plain.type_char(), plain.size_field()));
             let stored =
                 stored.ok_or_else(|| mismatch(format!("NumPy's type `{plain}` does not convert to `{ty}`")))?;
             let big_endian = plain.endianness() == Endianness::Big;
-            links.push(Link { file_offset, stored, big_endian, offset, scalar: *scalar });
+            links.push(Link { file_offset, stored, big_endian, offset, scalar });
             Ok(())
         }
         (DType::Record(fields), Type::Struct(_) | Type::Tuple(_)) => {
@@ -60,7 +60,7 @@ fn push_links(dtype: &DType, file_offset: usize, ty: &Type, offset: usize, links
 /// The item that holds a value of this type, with no padding.
 pub(super) fn dtype_of(ty: &Type) -> DType {
     let base = base(ty);
-    let item = match base.as_scalar().map(code) {
+    let item = match base.as_stored_scalar().map(code) {
         Some((letter, size)) => plain(letter, size),
         None => {
             let fields = field_names(&base).zip(base.field_types());

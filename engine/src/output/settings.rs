@@ -99,6 +99,9 @@ pub(super) fn prepare_numbers(value: &Value, simulation: &mut Simulation) -> Res
     let expression = simulation.prepare_column(value.clone())?;
     match &expression.element_type().0 {
         Type::String => Err(crate::expr::at(crate::array::string_use("strings cannot be drawn"), &value.place())),
+        ty @ Type::Enum(_) => {
+            Err(with_help(invalid(format!("a `{ty}` cannot be drawn"), &value.place()), "convert it with `as i32`"))
+        }
         ty if ty.scalar().is_none() => {
             Err(with_help(invalid(format!("a `{ty}` cannot be drawn"), &value.place()), "name one of its fields"))
         }

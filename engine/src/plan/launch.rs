@@ -223,6 +223,9 @@ fn bind<'a>(builder: &mut Builder, op: &'a Op, parameter: &Parameter, place: &Lo
         };
         return Ok(Bound::Literal(value, argument));
     }
+    if let Some(value) = given.filter(|value| !parameter.is_array && builder.names_variants(value)) {
+        return Ok(Bound::Literal(value, Argument::Unknown));
+    }
     let (term, steps) = builder.apart(|builder| match (op.component(parameter).zip(builder.entity), given) {
         (Some((component, entity)), _) => {
             let place = given.map_or(place.clone(), Value::place);

@@ -149,7 +149,7 @@ impl Simulation {
             return literal.to_value(ty).map_err(|error| at(error, &value.place()));
         }
         let converted = self.state.evaluate(|builder| {
-            let term = builder.lower(value)?;
+            let term = if ty.has_enum() { builder.lower_as(value, ty)? } else { builder.lower(value)? };
             Ok((builder.store_as(term, ty)?, ()))
         });
         Ok(converted?.0)

@@ -8,6 +8,7 @@ mod command;
 mod csv_rows;
 mod differential;
 mod embedding;
+mod enums;
 mod expressions;
 mod folder;
 mod gpu;

@@ -5,14 +5,61 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
-    Data, DeriveInput, Error, Fields, GenericArgument, GenericParam, Member, PathArguments, Result, Type, parse_quote,
+    Data, DataEnum, DataStruct, DeriveInput, Error, Fields, GenericArgument, GenericParam, Ident, Member,
+    PathArguments, Result, Type, parse_quote,
 };
+use weft_kernels::Scalar;
 
 pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
+    match &input.data {
+        Data::Struct(data) => expand_struct(input, data),
+        Data::Enum(data) => expand_enum(input, data),
+        Data::Union(_) => Err(Error::new(input.ident.span(), "only a struct or an enum can be an element")),
+    }
+}
+
+fn expand_enum(input: &DeriveInput, data: &DataEnum) -> Result<TokenStream> {
     let name = &input.ident;
-    let Data::Struct(data) = &input.data else {
-        return Err(Error::new(name.span(), "only a struct can be an element"));
-    };
+    if let Some(variant) = data.variants.iter().find(|variant| !matches!(variant.fields, Fields::Unit)) {
+        return Err(Error::new_spanned(&variant.fields, "the variants of an element cannot have fields"));
+    }
+    let integer = enum_integer(input)?;
+    let described = data.variants.iter().map(|syn::Variant { ident, .. }| {
+        let label = ident.unraw().to_string();
+        quote!((#label, Self::#ident as ::core::primitive::i128))
+    });
+    let declared = data.variants.iter().map(|syn::Variant { attrs, ident, discriminant, .. }| {
+        let default = attrs.iter().find(|attribute| attribute.path().is_ident("default"));
+        let value = discriminant.as_ref().map(|(_, value)| quote!(= #value));
+        quote!(#default #ident #value)
+    });
+    let label = name.unraw().to_string();
+    let carrier = carrier(name, &quote!(#[repr(#integer)] enum #name { #(#declared),* }).to_string());
+    Ok(quote! {
+        #[automatically_derived]
+        unsafe impl ::weft::Element for #name {
+            fn describe() -> ::weft::__Description {
+                ::weft::__Description::of_enum::<Self, ::core::primitive::#integer>(#label, &[#(#described),*])
+            }
+        }
+
+        #carrier
+    })
+}
+
+/// The integer that an enum's `#[repr(..)]` names.
+fn enum_integer(input: &DeriveInput) -> Result<Ident> {
+    let mut reprs = input.attrs.iter().filter(|attribute| attribute.path().is_ident("repr"));
+    let written = reprs.next().filter(|_| reprs.next().is_none()).and_then(|repr| repr.parse_args::<Ident>().ok());
+    let written = written.map(|ident| ident.to_string()).unwrap_or_default();
+    match Scalar::from_name(if written == "C" { "i32" } else { &written }) {
+        Some(scalar) if scalar.is_integer() => Ok(format_ident!("{}", scalar.name())),
+        _ => Err(Error::new(input.ident.span(), "an enum needs `#[repr(u8)]` or another integer to be an element")),
+    }
+}
+
+fn expand_struct(input: &DeriveInput, data: &DataStruct) -> Result<TokenStream> {
+    let name = &input.ident;
     check_repr(input)?;
     let arguments = input.generics.params.iter().map(describe_argument).collect::<Result<Vec<_>>>()?;
     let mut generics = input.generics.clone();
@@ -28,8 +75,8 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
         let ty = &field.ty;
         quote_spanned!(ty.span()=> (#label, ::core::mem::offset_of!(Self, #member), <#ty as ::weft::Element>::describe()))
     });
-    let (label, declaration) = (name.unraw().to_string(), declaration(input, &data.fields));
-    let carrier = format_ident!("__weft_element_{}", name);
+    let label = name.unraw().to_string();
+    let carrier = carrier(name, &declaration(input, &data.fields));
     Ok(quote! {
         #[automatically_derived]
         unsafe impl #parameters ::weft::Element for #name #of_type #bounds {
@@ -38,7 +85,14 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
             }
         }
 
-        // A macro that shares the struct's name, and so its imports, carries the declaration into `kernels!`.
+        #carrier
+    })
+}
+
+/// A macro that shares the type's name, and so its imports, carries the declaration into `kernels!`.
+fn carrier(name: &Ident, declaration: &str) -> TokenStream {
+    let carrier = format_ident!("__weft_element_{}", name);
+    quote! {
         #[doc(hidden)]
         #[allow(unused_macros)]
         macro_rules! #carrier {
@@ -47,7 +101,7 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
         #[doc(hidden)]
         #[allow(unused_imports)]
         pub(crate) use #carrier as #name;
-    })
+    }
 }
 
 fn describe_argument(param: &GenericParam) -> Result<TokenStream> {

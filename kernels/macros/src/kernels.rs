@@ -1,7 +1,7 @@
 //! `kernels! { .. }`.
 //!
-//! Each `extern struct Name;` is expanded first, through the macro that `#[derive(Element)]` left under that name. That
-//! macro calls this one again, with `@ "declaration"` in front.
+//! Each `extern struct Name;` or `extern enum Name;` is expanded first, through the macro that `#[derive(Element)]` left
+//! under that name. That macro calls this one again, with `@ "declaration"` in front.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ const STRUCTS_PATH: &str = "<extern structs>";
 
 pub fn expand(input: TokenStream) -> Result<proc_macro2::TokenStream> {
     let mut tokens: Vec<TokenTree> = input.into_iter().collect();
-    if let Some(path) = take_extern_struct(&mut tokens) {
+    if let Some(path) = take_extern_type(&mut tokens) {
         let rest = proc_macro2::TokenStream::from(TokenStream::from_iter(tokens));
         return Ok(quote!(#path! { #rest }));
     }
@@ -46,10 +46,11 @@ pub fn expand(input: TokenStream) -> Result<proc_macro2::TokenStream> {
     })
 }
 
-/// Removes the first `extern struct path;`, and gives the path.
-fn take_extern_struct(tokens: &mut Vec<TokenTree>) -> Option<proc_macro2::TokenStream> {
+/// Removes the first `extern struct path;` or `extern enum path;`, and gives the path.
+fn take_extern_type(tokens: &mut Vec<TokenTree>) -> Option<proc_macro2::TokenStream> {
     let is_word = |token: &TokenTree, word: &str| matches!(token, TokenTree::Ident(ident) if ident.to_string() == word);
-    let start = tokens.windows(2).position(|pair| is_word(&pair[0], "extern") && is_word(&pair[1], "struct"))?;
+    let is_kind = |token: &TokenTree| is_word(token, "struct") || is_word(token, "enum");
+    let start = tokens.windows(2).position(|pair| is_word(&pair[0], "extern") && is_kind(&pair[1]))?;
     let len = tokens[start..].iter().position(|token| is_punct(token, ';'))?;
     Some(TokenStream::from_iter(tokens.drain(start..=start + len).take(len).skip(2)).into())
 }

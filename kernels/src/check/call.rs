@@ -69,6 +69,9 @@ impl Checker<'_> {
                 self.call_one_of(functions, Style::Free, last, arguments, span)
             }
             Named::Associated(base, name) => {
+                if self.variant(base, &name.ident.name)?.is_some() {
+                    return Err(not_a_function(path.span).help("a variant has no fields: leave out the `(..)`"));
+                }
                 let candidates = self.candidates(&name.ident.name, |_, is_constant| !is_constant);
                 let arguments = self.arguments(arguments)?;
                 self.call_one_of(candidates, Style::Associated(base), name, arguments, span)
@@ -158,6 +161,9 @@ impl Checker<'_> {
     }
 
     fn associated_constant(&mut self, base: Ty, name: &ast::Segment, span: Span) -> Result<Expr> {
+        if let Some(discriminant) = self.variant(base, &name.ident.name)? {
+            return Ok(self.make(Kind::Literal(Literal::Integer(discriminant, None)), base, span));
+        }
         let candidates = self.candidates(&name.ident.name, |_, is_constant| is_constant);
         let is_defined = |this: &mut Self| candidates.iter().any(|&id| this.belongs_to(id, base));
         match &*name.ident.name {
@@ -167,7 +173,10 @@ impl Checker<'_> {
                 let size = self.known_size(size, span)?;
                 self.literal(&Literal::Integer(size as i128, None), span)
             }
-            _ => self.call_one_of(candidates, Style::Associated(base), name, Vec::new(), span),
+            _ => match self.as_enum(base) {
+                Some(id) if !is_defined(self) => Err(self.no_such_variant(id, &name.ident)),
+                _ => self.call_one_of(candidates, Style::Associated(base), name, Vec::new(), span),
+            },
         }
     }
 }

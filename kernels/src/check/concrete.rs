@@ -61,6 +61,7 @@ impl Checker<'_> {
             Constructor::Array(_) => return Err(Error::new(span, format!("an array cannot hold `{}`", types[0]))),
             Constructor::Mut => (Type::Mut(Arc::new(types[0].clone())), weights[0]),
             Constructor::Struct(id) => self.concrete_struct(id, &arguments, types, span)?,
+            Constructor::Enum(id) => (Type::Enum(self.enum_type(id)?), 1),
         };
         if weight > SCALARS_IN_A_VALUE { Err(too_large(span)) } else { Ok((ty, weight.max(1))) }
     }
@@ -110,6 +111,12 @@ impl Checker<'_> {
                 };
                 (Constructor::Struct(id.ok_or_else(missing)?), arguments)
             }
+            Type::Enum(definition) => {
+                let missing = || {
+                    Error::new(span, format!("the kernels have no enum `{ty}`")).help("declare it in the kernel text")
+                };
+                (Constructor::Enum(self.items.enum_by_path(&definition.name).ok_or_else(missing)?), Vec::new())
+            }
             Type::String => {
                 return Err(Error::new(span, "kernels cannot work on `String`").help("strings stay on the host"));
             }
@@ -117,10 +124,14 @@ impl Checker<'_> {
         Ok(self.table.apply(constructor, &arguments))
     }
 
-    /// Enters a type that comes from outside, whose structs must be the kernels' own.
+    /// Enters a type that comes from outside, whose structs and enums must be the kernels' own.
     pub(super) fn enter_foreign(&mut self, ty: &Type, span: Span) -> Result<Ty> {
         let entered = self.enter(ty, None, span)?;
         if self.concrete(entered, span)? != *ty {
+            if matches!(ty, Type::Enum(_)) {
+                return Err(Error::new(span, format!("the `{ty}` that was given differs from the kernels' own"))
+                    .help("give both the same `#[repr(..)]`, and the same variants in the same order"));
+            }
             return Err(Error::new(span, format!("the `{ty}` that was given has other fields than the kernels' own"))
                 .help("give both the same fields, in the same order"));
         }
@@ -161,6 +172,7 @@ impl Checker<'_> {
             Constructor::Array(1) => format!("&Array<{list}>"),
             Constructor::Array(rank) => format!("&Array{rank}<{list}>"),
             Constructor::Mut => format!("&mut {}", list.trim_start_matches('&')),
+            Constructor::Enum(id) => self.items.enumeration(id).path.clone(),
             Constructor::Struct(id) if shown.is_empty() => self.items.record(id).path.clone(),
             Constructor::Struct(id) => format!("{}<{list}>", self.items.record(id).path),
         };

@@ -101,6 +101,10 @@ impl Checker<'_> {
             return Err(not_constant(path.span));
         }
         match self.named(path, false)? {
+            Named::Functions(functions) if functions.len() > 1 && self.items.function(functions[0]).is_constant => {
+                Err(Error::new(path.span, "this name is imported from more than one place")
+                    .help("write its whole path"))
+            }
             Named::Functions(functions) => self.constant_value(functions[0], path.span),
             Named::Associated(base, segment) => match self.associated_integer(base, &segment.ident)? {
                 Some(integer) => Ok(Some(integer)),
@@ -122,15 +126,18 @@ impl Checker<'_> {
         self.in_constant(Env::new(constant.scope), &constant.syntax.body)
     }
 
-    fn in_constant(&mut self, env: Env, value: &ast::Expr) -> Result<Option<i128>> {
+    pub(super) fn in_constant(&mut self, env: Env, value: &ast::Expr) -> Result<Option<i128>> {
         let locals = std::mem::take(&mut self.visible);
         let integer = self.with_env(env, |this| this.nested(value.span, |this| this.integer(value)));
         self.visible = locals;
         integer
     }
 
-    /// `i32::MAX` and its like, or an integer constant of a user's `impl` block.
+    /// `i32::MAX` and its like, a variant's discriminant, or an integer constant of a user's `impl` block.
     pub(super) fn associated_integer(&mut self, base: Ty, name: &ast::Ident) -> Result<Option<i128>> {
+        if let Some(discriminant) = self.variant(base, &name.name)? {
+            return Ok(Some(discriminant));
+        }
         if let Node::Scalar(scalar) = self.table.node(base)
             && scalar.is_integer()
         {

@@ -145,6 +145,10 @@ impl Checker<'_> {
     /// `T(a, b)`: a value from its parts, in order.
     pub(super) fn construct(&mut self, ty: Ty, parts: &[ast::Expr], span: Span) -> Result<Expr> {
         let count = self.part_count(ty, span)?;
+        if self.as_enum(ty).is_some() {
+            return Err(Error::new(span, format!("{} is an enum, not a struct", self.describe(ty)))
+                .help("name one of its variants; to choose it by a number, use `match`"));
+        }
         if !matches!(self.table.node(ty), Node::Apply(..)) || self.table.allowed(ty) == Allowed::ARRAY {
             return Err(Error::new(span, format!("{} is no struct", self.describe(ty))).help("convert with `as`"));
         }

@@ -2,10 +2,12 @@
 
 use super::Checker;
 use super::concrete::cannot_infer;
-use super::coverage::covers;
+use super::coverage::{covers, missing_variants};
+use super::enums::listed;
 use super::table::Ty;
 use super::tree::{Body, Callee, Expr, Pattern, TypeId};
 use crate::diagnostic::{Error, Result};
+use crate::resolve::Name;
 use crate::source::Span;
 use crate::syntax::ast::Literal;
 use crate::types::{Scalar, Type};
@@ -17,6 +19,8 @@ pub(super) enum LateCheck {
     Data(Ty, &'static str),
     Number(Ty),
     Covers(Ty, Vec<Pattern>),
+    /// A new variable, which would match everything, must not be named as a variant of its type.
+    NoVariant(Ty, Name),
 }
 
 impl Checker<'_> {
@@ -55,6 +59,7 @@ impl Checker<'_> {
         | LateCheck::Cast(ty, _)
         | LateCheck::Data(ty, _)
         | LateCheck::Number(ty)
+        | LateCheck::NoVariant(ty, _)
         | LateCheck::Covers(ty, _)) = check;
         let ty = self.final_type(ty, span)?;
         let fail = |message: String, help: &str| Err(Error::new(span, message).help(help));
@@ -64,6 +69,13 @@ impl Checker<'_> {
             }
             LateCheck::Cast(_, target) => match self.final_type(target, span)? {
                 target if can_cast(&ty, &target) => Ok(()),
+                target @ Type::Enum(_) => {
+                    fail(format!("`{ty}` cannot be cast to `{target}`"), "choose the variant with `match`")
+                }
+                target if matches!(ty, Type::Enum(_)) => fail(
+                    format!("`{ty}` cannot be cast to `{target}`"),
+                    "an enum converts to integers: write `as i32` first",
+                ),
                 Type::BOOL => fail(format!("`{ty}` cannot be cast to `bool`"), "compare it with zero"),
                 target => {
                     let help = "`as` converts numbers, and vectors and matrices of equal shape";
@@ -72,9 +84,22 @@ impl Checker<'_> {
             },
             LateCheck::Data(_, what) if !ty.is_data() => fail(format!("`{ty}` cannot be {what}"), "use its elements"),
             LateCheck::Number(_) if ty == Type::BOOL => fail("`bool` has no distance".into(), "use `assert_eq!`"),
-            LateCheck::Covers(_, patterns) if !covers(&ty, &patterns) => {
-                fail(format!("some values of `{ty}` match no pattern"), "use a `match` that ends in `_ => ..`")
-            }
+            LateCheck::Covers(_, patterns) if !covers(&ty, &patterns) => match &missing_variants(&ty, &patterns)[..] {
+                [] => fail(format!("some values of `{ty}` match no pattern"), "use a `match` that ends in `_ => ..`"),
+                missing => {
+                    let within = if matches!(ty, Type::Enum(_)) {
+                        String::new()
+                    } else {
+                        format!("some values of `{ty}` with ")
+                    };
+                    let message = format!("no pattern matches {within}{}", listed(missing.iter()));
+                    fail(message, "use a `match` with an arm for every variant, or one that ends in `_ => ..`")
+                }
+            },
+            LateCheck::NoVariant(_, name) if matches!(&ty, Type::Enum(it) if it.value_of(&name).is_some()) => fail(
+                format!("`{name}` is a new variable here, which matches every `{ty}`"),
+                &format!("for the variant, write `{ty}::{name}`, or import it with `use {ty}::*;`"),
+            ),
             _ => Ok(()),
         }
     }
@@ -82,6 +107,7 @@ impl Checker<'_> {
 
 fn can_cast(from: &Type, to: &Type) -> bool {
     from == to
+        || matches!((from, to), (Type::Enum(_), Type::Scalar(integer)) if integer.is_integer())
         || from.scalar().zip(to.scalar()).is_some_and(|(old, new)| {
             from.with_scalar(new) == *to && new != Scalar::Bool && (old != Scalar::Bool || new.is_integer())
         })

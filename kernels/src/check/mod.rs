@@ -7,6 +7,7 @@ mod constant;
 mod control;
 mod coverage;
 mod entry;
+mod enums;
 mod expr;
 mod finish;
 mod intrinsic;

@@ -97,11 +97,12 @@ impl Checker<'_> {
     }
 
     fn user_methods(&mut self, name: &str, receiver: &Expr) -> Vec<FunctionId> {
-        self.struct_methods(name, self.ty_of(receiver))
+        self.own_methods(name, self.ty_of(receiver))
     }
 
-    fn struct_methods(&mut self, name: &str, ty: Ty) -> Vec<FunctionId> {
-        if !matches!(self.table.node(ty), Node::Apply(Constructor::Struct(_), _)) {
+    /// The methods that a user gave a struct or an enum.
+    fn own_methods(&mut self, name: &str, ty: Ty) -> Vec<FunctionId> {
+        if !matches!(self.table.node(ty), Node::Apply(Constructor::Struct(_) | Constructor::Enum(_), _)) {
             return Vec::new();
         }
         let mut methods = self.candidates(name, |function, _| function.has_self);
@@ -114,7 +115,10 @@ impl Checker<'_> {
         let (symbol, method, allowed) = operator.description();
         let (left, right) = (operands[0].0, operands[operands.len() - 1].0);
         let is_equality = matches!(operator, Operator::Binary(BinaryOp::Eq | BinaryOp::Ne));
-        if is_equality && self.struct_methods(method, left).is_empty() {
+        // Enums are ordered by their discriminants.
+        let compares_enums =
+            matches!(operator, Operator::Binary(op) if op.is_comparison()) && self.as_enum(left).is_some();
+        if (is_equality || compares_enums) && self.own_methods(method, left).is_empty() {
             if !self.table.unify(left, right) {
                 return Err(self.no_operator(symbol, operands, span));
             }
@@ -173,6 +177,8 @@ impl Checker<'_> {
         if operands.len() == 2 && all_are(Allowed::NUMBER) && types[0] != types[1] {
             error
                 .help("numbers are not converted silently: use `as`, or write `1.0` for a float and `1` for an integer")
+        } else if operands.iter().any(|(ty, _)| self.as_enum(*ty).is_some()) {
+            error.help("an enum is no number: compare it with a variant, or convert it with `as i32`")
         } else if symbol == "^" && all_are(Allowed::FLOAT) {
             error.help("for a power, use `x.powf(y)`")
         } else {

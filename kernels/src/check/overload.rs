@@ -73,7 +73,7 @@ impl Fit {
     }
 }
 
-/// What to write for a method of Rust or glam that needs an enum, a closure or a returned reference.
+/// What to write for a method of Rust or glam that needs an enum with fields or a returned reference.
 fn substitute(method: &str) -> Option<&'static str> {
     Some(match method {
         "try_normalize" => "kernels have no `Option`: use `normalize_or` or `normalize_or_zero`",

@@ -100,7 +100,7 @@ impl Checker<'_> {
                 .help("use `[T; N]` or `Vector<T, N>` for a fixed size, or an `Array` parameter");
         }
         if ["Option", "Some", "None", "Result", "Ok", "Err"].contains(&name) {
-            return Error::new(ident.span, format!("kernels have no enums, and so no `{name}`"))
+            return Error::new(ident.span, format!("kernels have no enums with fields, and so no `{name}`"))
                 .help("return a `bool` beside the value");
         }
         let inside = if let Some(Step::Module(module)) = step { Some(module) } else { None };

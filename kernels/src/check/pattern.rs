@@ -32,6 +32,9 @@ impl Checker<'_> {
             }
             ast::PatternKind::Name { ident, mutable, inner } => {
                 let inner = inner.as_ref().map(|inner| self.pattern(inner, ty).map(Box::new)).transpose()?;
+                if inner.is_none() && !self.items.enums_with_variant(&ident.name).is_empty() {
+                    self.late.push((span, LateCheck::NoVariant(ty, ident.name.clone())));
+                }
                 PatternKind::Bind(self.declare(&ident.name, ty, *mutable, span), inner)
             }
             ast::PatternKind::Value(value) => {
@@ -77,7 +80,7 @@ impl Checker<'_> {
 
     /// Only the user's own constants count, so that a new built-in changes no pattern.
     fn names_constant(&self, ident: &ast::Ident) -> bool {
-        ident.name.starts_with(char::is_uppercase)
+        (ident.name.starts_with(char::is_uppercase) || !self.items.enums_with_variant(&ident.name).is_empty())
             && self.items.lookup(self.env.scope, &ident.name).functions.first().is_some_and(|&id| {
                 let function = self.items.function(id);
                 function.is_constant && function.builtin == self.in_builtin()
@@ -86,8 +89,8 @@ impl Checker<'_> {
 
     fn pattern_value(&mut self, value: &ast::Expr, ty: Ty) -> Result<i128> {
         self.expect(value, ty)?;
-        if !self.table.restrict(ty, Allowed::BITS) {
-            let message = format!("`match` tests integers and `bool`, not {}", self.describe(ty));
+        if self.as_enum(ty).is_none() && !self.table.restrict(ty, Allowed::BITS) {
+            let message = format!("`match` tests integers, `bool` and enums, not {}", self.describe(ty));
             return Err(Error::new(value.span, message).help("compare with `if`"));
         }
         self.integer(value)?.ok_or_else(|| not_constant(value.span))

@@ -82,6 +82,7 @@ impl Checker<'_> {
             TypeItem::Generic(constructor) => {
                 let count = match constructor {
                     Constructor::Struct(id) => self.items.record(id).syntax.generics.len(),
+                    Constructor::Enum(_) => 0,
                     Constructor::Vector => 2,
                     Constructor::Matrix => 3,
                     _ => 1,

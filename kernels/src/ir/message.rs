@@ -80,6 +80,13 @@ impl Format {
         if let Type::Scalar(scalar) = ty {
             return text.push_str(&self.scalar(*scalar, values.next().unwrap_or(0)));
         }
+        if let Type::Enum(definition) = ty {
+            let bits = values.next().unwrap_or(0);
+            return text.push_str(&match definition.name_of(definition.scalar.to_integer(bits)) {
+                Some(name) if self.style != Style::Hidden => self.pad("", name, '<'),
+                _ => self.scalar(definition.scalar, bits),
+            });
+        }
         let glam_name = ty.glam_name().filter(|_| self.style == Style::Debug);
         let (open, close, names): (String, &str, Vec<&str>) = match (ty, glam_name) {
             (Type::Matrix(..), Some(name)) => (format!("{name} {{ "), " }", AXES.to_vec()),

@@ -40,7 +40,7 @@ impl Lowerer<'_> {
         let ty = self.ty(expr);
         match &expr.kind {
             Kind::Literal(literal) => {
-                let scalar = ty.as_scalar().unwrap_or(Scalar::Bool);
+                let scalar = ty.as_stored_scalar().unwrap_or(Scalar::Bool);
                 Ok(leaves([self.builder.constant(scalar, literal.bits(scalar).unwrap_or(0))]))
             }
             Kind::Zero => Ok(self.zeros(&ty)),

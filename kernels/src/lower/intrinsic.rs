@@ -154,7 +154,7 @@ impl Lowerer<'_> {
         Ok(self.builder.emit(Op::Atomic(op, access, operands[operands.len() - 1]), &[ty])[0])
     }
 
-    /// Zeros, but for glam's matrices and quaternions, which default to the identity.
+    /// Zeros, but for glam's matrices and quaternions, which default to the identity, and a `#[default]` variant.
     fn default(&mut self, ty: &Type) -> Vec<Leaf> {
         let is_one = |position: u32| match *ty {
             Type::Matrix(_, rows, _) => position % rows == position / rows,
@@ -164,6 +164,13 @@ impl Lowerer<'_> {
             Type::Matrix(scalar, ..) | Type::Quat(scalar) => {
                 let numbers = (0..ty.leaf_count() as u32).map(|position| f64::from(is_one(position)));
                 leaves(numbers.map(|number| self.builder.constant(scalar, scalar.round(number))))
+            }
+            Type::Enum(ref definition) => {
+                let items = &self.instances.items;
+                let item = items.enum_by_path(&definition.name).map(|id| items.enumeration(id));
+                let marked = item.and_then(|item| item.syntax.variants.iter().position(|variant| variant.is_default));
+                let value = marked.map_or(definition.zero(), |position| definition.variants()[position].1);
+                leaves([self.builder.integer(definition.scalar, value)])
             }
             Type::Fixed(ref item, len) => self.default(item).repeat(len as usize),
             Type::Tuple(_) | Type::Struct(_) => ty.field_types().flat_map(|field| self.default(field)).collect(),

@@ -221,7 +221,11 @@ impl Lowerer<'_> {
         if !ty.is_data() {
             return vec![Leaf::Unset; ty.leaf_count()];
         }
-        ty.leaves().iter().map(|leaf| Leaf::Scalar(self.builder.constant(leaf.scalar, 0))).collect()
+        let mut zeros = leaves(ty.leaves().iter().map(|leaf| self.builder.constant(leaf.scalar, 0)));
+        for leaf in ty.enum_leaves() {
+            zeros[leaf.position] = Leaf::Scalar(self.builder.integer(leaf.ty.scalar, leaf.ty.zero()));
+        }
+        zeros
     }
 
     /// Puts zeros where no value has arrived, which is only in code that never runs.

@@ -95,12 +95,12 @@ impl Items {
         self.push_function(Function { syntax, is_constant: false, owner: None, scope, builtin: false })
     }
 
-    fn add_scope(&mut self, parent: ScopeId, scope: Scope) -> ScopeId {
+    pub(super) fn add_scope(&mut self, parent: ScopeId, scope: Scope) -> ScopeId {
         self.scopes.push(Scope { parent: Some(parent), builtin: self.is_builtin(parent), ..scope });
         ScopeId(self.scopes.len() - 1)
     }
 
-    fn push_function(&mut self, function: Function) -> FunctionId {
+    pub(super) fn push_function(&mut self, function: Function) -> FunctionId {
         self.functions.push(Arc::new(function));
         FunctionId(self.functions.len() - 1)
     }
@@ -110,6 +110,7 @@ impl Items {
             match item {
                 ast::Item::Function(_) | ast::Item::Const(_) => self.add_function(item, None, scope)?,
                 ast::Item::Struct(syntax) => self.add_struct(syntax, scope)?,
+                ast::Item::Enum(syntax) => self.add_enum(syntax, scope)?,
                 ast::Item::Alias(alias) => {
                     self.add_type(&alias.ident, TypeItem::Alias(alias.clone(), scope), alias.public, scope)?;
                 }
@@ -172,7 +173,7 @@ impl Items {
         self.add_type(&syntax.ident, TypeItem::Generic(Constructor::Struct(id)), syntax.public, scope)
     }
 
-    fn add_type(&mut self, ident: &ast::Ident, item: TypeItem, public: bool, scope: ScopeId) -> Result<()> {
+    pub(super) fn add_type(&mut self, ident: &ast::Ident, item: TypeItem, public: bool, scope: ScopeId) -> Result<()> {
         match self.scopes[scope.0].types.insert(ident.name.clone(), (item, public)) {
             Some(_) => Err(defined_twice(ident)),
             None => Ok(()),
@@ -237,7 +238,7 @@ fn read_module(ident: &ast::Ident, folder: Folder<'_>) -> Result<Arc<Source>> {
     })
 }
 
-fn constant_function(constant: &ast::Const) -> ast::Function {
+pub(super) fn constant_function(constant: &ast::Const) -> ast::Function {
     ast::Function {
         ident: constant.ident.clone(),
         generics: Vec::new(),
@@ -252,6 +253,6 @@ fn constant_function(constant: &ast::Const) -> ast::Function {
     }
 }
 
-fn defined_twice(ident: &ast::Ident) -> Error {
+pub(super) fn defined_twice(ident: &ast::Ident) -> Error {
     Error::new(ident.span, format!("`{}` is defined twice", ident.name)).help("rename one of them")
 }

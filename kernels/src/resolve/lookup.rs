@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::collect::scalar_module;
-use super::{FunctionId, Items, Name, ScopeId, TypeItem};
+use super::{Constructor, FunctionId, Items, Name, ScopeId, TypeItem};
 use crate::diagnostic::{Error, Result};
 use crate::syntax::{BUILTIN_ROOT, ast};
 
@@ -72,6 +72,15 @@ impl Items {
         Search { items: self, from_builtin: self.is_builtin(scope), open: FxHashSet::default(), steps_left: 100_000 }
     }
 
+    /// The scope that `use` looks into: a module's own, or that of an enum's variants.
+    fn members_of(&self, item: Option<TypeItem>) -> Option<ScopeId> {
+        match item? {
+            TypeItem::Module(module) => Some(module),
+            TypeItem::Generic(Constructor::Enum(id)) => Some(self.enumeration(id).members),
+            _ => None,
+        }
+    }
+
     fn module_of(&self, mut scope: ScopeId) -> ScopeId {
         while let Some(parent) = self.scopes[scope.0].parent.filter(|_| self.is_block(scope)) {
             scope = parent;
@@ -94,10 +103,7 @@ impl Items {
             for path in paths.into_iter().filter(|path| !CRATES.contains(&&*path[0].name)) {
                 let meaning = |len: usize| self.search(ScopeId(index)).path(ScopeId(index), &path[..len]);
                 let Some(found) = (0..path.len()).find(|&found| meaning(found + 1).is_empty()) else { continue };
-                let inside = match (found > 0).then(|| meaning(found).ty) {
-                    Some(Some(TypeItem::Module(module))) => Some(module),
-                    _ => None,
-                };
+                let inside = (found > 0).then(|| self.members_of(meaning(found).ty)).flatten();
                 let ident = &path[found];
                 return Err(Error::new(ident.span, format!("there is no `{}` to import", ident.name))
                     .help("a file is brought in with `mod name;`")
@@ -160,8 +166,8 @@ impl Search<'_> {
         if meaning.is_empty() && (!scope.builtin || !CRATES.contains(&&**name)) {
             // Every built-in is visible anyway, and as a glob they would join the user's overloads.
             for path in scope.globs.iter().filter(|path| path.len() > 1 || !CRATES.contains(&&*path[0].name)) {
-                match self.path(module, path).ty {
-                    Some(TypeItem::Module(target)) if target != ScopeId::BUILTIN || scope.builtin => {
+                match items.members_of(self.path(module, path).ty) {
+                    Some(target) if target != ScopeId::BUILTIN || scope.builtin => {
                         meaning.merge(self.member(target, name));
                     }
                     _ => {}
@@ -175,10 +181,7 @@ impl Search<'_> {
     fn path(&mut self, scope: ScopeId, path: &[ast::Ident]) -> Meaning {
         let mut meaning = self.visible(scope, &path[0].name);
         for (before, ident) in path.iter().zip(&path[1..]) {
-            let module = match meaning.ty {
-                Some(TypeItem::Module(module)) => Some(module),
-                _ => self.items.scalar_module(&before.name),
-            };
+            let module = self.items.members_of(meaning.ty).or_else(|| self.items.scalar_module(&before.name));
             meaning = module.map(|module| self.member(module, &ident.name)).unwrap_or_default();
         }
         meaning

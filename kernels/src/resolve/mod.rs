@@ -2,6 +2,7 @@
 
 mod collect;
 mod elided;
+mod enums;
 mod lookup;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 pub use collect::Loader;
+pub(crate) use enums::EnumId;
 pub(crate) use lookup::Meaning;
 
 use crate::source::Sources;
@@ -43,6 +45,7 @@ pub(crate) enum Constructor {
     Fixed,
     Tuple,
     Struct(StructId),
+    Enum(EnumId),
     Array(u8),
     Mut,
 }
@@ -113,6 +116,7 @@ pub(crate) struct Items {
     functions: Vec<Arc<Function>>,
     structs: Vec<Arc<Struct>>,
     struct_by_path: FxHashMap<String, StructId>,
+    enums: enums::Enums,
     associated: FxHashMap<Name, Vec<FunctionId>>,
     associated_types: FxHashMap<Name, Vec<AssociatedType>>,
     /// By the span of the block.

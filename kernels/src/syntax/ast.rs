@@ -263,6 +263,7 @@ pub enum Item {
     Function(Arc<Function>),
     Const(Arc<Const>),
     Struct(Arc<Struct>),
+    Enum(Arc<Enum>),
     Alias(Arc<Alias>),
     Impl(Arc<Impl>),
     /// Without items it is `mod name;`.
@@ -318,6 +319,23 @@ pub struct Struct {
     pub fields: Vec<(Ident, Type)>,
     pub public: bool,
     pub docs: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Enum {
+    pub ident: Ident,
+    /// The integer of its `#[repr(..)]`.
+    pub scalar: Scalar,
+    pub variants: Vec<Variant>,
+    pub public: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variant {
+    pub ident: Ident,
+    pub discriminant: Option<Expr>,
+    /// Whether it is marked `#[default]`.
+    pub is_default: bool,
 }
 
 #[derive(Clone, Debug)]

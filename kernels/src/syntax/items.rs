@@ -1,4 +1,4 @@
-//! Functions, constants, structs, `impl` blocks and modules.
+//! Functions, constants, structs, enums, `impl` blocks and modules.
 
 use std::sync::Arc;
 
@@ -7,9 +7,11 @@ use syn::spanned::Spanned;
 
 use super::Reader;
 use super::ast::{
-    Alias, Const, Function, Ident, Impl, Item, KernelAttribute, Path, Pattern, PatternKind, Struct, Type, TypeKind,
+    Alias, Const, Enum, Function, Ident, Impl, Item, KernelAttribute, Path, Pattern, PatternKind, Struct, Type,
+    TypeKind, Variant,
 };
 use crate::diagnostic::Result;
+use crate::types::Scalar;
 
 impl Reader {
     pub(super) fn items(&self, items: &[syn::Item]) -> Result<Vec<Item>> {
@@ -26,6 +28,7 @@ impl Reader {
                 self.constant(&item.attrs, &item.vis, &item.ident, &item.ty, &item.expr)?
             }
             syn::Item::Struct(item) => self.record(item)?,
+            syn::Item::Enum(item) => self.enumeration(item)?,
             syn::Item::Type(item) => self.alias(&item.vis, &item.ident, &item.generics, &item.ty)?,
             syn::Item::Impl(item) => self.implementation(item)?,
             syn::Item::Mod(item) => {
@@ -40,14 +43,15 @@ impl Reader {
                 let help = "generics need no bounds, and functions overload; methods go in `impl Type { .. }`";
                 return self.refuse(&item.ident, "kernels have no trait definitions", help);
             }
-            syn::Item::Enum(item) => {
-                return self.refuse(&item.ident, "kernels have no enums", "use integer constants, which `match` takes");
-            }
             syn::Item::Static(item) => {
                 return self.refuse(&item.ident, "kernels have no global variables", "pass an array as a parameter");
             }
             _ => {
-                return self.refuse(item, "kernels have no such item", "use `fn`, `const`, `struct`, `type` or `impl`");
+                return self.refuse(
+                    item,
+                    "kernels have no such item",
+                    "use `fn`, `const`, `struct`, `enum`, `type` or `impl`",
+                );
             }
         });
         Ok(())
@@ -185,6 +189,42 @@ impl Reader {
             fields: fields.collect::<Result<_>>()?,
             public: is_public(&item.vis),
             docs: docs(&item.attrs),
+        })))
+    }
+
+    fn enumeration(&self, item: &syn::ItemEnum) -> Result<Item> {
+        let mut variants = Vec::new();
+        for variant in &item.variants {
+            if !matches!(variant.fields, syn::Fields::Unit) {
+                let help = "put the data in a struct, beside an enum without fields that says which of it counts";
+                return self.refuse(&variant.fields, "the variants of an enum cannot have fields", help);
+            }
+            variants.push(Variant {
+                ident: self.ident(&variant.ident),
+                discriminant: variant.discriminant.as_ref().map(|(_, value)| self.expr(value)).transpose()?,
+                is_default: variant.attrs.iter().any(|attribute| attribute.path().is_ident("default")),
+            });
+        }
+        if variants.is_empty() {
+            return self.refuse(&item.ident, "an enum needs at least one variant", "add one");
+        }
+        if !item.generics.params.is_empty() {
+            return self.refuse(&item.generics, "an enum cannot be generic", "remove the parameters");
+        }
+        let mut scalar = Scalar::I32;
+        for attribute in item.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+            let name = attribute.parse_args::<syn::Ident>().map(|name| name.to_string()).unwrap_or_default();
+            match Scalar::from_name(&name) {
+                Some(integer) if integer.is_integer() => scalar = integer,
+                _ if name == "C" => {}
+                _ => return self.refuse(attribute, "an enum is held as one integer", "name it, as in `#[repr(u8)]`"),
+            }
+        }
+        Ok(Item::Enum(Arc::new(Enum {
+            ident: self.ident(&item.ident),
+            scalar,
+            variants,
+            public: is_public(&item.vis),
         })))
     }
 

@@ -1,11 +1,13 @@
 //! Concrete types and their memory layout, which is that of `#[repr(C)]` Rust with glam's fields.
 
+mod enums;
 mod scalar;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+pub use enums::{Enum, EnumLeaf};
 pub use scalar::Scalar;
 
 /// A type with nothing left to infer.
@@ -20,6 +22,7 @@ pub enum Type {
     Fixed(Arc<Type>, u32),
     Tuple(Arc<[Type]>),
     Struct(Arc<Struct>),
+    Enum(Arc<Enum>),
     /// An element type of host arrays that no kernel may see. It has no scalars and no size.
     String,
     /// `&Array<T>` to `&Array4<T>`, by element and rank. Never part of an element.
@@ -166,6 +169,7 @@ impl Type {
     fn layout(&self) -> (usize, usize) {
         match self {
             Type::Scalar(scalar) => (scalar.size(), scalar.size()),
+            Type::Enum(definition) => (definition.scalar.size(), definition.scalar.size()),
             Type::Vector(Scalar::F32, 4) | Type::Quat(Scalar::F32) | Type::Matrix(Scalar::F32, 2, 2) => (16, 16),
             Type::Matrix(Scalar::F32, 4, 4) => (64, 16),
             Type::Vector(scalar, _) | Type::Matrix(scalar, ..) | Type::Quat(scalar) => {
@@ -187,7 +191,7 @@ impl Type {
     /// How many scalars a value has. A reference counts as one.
     pub fn leaf_count(&self) -> usize {
         match self {
-            Type::Scalar(_) | Type::Array(..) | Type::Mut(_) => 1,
+            Type::Scalar(_) | Type::Enum(_) | Type::Array(..) | Type::Mut(_) => 1,
             Type::Vector(_, len) => *len as usize,
             Type::Matrix(_, rows, columns) => *rows as usize * *columns as usize,
             Type::Quat(_) => 4,
@@ -204,8 +208,8 @@ impl Type {
     }
 
     fn push_leaves(&self, offset: usize, leaves: &mut Vec<Leaf>) {
-        if let Type::Scalar(scalar) = self {
-            leaves.push(Leaf { offset: offset as u32, scalar: *scalar });
+        if let Some(scalar) = self.as_stored_scalar() {
+            leaves.push(Leaf { offset: offset as u32, scalar });
         } else if let Some((part, count)) = self.repeated_part() {
             let stride = part.size();
             (0..count as usize).for_each(|index| part.push_leaves(offset + index * stride, leaves));
@@ -280,6 +284,7 @@ impl fmt::Display for Type {
             Type::Tuple(types) => write!(f, "({})", comma_separated(types.iter())),
             Type::Struct(record) if record.arguments.is_empty() => f.write_str(&record.name),
             Type::Struct(record) => write!(f, "{}<{}>", record.name, comma_separated(&record.arguments)),
+            Type::Enum(definition) => f.write_str(&definition.name),
             Type::String => f.write_str("String"),
             Type::Array(element, 1) => write!(f, "&Array<{element}>"),
             Type::Array(element, rank) => write!(f, "&Array{rank}<{element}>"),

@@ -243,7 +243,7 @@ impl Pass {
             let original = buffer(*param);
             copies.retain(|copy| copy.len() == original.len() && !is_near(param));
             while copies.len() + 1 < parts && !is_near(param) {
-                copies.push(Buffer::zeros(original.ty().clone(), original.shape())?);
+                copies.push(Buffer::zero_bytes(original.ty().clone(), original.shape())?);
             }
             for (part, copy) in (1..parts).zip(copies) {
                 arrays[part * arguments.len() + *param].data = copy.bytes_mut().as_mut_ptr();

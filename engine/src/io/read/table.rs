@@ -87,7 +87,7 @@ pub(super) fn gather(
     let parts = columns("", ty);
     let mut buffer = match chosen.len() {
         count if count == parts.len() => Buffer::zeros(ty.clone(), &[rows])?,
-        count if ty.as_scalar().is_some() => Buffer::zeros(ty.clone(), &[rows, count])?,
+        count if ty.as_stored_scalar().is_some() => Buffer::zeros(ty.clone(), &[rows, count])?,
         count => {
             let message = format!("a `{ty}` is {} numbers, but there are {count} columns", parts.len());
             return Err(refuse(message, "change `type`, or `select` as many columns as it has numbers"));
@@ -99,5 +99,5 @@ pub(super) fn gather(
             part.scalar.write(cell(index / per_row, column, part.scalar)?, &mut element[part.offset..]);
         }
     }
-    Ok(buffer)
+    buffer.check_variants().map(|()| buffer)
 }

@@ -106,7 +106,7 @@ fn write_arrays<'a>(
 /// The largest parts of an element that are made of one type of scalar.
 fn uniform_parts(name: &str, offset: usize, ty: &Type) -> Vec<(String, usize, Type)> {
     match ty {
-        _ if ty.scalar().is_some() => vec![(name.to_string(), offset, ty.clone())],
+        _ if ty.scalar().or(ty.as_stored_scalar()).is_some() => vec![(name.to_string(), offset, ty.clone())],
         Type::Fixed(item, len) => (0..*len as usize)
             .flat_map(|index| uniform_parts(&format!("{name}_{index}"), offset + index * item.size(), item))
             .collect(),

@@ -55,7 +55,7 @@ impl Sheet {
         };
         let all: Vec<usize> = (0..self.names.len()).filter(is_used).collect();
         let by_name_only = matches!(ty, Type::Struct(_) | Type::String);
-        if has_header && (by_name_only || ty.as_scalar().is_none() && all.len() != ty.leaf_count()) {
+        if has_header && (by_name_only || ty.as_stored_scalar().is_none() && all.len() != ty.leaf_count()) {
             return Err(header.refuse(format!("cannot tell which columns make a `{ty}`")));
         }
         Ok(all)
