@@ -13,6 +13,8 @@ pub const SCALARS_IN_A_VALUE: usize = 65_536;
 /// In one thread's large values, and its arrays that are indexed at run time.
 pub const LOCAL_BYTES: usize = 256 << 10;
 pub const CALL_DEPTH: usize = 64;
+/// Of the text of closures, counted once for each call in one function.
+pub const CLOSURE_BYTES: usize = 4 << 20;
 /// Of branches and loops, once everything is inlined.
 pub const CONTROL_DEPTH: usize = 400;
 /// Of expressions within expressions, once everything is inlined.

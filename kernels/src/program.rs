@@ -249,6 +249,14 @@ impl Program {
         items.lookup(ScopeId::ROOT, &name.into()).functions.iter().any(|&id| !items.function(id).builtin)
     }
 
+    /// Whether that is a function, and not a constant.
+    pub fn has_user_function(&self, name: &str) -> bool {
+        let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let items = &state.instances.items;
+        let functions = items.lookup(ScopeId::ROOT, &name.into()).functions;
+        functions.iter().map(|&id| items.function(id)).any(|function| !function.builtin && !function.is_constant)
+    }
+
     /// The type of an expression over named operands, and the type that each operand takes in it. A plain operand that
     /// nothing constrains stays `i64` or `f64`.
     pub fn type_of(&self, text: &Snippet, operands: &[(&str, Argument)]) -> Result<(Type, Vec<Type>), Diagnostic> {

@@ -1,4 +1,4 @@
-//! Parts of an expression that hold statements: loops, assignments, patterns and `&mut`.
+//! Parts of an expression that hold statements: loops, assignments, patterns, closures and `&mut`.
 //!
 //! These cannot be typed one operation at a time. The text goes to the compiler whole, with a hole for each thing that it
 //! takes from the scene.
@@ -84,13 +84,22 @@ impl Builder<'_> {
         // What `matches!` expands to has no text of its own.
         let is_from_macro = |child: &Expr| child.span == expr.span;
         matches!(&expr.kind, ExprKind::Match(_, arms) if arms.iter().any(|arm| binds(&arm.pattern)))
-            || children(expr).into_iter().any(|child| has_no_value(child) || is_from_macro(child))
+            || children(expr)
+                .into_iter()
+                .any(|child| has_no_value(child) || is_from_macro(child) || self.names_function(child))
+    }
+
+    /// Whether it is the bare name of one of the user's functions, which can only be passed as a closure.
+    fn names_function(&self, expr: &Expr) -> bool {
+        let is_free = |name: &&str| self.local(name).is_none() && !self.scope.names.has_variable(name);
+        as_name(expr).filter(is_free).is_some_and(|name| self.scope.compiler.program.has_user_function(name))
     }
 }
 
 fn has_no_value(expr: &Expr) -> bool {
     match &expr.kind {
-        ExprKind::Panic(_) | ExprKind::Reference { mutable: true, .. } => true,
+        ExprKind::Panic(_) | ExprKind::Closure(_) | ExprKind::Reference { mutable: true, .. } => true,
+        ExprKind::Reference { target, .. } => has_no_value(target),
         ExprKind::Block(_, block) => block.tail.as_deref().is_none_or(has_no_value),
         _ => false,
     }
@@ -140,6 +149,13 @@ impl<'a> Search<'a, '_> {
                 self.visit(source, false);
                 self.bound.extend(bound_names(pattern));
                 self.visit(body, false);
+            }
+            ExprKind::Closure(closure) => {
+                self.bound.extend(closure.params.iter().flat_map(|(pattern, _)| bound_names(pattern)));
+                // A `return` in it leaves only the closure.
+                let returns = self.returns;
+                self.visit(&closure.body, false);
+                self.returns = returns;
             }
             ExprKind::While { condition, body, .. } => {
                 condition.iter().chain([body]).for_each(|part| self.visit(part, false));

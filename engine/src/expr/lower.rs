@@ -106,7 +106,7 @@ impl Builder<'_> {
                     Err(error) => Err(error),
                 }
             }
-            ExprKind::Block(..) | ExprKind::While { .. } => self.fragment(expr, text),
+            ExprKind::Block(..) | ExprKind::While { .. } | ExprKind::Invoke(..) => self.fragment(expr, text),
             ExprKind::If(..) | ExprKind::Match(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..) => {
                 self.guarding(|builder| builder.operation(expr, text))
             }
@@ -378,7 +378,9 @@ fn is_temporary(expr: &Expr) -> bool {
 /// Whether it only names some values, which may be whole arrays, and then gives one.
 fn is_only_lets(block: &Block) -> bool {
     let names_a_value = |statement: &Statement| match statement {
-        Statement::Let { pattern, value: Some(_), .. } => matches!(pattern.kind, PatternKind::Name { inner: None, .. }),
+        Statement::Let { pattern, value: Some(value), .. } => {
+            matches!(pattern.kind, PatternKind::Name { inner: None, .. }) && !matches!(value.kind, ExprKind::Closure(_))
+        }
         _ => false,
     };
     block.items.is_empty() && block.tail.is_some() && block.statements.iter().all(names_a_value)

@@ -14,7 +14,8 @@ pub(super) fn children(expr: &Expr) -> Vec<&Expr> {
         | ExprKind::Assign(_, _, only) => vec![only],
         ExprKind::Binary(_, left, right) | ExprKind::Index(left, right) => vec![left, right],
         ExprKind::Call(_, items) | ExprKind::Tuple(items) | ExprKind::Array(items) => items.iter().collect(),
-        ExprKind::Method(receiver, _, arguments) => [&**receiver].into_iter().chain(arguments).collect(),
+        ExprKind::Closure(closure) => vec![&closure.body],
+        ExprKind::Method(receiver, _, arguments) | ExprKind::Invoke(receiver, arguments) => [&**receiver].into_iter().chain(arguments).collect(),
         ExprKind::Struct { fields, rest, .. } => fields.iter().map(|(_, value)| value).chain(rest.as_deref()).collect(),
         ExprKind::If(condition, then, otherwise) => [&**condition, then].into_iter().chain(otherwise.as_deref()).collect(),
         ExprKind::Match(subject, arms) => {

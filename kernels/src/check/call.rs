@@ -5,7 +5,7 @@ use super::overload::{Call, Style};
 use super::path::Named;
 use super::pending::Pending;
 use super::table::{Allowed, Node, Ty};
-use super::tree::{CalleeId, Expr, Kind};
+use super::tree::{CalleeId, Expr, Kind, LocalId};
 use crate::diagnostic::{Error, Result};
 use crate::resolve::{Constructor, FunctionId};
 use crate::source::Span;
@@ -37,6 +37,7 @@ impl Checker<'_> {
         let (callee, result) = (self.new_callee(span), self.table.unknown(Allowed::ANY));
         let (explicit, operands) = (self.type_list(&name.arguments)?, self.operands(&arguments));
         let name = name.ident.name.clone();
+        let passes_closure = operands.iter().any(|(ty, _)| self.as_closure(*ty).is_some());
         self.decide_or_wait(Pending::Call(Call {
             callee,
             name,
@@ -47,16 +48,25 @@ impl Checker<'_> {
             result,
             span,
         }))?;
+        if passes_closure {
+            self.apply_fn_bounds(callee, span)?;
+        }
         Ok(self.make(Kind::Call(callee, arguments), result, span))
     }
 
     pub(super) fn call(&mut self, path: &ast::Path, arguments: &[ast::Expr], span: Span) -> Result<Expr> {
+        let local = path.as_ident().and_then(|ident| self.visible.get(&ident.name)).map(|&id| self.locals[id].ty);
+        if local.is_some_and(|ty| self.table.is_blank(ty)) && self.items.has_closures() {
+            self.solve(0)?;
+        }
+        // A variable hides a function of its name only if it is a closure.
+        if local.is_some_and(|ty| self.as_closure(ty).is_some()) {
+            return self.call_variable(path, arguments, span);
+        }
         let (named, last) = match (self.named(path, false), path.segments.last()) {
             (Ok(named), Some(last)) => (named, last),
-            (Err(error), _) if path.as_ident().is_none_or(|ident| !self.visible.contains_key(&ident.name)) => {
-                return Err(error);
-            }
-            _ => return Err(not_a_function(path.span)),
+            (Err(error), _) if local.is_none() => return Err(error),
+            _ => return self.call_variable(path, arguments, span),
         };
         match named {
             Named::Intrinsic(name) => self.intrinsic(name, arguments, span),
@@ -77,6 +87,12 @@ impl Checker<'_> {
                 self.call_one_of(candidates, Style::Associated(base), name, arguments, span)
             }
         }
+    }
+
+    fn call_variable(&mut self, path: &ast::Path, arguments: &[ast::Expr], span: Span) -> Result<Expr> {
+        let callee = self.name(path, path.span)?;
+        let callee = self.through_reference(callee);
+        self.call_closure(callee, arguments, span)
     }
 
     pub(super) fn method(
@@ -122,18 +138,25 @@ impl Checker<'_> {
         self.unify(target, self.ty_of(&call), span).map(|()| call)
     }
 
+    pub(super) fn local(&mut self, id: LocalId, span: Span) -> Result<Expr> {
+        if self.flow.unassigned.contains(&id) && !self.flow.unreachable {
+            return Err(Error::new(span, format!("`{}` may have no value yet", self.locals[id].name))
+                .help("give it one where it is declared"));
+        }
+        self.mentions.push(id);
+        Ok(self.make(Kind::Local(id), self.locals[id].ty, span))
+    }
+
     pub(super) fn name(&mut self, path: &ast::Path, span: Span) -> Result<Expr> {
         if let Some(&id) = path.as_ident().and_then(|ident| self.visible.get(&ident.name)) {
-            if self.flow.unassigned.contains(&id) && !self.flow.unreachable {
-                return Err(Error::new(span, format!("`{}` may have no value yet", self.locals[id].name))
-                    .help("give it one where it is declared"));
-            }
-            self.mentions.push(id);
-            return Ok(self.make(Kind::Local(id), self.locals[id].ty, span));
+            return self.local(id, span);
         }
         match (self.named(path, false)?, path.segments.last()) {
             (Named::Functions(functions), Some(last)) if self.items.function(functions[0]).is_constant => {
                 self.call_one_of(functions, Style::Free, last, Vec::new(), span)
+            }
+            (Named::Associated(base, name), _) if self.names_function(base, &name.ident.name) => {
+                Ok(self.function_value(path, span))
             }
             (Named::Associated(base, name), _) => self.associated_constant(base, name, span),
             (Named::Type(ty), _) => match self.table.node(ty) {
@@ -141,10 +164,19 @@ impl Checker<'_> {
                 Node::Apply(Constructor::Struct(_), _) => self.construct(ty, &[], span),
                 _ => Err(Error::new(span, "this is a type, not a value")),
             },
-            _ => {
-                Err(Error::new(span, "a function is not a value: kernels have no closures").help("call it with `(..)`"))
-            }
+            _ => Ok(self.function_value(path, span)),
         }
+    }
+
+    /// Whether `ty::name` is a function, and not a constant or a variant.
+    fn names_function(&mut self, ty: Ty, name: &str) -> bool {
+        let mut has = |constant: bool| {
+            let candidates = self.candidates(name, |_, is_constant| is_constant == constant);
+            candidates.into_iter().any(|id| self.belongs_to(id, ty))
+        };
+        has(false)
+            && !has(true)
+            && !self.as_enum(ty).is_some_and(|id| self.items.enums_with_variant(name).contains(&id))
     }
 
     /// A `usize` parameter is a size, and adapts to the index type that it meets as a literal does.
@@ -186,6 +218,6 @@ fn swizzle(name: &str) -> Option<Vec<usize>> {
     name.chars().map(|letter| "xyzw".find(letter)).collect::<Option<_>>().filter(|_| (2..=4).contains(&name.len()))
 }
 
-fn not_a_function(span: Span) -> Error {
+pub(super) fn not_a_function(span: Span) -> Error {
     Error::new(span, "this is a value, not a function")
 }

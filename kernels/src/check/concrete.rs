@@ -8,9 +8,9 @@ use super::Checker;
 use super::table::{Allowed, Node, Ty};
 use crate::diagnostic::{Error, Result};
 use crate::limits::SCALARS_IN_A_VALUE;
-use crate::resolve::{Constructor, StructId};
+use crate::resolve::{ClosureId, Constructor, StructId};
 use crate::source::Span;
-use crate::types::{Struct, Type, comma_separated};
+use crate::types::{Closure, Struct, Type, comma_separated};
 
 /// Each struct that has been laid out, with its weight.
 pub(crate) type StructCache = FxHashMap<(StructId, Vec<Type>), (Type, usize)>;
@@ -50,6 +50,10 @@ impl Checker<'_> {
                 (matrix.clone(), matrix.leaf_count())
             }
             Constructor::Quat => (Type::Quat(scalar()?), 4),
+            Constructor::Fixed | Constructor::Array(_) if types[0].has_closure() => {
+                return Err(Error::new(span, "a closure cannot be stored in an array")
+                    .help("store an enum, and `match` on it inside one closure"));
+            }
             Constructor::Fixed => {
                 let len = size(1, 0)?;
                 (Type::Fixed(Arc::new(types[0].clone()), len), weights[0] * len.max(1) as usize)
@@ -61,6 +65,11 @@ impl Checker<'_> {
             Constructor::Array(_) => return Err(Error::new(span, format!("an array cannot hold `{}`", types[0]))),
             Constructor::Mut => (Type::Mut(Arc::new(types[0].clone())), weights[0]),
             Constructor::Struct(id) => self.concrete_struct(id, &arguments, types, span)?,
+            Constructor::Closure(id) => {
+                let capture_count = self.items.closure(id).captures.len();
+                let closure = Closure { id: id.0, name: self.items.closure_name(id), capture_count, arguments: types };
+                (Type::Closure(Arc::new(closure)), capture_count)
+            }
             Constructor::Enum(id) => (Type::Enum(self.enum_type(id)?), 1),
         };
         if weight > SCALARS_IN_A_VALUE { Err(too_large(span)) } else { Ok((ty, weight.max(1))) }
@@ -111,6 +120,7 @@ impl Checker<'_> {
                 };
                 (Constructor::Struct(id.ok_or_else(missing)?), arguments)
             }
+            Type::Closure(closure) => (Constructor::Closure(ClosureId(closure.id)), all(&closure.arguments)?),
             Type::Enum(definition) => {
                 let missing = || {
                     Error::new(span, format!("the kernels have no enum `{ty}`")).help("declare it in the kernel text")
@@ -172,6 +182,7 @@ impl Checker<'_> {
             Constructor::Array(1) => format!("&Array<{list}>"),
             Constructor::Array(rank) => format!("&Array{rank}<{list}>"),
             Constructor::Mut => format!("&mut {}", list.trim_start_matches('&')),
+            Constructor::Closure(id) => self.items.closure_name(id),
             Constructor::Enum(id) => self.items.enumeration(id).path.clone(),
             Constructor::Struct(id) if shown.is_empty() => self.items.record(id).path.clone(),
             Constructor::Struct(id) => format!("{}<{list}>", self.items.record(id).path),

@@ -75,6 +75,7 @@ impl Checker<'_> {
             Ok(())
         })?;
         self.env = env.into();
+        self.assume_fn_bounds()?;
         self.output = Some(output);
         let params = syntax.params.iter().zip(types).map(|((pattern, _), ty)| self.irrefutable(pattern, ty));
         let params = params.collect::<Result<_>>()?;

@@ -12,6 +12,13 @@ use crate::types::{Scalar, comma_separated};
 
 impl Checker<'_> {
     pub(super) fn expr(&mut self, expr: &ast::Expr) -> Result<Expr> {
+        self.expression_depth += 1;
+        let checked = self.dispatch(expr);
+        self.expression_depth -= 1;
+        checked
+    }
+
+    fn dispatch(&mut self, expr: &ast::Expr) -> Result<Expr> {
         let span = expr.span;
         match &expr.kind {
             ExprKind::Literal(literal) => self.literal(literal, span),
@@ -24,6 +31,11 @@ impl Checker<'_> {
             ExprKind::Field(base, field) => self.field(base, field, span),
             ExprKind::Index(base, index) => self.index(base, index, span),
             ExprKind::Call(path, arguments) => self.call(path, arguments, span),
+            ExprKind::Invoke(callee, arguments) => {
+                let callee = self.value(callee)?;
+                self.call_closure(callee, arguments, span)
+            }
+            ExprKind::Closure(closure) => self.closure(closure, span),
             ExprKind::Method(receiver, name, arguments) => self.method(receiver, name, arguments, span),
             ExprKind::Reference { mutable, target } => self.borrow(*mutable, target, span),
             ExprKind::Tuple(parts) => {
@@ -76,7 +88,7 @@ impl Checker<'_> {
         Ok(self.through_reference(expr))
     }
 
-    fn through_reference(&mut self, expr: Expr) -> Expr {
+    pub(super) fn through_reference(&mut self, expr: Expr) -> Expr {
         let span = expr.span;
         match self.table.target(self.ty_of(&expr)) {
             Some(target) => self.make(Kind::Deref(Box::new(expr)), target, span),

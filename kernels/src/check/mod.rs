@@ -2,6 +2,8 @@
 
 mod batches;
 mod call;
+mod closure;
+mod closure_call;
 mod concrete;
 mod constant;
 mod control;
@@ -29,6 +31,7 @@ pub(crate) use concrete::StructCache;
 pub use entry::Argument;
 pub(crate) use entry::{Launchable, parameter_name};
 
+use self::closure_call::Inlining;
 use self::finish::LateCheck;
 use self::pending::Pending;
 use self::table::{Allowed, Table, Ty};
@@ -65,6 +68,8 @@ struct Local {
     mutable: bool,
     /// Declared without a value.
     deferred: bool,
+    /// Captured by a `move` closure.
+    is_moved: bool,
     span: Span,
     /// The local of the same name that it hides.
     shadows: Option<LocalId>,
@@ -106,6 +111,9 @@ pub(crate) struct Checker<'a> {
     targets: Vec<Target>,
     output: Option<Ty>,
     flow: Flow,
+    /// How many expressions enclose the present one.
+    expression_depth: usize,
+    inlining: Inlining,
 
     types: Vec<(Ty, Span)>,
     callees: Vec<(Option<Callee<Ty>>, Span)>,
@@ -138,6 +146,8 @@ impl<'a> Checker<'a> {
             targets: Vec::new(),
             output: None,
             flow: Flow::default(),
+            expression_depth: 0,
+            inlining: Inlining::default(),
             types: Vec::new(),
             callees: Vec::new(),
             pending: Vec::new(),
@@ -174,7 +184,7 @@ impl<'a> Checker<'a> {
     fn declare(&mut self, name: &Name, ty: Ty, mutable: bool, span: Span) -> LocalId {
         let id = self.locals.len();
         let shadows = self.visible.insert(name.clone(), id);
-        self.locals.push(Local { name: name.clone(), ty, mutable, deferred: false, span, shadows });
+        self.locals.push(Local { name: name.clone(), ty, mutable, deferred: false, is_moved: false, span, shadows });
         self.declared.push(id);
         id
     }
@@ -236,6 +246,9 @@ impl<'a> Checker<'a> {
         if self.table.unknowns(found).is_none() || self.table.unknowns(expected).is_none() {
             return Err(Error::new(span, format!("this type has more parts than the limit of {}", table::MOST_PARTS)));
         }
+        if let Some(error) = self.different_closures(expected, found, span) {
+            return Err(error);
+        }
         let (wanted, given) = (self.describe(expected), self.describe(found));
         let error = Error::new(span, format!("expected {wanted}, found {given}"));
         let is_number = |ty| self.table.allowed(ty).is_within(Allowed::NUMBER);
@@ -244,6 +257,8 @@ impl<'a> Checker<'a> {
         } else if is_number(expected) && is_number(found) {
             error
                 .help("numbers are not converted silently: use `as`, or write `1.0` for a float and `1` for an integer")
+        } else if self.as_closure(found).is_some() {
+            error.help("call it with `(..)`")
         } else {
             error
         })

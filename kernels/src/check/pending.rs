@@ -64,7 +64,7 @@ impl Checker<'_> {
     }
 
     /// Forces decisions, oldest first, until `done` or until none is left.
-    fn force_until(&mut self, done: impl Fn(&Self) -> bool) -> Result<()> {
+    pub(super) fn force_until(&mut self, done: impl Fn(&Self) -> bool) -> Result<()> {
         self.solve(0)?;
         while !done(self) && !self.pending.is_empty() {
             // A call's result often is what a projection or a size waits for.

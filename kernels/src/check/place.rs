@@ -161,6 +161,10 @@ impl Checker<'_> {
                 Err(read_only(&format!("`{}`", local.name), place.span).label(local.span, "declared here"))
             }
             _ if is_array => Err(read_only("this", place.span)),
+            Kind::Local(id) if self.locals[*id].is_moved => {
+                let message = format!("a `move` closure cannot change its copy of `{}`", self.locals[*id].name);
+                Err(Error::new(place.span, message).help("remove `move`, and the closure changes the variable itself"))
+            }
             Kind::Local(id) if !self.locals[*id].mutable => {
                 let local = &self.locals[*id];
                 Err(Error::new(place.span, format!("cannot change `{}`, which is not `mut`", local.name))

@@ -6,7 +6,7 @@ use crate::resolve::Constructor;
 use crate::types::Scalar;
 
 /// A handle into a `Table`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Ty(u32);
 
 /// The types that an unknown may turn out to be: a bit for each scalar, one for arrays, and one for all the rest.

@@ -32,7 +32,7 @@ pub(crate) type TypeId = usize;
 /// An index into `Body::callees`.
 pub(crate) type CalleeId = usize;
 pub(crate) type LocalId = usize;
-/// How many loops and labelled blocks, in this function, enclose the one that is meant.
+/// How many loops and labelled blocks, in this function or closure, enclose the one that is meant.
 pub(crate) type Depth = usize;
 
 /// `T` is how types are held, which differs while they are being inferred.
@@ -71,6 +71,9 @@ pub(crate) enum Kind {
     Swizzle(Box<Expr>, Vec<usize>),
     /// A receiver is borrowed if the callee takes `&mut self`.
     Call(CalleeId, Vec<Expr>),
+    /// A closure, by the variables that it captures.
+    Closure(Vec<LocalId>),
+    CallClosure(Box<ClosureCall>),
     /// `&&` or `||`
     Lazy(BinaryOp, Box<Expr>, Box<Expr>),
     Cast(Box<Expr>),
@@ -95,6 +98,21 @@ pub(crate) enum Kind {
     Panic(Vec<TemplatePiece>, Vec<Expr>),
     Print(Vec<TemplatePiece>, Vec<Expr>),
     CompileError(String),
+}
+
+/// A call of a closure, with a copy of its body that was checked for these arguments.
+pub(crate) struct ClosureCall {
+    pub closure: Expr,
+    pub arguments: Vec<Expr>,
+    pub code: ClosureBody,
+}
+
+/// Its locals and types are those of the function that holds the call. `return` leaves it, and no `break` can.
+pub(crate) struct ClosureBody {
+    /// A local for each of the closure's references, which stands for the captured variable itself.
+    pub captures: Vec<LocalId>,
+    pub params: Vec<Pattern>,
+    pub value: Expr,
 }
 
 pub(crate) struct Loop {

@@ -44,6 +44,12 @@ impl Lowerer<'_> {
             *self.steps += LOWERING_STEPS / INSTRUCTIONS;
         }
         let body = self.instances.body(key)?;
+        // Its variables may share their memory with those of the next call.
+        if !body.builtin && body.types[body.output].has_closure() {
+            return Err(self
+                .error(format!("`{}` returns a closure, which a function cannot", self.instances.name(key)))
+                .help("write the closure where it is needed, and let it call a function"));
+        }
         let locals = vec![None; body.mutable.len()];
         self.frames.push(Frame {
             key: key.clone(),

@@ -58,6 +58,8 @@ impl Lowerer<'_> {
                 self.expr(vector).map(|all| self.loaded(picks.iter().map(|&pick| all[pick]).collect()))
             }
             Kind::Call(callee, arguments) => self.call(*callee, arguments, expr),
+            Kind::Closure(captured) => self.capture(captured),
+            Kind::CallClosure(call) => self.call_closure(call, &ty),
             Kind::Lazy(op, left, right) => {
                 let first = self.scalar(left)?;
                 let decides = *op == BinaryOp::Or;
@@ -81,6 +83,9 @@ impl Lowerer<'_> {
             Kind::Assign(place, value) => {
                 let (value, place) = (self.expr(value)?, self.place(place)?);
                 self.at(expr.span);
+                if place.ty.has_closure() {
+                    return Err(self.error("a closure cannot be assigned").help("bind it with `let`").into());
+                }
                 self.write(&place, &value)?;
                 Ok(Vec::new())
             }

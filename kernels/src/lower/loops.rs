@@ -1,5 +1,7 @@
 //! Loops: unrolled where that pays, and otherwise tested at the bottom.
 
+use rustc_hash::FxHashSet;
+
 use super::large::is_large;
 use super::place::Root;
 use super::{Flow, Leaf, Lowerer};
@@ -200,7 +202,7 @@ impl Lowerer<'_> {
     }
 
     /// The slots that the loop may both read and change: those of the mutable variables that it mentions, directly or
-    /// through references.
+    /// through references, which is also how closures hold them.
     fn carried_slots(&mut self, the_loop: &Loop) -> Vec<usize> {
         let frame = self.frame();
         let mut mentioned = frame.body.mentions[the_loop.mentions.clone()].to_vec();
@@ -210,12 +212,15 @@ impl Lowerer<'_> {
         let mut open: Vec<_> =
             declared.filter_map(|id| Some((frame.locals[id].as_ref()?, frame.body.mutable[id]))).collect();
         let mut slots = Vec::new();
+        let mut followed = FxHashSet::default();
         while let Some((place, is_mutable)) = open.pop() {
             let Root::Slots(all) = &place.root else { continue };
             for slot in all.range.clone() {
                 match self.slots[slot] {
                     Leaf::Scalar(_) if is_mutable => slots.push(slot),
-                    Leaf::Reference(index) => open.push((&self.references[index], true)),
+                    Leaf::Reference(index) if followed.insert(index) => {
+                        open.push((&self.references[index], !self.read_only.contains(&index)))
+                    }
                     _ => {}
                 }
             }

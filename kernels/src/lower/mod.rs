@@ -2,6 +2,7 @@
 //! scalars, constants are folded, short loops are unrolled, and early exits become flags.
 
 mod call;
+mod closure;
 mod expr;
 mod flow;
 mod intrinsic;
@@ -112,6 +113,8 @@ struct Lowerer<'a> {
     trail: Vec<(usize, Leaf)>,
     guards: Vec<Guard>,
     references: Vec<Place>,
+    /// The positions in `references` of those that closures hold to variables which cannot change.
+    read_only: FxHashSet<usize>,
     views: Views,
 
     lessons: &'a mut Lessons,
@@ -150,6 +153,7 @@ pub(crate) fn lower(
             trail: Vec::new(),
             guards: Vec::new(),
             references: Vec::new(),
+            read_only: FxHashSet::default(),
             views: Views::default(),
             lessons: &mut lessons,
             constants: FxHashMap::default(),
@@ -246,7 +250,7 @@ impl Lowerer<'_> {
     }
 
     fn chosen_at_run_time(&self) -> Error {
-        self.error("an array or a `&mut` cannot be chosen at run time")
+        self.error("an array, a `&mut` or a closure cannot be chosen at run time")
             .help("move the code that uses it into each branch")
     }
 }

@@ -1,5 +1,6 @@
 //! The items of a program, and what a name means where it stands.
 
+mod closures;
 mod collect;
 mod elided;
 mod enums;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use closures::{Capture, Closure, ClosureCode, ClosureId};
 pub use collect::Loader;
 pub(crate) use enums::EnumId;
 pub(crate) use lookup::Meaning;
@@ -46,6 +48,8 @@ pub(crate) enum Constructor {
     Tuple,
     Struct(StructId),
     Enum(EnumId),
+    /// Of the types that `Closure` lists.
+    Closure(ClosureId),
     Array(u8),
     Mut,
 }
@@ -117,6 +121,7 @@ pub(crate) struct Items {
     structs: Vec<Arc<Struct>>,
     struct_by_path: FxHashMap<String, StructId>,
     enums: enums::Enums,
+    closures: closures::Closures,
     associated: FxHashMap<Name, Vec<FunctionId>>,
     associated_types: FxHashMap<Name, Vec<AssociatedType>>,
     /// By the span of the block.

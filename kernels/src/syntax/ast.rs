@@ -83,6 +83,9 @@ pub enum ExprKind {
     Field(Box<Expr>, Ident),
     Index(Box<Expr>, Box<Expr>),
     Call(Path, Vec<Expr>),
+    /// A call of something that is no path, as in `(self.f)(x)`.
+    Invoke(Box<Expr>, Vec<Expr>),
+    Closure(Arc<Closure>),
     Method(Box<Expr>, Segment, Vec<Expr>),
     Reference {
         mutable: bool,
@@ -127,6 +130,14 @@ pub enum ExprKind {
     CompileError(String),
     /// `_` as the target of an assignment.
     Discard,
+}
+
+#[derive(Clone, Debug)]
+pub struct Closure {
+    pub params: Vec<(Pattern, Option<Type>)>,
+    pub output: Option<Type>,
+    pub body: Expr,
+    pub is_move: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -278,6 +289,14 @@ pub struct Generic {
     /// The type of a const generic.
     pub constant: Option<Type>,
     pub bounds: Vec<Ident>,
+    pub callable: Option<Arc<FnBound>>,
+}
+
+/// `Fn(f32) -> f32`, or the same with `FnMut` or `FnOnce`.
+#[derive(Clone, Debug)]
+pub struct FnBound {
+    pub params: Vec<Type>,
+    pub output: Option<Type>,
 }
 
 #[derive(Clone, Debug)]

@@ -64,10 +64,11 @@ impl Reader {
             }
             syn::Expr::Call(e) => {
                 let callee = self.expr(&e.func)?;
-                let ExprKind::Path(path) = callee.kind else {
-                    return self.refuse(&e.func, "only a function can be called", "write its name");
-                };
-                (callee.span.to(self.span(e.paren_token.span.close())), ExprKind::Call(path, self.list(&e.args)?))
+                let span = callee.span.to(self.span(e.paren_token.span.close()));
+                match callee.kind {
+                    ExprKind::Path(path) => (span, ExprKind::Call(path, self.list(&e.args)?)),
+                    _ => (span, ExprKind::Invoke(Box::new(callee), self.list(&e.args)?)),
+                }
             }
             syn::Expr::MethodCall(e) => {
                 let (receiver, method) = (self.boxed(&e.receiver)?, self.segment(&e.method, e.turbofish.as_ref())?);
@@ -154,9 +155,7 @@ impl Reader {
             syn::Expr::Return(e) => {
                 (self.span(e.return_token.span), ExprKind::Return(self.optional(e.expr.as_deref())?))
             }
-            syn::Expr::Closure(_) => {
-                return self.refuse(expr, "kernels have no closures", "write a `fn`, or a `for` loop");
-            }
+            syn::Expr::Closure(e) => return self.closure(e),
             syn::Expr::Let(_) => return self.refuse(expr, "kernels have no `if let` or `while let`", "use `match`"),
             syn::Expr::Unsafe(e) => return self.refuse(&e.unsafe_token, "kernels have no `unsafe`", "remove it"),
             _ => return self.refuse(expr, "kernels have no such expression", "the manual lists what they have"),
@@ -246,10 +245,7 @@ impl Reader {
     }
 
     fn local(&self, local: &syn::Local) -> Result<Statement> {
-        let (pattern, ty) = match &local.pat {
-            syn::Pat::Type(typed) => (self.pattern(&typed.pat)?, Some(self.ty(&typed.ty)?)),
-            pattern => (self.pattern(pattern)?, None),
-        };
+        let (pattern, ty) = self.typed_pattern(&local.pat)?;
         if let Some((keyword, _)) = local.init.as_ref().and_then(|init| init.diverge.as_ref()) {
             return self.refuse(keyword, "kernels have no `let .. else`", "use `match` or `if`");
         }

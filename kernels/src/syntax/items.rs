@@ -10,7 +10,7 @@ use super::ast::{
     Alias, Const, Enum, Function, Ident, Impl, Item, KernelAttribute, Path, Pattern, PatternKind, Struct, Type,
     TypeKind, Variant,
 };
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result};
 use crate::types::Scalar;
 
 impl Reader {
@@ -67,23 +67,27 @@ impl Reader {
         if signature.asyncness.is_some() || signature.abi.is_some() || signature.variadic.is_some() {
             return self.refuse(signature, "kernels have only plain functions", "write `fn name(..) { .. }`");
         }
+        let mut generics = self.generics(&signature.generics)?;
         let params = signature.inputs.iter().map(|input| match input {
             syn::FnArg::Receiver(receiver) => self.receiver(receiver),
-            syn::FnArg::Typed(param) => Ok((self.pattern(&param.pat)?, self.ty(&param.ty)?)),
+            syn::FnArg::Typed(param) => Ok((self.pattern(&param.pat)?, self.parameter_type(&param.ty, &mut generics)?)),
         });
-        let output = match &signature.output {
-            syn::ReturnType::Default => None,
-            syn::ReturnType::Type(_, ty) => Some(self.ty(ty)?),
-        };
+        let params = params.collect::<Result<_>>()?;
+        let kernel = self.kernel_attribute(attributes)?;
+        if let Some(generic) = generics.iter().find(|generic| kernel.is_some() && generic.callable.is_some()) {
+            return Err(Error::new(generic.ident.span, "a launch cannot give a kernel a closure")
+                .help("make this a plain `fn`, and call it with the closure from a kernel"));
+        }
+        let output = self.return_type(&signature.output)?;
         let end = output.as_ref().map_or(self.span(signature.paren_token.span.close()), |ty| ty.span);
         Ok(Item::Function(Arc::new(Function {
             ident: self.ident(&signature.ident),
-            generics: self.generics(&signature.generics)?,
-            params: params.collect::<Result<_>>()?,
+            generics,
+            params,
             has_self: signature.receiver().is_some(),
             output,
             body: self.block(None, body)?,
-            kernel: self.kernel_attribute(attributes)?,
+            kernel,
             public: is_public(visibility),
             docs: docs(attributes),
             signature: self.span(signature.fn_token.span).to(end),

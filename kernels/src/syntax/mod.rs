@@ -1,7 +1,9 @@
 //! Text to syntax tree. This is the only place that knows syn.
 
 pub mod ast;
+mod closures;
 mod expr;
+mod free_names;
 mod items;
 mod macros;
 mod pattern;

@@ -3,7 +3,7 @@
 use syn::punctuated::Punctuated;
 
 use super::Reader;
-use super::ast::{Expr, ExprKind, Pattern, PatternKind};
+use super::ast::{Expr, ExprKind, Pattern, PatternKind, Type};
 use crate::diagnostic::Result;
 
 impl Reader {
@@ -65,6 +65,14 @@ impl Reader {
 
     fn patterns<Separator>(&self, patterns: &Punctuated<syn::Pat, Separator>) -> Result<Vec<Pattern>> {
         patterns.iter().map(|pattern| self.pattern(pattern)).collect()
+    }
+
+    /// A pattern that may end in `: Type`.
+    pub(super) fn typed_pattern(&self, pattern: &syn::Pat) -> Result<(Pattern, Option<Type>)> {
+        match pattern {
+            syn::Pat::Type(typed) => Ok((self.pattern(&typed.pat)?, Some(self.ty(&typed.ty)?))),
+            _ => Ok((self.pattern(pattern)?, None)),
+        }
     }
 
     /// A pattern that may end in `if condition`.

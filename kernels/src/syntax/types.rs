@@ -33,6 +33,7 @@ impl Reader {
             syn::Type::Slice(_) => {
                 return self.refuse(ty, "kernels have no slices", "take `&Array<T>`, or `[T; N]` for a fixed length");
             }
+            _ if self.callable_type(ty)?.is_some() => return self.misplaced_callable(ty),
             syn::Type::ImplTrait(_) | syn::Type::TraitObject(_) => {
                 return self.refuse(ty, "kernels have no traits", "use a generic parameter: it needs no bounds");
             }
@@ -50,9 +51,7 @@ impl Reader {
             let (arguments, end) = match &segment.arguments {
                 syn::PathArguments::None => (None, segment.ident.span()),
                 syn::PathArguments::AngleBracketed(arguments) => (Some(arguments), arguments.gt_token.span),
-                syn::PathArguments::Parenthesized(_) => {
-                    return self.refuse(segment, "kernels have no closures", "write a `fn`, and call it by name");
-                }
+                syn::PathArguments::Parenthesized(_) => return self.misplaced_callable(segment),
             };
             let segment = self.segment(&segment.ident, arguments)?;
             span = Some(span.unwrap_or(segment.ident.span).to(self.span(end)));
@@ -93,15 +92,38 @@ impl Reader {
                         syn::TypeParamBound::Trait(bound) => bound.path.get_ident().map(|ident| self.ident(ident)),
                         _ => None,
                     });
-                    result.push(Generic { ident: self.ident(&param.ident), constant: None, bounds: bounds.collect() });
+                    let callable = self.fn_bound(param.bounds.iter().chain(where_bounds(generics, &param.ident)))?;
+                    result.push(Generic {
+                        ident: self.ident(&param.ident),
+                        constant: None,
+                        bounds: bounds.collect(),
+                        callable,
+                    });
                 }
                 syn::GenericParam::Const(param) => {
                     let constant = Some(self.ty(&param.ty)?);
-                    result.push(Generic { ident: self.ident(&param.ident), constant, bounds: Vec::new() });
+                    result.push(Generic {
+                        ident: self.ident(&param.ident),
+                        constant,
+                        bounds: Vec::new(),
+                        callable: None,
+                    });
                 }
                 syn::GenericParam::Lifetime(_) => {}
             }
         }
         Ok(result)
     }
+}
+
+/// What the `where` clause asks of a generic parameter.
+fn where_bounds<'a>(generics: &'a syn::Generics, name: &syn::Ident) -> Vec<&'a syn::TypeParamBound> {
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let bounds = predicates.filter_map(|predicate| match predicate {
+        syn::WherePredicate::Type(syn::PredicateType { bounded_ty: syn::Type::Path(ty), bounds, .. }) => {
+            ty.path.is_ident(name).then_some(bounds)
+        }
+        _ => None,
+    });
+    bounds.flatten().collect()
 }

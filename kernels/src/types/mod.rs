@@ -29,6 +29,8 @@ pub enum Type {
     Array(Arc<Type>, u8),
     /// `&mut T`. Never part of an element.
     Mut(Arc<Type>),
+    /// A closure, or a function used as one. Never part of an element.
+    Closure(Arc<Closure>),
     /// The value of a const generic argument.
     Const(i64),
 }
@@ -47,6 +49,16 @@ impl Hash for Struct {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.name, &self.arguments).hash(state);
     }
+}
+
+/// A closure's value is a reference to each variable that it captures.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Closure {
+    /// Which of the program's closures it is.
+    pub(crate) id: usize,
+    pub(crate) name: String,
+    pub(crate) capture_count: usize,
+    pub(crate) arguments: Vec<Type>,
 }
 
 /// One scalar of an element.
@@ -192,6 +204,7 @@ impl Type {
     pub fn leaf_count(&self) -> usize {
         match self {
             Type::Scalar(_) | Type::Enum(_) | Type::Array(..) | Type::Mut(_) => 1,
+            Type::Closure(closure) => closure.capture_count,
             Type::Vector(_, len) => *len as usize,
             Type::Matrix(_, rows, columns) => *rows as usize * *columns as usize,
             Type::Quat(_) => 4,
@@ -221,10 +234,15 @@ impl Type {
     /// Whether this is plain data, which an array can hold and a kernel can be given.
     pub fn is_data(&self) -> bool {
         match self {
-            Type::String | Type::Array(..) | Type::Mut(_) | Type::Const(_) => false,
+            Type::String | Type::Array(..) | Type::Mut(_) | Type::Closure(_) | Type::Const(_) => false,
             Type::Fixed(element, _) => element.is_data(),
             _ => self.field_types().all(Type::is_data),
         }
+    }
+
+    /// Whether it is a closure, or has one among its fields.
+    pub(crate) fn has_closure(&self) -> bool {
+        matches!(self, Type::Closure(_)) || self.field_types().any(Type::has_closure)
     }
 
     /// glam's name for the type, where it has one.
@@ -289,6 +307,7 @@ impl fmt::Display for Type {
             Type::Array(element, 1) => write!(f, "&Array<{element}>"),
             Type::Array(element, rank) => write!(f, "&Array{rank}<{element}>"),
             Type::Mut(target) => write!(f, "&mut {}", target.to_string().trim_start_matches('&')),
+            Type::Closure(closure) => f.write_str(&closure.name),
             Type::Const(value) => write!(f, "{value}"),
         }
     }

@@ -11,7 +11,16 @@ fn past_a_limit_the_message_names_it() {
     let doubling = (0..40).map(|n| format!("fn f{n}(x: f32) -> f32 {{ f{0}(x) * f{0}(x + 1.0) }}", n + 1));
     let aliases = (0..60).map(|n| format!("type T{n} = (T{0}, T{0});", n + 1));
     let tuples = (0..60).map(|n| format!("let t{} = (t{n}, t{n});", n + 1));
+    let closures = |count, body: &str| {
+        let chain = (0..count).map(|n| format!("let c{} = |x| {};", n + 1, body.replace('c', &format!("c{n}"))));
+        in_kernel(&format!("let c0 = |x| x; {} a[0] = c{count}(x);", chain.collect::<String>()))
+    };
     for text in [
+        closures(40, "c(x) * c(x + 1.0)"),
+        closures(100, "c(x)"),
+        closures(60, &format!("c(x){}", " + x".repeat(2000))),
+        in_kernel(&format!("{}x;", "|| ".repeat(3000))),
+        in_kernel("wrap(|| x);") + "fn wrap<F>(f: F) { wrap(|| f()) }",
         in_kernel(&format!("a[0] = {}x{};", "(".repeat(100_000), ")".repeat(100_000))),
         in_kernel(&format!("a[0] = x{};", " + x".repeat(200_000))),
         in_kernel(&format!("a[0] = {}x;", "- ".repeat(200_000))),

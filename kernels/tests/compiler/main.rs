@@ -1,5 +1,6 @@
 //! The compiler on its own: its messages, its limits, and the shape of the code that it emits.
 
+mod closures;
 mod diagnostics;
 mod emitted_code;
 mod large_values;

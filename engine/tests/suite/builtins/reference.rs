@@ -10,7 +10,7 @@ const INTRODUCTION: &str = "\
 Every function and constant that a kernel can use without declaring it. Each means what it means in Rust or in glam
 0.33, and rounds in the same order as glam does on x86-64, unless a comment says otherwise. Where those have a `usize`,
 a kernel gets an `i32` and may pass any integer. Where they take a slice, it takes a `[T; N]`. What needs `Option`
-or a closure is absent, as are `Vec3A`, the affine types and the camera matrices.
+or takes a closure is absent, as are `Vec3A`, the affine types and the camera matrices.
 
 | bound | types |
 | --- | --- |

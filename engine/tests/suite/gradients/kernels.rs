@@ -25,6 +25,17 @@ fn a_product_in_a_loop_needs_each_earlier_value() {
 }
 
 #[test]
+fn closures_that_read_and_change_what_they_capture() {
+    // p (a0 p)(a1 p)(a2 p) = 8 p^4
+    let body = "fn each(n: i32, mut f: impl FnMut(i32)) { for j in 0..n { f(j); } }
+        let mut s = p;
+        let scaled = |j| a[j] * p;
+        each(n, |j| s *= scaled(j));
+        out[0] = s;";
+    expect(&launch(body, 1), "out[0]", &[("a", &[0.5, 0.25, 0.125]), ("p", &[4.0])]);
+}
+
+#[test]
 fn threads_leave_loops_at_different_passes() {
     // 1 never grows, 2 is squared once the skipped pass is over and then again, and 4 once.
     let body = "let mut s = a[tid()];
