@@ -1,15 +1,19 @@
 //! Outputs: what to write, copying it out of a simulation, and the thread that writes it.
 
+mod clock;
 mod picture;
 mod recorder;
 mod settings;
 mod source;
+mod time;
 mod writer;
 
+pub(crate) use clock::Clock;
 pub(crate) use recorder::Progresses;
 pub use recorder::Recorder;
 pub(crate) use settings::{LAYER_KEYS, OUTPUT_KEYS};
 pub(crate) use source::ReadyOutput;
+pub(crate) use time::{Time, after, allow_interval, evaluate_interval};
 
 use crate::expr::{Text, Value};
 
@@ -28,6 +32,7 @@ pub struct Output {
     columns: Vec<(Text, Value)>,
     layers: Vec<Layer>,
     settings: Vec<(Text, Value)>,
+    time: Option<Value>,
 }
 
 #[derive(Clone, Debug)]
@@ -47,7 +52,14 @@ enum LayerKind {
 impl Output {
     /// The name is relative to the recorder's folder. `{step}` in it makes a file for each frame.
     pub fn new(file: impl Into<Text>) -> Output {
-        Output { file: file.into(), entity: None, columns: Vec::new(), layers: Vec::new(), settings: Vec::new() }
+        Output {
+            file: file.into(),
+            entity: None,
+            columns: Vec::new(),
+            layers: Vec::new(),
+            settings: Vec::new(),
+            time: None,
+        }
     }
 
     /// Writes this entity's arrays. Its `position` supplies the points.
@@ -79,6 +91,18 @@ impl Output {
     /// Writes a frame after the setup and after every such step, instead of one at the end.
     pub fn every(self, steps: impl Into<Value>) -> Output {
         self.with("every", steps)
+    }
+
+    /// Gives the expression of the physical time, as a scene's `time` does. A `.pvd` file is stamped with it, and
+    /// [`Output::interval`] measures it.
+    pub fn time(self, time: impl Into<Value>) -> Output {
+        Output { time: Some(time.into()), ..self }
+    }
+
+    /// Writes a frame after the setup, after each step in which the [`time`](Output::time) reaches another multiple of
+    /// this, and at the end. It cannot go with [`Output::every`].
+    pub fn interval(self, length: impl Into<Value>) -> Output {
+        self.with("interval", length)
     }
 
     /// Sets any other key of `[[output]]`, or of its `camera`. One that styles a layer, such as `color` or `radius`,

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::writer::Writer;
-use super::{Output, ReadyOutput};
+use super::{Clock, Output, ReadyOutput};
 use crate::error::Result;
 use crate::io::prepare_file;
-use crate::io::write::{Progress, STEP, Sink};
+use crate::io::write::{Frame, Moment, Progress, STEP, Sink};
 use crate::sim::Simulation;
 
 /// Steps in names have at least this many digits.
@@ -35,14 +37,26 @@ const MIN_DIGITS: usize = 6;
 /// ```
 pub struct Recorder {
     outputs: Vec<ReadyOutput>,
+    /// One for each output, which only one with an `interval` uses.
+    clocks: Vec<Clock>,
     /// The lock is never taken. It lets a recorder be shared between threads, as a resource must.
     writer: std::sync::Mutex<Writer>,
     /// The last step whose frames have been taken.
     recorded: Option<u64>,
+    /// The step of the checkpoint that it goes on from.
+    resumed_at: Option<u64>,
 }
 
 /// How far each output has come, by its file.
-pub(crate) type Progresses = BTreeMap<String, Progress>;
+pub(crate) type Progresses = BTreeMap<String, OutputProgress>;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct OutputProgress {
+    #[serde(flatten)]
+    file: Progress,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    clock: Option<Clock>,
+}
 
 impl Recorder {
     /// Checks and compiles the outputs, and makes the folder. One that cannot be written is refused now.
@@ -59,15 +73,17 @@ impl Recorder {
         last_step: u64,
         earlier: Option<(u64, Progresses)>,
     ) -> Result<Recorder> {
-        let (recorded, mut progresses) = earlier.map_or_else(Default::default, |(step, all)| (Some(step), all));
+        let (resumed_at, mut progresses) = earlier.map_or_else(Default::default, |(step, all)| (Some(step), all));
+        let clock_of = |output: &ReadyOutput| progresses.get(output.file.as_str())?.clock.clone();
+        let clocks = outputs.iter().map(|output| clock_of(output).unwrap_or_default()).collect();
         let mut sinks = Vec::new();
         for output in outputs.iter().filter(|_| !simulation.device().is_silent()) {
             let mut sink = Sink::new(folder, output.file.as_str());
             sink.digits = last_step.to_string().len().max(MIN_DIGITS);
-            let progress = progresses.remove(&sink.name).unwrap_or_default();
-            let gathers = output.every.is_some() || progress.has_frames();
-            sink.is_resumed = recorded.is_some() && gathers && !sink.name.contains(STEP);
-            if output.every.is_some() {
+            let progress = progresses.remove(&sink.name).unwrap_or_default().file;
+            let gathers = output.is_series() || progress.has_frames();
+            sink.is_resumed = resumed_at.is_some() && gathers && !sink.name.contains(STEP);
+            if output.is_series() {
                 sink.progress = progress;
             }
             // A folder with `{step}` in its name is made with its frame.
@@ -77,10 +93,12 @@ impl Recorder {
             prepare_file(first.ancestors().find(|path| !path.parent().is_some_and(is_numbered)).unwrap_or(&first))?;
             sinks.push(sink);
         }
-        Ok(Recorder { outputs, writer: Writer::start(sinks, simulation.console().clone())?.into(), recorded })
+        let writer = Writer::start(sinks, simulation.console().clone())?.into();
+        Ok(Recorder { outputs, clocks, writer, recorded: None, resumed_at })
     }
 
     /// Does what [`Simulation::step`] does, and records each frame that falls due, the one after the setup included.
+    /// A frame of an `interval` is written only after the next step, since that of [`Recorder::finish`] may replace it.
     pub fn step(&mut self, simulation: &mut Simulation, count: u64) -> Result<u64> {
         self.record(simulation)?;
         let mut done = 0;
@@ -96,44 +114,76 @@ impl Recorder {
         Ok(done)
     }
 
-    /// Writes the outputs that have no `every`, and waits until all files are complete.
+    /// Takes the last frame of the outputs that have no `every`, and waits until all files are complete.
     pub fn finish(mut self, simulation: &mut Simulation) -> Result<()> {
         self.record(simulation)?;
-        self.write(simulation, |every| every.is_none())?;
+        for index in 0..self.outputs.len() {
+            if self.outputs[index].every.is_none()
+                && let Some((moment, frame)) = self.take_frame(index, simulation)?
+            {
+                self.writer().write(index, moment, frame)?;
+            }
+        }
         self.flush().map(drop)
     }
 
+    /// A frame can fall due only after a multiple of one of these numbers of steps.
     pub(crate) fn periods(&self) -> impl Iterator<Item = u64> {
-        self.outputs.iter().filter_map(|output| output.every)
+        self.outputs.iter().filter_map(|output| output.every.or(output.interval.map(|_| 1)))
     }
 
     /// Takes the frames that are due at this step, unless it has already.
     pub(crate) fn record(&mut self, simulation: &mut Simulation) -> Result<()> {
         // This also refuses a simulation that has faulted.
         simulation.setup()?;
-        let step = simulation.steps();
-        if self.recorded.replace(step) == Some(step) {
+        if self.recorded.replace(simulation.steps()) == Some(simulation.steps()) {
             return Ok(());
         }
-        self.write(simulation, |every| every.is_some_and(|period| step.is_multiple_of(period)))
-    }
-
-    pub(crate) fn flush(&mut self) -> Result<Progresses> {
-        let progresses = self.writer().flush()?;
-        Ok(self.outputs.iter().map(|output| output.file.as_str().to_string()).zip(progresses).collect())
-    }
-
-    fn write(&mut self, simulation: &mut Simulation, is_due: impl Fn(Option<u64>) -> bool) -> Result<()> {
+        self.writer().release()?;
         for index in 0..self.outputs.len() {
-            if is_due(self.outputs[index].every) {
-                let frame = self.outputs[index].frame(simulation)?;
-                if !simulation.device().is_silent() {
-                    self.outputs[index].warn_of_misplaced(&frame, simulation);
-                    self.writer().write(index, simulation.steps(), frame)?;
+            if self.is_due(index, simulation)?
+                && let Some((moment, frame)) = self.take_frame(index, simulation)?
+            {
+                // If this step turns out to be the last, the frame at the end takes the place of this one.
+                match self.outputs[index].interval {
+                    Some(_) => self.writer().hold(index, moment, frame),
+                    None => self.writer().write(index, moment, frame)?,
                 }
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn flush(&mut self) -> Result<Progresses> {
+        let files = self.writer().flush()?;
+        let progresses = self.outputs.iter().zip(&self.clocks).zip(files).map(|((output, clock), file)| {
+            (output.file.as_str().to_string(), OutputProgress { file, clock: output.interval.map(|_| clock.clone()) })
+        });
+        Ok(progresses.collect())
+    }
+
+    /// At a checkpoint, a frame of `every` had been written. One of an `interval` was still held, and is taken again.
+    fn is_due(&mut self, index: usize, simulation: &mut Simulation) -> Result<bool> {
+        let step = simulation.steps();
+        Ok(match &self.outputs[index] {
+            ReadyOutput { interval: Some(interval), time: Some(time), .. } => {
+                self.clocks[index].tick(time.read(simulation)?, *interval)
+            }
+            ReadyOutput { every: Some(period), .. } => step.is_multiple_of(*period) && self.resumed_at != Some(step),
+            _ => false,
+        })
+    }
+
+    /// Every shard helps to copy a frame, and only the first gets it.
+    fn take_frame(&mut self, index: usize, simulation: &mut Simulation) -> Result<Option<(Moment, Frame)>> {
+        let output = &mut self.outputs[index];
+        let reading = output.time.as_ref().map(|time| time.read(simulation)).transpose()?;
+        let frame = output.frame(simulation)?;
+        if simulation.device().is_silent() {
+            return Ok(None);
+        }
+        output.warn_of_misplaced(&frame, simulation);
+        Ok(Some((Moment { step: simulation.steps(), time: reading.map(|reading| reading.time) }, frame)))
     }
 
     fn writer(&mut self) -> &mut Writer {

@@ -9,8 +9,8 @@ use crate::io::numbers;
 use crate::sim::{Expression, Simulation};
 
 /// The keys of a whole output, apart from those that say what it holds and those of its camera.
-pub(crate) const OUTPUT_KEYS: [&str; 10] =
-    ["every", "arrays", "axes", "origin", "spacing", "x", "size", "background", "scale", "fps"];
+pub(crate) const OUTPUT_KEYS: [&str; 11] =
+    ["every", "interval", "arrays", "axes", "origin", "spacing", "x", "size", "background", "scale", "fps"];
 
 pub(crate) const LAYER_KEYS: [&str; 7] = ["color", "colormap", "range", "label", "radius", "glow", "triangles"];
 

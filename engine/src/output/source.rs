@@ -8,6 +8,7 @@ use weft_kernels::{Diagnostic, Type};
 use super::Output;
 use super::picture::ReadyPicture;
 use super::settings::{Settings, must_be, prepare_numbers};
+use super::time::{Time, allow_interval, evaluate_interval};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
 use crate::expr::{Text, Value, invalid, quoted, unknown, with_help};
@@ -23,6 +24,9 @@ const MAX_CURVES: usize = 64;
 pub(crate) struct ReadyOutput {
     pub(super) file: Text,
     pub(super) every: Option<u64>,
+    pub(super) interval: Option<f64>,
+    /// It is there if the interval or the format needs it.
+    pub(super) time: Option<Time>,
     source: Source,
     /// The positions of the arrays that a warning has named.
     warned: HashSet<usize>,
@@ -68,19 +72,18 @@ impl ReadyOutput {
     fn prepare(output: &Output, simulation: &mut Simulation) -> Result<ReadyOutput> {
         let format = format_of(&output.file)?;
         let keys: &[&str] = match (format.as_str(), &output.entity) {
-            ("png", _) => &["every", "axes", "size", "background", "scale", "eye", "target", "direction", "up", "fov"],
-            ("gif", _) => {
-                &["every", "fps", "axes", "size", "background", "scale", "eye", "target", "direction", "up", "fov"]
-            }
-            ("svg", _) => &["every", "x"],
-            ("pvd" | "vti", _) => &["every", "arrays", "axes", "origin", "spacing"],
-            ("obj", _) | (_, None) => &["every"],
-            _ => &["every", "arrays"],
+            ("png", _) => &["axes", "size", "background", "scale", "eye", "target", "direction", "up", "fov"],
+            ("gif", _) => &["fps", "axes", "size", "background", "scale", "eye", "target", "direction", "up", "fov"],
+            ("svg", _) => &["x"],
+            ("pvd" | "vti", _) => &["arrays", "axes", "origin", "spacing"],
+            ("obj", _) | (_, None) => &[],
+            _ => &["arrays"],
         };
+        let keys = [&["every", "interval"], keys].concat();
         let wrong_contents = |needed: &str| {
             invalid(format!("a .{format} file is written from {needed}, and from nothing else"), &output.file.place())
         };
-        let settings = || Settings::new(&output.settings, keys, &format!("this .{format} file"));
+        let settings = || Settings::new(&output.settings, &keys, &format!("this .{format} file"));
         let source = match (format.as_str(), &output.entity, &output.columns[..], &output.layers[..]) {
             ("png" | "gif", None, [], layers @ [_, ..]) => {
                 Source::Picture(Box::new(ReadyPicture::prepare(layers, &settings()?, simulation)?))
@@ -98,12 +101,22 @@ impl ReadyOutput {
         }
         let is_count = |found: &[f64]| matches!(found, [steps] if *steps >= 1.0 && steps.fract() == 0.0);
         let every = settings()?.numbers("every", "a whole number, 1 or more", is_count, simulation)?;
+        let interval = settings()?.get("interval");
+        interval.map_or(Ok(()), |interval| allow_interval(interval, every.is_some(), output.time.is_some()))?;
+        let time = output.time.as_ref().filter(|_| interval.is_some() || format == "pvd");
         Ok(ReadyOutput {
             file: output.file.clone(),
             every: every.map(|every| every[0] as u64),
+            interval: interval.map(|interval| evaluate_interval(interval, simulation)).transpose()?,
+            time: time.map(|time| Time::prepare(time, simulation)).transpose()?,
             source,
             warned: HashSet::new(),
         })
+    }
+
+    /// Whether it has frames before the end.
+    pub(super) fn is_series(&self) -> bool {
+        self.every.is_some() || self.interval.is_some()
     }
 
     /// Names each array that is on neither the points nor the cells, in the first frame where that is so.
@@ -221,7 +234,7 @@ fn of_entity(entity: &Text, format: &str, settings: &Settings<'_>, simulation: &
     let geometry = if format == "vti" { None } else { Geometry::of_entity(entity, simulation)? };
     match (geometry, format) {
         (Some((geometry, used)), _) => {
-            Settings::new(settings.all(), &["every", "arrays"], "an entity with points")?;
+            Settings::new(settings.all(), &["every", "interval", "arrays"], "an entity with points")?;
             chosen.retain(|name| format != "obj" && !used.iter().any(|used| used == name));
             Ok(Source::Cloud(geometry, prepare(&chosen, simulation)?))
         }

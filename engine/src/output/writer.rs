@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use weft_kernels::Diagnostic;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::write::{Frame, Progress, Sink};
+use crate::io::write::{Frame, Moment, Progress, Sink};
 use crate::routine::Console;
 
 /// Stepping waits while the frames that are still to be written, apart from the latest, hold more than this.
@@ -16,7 +16,7 @@ const MAX_PENDING_BYTES: usize = 64 << 20;
 const MIN_FRAME_BYTES: usize = 64 << 10;
 
 enum Job {
-    Write { sink: usize, step: u64, frame: Frame, bytes: usize },
+    Write { sink: usize, moment: Moment, frame: Frame, bytes: usize },
     Flush(Sender<Result<Vec<Progress>>>),
 }
 
@@ -28,6 +28,8 @@ pub(super) struct Writer {
     receipts: Receiver<Result<usize>>,
     pending_bytes: usize,
     failure: Option<Error>,
+    /// Frames that may yet be replaced, each with its sink.
+    held: Vec<(usize, Moment, Frame)>,
 }
 
 impl Writer {
@@ -36,8 +38,8 @@ impl Writer {
         let work = move || {
             for job in inbox {
                 match job {
-                    Job::Write { sink, step, frame, bytes } => {
-                        let outcome = sinks[sink].write(step, &frame);
+                    Job::Write { sink, moment, frame, bytes } => {
+                        let outcome = sinks[sink].write(moment, &frame);
                         sinks[sink].warnings.drain(..).for_each(|warning| console.warn(&warning));
                         let has_failed = outcome.is_err();
                         drop(frame);
@@ -54,18 +56,36 @@ impl Writer {
             sinks.iter().for_each(|sink| _ = sink.flush());
         };
         let thread = std::thread::Builder::new().name("weft outputs".into()).spawn(work).map_err(stopped)?;
-        Ok(Writer { jobs: Some(jobs), thread: Some(thread), receipts, pending_bytes: 0, failure: None })
+        Ok(Writer {
+            jobs: Some(jobs),
+            thread: Some(thread),
+            receipts,
+            pending_bytes: 0,
+            failure: None,
+            held: Vec::new(),
+        })
     }
 
-    pub fn write(&mut self, sink: usize, step: u64, frame: Frame) -> Result<()> {
+    /// Queues a frame, in place of any that is held for that sink.
+    pub fn write(&mut self, sink: usize, moment: Moment, frame: Frame) -> Result<()> {
+        self.held.retain(|(other, ..)| *other != sink);
         self.wait_until(MAX_PENDING_BYTES)?;
         let bytes = frame.bytes().max(MIN_FRAME_BYTES);
         self.pending_bytes += bytes;
-        self.send(Job::Write { sink, step, frame, bytes });
+        self.send(Job::Write { sink, moment, frame, bytes });
         Ok(())
     }
 
-    /// Waits until every frame is in its file, and says how far each output has come.
+    /// Keeps a frame back until [`Writer::release`], or until the writer is dropped.
+    pub fn hold(&mut self, sink: usize, moment: Moment, frame: Frame) {
+        self.held.push((sink, moment, frame));
+    }
+
+    pub fn release(&mut self) -> Result<()> {
+        std::mem::take(&mut self.held).into_iter().try_for_each(|(sink, moment, frame)| self.write(sink, moment, frame))
+    }
+
+    /// Waits until every frame that is not held is in its file, and says how far each output has come.
     pub fn flush(&mut self) -> Result<Vec<Progress>> {
         self.wait_until(0)?;
         let (reply, answer) = channel();
@@ -97,6 +117,7 @@ impl Writer {
 /// The frames from before a fault are still written.
 impl Drop for Writer {
     fn drop(&mut self) {
+        let _ = self.release();
         self.jobs = None;
         let _ = self.thread.take().map(JoinHandle::join);
     }

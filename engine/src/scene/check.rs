@@ -1,6 +1,6 @@
 //! `[[check]]` tables: reading them, compiling them, and testing them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use weft_kernels::{Diagnostic, Type};
 
@@ -9,8 +9,9 @@ use super::document::{Node, error_at, locate};
 use super::given::Given;
 use crate::array::{AnyArray, Buffer, ElementType, Tolerance, base, string_use};
 use crate::error::{Error, ErrorKind, Result};
-use crate::expr::Text;
+use crate::expr::{Text, Value};
 use crate::io::{Wanted, load_part};
+use crate::output::{allow_interval, evaluate_interval};
 use crate::sim::{Expression, Kernels, Simulation};
 
 #[derive(Clone)]
@@ -24,6 +25,7 @@ pub(super) struct Check {
     abs: Option<Given>,
     rel: Option<Given>,
     every: Option<Given>,
+    interval: Option<Value>,
 }
 
 #[derive(Clone)]
@@ -39,14 +41,21 @@ pub(super) struct ReadyCheck {
     subject: Text,
     value: Expression,
     expected: Expected,
-    tolerance: Tolerance,
-    pub every: Option<u64>,
+    pub limits: Limits,
 }
 
 /// The numbers of a check, which may come from parameters.
 pub(super) struct Limits {
     pub tolerance: Tolerance,
     pub every: Option<u64>,
+    pub interval: Option<f64>,
+}
+
+impl Limits {
+    /// The check can fall due only after a multiple of this number of steps.
+    pub fn period(&self) -> Option<u64> {
+        self.every.or(self.interval.map(|_| 1))
+    }
 }
 
 /// Gives the present value of an expression.
@@ -60,19 +69,23 @@ enum Expected {
 }
 
 impl Check {
-    pub fn read(node: &Node<'_>, kernels: &Kernels, folder: &Path) -> Result<Check> {
-        let table = node.table(&["name", "that", "value", "equals", "file", "abs", "rel", "every"])?;
+    pub fn read(node: &Node<'_>, kernels: &Kernels, has_time: bool) -> Result<Check> {
+        let table = node.table(&["name", "that", "value", "equals", "file", "abs", "rel", "every", "interval"])?;
         let subject = table.one_of(&["that", "value"], "a check")?;
         let claim = if subject.key == "that" {
-            table.allow_with("that", &["name", "every"])?;
+            table.allow_with("that", &["name", "every", "interval"])?;
             Claim::IsTrue
         } else {
             match table.one_of(&["equals", "file"], "a check of a `value`")? {
-                file if file.key == "file" => Claim::EqualsFile(folder.join(file.text()?.as_str()), file.place()),
+                file if file.key == "file" => Claim::EqualsFile(file.path()?, file.place()),
                 equals => Given::read_typed(equals, kernels).map(|(element, given)| Claim::Equals(element, given))?,
             }
         };
         let subject = subject.text()?;
+        let interval = table.read("interval", Given::read)?.map(|interval| interval.value());
+        if let Some(interval) = &interval {
+            allow_interval(interval, table.get("every").is_some(), has_time)?;
+        }
         Ok(Check {
             name: table.read("name", Node::text)?.as_ref().unwrap_or(&subject).as_str().to_string(),
             text: node.entries()?.iter().map(|entry| format!("{} = {}\n", entry.key, entry.written())).collect(),
@@ -81,6 +94,7 @@ impl Check {
             abs: table.read("abs", Given::read)?,
             rel: table.read("rel", Given::read)?,
             every: table.read("every", Given::read)?,
+            interval,
         })
     }
 
@@ -121,8 +135,8 @@ impl Check {
             }
         };
         self.refuse_mismatch(&value, &expected)?;
-        let Limits { tolerance, every } = self.limits(simulation)?;
-        Ok(ReadyCheck { name: self.name.clone(), subject: self.subject.clone(), value, expected, tolerance, every })
+        let limits = self.limits(simulation)?;
+        Ok(ReadyCheck { name: self.name.clone(), subject: self.subject.clone(), value, expected, limits })
     }
 
     pub fn limits(&self, simulation: &mut Simulation) -> Result<Limits> {
@@ -130,6 +144,7 @@ impl Check {
         Ok(Limits {
             tolerance: Tolerance { abs, rel, nan_is_equal: false },
             every: self.every.as_ref().map(|period| period_of(period, simulation)).transpose()?,
+            interval: self.interval.as_ref().map(|interval| evaluate_interval(interval, simulation)).transpose()?,
         })
     }
 
@@ -162,7 +177,7 @@ impl Check {
 impl ReadyCheck {
     /// Tests it now, and gives its failure if it fails. `when` is such as "after step 10".
     pub fn test(&self, simulation: &mut Simulation, when: &dyn Fn() -> String) -> Result<Option<Error>> {
-        self.test_with(self.tolerance, &mut |expression| simulation.part_of_value(expression), when)
+        self.test_with(self.limits.tolerance, &mut |expression| simulation.part_of_value(expression), when)
     }
 
     /// The same for one copy of a batch, which has its own tolerance and values.

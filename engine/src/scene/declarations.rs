@@ -1,15 +1,18 @@
 //! Parameters and arrays: how a scene declares them, and how each gets its value.
 
 mod definitions;
+mod like;
+mod loading;
 mod variation;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use weft_kernels::{Diagnostic, Location, Scalar, Type};
 
 pub(super) use self::variation::Variation;
 use super::document::{Document, Node, error_at, locate, suggestion};
+use super::extends::Entity;
 use super::given::Given;
 use super::order::dependency_order;
 use super::spatial::SpatialDeclaration;
@@ -42,6 +45,10 @@ struct Component {
     name: Text,
     element: ElementType,
     contents: Contents,
+    /// The array whose shape it has, whatever gives it its contents.
+    like: Option<Text>,
+    /// Whether a file has replaced its declared contents.
+    is_loaded: bool,
 }
 
 #[derive(Clone)]
@@ -57,21 +64,21 @@ enum Contents {
 }
 
 impl Declarations {
-    pub fn read(params: &[Node<'_>], entities: &[Node<'_>], kernels: &Kernels, folder: &Path) -> Result<Declarations> {
+    pub fn read(params: &[Node<'_>], entities: &[Entity<'_>], kernels: &Kernels) -> Result<Declarations> {
         let mut all = Declarations::default();
         for node in params {
             all.by_name.insert(node.key.to_string(), vec![all.parameters.len()]);
             all.parameters.push(Parameter::read(node, kernels)?);
         }
-        for entity in entities {
+        for Entity { node: entity, components } in entities {
             all.refuse_clash(entity, "an entity")?;
-            for node in entity.entries()? {
-                all.refuse_clash(&node, "an array")?;
-                if let Some(spatial) = SpatialDeclaration::read(entity.name(), &node, kernels, folder)? {
+            for node in components {
+                all.refuse_clash(node, "an array")?;
+                if let Some(spatial) = SpatialDeclaration::read(entity.name(), node, kernels)? {
                     all.spatial.push(spatial);
                     continue;
                 }
-                let component = Component::read(entity.name(), &node, kernels, folder)?;
+                let component = Component::read(entity.name(), node, kernels)?;
                 for name in [component.full_name(), node.key.to_string()] {
                     all.by_name.entry(name).or_default().push(all.parameters.len() + all.arrays.len());
                 }
@@ -128,6 +135,7 @@ impl Declarations {
             simulation.insert(&array.entity, &array.name, AnyArray::zeros(&array.element, [0])?)?;
         }
         order.into_iter().try_for_each(|index| self.evaluate_one(index, simulation))?;
+        self.check_likes(simulation)?;
         self.spatial.iter().try_for_each(|spatial| spatial.attach(simulation))
     }
 
@@ -191,7 +199,7 @@ impl Declarations {
                 filled(simulation, &shape, fill)?
             }
             Contents::Like(other, fill) => {
-                let shape = simulation.array(self.like(other, entity)?.full_name())?.shape().to_vec();
+                let shape = simulation.array(self.like(other, entity)?)?.shape().to_vec();
                 filled(simulation, &shape, fill)?
             }
             Contents::Values { values, shape: None } => values.array(element)?,
@@ -221,27 +229,6 @@ impl Declarations {
         own.or_else(|| self.by_name.get(name)).map_or(&[], Vec::as_slice)
     }
 
-    fn like(&self, name: &Text, entity: &str) -> Result<&Component> {
-        let array = |&index: &usize| Some(&self.arrays[index.checked_sub(self.parameters.len())?]);
-        let found: Vec<&Component> = self.resolve(name.as_str(), Some(entity)).iter().filter_map(array).collect();
-        match found[..] {
-            [only] => Ok(only),
-            [] => {
-                let shown = |array: &Component| match name.as_str().contains('.') {
-                    true => array.full_name(),
-                    false => array.name.as_str().to_string(),
-                };
-                let names: Vec<String> = self.arrays.iter().map(shown).collect();
-                let help = suggestion(name.as_str(), &names.iter().map(String::as_str).collect::<Vec<_>>(), "arrays");
-                Err(error_at(name, format!("there is no array `{}`", name.as_str()), help))
-            }
-            [first, ..] => {
-                let message = format!("several entities have an array `{}`", name.as_str());
-                Err(error_at(name, message, format!("say which, as in `{}`", first.full_name())))
-            }
-        }
-    }
-
     /// The declarations that one reads.
     fn needs(&self, index: usize) -> Result<Vec<usize>> {
         let (entity, values) = match index.checked_sub(self.parameters.len()) {
@@ -254,7 +241,7 @@ impl Declarations {
                 let (shape, fill) = match &array.contents {
                     Contents::Shape(shape, fill) => (Some(shape.value()), fill.as_ref()),
                     Contents::Like(other, fill) => {
-                        (Some(self.like(other, array.entity.as_str())?.full_name().into()), fill.as_ref())
+                        (Some(self.like(other, array.entity.as_str())?.into()), fill.as_ref())
                     }
                     Contents::Values { shape, .. } => (shape.as_ref().map(Given::value), None),
                     Contents::File(..) => (None, None),
@@ -307,30 +294,31 @@ impl Parameter {
 }
 
 impl Component {
-    fn read(entity: Text, node: &Node<'_>, kernels: &Kernels, folder: &Path) -> Result<Component> {
+    fn read(entity: Text, node: &Node<'_>, kernels: &Kernels) -> Result<Component> {
         let example = format!("write it as `{} = {{ type = \"f32\", shape = [100] }}`", node.key);
         if !node.is_table() {
             return Err(node.expected("a table").map(|error| error.help(example)));
         }
         let table = node.table(&["type", "shape", "like", "fill", "values", "file", "select"])?;
         let element = kernels.element_type(table.require("type", &example)?.text()?)?;
-        let main = match table.get("values") {
-            Some(values) => values,
+        let main = match table.get("values").or(table.get("file")) {
+            Some(contents) => contents,
             None => table.one_of(&["shape", "like", "values", "file"], "an array")?,
         };
         let (fill, shape) = (table.read("fill", Given::read)?, table.read("shape", Given::read)?);
         let (contents, others): (_, &[&str]) = match main.key {
             "shape" => (Contents::Shape(Given::read(main)?, fill), &["type", "fill"]),
             "like" => (Contents::Like(main.text()?, fill), &["type", "fill"]),
-            "values" => (Contents::Values { values: Given::read(main)?, shape }, &["type", "shape"]),
+            "values" => (Contents::Values { values: Given::read(main)?, shape }, &["type", "shape", "like"]),
             _ => {
                 let select = table.read("select", Node::texts)?.unwrap_or_default();
                 let select = select.iter().map(|name| name.as_str().to_string()).collect();
-                (Contents::File(folder.join(main.text()?.as_str()), main.place(), select), &["type", "select"])
+                (Contents::File(main.path()?, main.place(), select), &["type", "select", "like"])
             }
         };
         table.allow_with(main.key, others)?;
-        Ok(Component { entity, name: node.name(), element, contents })
+        let like = table.read("like", Node::text)?;
+        Ok(Component { entity, name: node.name(), element, contents, like, is_loaded: false })
     }
 
     fn full_name(&self) -> String {

@@ -1,6 +1,7 @@
 //! A TOML document whose every value knows its place, so that each error quotes the line.
 
 use std::ops::Range;
+use std::path::{Component, Path, PathBuf};
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -10,13 +11,33 @@ use crate::array::Literal;
 use crate::error::{Error, Result};
 use crate::expr::{Source, Text};
 
+/// The text of a scene, and the path that the paths in it are relative to.
+#[derive(Clone)]
+pub(super) struct SceneFile {
+    pub path: PathBuf,
+    pub source: Source,
+}
+
+impl SceneFile {
+    pub fn read(path: impl Into<PathBuf>) -> Result<SceneFile> {
+        let path = path.into();
+        Ok(SceneFile { source: Source::read(&path)?, path })
+    }
+
+    /// What is the same for every path to one file.
+    pub fn identity(&self) -> PathBuf {
+        self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
+    }
+}
+
 pub(super) struct Document<'a> {
     source: &'a Source,
+    folder: &'a Path,
     root: Spanned<DeValue<'a>>,
 }
 
 impl<'a> Document<'a> {
-    pub fn parse(source: &'a Source) -> Result<Document<'a>> {
+    pub fn parse(SceneFile { path, source }: &'a SceneFile) -> Result<Document<'a>> {
         let table = DeTable::parse(source.as_str()).map_err(|cause| {
             let place = Location::new(&source.0, cause.span().unwrap_or(0..0));
             Error::invalid(Diagnostic::error(format!("this is not valid TOML: {}", cause.message())).at(place))
@@ -25,17 +46,18 @@ impl<'a> Document<'a> {
             let error = Diagnostic::error(format!("the scene `{}` is empty", source.0.path));
             return Err(Error::invalid(error.help("`weft new` writes one to start from")));
         }
-        Ok(Document { source, root: Spanned::new(0..0, DeValue::Table(table.into_inner())) })
+        let folder = path.parent().unwrap_or(Path::new(""));
+        Ok(Document { source, folder, root: Spanned::new(0..0, DeValue::Table(table.into_inner())) })
     }
 
     /// A text that is one TOML value, if it is one.
     pub fn parse_value(source: &'a Source) -> Option<Document<'a>> {
         let root = DeValue::parse(source.as_str()).ok().filter(|root| !root.get_ref().is_datetime())?;
-        Some(Document { source, root })
+        Some(Document { source, folder: Path::new(""), root })
     }
 
     pub fn root(&self) -> Node<'_> {
-        Node { source: self.source, key: "the scene", key_range: 0..0, value: &self.root }
+        Node { source: self.source, folder: self.folder, key: "the scene", key_range: 0..0, value: &self.root }
     }
 }
 
@@ -43,6 +65,7 @@ impl<'a> Document<'a> {
 #[derive(Clone)]
 pub(super) struct Node<'a> {
     source: &'a Source,
+    folder: &'a Path,
     pub key: &'a str,
     key_range: Range<usize>,
     value: &'a Spanned<DeValue<'a>>,
@@ -94,6 +117,27 @@ impl<'a> Node<'a> {
         Ok(self.source.text(self.as_str().ok_or_else(|| self.expected("a string"))?, self.value.span()))
     }
 
+    /// The string as a path, relative to the file that holds it.
+    pub fn path(&self) -> Result<PathBuf> {
+        Ok(self.beside(self.text()?.as_str()))
+    }
+
+    /// The path that a name means in the file that holds this value. Kernel files tell by its path whether they name
+    /// the same module, so `.` and `..` are resolved wherever that leads to the same file.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        let is_plain_folder =
+            |path: &Path| path.file_name().is_some() && path.symlink_metadata().is_ok_and(|found| found.is_dir());
+        let mut path = self.folder.to_path_buf();
+        for component in Path::new(name).components() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir if is_plain_folder(&path) => _ = path.pop(),
+                _ => path.push(component),
+            }
+        }
+        path
+    }
+
     /// One string, or a list of them.
     pub fn texts(&self) -> Result<Vec<Text>> {
         match self.as_list() {
@@ -126,6 +170,7 @@ impl<'a> Node<'a> {
         let table = self.value.get_ref().as_table().ok_or_else(|| self.expected("a table"))?;
         let node = |(key, value): (&'a Spanned<std::borrow::Cow<'a, str>>, _)| Node {
             source: self.source,
+            folder: self.folder,
             key: key.get_ref(),
             key_range: key.span(),
             value,
@@ -133,6 +178,11 @@ impl<'a> Node<'a> {
         let mut entries: Vec<Node<'a>> = table.iter().map(node).collect();
         entries.sort_by_key(|entry| entry.key_range.start);
         Ok(entries)
+    }
+
+    /// The value of a key, if this is a table that has it.
+    pub fn get(&self, key: &str) -> Option<Node<'a>> {
+        self.entries().ok()?.into_iter().find(|entry| entry.key == key)
     }
 
     /// A table that may have only these keys.

@@ -10,11 +10,11 @@ const ACTIONS: [&str; 5] = ["kernel", "swap", "set", "print", "repeat"];
 const OPTIONS: [&str; 11] =
     ["args", "on", "over", "to", "resize", "do", "while", "until", "may_run_out", "every", "device"];
 
-pub(super) fn read_entries(list: &Node<'_>, kernels: &Kernels) -> Result<Vec<Op>> {
+fn read_entries(list: &Node<'_>, kernels: &Kernels) -> Result<Vec<Op>> {
     list.tables()?.iter().map(|entry| read_entry(entry, kernels)).collect()
 }
 
-fn read_entry(entry: &Node<'_>, kernels: &Kernels) -> Result<Op> {
+pub(super) fn read_entry(entry: &Node<'_>, kernels: &Kernels) -> Result<Op> {
     let table = entry.table(&[&ACTIONS[..], &OPTIONS[..]].concat())?;
     let action = table.one_of(&ACTIONS, "an entry")?;
     let mut op = match action.key {

@@ -1,8 +1,8 @@
 //! The `[expect]` table: what a scene must print, or how it must fail.
 
-use super::document::{Document, Node};
+use super::document::{Document, Node, SceneFile};
+use super::extends::with_bases;
 use crate::error::{Error, Result};
-use crate::expr::Source;
 
 #[derive(Default)]
 pub(super) struct Expectation {
@@ -13,11 +13,15 @@ pub(super) struct Expectation {
 }
 
 impl Expectation {
-    /// Looks at `[expect]` alone, since the rest of the scene may be wrong on purpose.
-    pub fn of(source: &Source) -> Result<Expectation> {
-        let document = Document::parse(source)?;
-        let table = document.root().entries()?.into_iter().find(|entry| entry.key == "expect");
-        table.map_or(Ok(Expectation::default()), |table| Expectation::read(&table))
+    /// Looks at `[expect]` alone, since the rest of the scene may be wrong on purpose, its `extends` included.
+    pub fn of(scene: &SceneFile) -> Result<Expectation> {
+        let files = with_bases(scene.clone()).unwrap_or_else(|_| vec![scene.clone()]);
+        for file in files.iter().rev() {
+            if let Some(table) = Document::parse(file)?.root().get("expect") {
+                return Expectation::read(&table);
+            }
+        }
+        Ok(Expectation::default())
     }
 
     pub fn read(node: &Node<'_>) -> Result<Expectation> {

@@ -6,8 +6,10 @@ mod discover;
 mod document;
 mod entries;
 mod expect;
+mod extends;
 mod given;
 mod junit;
+mod kernels;
 mod objective;
 mod order;
 mod outputs;
@@ -19,8 +21,8 @@ mod sweep;
 mod testing;
 mod until;
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use run::{CheckResult, Run};
@@ -29,24 +31,27 @@ pub use testing::{SceneTests, TestReport, test_scenes};
 
 use self::check::Check;
 use self::declarations::Declarations;
-use self::document::{Document, Node, Table, locate};
+use self::document::{Document, Node, SceneFile};
 use self::expect::Expectation;
+use self::extends::{Chain, with_bases};
 use self::given::Given;
 use self::shards::Splits;
 use crate::device::Device;
 use crate::error::Result;
-use crate::expr::Source;
-use crate::output::{Output, ReadyOutput};
+use crate::expr::{Source, Text};
+use crate::output::{Clock, Output, ReadyOutput, Time};
 use crate::plan::{Op, Stage};
 use crate::routine::Console;
 use crate::sim::{Kernels, Simulation};
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 17] = [
     "format",
+    "extends",
     "kernels",
     "source",
     "steps",
     "until",
+    "time",
     "fast_math",
     "params",
     "entities",
@@ -80,6 +85,7 @@ pub struct Scene {
     parse_time: Duration,
     steps: u64,
     until: Option<Given>,
+    time: Option<Text>,
     fast_math: bool,
     declarations: Declarations,
     splits: Splits,
@@ -89,19 +95,22 @@ pub struct Scene {
     /// Each parameter's text in the file, and the text that has replaced it. They tell what was edited before a resume.
     written: HashMap<String, String>,
     settings: HashMap<String, String>,
+    /// The files that have replaced arrays' contents, by the arrays' full names.
+    loaded: BTreeMap<String, PathBuf>,
     /// Where warnings go, if not to standard error.
     warnings: Option<Console>,
 }
 
 impl Scene {
-    /// Reads a scene file and its kernels. Its data files are read when it is built.
+    /// Reads a scene file, the scenes that it extends, and its kernels. Its data files are read when it is built.
     pub fn load(path: impl AsRef<Path>) -> Result<Scene> {
-        Scene::read(&Source::read(&path)?, path.as_ref())
+        Scene::read(SceneFile::read(path.as_ref())?)
     }
 
     /// Reads a scene from text. Messages show `path`, and paths in the scene are relative to it.
     pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Scene> {
-        Scene::read(&Source::new(path.as_ref().display().to_string(), text), path.as_ref())
+        let path = path.as_ref();
+        Scene::read(SceneFile { path: path.into(), source: Source::new(path.display().to_string(), text) })
     }
 
     /// Replaces a parameter's value, as `--set` does, by a TOML value (`0.5`, `[0, -9.81, 0]`) or an expression. A fixed
@@ -109,6 +118,14 @@ impl Scene {
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         self.declarations.set(name, value, &self.kernels)?;
         self.settings.insert(name.to_string(), value.to_string());
+        Ok(())
+    }
+
+    /// Replaces an array's declared contents and shape by those of a file, as `--load` does. Its type stays, and arrays
+    /// that are `like` it follow. The path is relative to the working directory, and is read when the scene is built.
+    pub fn load_array(&mut self, name: &str, path: impl AsRef<Path>) -> Result<()> {
+        let full_name = self.declarations.load(name, path.as_ref())?;
+        self.loaded.insert(full_name, path.as_ref().into());
         Ok(())
     }
 
@@ -173,12 +190,16 @@ impl Scene {
 
     fn start_in(&self, empty: Simulation) -> Result<Run> {
         let mut simulation = self.build_in(empty)?;
+        let time = self.time.as_ref().map(|time| Time::prepare(&time.into(), &mut simulation)).transpose()?;
         let checks = self.checks.iter().map(|check| check.prepare(&mut simulation, &self.declarations));
         Ok(Run {
             checks: checks.collect::<Result<_>>()?,
             check_texts: self.checks.iter().map(|check| check.text.clone()).collect(),
             outputs: ReadyOutput::prepare_all(&self.outputs, &mut simulation)?,
             recorder: None,
+            time,
+            clocks: vec![Clock::default(); self.checks.len()],
+            clocked_step: None,
             notes: resume::Notes::new(self, &simulation),
             resumed_at: None,
             checkpoints: None,
@@ -200,67 +221,39 @@ impl Scene {
         run.results.into_iter().find_map(|result| result.failure).map_or(Ok(run.simulation), Err)
     }
 
-    fn read(source: &Source, path: &Path) -> Result<Scene> {
-        let (document, folder) = (Document::parse(source)?, path.parent().unwrap_or(Path::new("")));
-        let root = document.root();
-        // A later format may have keys that this one lacks, so its number comes first.
-        if let Some(format) =
-            root.entries()?.iter().find(|entry| entry.key == "format" && entry.count().ok() != Some(1))
-        {
-            return Err(format.error(format!("unknown format {}", format.written()), "this version reads `format = 1`"));
-        }
-        let table = root.table(&KEYS)?;
-        table.read("expect", Expectation::read)?;
+    fn read(file: SceneFile) -> Result<Scene> {
+        let files = with_bases(file)?;
+        let documents = files.iter().map(Document::parse).collect::<Result<Vec<_>>>()?;
+        let chain = Chain(documents.iter().map(|document| document.root().table(&KEYS)).collect::<Result<_>>()?);
+        chain.setting("expect", Expectation::read)?;
         let start = Instant::now();
-        let kernels = read_kernels(&table, path, folder)?;
+        let kernels = kernels::read_kernels(&chain)?;
         let parse_time = start.elapsed();
-        let params = table.read("params", Node::entries)?.unwrap_or_default();
-        let entities = table.read("entities", Node::entries)?.unwrap_or_default();
-        let declarations = Declarations::read(&params, &entities, &kernels, folder)?;
+        let params = chain.named("params")?;
+        let entities = chain.entities()?;
+        let declarations = Declarations::read(&params, &entities, &kernels)?;
         let mut ops = Vec::new();
         for (key, stage) in [("setup", Stage::Setup), ("step", Stage::Step), ("finish", Stage::Finish)] {
-            let entries = table.read(key, |list| entries::read_entries(list, &kernels))?;
-            ops.extend(entries.into_iter().flatten().map(|op| (stage, op)));
+            let entries = chain.list(key, |entry| entries::read_entry(entry, &kernels))?;
+            ops.extend(entries.into_iter().map(|op| (stage, op)));
         }
-        let checks = table.read("check", Node::tables)?.unwrap_or_default();
-        let outputs = table.read("output", Node::tables)?.unwrap_or_default();
+        let time = chain.setting("time", Node::text)?;
         Ok(Scene {
-            steps: table.read("steps", Node::count)?.unwrap_or(1),
-            until: table.read("until", Given::read)?,
-            fast_math: table.read("fast_math", Node::bool)?.unwrap_or(false),
-            checks: checks.iter().map(|check| Check::read(check, &kernels, folder)).collect::<Result<_>>()?,
-            outputs: outputs.iter().map(outputs::read_output).collect::<Result<_>>()?,
+            steps: chain.setting("steps", Node::count)?.unwrap_or(1),
+            until: chain.setting("until", Given::read)?,
+            fast_math: chain.setting("fast_math", Node::bool)?.unwrap_or(false),
+            checks: chain.list("check", |check| Check::read(check, &kernels, time.is_some()))?,
+            outputs: chain.list("output", |output| outputs::read_output(output, time.as_ref()))?,
             written: params.iter().map(|param| (param.key.to_string(), param.written().to_string())).collect(),
             settings: HashMap::new(),
+            loaded: BTreeMap::new(),
             warnings: None,
-            splits: table.read("shard", |node| Splits::read(node, &entities))?.unwrap_or_default(),
+            splits: Splits::read(&chain.named("shard")?, &entities)?,
+            time,
             kernels,
             parse_time,
             declarations,
             ops,
         })
     }
-}
-
-fn read_kernels(table: &Table<'_>, path: &Path, folder: &Path) -> Result<Kernels> {
-    let mut sources = Vec::new();
-    for name in table.read("kernels", Node::texts)?.unwrap_or_default() {
-        sources.push(Source::read(folder.join(name.as_str())).map_err(|error| locate(error, &name))?);
-    }
-    sources.extend(table.read("source", |node| inline_source(node, path))?);
-    Kernels::from_sources(sources)
-}
-
-/// Inline kernels, numbered by the lines of the scene.
-fn inline_source(node: &Node<'_>, path: &Path) -> Result<Source> {
-    let text = node.text()?;
-    let line_breaks = |text: &str| text.matches('\n').count();
-    // TOML drops a line break that follows the opening quotes.
-    let dropped = usize::from(node.written().trim_start_matches(['\'', '"']).starts_with(['\r', '\n']));
-    Ok(if line_breaks(text.as_str()) + dropped == line_breaks(node.written()) {
-        Source::starting_at(path.display().to_string(), text.as_str(), node.place().place().line() + dropped)
-    } else {
-        // Escapes have added or joined lines, so the scene's numbers would mislead.
-        Source::new(format!("{} (`source`, from line {})", path.display(), node.place().place().line()), text.as_str())
-    })
 }

@@ -3,15 +3,19 @@
 use super::document::{Node, Table};
 use super::given::Given;
 use crate::error::Result;
+use crate::expr::Text;
 use crate::output::{LAYER_KEYS, OUTPUT_KEYS, Output};
 
 const CONTENTS: [&str; 5] = ["file", "entity", "columns", "layers", "camera"];
 const SUBJECTS: [&str; 3] = ["image", "points", "mesh"];
 const CAMERA_KEYS: [&str; 5] = ["eye", "target", "direction", "up", "fov"];
 
-pub(super) fn read_output(node: &Node<'_>) -> Result<Output> {
+pub(super) fn read_output(node: &Node<'_>, time: Option<&Text>) -> Result<Output> {
     let table = node.table(&[&CONTENTS[..], &SUBJECTS, &OUTPUT_KEYS, &LAYER_KEYS].concat())?;
     let mut output = Output::new(table.require("file", "name it, as in `file = \"sand.pvd\"`")?.text()?);
+    if let Some(time) = time {
+        output = output.time(time);
+    }
     if let Some(entity) = table.get("entity") {
         output = output.entity(entity.text()?);
     }

@@ -12,7 +12,7 @@ use super::{Run, Scene};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::{Checkpoint, prepare_file};
-use crate::output::Progresses;
+use crate::output::{Clock, Progresses};
 use crate::sim::Simulation;
 
 /// The key of the [`Notes`] in a checkpoint's metadata.
@@ -22,8 +22,14 @@ const KEY: &str = "scene";
 #[serde(default)]
 pub(super) struct Notes {
     parameters: BTreeMap<String, Origin>,
+    /// The absolute path of each file that replaced an array's contents.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    loaded: BTreeMap<String, String>,
     /// The headline of each check that has failed, by the check's text.
     failures: BTreeMap<String, String>,
+    /// The clock of each check that has an `interval`, by the check's text.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    clocks: BTreeMap<String, Clock>,
     pub outputs: Progresses,
 }
 
@@ -46,7 +52,9 @@ impl Notes {
             let start = format!("{}: {value}", value.ty());
             (name.to_string(), Origin { written, setting: scene.settings.get(name).cloned(), start })
         };
-        Notes { parameters: simulation.parameters().map(origin).collect(), ..Notes::default() }
+        let absolute = |path: &Path| std::path::absolute(path).as_deref().unwrap_or(path).display().to_string();
+        let loaded = scene.loaded.iter().map(|(name, path)| (name.clone(), absolute(path))).collect();
+        Notes { parameters: simulation.parameters().map(origin).collect(), loaded, ..Notes::default() }
     }
 }
 
@@ -54,7 +62,7 @@ impl Scene {
     /// Starts a run from a checkpoint, instead of from the setup.
     ///
     /// A parameter takes its saved value, unless the scene now starts it at another value than it did then. What was
-    /// changed with [`Scene::set`] stays changed.
+    /// changed with [`Scene::set`] or [`Scene::load_array`] stays changed.
     pub fn resume(&self, device: &Device, checkpoint: impl AsRef<Path>) -> Result<Run> {
         let checkpoint = Checkpoint::load(checkpoint.as_ref(), device.rank())?;
         let (then, mut scene) = (checkpoint.note::<Notes>(KEY)?.unwrap_or_default(), self.clone());
@@ -66,6 +74,11 @@ impl Scene {
                 scene.set(name, setting)?;
             }
         }
+        for (name, path) in &then.loaded {
+            if !self.loaded.contains_key(name) && self.declarations.has_array(name) {
+                scene.load_array(name, path)?;
+            }
+        }
         let mut run = scene.start(device)?;
         let is_edited =
             |name: &&String| then.parameters.get(*name).is_some_and(|it| it.start != run.notes.parameters[*name].start);
@@ -75,10 +88,16 @@ impl Scene {
             run.simulation
                 .warn(Diagnostic::warning(format!("`{name}` has been changed, so its saved value is not used")));
         }
+        for (name, path) in run.notes.loaded.iter().filter(|(name, path)| then.loaded.get(*name) != Some(path)) {
+            let warning =
+                Diagnostic::warning(format!("`{name}` takes its values from the checkpoint, not from `{path}`"));
+            run.simulation.warn(warning.help("to start from that file, run without `--resume`"));
+        }
         for (check, result) in run.check_texts.iter().zip(&mut run.results) {
             let failure = |headline: &String| Diagnostic::error(headline).note("that was before the checkpoint");
             result.failure = then.failures.get(check).map(|headline| Error::new(ErrorKind::Fault, failure(headline)));
         }
+        run.clocks = run.check_texts.iter().map(|check| then.clocks.get(check).cloned().unwrap_or_default()).collect();
         run.notes.outputs = then.outputs;
         run.resumed_at = Some(run.simulation.steps());
         Ok(run)
@@ -97,7 +116,7 @@ impl Run {
     }
 
     /// Brings the outputs up to date, and then the file of [`Run::write_checkpoints`] if there is one. After `[[finish]]`
-    /// there is nothing more to save.
+    /// there is nothing more to save. A frame that an `interval` has taken at this step is written after the next.
     pub fn checkpoint(&mut self) -> Result<()> {
         if self.phase == Phase::Finished {
             return Ok(());
@@ -114,6 +133,9 @@ impl Run {
             .zip(&self.results)
             .filter_map(|(check, result)| Some((check.clone(), result.failure.as_ref()?.headline().to_string())));
         self.notes.failures = failures.collect();
+        let clocks = self.check_texts.iter().cloned().zip(self.clocks.iter().cloned()).zip(&self.checks);
+        self.notes.clocks =
+            clocks.filter(|(_, check)| check.limits.interval.is_some()).map(|(clock, _)| clock).collect();
         if let Some(Checkpoints { path, .. }) = &self.checkpoints {
             self.simulation.save_with_notes(path, vec![(KEY, serde_json::json!(self.notes).to_string())])?;
         }

@@ -9,7 +9,7 @@ use super::resume::Notes;
 use super::until;
 use crate::error::{Error, Result};
 use crate::expr::Value;
-use crate::output::{ReadyOutput, Recorder};
+use crate::output::{Clock, ReadyOutput, Recorder, Time, after};
 use crate::sim::Simulation;
 
 /// A scene that is compiled and under way. [`Scene::start`](crate::Scene::start) makes one.
@@ -18,6 +18,11 @@ pub struct Run {
     pub(super) checks: Vec<ReadyCheck>,
     pub(super) results: Vec<CheckResult>,
     pub(super) check_texts: Vec<String>,
+    pub(super) time: Option<Time>,
+    /// One for each check, which only one with an `interval` uses.
+    pub(super) clocks: Vec<Clock>,
+    /// The last step whose time the clocks have been given.
+    pub(super) clocked_step: Option<u64>,
     /// Until they go to the recorder.
     pub(super) outputs: Vec<ReadyOutput>,
     pub(super) recorder: Option<Recorder>,
@@ -66,10 +71,12 @@ impl Run {
         Ok(())
     }
 
-    /// Runs the setup if that is still to do, and takes the frames that are due.
+    /// Runs the setup if that is still to do, takes the frames that are due, and tests the checks whose
+    /// `interval` has passed.
     pub(super) fn record(&mut self) -> Result<()> {
         self.simulation.setup()?;
-        self.recorder.as_mut().map_or(Ok(()), |recorder| recorder.record(&mut self.simulation))
+        self.recorder.as_mut().map_or(Ok(()), |recorder| recorder.record(&mut self.simulation))?;
+        self.test_checks_at_intervals()
     }
 
     /// Runs up to `count` more steps, after the setup if that is still to do, and tests the checks that fall due. It
@@ -79,7 +86,7 @@ impl Run {
         let end = self.simulation.steps().saturating_add(count).min(self.total_steps);
         while self.phase == Phase::Stepping && self.simulation.steps() < end {
             let done = self.simulation.steps();
-            let periods = self.checks.iter().filter_map(|check| check.every);
+            let periods = self.checks.iter().filter_map(|check| check.limits.period());
             let periods = periods.chain(self.recorder.iter().flat_map(Recorder::periods));
             let saving = self.checkpoints.as_ref().and_then(|checkpoints| checkpoints.every).map(NonZeroU64::get);
             let count = periods.chain(saving).map(|period| period - done % period).fold(end - done, u64::min);
@@ -88,8 +95,8 @@ impl Run {
             } else {
                 self.record()?;
                 let step = done + count;
-                let is_due = |check: &ReadyCheck| check.every.is_some_and(|period| step.is_multiple_of(period));
-                self.test_checks(is_due, &|| format!("after step {step}"))?;
+                let is_due = |check: &ReadyCheck| check.limits.every.is_some_and(|period| step.is_multiple_of(period));
+                self.test_checks(is_due, &|| after(step))?;
                 if saving.is_some_and(|period| step.is_multiple_of(period)) {
                     self.checkpoint()?;
                 }
@@ -120,6 +127,12 @@ impl Run {
     /// Each `[[check]]`, in the order written.
     pub fn checks(&self) -> &[CheckResult] {
         &self.results
+    }
+
+    /// The present value of the scene's `time`, if it has one. It is a fault if that is not finite. Of a sharded run,
+    /// every shard must ask.
+    pub fn time(&mut self) -> Result<Option<f64>> {
+        self.time.as_ref().map(|time| Ok(time.read(&mut self.simulation)?.time)).transpose()
     }
 
     /// The simulation, to read its arrays.
@@ -153,6 +166,22 @@ impl Run {
         let done = self.simulation.step(count)?;
         self.step_time += start.elapsed().saturating_sub(self.simulation.compile_time() - compile_time);
         Ok(done)
+    }
+
+    fn test_checks_at_intervals(&mut self) -> Result<()> {
+        let step = self.simulation.steps();
+        let Some(time) = &self.time else { return Ok(()) };
+        let has_intervals = self.checks.iter().any(|check| check.limits.interval.is_some());
+        if !has_intervals || self.clocked_step.replace(step) == Some(step) {
+            return Ok(());
+        }
+        let now = time.read(&mut self.simulation)?;
+        for ((check, clock), result) in self.checks.iter().zip(&mut self.clocks).zip(&mut self.results) {
+            if check.limits.interval.is_some_and(|interval| clock.tick(now, interval)) && result.failure.is_none() {
+                result.failure = check.test(&mut self.simulation, &|| after(step))?;
+            }
+        }
+        Ok(())
     }
 
     fn test_checks(&mut self, is_due: impl Fn(&ReadyCheck) -> bool, when: &dyn Fn() -> String) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The `[shard]` table.
 
 use super::document::{Node, error_at, suggestion};
+use super::extends::Entity;
 use crate::error::Result;
 use crate::expr::Text;
 use crate::sim::{Simulation, Split};
@@ -10,8 +11,8 @@ use crate::sim::{Simulation, Split};
 pub(super) struct Splits(Vec<(Text, Split)>);
 
 impl Splits {
-    pub fn read(node: &Node<'_>, entities: &[Node<'_>]) -> Result<Splits> {
-        let names: Vec<&str> = entities.iter().map(|entity| entity.key).collect();
+    pub fn read(entries: &[Node<'_>], entities: &[Entity<'_>]) -> Result<Splits> {
+        let names: Vec<&str> = entities.iter().map(|entity| entity.node.key).collect();
         let read = |entry: &Node<'_>| {
             if !names.contains(&entry.key) {
                 let help = suggestion(entry.key, &names, "entities");
@@ -22,7 +23,7 @@ impl Splits {
             let periodic = table.read("periodic", Node::bool)?.unwrap_or(false);
             Ok((entry.name(), Split::along(count("axis")?).halo(count("halo")?).periodic(periodic)))
         };
-        node.entries()?.iter().map(read).collect::<Result<_>>().map(Splits)
+        entries.iter().map(read).collect::<Result<_>>().map(Splits)
     }
 
     /// For a simulation that has no arrays yet.

@@ -1,6 +1,6 @@
 //! Components of type `HashGrid` and `Mesh`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::document::{Node, locate};
 use super::given::Given;
@@ -24,14 +24,14 @@ enum Source {
 
 impl SpatialDeclaration {
     /// `None` if the component is an array.
-    pub fn read(entity: Text, node: &Node<'_>, kernels: &Kernels, folder: &Path) -> Result<Option<SpatialDeclaration>> {
+    pub fn read(entity: Text, node: &Node<'_>, kernels: &Kernels) -> Result<Option<SpatialDeclaration>> {
         let entries = node.entries().unwrap_or_default();
         let kind = entries.iter().find(|entry| entry.key == "type");
         // A struct of the scene's own kernels may have either name.
         let is_element = |kind: &Node<'_>| kind.text().and_then(|name| kernels.element_type(name)).is_ok();
         let source = match kind.map(|kind| (kind, kind.as_str().map(str::trim))) {
             Some((kind, Some("HashGrid"))) if !is_element(kind) => read_grid(node)?,
-            Some((kind, Some("Mesh"))) if !is_element(kind) => read_mesh(node, kernels, folder)?,
+            Some((kind, Some("Mesh"))) if !is_element(kind) => read_mesh(node, kernels)?,
             _ => return Ok(None),
         };
         Ok(Some(SpatialDeclaration { entity, name: node.name(), source }))
@@ -58,7 +58,7 @@ fn read_grid(node: &Node<'_>) -> Result<Source> {
     }))
 }
 
-fn read_mesh(node: &Node<'_>, kernels: &Kernels, folder: &Path) -> Result<Source> {
+fn read_mesh(node: &Node<'_>, kernels: &Kernels) -> Result<Source> {
     let table = node.table(&["type", "points", "triangles", "file", "point_type"])?;
     let main = table.one_of(&["points", "file"], "a mesh")?;
     if main.key == "points" {
@@ -68,5 +68,5 @@ fn read_mesh(node: &Node<'_>, kernels: &Kernels, folder: &Path) -> Result<Source
     }
     table.allow_with("file", &["type", "point_type"])?;
     let point = kernels.element_type(table.read("point_type", Node::text)?.unwrap_or_else(|| "Vec3".into()))?;
-    Ok(Source::File { path: folder.join(main.text()?.as_str()), place: main.place(), point })
+    Ok(Source::File { path: main.path()?, place: main.place(), point })
 }

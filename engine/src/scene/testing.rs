@@ -9,11 +9,11 @@ use weft_kernels::Diagnostic;
 
 use super::Scene;
 use super::discover::find_scenes;
+use super::document::SceneFile;
 use super::expect::Expectation;
 use crate::array::{Tolerance, unravel};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
-use crate::expr::Source;
 use crate::sim::Simulation;
 
 /// How far devices may differ, as a share of an array's largest number, where their rounding is not the same.
@@ -40,6 +40,7 @@ pub struct SceneTests {
     devices: Vec<(String, Result<Device>)>,
     steps: Option<u64>,
     settings: Vec<(String, String)>,
+    loads: Vec<(String, PathBuf)>,
     compare: bool,
     tolerance: Option<f64>,
 }
@@ -73,8 +74,16 @@ impl SceneTests {
         if scenes.is_empty() {
             return Err(Error::invalid(Diagnostic::error("no scenes were found").help("a scene is a `.toml` file")));
         }
-        let (devices, settings) = (Vec::new(), Vec::new());
-        Ok(SceneTests { scenes, filtered_out: 0, devices, steps: None, settings, compare: false, tolerance: None })
+        Ok(SceneTests {
+            scenes,
+            filtered_out: 0,
+            devices: Vec::new(),
+            steps: None,
+            settings: Vec::new(),
+            loads: Vec::new(),
+            compare: false,
+            tolerance: None,
+        })
     }
 
     /// Keeps only the scenes whose path holds this text.
@@ -106,6 +115,12 @@ impl SceneTests {
     /// Replaces a parameter in every scene that has it, as [`Scene::set`] does. At least one must.
     pub fn set(mut self, name: &str, value: &str) -> SceneTests {
         self.settings.push((name.to_string(), value.to_string()));
+        self
+    }
+
+    /// Replaces an array in every scene that has it, as [`Scene::load_array`] does. At least one must.
+    pub fn load_array(mut self, name: &str, path: impl AsRef<Path>) -> SceneTests {
+        self.loads.push((name.to_string(), path.as_ref().into()));
         self
     }
 
@@ -155,8 +170,13 @@ impl SceneTests {
     }
 
     fn refuse_unknown_settings(&self) -> Result<()> {
+        let scenes = || self.scenes.iter().filter_map(|path| Scene::load(path).ok());
+        for (name, file) in &self.loads {
+            if !scenes().any(|scene| scene.declarations.has_array(name)) {
+                scenes().try_for_each(|mut scene| scene.load_array(name, file))?;
+            }
+        }
         for (name, value) in &self.settings {
-            let scenes = || self.scenes.iter().filter_map(|path| Scene::load(path).ok());
             if !scenes().any(|scene| scene.declarations.parameter_index(name).is_some()) {
                 scenes().try_for_each(|mut scene| scene.set(name, value))?;
             }
@@ -166,13 +186,12 @@ impl SceneTests {
 
     /// Runs one scene. Under `compare`, the first simulation to finish is kept as the `reference`.
     fn judge(&self, path: &Path, device: &Device, printed: &mut String, reference: &mut Option<Simulation>) -> Verdict {
-        let (expectation, source) = match Source::read(path).and_then(|source| Ok((Expectation::of(&source)?, source)))
-        {
+        let (expectation, file) = match SceneFile::read(path).and_then(|file| Ok((Expectation::of(&file)?, file))) {
             Ok(read) => read,
             Err(error) => return Verdict::Failed(error.to_string()),
         };
         let mut errors = Vec::new();
-        let outcome = self.run_scene(&source, path, device, printed, &mut errors);
+        let outcome = self.run_scene(file, device, printed, &mut errors);
         match &outcome {
             Err(error) if error.kind() == ErrorKind::Device && expectation.status != Some(3) => {
                 return Verdict::Skipped(error.headline().to_string());
@@ -198,17 +217,21 @@ impl SceneTests {
     /// The finished simulation, and whether it used `fast_math`.
     fn run_scene(
         &self,
-        source: &Source,
-        path: &Path,
+        file: SceneFile,
         device: &Device,
         printed: &mut String,
         failures: &mut Vec<Error>,
     ) -> Result<(Simulation, bool)> {
-        let mut scene = Scene::read(source, path)?;
+        let mut scene = Scene::read(file)?;
         scene.steps = self.steps.unwrap_or(scene.steps);
         for (name, value) in &self.settings {
             if scene.declarations.parameter_index(name).is_some() {
                 scene.set(name, value)?;
+            }
+        }
+        for (name, file) in &self.loads {
+            if scene.declarations.has_array(name) {
+                scene.load_array(name, file)?;
             }
         }
         let mut run = scene.start(device)?;

@@ -29,6 +29,7 @@ folders! {
     acceptance_faults: "tests/acceptance/faults",
     acceptance_generics: "tests/acceptance/generics",
     acceptance_physics: "tests/acceptance/physics",
+    acceptance_procedures: "tests/acceptance/procedures",
     acceptance_semantics: "tests/acceptance/semantics",
     acceptance_toolkit: "tests/acceptance/toolkit",
     conformance: "tests/conformance",

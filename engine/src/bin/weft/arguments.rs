@@ -72,7 +72,7 @@ pub struct RunArguments {
     /// Go on from this checkpoint, in place of the setup
     #[arg(long, value_name = "FILE")]
     pub resume: Option<PathBuf>,
-    /// Run again whenever the scene, its kernels or its data are saved
+    /// Run again whenever the scene, its bases, its kernels or its data are saved
     #[arg(long, conflicts_with = "checkpoint")]
     pub watch: bool,
     /// Run on the portable device, and stop at the first data race, NaN or infinity
@@ -247,6 +247,9 @@ pub struct Options {
     /// Replace a parameter by a number, a list or an expression
     #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
     pub set: Vec<(String, String)>,
+    /// Replace an array's contents and shape by those of a file
+    #[arg(long, value_name = "ENTITY.ARRAY=FILE", value_parser = array_file)]
+    pub load: Vec<(String, PathBuf)>,
 }
 
 impl Options {
@@ -268,6 +271,7 @@ impl Options {
     pub fn load(&self, path: &Path) -> Result<Scene> {
         let mut scene = Scene::load(path)?;
         self.set.iter().try_for_each(|(name, value)| scene.set(name, value))?;
+        self.load.iter().try_for_each(|(name, file)| scene.load_array(name, file))?;
         scene.set_steps(self.steps.unwrap_or(scene.steps()));
         Ok(scene)
     }
@@ -313,6 +317,13 @@ impl TestDevice {
 fn setting(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE, such as dt=0.001")?;
     Ok((name.trim().to_string(), value.to_string()))
+}
+
+fn array_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+    match text.split_once('=').map(|(name, file)| (name.trim(), file)) {
+        Some((name, file)) if !name.is_empty() && !file.is_empty() => Ok((name.to_string(), file.into())),
+        _ => Err("write it as ENTITY.ARRAY=FILE, such as pond.height=start.npy"),
+    }
 }
 
 /// An expression without a name is its own.

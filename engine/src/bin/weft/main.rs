@@ -92,6 +92,7 @@ fn test(arguments: &TestArguments) -> Result<u8> {
         tests = tests.compare(tolerance);
     }
     let tests = arguments.options.set.iter().fold(tests, |tests, (name, value)| tests.set(name, value));
+    let tests = arguments.options.load.iter().fold(tests, |tests, (name, file)| tests.load_array(name, file));
     let report = tests.run(console::print)?;
     if let Some(path) = &arguments.junit {
         report.save_junit(path)?;

@@ -85,7 +85,7 @@ pub fn execute(
 
 /// Runs to the end or to a signal, with a progress bar on a terminal, and shows each failed check when it fails.
 fn complete(run: &mut Run, steps: u64, signals: &Signals) -> Result<()> {
-    let style = ProgressStyle::with_template("{wide_bar} step {human_pos} of {human_len}, {eta} left");
+    let style = ProgressStyle::with_template("{wide_bar} step {human_pos} of {human_len}{msg}, {eta} left");
     let bar = ProgressBar::with_draw_target(Some(steps), ProgressDrawTarget::hidden());
     bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     let printer = bar.clone();
@@ -115,10 +115,17 @@ fn complete(run: &mut Run, steps: u64, signals: &Signals) -> Result<()> {
             is_quiet = false;
         }
         bar.set_position(run.simulation().steps());
+        // When this is read depends on the machine's speed, so a fault in it must not end the run.
+        bar.set_message(run.time().ok().flatten().map_or(String::new(), time_label));
     };
     bar.finish_and_clear();
     show_failures(run);
     outcome
+}
+
+/// The time to five significant digits.
+fn time_label(time: f64) -> String {
+    format!(", time {:?}", format!("{time:.4e}").parse().unwrap_or(time))
 }
 
 fn dump(simulation: &Simulation, folder: &Path) -> Result<()> {

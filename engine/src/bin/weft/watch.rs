@@ -12,7 +12,7 @@ use crate::signals::Signals;
 /// Looking works on every file system, and however an editor saves.
 const POLL_TIME: Duration = Duration::from_millis(100);
 
-/// Bounds the search for modules, which links could lead in a circle.
+/// Bounds the search for bases and modules, which may lead in a circle.
 const MAX_FILES: usize = 1000;
 
 /// Each file's time and length, if it exists.
@@ -23,6 +23,7 @@ pub fn watch(arguments: &RunArguments) -> u8 {
     let signals = Signals::catch(false);
     loop {
         let mut seen = inputs(&arguments.scene);
+        seen.extend(arguments.options.load.iter().map(|(_, file)| (file.clone(), stamp(file))));
         let mut child = match start() {
             Ok(child) => Some(child),
             Err(cause) => {
@@ -68,15 +69,16 @@ fn has_changed(seen: &mut Stamps) -> bool {
     before != *seen
 }
 
-/// The scene and the files that it names, even if it has mistakes or they are missing.
+/// The scene, its bases and the files that they name, even if they have mistakes or are missing.
 fn inputs(scene: &Path) -> Stamps {
-    let mut stamps = Stamps::from([(scene.to_path_buf(), stamp(scene))]);
-    let text = std::fs::read_to_string(scene).unwrap_or_default();
-    let mut table: toml::Table = text.trim_start_matches('\u{feff}').parse().unwrap_or_default();
-    table.remove("output");
-    let source = table.get("source").and_then(toml::Value::as_str).unwrap_or("");
-    let mut pending = modules(source, scene);
-    push_files("", &toml::Value::Table(table), scene.parent().unwrap_or(Path::new("")), &mut pending);
+    let mut stamps = Stamps::new();
+    let mut pending = Vec::new();
+    let mut next_scene = Some(scene.to_path_buf());
+    while let Some(scene) = next_scene.take().filter(|_| stamps.len() < MAX_FILES) {
+        if stamps.insert(scene.clone(), stamp(&scene)).is_none() {
+            next_scene = push_inputs_of(&scene, &mut pending);
+        }
+    }
     while let Some(path) = pending.pop().filter(|_| stamps.len() < MAX_FILES) {
         let is_new = stamps.insert(path.clone(), stamp(&path)).is_none();
         if is_new && path.extension().is_some_and(|extension| extension == "rs") {
@@ -84,6 +86,17 @@ fn inputs(scene: &Path) -> Stamps {
         }
     }
     stamps
+}
+
+/// Appends the kernels and data that one scene file names, and gives its base.
+fn push_inputs_of(scene: &Path, files: &mut Vec<PathBuf>) -> Option<PathBuf> {
+    let text = std::fs::read_to_string(scene).ok()?;
+    let mut table: toml::Table = text.trim_start_matches('\u{feff}').parse().ok()?;
+    let folder = scene.parent().unwrap_or(Path::new(""));
+    table.remove("output");
+    files.extend(modules(table.get("source").and_then(toml::Value::as_str).unwrap_or(""), scene));
+    table.iter().for_each(|(key, value)| push_files(key, value, folder, files));
+    Some(folder.join(table.get("extends")?.as_str()?))
 }
 
 fn push_files(key: &str, value: &toml::Value, folder: &Path, files: &mut Vec<PathBuf>) {

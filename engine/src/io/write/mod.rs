@@ -17,6 +17,14 @@ use crate::array::Buffer;
 
 pub(crate) type Named = Vec<(String, Buffer)>;
 
+/// When a frame was taken.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment {
+    pub step: u64,
+    /// The physical time, if there is one.
+    pub time: Option<f64>,
+}
+
 /// A copy of all that one frame of an output shows.
 pub(crate) enum Frame {
     /// Points, perhaps joined by triangles, with other arrays: `.vtu`, `.ply`, `.obj` or `.pvd`.

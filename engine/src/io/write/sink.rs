@@ -10,7 +10,7 @@ use super::earlier::{carry_rows, free_name, kept_as, set_aside};
 use super::growing::{GrowingFile, Mark};
 use super::plot::Plot;
 use super::table::Table;
-use super::{Frame, mesh, vtk};
+use super::{Frame, Moment, mesh, vtk};
 use crate::error::Result;
 use crate::io::picture::View;
 use crate::io::{extension, io_error, legal_in_xml, npz, replace_file};
@@ -28,6 +28,9 @@ pub(crate) struct Progress {
     mark: Option<Mark>,
     /// A CSV file's rows. Unlike the mark, this outlasts a program that saves the file again.
     rows: Option<u64>,
+    /// Whether a `.pvd` file is stamped with physical times, rather than steps.
+    #[serde(default)]
+    has_times: bool,
     view: View,
     plot: Plot,
 }
@@ -70,7 +73,8 @@ impl Sink {
         self.folder.join(self.name.replace(STEP, &format!("{step:00$}", self.digits)))
     }
 
-    pub fn write(&mut self, step: u64, frame: &Frame) -> Result<()> {
+    pub fn write(&mut self, moment: Moment, frame: &Frame) -> Result<()> {
+        let step = moment.step;
         let (path, is_numbered) = (self.path(step), self.name.contains(STEP));
         if is_numbered && let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(|cause| io_error("write in the folder", folder, cause))?;
@@ -82,7 +86,11 @@ impl Sink {
                 let kind = if matches!(frame, Frame::Cloud(_)) { "vtu" } else { "vti" };
                 let piece = format!("{stem}_{step:00$}.{kind}", self.digits);
                 replace_file(&path.with_file_name(&piece), |out| vtk::write(frame, out))?;
-                self.append(&path, vtk::SERIES_START, vtk::series_entry(step, &piece).as_bytes(), vtk::SERIES_END)?;
+                // One series cannot mix steps with times.
+                if std::mem::replace(&mut self.progress.has_times, moment.time.is_some()) != moment.time.is_some() {
+                    self.progress.mark = None;
+                }
+                self.append(&path, vtk::SERIES_START, vtk::series_entry(moment, &piece).as_bytes(), vtk::SERIES_END)?;
             }
             (Frame::Cloud(cloud), "ply") => replace_file(&path, |out| mesh::write_ply(cloud, out))?,
             (Frame::Cloud(cloud), "obj") => replace_file(&path, |out| mesh::write_obj(cloud, out))?,

@@ -7,7 +7,7 @@ use base64::write::EncoderWriter;
 use weft_kernels::{Scalar, Type};
 
 use super::placement::Section;
-use super::{Cloud, Frame, Grid};
+use super::{Cloud, Frame, Grid, Moment};
 use crate::array::Buffer;
 use crate::io::columns::{columns, corners, fields, triples};
 use crate::io::names::xml_text;
@@ -19,8 +19,9 @@ pub(super) const SERIES_END: &[u8] = b"</Collection>\n</VTKFile>\n";
 const VERTEX: u8 = 1;
 const TRIANGLE: u8 = 5;
 
-pub(super) fn series_entry(step: u64, file: &str) -> String {
-    format!("<DataSet timestep=\"{step}\" part=\"0\" file=\"{}\"/>\n", xml_text(file))
+pub(super) fn series_entry(moment: Moment, file: &str) -> String {
+    let time = moment.time.unwrap_or(moment.step as f64);
+    format!("<DataSet timestep=\"{time}\" part=\"0\" file=\"{}\"/>\n", xml_text(file))
 }
 
 pub(super) fn write(frame: &Frame, out: &mut dyn Write) -> io::Result<()> {

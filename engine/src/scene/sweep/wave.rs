@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::runner::{Member, Runner};
 use crate::array::{AnyArray, Buffer};
 use crate::error::{Error, ErrorKind, Result};
+use crate::output::{Clock, Time, after};
 use crate::scene::check::{Limits, ReadyCheck};
 use crate::scene::until;
 use crate::sim::{Copies, Expression, unless_missing};
@@ -19,6 +20,9 @@ struct Wave {
     /// For each copy, and then for each check.
     limits: Vec<Vec<Limits>>,
     failures: Vec<Vec<Option<Error>>>,
+    clocks: Vec<Vec<Clock>>,
+    /// It is there if a check has an `interval`.
+    time: Option<Time>,
     step_time: Duration,
 }
 
@@ -29,6 +33,8 @@ impl Runner<'_> {
         let Ok((run, columns)) = self.start(first, true) else { return Ok(false) };
         let (mut copies, checks) = (Copies::new(run.simulation, members.len())?, run.checks);
         let failures = vec![vec![None; checks.len()]; members.len()];
+        let time = run.time.filter(|_| checks.iter().any(|check| check.limits.interval.is_some()));
+        let clocks = time.iter().flat_map(|_| vec![vec![Clock::default(); checks.len()]; members.len()]).collect();
         let (mut values, limits): (Vec<_>, _) =
             members.into_iter().map(|member| (member.values.into_iter(), member.limits)).unzip();
         for name in names {
@@ -38,7 +44,7 @@ impl Runner<'_> {
         if outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Fault) {
             return Ok(false);
         }
-        let mut wave = Wave { first, copies, checks, limits, failures, step_time: Duration::ZERO };
+        let mut wave = Wave { first, copies, checks, limits, failures, clocks, time, step_time: Duration::ZERO };
         let outcome = outcome.and_then(|()| self.complete(&mut wave, &columns));
         wave.copies.flush();
         self.add_costs(&wave.copies.model, wave.step_time);
@@ -51,16 +57,15 @@ impl Runner<'_> {
 
     fn complete(&mut self, wave: &mut Wave, columns: &[Expression]) -> Result<()> {
         let (total, count) = (self.sweep.scene.steps, wave.copies.count());
-        let periods: BTreeSet<u64> = wave.limits.iter().flatten().filter_map(|limits| limits.every).collect();
+        let periods: BTreeSet<u64> = wave.limits.iter().flatten().filter_map(Limits::period).collect();
         let mut done = 0;
+        wave.test_due_checks(done)?;
         while done < total && wave.copies.journal.entries().iter().any(|entry| !entry.has_stopped) {
             let steps =
                 periods.iter().map(|period| period - done % period).fold(self.part().min(total - done), u64::min);
             wave.timed_steps(steps)?;
             done += steps;
-            let is_due =
-                |steps, limits: &Limits| steps == done && limits.every.is_some_and(|it| done.is_multiple_of(it));
-            wave.test_checks(is_due, &|| format!("after step {done}"))?;
+            wave.test_due_checks(done)?;
             (self.progress)(wave.first as f64 + count as f64 * done as f64 / total as f64);
         }
         self.note_running_out(wave);
@@ -101,12 +106,31 @@ impl Wave {
         Ok(())
     }
 
-    /// `is_due` is given a copy's count of steps.
-    fn test_checks(&mut self, is_due: impl Fn(u64, &Limits) -> bool, when: &dyn Fn() -> String) -> Result<()> {
+    /// Tests the checks that fall due in the copies that have taken this step.
+    fn test_due_checks(&mut self, step: u64) -> Result<()> {
+        let has_stepped: Vec<bool> = self.copies.journal.entries().iter().map(|entry| entry.steps == step).collect();
+        let time = self.time.as_ref().filter(|_| has_stepped.contains(&true));
+        let times = time.map(|time| self.copies.value(&time.expression, &has_stepped)).transpose()?;
+        let check_count = self.checks.len();
+        let mut is_due = vec![false; has_stepped.len() * check_count];
+        for copy in (0..has_stepped.len()).filter(|&copy| has_stepped[copy]) {
+            let now = time.zip(times.as_ref()).map(|(time, times)| time.reading(&AnyArray(times.of(copy)?), step));
+            let now = now.transpose().map_err(|error| error.in_copy(copy))?;
+            for (check, limits) in self.limits[copy].iter().enumerate() {
+                is_due[copy * check_count + check] = match now.zip(limits.interval) {
+                    Some((now, interval)) => self.clocks[copy][check].tick(now, interval),
+                    None => step > 0 && limits.every.is_some_and(|period| step.is_multiple_of(period)),
+                };
+            }
+        }
+        self.test_checks(|copy, check| is_due[copy * check_count + check], &|| after(step))
+    }
+
+    /// `is_due` is given the numbers of a copy and of a check.
+    fn test_checks(&mut self, is_due: impl Fn(usize, usize) -> bool, when: &dyn Fn() -> String) -> Result<()> {
         for (index, check) in self.checks.iter().enumerate() {
-            let chosen: Vec<bool> = (self.copies.journal.entries().iter().zip(&self.limits).zip(&self.failures))
-                .map(|((entry, limits), failures)| failures[index].is_none() && is_due(entry.steps, &limits[index]))
-                .collect();
+            let is_chosen = |copy: usize| self.failures[copy][index].is_none() && is_due(copy, index);
+            let chosen: Vec<bool> = (0..self.failures.len()).map(is_chosen).collect();
             // Each expression is computed for all of them when the first asks for it.
             let mut known = HashMap::new();
             for copy in (0..chosen.len()).filter(|&copy| chosen[copy]) {

@@ -1,0 +1,52 @@
+//! Arrays whose contents come from a file that the scene does not name, as with `--load`.
+
+use std::path::Path;
+
+use weft_kernels::Diagnostic;
+
+use super::{Contents, Declarations};
+use crate::error::{Error, Result};
+use crate::expr::Source;
+use crate::io::extension;
+
+impl Declarations {
+    /// Makes an array take its contents and shape from a file, and gives its full name.
+    pub fn load(&mut self, name: &str, path: &Path) -> Result<String> {
+        if self.parameter_index(name).is_some() {
+            let error = Diagnostic::error(format!("`{name}` is a parameter, and only an array can be loaded"));
+            return Err(Error::invalid(error.help(format!("give it a value with `--set {name}=VALUE`"))));
+        }
+        let flag = Source::new("--load", format!("{name}={}", path.display()));
+        let index = self.find_array(&flag.text(name, 0..name.len()), None)?;
+        let array = &mut self.arrays[index];
+        let select = match &array.contents {
+            Contents::File(declared, _, select) if selectable(declared) == selectable(path) => select.clone(),
+            _ => Vec::new(),
+        };
+        let place = flag.text(flag.as_str(), 0..flag.as_str().len());
+        array.contents = Contents::File(path.into(), place, select);
+        array.is_loaded = true;
+        Ok(array.full_name())
+    }
+
+    /// Whether an array has this full or bare name.
+    pub fn has_array(&self, name: &str) -> bool {
+        self.contains(name) && self.parameter_index(name).is_none()
+    }
+}
+
+/// What the names in `select` pick from a file.
+#[derive(PartialEq)]
+enum Selectable {
+    Nothing,
+    Entries,
+    Columns,
+}
+
+fn selectable(path: &Path) -> Selectable {
+    match extension(path).as_str() {
+        "npy" => Selectable::Nothing,
+        "npz" => Selectable::Entries,
+        _ => Selectable::Columns,
+    }
+}

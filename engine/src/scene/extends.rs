@@ -1,0 +1,107 @@
+//! `extends`: a scene's file and its bases, and how their keys combine.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use weft_kernels::Diagnostic;
+
+use super::document::{Document, Node, SceneFile, Table, locate};
+use crate::error::{Error, Result};
+
+/// The most bases that lie under one scene.
+const MAX_BASES: usize = 32;
+
+/// A scene's file and those that it extends, the deepest base first.
+pub(super) fn with_bases(scene: SceneFile) -> Result<Vec<SceneFile>> {
+    let mut seen = vec![scene.identity()];
+    let mut files = vec![scene];
+    while let Some(base) = read_base(&files, &seen)? {
+        seen.push(base.identity());
+        files.push(base);
+    }
+    files.reverse();
+    Ok(files)
+}
+
+/// The file that the last of these extends. `seen` holds their identities.
+fn read_base(files: &[SceneFile], seen: &[PathBuf]) -> Result<Option<SceneFile>> {
+    let Some(file) = files.last() else { return Ok(None) };
+    let document = Document::parse(file)?;
+    let root = document.root();
+    // A later format may give any key another meaning, so its number comes first.
+    if let Some(format) = root.get("format").filter(|format| format.count().ok() != Some(1)) {
+        return Err(format.error(format!("unknown format {}", format.written()), "this version reads `format = 1`"));
+    }
+    let Some(extends) = root.get("extends") else { return Ok(None) };
+    if files.len() > MAX_BASES {
+        let message = format!("a chain of `extends` is past the limit of {MAX_BASES} bases");
+        return Err(extends.error(message, "merge some of them into one file"));
+    }
+    let base = SceneFile::read(extends.path()?).map_err(|error| locate(error, &extends.place()))?;
+    let identity = base.identity();
+    if let Some(start) = seen.iter().position(|known| *known == identity) {
+        let names: Vec<String> = files[start..].iter().map(|file| file.path.display().to_string()).collect();
+        let message = format!("`{0}` extends itself, in the cycle {1} -> {0}", names[0], names.join(" -> "));
+        let error = Diagnostic::error(message).at(extends.place().place());
+        return Err(Error::invalid(error.help("move what they share into a file that extends none of them")));
+    }
+    Ok(Some(base))
+}
+
+/// An entity with the components that all the files give it.
+pub(super) struct Entity<'a> {
+    /// Where it is first named.
+    pub node: Node<'a>,
+    pub components: Vec<Node<'a>>,
+}
+
+/// The top-level tables of a scene's files, the deepest base first.
+pub(super) struct Chain<'a>(pub Vec<Table<'a>>);
+
+impl<'a> Chain<'a> {
+    /// Reads the last value of a key. Those that it replaces must be valid too.
+    pub fn setting<T>(&self, key: &str, read: impl Fn(&Node<'a>) -> Result<T>) -> Result<Option<T>> {
+        self.values(key).try_fold(None, |_, node| read(node).map(Some))
+    }
+
+    /// Reads each table of every file's `[[key]]`, in order.
+    pub fn list<T>(&self, key: &str, read: impl Fn(&Node<'a>) -> Result<T>) -> Result<Vec<T>> {
+        let lists = self.values(key).map(Node::tables).collect::<Result<Vec<_>>>()?;
+        lists.iter().flatten().map(read).collect()
+    }
+
+    /// The entries of every file's `[key]`.
+    pub fn named(&self, key: &str) -> Result<Vec<Node<'a>>> {
+        merge(self.values(key))
+    }
+
+    pub fn entities(&self) -> Result<Vec<Entity<'a>>> {
+        let entity = |tables: Vec<Node<'a>>| Ok(Entity { components: merge(&tables)?, node: tables[0].clone() });
+        group_by_name(self.values("entities"))?.into_iter().map(entity).collect()
+    }
+
+    fn values(&self, key: &str) -> impl Iterator<Item = &Node<'a>> {
+        self.0.iter().filter_map(move |table| table.get(key))
+    }
+}
+
+/// The entries of some tables. A later one takes the place of an earlier one of its name.
+fn merge<'a: 'b, 'b>(tables: impl IntoIterator<Item = &'b Node<'a>>) -> Result<Vec<Node<'a>>> {
+    Ok(group_by_name(tables)?.into_iter().filter_map(|mut group| group.pop()).collect())
+}
+
+/// The entries of some tables, with a group for each name, in the order in which the names first appear.
+fn group_by_name<'a: 'b, 'b>(tables: impl IntoIterator<Item = &'b Node<'a>>) -> Result<Vec<Vec<Node<'a>>>> {
+    let mut positions = HashMap::new();
+    let mut groups: Vec<Vec<Node<'a>>> = Vec::new();
+    for table in tables {
+        for entry in table.entries()? {
+            let position = *positions.entry(entry.key).or_insert(groups.len());
+            if position == groups.len() {
+                groups.push(Vec::new());
+            }
+            groups[position].push(entry);
+        }
+    }
+    Ok(groups)
+}
