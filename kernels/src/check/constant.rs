@@ -101,11 +101,16 @@ impl Checker<'_> {
             return Err(not_constant(path.span));
         }
         match self.named(path, false)? {
-            Named::Functions(functions) if functions.len() > 1 && self.items.function(functions[0]).is_constant => {
-                Err(Error::new(path.span, "this name is imported from more than one place")
-                    .help("write its whole path"))
+            Named::Functions(functions) => {
+                let value = self.constant_value(functions[0], path.span)?;
+                for &other in &functions[1..] {
+                    if self.items.function(other).is_constant && self.constant_value(other, path.span)? != value {
+                        return Err(Error::new(path.span, "this name is imported from more than one place")
+                            .help("write its whole path"));
+                    }
+                }
+                Ok(value)
             }
-            Named::Functions(functions) => self.constant_value(functions[0], path.span),
             Named::Associated(base, segment) => match self.associated_integer(base, &segment.ident)? {
                 Some(integer) => Ok(Some(integer)),
                 None => Ok(self.try_project(base, &segment.ident)?.and_then(|ty| self.table.value(ty)).map(i128::from)),

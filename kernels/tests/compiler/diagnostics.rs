@@ -108,3 +108,16 @@ fn declared_instances_are_all_compiled() {
     let message = refusal("#[kernel(instances(Vec3, bool))] fn double<T>(a: &mut Array<T>) { a[0] = a[0] + a[0]; }");
     assert!(message.contains("double::<bool>"), "{message}");
 }
+
+#[test]
+fn two_imported_constants_of_one_name_must_agree_to_be_a_size() {
+    let text = |second: usize| {
+        format!(
+            "mod a {{ pub const N: usize = 3; }} mod b {{ pub const N: usize = {second}; }}
+            use a::*; use b::*;
+            fn f(list: [f32; N]) {{}}"
+        )
+    };
+    assert!(crate::compile(&text(3)).is_ok());
+    assert!(crate::refusal(&text(4)).contains("imported from more than one place"));
+}
