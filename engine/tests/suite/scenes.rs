@@ -36,6 +36,13 @@ folders! {
     format_1: "tests/format_1",
 }
 
+/// A GPU refuses these, as `waiting` tests.
+#[test]
+fn acceptance_cpu_only() -> Result<()> {
+    let tests = SceneTests::find([in_repository("tests/acceptance/cpu_only")])?;
+    tests.on(Device::cpu()).on(Device::portable()).run(|text| print!("{text}"))?.into_result()
+}
+
 #[test]
 fn one_line_tests_a_folder() -> Result<()> {
     weft::test_scenes(in_repository("tests/acceptance/semantics"))
