@@ -110,12 +110,12 @@ fn declared_instances_are_all_compiled() {
 }
 
 #[test]
-fn two_imported_constants_of_one_name_must_agree_to_be_a_size() {
+fn two_imported_constants_of_one_name_must_agree_in_a_constant_expression() {
     let text = |second: usize| {
         format!(
             "mod a {{ pub const N: usize = 3; }} mod b {{ pub const N: usize = {second}; }}
             use a::*; use b::*;
-            fn f(list: [f32; N]) {{}}"
+            fn f(list: [f32; N + 1]) {{}}"
         )
     };
     assert!(crate::compile(&text(3)).is_ok());
