@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use weft_kernels::Diagnostic;
 use weft_kernels::ir::MessageId;
+use weft_kernels::{Diagnostic, Location};
 
 /// What went wrong. It displays as a whole message: the cause, the source line, and what to do.
 #[derive(Clone)]
@@ -57,6 +57,11 @@ impl Error {
         }
     }
 
+    /// The number of the copy of a [`Batch`](crate::Batch) or a [`Sweep`](crate::Sweep) that it happened in.
+    pub fn copy(&self) -> Option<usize> {
+        self.copy.map(|copy| copy as usize)
+    }
+
     pub(crate) fn new(kind: ErrorKind, diagnostic: Diagnostic) -> Error {
         Error { kind, copy: None, diagnostic: Box::new(diagnostic), site: None }
     }
@@ -79,6 +84,13 @@ impl Error {
         Error { copy: self.copy.or(Some(copy as u32)), ..self }
     }
 
+    /// Puts a copy's name before the message, in place of any that a batch has put there.
+    pub(crate) fn blame(self, copy: usize, name: &str) -> Error {
+        let earlier = self.copy.map_or(String::new(), |copy| format!("copy {copy}: "));
+        let message = format!("{name}: {}", self.headline().strip_prefix(&earlier).unwrap_or(self.headline()));
+        Error { copy: Some(copy as u32), ..self.map(|error| Diagnostic { message, ..error }) }
+    }
+
     pub(crate) fn diagnostic(&self) -> &Diagnostic {
         &self.diagnostic
     }
@@ -90,10 +102,14 @@ impl Error {
     pub(crate) fn site(&self) -> Option<&Site> {
         self.site.as_deref()
     }
+}
 
-    pub(crate) fn copy(&self) -> Option<usize> {
-        self.copy.map(|copy| copy as usize)
-    }
+/// The warning for a run whose steps end before the condition at `place` is true.
+pub(crate) fn never_stopped(place: Location, steps: u64) -> Diagnostic {
+    let plural = if steps == 1 { "" } else { "s" };
+    Diagnostic::warning(format!("the run ended after {steps} step{plural}, before its `until` was met"))
+        .at(place)
+        .help("raise `steps`, which is the most that a run takes, and 1 by default")
 }
 
 impl fmt::Display for Error {

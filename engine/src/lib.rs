@@ -107,8 +107,12 @@ pub use expr::{Source, Text, Value};
 pub use gradient::{Comparison, Fitted, Gradient, Objective, Optimiser};
 pub use output::{Output, Recorder};
 pub use plan::{Op, Stage};
-pub use scene::{CheckResult, CopyReport, Run, Scene, SceneTests, Sweep, SweepReport, TestReport, test_scenes};
-pub use sim::{Argument, Arguments, Batch, Expression, Kernel, Kernels, Simulation, Spatial, Split, Timing};
+pub use scene::{
+    CheckResult, CopyReport, ObjectiveReport, Run, Scene, SceneTests, Sweep, SweepReport, TestReport, test_scenes,
+};
+pub use sim::{
+    Argument, Arguments, Batch, Checkpoint, Expression, Kernel, Kernels, Simulation, Spatial, Split, Timing,
+};
 /// Makes an [`Element`](trait@Element) of a `#[repr(C)]` struct of elements, or of an enum that has no fields and a
 /// `#[repr(u8)]` or the like.
 ///

@@ -30,6 +30,12 @@ pub(super) fn replace_on_first(
     rank.iter().fold(written.map_err(|cause| io_error("write", path, cause)), |written, rank| rank.agree(written))
 }
 
+/// Gives a file that never changes a second name, or failing that a copy.
+pub(crate) fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
+    let copy = |_| replace(to, true, |out| io::copy(&mut File::open(from)?, out).map(drop));
+    fs::hard_link(from, to).or_else(copy).map_err(|cause| io_error("write", to, cause))
+}
+
 /// Makes the folder of a file that will be written later, and sees that it can be. What killed runs left half written
 /// there is removed.
 pub(crate) fn prepare_file(path: &Path) -> Result<()> {

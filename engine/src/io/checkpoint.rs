@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use flate2::CrcWriter;
 use safetensors::Dtype;
@@ -29,7 +30,7 @@ const VERSION: &str = "1";
 const CHECKSUM: &str = "checksum";
 
 /// What a tensor stands for.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Description {
     #[serde(rename = "type")]
     pub element: String,
@@ -66,7 +67,9 @@ pub(crate) fn save_checkpoint(
     // With the widest scalars first, every tensor is aligned.
     let mut tensors: Vec<_> = tensors.iter().collect();
     tensors.sort_by_key(|(_, array)| std::cmp::Reverse(dtype(array.ty()).size()));
-    let (mut header, mut descriptions, mut end) = (BTreeMap::new(), BTreeMap::new(), 0);
+    let mut header = BTreeMap::new();
+    let mut descriptions = BTreeMap::new();
+    let mut end = 0;
     let mut declare = |name, dtype: Dtype, shape: Vec<usize>| {
         let start = end;
         end += dtype.size() * shape.iter().product::<usize>();
@@ -121,19 +124,20 @@ fn write_strings(array: &Buffer, out: &mut dyn Write) -> io::Result<usize> {
 }
 
 /// A checkpoint that has been opened, and is whole.
-pub(crate) struct Checkpoint {
+pub(crate) struct CheckpointFile {
     pub path: PathBuf,
     pub tensors: BTreeMap<String, Description>,
-    file: File,
+    /// Reading moves its position.
+    file: Mutex<File>,
     /// Of the data, which follows the header.
     start: u64,
     ranges: HashMap<String, Range<usize>>,
     notes: HashMap<String, String>,
 }
 
-impl Checkpoint {
+impl CheckpointFile {
     /// Of several shards, only the first reads all of it, for the checksum.
-    pub fn load(path: &Path, rank: Option<&Rank>) -> Result<Checkpoint> {
+    pub fn open(path: &Path, rank: Option<&Rank>) -> Result<CheckpointFile> {
         let unreadable = |cause| io_error("read", path, cause);
         let (len, file) = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file))).map_err(unreadable)?;
         let (start, header) = read_header(&file, len)
@@ -152,13 +156,25 @@ impl Checkpoint {
         }
         rank.map_or(Ok(()), Rank::meet)?;
         let ranges = header.tensors().into_iter().map(|(name, info)| (name, info.data_offsets.0..info.data_offsets.1));
-        let mut checkpoint =
-            Checkpoint { path: path.into(), tensors: BTreeMap::new(), file, start, ranges: ranges.collect(), notes };
+        let file = Mutex::new(file);
+        let mut checkpoint = CheckpointFile {
+            path: path.into(),
+            tensors: BTreeMap::new(),
+            file,
+            start,
+            ranges: ranges.collect(),
+            notes,
+        };
         checkpoint.tensors = checkpoint.note("tensors")?.unwrap_or_default();
         Ok(checkpoint)
     }
 
-    /// An entry of the metadata, which is JSON.
+    /// An entry of the metadata.
+    pub fn text_of(&self, key: &str) -> Option<&str> {
+        self.notes.get(key).map(String::as_str)
+    }
+
+    /// The same, where it is JSON.
     pub fn note<T: serde::de::DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let note = self.notes.get(key).map(|text| serde_json::from_str(text)).transpose();
         note.map_err(|cause| damaged(&self.path, format!("its `{key}` is unreadable: {cause}")))
@@ -166,7 +182,8 @@ impl Checkpoint {
 
     /// Refuses a tensor whose bytes are not as many as its description says.
     pub fn check_size(&self, name: &str, ty: &Type) -> Result<()> {
-        let wanted = element_count(&self.tensors[name].shape)?.checked_mul(packed_size(ty));
+        let description = self.tensors.get(name).ok_or_else(|| self.not_as_described(name))?;
+        let wanted = element_count(&description.shape)?.checked_mul(packed_size(ty));
         let fits = self.ranges.get(name).is_some_and(|range| *ty == Type::String || wanted == Some(range.len()));
         if fits { Ok(()) } else { Err(self.not_as_described(name)) }
     }
@@ -174,9 +191,11 @@ impl Checkpoint {
     /// One of `tensors`, whose description has this type, or one shard's part of it.
     pub fn array(&self, name: &str, ty: &Type, slab: Option<Slab>) -> Result<Buffer> {
         self.check_size(name, ty)?;
-        let (shape, range, mut file) = (&self.tensors[name].shape, &self.ranges[name], &self.file);
-        let (start, unreadable) = (self.start + range.start as u64, |cause| io_error("read", &self.path, cause));
-        file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
+        let shape = &self.tensors[name].shape;
+        let range = &self.ranges[name];
+        let start = self.start + range.start as u64;
+        let unreadable = |cause| io_error("read", &self.path, cause);
+        let file = &*self.file_at(start)?;
         match slab {
             _ if *ty == Type::String => {
                 let strings = read_strings(io::BufReader::new(file.take(range.len() as u64)), shape, slab);
@@ -189,6 +208,30 @@ impl Checkpoint {
                 Ok(npy::read_items(rows, ty, &slab.held_shape())?.in_slab(Some(slab)))
             }
         }
+    }
+
+    /// One position along the first axis of a tensor of numbers.
+    pub fn layer(&self, name: &str, layer: usize, ty: &Type) -> Result<Buffer> {
+        self.check_size(name, ty)?;
+        let range = &self.ranges[name];
+        match self.tensors[name].shape.split_first() {
+            Some((&count, shape)) if layer < count && *ty != Type::String => {
+                let size = range.len() / count;
+                let file = &*self.file_at(self.start + (range.start + layer * size) as u64)?;
+                npy::read_items(file.take(size as u64), ty, shape)
+            }
+            _ => Err(self.not_as_described(name)),
+        }
+    }
+
+    pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
+        damaged(&self.path, cause)
+    }
+
+    fn file_at(&self, position: u64) -> Result<MutexGuard<'_, File>> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(position)).map_err(|cause| io_error("read", &self.path, cause))?;
+        Ok(file)
     }
 
     fn not_as_described(&self, name: &str) -> Error {
@@ -210,7 +253,8 @@ fn read_header(mut file: &File, len: u64) -> io::Result<(u64, Metadata)> {
 }
 
 fn has_its_checksum(mut file: &File, len: u64) -> io::Result<bool> {
-    let (mut summed, mut stored) = (CrcWriter::new(io::sink()), [0; 4]);
+    let mut summed = CrcWriter::new(io::sink());
+    let mut stored = [0; 4];
     file.rewind()?;
     io::copy(&mut io::BufReader::with_capacity(1 << 16, file.take(len - 4)), &mut summed)?;
     file.read_exact(&mut stored)?;

@@ -19,8 +19,8 @@ use std::path::Path;
 
 use weft_kernels::{Diagnostic, Scalar};
 
-pub(crate) use self::atomic::{prepare_file, replace_file};
-pub(crate) use self::checkpoint::{Checkpoint, save_checkpoint};
+pub(crate) use self::atomic::{link_or_copy, prepare_file, replace_file};
+pub(crate) use self::checkpoint::{CheckpointFile, Description, save_checkpoint};
 pub(crate) use self::columns::numbers;
 pub(crate) use self::names::legal_in_xml;
 pub(crate) use self::read::{Wanted, load_mesh, load_part};

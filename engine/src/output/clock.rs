@@ -16,13 +16,13 @@ pub(crate) struct Reading {
 pub(crate) struct Clock {
     /// The step of the latest reading.
     step: Option<u64>,
-    #[serde(with = "bits")]
+    #[serde(with = "float_bits")]
     time: f64,
     /// A bound on how far rounding has taken the time from the exact sum of its steps.
-    #[serde(with = "bits")]
+    #[serde(with = "float_bits")]
     drift: f64,
     /// The multiple that was reached last, as a time, or NaN if there is none.
-    #[serde(with = "bits")]
+    #[serde(with = "float_bits")]
     multiple: f64,
     is_due: bool,
 }
@@ -76,7 +76,7 @@ impl Clock {
 }
 
 /// JSON has no NaN, and may round other floats.
-mod bits {
+pub(crate) mod float_bits {
     use serde::{Deserialize, Deserializer, Serializer};
 
     pub fn serialize<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {

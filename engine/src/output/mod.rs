@@ -1,6 +1,8 @@
 //! Outputs: what to write, copying it out of a simulation, and the thread that writes it.
 
+mod cadence;
 mod clock;
+mod geometry;
 mod picture;
 mod recorder;
 mod settings;
@@ -8,7 +10,8 @@ mod source;
 mod time;
 mod writer;
 
-pub(crate) use clock::Clock;
+pub(crate) use cadence::{Cadence, steps_to_next};
+pub(crate) use clock::{Clock, float_bits};
 pub(crate) use recorder::Progresses;
 pub use recorder::Recorder;
 pub(crate) use settings::{LAYER_KEYS, OUTPUT_KEYS};

@@ -2,8 +2,8 @@
 
 use glam::DVec3;
 
+use super::geometry::{Geometry, check_points, is_triangle, no_points};
 use super::settings::{Settings, must_be, prepare_numbers};
-use super::source::{Geometry, check_points, is_triangle, no_points};
 use super::{Layer, LayerKind};
 use crate::error::Result;
 use crate::expr::{Text, Value, invalid, with_help};
@@ -65,8 +65,8 @@ impl ReadyPicture {
         };
         let mut ready = Vec::new();
         for (index, layer) in layers.iter().enumerate() {
-            let turn = layers[..index].iter().filter(|earlier| earlier.kind == layer.kind).count();
-            ready.push(ReadyLayer::prepare(layer, turn, settings.is_xy()?, simulation)?);
+            let ordinal = layers[..index].iter().filter(|earlier| earlier.kind == layer.kind).count();
+            ready.push(ReadyLayer::prepare(layer, ordinal, settings.is_xy()?, simulation)?);
         }
         let is_side = |side: &f64| (1.0..=MAX_SIDE).contains(side) && side.fract() == 0.0;
         let is_size = |found: &[f64]| found.len() == 2 && found.iter().all(is_side);
@@ -76,7 +76,8 @@ impl ReadyPicture {
             let found = settings.numbers(key, &format!("a number from {low} to {high}"), is_valid, simulation);
             found.map(|found| found.map(|found| found[0]))
         };
-        let (field_of_view, frames_per_second) = (between("fov", 1.0, 170.0)?, between("fps", 0.01, 50.0)?);
+        let field_of_view = between("fov", 1.0, 170.0)?;
+        let frames_per_second = between("fps", 0.01, 50.0)?;
         let camera = ["eye", "target", "direction", "up"].map(|key| settings.each_frame(key, 3, simulation));
         Ok(ReadyPicture {
             layers: ready,
@@ -108,7 +109,8 @@ impl ReadyPicture {
 }
 
 impl ReadyLayer {
-    fn prepare(layer: &Layer, turn: usize, is_xy: bool, simulation: &mut Simulation) -> Result<ReadyLayer> {
+    /// `ordinal` counts the earlier layers of its kind.
+    fn prepare(layer: &Layer, ordinal: usize, is_xy: bool, simulation: &mut Simulation) -> Result<ReadyLayer> {
         let (own, what): (&[&str], _) = match layer.kind {
             LayerKind::Image => (&[], "an image"),
             LayerKind::Points => (&["color", "radius", "glow"], "points"),
@@ -123,20 +125,23 @@ impl ReadyLayer {
         }
         // In `color = "velocity"`, a bare name is first of all an array of the entity that is drawn.
         let entity = subject.as_str().split('.').next().unwrap_or("").trim();
-        let entity = simulation.array_names(&entity.into()).is_ok().then_some(entity);
-        let at_home = |value: &Value| entity.iter().fold(value.clone(), |value, entity| value.within(entity));
-        let geometry = geometry(layer, settings.get("triangles").map(at_home), simulation)?;
+        let entity = simulation.array_names(entity).is_ok().then_some(entity);
+        let in_entity = |value: &Value| entity.iter().fold(value.clone(), |value, entity| value.in_entity(entity));
+        let geometry = geometry(layer, settings.get("triangles").map(in_entity), simulation)?;
         let palette: &[Rgb] = if layer.kind == LayerKind::Points { &POINT_COLORS } else { &MESH_COLORS };
         let paint = match settings.get("color") {
-            Some(color) if !color.as_text().is_some_and(|text| text.starts_with('#')) => {
-                ReadyPaint::prepare(&at_home(color), &settings, simulation)?
+            Some(color) if !color.text().is_some_and(|text| text.starts_with('#')) => {
+                ReadyPaint::prepare(&in_entity(color), &settings, simulation)?
             }
             color => {
                 Settings::new(&layer.settings, own, "a layer of one colour")?;
-                ReadyPaint::Solid(color.map_or(Ok(palette[turn % palette.len()]), |color| hex_color("color", color))?)
+                ReadyPaint::Solid(
+                    color.map_or(Ok(palette[ordinal % palette.len()]), |color| hex_color("color", color))?,
+                )
             }
         };
-        let radius = settings.get("radius").map(|radius| prepare_numbers(&at_home(radius), simulation)).transpose()?;
+        let radius =
+            settings.get("radius").map(|radius| prepare_numbers(&in_entity(radius), simulation)).transpose()?;
         for (key, values) in [("color", paint.values()), ("radius", radius.as_ref())] {
             if let Some((given, values)) = settings.get(key).zip(values) {
                 check_count(key, given, values, &geometry, layer.kind)?;
@@ -184,7 +189,7 @@ impl ReadyPaint {
             return Ok(ReadyPaint::Direct(values));
         };
         let range = settings.each_frame("range", 2, simulation)?.zip(settings.get("range").cloned());
-        let label = settings.text("label")?.or(value.as_text()).unwrap_or("").to_string();
+        let label = settings.text("label")?.or(value.text()).unwrap_or("").to_string();
         Ok(ReadyPaint::Mapped { values, map, range, label })
     }
 
@@ -266,7 +271,7 @@ fn sides(shape: &[usize], place: &Text) -> Result<[usize; 2]> {
 }
 
 fn hex_color(key: &str, value: &Value) -> Result<Rgb> {
-    let digits = value.as_text().and_then(|text| text.strip_prefix('#')).unwrap_or("");
+    let digits = value.text().and_then(|text| text.strip_prefix('#')).unwrap_or("");
     let digits: Option<Vec<u8>> = digits.chars().map(|digit| digit.to_digit(16).map(|digit| digit as u8)).collect();
     match digits.as_deref() {
         Some(&[red, green, blue]) => Ok([red, green, blue].map(|digit| digit * 17)),

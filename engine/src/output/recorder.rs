@@ -5,8 +5,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::Output;
+use super::cadence::{Cadence, steps_to_next};
+use super::clock::Clock;
+use super::source::ReadyOutput;
 use super::writer::Writer;
-use super::{Clock, Output, ReadyOutput};
 use crate::error::Result;
 use crate::io::prepare_file;
 use crate::io::write::{Frame, Moment, Progress, STEP, Sink};
@@ -77,7 +80,7 @@ impl Recorder {
         let clock_of = |output: &ReadyOutput| progresses.get(output.file.as_str())?.clock.clone();
         let clocks = outputs.iter().map(|output| clock_of(output).unwrap_or_default()).collect();
         let mut sinks = Vec::new();
-        for output in outputs.iter().filter(|_| !simulation.device().is_silent()) {
+        for output in outputs.iter().filter(|_| simulation.device().shard_index() == 0) {
             let mut sink = Sink::new(folder, output.file.as_str());
             sink.digits = last_step.to_string().len().max(MIN_DIGITS);
             let progress = progresses.remove(&sink.name).unwrap_or_default().file;
@@ -93,7 +96,7 @@ impl Recorder {
             prepare_file(first.ancestors().find(|path| !path.parent().is_some_and(is_numbered)).unwrap_or(&first))?;
             sinks.push(sink);
         }
-        let writer = Writer::start(sinks, simulation.console().clone())?.into();
+        let writer = Writer::start(sinks, simulation.warner())?.into();
         Ok(Recorder { outputs, clocks, writer, recorded: None, resumed_at })
     }
 
@@ -103,7 +106,7 @@ impl Recorder {
         self.record(simulation)?;
         let mut done = 0;
         while done < count {
-            let wanted = self.periods().map(|period| period - simulation.steps() % period).fold(count - done, u64::min);
+            let wanted = steps_to_next(self.cadences(), simulation.steps(), count - done);
             let stepped = simulation.step(wanted)?;
             self.record(simulation)?;
             done += stepped;
@@ -118,7 +121,7 @@ impl Recorder {
     pub fn finish(mut self, simulation: &mut Simulation) -> Result<()> {
         self.record(simulation)?;
         for index in 0..self.outputs.len() {
-            if self.outputs[index].every.is_none()
+            if self.outputs[index].cadence.every.is_none()
                 && let Some((moment, frame)) = self.take_frame(index, simulation)?
             {
                 self.writer().write(index, moment, frame)?;
@@ -127,9 +130,8 @@ impl Recorder {
         self.flush().map(drop)
     }
 
-    /// A frame can fall due only after a multiple of one of these numbers of steps.
-    pub(crate) fn periods(&self) -> impl Iterator<Item = u64> {
-        self.outputs.iter().filter_map(|output| output.every.or(output.interval.map(|_| 1)))
+    pub(crate) fn cadences(&self) -> impl Iterator<Item = Cadence> {
+        self.outputs.iter().map(|output| output.cadence)
     }
 
     /// Takes the frames that are due at this step, unless it has already.
@@ -145,7 +147,7 @@ impl Recorder {
                 && let Some((moment, frame)) = self.take_frame(index, simulation)?
             {
                 // If this step turns out to be the last, the frame at the end takes the place of this one.
-                match self.outputs[index].interval {
+                match self.outputs[index].cadence.interval {
                     Some(_) => self.writer().hold(index, moment, frame),
                     None => self.writer().write(index, moment, frame)?,
                 }
@@ -157,7 +159,10 @@ impl Recorder {
     pub(crate) fn flush(&mut self) -> Result<Progresses> {
         let files = self.writer().flush()?;
         let progresses = self.outputs.iter().zip(&self.clocks).zip(files).map(|((output, clock), file)| {
-            (output.file.as_str().to_string(), OutputProgress { file, clock: output.interval.map(|_| clock.clone()) })
+            (
+                output.file.as_str().to_string(),
+                OutputProgress { file, clock: output.cadence.interval.map(|_| clock.clone()) },
+            )
         });
         Ok(progresses.collect())
     }
@@ -166,11 +171,10 @@ impl Recorder {
     fn is_due(&mut self, index: usize, simulation: &mut Simulation) -> Result<bool> {
         let step = simulation.steps();
         Ok(match &self.outputs[index] {
-            ReadyOutput { interval: Some(interval), time: Some(time), .. } => {
+            ReadyOutput { cadence: Cadence { interval: Some(interval), .. }, time: Some(time), .. } => {
                 self.clocks[index].tick(time.read(simulation)?, *interval)
             }
-            ReadyOutput { every: Some(period), .. } => step.is_multiple_of(*period) && self.resumed_at != Some(step),
-            _ => false,
+            ReadyOutput { cadence, .. } => cadence.counts(step) && self.resumed_at != Some(step),
         })
     }
 
@@ -179,7 +183,7 @@ impl Recorder {
         let output = &mut self.outputs[index];
         let reading = output.time.as_ref().map(|time| time.read(simulation)).transpose()?;
         let frame = output.frame(simulation)?;
-        if simulation.device().is_silent() {
+        if simulation.device().shard_index() > 0 {
             return Ok(None);
         }
         output.warn_of_misplaced(&frame, simulation);

@@ -2,9 +2,9 @@
 
 use weft_kernels::Type;
 
-use crate::array::Literal;
+use crate::array::string_use;
 use crate::error::{Error, Result};
-use crate::expr::{Content, Text, Value, invalid, quoted, unknown, with_help};
+use crate::expr::{Text, Value, at, invalid, quoted, unknown, with_help};
 use crate::io::numbers;
 use crate::sim::{Expression, Simulation};
 
@@ -35,18 +35,12 @@ impl<'a> Settings<'a> {
     }
 
     pub fn text(&self, key: &str) -> Result<Option<&'a str>> {
-        self.get(key).map(|value| value.as_text().ok_or_else(|| must_be(key, "a string", value))).transpose()
+        self.get(key).map(|value| value.text().ok_or_else(|| must_be(key, "a string", value))).transpose()
     }
 
     /// One string, or a list of them.
     pub fn texts(&self, key: &str) -> Result<Option<Vec<&'a str>>> {
-        let Some(value) = self.get(key) else { return Ok(None) };
-        let text = |item: &'a Literal| if let Literal::String(text) = item { Some(text.as_str()) } else { None };
-        let texts = match &value.content {
-            Content::Literal(Literal::List(items)) => items.iter().map(text).collect(),
-            _ => value.as_text().map(|text| vec![text]),
-        };
-        texts.map(Some).ok_or_else(|| must_be(key, "a list of names", value))
+        self.get(key).map(|value| value.texts().ok_or_else(|| must_be(key, "a list of names", value))).transpose()
     }
 
     /// The position of the value among the choices.
@@ -98,7 +92,7 @@ impl<'a> Settings<'a> {
 pub(super) fn prepare_numbers(value: &Value, simulation: &mut Simulation) -> Result<Expression> {
     let expression = simulation.prepare_column(value.clone())?;
     match &expression.element_type().0 {
-        Type::String => Err(crate::expr::at(crate::array::string_use("strings cannot be drawn"), &value.place())),
+        Type::String => Err(at(string_use("strings cannot be drawn"), &value.place())),
         ty @ Type::Enum(_) => {
             Err(with_help(invalid(format!("a `{ty}` cannot be drawn"), &value.place()), "convert it with `as i32`"))
         }

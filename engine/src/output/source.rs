@@ -6,12 +6,13 @@ use std::path::Path;
 use weft_kernels::{Diagnostic, Type};
 
 use super::Output;
+use super::cadence::Cadence;
+use super::geometry::{Geometry, copy_of, no_points};
 use super::picture::ReadyPicture;
 use super::settings::{Settings, must_be, prepare_numbers};
 use super::time::{Time, allow_interval, evaluate_interval};
-use crate::array::Buffer;
-use crate::error::{Error, Result};
-use crate::expr::{Text, Value, invalid, quoted, unknown, with_help};
+use crate::error::Result;
+use crate::expr::{Text, Value, invalid, unknown, with_help};
 use crate::io::extension;
 use crate::io::write::{Cloud, Frame, Grid, Named, STEP};
 use crate::sim::{Expression, Simulation};
@@ -23,8 +24,7 @@ const MAX_CURVES: usize = 64;
 
 pub(crate) struct ReadyOutput {
     pub(super) file: Text,
-    pub(super) every: Option<u64>,
-    pub(super) interval: Option<f64>,
+    pub(super) cadence: Cadence,
     /// It is there if the interval or the format needs it.
     pub(super) time: Option<Time>,
     source: Source,
@@ -41,13 +41,6 @@ enum Source {
     Arrays(Columns),
     Curves(Columns, usize),
     Picture(Box<ReadyPicture>),
-}
-
-/// Where points and triangles come from.
-pub(super) enum Geometry {
-    /// A `Mesh` component, by its full name.
-    Mesh(String),
-    Arrays(Expression, Option<Expression>),
 }
 
 impl ReadyOutput {
@@ -106,8 +99,10 @@ impl ReadyOutput {
         let time = output.time.as_ref().filter(|_| interval.is_some() || format == "pvd");
         Ok(ReadyOutput {
             file: output.file.clone(),
-            every: every.map(|every| every[0] as u64),
-            interval: interval.map(|interval| evaluate_interval(interval, simulation)).transpose()?,
+            cadence: Cadence {
+                every: every.map(|every| every[0] as u64),
+                interval: interval.map(|interval| evaluate_interval(interval, simulation)).transpose()?,
+            },
             time: time.map(|time| Time::prepare(time, simulation)).transpose()?,
             source,
             warned: HashSet::new(),
@@ -116,7 +111,7 @@ impl ReadyOutput {
 
     /// Whether it has frames before the end.
     pub(super) fn is_series(&self) -> bool {
-        self.every.is_some() || self.interval.is_some()
+        self.cadence.period().is_some()
     }
 
     /// Names each array that is on neither the points nor the cells, in the first frame where that is so.
@@ -156,7 +151,8 @@ impl ReadyOutput {
 }
 
 fn format_of(file: &Text) -> Result<String> {
-    let (format, place) = (extension(Path::new(file.as_str())), file.place());
+    let format = extension(Path::new(file.as_str()));
+    let place = file.place();
     if !FORMATS.contains(&format.as_str()) {
         let error = invalid(format!("cannot tell the format of `{}`", file.as_str()), &place);
         return Err(with_help(error, format!("its name must end in .{}", FORMATS.join(", ."))));
@@ -168,11 +164,6 @@ fn format_of(file: &Text) -> Result<String> {
 
 fn copy(columns: &Columns, simulation: &mut Simulation) -> Result<Named> {
     columns.iter().map(|(name, expression)| Ok((name.clone(), copy_of(expression, simulation)?))).collect()
-}
-
-/// Only the first shard writes frames, so only it gathers them.
-fn copy_of(expression: &Expression, simulation: &mut Simulation) -> Result<Buffer> {
-    simulation.part_of_value(expression)?.0.into_whole_on_first()
 }
 
 fn prepare_columns(columns: &[(Text, Value)], simulation: &mut Simulation) -> Result<Columns> {
@@ -253,66 +244,10 @@ fn of_entity(entity: &Text, format: &str, settings: &Settings<'_>, simulation: &
                     ref each => std::array::from_fn(|axis| each.get(axis).copied().unwrap_or(default)),
                 })
             };
-            let (origin, spacing) = (triple("origin", 0.0)?, triple("spacing", 1.0)?);
+            let origin = triple("origin", 0.0)?;
+            let spacing = triple("spacing", 1.0)?;
             Ok(Source::Grid { arrays, is_xy: settings.is_xy()?, origin, spacing })
         }
         (None, _) => Err(no_points(entity, &all)),
     }
-}
-
-pub(super) fn no_points(entity: &Text, arrays: &[String]) -> Error {
-    let error =
-        invalid(format!("the entity `{}` has no `position` to supply the points", entity.as_str()), &entity.place());
-    with_help(error, format!("its arrays are {}; a grid is written as .vti, or drawn as an `image`", quoted(arrays)))
-}
-
-impl Geometry {
-    /// An entity's `position` with the triangles over it, or else its mesh; and the arrays that this uses.
-    pub fn of_entity(entity: &Text, simulation: &mut Simulation) -> Result<Option<(Geometry, Vec<String>)>> {
-        let (arrays, meshes) = (simulation.array_names(entity)?, simulation.meshes(entity)?);
-        let has_position = arrays.iter().any(|name| name == "position");
-        if let Some((name, used)) =
-            meshes.into_iter().find(|(_, used)| !has_position || used.contains(&"position".into()))
-        {
-            return Ok(Some((Geometry::Mesh(name), used)));
-        } else if !has_position {
-            return Ok(None);
-        }
-        let points = simulation.prepare_array(entity.as_str(), "position")?;
-        check_points(&points, &entity.into())?;
-        let mut used = vec!["position".to_string()];
-        for name in arrays.into_iter().filter(|name| name == "triangle" || name == "triangles") {
-            let triangles = simulation.prepare_array(entity.as_str(), &name)?;
-            if is_triangle(&triangles.element_type().0) {
-                used.push(name);
-                return Ok(Some((Geometry::Arrays(points, Some(triangles)), used)));
-            }
-        }
-        Ok(Some((Geometry::Arrays(points, None), used)))
-    }
-
-    pub fn copy(&self, simulation: &mut Simulation) -> Result<(Buffer, Option<Buffer>)> {
-        match self {
-            Geometry::Mesh(name) => {
-                let (points, triangles) = simulation.mesh(name)?;
-                Ok((points.0.try_clone()?, Some(triangles.0.try_clone()?)))
-            }
-            Geometry::Arrays(points, triangles) => {
-                let triangles = triangles.as_ref().map(|triangles| copy_of(triangles, simulation)).transpose()?;
-                Ok((copy_of(points, simulation)?, triangles))
-            }
-        }
-    }
-}
-
-/// A fourth number, which is often a mass or padding, is ignored.
-pub(super) fn check_points(points: &Expression, place: &Value) -> Result<()> {
-    match &points.element_type().0 {
-        ty if ty.scalar().is_some() && ty.leaf_count() <= 4 => Ok(()),
-        other => Err(invalid(format!("points are 2-D or 3-D vectors, not `{other}`"), &place.place())),
-    }
-}
-
-pub(super) fn is_triangle(ty: &Type) -> bool {
-    ty.leaf_count() == 3 && ty.scalar().is_some_and(|scalar| scalar.is_integer())
 }

@@ -7,7 +7,6 @@ use weft_kernels::Diagnostic;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::write::{Frame, Moment, Progress, Sink};
-use crate::routine::Console;
 
 /// Stepping waits while the frames that are still to be written, apart from the latest, hold more than this.
 const MAX_PENDING_BYTES: usize = 64 << 20;
@@ -33,14 +32,14 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub fn start(mut sinks: Vec<Sink>, console: Console) -> Result<Writer> {
+    pub fn start(mut sinks: Vec<Sink>, warn: impl Fn(&str) + Send + 'static) -> Result<Writer> {
         let ((jobs, inbox), (outbox, receipts)) = (channel(), channel());
         let work = move || {
             for job in inbox {
                 match job {
                     Job::Write { sink, moment, frame, bytes } => {
                         let outcome = sinks[sink].write(moment, &frame);
-                        sinks[sink].warnings.drain(..).for_each(|warning| console.warn(&warning));
+                        sinks[sink].warnings.drain(..).for_each(|warning| warn(&warning.to_string()));
                         let has_failed = outcome.is_err();
                         drop(frame);
                         // Going on would leave a gap in the series.

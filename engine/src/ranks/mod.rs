@@ -9,7 +9,6 @@ pub(crate) mod mpi;
 mod threads;
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -83,11 +82,6 @@ impl Rank {
     /// The first shard prints, and writes the files.
     pub fn is_first(&self) -> bool {
         self.index() == 0
-    }
-
-    /// This shard's even share of that many things.
-    pub fn share_of(&self, things: usize) -> Range<usize> {
-        self.index() * things / self.count()..(self.index() + 1) * things / self.count()
     }
 
     pub fn tick(&self) {

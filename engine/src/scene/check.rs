@@ -10,15 +10,14 @@ use super::given::Given;
 use crate::array::{AnyArray, Buffer, ElementType, Tolerance, base, string_use};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Text, Value};
-use crate::io::{Wanted, load_part};
-use crate::output::{allow_interval, evaluate_interval};
+use crate::output::{Cadence, allow_interval, evaluate_interval};
 use crate::sim::{Expression, Kernels, Simulation};
 
 #[derive(Clone)]
 pub(super) struct Check {
     pub name: String,
     /// All its keys and values, as they are written.
-    pub text: String,
+    text: String,
     /// The text of `that` or of `value`.
     subject: Text,
     claim: Claim,
@@ -38,24 +37,17 @@ enum Claim {
 /// A check whose expressions are compiled.
 pub(super) struct ReadyCheck {
     name: String,
+    /// A checkpoint knows it by this.
+    pub text: String,
     subject: Text,
     value: Expression,
     expected: Expected,
-    pub limits: Limits,
 }
 
 /// The numbers of a check, which may come from parameters.
 pub(super) struct Limits {
     pub tolerance: Tolerance,
-    pub every: Option<u64>,
-    pub interval: Option<f64>,
-}
-
-impl Limits {
-    /// The check can fall due only after a multiple of this number of steps.
-    pub fn period(&self) -> Option<u64> {
-        self.every.or(self.interval.map(|_| 1))
-    }
+    pub cadence: Cadence,
 }
 
 /// Gives the present value of an expression.
@@ -111,11 +103,7 @@ impl Check {
                 Expected::True(sides(self.subject.as_str()).into_iter().filter_map(side).collect())
             }
             Claim::EqualsFile(path, place) => {
-                let mut split = |shape: &[usize]| value.slab.clone().filter(|slab| slab.shape == shape);
-                let part = load_part(&element.0, path, Wanted::default(), &mut split);
-                let (part, warnings) = part.map_err(|error| locate(error, place))?;
-                warnings.into_iter().for_each(|warning| simulation.warn(warning));
-                Expected::Array(AnyArray(part))
+                Expected::Array(simulation.load_like(&value, path).map_err(|error| locate(error, place))?)
             }
             Claim::Equals(fixed, given) if fixed.is_some() || element.0.scalar().is_none() => {
                 let element = fixed.as_ref().unwrap_or(&element);
@@ -123,29 +111,34 @@ impl Check {
                 Expected::Expression(simulation.prepare_as(expected, element)?)
             }
             Claim::Equals(_, given) => {
-                // Whichever side is plain adapts to the other.
+                // Whichever side is weakly typed adapts to the other.
                 let mut expected = simulation.prepare(given.value())?;
                 let scalar_of = |side: &Expression| ElementType(base(&side.element_type().0));
-                if expected.is_plain() && !value.is_plain() {
+                if expected.is_weakly_typed() && !value.is_weakly_typed() {
                     expected = simulation.prepare_as(given.value(), &scalar_of(&value))?;
-                } else if value.is_plain() && expected.element_type().0.scalar().is_some_and(|it| it.is_float()) {
+                } else if value.is_weakly_typed() && expected.element_type().0.scalar().is_some_and(|it| it.is_float())
+                {
                     value = simulation.prepare_as(&self.subject, &scalar_of(&expected))?;
                 }
                 Expected::Expression(expected)
             }
         };
         self.refuse_mismatch(&value, &expected)?;
-        let limits = self.limits(simulation)?;
-        Ok(ReadyCheck { name: self.name.clone(), subject: self.subject.clone(), value, expected, limits })
+        Ok(ReadyCheck {
+            name: self.name.clone(),
+            text: self.text.clone(),
+            subject: self.subject.clone(),
+            value,
+            expected,
+        })
     }
 
     pub fn limits(&self, simulation: &mut Simulation) -> Result<Limits> {
-        let (abs, rel) = (tolerance(&self.abs, simulation)?, tolerance(&self.rel, simulation)?);
-        Ok(Limits {
-            tolerance: Tolerance { abs, rel, nan_is_equal: false },
-            every: self.every.as_ref().map(|period| period_of(period, simulation)).transpose()?,
-            interval: self.interval.as_ref().map(|interval| evaluate_interval(interval, simulation)).transpose()?,
-        })
+        let abs = tolerance(&self.abs, simulation)?;
+        let rel = tolerance(&self.rel, simulation)?;
+        let every = self.every.as_ref().map(|period| period_of(period, simulation)).transpose()?;
+        let interval = self.interval.as_ref().map(|interval| evaluate_interval(interval, simulation)).transpose()?;
+        Ok(Limits { tolerance: Tolerance { abs, rel, nan_is_equal: false }, cadence: Cadence { every, interval } })
     }
 
     /// A check that could never pass is a mistake in the scene, and is reported before the run.
@@ -176,17 +169,7 @@ impl Check {
 
 impl ReadyCheck {
     /// Tests it now, and gives its failure if it fails. `when` is such as "after step 10".
-    pub fn test(&self, simulation: &mut Simulation, when: &dyn Fn() -> String) -> Result<Option<Error>> {
-        self.test_with(self.limits.tolerance, &mut |expression| simulation.part_of_value(expression), when)
-    }
-
-    /// The same for one copy of a batch, which has its own tolerance and values.
-    pub fn test_with(
-        &self,
-        tolerance: Tolerance,
-        evaluate: Evaluate,
-        when: &dyn Fn() -> String,
-    ) -> Result<Option<Error>> {
+    pub fn test(&self, tolerance: Tolerance, evaluate: Evaluate, when: &dyn Fn() -> String) -> Result<Option<Error>> {
         let found = evaluate(&self.value)?;
         let notes = match &self.expected {
             Expected::True(sides) => self.test_truth(&found.0, sides, evaluate)?,
@@ -220,14 +203,17 @@ impl ReadyCheck {
 
     /// What is wrong, if anything.
     fn test_equality(found: &Buffer, expected: &Buffer, tolerance: Tolerance) -> Result<Vec<String>> {
-        let (shape, expected_shape) = (found.whole_shape(), expected.whole_shape());
+        let shape = found.whole_shape();
+        let expected_shape = expected.whole_shape();
         if !Buffer::can_compare(found.ty(), shape, expected.ty(), expected_shape) {
             return Ok(vec![mismatch((found.ty(), shape), (expected.ty(), expected_shape))]);
         }
         let Some(worst) = found.worst_mismatch(expected, tolerance)? else { return Ok(Vec::new()) };
         let mut notes = vec![format!("expected {}, found {}", worst.expected, worst.found)];
         if !shape.is_empty() {
-            let (index, count, len) = (&worst.index, worst.count, shape.iter().product::<usize>());
+            let index = &worst.index;
+            let count = worst.count;
+            let len = shape.iter().product::<usize>();
             notes.push(format!("that is the worst element, at index {index:?}; {count} of {len} fail"));
         }
         if worst.distance() > 0.0 && base(found.ty()) != Type::BOOL {

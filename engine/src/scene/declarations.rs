@@ -16,10 +16,9 @@ use super::extends::Entity;
 use super::given::Given;
 use super::order::dependency_order;
 use super::spatial::SpatialDeclaration;
-use crate::array::{AnyArray, Buffer, ElementType, Literal};
+use crate::array::{AnyArray, ElementType, Literal};
 use crate::error::{Error, Result};
 use crate::expr::{Source, Text, Value};
-use crate::io::{Wanted, load_part};
 use crate::sim::{Kernels, Simulation};
 
 /// Every parameter and array of a scene.
@@ -144,6 +143,12 @@ impl Declarations {
         self.arrays.iter().map(|array| (array.full_name(), &array.element.0))
     }
 
+    /// The element types that the parameters and the arrays are declared with.
+    pub fn types(&self) -> impl Iterator<Item = &Type> {
+        let parameters = self.parameters.iter().filter_map(|parameter| parameter.element.as_ref());
+        parameters.chain(self.arrays.iter().map(|array| &array.element)).map(|element| &element.0)
+    }
+
     /// Where a parameter or `entity.array` is declared.
     pub fn place_of(&self, name: &str) -> Location {
         self.name_of(self.by_name[name][0]).1.place()
@@ -183,40 +188,37 @@ impl Declarations {
     }
 
     fn evaluate_array(&self, array: &Component, simulation: &mut Simulation) -> Result<()> {
-        let (entity, element) = (array.entity.as_str(), &array.element);
-        let filled = |simulation: &mut Simulation, shape: &[usize], fill: &Option<Given>| {
-            let slab = simulation.slab_for(entity, shape);
-            match fill {
-                Some(fill) => {
-                    simulation.eval_filled_in(self.value_for(fill, element)?.within(entity), element, shape, slab)
-                }
-                None => Buffer::zeros_in(element.0.clone(), shape, slab).map(AnyArray),
-            }
+        let Component { entity, name, element, .. } = array;
+        let shape_of = |given: &Given, simulation: &mut Simulation| {
+            simulation.eval_shape(given.value().in_entity(entity.as_str()))
         };
-        let contents = match &array.contents {
+        let fill_of = |fill: &Option<Given>| fill.as_ref().map(|fill| self.value_for(fill, element)).transpose();
+        match &array.contents {
             Contents::Shape(shape, fill) => {
-                let shape = simulation.eval_shape(shape.value().within(entity))?;
-                filled(simulation, &shape, fill)?
+                let shape = shape_of(shape, simulation)?;
+                simulation.insert_filled(entity, name, element, &shape, fill_of(fill)?)?;
             }
             Contents::Like(other, fill) => {
-                let shape = simulation.array(self.like(other, entity)?)?.shape().to_vec();
-                filled(simulation, &shape, fill)?
+                let shape = simulation.array(self.like(other, entity.as_str())?)?.shape().to_vec();
+                simulation.insert_filled(entity, name, element, &shape, fill_of(fill)?)?;
             }
-            Contents::Values { values, shape: None } => values.array(element)?,
+            Contents::Values { values, shape: None } => simulation.insert(entity, name, values.array(element)?)?,
             Contents::Values { values, shape: Some(given) } => {
-                let shape = simulation.eval_shape(given.value().within(entity))?;
-                values.array(element)?.reshape(shape).map_err(|error| locate(error, given.place()))?
+                let shape = shape_of(given, simulation)?;
+                let contents = values.array(element)?.reshape(shape).map_err(|error| locate(error, given.place()))?;
+                simulation.insert(entity, name, contents)?;
             }
             Contents::File(path, place, select) => {
-                let wanted = Wanted { name: array.name.as_str(), select };
-                let part = load_part(&element.0, path, wanted, &mut |shape| simulation.slab_for(entity, shape));
-                let (part, warnings) = part.map_err(|error| locate(error, place))?;
-                warnings.into_iter().for_each(|warning| simulation.warn(warning));
-                AnyArray(part)
+                let select: Vec<&str> = select.iter().map(String::as_str).collect();
+                let inserted = simulation.insert_from_file(entity, name, element, path, &select);
+                inserted.map_err(|error| locate(error, place))?;
             }
-        };
-        let contents = if contents.shape().is_empty() { contents.reshape([1])? } else { contents };
-        simulation.insert(&array.entity, &array.name, contents)
+        }
+        // An entity's arrays have at least one axis.
+        match simulation.array(array.full_name())? {
+            single if single.shape().is_empty() => simulation.insert(entity, name, single.clone().reshape([1])?),
+            _ => Ok(()),
+        }
     }
 
     fn value_for(&self, given: &Given, element: &ElementType) -> Result<Value> {
@@ -252,7 +254,7 @@ impl Declarations {
         };
         let mut needs = Vec::new();
         for value in values {
-            let names = value.names()?;
+            let names = value.names_read()?;
             // In `grid.u`, `grid` is the entity, even if an array has that name too.
             let entities: Vec<&str> = names
                 .iter()
@@ -305,7 +307,8 @@ impl Component {
             Some(contents) => contents,
             None => table.one_of(&["shape", "like", "values", "file"], "an array")?,
         };
-        let (fill, shape) = (table.read("fill", Given::read)?, table.read("shape", Given::read)?);
+        let fill = table.read("fill", Given::read)?;
+        let shape = table.read("shape", Given::read)?;
         let (contents, others): (_, &[&str]) = match main.key {
             "shape" => (Contents::Shape(Given::read(main)?, fill), &["type", "fill"]),
             "like" => (Contents::Like(main.text()?, fill), &["type", "fill"]),

@@ -19,7 +19,8 @@ pub(super) fn find_scenes(path: &Path, scenes: &mut Vec<PathBuf>) -> Result<()> 
     let mut entries = path.read_dir().and_then(Iterator::collect::<std::io::Result<Vec<_>>>).map_err(unreadable)?;
     entries.sort_by_key(|entry| entry.file_name());
     for entry in entries {
-        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let path = entry.path();
         if name.starts_with('.') || OTHER_FILES.contains(&name.as_str()) || path.join("CACHEDIR.TAG").exists() {
             continue;
         }

@@ -64,7 +64,9 @@ impl Expectation {
         let found: Vec<&str> = printed.lines().collect();
         let line = (0..expected.len().max(found.len())).find(|&line| expected.get(line) != found.get(line))?;
         let show = |lines: &[&str]| lines.get(line).map_or("nothing more".to_string(), |line| format!("`{line}`"));
-        let (number, expected, found) = (line + 1, show(&expected), show(&found));
+        let number = line + 1;
+        let expected = show(&expected);
+        let found = show(&found);
         Some(format!("the printed text differs on line {number}:\nexpected {expected}\n   found {found}"))
     }
 }

@@ -69,7 +69,7 @@ impl Given {
     /// with a quote or `as_string(`, or reads a name that `is_declared`.
     pub fn value_for(&self, element: &ElementType, is_declared: &dyn Fn(&str) -> bool) -> Result<Value> {
         let is_expression = |text: &Text| {
-            let reads_a_name = self.value().names().is_ok_and(|names| names.iter().any(|name| is_declared(name)));
+            let reads_a_name = self.value().names_read().is_ok_and(|names| names.iter().any(|name| is_declared(name)));
             reads_a_name || ["\"", "as_string("].iter().any(|start| text.as_str().starts_with(start))
         };
         match self {

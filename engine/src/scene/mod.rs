@@ -10,23 +10,24 @@ mod extends;
 mod given;
 mod junit;
 mod kernels;
+mod monitor;
+mod notes;
 mod objective;
 mod order;
 mod outputs;
-mod resume;
 mod run;
 mod shards;
 mod spatial;
 mod sweep;
 mod testing;
-mod until;
+mod warnings;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use run::{CheckResult, Run};
-pub use sweep::{CopyReport, Sweep, SweepReport};
+pub use sweep::{CopyReport, ObjectiveReport, Sweep, SweepReport};
 pub use testing::{SceneTests, TestReport, test_scenes};
 
 use self::check::Check;
@@ -36,12 +37,12 @@ use self::expect::Expectation;
 use self::extends::{Chain, with_bases};
 use self::given::Given;
 use self::shards::Splits;
+use self::warnings::Warnings;
 use crate::device::Device;
 use crate::error::Result;
 use crate::expr::{Source, Text};
-use crate::output::{Clock, Output, ReadyOutput, Time};
+use crate::output::Output;
 use crate::plan::{Op, Stage};
-use crate::routine::Console;
 use crate::sim::{Kernels, Simulation};
 
 const KEYS: [&str; 17] = [
@@ -98,7 +99,7 @@ pub struct Scene {
     /// The files that have replaced arrays' contents, by the arrays' full names.
     loaded: BTreeMap<String, PathBuf>,
     /// Where warnings go, if not to standard error.
-    warnings: Option<Console>,
+    warnings: Option<Warnings>,
 }
 
 impl Scene {
@@ -132,7 +133,7 @@ impl Scene {
     /// Sends each warning to `sink` instead of standard error, once, whichever of the scene's runs, sweeps and objectives
     /// gives it. Unlike [`Simulation::on_warning`], it gets those about the input files too.
     pub fn on_warning(&mut self, sink: impl FnMut(&str) + Send + 'static) {
-        self.warnings.insert(Console::default()).sinks().warn = Box::new(sink);
+        self.warnings = Some(Warnings::new(sink));
     }
 
     /// The number of steps that a run takes, unless `until` ends it early.
@@ -162,8 +163,8 @@ impl Scene {
 
     fn empty_simulation(&self, device: &Device) -> Simulation {
         let mut simulation = Simulation::new(device, &self.kernels);
-        if let Some(console) = self.warnings.clone() {
-            simulation.on_warning(move |warning| console.sinks().warn_once(warning));
+        if let Some(warnings) = self.warnings.clone() {
+            simulation.on_warning(move |warning| warnings.give(warning));
         }
         simulation
     }
@@ -181,44 +182,6 @@ impl Scene {
         }
         simulation.compile()?;
         Ok(simulation)
-    }
-
-    /// Builds the scene and compiles its checks and outputs, for a run that the caller drives.
-    pub fn start(&self, device: &Device) -> Result<Run> {
-        self.start_in(self.empty_simulation(device))
-    }
-
-    fn start_in(&self, empty: Simulation) -> Result<Run> {
-        let mut simulation = self.build_in(empty)?;
-        let time = self.time.as_ref().map(|time| Time::prepare(&time.into(), &mut simulation)).transpose()?;
-        let checks = self.checks.iter().map(|check| check.prepare(&mut simulation, &self.declarations));
-        Ok(Run {
-            checks: checks.collect::<Result<_>>()?,
-            check_texts: self.checks.iter().map(|check| check.text.clone()).collect(),
-            outputs: ReadyOutput::prepare_all(&self.outputs, &mut simulation)?,
-            recorder: None,
-            time,
-            clocks: vec![Clock::default(); self.checks.len()],
-            clocked_step: None,
-            notes: resume::Notes::new(self, &simulation),
-            resumed_at: None,
-            checkpoints: None,
-            simulation,
-            results: self.checks.iter().map(|check| CheckResult { name: check.name.clone(), failure: None }).collect(),
-            total_steps: self.steps,
-            until: self.until.as_ref().map(Given::value),
-            parse_time: self.parse_time,
-            step_time: Duration::ZERO,
-            phase: run::Phase::Stepping,
-        })
-    }
-
-    /// Runs the scene to its end, and gives the simulation as it then stands. A failed check is an error. No
-    /// output is written.
-    pub fn run(&self, device: &Device) -> Result<Simulation> {
-        let mut run = self.start(device)?;
-        run.finish()?;
-        run.results.into_iter().find_map(|result| result.failure).map_or(Ok(run.simulation), Err)
     }
 
     fn read(file: SceneFile) -> Result<Scene> {

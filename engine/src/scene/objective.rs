@@ -1,6 +1,6 @@
 //! A scene as a function of its parameters and arrays.
 
-use super::{Scene, until};
+use super::Scene;
 use crate::device::Device;
 use crate::error::Result;
 use crate::expr::{Text, Value};
@@ -20,9 +20,9 @@ impl Scene {
     ) -> Result<Objective> {
         let wrt: Vec<Text> = wrt.into_iter().map(Into::into).collect();
         let definitions = self.declarations.definitions(&wrt.iter().map(Text::as_str).collect::<Vec<_>>())?;
-        let mut objective = self.build(device)?.into_objective_after(&definitions, &of.into(), &wrt, self.steps)?;
-        objective.if_never_stopped = self.until.as_ref().map(|it| until::never_met(&it.value(), self.steps));
-        Ok(objective)
+        let mut simulation = self.empty_simulation(device);
+        simulation.defer_compilation();
+        self.build_in(simulation)?.into_objective_with(definitions, of, wrt, self.steps)
     }
 
     /// Makes the scene start from what a fit of its objective found.

@@ -9,7 +9,8 @@ enum State {
 
 /// Every item after those that it needs, and otherwise in the order given; or the items of a cycle.
 pub(super) fn dependency_order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
-    let (mut states, mut order) = (vec![State::New; needs.len()], Vec::new());
+    let mut states = vec![State::New; needs.len()];
+    let mut order = Vec::new();
     for root in 0..needs.len() {
         // A stack of our own, since a chain may be as long as the file.
         let mut path = vec![(root, needs[root].iter())];

@@ -1,50 +1,44 @@
-//! Running a scene, with its checks and outputs.
+//! Running a scene, with its checks, outputs and checkpoints.
 
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::check::ReadyCheck;
-use super::resume::Notes;
-use super::until;
-use crate::error::{Error, Result};
-use crate::expr::Value;
-use crate::output::{Clock, ReadyOutput, Recorder, Time, after};
-use crate::sim::Simulation;
+use weft_kernels::Diagnostic;
 
-/// A scene that is compiled and under way. [`Scene::start`](crate::Scene::start) makes one.
+use super::Scene;
+use super::monitor::Monitor;
+use super::notes::{Notes, SCENE_KEY, SWEEP_KEY, read_note};
+use crate::device::Device;
+use crate::error::{Error, Result, never_stopped};
+use crate::io::prepare_file;
+use crate::output::{Cadence, ReadyOutput, Recorder, steps_to_next};
+use crate::sim::{Checkpoint, Simulation};
+
+/// A scene that is compiled and under way. [`Scene::start`] makes one.
 pub struct Run {
     pub(super) simulation: Simulation,
-    pub(super) checks: Vec<ReadyCheck>,
+    pub(super) monitor: Monitor,
+    /// What the monitor has found.
     pub(super) results: Vec<CheckResult>,
-    pub(super) check_texts: Vec<String>,
-    pub(super) time: Option<Time>,
-    /// One for each check, which only one with an `interval` uses.
-    pub(super) clocks: Vec<Clock>,
-    /// The last step whose time the clocks have been given.
-    pub(super) clocked_step: Option<u64>,
     /// Until they go to the recorder.
-    pub(super) outputs: Vec<ReadyOutput>,
-    pub(super) recorder: Option<Recorder>,
+    outputs: Vec<ReadyOutput>,
+    recorder: Option<Recorder>,
     pub(super) notes: Notes,
-    pub(super) resumed_at: Option<u64>,
-    pub(super) checkpoints: Option<Checkpoints>,
-    pub(super) total_steps: u64,
-    pub(super) until: Option<Value>,
-    pub(super) parse_time: Duration,
-    pub(super) step_time: Duration,
-    pub(super) phase: Phase,
-}
-
-pub(super) struct Checkpoints {
-    pub path: PathBuf,
-    pub every: Option<NonZeroU64>,
+    resumed_at: Option<u64>,
+    checkpoint_path: Option<PathBuf>,
+    checkpoint_cadence: Cadence,
+    total_steps: u64,
+    parse_time: Duration,
+    step_time: Duration,
+    phase: Phase,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Phase {
+enum Phase {
     Stepping,
-    Stepped,
+    /// Its `until` has ended the steps.
+    Stopped,
     Finished,
 }
 
@@ -58,9 +52,60 @@ pub struct CheckResult {
     pub failure: Option<Error>,
 }
 
+impl Scene {
+    /// Builds the scene and compiles its checks and outputs, for a run that the caller drives.
+    pub fn start(&self, device: &Device) -> Result<Run> {
+        self.start_in(self.empty_simulation(device))
+    }
+
+    pub(super) fn start_in(&self, empty: Simulation) -> Result<Run> {
+        let mut simulation = self.build_in(empty)?;
+        Ok(Run {
+            monitor: Monitor::prepare(self, &mut simulation)?,
+            results: self.checks.iter().map(|check| CheckResult { name: check.name.clone(), failure: None }).collect(),
+            outputs: ReadyOutput::prepare_all(&self.outputs, &mut simulation)?,
+            recorder: None,
+            notes: Notes::new(self).with_starts(simulation.parameters()),
+            resumed_at: None,
+            checkpoint_path: None,
+            checkpoint_cadence: Cadence::default(),
+            simulation,
+            total_steps: self.steps,
+            parse_time: self.parse_time,
+            step_time: Duration::ZERO,
+            phase: Phase::Stepping,
+        })
+    }
+
+    /// Starts a run from a checkpoint, instead of from the setup.
+    ///
+    /// A parameter takes its saved value, unless the scene now starts it at another value than it did then. What was
+    /// changed with [`Scene::set`] or [`Scene::load_array`] stays changed.
+    pub fn resume(&self, device: &Device, checkpoint: impl AsRef<Path>) -> Result<Run> {
+        let path = checkpoint.as_ref();
+        let checkpoint = Checkpoint::open(path, device)?;
+        if checkpoint.note(SWEEP_KEY).is_some() {
+            let message = format!("cannot resume from `{}`: it holds a batch, not one run", path.display());
+            return Err(Error::invalid(Diagnostic::error(message).help("give the `--batch` flags that it had")));
+        }
+        let saved: Notes = read_note(&checkpoint, path, SCENE_KEY)?.unwrap_or_default();
+        let mut run = saved.carry_over(self)?.start(device)?;
+        run.restore(checkpoint, saved)?;
+        Ok(run)
+    }
+
+    /// Runs the scene to its end, and gives the simulation as it then stands. A failed check is an error. No
+    /// output is written.
+    pub fn run(&self, device: &Device) -> Result<Simulation> {
+        let mut run = self.start(device)?;
+        run.finish()?;
+        run.results.into_iter().find_map(|result| result.failure).map_or(Ok(run.simulation), Err)
+    }
+}
+
 impl Run {
     /// Writes the scene's outputs into this folder from now on. One that cannot be written is refused now. After
-    /// [`Scene::resume`](crate::Scene::resume), files that are still there go on from the checkpoint.
+    /// [`Scene::resume`], files that are still there go on from the checkpoint.
     pub fn write_outputs(&mut self, folder: impl AsRef<Path>) -> Result<()> {
         if !self.outputs.is_empty() {
             let earlier = self.resumed_at.map(|step| (step, self.notes.outputs.clone()));
@@ -71,57 +116,57 @@ impl Run {
         Ok(())
     }
 
-    /// Runs the setup if that is still to do, takes the frames that are due, and tests the checks whose
-    /// `interval` has passed.
-    pub(super) fn record(&mut self) -> Result<()> {
-        self.simulation.setup()?;
-        self.recorder.as_mut().map_or(Ok(()), |recorder| recorder.record(&mut self.simulation))?;
-        self.test_checks_at_intervals()
+    /// From now on, saves the run in this file for [`Scene::resume`]: at the end of the steps, and after every such step.
+    /// A folder that cannot be written is refused now.
+    pub fn write_checkpoints(&mut self, path: impl AsRef<Path>, every: Option<NonZeroU64>) -> Result<()> {
+        if self.simulation.device().shard_index() == 0 {
+            prepare_file(path.as_ref())?;
+        }
+        self.checkpoint_path = Some(path.as_ref().into());
+        self.checkpoint_cadence.every = every.map(NonZeroU64::get);
+        Ok(())
     }
 
     /// Runs up to `count` more steps, after the setup if that is still to do, and tests the checks that fall due. It
     /// returns whether steps remain. A failed check does not stop the run.
     pub fn advance(&mut self, count: u64) -> Result<bool> {
-        self.record()?;
+        self.observe()?;
         let end = self.simulation.steps().saturating_add(count).min(self.total_steps);
         while self.phase == Phase::Stepping && self.simulation.steps() < end {
             let done = self.simulation.steps();
-            let periods = self.checks.iter().filter_map(|check| check.limits.period());
-            let periods = periods.chain(self.recorder.iter().flat_map(Recorder::periods));
-            let saving = self.checkpoints.as_ref().and_then(|checkpoints| checkpoints.every).map(NonZeroU64::get);
-            let count = periods.chain(saving).map(|period| period - done % period).fold(end - done, u64::min);
+            let cadences = self.monitor.cadences().chain(self.recorder.iter().flat_map(Recorder::cadences));
+            let count = steps_to_next(cadences.chain([self.checkpoint_cadence]), done, end - done);
             if self.timed_steps(count)? < count {
-                self.phase = Phase::Stepped;
+                self.phase = Phase::Stopped;
+            } else if self.checkpoint_cadence.counts(done + count) {
+                self.checkpoint()?;
             } else {
-                self.record()?;
-                let step = done + count;
-                let is_due = |check: &ReadyCheck| check.limits.every.is_some_and(|period| step.is_multiple_of(period));
-                self.test_checks(is_due, &|| after(step))?;
-                if saving.is_some_and(|period| step.is_multiple_of(period)) {
-                    self.checkpoint()?;
-                }
+                self.observe()?;
             }
         }
         Ok(self.phase == Phase::Stepping && self.simulation.steps() < self.total_steps)
     }
 
-    /// Runs the remaining steps and `[[finish]]`, completes the outputs, and tests every check. A failed one is in [`Run::checks`], and is no
-    /// error here.
+    /// Brings the outputs up to date, and then the file of [`Run::write_checkpoints`] if there is one. After `[[finish]]`
+    /// there is nothing more to save. A frame that an `interval` has taken at this step is written after the next.
+    pub fn checkpoint(&mut self) -> Result<()> {
+        self.save(self.checkpoint_path.clone().as_deref())
+    }
+
+    /// Runs the remaining steps and `[[finish]]`, completes the outputs, and tests every check. A failed one is in
+    /// [`Run::checks`], and is no error here.
     pub fn finish(&mut self) -> Result<()> {
         self.advance(u64::MAX)?;
-        if self.phase != Phase::Finished {
-            self.checkpoint()?;
-            if self.ran_out()
-                && let Some(condition) = &self.until
-            {
-                self.simulation.warn(until::never_met(condition, self.simulation.steps()));
-            }
-            self.simulation.finish()?;
-            self.phase = Phase::Finished;
-            self.test_checks(|_| true, &|| "at the end".to_string())?;
-            self.recorder.take().map_or(Ok(()), |recorder| recorder.finish(&mut self.simulation))?;
+        if self.phase == Phase::Finished {
+            return Ok(());
         }
-        Ok(())
+        self.checkpoint()?;
+        if self.has_run_out()
+            && let Some(condition) = &self.monitor.until
+        {
+            self.simulation.warn(never_stopped(condition.place(), self.simulation.steps()));
+        }
+        self.finish_after_steps()
     }
 
     /// Each `[[check]]`, in the order written.
@@ -132,7 +177,7 @@ impl Run {
     /// The present value of the scene's `time`, if it has one. It is a fault if that is not finite. Of a sharded run,
     /// every shard must ask.
     pub fn time(&mut self) -> Result<Option<f64>> {
-        self.time.as_ref().map(|time| Ok(time.read(&mut self.simulation)?.time)).transpose()
+        self.monitor.time.as_ref().map(|time| Ok(time.read(&mut self.simulation)?.time)).transpose()
     }
 
     /// The simulation, to read its arrays.
@@ -156,40 +201,75 @@ impl Run {
     }
 
     /// After the last step: whether the run has an `until` that was never met.
-    pub(super) fn ran_out(&mut self) -> bool {
-        let condition = self.until.clone().filter(|_| self.phase == Phase::Stepping);
-        condition.is_some_and(|condition| !until::is_met(self.simulation.eval(condition).map(|value| value.0)))
+    pub(super) fn has_run_out(&mut self) -> bool {
+        self.phase == Phase::Stepping && !self.monitor.unmet(&mut self.simulation, vec![0]).is_empty()
+    }
+
+    /// Runs `[[finish]]`, tests every check, and completes the outputs.
+    pub(super) fn finish_after_steps(&mut self) -> Result<()> {
+        self.simulation.finish()?;
+        self.phase = Phase::Finished;
+        let tested = self.monitor.test_at_the_end(&mut self.simulation);
+        self.update_results();
+        tested?;
+        self.recorder.take().map_or(Ok(()), |recorder| recorder.finish(&mut self.simulation))
+    }
+
+    /// Does what [`Run::checkpoint`] does, with this file.
+    pub(super) fn save(&mut self, path: Option<&Path>) -> Result<()> {
+        if self.phase == Phase::Finished {
+            return Ok(());
+        }
+        self.observe()?;
+        // The state matters more than a file that cannot be written, so that error waits.
+        let flushed = self.recorder.as_mut().map(|recorder| recorder.flush()).transpose();
+        if let Ok(Some(outputs)) = &flushed {
+            self.notes.outputs = outputs.clone();
+        }
+        if let Some(path) = path {
+            self.notes.record_checks(&self.monitor, 0);
+            let notes = serde_json::json!(self.notes).to_string();
+            self.simulation.save_checkpoint_with_notes(path, &[(SCENE_KEY, &notes)])?;
+        }
+        flushed.map(drop)
+    }
+
+    /// Makes a run that has just been started go on from a checkpoint, which had these notes.
+    pub(super) fn restore(&mut self, mut checkpoint: Checkpoint, saved: Notes) -> Result<()> {
+        self.notes.edited_since(&saved).iter().for_each(|name| checkpoint.skip_parameter(name));
+        self.simulation.restore(&checkpoint)?;
+        self.notes.warnings_since(&saved).into_iter().for_each(|warning| self.simulation.warn(warning));
+        saved.restore_checks(&mut self.monitor, 0);
+        self.update_results();
+        self.monitor.first_step = self.simulation.steps();
+        self.resumed_at = Some(self.simulation.steps());
+        self.notes.outputs = saved.outputs;
+        Ok(())
+    }
+
+    /// Runs the setup if that is still to do, takes the frames that are due, and tests the checks that are.
+    fn observe(&mut self) -> Result<()> {
+        self.simulation.setup()?;
+        self.recorder.as_mut().map_or(Ok(()), |recorder| recorder.record(&mut self.simulation))?;
+        let step = self.simulation.steps();
+        let tested = self.monitor.test_due(&mut self.simulation, step, &[0]);
+        self.update_results();
+        tested
+    }
+
+    fn update_results(&mut self) {
+        for (result, state) in self.results.iter_mut().zip(&self.monitor.states[0]) {
+            if result.failure.is_none() {
+                result.failure.clone_from(&state.failure);
+            }
+        }
     }
 
     fn timed_steps(&mut self, count: u64) -> Result<u64> {
-        let (compile_time, start) = (self.simulation.compile_time(), Instant::now());
+        let compile_time = self.simulation.compile_time();
+        let start = Instant::now();
         let done = self.simulation.step(count)?;
         self.step_time += start.elapsed().saturating_sub(self.simulation.compile_time() - compile_time);
         Ok(done)
-    }
-
-    fn test_checks_at_intervals(&mut self) -> Result<()> {
-        let step = self.simulation.steps();
-        let Some(time) = &self.time else { return Ok(()) };
-        let has_intervals = self.checks.iter().any(|check| check.limits.interval.is_some());
-        if !has_intervals || self.clocked_step.replace(step) == Some(step) {
-            return Ok(());
-        }
-        let now = time.read(&mut self.simulation)?;
-        for ((check, clock), result) in self.checks.iter().zip(&mut self.clocks).zip(&mut self.results) {
-            if check.limits.interval.is_some_and(|interval| clock.tick(now, interval)) && result.failure.is_none() {
-                result.failure = check.test(&mut self.simulation, &|| after(step))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn test_checks(&mut self, is_due: impl Fn(&ReadyCheck) -> bool, when: &dyn Fn() -> String) -> Result<()> {
-        for (check, result) in self.checks.iter().zip(&mut self.results) {
-            if result.failure.is_none() && is_due(check) {
-                result.failure = check.test(&mut self.simulation, when)?;
-            }
-        }
-        Ok(())
     }
 }

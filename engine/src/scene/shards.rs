@@ -8,7 +8,14 @@ use crate::sim::{Simulation, Split};
 
 /// The entities that are split, and how.
 #[derive(Clone, Default)]
-pub(super) struct Splits(Vec<(Text, Split)>);
+pub(super) struct Splits(Vec<SplitEntity>);
+
+#[derive(Clone)]
+struct SplitEntity {
+    entity: Text,
+    axis: usize,
+    split: Split,
+}
 
 impl Splits {
     pub fn read(entries: &[Node<'_>], entities: &[Entity<'_>]) -> Result<Splits> {
@@ -21,27 +28,29 @@ impl Splits {
             let table = entry.table(&["axis", "halo", "periodic"])?;
             let count = |key| table.read(key, Node::count).map(|count| count.unwrap_or(0) as usize);
             let periodic = table.read("periodic", Node::bool)?.unwrap_or(false);
-            Ok((entry.name(), Split::along(count("axis")?).halo(count("halo")?).periodic(periodic)))
+            let axis = count("axis")?;
+            let split = Split::along(axis).halo(count("halo")?).periodic(periodic);
+            Ok(SplitEntity { entity: entry.name(), axis, split })
         };
         entries.iter().map(read).collect::<Result<_>>().map(Splits)
     }
 
     /// For a simulation that has no arrays yet.
     pub fn apply(&self, simulation: &mut Simulation) -> Result<()> {
-        if self.0.is_empty() && simulation.is_sharded() {
+        if self.0.is_empty() && simulation.device().shard_count() > 1 {
             let warning =
                 weft_kernels::Diagnostic::warning("the scene has no `[shard]` table, so every shard runs all of it");
             simulation.warn(warning.help("name the entities to split, as in `[shard] pond = { halo = 1 }`"));
         }
-        self.0.iter().try_for_each(|(entity, split)| simulation.shard(entity, *split))
+        self.0.iter().try_for_each(|SplitEntity { entity, split, .. }| simulation.shard(entity, *split))
     }
 
     /// For one that has them all.
     pub fn check_axes(&self, simulation: &Simulation) -> Result<()> {
-        for (entity, split) in &self.0 {
+        for SplitEntity { entity, axis, .. } in &self.0 {
             let arrays = simulation.arrays().filter(|(owner, ..)| *owner == entity.as_str());
-            if arrays.map(|(_, _, array)| array.shape().len()).max().is_some_and(|rank| rank <= split.axis()) {
-                let message = format!("no array of `{}` has an axis {}", entity.as_str(), split.axis());
+            if arrays.map(|(_, _, array)| array.shape().len()).max().is_some_and(|rank| rank <= *axis) {
+                let message = format!("no array of `{}` has an axis {axis}", entity.as_str());
                 return Err(error_at(entity, message, "axes are counted from 0"));
             }
         }

@@ -139,15 +139,19 @@ impl SceneTests {
             self = self.on(Device::cpu());
         }
         self.refuse_unknown_settings()?;
-        let (start, count) = (Instant::now(), self.scenes.len() * self.devices.len());
+        let start = Instant::now();
+        let count = self.scenes.len() * self.devices.len();
         show(&format!("\nrunning {count} test{}\n", if count == 1 { "" } else { "s" }));
-        let (mut tests, mut failures) = (Vec::new(), Vec::new());
+        let mut tests = Vec::new();
+        let mut failures = Vec::new();
         for path in &self.scenes {
-            let (scene, mut reference) = (path.display().to_string(), None);
+            let scene = path.display().to_string();
+            let mut reference = None;
             for (device_name, device) in &self.devices {
                 let name = if self.devices.len() > 1 { format!("{scene} ({device_name})") } else { scene.clone() };
                 show(&format!("test {name} ... "));
-                let (start, mut printed) = (Instant::now(), String::new());
+                let start = Instant::now();
+                let mut printed = String::new();
                 let verdict = match device {
                     Ok(device) => self.judge(path, device, &mut printed, &mut reference),
                     Err(reason) => Verdict::Skipped(reason.headline().to_string()),
@@ -160,7 +164,8 @@ impl SceneTests {
                         failures.push((name, format!("{printed}{message}")));
                     }
                 }
-                let (scene, device) = (scene.clone(), device_name.clone());
+                let scene = scene.clone();
+                let device = device_name.clone();
                 tests.push(Test { scene, device, verdict, printed, time: start.elapsed() });
             }
         }
@@ -246,17 +251,22 @@ impl SceneTests {
 }
 
 fn first_difference(reference: &Simulation, other: &Simulation, tolerance: f64) -> Option<String> {
-    let (here, there) = (other.device().name(), reference.device().name());
+    let here = other.device().name();
+    let there = reference.device().name();
     reference.arrays().zip(other.arrays()).find_map(|((entity, name, expected), (_, _, found))| {
-        let (expected, found) = (&expected.0, &found.0);
+        let expected = &expected.0;
+        let found = &found.0;
         if expected.shape() != found.shape() {
-            let (found, expected) = (found.shape(), expected.shape());
+            let found = found.shape();
+            let expected = expected.shape();
             return Some(format!("`{entity}.{name}` has shape {found:?} on {here}, and {expected:?} on {there}"));
         }
         let abs = tolerance * expected.largest_float();
         let difference = found.compare(expected, Tolerance { abs, rel: 0.0, nan_is_equal: true })?;
-        let (index, count) = (unravel(difference.first, found.shape()), difference.count);
-        let (found, expected) = (found.element_text(difference.first), expected.element_text(difference.first));
+        let index = unravel(difference.first, found.shape());
+        let count = difference.count;
+        let found = found.element_text(difference.first);
+        let expected = expected.element_text(difference.first);
         Some(format!(
             "`{entity}.{name}` differs in {count} of its elements, first at index {index:?}: \
              {found} on {here}, and {expected} on {there}"

@@ -1,14 +1,17 @@
 //! `Batch`: copies of a simulation, from outside.
 
-use weft_kernels::Diagnostic;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
-use super::copies::Copies;
-use super::{Expression, Simulation};
-use crate::array::{AnyArray, ElementType, invalid};
+use super::Simulation;
+use super::column::unless_missing;
+use super::copies::{Copies, MAX_COPIES};
+use super::expression::Expression;
+use crate::array::{AnyArray, Buffer, invalid};
 use crate::batch::Column;
 use crate::device::Traffic;
 use crate::error::{Error, Result};
-use crate::expr::Value;
+use crate::expr::{Content, Value};
 
 /// Copies of a simulation that differ in some parameters or arrays. They are compiled once, and small ones share
 /// launches. For a scene, see [`Sweep`](crate::Sweep).
@@ -31,28 +34,67 @@ use crate::expr::Value;
 /// assert_eq!([totals[0].as_slice::<f32>()?, totals[1].as_slice()?], [[8.0], [2.0]]);
 /// # Ok::<(), weft::Error>(())
 /// ```
-pub struct Batch(Copies);
+pub struct Batch {
+    pub(super) copies: Copies,
+    /// The lock is never contended. It lets a batch be shared between threads.
+    print: Option<Mutex<PrintSink>>,
+}
+
+type PrintSink = Box<dyn FnMut(usize, &str) + Send>;
 
 impl Batch {
+    /// The most copies that a batch may have.
+    pub const MAX_COPIES: usize = MAX_COPIES;
+
     /// That many copies of the simulation as it stands, numbered from 0.
     pub fn new(simulation: Simulation, copies: usize) -> Result<Batch> {
         simulation.refuse_sharded("a `Batch`")?;
-        Copies::new(simulation, copies).map(Batch)
+        Ok(Batch { copies: Copies::new(simulation, copies)?, print: None })
+    }
+
+    /// The most copies of the simulation whose arrays fit in the caches of its device, or can be bound on any GPU. It is at
+    /// least 1. More copies than this run faster as several batches, one after another.
+    pub fn ideal_size(simulation: &Simulation) -> usize {
+        let size = |array: &Buffer| array.len() * array.element_size().max(1);
+        let bytes: usize = simulation.arrays().map(|(_, _, array)| size(&array.0)).sum();
+        // Even a copy without arrays takes some memory.
+        (simulation.device().room_for_copies() / bytes.max(64)).clamp(1, MAX_COPIES)
     }
 
     /// Gives a parameter or an array a value for each copy. It keeps its type and shape, and one element fills an array.
     /// An expression among the values reads the simulation that the batch was made from.
     pub fn vary(&mut self, name: &str, values: impl IntoIterator<Item = impl Into<Value>>) -> Result<()> {
-        let (copies, (present, _)) = (self.0.count(), self.0.model.variable(name)?);
-        let (element, shape) = (ElementType(present.ty().clone()), present.shape().to_vec());
-        let converted = values.into_iter().take(copies + 1).enumerate().map(|(copy, value)| {
-            Ok(self.0.model.eval_filled(value, &element, &shape).map_err(|error| named(error.in_copy(copy)))?.0)
-        });
+        let count = self.copies.count();
+        let model = &mut self.copies.model;
+        let element = model.array(name)?.element_type();
+        let shape = model.array(name)?.shape().to_vec();
+        let mut convert = |value: Value| match value.content {
+            Content::Array(array) if *array.0.ty() == element.0 && array.shape() == shape && !array.is_sharded() => {
+                Ok(array)
+            }
+            _ => model.eval_filled(value, &element, &shape),
+        };
+        let converted = values
+            .into_iter()
+            .take(count + 1)
+            .enumerate()
+            .map(|(copy, value)| Ok(convert(value.into()).map_err(|error| named(error.in_copy(copy)))?.0));
         let values = converted.collect::<Result<Vec<_>>>()?;
-        if values.len() != copies {
-            return Err(invalid(format!("`{name}` needs exactly one value for each of the {copies} copies")));
+        if values.len() != count {
+            return Err(invalid(format!("`{name}` needs exactly one value for each of the {count} copies")));
         }
-        self.0.vary(name, values)
+        self.copies.vary(name, values)
+    }
+
+    /// Sends what each copy prints to `sink`, with the copy's number, instead of to where the simulation's text went.
+    pub fn on_print(&mut self, sink: impl FnMut(usize, &str) + Send + 'static) {
+        self.print = Some(Mutex::new(Box::new(sink)));
+    }
+
+    /// Runs the setup stage of each copy, unless that has been done. What one plan cannot serve, such as an `every` that
+    /// differs between the copies, is refused here.
+    pub fn setup(&mut self) -> Result<()> {
+        self.then_flush(Copies::setup)
     }
 
     /// Runs up to `count` steps of each copy, after the setup if that is still to do. A copy in which the condition of
@@ -68,38 +110,94 @@ impl Batch {
 
     /// The number of steps that each copy has finished.
     pub fn steps(&self) -> Vec<u64> {
-        self.0.journal.entries().iter().map(|entry| entry.steps).collect()
+        self.copies.journal.entries().iter().map(|entry| entry.steps).collect()
+    }
+
+    /// Whether each copy has stopped, because the condition of [`Simulation::stop_when`] was true before a step.
+    pub fn stopped(&self) -> Vec<bool> {
+        self.copies.journal.entries().iter().map(|entry| entry.has_stopped).collect()
+    }
+
+    /// One copy's present value of an array or a parameter.
+    pub fn array(&self, name: &str, copy: usize) -> Result<AnyArray> {
+        self.check_copy(copy)?;
+        self.copies.array(name, copy).map(AnyArray)
     }
 
     /// The present value of an expression in each copy.
     pub fn eval(&mut self, value: impl Into<Value>) -> Result<Vec<AnyArray>> {
-        let column = self.then_flush(|copies| copies.eval(value.into()))?;
-        self.split(&column)
+        self.eval_in(value, &Vec::from_iter(0..self.copies.count()))
     }
 
-    /// The same for an expression that the simulation had prepared, which is compiled only once.
+    /// The same in these copies. It is not computed in the others, so it cannot fault there.
+    pub fn eval_in(&mut self, value: impl Into<Value>, copies: &[usize]) -> Result<Vec<AnyArray>> {
+        self.compute_in(copies, |all, chosen| all.eval(value.into(), chosen))
+    }
+
+    /// The present value in each copy of an expression that the simulation had prepared, which is compiled only once.
     pub fn value(&mut self, expression: &Expression) -> Result<Vec<AnyArray>> {
-        let column = self.then_flush(|copies| copies.value(expression, &vec![true; copies.count()]))?;
-        self.split(&column)
+        self.value_in(expression, &Vec::from_iter(0..self.copies.count()))
+    }
+
+    /// The same in these copies.
+    pub fn value_in(&mut self, expression: &Expression, copies: &[usize]) -> Result<Vec<AnyArray>> {
+        let values = self.compute_in(copies, |all, chosen| all.value(expression, chosen))?;
+        let Some(is_missing) = &expression.is_missing else { return Ok(values) };
+        let pairs = values.into_iter().zip(self.value_in(is_missing, copies)?);
+        pairs.map(|(value, is_missing)| unless_missing(value.0, Some(is_missing.0)).map(AnyArray)).collect()
+    }
+
+    /// The time spent so far on planning and compiling, that of the simulation included.
+    pub fn compile_time(&self) -> Duration {
+        self.copies.model.compile_time()
     }
 
     /// What has crossed between the host and a GPU so far, that of the simulation included.
     pub fn traffic(&self) -> Traffic {
-        self.0.model.traffic()
+        self.copies.model.traffic()
     }
 
-    fn split(&self, column: &Column) -> Result<Vec<AnyArray>> {
-        (0..self.0.count()).map(|copy| column.of(copy).map(AnyArray)).collect()
+    fn check_copy(&self, copy: usize) -> Result<()> {
+        match self.copies.count() {
+            count if copy < count => Ok(()),
+            count => Err(invalid(format!("the batch has {count} copies, numbered from 0, so it has no copy {copy}"))),
+        }
+    }
+
+    /// `compute` is told whether each copy is among these.
+    fn compute_in(
+        &mut self,
+        copies: &[usize],
+        compute: impl FnOnce(&mut Copies, &[bool]) -> Result<Column>,
+    ) -> Result<Vec<AnyArray>> {
+        if copies.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut chosen = vec![false; self.copies.count()];
+        for &copy in copies {
+            self.check_copy(copy)?;
+            chosen[copy] = true;
+        }
+        let column = self.then_flush(|all| compute(all, &chosen))?;
+        copies.iter().map(|&copy| column.of(copy).map(AnyArray)).collect()
     }
 
     fn then_flush<R>(&mut self, work: impl FnOnce(&mut Copies) -> Result<R>) -> Result<R> {
-        let result = work(&mut self.0);
-        self.0.flush();
+        let result = work(&mut self.copies);
+        if let Some(sink) = &mut self.print {
+            let sink = sink.get_mut().unwrap_or_else(PoisonError::into_inner);
+            let mut entries = self.copies.journal.entries();
+            for (copy, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| !entry.printed.is_empty()) {
+                sink(copy, &std::mem::take(&mut entry.printed));
+            }
+        } else {
+            self.copies.flush();
+        }
         result.map_err(named)
     }
 }
 
 fn named(error: Error) -> Error {
     let Some(copy) = error.copy() else { return error };
-    error.map(|error| Diagnostic { message: format!("copy {copy}: {}", error.message), ..error })
+    error.blame(copy, &format!("copy {copy}"))
 }

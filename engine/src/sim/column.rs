@@ -2,25 +2,11 @@
 
 use weft_kernels::{Diagnostic, Scalar, Type};
 
-use super::expression::Purpose;
-use super::{Expression, Simulation};
 use crate::array::Buffer;
 use crate::error::{Error, ErrorKind, Result};
-use crate::expr::Value;
-
-impl Simulation {
-    /// Prepares an expression that is NaN while it needs the `min` or `max` of an empty array.
-    pub(crate) fn prepare_column(&mut self, value: Value) -> Result<Expression> {
-        let mut column = self.add_prepared(value.clone(), Purpose::Column)?;
-        if column.may_be_missing {
-            column.is_missing = Some(Box::new(self.add_prepared(value, Purpose::IsMissing)?));
-        }
-        Ok(column)
-    }
-}
 
 /// A column's value, or NaN in each of its places if `is_missing` holds true. Integers have no NaN, and become floats.
-pub(crate) fn unless_missing(value: Buffer, is_missing: Option<Buffer>) -> Result<Buffer> {
+pub(super) fn unless_missing(value: Buffer, is_missing: Option<Buffer>) -> Result<Buffer> {
     let Some(is_missing) = is_missing else { return Ok(value) };
     is_missing.fetch()?;
     if is_missing.bytes() == [0] {

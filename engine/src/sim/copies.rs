@@ -6,8 +6,9 @@ use std::time::Instant;
 
 use weft_kernels::Diagnostic;
 
+use super::Simulation;
+use super::expression::Expression;
 use super::state::{Assumptions, Lowered, expression};
-use super::{Expression, Simulation};
 use crate::array::Buffer;
 use crate::batch::{Column, Data, Draft, Journal, Routine};
 use crate::error::{Error, Result};
@@ -16,9 +17,9 @@ use crate::plan::{Planner, Stage};
 use crate::routine::Output;
 
 /// The most copies in a batch.
-pub(crate) const MAX_COPIES: usize = 1_000_000;
+pub(super) const MAX_COPIES: usize = 1_000_000;
 
-pub(crate) struct Copies {
+pub(super) struct Copies {
     /// It plans for the copies, and never runs. Its own arrays only show their types and shapes.
     pub model: Simulation,
     pub journal: Journal,
@@ -40,23 +41,7 @@ enum Work {
 type Lower<'a> = &'a dyn Fn(&Simulation, &mut Builder) -> Result<Lowered<()>>;
 
 impl Simulation {
-    /// From now on its stages and prepared expressions are checked, but not compiled.
-    pub(crate) fn become_model(&mut self) {
-        self.state.is_model = true;
-    }
-
-    /// Sends what it prints, and its warnings, to where another's go.
-    pub(crate) fn share_console(&mut self, other: &Simulation) {
-        self.state.console = other.state.console.clone();
-    }
-
-    /// A parameter's or an array's present value, and whether it is plain.
-    pub(crate) fn variable(&self, name: &str) -> Result<(&Buffer, bool)> {
-        let id = self.variable_id(name)?;
-        Ok((&self.state.storage.get(id).0, self.state.names.variables[id].plain))
-    }
-
-    fn variable_id(&self, name: &str) -> Result<VariableId> {
+    pub(super) fn variable_id(&self, name: &str) -> Result<VariableId> {
         self.state.names.find(name, None, &Text::from(name).place())
     }
 }
@@ -73,7 +58,7 @@ impl Copies {
         let columns = (0..model.state.names.variables.len()).map(shared).collect::<Result<Vec<_>>>()?;
         // A model that took itself to be set up would record `initial(..)` from its own arrays.
         let is_set_up = std::mem::take(&mut model.state.is_set_up);
-        model.become_model();
+        model.defer_compilation();
         let (journal, versions) = (Journal::new(count, model.steps()), vec![0; columns.len()]);
         Ok(Copies {
             model,
@@ -122,6 +107,48 @@ impl Copies {
         self.model.state.devices.settle(self.columns[self.model.variable_id(name)?].of(copy))
     }
 
+    pub fn column(&self, id: VariableId) -> &Column {
+        &self.columns[id]
+    }
+
+    pub fn column_of_initial(&self, key: &InitialKey) -> Option<&Column> {
+        self.initials.iter().find(|(known, _)| known == key).map(|(_, column)| &self.columns[*column])
+    }
+
+    /// Takes saved values in place of the setup. `progress` has each copy's step count, and whether it has stopped.
+    pub fn restore(
+        &mut self,
+        variables: Vec<(VariableId, Column)>,
+        initials: Vec<(InitialKey, Column)>,
+        progress: &[(u64, bool)],
+    ) -> Result<()> {
+        for (id, column) in variables {
+            if self.model.state.names.variables[id].entity.is_none() {
+                // Plans are made for the model's value of each parameter that does not differ.
+                self.model.state.storage.get_mut(id).0 = column.of(0)?;
+                self.model.changed.extend((!column.is_shared()).then_some(id));
+            }
+            self.replace(id, column);
+        }
+        self.model.state.initials.clear();
+        self.initials.clear();
+        for (key, column) in initials {
+            self.model.state.initials.insert(key.clone(), Arc::new(column.of(0)?));
+            self.initials.push((key, self.columns.len()));
+            self.columns.push(column);
+            self.versions.push(0);
+        }
+        for (entry, &(steps, has_stopped)) in self.journal.entries().iter_mut().zip(progress) {
+            entry.steps = steps;
+            entry.has_stopped = has_stopped;
+        }
+        self.is_set_up = true;
+        self.routines.clear();
+        self.model.forget_plans();
+        self.model.compile()?;
+        self.record_missing_initials()
+    }
+
     /// Checks every stage, and runs the setup, unless that has been done.
     pub fn setup(&mut self) -> Result<()> {
         self.model.refuse_after_fault()?;
@@ -131,6 +158,10 @@ impl Copies {
         self.model.compile()?;
         self.run(Work::Stage(Stage::Setup), 1, &vec![true; self.count])?;
         self.is_set_up = true;
+        self.record_missing_initials()
+    }
+
+    fn record_missing_initials(&mut self) -> Result<()> {
         let stages = self.model.stages.iter().map(|stage| &stage.compiled);
         let plans = stages.chain(self.model.prepared.iter().map(|prepared| &prepared.compiled)).flatten();
         let missing: Vec<_> = plans.flat_map(|plan| plan.missing_initials.clone()).collect();
@@ -158,10 +189,10 @@ impl Copies {
         Ok(self.run(Work::Prepared(index), 1, chosen)?.expect("an expression has a result"))
     }
 
-    /// The value of any expression, for every copy.
-    pub fn eval(&mut self, value: Value) -> Result<Column> {
+    /// The value of any expression, for the chosen copies.
+    pub fn eval(&mut self, value: Value, chosen: &[bool]) -> Result<Column> {
         let (index, expression) = (self.model.prepared.len(), self.model.prepare(value)?);
-        let result = self.value(&expression, &vec![true; self.count]);
+        let result = self.value(&expression, chosen);
         self.model.prepared.truncate(index);
         self.routines.remove(&Work::Prepared(index));
         result

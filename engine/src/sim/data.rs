@@ -11,9 +11,11 @@ use crate::expr::{EntityId, Role, STEP, Text, Value, VariableId, at, invalid, wi
 impl Simulation {
     /// Gives an entity an array, in place of any that it had of that name. A new name makes a new entity.
     pub fn insert(&mut self, entity: impl Into<Text>, name: impl Into<Text>, array: impl Into<AnyArray>) -> Result<()> {
-        let (entity, name) = (entity.into(), name.into());
-        let (entity, array) = (self.owner(&entity, &name)?, self.split_for(entity.as_str(), array.into().0)?);
-        self.put(entity, name.as_str(), array, Role::Data);
+        let entity = entity.into();
+        let name = name.into();
+        let owner = self.owner(&entity, &name)?;
+        let array = self.split_for(entity.as_str(), array.into().0)?;
+        self.put(owner, name.as_str(), array, Role::Data);
         Ok(())
     }
 
@@ -55,8 +57,8 @@ impl Simulation {
         self.assign(name.into(), value.into(), true)
     }
 
-    /// The same, as if the parameter were new.
-    pub(crate) fn define(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Result<()> {
+    /// The same, as if the parameter were new: it takes the value's type.
+    pub fn define(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Result<()> {
         self.assign(name.into(), value.into(), false)
     }
 
@@ -115,8 +117,21 @@ impl Simulation {
         })
     }
 
-    /// The bare names of an entity's arrays.
-    pub(crate) fn array_names(&self, entity: &Text) -> Result<Vec<String>> {
+    /// Every parameter with its name, as an array of rank 0, in the order of insertion.
+    pub fn parameters(&self) -> impl Iterator<Item = (&str, &AnyArray)> {
+        let all = self.state.names.variables.iter().enumerate();
+        let parameters = all.filter(|(id, variable)| *id != STEP && variable.entity.is_none());
+        parameters.map(|(id, variable)| (variable.name.as_str(), self.state.storage.get(id)))
+    }
+
+    /// Whether a parameter is plain, or weakly typed: like an unsuffixed literal, it takes the other operand's type.
+    pub fn is_weakly_typed(&self, name: &str) -> bool {
+        self.state.names.parameter(name).is_some_and(|id| self.state.names.variables[id].plain)
+    }
+
+    /// The bare names of an entity's arrays. It is an error if there is no such entity.
+    pub fn array_names(&self, entity: impl Into<Text>) -> Result<Vec<String>> {
+        let entity = entity.into();
         self.state.names.find_entity(entity.as_str(), &entity.place())?;
         Ok(self.arrays().filter(|(owner, ..)| *owner == entity.as_str()).map(|(_, name, _)| name.to_string()).collect())
     }

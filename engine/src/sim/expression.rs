@@ -3,8 +3,9 @@
 use bevy_ecs::world::WorldId;
 use weft_kernels::{Diagnostic, Type};
 
+use super::Simulation;
+use super::column::unless_missing;
 use super::state::{Assumptions, Compiled, Lowered, expression};
-use super::{Simulation, unless_missing};
 use crate::array::{AnyArray, ElementType, Slab};
 use crate::error::{Error, Result};
 use crate::expr::{Builder, Form, Shape, Term, Value, VariableId, at};
@@ -19,11 +20,11 @@ pub struct Expression {
     element: ElementType,
     shape: Shape,
     plain: bool,
-    pub(crate) slab: Option<Slab>,
+    pub(super) slab: Option<Slab>,
     /// Whether it is a column with a `min` or a `max` in it.
-    pub(super) may_be_missing: bool,
+    may_be_missing: bool,
     /// For such a column, a `bool` that says whether it has no value at present.
-    pub(crate) is_missing: Option<Box<Expression>>,
+    pub(super) is_missing: Option<Box<Expression>>,
 }
 
 impl Expression {
@@ -37,8 +38,8 @@ impl Expression {
         self.shape.known()
     }
 
-    /// Whether it is a plain number, or a list of them, which would adapt to the type of whatever it met.
-    pub(crate) fn is_plain(&self) -> bool {
+    /// Whether it is a plain number or a list of them: like an unsuffixed literal, it takes the other operand's type.
+    pub fn is_weakly_typed(&self) -> bool {
         self.plain
     }
 }
@@ -98,7 +99,7 @@ impl Simulation {
     }
 
     /// An array of that type and shape, made as [`Op::set`](crate::Op::set) would: one element fills it.
-    pub(crate) fn eval_filled(
+    pub(super) fn eval_filled(
         &mut self,
         value: impl Into<Value>,
         element: &ElementType,
@@ -108,7 +109,7 @@ impl Simulation {
     }
 
     /// The same, or this shard's part of it.
-    pub(crate) fn eval_filled_in(
+    pub(super) fn eval_filled_in(
         &mut self,
         value: Value,
         element: &ElementType,
@@ -131,7 +132,7 @@ impl Simulation {
     }
 
     /// The present value of a shape, as [`Op::over`](crate::Op::over) takes it: a list of integers, one integer, or an array's name.
-    pub(crate) fn eval_shape(&mut self, shape: impl Into<Value>) -> Result<Vec<usize>> {
+    pub fn eval_shape(&mut self, shape: impl Into<Value>) -> Result<Vec<usize>> {
         let shape = shape.into();
         let (buffer, extent) = self.state.evaluate(|builder| match launch_extent(builder, &shape)? {
             extent @ Extent::Varying { source: ExtentSource::Counts(slot) | ExtentSource::ShapeOf(slot), .. } => {
@@ -156,28 +157,41 @@ impl Simulation {
         self.add_prepared(value.into(), Purpose::Value(None))
     }
 
-    pub(crate) fn prepare_array(&mut self, entity: &str, name: &str) -> Result<Expression> {
+    /// The same for a column of a report, which must not end the run for want of a value: it is NaN, and no fault, while it
+    /// needs the `min` or `max` of an empty array. Integers then become `f64`.
+    pub fn prepare_column(&mut self, value: impl Into<Value>) -> Result<Expression> {
+        let value = value.into();
+        let mut column = self.add_prepared(value.clone(), Purpose::Column)?;
+        if column.may_be_missing {
+            column.is_missing = Some(Box::new(self.add_prepared(value, Purpose::IsMissing)?));
+        }
+        Ok(column)
+    }
+
+    /// Prepares an array by its names, which need not be those that an expression can spell.
+    pub fn prepare_array(&mut self, entity: &str, name: &str) -> Result<Expression> {
         let value = Value::from(format!("{entity}.{name}"));
         let id = self.state.names.find(&format!("{entity}.{name}"), None, &value.place())?;
         self.add_prepared(value, Purpose::Array(id))
     }
 
-    /// The same, with the conversion of [`Simulation::eval_as`].
+    /// Does what [`Simulation::prepare`] does, with the conversion of [`Simulation::eval_as`].
     pub fn prepare_as(&mut self, value: impl Into<Value>, element: &ElementType) -> Result<Expression> {
         self.add_prepared(value.into(), Purpose::Value(Some(element.0.clone())))
     }
 
     /// The present value of a prepared expression.
     pub fn value(&mut self, expression: &Expression) -> Result<AnyArray> {
-        self.part_of_value(expression)?.0.into_whole().map(AnyArray)
+        self.sharded_value(expression)?.0.into_whole().map(AnyArray)
     }
 
-    /// The same, but of a sharded value only this shard's part.
-    pub(crate) fn part_of_value(&mut self, expression: &Expression) -> Result<AnyArray> {
+    /// The same, but a value that [is sharded](AnyArray::is_sharded) stays so, and no shard holds all of it.
+    pub fn sharded_value(&mut self, expression: &Expression) -> Result<AnyArray> {
+        self.stop_deferring();
         self.compile_prepared(self.position_of(expression)?)?;
         let compiled = self.prepared[expression.index].compiled.as_mut().expect("it has just been compiled");
         let value = self.state.result(compiled, false)?;
-        let is_missing = expression.is_missing.as_ref().map(|it| self.part_of_value(it)).transpose()?;
+        let is_missing = expression.is_missing.as_ref().map(|it| self.sharded_value(it)).transpose()?;
         unless_missing(value, is_missing.map(|it| it.0)).map(AnyArray)
     }
 

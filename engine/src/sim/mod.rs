@@ -2,22 +2,29 @@
 
 mod arguments;
 mod batch;
+mod batch_checkpoint;
 mod checkpoint;
 mod column;
 mod copies;
 mod data;
+mod declare;
+mod derived;
+mod device;
 mod emit;
 mod expression;
 mod kernel;
 mod kernels;
 mod objective;
 mod profile;
+mod saved;
 mod shards;
 mod spatial;
+mod split;
 mod state;
 mod sums;
 #[cfg(test)]
 mod tests;
+mod value;
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -25,16 +32,15 @@ use std::time::{Duration, Instant};
 pub use arguments::{Argument, Arguments};
 pub use batch::Batch;
 use bevy_ecs::resource::Resource;
-pub(crate) use column::unless_missing;
-pub(crate) use copies::{Copies, MAX_COPIES};
 pub use expression::Expression;
 use expression::Prepared;
 pub use kernel::Kernel;
 pub use kernels::Kernels;
 pub use profile::Timing;
-pub use shards::Split;
-use shards::Splits;
+pub use saved::Checkpoint;
 pub use spatial::Spatial;
+pub use split::Split;
+use split::Splits;
 use state::{Assumptions, Compiled, Lowered, State};
 use weft_kernels::Diagnostic;
 
@@ -42,7 +48,6 @@ use crate::device::{Device, Traffic};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{STEP, Value, VariableId};
 use crate::plan::{Meter, Op, Planner, Stage, find_varying};
-use crate::routine::Console;
 
 /// Entities with their arrays, parameters, and the operations that step them.
 ///
@@ -117,12 +122,27 @@ impl Simulation {
         }
     }
 
-    pub(crate) fn warn(&self, warning: Diagnostic) {
-        self.state.console.warn(&warning);
+    /// Gives a warning of your own where the simulation's go, unless it has been given already.
+    pub fn warn(&self, warning: impl std::fmt::Display) {
+        self.state.console.sinks().warn_once(&warning.to_string());
     }
 
-    pub(crate) fn console(&self) -> &Console {
-        &self.state.console
+    /// A function that does what [`Simulation::warn`] does, for another thread.
+    pub fn warner(&self) -> impl Fn(&str) + Send + use<> {
+        let console = self.state.console.clone();
+        move |warning| console.sinks().warn_once(warning)
+    }
+
+    /// Makes [`Simulation::compile`] and [`Simulation::prepare`] only look for mistakes, until something runs. A simulation
+    /// that is to become a [`Batch`] or an [`Objective`](crate::Objective) then compiles nothing that they will not use.
+    pub fn defer_compilation(&mut self) {
+        self.state.is_model = true;
+    }
+
+    fn stop_deferring(&mut self) {
+        if std::mem::take(&mut self.state.is_model) {
+            self.forget_plans();
+        }
     }
 
     /// Appends an operation to a stage.
@@ -158,6 +178,7 @@ impl Simulation {
     /// Runs the setup stage, unless that has been done, and then records every `initial(..)`.
     pub fn setup(&mut self) -> Result<()> {
         self.refuse_after_fault()?;
+        self.stop_deferring();
         if self.state.is_set_up {
             return Ok(());
         }
@@ -194,6 +215,7 @@ impl Simulation {
     /// Runs one operation now.
     pub fn run(&mut self, op: Op) -> Result<()> {
         self.refuse_after_fault()?;
+        self.stop_deferring();
         let (mut varying, storage) = (HashSet::new(), &self.state.storage);
         find_varying([&op], &self.state.names, &|id| &storage.get(id).0, &mut varying);
         let (mut compiled, ()) =

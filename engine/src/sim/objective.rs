@@ -9,7 +9,7 @@ use weft_kernels::{Scalar, Type};
 use super::Simulation;
 use super::state::State;
 use crate::array::{Buffer, string_use};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, never_stopped};
 use crate::expr::{Builder, Form, Home, STEP, Scope, Term, Text, Value, VariableId, at, invalid, with_help};
 use crate::gradient::{Objective, ProgramBuilder, has_floats};
 use crate::plan::{Op, Planner, Stage, find_varying};
@@ -19,7 +19,8 @@ impl Simulation {
     /// Makes `of`, an expression of one float, a function of the parameters and arrays in `wrt`.
     ///
     /// It is taken after the setup (unless that has run), that many steps and the finish stage. A parameter counts from
-    /// the start, and an array as it stands after the setup. Whatever has no derivative is refused here.
+    /// the start, and an array as it stands after the setup. Whatever has no derivative is refused here. If the steps
+    /// end before the condition of [`Simulation::stop_when`] is true, that draws a warning.
     pub fn into_objective(
         self,
         of: impl Into<Value>,
@@ -30,7 +31,7 @@ impl Simulation {
     }
 
     /// Before the setup, each of `definitions` gives the variable that it names its value again.
-    pub(crate) fn into_objective_after(
+    pub(super) fn into_objective_after(
         mut self,
         definitions: &[(String, Op)],
         of: &Value,
@@ -50,6 +51,7 @@ impl Simulation {
         }
         let (program, homes, result) = self.plan_run(definitions, of, &inputs, steps)?;
 
+        let if_never_stopped = self.stop_when.as_ref().map(|condition| never_stopped(condition.place(), steps));
         let State { devices, kernels, names, mut storage, console, compile_time, .. } = self.state;
         let buffers = homes.into_iter().map(|home| match home {
             Home::Variable(id) => Ok(Arc::new(std::mem::replace(&mut storage.get_mut(id).0, Buffer::of_value(false)?))),
@@ -61,7 +63,9 @@ impl Simulation {
         let inputs = wrt.iter().map(|name| name.as_str().to_owned()).collect();
         let mut program = program.finish(start, result, inputs, structures, (devices, &kernels.compiler.program))?;
         program.compile_time += compile_time + planning;
-        Ok(Objective::new(program, console))
+        let mut objective = Objective::new(program, console);
+        objective.if_never_stopped = if_never_stopped;
+        Ok(objective)
     }
 
     fn input(&self, text: &Text) -> Result<VariableId> {

@@ -1,49 +1,11 @@
 //! Splitting an entity's arrays between shards.
 
-use std::collections::HashMap;
-
 use super::Simulation;
+use super::split::Split;
 use super::state::expression;
 use crate::array::{AnyArray, Buffer, Slab};
 use crate::error::Result;
 use crate::expr::{InitialKey, Text, Value, invalid, with_help};
-
-/// How [`Simulation::shard`] splits an entity's arrays.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Split {
-    axis: usize,
-    halo: usize,
-    periodic: bool,
-}
-
-impl Split {
-    /// Into slabs along this axis, with no halo.
-    pub fn along(axis: usize) -> Split {
-        Split { axis, ..Split::default() }
-    }
-
-    /// Lets a kernel reach this many rows past each side of a slab.
-    pub fn halo(self, rows: usize) -> Split {
-        Split { halo: rows.min(i32::MAX as usize), ..self }
-    }
-
-    /// Makes the first row and the last neighbours, for kernels whose indices wrap.
-    pub fn periodic(self, periodic: bool) -> Split {
-        Split { periodic, ..self }
-    }
-
-    pub(crate) fn axis(self) -> usize {
-        self.axis
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Splits {
-    by_entity: HashMap<String, Split>,
-    /// The numbers of rows that have been cut evenly. An array that is about as long is cut at the same rows, so that
-    /// faces stay beside their cells.
-    cuts: Vec<usize>,
-}
 
 impl Simulation {
     /// Splits the arrays that an entity is given from now on, if the device is one of several [`Shards`](crate::Shards).
@@ -61,7 +23,7 @@ impl Simulation {
     }
 
     /// Whether it is one shard's part of a simulation.
-    pub(crate) fn is_sharded(&self) -> bool {
+    fn is_sharded(&self) -> bool {
         self.device().rank().is_some()
     }
 
@@ -71,9 +33,9 @@ impl Simulation {
     }
 
     /// How an array of that shape is split if the entity is given it.
-    pub(crate) fn slab_for(&mut self, entity: &str, shape: &[usize]) -> Option<Slab> {
-        let (rank, Split { axis, halo, periodic }) =
-            (self.device().rank()?.clone(), *self.splits.by_entity.get(entity)?);
+    pub(super) fn slab_for(&mut self, entity: &str, shape: &[usize]) -> Option<Slab> {
+        let rank = self.device().rank()?.clone();
+        let Split { axis, halo, periodic } = *self.splits.by_entity.get(entity)?;
         let rows = *shape.get(axis).filter(|_| !shape.contains(&0) && shape.iter().any(|&dim| dim > 1))?;
         let known = self.splits.cuts.iter().copied().find(|cuts| cuts.abs_diff(rows) <= 4 + cuts / (8 * rank.count()));
         self.splits.cuts.extend(known.is_none().then_some(rows));

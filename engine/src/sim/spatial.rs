@@ -63,7 +63,8 @@ impl Simulation {
     /// Gives an entity a hash grid or a mesh, in place of any component of that name. The arrays and parameters that it
     /// reads must exist. It is rebuilt before a launch that takes it whenever they have changed.
     pub fn attach(&mut self, entity: impl Into<Text>, name: impl Into<Text>, spatial: Spatial) -> Result<()> {
-        let (entity_name, name) = (entity.into(), name.into());
+        let entity_name = entity.into();
+        let name = name.into();
         let entity = self.owner(&entity_name, &name)?;
         let find = |array: &Text| {
             let id = self.state.names.find(array.as_str(), Some(entity), &array.place())?;
@@ -97,8 +98,9 @@ impl Simulation {
     }
 
     /// The points and the triangles of the mesh `entity.name`, or of the only one of a bare name.
-    pub(crate) fn mesh(&self, name: impl Into<Text>) -> Result<(&AnyArray, &AnyArray)> {
-        let (name, storage) = (name.into(), &self.state.storage);
+    pub fn mesh(&self, name: impl Into<Text>) -> Result<(&AnyArray, &AnyArray)> {
+        let name = name.into();
+        let storage = &self.state.storage;
         let id = self.state.names.find_component(name.as_str(), None, &name.place())?;
         match self.state.names.spatial(id).map(|component| (component.points, &component.kind)) {
             Some((points, SpatialKind::Mesh { triangles })) => Ok((storage.get(points), storage.get(*triangles))),
@@ -107,7 +109,8 @@ impl Simulation {
     }
 
     /// The full name of each of an entity's meshes, with the names of the arrays of that entity which it is made of.
-    pub(crate) fn meshes(&self, entity: &Text) -> Result<Vec<(String, Vec<String>)>> {
+    pub fn meshes(&self, entity: impl Into<Text>) -> Result<Vec<(String, Vec<String>)>> {
+        let entity = entity.into();
         let names = &self.state.names;
         let entity = Some(names.find_entity(entity.as_str(), &entity.place())?);
         let is_own = |id: &VariableId| names.variables[*id].entity == entity;

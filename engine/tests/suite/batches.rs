@@ -360,7 +360,7 @@ mod command {
             ("rate=1 --batch rate=2", &["batched twice"]),
             ("rate=1 --set rate=2", &["both `--set` and `--batch`"]),
             ("rate=0..1001 --batch start=0..1000", &["past the limit"]),
-            ("rate=1,2 --checkpoint c", &["cannot be used with"]),
+            ("rate=1,2 --profile", &["cannot be used with"]),
             ("rate=1,2 --column sum(levle)", &["`levle`"]),
             ("rate=1,2 --table tank.toml/t.csv", &["cannot write"]),
         ];
@@ -372,9 +372,13 @@ mod command {
     #[test]
     fn the_manual_shows_what_its_example_writes() {
         let page = include_str!("../../../docs/batches.md");
-        let block =
-            |language: &str| page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
-        let folder = Folder::with(&[("cooling.toml", block("toml"))]);
-        folder.weft(&block("sh").replace("weft ", "").replace('"', "")).says(1, &[block("text")]);
+        let block = |language: &str, number: usize| {
+            page.split(&format!("```{language}\n")).nth(number).unwrap().split("```").next().unwrap()
+        };
+        let folder = Folder::with(&[("cooling.toml", block("toml", 1))]);
+        for (number, status) in [(1, 1), (2, 0)] {
+            let command = block("sh", number).replace("weft ", "").replace('"', "");
+            folder.weft(&command).says(status, &[block("text", number)]);
+        }
     }
 }

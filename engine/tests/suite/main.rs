@@ -1,7 +1,9 @@
 //! Every integration test, in one binary so that the engine is linked once.
 
 mod arrays;
+mod batch_checkpoints;
 mod batches;
+mod boundary;
 mod builtins;
 mod checkpoints;
 mod command;
@@ -24,6 +26,7 @@ mod npy;
 mod operations;
 mod outputs;
 mod pictures;
+mod random_scenes;
 mod repeatability;
 mod resumed_outputs;
 mod sanitizer;

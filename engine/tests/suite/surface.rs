@@ -85,11 +85,21 @@ fn the_library_is_as_recorded() {
     let private =
         items.iter().filter_map(|(module, item)| declaration(item).filter(|it| !it.1).map(|it| (module, it.0)));
     let private: BTreeSet<_> = private.collect();
+    let private_traits: BTreeSet<String> = items
+        .iter()
+        .filter_map(|(_, item)| match item {
+            Item::Trait(it) if !is_public(&it.vis) => Some(it.ident.to_string()),
+            _ => None,
+        })
+        .collect();
     let mut lines = BTreeSet::new();
     for (module, item) in &items {
         let is_exported = |name: &String| names.contains(&name[..]) && !private.contains(&(module, name.clone()));
         let (name, found) = match (declaration(item), item) {
             (Some((name, true, found)), _) => (name, found),
+            (_, Item::Impl(block)) if block.trait_.as_ref().is_some_and(|it| private_traits.contains(&text(&it.0))) => {
+                continue;
+            }
             (_, Item::Impl(block)) if block.trait_.is_some() => {
                 let mut head = block.clone();
                 (head.attrs, head.items) = Default::default();

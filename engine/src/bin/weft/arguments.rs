@@ -4,7 +4,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, ValueEnum};
-use weft::{Device, Listing, Result, Scene};
+use weft::{Device, Listing, Optimiser, Result, Scene, Source, Text};
 
 const STATUSES: &str = "Exit status: 0 success; 1 a failed check or a fault while running; 2 invalid input or usage; \
                         3 the device is absent or lacks something that the scene needs; 128 + N after signal N.";
@@ -99,7 +99,7 @@ impl RunArguments {
 #[command(next_help_heading = "Batches")]
 pub struct BatchArguments {
     /// Run a copy for each value: 1,2,3 or 0..100 or 0.1..=0.5:9. Several give every combination
-    #[arg(long, value_name = "NAME=VALUES", value_parser = setting, conflicts_with_all = ["checkpoint", "resume", "profile"])]
+    #[arg(long, value_name = "NAME=VALUES", value_parser = setting, conflicts_with = "profile")]
     pub batch: Vec<(String, String)>,
     /// Add an expression, taken at the end of each copy, to the table
     #[arg(long, value_name = "[NAME=]EXPR", value_parser = column, requires = "batch", allow_hyphen_values = true)]
@@ -127,6 +127,25 @@ pub struct ObjectiveArguments {
     pub run: RunArguments,
 }
 
+impl ObjectiveArguments {
+    pub fn result(&self) -> Text {
+        flag_text("--of", &self.of)
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = Text> {
+        self.wrt.iter().map(|name| flag_text("--wrt", name.trim()))
+    }
+
+    pub fn memory_budget(&self) -> Option<usize> {
+        self.memory.map(|megabytes| (megabytes * 1e6) as usize)
+    }
+}
+
+/// A text whose mistakes are shown as those of the flag.
+fn flag_text(flag: &str, text: &str) -> Text {
+    Source::new(flag, text).text(text, 0..text.len())
+}
+
 #[derive(Args)]
 pub struct GradArguments {
     /// Compare the gradient with central differences
@@ -152,6 +171,12 @@ pub struct FitArguments {
     pub history: Option<PathBuf>,
     #[command(flatten)]
     pub objective: ObjectiveArguments,
+}
+
+impl FitArguments {
+    pub fn optimiser(&self) -> Optimiser {
+        if self.method == Method::Adam { Optimiser::Adam(self.rate) } else { Optimiser::Lbfgs }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

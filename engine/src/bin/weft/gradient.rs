@@ -4,15 +4,20 @@ use std::path::Path;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
-use weft::{AnyArray, Comparison, Device, Objective, Optimiser, Result, Scene, Source};
+use weft::{AnyArray, Comparison, Device, Objective, Result, Scene};
 
-use crate::arguments::{FitArguments, GradArguments, Method, ObjectiveArguments};
+use crate::arguments::{FitArguments, GradArguments, ObjectiveArguments};
+use crate::batch::Task;
 use crate::{batch, console, run};
 
 /// A larger array is named, and not printed.
 const MOST_SHOWN: usize = 32;
 
-pub fn grad(GradArguments { objective: arguments, verify }: &GradArguments) -> Result<u8> {
+pub fn grad(all: &GradArguments) -> Result<u8> {
+    let GradArguments { objective: arguments, verify } = all;
+    if !arguments.run.batch.batch.is_empty() {
+        return run::run(&arguments.run, Task::Grad(all));
+    }
     let Some((scene, device, mut objective)) = prepare(arguments)? else { return Ok(2) };
     let (status, report) = run::execute(&arguments.run, &scene, &device, arguments.run.dump.as_deref())?;
     let Some(mut report) = report else { return Ok(status) };
@@ -36,21 +41,24 @@ pub fn grad(GradArguments { objective: arguments, verify }: &GradArguments) -> R
         report["verified"] = json!(agrees);
     }
     if !agrees {
-        console::message("note: differences also see the jumps of a result, as at a contact, and a gradient does not");
+        console::message(batch::JUMPS_NOTE);
     }
     run::print_report(&arguments.run, &report);
     Ok(status.max(u8::from(!agrees)))
 }
 
-pub fn fit(FitArguments { objective: arguments, iterations, method, rate, history }: &FitArguments) -> Result<u8> {
+pub fn fit(all: &FitArguments) -> Result<u8> {
+    let FitArguments { objective: arguments, iterations, history, .. } = all;
+    if !arguments.run.batch.batch.is_empty() {
+        return run::run(&arguments.run, Task::Fit(all));
+    }
     if !history.iter().all(|file| batch::can_write_in(file.parent().unwrap_or(file))) {
         return Ok(2);
     }
     let Some((mut scene, device, mut objective)) = prepare(arguments)? else { return Ok(2) };
     let style = ProgressStyle::with_template("{wide_bar} iteration {pos} of {len}, value {msg}");
     let bar = ProgressBar::new(*iterations).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    let optimiser = if *method == Method::Adam { Optimiser::Adam(*rate) } else { Optimiser::Lbfgs };
-    let fitted = objective.fit(optimiser, *iterations, |iteration, value| {
+    let fitted = objective.fit(all.optimiser(), *iterations, |iteration, value| {
         bar.set_position(iteration);
         bar.set_message(format!("{value:.6e}"));
         if iteration == 0 || iteration.is_power_of_two() {
@@ -82,12 +90,10 @@ pub fn fit(FitArguments { objective: arguments, iterations, method, rate, histor
 }
 
 /// There is none if a flag has been refused.
-fn prepare(
-    ObjectiveArguments { run, of, wrt, memory }: &ObjectiveArguments,
-) -> Result<Option<(Scene, Device, Objective)>> {
-    let flags = [(run.resume.is_some(), "--resume"), (!run.batch.batch.is_empty(), "--batch")];
-    if let Some((_, flag)) = flags.into_iter().find(|(is_given, _)| *is_given) {
-        console::message(format_args!("error: a gradient is of one whole run, so it cannot be taken with `{flag}`"));
+fn prepare(arguments: &ObjectiveArguments) -> Result<Option<(Scene, Device, Objective)>> {
+    let run = &arguments.run;
+    if run.resume.is_some() {
+        console::message(batch::RESUME_REFUSAL);
         return Ok(None);
     }
     if !run.dump.as_deref().is_none_or(batch::can_write_in) {
@@ -97,12 +103,9 @@ fn prepare(
     // It is built twice, and should warn once.
     scene.on_warning(|warning| console::message(warning));
     let device = run.open_device()?;
-    let text = |flag: &str, text: &str| Source::new(flag, text).text(text, 0..text.len());
-    // The sanitizer watches the plain run. An adjoint computes infinities that it then discards.
-    let differentiating = if run.sanitize { Device::portable() } else { device.clone() };
-    let mut objective =
-        scene.objective(&differentiating, text("--of", of), wrt.iter().map(|it| text("--wrt", it.trim())))?;
-    memory.inspect(|megabytes| objective.set_memory_budget((megabytes * 1e6) as usize));
+    // The sanitizer watches only the plain run.
+    let mut objective = scene.objective(&device.without_sanitizer(), arguments.result(), arguments.inputs())?;
+    arguments.memory_budget().inspect(|&bytes| objective.set_memory_budget(bytes));
     Ok(Some((scene, device, objective)))
 }
 
@@ -124,7 +127,8 @@ fn show(value: f64, arrays: &[(String, AnyArray)], prefix: &str, dump: Option<&P
             console::print(&format!("{prefix}{name} ={}{text}\n", if text.contains('\n') { '\n' } else { ' ' }));
             shown.insert(name.clone(), serde_json::from_str(&text).unwrap_or_else(|_| json!(text)));
         } else {
-            let (element, shape) = (array.element_type(), array.shape());
+            let element = array.element_type();
+            let shape = array.shape();
             let hint = if dump.is_none() { ", which `--dump` saves" } else { "" };
             console::print(&format!("{prefix}{name} is an array of `{element}` with shape {shape:?}{hint}\n"));
         }

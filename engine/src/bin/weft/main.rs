@@ -42,7 +42,7 @@ fn main() -> ExitCode {
         }
         Command::Grad(arguments) => gradient::grad(&arguments),
         Command::Fit(arguments) => gradient::fit(&arguments),
-        Command::Run(arguments) => run::run(&arguments),
+        Command::Run(arguments) => run::run(&arguments, batch::Task::Run),
         Command::Test(arguments) => test(&arguments),
         Command::Check(arguments) => check(&arguments),
         Command::Emit(arguments) => emit(&arguments),

@@ -16,8 +16,11 @@ pub fn table(timings: &[Timing]) -> String {
     for timing in timings {
         let seconds = timing.time.as_secs_f64();
         let share = if total > 0.0 { 100.0 * seconds / total } else { 0.0 };
-        let (elements, bytes) = (rate(timing.elements, seconds), rate(timing.bytes, seconds));
-        let (name, runs, time) = (name(timing), timing.runs, timing.time);
+        let elements = rate(timing.elements, seconds);
+        let bytes = rate(timing.bytes, seconds);
+        let name = name(timing);
+        let runs = timing.runs;
+        let time = timing.time;
         let _ = writeln!(text, "{name:width$} {runs:>10} {time:>10.2?} {share:>6.1}% {elements:>11} {bytes:>11}");
         timing.notes.iter().for_each(|note| _ = writeln!(text, "  note: {note}"));
     }

@@ -8,25 +8,27 @@ use serde_json::{Value, json};
 use weft::{Device, ElementType, Result, Run, Scene, Simulation};
 
 use crate::arguments::RunArguments;
+use crate::batch::Task;
 use crate::signals::Signals;
 use crate::{batch, console, profile};
 
 /// A run that is shorter than this shows no progress bar.
 const QUIET_TIME: Duration = Duration::from_millis(500);
 
-/// Steps run in batches of about this long, so that the bar costs nothing for each step.
-const BATCH_TIME: Duration = Duration::from_millis(100);
-/// One batch says little about the next, if entries run only on some steps.
+/// Steps run in chunks of about this long, so that the bar costs nothing for each step.
+const CHUNK_TIME: Duration = Duration::from_millis(100);
+/// One chunk says little about the next, if entries run only on some steps.
 const MOST_GROWTH: f64 = 16.0;
 
-pub fn run(arguments: &RunArguments) -> Result<u8> {
+/// Any task but `Task::Run` is that of a batch.
+pub fn run(arguments: &RunArguments, task: Task) -> Result<u8> {
     let scene = arguments.options.load(&arguments.scene)?;
-    run_on(arguments, &scene, &arguments.open_device()?)
+    run_on(arguments, task, &scene, &arguments.open_device()?)
 }
 
-pub fn run_on(arguments: &RunArguments, scene: &Scene, device: &Device) -> Result<u8> {
+pub fn run_on(arguments: &RunArguments, task: Task, scene: &Scene, device: &Device) -> Result<u8> {
     if !arguments.batch.batch.is_empty() {
-        return batch::run(arguments, scene, device);
+        return batch::run(arguments, task, scene, device);
     }
     let (status, report) = execute(arguments, scene, device, arguments.dump.as_deref())?;
     report.inspect(|report| print_report(arguments, report));
@@ -51,7 +53,8 @@ pub fn execute(
         None => scene.start(device)?,
     };
     if run.simulation().steps() > scene.steps() {
-        let (saved, total) = (run.simulation().steps(), scene.steps());
+        let saved = run.simulation().steps();
+        let total = scene.steps();
         console::message(format_args!("warning: the checkpoint is of step {saved}, past the total of {total} steps"));
     }
     if !dumps.is_none_or(batch::can_write_in) {
@@ -99,17 +102,19 @@ fn complete(run: &mut Run, steps: u64, signals: &Signals) -> Result<()> {
             }
         }
     };
-    let (start, mut batch, mut is_quiet) = (Instant::now(), 1_u64, console::speaks());
+    let start = Instant::now();
+    let mut chunk = 1_u64;
+    let mut is_quiet = console::speaks();
     let device = run.simulation().device().clone();
     let outcome = loop {
         let before = Instant::now();
-        match run.advance(batch) {
+        match run.advance(chunk) {
             Ok(true) if signals.agreed_status(&device)?.is_some() => break run.checkpoint(),
             Ok(true) => show_failures(run),
             outcome => break outcome.and_then(|_| run.finish()),
         }
-        let growth = BATCH_TIME.div_duration_f64(before.elapsed()).min(MOST_GROWTH);
-        batch = device.largest_among_shards(((batch as f64 * growth) as u64).max(1))?;
+        let growth = CHUNK_TIME.div_duration_f64(before.elapsed()).min(MOST_GROWTH);
+        chunk = device.largest_among_shards(((chunk as f64 * growth) as u64).max(1))?;
         if is_quiet && start.elapsed() > QUIET_TIME {
             bar.set_draw_target(ProgressDrawTarget::stderr());
             is_quiet = false;
@@ -141,7 +146,8 @@ fn summary(run: &Run) -> String {
         None => format!("check {} ... ok\n", check.name),
         Some(_) => format!("check {} ... FAILED\n", check.name),
     });
-    let (steps, device) = (run.simulation().steps(), run.simulation().device());
+    let steps = run.simulation().steps();
+    let device = run.simulation().device();
     format!(
         "{}{steps} step{} in {:.2?} on {} ({}), after {:.2?} of compiling",
         verdicts.collect::<String>(),
@@ -154,7 +160,8 @@ fn summary(run: &Run) -> String {
 }
 
 fn report(run: &Run) -> Value {
-    let (device, traffic) = (run.simulation().device(), run.simulation().traffic());
+    let device = run.simulation().device();
+    let traffic = run.simulation().traffic();
     let checks = run.checks().iter().map(|check| json!({ "name": check.name, "passed": check.failure.is_none() }));
     json!({
         "device": device.name(),

@@ -15,12 +15,14 @@ const GRACE_TIME: Duration = Duration::from_secs(3);
 const POLL_TIME: Duration = Duration::from_millis(100);
 
 /// The number of the latest signal, or 0.
+#[derive(Clone)]
 pub struct Signals(Arc<AtomicUsize>);
 
 impl Signals {
     /// A step may never end, so a second signal ends the process at once. Unless it `is_patient`, so does a short wait.
     pub fn catch(is_patient: bool) -> Signals {
-        let (first, again) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+        let first = Arc::new(AtomicUsize::new(0));
+        let again = Arc::new(AtomicUsize::new(0));
         for (signal, flag) in [(SIGINT, &first), (SIGTERM, &first), (SIGINT, &again), (SIGTERM, &again)] {
             // If this fails, the signal simply ends the process.
             let _ = signal_hook::flag::register_usize(signal, flag.clone(), signal as usize);
@@ -28,7 +30,8 @@ impl Signals {
         // A limit on the size of files is then an error like a full disk.
         #[cfg(unix)]
         let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
-        let (signals, speaks) = (Signals(first.clone()), crate::console::speaks());
+        let signals = Signals(first.clone());
+        let speaks = crate::console::speaks();
         let _ = std::thread::Builder::new().spawn(move || {
             while signals.status().is_none() {
                 std::thread::sleep(POLL_TIME);

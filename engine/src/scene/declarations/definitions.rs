@@ -1,16 +1,17 @@
-//! What a gradient needs of the declarations: those that depend on its inputs, as operations.
+//! What a gradient needs of the declarations: those that depend on its inputs, with their values.
 
 use super::{Contents, Declarations};
 use crate::array::AnyArray;
 use crate::error::Result;
-use crate::plan::Op;
+use crate::expr::Value;
 use crate::scene::given::Given;
 
 impl Declarations {
-    /// The full name of each parameter and array whose value depends on these parameters, and the operation that gives it
-    /// that value, in an order that works.
-    pub fn definitions(&self, parameters: &[&str]) -> Result<Vec<(String, Op)>> {
-        let (needs, mut definitions) = (self.all_needs()?, Vec::new());
+    /// The full name of each parameter and array whose value depends on these parameters, and the expression of that
+    /// value, in an order that works.
+    pub fn definitions(&self, parameters: &[&str]) -> Result<Vec<(String, Value)>> {
+        let needs = self.all_needs()?;
+        let mut definitions = Vec::new();
         let mut depends = vec![false; needs.len()];
         parameters.iter().filter_map(|name| self.parameter_index(name)).for_each(|index| depends[index] = true);
         for index in self.order(&needs)? {
@@ -21,12 +22,11 @@ impl Declarations {
                     let (Contents::Shape(_, Some(fill)) | Contents::Like(_, Some(fill))) = &array.contents else {
                         continue;
                     };
-                    self.value_for(fill, &array.element)?.within(array.entity.as_str())
+                    self.value_for(fill, &array.element)?.in_entity(array.entity.as_str())
                 }
             };
             depends[index] = true;
-            let name = self.name_of(index).0;
-            definitions.push((name.clone(), Op::set(name, value)));
+            definitions.push((self.name_of(index).0, value));
         }
         Ok(definitions)
     }

@@ -28,7 +28,7 @@ impl<'a> Variation<'a> {
         for array in &first.arrays {
             if let Contents::Shape(shape, _) | Contents::Values { shape: Some(shape), .. } = &array.contents {
                 let read = |name: &String| first.resolve(name, Some(array.entity.as_str()));
-                may_reshape |= shape.value().names()?.iter().flat_map(read).any(|&need| depends[need]);
+                may_reshape |= shape.value().names_read()?.iter().flat_map(read).any(|&need| depends[need]);
             }
         }
         let names = (0..needs.len()).filter(|&index| depends[index]).map(|index| first.name_of(index).0).collect();

@@ -1,24 +1,30 @@
 //! `Sweep`: a copy of a scene for each combination of some parameters' values.
 
+mod alone;
+mod context;
+mod dump;
+mod gradients;
+mod message;
 mod report;
-mod runner;
-mod shards;
+mod run;
+mod store;
 mod values;
 mod wave;
+mod waves;
 
-use std::ops::Range;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-pub use report::{CopyReport, SweepReport};
-use weft_kernels::Diagnostic;
+pub use report::{CopyReport, ObjectiveReport, SweepReport};
+use weft_kernels::{Diagnostic, Type};
 
-use self::runner::Runner;
-use super::{Scene, until};
-use crate::array::invalid;
-use crate::device::Device;
+use super::Scene;
 use crate::error::{Error, Result};
-use crate::expr::{Source, Text};
-use crate::sim::MAX_COPIES;
+use crate::expr::{Source, Text, Value};
+use crate::gradient::Optimiser;
+use crate::output::Cadence;
+use crate::sim::Batch;
 
 /// A batch of copies of a scene, as `weft run --batch` runs it. Each copy's result is that of [`Scene::set`].
 ///
@@ -45,13 +51,44 @@ pub struct Sweep {
     axes: Vec<(String, Vec<String>)>,
     columns: Vec<(String, Text)>,
     keeps_arrays: bool,
+    /// Where the outputs go, if there are any to write.
     folder: Option<PathBuf>,
+    checkpoint_path: Option<PathBuf>,
+    checkpoint_cadence: Cadence,
+    /// The checkpoint to go on from.
+    resumed: Option<PathBuf>,
+    stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    goal: Option<Goal>,
+    verifies: bool,
+    memory_budget: Option<usize>,
+}
+
+/// What to differentiate in each copy.
+#[derive(Clone)]
+struct Goal {
+    of: Value,
+    wrt: Vec<Text>,
+    /// How to minimise it, and in how many iterations at most.
+    fit: Option<(Optimiser, u64)>,
 }
 
 impl Sweep {
     /// One copy of the scene.
     pub fn new(scene: &Scene) -> Sweep {
-        Sweep { scene: scene.clone(), axes: Vec::new(), columns: Vec::new(), keeps_arrays: false, folder: None }
+        Sweep {
+            scene: scene.clone(),
+            axes: Vec::new(),
+            columns: Vec::new(),
+            keeps_arrays: false,
+            folder: None,
+            checkpoint_path: None,
+            checkpoint_cadence: Cadence::default(),
+            resumed: None,
+            stop: None,
+            goal: None,
+            verifies: false,
+            memory_budget: None,
+        }
     }
 
     /// Multiplies the copies by a parameter's values, written as for `--batch`: `1,2,3`, `0..100` or `0.1..=0.5:9`. The
@@ -63,8 +100,8 @@ impl Sweep {
             _ if self.axes.iter().any(|(known, _)| known == name) => {
                 Diagnostic::error(format!("`{name}` is batched twice")).help("give all its values in one list")
             }
-            copies if copies > MAX_COPIES => {
-                Diagnostic::error(format!("{copies} copies are past the limit of {MAX_COPIES}"))
+            copies if copies > Batch::MAX_COPIES => {
+                Diagnostic::error(format!("{copies} copies are past the limit of {}", Batch::MAX_COPIES))
                     .help("use fewer values")
             }
             _ => {
@@ -92,59 +129,67 @@ impl Sweep {
         self.folder = Some(folder.as_ref().into()).filter(|_| !self.scene.outputs.is_empty());
     }
 
+    /// Saves the copies for [`Sweep::resume`]: each at the end of its steps, after every such step of its own, and when
+    /// [`Sweep::stop_when`] stops it. The file is an index, and the copies go in the folder `PATH.parts`. Runs that go on at
+    /// the same time need a path each, unless they are shards of one.
+    pub fn write_checkpoints(&mut self, path: impl AsRef<Path>, every: Option<NonZeroU64>) {
+        self.checkpoint_path = Some(path.as_ref().into());
+        self.checkpoint_cadence.every = every.map(NonZeroU64::get);
+    }
+
+    /// Makes each copy that this checkpoint holds go on from it, as [`Scene::resume`] does. The others start afresh. The
+    /// checkpoint is opened when the sweep runs, and must be of the same parameters and values.
+    pub fn resume(&mut self, checkpoint: impl AsRef<Path>) {
+        self.resumed = Some(checkpoint.as_ref().into());
+    }
+
+    /// Makes a run ask this between steps, about ten times a second, and end early once it is true. The report then
+    /// [says so](SweepReport::is_stopped). Each shard asks for itself.
+    pub fn stop_when(&mut self, is_to_stop: impl Fn() -> bool + Send + Sync + 'static) {
+        self.stop = Some(Arc::new(is_to_stop));
+    }
+
+    /// Adds to each copy's report the gradient of its [`Scene::objective`].
+    pub fn differentiate(&mut self, of: impl Into<Value>, wrt: impl IntoIterator<Item = impl Into<Text>>) {
+        self.goal = Some(Goal { of: of.into(), wrt: wrt.into_iter().map(Into::into).collect(), fit: None });
+    }
+
+    /// Also compares each gradient with central differences, as [`Objective::verify`](crate::Objective::verify) does.
+    pub fn verify_gradients(&mut self) {
+        self.verifies = true;
+    }
+
+    /// Minimises each copy's objective instead, as [`Objective::fit`](crate::Objective::fit) does. The copy then runs with
+    /// what was found, for its checks, columns and outputs.
+    pub fn fit(
+        &mut self,
+        of: impl Into<Value>,
+        wrt: impl IntoIterator<Item = impl Into<Text>>,
+        optimiser: Optimiser,
+        iterations: u64,
+    ) {
+        let wrt = wrt.into_iter().map(Into::into).collect();
+        self.goal = Some(Goal { of: of.into(), wrt, fit: Some((optimiser, iterations)) });
+    }
+
+    /// Gives each copy's objective this [budget](crate::Objective::set_memory_budget).
+    pub fn set_memory_budget(&mut self, bytes: usize) {
+        self.memory_budget = Some(bytes);
+    }
+
     /// The number of copies.
     pub fn copies(&self) -> usize {
         self.axes.iter().map(|(_, values)| values.len()).product()
     }
 
-    /// Runs every copy, and prints to standard output. A failed check is in the report. A fault is an error that names
-    /// its copy.
-    pub fn run(&self, device: &Device) -> Result<SweepReport> {
-        let print = |text: &str| drop(std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()));
-        self.run_some(device, 0..self.copies(), print, |_| ())
+    fn is_fit(&self) -> bool {
+        self.goal.as_ref().is_some_and(|goal| goal.fit.is_some())
     }
 
-    /// Runs some of the copies. `print` gets what they print, copy by copy, and `progress` the share of the work that is
-    /// done, from 0 to 1.
-    ///
-    /// On the device of one of several [`Shards`](crate::Shards), they share the copies out, and the first prints for all
-    /// and gets the whole report.
-    pub fn run_some(
-        &self,
-        device: &Device,
-        copies: Range<usize>,
-        print: impl FnMut(&str) + Send + 'static,
-        mut progress: impl FnMut(f64),
-    ) -> Result<SweepReport> {
-        if copies.end > self.copies() {
-            return Err(invalid(format!("there are {} copies, so {copies:?} cannot be run", self.copies())));
-        }
-        let report = match device.rank() {
-            Some(rank) => self.share_out((device, rank), copies, Box::new(print), &mut progress),
-            None => self.run_here(device, copies, Box::new(print), &mut progress, false),
-        }?;
-        if let (Some(condition), [first, others @ ..]) = (&self.scene.until, &report.ran_out[..]) {
-            let others = if others.is_empty() { String::new() } else { format!(", and in {} more", others.len()) };
-            let warning = until::never_met(&condition.value(), self.scene.steps);
-            self.scene.empty_simulation(device).warn(warning.note(format!("in {}{others}", self.name_of(*first))));
-        }
-        Ok(report)
-    }
-
-    fn run_here(
-        &self,
-        device: &Device,
-        copies: Range<usize>,
-        print: Box<dyn FnMut(&str) + Send>,
-        progress: &mut dyn FnMut(f64),
-        hides_warnings: bool,
-    ) -> Result<SweepReport> {
-        let mut advance = |done: f64| progress((done - copies.start as f64) / copies.len() as f64);
-        let mut runner = Runner::new(self, device, print, &mut advance);
-        if hides_warnings {
-            runner.maker.on_warning(|_| ());
-        }
-        runner.run(copies.clone())
+    /// The full name and the element type of each array that a report keeps.
+    fn kept_arrays(&self) -> impl Iterator<Item = (String, &Type)> {
+        let is_kept = self.keeps_arrays && !self.is_fit();
+        self.scene.declarations.arrays().filter(move |(_, ty)| is_kept && **ty != Type::String)
     }
 
     /// The text of each batched parameter in one copy.
@@ -161,7 +206,7 @@ impl Sweep {
     }
 
     fn blame(&self, copy: usize, error: Error) -> Error {
-        error.map(|error| Diagnostic { message: format!("{}: {}", self.name_of(copy), error.message), ..error })
+        error.blame(copy, &self.name_of(copy))
     }
 
     fn scene_of(&self, copy: usize) -> Result<Scene> {

@@ -5,15 +5,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use weft_kernels::{Diagnostic, Type};
 
-use super::Sweep;
-use crate::array::{AnyArray, Buffer, invalid};
+use crate::array::AnyArray;
 use crate::device::Traffic;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::io::write::save_csv;
+use crate::output::float_bits;
 
-/// How the copies of a [`Sweep`] have fared. It displays as a table.
+/// How the copies of a [`Sweep`](crate::Sweep) have fared. It displays as a table.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SweepReport {
@@ -23,14 +22,23 @@ pub struct SweepReport {
     pub checks: Vec<String>,
     /// The names of the chosen expressions.
     pub columns: Vec<String>,
-    /// The copies that were run, in order.
+    /// The names of the inputs, if the sweep takes gradients or fits.
+    #[serde(default)]
+    pub inputs: Vec<String>,
+    /// The copies that were run to their end, in order.
     pub copies: Vec<CopyReport>,
     /// The time spent on parsing, planning and compiling.
     pub compile_time: Duration,
     /// The time spent on the steps of all copies.
     pub step_time: Duration,
+    /// The time spent on running objectives forwards and backwards.
+    #[serde(default)]
+    pub gradient_time: Duration,
     /// What crossed between the host and a GPU.
     pub traffic: Traffic,
+    /// Whether [`Sweep::stop_when`](crate::Sweep::stop_when) ended it early, so that some results are missing.
+    #[serde(default)]
+    pub is_stopped: bool,
     /// The copies whose steps ended before the scene's `until` was met.
     #[serde(default)]
     pub(super) ran_out: Vec<usize>,
@@ -50,8 +58,44 @@ pub struct CopyReport {
     pub failures: Vec<Option<String>>,
     /// Each expression's value, as it prints, on one line.
     pub columns: Vec<String>,
+    /// Its gradient or its fit, if the sweep takes them.
+    #[serde(default)]
+    pub objective: Option<ObjectiveReport>,
     /// The shape and the bytes of each of `Sweep::kept_arrays`.
     pub(super) arrays: Vec<(Vec<usize>, Vec<u8>)>,
+}
+
+/// One copy's gradient or fit. [`Sweep::inputs_of`](crate::Sweep::inputs_of) gives its arrays.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ObjectiveReport {
+    /// The objective's value, or the least that the fit found.
+    #[serde(with = "float_bits")]
+    pub value: f64,
+    /// The derivative by each input, or what the fit found for it, as it prints, on one line. An input of more than 32
+    /// elements has no text.
+    pub inputs: Vec<Option<String>>,
+    /// If the gradient was verified, a message for each derivative that central differences contradict.
+    pub disagreements: Option<Vec<String>>,
+    /// Of a fit, the value at the start and after each iteration.
+    #[serde(with = "list_of_bits")]
+    pub history: Vec<f64>,
+    pub(super) stored: Vec<Option<StoredInput>>,
+}
+
+/// An input's derivative or fitted contents, as plain data.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct StoredInput {
+    pub element: String,
+    pub shape: Vec<usize>,
+    pub bytes: Vec<u8>,
+}
+
+impl StoredInput {
+    pub fn of(array: &AnyArray) -> StoredInput {
+        let element = array.element_type().to_string();
+        StoredInput { element, shape: array.shape().to_vec(), bytes: array.0.bytes().to_vec() }
+    }
 }
 
 impl SweepReport {
@@ -62,6 +106,8 @@ impl SweepReport {
         self.ran_out.extend(other.ran_out);
         self.compile_time = self.compile_time.max(other.compile_time);
         self.step_time = self.step_time.max(other.step_time);
+        self.gradient_time = self.gradient_time.max(other.gradient_time);
+        self.is_stopped |= other.is_stopped;
         self.traffic = self.traffic + other.traffic;
     }
 
@@ -70,17 +116,50 @@ impl SweepReport {
         save_csv(path.as_ref(), self.rows(["true", "false"]))
     }
 
-    /// The header, and then a row for each copy.
-    fn rows(&self, [passed, failed]: [&str; 2]) -> impl Iterator<Item = Vec<String>> {
-        let row = |copy: &str, parameters: &[String], steps: &str, checks: &[String], columns: &[String]| {
-            [&[copy.to_string()], parameters, &[steps.to_string()], checks, columns].concat()
-        };
-        let rows = self.copies.iter().map(move |copy| {
-            let verdict = |failure: &Option<String>| if failure.is_none() { passed } else { failed }.to_string();
-            let checks: Vec<_> = copy.failures.iter().map(verdict).collect();
-            row(&copy.copy.to_string(), &copy.parameters, &copy.steps.to_string(), &checks, &copy.columns)
+    /// Writes the value after each iteration of each copy's fit as CSV, with the columns `copy`, `iteration` and `value`.
+    pub fn save_history(&self, path: impl AsRef<Path>) -> Result<()> {
+        let header = ["copy", "iteration", "value"].map(String::from).to_vec();
+        let rows = self.copies.iter().flat_map(|copy| {
+            let history = copy.objective.iter().flat_map(|objective| &objective.history).enumerate();
+            history.map(|(iteration, value)| vec![copy.copy.to_string(), iteration.to_string(), format!("{value:?}")])
         });
-        std::iter::once(row("copy", &self.parameters, "steps", &self.checks, &self.columns)).chain(rows)
+        save_csv(path.as_ref(), std::iter::once(header).chain(rows))
+    }
+
+    /// The header, and then a row for each copy.
+    fn rows(&self, [passed, failed]: [&'static str; 2]) -> impl Iterator<Item = Vec<String>> {
+        let verdict = move |has_passed: bool| if has_passed { passed } else { failed }.to_string();
+        let objectives = || self.copies.iter().filter_map(|copy| copy.objective.as_ref());
+        let is_fit = objectives().any(|objective| !objective.history.is_empty());
+        let is_verified = objectives().any(|objective| objective.disagreements.is_some());
+        let has_text = |&input: &usize| objectives().any(|it| it.inputs.get(input).is_some_and(Option::is_some));
+        let shown: Vec<usize> = (0..self.inputs.len()).filter(has_text).collect();
+
+        let mut header =
+            [&["copy".into()], &self.parameters[..], &["steps".into()], &self.checks, &self.columns].concat();
+        header.extend(objectives().next().map(|_| "value".to_string()));
+        let prefix = if is_fit { "fitted" } else { "d/d" };
+        header.extend(shown.iter().map(|&input| format!("{prefix} {}", self.inputs[input])));
+        header.extend(is_verified.then(|| "verified".to_string()));
+        header.extend(is_fit.then(|| "iterations".to_string()));
+
+        let width = header.len();
+        let rows = self.copies.iter().map(move |copy| {
+            let mut row = [&[copy.copy.to_string()], &copy.parameters[..], &[copy.steps.to_string()]].concat();
+            row.extend(copy.failures.iter().map(|failure| verdict(failure.is_none())));
+            row.extend_from_slice(&copy.columns);
+            if let Some(objective) = &copy.objective {
+                row.push(format!("{:?}", objective.value));
+                row.extend(
+                    shown.iter().map(|&input| objective.inputs.get(input).cloned().flatten().unwrap_or_default()),
+                );
+                row.extend(objective.disagreements.as_ref().map(|all| verdict(all.is_empty())));
+                row.extend(objective.history.len().checked_sub(1).map(|iterations| iterations.to_string()));
+            }
+            row.resize(width, String::new());
+            row
+        });
+        std::iter::once(header).chain(rows)
     }
 }
 
@@ -99,40 +178,19 @@ impl fmt::Display for SweepReport {
 }
 
 /// A value as one cell.
-pub(super) fn cell(value: &Buffer) -> String {
+pub(super) fn cell(value: &AnyArray) -> String {
     value.to_string().lines().map(str::trim_start).collect::<Vec<_>>().join(" ")
 }
 
-impl Sweep {
-    /// The full name and the element type of each array that a report keeps.
-    pub(super) fn kept_arrays(&self) -> impl Iterator<Item = (String, &Type)> {
-        self.scene.declarations.arrays().filter(|(_, ty)| self.keeps_arrays && **ty != Type::String)
+/// Floats as their bits, like `float_bits`.
+mod list_of_bits {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(values: &[f64], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(values.iter().map(|value| value.to_bits()))
     }
 
-    /// Writes each numeric array as `ENTITY.ARRAY.npy` in a folder that exists, with a first axis that counts the
-    /// report's copies. They must have run after [`Sweep::keep_arrays`].
-    pub fn dump(&self, report: &SweepReport, folder: impl AsRef<Path>) -> Result<()> {
-        let unfit = || invalid("the report has no arrays of this sweep: call `keep_arrays` before running it");
-        let first = report.copies.first().filter(|_| self.keeps_arrays).ok_or_else(unfit)?;
-        for (index, (name, ty)) in self.kept_arrays().enumerate() {
-            let (shape, _) = first.arrays.get(index).ok_or_else(unfit)?;
-            let mut stack = Buffer::zeros(ty.clone(), &[&[report.copies.len()], &shape[..]].concat())?;
-            let size = stack.bytes().len() / report.copies.len();
-            for (position, copy) in report.copies.iter().enumerate() {
-                let (other, bytes) = copy.arrays.get(index).ok_or_else(unfit)?;
-                if other != shape {
-                    let (a, b) = (first.copy, copy.copy);
-                    let message =
-                        format!("cannot dump `{name}`: its shape is {shape:?} in copy {a}, and {other:?} in copy {b}");
-                    let help = "a parameter that changes a shape cannot be batched: dump each copy with `--set`";
-                    return Err(Error::invalid(Diagnostic::error(message).help(help)));
-                } else if bytes.len() != size {
-                    return Err(unfit());
-                }
-                stack.bytes_mut()[position * size..][..size].copy_from_slice(bytes);
-            }
-            AnyArray(stack).save_npy_in(&folder, &name)?;
-        }
-        Ok(())
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<f64>, D::Error> {
+        Ok(Vec::deserialize(deserializer)?.into_iter().map(f64::from_bits).collect())
     }
 }

@@ -3,8 +3,9 @@
 use weft_kernels::Diagnostic;
 
 use crate::error::{Error, Result};
-use crate::sim::MAX_COPIES;
+use crate::sim::Batch;
 
+const MAX_COPIES: usize = Batch::MAX_COPIES;
 const FORMS: &str = "write `1,2,3`, a range of integers such as `1..=8`, or one with a count: `0.1..=0.5:9`, or \
                      `1e-3..=1:4:log` for equal ratios";
 
@@ -29,8 +30,11 @@ pub(super) fn read_values(name: &str, text: &str) -> Result<Vec<String>> {
 }
 
 fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
-    let (mut parts, mut start) = (Vec::new(), 0);
-    let (mut depth, mut quote, mut is_escaped) = (0, None, false);
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut depth = 0;
+    let mut quote = None;
+    let mut is_escaped = false;
     for (at, letter) in text.char_indices() {
         match (quote, letter) {
             _ if std::mem::take(&mut is_escaped) => {}
@@ -52,7 +56,8 @@ fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
 
 /// `rest` is what follows the two dots.
 fn range(start: &str, rest: &str, most: usize) -> Result<Vec<String>, String> {
-    let (start, includes_end) = (start.trim(), rest.starts_with('='));
+    let start = start.trim();
+    let includes_end = rest.starts_with('=');
     let parts: Vec<&str> = rest.strip_prefix('=').unwrap_or(rest).split(':').map(str::trim).collect();
     let checked = |count: i128| match usize::try_from(count) {
         Ok(count @ 1..) if count <= most => Ok(count),
@@ -61,7 +66,8 @@ fn range(start: &str, rest: &str, most: usize) -> Result<Vec<String>, String> {
     };
     let number =
         |text: &str| text.parse::<f64>().ok().filter(|number| number.is_finite()).ok_or("needs a number at each end");
-    let (first, last) = (number(start)?, number(parts[0])?);
+    let first = number(start)?;
+    let last = number(parts[0])?;
     let (count, is_log) = match parts[..] {
         [end] => {
             let (Ok(start), Ok(end)) = (start.parse::<i64>(), end.parse::<i64>()) else {

@@ -1,149 +1,206 @@
-//! Runs consecutive copies of a sweep together, with their checks.
+//! Runs a wave: consecutive copies of a sweep, as one `Batch`.
 
-use std::collections::BTreeSet;
-use std::collections::hash_map::{Entry, HashMap};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::runner::{Member, Runner};
-use crate::array::{AnyArray, Buffer};
-use crate::error::{Error, ErrorKind, Result};
-use crate::output::{Clock, Time, after};
-use crate::scene::check::{Limits, ReadyCheck};
-use crate::scene::until;
-use crate::sim::{Copies, Expression, unless_missing};
+use super::context::{Context, Stepper};
+use super::store::COPIES_KEY;
+use crate::array::AnyArray;
+use crate::error::{ErrorKind, Result};
+use crate::output::steps_to_next;
+use crate::scene::check::Limits;
+use crate::scene::monitor::Monitor;
+use crate::scene::notes::{Notes, SCENE_KEY};
+use crate::scene::run::Run;
+use crate::sim::{Batch, Checkpoint, Expression};
+
+/// How a copy starts.
+pub(super) struct Member {
+    /// The value of each parameter and array that differs between the copies.
+    pub values: Vec<AnyArray>,
+    /// One for each check.
+    pub limits: Vec<Limits>,
+}
 
 struct Wave {
-    /// The number of its first copy in the sweep.
-    first: usize,
-    copies: Copies,
-    checks: Vec<ReadyCheck>,
-    /// For each copy, and then for each check.
-    limits: Vec<Vec<Limits>>,
-    failures: Vec<Vec<Option<Error>>>,
-    clocks: Vec<Vec<Clock>>,
-    /// It is there if a check has an `interval`.
-    time: Option<Time>,
+    batch: Batch,
+    monitor: Monitor,
+    total_steps: u64,
+    shared_notes: Notes,
+    /// What each copy adds to them. It is empty if the sweep has no checkpoints.
+    own_notes: Vec<Notes>,
+    /// What each copy has printed. It is held back, so that the copies' texts come one after another.
+    printed: Arc<Mutex<Vec<String>>>,
     step_time: Duration,
 }
 
-impl Runner<'_> {
-    /// Says whether it ran them. It does not if one plan cannot serve them all, as when they differ in an `every`, nor
-    /// if the scene has a mistake, which the first copy then reports.
-    pub(super) fn run_wave(&mut self, first: usize, names: &[String], members: Vec<Member>) -> Result<bool> {
-        let Ok((run, columns)) = self.start(first, true) else { return Ok(false) };
-        let (mut copies, checks) = (Copies::new(run.simulation, members.len())?, run.checks);
-        let failures = vec![vec![None; checks.len()]; members.len()];
-        let time = run.time.filter(|_| checks.iter().any(|check| check.limits.interval.is_some()));
-        let clocks = time.iter().flat_map(|_| vec![vec![Clock::default(); checks.len()]; members.len()]).collect();
-        let (mut values, limits): (Vec<_>, _) =
-            members.into_iter().map(|member| (member.values.into_iter(), member.limits)).unzip();
-        for name in names {
-            copies.vary(name, values.iter_mut().filter_map(Iterator::next).collect())?;
-        }
-        let outcome = copies.setup();
-        if outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Fault) {
+/// Says whether it ran them. It does not if one plan cannot serve them all, as when they differ in an `every`, nor if the
+/// scene or the checkpoint has a mistake, which the first copy then reports. `names` are those of each member's values.
+pub(super) fn run_wave(context: &mut Context, first: usize, names: &[String], members: Vec<Member>) -> Result<bool> {
+    let copies = first..first + members.len();
+    let Ok((run, columns)) = start_model(context, first) else { return Ok(false) };
+    let has_notes = context.store.is_some() || context.saved.is_some();
+    let mut wave = Wave::new(run, names, members, has_notes, context.sweep.scene.steps)?;
+    let mut is_saved = false;
+    if let Some((checkpoint, saved)) = context.read_saved(copies.clone())? {
+        is_saved = saved.iter().all(|notes| notes.printed.is_empty());
+        if !wave.restore(context, checkpoint, saved) {
             return Ok(false);
         }
-        let mut wave = Wave { first, copies, checks, limits, failures, clocks, time, step_time: Duration::ZERO };
-        let outcome = outcome.and_then(|()| self.complete(&mut wave, &columns));
-        wave.copies.flush();
-        self.add_costs(&wave.copies.model, wave.step_time);
-        outcome.map(|()| true).map_err(|error| {
-            let Some(copy) = error.copy().map(|copy| first + copy) else { return error };
-            // A value that one copy alone would be refused for, before it ran, shows here only as a fault.
-            self.sweep.blame(copy, self.start(copy, true).err().unwrap_or(error))
-        })
     }
+    let outcome = wave.batch.setup();
+    if outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Fault) {
+        return Ok(false);
+    }
+    let outcome = outcome.and_then(|()| wave.complete(context, copies, &columns, is_saved));
+    // The text of a wave that was stopped is in its checkpoint.
+    if !(outcome.is_ok() && context.report.is_stopped && context.store.is_some()) {
+        context.printer.print(&wave.printed().concat());
+    }
+    context.add_costs(wave.batch.compile_time(), wave.step_time, wave.batch.traffic());
+    outcome.map(|()| true).map_err(|error| {
+        let Some(copy) = error.copy().map(|copy| first + copy) else { return error };
+        // A value that one copy alone would be refused for, before it ran, shows here only as a fault.
+        context.sweep.blame(copy, start_model(context, copy).err().unwrap_or(error))
+    })
+}
 
-    fn complete(&mut self, wave: &mut Wave, columns: &[Expression]) -> Result<()> {
-        let (total, count) = (self.sweep.scene.steps, wave.copies.count());
-        let periods: BTreeSet<u64> = wave.limits.iter().flatten().filter_map(Limits::period).collect();
-        let mut done = 0;
-        wave.test_due_checks(done)?;
-        while done < total && wave.copies.journal.entries().iter().any(|entry| !entry.has_stopped) {
-            let steps =
-                periods.iter().map(|period| period - done % period).fold(self.part().min(total - done), u64::min);
-            wave.timed_steps(steps)?;
-            done += steps;
-            wave.test_due_checks(done)?;
-            (self.progress)(wave.first as f64 + count as f64 * done as f64 / total as f64);
-        }
-        self.note_running_out(wave);
-        wave.copies.finish()?;
-        wave.test_checks(|_, _| true, &|| "at the end".to_string())?;
-        let all = vec![true; count];
-        let mut evaluate = |column: &Expression| {
-            let is_missing = column.is_missing.as_ref().map(|it| wave.copies.value(it, &all)).transpose()?;
-            Ok((wave.copies.value(column, &all)?, is_missing))
-        };
-        let columns = columns.iter().map(&mut evaluate).collect::<Result<Vec<_>>>()?;
-        for (copy, failures) in std::mem::take(&mut wave.failures).into_iter().enumerate() {
-            let values = columns.iter().map(|(column, is_missing)| {
-                unless_missing(column.of(copy)?, is_missing.as_ref().map(|it| it.of(copy)).transpose()?)
-            });
-            let values = values.collect::<Result<Vec<Buffer>>>()?;
-            let steps = wave.copies.journal.entries()[copy].steps;
-            self.add_copy(wave.first + copy, steps, failures, &values, |name| wave.copies.array(name, copy))?;
-        }
-        Ok(())
-    }
-
-    fn note_running_out(&mut self, wave: &mut Wave) {
-        let running: Vec<bool> = wave.copies.journal.entries().iter().map(|entry| !entry.has_stopped).collect();
-        let Some(condition) = self.sweep.scene.until.as_ref().filter(|_| running.contains(&true)) else { return };
-        let values = wave.copies.model.prepare(condition.value()).and_then(|it| wave.copies.value(&it, &running));
-        let is_met = |copy| values.as_ref().is_ok_and(|values| until::is_met(values.of(copy)));
-        let ran_out = (0..running.len()).filter(|&copy| running[copy] && !is_met(copy));
-        self.report.ran_out.extend(ran_out.map(|copy| wave.first + copy));
-    }
+/// One copy's run, which is checked but not compiled.
+fn start_model(context: &Context, copy: usize) -> Result<(Run, Vec<Expression>)> {
+    let mut simulation = context.empty_simulation();
+    simulation.defer_compilation();
+    context.start(&context.sweep.scene_of(copy)?, simulation)
 }
 
 impl Wave {
-    fn timed_steps(&mut self, count: u64) -> Result<()> {
-        let (compile_time, start) = (self.copies.model.compile_time(), Instant::now());
-        self.copies.step(count)?;
-        self.step_time += start.elapsed().saturating_sub(self.copies.model.compile_time() - compile_time);
+    fn new(model: Run, names: &[String], members: Vec<Member>, has_notes: bool, total_steps: u64) -> Result<Wave> {
+        let Run { simulation, mut monitor, notes, .. } = model;
+        let mut batch = Batch::new(simulation, members.len())?;
+        let printed = Arc::new(Mutex::new(vec![String::new(); members.len()]));
+        let shared = printed.clone();
+        batch.on_print(move |copy, text| shared.lock().unwrap_or_else(PoisonError::into_inner)[copy].push_str(text));
+        let notes_of = |member: &Member| {
+            let named = names.iter().map(String::as_str).zip(&member.values);
+            Notes::default().with_starts(named.filter(|(name, _)| !name.contains('.')))
+        };
+        let own_notes = members.iter().filter(|_| has_notes).map(notes_of).collect();
+        let (mut values, limits): (Vec<_>, _) =
+            members.into_iter().map(|member| (member.values.into_iter(), member.limits)).unzip();
+        for name in names {
+            batch.vary(name, values.iter_mut().filter_map(Iterator::next))?;
+        }
+        monitor.set_copies(limits);
+        Ok(Wave { batch, monitor, total_steps, shared_notes: notes, own_notes, printed, step_time: Duration::ZERO })
+    }
+
+    /// Says whether the copies can go on together. They cannot if an edit to the scene has changed a parameter in only some
+    /// of them, or lets copies that had stopped go on, each from its own step.
+    fn restore(&mut self, context: &Context, mut checkpoint: Checkpoint, saved: Vec<Notes>) -> bool {
+        let present = |copy: usize| self.own_notes[copy].clone().with_shared(&self.shared_notes);
+        let edited = present(0).edited_since(&saved[0]);
+        if (1..saved.len()).any(|copy| present(copy).edited_since(&saved[copy]) != edited) {
+            return false;
+        }
+        let warnings = present(0).warnings_since(&saved[0]);
+        edited.iter().for_each(|name| checkpoint.skip_parameter(name));
+        if self.batch.restore(&checkpoint).is_err() {
+            return false;
+        }
+        let stopped = positions(self.batch.stopped());
+        if !stopped.is_empty() && self.monitor.until.is_none()
+            || !self.monitor.unmet(&mut self.batch, stopped).is_empty()
+        {
+            return false;
+        }
+        warnings.into_iter().for_each(|warning| context.warnings.give(warning));
+        self.monitor.first_step = self.steps_done();
+        for (copy, notes) in saved.into_iter().enumerate() {
+            notes.restore_checks(&mut self.monitor, copy);
+            self.printed()[copy] = notes.printed;
+            // A later run may write outputs again.
+            self.own_notes[copy].outputs = notes.outputs;
+        }
+        true
+    }
+
+    fn complete(
+        &mut self,
+        context: &mut Context,
+        copies: Range<usize>,
+        columns: &[Expression],
+        is_saved: bool,
+    ) -> Result<()> {
+        self.test_due_checks(self.steps_done())?;
+        if !context.step_to_end(self, copies.clone(), is_saved)? {
+            return Ok(());
+        }
+        let running = positions(self.batch.stopped().into_iter().map(|has_stopped| !has_stopped));
+        let ran_out = self.monitor.unmet(&mut self.batch, running);
+        context.report.ran_out.extend(ran_out.into_iter().map(|copy| copies.start + copy));
+        self.batch.finish()?;
+        self.monitor.test_at_the_end(&mut self.batch)?;
+        let columns = columns.iter().map(|column| Ok(self.batch.value(column)?.into_iter()));
+        let mut columns = columns.collect::<Result<Vec<_>>>()?;
+        for (copy, steps) in self.batch.steps().into_iter().enumerate() {
+            let failures = self.monitor.states[copy].iter_mut().map(|state| state.failure.take());
+            let values = columns.iter_mut().filter_map(Iterator::next);
+            context.add_copy(copies.start + copy, steps, failures, values, |name| self.batch.array(name, copy))?;
+        }
         Ok(())
     }
 
     /// Tests the checks that fall due in the copies that have taken this step.
     fn test_due_checks(&mut self, step: u64) -> Result<()> {
-        let has_stepped: Vec<bool> = self.copies.journal.entries().iter().map(|entry| entry.steps == step).collect();
-        let time = self.time.as_ref().filter(|_| has_stepped.contains(&true));
-        let times = time.map(|time| self.copies.value(&time.expression, &has_stepped)).transpose()?;
-        let check_count = self.checks.len();
-        let mut is_due = vec![false; has_stepped.len() * check_count];
-        for copy in (0..has_stepped.len()).filter(|&copy| has_stepped[copy]) {
-            let now = time.zip(times.as_ref()).map(|(time, times)| time.reading(&AnyArray(times.of(copy)?), step));
-            let now = now.transpose().map_err(|error| error.in_copy(copy))?;
-            for (check, limits) in self.limits[copy].iter().enumerate() {
-                is_due[copy * check_count + check] = match now.zip(limits.interval) {
-                    Some((now, interval)) => self.clocks[copy][check].tick(now, interval),
-                    None => step > 0 && limits.every.is_some_and(|period| step.is_multiple_of(period)),
-                };
-            }
-        }
-        self.test_checks(|copy, check| is_due[copy * check_count + check], &|| after(step))
+        let copies = positions(self.batch.steps().into_iter().map(|steps| steps == step));
+        self.monitor.test_due(&mut self.batch, step, &copies)
     }
 
-    /// `is_due` is given the numbers of a copy and of a check.
-    fn test_checks(&mut self, is_due: impl Fn(usize, usize) -> bool, when: &dyn Fn() -> String) -> Result<()> {
-        for (index, check) in self.checks.iter().enumerate() {
-            let is_chosen = |copy: usize| self.failures[copy][index].is_none() && is_due(copy, index);
-            let chosen: Vec<bool> = (0..self.failures.len()).map(is_chosen).collect();
-            // Each expression is computed for all of them when the first asks for it.
-            let mut known = HashMap::new();
-            for copy in (0..chosen.len()).filter(|&copy| chosen[copy]) {
-                let mut value = |expression: &Expression| {
-                    let column = match known.entry(std::ptr::from_ref(expression)) {
-                        Entry::Occupied(column) => column.into_mut(),
-                        Entry::Vacant(place) => place.insert(self.copies.value(expression, &chosen)?),
-                    };
-                    column.of(copy).map(AnyArray)
-                };
-                self.failures[copy][index] = check.test_with(self.limits[copy][index].tolerance, &mut value, when)?;
-            }
-        }
-        Ok(())
+    fn is_running(&self) -> bool {
+        self.batch.stopped().contains(&false)
     }
+
+    fn printed(&self) -> MutexGuard<'_, Vec<String>> {
+        self.printed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Stepper for Wave {
+    fn steps_done(&self) -> u64 {
+        self.batch.steps().into_iter().max().unwrap_or(0)
+    }
+
+    fn take_steps(&mut self, count: u64) -> Result<bool> {
+        let mut done = self.steps_done();
+        let end = done.saturating_add(count).min(self.total_steps);
+        while done < end && self.is_running() {
+            let count = steps_to_next(self.monitor.cadences(), done, end - done);
+            let compile_time = self.batch.compile_time();
+            let start = Instant::now();
+            self.batch.step(count)?;
+            self.step_time += start.elapsed().saturating_sub(self.batch.compile_time() - compile_time);
+            done += count;
+            self.test_due_checks(done)?;
+        }
+        Ok(done < self.total_steps && self.is_running())
+    }
+
+    fn save_to(&mut self, path: &Path, is_last: bool) -> Result<()> {
+        // At the end of the steps the text is about to be printed.
+        let printed = if is_last { Vec::new() } else { self.printed().clone() };
+        let mut printed = printed.into_iter();
+        for (copy, notes) in self.own_notes.iter_mut().enumerate() {
+            notes.record_checks(&self.monitor, copy);
+            notes.printed = printed.next().unwrap_or_default();
+        }
+        let shared = serde_json::json!(self.shared_notes).to_string();
+        let own = serde_json::json!(self.own_notes).to_string();
+        self.batch.save_checkpoint_with_notes(path, &[(SCENE_KEY, &shared), (COPIES_KEY, &own)])
+    }
+}
+
+/// The positions of the flags that are true.
+fn positions(flags: impl IntoIterator<Item = bool>) -> Vec<usize> {
+    flags.into_iter().enumerate().filter(|(_, flag)| *flag).map(|(position, _)| position).collect()
 }

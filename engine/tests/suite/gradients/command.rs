@@ -63,7 +63,7 @@ fn grad_reports_dumps_and_verifies() -> Result<()> {
     folder.weft("grad a.toml --of k.floor() --wrt k --verify").says(1, &["0 whatever the values", "FAILED"]);
     folder.weft("grad a.toml --of (k-3.0).sqrt() --wrt k").says(0, &["not finite"]);
     folder.weft("fit a.toml --of (k-3.0).sqrt() --wrt k").says(1, &["not finite at the start"]);
-    folder.weft("grad a.toml --of k --wrt k --batch k=1,2").says(2, &["--batch"]);
+    folder.weft("grad a.toml --of k --wrt k --batch k=1,2 --resume c").says(2, &["--resume"]);
     assert_eq!(folder.weft("grad a.toml --of sum(v) --wrt k").says(2, &["--of:1:5"]).stdout, "");
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Gradients, against closed forms and against central differences.
 
+mod batches;
 mod builtins;
 mod command;
 mod kernels;

@@ -1,0 +1,162 @@
+//! Watching a run, or each copy of a batch: testing the checks that fall due, and whether `until` was met.
+
+use std::collections::BTreeSet;
+use std::collections::hash_map::{Entry, HashMap};
+
+use super::Scene;
+use super::check::{Limits, ReadyCheck};
+use crate::array::AnyArray;
+use crate::error::{Error, Result};
+use crate::expr::Value;
+use crate::output::{Cadence, Clock, Time, after};
+use crate::sim::{Batch, Expression, Simulation};
+
+/// What a monitor watches. Both methods give a value for each of `copies`, and a simulation is the copy 0.
+pub(super) trait Subject {
+    fn values(&mut self, expression: &Expression, copies: &[usize]) -> Result<Vec<AnyArray>>;
+
+    fn values_once(&mut self, value: Value, copies: &[usize]) -> Result<Vec<AnyArray>>;
+}
+
+impl Subject for Simulation {
+    fn values(&mut self, expression: &Expression, copies: &[usize]) -> Result<Vec<AnyArray>> {
+        copies.iter().map(|_| self.sharded_value(expression)).collect()
+    }
+
+    fn values_once(&mut self, value: Value, copies: &[usize]) -> Result<Vec<AnyArray>> {
+        copies.iter().map(|_| self.eval(value.clone())).collect()
+    }
+}
+
+impl Subject for Batch {
+    fn values(&mut self, expression: &Expression, copies: &[usize]) -> Result<Vec<AnyArray>> {
+        self.value_in(expression, copies)
+    }
+
+    fn values_once(&mut self, value: Value, copies: &[usize]) -> Result<Vec<AnyArray>> {
+        self.eval_in(value, copies)
+    }
+}
+
+pub(super) struct Monitor {
+    pub checks: Vec<ReadyCheck>,
+    pub time: Option<Time>,
+    pub until: Option<Value>,
+    /// For each copy, and then for each check.
+    pub states: Vec<Vec<CheckState>>,
+    /// 0, or the step of a checkpoint. A check's `every` counts only later ones.
+    pub first_step: u64,
+    tested_step: Option<u64>,
+    /// The distinct periods of all copies' checks.
+    periods: BTreeSet<u64>,
+    has_intervals: bool,
+}
+
+/// How one check stands in one copy.
+pub(super) struct CheckState {
+    pub limits: Limits,
+    /// Only a check with an `interval` uses it.
+    pub clock: Clock,
+    pub failure: Option<Error>,
+}
+
+impl Monitor {
+    /// For the scene's own simulation.
+    pub fn prepare(scene: &Scene, simulation: &mut Simulation) -> Result<Monitor> {
+        let mut monitor = Monitor {
+            checks: Vec::new(),
+            time: scene.time.as_ref().map(|time| Time::prepare(&time.into(), simulation)).transpose()?,
+            until: scene.until.as_ref().map(|condition| condition.value()),
+            states: Vec::new(),
+            first_step: 0,
+            tested_step: None,
+            periods: BTreeSet::new(),
+            has_intervals: false,
+        };
+        let mut limits = Vec::new();
+        for check in &scene.checks {
+            monitor.checks.push(check.prepare(simulation, &scene.declarations)?);
+            limits.push(check.limits(simulation)?);
+        }
+        monitor.set_copies(vec![limits]);
+        Ok(monitor)
+    }
+
+    /// Makes it watch these copies, each with its own limits for every check.
+    pub fn set_copies(&mut self, copies: Vec<Vec<Limits>>) {
+        let cadences = || copies.iter().flatten().map(|limits| limits.cadence);
+        self.periods = cadences().filter_map(Cadence::period).collect();
+        self.has_intervals = cadences().any(|cadence| cadence.interval.is_some());
+        let start = |limits| CheckState { limits, clock: Clock::default(), failure: None };
+        self.states = copies.into_iter().map(|limits| limits.into_iter().map(start).collect()).collect();
+    }
+
+    /// No check falls due at a step that none of these counts.
+    pub fn cadences(&self) -> impl Iterator<Item = Cadence> {
+        self.periods.iter().map(|&period| Cadence { every: Some(period), interval: None })
+    }
+
+    /// Tests the checks that fall due in these copies, which have all taken this step, unless it has already.
+    pub fn test_due(&mut self, subject: &mut dyn Subject, step: u64, copies: &[usize]) -> Result<()> {
+        if self.periods.is_empty() || self.tested_step.replace(step) == Some(step) {
+            return Ok(());
+        }
+        let time = self.time.as_ref().filter(|_| self.has_intervals);
+        let times = time.map(|time| subject.values(&time.expression, copies)).transpose()?.unwrap_or_default();
+        let mut due = vec![Vec::new(); self.checks.len()];
+        for (position, &copy) in copies.iter().enumerate() {
+            let now = time.map(|time| time.reading(&times[position], step).map_err(|error| error.in_copy(copy)));
+            let now = now.transpose()?;
+            for (state, due) in self.states[copy].iter_mut().zip(&mut due) {
+                let is_due = match now.zip(state.limits.cadence.interval) {
+                    Some((now, interval)) => state.clock.tick(now, interval),
+                    None => step > self.first_step && state.limits.cadence.counts(step),
+                };
+                due.extend(is_due.then_some(copy));
+            }
+        }
+        due.into_iter().enumerate().try_for_each(|(check, copies)| self.test(subject, check, copies, &|| after(step)))
+    }
+
+    /// Tests every check in every copy.
+    pub fn test_at_the_end(&mut self, subject: &mut dyn Subject) -> Result<()> {
+        let all = Vec::from_iter(0..self.states.len());
+        (0..self.checks.len()).try_for_each(|check| self.test(subject, check, all.clone(), &|| "at the end".into()))
+    }
+
+    /// Those of these copies whose `until` is false now. It is tested before each step, so the last step may have met it
+    /// unseen. A fault in it, such as an index past the last step, is no fault of the run.
+    pub fn unmet(&self, subject: &mut dyn Subject, copies: Vec<usize>) -> Vec<usize> {
+        let Some(condition) = &self.until else { return Vec::new() };
+        let Ok(values) = subject.values_once(condition.clone(), &copies) else { return copies };
+        let is_met = |value: &AnyArray| value.as_slice::<bool>().is_ok_and(|value| value == [true]);
+        copies.into_iter().zip(values).filter(|(_, value)| !is_met(value)).map(|(copy, _)| copy).collect()
+    }
+
+    /// Tests one check in those of these copies where it has not failed yet.
+    fn test(
+        &mut self,
+        subject: &mut dyn Subject,
+        check: usize,
+        mut copies: Vec<usize>,
+        when: &dyn Fn() -> String,
+    ) -> Result<()> {
+        copies.retain(|&copy| self.states[copy][check].failure.is_none());
+        // Each expression is computed for all the copies when the first asks for it.
+        let mut computed: HashMap<*const Expression, Vec<Option<AnyArray>>> = HashMap::new();
+        for (position, &copy) in copies.iter().enumerate() {
+            let mut value = |expression: &Expression| {
+                let values = match computed.entry(expression) {
+                    Entry::Occupied(values) => values.into_mut(),
+                    Entry::Vacant(place) => {
+                        place.insert(subject.values(expression, &copies)?.into_iter().map(Some).collect())
+                    }
+                };
+                Ok(values[position].take().expect("a check asks for each of its expressions once"))
+            };
+            let state = &mut self.states[copy][check];
+            state.failure = self.checks[check].test(state.limits.tolerance, &mut value, when)?;
+        }
+        Ok(())
+    }
+}
