@@ -1,3 +1,5 @@
+use std::integrators::rk4;
+
 /// Starts each planet at its furthest from the sun, on an ellipse of random shape and tilt.
 #[kernel]
 fn launch(position: &mut Array<Vec3>, velocity: &mut Array<Vec3>, gm: f32, axis: f32, most_eccentric: f32) {
@@ -11,17 +13,9 @@ fn launch(position: &mut Array<Vec3>, velocity: &mut Array<Vec3>, gm: f32, axis:
     velocity[i] = outward.any_orthonormal_vector().rotate_axis(outward, std::f32::consts::TAU * rng.f32()) * speed;
 }
 
-#[kernel]
-fn kick(velocity: &mut Array<Vec3>, position: &Array<Vec3>, gm: f32, dt: f32) {
-    let i = tid();
-    let distance = position[i].length();
-    velocity[i] -= position[i] * (gm * dt / (distance * distance * distance));
-}
-
-#[kernel]
-fn drift(position: &mut Array<Vec3>, velocity: &Array<Vec3>, dt: f32) {
-    let i = tid();
-    position[i] += velocity[i] * dt;
+#[procedure]
+fn fly(position: &mut Array<Vec3>, velocity: &mut Array<Vec3>, gm: f32, dt: f32) {
+    (*position, *velocity) = rk4((position, velocity), 0.0, dt, |_, (x, v)| (v, -gm * x / x.length().powi(3)));
 }
 
 /// Notes where the first few planets are, and how fast they go, for the picture.

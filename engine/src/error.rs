@@ -79,6 +79,16 @@ impl Error {
         Error { diagnostic: Box::new(change(*self.diagnostic)), ..self }
     }
 
+    /// Gives it a place, unless it has one.
+    pub(crate) fn at(self, place: &Location) -> Error {
+        self.map(|error| if error.labels.is_empty() { error.at(place.clone()) } else { error })
+    }
+
+    /// A fault that planning finds is a mistake in the input.
+    pub(crate) fn before_the_run(self) -> Error {
+        self.change_kind(ErrorKind::Fault, ErrorKind::Invalid)
+    }
+
     /// Says which copy of a batch it happened in, unless that is known already.
     pub(crate) fn in_copy(self, copy: usize) -> Error {
         Error { copy: self.copy.or(Some(copy as u32)), ..self }

@@ -84,16 +84,20 @@
 
 mod array;
 mod batch;
+mod console;
 mod device;
 mod ecs;
 mod error;
+mod exec;
 mod expr;
 mod gradient;
 mod io;
+mod ops;
 mod output;
+mod passes;
 mod plan;
+mod program;
 mod ranks;
-mod routine;
 mod scene;
 mod sim;
 mod spatial;
@@ -111,7 +115,7 @@ pub use scene::{
     CheckResult, CopyReport, ObjectiveReport, Run, Scene, SceneTests, Sweep, SweepReport, TestReport, test_scenes,
 };
 pub use sim::{
-    Argument, Arguments, Batch, Checkpoint, Expression, Kernel, Kernels, Simulation, Spatial, Split, Timing,
+    Argument, Arguments, Batch, Checkpoint, Expression, Kernel, Kernels, Procedure, Simulation, Spatial, Split, Timing,
 };
 /// Makes an [`Element`](trait@Element) of a `#[repr(C)]` struct of elements, or of an enum that has no fields and a
 /// `#[repr(u8)]` or the like.
@@ -194,3 +198,7 @@ struct ToolkitPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/scaling.md")]
 struct ScalingPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/procedures.md")]
+struct ProceduresPage;

@@ -29,7 +29,7 @@ const STACK_BYTES: usize = 512 << 20;
 
 /// Runs part of the compiler on a thread of its own: recursion needs the stack, and the table of spans that
 /// proc-macro2 keeps for each thread is only freed with it.
-pub(crate) fn on_large_stack<T: Send>(
+pub fn on_large_stack<T: Send>(
     work: impl FnOnce() -> Result<T, crate::Diagnostic> + Send,
 ) -> Result<T, crate::Diagnostic> {
     std::thread::scope(|scope| {

@@ -1,6 +1,6 @@
 //! The compiler's face: parsed kernel files, and the instances that are made from them.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
@@ -20,9 +20,25 @@ use crate::{ir, lower, passes};
 #[derive(Clone)]
 pub struct Program(Arc<Mutex<State>>);
 
+/// Where names are looked up: a module, an instance of a procedure, or a block with items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Namespace(pub(crate) ScopeId);
+
+impl Namespace {
+    pub const ROOT: Namespace = Namespace(ScopeId::ROOT);
+    pub const BUILTIN: Namespace = Namespace(ScopeId::BUILTIN);
+
+    /// In generated text, an expression between these two has its names looked up here.
+    pub fn brackets(self) -> [String; 2] {
+        [format!("_in_scope!({}, ", self.0.0), ")".to_owned()]
+    }
+}
+
 #[derive(Default)]
-struct State {
-    instances: Instances,
+pub(crate) struct State {
+    pub instances: Instances,
+    /// The whole text of each file that has a procedure.
+    pub texts: FxHashMap<FileId, Arc<Snippet>>,
     /// By instance and `fast_math`.
     compiled: FxHashMap<(InstanceKey, bool), Arc<ir::Kernel>>,
     /// By text, and the place that it stands for.
@@ -63,7 +79,7 @@ pub struct Instance {
 
 impl Program {
     /// Runs part of the compiler, with a snippet for spans to point into.
-    fn run<T: Send>(
+    pub(crate) fn run<T: Send>(
         &self,
         snippet: Option<&Snippet>,
         work: impl FnOnce(&mut State) -> diagnostic::Result<T> + Send,
@@ -73,6 +89,11 @@ impl Program {
             state.instances.items.sources.snippet = snippet.cloned();
             work(state).map_err(|error| error.locate(&state.instances.items.sources))
         })
+    }
+
+    /// For a lookup that does not recurse, and so needs no thread of its own.
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Parses the files, and checks every function that is not generic.
@@ -94,7 +115,9 @@ impl Program {
                 }
             }
             while let Some(function) = instances.items.function_ids(checked).next() {
-                if instances.items.function(function).generics().next().is_none() {
+                if instances.items.function(function).syntax.is_procedure {
+                    instances.checker().check_procedure(function)?;
+                } else if instances.items.function(function).generics().next().is_none() {
                     instances.body(&InstanceKey { function, generics: Vec::new() })?;
                 }
                 checked += 1;
@@ -106,12 +129,16 @@ impl Program {
 
     /// The element type that a text such as `Matrix<f32, 5, 5>`, `Grain` or `String` names.
     pub fn resolve_type(&self, text: &Snippet) -> Result<Type, Diagnostic> {
+        self.resolve_type_in(Namespace::ROOT, text)
+    }
+
+    pub fn resolve_type_in(&self, namespace: Namespace, text: &Snippet) -> Result<Type, Diagnostic> {
         if text.text.trim() == "String" {
             return Ok(Type::String);
         }
         self.run(Some(text), |state| {
             let written = syntax::type_name(text)?;
-            let ty = state.instances.checker().check_type(&written, ScopeId::ROOT)?;
+            let ty = state.instances.checker().check_type(&written, namespace.0)?;
             if !ty.is_data() {
                 return Err(Error::new(written.span, format!("`{ty}` cannot be an element"))
                     .help("name the type of one element, such as `f32` or `Vec3`"));
@@ -137,17 +164,24 @@ impl Program {
                 return Err(no_such_kernel(instances, ident));
             }
             let (mut functions, explicit) = instances.checker().check_function_name(path)?;
+            let help = match functions.iter().any(|&id| instances.items.function(id).syntax.is_procedure) {
+                true => "it is a procedure: run it with `call`",
+                false => "mark it `#[kernel]`",
+            };
             functions.retain(|&id| instances.items.function(id).syntax.kernel.is_some());
             if functions.is_empty() {
-                return Err(
-                    Error::new(path.span, format!("`{}` is not a kernel", name.text)).help("mark it `#[kernel]`")
-                );
+                return Err(Error::new(path.span, format!("`{}` is not a kernel", name.text)).help(help));
             }
             functions.into_iter().map(|function| self.template(instances, function, explicit.clone())).collect()
         })
     }
 
-    fn template(&self, instances: &mut Instances, id: FunctionId, explicit: Vec<Type>) -> diagnostic::Result<Template> {
+    pub(crate) fn template(
+        &self,
+        instances: &mut Instances,
+        id: FunctionId,
+        explicit: Vec<Type>,
+    ) -> diagnostic::Result<Template> {
         let (function, kinds) = (instances.items.function(id), instances.checker().parameter_kinds(id)?);
         let sources = &instances.items.sources;
         let parameters = function.syntax.params.iter().zip(kinds).map(|((pattern, ty), kind)| {
@@ -227,10 +261,10 @@ impl Program {
         })
     }
 
-    /// Whether the root module or the built-ins have a constant or a function of this name.
-    pub fn defines(&self, name: &str) -> bool {
+    /// Whether the namespace or the built-ins have a constant or a function of this name.
+    pub fn defines(&self, namespace: Namespace, name: &str) -> bool {
         let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        !state.instances.items.lookup(ScopeId::ROOT, &name.into()).functions.is_empty()
+        !state.instances.items.lookup(namespace.0, &name.into()).functions.is_empty()
     }
 
     /// The enums, outside functions, that have a variant of this name.
@@ -242,33 +276,40 @@ impl Program {
         outside.filter_map(|item| item.evaluated.get().cloned().map(Type::Enum)).collect()
     }
 
-    /// Whether the root module has a constant or a function of this name that is the user's own.
-    pub fn user_defines(&self, name: &str) -> bool {
+    /// Whether the namespace has a constant or a function of this name that is the user's own.
+    pub fn user_defines(&self, namespace: Namespace, name: &str) -> bool {
         let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let items = &state.instances.items;
-        items.lookup(ScopeId::ROOT, &name.into()).functions.iter().any(|&id| !items.function(id).builtin)
+        items.lookup(namespace.0, &name.into()).functions.iter().any(|&id| !items.function(id).builtin)
     }
 
     /// Whether that is a function, and not a constant.
-    pub fn has_user_function(&self, name: &str) -> bool {
+    pub fn has_user_function(&self, namespace: Namespace, name: &str) -> bool {
         let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let items = &state.instances.items;
-        let functions = items.lookup(ScopeId::ROOT, &name.into()).functions;
+        let functions = items.lookup(namespace.0, &name.into()).functions;
         functions.iter().map(|&id| items.function(id)).any(|function| !function.builtin && !function.is_constant)
     }
 
     /// The type of an expression over named operands, and the type that each operand takes in it. A plain operand that
     /// nothing constrains stays `i64` or `f64`.
-    pub fn type_of(&self, text: &Snippet, operands: &[(&str, Argument)]) -> Result<(Type, Vec<Type>), Diagnostic> {
-        self.run(Some(text), |state| state.instances.checker().check_expression(&syntax::expression(text)?, operands))
+    pub fn type_of(
+        &self,
+        namespace: Namespace,
+        text: &Snippet,
+        operands: &[(&str, Argument)],
+    ) -> Result<(Type, Vec<Type>), Diagnostic> {
+        self.run(Some(text), |state| {
+            state.instances.checker().check_expression(&syntax::generated_expression(text)?, namespace.0, operands)
+        })
     }
 }
 
 /// The kernels that users wrote.
 fn kernel_ids(instances: &Instances) -> Vec<FunctionId> {
     let is_kernel = |&id: &FunctionId| {
-        let syntax = &instances.items.function(id).syntax;
-        syntax.kernel.is_some() && syntax.signature.file != FileId::SNIPPET
+        let function = instances.items.function(id);
+        function.syntax.kernel.is_some() && !function.builtin && function.syntax.signature.file != FileId::SNIPPET
     };
     instances.items.function_ids(0).filter(is_kernel).collect()
 }

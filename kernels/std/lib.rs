@@ -33,6 +33,10 @@ mod mesh;
 mod mesh_rules;
 mod mesh_winding;
 
+// The library of procedures, which docs/procedures.md describes.
+pub mod integrators;
+pub mod multigrid;
+
 pub use array::*;
 pub use coefficients::*;
 pub use constants::*;

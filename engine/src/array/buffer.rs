@@ -14,6 +14,9 @@ pub(crate) const MAX_ELEMENTS: usize = i32::MAX as usize;
 /// The most axes that an array on the host may have.
 pub(crate) const MAX_RANK: usize = 32;
 
+/// A shape or an index, which usually needs no allocation.
+pub(crate) type Dims = smallvec::SmallVec<[usize; 4]>;
+
 /// Row-major elements of one type. A single value has rank 0. Whoever writes a `bool` writes 0 or 1.
 #[derive(Debug)]
 pub(crate) struct Buffer {
@@ -136,6 +139,50 @@ impl Buffer {
             done += count;
             block = if block < 1 << 13 { done } else { block };
         }
+    }
+
+    /// Gives it another shape, and leaves its contents unspecified. Memory that it has is used again.
+    pub fn resize(&mut self, shape: &[usize]) -> Result<()> {
+        if self.shape == shape {
+            return Ok(());
+        }
+        // New zeros cost a GPU nothing, and old contents would be sent there.
+        if self.remote().is_some() {
+            *self = Buffer::zeros(self.ty.clone(), shape)?;
+            return Ok(());
+        }
+        self.change_shape(shape, 0)
+    }
+
+    /// Gives it a shape that is no smaller. Its elements stay, and those after them are unspecified.
+    pub fn extend(&mut self, shape: &[usize]) -> Result<()> {
+        self.leave_device()?;
+        self.change_shape(shape, self.len)
+    }
+
+    fn change_shape(&mut self, shape: &[usize], kept: usize) -> Result<()> {
+        let len = element_count(shape)?;
+        if !self.memory.set_len(len.saturating_mul(self.element_size)) {
+            // An array that has grown is likely to grow again.
+            let capacity = if len > self.len { len.max(self.len + self.len / 2).min(MAX_ELEMENTS) } else { len };
+            let mut memory = Buffer::zeros(self.ty.clone(), &[capacity])?.memory;
+            memory.set_len(len * self.element_size);
+            if kept > 0 {
+                memory.bytes_mut()[..kept * self.element_size].copy_from_slice(self.bytes());
+            }
+            self.memory = memory;
+        }
+        if self.ty == Type::String {
+            let more = len.saturating_sub(self.strings.len());
+            self.strings
+                .try_reserve(more)
+                .map_err(|_| invalid(format!("there is not enough memory for {len} strings")))?;
+            self.strings.resize(len, String::new());
+        }
+        self.len = len;
+        self.shape.clear();
+        self.shape.extend_from_slice(shape);
+        Ok(())
     }
 
     /// Gives the same elements another shape.

@@ -57,6 +57,19 @@ impl Memory {
         Some(Memory { _words: words, start, len, unset_padding: None, mirror: Mirror::default() })
     }
 
+    /// Changes the length in bytes within the capacity, unless that is too small or most of it would lie idle. Says whether
+    /// it did. No device may have a copy. Borrowed memory has no capacity.
+    pub fn set_len(&mut self, len: usize) -> bool {
+        const MOST_IDLE: usize = 1 << 20;
+        let capacity = size_of_val(self._words.as_slice()).checked_sub(ALIGNMENT);
+        let fits = capacity.is_some_and(|capacity| len <= capacity && capacity - len <= MOST_IDLE.max(4 * len));
+        if fits {
+            self.zero_padding();
+            self.len = len;
+        }
+        fits
+    }
+
     /// Brings the elements back from a device, if only it has them.
     #[inline]
     pub fn fetch(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use weft_kernels::Type;
-use weft_kernels::ir::Format;
+use weft_kernels::ir::{Format, Style};
 
 use super::axes::{axes, base, component_offset};
 use super::buffer::Buffer;
@@ -27,6 +27,23 @@ impl fmt::Display for Buffer {
 }
 
 impl Buffer {
+    /// Appends it as a kernel's `println!` would: a single value alone, and an array's elements in nested brackets.
+    pub fn write_formatted(&self, text: &mut String, format: Format) {
+        let leaves = if *self.ty() == Type::String { Vec::new() } else { self.ty().leaves() };
+        let mut element = |out: &mut dyn Write, index: usize| match self.strings().get(index) {
+            Some(string) if self.shape().is_empty() && format.style != Style::Debug => out.write_str(string),
+            Some(string) => write!(out, "{string:?}"),
+            None => {
+                let bytes = self.element(index);
+                let mut values = leaves.iter().map(|leaf| leaf.scalar.read(&bytes[leaf.offset as usize..]));
+                let mut shown = String::new();
+                format.write(&mut shown, self.ty(), &mut values);
+                out.write_str(&shown)
+            }
+        };
+        let _ = write_nested(text, self.shape(), Some(1), &mut 0, &mut element);
+    }
+
     /// Each element as it prints. Strings stay as they are.
     pub fn as_string(&self) -> Result<Buffer> {
         if *self.ty() == Type::String {

@@ -2,12 +2,12 @@
 
 use weft_kernels::{Diagnostic, Type};
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, Dims};
 use super::{invalid, string_use};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The shape of the block from `starts` up to, and without, `ends`.
-pub(crate) fn slice_shape(shape: &[usize], starts: &[usize], ends: &[usize]) -> Result<Vec<usize>> {
+pub(crate) fn slice_shape(shape: &[usize], starts: &[usize], ends: &[usize]) -> Result<Dims> {
     if starts.len() != shape.len() || ends.len() != shape.len() {
         let message = format!("cannot slice an array of shape {shape:?} from {starts:?} to {ends:?}");
         return Err(Error::invalid(Diagnostic::error(message).help("give one start and one end for each axis")));
@@ -62,10 +62,16 @@ pub(super) fn for_each_row(
 
 impl Buffer {
     pub fn slice(&self, starts: &[usize], ends: &[usize]) -> Result<Buffer> {
+        let mut block = Buffer::zeros(self.ty().clone(), &slice_shape(self.shape(), starts, ends)?)?;
+        self.slice_into(starts, ends, &mut block).map(|()| block)
+    }
+
+    /// The same, in the memory of another buffer of this type.
+    pub fn slice_into(&self, starts: &[usize], ends: &[usize], block: &mut Buffer) -> Result<()> {
         let shape = slice_shape(self.shape(), starts, ends)?;
-        let mut block = Buffer::zeros(self.ty().clone(), &shape)?;
+        block.resize(&shape)?;
         for_each_row(self.shape(), &shape, starts, |from, to, len| block.copy_run(to, self, from..from + len));
-        Ok(block)
+        Ok(())
     }
 
     /// Overwrites the block at `starts` with `patch`.
@@ -76,7 +82,7 @@ impl Buffer {
             return Err(if has_strings { string_use(message) } else { invalid(message) });
         }
         check_update_slice(self.shape(), patch.shape(), starts)?;
-        let shape = self.shape().to_vec();
+        let shape = Dims::from_slice(self.shape());
         for_each_row(&shape, patch.shape(), starts, |to, from, len| self.copy_run(to, patch, from..from + len));
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use crate::array::Buffer;
 use crate::error::Result;
+use crate::ops::batch::{read_layer, write_layer};
 
 pub(crate) enum Column {
     /// All copies have the same.
@@ -48,7 +49,7 @@ impl Column {
         Ok(())
     }
 
-    /// The buffer that steps run over while it is this copy's turn.
+    /// The buffer that a program runs over while it is this copy's turn.
     pub(super) fn buffer_mut(&mut self, copy: usize) -> &mut Buffer {
         match self {
             Column::Shared(buffer) | Column::Stacked(buffer) => buffer,
@@ -65,12 +66,4 @@ fn stacked(layers: &[&Buffer]) -> Result<Buffer> {
         write_layer(&mut stack, layer, copy);
     }
     Ok(stack)
-}
-
-pub(super) fn read_layer(layer: &mut Buffer, stack: &Buffer, copy: usize) {
-    layer.copy_run(0, stack, copy * layer.len()..(copy + 1) * layer.len());
-}
-
-pub(super) fn write_layer(stack: &mut Buffer, layer: &Buffer, copy: usize) {
-    stack.copy_run(copy * layer.len(), layer, 0..layer.len());
 }

@@ -58,8 +58,8 @@ pub(crate) fn stacked_dims(rank: usize, shape: &[usize]) -> Option<[usize; 4]> {
     Some(std::array::from_fn(length))
 }
 
-/// A fault, and which launch of the pass it happened in, counted through all the rounds.
-pub(crate) struct PassFault {
+/// A fault, and which launch of the fused group it happened in, counted through all the iterations.
+pub(crate) struct GroupFault {
     pub launch: usize,
     pub error: Error,
 }

@@ -17,10 +17,10 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl;
 use weft_kernels::ir::{Kernel, Op};
 
-pub(crate) use cpu::Skew;
+pub(crate) use cpu::{Layout, Queue, Skew, Study, merge};
 pub(crate) use devices::Devices;
 pub use devices::Traffic;
-pub(crate) use launch::{Launch, Operand, PassFault, Role};
+pub(crate) use launch::{GroupFault, Launch, Operand, Role};
 pub use listing::Listing;
 pub use shards::{Shard, Shards};
 
@@ -213,17 +213,17 @@ impl Device {
         self.workers.install(work)
     }
 
-    /// Whether `next` may join `earlier` in one pass. All of them must have the same launch shape.
+    /// Whether `next` may join `earlier` in one fused group. All of them must have the same launch shape.
     pub(crate) fn can_fuse(&self, earlier: &[Launch], next: &Launch) -> bool {
         self.gpu.is_none() && !self.is_sanitizer() && cpu::can_fuse(earlier, next)
     }
 
     /// Compiles launches that run one after another over one shape. `shape` is the one expected, and only guides the
     /// choice of code: a single thread of straight-line code is interpreted, for example.
-    pub(crate) fn prepare(&self, launches: &[Launch], shape: &[usize]) -> Result<Pass> {
+    pub(crate) fn prepare(&self, launches: &[Launch], shape: &[usize]) -> Result<Compiled> {
         let on_host = || self.prepare_on_host(launches, shape);
         match &self.gpu {
-            Some(gpu) => Ok(Pass::Gpu(Box::new(gpu.prepare(&launches[0], shape, on_host)?))),
+            Some(gpu) => Ok(Compiled::Gpu(Box::new(gpu.prepare(&launches[0], shape, on_host)?))),
             None => on_host(),
         }
     }
@@ -233,10 +233,10 @@ impl Device {
         if self.is_gpu() { wgsl::warnings(kernel) } else { Vec::new() }
     }
 
-    fn prepare_on_host(&self, launches: &[Launch], shape: &[usize]) -> Result<Pass> {
+    fn prepare_on_host(&self, launches: &[Launch], shape: &[usize]) -> Result<Compiled> {
         // Neither kind of launch is ever fused.
-        if let Some(pass) = scalar::Pass::if_needed(&launches[0], self.is_sanitizer()) {
-            return Ok(Pass::Scalar(pass));
+        if let Some(compiled) = scalar::Compiled::if_needed(&launches[0], self.is_sanitizer()) {
+            return Ok(Compiled::Scalar(compiled));
         }
         let compiled = |launch: &Launch| Ok(Stage::new(launch, self.body(&launch.kernel, shape)?));
         let merged = cpu::merge(launches).filter(|_| matches!(self.backend, Backend::Llvm(_)));
@@ -244,8 +244,8 @@ impl Device {
             Some(_) => launches.iter().map(|launch| Stage::new(launch, portable::compile(&launch.kernel))).collect(),
             None => launches.iter().map(compiled).collect::<Result<_>>()?,
         };
-        cpu::Pass::new(stages, merged.as_ref().map(compiled).transpose()?, &self.workers, self.deterministic)
-            .map(Pass::Cpu)
+        cpu::Compiled::new(stages, merged.as_ref().map(compiled).transpose()?, &self.workers, self.deterministic)
+            .map(Compiled::Cpu)
     }
 
     fn body(&self, kernel: &Arc<Kernel>, shape: &[usize]) -> Result<Arc<dyn Body>> {
@@ -260,52 +260,62 @@ impl Device {
 }
 
 /// Compiled launches, ready to run again and again without allocating.
-pub(crate) enum Pass {
-    Cpu(cpu::Pass),
-    Gpu(Box<gpu::Pass>),
-    Scalar(scalar::Pass),
+pub(crate) enum Compiled {
+    Cpu(cpu::Compiled),
+    Gpu(Box<gpu::Compiled>),
+    Scalar(scalar::Compiled),
 }
 
-impl Pass {
+impl Compiled {
     /// Runs the launches, and appends what they print. `shape` has the kernels' rank, if they have one. A parameter of
     /// rank 0 takes an operand of one element, and one of rank 1 sees an operand of any rank as a flat list.
     ///
-    /// Several `rounds` need launches that each `can_fuse` with all of them.
+    /// Several `iterations` need launches that each `can_fuse` with all of them.
     ///
     /// A GPU may find a fault only later, and then adds that launch's note to it.
     #[inline]
     pub fn run(
         &mut self,
         shape: &[usize],
-        rounds: usize,
+        iterations: usize,
         operands: &mut [Operand<'_>],
         notes: &[Option<String>],
         printed: &mut String,
-    ) -> Result<(), PassFault> {
+    ) -> Result<(), GroupFault> {
         match self {
-            Pass::Cpu(pass) => pass.run(shape, rounds, operands, printed),
-            Pass::Scalar(pass) => pass.run(shape, operands, printed).map_err(|error| PassFault { launch: 0, error }),
-            Pass::Gpu(pass) => {
-                pass.run(shape, operands, notes[0].as_deref(), printed).map_err(|error| PassFault { launch: 0, error })
+            Compiled::Cpu(compiled) => compiled.run(shape, iterations, operands, printed),
+            Compiled::Scalar(compiled) => {
+                compiled.run(shape, operands, printed).map_err(|error| GroupFault { launch: 0, error })
             }
+            Compiled::Gpu(compiled) => compiled
+                .run(shape, operands, notes[0].as_deref(), printed)
+                .map_err(|error| GroupFault { launch: 0, error }),
         }
     }
 
     /// A rough guess at the nanoseconds that a run takes on one thread.
     pub fn work(&self, shape: &[usize]) -> u64 {
-        self.on_host().map_or(0, |pass| pass.work(thread_count(shape)) as u64)
+        self.on_host().map_or(0, |compiled| compiled.work(thread_count(shape)) as u64)
     }
 
     /// Whether a run spreads itself over the device's threads.
     pub fn is_parallel(&self, shape: &[usize]) -> bool {
-        self.on_host().is_some_and(|pass| pass.is_parallel(thread_count(shape)))
+        self.on_host().is_some_and(|compiled| compiled.is_parallel(thread_count(shape)))
     }
 
-    fn on_host(&self) -> Option<&cpu::Pass> {
+    pub fn as_cpu(&self) -> Option<&cpu::Compiled> {
+        if let Compiled::Cpu(compiled) = self { Some(compiled) } else { None }
+    }
+
+    pub fn as_cpu_mut(&mut self) -> Option<&mut cpu::Compiled> {
+        if let Compiled::Cpu(compiled) = self { Some(compiled) } else { None }
+    }
+
+    fn on_host(&self) -> Option<&cpu::Compiled> {
         match self {
-            Pass::Cpu(pass) => Some(pass),
-            Pass::Gpu(pass) => pass.on_host(),
-            Pass::Scalar(_) => None,
+            Compiled::Cpu(compiled) => Some(compiled),
+            Compiled::Gpu(compiled) => compiled.on_host(),
+            Compiled::Scalar(_) => None,
         }
     }
 }

@@ -52,18 +52,18 @@ impl Gpu {
     pub fn late_compile_time(&self) -> Duration {
         match self.never {}
     }
-    pub fn prepare(&self, _: &Launch, _: &[usize], _: impl FnOnce() -> Result<super::Pass>) -> Result<Pass> {
+    pub fn prepare(&self, _: &Launch, _: &[usize], _: impl FnOnce() -> Result<super::Compiled>) -> Result<Compiled> {
         match self.never {}
     }
 }
 
-pub(crate) enum Pass {}
+pub(crate) enum Compiled {}
 
-impl Pass {
+impl Compiled {
     pub fn run(&mut self, _: &[usize], _: &mut [Operand<'_>], _: Option<&str>, _: &mut String) -> Result<()> {
         match *self {}
     }
-    pub fn on_host(&self) -> Option<&cpu::Pass> {
+    pub fn on_host(&self) -> Option<&cpu::Compiled> {
         match *self {}
     }
 }

@@ -12,8 +12,8 @@ use bevy_ecs::world::FilteredEntityMut;
 
 use crate::array::AnyArray;
 use crate::device::Operand;
-use crate::expr::{EntityId, VariableId};
-use crate::routine::Slot;
+use crate::expr::EntityId;
+use crate::program::{Slot, VariableId};
 
 /// The payload of every array's and parameter's component, whatever its name and element type.
 #[derive(Component)]

@@ -1,4 +1,4 @@
-//! A plan as a schedule.
+//! A program's groups as a schedule.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,13 +8,14 @@ use bevy_ecs::schedule::{MultiThreadedExecutor, ScheduleConfigs, SingleThreadedE
 use bevy_ecs::system::{ParamBuilder, ScheduleSystem, SystemChangeTick};
 use bevy_tasks::{ComputeTaskPool, TaskPoolBuilder};
 
+use super::groups::Groups;
 use super::storage::{Queries, Storage};
+use crate::console::Console;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::plan::{Group, Plan};
-use crate::routine::{Console, Halt};
+use crate::exec::{Executable, Halt};
 
-/// A system for each group of a plan, in an order that keeps the results of program order.
+/// A system for each group of a program, in an order that keeps the results of program order.
 pub(crate) struct Systems {
     /// There is none if there is nothing to run.
     schedule: Option<Schedule>,
@@ -26,13 +27,13 @@ pub(crate) struct Systems {
 struct Shared {
     groups: Vec<Mutex<Running>>,
     /// How often a system repeats its group when it runs.
-    rounds: AtomicU64,
+    times: AtomicU64,
     /// The earliest group that has ended the run. Later ones do not start.
     first_halt: AtomicUsize,
 }
 
 struct Running {
-    group: Group,
+    group: Executable,
     halt: Option<Halt>,
     #[cfg(test)]
     on_start: Option<Box<dyn FnMut() + Send>>,
@@ -45,12 +46,11 @@ impl Shared {
 }
 
 impl Systems {
-    pub fn new(plan: Plan, storage: &mut Storage, device: &Device, console: &Console) -> Result<Systems> {
-        let Plan { groups, side_by_side, is_parallel } = plan;
-        let has_steps = groups.iter().any(Group::has_steps);
+    pub fn new(groups: Groups, storage: &mut Storage, device: &Device, console: &Console) -> Result<Systems> {
+        let Groups { executables: groups, side_by_side, is_parallel, .. } = groups;
+        let has_work = groups.iter().any(|group| !group.code.body.is_empty());
         let groups = groups.into_iter().map(|mut group| {
             group.output.console = Some(console.clone()).filter(|_| !side_by_side);
-            group.output.lagging = device.is_gpu().then(|| device.clone());
             Mutex::new(Running {
                 group,
                 halt: None,
@@ -58,9 +58,9 @@ impl Systems {
                 on_start: None,
             })
         });
-        let shared = Arc::new(Shared { groups: groups.collect(), rounds: 1.into(), first_halt: usize::MAX.into() });
+        let shared = Arc::new(Shared { groups: groups.collect(), times: 1.into(), first_halt: usize::MAX.into() });
         let mut systems = Systems { schedule: None, shared, side_by_side, is_parallel };
-        if has_steps {
+        if has_work {
             systems.schedule = Some(systems.schedule(storage, device)?);
         }
         Ok(systems)
@@ -96,8 +96,7 @@ impl Systems {
             let running = &mut *shared.lock(index);
             #[cfg(test)]
             running.on_start.iter_mut().for_each(|hook| hook());
-            let result =
-                running.group.run(shared.rounds.load(Relaxed), |lend| loans.borrow(&mut queries, &ticks, lend));
+            let result = running.group.run(shared.times.load(Relaxed), |lend| loans.borrow(&mut queries, &ticks, lend));
             if let Err(halt) = result {
                 running.halt = Some(halt);
                 shared.first_halt.fetch_min(index, Relaxed);
@@ -106,12 +105,12 @@ impl Systems {
         (queries, ParamBuilder).build_state(storage.world_mut()).build_system(run).into_configs()
     }
 
-    /// Runs everything `rounds` times, or until a `Step::Stop` or a fault ends that.
-    pub fn run(&mut self, rounds: u64, storage: &mut Storage, device: &Device, console: &Console) -> Result<()> {
+    /// Runs everything `times` times, or until a `stop` or a fault ends that.
+    pub fn run(&mut self, times: u64, storage: &mut Storage, device: &Device, console: &Console) -> Result<()> {
         let (Some(schedule), shared) = (&mut self.schedule, &*self.shared) else { return Ok(()) };
-        // A lone system does all the rounds itself, which spares a tiny step the cost of borrowing its arrays.
-        let (invocations, each) = if shared.groups.len() == 1 { (rounds.min(1), rounds) } else { (rounds, 1) };
-        shared.rounds.store(each, Relaxed);
+        // A lone system does all the runs itself, which spares a tiny step the cost of borrowing its arrays.
+        let (invocations, each) = if shared.groups.len() == 1 { (times.min(1), times) } else { (times, 1) };
+        shared.times.store(each, Relaxed);
         let side_by_side = self.side_by_side;
         let mut work = || {
             for _ in 0..invocations {
@@ -141,12 +140,12 @@ impl Systems {
         if let Some(Halt::Failed(error)) = halt { Err(error) } else { Ok(()) }
     }
 
-    pub fn each_group(&self, mut visit: impl FnMut(&Group)) {
+    pub fn each_group(&self, mut visit: impl FnMut(&Executable)) {
         (0..self.shared.groups.len()).for_each(|index| visit(&self.shared.lock(index).group));
     }
 
     /// Lends the last group, which is the one that holds an expression's result.
-    pub fn with_last_group<R>(&self, work: impl FnOnce(&mut Group) -> R) -> R {
+    pub fn with_last_group<R>(&self, work: impl FnOnce(&mut Executable) -> R) -> R {
         work(&mut self.shared.lock(self.shared.groups.len() - 1).group)
     }
 

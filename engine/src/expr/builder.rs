@@ -1,30 +1,39 @@
-//! Collects steps, and the buffers that they run over.
+//! Collects instructions, and the slots that they run over.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use weft_kernels::{Diagnostic, Location, Type};
+use weft_kernels::{Diagnostic, Location, Namespace, Type};
 
-use super::generate::Compiler;
-use super::names::{EntityId, Names, VariableId};
-use super::term::{Form, I64, Shape, Term};
+use super::compiler::Compiler;
+use super::evaluation::state::Evaluation;
+use super::names::{EntityId, Names, Role};
+use super::term::{Form, Term};
 use super::value::Value;
-use crate::array::Buffer;
-use crate::device::{Device, Devices, Operand};
-use crate::error::{Error, ErrorKind, Result};
-use crate::routine::{Halt, HostOp, Machine, Output, Slot, Step, access};
+use crate::array::{Buffer, element_count};
+use crate::console::Console;
+use crate::device::{Device, Devices};
+use crate::error::{Error, Result};
+use crate::program::{
+    Block, Condition, Effect, I64, Instruction, Kind, Label, Origin, Program, Shape, Slot, SlotInfo, Storage,
+    VariableId, access,
+};
+use crate::{exec, ops};
+
+/// A constant of more elements is made while planning only from one that is as large.
+const LARGEST_FOLDED: usize = 1024;
 
 /// What lowering needs to know of the simulation.
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'a> {
     pub compiler: &'a Compiler,
     pub devices: &'a Devices,
-    /// The one that the present operation runs on.
+    /// The one that the present entry runs on.
     pub device: &'a Device,
     pub fast_math: bool,
     pub names: &'a Names,
-    pub buffer: &'a dyn Fn(VariableId) -> &'a Buffer,
-    /// The parameters whose values, and the arrays whose shapes, may change. Steps may assume that the others do not.
+    pub buffer: &'a (dyn Fn(VariableId) -> &'a Buffer + Sync),
+    /// The parameters whose values, and the arrays whose shapes, may change. Programs may assume that the others do not.
     pub varying: &'a HashSet<VariableId>,
     /// The values of `initial(..)`. While the setup is being planned there can be none.
     pub initials: Option<&'a HashMap<InitialKey, Arc<Buffer>>>,
@@ -33,27 +42,17 @@ pub(crate) struct Scope<'a> {
 /// The text inside `initial(..)`, and the entity whose arrays come first in it.
 pub(crate) type InitialKey = (String, Option<EntityId>);
 
-/// Where a slot's buffer lives.
-pub(crate) enum Home {
-    Variable(VariableId),
-    Temporary(Buffer),
-    Initial(Arc<Buffer>),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Constancy {
-    Varies,
-    Constant,
-    /// Written out in an expression, so that kernel text may hold it.
-    Literal,
-}
-
 pub(crate) struct Builder<'a> {
     pub scope: Scope<'a>,
-    pub homes: Vec<Home>,
-    pub(super) constancy: Vec<Constancy>,
-    slots: HashMap<VariableId, Slot>,
-    pub steps: Vec<Step>,
+    pub slots: Vec<SlotInfo>,
+    /// The constants that are written out in an expression, so that kernel text may hold them.
+    pub(super) literals: HashSet<Slot>,
+    variables: HashMap<VariableId, Slot>,
+    pub code: Block,
+    /// The parts of the `Origin` of each instruction that is added.
+    pub note: Option<Arc<str>>,
+    pub label: Option<Arc<Label>>,
+    pub entry: usize,
     /// The entity whose arrays come first for a bare name.
     pub entity: Option<EntityId>,
     /// `pass`, and what `let` has named. Later ones shadow earlier ones.
@@ -63,23 +62,36 @@ pub(crate) struct Builder<'a> {
     pub inside_initial: bool,
     /// If this is a list, the `min` or `max` of nothing is no fault, and each one adds the number of its elements here.
     pub compared_lengths: Option<Vec<Term>>,
-    /// The uses of `initial(..)` that have no value yet. The steps must not run if there are any.
+    /// The uses of `initial(..)` that have no value yet. The program must not run if there are any.
     pub missing_initials: Vec<(InitialKey, Value)>,
     /// The temporary that stands in for each of those.
     pub stand_ins: Vec<Slot>,
-    /// Whether the steps are for a gradient, so that each launch must mean what its IR says.
+    /// Whether the program is for a gradient, so that each launch must mean what its IR says.
     pub differentiates: bool,
-    pub output: Output,
+    /// Where warnings go that are known while planning.
+    pub console: Option<Console>,
+    /// The state of the procedures that are being lowered.
+    pub(super) evaluation: Evaluation,
+}
+
+/// How far a builder has got, so that it can go back.
+pub(super) struct Mark {
+    slots: usize,
+    missing_initials: usize,
+    compared_lengths: usize,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(scope: Scope<'a>) -> Builder<'a> {
         Builder {
             scope,
-            homes: Vec::new(),
-            constancy: Vec::new(),
-            slots: HashMap::new(),
-            steps: Vec::new(),
+            slots: Vec::new(),
+            literals: HashSet::new(),
+            variables: HashMap::new(),
+            code: Vec::new(),
+            note: None,
+            label: None,
+            entry: 0,
             entity: None,
             locals: Vec::new(),
             guarded: false,
@@ -88,140 +100,217 @@ impl<'a> Builder<'a> {
             missing_initials: Vec::new(),
             stand_ins: Vec::new(),
             differentiates: false,
-            output: Output::default(),
+            console: None,
+            evaluation: Evaluation::default(),
         }
     }
 
-    pub(super) fn add_slot(&mut self, home: Home, constancy: Constancy) -> Slot {
-        self.homes.push(home);
-        self.constancy.push(constancy);
-        self.homes.len() - 1
+    /// All that has been added. `result` will be read after each run.
+    pub fn finish(self, result: Option<Slot>) -> Program {
+        Program { slots: self.slots, body: self.code, blocking: None, result }
     }
 
-    pub fn buffer(&self, slot: Slot) -> &Buffer {
-        match &self.homes[slot] {
-            Home::Variable(id) => (self.scope.buffer)(*id),
-            Home::Temporary(buffer) => buffer,
-            Home::Initial(buffer) => buffer,
-        }
+    pub fn add_slot(&mut self, info: SlotInfo) -> Slot {
+        self.slots.push(info);
+        self.slots.len() - 1
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        let compared_lengths = self.compared_lengths.as_ref().map_or(0, Vec::len);
+        Mark { slots: self.slots.len(), missing_initials: self.missing_initials.len(), compared_lengths }
+    }
+
+    /// Forgets the slots that have been added since. No instruction that is kept may name them.
+    pub(super) fn go_back(&mut self, mark: Mark) {
+        self.slots.truncate(mark.slots);
+        self.literals.retain(|&slot| slot < mark.slots);
+        self.variables.retain(|_, slot| *slot < mark.slots);
+        self.missing_initials.truncate(mark.missing_initials);
+        self.stand_ins.truncate(mark.missing_initials);
+        self.compared_lengths.iter_mut().for_each(|lengths| lengths.truncate(mark.compared_lengths));
+    }
+
+    /// Where the names of functions, constants and types are looked up.
+    pub(super) fn namespace(&self) -> Namespace {
+        self.evaluation.namespace().unwrap_or(Namespace::ROOT)
+    }
+
+    /// Whether a bare name is that of a local, a parameter or an array.
+    pub fn is_variable(&self, name: &str) -> bool {
+        self.evaluation.binds(name)
+            || self.evaluation.sees_scene() && (self.local(name).is_some() || self.scope.names.has_variable(name))
+    }
+
+    /// What a message calls a term: the array or parameter that it is, or else its text.
+    pub fn name_of(&self, term: &Term) -> String {
+        self.variable_in(term).map_or_else(|| term.place.text().to_owned(), |id| self.scope.names.full_name(id))
+    }
+
+    /// The array or parameter that a term is, if it is nothing more.
+    pub fn variable_in(&self, term: &Term) -> Option<VariableId> {
+        self.slots[term.slot()?].variable()
+    }
+
+    /// A slot's contents, if they are known before the run.
+    pub fn value_of(&self, slot: Slot) -> Option<&Buffer> {
+        self.slots[slot].value.as_deref()
     }
 
     pub fn is_constant(&self, slot: Slot) -> bool {
-        self.constancy[slot] != Constancy::Varies
+        self.slots[slot].value.is_some()
     }
 
-    pub fn slot_of(&mut self, id: VariableId) -> Slot {
-        if let Some(&slot) = self.slots.get(&id) {
-            return slot;
+    pub fn slot_of(&mut self, id: VariableId) -> Result<Slot> {
+        if let Some(&slot) = self.variables.get(&id) {
+            return Ok(slot);
         }
-        let is_constant = self.scope.names.variables[id].entity.is_none() && !self.scope.varying.contains(&id);
-        let slot = self.add_slot(Home::Variable(id), if is_constant { Constancy::Constant } else { Constancy::Varies });
-        self.slots.insert(id, slot);
-        slot
+        let variable = &self.scope.names.variables[id];
+        let buffer = (self.scope.buffer)(id);
+        let name = self.scope.names.full_name(id).into();
+        let is_data = matches!(variable.role, Role::Data);
+        let storage = if is_data { Storage::Variable { id, name } } else { Storage::Field { id, name } };
+        let mut info = SlotInfo { is_reassigned: is_data, ..SlotInfo::like(buffer, storage) };
+        let varies = self.scope.varying.contains(&id);
+        if (varies || !is_data) && info.shape.rank() > 0 {
+            info.shape = Shape::Varying(info.shape.rank());
+        } else if !varies && variable.entity.is_none() {
+            info.value = Some(Arc::new(buffer.try_clone()?));
+        }
+        let slot = self.add_slot(info);
+        self.variables.insert(id, slot);
+        Ok(slot)
+    }
+
+    /// The term that a slot holds.
+    pub fn term_of(&self, slot: Slot, place: &Location) -> Term {
+        let info = &self.slots[slot];
+        Term::new(info.ty.clone(), info.shape.clone(), Form::Stored(slot), place)
     }
 
     pub fn variable(&mut self, id: VariableId, place: &Location) -> Result<Term> {
-        let (variable, buffer) = (&self.scope.names.variables[id], (self.scope.buffer)(id));
-        let varies = self.scope.varying.contains(&id);
-        let shape = match buffer.whole_shape() {
-            dims if varies && !dims.is_empty() => Shape::Varying(dims.len()),
-            dims => Shape::Known(dims.to_vec()),
-        };
-        let mut term = Term::new(buffer.ty().clone(), shape, Form::Stored(self.slot_of(id)), place);
-        if varies {
-            let slot = self.slot_of(id);
+        let variable = &self.scope.names.variables[id];
+        let slot = self.slot_of(id)?;
+        let mut term = self.term_of(slot, place);
+        if self.scope.varying.contains(&id) {
             self.refuse_sharded(slot, "an array whose length changes", place)?;
-        }
-        if let Some(division) = variable.lost_remainder.as_ref().filter(|_| !varies) {
+        } else if let Some(division) = &variable.lost_remainder {
             term.remainders.push(self.constant(Buffer::of_value(true)?, division));
         }
         Ok(term.plain_if(variable.plain))
     }
 
     pub fn constant(&mut self, buffer: Buffer, place: &Location) -> Term {
-        let (ty, shape) = (buffer.ty().clone(), Shape::Known(buffer.shape().to_vec()));
-        Term::new(ty, shape, Form::Stored(self.add_slot(Home::Temporary(buffer), Constancy::Constant)), place)
+        let slot = self.add_slot(SlotInfo::constant(buffer));
+        self.term_of(slot, place)
     }
 
     pub fn plain_integer(&mut self, value: usize, place: &Location) -> Result<Term> {
         Ok(self.constant(Buffer::of_value(value as i64)?, place).plain_if(true))
     }
 
-    /// A buffer for steps to fill. One whose shape varies starts empty.
+    /// A slot for instructions to fill. One whose shape varies starts empty.
     pub fn temporary(&mut self, ty: &Type, shape: &Shape, place: &Location) -> Result<Slot> {
-        let dims = shape.known().map_or_else(|| vec![0; shape.rank()], <[usize]>::to_vec);
-        let buffer = Buffer::zeros(ty.clone(), &dims).map_err(|error| at(error, place))?;
-        Ok(self.add_slot(Home::Temporary(buffer), Constancy::Varies))
+        shape.known().map(element_count).transpose().map_err(|error| at(error, place))?;
+        Ok(self.add_slot(SlotInfo::temporary(ty.clone(), shape.clone(), place)))
     }
 
     /// A counter, which is a plain integer.
     pub fn counter(&mut self, place: &Location) -> Result<(Slot, Term)> {
         let slot = self.temporary(&I64, &Shape::SINGLE, place)?;
-        Ok((slot, Term::new(I64, Shape::SINGLE, Form::Stored(slot), place).plain_if(true)))
+        Ok((slot, self.term_of(slot, place).plain_if(true)))
     }
 
-    /// Adds a step that computes temporaries. If all that it reads is constant, it runs now instead.
-    pub(super) fn compute(&mut self, mut step: Step) -> Result<()> {
-        let access = access(std::slice::from_ref(&step));
-        if !access.iter().all(|(&slot, &writes)| writes || self.is_constant(slot)) {
-            self.steps.push(step);
+    /// An instruction with the present origin, which is not added yet.
+    pub fn instruction(&self, mut kind: Kind, place: &Location) -> Instruction {
+        // A GPU finds faults late, when only the launch's own note is left.
+        if let (Kind::Launch(group), Some(calls)) = (&mut kind, &self.note) {
+            let note = &mut group.notes[0];
+            *note = Some(note.as_ref().map_or_else(|| calls.to_string(), |bindings| format!("{bindings}\n{calls}")));
+        }
+        let origin =
+            Origin { place: place.clone(), note: self.note.clone(), label: self.label.clone(), entry: self.entry };
+        Instruction::new(kind, origin)
+    }
+
+    pub fn emit(&mut self, kind: Kind, place: &Location) {
+        self.code.push(self.instruction(kind, place));
+    }
+
+    /// Adds an instruction that computes new temporaries. If all that it reads is constant, it runs now instead.
+    pub(super) fn compute(&mut self, kind: Kind, place: &Location) -> Result<()> {
+        let instruction = self.instruction(kind, place);
+        let (written, read): (Vec<_>, Vec<_>) = access([&instruction]).into_iter().partition(|(_, writes)| *writes);
+        let most = read.iter().map(|&(slot, _)| self.slots[slot].len()).fold(LARGEST_FOLDED, usize::max);
+        let is_launch = matches!(instruction.kind, Kind::Launch(_));
+        // A launch over a varying shape takes it from its output, which has been resized by then.
+        let is_foldable =
+            |info: &SlotInfo| info.slab.is_none() && (!is_launch || info.len() <= most && info.shape.known().is_some());
+        // A procedure prints and faults only where it gets to, and as often.
+        let is_in_procedure = self.evaluation.is_active();
+        let prints = matches!(&instruction.kind, Kind::Launch(group) if is_in_procedure && group.prints());
+        if prints
+            || !read.iter().all(|&(slot, _)| self.is_constant(slot))
+            || !written.iter().all(|&(slot, _)| is_foldable(&self.slots[slot]))
+        {
+            self.code.push(instruction);
             return Ok(());
         }
-        step.prepare(self.scope.device)?;
-        let mut versions = vec![0; self.homes.len()];
-        let buffer = self.scope.buffer;
-        let operands = self.homes.iter_mut().map(|home| match home {
-            Home::Variable(id) => Operand::Read(buffer(*id)),
-            Home::Temporary(buffer) => Operand::Write(buffer),
-            Home::Initial(buffer) => Operand::Read(buffer),
-        });
-        let (table, shape) = (&mut operands.collect::<Vec<_>>(), &mut Vec::new());
-        let mut machine = Machine { table, versions: &mut versions, output: &mut self.output, shape, totals: None };
-        let outcome = if let Err(Halt::Failed(error)) = machine.run(&mut [step]) { Err(error) } else { Ok(()) };
-        self.scope.devices.settle(outcome).map_err(|error| error.change_kind(ErrorKind::Fault, ErrorKind::Invalid))?;
-        access.iter().filter(|(_, writes)| **writes).for_each(|(&slot, _)| self.constancy[slot] = Constancy::Constant);
+        let deferred =
+            (is_in_procedure && (is_launch || self.evaluation.may_be_skipped())).then(|| instruction.clone());
+        let outcome = exec::fold(instruction, &self.slots, self.scope.device, self.console.as_ref());
+        match (self.scope.devices.settle(outcome), deferred) {
+            (Ok(results), _) => {
+                results.into_iter().for_each(|(slot, buffer)| self.slots[slot] = SlotInfo::constant(buffer))
+            }
+            (Err(_), Some(instruction)) => self.code.push(instruction),
+            (Err(error), None) => return Err(error.before_the_run()),
+        }
         Ok(())
     }
 
-    /// The result of an operation of the host's.
-    pub(super) fn host(
-        &mut self,
-        op: HostOp,
-        mut inputs: Vec<Slot>,
-        ty: Type,
-        shape: Shape,
-        place: &Location,
-    ) -> Result<Term> {
-        if let Some(output) = self.host_on_shards(op, &mut inputs, (&ty, &shape), place)? {
-            return Ok(Term::new(ty, shape, Form::Stored(output), place));
-        }
-        let output = self.temporary(&ty, &shape, place)?;
-        if shape.known().is_none() && matches!(op, HostOp::Convert) {
-            self.steps.push(Step::Host { op: HostOp::Resize, inputs: inputs.clone(), output, place: place.clone() });
-        }
-        self.compute(Step::Host { op, inputs, output, place: place.clone() })?;
-        Ok(Term::new(ty, shape, Form::Stored(output), place))
+    /// Adds a test that arrays have one shape.
+    pub fn require_same_shape(&mut self, arrays: Vec<Slot>, place: &Location) {
+        self.emit(Kind::call(ops::SameShape, arrays, Vec::new()), place);
     }
 
-    /// Adds a step that fills one slot with the value in another, on the host.
-    pub fn fill(&mut self, output: Slot, value: Slot, place: &Location) {
-        self.steps.push(Step::Host { op: HostOp::Copy, inputs: vec![value], output, place: place.clone() });
-    }
-
-    /// What `build` returns, and the steps that it adds, which are taken out of the list.
-    pub fn apart<R>(&mut self, build: impl FnOnce(&mut Self) -> Result<R>) -> Result<(R, Vec<Step>)> {
-        let outer = std::mem::take(&mut self.steps);
+    /// What `build` returns, and the instructions that it adds, which are taken out of the list.
+    pub fn apart<R>(&mut self, build: impl FnOnce(&mut Self) -> Result<R>) -> Result<(R, Block)> {
+        let outer = std::mem::take(&mut self.code);
         let result = build(self);
-        let steps = std::mem::replace(&mut self.steps, outer);
-        Ok((result?, steps))
+        let code = std::mem::replace(&mut self.code, outer);
+        Ok((result?, code))
     }
 
-    /// Adds steps that only compute temporaries, to be run again only when something that they read has changed.
-    pub fn push_cached(&mut self, steps: Vec<Step>) {
-        if !steps.is_empty() {
-            let inputs = access(&steps).into_iter().filter(|(_, writes)| !writes).map(|(slot, _)| slot).collect();
-            self.steps.push(Step::Cached { inputs, stamp: None, steps });
+    /// Adds instructions that compute temporaries, to be run again only when something that they read has changed. Those
+    /// that do more than that run every time.
+    pub fn push_cached(&mut self, code: Block) {
+        let Some(place) = code.first().map(|first| first.origin.place.clone()) else { return };
+        let prints = |instruction: &Instruction| match &instruction.kind {
+            Kind::Call(call) => call.operation.rules().effect == Effect::Prints,
+            Kind::Launch(group) => group.prints() && instruction.origin.note.is_some(),
+            _ => false,
+        };
+        let (written, read): (Vec<_>, Vec<_>) = access(&code).into_iter().partition(|(_, writes)| *writes);
+        if code.iter().any(|instruction| instruction.any(&prints))
+            || written.iter().any(|&(slot, _)| self.slots[slot].is_reassigned)
+        {
+            return self.code.extend(code);
         }
+        let inputs = read.into_iter().map(|(slot, _)| slot).filter(|&slot| !self.is_constant(slot));
+        self.emit(Kind::when(Condition::Changed(inputs.collect()), code), &place);
+    }
+
+    /// Refuses, by name, something that cannot be done with a slot if it is sharded.
+    pub fn refuse_sharded(&self, slot: Slot, what: &str, place: &Location) -> Result<()> {
+        if self.slots[slot].slab.is_none() {
+            return Ok(());
+        }
+        let name = match &self.slots[slot].storage {
+            Storage::Variable { name, .. } => format!("`{name}`"),
+            _ => "its operand".to_owned(),
+        };
+        let error = Diagnostic::error(format!("{what} cannot be sharded, and {name} is")).at(place.clone());
+        Err(Error::invalid(error.help("leave that entity out of `[shard]`, so that every shard holds all of it")))
     }
 }
 
@@ -231,7 +320,7 @@ pub(crate) fn invalid(message: impl Into<String>, place: &Location) -> Error {
 
 /// Gives a place to an error that has none.
 pub(crate) fn at(error: Error, place: &Location) -> Error {
-    error.map(|error| if error.labels.is_empty() { error.at(place.clone()) } else { error })
+    error.at(place)
 }
 
 pub(crate) fn with_help(error: Error, help: impl Into<String>) -> Error {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use weft_kernels::{Diagnostic, Location, Scalar, Type};
 
-use super::builder::{Builder, Constancy, at, invalid, with_help};
-use super::term::{Form, I64, Piece, Shape, Term};
+use super::builder::{Builder, at, invalid, with_help};
+use super::term::{Form, Piece, Term};
 use crate::array::{axes, base, string_use};
 use crate::error::{Error, Result};
-use crate::routine::{HostOp, Slot, Step, read_counts};
+use crate::ops;
+use crate::program::{I64, Kind, Shape, Slot, read_counts};
 
 impl Builder<'_> {
     /// The term with elements of type `ty`. The last axes of a list make up the element, and the others a shape.
@@ -32,11 +33,11 @@ impl Builder<'_> {
         {
             return self.stored(formula);
         }
-        let converted = self.host(HostOp::Convert, vec![source], ty.clone(), shape, &term.place)?;
+        let converted = self.result_of(ops::Convert, vec![source], ty, &shape, &term.place)?;
         if let Form::Stored(slot) = converted.form
-            && self.constancy[source] == Constancy::Literal
+            && self.literals.contains(&source)
         {
-            self.constancy[slot] = Constancy::Literal;
+            self.literals.insert(slot);
         }
         Ok(converted)
     }
@@ -44,7 +45,7 @@ impl Builder<'_> {
     /// The same for a scalar that is evaluated only under a condition, and so must stay inside its formula.
     pub(super) fn convert_lazily(&mut self, term: Term, to: Scalar) -> Result<Term> {
         let ty = Type::Scalar(to);
-        if term.ty == ty || matches!(term.form, Form::Stored(slot) if self.constancy[slot] == Constancy::Literal) {
+        if term.ty == ty || matches!(term.form, Form::Stored(slot) if self.literals.contains(&slot)) {
             return self.convert(term, &ty);
         }
         converted_shape(&term, &ty)?;
@@ -64,7 +65,7 @@ impl Builder<'_> {
                 .help("make one side a float, as in `1.0 / n`");
             // A division that fails here is behind a condition, or is reported when the term itself is computed.
             if let Ok(condition) = self.store(lost) {
-                self.compute(Step::Warn { condition, warning: Some(Box::new(warning)) })?;
+                self.compute(Kind::call(ops::Warn::new(&warning), vec![condition], Vec::new()), &lost.place)?;
             }
         }
         Ok(())
@@ -72,7 +73,9 @@ impl Builder<'_> {
 
     /// The first division behind a plain integer that is known to have lost a remainder.
     pub fn lost_remainder(&mut self, term: &Term) -> Option<Location> {
-        let mut is_lost = |lost: &&Term| self.store(lost).is_ok_and(|slot| self.buffer(slot).bytes() == [1]);
+        let mut is_lost = |lost: &&Term| {
+            self.store(lost).is_ok_and(|slot| self.value_of(slot).is_some_and(|value| value.bytes() == [1]))
+        };
         term.remainders.iter().find(&mut is_lost).map(|lost| lost.place.clone())
     }
 
@@ -97,7 +100,7 @@ impl Builder<'_> {
         let slot = self.store(&term)?;
         let slot = self.whole(slot, &term.place)?;
         if term.ty == Type::String {
-            return self.host(HostOp::Copy, vec![slot], Type::String, Shape::SINGLE, &term.place);
+            return self.result_of(ops::Copy, vec![slot], &Type::String, &Shape::SINGLE, &term.place);
         }
         Ok(Term { shape: Shape::SINGLE, form: Form::Formula(vec![Piece::Single(slot)], 0), ..term })
     }
@@ -120,7 +123,7 @@ impl Builder<'_> {
             Some([]) => Ok((self.store_as(term, &I64)?, 1)),
             Some(&[len]) => {
                 let (source, ty) = (self.store(&term)?, Type::Fixed(Arc::new(I64), len as u32));
-                let counts = self.host(HostOp::Convert, vec![source], ty, Shape::SINGLE, &term.place)?;
+                let counts = self.result_of(ops::Convert, vec![source], &ty, &Shape::SINGLE, &term.place)?;
                 Ok((self.store(&counts)?, len))
             }
             _ => Err(refuse(&term, format!("expected a list of integers, found {}", term.summary()))),
@@ -129,12 +132,7 @@ impl Builder<'_> {
 
     /// What `store_counts` stored, if it is constant.
     pub fn constant_counts(&self, slot: Slot, place: &Location) -> Result<Option<Vec<usize>>> {
-        if !self.is_constant(slot) {
-            return Ok(None);
-        }
-        let mut counts = Vec::new();
-        read_counts(self.buffer(slot), &mut counts).map_err(|error| at(error, place))?;
-        Ok(Some(counts))
+        self.value_of(slot).map(|value| read_counts(value).map_err(|error| at(error, place))).transpose()
     }
 
     /// An integer that is not negative and is known before the run.
@@ -145,7 +143,7 @@ impl Builder<'_> {
         counts.map(|counts| counts[0]).ok_or_else(|| invalid(format!("{what} must not change during the run"), &place))
     }
 
-    /// Adds the steps that give `target`, which is stored, the value of `term`.
+    /// Adds the instructions that give `target`, which is stored, the value of `term`.
     pub fn assign(&mut self, target: &Term, term: Term) -> Result<()> {
         let (output, place) = (self.store(target)?, term.place.clone());
         let mut term = self.convert(term, &target.ty)?;
@@ -163,7 +161,7 @@ impl Builder<'_> {
             if term.shape.known().is_some() {
                 term = self.stored(term)?;
             }
-            self.steps.push(Step::SameShape { arrays: vec![output, self.shape_source(&term)?], place });
+            self.require_same_shape(vec![output, self.shape_source(&term)?], &place);
         } else if term.shape != target.shape {
             let message =
                 format!("cannot set {} to {}", Term { plain: false, ..target.clone() }.summary(), term.summary());
@@ -179,8 +177,8 @@ impl Builder<'_> {
         if reads(&term, &|piece| matches!(piece, Piece::Whole(..))) {
             term = self.stored(term)?;
         }
-        let step = self.write(&term, output, &target.shape)?;
-        self.steps.push(step);
+        let write = self.write(&term, output, &target.shape)?;
+        self.emit(write, &place);
         Ok(())
     }
 }

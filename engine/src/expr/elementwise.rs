@@ -1,73 +1,18 @@
 //! One element-wise operation: the compiler types it, and its text joins its operands' in a formula.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
-use weft_kernels::{Argument, Location, Scalar, Snippet, Type};
+use weft_kernels::{Argument, Location, Namespace, Scalar, Snippet, Type};
 
 use super::builder::{Builder, invalid, with_help};
 use super::convert::refuse;
-use super::term::{Form, I64, Piece, Shape, Term};
+use super::term::{Form, Node, Part, Piece, Term};
 use crate::array::axes;
 use crate::error::{Error, Result};
-use crate::routine::Step;
+use crate::program::{I64, Shape};
 
 /// A formula that nests deeper is computed first, so that the compiler's own limit is never what stops it.
-const DEEPEST_FORMULA: usize = 20;
-
-/// Kernel text with holes in it.
-#[derive(Clone, Default)]
-pub(crate) struct Node {
-    pub parts: Vec<Part>,
-    /// Whether a result that comes of plain numbers alone is plain too.
-    pub keeps_plain: bool,
-}
-
-#[derive(Clone)]
-pub(crate) enum Part {
-    Text(String),
-    /// Applied element by element.
-    Operand(Term),
-    /// The same, but it only chooses between other operands, and so has no say in whether the result is plain.
-    Condition(Term),
-    /// An array that the text sees whole, with that rank.
-    Whole(Term, u8),
-}
-
-impl Node {
-    /// The operands between the texts, of which there is one more.
-    pub fn between(texts: &[&str], operands: impl IntoIterator<Item = Term>) -> Node {
-        let mut node = Node { parts: Vec::new(), keeps_plain: true };
-        let mut operands = operands.into_iter();
-        for text in texts {
-            node.text(text);
-            node.parts.extend(operands.next().map(Part::Operand));
-        }
-        node
-    }
-
-    pub fn text(&mut self, text: &str) {
-        self.parts.push(Part::Text(text.to_owned()));
-    }
-
-    /// Adds a term, with a list written out as `[..]` of its items.
-    pub fn spell_out(&mut self, term: Term) {
-        if term.items.is_empty() {
-            return self.parts.push(Part::Operand(term));
-        }
-        for (index, item) in term.items.into_iter().enumerate() {
-            self.text(if index == 0 { "[" } else { ", " });
-            self.spell_out(item);
-        }
-        self.text("]");
-    }
-
-    pub fn operands(&self) -> impl Iterator<Item = &Term> {
-        self.parts.iter().filter_map(|part| match part {
-            Part::Text(_) => None,
-            Part::Operand(term) | Part::Condition(term) | Part::Whole(term, _) => Some(term),
-        })
-    }
-}
+pub(super) const DEEPEST_FORMULA: usize = 20;
 
 /// A way to show the compiler a node's operands.
 #[derive(Clone, Copy)]
@@ -104,12 +49,13 @@ impl Builder<'_> {
             return Err(invalid(format!("expected a value, but this has the type `{ty}`"), place));
         }
         let shape = common_shape(&node, place)?;
+        self.settle_weak_locals(&node, &types, place);
         let is_wide = matches!(ty.scalar(), Some(Scalar::I64 | Scalar::U64 | Scalar::F64));
         let conditions = node.parts.iter().filter(|part| matches!(part, Part::Condition(_))).count();
         let is_typed = |part: &Part| matches!(part, Part::Operand(term) | Part::Whole(term, _) if !term.plain);
         let is_of_plain = node.keeps_plain && node.operands().count() > conditions && !node.parts.iter().any(is_typed);
         let plain = is_of_plain && is_wide;
-        let recipe = (plain && conditions > 0 && shape.rank() > 0).then(|| Rc::new(node.clone()));
+        let recipe = (plain && conditions > 0 && shape.rank() > 0).then(|| Arc::new(node.clone()));
         let remainders = node.operands().flat_map(|term| term.remainders.clone());
         let remainders = remainders.filter(|_| plain && !ty.scalar().is_some_and(Scalar::is_float)).collect();
         let varies = node
@@ -117,6 +63,9 @@ impl Builder<'_> {
             .iter()
             .any(|part| matches!(part, Part::Operand(term) | Part::Condition(term) if term.shape.known().is_none()));
         let must_compare = varies && node.operands().filter(|term| !term.is_single()).count() > 1;
+
+        let weak_locals = if plain { weak_locals_of(&node) } else { Vec::new() };
+        let brackets = self.evaluation.namespace().filter(|_| has_names(&node)).map(Namespace::brackets);
 
         let (mut pieces, mut depth, mut arrays, mut types) = (Vec::new(), 0, Vec::new(), types.into_iter());
         for part in node.parts {
@@ -139,14 +88,19 @@ impl Builder<'_> {
             }
         }
         if arrays.len() > 1 {
-            self.steps.push(Step::SameShape { arrays, place: place.clone() });
+            self.require_same_shape(arrays, place);
+        }
+        if let Some([open, close]) = brackets {
+            pieces.insert(0, Piece::Text(open));
+            pieces.push(Piece::Text(close));
+            depth += 1;
         }
         let term = Term::new(ty, shape, Form::Formula(pieces, depth), place);
         // Such methods as `ilog2` and `count_ones` give a `u32` whatever they are called on.
         if is_of_plain && !is_wide && term.ty.as_scalar().is_some_and(Scalar::is_integer) {
             return Ok(term.wrapped("", " as i64", I64).plain_if(true));
         }
-        Ok(Term { remainders, recipe, ..term.plain_if(plain) })
+        Ok(Term { remainders, recipe, weak_locals, ..term.plain_if(plain) })
     }
 
     /// A plain array, such as `if x > 0.0 { 1.0 } else { 0.0 }`, made again from numbers of that type. Converting it
@@ -212,7 +166,43 @@ impl Builder<'_> {
         Ok((spread, ty, types))
     }
 
+    /// The type that a node would have, which may be `()`.
+    pub(super) fn type_in_formula(&mut self, node: &Node, place: &Location) -> Result<Type> {
+        self.resolve(node.clone(), place).map(|(_, ty, _)| ty)
+    }
+
+    /// Notes what the operands' types say of a procedure's locals. A plain operand comes out as 64 bits wide if nothing
+    /// constrains it, so that counts only if 32 bits would not do.
+    fn settle_weak_locals(&mut self, node: &Node, types: &[Type], place: &Location) {
+        let is_weak = |term: &Term| term.plain && !term.weak_locals.is_empty();
+        if !node.operands().any(is_weak) {
+            return;
+        }
+        let mut narrowed = node.clone();
+        for part in &mut narrowed.parts {
+            if let Part::Operand(term) | Part::Condition(term) = part
+                && let Some(scalar) = term.ty.scalar().filter(|_| is_weak(term))
+            {
+                term.ty = term.ty.with_scalar(if scalar.is_float() { Scalar::F32 } else { Scalar::I32 });
+                term.plain = false;
+            }
+        }
+        let must_be_wide = self.type_by_readings(&narrowed, &[Reading::AsTheyAre, Reading::Floats], place).is_err();
+        for (term, ty) in
+            node.operands().zip(types).filter(|(term, ty)| must_be_wide || term.ty.scalar() != ty.scalar())
+        {
+            self.evaluation.learn_type(term, ty.scalar());
+        }
+    }
+
     fn type_node(&self, node: &Node, place: &Location) -> Result<(Type, Vec<Type>)> {
+        let is_whole = |term: &Term| term.plain && term.has_scalar(Scalar::is_integer);
+        let readings = [Reading::WholeNumbers, Reading::AsTheyAre, Reading::Floats, Reading::Rounded];
+        let first = usize::from(!(node.keeps_plain && node.operands().all(is_whole)));
+        self.type_by_readings(node, &readings[first..], place)
+    }
+
+    fn type_by_readings(&self, node: &Node, readings: &[Reading], place: &Location) -> Result<(Type, Vec<Type>)> {
         let (mut text, mut names) = (String::new(), Vec::new());
         for part in &node.parts {
             match part {
@@ -225,9 +215,7 @@ impl Builder<'_> {
         }
         let snippet = Snippet::new(text, place.clone());
         let (mut tried, mut first_error) = (Vec::new(), None);
-        let is_whole = |term: &Term| term.plain && term.has_scalar(Scalar::is_integer);
-        let whole_numbers = Some(Reading::WholeNumbers).filter(|_| node.keeps_plain && node.operands().all(is_whole));
-        for reading in whole_numbers.into_iter().chain([Reading::AsTheyAre, Reading::Floats, Reading::Rounded]) {
+        for reading in readings {
             let mut is_first = true;
             let arguments = node.parts.iter().filter_map(|part| match part {
                 Part::Text(_) => None,
@@ -238,7 +226,7 @@ impl Builder<'_> {
             });
             let operands: Vec<_> = names.iter().map(String::as_str).zip(arguments).collect();
             if !tried.contains(&operands) {
-                match self.scope.compiler.program.type_of(&snippet, &operands) {
+                match self.scope.compiler.type_of(self.namespace(), &snippet, &operands) {
                     Ok(types) => return Ok(types),
                     Err(error) => first_error.get_or_insert(error),
                 };
@@ -251,6 +239,19 @@ impl Builder<'_> {
         }
         Err(Error::invalid(error))
     }
+}
+
+fn weak_locals_of(node: &Node) -> Vec<usize> {
+    let operands = node.parts.iter().filter_map(|part| if let Part::Operand(term) = part { Some(term) } else { None });
+    let mut locals: Vec<usize> = operands.flat_map(|term| term.weak_locals.iter().copied()).collect();
+    locals.sort_unstable();
+    locals.dedup();
+    locals
+}
+
+/// Whether its text may mean something else in another namespace.
+fn has_names(node: &Node) -> bool {
+    node.parts.iter().any(|part| matches!(part, Part::Text(text) if text.contains(char::is_alphabetic)))
 }
 
 /// Arrays must have one shape, but for those of one element, which count as single values.

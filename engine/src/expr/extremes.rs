@@ -3,12 +3,12 @@
 use weft_kernels::{Location, Type};
 
 use super::builder::{Builder, invalid};
-use super::elementwise::{Node, Part};
-use super::term::{Form, Shape, Term};
+use super::term::{Form, Node, Part, Term};
 use super::value::Value;
 use crate::array::Buffer;
 use crate::error::Result;
-use crate::routine::{HostOp, Tree};
+use crate::ops::{NotEmpty, Tree};
+use crate::program::{Kind, Shape};
 
 impl Builder<'_> {
     /// `extreme` is the result of `name` over `array`, and is meaningless if that is empty. That is a fault, though
@@ -46,7 +46,8 @@ impl Builder<'_> {
             }
             Shape::Varying(_) => {
                 let inputs = vec![self.shape_source(array)?];
-                self.host(HostOp::NotEmpty(axis), inputs, Type::BOOL, Shape::SINGLE, place).map(|_| extreme)
+                self.emit(Kind::call(NotEmpty(axis), inputs, Vec::new()), place);
+                Ok(extreme)
             }
         }
     }
@@ -55,17 +56,19 @@ impl Builder<'_> {
     pub fn lacks_extreme(&mut self, column: &Value) -> Result<Term> {
         let place = column.place();
         self.compared_lengths = Some(Vec::new());
-        let (_, steps) = self.apart(|builder| builder.lower(column))?;
+        let (_, code) = self.apart(|builder| builder.lower(column))?;
         let mut is_known_empty = false;
         let mut varying = Vec::new();
         for length in self.compared_lengths.take().unwrap_or_default() {
             match length.form {
-                Form::Stored(slot) if self.is_constant(slot) => is_known_empty |= self.buffer(slot).bytes() == [0; 8],
+                Form::Stored(slot) if let Some(value) = self.value_of(slot) => {
+                    is_known_empty |= value.bytes() == [0; 8]
+                }
                 _ => varying.push(length),
             }
         }
         if !varying.is_empty() {
-            self.steps.extend(steps);
+            self.code.extend(code);
         }
         let known = self.constant(Buffer::of_value(is_known_empty)?, &place);
         varying.into_iter().try_fold(known, |so_far, length| {

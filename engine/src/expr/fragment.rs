@@ -7,11 +7,8 @@ use weft_kernels::Snippet;
 use weft_kernels::syntax::ast::{Block, Expr, ExprKind, Pattern, PatternKind, Statement};
 
 use super::builder::{Builder, invalid, with_help};
-use super::elementwise::{Node, Part};
-use super::functions::is_whole_array_call;
 use super::lower::kernel_rank;
-use super::names::Names;
-use super::term::Term;
+use super::term::{Node, Part, Term};
 use super::walk::{as_name, children};
 use crate::error::Result;
 
@@ -23,10 +20,8 @@ struct Hole<'a> {
     is_shorthand: bool,
 }
 
-struct Search<'a, 'b> {
-    names: &'b Names,
-    /// What the expression around the fragment has named.
-    locals: &'b [(String, Term)],
+struct Search<'a, 'b, 'c> {
+    builder: &'b Builder<'c>,
     /// The variables of the fragment itself that are in scope.
     bound: Vec<&'a str>,
     holes: Vec<Hole<'a>>,
@@ -36,13 +31,17 @@ struct Search<'a, 'b> {
 
 impl Builder<'_> {
     pub(super) fn fragment(&mut self, expr: &Expr, text: &Snippet) -> Result<Term> {
-        let mut search = Search {
-            names: self.scope.names,
-            locals: &self.locals,
-            bound: Vec::new(),
-            holes: Vec::new(),
-            returns: None,
-        };
+        let node = self.fragment_node(expr, text)?;
+        let term = self.apply(node, &text.locate(expr.span.range()))?;
+        if term.ty.scalar().is_none() {
+            return Ok(term);
+        }
+        // Its literals must come to the same type in the kernel as they did here.
+        Ok(term.wrapped(&format!("{{ let _x: {} = ", term.ty), "; _x }", term.ty.clone()).plain_if(term.plain))
+    }
+
+    pub(super) fn fragment_node(&mut self, expr: &Expr, text: &Snippet) -> Result<Node> {
+        let mut search = Search { builder: self, bound: Vec::new(), holes: Vec::new(), returns: None };
         search.inside(expr);
         let Search { mut holes, returns, .. } = search;
         if let Some(found) = returns {
@@ -70,17 +69,14 @@ impl Builder<'_> {
             });
         }
         node.text(text.text.get(end..expr.span.range().end).unwrap_or(""));
-        let term = self.apply(node, &text.locate(expr.span.range()))?;
-        if term.ty.scalar().is_none() {
-            return Ok(term);
-        }
-        // Its literals must come to the same type in the kernel as they did here.
-        Ok(term.wrapped(&format!("{{ let _x: {} = ", term.ty), "; _x }", term.ty.clone()).plain_if(term.plain))
+        Ok(node)
     }
 
     /// Whether an `if`, a `match` or a call has a part that means nothing by itself.
     pub(super) fn needs_fragment(&self, expr: &Expr) -> bool {
-        let binds = |pattern| bound_names(pattern).iter().any(|name| !self.scope.compiler.program.defines(name));
+        let binds = |pattern| {
+            bound_names(pattern).iter().any(|name| !self.scope.compiler.program.defines(self.namespace(), name))
+        };
         // What `matches!` expands to has no text of its own.
         let is_from_macro = |child: &Expr| child.span == expr.span;
         matches!(&expr.kind, ExprKind::Match(_, arms) if arms.iter().any(|arm| binds(&arm.pattern)))
@@ -91,8 +87,10 @@ impl Builder<'_> {
 
     /// Whether it is the bare name of one of the user's functions, which can only be passed as a closure.
     fn names_function(&self, expr: &Expr) -> bool {
-        let is_free = |name: &&str| self.local(name).is_none() && !self.scope.names.has_variable(name);
-        as_name(expr).filter(is_free).is_some_and(|name| self.scope.compiler.program.has_user_function(name))
+        let is_free = |name: &&str| !self.is_variable(name);
+        as_name(expr)
+            .filter(is_free)
+            .is_some_and(|name| self.scope.compiler.program.has_user_function(self.namespace(), name))
     }
 }
 
@@ -105,7 +103,7 @@ fn has_no_value(expr: &Expr) -> bool {
     }
 }
 
-impl<'a> Search<'a, '_> {
+impl<'a> Search<'a, '_, '_> {
     fn visit(&mut self, expr: &'a Expr, is_whole: bool) {
         if self.is_from_scene(expr) {
             self.holes.push(Hole { expr, is_whole, is_shorthand: false });
@@ -115,18 +113,21 @@ impl<'a> Search<'a, '_> {
     }
 
     fn is_from_scene(&self, expr: &Expr) -> bool {
-        let names = self.names;
+        let builder = self.builder;
+        let names = builder.scope.names;
         let is_free = |name: &&str| !self.bound.contains(name);
         match &expr.kind {
             ExprKind::Path(_) => as_name(expr)
                 .filter(is_free)
-                .is_some_and(|name| self.locals.iter().any(|(local, _)| local == name) || names.has_variable(name)),
+                .is_some_and(|name| builder.is_variable(name) && !builder.evaluation.binds_function(name)),
             ExprKind::Field(base, field) => {
-                let entity = as_name(base).filter(is_free).and_then(|name| names.entity(name));
+                let is_in_sight = |name: &&str| builder.evaluation.sees_scene() && !builder.evaluation.binds(name);
+                let entity = as_name(base).filter(is_free).filter(is_in_sight).and_then(|name| names.entity(name));
                 entity.is_some_and(|entity| names.array(entity, &field.name).is_some())
             }
             ExprKind::Call(path, arguments) => {
-                path.as_ident().is_some_and(|ident| is_whole_array_call(&ident.name, arguments))
+                (path.as_ident().is_some_and(|ident| builder.is_whole_array_call(&ident.name, arguments))
+                    || builder.scope.compiler.program.may_be_procedure(builder.namespace(), path))
                     && !super::walk::names(expr).iter().any(|name| self.bound.contains(&name.as_str()))
             }
             _ => false,

@@ -3,64 +3,17 @@
 //! Generated names start with `_`, and types are generic parameters, so that neither meets the user's own items. Each
 //! kernel calls `tid` once, before the user's text: the compiler refuses any later call, as one in an expression.
 
-use std::collections::HashMap;
 use std::fmt::Write;
-use std::sync::{Arc, Mutex, PoisonError};
 
-use weft_kernels::ir::Kernel;
-use weft_kernels::{Argument, Location, Program, Scalar, Snippet, Template, Type};
+use weft_kernels::{Location, Namespace, Scalar, Type};
 
-use super::builder::{Builder, Constancy, Home, invalid};
-use super::term::{Form, Piece, Shape, Term};
+use super::builder::{Builder, invalid};
+use super::compiler::Param;
+use super::term::{Form, Piece, Term};
 use crate::device::{Launch, Role};
-use crate::error::{Error, Result};
-use crate::routine::{Extent, ExtentSource, HostOp, Slot, Step};
-
-/// A program, and the kernels that have been generated against it.
-pub(crate) struct Compiler {
-    pub program: Program,
-    generated: Mutex<HashMap<GeneratedKey, Arc<Kernel>>>,
-}
-
-/// The text, its arguments, `fast_math`, and the place that its faults point at.
-type GeneratedKey = (String, Vec<Argument>, bool, [String; 2]);
-
-impl Compiler {
-    pub fn new(program: Program) -> Compiler {
-        Compiler { program, generated: Mutex::default() }
-    }
-
-    fn compile(&self, text: String, params: &[Param], fast_math: bool, place: &Location) -> Result<Arc<Kernel>> {
-        /// A program that formats numbers into its expressions would otherwise grow without end.
-        const MOST_KEPT: usize = 4096;
-        let types: Vec<Type> = params.iter().map(|param| param.ty.clone()).collect();
-        let arguments = params.iter().map(|param| match param.rank {
-            0 => Argument::Value(param.ty.clone()),
-            rank => Argument::Array(param.ty.clone(), rank),
-        });
-        let key = (text, arguments.collect(), fast_math, [place.to_string(), place.text().to_owned()]);
-        let generated = || self.generated.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(kernel) = generated().get(&key) {
-            return Ok(kernel.clone());
-        }
-        let template = self.program.generated(&Snippet::new(&key.0, place.clone()), &types).map_err(Error::invalid)?;
-        let (_, instance) = Template::instantiate(&[(&template, &key.1)]).map_err(Error::invalid)?;
-        let kernel = instance.compile(fast_math).map_err(Error::invalid)?;
-        let mut generated = generated();
-        if generated.len() >= MOST_KEPT {
-            generated.clear();
-        }
-        generated.insert(key, kernel.clone());
-        Ok(kernel)
-    }
-}
-
-struct Param {
-    name: String,
-    slot: Slot,
-    ty: Type,
-    rank: u8,
-}
+use crate::error::Result;
+use crate::ops;
+use crate::program::{Extent, ExtentSource, Kind, Launches, Shape, Slot};
 
 /// The parameters of a kernel that is being written. The first, `_out`, is the one that it writes.
 pub(super) struct Signature {
@@ -69,8 +22,15 @@ pub(super) struct Signature {
 
 impl Signature {
     pub fn new(builder: &Builder, output: Slot, rank: u8) -> Signature {
-        let ty = builder.buffer(output).ty().clone();
+        let ty = builder.slots[output].ty.clone();
         Signature { params: vec![Param { name: "_out".to_owned(), slot: output, ty, rank }] }
+    }
+
+    /// Gives the output the name that the user has for it, so that a fault can use that.
+    pub fn name_output(&mut self, builder: &Builder) -> String {
+        let output = &mut self.params[0];
+        own_name(builder, output.slot).into_iter().for_each(|name| name.clone_into(&mut output.name));
+        output.name.clone()
     }
 
     /// The name of the parameter through which the kernel sees a slot with that rank.
@@ -84,7 +44,7 @@ impl Signature {
         }
         let name = name.filter(|name| self.params.iter().all(|param| param.name != *name));
         let name = name.map_or_else(|| format!("_in{}", self.params.len()), str::to_owned);
-        self.params.push(Param { name: name.clone(), slot, ty: builder.buffer(slot).ty().clone(), rank });
+        self.params.push(Param { name: name.clone(), slot, ty: builder.slots[slot].ty.clone(), rank });
         name
     }
 
@@ -92,17 +52,15 @@ impl Signature {
     pub fn render(&mut self, builder: &Builder, formulas: &[Vec<Piece>]) -> (String, Vec<String>) {
         // An index out of bounds should be reported with the array's own name.
         for piece in formulas.iter().flatten() {
-            if let Piece::Whole(slot, rank) = *piece
-                && let Home::Variable(id) = builder.homes[slot]
-            {
-                let name = builder.scope.names.variables[id].name.as_str();
-                let is_free = !name.starts_with('_') && !builder.scope.compiler.program.defines(name);
-                self.bind_as(builder, slot, rank, Some(name).filter(|_| is_free));
+            if let Piece::Whole(slot, rank) = *piece {
+                self.bind_as(builder, slot, rank, own_name(builder, slot));
             }
         }
         let (mut loads, mut loaded) = (String::new(), Vec::new());
         let mut render = |piece: &Piece| match *piece {
             Piece::Text(ref text) => text.clone(),
+            Piece::Like(_) => String::new(),
+            Piece::Position => "_i".to_owned(),
             Piece::Whole(slot, rank) => self.bind(builder, slot, rank),
             Piece::Single(slot) if slot != self.params[0].slot => {
                 literal(builder, slot).unwrap_or_else(|| self.bind(builder, slot, 0))
@@ -144,9 +102,19 @@ impl Signature {
     }
 }
 
+/// What the user calls an array, if a kernel can use that name without hiding another.
+fn own_name<'a>(builder: &'a Builder, slot: Slot) -> Option<&'a str> {
+    let variable = || Some(builder.scope.names.variables.get(builder.slots[slot].variable()?)?.name.as_str());
+    let name = builder.evaluation.array_names.get(&slot).map(|name| &**name).or_else(variable)?;
+    let program = &builder.scope.compiler.program;
+    let is_defined =
+        builder.evaluation.namespaces().chain([Namespace::ROOT]).any(|namespace| program.defines(namespace, name));
+    (name.starts_with(char::is_alphabetic) && !is_defined).then_some(name)
+}
+
 /// A number that the user wrote goes into the text, where the compiler can fold it.
 fn literal(builder: &Builder, slot: Slot) -> Option<String> {
-    let buffer = Some(builder.buffer(slot)).filter(|_| builder.constancy[slot] == Constancy::Literal)?;
+    let buffer = builder.value_of(slot).filter(|_| builder.literals.contains(&slot))?;
     let scalar = buffer.ty().as_scalar()?;
     let bits = scalar.read(buffer.bytes());
     match scalar {
@@ -166,8 +134,13 @@ impl Builder<'_> {
     }
 
     /// The same term, computed.
-    pub(super) fn stored(&mut self, term: Term) -> Result<Term> {
+    pub fn stored(&mut self, term: Term) -> Result<Term> {
         Ok(Term { form: Form::Stored(self.store(&term)?), ..term })
+    }
+
+    /// Adds a copy on the host, which one element fills.
+    pub fn fill(&mut self, output: Slot, source: Slot, place: &Location) {
+        self.emit(Kind::call(ops::Copy, vec![source], vec![output]), place);
     }
 
     /// Computes a term into a new temporary.
@@ -175,21 +148,21 @@ impl Builder<'_> {
         let output = self.temporary_in(&term.ty, &term.shape, self.slab_of(term), &term.place)?;
         if term.shape.known().is_none() {
             let inputs = vec![self.shape_source(term)?];
-            self.steps.push(Step::Host { op: HostOp::Resize, inputs, output, place: term.place.clone() });
+            self.emit(Kind::call(ops::Resize::Like, inputs, vec![output]), &term.place);
         }
-        let step = self.write(term, output, &term.shape)?;
-        self.compute(step)?;
+        let write = self.write(term, output, &term.shape)?;
+        self.compute(write, &term.place)?;
         Ok(output)
     }
 
     /// A slot with the term's shape. The arrays in a formula whose shape varies all have it.
     pub(super) fn shape_source(&self, term: &Term) -> Result<Slot> {
-        let found = term.pieces().iter().find(|piece| matches!(piece, Piece::Element(_))).and_then(Piece::slot);
+        let found = term.pieces().iter().find_map(Piece::shape_source);
         found.ok_or_else(|| invalid("expected an array", &term.place))
     }
 
-    /// The step that writes a term to every element of `output`, which has its type and that shape.
-    pub(super) fn write(&mut self, term: &Term, output: Slot, shape: &Shape) -> Result<Step> {
+    /// The instruction that writes a term to every element of `output`, which has its type and that shape.
+    pub(super) fn write(&mut self, term: &Term, output: Slot, shape: &Shape) -> Result<Kind> {
         let place = term.place.clone();
         if let Some(slab) = self.slab(output).cloned() {
             return self.write_owned(term, output, slab);
@@ -202,16 +175,19 @@ impl Builder<'_> {
         if let Form::Stored(slot) = term.form
             && (term.ty == Type::String || shape.rank() == 0 && !self.scope.device.is_gpu())
         {
-            return Ok(Step::Host { op: HostOp::Copy, inputs: vec![slot], output, place });
+            return Ok(Kind::call(ops::Copy, vec![slot], vec![output]));
         }
         let mut signature = Signature::new(self, output, 1);
         let (loads, texts) = signature.render(self, &[term.pieces()]);
         let body = format!("let _i = std::tid(); {loads}_out[_i] = {};", texts[0]);
         let launch = signature.finish(self, "expression", &body, self.scope.fast_math && !term.is_single(), &place)?;
         let extent = match shape {
-            Shape::Known(_) => Extent::Fixed(vec![self.buffer(output).len()]),
-            Shape::Varying(_) => Extent::Varying { source: ExtentSource::LengthOf(output), rank: 1, place },
+            Shape::Known(_) => Extent::Fixed(vec![self.slots[output].len()]),
+            Shape::Varying(_) => Extent::Varying { source: ExtentSource::LengthOf(output), rank: 1 },
         };
-        Ok(Step::launch(launch, extent, None))
+        Ok(Kind::Launch(Launches {
+            is_copy: matches!(term.form, Form::Stored(_)),
+            ..Launches::new(launch, extent, None)
+        }))
     }
 }

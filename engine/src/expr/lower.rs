@@ -4,15 +4,15 @@ use weft_kernels::syntax::ast::{self, BinaryOp, Block, Expr, ExprKind, PatternKi
 use weft_kernels::syntax::parse_expression;
 use weft_kernels::{Location, Scalar, Snippet, Type};
 
-use super::builder::{Builder, Constancy, at, invalid, with_help};
+use super::builder::{Builder, at, invalid, with_help};
 use super::convert::refuse;
-use super::elementwise::{Node, Part};
-use super::term::{Form, I64, Shape, Term};
+use super::term::{Form, Node, Part, Term};
 use super::value::{Content, Value, as_expression};
 use super::walk::{as_name, children};
 use crate::array::{Literal, axes, string_use};
 use crate::error::{Error, Result};
-use crate::routine::HostOp;
+use crate::ops;
+use crate::program::{I64, Shape};
 
 impl Builder<'_> {
     /// A value, with whatever type it has by itself.
@@ -28,7 +28,13 @@ impl Builder<'_> {
         };
         let entity = value.entity.as_deref().and_then(|name| self.scope.names.entity(name)).or(self.entity);
         let outer = std::mem::replace(&mut self.entity, entity);
-        let term = parse_expression(&text).map_err(Error::invalid).and_then(|expr| self.expr(&expr, &text));
+        // The cell size of a grid that a procedure uses is a scene's expression too.
+        let evaluation = std::mem::take(&mut self.evaluation);
+        let term = parse_expression(&text).map_err(Error::invalid).and_then(|expr| match self.names_procedure(&expr) {
+            true => self.expression_with_procedures(&expr, &text),
+            false => self.expr(&expr, &text),
+        });
+        self.evaluation = evaluation;
         self.entity = outer;
         term
     }
@@ -61,6 +67,11 @@ impl Builder<'_> {
     }
 
     pub(super) fn expr(&mut self, expr: &Expr, text: &Snippet) -> Result<Term> {
+        if self.evaluation.is_active() { self.procedure_operand(expr) } else { self.scene_expr(expr, text) }
+    }
+
+    /// The outermost operation of an expression, by the rules of scenes.
+    pub(super) fn scene_expr(&mut self, expr: &Expr, text: &Snippet) -> Result<Term> {
         let place = text.locate(expr.span.range());
         let names = self.scope.names;
         match &expr.kind {
@@ -69,6 +80,7 @@ impl Builder<'_> {
             {
                 self.fragment(expr, text)
             }
+            ExprKind::Format(template) => self.format(template, text, &place),
             ExprKind::Literal(literal) => self.literal(literal, &place),
             ExprKind::Path(_) => match as_name(expr) {
                 Some(name) => self.name(name, expr, text),
@@ -84,6 +96,7 @@ impl Builder<'_> {
                 _ => self.operation(expr, text),
             },
             ExprKind::Index(base, index) => self.index(base, index, text, &place),
+            ExprKind::Call(path, arguments) if self.is_zeros(path) => self.zeros(path, arguments, text, &place),
             ExprKind::Call(path, arguments) => match path.as_ident() {
                 Some(ident) => self.call(&ident.name, arguments, expr, text),
                 None => self.operation(expr, text),
@@ -97,8 +110,8 @@ impl Builder<'_> {
                 let lowered = self.apart(|builder| builder.block(block, text, &place));
                 self.locals.truncate(outer);
                 match lowered {
-                    Ok((term, steps)) => {
-                        self.steps.extend(steps);
+                    Ok((term, code)) => {
+                        self.code.extend(code);
                         Ok(term)
                     }
                     // A method may change a `mut` variable, as `rng.f32()` does.
@@ -149,7 +162,7 @@ impl Builder<'_> {
             None => self.plain(&literal, place)?,
         };
         let slot = self.store(&term)?;
-        self.constancy[slot] = Constancy::Literal;
+        self.literals.insert(slot);
         Ok(term)
     }
 
@@ -165,7 +178,7 @@ impl Builder<'_> {
         if let Some(variant) = self.variant(name, &place)? {
             return Ok(variant);
         }
-        if !names.has_variable(name) && self.scope.compiler.program.defines(name) {
+        if !names.has_variable(name) && self.scope.compiler.program.defines(self.namespace(), name) {
             let is_meant = |_: &Term| names.entity(name).is_none();
             if let Some(constant) = self.operation(expr, text).ok().filter(is_meant) {
                 return Ok(constant);
@@ -189,7 +202,10 @@ impl Builder<'_> {
             let mut term = self.expr(value, text)?;
             if let Some(ty) = ty {
                 let name = Snippet::new(&text.text[ty.span.range()], text.locate(ty.span.range()));
-                term = self.convert(term, &self.scope.compiler.program.resolve_type(&name).map_err(Error::invalid)?)?;
+                term = self.convert(
+                    term,
+                    &self.scope.compiler.program.resolve_type_in(self.namespace(), &name).map_err(Error::invalid)?,
+                )?;
             }
             let term = self.stored(term)?;
             self.locals.push((ident.name.to_string(), term));
@@ -207,6 +223,12 @@ impl Builder<'_> {
         let place = text.locate(expr.span.range());
         let has_text = operands.iter().any(|term| term.ty == Type::String);
         match (&expr.kind, &operands[..]) {
+            // A name inside a format string has no text of its own.
+            (ExprKind::Path(_), _)
+                if let Some(name) = as_name(expr).filter(|_| text.text[expr.span.range()].contains('"')) =>
+            {
+                return self.apply(Node::between(&[name], []), &place);
+            }
             (ExprKind::Method(_, method, _), [array, rest @ ..]) if !array.is_single() || array.is_list() => {
                 match (&*method.ident.name, rest) {
                     ("len", []) => return self.dim(array.clone(), None, &place),
@@ -282,7 +304,12 @@ impl Builder<'_> {
     }
 
     fn index(&mut self, base: &Expr, index: &Expr, text: &Snippet, place: &Location) -> Result<Term> {
-        let (base, index) = (self.expr(base, text)?, self.expr(index, text)?);
+        let base = self.expr(base, text)?;
+        let index = self.expr(index, text)?;
+        self.element(base, index, place)
+    }
+
+    pub(super) fn element(&mut self, base: Term, index: Term, place: &Location) -> Result<Term> {
         if base.ty == Type::String && !base.is_single() && !index.is_single() && base.shape.rank() == 1 {
             return self.gather(base, index, place);
         }
@@ -295,7 +322,7 @@ impl Builder<'_> {
             let (ty, array) = (base.ty.clone(), self.store(&base)?);
             let (index, _) = self.store_counts(index)?;
             return self
-                .host(HostOp::Element, vec![array, index], ty, Shape::SINGLE, place)
+                .result_of(ops::Element, vec![array, index], &ty, &Shape::SINGLE, place)
                 .map(|term| term.plain_if(base.plain));
         }
         let plain = base.plain;
@@ -322,7 +349,7 @@ impl Builder<'_> {
     }
 
     /// A vector as the list of its components.
-    fn with_items(&mut self, vector: Term, len: usize) -> Result<Term> {
+    pub(super) fn with_items(&mut self, vector: Term, len: usize) -> Result<Term> {
         let scalar = vector.ty.scalar().ok_or_else(|| refuse(&vector, "expected a list of indices".to_owned()))?;
         let vector = self.stored(vector)?;
         let items = (0..len).map(|index| vector.wrapped("", &format!("[{index}]"), Type::Scalar(scalar))).collect();
@@ -335,7 +362,7 @@ impl Builder<'_> {
             // Its literal is a name, which would be taken for a `String`.
             _ if term.ty.has_enum() => None,
             Form::Stored(slot) if self.is_constant(slot) && (term.plain || !term.has_scalar(|s| s != Scalar::Bool)) => {
-                Some(self.buffer(slot).to_literal()).filter(|_| term.remainders.is_empty())
+                self.value_of(slot).map(|value| value.to_literal()).filter(|_| term.remainders.is_empty())
             }
             _ => None,
         };

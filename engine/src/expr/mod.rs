@@ -4,14 +4,24 @@
 //! generated kernel, and what depends on constants alone is launched while planning.
 
 mod builder;
+mod call;
+mod choose;
+mod compiler;
+mod component;
 mod convert;
 mod elementwise;
+mod evaluation;
 mod extremes;
+mod format;
 mod fragment;
+mod fresh;
 mod functions;
 mod generate;
+mod launch;
+mod lengths;
 mod lower;
 mod names;
+mod procedure;
 mod reduce;
 mod resident;
 mod sequence;
@@ -23,11 +33,13 @@ mod value;
 mod variants;
 mod walk;
 
-pub(crate) use builder::{Builder, Home, InitialKey, Scope, at, invalid, with_help};
-pub(crate) use generate::Compiler;
-pub(crate) use names::{EntityId, Names, Role, STEP, VariableId, quoted, unknown};
-pub(crate) use spatial::{SpatialComponent, SpatialKind};
-pub(crate) use term::{Form, I64, Shape, Term};
+pub(crate) use builder::{Builder, InitialKey, Scope, at, invalid, with_help};
+pub(crate) use compiler::Compiler;
+pub(crate) use component::{SpatialComponent, SpatialKind};
+pub(crate) use launch::{Bound, check_rank, refuse_unfit};
+pub(crate) use names::{EntityId, Names, Role, STEP, quoted, unknown};
+pub(crate) use procedure::{Supplied, procedure_argument};
+pub(crate) use term::{Form, Term};
 pub use text::{Source, Text};
 pub(crate) use value::Content;
 pub use value::Value;

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use weft_kernels::{Diagnostic, Location, nearest};
 
-use super::spatial::SpatialComponent;
+use super::component::SpatialComponent;
 use crate::error::{Error, Result};
+use crate::program::VariableId;
 
-/// An array or a parameter, numbered in the order of insertion.
-pub(crate) type VariableId = usize;
 pub(crate) type EntityId = usize;
 
 /// The built-in parameter `step`.

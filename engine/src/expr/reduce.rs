@@ -8,13 +8,13 @@ use weft_kernels::{Location, Scalar, Source, Type};
 
 use super::builder::{Builder, at, invalid, with_help};
 use super::convert::refuse;
-use super::elementwise::Node;
 use super::generate::Signature;
-use super::term::{Form, Piece, Shape, Term};
+use super::term::{Form, Node, Piece, Term};
 use crate::array::Buffer;
 use crate::device::Role;
 use crate::error::Result;
-use crate::routine::{Extent, ExtentSource, HostOp, LevelRule, Slot, Step, Tree};
+use crate::ops::{LevelLayout, LevelResults, LevelRule, Tree};
+use crate::program::{Extent, ExtentSource, Kind, Shape, Slot};
 
 /// The levels before the last, where the shape is not known beforehand. They leave it little, whatever the shape.
 const VARYING_DEPTH: usize = 3;
@@ -318,7 +318,7 @@ impl Builder<'_> {
         }
         if must_compare {
             let arrays = vec![self.store(&terms[0])?, self.store(&terms[1])?];
-            self.steps.push(Step::SameShape { arrays, place: place.clone() });
+            self.require_same_shape(arrays, place);
         }
         Ok(terms)
     }
@@ -355,13 +355,13 @@ impl Builder<'_> {
             let (layout, results) = self.level(rule, array, accumulator, place)?;
             let output = self.store(&results)?;
             let extent = match (&results.shape, rule.is_last) {
-                (Shape::Known(_), true) => Extent::Fixed(vec![self.buffer(output).len()]),
+                (Shape::Known(_), true) => Extent::Fixed(vec![self.slots[output].len()]),
                 (Shape::Known(dims), false) if rule.in_groups => {
                     Extent::Fixed(vec![dims[0], dims[1], WORKGROUP_SIZE as usize])
                 }
                 (Shape::Known(dims), false) => Extent::Fixed(dims.clone()),
-                (_, true) => Extent::Varying { source: ExtentSource::LengthOf(output), rank: 1, place: place.clone() },
-                (_, false) => Extent::Varying { source: ExtentSource::ShapeOf(output), rank: 3, place: place.clone() },
+                (_, true) => Extent::Varying { source: ExtentSource::LengthOf(output), rank: 1 },
+                (_, false) => Extent::Varying { source: ExtentSource::ShapeOf(output), rank: 3 },
             };
             let threads = match (rule.is_last, rule.in_groups) {
                 (true, _) => last,
@@ -384,7 +384,7 @@ impl Builder<'_> {
                     continue;
                 }
             }
-            self.compute(Step::launch(launch, extent, None))?;
+            self.compute(Kind::launch(launch, extent, None), place)?;
             if is_last {
                 return match counted {
                     Some(ty) => self.stored(results.wrapped("", "[0]", ty.clone())),
@@ -400,7 +400,7 @@ impl Builder<'_> {
         let (layout, results) = match &array.shape {
             Shape::Known(dims) => {
                 let level = rule.level(dims);
-                let shape = Shape::Known(level.results);
+                let shape = Shape::Known(level.results.to_vec());
                 let results = Form::Stored(self.temporary(ty, &shape, place)?);
                 (self.constant(Buffer::of_value(level.layout)?, place), Term::new(ty.clone(), shape, results, place))
             }
@@ -408,8 +408,8 @@ impl Builder<'_> {
                 let (inputs, layout) = (vec![self.shape_source(array)?], Type::Fixed(Arc::new(Type::I32), 3));
                 let rank = if rule.is_last { rule.axis.map_or(0, |_| rank - 1) } else { 3 };
                 let shape = if rank == 0 { Shape::SINGLE } else { Shape::Varying(rank) };
-                let layout = self.host(HostOp::LevelLayout(rule), inputs.clone(), layout, Shape::SINGLE, place)?;
-                (layout, self.host(HostOp::LevelResults(rule), inputs, ty.clone(), shape, place)?)
+                let layout = self.result_of(LevelLayout(rule), inputs.clone(), &layout, &Shape::SINGLE, place)?;
+                (layout, self.result_of(LevelResults(rule), inputs, ty, &shape, place)?)
             }
         };
         Ok((self.store(&layout)?, results))

@@ -8,7 +8,7 @@ use crate::array::axes;
 /// The longest list that is converted in a formula.
 const LONGEST: usize = 16;
 
-/// `term` with elements of type `ty` and the checks of `HostOp::Convert`, if both are numbers or short lists of them.
+/// `term` with elements of type `ty` and the checks of `ops::Convert`, if both are numbers or short lists of them.
 pub(super) fn converted(term: &Term, ty: &Type) -> Option<Term> {
     let (from, to) = term.ty.scalar().zip(ty.scalar())?;
     let dims: Vec<usize> = axes(ty).collect();

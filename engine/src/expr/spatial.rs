@@ -1,49 +1,14 @@
-//! Hash grids and meshes as components, and the steps that keep them up to date.
+//! The instructions that keep hash grids and meshes up to date.
 
-use std::sync::{Arc, Mutex, PoisonError};
-
-use weft_kernels::ir::Kernel;
-use weft_kernels::{Location, Scalar, Type};
+use weft_kernels::{Scalar, Type};
 
 use super::builder::{Builder, at, invalid, with_help};
-use super::names::VariableId;
-use super::term::Shape;
-use super::value::Value;
+use super::component::{SpatialComponent, SpatialKind};
 use crate::error::{Error, Result};
-use crate::routine::{JobKind, Slot, Step};
-use crate::spatial::{Crew, Field, Structure};
+use crate::ops::{Rebuild, Structured};
+use crate::program::{Kind, Shape, Slot};
 
 const F64: Type = Type::Scalar(Scalar::F64);
-
-/// What a grid or a mesh is made from, and where it is kept.
-pub(crate) struct SpatialComponent {
-    pub points: VariableId,
-    pub kind: SpatialKind,
-    /// A variable for each field of the kernels' struct.
-    pub fields: Vec<VariableId>,
-    pub structure: Mutex<Structure>,
-    pub place: Location,
-}
-
-pub(crate) enum SpatialKind {
-    HashGrid { cell: Box<Value>, period: Box<Value> },
-    Mesh { triangles: VariableId },
-}
-
-impl SpatialComponent {
-    /// Notes a kernel that takes its fields as the parameters from `first_param` on.
-    pub fn note_reader(&self, kernel: &Kernel, first_param: usize) {
-        if let SpatialKind::Mesh { .. } = self.kind {
-            self.structure.lock().unwrap_or_else(PoisonError::into_inner).note_mesh_reader(kernel, first_param);
-        }
-    }
-}
-
-impl SpatialKind {
-    pub fn name(&self) -> &'static str {
-        if matches!(self, SpatialKind::Mesh { .. }) { "Mesh" } else { "HashGrid" }
-    }
-}
 
 impl Builder<'_> {
     /// The type that a kernel sees.
@@ -73,44 +38,36 @@ impl Builder<'_> {
 
     /// The slots of the points, and of the cell size and the period or of the triangles.
     pub fn spatial_inputs(&mut self, component: &SpatialComponent) -> Result<Vec<Slot>> {
-        let points = self.slot_of(component.points);
+        let points = self.slot_of(component.points)?;
         let triangles =
-            if let SpatialKind::Mesh { triangles } = component.kind { Some(self.slot_of(triangles)) } else { None };
+            if let SpatialKind::Mesh { triangles } = component.kind { Some(self.slot_of(triangles)?) } else { None };
         let what = format!("a `{}`", component.kind.name());
         [points]
             .into_iter()
             .chain(triangles)
             .try_for_each(|slot| self.refuse_sharded(slot, &what, &component.place))?;
         let (cell, period) = match &component.kind {
-            SpatialKind::Mesh { triangles } => return Ok(vec![points, self.slot_of(*triangles)]),
+            SpatialKind::Mesh { triangles } => return Ok(vec![points, self.slot_of(*triangles)?]),
             SpatialKind::HashGrid { cell, period } => (self.lower(cell)?, self.lower(period)?),
         };
         let is_one_length = period.ty.as_scalar().is_some() && period.shape == Shape::SINGLE;
-        let lengths = if is_one_length { F64 } else { self.buffer(points).ty().with_scalar(Scalar::F64) };
+        let lengths = if is_one_length { F64 } else { self.slots[points].ty.with_scalar(Scalar::F64) };
         let place = period.place.clone();
         let explain = |error| with_help(at(error, &place), "`period` has a length for each axis of the points");
         Ok(vec![points, self.store_as(cell, &F64)?, self.store_as(period, &lengths).map_err(explain)?])
     }
 
-    /// Adds the steps that rebuild it if need be, and gives the slot of each of its fields.
-    pub fn spatial_fields(&mut self, component: &Arc<SpatialComponent>) -> Result<Vec<Slot>> {
+    /// Adds the instructions that rebuild it if need be, and gives the slot of each of its fields.
+    pub fn spatial_fields(&mut self, component: &SpatialComponent) -> Result<Vec<Slot>> {
         let element = |ty: &Type| if let Type::Array(element, _) = ty { Type::clone(element) } else { ty.clone() };
         let elements: Vec<Type> = self.spatial_type(component)?.field_types().map(element).collect();
-        let slots: Vec<Slot> = component.fields.iter().map(|&id| self.slot_of(id)).collect();
-        let (inputs, mut steps) = self.apart(|builder| builder.spatial_inputs(component))?;
-        let (crew, shared) = (Crew::new(self.scope.device), component.clone());
-        let kind = if matches!(component.kind, SpatialKind::Mesh { .. }) { JobKind::Mesh } else { JobKind::HashGrid };
-        let job = Step::job(inputs, slots.clone(), &component.place, move |inputs, outputs| {
-            let mut fields: Vec<_> =
-                outputs.iter_mut().zip(&elements).map(|(buffer, element)| Field { buffer, element }).collect();
-            let mut structure = shared.structure.lock().unwrap_or_else(PoisonError::into_inner);
-            match shared.kind {
-                SpatialKind::HashGrid { .. } => structure.update_grid(&crew, inputs, &mut fields),
-                SpatialKind::Mesh { .. } => structure.update_mesh(&crew, inputs, &mut fields),
-            }
-        });
-        steps.push(job.of_kind(kind));
-        self.push_cached(steps);
+        let slots: Vec<Slot> = component.fields.iter().map(|&id| self.slot_of(id)).collect::<Result<_>>()?;
+        let (inputs, mut code) = self.apart(|builder| builder.spatial_inputs(component))?;
+        let kind =
+            if matches!(component.kind, SpatialKind::Mesh { .. }) { Structured::Mesh } else { Structured::HashGrid };
+        let rebuild = Rebuild { kind, elements, structure: component.structure.clone() };
+        code.push(self.instruction(Kind::call(rebuild, inputs, slots.clone()), &component.place));
+        self.push_cached(code);
         Ok(slots)
     }
 }

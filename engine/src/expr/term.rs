@@ -1,55 +1,27 @@
 //! A typed value that an expression stands for, which may not have been computed yet.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use weft_kernels::{Argument, Location, Scalar, Type};
 
-use super::elementwise::Node;
-use crate::array::axes;
-use crate::routine::Slot;
-
-pub(crate) const I64: Type = Type::Scalar(Scalar::I64);
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Shape {
-    /// A single value has no axes.
-    Known(Vec<usize>),
-    /// Only the rank is known before the run.
-    Varying(usize),
-}
-
-impl Shape {
-    pub const SINGLE: Shape = Shape::Known(Vec::new());
-
-    pub fn rank(&self) -> usize {
-        match self {
-            Shape::Known(dims) => dims.len(),
-            Shape::Varying(rank) => *rank,
-        }
-    }
-
-    pub fn known(&self) -> Option<&[usize]> {
-        if let Shape::Known(dims) = self { Some(dims) } else { None }
-    }
-
-    pub fn has_one_element(&self) -> bool {
-        self.known().is_some_and(|dims| dims.iter().all(|&dim| dim == 1))
-    }
-}
+use crate::array::{Buffer, axes};
+use crate::program::{Shape, Slot};
 
 #[derive(Clone)]
 pub(crate) struct Term {
     pub ty: Type,
     pub shape: Shape,
     pub form: Form,
-    /// Whether it adapts to what it meets.
+    /// Whether it is weakly typed: like an unsuffixed literal, it takes the other operand's type.
     pub plain: bool,
     /// The items, if it was written as a list.
     pub items: Vec<Term>,
     /// For each integer division behind a plain integer, a `bool` that says whether it lost a remainder.
     pub remainders: Vec<Term>,
     /// The `if` or `match` that made it, if it is a plain array.
-    pub recipe: Option<Rc<Node>>,
+    pub recipe: Option<Arc<Node>>,
+    /// The mutable locals of a procedure that it is made from, if it is plain. Its use settles their types.
+    pub weak_locals: Vec<usize>,
     pub place: Location,
 }
 
@@ -70,6 +42,10 @@ pub(crate) enum Piece {
     Single(Slot),
     /// The array itself, seen with that rank.
     Whole(Slot, u8),
+    /// No text. The formula has this array's shape, and is sharded as that is.
+    Like(Slot),
+    /// The formula's own row-major position, as an `i32`.
+    Position,
 }
 
 impl Piece {
@@ -77,9 +53,15 @@ impl Piece {
         Piece::Text(text.into())
     }
 
+    /// The array that has the formula's shape.
+    pub fn shape_source(&self) -> Option<Slot> {
+        if let Piece::Element(slot) | Piece::Like(slot) = self { Some(*slot) } else { None }
+    }
+
+    /// The slot whose contents it reads.
     pub fn slot(&self) -> Option<Slot> {
         match self {
-            Piece::Text(_) => None,
+            Piece::Text(_) | Piece::Like(_) | Piece::Position => None,
             Piece::Element(slot) | Piece::Single(slot) | Piece::Whole(slot, _) => Some(*slot),
         }
     }
@@ -95,8 +77,19 @@ impl Term {
             items: Vec::new(),
             remainders: Vec::new(),
             recipe: None,
+            weak_locals: Vec::new(),
             place: place.clone(),
         }
+    }
+
+    /// One that only has a buffer's type and shape, and cannot be computed.
+    pub fn like(buffer: &Buffer, place: &Location) -> Term {
+        Term::new(buffer.ty().clone(), Shape::Known(buffer.shape().to_vec()), Form::Formula(Vec::new(), 0), place)
+    }
+
+    /// The slot that holds it, if it has been computed.
+    pub fn slot(&self) -> Option<Slot> {
+        if let Form::Stored(slot) = self.form { Some(slot) } else { None }
     }
 
     /// Only numbers can be plain.
@@ -153,5 +146,60 @@ impl Term {
             Shape::Known(dims) => format!("an array of `{}` with shape {dims:?}", self.ty),
             Shape::Varying(rank) => format!("an array of `{}` with {rank} axes", self.ty),
         }
+    }
+}
+
+/// Kernel text with holes in it.
+#[derive(Clone, Default)]
+pub(crate) struct Node {
+    pub parts: Vec<Part>,
+    /// Whether a result that comes of plain numbers alone is plain too.
+    pub keeps_plain: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Part {
+    Text(String),
+    /// Applied element by element.
+    Operand(Term),
+    /// The same, but it only chooses between other operands, and so has no say in whether the result is plain.
+    Condition(Term),
+    /// An array that the text sees whole, with that rank.
+    Whole(Term, u8),
+}
+
+impl Node {
+    /// The operands between the texts, of which there is one more.
+    pub fn between(texts: &[&str], operands: impl IntoIterator<Item = Term>) -> Node {
+        let mut node = Node { parts: Vec::new(), keeps_plain: true };
+        let mut operands = operands.into_iter();
+        for text in texts {
+            node.text(text);
+            node.parts.extend(operands.next().map(Part::Operand));
+        }
+        node
+    }
+
+    pub fn text(&mut self, text: &str) {
+        self.parts.push(Part::Text(text.to_owned()));
+    }
+
+    /// Adds a term, with a list written out as `[..]` of its items.
+    pub fn spell_out(&mut self, term: Term) {
+        if term.items.is_empty() {
+            return self.parts.push(Part::Operand(term));
+        }
+        for (index, item) in term.items.into_iter().enumerate() {
+            self.text(if index == 0 { "[" } else { ", " });
+            self.spell_out(item);
+        }
+        self.text("]");
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = &Term> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Text(_) => None,
+            Part::Operand(term) | Part::Condition(term) | Part::Whole(term, _) => Some(term),
+        })
     }
 }

@@ -1,9 +1,12 @@
 //! What stands wherever a value is wanted.
 
+use weft_kernels::syntax::ast::Expr;
+use weft_kernels::syntax::ast::ExprKind;
 use weft_kernels::syntax::parse_expression;
 use weft_kernels::{Location, Snippet};
 
-use super::{Text, walk};
+use super::text::Text;
+use super::walk;
 use crate::array::{AnyArray, Array, Element, Literal};
 use crate::error::{Error, Result};
 
@@ -42,29 +45,60 @@ impl Value {
     }
 
     /// Makes a bare array name mean this entity's array, where it has one, even if other entities have one too.
-    pub(crate) fn within(mut self, entity: &str) -> Value {
+    pub fn in_entity(mut self, entity: &str) -> Value {
         self.entity = Some(entity.to_owned());
         self
     }
 
-    /// The names that it may read, each once. `a.b` gives both `a.b` and `a`, since it is either an entity's array or a
-    /// field. Some may be constants of the kernels, or nothing at all.
-    pub(crate) fn names(&self) -> Result<Vec<String>> {
+    /// The names that it may read, each once, from which a program can order values that depend on each other. `a.b` gives
+    /// both `a.b` and `a`, since it is either an entity's array or a field. Some may be constants of the kernels, or unknown.
+    pub fn names_read(&self) -> Result<Vec<String>> {
+        self.list_names(walk::names)
+    }
+
+    /// Those of [`Value::names_read`] that its result has an element for each element of, if they are arrays. A name that is only
+    /// indexed, measured or reduced is left out.
+    pub fn names_read_by_element(&self) -> Result<Vec<String>> {
+        self.list_names(walk::names_by_element)
+    }
+
+    fn list_names(&self, list: fn(&Expr) -> Vec<String>) -> Result<Vec<String>> {
         let text = match &self.content {
             Content::Expression(text) => Some(text.0.clone()),
             Content::Literal(literal) => as_expression(literal).map(|text| Snippet::new(text, self.place())),
             Content::Array(_) => None,
         };
-        text.map_or(Ok(Vec::new()), |text| Ok(walk::names(&parse_expression(&text).map_err(Error::invalid)?)))
+        text.map_or(Ok(Vec::new()), |text| Ok(list(&parse_expression(&text).map_err(Error::invalid)?)))
     }
 
-    /// The text, if it is one expression.
-    pub(crate) fn as_text(&self) -> Option<&str> {
+    /// Its text without the space around it, if it is one expression or one string.
+    pub fn text(&self) -> Option<&str> {
         match &self.content {
             Content::Expression(text) => Some(text.as_str().trim()),
             Content::Literal(Literal::String(text)) => Some(text.trim()),
             _ => None,
         }
+    }
+
+    /// Its texts, if it is a list of strings or has one [`text`](Value::text).
+    pub fn texts(&self) -> Option<Vec<&str>> {
+        let Content::Literal(Literal::List(items)) = &self.content else { return Some(vec![self.text()?]) };
+        items.iter().map(|item| if let Literal::String(text) = item { Some(text.as_str()) } else { None }).collect()
+    }
+
+    /// The same, with its place.
+    pub(crate) fn as_snippet(&self) -> Option<Snippet> {
+        match &self.content {
+            Content::Expression(text) => Some(text.0.clone()),
+            _ => self.text().map(|text| Snippet::new(text, self.place())),
+        }
+    }
+
+    /// Whether it is one `format!(..)`.
+    pub(crate) fn is_format(&self) -> bool {
+        self.as_snippet()
+            .and_then(|text| parse_expression(&text).ok())
+            .is_some_and(|expr| matches!(expr.kind, ExprKind::Format(_)))
     }
 
     /// Whether it is a literal that can be read straight into the type that receives it.

@@ -10,15 +10,15 @@ use crate::array::Literal;
 use crate::error::Result;
 
 impl Builder<'_> {
-    fn is_variable(&self, name: &str) -> bool {
-        self.local(name).is_some() || self.scope.names.has_variable(name)
-    }
-
     /// The enums that have a variant of this name, unless the name means something else of the user's.
     fn enums_meant_by(&self, name: &str) -> Vec<Type> {
         let program = &self.scope.compiler.program;
         let enums = program.enums_with_variant(name);
-        if enums.is_empty() || self.is_variable(name) || program.user_defines(name) { Vec::new() } else { enums }
+        if enums.is_empty() || self.is_variable(name) || program.user_defines(self.namespace(), name) {
+            Vec::new()
+        } else {
+            enums
+        }
     }
 
     /// Whether a value is made of the names of variants, and so should wait for the type that receives it.
@@ -59,7 +59,7 @@ impl Builder<'_> {
         }
         let is_unknown_name = |text: &str| {
             text.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
-                && !self.scope.compiler.program.user_defines(text)
+                && !self.scope.compiler.program.user_defines(self.namespace(), text)
         };
         match literal.to_array(ty) {
             Ok(buffer) => Ok(Some(self.constant(buffer, &value.place()))),

@@ -1,4 +1,6 @@
-//! Finds, before the run, the operations that lie between the inputs and the result, and gives each its reverse.
+//! Finds, before the run, what lies between the inputs and the result.
+//!
+//! A slot that has been marked stays so, even if it is assigned again. Both arms of an `if` can thus be taken in turn.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,90 +8,130 @@ use std::sync::Arc;
 use weft_kernels::Program;
 use weft_kernels::adjoint::Differentiable;
 
-use super::host::{ReverseHost, host_flow};
-use super::launch::ReverseLaunch;
-use super::program::{Action, Operation};
+use super::call::call_edges;
 use crate::array::Buffer;
-use crate::device::Device;
+use crate::device::Launch;
 use crate::error::{Error, Result};
-use crate::routine::{Slot, Step};
+use crate::program::{Derivative, Effect, Instruction, Kind, Slot, walk};
+use crate::ranks::{Rank, diverged};
 
-pub(super) enum Reverse {
-    Input(Slot, usize),
-    Swap(Slot, Slot),
-    Launch(Box<ReverseLaunch>),
-    Host(ReverseHost),
-}
-
-/// One operation's part in the flow.
-struct Link {
-    /// A launch's arguments, or else the operation's inputs and then its outputs.
-    slots: Vec<Slot>,
+/// The part in the flow of a call, a swap, or one launch of a fused group.
+pub(super) struct Link<'a> {
+    pub instruction: &'a Instruction,
+    pub launch: Option<&'a Launch>,
+    /// A launch's arguments, or else the inputs and then the outputs.
+    pub slots: Vec<Slot>,
     /// Pairs of positions in `slots`, unless it is a launch. That has its kernel's once anything varied reaches it.
-    edges: Vec<(usize, usize)>,
-    kernel: Option<Differentiable>,
+    pub edges: Vec<(usize, usize)>,
+    pub kernel: Option<Differentiable>,
     /// For each of `slots`: whether it depends on the inputs here, and whether the result depends on it.
-    varied: Vec<bool>,
-    useful: Vec<bool>,
+    pub varied: Vec<bool>,
+    pub useful: Vec<bool>,
 }
 
-pub(super) fn find_reverses(
-    operations: &mut [Operation],
-    stretches: &[(Range<usize>, bool)],
+/// The links of an outermost instruction, and whether they may run more than once.
+type Span = (Range<usize>, bool);
+
+/// The links come in the order of the instructions.
+pub(super) fn find_activity<'a>(
+    body: &'a [Instruction],
     start: &[Arc<Buffer>],
     result: Slot,
-    device: &Device,
     kernels: &Program,
-) -> Result<()> {
-    let mut links: Vec<Link> = operations.iter().map(|operation| Link::new(&operation.action, start)).collect();
-    let mut varied = vec![false; start.len()];
-    for (range, repeats) in stretches {
-        until_settled(&mut varied, *repeats, |varied| {
-            range.clone().try_for_each(|index| links[index].vary(&operations[index].action, varied, kernels))
-        })?;
+    rank: Option<&Rank>,
+) -> Result<Vec<Link<'a>>> {
+    let mut links = Vec::new();
+    let mut spans: Vec<Span> = Vec::new();
+    for outermost in body {
+        let first = links.len();
+        walk(std::slice::from_ref(outermost), &mut |instruction| add_links(instruction, start, &mut links));
+        spans.push((first..links.len(), outermost.any(&|inner| matches!(inner.kind, Kind::Loop(_)))));
     }
-    let mut useful: Vec<bool> = (0..start.len()).map(|slot| slot == result).collect();
-    for (range, repeats) in stretches.iter().rev() {
-        until_settled(&mut useful, *repeats, |useful| {
-            links[range.clone()].iter_mut().rev().for_each(|link| link.need(useful));
-            Ok(())
-        })?;
+    loop {
+        let mut varied = vec![false; start.len()];
+        for (span, repeats) in &spans {
+            until_settled(&mut varied, *repeats, |varied| {
+                links[span.clone()].iter_mut().try_for_each(|link| link.vary(varied, kernels))
+            })?;
+        }
+        let mut useful: Vec<bool> = (0..start.len()).map(|slot| slot == result).collect();
+        for (span, repeats) in spans.iter().rev() {
+            until_settled(&mut useful, *repeats, |useful| {
+                links[span.clone()].iter_mut().rev().for_each(|link| link.need(useful));
+                Ok(())
+            })?;
+        }
+        if rank.map_or(Ok(true), |rank| agree(&mut links, rank))? {
+            return Ok(links);
+        }
     }
-    for (operation, link) in operations.iter_mut().zip(links) {
-        operation.reverse = link.reverse(&operation.action, start, device)?;
-    }
-    Ok(())
 }
 
 /// Marks only ever get set, so this ends.
-fn until_settled(marks: &mut [bool], repeats: bool, mut sweep: impl FnMut(&mut [bool]) -> Result<()>) -> Result<()> {
+fn until_settled(marks: &mut [bool], repeats: bool, mut spread: impl FnMut(&mut [bool]) -> Result<()>) -> Result<()> {
     loop {
         let before = repeats.then(|| marks.to_vec());
-        sweep(marks)?;
+        spread(marks)?;
         if before.is_none_or(|before| before == marks) {
             return Ok(());
         }
     }
 }
 
-impl Link {
-    fn new(action: &Action, start: &[Arc<Buffer>]) -> Link {
-        let (slots, edges) = match action {
-            Action::Input(slot, _) | Action::Reset(slot) => (vec![*slot], Vec::new()),
-            Action::Step(Step::Swap(first, second)) => (vec![*first, *second], vec![(0, 1), (1, 0)]),
-            Action::Step(Step::Launch(pass)) => (pass.launches[0].arguments.clone(), Vec::new()),
-            Action::Step(step) => host_flow(step, start),
-        };
-        Link { slots, edges, kernel: None, varied: Vec::new(), useful: Vec::new() }
+/// Shards' programs differ a little: one that owns no rows may skip its part of a reduction. Yet all must send the same
+/// messages backwards, so each takes over the others' marks where they meet. Says whether all had the same already.
+fn agree(links: &mut [Link], rank: &Rank) -> Result<bool> {
+    let common = links.iter_mut().filter(|link| link.is_common());
+    let mut marks: Vec<&mut bool> = common.flat_map(|link| link.varied.iter_mut().chain(&mut link.useful)).collect();
+    let all: Vec<Vec<bool>> = rank.all(&marks.iter().map(|mark| **mark).collect())?;
+    if all.iter().any(|theirs| theirs.len() != marks.len()) {
+        return Err(diverged());
+    }
+    all.iter().for_each(|theirs| marks.iter_mut().zip(theirs).for_each(|(own, theirs)| **own |= theirs));
+    Ok(all.iter().all(|theirs| *theirs == all[0]))
+}
+
+fn add_links<'a>(instruction: &'a Instruction, start: &[Arc<Buffer>], links: &mut Vec<Link<'a>>) {
+    let mut add = |launch, slots: Vec<Slot>, edges| {
+        let none = vec![false; slots.len()];
+        links.push(Link { instruction, launch, slots, edges, kernel: None, varied: none.clone(), useful: none });
+    };
+    match &instruction.kind {
+        Kind::Swap(first, second) => add(None, vec![*first, *second], vec![(0, 1), (1, 0)]),
+        Kind::Launch(group) => group.launches.iter().for_each(|it| add(Some(it), it.arguments.clone(), Vec::new())),
+        Kind::Call(call) => add(None, [&call.inputs[..], &call.outputs].concat(), call_edges(call, start)),
+        Kind::Count(_) | Kind::Stop(_) | Kind::If(_) | Kind::Loop(_) => {}
+    }
+}
+
+impl Link<'_> {
+    /// The number of the input that it marks, if it does.
+    pub fn input(&self) -> Option<usize> {
+        let Kind::Call(call) = &self.instruction.kind else { return None };
+        if let Derivative::Input(number) = call.operation.rules().derivative { Some(number) } else { None }
     }
 
-    fn vary(&mut self, action: &Action, varied: &mut [bool], kernels: &Program) -> Result<()> {
-        let mut marks: Vec<bool> = self.slots.iter().map(|&slot| varied[slot]).collect();
-        match action {
-            Action::Input(..) => marks[0] = true,
-            Action::Step(Step::Launch(pass)) if self.kernel.is_none() && marks.contains(&true) => {
-                self.kernel = Some(kernels.differentiable(&pass.launches[0].kernel).map_err(Error::invalid)?);
+    pub fn active(&self) -> Vec<bool> {
+        self.varied.iter().zip(&self.useful).map(|(varied, useful)| *varied && *useful).collect()
+    }
+
+    /// Whether every shard has it.
+    fn is_common(&self) -> bool {
+        match &self.instruction.kind {
+            Kind::Launch(group) => group.sharded.is_some(),
+            Kind::Call(call) => call.operation.rules().effect == Effect::Communicates || self.input().is_some(),
+            _ => false,
+        }
+    }
+
+    fn vary(&mut self, varied: &mut [bool], kernels: &Program) -> Result<()> {
+        let mut marks: Vec<bool> =
+            self.slots.iter().zip(&self.varied).map(|(&slot, &own)| own || varied[slot]).collect();
+        match self.launch {
+            Some(launch) if self.kernel.is_none() && marks.contains(&true) => {
+                self.kernel = Some(kernels.differentiable(&launch.kernel).map_err(Error::invalid)?);
             }
+            _ if self.input().is_some() => marks[0] = true,
             _ => {}
         }
         self.edges.iter().for_each(|&(from, to)| marks[to] |= marks[from]);
@@ -99,25 +141,10 @@ impl Link {
     }
 
     fn need(&mut self, useful: &mut [bool]) {
-        let mut marks: Vec<bool> = self.slots.iter().map(|&slot| useful[slot]).collect();
+        let mut marks: Vec<bool> =
+            self.slots.iter().zip(&self.useful).map(|(&slot, &own)| own || useful[slot]).collect();
         self.edges.iter().for_each(|&(from, to)| marks[from] |= marks[to]);
         self.useful = self.kernel.as_ref().map(|kernel| kernel.flow.leading_to(&marks)).unwrap_or(marks);
         self.slots.iter().zip(&self.useful).for_each(|(&slot, &mark)| useful[slot] |= mark);
-    }
-
-    fn reverse(self, action: &Action, start: &[Arc<Buffer>], device: &Device) -> Result<Option<Reverse>> {
-        let active: Vec<bool> =
-            self.varied.iter().zip(&self.useful).map(|(varied, useful)| *varied && *useful).collect();
-        Ok(match (action, self.kernel) {
-            (Action::Step(Step::Launch(pass)), Some(kernel)) => {
-                ReverseLaunch::new(pass, &kernel, [&self.varied, &self.useful], start, device)?
-                    .map(|reverse| Reverse::Launch(Box::new(reverse)))
-            }
-            _ if !active.contains(&true) => None,
-            (Action::Input(slot, number), _) => Some(Reverse::Input(*slot, *number)),
-            (Action::Step(Step::Swap(first, second)), _) => Some(Reverse::Swap(*first, *second)),
-            (Action::Step(step), _) => ReverseHost::new(step, &self.edges, &active, device)?.map(Reverse::Host),
-            (Action::Reset(_), _) => None,
-        })
     }
 }

@@ -1,66 +1,51 @@
-//! The derivative of the result by each slot, as it stands at one moment of the way back, and what that needs kept.
+//! The derivative of the result by each slot, as it stands at one moment of the backward pass.
+//!
+//! Under shards, a sharded array's is in the rows that each shard owns, and its halo means nothing. Any other slot's is the
+//! sum of what the shards have.
 
-use std::sync::Arc;
-
+use weft_kernels::Diagnostic;
 use weft_kernels::adjoint::Sums;
-use weft_kernels::{Diagnostic, Type};
 
-use super::numbers::{add_floats, float_leaves, floats};
-use crate::array::Buffer;
+use super::buffers::{Handle, Layout};
+use super::store::Store;
+use crate::array::{add_floats, float_leaves, floats};
 use crate::error::{Error, ErrorKind, Result};
-use crate::routine::Slot;
+use crate::program::Slot;
 
 /// An `f32` that has taken more additions than this starts to lose them.
 const MOST_ADDITIONS: usize = 1 << 12;
 
-/// What is kept of a buffer from before an operation.
-pub(super) enum Kept {
-    Contents(Arc<Buffer>),
-    Shape(Type, Vec<usize>),
+/// What a tape entry keeps of a buffer from before an instruction.
+pub(super) struct Kept {
+    pub layout: Layout,
+    /// Only if the reverse reads them.
+    pub contents: Option<Handle>,
 }
 
 impl Kept {
-    pub fn ty(&self) -> &Type {
-        match self {
-            Kept::Contents(buffer) => buffer.ty(),
-            Kept::Shape(ty, _) => ty,
-        }
-    }
-
-    pub fn shape(&self) -> &[usize] {
-        match self {
-            Kept::Contents(buffer) => buffer.shape(),
-            Kept::Shape(_, shape) => shape,
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        self.shape().iter().fold(1, |len, &dim| len.saturating_mul(dim))
-    }
-
-    pub fn contents(&self) -> &Arc<Buffer> {
-        let Kept::Contents(buffer) = self else { unreachable!("a reverse names what it reads") };
-        buffer
+    pub fn contents(&self) -> &Handle {
+        self.contents.as_ref().expect("a reverse names what it reads")
     }
 }
 
-/// Amounts that launches have summed apart, and that are still to be added to an adjoint of that type and shape.
+/// Amounts that launches have summed apart, and that are still to be added to an adjoint of that layout.
 pub(super) struct Pending {
-    pub buffer: Buffer,
-    target: Kept,
-    layout: Sums,
+    pub buffer: Handle,
+    target: Layout,
+    sums: Sums,
     additions: usize,
 }
 
-pub(super) struct Adjoints {
+pub(super) struct Adjoints<'a> {
+    pub store: &'a mut Store,
     /// `None` stands for zeros.
-    settled: Vec<Option<Buffer>>,
+    settled: Vec<Option<Handle>>,
     pending: Vec<Vec<Pending>>,
 }
 
-impl Adjoints {
-    pub fn new(slots: usize) -> Adjoints {
-        Adjoints { settled: (0..slots).map(|_| None).collect(), pending: (0..slots).map(|_| Vec::new()).collect() }
+impl<'a> Adjoints<'a> {
+    pub fn new(store: &'a mut Store, slots: usize) -> Adjoints<'a> {
+        Adjoints { store, settled: vec![None; slots], pending: (0..slots).map(|_| Vec::new()).collect() }
     }
 
     pub fn is_zero(&self, slot: Slot) -> bool {
@@ -68,17 +53,23 @@ impl Adjoints {
     }
 
     /// Takes the whole adjoint out, and leaves zeros.
-    pub fn take(&mut self, slot: Slot) -> Result<Option<Buffer>> {
+    pub fn take(&mut self, slot: Slot) -> Result<Option<Handle>> {
         std::mem::take(&mut self.pending[slot]).into_iter().try_for_each(|pending| self.settle(slot, pending))?;
         Ok(self.settled[slot].take())
     }
 
-    /// The same, as a buffer in any case.
-    pub fn take_like(&mut self, slot: Slot, like: &Kept) -> Result<Buffer> {
-        or_zeros(self.take(slot)?, like)
+    /// The same, as a buffer in any case, which may be written.
+    pub fn take_like(&mut self, slot: Slot, like: &Layout) -> Result<Handle> {
+        let adjoint = self.take(slot)?;
+        self.writable(adjoint, like)
     }
 
-    pub fn put(&mut self, slot: Slot, adjoint: Buffer) {
+    pub fn clear(&mut self, slot: Slot) {
+        self.settled[slot] = None;
+        self.pending[slot].clear();
+    }
+
+    pub fn put(&mut self, slot: Slot, adjoint: Handle) {
         self.settled[slot] = Some(adjoint);
     }
 
@@ -87,55 +78,58 @@ impl Adjoints {
         self.pending.swap(first, second);
     }
 
-    pub fn add(&mut self, slot: Slot, like: &Kept, amounts: &[f64]) -> Result<()> {
-        let adjoint = or_zeros(self.settled[slot].take(), like)?;
-        add_floats(self.settled[slot].insert(adjoint), amounts);
-        Ok(())
+    pub fn add(&mut self, slot: Slot, like: &Layout, amounts: &[f64]) -> Result<()> {
+        let adjoint = self.settled[slot].take();
+        let adjoint = self.writable(adjoint, like)?;
+        self.store.update(self.settled[slot].insert(adjoint), |adjoint| {
+            add_floats(adjoint, amounts);
+            Ok(())
+        })
     }
 
-    /// Sums of that element type and shape for a launch to add to: those of an earlier launch, if there are any.
-    pub fn take_sums(&mut self, slot: Slot, like: &Kept, layout: Sums, ty: &Type, shape: &[usize]) -> Result<Pending> {
-        let fits = |pending: &Pending| pending.buffer.ty() == ty && pending.buffer.shape() == shape;
+    /// Sums of that layout for a launch to add to: those of an earlier launch, if there are any.
+    pub fn take_sums(&mut self, slot: Slot, target: &Layout, sums: Sums, layout: &Layout) -> Result<Pending> {
+        let fits = |pending: &Pending| {
+            let buffer = self.store.peek(&pending.buffer);
+            *buffer.ty() == layout.ty && *buffer.shape() == layout.shape[..]
+        };
         Ok(match self.pending[slot].iter().position(fits) {
             Some(position) => self.pending[slot].swap_remove(position),
-            None => {
-                let target = Kept::Shape(like.ty().clone(), like.shape().to_vec());
-                Pending { buffer: Buffer::zeros(ty.clone(), shape)?, target, layout, additions: 0 }
-            }
+            None => Pending { buffer: self.store.add(layout.zeros()?), target: target.clone(), sums, additions: 0 },
         })
     }
 
     pub fn put_sums(&mut self, slot: Slot, mut pending: Pending, threads: usize) -> Result<()> {
-        pending.additions += threads.div_ceil(pending.buffer.len().max(1));
-        if pending.layout.scalar.size() == 4 && pending.additions > MOST_ADDITIONS {
+        pending.additions += threads.div_ceil(self.store.peek(&pending.buffer).len().max(1));
+        if pending.sums.scalar.size() == 4 && pending.additions > MOST_ADDITIONS {
             return self.settle(slot, pending);
         }
         self.pending[slot].push(pending);
         Ok(())
     }
 
-    fn settle(&mut self, slot: Slot, Pending { buffer, target, layout, .. }: Pending) -> Result<()> {
-        buffer.fetch()?;
-        let (leaves, width) = (float_leaves(target.ty()), buffer.ty().leaf_count());
+    fn settle(&mut self, slot: Slot, Pending { buffer, target, sums, .. }: Pending) -> Result<()> {
+        let buffer = self.store.read(&buffer)?;
+        let leaves = float_leaves(&target.ty);
         let mut totals = vec![0.0; target.len() * leaves.len()];
-        for (position, element) in floats(&buffer).chunks(width).enumerate() {
-            let totals = &mut totals[position % target.len() * leaves.len()..];
-            totals
-                .iter_mut()
-                .zip(&leaves)
-                .for_each(|(total, leaf)| *total += element[leaf.offset as usize / layout.unit]);
+        for (position, element) in floats(buffer).chunks(buffer.ty().leaf_count()).enumerate() {
+            let totals = totals[position % target.len() * leaves.len()..].iter_mut();
+            totals.zip(&leaves).for_each(|(total, leaf)| *total += element[leaf.offset as usize / sums.unit]);
         }
         self.add(slot, &target, &totals)
     }
-}
 
-fn or_zeros(adjoint: Option<Buffer>, like: &Kept) -> Result<Buffer> {
-    match adjoint {
-        None => Buffer::zeros(like.ty().clone(), like.shape()),
-        Some(adjoint) if adjoint.shape() == like.shape() => Ok(adjoint),
-        Some(_) => {
-            let error = Diagnostic::error("an array had another length when its step was run again for the gradient");
-            Err(Error::new(ErrorKind::Fault, error.help("make the run repeat exactly, with `--deterministic`")))
+    fn writable(&mut self, adjoint: Option<Handle>, like: &Layout) -> Result<Handle> {
+        match adjoint {
+            None => Ok(self.store.add(like.zeros()?)),
+            Some(mut adjoint) if *self.store.peek(&adjoint).shape() == like.shape[..] => {
+                self.store.unshare(&mut adjoint, true).map(|()| adjoint)
+            }
+            Some(_) => {
+                let error =
+                    Diagnostic::error("an array had another length when its step was run again for the gradient");
+                Err(Error::new(ErrorKind::Fault, error.help("make the run repeat exactly, with `--deterministic`")))
+            }
         }
     }
 }

@@ -8,9 +8,9 @@ use std::path::Path;
 use weft_kernels::Diagnostic;
 
 use super::Objective;
-use super::numbers::{dot, floats, largest, scale};
+use super::numbers::{dot, largest, scale};
 use super::schedule::Evaluation;
-use crate::array::AnyArray;
+use crate::array::{AnyArray, floats};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::write::save_csv;
 
@@ -114,7 +114,7 @@ impl Search<'_> {
         let mut rest = place.iter();
         let offsets = self.inputs.iter().map(|&(len, unit)| rest.by_ref().take(len).map(|it| it * unit).collect());
         let found = match self.objective.evaluate(&offsets.collect::<Vec<_>>(), true) {
-            Err(error) if error.kind() == ErrorKind::Fault => return Ok(None),
+            Err(error) if self.objective.survives(&error) => return Ok(None),
             outcome => outcome?,
         };
         let point = point(place, &found, &self.inputs);
@@ -172,7 +172,7 @@ impl Search<'_> {
 
     /// A lower point, by doubling and halving. Only the weak condition on the slope is asked, which a kink can meet too.
     fn along(&mut self, from: &Point, direction: &[f64]) -> Result<Option<Point>> {
-        let (slope, least_step) = (dot(&from.slope, direction), self.objective.program.epsilon / largest(direction));
+        let (slope, least_step) = (dot(&from.slope, direction), self.objective.run.epsilon / largest(direction));
         let (mut short, mut long, mut step, mut lower) = (0.0, f64::INFINITY, 1.0, None);
         for _ in 0..MOST_TRIALS {
             let found = self.visit(plus(&from.place, step, direction))?;

@@ -6,11 +6,12 @@ use weft_kernels::adjoint::{Bound, Differentiable, Request, Source, Sums};
 use weft_kernels::{Diagnostic, Type};
 
 use super::adjoints::{Adjoints, Kept, Pending};
-use super::table::Pool;
-use crate::array::{Buffer, element_count};
-use crate::device::{Device, Launch, Operand, Pass, Role};
+use super::buffers::{Handle, Layout};
+use super::store::{Group, LauncherId, Order, Store};
+use crate::array::{Buffer, Dims, element_count};
+use crate::device::{Device, Launch, Role};
 use crate::error::{Error, ErrorKind, Result};
-use crate::routine::{Launches, Slot};
+use crate::program::{Extent, Launches, Slot, SlotInfo};
 
 /// An array with this many threads to an element takes so many additions that they are summed apart, as a value's are.
 const CROWD: usize = 64;
@@ -20,51 +21,61 @@ const MOST_BINS: usize = 4096;
 const TAPE_BYTES: [usize; 2] = [8 << 20, 64 << 20];
 const FEWEST_IN_A_RANGE: usize = 80;
 
+/// What reverses are made from, and compiled into.
+pub(super) struct Workshop<'a> {
+    pub slots: &'a [SlotInfo],
+    pub start: &'a [Arc<Buffer>],
+    pub device: &'a Device,
+    pub store: &'a mut Store,
+}
+
+/// A fused group as one kernel. Each list has an entry for each of its parameters.
+pub(super) struct Primal {
+    pub kernel: Differentiable,
+    pub arguments: Vec<Slot>,
+    pub varied: Vec<bool>,
+    pub useful: Vec<bool>,
+}
+
 pub(super) struct ReverseLaunch {
     /// The launch's arguments, each with whether its contents must be kept.
     pub arguments: Vec<(Slot, bool)>,
     ranks: Vec<u8>,
     /// The slots that it writes. While their adjoints are zero, there is nothing to hand back.
     writes: Vec<Slot>,
-    reverse: Compiled,
-    measure: Option<Compiled>,
+    reverse: BoundKernel,
+    measure: Option<BoundKernel>,
     bins: usize,
     is_on_gpu: bool,
 }
 
-struct Compiled {
+struct BoundKernel {
     bound: Bound,
-    pass: Pass,
+    launcher: LauncherId,
 }
 
 /// The buffer for one parameter.
 enum Loan {
-    Shared(Arc<Buffer>),
-    Owned(Buffer),
+    Buffer(Handle),
     Sums(Pending),
 }
 
 impl ReverseLaunch {
+    /// `shape` is the one to expect.
     pub fn new(
-        pass: &Launches,
-        kernel: &Differentiable,
-        [varied, useful]: [&[bool]; 2],
-        start: &[Arc<Buffer>],
-        device: &Device,
+        group: &Launches,
+        primal: &Primal,
+        shape: Vec<usize>,
+        workshop: &mut Workshop,
     ) -> Result<Option<ReverseLaunch>> {
-        let (Launch { kernel: primal, arguments, role }, shape) = (&pass.launches[0], pass.extent.expected());
-        let (mut device, threads) = (pass.device.as_ref().unwrap_or(device).clone(), element_count(&shape)?);
-        let is_scalar = arguments.iter().all(|&slot| start[slot].shape().is_empty());
-        // What the host runs for a GPU, it also runs backwards.
-        if device.is_gpu()
-            && *role != Role::Kernel
-            && (threads <= 1 && is_scalar || !device.runs_on_gpu(&pass.launches[0]))
-        {
-            device = device.on_host();
-        }
-        let (mut summed, mut largest) = (Vec::new(), 1);
-        for (position, (param, slot)) in primal.params.iter().zip(arguments).enumerate() {
-            let len = start[*slot].len();
+        let Primal { kernel, arguments, varied, useful } = primal;
+        let params = &kernel.kernel().params;
+        let threads = element_count(&shape)?;
+        let device = device_for(group, threads, workshop);
+        let mut summed = Vec::new();
+        let mut largest = 1;
+        for (position, (param, slot)) in params.iter().zip(arguments).enumerate() {
+            let len = workshop.start[*slot].len();
             let is_crowded = len > 0 && len.saturating_mul(CROWD) <= threads;
             // One buffer cannot be written through two parameters.
             summed.push(!param.mutable && (is_crowded || arguments[..position].contains(slot)));
@@ -75,18 +86,35 @@ impl ReverseLaunch {
         let request = Request { varied, useful, summed: &summed, wide_sums: !is_on_gpu, bins: bins as u32 };
         let Some(adjoint) = kernel.adjoint(&request).map_err(Error::invalid)? else { return Ok(None) };
 
+        let is_fixed = matches!(group.extent, Extent::Fixed(_)) && adjoint.measure.is_none();
         let shape = if adjoint.measure.is_some() { vec![threads] } else { shape };
-        let compile = |bound: Bound| {
-            let arguments = (0..bound.sources.len()).collect();
-            let launch = Launch { kernel: bound.kernel.clone(), arguments, role: Role::Kernel };
-            Ok(Compiled { pass: device.prepare(&[launch], &shape)?, bound })
+        let mut compile = |bound: Bound| {
+            let is_constant = |source: &Source| match *source {
+                Source::Primal(k) => workshop.slots[arguments[k]].value.is_some(),
+                source => source == Source::Sizes,
+            };
+            let launch = Launch {
+                kernel: bound.kernel.clone(),
+                arguments: (0..bound.sources.len()).collect(),
+                role: Role::Kernel,
+            };
+            let launcher = workshop.store.compile(Group {
+                launches: &[launch],
+                notes: vec![None],
+                device: &device,
+                expected_shape: &shape,
+                is_constant: bound.sources.iter().map(is_constant).collect(),
+                order: if is_fixed { Order::Any } else { Order::AtOnce },
+            })?;
+            Ok(BoundKernel { bound, launcher })
         };
-        let (reverse, measure) = (compile(adjoint.reverse)?, adjoint.measure.map(compile).transpose()?);
+        let reverse = compile(adjoint.reverse)?;
+        let measure = adjoint.measure.map(compile).transpose()?;
         let is_read = |k| measure.iter().chain([&reverse]).any(|it| it.bound.sources.contains(&Source::Primal(k)));
         Ok(Some(ReverseLaunch {
             arguments: arguments.iter().enumerate().map(|(k, &slot)| (slot, is_read(k))).collect(),
-            ranks: primal.params.iter().map(|param| param.rank).collect(),
-            writes: pass.writes.clone(),
+            ranks: params.iter().map(|param| param.rank).collect(),
+            writes: params.iter().zip(arguments).filter(|(param, _)| param.mutable).map(|(_, &slot)| slot).collect(),
             reverse,
             measure,
             bins,
@@ -95,31 +123,25 @@ impl ReverseLaunch {
     }
 
     /// `budget` is the most bytes that the tapes may take.
-    pub fn run(
-        &mut self,
-        kept: &[Kept],
-        shape: &[usize],
-        adjoints: &mut Adjoints,
-        pool: &mut Pool,
-        budget: usize,
-    ) -> Result<()> {
+    pub fn run(&self, kept: &[Kept], shape: &[usize], adjoints: &mut Adjoints, budget: usize) -> Result<()> {
         let threads = element_count(shape)?;
         if threads == 0 || self.writes.iter().all(|&slot| adjoints.is_zero(slot)) {
             return Ok(());
         }
-        let tape = self.tape_shape(kept, shape, adjoints, pool, budget)?;
-        let mut loans = self.borrow(&self.reverse.bound, kept, shape, tape, adjoints, pool)?;
+        let tape = self.tape_shape(kept, shape, adjoints, budget)?;
+        let loans = self.borrow(&self.reverse.bound, kept, shape, tape, adjoints)?;
         if self.measure.is_none() {
-            self.reverse.run(shape, 0, &mut loans)?;
+            self.reverse.run(shape, &loans, adjoints.store)?;
         } else {
-            let mut starts = (0..threads).step_by(tape[1]);
-            starts.try_for_each(|first| self.reverse.run(&[tape[1].min(threads - first)], first, &mut loans))?;
+            for first in (0..threads).step_by(tape[1]) {
+                self.reverse.start_at(first, &loans, adjoints.store)?;
+                self.reverse.run(&[tape[1].min(threads - first)], &loans, adjoints.store)?;
+            }
         }
         for (source, loan) in self.reverse.bound.sources.iter().zip(loans) {
             match (*source, loan) {
-                (Source::Adjoint(k), Loan::Owned(adjoint)) => adjoints.put(self.arguments[k].0, adjoint),
+                (Source::Adjoint(k), Loan::Buffer(adjoint)) => adjoints.put(self.arguments[k].0, adjoint),
                 (Source::Sums(k), Loan::Sums(sums)) => adjoints.put_sums(self.arguments[k].0, sums, threads)?,
-                (Source::Primal(_) | Source::Tape, Loan::Owned(buffer)) => pool.give_back(buffer),
                 _ => {}
             }
         }
@@ -127,32 +149,18 @@ impl ReverseLaunch {
     }
 
     /// The rows that the longest loops need, and the threads in a range.
-    fn tape_shape(
-        &mut self,
-        kept: &[Kept],
-        shape: &[usize],
-        adjoints: &mut Adjoints,
-        pool: &mut Pool,
-        budget: usize,
-    ) -> Result<[usize; 2]> {
+    fn tape_shape(&self, kept: &[Kept], shape: &[usize], adjoints: &mut Adjoints, budget: usize) -> Result<[usize; 2]> {
         let Some(measure) = &self.measure else { return Ok([0; 2]) };
-        let (threads, mut loans) =
-            (element_count(shape)?, self.borrow(&measure.bound, kept, shape, [0; 2], adjoints, pool)?);
-        let mut height = 0;
-        if let Some(measure) = &mut self.measure {
-            measure.run(&[threads], 0, &mut loans)?;
-            for (source, loan) in measure.bound.sources.iter().zip(loans) {
-                match (source, loan) {
-                    (Source::Height, Loan::Owned(found)) => {
-                        height = found.fetch().and_then(|()| found.as_slice::<i32>())?[0]
-                    }
-                    (Source::Primal(_), Loan::Owned(buffer)) => pool.give_back(buffer),
-                    _ => {}
-                }
-            }
-        }
+        let threads = element_count(shape)?;
+        let loans = self.borrow(&measure.bound, kept, shape, [0; 2], adjoints)?;
+        measure.run(&[threads], &loans, adjoints.store)?;
+        let height = match measure.loan(Source::Height, &loans) {
+            Some(found) => adjoints.store.read(found)?.as_slice::<i32>()?[0],
+            None => 0,
+        };
         // Few distinct shapes let the tapes be used again.
-        let (rows, Bound { kernel, sources }) = ((height as usize).next_power_of_two(), &self.reverse.bound);
+        let rows = (height as usize).next_power_of_two();
+        let Bound { kernel, sources } = &self.reverse.bound;
         let tapes = kernel.params.iter().zip(sources).filter(|(_, source)| **source == Source::Tape);
         let column = (rows * tapes.map(|(param, _)| param.element.size()).sum::<usize>()).max(1);
         if column > budget {
@@ -172,52 +180,74 @@ impl ReverseLaunch {
         shape: &[usize],
         tape: [usize; 2],
         adjoints: &mut Adjoints,
-        pool: &mut Pool,
     ) -> Result<Vec<Loan>> {
         let loans = bound.kernel.params.iter().zip(&bound.sources).map(|(param, source)| {
-            Ok(match *source {
-                Source::Primal(k) if param.mutable => Loan::Owned(pool.copy(kept[k].contents())?),
-                Source::Primal(k) => Loan::Shared(kept[k].contents().clone()),
-                Source::Adjoint(k) => Loan::Owned(adjoints.take_like(self.arguments[k].0, &kept[k])?),
+            Ok(Loan::Buffer(match *source {
+                Source::Primal(k) if param.mutable => adjoints.store.copy(kept[k].contents())?,
+                Source::Primal(k) => kept[k].contents().clone(),
+                Source::Adjoint(k) => adjoints.take_like(self.arguments[k].0, &kept[k].layout)?,
                 Source::Sums(k) => {
-                    let (layout, mut dims) = (Sums::of(kept[k].ty(), !self.is_on_gpu), self.seen_shape(k, &kept[k]));
-                    dims[0] *= self.bins;
-                    Loan::Sums(adjoints.take_sums(self.arguments[k].0, &kept[k], layout, &param.element, &dims)?)
+                    let target = &kept[k].layout;
+                    let mut layout = Layout::new(&param.element, &self.seen_shape(k, target));
+                    layout.shape[0] *= self.bins;
+                    let sums = Sums::of(&target.ty, !self.is_on_gpu);
+                    return adjoints.take_sums(self.arguments[k].0, target, sums, &layout).map(Loan::Sums);
                 }
-                Source::Sizes => {
-                    let mut sizes = Buffer::zeros(param.element.clone(), &[])?;
-                    let shapes = kept.iter().enumerate().map(|(k, kept)| self.seen_shape(k, kept));
-                    let rows = bytemuck::cast_slice_mut::<u8, i32>(sizes.bytes_mut()).chunks_mut(4).skip(1);
-                    for (row, dims) in rows.zip(std::iter::once(shape.to_vec()).chain(shapes)) {
-                        row.iter_mut().zip(dims).for_each(|(size, dim)| *size = dim as i32);
-                    }
-                    Loan::Owned(sizes)
-                }
-                Source::Tape => Loan::Owned(pool.take(&param.element, &tape)?),
-                Source::Height => Loan::Owned(Buffer::zeros(Type::I32, &[1])?),
-            })
+                Source::Sizes => adjoints.store.add(self.sizes(&param.element, kept, shape)?),
+                Source::Tape => adjoints.store.blank(&Layout::new(&param.element, &tape))?,
+                Source::Height => adjoints.store.add(Buffer::zeros(Type::I32, &[1])?),
+            }))
         });
         loans.collect()
     }
 
+    fn sizes(&self, ty: &Type, kept: &[Kept], shape: &[usize]) -> Result<Buffer> {
+        let mut sizes = Buffer::zeros(ty.clone(), &[])?;
+        let shapes = kept.iter().enumerate().map(|(k, kept)| self.seen_shape(k, &kept.layout));
+        let rows = bytemuck::cast_slice_mut::<u8, i32>(sizes.bytes_mut()).chunks_mut(4).skip(1);
+        for (row, dims) in rows.zip(std::iter::once(Dims::from_slice(shape)).chain(shapes)) {
+            row.iter_mut().zip(dims).for_each(|(size, dim)| *size = dim as i32);
+        }
+        Ok(sizes)
+    }
+
     /// A parameter of one axis, or a value, sees any array as a flat list.
-    fn seen_shape(&self, param: usize, kept: &Kept) -> Vec<usize> {
-        if self.ranks[param] <= 1 { vec![kept.len()] } else { kept.shape().to_vec() }
+    fn seen_shape(&self, param: usize, layout: &Layout) -> Dims {
+        if self.ranks[param] <= 1 { Dims::from_slice(&[layout.len()]) } else { layout.shape.clone() }
     }
 }
 
-impl Compiled {
-    fn run(&mut self, shape: &[usize], first: usize, loans: &mut [Loan]) -> Result<()> {
-        let operands = loans.iter_mut().zip(&self.bound.sources).map(|(loan, source)| match loan {
-            Loan::Shared(buffer) => Operand::Read(buffer),
-            Loan::Owned(buffer) | Loan::Sums(Pending { buffer, .. }) => {
-                if *source == Source::Sizes {
-                    buffer.bytes_mut()[..4].copy_from_slice(&(first as i32).to_le_bytes());
-                }
-                Operand::Write(buffer)
-            }
-        });
-        let outcome = self.pass.run(shape, 1, &mut operands.collect::<Vec<_>>(), &[None], &mut String::new());
-        outcome.map_err(|fault| fault.error)
+/// What the host runs for a GPU, it also runs backwards.
+fn device_for(group: &Launches, threads: usize, workshop: &Workshop) -> Device {
+    let device = group.device.as_ref().unwrap_or(workshop.device).clone();
+    let launch = &group.launches[0];
+    let is_scalar = threads <= 1 && launch.arguments.iter().all(|&slot| workshop.start[slot].shape().is_empty());
+    let is_on_host = device.is_gpu() && launch.role != Role::Kernel && (is_scalar || !device.runs_on_gpu(launch));
+    if is_on_host { device.on_host() } else { device }
+}
+
+impl Loan {
+    fn handle(&self) -> &Handle {
+        let (Loan::Buffer(buffer) | Loan::Sums(Pending { buffer, .. })) = self;
+        buffer
+    }
+}
+
+impl BoundKernel {
+    fn loan<'a>(&self, source: Source, loans: &'a [Loan]) -> Option<&'a Handle> {
+        self.bound.sources.iter().position(|&it| it == source).map(|position| loans[position].handle())
+    }
+
+    /// Makes a kernel that takes a flat range of the threads count them from `first`.
+    fn start_at(&self, first: usize, loans: &[Loan], store: &mut Store) -> Result<()> {
+        let Some(sizes) = self.loan(Source::Sizes, loans) else { return Ok(()) };
+        store.update(sizes, |sizes| {
+            sizes.bytes_mut()[..4].copy_from_slice(&(first as i32).to_le_bytes());
+            Ok(())
+        })
+    }
+
+    fn run(&self, shape: &[usize], loans: &[Loan], store: &mut Store) -> Result<()> {
+        store.launch(self.launcher, shape, loans.iter().map(Loan::handle))
     }
 }

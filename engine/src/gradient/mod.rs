@@ -1,39 +1,45 @@
 //! Gradients of whole runs.
 //!
-//! A run is a `program` of operations over a `table` of buffers. `activity` gives a reverse to each operation that a
-//! derivative passes through, `schedule` runs them forwards and then backwards, and `fit` and `verify` use the result.
+//! A `run` is one program, whose buffers are in a `store`. `activity` finds the instructions that a derivative passes
+//! through, and each gets a `reverse`. The `schedule` has the `runner` take them forwards and then backwards, and `fit` and
+//! `verify` use the result.
 
 mod activity;
 mod adjoints;
+mod buffers;
+mod call;
 mod fit;
-mod host;
+mod forward;
 mod launch;
 mod numbers;
-mod program;
+mod reverse;
+mod run;
 mod runner;
 mod schedule;
-mod table;
+mod sharded;
+mod store;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 use std::time::{Duration, Instant};
 
 pub use fit::{Fitted, Optimiser};
-pub(crate) use numbers::has_floats;
-pub(crate) use program::{Program, ProgramBuilder};
+pub(crate) use run::Run;
 pub use verify::Comparison;
 use weft_kernels::Diagnostic;
 
 use self::schedule::Evaluation;
-use crate::array::{AnyArray, Buffer};
-use crate::error::Result;
-use crate::routine::Console;
+use crate::array::{AnyArray, Buffer, floats};
+use crate::console::Console;
+use crate::error::{Error, ErrorKind, Result};
 
 /// A number at the end of a run, as a function of some parameters and arrays: its inputs.
 ///
 /// [`Scene::objective`](crate::Scene::objective) and [`Simulation::into_objective`](crate::Simulation::into_objective)
 /// make one. Every call runs the simulation from the same start, and prints nothing.
 pub struct Objective {
-    program: Program,
+    run: Run,
     console: Console,
     budget: Option<usize>,
     run_time: Duration,
@@ -54,16 +60,16 @@ pub struct Gradient {
 }
 
 impl Objective {
-    pub(crate) fn new(program: Program, console: Console) -> Objective {
-        for name in &program.unused {
+    pub(crate) fn new(run: Run, console: Console) -> Objective {
+        for name in run.unused_inputs() {
             let warning = Diagnostic::warning(format!("the derivative by `{name}` is 0 whatever the values"))
                 .note("it reaches the result only through comparisons, indices or rounding, or not at all");
             (console.sinks().warn)(&warning.to_string());
         }
-        Objective { program, console, budget: None, run_time: Duration::ZERO, if_never_stopped: None }
+        Objective { run, console, budget: None, run_time: Duration::ZERO, if_never_stopped: None }
     }
 
-    /// Limits the bytes that are kept for the way back, beyond the arrays and their derivatives. With less, more is
+    /// Limits the bytes that are kept for the backward pass, beyond the arrays and their derivatives. With less, more is
     /// computed again. The default is 1 GiB, or 16 copies of the arrays that change if that is more.
     pub fn set_memory_budget(&mut self, bytes: usize) {
         self.budget = Some(bytes);
@@ -77,8 +83,8 @@ impl Objective {
     /// Runs forwards and backwards. A derivative that is not finite draws a warning.
     pub fn gradient(&mut self) -> Result<Gradient> {
         let Evaluation { value, derivatives, operations, .. } = self.evaluate(&[], true)?;
-        for (name, derivative) in self.program.inputs.iter().zip(&derivatives) {
-            if !numbers::floats(derivative).iter().all(|float| float.is_finite()) {
+        for (name, derivative) in self.run.inputs.iter().zip(&derivatives) {
+            if !floats(derivative).iter().all(|float| float.is_finite()) {
                 let warning = Diagnostic::warning(format!("the derivative by `{name}` is not finite"))
                     .help("look for a root, a logarithm or a division at 0 that the result depends on");
                 (self.console.sinks().warn)(&warning.to_string());
@@ -89,7 +95,7 @@ impl Objective {
 
     /// The time spent on planning and compiling.
     pub fn compile_time(&self) -> Duration {
-        self.program.compile_time + self.program.devices.late_compile_time()
+        self.run.compile_time + self.run.devices.late_compile_time()
     }
 
     /// The time spent so far on running forwards and backwards.
@@ -100,8 +106,7 @@ impl Objective {
     /// `offsets` are added to the floats of the first inputs.
     fn evaluate(&mut self, offsets: &[Vec<f64>], reverses: bool) -> Result<Evaluation> {
         let (start, compile_time) = (Instant::now(), self.compile_time());
-        let outcome = schedule::evaluate(&mut self.program, offsets, reverses, self.budget);
-        let outcome = self.program.devices.settle(outcome);
+        let outcome = schedule::evaluate(&mut self.run, offsets, reverses, self.budget);
         self.run_time += start.elapsed().saturating_sub(self.compile_time() - compile_time);
         if outcome.as_ref().is_ok_and(|evaluation| evaluation.ran_out)
             && let Some(warning) = self.if_never_stopped.take()
@@ -111,7 +116,12 @@ impl Objective {
         outcome
     }
 
+    /// Whether other inputs can be tried after this error. A fault ends all the shards.
+    fn survives(&self, error: &Error) -> bool {
+        error.kind() == ErrorKind::Fault && self.run.devices.main.rank().is_none()
+    }
+
     fn named(&self, buffers: Vec<Buffer>) -> Vec<(String, AnyArray)> {
-        self.program.inputs.iter().cloned().zip(buffers.into_iter().map(AnyArray)).collect()
+        self.run.inputs.iter().cloned().zip(buffers.into_iter().map(AnyArray)).collect()
     }
 }

@@ -1,211 +1,262 @@
-//! Runs single operations, forwards and backwards.
+//! Runs single instructions, forwards and backwards.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use weft_kernels::Scalar;
+use smallvec::{SmallVec, smallvec};
+use weft_kernels::passes::shard::Merge;
 
-use super::activity::Reverse;
 use super::adjoints::{Adjoints, Kept};
-use super::numbers::add_floats;
-use super::program::{Action, Operation};
-use super::table::{Pool, Snapshot, bytes_of};
-use crate::array::Buffer;
-use crate::device::{Operand, Role};
+use super::buffers::{Handle, Layout, bytes_of};
+use super::forward::{Action, Forward, Use};
+use super::reverse::Reverse;
+use super::run::{Run, Snapshot};
+use super::store::Store;
+use crate::array::{Buffer, Dims, add_floats};
+use crate::console::Output;
+use crate::device::{Device, Devices};
 use crate::error::Result;
-use crate::expr::SpatialComponent;
-use crate::routine::{Extent, Halt, Machine, Output, Slot, Step, UNUSED};
+use crate::exec::{Code, Halt, Handler, Machine, merge_copies, refresh_halo};
+use crate::program::{Extent, Instruction, Kind, Slot};
+use crate::spatial::Structure;
 
-/// About what a record takes for itself, and for each slot that it names.
-const RECORD_BYTES: usize = 96;
+/// About what a tape entry takes for itself, and for each slot that it names.
+const ENTRY_BYTES: usize = 96;
 
-/// What one run of an operation leaves for its reverse.
-struct Record {
-    operation: usize,
+/// A list of these repeats a run without its control flow.
+#[derive(Clone, Copy)]
+pub(super) enum Event {
+    /// The instruction of this number ran.
+    Ran(u32),
+    /// The loop counter in this slot was set to 0, or advanced.
+    Reset(u32),
+    Advanced(u32),
+    /// All the shards were at the same point.
+    Met,
+}
+
+/// What one run of an instruction leaves for its reverse.
+struct TapeEntry {
+    number: usize,
     kept: Vec<Kept>,
-    /// A launch's.
-    shape: Vec<usize>,
+    /// A launch's, or that of a call's output.
+    shape: Dims,
 }
 
 pub(super) struct Runner<'a> {
-    pub operations: &'a mut [Operation],
-    pub structures: &'a [Arc<SpatialComponent>],
-    pub pool: &'a mut Pool,
+    forwards: &'a mut [Forward],
+    reverses: &'a [Option<Reverse>],
+    structures: &'a [Arc<Mutex<Structure>>],
+    pub devices: &'a Devices,
+    pub changes: &'a [bool],
     /// For each input, what to add to its floats.
-    pub offsets: &'a [Vec<f64>],
+    offsets: &'a [Vec<f64>],
     pub slots: Snapshot,
     pub versions: Vec<u64>,
-    /// Whether each slot's buffer would cost a record nothing: it never changes, or an earlier record has it.
-    pub is_paid: Vec<bool>,
-    pub adjoints: Adjoints,
+    /// Whether each slot's buffer would cost the tape nothing: it never changes, or an earlier entry has it.
+    is_paid: Vec<bool>,
+    /// They have the store.
+    pub adjoints: Adjoints<'a>,
     /// Each input's value and derivative, once they are known.
-    pub inputs: Vec<(Option<Arc<Buffer>>, Option<Buffer>)>,
-    /// How many operations have run forwards.
+    inputs: Vec<(Option<Handle>, Option<Handle>)>,
+    /// How many instructions have run forwards.
     pub count: u64,
-    records: Vec<Record>,
+    tape: Vec<TapeEntry>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(
-        operations: &'a mut [Operation],
-        structures: &'a [Arc<SpatialComponent>],
-        pool: &'a mut Pool,
-        offsets: &'a [Vec<f64>],
-        (changes, inputs): (&[bool], usize),
-    ) -> Runner<'a> {
-        Runner {
-            slots: Vec::new(),
-            versions: vec![0; changes.len()],
-            is_paid: changes.iter().map(|changes| !changes).collect(),
-            adjoints: Adjoints::new(changes.len()),
-            inputs: (0..inputs).map(|_| (None, None)).collect(),
-            count: 0,
-            records: Vec::new(),
-            operations,
-            structures,
-            pool,
+    /// A runner at the start of the run, and the run's instructions.
+    pub fn new(run: &'a mut Run, offsets: &'a [Vec<f64>]) -> (Runner<'a>, &'a [Instruction]) {
+        let mut runner = Runner {
+            forwards: &mut run.code.forwards,
+            reverses: &run.code.reverses,
+            structures: &run.structures,
+            devices: &run.devices,
+            changes: &run.changes,
             offsets,
-        }
+            slots: Vec::new(),
+            versions: vec![0; run.changes.len()],
+            is_paid: run.changes.iter().map(|changes| !changes).collect(),
+            adjoints: Adjoints::new(&mut run.code.store, run.changes.len()),
+            inputs: vec![(None, None); run.inputs.len()],
+            count: 0,
+            tape: Vec::new(),
+        };
+        runner.restore(&run.start);
+        (runner, &run.code.body)
+    }
+
+    pub fn store(&mut self) -> &mut Store {
+        self.adjoints.store
+    }
+
+    /// See `Store::peek`.
+    pub fn peek(&self, slot: Slot) -> &Buffer {
+        self.adjoints.store.peek(&self.slots[slot])
     }
 
     pub fn restore(&mut self, snapshot: &Snapshot) {
-        self.pool.release(std::mem::replace(&mut self.slots, snapshot.clone()));
+        self.slots.clone_from(snapshot);
         // A grid or a mesh takes its fields to be those that it last built.
-        for component in self.structures {
-            component.structure.lock().unwrap_or_else(PoisonError::into_inner).forget_inputs();
+        for structure in self.structures {
+            structure.lock().unwrap_or_else(PoisonError::into_inner).forget_inputs();
         }
     }
 
-    pub fn integer(&self, slot: Slot) -> i64 {
-        Scalar::I64.read(self.slots[slot].bytes()) as i64
-    }
-
-    pub fn is_true(&self, slot: Slot) -> bool {
-        self.slots[slot].bytes()[0] != 0
-    }
-
-    /// The bytes that a record of this operation would add to those of the operations before it.
-    pub fn weigh(&mut self, index: usize) -> usize {
-        let Some(reverse) = &self.operations[index].reverse else { return 0 };
-        let each = kept_slots(reverse).iter().map(|&(slot, is_read)| {
+    /// The bytes that its tape entry would add to those of the events before it.
+    pub fn weigh(&mut self, event: Event) -> usize {
+        let Event::Ran(number) = event else { return 0 };
+        let Some(reverse) = &self.reverses[number as usize] else { return 0 };
+        let each = reverse.kept_slots().iter().map(|&(slot, is_read)| {
             let is_new = is_read && !std::mem::replace(&mut self.is_paid[slot], true);
-            RECORD_BYTES + if is_new { bytes_of(&self.slots[slot]) } else { 0 }
+            ENTRY_BYTES + if is_new { bytes_of(self.peek(slot)) } else { 0 }
         });
-        RECORD_BYTES + each.sum::<usize>()
+        ENTRY_BYTES + each.sum::<usize>()
     }
 
-    pub fn run(&mut self, index: usize, records: bool) -> Result<()> {
-        let Operation { action, slots: touched, reverse } = &mut self.operations[index];
-        let keep = |&(slot, is_read): &(Slot, bool)| match &self.slots[slot] {
-            buffer if is_read => Kept::Contents(buffer.clone()),
-            buffer => Kept::Shape(buffer.ty().clone(), buffer.shape().to_vec()),
+    pub fn run(&mut self, event: Event, records: bool) -> Result<()> {
+        let (slot, is_reset) = match event {
+            Event::Ran(number) => return self.run_instruction(number as usize, records),
+            Event::Reset(slot) => (slot as usize, true),
+            Event::Advanced(slot) => (slot as usize, false),
+            Event::Met => return Ok(()),
         };
-        let kept = reverse.as_ref().filter(|_| records).map(|reverse| kept_slots(reverse).iter().map(keep).collect());
-        let mut shape = Vec::new();
+        self.versions[slot] += 1;
+        self.adjoints.store.unshare(&mut self.slots[slot], true)?;
+        self.adjoints.store.update(&self.slots[slot], |counter| {
+            let counter: &mut [i64] = bytemuck::cast_slice_mut(counter.bytes_mut());
+            counter[0] = if is_reset { 0 } else { counter[0] + 1 };
+            Ok(())
+        })
+    }
+
+    fn run_instruction(&mut self, number: usize, records: bool) -> Result<()> {
         self.count += 1;
-        match action {
-            Action::Step(Step::Swap(first, second)) => {
-                self.slots.swap(*first, *second);
-                self.is_paid.swap(*first, *second);
-                [*first, *second].into_iter().for_each(|slot| self.versions[slot] += 1);
+        let reverse = self.reverses[number].as_ref().filter(|_| records);
+        let kept = reverse.map(|reverse| self.keep(number, reverse)).transpose()?;
+        let store = &mut *self.adjoints.store;
+        let Forward { uses, action } = &mut self.forwards[number];
+        let out_of_place = match action {
+            Action::Launch { out_of_place: Some(it), .. } => {
+                it.slots.iter().any(|&slot| store.is_shared(&self.slots[slot])).then_some(&*it)
             }
-            Action::Input(slot, number) => {
-                if let Some(offsets) = self.offsets.get(*number).filter(|offsets| !offsets.is_empty()) {
-                    let mut moved = self.slots[*slot].try_clone()?;
-                    add_floats(&mut moved, offsets);
-                    self.slots[*slot] = Arc::new(moved);
-                }
-                self.versions[*slot] += 1;
-                self.inputs[*number].0 = Some(self.slots[*slot].clone());
-            }
-            Action::Reset(slot) => {
-                self.slots[*slot] = Arc::new(Buffer::of_value(0_i64)?);
-                self.versions[*slot] += 1;
-            }
-            Action::Step(step) => {
-                for &(slot, _) in touched.iter().filter(|(_, writes)| *writes) {
-                    let buffer = &mut self.slots[slot];
-                    if Arc::get_mut(buffer).is_none() {
-                        let is_replaced = replaces_its_output(step);
-                        let own = if is_replaced {
-                            self.pool.take(buffer.ty(), buffer.shape())
-                        } else {
-                            self.pool.copy(buffer)
-                        };
-                        *buffer = Arc::new(own?);
-                    }
-                    self.is_paid[slot] = false;
-                }
-                shape = run_step(step, touched, &mut self.slots, &mut self.versions)?;
-            }
+            _ => None,
+        };
+        let mut earlier = Vec::new();
+        for &slot in out_of_place.iter().flat_map(|it| &it.slots) {
+            let blank = store.blank(&Layout::of(store.peek(&self.slots[slot])))?;
+            earlier.push(std::mem::replace(&mut self.slots[slot], blank));
         }
-        self.records.extend(kept.map(|kept| Record { operation: index, kept, shape }));
+        let out_of_place = out_of_place.map(|it| it.launcher);
+        for &(slot, used) in uses.iter().filter(|(_, used)| used.changes()) {
+            store.unshare(&mut self.slots[slot], used != Use::Overwrites)?;
+            self.versions[slot] += 1;
+            self.is_paid[slot] = false;
+        }
+        let mut shape = Dims::new();
+        match action {
+            &mut Action::Swap(first, second) => {
+                self.slots.swap(first, second);
+                self.is_paid.swap(first, second);
+                [first, second].into_iter().for_each(|slot| self.versions[slot] += 1);
+            }
+            &mut Action::Input(slot, input) => self.pass_input(slot, input)?,
+            Action::Launch { launcher, shape: fixed, .. } => {
+                let operands = uses.iter().map(|&(slot, _)| &self.slots[slot]).chain(&earlier);
+                store.launch(out_of_place.unwrap_or(*launcher), fixed, operands)?;
+                shape.extend_from_slice(fixed);
+            }
+            Action::Execute(code) => {
+                let operands = uses.iter().map(|&(slot, used)| (self.slots[slot].number(), used != Use::Reads));
+                shape = execute(code, &operands.collect::<SmallVec<[_; 16]>>(), store, &self.devices.main)?;
+            }
+            Action::Control => unreachable!("the interpreter follows the control flow"),
+        }
+        if let Some(Reverse::Call(call)) = reverse {
+            call.source.inspect(|&slot| shape = Dims::from_slice(self.peek(slot).shape()));
+        }
+        self.tape.extend(kept.map(|kept| TapeEntry { number, kept, shape }));
         Ok(())
     }
 
-    pub fn drop_records(&mut self) {
-        self.records.drain(..).for_each(|record| self.pool.release(contents(record.kept)));
+    fn keep(&mut self, number: usize, reverse: &Reverse) -> Result<Vec<Kept>> {
+        // The launch itself would fill the halo of only its own copy of an array that it writes.
+        for &(slot, _) in self.forwards[number].uses.iter().filter(|(_, used)| used.reads_halo() && used.changes()) {
+            self.adjoints.store.update(&self.slots[slot], refresh_halo)?;
+        }
+        let keep = |&(slot, is_read): &(Slot, bool)| Kept {
+            layout: Layout::of(self.peek(slot)),
+            contents: is_read.then(|| self.slots[slot].clone()),
+        };
+        Ok(reverse.kept_slots().iter().map(keep).collect())
     }
 
-    /// Runs the reverse of each record, the last first. `budget` is the most bytes that one launch's tapes may take.
+    fn pass_input(&mut self, slot: Slot, input: usize) -> Result<()> {
+        if let Some(offsets) = self.offsets.get(input).filter(|offsets| !offsets.is_empty()) {
+            let own = self.adjoints.store.read(&self.slots[slot])?.try_clone()?;
+            let slab = own.slab().cloned();
+            let mut moved = own.into_whole()?;
+            add_floats(&mut moved, offsets);
+            self.slots[slot] = self.adjoints.store.add(moved.into_slab(slab)?);
+        }
+        self.versions[slot] += 1;
+        self.inputs[input].0 = Some(self.slots[slot].clone());
+        Ok(())
+    }
+
+    /// Each input's value and derivative, whole on every shard. That ends the run.
+    pub fn take_inputs(&mut self) -> Result<Vec<(Arc<Buffer>, Buffer)>> {
+        (0..self.changes.len()).for_each(|slot| self.adjoints.clear(slot));
+        let store = &mut *self.adjoints.store;
+        let each = self.inputs.drain(..).map(|(value, derivative)| {
+            let value = store.read(&value.expect("a run passes every input"))?.clone();
+            let mut derivative = derivative.map_or_else(|| Layout::of(&value).zeros(), |it| store.remove(it))?;
+            if value.slab().is_some() {
+                return Ok((Arc::new(value.try_clone()?.into_whole()?), derivative.into_whole()?));
+            }
+            if let Some(rank) = self.devices.main.rank() {
+                merge_copies(rank, &mut derivative, Merge::OnlySum, None)?;
+            }
+            Ok((value, derivative))
+        });
+        each.collect()
+    }
+
+    pub fn drop_tape(&mut self) {
+        self.tape.clear();
+    }
+
+    /// Runs the reverse of each tape entry, the last first. `budget` is the most bytes that one launch's loops may take.
     pub fn unwind(&mut self, budget: usize) -> Result<()> {
-        self.pool.release(std::mem::take(&mut self.slots));
-        while let Some(Record { operation, kept, shape }) = self.records.pop() {
-            match &mut self.operations[operation].reverse {
-                Some(Reverse::Launch(launch)) => launch.run(&kept, &shape, &mut self.adjoints, self.pool, budget)?,
-                Some(Reverse::Host(host)) => host.run(&kept, &mut self.adjoints)?,
-                Some(Reverse::Swap(first, second)) => self.adjoints.swap(*first, *second),
-                Some(Reverse::Input(slot, number)) => {
-                    if let Some(adjoint) = self.adjoints.take(*slot)? {
-                        self.inputs[*number].1 = Some(adjoint.try_clone()?);
-                        self.adjoints.put(*slot, adjoint);
-                    }
+        self.slots.clear();
+        let adjoints = &mut self.adjoints;
+        while let Some(TapeEntry { number, mut kept, shape }) = self.tape.pop() {
+            match &self.reverses[number] {
+                Some(Reverse::Launch(launch)) => launch.run(&kept, &shape, adjoints, budget)?,
+                Some(Reverse::Sharded(launch)) => launch.run(&mut kept, shape, adjoints, budget)?,
+                Some(Reverse::Call(call)) => call.run(&kept, shape, adjoints, &self.devices.main)?,
+                Some(Reverse::Swap(first, second)) => adjoints.swap(*first, *second),
+                Some(Reverse::Input(slot, input)) => {
+                    self.inputs[*input].1 = adjoints.take(*slot)?.inspect(|it| adjoints.put(*slot, it.clone()));
                 }
                 None => {}
             }
-            self.pool.release(contents(kept));
         }
         Ok(())
     }
 }
 
-fn kept_slots(reverse: &Reverse) -> &[(Slot, bool)] {
-    match reverse {
-        Reverse::Launch(launch) => &launch.arguments,
-        Reverse::Host(host) => &host.inputs,
-        Reverse::Input(..) | Reverse::Swap(..) => &[],
-    }
-}
-
-fn contents(kept: Vec<Kept>) -> impl Iterator<Item = Arc<Buffer>> {
-    kept.into_iter().filter_map(|kept| if let Kept::Contents(buffer) = kept { Some(buffer) } else { None })
-}
-
-fn replaces_its_output(step: &Step) -> bool {
-    let Step::Launch(pass) = step else { return false };
-    let reads_it = |op: &weft_kernels::ir::Op| matches!(op, weft_kernels::ir::Op::Load(access) if access.array.0 == 0);
-    pass.launches[0].role == Role::Expression && !pass.launches[0].kernel.body.any(&reads_it)
-}
-
-/// Gives a launch's shape. Nothing else shares the buffers that the step writes.
-fn run_step(
-    step: &mut Step,
-    touched: &[(Slot, bool)],
-    slots: &mut Snapshot,
-    versions: &mut [u64],
-) -> Result<Vec<usize>> {
-    let (mut touched, unused): (_, &Buffer) = (touched.iter().peekable(), &UNUSED);
-    let operands = slots.iter_mut().enumerate().map(|(slot, buffer)| match touched.next_if(|it| it.0 == slot) {
-        Some((_, true)) => Operand::Write(Arc::get_mut(buffer).expect("it has been copied if it was shared")),
-        Some(_) => Operand::Read(buffer),
-        None => Operand::Read(unused),
-    });
-    let (table, mut shape) = (&mut operands.collect::<Vec<_>>(), Vec::new());
-    let mut machine = Machine { table, versions, output: &mut Output::default(), shape: &mut shape, totals: None };
-    if let Err(Halt::Failed(error)) = machine.run(std::slice::from_mut(step)) {
-        return Err(error);
-    }
-    Ok(match step {
-        Step::Launch(pass) if let Extent::Fixed(shape) = &pass.extent => shape.clone(),
-        _ => shape,
+/// Gives a launch's shape.
+fn execute(code: &mut Code, operands: &[(usize, bool)], store: &mut Store, device: &Device) -> Result<Dims> {
+    let mut versions: SmallVec<[u64; 16]> = smallvec![0; operands.len()];
+    let mut output = Output::default();
+    store.lend(operands, |table| {
+        let (mut machine, body, _) = Machine::new(code, table, &mut versions, &mut output, device);
+        if let Err(Halt::Failed(error)) = machine.execute(&body[0]) {
+            return Err(error);
+        }
+        Ok(match &body[0].kind {
+            Kind::Launch(group) if let Extent::Fixed(shape) = &group.extent => Dims::from_slice(shape),
+            _ => machine.shape,
+        })
     })
 }

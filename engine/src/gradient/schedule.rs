@@ -1,25 +1,27 @@
 //! What to keep, and what to compute again.
 //!
-//! The first run follows the control, and notes which operations ran and what their records would weigh. If all the
-//! records are light it keeps them. Otherwise it keeps snapshots, as many as weigh the same as the records between two
-//! of them, so that memory grows as the root of the run's length. The stretches are then run again, the last first, and
+//! The first run follows the control flow, and notes which instructions ran and what their tape entries would weigh. If
+//! the whole tape is light it keeps it. Otherwise it keeps snapshots, as many as weigh the same as the tape between two
+//! of them, so that memory grows as the root of the run's length. The segments are then run again, the last first, and
 //! one that is past the budget is split as in Griewank's binomial checkpointing.
+//!
+//! Shards must cut their runs at the same points, though their instructions and their arrays differ a little. So there only
+//! the iterations of loops have weights, and each is the largest that any shard has found.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use weft_kernels::Diagnostic;
 
-use super::numbers::{add_floats, floats};
-use super::program::{Loop, Node, Program};
-use super::runner::Runner;
-use super::table::{Snapshot, bytes_of};
-use crate::array::Buffer;
+use super::buffers::{Handle, bytes_of};
+use super::run::{Run, Snapshot};
+use super::runner::{Event, Runner};
+use crate::array::{Buffer, add_floats, floats};
 use crate::error::{Error, Result};
-use crate::routine::{Halt, Turn};
+use crate::exec::{Halt, Handler, interpret};
+use crate::program::{Instruction, Kind, Slot};
 
-/// Records of up to this weight are kept in the first run.
+/// A tape of up to this weight is kept in the first run.
 const LIGHT: f64 = 16e6;
 const DEFAULT_BUDGET: usize = 1 << 30;
 const DEFAULT_SNAPSHOTS: usize = 16;
@@ -39,129 +41,156 @@ pub(super) struct Evaluation {
 
 struct Schedule<'a> {
     runner: Runner<'a>,
-    changes: &'a [bool],
     budget: Option<usize>,
     reverses: bool,
-    /// Each operation that ran, with its record's weight, and the sum of those.
-    trace: Vec<(u32, f32)>,
+    /// All that has happened, with each tape entry's weight, and the sum of those.
+    trace: Vec<(Event, f32)>,
     weight: f64,
+    /// What this shard has added since the shards last met.
+    unshared_weight: usize,
     /// Each with the length and the weight of the trace before it.
     snapshots: Vec<(usize, f64, Snapshot)>,
     /// The weight between two snapshots, and the most that one has added.
     interval: f64,
     snapshot_bytes: usize,
-    keeps_records: bool,
-    /// The sum of the inputs' versions when each `Node::Cached` last ran.
-    stamps: HashMap<usize, u64>,
-    ran_out: bool,
+    keeps_tape: bool,
+    /// By the instructions' numbers.
+    stamps: Vec<Option<u64>>,
 }
 
 pub(super) fn evaluate(
-    program: &mut Program,
+    run: &mut Run,
     offsets: &[Vec<f64>],
     reverses: bool,
     budget: Option<usize>,
 ) -> Result<Evaluation> {
-    let Program { nodes, operations, start, changes, result, inputs, structures, pool, devices, .. } = program;
+    let result = run.result;
+    let stamps = vec![None; run.code.reverses.len()];
+    let (runner, body) = Runner::new(run, offsets);
+    let devices = runner.devices;
     let mut schedule = Schedule {
-        runner: Runner::new(operations, structures, pool, offsets, (changes, inputs.len())),
+        snapshots: vec![(0, 0.0, runner.slots.clone())],
+        runner,
         trace: Vec::new(),
         weight: 0.0,
-        snapshots: vec![(0, 0.0, start.clone())],
+        unshared_weight: 0,
         interval: budget.map_or(LIGHT, |budget| LIGHT.min(budget as f64 / 4.0).max(1.0)),
         snapshot_bytes: 0,
-        keeps_records: reverses,
-        stamps: HashMap::new(),
-        ran_out: false,
-        changes,
+        keeps_tape: reverses,
+        stamps,
         budget,
         reverses,
     };
-    devices.main.install(|| {
-        schedule.runner.restore(start);
-        if let Err(Halt::Failed(error)) = schedule.follow(nodes) {
-            return Err(error);
-        }
-        let last = &schedule.runner.slots[*result];
-        let (value, mut seed) =
-            (last.fetch().map(|()| floats(last)[0])?, Buffer::zeros(last.ty().clone(), last.shape())?);
-        devices.settle(Ok(()))?;
-        if reverses {
-            add_floats(&mut seed, &[1.0]);
-            schedule.runner.adjoints.put(*result, seed);
-            schedule.go_back()?;
-        }
-        let (mut inputs, mut derivatives) = (Vec::new(), Vec::new());
-        for (input, derivative) in schedule.runner.inputs {
-            let input = input.expect("a run passes every input");
-            derivatives.push(derivative.map_or_else(|| Buffer::zeros(input.ty().clone(), input.shape()), Ok)?);
-            inputs.push(input);
-        }
-        Ok(Evaluation { value, inputs, derivatives, operations: schedule.runner.count, ran_out: schedule.ran_out })
+    let outcome = devices.main.install(|| {
+        let outcome = schedule.complete(body, result);
+        schedule.runner.store().earliest_fault(outcome)
+    });
+    let outcome = devices.settle(outcome);
+    devices.main.rank().iter().fold(outcome, |outcome, rank| match outcome {
+        Ok(evaluation) => rank.agree(Ok(())).map(|()| evaluation),
+        Err(error) => rank.agree(Err(error.clone())).and(Err(error)),
     })
 }
 
+impl Handler for Schedule<'_> {
+    fn execute(&mut self, instruction: &Instruction) -> Result<(), Halt> {
+        Ok(self.run(Event::Ran(instruction.number as u32))?)
+    }
+
+    fn buffer(&self, slot: Slot) -> &Buffer {
+        self.runner.peek(slot)
+    }
+
+    fn version(&self, slot: Slot) -> u64 {
+        self.runner.versions[slot]
+    }
+
+    fn stamp(&mut self, instruction: &Instruction) -> &mut Option<u64> {
+        &mut self.stamps[instruction.number]
+    }
+
+    fn set_counter(&mut self, slot: Slot, value: i64) -> Result<(), Halt> {
+        self.meet()?;
+        Ok(self.run(if value == 0 { Event::Reset(slot as u32) } else { Event::Advanced(slot as u32) })?)
+    }
+}
+
 impl Schedule<'_> {
-    fn follow(&mut self, nodes: &[Node]) -> Result<(), Halt> {
-        for node in nodes {
-            match node {
-                Node::Run(index) => self.run(*index).map_err(Halt::Failed)?,
-                Node::Stop(condition) if self.runner.is_true(*condition) => return Err(Halt::Stopped),
-                Node::Cached { inputs, body } => {
-                    let now = inputs.iter().map(|&slot| self.runner.versions[slot]).sum();
-                    if self.stamps.insert(std::ptr::from_ref(node).addr(), now) != Some(now) {
-                        self.follow(body)?;
-                    }
-                }
-                Node::Every { counter, period, body }
-                    if (self.runner.integer(*counter) as u64).is_multiple_of(*period) =>
-                {
-                    self.follow(body)?;
-                }
-                Node::Repeat(the_loop) => self.repeat(the_loop)?,
-                Node::Steps(count, body) => match (0..*count).try_for_each(|_| self.follow(body)) {
-                    Ok(()) => self.ran_out = self.would_go_on(body),
-                    Err(Halt::Stopped) => {}
-                    failure => return failure,
-                },
-                Node::Stop(_) | Node::Every { .. } => {}
+    fn complete(&mut self, body: &[Instruction], result: Slot) -> Result<Evaluation> {
+        let ran_out = self.go_forward(body)?;
+        let devices = self.runner.devices;
+        let last = self.runner.slots[result].clone();
+        let store = self.runner.store();
+        store.finish()?;
+        let last = store.read(&last)?;
+        let value = floats(last)[0];
+        let mut seed = Buffer::zeros(last.ty().clone(), last.shape())?;
+        devices.settle(Ok(()))?;
+        if self.reverses {
+            // The shards' seeds add up to 1.
+            add_floats(&mut seed, &[if devices.main.is_silent() { 0.0 } else { 1.0 }]);
+            let seed = store.add(seed);
+            self.runner.adjoints.put(result, seed);
+            self.go_back()?;
+            self.runner.store().finish()?;
+        }
+        let (inputs, derivatives) = self.runner.take_inputs()?.into_iter().unzip();
+        Ok(Evaluation { value, inputs, derivatives, operations: self.runner.count, ran_out })
+    }
+
+    /// Gives whether the steps have a condition to stop at, and ended before it was true.
+    fn go_forward(&mut self, body: &[Instruction]) -> Result<bool> {
+        let mut ran_out = false;
+        for instruction in body {
+            match (interpret(self, std::slice::from_ref(instruction)), &instruction.kind) {
+                (Err(Halt::Failed(error)), _) => return Err(error),
+                (Ok(()), Kind::Loop(it)) => ran_out |= self.would_go_on(&it.body)?,
+                _ => {}
             }
         }
-        Ok(())
+        self.meet().map(|()| ran_out)
     }
 
     /// Tests the condition at the start of a step once more. That only writes temporaries, so it stays out of the trace.
-    fn would_go_on(&mut self, step: &[Node]) -> bool {
-        let Some(stop) = step.iter().position(|node| matches!(node, Node::Stop(_))) else { return false };
+    fn would_go_on(&mut self, step: &[Instruction]) -> Result<bool> {
+        let Some(stop) = step.iter().position(|instruction| matches!(instruction.kind, Kind::Stop(_))) else {
+            return Ok(false);
+        };
+        // A fault of the steps counts, and one of this test does not.
+        self.runner.store().finish()?;
         let reverses = std::mem::take(&mut self.reverses);
-        let keeps_records = std::mem::take(&mut self.keeps_records);
-        let outcome = self.follow(&step[..=stop]);
+        let keeps_tape = std::mem::take(&mut self.keeps_tape);
+        let outcome = interpret(self, &step[..=stop]);
         self.reverses = reverses;
-        self.keeps_records = keeps_records;
-        !matches!(outcome, Err(Halt::Stopped))
+        self.keeps_tape = keeps_tape;
+        Ok(!matches!(outcome, Err(Halt::Stopped)))
     }
 
-    fn repeat(&mut self, Loop { rule, count, counting, while_true, body, until }: &Loop) -> Result<(), Halt> {
-        rule.run(self.runner.integer(*count), |turn| match (turn, while_true, until) {
-            (Turn::Begin(pass), ..) => self.follow(&[Node::Run(counting[usize::from(pass > 0)])]).map(|()| None),
-            (Turn::Body, ..) => self.follow(body).map(|()| None),
-            (Turn::While, Some((nodes, result)), _) | (Turn::Until, _, Some((nodes, result))) => {
-                self.follow(nodes).map(|()| Some(self.runner.is_true(*result)))
-            }
-            _ => Ok(None),
-        })
-    }
-
-    fn run(&mut self, index: usize) -> Result<()> {
+    fn run(&mut self, event: Event) -> Result<()> {
         if self.reverses {
-            let weight = self.runner.weigh(index) as f32;
-            if weight > 0.0 && self.weight - self.snapshots[self.snapshots.len() - 1].1 > self.interval {
-                self.take_snapshot();
+            let mut weight = self.runner.weigh(event);
+            if self.runner.devices.main.rank().is_some() {
+                self.unshared_weight += std::mem::take(&mut weight);
             }
-            self.trace.push((index as u32, weight));
-            self.weight += f64::from(weight);
+            self.note(event, weight as f32)?;
         }
-        self.runner.run(index, self.keeps_records)
+        self.runner.run(event, self.keeps_tape)
+    }
+
+    /// Makes the shards agree on the weight of what has run since they last did.
+    fn meet(&mut self) -> Result<()> {
+        let Some(rank) = self.runner.devices.main.rank().filter(|_| self.reverses) else { return Ok(()) };
+        let weight = rank.largest(std::mem::take(&mut self.unshared_weight) as u64)?;
+        self.note(Event::Met, weight as f32)
+    }
+
+    fn note(&mut self, event: Event, weight: f32) -> Result<()> {
+        if weight > 0.0 && self.weight - self.snapshots[self.snapshots.len() - 1].1 > self.interval {
+            self.take_snapshot()?;
+        }
+        self.trace.push((event, weight));
+        self.weight += f64::from(weight);
+        Ok(())
     }
 
     fn budget(&self) -> usize {
@@ -169,23 +198,30 @@ impl Schedule<'_> {
     }
 
     /// If there is no room for another, every second one goes, and the interval doubles.
-    fn take_snapshot(&mut self) {
-        self.keeps_records = false;
-        self.runner.drop_records();
-        let changing = self.runner.slots.iter().zip(self.changes).filter(|(_, changes)| **changes);
-        self.snapshot_bytes = self.snapshot_bytes.max(changing.map(|(buffer, _)| bytes_of(buffer)).sum());
-        let bytes = (self.snapshots.len() * (self.snapshot_bytes + size_of_val(self.runner.slots.as_slice()))) as f64;
-        if bytes <= self.interval.min(self.budget() as f64 / 3.0) {
-            return self.snapshots.push((self.trace.len(), self.weight, self.runner.slots.clone()));
+    fn take_snapshot(&mut self) -> Result<()> {
+        let changing = (0..self.runner.slots.len()).filter(|&slot| self.runner.changes[slot]);
+        let own = changing.map(|slot| bytes_of(self.runner.peek(slot))).sum::<usize>();
+        let own = own + self.runner.slots.len() * size_of::<Handle>();
+        self.snapshot_bytes =
+            self.snapshot_bytes.max(self.runner.devices.main.largest_among_shards(own as u64)? as usize);
+        // A tape that weighs less than a snapshot is the cheaper of the two.
+        if self.weight > self.snapshot_bytes.min(self.budget() / 4) as f64 {
+            self.keeps_tape = false;
+            self.runner.drop_tape();
         }
-        self.interval *= 2.0;
-        for (position, snapshot) in std::mem::take(&mut self.snapshots).into_iter().enumerate() {
-            if position % 2 == 0 { self.snapshots.push(snapshot) } else { self.runner.pool.release(snapshot.2) }
+        let has_room =
+            (self.snapshots.len() * self.snapshot_bytes) as f64 <= self.interval.min(self.budget() as f64 / 3.0);
+        if has_room {
+            self.snapshots.push((self.trace.len(), self.weight, self.runner.slots.clone()));
+        } else {
+            self.interval *= 2.0;
+            self.snapshots = std::mem::take(&mut self.snapshots).into_iter().step_by(2).collect();
         }
+        Ok(())
     }
 
     fn go_back(&mut self) -> Result<()> {
-        if self.keeps_records {
+        if self.keeps_tape {
             return self.runner.unwind(self.budget());
         }
         let (budget, heaviest) = (self.budget() as f64, self.trace.iter().fold(0.0, |most, entry| entry.1.max(most)));
@@ -199,40 +235,38 @@ impl Schedule<'_> {
         let mut end = self.trace.len();
         while let Some((start, _, snapshot)) = self.snapshots.pop() {
             self.reverse(&snapshot, start..end, budget - (self.snapshots.len() * self.snapshot_bytes) as f64, share)?;
-            self.runner.pool.release(snapshot);
             end = start;
         }
         Ok(())
     }
 
-    /// Goes back through a stretch that starts at the snapshot, in `free` bytes.
-    fn reverse(&mut self, snapshot: &Snapshot, mut stretch: Range<usize>, free: f64, share: f64) -> Result<()> {
-        while !stretch.is_empty() {
-            let weights = self.trace[stretch.clone()].iter().map(|entry| f64::from(entry.1));
+    /// Goes back through a segment that starts at the snapshot, in `free` bytes.
+    fn reverse(&mut self, snapshot: &Snapshot, mut segment: Range<usize>, free: f64, share: f64) -> Result<()> {
+        while !segment.is_empty() {
+            let weights = self.trace[segment.clone()].iter().map(|entry| f64::from(entry.1));
             let (weight, spare) = (weights.clone().sum::<f64>(), (free / share - 1.0).floor());
             let is_last_split = weight <= free || spare < 1.0;
             let later =
                 if is_last_split { free } else { weight * spare / (spare + repetitions(spare, weight / share)) };
             let sums = weights.rev().scan(0.0, |sum, weight| Some(*sum + weight).inspect(|new| *sum = *new));
-            let middle = stretch.end - sums.take_while(|&sum| sum <= later).count().max(1);
-            let middle = if weight <= free { stretch.start } else { middle };
+            let middle = segment.end - sums.take_while(|&sum| sum <= later).count().max(1);
+            let middle = if weight <= free { segment.start } else { middle };
             self.runner.restore(snapshot);
-            self.replay(stretch.start..middle, false)?;
+            self.replay(segment.start..middle, false)?;
             if is_last_split {
-                self.replay(middle..stretch.end, true)?;
+                self.replay(middle..segment.end, true)?;
                 self.runner.unwind(self.budget())?;
             } else {
                 let inner = self.runner.slots.clone();
-                self.reverse(&inner, middle..stretch.end, free - share, share)?;
-                self.runner.pool.release(inner);
+                self.reverse(&inner, middle..segment.end, free - share, share)?;
             }
-            stretch.end = middle;
+            segment.end = middle;
         }
         Ok(())
     }
 
-    fn replay(&mut self, stretch: Range<usize>, records: bool) -> Result<()> {
-        self.trace[stretch].iter().try_for_each(|entry| self.runner.run(entry.0 as usize, records))
+    fn replay(&mut self, segment: Range<usize>, records: bool) -> Result<()> {
+        self.trace[segment].iter().try_for_each(|entry| self.runner.run(entry.0, records))
     }
 }
 

@@ -1,8 +1,9 @@
 //! Compares a gradient with central differences.
 
-use super::numbers::{dot, floats, largest, scale};
+use super::numbers::{dot, largest, scale};
 use super::{Gradient, Objective};
-use crate::error::{ErrorKind, Result};
+use crate::array::floats;
+use crate::error::Result;
 
 /// An input with more floats is compared along a few directions, and not float by float.
 const MOST_SINGLY: usize = 12;
@@ -27,7 +28,7 @@ pub struct Comparison {
 impl Objective {
     /// Compares this objective's gradient with central differences, which takes two or more runs for each comparison.
     pub fn verify(&mut self, gradient: &Gradient) -> Result<Vec<Comparison>> {
-        let (epsilon, inputs) = (self.program.epsilon, self.evaluate(&[], false)?.inputs);
+        let (epsilon, inputs) = (self.run.epsilon, self.evaluate(&[], false)?.inputs);
         let tolerance = if epsilon > f64::EPSILON { 1e-2 } else { 1e-5 };
         let mut comparisons = Vec::new();
         for (number, (input, (name, derivative))) in inputs.iter().zip(&gradient.derivatives).enumerate() {
@@ -62,7 +63,7 @@ impl Objective {
         let mut offsets = vec![Vec::new(); input];
         offsets.push(direction.iter().map(|along| along * step).collect());
         match self.evaluate(&offsets, false) {
-            Err(error) if error.kind() == ErrorKind::Fault => Ok(f64::NAN),
+            Err(error) if self.survives(&error) => Ok(f64::NAN),
             outcome => Ok(outcome?.value),
         }
     }

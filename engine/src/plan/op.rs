@@ -1,9 +1,11 @@
 //! Operations, as the user states them.
 
+use serde::{Deserialize, Serialize};
+
 use crate::expr::{Text, Value};
 
 /// When an operation runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Stage {
     /// Once, before the first step.
@@ -22,8 +24,11 @@ pub struct Op {
     pub(super) action: Action,
     pub(super) on: Vec<Text>,
     pub(super) arguments: Vec<(Text, Value)>,
+    pub(super) results: Vec<Text>,
     pub(super) over: Option<Value>,
     pub(super) every: Option<Value>,
+    pub(super) only_if: Option<Value>,
+    pub(super) fills: Vec<(Text, Value)>,
     pub(super) while_true: Option<Value>,
     pub(super) until: Option<Value>,
     pub(super) may_run_out: bool,
@@ -34,19 +39,25 @@ pub struct Op {
 #[derive(Clone, Debug)]
 pub(super) enum Action {
     Kernel(Text),
+    Call(Text),
     Swap(Text, Text),
     Set(Text, Value),
     Print(Value),
     Repeat(Value, Vec<Op>),
+    Keep(Value, Vec<Text>),
+    Reorder(Value, Vec<Text>),
+    Append { source: Text, target: Text, arrays: Vec<Text> },
 }
 
 impl Op {
     fn new(action: Action) -> Op {
-        let (on, arguments) = (Vec::new(), Vec::new());
         Op {
             action,
-            on,
-            arguments,
+            on: Vec::new(),
+            arguments: Vec::new(),
+            results: Vec::new(),
+            only_if: None,
+            fills: Vec::new(),
             over: None,
             every: None,
             while_true: None,
@@ -60,6 +71,17 @@ impl Op {
     /// Launches a kernel, such as `drift` or `fill::<Vec3>`, on every entity that has the arrays it names.
     pub fn kernel(name: impl Into<Text>) -> Op {
         Op::new(Action::Kernel(name.into()))
+    }
+
+    /// Runs a procedure, such as `relax` or `solvers::relax::<f64>`. It binds by name as [`Op::kernel`] does.
+    pub fn call(name: impl Into<Text>) -> Op {
+        Op::new(Action::Call(name.into()))
+    }
+
+    /// Gives a call's result to this array or parameter, as [`Op::set`] would. For a tuple, name one for each part.
+    pub fn result_into(mut self, target: impl Into<Text>) -> Op {
+        self.results.push(target.into());
+        self
     }
 
     /// Exchanges two arrays, without copying, on every entity that has both.
@@ -82,13 +104,60 @@ impl Op {
         Op::new(Action::Repeat(count.into(), body.into_iter().collect()))
     }
 
-    /// Narrows a kernel, a swap or a set to this entity, and to those of other calls.
+    /// Removes from each of the arrays the elements at which the mask is false, and keeps the order of the others.
+    ///
+    /// ```
+    /// use weft::{Array, Device, Kernels, Op, Simulation};
+    ///
+    /// let mut simulation = Simulation::new(&Device::cpu(), &Kernels::from_sources([])?);
+    /// simulation.insert("drops", "height", Array::from_vec([3], vec![2.0_f32, -1.0, 0.5])?)?;
+    /// simulation.insert("drops", "id", Array::from_vec([3], vec![1, 2, 3])?)?;
+    /// simulation.insert("nozzle", "height", Array::from_vec([1], vec![1.0_f32])?)?;
+    /// simulation.run(Op::keep("height > 0.0", ["height", "id"]).on("drops"))?;
+    /// simulation.run(Op::append("nozzle", "drops", ["height", "id"]).fill("id", 9))?;
+    /// simulation.run(Op::reorder("argsort(height)", ["height", "id"]).on("drops"))?;
+    /// assert_eq!(simulation.read::<i32>("drops.id")?, [3, 9, 1]);
+    /// # Ok::<(), weft::Error>(())
+    /// ```
+    pub fn keep(mask: impl Into<Value>, arrays: impl IntoIterator<Item = impl Into<Text>>) -> Op {
+        Op::new(Action::Keep(mask.into(), arrays.into_iter().map(Into::into).collect()))
+    }
+
+    /// Gathers each of the arrays by the positions in `order`, of which there is one for each element.
+    pub fn reorder(order: impl Into<Value>, arrays: impl IntoIterator<Item = impl Into<Text>>) -> Op {
+        Op::new(Action::Reorder(order.into(), arrays.into_iter().map(Into::into).collect()))
+    }
+
+    /// Adds to each of these arrays of the entity `target` the elements of the like-named array of the entity `source`. One
+    /// that the source lacks grows by as many zeros, or by its [`Op::fill`].
+    pub fn append(
+        source: impl Into<Text>,
+        target: impl Into<Text>,
+        arrays: impl IntoIterator<Item = impl Into<Text>>,
+    ) -> Op {
+        let arrays = arrays.into_iter().map(Into::into).collect();
+        Op::new(Action::Append { source: source.into(), target: target.into(), arrays })
+    }
+
+    /// The value that an append adds to an array which its source lacks. One that is not a single value counts as zero.
+    pub fn fill(mut self, array: impl Into<Text>, value: impl Into<Value>) -> Op {
+        self.fills.push((array.into(), value.into()));
+        self
+    }
+
+    /// Runs it only when this is true. The condition is asked once, however many entities it runs on.
+    pub fn only_if(mut self, condition: impl Into<Value>) -> Op {
+        self.only_if = Some(condition.into());
+        self
+    }
+
+    /// Narrows a kernel, a call, a swap, a set, a keep or a reorder to this entity, and to those of other calls.
     pub fn on(mut self, entity: impl Into<Text>) -> Op {
         self.on.push(entity.into());
         self
     }
 
-    /// Binds a kernel's parameter to another array (`"u"`, or `"grid.mass"` whichever entity the launch is for), or to
+    /// Binds a kernel's or a procedure's parameter to another array (`"u"`, or `"grid.mass"` whichever entity the launch is for), or to
     /// a value that is evaluated at each launch.
     pub fn arg(mut self, parameter: impl Into<Text>, value: impl Into<Value>) -> Op {
         self.arguments.push((parameter.into(), value.into()));
@@ -102,7 +171,7 @@ impl Op {
         self
     }
 
-    /// Lets a set give its target the length of the value.
+    /// Lets a set or a call give its target the length of the value.
     pub fn resize(mut self) -> Op {
         self.resize = true;
         self

@@ -183,6 +183,16 @@ impl Rank {
         self.broadcast(largest)?.try_into().map(u64::from_be_bytes).map_err(|_| diverged())
     }
 
+    /// The sums of every shard's numbers, which are the same bits for all.
+    pub fn sum(&self, own: &[f64]) -> Result<Vec<f64>> {
+        let numbers = |bytes: &[u8]| bytes.as_chunks().0.iter().map(|&it| f64::from_le_bytes(it)).collect::<Vec<_>>();
+        let sums = self.reduce(own.iter().flat_map(|number| number.to_le_bytes()).collect(), |sums, other| {
+            *sums = numbers(sums).iter().zip(numbers(other)).flat_map(|(a, b)| (a + b).to_le_bytes()).collect();
+            Ok(())
+        })?;
+        Some(numbers(&self.broadcast(sums)?)).filter(|sums| sums.len() == own.len()).ok_or_else(diverged)
+    }
+
     /// Returns once every shard has got here without a fault.
     pub fn meet(&self) -> Result<()> {
         self.broadcast(self.gather(Vec::new())?).map(drop)

@@ -3,7 +3,10 @@
 mod definitions;
 mod like;
 mod loading;
+mod particles;
 mod variation;
+
+pub(super) use particles::Change;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -27,6 +30,8 @@ pub(super) struct Declarations {
     parameters: Vec<Parameter>,
     arrays: Vec<Component>,
     spatial: Vec<SpatialDeclaration>,
+    /// What the entries do to whole particles.
+    pub changes: Vec<Change>,
     /// Parameters are numbered first, then arrays. An array is here under `entity.array` and under its bare name.
     by_name: HashMap<String, Vec<usize>>,
 }
@@ -135,6 +140,7 @@ impl Declarations {
         }
         order.into_iter().try_for_each(|index| self.evaluate_one(index, simulation))?;
         self.check_likes(simulation)?;
+        self.warn_of_unjoined(simulation)?;
         self.spatial.iter().try_for_each(|spatial| spatial.attach(simulation))
     }
 

@@ -65,7 +65,7 @@ impl<'a> Chain<'a> {
     }
 
     /// Reads each table of every file's `[[key]]`, in order.
-    pub fn list<T>(&self, key: &str, read: impl Fn(&Node<'a>) -> Result<T>) -> Result<Vec<T>> {
+    pub fn list<T>(&self, key: &str, read: impl FnMut(&Node<'a>) -> Result<T>) -> Result<Vec<T>> {
         let lists = self.values(key).map(Node::tables).collect::<Result<Vec<_>>>()?;
         lists.iter().flatten().map(read).collect()
     }

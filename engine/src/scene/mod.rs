@@ -194,10 +194,10 @@ impl Scene {
         let parse_time = start.elapsed();
         let params = chain.named("params")?;
         let entities = chain.entities()?;
-        let declarations = Declarations::read(&params, &entities, &kernels)?;
+        let mut declarations = Declarations::read(&params, &entities, &kernels)?;
         let mut ops = Vec::new();
         for (key, stage) in [("setup", Stage::Setup), ("step", Stage::Step), ("finish", Stage::Finish)] {
-            let entries = chain.list(key, |entry| entries::read_entry(entry, &kernels))?;
+            let entries = chain.list(key, |entry| entries::read_entry(entry, &kernels, &mut declarations))?;
             ops.extend(entries.into_iter().map(|op| (stage, op)));
         }
         let time = chain.setting("time", Node::text)?;

@@ -1,4 +1,4 @@
-//! What a direct launch takes.
+//! What a direct launch or call takes.
 
 use bevy_ecs::change_detection::{ContiguousMut, ContiguousRef};
 
@@ -6,7 +6,7 @@ use crate::array::{Array, Borrowed, Buffer, Element};
 use crate::device::Operand;
 use crate::error::Result;
 
-/// One argument of [`Kernel::launch`](crate::Kernel::launch).
+/// One argument of [`Kernel::launch`](crate::Kernel::launch) or [`Procedure::call`](crate::Procedure::call).
 ///
 /// An array is a `&` or `&mut` of an [`Array`], a slice or a `Vec`, which a CPU device works on where it lies. A value
 /// is any [`Element`]. Its numbers convert to the parameter's type where they fit, so `2.0` serves for an `f32`.
@@ -20,7 +20,17 @@ pub(super) enum Given<'a> {
     Value(Buffer),
 }
 
+impl<'a> Arguments<'a> {
+    pub(super) fn lend(self) -> Result<Vec<Given<'a>>> {
+        self.0.into_iter().map(|Argument(given)| given).collect()
+    }
+}
+
 impl Given<'_> {
+    pub fn is_writable(&self) -> bool {
+        matches!(self, Given::Array(array) if array.is_writable())
+    }
+
     pub fn buffer(&self) -> &Buffer {
         match self {
             Given::Array(array) => array.buffer(),

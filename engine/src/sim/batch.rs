@@ -7,6 +7,7 @@ use super::Simulation;
 use super::column::unless_missing;
 use super::copies::{Copies, MAX_COPIES};
 use super::expression::Expression;
+use super::profile::Timing;
 use crate::array::{AnyArray, Buffer, invalid};
 use crate::batch::Column;
 use crate::device::Traffic;
@@ -150,6 +151,11 @@ impl Batch {
     /// The time spent so far on planning and compiling, that of the simulation included.
     pub fn compile_time(&self) -> Duration {
         self.copies.model.compile_time()
+    }
+
+    /// What each operation has cost for all the copies, if the simulation [was profiling](Simulation::set_profiling).
+    pub fn profile(&self) -> Vec<Timing> {
+        self.copies.model.profile()
     }
 
     /// What has crossed between the host and a GPU so far, that of the simulation included.

@@ -10,8 +10,9 @@ use super::Simulation;
 use super::saved::{Checkpoint, STEP_KEY, metadata};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
-use crate::expr::{InitialKey, STEP, VariableId};
+use crate::expr::{InitialKey, STEP};
 use crate::io::save_checkpoint;
+use crate::program::VariableId;
 
 /// The starts of the tensors' names that are not `entity.array`.
 const PARAMETER: &str = "parameter:";

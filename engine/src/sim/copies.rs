@@ -6,15 +6,16 @@ use std::time::Instant;
 
 use weft_kernels::Diagnostic;
 
-use super::Simulation;
 use super::expression::Expression;
-use super::state::{Assumptions, Lowered, expression};
+use super::state::Assumptions;
+use super::{Simulation, lower_stage};
 use crate::array::Buffer;
-use crate::batch::{Column, Data, Draft, Journal, Routine};
+use crate::batch::{Column, Data, Journal, Runner};
 use crate::error::{Error, Result};
-use crate::expr::{Builder, InitialKey, STEP, Text, Value, VariableId, invalid, with_help};
-use crate::plan::{Planner, Stage};
-use crate::routine::Output;
+use crate::exec::Meter;
+use crate::expr::{Builder, InitialKey, STEP, Text, Value, invalid, with_help};
+use crate::plan::Stage;
+use crate::program::{Program, Slot, Storage, VariableId};
 
 /// The most copies in a batch.
 pub(super) const MAX_COPIES: usize = 1_000_000;
@@ -28,7 +29,7 @@ pub(super) struct Copies {
     columns: Vec<Column>,
     versions: Vec<u64>,
     initials: Vec<(InitialKey, usize)>,
-    routines: HashMap<Work, Routine>,
+    runners: HashMap<Work, Runner>,
     is_set_up: bool,
 }
 
@@ -38,7 +39,7 @@ enum Work {
     Prepared(usize),
 }
 
-type Lower<'a> = &'a dyn Fn(&Simulation, &mut Builder) -> Result<Lowered<()>>;
+type Lower<'a> = &'a dyn Fn(&Simulation, &mut Builder) -> Result<Option<Slot>>;
 
 impl Simulation {
     pub(super) fn variable_id(&self, name: &str) -> Result<VariableId> {
@@ -67,7 +68,7 @@ impl Copies {
             columns,
             versions,
             initials: Vec::new(),
-            routines: HashMap::new(),
+            runners: HashMap::new(),
             is_set_up,
         })
     }
@@ -91,7 +92,7 @@ impl Copies {
         }
         if self.model.state.names.variables[id].entity.is_none() && self.model.changed.insert(id) {
             self.model.forget_plans();
-            self.routines.clear();
+            self.runners.clear();
         }
         self.replace(id, Column::Apart(values));
         Ok(())
@@ -143,7 +144,7 @@ impl Copies {
             entry.has_stopped = has_stopped;
         }
         self.is_set_up = true;
-        self.routines.clear();
+        self.runners.clear();
         self.model.forget_plans();
         self.model.compile()?;
         self.record_missing_initials()
@@ -194,36 +195,26 @@ impl Copies {
         let (index, expression) = (self.model.prepared.len(), self.model.prepare(value)?);
         let result = self.value(&expression, chosen);
         self.model.prepared.truncate(index);
-        self.routines.remove(&Work::Prepared(index));
+        self.runners.remove(&Work::Prepared(index));
         result
     }
 
     /// Passes on what the copies have printed, copy by copy.
     pub fn flush(&mut self) {
-        let printed = self.journal.entries().iter_mut().map(|entry| std::mem::take(&mut entry.printed)).collect();
-        Output { printed, ..Output::default() }.flush(&self.model.state.console);
+        let printed: String =
+            self.journal.entries().iter_mut().map(|entry| std::mem::take(&mut entry.printed)).collect();
+        self.model.state.console.print(&printed);
     }
 
-    fn run(&mut self, work: Work, rounds: u64, chosen: &[bool]) -> Result<Option<Column>> {
+    fn run(&mut self, work: Work, times: u64, chosen: &[bool]) -> Result<Option<Column>> {
         self.set_counter(chosen)?;
         let is_masked = chosen.contains(&false);
-        let mut routine = match self.routines.remove(&work).filter(|routine| routine.suits(&self.columns, is_masked)) {
-            Some(routine) => routine,
-            None => self.compile(work != Work::Stage(Stage::Setup), is_masked, &|model, builder| match work {
-                Work::Prepared(index) => Ok(model.prepared[index].lower(builder)?.without_info()),
-                Work::Stage(stage) => {
-                    let (mut planner, ops) = (Planner::new(builder, false), &model.stages[stage as usize].ops);
-                    let tasks = if stage == Stage::Step {
-                        planner.step(ops, model.stop_when.as_ref())
-                    } else {
-                        planner.tasks(ops)
-                    };
-                    Ok(Lowered { tasks: tasks?, result: None, info: () })
-                }
-            })?,
+        let mut runner = match self.runners.remove(&work).filter(|runner| runner.suits(&self.columns, is_masked)) {
+            Some(runner) => runner,
+            None => self.compile_work(work, is_masked)?,
         };
-        let result = self.execute(&mut routine, rounds, chosen);
-        self.routines.insert(work, routine);
+        let result = self.execute(&mut runner, times, chosen);
+        self.runners.insert(work, runner);
         if let (Work::Stage(_), Err(fault)) = (work, &result) {
             self.model.fault = Some(fault.clone());
         }
@@ -243,39 +234,69 @@ impl Copies {
         Ok(())
     }
 
-    fn execute(&mut self, routine: &mut Routine, rounds: u64, chosen: &[bool]) -> Result<Option<Column>> {
-        let (state, journal) = (&self.model.state, &self.journal);
-        let device = &state.devices.main;
-        let mut output = Output { lagging: device.is_gpu().then(|| device.clone()), ..Output::default() };
-        let data = Data { columns: &mut self.columns, versions: &mut self.versions, journal, output: &mut output };
-        let result = device.install(|| routine.run(rounds, chosen, data, &state.devices));
-        output.flush(&state.console);
-        result
+    fn execute(&mut self, runner: &mut Runner, times: u64, chosen: &[bool]) -> Result<Option<Column>> {
+        let state = &self.model.state;
+        let data = Data {
+            columns: &mut self.columns,
+            versions: &mut self.versions,
+            journal: &self.journal,
+            console: &state.console,
+        };
+        state.devices.main.install(|| runner.run(times, chosen, data, &state.devices))
     }
 
-    fn compile(&mut self, after_setup: bool, is_masked: bool, lower: Lower) -> Result<Routine> {
-        let mut in_lockstep = true;
+    fn compile_work(&mut self, work: Work, is_masked: bool) -> Result<Runner> {
+        let mut runner = self.compile(work != Work::Stage(Stage::Setup), is_masked, &|model, builder| match work {
+            Work::Prepared(index) => Ok(model.prepared[index].lower(builder)?.0),
+            Work::Stage(stage) => {
+                lower_stage(builder, stage, &model.stages[stage as usize].ops, model.stop_when.as_ref()).map(|()| None)
+            }
+        })?;
+        if let (Work::Stage(stage), true) = (work, self.model.profiling) {
+            let mut meters = runner.executable.code.profile();
+            if let Some(first) = meters.first_mut().filter(|_| !runner.is_in_lockstep()) {
+                first.notes.push("the copies take turns, so each one's runs are counted".to_owned());
+            }
+            Meter::carry_over(&mut self.model.stages[stage as usize].meters, meters);
+        }
+        Ok(runner)
+    }
+
+    fn compile(&mut self, after_setup: bool, is_masked: bool, lower: Lower) -> Result<Runner> {
         loop {
             self.model.find_varying();
-            let (model, start, mut missing) = (&self.model, Instant::now(), Vec::new());
+            let start = Instant::now();
+            let model = &self.model;
             let varying = model.varying.as_ref().expect("it has just been found");
-            let routine = model.state.with_builder(Assumptions { varying, after_setup }, |mut builder| {
-                let Lowered { tasks, result, .. } = lower(model, &mut builder)?;
-                missing = std::mem::take(&mut builder.missing_initials);
-                let steps = tasks.into_iter().flatten().collect();
-                let (copies, columns, initials) = (self.count, &self.columns[..], &self.initials[..]);
-                let draft = Draft { builder, steps, result, copies, columns, initials };
-                match missing.is_empty() {
-                    false => Ok(None),
-                    true if std::mem::take(&mut in_lockstep) => draft.in_lockstep(&self.journal, is_masked),
-                    true => draft.by_turns().map(Some),
-                }
-            });
-            self.model.state.compile_time += start.elapsed();
-            match routine? {
-                Some(routine) => return Ok(routine),
-                None => self.record_initials(&missing)?,
+            let assumptions = Assumptions { varying, after_setup, is_profiled: false };
+            let (mut program, missing) = model.state.with_builder(assumptions, |mut builder| {
+                let result = lower(model, &mut builder)?;
+                let missing = std::mem::take(&mut builder.missing_initials);
+                Ok((builder.finish(result), missing))
+            })?;
+            if missing.is_empty() {
+                self.lend_initials(&mut program);
+                let runner = Runner::new(program, &self.columns, self.count, is_masked, model.device());
+                self.model.state.compile_time += start.elapsed();
+                return runner;
             }
+            self.record_initials(&missing)?;
+        }
+    }
+
+    /// Makes a program read each `initial(..)` from its column.
+    fn lend_initials(&self, program: &mut Program) {
+        for (key, column) in &self.initials {
+            let recorded = &self.model.state.initials[key];
+            let is_it = |storage: &Storage| matches!(storage, Storage::Initial(value) if Arc::ptr_eq(value, recorded));
+            let uses: Vec<Slot> =
+                (0..program.slots.len()).filter(|&slot| is_it(&program.slots[slot].storage)).collect();
+            let Some(&first) = uses.first() else { continue };
+            program.slots[first].storage =
+                Storage::Variable { id: *column, name: format!("initial({})", key.0).into() };
+            let merged = |slot: Slot| if uses.contains(&slot) { first } else { slot };
+            program.body.iter_mut().for_each(|instruction| instruction.rename(&merged));
+            program.result = program.result.map(merged);
         }
     }
 
@@ -289,14 +310,12 @@ impl Copies {
                 let error = invalid("this was not recorded after the setup, and steps have run since", &value.place());
                 return Err(with_help(error, "prepare an expression with this `initial(..)` before making the batch"));
             }
-            let mut routine = self.compile(true, false, &|_, builder| {
+            let mut runner = self.compile(true, false, &|_, builder| {
                 builder.inside_initial = true;
-                expression(builder, |builder| {
-                    let term = builder.lower(value)?;
-                    Ok((builder.store(&term)?, ()))
-                })
+                let term = builder.lower(value)?;
+                builder.store(&term).map(Some)
             })?;
-            let column = self.execute(&mut routine, 1, &vec![true; self.count])?.expect("an expression has a result");
+            let column = self.execute(&mut runner, 1, &vec![true; self.count])?.expect("an expression has a result");
             let first = column.of(0)?;
             if matches!(&column, Column::Apart(all) if all.iter().any(|other| other.shape() != first.shape())) {
                 return Err(invalid("the copies of a batch must agree on the shape of this", &value.place()));

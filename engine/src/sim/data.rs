@@ -6,7 +6,8 @@ use weft_kernels::{Location, Type};
 use super::Simulation;
 use crate::array::{AnyArray, Buffer, Element};
 use crate::error::Result;
-use crate::expr::{EntityId, Role, STEP, Text, Value, VariableId, at, invalid, with_help};
+use crate::expr::{EntityId, Role, STEP, Text, Value, at, invalid, with_help};
+use crate::program::VariableId;
 
 impl Simulation {
     /// Gives an entity an array, in place of any that it had of that name. A new name makes a new entity.

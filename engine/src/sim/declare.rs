@@ -23,7 +23,7 @@ impl Simulation {
         let entity = entity.into();
         let slab = self.slab_for(entity.as_str(), shape);
         let array = match fill {
-            Some(fill) => self.eval_filled_in(fill.within(entity.as_str()), element, shape, slab)?,
+            Some(fill) => self.eval_filled_in(fill.in_entity(entity.as_str()), element, shape, slab)?,
             None => AnyArray(Buffer::zeros_in(element.0.clone(), shape, slab)?),
         };
         self.insert(entity, name, array)

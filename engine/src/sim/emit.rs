@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use weft_kernels::{Diagnostic, nearest};
 
-use super::Simulation;
+use super::state::Assumptions;
+use super::{Simulation, lower_stage};
 use crate::device::{Launch, Listing, Role};
 use crate::error::{Error, Result};
 use crate::expr::quoted;
-use crate::routine::Extent;
+use crate::passes::{self, PASSES};
+use crate::plan::Stage;
+use crate::program::Extent;
 
 impl Simulation {
     /// The name and the code of each kernel, or of those with one name. They are the instances that operations launch,
@@ -41,6 +44,29 @@ impl Simulation {
         Ok(texts)
     }
 
+    /// A stage's program, as it stands after the pass of that name, or as it runs. `lower` names the program before any pass.
+    ///
+    /// The text is for people to read, and may change from one version to the next.
+    pub fn emit_program(&mut self, stage: Stage, after: Option<&str>) -> Result<String> {
+        let names = || ["lower"].into_iter().chain(PASSES.iter().map(|pass| pass.name));
+        let count = match after {
+            Some(after) => names().position(|name| name == after).ok_or_else(|| {
+                let error = Diagnostic::error(format!("there is no pass `{after}`"));
+                Error::invalid(error.help(format!("in order, the passes are {}", quoted(names()))))
+            })?,
+            None => PASSES.len(),
+        };
+        self.find_varying();
+        let varying = self.varying.get_or_insert_default();
+        let assumptions = Assumptions { varying, after_setup: stage != Stage::Setup, is_profiled: false };
+        let mut program = self.state.with_builder(assumptions, |mut builder| {
+            lower_stage(&mut builder, stage, &self.stages[stage as usize].ops, self.stop_when.as_ref())?;
+            Ok(builder.finish(None))
+        })?;
+        passes::apply(&PASSES[..count], &mut program, self.device())?;
+        Ok(program.to_string())
+    }
+
     /// One launch of each kernel, with the shape that it is expected to have.
     fn every_launch(&mut self) -> Result<Vec<(Launch, Vec<usize>)>> {
         self.compile()?;
@@ -52,7 +78,11 @@ impl Simulation {
         };
         let stages = self.stages.iter().map(|stage| &stage.compiled);
         for compiled in stages.chain(self.prepared.iter().map(|prepared| &prepared.compiled)).flatten() {
-            compiled.systems.each_group(|group| group.steps().iter().for_each(|step| step.each_launch(&mut add)));
+            compiled.systems.each_group(|group| {
+                group
+                    .code
+                    .each_launch(&mut |fused| fused.launches.iter().for_each(|launch| add(launch, &fused.extent)));
+            });
         }
         for instance in self.state.kernels.compiler.program.declared_instances().map_err(Error::invalid)? {
             let kernel = instance.compile(self.state.fast_math).map_err(Error::invalid)?;

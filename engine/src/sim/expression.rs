@@ -1,16 +1,16 @@
 //! Evaluating expressions over a simulation's arrays and parameters.
 
 use bevy_ecs::world::WorldId;
-use weft_kernels::{Diagnostic, Type};
+use weft_kernels::Diagnostic;
 
 use super::Simulation;
 use super::column::unless_missing;
-use super::state::{Assumptions, Compiled, Lowered, expression};
+use super::prepared::{Found, Prepared, Purpose, lower};
+use super::state::Assumptions;
 use crate::array::{AnyArray, ElementType, Slab};
 use crate::error::{Error, Result};
-use crate::expr::{Builder, Form, Shape, Term, Value, VariableId, at};
-use crate::plan::launch_extent;
-use crate::routine::{Extent, ExtentSource, Slot, read_counts};
+use crate::expr::{Form, Term, Value, at};
+use crate::program::{Extent, ExtentSource, Shape, read_counts};
 
 /// An expression that [`Simulation::prepare`] has compiled, for that simulation to evaluate any number of times.
 #[derive(Clone, Debug)]
@@ -41,47 +41,6 @@ impl Expression {
     /// Whether it is a plain number or a list of them: like an unsuffixed literal, it takes the other operand's type.
     pub fn is_weakly_typed(&self) -> bool {
         self.plain
-    }
-}
-
-pub(super) struct Prepared {
-    value: Value,
-    purpose: Purpose,
-    pub compiled: Option<Compiled>,
-    /// What the last compilation found.
-    term: Option<Found>,
-}
-
-pub(super) enum Purpose {
-    /// The value, perhaps converted to elements of this type.
-    Value(Option<Type>),
-    /// This array, whose name need not be an expression.
-    Array(VariableId),
-    /// The value, which is unspecified while it needs the `min` or `max` of an empty array.
-    Column,
-    /// Whether that is so.
-    IsMissing,
-}
-
-pub(super) struct Found {
-    ty: Type,
-    shape: Shape,
-    plain: bool,
-    slab: Option<Slab>,
-    may_be_missing: bool,
-}
-
-impl Prepared {
-    pub fn lower(&self, builder: &mut Builder) -> Result<Lowered<Found>> {
-        expression(builder, |builder| match &self.purpose {
-            Purpose::Value(element) => lower(builder, &self.value, element.as_ref()),
-            Purpose::Array(id) => builder.variable(*id, &self.value.place()).and_then(|term| store(builder, term)),
-            Purpose::Column => {
-                builder.compared_lengths = Some(Vec::new());
-                lower(builder, &self.value, None)
-            }
-            Purpose::IsMissing => builder.lacks_extreme(&self.value).and_then(|term| store(builder, term)),
-        })
     }
 }
 
@@ -134,17 +93,18 @@ impl Simulation {
     /// The present value of a shape, as [`Op::over`](crate::Op::over) takes it: a list of integers, one integer, or an array's name.
     pub fn eval_shape(&mut self, shape: impl Into<Value>) -> Result<Vec<usize>> {
         let shape = shape.into();
-        let (buffer, extent) = self.state.evaluate(|builder| match launch_extent(builder, &shape)? {
-            extent @ Extent::Varying { source: ExtentSource::Counts(slot) | ExtentSource::ShapeOf(slot), .. } => {
-                Ok((slot, extent))
-            }
-            extent => Ok((builder.counter(&shape.place())?.0, extent)),
-        })?;
+        let (buffer, extent) =
+            self.state.evaluate(|builder| match builder.lower(&shape).and_then(|term| builder.extent(term))? {
+                extent @ Extent::Varying {
+                    source: ExtentSource::Counts(slot) | ExtentSource::ShapeOf(slot), ..
+                } => Ok((slot, extent)),
+                extent => Ok((builder.counter(&shape.place())?.0, extent)),
+            })?;
         let mut dims = buffer.shape().to_vec();
         match extent {
             Extent::Fixed(fixed) => dims = fixed,
-            Extent::Varying { source: ExtentSource::Counts(_), place, .. } => {
-                read_counts(&buffer, &mut dims).map_err(|error| at(error, &place))?;
+            Extent::Varying { source: ExtentSource::Counts(_), .. } => {
+                dims = read_counts(&buffer).map_err(|error| at(error, &shape.place()))?;
             }
             Extent::Varying { .. } => {}
         }
@@ -226,27 +186,10 @@ impl Simulation {
         }
         self.find_varying();
         let prepared = &mut self.prepared[index];
-        let assumptions = Assumptions { varying: self.varying.get_or_insert_default(), after_setup: true };
+        let assumptions =
+            Assumptions { varying: self.varying.get_or_insert_default(), after_setup: true, is_profiled: false };
         let (plan, found) = self.state.compile(assumptions, |builder| prepared.lower(builder))?;
         (prepared.compiled, prepared.term) = (Some(plan), Some(found));
         Ok(())
     }
-}
-
-fn lower(builder: &mut Builder, value: &Value, element: Option<&Type>) -> Result<(Slot, Found)> {
-    let term = match element {
-        Some(ty) => builder.lower_as(value, ty)?,
-        None => {
-            let term = builder.lower(value)?;
-            builder.spread_list(term)?
-        }
-    };
-    store(builder, term)
-}
-
-fn store(builder: &mut Builder, term: Term) -> Result<(Slot, Found)> {
-    let slot = builder.store(&term)?;
-    let may_be_missing = builder.compared_lengths.as_ref().is_some_and(|lengths| !lengths.is_empty());
-    let slab = builder.slab(slot).cloned();
-    Ok((slot, Found { ty: term.ty, shape: term.shape, plain: term.plain, slab, may_be_missing }))
 }

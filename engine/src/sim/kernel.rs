@@ -9,13 +9,14 @@ use weft_kernels::passes::{Reach, usage};
 use weft_kernels::{Diagnostic, Location, Template, Type, ir};
 
 use super::Kernels;
-use super::arguments::{Argument, Arguments, Given};
+use super::arguments::{Arguments, Given};
 use crate::array::{Buffer, Fit, string_use};
-use crate::device::{Device, Devices, Launch, Operand, Pass, Role};
+use crate::console::{Console, Output};
+use crate::device::{Compiled, Device, Devices, Launch, Operand, Role};
 use crate::error::{Error, Result};
+use crate::expr::check_rank;
 use crate::expr::{Text, at, invalid, with_help};
-use crate::plan::check_rank;
-use crate::routine::{Console, Extent, Output};
+use crate::program::Extent;
 
 /// A kernel to launch outside any simulation, with arguments in the order of its parameters.
 ///
@@ -35,10 +36,10 @@ struct Instance {
     arguments: Vec<weft_kernels::Argument>,
     kernel: Arc<ir::Kernel>,
     /// By `typical_shape`, the latest first.
-    passes: Vec<(Vec<usize>, Pass)>,
+    compiled: Vec<(Vec<usize>, Compiled)>,
 }
 
-const MOST_PASSES: usize = 32;
+const MOST_COMPILED: usize = 32;
 
 /// The shape to compile a launch for. Code is chosen by shape, and the order of its sums may show in the result, so
 /// the choice must not depend on what was launched before. Long axes all get much the same code, and are rounded.
@@ -51,7 +52,7 @@ impl Kernels {
     pub fn kernel(&self, name: impl Into<Text>, device: &Device) -> Result<Kernel> {
         let name = name.into();
         let templates = self.compiler.program.kernels(&name.0).map_err(Error::invalid)?;
-        let output = Output { console: Some(Console::default()), ..Output::default() };
+        let output = Output::new(Some(Console::default()), device);
         Ok(Kernel {
             kernels: self.clone(),
             devices: Devices::new(device),
@@ -67,12 +68,12 @@ impl Kernels {
 impl Kernel {
     /// Launches it over the shape of its first array, or once if it has none, and waits for it.
     pub fn launch<'a>(&mut self, arguments: impl Into<Arguments<'a>>) -> Result<()> {
-        self.run(None, &mut lend(arguments.into())?, 0)
+        self.run(None, &mut arguments.into().lend()?, 0)
     }
 
     /// Launches it over a shape of 1 to 4 axes.
     pub fn launch_over<'a>(&mut self, shape: impl AsRef<[usize]>, arguments: impl Into<Arguments<'a>>) -> Result<()> {
-        self.run(Some(shape.as_ref()), &mut lend(arguments.into())?, 0)
+        self.run(Some(shape.as_ref()), &mut arguments.into().lend()?, 0)
     }
 
     /// Runs it in place over an application's own components, with a thread for each entity of the query.
@@ -94,9 +95,9 @@ impl Kernel {
             let error = invalid("a kernel needs components that lie side by side", &self.name.place());
             with_help(error, "keep components that are stored in sparse sets out of the query and its filter")
         })?;
-        let mut arguments = lend(rest.into())?;
+        let mut arguments = rest.into().lend()?;
         for table in tables {
-            let columns = lend(table.into())?;
+            let columns = table.into().lend()?;
             let count = columns.len();
             arguments.splice(..0, columns);
             self.run(None, &mut arguments, count)?;
@@ -111,7 +112,7 @@ impl Kernel {
         let types = arguments.iter().enumerate().map(|(index, argument)| self.describe(argument, index < columns));
         let types = types.collect::<Result<_>>()?;
         let index = self.instantiate(types, arguments, &place)?;
-        let Instance { kernel, passes, .. } = &mut self.instances[index];
+        let Instance { kernel, compiled, .. } = &mut self.instances[index];
         if columns > 0 {
             check_own_index(kernel, columns, &place)?;
         }
@@ -138,21 +139,21 @@ impl Kernel {
                 Given::Value(_) => {}
             }
         }
-        match passes.iter().position(|(known, _)| typical_shape(&shape).eq(known.iter().copied())) {
-            Some(position) => passes[..=position].rotate_right(1),
+        match compiled.iter().position(|(known, _)| typical_shape(&shape).eq(known.iter().copied())) {
+            Some(position) => compiled[..=position].rotate_right(1),
             None => {
                 let launch =
                     Launch { kernel: kernel.clone(), arguments: (0..arguments.len()).collect(), role: Role::Kernel };
                 let typical: Vec<usize> = typical_shape(&shape).collect();
-                let pass = self.devices.main.prepare(&[launch], &typical)?;
+                let code = self.devices.main.prepare(&[launch], &typical)?;
                 self.output.warnings.extend(self.devices.main.warnings_for(kernel).iter().map(Diagnostic::to_string));
-                passes.truncate(MOST_PASSES - 1);
-                passes.insert(0, (typical, pass));
+                compiled.truncate(MOST_COMPILED - 1);
+                compiled.insert(0, (typical, code));
             }
         }
-        let (_, pass) = &mut passes[0];
+        let (_, code) = &mut compiled[0];
         let mut operands: Vec<Operand> = arguments.iter_mut().map(Given::operand).collect();
-        let result = pass.run(&shape, 1, &mut operands, &[None], &mut self.output.printed);
+        let result = code.run(&shape, 1, &mut operands, &[None], &mut self.output.printed);
         self.output.pass_on();
         let fetched = |()| operands.iter().try_for_each(|operand| operand.buffer().fetch());
         self.devices.settle(result.map_err(|fault| fault.error).and_then(fetched))
@@ -201,13 +202,9 @@ impl Kernel {
         }
         let (_, instance) = Template::instantiate(&overloads).map_err(Error::invalid)?;
         let kernel = instance.compile(false).map_err(Error::invalid)?;
-        self.instances.push(Instance { arguments: types, kernel, passes: Vec::new() });
+        self.instances.push(Instance { arguments: types, kernel, compiled: Vec::new() });
         Ok(self.instances.len() - 1)
     }
-}
-
-fn lend(arguments: Arguments<'_>) -> Result<Vec<Given<'_>>> {
-    arguments.0.into_iter().map(|Argument(given)| given).collect()
 }
 
 /// Refuses a kernel whose result would depend on how the entities are split between tables.

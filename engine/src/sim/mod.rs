@@ -15,6 +15,8 @@ mod expression;
 mod kernel;
 mod kernels;
 mod objective;
+mod prepared;
+mod procedure;
 mod profile;
 mod saved;
 mod shards;
@@ -24,7 +26,6 @@ mod state;
 mod sums;
 #[cfg(test)]
 mod tests;
-mod value;
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -33,21 +34,24 @@ pub use arguments::{Argument, Arguments};
 pub use batch::Batch;
 use bevy_ecs::resource::Resource;
 pub use expression::Expression;
-use expression::Prepared;
 pub use kernel::Kernel;
 pub use kernels::Kernels;
+use prepared::Prepared;
+pub use procedure::Procedure;
 pub use profile::Timing;
 pub use saved::Checkpoint;
 pub use spatial::Spatial;
 pub use split::Split;
 use split::Splits;
-use state::{Assumptions, Compiled, Lowered, State};
+use state::{Assumptions, Compiled, State};
 use weft_kernels::Diagnostic;
 
 use crate::device::{Device, Traffic};
 use crate::error::{Error, ErrorKind, Result};
-use crate::expr::{STEP, Value, VariableId};
-use crate::plan::{Meter, Op, Planner, Stage, find_varying};
+use crate::exec::Meter;
+use crate::expr::{Builder, STEP, Value};
+use crate::plan::{Op, Planner, Stage, find_varying};
+use crate::program::VariableId;
 
 /// Entities with their arrays, parameters, and the operations that step them.
 ///
@@ -217,15 +221,18 @@ impl Simulation {
         self.refuse_after_fault()?;
         self.stop_deferring();
         let (mut varying, storage) = (HashSet::new(), &self.state.storage);
-        find_varying([&op], &self.state.names, &|id| &storage.get(id).0, &mut varying);
-        let (mut compiled, ()) =
-            self.state.compile(Assumptions { varying: &varying, after_setup: true }, |builder| {
-                Ok(Lowered {
-                    tasks: Planner::new(builder, false).tasks(std::slice::from_ref(&op))?,
-                    result: None,
-                    info: (),
-                })
-            })?;
+        find_varying(
+            [&op],
+            &self.state.kernels.compiler.program,
+            &self.state.names,
+            &|id| &storage.get(id).0,
+            &mut varying,
+        );
+        let assumptions = Assumptions { varying: &varying, after_setup: true, is_profiled: false };
+        let (mut compiled, ()) = self.state.compile(assumptions, |builder| {
+            builder.code = Planner::new(builder).stage(std::slice::from_ref(&op))?;
+            Ok((None, ()))
+        })?;
         varying.into_iter().for_each(|id| self.expect_change(id));
         let result = self.state.run(&mut compiled, 1);
         self.remember_fault(result)
@@ -253,23 +260,21 @@ impl Simulation {
         self.find_varying();
         let Simulation { state, stages, stop_when, varying, profiling, .. } = self;
         let StageState { ops, compiled, meters } = &mut stages[stage as usize];
-        let assumptions = Assumptions { varying: varying.get_or_insert_default(), after_setup: stage != Stage::Setup };
-        let (plan, new_meters) = state.compile(assumptions, |builder| {
-            let mut planner = Planner::new(builder, *profiling);
-            let tasks = if stage == Stage::Step { planner.step(ops, stop_when.as_ref()) } else { planner.tasks(ops) }?;
-            Ok(Lowered { tasks, result: None, info: planner.meters })
-        })?;
-        *compiled = Some(plan);
-        if let Some(new_meters) = new_meters {
-            profile::carry_over(meters, new_meters);
+        let varying = varying.get_or_insert_default();
+        let assumptions = Assumptions { varying, after_setup: stage != Stage::Setup, is_profiled: *profiling };
+        let lower = |builder: &mut Builder| lower_stage(builder, stage, ops, stop_when.as_ref()).map(|()| (None, ()));
+        let (mut plan, ()) = state.compile(assumptions, lower)?;
+        if *profiling && !state.is_model {
+            Meter::carry_over(meters, std::mem::take(&mut plan.meters));
         }
+        *compiled = Some(plan);
         Ok(())
     }
 
-    fn run_stage(&mut self, stage: Stage, rounds: u64) -> Result<()> {
+    fn run_stage(&mut self, stage: Stage, times: u64) -> Result<()> {
         self.compile_stage(stage)?;
         let compiled = self.stages[stage as usize].compiled.as_mut();
-        let result = compiled.map_or(Ok(()), |compiled| self.state.run(compiled, rounds));
+        let result = compiled.map_or(Ok(()), |compiled| self.state.run(compiled, times));
         self.remember_fault(result)
     }
 
@@ -278,7 +283,13 @@ impl Simulation {
             let (mut varying, storage) = (self.changed.clone(), &self.state.storage);
             varying.insert(STEP);
             let ops = self.stages.iter().flat_map(|stage| &stage.ops);
-            find_varying(ops, &self.state.names, &|id| &storage.get(id).0, &mut varying);
+            find_varying(
+                ops,
+                &self.state.kernels.compiler.program,
+                &self.state.names,
+                &|id| &storage.get(id).0,
+                &mut varying,
+            );
             self.varying = Some(varying);
         }
     }
@@ -308,4 +319,10 @@ impl Simulation {
             ..fault.help("its arrays hold unspecified values, so build a new one")
         }))
     }
+}
+
+fn lower_stage(builder: &mut Builder, stage: Stage, ops: &[Op], stop_when: Option<&Value>) -> Result<()> {
+    let mut planner = Planner::new(builder);
+    builder.code = if stage == Stage::Step { planner.step(ops, stop_when) } else { planner.stage(ops) }?;
+    Ok(())
 }

@@ -1,19 +1,19 @@
 //! Plans a whole run for differentiation.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::time::Instant;
 
-use weft_kernels::{Scalar, Type};
+use weft_kernels::{Location, Scalar, Type};
 
 use super::Simulation;
 use super::state::State;
-use crate::array::{Buffer, string_use};
-use crate::error::{Error, Result, never_stopped};
-use crate::expr::{Builder, Form, Home, STEP, Scope, Term, Text, Value, VariableId, at, invalid, with_help};
-use crate::gradient::{Objective, ProgramBuilder, has_floats};
+use crate::array::{Buffer, has_floats, string_use};
+use crate::error::{Result, never_stopped};
+use crate::expr::{Builder, STEP, Scope, Text, Value, at, invalid, with_help};
+use crate::gradient::{Objective, Run};
+use crate::ops;
 use crate::plan::{Op, Planner, Stage, find_varying};
-use crate::routine::Slot;
+use crate::program::{Block, Kind, Loop, Program, Slot, SlotInfo, VariableId};
 
 impl Simulation {
     /// Makes `of`, an expression of one float, a function of the parameters and arrays in `wrt`.
@@ -39,7 +39,6 @@ impl Simulation {
         steps: u64,
     ) -> Result<Objective> {
         self.refuse_after_fault()?;
-        self.refuse_sharded("gradients")?;
         let clock = Instant::now();
         let mut inputs = Vec::new();
         for name in wrt {
@@ -49,21 +48,16 @@ impl Simulation {
             }
             inputs.push(id);
         }
-        let (program, homes, result) = self.plan_run(definitions, of, &inputs, steps)?;
+        let program = self.plan_run(definitions, of, &inputs, steps)?;
 
         let if_never_stopped = self.stop_when.as_ref().map(|condition| never_stopped(condition.place(), steps));
-        let State { devices, kernels, names, mut storage, console, compile_time, .. } = self.state;
-        let buffers = homes.into_iter().map(|home| match home {
-            Home::Variable(id) => Ok(Arc::new(std::mem::replace(&mut storage.get_mut(id).0, Buffer::of_value(false)?))),
-            Home::Temporary(buffer) => Ok(Arc::new(buffer)),
-            Home::Initial(buffer) => Ok(buffer),
-        });
-        let structures = (0..names.variables.len()).filter_map(|id| names.spatial(id).cloned()).collect();
-        let (start, planning) = (buffers.collect::<Result<_>>()?, clock.elapsed());
+        let planning = clock.elapsed();
+        let State { devices, kernels, mut storage, console, compile_time, .. } = self.state;
+        let take = |id| Ok(std::mem::replace(&mut storage.get_mut(id).0, Buffer::of_value(false)?));
         let inputs = wrt.iter().map(|name| name.as_str().to_owned()).collect();
-        let mut program = program.finish(start, result, inputs, structures, (devices, &kernels.compiler.program))?;
-        program.compile_time += compile_time + planning;
-        let mut objective = Objective::new(program, console);
+        let mut run = Run::new(program, inputs, take, devices, &kernels.compiler.program)?;
+        run.compile_time += compile_time + planning;
+        let mut objective = Objective::new(run, console);
         objective.if_never_stopped = if_never_stopped;
         Ok(objective)
     }
@@ -90,7 +84,7 @@ impl Simulation {
         of: &Value,
         inputs: &[VariableId],
         steps: u64,
-    ) -> Result<(ProgramBuilder, Vec<Home>, Slot)> {
+    ) -> Result<Program> {
         self.find_varying();
         let State { devices, kernels, fast_math, names, storage, initials, is_set_up, .. } = &self.state;
         let (buffer, none) = (|id| &storage.get(id).0, HashMap::new());
@@ -98,7 +92,7 @@ impl Simulation {
             (0..).zip(inputs).partition(|(_, id)| names.variables[**id].entity.is_none());
         let mut varying: HashSet<_> =
             self.varying.iter().flatten().chain(parameters.iter().map(|it| it.1)).copied().collect();
-        find_varying(definitions.iter().map(|(_, op)| op), names, &buffer, &mut varying);
+        find_varying(definitions.iter().map(|(_, op)| op), &kernels.compiler.program, names, &buffer, &mut varying);
         let mut builder = Builder::new(Scope {
             compiler: &kernels.compiler,
             devices,
@@ -111,35 +105,52 @@ impl Simulation {
         });
         builder.differentiates = true;
         let plan = |builder: &mut Builder, ops: &[Op]| {
-            Ok::<_, Error>(Planner::new(builder, false).tasks(ops)?.into_iter().flatten())
+            Planner::new(builder).stage(ops).map(|block| builder.code.extend(block))
         };
         let ops = |stage: Stage| &self.stages[stage as usize].ops[..];
+        let place = of.place();
 
         // A parameter is an input from the moment that it has its value.
-        let mut program = ProgramBuilder::default();
         let definition_of = |id: VariableId| definitions.iter().position(|(name, _)| *name == names.full_name(id));
         for position in std::iter::once(None).chain((0..definitions.len()).map(Some)) {
             if let Some(position) = position {
-                program.once(plan(&mut builder, std::slice::from_ref(&definitions[position].1))?);
+                plan(&mut builder, std::slice::from_ref(&definitions[position].1))?;
             }
-            let defined = parameters.iter().filter(|(_, id)| definition_of(**id) == position);
-            defined.for_each(|&(number, &id)| program.input(builder.slot_of(id), number));
+            let mut defined = parameters.iter().filter(|(_, id)| definition_of(**id) == position);
+            defined.try_for_each(|&(number, &id)| mark_input(&mut builder, id, number, &place))?;
         }
-        program.once(plan(&mut builder, if *is_set_up { &[] } else { ops(Stage::Setup) })?);
-        arrays.into_iter().for_each(|(number, &id)| program.input(builder.slot_of(id), number));
+        plan(&mut builder, if *is_set_up { &[] } else { ops(Stage::Setup) })?;
+        arrays.into_iter().try_for_each(|(number, &id)| mark_input(&mut builder, id, number, &place))?;
 
+        // The uses of `initial(..)` are known only once all that follows them has been planned.
         builder.scope.initials = Some(if *is_set_up { initials } else { &none });
-        let stepping = Planner::new(&mut builder, false).step(ops(Stage::Step), self.stop_when.as_ref())?;
-        let finish = plan(&mut builder, ops(Stage::Finish))?;
-        let (result, last) = builder.apart(|builder| one_float(builder, of))?;
+        let (result, after_setup) = builder.apart(|builder| {
+            let step = Planner::new(builder).step(ops(Stage::Step), self.stop_when.as_ref())?;
+            repeat(builder, step, steps, &place)?;
+            plan(builder, ops(Stage::Finish))?;
+            one_float(builder, of)
+        })?;
         if let Some((_, value)) = builder.missing_initials.first().filter(|_| self.steps() > 0) {
             return Err(invalid("this was not recorded after the setup, and steps have run since", &value.place()));
         }
-        program.once(builder.apart(record_initials)?.1);
-        program.stepping(steps, stepping.into_iter().flatten());
-        program.once(finish.chain(last));
-        Ok((program, builder.homes, result))
+        record_initials(&mut builder)?;
+        builder.code.extend(after_setup);
+        Ok(builder.finish(Some(result)))
     }
+}
+
+fn mark_input(builder: &mut Builder, id: VariableId, number: usize, place: &Location) -> Result<()> {
+    let slot = builder.slot_of(id)?;
+    builder.emit(Kind::call(ops::Input(number), Vec::new(), vec![slot]), place);
+    Ok(())
+}
+
+fn repeat(builder: &mut Builder, body: Block, times: u64, place: &Location) -> Result<()> {
+    let limit = builder.add_slot(SlotInfo::constant(Buffer::of_value(i64::try_from(times).unwrap_or(i64::MAX))?));
+    let (counter, _) = builder.counter(place)?;
+    let steps = Loop { limit, counter, while_true: None, until: None, body, may_run_out: true, blocking: None };
+    builder.emit(Kind::Loop(Box::new(steps)), place);
+    Ok(())
 }
 
 fn one_float(builder: &mut Builder, of: &Value) -> Result<Slot> {
@@ -157,7 +168,7 @@ fn record_initials(builder: &mut Builder) -> Result<()> {
     builder.inside_initial = true;
     for ((_, value), slot) in std::mem::take(&mut builder.missing_initials).into_iter().zip(builder.stand_ins.clone()) {
         let term = builder.lower(&value)?;
-        let target = Term::new(term.ty.clone(), term.shape.clone(), Form::Stored(slot), &term.place);
+        let target = builder.term_of(slot, &term.place);
         if term.shape.known().is_some() {
             builder.assign(&target, term)?
         } else {

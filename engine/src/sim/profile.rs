@@ -1,14 +1,15 @@
 //! What each operation costs.
 
-use std::sync::PoisonError;
 use std::time::Duration;
 
-use super::{STAGES, Simulation};
-use crate::plan::{Meter, Stage};
-use crate::routine::Totals;
+use serde::{Deserialize, Serialize};
 
-/// What one operation, or several that run as one pass, has cost.
-#[derive(Clone, Debug)]
+use super::{STAGES, Simulation};
+use crate::exec::Totals;
+use crate::plan::Stage;
+
+/// What one operation, or several that are fused or blocked together, has cost.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Timing {
     /// Such as `kick + drift on stars`.
@@ -21,14 +22,15 @@ pub struct Timing {
     pub time: Duration,
     /// The threads that they launched.
     pub elements: u64,
-    /// The sizes of the arrays that each of their passes touched, added up.
+    /// The sizes of the arrays that each of their launches touched, added up.
     pub bytes: u64,
     /// What keeps it from running faster.
     pub notes: Vec<String>,
 }
 
 impl Simulation {
-    /// Starts or stops timing each operation, which costs some tens of nanoseconds each time that one runs.
+    /// Starts or stops timing each operation, which costs some tens of nanoseconds each time that one runs, and
+    /// changes nothing else: what is fused or blocked in time stays so.
     pub fn set_profiling(&mut self, profiling: bool) {
         self.profiling = profiling;
         self.forget_plans();
@@ -40,23 +42,9 @@ impl Simulation {
             .into_iter()
             .flat_map(|stage| self.stages[stage as usize].meters.iter().map(move |meter| (stage, meter)));
         let timings = meters.map(|(stage, meter)| {
-            let Totals { runs, time, elements, bytes } = totals(meter);
+            let Totals { runs, time, elements, bytes } = *meter.totals();
             Timing { name: meter.name.clone(), stage, runs, time, elements, bytes, notes: meter.notes.clone() }
         });
         timings.collect()
-    }
-}
-
-fn totals(meter: &Meter) -> Totals {
-    *meter.totals.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Replaces a stage's meters with those of its new plan. Those of tasks that it still has go on counting.
-pub(super) fn carry_over(meters: &mut Vec<Meter>, new: Vec<Meter>) {
-    let mut old = std::mem::replace(meters, new);
-    for meter in meters {
-        if let Some(index) = old.iter().position(|old| old.name == meter.name) {
-            *meter.totals.lock().unwrap_or_else(PoisonError::into_inner) = totals(&old.remove(index));
-        }
     }
 }

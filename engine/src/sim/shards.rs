@@ -2,7 +2,6 @@
 
 use super::Simulation;
 use super::split::Split;
-use super::state::expression;
 use crate::array::{AnyArray, Buffer, Slab};
 use crate::error::Result;
 use crate::expr::{InitialKey, Text, Value, invalid, with_help};
@@ -54,9 +53,9 @@ impl Simulation {
     pub(super) fn slab_of_initial(&mut self, (text, entity): &InitialKey) -> Option<Slab> {
         let value = Some(Value::from(text.as_str())).filter(|_| self.is_sharded())?;
         let found = self.state.evaluate(|builder| {
-            (builder.entity, builder.inside_initial) = (*entity, true);
-            let slab =
-                expression(builder, |builder| builder.lower(&value).map(|term| (0, builder.slab_of(&term))))?.info;
+            builder.entity = *entity;
+            builder.inside_initial = true;
+            let (slab, _) = builder.apart(|builder| builder.lower(&value).map(|term| builder.slab_of(&term)))?;
             Ok((builder.counter(&value.place())?.0, slab))
         });
         found.ok()?.1

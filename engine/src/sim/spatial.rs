@@ -9,8 +9,9 @@ use weft_kernels::{Scalar, Type};
 use super::Simulation;
 use crate::array::{AnyArray, Array, Buffer, ElementType};
 use crate::error::Result;
-use crate::expr::{EntityId, Role, SpatialComponent, SpatialKind, Text, Value, VariableId, at, invalid};
+use crate::expr::{EntityId, Role, SpatialComponent, SpatialKind, Text, Value, at, invalid};
 use crate::io::load_mesh;
+use crate::program::VariableId;
 use crate::spatial::{check_triangles, read_cell, read_period};
 
 /// A hash grid or a mesh, for [`Simulation::attach`]. Kernels take it as `&HashGrid` or `&Mesh`.
@@ -76,7 +77,7 @@ impl Simulation {
         };
         let (points, kind) = match spatial.0 {
             Recipe::HashGrid { points, cell, period } => {
-                let [cell, period] = [cell, period].map(|value| Box::new(value.within(entity_name.as_str())));
+                let [cell, period] = [cell, period].map(|value| Box::new(value.in_entity(entity_name.as_str())));
                 (find(&points)?, SpatialKind::HashGrid { cell, period })
             }
             Recipe::Mesh { points, triangles } => (find(&points)?, SpatialKind::Mesh { triangles: find(&triangles)? }),

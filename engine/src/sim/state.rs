@@ -1,4 +1,4 @@
-//! A simulation's data, and the planning and running of steps over it.
+//! A simulation's data, and the planning and running of programs over it.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -6,15 +6,17 @@ use std::time::{Duration, Instant};
 
 use weft_kernels::Scalar;
 
-use super::Kernels;
+use super::kernels::Kernels;
 use crate::array::{AnyArray, Buffer};
+use crate::console::Console;
 use crate::device::{Device, Devices};
-use crate::ecs::{Storage, Systems};
+use crate::ecs::{Groups, Storage, Systems};
 use crate::error::Result;
-use crate::expr::{Builder, Home, InitialKey, Names, STEP, Scope, Value, VariableId, invalid, with_help};
-use crate::plan::Plan;
+use crate::exec::Meter;
+use crate::expr::{Builder, InitialKey, Names, STEP, Scope, Value, invalid, with_help};
+use crate::passes::{self, PASSES};
+use crate::program::{Slot, VariableId};
 use crate::ranks::Rank;
-use crate::routine::{Console, Slot, Step};
 
 pub(super) struct State {
     pub devices: Devices,
@@ -36,23 +38,16 @@ pub(super) struct Assumptions<'a> {
     pub varying: &'a HashSet<VariableId>,
     /// Whether it runs after the setup, and so may use `initial(..)`.
     pub after_setup: bool,
+    pub is_profiled: bool,
 }
 
-/// What lowering gives: tasks, the slot of a result if there is one, and anything else that was learnt.
-pub(super) struct Lowered<R> {
-    pub tasks: Vec<Vec<Step>>,
-    pub result: Option<Slot>,
-    pub info: R,
-}
-
-impl<R> Lowered<R> {
-    pub fn without_info(self) -> Lowered<()> {
-        Lowered { tasks: self.tasks, result: self.result, info: () }
-    }
-}
+/// What lowering gives besides instructions: the slot of a result if there is one, and anything else that was learnt.
+pub(super) type Lowered<R> = (Option<Slot>, R);
 
 pub(super) struct Compiled {
     pub systems: Systems,
+    /// The rows of its profile, if it has one.
+    pub meters: Vec<Meter>,
     result: Option<Slot>,
     /// The shard that runs it, if it may fault on some and not on others.
     rank: Option<Rank>,
@@ -104,22 +99,29 @@ impl State {
         lower: &dyn Fn(&mut Builder) -> Result<Lowered<R>>,
     ) -> Result<(Compiled, R)> {
         let start = Instant::now();
-        let (plan, result, rank, missing_initials, info) = self.with_builder(assumptions, |mut builder| {
-            let Lowered { tasks, result, info } = lower(&mut builder)?;
+        let (mut program, missing_initials, info) = self.with_builder(assumptions, |mut builder| {
+            let (result, info) = lower(&mut builder)?;
             let missing_initials = std::mem::take(&mut builder.missing_initials);
-            let rank = self.devices.main.rank().filter(|_| builder.touches_shards()).cloned();
-            let plan = Plan::new(builder, if self.is_model { Vec::new() } else { tasks }, result)?;
-            Ok((plan, result, rank, missing_initials, info))
+            Ok((builder.finish(result), missing_initials, info))
         })?;
-        let systems = Systems::new(plan, &mut self.storage, &self.devices.main, &self.console)?;
+        let device = &self.devices.main;
+        let rank = device.rank().filter(|_| program.slots.iter().any(|info| info.slab.is_some())).cloned();
+        if self.is_model {
+            program.body.clear();
+        }
+        passes::apply(&PASSES, &mut program, device)?;
+        let result = program.result;
+        let mut groups = Groups::new(program, &self.devices, assumptions.is_profiled)?;
+        let meters = std::mem::take(&mut groups.meters);
+        let systems = Systems::new(groups, &mut self.storage, device, &self.console)?;
         self.compile_time += start.elapsed();
-        Ok((Compiled { systems, result, rank, missing_initials }, info))
+        Ok((Compiled { systems, meters, result, rank, missing_initials }, info))
     }
 
-    /// Lends a builder that has no steps yet.
+    /// Lends a builder that has no instructions yet.
     pub fn with_builder<R>(
         &self,
-        Assumptions { varying, after_setup }: Assumptions,
+        Assumptions { varying, after_setup, .. }: Assumptions,
         work: impl FnOnce(Builder) -> Result<R>,
     ) -> Result<R> {
         let storage = &self.storage;
@@ -134,15 +136,15 @@ impl State {
             varying,
             initials: after_setup.then_some(&self.initials),
         });
-        builder.output.console = Some(self.console.clone());
+        builder.console = Some(self.console.clone());
         work(builder)
     }
 
-    pub fn run(&mut self, compiled: &mut Compiled, rounds: u64) -> Result<()> {
+    pub fn run(&mut self, compiled: &mut Compiled, times: u64) -> Result<()> {
         if let Some((_, value)) = compiled.missing_initials.first() {
             return Err(invalid("`initial(..)` has no value until the setup has run", &value.place()));
         }
-        let outcome = compiled.systems.run(rounds, &mut self.storage, &self.devices.main, &self.console);
+        let outcome = compiled.systems.run(times, &mut self.storage, &self.devices.main, &self.console);
         let outcome = self.devices.settle(outcome);
         compiled.rank.iter().fold(outcome, |outcome, rank| rank.agree(outcome))
     }
@@ -152,27 +154,23 @@ impl State {
         self.run(compiled, 1)?;
         let slot = compiled.result.expect("an expression has a result");
         let result = compiled.systems.with_last_group(|group| {
-            if let Some(&(_, id, _)) = group.variables.iter().find(|variable| variable.0 == slot) {
+            if let Some(id) = group.variable(slot) {
                 return self.storage.get(id).0.try_clone();
             }
-            match group.home(slot) {
-                Some(Home::Temporary(buffer)) if is_last_use => {
-                    buffer.leave_device()?;
-                    Ok(std::mem::replace(buffer, Buffer::of_value(false)?))
-                }
-                Some(Home::Temporary(buffer)) => buffer.try_clone(),
-                Some(Home::Initial(buffer)) => buffer.try_clone(),
-                _ => unreachable!("the last group holds the result"),
+            if is_last_use && let Some(buffer) = group.temporary_mut(slot) {
+                buffer.leave_device()?;
+                return Ok(std::mem::replace(buffer, Buffer::of_value(false)?));
             }
+            group.buffer(slot).expect("the last group holds the result").try_clone()
         });
         self.devices.settle(result)
     }
 
     /// Computes a slot once, taking every parameter and shape as it is now.
     pub fn evaluate<R>(&mut self, lower: impl Fn(&mut Builder) -> Result<(Slot, R)>) -> Result<(Buffer, R)> {
-        let assumptions = Assumptions { varying: &HashSet::new(), after_setup: true };
+        let assumptions = Assumptions { varying: &HashSet::new(), after_setup: true, is_profiled: false };
         let is_model = std::mem::take(&mut self.is_model);
-        let compiled = self.compile(assumptions, |builder| expression(builder, &lower));
+        let compiled = self.compile(assumptions, |builder| lower(builder).map(|(slot, info)| (Some(slot), info)));
         self.is_model = is_model;
         let (mut compiled, info) = compiled?;
         Ok((self.result(&mut compiled, true)?, info))
@@ -196,13 +194,4 @@ impl State {
         }
         Ok(())
     }
-}
-
-/// One task, which computes a slot.
-pub(super) fn expression<R>(
-    builder: &mut Builder,
-    lower: impl FnOnce(&mut Builder) -> Result<(Slot, R)>,
-) -> Result<Lowered<R>> {
-    let ((slot, info), steps) = builder.apart(lower)?;
-    Ok(Lowered { tasks: vec![steps], result: Some(slot), info })
 }

@@ -7,9 +7,8 @@ use super::Kernels;
 use crate::array::{Array, Buffer, Element, ElementType, Fit};
 use crate::device::{Device, Devices, Operand};
 use crate::error::Result;
-use crate::expr::{Builder, Home, Names, Scope};
-use crate::plan::Plan;
-use crate::routine::Halt;
+use crate::exec::{Executable, Halt};
+use crate::expr::{Builder, Names, Scope};
 
 /// Shared, so that each reduction is compiled once.
 static BUILT_INS: LazyLock<Result<Kernels>> = LazyLock::new(|| Kernels::from_sources([]));
@@ -65,17 +64,14 @@ fn evaluate(expression: &str, buffers: [&Buffer; 2], device: &Device) -> Result<
         varying: &varying,
         initials: None,
     });
-    let (result, steps) = builder.apart(|builder| {
-        let term = builder.lower(&expression.into())?;
-        builder.store(&term)
-    })?;
-    let mut group = Plan::new(builder, vec![steps], Some(result))?.groups.remove(0);
-    let variables = group.variables.clone();
-    let outcome =
-        group.run(1, |lend| variables.iter().for_each(|&(slot, id, _)| lend(slot, Operand::Read(buffers[id]), true)));
-    devices.settle(match (outcome, group.home(result)) {
-        (Err(Halt::Failed(error)), _) => Err(error),
-        (_, Some(Home::Temporary(buffer))) => buffer.try_clone(),
-        _ => unreachable!("a reduction's result is a temporary"),
+    let term = builder.lower(&expression.into())?;
+    let result = builder.store(&term)?;
+    let mut executable = Executable::compile(builder.finish(Some(result)), &devices.main)?;
+    let variables = executable.variables.clone();
+    let outcome = executable
+        .run(1, |lend| variables.iter().for_each(|&(slot, id, _)| lend(slot, Operand::Read(buffers[id]), true)));
+    devices.settle(match outcome {
+        Err(Halt::Failed(error)) => Err(error),
+        _ => executable.buffer(result).expect("a reduction's result is a temporary").try_clone(),
     })
 }

@@ -17,7 +17,7 @@ mod tree;
 pub(crate) use crew::Crew;
 pub(crate) use layout::{read_cell, read_period};
 pub(crate) use mesh::check_triangles;
-pub(crate) use sort::{order, sort};
+pub(crate) use sort::order;
 use weft_kernels::ir::{Kernel, Op};
 use weft_kernels::{Scalar, Type};
 

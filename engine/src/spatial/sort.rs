@@ -21,10 +21,6 @@ pub(crate) fn order(crew: &Crew, array: &Buffer) -> Result<Buffer> {
     Ok(positions)
 }
 
-pub(crate) fn sort(crew: &Crew, array: &Buffer) -> Result<Buffer> {
-    array.gather(&order(crew, array)?)
-}
-
 fn order_by_key<K: Copy + Default + Into<u64> + Send + Sync>(
     crew: &Crew,
     array: &Buffer,

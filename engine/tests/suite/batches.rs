@@ -354,13 +354,12 @@ mod command {
     #[test]
     fn it_refuses_before_anything_runs() {
         let folder = Folder::with(&[("tank.toml", TANK)]);
-        let cases: [(&str, &[&str]); 8] = [
+        let cases: [(&str, &[&str]); 7] = [
             ("n=2,2,3", &["changes a shape", "[3] in copy 2 (n = 3)", "tank.toml:4"]),
             ("rat=1,2", &["no parameter `rat`", "`rate`"]),
             ("rate=1 --batch rate=2", &["batched twice"]),
             ("rate=1 --set rate=2", &["both `--set` and `--batch`"]),
             ("rate=0..1001 --batch start=0..1000", &["past the limit"]),
-            ("rate=1,2 --profile", &["cannot be used with"]),
             ("rate=1,2 --column sum(levle)", &["`levle`"]),
             ("rate=1,2 --table tank.toml/t.csv", &["cannot write"]),
         ];

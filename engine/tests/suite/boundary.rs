@@ -14,8 +14,9 @@ const ABOVE: [&str; 2] = ["scene", "output"];
 const BESIDE_THE_ENGINE: [&str; 5] = ["scene", "output", "io", "array", "error"];
 /// Private functions and methods that only build a message, or say where it points.
 const FOR_MESSAGES: [&str; 7] = ["at", "diverged", "invalid", "place", "quoted", "unknown", "with_help"];
-/// `Simulation` holds the types of these two files, which also add methods to it.
-const KNOWN_CIRCLES: [(&str, &str); 2] = [("sim", "sim::expression"), ("sim", "sim::profile")];
+/// The other folders whose files import one way.
+const WITHOUT_CIRCLES: [&str; 10] =
+    ["sim", "batch", "gradient", "ecs", "plan", "expr", "passes", "exec", "ops", "program"];
 
 type ModulePath = Vec<String>;
 
@@ -171,10 +172,12 @@ fn file_of(path: &[String], modules: &BTreeMap<ModulePath, Vec<Item>>) -> Option
 }
 
 #[test]
-fn the_files_of_scenes_outputs_and_simulations_import_in_no_circle() {
+fn the_files_above_the_devices_import_in_no_circle() {
     let modules = modules();
     let mut imports = BTreeMap::new();
-    for (module, items) in modules.iter().filter(|(module, _)| is_above(module) || module[0] == "sim") {
+    for (module, items) in
+        modules.iter().filter(|(module, _)| is_above(module) || WITHOUT_CIRCLES.contains(&&*module[0]))
+    {
         let imported = uses(module, items, false);
         // A file names its own submodules with no prefix, in a `use` or in its code.
         let code = code(items);
@@ -183,7 +186,7 @@ fn the_files_of_scenes_outputs_and_simulations_import_in_no_circle() {
         let children = modules.keys().filter(|it| it[..it.len() - 1] == module[..] && is_named(&it[it.len() - 1]));
         let mut files: Vec<ModulePath> =
             imported.iter().filter_map(|path| file_of(path, &modules)).chain(children.cloned()).collect();
-        files.retain(|file| file != module && !KNOWN_CIRCLES.contains(&(&module.join("::"), &file.join("::"))));
+        files.retain(|file| file != module);
         imports.insert(module.clone(), files);
     }
     assert!(imports.values().flatten().filter(|file| imports.contains_key(*file)).count() > 50);

@@ -1,11 +1,13 @@
 //! Every integration test, in one binary so that the engine is linked once.
 
+mod allocations;
 mod arrays;
 mod batch_checkpoints;
 mod batches;
 mod boundary;
 mod builtins;
 mod checkpoints;
+mod combinations;
 mod command;
 mod csv_rows;
 mod differential;
@@ -25,7 +27,11 @@ mod macros;
 mod npy;
 mod operations;
 mod outputs;
+mod particles;
 mod pictures;
+mod procedures;
+mod programs;
+mod random_procedures;
 mod random_scenes;
 mod repeatability;
 mod resumed_outputs;

@@ -73,9 +73,19 @@ fn the_gallery_passes_its_checks_and_draws_its_pictures() -> Result<()> {
 #[test]
 fn examples_of_the_manual() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
-    for page in
-        ["../README", "language", "scenes", "testing", "toolkit", "files", "gpu", "scaling", "tutorial", "porting"]
-    {
+    for page in [
+        "../README",
+        "language",
+        "procedures",
+        "scenes",
+        "testing",
+        "toolkit",
+        "files",
+        "gpu",
+        "scaling",
+        "tutorial",
+        "porting",
+    ] {
         let text = std::fs::read_to_string(in_repository(&format!("docs/{page}.md"))).unwrap();
         for (number, rest) in text.split("```toml").skip(1).enumerate() {
             let example = rest.split("```").next().unwrap();

@@ -126,6 +126,43 @@ fn sums_to_neighbours_all_arrive() -> Result<()> {
     Ok(())
 }
 
+/// Sums to one row are combined in registers. With a small `last`, they only seem to go to one row.
+#[test]
+fn sums_along_a_row_all_arrive() -> Result<()> {
+    let source = "#[kernel] fn near(u: &Array2<u32>, v: &mut Array2<u32>, last: i32) {
+        let (i, j) = tid2();
+        let m = u.dim(1) - 1;
+        v[[i.min(last), (j + 1).min(m)]] += 3 * u[[i, j]];
+        v[[i, j]] += u[[i, j]];
+        v[[i, (j - 2).max(0)]] -= 7 * u[[i, j]];
+    }";
+    let [rows, columns] = [6, 205];
+    let u: Vec<u32> = (0..rows * columns).map(|at| mix(at as u32, 1)).collect();
+    for last in [rows - 1, 2] {
+        let mut expected = vec![0_u32; u.len()];
+        for (at, &amount) in u.iter().enumerate() {
+            let [i, j] = [at / columns, at % columns];
+            let targets =
+                [(i.min(last), (j + 1).min(columns - 1), 3), (i, j, 1), (i, j.saturating_sub(2), -7_i32 as u32)];
+            for (row, column, factor) in targets {
+                let element = &mut expected[row * columns + column];
+                *element = element.wrapping_add(amount.wrapping_mul(factor));
+            }
+        }
+        for lanes in [4, 8, 16] {
+            let mut simulation =
+                Simulation::new(&Device::cpu().with_lanes(lanes)?, &Kernels::parse("near.rs", source)?);
+            simulation.set("last", last as i32)?;
+            simulation.insert("grid", "u", Array::from_vec([rows, columns], u.clone())?)?;
+            simulation.insert("grid", "v", Array::<u32>::zeros([rows, columns])?)?;
+            simulation.add(Stage::Step, Op::kernel("near"));
+            simulation.step(1)?;
+            assert_eq!(simulation.eval("v")?.as_slice::<u32>()?, expected, "with {lanes} lanes");
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn the_fault_is_that_of_the_earliest_step() {
     // The front gets to row 20 long before the seam at row 0, whose value wraps round and may be too high sooner.

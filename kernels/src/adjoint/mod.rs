@@ -23,7 +23,8 @@ use self::study::Study;
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::ir::{self, Block, Builder, Kernel, Local, Value};
 use crate::limits::on_large_stack;
-use crate::passes;
+use crate::passes::shard::{Division, Window, localise, share};
+use crate::passes::{self, Reach, Usage};
 use crate::source::Span;
 use crate::types::Scalar;
 
@@ -31,6 +32,8 @@ use crate::types::Scalar;
 pub struct Differentiable {
     kernel: Kernel,
     pub flow: Flow,
+    /// How it reaches each parameter, which may be known better than its indices show.
+    usages: Vec<Usage>,
 }
 
 /// What to differentiate. Each list has an entry for each parameter.
@@ -60,7 +63,50 @@ pub struct Adjoint {
 impl Differentiable {
     pub(crate) fn new(mut kernel: Kernel) -> Differentiable {
         study::prepare(&mut kernel);
-        Differentiable { flow: Flow::new(&kernel), kernel }
+        Differentiable { flow: Flow::new(&kernel), usages: passes::usage(&kernel), kernel }
+    }
+
+    /// Several kernels as one, on the terms of `passes::fuse`.
+    pub fn fused(
+        parts: &[(Differentiable, &[usize])],
+    ) -> std::result::Result<(Differentiable, Vec<usize>), Diagnostic> {
+        on_large_stack(|| {
+            let (kernel, keys) =
+                passes::fuse(&parts.iter().map(|(part, keys)| (&part.kernel, *keys)).collect::<Vec<_>>());
+            Ok((Differentiable::new(kernel), keys))
+        })
+    }
+
+    /// One shard's part, as `passes::shard::localise` gives it, of a kernel whose threads have been divided so.
+    pub fn localised(
+        &self,
+        windows: &[Option<Window>],
+        division: Division,
+    ) -> std::result::Result<Differentiable, Diagnostic> {
+        on_large_stack(|| {
+            // This kernel has been lowered apart, and so numbers its values differently.
+            let division = match (division, share(&self.kernel, windows).map(|sharing| sharing.division)) {
+                (Division::FirstElement(_), Ok(own @ Division::FirstElement(_))) => own,
+                (Division::FirstElement(_), _) => {
+                    let error = Diagnostic::error(format!(
+                        "the gradient of the kernel `{}` cannot be sharded",
+                        self.kernel.name
+                    ));
+                    return Err(error.help("index the sharded axis by `tid()`, or leave the entity out of `[shard]`"));
+                }
+                (division, _) => division,
+            };
+            // Shifting the indices leaves each thread the elements that were its own.
+            let usages = self.usages.iter().copied().chain([Usage::default()]).collect();
+            Ok(Differentiable { usages, ..Differentiable::new(localise(&self.kernel, windows, division).kernel) })
+        })
+    }
+
+    /// Takes it that no two threads store to one element.
+    pub fn assume_distinct_stores(&mut self) {
+        for usage in self.usages.iter_mut().filter(|usage| usage.stores == Reach::Any) {
+            usage.stores = Reach::Own([None; 4]);
+        }
     }
 
     /// The kernel with its rules in it, as `Binary::Modelled`.
@@ -74,7 +120,7 @@ impl Differentiable {
     }
 
     fn build(&self, request: &Request) -> Result<Option<Adjoint>> {
-        let study = Study::new(&self.kernel, &self.flow, request)?;
+        let study = Study::new(&self.kernel, &self.flow, &self.usages, request)?;
         if !study.is_active(&self.kernel.body) {
             return Ok(None);
         }

@@ -12,7 +12,7 @@ use crate::types::Scalar;
 pub(super) struct Study<'a> {
     pub kernel: &'a Kernel,
     pub request: &'a Request<'a>,
-    pub usages: Vec<Usage>,
+    pub usages: &'a [Usage],
     flow: &'a Flow,
     /// The nodes of the flow that a derivative passes through.
     active: Vec<bool>,
@@ -26,11 +26,11 @@ pub(super) struct Study<'a> {
 }
 
 impl<'a> Study<'a> {
-    pub fn new(kernel: &'a Kernel, flow: &'a Flow, request: &'a Request<'a>) -> Result<Study<'a>> {
+    pub fn new(kernel: &'a Kernel, flow: &'a Flow, usages: &'a [Usage], request: &'a Request<'a>) -> Result<Study<'a>> {
         let active = flow.between(request.varied, request.useful);
         let locals = (0..kernel.locals.len() as u32).map(LocalId);
         let mut study = Study {
-            usages: passes::usage(kernel),
+            usages,
             active_locals: locals.filter(|&local| active[flow.local(local)]).collect(),
             replayed: vec![false; kernel.params.len()],
             elements: FxHashMap::default(),

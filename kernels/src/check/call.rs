@@ -74,7 +74,14 @@ impl Checker<'_> {
             Named::Functions(functions) if self.items.function(functions[0]).is_constant => {
                 Err(not_a_function(path.span))
             }
-            Named::Functions(functions) => {
+            Named::Functions(mut functions) => {
+                functions.retain(|&id| !self.items.function(id).syntax.is_procedure);
+                if functions.is_empty() {
+                    let message =
+                        format!("`{}` is a procedure, which a kernel or a plain `fn` cannot call", last.ident.name);
+                    return Err(Error::new(path.span, message)
+                        .help("a procedure works on whole arrays: call it from a `#[procedure]`, or from the scene"));
+                }
                 let arguments = self.arguments(arguments)?;
                 self.call_one_of(functions, Style::Free, last, arguments, span)
             }
@@ -214,7 +221,7 @@ impl Checker<'_> {
 }
 
 /// The components that a name such as `xzy` picks.
-fn swizzle(name: &str) -> Option<Vec<usize>> {
+pub(super) fn swizzle(name: &str) -> Option<Vec<usize>> {
     name.chars().map(|letter| "xyzw".find(letter)).collect::<Option<_>>().filter(|_| (2..=4).contains(&name.len()))
 }
 

@@ -25,12 +25,16 @@ pub enum Argument {
     Unknown,
     /// A `HashGrid` or a `Mesh`, from `Program::builtin_struct`.
     Spatial(Type),
+    /// An array of plain numbers, which a procedure can be given.
+    PlainArray(Type, u8),
+    /// What a procedure is given for a tuple, whose parts may be arrays.
+    Tuple(Vec<Argument>),
 }
 
 impl Argument {
-    /// Whether it must have its parameter's very type.
-    fn is_exact(&self) -> bool {
-        matches!(self, Argument::Array(..) | Argument::Spatial(_))
+    /// Whether it must fit its parameter's type, with no conversion by the caller but that of plain numbers.
+    pub(super) fn is_exact(&self) -> bool {
+        matches!(self, Argument::Array(..) | Argument::PlainArray(..) | Argument::Spatial(_))
     }
 }
 
@@ -107,7 +111,13 @@ impl Checker<'_> {
     }
 
     /// The type of an expression, and of each operand in it.
-    pub fn check_expression(&mut self, expr: &ast::Expr, operands: &[(&str, Argument)]) -> Result<(Type, Vec<Type>)> {
+    pub fn check_expression(
+        &mut self,
+        expr: &ast::Expr,
+        scope: ScopeId,
+        operands: &[(&str, Argument)],
+    ) -> Result<(Type, Vec<Type>)> {
+        self.env = Env::new(scope).into();
         self.defaults = [Scalar::I64, Scalar::F64];
         let mut types = Vec::new();
         for (name, operand) in operands {
@@ -120,7 +130,7 @@ impl Checker<'_> {
         Ok((result, types.into_iter().map(|ty| self.final_type(ty, expr.span)).collect::<Result<_>>()?))
     }
 
-    fn argument(&mut self, argument: &Argument, span: Span) -> Result<Ty> {
+    pub(super) fn argument(&mut self, argument: &Argument, span: Span) -> Result<Ty> {
         match argument {
             Argument::Array(element, rank) => {
                 let element = self.enter_foreign(element, span)?;
@@ -132,6 +142,14 @@ impl Checker<'_> {
                 self.enter(ty, Some(scalar), span)
             }
             Argument::Value(ty) | Argument::Plain(ty) | Argument::Spatial(ty) => self.enter_foreign(ty, span),
+            Argument::PlainArray(element, rank) => {
+                let element = self.argument(&Argument::Plain(element.clone()), span)?;
+                Ok(self.table.apply(Constructor::Array(*rank), &[element]))
+            }
+            Argument::Tuple(parts) => {
+                let parts = parts.iter().map(|part| self.argument(part, span)).collect::<Result<Vec<_>>>()?;
+                Ok(self.table.apply(Constructor::Tuple, &parts))
+            }
             Argument::Unknown => Ok(self.table.unknown(Allowed::ANY)),
         }
     }
@@ -161,7 +179,7 @@ impl Checker<'_> {
     }
 
     /// Whether it is a `HashGrid` or a `Mesh`.
-    fn is_spatial(&self, ty: Ty) -> bool {
+    pub(super) fn is_spatial(&self, ty: Ty) -> bool {
         let Node::Apply(Constructor::Struct(id), _) = self.table.node(ty) else { return false };
         matches!(&*self.items.record(id).path, "std::HashGrid" | "std::Mesh")
     }

@@ -1,9 +1,9 @@
 //! Expressions: the dispatch, literals, composites and casts.
 
-use super::Checker;
 use super::finish::LateCheck;
 use super::table::{Allowed, Node, Ty};
 use super::tree::{Expr, Kind};
+use super::{Checker, Env};
 use crate::diagnostic::{Error, Result};
 use crate::resolve::Constructor;
 use crate::source::Span;
@@ -75,6 +75,12 @@ impl Checker<'_> {
             ExprKind::Print(template) => {
                 let arguments = self.printed(template)?;
                 Ok(self.make_unit(Kind::Print(template.pieces.clone(), arguments), span))
+            }
+            ExprKind::Format(_) => Err(Error::new(span, "kernels have no heap, and so no `format!`")
+                .help("print with `println!`, or make the text in a procedure or a scene's expression")),
+            ExprKind::InScope(index, inner) => {
+                let scope = self.items.scope(*index).ok_or_else(|| Error::new(span, "there is no such namespace"))?;
+                self.with_env(Env { scope, ..Env::clone(&self.env) }, |this| this.expr(inner))
             }
             ExprKind::CompileError(message) => Ok(self.make_never(Kind::CompileError(message.clone()), span)),
             ExprKind::Range { .. } => Err(Error::new(span, "a range can only follow `for x in`")),

@@ -19,6 +19,8 @@ mod path;
 mod pattern;
 mod pending;
 mod place;
+mod procedure_body;
+mod procedure_call;
 mod table;
 pub(crate) mod tree;
 mod types;
@@ -30,6 +32,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use concrete::StructCache;
 pub use entry::Argument;
 pub(crate) use entry::{Launchable, parameter_name};
+pub use procedure_body::ARRAY_FUNCTIONS;
 
 use self::closure_call::Inlining;
 use self::finish::LateCheck;
@@ -171,6 +174,12 @@ impl<'a> Checker<'a> {
     fn with_locals<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let count = self.declared.len();
         let result = work(self);
+        self.forget_locals(count);
+        result
+    }
+
+    /// Takes all but the first `count` declared locals out of sight.
+    fn forget_locals(&mut self, count: usize) {
         for id in self.declared.drain(count..).rev() {
             let local = &self.locals[id];
             match local.shadows {
@@ -178,7 +187,6 @@ impl<'a> Checker<'a> {
                 None => self.visible.remove(&local.name),
             };
         }
-        result
     }
 
     fn declare(&mut self, name: &Name, ty: Ty, mutable: bool, span: Span) -> LocalId {

@@ -277,7 +277,7 @@ impl Checker<'_> {
         Err(self.with_candidates(Error::new(call.span, format!("no `{}` takes `({given})`", call.name)), &all))
     }
 
-    fn with_candidates(&self, error: Error, candidates: &[FunctionId]) -> Error {
+    pub(super) fn with_candidates(&self, error: Error, candidates: &[FunctionId]) -> Error {
         candidates.iter().take(12).fold(error, |error, &id| {
             let place = self.items.sources.locate(self.items.function(id).syntax.signature);
             error.note(format!(
@@ -339,7 +339,8 @@ impl Checker<'_> {
         let usable = self.items.associated(name).iter().copied().filter(|&id| {
             let function = self.items.function(id);
             // Users' items never change what a built-in does, except that `into` exists to call `from`.
-            (function.builtin || !self.in_builtin() || name == "from")
+            // A procedure works on the user's element types wherever it is written.
+            (function.builtin || !self.in_builtin() || name == "from" || self.items.in_procedure(self.env.scope))
                 && function.is_visible(self.in_builtin())
                 && test(&function.syntax, function.is_constant)
         });

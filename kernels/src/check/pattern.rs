@@ -78,13 +78,8 @@ impl Checker<'_> {
         Ok(Pattern { kind, ty: self.record(ty, span), span })
     }
 
-    /// Only the user's own constants count, so that a new built-in changes no pattern.
-    fn names_constant(&self, ident: &ast::Ident) -> bool {
-        (ident.name.starts_with(char::is_uppercase) || !self.items.enums_with_variant(&ident.name).is_empty())
-            && self.items.lookup(self.env.scope, &ident.name).functions.first().is_some_and(|&id| {
-                let function = self.items.function(id);
-                function.is_constant && function.builtin == self.in_builtin()
-            })
+    pub(super) fn names_constant(&self, ident: &ast::Ident) -> bool {
+        self.items.names_constant(self.env.scope, &ident.name)
     }
 
     fn pattern_value(&mut self, value: &ast::Expr, ty: Ty) -> Result<i128> {

@@ -5,6 +5,7 @@ mod fast_math;
 mod forward;
 mod fuse;
 mod merge_stores;
+mod out_of_place;
 mod own_sums;
 mod rebuild;
 mod renumber;
@@ -16,6 +17,7 @@ mod waiting;
 
 pub(crate) use dead_code::{remove_dead_code, remove_unobserved};
 pub use fuse::fuse;
+pub use out_of_place::out_of_place;
 pub(crate) use own_sums::plain_own_sums;
 pub(crate) use renumber::drop_unused_params;
 pub use row_reach::{Known, RowReach, row_reach};

@@ -77,7 +77,7 @@ impl Items {
 
     /// The scope of a block's items. It is made when the block is first checked.
     pub fn block_scope(&mut self, items: &[ast::Item], span: Span, parent: ScopeId) -> Result<ScopeId> {
-        if let Some(&scope) = self.block_scopes.get(&span).filter(|scope| self.scopes[scope.0].parent == Some(parent)) {
+        if let Some(&scope) = self.block_scopes.get(&(span, parent)) {
             return Ok(scope);
         }
         let path = self.scopes[parent.0].path.clone();
@@ -85,7 +85,7 @@ impl Items {
         let (functions, structs) = (self.functions.len(), self.structs.len());
         self.add_items(items, scope, None)?;
         self.supply_elided_generics(functions, structs);
-        self.block_scopes.insert(span, scope);
+        self.block_scopes.insert((span, parent), scope);
         Ok(scope)
     }
 
@@ -96,7 +96,8 @@ impl Items {
     }
 
     pub(super) fn add_scope(&mut self, parent: ScopeId, scope: Scope) -> ScopeId {
-        self.scopes.push(Scope { parent: Some(parent), builtin: self.is_builtin(parent), ..scope });
+        let in_procedure = scope.in_procedure || self.scopes[parent.0].in_procedure;
+        self.scopes.push(Scope { parent: Some(parent), builtin: self.is_builtin(parent), in_procedure, ..scope });
         ScopeId(self.scopes.len() - 1)
     }
 
@@ -133,7 +134,12 @@ impl Items {
         Ok(())
     }
 
-    fn add_function(&mut self, item: &ast::Item, owner: Option<Arc<ast::Impl>>, scope: ScopeId) -> Result<()> {
+    pub(super) fn add_function(
+        &mut self,
+        item: &ast::Item,
+        owner: Option<Arc<ast::Impl>>,
+        scope: ScopeId,
+    ) -> Result<()> {
         let (syntax, is_constant) = match item {
             ast::Item::Function(function) => (function.clone(), false),
             ast::Item::Const(constant) => (Arc::new(constant_function(constant)), true),
@@ -142,6 +148,11 @@ impl Items {
         let (ident, is_associated) = (syntax.ident.clone(), owner.is_some());
         if is_associated && syntax.kernel.is_some() {
             return Err(Error::new(ident.span, "a method cannot be a kernel").help("move it out of the `impl` block"));
+        }
+        if is_associated && syntax.is_procedure {
+            return Err(
+                Error::new(ident.span, "a method cannot be a procedure").help("move it out of the `impl` block")
+            );
         }
         let earlier = self.scopes[scope.0].functions.get(&ident.name).and_then(|ids| ids.first());
         if let Some(earlier) = earlier.map(|&id| self.function(id)).filter(|_| !is_associated)
@@ -247,6 +258,7 @@ pub(super) fn constant_function(constant: &ast::Const) -> ast::Function {
         output: Some(constant.ty.clone()),
         body: constant.value.clone(),
         kernel: None,
+        is_procedure: false,
         public: constant.public,
         docs: constant.docs.clone(),
         signature: constant.ident.span.to(constant.ty.span),

@@ -55,6 +55,25 @@ impl Items {
         self.search(scope).visible(scope, name)
     }
 
+    /// Whether a name in a pattern is a constant. Only the user's own count, so that a new built-in changes no pattern.
+    pub fn names_constant(&self, scope: ScopeId, name: &Name) -> bool {
+        (name.starts_with(char::is_uppercase) || !self.enums_with_variant(name).is_empty())
+            && self.lookup(scope, name).functions.first().is_some_and(|&id| {
+                let function = self.function(id);
+                function.is_constant && function.builtin == self.is_builtin(scope)
+            })
+    }
+
+    /// What a path through modules means.
+    pub fn lookup_path(&self, scope: ScopeId, path: &ast::Path) -> Meaning {
+        let idents: Vec<_> = path.segments.iter().map(|segment| segment.ident.clone()).collect();
+        if path.root.is_some() || idents.is_empty() {
+            Meaning::default()
+        } else {
+            self.search(scope).path(scope, &idents)
+        }
+    }
+
     /// What `module::name` means, as seen from `scope`.
     pub fn member(&self, scope: ScopeId, module: ScopeId, name: &Name) -> Meaning {
         self.search(scope).member(module, name)

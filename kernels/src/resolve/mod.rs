@@ -5,6 +5,7 @@ mod collect;
 mod elided;
 mod enums;
 mod lookup;
+mod procedures;
 
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ use crate::types::Type;
 pub(crate) type Name = Arc<str>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct ScopeId(usize);
+pub(crate) struct ScopeId(pub usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FunctionId(usize);
@@ -103,6 +104,7 @@ struct Scope {
     parent: Option<ScopeId>,
     is_block: bool,
     builtin: bool,
+    in_procedure: bool,
     /// The prefix of its items' paths.
     path: String,
     /// The file of `mod name;`.
@@ -124,8 +126,10 @@ pub(crate) struct Items {
     closures: closures::Closures,
     associated: FxHashMap<Name, Vec<FunctionId>>,
     associated_types: FxHashMap<Name, Vec<AssociatedType>>,
-    /// By the span of the block.
-    block_scopes: FxHashMap<crate::source::Span, ScopeId>,
+    /// By the span of the block, and the scope around it.
+    block_scopes: FxHashMap<(crate::source::Span, ScopeId), ScopeId>,
+    /// By the procedure, and those of its generic arguments that are known.
+    procedure_scopes: FxHashMap<(FunctionId, Vec<Option<Type>>), ScopeId>,
 }
 
 impl Items {

@@ -126,6 +126,10 @@ pub enum ExprKind {
     /// `panic!`, and what a failed assertion does.
     Panic(Template),
     Print(Template),
+    /// `format!`, which only procedures and scene expressions can evaluate.
+    Format(Template),
+    /// `_in_scope!(index, expr)`, whose names are those of another namespace. Only generated text can hold it.
+    InScope(usize, Box<Expr>),
     /// `compile_error!`, which is an error only where constant conditions do not rule it out.
     CompileError(String),
     /// `_` as the target of an assignment.
@@ -309,6 +313,7 @@ pub struct Function {
     pub output: Option<Type>,
     pub body: Expr,
     pub kernel: Option<KernelAttribute>,
+    pub is_procedure: bool,
     pub public: bool,
     pub docs: String,
     pub signature: Span,

@@ -14,7 +14,7 @@ struct Search<'a> {
 
 impl Closure {
     /// The first use of each, in the order of evaluation.
-    pub(crate) fn free_names(&self) -> Vec<&Ident> {
+    pub fn free_names(&self) -> Vec<&Ident> {
         let mut search = Search::default();
         search.closure(self);
         let mut seen = FxHashSet::default();
@@ -97,9 +97,10 @@ impl<'a> Search<'a> {
     fn expr(&mut self, expr: &'a Expr) {
         match &expr.kind {
             ExprKind::Path(path) => self.path(path),
-            ExprKind::Unary(_, only) | ExprKind::Field(only, _) | ExprKind::Reference { target: only, .. } => {
-                self.expr(only)
-            }
+            ExprKind::Unary(_, only)
+            | ExprKind::InScope(_, only)
+            | ExprKind::Field(only, _)
+            | ExprKind::Reference { target: only, .. } => self.expr(only),
             ExprKind::Binary(_, first, second)
             | ExprKind::Assign(_, first, second)
             | ExprKind::Index(first, second)
@@ -146,7 +147,9 @@ impl<'a> Search<'a> {
                 });
             }
             ExprKind::Break(_, value) | ExprKind::Return(value) => self.all(value.as_deref()),
-            ExprKind::Panic(template) | ExprKind::Print(template) => self.all(&template.arguments),
+            ExprKind::Panic(template) | ExprKind::Print(template) | ExprKind::Format(template) => {
+                self.all(&template.arguments)
+            }
             ExprKind::Literal(_) | ExprKind::Continue(_) | ExprKind::CompileError(_) | ExprKind::Discard => {}
         }
     }

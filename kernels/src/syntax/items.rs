@@ -74,6 +74,15 @@ impl Reader {
         });
         let params = params.collect::<Result<_>>()?;
         let kernel = self.kernel_attribute(attributes)?;
+        let procedure = attribute_named(attributes, "procedure");
+        if let Some(attribute) = procedure {
+            if kernel.is_some() {
+                let help = "a kernel says what one thread does, and a procedure what happens to whole arrays";
+                return self.refuse(attribute, "a function cannot be both a kernel and a procedure", help);
+            } else if !matches!(attribute.meta, syn::Meta::Path(_)) {
+                return self.refuse(attribute, "`procedure` takes no options", "write `#[procedure]`");
+            }
+        }
         if let Some(generic) = generics.iter().find(|generic| kernel.is_some() && generic.callable.is_some()) {
             return Err(Error::new(generic.ident.span, "a launch cannot give a kernel a closure")
                 .help("make this a plain `fn`, and call it with the closure from a kernel"));
@@ -88,6 +97,7 @@ impl Reader {
             output,
             body: self.block(None, body)?,
             kernel,
+            is_procedure: procedure.is_some(),
             public: is_public(visibility),
             docs: docs(attributes),
             signature: self.span(signature.fn_token.span).to(end),
@@ -112,9 +122,7 @@ impl Reader {
     }
 
     fn kernel_attribute(&self, attributes: &[syn::Attribute]) -> Result<Option<KernelAttribute>> {
-        let is_kernel =
-            |attribute: &&syn::Attribute| attribute.path().segments.last().is_some_and(|s| s.ident == "kernel");
-        let Some(attribute) = attributes.iter().find(is_kernel) else { return Ok(None) };
+        let Some(attribute) = attribute_named(attributes, "kernel") else { return Ok(None) };
         let mut kernel = KernelAttribute::default();
         if matches!(attribute.meta, syn::Meta::Path(_)) {
             return Ok(Some(kernel));
@@ -269,6 +277,10 @@ impl Reader {
         let name = name.or_else(|| path.last().cloned());
         items.push(Item::Use(path, name));
     }
+}
+
+fn attribute_named<'a>(attributes: &'a [syn::Attribute], name: &str) -> Option<&'a syn::Attribute> {
+    attributes.iter().find(|attribute| attribute.path().segments.last().is_some_and(|last| last.ident == name))
 }
 
 fn is_public(visibility: &syn::Visibility) -> bool {

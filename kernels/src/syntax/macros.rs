@@ -41,7 +41,9 @@ impl Reader {
         // Kernels check in every build.
         let name = if name.starts_with("debug_assert") { &name["debug_".len()..] } else { &name };
         match name {
-            "vec" | "format" => {
+            "_in_scope" if self.is_generated => return self.in_scope(call, span),
+            "format" => {}
+            "vec" => {
                 return Err(Error::new(span, "kernels have no heap").help("use `[value; N]`, or an array parameter"));
             }
             "matches" => return self.matches(call, span),
@@ -56,6 +58,7 @@ impl Reader {
         let mut arguments = arguments.iter().map(|argument| self.expr(argument)).collect::<Result<Vec<_>>>()?;
         let kind = match name {
             "println" => ExprKind::Print(template(arguments)?),
+            "format" => ExprKind::Format(template(arguments)?),
             "compile_error" => match arguments.pop().map(|argument| argument.kind) {
                 Some(ExprKind::Literal(Literal::String(message))) => ExprKind::CompileError(message),
                 _ => return Err(Error::new(span, "`compile_error!` takes a string")),
@@ -64,6 +67,16 @@ impl Reader {
             _ => ExprKind::Panic(with_heading(&format!("`{name}!` was reached"), template(arguments)?)),
         };
         Ok(Expr { kind, span })
+    }
+
+    fn in_scope(&self, call: &syn::Macro, span: Span) -> Result<Expr> {
+        let parser = |input: ParseStream<'_>| {
+            let index: usize = input.parse::<syn::LitInt>()?.base10_parse()?;
+            input.parse::<syn::Token![,]>()?;
+            Ok((index, input.parse::<syn::Expr>()?))
+        };
+        let (index, inner) = parser.parse2(call.tokens.clone()).map_err(|error| self.syntax_error(&error))?;
+        Ok(Expr { kind: ExprKind::InScope(index, self.boxed(&inner)?), span })
     }
 
     fn matches(&self, call: &syn::Macro, span: Span) -> Result<Expr> {

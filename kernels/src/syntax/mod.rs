@@ -9,6 +9,7 @@ mod macros;
 mod pattern;
 mod tokens;
 mod types;
+mod walk;
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
@@ -25,14 +26,23 @@ pub fn parse_expression(text: &Snippet) -> std::result::Result<ast::Expr, Diagno
     on_large_stack(|| parse().map_err(|error| error.locate(&Sources::default().with_snippet(text))))
 }
 
+/// Parses a name such as `relax` or `solvers::relax::<f64>`.
+pub fn parse_path(text: &Snippet) -> std::result::Result<ast::Path, Diagnostic> {
+    let parse = || match type_name(text)? {
+        ast::Type { kind: ast::TypeKind::Path(path), .. } => Ok(path),
+        other => Err(Error::new(other.span, "this is not a name")),
+    };
+    on_large_stack(|| parse().map_err(|error| error.locate(&Sources::default().with_snippet(text))))
+}
+
 pub(crate) fn file(text: &str, file: FileId) -> Result<Vec<ast::Item>> {
-    let reader = Reader::new(text, file);
+    let reader = Reader { is_generated: file == FileId::SNIPPET, ..Reader::new(text, file) };
     let parsed: syn::File = reader.parse(reader.tokens(text)?)?;
     reader.items(&parsed.items)
 }
 
-pub(crate) fn expression(snippet: &Snippet) -> Result<ast::Expr> {
-    let reader = Reader::new(&snippet.text, FileId::SNIPPET);
+pub(crate) fn generated_expression(snippet: &Snippet) -> Result<ast::Expr> {
+    let reader = Reader { is_generated: true, ..Reader::new(&snippet.text, FileId::SNIPPET) };
     reader.expr(&reader.parse(reader.tokens(&snippet.text)?)?)
 }
 
@@ -45,11 +55,13 @@ pub(crate) fn type_name(snippet: &Snippet) -> Result<ast::Type> {
 struct Reader {
     file: FileId,
     len: u32,
+    /// Whether the engine wrote the text, which may then hold `_in_scope!`.
+    is_generated: bool,
 }
 
 impl Reader {
     fn new(text: &str, file: FileId) -> Reader {
-        Reader { file, len: text.len() as u32 }
+        Reader { file, len: text.len() as u32, is_generated: false }
     }
 
     fn parse<T: syn::parse::Parse>(&self, tokens: TokenStream) -> Result<T> {

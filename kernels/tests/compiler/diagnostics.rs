@@ -38,6 +38,9 @@ snapshots! {
     missing_variant: "enum Cell { Air, Water, Wall }\nfn f(c: Cell) -> i32 { match c { Cell::Air => 0, Cell::Wall => 1 } }",
     unknown_variant: "enum Cell { Air, Wall }\nfn f() -> Cell { Cell::Wal }",
     variant_not_imported: "enum Cell { Air, Wall }\nfn f(c: Cell) -> i32 { match c { Air => 0, _ => 1 } }",
+    kernel_calls_a_procedure: "#[procedure]\nfn reset(u: &mut Array<f32>) { *u = 0.0; }\n#[kernel]\nfn k(u: &mut Array<f32>) { reset(u); }",
+    procedure_writes_a_shared_array: "#[procedure]\nfn reset(u: &Array<f32>) {\n    *u = 0.0;\n}",
+    unknown_function_in_a_procedure: "#[procedure]\nfn p(u: &Array<f32>) -> Array<f32> { zeros_lik(u) }",
     trait_definition: "trait Shape { fn area(self) -> f32; }",
     syntax_error: "fn f() { let x = ; }",
 }

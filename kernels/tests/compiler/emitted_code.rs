@@ -65,7 +65,7 @@ fn stencils_have_plain_loads_and_no_checks_inside() {
 }
 
 #[test]
-fn sums_that_overlap_along_a_row_wait_for_the_end_of_the_run() {
+fn sums_that_overlap_along_a_row_are_combined_or_wait_for_the_end_of_the_run() {
     let kernel = |second: &str| {
         format!(
             "#[kernel] fn k(u: &Array2<f32>, v: &mut Array2<f32>) {{
@@ -75,9 +75,19 @@ fn sums_that_overlap_along_a_row_wait_for_the_end_of_the_run() {
             }}"
         )
     };
-    assert_has(&kernel("i, (j - 1).max(0)"), "%scratch");
-    assert_lacks(&kernel("i, (j - 1).max(0)"), &SLOW);
+    assert_has(&kernel("i, (j - 1).max(0)"), "shufflevector");
+    assert_lacks(&kernel("i, (j - 1).max(0)"), &["%scratch", "masked", "volatile", "%report"]);
+    assert_has(&kernel("i, (j - 5).max(0)"), "%scratch");
+    assert_lacks(&kernel("i, (j - 5).max(0)"), &SLOW);
     assert_lacks(&kernel("i + 1, j"), &["%scratch"]);
+}
+
+#[test]
+fn a_sum_to_one_element_stays_in_a_register_until_the_end_of_the_run() {
+    for body in interiors("#[kernel] fn k(u: &Array<f32>, total: &mut Array<f32>) { total[0] += u[tid()]; }") {
+        let (each_vector, after) = body.split_once("br i1").unwrap();
+        assert!(!each_vector.contains("<1 x float>") && after.contains("<1 x float>"), "{body}");
+    }
 }
 
 #[test]

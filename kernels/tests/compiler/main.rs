@@ -5,6 +5,7 @@ mod diagnostics;
 mod emitted_code;
 mod large_values;
 mod limits;
+mod procedures;
 mod waiting;
 
 use std::sync::Arc;
@@ -19,5 +20,5 @@ fn compile(text: &str) -> Result<Vec<Arc<Kernel>>, Diagnostic> {
 }
 
 fn refusal(text: &str) -> String {
-    compile(text).expect_err("the text should be refused").to_string()
+    compile(text).err().unwrap_or_else(|| panic!("this should be refused:\n{text}")).to_string()
 }

@@ -99,7 +99,7 @@ impl RunArguments {
 #[command(next_help_heading = "Batches")]
 pub struct BatchArguments {
     /// Run a copy for each value: 1,2,3 or 0..100 or 0.1..=0.5:9. Several give every combination
-    #[arg(long, value_name = "NAME=VALUES", value_parser = setting, conflicts_with = "profile")]
+    #[arg(long, value_name = "NAME=VALUES", value_parser = setting)]
     pub batch: Vec<(String, String)>,
     /// Add an expression, taken at the end of each copy, to the table
     #[arg(long, value_name = "[NAME=]EXPR", value_parser = column, requires = "batch", allow_hyphen_values = true)]
@@ -229,6 +229,9 @@ pub struct EmitArguments {
     /// The form to print
     #[arg(long = "as", value_enum, default_value = "ir", value_name = "FORM")]
     pub form: Form,
+    /// With `--as program`: print it as it stands after this pass, or before any with `lower`
+    #[arg(long, value_name = "PASS")]
+    pub after: Option<String>,
     /// The device to compile for. With `gpu`, WGSL is what that adapter gets
     #[arg(long, value_enum, default_value = "cpu")]
     pub device: DeviceName,
@@ -243,11 +246,13 @@ pub enum Form {
     #[value(alias = "assembly")]
     Asm,
     Wgsl,
+    Program,
 }
 
 impl Form {
-    pub fn listing(self) -> Listing {
-        [Listing::Ir, Listing::LlvmIr, Listing::Assembly, Listing::Wgsl][self as usize]
+    /// A program is no listing of a kernel.
+    pub fn listing(self) -> Option<Listing> {
+        [Listing::Ir, Listing::LlvmIr, Listing::Assembly, Listing::Wgsl].get(self as usize).copied()
     }
 }
 

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use weft::{CopyReport, Device, Result, Scene, Sweep, SweepReport};
 
 use crate::arguments::{FitArguments, GradArguments, ObjectiveArguments, RunArguments};
-use crate::console;
 use crate::signals::Signals;
+use crate::{console, profile};
 
 /// A run that is shorter than this shows no progress bar.
 const QUIET_TIME: Duration = Duration::from_millis(500);
@@ -84,6 +84,9 @@ pub fn run(arguments: &RunArguments, task: Task, scene: &Scene, device: &Device)
         let what = if matches!(task, Task::Fit(_)) { "fits" } else { "gradients" };
         console::message(format_args!("the {what} took {:.2?}", report.gradient_time));
     }
+    if arguments.profile {
+        console::message(profile::table(&report.profile));
+    }
     if !disagreements.is_empty() {
         console::message(JUMPS_NOTE);
     }
@@ -110,6 +113,7 @@ pub fn run(arguments: &RunArguments, task: Task, scene: &Scene, device: &Device)
 fn new_sweep(arguments: &RunArguments, task: Task, scene: &Scene) -> Result<Sweep> {
     let batch = &arguments.batch;
     let mut sweep = Sweep::new(scene);
+    sweep.set_profiling(arguments.profile);
     batch.batch.iter().try_for_each(|(name, values)| sweep.vary(name, values))?;
     batch.column.iter().for_each(|(name, expression)| sweep.column(name, expression));
     if arguments.dump.is_some() {

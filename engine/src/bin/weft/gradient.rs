@@ -14,12 +14,26 @@ use crate::{batch, console, run};
 const MOST_SHOWN: usize = 32;
 
 pub fn grad(all: &GradArguments) -> Result<u8> {
-    let GradArguments { objective: arguments, verify } = all;
-    if !arguments.run.batch.batch.is_empty() {
-        return run::run(&arguments.run, Task::Grad(all));
+    let arguments = &all.objective.run;
+    if !arguments.batch.batch.is_empty() {
+        return run::run(arguments, Task::Grad(all));
     }
-    let Some((scene, device, mut objective)) = prepare(arguments)? else { return Ok(2) };
-    let (status, report) = run::execute(&arguments.run, &scene, &device, arguments.run.dump.as_deref())?;
+    grad_on(all, arguments.options.load(&arguments.scene)?, &arguments.open_device()?)
+}
+
+pub fn fit(all: &FitArguments) -> Result<u8> {
+    let arguments = &all.objective.run;
+    if !arguments.batch.batch.is_empty() {
+        return run::run(arguments, Task::Fit(all));
+    }
+    fit_on(all, arguments.options.load(&arguments.scene)?, &arguments.open_device()?)
+}
+
+/// The device may be a shard's.
+pub fn grad_on(all: &GradArguments, mut scene: Scene, device: &Device) -> Result<u8> {
+    let GradArguments { objective: arguments, verify } = all;
+    let Some(mut objective) = prepare(arguments, &mut scene, device)? else { return Ok(2) };
+    let (status, report) = run::execute(&arguments.run, &scene, device, arguments.run.dump.as_deref())?;
     let Some(mut report) = report else { return Ok(status) };
     let gradient = objective.gradient()?;
     console::message(format_args!(
@@ -47,17 +61,15 @@ pub fn grad(all: &GradArguments) -> Result<u8> {
     Ok(status.max(u8::from(!agrees)))
 }
 
-pub fn fit(all: &FitArguments) -> Result<u8> {
+pub fn fit_on(all: &FitArguments, mut scene: Scene, device: &Device) -> Result<u8> {
     let FitArguments { objective: arguments, iterations, history, .. } = all;
-    if !arguments.run.batch.batch.is_empty() {
-        return run::run(&arguments.run, Task::Fit(all));
-    }
     if !history.iter().all(|file| batch::can_write_in(file.parent().unwrap_or(file))) {
         return Ok(2);
     }
-    let Some((mut scene, device, mut objective)) = prepare(arguments)? else { return Ok(2) };
+    let Some(mut objective) = prepare(arguments, &mut scene, device)? else { return Ok(2) };
     let style = ProgressStyle::with_template("{wide_bar} iteration {pos} of {len}, value {msg}");
-    let bar = ProgressBar::new(*iterations).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let bar = if console::speaks() { ProgressBar::new(*iterations) } else { ProgressBar::hidden() };
+    let bar = bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     let fitted = objective.fit(all.optimiser(), *iterations, |iteration, value| {
         bar.set_position(iteration);
         bar.set_message(format!("{value:.6e}"));
@@ -76,11 +88,11 @@ pub fn fit(all: &FitArguments) -> Result<u8> {
         fitted.value
     ));
     let inputs = show(fitted.value, &fitted.inputs, "", arguments.run.dump.as_deref(), "")?;
-    history.iter().try_for_each(|path| fitted.save_history(path))?;
+    history.iter().filter(|_| console::speaks()).try_for_each(|path| fitted.save_history(path))?;
 
     // The outputs and the checks are those of the best run.
     scene.set_fitted(&fitted);
-    let (status, report) = run::execute(&arguments.run, &scene, &device, None)?;
+    let (status, report) = run::execute(&arguments.run, &scene, device, None)?;
     if let Some(mut report) = report {
         add_to_report(&mut report, &objective, fitted.value);
         (report["iterations"], report["history"], report["fitted"]) = (json!(done), json!(fitted.history), inputs);
@@ -90,7 +102,7 @@ pub fn fit(all: &FitArguments) -> Result<u8> {
 }
 
 /// There is none if a flag has been refused.
-fn prepare(arguments: &ObjectiveArguments) -> Result<Option<(Scene, Device, Objective)>> {
+fn prepare(arguments: &ObjectiveArguments, scene: &mut Scene, device: &Device) -> Result<Option<Objective>> {
     let run = &arguments.run;
     if run.resume.is_some() {
         console::message(batch::RESUME_REFUSAL);
@@ -99,14 +111,12 @@ fn prepare(arguments: &ObjectiveArguments) -> Result<Option<(Scene, Device, Obje
     if !run.dump.as_deref().is_none_or(batch::can_write_in) {
         return Ok(None);
     }
-    let mut scene = run.options.load(&run.scene)?;
     // It is built twice, and should warn once.
     scene.on_warning(|warning| console::message(warning));
-    let device = run.open_device()?;
     // The sanitizer watches only the plain run.
     let mut objective = scene.objective(&device.without_sanitizer(), arguments.result(), arguments.inputs())?;
     arguments.memory_budget().inspect(|&bytes| objective.set_memory_budget(bytes));
-    Ok(Some((scene, device, objective)))
+    Ok(Some(objective))
 }
 
 fn add_to_report(report: &mut Value, objective: &Objective, value: f64) {
@@ -121,7 +131,9 @@ fn show(value: f64, arrays: &[(String, AnyArray)], prefix: &str, dump: Option<&P
     console::print(&format!("value = {value:?}\n"));
     let mut shown = serde_json::Map::new();
     for (name, array) in arrays {
-        dump.iter().try_for_each(|folder| array.save_npy_in(folder, &format!("{name}{suffix}")))?;
+        dump.iter()
+            .filter(|_| console::speaks())
+            .try_for_each(|folder| array.save_npy_in(folder, &format!("{name}{suffix}")))?;
         if array.len() <= MOST_SHOWN {
             let text = array.to_string();
             console::print(&format!("{prefix}{name} ={}{text}\n", if text.contains('\n') { '\n' } else { ' ' }));

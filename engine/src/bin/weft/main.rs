@@ -3,6 +3,7 @@
 mod arguments;
 mod batch;
 mod console;
+mod emit;
 mod gradient;
 mod mesa;
 mod new;
@@ -15,10 +16,10 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use weft::{Device, Kernels, Result, Scene, SceneTests, Shards, Simulation};
+use weft::{Device, Result, Scene, SceneTests, Shards};
 
 use crate::arguments::{
-    CheckArguments, Command, DeviceName, EmitArguments, FitArguments, GradArguments, ObjectiveArguments, TestArguments,
+    CheckArguments, Command, DeviceName, FitArguments, GradArguments, ObjectiveArguments, TestArguments,
 };
 
 fn main() -> ExitCode {
@@ -45,7 +46,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments, batch::Task::Run),
         Command::Test(arguments) => test(&arguments),
         Command::Check(arguments) => check(&arguments),
-        Command::Emit(arguments) => emit(&arguments),
+        Command::Emit(arguments) => emit::print(&arguments),
         Command::Devices => Ok(devices()),
         Command::New { scene } => Ok(new::write(&scene)),
         Command::Schema => {
@@ -104,17 +105,6 @@ fn check(arguments: &CheckArguments) -> Result<u8> {
     let scene = arguments.options.load(&arguments.scene)?;
     scene.start(&arguments.options.open(arguments.device)?)?.simulation_mut().compile_all()?;
     console::message(format_args!("{} is valid", arguments.scene.display()));
-    Ok(0)
-}
-
-fn emit(arguments: &EmitArguments) -> Result<u8> {
-    let EmitArguments { file, kernel, form, device, options } = arguments;
-    let emit = |simulation: &mut Simulation| simulation.emit(form.listing(), kernel.as_deref());
-    let texts = match file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rs")) {
-        true => emit(&mut Simulation::new(&options.open(*device)?, &Kernels::load(file)?))?,
-        false => emit(options.load(file)?.start(&options.open(*device)?)?.simulation_mut())?,
-    };
-    console::print(&texts.into_iter().map(|(_, text)| text).collect::<Vec<_>>().join("\n"));
     Ok(0)
 }
 

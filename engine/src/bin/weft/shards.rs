@@ -1,10 +1,10 @@
-//! `weft run` on several shards: the threads of `--shards`, or the processes of `mpirun`.
+//! `weft run`, `grad` and `fit` on several shards: the threads of `--shards`, or the processes of `mpirun`.
 
 use weft::{Result, Shard, Shards};
 
 use crate::arguments::{Command, RunArguments};
 use crate::batch::Task;
-use crate::{console, run};
+use crate::{console, gradient, run};
 
 /// Runs the command if it is for several shards, and gives its exit status.
 pub fn take_over(command: &Command) -> Option<u8> {
@@ -19,9 +19,6 @@ pub fn take_over(command: &Command) -> Option<u8> {
     let threads = arguments.shards.map(usize::from).filter(|&count| count > 1);
     let refusal = match (process, threads) {
         (None, None) => return None,
-        _ if !matches!(task, Task::Run) && arguments.batch.batch.is_empty() => {
-            "gradients cannot be sharded yet; run `weft grad` and `weft fit` as one process"
-        }
         _ if arguments.sanitize => {
             "`--sanitize` cannot be sharded, since it must see every thread; run it as one process"
         }
@@ -63,6 +60,10 @@ fn run_shard(shard: &Shard, arguments: &RunArguments, task: Task) -> Result<u8> 
     options.threads = options.threads.or(shard.cores().try_into().ok());
     let scene = options.load(&arguments.scene)?;
     let device = shard.join(options.open(arguments.device)?);
-    let status = run::run_on(arguments, task, &scene, &device)?;
+    let status = match task {
+        Task::Grad(all) if arguments.batch.batch.is_empty() => gradient::grad_on(all, scene, &device)?,
+        Task::Fit(all) if arguments.batch.batch.is_empty() => gradient::fit_on(all, scene, &device)?,
+        _ => run::run_on(arguments, task, &scene, &device)?,
+    };
     Ok(device.largest_among_shards(status.into())? as u8)
 }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 
 /// One operand, as some parameters see it.
 pub(super) struct Binding {
-    operand: usize,
+    pub operand: usize,
     /// The first of them, made mutable if any is.
     param: Param,
     element_size: usize,
@@ -47,8 +47,8 @@ pub(super) fn bindings(stages: &mut Stages) -> Result<Vec<Binding>> {
 
 impl Binding {
     #[inline]
-    pub fn bind(&self, operands: &mut [Operand<'_>], stages: &mut Stages) -> Result<()> {
-        let (operand, param) = (&mut operands[self.operand], &self.param);
+    pub fn bind(&self, operand: &mut Operand<'_>, stages: &mut Stages) -> Result<()> {
+        let param = &self.param;
         let buffer = operand.buffer();
         let dims = match usize::from(param.rank) {
             _ if buffer.element_size() != self.element_size => return Err(mismatch(param, "is given another type")),

@@ -2,8 +2,8 @@
 
 use weft_kernels::ir::{Binary, Block, Kernel, Op, ParamId, Unary};
 
-/// The passes that a loop is taken to make when only the run knows.
-const UNKNOWN_PASSES: f64 = 32.0;
+/// The iterations that a loop is taken to make when only the run knows.
+const UNKNOWN_ITERATIONS: f64 = 32.0;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cost {
@@ -26,8 +26,9 @@ impl Cost {
 fn operations(kernel: &Kernel, block: &Block) -> f64 {
     let each = block.insts.iter().map(|inst| match &inst.op {
         Op::Loop { last, body, .. } => {
-            let passes = last.and_then(|last| kernel.constant(last)).map_or(UNKNOWN_PASSES, |last| last as f64 + 1.0);
-            passes * (1.0 + operations(kernel, body))
+            let iterations =
+                last.and_then(|last| kernel.constant(last)).map_or(UNKNOWN_ITERATIONS, |last| last as f64 + 1.0);
+            iterations * (1.0 + operations(kernel, body))
         }
         Op::If { then, otherwise, .. } => 2.0 + operations(kernel, then) + operations(kernel, otherwise),
         Op::Binary(Binary::Div | Binary::Rem, ..) | Op::Unary(Unary::Sqrt, _) => 8.0,
@@ -45,7 +46,7 @@ pub(super) fn bytes_touched(kernel: &Kernel) -> f64 {
     let arrays = (0..).map(ParamId).zip(&kernel.params).filter(|(_, param)| param.rank > 0);
     let each = arrays.map(|(id, param)| {
         let walks = |op: &Op| matches!(op, Op::Loop { body, .. } if body.any(&|op| op.access().is_some_and(|access| access.array == id)));
-        param.element.size() as f64 * if kernel.body.any(&walks) { 4.0 * UNKNOWN_PASSES } else { 1.0 }
+        param.element.size() as f64 * if kernel.body.any(&walks) { 4.0 * UNKNOWN_ITERATIONS } else { 1.0 }
     });
     each.sum()
 }

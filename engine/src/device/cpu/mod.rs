@@ -2,18 +2,23 @@
 
 mod binding;
 mod body;
+mod compiled;
 mod cost;
+mod front;
 mod fusion;
 mod near_sums;
-mod pass;
+mod queue;
 mod skew;
 mod stage;
+mod stencil;
 mod sums;
 mod workers;
 
 pub(crate) use body::{Body, Frame, Halt, RawArray};
+pub(crate) use compiled::Compiled;
 pub(crate) use fusion::{can_fuse, merge};
-pub(crate) use pass::Pass;
-pub(crate) use skew::Skew;
+pub(crate) use queue::Queue;
+pub(crate) use skew::{Layout, Skew};
 pub(crate) use stage::Stage;
+pub(crate) use stencil::Study;
 pub(crate) use workers::Workers;

@@ -1,4 +1,4 @@
-//! The compiled launches of a pass, and how they run on one chunk of its threads.
+//! The compiled launches of a fused group, and how they run on one chunk of its threads.
 #![expect(unsafe_code, reason = "calls `Body::run`")]
 
 use std::ops::Range;
@@ -11,13 +11,13 @@ use super::cost::bytes_touched;
 use super::{Body, Frame, RawArray};
 use crate::device::launch::{Launch, PrintLog, Record};
 
-/// Rounds, and launches that are not merged, take turns on about this many bytes, which stay in the cache meanwhile.
+/// Iterations, and launches that are not merged, take turns on about this many bytes, which stay in the cache meanwhile.
 const TURN_BYTES: f64 = 24e3;
 
 pub(crate) struct Stage {
     pub(super) launch: Launch,
     pub(super) body: Arc<dyn Body>,
-    /// The parameters' arrays: once, or again for each part of a launch with private sums, or each round of a skew.
+    /// The parameters' arrays: once, or again for each part of a launch with private sums, or each iteration of a skew.
     pub(super) arrays: Vec<RawArray>,
 }
 
@@ -96,39 +96,39 @@ impl Stages {
 
     /// # Safety
     ///
-    /// That of `Body::run`, for the arrays of every stage in this part. Several stages, or rounds, have passed `can_fuse`.
+    /// That of `Body::run`, for the arrays of every stage in this part. Several stages, or iterations, have passed `can_fuse`.
     #[inline]
     pub unsafe fn run(
         &self,
         part: usize,
         shape: [i32; 4],
         threads: Range<u32>,
-        rounds: usize,
+        iterations: usize,
         faults: &Faults,
         printed: &mut PrintLog,
     ) {
         let turn = match self.keeps_copies_whole.then(|| shape[1..].iter().product::<i32>()) {
             Some(copy @ 2..) => Some(copy as u32),
-            _ => (rounds > 1 || self.running().len() > 1).then_some(self.turn),
+            _ => (iterations > 1 || self.running().len() > 1).then_some(self.turn),
         };
         let Range { mut start, end } = threads;
         while start < end {
             let turn = start..turn.map_or(end, |turn| end.min(start + turn));
-            for round in 0..rounds {
-                // SAFETY: the caller's promise. Stages and rounds share only elements of the thread's own.
-                unsafe { self.run_round(part, shape, turn.clone(), round * self.each.len(), faults, printed) };
+            for iteration in 0..iterations {
+                // SAFETY: the caller's promise. Stages and iterations share only elements of the thread's own.
+                unsafe { self.run_iteration(part, shape, turn.clone(), iteration * self.each.len(), faults, printed) };
             }
             start = turn.end;
         }
     }
 
-    /// `first` is the number of launches that come before this round.
+    /// `first` is the number of launches that come before this iteration.
     ///
     /// # Safety
     ///
     /// That of `run`.
     #[inline]
-    pub unsafe fn run_round(
+    pub unsafe fn run_iteration(
         &self,
         part: usize,
         shape: [i32; 4],

@@ -5,7 +5,7 @@
 
 mod adapter;
 mod context;
-mod pass;
+mod dispatch;
 mod pipeline;
 mod placement;
 mod resident;
@@ -15,7 +15,7 @@ mod tests;
 
 pub(super) use adapter::describe_adapters;
 use context::Context;
-pub(super) use placement::{Gpu, Pass};
+pub(super) use placement::{Compiled, Gpu};
 use stream::Stream;
 
 use weft_kernels::Diagnostic;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use weft_kernels::emit::wgsl::Target;
 use weft_kernels::passes::{Reach, usage};
 
-use super::pass::Pass as Recorded;
+use super::dispatch::Dispatch;
 use super::{Stream, adapter};
 use crate::array::Newest;
 use crate::device::{self, Launch, Operand, Placement, Role, Traffic, cpu, thread_count};
@@ -72,20 +72,20 @@ impl Gpu {
         &self,
         launch: &Launch,
         shape: &[usize],
-        on_host: impl FnOnce() -> Result<device::Pass>,
-    ) -> Result<Pass> {
+        on_host: impl FnOnce() -> Result<device::Compiled>,
+    ) -> Result<Compiled> {
         let is_expression = launch.role == Role::Expression;
         let mut recorded = match self.placement {
             Placement::Host => None,
-            _ if is_expression => Recorded::new(&self.stream, launch).ok(),
-            _ => Some(Recorded::new(&self.stream, launch)?),
+            _ if is_expression => Dispatch::new(&self.stream, launch).ok(),
+            _ => Some(Dispatch::new(&self.stream, launch)?),
         };
         let needs_host = recorded.is_none() || (is_expression && thread_count(shape) <= 1);
         if let Some(recorded) = recorded.as_mut().filter(|_| !needs_host) {
             recorded.compile()?;
         }
         let kernel = &launch.kernel;
-        Ok(Pass {
+        Ok(Compiled {
             gpu: self.clone(),
             recorded,
             host: needs_host.then(on_host).transpose()?,
@@ -98,10 +98,10 @@ impl Gpu {
 }
 
 /// A launch, for one side or for both.
-pub(crate) struct Pass {
+pub(crate) struct Compiled {
     gpu: Gpu,
-    recorded: Option<Recorded>,
-    host: Option<device::Pass>,
+    recorded: Option<Dispatch>,
+    host: Option<device::Compiled>,
     operands: Vec<usize>,
     /// Whether it writes every element of its first operand, and reads none. A stacked kernel may leave copies out.
     overwrites_first: bool,
@@ -110,7 +110,7 @@ pub(crate) struct Pass {
     prints: bool,
 }
 
-impl Pass {
+impl Compiled {
     /// `note` is for a fault that is found after this has returned.
     pub fn run(
         &mut self,
@@ -142,8 +142,8 @@ impl Pass {
         host.run(shape, 1, operands, &[None], printed).map_err(|fault| fault.error)
     }
 
-    /// The host's pass, if that is the only one.
-    pub fn on_host(&self) -> Option<&cpu::Pass> {
+    /// The host's code, if that is the only one.
+    pub fn on_host(&self) -> Option<&cpu::Compiled> {
         self.host.as_ref().filter(|_| self.recorded.is_none())?.on_host()
     }
 }

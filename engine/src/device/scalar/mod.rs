@@ -17,17 +17,17 @@ use super::launch::{Launch, Operand, PrintLog, stacked_dims};
 use crate::array::element_count;
 use crate::error::{Error, Result};
 
-pub(crate) struct Pass {
+pub(crate) struct Compiled {
     launch: Launch,
     sanitizes: bool,
     waiting_loops: Vec<WaitingLoop>,
 }
 
-impl Pass {
+impl Compiled {
     /// There is none for a launch that the fast devices can run.
-    pub fn if_needed(launch: &Launch, sanitizes: bool) -> Option<Pass> {
+    pub fn if_needed(launch: &Launch, sanitizes: bool) -> Option<Compiled> {
         let waiting_loops = waiting_loops(&launch.kernel);
-        (sanitizes || !waiting_loops.is_empty()).then(|| Pass { launch: launch.clone(), sanitizes, waiting_loops })
+        (sanitizes || !waiting_loops.is_empty()).then(|| Compiled { launch: launch.clone(), sanitizes, waiting_loops })
     }
 
     pub fn run(&self, shape: &[usize], operands: &mut [Operand<'_>], printed: &mut String) -> Result<()> {

@@ -6,7 +6,7 @@ use weft_kernels::{Diagnostic, Scalar, Span};
 
 use super::origin::{self, Origin, Register};
 use super::races::{Races, Touch, Use};
-use super::{Pass, thread_name};
+use super::{Compiled, thread_name};
 use crate::array::unravel;
 use crate::device::launch::{Operand, PrintLog, Record};
 use crate::error::{Error, ErrorKind, Result};
@@ -64,7 +64,7 @@ pub(super) struct Evaluator<'a, 'b> {
 
 impl<'a, 'b> Evaluator<'a, 'b> {
     pub fn new(
-        Pass { launch, waiting_loops, .. }: &'a Pass,
+        Compiled { launch, waiting_loops, .. }: &'a Compiled,
         shape: &'a [usize],
         shapes: Vec<Vec<usize>>,
         operands: &'a mut [Operand<'b>],

@@ -46,6 +46,7 @@ pub(super) fn run_alone(context: &mut Context, copy: usize, scene: &Scene) -> Re
         let array = |name: &str| run.simulation.array(name)?.0.try_clone().map(AnyArray);
         context.add_copy(copy, run.simulation.steps(), failures, columns.into_iter(), array)?;
     }
+    context.report.add_profile(run.simulation.profile());
     context.add_costs(run.simulation.compile_time(), run.step_time(), run.simulation.traffic());
     Ok(())
 }

@@ -78,6 +78,7 @@ impl Context<'_> {
         let warnings = self.warnings.clone();
         simulation.on_print(move |text| printer.print(text));
         simulation.on_warning(move |warning| warnings.give(warning));
+        simulation.set_profiling(self.sweep.is_profiled);
         simulation
     }
 

@@ -51,6 +51,7 @@ pub struct Sweep {
     axes: Vec<(String, Vec<String>)>,
     columns: Vec<(String, Text)>,
     keeps_arrays: bool,
+    is_profiled: bool,
     /// Where the outputs go, if there are any to write.
     folder: Option<PathBuf>,
     checkpoint_path: Option<PathBuf>,
@@ -80,6 +81,7 @@ impl Sweep {
             axes: Vec::new(),
             columns: Vec::new(),
             keeps_arrays: false,
+            is_profiled: false,
             folder: None,
             checkpoint_path: None,
             checkpoint_cadence: Cadence::default(),
@@ -121,6 +123,11 @@ impl Sweep {
     /// Makes the report keep each copy's numeric arrays, for [`Sweep::dump`].
     pub fn keep_arrays(&mut self) {
         self.keeps_arrays = true;
+    }
+
+    /// Whether to time each operation, for [`SweepReport::profile`].
+    pub fn set_profiling(&mut self, profiling: bool) {
+        self.is_profiled = profiling;
     }
 
     /// Writes each copy's outputs into a folder of this one, named by its number. If the scene has any, the copies then

@@ -11,6 +11,7 @@ use crate::device::Traffic;
 use crate::error::Result;
 use crate::io::write::save_csv;
 use crate::output::float_bits;
+use crate::sim::Timing;
 
 /// How the copies of a [`Sweep`](crate::Sweep) have fared. It displays as a table.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,6 +35,9 @@ pub struct SweepReport {
     /// The time spent on running objectives forwards and backwards.
     #[serde(default)]
     pub gradient_time: Duration,
+    /// What each operation cost for all the copies, after [`Sweep::set_profiling`](crate::Sweep::set_profiling).
+    #[serde(default)]
+    pub profile: Vec<Timing>,
     /// What crossed between the host and a GPU.
     pub traffic: Traffic,
     /// Whether [`Sweep::stop_when`](crate::Sweep::stop_when) ended it early, so that some results are missing.
@@ -109,6 +113,25 @@ impl SweepReport {
         self.gradient_time = self.gradient_time.max(other.gradient_time);
         self.is_stopped |= other.is_stopped;
         self.traffic = self.traffic + other.traffic;
+        self.add_profile(other.profile);
+    }
+
+    /// Adds each row to the one of its name, and the second of a name to the second.
+    pub(super) fn add_profile(&mut self, rows: Vec<Timing>) {
+        let mut unmatched: Vec<usize> = (0..self.profile.len()).collect();
+        for row in rows {
+            let is_alike =
+                |&index: &usize| self.profile[index].stage == row.stage && self.profile[index].name == row.name;
+            let Some(position) = unmatched.iter().position(is_alike) else {
+                self.profile.push(row);
+                continue;
+            };
+            let total = &mut self.profile[unmatched.remove(position)];
+            total.runs += row.runs;
+            total.time += row.time;
+            total.elements += row.elements;
+            total.bytes += row.bytes;
+        }
     }
 
     /// Writes the table as CSV, with `true` for a check that passed. The file is replaced atomically.

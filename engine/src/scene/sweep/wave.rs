@@ -59,6 +59,7 @@ pub(super) fn run_wave(context: &mut Context, first: usize, names: &[String], me
     if !(outcome.is_ok() && context.report.is_stopped && context.store.is_some()) {
         context.printer.print(&wave.printed().concat());
     }
+    context.report.add_profile(wave.batch.profile());
     context.add_costs(wave.batch.compile_time(), wave.step_time, wave.batch.traffic());
     outcome.map(|()| true).map_err(|error| {
         let Some(copy) = error.copy().map(|copy| first + copy) else { return error };

@@ -3,12 +3,14 @@
 mod batches;
 mod builtins;
 mod command;
+mod entries;
 mod kernels;
 mod memory;
 mod meshes;
 mod random;
 mod runs;
 mod series;
+mod shards;
 mod spatial;
 mod table;
 mod ties;

@@ -137,9 +137,36 @@ fn a_failure_on_one_shard_ends_all_with_one_message() {
             );
         }
         assert!(!folder.path("never/rod.x.npy").exists());
-        let refusal =
-            run(&folder, start, "grad a.toml --of sum(x) --wrt gain").says(2, &["gradients cannot be sharded"]);
+        let refusal = run(&folder, start, "grad a.toml --of sum(x) --wrt gain").says(2, &["has no derivative"]);
         assert_eq!(refusal.stderr.matches("error").count(), 1);
+    }
+}
+
+#[test]
+fn a_gradient_and_a_fit_are_those_of_one_device() {
+    let rod = ROD.replace("i32", "f64").replace("gain = 1", "gain = 0.5").replace("limit = 5000", "limit = 5000.0");
+    let rod = rod.replace("+ gain;", "* gain + (x[i] + i as f64).sin();").replace("steps = 1000", "steps = 9");
+    let folder = Folder::with(&[("a.toml", &rod)]);
+    let flags = "a.toml --device portable --of inner(x,x) --wrt x gain --dump .";
+    let found = |start: Start| {
+        let gradient = run(&folder, start, &format!("grad {flags} --verify")).says(0, &["verify gain"]);
+        assert_eq!(gradient.stdout.matches("value = ").count(), 1);
+        run(&folder, start, &format!("fit {flags} --iterations 2")).says(0, &["2 iterations"]);
+        let files = ["x.grad.npy", "gain.grad.npy", "x.npy", "gain.npy"].map(|name| folder.path(name));
+        let numbers = files.iter().flat_map(|file| {
+            let array = Array::<f64>::load_npy(file).unwrap();
+            std::fs::remove_file(file).unwrap();
+            array.as_slice().to_vec()
+        });
+        numbers.collect::<Vec<_>>()
+    };
+    let expected = found(Start::Threads(1));
+    for found in starts().into_iter().skip(1).step_by(2).map(found) {
+        assert_eq!(found.len(), expected.len());
+        assert!(
+            found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-9 * (1.0 + b.abs())),
+            "{found:?}\n{expected:?}"
+        );
     }
 }
 

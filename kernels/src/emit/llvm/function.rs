@@ -152,6 +152,8 @@ impl Function<'_> {
             progress: None,
             deferred: Vec::new(),
             postponed: Vec::new(),
+            combined: Vec::new(),
+            totals: Vec::new(),
             spilled: Vec::new(),
         }
     }
@@ -169,12 +171,14 @@ impl Function<'_> {
         let mut length = self.out.convert("zext", left, Ty::I64);
         let mut body = self.emitter(&shapes, lanes, first, thread.to_vec());
         body.hoist(&kernel.body, &Reg::integer(Ty::BOOL, 1), &mut length);
+        body.combine_sums(&mut length);
         body.postpone_sums(&mut length);
         let rest = body.out.binary_with("and", &length, lanes as i64 - 1);
         let length = body.out.binary("sub", &length, &rest);
         let is_empty = body.out.compare_with("eq", &length, 0);
         body.out.jump_if(&is_empty, edge);
 
+        body.start_totals();
         body.find_streams(&kernel.body);
         let counter = body.out.variable(&Reg::zero(Ty::I64));
         body.out.enter(again);
@@ -190,6 +194,8 @@ impl Function<'_> {
         body.out.set(&counter, &progress);
         let has_more = body.out.compare("ult", &progress, &length);
         body.out.jump_if(&has_more, again);
+        body.finish_totals();
+        body.finish_combined(&length);
         body.add_postponed(&length);
 
         let ends_early = self.out.compare_with("ne", &rest, 0);

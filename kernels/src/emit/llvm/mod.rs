@@ -13,6 +13,7 @@
 //! Nor has it any other fast-math flag, so every body rounds as the IR says.
 
 mod arithmetic;
+mod combined;
 mod control;
 mod estimate;
 mod function;
@@ -28,6 +29,7 @@ mod root;
 mod shapes;
 mod store;
 mod text;
+mod totals;
 mod width;
 
 pub use notes::slow_lines;
@@ -36,11 +38,13 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use self::combined::Combined;
 use self::lane_loop::{LaneTask, Offsets};
 use self::postponed::Postponed;
 use self::prefetch::Stream;
 use self::shapes::{Shape, Shapes};
 use self::text::{Reg, Ty, Writer};
+use self::totals::Total;
 use crate::ir::{Block, Kernel, Op, Value};
 use crate::passes::Usage;
 
@@ -162,6 +166,9 @@ struct Emitter<'a> {
     spilled: Vec<((Rc<str>, usize), Offsets)>,
     /// In the interior, the sums that wait for the end of the run.
     postponed: Vec<Postponed>,
+    /// And those that are added up in registers first.
+    combined: Vec<Combined>,
+    totals: Vec<Total>,
 }
 
 impl Emitter<'_> {

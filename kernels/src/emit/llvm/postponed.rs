@@ -1,6 +1,6 @@
 //! Sums to a thread's neighbours along the row. A vector load cannot take its bytes from earlier stores that it only
 //! partly overlaps, and waits for them to reach the cache. So the interior keeps these amounts in scratch memory, and adds
-//! them in a loop of their own after each run.
+//! them in a loop of their own after each run, unless they can be `combined`.
 
 use super::Emitter;
 use super::load::Field;
@@ -31,7 +31,7 @@ impl<'a> Emitter<'a> {
         self.find_linear_sums(&self.kernel.body, &mut sums);
         let must_wait = |sum: &Access| {
             let is_own = matches!(self.definitions.get(&self.column(sum)), Some(Op::ThreadIndex(_)));
-            !is_own && sums.iter().any(|(other, _)| self.may_overlap(sum, other))
+            !is_own && !self.is_combined(sum) && sums.iter().any(|(other, _)| self.may_overlap(sum, other))
         };
         let waiting: Vec<_> = sums.iter().filter(|(sum, _)| must_wait(sum)).collect();
         let bytes: usize = waiting.iter().map(|(sum, _)| self.element_size(sum)).sum();
@@ -55,9 +55,7 @@ impl<'a> Emitter<'a> {
                     inst.op.blocks().for_each(|arm| self.find_linear_sums(arm, found));
                 }
                 Op::Accumulate(access, values)
-                    if self.usage[access.array.index()].is_sum_only()
-                        && self.shapes.is_hoisted(access.element)
-                        && self.access_shape(access) == Shape::Linear(1)
+                    if self.is_linear_sum(access)
                         && values.iter().all(|&value| self.kernel.ty(value) == self.kernel.ty(values[0]))
                         && self.element_size(access) <= MOST_WORDS * self.kernel.ty(values[0]).size() =>
                 {
@@ -68,7 +66,14 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn indices(&self, access: &Access) -> &'a [Value] {
+    /// Whether neighbouring threads add to neighbouring elements, of an array that nothing else is done to.
+    pub(super) fn is_linear_sum(&self, access: &Access) -> bool {
+        self.usage[access.array.index()].is_sum_only()
+            && self.shapes.is_hoisted(access.element)
+            && self.access_shape(access) == Shape::Linear(1)
+    }
+
+    pub(super) fn indices(&self, access: &Access) -> &'a [Value] {
         let Op::Element { indices, .. } = self.definitions[&access.element] else { unreachable!("it is an element") };
         indices
     }

@@ -95,7 +95,7 @@ impl Emitter<'_> {
             .zip(values)
             .map(|(&offset, &value)| Field { offset: offset as usize, value })
             .collect();
-        if self.postpone(access, &fields) {
+        if self.combine(access, values[0]) || self.add_to_totals(access, &fields) || self.postpone(access, &fields) {
             return;
         }
         for fields in fields.chunk_by(|a, b| self.kernel.ty(a.value) == self.kernel.ty(b.value)) {
@@ -126,13 +126,8 @@ impl Emitter<'_> {
         let element = self.first_address(access);
         for field in fields {
             let all = self.vector(field.value);
-            let nothing = if ty.is_float() { Reg::float(all.ty, -0.0) } else { Reg::zero(all.ty) };
-            let mut sums = self.out.select(&self.running(), &all, &nothing);
-            while sums.ty.lanes > 1 {
-                let half = sums.ty.lanes / 2;
-                let halves = [0, half].map(|first| self.out.shuffle(&sums, half, |lane| first + lane));
-                sums = self.out.arithmetic(Binary::Add, ty, &halves[0], &halves[1]);
-            }
+            let sums = self.out.select(&self.running(), &all, &Reg::nothing(all.ty));
+            let sums = self.fold_lanes(sums, ty, 1);
             let address = self.out.offset(&element, field.offset);
             self.add_in_place(&address, &sums, ty, None);
         }

@@ -140,6 +140,11 @@ impl Reg {
         Reg::integers(ty, |lane| lane as i64 * stride)
     }
 
+    /// What changes nothing when it is added, not even the sign of a zero.
+    pub fn nothing(ty: Ty) -> Reg {
+        if ty.is_float() { Reg::float(ty, -0.0) } else { Reg::zero(ty) }
+    }
+
     pub fn float(ty: Ty, number: f64) -> Reg {
         let bits = if ty.bits() == 32 { Scalar::F32.round(number) } else { number.to_bits() };
         Reg::from_lanes(ty, |_| Reg::from_bits(ty.element(), bits))

@@ -1,0 +1,30 @@
+//! The floats of a buffer as one list, element by element in memory order.
+
+use weft_kernels::{Leaf, Type};
+
+use super::buffer::Buffer;
+
+pub(crate) fn float_leaves(ty: &Type) -> Vec<Leaf> {
+    ty.leaves().into_iter().filter(|leaf| leaf.scalar.is_float()).collect()
+}
+
+pub(crate) fn has_floats(ty: &Type) -> bool {
+    !float_leaves(ty).is_empty()
+}
+
+pub(crate) fn floats(buffer: &Buffer) -> Vec<f64> {
+    let leaves = float_leaves(buffer.ty());
+    let read = |element: &[u8], leaf: &Leaf| leaf.scalar.to_f64(leaf.scalar.read(&element[leaf.offset as usize..]));
+    let elements = buffer.bytes().chunks_exact(buffer.element_size().max(1));
+    elements.flat_map(|element| leaves.iter().map(move |leaf| read(element, leaf))).collect()
+}
+
+pub(crate) fn add_floats(buffer: &mut Buffer, amounts: &[f64]) {
+    let (leaves, size) = (float_leaves(buffer.ty()), buffer.element_size().max(1));
+    for (element, amounts) in buffer.bytes_mut().chunks_exact_mut(size).zip(amounts.chunks(leaves.len().max(1))) {
+        for (Leaf { offset, scalar }, amount) in leaves.iter().zip(amounts) {
+            let bytes = &mut element[*offset as usize..];
+            scalar.write(scalar.round(scalar.to_f64(scalar.read(bytes)) + amount), bytes);
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! Runs compiled launches: on the calling thread, or cut into chunks for the workers.
+#![expect(unsafe_code, reason = "calls `Stages::run`, after checking what it requires")]
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use weft_kernels::Diagnostic;
+use weft_kernels::passes::usage;
+
+use super::binding::{Binding, bindings, dims};
+use super::cost::Cost;
+use super::near_sums::NearSums;
+use super::stage::{Faults, Stage, Stages};
+use super::sums;
+use super::workers::{Cursor, Workers};
+use crate::array::{Buffer, element_count};
+use crate::device::launch::{GroupFault, Operand, PrintLog};
+use crate::error::{Error, Result};
+
+/// Nanoseconds of work below which waking other threads costs more than it saves.
+const PARALLEL_WORK: f64 = 12_000.0;
+/// A chunk is at least this many nanoseconds of work, so that taking it costs little.
+const CHUNK_WORK: f64 = 3_000.0;
+/// Each worker's share is cut into about this many chunks, so that uneven work evens out.
+const CHUNKS_IN_A_SHARE: usize = 32;
+/// Chunks start at multiples of the widest vector, where there are enough threads for that.
+const GRAIN: usize = 64;
+
+pub(crate) struct Compiled {
+    pub(super) stages: Stages,
+    bindings: Vec<Binding>,
+    /// The rank of launch that the kernels need, if any.
+    rank: Option<usize>,
+    pub(super) workers: Workers,
+    cursors: Vec<Cursor>,
+    /// The parameters that are only added to, with their private copies. Such a group has one stage.
+    sums: Vec<(usize, Vec<Buffer>)>,
+    near_sums: NearSums,
+    /// Whether the result depends on how threads interleave, and must not.
+    pub(super) needs_one_thread: bool,
+    /// Nanoseconds for each thread of the launch: guessed at first, and measured if the guess may be far off.
+    thread_work: f64,
+    is_timed: bool,
+    backwards: bool,
+    log: PrintLog,
+    faults: Faults,
+}
+
+impl Compiled {
+    /// Several stages must have passed `can_fuse`, and `merged` is what `merge` makes of them.
+    pub fn new(stages: Vec<Stage>, merged: Option<Stage>, workers: &Workers, deterministic: bool) -> Result<Compiled> {
+        let mut stages = Stages::new(stages, merged);
+        let keeps_copies_whole = stages.keeps_copies_whole;
+        // Only a launch that runs alone has threads that meet.
+        let first = &stages.each[0].launch.kernel;
+        let (usages, rank) = (usage(first), first.rank.map(usize::from));
+        let summed = (0..usages.len()).filter(|&param| usages[param].is_sum_only() && !keeps_copies_whole);
+        let sums: Vec<_> = summed.map(|param| (param, Vec::new())).collect();
+        let shows_order = usages.iter().any(|usage| usage.is_shared() && (usage.sums_floats || !usage.is_sum_only()));
+        let costs =
+            stages.running().iter().map(|stage| (Cost::of(&stage.launch.kernel), stage.body.operation_nanoseconds()));
+        let costs: Vec<_> = costs.collect();
+        Ok(Compiled {
+            thread_work: costs.iter().map(|(cost, nanoseconds)| cost.operations * nanoseconds).sum(),
+            // The parts of private sums must not depend on the clock.
+            is_timed: sums.is_empty() && costs.iter().any(|(cost, _)| cost.is_open_ended),
+            bindings: bindings(&mut stages)?,
+            cursors: workers.cursors(),
+            workers: workers.clone(),
+            needs_one_thread: deterministic && shows_order && !keeps_copies_whole,
+            near_sums: NearSums::default(),
+            backwards: false,
+            log: PrintLog::default(),
+            faults: Faults::new(),
+            stages,
+            rank,
+            sums,
+        })
+    }
+
+    pub fn work(&self, threads: usize) -> f64 {
+        self.thread_work * f64::from(threads.min(u32::MAX as usize) as u32)
+    }
+
+    pub fn is_parallel(&self, threads: usize) -> bool {
+        self.work(threads) >= PARALLEL_WORK && threads > 1 && self.workers.count() > 1 && !self.needs_one_thread
+    }
+
+    pub fn run(
+        &mut self,
+        shape: &[usize],
+        iterations: usize,
+        operands: &mut [Operand<'_>],
+        printed: &mut String,
+    ) -> Result<(), GroupFault> {
+        self.launch(shape, iterations, operands).map_err(|error| GroupFault { launch: 0, error })?;
+        if self.log.is_empty() && !self.faults.any() { Ok(()) } else { self.report(shape, printed) }
+    }
+
+    /// Keeps the operands' memory as set `1 + iteration` of the stages' arrays, for a `Skew`. Iterations come in order.
+    pub fn bind_iteration(&mut self, iteration: usize, operands: &mut [Operand<'_>]) -> Result<()> {
+        self.bind_set(iteration, operands, &|operand| operand)
+    }
+
+    /// The same for set `1 + set`, with each operand at another position in a table.
+    pub(super) fn bind_set(
+        &mut self,
+        set: usize,
+        table: &mut [Operand<'_>],
+        position: &dyn Fn(usize) -> usize,
+    ) -> Result<()> {
+        self.bindings
+            .iter()
+            .try_for_each(|binding| binding.bind(&mut table[position(binding.operand)], &mut self.stages))?;
+        for Stage { launch, arrays, .. } in self.stages.all_mut() {
+            arrays.truncate((1 + set) * launch.arguments.len());
+            arrays.extend_from_within(..launch.arguments.len());
+        }
+        Ok(())
+    }
+
+    pub(super) fn share_out(&self, chunks: usize, run: &(dyn Fn(usize) + Sync)) {
+        self.workers.share_out(chunks, &self.cursors, false, run);
+    }
+
+    #[cold]
+    fn report(&mut self, shape: &[usize], printed: &mut String) -> Result<(), GroupFault> {
+        self.log.drain_into(&self.stages.each[0].launch.kernel, printed);
+        let Some((launch, record)) = self.faults.take() else { return Ok(()) };
+        Err(GroupFault {
+            launch,
+            error: record.to_fault(&self.stages.each[launch % self.stages.each.len()].launch.kernel, shape),
+        })
+    }
+
+    #[inline]
+    fn launch(&mut self, shape: &[usize], iterations: usize, operands: &mut [Operand<'_>]) -> Result<()> {
+        let threads = element_count(shape)?;
+        let shape = match self.rank {
+            Some(rank) if rank != shape.len() => return Err(self.wrong_rank(rank, shape)),
+            Some(2..) => dims(shape),
+            _ => [threads as i32, 1, 1, 1],
+        };
+        self.bindings.iter().try_for_each(|binding| binding.bind(&mut operands[binding.operand], &mut self.stages))?;
+        let started = (self.is_timed && threads > GRAIN / 4).then(Instant::now);
+        let is_parallel = self.is_parallel(threads.saturating_mul(if threads > GRAIN { iterations } else { 1 }));
+        if is_parallel {
+            self.spread(shape, threads, iterations, operands)?;
+        } else {
+            // SAFETY: `bind` has checked each array against its parameter, and `bindings` that no mutable one is bound
+            // twice. The operands stay borrowed meanwhile.
+            unsafe { self.stages.run(0, shape, 0..threads as u32, iterations, &self.faults, &mut self.log) };
+        }
+        if let Some(started) = started {
+            let busy = if is_parallel { self.workers.count().min(threads) } else { 1 };
+            self.thread_work = started.elapsed().as_nanos() as f64 * busy as f64 / (threads * iterations) as f64;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn wrong_rank(&self, rank: usize, shape: &[usize]) -> Error {
+        let name = &self.stages.each[0].launch.kernel.name;
+        Error::invalid(Diagnostic::error(format!("`{name}` needs a launch of rank {rank}, not one of shape {shape:?}")))
+    }
+
+    #[inline(never)]
+    fn spread(
+        &mut self,
+        shape: [i32; 4],
+        threads: usize,
+        iterations: usize,
+        operands: &mut [Operand<'_>],
+    ) -> Result<()> {
+        if self.sums.is_empty() {
+            let most = self.workers.count() * CHUNKS_IN_A_SHARE;
+            let (chunks, chunk) =
+                self.cut(shape, threads, most.min((self.work(threads) * iterations as f64 / CHUNK_WORK) as usize));
+            self.backwards = !self.backwards;
+            self.run_chunks(shape, iterations, chunks, &chunk);
+            return Ok(());
+        }
+        let rows = shape[0] as usize;
+        let (parts, adds_in_place) = self.give_copies(rows, threads, operands)?;
+        if adds_in_place {
+            // Each part runs its first half, and then each its second, so there is half a part between any two that run.
+            let start = |half: usize| half * rows / (2 * parts) * (threads / rows);
+            for half in [0, 1] {
+                self.run_chunks(shape, iterations, parts, &|part| start(2 * part + half)..start(2 * part + half + 1));
+            }
+        } else {
+            let (chunks, chunk) = self.cut(shape, threads, parts);
+            self.run_chunks(shape, iterations, chunks, &chunk);
+        }
+        let (sums, arguments) = (&mut self.sums, &self.stages.each[0].launch.arguments);
+        self.workers.install(|| {
+            for (param, copies) in sums {
+                if let Operand::Write(array) = &mut operands[arguments[*param]] {
+                    let used = copies.len().min(parts - 1);
+                    sums::fold(array, &mut copies[..used], rayon::current_thread_index().is_some());
+                }
+            }
+        });
+        Ok(())
+    }
+
+    /// Cuts the threads into at most that many chunks. Gives their number, and each one's threads.
+    fn cut(&self, shape: [i32; 4], threads: usize, most: usize) -> (usize, impl Fn(usize) -> Range<usize> + use<>) {
+        let chunks = most.clamp(1, threads);
+        // A chunk of whole rows keeps its vectors aligned with them.
+        let row = shape.iter().rfind(|&&dim| dim > 1).map_or(1, |&dim| dim as usize);
+        let grain =
+            [row, GRAIN, GRAIN / 4].into_iter().find(|&grain| threads / grain >= 2 * chunks.min(8)).unwrap_or(1);
+        let grain = if self.stages.keeps_copies_whole { threads / shape[0] as usize } else { grain };
+        let grains = threads.div_ceil(grain);
+        let chunks = chunks.min(grains);
+        let start = move |chunk: usize| (chunk * grains / chunks * grain).min(threads);
+        (chunks, move |chunk| start(chunk)..start(chunk + 1))
+    }
+
+    /// With private sums, each chunk is one part, and has its own arrays.
+    fn run_chunks(
+        &mut self,
+        shape: [i32; 4],
+        iterations: usize,
+        chunks: usize,
+        threads_of: &(impl Fn(usize) -> Range<usize> + Sync),
+    ) {
+        let (stages, faults, has_parts, log) =
+            (&self.stages, &self.faults, !self.sums.is_empty(), Mutex::new(&mut self.log));
+        self.workers.share_out(chunks, &self.cursors, self.backwards, &|chunk| {
+            let (part, mut printed) = (if has_parts { chunk } else { 0 }, PrintLog::default());
+            let Range { start, end } = threads_of(chunk);
+            // SAFETY: as in `launch`. Chunks are disjoint ranges inside the shape, and each part has its own copy of
+            // what is only added to, or adds to rows that no other does. Chunks of whole copies of a batch write
+            // different layers of each array.
+            unsafe { stages.run(part, shape, start as u32..end as u32, iterations, faults, &mut printed) };
+            if !printed.is_empty() {
+                log.lock().unwrap_or_else(PoisonError::into_inner).append(&mut printed);
+            }
+        });
+    }
+
+    /// Returns the number of parts, and whether some array has no copies since its sums stay near their rows.
+    fn give_copies(&mut self, rows: usize, threads: usize, operands: &[Operand<'_>]) -> Result<(usize, bool)> {
+        let (work, workers) = (self.work(threads), self.workers.count());
+        let Stage { launch, arrays, .. } = &mut self.stages.each[0];
+        let (arguments, summed) = (&launch.arguments, || self.sums.iter().map(|(param, _)| *param));
+        let buffer = |param: usize| operands[arguments[param]].buffer();
+        let bytes = |param: usize| buffer(param).len() * buffer(param).element_size();
+        let reaches = self.near_sums.reaches(launch, rows, operands, summed().map(bytes).sum());
+        let is_near =
+            |param: &usize| matches!(reaches.get(*param), Some(Some(reach)) if 2 * reach < rows / (2 * workers));
+        let adds_in_place = summed().any(|param| is_near(&param));
+        let copied = summed().filter(|param| !is_near(param)).map(bytes).sum();
+        let parts = sums::part_count(workers, work, copied, (0..arguments.len()).map(bytes).sum());
+        arrays.truncate(arguments.len());
+        (1..parts).for_each(|_| arrays.extend_from_within(..arguments.len()));
+        for (param, copies) in &mut self.sums {
+            let original = buffer(*param);
+            copies.retain(|copy| copy.len() == original.len() && !is_near(param));
+            while copies.len() + 1 < parts && !is_near(param) {
+                copies.push(Buffer::zero_bytes(original.ty().clone(), original.shape())?);
+            }
+            for (part, copy) in (1..parts).zip(copies) {
+                arrays[part * arguments.len() + *param].data = copy.bytes_mut().as_mut_ptr();
+            }
+        }
+        Ok((parts, adds_in_place))
+    }
+}

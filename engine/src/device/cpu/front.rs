@@ -1,0 +1,61 @@
+//! The order in which time skewing visits rows.
+//!
+//! Each worker takes a band of rows through all the turns as a slanted front, which stays in its cache. That leaves a
+//! wedge of work at each seam between bands, the one that wraps around included, for afterwards.
+
+use std::ops::Range;
+
+use super::compiled::Compiled;
+
+const BANDS_FOR_A_WORKER: usize = 4;
+
+pub(super) struct Front {
+    pub rows: Range<usize>,
+    /// The number of turns, and how many rows each stays behind the one before.
+    pub depth: usize,
+    pub lag: usize,
+    /// The rows that even the first turn leaves on each side of a seam.
+    pub margin: usize,
+    pub stride: usize,
+    /// Whether the first and the last row have a seam. If not, the wedges there are left to the caller.
+    pub wraps: bool,
+}
+
+impl Front {
+    /// The most bands that keep the wedges apart.
+    pub fn room(&self) -> usize {
+        self.rows.len() / (2 * (self.depth * self.lag + self.margin))
+    }
+
+    pub fn bands(&self, workers: usize) -> usize {
+        // Spare bands only even out the workers, and each seam's rows come from memory twice.
+        let bands = self.room().min(if workers == 1 { 1 } else { BANDS_FOR_A_WORKER * workers });
+        bands - bands % workers.min(bands)
+    }
+
+    /// Calls `run` with a band, a turn and some rows. Calls that overlap in time have different bands, and at least
+    /// `2 * margin` rows between theirs, or `lag` if their turns differ.
+    pub fn advance(&self, leader: &Compiled, run: &(dyn Fn(usize, usize, Range<usize>) + Sync)) {
+        let &Front { depth, lag, margin, stride, .. } = self;
+        let bands = self.bands(leader.workers.count());
+        let seam = |band: usize| self.rows.start + band * self.rows.len() / bands;
+        leader.share_out(bands, &|band| {
+            let start = seam(band) + margin;
+            let end = seam(band + 1) - margin;
+            for front in (start..end).step_by(stride) {
+                for (turn, behind) in (0..depth).map(|turn| (turn, turn * lag)) {
+                    let [from, to] = [front, end.min(front + stride)].map(|row| row.saturating_sub(behind));
+                    run(band, turn, from.max(start + behind)..to);
+                }
+            }
+        });
+        leader.share_out(bands, &|band| {
+            let before = if band == 0 { self.rows.end } else { seam(band) };
+            for turn in (0..depth).filter(|_| band > 0 || self.wraps) {
+                let width = margin + turn * lag;
+                run(band, turn, before - width..before);
+                run(band, turn, seam(band)..seam(band) + width);
+            }
+        });
+    }
+}

@@ -1,0 +1,213 @@
+//! Time skewing for launches that are known only as they come, as those of a gradient are.
+//!
+//! A `Skew` proves once that the iterations of a loop can share a trip through memory. A queue proves the same of any
+//! sequence of fused groups, each on any buffers, as it grows. Threads may also add to their neighbours' rows, as those of
+//! a stencil's adjoint do, or to a small array, of which each band then gets a copy.
+#![expect(unsafe_code, reason = "calls `Stages::run_iteration`")]
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::binding::dims;
+use super::compiled::Compiled;
+use super::front::Front;
+use super::skew::{DEPTHS, FRONT_BYTES, STRIDE_BYTES};
+use super::stage::Faults;
+use super::stencil::{Footprint, Stencil, Study};
+use super::sums;
+use crate::array::Buffer;
+use crate::device::launch::{GroupFault, Operand, PrintLog};
+use crate::error::Error;
+
+const MOST_PRIVATE_BYTES: usize = 16 << 10;
+
+/// The caller numbers the groups and the buffers.
+#[derive(Default)]
+pub(crate) struct Queue {
+    turns: Vec<Turn>,
+    /// What the turns do to each buffer, and from which of them to which.
+    reached: BTreeMap<usize, (Footprint, Range<usize>)>,
+}
+
+struct Turn {
+    group: usize,
+    study: Arc<Study>,
+    buffers: Vec<usize>,
+}
+
+impl Turn {
+    fn stencil(&self) -> &Stencil {
+        self.study.stencil.as_ref().expect("only a stencil is queued")
+    }
+}
+
+impl Queue {
+    /// Adds a group on those buffers, unless it cannot share the others' trip through memory. Says whether it did.
+    pub fn push(&mut self, group: usize, study: &Arc<Study>, buffers: &[usize]) -> bool {
+        let Some(stencil) = &study.stencil else { return false };
+        if self.turns.len() + 1 >= DEPTHS.end || self.turns.iter().any(|turn| turn.stencil().rows != stencil.rows) {
+            return false;
+        }
+        let earlier = self.reached.clone();
+        let turn = self.turns.len();
+        for (&buffer, &footprint) in buffers.iter().zip(&stencil.footprints) {
+            let (joined, turns) = self.reached.entry(buffer).or_insert((footprint, turn..turn));
+            *joined = joined.join(footprint);
+            turns.end = turn + 1;
+        }
+        self.turns.push(Turn { group, study: study.clone(), buffers: buffers.to_vec() });
+        let fits = |front: Front| front.room() >= stencil.workers && self.bytes_under(&front) <= FRONT_BYTES[0];
+        let is_admitted = self.front().is_some_and(fits);
+        if !is_admitted {
+            self.turns.pop();
+            self.reached = earlier;
+        }
+        is_admitted
+    }
+
+    /// The groups, in order.
+    #[cfg(test)]
+    pub fn groups(&self) -> impl Iterator<Item = usize> {
+        self.turns.iter().map(|turn| turn.group)
+    }
+
+    /// The group, its shape and its buffers, if there is just one. It then runs better by itself.
+    pub fn only_turn(&self) -> Option<(usize, &[usize], &[usize])> {
+        let [turn] = &self.turns[..] else { return None };
+        Some((turn.group, &turn.stencil().shape, &turn.buffers))
+    }
+
+    /// Each buffer that the groups reach, in order, with whether they write it.
+    pub fn buffers(&self) -> impl Iterator<Item = (usize, bool)> {
+        self.reached.iter().map(|(&buffer, (footprint, _))| (buffer, footprint.writes))
+    }
+
+    /// Whether the groups write a buffer, if they reach it.
+    pub fn writes(&self, buffer: usize) -> Option<bool> {
+        self.reached.get(&buffer).map(|(footprint, _)| footprint.writes)
+    }
+
+    /// There is none if a buffer that is written can neither be cut into rows nor be given to each band.
+    fn front(&self) -> Option<Front> {
+        let rows = self.turns.first()?.stencil().rows;
+        let mut lag = 1;
+        let mut margin = 0;
+        for (footprint, _) in self.reached.values().filter(|(it, _)| it.writes && !is_private(it)) {
+            let radius = footprint.radius()?;
+            // A sum lands that far from its thread, and its reader may be as far again.
+            lag = lag.max(if footprint.scatters { 2 * radius } else { radius });
+            margin = margin.max(if footprint.scatters { 2 * radius } else { 0 });
+        }
+        let bytes_of = |turn: &Turn| turn.stencil().footprints.iter().map(|footprint| footprint.bytes).sum::<usize>();
+        let row_bytes = self.turns.iter().map(bytes_of).max()?.div_ceil(rows).max(1);
+        let stride = (STRIDE_BYTES / row_bytes).max(1);
+        Some(Front { rows: 0..rows, depth: self.turns.len(), lag, margin, stride, wraps: true })
+    }
+
+    /// The bytes that must stay in the cache while a front passes.
+    fn bytes_under(&self, front: &Front) -> usize {
+        let rows = front.rows.len();
+        let each = self
+            .reached
+            .values()
+            .map(|(footprint, turns)| footprint.bytes / rows * (front.stride + front.lag * turns.len()).min(rows));
+        each.sum()
+    }
+
+    /// Runs the groups on the operands that `buffers` lists. A fault comes with its group's number.
+    pub fn run(
+        self,
+        groups: &mut [Option<&mut Compiled>],
+        operands: &mut [Operand<'_>],
+    ) -> Result<(), (usize, GroupFault)> {
+        let Some(front) = self.front() else { return Ok(()) };
+        let failed = |error: Error| (self.turns[0].group, GroupFault { launch: 0, error });
+        let bands = front.bands(self.turns[0].stencil().workers);
+        let is_summed_apart =
+            |(position, (footprint, _)): (usize, &(Footprint, _))| is_private(footprint).then_some(position);
+        let private: Vec<usize> = self.reached.values().enumerate().filter_map(is_summed_apart).collect();
+        let originals = private.iter().flat_map(|&position| std::iter::repeat_n(operands[position].buffer(), bands));
+        let copies = originals.map(|original| Buffer::zero_bytes(original.ty().clone(), original.shape()));
+        let mut copies: Vec<Buffer> = copies.collect::<Result<_, _>>().map_err(failed)?;
+
+        let lent = operands.iter_mut().map(|operand| match operand {
+            Operand::Read(buffer) => Operand::Read(buffer),
+            Operand::Write(buffer) => Operand::Write(buffer),
+        });
+        let mut table: Vec<Operand> = lent.chain(copies.iter_mut().map(Operand::Write)).collect();
+        let first_sets = self.bind(groups, &mut table, &private, bands).map_err(failed)?;
+        let groups: Vec<&Compiled> = self.turns.iter().filter_map(|turn| groups[turn.group].as_deref()).collect();
+        // Faults are ordered by this many launches to a turn.
+        let widest = groups.iter().map(|group| group.stages.each.len()).max().unwrap_or(1);
+        let mut faults = Faults::new();
+        front.advance(groups[0], &|band, turn, rows| {
+            let Stencil { shape, rows: all_rows, .. } = self.turns[turn].stencil();
+            let [start, end] =
+                [rows.start, rows.end].map(|row| (row * (shape.iter().product::<usize>() / all_rows)) as u32);
+            if start < end {
+                let stages = &groups[turn].stages;
+                // SAFETY: `bind` has checked the arrays, which `table` borrows meanwhile, and that the stencils hold for
+                // them. The rows are inside the shape. `front` has a lag and a margin that keep what other workers
+                // write out of reach, and each band has its own copy of the other arrays that are added to.
+                unsafe {
+                    stages.run_iteration(
+                        first_sets[turn] + band,
+                        dims(shape),
+                        start..end,
+                        turn * widest,
+                        &faults,
+                        &mut PrintLog::default(),
+                    );
+                }
+            }
+        });
+        drop(table);
+
+        for (&position, copies) in private.iter().zip(copies.chunks_mut(bands)) {
+            if let Operand::Write(array) = &mut operands[position] {
+                sums::fold(array, copies, false);
+            }
+        }
+        let Some((launch, record)) = faults.take() else { return Ok(()) };
+        let turn = &self.turns[launch / widest];
+        let kernel = &groups[launch / widest].stages.each[launch % widest].launch.kernel;
+        Err((turn.group, GroupFault { launch: launch % widest, error: record.to_fault(kernel, &turn.stencil().shape) }))
+    }
+
+    /// Gives each group a set of arrays for each of its turns and each band, and returns the first set of each turn. The
+    /// table ends with the bands' copies of the operands at the positions `private`.
+    fn bind(
+        &self,
+        groups: &mut [Option<&mut Compiled>],
+        table: &mut [Operand<'_>],
+        private: &[usize],
+        bands: usize,
+    ) -> Result<Vec<usize>, Error> {
+        let numbers: Vec<usize> = self.reached.keys().copied().collect();
+        let mut sets_taken = BTreeMap::<usize, usize>::new();
+        let mut first_sets = Vec::new();
+        for turn in &self.turns {
+            let group = groups[turn.group].as_deref_mut().expect("a stencil runs on a CPU");
+            let positions: Vec<usize> =
+                turn.buffers.iter().map(|buffer| numbers.partition_point(|it| it < buffer)).collect();
+            let buffers: Vec<&Buffer> = positions.iter().map(|&position| table[position].buffer()).collect();
+            assert!(turn.study.holds_for(&turn.stencil().shape, &buffers), "a queued buffer keeps its shape");
+            let taken = sets_taken.entry(turn.group).or_default();
+            first_sets.push(1 + *taken);
+            for band in 0..bands {
+                let position_of = |operand: usize| match private.iter().position(|&it| it == positions[operand]) {
+                    Some(copied) => numbers.len() + copied * bands + band,
+                    None => positions[operand],
+                };
+                group.bind_set(*taken, table, &position_of)?;
+                *taken += 1;
+            }
+        }
+        Ok(first_sets)
+    }
+}
+
+fn is_private(footprint: &Footprint) -> bool {
+    footprint.writes && footprint.only_sums && footprint.bytes <= MOST_PRIVATE_BYTES
+}

@@ -1,0 +1,142 @@
+//! How far from its own row each thread of a fused group reaches, on some particular buffers.
+
+use weft_kernels::ir::Op;
+use weft_kernels::passes::{Reach, usage};
+
+use super::compiled::Compiled;
+use super::skew::{LEAST_BYTES, Layout, MOST_ROWS, distances};
+use crate::array::Buffer;
+
+/// What a `Queue` must know of a group.
+pub(super) struct Stencil {
+    pub(super) shape: Vec<usize>,
+    pub(super) rows: usize,
+    pub(super) workers: usize,
+    /// One for each operand.
+    pub(super) footprints: Vec<Footprint>,
+}
+
+/// What some launches do to one buffer.
+#[derive(Clone, Copy)]
+pub(super) struct Footprint {
+    /// The stencil radius along each axis that could hold the rows.
+    pub radii: [Option<usize>; 4],
+    pub writes: bool,
+    /// Whether a thread adds to other elements than its own, and whether nothing else is done to any.
+    pub scatters: bool,
+    pub only_sums: bool,
+    pub bytes: usize,
+}
+
+/// A group's `Stencil`, or that it has none, and what that was found from.
+pub(crate) struct Study {
+    shape: Vec<usize>,
+    /// Each operand's shape, and its bytes if it is a constant value.
+    operands: Vec<(Vec<usize>, Option<Vec<u8>>)>,
+    pub(super) stencil: Option<Stencil>,
+}
+
+impl Footprint {
+    pub fn join(self, other: Footprint) -> Footprint {
+        Footprint {
+            radii: std::array::from_fn(|axis| Some(self.radii[axis]?.max(other.radii[axis]?))),
+            writes: self.writes || other.writes,
+            scatters: self.scatters || other.scatters,
+            only_sums: self.only_sums && other.only_sums,
+            bytes: self.bytes,
+        }
+    }
+
+    pub fn radius(&self) -> Option<usize> {
+        self.radii.into_iter().flatten().min()
+    }
+}
+
+impl Study {
+    /// Whether there is enough memory to gain anything.
+    pub fn is_worthwhile(operands: &[&Buffer]) -> bool {
+        operands.iter().map(|buffer| bytes(buffer)).sum::<usize>() >= LEAST_BYTES
+    }
+
+    /// Unless the group `may_scatter`, which changes the order of its sums, its threads must not meet.
+    pub fn new(
+        group: &Compiled,
+        shape: &[usize],
+        operands: &[&Buffer],
+        is_constant: &[bool],
+        may_scatter: bool,
+    ) -> Study {
+        let values: Vec<_> =
+            operands.iter().zip(is_constant).map(|(it, &is)| (is && it.len() == 1).then_some(*it)).collect();
+        let known =
+            operands.iter().zip(&values).map(|(it, value)| (it.shape().to_vec(), value.map(|it| it.bytes().to_vec())));
+        Study {
+            shape: shape.to_vec(),
+            operands: known.collect(),
+            stencil: stencil(group, shape, operands, &values, may_scatter),
+        }
+    }
+
+    pub fn is_stencil(&self) -> bool {
+        self.stencil.is_some()
+    }
+
+    pub fn holds_for(&self, shape: &[usize], operands: &[&Buffer]) -> bool {
+        let is_same = |((shape, value), buffer): (&(Vec<usize>, Option<Vec<u8>>), &&Buffer)| {
+            shape == buffer.shape() && value.as_ref().is_none_or(|value| value == buffer.bytes())
+        };
+        self.shape == shape && self.operands.len() == operands.len() && self.operands.iter().zip(operands).all(is_same)
+    }
+}
+
+fn bytes(buffer: &Buffer) -> usize {
+    buffer.len() * buffer.element_size()
+}
+
+fn stencil(
+    group: &Compiled,
+    shape: &[usize],
+    operands: &[&Buffer],
+    values: &[Option<&Buffer>],
+    may_scatter: bool,
+) -> Option<Stencil> {
+    let launches = || group.stages.each.iter().map(|stage| &stage.launch);
+    // A launch over a flat list takes its rows from an array that it covers.
+    let is_flat = shape.len() == 1 && launches().all(|launch| launch.kernel.params.iter().all(|param| param.rank <= 1));
+    let covered = operands.iter().find(|buffer| is_flat && buffer.len() == shape[0]).map(|buffer| buffer.shape());
+    let rows = *covered.unwrap_or(shape).first().filter(|rows| (2..=MOST_ROWS).contains(*rows))?;
+    let layout = |operand: usize| Layout {
+        shape: Some(operands[operand].shape()),
+        slab: None,
+        bytes: 0,
+        value: values[operand],
+    };
+    let untouched = |buffer: &&Buffer| Footprint {
+        radii: [Some(0); 4],
+        writes: false,
+        scatters: false,
+        only_sums: true,
+        bytes: bytes(buffer),
+    };
+    let mut footprints: Vec<Footprint> = operands.iter().map(untouched).collect();
+    for launch in launches() {
+        let kernel = &launch.kernel;
+        // A kernel with a loop is seldom waiting for memory.
+        let is_unfit = |op: &Op| matches!(op, Op::Loop { .. } | Op::Print(..));
+        let is_placed = kernel.rank.map(usize::from) == Some(shape.len());
+        if !is_placed || kernel.is_stacked || kernel.body.any(&is_unfit) || group.needs_one_thread {
+            return None;
+        }
+        let uses = kernel.params.iter().zip(usage(kernel)).zip(distances(launch, shape, rows, &layout));
+        for (((param, used), radii), &operand) in uses.zip(&launch.arguments) {
+            let scatters = used.sums == Reach::Any;
+            if used.is_shared() && !(may_scatter && used.is_sum_only()) {
+                return None;
+            }
+            let radii = if param.rank == 0 { [None; 4] } else { radii };
+            let own = Footprint { radii, writes: param.mutable, scatters, only_sums: used.is_sum_only(), bytes: 0 };
+            footprints[operand] = footprints[operand].join(own);
+        }
+    }
+    Some(Stencil { shape: shape.to_vec(), rows, workers: group.workers.count(), footprints })
+}

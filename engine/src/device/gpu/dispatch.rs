@@ -1,0 +1,238 @@
+//! One launch, ready to be recorded again and again.
+
+use std::num::NonZeroU64;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use weft_kernels::emit::wgsl::{Record, Scratch, Shader, WORKGROUP_SIZE};
+use weft_kernels::ir::ParamId;
+
+use super::Stream;
+use super::pipeline::Pipeline;
+use super::resident::Resident;
+use super::stream::{Command, Site, State};
+use crate::array::{Buffer, Newest};
+use crate::device::launch::{PrintLog, stacked_dims};
+use crate::device::{Launch, Operand};
+use crate::error::Result;
+
+/// The sets of arrays that a launch keeps bind groups for. Swaps take it through a few in turn.
+const MOST_BIND_GROUPS: usize = 12;
+/// A kernel that prints runs in slices that double up to this many threads, so that early threads get the log first.
+const LARGEST_SLICE: u32 = 1 << 16;
+/// A kernel with a scratch buffer runs in slices that need about this much of it.
+const SCRATCH_BYTES: usize = 64 << 20;
+
+pub(crate) struct Dispatch {
+    stream: Arc<Stream>,
+    launch: Launch,
+    shader: Shader,
+    pipeline: Option<Arc<Pipeline>>,
+    site: Arc<Site>,
+    bind_groups: Vec<(Vec<Weak<Resident>>, wgpu::BindGroup)>,
+    /// The arrays of the present run, and its values that only the GPU has.
+    arrays: Vec<Arc<Resident>>,
+    values: Vec<(ParamId, Arc<Resident>)>,
+    /// With the number of threads that it has room for.
+    scratch: Option<(Arc<Resident>, u32)>,
+}
+
+impl Dispatch {
+    /// Fails if the adapter lacks something. Nothing is compiled yet.
+    pub fn new(stream: &Arc<Stream>, launch: &Launch) -> Result<Dispatch> {
+        Ok(Dispatch {
+            stream: stream.clone(),
+            launch: launch.clone(),
+            shader: stream.context.shader(launch)?,
+            pipeline: None,
+            site: Arc::new(Site { kernel: launch.kernel.clone(), shape: Vec::new(), note: None }),
+            bind_groups: Vec::new(),
+            arrays: Vec::new(),
+            values: Vec::new(),
+            scratch: None,
+        })
+    }
+
+    pub fn compile(&mut self) -> Result<()> {
+        self.pipeline = Some(self.stream.context.pipeline(&self.launch.kernel.name, &self.shader)?);
+        Ok(())
+    }
+
+    /// Records the launch. Only one that prints waits for it. `note` is for its faults.
+    pub fn run(
+        &mut self,
+        shape: &[usize],
+        operands: &mut [Operand<'_>],
+        note: Option<&str>,
+        printed: &mut String,
+    ) -> Result<()> {
+        let threads = shape.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim)) as u32;
+        if threads == 0 {
+            return Ok(());
+        }
+        if self.site.shape != shape || self.site.note.as_deref() != note {
+            let (kernel, note) = (self.launch.kernel.clone(), note.map(str::to_owned));
+            self.site = Arc::new(Site { kernel, shape: shape.to_vec(), note });
+        }
+        let (stream, start, is_late) = (self.stream.clone(), Instant::now(), self.pipeline.is_none());
+        if is_late {
+            self.compile()?;
+            stream.with(|state| {
+                state.compile_time += start.elapsed();
+                Ok(())
+            })?;
+        }
+        let result = self
+            .gather(operands)
+            .and_then(|()| self.add_scratch(threads))
+            .and_then(|()| stream.with(|state| self.record(state, threads, operands, printed)));
+        self.arrays.clear();
+        self.values.clear();
+        result?;
+        for (param, _) in self.shader.arrays.iter().filter(|(_, written)| *written) {
+            if let Operand::Write(array) = &mut operands[self.launch.arguments[param.index()]] {
+                array.mark_remote_written();
+            }
+        }
+        Ok(())
+    }
+
+    fn operand<'a>(&self, operands: &'a [Operand<'_>], param: ParamId) -> &'a Buffer {
+        operands[self.launch.arguments[param.index()]].buffer()
+    }
+
+    /// Brings the arrays to the device, and each value to where the launch record can get it from.
+    fn gather(&mut self, operands: &[Operand<'_>]) -> Result<()> {
+        let kernel = &self.launch.kernel;
+        for &(param, _) in &self.shader.arrays {
+            let array = self.operand(operands, param);
+            let name = || match &kernel.params[param.index()].name {
+                name if name.starts_with('_') => {
+                    format!("an expression's array of `{}`, of shape {:?},", array.ty(), array.shape())
+                }
+                name => format!("the array `{name}` of kernel `{}`", kernel.name),
+            };
+            self.arrays.push(Resident::of(&self.stream, array, name)?);
+        }
+        for (param, _) in (0..).map(ParamId).zip(&kernel.params).filter(|(_, param)| param.rank == 0) {
+            let value = self.operand(operands, param);
+            if value.newest() == Newest::Remote {
+                match Resident::find(&self.stream, value) {
+                    Some(resident) => self.values.push((param, resident)),
+                    None => value.fetch()?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts a scratch buffer after the arrays, if the shader has one.
+    fn add_scratch(&mut self, threads: u32) -> Result<()> {
+        let Some(Scratch { tables, words_per_thread, .. }) = &self.shader.scratch else { return Ok(()) };
+        let most = (SCRATCH_BYTES / 4).checked_div(*words_per_thread).unwrap_or(1 << 31) as u32;
+        let wanted = threads.next_power_of_two().min(most - most % WORKGROUP_SIZE).max(WORKGROUP_SIZE);
+        if self.scratch.as_ref().is_none_or(|(_, room)| *room < wanted) {
+            let words = tables.len() + words_per_thread * wanted as usize;
+            let name = format!("the local memory of kernel `{}`", self.launch.kernel.name);
+            let resident = Resident::new(&self.stream, 4 * words, &name)?;
+            self.stream.upload(&resident.buffer, 0, bytemuck::cast_slice(tables))?;
+            self.scratch = Some((resident, wanted));
+        }
+        self.arrays.extend(self.scratch.iter().map(|(resident, _)| resident.clone()));
+        Ok(())
+    }
+
+    fn record(
+        &mut self,
+        state: &mut State,
+        threads: u32,
+        operands: &[Operand<'_>],
+        printed: &mut String,
+    ) -> Result<()> {
+        let Some(pipeline) = self.pipeline.clone() else { return Ok(()) };
+        let (bindings, id) = (self.bind_group(state, &pipeline)?, state.begin(&self.site)?);
+        let mut first = 0;
+        while first < threads {
+            let slice = if self.shader.prints { first.clamp(WORKGROUP_SIZE, LARGEST_SLICE) } else { threads };
+            let slice = self.scratch.as_ref().map_or(slice, |(_, room)| slice.min(*room));
+            let slice = first..threads.min(first + slice);
+            let record = self.write_record(state, slice.clone(), id, operands)?;
+            let (count, most) = (
+                (slice.len() as u32).div_ceil(WORKGROUP_SIZE),
+                self.stream.context.limits.max_compute_workgroups_per_dimension,
+            );
+            let rows = count.div_ceil(most);
+            let (pipeline, bindings, groups) = (pipeline.clone(), bindings.clone(), [count.div_ceil(rows), rows]);
+            state.commands.push(Command::Dispatch { pipeline, bindings, record, groups });
+            state.traffic.dispatches += 1;
+            first = slice.end;
+        }
+        let used = self.arrays.iter().chain(self.values.iter().map(|(_, value)| value));
+        used.for_each(|resident| resident.batch.store(state.batch, Relaxed));
+        if !self.shader.prints {
+            return Ok(());
+        }
+        let mut log = PrintLog::default();
+        let result = state.collect_lines(&mut log);
+        log.drain_into(&self.launch.kernel, printed);
+        result
+    }
+
+    /// Gives the record's offset.
+    fn write_record(&self, state: &mut State, threads: Range<u32>, id: u32, operands: &[Operand<'_>]) -> Result<u32> {
+        let layout = &self.shader.record;
+        let (start, record) = state.new_record(layout.size())?;
+        let padded = |shape: &[usize]| std::array::from_fn(|axis| shape.get(axis).map_or(1, |&dim| dim as u32));
+        Record::write_header(record, threads, id, padded(&self.site.shape));
+        for (id, param) in (0..).map(ParamId).zip(&self.launch.kernel.params) {
+            let (operand, place) = (self.operand(operands, id), &mut record[layout.offset(id)..]);
+            match param.rank {
+                0 if operand.newest() == Newest::Remote => {}
+                0 => place[..operand.element_size()].copy_from_slice(operand.element(0)),
+                1 => Record::write_words(place, padded(&[operand.len()])),
+                rank if self.launch.kernel.is_stacked
+                    && let Some(dims) = stacked_dims(rank.into(), operand.shape()) =>
+                {
+                    Record::write_words(place, padded(&dims));
+                }
+                _ => Record::write_words(place, padded(operand.shape())),
+            }
+        }
+        for (param, resident) in &self.values {
+            let size = self.operand(operands, *param).element_size().next_multiple_of(4) as u64;
+            state.commands.push(Command::Pass {
+                value: resident.buffer.clone(),
+                size,
+                to: (start + layout.offset(*param)) as u64,
+            });
+        }
+        Ok(start as u32)
+    }
+
+    fn bind_group(&mut self, state: &State, pipeline: &Pipeline) -> Result<wgpu::BindGroup> {
+        let is_current =
+            |arrays: &[Weak<Resident>]| arrays.iter().map(Weak::as_ptr).eq(self.arrays.iter().map(Arc::as_ptr));
+        if let Some((_, group)) = self.bind_groups.iter().find(|(arrays, _)| is_current(arrays)) {
+            return Ok(group.clone());
+        }
+        // A bind group keeps its buffers alive.
+        self.bind_groups.retain(|(arrays, _)| arrays.iter().all(|array| array.strong_count() > 0));
+        self.bind_groups.truncate(MOST_BIND_GROUPS - 1);
+        let size = NonZeroU64::new(self.shader.record.size() as u64);
+        let record = wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: &state.records, offset: 0, size });
+        let arrays = self.arrays.iter().map(|array| array.buffer.as_entire_binding());
+        let resources = [record, state.status.as_entire_binding()].into_iter().chain(arrays);
+        let entries: Vec<_> =
+            resources.zip(0..).map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource }).collect();
+        let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &pipeline.layout, entries: &entries };
+        let context = &self.stream.context;
+        let group = context.attempt(
+            || format!("bind the arrays of kernel `{}`", self.launch.kernel.name),
+            || context.device.create_bind_group(&descriptor),
+        )?;
+        self.bind_groups.push((self.arrays.iter().map(Arc::downgrade).collect(), group.clone()));
+        Ok(group)
+    }
+}

@@ -1,0 +1,22 @@
+//! Runs programs, and owns what lasts between their runs: compiled kernels, temporaries and timers.
+//!
+//! `interpret` is the only code that follows a program's control flow. It hands each launch, call and swap to a `Handler`:
+//! the `Machine` for a plain run, or whatever records a run for its gradient.
+
+mod blocked;
+mod code;
+mod executable;
+mod fold;
+mod halo;
+mod interpreter;
+mod machine;
+mod profile;
+mod sharded;
+
+pub(crate) use code::{Code, Cost};
+pub(crate) use executable::Executable;
+pub(crate) use fold::fold;
+pub(crate) use halo::{Halo, merge_copies, refresh_halo};
+pub(crate) use interpreter::{Halt, Handler, interpret};
+pub(crate) use machine::Machine;
+pub(crate) use profile::{Meter, Totals};

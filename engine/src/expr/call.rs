@@ -1,0 +1,96 @@
+//! Calls of operations, whose rules say what is to become of sharded operands.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use weft_kernels::{Location, Type};
+
+use super::builder::{Builder, invalid};
+use super::term::{Form, Term};
+use crate::error::Result;
+use crate::ops::{self, Function, Operand, Parameter};
+use crate::program::{Call, Kind, Operation, Shape, Slot};
+
+impl Builder<'_> {
+    /// The one output of an operation. Its shape may turn out to be known, if the inputs are constant.
+    pub fn result_of(
+        &mut self,
+        operation: impl Operation,
+        inputs: Vec<Slot>,
+        ty: &Type,
+        shape: &Shape,
+        place: &Location,
+    ) -> Result<Term> {
+        self.result_of_shared(Arc::new(operation), inputs, ty, shape, place)
+    }
+
+    fn result_of_shared(
+        &mut self,
+        operation: Arc<dyn Operation>,
+        mut inputs: Vec<Slot>,
+        ty: &Type,
+        shape: &Shape,
+        place: &Location,
+    ) -> Result<Term> {
+        if let Some(output) = self.call_on_shards(&operation, &mut inputs, (ty, shape), place)? {
+            return Ok(Term::new(ty.clone(), shape.clone(), Form::Stored(output), place));
+        }
+        let output = self.temporary(ty, shape, place)?;
+        let is_shaped_beforehand = shape.known().is_none() && (&*operation as &dyn Any).is::<ops::Convert>();
+        let call = Kind::Call(Call { operation, inputs: inputs.clone(), outputs: vec![output] });
+        if is_shaped_beforehand {
+            self.emit(Kind::call(ops::Resize::Like, inputs, vec![output]), place);
+            self.emit(call, place);
+        } else {
+            self.compute(call, place)?;
+        }
+        Ok(self.term_of(output, place))
+    }
+
+    /// A call of a function that an operation's file declares. There is a term for each of its parameters.
+    pub(super) fn call_operation(
+        &mut self,
+        function: &Function,
+        terms: Vec<Term>,
+        axis: Option<usize>,
+        place: &Location,
+    ) -> Result<Term> {
+        let is_weak = function.keeps_weak_type && terms[0].plain;
+        let first = terms[0].clone();
+        let mut inputs = Vec::new();
+        let mut operands = Vec::new();
+        for (term, parameter) in terms.into_iter().zip(function.parameters) {
+            let term = match parameter {
+                Parameter::Numbers if term.ty == Type::BOOL => term.wrapped("", " as i32", Type::I32),
+                Parameter::Array | Parameter::Numbers => self.spread_list(term)?,
+                Parameter::LikeFirst => self.convert(term, &first.ty)?,
+                Parameter::Corner => term,
+            };
+            let (slot, corner) = match parameter {
+                Parameter::Corner => self.corner(&first, term.clone())?,
+                _ => (self.store(&term)?, None),
+            };
+            inputs.push(slot);
+            operands.push(Operand {
+                summary: term.summary(),
+                ty: term.ty,
+                shape: term.shape,
+                corner,
+                place: term.place,
+            });
+        }
+        let resolved = (function.resolve)(&operands, axis)?;
+        Ok(self.result_of_shared(resolved.operation, inputs, &resolved.ty, &resolved.shape, place)?.plain_if(is_weak))
+    }
+
+    /// A list with one integer for each axis of `array`, and its value if that is constant.
+    fn corner(&mut self, array: &Term, list: Term) -> Result<(Slot, Option<Vec<usize>>)> {
+        let place = list.place.clone();
+        let (slot, count) = self.store_counts(list)?;
+        if count != array.shape.rank() {
+            let message = format!("expected one index for each axis of {}, found {count}", array.summary());
+            return Err(invalid(message, &place));
+        }
+        Ok((slot, self.constant_counts(slot, &place)?))
+    }
+}

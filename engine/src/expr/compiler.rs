@@ -1,0 +1,88 @@
+//! Compiles generated kernels against the user's, once each.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use weft_kernels::ir::Kernel;
+use weft_kernels::{Argument, Diagnostic, Location, Namespace, Program, Snippet, Template, Type};
+
+use crate::error::{Error, Result};
+use crate::program::Slot;
+
+/// A program, and the kernels that have been generated against it.
+pub(crate) struct Compiler {
+    pub program: Program,
+    generated: Mutex<HashMap<GeneratedKey, Arc<Kernel>>>,
+    /// The operations that have been typed. Inlined procedures ask about the same ones again and again.
+    typed: Mutex<HashMap<TypedKey, (Type, Vec<Type>)>>,
+}
+
+type TypedKey = (Namespace, String, Vec<Argument>);
+
+/// A program that formats numbers into its expressions would otherwise grow without end.
+const MOST_KEPT: usize = 4096;
+
+/// The text, its arguments, `fast_math`, and the place that its faults point at.
+type GeneratedKey = (String, Vec<Argument>, bool, [String; 2]);
+
+impl Compiler {
+    pub fn new(program: Program) -> Compiler {
+        Compiler { program, generated: Mutex::default(), typed: Mutex::default() }
+    }
+
+    /// What `Program::type_of` gives. The operands' names must follow from their positions.
+    pub(super) fn type_of(
+        &self,
+        namespace: Namespace,
+        text: &Snippet,
+        operands: &[(&str, Argument)],
+    ) -> Result<(Type, Vec<Type>), Diagnostic> {
+        let key = (namespace, text.text.clone(), operands.iter().map(|(_, argument)| argument.clone()).collect());
+        let typed = || self.typed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(types) = typed().get(&key) {
+            return Ok(types.clone());
+        }
+        let types = self.program.type_of(namespace, text, operands)?;
+        let mut typed = typed();
+        if typed.len() >= MOST_KEPT {
+            typed.clear();
+        }
+        typed.insert(key, types.clone());
+        Ok(types)
+    }
+
+    pub(super) fn compile(
+        &self,
+        text: String,
+        params: &[Param],
+        fast_math: bool,
+        place: &Location,
+    ) -> Result<Arc<Kernel>> {
+        let types: Vec<Type> = params.iter().map(|param| param.ty.clone()).collect();
+        let arguments = params.iter().map(|param| match param.rank {
+            0 => Argument::Value(param.ty.clone()),
+            rank => Argument::Array(param.ty.clone(), rank),
+        });
+        let key = (text, arguments.collect(), fast_math, [place.to_string(), place.text().to_owned()]);
+        let generated = || self.generated.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(kernel) = generated().get(&key) {
+            return Ok(kernel.clone());
+        }
+        let template = self.program.generated(&Snippet::new(&key.0, place.clone()), &types).map_err(Error::invalid)?;
+        let (_, instance) = Template::instantiate(&[(&template, &key.1)]).map_err(Error::invalid)?;
+        let kernel = instance.compile(fast_math).map_err(Error::invalid)?;
+        let mut generated = generated();
+        if generated.len() >= MOST_KEPT {
+            generated.clear();
+        }
+        generated.insert(key, kernel.clone());
+        Ok(kernel)
+    }
+}
+
+pub(super) struct Param {
+    pub name: String,
+    pub slot: Slot,
+    pub ty: Type,
+    pub rank: u8,
+}

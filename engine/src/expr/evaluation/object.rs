@@ -1,0 +1,176 @@
+//! What an expression of a procedure stands for while it is being lowered.
+
+use std::sync::Arc;
+
+use weft_kernels::syntax::ast;
+use weft_kernels::{Location, Namespace, Snippet};
+
+use crate::error::Error;
+use crate::expr::component::SpatialComponent;
+use crate::expr::term::Term;
+
+/// A position in `Evaluation::variables`.
+pub(in crate::expr) type VariableIndex = usize;
+
+#[derive(Clone)]
+pub(in crate::expr) enum Object {
+    Value(Term),
+    /// A mutable variable, or a part of one, that has not been read yet.
+    Place(Place),
+    /// Its parts may be arrays of different shapes. With none, it is `()`.
+    Tuple(Vec<Object>),
+    Function(Arc<Function>),
+    Spatial(Arc<SpatialComponent>),
+}
+
+#[derive(Clone)]
+pub(in crate::expr) struct Place {
+    pub variable: VariableIndex,
+    pub path: Vec<Projection>,
+    pub hold: Hold,
+    pub location: Location,
+}
+
+#[derive(Clone)]
+pub(in crate::expr) enum Projection {
+    Field(Arc<str>),
+    Index(Term),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::expr) enum Hold {
+    /// A `mut` local, which takes the shape of what it is given.
+    Owned,
+    /// A name for a `&mut`, which keeps its shape. `let` copies it.
+    Lent,
+    /// The value of `&mut place`, which `let` makes a name for.
+    Borrowed,
+}
+
+/// A closure, or the name of a function, a kernel or a procedure.
+pub(in crate::expr) struct Function {
+    /// An `ExprKind::Closure` or an `ExprKind::Path`.
+    pub syntax: ast::Expr,
+    pub surroundings: Surroundings,
+    /// The variables that a call may write.
+    pub writes: Vec<VariableIndex>,
+    /// How many expressions had been lowered when it was made, which tells it from all others.
+    pub identity: usize,
+}
+
+/// What the names in some text mean.
+#[derive(Clone)]
+pub(in crate::expr) struct Surroundings {
+    pub text: Arc<Snippet>,
+    pub namespace: Namespace,
+    /// Whether the text is a scene's, and so can name its arrays and parameters.
+    pub is_scene: bool,
+    /// Later ones shadow earlier ones.
+    pub bindings: Vec<(Arc<str>, Object)>,
+}
+
+/// An argument of a call.
+#[derive(Clone)]
+pub(in crate::expr) struct Operand {
+    pub value: Object,
+    /// The same before its variables were read, which a `&mut` parameter takes instead.
+    pub unread: Object,
+    pub location: Location,
+}
+
+impl Operand {
+    pub fn place(&self) -> Option<&Place> {
+        if let Object::Place(place) = &self.unread { Some(place) } else { None }
+    }
+
+    /// Whether a scene's expression could have it too.
+    pub fn is_value(&self) -> bool {
+        self.unread.leaves().iter().all(|leaf| !leaf.is_borrowed() && !matches!(leaf, Object::Function(_)))
+    }
+}
+
+/// Why an expression has no value.
+pub(in crate::expr) enum Stop {
+    /// Control never gets past it, as after `return` or `panic!`. What follows is not lowered.
+    Diverges,
+    Failed(Error),
+}
+
+pub(in crate::expr) type Flow<T> = Result<T, Stop>;
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Stop {
+        Stop::Failed(error)
+    }
+}
+
+/// The value, unless control never gets there.
+pub(in crate::expr) fn reached<T>(flow: Flow<T>) -> Result<Option<T>, Error> {
+    match flow {
+        Ok(value) => Ok(Some(value)),
+        Err(Stop::Diverges) => Ok(None),
+        Err(Stop::Failed(error)) => Err(error),
+    }
+}
+
+impl Object {
+    pub const UNIT: Object = Object::Tuple(Vec::new());
+
+    pub fn is_unit(&self) -> bool {
+        matches!(self, Object::Tuple(parts) if parts.is_empty())
+    }
+
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self, Object::Place(place) if place.hold == Hold::Borrowed)
+    }
+
+    /// Itself, or for a tuple its parts at any depth.
+    pub fn leaves(&self) -> Vec<&Object> {
+        match self {
+            Object::Tuple(parts) => parts.iter().flat_map(Object::leaves).collect(),
+            _ => vec![self],
+        }
+    }
+
+    /// The number of a tuple's parts, at any depth.
+    pub fn size(&self) -> usize {
+        if let Object::Tuple(parts) = self { parts.iter().map(|part| 1 + part.size()).sum() } else { 0 }
+    }
+
+    /// The variables that can be written through it.
+    pub fn writable(&self) -> Vec<VariableIndex> {
+        let of_leaf = |leaf: &Object| match leaf {
+            Object::Place(place) => vec![place.variable],
+            Object::Function(function) => function.writes.clone(),
+            _ => Vec::new(),
+        };
+        self.leaves().into_iter().flat_map(of_leaf).collect()
+    }
+
+    /// For a message.
+    pub fn summary(&self) -> String {
+        match self {
+            Object::Value(term) => term.summary(),
+            Object::Place(_) => "a `&mut`".to_owned(),
+            Object::Tuple(parts) if parts.is_empty() => "no value".to_owned(),
+            Object::Tuple(parts) => format!("a tuple of {}", parts.len()),
+            Object::Function(_) => "a closure".to_owned(),
+            Object::Spatial(component) => format!("a `{}`", component.kind.name()),
+        }
+    }
+}
+
+impl Surroundings {
+    pub fn scene(text: &Snippet) -> Surroundings {
+        Surroundings { text: Arc::new(text.clone()), namespace: Namespace::ROOT, is_scene: true, bindings: Vec::new() }
+    }
+
+    pub fn binding(&self, name: &str) -> Option<&Object> {
+        self.bindings.iter().rev().find(|(bound, _)| &**bound == name).map(|(_, object)| object)
+    }
+
+    /// The same text and namespace, with other variables.
+    pub fn with(&self, bindings: Vec<(Arc<str>, Object)>) -> Surroundings {
+        Surroundings { text: self.text.clone(), namespace: self.namespace, is_scene: self.is_scene, bindings }
+    }
+}

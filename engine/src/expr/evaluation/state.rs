@@ -1,0 +1,207 @@
+//! What is known at a point in the lowering of a procedure.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use weft_kernels::{Argument, Callees, Location, Namespace, ProcedureInstance, Scalar, Span, Type};
+
+use super::hints::{Declaration, Hints};
+use super::object::{Object, Surroundings, VariableIndex};
+use crate::expr::term::Term;
+use crate::program::{Label, Slot};
+
+/// Of procedures and closures within each other.
+pub(in crate::expr) const CALL_DEPTH: usize = 128;
+/// Of branches and loops that are decided at run time, once everything is inlined.
+pub(in crate::expr) const CONTROL_DEPTH: usize = 200;
+/// Of procedures and closures, in one entry or expression.
+pub(in crate::expr) const CALLS: usize = 20_000;
+/// Expressions visited, counting those that fold to constants.
+pub(in crate::expr) const LOWERING_STEPS: usize = 500_000;
+/// Of expressions within expressions, once everything is inlined.
+pub(in crate::expr) const EXPRESSION_DEPTH: usize = 6_000;
+/// Of one tuple, and of those within it.
+pub(in crate::expr) const TUPLE_PARTS: usize = 256;
+/// Constants, temporaries and variables.
+pub(in crate::expr) const VALUES: usize = 100_000;
+
+#[derive(Default)]
+pub(crate) struct Evaluation {
+    /// The scene's expression or entry, and then each call. It is empty outside procedures.
+    pub(in crate::expr) frames: Vec<Frame>,
+    pub(in crate::expr) variables: Vec<Variable>,
+    /// The slots of the variables in scope. Any other slot keeps its value for as long as a term can name it.
+    pub(in crate::expr) homes: HashSet<Slot>,
+    pub(in crate::expr) facts: Facts,
+    pub(in crate::expr) targets: Vec<Target>,
+    /// How many branches and loops that are decided at run time enclose the present statement.
+    pub(in crate::expr) depth: usize,
+    /// The length of each unrolled loop that encloses it.
+    pub(in crate::expr) unrolled: Vec<usize>,
+    /// Operands that are lowered already, by the address of their syntax.
+    pub(in crate::expr) operands: Vec<(usize, Term)>,
+    pub(in crate::expr) steps: usize,
+    pub(in crate::expr) calls: usize,
+    pub(in crate::expr) nesting: usize,
+    /// How many slots the program had before.
+    pub(in crate::expr) first_slot: usize,
+    /// What messages call the arrays that have been given a name.
+    pub array_names: HashMap<Slot, Arc<str>>,
+    pub(in crate::expr) kept: Kept,
+}
+
+/// What outlasts an attempt.
+#[derive(Default)]
+pub(in crate::expr) struct Kept {
+    pub hints: Hints,
+    /// By the text of the path.
+    pub callees: HashMap<(Namespace, String), Arc<Callees>>,
+    /// Each with the index of the overload that fits.
+    pub instances: HashMap<InstanceKey, (usize, Arc<ProcedureInstance>)>,
+    /// The row of each statement in a profile.
+    pub labels: HashMap<Span, Arc<Label>>,
+    /// Whether a limit was passed, which no further attempt would mend.
+    pub is_past_limit: bool,
+}
+
+/// The address of some overloads among `Kept::callees`, and the arguments for each.
+type InstanceKey = (usize, Vec<Vec<Argument>>);
+
+pub(in crate::expr) struct Frame {
+    pub surroundings: Surroundings,
+    /// How many targets belong to the callers.
+    pub first_target: usize,
+    pub call: Option<Call>,
+}
+
+pub(in crate::expr) struct Call {
+    /// The procedure's name. A closure has none.
+    pub name: Option<String>,
+    pub location: Location,
+    /// A hash of the instance, and of all that is known of its arguments before the run.
+    pub fingerprint: u64,
+}
+
+pub(in crate::expr) struct Variable {
+    /// The slot that always holds its value. A `let` without a value has none until it is assigned.
+    pub home: Option<Term>,
+    pub declared_type: Option<Type>,
+    /// Its position in `Hints::all`.
+    pub hint: usize,
+    /// The fingerprint of the call that declared it.
+    pub call: u64,
+    /// `Evaluation::depth`, and the number of targets, where it was declared.
+    pub depth: usize,
+    pub target_count: usize,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::expr) enum Role {
+    Local,
+    /// The value of an `if`, a loop or a call that can end in several ways.
+    Result,
+    /// An array or a parameter of the caller outside.
+    External,
+}
+
+#[derive(Clone, Default)]
+pub(in crate::expr) struct Facts {
+    /// The single values that are constants at this point.
+    pub constants: HashMap<VariableIndex, Slot>,
+    /// The variables that may have no value yet.
+    pub unassigned: HashSet<VariableIndex>,
+}
+
+impl Facts {
+    /// Keeps what also holds on another way to the same point.
+    pub fn meet(&mut self, other: &Facts) {
+        self.constants.retain(|variable, slot| other.constants.get(variable) == Some(slot));
+        self.unassigned.extend(&other.unassigned);
+    }
+}
+
+/// What `break`, `continue` or `return` can leave.
+pub(in crate::expr) struct Target {
+    pub kind: TargetKind,
+    pub label: Option<Arc<str>>,
+    pub depth: usize,
+    pub declaration: Declaration,
+    pub declared_type: Option<Type>,
+    /// The `bool` that says it has been left, if that can happen under a condition.
+    pub flag: Option<Slot>,
+    /// Its value. If it has a flag, this is made of the places that each exit assigns.
+    pub result: Option<Object>,
+    /// What holds at every exit so far.
+    pub facts: Option<Facts>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::expr) enum TargetKind {
+    Call,
+    Block,
+    Loop,
+    UnrolledLoop,
+    Iteration,
+}
+
+impl Evaluation {
+    /// The namespace of the procedure or the closure that is being lowered.
+    pub fn namespace(&self) -> Option<Namespace> {
+        self.frames.last().map(|frame| frame.surroundings.namespace)
+    }
+
+    /// Those of all the calls that are being lowered.
+    pub fn namespaces(&self) -> impl Iterator<Item = Namespace> {
+        self.frames.iter().map(|frame| frame.surroundings.namespace)
+    }
+
+    /// Whether a run may never get to the present statement.
+    pub fn may_be_skipped(&self) -> bool {
+        self.depth > 0 || self.targets.iter().any(|target| target.flag.is_some())
+    }
+
+    pub fn is_active(&self) -> bool {
+        !self.frames.is_empty()
+    }
+
+    /// Whether the present text can name the scene's arrays and parameters.
+    pub fn sees_scene(&self) -> bool {
+        self.frames.last().is_none_or(|frame| frame.surroundings.is_scene)
+    }
+
+    pub fn binds(&self, name: &str) -> bool {
+        self.frames.last().is_some_and(|frame| frame.surroundings.binding(name).is_some())
+    }
+
+    pub fn binds_function(&self, name: &str) -> bool {
+        self.is_active() && matches!(self.here().binding(name), Some(Object::Function(_)))
+    }
+
+    /// Notes that a weakly typed term is used as that type, which settles the locals that it is made from.
+    pub fn learn_type(&mut self, term: &Term, scalar: Option<Scalar>) {
+        if let Some(scalar) = scalar.filter(|_| term.plain) {
+            self.kept.hints.learn_type(&term.weak_locals, scalar);
+        }
+    }
+
+    pub(in crate::expr) fn home_slot(&self, variable: VariableIndex) -> Option<Slot> {
+        self.variables[variable].home.as_ref().and_then(Term::slot)
+    }
+
+    pub(in crate::expr) fn here(&self) -> &Surroundings {
+        &self.frames.last().expect("a procedure is being lowered").surroundings
+    }
+
+    pub(in crate::expr) fn here_mut(&mut self) -> &mut Surroundings {
+        &mut self.frames.last_mut().expect("a procedure is being lowered").surroundings
+    }
+
+    pub(in crate::expr) fn locate(&self, span: Span) -> Location {
+        self.here().text.locate(span.range())
+    }
+
+    pub(in crate::expr) fn declaration(&self, span: Span) -> Declaration {
+        Declaration { span, namespace: self.here().namespace, part: 0 }
+    }
+}

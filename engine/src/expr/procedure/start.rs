@@ -1,0 +1,180 @@
+//! The ways into a procedure: an entry, a caller's own arrays, and a scene's expression.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use weft_kernels::syntax::ast::{Expr, ExprKind};
+use weft_kernels::syntax::parse_expression;
+use weft_kernels::{Location, Namespace, Procedure, ProcedureInstance, Snippet, Type, on_large_stack};
+
+use super::call::CallSite;
+use crate::error::{Error, Result};
+use crate::expr::builder::{Builder, invalid, with_help};
+use crate::expr::component::SpatialComponent;
+use crate::expr::evaluation::object::{Flow, Hold, Object, Operand, Place, Surroundings};
+use crate::expr::evaluation::state::{Evaluation, Frame, Kept, Role};
+use crate::expr::term::Term;
+use crate::program::Slot;
+
+/// How often the lowering of one call may start again with what it has learnt.
+const MOST_ATTEMPTS: usize = 64;
+
+/// An argument from outside any procedure.
+#[derive(Clone)]
+pub(crate) enum Supplied {
+    /// For a `&mut`, it is stored where the procedure may write it.
+    Term(Term),
+    Spatial(Arc<SpatialComponent>),
+    /// The text of a closure, or the name of a function.
+    Function(Snippet),
+}
+
+impl Builder<'_> {
+    /// Adds the instructions of a call. It gives each result of a tuple, or the only one. A call that never returns gives
+    /// `None`.
+    pub fn run_procedure(
+        &mut self,
+        procedure: &Procedure,
+        instance: &ProcedureInstance,
+        arguments: &[Supplied],
+        location: &Location,
+    ) -> Result<Option<Vec<Term>>> {
+        let text = Snippet::new(location.text(), location.clone());
+        self.evaluate_outermost(&text, |builder| {
+            // What is bound twice is one variable, so that the call can refuse it.
+            let mut variables: HashMap<Option<Slot>, Place> = HashMap::new();
+            let mut converted = Vec::new();
+            for (argument, ty) in arguments.iter().zip(&instance.params) {
+                if let (Supplied::Term(term), Some(Type::Mut(ty))) = (argument, ty) {
+                    let (place, is_copy) = builder.external(term, ty)?;
+                    converted.extend(is_copy.then(|| (term, place.clone())));
+                    variables.insert(term.slot(), place);
+                }
+            }
+            let mut operands = Vec::new();
+            for argument in arguments {
+                let value = match argument {
+                    Supplied::Term(term) => Object::Value(term.clone()),
+                    Supplied::Spatial(component) => Object::Spatial(component.clone()),
+                    Supplied::Function(text) => {
+                        let expr = parse_expression(text).map_err(Error::invalid)?;
+                        builder.within(Surroundings::scene(text), |builder| builder.value(&expr))?
+                    }
+                };
+                let variable = if let Object::Value(term) = &value { variables.get(&term.slot()) } else { None };
+                let unread = variable.map_or(value.clone(), |place| Object::Place(place.clone()));
+                let location = if let Supplied::Term(term) = argument { term.place.clone() } else { location.clone() };
+                operands.push(Operand { value, unread, location });
+            }
+            let site = CallSite { operands, over: None, location: location.clone() };
+            let result = builder.call_procedure(procedure, instance, site)?;
+            let result = builder.as_written_back(result, converted)?;
+            let parts = if let Object::Tuple(parts) = result { parts } else { vec![result] };
+            Ok(parts.into_iter().map(|part| builder.term(part, location)).collect::<Result<_>>()?)
+        })
+    }
+
+    /// A variable for a `&mut` of that type, and whether it is only a copy, because the term's type is another.
+    fn external(&mut self, term: &Term, ty: &Type) -> Result<(Place, bool)> {
+        let is_alike = match ty {
+            Type::Array(..) => true,
+            _ => term.is_single() && term.ty == *ty,
+        };
+        let slot = match is_alike {
+            true => self.store(term)?,
+            false => {
+                let value = self.coerce_term(term.clone(), ty)?;
+                let slot = self.temporary(ty, &value.shape, &term.place)?;
+                self.slots[slot].is_reassigned = true;
+                self.assign(&self.term_of(slot, &term.place), value)?;
+                slot
+            }
+        };
+        let place = self.add_variable(self.evaluation.declaration(Default::default()), Role::External, &term.place);
+        self.evaluation.variables[place.variable].home = Some(self.term_of(slot, &term.place));
+        self.evaluation.homes.insert(slot);
+        Ok((Place { hold: Hold::Lent, ..place }, !is_alike))
+    }
+
+    /// Writes the copies back, and gives the result as it was before that.
+    fn as_written_back(&mut self, mut result: Object, copies: Vec<(&Term, Place)>) -> Result<Object> {
+        if !copies.is_empty() || matches!(result, Object::Tuple(_)) {
+            result = self.snapshot(result)?;
+        }
+        for (target, place) in copies {
+            let value = self.home_of(&place)?;
+            let explain = |error: Error| match target.plain {
+                true => {
+                    with_help(error, "a parameter keeps its type: for a float, write its value with a decimal point")
+                }
+                false => error,
+            };
+            self.assign(target, value).map_err(explain)?;
+        }
+        Ok(result)
+    }
+
+    /// Several results as one value of a tuple type, if they can be that.
+    pub fn as_tuple(&mut self, parts: &[Term], location: &Location) -> Option<Term> {
+        self.term(Object::Tuple(parts.iter().cloned().map(Object::Value).collect()), location).ok()
+    }
+
+    /// Whether a scene's expression names a procedure, and so must be lowered as the body of one is.
+    pub(in crate::expr) fn names_procedure(&self, expr: &Expr) -> bool {
+        let program = &self.scope.compiler.program;
+        expr.descendants().any(|part| match &part.kind {
+            ExprKind::Path(path) if path.as_ident().is_some_and(|ident| self.is_variable(&ident.name)) => false,
+            ExprKind::Call(path, _) | ExprKind::Path(path) => program.may_be_procedure(Namespace::ROOT, path),
+            _ => false,
+        })
+    }
+
+    pub(in crate::expr) fn expression_with_procedures(&mut self, expr: &Expr, text: &Snippet) -> Result<Term> {
+        let term = self.evaluate_outermost(text, |builder| builder.value_term(expr))?;
+        term.ok_or_else(|| {
+            let error = invalid("this never gives a value", &text.locate(expr.span.range()));
+            with_help(
+                error,
+                "with these shapes and parameters, it always ends in a `panic!`, a failed `assert!` or an endless loop",
+            )
+        })
+    }
+
+    /// Lowers something as often as it takes to settle the types and shapes of its mutable locals.
+    fn evaluate_outermost<T: Send>(
+        &mut self,
+        text: &Snippet,
+        lower: impl Fn(&mut Self) -> Flow<T> + Send,
+    ) -> Result<Option<T>> {
+        let attempts = move || {
+            let outer = std::mem::take(&mut self.evaluation);
+            let outcome = self.attempts(text, &lower);
+            self.evaluation = outer;
+            Ok(outcome)
+        };
+        // Calls are inlined, so the recursion here is as deep as all of theirs together.
+        on_large_stack(attempts).map_err(Error::invalid)?
+    }
+
+    fn attempts<T>(&mut self, text: &Snippet, lower: &dyn Fn(&mut Self) -> Flow<T>) -> Result<Option<T>> {
+        let mut kept = Kept::default();
+        for _ in 0..MOST_ATTEMPTS {
+            let mark = self.mark();
+            let frames = vec![Frame { surroundings: Surroundings::scene(text), first_target: 0, call: None }];
+            self.evaluation = Evaluation { frames, kept, first_slot: self.slots.len(), ..Evaluation::default() };
+            let outcome = self.nested(lower);
+            kept = std::mem::take(&mut self.evaluation.kept);
+            if kept.is_past_limit || !kept.hints.end_attempt() {
+                let (value, code) = outcome?;
+                self.code.extend(code);
+                return Ok(value);
+            }
+            self.go_back(mark);
+        }
+        let error = invalid(
+            format!("the types of the locals are not settled after {MOST_ATTEMPTS} attempts, which is the limit"),
+            text.origin(),
+        );
+        Err(with_help(error, "give some of them a type, as in `let mut total: f64 = 0.0`"))
+    }
+}

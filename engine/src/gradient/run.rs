@@ -1,0 +1,183 @@
+//! A whole run as one program, compiled forwards and backwards.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use weft_kernels::Scalar;
+
+use super::activity::find_activity;
+use super::buffers::Handle;
+use super::forward::Forward;
+use super::launch::Workshop;
+use super::reverse::Reverse;
+use super::store::Store;
+use crate::array::Buffer;
+use crate::device::{Device, Devices, merge};
+use crate::error::Result;
+use crate::program::{
+    Block, Effect, Instruction, Kind, Launches, Program, Slot, Storage, VariableId, access, walk, walk_mut,
+};
+use crate::spatial::Structure;
+use crate::{ops, passes};
+
+/// A buffer for each slot.
+pub(super) type Snapshot = Vec<Handle>;
+
+pub(crate) struct Run {
+    pub(super) code: TwoWayCode,
+    pub(super) start: Snapshot,
+    /// Whether any instruction writes each slot.
+    pub(super) changes: Vec<bool>,
+    pub(super) result: Slot,
+    pub(super) inputs: Vec<String>,
+    /// The rounding of the coarsest floats in the run.
+    pub(super) epsilon: f64,
+    pub(super) structures: Vec<Arc<Mutex<Structure>>>,
+    pub(super) devices: Devices,
+    pub compile_time: Duration,
+}
+
+pub(super) struct TwoWayCode {
+    /// A `Stop` ends only the outermost loop around it, which is that of the steps.
+    pub body: Block,
+    /// These two go by the instructions' numbers.
+    pub forwards: Vec<Forward>,
+    pub reverses: Vec<Option<Reverse>>,
+    pub store: Store,
+}
+
+impl Run {
+    /// The program's result is the objective, and `ops::Input` marks each of `inputs`. `take` gives a variable's buffer.
+    pub fn new(
+        mut program: Program,
+        inputs: Vec<String>,
+        mut take: impl FnMut(VariableId) -> Result<Buffer>,
+        devices: Devices,
+        kernels: &weft_kernels::Program,
+    ) -> Result<Run> {
+        let clock = Instant::now();
+        let device = &devices.main;
+        let result = program.result.expect("an objective has a result");
+        silence(&mut program.body);
+        passes::simplify::run(&mut program, device)?;
+        passes::shard::run(&mut program, device)?;
+        debug_assert_eq!(program.validate(), Ok(()));
+
+        let touched = access(&program.body);
+        let start = program.slots.iter().enumerate().map(|(slot, info)| match (&info.storage, &info.value) {
+            // Its halo may be filled.
+            (Storage::Initial(buffer), _) if info.slab.is_some() => buffer.try_clone().map(Arc::new),
+            (Storage::Initial(buffer), _) | (_, Some(buffer)) => Ok(buffer.clone()),
+            _ if let Some(id) = info.variable() => take(id).map(Arc::new),
+            _ if touched.contains_key(&slot) || slot == result => info.allocate().map(Arc::new),
+            _ => Buffer::of_value(false).map(Arc::new),
+        });
+        let start: Vec<Arc<Buffer>> = start.collect::<Result<_>>()?;
+        let changes: Vec<bool> = (0..start.len()).map(|slot| touched.get(&slot) == Some(&true)).collect();
+        let mut structures = Vec::new();
+        walk(&program.body, &mut |instruction| {
+            if let Kind::Call(call) = &instruction.kind {
+                let rebuild = (&*call.operation as &dyn Any).downcast_ref::<ops::Rebuild>();
+                structures.extend(rebuild.map(|rebuild| rebuild.structure.clone()));
+            }
+        });
+
+        // The flow through a fused kernel is known less exactly, so only the launches as written can be refused.
+        let compile = |program| TwoWayCode::new(program, &start, device, kernels);
+        let mut code = match fused(&program, device)?.map(compile) {
+            Some(Ok(code)) => code,
+            _ => compile(program)?,
+        };
+        let mut changing = start.iter().zip(&changes).filter(|(_, changes)| **changes);
+        changing.try_for_each(|(buffer, _)| code.store.expect_copies(buffer, kernels))?;
+        let is_single = |buffer: &Arc<Buffer>| buffer.ty().leaves().iter().any(|leaf| leaf.scalar == Scalar::F32);
+        let has_singles = device.largest_among_shards(start.iter().any(is_single).into())? > 0;
+        Ok(Run {
+            epsilon: if has_singles { f32::EPSILON.into() } else { f64::EPSILON },
+            start: start.into_iter().map(|buffer| code.store.add(buffer)).collect(),
+            compile_time: clock.elapsed(),
+            code,
+            changes,
+            result,
+            inputs,
+            structures,
+            devices,
+        })
+    }
+
+    /// The inputs that the result does not depend on.
+    pub(super) fn unused_inputs(&self) -> impl Iterator<Item = &String> {
+        let is_used = |number: usize| {
+            self.code
+                .reverses
+                .iter()
+                .any(|reverse| matches!(reverse, Some(Reverse::Input(_, input)) if *input == number))
+        };
+        self.inputs.iter().enumerate().filter(move |(number, _)| !is_used(*number)).map(|(_, name)| name)
+    }
+}
+
+impl TwoWayCode {
+    fn new(
+        program: Program,
+        start: &[Arc<Buffer>],
+        device: &Device,
+        kernels: &weft_kernels::Program,
+    ) -> Result<TwoWayCode> {
+        let Program { slots, mut body, result, .. } = program;
+        let mut count = 0;
+        walk_mut(&mut body, &mut |instruction| {
+            instruction.number = count;
+            count += 1;
+        });
+        let mut store = Store::new(device);
+        let mut workshop = Workshop { slots: &slots, start, device, store: &mut store };
+        let result = result.expect("an objective has a result");
+        let mut links = find_activity(&body, start, result, kernels, device.rank())?;
+        let mut reverses: Vec<Option<Reverse>> = (0..count).map(|_| None).collect();
+        for links in links.chunk_by_mut(|one, next| one.instruction.number == next.instruction.number) {
+            let number = links[0].instruction.number;
+            reverses[number] = Reverse::new(links, kernels, &mut workshop)?;
+        }
+        let mut forwards = Vec::new();
+        walk(&body, &mut |instruction| forwards.push(Forward::new(instruction, &mut workshop)));
+        Ok(TwoWayCode { forwards: forwards.into_iter().collect::<Result<_>>()?, body, reverses, store })
+    }
+}
+
+/// Drops the calls that print or warn.
+fn silence(block: &mut Block) {
+    block.retain_mut(|instruction| {
+        instruction.blocks_mut().for_each(silence);
+        let Kind::Call(call) = &instruction.kind else { return true };
+        !matches!(call.operation.rules().effect, Effect::Prints | Effect::Warns)
+    });
+}
+
+/// The program with those fused groups that become one kernel, if it has any. No other has an adjoint.
+fn fused(program: &Program, device: &Device) -> Result<Option<Program>> {
+    if device.rank().is_some() {
+        return Ok(None);
+    }
+    let mut program = program.clone();
+    passes::fuse::run(&mut program, device)?;
+    split_unmerged(&mut program.body);
+    let is_fused = |instruction: &Instruction| matches!(&instruction.kind, Kind::Launch(it) if it.launches.len() > 1);
+    Ok(program.body.iter().any(|instruction| instruction.any(&is_fused)).then_some(program))
+}
+
+fn split_unmerged(block: &mut Block) {
+    for mut instruction in std::mem::take(block) {
+        instruction.blocks_mut().for_each(split_unmerged);
+        match &instruction.kind {
+            Kind::Launch(group) if group.launches.len() > 1 && merge(&group.launches).is_none() => {
+                block.extend(group.launches.iter().zip(&group.notes).map(|(launch, note)| {
+                    let alone = Launches::new(launch.clone(), group.extent.clone(), note.clone());
+                    Instruction::new(Kind::Launch(alone), instruction.origin.clone())
+                }));
+            }
+            _ => block.push(instruction),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The reverse of one shard's part of a launch: the adjoint of its localised kernel, with the messages turned round.
+//!
+//! Where threads read a halo, what they add to its adjoint goes back to the owner. Where they wrote outside their own rows,
+//! they first get the owner's adjoint, and then return what they have changed of it. An array that every shard holds whole
+//! is treated as the first shard's, and as the others' halo.
+
+use std::ops::Range;
+
+use weft_kernels::passes::shard::Merge;
+
+use super::adjoints::{Adjoints, Kept};
+use super::buffers::Handle;
+use super::launch::{Primal, ReverseLaunch, Workshop};
+use crate::array::{Buffer, Dims, add_floats, floats};
+use crate::error::{Error, Result};
+use crate::exec::{Halo, merge_copies, refresh_halo};
+use crate::program::{Launches, Sharded, Slot};
+use crate::ranks::{Message, Rank};
+
+pub(super) struct ReverseSharded {
+    /// The launch's arguments and then its first thread's index, each with whether its contents must be kept.
+    pub arguments: Vec<(Slot, bool)>,
+    /// There is none if no derivative passes through this shard's threads.
+    local: Option<ReverseLaunch>,
+    exchanged: Vec<Exchanged>,
+    /// Threads of several shards may store to one element, whose adjoint only one must take. So these take turns.
+    takes_turns: bool,
+    axis: usize,
+    threads: Range<usize>,
+    first_thread: Handle,
+    rank: Rank,
+}
+
+/// An argument whose adjoint passes between shards.
+struct Exchanged {
+    position: usize,
+    /// Whether threads wrote it outside their own rows, and did not only read it there.
+    was_written: bool,
+    halo: Option<Halo>,
+}
+
+/// What an adjoint held outside this shard's own rows before its threads ran.
+enum Before {
+    Halo(Vec<Message>),
+    Whole(Vec<f64>),
+}
+
+impl ReverseSharded {
+    /// All shards agree on the primal's marks, and so on whether there is one.
+    pub fn new(
+        group: &Launches,
+        plan: &Sharded,
+        primal: Primal,
+        workshop: &mut Workshop,
+    ) -> Result<Option<ReverseSharded>> {
+        let Primal { kernel, mut arguments, mut varied, mut useful } = primal;
+        let is_active = |position: usize| varied[position] && useful[position];
+        if !kernel.kernel().params.iter().enumerate().any(|(position, param)| param.mutable && is_active(position)) {
+            return Ok(None);
+        }
+        let mut exchanged = Vec::new();
+        let mut takes_turns = false;
+        for (position, slot) in arguments.iter().enumerate() {
+            let merge = plan.written.iter().find(|(written, _)| written == slot).and_then(|(_, merge)| *merge);
+            let is_new = !exchanged.iter().any(|other: &Exchanged| arguments[other.position] == *slot);
+            if is_active(position) && is_new && (merge.is_some() || plan.halos_read.contains(slot)) {
+                takes_turns |= matches!(merge, Some(Merge::Store | Merge::Bits));
+                let halo = workshop.slots[*slot].slab.as_ref().map(Halo::new);
+                exchanged.push(Exchanged { position, was_written: merge.is_some(), halo });
+            }
+        }
+
+        let kernel = kernel.localised(&plan.kernels[0].windows, plan.division).map_err(Error::invalid)?;
+        arguments.push(plan.first);
+        varied.push(false);
+        useful.push(false);
+        let rank = workshop.device.rank().expect("only a shard has a sharded launch").clone();
+        let mut shape = group.extent.expected();
+        plan.axis.inspect(|&axis| shape[axis] = shape[axis].div_ceil(rank.count()));
+        let primal = Primal { kernel, arguments, varied, useful };
+        let local = ReverseLaunch::new(group, &primal, shape, workshop)?;
+        let unread = || primal.arguments.iter().map(|&slot| (slot, false)).collect();
+        Ok(Some(ReverseSharded {
+            arguments: local.as_ref().map_or_else(unread, |local| local.arguments.clone()),
+            local,
+            exchanged,
+            takes_turns,
+            axis: plan.axis.unwrap_or(0),
+            threads: plan.threads.clone(),
+            first_thread: workshop.store.add(Buffer::of_value(plan.threads.start as i32)?),
+            rank,
+        }))
+    }
+
+    /// `shape` is that of the whole launch, and the halos of what was kept are fresh.
+    pub fn run(&self, kept: &mut [Kept], mut shape: Dims, adjoints: &mut Adjoints, budget: usize) -> Result<()> {
+        self.rank.tick();
+        let whole = shape[self.axis];
+        shape[self.axis] = (self.threads.start.min(whole)..self.threads.end.min(whole)).len();
+        kept.last_mut().into_iter().for_each(|first| first.contents = Some(self.first_thread.clone()));
+        for turn in 0..if self.takes_turns { self.rank.count() } else { 1 } {
+            let mut before = Vec::new();
+            for array in &self.exchanged {
+                before.push(self.with_adjoint(array, kept, adjoints, |adjoint| array.spread(&self.rank, adjoint))?);
+            }
+            if let Some(local) = self.local.as_ref().filter(|_| !self.takes_turns || turn == self.rank.index()) {
+                local.run(kept, &shape, adjoints, budget)?;
+            }
+            for (array, before) in self.exchanged.iter().zip(before) {
+                self.with_adjoint(array, kept, adjoints, |adjoint| array.return_changes(&self.rank, adjoint, before))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn with_adjoint<R>(
+        &self,
+        array: &Exchanged,
+        kept: &[Kept],
+        adjoints: &mut Adjoints,
+        work: impl FnOnce(&mut Buffer) -> Result<R>,
+    ) -> Result<R> {
+        let slot = self.arguments[array.position].0;
+        let adjoint = adjoints.take_like(slot, &kept[array.position].layout)?;
+        let outcome = adjoints.store.update(&adjoint, work);
+        adjoints.put(slot, adjoint);
+        outcome
+    }
+}
+
+impl Exchanged {
+    fn merge(&self) -> Merge {
+        if self.was_written { Merge::Sum } else { Merge::OnlySum }
+    }
+
+    /// Gives the elements that this shard does not own their owners' adjoint, or zeros if they were only read.
+    fn spread(&self, rank: &Rank, adjoint: &mut Buffer) -> Result<Before> {
+        let Some(halo) = &self.halo else {
+            merge_copies(rank, adjoint, Merge::OnlySum, None)?;
+            return Ok(Before::Whole(if rank.is_first() { Vec::new() } else { floats(adjoint) }));
+        };
+        if self.was_written {
+            adjoint.set_stale(true);
+            refresh_halo(adjoint)?;
+        }
+        halo.before_writes(adjoint, self.merge()).map(Before::Halo)
+    }
+
+    fn return_changes(&self, rank: &Rank, adjoint: &mut Buffer, before: Before) -> Result<()> {
+        match (before, &self.halo) {
+            (Before::Halo(before), Some(halo)) => halo.return_writes(rank, adjoint, self.merge(), before),
+            // What remains is this shard's part of the sum.
+            (Before::Whole(before), _) => {
+                adjoint.fetch().map(|()| add_floats(adjoint, &before.iter().map(|float| -float).collect::<Vec<_>>()))
+            }
+            (Before::Halo(_), None) => unreachable!("only a slab has a halo"),
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! A run's buffers, and the launches on them.
+//!
+//! A launch over large arrays may wait in a queue, so that several share one trip through memory: that is the temporal
+//! blocking of the forward run, of replays and of the backward pass alike. Every way to a buffer's contents leads through
+//! here, and first runs the queue if that would change the outcome.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use weft_kernels::{Argument, Program, Snippet, Template, Type};
+
+use super::buffers::{Buffers, Handle, Layout, is_large};
+use crate::array::Buffer;
+use crate::device::{Compiled, Device, GroupFault, Launch, Operand, Queue, Role, Study};
+use crate::error::{Error, Result};
+
+/// A launcher remembers its stencils for this many shapes.
+const MOST_STUDIES: usize = 8;
+
+pub(super) struct Store {
+    device: Device,
+    buffers: Buffers,
+    launchers: Vec<Launcher>,
+    copiers: HashMap<Type, LauncherId>,
+    queue: Queue,
+    /// The kernels' names, for each time that the queue has run.
+    #[cfg(test)]
+    pub blocks: Vec<Vec<String>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct LauncherId(usize);
+
+/// A fused group to compile, whose arguments count its operands from 0.
+pub(super) struct Group<'a> {
+    pub launches: &'a [Launch],
+    pub notes: Vec<Option<String>>,
+    pub device: &'a Device,
+    pub expected_shape: &'a [usize],
+    /// For each operand, whether it is a value that its shape alone decides.
+    pub is_constant: Vec<bool>,
+    pub order: Order,
+}
+
+/// When a group's threads may run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Order {
+    /// At once: its shape varies, so it is not worth studying.
+    AtOnce,
+    /// Later too, if that gives the same bits.
+    SameResult,
+    /// Later too, even if its sums are then added in another order.
+    Any,
+}
+
+struct Launcher {
+    compiled: Compiled,
+    notes: Vec<Option<String>>,
+    writes: Vec<bool>,
+    is_constant: Vec<bool>,
+    order: Order,
+    studies: Vec<Arc<Study>>,
+    #[cfg(test)]
+    name: String,
+}
+
+impl Store {
+    pub fn new(device: &Device) -> Store {
+        Store {
+            device: device.clone(),
+            buffers: Buffers::default(),
+            launchers: Vec::new(),
+            copiers: HashMap::new(),
+            queue: Queue::default(),
+            #[cfg(test)]
+            blocks: Vec::new(),
+        }
+    }
+
+    pub fn compile(&mut self, group: Group) -> Result<LauncherId> {
+        let mut writes = vec![false; group.is_constant.len()];
+        for Launch { kernel, arguments, .. } in group.launches {
+            kernel.params.iter().zip(arguments).for_each(|(param, &operand)| writes[operand] |= param.mutable);
+        }
+        self.launchers.push(Launcher {
+            compiled: group.device.prepare(group.launches, group.expected_shape)?,
+            notes: group.notes,
+            writes,
+            is_constant: group.is_constant,
+            // Shards must meet their faults in the order of their messages.
+            order: if self.device.rank().is_some() { Order::AtOnce } else { group.order },
+            studies: Vec::new(),
+            #[cfg(test)]
+            name: group.launches.iter().map(|launch| &launch.kernel.name[..]).collect::<Vec<_>>().join(" + "),
+        });
+        Ok(LauncherId(self.launchers.len() - 1))
+    }
+
+    /// Compiles a kernel to copy buffers like this one, if that pays. On a GPU it spares them a visit to the host.
+    pub fn expect_copies(&mut self, buffer: &Buffer, program: &Program) -> Result<()> {
+        let ty = buffer.ty();
+        let pays = is_large(buffer) && self.device.backend() == "llvm" || self.device.is_gpu();
+        if !pays || !ty.is_data() || self.copiers.contains_key(ty) {
+            return Ok(());
+        }
+        let text = "fn copy<_T>(_out: &mut Array<_T>, _in: &Array<_T>) { let _i = std::tid(); _out[_i] = _in[_i]; }";
+        let arguments = [0, 1].map(|_| Argument::Array(ty.clone(), 1));
+        let kernel = (program.generated(&Snippet::standalone("<copy>", text), std::slice::from_ref(ty)))
+            .and_then(|template| Template::instantiate(&[(&template, &arguments)]))
+            .and_then(|(_, instance)| instance.compile(false));
+        let copier = self.compile(Group {
+            launches: &[Launch {
+                kernel: kernel.map_err(Error::invalid)?,
+                arguments: vec![0, 1],
+                role: Role::Expression,
+            }],
+            notes: vec![None],
+            device: &self.device.clone(),
+            expected_shape: &[buffer.len()],
+            is_constant: vec![false; 2],
+            order: Order::SameResult,
+        })?;
+        self.copiers.insert(ty.clone(), copier);
+        Ok(())
+    }
+
+    pub fn add(&mut self, buffer: impl Into<Arc<Buffer>>) -> Handle {
+        self.buffers.reclaim(&|number| self.queue.writes(number).is_some());
+        self.buffers.add(buffer.into())
+    }
+
+    /// Its contents are unspecified.
+    pub fn blank(&mut self, layout: &Layout) -> Result<Handle> {
+        self.buffers.blank(layout, &|number| self.queue.writes(number).is_some())
+    }
+
+    /// For its layout, or for a single value, which a queued launch writes only if it is a sum of adjoints.
+    pub fn peek(&self, handle: &Handle) -> &Buffer {
+        self.buffers.get(handle.number())
+    }
+
+    pub fn read(&mut self, handle: &Handle) -> Result<&Arc<Buffer>> {
+        self.make_way(&[(handle.number(), false)])?;
+        let buffer = self.buffers.get(handle.number());
+        buffer.fetch().map(|()| buffer)
+    }
+
+    /// Whoever else has the handle sees the change.
+    pub fn update<R>(&mut self, handle: &Handle, work: impl FnOnce(&mut Buffer) -> Result<R>) -> Result<R> {
+        self.lend(&[(handle.number(), true)], |operands| match &mut operands[0] {
+            Operand::Write(buffer) => work(buffer),
+            Operand::Read(_) => unreachable!("it is lent for writing"),
+        })
+    }
+
+    pub fn remove(&mut self, handle: Handle) -> Result<Buffer> {
+        self.make_way(&[(handle.number(), true)])?;
+        let mut buffer = self.buffers.remove(handle)?;
+        buffer.leave_device().map(|()| buffer)
+    }
+
+    pub fn is_shared(&self, handle: &Handle) -> bool {
+        self.buffers.is_shared(handle)
+    }
+
+    /// Makes it the only handle of its buffer, which has the same contents if it `keeps_contents`.
+    pub fn unshare(&mut self, handle: &mut Handle, keeps_contents: bool) -> Result<()> {
+        // A queued launch keeps its arguments as they were, so that the queue need not run for a change of one.
+        let is_argument = self.queue.writes(handle.number()) == Some(false) && !is_large(self.peek(handle));
+        if is_argument || self.is_shared(handle) {
+            *handle = if keeps_contents { self.copy(handle)? } else { self.blank(&Layout::of(self.peek(handle)))? };
+        }
+        Ok(())
+    }
+
+    pub fn copy(&mut self, source: &Handle) -> Result<Handle> {
+        let layout = Layout::of(self.peek(source));
+        let copy = self.blank(&layout)?;
+        match self.copiers.get(&layout.ty).filter(|_| is_large(self.peek(source))) {
+            Some(&copier) => self.launch(copier, &[layout.len()], [&copy, source])?,
+            None => {
+                let source = self.read(source)?.clone();
+                self.update(&copy, |copy| {
+                    copy.copy_run(0, &source, 0..source.len());
+                    Ok(())
+                })?;
+            }
+        }
+        if let Some(slab) = layout.slab {
+            self.update(&copy, |copy| {
+                copy.set_stale(slab.is_stale);
+                Ok(())
+            })?;
+        }
+        Ok(copy)
+    }
+
+    /// Lends the buffers of those numbers, each with whether it is written.
+    pub fn lend<R>(
+        &mut self,
+        operands: &[(usize, bool)],
+        work: impl FnOnce(&mut [Operand<'_>]) -> Result<R>,
+    ) -> Result<R> {
+        self.make_way(operands)?;
+        let outcome = self.buffers.lend(operands, work);
+        self.earliest_fault(outcome)
+    }
+
+    /// Runs a group, now or later.
+    pub fn launch<'h>(
+        &mut self,
+        id: LauncherId,
+        shape: &[usize],
+        handles: impl IntoIterator<Item = &'h Handle>,
+    ) -> Result<()> {
+        let numbers: SmallVec<[usize; 16]> = handles.into_iter().map(Handle::number).collect();
+        if let Some(study) = self.study(id, shape, &numbers).filter(|study| study.is_stencil()) {
+            if self.queue.push(id.0, &study, &numbers) {
+                return Ok(());
+            }
+            self.finish()?;
+            if self.queue.push(id.0, &study, &numbers) {
+                return Ok(());
+            }
+        }
+        self.launch_now(id, shape, &numbers)
+    }
+
+    fn launch_now(&mut self, id: LauncherId, shape: &[usize], numbers: &[usize]) -> Result<()> {
+        let operands: SmallVec<[_; 16]> =
+            numbers.iter().copied().zip(self.launchers[id.0].writes.iter().copied()).collect();
+        self.make_way(&operands)?;
+        let Launcher { compiled, notes, .. } = &mut self.launchers[id.0];
+        let outcome = self.buffers.lend(&operands, |table| compiled.run(shape, 1, table, notes, &mut String::new()));
+        let outcome = outcome.map_err(|fault| explain(fault, notes));
+        self.earliest_fault(outcome)
+    }
+
+    fn study(&mut self, id: LauncherId, shape: &[usize], numbers: &[usize]) -> Option<Arc<Study>> {
+        let Launcher { compiled, is_constant, order, studies, .. } = &mut self.launchers[id.0];
+        let compiled = compiled.as_cpu().filter(|_| *order != Order::AtOnce)?;
+        let operands: SmallVec<[&Buffer; 16]> = numbers.iter().map(|&number| &**self.buffers.get(number)).collect();
+        if !Study::is_worthwhile(&operands) {
+            return None;
+        }
+        if let Some(known) = studies.iter().find(|study| study.holds_for(shape, &operands)) {
+            return Some(known.clone());
+        }
+        studies.truncate(MOST_STUDIES - 1);
+        studies.insert(0, Arc::new(Study::new(compiled, shape, &operands, is_constant, *order == Order::Any)));
+        studies.first().cloned()
+    }
+
+    fn make_way(&mut self, operands: &[(usize, bool)]) -> Result<()> {
+        let conflicts =
+            |&(number, writes): &(usize, bool)| self.queue.writes(number).is_some_and(|also| writes || also);
+        if operands.iter().any(conflicts) { self.finish() } else { Ok(()) }
+    }
+
+    /// A queued launch comes before whatever has just failed.
+    pub fn earliest_fault<R>(&mut self, outcome: Result<R>) -> Result<R> {
+        outcome.or_else(|error| self.finish().and(Err(error)))
+    }
+
+    /// Runs the queue.
+    pub fn finish(&mut self) -> Result<()> {
+        let queue = std::mem::take(&mut self.queue);
+        if let Some((group, shape, numbers)) = queue.only_turn() {
+            return self.launch_now(LauncherId(group), shape, numbers);
+        }
+        #[cfg(test)]
+        self.blocks.push(queue.groups().map(|group| self.launchers[group].name.clone()).collect());
+        let operands: Vec<(usize, bool)> = queue.buffers().collect();
+        let mut groups: Vec<_> = self.launchers.iter_mut().map(|launcher| launcher.compiled.as_cpu_mut()).collect();
+        let outcome = self.buffers.lend(&operands, |table| queue.run(&mut groups, table));
+        outcome.map_err(|(group, fault)| explain(fault, &self.launchers[group].notes))
+    }
+}
+
+fn explain(GroupFault { launch, error }: GroupFault, notes: &[Option<String>]) -> Error {
+    notes[launch % notes.len()].iter().fold(error, |error, note| error.map(|error| error.note(note)))
+}

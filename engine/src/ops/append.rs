@@ -1,0 +1,35 @@
+//! Adds elements to the end of an array, in place.
+//!
+//! Example: `{ append = "source", to = "drops" }`
+
+use super::concat::concat_shape;
+use crate::array::Buffer;
+use crate::error::Result;
+use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+
+/// Its capacity grows by half when it is full, so the time is that of the new elements.
+pub(crate) struct Append;
+
+impl Operation for Append {
+    fn name(&self) -> String {
+        "append".to_owned()
+    }
+
+    fn rules(&self) -> Rules<'_> {
+        Rules {
+            effect: Effect::MayFault,
+            writes: Writes::Updates,
+            derivative: Derivative::Moves(1),
+            batching: Batching::InTurn,
+            sharding: Sharding::Unsupported("an array whose length changes"),
+        }
+    }
+
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
+        let old = outputs[0].len();
+        let shape = concat_shape(outputs[0].shape(), inputs[0].shape())?;
+        outputs[0].extend(&shape)?;
+        outputs[0].copy_run(old, inputs[0], 0..inputs[0].len());
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+//! Exchanges the running copies' layers of two stacked arrays.
+
+use super::layers::{is_true, running};
+use crate::array::Buffer;
+use crate::error::Result;
+use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+
+/// The input is the mask, and the outputs are the arrays.
+pub(crate) struct MaskedSwap;
+
+impl Operation for MaskedSwap {
+    fn name(&self) -> String {
+        "masked_swap".to_owned()
+    }
+
+    fn rules(&self) -> Rules<'_> {
+        Rules {
+            effect: Effect::None,
+            writes: Writes::Updates,
+            derivative: Derivative::Unsupported {
+                input: 0,
+                reason: "a gradient runs its copies one by one",
+                help: "take it of each copy",
+            },
+            batching: Batching::InTurn,
+            sharding: Sharding::Unsupported("a batch in lockstep"),
+        }
+    }
+
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
+        let mask = inputs[0];
+        let [first, second] = outputs else { unreachable!("a swap has two arrays") };
+        // If most are running, it is quicker to exchange the stacks and put the others back.
+        let is_whole = 2 * running(mask).count() > mask.len();
+        if is_whole {
+            std::mem::swap::<Buffer>(first, second);
+        }
+        for copy in (0..mask.len()).filter(|&copy| is_true(mask, copy) != is_whole) {
+            exchange(first.bytes_mut(), second.bytes_mut(), copy, mask.len());
+            exchange(first.strings_mut(), second.strings_mut(), copy, mask.len());
+        }
+        Ok(())
+    }
+}
+
+fn exchange<T>(first: &mut [T], second: &mut [T], copy: usize, copies: usize) {
+    let len = first.len() / copies;
+    first[copy * len..][..len].swap_with_slice(&mut second[copy * len..][..len]);
+}

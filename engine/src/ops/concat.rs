@@ -1,0 +1,42 @@
+//! `concat`: one array and then another, along the first axis.
+//!
+//! Example: `{ set = "total", to = "total + concat(u, u * u)[15]" }`
+
+use crate::array::{Buffer, Dims, invalid};
+use crate::error::Result;
+use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+
+pub(crate) struct Concat;
+
+impl Operation for Concat {
+    fn name(&self) -> String {
+        "concat".to_owned()
+    }
+
+    fn rules(&self) -> Rules<'_> {
+        Rules {
+            effect: Effect::MayFault,
+            writes: Writes::Replaces,
+            derivative: Derivative::Moves(2),
+            batching: Batching::EachCopy,
+            sharding: Sharding::Whole,
+        }
+    }
+
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
+        outputs[0].resize(&concat_shape(inputs[0].shape(), inputs[1].shape())?)?;
+        outputs[0].copy_run(0, inputs[0], 0..inputs[0].len());
+        outputs[0].copy_run(inputs[0].len(), inputs[1], 0..inputs[1].len());
+        Ok(())
+    }
+}
+
+/// A single value counts as an array of one.
+pub(crate) fn concat_shape(first: &[usize], second: &[usize]) -> Result<Dims> {
+    match [first, second].map(|shape| shape.split_first().unwrap_or((&1, &[]))) {
+        [(a, rest), (b, same)] if rest == same => Ok([a + b].into_iter().chain(rest.iter().copied()).collect()),
+        _ => Err(invalid(format!(
+            "`concat` needs shapes that differ only in their first axis, not {first:?} and {second:?}"
+        ))),
+    }
+}

@@ -1,0 +1,34 @@
+//! Copies an array, or fills one with a single value.
+//!
+//! Example: `{ set = "total", to = "rate" }`
+
+use crate::array::Buffer;
+use crate::error::Result;
+use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+
+/// The input has the output's type, and its shape or one element.
+pub(crate) struct Copy;
+
+impl Operation for Copy {
+    fn name(&self) -> String {
+        "copy".to_owned()
+    }
+
+    fn rules(&self) -> Rules<'_> {
+        Rules {
+            effect: Effect::None,
+            writes: Writes::Fills,
+            derivative: Derivative::Moves(1),
+            batching: Batching::EachCopy,
+            sharding: Sharding::ElementWise,
+        }
+    }
+
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
+        match inputs[0].len() {
+            1 => outputs[0].fill(inputs[0]),
+            len => outputs[0].copy_run(0, inputs[0], 0..len),
+        }
+        Ok(())
+    }
+}

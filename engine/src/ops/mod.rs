@@ -1,0 +1,63 @@
+//! The operations that the host does on whole buffers: a file for each, with all its rules.
+//!
+//! One that expressions call by name also has a `Function`, which is listed here. Each file's head has an example, a
+//! scene's entry, from which a test makes the manual's table of what combines.
+
+mod append;
+mod as_string;
+pub(crate) mod batch;
+mod compare_strings;
+mod concat;
+mod convert;
+mod copy;
+mod element;
+mod filter;
+mod function;
+mod gather;
+mod input;
+mod join;
+mod length;
+mod print;
+mod rebuild;
+mod reduction_level;
+mod reshape;
+mod resize;
+mod scan;
+mod shape_checks;
+pub(crate) mod shard;
+mod slice;
+mod sort;
+mod tree;
+mod update_slice;
+mod warn;
+
+pub(crate) use append::Append;
+pub(crate) use compare_strings::CompareStrings;
+pub(crate) use concat::{Concat, concat_shape};
+pub(crate) use convert::Convert;
+pub(crate) use copy::Copy;
+pub(crate) use element::Element;
+pub(crate) use filter::Filter;
+pub(crate) use function::{Function, Operand, Parameter};
+pub(crate) use gather::Gather;
+pub(crate) use input::Input;
+pub(crate) use length::Length;
+pub(crate) use print::{Format, Panic, Print, TextPiece};
+pub(crate) use rebuild::{Rebuild, Structured};
+pub(crate) use reduction_level::{LevelLayout, LevelResults};
+pub(crate) use reshape::Reshape;
+pub(crate) use resize::Resize;
+pub(crate) use shape_checks::{NotEmpty, SameShape, ShapesDiffer};
+pub(crate) use tree::{LevelRule, Tree};
+pub(crate) use warn::Warn;
+
+pub(crate) const FUNCTIONS: [&Function; 8] = [
+    &as_string::FUNCTION,
+    &filter::FUNCTION,
+    &join::FUNCTION,
+    &scan::FUNCTION,
+    &slice::FUNCTION,
+    &sort::ARGSORT,
+    &sort::SORT,
+    &update_slice::FUNCTION,
+];

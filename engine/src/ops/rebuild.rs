@@ -1,0 +1,87 @@
+//! Builds the fields of a hash grid or a mesh, unless its inputs stand as they did.
+//!
+//! Example: `{ kernel = "crowd" }`
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use weft_kernels::Type;
+
+use crate::array::{Buffer, floats};
+use crate::device::Device;
+use crate::error::Result;
+use crate::program::{Adjoint, Batching, Context, Derivative, Effect, Operation, Rules, Saved, Sharding, Writes};
+use crate::spatial::{Crew, Field, Structure};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Structured {
+    /// The inputs are the points, the cell size and the period.
+    HashGrid,
+    /// The inputs are the points and the triangles.
+    Mesh,
+}
+
+/// It has an output for each field of the kernels' struct.
+pub(crate) struct Rebuild {
+    pub kind: Structured,
+    /// The fields' element types.
+    pub elements: Vec<Type>,
+    /// It belongs to the component, since every stage that uses the fields must know what they were last built from.
+    pub structure: Arc<Mutex<Structure>>,
+}
+
+impl Operation for Rebuild {
+    fn name(&self) -> String {
+        match self.kind {
+            Structured::HashGrid => "rebuild_grid",
+            Structured::Mesh => "rebuild_mesh",
+        }
+        .to_owned()
+    }
+
+    fn rules(&self) -> Rules<'_> {
+        Rules {
+            effect: Effect::MayFault,
+            writes: Writes::Updates,
+            derivative: match self.kind {
+                Structured::HashGrid => Derivative::Unsupported {
+                    input: 2,
+                    reason: "there is no derivative by the `period` of a grid",
+                    help: "wrap the displacement in the kernel, with the period as an argument",
+                },
+                Structured::Mesh => Derivative::Custom { output: 1, rule: self },
+            },
+            batching: Batching::InTurn,
+            sharding: Sharding::Unsupported(match self.kind {
+                Structured::HashGrid => "a `HashGrid`",
+                Structured::Mesh => "a `Mesh`",
+            }),
+        }
+    }
+
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
+        let fields = outputs.iter_mut().zip(&self.elements).map(|(buffer, element)| Field { buffer, element });
+        let mut fields: Vec<_> = fields.collect();
+        let mut structure = self.structure.lock().unwrap_or_else(PoisonError::into_inner);
+        let threads = Crew::new(context.device);
+        match self.kind {
+            Structured::HashGrid => structure.update_grid(&threads, inputs, &mut fields),
+            Structured::Mesh => structure.update_mesh(&threads, inputs, &mut fields),
+        }
+    }
+}
+
+/// Each corner of a mesh's triangles is a copy of a point.
+impl Adjoint for Rebuild {
+    fn reads(&self, input: usize) -> bool {
+        input == 1
+    }
+
+    fn apply(&self, inputs: &[Saved], seed: &Buffer, _: &Device) -> Result<Vec<f64>> {
+        let mut amounts = vec![0.0; 3 * inputs[0].len()];
+        let corners: &[i32] = bytemuck::cast_slice(inputs[1].contents().bytes());
+        for (&point, seed) in corners.iter().zip(floats(seed).chunks(3)) {
+            amounts[3 * point as usize..].iter_mut().zip(seed).for_each(|(amount, seed)| *amount += seed);
+        }
+        Ok(amounts)
+    }
+}

@@ -1,0 +1,100 @@
+//! The shape of the tree that a reduction follows. It depends on the array's shape alone, so sums do too.
+//!
+//! An array is seen as `[outer, len, inner]`, with `len` the axis that goes. A level cuts each `len * inner` run into
+//! rows of `width` elements, and one thread folds each column of a block of `leaf` rows. Neighbouring threads so read
+//! neighbouring elements, whichever axis is reduced. Their results are the next level's array.
+
+use smallvec::smallvec;
+use weft_kernels::emit::wgsl::WORKGROUP_SIZE;
+
+use crate::array::Dims;
+
+/// The threads that read one row side by side, where the kept axes do not supply that many.
+const LANES: usize = 16;
+/// The most rows that a thread folds where rows are short, and so follow each other in memory.
+const LONG_LEAF: usize = 256;
+/// The same where they are long: each row is then a stream of its own for the prefetcher.
+const SHORT_LEAF: usize = 32;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Tree {
+    pub outer: usize,
+    pub len: usize,
+    pub inner: usize,
+    /// Whether each row is a GPU's workgroup, which combines its columns into one result.
+    pub in_groups: bool,
+}
+
+/// One level of the tree over an array whose shape is known only while running.
+#[derive(Clone, Copy)]
+pub(crate) struct LevelRule {
+    pub axis: Option<usize>,
+    pub depth: usize,
+    pub is_last: bool,
+    pub in_groups: bool,
+}
+
+pub(crate) struct Level {
+    /// The elements for each outer index, the width of a row, and the rows of a block.
+    pub layout: [i32; 3],
+    /// The shape of its results, which is that of its launch, unless workgroups combine the last axis.
+    pub results: Dims,
+}
+
+impl Tree {
+    pub fn new(shape: &[usize], axis: Option<usize>) -> Tree {
+        // An empty axis may hide others whose product is out of range.
+        let product = |dims: &[usize]| dims.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim));
+        match axis {
+            Some(axis) => Tree {
+                outer: product(&shape[..axis]),
+                len: shape[axis],
+                inner: product(&shape[axis + 1..]),
+                in_groups: false,
+            },
+            None => Tree { outer: 1, len: product(shape), inner: 1, in_groups: false },
+        }
+    }
+
+    /// The number of levels before the last.
+    pub fn depth(mut self) -> usize {
+        let mut depth = 0;
+        while self.outer != 0
+            && self.inner != 0
+            && self.len > if self.inner < LANES { LONG_LEAF } else { 2 * SHORT_LEAF }
+        {
+            (self, depth) = (self.spread().1, depth + 1);
+        }
+        depth
+    }
+
+    fn spread(self) -> (Level, Tree) {
+        if self.in_groups {
+            let blocks = self.len.div_ceil(WORKGROUP_SIZE as usize * SHORT_LEAF);
+            let layout = self.layout(WORKGROUP_SIZE as usize, SHORT_LEAF);
+            return (Level { layout, results: smallvec![self.outer, blocks, 1] }, Tree { len: blocks, ..self });
+        }
+        let abreast = (LANES / self.inner.max(1)).next_power_of_two().max(1);
+        let leaf = if self.inner <= LANES { LONG_LEAF } else { SHORT_LEAF };
+        let (width, blocks) = (abreast * self.inner, self.len.div_ceil(abreast * leaf));
+        let level = Level { layout: self.layout(width, leaf), results: smallvec![self.outer, blocks, width] };
+        (level, Tree { len: blocks * abreast, ..self })
+    }
+
+    fn layout(self, width: usize, leaf: usize) -> [i32; 3] {
+        [self.len.saturating_mul(self.inner), width, leaf].map(|count| count as i32)
+    }
+}
+
+impl LevelRule {
+    pub fn level(self, shape: &[usize]) -> Level {
+        let whole = Tree { in_groups: self.in_groups, ..Tree::new(shape, self.axis) };
+        let tree = (0..self.depth).fold(whole, |tree, _| tree.spread().1);
+        if !self.is_last {
+            return tree.spread().0;
+        }
+        let results =
+            self.axis.map_or(Dims::new(), |axis| shape[..axis].iter().chain(&shape[axis + 1..]).copied().collect());
+        Level { layout: tree.layout(tree.inner, tree.len), results }
+    }
+}

@@ -1,0 +1,72 @@
+//! Finds the slots that may come to differ between the copies of a batch. What touches none of them runs once for all.
+
+use crate::program::{Condition, Instruction, Kind, Program, Slot, SlotInfo};
+
+pub(super) struct Ownership {
+    /// For each slot, whether each copy needs its own.
+    pub is_own: Vec<bool>,
+    /// Whether some copies may be left out of a whole run.
+    pub is_masked: bool,
+    has_grown: bool,
+}
+
+impl Ownership {
+    pub fn find(program: &Program, is_own: Vec<bool>, is_masked: bool) -> Ownership {
+        let mut ownership = Ownership { is_own, is_masked, has_grown: true };
+        while std::mem::take(&mut ownership.has_grown) {
+            // All the copies that are still running agree on the step.
+            for instruction in program.body.iter().filter(|it| !matches!(it.kind, Kind::Count(_))) {
+                ownership.spread(instruction, &program.slots, ownership.is_masked);
+            }
+        }
+        ownership
+    }
+
+    fn spread(&mut self, instruction: &Instruction, slots: &[SlotInfo], is_masked: bool) {
+        match &instruction.kind {
+            Kind::Stop(condition) if self.is_own[*condition] => {
+                self.has_grown |= !std::mem::replace(&mut self.is_masked, true);
+            }
+            Kind::If(_) | Kind::Loop(_) => {
+                let is_masked = is_masked || self.diverges(instruction);
+                instruction.blocks().flatten().for_each(|inner| self.spread(inner, slots, is_masked));
+            }
+            _ => {
+                let differs = self.touches(instruction);
+                // What only some copies write differs afterwards, unless only those copies go on to read it.
+                instruction.each_slot(&mut |slot, writes| {
+                    if writes && (differs || is_masked && slots[slot].is_reassigned) {
+                        self.has_grown |= !std::mem::replace(&mut self.is_own[slot], true);
+                    }
+                });
+            }
+        }
+    }
+
+    /// Whether it, or anything inside it, names a slot that is own.
+    pub fn touches(&self, instruction: &Instruction) -> bool {
+        instruction.any(&|inner| {
+            let mut touches = false;
+            inner.each_slot(&mut |slot, _| touches |= self.is_own[slot]);
+            touches
+        })
+    }
+
+    /// Whether copies may take different branches of an `if`, or different numbers of a loop's iterations.
+    pub fn diverges(&self, instruction: &Instruction) -> bool {
+        match &instruction.kind {
+            Kind::If(branch) => match branch.condition {
+                Condition::True(slot) | Condition::False(slot) | Condition::Every { counter: slot, .. } => {
+                    self.is_own[slot]
+                }
+                Condition::Changed(_) => false,
+            },
+            Kind::Loop(it) => self.is_own[it.limit] || it.tests().any(|test| self.is_own[test.result]),
+            _ => false,
+        }
+    }
+
+    pub fn of(&self, slots: &[Slot]) -> Vec<bool> {
+        slots.iter().map(|&slot| self.is_own[slot]).collect()
+    }
+}

@@ -1,0 +1,35 @@
+//! Keeps a caller's memory where it is: a swap must not carry it off, nor an operation replace it.
+//!
+//! If the program would do either, it works on a temporary instead, which is copied in at the start and out at the end.
+
+use std::collections::BTreeMap;
+
+use crate::device::Device;
+use crate::error::Result;
+use crate::ops;
+use crate::program::{Instruction, Kind, Origin, Program, SlotInfo, Storage, Writes, walk};
+
+pub(crate) fn run(program: &mut Program, _: &Device) -> Result<()> {
+    let mut at_risk = BTreeMap::new();
+    walk(&program.body, &mut |instruction| {
+        let moved = match &instruction.kind {
+            Kind::Swap(first, second) => &[*first, *second][..],
+            Kind::Call(call) if call.operation.rules().writes != Writes::Fills => &call.outputs,
+            _ => &[],
+        };
+        for &slot in moved.iter().filter(|&&slot| matches!(program.slots[slot].storage, Storage::Borrowed { .. })) {
+            at_risk.entry(slot).or_insert_with(|| Origin { label: None, ..instruction.origin.clone() });
+        }
+    });
+    for (borrowed, origin) in at_risk {
+        let storage = Storage::Temporary(origin.place.clone());
+        let own = program.add_slot(SlotInfo { storage, ..program.slots[borrowed].clone() });
+        for instruction in &mut program.body {
+            instruction.rename(&|slot| if slot == borrowed { own } else { slot });
+        }
+        let copy = |to, from| Instruction::new(Kind::call(ops::Copy, vec![from], vec![to]), origin.clone());
+        program.body.insert(0, copy(own, borrowed));
+        program.body.push(copy(borrowed, own));
+    }
+    Ok(())
+}

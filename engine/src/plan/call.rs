@@ -1,0 +1,207 @@
+//! The entry `call`.
+
+use std::collections::HashSet;
+
+use weft_kernels::syntax::ast::ExprKind;
+use weft_kernels::syntax::parse_expression;
+use weft_kernels::{Argument, Location, Namespace, Parameter, Procedure, Program, Snippet, Type};
+
+use super::binding::{Overloads, bind};
+use super::op::Op;
+use super::planner::{Planner, Task};
+use super::targets::set_target;
+use crate::error::{Error, Result};
+use crate::expr::{
+    Bound, Builder, EntityId, Names, STEP, Supplied, Term, Text, Value, invalid, procedure_argument, with_help,
+};
+use crate::program::{Block, VariableId};
+
+/// What a procedure's parameter is bound to.
+enum Given<'a> {
+    Data(Bound<'a>),
+    Function(Snippet),
+}
+
+impl Planner<'_, '_> {
+    pub(super) fn call(&mut self, op: &Op, name: &Text, on: Option<Vec<EntityId>>) -> Result<Vec<Task>> {
+        let scope = self.builder.scope;
+        let procedures = procedures(op, name, &scope.compiler.program, scope.names)?;
+        let parameters = procedures.iter().map(|procedure| &procedure.parameters[..]).collect();
+        let overloads = Overloads { op, name, noun: "procedure", parameters };
+        self.on_each_entity(&overloads, on, |builder, fitting| {
+            let candidates = overloads.bind_each(fitting, |index, position| {
+                given(builder, op, &procedures[index], position, &name.place())
+            })?;
+            call(builder, op, &procedures, candidates, &name.place())
+        })
+    }
+}
+
+/// The overloads. A generic parameter takes an array if the name that it is bound to is one.
+fn procedures(op: &Op, name: &Text, program: &Program, names: &Names) -> Result<Vec<Procedure>> {
+    let mut procedures = program.procedures(&name.0).map_err(Error::invalid)?;
+    for procedure in &mut procedures {
+        for (parameter, _) in procedure.parameters.iter_mut().zip(&procedure.is_open).filter(|(_, is_open)| **is_open) {
+            let bound_to = op.bound_name(parameter).map(|name| name.rsplit('.').next().unwrap_or(name));
+            parameter.is_array = bound_to.is_some_and(|name| !names.arrays_named(name).is_empty());
+        }
+    }
+    Ok(procedures)
+}
+
+fn given<'a>(
+    builder: &mut Builder,
+    op: &'a Op,
+    procedure: &Procedure,
+    position: usize,
+    place: &Location,
+) -> Result<Given<'a>> {
+    let parameter = &procedure.parameters[position];
+    let value = op.argument(&parameter.name);
+    if let Some(text) = value.filter(|_| procedure.is_open[position]).and_then(|value| as_function(builder, value)) {
+        return Ok(Given::Function(text));
+    }
+    let bound = bind(builder, op, parameter, "procedure", place)?;
+    let variable = if let Bound::Term(term, _) = &bound { builder.variable_in(term) } else { None };
+    let place = value.map_or(place.clone(), Value::place);
+    match variable {
+        _ if !parameter.mutable || parameter.is_array => Ok(Given::Data(bound)),
+        Some(STEP) => Err(invalid("`step` is counted by the simulation, and cannot be set", &place)),
+        Some(id) if builder.scope.names.variables[id].entity.is_some() || builder.scope.varying.contains(&id) => {
+            Ok(Given::Data(bound))
+        }
+        _ => {
+            let error =
+                invalid(format!("the procedure writes to `{}`, so it must be a parameter", parameter.name), &place);
+            Err(with_help(error, "declare one, and give its name alone"))
+        }
+    }
+}
+
+/// The text of a value, if it is a closure or names a function.
+fn as_function(builder: &Builder, value: &Value) -> Option<Snippet> {
+    let text = value.as_snippet()?;
+    let is_function = match parse_expression(&text).ok()?.kind {
+        ExprKind::Closure(_) => true,
+        ExprKind::Path(path) if !builder.is_variable(text.text.trim()) => {
+            !builder.scope.compiler.program.callees(Namespace::ROOT, &path, &text).ok()?.is_empty()
+        }
+        _ => false,
+    };
+    is_function.then_some(text)
+}
+
+/// Adds the instructions of one call, and gives the name of the procedure's instance.
+fn call(
+    builder: &mut Builder,
+    op: &Op,
+    procedures: &[Procedure],
+    mut candidates: Vec<(usize, Vec<Given>)>,
+    place: &Location,
+) -> Result<String> {
+    let arguments = candidates.iter().map(|(index, given)| {
+        let procedure = &procedures[*index];
+        let described = given.iter().zip(&procedure.parameters).zip(&procedure.is_open);
+        described.map(|((given, parameter), &is_open)| given.argument(parameter, is_open)).collect()
+    });
+    let arguments: Vec<Vec<Argument>> = arguments.collect();
+    let choices: Vec<_> =
+        candidates.iter().zip(&arguments).map(|(found, arguments)| (&procedures[found.0], &arguments[..])).collect();
+    let (choice, instance) =
+        builder.scope.compiler.program.instantiate_procedure(&choices, place).map_err(Error::invalid)?;
+    let (index, given) = candidates.swap_remove(choice);
+    let procedure = &procedures[index];
+
+    let mut supplied = Vec::new();
+    for ((given, parameter), ty) in given.into_iter().zip(&procedure.parameters).zip(&instance.params) {
+        let explain = |error: Error| error.map(|error| error.label(parameter.location.clone(), "for this parameter"));
+        supplied.push(given.supply(builder, ty.as_ref()).map_err(explain)?);
+    }
+    if let Some(results) = builder.run_procedure(procedure, &instance, &supplied, place)? {
+        deliver(builder, op, results, &instance.name)?;
+    }
+    Ok(instance.name)
+}
+
+impl Given<'_> {
+    fn argument(&self, parameter: &Parameter, is_open: bool) -> Argument {
+        match self {
+            Given::Data(Bound::Term(term, _)) => procedure_argument(term, (!is_open).then_some(parameter)),
+            Given::Data(bound) => bound.argument(parameter),
+            Given::Function(_) => Argument::Unknown,
+        }
+    }
+
+    fn supply(self, builder: &mut Builder, ty: Option<&Type>) -> Result<Supplied> {
+        let computed = |builder: &mut Builder, term: Term, mut code: Block| {
+            let (term, more) = builder.apart(|builder| builder.stored(term))?;
+            code.extend(more);
+            builder.push_cached(code);
+            Ok(term)
+        };
+        match (self, ty) {
+            (Given::Function(text), _) => Ok(Supplied::Function(text)),
+            (Given::Data(Bound::Spatial(component, _)), _) => Ok(Supplied::Spatial(component)),
+            (Given::Data(Bound::Term(term, code)), _) => computed(builder, term, code).map(Supplied::Term),
+            (Given::Data(Bound::Literal(value, _)), Some(ty)) => builder.lower_as(value, ty).map(Supplied::Term),
+            (Given::Data(Bound::Literal(value, _)), None) => builder.lower(value).map(Supplied::Term),
+        }
+    }
+}
+
+/// Gives the results to what `into` names.
+fn deliver(builder: &mut Builder, op: &Op, mut results: Vec<Term>, procedure: &str) -> Result<()> {
+    let Some(first) = op.results.first() else {
+        return results.iter().try_for_each(|result| builder.store(result).map(drop));
+    };
+    let target = result_target(builder.scope.names, first, builder.entity)?;
+    if op.results.len() == 1
+        && matches!((builder.scope.buffer)(target).ty(), Type::Tuple(_))
+        && let Some(tuple) = builder.as_tuple(&results, &first.place()).filter(|_| results.len() > 1)
+    {
+        results = vec![tuple];
+    }
+    if results.len() != op.results.len() {
+        let (gives, help) = match results.len() {
+            0 => ("no result".to_owned(), "leave `into` out"),
+            1 => ("one result".to_owned(), "name one parameter or array"),
+            count => (format!("{count} results"), "list a name for each, as in `into = [\"low\", \"high\"]`"),
+        };
+        let message = format!("`{procedure}` gives {gives}, and `into` names {}", op.results.len());
+        return Err(with_help(invalid(message, &first.place()), help));
+    }
+    for (target, result) in op.results.iter().zip(results) {
+        let id = result_target(builder.scope.names, target, builder.entity)?;
+        super::set::assign(builder, id, &target.place(), op.resize, |_, _| Ok(result))?;
+    }
+    Ok(())
+}
+
+/// An array of the entity that the call is for comes before those of others.
+fn result_target(names: &Names, target: &Text, home: Option<EntityId>) -> Result<VariableId> {
+    set_target(names, target, home).or_else(|_| set_target(names, target, None))
+}
+
+/// Adds the parameters that a call sets, and the arrays that it resizes.
+pub(super) fn find_varying(
+    op: &Op,
+    name: &Text,
+    homes: &[EntityId],
+    program: &Program,
+    names: &Names,
+    varying: &mut HashSet<VariableId>,
+) {
+    let procedures = program.procedures(&name.0).unwrap_or_default();
+    let written = procedures.iter().flat_map(|procedure| &procedure.parameters).filter(|it| it.mutable && !it.is_array);
+    let targets = op.results.iter().map(|target| target.as_str().trim());
+    varying.extend(
+        written
+            .filter_map(|parameter| op.bound_name(parameter))
+            .chain(targets)
+            .filter_map(|name| names.parameter(name)),
+    );
+    for target in op.results.iter().filter(|_| op.resize) {
+        let homes = homes.iter().copied().map(Some).chain(homes.is_empty().then_some(None));
+        varying.extend(homes.filter_map(|home| result_target(names, target, home).ok()));
+    }
+}

@@ -1,0 +1,80 @@
+//! Puts a stage's entries in order, and says of each instruction which entry it is from.
+
+use std::sync::Arc;
+
+use weft_kernels::{Location, Source, Type};
+
+use super::op::Op;
+use crate::error::Result;
+use crate::expr::{Builder, STEP, Value};
+use crate::program::{Block, Kind, Label, Slot, Test, walk_mut};
+
+/// The instructions of one entry on one entity.
+pub(super) type Task = Block;
+
+pub(crate) struct Planner<'a, 'b> {
+    pub(super) builder: &'b mut Builder<'a>,
+}
+
+impl<'a, 'b> Planner<'a, 'b> {
+    pub fn new(builder: &'b mut Builder<'a>) -> Planner<'a, 'b> {
+        Planner { builder }
+    }
+
+    /// The operations, in order.
+    pub fn stage(&mut self, ops: &[Op]) -> Result<Block> {
+        let mut block = Block::new();
+        for op in ops {
+            for task in self.entry(op)? {
+                block.extend(self.numbered(task));
+            }
+        }
+        Ok(block)
+    }
+
+    /// One step of a simulation: the test that may end the run, the operations, and the count.
+    pub fn step(&mut self, ops: &[Op], stop_when: Option<&Value>) -> Result<Block> {
+        let mut block = Block::new();
+        if let Some(condition) = stop_when {
+            let Test { mut code, result, place } = self.test("until", condition)?;
+            code.push(self.builder.instruction(Kind::Stop(result), &place));
+            block = self.numbered(code);
+        }
+        block.extend(self.stage(ops)?);
+        let counter = self.builder.slot_of(STEP)?;
+        let count = self.builder.instruction(Kind::Count(counter), &Location::new(&Source::new("<step>", ""), 0..0));
+        block.extend(self.numbered(vec![count]));
+        Ok(block)
+    }
+
+    fn numbered(&mut self, mut task: Task) -> Task {
+        self.builder.entry += 1;
+        walk_mut(&mut task, &mut |instruction| instruction.origin.entry = self.builder.entry);
+        task
+    }
+
+    /// A condition, with the name of its row in a profile.
+    pub(super) fn test(&mut self, name: &str, condition: &Value) -> Result<Test> {
+        let (result, code) = self.cached(condition, &Type::BOOL)?;
+        Ok(Test { code: labelled(code, name.to_owned(), None), result, place: condition.place() })
+    }
+
+    /// The slot of one value of type `ty`, and the instructions that leave it there.
+    pub(super) fn cached(&mut self, value: &Value, ty: &Type) -> Result<(Slot, Block)> {
+        self.builder.apart(|builder| {
+            let (slot, code) = builder.apart(|builder| {
+                let term = builder.lower(value)?;
+                builder.store_as(term, ty)
+            })?;
+            builder.push_cached(code);
+            Ok(slot)
+        })
+    }
+}
+
+/// Makes one row of a profile of the instructions that have none yet.
+pub(super) fn labelled(mut task: Task, name: String, entity: Option<String>) -> Task {
+    let label = Arc::new(Label { name, entity });
+    walk_mut(&mut task, &mut |instruction| _ = instruction.origin.label.get_or_insert_with(|| label.clone()));
+    task
+}

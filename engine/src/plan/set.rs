@@ -1,0 +1,49 @@
+//! The entry `set`, and the assignment that `into` shares with it.
+
+use weft_kernels::{Location, Type};
+
+use super::planner::{Planner, Task, labelled};
+use super::targets::set_target;
+use crate::error::Result;
+use crate::expr::{Builder, EntityId, STEP, Term, Text, Value, invalid};
+use crate::program::{I64, VariableId};
+
+impl Planner<'_, '_> {
+    pub(super) fn set(&mut self, target: &Text, value: &Value, resize: bool, home: Option<EntityId>) -> Result<Task> {
+        let names = self.builder.scope.names;
+        let id = set_target(names, target, home)?;
+        let outer = std::mem::replace(&mut self.builder.entity, home);
+        let lowered = self
+            .builder
+            .apart(|builder| assign(builder, id, &target.place(), resize, |builder, ty| builder.lower_as(value, ty)));
+        self.builder.entity = outer;
+        Ok(labelled(lowered?.1, format!("set {}", names.full_name(id)), None))
+    }
+}
+
+/// Gives an array or a parameter the term that `lower` makes for its type.
+pub(super) fn assign(
+    builder: &mut Builder,
+    id: VariableId,
+    place: &Location,
+    resize: bool,
+    lower: impl FnOnce(&mut Builder, &Type) -> Result<Term>,
+) -> Result<()> {
+    let names = builder.scope.names;
+    let name = names.full_name(id);
+    if id == STEP {
+        return Err(invalid("`step` is counted by the simulation, and cannot be set", place));
+    } else if resize && names.variables[id].entity.is_none() {
+        return Err(invalid(format!("only an array can be resized, and `{name}` is a parameter"), place));
+    }
+    let assigned = builder.variable(id, place).and_then(|target| {
+        let term = lower(builder, &target.ty)?;
+        if resize { builder.assign_resizing(&target, term) } else { builder.assign(&target, term) }
+    });
+    let ty = (builder.scope.buffer)(id).ty();
+    let note = match names.variables[id].plain && *ty == I64 {
+        true => format!("`{name}` keeps its type, and it starts as an integer: for a float, write a decimal point"),
+        false => format!("while setting `{name}`, which holds `{ty}`"),
+    };
+    assigned.map_err(|error| error.map(|error| error.note(note)))
+}

@@ -1,0 +1,53 @@
+//! Finds what a run may change, so that plans can take the rest for constant.
+
+use std::collections::HashSet;
+
+use super::op::{Action, Op};
+use super::targets::{homes, listed_arrays, narrowed, set_target, swapped_pairs};
+use crate::array::Buffer;
+use crate::expr::Names;
+use crate::program::VariableId;
+
+/// Adds the parameters that the operations set, and the arrays whose shapes they change. Names that are wrong
+/// are left for planning to report.
+pub(crate) fn find_varying<'a>(
+    ops: impl IntoIterator<Item = &'a Op>,
+    kernels: &weft_kernels::Program,
+    names: &Names,
+    buffer: &dyn Fn(VariableId) -> &'a Buffer,
+    varying: &mut HashSet<VariableId>,
+) {
+    let (mut pending, mut swaps): (Vec<_>, _) = (ops.into_iter().collect(), Vec::new());
+    while let Some(op) = pending.pop() {
+        match (&op.action, narrowed(op, names)) {
+            (Action::Set(target, _), Ok(on)) if op.resize => {
+                varying.extend(homes(on).into_iter().filter_map(|home| set_target(names, target, home).ok()))
+            }
+            (Action::Set(target, _), _) => varying.extend(names.parameter(target.as_str().trim())),
+            (Action::Swap(first, second), Ok(on)) => {
+                swaps.extend(swapped_pairs(names, first, second, on).unwrap_or_default())
+            }
+            (Action::Keep(_, arrays), Ok(on)) => {
+                varying.extend(
+                    homes(on).into_iter().flat_map(|home| listed_arrays(names, arrays, home).unwrap_or_default()),
+                );
+            }
+            (Action::Append { target, arrays, .. }, _) => {
+                varying.extend(listed_arrays(names, arrays, names.entity(target.as_str())).unwrap_or_default());
+            }
+            (Action::Call(name), Ok(on)) => {
+                let homes = on.unwrap_or_else(|| (0..names.entities.len()).collect());
+                super::call::find_varying(op, name, &homes, kernels, names, varying);
+            }
+            (Action::Repeat(_, body), _) => pending.extend(body),
+            _ => {}
+        }
+    }
+    let spreads = |varying: &HashSet<VariableId>, [a, b]: [VariableId; 2]| {
+        let marked = usize::from(varying.contains(&a)) + usize::from(varying.contains(&b));
+        marked == 1 || marked == 0 && buffer(a).whole_shape() != buffer(b).whole_shape()
+    };
+    while let Some(&pair) = swaps.iter().find(|&&pair| spreads(varying, pair)) {
+        varying.extend(pair);
+    }
+}

@@ -1,0 +1,137 @@
+//! What a program knows of each buffer that it runs over.
+
+use std::sync::Arc;
+
+use weft_kernels::{Location, Scalar, Type};
+
+use crate::array::{Buffer, Slab};
+use crate::error::Result;
+
+/// A buffer's position in the table that a program runs over.
+pub(crate) type Slot = usize;
+
+/// An array or a parameter of a simulation, numbered in the order of insertion.
+pub(crate) type VariableId = usize;
+
+pub(crate) const I64: Type = Type::Scalar(Scalar::I64);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Shape {
+    /// A single value has no axes.
+    Known(Vec<usize>),
+    /// Only the rank is known before the run.
+    Varying(usize),
+}
+
+impl Shape {
+    pub const SINGLE: Shape = Shape::Known(Vec::new());
+
+    pub fn rank(&self) -> usize {
+        match self {
+            Shape::Known(dims) => dims.len(),
+            Shape::Varying(rank) => *rank,
+        }
+    }
+
+    pub fn known(&self) -> Option<&[usize]> {
+        if let Shape::Known(dims) = self { Some(dims) } else { None }
+    }
+
+    pub fn has_one_element(&self) -> bool {
+        self.known().is_some_and(|dims| dims.iter().all(|&dim| dim == 1))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct SlotInfo {
+    pub ty: Type,
+    /// That of the whole array, even if this shard holds only a slab of it.
+    pub shape: Shape,
+    pub slab: Option<Slab>,
+    pub storage: Storage,
+    /// The contents, if they are known before the run.
+    pub value: Option<Arc<Buffer>>,
+    /// Whether it may be written under a condition and read outside it, as a simulation's data and a procedure's mutable
+    /// locals may. Any other slot is read only by whoever has just computed it.
+    pub is_reassigned: bool,
+}
+
+/// Who owns a slot's buffer.
+#[derive(Clone)]
+pub(crate) enum Storage {
+    /// The simulation, which lends it for each run.
+    Variable { id: VariableId, name: Arc<str> },
+    /// The same, for a field of a hash grid or a mesh. Its type and shape are settled only when that is built.
+    Field { id: VariableId, name: Arc<str> },
+    /// The caller, who lends its very memory: no swap may carry that off, and no resize may free it.
+    Borrowed { id: VariableId, name: Arc<str> },
+    /// The executable. It is for the value that is written at this place.
+    Temporary(Location),
+    /// The program, as `SlotInfo::value`.
+    Constant,
+    /// The value of an `initial(..)`. It never changes, but nothing is computed from it beforehand.
+    Initial(Arc<Buffer>),
+}
+
+impl SlotInfo {
+    pub fn temporary(ty: Type, shape: Shape, place: &Location) -> SlotInfo {
+        let storage = Storage::Temporary(place.clone());
+        SlotInfo { ty, shape, slab: None, storage, value: None, is_reassigned: false }
+    }
+
+    pub fn constant(buffer: Buffer) -> SlotInfo {
+        let info = SlotInfo::like(&buffer, Storage::Constant);
+        SlotInfo { value: Some(Arc::new(buffer)), ..info }
+    }
+
+    /// A slot that keeps the type and the shape which this buffer has.
+    pub fn like(buffer: &Buffer, storage: Storage) -> SlotInfo {
+        SlotInfo {
+            ty: buffer.ty().clone(),
+            shape: Shape::Known(buffer.whole_shape().to_vec()),
+            slab: buffer.slab().cloned(),
+            storage,
+            value: None,
+            is_reassigned: false,
+        }
+    }
+
+    /// What it is, if its buffer is lent for each run.
+    pub fn variable(&self) -> Option<VariableId> {
+        match self.storage {
+            Storage::Variable { id, .. } | Storage::Field { id, .. } | Storage::Borrowed { id, .. } => Some(id),
+            _ => None,
+        }
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        matches!(self.storage, Storage::Temporary(_))
+    }
+
+    /// The number of elements that this shard holds, or 0 if that varies.
+    pub fn len(&self) -> usize {
+        let count = |dims: &[usize]| dims.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim));
+        match &self.slab {
+            Some(slab) => count(&slab.held_shape()),
+            None => self.shape.known().map_or(0, count),
+        }
+    }
+
+    /// Whether either's buffer could serve as the other's.
+    pub fn is_interchangeable_with(&self, other: &SlotInfo) -> bool {
+        let is_split_alike = match (&self.slab, &other.slab) {
+            (Some(own), Some(other)) => own.is_split_like(other),
+            (own, other) => own.is_none() && other.is_none(),
+        };
+        self.ty == other.ty && self.shape == other.shape && is_split_alike
+    }
+
+    /// A buffer of zeros. One whose shape varies starts empty.
+    pub fn allocate(&self) -> Result<Buffer> {
+        let dims = self.shape.known().map_or_else(|| vec![0; self.shape.rank()], <[usize]>::to_vec);
+        Buffer::zeros_in(self.ty.clone(), &dims, self.slab.clone()).map_err(|error| match &self.storage {
+            Storage::Temporary(place) => error.at(place),
+            _ => error,
+        })
+    }
+}

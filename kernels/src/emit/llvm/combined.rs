@@ -1,0 +1,167 @@
+//! Sums to a thread's own element and to those beside it in the row, as a stencil's adjoint makes them. The interior shifts
+//! their amounts across the lanes, adds them up in registers, and so updates each element of the row once.
+
+use super::Emitter;
+use super::text::{Reg, Ty, Variable};
+use crate::ir::{Access, Binary, Op, Value};
+use crate::types::Scalar;
+
+/// The most columns from the first of a row's sums to the last. Every vector has more lanes.
+const WIDEST: i64 = 3;
+
+/// Sums into one row.
+pub(super) struct Combined {
+    scalar: Scalar,
+    /// In the order of the kernel.
+    terms: Vec<Term>,
+    /// Where the first thread of the run makes the leftmost of them.
+    start: Reg,
+    /// Of the present vector's terms so far.
+    total: Option<Reg>,
+}
+
+struct Term {
+    access: *const Access,
+    /// The columns that it lies to the right of the leftmost.
+    shift: usize,
+    /// The amounts of the vector before, whose last lanes belong to this one's elements.
+    earlier: Variable,
+}
+
+/// A sum, and the constant that its last index has added to it.
+type Candidate<'a> = (&'a Access, Scalar, i64);
+
+impl<'a> Emitter<'a> {
+    /// Chooses the sums to combine. The run is empty unless they do lie side by side, as they seem to.
+    pub(super) fn combine_sums(&mut self, length: &mut Reg) {
+        for row in self.rows_of_sums() {
+            let Some(&(leftmost, scalar, least)) = row.iter().min_by_key(|(.., column)| *column) else { continue };
+            let is_narrow = row.iter().all(|(.., column)| column - least <= WIDEST);
+            // Without the thread's own column, the update might partly overlap a sum that is not combined.
+            let has = |is_own: bool| row.iter().any(|(.., column)| (*column == 0) == is_own);
+            if !(is_narrow && has(true) && has(false)) || self.lanes as i64 <= WIDEST {
+                continue;
+            }
+            let mut terms = Vec::new();
+            for (access, _, column) in row {
+                let distance = self.out.binary("sub", &self.held(access.element), &self.held(leftmost.element));
+                let is_beside = self.out.compare_with("eq", &distance, column - least);
+                *length = self.out.select(&is_beside, length, &Reg::zero(Ty::I64));
+                let earlier = self.out.variable(&Reg::nothing(Ty::of(scalar).with_lanes(self.lanes)));
+                terms.push(Term { access, shift: (column - least) as usize, earlier });
+            }
+            let start = self.first_address(leftmost);
+            self.combined.push(Combined { scalar, terms, start, total: None });
+        }
+    }
+
+    /// The sums of single scalars that every thread makes, by the row that they seem to go to.
+    fn rows_of_sums(&self) -> Vec<Vec<Candidate<'a>>> {
+        let mut rows: Vec<Vec<Candidate>> = Vec::new();
+        for inst in &self.kernel.body.insts {
+            let Op::Accumulate(access, values) = &inst.op else { continue };
+            let scalar = self.kernel.ty(values[0]);
+            let is_plain =
+                self.element_size(access) == scalar.size() && access.shift.is_none() && scalar != Scalar::F16;
+            if !is_plain || !self.is_linear_sum(access) {
+                continue;
+            }
+            let (outer, base, column) = self.split_indices(access);
+            let is_in_row = |row: &&mut Vec<Candidate>| {
+                let (other_outer, other_base, _) = self.split_indices(row[0].0);
+                let mut pairs = outer.iter().zip(other_outer).chain([(&base, &other_base)]);
+                row[0].0.array == access.array && pairs.all(|(&one, &other)| self.seem_equal(one, other))
+            };
+            match rows.iter_mut().find(is_in_row) {
+                Some(row) => row.push((access, scalar, column)),
+                None => rows.push(vec![(access, scalar, column)]),
+            }
+        }
+        rows
+    }
+
+    /// All the indices but the last, and the last as a value plus a constant.
+    fn split_indices(&self, access: &Access) -> (&'a [Value], Value, i64) {
+        let indices = self.indices(access);
+        let last = self.unclamped(indices[indices.len() - 1]);
+        let (base, column) = match self.definitions.get(&last) {
+            Some(&&Op::Binary(Binary::Add, base, step)) if let Some(bits) = self.kernel.constant(step) => {
+                (base, bits as i32)
+            }
+            _ => (last, 0),
+        };
+        (&indices[..indices.len() - 1], base, column.into())
+    }
+
+    /// An index without what looks like a clamp to the array's bounds.
+    fn unclamped(&self, index: Value) -> Value {
+        match self.definitions.get(&index) {
+            Some(&&Op::Binary(Binary::Max, inner, low)) if self.kernel.constant(low) == Some(0) => {
+                self.unclamped(inner)
+            }
+            Some(&&Op::Binary(Binary::Min, inner, _)) => self.unclamped(inner),
+            _ => index,
+        }
+    }
+
+    /// Whether two indices are equal, away from the array's edges.
+    fn seem_equal(&self, one: Value, other: Value) -> bool {
+        let [one, other] = [one, other].map(|index| self.unclamped(index));
+        match [one, other].map(|index| self.definitions.get(&index)) {
+            _ if one == other => true,
+            // One shard's kernel shifts each index by the same amount.
+            [Some(&&Op::Binary(Binary::Add, a, shift)), Some(&&Op::Binary(Binary::Add, b, same))] => {
+                shift == same && self.seem_equal(a, b)
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn is_combined(&self, access: &Access) -> bool {
+        self.find_term(access).is_some()
+    }
+
+    fn find_term(&self, access: &Access) -> Option<(usize, usize)> {
+        let in_row = |row: &Combined| row.terms.iter().position(|term| std::ptr::eq(term.access, access));
+        self.combined.iter().enumerate().find_map(|(position, row)| Some((position, in_row(row)?)))
+    }
+
+    /// Takes a vector's amounts, if the sum is one of those chosen. The last of its row updates the array.
+    pub(super) fn combine(&mut self, access: &Access, value: Value) -> bool {
+        let Some(((row, term), progress)) = self.find_term(access).zip(self.progress.clone()) else { return false };
+        let amounts = self.vector(value);
+        let lanes = self.lanes;
+        let Combined { scalar, terms, start, total } = &mut self.combined[row];
+        let Term { shift, earlier, .. } = &terms[term];
+        let before = self.out.get(earlier);
+        self.out.set(earlier, &amounts);
+        let shifted = self.out.shuffle_two(&before, &amounts, |lane| lanes + lane - shift);
+        let sum = match total.take() {
+            Some(total) => self.out.arithmetic(Binary::Add, *scalar, &total, &shifted),
+            None => shifted,
+        };
+        if term + 1 < terms.len() {
+            *total = Some(sum);
+        } else {
+            let scalar = *scalar;
+            let address = self.out.step(start, &progress, scalar.size());
+            self.add_in_place(&address, &sum, scalar, None);
+        }
+        true
+    }
+
+    /// Adds the amounts that the last threads of a run of that length have for the elements after it.
+    pub(super) fn finish_combined(&mut self, length: &Reg) {
+        for Combined { scalar, terms, start, .. } in std::mem::take(&mut self.combined) {
+            let end = self.out.step(&start, length, scalar.size());
+            for Term { shift, earlier, .. } in terms {
+                let amounts = self.out.get(&earlier);
+                for column in 0..shift {
+                    let amount = self.out.lane(&amounts, &Reg::integer(Ty::I64, (self.lanes - shift + column) as i64));
+                    let address = self.out.offset(&end, column * scalar.size());
+                    self.add_in_place(&address, &amount, scalar, None);
+                }
+            }
+        }
+    }
+}
