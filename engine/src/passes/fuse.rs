@@ -53,7 +53,9 @@ impl Fuser<'_> {
             absorb(&mut group, instruction);
             return block.push(group);
         };
-        let name = name_of(earlier).filter(|_| !has_same_label(earlier, &instruction));
+        // Nothing would be gained for single values.
+        let is_worth_a_note = next.extent != Extent::Fixed(vec![1]) && !has_same_label(earlier, &instruction);
+        let name = name_of(earlier).filter(|_| is_worth_a_note);
         if let Kind::Launch(next) = &mut instruction.kind {
             next.obstacle = name.map(|name| format!("not fused with `{name}`: {obstacle}"));
         }

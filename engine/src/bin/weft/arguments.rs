@@ -120,7 +120,7 @@ pub struct ObjectiveArguments {
     /// Parameters, or arrays as they stand after the setup
     #[arg(long, value_name = "NAME", required = true, num_args = 1.., value_delimiter = ',')]
     pub wrt: Vec<String>,
-    /// Keep at most this many megabytes for the way back, and compute the rest again
+    /// Keep at most this many megabytes for the backward pass, and compute the rest again
     #[arg(long, value_name = "MB", value_parser = positive)]
     pub memory: Option<f64>,
     #[command(flatten)]
