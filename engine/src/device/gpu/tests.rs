@@ -43,7 +43,10 @@ fn running_out_of_memory_is_an_error() {
     };
     let context = (1..=100).find_map(with_budget).unwrap();
     let mut held = Vec::new();
-    let error = (0..256).find_map(|_| {
+    // Lavapipe counts the whole machine's memory, and only pages that have been written, which a new buffer's have not.
+    let mut ballast = Vec::new();
+    let error = (0..256).find_map(|count| {
+        ballast.extend((count < 40).then(|| std::hint::black_box(vec![1_u8; 100_000_000])));
         context.buffer("the array `u`", 100_000_000, wgpu::BufferUsages::STORAGE).map(|buffer| held.push(buffer)).err()
     });
     let Some(error) = error else { return skip("the adapter reports no memory budget") };
