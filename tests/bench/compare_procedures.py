@@ -7,6 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import harness  # noqa: F401  It turns off the cache of compiled code.
+
 SCENES = Path(__file__).resolve().parent / "procedures"
 FORMS = ("entries", "procedure")
 

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
+import harness  # noqa: F401  It turns off the cache of compiled code.
+
 SCENES = Path(__file__).parent / "scenes"
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n"]
 ROUNDS = 9

@@ -68,7 +68,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         pairs = {"grains": ([stage_grains(Path(folder, "a"), 1)], [stage_grains(Path(folder, "b"), 10)], 10.0)}
         for name, (setting, factor) in LARGER.items():
-            pairs[name] = ([HERE / f"kinds/{name}.toml"], [HERE / f"kinds/{name}.toml", "--set", setting], factor)
+            pairs[name] = ([HERE / f"sizes/{name}.toml"], [HERE / f"sizes/{name}.toml", "--set", setting], factor)
         for name, (small, large, factor) in pairs.items():
             ms, ratio = compare([*run, *small], [*run, *large], rounds)
             print(f"{name}: {ms:.3g} ms a step; at ten times the size, {ratio / factor:.2f} times as long an element")

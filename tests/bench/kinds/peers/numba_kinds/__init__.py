@@ -1,0 +1,1 @@
+"""The Numba peers of the twelve kinds, by family."""
