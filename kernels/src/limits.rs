@@ -1,5 +1,7 @@
 //! How large a kernel may be. Past a limit the compiler refuses at once; docs/language.md lists them.
 
+use std::cell::Cell;
+
 pub const SOURCE_BYTES: usize = 4 << 20;
 /// Of brackets, braces and parentheses.
 pub const NESTING: usize = 128;
@@ -27,11 +29,33 @@ pub const LOWERING_STEPS: usize = 10_000_000;
 /// Enough for the deepest recursion that the limits above allow.
 const STACK_BYTES: usize = 512 << 20;
 
+/// How much of that may be in use where the compiler is entered again.
+const SPARE_STACK_BYTES: usize = 4 << 20;
+
+thread_local! {
+    /// Where the stack starts, on a thread of `on_large_stack`.
+    static STACK_START: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+fn stack_position() -> usize {
+    let local = 0_u8;
+    (&raw const local).addr()
+}
+
 /// Runs part of the compiler on a thread of its own: recursion needs the stack, and the table of spans that
 /// proc-macro2 keeps for each thread is only freed with it.
+///
+/// Starting a thread takes longer than most such parts. Calls within another share its thread, so wrap many in one.
 pub fn on_large_stack<T: Send>(
     work: impl FnOnce() -> Result<T, crate::Diagnostic> + Send,
 ) -> Result<T, crate::Diagnostic> {
+    if STACK_START.get().is_some_and(|start| start.abs_diff(stack_position()) < SPARE_STACK_BYTES) {
+        return work();
+    }
+    let work = || {
+        STACK_START.set(Some(stack_position()));
+        work()
+    };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().name("weft compiler".into()).stack_size(STACK_BYTES);
         match thread.spawn_scoped(scope, work) {

@@ -309,7 +309,7 @@ impl Program {
 fn kernel_ids(instances: &Instances) -> Vec<FunctionId> {
     let is_kernel = |&id: &FunctionId| {
         let function = instances.items.function(id);
-        function.syntax.kernel.is_some() && !function.builtin && function.syntax.signature.file != FileId::SNIPPET
+        !function.builtin && function.syntax.kernel.is_some() && function.syntax.signature.file != FileId::SNIPPET
     };
     instances.items.function_ids(0).filter(is_kernel).collect()
 }

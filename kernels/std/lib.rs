@@ -3,6 +3,9 @@
 //! `intrinsic::derive(value, model)` is `value` with the derivative of `model`. Whatever works on a float's bits, or
 //! iterates to its result, needs one. `intrinsic::shadow(value, nearby)` adds a derivative that exists only as a limit.
 //!
+//! `intrinsic::recall(key, otherwise)` is the scalar of the first `intrinsic::remember(key, scalar)` that has certainly
+//! run, and whose key the compiler knows to be the same. It costs nothing when the kernel runs.
+//!
 //! The reference page is made from these files, line by line: keep each `impl` and each public signature on one line.
 
 mod array;

@@ -10,13 +10,15 @@ pub struct Mesh<T> {
     caps: MeshCaps,
 }
 
-/// Four children. Each box and slab is larger than its contents by `BOX_MARGIN` times their largest coordinate.
+/// Four children, side by side in each row. Each box and slab is larger than its contents by `BOX_MARGIN` times their
+/// largest coordinate.
 struct MeshNode<T> {
-    low: [Vector<T, 3>; 4],
-    high: [Vector<T, 3>; 4],
+    low: [[T; 4]; 3],
+    high: [[T; 4]; 3],
+    normal: [[T; 4]; 3],
+    levels: [[T; 4]; 2],
     /// A node's index, or the complement of a triangle's, or 0 for none.
     child: [i32; 4],
-    slab: [Slab<T>; 4],
 }
 
 /// The space between two parallel planes. Around a slanted piece of surface it is far thinner than the box.
@@ -37,8 +39,9 @@ pub struct Hit<T> {
     pub triangle: i32,
 }
 
-/// The most levels that a tree has.
-const MESH_DEPTH: usize = 16;
+/// A walk leaves at most three children waiting on each of a tree's 16 levels, and writes one place ahead. Its stack has
+/// rows of eight, since one long array would be cleared by a loop.
+const WAITING_ROWS: usize = 7;
 /// In units of `EPSILON`: more than rounding moves a corner by in a ray's frame.
 const BOX_MARGIN: i32 = 16;
 
@@ -71,9 +74,12 @@ impl<T: Float> Mesh<T> {
 
     /// The distance to the mesh, negative inside: where its generalised winding number rounds to an odd one, once each
     /// connected part is wound consistently. It is infinite for an empty mesh.
-    pub fn signed_distance(&self, p: Vector<T, 3>) -> T {
-        let hit = self.nearest_hit(p, T::INFINITY);
-        let is_inside = self.contains(p);
+    pub fn signed_distance(&self, p: Vector<T, 3>) -> T { self.signed_distance_within(p, T::INFINITY) }
+
+    /// The same if the mesh is at most `max_distance` from `p`. Otherwise it is positive infinity, on either side.
+    pub fn signed_distance_within(&self, p: Vector<T, 3>, max_distance: T) -> T {
+        let hit = self.nearest_hit(p, max_distance);
+        let is_inside = hit.found && self.contains(p);
         let signed = if p.is_nan() { T::NAN } else if is_inside && hit.distance > 0.0 { -hit.distance } else { hit.distance };
         intrinsic::derive(signed, if hit.found { self.model_of_signed_distance(p, hit, is_inside) } else { T::ZERO })
     }
@@ -81,7 +87,13 @@ impl<T: Float> Mesh<T> {
     /// `closest_point`, without its rule for derivatives.
     fn nearest_hit(&self, p: Vector<T, 3>, max_distance: T) -> Hit<T> {
         let limit = max_distance * max_distance * (1.0 + 4.0 * T::EPSILON);
-        let (_, triangle) = self.nearest(PointProbe::<T> { p }, if p.is_finite() { limit } else { -1.0 });
+        // A kernel that asks about one point twice, as for `closest_point` and `signed_distance`, searches only once.
+        let question = (self.nodes.len(), p);
+        let mut triangle = intrinsic::recall(question, -1);
+        if (triangle < 0) & p.is_finite() & (max_distance >= 0.0) {
+            triangle = self.nearest(PointProbe::<T> { p }, limit).1;
+        }
+        intrinsic::remember(question, triangle);
         let mut hit = Hit::<T>::MISS;
         if triangle >= 0 {
             let corners = self.corners[triangle];
@@ -109,44 +121,57 @@ impl<T: Float> Mesh<T> {
         (search.limit, search.triangle)
     }
 
-    /// Shows a search each triangle whose box is within its limit, near ones first.
+    /// Shows a search each triangle whose hull is within its limit, near ones first.
     ///
-    /// One pass of the loop is the same work for every thread: it tests four boxes, and takes one child. The stack is
-    /// shifted, not indexed, so that it stays in registers.
+    /// A gap is never negative, so gaps are in the order of their bits. The last two bits of each are dropped, which
+    /// makes room for a child's position: the nearest child is then found without a branch. A gap that overflow has
+    /// made NaN counts as within the limit.
     fn walk<S>(&self, search: &mut S) {
-        // A node's index, over a bit for each child that has not been taken. 0 ends the walk.
-        let mut place = 15u32;
-        let mut stack = [0u32; MESH_DEPTH];
-        while place != 0 {
-            let node = self.nodes[(place >> 4) as i32];
-            let mut gaps = [T::ZERO; 4];
-            let (mut open, mut taken, mut gap, mut child) = (0u32, 0u32, T::ZERO, 0);
-            for k in 0..4 {
-                gaps[k] = search.gap(node.low[k], node.high[k], node.slab[k]);
-                let is_open = (place & (1 << k) != 0) & (node.child[k] != 0) & (gaps[k] <= search.limit);
-                open |= if is_open { 1 << k } else { 0 };
-                if is_open & ((taken == 0) | (gaps[k] < gap)) {
-                    (taken, gap, child) = (1 << k, gaps[k], node.child[k]);
+        let mut waiting = [[0; 8]; WAITING_ROWS];
+        let mut waiting_gaps = [[T::ZERO.to_bits(); 8]; WAITING_ROWS];
+        let mut count = 0;
+        // The first pass takes the root, and after it 0 is no child.
+        let mut child = 0;
+        let mut gap = T::ZERO;
+        loop {
+            if child < 0 {
+                search.visit(!child, self.corners[!child], gap);
+                child = 0;
+            } else {
+                let node = self.nodes[child];
+                let mut gaps = [T::ZERO.to_bits(); 4];
+                let mut least = !T::ZERO.to_bits();
+                let mut open = 0;
+                for k in 0..4 {
+                    let (low, high) = (node.levels[0][k], node.levels[1][k]);
+                    let slab = Slab::<T> { normal: column(node.normal, k), low, high };
+                    gaps[k] = search.gap(column(node.low, k), column(node.high, k), slab).to_bits();
+                    least = least.min(gaps[k] & !3 | k as T::Bits);
+                    open |= if T::from_bits(gaps[k]) > T::from_bits(search.limit.to_bits() | 3) { 0 } else { 1 << k };
                 }
+                let nearest = (least & 3) as i32;
+                open &= !(1 << nearest);
+                if open != 0 {
+                    for k in 0..4 {
+                        waiting[count >> 3][count & 7] = node.child[k];
+                        waiting_gaps[count >> 3][count & 7] = gaps[k];
+                        count += (open >> k) & 1;
+                    }
+                }
+                (child, gap) = (self.nodes[child].child[nearest], T::from_bits(least & !3));
             }
-            if child < 0 { search.visit(!child, self.corners[!child], gap); }
-            open &= !taken;
-            for k in 0..4 {
-                if gaps[k] > search.limit { open &= !(1 << k); }
+            while ((child == 0) | (gap > search.limit)) & (count > 0) {
+                count -= 1;
+                child = waiting[count >> 3][count & 7];
+                gap = T::from_bits(waiting_gaps[count >> 3][count & 7] & !3);
             }
-            place = place & !15 | open;
-            if (child > 0) & (open != 0) {
-                for k in (1..MESH_DEPTH).rev() { stack[k] = stack[k - 1]; }
-                stack[0] = place;
-            }
-            if (child <= 0) & (open == 0) {
-                place = stack[0];
-                for k in 1..MESH_DEPTH { stack[k - 1] = stack[k]; }
-                stack[MESH_DEPTH - 1] = 0;
-            }
-            if child > 0 { place = (child as u32) << 4 | 15; }
+            if (child == 0) | (gap > search.limit) { break; }
         }
     }
+}
+
+fn column<T: Float>(rows: [[T; 4]; 3], k: i32) -> Vector<T, 3> {
+    Vector::<T, 3>::new(rows[0][k], rows[1][k], rows[2][k])
 }
 
 impl<T: Float> Hit<T> {
@@ -162,7 +187,7 @@ struct Nearest<T, P> {
 impl<T: Float, P> Nearest<T, P> {
     fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>, slab: Slab<T>) -> T { self.probe.gap(low, high, slab) }
 
-    /// No triangle counts as nearer than its own box, and the lower index wins a tie. The result then does not depend
+    /// No triangle counts as nearer than its own hull, and the lower index wins a tie. The result then does not depend
     /// on the shape of the tree, and so not on when that was last rebuilt.
     fn visit(&mut self, triangle: i32, corners: [Vector<T, 3>; 3], gap: T) {
         let measure = gap.greater(self.probe.measure(corners));
@@ -183,11 +208,21 @@ impl<T: Float> PointProbe<T> {
         let level = slab.normal.dot(self.p);
         let height = level - level.greater(slab.low).lesser(slab.high);
         let foot = self.p - slab.normal * height;
-        let by_slab = (height * height + foot.clamp(low, high).distance_squared(foot)) * (1.0 - 64.0 * T::EPSILON);
-        by_slab.greater(self.p.clamp(low, high).distance_squared(self.p))
+        (height * height + foot.clamp(low, high).distance_squared(foot)) * (1.0 - 64.0 * T::EPSILON)
     }
 
-    fn measure(self, corners: [Vector<T, 3>; 3]) -> T { closest_on_triangle(corners, self.p).distance_squared(self.p) }
+    fn measure(self, corners: [Vector<T, 3>; 3]) -> T {
+        // As in `closest_on_triangle`, but with nothing to choose between, which would take branches.
+        let (ab, ac, ap) = (corners[1] - corners[0], corners[2] - corners[0], self.p - corners[0]);
+        let shares = shares_of_projection(ab, ac, ap);
+        let along_ab = within_unit(shares.x);
+        let inner = corners[0] + ab * along_ab + ac * shares.y.greater(0.0).lesser(1.0 - along_ab);
+        let mut least = inner.distance_squared(self.p);
+        for k in 0..3 {
+            least = least.lesser(closest_on_edge(corners[k], corners[(k + 1) % 3], self.p).distance_squared(self.p));
+        }
+        least
+    }
 }
 
 /// Measures distances along a ray, which are infinite for a miss.
@@ -246,8 +281,7 @@ struct Crossings<T> {
 
 impl<T: Float> Crossings<T> {
     fn gap(self, low: Vector<T, 3>, high: Vector<T, 3>, _slab: Slab<T>) -> T {
-        let p = self.p;
-        if (low.x <= p.x) & (low.z <= p.z) & (p.x <= high.x) & (p.y <= high.y) & (p.z <= high.z) { 0.0 } else { 1.0 }
+        (self.p - high).max_element().greater((low - self.p).xz().max_element()).greater(0.0)
     }
 
     /// Seen from above, the point is in a triangle if a line from it crosses one edge. Two triangles always agree on
@@ -277,18 +311,30 @@ fn weights_of_z_axis<T: Float>(corners: [Vector<T, 3>; 3]) -> Vector<T, 3> {
 fn closest_on_triangle<T: Float>(corners: [Vector<T, 3>; 3], p: Vector<T, 3>) -> Vector<T, 3> {
     let (mut closest, mut least) = (corners[0], T::INFINITY);
     for k in 0..3 {
-        let (start, edge) = (corners[k], corners[(k + 1) % 3] - corners[k]);
-        let share = (p - start).dot(edge) / edge.length_squared().greater(T::MIN_POSITIVE);
-        let candidate = start + edge * share.greater(0.0).lesser(1.0);
+        let candidate = closest_on_edge(corners[k], corners[(k + 1) % 3], p);
         if candidate.distance_squared(p) < least { (closest, least) = (candidate, candidate.distance_squared(p)); }
     }
     let (ab, ac, ap) = (corners[1] - corners[0], corners[2] - corners[0], p - corners[0]);
-    let normal = ab.cross(ac).scaled_to_unit().0;
-    let area = ab.cross(ac).dot(normal);
-    let shares = Vector::<T, 2>::new(ap.dot(ac.cross(normal)), ap.dot(normal.cross(ab))) * area.recip();
+    let shares = shares_of_projection(ab, ac, ap);
     let inner = corners[0] + ab * shares.x + ac * shares.y;
-    let is_inside = (area > 0.0) & (shares.min_element() >= 0.0) & (shares.element_sum() <= 1.0);
+    let is_inside = (shares.min_element() >= 0.0) & (shares.element_sum() > 0.0) & (shares.element_sum() <= 1.0);
     if is_inside & (inner.distance_squared(p) <= least * (1.0 + 4.0 * T::EPSILON)) { inner } else { closest }
+}
+
+fn closest_on_edge<T: Float>(start: Vector<T, 3>, end: Vector<T, 3>, p: Vector<T, 3>) -> Vector<T, 3> {
+    let edge = end - start;
+    let share = (p - start).dot(edge) / edge.length_squared().greater(T::MIN_POSITIVE);
+    start + edge * within_unit(share)
+}
+
+/// Clamped to `0..=1`, with NaN as 0. Comparing the bits keeps LLVM from making a branch of it.
+fn within_unit<T: Float>(share: T) -> T { T::from_bits(share.greater(0.0).frozen().to_bits().min(T::ONE.to_bits())) }
+
+/// The multiples of `ab` and `ac` whose sum is nearest to `ap`. They are zero if the two span no area.
+fn shares_of_projection<T: Float>(ab: Vector<T, 3>, ac: Vector<T, 3>, ap: Vector<T, 3>) -> Vector<T, 2> {
+    let normal = ab.cross(ac).scaled_to_unit().0;
+    let across = normal.cross(ap);
+    Vector::<T, 2>::new(ac.dot(across), -ab.dot(across)) / ab.cross(ac).dot(normal).greater(T::MIN_POSITIVE)
 }
 
 fn triangle_normal<T: Float>(corners: [Vector<T, 3>; 3]) -> Vector<T, 3> {

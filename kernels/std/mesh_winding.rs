@@ -13,7 +13,7 @@
 ///
 /// Its entries come in depth-first order, each in the room of one child of a `MeshNode`:
 ///
-/// | | `low`, `high` | `slab.normal` | `slab.low`, `slab.high` | `child` |
+/// | | `low`, `high` | `normal` | `levels` | `child` |
 /// | --- | --- | --- | --- | --- |
 /// | a cap | two corners | the third | | -1 |
 /// | a cluster | its box | its area vector over 4π | the radii that bound its error | the entry after its contents |
@@ -60,22 +60,26 @@ fn curtain_winding<M, T: Float>(mesh: &M, p: Vector<T, 3>, tolerance: T) -> Curt
     let mut entry = 0;
     while entry < mesh.caps.entries {
         let node = mesh.caps.first_node + (entry >> 2);
-        let low = mesh.nodes[node].low[entry & 3] - p;
-        let high = mesh.nodes[node].high[entry & 3] - p;
-        let slab = mesh.nodes[node].slab[entry & 3];
+        let (mut low, mut high, mut third) = (-p, -p, p);
+        for k in 0..3 {
+            low[k] += mesh.nodes[node].low[k][entry & 3];
+            high[k] += mesh.nodes[node].high[k][entry & 3];
+            third[k] = mesh.nodes[node].normal[k][entry & 3];
+        }
+        let radii = [mesh.nodes[node].levels[0][entry & 3], mesh.nodes[node].levels[1][entry & 3]];
         let after = mesh.nodes[node].child[entry & 3];
         entry += 1;
         sum.cost += 1;
         if after < 0 {
-            sum.number += winding_under_cap(low.zxy(), high.zxy(), (slab.normal - p).zxy());
+            sum.number += winding_under_cap(low.zxy(), high.zxy(), (third - p).zxy());
         } else {
             let to_centre = 0.5 * low + 0.5 * high;
             let over_distance = to_centre.length_recip();
             let gap = low.max(-high).max(Vector::<T, 3>::ZERO).length();
-            let error = (slab.low * over_distance).powi(3) + (slab.high / gap).powi(4);
+            let error = (radii[0] * over_distance).powi(3) + (radii[1] / gap).powi(4);
             let is_above = (low.x <= 0.0) & (low.z <= 0.0) & (high.min_element() >= 0.0);
             if !is_above & (error <= tolerance) {
-                sum.number -= slab.normal.dot(to_centre * over_distance) * over_distance * over_distance;
+                sum.number -= third.dot(to_centre * over_distance) * over_distance * over_distance;
                 sum.error += error;
                 entry = after;
             }

@@ -8,7 +8,7 @@ use glam::*;
 use half::f16;
 use weft_kernels::{Diagnostic, Enum, Scalar, Struct, Type};
 
-use super::memory::ALIGNMENT;
+use super::placement::ALIGNMENT;
 use super::vector::{Matrix, Vector};
 use super::{invalid, string_use};
 use crate::error::{Error, Result};

@@ -17,19 +17,18 @@ use weft_kernels::Type;
 use super::buffer::Buffer;
 use super::element::{Element, check_type, type_of};
 use super::mirror::{Mirror, Newest};
+use super::placement::Placement;
 use crate::error::Result;
-
-/// Elements start on a cache line, so that whole vectors do not straddle two.
-pub(super) const ALIGNMENT: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct Memory {
-    /// The elements, from the first cache line in it. Asking the allocator itself for that alignment would make it
+    /// The elements, placed somewhere in it. Asking the allocator itself for their alignment would make it
     /// touch every page to zero it.
     _words: Vec<UnsafeCell<u64>>,
     /// Where the elements are: in `_words`, or in the slice that a `Borrowed` stands for.
     start: *mut u8,
     len: usize,
+    capacity: Option<usize>,
     unset_padding: Option<Box<UnsetPadding>>,
     pub mirror: Mirror,
 }
@@ -48,21 +47,22 @@ unsafe impl Send for Memory {}
 
 impl Memory {
     pub fn zeroed(len: usize) -> Option<Memory> {
-        let words = len.checked_add(ALIGNMENT)?.div_ceil(size_of::<u64>());
+        let placement = Placement::next(len);
+        let words = len.checked_add(placement.slack())?.div_ceil(size_of::<u64>());
         Layout::array::<u64>(words).ok()?;
         let words: Vec<UnsafeCell<u64>> = bytemuck::try_zeroed_vec(words).ok()?;
-        let start = UnsafeCell::raw_get(words.as_ptr()).cast::<u8>();
-        let start = start.wrapping_add(start.addr().wrapping_neg() % ALIGNMENT);
-        advise_huge_pages(start, len);
-        Some(Memory { _words: words, start, len, unset_padding: None, mirror: Mirror::default() })
+        let base = UnsafeCell::raw_get(words.as_ptr()).cast::<u8>();
+        let base = base.wrapping_add(base.addr().wrapping_neg() % placement.alignment);
+        advise_huge_pages(base, placement.huge_bytes);
+        let start = base.wrapping_add(placement.offset);
+        Some(Memory { _words: words, start, len, capacity: Some(len), unset_padding: None, mirror: Mirror::default() })
     }
 
     /// Changes the length in bytes within the capacity, unless that is too small or most of it would lie idle. Says whether
     /// it did. No device may have a copy. Borrowed memory has no capacity.
     pub fn set_len(&mut self, len: usize) -> bool {
         const MOST_IDLE: usize = 1 << 20;
-        let capacity = size_of_val(self._words.as_slice()).checked_sub(ALIGNMENT);
-        let fits = capacity.is_some_and(|capacity| len <= capacity && capacity - len <= MOST_IDLE.max(4 * len));
+        let fits = self.capacity.is_some_and(|capacity| len <= capacity && capacity - len <= MOST_IDLE.max(4 * len));
         if fits {
             self.zero_padding();
             self.len = len;
@@ -127,12 +127,9 @@ impl Memory {
 /// Large arrays load sooner and run faster with fewer pages.
 #[cfg(target_os = "linux")]
 fn advise_huge_pages(start: *mut u8, len: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
-    let whole = len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    if whole > 0 {
+    if len > 0 {
         // SAFETY: the range lies in one allocation, and this advice changes no contents. If it is refused, no matter.
-        unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(start.cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 
@@ -283,6 +280,7 @@ impl<'a> Borrowed<'a> {
             _words: Vec::new(),
             start: start.cast(),
             len: len * size_of::<T>(),
+            capacity: None,
             unset_padding: None,
             mirror: Mirror::default(),
         };

@@ -15,6 +15,7 @@ mod literal;
 mod memory;
 mod mirror;
 mod mismatch;
+mod placement;
 mod print;
 mod select;
 mod slab;

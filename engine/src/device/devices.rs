@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::gpu::Gpu;
+use super::llvm::LateTime;
 use super::{Device, Placement};
 use crate::error::Result;
 
@@ -68,6 +69,7 @@ pub(crate) struct Devices {
     pub main: Device,
     /// By their place in `NAMES`, each opened when an operation first names it.
     named: [OnceLock<Device>; 3],
+    late: LateTime,
 }
 
 impl Devices {
@@ -76,7 +78,15 @@ impl Devices {
     /// Simulations share an adapter, but not their commands or faults.
     pub fn new(device: &Device) -> Devices {
         let main = Device { gpu: device.gpu.as_ref().map(Gpu::with_new_stream), ..device.clone() };
-        Devices { main, named: Default::default() }
+        Devices { main, named: Default::default(), late: LateTime::default() }
+    }
+
+    /// The main device, for code that may run seldom or never, as a check's or an output's. A kernel is then compiled only
+    /// when interpreting it any further would cost more.
+    pub fn for_occasional_code(&self) -> Device {
+        let mut device = self.main.clone();
+        device.policy.late = Some(self.late.clone());
+        device
     }
 
     /// The device for an operation that names one, if there is one of that name.
@@ -98,7 +108,7 @@ impl Devices {
         (device.workers, device.deterministic) = (self.main.workers.clone(), self.main.deterministic);
         device.gpu = device.gpu.or_else(|| self.main.gpu.clone());
         device.gpu.iter_mut().for_each(|gpu| gpu.placement = placement);
-        Ok(device)
+        Ok(device.with_cache_of(&self.main))
     }
 
     /// The simulation's one GPU, if it uses any.
@@ -121,6 +131,6 @@ impl Devices {
 
     /// The time spent on code that was compiled only when a launch first needed it.
     pub fn late_compile_time(&self) -> Duration {
-        self.gpu().map_or(Duration::ZERO, Gpu::late_compile_time)
+        self.late.total() + self.gpu().map_or(Duration::ZERO, Gpu::late_compile_time)
     }
 }

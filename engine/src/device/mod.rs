@@ -8,9 +8,11 @@ mod launch;
 mod listing;
 mod llvm;
 mod portable;
+mod reordered;
 mod scalar;
 mod shards;
 
+use std::path::PathBuf;
 use std::sync::{Arc, Once};
 
 use weft_kernels::Diagnostic;
@@ -22,11 +24,14 @@ pub(crate) use devices::Devices;
 pub use devices::Traffic;
 pub(crate) use launch::{GroupFault, Launch, Operand, Role};
 pub use listing::Listing;
+pub(crate) use llvm::compile_together;
+pub(crate) use reordered::as_it_runs;
 pub use shards::{Shard, Shards};
 
 use self::cpu::{Body, Stage, Workers};
 use self::gpu::Gpu;
-use self::llvm::Llvm;
+use self::llvm::{Cache, Llvm, Policy};
+use self::reordered::Reordered;
 use crate::error::{Error, Result};
 use crate::ranks::Rank;
 
@@ -40,6 +45,8 @@ pub struct Device {
     backend: Backend,
     workers: Workers,
     deterministic: bool,
+    /// Every device has one, since an operation may name `cpu` on any.
+    policy: Policy,
     /// The GPU of the simulation. `backend` then runs what is placed on the host.
     gpu: Option<Gpu>,
     rank: Option<Rank>,
@@ -66,7 +73,8 @@ enum Backend {
 
 impl Device {
     fn new(name: &'static str, backend: Backend) -> Device {
-        Device { name, backend, workers: Workers::all_cores(), deterministic: false, gpu: None, rank: None }
+        let policy = Policy { cache: Cache::from_environment().map(Arc::new), late: None };
+        Device { name, backend, workers: Workers::all_cores(), deterministic: false, policy, gpu: None, rank: None }
     }
 
     /// Every core and SIMD lane, through LLVM. Without LLVM this is [`Device::portable`], and says so once.
@@ -149,6 +157,26 @@ impl Device {
         Device { deterministic, ..self }
     }
 
+    /// The same device, keeping compiled code between runs in this folder, and at most about that many bytes of it.
+    ///
+    /// By default the folder is `WEFT_CACHE`, or else `weft/code` in the platform's cache folder. It is made when there is
+    /// something to keep. One that cannot be written, or that another user owns or can write, is no error: kernels are
+    /// then compiled as without a cache.
+    pub fn with_cache(mut self, folder: impl Into<PathBuf>, max_bytes: u64) -> Device {
+        self.policy.cache = Some(Arc::new(Cache::new(folder.into(), max_bytes)));
+        self
+    }
+
+    /// The same device, neither reading nor writing compiled code on disk. `WEFT_NO_CACHE=1` makes that the default.
+    pub fn without_cache(mut self) -> Device {
+        self.policy.cache = None;
+        self
+    }
+
+    pub(crate) fn with_cache_of(self, other: &Device) -> Device {
+        Device { policy: other.policy.clone(), ..self }
+    }
+
     /// `cpu`, `portable` or `gpu`.
     pub fn name(&self) -> &'static str {
         self.name
@@ -218,8 +246,15 @@ impl Device {
         self.gpu.is_none() && !self.is_sanitizer() && cpu::can_fuse(earlier, next)
     }
 
+    /// Whether the launch's threads may run in any order, even if they meet.
+    pub(crate) fn may_reorder(&self, Launch { kernel, .. }: &Launch) -> bool {
+        let is_free = kernel.rank.is_some() && !kernel.body.any(&|op| matches!(op, Op::Print(..)));
+        self.gpu.is_none() && !self.is_sanitizer() && !self.deterministic && is_free
+    }
+
     /// Compiles launches that run one after another over one shape. `shape` is the one expected, and only guides the
-    /// choice of code: a single thread of straight-line code is interpreted, for example.
+    /// choice of code: a single thread of straight-line code is interpreted, for example. Within
+    /// [`compile_together`], it only starts the work.
     pub(crate) fn prepare(&self, launches: &[Launch], shape: &[usize]) -> Result<Compiled> {
         let on_host = || self.prepare_on_host(launches, shape);
         match &self.gpu {
@@ -238,6 +273,13 @@ impl Device {
         if let Some(compiled) = scalar::Compiled::if_needed(&launches[0], self.is_sanitizer()) {
             return Ok(Compiled::Scalar(compiled));
         }
+        match reordered::axis_order(launches) {
+            Some(order) => Ok(Compiled::Reordered(Box::new(Reordered::new(self, launches, shape, order)?))),
+            None => self.prepare_in_order(launches, shape).map(Compiled::Cpu),
+        }
+    }
+
+    fn prepare_in_order(&self, launches: &[Launch], shape: &[usize]) -> Result<cpu::Compiled> {
         let compiled = |launch: &Launch| Ok(Stage::new(launch, self.body(&launch.kernel, shape)?));
         let merged = cpu::merge(launches).filter(|_| matches!(self.backend, Backend::Llvm(_)));
         let stages = match merged {
@@ -245,7 +287,6 @@ impl Device {
             None => launches.iter().map(compiled).collect::<Result<_>>()?,
         };
         cpu::Compiled::new(stages, merged.as_ref().map(compiled).transpose()?, &self.workers, self.deterministic)
-            .map(Compiled::Cpu)
     }
 
     fn body(&self, kernel: &Arc<Kernel>, shape: &[usize]) -> Result<Arc<dyn Body>> {
@@ -253,7 +294,9 @@ impl Device {
         let needs_native = |op: &Op| matches!(op, Op::Loop { .. }) || op.is_estimate();
         let is_trivial = thread_count(shape) <= 1 && !kernel.body.any(&needs_native);
         match &self.backend {
-            Backend::Llvm(llvm) if !is_trivial && llvm.can_compile(kernel) => llvm.compile(kernel, shape),
+            Backend::Llvm(llvm) if !is_trivial && llvm.can_compile(kernel) => {
+                llvm.compile(kernel, shape, &self.policy, self.threads())
+            }
             _ => Ok(portable::compile(kernel)),
         }
     }
@@ -263,6 +306,7 @@ impl Device {
 pub(crate) enum Compiled {
     Cpu(cpu::Compiled),
     Gpu(Box<gpu::Compiled>),
+    Reordered(Box<Reordered>),
     Scalar(scalar::Compiled),
 }
 
@@ -284,6 +328,7 @@ impl Compiled {
     ) -> Result<(), GroupFault> {
         match self {
             Compiled::Cpu(compiled) => compiled.run(shape, iterations, operands, printed),
+            Compiled::Reordered(compiled) => compiled.run(shape, iterations, operands, printed),
             Compiled::Scalar(compiled) => {
                 compiled.run(shape, operands, printed).map_err(|error| GroupFault { launch: 0, error })
             }
@@ -311,10 +356,16 @@ impl Compiled {
         if let Compiled::Cpu(compiled) = self { Some(compiled) } else { None }
     }
 
-    fn on_host(&self) -> Option<&cpu::Compiled> {
+    /// What `as_it_runs` describes.
+    pub fn as_blocked(&mut self) -> Option<&mut cpu::Compiled> {
+        if let Compiled::Reordered(reordered) = self { Some(&mut reordered.compiled) } else { self.as_cpu_mut() }
+    }
+
+    pub fn on_host(&self) -> Option<&cpu::Compiled> {
         match self {
             Compiled::Cpu(compiled) => Some(compiled),
             Compiled::Gpu(compiled) => compiled.on_host(),
+            Compiled::Reordered(reordered) => Some(&reordered.compiled),
             Compiled::Scalar(_) => None,
         }
     }

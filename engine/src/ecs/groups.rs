@@ -1,6 +1,6 @@
 //! Cuts a program into groups of entries, each of which becomes one system.
 
-use crate::device::Devices;
+use crate::device::{Device, Devices};
 use crate::error::Result;
 use crate::exec::{Code, Cost, Executable, Meter};
 use crate::program::{Access, Instruction, Kind, Program, SlotInfo, access, conflict};
@@ -27,9 +27,8 @@ pub(crate) struct Groups {
 type Start = (usize, Option<Cost>);
 
 impl Groups {
-    /// Compiles a program whose passes have run.
-    pub fn new(mut program: Program, devices: &Devices, is_profiled: bool) -> Result<Groups> {
-        let device = &devices.main;
+    /// Compiles a program whose passes have run, for one of `devices`.
+    pub fn new(mut program: Program, device: &Device, devices: &Devices, is_profiled: bool) -> Result<Groups> {
         let mut code = Code::new(&mut program, device)?;
         let meters = if is_profiled { code.profile() } else { Vec::new() };
         let is_parallel = device.rank().is_some() || code.cost(&code.body, &program.slots).is_parallel;

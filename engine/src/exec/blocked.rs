@@ -11,7 +11,7 @@ use super::machine::{Failure, Machine};
 use super::sharded::writable;
 use crate::array::Buffer;
 use crate::device::{Compiled, GroupFault, Skew};
-use crate::program::{Blocking, Condition, If, Instruction, Kind, Launches, Slot};
+use crate::program::{Blocking, Condition, Extent, If, Instruction, Kind, Launches, Slot};
 
 /// The most iterations that a chunk of threads goes through at once, where threads never meet.
 const MOST_POINTWISE: usize = 1024;
@@ -43,7 +43,7 @@ impl Handler for Machine<'_, '_> {
     }
 
     fn run_blocked(&mut self, blocking: &Blocking, body: &[Instruction], mut iterations: u64) -> Result<(), Halt> {
-        let most = if let Blocking::Skewed(skew) = blocking { skew.iterations } else { MOST_POINTWISE };
+        let most = if let Blocking::Skewed(skew) = blocking { skew.iterations() } else { MOST_POINTWISE };
         while iterations > 0 {
             let free = self.iterations_before_periodic(body).min(iterations);
             if free < 2 {
@@ -73,56 +73,100 @@ impl Machine<'_, '_> {
     }
 
     fn run_block(&mut self, blocking: &Blocking, body: &[Instruction], count: usize) -> Result<(), Halt> {
-        for instruction in body {
-            if let Kind::If(If { condition: Condition::Changed(_), .. }) = instruction.kind {
-                interpret(self, std::slice::from_ref(instruction))?;
-            }
-        }
+        let counter = body.iter().find_map(|it| if let Kind::Count(slot) = it.kind { Some(slot) } else { None });
+        let counter = counter.map(|slot| (slot, self.integer(slot)));
+        let is_repeated = matches!(blocking, Blocking::Pointwise { values_vary: false });
         let mut start = self.is_timed().then(Instant::now);
-        let outcome = match blocking {
-            Blocking::Pointwise => {
-                launches(body).try_for_each(|(instruction, group)| self.launch(instruction, group, count))
-            }
-            Blocking::Skewed(skew) => self.run_skewed(skew, body, count),
-        };
+        let outcome = if is_repeated { self.repeat(body, count) } else { self.bind_and_run(blocking, body, count) };
         let done = outcome.as_ref().map_or_else(|(iteration, _)| *iteration, |()| count);
-        for instruction in body {
-            match instruction.kind {
-                Kind::Count(counter) => self.add(counter, done as i64),
-                // They share one row of the profile.
-                Kind::Launch(_) | Kind::Swap(..) => self.record(instruction, done, start.take()),
-                _ => {}
-            }
+        if let Some((slot, before)) = counter {
+            self.add(slot, before + done as i64 - self.integer(slot));
         }
+        // They share one row of the profile.
+        let is_blocked = |it: &&Instruction| match it.kind {
+            Kind::Launch(_) => is_repeated || it.is_wide_launch(),
+            _ => matches!(it.kind, Kind::Swap(..)),
+        };
+        body.iter().filter(is_blocked).for_each(|instruction| self.record(instruction, done, start.take()));
         outcome.map_err(|(_, halt)| halt)
     }
 
-    fn run_skewed(&mut self, skew: &Skew, body: &[Instruction], count: usize) -> Result<(), Failure> {
-        // The swaps happen at once, and each launch only notes the memory that it will run on.
-        for iteration in 0..count {
-            for instruction in body {
-                match &instruction.kind {
-                    Kind::Swap(first, second) => self.swap(*first, *second),
-                    Kind::Launch(group) => self.bind(instruction, group, iteration).map_err(|halt| (0, halt))?,
-                    _ => {}
-                }
+    /// Runs one group many times on the same arguments.
+    fn repeat(&mut self, body: &[Instruction], count: usize) -> Result<(), Failure> {
+        for instruction in body {
+            if let Kind::If(If { condition: Condition::Changed(_), .. }) = instruction.kind {
+                interpret(self, std::slice::from_ref(instruction)).map_err(|halt| (0, halt))?;
             }
         }
+        body.iter().try_for_each(|instruction| match &instruction.kind {
+            Kind::Launch(group) => self.launch(instruction, group, count),
+            _ => Ok(()),
+        })
+    }
+
+    /// Swaps and single values go through all the iterations at once, and each group only notes the memory and the values
+    /// that it will run on. If a value faults, the groups before it still run, since they may fault sooner.
+    fn bind_and_run(&mut self, blocking: &Blocking, body: &[Instruction], count: usize) -> Result<(), Failure> {
+        let mut turns = 0;
+        let bound = (0..count).try_for_each(|iteration| {
+            let each = body.iter().try_for_each(|instruction| match &instruction.kind {
+                Kind::Launch(group) if instruction.is_wide_launch() => {
+                    self.bind(instruction, group, iteration).map(|()| turns += 1)
+                }
+                Kind::Swap(first, second) => {
+                    self.swap(*first, *second);
+                    Ok(())
+                }
+                _ if instruction.is_periodic() => Ok(()),
+                _ => interpret(self, std::slice::from_ref(instruction)),
+            });
+            each.map_err(|halt| (iteration, halt))
+        });
+        let is_sharded = launches(body).any(|(_, group)| group.sharded.is_some());
+        if turns == 0 || is_sharded && bound.is_err() {
+            return bound;
+        }
+        let fault = match blocking {
+            Blocking::Skewed(skew) if is_sharded => {
+                let fault = self.run_skewed(skew, body, turns);
+                return self.finish_edges(skew, body, count, fault);
+            }
+            Blocking::Skewed(skew) => {
+                self.run_skewed(skew, body, turns).map(|fault| self.in_written_order(body, fault))
+            }
+            Blocking::Pointwise { .. } => launches(body).find_map(|(instruction, group)| {
+                let State::Launch(Compiled::Cpu(compiled)) = &mut self.states[instruction.number] else {
+                    unreachable!("only a CPU's launches are blocked");
+                };
+                let Extent::Fixed(shape) = &group.extent else { unreachable!("a wide launch has a fixed shape") };
+                compiled.run_bound(shape, turns, self.table).err()
+            }),
+        };
+        let Some(GroupFault { launch, error }) = fault else { return bound };
+        let notes: Vec<_> = launches(body).flat_map(|(_, group)| &group.notes).collect();
+        let error = notes[launch % notes.len()].iter().fold(error, |error, note| error.map(|error| error.note(note)));
+        Err((launch / notes.len(), Halt::Failed(error)))
+    }
+
+    /// The first fault of the group that has this one, if that group runs with its axes in another order.
+    fn in_written_order(&mut self, body: &[Instruction], fault: GroupFault) -> GroupFault {
+        let each = launches(body)
+            .flat_map(|(instruction, group)| (0..group.launches.len()).map(move |at| (instruction, group, at)));
+        let each: Vec<_> = each.collect();
+        let (instruction, group, position) = each[fault.launch % each.len()];
+        let State::Launch(Compiled::Reordered(reordered)) = &self.states[instruction.number] else { return fault };
+        let first = reordered.first_fault(&group.extent.expected(), self.table);
+        first.map(|first| GroupFault { launch: fault.launch - position + first.launch, ..first }).unwrap_or(fault)
+    }
+
+    fn run_skewed(&self, skew: &Skew, body: &[Instruction], turns: usize) -> Option<GroupFault> {
         let groups = launches(body).map(|(instruction, _)| match &self.states[instruction.number] {
             State::Sharded(launch) => launch.local(),
             State::Launch(compiled) => compiled,
             _ => unreachable!("no other launch is skewed"),
         });
-        let groups: SmallVec<[_; 16]> = groups.filter_map(Compiled::as_cpu).collect();
-        let fault = skew.run(&groups, count).err();
-        drop(groups);
-        if launches(body).any(|(_, group)| group.sharded.is_some()) {
-            return self.finish_edges(skew, body, count, fault);
-        }
-        let Some(GroupFault { launch, error }) = fault else { return Ok(()) };
-        let notes: Vec<_> = launches(body).flat_map(|(_, group)| &group.notes).collect();
-        let error = notes[launch % notes.len()].iter().fold(error, |error, note| error.map(|error| error.note(note)));
-        Err((launch / notes.len(), Halt::Failed(error)))
+        let groups: SmallVec<[_; 16]> = groups.filter_map(Compiled::on_host).collect();
+        skew.run(&groups, turns).err()
     }
 
     fn bind(&mut self, instruction: &Instruction, group: &Launches, iteration: usize) -> Result<(), Halt> {
@@ -132,7 +176,7 @@ impl Machine<'_, '_> {
             State::Launch(compiled) => compiled,
             _ => unreachable!("no other launch is skewed"),
         };
-        let Compiled::Cpu(compiled) = compiled else { unreachable!("only a CPU's launches are skewed") };
+        let Some(compiled) = compiled.as_blocked() else { unreachable!("only a CPU's launches are skewed") };
         Ok(compiled.bind_iteration(iteration, self.table)?)
     }
 
@@ -172,9 +216,10 @@ impl Machine<'_, '_> {
     }
 }
 
+/// Those that are blocked, and not run ahead.
 fn launches(body: &[Instruction]) -> impl Iterator<Item = (&Instruction, &Launches)> {
     body.iter().filter_map(|instruction| match &instruction.kind {
-        Kind::Launch(group) => Some((instruction, group)),
+        Kind::Launch(group) if instruction.is_wide_launch() => Some((instruction, group)),
         _ => None,
     })
 }

@@ -1,8 +1,9 @@
 //! Instructions, with what has been compiled for each.
 
 use super::profile::{self, Meter, Probe};
+use super::shapes::fix_shapes;
 use super::sharded::ShardedLaunch;
-use crate::device::{Compiled, Device, Role};
+use crate::device::{Compiled, Device, Role, compile_together};
 use crate::error::Result;
 use crate::program::{
     Block, Blocking, Condition, Extent, Instruction, Kind, Launches, Program, SlotInfo, walk, walk_mut,
@@ -43,10 +44,19 @@ pub(crate) struct Cost {
 impl Code {
     /// Numbers and compiles the program's instructions, and takes them out of it.
     pub fn new(program: &mut Program, device: &Device) -> Result<Code> {
+        compile_together(|| Code::prepare(program, device))
+    }
+
+    fn prepare(program: &mut Program, device: &Device) -> Result<Code> {
         let mut body = std::mem::take(&mut program.body);
         let mut states = Vec::new();
         walk_mut(&mut body, &mut |instruction| {
             instruction.number = states.len();
+            if let Kind::Launch(group) = &mut instruction.kind
+                && group.device.as_ref().unwrap_or(device).backend() == "llvm"
+            {
+                fix_shapes(group, &program.slots);
+            }
             states.push(match &instruction.kind {
                 Kind::Launch(group) => compile(group, &program.slots, device),
                 Kind::If(branch) if matches!(branch.condition, Condition::Changed(_)) => Ok(State::Changed(None)),

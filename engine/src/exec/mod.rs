@@ -11,6 +11,7 @@ mod halo;
 mod interpreter;
 mod machine;
 mod profile;
+mod shapes;
 mod sharded;
 
 pub(crate) use code::{Code, Cost};

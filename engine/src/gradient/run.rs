@@ -13,7 +13,7 @@ use super::launch::Workshop;
 use super::reverse::Reverse;
 use super::store::Store;
 use crate::array::Buffer;
-use crate::device::{Device, Devices, merge};
+use crate::device::{Device, Devices, compile_together, merge};
 use crate::error::Result;
 use crate::program::{
     Block, Effect, Instruction, Kind, Launches, Program, Slot, Storage, VariableId, access, walk, walk_mut,
@@ -84,7 +84,7 @@ impl Run {
         });
 
         // The flow through a fused kernel is known less exactly, so only the launches as written can be refused.
-        let compile = |program| TwoWayCode::new(program, &start, device, kernels);
+        let compile = |program| compile_together(|| TwoWayCode::new(program, &start, device, kernels));
         let mut code = match fused(&program, device)?.map(compile) {
             Some(Ok(code)) => code,
             _ => compile(program)?,

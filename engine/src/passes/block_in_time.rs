@@ -2,13 +2,14 @@
 //!
 //! If an iteration is one fused group whose threads never meet, each chunk of threads can go through all the iterations
 //! while it is in the cache. Stencils and swaps can do the same by time skewing. An `every` ends a block when it is due.
+//! Single values that change, such as the time, are worked out ahead for each iteration of a block.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use weft_kernels::passes::shard::Division;
 
-use crate::device::{Device, Launch, Layout, Skew};
+use crate::device::{Device, Launch, Layout, Skew, as_it_runs};
 use crate::error::Result;
 use crate::program::{
     Blocking, Condition, Effect, Extent, Instruction, Kind, Launches, Program, Slot, SlotInfo, access, walk_mut,
@@ -20,6 +21,7 @@ pub(crate) fn run(program: &mut Program, device: &Device) -> Result<()> {
         if let Kind::Loop(it) = &mut instruction.kind
             && it.tests().next().is_none()
             && !it.body.iter().any(Instruction::is_periodic)
+            && !access(&it.body).contains_key(&it.counter)
         {
             it.blocking = find(&it.body, it.counter, slots, device);
         }
@@ -30,46 +32,87 @@ pub(crate) fn run(program: &mut Program, device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// A body may hold launches, swaps, arguments that no iteration changes, and `every`s. Only those may read the counter.
+/// A body may hold launches, swaps, arguments that no iteration changes, arithmetic on single values, and `every`s.
 fn find(body: &[Instruction], counter: Slot, slots: &[SlotInfo], device: &Device) -> Option<Blocking> {
     let each_time = || body.iter().filter(|instruction| !instruction.is_periodic());
     let touched = access(each_time());
+    let has_wide_launch = each_time().any(Instruction::is_wide_launch);
     let mut groups = Vec::new();
     let mut swaps = Vec::new();
+    let mut on_arrays = Vec::new();
+    let mut on_values = Vec::new();
     // One argument may be computed from another.
     let mut arguments = BTreeSet::new();
     for instruction in each_time() {
+        let is_invariant = |slot: &Slot| *slot != counter && (!touched[slot] || arguments.contains(slot));
         match &instruction.kind {
-            Kind::If(branch) if let Condition::Changed(inputs) = &branch.condition => {
-                let is_invariant = inputs.iter().all(|slot| !touched[slot] || arguments.contains(slot));
+            Kind::If(branch) if matches!(&branch.condition, Condition::Changed(it) if it.iter().all(is_invariant)) => {
                 // A message must keep its place among the launches, since other shards may not skew.
-                if !is_invariant || instruction.any(&|inner| sends_messages(inner, slots)) {
+                if instruction.any(&|inner| sends_messages(inner, slots)) {
                     return None;
                 }
                 arguments.extend(access(&branch.then).into_iter().filter(|&(_, writes)| writes).map(|(slot, _)| slot));
             }
-            Kind::Swap(first, second) => swaps.push([*first, *second]),
-            Kind::Launch(group @ Launches { extent: Extent::Fixed(shape), device: None, .. }) => {
-                is_fit(group, slots).then(|| groups.push((&group.launches[..], &shape[..])))?;
+            Kind::Swap(first, second) => {
+                swaps.push([*first, *second]);
+                on_arrays.push(instruction);
             }
-            _ => return None,
+            Kind::Launch(group @ Launches { extent: Extent::Fixed(shape), device: None, .. })
+                if instruction.is_wide_launch() || !has_wide_launch =>
+            {
+                is_fit(group, slots).then(|| groups.push((&group.launches[..], &shape[..])))?;
+                on_arrays.push(instruction);
+            }
+            _ => on_values.push(instruction),
         }
     }
-    let mut launches = groups.iter().flat_map(|(launches, _)| *launches);
-    if touched.contains_key(&counter) || !launches.all(|launch| device.can_fuse(&[], launch)) {
+    let launches = || groups.iter().flat_map(|(launches, _)| *launches);
+    let values_vary = !on_values.is_empty() || touched.contains_key(&counter);
+    if values_vary {
+        let (ahead, behind) = (access(on_values.iter().copied()), access(on_arrays));
+        let varies = |slot: &Slot| *slot == counter || ahead.get(slot) == Some(&true);
+        let mut bound = launches().flat_map(|launch| launch.kernel.params.iter().zip(&launch.arguments));
+        let can_run_ahead = on_values.iter().all(|instruction| !instruction.any(&|it| !is_on_values(it, slots)))
+            && ahead.keys().all(|slot| behind.get(slot) != Some(&true))
+            && bound.all(|(param, slot)| param.rank == 0 || !varies(slot));
+        if !(can_run_ahead && has_wide_launch && device.rank().is_none()) {
+            return None;
+        }
+    }
+    // Threads that meet, as those of a red-black sweep seem to, may run in any order unless the result must repeat.
+    let may_reorder =
+        |launch: &Launch| device.can_fuse(&[], launch) || device.may_reorder(launch) && !is_on_slab(launch, slots);
+    if !launches().all(may_reorder) {
         return None;
     }
+    // A shard finishes the rows at its ends by itself, so it must not have turned its launches.
+    let turned =
+        || groups.iter().map(|(launches, shape)| as_it_runs(launches, shape, values_vary || device.rank().is_some()));
     if let ([(launches, _)], []) = (&groups[..], &swaps[..])
-        && !launches.iter().any(|launch| is_on_slab(launch, slots))
+        && launches.iter().all(|launch| !is_on_slab(launch, slots) && device.can_fuse(launches, launch))
     {
-        return launches.iter().all(|launch| device.can_fuse(launches, launch)).then_some(Blocking::Pointwise);
+        return (!values_vary || turned().all(|group| group.is_some())).then_some(Blocking::Pointwise { values_vary });
     }
+    let turned = turned().collect::<Option<Vec<_>>>()?;
+    let groups: Vec<_> = turned.iter().map(|(launches, shape)| (&launches[..], &shape[..])).collect();
     let layout = |slot: Slot| {
         let info = &slots[slot];
         let bytes = info.len() * info.ty.size();
         Layout { shape: info.shape.known(), slab: info.slab.as_ref(), bytes, value: info.value.as_deref() }
     };
+    has_wide_launch.then_some(())?;
     Skew::new(&groups, &swaps, &layout, device.threads()).map(|skew| Blocking::Skewed(Arc::new(skew)))
+}
+
+/// Whether an instruction, apart from those inside it, does nothing but write single values, or fault.
+fn is_on_values(instruction: &Instruction, slots: &[SlotInfo]) -> bool {
+    let is_quiet = match &instruction.kind {
+        Kind::Launch(group) => group.device.is_none() && !group.prints(),
+        Kind::Call(call) => matches!(call.operation.rules().effect, Effect::None | Effect::MayFault),
+        Kind::If(branch) => matches!(branch.condition, Condition::Changed(_)),
+        _ => false,
+    };
+    is_quiet && access([instruction]).iter().all(|(&slot, &writes)| !writes || slots[slot].shape.has_one_element())
 }
 
 /// Whether some of a group's rows may run ahead of the others. Under shards, its threads must keep to their own rows.

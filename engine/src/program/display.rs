@@ -28,8 +28,11 @@ impl fmt::Display for Program {
 impl fmt::Display for Blocking {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
-            Blocking::Pointwise => write!(f, "blocked in time, pointwise"),
-            Blocking::Skewed(skew) => write!(f, "blocked in time, skewed over up to {} iterations", skew.iterations),
+            Blocking::Pointwise { .. } => write!(f, "blocked in time, pointwise"),
+            Blocking::Skewed(skew) => {
+                write!(f, "blocked in time, skewed over up to {} iterations", skew.iterations())?;
+                if skew.tiles() > 1 { write!(f, " in {} tiles", skew.tiles()) } else { Ok(()) }
+            }
         }
     }
 }

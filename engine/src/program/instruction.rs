@@ -180,8 +180,11 @@ pub(crate) struct Test {
 /// How several iterations can share one trip through memory.
 #[derive(Clone)]
 pub(crate) enum Blocking {
-    /// An iteration is one fused group whose threads never meet, so each chunk of threads goes through them all.
-    Pointwise,
+    /// An iteration is one fused group whose threads never meet, so each chunk of threads goes through them all. If
+    /// its values vary, those of all the iterations are worked out first.
+    Pointwise {
+        values_vary: bool,
+    },
     Skewed(Arc<Skew>),
 }
 
@@ -227,6 +230,11 @@ impl Instruction {
     /// Whether it, or anything inside it, passes the test.
     pub fn any(&self, test: &dyn Fn(&Instruction) -> bool) -> bool {
         test(self) || self.blocks().flatten().any(|inner| inner.any(test))
+    }
+
+    /// Whether it launches a fixed number of threads other than one.
+    pub fn is_wide_launch(&self) -> bool {
+        matches!(&self.kind, Kind::Launch(Launches { extent: Extent::Fixed(shape), .. }) if shape.iter().any(|&dim| dim != 1))
     }
 
     /// Whether it is an `if` that runs at every so many steps.

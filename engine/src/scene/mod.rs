@@ -39,7 +39,7 @@ use self::given::Given;
 use self::shards::Splits;
 use self::warnings::Warnings;
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::{Source, Text};
 use crate::output::Output;
 use crate::plan::{Op, Stage};
@@ -184,7 +184,12 @@ impl Scene {
         Ok(simulation)
     }
 
+    /// Reading calls the compiler for every expression and type, and each call would otherwise start a thread.
     fn read(file: SceneFile) -> Result<Scene> {
+        weft_kernels::on_large_stack(|| Ok(Scene::read_here(file))).map_err(Error::invalid)?
+    }
+
+    fn read_here(file: SceneFile) -> Result<Scene> {
         let files = with_bases(file)?;
         let documents = files.iter().map(Document::parse).collect::<Result<Vec<_>>>()?;
         let chain = Chain(documents.iter().map(|document| document.root().table(&KEYS)).collect::<Result<_>>()?);

@@ -11,6 +11,7 @@ use super::state::Assumptions;
 use super::{Simulation, lower_stage};
 use crate::array::Buffer;
 use crate::batch::{Column, Data, Journal, Runner};
+use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::exec::Meter;
 use crate::expr::{Builder, InitialKey, STEP, Text, Value, invalid, with_help};
@@ -39,7 +40,7 @@ enum Work {
     Prepared(usize),
 }
 
-type Lower<'a> = &'a dyn Fn(&Simulation, &mut Builder) -> Result<Option<Slot>>;
+type Lower<'a> = &'a (dyn Fn(&Simulation, &mut Builder) -> Result<Option<Slot>> + Sync);
 
 impl Simulation {
     pub(super) fn variable_id(&self, name: &str) -> Result<VariableId> {
@@ -246,12 +247,16 @@ impl Copies {
     }
 
     fn compile_work(&mut self, work: Work, is_masked: bool) -> Result<Runner> {
-        let mut runner = self.compile(work != Work::Stage(Stage::Setup), is_masked, &|model, builder| match work {
-            Work::Prepared(index) => Ok(model.prepared[index].lower(builder)?.0),
-            Work::Stage(stage) => {
-                lower_stage(builder, stage, &model.stages[stage as usize].ops, model.stop_when.as_ref()).map(|()| None)
-            }
-        })?;
+        let devices = &self.model.state.devices;
+        let device = if let Work::Prepared(_) = work { devices.for_occasional_code() } else { devices.main.clone() };
+        let mut runner =
+            self.compile(&device, work != Work::Stage(Stage::Setup), is_masked, &|model, builder| match work {
+                Work::Prepared(index) => Ok(model.prepared[index].lower(builder)?.0),
+                Work::Stage(stage) => {
+                    lower_stage(builder, stage, &model.stages[stage as usize].ops, model.stop_when.as_ref())
+                        .map(|()| None)
+                }
+            })?;
         if let (Work::Stage(stage), true) = (work, self.model.profiling) {
             let mut meters = runner.executable.code.profile();
             if let Some(first) = meters.first_mut().filter(|_| !runner.is_in_lockstep()) {
@@ -262,7 +267,7 @@ impl Copies {
         Ok(runner)
     }
 
-    fn compile(&mut self, after_setup: bool, is_masked: bool, lower: Lower) -> Result<Runner> {
+    fn compile(&mut self, device: &Device, after_setup: bool, is_masked: bool, lower: Lower) -> Result<Runner> {
         loop {
             self.model.find_varying();
             let start = Instant::now();
@@ -276,7 +281,7 @@ impl Copies {
             })?;
             if missing.is_empty() {
                 self.lend_initials(&mut program);
-                let runner = Runner::new(program, &self.columns, self.count, is_masked, model.device());
+                let runner = Runner::new(program, &self.columns, self.count, is_masked, device);
                 self.model.state.compile_time += start.elapsed();
                 return runner;
             }
@@ -310,7 +315,7 @@ impl Copies {
                 let error = invalid("this was not recorded after the setup, and steps have run since", &value.place());
                 return Err(with_help(error, "prepare an expression with this `initial(..)` before making the batch"));
             }
-            let mut runner = self.compile(true, false, &|_, builder| {
+            let mut runner = self.compile(&self.model.device().clone(), true, false, &|_, builder| {
                 builder.inside_initial = true;
                 let term = builder.lower(value)?;
                 builder.store(&term).map(Some)

@@ -111,8 +111,8 @@ impl Simulation {
         Ok(dims)
     }
 
-    /// Checks and compiles an expression without evaluating it. One that has `initial(..)` in it must be prepared
-    /// before the first step.
+    /// Checks and plans an expression without evaluating it. One that has `initial(..)` in it must be prepared
+    /// before the first step. On `cpu` it is interpreted until it has done enough work to pay for compiling it.
     pub fn prepare(&mut self, value: impl Into<Value>) -> Result<Expression> {
         self.add_prepared(value.into(), Purpose::Value(None))
     }
@@ -188,7 +188,8 @@ impl Simulation {
         let prepared = &mut self.prepared[index];
         let assumptions =
             Assumptions { varying: self.varying.get_or_insert_default(), after_setup: true, is_profiled: false };
-        let (plan, found) = self.state.compile(assumptions, |builder| prepared.lower(builder))?;
+        let device = self.state.devices.for_occasional_code();
+        let (plan, found) = self.state.compile_on(&device, assumptions, |builder| prepared.lower(builder))?;
         (prepared.compiled, prepared.term) = (Some(plan), Some(found));
         Ok(())
     }

@@ -46,7 +46,7 @@ use split::Splits;
 use state::{Assumptions, Compiled, State};
 use weft_kernels::Diagnostic;
 
-use crate::device::{Device, Traffic};
+use crate::device::{Device, Traffic, compile_together};
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::Meter;
 use crate::expr::{Builder, STEP, Value};
@@ -163,8 +163,15 @@ impl Simulation {
 
     /// Binds and compiles every stage now, and reports the first mistake. Running does this by itself when needed.
     pub fn compile(&mut self) -> Result<()> {
-        let pending = if self.state.is_set_up { &STAGES[1..] } else { &STAGES };
-        pending.iter().try_for_each(|&stage| self.compile_stage(stage))?;
+        if self.state.is_set_up || self.stages.iter().all(|stage| stage.compiled.is_some()) {
+            STAGES[1..].iter().try_for_each(|&stage| self.compile_stage(stage))?;
+        } else {
+            // Before the setup no `initial(..)` is recorded, so all of this time is that of compiling.
+            let earlier = self.state.compile_time;
+            let start = Instant::now();
+            compile_together(|| STAGES.iter().try_for_each(|&stage| self.compile_stage(stage)))?;
+            self.state.compile_time = earlier + start.elapsed();
+        }
         (0..self.prepared.len()).try_for_each(|index| self.compile_prepared(index))
     }
 

@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weft_kernels::Scalar;
+use weft_kernels::{Scalar, on_large_stack};
 
 use super::kernels::Kernels;
 use crate::array::{AnyArray, Buffer};
 use crate::console::Console;
 use crate::device::{Device, Devices};
 use crate::ecs::{Groups, Storage, Systems};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::Meter;
 use crate::expr::{Builder, InitialKey, Names, STEP, Scope, Value, invalid, with_help};
 use crate::passes::{self, PASSES};
@@ -80,23 +80,34 @@ impl State {
     }
 
     /// Plans and compiles. After the setup, what comes back is ready to run.
-    pub fn compile<R>(
+    pub fn compile<R: Send>(
         &mut self,
         assumptions: Assumptions,
-        lower: impl Fn(&mut Builder) -> Result<Lowered<R>>,
+        lower: impl Fn(&mut Builder) -> Result<Lowered<R>> + Sync,
     ) -> Result<(Compiled, R)> {
-        let (compiled, info) = self.compile_once(assumptions, &lower)?;
+        self.compile_on(&self.devices.main.clone(), assumptions, lower)
+    }
+
+    /// The same, for a variant of the main device.
+    pub fn compile_on<R: Send>(
+        &mut self,
+        device: &Device,
+        assumptions: Assumptions,
+        lower: impl Fn(&mut Builder) -> Result<Lowered<R>> + Sync,
+    ) -> Result<(Compiled, R)> {
+        let (compiled, info) = self.compile_once(device, assumptions, &lower)?;
         if !self.is_set_up || compiled.missing_initials.is_empty() {
             return Ok((compiled, info));
         }
         self.record_initials(&compiled.missing_initials)?;
-        self.compile_once(assumptions, &lower)
+        self.compile_once(device, assumptions, &lower)
     }
 
-    fn compile_once<R>(
+    fn compile_once<R: Send>(
         &mut self,
+        device: &Device,
         assumptions: Assumptions,
-        lower: &dyn Fn(&mut Builder) -> Result<Lowered<R>>,
+        lower: &(dyn Fn(&mut Builder) -> Result<Lowered<R>> + Sync),
     ) -> Result<(Compiled, R)> {
         let start = Instant::now();
         let (mut program, missing_initials, info) = self.with_builder(assumptions, |mut builder| {
@@ -104,14 +115,13 @@ impl State {
             let missing_initials = std::mem::take(&mut builder.missing_initials);
             Ok((builder.finish(result), missing_initials, info))
         })?;
-        let device = &self.devices.main;
         let rank = device.rank().filter(|_| program.slots.iter().any(|info| info.slab.is_some())).cloned();
         if self.is_model {
             program.body.clear();
         }
         passes::apply(&PASSES, &mut program, device)?;
         let result = program.result;
-        let mut groups = Groups::new(program, &self.devices, assumptions.is_profiled)?;
+        let mut groups = Groups::new(program, device, &self.devices, assumptions.is_profiled)?;
         let meters = std::mem::take(&mut groups.meters);
         let systems = Systems::new(groups, &mut self.storage, device, &self.console)?;
         self.compile_time += start.elapsed();
@@ -119,10 +129,10 @@ impl State {
     }
 
     /// Lends a builder that has no instructions yet.
-    pub fn with_builder<R>(
+    pub fn with_builder<R: Send>(
         &self,
         Assumptions { varying, after_setup, .. }: Assumptions,
-        work: impl FnOnce(Builder) -> Result<R>,
+        work: impl FnOnce(Builder) -> Result<R> + Send,
     ) -> Result<R> {
         let storage = &self.storage;
         let buffer = |id| &storage.get(id).0;
@@ -137,7 +147,8 @@ impl State {
             initials: after_setup.then_some(&self.initials),
         });
         builder.console = Some(self.console.clone());
-        work(builder)
+        // Lowering calls the compiler many times, and each call would otherwise start a thread.
+        on_large_stack(|| Ok(work(builder))).map_err(Error::invalid)?
     }
 
     pub fn run(&mut self, compiled: &mut Compiled, times: u64) -> Result<()> {
@@ -167,7 +178,10 @@ impl State {
     }
 
     /// Computes a slot once, taking every parameter and shape as it is now.
-    pub fn evaluate<R>(&mut self, lower: impl Fn(&mut Builder) -> Result<(Slot, R)>) -> Result<(Buffer, R)> {
+    pub fn evaluate<R: Send>(
+        &mut self,
+        lower: impl Fn(&mut Builder) -> Result<(Slot, R)> + Sync,
+    ) -> Result<(Buffer, R)> {
         let assumptions = Assumptions { varying: &HashSet::new(), after_setup: true, is_profiled: false };
         let is_model = std::mem::take(&mut self.is_model);
         let compiled = self.compile(assumptions, |builder| lower(builder).map(|(slot, info)| (Some(slot), info)));

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use super::orient::{Edge, open_edges};
-use super::{Crew, Real};
+use super::{Crew, Real, are_finite};
 
 /// In place of the vertex of a point that is not finite.
 const NO_VERTEX: u32 = u32::MAX;
@@ -39,13 +39,16 @@ impl Boundary {
 
     fn still_coincide<T: Real>(&self, crew: &Crew, points: &[[T; 3]]) -> bool {
         let share = crew.share(points.len());
-        let stands = |(point, &vertex): (&[T; 3], &u32)| match position(point) {
-            None => vertex == NO_VERTEX,
-            own => vertex != NO_VERTEX && own == position(&points[vertex as usize]),
+        let stands = |((point, &vertex), index): ((&[T; 3], &u32), u32)| match are_finite(point) {
+            false => vertex == NO_VERTEX,
+            true => vertex == index || (vertex != NO_VERTEX && *point == points[vertex as usize]),
         };
-        let pieces = points.chunks(share).zip(self.vertices.chunks(share));
+        let pieces = points.chunks(share).zip(self.vertices.chunks(share)).zip((0..).step_by(share));
         self.vertices.len() == points.len()
-            && !crew.map(pieces, |(points, vertices)| points.iter().zip(vertices).all(stands)).contains(&false)
+            && !crew
+                .for_len(points.len())
+                .map(pieces, |((points, vertices), first)| points.iter().zip(vertices).zip(first..).all(stands))
+                .contains(&false)
     }
 }
 

@@ -6,9 +6,9 @@ use std::f64::consts::PI;
 
 use glam::{DMat3, DVec3};
 
-use super::hull::{Corners, Hull, leaves};
+use super::hull::Corners;
 use super::node::Entry;
-use super::tree::{Bounds, Tree};
+use super::tree::{Bounds, Tree, leaves};
 use super::{Crew, Real};
 
 /// The entries in depth-first order, as `MeshCaps` describes them.
@@ -19,7 +19,7 @@ pub(super) fn entries<T: Real>(crew: &Crew, points: &[[T; 3]], caps: &[[u32; 3]]
     let caps: Vec<Corners<T>> = caps.iter().map(|cap| cap.map(|point| points[point as usize])).collect();
     let mut leaves = leaves(&caps);
     let bounds = leaves.iter().fold(Bounds::EMPTY, |bounds, leaf| bounds.union(leaf.bounds));
-    let nodes = Tree::build(crew.for_len(caps.len()), &mut leaves).levels.concat();
+    let nodes = Tree::build(crew.for_len(caps.len()), &mut leaves).nodes;
     let mut writer = Writer { caps, nodes, unit: (bounds.high - bounds.low).max_element(), entries: Vec::new() };
     writer.cluster(0);
     writer.entries
@@ -37,10 +37,7 @@ impl<T: Real> Writer<T> {
     fn cap(&mut self, cap: usize) -> (Bounds, Moments) {
         let [a, b, c] = self.caps[cap].map(|corner| DVec3::from(corner.map(T::into)));
         self.entries.push(Entry { low: a, high: b, child: -1, slab: [c.x, c.y, c.z, 0.0, 0.0] });
-        // The box as a kernel will see it.
-        let Bounds { low, high } = Hull::of_triangle(&self.caps[cap]).bounds;
-        let [low, high] = [low, high].map(|corner| corner.map(|x| T::nearest(x).into()));
-        (Bounds { low, high }, Moments::of_triangle([a, b, c].map(|corner| corner / self.unit)))
+        (Bounds::of_triangle(&self.caps[cap]), Moments::of_triangle([a, b, c].map(|corner| corner / self.unit)))
     }
 
     fn cluster(&mut self, node: usize) -> (Bounds, Moments) {

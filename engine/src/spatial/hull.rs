@@ -1,69 +1,154 @@
 //! What encloses a part of a mesh: a box, and a slab that follows the surface.
-
-use glam::DVec3;
+//!
+//! A mesh that moves needs all of its hulls at every step, so they are computed in the points' own scalar, four at once.
 
 use super::Real;
-use super::tree::{Bounds, Leaf};
+use super::four::Four;
 
 /// As in the built-ins.
-const BOX_MARGIN: f64 = 16.0;
+pub(super) const BOX_MARGIN: f64 = 16.0;
 
 pub(super) type Corners<T> = [[T; 3]; 3];
 
+/// The hulls of a node's four children. An empty one has a box and a slab that are inside out.
 #[derive(Clone, Copy)]
-pub(super) struct Hull {
-    pub bounds: Bounds,
-    /// Of unit length or zero, and exact in the points' scalar. Its products with the contents lie in `low..=high`.
-    pub normal: DVec3,
-    pub low: f64,
-    pub high: f64,
+pub(super) struct Hulls<T: Real> {
+    low: [T::Four; 3],
+    high: [T::Four; 3],
+    /// Of unit length or zero. Its products with the contents lie between the two `levels`.
+    normal: [T::Four; 3],
+    levels: [T::Four; 2],
 }
 
-impl Hull {
-    pub const EMPTY: Hull = Hull { bounds: Bounds::EMPTY, normal: DVec3::ZERO, low: 0.0, high: 0.0 };
+#[inline(always)]
+fn each<F>(value: impl Fn(usize) -> F) -> [F; 3] {
+    [value(0), value(1), value(2)]
+}
 
-    pub fn of_triangle<T: Real>(corners: &Corners<T>) -> Hull {
-        let [a, b, c] = corners.map(|corner| DVec3::from(corner.map(T::into)));
-        if a.x.is_nan() {
-            return Hull::EMPTY;
+#[inline(always)]
+fn dot<T: Real>(a: [T::Four; 3], b: [T::Four; 3]) -> T::Four {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+/// Of four vectors, each taken with the sign that agrees with the first, since triangles may be wound either way.
+///
+/// It is zero if the squared length overflows or loses digits. Such a slab bounds nothing, and leaves all to the box.
+#[inline(always)]
+fn mean_direction<T: Real>(vectors: [T::Four; 3]) -> [T::Four; 3] {
+    let of = T::Four::of;
+    let signs = of(1.0).copysign(dot::<T>(vectors, each(|k| vectors[k].first())));
+    let vector = each(|k| (vectors[k] * signs).fold(|a, b| a + b));
+    let squared = dot::<T>(vector, vector);
+    let factor = of(1.0) / squared.sqrt();
+    // A length that is infinite or NaN makes this NaN.
+    let checked = squared + squared * of(0.0);
+    each(|k| of(T::MIN_POSITIVE / T::EPSILON).if_at_most(checked, vector[k] * factor, of(0.0)))
+}
+
+/// More than rounding moves a point of the box, or its level, by.
+#[inline(always)]
+fn margin<T: Real>(low: [T::Four; 3], high: [T::Four; 3]) -> T::Four {
+    let largest = each(|k| high[k].max(-low[k]));
+    largest[0].max(largest[1]).max(largest[2]) * T::Four::of(BOX_MARGIN * T::EPSILON)
+}
+
+impl<T: Real> Hulls<T> {
+    #[inline(always)]
+    pub fn empty() -> Hulls<T> {
+        let of = T::Four::of;
+        Hulls {
+            low: [of(f64::INFINITY); 3],
+            high: [of(f64::NEG_INFINITY); 3],
+            normal: [of(0.0); 3],
+            levels: [of(T::MAX), of(-T::MAX)],
         }
-        let (low, high) = (a.min(b).min(c), a.max(b).max(c));
-        let margin = BOX_MARGIN * T::EPSILON * high.max(-low).max_element();
-        let normal = direction::<T>((b - a).cross(c - a));
-        let levels = DVec3::new(normal.dot(a), normal.dot(b), normal.dot(c));
-        let bounds = Bounds { low: low - margin, high: high + margin };
-        Hull { bounds, normal, low: levels.min_element() - margin, high: levels.max_element() + margin }
     }
 
-    pub fn around<T: Real>(parts: &[Hull; 4]) -> Hull {
-        let parts = || parts.iter().filter(|part| part.bounds.low.x <= part.bounds.high.x);
-        // The triangles may be wound either way.
-        let add = |sum: DVec3, part: &Hull| sum + part.normal * part.bounds.half_area().copysign(sum.dot(part.normal));
-        let normal = direction::<T>(parts().fold(DVec3::ZERO, add));
-        let (mut bounds, mut low, mut high) = (Bounds::EMPTY, f64::MAX, f64::MIN);
-        for part in parts() {
-            let (least, most) = part.extent_along(normal);
-            (bounds, low, high) = (bounds.union(part.bounds), low.min(least), high.max(most));
+    /// That of a triangle with a corner that is not finite is empty. The others share one normal, which suits four
+    /// triangles side by side nearly as well as their own, and makes `around_parallel` possible.
+    #[inline(always)]
+    pub fn of_triangles(triangles: [[&[T; 3]; 3]; 4]) -> Hulls<T> {
+        let zero = T::Four::of(0.0);
+        let [first, second, third, fourth] = triangles;
+        let corner = |c: usize| each(|k| T::Four::from([first[c][k], second[c][k], third[c][k], fourth[c][k]]));
+        let [a, b, c] = each(corner);
+        let [ab, ac] = [each(|k| b[k] - a[k]), each(|k| c[k] - a[k])];
+        let cross = each(|k| ab[(k + 1) % 3] * ac[(k + 2) % 3] - ab[(k + 2) % 3] * ac[(k + 1) % 3]);
+        let normal = mean_direction::<T>(each(|k| cross[k].if_at_most(cross[k], cross[k], zero)));
+        let low = each(|k| a[k].min(b[k]).min(c[k]));
+        let high = each(|k| a[k].max(b[k]).max(c[k]));
+        let margin = margin::<T>(low, high);
+        let [a, b, c] = [dot::<T>(normal, a), dot::<T>(normal, b), dot::<T>(normal, c)];
+        let hulls = Hulls {
+            low: each(|k| low[k] - margin),
+            high: each(|k| high[k] + margin),
+            normal,
+            levels: [a.min(b).min(c) - margin, a.max(b).max(c) + margin],
+        };
+        hulls.if_at_most(a * zero + b * zero + c * zero, zero, &Hulls { normal, ..Hulls::empty() })
+    }
+
+    /// These hulls where `a <= b`, and the others elsewhere.
+    #[inline(always)]
+    fn if_at_most(&self, a: T::Four, b: T::Four, others: &Hulls<T>) -> Hulls<T> {
+        let choose = |own, other| a.if_at_most(b, own, other);
+        Hulls {
+            low: each(|k| choose(self.low[k], others.low[k])),
+            high: each(|k| choose(self.high[k], others.high[k])),
+            normal: each(|k| choose(self.normal[k], others.normal[k])),
+            levels: [choose(self.levels[0], others.levels[0]), choose(self.levels[1], others.levels[1])],
         }
-        if low <= high { Hull { bounds, normal, low, high } } else { Hull { bounds, ..Hull::EMPTY } }
     }
 
-    /// The slab bounds the part of the direction that is along its normal, and the box bounds the rest.
-    fn extent_along(&self, direction: DVec3) -> (f64, f64) {
-        let along = direction.dot(self.normal);
-        let rest = direction - self.normal * along;
-        let (near, far) = (rest * self.bounds.low, rest * self.bounds.high);
-        let (first, second) = (along * self.low, along * self.high);
-        (first.min(second) + near.min(far).element_sum(), first.max(second) + near.max(far).element_sum())
+    /// Takes the hull at one position from `others`.
+    #[inline(always)]
+    pub fn set(&mut self, position: usize, others: &Hulls<T>) {
+        let distance = T::Four::from([0.0, 1.0, 2.0, 3.0].map(T::nearest)) - T::Four::of(position as f64);
+        *self = others.if_at_most(distance * distance, T::Four::of(0.0), self);
     }
-}
 
-/// What to build a tree over these triangles from.
-pub(super) fn leaves<T: Real>(triangles: &[Corners<T>]) -> Vec<Leaf> {
-    let leaf = |(corners, triangle)| Leaf { bounds: Hull::of_triangle(corners).bounds, triangle };
-    triangles.iter().zip(0..).map(leaf).collect()
-}
+    /// In proportion to the chance that a query meets each box.
+    #[inline(always)]
+    pub fn half_areas(&self) -> T::Four {
+        let size = each(|k| (self.high[k] - self.low[k]).max(T::Four::of(0.0)));
+        dot::<T>(size, [size[1], size[2], size[0]])
+    }
 
-fn direction<T: Real>(vector: DVec3) -> DVec3 {
-    (vector / vector.abs().max_element()).normalize_or_zero().map(|x| T::nearest(x).into())
+    /// The hull around all four, at every position, if they share a normal.
+    #[inline(always)]
+    pub fn around_parallel(&self) -> Hulls<T> {
+        Hulls {
+            low: each(|k| self.low[k].fold(Four::min)),
+            high: each(|k| self.high[k].fold(Four::max)),
+            normal: self.normal,
+            levels: [self.levels[0].fold(Four::min), self.levels[1].fold(Four::max)],
+        }
+    }
+
+    /// The same for any four.
+    #[inline(always)]
+    pub fn around(&self) -> Hulls<T> {
+        let of = T::Four::of;
+        let areas = self.half_areas();
+        let normal = mean_direction::<T>(each(|k| self.normal[k] * areas));
+        // A part's slab bounds the share of the normal that is along its own, and its box bounds the rest.
+        let along = dot::<T>(normal, self.normal);
+        let span = |factor: T::Four, from, to| [(factor * from).min(factor * to), (factor * from).max(factor * to)];
+        let by_slab = span(along, self.levels[0], self.levels[1]);
+        let by_box = each(|k| span(normal[k] - self.normal[k] * along, self.low[k], self.high[k]));
+        let margin = margin::<T>(self.low, self.high);
+        let level = |end: usize, margin, if_empty| {
+            let level = by_slab[end] + by_box[0][end] + by_box[1][end] + by_box[2][end] + margin;
+            self.low[0].if_at_most(self.high[0], level, of(if_empty))
+        };
+        Hulls { normal, levels: [level(0, -margin, T::MAX), level(1, margin, -T::MAX)], ..*self }.around_parallel()
+    }
+
+    /// In the order of `MeshNode`.
+    #[inline(always)]
+    pub fn rows(&self) -> [[T; 4]; 11] {
+        let Hulls { low: [a, b, c], high: [d, e, f], normal: [g, h, i], levels: [j, k] } = *self;
+        let row = T::Four::into;
+        [row(a), row(b), row(c), row(d), row(e), row(f), row(g), row(h), row(i), row(j), row(k)]
+    }
 }

@@ -7,6 +7,7 @@ use std::array::from_fn;
 
 use weft_kernels::Diagnostic;
 
+use super::four::Four;
 use super::{Crew, Real};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
@@ -15,6 +16,8 @@ const BUCKETS_PER_POINT: usize = 4;
 const MOST_BUCKETS: usize = 1 << 30;
 /// Along one axis. `f32` tells this many cells apart, with bits to spare.
 const MOST_CELLS: f64 = (1 << 20) as f64;
+/// Into how many parts a crowded cell is cut along x.
+const MOST_CUTS: f64 = 8.0;
 /// The difference of two cells must fit an `i32`.
 const FARTHEST_CELL: f64 = (1 << 29) as f64;
 /// Cell sizes whose reciprocals are ordinary numbers.
@@ -38,12 +41,38 @@ impl Axis {
         if self.period.is_finite() && !(0.0..self.period).contains(&x) { x.rem_euclid(self.period) } else { x }
     }
 
-    #[inline]
-    pub fn bucket(&self, x: f64) -> u32 {
+    #[inline(always)]
+    fn bucket(&self, x: f64) -> u32 {
         let position = ((self.wrapped(x) - self.origin) * self.cells_per_unit).clamp(self.first_cell, self.last_cell);
         // Without SSE 4.1, `floor` is a call.
         let cell = position as i32 - i32::from(f64::from(position as i32) > position);
         (if (0..self.buckets).contains(&cell) { cell } else { cell.rem_euclid(self.buckets) }) as u32
+    }
+}
+
+/// The row-major bucket of each point, with x fastest.
+pub(super) fn find_buckets<T: Real, const N: usize>(axes: &[Axis; N], points: &[[T; N]], buckets: &mut [u32]) {
+    let has_bucket_for_each_cell = |axis: &Axis| axis.first_cell == 0.0 && axis.last_cell < f64::from(axis.buckets);
+    if !axes.iter().all(has_bucket_for_each_cell) {
+        for (point, bucket) in points.iter().zip(buckets) {
+            *bucket = (0..N).rev().fold(0, |row, k| row * axes[k].buckets as u32 + axes[k].bucket(point[k].into()));
+        }
+        return;
+    }
+    // The usual case needs neither branches nor conversions to integers, so the compiler vectorises it. Adding this
+    // number rounds to a whole one, and leaves that in the low bits.
+    const WHOLE: f64 = (1_u64 << 52) as f64;
+    let axes = *axes;
+    for (point, bucket) in points.iter().zip(buckets) {
+        let position = (0..N).rev().fold(0.0, |row, k| {
+            let Axis { origin, cells_per_unit, last_cell, buckets, .. } = axes[k];
+            let cell = (point[k].into() - origin) * cells_per_unit;
+            let cell = if cell > 0.0 { cell } else { 0.0 };
+            let cell = if cell < last_cell { cell } else { last_cell };
+            let nearest = cell + WHOLE - WHOLE;
+            row * f64::from(buckets) + nearest - if nearest > cell { 1.0 } else { 0.0 }
+        });
+        *bucket = (position + WHOLE).to_bits() as u32;
     }
 }
 
@@ -63,7 +92,9 @@ pub(super) fn choose<T: Real, const N: usize>(
 ) -> [Axis; N] {
     let round = |value: f64| T::nearest(value).into();
     let period = period.map(|length| round(length.max(SIZES.0)));
-    let budget = (BUCKETS_PER_POINT * points.len() + 64).min(MOST_BUCKETS) as f64;
+    // The buckets' starts share an array with the order of the points.
+    let room = (i32::MAX as usize).saturating_sub(points.len() + 1);
+    let budget = (BUCKETS_PER_POINT * points.len() + 64).min(MOST_BUCKETS).min(room.max(1)) as f64;
     let cells = |spreads: &[Spread; N], cell: f64| -> [f64; N] {
         from_fn(|k| match period[k].is_finite() {
             true => (period[k] / cell).floor().clamp(1.0, MOST_CELLS),
@@ -85,10 +116,15 @@ pub(super) fn choose<T: Real, const N: usize>(
             usual = whole;
         }
     }
-    let cells = cells(&usual, cell);
+    let mut sizes = [cell; N];
+    // A query searches a row of cells as one run, so shorter cells along x cost it nothing, and fit it more closely.
+    let plain = cells(&usual, cell);
+    let cuts = ((points.len() as f64).min(budget) / plain.iter().product::<f64>()).min(MOST_CELLS / (plain[0] + 1.0));
+    sizes[0] /= cuts.floor().clamp(1.0, MOST_CUTS);
+    let cells: [f64; N] = from_fn(|k| cells(&usual, sizes[k])[k]);
     let buckets = within_budget(cells, budget);
     from_fn(|k| {
-        let (period, buckets) = (period[k], buckets[k]);
+        let (period, buckets, cell) = (period[k], buckets[k], sizes[k]);
         let (origin, cells_per_unit, first_cell, last_cell) = if period.is_finite() {
             // A period must hold the table a whole number of times.
             (0.0, (cells[k] / buckets).floor() * buckets / period, -FARTHEST_CELL, FARTHEST_CELL)
@@ -106,13 +142,24 @@ pub(super) fn choose<T: Real, const N: usize>(
 /// Of the finite coordinates.
 fn bounds<T: Real, const N: usize>(crew: &Crew, points: &[[T; N]]) -> [Spread; N] {
     let pieces = crew.map(points.chunks(crew.share(points.len())), |piece| {
-        let (mut low, mut high) = ([f64::MAX; N], [f64::MIN; N]);
-        for point in piece {
-            for (k, x) in point.map(T::into).into_iter().enumerate() {
-                low[k] = if x < low[k] && x >= f64::MIN { x } else { low[k] };
-                high[k] = if x > high[k] && x <= f64::MAX { x } else { high[k] };
+        // Four points at a time fill whole vectors.
+        let (mut lows, mut highs) = ([T::Four::of(T::MAX); N], [T::Four::of(-T::MAX); N]);
+        let (groups, rest) = piece.as_chunks::<4>();
+        let last = rest.last().map(|_| from_fn(|position| rest[position.min(rest.len() - 1)]));
+        for group in groups.iter().chain(&last) {
+            for (k, &numbers) in group.as_flattened().as_chunks().0.iter().enumerate() {
+                let numbers = T::Four::from(numbers);
+                // What is not finite becomes NaN.
+                let numbers = numbers + numbers * T::Four::of(0.0);
+                lows[k] = numbers.if_at_most(lows[k], numbers, lows[k]);
+                highs[k] = highs[k].if_at_most(numbers, numbers, highs[k]);
             }
         }
+        let along = |vectors: [T::Four; N], k: usize| {
+            vectors.into_iter().flat_map(Into::<[T; 4]>::into).skip(k).step_by(N).map(Into::<f64>::into)
+        };
+        let low: [f64; N] = from_fn(|k| along(lows, k).fold(T::MAX, f64::min));
+        let high: [f64; N] = from_fn(|k| along(highs, k).fold(-T::MAX, f64::max));
         (low, high)
     });
     from_fn(|k| {

@@ -3,14 +3,15 @@
 use weft_kernels::Diagnostic;
 
 use super::boundary::Boundary;
-use super::hull::{Corners, Hull, leaves};
-use super::node::{Entry, write_node};
-use super::tree::Tree;
-use super::{Crew, Field, Real, caps};
+use super::hull::Corners;
+use super::node::{words, write_entries};
+use super::refit::refit;
+use super::tree::{Tree, leaves};
+use super::{Crew, Field, Real, are_finite, caps};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
 
-/// A walk keeps a node's index in 28 bits.
+/// It leaves the tree room to be uneven within its 16 levels.
 const MOST_TRIANGLES: usize = 1 << 28;
 /// A tree is rebuilt when its boxes have become this much looser.
 const MOST_LOOSENING: f64 = 1.5;
@@ -20,6 +21,8 @@ const MOST_LOOSENING: f64 = 1.5;
 pub(super) struct Kept {
     tree: Option<Tree>,
     boundary: Boundary,
+    /// How many points the triangles have been checked against.
+    checked_points: Option<usize>,
 }
 
 fn indices(triangles: &Buffer) -> &[[i32; 3]] {
@@ -50,71 +53,45 @@ pub(super) fn build<T: Real>(
     fields: &mut [Field],
 ) -> Result<()> {
     let [nodes, corners, place_of_caps] = fields else { unreachable!("a mesh has three fields") };
+    if kept.checked_points != Some(points.len()) {
+        check_triangles(triangles, points.len())?;
+        kept.checked_points = Some(points.len());
+    }
     let (points, _) = bytemuck::cast_slice::<u8, T>(points.bytes()).as_chunks::<3>();
     let (triangles, crew) = (indices(triangles), crew.for_len(triangles.len()));
     let corners: &mut [Corners<T>] = corners.room::<T>(triangles.len())?.as_chunks_mut().0.as_chunks_mut().0;
+    copy_corners(crew, points, triangles, corners);
+
+    let caps = if needs_caps { kept.boundary.caps(crew, points, triangles) } else { &[] };
+    let caps = caps::entries(crew, points, caps);
+    // The caps lie behind the tree's own nodes.
+    let mut fit = |tree: &Tree| -> Result<f64> {
+        let count = tree.nodes.len();
+        let (nodes, behind) = nodes.room::<T>(count + caps.len().div_ceil(4))?.split_at_mut(count * words::<T>());
+        caps.chunks(4).zip(behind.chunks_mut(words::<T>())).for_each(|(entries, node)| write_entries(entries, node));
+        place_of_caps.value::<i32>()?.copy_from_slice(&[count as i32, caps.len() as i32]);
+        Ok(refit(crew, tree, points, triangles, nodes))
+    };
+    if let Some(tree) = &kept.tree
+        && fit(tree)? <= tree.slack * MOST_LOOSENING
+    {
+        return Ok(());
+    }
+    let tree = kept.tree.insert(Tree::build(crew, &mut leaves(corners)));
+    tree.slack = fit(tree)?;
+    Ok(())
+}
+
+fn copy_corners<T: Real>(crew: &Crew, points: &[[T; 3]], triangles: &[[i32; 3]], corners: &mut [Corners<T>]) {
     let share = crew.share(triangles.len());
+    let all_are_finite = are_finite(points.as_flattened());
     crew.map(triangles.chunks(share).zip(corners.chunks_mut(share)), |(triangles, corners)| {
-        for (triangle, corners) in triangles.iter().zip(corners) {
-            *corners = triangle.map(|index| points[index as usize]);
+        for (&[a, b, c], corners) in triangles.iter().zip(corners) {
+            *corners = [points[a as usize], points[b as usize], points[c as usize]];
             // A triangle with a corner that is not finite is never found.
-            if !corners.as_flattened().iter().all(|&x| x.into().is_finite()) {
+            if !all_are_finite && !are_finite(corners.as_flattened()) {
                 *corners = [[T::nearest(f64::NAN); 3]; 3];
             }
         }
     });
-
-    let caps = if needs_caps { kept.boundary.caps(crew, points, triangles) } else { &[] };
-    let caps = caps::entries(crew, points, caps);
-    if let Some(tree) = &kept.tree
-        && refit(crew, tree, corners, &caps, nodes)? <= tree.slack * MOST_LOOSENING
-    {
-        return locate_caps(tree, &caps, place_of_caps);
-    }
-    let tree = kept.tree.insert(Tree::build(crew, &mut leaves(corners)));
-    tree.slack = refit(crew, tree, corners, &caps, nodes)?;
-    locate_caps(tree, &caps, place_of_caps)
-}
-
-/// In the layout of `MeshCaps`.
-fn locate_caps(tree: &Tree, caps: &[Entry], field: &mut Field) -> Result<()> {
-    *field.buffer = Buffer::zeros(field.element.clone(), &[])?;
-    field.buffer.bytes_mut().copy_from_slice(bytemuck::bytes_of(&[tree.node_count() as i32, caps.len() as i32]));
-    Ok(())
-}
-
-/// Writes the nodes from the lowest level up, with the caps behind them. Returns the area of the nodes' boxes for each
-/// unit of the triangles' own.
-fn refit<T: Real>(crew: &Crew, tree: &Tree, corners: &[Corners<T>], caps: &[Entry], nodes: &mut Field) -> Result<f64> {
-    let words = nodes.element.size() / size_of::<T>();
-    let mut first_below = tree.node_count();
-    let (nodes, behind) = nodes.room::<T>(first_below + caps.len().div_ceil(4))?.split_at_mut(first_below * words);
-    caps.chunks(4).zip(behind.chunks_mut(words)).for_each(|(entries, node)| write_node(entries.iter().copied(), node));
-    let (mut below, mut areas) = (Vec::<Hull>::new(), [0.0; 2]);
-    for level in tree.levels.iter().rev() {
-        let hull_of = |child: i32| match child {
-            0 => Hull::EMPTY,
-            ..0 => Hull::of_triangle(&corners[!child as usize]),
-            _ => below[child as usize - first_below],
-        };
-        let (own, share) = (&mut nodes[(first_below - level.len()) * words..], crew.share(level.len()));
-        let pieces = crew.map(level.chunks(share).zip(own.chunks_mut(share * words)), |(level, nodes)| {
-            let mut areas = [0.0; 2];
-            let hulls = level.iter().zip(nodes.chunks_mut(words)).map(|(children, node)| {
-                let hulls = children.map(hull_of);
-                write_node(hulls.iter().zip(children).map(entry), node);
-                (0..4).for_each(|k| areas[usize::from(children[k] > 0)] += hulls[k].bounds.half_area());
-                Hull::around::<T>(&hulls)
-            });
-            (hulls.collect::<Vec<_>>(), areas)
-        });
-        areas = pieces.iter().fold(areas, |sum, (_, piece)| [sum[0] + piece[0], sum[1] + piece[1]]);
-        below = pieces.into_iter().flat_map(|(hulls, _)| hulls).collect();
-        first_below -= level.len();
-    }
-    Ok(areas[1] / areas[0])
-}
-
-fn entry((&Hull { bounds, normal, low, high }, &child): (&Hull, &i32)) -> Entry {
-    Entry { low: bounds.low, high: bounds.high, child, slab: [normal.x, normal.y, normal.z, low, high] }
 }

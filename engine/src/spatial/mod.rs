@@ -5,12 +5,14 @@
 mod boundary;
 mod caps;
 mod crew;
+mod four;
 mod grid;
 mod hull;
 mod layout;
 mod mesh;
 mod node;
 mod orient;
+mod refit;
 mod sort;
 mod tree;
 
@@ -28,35 +30,42 @@ use crate::error::Result;
 const CAPS_FIELD: usize = 2;
 
 /// The scalar of points.
-trait Real: bytemuck::Pod + Into<f64> + Send + Sync {
+trait Real: bytemuck::Pod + Into<f64> + PartialOrd + Send + Sync {
+    type Four: four::Four<Self> + Send;
     const EPSILON: f64;
+    const MIN_POSITIVE: f64;
+    const MAX: f64;
     fn nearest(value: f64) -> Self;
-    /// The word that a kernel reads as this `i32`.
-    fn holding(index: u32) -> Self;
+    fn is_finite(self) -> bool;
 }
 
-impl Real for f32 {
-    const EPSILON: f64 = f32::EPSILON as f64;
+macro_rules! real {
+    ($scalar:ident, $four:ty) => {
+        impl Real for $scalar {
+            type Four = $four;
+            const EPSILON: f64 = $scalar::EPSILON as f64;
+            const MIN_POSITIVE: f64 = $scalar::MIN_POSITIVE as f64;
+            const MAX: f64 = $scalar::MAX as f64;
 
-    fn nearest(value: f64) -> f32 {
-        value as f32
-    }
+            #[inline]
+            fn nearest(value: f64) -> $scalar {
+                value as $scalar
+            }
 
-    fn holding(index: u32) -> f32 {
-        f32::from_bits(index)
-    }
+            #[inline]
+            fn is_finite(self) -> bool {
+                self.abs() < $scalar::INFINITY
+            }
+        }
+    };
 }
 
-impl Real for f64 {
-    const EPSILON: f64 = f64::EPSILON;
+real!(f32, glam::Vec4);
+real!(f64, glam::DVec4);
 
-    fn nearest(value: f64) -> f64 {
-        value
-    }
-
-    fn holding(index: u32) -> f64 {
-        f64::from_bits(index.into())
-    }
+/// It has no early exit, so that it runs on whole vectors.
+fn are_finite<T: Real>(numbers: &[T]) -> bool {
+    numbers.iter().fold(true, |so_far, number| so_far & number.is_finite())
 }
 
 /// What is kept of one grid or mesh from build to build.
@@ -105,6 +114,12 @@ impl Field<'_> {
         self.buffer.mark_overwritten();
         Ok(bytemuck::cast_slice_mut(&mut self.buffer.bytes_mut()[..len * self.element.size()]))
     }
+
+    /// The same for a field that is a single value.
+    fn value<T: bytemuck::Pod>(&mut self) -> Result<&mut [T]> {
+        *self.buffer = Buffer::zeros(self.element.clone(), &[])?;
+        Ok(bytemuck::cast_slice_mut(self.buffer.bytes_mut()))
+    }
 }
 
 impl Structure {
@@ -124,7 +139,6 @@ impl Structure {
     /// The inputs are the points and the triangles.
     pub fn update_mesh(&mut self, crew: &Crew, inputs: &[&Buffer], fields: &mut [Field]) -> Result<()> {
         self.update(inputs, |this, has_changed| {
-            check_triangles(inputs[1], inputs[0].len())?;
             if has_changed[1] {
                 this.mesh = mesh::Kept::default();
             }
@@ -135,7 +149,7 @@ impl Structure {
     }
 
     /// Notes a kernel that takes this mesh, whose first field is the kernel's parameter `first_param`. A mesh looks for
-    /// its boundary only once some kernel reads the caps, which only `signed_distance` does.
+    /// its boundary only once some kernel reads the caps, which only a signed distance does.
     pub fn note_mesh_reader(&mut self, kernel: &Kernel, first_param: usize) {
         let reads_caps = |op: &Op| matches!(op, Op::Argument(param, ..) if param.index() == first_param + CAPS_FIELD);
         if !self.needs_caps && kernel.body.any(&reads_caps) {

@@ -3,9 +3,11 @@
 use glam::DVec3;
 
 use super::Real;
-use super::crew::take;
 
-/// What a node holds for one of its four children.
+/// How many numbers a node holds for each of its four children. Their indices follow.
+const ROWS: usize = 11;
+
+/// One child's share of a node.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Entry {
     pub low: DVec3,
@@ -14,13 +16,26 @@ pub(super) struct Entry {
     pub slab: [f64; 5],
 }
 
-#[inline]
-pub(super) fn write_node<T: Real>(entries: impl Iterator<Item = Entry>, mut node: &mut [T]) {
-    let [lows, highs, children, slabs] = [12, 12, 16 / size_of::<T>(), 20].map(|words| take(&mut node, words));
-    for (k, entry) in entries.enumerate() {
-        lows.as_chunks_mut().0[k] = entry.low.to_array().map(T::nearest);
-        highs.as_chunks_mut().0[k] = entry.high.to_array().map(T::nearest);
-        bytemuck::cast_slice_mut(children)[k] = entry.child;
-        slabs.as_chunks_mut().0[k] = entry.slab.map(T::nearest);
+/// The size of a node, in scalars.
+pub(super) const fn words<T>() -> usize {
+    4 * ROWS + size_of::<[i32; 4]>() / size_of::<T>()
+}
+
+#[inline(always)]
+pub(super) fn write_node<T: Real>(rows: &[[T; 4]; ROWS], children: [i32; 4], node: &mut [T]) {
+    let (numbers, indices) = node[..words::<T>()].split_at_mut(4 * ROWS);
+    numbers.copy_from_slice(rows.as_flattened());
+    bytemuck::cast_slice_mut(indices).copy_from_slice(&children);
+}
+
+/// Up to four of them.
+pub(super) fn write_entries<T: Real>(entries: &[Entry], node: &mut [T]) {
+    let mut rows = [[T::nearest(0.0); 4]; ROWS];
+    let mut children = [0; 4];
+    for (k, entry) in entries.iter().enumerate() {
+        let numbers = entry.low.to_array().into_iter().chain(entry.high.to_array()).chain(entry.slab);
+        rows.iter_mut().zip(numbers).for_each(|(row, number)| row[k] = T::nearest(number));
+        children[k] = entry.child;
     }
+    write_node(&rows, children, node);
 }

@@ -2,11 +2,14 @@
 
 use glam::DVec3;
 
-use super::Crew;
+use super::hull::{BOX_MARGIN, Corners};
+use super::{Crew, Real};
 
-/// `MESH_DEPTH` in the built-ins.
+/// `WAITING_ROWS` in the built-ins follows from it.
 const MOST_LEVELS: u32 = 16;
 const BINS: usize = 16;
+/// A group of more leaves than this shares its parts out among the threads.
+const LARGEST_TASK: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub(super) struct Bounds {
@@ -17,12 +20,24 @@ pub(super) struct Bounds {
 impl Bounds {
     pub const EMPTY: Bounds = Bounds { low: DVec3::INFINITY, high: DVec3::NEG_INFINITY };
 
+    /// With the margin of a hull, and as a kernel will see it. It is empty if the first coordinate is NaN.
+    pub fn of_triangle<T: Real>(corners: &Corners<T>) -> Bounds {
+        let [a, b, c] = corners.map(|corner| DVec3::from(corner.map(T::into)));
+        if a.x.is_nan() {
+            return Bounds::EMPTY;
+        }
+        let (low, high) = (a.min(b).min(c), a.max(b).max(c));
+        let margin = BOX_MARGIN * T::EPSILON * high.max(-low).max_element();
+        let [low, high] = [low - margin, high + margin].map(|corner| corner.map(|x| T::nearest(x).into()));
+        Bounds { low, high }
+    }
+
     pub fn union(self, other: Bounds) -> Bounds {
         Bounds { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
     /// In proportion to the chance that a query meets it.
-    pub fn half_area(self) -> f64 {
+    fn half_area(self) -> f64 {
         let size = (self.high - self.low).max(DVec3::ZERO);
         size.x * size.y + size.y * size.z + size.z * size.x
     }
@@ -40,36 +55,56 @@ impl Leaf {
     }
 }
 
+/// What to build a tree over these triangles from.
+pub(super) fn leaves<T: Real>(triangles: &[Corners<T>]) -> Vec<Leaf> {
+    triangles
+        .iter()
+        .zip(0..)
+        .map(|(corners, triangle)| Leaf { bounds: Bounds::of_triangle(corners), triangle })
+        .collect()
+}
+
 pub(super) struct Tree {
-    /// `MeshNode::child` of each node, level by level from the root.
-    pub levels: Vec<Vec<[i32; 4]>>,
+    /// `MeshNode::child` of each node. They come in depth-first order, so a subtree is one run of them.
+    pub nodes: Vec<[i32; 4]>,
     /// How loosely its boxes fitted when it was built.
     pub slack: f64,
 }
 
 impl Tree {
-    pub fn build<'a>(crew: &Crew, leaves: &'a mut [Leaf]) -> Tree {
-        let (mut levels, mut groups, mut nodes) = (Vec::new(), vec![leaves], 1);
-        while !groups.is_empty() {
-            let room_below = 4_u64.pow(MOST_LEVELS - 1 - levels.len() as u32);
-            let divided = crew.map(std::mem::take(&mut groups), |group| divide(group, room_below));
-            let mut child = |part: &'a mut [Leaf]| match part {
-                [] => 0,
-                [leaf] => !leaf.triangle,
-                group => {
-                    groups.push(group);
-                    nodes += 1;
-                    nodes - 1
-                }
-            };
-            levels.push(divided.into_iter().map(|parts| parts.map(&mut child)).collect());
-        }
-        Tree { levels, slack: 0.0 }
+    pub fn build(crew: &Crew, leaves: &mut [Leaf]) -> Tree {
+        let mut nodes = Vec::with_capacity(leaves.len() / 2);
+        add_subtree(crew, leaves, 4_u64.pow(MOST_LEVELS - 1), &mut nodes);
+        Tree { nodes, slack: 0.0 }
     }
+}
 
-    pub fn node_count(&self) -> usize {
-        self.levels.iter().map(Vec::len).sum()
+/// Returns the index of its root, none of whose children has more than `room` leaves.
+fn add_subtree(crew: &Crew, group: &mut [Leaf], room: u64, nodes: &mut Vec<[i32; 4]>) -> i32 {
+    let child = |part: &mut [Leaf], nodes: &mut Vec<_>| match part {
+        [] => 0,
+        [leaf] => !leaf.triangle,
+        group => add_subtree(crew, group, room / 4, nodes),
+    };
+    let (root, is_large) = (nodes.len(), group.len() > LARGEST_TASK);
+    nodes.push([0; 4]);
+    let parts = divide(group, room);
+    if !is_large {
+        nodes[root] = parts.map(|part| child(part, nodes));
+        return root as i32;
     }
+    // Each part is built behind a stand-in for this node, since the index 0 means no child.
+    let built = crew.map(parts, |part| {
+        let mut own = vec![[0; 4]];
+        (child(part, &mut own), own)
+    });
+    for (k, (child, own)) in built.into_iter().enumerate() {
+        let shift = nodes.len() as i32 - 1;
+        let moved = |child: i32| if child > 0 { child + shift } else { child };
+        nodes.extend(own[1..].iter().map(|children| children.map(moved)));
+        nodes[root][k] = moved(child);
+    }
+    root as i32
 }
 
 /// Into the children of one node, none of which may have more than `room` leaves.

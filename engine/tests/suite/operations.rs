@@ -204,6 +204,6 @@ fn the_profile_shows_what_is_fused() {
     assert_eq!(simulation.read::<i32>("b").unwrap(), [8, 7, 6]);
     let profile = simulation.profile();
     let rows: Vec<_> = profile.iter().map(|row| (row.name.as_str(), row.runs, row.elements, row.notes.len())).collect();
-    assert_eq!(rows, [("set left.b + add on left", 5, 15, 0), ("reverse on left", 5, 15, 2)]);
+    assert_eq!(rows, [("set left.b + add on left", 5, 15, 0), ("reverse on left", 5, 15, 1)]);
     assert_eq!(profile[1].bytes, 5 * 24);
 }

@@ -163,6 +163,38 @@ fn sums_along_a_row_all_arrive() -> Result<()> {
     Ok(())
 }
 
+/// Such a launch runs with its axes turned, and is skewed that way.
+#[test]
+fn indices_in_the_other_order_give_the_same_values_and_the_same_fault() -> Result<()> {
+    let source = "#[kernel] fn turned(u: &Array2<u32>, v: &mut Array2<u32>, rows: i32) {
+        let (j, i) = tid2();
+        assert!(i + 3 * j < rows);
+        v[[i, j]] = 3 * u[[(i + 1) % u.dim(0), j]] + u[[i, j]];
+    }";
+    let [rows, columns] = SHAPE;
+    let start = |limit: i32| {
+        let mut simulation = Simulation::new(&Device::cpu(), &Kernels::parse("turned.rs", source)?);
+        simulation.insert("grid", "u", Array::from_vec(SHAPE, (0..(rows * columns) as u32).collect())?)?;
+        simulation.insert("grid", "v", Array::<u32>::zeros(SHAPE)?)?;
+        simulation.set("rows", limit)?;
+        simulation.add(Stage::Step, Op::kernel("turned").over(format!("[{columns}, {rows}]")));
+        simulation.add(Stage::Step, Op::swap("u", "v"));
+        Ok::<_, weft::Error>(simulation)
+    };
+    let mut u: Vec<u32> = (0..(rows * columns) as u32).collect();
+    for _ in 0..6 {
+        u = (0..u.len()).map(|at| u[(at + columns) % u.len()].wrapping_mul(3).wrapping_add(u[at])).collect();
+    }
+    let mut simulation = start(i32::MAX)?;
+    simulation.step(6)?;
+    assert!(simulation.read::<u32>("u")? == u);
+    for steps in [1, 6] {
+        let error = start(900)?.step(steps).unwrap_err().to_string();
+        assert!(error.contains("thread (100, 600)"), "{error}");
+    }
+    Ok(())
+}
+
 #[test]
 fn the_fault_is_that_of_the_earliest_step() {
     // The front gets to row 20 long before the seam at row 0, whose value wraps round and may be too high sooner.

@@ -71,7 +71,8 @@ impl Study<'_> {
 pub(super) fn parameters(study: &Study) -> Vec<Param> {
     let (originals, mut tapes) = (&study.kernel.params, Scalar::ALL.into_iter().map(Type::Scalar));
     let list = |scalar, len: usize| Type::Fixed(Arc::new(Type::Scalar(scalar)), len as u32);
-    let written = |name: &str, element, rank| Param { name: name.to_owned(), element, rank, mutable: true };
+    let written =
+        |name: &str, element, rank| Param { name: name.to_owned(), element, rank, mutable: true, shape: None };
     let parameter = |source| match source {
         Source::Primal(k) => Param { mutable: study.replayed[k], ..originals[k].clone() },
         Source::Adjoint(k) | Source::Sums(k) => {

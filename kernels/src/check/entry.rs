@@ -255,8 +255,12 @@ impl Checker<'_> {
         let (name, target) = (parameter_name(pattern)?, self.table.target(ty));
         let mutable = target.is_some();
         let param = |name: String, ty: &Type| match ty {
-            Type::Array(element, rank) => Ok(Param { name, element: Type::clone(element), rank: *rank, mutable }),
-            value if value.is_data() && !mutable => Ok(Param { name, element: value.clone(), rank: 0, mutable }),
+            Type::Array(element, rank) => {
+                Ok(Param { name, element: Type::clone(element), rank: *rank, mutable, shape: None })
+            }
+            value if value.is_data() && !mutable => {
+                Ok(Param { name, element: value.clone(), rank: 0, mutable, shape: None })
+            }
             other => Err(Error::new(span, format!("a kernel cannot take `{other}`")).help("take arrays and values")),
         };
         match self.final_type(target.unwrap_or(ty), span)? {

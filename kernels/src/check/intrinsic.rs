@@ -25,6 +25,7 @@ impl Checker<'_> {
             Bits => self.table.scalar(Scalar::U32),
             IsSigned | IsFloat => self.table.scalar(Scalar::Bool),
             ThreadIndex | Len | Dim => self.table.scalar(Scalar::I32),
+            Remember | Recall => operands[1].0,
             Near => {
                 self.unify(operands[0].0, operands[1].0, operands[1].1)?;
                 let scalar = self.project(operands[0].0, &ast::Ident { name: "Scalar".into(), span })?;

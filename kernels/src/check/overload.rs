@@ -132,11 +132,16 @@ impl Checker<'_> {
         own.iter().zip(explicit).try_for_each(|((_, generic), &given)| self.unify(*generic, given, span))
     }
 
-    fn apply(&mut self, function: &Function, call: &Call) -> Result<Applied> {
+    /// In a trial nobody reads the error, so a mismatch is not described.
+    fn apply(&mut self, function: &Function, call: &Call, is_trial: bool) -> Result<Applied> {
+        let unify = |this: &mut Self, expected, found, span| match is_trial {
+            true => this.table.unify(expected, found).then_some(()).ok_or_else(|| Error::new(span, "")),
+            false => this.unify(expected, found, span),
+        };
         let first_pending = self.pending.len();
         let env = self.function_env(function)?;
         if let (Style::Associated(base), Some(owner)) = (&call.style, env.self_type) {
-            self.unify(owner, *base, call.span)?;
+            unify(self, owner, *base, call.span)?;
         }
         self.give_generics(function, &env, &call.explicit, call.span)?;
         if function.syntax.params.len() != call.arguments.len() {
@@ -152,10 +157,10 @@ impl Checker<'_> {
             match (this.table.target(param), this.table.target(argument)) {
                 (Some(target), None) if position == 0 && matches!(call.style, Style::Method(_)) => {
                     borrows_receiver = true;
-                    this.unify(target, argument, span)
+                    unify(this, target, argument, span)
                 }
-                (None, Some(target)) => this.unify(param, target, span),
-                _ => this.unify(param, argument, span),
+                (None, Some(target)) => unify(this, param, target, span),
+                _ => unify(this, param, argument, span),
             }
         })?;
         self.solve(first_pending)?;
@@ -173,7 +178,7 @@ impl Checker<'_> {
         };
         let function = self.items.function(chosen);
         let snapshot = self.snapshot();
-        let applied = match self.apply(&function, call) {
+        let applied = match self.apply(&function, call, false) {
             Ok(applied) => applied,
             Err(error) => {
                 self.restore(&snapshot);
@@ -196,7 +201,7 @@ impl Checker<'_> {
         let mut viable = Vec::new();
         for &candidate in &call.candidates {
             let snapshot = self.snapshot();
-            if let Ok(applied) = self.apply(&self.items.function(candidate), call) {
+            if let Ok(applied) = self.apply(&self.items.function(candidate), call, true) {
                 let moved = unknowns.iter().zip(&defaults).filter(|(ty, default)| {
                     default.is_some_and(|scalar| !self.table.allowed(**ty).overlaps(Allowed::only(scalar)))
                 });

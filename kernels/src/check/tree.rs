@@ -217,6 +217,8 @@ intrinsics! {
     Near "near" 3,
     Derive "derive" 2,
     Shadow "shadow" 2,
+    Remember "remember" 2,
+    Recall "recall" 2,
     ThreadIndex "thread_index" 2,
     Len "len" 1,
     Dim "dim" 2,

@@ -159,6 +159,25 @@ impl Builder {
         results
     }
 
+    /// Lets `recall` find a value by the same key, wherever an instruction that is added now would be visible.
+    pub fn remember(&mut self, key: Vec<Value>, value: Value) -> Value {
+        let key = self.remembered_as(key, value);
+        if !self.known.contains_key(&key) {
+            self.known.insert(key.clone(), value);
+            self.known_order.push(key);
+        }
+        value
+    }
+
+    pub fn recall(&self, key: Vec<Value>, otherwise: Value) -> Value {
+        self.known.get(&self.remembered_as(key, otherwise)).copied().unwrap_or(otherwise)
+    }
+
+    /// A print is never matched with an earlier one, so it is free to stand for a list of values.
+    fn remembered_as(&self, key: Vec<Value>, value: Value) -> (Op, Scalar) {
+        (Op::Print(MessageId(0), key), self.ty(value))
+    }
+
     pub fn pure(&mut self, op: Op, ty: Scalar) -> Value {
         if op.is_launch_data() {
             let key = (op, ty);

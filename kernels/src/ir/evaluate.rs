@@ -13,6 +13,7 @@ pub fn unary(op: Unary, ty: Scalar, bits: u64) -> u64 {
         Unary::Not => !bits & ty.mask(),
         Unary::Abs => bits & !sign,
         Unary::Sqrt => float(f64::sqrt),
+        Unary::Recip => float(f64::recip),
         Unary::RecipSqrt => float(|x| x.sqrt().recip()),
         Unary::Floor => float(f64::floor),
         Unary::Ceil => float(f64::ceil),

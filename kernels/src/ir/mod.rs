@@ -4,6 +4,7 @@
 //! `Op` are the semantics that every device implements. No operation has undefined behaviour: the arithmetic is total,
 //! so a device may run it in lanes that are switched off.
 
+mod append;
 mod builder;
 mod display;
 pub mod evaluate;
@@ -11,9 +12,12 @@ mod message;
 mod simplify;
 mod validate;
 
+pub(crate) use append::Appender;
 pub(crate) use builder::{Builder, Region};
 pub use message::{Format, Message, Piece, Style};
 pub use validate::validate;
+
+use rustc_hash::FxHashSet;
 
 use crate::diagnostic::Diagnostic;
 use crate::source::{Sources, Span};
@@ -78,6 +82,8 @@ pub struct Param {
     pub element: Type,
     pub rank: u8,
     pub mutable: bool,
+    /// The shape that every launch gives it, if that is known, with 1 for the axes past its rank. A device may compile it in.
+    pub shape: Option<[i32; 4]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -199,11 +205,13 @@ pub enum Unary {
     Neg,
     /// Of integers and `bool`.
     Not,
-    /// Of floats, as are the next six.
+    /// Of floats, as are the next seven.
     Abs,
     Sqrt,
     /// `1 / sqrt(x)`, to a few ulp. Only in `fast_math` kernels. A device gives one result for one operand.
     RecipSqrt,
+    /// `1 / x` of `f32`, on the same terms.
+    Recip,
     Floor,
     Ceil,
     Trunc,
@@ -303,6 +311,16 @@ impl Kernel {
         launch_wide
     }
 
+    /// For each value, how many times it is an operand or is yielded.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut uses = vec![0; self.values.len()];
+        self.body.walk(&mut |inst| {
+            inst.op.operands(|value| uses[value.index()] += 1);
+            inst.op.blocks().flat_map(|block| &block.yields).for_each(|value| uses[value.index()] += 1);
+        });
+        uses
+    }
+
     /// The error for a fault of the thread with that index.
     pub fn fault(&self, message: MessageId, thread: &[i32], values: &[u64]) -> Diagnostic {
         let message = &self.messages[message.index()];
@@ -322,6 +340,20 @@ impl Block {
             visit(inst);
             inst.op.blocks().for_each(|block| block.walk(visit));
         }
+    }
+
+    /// The number of instructions, those of nested blocks included.
+    pub fn size(&self) -> usize {
+        let mut size = 0;
+        self.walk(&mut |_| size += 1);
+        size
+    }
+
+    /// Its arguments, and all the values that it and its nested blocks define.
+    pub fn defined_values(&self) -> FxHashSet<Value> {
+        let mut values: FxHashSet<Value> = self.args.iter().copied().collect();
+        self.walk(&mut |inst| values.extend(inst.op.blocks().flat_map(|block| &block.args).chain(&inst.results)));
+        values
     }
 
     /// Whether the test holds for an instruction here or in a nested block.
@@ -406,7 +438,7 @@ impl Op {
 
     /// Whether it is a device's own estimate, whose last bits another way of computing it would not give.
     pub fn is_estimate(&self) -> bool {
-        matches!(self, Op::Unary(Unary::RecipSqrt, _) | Op::Binary(Binary::OverCubedRoot, ..))
+        matches!(self, Op::Unary(Unary::RecipSqrt | Unary::Recip, _) | Op::Binary(Binary::OverCubedRoot, ..))
     }
 
     /// Whether its one result depends on nothing but its operands, the thread and the launch, and it cannot fault.

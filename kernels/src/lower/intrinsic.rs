@@ -20,6 +20,14 @@ impl Lowerer<'_> {
             Default => return Ok(self.default(&generics[0])),
             Derive => return self.derive(Binary::Modelled, &arguments[0], &arguments[1]),
             Shadow => return self.derive(Binary::Shadowed, &arguments[0], &arguments[1]),
+            Remember | Recall => {
+                let (key, value) = (self.values(&arguments[0])?, self.scalar(&arguments[1])?);
+                if matches!(intrinsic, Remember) {
+                    self.builder.remember(key, value)
+                } else {
+                    self.builder.recall(key, value)
+                }
+            }
             Len | Dim => {
                 let array = self.array(&arguments[0])?;
                 let axis = arguments.get(1).map(|axis| self.scalar(axis)).transpose()?;

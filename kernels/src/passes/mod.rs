@@ -1,5 +1,6 @@
 //! Analyses and rewrites of the IR, a file each.
 
+mod axis_order;
 mod dead_code;
 mod fast_math;
 mod forward;
@@ -9,20 +10,23 @@ mod out_of_place;
 mod own_sums;
 mod rebuild;
 mod renumber;
+mod repeatable;
 mod row_reach;
 pub mod shard;
 mod stack;
 mod usage;
 mod waiting;
 
+pub use axis_order::{better_axis_order, with_axis_order};
 pub(crate) use dead_code::{remove_dead_code, remove_unobserved};
 pub use fuse::fuse;
 pub use out_of_place::out_of_place;
 pub(crate) use own_sums::plain_own_sums;
 pub(crate) use renumber::drop_unused_params;
-pub use row_reach::{Known, RowReach, row_reach};
+pub use repeatable::{faults_ignore_arrays, faults_repeat};
+pub use row_reach::{Known, Offsets, Ring, RowReach, row_reach};
 pub use stack::{Masking, can_stack, stack};
-pub use usage::{OwnAxes, Reach, Usage, usage};
+pub use usage::{OwnAxes, Reach, Usage, usage, writes_apart};
 pub use waiting::{WaitingLoop, waiting_loops};
 
 use crate::ir::Kernel;

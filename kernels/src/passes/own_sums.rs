@@ -1,12 +1,15 @@
 //! Turns `+=`, `|=` and their kin into a plain load, operation and store where no other thread writes the element.
 
 use super::rebuild::rebuild;
-use super::usage::{Reach, usage};
+use super::usage::{Reach, Usage, usage, writes_apart};
 use crate::ir::{Atomic, Binary, Kernel, Op};
 use crate::types::Scalar;
 
 pub fn plain_own_sums(kernel: &mut Kernel) {
-    let is_own: Vec<_> = usage(kernel).iter().map(|usage| matches!(usage.writes(), Reach::Own(_))).collect();
+    // Sums that are all that is done to an array need no atomics as they are, and may be folded across shards.
+    let is_plain =
+        |(usage, is_apart): (&Usage, bool)| matches!(usage.writes(), Reach::Own(_)) || is_apart && !usage.is_sum_only();
+    let is_own: Vec<_> = usage(kernel).iter().zip(writes_apart(kernel)).map(is_plain).collect();
     rebuild(kernel, &|builder, op, _| {
         let (combination, access, amounts) = match op {
             Op::Accumulate(access, amounts) => (Binary::Add, access, &amounts[..]),

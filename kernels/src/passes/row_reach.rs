@@ -16,25 +16,76 @@ pub struct Known<'a> {
     pub bytes: Option<&'a [u8]>,
 }
 
+/// An axis of some launches, taken to be a ring of that many rows. A launch may cover only the first of them.
+#[derive(Clone, Copy)]
+pub struct Ring {
+    pub axis: usize,
+    pub length: usize,
+}
+
+/// The least and the greatest that some indices exceed the thread's own by. They go the short way around the ring if the
+/// array's axis is as long as that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Offsets {
+    all: Span,
+    /// Those of the writes, and of the writes that are not sums.
+    writes: Span,
+    stores: Span,
+}
+
+type Span = Option<(i64, i64)>;
+
+fn union(a: Span, b: Span) -> Span {
+    a.into_iter().chain(b).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+}
+
+impl Offsets {
+    pub const NONE: Offsets = Offsets { all: None, writes: None, stores: None };
+
+    /// A store to the thread's own row, and loads within that many of it.
+    pub fn within(radius: usize) -> Offsets {
+        Offsets { all: Some((-(radius as i64), radius as i64)), writes: Some((0, 0)), stores: Some((0, 0)) }
+    }
+
+    pub fn join(self, other: Offsets) -> Offsets {
+        Offsets {
+            all: union(self.all, other.all),
+            writes: union(self.writes, other.writes),
+            stores: union(self.stores, other.stores),
+        }
+    }
+
+    /// How many rows apart two threads can be, if one writes what the other reaches.
+    pub fn lag(&self) -> usize {
+        self.all.zip(self.writes).map_or(0, |(all, writes)| (all.1 - writes.0).max(writes.1 - all.0) as usize)
+    }
+
+    /// How far from its own row a thread reaches, if it stores only to that.
+    pub fn radius(&self) -> Option<usize> {
+        let radius = self.all.map_or(0, |(least, greatest)| greatest.max(-least) as usize);
+        self.stores.is_none_or(|stores| stores == (0, 0)).then_some(radius)
+    }
+}
+
 pub struct RowReach {
-    /// For each parameter and axis: how far an index can be from the thread's first, around a ring of `rows`. There is
-    /// no answer if the axis has another length, if the index depends on anything else, or if a write but `+=` is not at
-    /// distance 0.
-    pub distances: Vec<[Option<usize>; 4]>,
+    /// For each parameter and axis. There is no answer if an index depends on anything but the thread's row, or if the
+    /// axis is much shorter than the launch's.
+    pub offsets: Vec<[Option<Offsets>; 4]>,
     /// The value parameters whose bytes the answer depends on.
     pub values_read: Vec<usize>,
 }
 
-pub fn row_reach(kernel: &Kernel, rows: usize, arguments: &[Known]) -> RowReach {
+/// For a launch that covers that many rows of the ring.
+pub fn row_reach(kernel: &Kernel, ring: Ring, rows: usize, arguments: &[Known]) -> RowReach {
     let is_along = |param: usize, axis: usize| {
         let shape = arguments[param].shape;
-        shape.len() == usize::from(kernel.params[param].rank) && shape.get(axis) == Some(&rows)
+        shape.len() == usize::from(kernel.params[param].rank) && shape.get(axis).is_some_and(|length| 2 * length > rows)
     };
     let (mut computable, mut is_known) = (Vec::new(), FxHashSet::default());
     let (mut elements, mut accesses) = (FxHashMap::default(), Vec::new());
     kernel.body.walk(&mut |inst| {
         let mut is_computable = match inst.op {
-            Op::ThreadIndex(axis) => axis == 0,
+            Op::ThreadIndex(axis) => usize::from(axis) == ring.axis,
             Op::Argument(param, _, shift) => shift.is_none() && arguments[param.index()].bytes.is_some(),
             Op::Dim(param, _) => arguments[param.index()].shape.len() == kernel.params[param.index()].rank.into(),
             ref op => op.is_pure(),
@@ -48,28 +99,34 @@ pub fn row_reach(kernel: &Kernel, rows: usize, arguments: &[Known]) -> RowReach 
         } else if let Op::Element { indices, .. } = &inst.op {
             elements.insert(inst.results[0], indices);
         } else if let Some(access) = inst.op.access() {
-            let (param, writes) = (access.array.index(), !matches!(inst.op, Op::Load(_) | Op::Accumulate(..)));
+            let param = access.array.index();
             let indices = elements[&access.element].iter().enumerate().filter(|(axis, _)| is_along(param, *axis));
-            accesses.extend(indices.map(|(axis, &index)| (param, axis, index, writes)));
+            accesses.extend(indices.map(|(axis, &index)| (param, axis, index, &inst.op)));
         }
     });
     let columns = evaluate_for_each_row(kernel, &computable, accesses.iter().map(|access| access.2), rows, arguments);
-    let mut reach: Vec<[Option<usize>; 4]> =
-        (0..arguments.len()).map(|param| std::array::from_fn(|axis| is_along(param, axis).then_some(0))).collect();
-    for (param, axis, index, writes) in accesses {
-        // An index out of bounds is behind a condition, or is a fault.
-        let distances = columns.get(&index).map(|column| {
-            let inside = column.iter().map(|&index| index as usize).enumerate().filter(|&(_, index)| index < rows);
-            inside.map(|(row, index)| row.abs_diff(index).min(rows - row.abs_diff(index))).max().unwrap_or(0)
+    let untouched = |param: usize| std::array::from_fn(|axis| is_along(param, axis).then_some(Offsets::NONE));
+    let mut offsets: Vec<[Option<Offsets>; 4]> = (0..arguments.len()).map(untouched).collect();
+    for (param, axis, index, op) in accesses {
+        let length = arguments[param].shape[axis] as i64;
+        let offset = |(row, &index): (usize, &u64)| {
+            let plain = index as i64 - row as i64;
+            if length == ring.length as i64 { (plain + length / 2).rem_euclid(length) - length / 2 } else { plain }
+        };
+        let found = columns.get(&index).map(|column| {
+            // An index out of bounds is behind a condition, or is a fault.
+            let inside = column.iter().enumerate().filter(|&(_, &index)| index < length as u64);
+            let all = inside.map(offset).fold(None, |span, offset| union(span, Some((offset, offset))));
+            let writes = all.filter(|_| !matches!(op, Op::Load(_)));
+            Offsets { all, writes, stores: writes.filter(|_| !matches!(op, Op::Accumulate(..))) }
         });
-        let furthest = distances.filter(|&distance| !writes || distance == 0);
-        reach[param][axis] = reach[param][axis].zip(furthest).map(|(a, b)| a.max(b));
+        offsets[param][axis] = offsets[param][axis].zip(found).map(|(a, b)| a.join(b));
     }
     let values_read = computable.iter().filter_map(|inst| match inst.op {
         Op::Argument(param, ..) if columns.contains_key(&inst.results[0]) => Some(param.index()),
         _ => None,
     });
-    RowReach { distances: reach, values_read: values_read.collect() }
+    RowReach { offsets, values_read: values_read.collect() }
 }
 
 fn evaluate_for_each_row(

@@ -109,7 +109,13 @@ impl Stacker<'_> {
 
     fn masked(&mut self, insts: Vec<Inst>, masking: Masking, span: Span) -> Vec<Inst> {
         let mask = ParamId(self.kernel.params.len() as u32);
-        self.kernel.params.push(Param { name: "_running".into(), element: Type::BOOL, rank: 1, mutable: false });
+        self.kernel.params.push(Param {
+            name: "_running".into(),
+            element: Type::BOOL,
+            rank: 1,
+            mutable: false,
+            shape: None,
+        });
         let is_store = |inst: &Inst| match inst.op {
             Op::Element { array, .. } => self.kernel.params[array.index()].mutable,
             _ => matches!(inst.op, Op::Store(..)),

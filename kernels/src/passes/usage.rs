@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Atomic, Kernel, Op, Value};
+use crate::ir::{Atomic, Binary, Kernel, Op, Value};
 
 /// For each axis of the launch, the axis of the array that the thread's index along it stands in.
 pub type OwnAxes = [Option<u8>; 4];
@@ -94,4 +94,31 @@ pub fn usage(kernel: &Kernel) -> Vec<Usage> {
         }
     });
     usages
+}
+
+/// For each parameter, whether no two threads write one element, since every write has the same indices, and those have
+/// each of the thread's own plus something that is the same for all. That covers a launch over an array's interior.
+pub fn writes_apart(kernel: &Kernel) -> Vec<bool> {
+    let launch_wide = kernel.launch_wide_values();
+    let mut launch_axis: FxHashMap<Value, u8> = FxHashMap::default();
+    let mut indices_of: FxHashMap<Value, &[Value]> = FxHashMap::default();
+    let mut first_written: Vec<Option<&[Value]>> = vec![None; kernel.params.len()];
+    let mut are_apart = vec![kernel.rank.is_some(); kernel.params.len()];
+    kernel.body.walk(&mut |inst| match &inst.op {
+        Op::ThreadIndex(axis) => drop(launch_axis.insert(inst.results[0], *axis)),
+        &Op::Binary(Binary::Add | Binary::Sub, a, b) => {
+            let moved = [(a, b), (b, a)].into_iter().find(|(_, shift)| launch_wide[shift.index()]);
+            let axis = moved.and_then(|(index, _)| launch_axis.get(&index).copied());
+            launch_axis.extend(axis.map(|axis| (inst.results[0], axis)));
+        }
+        Op::Element { indices, .. } => drop(indices_of.insert(inst.results[0], indices)),
+        Op::Store(access, _) | Op::Accumulate(access, _) | Op::Atomic(_, access, _) => {
+            let (array, indices) = (access.array.index(), indices_of[&access.element]);
+            let has_axis = |axis: u8| indices.iter().any(|index| launch_axis.get(index) == Some(&axis));
+            are_apart[array] &=
+                *first_written[array].get_or_insert(indices) == indices && (0..kernel.rank.unwrap_or(0)).all(has_axis);
+        }
+        _ => {}
+    });
+    are_apart
 }

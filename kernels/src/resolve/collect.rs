@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use super::{AssociatedType, Constructor, Function, FunctionId, Items, Scope, ScopeId, Struct, StructId, TypeItem};
+use super::{
+    AssociatedType, Constructor, Function, FunctionId, Items, Name, Scope, ScopeId, Struct, StructId, TypeItem,
+};
 use crate::diagnostic::{Error, Result};
 use crate::limits::MODULE_DEPTH;
 use crate::source::{Source, Span};
@@ -61,6 +63,7 @@ impl Items {
         };
         let root = Source::new("std/lib.rs", load("std/lib.rs").unwrap_or_default());
         self.add_root_file(&root, ScopeId::BUILTIN, &load)?;
+        self.index_builtin_globs();
         self.sources.builtin_count = self.sources.files.len();
         Ok(())
     }
@@ -72,7 +75,12 @@ impl Items {
 
     fn add_file(&mut self, source: Arc<Source>, scope: ScopeId, folder: Folder<'_>) -> Result<()> {
         let file = self.sources.add(source.clone());
-        self.add_items(&syntax::file(&source.text, file)?, scope, Some(folder))
+        let items = if self.is_builtin(scope) {
+            syntax::outlined_file(&source, file)
+        } else {
+            syntax::file(&source.text, file)
+        };
+        self.add_items(&items?, scope, Some(folder))
     }
 
     /// The scope of a block's items. It is made when the block is first checked.
@@ -92,7 +100,7 @@ impl Items {
     /// Adds a function that sees the root module, but that no name leads to.
     pub fn add_anonymous(&mut self, syntax: Arc<ast::Function>) -> FunctionId {
         let scope = self.add_scope(ScopeId::ROOT, Scope { is_block: true, ..Scope::default() });
-        self.push_function(Function { syntax, is_constant: false, owner: None, scope, builtin: false })
+        self.push_function(Function::new(syntax, scope))
     }
 
     pub(super) fn add_scope(&mut self, parent: ScopeId, scope: Scope) -> ScopeId {
@@ -109,7 +117,9 @@ impl Items {
     fn add_items(&mut self, items: &[ast::Item], scope: ScopeId, folder: Option<Folder<'_>>) -> Result<()> {
         for item in items {
             match item {
-                ast::Item::Function(_) | ast::Item::Const(_) => self.add_function(item, None, scope)?,
+                ast::Item::Function(_) | ast::Item::Outline(_) | ast::Item::Const(_) => {
+                    self.add_function(item, None, scope)?
+                }
                 ast::Item::Struct(syntax) => self.add_struct(syntax, scope)?,
                 ast::Item::Enum(syntax) => self.add_enum(syntax, scope)?,
                 ast::Item::Alias(alias) => {
@@ -143,6 +153,10 @@ impl Items {
         let (syntax, is_constant) = match item {
             ast::Item::Function(function) => (function.clone(), false),
             ast::Item::Const(constant) => (Arc::new(constant_function(constant)), true),
+            ast::Item::Outline(outline) => {
+                self.enter_function(outline.name.clone(), Function::outlined(outline.clone(), owner, scope));
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         let (ident, is_associated) = (syntax.ident.clone(), owner.is_some());
@@ -161,10 +175,16 @@ impl Items {
         {
             return Err(defined_twice(&ident).label(earlier.syntax.ident.span, "first defined here"));
         }
-        let id = self.push_function(Function { syntax, is_constant, owner, scope, builtin: self.is_builtin(scope) });
-        let table = if is_associated { &mut self.associated } else { &mut self.scopes[scope.0].functions };
-        table.entry(ident.name).or_default().push(id);
+        let builtin = self.is_builtin(scope);
+        self.enter_function(ident.name, Function { is_constant, owner, builtin, ..Function::new(syntax, scope) });
         Ok(())
+    }
+
+    fn enter_function(&mut self, name: Name, function: Function) {
+        let table =
+            if function.owner.is_some() { &mut self.associated } else { &mut self.scopes[function.scope.0].functions };
+        table.entry(name).or_default().push(FunctionId(self.functions.len()));
+        self.push_function(function);
     }
 
     fn add_struct(&mut self, syntax: &Arc<ast::Struct>, scope: ScopeId) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Constructor, Function, Items, ScopeId, Struct, TypeItem};
+use super::{Constructor, Function, Items, ScopeId, Struct, TypeItem, parsed};
 use crate::syntax::ast::{self, TypeKind};
 
 /// Starts the name of a generic parameter that the user did not write.
@@ -37,8 +37,8 @@ impl Items {
             if let Some(output) = &mut syntax.output {
                 self.supply(output, function.scope, &mut |_, _| scalar.clone());
             }
-            let (syntax, owner) = (Arc::new(syntax), function.owner.clone());
-            self.functions[position] = Arc::new(Function { syntax, owner, ..*function });
+            let syntax = parsed(Arc::new(syntax));
+            self.functions[position] = Arc::new(Function { syntax, owner: function.owner.clone(), ..*function });
         }
         for position in first_struct..self.structs.len() {
             let record = self.structs[position].clone();

@@ -83,6 +83,10 @@ impl Items {
         let value = ast::Expr { kind: ast::ExprKind::Path(path), span };
         let constant = ast::Const { ident: variant.clone(), ty, value, public: true, docs: String::new() };
         let syntax = Arc::new(constant_function(&constant));
-        self.push_function(Function { syntax, is_constant: true, owner: None, scope, builtin: self.is_builtin(scope) })
+        self.push_function(Function {
+            is_constant: true,
+            builtin: self.is_builtin(scope),
+            ..Function::new(syntax, scope)
+        })
     }
 }

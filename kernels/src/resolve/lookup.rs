@@ -1,9 +1,9 @@
 //! Finds what a name means, through blocks, imports and the built-ins.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::collect::scalar_module;
-use super::{Constructor, FunctionId, Items, Name, ScopeId, TypeItem};
+use super::{Constructor, FunctionId, Items, Name, Scope, ScopeId, TypeItem};
 use crate::diagnostic::{Error, Result};
 use crate::syntax::{BUILTIN_ROOT, ast};
 
@@ -85,6 +85,21 @@ impl Items {
             Some(TypeItem::Module(module)) => Some(module),
             _ => None,
         }
+    }
+
+    /// Replaces the globs in the root of the built-ins by an index, since most lookups would end by trying each of them.
+    pub(super) fn index_builtin_globs(&mut self) {
+        let mut exporters: FxHashMap<Name, Vec<ScopeId>> = FxHashMap::default();
+        for path in std::mem::take(&mut self.scopes[ScopeId::BUILTIN.0].globs) {
+            let meaning = self.search(ScopeId::BUILTIN).path(ScopeId::BUILTIN, &path);
+            let Some(module) = self.members_of(meaning.ty) else { continue };
+            let Scope { types, functions, imports, globs, .. } = &self.scopes[module.0];
+            debug_assert!(globs.is_empty(), "a module that the built-ins export must import by name");
+            for name in types.keys().chain(functions.keys()).chain(imports.keys()) {
+                exporters.entry(name.clone()).or_default().push(module);
+            }
+        }
+        self.builtin_exporters = exporters.into();
     }
 
     fn search(&self, scope: ScopeId) -> Search<'_> {
@@ -176,13 +191,15 @@ impl Search<'_> {
             functions: functions.filter(|id| items.functions[id.0].is_visible(self.from_builtin)).collect(),
         };
         let imports = scope.imports.get(name);
-        let needs_globs = meaning.is_empty() && !scope.globs.is_empty();
+        let exporters = (module == ScopeId::BUILTIN).then(|| items.builtin_exporters.get(name)).flatten();
+        let needs_globs = meaning.is_empty() && (!scope.globs.is_empty() || exporters.is_some());
         if (imports.is_none() && !needs_globs) || self.steps_left == 0 || !self.open.insert((module, name.clone())) {
             return meaning;
         }
         self.steps_left -= 1;
         imports.into_iter().flatten().for_each(|path| meaning.merge(self.path(module, path)));
         if meaning.is_empty() && (!scope.builtin || !CRATES.contains(&&**name)) {
+            exporters.into_iter().flatten().for_each(|&exporter| meaning.merge(self.member(exporter, name)));
             // Every built-in is visible anyway, and as a glob they would join the user's overloads.
             for path in scope.globs.iter().filter(|path| path.len() > 1 || !CRATES.contains(&&*path[0].name)) {
                 match items.members_of(self.path(module, path).ty) {

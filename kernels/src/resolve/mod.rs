@@ -7,7 +7,7 @@ mod enums;
 mod lookup;
 mod procedures;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
 
@@ -64,9 +64,17 @@ pub(crate) enum TypeItem {
     Alias(Arc<ast::Alias>, ScopeId),
 }
 
+/// A built-in is parsed on first use.
+pub(crate) type Syntax = LazyLock<Arc<ast::Function>, Box<dyn FnOnce() -> Arc<ast::Function> + Send>>;
+
+fn parsed(syntax: Arc<ast::Function>) -> Syntax {
+    LazyLock::new(Box::new(move || syntax))
+}
+
 /// A function or a method. A constant is a function of no parameters that is called by its name alone.
 pub(crate) struct Function {
-    pub syntax: Arc<ast::Function>,
+    pub syntax: Syntax,
+    public: bool,
     pub is_constant: bool,
     pub owner: Option<Arc<ast::Impl>>,
     pub scope: ScopeId,
@@ -74,13 +82,24 @@ pub(crate) struct Function {
 }
 
 impl Function {
+    fn new(syntax: Arc<ast::Function>, scope: ScopeId) -> Function {
+        let public = syntax.public;
+        Function { syntax: parsed(syntax), public, is_constant: false, owner: None, scope, builtin: false }
+    }
+
+    fn outlined(outline: ast::Outline, owner: Option<Arc<ast::Impl>>, scope: ScopeId) -> Function {
+        let public = outline.public;
+        let syntax = Syntax::new(Box::new(move || outline.parse()));
+        Function { syntax, public, is_constant: false, owner, scope, builtin: true }
+    }
+
     /// Those of its `impl` block, then its own.
     pub fn generics(&self) -> impl Iterator<Item = &ast::Generic> {
         self.owner.iter().flat_map(|owner| &owner.generics).chain(&self.syntax.generics)
     }
 
     pub fn is_visible(&self, from_builtin: bool) -> bool {
-        from_builtin || !self.builtin || self.syntax.public
+        from_builtin || !self.builtin || self.public
     }
 }
 
@@ -126,6 +145,8 @@ pub(crate) struct Items {
     closures: closures::Closures,
     associated: FxHashMap<Name, Vec<FunctionId>>,
     associated_types: FxHashMap<Name, Vec<AssociatedType>>,
+    /// For each name that the root of the built-ins imports with `*`, the modules that have it.
+    builtin_exporters: Arc<FxHashMap<Name, Vec<ScopeId>>>,
     /// By the span of the block, and the scope around it.
     block_scopes: FxHashMap<(crate::source::Span, ScopeId), ScopeId>,
     /// By the procedure, and those of its generic arguments that are known.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::ir::Format;
-use crate::source::Span;
+use crate::source::{Source, Span};
 use crate::types::Scalar;
 
 #[derive(Clone, Debug)]
@@ -276,6 +276,7 @@ pub enum PatternKind {
 #[derive(Clone, Debug)]
 pub enum Item {
     Function(Arc<Function>),
+    Outline(Outline),
     Const(Arc<Const>),
     Struct(Arc<Struct>),
     Enum(Arc<Enum>),
@@ -317,6 +318,15 @@ pub struct Function {
     pub public: bool,
     pub docs: String,
     pub signature: Span,
+}
+
+/// A built-in function that has been found, and is parsed only if something refers to its name.
+#[derive(Clone, Debug)]
+pub struct Outline {
+    pub name: Arc<str>,
+    pub public: bool,
+    pub source: Arc<Source>,
+    pub span: Span,
 }
 
 /// `#[kernel(fast_math, instances(f32, Vec3))]`

@@ -6,18 +6,22 @@ mod expr;
 mod free_names;
 mod items;
 mod macros;
+mod outline;
 mod pattern;
 mod tokens;
 mod types;
 mod walk;
 
+use std::sync::Arc;
+
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
 pub(crate) use self::macros::BUILTIN_ROOT;
+pub(crate) use self::outline::outlined_file;
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::limits::on_large_stack;
-use crate::source::{FileId, Snippet, Sources, Span};
+use crate::source::{FileId, Snippet, Source, Sources, Span};
 
 /// Parses one expression of a scene. Its spans are ranges of the snippet's text.
 pub fn parse_expression(text: &Snippet) -> std::result::Result<ast::Expr, Diagnostic> {
@@ -35,10 +39,16 @@ pub fn parse_path(text: &Snippet) -> std::result::Result<ast::Path, Diagnostic> 
     on_large_stack(|| parse().map_err(|error| error.locate(&Sources::default().with_snippet(text))))
 }
 
+/// Parses one file, without following `mod name;`. With `outlines`, it is read as one of the built-ins is.
+pub fn parse_file(source: &Arc<Source>, outlines: bool) -> std::result::Result<Vec<ast::Item>, Diagnostic> {
+    let mut sources = Sources::default();
+    let id = sources.add(source.clone());
+    let parse = || if outlines { outlined_file(source, id) } else { file(&source.text, id) };
+    on_large_stack(|| parse().map_err(|error| error.locate(&sources)))
+}
+
 pub(crate) fn file(text: &str, file: FileId) -> Result<Vec<ast::Item>> {
-    let reader = Reader { is_generated: file == FileId::SNIPPET, ..Reader::new(text, file) };
-    let parsed: syn::File = reader.parse(reader.tokens(text)?)?;
-    reader.items(&parsed.items)
+    Reader { is_generated: file == FileId::SNIPPET, ..Reader::new(text, file) }.file(text)
 }
 
 pub(crate) fn generated_expression(snippet: &Snippet) -> Result<ast::Expr> {
@@ -54,6 +64,8 @@ pub(crate) fn type_name(snippet: &Snippet) -> Result<ast::Type> {
 /// Turns syn's tree into ours.
 struct Reader {
     file: FileId,
+    /// Where in the file the text starts.
+    offset: u32,
     len: u32,
     /// Whether the engine wrote the text, which may then hold `_in_scope!`.
     is_generated: bool,
@@ -61,7 +73,12 @@ struct Reader {
 
 impl Reader {
     fn new(text: &str, file: FileId) -> Reader {
-        Reader { file, len: text.len() as u32, is_generated: false }
+        Reader { file, offset: 0, len: text.len() as u32, is_generated: false }
+    }
+
+    fn file(&self, text: &str) -> Result<Vec<ast::Item>> {
+        let parsed: syn::File = self.parse(self.tokens(text)?)?;
+        self.items(&parsed.items)
     }
 
     fn parse<T: syn::parse::Parse>(&self, tokens: TokenStream) -> Result<T> {
@@ -77,7 +94,7 @@ impl Reader {
 
     fn span(&self, span: proc_macro2::Span) -> Span {
         let range = span.byte_range();
-        Span { file: self.file, start: range.start as u32, end: range.end as u32 }
+        Span { file: self.file, start: self.offset + range.start as u32, end: self.offset + range.end as u32 }
     }
 
     /// Finding the span of a whole node walks it, so this is for errors only.

@@ -41,20 +41,24 @@ impl Scalar {
     }
 
     /// The size in bytes, which is also the alignment.
+    #[inline]
     pub const fn size(self) -> usize {
         [1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8][self as usize]
     }
 
     /// The bits of a value: 1 for `bool`.
+    #[inline]
     pub const fn bits(self) -> u32 {
         if matches!(self, Scalar::Bool) { 1 } else { self.size() as u32 * 8 }
     }
 
+    #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self, Scalar::F16 | Scalar::F32 | Scalar::F64)
     }
 
     /// Whether this is a signed integer.
+    #[inline]
     pub const fn is_signed(self) -> bool {
         matches!(self, Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::I64)
     }
@@ -74,6 +78,7 @@ impl Scalar {
     }
 
     /// A value with every bit set.
+    #[inline]
     pub const fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }

@@ -122,6 +122,18 @@ fn scattered_elements_load_whole_and_sum_without_atomics() {
 }
 
 #[test]
+fn fast_math_joins_a_threads_sums_into_one_element() {
+    for (attribute, sums) in [("kernel", 6), ("kernel(fast_math)", 4)] {
+        let text = format!(
+            "#[{attribute}] fn k(to: &Array<IVec4>, x: &Array<Mat3>, y: &mut Array<Vec3>) {{
+                for c in 0..3 {{ y[to[tid()][c]] += x[tid()].col(c); y[to[tid()].w] -= x[tid()].col(c); }}
+            }}"
+        );
+        assert_eq!(count(&compile(&text).unwrap()[0], |op| matches!(op, Op::Accumulate(..))), sums);
+    }
+}
+
+#[test]
 fn large_launches_prefetch_each_array_once() {
     let text = "#[kernel] fn k(u: &Array2<f32>, v: &mut Array2<f32>) {
         let (i, j) = tid2();

@@ -4,7 +4,9 @@ mod closures;
 mod diagnostics;
 mod emitted_code;
 mod large_values;
+mod layouts;
 mod limits;
+mod outlines;
 mod procedures;
 mod waiting;
 

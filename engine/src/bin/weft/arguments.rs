@@ -86,8 +86,16 @@ pub struct RunArguments {
 }
 
 impl RunArguments {
-    pub fn open_device(&self) -> Result<Device> {
-        if self.sanitize { Ok(Device::sanitizer()) } else { self.options.open(self.device) }
+    pub fn load(&self) -> Result<(Scene, Device)> {
+        self.options.load_beside(&self.scene, || self.open_device())
+    }
+
+    fn open_device(&self) -> Result<Device> {
+        if self.sanitize {
+            Ok(self.options.apply_no_cache(Device::sanitizer()))
+        } else {
+            self.options.open(self.device)
+        }
     }
 
     pub fn output_folder(&self) -> PathBuf {
@@ -271,6 +279,9 @@ pub struct Options {
     /// Give the GPU only what every adapter has: WebGPU's default limits, and no optional features
     #[arg(long)]
     pub baseline_limits: bool,
+    /// Compile every kernel afresh, and keep no compiled code on disk
+    #[arg(long)]
+    pub no_cache: bool,
     /// Run this many steps instead of the scene's own number
     #[arg(long, value_name = "N")]
     pub steps: Option<u64>,
@@ -291,11 +302,28 @@ impl Options {
         if self.baseline_limits {
             device = device.with_baseline_limits()?;
         }
-        let device = device.with_deterministic(self.deterministic);
+        let device = self.apply_no_cache(device).with_deterministic(self.deterministic);
         match self.threads {
             Some(threads) => device.with_threads(threads.get()),
             None => Ok(device),
         }
+    }
+
+    fn apply_no_cache(&self, device: Device) -> Device {
+        if self.no_cache { device.without_cache() } else { device }
+    }
+
+    /// Loads a scene while another thread opens its device, which means loading LLVM or a graphics driver.
+    pub fn load_beside(&self, path: &Path, open: impl Fn() -> Result<Device> + Sync) -> Result<(Scene, Device)> {
+        std::thread::scope(|scope| {
+            let opening = std::thread::Builder::new().spawn_scoped(scope, &open);
+            let scene = self.load(path)?;
+            let device = match opening {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(_) => open(),
+            };
+            Ok((scene, device?))
+        })
     }
 
     pub fn load(&self, path: &Path) -> Result<Scene> {

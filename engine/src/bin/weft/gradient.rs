@@ -18,7 +18,8 @@ pub fn grad(all: &GradArguments) -> Result<u8> {
     if !arguments.batch.batch.is_empty() {
         return run::run(arguments, Task::Grad(all));
     }
-    grad_on(all, arguments.options.load(&arguments.scene)?, &arguments.open_device()?)
+    let (scene, device) = arguments.load()?;
+    grad_on(all, scene, &device)
 }
 
 pub fn fit(all: &FitArguments) -> Result<u8> {
@@ -26,7 +27,8 @@ pub fn fit(all: &FitArguments) -> Result<u8> {
     if !arguments.batch.batch.is_empty() {
         return run::run(arguments, Task::Fit(all));
     }
-    fit_on(all, arguments.options.load(&arguments.scene)?, &arguments.open_device()?)
+    let (scene, device) = arguments.load()?;
+    fit_on(all, scene, &device)
 }
 
 /// The device may be a shard's.

@@ -102,8 +102,9 @@ fn test(arguments: &TestArguments) -> Result<u8> {
 }
 
 fn check(arguments: &CheckArguments) -> Result<u8> {
-    let scene = arguments.options.load(&arguments.scene)?;
-    scene.start(&arguments.options.open(arguments.device)?)?.simulation_mut().compile_all()?;
+    let CheckArguments { options, device, .. } = arguments;
+    let (scene, device) = options.load_beside(&arguments.scene, || options.open(*device))?;
+    scene.start(&device)?.simulation_mut().compile_all()?;
     console::message(format_args!("{} is valid", arguments.scene.display()));
     Ok(0)
 }

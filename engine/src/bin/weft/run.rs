@@ -22,8 +22,8 @@ const MOST_GROWTH: f64 = 16.0;
 
 /// Any task but `Task::Run` is that of a batch.
 pub fn run(arguments: &RunArguments, task: Task) -> Result<u8> {
-    let scene = arguments.options.load(&arguments.scene)?;
-    run_on(arguments, task, &scene, &arguments.open_device()?)
+    let (scene, device) = arguments.load()?;
+    run_on(arguments, task, &scene, &device)
 }
 
 pub fn run_on(arguments: &RunArguments, task: Task, scene: &Scene, device: &Device) -> Result<u8> {

@@ -17,6 +17,8 @@ pub(super) struct Binding {
     is_stacked: bool,
     /// The position of each one's stage, and its own in that stage.
     targets: Vec<(usize, usize)>,
+    /// If it is a value: what it was in each iteration of a block.
+    kept: Vec<Vec<u64>>,
 }
 
 pub(super) fn bindings(stages: &mut Stages) -> Result<Vec<Binding>> {
@@ -37,7 +39,14 @@ pub(super) fn bindings(stages: &mut Stages) -> Result<Vec<Binding>> {
                 None => {
                     let (element_size, targets) = (param.element.size(), vec![(stage, position)]);
                     let is_stacked = kernel.is_stacked;
-                    bindings.push(Binding { operand, param: param.clone(), element_size, is_stacked, targets });
+                    bindings.push(Binding {
+                        operand,
+                        param: param.clone(),
+                        element_size,
+                        is_stacked,
+                        targets,
+                        kept: Vec::new(),
+                    });
                 }
             }
         }
@@ -73,6 +82,24 @@ impl Binding {
             }
         }
         Ok(())
+    }
+
+    /// If it is a value, points set `1 + iteration` of the stages' arrays at a copy, so that the operand may change.
+    pub fn keep_value(&mut self, iteration: usize, operands: &[Operand<'_>], stages: &mut Stages) {
+        if self.param.rank > 0 || self.param.mutable {
+            return;
+        }
+        let bytes = operands[self.operand].buffer().bytes();
+        if self.kept.len() <= iteration {
+            self.kept.resize(iteration + 1, vec![0; self.element_size.div_ceil(size_of::<u64>())]);
+        }
+        let copy = bytemuck::cast_slice_mut::<u64, u8>(&mut self.kept[iteration]);
+        copy[..bytes.len()].copy_from_slice(bytes);
+        for &(stage, position) in &self.targets {
+            if let Some(stage) = stages.each.get_mut(stage).or(stages.merged.as_mut()) {
+                stage.arrays[(1 + iteration) * stage.launch.arguments.len() + position].data = copy.as_mut_ptr();
+            }
+        }
     }
 }
 

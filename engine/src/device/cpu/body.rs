@@ -41,6 +41,11 @@ pub(crate) trait Body: Send + Sync {
         0.15
     }
 
+    /// The fewest threads that a call should run, for its fixed cost not to show.
+    fn least_threads(&self) -> u32 {
+        1
+    }
+
     /// Runs the threads with these row-major positions, and stops at the first fault that it meets.
     ///
     /// # Safety

@@ -9,23 +9,22 @@ use weft_kernels::Diagnostic;
 use weft_kernels::passes::usage;
 
 use super::binding::{Binding, bindings, dims};
+use super::chunks::{Chunks, GRAIN};
 use super::cost::Cost;
 use super::near_sums::NearSums;
 use super::stage::{Faults, Stage, Stages};
 use super::sums;
-use super::workers::{Cursor, Workers};
+use super::workers::Workers;
 use crate::array::{Buffer, element_count};
 use crate::device::launch::{GroupFault, Operand, PrintLog};
 use crate::error::{Error, Result};
 
-/// Nanoseconds of work below which waking other threads costs more than it saves.
-const PARALLEL_WORK: f64 = 12_000.0;
+/// Nanoseconds of work below which calling on other threads costs more than it saves.
+const PARALLEL_WORK: f64 = 4_000.0;
 /// A chunk is at least this many nanoseconds of work, so that taking it costs little.
 const CHUNK_WORK: f64 = 3_000.0;
 /// Each worker's share is cut into about this many chunks, so that uneven work evens out.
 const CHUNKS_IN_A_SHARE: usize = 32;
-/// Chunks start at multiples of the widest vector, where there are enough threads for that.
-const GRAIN: usize = 64;
 
 pub(crate) struct Compiled {
     pub(super) stages: Stages,
@@ -33,7 +32,6 @@ pub(crate) struct Compiled {
     /// The rank of launch that the kernels need, if any.
     rank: Option<usize>,
     pub(super) workers: Workers,
-    cursors: Vec<Cursor>,
     /// The parameters that are only added to, with their private copies. Such a group has one stage.
     sums: Vec<(usize, Vec<Buffer>)>,
     near_sums: NearSums,
@@ -42,7 +40,6 @@ pub(crate) struct Compiled {
     /// Nanoseconds for each thread of the launch: guessed at first, and measured if the guess may be far off.
     thread_work: f64,
     is_timed: bool,
-    backwards: bool,
     log: PrintLog,
     faults: Faults,
 }
@@ -62,15 +59,13 @@ impl Compiled {
             stages.running().iter().map(|stage| (Cost::of(&stage.launch.kernel), stage.body.operation_nanoseconds()));
         let costs: Vec<_> = costs.collect();
         Ok(Compiled {
-            thread_work: costs.iter().map(|(cost, nanoseconds)| cost.operations * nanoseconds).sum(),
+            thread_work: costs.iter().map(|(cost, nanoseconds)| cost.nanoseconds(*nanoseconds)).sum(),
             // The parts of private sums must not depend on the clock.
             is_timed: sums.is_empty() && costs.iter().any(|(cost, _)| cost.is_open_ended),
             bindings: bindings(&mut stages)?,
-            cursors: workers.cursors(),
             workers: workers.clone(),
             needs_one_thread: deterministic && shows_order && !keeps_copies_whole,
             near_sums: NearSums::default(),
-            backwards: false,
             log: PrintLog::default(),
             faults: Faults::new(),
             stages,
@@ -98,9 +93,25 @@ impl Compiled {
         if self.log.is_empty() && !self.faults.any() { Ok(()) } else { self.report(shape, printed) }
     }
 
-    /// Keeps the operands' memory as set `1 + iteration` of the stages' arrays, for a `Skew`. Iterations come in order.
+    /// Runs that many iterations, each on what `bind_iteration` has kept for it.
+    pub fn run_bound(
+        &mut self,
+        shape: &[usize],
+        iterations: usize,
+        operands: &mut [Operand<'_>],
+    ) -> Result<(), GroupFault> {
+        self.stages.has_set_for_each_iteration = true;
+        let outcome = self.run(shape, iterations, operands, &mut String::new());
+        self.stages.has_set_for_each_iteration = false;
+        outcome
+    }
+
+    /// Keeps the operands' memory, and a copy of those that are values, as set `1 + iteration` of the stages' arrays.
+    /// Iterations come in order.
     pub fn bind_iteration(&mut self, iteration: usize, operands: &mut [Operand<'_>]) -> Result<()> {
-        self.bind_set(iteration, operands, &|operand| operand)
+        self.bind_set(iteration, operands, &|operand| operand)?;
+        self.bindings.iter_mut().for_each(|binding| binding.keep_value(iteration, operands, &mut self.stages));
+        Ok(())
     }
 
     /// The same for set `1 + set`, with each operand at another position in a table.
@@ -118,10 +129,6 @@ impl Compiled {
             arrays.extend_from_within(..launch.arguments.len());
         }
         Ok(())
-    }
-
-    pub(super) fn share_out(&self, chunks: usize, run: &(dyn Fn(usize) + Sync)) {
-        self.workers.share_out(chunks, &self.cursors, false, run);
     }
 
     #[cold]
@@ -174,11 +181,10 @@ impl Compiled {
         operands: &mut [Operand<'_>],
     ) -> Result<()> {
         if self.sums.is_empty() {
-            let most = self.workers.count() * CHUNKS_IN_A_SHARE;
-            let (chunks, chunk) =
-                self.cut(shape, threads, most.min((self.work(threads) * iterations as f64 / CHUNK_WORK) as usize));
-            self.backwards = !self.backwards;
-            self.run_chunks(shape, iterations, chunks, &chunk);
+            let workers = self.workers.count();
+            let share = (self.work(threads) * iterations as f64 / CHUNK_WORK) as usize / workers;
+            let chunks = self.cut(shape, threads, workers * share.clamp(1, CHUNKS_IN_A_SHARE));
+            self.run_chunks(shape, iterations, chunks.count, &move |chunk| chunks.threads(chunk));
             return Ok(());
         }
         let rows = shape[0] as usize;
@@ -190,33 +196,23 @@ impl Compiled {
                 self.run_chunks(shape, iterations, parts, &|part| start(2 * part + half)..start(2 * part + half + 1));
             }
         } else {
-            let (chunks, chunk) = self.cut(shape, threads, parts);
-            self.run_chunks(shape, iterations, chunks, &chunk);
+            let chunks = self.cut(shape, threads, parts);
+            self.run_chunks(shape, iterations, chunks.count, &move |chunk| chunks.threads(chunk));
         }
-        let (sums, arguments) = (&mut self.sums, &self.stages.each[0].launch.arguments);
-        self.workers.install(|| {
-            for (param, copies) in sums {
-                if let Operand::Write(array) = &mut operands[arguments[*param]] {
-                    let used = copies.len().min(parts - 1);
-                    sums::fold(array, &mut copies[..used], rayon::current_thread_index().is_some());
-                }
+        for (param, copies) in &mut self.sums {
+            if let Operand::Write(array) = &mut operands[self.stages.each[0].launch.arguments[*param]] {
+                let used = copies.len().min(parts - 1);
+                sums::fold(array, &mut copies[..used], &self.workers);
             }
-        });
+        }
         Ok(())
     }
 
-    /// Cuts the threads into at most that many chunks. Gives their number, and each one's threads.
-    fn cut(&self, shape: [i32; 4], threads: usize, most: usize) -> (usize, impl Fn(usize) -> Range<usize> + use<>) {
-        let chunks = most.clamp(1, threads);
-        // A chunk of whole rows keeps its vectors aligned with them.
-        let row = shape.iter().rfind(|&&dim| dim > 1).map_or(1, |&dim| dim as usize);
-        let grain =
-            [row, GRAIN, GRAIN / 4].into_iter().find(|&grain| threads / grain >= 2 * chunks.min(8)).unwrap_or(1);
-        let grain = if self.stages.keeps_copies_whole { threads / shape[0] as usize } else { grain };
-        let grains = threads.div_ceil(grain);
-        let chunks = chunks.min(grains);
-        let start = move |chunk: usize| (chunk * grains / chunks * grain).min(threads);
-        (chunks, move |chunk| start(chunk)..start(chunk + 1))
+    fn cut(&self, shape: [i32; 4], threads: usize, most: usize) -> Chunks {
+        match self.stages.keeps_copies_whole {
+            true => Chunks::of_grains(threads, threads / shape[0] as usize, most),
+            false => Chunks::new(shape, most, self.workers.count()),
+        }
     }
 
     /// With private sums, each chunk is one part, and has its own arrays.
@@ -229,7 +225,7 @@ impl Compiled {
     ) {
         let (stages, faults, has_parts, log) =
             (&self.stages, &self.faults, !self.sums.is_empty(), Mutex::new(&mut self.log));
-        self.workers.share_out(chunks, &self.cursors, self.backwards, &|chunk| {
+        self.workers.share_out(chunks, &|chunk| {
             let (part, mut printed) = (if has_parts { chunk } else { 0 }, PrintLog::default());
             let Range { start, end } = threads_of(chunk);
             // SAFETY: as in `launch`. Chunks are disjoint ranges inside the shape, and each part has its own copy of
@@ -250,8 +246,7 @@ impl Compiled {
         let buffer = |param: usize| operands[arguments[param]].buffer();
         let bytes = |param: usize| buffer(param).len() * buffer(param).element_size();
         let reaches = self.near_sums.reaches(launch, rows, operands, summed().map(bytes).sum());
-        let is_near =
-            |param: &usize| matches!(reaches.get(*param), Some(Some(reach)) if 2 * reach < rows / (2 * workers));
+        let is_near = |param: &usize| matches!(reaches.get(*param), Some(Some(reach)) if *reach < rows / (2 * workers));
         let adds_in_place = summed().any(|param| is_near(&param));
         let copied = summed().filter(|param| !is_near(param)).map(bytes).sum();
         let parts = sums::part_count(workers, work, copied, (0..arguments.len()).map(bytes).sum());

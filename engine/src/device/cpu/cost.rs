@@ -5,10 +5,15 @@ use weft_kernels::ir::{Binary, Block, Kernel, Op, ParamId, Unary};
 /// The iterations that a loop is taken to make when only the run knows.
 const UNKNOWN_ITERATIONS: f64 = 32.0;
 
+/// What a byte takes to come from a core's second cache. A launch that does little else should run where its data is.
+const BYTE_NANOSECONDS: f64 = 0.08;
+
 #[derive(Clone, Copy, Default)]
-pub(super) struct Cost {
+pub(crate) struct Cost {
     /// In simple instructions.
     pub operations: f64,
+    /// An element of each array.
+    bytes: usize,
     /// Whether a loop of unknown length makes it a poor guess.
     pub is_open_ended: bool,
 }
@@ -19,7 +24,13 @@ impl Cost {
             Op::Loop { last, .. } => last.and_then(|last| kernel.constant(last)).is_none(),
             _ => false,
         });
-        Cost { operations: operations(kernel, &kernel.body).min(1e9), is_open_ended }
+        let bytes = kernel.params.iter().filter(|param| param.rank > 0).map(|param| param.element.size()).sum();
+        Cost { operations: operations(kernel, &kernel.body).min(1e9), bytes, is_open_ended }
+    }
+
+    /// On a back end whose simple instructions take that long.
+    pub fn nanoseconds(&self, operation_nanoseconds: f64) -> f64 {
+        (self.operations * operation_nanoseconds).max(self.bytes as f64 * BYTE_NANOSECONDS)
     }
 }
 

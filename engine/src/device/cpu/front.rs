@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::compiled::Compiled;
+use super::workers::Workers;
 
 const BANDS_FOR_A_WORKER: usize = 4;
 
@@ -19,6 +19,16 @@ pub(super) struct Front {
     pub stride: usize,
     /// Whether the first and the last row have a seam. If not, the wedges there are left to the caller.
     pub wraps: bool,
+    /// How often each band, and each wedge, goes through all its turns: once for each tile of a row.
+    pub passes: usize,
+}
+
+/// What one call is to run.
+pub(super) struct Piece {
+    pub band: usize,
+    pub pass: usize,
+    pub turn: usize,
+    pub rows: Range<usize>,
 }
 
 impl Front {
@@ -33,28 +43,29 @@ impl Front {
         bands - bands % workers.min(bands)
     }
 
-    /// Calls `run` with a band, a turn and some rows. Calls that overlap in time have different bands, and at least
+    /// Calls of `run` that overlap in time have different bands, and at least
     /// `2 * margin` rows between theirs, or `lag` if their turns differ.
-    pub fn advance(&self, leader: &Compiled, run: &(dyn Fn(usize, usize, Range<usize>) + Sync)) {
-        let &Front { depth, lag, margin, stride, .. } = self;
-        let bands = self.bands(leader.workers.count());
+    pub fn advance(&self, workers: &Workers, run: &(dyn Fn(Piece) + Sync)) {
+        let &Front { depth, lag, margin, stride, passes, .. } = self;
+        let bands = self.bands(workers.count());
         let seam = |band: usize| self.rows.start + band * self.rows.len() / bands;
-        leader.share_out(bands, &|band| {
+        workers.share_out(bands, &|band| {
             let start = seam(band) + margin;
             let end = seam(band + 1) - margin;
-            for front in (start..end).step_by(stride) {
+            for (pass, front) in (0..passes).flat_map(|pass| (start..end).step_by(stride).map(move |it| (pass, it))) {
                 for (turn, behind) in (0..depth).map(|turn| (turn, turn * lag)) {
                     let [from, to] = [front, end.min(front + stride)].map(|row| row.saturating_sub(behind));
-                    run(band, turn, from.max(start + behind)..to);
+                    run(Piece { band, pass, turn, rows: from.max(start + behind)..to });
                 }
             }
         });
-        leader.share_out(bands, &|band| {
+        workers.share_out(bands, &|band| {
             let before = if band == 0 { self.rows.end } else { seam(band) };
-            for turn in (0..depth).filter(|_| band > 0 || self.wraps) {
-                let width = margin + turn * lag;
-                run(band, turn, before - width..before);
-                run(band, turn, seam(band)..seam(band) + width);
+            for pass in (0..passes).filter(|_| band > 0 || self.wraps) {
+                for (turn, width) in (0..depth).map(|turn| (turn, margin + turn * lag)) {
+                    run(Piece { band, pass, turn, rows: before - width..before });
+                    run(Piece { band, pass, turn, rows: seam(band)..seam(band) + width });
+                }
             }
         });
     }

@@ -1,24 +1,30 @@
 //! What the two CPU devices share: threads, private sums and fusion.
 
 mod binding;
+mod board;
 mod body;
+mod chunks;
 mod compiled;
 mod cost;
 mod front;
 mod fusion;
 mod near_sums;
 mod queue;
+mod reach;
 mod skew;
 mod stage;
 mod stencil;
 mod sums;
+mod tiling;
 mod workers;
 
 pub(crate) use body::{Body, Frame, Halt, RawArray};
 pub(crate) use compiled::Compiled;
+pub(super) use cost::Cost;
 pub(crate) use fusion::{can_fuse, merge};
 pub(crate) use queue::Queue;
-pub(crate) use skew::{Layout, Skew};
+pub(crate) use reach::Layout;
+pub(crate) use skew::Skew;
 pub(crate) use stage::Stage;
 pub(crate) use stencil::Study;
 pub(crate) use workers::Workers;

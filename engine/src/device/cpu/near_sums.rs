@@ -2,7 +2,7 @@
 //! add to the array itself, which spares the private copies and their fold.
 
 use weft_kernels::ir::Param;
-use weft_kernels::passes::{Known, RowReach, row_reach};
+use weft_kernels::passes::{Known, Ring, RowReach, row_reach};
 
 use crate::device::launch::{Launch, Operand};
 
@@ -22,7 +22,8 @@ pub(super) struct NearSums {
 }
 
 impl NearSums {
-    /// For each parameter: how many rows from its own, around a ring, a thread reaches in it. The list may be short.
+    /// For each parameter: how many rows apart, around a ring, two threads may be that add to one element.
+    /// The list may be short.
     pub fn reaches(
         &mut self,
         launch: &Launch,
@@ -44,12 +45,12 @@ impl NearSums {
                 bytes: (*rank == 0).then(|| buffer(param).bytes()),
             });
             let known: Vec<_> = known.collect();
-            let RowReach { distances, values_read } = row_reach(kernel, rows, &known);
+            let RowReach { offsets, values_read } = row_reach(kernel, Ring { axis: 0, length: rows }, rows, &known);
             *self = NearSums {
                 rows,
                 shapes: known.iter().map(|argument| argument.shape.to_vec()).collect(),
                 values: values_read.into_iter().map(|param| (param, buffer(param).bytes().to_vec())).collect(),
-                reaches: distances.into_iter().map(|axes| axes.into_iter().flatten().min()).collect(),
+                reaches: offsets.into_iter().map(|axes| axes.iter().flatten().map(|it| it.lag()).min()).collect(),
             };
         }
         &self.reaches

@@ -11,11 +11,11 @@ use std::sync::Arc;
 
 use super::binding::dims;
 use super::compiled::Compiled;
-use super::front::Front;
-use super::skew::{DEPTHS, FRONT_BYTES, STRIDE_BYTES};
+use super::front::{Front, Piece};
 use super::stage::Faults;
 use super::stencil::{Footprint, Stencil, Study};
 use super::sums;
+use super::tiling::{FRONT_BYTES, MOST_TURNS, STRIDE_BYTES};
 use crate::array::Buffer;
 use crate::device::launch::{GroupFault, Operand, PrintLog};
 use crate::error::Error;
@@ -46,7 +46,7 @@ impl Queue {
     /// Adds a group on those buffers, unless it cannot share the others' trip through memory. Says whether it did.
     pub fn push(&mut self, group: usize, study: &Arc<Study>, buffers: &[usize]) -> bool {
         let Some(stencil) = &study.stencil else { return false };
-        if self.turns.len() + 1 >= DEPTHS.end || self.turns.iter().any(|turn| turn.stencil().rows != stencil.rows) {
+        if self.turns.len() >= MOST_TURNS || self.turns.iter().any(|turn| turn.stencil().rows != stencil.rows) {
             return false;
         }
         let earlier = self.reached.clone();
@@ -57,7 +57,7 @@ impl Queue {
             turns.end = turn + 1;
         }
         self.turns.push(Turn { group, study: study.clone(), buffers: buffers.to_vec() });
-        let fits = |front: Front| front.room() >= stencil.workers && self.bytes_under(&front) <= FRONT_BYTES[0];
+        let fits = |front: Front| front.room() >= stencil.workers && self.bytes_under(&front) <= FRONT_BYTES;
         let is_admitted = self.front().is_some_and(fits);
         if !is_admitted {
             self.turns.pop();
@@ -102,7 +102,7 @@ impl Queue {
         let bytes_of = |turn: &Turn| turn.stencil().footprints.iter().map(|footprint| footprint.bytes).sum::<usize>();
         let row_bytes = self.turns.iter().map(bytes_of).max()?.div_ceil(rows).max(1);
         let stride = (STRIDE_BYTES / row_bytes).max(1);
-        Some(Front { rows: 0..rows, depth: self.turns.len(), lag, margin, stride, wraps: true })
+        Some(Front { rows: 0..rows, depth: self.turns.len(), lag, margin, stride, wraps: true, passes: 1 })
     }
 
     /// The bytes that must stay in the cache while a front passes.
@@ -141,7 +141,7 @@ impl Queue {
         // Faults are ordered by this many launches to a turn.
         let widest = groups.iter().map(|group| group.stages.each.len()).max().unwrap_or(1);
         let mut faults = Faults::new();
-        front.advance(groups[0], &|band, turn, rows| {
+        front.advance(&groups[0].workers, &|Piece { band, turn, rows, .. }| {
             let Stencil { shape, rows: all_rows, .. } = self.turns[turn].stencil();
             let [start, end] =
                 [rows.start, rows.end].map(|row| (row * (shape.iter().product::<usize>() / all_rows)) as u32);
@@ -166,7 +166,7 @@ impl Queue {
 
         for (&position, copies) in private.iter().zip(copies.chunks_mut(bands)) {
             if let Operand::Write(array) = &mut operands[position] {
-                sums::fold(array, copies, false);
+                sums::fold(array, copies, &groups[0].workers);
             }
         }
         let Some((launch, record)) = faults.take() else { return Ok(()) };

@@ -17,7 +17,7 @@ const TURN_BYTES: f64 = 24e3;
 pub(crate) struct Stage {
     pub(super) launch: Launch,
     pub(super) body: Arc<dyn Body>,
-    /// The parameters' arrays: once, or again for each part of a launch with private sums, or each iteration of a skew.
+    /// The parameters' arrays: once, or again for each part of a launch with private sums, or each iteration of a block.
     pub(super) arrays: Vec<RawArray>,
 }
 
@@ -42,6 +42,8 @@ pub(super) struct Stages {
     /// Whether threads meet, but only within a copy of a batch. Each copy then runs in one call, as it would by itself,
     /// so that it needs no private sums, and the order of its threads does not depend on the other copies.
     pub keeps_copies_whole: bool,
+    /// Whether `run` gives iteration `k` the set `1 + k` of the arrays.
+    pub has_set_for_each_iteration: bool,
 }
 
 /// The earliest fault of a run, by stage and then by thread. No work that comes after it need run.
@@ -80,9 +82,10 @@ impl Stages {
     pub fn new(each: Vec<Stage>, merged: Option<Stage>) -> Stages {
         let bytes = each.iter().map(|stage| bytes_touched(&stage.launch.kernel)).fold(1.0, f64::max);
         // Whole vectors, and many of them unless each thread covers much memory.
-        let turn = ((TURN_BYTES / bytes) as u32).max(1).next_multiple_of(if bytes > 256.0 { 16 } else { 256 });
+        let turn = ((TURN_BYTES / bytes) as u32).max(1).next_multiple_of(if bytes > 256.0 { 64 } else { 256 });
+        let turn = turn.max(merged.as_ref().unwrap_or(&each[0]).body.least_threads());
         let keeps_copies_whole = each[0].launch.kernel.meets_within_copies();
-        Stages { each, merged, turn, keeps_copies_whole }
+        Stages { each, merged, turn, keeps_copies_whole, has_set_for_each_iteration: false }
     }
 
     pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Stage> {
@@ -115,6 +118,7 @@ impl Stages {
         while start < end {
             let turn = start..turn.map_or(end, |turn| end.min(start + turn));
             for iteration in 0..iterations {
+                let part = if self.has_set_for_each_iteration { 1 + iteration } else { part };
                 // SAFETY: the caller's promise. Stages and iterations share only elements of the thread's own.
                 unsafe { self.run_iteration(part, shape, turn.clone(), iteration * self.each.len(), faults, printed) };
             }

@@ -1,10 +1,12 @@
 //! How far from its own row each thread of a fused group reaches, on some particular buffers.
 
 use weft_kernels::ir::Op;
-use weft_kernels::passes::{Reach, usage};
+use weft_kernels::passes::{Reach, Ring, usage};
 
 use super::compiled::Compiled;
-use super::skew::{LEAST_BYTES, Layout, MOST_ROWS, distances};
+use super::reach::MOST_ROWS;
+use super::reach::{Layout, offsets};
+use super::skew::LEAST_BYTES;
 use crate::array::Buffer;
 
 /// What a `Queue` must know of a group.
@@ -127,13 +129,14 @@ fn stencil(
         if !is_placed || kernel.is_stacked || kernel.body.any(&is_unfit) || group.needs_one_thread {
             return None;
         }
-        let uses = kernel.params.iter().zip(usage(kernel)).zip(distances(launch, shape, rows, &layout));
-        for (((param, used), radii), &operand) in uses.zip(&launch.arguments) {
+        let found = offsets(launch, shape, &[rows], Ring { axis: 0, length: rows }, &layout);
+        let uses = kernel.params.iter().zip(usage(kernel)).zip(found);
+        for (((param, used), found), &operand) in uses.zip(&launch.arguments) {
             let scatters = used.sums == Reach::Any;
             if used.is_shared() && !(may_scatter && used.is_sum_only()) {
                 return None;
             }
-            let radii = if param.rank == 0 { [None; 4] } else { radii };
+            let radii = found.map(|offsets| offsets?.radius());
             let own = Footprint { radii, writes: param.mutable, scatters, only_sums: used.is_sum_only(), bytes: 0 };
             footprints[operand] = footprints[operand].join(own);
         }

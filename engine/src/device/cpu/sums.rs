@@ -2,19 +2,23 @@
 //! of its own, and the copies are then folded in, in order. That needs no atomics, and repeats bit for bit.
 
 use std::ops::Add;
+use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
 use half::f16;
-use rayon::prelude::*;
+use smallvec::SmallVec;
 use weft_kernels::Scalar;
 
+use super::workers::Workers;
 use crate::array::Buffer;
 
 /// The copies for one launch may take this much memory, and a fifth of its arrays' besides.
 const COPY_BYTES: usize = 64 << 20;
 /// Folding a byte costs about this many nanoseconds.
 const FOLD_COST: f64 = 0.05;
-const FOLD_CHUNK_BYTES: usize = 64 << 10;
+/// A copy is folded in chunks of at least this size, and in no more than this many.
+const FOLD_CHUNK_BYTES: usize = 32 << 10;
+const FOLD_CHUNKS: usize = 64;
 
 /// How many parts to cut a launch into, so that the copies stay small and cost less than they save.
 pub(super) fn part_count(threads: usize, work: f64, summed_bytes: usize, all_bytes: usize) -> usize {
@@ -23,12 +27,13 @@ pub(super) fn part_count(threads: usize, work: f64, summed_bytes: usize, all_byt
     threads.min(1 + by_memory.min(by_time))
 }
 
-/// Adds the copies to the array, and leaves them zeroed. Runs in the current thread pool if `in_parallel`.
-pub(super) fn fold(array: &mut Buffer, copies: &mut [Buffer], in_parallel: bool) {
+/// Adds the copies to the array, and leaves them zeroed. Each worker takes the share of the array that it
+/// has in launches over it, which is often also where its own part added.
+pub(super) fn fold(array: &mut Buffer, copies: &mut [Buffer], workers: &Workers) {
     let (size, ty) = (array.element_size(), array.ty());
     let uniform = ty.scalar();
     let leaves = if uniform.is_some() { Vec::new() } else { ty.leaves() };
-    let add = |(target, source): (&mut [u8], &mut [u8])| match uniform {
+    let add = |target: &mut [u8], source: &mut [u8]| match uniform {
         Some(scalar) => add_all(scalar, target, source),
         None => {
             for (element, leaf) in
@@ -39,14 +44,15 @@ pub(super) fn fold(array: &mut Buffer, copies: &mut [Buffer], in_parallel: bool)
             }
         }
     };
-    let chunk = FOLD_CHUNK_BYTES.next_multiple_of(size.max(1));
+    let count = (array.bytes().len() / FOLD_CHUNK_BYTES).clamp(1, FOLD_CHUNKS);
+    let chunk = (array.len().div_ceil(count) * size).max(1);
     for copy in copies {
-        let (target, source) = (array.bytes_mut(), copy.bytes_mut());
-        if in_parallel && target.len() > 2 * chunk {
-            target.par_chunks_mut(chunk).zip(source.par_chunks_mut(chunk)).for_each(add);
-        } else {
-            add((target, source));
-        }
+        let pairs = array.bytes_mut().chunks_mut(chunk).zip(copy.bytes_mut().chunks_mut(chunk));
+        let pairs: SmallVec<[_; FOLD_CHUNKS]> = pairs.map(Mutex::new).collect();
+        workers.share_out(pairs.len(), &|pair| {
+            let (target, source) = &mut *pairs[pair].lock().unwrap_or_else(PoisonError::into_inner);
+            add(target, source);
+        });
     }
 }
 

@@ -1,39 +1,51 @@
 //! The threads of a CPU device, and how chunks of work are shared out among them.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool, AtomicUsize,
+    Ordering::{Relaxed, SeqCst},
+};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::board::{Apart, Board, pause};
+
 /// How long an idle worker stays awake. Waking one takes as long as a small launch, and rayon lets them sleep sooner.
 const LINGER: Duration = Duration::from_micros(500);
+/// How often it looks at the board for each look at the clock and at rayon's queues.
+const LOOKS: usize = 16;
+
+/// What a thread of the pool is there for.
+#[derive(Clone, Copy, PartialEq)]
+enum Duty {
+    Free,
+    /// It watches the board from that seat.
+    Helps(usize),
+    /// It has launches of its own to get on with.
+    Leads,
+}
 
 thread_local! {
-    /// Whether this thread has launches to get on with, or lingers already.
-    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
+    static DUTY: Cell<Duty> = const { Cell::new(Duty::Free) };
 }
 
 #[derive(Clone)]
 pub(crate) struct Workers {
     count: usize,
+    /// Started on first use. If the system refuses threads, the caller does all the work.
+    pool: Arc<OnceLock<Option<ThreadPool>>>,
     shared: Arc<Shared>,
 }
 
-#[derive(Default)]
 struct Shared {
-    /// Started on first use. If the system refuses threads, the caller does all the work.
-    pool: OnceLock<Option<ThreadPool>>,
-    /// Counts the launches, so that a worker can tell that they go on.
-    launches: AtomicUsize,
-    lingering: AtomicUsize,
+    board: Board,
+    /// Whether a helper has that seat, or is on its way there. The first is the leader's.
+    is_seated: Vec<AtomicBool>,
+    /// How many chunks of each seat's share have been taken.
+    cursors: Vec<Apart<AtomicUsize>>,
 }
-
-/// How many chunks of one worker's share have been taken. Each has a cache line to itself.
-#[derive(Default)]
-#[repr(align(128))]
-pub(super) struct Cursor(AtomicUsize);
 
 fn cores() -> usize {
     static CORES: OnceLock<usize> = OnceLock::new();
@@ -42,7 +54,12 @@ fn cores() -> usize {
 
 impl Workers {
     pub fn new(count: usize) -> Workers {
-        Workers { count, shared: Arc::default() }
+        let shared = Shared {
+            board: Board::default(),
+            is_seated: (0..count).map(|_| AtomicBool::new(false)).collect(),
+            cursors: (0..count).map(|_| Apart::default()).collect(),
+        };
+        Workers { count, pool: Arc::default(), shared: Arc::new(shared) }
     }
 
     /// One for each core. All devices that ask for this share them.
@@ -60,93 +77,148 @@ impl Workers {
             let builder = ThreadPoolBuilder::new().num_threads(self.count).stack_size(8 << 20);
             (self.count > 1).then(|| builder.thread_name(|index| format!("weft {index}")).build().ok()).flatten()
         };
-        self.shared.pool.get_or_init(start).as_ref()
+        self.pool.get_or_init(start).as_ref()
     }
 
     pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        match self.pool() {
-            Some(pool) => pool.install(|| while_busy(work)),
-            None => work(),
-        }
+        let Some(pool) = self.pool() else { return work() };
+        pool.install(|| {
+            // A helper may pick this up, and must then leave its seat to another.
+            let before = DUTY.replace(Duty::Leads);
+            if let Duty::Helps(seat) = before {
+                self.shared.is_seated[seat].store(false, Relaxed);
+            }
+            let _restore = Restore(if before == Duty::Leads { before } else { Duty::Free });
+            work()
+        })
     }
 
-    pub(super) fn cursors(&self) -> Vec<Cursor> {
-        (0..self.count).map(|_| Cursor::default()).collect()
-    }
-
-    /// Runs each chunk once. A worker starts on the same share of the chunks in every launch, whose data its cache
-    /// still holds, and then helps with the others'. With `backwards` it starts at the end that it touched last.
-    pub(super) fn share_out(&self, chunks: usize, cursors: &[Cursor], backwards: bool, run: &(dyn Fn(usize) + Sync)) {
-        let Some(pool) = self.pool() else { return (0..chunks).for_each(run) };
-        let (shares, done, has_own_cores) = (cursors.len().min(chunks), AtomicUsize::new(0), self.count <= cores());
-        cursors[..shares].iter().for_each(|cursor| cursor.0.store(0, Relaxed));
-        let work = || {
-            let (home, mut mine) = (rayon::current_thread_index().unwrap_or(0), 0);
-            for share in (home..home + shares).map(|share| share % shares) {
-                let (start, end) = (share * chunks / shares, (share + 1) * chunks / shares);
-                let taken = std::iter::repeat_with(|| cursors[share].0.fetch_add(1, Relaxed));
-                for taken in taken.take_while(|&taken| taken < end - start) {
-                    run(if backwards { end - 1 - taken } else { start + taken });
-                    mine += 1;
+    /// Runs each chunk once. A worker starts on the same share of the chunks in every launch, and then helps with the
+    /// others'. Launches go forwards and backwards in turn, so that each starts on what the last left in the cache.
+    pub(super) fn share_out(&self, chunks: usize, run: &(dyn Fn(usize) + Sync)) {
+        let Some(pool) = self.pool().filter(|_| chunks > 1) else { return (0..chunks).for_each(run) };
+        let Shared { board, cursors, .. } = &*self.shared;
+        // While another launch has the workers, this one gets on alone.
+        for first in 0..chunks {
+            let Some(lease) = board.lease() else {
+                run(first);
+                continue;
+            };
+            let (left, backwards) = (chunks - first, lease.jobs_offered() % 2 == 1);
+            let shares = self.count.min(left);
+            cursors[..shares].iter().for_each(|cursor| cursor.0.store(0, Relaxed));
+            return lease.offer(&move |seat| {
+                if seat == 0 {
+                    (1..shares).for_each(|seat| self.fill_seat(pool, seat));
                 }
-            }
-            // Waiting here for the others keeps this thread from falling asleep in `join`.
-            if done.fetch_add(mine, Relaxed) + mine < chunks && has_own_cores {
-                let since = Instant::now();
-                while done.load(Relaxed) < chunks && since.elapsed() < LINGER {
-                    std::thread::yield_now();
+                for share in (seat..seat + shares).filter(|_| seat < shares).map(|share| share % shares) {
+                    let [start, end] = [share, share + 1].map(|share| first + share * left / shares);
+                    let taken = std::iter::repeat_with(|| cursors[share].0.fetch_add(1, Relaxed));
+                    for taken in taken.take_while(|&taken| taken < end - start) {
+                        run(if backwards { end - 1 - taken } else { start + taken });
+                    }
                 }
-            }
-        };
-        self.install(|| {
-            if has_own_cores {
-                self.keep_awake(pool);
-            }
-            fan_out(shares, &work);
-        });
-    }
-
-    /// Has the other workers look for jobs, rather than sleep, for as long as launches keep coming.
-    fn keep_awake(&self, pool: &ThreadPool) {
-        self.shared.launches.fetch_add(1, Relaxed);
-        for _ in self.shared.lingering.load(Relaxed) + 1..self.count {
-            self.shared.lingering.fetch_add(1, Relaxed);
-            let shared = Arc::downgrade(&self.shared);
-            pool.spawn(move || {
-                let Some(shared) = shared.upgrade() else { return };
-                if !IS_BUSY.get() {
-                    while_busy(|| linger(&shared.launches));
-                }
-                shared.lingering.fetch_sub(1, Relaxed);
             });
         }
     }
+
+    fn fill_seat(&self, pool: &ThreadPool, seat: usize) {
+        if self.shared.is_seated[seat].load(Relaxed) {
+            return;
+        }
+        self.shared.is_seated[seat].store(true, Relaxed);
+        // Without a core each, those that wait would only keep the others from working.
+        let (shared, linger) = (self.shared.clone(), if self.count <= cores() { LINGER } else { Duration::ZERO });
+        pool.spawn(move || shared.help(seat, linger));
+    }
 }
 
-fn while_busy<R>(work: impl FnOnce() -> R) -> R {
-    let before = IS_BUSY.replace(true);
-    let result = work();
-    IS_BUSY.set(before);
-    result
-}
-
-fn linger(launches: &AtomicUsize) {
-    let (mut seen, mut since) = (launches.load(Relaxed), Instant::now());
-    while since.elapsed() < LINGER {
-        let has_worked = rayon::yield_now() == Some(rayon::Yield::Executed);
-        if has_worked || launches.load(Relaxed) != seen {
-            (seen, since) = (launches.load(Relaxed), Instant::now());
-        } else {
-            std::thread::yield_now();
+impl Shared {
+    /// Joins in launches, and in rayon's jobs, until none has come for that long.
+    fn help(&self, seat: usize, linger: Duration) {
+        if DUTY.get() == Duty::Free {
+            let _restore = Restore(DUTY.replace(Duty::Helps(seat)));
+            let (mut seen, mut since) = (0, Instant::now());
+            loop {
+                let has_worked = (0..LOOKS).any(|_| {
+                    std::hint::spin_loop();
+                    self.board.visit(seat, &mut seen)
+                });
+                if has_worked || rayon::yield_now() == Some(rayon::Yield::Executed) {
+                    since = Instant::now();
+                }
+                if DUTY.get() != Duty::Helps(seat) {
+                    return;
+                }
+                match since.elapsed() {
+                    waited if waited < linger => pause(waited),
+                    _ => break,
+                }
+            }
+        }
+        self.is_seated[seat].store(false, SeqCst);
+        // A launch that found the seat taken a moment ago has not called for another helper.
+        if DUTY.get() == Duty::Free {
+            self.board.visit(seat, &mut 0);
         }
     }
 }
 
-/// Offers `work` to that many threads. Unlike a scope, `join` allocates nothing.
-fn fan_out(count: usize, work: &(impl Fn() + Sync)) {
-    if count <= 1 {
-        while_busy(work);
-    } else {
-        rayon::join(|| fan_out(count / 2, work), || fan_out(count - count / 2, work));
+/// Gives the thread this duty again when it is dropped.
+struct Restore(Duty);
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        DUTY.set(self.0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+
+    #[test]
+    fn each_chunk_runs_once_while_several_threads_launch() {
+        for workers in [Workers::new(2), Workers::new(5)] {
+            let launch = |chunks: usize| {
+                let runs: Vec<_> = (0..chunks).map(|_| AtomicUsize::new(0)).collect();
+                workers.share_out(chunks, &|chunk| _ = runs[chunk].fetch_add(1, Relaxed));
+                assert!(runs.iter().all(|runs| runs.load(Relaxed) == 1));
+            };
+            std::thread::scope(|scope| {
+                scope.spawn(|| (0..300).for_each(launch));
+                scope.spawn(|| (0..300).for_each(|chunks| workers.install(|| launch(chunks))));
+                workers.install(|| (0..300).for_each(launch));
+            });
+        }
+    }
+
+    /// Two chunks that each wait for the other to start.
+    fn meet(workers: &Workers, then: &(dyn Fn(usize) + Sync)) {
+        let both = std::sync::Barrier::new(2);
+        workers.share_out(2, &|chunk| {
+            both.wait();
+            then(chunk);
+        });
+    }
+
+    #[test]
+    fn a_helper_joins_in_and_its_panic_reaches_the_caller() {
+        let workers = Workers::new(2);
+        let launch = std::panic::AssertUnwindSafe(|| meet(&workers, &|chunk| assert_eq!(chunk, 0)));
+        assert!(std::panic::catch_unwind(launch).is_err());
+        workers.share_out(4, &|_| {});
+    }
+
+    #[test]
+    fn a_launch_starts_at_the_end_where_the_last_one_finished() {
+        let workers = Workers::new(2);
+        // With the other seat taken by nobody, the caller runs both shares.
+        workers.shared.is_seated[1].store(true, Relaxed);
+        let order = Mutex::new(Vec::new());
+        (0..2).for_each(|_| workers.share_out(4, &|chunk| order.lock().unwrap().push(chunk)));
+        assert_eq!(order.into_inner().unwrap(), [0, 1, 2, 3, 1, 0, 3, 2]);
     }
 }

@@ -5,6 +5,9 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use blake3::{Hash, Hasher};
+use weft_kernels::emit::llvm::SCALAR_HEADING;
+
 use super::library::{Api, Loaded, Ref};
 
 const OPTIMISE_DEFAULT: c_int = 2;
@@ -15,8 +18,10 @@ const ASSEMBLY_FILE: c_int = 0;
 const OBJECT_FILE: c_int = 1;
 
 /// The text is vectorised and unrolled already, so these few passes do what `default<O2>` would, in less time.
-const PASSES: &str =
-    "function(sroa,early-cse<memssa>,COMBINE,simplifycfg,loop-mssa(licm),gvn,dse,adce,COMBINE,simplifycfg)";
+const PASSES: &str = "function(sroa,early-cse<memssa>,COMBINE,simplifycfg,loop-mssa(licm),gvn,dse,adce,slp-vectorizer,\
+    COMBINE,simplifycfg)";
+/// Only for code that runs one thread at a time. It then tests four points of a grid, or boxes of a mesh, at once.
+const SCALAR_PASS: &str = "slp-vectorizer,";
 
 pub(super) struct Jit {
     pub library: Loaded,
@@ -25,6 +30,8 @@ pub(super) struct Jit {
     data_layout: String,
     pub host: Processor,
     passes: CString,
+    /// Has taken in all that shapes the code but the text and the processor.
+    toolchain: Hasher,
     functions: AtomicUsize,
 }
 
@@ -98,6 +105,16 @@ impl Api {
     }
 }
 
+/// Of weft's build, only this file stands between a module's text and its code. Vendors patch LLVM without changing its
+/// version, so the library's size and date count too.
+pub(super) fn toolchain(library: &Loaded, triple: &str) -> Hasher {
+    let file = std::fs::metadata(&library.path).ok().map(|file| (file.len(), file.modified().ok()));
+    let mut hasher = Hasher::new();
+    hasher.update(include_bytes!("jit.rs"));
+    hasher.update(format!("{:?}", (env!("CARGO_PKG_VERSION"), library.version, file, triple)).as_bytes());
+    hasher
+}
+
 fn c_string(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
 }
@@ -126,16 +143,28 @@ impl Jit {
             (text((api.LLVMOrcLLJITGetTripleString)(session)), text((api.LLVMOrcLLJITGetDataLayoutStr)(session)), host)
         };
         // From version 18 on, a named `instcombine` aborts unless it reaches a fixed point in one go.
-        let combine = if library.major_version >= 18 { "instcombine<no-verify-fixpoint>" } else { "instcombine" };
+        let combine = if library.version[0] >= 18 { "instcombine<no-verify-fixpoint>" } else { "instcombine" };
         let passes = c_string(&PASSES.replace("COMBINE", combine));
-        Ok(Jit { library, session: Handle(session), triple, data_layout, host, passes, functions: AtomicUsize::new(0) })
+        let toolchain = toolchain(&library, &triple);
+        let functions = AtomicUsize::new(0);
+        Ok(Jit { library, session: Handle(session), triple, data_layout, host, passes, toolchain, functions })
     }
 
-    /// Parses, verifies, optimises and compiles a module into a memory buffer.
-    fn translate(&self, text: &str, processor: &Processor, file_type: c_int) -> Result<Owned, String> {
+    /// Covers everything that shapes a module's code. The text has a kernel's helpers, constants and flags in it.
+    pub fn key(&self, text: &str, processor: &Processor) -> Hash {
+        let mut hasher = self.toolchain.clone();
+        hasher.update(format!("{:?}", [&processor.name, &processor.features]).as_bytes());
+        hasher.update(text.as_bytes()).finalize()
+    }
+
+    /// Parses, verifies, optimises and compiles a module.
+    fn translate(&self, text: &str, processor: &Processor, file_type: c_int) -> Result<Vec<u8>, String> {
         let api = &self.library.api;
+        let is_scalar = text.starts_with(SCALAR_HEADING);
         let text = format!("target triple = \"{}\"\ntarget datalayout = \"{}\"\n{text}", self.triple, self.data_layout);
         let [triple, name, features] = [&self.triple, &processor.name, &processor.features].map(|text| c_string(text));
+        let passes =
+            c_string(&self.passes.to_string_lossy().replace(SCALAR_PASS, if is_scalar { SCALAR_PASS } else { "" }));
         let (mut target, mut module, mut output) = (null_mut(), null_mut(), null_mut());
         // SAFETY: every object is made here and used on this thread alone. Parsing takes over the source buffer, the
         // context owns the module, and the strings outlive the calls.
@@ -158,34 +187,45 @@ impl Jit {
                 (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(text.as_ptr().cast(), text.len(), c"kernel".as_ptr());
             api.status(|message| (api.LLVMParseIRInContext)(context.0, source, &raw mut module, message))?;
             api.status(|message| (api.LLVMVerifyModule)(module, RETURN_STATUS, message))?;
-            api.check((api.LLVMRunPasses)(module, self.passes.as_ptr(), machine.0, options.0))?;
+            api.check((api.LLVMRunPasses)(module, passes.as_ptr(), machine.0, options.0))?;
             api.status(|message| {
                 (api.LLVMTargetMachineEmitToMemoryBuffer)(machine.0, module, file_type, message, &raw mut output)
             })?;
         }
-        Ok(Owned(output, api.LLVMDisposeMemoryBuffer))
+        let output = Owned(output, api.LLVMDisposeMemoryBuffer);
+        // SAFETY: the buffer holds that many bytes, and outlives the slice.
+        let bytes = unsafe {
+            std::slice::from_raw_parts((api.LLVMGetBufferStart)(output.0).cast(), (api.LLVMGetBufferSize)(output.0))
+        };
+        Ok(bytes.to_vec())
     }
 
     pub fn assembly(&self, text: &str, processor: &Processor) -> Result<String, String> {
-        let (api, buffer) = (&self.library.api, self.translate(text, processor, ASSEMBLY_FILE)?);
-        // SAFETY: the buffer holds that many bytes, and outlives the slice.
-        let bytes = unsafe {
-            std::slice::from_raw_parts((api.LLVMGetBufferStart)(buffer.0).cast(), (api.LLVMGetBufferSize)(buffer.0))
-        };
-        Ok(String::from_utf8_lossy(bytes).into_owned())
+        Ok(String::from_utf8_lossy(&self.translate(text, processor, ASSEMBLY_FILE)?).into_owned())
     }
 
-    /// Compiles a module, and finds its function `@kernel`.
-    pub fn compile(&'static self, text: &str, processor: &Processor) -> Result<Code, String> {
-        // All modules share one table of symbols.
-        let name = format!("kernel{}", self.functions.fetch_add(1, Ordering::Relaxed));
-        let object = self.translate(&text.replace("@kernel(", &format!("@{name}(")), processor, OBJECT_FILE)?;
+    /// Compiles a module to an object file, in which its function `@kernel` is named after the module's key.
+    pub fn object(&self, text: &str, processor: &Processor, key: &Hash) -> Result<Vec<u8>, String> {
+        self.translate(&text.replace("@kernel(", &format!("@k{key}(")), processor, OBJECT_FILE)
+    }
+
+    /// Loads what `object` gave for this key, in this process or another, and finds its function.
+    pub fn link(&'static self, mut object: Vec<u8>, key: &Hash) -> Result<Code, String> {
+        // All modules share one table of symbols, and two devices may load the same. So the function gets a new name of
+        // the same length. Nothing else in the file can spell the old one, which is a hash of its source.
+        let stored = format!("k{key}");
+        let name =
+            format!("kernel{:01$}", self.functions.fetch_add(1, Ordering::Relaxed), stored.len() - "kernel".len());
+        let position = object.windows(stored.len()).rposition(|window| window == stored.as_bytes());
+        object[position.ok_or("the object file has no kernel")?..][..name.len()].copy_from_slice(name.as_bytes());
         let (api, session, mut address) = (&self.library.api, self.session.0, 0);
-        // SAFETY: the session takes over the object file, so it is not dropped here. `Code` owns the tracker.
+        // SAFETY: the session takes over the copy of the object file. `Code` owns the tracker.
         unsafe {
+            let copy = api.LLVMCreateMemoryBufferWithMemoryRangeCopy;
+            let object = copy(object.as_ptr().cast(), object.len(), c"kernel".as_ptr());
             let tracker = (api.LLVMOrcJITDylibCreateResourceTracker)((api.LLVMOrcLLJITGetMainJITDylib)(session));
             let mut code = Code { jit: self, tracker: Handle(tracker), address: 0 };
-            api.check((api.LLVMOrcLLJITAddObjectFileWithRT)(session, tracker, std::mem::ManuallyDrop::new(object).0))?;
+            api.check((api.LLVMOrcLLJITAddObjectFileWithRT)(session, tracker, object))?;
             api.check((api.LLVMOrcLLJITLookup)(session, &raw mut address, c_string(&name).as_ptr()))?;
             code.address = address as usize;
             Ok(code)

@@ -68,7 +68,8 @@ functions! {
 
 pub(super) struct Loaded {
     pub api: Api,
-    pub major_version: u32,
+    /// Major, minor and patch.
+    pub version: [u32; 3],
     pub path: PathBuf,
 }
 
@@ -119,9 +120,9 @@ fn open(path: &Path) -> Result<Loaded, String> {
     let library: &'static Library = Box::leak(Box::new(library));
     let too_old = |_| format!("it is not LLVM {OLDEST_VERSION} or later");
     let api = Api::resolve(library).map_err(too_old)?;
-    let [mut major_version, mut minor, mut patch] = [0; 3];
+    let [mut major, mut minor, mut patch] = [0; 3];
     // SAFETY: the three pointers are valid for writes.
-    unsafe { (api.LLVMGetVersion)(&raw mut major_version, &raw mut minor, &raw mut patch) };
+    unsafe { (api.LLVMGetVersion)(&raw mut major, &raw mut minor, &raw mut patch) };
     for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
         // SAFETY: these functions take and return nothing, and may be called more than once.
         unsafe {
@@ -130,5 +131,5 @@ fn open(path: &Path) -> Result<Loaded, String> {
                 .map_err(too_old)?()
         };
     }
-    Ok(Loaded { api, major_version, path: path.to_owned() })
+    Ok(Loaded { api, version: [major, minor, patch], path: path.to_owned() })
 }

@@ -1,31 +1,61 @@
 //! The fast CPU back end: explicit SIMD, compiled by a libLLVM that is loaded at run time.
 
+mod cache;
 mod jit;
+mod job;
 mod library;
 mod native;
+mod objects;
+#[cfg(test)]
+mod tests;
+mod together;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use weft_kernels::Scalar;
 use weft_kernels::emit::llvm::{Isa, Module, Target, emit};
 use weft_kernels::ir::Kernel;
-use weft_kernels::{Diagnostic, Scalar};
 
+pub(super) use self::cache::Cache;
 use self::jit::{Jit, Processor};
-use self::native::Native;
+pub(super) use self::job::LateTime;
+use self::job::{Job, Unit, refused};
+use self::objects::{Memo, Objects};
+pub(crate) use self::together::compile_together;
 use super::cpu::Body;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 
-type Cache = HashMap<(usize, Target), Arc<Native>>;
+/// The processors whose gather beats a load for each lane, by the published tables. AMD's is microcoded, and Intel's from
+/// Skylake to Ice Lake is slowed by the microcode against Downfall.
+const FAST_GATHERS: [&str; 11] = [
+    "sapphirerapids",
+    "emeraldrapids",
+    "graniterapids",
+    "graniterapids-d",
+    "diamondrapids",
+    "alderlake",
+    "raptorlake",
+    "meteorlake",
+    "arrowlake",
+    "arrowlake-s",
+    "lunarlake",
+];
 
 #[derive(Clone)]
 pub(super) struct Llvm {
-    jit: &'static Jit,
-    processor: Processor,
+    objects: Arc<Objects>,
     lanes: usize,
     isa: Isa,
     /// By the kernel's address, which its entry keeps alive.
-    compiled: Arc<Mutex<Cache>>,
+    units: Arc<Memo<(usize, Target), Unit>>,
+}
+
+/// When kernels are compiled, and where their code is kept.
+#[derive(Clone)]
+pub(super) struct Policy {
+    pub cache: Option<Arc<Cache>>,
+    /// With this, a kernel is compiled only once its launches are worth it.
+    pub late: Option<LateTime>,
 }
 
 impl Llvm {
@@ -37,7 +67,7 @@ impl Llvm {
     }
 
     pub fn with_lanes(&self, lanes: usize) -> Llvm {
-        Llvm::for_lanes(self.jit, Some(lanes))
+        Llvm::for_lanes(self.objects.jit, Some(lanes))
     }
 
     fn for_lanes(jit: &'static Jit, lanes: Option<usize>) -> Llvm {
@@ -53,23 +83,24 @@ impl Llvm {
         if widest == 16 && lanes < 16 {
             processor.features.push_str(",-avx512f");
         }
-        Llvm { jit, processor, lanes, isa, compiled: Arc::default() }
+        Llvm { objects: Arc::new(Objects::new(jit, processor)), lanes, isa, units: Arc::new(Memo::new()) }
     }
 
     pub fn description(&self) -> String {
-        let (library, lanes) = (&self.jit.library, self.lanes);
-        format!("{}, {lanes} lanes, LLVM {} ({})", self.processor.name, library.major_version, library.path.display())
+        let Objects { jit: Jit { library, .. }, processor, .. } = &*self.objects;
+        format!("{}, {} lanes, LLVM {} ({})", processor.name, self.lanes, library.version[0], library.path.display())
     }
 
     /// Without F16C, converting an `f16` calls a function that the process may not have.
     pub fn can_compile(&self, kernel: &Kernel) -> bool {
         !cfg!(target_arch = "x86_64")
-            || self.processor.has("f16c")
+            || self.objects.processor.has("f16c")
             || kernel.values.iter().all(|value| value.ty != Scalar::F16)
     }
 
     fn target(&self, kernel: &Kernel, shape: &[usize]) -> Target {
-        Target::new(self.lanes, self.isa, kernel, shape)
+        let has_fast_gather = self.isa != Isa::Other && FAST_GATHERS.contains(&&*self.objects.processor.name);
+        Target { has_fast_gather, ..Target::new(self.lanes, self.isa, kernel, shape) }
     }
 
     pub fn module(&self, kernel: &Kernel, shape: &[usize]) -> Module {
@@ -77,27 +108,25 @@ impl Llvm {
     }
 
     pub fn assembly(&self, kernel: &Kernel, shape: &[usize]) -> Result<String> {
-        self.jit.assembly(&self.module(kernel, shape).text, &self.processor).map_err(|reason| refused(kernel, &reason))
+        let Objects { jit, processor, .. } = &*self.objects;
+        jit.assembly(&self.module(kernel, shape).text, processor).map_err(|reason| refused(kernel, &reason))
     }
 
-    pub fn compile(&self, kernel: &Arc<Kernel>, shape: &[usize]) -> Result<Arc<dyn Body>> {
-        let key = (Arc::as_ptr(kernel).addr(), self.target(kernel, shape));
-        let cache = || self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(native) = cache().get(&key) {
-            return Ok(native.clone());
+    /// Within `compile_together`, it shares at most that many threads with the other kernels.
+    pub fn compile(
+        &self,
+        kernel: &Arc<Kernel>,
+        shape: &[usize],
+        policy: &Policy,
+        threads: usize,
+    ) -> Result<Arc<dyn Body>> {
+        let target = self.target(kernel, shape);
+        let unit = self.units.get_or((Arc::as_ptr(kernel).addr(), target), || Unit::new(kernel, target, &self.objects));
+        let job = Arc::new(Job::new(unit, policy.cache.clone(), policy.late.clone()));
+        if policy.late.is_none() && !job.is_compiled() {
+            together::submit(&job, threads)?;
         }
-        let Module { text, scratch_bytes } = self.module(kernel, shape);
-        // Each plan merges and stacks its kernels afresh, and gets the same text as the plan before it.
-        let known = cache().values().find(|known| known.text == text).map(|known| known.code.clone());
-        let is_new = known.is_none();
-        let compile = || self.jit.compile(&text, &self.processor).map_err(|reason| refused(kernel, &reason));
-        let code = known.map_or_else(|| compile().map(Arc::new), Ok)?;
-        let native = Arc::new(Native { kernel: kernel.clone(), code, text, scratch_bytes, lanes: self.lanes });
-        let mut cache = cache();
-        // A kernel that only its code refers to will never be launched again, but its like may be while nothing new is.
-        cache.retain(|_, known| Arc::strong_count(&known.kernel) > 1 || !is_new && known.text != native.text);
-        cache.insert(key, native.clone());
-        Ok(native)
+        Ok(job)
     }
 }
 
@@ -105,9 +134,4 @@ impl Processor {
     fn has(&self, feature: &str) -> bool {
         self.features.split(',').any(|entry| entry.strip_prefix('+') == Some(feature))
     }
-}
-
-fn refused(kernel: &Kernel, reason: &str) -> Error {
-    let error = Diagnostic::error(format!("LLVM could not compile `{}`: {reason}", kernel.name));
-    Error::new(ErrorKind::Device, error.help("this is a bug in weft; please report it, and use `portable` meanwhile"))
 }

@@ -26,10 +26,7 @@ thread_local! {
 pub(super) struct Native {
     pub kernel: Arc<Kernel>,
     pub code: Arc<Code>,
-    /// What the code was compiled from.
-    pub text: String,
     pub scratch_bytes: usize,
-    pub lanes: usize,
 }
 
 struct Listener<'a> {
@@ -40,10 +37,6 @@ struct Listener<'a> {
 }
 
 impl Body for Native {
-    fn operation_nanoseconds(&self) -> f64 {
-        0.25 / self.lanes as f64
-    }
-
     unsafe fn run(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Halt> {
         if threads.is_empty() {
             return Ok(());

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use half::f16;
-use weft_kernels::Scalar::{self, *};
+use weft_kernels::Scalar::*;
 use weft_kernels::ir::{Binary, Compare, Unary};
 
 use super::machine::{LANES, Step, vectorised};
@@ -25,6 +25,11 @@ pub(super) fn truth(holds: bool) -> u32 {
     u32::from(holds).wrapping_neg()
 }
 
+#[inline(always)]
+pub(super) fn any(lanes: [u32; LANES]) -> bool {
+    lanes.iter().fold(0, |any, lane| any | lane) != 0
+}
+
 fn map1<A: Pod, R: Pod>(out: Register, a: Register, f: impl Fn(A) -> R + Send + Sync + 'static) -> Step {
     map3(out, [a; 3], move |a, _: u32, _: u32| f(a))
 }
@@ -38,12 +43,12 @@ fn map3<A: Pod, B: Pod, C: Pod, R: Pod>(
     [a, b, c]: [Register; 3],
     f: impl Fn(A, B, C) -> R + Send + Sync + 'static,
 ) -> Step {
-    if !out.varying {
+    if out.is_uniform() {
         return vectorised(
             #[inline(always)]
             move |machine| {
-                let (a, b, c) = (machine.column(a), machine.column(b), machine.column(c));
-                machine.column(out).set(0, [f(a.lane(0, 0), b.lane(0, 0), c.lane(0, 0)); LANES]);
+                let (a, b, c) = (machine.uniform(a), machine.uniform(b), machine.uniform(c));
+                machine.uniform(out).set(0, [f(a.lane(0), b.lane(0), c.lane(0)); LANES]);
                 Ok(())
             },
         );
@@ -51,11 +56,24 @@ fn map3<A: Pod, B: Pod, C: Pod, R: Pod>(
     vectorised(
         #[inline(always)]
         move |machine| {
-            let rows = machine.rows(out);
-            let (out, a, b, c) = (machine.column(out), machine.column(a), machine.column(b), machine.column(c));
-            for row in rows {
-                let (a, b, c) = (a.get(row), b.get(row), c.get(row));
-                out.set(row, lanes(|lane| f(a[lane], b[lane], c[lane])));
+            let out = machine.column(out).varying();
+            let (a, b, c) = (machine.operand(a), machine.operand(b), machine.operand(c));
+            let in_row = {
+                #[inline(always)]
+                |row| {
+                    let (a, b, c) = (a.get(row), b.get(row), c.get(row));
+                    out.set(row, lanes(|lane| f(a[lane], b[lane], c[lane])));
+                }
+            };
+            // `for_each` might not be inlined into code for the vector unit.
+            if machine.mask.is_sparse {
+                for row in machine.rows() {
+                    in_row(row);
+                }
+            } else {
+                for row in machine.spanned_rows() {
+                    in_row(row);
+                }
             }
             Ok(())
         },
@@ -114,6 +132,7 @@ pub(super) fn unary(op: Unary, out: Register, a: Register) -> Step {
         Unary::Not => with_lane!(bits ty, T => map1(out, a, |a: T| !a)),
         Unary::Abs => with_lane!(float ty, T => map1(out, a, T::abs)),
         Unary::Sqrt => with_lane!(float ty, T => map1(out, a, T::sqrt)),
+        Unary::Recip => with_lane!(float ty, T => map1(out, a, |a: T| 1.0 / a)),
         Unary::RecipSqrt => with_lane!(float ty, T => map1(out, a, |a: T| 1.0 / a.sqrt())),
         Unary::Floor => with_lane!(float ty, T => map1(out, a, T::floor)),
         Unary::Ceil => with_lane!(float ty, T => map1(out, a, T::ceil)),
@@ -145,6 +164,10 @@ pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2]) -> Step
         (Binary::Add, _) => map!(bits, |a, b| a.wrapping_add(b)),
         (Binary::Sub, _) => map!(bits, |a, b| a.wrapping_sub(b)),
         (Binary::Mul, _) => map!(bits, |a, b| a.wrapping_mul(b)),
+        (Binary::Div | Binary::Rem, _) if !out.is_wide() && !out.is_uniform() => match ty.is_signed() {
+            true => divide::<i32>(op, out, operands),
+            false => divide::<u32>(op, out, operands),
+        },
         (Binary::Div, _) => map!(integer, |a, b| if b == 0 { a } else { a.wrapping_div(b) }),
         (Binary::Rem, _) => map!(integer, |a, b| if b == 0 { 0 } else { a.wrapping_rem(b) }),
         (Binary::Min, _) => map!(integer, |a, b| a.min(b)),
@@ -161,6 +184,42 @@ pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2]) -> Step
         (Binary::Modelled | Binary::Shadowed, _) => map!(bits, |a, _b| a),
         (Binary::MulHigh, _) => map!(bits, |a, b| a.carrying_mul(b, 0).1),
     }
+}
+
+/// The low 32 bits of a float's whole part, if that has at most 51. Unlike `as`, this vectorises.
+#[inline(always)]
+fn truncate(x: f64) -> u32 {
+    (x.trunc() + (3_u64 << 51) as f64).to_bits() as u32
+}
+
+/// `Div` or `Rem` of 32-bit lanes. Vector units divide only floats, but no quotient of such integers is so near a whole
+/// number that an `f64` rounds it there.
+fn divide<T: Pod + Into<f64>>(op: Binary, out: Register, operands: [Register; 2]) -> Step {
+    vectorised(
+        #[inline(always)]
+        move |machine| {
+            let out = machine.column(out).varying();
+            let (a, b) = (machine.operand::<u32>(operands[0]), machine.operand::<u32>(operands[1]));
+            let float = |bits: u32| bytemuck::cast::<u32, T>(bits).into();
+            for row in machine.rows() {
+                let (a, b) = (a.get(row), b.get(row));
+                // An index that is wrapped around an axis is mostly inside it already.
+                if op == Binary::Rem && !any(lanes(|lane| truth(a[lane] >= b[lane]) | (b[lane] >> 31))) {
+                    out.set(row, a);
+                    continue;
+                }
+                let b = lanes(|lane| b[lane].max(1));
+                let quotient = lanes(|lane| truncate(float(a[lane]) / float(b[lane])));
+                match op {
+                    Binary::Rem => {
+                        out.set(row, lanes(|lane| a[lane].wrapping_sub(quotient[lane].wrapping_mul(b[lane]))))
+                    }
+                    _ => out.set(row, quotient),
+                }
+            }
+            Ok(())
+        },
+    )
 }
 
 pub(super) fn compare(op: Compare, out: Register, operands: [Register; 2]) -> Step {
@@ -182,37 +241,22 @@ pub(super) fn cast(out: Register, a: Register) -> Step {
         (from, to @ (F32 | F64)) => {
             with_lane!(number from, A => with_lane!(float to, T => map1(out, a, |a: A| a as T)))
         }
-        (from @ (F32 | F64), to @ (I8 | I16 | U8 | U16)) => {
-            let (least, most) = (*to.range().start() as i32, *to.range().end() as i32);
-            with_lane!(float from, A => map1(out, a, move |a: A| (a as i32).max(least).min(most)))
-        }
+        (from @ (F32 | F64), I64) => with_lane!(float from, A => map1(out, a, |a: A| a as i64)),
+        (from @ (F32 | F64), U64) => with_lane!(float from, A => map1(out, a, |a: A| a as u64)),
         (from @ (F32 | F64), to) => {
-            with_lane!(float from, A => with_lane!(integer to, T => map1(out, a, |a: A| a as T)))
+            let (least, most) = (*to.range().start() as f64, *to.range().end() as f64);
+            let saturate = move |x: f64| {
+                let raised = if x < least { least } else { x };
+                truncate(if raised > most { most } else { raised }) & truth(!x.is_nan())
+            };
+            match from {
+                F32 => map1(out, a, move |a: f32| saturate(a.into())),
+                _ => map1(out, a, saturate),
+            }
         }
         _ if a.is_wide() == out.is_wide() => copy(out, a),
         _ if a.is_wide() => map1(out, a, |a: u64| a as u32),
         (from, _) if from.is_signed() => map1(out, a, |a: i32| i64::from(a)),
         _ => map1(out, a, |a: u32| u64::from(a)),
-    }
-}
-
-/// `Add`, `Min` or `Max` of two scalars' bits.
-#[inline]
-pub(super) fn combine(op: Binary, ty: Scalar, a: u64, b: u64) -> u64 {
-    let less = |a, b| match ty.is_float() {
-        true => ty.to_f64(a) < ty.to_f64(b),
-        false => ty.to_integer(a) < ty.to_integer(b),
-    };
-    match (op, ty) {
-        (Binary::Add, F32) => u64::from((f32::from_bits(a as u32) + f32::from_bits(b as u32)).to_bits()),
-        (Binary::Add, F16 | F64) => ty.round(ty.to_f64(a) + ty.to_f64(b)),
-        (Binary::Add, _) => a.wrapping_add(b) & ty.mask(),
-        (Binary::And, _) => a & b,
-        (Binary::Or, _) => a | b,
-        (Binary::Xor, _) => a ^ b,
-        _ if ty.is_float() && ty.to_f64(a).is_nan() => b,
-        (Binary::Min, _) if less(b, a) => b,
-        (Binary::Max, _) if less(a, b) => b,
-        _ => a,
     }
 }

@@ -4,11 +4,16 @@ use weft_kernels::Scalar;
 use weft_kernels::ir::{Access, Atomic, Binary, Block, Compare, Inst, Kernel, LocalId, Op, Value};
 use weft_kernels::passes::{Usage, usage};
 
-use super::access::{self, Element, Entry, Place, Update};
+use super::borrowing::borrowable;
+use super::bounds::Element;
 use super::control::{self, Loop};
-use super::machine::{LANES, Line, Step};
-use super::registers::{Allocator, Register, last_uses, narrow_lane};
-use super::{Spread, arithmetic, uniformity};
+use super::locals::{self, Entry};
+use super::machine::{LANES, Line, MOST_ROWS, Step};
+use super::place::Place;
+use super::registers::{Allocator, Kind, Layout, Register, last_uses, narrow_lane};
+use super::scalar_access::{self, Update};
+use super::uniformity::{Spread, Uniformity, uniformity};
+use super::{access, arithmetic, inputs, linear, mask};
 
 /// The lines of registers that stay in a first-level cache beside the data that streams through it.
 const CACHED_LINES: usize = 400;
@@ -16,24 +21,29 @@ const CACHED_LINES: usize = 400;
 const MOST_LINES: usize = 1 << 14;
 
 pub(super) struct Code {
-    pub steps: Vec<Step>,
-    /// The start of the first row.
+    /// The first uniform slots.
     pub constants: Vec<Line>,
-    /// The lines of a row.
-    pub width: usize,
-    /// The rows of a block.
-    pub height: usize,
+    /// What computes the values that are the same in every block.
+    pub prologue: Vec<Step>,
+    pub steps: Vec<Step>,
+    pub layout: Layout,
 }
 
 pub(super) fn lower(kernel: &Kernel, spread: Spread) -> Code {
-    let mut allocator = Allocator::default();
+    // Each step knows where its registers lie, and that depends on how many the whole kernel takes.
+    lower_for(kernel, spread, lower_for(kernel, spread, Layout::default()).layout)
+}
+
+/// The code has the layout that it needs, and is right if that is the one it was made for.
+fn lower_for(kernel: &Kernel, spread: Spread, layout: Layout) -> Code {
+    let mut allocator = Allocator::new(layout);
     let mut registers = vec![None; kernel.values.len()];
     let mut constants: Vec<Line> = Vec::new();
     let mut constant = |ty: Scalar, bits: u64| {
         let (wide, narrow) = ([bits; LANES], [narrow_lane(ty, bits); LANES]);
         let bytes = if ty.size() == 8 { bytemuck::bytes_of(&wide) } else { bytemuck::bytes_of(&narrow) };
         constants.extend(bytes.chunks(size_of::<Line>()).map(bytemuck::pod_read_unaligned::<Line>));
-        allocator.take(ty, false)
+        allocator.reserve(ty, Kind::Uniform, 1)
     };
     let mut counting = [None; 2];
     kernel.body.walk(&mut |inst| {
@@ -50,26 +60,30 @@ pub(super) fn lower(kernel: &Kernel, spread: Spread) -> Code {
         }
     });
     let own_len = |local: &weft_kernels::ir::Local| if local.table.is_some() { 0 } else { local.len.max(1) };
-    let locals = kernel.locals.iter().map(|local| allocator.reserve(local.ty, own_len(local))).collect();
-    let mask = allocator.take(Scalar::Bool, true);
+    let locals = kernel.locals.iter().map(|local| allocator.reserve(local.ty, Kind::Varying, own_len(local))).collect();
+    let local_slots = allocator.varying;
+    let usage = usage(kernel);
+    let uniformity = uniformity(kernel, spread);
+    let last_use = last_uses(kernel);
     let mut lowering = Lowering {
         kernel,
-        spread,
-        usage: usage(kernel),
-        varying: uniformity::varying_values(kernel, spread),
-        last_use: last_uses(kernel),
+        is_launch_wide: kernel.launch_wide_values(),
+        borrowable: borrowable(kernel, &usage, &uniformity.kinds, &last_use),
+        usage,
+        uniformity,
+        last_use,
         allocator,
         registers,
         counting,
         locals,
-        mask,
-        steps: vec![control::start(mask)],
+        prologue: Vec::new(),
+        steps: Vec::new(),
     };
     lowering.block(&kernel.body, |_| ());
-    // With an odd width, the rows of one register fall in different sets of the cache.
-    let width = lowering.allocator.width as usize | 1;
-    let height = (CACHED_LINES / lowering.allocator.varying as usize).clamp(8, 32).min(MOST_LINES / width).max(1);
-    Code { steps: lowering.steps, constants, width, height }
+    let Allocator { uniform, varying, .. } = lowering.allocator;
+    let cached = (CACHED_LINES / (varying - local_slots + 1)).clamp(8, MOST_ROWS);
+    let height = cached.min(MOST_LINES / (uniform + varying + 1)).max(1);
+    Code { constants, prologue: lowering.prologue, steps: lowering.steps, layout: Layout { uniform, varying, height } }
 }
 
 /// Moves values to their targets.
@@ -77,16 +91,17 @@ type Deliver<L> = fn(&mut L, &[Register], &[Register]);
 
 struct Lowering<'a> {
     kernel: &'a Kernel,
-    spread: Spread,
     usage: Vec<Usage>,
-    varying: Vec<bool>,
+    uniformity: Uniformity,
+    is_launch_wide: Vec<bool>,
+    borrowable: Vec<bool>,
     last_use: Vec<usize>,
     allocator: Allocator,
     registers: Vec<Option<Register>>,
     /// 0 and 1, for 32-bit and for 64-bit counters.
     counting: [Option<[Register; 2]>; 2],
     locals: Vec<Register>,
-    mask: Register,
+    prologue: Vec<Step>,
     steps: Vec<Step>,
 }
 
@@ -101,8 +116,9 @@ impl Lowering<'_> {
 
     fn define(&mut self, values: &[Value]) -> Vec<Register> {
         for &value in values {
-            let register = self.allocator.take(self.kernel.ty(value), self.varying[value.index()]);
-            self.registers[value.index()] = Some(register);
+            let register = self.allocator.take(self.kernel.ty(value), self.uniformity.kinds[value.index()]);
+            let may_borrow = self.borrowable[value.index()];
+            self.registers[value.index()] = Some(Register { may_borrow, ..register });
         }
         self.all(values)
     }
@@ -111,22 +127,27 @@ impl Lowering<'_> {
         registers.iter().for_each(|&register| self.allocator.release(register));
     }
 
-    /// The steps that `lower` adds, under that mask.
-    fn nested(&mut self, mask: Register, lower: impl FnOnce(&mut Self)) -> Vec<Step> {
-        let outer = (std::mem::take(&mut self.steps), std::mem::replace(&mut self.mask, mask));
+    /// The steps that `lower` adds.
+    fn nested(&mut self, lower: impl FnOnce(&mut Self)) -> Vec<Step> {
+        let outer = std::mem::take(&mut self.steps);
         lower(self);
-        self.mask = outer.1;
-        std::mem::replace(&mut self.steps, outer.0)
+        std::mem::replace(&mut self.steps, outer)
     }
 
     /// `finish` runs while what the block yields is still in registers.
     fn block(&mut self, block: &Block, finish: impl FnOnce(&mut Self)) {
         let mut dying = vec![Vec::new(); block.insts.len() + 1];
         for (index, inst) in block.insts.iter().enumerate() {
-            let results = self.define(&inst.results);
-            self.inst(inst, &results);
-            for (value, register) in inst.results.iter().zip(results) {
-                dying[self.last_use[value.index()]].push(register);
+            if let [value] = inst.results[..]
+                && self.is_launch_wide[value.index()]
+            {
+                self.hoist(inst, value);
+            } else {
+                let results = self.define(&inst.results);
+                self.inst(inst, &results);
+                for (value, register) in inst.results.iter().zip(results) {
+                    dying[self.last_use[value.index()]].push(register);
+                }
             }
             self.release(&dying[index]);
         }
@@ -134,65 +155,112 @@ impl Lowering<'_> {
         self.release(&dying[block.insts.len()]);
     }
 
-    fn copy(&mut self, targets: &[Register], sources: &[Register]) {
-        let moves = targets.iter().zip(sources).filter(|(target, source)| target != source);
-        self.steps.extend(moves.map(|(&target, &source)| arithmetic::copy(target, source)));
+    /// Computes a value in the prologue, in a register that it keeps.
+    fn hoist(&mut self, inst: &Inst, value: Value) {
+        let register = self.allocator.reserve(self.kernel.ty(value), Kind::Uniform, 1);
+        self.registers[value.index()] = Some(register);
+        let mut steps = self.nested(|this| this.inst(inst, &[register]));
+        self.prologue.append(&mut steps);
     }
 
-    /// Copies only in the lanes that are switched on.
+    fn expand(&mut self, registers: &[Register]) {
+        let linear = registers.iter().filter(|register| register.is_linear());
+        self.steps.extend(linear.map(|&register| linear::expansion(register)));
+    }
+
+    /// Adds a step that reads the lanes of these registers.
+    fn push(&mut self, operands: &[Register], step: Step) {
+        self.expand(operands);
+        self.steps.push(step);
+    }
+
+    /// Adds the plain step, or for a linear result what `by_runs` makes of it.
+    fn compute(&mut self, out: Register, operands: &[Register], plain: Step, by_runs: impl FnOnce(Step) -> Step) {
+        if out.is_linear() { self.steps.push(by_runs(plain)) } else { self.push(operands, plain) }
+    }
+
+    fn binary(&mut self, op: Binary, out: Register, operands: [Register; 2]) {
+        let plain = arithmetic::binary(op, out, operands);
+        self.compute(out, &operands, plain, |plain| linear::binary(op, out, operands, plain));
+    }
+
+    fn compare(&mut self, op: Compare, out: Register, operands: [Register; 2]) {
+        let plain = arithmetic::compare(op, out, operands);
+        self.compute(out, &operands, plain, |plain| linear::compare(op, out, operands, plain));
+    }
+
+    fn copy(&mut self, targets: &[Register], sources: &[Register]) {
+        for (&target, &source) in targets.iter().zip(sources).filter(|(target, source)| target != source) {
+            let plain = arithmetic::copy(target, source);
+            self.compute(target, &[source], plain, |plain| linear::cast(target, source, plain));
+        }
+    }
+
+    /// Copies only in the lanes that are switched on. The targets are varying.
     fn blend(&mut self, targets: &[Register], sources: &[Register]) {
-        let blend = |(&target, &source)| arithmetic::select(target, [self.mask, source, target]);
-        self.steps.extend(targets.iter().zip(sources).map(blend));
+        for (&target, &source) in targets.iter().zip(sources) {
+            self.push(&[source], mask::blend(target, source));
+        }
     }
 
     fn inst(&mut self, inst: &Inst, results: &[Register]) {
-        let mask = self.mask;
-        let get = |value: &Value| self.register(*value);
-        let step = match &inst.op {
-            Op::ThreadIndex(axis) => {
-                control::thread_index(results[0], usize::from(*axis), self.spread == Spread::LastAxis)
-            }
-            Op::Dim(array, axis) => access::dim(results[0], *array, usize::from(*axis)),
-            Op::Argument(param, offset, shift) => {
+        let mut operands = Vec::new();
+        inst.op.operands(|value| operands.push(self.register(value)));
+        match (&inst.op, results, &operands[..]) {
+            (Op::ThreadIndex(axis), &[out], _) => self.steps.push(inputs::thread_index(out, usize::from(*axis))),
+            (Op::Dim(array, axis), &[out], _) => self.steps.push(inputs::dim(out, *array, usize::from(*axis))),
+            (Op::Argument(param, offset, _), &[out], shift) => {
                 let size = self.kernel.params[param.index()].element.size();
-                match shift {
-                    None => access::argument(results[0], *param, size, *offset as usize),
-                    Some(shift) => access::shifted_argument(results[0], *param, size, *offset as usize, get(shift)),
-                }
+                self.push(shift, inputs::argument(out, *param, size, *offset as usize, shift.first().copied()));
             }
-            Op::Unary(op, a) => arithmetic::unary(*op, results[0], get(a)),
-            Op::Binary(op, a, b) => arithmetic::binary(*op, results[0], [a, b].map(get)),
-            Op::Compare(op, a, b) => arithmetic::compare(*op, results[0], [a, b].map(get)),
-            Op::MulAdd(a, b, c) => arithmetic::mul_add(results[0], [a, b, c].map(get)),
-            Op::Select(a, b, c) => arithmetic::select(results[0], [a, b, c].map(get)),
-            Op::Cast(a) => arithmetic::cast(results[0], get(a)),
-            Op::Bitcast(a) => arithmetic::copy(results[0], get(a)),
-            Op::Element { array, indices, message } => {
-                Element { out: results[0], mask, array: *array, indices: self.all(indices), message: *message }.step()
+            (&Op::Unary(op, _), &[out], &[a]) => {
+                self.compute(out, &[a], arithmetic::unary(op, out, a), |plain| linear::unary(op, out, a, plain));
             }
-            Op::Load(access) => return self.in_groups(access, results, access::load),
-            Op::Store(access, values) => return self.in_groups(access, &self.all(values), access::store),
-            Op::Accumulate(access, values) => return self.in_groups(access, &self.all(values), access::accumulate),
-            Op::Atomic(op, access, value) => {
+            (Op::Binary(op, ..), &[out], &[a, b]) => self.binary(*op, out, [a, b]),
+            (Op::Compare(op, ..), &[out], &[a, b]) => self.compare(*op, out, [a, b]),
+            (Op::MulAdd(..), &[out], &[a, b, c]) => self.steps.push(arithmetic::mul_add(out, [a, b, c])),
+            (Op::Select(..), &[out], &[a, b, c]) => {
+                let plain = arithmetic::select(out, [a, b, c]);
+                self.compute(out, &operands, plain, |plain| linear::select(out, [a, b, c], plain));
+            }
+            (Op::Cast(_), &[out], &[a]) => {
+                self.compute(out, &[a], arithmetic::cast(out, a), |plain| linear::cast(out, a, plain));
+            }
+            (Op::Bitcast(_), ..) => self.copy(results, &operands),
+            (&Op::Element { array, message, .. }, &[out], indices) => {
+                let is_own = self.uniformity.is_own[inst.results[0].index()];
+                let step = Element { out, array, indices: indices.to_vec(), is_own, message }.step();
+                self.compute(out, indices, step, |by_runs| by_runs);
+            }
+            (Op::Load(access), ..) => self.in_groups(access, results, access::load),
+            (Op::Store(access, values), ..) => self.write(access, values, access::store),
+            (Op::Accumulate(access, values), ..) => self.write(access, values, access::accumulate),
+            (Op::Atomic(op, access, value), &[out], _) => {
                 let update = match op {
-                    Atomic::CompareExchange(expected) => Update::CompareExchange(get(expected)),
+                    Atomic::CompareExchange(expected) => Update::CompareExchange(self.register(*expected)),
                     _ => op.combination().map_or(Update::Exchange, Update::Combine),
                 };
-                access::atomic(self.place(access, 0), update, get(value), Some(results[0]))
+                let step = scalar_access::atomic(self.place(access, 0), update, self.register(*value), Some(out));
+                self.push(&operands, step);
             }
-            Op::LocalLoad(local, index) => match &self.kernel.locals[local.index()].table {
-                Some(table) => access::table_load(results[0], table.clone(), get(index)),
-                None => self.entry(*local, *index).load(results[0]),
+            (Op::LocalLoad(local, _), &[out], &[index]) => match &self.kernel.locals[local.index()].table {
+                Some(table) => self.push(&[index], locals::table_load(out, table.clone(), index)),
+                None => self.push(&[index], self.entry(*local, index).load(out)),
             },
-            Op::LocalStore(local, index, value) => self.entry(*local, *index).store(get(value)),
-            Op::Assert { condition, message, values } => {
-                control::assert(mask, get(condition), *message, self.all(values))
+            (Op::LocalStore(local, ..), _, &[index, value]) => {
+                self.push(&operands, self.entry(*local, index).store(value))
             }
-            Op::Print(message, values) => control::print(mask, *message, self.all(values)),
-            Op::If { condition, then, otherwise } => return self.branch(get(condition), then, otherwise, results),
-            Op::Loop { init, last, body } => return self.repeat(init, last.as_ref().map(get), body, results),
-        };
-        self.steps.push(step);
+            (Op::Assert { message, .. }, _, [condition, values @ ..]) => {
+                self.steps.push(control::assert(*condition, *message, values.to_vec()));
+            }
+            (Op::Print(message, _), _, values) => self.push(values, control::print(*message, values.to_vec())),
+            (Op::If { then, otherwise, .. }, _, &[condition]) => self.branch(condition, then, otherwise, results),
+            (Op::Loop { init, body, .. }, ..) => {
+                let (init, last) = operands.split_at(init.len());
+                self.repeat(init, last.first().copied(), body, results);
+            }
+            _ => unreachable!("valid IR gives each operation its number of operands and results"),
+        }
         if matches!(inst.op, Op::Unary(..) | Op::Binary(..) | Op::Cast(_) | Op::Bitcast(_)) {
             self.steps.extend(arithmetic::wrap(results[0]));
         }
@@ -206,12 +274,17 @@ impl Lowering<'_> {
             position: self.register(access.element),
             shift: access.shift.map(|shift| self.register(shift)),
             offset: access.offsets[part] as usize,
-            mask: self.mask,
             shared: usage.is_shared() && !usage.is_sum_only(),
         }
     }
 
-    /// Adds a step for each run of adjacent scalars that can move together.
+    fn write(&mut self, access: &Access, values: &[Value], step: fn(Place, &[Register]) -> Step) {
+        let values = self.all(values);
+        self.expand(&values);
+        self.in_groups(access, &values, step);
+    }
+
+    /// Adds a step for each group of adjacent scalars that can move together.
     fn in_groups(&mut self, access: &Access, scalars: &[Register], step: fn(Place, &[Register]) -> Step) {
         let mut start = 0;
         while let Some(first) = scalars.get(start) {
@@ -227,77 +300,66 @@ impl Lowering<'_> {
         }
     }
 
-    fn entry(&self, local: LocalId, index: Value) -> Entry {
-        let len = self.kernel.locals[local.index()].len;
-        Entry { first: self.locals[local.index()], len, index: self.register(index), mask: self.mask }
+    fn entry(&self, local: LocalId, index: Register) -> Entry {
+        Entry { first: self.locals[local.index()], len: self.kernel.locals[local.index()].len, index }
     }
 
     fn branch(&mut self, condition: Register, then: &Block, otherwise: &Block, results: &[Register]) {
-        if condition.varying {
-            let inner = self.allocator.take(Scalar::Bool, true);
-            // The first arm may spoil the second's lanes, which are written after it.
-            let then = self.arm(inner, then, results, Self::copy);
-            let otherwise = self.arm(inner, otherwise, results, Self::blend);
-            for (wanted, steps) in [(true, then), (false, otherwise)] {
-                if !steps.is_empty() {
-                    self.steps.push(control::masked(self.mask, inner, condition, wanted, steps));
-                }
-            }
-            self.release(&[inner]);
+        if condition.is_uniform() {
+            let arms = [then, otherwise].map(|block| self.arm(block, results, Self::copy));
+            self.steps.push(control::uniform_branch(condition, arms));
         } else {
-            let [then, otherwise] = [then, otherwise].map(|block| self.arm(self.mask, block, results, Self::copy));
-            self.steps.push(control::branch(condition, then, otherwise));
+            let words = self.allocator.take(Scalar::U32, Kind::Varying);
+            // The first arm may spoil the second's lanes, which are written after it.
+            let arms = [self.arm(then, results, Self::copy), self.arm(otherwise, results, Self::blend)];
+            self.steps.push(control::divergent_branch(condition, words, arms));
+            self.release(&[words]);
         }
     }
 
-    fn arm(&mut self, mask: Register, block: &Block, results: &[Register], deliver: Deliver<Self>) -> Vec<Step> {
-        self.nested(mask, |this| this.block(block, |this| deliver(this, results, &this.all(&block.yields))))
+    fn arm(&mut self, block: &Block, results: &[Register], deliver: Deliver<Self>) -> Vec<Step> {
+        self.nested(|this| this.block(block, |this| deliver(this, results, &this.all(&block.yields))))
     }
 
-    fn repeat(&mut self, init: &[Value], last: Option<Register>, body: &Block, results: &[Register]) {
+    fn repeat(&mut self, init: &[Register], last: Option<Register>, body: &Block, results: &[Register]) {
         let args = self.define(&body.args);
-        let carried = &args[..init.len()];
-        self.copy(carried, &self.all(init));
+        let (carried, counter) = args.split_at(init.len());
+        self.copy(carried, init);
         let counted = last.map(|last| {
             let [zero, one] = self.counting[usize::from(last.is_wide())].expect("made with the constants");
-            self.copy(&args[init.len()..], &[zero]);
-            (args[init.len()], last, one)
+            self.copy(counter, &[zero]);
+            (counter[0], last, one)
         });
-        let diverges = self.varying[body.yields[0].index()] || last.is_some_and(|last| last.varying);
-        let (mask, leaving) = (self.allocator.take(Scalar::Bool, true), self.allocator.take(Scalar::Bool, true));
-        let mut again = self.allocator.take(Scalar::Bool, diverges);
-        let scratch = [mask, leaving, again];
-        if diverges {
-            self.copy(&[mask], &[self.mask]);
-        }
-        let (mut advance, mut finish) = (Vec::new(), Vec::new());
-        let steps = self.nested(if diverges { mask } else { self.mask }, |this| {
+        let ending = last.map_or(Kind::Uniform, |last| last.kind).max(self.uniformity.kinds[body.yields[0].index()]);
+        // A 64-bit counter has no runs to compare.
+        let ending = if ending == Kind::Linear && last.is_some_and(Register::is_wide) { Kind::Varying } else { ending };
+        let words = self.allocator.take(Scalar::U32, Kind::Varying);
+        let [is_unfinished, goes_on] = [(); 2].map(|()| self.allocator.take(Scalar::Bool, ending));
+        let (mut again, mut advance, mut finish) = (goes_on, Vec::new(), Vec::new());
+        let steps = self.nested(|this| {
             this.block(body, |this| {
                 let yields = this.all(&body.yields);
-                if let Some((counter, last, _)) = counted {
-                    this.steps.push(arithmetic::compare(Compare::Ne, again, [counter, last]));
-                    if this.kernel.constant(body.yields[0]) != Some(1) {
-                        this.steps.push(arithmetic::binary(Binary::And, again, [again, yields[0]]));
+                match counted {
+                    None => again = yields[0],
+                    Some((counter, last, _)) if this.kernel.constant(body.yields[0]) == Some(1) => {
+                        this.compare(Compare::Ne, goes_on, [counter, last]);
                     }
-                } else {
-                    again = yields[0];
+                    Some((counter, last, _)) => {
+                        this.compare(Compare::Ne, is_unfinished, [counter, last]);
+                        this.binary(Binary::And, goes_on, [is_unfinished, yields[0]]);
+                    }
                 }
-                if !diverges {
-                    finish = this.nested(this.mask, |this| this.copy(results, &yields[1..]));
-                } else if !results.is_empty() {
-                    let keep = this.nested(leaving, |this| this.blend(results, &yields[1..]));
-                    this.steps.push(control::masked(mask, leaving, again, false, keep));
-                }
-                advance = this.nested(this.mask, |this| this.copy_at_once(carried, &yields[1..]));
+                let deliver: Deliver<Self> = if ending == Kind::Uniform { Self::copy } else { Self::blend };
+                finish = this.nested(|this| deliver(this, results, &yields[1..]));
+                advance = this.nested(|this| this.copy_at_once(carried, &yields[1..]));
                 advance
                     .extend(counted.map(|(counter, _, one)| arithmetic::binary(Binary::Add, counter, [counter, one])));
             });
         });
-        let whole = Loop { body: steps, again, advance };
-        self.steps.push(if diverges { whole.divergent(mask) } else { whole.uniform() });
-        self.steps.append(&mut finish);
+        let whole = Loop { body: steps, again, advance, finish };
+        self.steps.push(if ending == Kind::Uniform { whole.uniform() } else { whole.divergent(words) });
         self.release(&args);
-        self.release(&scratch);
+        self.release(&[words, is_unfinished, goes_on]);
     }
 
     /// Like `copy`, where a target may also be another's source.
@@ -306,7 +368,7 @@ impl Lowering<'_> {
         let mut sources = sources.to_vec();
         for (index, source) in sources.iter_mut().enumerate() {
             if *source != targets[index] && targets[..index].contains(source) {
-                let spare = self.allocator.take(source.ty, source.varying);
+                let spare = self.allocator.take(source.ty, source.kind);
                 self.copy(&[spare], &[*source]);
                 saved.push(spare);
                 *source = spare;

@@ -1,14 +1,26 @@
 //! The block interpreter: the fallback where there is no LLVM, and the reference for the other devices.
 //!
 //! A kernel becomes a tree of closures, and each closure does one instruction for a block of threads, in a loop that
-//! rustc vectorises. A value that is the same in all of them is computed once.
+//! rustc vectorises. A value that is the same in all of them is computed once, and an index as a few `runs`.
 
 mod access;
 mod arithmetic;
+mod borrowing;
+mod bounds;
 mod control;
+mod inputs;
+mod interleave;
+mod linear;
+mod locals;
 mod lower;
 mod machine;
+mod mask;
+mod place;
 mod registers;
+mod runs;
+mod scalar_access;
+#[cfg(test)]
+mod tests;
 mod uniformity;
 
 use std::cell::RefCell;
@@ -20,26 +32,18 @@ use weft_kernels::ir::Kernel;
 use super::cpu::{Body, Frame, Halt};
 use super::launch::PrintLog;
 use lower::Code;
-use machine::{Block, LANES, Line, Machine};
+use machine::{Block, LANES, Machine, Mask, Scratch};
+use uniformity::Spread;
 
 /// From this length of the last axis, a block stays on one line of the launch, so that its other indices are uniform.
 const LONG_LINE: i32 = 64;
 
 thread_local! {
-    /// The registers, which a thread keeps from run to run.
-    static SCRATCH: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) };
+    static SCRATCH: RefCell<Scratch> = const { RefCell::new(Scratch::EMPTY) };
 }
 
 pub(super) fn compile(kernel: &Arc<Kernel>) -> Arc<dyn Body> {
     Arc::new(Interpreter { kernel: kernel.clone(), code: Default::default() })
-}
-
-/// Which of the thread's indices differ within a block.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Spread {
-    OneThread,
-    LastAxis,
-    AllAxes,
 }
 
 struct Interpreter {
@@ -59,25 +63,33 @@ impl Interpreter {
             _ => Spread::AllAxes,
         };
         let code = self.code[spread as usize].get_or_init(|| lower::lower(&self.kernel, spread));
-        let height = code.height.min(threads.len().div_ceil(LANES));
+        let height = code.layout.height.min(threads.len().div_ceil(LANES));
         SCRATCH.with_borrow_mut(|scratch| {
-            if scratch.len() < code.width * height {
-                scratch.resize(code.width * height, Line::default());
-            }
-            scratch[..code.constants.len()].copy_from_slice(&code.constants);
-            let mut machine = Machine::new(scratch, code.width, height, frame, printed);
+            let mut machine = Machine::new(scratch, code.layout, height, &code.constants, frame, printed);
             let mut first = threads.start;
+            machine.run(&code.prologue).expect("what is the same for the whole launch cannot fault");
             while first < threads.end {
+                let block = block_at(first, &frame.shape[..rank]);
                 let mut len = (threads.end - first).min((height * LANES) as u32);
                 if spread == Spread::LastAxis && rank > 1 {
-                    len = len.min(line as u32 - first % line as u32);
+                    len = len.min(line as u32 - block.index[rank - 1]);
                 }
-                machine.block = Block { first, len };
-                machine.set_rows(0..(len as usize).div_ceil(LANES));
+                machine.block = block;
+                machine.mask = Mask::dense(0..len as usize);
                 machine.run(&code.steps).map_err(|fault| Halt { fault: *fault, untouched: first + len })?;
                 first += len;
             }
             Ok(())
         })
     }
+}
+
+#[inline]
+fn block_at(first: u32, shape: &[i32]) -> Block {
+    let mut index = [first, 0, 0, 0];
+    for axis in (1..shape.len()).rev() {
+        index[axis] = index[0] % shape[axis] as u32;
+        index[0] /= shape[axis] as u32;
+    }
+    Block { first, index }
 }

@@ -6,49 +6,49 @@
 use weft_kernels::Scalar;
 use weft_kernels::ir::{Block, Kernel, Value};
 
-use super::machine::{LANES, Machine};
+/// How a value may differ between the threads of a block. Each kind can hold the values of those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Uniform,
+    /// Held as `Runs` in each block where a few are enough, and else lane by lane.
+    Linear,
+    Varying,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Register {
+    /// Uniform registers are numbered apart from the others.
     pub slot: u32,
+    /// Where it starts in the scratch.
+    pub line: u32,
+    /// The bits of a lane's number that count: all, or none if it is uniform. This spares each step a test of `kind`.
+    pub significant: u16,
     pub ty: Scalar,
-    pub varying: bool,
+    pub kind: Kind,
+    /// Whether its values may be left in an array. It is then read only through `Machine::operand`.
+    pub may_borrow: bool,
 }
 
 impl Register {
+    #[inline]
+    pub fn is_uniform(self) -> bool {
+        self.kind == Kind::Uniform
+    }
+
+    #[inline]
+    pub fn is_linear(self) -> bool {
+        self.kind == Kind::Linear
+    }
+
+    #[inline]
     pub fn is_wide(self) -> bool {
         self.ty.size() == 8
     }
 
     /// The entry of a local array that starts here.
-    pub fn entry(self, index: u32) -> Register {
-        Register { slot: self.slot + index * slots(self.ty), ..self }
-    }
-
-    /// The value in one lane, as the IR's bits.
     #[inline]
-    pub fn bits(self, machine: &Machine<'_>, row: usize, lane: usize) -> u64 {
-        match self.is_wide() {
-            true => machine.column(self).lane(row, lane),
-            false => u64::from(machine.column::<u32>(self).lane(row, lane)) & self.ty.mask(),
-        }
-    }
-
-    #[inline]
-    pub fn set_bits(self, machine: &Machine<'_>, row: usize, lane: usize, bits: u64) {
-        match self.is_wide() {
-            true => machine.column(self).set_lane(row, lane, bits),
-            false => machine.column(self).set_lane(row, lane, narrow_lane(self.ty, bits)),
-        }
-    }
-
-    /// Gives every lane of a row the same value.
-    #[inline(always)]
-    pub fn fill(self, machine: &Machine<'_>, row: usize, bits: u64) {
-        match self.is_wide() {
-            true => machine.column(self).set(row, [bits; LANES]),
-            false => machine.column(self).set(row, [narrow_lane(self.ty, bits); LANES]),
-        }
+    pub fn entry(self, index: u32, layout: Layout) -> Register {
+        layout.register(self.slot + index * slots(self.ty), self.ty, self.kind)
     }
 }
 
@@ -62,42 +62,72 @@ pub(super) fn narrow_lane(ty: Scalar, bits: u64) -> u32 {
     }
 }
 
+#[inline]
 fn slots(ty: Scalar) -> u32 {
     if ty.size() == 8 { 2 } else { 1 }
+}
+
+/// The scratch has a line for each uniform slot, and then `height` for each varying one.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Layout {
+    pub uniform: usize,
+    pub varying: usize,
+    /// The rows of a block.
+    pub height: usize,
+}
+
+impl Layout {
+    #[inline]
+    pub fn lines(self) -> usize {
+        self.uniform + self.varying * self.height
+    }
+
+    #[inline]
+    fn register(self, slot: u32, ty: Scalar, kind: Kind) -> Register {
+        let (line, significant) = match kind {
+            Kind::Uniform => (slot, 0),
+            _ => ((self.uniform + slot as usize * self.height) as u32, u16::MAX),
+        };
+        Register { slot, line, significant, ty, kind, may_borrow: false }
+    }
 }
 
 /// Hands out registers, the last one freed first, since it is still in the cache.
 #[derive(Default)]
 pub(super) struct Allocator {
-    /// The slots of a row.
-    pub width: u32,
-    /// The slots that are used in every row.
-    pub varying: u32,
+    layout: Layout,
+    /// The slots that have been handed out.
+    pub uniform: usize,
+    pub varying: usize,
     free: [[Vec<u32>; 2]; 2],
 }
 
 impl Allocator {
-    pub fn take(&mut self, ty: Scalar, varying: bool) -> Register {
-        let slot = self.free_list(ty, varying).pop().unwrap_or_else(|| {
-            self.varying += u32::from(varying) * slots(ty);
-            self.reserve(ty, 1).slot
-        });
-        Register { slot, ty, varying }
+    pub fn new(layout: Layout) -> Allocator {
+        Allocator { layout, ..Allocator::default() }
     }
 
-    /// Consecutive new registers.
-    pub fn reserve(&mut self, ty: Scalar, len: u32) -> Register {
-        let first = Register { slot: self.width, ty, varying: true };
-        self.width += len * slots(ty);
+    pub fn take(&mut self, ty: Scalar, kind: Kind) -> Register {
+        match self.free_list(ty, kind).pop() {
+            Some(slot) => self.layout.register(slot, ty, kind),
+            None => self.reserve(ty, kind, 1),
+        }
+    }
+
+    /// Consecutive registers that nothing has used.
+    pub fn reserve(&mut self, ty: Scalar, kind: Kind, len: u32) -> Register {
+        let taken = if kind == Kind::Uniform { &mut self.uniform } else { &mut self.varying };
+        let first = self.layout.register(*taken as u32, ty, kind);
+        *taken += (len * slots(ty)) as usize;
         first
     }
 
     pub fn release(&mut self, register: Register) {
-        self.free_list(register.ty, register.varying).push(register.slot);
+        self.free_list(register.ty, register.kind).push(register.slot);
     }
 
-    fn free_list(&mut self, ty: Scalar, varying: bool) -> &mut Vec<u32> {
-        &mut self.free[usize::from(varying)][slots(ty) as usize - 1]
+    fn free_list(&mut self, ty: Scalar, kind: Kind) -> &mut Vec<u32> {
+        &mut self.free[usize::from(kind == Kind::Uniform)][slots(ty) as usize - 1]
     }
 }
 

@@ -1,68 +1,116 @@
-//! Which values can differ between the threads of a block that reach them.
+//! How each value can differ between the threads of a block that reach it.
 
-use weft_kernels::ir::{Block, Kernel, Op, Value};
+use weft_kernels::ir::{Block, Inst, Kernel, Op, Value};
 
-use super::Spread;
+use super::linear;
+use super::registers::Kind;
 
-pub(super) fn varying_values(kernel: &Kernel, spread: Spread) -> Vec<bool> {
-    let mut analysis = Analysis { kernel, spread, varying: vec![false; kernel.values.len()], again: true };
+/// Which of the thread's indices differ within a block.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Spread {
+    OneThread,
+    LastAxis,
+    AllAxes,
+}
+
+pub(super) struct Uniformity {
+    pub kinds: Vec<Kind>,
+    /// For each value, whether it is the position of the element that has the thread's own indices.
+    pub is_own: Vec<bool>,
+}
+
+pub(super) fn uniformity(kernel: &Kernel, spread: Spread) -> Uniformity {
+    let kinds = vec![Kind::Uniform; kernel.values.len()];
+    let mut analysis = Analysis { kernel, spread, kinds, is_own: own_positions(kernel), again: true };
     while std::mem::take(&mut analysis.again) {
         analysis.block(&kernel.body);
     }
-    analysis.varying
+    Uniformity { kinds: analysis.kinds, is_own: analysis.is_own }
+}
+
+fn own_positions(kernel: &Kernel) -> Vec<bool> {
+    let mut axis_of = vec![None; kernel.values.len()];
+    let mut is_own = vec![false; kernel.values.len()];
+    kernel.body.walk(&mut |inst| match &inst.op {
+        Op::ThreadIndex(axis) => axis_of[inst.results[0].index()] = Some(*axis),
+        Op::Element { indices, .. } => {
+            let axes = indices.iter().map(|index| axis_of[index.index()]);
+            is_own[inst.results[0].index()] = axes.eq((0..kernel.rank.unwrap_or(0)).map(Some));
+        }
+        _ => (),
+    });
+    is_own
 }
 
 struct Analysis<'a> {
     kernel: &'a Kernel,
     spread: Spread,
-    varying: Vec<bool>,
-    /// Whether a loop's argument was found to vary after its uses were seen.
+    kinds: Vec<Kind>,
+    is_own: Vec<bool>,
+    /// Whether a loop's argument was found to be of a wider kind after its uses were seen.
     again: bool,
 }
 
 impl Analysis<'_> {
-    fn varies(&self, value: Value) -> bool {
-        self.varying[value.index()]
+    fn kind(&self, value: Value) -> Kind {
+        self.kinds[value.index()]
     }
 
     fn block(&mut self, block: &Block) {
         for inst in &block.insts {
-            let mut varies = false;
-            match &inst.op {
-                Op::ThreadIndex(axis) => {
-                    let is_last = Some(axis + 1) == self.kernel.rank;
-                    varies = self.spread == Spread::AllAxes || (self.spread == Spread::LastAxis && is_last);
-                }
-                Op::Atomic(..) => varies = true,
-                Op::LocalLoad(local, index) => {
-                    varies = self.varies(*index) || self.kernel.locals[local.index()].table.is_none();
-                }
-                Op::If { condition, then, otherwise } => {
-                    self.block(then);
-                    self.block(otherwise);
-                    self.follow(&inst.results, &then.yields);
-                    self.follow(&inst.results, &otherwise.yields);
-                    varies = self.varies(*condition);
-                }
-                Op::Loop { init, last, body } => {
-                    self.follow(&body.args, init);
-                    self.block(body);
-                    self.again |= self.follow(&body.args, &body.yields[1..]);
-                    self.follow(&inst.results, &body.yields[1..]);
-                    varies = self.varies(body.yields[0]) || last.is_some_and(|last| self.varies(last));
-                }
-                op => op.operands(|value| varies |= self.varies(value)),
-            }
-            inst.results.iter().for_each(|result| self.varying[result.index()] |= varies);
+            let least = self.inst(inst);
+            inst.results.iter().for_each(|&result| self.kinds[result.index()] = self.kind(result).max(least));
         }
     }
 
-    /// Makes each target vary if its source does, and tells whether that is news.
+    /// The least kind that the results can have.
+    fn inst(&mut self, inst: &Inst) -> Kind {
+        let uniform_or_varying = |kind: Kind| if kind == Kind::Uniform { kind } else { Kind::Varying };
+        match &inst.op {
+            Op::ThreadIndex(axis) => match self.spread {
+                // Each line would be a run, and lanes cost less than many runs do.
+                Spread::AllAxes => Kind::Varying,
+                Spread::LastAxis if Some(axis + 1) == self.kernel.rank => Kind::Linear,
+                _ => Kind::Uniform,
+            },
+            Op::Atomic(..) => Kind::Varying,
+            Op::LocalLoad(local, _) if self.kernel.locals[local.index()].table.is_none() => Kind::Varying,
+            Op::If { condition, then, otherwise } => {
+                self.block(then);
+                self.block(otherwise);
+                self.follow(&inst.results, &then.yields);
+                self.follow(&inst.results, &otherwise.yields);
+                uniform_or_varying(self.kind(*condition))
+            }
+            Op::Loop { init, last, body } => {
+                self.follow(&body.args, init);
+                self.block(body);
+                self.again |= self.follow(&body.args, &body.yields[1..]);
+                self.follow(&inst.results, &body.yields[1..]);
+                let ending = last.map_or(Kind::Uniform, |last| self.kind(last)).max(self.kind(body.yields[0]));
+                uniform_or_varying(ending)
+            }
+            op => {
+                let mut widest = Kind::Uniform;
+                op.operands(|value| widest = widest.max(self.kind(value)));
+                if inst.results.iter().any(|result| self.is_own[result.index()]) {
+                    widest.min(Kind::Linear)
+                } else if linear::has_rule(self.kernel, inst) {
+                    widest
+                } else {
+                    uniform_or_varying(widest)
+                }
+            }
+        }
+    }
+
+    /// Widens each target's kind to its source's, and tells whether that is news.
     fn follow(&mut self, targets: &[Value], sources: &[Value]) -> bool {
         let mut changed = false;
-        for (target, &source) in targets.iter().zip(sources) {
-            if self.varies(source) {
-                changed |= !std::mem::replace(&mut self.varying[target.index()], true);
+        for (&target, &source) in targets.iter().zip(sources) {
+            if self.kind(source) > self.kind(target) {
+                self.kinds[target.index()] = self.kind(source);
+                changed = true;
             }
         }
         changed

@@ -14,6 +14,7 @@ mod open_meshes;
 mod random;
 mod reference;
 mod scalars;
+mod spatial_shortcuts;
 mod threads;
 mod values;
 mod vectors;

@@ -4,6 +4,8 @@
 
 mod case;
 mod expressions;
+mod indices;
+mod layouts;
 mod statements;
 mod types;
 

@@ -1,7 +1,7 @@
 //! Pure operations, on scalars and vectors alike.
 
 use super::Emitter;
-use super::function::{dim, memory};
+use super::parameters::{dim, memory};
 use super::text::{Reg, Ty, Writer};
 use crate::ir::{Binary, Compare, Op, Unary, Value};
 use crate::types::Scalar;
@@ -31,9 +31,7 @@ impl Emitter<'_> {
             Op::Binary(op, a, divisor) => {
                 let (a, b) = (self.shaped(a, shape), self.shaped(divisor, shape));
                 match op {
-                    Binary::Div | Binary::Rem if ty.is_integer() => {
-                        self.out.integer_division(op, ty, &a, &b, self.kernel.constant(divisor).is_some())
-                    }
+                    Binary::Div | Binary::Rem if ty.is_integer() => self.divide(op, &a, &b, divisor),
                     _ => self.out.arithmetic(op, ty, &a, &b),
                 }
             }
@@ -75,6 +73,7 @@ impl Emitter<'_> {
             Unary::Not => self.out.not(a),
             Unary::Abs => self.out.intrinsic("fabs", &[a]),
             Unary::Sqrt => self.out.intrinsic("sqrt", &[a]),
+            Unary::Recip => self.reciprocal(a),
             Unary::RecipSqrt => self.reciprocal_root(a),
             Unary::Floor => self.out.intrinsic("floor", &[a]),
             Unary::Ceil => self.out.intrinsic("ceil", &[a]),
@@ -88,8 +87,22 @@ impl Emitter<'_> {
 }
 
 /// The spelling for floats, signed integers or unsigned ones.
-fn by_kind(ty: Scalar, spellings: [&str; 3]) -> &str {
+pub(super) fn by_kind(ty: Scalar, spellings: [&str; 3]) -> &str {
     spellings[if ty.is_float() { 0 } else { 2 - usize::from(ty.is_signed()) }]
+}
+
+/// What an operation that may be regrouped can take as an operand and give the other one.
+pub(super) fn identity(op: Binary, scalar: Scalar, lanes: usize) -> Reg {
+    let ty = Ty::of(scalar).with_lanes(lanes);
+    match op {
+        Binary::Min | Binary::Max if ty.is_float() => Reg::float(ty, f64::NAN),
+        Binary::Mul if ty.is_float() => Reg::float(ty, 1.0),
+        Binary::Min => Reg::integer(ty, *scalar.range().end() as i64),
+        Binary::Max => Reg::integer(ty, *scalar.range().start() as i64),
+        Binary::Mul => Reg::integer(ty, 1),
+        Binary::And => Reg::integer(ty, -1),
+        _ => Reg::nothing(ty),
+    }
 }
 
 impl Writer {
@@ -138,38 +151,20 @@ impl Writer {
         self.binary(instruction, a, b)
     }
 
-    /// Dividing by 1 instead of by 0, and `MIN` by 1 instead of by -1, gives just the results that the IR defines.
-    fn integer_division(&mut self, op: Binary, ty: Scalar, a: &Reg, b: &Reg, is_constant: bool) -> Reg {
-        let mut would_trap = self.compare_with("eq", b, 0);
-        if ty.is_signed() {
-            let (is_least, is_minus_one) =
-                (self.compare_with("eq", a, *ty.range().start() as i64), self.compare_with("eq", b, -1));
-            let overflows = self.binary("and", &is_least, &is_minus_one);
-            would_trap = self.binary("or", &would_trap, &overflows);
+    /// Combines a vector's halves until that many lanes are left.
+    pub(super) fn fold_lanes(&mut self, op: Binary, ty: Scalar, mut all: Reg, lanes: usize) -> Reg {
+        while all.ty.lanes > lanes {
+            let half = all.ty.lanes / 2;
+            let halves = [0, half].map(|first| self.shuffle(&all, half, |lane| first + lane));
+            all = self.arithmetic(op, ty, &halves[0], &halves[1]);
         }
-        let divisor = self.select(&would_trap, &Reg::integer(b.ty, 1), b);
-        if is_constant {
-            let names = if op == Binary::Div { ["", "sdiv", "udiv"] } else { ["", "srem", "urem"] };
-            return self.binary(by_kind(ty, names), a, &divisor);
-        }
-        let quotient = self.divide(a, &divisor, ty.is_signed());
-        if op == Binary::Div {
-            return quotient;
-        }
-        let whole = self.binary("mul", &quotient, &divisor);
-        self.binary("sub", a, &whole)
+        all
     }
 
-    /// A quotient that cannot trap. No vector unit divides integers, but `f64` is exact for up to 32 bits.
-    pub(super) fn divide(&mut self, a: &Reg, b: &Reg, is_signed: bool) -> Reg {
-        let [divide, to_float, to_integer] =
-            if is_signed { ["sdiv", "sitofp", "fptosi"] } else { ["udiv", "uitofp", "fptoui"] };
-        if a.ty.lanes == 0 || a.ty.bits() == 64 {
-            return self.binary(divide, a, b);
-        }
-        let [x, y] = [a, b].map(|operand| self.convert(to_float, operand, Ty::of(Scalar::F64)));
-        let quotient = self.binary("fdiv", &x, &y);
-        self.convert(to_integer, &quotient, a.ty)
+    /// Combines all the lanes into a scalar.
+    pub(super) fn fold(&mut self, op: Binary, ty: Scalar, all: Reg) -> Reg {
+        let one = self.fold_lanes(op, ty, all, 1);
+        self.lane(&one, &Reg::zero(Ty::I32))
     }
 
     fn cast(&mut self, value: &Reg, from: Scalar, to: Scalar) -> Reg {

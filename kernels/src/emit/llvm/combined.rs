@@ -63,7 +63,7 @@ impl<'a> Emitter<'a> {
             let scalar = self.kernel.ty(values[0]);
             let is_plain =
                 self.element_size(access) == scalar.size() && access.shift.is_none() && scalar != Scalar::F16;
-            if !is_plain || !self.is_linear_sum(access) {
+            if !is_plain || values.len() > 1 || !self.is_linear_sum(access) {
                 continue;
             }
             let (outer, base, column) = self.split_indices(access);
@@ -82,24 +82,17 @@ impl<'a> Emitter<'a> {
 
     /// All the indices but the last, and the last as a value plus a constant.
     fn split_indices(&self, access: &Access) -> (&'a [Value], Value, i64) {
-        let indices = self.indices(access);
+        let indices = self.facts.indices(access.element);
         let last = self.unclamped(indices[indices.len() - 1]);
-        let (base, column) = match self.definitions.get(&last) {
-            Some(&&Op::Binary(Binary::Add, base, step)) if let Some(bits) = self.kernel.constant(step) => {
-                (base, bits as i32)
-            }
-            _ => (last, 0),
-        };
-        (&indices[..indices.len() - 1], base, column.into())
+        let (base, column) = self.facts.split_constant(last);
+        (&indices[..indices.len() - 1], base.unwrap_or(last), column)
     }
 
     /// An index without what looks like a clamp to the array's bounds.
     fn unclamped(&self, index: Value) -> Value {
-        match self.definitions.get(&index) {
-            Some(&&Op::Binary(Binary::Max, inner, low)) if self.kernel.constant(low) == Some(0) => {
-                self.unclamped(inner)
-            }
-            Some(&&Op::Binary(Binary::Min, inner, _)) => self.unclamped(inner),
+        match self.facts.definition(index) {
+            Some(&Op::Binary(Binary::Max, inner, low)) if self.kernel.constant(low) == Some(0) => self.unclamped(inner),
+            Some(&Op::Binary(Binary::Min, inner, _)) => self.unclamped(inner),
             _ => index,
         }
     }
@@ -107,10 +100,10 @@ impl<'a> Emitter<'a> {
     /// Whether two indices are equal, away from the array's edges.
     fn seem_equal(&self, one: Value, other: Value) -> bool {
         let [one, other] = [one, other].map(|index| self.unclamped(index));
-        match [one, other].map(|index| self.definitions.get(&index)) {
+        match [one, other].map(|index| self.facts.definition(index)) {
             _ if one == other => true,
             // One shard's kernel shifts each index by the same amount.
-            [Some(&&Op::Binary(Binary::Add, a, shift)), Some(&&Op::Binary(Binary::Add, b, same))] => {
+            [Some(&Op::Binary(Binary::Add, a, shift)), Some(&Op::Binary(Binary::Add, b, same))] => {
                 shift == same && self.seem_equal(a, b)
             }
             _ => false,

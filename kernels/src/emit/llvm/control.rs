@@ -2,22 +2,43 @@
 
 use super::Emitter;
 use super::shapes::{Shape, UNIFORM};
-use super::text::{Reg, Ty, Variable};
+use super::text::{Reg, Variable};
 use crate::ir::{Block, Inst, Op, Value};
+
+/// Skipping a longer arm now and then is worth a test in every vector.
+const LONGEST_UNASKED: usize = 120;
+
+/// A loop, with the variables of its arguments and of its results.
+struct Loop<'a> {
+    last: Option<Value>,
+    body: &'a Block,
+    results: &'a [Value],
+    carried: &'a [Variable],
+    finals: &'a [Variable],
+    /// The lanes that are still in it, if they may leave at different times.
+    running: Option<Variable>,
+}
 
 impl Emitter<'_> {
     pub(super) fn block(&mut self, block: &Block) {
-        let (outer, spilled) = (std::mem::take(&mut self.deferred), self.spilled.len());
+        let outer = std::mem::take(&mut self.deferred);
+        let (spilled, checked) = (self.spilled.len(), self.checked.len());
+        self.interleaved.forget_unfinished();
         block.insts.iter().for_each(|inst| self.inst(inst));
         let sums = std::mem::replace(&mut self.deferred, outer);
         self.for_each_lane(&sums);
         self.spilled.truncate(spilled);
+        self.checked.truncate(checked);
+        self.interleaved.forget_unfinished();
     }
 
-    fn inst(&mut self, inst: &Inst) {
+    pub(super) fn inst(&mut self, inst: &Inst) {
         let results = &inst.results;
+        results.iter().for_each(|&result| self.interleaved.forget(result));
         match &inst.op {
+            _ if results.first().is_some_and(|result| self.ready.contains(result)) => {}
             _ if results.first().is_some_and(|&result| self.shapes.is_hoisted(result)) => self.advance(results[0]),
+            Op::Assert { condition, .. } if self.shapes.assumes(self.facts, *condition) && self.progress.is_some() => {}
             Op::Element { array, indices, message } => self.element(*array, indices, *message, results[0]),
             Op::Load(access) => self.load(access, results),
             Op::Store(access, values) => self.store(access, values),
@@ -32,6 +53,7 @@ impl Emitter<'_> {
             op => {
                 let value = self.compute(op, results[0]);
                 self.define(results[0], value);
+                self.compute_interleaved(op, results[0]);
             }
         }
     }
@@ -81,8 +103,10 @@ impl Emitter<'_> {
             let [done] = self.out.labels();
             if !arm.insts.is_empty() {
                 let lanes = self.among_running(&taken);
-                let is_taken = self.out.any(&lanes);
-                self.out.jump_unless(&is_taken, done);
+                if !self.may_run_unasked(condition, arm) {
+                    let is_taken = self.out.any(&lanes);
+                    self.out.jump_unless(&is_taken, done);
+                }
                 self.mask = Some(lanes);
                 self.block(arm);
                 self.mask = outer.clone();
@@ -93,42 +117,87 @@ impl Emitter<'_> {
         self.read_variables(results, &variables);
     }
 
-    fn repeat(&mut self, init: &[Value], last: Option<Value>, body: &Block, results: &[Value]) {
-        let (args, (again, nexts)) = (&body.args[..init.len()], (body.yields[0], &body.yields[1..]));
-        let is_divergent = last.iter().chain([&again]).any(|&value| self.shape(value) != UNIFORM);
-        let (carried, finals, outer) = (self.variables(&body.args), self.variables(results), self.mask.clone());
-        self.write_variables(args, &carried, init, None);
-        let running = is_divergent.then(|| self.out.variable(&self.running()));
+    /// Whether an arm is safe with no lane running, and is seldom so: it is behind a test of the thread's indices that
+    /// the interior could not assume away, such as their parity, and has only whole vectors that are known to exist.
+    fn may_run_unasked(&self, condition: Value, arm: &Block) -> bool {
+        let is_safe = |inst: &Inst| match &inst.op {
+            Op::Element { .. } => self.starts.contains_key(&inst.results[0]),
+            Op::Load(access) | Op::Store(access, _) => {
+                self.starts.contains_key(&access.element)
+                    && self.access_shape(access) == Shape::Linear(1)
+                    && self.span(access) <= self.widest_interleave()
+            }
+            op => op.is_pure(),
+        };
+        self.facts.is_of_axes(condition, 0..4) && arm.insts.len() <= LONGEST_UNASKED && arm.insts.iter().all(is_safe)
+    }
 
-        let [top] = self.out.labels();
+    fn repeat(&mut self, init: &[Value], last: Option<Value>, body: &Block, results: &[Value]) {
+        let (carried, finals, outer) = (self.variables(&body.args), self.variables(results), self.mask.clone());
+        self.write_variables(&body.args, &carried, init, None);
+        let [top, done] = self.out.labels();
+        if let Some(is_finished) = last.and_then(|last| self.run_wide(body, last, &carried)) {
+            for (from, to) in carried.iter().zip(&finals) {
+                let value = self.out.get(from);
+                self.out.set(to, &value);
+            }
+            self.out.jump_if(&is_finished, done);
+        }
+        let interleaved = std::mem::take(&mut self.interleaved);
+        let running = self.shapes.is_divergent(last, body).then(|| self.out.variable(&self.running()));
+        let the_loop = Loop { last, body, results, carried: &carried, finals: &finals, running };
+
         self.out.enter(top);
-        if let Some(running) = &running {
+        if let Some(running) = &the_loop.running {
             self.mask = Some(self.out.get(running));
         }
         self.read_variables(&body.args, &carried);
+        let goes_on = match self.better_shapes(body) {
+            None => self.pass(&the_loop),
+            Some(better) => {
+                let usual = std::mem::replace(&mut self.shapes, better.clone());
+                let holds = self.test_pass(body, &usual);
+                let hoisted = self.values.clone();
+                self.shapes = usual.clone();
+                let fast = |this: &mut Self| {
+                    this.out.line(format_args!("; regular pass"));
+                    this.shapes = better;
+                    this.values = hoisted;
+                    vec![this.pass(&the_loop)]
+                };
+                let goes_on = self.either_way(&holds, fast, |this| vec![this.pass(&the_loop)]).remove(0);
+                self.shapes = usual;
+                goes_on
+            }
+        };
+        self.out.jump_if(&goes_on, top);
+        self.out.enter(done);
+        self.mask = outer;
+        self.interleaved = interleaved;
+        self.read_variables(results, &finals);
+    }
+
+    /// One pass of a loop. Gives whether there is another.
+    fn pass(&mut self, &Loop { last, body, results, carried, finals, ref running }: &Loop<'_>) -> Reg {
+        let (again, nexts) = (body.yields[0], &body.yields[1..]);
         self.block(body);
         // Lanes that have left keep their results, but carry on with values that nobody reads. That keeps the blend
         // out of the chain from one pass to the next.
-        self.write_variables(results, &finals, nexts, self.mask.clone().as_ref().filter(|_| is_divergent));
-        self.write_variables(args, &carried, nexts, None);
+        self.write_variables(results, finals, nexts, self.mask.clone().as_ref().filter(|_| running.is_some()));
+        self.write_variables(&body.args, carried, nexts, None);
 
-        let shape = if is_divergent { Shape::Varying } else { UNIFORM };
+        let shape = if running.is_some() { Shape::Varying } else { UNIFORM };
         let mut goes_on = self.shaped(again, shape);
         if let (Some(last), Some(&counter)) = (last, body.args.last()) {
             let (count, last) = (self.shaped(counter, shape), self.shaped(last, shape));
             let is_early = self.out.compare("ult", &count, &last);
             goes_on = self.out.binary("and", &goes_on, &is_early);
             let next = self.out.binary_with("add", &self.held(counter), 1);
-            self.out.set(&carried[init.len()], &next);
+            self.out.set(&carried[nexts.len()], &next);
         }
-        if let Some(running) = &running {
-            let lanes = self.among_running(&goes_on);
-            self.out.set(running, &lanes);
-            goes_on = self.out.any(&lanes);
-        }
-        debug_assert_eq!(goes_on.ty, Ty::BOOL);
-        self.out.jump_if(&goes_on, top);
-        self.mask = outer;
-        self.read_variables(results, &finals);
+        let Some(running) = running else { return goes_on };
+        let lanes = self.among_running(&goes_on);
+        self.out.set(running, &lanes);
+        self.out.any(&lanes)
     }
 }

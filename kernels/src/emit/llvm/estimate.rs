@@ -1,47 +1,167 @@
-//! Whether a kernel is faster one thread at a time. That happens when loops of uneven length do little but gather, as
-//! over the rows of a sparse matrix: most lanes then wait, and the others load one by one anyway.
+//! Chooses, by a count of cycles, what the lanes run: a thread each, a pass of one thread's loop each, or nothing.
+//!
+//! The choice may change how a sum rounds under `fast_math`. So it follows from the kernel and the processor alone, and
+//! never from the launch.
 
-use super::shapes::{Mode, Shape, Shapes, UNIFORM};
-use crate::ir::{Binary, Block, Kernel, Op, Unary};
+use rustc_hash::FxHashMap;
 
-/// The passes that a loop is taken to make.
-const PASSES: f64 = 8.0;
+use super::facts::Facts;
+use super::independent::reductions;
+use super::shapes::{Along, Mode, Shape, Shapes, UNIFORM};
+use super::{LARGEST_WITH_COPIES, Layout, Target, width};
+use crate::ir::{Binary, Block, Inst, Op, Unary, Value};
+
+/// The passes that a loop is taken to make if all threads make as many, and if they do not.
+const EVEN_PASSES: f64 = 64.0;
+const UNEVEN_PASSES: f64 = 20.0;
 /// The share of its lanes that a loop of uneven length keeps busy.
-const OCCUPANCY: f64 = 0.55;
-/// Scalar instructions in a cycle.
-const ISSUE_WIDTH: f64 = 3.0;
+const OCCUPANCY: f64 = 0.65;
+/// Cycles for a simple instruction, on scalars and on vectors.
+const SCALAR_OPERATION: f64 = 0.33;
+const VECTOR_OPERATION: f64 = 0.5;
+/// A pass waits this long for a float that the one before carries over.
+const FLOAT_LATENCY: f64 = 3.5;
+const MISPREDICTION: f64 = 15.0;
+/// Starting a loop with a pass in each lane, and combining the lanes of one carried value after it.
+const WIDE_START: f64 = 10.0;
+const WIDE_FOLD: f64 = 6.0;
+/// Lanes must promise this much. Short scalar loops overlap their cache misses better than a count of cycles shows.
+const WIDE_GAIN: f64 = 1.25;
+/// In a longer loop the checks of linear indices cost too little for a second copy to pay.
+const LARGEST_ONE_BY_ONE: usize = 24;
 
-pub(super) fn prefers_scalar(kernel: &Kernel, lanes: usize) -> bool {
-    let shapes = Shapes::new(kernel, Mode::Hopeful);
-    let (scalar, vector) = cycles(&kernel.body, &shapes, lanes as f64);
-    let is_uneven = |op: &Op| matches!(op, Op::Loop { last, body, .. } if last.iter().chain(&body.yields[..1]).any(|&value| shapes.of(value) != UNIFORM));
-    kernel.body.any(&is_uneven) && scalar * (lanes as f64) < vector
+/// How a loop whose passes are independent runs.
+pub(super) enum Passes {
+    /// One in each lane, with the operation that gathers each carried value.
+    SideBySide(Vec<Binary>),
+    /// In order, with the bounds of their linear indices checked ahead.
+    OneByOne,
 }
 
-/// For one thread on its own, and for a vector of them.
-fn cycles(block: &Block, shapes: &Shapes, lanes: f64) -> (f64, f64) {
-    let each = block.insts.iter().map(|inst| {
-        let inner = inst.op.blocks().map(|block| cycles(block, shapes, lanes));
-        let (scalar, vector) = inner.fold((0.0, 0.0), |sum, part| (sum.0 + part.0, sum.1 + part.1));
-        match &inst.op {
-            Op::Loop { last, body, .. }
-                if last.iter().chain(&body.yields[..1]).all(|&value| shapes.of(value) == UNIFORM) =>
-            {
-                (PASSES * scalar, PASSES * vector)
-            }
-            // A thread on its own mispredicts the way out.
-            Op::Loop { .. } => (PASSES * scalar + 15.0, PASSES * (vector + 2.0) / OCCUPANCY),
-            // It also takes only one arm, where a vector takes both.
-            Op::If { condition, .. } if shapes.of(*condition) != UNIFORM => (0.5 * scalar + 2.0, vector + 2.0),
-            Op::If { .. } => (scalar, vector),
-            Op::Binary(Binary::Div | Binary::Rem, ..) | Op::Unary(Unary::Sqrt, _) => (4.0, 8.0),
-            Op::LocalLoad(_, index) | Op::LocalStore(_, index, _) if shapes.of(*index) != UNIFORM => (0.5, 4.0 * lanes),
-            op => match op.access().map(|access| (access.offsets.len() as f64, shapes.of(access.element))) {
-                Some((fields, Shape::Varying)) => (fields / 2.0, 2.5 * lanes * (fields / 4.0).ceil() + 3.0 * fields),
-                Some((fields, _)) => (fields / 2.0, 2.0 * fields),
-                None => (1.0 / ISSUE_WIDTH, 0.7),
-            },
+/// By the loops' counters.
+pub(super) type WideLoops = FxHashMap<Value, Passes>;
+
+pub(super) struct Choice {
+    /// Whether threads run one at a time, whatever the launch.
+    pub is_scalar: bool,
+    pub wide_loops: WideLoops,
+}
+
+pub(super) fn choose(facts: &Facts<'_>, target: Target) -> Choice {
+    let kernel = facts.kernel;
+    if !kernel.body.any(&|op| matches!(op, Op::Loop { .. })) {
+        return Choice { is_scalar: false, wide_loops: WideLoops::default() };
+    }
+    let threads = Shapes::new(facts, Along::LastAxis, Mode::Hopeful);
+    let model = Model { facts, target, threads: &threads, lanes: width::general(kernel, target) as f64 };
+    let (alone, mut wide_loops) = model.scalar(&kernel.body);
+    let is_scalar = kernel.rank.is_none() || alone * model.lanes < model.vector(&kernel.body, &threads);
+    if !is_scalar && (target.layout != Layout::Scalar || kernel.fast_math) {
+        wide_loops.clear();
+    }
+    Choice { is_scalar, wide_loops }
+}
+
+struct Model<'a> {
+    facts: &'a Facts<'a>,
+    target: Target,
+    /// The likely shapes with a thread in each lane.
+    threads: &'a Shapes,
+    lanes: f64,
+}
+
+impl Model<'_> {
+    fn passes(&self, last: Option<Value>, body: &Block) -> f64 {
+        match last.and_then(|last| self.facts.kernel.constant(last)) {
+            Some(last) => last as f64 + 1.0,
+            None if self.threads.is_divergent(last, body) => UNEVEN_PASSES,
+            None => EVEN_PASSES,
         }
-    });
-    each.fold((0.0, 0.0), |sum, part| (sum.0 + part.0, sum.1 + part.1))
+    }
+
+    /// The cycles of one thread on its own, and the loops that it runs wide to get there.
+    fn scalar(&self, block: &Block) -> (f64, WideLoops) {
+        let mut total = 0.0;
+        let mut wide_loops = WideLoops::default();
+        for inst in &block.insts {
+            let mut inner = 0.0;
+            let mut inner_loops = WideLoops::default();
+            for (cycles, loops) in inst.op.blocks().map(|block| self.scalar(block)) {
+                inner += cycles;
+                inner_loops.extend(loops);
+            }
+            total += match &inst.op {
+                Op::Loop { last, body, .. } => {
+                    let carries_floats = body.args.iter().any(|&arg| self.facts.kernel.ty(arg).is_float());
+                    let pass = (inner + 1.0).max(if carries_floats { FLOAT_LATENCY } else { 0.0 });
+                    let mut cycles = self.passes(*last, body) * pass;
+                    if let Some((faster, passes)) = last.and_then(|last| self.faster(last, body, cycles)) {
+                        cycles = faster;
+                        inner_loops = body.args.last().map(|&counter| (counter, passes)).into_iter().collect();
+                    }
+                    cycles + if self.threads.is_divergent(*last, body) { MISPREDICTION } else { 0.0 }
+                }
+                // It takes only one arm, where a vector takes both.
+                Op::If { condition, .. } if self.threads.of(*condition) != UNIFORM => 0.6 * inner + 3.0,
+                Op::If { .. } => inner,
+                Op::Binary(Binary::Div | Binary::Rem, ..) | Op::Unary(Unary::Sqrt, _) => 4.0,
+                op => op.access().map_or(SCALAR_OPERATION, |access| 0.5 * access.offsets.len() as f64),
+            };
+            wide_loops.extend(inner_loops);
+        }
+        (total, wide_loops)
+    }
+
+    /// A better way to run a loop that takes that many cycles as it is, and its own cycles.
+    fn faster(&self, last: Value, body: &Block, plain: f64) -> Option<(f64, Passes)> {
+        let kernel = self.facts.kernel;
+        let ops = (self.facts.size <= LARGEST_WITH_COPIES).then(|| reductions(self.facts, last, body))??;
+        let shapes = Shapes::along_loop(self.facts, body, Mode::Hopeful);
+        let vectors = self.passes(Some(last), body) / self.lanes + 0.5;
+        let wide = WIDE_START + WIDE_FOLD * ops.len() as f64 + vectors * (2.0 + self.vector(body, &shapes));
+        let may_regroup = kernel.fast_math || !body.args.iter().any(|&arg| kernel.ty(arg).is_float());
+        if may_regroup && wide * WIDE_GAIN < plain {
+            return Some((wide, Passes::SideBySide(ops)));
+        }
+        let has_linear_access = body.any(&|op| op.access().is_some_and(|access| shapes.stride(access.element) != 0));
+        // With one lane, anything else would be slower than in scalar code.
+        let is_plain = |inst: &Inst| match &inst.op {
+            Op::Load(access) => access.offsets.len() == 1,
+            op => op.is_pure() || matches!(op, Op::Element { .. } | Op::Assert { .. }),
+        };
+        (has_linear_access && body.insts.iter().all(is_plain) && body.size() <= LARGEST_ONE_BY_ONE)
+            .then_some((plain, Passes::OneByOne))
+    }
+
+    /// The cycles of one vector.
+    fn vector(&self, block: &Block, shapes: &Shapes) -> f64 {
+        block.insts.iter().map(|inst| self.vector_inst(inst, shapes)).sum()
+    }
+
+    fn vector_inst(&self, inst: &Inst, shapes: &Shapes) -> f64 {
+        let inner: f64 = inst.op.blocks().map(|block| self.vector(block, shapes)).sum();
+        let bytes = inst.results.first().map_or(4, |&result| self.facts.kernel.ty(result).size());
+        let registers = (bytes as f64 * self.lanes / (4 * self.target.lanes) as f64).max(1.0);
+        match &inst.op {
+            Op::Loop { last, body, .. } if shapes.is_divergent(*last, body) => {
+                self.passes(*last, body) * (inner + 2.0) / OCCUPANCY + MISPREDICTION
+            }
+            Op::Loop { last, body, .. } => self.passes(*last, body) * (inner + 1.0),
+            Op::If { condition, .. } => inner + if shapes.of(*condition) == UNIFORM { 0.0 } else { 2.0 },
+            Op::LocalLoad(_, index) | Op::LocalStore(_, index, _) if shapes.of(*index) != UNIFORM => 3.0 * self.lanes,
+            op if let Some(access) = op.access() => {
+                let fields = access.offsets.len() as f64;
+                let for_a_load = if self.target.has_fast_gather && fields == 1.0 { 0.6 } else { 1.2 };
+                let for_a_lane = if matches!(op, Op::Load(_)) { for_a_load } else { 2.5 };
+                match shapes.of(access.element) {
+                    Shape::Varying => for_a_lane * self.lanes * (fields / 4.0).ceil() + 2.0 * fields + 3.0,
+                    UNIFORM => 0.5 * fields,
+                    Shape::Linear(_) => fields * fields.min(2.0),
+                }
+            }
+            _ if inst.results.first().is_some_and(|&result| shapes.of(result) != Shape::Varying) => SCALAR_OPERATION,
+            Op::Binary(Binary::Div | Binary::Rem, ..) | Op::Unary(Unary::Sqrt, _) => 5.0 * registers,
+            _ => VECTOR_OPERATION * registers,
+        }
+    }
 }

@@ -1,277 +1,259 @@
-//! The function around the bodies: its parameters, and the loops over rows, runs and vectors.
+//! The loops around the bodies: over rows, over runs of the interior, and over the vectors in between.
 
-use std::fmt::Write;
+use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
-use super::shapes::{Mode, Shapes};
+use super::assumptions::Horizon;
+use super::columns::Columns;
+use super::estimate::WideLoops;
+use super::facts::Facts;
+use super::hoist::Hoisting;
+use super::packing::Packing;
+use super::parameters::{self, launch_dim};
+use super::shapes::{Along, Mode, Shapes};
+use super::tables::Tables;
 use super::text::{Label, Reg, Ty, Variable, Writer};
-use super::{Emitter, Isa, Layout, Module, REPORT_STRIDE, Target, width};
-use crate::ir::{Kernel, Op, ParamId, Value};
-use crate::passes::{Usage, usage};
-use crate::types::comma_separated;
-
-/// A second body is not worth compiling for a kernel of more instructions than this.
-const LARGEST_WITH_INTERIOR: usize = 2500;
-
-pub(super) fn memory(param: ParamId) -> Reg {
-    Reg::new(Ty::POINTER, format!("%array{}", param.0))
-}
-
-pub(super) fn dim(param: ParamId, axis: usize) -> Reg {
-    Reg::new(Ty::I32, format!("%dim{}.{axis}", param.0))
-}
-
-fn launch_dim(axis: usize) -> Reg {
-    Reg::new(Ty::I32, format!("%launch{axis}"))
-}
+use super::{Emitter, LARGEST_WITH_COPIES, Layout, Module, SCALAR_HEADING, Target, width};
+use crate::ir::{Inst, Value};
 
 struct Function<'a> {
-    kernel: &'a Kernel,
+    facts: &'a Facts<'a>,
     target: Target,
-    usage: Vec<Usage>,
-    definitions: FxHashMap<Value, &'a Op>,
-    likely: Shapes,
+    wide_loops: &'a WideLoops,
+    along: Along,
+    likely: Rc<Shapes>,
     out: Writer,
-    rank: usize,
     /// The position of the next thread to run.
     position: Variable,
     /// Whether the last run of the interior is known to end inside the next vector.
     at_edge: Variable,
+    /// The indices along the axes whose loops are open.
+    outer: Vec<Reg>,
+    /// The integers that follow from those.
+    known: Vec<(Value, Reg)>,
 }
 
-pub(super) fn emit(kernel: &Kernel, target: Target) -> Module {
-    let (mut out, mut size, mut reported) = (Writer::default(), 0, 0);
-    let mut definitions = FxHashMap::default();
-    kernel.body.walk(&mut |inst| {
-        size += 1;
-        definitions.extend(inst.results.iter().map(|&result| (result, &inst.op)));
-        if let Op::Element { indices: values, .. } | Op::Assert { values, .. } | Op::Print(_, values) = &inst.op {
-            reported = values.len().max(reported);
-        }
-    });
-    out.scratch(reported * REPORT_STRIDE);
-    let likely = Shapes::new(kernel, if target.layout == Layout::Packed { Mode::Packed } else { Mode::Hopeful });
-    let (position, at_edge) = (out.variable(&Reg::new(Ty::I32, "%begin")), out.variable(&Reg::zero(Ty::BOOL)));
+/// Where a run, or a vector of the general body, starts.
+struct Start {
+    /// The row-major position of its first thread.
+    first: Reg,
+    /// The same from the start of the row.
+    column: Reg,
+    /// How many threads of the row are still to run.
+    left: Reg,
+}
+
+/// The interior that runs across the ends of short rows.
+struct Packed {
+    packing: Packing,
+    tables: Tables,
+    /// Those that it assumes, and the likely ones.
+    shapes: [Rc<Shapes>; 2],
+    lanes: usize,
+}
+
+pub(super) fn emit(facts: &Facts<'_>, target: Target, wide_loops: &WideLoops) -> Module {
+    let along = if target.layout == Layout::Scalar { Along::Nothing } else { Along::LastAxis };
+    let mut out = parameters::begin(facts.kernel);
+    super::local::reserve(facts.kernel, &mut out, width::widest(facts.kernel, target));
     let mut function = Function {
-        kernel,
+        facts,
         target,
-        usage: usage(kernel),
-        definitions,
-        likely,
+        wide_loops,
+        along,
+        likely: Rc::new(Shapes::new(facts, along, Mode::Hopeful)),
+        position: out.variable(&Reg::new(Ty::I32, "%begin")),
+        at_edge: out.variable(&Reg::zero(Ty::BOOL)),
+        outer: Vec::new(),
+        known: Vec::new(),
         out,
-        rank: kernel.rank.unwrap_or(1).into(),
-        position,
-        at_edge,
     };
-    super::local::reserve(kernel, &mut function.out, width::widest(kernel, target));
-    function.read_parameters();
-    function.loops(matches!(target.layout, Layout::Rows | Layout::Streams) && size <= LARGEST_WITH_INTERIOR);
-    function.finish()
+    function.rows();
+    let mut module = parameters::finish(facts, function.out, target.isa);
+    if along == Along::Nothing {
+        module.text.insert_str(0, SCALAR_HEADING);
+    }
+    module
+}
+
+fn end() -> Reg {
+    Reg::new(Ty::I32, "%end")
 }
 
 impl Function<'_> {
-    fn read_parameters(&mut self) {
-        for axis in 0..self.rank {
-            let pointer = self.out.offset(&Reg::new(Ty::POINTER, "%shape"), 4 * axis);
-            self.out.line(format_args!("{} = load i32, {pointer}, !range !0", launch_dim(axis).name));
-        }
-        for (id, param) in (0..).map(ParamId).zip(&self.kernel.params) {
-            for axis in 0..usize::from(param.rank) {
-                let pointer = self.out.offset(&Reg::new(Ty::POINTER, "%arrays"), 24 * id.index() + 8 + 4 * axis);
-                self.out.line(format_args!("{} = load i32, {pointer}, !range !0", dim(id, axis).name));
-            }
-        }
-    }
+    fn rows(&mut self) {
+        let last_axis = self.facts.kernel.rank.unwrap_or(1) - 1;
+        let may_copy = self.along != Along::Nothing && self.facts.size <= LARGEST_WITH_COPIES;
+        self.compute_known();
+        let columns = (last_axis > 0 && self.along != Along::Nothing).then(|| Columns::new(last_axis, &mut self.out));
+        let packed = self.target.packing.filter(|_| may_copy).map(|packing| self.prepare_packed(packing));
 
-    fn loops(&mut self, has_interior: bool) {
-        let [row, vector, next] = self.out.labels();
-        let end = Reg::new(Ty::I32, "%end");
-        self.out.enter(row);
-        let start = self.out.get(&self.position);
-        let (outer, row_start, row_end) = if self.rank == 1 || self.target.layout == Layout::Packed {
-            (Vec::new(), Reg::zero(Ty::I32), end.clone())
-        } else {
-            let mut indices = self.indices(&start);
-            let row_start = self.out.binary("sub", &start, &indices.pop().unwrap_or_else(|| start.clone()));
-            let row_end = self.out.binary("add", &row_start, &launch_dim(self.rank - 1));
-            (indices, row_start, self.out.intrinsic("umin", &[&row_end, &end]))
-        };
-
-        self.out.enter(vector);
-        let first = self.out.get(&self.position);
-        let left = self.out.binary("sub", &row_end, &first);
-        let thread = [outer, vec![self.out.binary("sub", &first, &row_start)]].concat();
-        if has_interior {
-            self.interior(&first, &left, &thread, next);
-        }
-        self.general(&first, &left, thread, !has_interior);
-
-        self.out.enter(next);
+        let [locate, done] = self.out.labels();
+        self.out.enter(locate);
+        let lengths: Vec<_> = (1..=last_axis.into()).map(launch_dim).collect();
         let position = self.out.get(&self.position);
-        let in_row = self.out.compare("ult", &position, &row_end);
-        self.out.jump_if(&in_row, vector);
-        let in_range = self.out.compare("ult", &position, &end);
-        self.out.jump_if(&in_range, row);
+        let mut indices = self.out.unravel(&position, &lengths);
+        let first_row = self.out.binary("sub", &position, &indices.remove(lengths.len()));
+        let counters: Vec<_> = indices.iter().map(|index| self.out.variable(index)).collect();
+        let row_starts = self.out.variable(&first_row);
+        let mut tops = Vec::new();
+        for counter in &counters {
+            let [top] = self.out.labels();
+            self.out.enter(top);
+            tops.push(top);
+            self.outer.push(self.out.get(counter));
+            if let Some(packed) =
+                packed.as_ref().filter(|packed| usize::from(packed.packing.long_axis) + 1 == self.outer.len())
+            {
+                self.packed_interior(packed, locate, done);
+            }
+            self.compute_known();
+        }
+
+        let row_start = self.out.get(&row_starts);
+        let next_row = self.out.binary("add", &row_start, &launch_dim(last_axis.into()));
+        self.row(&row_start, &next_row, columns.as_ref(), may_copy && self.target.layout != Layout::ShortRows);
+        let position = self.out.get(&self.position);
+        let in_range = self.out.compare("ult", &position, &end());
+        self.out.jump_unless(&in_range, done);
+        self.out.set(&row_starts, &next_row);
+        for (axis, (counter, top)) in counters.iter().zip(tops).enumerate().rev() {
+            let following = self.out.binary_with("add", &self.outer[axis], 1);
+            self.out.set(counter, &following);
+            let is_inside = self.out.compare("ult", &following, &launch_dim(axis));
+            self.out.jump_if(&is_inside, top);
+            self.out.set(counter, &Reg::zero(Ty::I32));
+        }
+        self.out.enter(done);
         self.out.line(format_args!("ret i32 0"));
     }
 
-    /// The index along each axis, of one position or of a vector of them.
-    fn indices(&mut self, position: &Reg) -> Vec<Reg> {
-        let (mut rest, mut indices) = (position.clone(), Vec::new());
-        for axis in (1..self.rank).rev() {
-            let dim =
-                if rest.ty.lanes > 0 { self.out.splat(&launch_dim(axis), rest.ty.lanes) } else { launch_dim(axis) };
-            let quotient = self.out.divide(&rest, &dim, false);
-            let whole = self.out.binary("mul", &quotient, &dim);
-            indices.push(self.out.binary("sub", &rest, &whole));
-            rest = quotient;
+    fn row(&mut self, row_start: &Reg, next_row: &Reg, columns: Option<&Columns>, has_interior: bool) {
+        let [vector, next] = self.out.labels();
+        let row_end = self.out.intrinsic("umin", &[next_row, &end()]);
+        columns.iter().for_each(|columns| columns.start_row(&mut self.out));
+        self.out.enter(vector);
+        let first = self.out.get(&self.position);
+        let left = self.out.binary("sub", &row_end, &first);
+        let start = Start { column: self.out.binary("sub", &first, row_start), first, left };
+        if has_interior {
+            self.interior(&start, columns, next);
         }
-        indices.push(rest);
-        indices.reverse();
-        indices
+        self.general(&start, columns, !has_interior);
+        self.out.enter(next);
+        columns.iter().for_each(|columns| columns.step(&mut self.out));
+        let position = self.out.get(&self.position);
+        let in_row = self.out.compare("ult", &position, &row_end);
+        self.out.jump_if(&in_row, vector);
     }
 
-    fn emitter<'e>(&'e mut self, shapes: &'e Shapes, lanes: usize, first: &Reg, thread: Vec<Reg>) -> Emitter<'e> {
-        Emitter {
-            kernel: self.kernel,
-            target: self.target,
-            usage: &self.usage,
-            definitions: &self.definitions,
-            streams: Vec::new(),
-            end_thread: first.clone(),
-            out: &mut self.out,
-            lanes,
-            shapes,
-            likely: &self.likely,
-            is_hot: true,
-            values: vec![None; self.kernel.values.len()],
-            mask: None,
-            first_thread: first.clone(),
-            thread,
-            progress: None,
-            deferred: Vec::new(),
-            postponed: Vec::new(),
-            combined: Vec::new(),
-            totals: Vec::new(),
-            spilled: Vec::new(),
+    /// Computes the integers that the newest outer index settles, once for all the bodies.
+    fn compute_known(&mut self) {
+        let (facts, axes) = (self.facts, self.outer.len() as u8);
+        let is_new = |inst: &&Inst| axes == 0 || !facts.is_of_axes(inst.results[0], 0..axes - 1);
+        let mut body = self.emitter([self.likely.clone(), self.likely.clone()], 1);
+        let values = facts.integers_of_axes(0..axes).into_iter().filter(is_new).map(|inst| {
+            let value = body.compute(&inst.op, inst.results[0]);
+            body.define(inst.results[0], value.clone());
+            (inst.results[0], value)
+        });
+        let mut values: Vec<_> = values.collect();
+        self.known.append(&mut values);
+    }
+
+    fn emitter(&mut self, shapes: [Rc<Shapes>; 2], lanes: usize) -> Emitter<'_> {
+        let mut emitter = Emitter::new(self.facts, self.target, self.wide_loops, &mut self.out, shapes, lanes);
+        emitter.thread = self.outer.clone();
+        for (value, reg) in &self.known {
+            emitter.define(*value, reg.clone());
+            emitter.ready.insert(*value);
         }
+        emitter
+    }
+
+    fn row_emitter(&mut self, mode: Mode, lanes: usize, start: &Start) -> Emitter<'_> {
+        let mut emitter =
+            self.emitter([Rc::new(Shapes::new(self.facts, self.along, mode)), self.likely.clone()], lanes);
+        emitter.first_thread = start.first.clone();
+        emitter.thread.push(start.column.clone());
+        emitter
     }
 
     /// Runs whole vectors for as long as the interior's assumptions hold and jumps to `next`, or falls through.
-    fn interior(&mut self, first: &Reg, left: &Reg, thread: &[Reg], next: Label) {
-        let (kernel, shapes) = (self.kernel, Shapes::new(self.kernel, Mode::Interior));
-        let lanes = width::interior(kernel, self.target, &shapes);
-        let [edge, again] = self.out.labels();
-        let (is_short, at_edge) = (self.out.compare_with("ult", left, lanes as i64), self.out.get(&self.at_edge));
+    fn interior(&mut self, start: &Start, columns: Option<&Columns>, next: Label) {
+        let lanes = width::interior(self.facts, self.target, &self.likely).min(self.target.most_lanes);
+        let [edge] = self.out.labels();
+        let (is_short, at_edge) =
+            (self.out.compare_with("ult", &start.left, lanes as i64), self.out.get(&self.at_edge));
         self.out.set(&self.at_edge, &Reg::zero(Ty::BOOL));
         let is_futile = self.out.binary("or", &is_short, &at_edge);
         self.out.jump_if(&is_futile, edge);
 
-        let mut length = self.out.convert("zext", left, Ty::I64);
-        let mut body = self.emitter(&shapes, lanes, first, thread.to_vec());
-        body.hoist(&kernel.body, &Reg::integer(Ty::BOOL, 1), &mut length);
-        body.combine_sums(&mut length);
-        body.postpone_sums(&mut length);
-        let rest = body.out.binary_with("and", &length, lanes as i64 - 1);
-        let length = body.out.binary("sub", &length, &rest);
-        let is_empty = body.out.compare_with("eq", &length, 0);
-        body.out.jump_if(&is_empty, edge);
-
-        body.start_totals();
-        body.find_streams(&kernel.body);
-        let counter = body.out.variable(&Reg::zero(Ty::I64));
-        body.out.enter(again);
-        body.out.line(format_args!("; interior body"));
-        let progress = body.out.get(&counter);
-        let narrow = body.out.convert("trunc", &progress, Ty::I32);
-        body.first_thread = body.out.binary("add", first, &narrow);
-        body.end_thread = body.out.binary_with("add", &body.first_thread, lanes as i64);
-        body.prefetch_streams(&progress);
-        body.progress = Some(progress.clone());
-        body.block(&kernel.body);
-        let progress = body.out.binary_with("add", &progress, lanes as i64);
-        body.out.set(&counter, &progress);
-        let has_more = body.out.compare("ult", &progress, &length);
-        body.out.jump_if(&has_more, again);
-        body.finish_totals();
-        body.finish_combined(&length);
-        body.add_postponed(&length);
-
+        let mut body = self.row_emitter(Mode::Interior, lanes, start);
+        let mut hoisting = Hoisting::new(body.facts, &body.kernel.body, &body.shapes, Horizon::Run);
+        match columns {
+            Some(columns) => columns.hoist(&mut body, &mut hoisting, &start.column, edge),
+            None => body.hoist(&mut hoisting, &|_| true),
+        }
+        let limits = [body.overall_limit(&hoisting), body.out.convert("zext", &start.left, Ty::I64)];
+        let (position, rest) = body.run(&hoisting, &limits, edge, None);
         let ends_early = self.out.compare_with("ne", &rest, 0);
         self.out.set(&self.at_edge, &ends_early);
-        let length = self.out.convert("trunc", &length, Ty::I32);
-        let position = self.out.binary("add", first, &length);
         self.out.set(&self.position, &position);
         self.out.jump(next);
         self.out.start(edge);
     }
 
-    /// Runs one vector under a mask, assuming nothing.
-    fn general(&mut self, first: &Reg, left: &Reg, mut thread: Vec<Reg>, is_hot: bool) {
-        self.out.line(format_args!("; general body"));
-        let (kernel, lanes) = (self.kernel, width::general(self.kernel, self.target));
-        let ramp = Reg::ramp(Ty::I32.with_lanes(lanes), 1);
-        let is_packed = self.target.layout == Layout::Packed;
-        if is_packed {
-            let firsts = self.out.splat(first, lanes);
-            let positions = self.out.binary("add", &firsts, &ramp);
-            thread = self.indices(&positions);
-        }
-        let count = self.out.intrinsic("umin", &[left, &Reg::integer(Ty::I32, lanes as i64)]);
-        let position =
-            if lanes == 1 { self.out.binary_with("add", first, 1) } else { self.out.binary("add", first, &count) };
-        self.out.set(&self.position, &position);
-        let counts = self.out.splat(&count, lanes);
-        let mask = (lanes > 1).then(|| self.out.compare("slt", &ramp, &counts));
-        let shapes = Shapes::new(
-            kernel,
-            if is_packed {
-                Mode::Packed
-            } else if lanes == 1 {
-                Mode::Scalar
-            } else {
-                Mode::Row
-            },
-        );
-        Emitter { mask, is_hot, end_thread: position, ..self.emitter(&shapes, lanes, first, thread) }
-            .block(&kernel.body);
+    fn prepare_packed(&mut self, packing: Packing) -> Packed {
+        let shapes =
+            [Mode::Interior, Mode::Hopeful].map(|mode| Rc::new(Shapes::new(self.facts, Along::Packed(packing), mode)));
+        let lanes = width::interior(self.facts, self.target, &shapes[1]);
+        Packed { packing, tables: self.emitter(shapes.clone(), lanes).fill_tables(packing), shapes, lanes }
     }
 
-    /// The entry point hands the arrays to an inner function, whose parameters can say that they do not overlap.
-    fn finish(self) -> Module {
-        const SHARED: &str = "ptr noalias %arrays, ptr noalias %shape, i32 %begin, i32 %end, \
-                              ptr noalias align 64 %scratch, ptr %report, ptr %context";
-        let arrays = (0..).map(ParamId).zip(&self.kernel.params).map(|(id, param)| {
-            let readable = if param.rank == 0 && param.element.size() > 0 {
-                format!(" dereferenceable({})", param.element.size())
-            } else {
-                String::new()
-            };
-            // Other threads may write a shared array meanwhile.
-            let exclusive = if self.usage[id.index()].is_shared() && !self.usage[id.index()].is_sum_only() {
-                ""
-            } else {
-                " noalias"
-            };
-            format!("ptr{exclusive}{readable} align {} {}", param.element.align(), memory(id).name)
-        });
-        let all = comma_separated(arrays.chain([SHARED.to_owned()]));
-        let mut text =
-            format!("define internal i32 @threads({all}) noinline #0 {{\n{}{}}}\n\n", self.out.allocas, self.out.code);
-        let _ = writeln!(text, "define i32 @kernel({SHARED}) #0 {{");
-        for id in (0..self.kernel.params.len() as u32).map(ParamId) {
-            let _ = writeln!(text, "  %entry{} = getelementptr i8, ptr %arrays, i64 {}", id.0, 24 * id.0);
-            let _ = writeln!(text, "  {} = load ptr, ptr %entry{}", memory(id).name, id.0);
+    /// At the start of a cell, runs whole vectors for as long as the assumptions hold and jumps away, or falls through.
+    fn packed_interior(&mut self, packed: &Packed, locate: Label, done: Label) {
+        let (cell, [by_rows]) = (packed.packing.cell() as i64, self.out.labels());
+        let first = self.out.get(&self.position);
+        let phase = self.out.binary_with("urem", &first, cell);
+        let is_at_start = self.out.compare_with("eq", &phase, 0);
+        let is_worth_trying = self.out.binary("and", &is_at_start, &packed.tables.are_usable);
+        self.out.jump_unless(&is_worth_trying, by_rows);
+
+        let mut body = self.emitter(packed.shapes.clone(), packed.lanes);
+        body.first_thread = first.clone();
+        let mut hoisting = Hoisting::new(body.facts, &body.kernel.body, &body.shapes, Horizon::Run);
+        body.hoist(&mut hoisting, &|_| true);
+        let long_axis = usize::from(packed.packing.long_axis);
+        let cells_left = body.out.binary("sub", &launch_dim(long_axis), &body.thread[long_axis]);
+        let threads_left = body.out.binary("sub", &end(), &first);
+        let [cells_left, threads_left] =
+            [cells_left, threads_left].map(|left| body.out.convert("zext", &left, Ty::I64));
+        let limits = [body.overall_limit(&hoisting), cells_left].map(|cells| body.out.binary_with("mul", &cells, cell));
+        let (position, _) =
+            body.run(&hoisting, &[&limits[..], &[threads_left]].concat(), by_rows, Some(&packed.tables));
+        self.out.set(&self.position, &position);
+        let in_range = self.out.compare("ult", &position, &end());
+        self.out.jump_if(&in_range, locate);
+        self.out.jump(done);
+        self.out.start(by_rows);
+    }
+
+    /// Runs one vector under a mask, assuming nothing.
+    fn general(&mut self, start: &Start, columns: Option<&Columns>, is_hot: bool) {
+        self.out.line(format_args!("; general body"));
+        if !is_hot && self.target.layout == Layout::Line && width::has_few_edges(self.facts) {
+            self.along = Along::Nothing;
         }
-        let _ = writeln!(text, "  %status = call i32 @threads({all})\n  ret i32 %status\n}}\n");
-        text.extend(self.out.declarations);
-        let bits = if self.target.isa == Isa::Avx512 { 512 } else { 256 };
-        let _ = writeln!(
-            text,
-            "\nattributes #0 = {{ nounwind \"prefer-vector-width\"=\"{bits}\" \"min-legal-vector-width\"=\"{bits}\" \
-             \"probe-stack\"=\"inline-asm\" }}\n!0 = !{{i32 0, i32 -2147483648}}\n!1 = !{{!\"branch_weights\", i32 1, i32 1000000}}"
-        );
-        Module { text, scratch_bytes: self.out.scratch_bytes }
+        let lanes = if self.along == Along::Nothing { 1 } else { width::general(self.facts.kernel, self.target) };
+        let position = self.position.clone();
+        let mut body = self.row_emitter(Mode::General, lanes, start);
+        body.is_hot = is_hot;
+        if lanes > 1 {
+            body.keep_to(&start.left);
+        }
+        body.end_thread = body.out.binary("add", &start.first, &body.lanes_in_use);
+        body.out.set(&position, &body.end_thread);
+        columns.iter().for_each(|columns| columns.recall(&mut body, &start.column));
+        body.block(&body.kernel.body);
     }
 }

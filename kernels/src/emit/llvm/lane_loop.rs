@@ -1,10 +1,12 @@
 //! Scattered writes. Lanes may meet on an element, so their operands go to scratch memory and a loop takes them in turn.
 
+use std::rc::Rc;
+
 use super::Emitter;
-use super::function::memory;
 use super::load::Field;
+use super::shapes::UNIFORM;
 use super::text::{Reg, Ty};
-use crate::ir::{Access, Atomic, Binary, ParamId, Value};
+use crate::ir::{Access, Atomic, Value};
 use crate::types::Scalar;
 
 #[derive(Clone, Copy)]
@@ -16,7 +18,7 @@ pub(super) enum Update {
 
 /// One access, with its operands in scratch memory.
 pub(super) struct LaneTask {
-    array: ParamId,
+    origin: Reg,
     update: Update,
     offsets: Offsets,
     shifts: Option<usize>,
@@ -25,14 +27,17 @@ pub(super) struct LaneTask {
     runs: Vec<Run>,
 }
 
-/// Each lane's distance from the start of an array, in scratch memory.
+/// Each lane's distance from an origin, in scratch memory.
 #[derive(Clone)]
 pub(super) struct Offsets {
     slot: usize,
     ty: Ty,
     /// The bytes that they count in.
-    unit: usize,
+    pub unit: usize,
 }
+
+/// Offsets, after the registers of the positions and of the mask that they were made from, and the element's size.
+pub(super) type Spill = ((Rc<str>, Option<Rc<str>>, usize), Offsets);
 
 /// Neighbouring fields that one instruction writes.
 struct Run {
@@ -55,17 +60,22 @@ impl Emitter<'_> {
         slot
     }
 
-    /// An address can scale an index by up to 8 for free. Other sizes are multiplied in, for all the lanes at once.
-    pub(super) fn spill_offsets(&mut self, array: ParamId, positions: &Reg) -> Offsets {
-        let key = (positions.name.clone(), self.kernel.params[array.index()].element.size());
+    /// An address can scale an index by up to 8 for free. Other sizes are multiplied in, for all the lanes at once. The
+    /// offset of a lane outside the mask is 0.
+    pub(super) fn spill_offsets(&mut self, access: &Access, mask: Option<Reg>) -> Offsets {
+        let (mut positions, size) = (self.positions(access), self.element_size(access));
+        let key = (positions.name.clone(), mask.as_ref().map(|mask| mask.name.clone()), size);
         if let Some((_, known)) = self.spilled.iter().find(|(known, _)| *known == key) {
             return known.clone();
         }
-        let offsets = if [1, 2, 4, 8].contains(&key.1) {
-            Offsets { slot: self.spill(positions), ty: Ty::I32, unit: key.1 }
+        if let Some(mask) = mask {
+            positions = self.out.select(&mask, &positions, &Reg::zero(positions.ty));
+        }
+        let offsets = if [1, 2, 4, 8].contains(&size) {
+            Offsets { slot: self.spill(&positions), ty: Ty::I32, unit: size }
         } else {
-            let wide = self.out.convert("zext", positions, Ty::I64);
-            let bytes = self.out.binary_with("mul", &wide, key.1 as i64);
+            let wide = self.out.convert("zext", &positions, Ty::I64);
+            let bytes = self.out.binary_with("mul", &wide, size as i64);
             Offsets { slot: self.spill(&bytes), ty: Ty::I64, unit: 1 }
         };
         self.spilled.push((key, offsets.clone()));
@@ -73,11 +83,10 @@ impl Emitter<'_> {
     }
 
     /// Going through memory is faster than extracting the lanes, and `volatile` keeps LLVM from undoing that.
-    pub(super) fn spilled_address(&mut self, array: ParamId, offsets: &Offsets, lane: &Reg) -> Reg {
+    pub(super) fn spilled_offset(&mut self, offsets: &Offsets, lane: &Reg) -> Reg {
         let entry = self.slot_address(offsets.slot, offsets.ty, lane);
         let offset = self.out.assign(offsets.ty, format_args!("load volatile {}, {entry}", offsets.ty));
-        let offset = self.out.convert("zext", &offset, Ty::I64);
-        self.out.step(&memory(array), &offset, offsets.unit)
+        self.out.convert("zext", &offset, Ty::I64)
     }
 
     fn spill_value(&mut self, value: Value) -> usize {
@@ -95,26 +104,21 @@ impl Emitter<'_> {
             let adjacent =
                 (0..).zip(fields).take_while(|(index, field)| field.offset == first.offset + index * word.bytes());
             let (run, rest) = fields.split_at(1 << adjacent.count().min(most).ilog2());
-            let pieces = self.interleave(word, run, first.offset, run.len());
+            let columns = self.columns(word, run);
+            let pieces = self.interleave(&columns, first.offset, run.len());
             let all = self.out.concatenate(pieces);
             let ty = if run.len() == 1 { word } else { word.with_lanes(run.len()) };
             runs.push(Run { offset: first.offset, ty, slot: self.spill(&all) });
             fields = rest;
         }
-        let positions = self.positions(access);
         let expected = match update {
             Update::Atomic(Atomic::CompareExchange(expected), _) => Some(self.spill_value(expected)),
             _ => None,
         };
-        let shifts = access.shift.map(|shift| self.spill_value(shift));
-        LaneTask {
-            array: access.array,
-            update,
-            offsets: self.spill_offsets(access.array, &positions),
-            shifts,
-            expected,
-            runs,
-        }
+        let shift = access.shift.filter(|&shift| self.shape(shift) != UNIFORM);
+        let shifts = shift.map(|shift| self.spill_value(shift));
+        let offsets = self.spill_offsets(access, self.load_mask(access));
+        LaneTask { origin: self.origin(access), update, offsets, shifts, expected, runs }
     }
 
     /// Does every task for the first running lane, then for the next, and so on.
@@ -132,7 +136,10 @@ impl Emitter<'_> {
         } else {
             current.clone()
         };
-        tasks.iter().for_each(|task| self.one_lane(task, &lane));
+        for sharing in tasks.chunk_by(|a, b| a.offsets.slot == b.offsets.slot) {
+            let offset = self.spilled_offset(&sharing[0].offsets, &lane);
+            sharing.iter().for_each(|task| self.one_lane(task, &lane, &offset));
+        }
         let (next, end) = if bits.is_some() {
             let below = self.out.binary_with("sub", &current, 1);
             (self.out.binary("and", &current, &below), 0)
@@ -144,7 +151,7 @@ impl Emitter<'_> {
         self.out.jump_if(&has_more, top);
     }
 
-    fn slot_address(&mut self, slot: usize, ty: Ty, lane: &Reg) -> Reg {
+    pub(super) fn slot_address(&mut self, slot: usize, ty: Ty, lane: &Reg) -> Reg {
         let start = self.out.in_scratch(slot);
         self.out.step(&start, lane, ty.bytes() * ty.lanes.max(1))
     }
@@ -154,8 +161,8 @@ impl Emitter<'_> {
         self.out.load(ty, &address, None)
     }
 
-    fn one_lane(&mut self, task: &LaneTask, lane: &Reg) {
-        let mut element = self.spilled_address(task.array, &task.offsets, lane);
+    fn one_lane(&mut self, task: &LaneTask, lane: &Reg, offset: &Reg) {
+        let mut element = self.out.step(&task.origin, offset, task.offsets.unit);
         if let Some(shifts) = task.shifts {
             let shift = self.unspill(shifts, Ty::I32, lane);
             element = self.out.step(&element, &shift, 1);
@@ -174,65 +181,5 @@ impl Emitter<'_> {
                 }
             }
         }
-    }
-
-    /// Flags are often set already, and reading one does not take its cache line from the other cores.
-    fn update_bits(&mut self, op: Binary, ty: Scalar, address: &Reg, operand: &Reg) {
-        let align = ty.size();
-        let seen =
-            self.out.assign(operand.ty, format_args!("load atomic {}, {address} monotonic, align {align}", operand.ty));
-        let wanted = self.out.arithmetic(op, ty, &seen, operand);
-        let stays = self.out.compare("eq", &wanted, &seen);
-        let [done] = self.out.labels();
-        self.out.jump_if(&stays, done);
-        let instruction = match op {
-            Binary::And => "and",
-            Binary::Or => "or",
-            _ => "xor",
-        };
-        self.out
-            .assign(operand.ty, format_args!("atomicrmw {instruction} {address}, {operand} monotonic, align {align}"));
-        self.out.enter(done);
-    }
-
-    /// Returns the earlier bits.
-    fn indivisibly(&mut self, op: Atomic, ty: Scalar, address: &Reg, operand: &Reg, expected: Option<Reg>) -> Reg {
-        let (word, align) = (Ty::integer(operand.ty.bits()), ty.size());
-        let bits = self.out.convert("bitcast", operand, word);
-        let (binary, instruction) = match (op, expected) {
-            (_, Some(expected)) => {
-                let expected = self.out.convert("bitcast", &expected, word);
-                return self.compare_exchange(address, &expected, &bits);
-            }
-            (Atomic::Add, _) => (Binary::Add, "add"),
-            (Atomic::Min, _) => (Binary::Min, if ty.is_signed() { "min" } else { "umin" }),
-            (Atomic::Max, _) => (Binary::Max, if ty.is_signed() { "max" } else { "umax" }),
-            _ => (Binary::Or, "xchg"),
-        };
-        if !ty.is_float() || op == Atomic::Exchange {
-            return self
-                .out
-                .assign(word, format_args!("atomicrmw {instruction} {address}, {bits} monotonic, align {align}"));
-        }
-        let first = self.out.assign(word, format_args!("load atomic {word}, {address} monotonic, align {align}"));
-        let (seen, [retry]) = (self.out.variable(&first), self.out.labels());
-        self.out.enter(retry);
-        let expected = self.out.get(&seen);
-        let earlier = self.out.convert("bitcast", &expected, operand.ty);
-        let new = self.out.arithmetic(binary, ty, &earlier, operand);
-        let new = self.out.convert("bitcast", &new, word);
-        let found = self.compare_exchange(address, &expected, &new);
-        self.out.set(&seen, &found);
-        let has_changed = self.out.compare("ne", &found, &expected);
-        self.out.jump_if(&has_changed, retry);
-        found
-    }
-
-    fn compare_exchange(&mut self, address: &Reg, expected: &Reg, new: &Reg) -> Reg {
-        let (word, align) = (new.ty, new.ty.bytes());
-        let pair = self
-            .out
-            .assign(word, format_args!("cmpxchg {address}, {expected}, {new} monotonic monotonic, align {align}"));
-        self.out.assign(word, format_args!("extractvalue {{ {word}, i1 }} {}, 0", pair.name))
     }
 }

@@ -1,24 +1,19 @@
-//! Loads from arrays: one scalar, whole vectors with shuffles, an element for each lane with a transpose, or gathers.
+//! Loads from arrays: one scalar, or whole vectors with shuffles. Anything less regular is left to `gather`.
 
-use super::function::memory;
-use super::lane_loop::Offsets;
+use super::parameters::memory;
 use super::shapes::{Shape, UNIFORM};
-use super::text::{Reg, Ty, Writer};
+use super::text::{Reg, Ty};
 use super::{Emitter, Isa};
 use crate::ir::{Access, Value};
+
+/// The most words from one lane's element to the next for which it is worth testing whether they lie evenly apart.
+const WIDEST_TESTED: usize = 4;
 
 /// One scalar of an access.
 #[derive(Clone, Copy)]
 pub(super) struct Field {
     pub offset: usize,
     pub value: Value,
-}
-
-/// Where each lane's element is.
-enum Places {
-    /// The first lane's address, and the stride in elements.
-    Spaced(Reg, usize),
-    Spilled(Offsets),
 }
 
 impl Emitter<'_> {
@@ -44,6 +39,11 @@ impl Emitter<'_> {
         self.kernel.params[access.array.index()].element.size()
     }
 
+    /// The bytes of the elements that an access reaches: of one, unless `adjacent` has joined several.
+    pub(super) fn span(&self, access: &Access) -> usize {
+        (access.offsets[access.offsets.len() - 1] as usize + 1).next_multiple_of(self.element_size(access))
+    }
+
     /// How the address of an access varies, in elements.
     pub(super) fn access_shape(&self, access: &Access) -> Shape {
         match (self.shape(access.element), access.shift.map(|shift| self.shape(shift))) {
@@ -52,29 +52,49 @@ impl Emitter<'_> {
         }
     }
 
+    /// The words from one lane's element to the next, if whole vectors can serve an access with that stride.
+    pub(super) fn period(&self, access: &Access, word: Ty, stride: i64) -> Option<usize> {
+        let bytes = self.element_size(access) * stride.unsigned_abs() as usize;
+        Some(bytes / word.bytes()).filter(|&period| period <= self.widest_interleave() && self.span(access) <= bytes)
+    }
+
     /// The address in the first lane, of an access that does not vary freely.
     pub(super) fn first_address(&mut self, access: &Access) -> Reg {
         let element = self.out.step(&memory(access.array), &self.held(access.element), self.element_size(access));
         access.shift.map_or(element.clone(), |shift| self.out.step(&element, &self.held(shift), 1))
     }
 
-    /// Each lane's element, as an `i32`.
-    pub(super) fn positions(&mut self, access: &Access) -> Reg {
-        let position = self.out.convert("trunc", &self.held(access.element), Ty::I32);
-        self.spread(position, self.shape(access.element))
-    }
-
-    pub(super) fn addresses(&mut self, access: &Access, offset: usize) -> Reg {
-        let (start, positions) = (self.out.offset(&memory(access.array), offset), self.positions(access));
-        let elements = self.out.step(&start, &positions, self.element_size(access));
-        let Some(shift) = access.shift else { return elements };
-        let shifts = self.vector(shift);
-        self.out.step(&elements, &shifts, 1)
+    /// The lowest of the lanes' addresses, of an access with that stride.
+    pub(super) fn lowest_address(&mut self, access: &Access, stride: i64) -> Reg {
+        let (first, back) = (self.first_address(access), stride.min(0) * (self.lanes as i64 - 1));
+        if back == 0 { first } else { self.out.step(&first, &Reg::integer(Ty::I64, back), self.element_size(access)) }
     }
 
     /// The lanes that a load must keep to: none if it is safe in all of them.
     pub(super) fn load_mask(&self, access: &Access) -> Option<Reg> {
-        self.mask.clone().filter(|_| !self.shapes.is_proven(access.element) || access.shift.is_some())
+        let is_one_element = access.shift.is_none() && self.span(access) == self.element_size(access);
+        self.mask.clone().filter(|_| !self.shapes.is_proven(access.element) || !is_one_element)
+    }
+
+    /// For each word of one of the `period` vectors that hold a run of elements, whether its lane is in a mask.
+    pub(super) fn mask_of_words(&mut self, lanes: &Reg, period: usize, piece: usize) -> Reg {
+        let (count, first) = (self.lanes, piece * self.lanes);
+        if period == 1 || self.target.isa != Isa::Avx2 || count < 8 {
+            return self.out.shuffle(lanes, count, |word| (first + word) / period);
+        }
+        // Unless the whole words are hidden from it, LLVM packs them for the shuffle, and unpacks them after it.
+        let words = self.out.for_table(lanes);
+        let registers = (0..count).step_by(8).map(|start| {
+            let register = self.out.shuffle(&words, 8, |lane| start + lane);
+            self.out.assign(
+                register.ty,
+                format_args!(r#"call {} asm "", "=x,0"({register}) readnone willreturn"#, register.ty),
+            )
+        });
+        let registers = registers.collect();
+        let words = self.out.concatenate(registers);
+        let shuffled = self.out.shuffle(&words, count, |word| (first + word) / period);
+        self.out.for_use(shuffled, Ty::BOOL)
     }
 
     /// The mask for one of the `period` vectors that hold a run of elements: the words that pass the test, in the given
@@ -89,38 +109,18 @@ impl Emitter<'_> {
         let (count, first) = (self.lanes, piece * self.lanes);
         let words = Reg::integers(Ty::BOOL.with_lanes(count), |word| test(first + word).into());
         let words = Some(words).filter(|_| !(first..first + count).all(&test));
-        match (lanes.map(|lanes| self.out.shuffle(lanes, count, |word| (first + word) / period)), words) {
+        match (lanes.map(|lanes| self.mask_of_words(lanes, period, piece)), words) {
             (Some(lanes), Some(words)) => Some(self.out.binary("and", &lanes, &words)),
             (lanes, words) => lanes.or(words),
         }
     }
 
-    /// Loads `period` words for each lane, but none from the `end`th on, and picks the fields out.
-    fn load_columns(
-        &mut self,
-        first: &Reg,
-        lanes: Option<&Reg>,
-        word: Ty,
-        fields: &[Field],
-        period: usize,
-        end: usize,
-    ) -> Vec<Reg> {
-        let pieces = (0..period).map(|piece| {
-            let mask = self.word_mask(lanes, period, piece, |index| index < end);
-            let address = self.out.offset(first, piece * self.lanes * word.bytes());
-            self.out.load(word.with_lanes(self.lanes), &address, mask.as_ref())
-        });
-        let pieces: Vec<_> = pieces.collect();
-        fields
-            .iter()
-            .map(|field| self.out.gather_lanes(&pieces, self.lanes, |lane| lane * period + field.offset / word.bytes()))
-            .collect()
-    }
-
     pub(super) fn load(&mut self, access: &Access, results: &[Value]) {
         self.prefetch(access);
         for (word, fields) in self.field_groups(access, results) {
-            let words = self.element_size(access) / word.bytes();
+            let fits = |stride| {
+                self.period(access, word, stride).is_some_and(|period| self.shuffles_pay(word, &fields, period))
+            };
             let loaded: Vec<Reg> = match self.access_shape(access) {
                 UNIFORM => {
                     let element = self.first_address(access);
@@ -128,20 +128,16 @@ impl Emitter<'_> {
                         fields.iter().map(|field| self.out.offset(&element, field.offset)).collect();
                     addresses.iter().map(|address| self.out.load(word, address, None)).collect()
                 }
-                Shape::Linear(stride) if words * stride as usize <= self.widest_interleave().min(6 + fields.len()) => {
-                    self.load_interleaved(access, word, &fields, words, stride as usize)
+                Shape::Linear(stride) if fits(stride) || self.is_beside(access) => {
+                    let lowest = self.lowest_address(access, stride);
+                    self.load_spaced(access, &lowest, stride, word, &fields)
                 }
-                _ if self.likely.of(access.element) == Shape::Linear(1) && access.shift.is_none() && words <= 4 => {
-                    self.load_with_outliers(access, word, &fields, words)
-                }
-                _ if self.is_hot && access.shift.is_none_or(|shift| self.shape(shift) == UNIFORM) => {
-                    self.load_each_lane(access, word, &fields)
-                }
-                _ => fields.iter().map(|field| self.gather(access, word, field)).collect(),
+                Shape::Varying if access.shift.is_none() => self.load_varying(access, word, &fields),
+                _ => self.gather(access, word, &fields),
             };
             for (field, mut value) in fields.iter().zip(loaded) {
                 // What another thread may be writing must be read as one value, or a check on it would mean nothing.
-                if self.usage[access.array.index()].is_shared() {
+                if self.facts.usage_of(access).is_shared() {
                     value = self.out.assign(value.ty, format_args!("freeze {value}"));
                 }
                 let value = self.out.for_register(&value, self.kernel.ty(field.value));
@@ -150,158 +146,76 @@ impl Emitter<'_> {
         }
     }
 
-    fn gather(&mut self, access: &Access, word: Ty, field: &Field) -> Reg {
-        let addresses = self.addresses(access, field.offset);
-        self.out.load(word.with_lanes(self.lanes), &addresses, Some(&self.running()))
+    /// Picking a field out takes a shuffle for each word of the period. Without AVX-512's two-source shuffles, a short
+    /// load for each lane and a transpose soon take fewer. Up to four floats may not need to be taken apart at all.
+    fn shuffles_pay(&self, word: Ty, fields: &[Field], period: usize) -> bool {
+        let is_transposed =
+            self.target.isa != Isa::Avx512 && self.mask.is_none() && word.bytes() == 4 && fields.len() >= 4;
+        if is_transposed { period == 4 && word.is_float() } else { period <= 6 + fields.len() }
     }
 
-    fn load_interleaved(
-        &mut self,
-        access: &Access,
-        word: Ty,
-        fields: &[Field],
-        words: usize,
-        stride: usize,
-    ) -> Vec<Reg> {
-        let (period, address, mask) = (words * stride, self.first_address(access), self.load_mask(access));
-        // With a stride, what follows the last lane's element may lie outside the array.
-        self.load_columns(&address, mask.as_ref(), word, fields, period, period * (self.lanes - 1) + words)
-    }
-
-    /// At the edge of a row a clamped or wrapped index is still linear in most lanes. Those that line up with the
-    /// middle one are loaded together, and the others one by one.
-    fn load_with_outliers(&mut self, access: &Access, word: Ty, fields: &[Field], words: usize) -> Vec<Reg> {
-        let (lanes, size, positions) = (self.lanes, self.element_size(access), self.positions(access));
-        let middle = self.out.lane(&positions, &Reg::integer(Ty::I32, lanes as i64 / 2));
-        // With no sign and room above it, no lane's position can wrap.
-        let middle = self.out.intrinsic("umin", &[&middle, &Reg::integer(Ty::I32, i64::from(i32::MAX) - 64)]);
-        let first = self.out.binary_with("sub", &middle, lanes as i64 / 2);
-        let lined_up = self.spread(first.clone(), Shape::Linear(1));
-        let lines_up = self.out.compare("eq", &positions, &lined_up);
-        let (together, apart) = (self.among_running(&lines_up), self.out.not(&lines_up));
-        let address = self.out.step(&memory(access.array), &first, size);
-        let columns = self.load_columns(&address, Some(&together), word, fields, words, words * lanes);
-        let columns: Vec<_> = columns.iter().map(|column| self.out.variable(column)).collect();
-
-        let apart = self.among_running(&apart);
-        let (apart, [next, done]) = (self.out.mask_bits(&apart), self.out.labels());
-        let left = self.out.variable(&apart);
-        self.out.enter(next);
-        let bits = self.out.get(&left);
-        let is_done = self.out.compare_with("eq", &bits, 0);
-        self.out.jump_if(&is_done, done);
-        let (lane, below) =
-            (self.out.intrinsic("cttz", &[&bits, &Reg::zero(Ty::BOOL)]), self.out.binary_with("sub", &bits, 1));
-        let (position, rest) = (self.out.lane(&positions, &lane), self.out.binary("and", &bits, &below));
-        self.out.set(&left, &rest);
-        let element = self.out.step(&memory(access.array), &position, size);
-        for (field, column) in fields.iter().zip(&columns) {
-            let (address, earlier) = (self.out.offset(&element, field.offset), self.out.get(column));
-            let value = self.out.load(word, &address, None);
-            let patched = self.out.assign(earlier.ty, format_args!("insertelement {earlier}, {value}, {lane}"));
-            self.out.set(column, &patched);
+    /// Loads whole vectors from elements that lie evenly apart, and picks the fields out.
+    fn load_spaced(&mut self, access: &Access, lowest: &Reg, stride: i64, word: Ty, fields: &[Field]) -> Vec<Reg> {
+        let (lanes, period) = (self.lanes, self.element_size(access) / word.bytes() * stride.unsigned_abs() as usize);
+        let place = |lane: usize| if stride < 0 { lanes - 1 - lane } else { lane };
+        let mask = self.load_mask(access).map(|mask| if stride < 0 { self.out.reverse(&mask) } else { mask });
+        // What follows the last element may lie outside the array.
+        let end = period * (lanes - 1) + self.span(access) / word.bytes();
+        let pieces = (0..period).map(|piece| {
+            let mask = self.word_mask(mask.as_ref(), period, piece, |index| index < end);
+            let address = self.out.offset(lowest, piece * lanes * word.bytes());
+            self.load_piece(access, &address, word, (piece, period), mask.as_ref())
+        });
+        let pieces: Vec<_> = pieces.collect();
+        if stride > 0 && self.access_shape(access) != Shape::Varying {
+            self.note_interleaved(access, fields, &pieces);
         }
-        self.out.jump(next);
-        self.out.start(done);
-        columns.iter().map(|column| self.out.get(column)).collect()
+        let pick = |field: &Field, lane: usize| place(lane) * period + field.offset / word.bytes();
+        fields.iter().map(|field| self.out.gather_lanes(&pieces, lanes, |lane| pick(field, lane))).collect()
     }
 
-    /// Plain loads beat the hardware's gather, and by far when one load brings several fields.
-    fn load_each_lane(&mut self, access: &Access, word: Ty, fields: &[Field]) -> Vec<Reg> {
-        let (most, mut runs, mut rest) = ((16 / word.bytes()).min(4), Vec::new(), fields);
-        while let Some(first) = rest.first() {
-            let (run, later) = rest
-                .split_at(rest.iter().take_while(|field| field.offset - first.offset < most * word.bytes()).count());
-            runs.push(run);
-            rest = later;
-        }
-        let (places, mut loaded) = (self.lane_places(access), Vec::new());
-        for run in runs {
-            let index = |field: &Field| (field.offset - run[0].offset) / word.bytes();
-            let width = (index(&run[run.len() - 1]) + 1).next_power_of_two();
-            let available = match access.shift {
-                Some(_) => index(&run[run.len() - 1]) + 1,
-                None => (self.element_size(access) - run[0].offset) / word.bytes(),
+    /// Uses whole vectors where the elements turn out to have the pattern that they are likely to have.
+    fn load_varying(&mut self, access: &Access, word: Ty, fields: &[Field]) -> Vec<Reg> {
+        let gather = |this: &mut Self| this.gather(access, word, fields);
+        let stride = self.likely.stride(access.element);
+        let indices = self.facts.indices(access.element);
+        let (outer, last) = (&indices[..indices.len() - 1], indices[indices.len() - 1]);
+        let is_along_row = self.likely.stride(last) != 0;
+        if stride != 0
+            && is_along_row
+            && self.cells.is_none()
+            && self.period(access, word, stride).is_some_and(|it| it <= WIDEST_TESTED)
+        {
+            let positions = self.held(access.element);
+            let known = self.linear_indices.get(&positions.name).cloned();
+            let is_linear = known.unwrap_or_else(|| self.is_linear(&positions, stride));
+            let whole = |this: &mut Self| {
+                let lowest = this.out.lane(&positions, &this.lowest_lane(stride));
+                let origin = this.origin(access);
+                let lowest = this.out.step(&origin, &lowest, this.element_size(access));
+                this.load_spaced(access, &lowest, stride, word, fields)
             };
-            let mut rows = vec![Reg::zero(word); self.lanes];
-            // In the order of the transpose, so that few rows wait in registers.
-            for lane in (0..width).flat_map(|first| (first..self.lanes).step_by(width)).collect::<Vec<_>>() {
-                let element = self.lane_address(access, &places, lane);
-                let address = self.out.offset(&element, run[0].offset);
-                rows[lane] = self.load_row(&address, word.with_lanes(width), available);
-            }
-            let columns = self.transpose(rows);
-            loaded.extend(run.iter().map(|field| columns[index(field)].clone()));
+            return self.either_way(&is_linear, whole, gather);
         }
-        loaded.iter().for_each(|column| self.pin(column));
-        loaded
-    }
-
-    /// Has a vector computed here. LLVM would sink a transpose past the next bounds check, and spill its many rows.
-    fn pin(&mut self, vector: &Reg) {
-        if self.target.isa == Isa::Avx512 && vector.ty.bits() >= 32 && vector.ty.lanes * vector.ty.bytes() == 64 {
-            self.out.line(format_args!(r#"call void asm sideeffect "", "v"({vector})"#));
+        let is_small =
+            self.span(access) == self.element_size(access) && self.span(access) <= WIDEST_TESTED * word.bytes();
+        let is_in_one_row = outer.iter().all(|&index| self.shape(index) == UNIFORM);
+        match self.likely.repeats(self.facts, last).filter(|_| is_small && is_in_one_row) {
+            Some(repeats) => self.load_repeated(access, word, fields, repeats),
+            None => gather(self),
         }
     }
 
-    /// Three words are held as four, but the fourth may lie past the end of the array.
-    fn load_row(&mut self, address: &Reg, row: Ty, available: usize) -> Reg {
-        if available >= row.lanes {
-            return self.out.load(row, address, None);
-        }
-        if self.target.isa != Isa::Other && row.bytes() == 4 {
-            let mask = Reg::integers(Ty::BOOL.with_lanes(row.lanes), |word| (word < available).into());
-            return self.out.load(row, address, Some(&mask));
-        }
-        let words = self.out.load(row.with_lanes(available), address, None);
-        self.out.shuffle(&words, row.lanes, |word| word.min(available - 1))
+    fn lowest_lane(&self, stride: i64) -> Reg {
+        Reg::integer(Ty::I32, if stride < 0 { self.lanes as i64 - 1 } else { 0 })
     }
 
-    /// A lane that is not running gets the array's first element, which exists.
-    fn lane_places(&mut self, access: &Access) -> Places {
-        let mask = self.load_mask(access);
-        if let (Shape::Linear(stride), None) = (self.shape(access.element), &mask) {
-            return Places::Spaced(self.first_address(access), stride as usize);
-        }
-        let mut positions = self.positions(access);
-        if let Some(mask) = mask {
-            positions = self.out.select(&mask, &positions, &Reg::zero(positions.ty));
-        }
-        Places::Spilled(self.spill_offsets(access.array, &positions))
-    }
-
-    fn lane_address(&mut self, access: &Access, places: &Places, lane: usize) -> Reg {
-        match places {
-            Places::Spaced(first, stride) => self.out.offset(first, lane * stride * self.element_size(access)),
-            Places::Spilled(offsets) => {
-                let element = self.spilled_address(access.array, offsets, &Reg::integer(Ty::I64, lane as i64));
-                access.shift.map_or(element.clone(), |shift| self.out.step(&element, &self.held(shift), 1))
-            }
-        }
-    }
-
-    /// From a short vector for each lane to a vector of all the lanes for each of its words.
-    fn transpose(&mut self, rows: Vec<Reg>) -> Vec<Reg> {
-        let (width, lanes) = (rows[0].ty.lanes, self.lanes);
-        // Each vector takes every `width`th row. A column then needs only shuffles within each row's place.
-        let vectors: Vec<_> = (0..width)
-            .map(|first| self.out.concatenate(rows.iter().skip(first).step_by(width).cloned().collect()))
-            .collect();
-        let pairs = |out: &mut Writer, a: &Reg, b: &Reg, unit: usize| {
-            [0, width / 2].map(|half| {
-                out.shuffle_two(a, b, |lane| {
-                    let (place, step) = (lane - lane % width, lane % width / unit);
-                    place + half + step / 2 * unit + lane % unit + step % 2 * lanes
-                })
-            })
-        };
-        match &vectors[..] {
-            [a, b] => pairs(self.out, a, b, 1).into(),
-            [a, b, c, d] => {
-                let (front, back) = (pairs(self.out, a, b, 1), pairs(self.out, c, d, 1));
-                [0, 1].into_iter().flat_map(|half| pairs(self.out, &front[half], &back[half], 2)).collect()
-            }
-            _ => vectors,
-        }
+    /// Whether the running lanes of a vector lie that stride apart.
+    pub(super) fn is_linear(&mut self, vector: &Reg, stride: i64) -> Reg {
+        let lowest = self.out.lane(vector, &self.lowest_lane(stride));
+        let first = self.out.binary_with("sub", &lowest, stride.min(0) * (self.lanes as i64 - 1));
+        let expected = self.out.ramp_from(&first, self.lanes, stride);
+        let differs = self.out.compare("ne", vector, &expected);
+        self.in_none(&differs)
     }
 }

@@ -43,8 +43,8 @@ impl Emitter<'_> {
 
     pub(super) fn local_load(&mut self, id: LocalId, index: Value, result: Value) {
         let (ty, address) = (self.kernel.ty(result), self.local_address(id, index));
-        let mask = (address.ty.lanes > 0).then(|| self.running());
-        let loaded = self.out.load(Ty::in_memory(ty).with_lanes(self.held_type(result).lanes), &address, mask.as_ref());
+        let word = Ty::in_memory(ty).with_lanes(self.held_type(result).lanes);
+        let loaded = self.out.load(word, &address, every_lane(&address).as_ref());
         let value = self.out.for_register(&loaded, ty);
         self.define(result, value);
     }
@@ -52,13 +52,16 @@ impl Emitter<'_> {
     pub(super) fn local_store(&mut self, id: LocalId, index: Value, value: Value) {
         let (address, value) = (self.local_address(id, index), self.vector(value));
         let mut value = self.out.for_memory(&value);
-        if address.ty.lanes > 0 {
-            return self.out.store(&value, &address, Some(&self.running()));
-        }
+        let all = every_lane(&address);
         if let Some(mask) = self.mask.clone() {
-            let earlier = self.out.load(value.ty, &address, None);
+            let earlier = self.out.load(value.ty, &address, all.as_ref());
             value = self.out.select(&mask, &value, &earlier);
         }
-        self.out.store(&value, &address, None);
+        self.out.store(&value, &address, all.as_ref());
     }
+}
+
+/// The mask for a vector of addresses. Each is safe to use, and any other mask would cost a branch for each lane.
+fn every_lane(address: &Reg) -> Option<Reg> {
+    (address.ty.lanes > 0).then(|| Reg::integer(Ty::BOOL.with_lanes(address.ty.lanes), 1))
 }

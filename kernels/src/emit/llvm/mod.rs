@@ -1,9 +1,9 @@
-//! IR to LLVM IR text, with each SIMD lane running one thread.
+//! IR to LLVM IR text. Each SIMD lane runs one thread, or one pass of a thread's loop.
 //!
 //! The function is `i32 @kernel(ptr arrays, ptr shape, i32 begin, i32 end, ptr scratch, ptr report, ptr context)`. It
 //! runs the threads at the row-major positions `begin..end`, and returns 1 after a fault, else 0.
 //!
-//! - `arrays` has a `{ ptr, [4 x i32] }` for each parameter: its memory and its shape.
+//! - `arrays` has a `{ ptr, [4 x i32] }` for each parameter: its memory and its shape, which is the parameter's if it has one.
 //! - `scratch` is `Module::scratch_bytes` of initialised memory, aligned to 64 bytes.
 //! - `report` is `void (ptr context, ptr scratch, i32 message, i32 kind, i32 first, i32 end, i64 lanes)`. It is told of prints and of
 //!   a fault, whose values lie at the start of the scratch memory: `REPORT_STRIDE` bytes each, lane by lane. `kind` is
@@ -12,166 +12,210 @@
 //! The code is safe for any kernel: it has no `nsw`, `nnan` or `ninf`, and every divisor and index is guarded.
 //! Nor has it any other fast-math flag, so every body rounds as the IR says.
 
+mod adjacent;
+mod analysis;
 mod arithmetic;
+mod assumptions;
+mod atomic;
+mod columns;
 mod combined;
 mod control;
+mod counted;
+mod delayed;
+mod division;
 mod estimate;
+mod facts;
 mod function;
-mod interior;
+mod gather;
+mod hoist;
+mod independent;
+mod interleaved;
 mod lane_loop;
 mod load;
 mod local;
 mod notes;
+mod packed;
+mod packing;
+mod parameters;
 mod postponed;
 mod prefetch;
+mod promote;
+mod repeated;
 mod report;
 mod root;
+mod run;
 mod shapes;
 mod store;
+mod tables;
+mod target;
 mod text;
 mod totals;
+mod wide_loop;
 mod width;
 
 pub use notes::slow_lines;
+pub use packing::Packing;
+pub use target::{Isa, Layout, Target};
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::combined::Combined;
-use self::lane_loop::{LaneTask, Offsets};
+use self::delayed::Delayed;
+use self::estimate::WideLoops;
+use self::facts::Facts;
+use self::interleaved::Interleaved;
+use self::lane_loop::{LaneTask, Spill};
+use self::packed::Cells;
 use self::postponed::Postponed;
 use self::prefetch::Stream;
 use self::shapes::{Shape, Shapes};
-use self::text::{Reg, Ty, Writer};
+use self::text::{Label, Mark, Reg, Ty, Writer};
 use self::totals::Total;
-use crate::ir::{Block, Kernel, Op, Value};
-use crate::passes::Usage;
+use crate::ir::{Kernel, ParamId, Value};
 
 pub const PRINT: i32 = -1;
 pub const ASSERTION: i32 = -2;
 /// Room for one value in the widest vector.
 pub const REPORT_STRIDE: usize = 64 * 8;
 
-/// What to generate code for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Target {
-    /// How many `f32` fill a vector register: 4, 8 or 16.
-    pub lanes: usize,
-    pub isa: Isa,
-    pub layout: Layout,
-    /// The most lanes that the interior may have: rows must hold a few of its vectors.
-    pub most_lanes: usize,
-}
+/// The first line of a module that runs one thread at a time.
+pub const SCALAR_HEADING: &str = "; one thread at a time\n";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Isa {
-    Avx512,
-    Avx2,
-    /// NEON or SSE, for which no special instructions are used.
-    Other,
-}
-
-/// How threads are laid out in lanes. Each is right for any launch, but fast only for its kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Layout {
-    /// Along the last axis, with a fast body for the interior of each row and a general one for its edges.
-    Rows,
-    /// The same for more data than the caches hold, so the interior prefetches.
-    Streams,
-    /// The same with only the general body, for rows of a few vectors.
-    ShortRows,
-    /// Across rows, for a last axis much shorter than a vector.
-    Packed,
-    /// One thread at a time, in scalar code.
-    Scalar,
-}
-
-impl Target {
-    /// For launches of about this shape.
-    pub fn new(lanes: usize, isa: Isa, kernel: &Kernel, shape: &[usize]) -> Target {
-        let row = if kernel.rank > Some(1) { shape.last().copied().unwrap_or(1) } else { shape.iter().product() };
-        let most_lanes =
-            [4 * lanes, 2 * lanes].into_iter().find(|&wide| row % wide == 0 || row >= 4 * wide).unwrap_or(lanes);
-        Target { lanes, isa, layout: Layout::for_shape(shape, kernel, lanes), most_lanes }
-    }
-}
-
-impl Layout {
-    fn for_shape(shape: &[usize], kernel: &Kernel, lanes: usize) -> Layout {
-        let threads = shape.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim));
-        match if kernel.rank > Some(1) { shape.last().copied().unwrap_or(1) } else { threads } {
-            _ if threads == 1 || estimate::prefers_scalar(kernel, lanes) => Layout::Scalar,
-            row if row <= lanes / 4 && threads > row => Layout::Packed,
-            row if row < lanes && threads > 0 => Layout::ShortRows,
-            _ if threads as f64 * bytes_read(kernel, &kernel.body) > CACHED_BYTES => Layout::Streams,
-            _ => Layout::Rows,
-        }
-    }
-}
-
-/// More than this is not likely to be in a core's own cache.
-const CACHED_BYTES: f64 = 2e6;
-
-/// A guess at the bytes that one thread loads.
-fn bytes_read(kernel: &Kernel, block: &Block) -> f64 {
-    let each = block.insts.iter().map(|inst| match &inst.op {
-        Op::Load(_) => inst.results.iter().map(|&result| kernel.ty(result).size() as f64).sum(),
-        Op::Loop { body, .. } => 16.0 * bytes_read(kernel, body),
-        op => op.blocks().map(|block| bytes_read(kernel, block)).sum(),
-    });
-    each.sum()
-}
+/// Faster copies of its code are not worth compiling for a kernel of more instructions than this.
+const LARGEST_WITH_COPIES: usize = 2500;
 
 pub struct Module {
     pub text: String,
     pub scratch_bytes: usize,
 }
 
-pub fn emit(kernel: &Kernel, target: Target) -> Module {
-    function::emit(kernel, target)
+pub fn emit(kernel: &Kernel, mut target: Target) -> Module {
+    let mut kernel = with_plain_loops(kernel);
+    let choice = estimate::choose(&Facts::new(&kernel), target);
+    if choice.is_scalar {
+        target.layout = Layout::Scalar;
+    } else {
+        adjacent::join(&mut kernel, target);
+    }
+    function::emit(&Facts::new(&kernel), target, &choice.wide_loops)
+}
+
+/// The kernel with its loops in the form that the analyses here look for.
+fn with_plain_loops(kernel: &Kernel) -> Kernel {
+    let mut kernel = kernel.clone();
+    if kernel.body.size() <= LARGEST_WITH_COPIES {
+        counted::count_loops(&mut kernel);
+        promote::carry_own_elements(&mut kernel);
+    }
+    kernel
 }
 
 /// Writes one body of a kernel: the code for one vector of threads.
 struct Emitter<'a> {
     kernel: &'a Kernel,
+    facts: &'a Facts<'a>,
     target: Target,
-    usage: &'a [Usage],
-    /// The operation behind each value.
-    definitions: &'a FxHashMap<Value, &'a Op>,
+    wide_loops: &'a WideLoops,
     out: &'a mut Writer,
     lanes: usize,
-    shapes: &'a Shapes,
+    shapes: Rc<Shapes>,
     /// The shapes that most vectors are likely to have.
-    likely: &'a Shapes,
+    likely: Rc<Shapes>,
     /// Whether this body does most of the work, and so is worth longer code.
     is_hot: bool,
     /// A vector for each value that varies, and the first lane's scalar for the others.
     values: Vec<Option<Reg>>,
-    /// The lanes that are running, unless all are. Wherever code runs, at least one is.
+    /// The values that were defined ahead of the body, and do not change in it.
+    ready: FxHashSet<Value>,
+    /// The lanes that are running, unless all are. Wherever code could tell, at least one is.
     mask: Option<Reg>,
+    /// No lane from this one on is running.
+    lanes_in_use: Reg,
     /// The row-major position of the first lane's thread.
     first_thread: Reg,
-    /// The thread's index along each axis.
-    thread: Vec<Reg>,
-    /// In the interior, how many threads lie between the start of the run and the first lane.
-    progress: Option<Reg>,
-    /// What this body prefetches for each vector.
-    streams: Vec<Stream>,
     /// One past the position of the last lane's thread.
     end_thread: Reg,
+    /// The thread's index along each axis.
+    thread: Vec<Reg>,
+    /// Where a fault goes instead of being reported: to code that will meet it again.
+    on_fault: Option<Label>,
+
+    /// The indices that the open blocks have checked against an axis of an array.
+    checked: Vec<(ParamId, usize, Value)>,
+    /// For each element that varies, the part of its position that does not.
+    origins: FxHashMap<Value, Reg>,
+    /// By their registers, varying indices of which it is known at run time whether they are linear after all.
+    linear_indices: FxHashMap<Rc<str>, Reg>,
     /// The sums of the current block that wait for one loop over the lanes.
     deferred: Vec<LaneTask>,
-    /// The offsets that the open blocks have put in scratch memory, by their positions' register and the element's size.
-    spilled: Vec<((Rc<str>, usize), Offsets)>,
-    /// In the interior, the sums that wait for the end of the run.
+    /// The offsets that the open blocks have put in scratch memory.
+    spilled: Vec<Spill>,
+    interleaved: Interleaved,
+
+    /// In a run, how many lanes lie between its start and the first lane.
+    progress: Option<Reg>,
+    /// The hoisted values as they are at its start.
+    starts: FxHashMap<Value, Reg>,
+    cells: Option<Cells>,
+    /// In a run of threads, the place ahead of its loop.
+    run_start: Option<Mark>,
+    /// What it prefetches for each vector.
+    streams: Vec<Stream>,
+    /// The sums that wait for its end.
     postponed: Vec<Postponed>,
     /// And those that are added up in registers first.
     combined: Vec<Combined>,
     totals: Vec<Total>,
+    delayed: Vec<Delayed>,
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    fn new(
+        facts: &'a Facts<'a>,
+        target: Target,
+        wide_loops: &'a WideLoops,
+        out: &'a mut Writer,
+        [shapes, likely]: [Rc<Shapes>; 2],
+        lanes: usize,
+    ) -> Emitter<'a> {
+        Emitter {
+            kernel: facts.kernel,
+            facts,
+            target,
+            wide_loops,
+            out,
+            lanes,
+            shapes,
+            likely,
+            is_hot: true,
+            values: vec![None; facts.kernel.values.len()],
+            ready: FxHashSet::default(),
+            mask: None,
+            lanes_in_use: Reg::integer(Ty::I32, lanes as i64),
+            first_thread: Reg::zero(Ty::I32),
+            end_thread: Reg::zero(Ty::I32),
+            thread: Vec::new(),
+            on_fault: None,
+            checked: Vec::new(),
+            origins: FxHashMap::default(),
+            linear_indices: FxHashMap::default(),
+            deferred: Vec::new(),
+            spilled: Vec::new(),
+            interleaved: Interleaved::default(),
+            progress: None,
+            starts: FxHashMap::default(),
+            cells: None,
+            run_start: None,
+            streams: Vec::new(),
+            postponed: Vec::new(),
+            combined: Vec::new(),
+            totals: Vec::new(),
+            delayed: Vec::new(),
+        }
+    }
+
     fn shape(&self, value: Value) -> Shape {
         self.shapes.of(value)
     }
@@ -188,11 +232,17 @@ impl Emitter<'_> {
         self.spread(self.held(value), self.shape(value))
     }
 
-    /// All the lanes of something that is held in that shape.
+    /// All the lanes of a value that is held in that shape.
     fn spread(&mut self, held: Reg, shape: Shape) -> Reg {
-        let Shape::Linear(stride) = shape else { return held };
-        let first = self.out.splat(&held, self.lanes);
-        if stride == 0 { first } else { self.out.binary("add", &first, &Reg::ramp(first.ty, stride)) }
+        match (shape, &self.cells) {
+            (Shape::Varying, _) => held,
+            (Shape::Linear(stride), Some(cells)) if stride != 0 => {
+                let (first, steps) =
+                    (self.out.splat(&held, self.lanes), self.out.binary_with("mul", &cells.ramp, stride));
+                self.out.binary("add", &first, &steps)
+            }
+            (Shape::Linear(stride), _) => self.out.ramp_from(&held, self.lanes, stride),
+        }
     }
 
     /// The value in the form that something of that shape is held in.
@@ -219,5 +269,35 @@ impl Emitter<'_> {
             Some(mask) => self.out.binary("and", &mask, condition),
             None => condition.clone(),
         }
+    }
+
+    /// Whether a condition, scalar or not, holds in no running lane.
+    fn in_none(&mut self, condition: &Reg) -> Reg {
+        if condition.ty.lanes == 0 {
+            return self.out.not(condition);
+        }
+        let lanes = self.among_running(condition);
+        let bits = self.out.mask_bits(&lanes);
+        self.out.compare_with("eq", &bits, 0)
+    }
+
+    /// What `usual` gives if the condition holds, and else what `other` does.
+    fn either_way(
+        &mut self,
+        condition: &Reg,
+        usual: impl FnOnce(&mut Self) -> Vec<Reg>,
+        other: impl FnOnce(&mut Self) -> Vec<Reg>,
+    ) -> Vec<Reg> {
+        let [if_usual, done] = self.out.labels();
+        let spilled = self.spilled.len();
+        self.out.jump_likely(condition, if_usual);
+        let variables: Vec<_> = other(self).iter().map(|reg| self.out.variable(reg)).collect();
+        self.spilled.truncate(spilled);
+        self.out.jump(done);
+        self.out.start(if_usual);
+        usual(self).iter().zip(&variables).for_each(|(reg, variable)| self.out.set(variable, reg));
+        self.spilled.truncate(spilled);
+        self.out.enter(done);
+        variables.iter().map(|variable| self.out.get(variable)).collect()
     }
 }

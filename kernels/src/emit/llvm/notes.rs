@@ -1,19 +1,36 @@
 //! Which lines of a kernel cannot use whole vectors.
 
-use super::shapes::{Mode, Shape, Shapes};
-use crate::ir::{Kernel, Op};
-use crate::passes::{usage, waiting_loops};
+use rustc_hash::FxHashSet;
+
+use super::LARGEST_WITH_COPIES;
+use super::facts::Facts;
+use super::independent::reductions;
+use super::shapes::{Along, Mode, Shape, Shapes};
+use crate::ir::{Kernel, Op, Value};
+use crate::passes::{better_axis_order, waiting_loops, with_axis_order};
 use crate::source::Location;
 
 /// Each place where the interior of a launch takes its lanes one by one, and why.
 pub fn slow_lines(kernel: &Kernel) -> Vec<(Location, String)> {
-    let (shapes, usage) = (Shapes::new(kernel, Mode::Hopeful), usage(kernel));
+    let turned = better_axis_order(kernel).map(|order| with_axis_order(kernel, &order));
+    let kernel = turned.as_ref().unwrap_or(kernel);
+    let facts = Facts::new(kernel);
+    let (shapes, usage) = (Shapes::new(&facts, Along::LastAxis, Mode::Hopeful), &facts.usage);
     let mut notes: Vec<(Location, String)> = Vec::new();
     if let Some(waiting) = waiting_loops(kernel).first() {
         let note = "may wait for another thread, so the launch is interpreted one thread at a time";
         return vec![(kernel.sources.locate(waiting.span), note.to_owned())];
     }
+    let is_repeated = |&index: &Value| shapes.repeats(&facts, index).is_some();
+    let mut along_a_loop = FxHashSet::default();
     kernel.body.walk(&mut |inst| {
+        if let Op::Loop { last: Some(last), body, .. } = &inst.op
+            && facts.size <= LARGEST_WITH_COPIES
+            && reductions(&facts, *last, body).is_some()
+        {
+            let along = Shapes::along_loop(&facts, body, Mode::Hopeful);
+            along_a_loop.extend(body.defined_values().into_iter().filter(|&value| along.stride(value) != 0));
+        }
         let Some(access) = inst.op.access() else { return };
         let (name, usage) = (&kernel.params[access.array.index()].name, usage[access.array.index()]);
         let is_scattered =
@@ -24,6 +41,8 @@ pub fn slow_lines(kernel: &Kernel) -> Vec<(Location, String)> {
                 format!("contends for `{name}`: it adds atomically, since the kernel also reads or stores there")
             }
             _ if !is_scattered => return,
+            Op::Load(_) if facts.indices(access.element).last().is_some_and(is_repeated) => return,
+            _ if along_a_loop.contains(&access.element) => return,
             Op::Load(_) => format!("gathers from `{name}`"),
             _ => format!("scatters to `{name}`"),
         };

@@ -30,7 +30,7 @@ impl<'a> Emitter<'a> {
         let mut sums = Vec::new();
         self.find_linear_sums(&self.kernel.body, &mut sums);
         let must_wait = |sum: &Access| {
-            let is_own = matches!(self.definitions.get(&self.column(sum)), Some(Op::ThreadIndex(_)));
+            let is_own = matches!(self.facts.definition(self.column(sum)), Some(Op::ThreadIndex(_)));
             !is_own && !self.is_combined(sum) && sums.iter().any(|(other, _)| self.may_overlap(sum, other))
         };
         let waiting: Vec<_> = sums.iter().filter(|(sum, _)| must_wait(sum)).collect();
@@ -41,7 +41,7 @@ impl<'a> Emitter<'a> {
         for &(access, values) in waiting {
             let element_size = self.element_size(access);
             let slot = self.out.scratch(threads * element_size);
-            let target = self.out.variable(&Reg::new(Ty::POINTER, "null"));
+            let target = self.out.variable(&Reg::null());
             let scalar = self.kernel.ty(values[0]);
             self.postponed.push(Postponed { access, scalar, element_size, slot, target, pieces: Vec::new() });
         }
@@ -56,6 +56,7 @@ impl<'a> Emitter<'a> {
                 }
                 Op::Accumulate(access, values)
                     if self.is_linear_sum(access)
+                        && self.span(access) == self.element_size(access)
                         && values.iter().all(|&value| self.kernel.ty(value) == self.kernel.ty(values[0]))
                         && self.element_size(access) <= MOST_WORDS * self.kernel.ty(values[0]).size() =>
                 {
@@ -68,19 +69,14 @@ impl<'a> Emitter<'a> {
 
     /// Whether neighbouring threads add to neighbouring elements, of an array that nothing else is done to.
     pub(super) fn is_linear_sum(&self, access: &Access) -> bool {
-        self.usage[access.array.index()].is_sum_only()
+        self.facts.usage_of(access).is_sum_only()
             && self.shapes.is_hoisted(access.element)
             && self.access_shape(access) == Shape::Linear(1)
     }
 
-    pub(super) fn indices(&self, access: &Access) -> &'a [Value] {
-        let Op::Element { indices, .. } = self.definitions[&access.element] else { unreachable!("it is an element") };
-        indices
-    }
-
     /// The last index, without the clamps that the interior assumes away.
     fn column(&self, access: &Access) -> Value {
-        let indices = self.indices(access);
+        let indices = self.facts.indices(access.element);
         let mut index = indices[indices.len() - 1];
         while let Some(Assumption::Gives(chosen)) = self.shapes.assumptions.get(&index) {
             index = *chosen;
@@ -94,7 +90,7 @@ impl<'a> Emitter<'a> {
         };
         a.array == b.array
             && self.column(a) != self.column(b)
-            && !self.indices(a).iter().zip(self.indices(b)).any(differ)
+            && !self.facts.indices(a.element).iter().zip(self.facts.indices(b.element)).any(differ)
     }
 
     /// Keeps a vector's amounts, if the sum is one of those chosen.
@@ -102,7 +98,8 @@ impl<'a> Emitter<'a> {
         let chosen = self.postponed.iter().position(|sum| std::ptr::eq(sum.access, access));
         let Some((chosen, progress)) = chosen.zip(self.progress.clone()) else { return false };
         let (size, word) = (self.element_size(access), Ty::of(self.kernel.ty(fields[0].value)));
-        let pieces = self.pieces(access, word, fields, size / word.bytes());
+        let write = self.linear_write(access, word, fields, 1);
+        let pieces = self.pieces(&write);
         let back = self.out.binary("sub", &Reg::zero(Ty::I64), &progress);
         let target = self.out.step(&pieces[0].0, &back, size);
         self.out.set(&self.postponed[chosen].target, &target);
@@ -120,7 +117,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn add_postponed(&mut self, length: &Reg) {
         for Postponed { scalar, element_size, slot, target, pieces, .. } in std::mem::take(&mut self.postponed) {
             let (target, [again, done]) = (self.out.get(&target), self.out.labels());
-            let is_unused = self.out.compare("eq", &target, &Reg::new(Ty::POINTER, "null"));
+            let is_unused = self.out.compare("eq", &target, &Reg::null());
             self.out.jump_if(&is_unused, done);
             let counter = self.out.variable(&Reg::zero(Ty::I64));
             self.out.enter(again);

@@ -1,9 +1,9 @@
 //! Software prefetching, for launches whose arrays do not fit the caches.
 
-use super::function::memory;
+use super::parameters::memory;
 use super::shapes::Shape;
 use super::text::{Reg, Ty};
-use super::{Emitter, Isa, Layout};
+use super::{Emitter, Isa};
 use crate::ir::{Access, Block, Op, ParamId, Value};
 
 /// The hardware's own prefetcher stops at each page, and falls behind on several streams at once.
@@ -11,6 +11,8 @@ const DISTANCE: usize = 2048;
 /// With more streams than a cache has ways, lines that come that early are evicted unused. It shows on AVX2.
 const WAYS: usize = 8;
 const CROWDED_DISTANCE: usize = 256;
+/// How many passes of such a loop to prefetch for.
+const PASSES_AHEAD: usize = 32;
 
 /// Accesses to one array that differ only by a few rows or columns. The foremost brings the memory in for the rest,
 /// and prefetching for them too would only slow it down.
@@ -49,12 +51,10 @@ impl Emitter<'_> {
     }
 
     fn stream_of(&self, access: &Access) -> Option<(Vec<Option<Value>>, i64)> {
-        match (self.target.layout, self.access_shape(access), self.definitions[&access.element]) {
-            (Layout::Streams, Shape::Linear(stride @ 1..), Op::Element { indices, .. }) => {
-                Some((indices.iter().map(|&index| self.kernel.constant(index).map(|_| index)).collect(), stride))
-            }
-            _ => None,
-        }
+        let Shape::Linear(stride @ 1..) = self.access_shape(access) else { return None };
+        let indices = self.facts.indices(access.element);
+        let plane = indices[..indices.len() - 1].iter().map(|&index| self.kernel.constant(index).map(|_| index));
+        self.target.is_streaming.then(|| (plane.collect(), stride))
     }
 
     pub(super) fn prefetch_streams(&mut self, progress: &Reg) {
@@ -62,22 +62,32 @@ impl Emitter<'_> {
             let Stream { array, stride, ref front, .. } = self.streams[index];
             let distance = self.out.binary_with("mul", progress, stride);
             let position = self.out.binary("add", front, &distance);
-            self.prefetch_after(array, &position, stride);
+            self.prefetch_after(array, &position, stride, self.lanes);
         }
     }
 
     /// For an access in a loop or under a condition, which no stream may cover.
     pub(super) fn prefetch(&mut self, access: &Access) {
         let is_covered =
-            self.shapes.is_hoisted(access.element) && self.streams.iter().any(|stream| stream.array == access.array);
-        if let Some((_, stride)) = self.stream_of(access).filter(|_| self.progress.is_some() && !is_covered) {
-            self.prefetch_after(access.array, &self.held(access.element), stride);
+            self.starts.contains_key(&access.element) && self.streams.iter().any(|stream| stream.array == access.array);
+        if let Some((_, stride)) =
+            self.stream_of(access).filter(|_| self.progress.is_some() && self.lanes > 1 && !is_covered)
+        {
+            self.prefetch_after(access.array, &self.held(access.element), stride, self.lanes);
         }
     }
 
-    fn prefetch_after(&mut self, array: ParamId, position: &Reg, stride: i64) {
+    /// For a short loop whose passes run one by one, and that the next thread's is likely to follow in memory.
+    pub(super) fn prefetch_ahead_of_loop(&mut self, body: &Block) {
+        self.find_streams(body);
+        for Stream { array, stride, front, .. } in std::mem::take(&mut self.streams) {
+            self.prefetch_after(array, &front, stride, PASSES_AHEAD);
+        }
+    }
+
+    fn prefetch_after(&mut self, array: ParamId, position: &Reg, stride: i64, count: usize) {
         let size = self.kernel.params[array.index()].element.size();
-        let (first, bytes) = (self.out.step(&memory(array), position, size), self.lanes * stride as usize * size);
+        let (first, bytes) = (self.out.step(&memory(array), position, size), count * stride as usize * size);
         let is_crowded = self.streams.len() > WAYS && self.target.isa != Isa::Avx512;
         let distance = if is_crowded { CROWDED_DISTANCE.max(bytes) } else { DISTANCE };
         for line in (0..bytes).step_by(64).filter(|_| bytes <= DISTANCE) {

@@ -1,49 +1,81 @@
 //! Bounds checks, assertions and prints.
 
-use super::function::dim;
+use super::parameters::dim;
 use super::shapes::{Shape, UNIFORM};
-use super::text::{Reg, Ty};
+use super::text::{Label, Reg, Ty};
 use super::{ASSERTION, Emitter, PRINT, REPORT_STRIDE};
 use crate::ir::{MessageId, ParamId, Value};
 
+/// How far back to look for a check that makes another needless.
+const RECENT_CHECKS: usize = 256;
+
 impl Emitter<'_> {
-    /// Defines an element's position: an `i64` for the first lane, or an `i32` for each.
+    /// Defines an element's position: an `i64` for the first lane, or else an `i32` for each, from a common origin.
     pub(super) fn element(&mut self, array: ParamId, indices: &[Value], message: MessageId, result: Value) {
         if !self.shapes.is_proven(result) {
             self.check_bounds(array, indices, message);
         }
-        let position = if self.shape(result) == Shape::Varying {
-            let mut position = self.vector(indices[0]);
-            for (axis, &index) in indices.iter().enumerate().skip(1) {
-                let (dim, index) = (self.out.splat(&dim(array, axis), self.lanes), self.vector(index));
-                let scaled = self.out.binary("mul", &position, &dim);
-                position = self.out.binary("add", &scaled, &index);
-            }
-            position
-        } else {
-            self.first_position(array, indices)
-        };
-        self.define(result, position);
+        if self.shape(result) != Shape::Varying {
+            let position = self.first_position(array, indices);
+            return self.define(result, position);
+        }
+        let parts = indices.iter().map(|&index| (self.shape(index) == UNIFORM).then(|| self.wide(index))).collect();
+        let origin = self.position(array, parts).unwrap_or(Reg::zero(Ty::I64));
+        self.origins.insert(result, origin);
+        let parts = indices.iter().map(|&index| (self.shape(index) != UNIFORM).then(|| self.vector(index))).collect();
+        let positions = self.position(array, parts).unwrap_or(Reg::zero(Ty::I32.with_lanes(self.lanes)));
+        self.define(result, positions);
     }
 
+    /// With a known shape, the constants in the indices come last, so that a stencil's elements share one address. In such
+    /// an array an index that is in bounds has not wrapped.
     pub(super) fn first_position(&mut self, array: ParamId, indices: &[Value]) -> Reg {
-        let mut position = self.wide(indices[0]);
-        for (axis, &index) in indices.iter().enumerate().skip(1) {
-            let (dim, index) = (self.out.convert("zext", &dim(array, axis), Ty::I64), self.wide(index));
-            let scaled = self.out.binary("mul", &position, &dim);
-            position = self.out.binary("add", &scaled, &index);
-        }
-        position
+        let shape = self.kernel.params[array.index()].shape.filter(|shape| shape.iter().all(|&dim| dim < 1 << 28));
+        let mut constant = 0;
+        let parts = indices.iter().enumerate().map(|(axis, &index)| {
+            let (base, step) = match self.facts.split_constant(index) {
+                (Some(base), step) if shape.is_some() && step.abs() < 1 << 20 => (base, step),
+                _ => (index, 0),
+            };
+            constant = constant * shape.map_or(0, |shape| i64::from(shape[axis])) + step;
+            Some(self.wide(base))
+        });
+        let parts = parts.collect();
+        let position = self.position(array, parts).unwrap_or(Reg::zero(Ty::I64));
+        if constant == 0 { position } else { self.out.binary_with("add", &position, constant) }
+    }
+
+    /// The row-major position of some indices, with 0 for the others.
+    fn position(&mut self, array: ParamId, indices: Vec<Option<Reg>>) -> Option<Reg> {
+        indices.into_iter().enumerate().fold(None, |outer, (axis, index)| {
+            let Some(outer) = outer else { return index };
+            let length = match outer.ty.lanes {
+                0 => self.out.convert("zext", &dim(array, axis), Ty::I64),
+                lanes => self.out.splat(&dim(array, axis), lanes),
+            };
+            let scaled = self.out.binary("mul", &outer, &length);
+            Some(index.map_or(scaled.clone(), |index| self.out.binary("add", &scaled, &index)))
+        })
     }
 
     fn check_bounds(&mut self, array: ParamId, indices: &[Value], message: MessageId) {
-        let mut is_outside = Reg::zero(Ty::BOOL);
+        let mut suspicions = Vec::new();
+        let mut is_certain = true;
         for (axis, &index) in indices.iter().enumerate() {
-            let fails = match self.shape(index) {
-                // If every lane runs, the first and the last decide.
-                Shape::Linear(stride) if stride == 0 || self.mask.is_none() => {
+            if self.checked.iter().rev().take(RECENT_CHECKS).any(|&checked| checked == (array, axis, index)) {
+                continue;
+            }
+            self.checked.push((array, axis, index));
+            suspicions.push(match self.shape(index) {
+                UNIFORM => self.out.compare("uge", &self.held(index), &dim(array, axis)),
+                // The first and the last lane decide, unless they are not running.
+                Shape::Linear(stride) if self.cells.is_none() => {
+                    is_certain &= self.mask.is_none();
                     let (first, dim) = (self.wide(index), self.out.convert("zext", &dim(array, axis), Ty::I64));
-                    let last = self.out.binary_with("add", &first, stride * (self.lanes as i64 - 1));
+                    let count = self.out.convert("zext", &self.lanes_in_use, Ty::I64);
+                    let steps = self.out.binary_with("sub", &count, 1);
+                    let distance = self.out.binary_with("mul", &steps, stride);
+                    let last = self.out.binary("add", &first, &distance);
                     let ends = [first, last].map(|end| self.out.compare("uge", &end, &dim));
                     self.out.binary("or", &ends[0], &ends[1])
                 }
@@ -51,14 +83,19 @@ impl Emitter<'_> {
                     let lanes = self.lanes_outside(array, axis, index);
                     self.out.any(&lanes)
                 }
-            };
-            is_outside = self.out.binary("or", &is_outside, &fails);
+            });
         }
-        self.fault_if(&is_outside, message, array.0 as i32, indices, |this| {
-            indices.iter().enumerate().fold(Reg::zero(this.running().ty), |so_far, (axis, &index)| {
+        let Some(may_be_outside) = suspicions.into_iter().reduce(|a, b| self.out.binary("or", &a, &b)) else { return };
+        self.fault_if(&may_be_outside, message, array.0 as i32, indices, |this, fine| {
+            let lanes = indices.iter().enumerate().fold(Reg::zero(this.running().ty), |so_far, (axis, &index)| {
                 let lanes = this.lanes_outside(array, axis, index);
                 this.out.binary("or", &so_far, &lanes)
-            })
+            });
+            if !is_certain {
+                let is_outside = this.out.any(&lanes);
+                this.out.jump_unless(&is_outside, fine);
+            }
+            lanes
         });
     }
 
@@ -76,27 +113,41 @@ impl Emitter<'_> {
             let lanes = self.among_running(&fails);
             (self.out.any(&lanes), lanes)
         };
-        self.fault_if(&any_fails, message, ASSERTION, values, |_| lanes);
+        self.fault_if(&any_fails, message, ASSERTION, values, |_, _| lanes);
     }
 
     pub(super) fn print(&mut self, message: MessageId, values: &[Value]) {
         self.report(message, PRINT, values, &self.running());
     }
 
+    /// `lanes` gives those that fault, or jumps to its label if there are none after all.
     fn fault_if(
         &mut self,
         condition: &Reg,
         message: MessageId,
         kind: i32,
         values: &[Value],
-        lanes: impl FnOnce(&mut Self) -> Reg,
+        lanes: impl FnOnce(&mut Self, Label) -> Reg,
     ) {
         let [fault, fine] = self.out.labels();
         self.out.line(format_args!("br {condition}, {fault}, {fine}, !prof !1"));
         self.out.start(fault);
-        let lanes = lanes(self);
-        self.report(message, kind, values, &lanes);
-        self.out.line(format_args!("ret i32 1"));
+        let held: Vec<_> = values.iter().map(|value| self.values[value.index()].clone()).collect();
+        for &value in values {
+            // LLVM would compute what follows from these ahead of the loops, for every row.
+            if let Some(scalar) = self.values[value.index()].take_if(|reg| reg.ty == Ty::I32) {
+                let pinned = self.out.assign(Ty::I32, format_args!(r#"call i32 asm sideeffect "", "=r,0"({scalar})"#));
+                self.define(value, pinned);
+            }
+        }
+        let lanes = lanes(self, fine);
+        if let Some(label) = self.on_fault {
+            self.out.jump(label);
+        } else {
+            self.report(message, kind, values, &lanes);
+            self.out.line(format_args!("ret i32 1"));
+        }
+        values.iter().zip(held).for_each(|(value, held)| self.values[value.index()] = held);
         self.out.start(fine);
     }
 

@@ -1,4 +1,4 @@
-//! Reciprocal square roots under `fast_math`: the hardware's estimate, refined by one Newton step.
+//! Reciprocals and reciprocal square roots under `fast_math`: the hardware's estimate, refined by one Newton step.
 //!
 //! Scalars and short vectors take the same instruction as whole ones, so that a result does not depend on the body.
 
@@ -8,7 +8,8 @@ use super::{Emitter, Isa};
 use crate::ir::Value;
 
 impl Emitter<'_> {
-    fn estimate(&mut self, x: &Reg) -> Option<Reg> {
+    /// `function` is `rcp` or `rsqrt`.
+    fn estimate(&mut self, function: &str, x: &Reg) -> Option<Reg> {
         let width = match self.target.isa {
             Isa::Avx512 => 16,
             Isa::Avx2 => 8,
@@ -16,19 +17,23 @@ impl Emitter<'_> {
         };
         if x.ty.lanes == 0 {
             let padded = self.out.splat(x, width);
-            return self.estimate(&padded).map(|all| self.out.lane(&all, &Reg::zero(Ty::I32)));
+            return self.estimate(function, &padded).map(|all| self.out.lane(&all, &Reg::zero(Ty::I32)));
         }
         if x.ty.lanes < width {
             let padded = self.out.shuffle(x, width, |lane| lane % x.ty.lanes);
-            return self.estimate(&padded).map(|all| self.out.shuffle(&all, x.ty.lanes, |lane| lane));
+            return self.estimate(function, &padded).map(|all| self.out.shuffle(&all, x.ty.lanes, |lane| lane));
         }
         let pieces = (0..x.ty.lanes).step_by(width).map(|first| {
             let piece = self.out.shuffle(x, width, |lane| first + lane);
             if self.target.isa == Isa::Avx512 {
                 let (unused, every_lane) = (Reg::zero(piece.ty), Reg::integer(Ty::integer(16), -1));
-                self.out.call(piece.ty, "llvm.x86.avx512.rsqrt14.ps.512", &[&piece, &unused, &every_lane])
+                self.out.call(
+                    piece.ty,
+                    &format!("llvm.x86.avx512.{function}14.ps.512"),
+                    &[&piece, &unused, &every_lane],
+                )
             } else {
-                self.out.call(piece.ty, "llvm.x86.avx.rsqrt.ps.256", &[&piece])
+                self.out.call(piece.ty, &format!("llvm.x86.avx.{function}.ps.256"), &[&piece])
             }
         });
         let pieces = pieces.collect();
@@ -44,8 +49,18 @@ impl Emitter<'_> {
         self.out.select(&is_usable, &correction, &least)
     }
 
+    pub(super) fn reciprocal(&mut self, x: &Reg) -> Reg {
+        let Some(estimate) = self.estimate("rcp", x) else { return self.out.binary("fdiv", &Reg::float(x.ty, 1.0), x) };
+        // Adding the correction, instead of multiplying by it, makes most reciprocals exactly rounded.
+        let negated = self.out.assign(x.ty, format_args!("fneg {x}"));
+        let error = self.out.intrinsic("fma", &[&negated, &estimate, &Reg::float(x.ty, 1.0)]);
+        let refined = self.out.intrinsic("fma", &[&estimate, &error, &estimate]);
+        let is_usable = self.out.compare("ogt", &error, &Reg::float(x.ty, -0.5));
+        self.out.select(&is_usable, &refined, &estimate)
+    }
+
     pub(super) fn reciprocal_root(&mut self, x: &Reg) -> Reg {
-        let Some(estimate) = self.estimate(x) else {
+        let Some(estimate) = self.estimate("rsqrt", x) else {
             let root = self.out.intrinsic("sqrt", &[x]);
             return self.out.binary("fdiv", &Reg::float(x.ty, 1.0), &root);
         };
@@ -58,7 +73,7 @@ impl Emitter<'_> {
     /// `factor / x^(3/2)`, held in that shape. Refining the cube takes fewer multiplications than cubing the refined root.
     pub(super) fn over_cubed_root(&mut self, factor: Value, radicand: Value, shape: Shape) -> Reg {
         let x = self.shaped(radicand, shape);
-        let Some(estimate) = self.estimate(&x) else {
+        let Some(estimate) = self.estimate("rsqrt", &x) else {
             let root = self.reciprocal_root(&x);
             let square = self.out.binary("fmul", &root, &root);
             let cube = self.out.binary("fmul", &square, &root);

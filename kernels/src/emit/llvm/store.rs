@@ -6,19 +6,35 @@ use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty};
 use super::{Emitter, Isa};
 use crate::ir::{Access, Atomic, Binary, Value};
-use crate::passes::Reach;
 use crate::types::Scalar;
+
+/// A field in all the lanes, as memory holds it, after its offset in bytes.
+pub(super) type Column = (usize, Reg);
+
+/// A write to elements that lie evenly apart. Its lanes are in the order of their addresses.
+#[derive(Clone)]
+pub(super) struct LinearWrite {
+    pub address: Reg,
+    pub columns: Vec<Column>,
+    pub mask: Option<Reg>,
+    /// The words from one lane's element to the next.
+    pub period: usize,
+    /// Whether the words that it skips may be read and written back: they exist, and no other thread writes them.
+    pub may_blend: bool,
+    /// The vectors that memory will hold, if they are at hand.
+    pub interleaved: Option<Vec<Reg>>,
+}
 
 impl Emitter<'_> {
     pub(super) fn store(&mut self, access: &Access, values: &[Value]) {
         self.prefetch(access);
         for (word, fields) in self.field_groups(access, values) {
-            let words = self.element_size(access) / word.bytes();
             match self.access_shape(access) {
                 UNIFORM => self.store_last_lane(access, &fields),
-                Shape::Linear(stride) if words * stride as usize <= self.widest_interleave() => {
-                    for (address, piece, mask) in self.pieces(access, word, &fields, words * stride as usize) {
-                        self.store_piece(access, &address, &piece, mask.as_ref(), stride == 1);
+                Shape::Linear(stride) if self.period(access, word, stride).is_some() => {
+                    let write = self.linear_write(access, word, &fields, stride);
+                    if !self.delay(access, &write) {
+                        self.store_linear(&write);
                     }
                 }
                 _ => {
@@ -35,76 +51,133 @@ impl Emitter<'_> {
         let unused = self.out.intrinsic("ctlz", &[&running, &Reg::zero(Ty::BOOL)]);
         let lane = self.out.binary("sub", &Reg::integer(Ty::I64, 63), &unused);
         for field in fields {
-            let all = self.vector(field.value);
-            let (value, address) = (self.out.lane(&all, &lane), self.out.offset(&element, field.offset));
-            let value = self.out.for_memory(&value);
+            let value = if self.shape(field.value) == UNIFORM {
+                self.held(field.value)
+            } else {
+                let all = self.vector(field.value);
+                self.out.lane(&all, &lane)
+            };
+            let (value, address) = (self.out.for_memory(&value), self.out.offset(&element, field.offset));
             self.out.store(&value, &address, None);
         }
     }
 
-    /// The fields as memory holds them from the byte `start` on, with `period` words for each lane: as `period` vectors.
-    pub(super) fn interleave(&mut self, word: Ty, fields: &[Field], start: usize, period: usize) -> Vec<Reg> {
+    pub(super) fn columns(&mut self, word: Ty, fields: &[Field]) -> Vec<Column> {
         let columns = fields.iter().map(|field| {
             let value = self.vector(field.value);
             let value = self.out.for_memory(&value);
-            self.out.convert("bitcast", &value, word)
+            (field.offset, self.out.convert("bitcast", &value, word))
         });
-        let (columns, lanes): (Vec<_>, _) = (columns.collect(), self.lanes);
-        let column = |index: usize| fields.iter().position(|field| field.offset == start + index * word.bytes());
-        let pick = |index: usize| column(index % period).unwrap_or(0) * lanes + index / period;
-        (0..period).map(|piece| self.out.gather_lanes(&columns, lanes, |lane| pick(piece * lanes + lane))).collect()
+        columns.collect()
     }
 
-    /// The vectors of a linear write, each with its address and the mask of the words that it writes.
-    pub(super) fn pieces(
-        &mut self,
-        access: &Access,
-        word: Ty,
-        fields: &[Field],
-        period: usize,
-    ) -> Vec<(Reg, Reg, Option<Reg>)> {
-        let (first, running) = (self.first_address(access), self.mask.clone());
-        let is_written = |index: usize| fields.iter().any(|field| field.offset == index % period * word.bytes());
-        let pieces = self.interleave(word, fields, 0, period).into_iter().enumerate().map(|(index, piece)| {
-            let address = self.out.offset(&first, index * self.lanes * word.bytes());
-            (address, piece, self.word_mask(running.as_ref(), period, index, is_written))
+    /// The columns as memory holds them from the byte `start` on, with `period` words for each lane: as `period` vectors.
+    pub(super) fn interleave(&mut self, columns: &[Column], start: usize, period: usize) -> Vec<Reg> {
+        let (lanes, size) = (self.lanes, columns[0].1.ty.bytes());
+        let vectors: Vec<_> = columns.iter().map(|(_, vector)| vector.clone()).collect();
+        let column = |index: usize| columns.iter().position(|(offset, _)| *offset == start + index * size);
+        let pick = |index: usize| column(index % period).unwrap_or(0) * lanes + index / period;
+        (0..period).map(|piece| self.out.gather_lanes(&vectors, lanes, |lane| pick(piece * lanes + lane))).collect()
+    }
+
+    pub(super) fn linear_write(&mut self, access: &Access, word: Ty, fields: &[Field], stride: i64) -> LinearWrite {
+        let period = self.element_size(access) / word.bytes() * stride.unsigned_abs() as usize;
+        let is_own = self.facts.has_own_writes[access.array.index()];
+        let mut write = LinearWrite {
+            address: self.lowest_address(access, stride),
+            columns: self.columns(word, fields),
+            mask: self.mask.clone(),
+            period,
+            may_blend: is_own && stride.abs() == 1 && self.load_mask(access).is_none(),
+            interleaved: self.interleaved.pieces_of(fields, period).filter(|_| stride > 0),
+        };
+        if stride < 0 {
+            for vector in write.columns.iter_mut().map(|(_, vector)| vector).chain(&mut write.mask) {
+                *vector = self.out.reverse(vector);
+            }
+        }
+        write
+    }
+
+    /// The vectors of a write, each with its address and the mask of the words that it writes.
+    pub(super) fn pieces(&mut self, write: &LinearWrite) -> Vec<(Reg, Reg, Option<Reg>)> {
+        let LinearWrite { address, columns, mask, period, .. } = write;
+        let size = columns[0].1.ty.bytes();
+        let is_written = |index: usize| columns.iter().any(|(offset, _)| *offset == index % period * size);
+        let pieces = write.interleaved.clone().unwrap_or_else(|| self.interleave(columns, 0, *period));
+        let pieces = pieces.into_iter().enumerate().map(|(index, piece)| {
+            let address = self.out.offset(address, index * self.lanes * size);
+            (address, piece, self.word_mask(mask.as_ref(), *period, index, is_written))
         });
         pieces.collect()
     }
 
-    fn store_piece(&mut self, access: &Access, address: &Reg, piece: &Reg, mask: Option<&Reg>, is_dense: bool) {
-        // Without AVX-512 a masked store is slow. Elements that no other thread reaches can be blended instead.
-        if let Some(mask) = mask
-            && is_dense
-            && self.load_mask(access).is_none()
-            && self.target.isa != Isa::Avx512
-            && matches!(self.usage[access.array.index()].reach(), Reach::Own(_))
-        {
-            let earlier = self.out.load(piece.ty, address, None);
-            let blended = self.out.select(mask, piece, &earlier);
-            return self.out.store(&blended, address, None);
+    /// Without AVX-512 a masked store is slow, so there are three ways around it.
+    pub(super) fn store_linear(&mut self, write: &LinearWrite) {
+        let has_gaps = write.columns.len() < write.period;
+        match &write.mask {
+            _ if self.target.isa == Isa::Avx512 => self.store_pieces(write, false),
+            _ if write.may_blend => self.store_pieces(write, true),
+            None if has_gaps => self.store_each_lane(write),
+            None => self.store_pieces(write, false),
+            Some(mask) => {
+                let (bits, unmasked) = (self.out.mask_bits(mask), LinearWrite { mask: None, ..write.clone() });
+                let is_full = self.out.compare_with("eq", &bits, (u64::MAX >> (64 - self.lanes)) as i64);
+                let whole = |this: &mut Self| {
+                    this.store_linear(&unmasked);
+                    Vec::new()
+                };
+                self.either_way(&is_full, whole, |this| {
+                    this.store_pieces(write, false);
+                    Vec::new()
+                });
+            }
         }
-        self.out.store(piece, address, mask);
+    }
+
+    fn store_pieces(&mut self, write: &LinearWrite, blends: bool) {
+        for (address, mut piece, mut mask) in self.pieces(write) {
+            if let Some(mask) = mask.take_if(|_| blends) {
+                let earlier = self.out.load(piece.ty, &address, None);
+                // Seeing through this, LLVM would make a masked store of it again.
+                let earlier = self.out.assign(earlier.ty, format_args!("freeze {earlier}"));
+                piece = self.out.select(&mask, &piece, &earlier);
+            }
+            self.out.store(&piece, &address, mask.as_ref());
+        }
+    }
+
+    fn store_each_lane(&mut self, write: &LinearWrite) {
+        for lane in 0..self.lanes {
+            for (offset, column) in &write.columns {
+                let address = self.out.offset(&write.address, lane * write.period * column.ty.bytes() + offset);
+                let value = self.out.lane(column, &Reg::integer(Ty::I32, lane as i64));
+                self.out.store(&value, &address, None);
+            }
+        }
     }
 
     pub(super) fn accumulate(&mut self, access: &Access, values: &[Value]) {
-        let is_private = self.usage[access.array.index()].is_sum_only();
+        let is_private = self.facts.usage_of(access).is_sum_only();
         let fields: Vec<_> = access
             .offsets
             .iter()
             .zip(values)
             .map(|(&offset, &value)| Field { offset: offset as usize, value })
             .collect();
-        if self.combine(access, values[0]) || self.add_to_totals(access, &fields) || self.postpone(access, &fields) {
+        if self.combine(access, values[0])
+            || self.add_to_totals(Atomic::Add, access, &fields)
+            || self.postpone(access, &fields)
+        {
             return;
         }
         for fields in fields.chunk_by(|a, b| self.kernel.ty(a.value) == self.kernel.ty(b.value)) {
             let ty = self.kernel.ty(fields[0].value);
-            let period = |stride: i64| self.element_size(access) / ty.size() * stride as usize;
             match self.access_shape(access) {
                 UNIFORM if is_private && ty != Scalar::F16 => self.add_total(access, fields, ty),
-                Shape::Linear(stride @ 1..) if is_private && period(stride) <= self.widest_interleave() => {
-                    for (address, amounts, mask) in self.pieces(access, Ty::of(ty), fields, period(stride)) {
+                Shape::Linear(stride) if is_private && self.period(access, Ty::of(ty), stride).is_some() => {
+                    let write = self.linear_write(access, Ty::of(ty), fields, stride);
+                    for (address, amounts, mask) in self.pieces(&write) {
                         self.add_in_place(&address, &amounts, ty, mask.as_ref());
                     }
                 }
@@ -126,10 +199,10 @@ impl Emitter<'_> {
         let element = self.first_address(access);
         for field in fields {
             let all = self.vector(field.value);
-            let sums = self.out.select(&self.running(), &all, &Reg::nothing(all.ty));
-            let sums = self.fold_lanes(sums, ty, 1);
+            let amounts = self.out.select(&self.running(), &all, &Reg::nothing(all.ty));
+            let total = self.out.fold(Binary::Add, ty, amounts);
             let address = self.out.offset(&element, field.offset);
-            self.add_in_place(&address, &sums, ty, None);
+            self.add_in_place(&address, &total, ty, None);
         }
     }
 
@@ -137,18 +210,5 @@ impl Emitter<'_> {
         let earlier = self.out.load(amounts.ty, address, mask);
         let sums = self.out.arithmetic(Binary::Add, ty, &earlier, amounts);
         self.out.store(&sums, address, mask);
-    }
-
-    pub(super) fn atomic(&mut self, op: Atomic, access: &Access, value: Value, result: Value) {
-        let ty = self.kernel.ty(value);
-        let task =
-            self.lane_task(access, &[Field { offset: access.offsets[0] as usize, value }], Update::Atomic(op, ty));
-        // The earlier values replace the operands.
-        let slot = task.first_slot();
-        self.for_each_lane(&[task]);
-        let earlier = self.out.in_scratch(slot);
-        let earlier = self.out.load(Ty::in_memory(ty).with_lanes(self.held_type(result).lanes), &earlier, None);
-        let earlier = self.out.for_register(&earlier, ty);
-        self.define(result, earlier);
     }
 }

@@ -118,6 +118,10 @@ impl Reg {
         }
     }
 
+    pub fn null() -> Reg {
+        Reg::new(Ty::POINTER, "null")
+    }
+
     pub fn zero(ty: Ty) -> Reg {
         Reg::new(ty, "zeroinitializer")
     }
@@ -172,6 +176,10 @@ pub(super) struct Variable {
     pointer: Reg,
     ty: Ty,
 }
+
+/// A place in the code that has been written.
+#[derive(Clone, Copy)]
+pub(super) struct Mark(usize);
 
 #[derive(Default)]
 pub(super) struct Writer {
@@ -256,6 +264,16 @@ impl Writer {
         let ty = scalar.ty.with_lanes(lanes);
         let first = self.assign(ty, format_args!("insertelement {ty} poison, {scalar}, i32 0"));
         self.assign(ty, format_args!("shufflevector {first}, {ty} poison, <{lanes} x i32> zeroinitializer"))
+    }
+
+    /// `first`, `first + stride` and so on.
+    pub fn ramp_from(&mut self, first: &Reg, lanes: usize, stride: i64) -> Reg {
+        let firsts = self.splat(first, lanes);
+        if stride == 0 { firsts } else { self.binary("add", &firsts, &Reg::ramp(firsts.ty, stride)) }
+    }
+
+    pub fn reverse(&mut self, vector: &Reg) -> Reg {
+        self.shuffle(vector, vector.ty.lanes, |lane| vector.ty.lanes - 1 - lane)
     }
 
     pub fn lane(&mut self, vector: &Reg, lane: &Reg) -> Reg {
@@ -353,6 +371,16 @@ impl Writer {
         }
     }
 
+    /// A value as a table in scratch memory holds it: a mask as the registers of AVX2 do.
+    pub fn for_table(&mut self, value: &Reg) -> Reg {
+        if value.ty.element() == Ty::BOOL { self.convert("sext", value, Ty::I32) } else { value.clone() }
+    }
+
+    /// What was loaded from such a table, as a value of that type.
+    pub fn for_use(&mut self, loaded: Reg, ty: Ty) -> Reg {
+        if ty.element() == Ty::BOOL { self.compare_with("slt", &loaded, 0) } else { loaded }
+    }
+
     /// Scratch memory that nothing else uses. LLVM leaves what is put there in memory.
     pub fn scratch(&mut self, bytes: usize) -> usize {
         let start = self.scratch_bytes;
@@ -368,6 +396,18 @@ impl Writer {
         let variable = Variable { pointer: self.name(Ty::POINTER), ty: initial.ty };
         let _ = writeln!(self.allocas, "  {} = alloca {}", variable.pointer.name, variable.ty);
         self.set(&variable, initial);
+        variable
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.code.len())
+    }
+
+    /// A variable that is set to a constant at an earlier place. That moves any later mark.
+    pub fn variable_from(&mut self, mark: Mark, constant: &Reg) -> Variable {
+        let later = self.code.split_off(mark.0);
+        let variable = self.variable(constant);
+        self.code.push_str(&later);
         variable
     }
 
@@ -405,6 +445,13 @@ impl Writer {
     pub fn jump_if(&mut self, condition: &Reg, label: Label) {
         let [next] = self.labels();
         self.line(format_args!("br {condition}, {label}, {next}"));
+        self.start(next);
+    }
+
+    /// The same for a jump that is usually taken.
+    pub fn jump_likely(&mut self, condition: &Reg, label: Label) {
+        let [next] = self.labels();
+        self.line(format_args!("br {condition}, {label}, {next}, !prof !2"));
         self.start(next);
     }
 

@@ -1,80 +1,94 @@
-//! Sums that every thread makes to one element, as the adjoint of a parameter does. The interior keeps each in a register,
-//! and adds up its lanes once after the run, and not for every vector.
+//! Sums, minima and maxima that all threads make in one element. The interior keeps each in a register, and combines its
+//! lanes once after the run, and not for every vector.
 
 use super::Emitter;
+use super::arithmetic::identity;
 use super::load::Field;
 use super::shapes::UNIFORM;
 use super::text::{Reg, Ty, Variable};
-use crate::ir::{Access, Binary, Op};
+use crate::ir::{Access, Atomic, Op};
 use crate::types::Scalar;
 
 /// More would take the registers that the kernel needs.
 const MOST_TOTALS: usize = 4;
 
-/// One scalar of such a sum.
+/// One scalar of such an update.
 pub(super) struct Total {
     access: *const Access,
     offset: usize,
+    op: Atomic,
     scalar: Scalar,
-    address: Reg,
+    /// It stays null if no thread of the run gets to the update.
+    address: Variable,
     lanes: usize,
-    sums: Variable,
+    so_far: Variable,
 }
 
 impl Emitter<'_> {
-    /// Chooses the sums to keep in registers, from those outside every branch and loop.
-    pub(super) fn start_totals(&mut self) {
-        for inst in &self.kernel.body.insts {
-            let Op::Accumulate(access, values) = &inst.op else { continue };
-            let is_fit = self.usage[access.array.index()].is_sum_only()
-                && self.shapes.is_hoisted(access.element)
-                && access.shift.is_none()
-                && self.access_shape(access) == UNIFORM
-                && values.iter().all(|&value| self.kernel.ty(value).size() >= 4);
-            if !is_fit || self.totals.len() + values.len() > MOST_TOTALS {
-                continue;
+    /// Takes a vector's operands, if the update can wait and there is room.
+    pub(super) fn add_to_totals(&mut self, op: Atomic, access: &Access, fields: &[Field]) -> bool {
+        let Some((run_start, combination)) = self.run_start.zip(op.combination()) else { return false };
+        let is_its = |total: &Total| std::ptr::eq(total.access, access);
+        if !self.totals.iter().any(is_its) {
+            if !self.can_wait(op, access, fields) || self.totals.len() + fields.len() > MOST_TOTALS {
+                return false;
             }
-            let element = self.first_address(access);
-            for (&offset, &value) in access.offsets.iter().zip(values) {
+            for &Field { offset, value } in fields {
                 let scalar = self.kernel.ty(value);
                 let lanes = self.lanes.min(self.target.lanes * 4 / scalar.size());
-                let sums = self.out.variable(&Reg::nothing(Ty::of(scalar).with_lanes(lanes)));
-                let address = self.out.offset(&element, offset as usize);
-                self.totals.push(Total { access, offset: offset as usize, scalar, address, lanes, sums });
+                let so_far = self.out.variable_from(run_start, &identity(combination, scalar, lanes));
+                let address = self.out.variable_from(run_start, &Reg::null());
+                self.totals.push(Total { access, offset, op, scalar, address, lanes, so_far });
             }
         }
-    }
-
-    /// Takes a vector's amounts, if the sum is one of those chosen.
-    pub(super) fn add_to_totals(&mut self, access: &Access, fields: &[Field]) -> bool {
+        let element = self.first_address(access);
         for field in fields {
-            let is_its = |total: &Total| std::ptr::eq(total.access, access) && total.offset == field.offset;
-            let Some(position) = self.totals.iter().position(is_its) else { return false };
-            let Total { scalar, lanes, .. } = self.totals[position];
-            let amounts = self.vector(field.value);
-            let amounts = self.fold_lanes(amounts, scalar, lanes);
-            let earlier = self.out.get(&self.totals[position].sums);
-            let sums = self.out.arithmetic(Binary::Add, scalar, &earlier, &amounts);
-            self.out.set(&self.totals[position].sums, &sums);
+            let all = self.vector(field.value);
+            let running = self.running();
+            for total in self.totals.iter().filter(|total| is_its(total) && total.offset == field.offset) {
+                let operands = self.out.select(&running, &all, &identity(combination, total.scalar, self.lanes));
+                let operands = self.out.fold_lanes(combination, total.scalar, operands, total.lanes);
+                let earlier = self.out.get(&total.so_far);
+                let so_far = self.out.arithmetic(combination, total.scalar, &earlier, &operands);
+                self.out.set(&total.so_far, &so_far);
+                let address = self.out.offset(&element, field.offset);
+                self.out.set(&total.address, &address);
+            }
         }
         true
     }
 
-    pub(super) fn finish_totals(&mut self) {
-        for Total { scalar, address, sums, .. } in std::mem::take(&mut self.totals) {
-            let sums = self.out.get(&sums);
-            let total = self.fold_lanes(sums, scalar, 1);
-            self.add_in_place(&address, &total, scalar, None);
-        }
+    /// Whether the element is the same for the whole run, and no thread can tell when it is updated.
+    fn can_wait(&self, op: Atomic, access: &Access, fields: &[Field]) -> bool {
+        let mut is_observed = false;
+        self.kernel.body.walk(&mut |inst| {
+            is_observed |= match &inst.op {
+                other if other.access().is_none_or(|other| other.array != access.array) => false,
+                Op::Accumulate(..) => op != Atomic::Add,
+                Op::Atomic(other, ..) => op == Atomic::Add || *other != op || self.facts.uses(inst.results[0]) > 0,
+                _ => true,
+            }
+        });
+        !is_observed
+            && self.starts.contains_key(&access.element)
+            && access.shift.is_none()
+            && self.access_shape(access) == UNIFORM
+            && fields.iter().all(|field| self.kernel.ty(field.value).size() >= 4)
     }
 
-    /// Adds a vector's halves until that many lanes are left.
-    pub(super) fn fold_lanes(&mut self, mut sums: Reg, scalar: Scalar, lanes: usize) -> Reg {
-        while sums.ty.lanes > lanes {
-            let half = sums.ty.lanes / 2;
-            let halves = [0, half].map(|first| self.out.shuffle(&sums, half, |lane| first + lane));
-            sums = self.out.arithmetic(Binary::Add, scalar, &halves[0], &halves[1]);
+    pub(super) fn finish_totals(&mut self) {
+        for Total { op, scalar, address, so_far, .. } in std::mem::take(&mut self.totals) {
+            let (address, [done]) = (self.out.get(&address), self.out.labels());
+            let is_unused = self.out.compare("eq", &address, &Reg::null());
+            self.out.jump_if(&is_unused, done);
+            let so_far = self.out.get(&so_far);
+            let total = op.combination().map_or(Reg::zero(Ty::of(scalar)), |op| self.out.fold(op, scalar, so_far));
+            if op == Atomic::Add {
+                self.add_in_place(&address, &total, scalar, None);
+            } else {
+                self.indivisibly(op, scalar, &address, &total, None);
+            }
+            self.out.enter(done);
         }
-        sums
     }
 }

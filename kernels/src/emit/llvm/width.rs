@@ -2,15 +2,19 @@
 
 use rustc_hash::FxHashSet;
 
-use super::shapes::{Shape, Shapes, UNIFORM};
+use super::facts::Facts;
+use super::shapes::{Along, Assumption, Mode, Shape, Shapes};
 use super::{Isa, Layout, Target};
-use crate::ir::{Block, Kernel, Op};
+use crate::ir::{Block, Inst, Kernel, Op, Value};
+
+/// The instructions in a kernel that is quick to compile at any width.
+const SHORT: usize = 400;
+/// The most instructions, and the most bytes for one lane to keep, in a long loop that runs two vectors.
+const LONGEST_DOUBLED: usize = 1200;
+const MOST_DOUBLED_BYTES: usize = 80;
 
 /// One register of `f32`, or of `f64` in a kernel with so many that two each would not fit.
 pub(super) fn general(kernel: &Kernel, target: Target) -> usize {
-    if target.layout == Layout::Scalar {
-        return 1;
-    }
     let (mut wide, mut narrow) = (0, 0);
     kernel.body.walk(&mut |inst| {
         for ty in inst.results.iter().map(|&result| kernel.ty(result)).filter(|ty| ty.is_float()) {
@@ -22,30 +26,47 @@ pub(super) fn general(kernel: &Kernel, target: Target) -> usize {
 
 /// The most that any body has.
 pub(super) fn widest(kernel: &Kernel, target: Target) -> usize {
+    if target.layout == Layout::Scalar {
+        return 1;
+    }
     general(kernel, target) * if kernel.locals.iter().all(|local| local.table.is_some()) { 4 } else { 1 }
 }
 
-/// A small loop waits on its own results, so it runs several vectors side by side if the registers allow.
+/// A loop waits on its own results, so it runs several vectors side by side: as many as the registers allow, or two if
+/// it is long and all its lanes stay to the end.
 ///
 /// On AVX2, code without loops runs two as well. They hide each other's latency, and take a whole cache line at once,
 /// which streams that share a set would otherwise each fetch twice. Matrices need too many registers for their shuffles.
-pub(super) fn interior(kernel: &Kernel, target: Target, shapes: &Shapes) -> usize {
+pub(super) fn interior(facts: &Facts<'_>, target: Target, shapes: &Shapes) -> usize {
+    let (kernel, size) = (facts.kernel, facts.size);
     let lanes = general(kernel, target);
-    let (mut most_live, mut size, mut is_scattered, mut most_fields) = (0, 0, false, 0);
+    let mut most_live = 0;
+    let mut most_fields = 0;
     kernel.body.walk(&mut |inst| {
-        size += 1;
-        is_scattered |= inst.op.access().is_some_and(|access| shapes.of(access.element) == Shape::Varying);
         most_fields = most_fields.max(inst.op.access().map_or(0, |access| access.offsets.len()));
         if let Op::Loop { body, .. } = &inst.op {
             most_live = most_live.max(live_bytes(kernel, body, shapes));
         }
     });
+    let is_scattered =
+        kernel.body.any(&|op| op.access().is_some_and(|access| shapes.of(access.element) == Shape::Varying));
+    let diverges = kernel.body.any(&|op| matches!(op, Op::Loop { last, body, .. } if shapes.is_divergent(*last, body)));
     let registers = if target.isa == Isa::Avx2 { 16 } else { 32 };
-    let fits = |factor: &usize| most_live * lanes * factor <= registers * target.lanes * 4 && size * factor <= 400;
-    let factor = [4, 2].into_iter().find(fits).filter(|_| most_live > 0 && !is_scattered);
-    let is_straight = target.isa == Isa::Avx2 && most_live == 0 && most_fields <= 4 && size <= 400;
-    let factor = factor.or(is_straight.then_some(2));
-    (lanes * factor.unwrap_or(1)).min(widest(kernel, target)).min(target.most_lanes)
+    let fits = |factor: &usize| most_live * lanes * factor <= registers * target.lanes * 4 && size * factor <= SHORT;
+    let factor = if most_live == 0 {
+        (target.isa == Isa::Avx2 && most_fields <= 4 && size <= SHORT).then_some(2)
+    } else {
+        let is_long_chain =
+            !diverges && (SHORT / 2..=LONGEST_DOUBLED).contains(&size) && most_live <= MOST_DOUBLED_BYTES;
+        [4, 2].into_iter().find(fits).or(is_long_chain.then_some(2)).filter(|_| !is_scattered)
+    };
+    (lanes * factor.unwrap_or(1)).min(widest(kernel, target))
+}
+
+/// The lanes for the interior of a loop with a pass in each.
+pub(super) fn in_wide_loop(facts: &Facts<'_>, target: Target, body: &Block, gathers: bool) -> usize {
+    let factor = if body.size() <= 100 && body.args.len() <= 4 && !gathers { 2 } else { 1 };
+    factor * general(facts.kernel, target)
 }
 
 /// Roughly what one lane keeps in registers through a loop: what it carries, what it reads from outside, and a few more.
@@ -58,7 +79,31 @@ fn live_bytes(kernel: &Kernel, body: &Block, shapes: &Shapes) -> usize {
     // What is only read can be an operand in memory.
     let sizes = live
         .into_iter()
-        .filter(|&value| shapes.of(value) != UNIFORM)
+        .filter(|&value| shapes.of(value) == Shape::Varying)
         .map(|value| kernel.ty(value).size() / if body.args.contains(&value) { 1 } else { 2 });
     sizes.sum::<usize>() + 3 * 4
+}
+
+/// Whether the interior is sure to take nearly every thread that does not fault. A loop makes each edge costly.
+pub(super) fn has_few_edges(facts: &Facts<'_>) -> bool {
+    let shapes = Shapes::new(facts, Along::LastAxis, Mode::Interior);
+    let is_plain = |assumption: &Assumption| matches!(assumption, Assumption::InBounds | Assumption::SameResult);
+    let is_own = |&index: &Value| facts.definition(index) == Some(&Op::ThreadIndex(0));
+    let is_sure = |inst: &Inst| match &inst.op {
+        Op::Loop { .. } => false,
+        // What the interior assumes there need not hold in the threads that pass it by.
+        Op::If { condition, .. } if !shapes.is_hoisted(*condition) => !inst.op.blocks().any(|arm| {
+            arm.any(&|op| match op {
+                Op::Element { indices, .. } => {
+                    indices.iter().all(|&it| shapes.is_hoisted(it)) && !indices.iter().all(is_own)
+                }
+                Op::Assert { condition, .. } => shapes.assumes(facts, *condition),
+                _ => false,
+            })
+        }),
+        _ => true,
+    };
+    let mut has_few = shapes.assumptions.values().all(is_plain);
+    facts.kernel.body.walk(&mut |inst| has_few &= is_sure(inst));
+    has_few
 }

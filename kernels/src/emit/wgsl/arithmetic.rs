@@ -57,6 +57,7 @@ impl Emitter<'_> {
             Unary::Not => wrap(&format!("~{a}"), ty),
             Unary::Abs => format!("abs({a})"),
             Unary::Sqrt => format!("sqrt({a})"),
+            Unary::Recip => format!("1.0f / {a}"),
             Unary::RecipSqrt if ty == F64 => format!("1.0lf / sqrt({a})"),
             Unary::RecipSqrt => format!("inverseSqrt({a})"),
             Unary::Floor => format!("floor({a})"),

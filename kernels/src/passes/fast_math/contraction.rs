@@ -50,7 +50,7 @@ pub(super) fn fuse(kernel: &mut Kernel) {
     }
     let mut search = Search {
         kernel,
-        uses: use_counts(kernel),
+        uses: kernel.use_counts(),
         launch_wide: kernel.launch_wide_values(),
         fused_operands: FxHashMap::default(),
     };
@@ -79,15 +79,6 @@ fn host_has_fma() -> bool {
     return is_x86_feature_detected!("fma");
     #[cfg(not(target_arch = "x86_64"))]
     true
-}
-
-fn use_counts(kernel: &Kernel) -> Vec<u32> {
-    let mut uses = vec![0; kernel.values.len()];
-    kernel.body.walk(&mut |inst| {
-        inst.op.operands(|value| uses[value.index()] += 1);
-        inst.op.blocks().flat_map(|block| &block.yields).for_each(|value| uses[value.index()] += 1);
-    });
-    uses
 }
 
 enum Operand {

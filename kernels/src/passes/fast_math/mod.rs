@@ -4,17 +4,24 @@
 //! each copy of the body (interior, edge, fused) would get its own, and a result would depend on which copy computed it.
 
 mod contraction;
+mod divider;
 mod division;
 mod roots;
+mod sums;
 
 use super::dead_code::remove_dead_code;
 use crate::ir::Kernel;
 
 pub fn relax(kernel: &mut Kernel) {
     // Each rewrite counts uses, so none may see what the one before left dead.
-    for rewrite in
-        [roots::use_reciprocal_roots, division::use_reciprocals, contraction::reorder_sums, contraction::fuse]
-    {
+    for rewrite in [
+        sums::join_sums,
+        roots::use_reciprocal_roots,
+        division::use_reciprocals,
+        divider::relieve_the_divider,
+        contraction::reorder_sums,
+        contraction::fuse,
+    ] {
         rewrite(kernel);
         remove_dead_code(kernel);
     }

@@ -64,7 +64,13 @@ pub fn localise(kernel: &Kernel, windows: &[Option<Window>], division: Division)
         insts: Vec::new(),
         span: Span::default(),
     };
-    rewriter.kernel.params.push(Param { name: "_first".into(), element: Type::I32, rank: 0, mutable: false });
+    rewriter.kernel.params.push(Param {
+        name: "_first".into(),
+        element: Type::I32,
+        rank: 0,
+        mutable: false,
+        shape: None,
+    });
     let body = rewriter.block(&kernel.body.insts);
     let Rewriter { mut kernel, checks, .. } = rewriter;
     kernel.body.insts = body;

@@ -1,0 +1,106 @@
+//! Where one thread offers a job to others that watch for it, without a lock, a queue or a call of the system.
+#![expect(unsafe_code, reason = "lends a job on one thread's stack to the others")]
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::time::{Duration, Instant};
+
+/// `Board::state` holds the number of visitors, then whether a job is on offer, and then how many have been.
+const OPEN: u64 = 1 << 16;
+const VISITORS: u64 = OPEN - 1;
+const ONE_JOB: u64 = 2 * OPEN;
+
+/// A waiting thread keeps its core for this long, then lets others have it, and from the second time on it sleeps.
+const PATIENCE: [Duration; 2] = [Duration::from_micros(20), Duration::from_millis(2)];
+
+/// It is told the seat of the thread that runs it, which is 0 for the one that offers it.
+type Job<'a> = &'a (dyn Fn(usize) + Sync);
+
+/// A value with cache lines to itself, so that watching it does not slow those who write its neighbours.
+#[derive(Default)]
+#[repr(align(128))]
+pub(super) struct Apart<T>(pub T);
+
+#[derive(Default)]
+pub(super) struct Board {
+    state: AtomicU64,
+    /// Points at a `Job` while one is on offer.
+    job: AtomicPtr<()>,
+    /// Held by whoever may offer jobs.
+    jobs_offered: Apart<Mutex<u64>>,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+/// The right to offer a job.
+pub(super) struct Lease<'a> {
+    board: &'a Board,
+    jobs_offered: MutexGuard<'a, u64>,
+}
+
+impl Board {
+    /// There is none while another thread has one.
+    pub fn lease(&self) -> Option<Lease<'_>> {
+        let jobs_offered = match self.jobs_offered.0.try_lock() {
+            Ok(guard) => guard,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => return None,
+        };
+        Some(Lease { board: self, jobs_offered })
+    }
+
+    /// Runs the job that is on offer, if any, unless it is the one last `seen`. Says whether there has been a new one.
+    pub fn visit(&self, seat: usize, seen: &mut u64) -> bool {
+        if self.state.load(Relaxed) / ONE_JOB == *seen {
+            return false;
+        }
+        let state = self.state.fetch_add(1, Acquire);
+        *seen = state / ONE_JOB;
+        if state & OPEN != 0 {
+            // SAFETY: the job was on offer when this thread was counted as a visitor, and `offer` neither returns nor
+            // unwinds until it has closed the offer and seen every visitor leave.
+            let job = unsafe { *self.job.load(Relaxed).cast::<Job<'_>>() };
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| job(seat))) {
+                *self.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(panic);
+            }
+        }
+        self.state.fetch_sub(1, Release);
+        true
+    }
+}
+
+impl Lease<'_> {
+    pub fn jobs_offered(&self) -> u64 {
+        *self.jobs_offered
+    }
+
+    /// Runs the job, as do those who visit meanwhile, and waits for them. A panic of theirs goes on here.
+    pub fn offer(mut self, job: Job<'_>) {
+        let board = self.board;
+        *self.jobs_offered += 1;
+        board.job.store((&raw const job).cast_mut().cast(), Relaxed);
+        board.state.fetch_add(ONE_JOB + OPEN, Release);
+        let outcome = catch_unwind(AssertUnwindSafe(|| job(0)));
+        if board.state.fetch_sub(OPEN, Acquire) & VISITORS != 0 {
+            let since = Instant::now();
+            while board.state.load(Acquire) & VISITORS != 0 {
+                pause(since.elapsed());
+            }
+        }
+        let theirs = board.panic.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some(panic) = outcome.err().or(theirs) {
+            resume_unwind(panic);
+        }
+    }
+}
+
+/// What a thread does between two looks at the board, when it has waited that long.
+pub(super) fn pause(waited: Duration) {
+    match PATIENCE.iter().position(|&patience| waited < patience) {
+        Some(0) => std::hint::spin_loop(),
+        Some(_) => std::thread::yield_now(),
+        None => std::thread::sleep(PATIENCE[0]),
+    }
+}

@@ -1,0 +1,75 @@
+//! Tables and local arrays.
+
+use bytemuck::Pod;
+
+use super::machine::{Machine, Step, vectorised};
+use super::mask::{blend_columns, for_each_thread};
+use super::registers::Register;
+
+/// Sets each lane of `out` to the bits that `entry` gives for its index. The two are uniform together.
+#[inline(always)]
+pub(super) fn look_up(machine: &Machine<'_>, out: Register, index: Register, entry: impl Fn(usize) -> u64) {
+    let (indices, scalars) = (machine.column::<u32>(index), machine.scalars(out));
+    let entry = |lane| entry(indices.lane(lane) as usize);
+    match index.is_uniform() {
+        true => scalars.fill(0, entry(0)),
+        false => for_each_thread(machine, |lane| scalars.set_lane(lane, entry(lane))),
+    }
+}
+
+pub(super) fn table_load(out: Register, table: Vec<u64>, index: Register) -> Step {
+    Box::new(move |machine| {
+        look_up(machine, out, index, |index| table.get(index).map_or(0, |&bits| bits));
+        Ok(())
+    })
+}
+
+/// An entry of a local array, which is `len` consecutive registers.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub first: Register,
+    pub len: u32,
+    pub index: Register,
+}
+
+impl Entry {
+    pub fn load(self, out: Register) -> Step {
+        self.transfer(move |entry| (out, entry))
+    }
+
+    pub fn store(self, value: Register) -> Step {
+        self.transfer(move |entry| (entry, value))
+    }
+
+    /// `ends` gives the target and the source of a copy under the mask.
+    fn transfer(self, ends: impl Fn(Register) -> (Register, Register) + Send + Sync + 'static) -> Step {
+        vectorised(
+            #[inline(always)]
+            move |machine| {
+                match self.first.is_wide() {
+                    true => self.copy::<u64>(machine, &ends),
+                    false => self.copy::<u32>(machine, &ends),
+                }
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn copy<T: Pod>(self, machine: &Machine<'_>, ends: &impl Fn(Register) -> (Register, Register)) {
+        let indices = machine.column::<u32>(self.index);
+        let columns = |lane| {
+            let (target, source) =
+                ends(self.first.entry(indices.lane(lane).min(self.len.saturating_sub(1)), machine.layout));
+            (machine.column::<T>(target), machine.column::<T>(source))
+        };
+        if self.index.is_uniform() {
+            let (target, source) = columns(0);
+            return blend_columns(machine, target, source);
+        }
+        for_each_thread(machine, |lane| {
+            let (target, source) = columns(lane);
+            target.set_lane(lane, source.lane(lane));
+        });
+    }
+}

@@ -1,0 +1,281 @@
+//! Finds the shape of each value, and the assumptions that make it better.
+
+use rustc_hash::FxHashMap;
+
+use super::facts::Facts;
+use super::shapes::{Along, Assumption, Mode, Repeated, SHORTEST_PERIOD, Shape, Shapes, UNIFORM, short_divisor};
+use crate::ir::{Binary, Block, Inst, Op, ParamId, Unary, Value};
+use crate::types::Scalar;
+
+const LARGEST_STRIDE: i64 = 1 << 20;
+
+impl Shapes {
+    /// With a thread in each lane.
+    pub fn new(facts: &Facts<'_>, along: Along, mode: Mode) -> Shapes {
+        let values = &facts.kernel.values;
+        let hoisted = values.iter().map(|value| value.constant.is_some()).collect();
+        let shapes = Shapes { shapes: vec![UNIFORM; values.len()], hoisted, assumptions: FxHashMap::default(), along };
+        shapes.analysed(facts, &facts.kernel.body, mode)
+    }
+
+    /// With a pass of a counted loop in each lane.
+    pub fn along_loop(facts: &Facts<'_>, body: &Block, mode: Mode) -> Shapes {
+        let count = facts.kernel.values.len();
+        let mut shapes = vec![UNIFORM; count];
+        body.args.iter().for_each(|arg| shapes[arg.index()] = Shape::Varying);
+        body.args.last().iter().for_each(|counter| shapes[counter.index()] = Shape::Linear(1));
+        Shapes { shapes, hoisted: Vec::new(), assumptions: FxHashMap::default(), along: Along::Loop }
+            .within(facts, body, mode)
+    }
+
+    /// With the further assumptions that can be tested at the top of a loop's body.
+    pub fn within(&self, facts: &Facts<'_>, body: &Block, mode: Mode) -> Shapes {
+        let hoisted = self.shapes.iter().map(|&shape| shape != Shape::Varying).collect();
+        Shapes { hoisted, ..self.clone() }.analysed(facts, body, mode)
+    }
+
+    fn analysed(self, facts: &Facts<'_>, block: &Block, mode: Mode) -> Shapes {
+        let mut analysis = Analysis { facts, mode, seen: vec![false; self.shapes.len()], shapes: self, again: true };
+        while std::mem::take(&mut analysis.again) {
+            analysis.block(block);
+        }
+        analysis.shapes
+    }
+}
+
+struct Analysis<'a> {
+    facts: &'a Facts<'a>,
+    mode: Mode,
+    shapes: Shapes,
+    /// The loop arguments that have a shape yet.
+    seen: Vec<bool>,
+    /// Whether a loop's argument changed shape after its uses were seen.
+    again: bool,
+}
+
+fn join(a: Shape, b: Shape) -> Shape {
+    if a == b { a } else { Shape::Varying }
+}
+
+fn linear(stride: i64) -> Shape {
+    if stride.abs() <= LARGEST_STRIDE { Shape::Linear(stride) } else { Shape::Varying }
+}
+
+impl Analysis<'_> {
+    fn of(&self, value: Value) -> Shape {
+        self.shapes.of(value)
+    }
+
+    fn block(&mut self, block: &Block) {
+        for inst in &block.insts {
+            let mut is_hoisted = false;
+            let results: Vec<Shape> = match &inst.op {
+                Op::If { condition, then, otherwise } => {
+                    self.block(then);
+                    self.block(otherwise);
+                    let merged = then.yields.iter().zip(&otherwise.yields).map(|(&a, &b)| join(self.of(a), self.of(b)));
+                    merged.map(|shape| if self.of(*condition) == UNIFORM { shape } else { Shape::Varying }).collect()
+                }
+                Op::Loop { init, last, body } => {
+                    body.args.iter().for_each(|arg| self.shapes.hoisted[arg.index()] = false);
+                    self.carry(&body.args, init);
+                    self.block(body);
+                    self.again |= self.carry(&body.args, &body.yields[1..]);
+                    // Lanes that are still running agree on a counter, but they leave with different ones.
+                    let is_divergent = self.shapes.is_divergent(*last, body);
+                    body.args.iter().map(|&arg| if is_divergent { Shape::Varying } else { self.of(arg) }).collect()
+                }
+                _ if inst.results.is_empty() => continue,
+                _ => {
+                    let shape;
+                    (shape, is_hoisted) = self.plain(inst);
+                    vec![shape; inst.results.len()]
+                }
+            };
+            for (result, shape) in inst.results.iter().zip(results) {
+                self.shapes.shapes[result.index()] = shape;
+                self.shapes.hoisted[result.index()] = is_hoisted;
+            }
+        }
+    }
+
+    /// Widens each argument's shape to take in its source's, and tells whether any changed.
+    fn carry(&mut self, args: &[Value], sources: &[Value]) -> bool {
+        let mut changed = false;
+        for (&arg, &source) in args.iter().zip(sources) {
+            let is_first = !std::mem::replace(&mut self.seen[arg.index()], true);
+            let shape = if is_first { self.of(source) } else { join(self.of(arg), self.of(source)) };
+            changed |= std::mem::replace(&mut self.shapes.shapes[arg.index()], shape) != shape;
+        }
+        changed
+    }
+
+    /// The shape of the results, and whether they are hoisted.
+    fn plain(&mut self, inst: &Inst) -> (Shape, bool) {
+        let (op, result) = (&inst.op, inst.results[0]);
+        let mut shape = self.exact(op, self.facts.kernel.ty(result));
+        let mut is_known = true;
+        op.operands(|value| is_known &= self.is_known(value));
+        let assumed = match op {
+            Op::Element { array, indices, .. } => self.assumed_of_element(result, *array, indices, shape),
+            _ if is_known && op.is_pure() && shape == Shape::Varying => self.assumed(op),
+            _ => None,
+        };
+        if let Some((better, assumption)) = assumed {
+            shape = better;
+            self.shapes.assumptions.insert(result, assumption);
+        } else {
+            self.shapes.assumptions.remove(&result);
+        }
+        let can_hoist = assumed.is_some() || is_known && (op.is_pure() || self.reads_offsets(inst));
+        (shape, can_hoist && self.mode == Mode::Interior && shape != Shape::Varying)
+    }
+
+    /// Whether an assumption may rest on the value.
+    fn is_known(&self, value: Value) -> bool {
+        match self.mode {
+            Mode::General => false,
+            Mode::Interior => self.shapes.is_hoisted(value),
+            Mode::Hopeful => self.of(value) != Shape::Varying,
+        }
+    }
+
+    /// Whether it loads integers that nothing changes, such as the offsets of a stencil.
+    fn reads_offsets(&self, inst: &Inst) -> bool {
+        let kernel = self.facts.kernel;
+        let is_constant = match &inst.op {
+            Op::Load(access) => !kernel.params[access.array.index()].mutable && access.shift.is_none(),
+            Op::LocalLoad(local, _) => kernel.locals[local.index()].table.is_some(),
+            _ => false,
+        };
+        is_constant && inst.results.iter().all(|&result| kernel.ty(result).is_integer())
+    }
+
+    fn thread_index(&self, axis: u8) -> Shape {
+        match self.shapes.along {
+            Along::LastAxis if self.facts.kernel.rank == Some(axis + 1) => Shape::Linear(1),
+            Along::Packed(packing) if axis == packing.long_axis => Shape::Linear(1),
+            Along::Packed(packing) if axis > packing.long_axis => Shape::Varying,
+            _ => UNIFORM,
+        }
+    }
+
+    /// The stride of the last of some indices, if the others are uniform.
+    fn last_stride(&self, indices: &[Value]) -> Option<i64> {
+        let (&last, rest) = indices.split_last()?;
+        let Shape::Linear(stride) = self.of(last) else { return None };
+        rest.iter().all(|&index| self.of(index) == UNIFORM).then_some(stride)
+    }
+
+    /// The shape that holds wherever the vector lies.
+    fn exact(&self, op: &Op, ty: Scalar) -> Shape {
+        use Shape::{Linear, Varying};
+        let kernel = self.facts.kernel;
+        let mut all_uniform = true;
+        op.operands(|value| all_uniform &= self.of(value) == UNIFORM);
+        let factor = |value: Value| kernel.constant(value).map(|bits| i64::from(bits as i32));
+        match *op {
+            _ if self.shapes.along == Along::Nothing => UNIFORM,
+            Op::ThreadIndex(axis) => self.thread_index(axis),
+            Op::Atomic(..) => Varying,
+            Op::LocalLoad(local, _) if kernel.locals[local.index()].table.is_none() => Varying,
+            _ if all_uniform => UNIFORM,
+            Op::Element { .. } if matches!(self.shapes.along, Along::Packed(_)) => Varying,
+            Op::Element { ref indices, .. } => self.last_stride(indices).map_or(Varying, Linear),
+            _ if !matches!(ty, Scalar::I32 | Scalar::U32) => Varying,
+            Op::Cast(a) => self.of(a),
+            Op::Select(condition, a, b) if self.of(condition) == UNIFORM => join(self.of(a), self.of(b)),
+            Op::Unary(Unary::Neg | Unary::Not, a) => match self.of(a) {
+                Linear(stride) => Linear(-stride),
+                Varying => Varying,
+            },
+            Op::Binary(op, a, b) => match (op, self.of(a), self.of(b), factor(b)) {
+                (Binary::Add, Linear(a), Linear(b), _) => linear(a + b),
+                (Binary::Sub, Linear(a), Linear(b), _) => linear(a - b),
+                (Binary::Mul, Linear(a), _, Some(factor)) => linear(a * factor),
+                (Binary::Shl, Linear(a), _, Some(amount)) => linear(a << (amount & 31)),
+                _ => Varying,
+            },
+            _ => Varying,
+        }
+    }
+
+    fn assumed_of_element(
+        &self,
+        element: Value,
+        array: ParamId,
+        indices: &[Value],
+        shape: Shape,
+    ) -> Option<(Shape, Assumption)> {
+        let are_known = |indices: &[Value]| indices.iter().all(|&index| self.is_known(index));
+        let (&last, outer) = indices.split_last()?;
+        if let Along::Packed(packing) = self.shapes.along {
+            if let Some(neighbour) = packing.neighbour(self.facts, element, indices)
+                && let outer = &indices[..indices.len() - packing.lengths().len()]
+                && are_known(outer)
+                && self.last_stride(outer) == Some(1)
+            {
+                return Some((Shape::Linear(1), Assumption::InCells(neighbour)));
+            }
+        } else if let Some(length) = self.facts.likely_row_length(array)
+            && let Some(stride @ 1..) = self.last_stride(outer)
+            && are_known(indices)
+        {
+            return Some((linear(stride * length), Assumption::InRowsOf(length)));
+        } else if let Some(repeated) = self.repeated(last)
+            && are_known(outer)
+            && outer.iter().all(|&index| self.of(index) == UNIFORM)
+        {
+            return Some((shape, Assumption::Repeated(repeated)));
+        }
+        are_known(indices).then_some((shape, Assumption::InBounds))
+    }
+
+    fn repeated(&self, index: Value) -> Option<Repeated> {
+        let (quotient, step) = self.facts.split_constant(index);
+        let &Op::Binary(op, dividend, operand) = self.facts.definition(quotient?)? else { return None };
+        let divisor = short_divisor(self.facts, op, operand)? as i64;
+        (self.is_known(dividend) && self.of(dividend) == Shape::Linear(1)).then_some(Repeated {
+            dividend,
+            divisor,
+            step,
+        })
+    }
+
+    /// Which of two values a minimum, a maximum or a select is taken to give.
+    fn likelier(&self, a: Value, b: Value) -> Value {
+        let negates = |one: Value, other: Value| self.facts.definition(one) == Some(&Op::Unary(Unary::Neg, other));
+        let rank = |one: Value, other: Value| {
+            let stride = self.shapes.stride(one);
+            (stride.abs(), !negates(one, other), stride)
+        };
+        if rank(a, b) >= rank(b, a) { a } else { b }
+    }
+
+    /// A better shape for an operation on known values, and what it takes for that to hold.
+    fn assumed(&self, op: &Op) -> Option<(Shape, Assumption)> {
+        let kernel = self.facts.kernel;
+        let stride = |value: Value| self.shapes.stride(value);
+        match *op {
+            Op::Compare(..) => Some((UNIFORM, Assumption::SameResult)),
+            Op::Binary(Binary::Min | Binary::Max, a, b) | Op::Select(_, a, b) => {
+                let chosen = self.likelier(a, b);
+                Some((self.of(chosen), Assumption::Gives(chosen)))
+            }
+            Op::Binary(op, a, b) if stride(b) == 0 => {
+                let constant = kernel.constant(b).map(|bits| kernel.ty(b).to_integer(bits));
+                let (shape, period) = match (op, constant) {
+                    (Binary::Div, _) => (UNIFORM, constant),
+                    (Binary::Rem, _) => (self.of(a), constant),
+                    (Binary::Shr, Some(amount)) => (UNIFORM, Some(1 << (amount & 31))),
+                    (Binary::And, Some(mask)) if mask & (mask + 1) != 0 => return None,
+                    (Binary::And, _) => (self.of(a), constant.map(|mask| mask + 1)),
+                    _ => return None,
+                };
+                let is_long = period.is_none_or(|period| period >= SHORTEST_PERIOD * i128::from(stride(a).abs()));
+                is_long.then_some((shape, Assumption::SameQuotient))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Computes, ahead of a body, the values that its assumptions rest on, and how far all of those hold.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+
+use super::Emitter;
+use super::assumptions::Horizon;
+use super::facts::Facts;
+use super::parameters::dim;
+use super::shapes::{Assumption, Mode, Shapes};
+use super::text::{Reg, Ty};
+use crate::ir::{Access, Block, Inst, Op, ParamId, Value};
+
+/// A second copy of a longer loop is not worth compiling.
+const LARGEST_TESTED_BODY: usize = 300;
+
+/// Instructions that run under the same hoisted conditions.
+pub(super) struct Region<'a> {
+    /// The region that it lies in, and the condition with the value that leads from there to here.
+    entry: Option<(usize, Value, bool)>,
+    /// How far its assumptions hold, of those that have been looked at.
+    pub limits: Vec<Reg>,
+    insts: Vec<&'a Inst>,
+}
+
+/// A block by its regions, the first of which always runs.
+pub(super) struct Hoisting<'a> {
+    horizon: Horizon,
+    pub regions: Vec<Region<'a>>,
+    /// The instructions with hoisted results, in order.
+    pub hoisted: Vec<&'a Inst>,
+}
+
+impl<'a> Hoisting<'a> {
+    pub fn new(facts: &Facts<'_>, block: &'a Block, shapes: &Shapes, horizon: Horizon) -> Hoisting<'a> {
+        let mut hoisting = Hoisting { horizon, regions: Vec::new(), hoisted: Vec::new() };
+        hoisting.add_region(facts, block, shapes, None);
+        hoisting
+    }
+
+    fn add_region(
+        &mut self,
+        facts: &Facts<'_>,
+        block: &'a Block,
+        shapes: &Shapes,
+        entry: Option<(usize, Value, bool)>,
+    ) {
+        self.regions.push(Region { entry, limits: Vec::new(), insts: Vec::new() });
+        self.add(facts, block, shapes, self.regions.len() - 1);
+    }
+
+    fn add(&mut self, facts: &Facts<'_>, block: &'a Block, shapes: &Shapes, region: usize) {
+        for inst in &block.insts {
+            match &inst.op {
+                Op::If { condition, then, otherwise } if shapes.is_hoisted(*condition) => {
+                    self.add_region(facts, then, shapes, Some((region, *condition, true)));
+                    self.add_region(facts, otherwise, shapes, Some((region, *condition, false)));
+                }
+                Op::Assert { condition, .. } if shapes.assumes(facts, *condition) => {
+                    self.regions[region].insts.push(inst)
+                }
+                op => op.blocks().for_each(|inner| self.add(facts, inner, shapes, region)),
+            }
+            let Some(result) = inst.results.first() else { continue };
+            if shapes.is_hoisted(*result) {
+                self.hoisted.push(inst);
+            }
+            if shapes.assumptions.contains_key(result) {
+                self.regions[region].insts.push(inst);
+            }
+        }
+    }
+}
+
+impl Emitter<'_> {
+    /// Defines the chosen hoisted values for the first lane, and narrows each region's limit by the chosen assumptions.
+    /// The bounds of an element are chosen index by index.
+    pub(super) fn hoist(&mut self, hoisting: &mut Hoisting<'_>, is_chosen: &dyn Fn(Value) -> bool) {
+        hoisting.hoisted.iter().filter(|inst| is_chosen(inst.results[0])).for_each(|inst| self.hoist_inst(inst));
+        let horizon = hoisting.horizon;
+        let mut always_bounded = FxHashSet::default();
+        for (position, region) in hoisting.regions.iter_mut().enumerate() {
+            let mut bounded = always_bounded.clone();
+            for inst in &region.insts {
+                if let Op::Assert { condition, .. } = inst.op {
+                    region.limits.extend(is_chosen(condition).then(|| self.held(condition)));
+                    continue;
+                }
+                if let Op::Element { array, indices, .. } = &inst.op {
+                    for (axis, &index) in indices.iter().enumerate() {
+                        let is_new = self.shapes.is_hoisted(index) && bounded.insert((*array, axis, index));
+                        if is_new && is_chosen(index) {
+                            region.limits.extend(self.bounds_limits(horizon, *array, axis, index));
+                        }
+                    }
+                }
+                if is_chosen(inst.results[0]) {
+                    region.limits.extend(self.limits(horizon, inst, self.shapes.assumptions[&inst.results[0]]));
+                }
+            }
+            if position == 0 {
+                always_bounded = bounded;
+            }
+        }
+    }
+
+    /// The limit of all the regions that are reached.
+    pub(super) fn overall_limit(&mut self, hoisting: &Hoisting<'_>) -> Reg {
+        let mut skipped = vec![Reg::zero(Ty::BOOL)];
+        let mut limits = hoisting.regions[0].limits.clone();
+        for region in &hoisting.regions {
+            let Some((outer, condition, truth)) = region.entry else { continue };
+            let is_not_taken = self.out.compare_with("ne", &self.held(condition), truth.into());
+            let is_skipped = self.out.binary("or", &skipped[outer], &is_not_taken);
+            skipped.push(is_skipped.clone());
+            if !region.insts.is_empty() {
+                let limit = self.all_of(hoisting.horizon, &region.limits);
+                limits.push(self.either(hoisting.horizon, [is_skipped, limit]));
+            }
+        }
+        self.all_of(hoisting.horizon, &limits)
+    }
+
+    /// Notes the present values of what is hoisted as those of the start of a run, from which `advance` moves them on.
+    pub(super) fn start_run(&mut self, hoisting: &Hoisting<'_>) {
+        for result in hoisting.hoisted.iter().flat_map(|inst| &inst.results) {
+            self.starts.insert(*result, self.held(*result));
+        }
+    }
+
+    /// Moves a hoisted value on from the start of the run to the current vector.
+    pub(super) fn advance(&mut self, value: Value) {
+        let stride = self.shapes.stride(value);
+        let Some((start, progress)) = self.starts.get(&value).cloned().zip(self.progress.clone()) else { return };
+        let progress = match &self.cells {
+            Some(cells) if !matches!(self.shapes.assumptions.get(&value), Some(Assumption::InCells(_))) => {
+                cells.progress.clone()
+            }
+            _ => progress,
+        };
+        if stride != 0 {
+            let progress = self.out.convert("trunc", &progress, start.ty);
+            let distance = self.out.binary_with("mul", &progress, stride);
+            let moved = self.out.binary("add", &start, &distance);
+            self.define(value, moved);
+        }
+    }
+
+    /// Shapes under which a loop's body is faster for some of its passes, as when an index that it clamps is inside.
+    pub(super) fn better_shapes(&self, body: &Block) -> Option<Rc<Shapes>> {
+        let is_innermost = !body.any(&|op| matches!(op, Op::Loop { .. }));
+        if self.run_start.is_none() || self.cells.is_some() || !is_innermost || body.size() > LARGEST_TESTED_BODY {
+            return None;
+        }
+        let better = self.shapes.within(self.facts, body, Mode::Interior);
+        let is_gain = |(value, assumption): (&Value, &Assumption)| {
+            !matches!(assumption, Assumption::InBounds) && !self.shapes.assumptions.contains_key(value)
+        };
+        better.assumptions.iter().any(is_gain).then(|| Rc::new(better))
+    }
+
+    /// Whether the assumptions that the present shapes add to the outer ones hold in this pass of a loop.
+    pub(super) fn test_pass(&mut self, body: &Block, outer: &Shapes) -> Reg {
+        let mut hoisting = Hoisting::new(self.facts, body, &self.shapes, Horizon::Vector);
+        hoisting.hoisted.iter().for_each(|inst| self.advance(inst.results[0]));
+        hoisting.hoisted.retain(|inst| !outer.is_hoisted(inst.results[0]));
+        for region in &mut hoisting.regions {
+            region.insts.retain(|inst| match inst.op {
+                Op::Assert { condition, .. } => !outer.is_hoisted(condition),
+                _ => !outer.assumptions.contains_key(&inst.results[0]),
+            });
+        }
+        self.hoist(&mut hoisting, &|_| true);
+        self.overall_limit(&hoisting)
+    }
+
+    fn hoist_inst(&mut self, inst: &Inst) {
+        let result = inst.results[0];
+        let value = match &inst.op {
+            _ if self.ready.contains(&result) => return,
+            Op::Element { array, indices, .. } => match self.shapes.assumptions[&result] {
+                Assumption::InCells(_) => self.own_position(*array, indices),
+                _ => self.first_position(*array, indices),
+            },
+            op if self.tests_sign_of_remainder(op) => Reg::zero(Ty::BOOL),
+            Op::Load(access) => return self.load_ahead(access, &inst.results),
+            Op::LocalLoad(local, index) => return self.local_load(*local, *index, result),
+            op => self.compute(op, result),
+        };
+        self.define(result, value);
+    }
+
+    /// The element has not been checked yet. If it is out of bounds the body does not use the result, so any will do.
+    fn load_ahead(&mut self, access: &Access, results: &[Value]) {
+        let is_inside = self.is_inside(access.array, self.facts.indices(access.element));
+        let element = self.first_address(access);
+        for (&offset, &result) in access.offsets.iter().zip(results) {
+            let (field, spare) = (self.out.offset(&element, offset as usize), self.out.in_scratch(0));
+            let address = self.out.select(&is_inside, &field, &spare);
+            let value = self.out.load(Ty::of(self.kernel.ty(result)), &address, None);
+            self.define(result, value);
+        }
+    }
+
+    fn is_inside(&mut self, array: ParamId, indices: &[Value]) -> Reg {
+        indices.iter().enumerate().fold(Reg::integer(Ty::BOOL, 1), |so_far, (axis, &index)| {
+            let is_inside = self.out.compare("ult", &self.held(index), &dim(array, axis));
+            self.out.binary("and", &so_far, &is_inside)
+        })
+    }
+}

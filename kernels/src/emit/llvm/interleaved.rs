@@ -1,0 +1,131 @@
+//! Arithmetic on vector elements as memory holds them, with their components as lanes.
+//!
+//! Taking `Vec3`s apart costs more shuffles than adding them costs additions. So where the same operation is done to each
+//! component of loaded elements, it is also done to the loaded vectors, and the components are picked from that result.
+//! Both ways are emitted, and LLVM drops whichever nothing uses.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::Emitter;
+use super::load::Field;
+use super::shapes::{Shape, UNIFORM};
+use super::text::Reg;
+use crate::ir::{Access, Binary, Op, Unary, Value};
+
+/// As many vectors as an element has components.
+type Pieces = Rc<[Reg]>;
+
+/// An operation without its operands, and for each of those the register of its first piece, unless it is uniform.
+type Pattern = (Op, Vec<Option<Rc<str>>>);
+
+/// The operands and the result of an operation on one component.
+type Applied = (Vec<Value>, Value);
+
+#[derive(Default)]
+pub(super) struct Interleaved {
+    /// The pieces that a value is a component of, and which.
+    components: FxHashMap<Value, (Pieces, usize)>,
+    /// Operations that have been done to some components.
+    unfinished: FxHashMap<Pattern, Vec<Option<Applied>>>,
+}
+
+impl Interleaved {
+    /// Components must meet within one block.
+    pub fn forget_unfinished(&mut self) {
+        self.unfinished.clear();
+    }
+
+    /// For a value that is defined again, in another copy of a loop's body.
+    pub fn forget(&mut self, value: Value) {
+        self.components.remove(&value);
+    }
+
+    /// The pieces whose components are just these fields.
+    pub fn pieces_of(&self, fields: &[Field], period: usize) -> Option<Vec<Reg>> {
+        let (pieces, _) = self.components.get(&fields[0].value)?;
+        let is_at = |(position, field): (usize, &Field)| {
+            self.components.get(&field.value).is_some_and(|it| Rc::ptr_eq(&it.0, pieces) && it.1 == position)
+        };
+        (pieces.len() == period && fields.len() == period && fields.iter().enumerate().all(is_at))
+            .then(|| pieces.to_vec())
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn note_interleaved(&mut self, access: &Access, fields: &[Field], pieces: &[Reg]) {
+        let ty = self.kernel.ty(fields[0].value);
+        let is_whole = fields.len() == pieces.len() && fields.iter().all(|field| self.kernel.ty(field.value) == ty);
+        if is_whole && pieces.len() > 1 && ty.is_float() && ty.size() >= 4 {
+            let is_shared = self.facts.usage_of(access).is_shared();
+            let frozen = |piece: &Reg| {
+                if is_shared { self.out.assign(piece.ty, format_args!("freeze {piece}")) } else { piece.clone() }
+            };
+            let pieces: Pieces = pieces.iter().map(frozen).collect();
+            let components =
+                fields.iter().enumerate().map(|(position, field)| (field.value, (pieces.clone(), position)));
+            self.interleaved.components.extend(components);
+        }
+    }
+
+    /// Notes an operation that has just been emitted. With the last component it is done to the pieces too.
+    pub(super) fn compute_interleaved(&mut self, op: &Op, result: Value) {
+        let is_simple = matches!(
+            op,
+            Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div | Binary::Min | Binary::Max, ..)
+                | Op::MulAdd(..)
+                | Op::Unary(Unary::Neg, _)
+        );
+        if !is_simple || self.shape(result) != Shape::Varying || self.interleaved.components.is_empty() {
+            return;
+        }
+        let mut operands = Vec::new();
+        let mut bare = op.clone();
+        bare.operands_mut(|operand| operands.push(std::mem::replace(operand, Value(0))));
+        let sources: Vec<_> =
+            operands.iter().map(|operand| self.interleaved.components.get(operand).cloned()).collect();
+        let Some((first, component)) = sources.iter().flatten().next().cloned() else { return };
+        let fits = |(&operand, source): (&Value, &Option<(Pieces, usize)>)| match source {
+            Some((pieces, position)) => pieces.len() == first.len() && *position == component,
+            None => self.shape(operand) == UNIFORM,
+        };
+        // It pays only if it spares taking an operand apart.
+        let spares = |(&operand, source): (&Value, &Option<_>)| source.is_some() && self.facts.uses(operand) == 1;
+        if !operands.iter().zip(&sources).all(fits) || !operands.iter().zip(&sources).any(spares) {
+            return;
+        }
+        let names = sources.iter().map(|source| source.as_ref().map(|(pieces, _)| pieces[0].name.clone())).collect();
+        let done = self.interleaved.unfinished.entry((bare, names)).or_insert_with(|| vec![None; first.len()]);
+        done[component] = Some((operands, result));
+        let Some(all) = done.iter().cloned().collect::<Option<Vec<_>>>() else { return };
+        done.fill(None);
+
+        let (lanes, period) = (self.lanes, all.len());
+        let operands = sources.iter().enumerate().map(|(position, source)| match source {
+            Some((pieces, _)) => pieces.to_vec(),
+            None => {
+                let columns: Vec<_> = all.iter().map(|(operands, _)| self.vector(operands[position])).collect();
+                let repeated =
+                    |piece| self.out.gather_lanes(&columns, lanes, |lane| (piece * lanes + lane) % period * lanes);
+                (0..period).map(repeated).collect()
+            }
+        });
+        let operands: Vec<Vec<Reg>> = operands.collect();
+        let ty = self.kernel.ty(result);
+        let pieces = (0..period).map(|piece| {
+            let of_piece: Vec<&Reg> = operands.iter().map(|pieces| &pieces[piece]).collect();
+            match *op {
+                Op::Binary(op, ..) => self.out.arithmetic(op, ty, of_piece[0], of_piece[1]),
+                Op::MulAdd(..) => self.out.intrinsic("fma", &of_piece),
+                _ => self.out.assign(of_piece[0].ty, format_args!("fneg {}", of_piece[0])),
+            }
+        });
+        let pieces: Pieces = pieces.collect();
+        for (position, (_, result)) in all.into_iter().enumerate() {
+            let column = self.out.gather_lanes(&pieces, lanes, |lane| lane * period + position);
+            self.define(result, column);
+            self.interleaved.components.insert(result, (pieces.clone(), position));
+        }
+    }
+}
