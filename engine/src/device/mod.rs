@@ -371,6 +371,6 @@ impl Compiled {
     }
 }
 
-fn thread_count(shape: &[usize]) -> usize {
+pub(crate) fn thread_count(shape: &[usize]) -> usize {
     shape.iter().fold(1, |count, &dim| count.saturating_mul(dim))
 }

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use crate::device::thread_count;
 use crate::program::{Extent, Launches, SlotInfo};
 
 /// A smaller launch shares its code with those of other shapes, as on the coarse levels of multigrid.
@@ -12,7 +13,7 @@ const LONGEST_ROW: usize = 256;
 
 pub(super) fn fix_shapes(group: &mut Launches, slots: &[SlotInfo]) {
     let Extent::Fixed(shape) = &group.extent else { return };
-    if group.sharded.is_some() || shape.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim)) < FEWEST_THREADS {
+    if group.sharded.is_some() || thread_count(shape) < FEWEST_THREADS {
         return;
     }
     for launch in group.launches.iter_mut().filter(|launch| !launch.kernel.is_stacked) {

@@ -93,6 +93,9 @@ fn find(body: &[Instruction], counter: Slot, slots: &[SlotInfo], device: &Device
     {
         return (!values_vary || turned().all(|group| group.is_some())).then_some(Blocking::Pointwise { values_vary });
     }
+    if !has_wide_launch {
+        return None;
+    }
     let turned = turned().collect::<Option<Vec<_>>>()?;
     let groups: Vec<_> = turned.iter().map(|(launches, shape)| (&launches[..], &shape[..])).collect();
     let layout = |slot: Slot| {
@@ -100,7 +103,6 @@ fn find(body: &[Instruction], counter: Slot, slots: &[SlotInfo], device: &Device
         let bytes = info.len() * info.ty.size();
         Layout { shape: info.shape.known(), slab: info.slab.as_ref(), bytes, value: info.value.as_deref() }
     };
-    has_wide_launch.then_some(())?;
     Skew::new(&groups, &swaps, &layout, device.threads()).map(|skew| Blocking::Skewed(Arc::new(skew)))
 }
 

@@ -4,8 +4,7 @@ use weft_kernels::ir::Op;
 use weft_kernels::passes::{Reach, Ring, usage};
 
 use super::compiled::Compiled;
-use super::reach::MOST_ROWS;
-use super::reach::{Layout, offsets};
+use super::reach::{Layout, MOST_ROWS, offsets};
 use super::skew::LEAST_BYTES;
 use crate::array::Buffer;
 

@@ -17,19 +17,12 @@ const RETURN_STATUS: c_int = 2;
 const ASSEMBLY_FILE: c_int = 0;
 const OBJECT_FILE: c_int = 1;
 
-/// The text is vectorised and unrolled already, so these few passes do what `default<O2>` would, in less time.
-const PASSES: &str = "function(sroa,early-cse<memssa>,COMBINE,simplifycfg,loop-mssa(licm),gvn,dse,adce,slp-vectorizer,\
-    COMBINE,simplifycfg)";
-/// Only for code that runs one thread at a time. It then tests four points of a grid, or boxes of a mesh, at once.
-const SCALAR_PASS: &str = "slp-vectorizer,";
-
 pub(super) struct Jit {
     pub library: Loaded,
     session: Handle,
     triple: String,
     data_layout: String,
     pub host: Processor,
-    passes: CString,
     /// Has taken in all that shapes the code but the text and the processor.
     toolchain: Hasher,
     functions: AtomicUsize,
@@ -142,12 +135,9 @@ impl Jit {
             };
             (text((api.LLVMOrcLLJITGetTripleString)(session)), text((api.LLVMOrcLLJITGetDataLayoutStr)(session)), host)
         };
-        // From version 18 on, a named `instcombine` aborts unless it reaches a fixed point in one go.
-        let combine = if library.version[0] >= 18 { "instcombine<no-verify-fixpoint>" } else { "instcombine" };
-        let passes = c_string(&PASSES.replace("COMBINE", combine));
         let toolchain = toolchain(&library, &triple);
         let functions = AtomicUsize::new(0);
-        Ok(Jit { library, session: Handle(session), triple, data_layout, host, passes, toolchain, functions })
+        Ok(Jit { library, session: Handle(session), triple, data_layout, host, toolchain, functions })
     }
 
     /// Covers everything that shapes a module's code. The text has a kernel's helpers, constants and flags in it.
@@ -157,14 +147,24 @@ impl Jit {
         hasher.update(text.as_bytes()).finalize()
     }
 
+    /// The text is vectorised and unrolled already, so these few passes do what `default<O2>` would, in less time.
+    fn passes_for(&self, text: &str) -> CString {
+        // From version 18 on, a named `instcombine` aborts unless it reaches a fixed point in one go.
+        let combine = if self.library.version[0] >= 18 { "instcombine<no-verify-fixpoint>" } else { "instcombine" };
+        // With this, code that runs one thread at a time tests four points of a grid, or boxes of a mesh, at once.
+        let vectorise = if text.starts_with(SCALAR_HEADING) { "slp-vectorizer," } else { "" };
+        c_string(&format!(
+            "function(sroa,early-cse<memssa>,{combine},simplifycfg,loop-mssa(licm),gvn,dse,adce,{vectorise}\
+             {combine},simplifycfg)"
+        ))
+    }
+
     /// Parses, verifies, optimises and compiles a module.
     fn translate(&self, text: &str, processor: &Processor, file_type: c_int) -> Result<Vec<u8>, String> {
         let api = &self.library.api;
-        let is_scalar = text.starts_with(SCALAR_HEADING);
+        let passes = self.passes_for(text);
         let text = format!("target triple = \"{}\"\ntarget datalayout = \"{}\"\n{text}", self.triple, self.data_layout);
         let [triple, name, features] = [&self.triple, &processor.name, &processor.features].map(|text| c_string(text));
-        let passes =
-            c_string(&self.passes.to_string_lossy().replace(SCALAR_PASS, if is_scalar { SCALAR_PASS } else { "" }));
         let (mut target, mut module, mut output) = (null_mut(), null_mut(), null_mut());
         // SAFETY: every object is made here and used on this thread alone. Parsing takes over the source buffer, the
         // context owns the module, and the strings outlive the calls.

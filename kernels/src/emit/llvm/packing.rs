@@ -36,6 +36,10 @@ pub(super) struct Neighbour {
     pub exceptions: Option<usize>,
 }
 
+pub(super) fn thread_count(shape: &[usize]) -> usize {
+    shape.iter().fold(1, |count, &length| count.saturating_mul(length))
+}
+
 impl Packing {
     pub(super) fn lengths(&self) -> Vec<usize> {
         self.lengths.into_iter().filter(|&length| length > 0).map(usize::from).collect()
@@ -51,12 +55,11 @@ impl Packing {
     }
 
     pub(super) fn best(kernel: &Kernel, shape: &[usize], lanes: usize) -> Option<Packing> {
-        let product = |lengths: &[usize]| lengths.iter().fold(1_usize, |count, &length| count.saturating_mul(length));
-        let is_large = product(shape) >= FEWEST_THREADS;
+        let is_large = thread_count(shape) >= FEWEST_THREADS;
         let fits = |&axis: &usize| {
             let most = if is_large { MOST_VECTORS * lanes } else { lanes - 1 };
-            (1..=most).contains(&product(&shape[axis + 1..]))
-                && product(&shape[axis..]) >= 4 * lanes
+            (1..=most).contains(&thread_count(&shape[axis + 1..]))
+                && thread_count(&shape[axis..]) >= 4 * lanes
                 && shape[axis] >= 8
         };
         let candidates = (0..shape.len() - 1).filter(fits).map(|axis| Packing {

@@ -155,13 +155,18 @@ impl Emitter<'_> {
                     if neighbour.exceptions.is_none() {
                         is_outside = self.out.binary("and", &is_outside, reached);
                     }
-                    let (is_inside, so_far) = (self.in_none(&is_outside), self.out.get(stay_inside));
-                    let so_far = self.out.binary("and", &so_far, &is_inside);
-                    self.out.set(stay_inside, &so_far);
+                    self.clear_if_any(stay_inside, &is_outside);
                 }
                 op => op.blocks().for_each(|inner| self.test_neighbours(packing, inner, reached, stay_inside)),
             }
         }
+    }
+
+    fn clear_if_any(&mut self, flag: &Variable, flaws: &Reg) {
+        let is_flawless = self.in_none(flaws);
+        let so_far = self.out.get(flag);
+        let so_far = self.out.binary("and", &so_far, &is_flawless);
+        self.out.set(flag, &so_far);
     }
 
     /// The entries among those in which a condition may have that value, whatever the other indices are.
@@ -204,9 +209,7 @@ impl Emitter<'_> {
                 let differs = this.out.compare("ne", &distances, &exception);
                 is_odd = this.out.binary("and", &is_odd, &differs);
             }
-            let (is_fine, so_far) = (this.in_none(&is_odd), this.out.get(&are_all));
-            let so_far = this.out.binary("and", &so_far, &is_fine);
-            this.out.set(&are_all, &so_far);
+            this.clear_if_any(&are_all, &is_odd);
         });
         (exceptions, self.out.get(&are_all))
     }

@@ -1,6 +1,6 @@
 //! What to generate code for: the processor, and the kind of launch.
 
-use super::packing::Packing;
+use super::packing::{Packing, thread_count};
 use crate::ir::{Block, Kernel, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,7 +48,7 @@ const SHORTEST_LINE: usize = 2048;
 impl Target {
     /// For launches of about this shape.
     pub fn new(lanes: usize, isa: Isa, kernel: &Kernel, shape: &[usize]) -> Target {
-        let threads = shape.iter().fold(1_usize, |count, &length| count.saturating_mul(length));
+        let threads = thread_count(shape);
         let shape = if kernel.rank > Some(1) && kernel.rank == Some(shape.len() as u8) { shape } else { &[threads] };
         let packing = Packing::best(kernel, shape, lanes);
         let row = shape[shape.len() - 1];
