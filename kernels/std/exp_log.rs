@@ -163,9 +163,14 @@ impl<T: Float> T {
     fn split_exponent(self) -> (T, T) {
         let subnormal = self < T::MIN_POSITIVE;
         let normal = if subnormal { self * T::power_of_two(64) } else { self };
+        normal.split_normal(if subnormal { 64 } else { 0 })
+    }
+
+    /// The same for a number that is not subnormal, over `2^scale`.
+    fn split_normal(self, scale: i32) -> (T, T) {
         let lowest = (0.70710678118654752440 as T).to_bits();
-        let bits = normal.to_bits() + (T::ONE.to_bits() - lowest);
-        let bias = if subnormal { T::MAX_EXP + 63 } else { T::MAX_EXP - 1 };
+        let bits = self.to_bits() + (T::ONE.to_bits() - lowest);
+        let bias = T::MAX_EXP - 1 + scale;
         let mantissa = T::from_bits((bits & (T::MIN_POSITIVE.to_bits() - 1)) + lowest);
         (((bits >> T::FRACTION_BITS) as i32 - bias) as T, mantissa - 1.0)
     }
@@ -185,7 +190,18 @@ impl<T: Float> T {
 
     fn log_natural(self) -> T {
         let (e, f) = self.split_exponent();
-        self.log_or_special(e.mul_add(T::LN_2_PARTS[0], f + e.mul_add(T::LN_2_PARTS[1], -f.log_shortfall())))
+        self.log_or_special(f.log_from_parts(e))
+    }
+
+    /// The same without the tests, for a number that is positive, finite and not subnormal.
+    fn log_of_normal(self) -> T {
+        let (e, f) = self.split_normal(0);
+        f.log_from_parts(e)
+    }
+
+    /// `ln(2^e (1 + self))`
+    fn log_from_parts(self, e: T) -> T {
+        e.mul_add(T::LN_2_PARTS[0], self + e.mul_add(T::LN_2_PARTS[1], -self.log_shortfall()))
     }
 
     fn log_base_two(self) -> T {

@@ -84,6 +84,6 @@ impl<T: Float> T {
     fn box_muller(self, turns: T) -> T {
         let quadrant = (turns * 4.0).round_ties_even();
         let (_, cos) = ((turns * 4.0 - quadrant) * (T::PI / 2.0)).sin_cos_in_quadrant(quadrant.low_bits());
-        (-2.0 * self.ln()).sqrt() * cos
+        (-2.0 * self.log_of_normal()).sqrt() * cos
     }
 }

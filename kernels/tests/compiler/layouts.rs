@@ -1,7 +1,7 @@
 //! Each way of laying threads out in lanes is taken for its kind of code, on AVX-512 and on AVX2.
 
 use weft_kernels::emit::llvm::{Isa, Target, emit};
-use weft_kernels::ir::{Op, Unary};
+use weft_kernels::ir::{Binary, Op, Unary};
 use weft_kernels::passes::{better_axis_order, faults_repeat};
 
 use crate::compile;
@@ -192,4 +192,51 @@ fn fast_math_estimates_divisions_only_where_the_divider_is_the_limit() {
     let fraction = "1.0 / (x + 2.0 / (x + 3.0 / (x + 4.0 / x)))";
     assert!(estimates("kernel(fast_math)", fraction) && !estimates("kernel", fraction));
     assert!(!estimates("kernel(fast_math)", "(x.exp() + x.sin()) / x"));
+}
+
+#[test]
+fn the_last_vector_of_a_row_overlaps_if_a_thread_may_run_twice() {
+    let overlaps =
+        |body: &str| modules(&plain(body), &[64, 1001]).map(|it| it.contains("; the last vector may overlap"));
+    for body in ["v[[i, j]] = u[[i, j + 1]];", "v[[i + 4, j + 4]] = u[[i, j]] - v[[i + 4, j + 4]];"] {
+        assert_eq!(overlaps(body), [true; 2], "{body}");
+    }
+    for body in [
+        "w[0] += u[[i, j]];",
+        "v[[i, j]] = v[[i, j + 1]];",
+        "v[[i, j]] = u[[i, v[[i, j]] as i32]];",
+        "assert!(v[[i, j]] > 0.0); v[[i, j]] = 0.0;",
+        "while v[[i, j]] != 1.0 { v[[i, j]] *= 0.5; } v[[i, j]] = 3.0;",
+    ] {
+        assert_eq!(overlaps(body), [false; 2], "{body}");
+    }
+}
+
+#[test]
+fn a_gather_of_vectors_reads_its_indices_in_place_and_needs_no_masks_on_avx2() {
+    let body = |table: &str, after: &str| {
+        let text = format!(
+            "#[kernel] fn k(x: &Array<Vec3>, to: {table}, y: &mut Array<f32>) {{ y[tid()] = x[to[tid()]].length(); {after} }}"
+        );
+        let [_, avx2] = loops(&text, &[4096], "interior body");
+        avx2
+    };
+    let gather = body("&Array<i32>", "");
+    assert!(gather.contains("; a lane has the last element") && gather.contains("load <4 x float>"), "{gather}");
+    assert_lacks(&[gather], &["masked", "store <8 x i64>"]);
+    // Indices that may change after their check are read once.
+    assert!(body("&mut Array<i32>", "to[0] = 1;").contains("store <8 x i64>"));
+}
+
+#[test]
+fn fast_math_divides_once_for_several_powers_of_a_number() {
+    let divisions = |attribute: &str| {
+        let text = kernel(attribute, "let x = w[tid()]; w[tid()] = u[[0, 0]] / (x * x * x) + u[[0, 1]] / x;");
+        let mut count = 0;
+        compile(&text).unwrap()[0].body.walk(&mut |inst| {
+            count += i32::from(matches!(inst.op, Op::Binary(Binary::Div, ..) | Op::Unary(Unary::Recip, _)));
+        });
+        count
+    };
+    assert_eq!([divisions("kernel"), divisions("kernel(fast_math)")], [2, 1]);
 }

@@ -1,5 +1,5 @@
 //! Random kernels of the kinds that `cpu` runs in ways of their own: stencils over short rows, loops along a row,
-//! interpolation, other orders of the axes, and updates of one cell.
+//! interpolation, tables of indices, other orders of the axes, and updates of one cell.
 //!
 //! Every number is a small integer, so that no order of a sum shows, even under `fast_math`.
 
@@ -25,6 +25,9 @@ const SHAPES: [&[usize]; 12] = [
     &[35, 30, 32],
     &[9, 180, 21],
 ];
+
+/// A table of indices ends with this many that are far out of bounds, which lanes that are off must not follow.
+const UNUSED_INDICES: usize = 40;
 
 struct Case {
     text: String,
@@ -107,7 +110,7 @@ impl Writer {
     fn statement(&mut self) -> String {
         let (last, step) = (self.own[self.rank - 1], self.dice.pick(&[-3_i32, -2, -1, -1, 0, 1, 1, 2]));
         let (own, place) = (self.own(), self.own.join(" + "));
-        match self.dice.below(16) {
+        match self.dice.below(18) {
             0..=3 => format!(
                 "total += {} * (2 as Number) - {};",
                 self.neighbour(&step.to_string()),
@@ -156,6 +159,8 @@ impl Writer {
             ),
             13 => format!("for c in 0..({place}) % 23 {{ if c % 5 != 1 {{ v{own} += table[[c, 1]]; }} }}"),
             14 => format!("sums{} += total;", self.with_last("N - 1 - X")),
+            15 => format!("total += u{0}; sums{0} += total;", self.with_last("order[X]")),
+            16 => format!("if ({place}) % 3 != 0 {{ total += u{}; }}", self.with_last("order[X]")),
             _ => format!("if {last} > 0 && {last} < 20 || {} == 2 {{ v{own} += total; }}", self.own[0]),
         }
     }
@@ -174,9 +179,13 @@ impl Writer {
 fn wrap(x: i32, n: i32) -> i32 {{ (if x < 0 {{ x + n }} else if x >= n {{ x - n }} else {{ x }}).clamp(0, n - 1) }}
 #[kernel] fn fill(array: &mut Array<{element}>) {{ let x = (1 + tid() * 7 % 29) as Number; array[tid()] = {value}; }}
 #[kernel] fn fill_steps(array: &mut Array<i32>) {{ array[tid()] = 2 * tid() - 1; }}
+#[kernel] fn fill_order(array: &mut Array<i32>) {{
+    let used = array.len() - {UNUSED_INDICES};
+    array[tid()] = if tid() < used {{ (tid() * 11 + 3) % used }} else {{ 1 << 30 }};
+}}
 #[{attribute}]
 fn random(u: &{array}<{element}>, v: &mut {array}<{element}>, sums: &mut {array}<{element}>, table: &Array2<{element}>,
-          steps: &Array<i32>, peak: &mut Array<i32>, count: &mut Array<i32>, two: i32) {{
+          steps: &Array<i32>, order: &Array<i32>, peak: &mut Array<i32>, count: &mut Array<i32>, two: i32) {{
 let {indices};
 let mut total = table[[0, 0]];
 {body}
@@ -189,11 +198,12 @@ let mut total = table[[0, 0]];
     fn row_loop(&mut self) -> String {
         let (counter, own) = (self.own[self.rank - 1], self.own());
         let neighbour = self.neighbour("-1");
-        let body = match self.dice.below(5) {
+        let body = match self.dice.below(6) {
             0 => format!("v{own} = u{own} * (3 as Number) + {neighbour};"),
             1 => format!("v{own} += {neighbour}; if {counter} % 3 == 0 {{ total += u{own}; }}"),
             2 => format!("total -= u{own}; sums{own} += {neighbour};"),
             3 => format!("total += u{}; best = best.max({counter} * 7 % 50);", self.with_last("X * 5 % N")),
+            4 => format!("total += u{0} * u{0} - u{own};", self.with_last("order[X]")),
             _ => format!("total += u{own}; for d in 0..two {{ total += {}; }}", self.neighbour("d")),
         };
         let end = self
@@ -276,7 +286,9 @@ impl Case {
         let numbers = [("u", &self.padded[..]), ("v", &self.shape), ("sums", &self.padded), ("table", &[45, 3])];
         let numbers = numbers.into_iter().map(|(name, shape)| Ok((name, filled(self.element, "fill", shape)?)));
         let integers = [("steps", 3), ("peak", 2), ("count", 1)].into_iter();
-        numbers.chain(integers.map(|(name, length)| Ok((name, filled("i32", "fill_steps", &[length])?)))).collect()
+        let integers = integers.map(|(name, length)| Ok((name, filled("i32", "fill_steps", &[length])?)));
+        let order = filled("i32", "fill_order", &[self.padded[self.padded.len() - 1] + UNUSED_INDICES])?;
+        numbers.chain(integers).chain([Ok(("order", order))]).collect()
     }
 }
 

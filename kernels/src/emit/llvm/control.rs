@@ -41,7 +41,7 @@ impl Emitter<'_> {
             Op::Assert { condition, .. } if self.shapes.assumes(self.facts, *condition) && self.progress.is_some() => {}
             Op::Element { array, indices, message } => self.element(*array, indices, *message, results[0]),
             Op::Load(access) => self.load(access, results),
-            Op::Store(access, values) => self.store(access, values),
+            Op::Store(access, values) => self.store_once(|this| this.store(access, values)),
             Op::Accumulate(access, values) => self.accumulate(access, values),
             Op::Atomic(op, access, value) => self.atomic(*op, access, *value, results[0]),
             Op::LocalLoad(local, index) => self.local_load(*local, *index, results[0]),

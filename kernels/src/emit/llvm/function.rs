@@ -195,8 +195,7 @@ impl Function<'_> {
             None => body.hoist(&mut hoisting, &|_| true),
         }
         let limits = [body.overall_limit(&hoisting), body.out.convert("zext", &start.left, Ty::I64)];
-        let (position, rest) = body.run(&hoisting, &limits, edge, None);
-        let ends_early = self.out.compare_with("ne", &rest, 0);
+        let (position, ends_early) = body.run(&hoisting, &limits, edge, None);
         self.out.set(&self.at_edge, &ends_early);
         self.out.set(&self.position, &position);
         self.out.jump(next);

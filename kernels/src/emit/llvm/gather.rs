@@ -1,8 +1,8 @@
 //! Loads from scattered elements: a short load for each lane and a transpose, or the processor's gather.
 
-use super::lane_loop::Offsets;
+use super::lane_offsets::LaneOffsets;
 use super::load::Field;
-use super::parameters::memory;
+use super::parameters::{dim, memory};
 use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty, Writer};
 use super::{Emitter, Isa};
@@ -13,7 +13,15 @@ enum Places {
     /// The first lane's address, and the stride in bytes.
     Spaced(Reg, i64),
     /// An origin, and the offsets from there.
-    Spilled(Reg, Offsets),
+    Listed(Reg, LaneOffsets),
+}
+
+/// Fields that one short load brings.
+struct Run<'a> {
+    fields: &'a [Field],
+    /// The words of the load, and how many the element has from there on.
+    width: usize,
+    available: usize,
 }
 
 impl Emitter<'_> {
@@ -55,33 +63,116 @@ impl Emitter<'_> {
 
     /// This beats a gather on most processors, and on all when one load brings several fields.
     fn load_each_lane(&mut self, access: &Access, word: Ty, fields: &[Field]) -> Vec<Reg> {
-        let (most, mut runs, mut rest) = ((16 / word.bytes()).min(4), Vec::new(), fields);
-        while let Some(first) = rest.first() {
-            let (run, later) = rest
-                .split_at(rest.iter().take_while(|field| field.offset - first.offset < most * word.bytes()).count());
-            runs.push(run);
-            rest = later;
+        let places = self.lane_places(access);
+        let is_short = |run: &Run| run.available < run.width;
+        let runs = self.runs(access, word, fields);
+        // On AVX2 a masked load costs as much as several plain ones. Only the array's last element needs one.
+        let may_read_on = self.target.isa == Isa::Avx2 && access.shift.is_none() && runs.iter().any(is_short);
+        let loaded = match &places {
+            Places::Spaced(_, stride) if may_read_on => {
+                let highest = if *stride < 0 { 0 } else { self.lanes - 1 };
+                self.load_runs(&places, word, &runs, &|lane| *stride != 0 && lane != highest)
+            }
+            Places::Listed(origin, offsets) if may_read_on && self.is_hot && self.lanes > 1 => {
+                let room = self.positions_before_last(access);
+                let is_safe = self.are_all_below(access, &room);
+                let inner = Places::Listed(origin.clone(), self.offsets_below(offsets, &room));
+                let with_next_word = |this: &mut Self| this.load_runs(&inner, word, &runs, &|_| true);
+                self.either_way(&is_safe, with_next_word, |this| this.load_word_by_word(&places, word, fields))
+            }
+            _ => self.load_runs(&places, word, &runs, &|_| false),
+        };
+        loaded.iter().for_each(|column| self.pin(column));
+        loaded
+    }
+
+    fn runs<'f>(&self, access: &Access, word: Ty, mut fields: &'f [Field]) -> Vec<Run<'f>> {
+        let most_bytes = (4 * word.bytes()).min(16);
+        let mut runs = Vec::new();
+        while let Some(first) = fields.first() {
+            let count = fields.iter().take_while(|field| field.offset - first.offset < most_bytes).count();
+            let (run, later) = fields.split_at(count);
+            let words = (run[count - 1].offset - first.offset) / word.bytes() + 1;
+            let available =
+                if access.shift.is_some() { words } else { (self.span(access) - first.offset) / word.bytes() };
+            runs.push(Run { fields: run, width: words.next_power_of_two(), available });
+            fields = later;
         }
-        let (places, mut loaded) = (self.lane_places(access), Vec::new());
-        for run in runs {
-            let index = |field: &Field| (field.offset - run[0].offset) / word.bytes();
-            let width = (index(&run[run.len() - 1]) + 1).next_power_of_two();
-            let available = match access.shift {
-                Some(_) => index(&run[run.len() - 1]) + 1,
-                None => (self.span(access) - run[0].offset) / word.bytes(),
-            };
+        runs
+    }
+
+    /// `has_successor` says in which lanes another element is known to follow.
+    fn load_runs(
+        &mut self,
+        places: &Places,
+        word: Ty,
+        runs: &[Run],
+        has_successor: &dyn Fn(usize) -> bool,
+    ) -> Vec<Reg> {
+        let mut loaded = Vec::new();
+        for &Run { fields, width, available } in runs {
             let mut rows = vec![Reg::zero(word); self.lanes];
             // In the order of the transpose, so that few rows wait in registers.
             for lane in (0..width).flat_map(|first| (first..self.lanes).step_by(width)).collect::<Vec<_>>() {
-                let element = self.lane_address(&places, lane);
-                let address = self.out.offset(&element, run[0].offset);
+                let element = self.lane_address(places, &Reg::integer(Ty::I64, lane as i64));
+                let address = self.out.offset(&element, fields[0].offset);
+                let available = if has_successor(lane) { width } else { available };
                 rows[lane] = self.load_row(&address, word.with_lanes(width), available);
             }
             let columns = self.transpose(rows);
-            loaded.extend(run.iter().map(|field| columns[index(field)].clone()));
+            loaded.extend(fields.iter().map(|field| columns[(field.offset - fields[0].offset) / word.bytes()].clone()));
         }
-        loaded.iter().for_each(|column| self.pin(column));
         loaded
+    }
+
+    /// How many positions from the origin on lie so far from the array's end that another element follows the access.
+    fn positions_before_last(&mut self, access: &Access) -> Reg {
+        let axes = 1..self.facts.indices(access.element).len();
+        let mut length =
+            axes.fold(dim(access.array, 0), |length, axis| self.out.binary("mul", &length, &dim(access.array, axis)));
+        if self.shape(access.element) == Shape::Varying {
+            let origin = self.out.convert("trunc", &self.origins[&access.element], Ty::I32);
+            length = self.out.binary("sub", &length, &origin);
+        }
+        self.out.binary_with("sub", &length, (self.span(access) / self.element_size(access)) as i64)
+    }
+
+    /// Of the lanes that load from their own positions.
+    fn are_all_below(&mut self, access: &Access, bound: &Reg) -> Reg {
+        let positions = self.positions(access);
+        let bounds = self.out.splat(bound, self.lanes);
+        let mut is_past = self.out.compare("sge", &positions, &bounds);
+        if let Some(mask) = self.load_mask(access) {
+            is_past = self.out.binary("and", &is_past, &mask);
+        }
+        let any_is_past = self.out.any(&is_past);
+        self.out.not(&any_is_past)
+    }
+
+    /// A loop over the lanes, which is slow and short.
+    fn load_word_by_word(&mut self, places: &Places, word: Ty, fields: &[Field]) -> Vec<Reg> {
+        self.out.line(format_args!("; a lane has the last element"));
+        let slots: Vec<_> = fields.iter().map(|_| self.out.scratch(self.lanes * word.bytes())).collect();
+        let counter = self.out.variable(&Reg::zero(Ty::I64));
+        let [top] = self.out.labels();
+        self.out.enter(top);
+        let lane = self.out.get(&counter);
+        let element = self.lane_address(places, &lane);
+        for (field, &slot) in fields.iter().zip(&slots) {
+            let address = self.out.offset(&element, field.offset);
+            let value = self.out.load(word, &address, None);
+            let entry = self.slot_address(slot, word, &lane);
+            self.out.store(&value, &entry, None);
+        }
+        let next = self.out.binary_with("add", &lane, 1);
+        self.out.set(&counter, &next);
+        let has_more = self.out.compare_with("ne", &next, self.lanes as i64);
+        self.out.jump_if(&has_more, top);
+        let columns = slots.into_iter().map(|slot| {
+            let address = self.out.in_scratch(slot);
+            self.out.load(word.with_lanes(self.lanes), &address, None)
+        });
+        columns.collect()
     }
 
     /// Has a vector computed here. LLVM would sink a transpose past the next bounds check, and spill its many rows.
@@ -104,7 +195,6 @@ impl Emitter<'_> {
         self.out.shuffle(&words, row.lanes, |word| word.min(available - 1))
     }
 
-    /// A lane that is not running gets the element at the origin. That comes no later than a running lane's, so it exists.
     fn lane_places(&mut self, access: &Access) -> Places {
         let mask = self.load_mask(access);
         if let (Shape::Linear(stride), None) = (self.shape(access.element), &mask) {
@@ -116,14 +206,17 @@ impl Emitter<'_> {
             let position = self.out.convert("zext", &position, Ty::I64);
             return Places::Spaced(self.out.step(&origin, &position, self.element_size(access)), 0);
         }
-        Places::Spilled(self.origin(access), self.spill_offsets(access, mask))
+        Places::Listed(self.origin(access), self.lane_offsets(access, mask))
     }
 
-    fn lane_address(&mut self, places: &Places, lane: usize) -> Reg {
+    fn lane_address(&mut self, places: &Places, lane: &Reg) -> Reg {
         match places {
-            Places::Spaced(first, stride) => self.out.step(first, &Reg::integer(Ty::I64, lane as i64 * stride), 1),
-            Places::Spilled(origin, offsets) => {
-                let offset = self.spilled_offset(offsets, &Reg::integer(Ty::I64, lane as i64));
+            Places::Spaced(first, stride) => {
+                let distance = self.out.binary_with("mul", lane, *stride);
+                self.out.step(first, &distance, 1)
+            }
+            Places::Listed(origin, offsets) => {
+                let offset = self.lane_offset(offsets, lane);
                 self.out.step(origin, &offset, offsets.unit)
             }
         }

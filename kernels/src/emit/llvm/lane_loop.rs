@@ -1,8 +1,7 @@
 //! Scattered writes. Lanes may meet on an element, so their operands go to scratch memory and a loop takes them in turn.
 
-use std::rc::Rc;
-
 use super::Emitter;
+use super::lane_offsets::LaneOffsets;
 use super::load::Field;
 use super::shapes::UNIFORM;
 use super::text::{Reg, Ty};
@@ -20,24 +19,12 @@ pub(super) enum Update {
 pub(super) struct LaneTask {
     origin: Reg,
     update: Update,
-    offsets: Offsets,
+    offsets: LaneOffsets,
     shifts: Option<usize>,
     /// What a compare-exchange expects.
     expected: Option<usize>,
     runs: Vec<Run>,
 }
-
-/// Each lane's distance from an origin, in scratch memory.
-#[derive(Clone)]
-pub(super) struct Offsets {
-    slot: usize,
-    ty: Ty,
-    /// The bytes that they count in.
-    pub unit: usize,
-}
-
-/// Offsets, after the registers of the positions and of the mask that they were made from, and the element's size.
-pub(super) type Spill = ((Rc<str>, Option<Rc<str>>, usize), Offsets);
 
 /// Neighbouring fields that one instruction writes.
 struct Run {
@@ -53,42 +40,6 @@ impl LaneTask {
 }
 
 impl Emitter<'_> {
-    fn spill(&mut self, vector: &Reg) -> usize {
-        let slot = self.out.scratch(vector.ty.lanes * vector.ty.bytes());
-        let address = self.out.in_scratch(slot);
-        self.out.store(vector, &address, None);
-        slot
-    }
-
-    /// An address can scale an index by up to 8 for free. Other sizes are multiplied in, for all the lanes at once. The
-    /// offset of a lane outside the mask is 0.
-    pub(super) fn spill_offsets(&mut self, access: &Access, mask: Option<Reg>) -> Offsets {
-        let (mut positions, size) = (self.positions(access), self.element_size(access));
-        let key = (positions.name.clone(), mask.as_ref().map(|mask| mask.name.clone()), size);
-        if let Some((_, known)) = self.spilled.iter().find(|(known, _)| *known == key) {
-            return known.clone();
-        }
-        if let Some(mask) = mask {
-            positions = self.out.select(&mask, &positions, &Reg::zero(positions.ty));
-        }
-        let offsets = if [1, 2, 4, 8].contains(&size) {
-            Offsets { slot: self.spill(&positions), ty: Ty::I32, unit: size }
-        } else {
-            let wide = self.out.convert("zext", &positions, Ty::I64);
-            let bytes = self.out.binary_with("mul", &wide, size as i64);
-            Offsets { slot: self.spill(&bytes), ty: Ty::I64, unit: 1 }
-        };
-        self.spilled.push((key, offsets.clone()));
-        offsets
-    }
-
-    /// Going through memory is faster than extracting the lanes, and `volatile` keeps LLVM from undoing that.
-    pub(super) fn spilled_offset(&mut self, offsets: &Offsets, lane: &Reg) -> Reg {
-        let entry = self.slot_address(offsets.slot, offsets.ty, lane);
-        let offset = self.out.assign(offsets.ty, format_args!("load volatile {}, {entry}", offsets.ty));
-        self.out.convert("zext", &offset, Ty::I64)
-    }
-
     fn spill_value(&mut self, value: Value) -> usize {
         let vector = self.vector(value);
         let vector = self.out.for_memory(&vector);
@@ -117,7 +68,7 @@ impl Emitter<'_> {
         };
         let shift = access.shift.filter(|&shift| self.shape(shift) != UNIFORM);
         let shifts = shift.map(|shift| self.spill_value(shift));
-        let offsets = self.spill_offsets(access, self.load_mask(access));
+        let offsets = self.lane_offsets(access, self.load_mask(access));
         LaneTask { origin: self.origin(access), update, offsets, shifts, expected, runs }
     }
 
@@ -136,8 +87,8 @@ impl Emitter<'_> {
         } else {
             current.clone()
         };
-        for sharing in tasks.chunk_by(|a, b| a.offsets.slot == b.offsets.slot) {
-            let offset = self.spilled_offset(&sharing[0].offsets, &lane);
+        for sharing in tasks.chunk_by(|a, b| a.offsets.are_same(&b.offsets)) {
+            let offset = self.lane_offset(&sharing[0].offsets, &lane);
             sharing.iter().for_each(|task| self.one_lane(task, &lane, &offset));
         }
         let (next, end) = if bits.is_some() {

@@ -141,6 +141,7 @@ impl Emitter<'_> {
                     value = self.out.assign(value.ty, format_args!("freeze {value}"));
                 }
                 let value = self.out.for_register(&value, self.kernel.ty(field.value));
+                self.note_index_list(access, field, &value);
                 self.define(field.value, value);
             }
         }

@@ -31,9 +31,11 @@ mod hoist;
 mod independent;
 mod interleaved;
 mod lane_loop;
+mod lane_offsets;
 mod load;
 mod local;
 mod notes;
+mod overlap;
 mod packed;
 mod packing;
 mod parameters;
@@ -66,7 +68,9 @@ use self::delayed::Delayed;
 use self::estimate::WideLoops;
 use self::facts::Facts;
 use self::interleaved::Interleaved;
-use self::lane_loop::{LaneTask, Spill};
+use self::lane_loop::LaneTask;
+use self::lane_offsets::{IndexList, Spill};
+use self::overlap::Overlap;
 use self::packed::Cells;
 use self::postponed::Postponed;
 use self::prefetch::Stream;
@@ -148,6 +152,8 @@ struct Emitter<'a> {
     origins: FxHashMap<Value, Reg>,
     /// By their registers, varying indices of which it is known at run time whether they are linear after all.
     linear_indices: FxHashMap<Rc<str>, Reg>,
+    /// By their registers, vectors of indices that were loaded whole from an array that does not change.
+    index_lists: FxHashMap<Rc<str>, IndexList>,
     /// The sums of the current block that wait for one loop over the lanes.
     deferred: Vec<LaneTask>,
     /// The offsets that the open blocks have put in scratch memory.
@@ -159,6 +165,7 @@ struct Emitter<'a> {
     /// The hoisted values as they are at its start.
     starts: FxHashMap<Value, Reg>,
     cells: Option<Cells>,
+    overlap: Option<Overlap>,
     /// In a run of threads, the place ahead of its loop.
     run_start: Option<Mark>,
     /// What it prefetches for each vector.
@@ -201,12 +208,14 @@ impl<'a> Emitter<'a> {
             checked: Vec::new(),
             origins: FxHashMap::default(),
             linear_indices: FxHashMap::default(),
+            index_lists: FxHashMap::default(),
             deferred: Vec::new(),
             spilled: Vec::new(),
             interleaved: Interleaved::default(),
             progress: None,
             starts: FxHashMap::default(),
             cells: None,
+            overlap: None,
             run_start: None,
             streams: Vec::new(),
             postponed: Vec::new(),

@@ -7,8 +7,8 @@ use super::tables::Tables;
 use super::text::{Label, Reg, Ty};
 
 impl Emitter<'_> {
-    /// Runs as many whole vectors of threads as the limits allow, or jumps away if that is none. Gives the position after
-    /// them, and how many more threads the limits would allow.
+    /// Runs as many whole vectors of threads as the limits allow, or jumps away if that is none. The last limit is the number
+    /// of threads that are left. Gives the position after the run, and whether a limit is known to lie inside the next vector.
     pub(super) fn run(
         &mut self,
         hoisting: &Hoisting<'_>,
@@ -26,7 +26,7 @@ impl Emitter<'_> {
         let (length, rest) = self.whole_vectors(&length, if_none);
         self.run_start = Some(self.out.mark());
         self.find_streams(body);
-        self.for_each_vector(&length, |this, progress| {
+        let vector = |this: &mut Self, progress: &Reg| {
             this.out.line(format_args!("; {} body", if tables.is_some() { "packed" } else { "interior" }));
             let narrow = this.out.convert("trunc", progress, Ty::I32);
             this.first_thread = this.out.binary("add", &first, &narrow);
@@ -34,13 +34,23 @@ impl Emitter<'_> {
             tables.iter().for_each(|tables| this.enter_cells(tables, &narrow));
             this.prefetch_streams(progress);
             this.block(body);
-        });
+        };
+        let left = &limits[limits.len() - 1];
+        let length = if tables.is_none() && self.may_run_twice() {
+            self.for_each_vector_and_rest([&length, &rest, left], vector)
+        } else {
+            self.for_each_vector(&Reg::zero(Ty::I64), &length, vector);
+            length
+        };
         self.finish_delayed();
         self.finish_totals();
         self.finish_combined(&length);
         self.add_postponed(&length);
+        let has_rest = self.out.compare_with("ne", &rest, 0);
+        let has_more = self.out.compare("ne", &length, left);
+        let is_at_edge = self.out.binary("and", &has_rest, &has_more);
         let length = self.out.convert("trunc", &length, Ty::I32);
-        (self.out.binary("add", &first, &length), rest)
+        (self.out.binary("add", &first, &length), is_at_edge)
     }
 
     /// Cuts an `i64` number of lanes down to whole vectors, and gives the rest too. Jumps away if there is none.
@@ -52,8 +62,14 @@ impl Emitter<'_> {
     }
 
     /// The loop of a run. `vector` is told how many lanes have gone before.
-    pub(super) fn for_each_vector<T>(&mut self, length: &Reg, vector: impl FnOnce(&mut Self, &Reg) -> T) -> T {
-        let (counter, [again]) = (self.out.variable(&Reg::zero(Ty::I64)), self.out.labels());
+    pub(super) fn for_each_vector<T>(
+        &mut self,
+        start: &Reg,
+        end: &Reg,
+        vector: impl FnOnce(&mut Self, &Reg) -> T,
+    ) -> T {
+        let counter = self.out.variable(start);
+        let [again] = self.out.labels();
         self.out.enter(again);
         let progress = self.out.get(&counter);
         self.progress = Some(progress.clone());
@@ -61,7 +77,7 @@ impl Emitter<'_> {
         self.progress = None;
         let progress = self.out.binary_with("add", &progress, self.lanes as i64);
         self.out.set(&counter, &progress);
-        let has_more = self.out.compare("ult", &progress, length);
+        let has_more = self.out.compare("ult", &progress, end);
         self.out.jump_if(&has_more, again);
         outcome
     }

@@ -44,7 +44,7 @@ impl Emitter<'_> {
     /// Emits a loop over the entries of a table, a vector at a time. It is told the first entry, and the short indices.
     fn for_each_entry<T>(&mut self, packing: Packing, entries: impl FnOnce(&mut Self, &Reg, Vec<Reg>) -> T) -> T {
         let length = Reg::integer(Ty::I64, (packing.cell() + self.lanes) as i64);
-        self.for_each_vector(&length, |this, first| {
+        self.for_each_vector(&Reg::zero(Ty::I64), &length, |this, first| {
             let narrow = this.out.convert("trunc", first, Ty::I32);
             let mut indices = vec![this.out.ramp_from(&narrow, this.lanes, 1)];
             for length in packing.lengths().into_iter().rev() {

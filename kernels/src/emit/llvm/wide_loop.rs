@@ -82,7 +82,7 @@ impl Emitter<'_> {
             inner.out.variable(&first)
         });
         let parts: Vec<_> = parts.collect();
-        inner.for_each_vector(count, |this, _| {
+        inner.for_each_vector(&Reg::zero(Ty::I64), count, |this, _| {
             this.out.line(format_args!("; passes one by one"));
             this.advance(counter);
             this.gather_parts(body, &parts);
@@ -166,7 +166,7 @@ impl Emitter<'_> {
         let length = self.all_of(Horizon::Run, &limits);
         let (length, _) = self.whole_vectors(&length, general);
         let parts = self.start_parts(wide.body, wide.reductions, self.lanes);
-        self.for_each_vector(&length, |this, progress| {
+        self.for_each_vector(&Reg::zero(Ty::I64), &length, |this, progress| {
             this.out.line(format_args!("; passes side by side"));
             this.advance(wide.counter);
             if is_masked {

@@ -36,7 +36,8 @@ pub(super) fn widest(kernel: &Kernel, target: Target) -> usize {
 /// it is long and all its lanes stay to the end.
 ///
 /// On AVX2, code without loops runs two as well. They hide each other's latency, and take a whole cache line at once,
-/// which streams that share a set would otherwise each fetch twice. Matrices need too many registers for their shuffles.
+/// which streams that share a set would otherwise each fetch twice. Matrices, and elements at positions that come from
+/// memory, need too many registers for their shuffles.
 pub(super) fn interior(facts: &Facts<'_>, target: Target, shapes: &Shapes) -> usize {
     let (kernel, size) = (facts.kernel, facts.size);
     let lanes = general(kernel, target);
@@ -50,11 +51,16 @@ pub(super) fn interior(facts: &Facts<'_>, target: Target, shapes: &Shapes) -> us
     });
     let is_scattered =
         kernel.body.any(&|op| op.access().is_some_and(|access| shapes.of(access.element) == Shape::Varying));
+    let is_looked_up = |element: Value| {
+        shapes.of(element) == Shape::Varying
+            && facts.indices(element).iter().any(|&index| !facts.is_of_axes(index, 0..4))
+    };
+    let looks_up = kernel.body.any(&|op| op.access().is_some_and(|access| is_looked_up(access.element)));
     let diverges = kernel.body.any(&|op| matches!(op, Op::Loop { last, body, .. } if shapes.is_divergent(*last, body)));
     let registers = if target.isa == Isa::Avx2 { 16 } else { 32 };
     let fits = |factor: &usize| most_live * lanes * factor <= registers * target.lanes * 4 && size * factor <= SHORT;
     let factor = if most_live == 0 {
-        (target.isa == Isa::Avx2 && most_fields <= 4 && size <= SHORT).then_some(2)
+        (target.isa == Isa::Avx2 && most_fields <= 4 && size <= SHORT && !looks_up).then_some(2)
     } else {
         let is_long_chain =
             !diverges && (SHORT / 2..=LONGEST_DOUBLED).contains(&size) && most_live <= MOST_DOUBLED_BYTES;

@@ -6,6 +6,7 @@
 mod contraction;
 mod divider;
 mod division;
+mod powers;
 mod roots;
 mod sums;
 
@@ -17,6 +18,7 @@ pub fn relax(kernel: &mut Kernel) {
     for rewrite in [
         sums::join_sums,
         roots::use_reciprocal_roots,
+        powers::share_reciprocals,
         division::use_reciprocals,
         divider::relieve_the_divider,
         contraction::reorder_sums,
