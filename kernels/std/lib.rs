@@ -2,6 +2,7 @@
 //!
 //! `intrinsic::derive(value, model)` is `value` with the derivative of `model`. Whatever works on a float's bits, or
 //! iterates to its result, needs one. `intrinsic::shadow(value, nearby)` adds a derivative that exists only as a limit.
+//! `intrinsic::differentiates()` is a constant that says whether either is in use.
 //!
 //! `intrinsic::recall(key, otherwise)` is the scalar of the first `intrinsic::remember(key, scalar)` that has certainly
 //! run, and whose key the compiler knows to be the same. It costs nothing when the kernel runs.
@@ -26,15 +27,18 @@ mod matrix;
 mod transform;
 mod quaternion;
 mod euler;
+mod complex;
 mod convert;
 mod constructors;
 mod random;
+mod factorise;
 mod decompose;
 mod decompose_rules;
 mod hash_grid;
 mod mesh;
 mod mesh_rules;
 mod mesh_winding;
+mod transforms;
 
 // The library of procedures, which docs/procedures.md describes.
 pub mod integrators;
@@ -42,6 +46,7 @@ pub mod multigrid;
 
 pub use array::*;
 pub use coefficients::*;
+pub use complex::*;
 pub use constants::*;
 pub use constructors::*;
 pub use convert::*;

@@ -1,6 +1,6 @@
 //! An element seen as trailing axes, as literals and files show it: a `Mat3` is `[row][col]`, whatever its memory.
 
-use weft_kernels::Type;
+use weft_kernels::{Scalar, Type};
 
 /// The axes that an element adds to its array's shape. A scalar, a struct and a string add none.
 pub(crate) fn axes(ty: &Type) -> impl Iterator<Item = usize> + Clone {
@@ -13,6 +13,7 @@ fn axis(ty: &Type, index: usize) -> Option<usize> {
             Some(*len as usize)
         }
         (Type::Quat(_), 0) => Some(4),
+        (Type::Complex(_), 0) => Some(2),
         (Type::Fixed(element, _), _) => axis(element, index - 1),
         _ => None,
     }
@@ -26,6 +27,20 @@ pub(crate) fn base(ty: &Type) -> Type {
     }
 }
 
+/// The same, but a complex number stays whole, as it does in NumPy. That has none made of `f16`s.
+pub(crate) fn item(ty: &Type) -> Type {
+    match ty {
+        Type::Fixed(element, _) => item(element),
+        Type::Complex(Scalar::F32 | Scalar::F64) => ty.clone(),
+        _ => base(ty),
+    }
+}
+
+/// The axes above an element's `item`.
+pub(crate) fn item_axes(ty: &Type) -> impl Iterator<Item = usize> + Clone {
+    axes(ty).take(axes(ty).count() - axes(&item(ty)).count())
+}
+
 /// How many of its `base` an element holds.
 pub(crate) fn component_count(ty: &Type) -> usize {
     axes(ty).product()
@@ -34,7 +49,7 @@ pub(crate) fn component_count(ty: &Type) -> usize {
 /// The offset in bytes of an element's component, counted along its axes in row-major order.
 pub(crate) fn component_offset(ty: &Type, index: usize) -> usize {
     match ty {
-        Type::Vector(scalar, _) | Type::Quat(scalar) => index * scalar.size(),
+        Type::Vector(scalar, _) | Type::Quat(scalar) | Type::Complex(scalar) => index * scalar.size(),
         Type::Matrix(scalar, rows, columns) => {
             let (row, column) = (index / *columns as usize, index % *columns as usize);
             (column * *rows as usize + row) * scalar.size()

@@ -2,7 +2,7 @@
 
 use weft_kernels::{Leaf, Scalar, Type};
 
-use super::axes::{axes, base, component_count, component_offset};
+use super::axes::{axes, base, component_count, component_offset, item};
 use super::buffer::Buffer;
 use super::print::write_element;
 
@@ -10,7 +10,7 @@ use super::print::write_element;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Tolerance {
     pub abs: f64,
-    /// A share of the expected number.
+    /// A share of the expected number, or of its modulus if it is part of a complex one.
     pub rel: f64,
     /// Whether a NaN matches a NaN.
     pub nan_is_equal: bool,
@@ -66,8 +66,14 @@ impl Buffer {
         strings.filter(|(_, (a, b))| a != b).for_each(|(element, _)| record(element, 0.0, 0.0));
         let (leaves, expected_leaves) = (leaves_as_written(self.ty()), leaves_as_written(expected.ty()));
         let pairs = self.scalars(&leaves).zip(expected.scalars(&expected_leaves).cycle());
+        let is_complex = matches!(item(self.ty()), Type::Complex(_));
+        let mut parts = expected.scalars(&expected_leaves).cycle().map(|(scalar, bits)| scalar.to_f64(bits));
+        let mut modulus = None;
         for (index, (found, expected)) in pairs.enumerate() {
-            if let Some((distance, excess)) = tolerance.exceeded(found, expected) {
+            if is_complex && index % 2 == 0 {
+                modulus = parts.by_ref().take(2).reduce(f64::hypot).filter(|modulus| modulus.is_finite());
+            }
+            if let Some((distance, excess)) = tolerance.exceeded(found, expected, modulus) {
                 record(index / leaves.len(), distance, excess);
             }
         }
@@ -129,6 +135,7 @@ impl Tolerance {
         self,
         (found_type, found): (Scalar, u64),
         (expected_type, expected): (Scalar, u64),
+        modulus: Option<f64>,
     ) -> Option<(f64, f64)> {
         let (a, b) = (found_type.to_f64(found), expected_type.to_f64(expected));
         let distance = match found_type.is_float() || expected_type.is_float() {
@@ -137,7 +144,7 @@ impl Tolerance {
             false => (found_type.to_integer(found) - expected_type.to_integer(expected)).abs() as f64,
         };
         let has_tolerance = a.is_finite() && b.is_finite() && found_type != Scalar::Bool;
-        let allowed = if has_tolerance { self.abs.max(self.rel * b.abs()) } else { 0.0 };
+        let allowed = if has_tolerance { self.abs.max(self.rel * modulus.unwrap_or(b.abs())) } else { 0.0 };
         (distance > allowed || distance.is_nan()).then_some((distance, (distance - allowed).abs()))
     }
 }

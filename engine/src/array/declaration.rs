@@ -63,6 +63,7 @@ fn spell(types: &[Type], instances: &[&Struct]) -> String {
         Type::Fixed(..) => format!("[{}; {}]", part(0), part(1)),
         Type::Vector(..) => format!("Vector<{}>", parts()),
         Type::Matrix(..) => format!("Matrix<{}>", parts()),
+        Type::Complex(_) => format!("std::Complex<{}>", parts()),
         Type::Struct(record) => format!("{}<{}>", record.name, parts()),
         other => other.to_string(),
     }
@@ -75,6 +76,7 @@ fn parts(ty: &Type) -> Vec<Type> {
         Type::Fixed(element, len) => vec![Type::clone(element), size(len)],
         Type::Vector(scalar, len) => vec![Type::Scalar(*scalar), size(len)],
         Type::Matrix(scalar, rows, columns) => vec![Type::Scalar(*scalar), size(rows), size(columns)],
+        Type::Complex(scalar) => vec![Type::Scalar(*scalar)],
         Type::Struct(record) => record.arguments.clone(),
         _ => Vec::new(),
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use glam::*;
 use half::f16;
+use num_complex::Complex;
 use weft_kernels::{Diagnostic, Enum, Scalar, Struct, Type};
 
 use super::placement::ALIGNMENT;
@@ -14,7 +15,7 @@ use super::{invalid, string_use};
 use crate::error::{Error, Result};
 
 /// A type that an [`Array`](crate::Array) can hold: a number, `bool`, `f16`, one of glam's vectors, matrices and
-/// quaternions, a [`Vector`], a [`Matrix`], a `[T; N]`, a `String`, or a struct or an enum with
+/// quaternions, num-complex's `Complex`, a [`Vector`], a [`Matrix`], a `[T; N]`, a `String`, or a struct or an enum with
 /// `#[derive(Element)]`.
 ///
 /// # Safety
@@ -187,6 +188,8 @@ elements! {
     DMat4 => Type::Matrix(Scalar::F64, 4, 4),
     Quat => Type::Quat(Scalar::F32),
     DQuat => Type::Quat(Scalar::F64),
+    Complex<f32> => Type::Complex(Scalar::F32),
+    Complex<f64> => Type::Complex(Scalar::F64),
 }
 
 // SAFETY: strings are stored as themselves and never seen as bytes. Not being `Copy`, they are part of no other element.

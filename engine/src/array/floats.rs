@@ -1,6 +1,6 @@
 //! The floats of a buffer as one list, element by element in memory order.
 
-use weft_kernels::{Leaf, Type};
+use weft_kernels::{Leaf, Scalar, Type};
 
 use super::buffer::Buffer;
 
@@ -27,4 +27,14 @@ pub(crate) fn add_floats(buffer: &mut Buffer, amounts: &[f64]) {
             scalar.write(scalar.round(scalar.to_f64(scalar.read(bytes)) + amount), bytes);
         }
     }
+}
+
+/// Adds a buffer of the same type and shape, which is made of `f32`s or of `f64`s.
+pub(crate) fn add_alike(buffer: &mut Buffer, amounts: &Buffer) {
+    fn add<T: bytemuck::Pod + std::ops::AddAssign>(totals: &mut [u8], amounts: &[u8]) {
+        let pairs = bytemuck::cast_slice_mut::<u8, T>(totals).iter_mut().zip(bytemuck::cast_slice(amounts));
+        pairs.for_each(|(total, &amount)| *total += amount);
+    }
+    let add = if buffer.ty().scalar() == Some(Scalar::F32) { add::<f32> } else { add::<f64> };
+    add(buffer.bytes_mut(), amounts.bytes());
 }

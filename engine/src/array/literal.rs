@@ -14,8 +14,8 @@ use crate::error::{Error, Result};
 /// A value with no type of its own: it takes the type of what receives it, and is refused if it does not fit.
 ///
 /// An integer fits any number type that holds it, and a float any float type. The innermost lists make up an element:
-/// a vector is a list, a matrix a list of rows, and a quaternion `[x, y, z, w]`. A struct is a table, and an
-/// enum the name or the number of a variant.
+/// a vector is a list, a matrix a list of rows, a quaternion `[x, y, z, w]`, and a complex number `[re, im]` or a real.
+/// A struct is a table, and an enum the name or the number of a variant.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Literal {
@@ -140,6 +140,7 @@ impl Literal {
             (Literal::Float(value), Type::Scalar(to)) if *to != Scalar::Bool => {
                 to.write(fit_float(*value, *to, Fit::Plain)?, bytes);
             }
+            (Literal::Integer(_) | Literal::Float(_), Type::Complex(to)) => self.write(&Type::Scalar(*to), bytes)?,
             (Literal::String(name), Type::Enum(to)) => to.scalar.write(variant_named(to, name)?, bytes),
             (Literal::Integer(value), Type::Enum(to)) => to.scalar.write(variant_numbered(to, *value)?, bytes),
             (Literal::Table(entries), Type::Struct(_)) => write_fields(entries, ty, bytes)?,
@@ -167,6 +168,7 @@ impl Literal {
             (Literal::String(_), _) => return string_use(message),
             (Literal::Bool(_) | Literal::Integer(_) | Literal::Float(_), Type::String) => return string_use(message),
             (_, Type::Matrix(_, rows, columns)) => format!("write it as a list of {rows} rows of {columns} numbers"),
+            (_, Type::Complex(_)) => "write it as `[re, im]`".to_string(),
             _ if is_positional(ty) => format!("write it as a list of {}", ty.field_types().count()),
             (_, Type::Struct(_)) => "write it as a table of its fields".to_string(),
             _ => match axes(ty).next() {
@@ -279,6 +281,12 @@ literal_from!(String: String, &str);
 impl From<usize> for Literal {
     fn from(value: usize) -> Literal {
         Literal::Integer(value as i128)
+    }
+}
+
+impl<T: Into<Literal>> From<num_complex::Complex<T>> for Literal {
+    fn from(number: num_complex::Complex<T>) -> Literal {
+        [number.re, number.im].into()
     }
 }
 

@@ -23,13 +23,13 @@ mod typed;
 mod vector;
 
 pub use any::AnyArray;
-pub(crate) use axes::{axes, base, component_count, component_offset};
+pub(crate) use axes::{axes, base, component_count, component_offset, item, item_axes};
 pub(crate) use blocks::{Block, whole_block};
 pub(crate) use buffer::{Buffer, Dims, check_reshape, element_count, unravel};
 pub(crate) use compare::Tolerance;
 pub(crate) use convert::{Fit, fit_scalar};
 pub use element::{Description, Element, ElementType};
-pub(crate) use floats::{add_floats, float_leaves, floats, has_floats};
+pub(crate) use floats::{add_alike, add_floats, float_leaves, floats, has_floats};
 pub use literal::Literal;
 pub(crate) use memory::Borrowed;
 #[cfg(feature = "gpu")]

@@ -374,3 +374,9 @@ impl Compiled {
 pub(crate) fn thread_count(shape: &[usize]) -> usize {
     shape.iter().fold(1, |count, &dim| count.saturating_mul(dim))
 }
+
+impl weft_numerics::Threads for Device {
+    fn run(&self, tasks: usize, work: &(dyn Fn(usize) + Sync)) {
+        self.workers.share_out(tasks, work);
+    }
+}

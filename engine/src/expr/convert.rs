@@ -6,7 +6,7 @@ use weft_kernels::{Diagnostic, Location, Scalar, Type};
 
 use super::builder::{Builder, at, invalid, with_help};
 use super::term::{Form, Piece, Term};
-use crate::array::{axes, base, string_use};
+use crate::array::{axes, base, item, string_use};
 use crate::error::{Error, Result};
 use crate::ops;
 use crate::program::{I64, Kind, Shape, Slot, read_counts};
@@ -16,6 +16,10 @@ impl Builder<'_> {
     pub fn convert(&mut self, term: Term, ty: &Type) -> Result<Term> {
         if term.ty == *ty {
             return Ok(Term { plain: false, ..term });
+        }
+        if let (Type::Scalar(_), Type::Complex(scalar)) = (&term.ty, ty) {
+            let real = self.convert(term, &Type::Scalar(*scalar))?;
+            return Ok(real.wrapped("std::Complex::new(", ", 0.0)", ty.clone()));
         }
         let shape = converted_shape(&term, ty)?;
         if let Some((recipe, scalar)) = term.recipe.as_ref().zip(ty.scalar())
@@ -79,11 +83,28 @@ impl Builder<'_> {
         term.remainders.iter().find(&mut is_lost).map(|lost| lost.place.clone())
     }
 
-    /// A list as an array of scalars. Anything else stays as it is.
+    /// A list as an array of numbers. Anything else stays as it is.
     pub fn spread_list(&mut self, term: Term) -> Result<Term> {
-        let Some(scalar) = term.ty.scalar().filter(|_| term.is_list()) else { return Ok(term) };
+        if term.ty.scalar().is_none() || !term.is_list() {
+            return Ok(term);
+        }
         let plain = term.plain;
-        Ok(self.convert(term, &Type::Scalar(scalar))?.plain_if(plain))
+        let number = item(&term.ty);
+        Ok(self.convert(term, &number)?.plain_if(plain))
+    }
+
+    /// The scalar of an operand whose elements must be real or complex numbers.
+    pub(super) fn number_of(&self, function: &str, term: &Term) -> Result<Scalar> {
+        let help = match &term.ty {
+            Type::Scalar(scalar) | Type::Complex(scalar) if *scalar != Scalar::Bool => return Ok(*scalar),
+            Type::Struct(record) if record.name.ends_with("Complex") => {
+                "that is your own `Complex`: the built-in one is `std::Complex`"
+            }
+            Type::Scalar(_) | Type::Enum(_) => "convert it with `as i32`",
+            _ => "take one component at a time, as in `a.x`",
+        };
+        let error = refuse(term, format!("`{function}` takes real or complex numbers, and this is {}", term.summary()));
+        Err(if term.ty == Type::String { error } else { with_help(error, help) })
     }
 
     /// An array of one element as that element.
@@ -189,6 +210,9 @@ fn converted_shape(term: &Term, ty: &Type) -> Result<Shape> {
         return Err(at(string_use(format!("cannot convert `{}` to `{ty}`", term.ty)), &term.place));
     }
     let mismatch = || invalid(format!("expected `{ty}`, found {}", term.summary()), &term.place);
+    if matches!((&term.ty, ty), (Type::Complex(_), Type::Scalar(_))) {
+        return Err(with_help(mismatch(), "take its `.re`, `.im` or `.norm()`"));
+    }
     let (has, wanted): (Vec<_>, Vec<_>) = (axes(&term.ty).collect(), axes(ty).collect());
     let shape = match has.strip_suffix(&wanted[..]) {
         Some([]) => term.shape.clone(),

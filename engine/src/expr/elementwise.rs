@@ -130,7 +130,7 @@ impl Builder<'_> {
     }
 
     /// The node as the compiler accepts it, its type, and those of its operands. A list is a vector or a matrix if it
-    /// can be, then a `[T; N]`, and last an array.
+    /// can be, then a `[T; N]`, then a complex number, and last an array.
     fn resolve(&mut self, node: Node, place: &Location) -> Result<(Node, Type, Vec<Type>)> {
         let error = match self.type_node(&node, place) {
             Ok((ty, types)) => return Ok((node, ty, types)),
@@ -143,6 +143,20 @@ impl Builder<'_> {
             }
             if let Ok((ty, types)) = self.type_node(&spelt, place) {
                 return Ok((spelt, ty, types));
+            }
+        }
+        if node.operands().any(|term| matches!(term.ty, Type::Complex(_))) {
+            let mut paired = node.clone();
+            for part in &mut paired.parts {
+                if let Part::Operand(list @ Term { ty: Type::Vector(_, 2), .. }) = part
+                    && list.is_list()
+                {
+                    let scalar = list.ty.scalar().filter(|scalar| scalar.is_float()).unwrap_or(Scalar::F64);
+                    *list = self.convert(list.clone(), &Type::Complex(scalar))?.plain_if(list.plain);
+                }
+            }
+            if let Ok((ty, types)) = self.type_node(&paired, place) {
+                return Ok((paired, ty, types));
             }
         }
         let is_array = |list: &Term| {

@@ -45,15 +45,27 @@ const OVERRIDABLE: [Signature; 6] = [
     ("arange", 1, "arange(n)"),
 ];
 
+/// These give way to a method too, wherever that fits the elements, as a matrix's `transpose` does.
+const LINEAR: [Signature; 7] = [
+    ("fft", 1, "fft(a, axis = k)"),
+    ("ifft", 1, "ifft(a, axis = k)"),
+    ("rfft", 1, "rfft(a, axis = k)"),
+    ("irfft", 2, "irfft(a, n, axis = k)"),
+    ("matmul", 2, "matmul(a, b)"),
+    ("transpose", 1, "transpose(a)"),
+    ("diagonal", 1, "diagonal(a)"),
+];
+
 fn signatures() -> impl Iterator<Item = Signature> {
     let operations = ops::FUNCTIONS.map(|function| (function.name, function.parameters.len(), function.usage));
-    LOWERED.into_iter().chain(operations).chain(OVERRIDABLE)
+    LOWERED.into_iter().chain(operations).chain(OVERRIDABLE).chain(LINEAR)
 }
 
 impl Builder<'_> {
     fn signature(&self, name: &str) -> Option<Signature> {
         let is_overridden = |found: &Signature| {
-            OVERRIDABLE.contains(found) && self.scope.compiler.program.user_defines(self.namespace(), name)
+            (OVERRIDABLE.contains(found) || LINEAR.contains(found))
+                && self.scope.compiler.program.user_defines(self.namespace(), name)
         };
         signatures().find(|found| found.0 == name).filter(|found| !is_overridden(found))
     }
@@ -98,6 +110,13 @@ impl Builder<'_> {
             && terms.iter().all(|term| term.is_single() && !term.is_list())
             && self.scope.compiler.program.defines(self.namespace(), name)
             && let Ok(term) = self.operation_on(expr, terms.clone(), text)
+        {
+            return Ok(term);
+        }
+        if axis.is_none()
+            && function.is_some_and(|found| LINEAR.contains(&found))
+            && self.scope.compiler.program.has_method(name)
+            && let Ok(term) = self.call_elementwise(name, terms.clone(), expr, text)
         {
             return Ok(term);
         }
@@ -163,6 +182,9 @@ impl Builder<'_> {
         let array = terms.remove(0);
         let plain = array.plain;
         let term = match name {
+            "fft" | "ifft" | "rfft" | "irfft" => self.fourier(name, array, terms.pop(), axis, place),
+            "matmul" => self.matmul(array, terms.remove(0), place),
+            "transpose" | "diagonal" => self.rearranged(name, array, place),
             "argmin" => self.position_of_extreme(Reduction::Min, array, axis, place),
             "argmax" => self.position_of_extreme(Reduction::Max, array, axis, place),
             "concat" => self.concat(array, terms.remove(0), place),

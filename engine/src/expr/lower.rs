@@ -9,7 +9,7 @@ use super::convert::refuse;
 use super::term::{Form, Node, Part, Term};
 use super::value::{Content, Value, as_expression};
 use super::walk::{as_name, children};
-use crate::array::{Literal, axes, string_use};
+use crate::array::{Literal, axes, item, string_use};
 use crate::error::{Error, Result};
 use crate::ops;
 use crate::program::{I64, Shape};
@@ -288,6 +288,12 @@ impl Builder<'_> {
         let mut term = self.apply(node, &place)?;
 
         match (&expr.kind, &operands[..]) {
+            // `Complex::I` names no scalar, so it must not make an `f32` of the number beside it.
+            (ExprKind::Path(path) | ExprKind::Call(path, _), [])
+                if term.ty == Type::Complex(Scalar::F32) && leaves_complex_open(path) =>
+            {
+                term = self.convert(term, &Type::Complex(Scalar::F64))?.plain_if(true);
+            }
             (ExprKind::Cast(..), [source]) if term.has_scalar(Scalar::is_float) => self.warn_of_remainders(source)?,
             (ExprKind::Binary(BinaryOp::Div, ..), [left, right]) if term.plain && term.ty == I64 => {
                 let operands = [right, left, right].map(|term| Term { remainders: Vec::new(), ..term.clone() });
@@ -357,10 +363,12 @@ impl Builder<'_> {
     }
 
     /// A list of numbers is a vector, and a list of such lists a matrix.
-    fn list(&mut self, items: Vec<Term>, place: &Location) -> Result<Term> {
+    pub(super) fn list(&mut self, items: Vec<Term>, place: &Location) -> Result<Term> {
         let literal = |term: &Term| match term.form {
             // Its literal is a name, which would be taken for a `String`.
             _ if term.ty.has_enum() => None,
+            // And this one's would be taken for a row.
+            _ if matches!(item(&term.ty), Type::Complex(_)) => None,
             Form::Stored(slot) if self.is_constant(slot) && (term.plain || !term.has_scalar(|s| s != Scalar::Bool)) => {
                 self.value_of(slot).map(|value| value.to_literal()).filter(|_| term.remainders.is_empty())
             }
@@ -375,7 +383,7 @@ impl Builder<'_> {
         let mut node = Node { parts: Vec::new(), keeps_plain: true };
         node.spell_out(Term { items: items.clone(), ..items[0].clone() });
         let fixed = self.apply(node, place)?;
-        let term = match (fixed.ty.scalar(), &axes(&fixed.ty).collect::<Vec<_>>()[..]) {
+        let term = match (item(&fixed.ty).as_scalar(), &axes(&fixed.ty).collect::<Vec<_>>()[..]) {
             (Some(scalar), &[len]) => fixed.wrapped("Vector::from_array(", ")", Type::Vector(scalar, len as u32)),
             (Some(scalar), &[rows, columns]) if fixed.is_single() => {
                 self.convert(fixed.clone(), &Type::Matrix(scalar, rows as u32, columns as u32))?
@@ -384,6 +392,10 @@ impl Builder<'_> {
         };
         Ok(Term { items, remainders: fixed.remainders, ..term.plain_if(fixed.plain) })
     }
+}
+
+fn leaves_complex_open(path: &ast::Path) -> bool {
+    matches!(&path.segments[..], [.., owner, _] if &*owner.ident.name == "Complex" && owner.arguments.is_empty())
 }
 
 fn is_condition(parent: &Expr, child: &Expr) -> bool {

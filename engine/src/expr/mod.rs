@@ -4,15 +4,19 @@
 //! generated kernel, and what depends on constants alone is launched while planning.
 
 mod builder;
+mod builtin_launch;
+mod butterflies;
 mod call;
 mod choose;
 mod compiler;
 mod component;
 mod convert;
+mod dense;
 mod elementwise;
 mod evaluation;
 mod extremes;
 mod format;
+mod fourier;
 mod fragment;
 mod fresh;
 mod functions;

@@ -10,7 +10,7 @@ use super::builder::{Builder, at, invalid, with_help};
 use super::convert::refuse;
 use super::generate::Signature;
 use super::term::{Form, Node, Piece, Term};
-use crate::array::Buffer;
+use crate::array::{Buffer, item};
 use crate::device::Role;
 use crate::error::Result;
 use crate::ops::{LevelLayout, LevelResults, LevelRule, Tree};
@@ -62,7 +62,7 @@ impl Reduction {
             Reduction::All | Reduction::Any => (scalar == Scalar::Bool).then_some(Type::BOOL),
             _ if scalar == Scalar::Bool => None,
             Reduction::Inner => Some(Type::Scalar(wide)),
-            Reduction::Min | Reduction::Max => Some(ty.clone()),
+            Reduction::Min | Reduction::Max => (!matches!(item(ty), Type::Complex(_))).then(|| ty.clone()),
         }
     }
 
@@ -109,6 +109,7 @@ fn components(ty: &Type) -> Vec<String> {
             (0..rows * columns).map(|index| format!("[[{}, {}]]", index % rows, index / rows)).collect()
         }
         Type::Quat(_) => [".x", ".y", ".z", ".w"].map(String::from).into(),
+        Type::Complex(_) => [".re", ".im"].map(String::from).into(),
         Type::Fixed(element, len) => {
             let inner = components(element);
             (0..*len).flat_map(|index| inner.iter().map(move |rest| format!("[{index}]{rest}"))).collect()
@@ -265,7 +266,11 @@ impl Builder<'_> {
         let terms = if reduction == Reduction::Inner { self.factors(terms, place)? } else { terms };
         let array = terms.iter().max_by_key(|term| term.shape.rank()).expect("a reduction has an operand");
         let accumulator = reduction.accumulator(&array.ty).ok_or_else(|| {
-            let wanted = if matches!(reduction, Reduction::All | Reduction::Any) { "`bool`s" } else { "numbers" };
+            let wanted = match reduction {
+                Reduction::All | Reduction::Any => "`bool`s",
+                _ if matches!(item(&array.ty), Type::Complex(_)) => "real numbers, such as `a.norm()`",
+                _ => "numbers",
+            };
             refuse(array, format!("`{}` takes {wanted}, and this is {}", reduction.name(), array.summary()))
         })?;
         let total = match terms.iter().find_map(|term| self.slab_of(term)) {
@@ -279,12 +284,12 @@ impl Builder<'_> {
             result = self.require_elements(result, reduction.name(), array, axis, place)?;
         } else if reduction == Reduction::Mean {
             if !result.has_scalar(Scalar::is_float) {
-                result = cast(&result, Scalar::F64);
+                result = result.with_scalar(Scalar::F64);
             }
             let count = self.length(array, axis, place)?;
             result = self.apply(Node::between(&["", " / ", ""], [result, count]), place)?;
         }
-        Ok(if scalar == Some(Scalar::F16) { cast(&result, Scalar::F16) } else { result }.plain_if(plain))
+        Ok(if scalar == Some(Scalar::F16) { result.with_scalar(Scalar::F16) } else { result }.plain_if(plain))
     }
 
     /// The operands of `inner`, with one type and one shape.
@@ -414,9 +419,4 @@ impl Builder<'_> {
         };
         Ok((self.store(&layout)?, results))
     }
-}
-
-fn cast(term: &Term, scalar: Scalar) -> Term {
-    let ty = term.ty.with_scalar(scalar);
-    term.wrapped("", &format!(" as {ty}"), ty)
 }

@@ -28,7 +28,8 @@ pub(super) fn converted(term: &Term, ty: &Type) -> Option<Term> {
     let list = |len: usize| (0..len).map(|index| scalar(&format!("[{index}]"))).collect::<Vec<_>>().join(", ");
     let value = match (ty, &term.ty, &dims[..]) {
         (Type::Scalar(_), ..) => scalar(""),
-        (_, Type::Quat(_), _) => return None,
+        (Type::Complex(_), Type::Complex(_), _) => format!("std::Complex::new({}, {})", scalar(".re"), scalar(".im")),
+        (_, Type::Quat(_) | Type::Complex(_), _) => return None,
         (Type::Vector(..), _, &[len @ ..=LONGEST]) => format!("std::Vector::from_array([{}])", list(len)),
         (Type::Fixed(..), _, &[len @ 1..=LONGEST]) => format!("[{}]", list(len)),
         _ => return None,

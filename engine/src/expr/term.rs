@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weft_kernels::{Argument, Location, Scalar, Type};
 
-use crate::array::{Buffer, axes};
+use crate::array::{Buffer, item_axes};
 use crate::program::{Shape, Slot};
 
 #[derive(Clone)]
@@ -104,7 +104,7 @@ impl Term {
 
     /// Whether it is a list that can stand for an array as well as for a vector or a matrix.
     pub fn is_list(&self) -> bool {
-        self.is_single() && axes(&self.ty).next().is_some() && (self.plain || !self.items.is_empty())
+        self.is_single() && item_axes(&self.ty).next().is_some() && (self.plain || !self.items.is_empty())
     }
 
     pub fn has_scalar(&self, test: impl Fn(Scalar) -> bool) -> bool {
@@ -135,11 +135,22 @@ impl Term {
         Term::new(ty, self.shape.clone(), Form::Formula(pieces, self.depth() + 2), &self.place)
     }
 
+    /// The same numbers, cast to another scalar.
+    pub fn with_scalar(self, scalar: Scalar) -> Term {
+        let ty = self.ty.with_scalar(scalar);
+        match ty {
+            _ if ty == self.ty => self,
+            // The user may have a `Complex` too.
+            Type::Complex(_) => self.wrapped("", &format!(" as std::{ty}"), ty),
+            _ => self.wrapped("", &format!(" as {ty}"), ty),
+        }
+    }
+
     /// The type and shape, for a message.
     pub fn summary(&self) -> String {
         match &self.shape {
-            _ if self.is_list() => format!("a list of shape {:?}", axes(&self.ty).collect::<Vec<_>>()),
-            _ if self.is_single() && self.plain => {
+            _ if self.is_list() => format!("a list of shape {:?}", item_axes(&self.ty).collect::<Vec<_>>()),
+            _ if self.is_single() && self.plain && self.ty.as_scalar().is_some() => {
                 if self.has_scalar(Scalar::is_float) { "a float" } else { "an integer" }.to_owned()
             }
             _ if self.is_single() => format!("one `{}`", self.ty),

@@ -8,7 +8,7 @@ use weft_kernels::adjoint::Sums;
 
 use super::buffers::{Handle, Layout};
 use super::store::Store;
-use crate::array::{add_floats, float_leaves, floats};
+use crate::array::{Buffer, add_alike, add_floats, float_leaves, floats};
 use crate::error::{Error, ErrorKind, Result};
 use crate::program::Slot;
 
@@ -85,6 +85,22 @@ impl<'a> Adjoints<'a> {
             add_floats(adjoint, amounts);
             Ok(())
         })
+    }
+
+    /// The same for amounts that are written into an array of that layout, which has one type of float.
+    pub fn add_array(&mut self, slot: Slot, like: &Layout, fill: impl FnOnce(&mut Buffer) -> Result<()>) -> Result<()> {
+        let amounts = self.store.blank(like)?;
+        self.store.update(&amounts, fill)?;
+        if let Some(earlier) = self.settled[slot].take() {
+            let earlier = self.writable(Some(earlier), like)?;
+            let earlier = self.store.read(&earlier)?.clone();
+            self.store.update(&amounts, |amounts| {
+                add_alike(amounts, &earlier);
+                Ok(())
+            })?;
+        }
+        self.put(slot, amounts);
+        Ok(())
     }
 
     /// Sums of that layout for a launch to add to: those of an earlier launch, if there are any.

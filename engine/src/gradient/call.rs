@@ -29,7 +29,7 @@ pub(super) fn call_edges(call: &Call, start: &[Arc<Buffer>]) -> Vec<(usize, usiz
     let rules = call.operation.rules();
     let (inputs, output) = match rules.derivative {
         Derivative::Zero | Derivative::Input(_) => return Vec::new(),
-        Derivative::Moves(count) => (0..count, 0),
+        Derivative::Moves(count) | Derivative::Arrays { inputs: count, .. } => (0..count, 0),
         Derivative::Custom { output, .. } => (0..1, output),
         Derivative::Unsupported { input, .. } => (input..input + 1, 0),
     };
@@ -67,6 +67,7 @@ impl ReverseCall {
         let is_read = |input: usize| match &rules.derivative {
             Derivative::Moves(count) => input >= *count,
             Derivative::Custom { rule, .. } => rule.reads(input),
+            Derivative::Arrays { rule, .. } => rule.reads(input),
             _ => false,
         };
         let inputs = call.inputs.iter().enumerate().map(|(input, &slot)| (slot, is_read(input)));
@@ -101,6 +102,12 @@ impl ReverseCall {
         let amounts = match rules.derivative {
             Derivative::Moves(count) => self.move_back(count, &saved, &seed, device)?,
             Derivative::Custom { rule, .. } => vec![rule.apply(&saved[..saved.len() - 1], &seed, device)?],
+            Derivative::Arrays { rule, .. } => {
+                return self.active.iter().try_for_each(|&at| {
+                    let fill = |amounts: &mut Buffer| rule.apply(at, &saved[..saved.len() - 1], &seed, amounts, device);
+                    adjoints.add_array(self.operands[at].0, &kept[at].layout, fill)
+                });
+            }
             _ => unreachable!("nothing flows through any other"),
         };
         drop((saved, seed));

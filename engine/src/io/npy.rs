@@ -10,10 +10,8 @@ use weft_kernels::{Diagnostic, Scalar, Type};
 use super::atomic::replace_on_first;
 use super::held::Held;
 use super::io_error;
-use super::npy_layout::{Link, dtype_of, is_text, links, plain, size};
-use crate::array::{
-    Buffer, Fit, Slab, axes, base, component_count, component_offset, element_count, fit_scalar, string_use, unravel,
-};
+use super::npy_layout::{Link, dtype_of, is_text, item_offsets, links, plain, size};
+use crate::array::{Buffer, Fit, Slab, element_count, fit_scalar, item, item_axes, string_use, unravel};
 use crate::error::{Error, Result};
 
 /// The most bytes of a header, and how deep its brackets may nest: the time to parse it doubles with each level.
@@ -33,8 +31,8 @@ pub(super) fn load(ty: &Type, path: &Path, split: Splitter) -> Result<Buffer> {
         // In Fortran's order, the axes after the one that is split are the slow ones.
         let (before, after) = slab.outer_and_inner();
         let (outer, inner) = match opened.header.order() {
-            Order::C => (before, after * component_count(ty)),
-            Order::Fortran => (after * component_count(ty), before),
+            Order::C => (before, after * item_axes(ty).product::<usize>()),
+            Order::Fortran => (after * item_axes(ty).product::<usize>(), before),
         };
         let rows = Held::new(&file, opened.data_start, &slab, outer, inner * size(&opened.header.dtype()));
         let part = Opened { shape: slab.held_shape(), first_data: Vec::new(), ..opened };
@@ -74,7 +72,7 @@ impl Opened {
             return Err(damaged(format!("its shape {shape:?} needs {promised} bytes of data, but it has {data_len}")));
         }
         let full: Vec<usize> = header.shape().iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX)).collect();
-        let trailing: Vec<usize> = axes(ty).collect();
+        let trailing: Vec<usize> = item_axes(ty).collect();
         let shape = full.strip_suffix(&trailing[..]).or((full == [0]).then_some(&full[..])).ok_or_else(|| {
             let error = Diagnostic::error(format!("the shape {full:?} does not hold `{ty}` elements"));
             Error::invalid(
@@ -87,7 +85,7 @@ impl Opened {
 
     fn read(self, ty: &Type, rest: impl Read) -> Result<Buffer> {
         let Opened { header, shape, first_data, .. } = self;
-        let positions = Positions::new(&shape.iter().copied().chain(axes(ty)).collect::<Vec<_>>(), header.order());
+        let positions = Positions::new(&shape.iter().copied().chain(item_axes(ty)).collect::<Vec<_>>(), header.order());
         let data = first_data.chain(rest);
         match ty {
             Type::String => read_strings(header, data, &shape, positions),
@@ -128,16 +126,16 @@ fn read_numbers(
     shape: &[usize],
     mut positions: Positions,
 ) -> Result<Buffer> {
-    let (links, item_size) = (links(dtype, &base(ty))?, size(dtype));
+    let (links, item_size) = (links(dtype, &item(ty))?, size(dtype));
     let mut buffer = Buffer::zeros(ty.clone(), shape)?;
-    let (offsets, element_size) = (component_offsets(ty), ty.size());
+    let (offsets, element_size) = (item_offsets(ty), ty.size());
     let (mut remaining, bytes) = (buffer.len() * offsets.len(), buffer.bytes_mut());
     let has_bools = links.iter().any(|link| link.scalar == Scalar::Bool);
     if bytes.is_empty() || positions.is_row_major() && !has_bools && is_verbatim(&links, item_size, ty) {
         data.read_exact(bytes).map_err(damaged)?;
         return buffer.check_variants().map(|()| buffer);
     }
-    let is_in_order = positions.is_row_major() && ty.scalar().is_some() && offsets.is_sorted();
+    let is_in_order = positions.is_row_major() && item(ty).as_scalar().is_some() && offsets.is_sorted();
     let mut block = vec![0; (BLOCK_BYTES / item_size).max(1) * item_size];
     while remaining > 0 {
         let count = remaining.min(block.len() / item_size);
@@ -205,11 +203,12 @@ pub(super) fn save(buffer: &Buffer, path: &Path) -> Result<()> {
 }
 
 pub(super) fn write(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
-    let shape: Vec<u64> = buffer.whole_shape().iter().copied().chain(axes(buffer.ty())).map(|dim| dim as u64).collect();
+    let shape: Vec<u64> =
+        buffer.whole_shape().iter().copied().chain(item_axes(buffer.ty())).map(|dim| dim as u64).collect();
     if *buffer.ty() == Type::String {
         return write_strings(buffer, &shape, out);
     }
-    let dtype = dtype_of(&base(buffer.ty()));
+    let dtype = dtype_of(&item(buffer.ty()));
     write_items(buffer, WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(out).write_header_only()?)
 }
 
@@ -219,13 +218,13 @@ pub(super) fn write_items(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()
 }
 
 fn write_block(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
-    let base = base(buffer.ty());
-    let dtype = dtype_of(&base);
-    let (links, item_size) = (links(&dtype, &base).map_err(io::Error::other)?, size(&dtype));
+    let item = item(buffer.ty());
+    let dtype = dtype_of(&item);
+    let (links, item_size) = (links(&dtype, &item).map_err(io::Error::other)?, size(&dtype));
     if buffer.bytes().is_empty() || is_verbatim(&links, item_size, buffer.ty()) {
         return out.write_all(buffer.bytes());
     }
-    let (offsets, mut block) = (component_offsets(buffer.ty()), Vec::new());
+    let (offsets, mut block) = (item_offsets(buffer.ty()), Vec::new());
     for element in buffer.bytes().chunks_exact(buffer.element_size()) {
         for offset in &offsets {
             links.iter().for_each(|link| block.extend(&element[offset + link.offset..][..link.scalar.size()]));
@@ -240,7 +239,7 @@ fn write_block(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
 
 /// Reads what `write_items` wrote.
 pub(super) fn read_items(data: impl Read, ty: &Type, shape: &[usize]) -> Result<Buffer> {
-    read_numbers(&dtype_of(&base(ty)), data, ty, shape, Positions::new(&[], Order::C))
+    read_numbers(&dtype_of(&item(ty)), data, ty, shape, Positions::new(&[], Order::C))
 }
 
 fn write_strings(array: &Buffer, shape: &[u64], out: &mut dyn Write) -> io::Result<()> {
@@ -255,14 +254,10 @@ fn write_strings(array: &Buffer, shape: &[u64], out: &mut dyn Write) -> io::Resu
     if array.slab().is_none_or(|slab| slab.rank.is_first()) { writer.finish() } else { Ok(()) }
 }
 
-fn component_offsets(ty: &Type) -> Vec<usize> {
-    (0..component_count(ty)).map(|index| component_offset(ty, index)).collect()
-}
-
 /// Whether the file's bytes are those of the elements in memory.
 fn is_verbatim(links: &[Link], item_size: usize, ty: &Type) -> bool {
     let is_same = |link: &Link| link.stored == link.scalar && link.file_offset == link.offset && !link.big_endian;
-    let offsets = component_offsets(ty);
+    let offsets = item_offsets(ty);
     links.iter().all(is_same)
         && links.iter().map(|link| link.scalar.size()).sum::<usize>() == item_size
         && offsets.len() * item_size == ty.size()

@@ -3,7 +3,7 @@
 use npyz::{DType, Endianness, Field, TypeChar, TypeStr};
 use weft_kernels::{Diagnostic, Scalar, Type};
 
-use crate::array::{axes, base, component_count, component_offset, string_use};
+use crate::array::{component_count, component_offset, item, item_axes, string_use};
 use crate::error::{Error, Result};
 
 /// One scalar, in a file's item and in memory.
@@ -15,7 +15,7 @@ pub(super) struct Link {
     pub scalar: Scalar,
 }
 
-/// The links between an item and a scalar or a struct. A record's other fields, and its padding, are left out.
+/// The links between an item and a scalar, a complex number or a struct. A record's other fields, and its padding, are left out.
 pub(super) fn links(dtype: &DType, ty: &Type) -> Result<Vec<Link>> {
     let mut links = Vec::new();
     push_links(dtype, 0, ty, 0, &mut links)?;
@@ -23,21 +23,39 @@ pub(super) fn links(dtype: &DType, ty: &Type) -> Result<Vec<Link>> {
 }
 
 fn push_links(dtype: &DType, file_offset: usize, ty: &Type, offset: usize, links: &mut Vec<Link>) -> Result<()> {
-    let (shape, item) = split_axes(dtype);
-    if !shape.iter().copied().eq(axes(ty)) {
-        let wanted: Vec<usize> = axes(ty).collect();
+    let (shape, stored_item) = split_axes(dtype);
+    if !shape.iter().copied().eq(item_axes(ty)) {
+        let wanted: Vec<usize> = item_axes(ty).collect();
         return Err(mismatch(format!("a field of shape {shape:?} cannot be a `{ty}`, whose shape is {wanted:?}")));
     }
-    match (item, ty) {
-        _ if !shape.is_empty() => (0..component_count(ty)).try_for_each(|index| {
-            let file_offset = file_offset + index * size(item);
-            push_links(item, file_offset, &base(ty), offset + component_offset(ty, index), links)
+    match (stored_item, ty) {
+        _ if !shape.is_empty() => item_offsets(ty).into_iter().enumerate().try_for_each(|(index, start)| {
+            push_links(stored_item, file_offset + index * size(stored_item), &item(ty), offset + start, links)
         }),
         (DType::Plain(plain), _) if is_text(plain) => Err(string_use(format!("cannot convert `String` to `{ty}`"))),
+        (DType::Plain(plain), Type::Complex(scalar)) if plain.type_char() == TypeChar::Complex => {
+            let is_part = |part: &Scalar| code(*part) == (TypeChar::Float, plain.size_field() / 2);
+            let stored = Scalar::ALL.into_iter().find(is_part).ok_or_else(|| does_not_convert(plain, ty))?;
+            links.extend([0, 1].map(|part| Link {
+                file_offset: file_offset + part * stored.size(),
+                stored,
+                big_endian: plain.endianness() == Endianness::Big,
+                offset: offset + part * scalar.size(),
+                scalar: *scalar,
+            }));
+            Ok(())
+        }
+        // A real number leaves the imaginary part at zero.
+        (DType::Plain(_), Type::Complex(scalar)) => {
+            push_links(dtype, file_offset, &Type::Scalar(*scalar), offset, links)
+        }
+        (DType::Plain(plain), _) if plain.type_char() == TypeChar::Complex => {
+            let help = "read it as the built-in `Complex<f32>` or `Complex<f64>`, whose parts are `.re` and `.im`";
+            Err(does_not_convert(plain, ty).map(|error| error.help(help)))
+        }
         (DType::Plain(plain), _) if let Some(scalar) = ty.as_stored_scalar() => {
             let stored = Scalar::ALL.into_iter().find(|&it| code(it) == (plain.type_char(), plain.size_field()));
-            let stored =
-                stored.ok_or_else(|| mismatch(format!("NumPy's type `{plain}` does not convert to `{ty}`")))?;
+            let stored = stored.ok_or_else(|| does_not_convert(plain, ty))?;
             let big_endian = plain.endianness() == Endianness::Big;
             links.push(Link { file_offset, stored, big_endian, offset, scalar });
             Ok(())
@@ -59,15 +77,23 @@ fn push_links(dtype: &DType, file_offset: usize, ty: &Type, offset: usize, links
 
 /// The item that holds a value of this type, with no padding.
 pub(super) fn dtype_of(ty: &Type) -> DType {
-    let base = base(ty);
-    let item = match base.as_stored_scalar().map(code) {
-        Some((letter, size)) => plain(letter, size),
-        None => {
-            let fields = field_names(&base).zip(base.field_types());
+    let item = item(ty);
+    let dtype = match (&item, item.as_stored_scalar().map(code)) {
+        (_, Some((letter, size))) => plain(letter, size),
+        (Type::Complex(_), _) => plain(TypeChar::Complex, item.size() as u64),
+        _ => {
+            let fields = field_names(&item).zip(item.field_types());
             DType::Record(fields.map(|(name, field)| Field { name, dtype: dtype_of(field) }).collect())
         }
     };
-    axes(ty).collect::<Vec<_>>().into_iter().rev().fold(item, |item, len| DType::Array(len as u64, Box::new(item)))
+    let axes: Vec<usize> = item_axes(ty).collect();
+    axes.into_iter().rev().fold(dtype, |dtype, len| DType::Array(len as u64, Box::new(dtype)))
+}
+
+/// Where each item of an element starts, in the order of a file.
+pub(super) fn item_offsets(ty: &Type) -> Vec<usize> {
+    let starts = (0..component_count(ty)).step_by(component_count(&item(ty)));
+    starts.map(|index| component_offset(ty, index)).collect()
 }
 
 pub(super) fn plain(letter: TypeChar, size: u64) -> DType {
@@ -112,6 +138,10 @@ fn split_axes(mut dtype: &DType) -> (Vec<usize>, &DType) {
 
 fn mismatch(message: String) -> Error {
     Error::invalid(Diagnostic::error(message))
+}
+
+fn does_not_convert(plain: &TypeStr, ty: &Type) -> Error {
+    mismatch(format!("NumPy's type `{plain}` does not convert to `{ty}`"))
 }
 
 fn missing_field(name: &str, ty: &Type, fields: &[Field]) -> Error {

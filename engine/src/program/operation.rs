@@ -65,6 +65,8 @@ pub(crate) enum Derivative<'a> {
     Moves(usize),
     /// The first input's numbers reach this output, and the rule takes its adjoint back.
     Custom { output: usize, rule: &'a dyn Adjoint },
+    /// The first so many inputs, which hold one type of float, reach the first output. The rule gives an array for each.
+    Arrays { inputs: usize, rule: &'a dyn ArrayAdjoint },
     /// This input's numbers reach the first output, and a gradient through them is refused.
     Unsupported { input: usize, reason: &'static str, help: &'static str },
     /// The output is a gradient's input of this number, from here on.
@@ -78,6 +80,15 @@ pub(crate) trait Adjoint {
     /// What to add to the floats of the first input's adjoint, given that of the output. Both are as this shard holds
     /// them. If the operation `Communicates`, every shard gets here.
     fn apply(&self, inputs: &[Saved], seed: &Buffer, device: &Device) -> Result<Vec<f64>>;
+}
+
+pub(crate) trait ArrayAdjoint {
+    /// Whether `apply` reads the contents of an input, and not only its shape.
+    fn reads(&self, input: usize) -> bool;
+
+    /// Fills `amounts`, which is like that input, with what to add to its adjoint, given that of the output.
+    fn apply(&self, input: usize, inputs: &[Saved], seed: &Buffer, amounts: &mut Buffer, device: &Device)
+    -> Result<()>;
 }
 
 #[derive(Clone, Copy, PartialEq)]

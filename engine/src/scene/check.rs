@@ -7,7 +7,7 @@ use weft_kernels::{Diagnostic, Type};
 use super::declarations::Declarations;
 use super::document::{Node, error_at, locate};
 use super::given::Given;
-use crate::array::{AnyArray, Buffer, ElementType, Tolerance, base, string_use};
+use crate::array::{AnyArray, Buffer, ElementType, Tolerance, base, item, string_use};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Text, Value};
 use crate::output::{Cadence, allow_interval, evaluate_interval};
@@ -113,12 +113,15 @@ impl Check {
             Claim::Equals(_, given) => {
                 // Whichever side is weakly typed adapts to the other.
                 let mut expected = simulation.prepare(given.value())?;
-                let scalar_of = |side: &Expression| ElementType(base(&side.element_type().0));
+                if let (Type::Complex(own), Type::Scalar(real)) = (&element.0, &expected.element_type().0) {
+                    let scalar = if real.is_float() && !expected.is_weakly_typed() { *real } else { *own };
+                    expected = simulation.prepare_as(given.value(), &ElementType(Type::Complex(scalar)))?;
+                }
                 if expected.is_weakly_typed() && !value.is_weakly_typed() {
-                    expected = simulation.prepare_as(given.value(), &scalar_of(&value))?;
+                    expected = simulation.prepare_as(given.value(), &adapted(&expected, &value))?;
                 } else if value.is_weakly_typed() && expected.element_type().0.scalar().is_some_and(|it| it.is_float())
                 {
-                    value = simulation.prepare_as(&self.subject, &scalar_of(&expected))?;
+                    value = simulation.prepare_as(&self.subject, &adapted(&value, &expected))?;
                 }
                 Expected::Expression(expected)
             }
@@ -222,6 +225,14 @@ impl ReadyCheck {
         }
         Ok(notes)
     }
+}
+
+/// The element type that a weakly typed side takes beside the other.
+fn adapted(weak: &Expression, other: &Expression) -> ElementType {
+    ElementType(match (item(&weak.element_type().0), base(&other.element_type().0)) {
+        (Type::Complex(_), Type::Scalar(scalar)) if scalar.is_float() => Type::Complex(scalar),
+        (_, base) => base,
+    })
 }
 
 fn mismatch(found: (&Type, &[usize]), expected: (&Type, &[usize])) -> String {

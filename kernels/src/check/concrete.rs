@@ -50,6 +50,7 @@ impl Checker<'_> {
                 (matrix.clone(), matrix.leaf_count())
             }
             Constructor::Quat => (Type::Quat(scalar()?), 4),
+            Constructor::Complex => (Type::Complex(scalar()?), 2),
             Constructor::Fixed | Constructor::Array(_) if types[0].has_closure() => {
                 return Err(Error::new(span, "a closure cannot be stored in an array")
                     .help("store an enum, and `match` on it inside one closure"));
@@ -107,6 +108,7 @@ impl Checker<'_> {
                 (Constructor::Matrix, all(&[Type::Scalar(*s), size(rows), size(columns)])?)
             }
             Type::Quat(s) => (Constructor::Quat, all(&[Type::Scalar(*s)])?),
+            Type::Complex(s) => (Constructor::Complex, all(&[Type::Scalar(*s)])?),
             Type::Fixed(element, len) => (Constructor::Fixed, all(&[Type::clone(element), size(len)])?),
             Type::Tuple(types) => (Constructor::Tuple, all(types)?),
             Type::Array(element, rank) => (Constructor::Array(*rank), all(std::slice::from_ref(element))?),
@@ -177,6 +179,7 @@ impl Checker<'_> {
             Constructor::Vector => format!("Vector<{list}>"),
             Constructor::Matrix => format!("Matrix<{list}>"),
             Constructor::Quat => format!("Quaternion<{list}>"),
+            Constructor::Complex => format!("Complex<{list}>"),
             Constructor::Fixed => format!("[{}]", shown.join("; ")),
             Constructor::Tuple => format!("({list})"),
             Constructor::Array(1) => format!("&Array<{list}>"),

@@ -23,7 +23,7 @@ impl Checker<'_> {
         let result = match intrinsic {
             Transmute | Default => generics[0],
             Bits => self.table.scalar(Scalar::U32),
-            IsSigned | IsFloat => self.table.scalar(Scalar::Bool),
+            IsSigned | IsFloat | Differentiates => self.table.scalar(Scalar::Bool),
             ThreadIndex | Len | Dim => self.table.scalar(Scalar::I32),
             Remember | Recall => operands[1].0,
             Near => {

@@ -19,6 +19,7 @@ impl Checker<'_> {
             Node::Apply(Constructor::Vector, shape) => axes(self.known_size(shape[1], span)?, ""),
             Node::Apply(Constructor::Matrix, shape) => axes(self.known_size(shape[2], span)?, "_axis"),
             Node::Apply(Constructor::Quat, _) => axes(4, ""),
+            Node::Apply(Constructor::Complex, _) => vec!["re".into(), "im".into()],
             Node::Apply(Constructor::Tuple, types) => (0..types.len()).map(|index| index.to_string().into()).collect(),
             Node::Apply(Constructor::Struct(id), _) => {
                 self.items.record(id).syntax.fields.iter().map(|(ident, _)| ident.name.clone()).collect()

@@ -12,7 +12,7 @@ use crate::source::Span;
 use crate::syntax::ast::{self, Expr, ExprKind, PatternKind, Statement, TypeKind, UnaryOp};
 
 /// The functions over whole arrays, which the engine supplies.
-pub const ARRAY_FUNCTIONS: [&str; 26] = [
+pub const ARRAY_FUNCTIONS: [&str; 33] = [
     "sum",
     "mean",
     "min",
@@ -38,6 +38,13 @@ pub const ARRAY_FUNCTIONS: [&str; 26] = [
     "zeros_like",
     "full",
     "arange",
+    "fft",
+    "ifft",
+    "rfft",
+    "irfft",
+    "matmul",
+    "transpose",
+    "diagonal",
     "swap",
 ];
 

@@ -213,6 +213,7 @@ intrinsics! {
     Bits "bits" 0,
     IsSigned "is_signed" 0,
     IsFloat "is_float" 0,
+    Differentiates "differentiates" 0,
     Default "default" 0,
     Near "near" 3,
     Derive "derive" 2,

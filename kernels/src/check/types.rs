@@ -94,6 +94,10 @@ impl Checker<'_> {
                     let message = format!("vectors and matrices hold scalars, not {}", self.describe(arguments[0]));
                     return Err(Error::new(span, message).help("use `[T; N]` for other types"));
                 }
+                if matches!(constructor, Constructor::Complex) && !self.table.restrict(arguments[0], Allowed::FLOAT) {
+                    let message = format!("a `Complex` holds floats, not {}", self.describe(arguments[0]));
+                    return Err(Error::new(span, message).help("write `Complex<f32>` or `Complex<f64>`"));
+                }
                 Ok(self.table.apply(constructor, &arguments))
             }
             TypeItem::Alias(alias, scope) => {
@@ -173,10 +177,10 @@ impl Checker<'_> {
             }
             self.restore(&snapshot);
         }
-        use Constructor::{Array, Fixed, Matrix, Quat, Vector};
+        use Constructor::{Array, Complex, Fixed, Matrix, Quat, Vector};
         Ok(Some(match (&*name.name, self.table.node(base)) {
             ("Scalar", Node::Scalar(_) | Node::Unknown(_)) => base,
-            ("Scalar", Node::Apply(Vector | Matrix | Quat, arguments)) => arguments[0],
+            ("Scalar", Node::Apply(Vector | Matrix | Quat | Complex, arguments)) => arguments[0],
             ("Scalar", Node::Apply(Fixed | Array(_), arguments)) => self.project(arguments[0], name)?,
             ("Element", Node::Apply(Array(_) | Fixed, arguments)) => arguments[0],
             ("LEN", Node::Apply(Vector | Fixed, arguments)) => arguments[1],

@@ -74,7 +74,7 @@ impl Format {
         precision: None,
     };
 
-    /// Appends a value as Rust and glam write it, taking its scalars from `values`.
+    /// Appends a value as Rust, glam and num-complex write it, taking its scalars from `values`.
     pub fn write(self, text: &mut String, ty: &Type, values: &mut dyn Iterator<Item = u64>) {
         const AXES: [&str; 4] = ["x_axis", "y_axis", "z_axis", "w_axis"];
         if let Type::Scalar(scalar) = ty {
@@ -87,10 +87,16 @@ impl Format {
                 _ => self.scalar(definition.scalar, bits),
             });
         }
+        if let Type::Complex(scalar) = ty
+            && !matches!(self.style, Style::Debug | Style::Hidden)
+        {
+            return text.push_str(&self.complex(*scalar, [(); 2].map(|()| values.next().unwrap_or(0))));
+        }
         let glam_name = ty.glam_name().filter(|_| self.style == Style::Debug);
         let (open, close, names): (String, &str, Vec<&str>) = match (ty, glam_name) {
             (Type::Matrix(..), Some(name)) => (format!("{name} {{ "), " }", AXES.to_vec()),
             (_, Some(name)) => (format!("{name}("), ")", vec![]),
+            (Type::Complex(_), _) => ("Complex { ".into(), " }", vec!["re", "im"]),
             (Type::Tuple(types), _) => ("(".into(), if types.len() == 1 { ",)" } else { ")" }, vec![]),
             (Type::Struct(record), _) => {
                 let name = record.name.rsplit("::").next().unwrap_or_default();
@@ -113,6 +119,15 @@ impl Format {
             self.write(text, part, values);
         }
         text.push_str(close);
+    }
+
+    /// Such as `1-2i`. A width is that of the whole.
+    fn complex(self, ty: Scalar, [re, im]: [u64; 2]) -> String {
+        let part = Format { style: self.style, precision: self.precision, ..Format::default() };
+        let re = Format { plus: self.plus, ..part }.scalar(ty, re);
+        let sign = if ty.to_f64(im) < 0.0 { '-' } else { '+' };
+        let im = part.scalar(ty, ty.round(ty.to_f64(im).abs()));
+        Format { zeros: false, ..self }.pad("", &format!("{re}{sign}{im}i"), '>')
     }
 
     fn scalar(self, ty: Scalar, bits: u64) -> String {

@@ -81,6 +81,7 @@ impl Lowerer<'_> {
             Intrinsic::Bits => self.builder.integer(Scalar::U32, generic.bits()),
             Intrinsic::IsSigned => self.builder.boolean(generic.is_signed() || generic.is_float()),
             Intrinsic::IsFloat => self.builder.boolean(generic.is_float()),
+            Intrinsic::Differentiates => self.builder.boolean(self.differentiates),
             Intrinsic::ThreadIndex => {
                 let [axis, rank] = [0, 1].map(|position| self.builder.bits(values[position]).unwrap_or(0) as u8);
                 self.thread_index(axis, rank)?

@@ -8,6 +8,7 @@ use crate::diagnostic::Result;
 use crate::ir::{Atomic, Binary, Op, Unary, Value};
 use crate::source::Span;
 use crate::syntax::ast::BinaryOp;
+use crate::types::Type;
 
 fn bitwise(op: BinaryOp) -> Option<Binary> {
     match op {
@@ -49,7 +50,7 @@ impl Lowerer<'_> {
         Ok(self.write(&place, &result)?)
     }
 
-    /// An update that no other thread's can undo. A scalar operand applies to each component.
+    /// An update that no other thread's can undo. A scalar operand applies to each component, or to a real part.
     fn update_element(&mut self, op: BinaryOp, place: &Place, operand: Vec<Leaf>) -> Result<()> {
         self.views.note_write(&place.root);
         if operand.iter().any(Leaf::is_stored) {
@@ -70,7 +71,10 @@ impl Lowerer<'_> {
     }
 
     fn update_scalars(&mut self, op: BinaryOp, place: &Place, operands: &[Value]) {
-        let scalars = place.ty.leaves();
+        let mut scalars = place.ty.leaves();
+        if matches!(place.ty, Type::Complex(_)) {
+            scalars.truncate(operands.len());
+        }
         let operands = operands.iter().copied().cycle().take(scalars.len());
         if let Some(op) = bitwise(op) {
             for (leaf, bits) in scalars.iter().zip(operands) {

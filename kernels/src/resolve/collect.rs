@@ -48,6 +48,7 @@ impl Items {
             ("Vector", Constructor::Vector),
             ("Matrix", Constructor::Matrix),
             ("Quaternion", Constructor::Quat),
+            ("Complex", Constructor::Complex),
             ("Array", Constructor::Array(1)),
             ("Array1", Constructor::Array(1)),
             ("Array2", Constructor::Array(2)),

@@ -8,7 +8,7 @@ use crate::diagnostic::{Error, Result};
 use crate::syntax::{BUILTIN_ROOT, ast};
 
 /// Crates that a kernel file may import from, so that it also reads as Rust. All of them mean the built-ins.
-const CRATES: [&str; 7] = ["std", "core", "glam", "weft", "half", "bytemuck", BUILTIN_ROOT];
+const CRATES: [&str; 8] = ["std", "core", "glam", "weft", "half", "num_complex", "bytemuck", BUILTIN_ROOT];
 
 /// A name may mean a type and some functions at once.
 #[derive(Default)]

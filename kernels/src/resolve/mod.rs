@@ -44,6 +44,7 @@ pub(crate) enum Constructor {
     /// Of a scalar, rows and columns.
     Matrix,
     Quat,
+    Complex,
     /// Of an element and a length.
     Fixed,
     Tuple,

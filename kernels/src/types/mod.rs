@@ -18,6 +18,8 @@ pub enum Type {
     /// Rows, then columns. Column-major in memory.
     Matrix(Scalar, u32, u32),
     Quat(Scalar),
+    /// The real part, then the imaginary one.
+    Complex(Scalar),
     /// `[T; N]`
     Fixed(Arc<Type>, u32),
     Tuple(Arc<[Type]>),
@@ -88,12 +90,11 @@ impl Type {
         if let Type::Scalar(scalar) = self { Some(*scalar) } else { None }
     }
 
-    /// `T::Scalar`: what a scalar, vector, matrix or quaternion, or a `[T; N]` of them, is made of.
+    /// `T::Scalar`: what a scalar, vector, matrix, quaternion or complex number, or a `[T; N]` of them, is made of.
     pub fn scalar(&self) -> Option<Scalar> {
         match self {
-            Type::Scalar(scalar) | Type::Vector(scalar, _) | Type::Matrix(scalar, ..) | Type::Quat(scalar) => {
-                Some(*scalar)
-            }
+            Type::Scalar(scalar) | Type::Vector(scalar, _) | Type::Matrix(scalar, ..) => Some(*scalar),
+            Type::Quat(scalar) | Type::Complex(scalar) => Some(*scalar),
             Type::Fixed(element, _) => element.scalar(),
             _ => None,
         }
@@ -106,17 +107,20 @@ impl Type {
             Type::Vector(_, len) => Type::Vector(scalar, *len),
             Type::Matrix(_, rows, columns) => Type::Matrix(scalar, *rows, *columns),
             Type::Quat(_) => Type::Quat(scalar),
+            Type::Complex(_) => Type::Complex(scalar),
             Type::Fixed(element, len) => Type::Fixed(Arc::new(element.with_scalar(scalar)), *len),
             other => other.clone(),
         }
     }
 
-    /// The type and count of the parts of a vector, a quaternion, a `[T; N]`, or a matrix, whose parts are columns.
+    /// The type and count of the parts of a vector, a quaternion, a complex number, a `[T; N]`, or a matrix, whose
+    /// parts are columns.
     pub fn repeated_part(&self) -> Option<(Type, u32)> {
         match self {
             Type::Vector(scalar, len) => Some((Type::Scalar(*scalar), *len)),
             Type::Matrix(scalar, rows, columns) => Some((Type::Vector(*scalar, *rows), *columns)),
             Type::Quat(scalar) => Some((Type::Scalar(*scalar), 4)),
+            Type::Complex(scalar) => Some((Type::Scalar(*scalar), 2)),
             Type::Fixed(element, len) => Some((Type::clone(element), *len)),
             _ => None,
         }
@@ -184,7 +188,7 @@ impl Type {
             Type::Enum(definition) => (definition.scalar.size(), definition.scalar.size()),
             Type::Vector(Scalar::F32, 4) | Type::Quat(Scalar::F32) | Type::Matrix(Scalar::F32, 2, 2) => (16, 16),
             Type::Matrix(Scalar::F32, 4, 4) => (64, 16),
-            Type::Vector(scalar, _) | Type::Matrix(scalar, ..) | Type::Quat(scalar) => {
+            Type::Vector(scalar, _) | Type::Matrix(scalar, ..) | Type::Quat(scalar) | Type::Complex(scalar) => {
                 (scalar.size() * self.leaf_count(), scalar.size())
             }
             Type::Fixed(element, len) => {
@@ -208,6 +212,7 @@ impl Type {
             Type::Vector(_, len) => *len as usize,
             Type::Matrix(_, rows, columns) => *rows as usize * *columns as usize,
             Type::Quat(_) => 4,
+            Type::Complex(_) => 2,
             Type::Fixed(element, len) => element.leaf_count().saturating_mul(*len as usize),
             _ => self.field_types().fold(0, |count, ty| count.saturating_add(ty.leaf_count())),
         }
@@ -297,6 +302,7 @@ impl fmt::Display for Type {
             Type::Vector(scalar, len) => write!(f, "Vector<{scalar}, {len}>"),
             Type::Matrix(scalar, rows, columns) => write!(f, "Matrix<{scalar}, {rows}, {columns}>"),
             Type::Quat(scalar) => write!(f, "Quaternion<{scalar}>"),
+            Type::Complex(scalar) => write!(f, "Complex<{scalar}>"),
             Type::Fixed(element, len) => write!(f, "[{element}; {len}]"),
             Type::Tuple(types) if types.len() == 1 => write!(f, "({},)", types[0]),
             Type::Tuple(types) => write!(f, "({})", comma_separated(types.iter())),

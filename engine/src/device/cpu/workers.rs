@@ -95,7 +95,7 @@ impl Workers {
 
     /// Runs each chunk once. A worker starts on the same share of the chunks in every launch, and then helps with the
     /// others'. Launches go forwards and backwards in turn, so that each starts on what the last left in the cache.
-    pub(super) fn share_out(&self, chunks: usize, run: &(dyn Fn(usize) + Sync)) {
+    pub fn share_out(&self, chunks: usize, run: &(dyn Fn(usize) + Sync)) {
         let Some(pool) = self.pool().filter(|_| chunks > 1) else { return (0..chunks).for_each(run) };
         let Shared { board, cursors, .. } = &*self.shared;
         // While another launch has the workers, this one gets on alone.

@@ -1,0 +1,189 @@
+//! The transform of one line of an array, by rustfft and realfft.
+//!
+//! Each gets a new planner. One that has planned before reuses its earlier plans, so rounding would depend on history.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
+use rustfft::num_complex::Complex;
+use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
+
+/// `f32` or `f64`.
+pub(super) trait Real: FftNum + Pod {
+    fn of(number: f64) -> Self {
+        Self::from_f64(number).expect("a float converts to a float")
+    }
+}
+
+impl Real for f32 {}
+impl Real for f64 {}
+
+pub(super) trait Line: Sync {
+    type Real: Real;
+    type Input: Pod + Send + Sync;
+    type Output: Pod + Send + Sync;
+
+    fn input_len(&self) -> usize;
+
+    fn output_len(&self) -> usize;
+
+    fn scratch_len(&self) -> usize;
+
+    /// It spoils the input.
+    fn run(&self, input: &mut [Self::Input], output: &mut [Self::Output], scratch: &mut [Complex<Self::Real>]);
+}
+
+pub(super) struct ComplexLine<T> {
+    plan: Arc<dyn Fft<T>>,
+    scale: T,
+}
+
+impl<T: Real> ComplexLine<T> {
+    pub fn new(len: usize, direction: FftDirection, scale: f64) -> ComplexLine<T> {
+        ComplexLine { plan: FftPlanner::new().plan_fft(len, direction), scale: T::of(scale) }
+    }
+}
+
+impl<T: Real> Line for ComplexLine<T> {
+    type Real = T;
+    type Input = Complex<T>;
+    type Output = Complex<T>;
+
+    fn input_len(&self) -> usize {
+        self.plan.len()
+    }
+
+    fn output_len(&self) -> usize {
+        self.plan.len()
+    }
+
+    fn scratch_len(&self) -> usize {
+        self.plan.get_outofplace_scratch_len()
+    }
+
+    fn run(&self, input: &mut [Complex<T>], output: &mut [Complex<T>], scratch: &mut [Complex<T>]) {
+        self.plan.process_outofplace_with_scratch(input, output, scratch);
+        scale(output, self.scale);
+    }
+}
+
+/// The frequencies of a real line that are not negative.
+pub(super) struct HalfSpectrum {
+    pub real_len: usize,
+    /// How many the array has. Those that it lacks are zero, and any beyond `real_len / 2` are not used.
+    pub len: usize,
+    /// The factor for the frequencies that are their own mirror image: 0, and `real_len / 2` if that is whole.
+    pub unpaired_scale: f64,
+    pub paired_scale: f64,
+}
+
+impl HalfSpectrum {
+    fn full_len(&self) -> usize {
+        self.real_len / 2 + 1
+    }
+
+    /// Room for all the frequencies, if the array has another number of them.
+    fn spare_len(&self) -> usize {
+        if self.len == self.full_len() { 0 } else { self.full_len() }
+    }
+
+    /// Scales all the frequencies, and makes the unpaired ones real.
+    fn weigh<T: Real>(&self, spectrum: &mut [Complex<T>]) {
+        let (zero, rest) = spectrum.split_at_mut(1);
+        let (paired, highest) = rest.split_at_mut((self.real_len - 1) / 2);
+        scale(paired, T::of(self.paired_scale));
+        for unpaired in zero.iter_mut().chain(highest) {
+            *unpaired = Complex::new(unpaired.re * T::of(self.unpaired_scale), T::zero());
+        }
+    }
+}
+
+pub(super) struct FromRealLine<T> {
+    plan: Arc<dyn RealToComplex<T>>,
+    half: HalfSpectrum,
+}
+
+impl<T: Real> FromRealLine<T> {
+    pub fn new(half: HalfSpectrum) -> FromRealLine<T> {
+        FromRealLine { plan: RealFftPlanner::new().plan_fft_forward(half.real_len), half }
+    }
+}
+
+impl<T: Real> Line for FromRealLine<T> {
+    type Real = T;
+    type Input = T;
+    type Output = Complex<T>;
+
+    fn input_len(&self) -> usize {
+        self.half.real_len
+    }
+
+    fn output_len(&self) -> usize {
+        self.half.len
+    }
+
+    fn scratch_len(&self) -> usize {
+        self.half.spare_len() + self.plan.get_scratch_len()
+    }
+
+    fn run(&self, input: &mut [T], output: &mut [Complex<T>], scratch: &mut [Complex<T>]) {
+        let (spare, scratch) = scratch.split_at_mut(self.half.spare_len());
+        let spectrum = if spare.is_empty() { &mut *output } else { &mut *spare };
+        self.plan.process_with_scratch(input, spectrum, scratch).expect("the lengths are the plan's");
+        self.half.weigh(spectrum);
+        if !spare.is_empty() {
+            crop_or_pad(spare, output);
+        }
+    }
+}
+
+pub(super) struct ToRealLine<T> {
+    plan: Arc<dyn ComplexToReal<T>>,
+    half: HalfSpectrum,
+}
+
+impl<T: Real> ToRealLine<T> {
+    pub fn new(half: HalfSpectrum) -> ToRealLine<T> {
+        ToRealLine { plan: RealFftPlanner::new().plan_fft_inverse(half.real_len), half }
+    }
+}
+
+impl<T: Real> Line for ToRealLine<T> {
+    type Real = T;
+    type Input = Complex<T>;
+    type Output = T;
+
+    fn input_len(&self) -> usize {
+        self.half.len
+    }
+
+    fn output_len(&self) -> usize {
+        self.half.real_len
+    }
+
+    fn scratch_len(&self) -> usize {
+        self.half.spare_len() + self.plan.get_scratch_len()
+    }
+
+    fn run(&self, input: &mut [Complex<T>], output: &mut [T], scratch: &mut [Complex<T>]) {
+        let (spare, scratch) = scratch.split_at_mut(self.half.spare_len());
+        crop_or_pad(input, spare);
+        let spectrum = if spare.is_empty() { input } else { spare };
+        self.half.weigh(spectrum);
+        let outcome = self.plan.process_with_scratch(spectrum, output, scratch);
+        outcome.expect("the lengths are the plan's, and the unpaired frequencies are real");
+    }
+}
+
+fn scale<T: Real>(line: &mut [Complex<T>], factor: T) {
+    if factor != T::one() {
+        bytemuck::cast_slice_mut(line).iter_mut().for_each(|part: &mut T| *part = *part * factor);
+    }
+}
+
+fn crop_or_pad<T: Real>(source: &[Complex<T>], target: &mut [Complex<T>]) {
+    let (kept, padding) = target.split_at_mut(source.len().min(target.len()));
+    kept.copy_from_slice(&source[..kept.len()]);
+    bytemuck::fill_zeroes(padding);
+}

@@ -1,0 +1,163 @@
+//! Fourier transforms as launches, for a GPU: a launch for each factor of a length, by Stockham's algorithm.
+//!
+//! A length with a large prime factor becomes a convolution of a longer one, by Bluestein's. The host works out every root
+//! of unity in `f64`, from an exact fraction of a turn, so the errors are those of the sums alone.
+
+use std::f64::consts::TAU;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use num_complex::Complex64;
+use weft_kernels::{Location, Type};
+use weft_numerics::fourier::{Direction, Form, Precision, Transform};
+
+use super::builder::Builder;
+use super::builtin_launch::BuiltinLaunch;
+use super::term::{Node, Term};
+use crate::array::{Array, Buffer, Fit};
+use crate::error::Result;
+use crate::program::{Extent, Shape, Slot};
+
+/// The lengths of the butterflies, in the order that they are tried.
+const RADICES: [usize; 7] = [4, 2, 3, 5, 7, 11, 13];
+
+/// There are none if the length has a larger prime factor.
+fn radices(mut len: usize) -> Option<Vec<usize>> {
+    let mut found = Vec::new();
+    while len > 1 {
+        let radix = RADICES.into_iter().find(|&radix| len.is_multiple_of(radix))?;
+        found.push(radix);
+        len /= radix;
+    }
+    Some(found)
+}
+
+/// The root of unity that is `count / parts` of a turn round. Whole quarter turns are exact.
+fn root(count: u64, parts: u64, direction: Direction) -> Complex64 {
+    let (quarters, rest) = (4 * count / parts, 4 * count % parts);
+    let root = Complex64::cis(TAU / 4.0 * rest as f64 / parts as f64) * Complex64::I.powu((quarters % 4) as u32);
+    if direction == Direction::Forward { root.conj() } else { root }
+}
+
+fn dims(array: &Term) -> &[usize] {
+    array.shape.known().expect("only known shapes are transformed by launches")
+}
+
+fn inner(array: &Term, axis: usize) -> usize {
+    dims(array)[axis + 1..].iter().product()
+}
+
+impl Builder<'_> {
+    /// The array is whole and not empty, and the result has that shape.
+    pub(super) fn transform_by_launches(
+        &mut self,
+        transform: &Transform,
+        array: Term,
+        shape: &[usize],
+        place: &Location,
+    ) -> Result<Term> {
+        let (result, divisor) = match transform.form.clone() {
+            Form::Complex { mut axes, direction } => {
+                let divisor = shape[axes.clone()].iter().product();
+                (axes.try_fold(array, |array, axis| self.along_axis(array, axis, direction))?, divisor)
+            }
+            Form::FromReal { axis, .. } => {
+                let len = dims(&array)[axis];
+                let ty = Type::Complex(array.ty.scalar().expect("only numbers are transformed"));
+                let complex = self.convert(array, &ty)?;
+                let spectrum = self.along_axis(complex, axis, Direction::Forward)?;
+                (self.relaid("resized", &spectrum, None, axis, shape[axis])?, len)
+            }
+            Form::ToReal { axis, .. } => {
+                let spectrum = self.relaid("mirrored", &array, None, axis, shape[axis])?;
+                let complex = self.along_axis(spectrum, axis, Direction::Inverse)?;
+                (self.apply(Node::between(&["", ".re"], [complex]), place)?, shape[axis])
+            }
+        };
+        if !transform.is_normalised {
+            return Ok(result);
+        }
+        let scale = self.constant(Buffer::of_value((divisor as f64).recip())?, place).plain_if(true);
+        self.apply(Node::between(&["", " * ", ""], [result, scale]), place)
+    }
+
+    fn along_axis(&mut self, mut array: Term, axis: usize, direction: Direction) -> Result<Term> {
+        let len = dims(&array)[axis];
+        let Some(radices) = radices(len) else { return self.by_convolution(array, axis, direction) };
+        let place = array.place.clone();
+        let roots: Vec<_> = (0..len as u64).map(|count| root(count, len as u64, direction)).collect();
+        let roots = self.table(&roots, &array)?;
+        let mut done = 1;
+        for radix in radices {
+            let layout = self.layout([inner(&array, axis), done], &place)?;
+            let output = self.temporary(&array.ty, &array.shape, &place)?;
+            let launch = BuiltinLaunch {
+                name: "fft",
+                body: &format!("transforms::butterfly::<{radix}>(_out, #, tid());"),
+                output: (output, 1),
+                inputs: &[(self.store(&array)?, 1), (roots, 1), (layout, 0)],
+                extent: Extent::Fixed(vec![self.slots[output].len() / radix]),
+            };
+            array = self.launch_builtin(launch, &place)?;
+            done *= radix;
+        }
+        Ok(array)
+    }
+
+    /// Since `2jk = j² + k² - (k - j)²`, the transform is a chirp times the convolution of two others.
+    fn by_convolution(&mut self, array: Term, axis: usize, direction: Direction) -> Result<Term> {
+        let len = dims(&array)[axis];
+        let padded_len = (2 * len - 1).next_power_of_two();
+        let parts = 2 * len as u64;
+        let chirp: Vec<_> = (0..len as u64).map(|k| root(k * k % parts, parts, direction)).collect();
+        let weights = self.table(&chirp, &array)?;
+        let padded = self.relaid("weighted", &array, Some(weights), axis, padded_len)?;
+
+        let mut filter = vec![Complex64::ZERO; padded_len];
+        for (k, value) in chirp.iter().enumerate() {
+            filter[k] = value.conj();
+            filter[(padded_len - k) % padded_len] = value.conj();
+        }
+        let mut response = filter.clone();
+        let forward = Form::Complex { axes: 0..1, direction: Direction::Forward };
+        let plan = Transform { form: forward, is_normalised: true }.plan(Precision::F64, &[padded_len], &[padded_len]);
+        plan.apply(cast_slice(&filter), cast_slice_mut(&mut response), self.scope.device);
+        let response = self.table(&response, &array)?;
+
+        let spectrum = self.along_axis(padded, axis, Direction::Forward)?;
+        let filtered = self.relaid("weighted", &spectrum, Some(response), axis, padded_len)?;
+        let convolved = self.along_axis(filtered, axis, Direction::Inverse)?;
+        self.relaid("weighted", &convolved, Some(weights), axis, len)
+    }
+
+    /// An array with another length along the axis, whose elements come from that function of `transforms.rs`.
+    fn relaid(&mut self, function: &str, array: &Term, weights: Option<Slot>, axis: usize, len: usize) -> Result<Term> {
+        let place = &array.place;
+        let mut shape = dims(array).to_vec();
+        let from_len = std::mem::replace(&mut shape[axis], len);
+        let output = self.temporary(&array.ty, &Shape::Known(shape), place)?;
+        let mut inputs = vec![(self.store(array)?, 1)];
+        inputs.extend(weights.map(|slot| (slot, 1)));
+        inputs.push((self.layout([inner(array, axis), from_len, len], place)?, 0));
+        let launch = BuiltinLaunch {
+            name: "fft",
+            body: &format!("let _i = tid(); _out[_i] = transforms::{function}(#, _i);"),
+            output: (output, 1),
+            inputs: &inputs,
+            extent: Extent::Fixed(vec![self.slots[output].len()]),
+        };
+        self.launch_builtin(launch, place)
+    }
+
+    /// A constant with the element type of the array.
+    fn table(&mut self, values: &[Complex64], array: &Term) -> Result<Slot> {
+        let table = Array::from_slice(values)?.into_buffer().convert(&array.ty, Fit::Plain)?;
+        let table = self.constant(table, &array.place);
+        self.store(&table)
+    }
+
+    /// Lengths are arguments, so that one kernel serves every stage.
+    fn layout<const N: usize>(&mut self, lengths: [usize; N], place: &Location) -> Result<Slot> {
+        let layout = self.constant(Buffer::of_value(lengths.map(|len| len as i32))?, place);
+        self.store(&layout)
+    }
+}

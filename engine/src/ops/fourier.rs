@@ -1,0 +1,114 @@
+//! The parts of `fft`, `ifft`, `rfft` and `irfft` on the host: complex transforms of some axes, and real ones of one.
+//!
+//! Example: `{ set = "u", to = "irfft(rfft(u) * Complex::new(0.5, rate), 12) + ifft(fft(u) * rate).re" }`
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use weft_kernels::Scalar;
+use weft_numerics::fourier::{Direction, Form, Plan, Precision, Transform};
+
+use crate::array::{Buffer, Dims, invalid};
+use crate::device::Device;
+use crate::error::Result;
+use crate::program::{
+    ArrayAdjoint, Batching, Context, Derivative, Effect, Operation, Rules, Saved, Sharding, Writes, read_counts,
+};
+
+/// The input is of `f32`s or `f64`s, real or complex. A transform to reals also takes their length, as an `i64`.
+pub(crate) struct Fourier {
+    forward: Planned,
+    transposed: Planned,
+}
+
+/// A transform, and its plan for the shapes that it last had.
+struct Planned {
+    transform: Transform,
+    kept: Mutex<Option<([Dims; 2], Arc<dyn Plan>)>>,
+}
+
+impl Fourier {
+    pub fn new(transform: Transform) -> Fourier {
+        let planned = |transform| Planned { transform, kept: Mutex::default() };
+        Fourier { transposed: planned(transform.transposed()), forward: planned(transform) }
+    }
+
+    /// That of the result. `real_len` is the second input.
+    pub fn shape(form: &Form, input: &[usize], real_len: Option<usize>) -> Result<Dims> {
+        let mut shape = Dims::from_slice(input);
+        match *form {
+            Form::Complex { .. } => {}
+            Form::FromReal { axis, .. } | Form::ToReal { axis, .. } if input[axis] == 0 => {
+                return Err(invalid(format!(
+                    "a real transform needs elements along axis {axis} of the shape {input:?}"
+                )));
+            }
+            Form::FromReal { axis, .. } => shape[axis] = input[axis] / 2 + 1,
+            Form::ToReal { axis, .. } => {
+                let len = real_len.filter(|&len| len > 0);
+                shape[axis] = len.ok_or_else(|| invalid("the real length of `irfft` must be 1 or more"))?;
+            }
+        }
+        Ok(shape)
+    }
+}
+
+impl Planned {
+    fn apply(&self, source: &Buffer, target: &mut Buffer, device: &Device) -> Result<()> {
+        source.fetch()?;
+        if target.len() == 0 {
+            return Ok(());
+        }
+        let plan = self.plan(source, target);
+        target.mark_overwritten();
+        plan.apply(source.bytes(), target.bytes_mut(), device);
+        Ok(())
+    }
+
+    fn plan(&self, source: &Buffer, target: &Buffer) -> Arc<dyn Plan> {
+        let shapes = [source.shape(), target.shape()].map(Dims::from_slice);
+        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.take_if(|(planned, _)| *planned != shapes);
+        let (_, plan) = kept.get_or_insert_with(|| {
+            let precision = if source.ty().scalar() == Some(Scalar::F32) { Precision::F32 } else { Precision::F64 };
+            (shapes, self.transform.plan(precision, source.shape(), target.shape()).into())
+        });
+        plan.clone()
+    }
+}
+
+impl Operation for Fourier {
+    fn name(&self) -> String {
+        match &self.forward.transform.form {
+            Form::Complex { axes, direction: Direction::Forward } => format!("fft[axes {axes:?}]"),
+            Form::Complex { axes, direction: Direction::Inverse } => format!("ifft[axes {axes:?}]"),
+            Form::FromReal { axis, .. } => format!("rfft[axis {axis}]"),
+            Form::ToReal { axis, .. } => format!("irfft[axis {axis}]"),
+        }
+    }
+
+    fn rules(&self) -> Rules<'_> {
+        Rules {
+            effect: Effect::MayFault,
+            writes: Writes::Replaces,
+            derivative: Derivative::Arrays { inputs: 1, rule: self },
+            batching: Batching::EachCopy,
+            sharding: Sharding::Whole,
+        }
+    }
+
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
+        let real_len = inputs.get(1).map(|len| read_counts::<Dims>(len)).transpose()?.map(|counts| counts[0]);
+        outputs[0].resize(&Fourier::shape(&self.forward.transform.form, inputs[0].shape(), real_len)?)?;
+        self.forward.apply(inputs[0], outputs[0], context.device)
+    }
+}
+
+impl ArrayAdjoint for Fourier {
+    fn reads(&self, _: usize) -> bool {
+        false
+    }
+
+    fn apply(&self, _: usize, _: &[Saved], seed: &Buffer, amounts: &mut Buffer, device: &Device) -> Result<()> {
+        self.transposed.apply(seed, amounts, device)
+    }
+}
