@@ -109,6 +109,7 @@ pub use device::{Device, Listing, Shard, Shards, Traffic};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};
 pub use gradient::{Comparison, Fitted, Gradient, Objective, Optimiser};
+pub use io::load_together;
 pub use output::{Output, Recorder};
 pub use plan::{Op, Stage};
 pub use scene::{

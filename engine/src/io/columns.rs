@@ -50,6 +50,7 @@ fn push_columns(name: &str, ty: &Type, offset: usize, columns: &mut Vec<Column>)
             for index in 0..component_count(ty) {
                 let part = match ty {
                     Type::Vector(_, ..=4) | Type::Quat(_) => ["x", "y", "z", "w"][index].to_string(),
+                    Type::Complex(_) => ["re", "im"][index].to_string(),
                     _ => unravel(index, &shape).iter().map(usize::to_string).collect::<Vec<_>>().join("_"),
                 };
                 push_columns(&join(&part), &base, offset + component_offset(ty, index), columns);
@@ -59,11 +60,24 @@ fn push_columns(name: &str, ty: &Type, offset: usize, columns: &mut Vec<Column>)
 }
 
 /// The name, offset and type of each field of a struct or a tuple.
-pub(super) fn fields(ty: &Type) -> impl Iterator<Item = (String, usize, &Type)> {
+fn fields(ty: &Type) -> impl Iterator<Item = (String, usize, &Type)> {
     ty.field_offsets().enumerate().map(move |(index, (offset, field))| match ty {
         Type::Struct(record) => (record.fields[index].0.clone(), offset, field),
         _ => (index.to_string(), offset, field),
     })
+}
+
+/// The largest parts of an element that are made of one type of scalar.
+pub(super) fn uniform_parts(name: &str, offset: usize, ty: &Type) -> Vec<(String, usize, Type)> {
+    match ty {
+        _ if ty.scalar().or(ty.as_stored_scalar()).is_some() => vec![(name.to_string(), offset, ty.clone())],
+        Type::Fixed(item, len) => (0..*len as usize)
+            .flat_map(|index| uniform_parts(&format!("{name}_{index}"), offset + index * item.size(), item))
+            .collect(),
+        _ => {
+            fields(ty).flat_map(|(field, at, ty)| uniform_parts(&format!("{name}_{field}"), offset + at, ty)).collect()
+        }
+    }
 }
 
 /// Each element's bytes.
@@ -94,13 +108,20 @@ pub(super) fn triples(buffer: &Buffer) -> Vec<DVec3> {
     elements(buffer).map(|element| DVec3::from_array(triple(element))).collect()
 }
 
-/// The corners of an array of triangles, if all are among the points.
-pub(super) fn corners(triangles: &Buffer, points: usize) -> std::io::Result<Vec<[u32; 3]>> {
-    let triangles = triples(triangles);
-    match triangles.iter().position(|corners| corners.min_element() < 0.0 || corners.max_element() >= points as f64) {
-        None => Ok(triangles.iter().map(|corners| corners.as_uvec3().to_array()).collect()),
-        Some(at) => {
-            Err(std::io::Error::other(format!("triangle {at} is {}, but there are {points} points", triangles[at])))
+/// The nodes of cells that have `width` each, one cell after another, if all are among the points.
+pub(super) fn cell_nodes(cells: &Buffer, name: &str, width: usize, points: usize) -> std::io::Result<Vec<u32>> {
+    let nodes = numbers(cells);
+    let is_wrong = |cell: &[f64]| cell.iter().any(|node| !(0.0..points as f64).contains(node));
+    match nodes.chunks(width).enumerate().find(|(_, cell)| is_wrong(cell)) {
+        None => Ok(nodes.iter().map(|&node| node as u32).collect()),
+        Some((at, cell)) => {
+            let cell: Vec<i64> = cell.iter().map(|&node| node as i64).collect();
+            Err(std::io::Error::other(format!("{name} {at} is {cell:?}, but there are {points} points")))
         }
     }
+}
+
+/// The same for triangles.
+pub(super) fn corners(triangles: &Buffer, points: usize) -> std::io::Result<Vec<[u32; 3]>> {
+    Ok(cell_nodes(triangles, "triangle", 3, points)?.as_chunks().0.to_vec())
 }

@@ -1,6 +1,7 @@
 //! File formats.
 
 mod atomic;
+mod cell_type;
 mod cells;
 mod checkpoint;
 mod columns;
@@ -20,9 +21,13 @@ use std::path::Path;
 use weft_kernels::{Diagnostic, Scalar};
 
 pub(crate) use self::atomic::{link_or_copy, prepare_file, replace_file};
+pub(crate) use self::cell_type::{CELL_TYPES, CellType};
 pub(crate) use self::checkpoint::{CheckpointFile, Description, save_checkpoint};
 pub(crate) use self::columns::numbers;
 pub(crate) use self::names::legal_in_xml;
+pub use self::read::load_together;
+#[expect(unused_imports)]
+pub(crate) use self::read::{Triplets, load_triplets};
 pub(crate) use self::read::{Wanted, load_mesh, load_part};
 use crate::array::{AnyArray, Array, Element, ElementType};
 use crate::error::{Error, ErrorKind, Result};
@@ -53,10 +58,11 @@ fn ply_type(scalar: Scalar) -> &'static str {
 }
 
 impl AnyArray {
-    /// Reads a `.npy`, `.npz`, `.csv`, `.obj`, `.ply` or `.stl` file, if every number fits `element`.
+    /// Reads a NumPy, CSV, Matrix Market, OBJ, PLY, STL, Gmsh or VTK file, if every number fits `element`.
     ///
-    /// `select` names an entry of a `.npz` file, or columns of a table or of a mesh's vertices. Without it, a mesh
-    /// gives its triangles as `IVec3`, and its points as `Vec3`. Warnings about a table's rows go to standard error.
+    /// `select` names an entry of a `.npz` file, columns of a table or of a surface's vertices, or a cell type, a data
+    /// array or a physical group of a volume mesh. Without it, a mesh gives its triangles as `IVec3`, and its points as
+    /// `Vec3`. Warnings go to standard error.
     pub fn load(element: &ElementType, path: impl AsRef<Path>, select: &[&str]) -> Result<AnyArray> {
         let (array, warnings) = AnyArray::load_with_warnings(element, path, select)?;
         warnings.iter().for_each(|warning| drop(writeln!(std::io::stderr(), "{warning}")));

@@ -1,6 +1,7 @@
 //! Outputs: what to write, copying it out of a simulation, and the thread that writes it.
 
 mod cadence;
+mod cells;
 mod clock;
 mod geometry;
 mod picture;
@@ -32,6 +33,7 @@ use crate::expr::{Text, Value};
 pub struct Output {
     file: Text,
     entity: Option<Text>,
+    cells: Vec<(Text, Text)>,
     columns: Vec<(Text, Value)>,
     layers: Vec<Layer>,
     settings: Vec<(Text, Value)>,
@@ -58,6 +60,7 @@ impl Output {
         Output {
             file: file.into(),
             entity: None,
+            cells: Vec::new(),
             columns: Vec::new(),
             layers: Vec::new(),
             settings: Vec::new(),
@@ -68,6 +71,13 @@ impl Output {
     /// Writes this entity's arrays. Its `position` supplies the points.
     pub fn entity(self, name: impl Into<Text>) -> Output {
         Output { entity: Some(name.into()), ..self }
+    }
+
+    /// Adds cells to a `.vtu` or `.pvd` file: a type as meshio names it, such as `tetra`, and an array of the entity or
+    /// an expression that gives their nodes. Arrays of their length become cell data.
+    pub fn cells(mut self, cell_type: impl Into<Text>, nodes: impl Into<Text>) -> Output {
+        self.cells.push((cell_type.into(), nodes.into()));
+        self
     }
 
     /// Adds a column, whose value is an expression.

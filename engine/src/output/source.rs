@@ -7,14 +7,15 @@ use weft_kernels::{Diagnostic, Type};
 
 use super::Output;
 use super::cadence::Cadence;
+use super::cells::ReadyCells;
 use super::geometry::{Geometry, copy_of, no_points};
 use super::picture::ReadyPicture;
 use super::settings::{Settings, must_be, prepare_numbers};
 use super::time::{Time, allow_interval, evaluate_interval};
 use crate::error::Result;
 use crate::expr::{Text, Value, invalid, unknown, with_help};
-use crate::io::extension;
-use crate::io::write::{Cloud, Frame, Grid, Named, STEP};
+use crate::io::write::{Cells, Cloud, Frame, Grid, Named, STEP};
+use crate::io::{CellType, extension};
 use crate::sim::{Expression, Simulation};
 
 const FORMATS: [&str; 10] = ["pvd", "vtu", "vti", "ply", "obj", "npz", "csv", "svg", "png", "gif"];
@@ -36,8 +37,14 @@ pub(crate) struct ReadyOutput {
 type Columns = Vec<(String, Expression)>;
 
 enum Source {
-    Cloud(Geometry, Columns),
-    Grid { arrays: Columns, is_xy: bool, origin: [f64; 3], spacing: [f64; 3] },
+    /// Cells that are named take the place of the triangles.
+    Cloud(Geometry, Vec<ReadyCells>, Columns),
+    Grid {
+        arrays: Columns,
+        is_xy: bool,
+        origin: [f64; 3],
+        spacing: [f64; 3],
+    },
     Arrays(Columns),
     Curves(Columns, usize),
     Picture(Box<ReadyPicture>),
@@ -76,6 +83,10 @@ impl ReadyOutput {
         let wrong_contents = |needed: &str| {
             invalid(format!("a .{format} file is written from {needed}, and from nothing else"), &output.file.place())
         };
+        if let Some((cell_type, _)) = output.cells.first().filter(|_| !matches!(format.as_str(), "vtu" | "pvd")) {
+            let error = invalid(format!("`cells` does not apply to this .{format} file"), &cell_type.place());
+            return Err(with_help(error, "only .vtu and .pvd files hold cells"));
+        }
         let settings = || Settings::new(&output.settings, &keys, &format!("this .{format} file"));
         let source = match (format.as_str(), &output.entity, &output.columns[..], &output.layers[..]) {
             ("png" | "gif", None, [], layers @ [_, ..]) => {
@@ -85,7 +96,7 @@ impl ReadyOutput {
             ("svg", None, columns @ [_, ..], []) => curves(columns, &settings()?, simulation)?,
             ("svg", ..) => return Err(wrong_contents("`columns`")),
             ("csv" | "npz", None, columns @ [_, ..], []) => Source::Arrays(prepare_columns(columns, simulation)?),
-            (_, Some(entity), [], []) => of_entity(entity, &format, &settings()?, simulation)?,
+            (_, Some(entity), [], []) => of_entity(entity, &output.cells, &format, &settings()?, simulation)?,
             ("csv" | "npz", ..) => return Err(wrong_contents("either `columns` or an `entity`")),
             _ => return Err(wrong_contents("an `entity`")),
         };
@@ -116,7 +127,7 @@ impl ReadyOutput {
 
     /// Names each array that is on neither the points nor the cells, in the first frame where that is so.
     pub(super) fn warn_of_misplaced(&mut self, frame: &Frame, simulation: &Simulation) {
-        let (Source::Cloud(_, arrays) | Source::Grid { arrays, .. }) = &self.source else { return };
+        let (Source::Cloud(.., arrays) | Source::Grid { arrays, .. }) = &self.source else { return };
         let file = self.file.as_str();
         for misplaced in frame.misplaced(&extension(Path::new(file))) {
             let (name, array) = &arrays[misplaced.index];
@@ -136,9 +147,13 @@ impl ReadyOutput {
 
     pub(super) fn frame(&self, simulation: &mut Simulation) -> Result<Frame> {
         Ok(match &self.source {
-            Source::Cloud(geometry, arrays) => {
+            Source::Cloud(geometry, named, arrays) => {
                 let (points, triangles) = geometry.copy(simulation)?;
-                Frame::Cloud(Cloud { points, triangles, arrays: copy(arrays, simulation)? })
+                let cells = match triangles.zip(CellType::named("triangle")) {
+                    Some((nodes, cell)) if named.is_empty() => vec![Cells { cell, nodes }],
+                    _ => named.iter().map(|cells| cells.copy(simulation)).collect::<Result<_>>()?,
+                };
+                Frame::Cloud(Cloud { points, cells, arrays: copy(arrays, simulation)? })
             }
             &Source::Grid { ref arrays, is_xy, origin, spacing } => {
                 Frame::Grid(Grid { arrays: copy(arrays, simulation)?, is_xy, origin, spacing })
@@ -206,7 +221,13 @@ fn curves(given: &[(Text, Value)], settings: &Settings<'_>, simulation: &mut Sim
     Ok(Source::Curves(columns, along))
 }
 
-fn of_entity(entity: &Text, format: &str, settings: &Settings<'_>, simulation: &mut Simulation) -> Result<Source> {
+fn of_entity(
+    entity: &Text,
+    cells: &[(Text, Text)],
+    format: &str,
+    settings: &Settings<'_>,
+    simulation: &mut Simulation,
+) -> Result<Source> {
     let all = simulation.array_names(entity)?;
     let mut chosen: Vec<&str> = all.iter().map(String::as_str).collect();
     if let Some((value, wanted)) = settings.get("arrays").zip(settings.texts("arrays")?) {
@@ -227,9 +248,11 @@ fn of_entity(entity: &Text, format: &str, settings: &Settings<'_>, simulation: &
         (Some((geometry, used)), _) => {
             Settings::new(settings.all(), &["every", "interval", "arrays"], "an entity with points")?;
             chosen.retain(|name| format != "obj" && !used.iter().any(|used| used == name));
-            Ok(Source::Cloud(geometry, prepare(&chosen, simulation)?))
+            chosen.retain(|name| !cells.iter().any(|(_, nodes)| nodes.as_str() == *name));
+            let cells = cells.iter().map(|(name, nodes)| ReadyCells::prepare(name, nodes, entity, simulation));
+            Ok(Source::Cloud(geometry, cells.collect::<Result<_>>()?, prepare(&chosen, simulation)?))
         }
-        (None, "vti" | "pvd") => {
+        (None, "vti" | "pvd") if cells.is_empty() => {
             let arrays = prepare(&chosen, simulation)?;
             let is_grid =
                 |it: &Expression| it.element_type().0 != Type::String && it.shape().is_none_or(|it| it.len() <= 3);

@@ -172,7 +172,7 @@ impl Scene {
     fn build_in(&self, mut simulation: Simulation) -> Result<Simulation> {
         simulation.set_fast_math(self.fast_math);
         self.splits.apply(&mut simulation)?;
-        self.declarations.evaluate(&mut simulation)?;
+        crate::io::load_together(|| self.declarations.evaluate(&mut simulation))?;
         self.splits.check_axes(&simulation)?;
         for (stage, op) in &self.ops {
             simulation.add(*stage, op.clone());

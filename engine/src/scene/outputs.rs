@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::expr::Text;
 use crate::output::{LAYER_KEYS, OUTPUT_KEYS, Output};
 
-const CONTENTS: [&str; 5] = ["file", "entity", "columns", "layers", "camera"];
+const CONTENTS: [&str; 6] = ["file", "entity", "cells", "columns", "layers", "camera"];
 const SUBJECTS: [&str; 3] = ["image", "points", "mesh"];
 const CAMERA_KEYS: [&str; 5] = ["eye", "target", "direction", "up", "fov"];
 
@@ -18,6 +18,9 @@ pub(super) fn read_output(node: &Node<'_>, time: Option<&Text>) -> Result<Output
     }
     if let Some(entity) = table.get("entity") {
         output = output.entity(entity.text()?);
+    }
+    for cells in table.read("cells", Node::entries)?.unwrap_or_default() {
+        output = output.cells(cells.name(), cells.text()?);
     }
     for column in table.read("columns", Node::entries)?.unwrap_or_default() {
         output = output.column(column.name(), Given::read(&column)?.value());

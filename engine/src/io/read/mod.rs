@@ -1,22 +1,37 @@
 //! Input files. The extension picks the format.
 
 mod csv;
+mod gmsh;
+mod matrix_market;
+mod numbers;
 mod obj;
 mod ply;
 mod polygon;
+mod scanner;
+mod selection;
 mod stl;
 mod surface;
 mod table;
+mod together;
+mod volume;
+mod vtk;
 
 use std::path::Path;
+use std::rc::Rc;
 
 use glam::{DVec3, IVec3};
 use weft_kernels::{Diagnostic, Type};
 
+pub(crate) use self::matrix_market::Triplets;
 use self::surface::Surface;
+pub use self::together::load_together;
+use self::volume::Volume;
 use super::{extension, io_error, npy, npz};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
+
+/// The most zeros, points or the like that a file may imply without listing them.
+const MAX_IMPLIED: usize = 1 << 26;
 
 /// Which part of a file an array takes.
 #[derive(Clone, Copy, Default)]
@@ -42,16 +57,32 @@ pub(crate) fn load_part(
             let (array, warnings) = csv::read(&read(path)?, ty, wanted).map_err(within(path))?;
             return Ok((array, warnings.into_iter().map(|warning| naming(path, warning)).collect()));
         }
+        "msh" | "vtk" | "vtu" | "vti" => {
+            let (array, warnings) = selection::select(&*load_volume(path)?, ty, wanted).map_err(within(path))?;
+            return Ok((array, warnings.into_iter().map(|warning| naming(path, warning)).collect()));
+        }
         "npz" => npz::read(&read(path)?, ty, wanted).map_err(within(path)),
         "obj" | "ply" | "stl" => load_surface(path)?.array(ty, wanted).map_err(within(path)),
         "npy" if wanted.select.is_empty() => npy::load(ty, path, split),
-        "npy" => Err(within(path)(refuse("there is one array, and nothing to select", "remove `select`"))),
-        _ => Err(unknown_format(path, ".npy, .npz, .csv, .obj, .ply or .stl")),
+        "mtx" if wanted.select.is_empty() => {
+            matrix_market::read(&read(path)?).and_then(|matrix| matrix.array(ty)).map_err(within(path))
+        }
+        "npy" | "mtx" => Err(within(path)(refuse("there is one array, and nothing to select", "remove `select`"))),
+        _ => Err(unknown_format(path, ".npy, .npz, .csv, .mtx, .obj, .ply, .stl, .msh, .vtu, .vti or .vtk")),
     };
     Ok((array?, Vec::new()))
 }
 
-/// Reads the points of an OBJ, PLY or STL file, and its faces as triangles, whose indices are all in range.
+/// Reads a Matrix Market file as a sparse matrix whose entries are of `ty`: numbers, or square blocks.
+#[expect(dead_code)]
+pub(crate) fn load_triplets(ty: &Type, path: &Path) -> Result<Triplets> {
+    if extension(path) != "mtx" {
+        return Err(unknown_format(path, ".mtx"));
+    }
+    matrix_market::read(&read(path)?).and_then(|matrix| matrix.triplets(ty)).map_err(within(path))
+}
+
+/// Reads the points of a mesh file, and its faces as triangles, whose indices are all in range.
 pub(crate) fn load_mesh(path: &Path) -> Result<(Vec<DVec3>, Vec<IVec3>)> {
     let surface = load_surface(path)?;
     let points = surface.points().map_err(within(path))?;
@@ -64,9 +95,19 @@ fn load_surface(path: &Path) -> Result<Surface> {
         "obj" => obj::read,
         "ply" => ply::read,
         "stl" => stl::read,
-        _ => return Err(unknown_format(path, ".obj, .ply or .stl")),
+        "msh" | "vtk" | "vtu" => return load_volume(path)?.surface().map_err(within(path)),
+        _ => return Err(unknown_format(path, ".obj, .ply, .stl, .msh, .vtu or .vtk")),
     };
     parse(&read(path)?).map_err(within(path))
+}
+
+fn load_volume(path: &Path) -> Result<Rc<Volume>> {
+    let parse = match extension(path).as_str() {
+        "msh" => gmsh::read,
+        "vtk" => vtk::legacy::read,
+        _ => vtk::xml::read,
+    };
+    together::parse_once(path, || parse(&read(path)?).map_err(within(path)))
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

@@ -5,16 +5,16 @@ use std::io::{self, Write};
 
 use weft_kernels::{Scalar, Type};
 
-use super::Cloud;
 use super::placement::Section;
+use super::{Cells, Cloud};
 use crate::array::Buffer;
 use crate::io::columns::{Column, columns, corners, triples};
 use crate::io::ply_type;
 
 /// Binary, with a property for each number of each array that is as long as the points.
 pub(super) fn write_ply(cloud: &Cloud, out: &mut dyn Write) -> io::Result<()> {
-    let Cloud { points, triangles, arrays } = cloud;
-    let faces = triangles.as_ref().map(|triangles| corners(triangles, points.len())).transpose()?;
+    let Cloud { points, cells, arrays } = cloud;
+    let faces = cells.first().map(|triangles| corners(&triangles.nodes, points.len())).transpose()?;
     let coordinate = if is_single(points) { Scalar::F32 } else { Scalar::F64 };
     writeln!(out, "ply\nformat binary_little_endian 1.0\nelement vertex {}", points.len())?;
     ["x", "y", "z"].iter().try_for_each(|axis| writeln!(out, "property {} {axis}", ply_type(coordinate)))?;
@@ -79,7 +79,7 @@ fn stored_type(array: &Buffer, column: &Column) -> io::Result<Scalar> {
 }
 
 /// Points and triangles alone.
-pub(super) fn write_obj(Cloud { points, triangles, .. }: &Cloud, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write_obj(Cloud { points, cells, .. }: &Cloud, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "# {} vertices", points.len())?;
     for point in triples(points) {
         match point.as_vec3() {
@@ -87,7 +87,7 @@ pub(super) fn write_obj(Cloud { points, triangles, .. }: &Cloud, out: &mut dyn W
             _ => writeln!(out, "v {:?} {:?} {:?}", point.x, point.y, point.z)?,
         }
     }
-    let Some(triangles) = triangles else { return Ok(()) };
+    let Some(Cells { nodes: triangles, .. }) = cells.first() else { return Ok(()) };
     corners(triangles, points.len())?.iter().try_for_each(|[a, b, c]| writeln!(out, "f {} {} {}", a + 1, b + 1, c + 1))
 }
 

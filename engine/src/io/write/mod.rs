@@ -12,6 +12,7 @@ mod vtk;
 
 pub(crate) use self::csv::save_csv;
 pub(crate) use self::sink::{Progress, STEP, Sink};
+use super::CellType;
 use super::picture::Picture;
 use crate::array::Buffer;
 
@@ -27,7 +28,7 @@ pub(crate) struct Moment {
 
 /// A copy of all that one frame of an output shows.
 pub(crate) enum Frame {
-    /// Points, perhaps joined by triangles, with other arrays: `.vtu`, `.ply`, `.obj` or `.pvd`.
+    /// Points, perhaps joined by cells, with other arrays: `.vtu`, `.ply`, `.obj` or `.pvd`.
     Cloud(Cloud),
     /// `.vti` or `.pvd`.
     Grid(Grid),
@@ -41,8 +42,22 @@ pub(crate) enum Frame {
 
 pub(crate) struct Cloud {
     pub points: Buffer,
-    pub triangles: Option<Buffer>,
+    /// Only VTK files take any but triangles.
+    pub cells: Vec<Cells>,
     pub arrays: Named,
+}
+
+/// The cells of one type.
+pub(crate) struct Cells {
+    pub cell: &'static CellType,
+    /// An element for each cell, or a row of integers.
+    pub nodes: Buffer,
+}
+
+impl Cells {
+    fn len(&self) -> usize {
+        self.nodes.len() * self.nodes.ty().leaf_count() / self.cell.nodes
+    }
 }
 
 pub(crate) struct Grid {
@@ -58,8 +73,10 @@ impl Frame {
     pub fn bytes(&self) -> usize {
         let named = |arrays: &Named| arrays.iter().map(|(_, array)| buffer_bytes(array)).sum::<usize>();
         match self {
-            Frame::Cloud(Cloud { points, triangles, arrays }) => {
-                buffer_bytes(points) + triangles.as_ref().map_or(0, buffer_bytes) + named(arrays)
+            Frame::Cloud(Cloud { points, cells, arrays }) => {
+                buffer_bytes(points)
+                    + cells.iter().map(|block| buffer_bytes(&block.nodes)).sum::<usize>()
+                    + named(arrays)
             }
             Frame::Grid(Grid { arrays, .. }) | Frame::Arrays(arrays) | Frame::Curves(arrays, _) => named(arrays),
             Frame::Picture(picture) => picture.bytes(),

@@ -2,7 +2,7 @@
 
 use weft_kernels::Type;
 
-use super::{Cloud, Frame, Grid};
+use super::{Cells, Cloud, Frame, Grid};
 use crate::array::Buffer;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,8 +26,18 @@ impl Cloud {
     pub(super) fn section(&self, array: &Buffer) -> Section {
         match array.len() {
             len if len == self.points.len() => Section::Points,
-            len if self.triangles.as_ref().is_some_and(|triangles| triangles.len() == len) => Section::Cells,
+            _ if self.first_cell(array).is_some() => Section::Cells,
             _ => Section::Field,
+        }
+    }
+
+    /// The cell at which an array starts, if it is as long as all the cells, or as those of just one type.
+    pub(super) fn first_cell(&self, array: &Buffer) -> Option<usize> {
+        let start = |block: usize| self.cells[..block].iter().map(Cells::len).sum();
+        let mut fitting = (0..self.cells.len()).filter(|&block| self.cells[block].len() == array.len());
+        match (fitting.next(), fitting.next()) {
+            (Some(only), None) => Some(start(only)),
+            _ => (!self.cells.is_empty() && start(self.cells.len()) == array.len()).then_some(0),
         }
     }
 }
@@ -56,6 +66,9 @@ impl Frame {
             Frame::Cloud(cloud) => match cloud.section(array) {
                 Section::Points => None,
                 Section::Cells => is_ply.then(|| "only .vtu holds values for triangles".to_string()),
+                Section::Field if cloud.cells.iter().any(|block| block.len() == array.len()) => {
+                    Some(format!("there are {} cells of several types", array.len()))
+                }
                 Section::Field => {
                     Some(format!("its length is {}, and there are {} points", array.len(), cloud.points.len()))
                 }

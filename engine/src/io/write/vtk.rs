@@ -4,12 +4,12 @@ use std::io::{self, BufWriter, Write};
 
 use base64::engine::general_purpose::STANDARD;
 use base64::write::EncoderWriter;
-use weft_kernels::{Scalar, Type};
+use weft_kernels::Scalar;
 
 use super::placement::Section;
 use super::{Cloud, Frame, Grid, Moment};
 use crate::array::Buffer;
-use crate::io::columns::{columns, corners, fields, triples};
+use crate::io::columns::{Column, cell_nodes, columns, triples, uniform_parts};
 use crate::io::names::xml_text;
 
 pub(super) const SERIES_START: &[u8] =
@@ -17,7 +17,6 @@ pub(super) const SERIES_START: &[u8] =
 pub(super) const SERIES_END: &[u8] = b"</Collection>\n</VTKFile>\n";
 
 const VERTEX: u8 = 1;
-const TRIANGLE: u8 = 5;
 
 pub(super) fn series_entry(moment: Moment, file: &str) -> String {
     let time = moment.time.unwrap_or(moment.step as f64);
@@ -37,29 +36,44 @@ pub(super) fn write(frame: &Frame, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn write_cloud(cloud: &Cloud, out: &mut dyn Write) -> io::Result<()> {
-    let Cloud { points, triangles, arrays } = cloud;
+    let Cloud { points, cells, arrays } = cloud;
     let count = points.len();
-    let (corners, size, kind) = match triangles {
-        Some(triangles) => (corners(triangles, count)?.into_flattened(), 3, TRIANGLE),
-        None => ((0..count as u32).collect(), 1, VERTEX),
-    };
-    let cells = corners.len() / size;
-    let write_section = |section: Section, out: &mut dyn Write| {
-        write_arrays(section, arrays.iter().filter(|(_, array)| cloud.section(array) == section), &|index| index, out)
-    };
+    let mut nodes = Vec::new();
+    let mut ends = Vec::new();
+    let mut types = Vec::new();
+    for block in cells {
+        let cell = block.cell;
+        for listed in cell_nodes(&block.nodes, cell.name, cell.nodes, count)?.chunks_exact(cell.nodes) {
+            match cell.vtk_order() {
+                Some(order) => nodes.extend(order.iter().map(|&position| listed[position])),
+                None => nodes.extend(listed),
+            }
+            ends.push(nodes.len() as u64);
+            types.extend(cell.vtk);
+        }
+    }
+    if cells.is_empty() {
+        nodes.extend(0..count as u32);
+        ends.extend(1..=count as u64);
+        types.resize(count, VERTEX);
+    }
+    let cell_count = ends.len();
+    let in_section = |section: Section| arrays.iter().filter(move |(_, array)| cloud.section(array) == section);
+    let in_order = |_: &Buffer, row| Some(row);
     writeln!(out, "<UnstructuredGrid>")?;
-    write_section(Section::Field, out)?;
-    writeln!(out, "<Piece NumberOfPoints=\"{count}\" NumberOfCells=\"{cells}\">\n<Points>")?;
+    write_arrays("FieldData", in_section(Section::Field), None, &in_order, out)?;
+    writeln!(out, "<Piece NumberOfPoints=\"{count}\" NumberOfCells=\"{cell_count}\">\n<Points>")?;
     let scalar = if points.ty().scalar() == Some(Scalar::F32) { Scalar::F32 } else { Scalar::F64 };
     let coordinates = triples(points).into_iter().flat_map(|point| point.to_array().map(|it| scalar.round(it)));
     write_data("position", scalar, [count, 3], coordinates, out)?;
     writeln!(out, "</Points>\n<Cells>")?;
-    write_data("connectivity", Scalar::I32, [corners.len(), 1], corners.iter().map(|&it| it.into()), out)?;
-    write_data("offsets", Scalar::I64, [cells, 1], (1..=cells).map(|cell| (cell * size) as u64), out)?;
-    write_data("types", Scalar::U8, [cells, 1], std::iter::repeat_n(kind.into(), cells), out)?;
+    write_data("connectivity", Scalar::I32, [nodes.len(), 1], nodes.iter().map(|&it| it.into()), out)?;
+    write_data("offsets", Scalar::I64, [cell_count, 1], ends.into_iter(), out)?;
+    write_data("types", Scalar::U8, [cell_count, 1], types.into_iter().map(u64::from), out)?;
     writeln!(out, "</Cells>")?;
-    write_section(Section::Points, out)?;
-    write_section(Section::Cells, out)
+    write_arrays("PointData", in_section(Section::Points), None, &in_order, out)?;
+    let of_cell = |array: &Buffer, row: usize| row.checked_sub(cloud.first_cell(array)?).filter(|&it| it < array.len());
+    write_arrays("CellData", in_section(Section::Cells), Some(cell_count), &of_cell, out)
 }
 
 /// Arrays of another shape than the grid's become field data.
@@ -71,50 +85,41 @@ fn write_grid(grid: &Grid, out: &mut dyn Write) -> io::Result<()> {
     let extent = [x, y, z].map(|len| format!("0 {}", len as i64 - 1)).join(" ");
     let [origin, spacing] = [origin, spacing].map(|triple| triple.map(|number| number.to_string()).join(" "));
     writeln!(out, "<ImageData WholeExtent=\"{extent}\" Origin=\"{origin}\" Spacing=\"{spacing}\">")?;
-    write_arrays(Section::Field, arrays.iter().filter(|(_, array)| array.shape() != shape), &|index| index, out)?;
+    let others = arrays.iter().filter(|(_, array)| array.shape() != shape);
+    write_arrays("FieldData", others, None, &|_, row| Some(row), out)?;
     writeln!(out, "<Piece Extent=\"{extent}\">")?;
     // In the file, x runs fastest.
     let source = |index: usize| if *is_xy { (index % x * y + index / x % y) * z + index / (x * y) } else { index };
-    write_arrays(Section::Points, arrays.iter().filter(|(_, array)| array.shape() == shape), &source, out)
+    let on_points = arrays.iter().filter(|(_, array)| array.shape() == shape);
+    write_arrays("PointData", on_points, None, &|_, row| Some(source(row)), out)
 }
 
 /// A struct is an array for each field. Strings are left out, since few readers take them.
+///
+/// An array has `rows`, or else one for each element. `source` gives a row's element. One that has none is NaN, or 0.
 fn write_arrays<'a>(
-    section: Section,
+    section: &str,
     arrays: impl Iterator<Item = &'a (String, Buffer)>,
-    source: &dyn Fn(usize) -> usize,
+    rows: Option<usize>,
+    source: &dyn Fn(&Buffer, usize) -> Option<usize>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let section = match section {
-        Section::Points => "PointData",
-        Section::Cells => "CellData",
-        Section::Field => "FieldData",
-    };
     writeln!(out, "<{section}>")?;
     for (name, array) in arrays.filter(|(_, array)| array.len() > 0) {
         for (name, offset, ty) in uniform_parts(name, 0, array.ty()) {
             let columns = columns("", &ty);
             let Some(scalar) = columns.first().map(|column| column.scalar) else { continue };
             let stored = if scalar == Scalar::F16 { Scalar::F32 } else { scalar };
-            let elements = (0..array.len()).map(|index| &array.element(source(index))[offset..]);
-            let bits = elements.flat_map(|element| columns.iter().map(|column| column.bits_as(stored, element)));
-            write_data(&name, stored, [array.len(), columns.len()], bits, out)?;
+            let rows = rows.unwrap_or(array.len());
+            let missing = if stored.is_float() { stored.round(f64::NAN) } else { 0 };
+            let bits_of =
+                |column: &Column, element: Option<&[u8]>| element.map_or(missing, |it| column.bits_as(stored, it));
+            let elements = (0..rows).map(|row| Some(&array.element(source(array, row)?)[offset..]));
+            let bits = elements.flat_map(|element| columns.iter().map(move |column| bits_of(column, element)));
+            write_data(&name, stored, [rows, columns.len()], bits, out)?;
         }
     }
     writeln!(out, "</{section}>")
-}
-
-/// The largest parts of an element that are made of one type of scalar.
-fn uniform_parts(name: &str, offset: usize, ty: &Type) -> Vec<(String, usize, Type)> {
-    match ty {
-        _ if ty.scalar().or(ty.as_stored_scalar()).is_some() => vec![(name.to_string(), offset, ty.clone())],
-        Type::Fixed(item, len) => (0..*len as usize)
-            .flat_map(|index| uniform_parts(&format!("{name}_{index}"), offset + index * item.size(), item))
-            .collect(),
-        _ => {
-            fields(ty).flat_map(|(field, at, ty)| uniform_parts(&format!("{name}_{field}"), offset + at, ty)).collect()
-        }
-    }
 }
 
 fn write_data(

@@ -41,11 +41,13 @@ enum Selectable {
     Nothing,
     Entries,
     Columns,
+    MeshParts,
 }
 
 fn selectable(path: &Path) -> Selectable {
     match extension(path).as_str() {
-        "npy" => Selectable::Nothing,
+        "npy" | "mtx" => Selectable::Nothing,
+        "msh" | "vtk" | "vtu" | "vti" => Selectable::MeshParts,
         "npz" => Selectable::Entries,
         _ => Selectable::Columns,
     }

@@ -1,0 +1,45 @@
+//! The cells that a `.vtu` output names, as in `cells = { tetra = "tet" }`.
+
+use weft_kernels::Scalar;
+
+use super::geometry::copy_of;
+use crate::error::Result;
+use crate::expr::{Text, Value, invalid, quoted, unknown, with_help};
+use crate::io::write::Cells;
+use crate::io::{CELL_TYPES, CellType};
+use crate::sim::{Expression, Simulation};
+
+pub(super) struct ReadyCells {
+    cell: &'static CellType,
+    nodes: Expression,
+}
+
+impl ReadyCells {
+    pub fn prepare(name: &Text, nodes: &Text, entity: &Text, simulation: &mut Simulation) -> Result<ReadyCells> {
+        let Some(cell) = CellType::named(name.as_str()).filter(|cell| cell.vtk.is_some()) else {
+            let known = || CELL_TYPES.iter().filter(|cell| cell.vtk.is_some()).map(|cell| cell.name);
+            let message = format!("`{}` is no type of cell in a VTK file", name.as_str());
+            let error = unknown(message, name.as_str(), known(), &name.place());
+            return Err(error.map(|error| error.note(format!("the types are {}", quoted(known())))));
+        };
+        let expression = match simulation.array_names(entity)?.iter().any(|array| array == nodes.as_str()) {
+            true => simulation.prepare_array(entity.as_str(), nodes.as_str())?,
+            false => simulation.prepare_column(Value::from(nodes).in_entity(entity.as_str()))?,
+        };
+        let ty = &expression.element_type().0;
+        let width = match (ty.leaf_count(), expression.shape()) {
+            (1, Some(&[_, columns])) => columns,
+            (numbers, _) => numbers,
+        };
+        if width != cell.nodes || !ty.scalar().is_some_and(Scalar::is_integer) {
+            let message = format!("a `{}` is {} integers, and this holds `{ty}`", cell.name, cell.nodes);
+            let help = format!("give an array of `[i32; {}]`, or name another type of cell", cell.nodes);
+            return Err(with_help(invalid(message, &nodes.place()), help));
+        }
+        Ok(ReadyCells { cell, nodes: expression })
+    }
+
+    pub fn copy(&self, simulation: &mut Simulation) -> Result<Cells> {
+        Ok(Cells { cell: self.cell, nodes: copy_of(&self.nodes, simulation)? })
+    }
+}
