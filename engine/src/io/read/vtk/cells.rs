@@ -88,6 +88,7 @@ pub(super) const TRIANGLE_STRIP: usize = 6;
 pub(super) const POLYGON: usize = 7;
 const PIXEL: usize = 8;
 const VOXEL: usize = 11;
+const PYRAMID: usize = 14;
 const LAGRANGE_CURVE: usize = 68;
 const LAGRANGE_TRIANGLE: usize = 69;
 const LAGRANGE_QUADRILATERAL: usize = 70;
@@ -99,6 +100,8 @@ fn classify(number: usize, nodes: usize) -> (Option<&'static CellType>, Option<&
     let name = match (number, nodes) {
         (PIXEL, _) => return (CellType::named("quad"), Some(&[0, 1, 3, 2])),
         (VOXEL, _) => return (CellType::named("hexahedron"), Some(&[0, 1, 3, 2, 4, 5, 7, 6])),
+        // Gmsh gives quadratic pyramids the number of linear ones.
+        (PYRAMID, 13 | 14) => return (None, None),
         (POLY_VERTEX, 1) => "vertex",
         (POLY_LINE | LAGRANGE_CURVE, 2) => "line",
         (LAGRANGE_CURVE, 3) => "line3",
