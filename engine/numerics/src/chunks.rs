@@ -1,0 +1,50 @@
+//! Cuts the rows of a matrix into tasks.
+
+use std::ops::Range;
+
+use crate::threads::{Threads, for_each};
+
+/// Rows cut into consecutive runs. The cuts ignore the number of threads, so results do too.
+#[derive(Clone, Copy)]
+pub(crate) struct Chunks {
+    rows: usize,
+    pub rows_each: usize,
+}
+
+impl Chunks {
+    pub const MOST: usize = 256;
+    /// A chunk of fewer multiplications is not worth another thread.
+    const LEAST_WORK: usize = 1 << 15;
+
+    /// `work` is the number of multiplications in all the rows.
+    pub fn new(rows: usize, work: usize) -> Chunks {
+        let count = (work / Chunks::LEAST_WORK).clamp(1, Chunks::MOST);
+        Chunks { rows, rows_each: rows.div_ceil(count).max(1) }
+    }
+
+    pub fn count(self) -> usize {
+        self.rows.div_ceil(self.rows_each)
+    }
+
+    pub fn rows(self, chunk: usize) -> Range<usize> {
+        chunk * self.rows_each..self.rows.min((chunk + 1) * self.rows_each)
+    }
+
+    pub fn for_each(self, threads: &dyn Threads, work: &(dyn Fn(Range<usize>) + Sync)) {
+        threads.run(self.count(), &|chunk| work(self.rows(chunk)));
+    }
+
+    /// Gives each chunk its part of `target`, which has as many items for each row.
+    pub fn fill<T: Send>(
+        self,
+        threads: &dyn Threads,
+        target: &mut [T],
+        work: &(dyn Fn(Range<usize>, &mut [T]) + Sync),
+    ) {
+        if target.is_empty() {
+            return;
+        }
+        let parts = target.chunks_mut(target.len() / self.rows * self.rows_each);
+        for_each(threads, parts.enumerate(), |(chunk, part)| work(self.rows(chunk), part));
+    }
+}
