@@ -193,6 +193,7 @@ fn parameters(instances: &mut Instances, id: FunctionId) -> diagnostic::Result<(
         name: parameter_name(pattern).unwrap_or("_").to_owned(),
         is_array: takes.is_array,
         is_spatial: takes.is_spatial,
+        is_sparse: takes.is_sparse,
         mutable: takes.mutable,
         location: instances.items.sources.locate(pattern.span.to(ty.span)),
     });

@@ -52,6 +52,8 @@ pub struct Parameter {
     pub is_array: bool,
     /// Whether it takes a `HashGrid` or a `Mesh`. `Instance::params` then has an entry for each of its fields.
     pub is_spatial: bool,
+    /// The same for a `Sparse`.
+    pub is_sparse: bool,
     pub mutable: bool,
     pub location: Location,
 }
@@ -190,6 +192,7 @@ impl Program {
                 name,
                 is_array: kind.is_array,
                 is_spatial: kind.is_spatial,
+                is_sparse: kind.is_sparse,
                 mutable: kind.mutable,
                 location,
             })

@@ -38,6 +38,8 @@ mod hash_grid;
 mod mesh;
 mod mesh_rules;
 mod mesh_winding;
+mod sparse_matrix;
+mod sparse_algebra;
 mod transforms;
 
 // The library of procedures, which docs/procedures.md describes.
@@ -62,6 +64,7 @@ pub use mesh_rules::*;
 pub use mesh_winding::*;
 pub use quaternion::*;
 pub use random::*;
+pub use sparse_matrix::*;
 pub use transform::*;
 pub use trig::*;
 pub use value::*;

@@ -25,7 +25,7 @@ mod vector;
 pub use any::AnyArray;
 pub(crate) use axes::{axes, base, component_count, component_offset, item, item_axes};
 pub(crate) use blocks::{Block, whole_block};
-pub(crate) use buffer::{Buffer, Dims, check_reshape, element_count, unravel};
+pub(crate) use buffer::{Buffer, Dims, MAX_ELEMENTS, check_reshape, element_count, unravel};
 pub(crate) use compare::Tolerance;
 pub(crate) use convert::{Fit, fit_scalar};
 pub use element::{Description, Element, ElementType};

@@ -77,7 +77,7 @@ impl Builder<'_> {
     }
 
     /// A single value at each of the positions. A weakly typed one stays so.
-    fn spread(&mut self, value: Term, positions: Term, place: &Location) -> Result<Term> {
+    pub(super) fn spread(&mut self, value: Term, positions: Term, place: &Location) -> Result<Term> {
         if value.ty == Type::String {
             let model = self.store(&positions)?;
             let strings = self.temporary_in(&Type::String, &positions.shape, self.slab_of(&positions), place)?;

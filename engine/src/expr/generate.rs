@@ -109,7 +109,7 @@ fn own_name<'a>(builder: &'a Builder, slot: Slot) -> Option<&'a str> {
     let program = &builder.scope.compiler.program;
     let is_defined =
         builder.evaluation.namespaces().chain([Namespace::ROOT]).any(|namespace| program.defines(namespace, name));
-    (name.starts_with(char::is_alphabetic) && !is_defined).then_some(name)
+    (name.starts_with(char::is_alphabetic) && !name.contains('.') && !is_defined).then_some(name)
 }
 
 /// A number that the user wrote goes into the text, where the compiler can fold it.

@@ -8,6 +8,7 @@ use weft_kernels::{Argument, Instance, Location, Parameter, Template, Type};
 use super::builder::{Builder, at, invalid, with_help};
 use super::component::SpatialComponent;
 use super::lengths::warn_if_lengths_part;
+use super::sparse::SparseTerm;
 use super::term::{Form, Term};
 use super::value::Value;
 use crate::array::{element_count, string_use};
@@ -22,6 +23,8 @@ pub(crate) enum Bound<'a> {
     /// A literal, which is read once the type is known.
     Literal(&'a Value, Argument),
     Spatial(Arc<SpatialComponent>, Type),
+    /// With the kernels' type for it, and the instructions that compute it.
+    Sparse(Box<SparseTerm>, Type, Block),
 }
 
 impl Bound<'_> {
@@ -31,6 +34,7 @@ impl Bound<'_> {
             Bound::Term(term, _) => term.argument(),
             Bound::Literal(_, argument) => argument.clone(),
             Bound::Spatial(_, ty) => Argument::Spatial(ty.clone()),
+            Bound::Sparse(_, ty, _) => Argument::Sparse(ty.clone()),
         }
     }
 }
@@ -52,6 +56,7 @@ impl Builder<'_> {
 
         let written = check_aliases(self, template.parameters(), &bound, place)?;
         let (mut slots, mut first_array, mut bindings) = (Vec::new(), None, BTreeMap::new());
+        let mut first_height = None;
         for (parameter, bound) in template.parameters().iter().zip(bound) {
             let param = &instance.params()[slots.len()];
             let explain =
@@ -60,6 +65,15 @@ impl Builder<'_> {
                 Bound::Spatial(component, _) => {
                     component.note_reader(&kernel, slots.len());
                     slots.extend(self.spatial_fields(&component)?);
+                    continue;
+                }
+                Bound::Sparse(matrix, _, code) => {
+                    self.code.extend(code);
+                    slots.extend(matrix.fields());
+                    bindings.extend(
+                        self.variable_in(&matrix.values).map(|id| (&parameter.name, self.scope.names.full_name(id))),
+                    );
+                    first_height.get_or_insert(matrix.height);
                     continue;
                 }
                 Bound::Term(term, code) => (term, code),
@@ -90,7 +104,7 @@ impl Builder<'_> {
                 extent
             }
             (None, Some((slot, shape))) => extent_of(slot, shape),
-            (None, None) => Extent::Fixed(vec![1]),
+            (None, None) => first_height.map_or(Ok(Extent::Fixed(vec![1])), |rows| self.extent(rows))?,
         };
         check_rank(kernel.rank, &extent, instance.name(), &extent_place)?;
         let entity =
@@ -151,8 +165,13 @@ fn bind_value(builder: &mut Builder, term: Term, ty: &Type, written: &[Slot]) ->
 /// Refuses an array that is bound twice if either binding writes it, and gives the slots that are written.
 fn check_aliases(builder: &Builder, parameters: &[Parameter], bound: &[Bound], place: &Location) -> Result<Vec<Slot>> {
     let mut arrays: Vec<(&Parameter, Slot)> = Vec::new();
-    for (parameter, bound) in parameters.iter().zip(bound).filter(|(parameter, _)| parameter.is_array) {
-        let Bound::Term(term @ Term { form: Form::Stored(slot), .. }, _) = bound else { continue };
+    for (parameter, bound) in parameters.iter().zip(bound) {
+        let term = match bound {
+            Bound::Term(term, _) if parameter.is_array => term,
+            Bound::Sparse(matrix, ..) => &matrix.values,
+            _ => continue,
+        };
+        let Form::Stored(slot) = &term.form else { continue };
         let clash = arrays.iter().find(|(other, bound)| bound == slot && (other.mutable || parameter.mutable));
         if let Some((other, _)) = clash {
             let array = builder.name_of(term);

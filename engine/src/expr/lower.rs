@@ -6,6 +6,7 @@ use weft_kernels::{Location, Scalar, Snippet, Type};
 
 use super::builder::{Builder, at, invalid, with_help};
 use super::convert::refuse;
+use super::sparse::Computed;
 use super::term::{Form, Node, Part, Term};
 use super::value::{Content, Value, as_expression};
 use super::walk::{as_name, children};
@@ -17,13 +18,18 @@ use crate::program::{I64, Shape};
 impl Builder<'_> {
     /// A value, with whatever type it has by itself.
     pub fn lower(&mut self, value: &Value) -> Result<Term> {
+        self.lower_any(value)?.into_term(&value.place())
+    }
+
+    /// The same, but it may be a sparse matrix.
+    pub fn lower_any(&mut self, value: &Value) -> Result<Computed> {
         let place = value.place();
         let text = match &value.content {
             Content::Expression(text) => text.0.clone(),
-            Content::Array(array) => return Ok(self.constant(array.0.try_clone()?, &place)),
+            Content::Array(array) => return Ok(Computed::Term(self.constant(array.0.try_clone()?, &place))),
             Content::Literal(literal) => match as_expression(literal) {
                 Some(text) => Snippet::new(text, place),
-                None => return self.plain(literal, &place),
+                None => return self.plain(literal, &place).map(Computed::Term),
             },
         };
         let entity = value.entity.as_deref().and_then(|name| self.scope.names.entity(name)).or(self.entity);
@@ -32,7 +38,7 @@ impl Builder<'_> {
         let evaluation = std::mem::take(&mut self.evaluation);
         let term = parse_expression(&text).map_err(Error::invalid).and_then(|expr| match self.names_procedure(&expr) {
             true => self.expression_with_procedures(&expr, &text),
-            false => self.expr(&expr, &text),
+            false => self.expr(&expr, &text).map(Computed::Term),
         });
         self.evaluation = evaluation;
         self.entity = outer;

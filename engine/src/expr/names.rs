@@ -6,6 +6,7 @@ use std::sync::Arc;
 use weft_kernels::{Diagnostic, Location, nearest};
 
 use super::component::SpatialComponent;
+use super::sparse::SparseComponent;
 use crate::error::{Error, Result};
 use crate::program::VariableId;
 
@@ -32,6 +33,8 @@ pub(crate) enum Role {
     Data,
     /// A hash grid or a mesh. The variable itself holds its first field.
     Spatial(Arc<SpatialComponent>),
+    /// A sparse matrix. The variable itself holds its values.
+    Sparse(Arc<SparseComponent>),
     /// Something else that one of those keeps, under a name that users cannot give.
     Part,
 }
@@ -90,6 +93,15 @@ impl Names {
         if let Role::Spatial(component) = &self.variables[id].role { Some(component) } else { None }
     }
 
+    pub fn sparse(&self, id: VariableId) -> Option<&Arc<SparseComponent>> {
+        if let Role::Sparse(component) = &self.variables[id].role { Some(component) } else { None }
+    }
+
+    /// The matrix that a name stands for, if it is one. A matrix of `home` comes before those of other entities.
+    pub fn find_sparse(&self, name: &str, home: Option<EntityId>, place: &Location) -> Option<&Arc<SparseComponent>> {
+        self.sparse(self.find_component(name, home, place).ok()?)
+    }
+
     fn named(&self) -> impl Iterator<Item = &Variable> {
         self.variables.iter().filter(|variable| !matches!(variable.role, Role::Part))
     }
@@ -116,6 +128,11 @@ impl Names {
     }
 
     fn only_data(&self, id: VariableId, place: &Location) -> Result<VariableId> {
+        if self.sparse(id).is_some() {
+            let error = Diagnostic::error(format!("`{}` is a `Sparse`, not an array", self.full_name(id)));
+            let help = "a kernel takes it as `&Sparse<..>`, and `k * x`, `diagonal(k)` and `k.values()` give arrays";
+            return Err(Error::invalid(error.at(place.clone()).help(help)));
+        }
         let Some(kind) = self.spatial(id).map(|component| component.kind.name()) else { return Ok(id) };
         let error = Diagnostic::error(format!("`{}` is a `{kind}`, not an array", self.full_name(id)));
         Err(Error::invalid(error.at(place.clone()).help(format!("only a kernel can use it, as a `&{kind}` parameter"))))
@@ -133,7 +150,7 @@ impl Names {
         self.only_data(self.find_component(name, home, place)?, place)
     }
 
-    /// The same, but it may be a hash grid or a mesh.
+    /// The same, but it may be a hash grid, a mesh or a sparse matrix.
     pub fn find_component(&self, name: &str, home: Option<EntityId>, place: &Location) -> Result<VariableId> {
         if let Some((entity, array)) = name.split_once('.') {
             return self.find_member(self.find_entity(entity.trim(), place)?, array.trim(), place);

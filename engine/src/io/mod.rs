@@ -26,8 +26,7 @@ pub(crate) use self::checkpoint::{CheckpointFile, Description, save_checkpoint};
 pub(crate) use self::columns::numbers;
 pub(crate) use self::names::legal_in_xml;
 pub use self::read::load_together;
-#[expect(unused_imports)]
-pub(crate) use self::read::{Triplets, load_triplets};
+pub(crate) use self::read::load_triplets;
 pub(crate) use self::read::{Wanted, load_mesh, load_part};
 use crate::array::{AnyArray, Array, Element, ElementType};
 use crate::error::{Error, ErrorKind, Result};

@@ -29,6 +29,7 @@ mod shape_checks;
 pub(crate) mod shard;
 mod slice;
 mod sort;
+pub(crate) mod sparse;
 mod tree;
 mod update_slice;
 mod warn;

@@ -6,7 +6,7 @@ use super::op::Op;
 use super::planner::{Planner, Task, labelled};
 use crate::error::{Error, Result};
 use crate::expr::{
-    Bound, Builder, EntityId, Names, Term, Text, Value, invalid, quoted, refuse_unfit, unknown, with_help,
+    Bound, Builder, Computed, EntityId, Names, Term, Text, Value, invalid, quoted, refuse_unfit, unknown, with_help,
 };
 
 /// What an entry's name stands for.
@@ -31,7 +31,9 @@ impl Op {
     /// The name that an array parameter takes from the entity, unless it is bound to something else.
     fn component<'a>(&'a self, parameter: &'a Parameter) -> Option<&'a str> {
         let is_bare = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-        self.bound_name(parameter).filter(is_bare).filter(|_| parameter.is_array || parameter.is_spatial)
+        self.bound_name(parameter)
+            .filter(is_bare)
+            .filter(|_| parameter.is_array || parameter.is_spatial || parameter.is_sparse)
     }
 
     fn components<'a>(&'a self, parameters: &'a [Parameter]) -> impl Iterator<Item = &'a str> {
@@ -150,6 +152,35 @@ fn bind_spatial<'a>(
     Ok(Bound::Spatial(component.clone(), builder.spatial_type(component)?))
 }
 
+fn bind_sparse<'a>(builder: &mut Builder, op: &Op, parameter: &Parameter, place: &Location) -> Result<Bound<'a>> {
+    let names = builder.scope.names;
+    let given = op.argument(&parameter.name);
+    let place = given.map_or(place.clone(), Value::place);
+    let name = op.bound_name(parameter);
+    let component = name.and_then(|name| names.find_sparse(name, builder.entity, &place));
+    let (value, code) = builder.apart(|builder| match (component, given) {
+        (Some(component), _) => builder.sparse_component(component, &place).map(|matrix| Some(matrix.into())),
+        (None, Some(value)) if op.component(parameter).is_none() => builder.lower_any(value).map(Some),
+        _ => Ok(None),
+    })?;
+    let name = name.unwrap_or("a literal");
+    let wanted = parameter.location.text();
+    match value {
+        Some(Computed::Sparse(_)) if parameter.mutable && component.is_none() => {
+            let error = invalid(format!("`{wanted}` is written, so it must be an entity's matrix"), &place);
+            Err(with_help(error, "name one, as in \"k\" or \"beam.stiffness\""))
+        }
+        Some(Computed::Sparse(matrix)) => {
+            let ty = builder.sparse_type(&matrix.values.ty)?;
+            Ok(Bound::Sparse(matrix, ty, code))
+        }
+        _ => Err(with_help(
+            invalid(format!("`{name}` is not a `Sparse`, but is given for `{wanted}`"), &place),
+            "declare one, as in `k = { type = \"Sparse<f64>\", pattern = \"bar\", size = 100 }`",
+        )),
+    }
+}
+
 /// `noun` is `kernel` or `procedure`.
 pub(super) fn bind<'a>(
     builder: &mut Builder,
@@ -161,6 +192,8 @@ pub(super) fn bind<'a>(
     let (names, name, given) = (builder.scope.names, &parameter.name, op.argument(&parameter.name));
     if parameter.is_spatial {
         return bind_spatial(builder, parameter, given, place);
+    } else if parameter.is_sparse {
+        return bind_sparse(builder, op, parameter, place);
     }
     if let Some((value, literal)) =
         given.and_then(|value| Some((value, value.as_literal()?))).filter(|_| !parameter.is_array)

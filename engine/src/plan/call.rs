@@ -9,10 +9,11 @@ use weft_kernels::{Argument, Location, Namespace, Parameter, Procedure, Program,
 use super::binding::{Overloads, bind};
 use super::op::Op;
 use super::planner::{Planner, Task};
-use super::targets::set_target;
+use super::targets::{set_target, sparse_target};
 use crate::error::{Error, Result};
 use crate::expr::{
-    Bound, Builder, EntityId, Names, STEP, Supplied, Term, Text, Value, invalid, procedure_argument, with_help,
+    Bound, Builder, Computed, EntityId, Names, STEP, Supplied, Term, Text, Value, invalid, procedure_argument,
+    with_help,
 };
 use crate::program::{Block, VariableId};
 
@@ -37,13 +38,15 @@ impl Planner<'_, '_> {
     }
 }
 
-/// The overloads. A generic parameter takes an array if the name that it is bound to is one.
+/// The overloads. A generic parameter takes an array or a matrix if the name that it is bound to is one.
 fn procedures(op: &Op, name: &Text, program: &Program, names: &Names) -> Result<Vec<Procedure>> {
     let mut procedures = program.procedures(&name.0).map_err(Error::invalid)?;
     for procedure in &mut procedures {
         for (parameter, _) in procedure.parameters.iter_mut().zip(&procedure.is_open).filter(|(_, is_open)| **is_open) {
             let bound_to = op.bound_name(parameter).map(|name| name.rsplit('.').next().unwrap_or(name));
-            parameter.is_array = bound_to.is_some_and(|name| !names.arrays_named(name).is_empty());
+            let components = bound_to.map_or(&[][..], |name| names.arrays_named(name));
+            parameter.is_sparse = components.iter().any(|&id| names.sparse(id).is_some());
+            parameter.is_array = !components.is_empty() && !parameter.is_sparse;
         }
     }
     Ok(procedures)
@@ -65,7 +68,7 @@ fn given<'a>(
     let variable = if let Bound::Term(term, _) = &bound { builder.variable_in(term) } else { None };
     let place = value.map_or(place.clone(), Value::place);
     match variable {
-        _ if !parameter.mutable || parameter.is_array => Ok(Given::Data(bound)),
+        _ if !parameter.mutable || parameter.is_array || parameter.is_sparse => Ok(Given::Data(bound)),
         Some(STEP) => Err(invalid("`step` is counted by the simulation, and cannot be set", &place)),
         Some(id) if builder.scope.names.variables[id].entity.is_some() || builder.scope.varying.contains(&id) => {
             Ok(Given::Data(bound))
@@ -142,6 +145,10 @@ impl Given<'_> {
         match (self, ty) {
             (Given::Function(text), _) => Ok(Supplied::Function(text)),
             (Given::Data(Bound::Spatial(component, _)), _) => Ok(Supplied::Spatial(component)),
+            (Given::Data(Bound::Sparse(matrix, _, code)), _) => {
+                builder.code.extend(code);
+                Ok(Supplied::Sparse(matrix))
+            }
             (Given::Data(Bound::Term(term, code)), _) => computed(builder, term, code).map(Supplied::Term),
             (Given::Data(Bound::Literal(value, _)), Some(ty)) => builder.lower_as(value, ty).map(Supplied::Term),
             (Given::Data(Bound::Literal(value, _)), None) => builder.lower(value).map(Supplied::Term),
@@ -150,16 +157,20 @@ impl Given<'_> {
 }
 
 /// Gives the results to what `into` names.
-fn deliver(builder: &mut Builder, op: &Op, mut results: Vec<Term>, procedure: &str) -> Result<()> {
+fn deliver(builder: &mut Builder, op: &Op, mut results: Vec<Computed>, procedure: &str) -> Result<()> {
     let Some(first) = op.results.first() else {
-        return results.iter().try_for_each(|result| builder.store(result).map(drop));
+        return results.iter().try_for_each(|result| match result {
+            Computed::Term(term) => builder.store(term).map(drop),
+            Computed::Sparse(_) => Ok(()),
+        });
     };
-    let target = result_target(builder.scope.names, first, builder.entity)?;
+    let names = builder.scope.names;
     if op.results.len() == 1
+        && let Ok(target) = result_target(names, first, builder.entity)
         && matches!((builder.scope.buffer)(target).ty(), Type::Tuple(_))
         && let Some(tuple) = builder.as_tuple(&results, &first.place()).filter(|_| results.len() > 1)
     {
-        results = vec![tuple];
+        results = vec![Computed::Term(tuple)];
     }
     if results.len() != op.results.len() {
         let (gives, help) = match results.len() {
@@ -171,8 +182,12 @@ fn deliver(builder: &mut Builder, op: &Op, mut results: Vec<Term>, procedure: &s
         return Err(with_help(invalid(message, &first.place()), help));
     }
     for (target, result) in op.results.iter().zip(results) {
-        let id = result_target(builder.scope.names, target, builder.entity)?;
-        super::set::assign(builder, id, &target.place(), op.resize, |_, _| Ok(result))?;
+        let place = target.place();
+        let matrix = || sparse_target(names, target, builder.entity).or_else(|| sparse_target(names, target, None));
+        match result_target(names, target, builder.entity) {
+            Ok(id) => super::set::assign(builder, id, &place, op.resize, |_, _| result.into_term(&place))?,
+            Err(error) => super::set::assign_sparse(builder, matrix().ok_or(error)?, result, &place)?,
+        }
     }
     Ok(())
 }

@@ -3,22 +3,37 @@
 use weft_kernels::{Location, Type};
 
 use super::planner::{Planner, Task, labelled};
-use super::targets::set_target;
+use super::targets::{set_target, sparse_target};
 use crate::error::Result;
-use crate::expr::{Builder, EntityId, STEP, Term, Text, Value, invalid};
+use crate::expr::{Builder, Computed, EntityId, STEP, SparseComponent, Term, Text, Value, invalid};
 use crate::program::{I64, VariableId};
 
 impl Planner<'_, '_> {
     pub(super) fn set(&mut self, target: &Text, value: &Value, resize: bool, home: Option<EntityId>) -> Result<Task> {
         let names = self.builder.scope.names;
-        let id = set_target(names, target, home)?;
+        let matrix = sparse_target(names, target, home);
+        let id = matrix.map_or_else(|| set_target(names, target, home), |matrix| Ok(matrix.values))?;
         let outer = std::mem::replace(&mut self.builder.entity, home);
-        let lowered = self
-            .builder
-            .apart(|builder| assign(builder, id, &target.place(), resize, |builder, ty| builder.lower_as(value, ty)));
+        let lowered = self.builder.apart(|builder| match matrix {
+            Some(matrix) => {
+                builder.lower_any(value).and_then(|new| assign_sparse(builder, matrix, new, &value.place()))
+            }
+            None => assign(builder, id, &target.place(), resize, |builder, ty| builder.lower_as(value, ty)),
+        });
         self.builder.entity = outer;
         Ok(labelled(lowered?.1, format!("set {}", names.full_name(id)), None))
     }
+}
+
+pub(super) fn assign_sparse(
+    builder: &mut Builder,
+    component: &SparseComponent,
+    value: Computed,
+    place: &Location,
+) -> Result<()> {
+    let target = builder.sparse_component(component, place)?;
+    let note = format!("while setting `{}`, {}", builder.scope.names.full_name(component.values), target.summary());
+    builder.assign_sparse(&target, value, place).map_err(|error| error.map(|error| error.note(note)))
 }
 
 /// Gives an array or a parameter the term that `lower` makes for its type.

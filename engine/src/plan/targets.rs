@@ -2,7 +2,7 @@
 
 use super::op::Op;
 use crate::error::Result;
-use crate::expr::{EntityId, Names, Text, invalid, quoted, with_help};
+use crate::expr::{EntityId, Names, SparseComponent, Text, invalid, quoted, with_help};
 use crate::program::VariableId;
 
 /// The entities that `on` names, each once.
@@ -25,6 +25,20 @@ pub(super) fn set_target(names: &Names, target: &Text, home: Option<EntityId>) -
         Some(entity) => names.find_array(entity, name, &target.place()),
         None => names.find(name, None, &target.place()),
     }
+}
+
+/// The matrix that `set_target` would find, if it took matrices.
+pub(super) fn sparse_target<'a>(
+    names: &'a Names,
+    target: &Text,
+    home: Option<EntityId>,
+) -> Option<&'a SparseComponent> {
+    let name = target.as_str().trim();
+    let component = match home.filter(|_| !name.contains('.')) {
+        Some(entity) => names.sparse(names.array(entity, name)?),
+        None => names.find_sparse(name, None, &target.place()),
+    };
+    component.map(|component| &**component)
 }
 
 pub(super) fn swapped_pairs(

@@ -4,6 +4,7 @@ mod definitions;
 mod like;
 mod loading;
 mod particles;
+mod sparse;
 mod variation;
 
 pub(super) use particles::Change;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 
 use weft_kernels::{Diagnostic, Location, Scalar, Type};
 
+use self::sparse::SparseDeclaration;
 pub(super) use self::variation::Variation;
 use super::document::{Document, Node, error_at, locate, suggestion};
 use super::extends::Entity;
@@ -29,10 +31,12 @@ use crate::sim::{Kernels, Simulation};
 pub(super) struct Declarations {
     parameters: Vec<Parameter>,
     arrays: Vec<Component>,
+    matrices: Vec<SparseDeclaration>,
     spatial: Vec<SpatialDeclaration>,
     /// What the entries do to whole particles.
     pub changes: Vec<Change>,
-    /// Parameters are numbered first, then arrays. An array is here under `entity.array` and under its bare name.
+    /// Parameters are numbered first, then arrays, then sparse matrices. A component is here under `entity.name` and under its
+    /// bare name.
     by_name: HashMap<String, Vec<usize>>,
 }
 
@@ -81,6 +85,9 @@ impl Declarations {
                 if let Some(spatial) = SpatialDeclaration::read(entity.name(), node, kernels)? {
                     all.spatial.push(spatial);
                     continue;
+                } else if let Some(matrix) = SparseDeclaration::read(entity.name(), node, kernels)? {
+                    all.matrices.push(matrix);
+                    continue;
                 }
                 let component = Component::read(entity.name(), node, kernels)?;
                 for name in [component.full_name(), node.key.to_string()] {
@@ -89,7 +96,22 @@ impl Declarations {
                 all.arrays.push(component);
             }
         }
+        for (index, matrix) in (all.parameters.len() + all.arrays.len()..).zip(&all.matrices) {
+            for name in [matrix.full_name(), matrix.name.as_str().to_string()] {
+                all.by_name.entry(name).or_default().push(index);
+            }
+        }
         Ok(all)
+    }
+
+    /// The position among the arrays of the declaration of that number, if it is one.
+    fn array_position(&self, index: usize) -> Option<usize> {
+        index.checked_sub(self.parameters.len()).filter(|&position| position < self.arrays.len())
+    }
+
+    /// The declaration of that number, if it is of a matrix.
+    fn matrix(&self, index: usize) -> Option<&SparseDeclaration> {
+        self.matrices.get(index.checked_sub(self.parameters.len() + self.arrays.len())?)
     }
 
     fn refuse_clash(&self, node: &Node<'_>, what: &str) -> Result<()> {
@@ -161,7 +183,7 @@ impl Declarations {
     }
 
     fn all_needs(&self) -> Result<Vec<Vec<usize>>> {
-        (0..self.parameters.len() + self.arrays.len()).map(|index| self.needs(index)).collect()
+        (0..self.parameters.len() + self.arrays.len() + self.matrices.len()).map(|index| self.needs(index)).collect()
     }
 
     fn order(&self, needs: &[Vec<usize>]) -> Result<Vec<usize>> {
@@ -170,7 +192,8 @@ impl Declarations {
 
     fn evaluate_one(&self, index: usize, simulation: &mut Simulation) -> Result<()> {
         let (name, place) = self.name_of(index);
-        let evaluated = match index.checked_sub(self.parameters.len()) {
+        let evaluated = match self.array_position(index) {
+            _ if let Some(matrix) = self.matrix(index) => matrix.insert(simulation),
             None => self.evaluate_parameter(&self.parameters[index], simulation),
             Some(index) => self.evaluate_array(&self.arrays[index], simulation),
         };
@@ -239,7 +262,8 @@ impl Declarations {
 
     /// The declarations that one reads.
     fn needs(&self, index: usize) -> Result<Vec<usize>> {
-        let (entity, values) = match index.checked_sub(self.parameters.len()) {
+        let (entity, values) = match self.array_position(index) {
+            _ if let Some(matrix) = self.matrix(index) => (Some(matrix.entity.as_str()), matrix.reads()),
             None => match &self.parameters[index] {
                 Parameter { element: Some(element), value, .. } => (None, vec![self.value_for(value, element)?]),
                 Parameter { value, .. } => (None, vec![value.value()]),
@@ -274,7 +298,8 @@ impl Declarations {
     }
 
     fn name_of(&self, index: usize) -> (String, &Text) {
-        match index.checked_sub(self.parameters.len()) {
+        match self.array_position(index) {
+            _ if let Some(matrix) = self.matrix(index) => (matrix.full_name(), &matrix.name),
             None => (self.parameters[index].name.as_str().to_string(), &self.parameters[index].name),
             Some(index) => (self.arrays[index].full_name(), &self.arrays[index].name),
         }

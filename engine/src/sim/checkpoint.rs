@@ -85,7 +85,9 @@ impl Simulation {
         });
         let parameters =
             self.parameters().filter_map(|(name, _)| Some((format!("{PARAMETER}{name}"), names.parameter(name)?)));
-        arrays.chain(parameters).collect()
+        let matrices =
+            self.sparse_components().flat_map(|matrix| matrix.variables()).map(|id| (names.full_name(id), id));
+        arrays.chain(matrices).chain(parameters).collect()
     }
 
     /// The same for the values of `initial(..)`.
@@ -113,7 +115,8 @@ impl Simulation {
         let present = &self.state.storage.get(id).0;
         let ty = present.ty();
         let shape = present.whole_shape();
-        let can_resize = self.varying.as_ref().is_some_and(|varying| varying.contains(&id));
+        let can_resize =
+            self.varying.as_ref().is_some_and(|varying| varying.contains(&id)) || self.is_resizable_part(id);
         let cause = match (name.strip_prefix(PARAMETER), checkpoint.describe(name, copy)) {
             (Some(parameter), _) if checkpoint.skips_parameter(parameter) => return Ok(false),
             (Some(_), None) => return Ok(false),

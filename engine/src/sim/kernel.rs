@@ -180,11 +180,13 @@ impl Kernel {
         if let Some(index) = self.instances.iter().position(|instance| instance.arguments == types) {
             return Ok(index);
         }
-        if let Some(spatial) = self.templates.iter().flat_map(Template::parameters).find(|p| p.is_spatial)
+        if let Some(component) =
+            self.templates.iter().flat_map(Template::parameters).find(|p| p.is_spatial || p.is_sparse)
             && self.templates.len() == 1
         {
-            let error = Diagnostic::error(format!("only a `Simulation` can supply `{}`", spatial.name));
-            return Err(Error::invalid(error.at(spatial.location.clone()).help("see `Simulation::attach`")));
+            let error = Diagnostic::error(format!("only a `Simulation` can supply `{}`", component.name));
+            let help = if component.is_sparse { "see `Simulation::insert_sparse`" } else { "see `Simulation::attach`" };
+            return Err(Error::invalid(error.at(component.location.clone()).help(help)));
         }
         let fits = |template: &&Template| {
             let is_array = given.iter().map(|argument| matches!(argument, Given::Array(_)));

@@ -64,6 +64,9 @@ impl Simulation {
 
     fn input(&self, text: &Text) -> Result<VariableId> {
         let (names, name, place) = (&self.state.names, text.as_str(), text.place());
+        if let Some(matrix) = names.find_sparse(name, None, &place) {
+            return Ok(matrix.values);
+        }
         let id = names.find(name, None, &place)?;
         let ty = self.state.storage.get(id).0.ty();
         let help = match ty {
@@ -140,6 +143,10 @@ impl Simulation {
 }
 
 fn mark_input(builder: &mut Builder, id: VariableId, number: usize, place: &Location) -> Result<()> {
+    // The inputs of a matrix are its stored entries, so it must have its pattern by now.
+    if let Some(matrix) = builder.scope.names.sparse(id) {
+        builder.sparse_component(matrix, place)?;
+    }
     let slot = builder.slot_of(id)?;
     builder.emit(Kind::call(ops::Input(number), Vec::new(), vec![slot]), place);
     Ok(())

@@ -147,7 +147,8 @@ impl Procedure {
             supplied.push(Supplied::Term(supply(&mut builder, id, argument, parameter, is_fixed(argument))?));
         }
         let mut results = Vec::new();
-        for term in builder.run_procedure(procedure, &instance, &supplied, &place)?.unwrap_or_default() {
+        for result in builder.run_procedure(procedure, &instance, &supplied, &place)?.unwrap_or_default() {
+            let term = result.into_term(&place)?;
             results.push(deliver(&mut builder, arguments.len() + results.len(), term, &place)?);
         }
 

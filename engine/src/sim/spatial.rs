@@ -148,7 +148,7 @@ impl Simulation {
         Ok(fields)
     }
 
-    fn part(&mut self, entity: EntityId, name: &str, buffer: Buffer) -> VariableId {
+    pub(super) fn part(&mut self, entity: EntityId, name: &str, buffer: Buffer) -> VariableId {
         self.forget_plans();
         self.put(entity, name, buffer, Role::Part)
     }

@@ -74,7 +74,7 @@ impl Checker<'_> {
     }
 
     /// Private ones too.
-    fn builtin_methods(&self, name: &str) -> Vec<crate::resolve::FunctionId> {
+    pub(super) fn builtin_methods(&self, name: &str) -> Vec<crate::resolve::FunctionId> {
         self.items.associated(name).iter().copied().filter(|&id| self.items.function(id).builtin).collect()
     }
 }

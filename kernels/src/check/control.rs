@@ -226,6 +226,7 @@ impl Checker<'_> {
         }
         let items = self.value(source)?;
         match self.known(self.ty_of(&items), source.span)? {
+            _ if let Some(item) = self.row_item(self.ty_of(&items)) => Ok((Source::Row(items), item)),
             Node::Apply(Constructor::Fixed, shape) => Ok((Source::Items(items), shape[0])),
             Node::Apply(Constructor::Struct(_), _) if self.has_batches(self.ty_of(&items)) => {
                 Ok((Source::Items(items), self.table.unknown(Allowed::ANY)))

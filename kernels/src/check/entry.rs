@@ -25,6 +25,8 @@ pub enum Argument {
     Unknown,
     /// A `HashGrid` or a `Mesh`, from `Program::builtin_struct`.
     Spatial(Type),
+    /// A `Sparse<T>`, from the same.
+    Sparse(Type),
     /// An array of plain numbers, which a procedure can be given.
     PlainArray(Type, u8),
     /// What a procedure is given for a tuple, whose parts may be arrays.
@@ -34,7 +36,7 @@ pub enum Argument {
 impl Argument {
     /// Whether it must fit its parameter's type, with no conversion by the caller but that of plain numbers.
     pub(super) fn is_exact(&self) -> bool {
-        matches!(self, Argument::Array(..) | Argument::PlainArray(..) | Argument::Spatial(_))
+        matches!(self, Argument::Array(..) | Argument::PlainArray(..) | Argument::Spatial(_) | Argument::Sparse(_))
     }
 }
 
@@ -43,6 +45,7 @@ impl Argument {
 pub(crate) struct ParameterKind {
     pub is_array: bool,
     pub is_spatial: bool,
+    pub is_sparse: bool,
     pub mutable: bool,
 }
 
@@ -141,7 +144,9 @@ impl Checker<'_> {
                 let scalar = self.table.unknown(if is_float { Allowed::FLOAT } else { Allowed::NUMBER });
                 self.enter(ty, Some(scalar), span)
             }
-            Argument::Value(ty) | Argument::Plain(ty) | Argument::Spatial(ty) => self.enter_foreign(ty, span),
+            Argument::Value(ty) | Argument::Plain(ty) | Argument::Spatial(ty) | Argument::Sparse(ty) => {
+                self.enter_foreign(ty, span)
+            }
             Argument::PlainArray(element, rank) => {
                 let element = self.argument(&Argument::Plain(element.clone()), span)?;
                 Ok(self.table.apply(Constructor::Array(*rank), &[element]))
@@ -164,15 +169,16 @@ impl Checker<'_> {
             let allowed = this.table.allowed(target.unwrap_or(ty));
             let is_array = allowed == Allowed::ARRAY || (is_reference && allowed == Allowed::ANY);
             let is_spatial = this.is_spatial(target.unwrap_or(ty));
+            let is_sparse = this.is_sparse(target.unwrap_or(ty));
             if target.is_some() && is_spatial {
                 return Err(Error::new(function.syntax.params[position].1.span, "a kernel cannot write to this")
                     .help("take it with `&`, and write to its points: it follows them"));
             }
-            if target.is_some() && !is_array {
+            if target.is_some() && !is_array && !is_sparse {
                 return Err(Error::new(function.syntax.params[position].1.span, "a kernel can only write to arrays")
                     .help("use `&mut Array<T>`, with one element for a single value"));
             }
-            kinds.push(ParameterKind { is_array, is_spatial, mutable: target.is_some() });
+            kinds.push(ParameterKind { is_array, is_spatial, is_sparse, mutable: target.is_some() });
             Ok(())
         })?;
         Ok(kinds)
@@ -250,11 +256,10 @@ impl Checker<'_> {
         Ok(Launchable { key, params, mismatches, fit: self.fit(id, conversions)? })
     }
 
-    /// What the devices see of a parameter: itself, or each field of a `HashGrid` or a `Mesh`.
+    /// What the devices see of a parameter: itself, or each field of a `HashGrid`, a `Mesh` or a `Sparse`.
     fn params(&mut self, pattern: &ast::Pattern, ty: Ty, span: Span) -> Result<Vec<Param>> {
         let (name, target) = (parameter_name(pattern)?, self.table.target(ty));
-        let mutable = target.is_some();
-        let param = |name: String, ty: &Type| match ty {
+        let param = |name: String, ty: &Type, mutable: bool| match ty {
             Type::Array(element, rank) => {
                 Ok(Param { name, element: Type::clone(element), rank: *rank, mutable, shape: None })
             }
@@ -264,10 +269,16 @@ impl Checker<'_> {
             other => Err(Error::new(span, format!("a kernel cannot take `{other}`")).help("take arrays and values")),
         };
         match self.final_type(target.unwrap_or(ty), span)? {
-            Type::Struct(record) if self.is_spatial(ty) => {
-                record.fields.iter().map(|(field, ty)| param(format!("{name}.{field}"), ty)).collect()
+            Type::Struct(record) if self.is_spatial(ty) || self.is_sparse(target.unwrap_or(ty)) => {
+                // No kernel changes the pattern of a sparse matrix.
+                let is_written = |field: &str| target.is_some() && field == "values";
+                record
+                    .fields
+                    .iter()
+                    .map(|(field, ty)| param(format!("{name}.{field}"), ty, is_written(field)))
+                    .collect()
             }
-            ty => Ok(vec![param(name.to_owned(), &ty)?]),
+            ty => Ok(vec![param(name.to_owned(), &ty, target.is_some())?]),
         }
     }
 }

@@ -21,6 +21,7 @@ mod pending;
 mod place;
 mod procedure_body;
 mod procedure_call;
+mod sparse;
 mod table;
 pub(crate) mod tree;
 mod types;

@@ -1,6 +1,7 @@
 //! Fields, indexing, borrowing and assignment.
 
 use super::Checker;
+use super::sparse::only_entries_change;
 use super::table::{Allowed, Node, Ty};
 use super::tree::{Expr, Kind, Pattern, PatternKind};
 use crate::diagnostic::{Error, Result};
@@ -89,6 +90,7 @@ impl Checker<'_> {
         let mut base = self.value(base)?;
         let ty = self.ty_of(&base);
         let index = match (self.known(ty, base.span)?, &index.kind) {
+            _ if self.is_sparse(ty) => return self.sparse_entry(base, index, span),
             (Node::Apply(Constructor::Array(rank), element), _) => {
                 let indices = self.array_indices(index, ty, usize::from(rank))?;
                 return Ok(self.make(Kind::Element(Box::new(base), indices), element[0], span));
@@ -112,7 +114,7 @@ impl Checker<'_> {
         Ok(self.make(Kind::Index(Box::new(base), Box::new(index)), part, span))
     }
 
-    fn array_indices(&mut self, index: &ast::Expr, array: Ty, rank: usize) -> Result<Vec<Expr>> {
+    pub(super) fn array_indices(&mut self, index: &ast::Expr, array: Ty, rank: usize) -> Result<Vec<Expr>> {
         let (indices, count) = if let ExprKind::Array(list) = &index.kind {
             (list.iter().map(|index| self.integer_value(index)).collect::<Result<_>>()?, list.len())
         } else {
@@ -156,6 +158,9 @@ impl Checker<'_> {
         };
         let is_array = self.table.allowed(self.ty_of(place)) == Allowed::ARRAY;
         match &place.kind {
+            _ if self.is_sparse(self.ty_of(place)) => self.check_sparse_mutable(place),
+            Kind::Entry(located) if let Kind::Call(_, arguments) = &located.kind => self.check_mutable(&arguments[0]),
+            Kind::Part(base, _) if self.is_sparse(self.ty_of(base)) => Err(only_entries_change(place.span)),
             Kind::Deref(_) => Ok(()),
             Kind::Local(id) if is_array => {
                 let local = &self.locals[*id];
@@ -182,11 +187,14 @@ impl Checker<'_> {
         while let Kind::Part(base, _) | Kind::Index(base, _) = &root.kind {
             root = base;
         }
-        if !matches!(root.kind, Kind::Local(_) | Kind::Deref(_) | Kind::Element(..)) {
+        if !matches!(root.kind, Kind::Local(_) | Kind::Deref(_) | Kind::Element(..) | Kind::Entry(_)) {
             return Err(Error::new(place.span, "this cannot be assigned to").help("assign to a variable or an element"));
         }
         if self.table.allowed(self.ty_of(place)) == Allowed::ARRAY {
             return Err(Error::new(place.span, "a whole array cannot be assigned to").help("assign to its elements"));
+        }
+        if self.is_sparse(self.ty_of(place)) {
+            return Err(only_entries_change(place.span));
         }
         self.check_mutable(place)
     }

@@ -12,7 +12,7 @@ use crate::source::Span;
 use crate::syntax::ast::{self, Expr, ExprKind, PatternKind, Statement, TypeKind, UnaryOp};
 
 /// The functions over whole arrays, which the engine supplies.
-pub const ARRAY_FUNCTIONS: [&str; 33] = [
+pub const ARRAY_FUNCTIONS: [&str; 34] = [
     "sum",
     "mean",
     "min",
@@ -38,6 +38,7 @@ pub const ARRAY_FUNCTIONS: [&str; 33] = [
     "zeros_like",
     "full",
     "arange",
+    "sparse",
     "fft",
     "ifft",
     "rfft",
@@ -49,7 +50,8 @@ pub const ARRAY_FUNCTIONS: [&str; 33] = [
 ];
 
 /// Methods that launches, ranges and conversions have, and no `impl` block defines.
-const SPECIAL_METHODS: [&str; 6] = ["over", "enumerate", "step_by", "rev", "into", "clone"];
+const SPECIAL_METHODS: [&str; 9] =
+    ["over", "enumerate", "step_by", "rev", "into", "clone", "rows", "columns", "values"];
 
 /// What may be written through a name.
 #[derive(Clone, Copy, PartialEq)]

@@ -26,6 +26,7 @@ pub(crate) struct Matched {
 pub(crate) struct Takes {
     pub is_array: bool,
     pub is_spatial: bool,
+    pub is_sparse: bool,
     /// Whether its type is a bare generic parameter.
     pub is_open: bool,
     pub mutable: bool,
@@ -50,6 +51,7 @@ impl Checker<'_> {
             all.push(Takes {
                 is_array: allowed == Allowed::ARRAY,
                 is_spatial: this.is_spatial(target.unwrap_or(ty)),
+                is_sparse: this.is_sparse(target.unwrap_or(ty)),
                 is_open: allowed == Allowed::ANY,
                 mutable: target.is_some(),
             });
@@ -134,7 +136,7 @@ impl Checker<'_> {
 
         let mut order: Vec<usize> = (0..arguments.len()).collect();
         order.sort_by_key(|&position| match &arguments[position] {
-            Argument::Array(..) | Argument::Spatial(_) => 0,
+            Argument::Array(..) | Argument::Spatial(_) | Argument::Sparse(_) => 0,
             Argument::Value(_) | Argument::Tuple(_) => 1,
             _ => 2,
         });
@@ -150,7 +152,8 @@ impl Checker<'_> {
             if !self.table.unify(wanted, given) {
                 let is_single =
                     matches!(arguments[position], Argument::Value(_) | Argument::Plain(_) | Argument::Tuple(_));
-                if !is_single || self.table.allowed(wanted) == Allowed::ARRAY || self.is_spatial(wanted) {
+                let is_component = self.is_spatial(wanted) || self.is_sparse(wanted);
+                if !is_single || self.table.allowed(wanted) == Allowed::ARRAY || is_component {
                     let message =
                         format!("`{name}` takes {} here, but is given {}", self.describe(wanted), self.describe(given));
                     let (pattern, written) = &syntax.params[position];

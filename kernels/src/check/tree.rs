@@ -65,6 +65,8 @@ pub(crate) enum Kind {
     Index(Box<Expr>, Box<Expr>),
     /// An element of an array. The scalars of the index expressions are the indices.
     Element(Box<Expr>, Vec<Expr>),
+    /// An entry of a sparse matrix. The expression is the call that locates it, whose first argument is the matrix.
+    Entry(Box<Expr>),
     /// The parts of a composite in the order written, with their positions, and what gives the others.
     Compose(Vec<(usize, Expr)>, Option<Box<Expr>>),
     Repeat(Box<Expr>),
@@ -143,6 +145,8 @@ pub(crate) enum Source {
     },
     /// The items of a `[T; N]`.
     Items(Expr),
+    /// The columns and values in a row of a sparse matrix.
+    Row(Expr),
 }
 
 pub(crate) enum Adapter {

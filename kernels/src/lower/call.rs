@@ -20,11 +20,15 @@ impl Lowerer<'_> {
                 _ => vec![Leaf::Array(id)],
             });
         }
-        // A `HashGrid` or a `Mesh` takes the leaves of several parameters.
+        // A `HashGrid`, a `Mesh` or a `Sparse` takes the leaves of several parameters.
         let mut all = all.into_iter();
         let body = self.instances.body(key)?;
-        let counts = body.params.iter().map(|param| body.types[param.ty].leaf_count());
-        let arguments: Vec<_> = counts.map(|count| all.by_ref().take(count).collect()).collect();
+        let mut take = |ty: &Type| all.by_ref().take(ty.leaf_count()).collect::<Vec<_>>();
+        let arguments = body.params.iter().map(|param| match &body.types[param.ty] {
+            Type::Mut(target) if matches!(**target, Type::Struct(_)) => vec![self.lend_sparse(&take(target), target)],
+            ty => take(ty),
+        });
+        let arguments: Vec<_> = arguments.collect();
         self.inline(key, &arguments).map(drop)
     }
 

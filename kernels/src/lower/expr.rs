@@ -49,6 +49,7 @@ impl Lowerer<'_> {
                 self.at(expr.span);
                 Ok(self.read(&place)?)
             }
+            Kind::Entry(located) => self.read_entry(located, &ty),
             Kind::Borrow(target) => self.borrow(target),
             Kind::Compose(parts, rest) => {
                 self.compose(parts, rest, &ty).map(|value| self.loaded_unless_large(value, &ty))
@@ -81,7 +82,7 @@ impl Lowerer<'_> {
                 None => self.expr(value),
             },
             Kind::Assign(place, value) => {
-                let (value, place) = (self.expr(value)?, self.place(place)?);
+                let (value, place) = (self.expr(value)?, self.written_place(place)?);
                 self.at(expr.span);
                 if place.ty.has_closure() {
                     return Err(self.error("a closure cannot be assigned").help("bind it with `let`").into());

@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::large::is_large;
 use super::place::Root;
+use super::sparse::Row;
 use super::{Flow, Leaf, Lowerer};
 use crate::check::tree::{Adapter, Expr, Header, Loop, Pattern, Source};
 use crate::diagnostic::Result;
@@ -37,6 +38,7 @@ struct Walk {
 enum Start {
     Number(Value),
     Items(super::Place),
+    Row(Row),
 }
 
 enum Step {
@@ -80,6 +82,13 @@ impl Lowerer<'_> {
                 let last = self.cast(distance, if ty.size() == 8 { Scalar::U64 } else { Scalar::U32 });
                 let is_not_empty = self.builder.compare(if *inclusive { Compare::Le } else { Compare::Lt }, start, end);
                 (Start::Number(start), is_not_empty, last)
+            }
+            Source::Row(row) => {
+                let row = self.row(row)?;
+                let count = self.builder.binary(Binary::Sub, row.end, row.start);
+                let last = self.builder.binary_with(Binary::Sub, count, 1);
+                let is_not_empty = self.builder.compare(Compare::Lt, row.start, row.end);
+                (Start::Row(row), is_not_empty, self.cast(last, Scalar::U32))
             }
             Source::Items(items) => {
                 let (ty, leaves) = (self.ty(items), self.expr(items)?);
@@ -131,6 +140,11 @@ impl Lowerer<'_> {
                     self.loop_bounds.insert(number, first + i128::from(last));
                 }
                 item.push(Leaf::Scalar(number));
+            }
+            Start::Row(row) => {
+                let offset = self.cast(position, Scalar::I32);
+                let position = self.builder.binary(Binary::Add, row.start, offset);
+                item.extend(self.row_item(row, position)?);
             }
             Start::Items(items) => {
                 self.computed_indices += usize::from(self.may_be_in_registers(items));

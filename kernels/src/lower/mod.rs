@@ -13,6 +13,7 @@ mod memory;
 mod pattern;
 mod place;
 mod scalar;
+mod sparse;
 mod update;
 mod variable;
 

@@ -67,6 +67,15 @@ impl Place {
 impl Lowerer<'_> {
     /// An expression that is no place is put in a temporary.
     pub(super) fn place(&mut self, expr: &Expr) -> Flow<Place> {
+        self.place_for(expr, false)
+    }
+
+    /// The same for a place that may be written. Only then is an entry of a sparse matrix a place.
+    pub(super) fn written_place(&mut self, expr: &Expr) -> Flow<Place> {
+        self.place_for(expr, true)
+    }
+
+    fn place_for(&mut self, expr: &Expr, is_written: bool) -> Flow<Place> {
         match &expr.kind {
             Kind::Local(id) => {
                 let place = self.frame().locals[*id].clone();
@@ -77,14 +86,15 @@ impl Lowerer<'_> {
                 [array @ Leaf::Array(_)] => Ok(self.in_slots(None, &[array], self.ty(expr))),
                 _ => Err(self.chosen_at_run_time().into()),
             },
-            Kind::Part(base, position) => Ok(self.place(base)?.part(*position)),
+            Kind::Part(base, position) => Ok(self.place_for(base, is_written)?.part(*position)),
             Kind::Index(base, index) => {
-                let (base, value) = (self.place(base)?, self.scalar(index)?);
+                let (base, value) = (self.place_for(base, is_written)?, self.scalar(index)?);
                 let is_computed = !matches!(index.kind, Kind::Literal(_)) && self.may_be_in_registers(&base);
                 self.computed_indices += usize::from(is_computed && !self.frame().body.builtin);
                 self.at(expr.span);
                 Ok(self.index(base, value))
             }
+            Kind::Entry(located) if is_written => self.written_entry(located),
             Kind::Element(array, indices) => {
                 let array = self.array(array)?;
                 let mut values = Vec::new();
@@ -123,7 +133,7 @@ impl Lowerer<'_> {
         if matches!(self.ty(expr), Type::Array(..)) {
             return self.expr(expr);
         }
-        let place = self.place(expr)?;
+        let place = self.written_place(expr)?;
         self.references.push(place);
         Ok(vec![Leaf::Reference(self.references.len() - 1)])
     }
@@ -165,7 +175,7 @@ impl Lowerer<'_> {
         place.item(self.cast(index, Scalar::I32))
     }
 
-    fn element(&mut self, array: ParamId, indices: &[Value]) -> Value {
+    pub(super) fn element(&mut self, array: ParamId, indices: &[Value]) -> Value {
         let indices: Vec<_> = indices.iter().map(|&index| self.without_widening(index)).collect();
         let types: Vec<_> = indices.iter().map(|&index| self.builder.ty(index)).collect();
         for &index in indices.iter().filter(|_| types.iter().any(|ty| ty.size() == 8)) {

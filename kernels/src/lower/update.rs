@@ -29,7 +29,7 @@ impl Lowerer<'_> {
         span: Span,
     ) -> Flow<()> {
         let operand = self.expr(value)?;
-        let place = self.place(target)?;
+        let place = self.written_place(target)?;
         self.at(span);
         let body = self.frame().body.clone();
         let callee = &body.callees[callee];

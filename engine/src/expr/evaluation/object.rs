@@ -7,6 +7,7 @@ use weft_kernels::{Location, Namespace, Snippet};
 
 use crate::error::Error;
 use crate::expr::component::SpatialComponent;
+use crate::expr::sparse::{Computed, SparseTerm};
 use crate::expr::term::Term;
 
 /// A position in `Evaluation::variables`.
@@ -21,6 +22,23 @@ pub(in crate::expr) enum Object {
     Tuple(Vec<Object>),
     Function(Arc<Function>),
     Spatial(Arc<SpatialComponent>),
+    /// The parts of a `SparseTerm`, each a value or a place.
+    Sparse(Vec<Object>),
+}
+
+impl From<SparseTerm> for Object {
+    fn from(matrix: SparseTerm) -> Object {
+        Object::Sparse(matrix.into_parts().map(Object::Value).into())
+    }
+}
+
+impl From<Computed> for Object {
+    fn from(computed: Computed) -> Object {
+        match computed {
+            Computed::Term(term) => Object::Value(term),
+            Computed::Sparse(matrix) => Object::from(*matrix),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -80,7 +98,7 @@ pub(in crate::expr) struct Operand {
 
 impl Operand {
     pub fn place(&self) -> Option<&Place> {
-        if let Object::Place(place) = &self.unread { Some(place) } else { None }
+        self.unread.place()
     }
 
     /// Whether a scene's expression could have it too.
@@ -120,14 +138,36 @@ impl Object {
         matches!(self, Object::Tuple(parts) if parts.is_empty())
     }
 
-    pub fn is_borrowed(&self) -> bool {
-        matches!(self, Object::Place(place) if place.hold == Hold::Borrowed)
+    /// The variable that it is. That of a sparse matrix is the one for its values.
+    pub fn place(&self) -> Option<&Place> {
+        match self {
+            Object::Place(place) => Some(place),
+            Object::Sparse(parts) => parts[2].place(),
+            _ => None,
+        }
     }
 
-    /// Itself, or for a tuple its parts at any depth.
+    pub fn is_borrowed(&self) -> bool {
+        self.place().is_some_and(|place| place.hold == Hold::Borrowed)
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        matches!(self, Object::Sparse(_))
+    }
+
+    /// A tuple or a sparse matrix with each of its parts changed. Anything else stays as it is.
+    pub fn map_parts(self, change: impl FnMut(Object) -> Result<Object, Error>) -> Result<Object, Error> {
+        match self {
+            Object::Tuple(parts) => parts.into_iter().map(change).collect::<Result<_, _>>().map(Object::Tuple),
+            Object::Sparse(parts) => parts.into_iter().map(change).collect::<Result<_, _>>().map(Object::Sparse),
+            other => Ok(other),
+        }
+    }
+
+    /// Itself, or for a tuple or a sparse matrix its parts at any depth.
     pub fn leaves(&self) -> Vec<&Object> {
         match self {
-            Object::Tuple(parts) => parts.iter().flat_map(Object::leaves).collect(),
+            Object::Tuple(parts) | Object::Sparse(parts) => parts.iter().flat_map(Object::leaves).collect(),
             _ => vec![self],
         }
     }
@@ -154,6 +194,7 @@ impl Object {
             Object::Place(_) => "a `&mut`".to_owned(),
             Object::Tuple(parts) if parts.is_empty() => "no value".to_owned(),
             Object::Tuple(parts) => format!("a tuple of {}", parts.len()),
+            Object::Sparse(_) => "a sparse matrix".to_owned(),
             Object::Function(_) => "a closure".to_owned(),
             Object::Spatial(component) => format!("a `{}`", component.kind.name()),
         }

@@ -26,7 +26,7 @@ impl Builder<'_> {
         let value = self.value(value)?;
         let position = self.code.len();
         let Some(op) = op else { return self.destructure(target, value) };
-        let target = self.evaluate(target)?;
+        let target = self.assigned(target)?;
         let value = self.as_before(value, position)?;
         let place = match target {
             Object::Place(place) if part_count(&value).is_none() => place,
@@ -53,7 +53,7 @@ impl Builder<'_> {
             }
             _ => {
                 let position = self.code.len();
-                let target = self.evaluate(target)?;
+                let target = self.assigned(target)?;
                 let value = self.as_before(value, position)?;
                 Ok(self.write_object(&target, value, &location)?)
             }
@@ -78,6 +78,7 @@ impl Builder<'_> {
                 let parts = self.tuple_parts(value, Some(targets.len()), location)?;
                 targets.iter().zip(parts).try_for_each(|(target, part)| self.write_object(target, part, location))
             }
+            Object::Sparse(_) => self.write_sparse(target, value, location),
             other => Err(self.cannot_write(other, location)),
         }
     }
@@ -182,6 +183,12 @@ impl Builder<'_> {
         let Ok(operands) = <[Operand; 2]>::try_from(operands) else {
             return Err(with_help(invalid("`swap` takes two arguments", location), "write `swap(a, b)`"));
         };
+        if operands.iter().any(|operand| operand.value.is_sparse()) {
+            let [first, second] = operands.map(|operand| operand.unread);
+            let values = self.computed(second.clone(), location).map(Object::from)?;
+            let values = Object::Tuple(vec![values, self.computed(first.clone(), location)?.into()]);
+            return self.write_object(&Object::Tuple(vec![first, second]), values, location);
+        }
         let [first, second] = operands.map(|operand| {
             operand.place().cloned().ok_or_else(|| self.cannot_write(&operand.value, &operand.location))
         });

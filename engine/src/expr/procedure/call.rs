@@ -70,7 +70,11 @@ impl Builder<'_> {
         }
 
         let site = self.call_site(arguments, over, location)?;
-        if fits_procedure_or_kernel || site.over.is_some() {
+        let is_users = callees.is_users && (fits_procedure_or_kernel || fits_function);
+        let may_be_sparse = path.segments.len() == 1 && !is_users && site.over.is_none();
+        if may_be_sparse && let Some(object) = self.sparse_function(name, &site.operands, &site.location)? {
+            return Ok(object);
+        } else if fits_procedure_or_kernel || site.over.is_some() {
             return self.call_named(path, &callees, site);
         } else if name == "swap" && !(fits_function && callees.is_users) {
             self.swap_places(site.operands, &site.location)?;
@@ -179,6 +183,12 @@ impl Builder<'_> {
             }
             Object::Function(_) => Ok(Argument::Unknown),
             Object::Spatial(component) => self.spatial_type(component).map(Argument::Spatial),
+            Object::Sparse(parts) => match self.describe(&parts[2], None, true)? {
+                Argument::Array(block, _) | Argument::PlainArray(block, _) => {
+                    self.sparse_type(&block).map(Argument::Sparse)
+                }
+                _ => unreachable!("the values of a matrix are an array"),
+            },
         }
     }
 
@@ -225,6 +235,7 @@ impl Builder<'_> {
                 });
                 Ok(Object::Tuple(parts.collect::<Result<_>>()?))
             }
+            (matrix @ Object::Sparse(_), _) => self.lend_sparse(matrix, &location),
             (Object::Place(place), target) => {
                 let (term, _) = self.apart(|builder| builder.read_place(&place))?;
                 if place.hold == Hold::Owned && term.is_single() {
@@ -250,6 +261,7 @@ impl Builder<'_> {
     /// The error for an argument that is no variable, where one is needed.
     pub(super) fn cannot_write(&self, object: &Object, location: &Location) -> Error {
         match object {
+            Object::Sparse(parts) => self.cannot_write(&parts[2], location),
             Object::Value(term) if self.evaluation.sees_scene() && self.variable_in(term).is_some() => with_help(
                 invalid("an expression cannot change the scene's arrays or parameters", location),
                 "run the procedure in an entry of its own, with `call`",
@@ -284,6 +296,7 @@ impl Builder<'_> {
             let is_lent = match (&operand.unread, &operand.value) {
                 _ if !matches!(pattern.kind, PatternKind::Name { mutable: false, .. }) => false,
                 (Object::Place(place), Object::Value(term)) => place.hold != Hold::Owned || !term.is_single(),
+                (matrix @ Object::Sparse(_), _) => matrix.place().is_some(),
                 _ => false,
             };
             arguments.push(match &ty {
@@ -313,7 +326,9 @@ pub(crate) fn procedure_argument(term: &Term, parameter: Option<&Parameter>) -> 
 /// Refuses a variable that is passed twice by reference, if either is a `&mut`.
 fn refuse_aliases(parameters: &[Parameter], site: &CallSite, name_of: impl Fn(&Operand) -> String) -> Result<()> {
     let mut lent: Vec<(&Parameter, &Place)> = Vec::new();
-    for (parameter, operand) in parameters.iter().zip(&site.operands).filter(|(it, _)| it.mutable || it.is_array) {
+    for (parameter, operand) in
+        parameters.iter().zip(&site.operands).filter(|(it, _)| it.mutable || it.is_array || it.is_sparse)
+    {
         let Some(place) = operand.place().filter(|place| place.path.is_empty()) else { continue };
         let clashes = |(other, earlier): &&(&Parameter, &Place)| {
             earlier.variable == place.variable && (other.mutable || parameter.mutable)

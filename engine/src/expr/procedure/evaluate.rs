@@ -5,6 +5,7 @@ use std::sync::Arc;
 use weft_kernels::syntax::ast::{self, BinaryOp, Expr, ExprKind, Statement, UnaryOp};
 use weft_kernels::{Location, Scalar, Span};
 
+use super::pattern::named;
 use super::tuple::part_count;
 use crate::error::{Error, Result};
 use crate::expr::builder::{Builder, invalid, with_help};
@@ -72,6 +73,7 @@ impl Builder<'_> {
                 let terms = parts.into_iter().map(|part| self.term(part, location)).collect::<Result<Vec<_>>>()?;
                 self.apply(Node::between(&texts, terms), location)
             }
+            _ if let Some(matrix) = self.sparse_of(&object, location)? => Err(matrix.not_an_array(location)),
             Object::Spatial(component) => Err(with_help(
                 invalid(format!("expected a value or an array, found a `{}`", component.kind.name()), location),
                 "only a kernel can use it: pass it to one",
@@ -158,6 +160,7 @@ impl Builder<'_> {
                 Object::Place(place) if place.hold == Hold::Borrowed => {
                     Object::Place(Place { hold: Hold::Lent, ..place })
                 }
+                matrix @ Object::Sparse(_) if matrix.is_borrowed() => named(matrix),
                 other => other,
             }),
             ExprKind::Reference { mutable: false, target } => self.value(target),
@@ -227,17 +230,17 @@ impl Builder<'_> {
             ExprKind::Range { .. } => Err(invalid("a range can only follow `for x in`", location).into()),
             _ => {
                 let operands = self.operands(children(expr))?;
-                let has_tuple = operands.iter().any(|operand| part_count(&operand.value).is_some());
+                let has_parts = operands.iter().any(|it| part_count(&it.value).is_some() || it.value.is_sparse());
                 let texts: &[&str] = match &expr.kind {
-                    ExprKind::Binary(op, ..) if has_tuple && !op.is_comparison() => &["", op.symbol(), ""],
-                    ExprKind::Binary(op, ..) if has_tuple => {
+                    ExprKind::Binary(op, ..) if has_parts && !op.is_comparison() => &["", op.symbol(), ""],
+                    ExprKind::Binary(op, ..) if has_parts => {
                         let mut node = Node::default();
                         self.spell_operand(&operands[0].value, &mut node, location)?;
                         node.text(op.symbol());
                         self.spell_operand(&operands[1].value, &mut node, location)?;
                         return Ok(Object::Value(self.apply(node, location)?));
                     }
-                    ExprKind::Unary(UnaryOp::Neg, _) if has_tuple => &["-", ""],
+                    ExprKind::Unary(UnaryOp::Neg, _) if has_parts => &["-", ""],
                     _ => return self.operate(expr, children(expr), operands),
                 };
                 Ok(self.part_by_part(texts, operands.into_iter().map(|operand| operand.value).collect(), location)?)
@@ -345,6 +348,9 @@ impl Builder<'_> {
         let text = self.evaluation.here().text.clone();
         let names = self.scope.names;
         let id = names.find_component(&text.text[expr.span.range()], self.entity, location).ok();
+        if let Some(component) = id.and_then(|id| names.sparse(id)) {
+            return self.sparse_component(component, location).map(Object::from);
+        }
         match id.and_then(|id| names.spatial(id)) {
             Some(component) => Ok(Object::Spatial(component.clone())),
             None => self.scene_expr(expr, &text).map(Object::Value),
@@ -363,6 +369,9 @@ impl Builder<'_> {
                 _ => Err(invalid(format!("a tuple of {} has no field `{name}`", parts.len()), location)),
             },
             (base, projection) => {
+                if let Some(matrix) = self.sparse_of(&base, location)? {
+                    return self.sparse_part(matrix, projection, location);
+                }
                 let base = self.term(base, location)?;
                 self.project(base, &projection, location).map(Object::Value)
             }
@@ -372,7 +381,7 @@ impl Builder<'_> {
     fn borrow(&mut self, target: &Expr) -> Flow<Object> {
         let is_temporary = as_name(target.place_root()).is_none();
         let object = match self.evaluate(target)? {
-            object @ (Object::Value(_) | Object::Tuple(_)) if is_temporary => {
+            object @ (Object::Value(_) | Object::Tuple(_) | Object::Sparse(_)) if is_temporary => {
                 self.declare(object, &mut self.evaluation.declaration(target.span), Role::Local)?
             }
             object => object,
@@ -386,6 +395,7 @@ impl Builder<'_> {
             Object::Tuple(parts) => {
                 Ok(Object::Tuple(parts.into_iter().map(|part| self.borrowed(part, location)).collect::<Result<_>>()?))
             }
+            Object::Sparse(_) => self.lend_sparse(object, location),
             Object::Function(_) => Ok(object),
             Object::Value(_) | Object::Spatial(_) => Err(self.cannot_write(&object, location)),
         }
@@ -395,7 +405,7 @@ impl Builder<'_> {
         let mut captures = Vec::new();
         for ident in closure.free_names() {
             let Some(mut object) = self.evaluation.here().binding(&ident.name).cloned() else { continue };
-            if closure.is_move && !matches!(&object, Object::Place(place) if place.hold == Hold::Lent) {
+            if closure.is_move && object.place().is_none_or(|place| place.hold != Hold::Lent) {
                 object = self.read(object)?;
                 object = self.snapshot(object)?;
             }

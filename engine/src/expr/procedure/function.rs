@@ -33,7 +33,8 @@ impl Builder<'_> {
         site: CallSite,
     ) -> Flow<Object> {
         let count = site.operands.len();
-        let writes_array = |parameters: &Vec<Parameter>| parameters.iter().any(|it| it.is_array && it.mutable);
+        let writes_array =
+            |parameters: &Vec<Parameter>| parameters.iter().any(|it| (it.is_array || it.is_sparse) && it.mutable);
         if !overloads.is_empty() && overloads.iter().all(writes_array) {
             let error = invalid("this plain `fn` writes to an array, so only a kernel can call it", &site.location);
             return Err(with_help(error, "mark it `#[procedure]`, or mark it `#[kernel]` to launch it").into());
@@ -77,8 +78,11 @@ impl Builder<'_> {
         }
         let syntax: Vec<&Expr> = [receiver].into_iter().chain(arguments).collect();
         let operands = self.operands(syntax.iter().copied())?;
+        if let Some(object) = self.sparse_method(name, &operands, &location)? {
+            return Ok(object);
+        }
         let mut refusal = None;
-        if operands.iter().all(Operand::is_value) {
+        if operands.iter().all(|operand| operand.is_value() && !operand.value.is_sparse()) {
             match self.operate(expr, syntax, operands.clone()) {
                 Err(Stop::Failed(error)) => refusal = Some(error),
                 outcome => return outcome,

@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::evaluation::object::{Flow, Function, Object, Stop, Surroundings};
 use crate::expr::evaluation::state::{CALL_DEPTH, CALLS, Call, Frame, TargetKind, VALUES};
+use crate::expr::sparse::block_of;
 use crate::expr::term::{Piece, Term};
 use crate::program::{Shape, Slot};
 
@@ -58,6 +59,7 @@ impl Builder<'_> {
                     parts.iter().map(|part| self.never_computed(part, location)).collect::<Result<_>>()?,
                 ));
             }
+            _ if let Some(block) = block_of(ty) => return self.never_computed_sparse(block, location),
             Type::Array(element, rank) => self.temporary(element, &Shape::Varying(usize::from(*rank)), location)?,
             _ => self.temporary(ty, &Shape::SINGLE, location)?,
         };
@@ -202,7 +204,9 @@ impl Builder<'_> {
                 let constant = self.evaluation.facts.constants.get(&place.variable).copied();
                 self.evaluation.variables[place.variable].home.iter().for_each(|home| of_term(home, constant, hasher));
             }
-            Object::Tuple(parts) => parts.iter().for_each(|part| self.hash_known(part, hasher, depth)),
+            Object::Tuple(parts) | Object::Sparse(parts) => {
+                parts.iter().for_each(|part| self.hash_known(part, hasher, depth))
+            }
             // Closures can capture each other so that a full walk takes exponential time.
             Object::Function(function) if depth == 1 => function.identity.hash(hasher),
             Object::Function(function) => {

@@ -46,7 +46,7 @@ impl Builder<'_> {
         for ((parameter, bound), operand) in template.parameters().iter().zip(&mut bound).zip(&operands) {
             let Bound::Term(term, code) = bound else { continue };
             let param = instance.params().iter().find(|param| param.name == parameter.name);
-            let element = &param.expect("only a grid or a mesh has other names").element;
+            let element = &param.expect("only a grid, a mesh or a matrix has other names").element;
             self.evaluation.learn_type(term, element.scalar());
             if parameter.is_array {
                 let (converted, more) = self.apart(|builder| builder.convert(term.clone(), element))?;
@@ -97,6 +97,14 @@ impl Builder<'_> {
             }
             _ if parameter.mutable && operand.place().is_none() => {
                 return Err(self.cannot_write(&operand.value, location));
+            }
+            other if parameter.is_sparse => {
+                let Some(matrix) = self.sparse_of(other, location)? else {
+                    let message = format!("{} is given for `{}`", other.summary(), parameter.location.text());
+                    return Err(invalid(message, location));
+                };
+                let ty = self.sparse_type(&matrix.values.ty)?;
+                return Ok(Bound::Sparse(Box::new(matrix), ty, Vec::new()));
             }
             _ => {}
         }

@@ -13,6 +13,7 @@ mod inline;
 mod kernel;
 mod loops;
 mod pattern;
+mod sparse;
 mod start;
 mod tuple;
 mod variable;

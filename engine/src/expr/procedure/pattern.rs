@@ -210,10 +210,11 @@ impl Builder<'_> {
 }
 
 /// The object as a name holds it.
-fn named(object: Object) -> Object {
+pub(super) fn named(object: Object) -> Object {
     match object {
         Object::Place(place) => Object::Place(Place { hold: Hold::Lent, ..place }),
         Object::Tuple(parts) => Object::Tuple(parts.into_iter().map(named).collect()),
+        Object::Sparse(parts) => Object::Sparse(parts.into_iter().map(named).collect()),
         other => other,
     }
 }

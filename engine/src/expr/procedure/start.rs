@@ -13,6 +13,7 @@ use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::component::SpatialComponent;
 use crate::expr::evaluation::object::{Flow, Hold, Object, Operand, Place, Surroundings};
 use crate::expr::evaluation::state::{Evaluation, Frame, Kept, Role};
+use crate::expr::sparse::{Computed, SparseTerm};
 use crate::expr::term::Term;
 use crate::program::Slot;
 
@@ -25,6 +26,7 @@ pub(crate) enum Supplied {
     /// For a `&mut`, it is stored where the procedure may write it.
     Term(Term),
     Spatial(Arc<SpatialComponent>),
+    Sparse(Box<SparseTerm>),
     /// The text of a closure, or the name of a function.
     Function(Snippet),
 }
@@ -38,17 +40,19 @@ impl Builder<'_> {
         instance: &ProcedureInstance,
         arguments: &[Supplied],
         location: &Location,
-    ) -> Result<Option<Vec<Term>>> {
+    ) -> Result<Option<Vec<Computed>>> {
         let text = Snippet::new(location.text(), location.clone());
         self.evaluate_outermost(&text, |builder| {
             // What is bound twice is one variable, so that the call can refuse it.
-            let mut variables: HashMap<Option<Slot>, Place> = HashMap::new();
+            let mut variables: HashMap<Option<Slot>, Object> = HashMap::new();
             let mut converted = Vec::new();
             for (argument, ty) in arguments.iter().zip(&instance.params) {
                 if let (Supplied::Term(term), Some(Type::Mut(ty))) = (argument, ty) {
                     let (place, is_copy) = builder.external(term, ty)?;
                     converted.extend(is_copy.then(|| (term, place.clone())));
-                    variables.insert(term.slot(), place);
+                    variables.insert(term.slot(), Object::Place(place));
+                } else if let (Supplied::Sparse(matrix), Some(Type::Mut(_))) = (argument, ty) {
+                    variables.insert(matrix.values.slot(), builder.external_sparse(SparseTerm::clone(matrix))?);
                 }
             }
             let mut operands = Vec::new();
@@ -56,13 +60,18 @@ impl Builder<'_> {
                 let value = match argument {
                     Supplied::Term(term) => Object::Value(term.clone()),
                     Supplied::Spatial(component) => Object::Spatial(component.clone()),
+                    Supplied::Sparse(matrix) => SparseTerm::clone(matrix).into(),
                     Supplied::Function(text) => {
                         let expr = parse_expression(text).map_err(Error::invalid)?;
                         builder.within(Surroundings::scene(text), |builder| builder.value(&expr))?
                     }
                 };
-                let variable = if let Object::Value(term) = &value { variables.get(&term.slot()) } else { None };
-                let unread = variable.map_or(value.clone(), |place| Object::Place(place.clone()));
+                let variable = match argument {
+                    Supplied::Term(term) => variables.get(&term.slot()).filter(|it| !it.is_sparse()),
+                    Supplied::Sparse(matrix) => variables.get(&matrix.values.slot()).filter(|it| it.is_sparse()),
+                    _ => None,
+                };
+                let unread = variable.unwrap_or(&value).clone();
                 let location = if let Supplied::Term(term) = argument { term.place.clone() } else { location.clone() };
                 operands.push(Operand { value, unread, location });
             }
@@ -70,7 +79,7 @@ impl Builder<'_> {
             let result = builder.call_procedure(procedure, instance, site)?;
             let result = builder.as_written_back(result, converted)?;
             let parts = if let Object::Tuple(parts) = result { parts } else { vec![result] };
-            Ok(parts.into_iter().map(|part| builder.term(part, location)).collect::<Result<_>>()?)
+            Ok(parts.into_iter().map(|part| builder.computed(part, location)).collect::<Result<_>>()?)
         })
     }
 
@@ -96,6 +105,16 @@ impl Builder<'_> {
         Ok((Place { hold: Hold::Lent, ..place }, !is_alike))
     }
 
+    /// The same for the arrays of a matrix.
+    fn external_sparse(&mut self, matrix: SparseTerm) -> Result<Object> {
+        Object::from(matrix).map_parts(|part| match part {
+            Object::Value(array) if !array.is_single() => {
+                self.external(&array, &Type::Array(array.ty.clone().into(), 1)).map(|(place, _)| Object::Place(place))
+            }
+            size => Ok(size),
+        })
+    }
+
     /// Writes the copies back, and gives the result as it was before that.
     fn as_written_back(&mut self, mut result: Object, copies: Vec<(&Term, Place)>) -> Result<Object> {
         if !copies.is_empty() || matches!(result, Object::Tuple(_)) {
@@ -115,22 +134,26 @@ impl Builder<'_> {
     }
 
     /// Several results as one value of a tuple type, if they can be that.
-    pub fn as_tuple(&mut self, parts: &[Term], location: &Location) -> Option<Term> {
-        self.term(Object::Tuple(parts.iter().cloned().map(Object::Value).collect()), location).ok()
+    pub fn as_tuple(&mut self, parts: &[Computed], location: &Location) -> Option<Term> {
+        self.term(Object::Tuple(parts.iter().cloned().map(Object::from).collect()), location).ok()
     }
 
-    /// Whether a scene's expression names a procedure, and so must be lowered as the body of one is.
+    /// Whether a scene's expression names a procedure or a sparse matrix, and so must be lowered as the body of one is.
     pub(in crate::expr) fn names_procedure(&self, expr: &Expr) -> bool {
         let program = &self.scope.compiler.program;
         expr.descendants().any(|part| match &part.kind {
+            _ if self.may_be_sparse(part) => true,
             ExprKind::Path(path) if path.as_ident().is_some_and(|ident| self.is_variable(&ident.name)) => false,
             ExprKind::Call(path, _) | ExprKind::Path(path) => program.may_be_procedure(Namespace::ROOT, path),
             _ => false,
         })
     }
 
-    pub(in crate::expr) fn expression_with_procedures(&mut self, expr: &Expr, text: &Snippet) -> Result<Term> {
-        let term = self.evaluate_outermost(text, |builder| builder.value_term(expr))?;
+    pub(in crate::expr) fn expression_with_procedures(&mut self, expr: &Expr, text: &Snippet) -> Result<Computed> {
+        let term = self.evaluate_outermost(text, |builder| {
+            let object = builder.evaluate(expr)?;
+            Ok(builder.computed(object, &text.locate(expr.span.range()))?)
+        })?;
         term.ok_or_else(|| {
             let error = invalid("this never gives a value", &text.locate(expr.span.range()));
             with_help(

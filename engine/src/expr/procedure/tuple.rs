@@ -10,6 +10,10 @@ use crate::expr::term::{Node, Part};
 impl Builder<'_> {
     /// Adds an operand, with a tuple written out, so that each weakly typed part can take its own type.
     pub(super) fn spell_operand(&mut self, object: &Object, node: &mut Node, location: &Location) -> Result<()> {
+        if let Some(matrix) = self.sparse_of(object, location)? {
+            matrix.spell(node);
+            return Ok(());
+        }
         let Object::Tuple(parts) = object else {
             node.parts.push(Part::Operand(self.term(object.clone(), location)?));
             return Ok(());
@@ -31,6 +35,10 @@ impl Builder<'_> {
         location: &Location,
     ) -> Result<Object> {
         let Some(count) = operands.iter().find_map(part_count) else {
+            if operands.iter().any(Object::is_sparse) {
+                let operands: Result<Vec<_>> = operands.into_iter().map(|it| self.computed(it, location)).collect();
+                return self.sparse_operator(&texts.concat(), &operands?, location).map(Object::from);
+            }
             let terms = operands.into_iter().map(|operand| self.term(operand, location)).collect::<Result<Vec<_>>>()?;
             return self.apply(Node::between(texts, terms), location).map(Object::Value);
         };

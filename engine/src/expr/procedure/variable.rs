@@ -9,6 +9,7 @@ use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::evaluation::hints::{Declaration, default_scalar};
 use crate::expr::evaluation::object::{Hold, Object, Place, Projection, VariableIndex};
 use crate::expr::evaluation::state::{Role, Variable};
+use crate::expr::sparse::block_of;
 use crate::expr::term::{Form, Node, Part, Piece, Term};
 use crate::program::{Shape, Slot, access};
 
@@ -43,12 +44,13 @@ impl Builder<'_> {
                 self.write_variable(place.variable, term, Hold::Owned)?;
                 Ok(Object::Place(place))
             }
-            Object::Tuple(parts) => {
-                let parts = parts.into_iter().map(|part| self.declare(part, declaration, role));
-                Ok(Object::Tuple(parts.collect::<Result<_>>()?))
-            }
             Object::Place(place) => Ok(Object::Place(Place { hold: Hold::Lent, ..place })),
-            other => Ok(other),
+            // A matrix that can change has a type of its own.
+            Object::Sparse(_) => object.map_parts(|part| match part {
+                Object::Value(term) => self.declare(Object::Value(term.plain_if(false)), declaration, role),
+                place => self.declare(place, declaration, role),
+            }),
+            other => other.map_parts(|part| self.declare(part, declaration, role)),
         }
     }
 
@@ -209,10 +211,7 @@ impl Builder<'_> {
     pub(super) fn read(&mut self, object: Object) -> Result<Object> {
         match object {
             Object::Place(place) if place.hold != Hold::Borrowed => self.read_place(&place).map(Object::Value),
-            Object::Tuple(parts) => {
-                Ok(Object::Tuple(parts.into_iter().map(|part| self.read(part)).collect::<Result<_>>()?))
-            }
-            other => Ok(other),
+            other => other.map_parts(|part| self.read(part)),
         }
     }
 
@@ -220,10 +219,7 @@ impl Builder<'_> {
     pub(super) fn hold(&mut self, object: Object, changes: &dyn Fn(&Self, Slot) -> bool) -> Result<Object> {
         match object {
             Object::Value(term) => self.hold_term(term, changes).map(Object::Value),
-            Object::Tuple(parts) => {
-                Ok(Object::Tuple(parts.into_iter().map(|part| self.hold(part, changes)).collect::<Result<_>>()?))
-            }
-            other => Ok(other),
+            other => other.map_parts(|part| self.hold(part, changes)),
         }
     }
 
@@ -305,6 +301,13 @@ impl Builder<'_> {
                 Ok(Object::Tuple(parts.collect::<Result<_>>()?))
             }
             (object @ Object::Place(_), Type::Mut(_)) | (object @ Object::Spatial(_), Type::Struct(_)) => Ok(object),
+            (matrix @ Object::Sparse(_), Type::Mut(_)) => Ok(matrix),
+            (object, _)
+                if let Some(block) = block_of(ty)
+                    && let Some(matrix) = self.sparse_of(&object, location)? =>
+            {
+                self.convert_sparse(matrix, block).map(Object::from)
+            }
             (Object::Place(place), _) => {
                 self.read_place(&place).and_then(|term| self.coerce(Object::Value(term), ty, location))
             }

@@ -9,7 +9,6 @@ use crate::error::Result;
 use crate::io::columns::{Column, columns};
 
 /// The entries of a sparse matrix, by row and then by column, with no place twice. All counts are of blocks.
-#[expect(dead_code)]
 pub(crate) struct Triplets {
     pub size: [usize; 2],
     pub rows: Vec<i32>,

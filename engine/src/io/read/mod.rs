@@ -74,7 +74,6 @@ pub(crate) fn load_part(
 }
 
 /// Reads a Matrix Market file as a sparse matrix whose entries are of `ty`: numbers, or square blocks.
-#[expect(dead_code)]
 pub(crate) fn load_triplets(ty: &Type, path: &Path) -> Result<Triplets> {
     if extension(path) != "mtx" {
         return Err(unknown_format(path, ".mtx"));

@@ -15,8 +15,8 @@ impl Declarations {
         let mut depends = vec![false; needs.len()];
         parameters.iter().filter_map(|name| self.parameter_index(name)).for_each(|index| depends[index] = true);
         for index in self.order(&needs)? {
-            let value = match index.checked_sub(self.parameters.len()).map(|index| &self.arrays[index]) {
-                _ if !needs[index].iter().any(|&need| depends[need]) => continue,
+            let value = match self.array_position(index).map(|index| &self.arrays[index]) {
+                _ if !needs[index].iter().any(|&need| depends[need]) || self.matrix(index).is_some() => continue,
                 None => self.parameters[index].value.value(),
                 Some(array) => {
                     let (Contents::Shape(_, Some(fill)) | Contents::Like(_, Some(fill))) = &array.contents else {

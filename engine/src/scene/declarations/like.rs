@@ -11,7 +11,7 @@ use crate::sim::Simulation;
 impl Declarations {
     /// The position among the arrays of the one that a name means, to an entity or to the whole scene.
     pub(super) fn find_array(&self, name: &Text, entity: Option<&str>) -> Result<usize> {
-        let position = |index: &usize| index.checked_sub(self.parameters.len());
+        let position = |index: &usize| self.array_position(*index);
         let found: Vec<usize> = self.resolve(name.as_str(), entity).iter().filter_map(position).collect();
         match found[..] {
             [only] => Ok(only),

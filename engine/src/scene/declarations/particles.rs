@@ -66,7 +66,7 @@ impl Declarations {
         for name in Value::from(expression).names_read_by_element()? {
             // An ambiguous name is for the simulation to report.
             if let [index] = self.resolve(&name, entity.map(Text::as_str)) {
-                read.extend(index.checked_sub(self.parameters.len()));
+                read.extend(self.array_position(*index));
             }
         }
         let mut owners = read.iter().map(|&index| self.arrays[index].entity.as_str());

@@ -31,7 +31,9 @@ impl<'a> Variation<'a> {
                 may_reshape |= shape.value().names_read()?.iter().flat_map(read).any(|&need| depends[need]);
             }
         }
-        let names = (0..needs.len()).filter(|&index| depends[index]).map(|index| first.name_of(index).0).collect();
+        // A matrix follows its size and its pattern by itself.
+        let varied = (0..needs.len()).filter(|&index| depends[index] && first.matrix(index).is_none());
+        let names = varied.map(|index| first.name_of(index).0).collect();
         Ok(Variation { names, may_reshape, original, present: first, needs, depends })
     }
 

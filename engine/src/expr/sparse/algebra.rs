@@ -1,0 +1,173 @@
+//! The functions that make a sparse matrix, or take arrays from one.
+
+use weft_kernels::{Location, Namespace, Scalar, Type};
+
+use super::parts::Input;
+use super::term::{SparseTerm, is_block};
+use crate::array::axes;
+use crate::error::Result;
+use crate::expr::builder::{Builder, invalid, with_help};
+use crate::expr::convert::refuse;
+use crate::expr::term::{Node, Term};
+use crate::ops::sparse::Structure;
+use crate::program::I64;
+
+impl Builder<'_> {
+    /// `sparse(rows, columns, values, size)`. One value may serve for all the triplets.
+    pub(in crate::expr) fn sparse_from_triplets(
+        &mut self,
+        [rows, columns, values, size]: [Term; 4],
+        place: &Location,
+    ) -> Result<SparseTerm> {
+        let (([height, width], rows, columns), code) = self.apart(|builder| {
+            Ok((builder.height_and_width(size)?, builder.triplet_indices(rows)?, builder.triplet_indices(columns)?))
+        })?;
+        self.push_cached(code);
+        let values = self.triplet_values(values, &rows)?;
+        let [row_count, column_count, value_count] = [&rows, &columns, &values].map(|it| self.length(it, None, place));
+        let row_count = row_count?;
+        let unlike_columns = |rows, columns| format!("`sparse` is given {rows} rows and {columns} columns");
+        let unlike_values = |rows, values| format!("`sparse` is given {rows} rows and {values} values");
+        self.require_same_count([&row_count, &column_count?], unlike_columns, place)?;
+        self.require_same_count([&row_count, &value_count?], unlike_values, place)?;
+
+        let inputs =
+            [&height, &width, &rows, &columns].map(|input| self.store(input)).into_iter().collect::<Result<_>>();
+        let [starts, columns, order, runs] = self.structure(Structure::OfTriplets, inputs?, place)?;
+        let positions = self.positions_in(&columns)?;
+        let inputs = [&values, &order, &runs].map(Input::Array);
+        let sums = self.sparse_formula("sum_of_repeats", &inputs, positions, &values.ty, place)?;
+        Ok(SparseTerm { starts, columns, values: self.stored(sums)?.plain_if(values.plain), height, width })
+    }
+
+    fn triplet_indices(&mut self, indices: Term) -> Result<Term> {
+        let indices = self.spread_list(indices)?;
+        if indices.shape.rank() != 1 || !indices.ty.as_scalar().is_some_and(Scalar::is_integer) {
+            let message = format!("expected an array of integers with one axis, found {}", indices.summary());
+            return Err(refuse(&indices, message));
+        }
+        let indices = self.convert(indices, &Type::I32)?;
+        self.stored_whole(indices)
+    }
+
+    fn triplet_values(&mut self, values: Term, rows: &Term) -> Result<Term> {
+        let mut values = self.spread_list(values)?;
+        if values.plain && values.ty == I64 {
+            values = self.convert(values, &Type::Scalar(Scalar::F64))?.plain_if(true);
+        }
+        if values.shape.rank() > 1 || !is_block(&values.ty) {
+            let message = format!("expected an array of floats or of square matrices, found {}", values.summary());
+            return Err(refuse(&values, message));
+        }
+        if values.is_single() {
+            let place = values.place.clone();
+            let positions = self.positions_in(rows)?;
+            values = self.spread(values, positions, &place)?;
+        }
+        self.stored_whole(values)
+    }
+
+    /// An array that a matrix's formula can index anywhere.
+    pub(super) fn stored_whole(&mut self, array: Term) -> Result<Term> {
+        let slot = self.store(&array)?;
+        self.refuse_sharded(slot, "an operation on a `Sparse`", &array.place)?;
+        Ok(self.term_of(slot, &array.place).plain_if(array.plain))
+    }
+
+    /// Each block is transposed too.
+    pub(in crate::expr) fn sparse_transpose(&mut self, matrix: SparseTerm, place: &Location) -> Result<SparseTerm> {
+        let [starts, columns, _, width] = matrix.pattern();
+        let [starts, columns, sources] = self.structure(Structure::Transpose, vec![starts, columns, width], place)?;
+        let mut values = self.moved_values(&matrix, &sources, &columns, place)?;
+        if matches!(values.ty, Type::Matrix(..)) {
+            values = values.wrapped("", ".transpose()", values.ty.clone());
+        }
+        let values = self.stored(values)?.plain_if(matrix.values.plain);
+        Ok(SparseTerm { starts, columns, values, height: matrix.width, width: matrix.height })
+    }
+
+    /// A matrix's values at the places of another pattern, which has these columns.
+    pub(super) fn moved_values(
+        &mut self,
+        matrix: &SparseTerm,
+        sources: &Term,
+        columns: &Term,
+        place: &Location,
+    ) -> Result<Term> {
+        let positions = self.positions_in(columns)?;
+        self.sparse_formula("moved", &[&matrix.values, sources].map(Input::Array), positions, &matrix.values.ty, place)
+    }
+
+    pub(in crate::expr) fn sparse_diagonal(&mut self, matrix: &SparseTerm, place: &Location) -> Result<Term> {
+        let length = match [&matrix.height, &matrix.width].map(|dim| self.known_count(dim)) {
+            [Some(height), Some(width)] => self.plain_integer(height.min(width), place)?,
+            _ => {
+                self.apply(Node::between(&["", ".min(", ")"], [matrix.height.clone(), matrix.width.clone()]), place)?
+            }
+        };
+        let positions = self.arange(length, place)?;
+        let blocks =
+            self.sparse_formula("diagonal_block", &[Input::Matrix(matrix)], positions, &matrix.values.ty, place);
+        Ok(blocks?.plain_if(matrix.values.plain))
+    }
+
+    /// `k.dim(axis)`, which is weakly typed as an array's is.
+    pub(in crate::expr) fn sparse_dim(&mut self, matrix: SparseTerm, axis: Term, place: &Location) -> Result<Term> {
+        let dim = match self.constant_count(axis, "an axis")? {
+            0 => matrix.height,
+            1 => matrix.width,
+            axis => {
+                let error = invalid(format!("there is no axis {axis} in a sparse matrix"), place);
+                return Err(with_help(error, "axis 0 counts its rows, and axis 1 its columns"));
+            }
+        };
+        Ok(Term { place: place.clone(), ..self.convert(dim, &I64)?.plain_if(true) })
+    }
+
+    /// The row of each stored entry.
+    pub(in crate::expr) fn sparse_rows(&mut self, matrix: &SparseTerm, place: &Location) -> Result<Term> {
+        self.structure(Structure::Rows, matrix.indices().to_vec(), place).map(|[rows]| rows)
+    }
+
+    /// `k[[i, j]]`, element by element if an index is an array.
+    pub(in crate::expr) fn sparse_entry(&mut self, matrix: &SparseTerm, index: Term, place: &Location) -> Result<Term> {
+        let mut node = Node::default();
+        matrix.spell(&mut node);
+        node.text("[");
+        node.spell_out(self.narrowed_index(index)?);
+        node.text("]");
+        Ok(self.apply(node, place)?.plain_if(matrix.values.plain))
+    }
+
+    /// Where `k[[i, j]]` is among the values. Outside the pattern it is a fault.
+    pub(in crate::expr) fn written_position(
+        &mut self,
+        matrix: &SparseTerm,
+        index: Term,
+        place: &Location,
+    ) -> Result<Term> {
+        let [open, close] = Namespace::BUILTIN.brackets();
+        let mut node = Node::between(&[&format!("{open}sparse_algebra::written_position(")], []);
+        matrix.spell(&mut node);
+        node.text(", ");
+        node.spell_out(self.narrowed_index(index)?);
+        node.text(&format!("){close}"));
+        let position = self.apply(node, place)?;
+        self.stored(position)
+    }
+
+    /// A row and a column as `i32`s, since weakly typed ones would be 64 bits wide, which many GPUs lack.
+    fn narrowed_index(&mut self, mut index: Term) -> Result<Term> {
+        if !index.has_scalar(Scalar::is_integer) || axes(&index.ty).ne([2]) {
+            let error =
+                invalid(format!("a sparse matrix takes two indices, and this is {}", index.summary()), &index.place);
+            return Err(with_help(error, "write `k[[i, j]]`"));
+        } else if index.items.is_empty() {
+            return self.convert(index, &Type::Vector(Scalar::I32, 2));
+        }
+        for item in &mut index.items {
+            *item = self.convert(item.clone(), &Type::I32)?;
+        }
+        Ok(index)
+    }
+}

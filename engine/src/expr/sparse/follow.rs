@@ -1,0 +1,141 @@
+//! A simulation's matrices: how one follows its pattern, and how it is set.
+
+use weft_kernels::{Location, Type};
+
+use super::component::{Following, SparseComponent};
+use super::term::{Computed, SparseTerm};
+use crate::array::Buffer;
+use crate::error::Result;
+use crate::expr::builder::{Builder, invalid, with_help};
+use crate::expr::term::Term;
+use crate::expr::value::Value;
+use crate::ops::Resize;
+use crate::ops::sparse::{CarryValues, Digest, PatternsDiffer, Structure, indices_per_element};
+use crate::program::{Block, Condition, Kind, Shape, Slot, VariableId};
+
+impl Builder<'_> {
+    /// A component as a matrix, after the instructions that bring it up to date.
+    pub fn sparse_component(&mut self, component: &SparseComponent, place: &Location) -> Result<SparseTerm> {
+        let [height, width] = self.declared_size(&component.size)?;
+        let matrix = SparseTerm {
+            starts: self.state_of(component.starts, place)?,
+            columns: self.state_of(component.columns, place)?,
+            values: self.state_of(component.values, place)?,
+            height,
+            width,
+        };
+        if let Some(following) = &component.following {
+            self.follow(&matrix, following, &component.place)?;
+        }
+        Ok(matrix)
+    }
+
+    /// The height and the width that a component's `size` has at this point.
+    pub fn declared_size(&mut self, size: &Value) -> Result<[Term; 2]> {
+        let (dims, code) = self.apart(|builder| builder.lower(size).and_then(|size| builder.height_and_width(size)))?;
+        self.push_cached(code);
+        Ok(dims)
+    }
+
+    /// Unlike a grid's fields, a matrix's cannot be made again from other arrays.
+    fn state_of(&mut self, id: VariableId, place: &Location) -> Result<Term> {
+        let slot = self.slot_of(id)?;
+        self.slots[slot].is_reassigned = true;
+        Ok(self.term_of(slot, place))
+    }
+
+    fn follow(&mut self, matrix: &SparseTerm, following: &Following, place: &Location) -> Result<()> {
+        let [starts, columns, values, height, width] = matrix.fields();
+        let mut sources = vec![height, width];
+        sources.extend(following.elements.map(|id| self.elements_of_pattern(id, place)).transpose()?);
+        let digest = self.state_of(following.digest, place)?;
+        let digest = self.store(&digest)?;
+
+        let mut spare = |slot: Slot| self.temporary(&self.slots[slot].ty.clone(), &Shape::Varying(1), place);
+        let new = [spare(starts)?, spare(columns)?, spare(values)?, spare(digest)?];
+        let [new_starts, new_columns, new_values, new_digest] = new;
+        let mut rebuild = vec![
+            Kind::call(Structure::OfElements, sources.clone(), vec![new_starts, new_columns]),
+            Kind::call(CarryValues, vec![values, starts, columns, new_starts, new_columns], vec![new_values]),
+        ];
+        rebuild.extend([starts, columns, values, digest].into_iter().zip(new).map(|(old, new)| Kind::Swap(old, new)));
+
+        // The digest is among what may change, since each copy of a batch has its own.
+        let inputs = [vec![digest], sources].concat();
+        let is_stale = self.temporary(&Type::BOOL, &Shape::SINGLE, place)?;
+        let test = vec![
+            Kind::call(Digest, inputs.clone(), vec![is_stale, new_digest]),
+            Kind::when(Condition::True(is_stale), self.instructions(rebuild, place)),
+        ];
+        let changing = inputs.into_iter().filter(|&slot| !self.is_constant(slot)).collect();
+        self.emit(Kind::when(Condition::Changed(changing), self.instructions(test, place)), place);
+        Ok(())
+    }
+
+    fn instructions(&self, kinds: Vec<Kind>, place: &Location) -> Block {
+        kinds.into_iter().map(|kind| self.instruction(kind, place)).collect()
+    }
+
+    /// The slot of the array that a matrix follows.
+    pub fn elements_of_pattern(&mut self, id: VariableId, place: &Location) -> Result<Slot> {
+        let slot = self.slot_of(id)?;
+        let ty = &self.slots[slot].ty;
+        if indices_per_element(ty).is_none() {
+            let name = self.scope.names.full_name(id);
+            let error = invalid(format!("the pattern of a `Sparse` cannot be made from `{name}`, of `{ty}`"), place);
+            return Err(with_help(error, "name an array of integer vectors, such as `IVec4` or `[i32; 10]`"));
+        }
+        self.refuse_sharded(slot, "a `Sparse`", place).map(|()| slot)
+    }
+
+    /// Gives a matrix another one, or new values in the same pattern: one for all, or one for each stored entry.
+    pub fn assign_sparse(&mut self, target: &SparseTerm, value: Computed, place: &Location) -> Result<()> {
+        let values = match value {
+            Computed::Sparse(matrix) => {
+                let rows =
+                    |own, given| format!("a matrix keeps its size, and this has {own} rows but is given {given}");
+                let columns =
+                    |own, given| format!("a matrix keeps its size, and this has {own} columns but is given {given}");
+                self.require_same_count([&target.height, &matrix.height], rows, place)?;
+                self.require_same_count([&target.width, &matrix.width], columns, place)?;
+                return self.assign_entries(target, *matrix, place);
+            }
+            Computed::Term(number) if self.is_zero(&number) => {
+                self.constant(Buffer::zeros(target.values.ty.clone(), &[])?, place)
+            }
+            Computed::Term(values) => values,
+        };
+        self.assign(&target.values, values)
+    }
+
+    fn is_zero(&self, number: &Term) -> bool {
+        let value = number.slot().and_then(|slot| self.value_of(slot)).filter(|_| number.is_single());
+        let is_number = number.ty.as_scalar().is_some_and(|scalar| scalar.is_float() || scalar.is_integer());
+        is_number && value.is_some_and(|value| value.bytes().iter().all(|&byte| byte == 0))
+    }
+
+    /// Gives a matrix the pattern and the values of another. A pattern that is the same is left alone, so that what was
+    /// computed from it stays valid.
+    pub(in crate::expr) fn assign_entries(
+        &mut self,
+        target: &SparseTerm,
+        matrix: SparseTerm,
+        place: &Location,
+    ) -> Result<()> {
+        let matrix = self.convert_sparse(matrix, &target.values.ty)?;
+        if target.indices() != matrix.indices() {
+            let differ = self.temporary(&Type::BOOL, &Shape::SINGLE, place)?;
+            let comparison = Kind::call(PatternsDiffer, [target.indices(), matrix.indices()].concat(), vec![differ]);
+            self.push_cached(vec![self.instruction(comparison, place)]);
+            let ((), copy) = self.apart(|builder| {
+                builder.assign_resizing(&target.starts, matrix.starts.clone())?;
+                builder.assign_resizing(&target.columns, matrix.columns.clone())?;
+                let [_, columns, values, ..] = target.fields();
+                builder.emit(Kind::call(Resize::Like, vec![columns], vec![values]), place);
+                Ok(())
+            })?;
+            self.emit(Kind::when(Condition::True(differ), copy), place);
+        }
+        self.assign(&target.values, matrix.values)
+    }
+}
