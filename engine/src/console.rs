@@ -68,6 +68,8 @@ pub(crate) struct Output {
     pub warnings: Vec<String>,
     /// In a batch, what each copy has printed.
     pub by_copy: Vec<String>,
+    /// The iterations of the solves that have ended since a profile last took them.
+    pub solver_iterations: u64,
     /// The warnings that it has had, so that one which stays true costs no allocation.
     warned: HashSet<String>,
     /// Where it goes at once. Systems that run side by side have none, and are flushed in program order afterwards.

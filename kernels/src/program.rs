@@ -279,6 +279,11 @@ impl Program {
         outside.filter_map(|item| item.evaluated.get().cloned().map(Type::Enum)).collect()
     }
 
+    /// Whether the namespace is one of the standard library's.
+    pub fn is_builtin(&self, namespace: Namespace) -> bool {
+        self.state().instances.items.is_builtin(namespace.0)
+    }
+
     /// Whether the namespace has a constant or a function of this name that is the user's own.
     pub fn user_defines(&self, namespace: Namespace, name: &str) -> bool {
         let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -45,6 +45,7 @@ mod transforms;
 // The library of procedures, which docs/procedures.md describes.
 pub mod integrators;
 pub mod multigrid;
+pub mod solvers;
 
 pub use array::*;
 pub use coefficients::*;
@@ -65,6 +66,7 @@ pub use mesh_winding::*;
 pub use quaternion::*;
 pub use random::*;
 pub use sparse_matrix::*;
+pub use solvers::solve;
 pub use transform::*;
 pub use trig::*;
 pub use value::*;

@@ -1,7 +1,8 @@
 //! The devices of one simulation: its own, and those that its operations name.
 
 use std::ops::{Add, Sub};
-use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -54,6 +55,10 @@ impl Sub for Traffic {
 }
 
 impl Device {
+    pub(crate) fn count_solver_iterations(&self, iterations: u64) {
+        self.solver_iterations.fetch_add(iterations, Ordering::Relaxed);
+    }
+
     /// The bytes of a batch's arrays to work on at once: what any GPU can bind, or what stays in the cores' caches.
     pub(crate) fn room_for_copies(&self) -> usize {
         match self.is_gpu() {
@@ -77,8 +82,13 @@ impl Devices {
 
     /// Simulations share an adapter, but not their commands or faults.
     pub fn new(device: &Device) -> Devices {
-        let main = Device { gpu: device.gpu.as_ref().map(Gpu::with_new_stream), ..device.clone() };
-        Devices { main, named: Default::default(), late: LateTime::default() }
+        let gpu = device.gpu.as_ref().map(Gpu::with_new_stream);
+        Devices::sharing(&Device { gpu, solver_iterations: Arc::default(), ..device.clone() })
+    }
+
+    /// For work within the simulation whose main device this is.
+    pub fn sharing(main: &Device) -> Devices {
+        Devices { main: main.clone(), named: Default::default(), late: LateTime::default() }
     }
 
     /// The main device, for code that may run seldom or never, as a check's or an output's. A kernel is then compiled only
@@ -127,6 +137,10 @@ impl Devices {
 
     pub fn traffic(&self) -> Traffic {
         self.gpu().map_or_else(Traffic::default, Gpu::traffic)
+    }
+
+    pub fn solver_iterations(&self) -> u64 {
+        self.main.solver_iterations.load(Ordering::Relaxed)
     }
 
     /// The time spent on code that was compiled only when a launch first needed it.

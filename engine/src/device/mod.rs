@@ -13,6 +13,7 @@ mod scalar;
 mod shards;
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Once};
 
 use weft_kernels::Diagnostic;
@@ -50,6 +51,8 @@ pub struct Device {
     /// The GPU of the simulation. `backend` then runs what is placed on the host.
     gpu: Option<Gpu>,
     rank: Option<Rank>,
+    /// The total of the simulation whose device this is.
+    solver_iterations: Arc<AtomicU64>,
 }
 
 /// How a device that has a GPU uses it.
@@ -74,7 +77,16 @@ enum Backend {
 impl Device {
     fn new(name: &'static str, backend: Backend) -> Device {
         let policy = Policy { cache: Cache::from_environment().map(Arc::new), late: None };
-        Device { name, backend, workers: Workers::all_cores(), deterministic: false, policy, gpu: None, rank: None }
+        Device {
+            name,
+            backend,
+            workers: Workers::all_cores(),
+            deterministic: false,
+            policy,
+            gpu: None,
+            rank: None,
+            solver_iterations: Arc::default(),
+        }
     }
 
     /// Every core and SIMD lane, through LLVM. Without LLVM this is [`Device::portable`], and says so once.

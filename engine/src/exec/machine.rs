@@ -83,6 +83,9 @@ impl<'a, 'b> Machine<'a, 'b> {
         let start = Instant::now();
         let outcome = self.run_untimed(instruction).and_then(|()| Ok(self.output.catch_up()?));
         self.record(instruction, 1, Some(start));
+        if let Some(Some(probe)) = self.probes.get(instruction.number) {
+            probe.add_solver_iterations(std::mem::take(&mut self.output.solver_iterations));
+        }
         outcome
     }
 

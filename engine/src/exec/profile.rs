@@ -25,6 +25,7 @@ pub(crate) struct Totals {
     pub time: Duration,
     pub elements: u64,
     pub bytes: u64,
+    pub solver_iterations: u64,
 }
 
 /// Ties an instruction to its row.
@@ -51,6 +52,12 @@ impl Meter {
 }
 
 impl Probe {
+    pub fn add_solver_iterations(&self, iterations: u64) {
+        if iterations > 0 {
+            self.totals.lock().unwrap_or_else(PoisonError::into_inner).solver_iterations += iterations;
+        }
+    }
+
     /// `varying` is the shape of a launch whose extent is not fixed.
     pub fn record(
         &self,

@@ -2,7 +2,7 @@
 //!
 //! A `run` is one program, whose buffers are in a `store`. `activity` finds the instructions that a derivative passes
 //! through, and each gets a `reverse`. The `schedule` has the `runner` take them forwards and then backwards, and `fit` and
-//! `verify` use the result.
+//! `verify` use the result. A derivative rule holds programs of its own, which are `nested`.
 
 mod activity;
 mod adjoints;
@@ -11,6 +11,7 @@ mod call;
 mod fit;
 mod forward;
 mod launch;
+mod nested;
 mod numbers;
 mod reverse;
 mod run;
@@ -25,7 +26,8 @@ mod verify;
 use std::time::{Duration, Instant};
 
 pub use fit::{Fitted, Optimiser};
-pub(crate) use run::Run;
+pub(crate) use nested::compile_run;
+use run::Run;
 pub use verify::Comparison;
 use weft_kernels::Diagnostic;
 

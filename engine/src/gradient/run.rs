@@ -49,7 +49,7 @@ pub(super) struct TwoWayCode {
 
 impl Run {
     /// The program's result is the objective, and `ops::Input` marks each of `inputs`. `take` gives a variable's buffer.
-    pub fn new(
+    pub(super) fn new(
         mut program: Program,
         inputs: Vec<String>,
         mut take: impl FnMut(VariableId) -> Result<Buffer>,
@@ -75,13 +75,7 @@ impl Run {
         });
         let start: Vec<Arc<Buffer>> = start.collect::<Result<_>>()?;
         let changes: Vec<bool> = (0..start.len()).map(|slot| touched.get(&slot) == Some(&true)).collect();
-        let mut structures = Vec::new();
-        walk(&program.body, &mut |instruction| {
-            if let Kind::Call(call) = &instruction.kind {
-                let rebuild = (&*call.operation as &dyn Any).downcast_ref::<ops::Rebuild>();
-                structures.extend(rebuild.map(|rebuild| rebuild.structure.clone()));
-            }
-        });
+        let structures = structures_in(&program.body);
 
         // The flow through a fused kernel is known less exactly, so only the launches as written can be refused.
         let compile = |program| compile_together(|| TwoWayCode::new(program, &start, device, kernels));
@@ -146,8 +140,20 @@ impl TwoWayCode {
     }
 }
 
+/// The grids and meshes that a block rebuilds.
+pub(super) fn structures_in(block: &Block) -> Vec<Arc<Mutex<Structure>>> {
+    let mut structures = Vec::new();
+    walk(block, &mut |instruction| {
+        if let Kind::Call(call) = &instruction.kind {
+            let rebuild = (&*call.operation as &dyn Any).downcast_ref::<ops::Rebuild>();
+            structures.extend(rebuild.map(|rebuild| rebuild.structure.clone()));
+        }
+    });
+    structures
+}
+
 /// Drops the calls that print or warn.
-fn silence(block: &mut Block) {
+pub(super) fn silence(block: &mut Block) {
     block.retain_mut(|instruction| {
         instruction.blocks_mut().for_each(silence);
         let Kind::Call(call) = &instruction.kind else { return true };

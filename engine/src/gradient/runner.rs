@@ -34,6 +34,13 @@ pub(super) enum Event {
     Met,
 }
 
+impl Event {
+    /// That of a loop's counter getting this value.
+    pub fn of_counter(slot: Slot, value: i64) -> Event {
+        if value == 0 { Event::Reset(slot as u32) } else { Event::Advanced(slot as u32) }
+    }
+}
+
 /// What one run of an instruction leaves for its reverse.
 struct TapeEntry {
     number: usize,
@@ -219,6 +226,12 @@ impl<'a> Runner<'a> {
             Ok((value, derivative))
         });
         each.collect()
+    }
+
+    /// An input's derivative as this shard has it, unless that is zero. That ends the run.
+    pub fn take_derivative(&mut self, input: usize) -> Option<Handle> {
+        (0..self.changes.len()).for_each(|slot| self.adjoints.clear(slot));
+        self.inputs[input].1.take()
     }
 
     pub fn drop_tape(&mut self) {

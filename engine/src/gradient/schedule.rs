@@ -111,7 +111,7 @@ impl Handler for Schedule<'_> {
 
     fn set_counter(&mut self, slot: Slot, value: i64) -> Result<(), Halt> {
         self.meet()?;
-        Ok(self.run(if value == 0 { Event::Reset(slot as u32) } else { Event::Advanced(slot as u32) })?)
+        Ok(self.run(Event::of_counter(slot, value))?)
     }
 }
 

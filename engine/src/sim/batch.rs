@@ -163,6 +163,11 @@ impl Batch {
         self.copies.model.traffic()
     }
 
+    /// The iterations that the calls of `solve` have taken so far, in all the copies.
+    pub fn solver_iterations(&self) -> u64 {
+        self.copies.model.solver_iterations()
+    }
+
     fn check_copy(&self, copy: usize) -> Result<()> {
         match self.copies.count() {
             count if copy < count => Ok(()),

@@ -10,7 +10,7 @@ use super::state::State;
 use crate::array::{Buffer, has_floats, string_use};
 use crate::error::{Result, never_stopped};
 use crate::expr::{Builder, STEP, Scope, Text, Value, at, invalid, with_help};
-use crate::gradient::{Objective, Run};
+use crate::gradient::{Objective, compile_run};
 use crate::ops;
 use crate::plan::{Op, Planner, Stage, find_varying};
 use crate::program::{Block, Kind, Loop, Program, Slot, SlotInfo, VariableId};
@@ -55,7 +55,7 @@ impl Simulation {
         let State { devices, kernels, mut storage, console, compile_time, .. } = self.state;
         let take = |id| Ok(std::mem::replace(&mut storage.get_mut(id).0, Buffer::of_value(false)?));
         let inputs = wrt.iter().map(|name| name.as_str().to_owned()).collect();
-        let mut run = Run::new(program, inputs, take, devices, &kernels.compiler.program)?;
+        let mut run = compile_run(program, inputs, take, devices, &kernels.compiler.program)?;
         run.compile_time += compile_time + planning;
         let mut objective = Objective::new(run, console);
         objective.if_never_stopped = if_never_stopped;

@@ -24,6 +24,9 @@ pub struct Timing {
     pub elements: u64,
     /// The sizes of the arrays that each of their launches touched, added up.
     pub bytes: u64,
+    /// The iterations of all those runs, if it is a `solve`.
+    #[serde(default)]
+    pub solver_iterations: u64,
     /// What keeps it from running faster.
     pub notes: Vec<String>,
 }
@@ -36,14 +39,28 @@ impl Simulation {
         self.forget_plans();
     }
 
+    /// The iterations that all the calls of `solve` have taken so far, whether profiling is on or not.
+    pub fn solver_iterations(&self) -> u64 {
+        self.state.devices.solver_iterations()
+    }
+
     /// What each operation has cost while profiling was on, in program order.
     pub fn profile(&self) -> Vec<Timing> {
         let meters = STAGES
             .into_iter()
             .flat_map(|stage| self.stages[stage as usize].meters.iter().map(move |meter| (stage, meter)));
         let timings = meters.map(|(stage, meter)| {
-            let Totals { runs, time, elements, bytes } = *meter.totals();
-            Timing { name: meter.name.clone(), stage, runs, time, elements, bytes, notes: meter.notes.clone() }
+            let Totals { runs, time, elements, bytes, solver_iterations } = *meter.totals();
+            Timing {
+                name: meter.name.clone(),
+                stage,
+                runs,
+                time,
+                elements,
+                bytes,
+                solver_iterations,
+                notes: meter.notes.clone(),
+            }
         });
         timings.collect()
     }

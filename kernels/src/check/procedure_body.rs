@@ -205,6 +205,11 @@ impl Walk<'_> {
     fn call(&mut self, path: &ast::Path, arguments: &[Expr], span: Span) -> Result<()> {
         let name = path.segments.last().map_or("", |last| &*last.ident.name);
         let is_array_function = ARRAY_FUNCTIONS.contains(&name) && (path.segments.len() == 1 || name == "swap");
+        let items = &self.checker.items;
+        let is_builtin = |id: &FunctionId| items.function(*id).builtin;
+        let is_solve =
+            name == "solve" && items.lookup_path(self.checker.env.scope, path).functions.iter().any(is_builtin);
+        let is_array_function = is_array_function || is_solve;
         for argument in arguments {
             match &argument.kind {
                 // `axis = k`

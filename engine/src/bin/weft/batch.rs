@@ -207,6 +207,7 @@ fn to_json(report: &SweepReport, device: &Device) -> Value {
         "dispatches": report.traffic.dispatches,
         "bytes_to_device": report.traffic.bytes_to_device,
         "bytes_to_host": report.traffic.bytes_to_host,
+        "solver_iterations": report.solver_iterations,
         "checks": checks.collect::<Vec<_>>(),
         "copies": copies.collect::<Vec<_>>(),
     })

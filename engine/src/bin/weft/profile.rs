@@ -22,6 +22,9 @@ pub fn table(timings: &[Timing]) -> String {
         let runs = timing.runs;
         let time = timing.time;
         let _ = writeln!(text, "{name:width$} {runs:>10} {time:>10.2?} {share:>6.1}% {elements:>11} {bytes:>11}");
+        if timing.solver_iterations > 0 {
+            let _ = writeln!(text, "  {} iterations", timing.solver_iterations);
+        }
         timing.notes.iter().for_each(|note| _ = writeln!(text, "  note: {note}"));
     }
     text

@@ -174,6 +174,7 @@ fn report(run: &Run) -> Value {
         "dispatches": traffic.dispatches,
         "bytes_to_device": traffic.bytes_to_device,
         "bytes_to_host": traffic.bytes_to_host,
+        "solver_iterations": run.simulation().solver_iterations(),
         "checks": checks.collect::<Vec<_>>(),
     })
 }

@@ -8,6 +8,7 @@ use weft_kernels::{Argument, Callees, Location, Namespace, ProcedureInstance, Sc
 use super::hints::{Declaration, Hints};
 use super::object::{Object, Surroundings, VariableIndex};
 use crate::expr::term::Term;
+use crate::ops::Shelf;
 use crate::program::{Label, Slot};
 
 /// Of procedures and closures within each other.
@@ -47,6 +48,8 @@ pub(crate) struct Evaluation {
     pub(in crate::expr) first_slot: usize,
     /// What messages call the arrays that have been given a name.
     pub array_names: HashMap<Slot, Arc<str>>,
+    /// Of the variables that `intrinsic::exchange` has been given.
+    pub(in crate::expr) shelves: HashMap<VariableIndex, Shelf>,
     pub(in crate::expr) kept: Kept,
 }
 

@@ -51,7 +51,14 @@ impl Builder<'_> {
         if path.segments.first().is_some_and(|first| first.ident.name.starts_with('#')) {
             return self.are_near(arguments, &location);
         }
+        if let Some(intrinsic) = self.intrinsic_named(path) {
+            let site = self.call_site(arguments, over, location)?;
+            return self.call_intrinsic(intrinsic, site);
+        }
         let callees = self.callees(path)?;
+        if name == "solve" && !callees.is_users && !callees.procedures.is_empty() {
+            return self.solve(arguments, &location);
+        }
         let count = arguments.len();
         let is_array_function = path.segments.len() == 1 && ARRAY_FUNCTIONS.contains(&name);
         let has_axis = arguments.iter().any(|argument| matches!(argument.kind, ExprKind::Assign(None, ..)));

@@ -48,5 +48,6 @@ pub(super) fn run_alone(context: &mut Context, copy: usize, scene: &Scene) -> Re
     }
     context.report.add_profile(run.simulation.profile());
     context.add_costs(run.simulation.compile_time(), run.step_time(), run.simulation.traffic());
+    context.report.solver_iterations += run.simulation.solver_iterations();
     Ok(())
 }

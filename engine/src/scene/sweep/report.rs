@@ -40,6 +40,9 @@ pub struct SweepReport {
     pub profile: Vec<Timing>,
     /// What crossed between the host and a GPU.
     pub traffic: Traffic,
+    /// The iterations that the calls of `solve` took, in all the copies.
+    #[serde(default)]
+    pub solver_iterations: u64,
     /// Whether [`Sweep::stop_when`](crate::Sweep::stop_when) ended it early, so that some results are missing.
     #[serde(default)]
     pub is_stopped: bool,
@@ -113,6 +116,7 @@ impl SweepReport {
         self.gradient_time = self.gradient_time.max(other.gradient_time);
         self.is_stopped |= other.is_stopped;
         self.traffic = self.traffic + other.traffic;
+        self.solver_iterations += other.solver_iterations;
         self.add_profile(other.profile);
     }
 
@@ -131,6 +135,7 @@ impl SweepReport {
             total.time += row.time;
             total.elements += row.elements;
             total.bytes += row.bytes;
+            total.solver_iterations += row.solver_iterations;
         }
     }
 

@@ -61,6 +61,7 @@ pub(super) fn run_wave(context: &mut Context, first: usize, names: &[String], me
     }
     context.report.add_profile(wave.batch.profile());
     context.add_costs(wave.batch.compile_time(), wave.step_time, wave.batch.traffic());
+    context.report.solver_iterations += wave.batch.solver_iterations();
     outcome.map(|()| true).map_err(|error| {
         let Some(copy) = error.copy().map(|copy| first + copy) else { return error };
         // A value that one copy alone would be refused for, before it ran, shows here only as a fault.

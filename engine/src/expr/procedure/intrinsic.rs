@@ -1,0 +1,63 @@
+//! What only the procedures of the standard library can call, as `intrinsic::name(..)`.
+
+use weft_kernels::Type;
+use weft_kernels::syntax::ast;
+
+use super::call::CallSite;
+use crate::error::Result;
+use crate::expr::builder::{Builder, invalid};
+use crate::expr::evaluation::object::{Flow, Object, Operand};
+use crate::expr::term::Term;
+use crate::ops;
+use crate::program::{Kind, Slot};
+
+impl Builder<'_> {
+    /// The name of the intrinsic that a path means here, if any.
+    pub(super) fn intrinsic_named<'p>(&self, path: &'p ast::Path) -> Option<&'p str> {
+        let [module, function] = &path.segments[..] else { return None };
+        let is_intrinsic =
+            &*module.ident.name == "intrinsic" && self.scope.compiler.program.is_builtin(self.namespace());
+        is_intrinsic.then_some(&function.ident.name)
+    }
+
+    pub(super) fn call_intrinsic(&mut self, name: &str, site: CallSite) -> Flow<Object> {
+        let location = &site.location;
+        match (name, &site.operands[..]) {
+            ("derive", [compute, model, back]) => {
+                self.derive([compute, model, back].map(|operand| operand.value.clone()), location).map(Object::Value)
+            }
+            ("pull_back", [function, at, seed]) => {
+                let at = self.operand_term(at)?;
+                let seed = self.operand_term(seed)?;
+                self.pull_back(&function.value, at, seed, location).map(Object::Value)
+            }
+            // Each element's row-major position in the whole array.
+            ("positions", [array]) => {
+                let array = self.operand_term(array)?;
+                Ok(Object::Value(self.positions_in(&array)?))
+            }
+            ("exchange", [array, number]) if let Some(place) = array.place() => {
+                let shelf = self.evaluation.shelves.entry(place.variable).or_default().clone();
+                let home = self.home_of(place)?;
+                let outputs = vec![self.store(&home)?];
+                let inputs = vec![self.store_i32(number)?];
+                self.emit(Kind::call(ops::Exchange(shelf), inputs, outputs), location);
+                Ok(Object::UNIT)
+            }
+            ("count_iterations", [iterations]) => {
+                let inputs = vec![self.store_i32(iterations)?];
+                self.emit(Kind::call(ops::CountIterations, inputs, Vec::new()), location);
+                Ok(Object::UNIT)
+            }
+            _ => Err(invalid(format!("no intrinsic `{name}` takes these arguments"), location).into()),
+        }
+    }
+
+    pub(super) fn operand_term(&mut self, operand: &Operand) -> Result<Term> {
+        self.term(operand.value.clone(), &operand.location)
+    }
+
+    fn store_i32(&mut self, operand: &Operand) -> Result<Slot> {
+        self.operand_term(operand).and_then(|term| self.store_as(term, &Type::I32))
+    }
+}

@@ -1,0 +1,130 @@
+//! Derivative rules for procedures: `intrinsic::derive` and `intrinsic::pull_back`.
+//!
+//! In a gradient, the closures that they take become programs of their own, each inside one call of `ops::Nested`.
+
+use std::sync::OnceLock;
+
+use weft_kernels::Location;
+
+use super::call::CallSite;
+use crate::error::Result;
+use crate::expr::builder::{Builder, invalid};
+use crate::expr::evaluation::object::{Flow, Object, Operand};
+use crate::expr::term::Term;
+use crate::ops::{Nested, Purpose};
+use crate::program::{Block, Kind, Program, Slot, SlotInfo, Storage, access};
+
+impl Builder<'_> {
+    /// `derive(compute, model, back)` is `compute()`, which is not differentiated. In its place, `back` maps the adjoint of
+    /// the value to that of `model(value)`, and that is differentiated as usual. A plain run calls `compute` alone.
+    pub(super) fn derive(&mut self, [compute, model, back]: [Object; 3], location: &Location) -> Flow<Term> {
+        if !self.differentiates {
+            return self.call_on_terms(&compute, [], location);
+        }
+        let (opaque, arguments, result) = self.nest(Purpose::Opaque, None, &compute, None, location)?;
+        let value = self.call_nested(opaque, arguments, &result, location)?;
+        let model = self.call_on_terms(&model, [value.clone()], location)?;
+        let model = self.stored(model)?;
+        let (rule, arguments, _) = self.nest(Purpose::Rule, Some(&value), &back, Some(&model), location)?;
+        let inputs = [self.store(&model)?, self.store(&value)?].into_iter().chain(arguments).collect();
+        Ok(self.call_nested(rule, inputs, &value, location)?)
+    }
+
+    /// `pull_back(f, at, seed)` is the transpose of the derivative of `f` at that point, applied to the seed. Only the last
+    /// closure of a `derive` may call it.
+    pub(super) fn pull_back(&mut self, function: &Object, at: Term, seed: Term, location: &Location) -> Flow<Term> {
+        let at = self.stored(at)?;
+        let seed = self.stored(seed)?;
+        let (nested, arguments, _) = self.nest(Purpose::PullBack, Some(&at), function, Some(&seed), location)?;
+        let inputs = [self.store(&seed)?, self.store(&at)?].into_iter().chain(arguments).collect();
+        Ok(self.call_nested(nested, inputs, &at, location)?)
+    }
+
+    pub(super) fn call_on_terms<const N: usize>(
+        &mut self,
+        function: &Object,
+        terms: [Term; N],
+        location: &Location,
+    ) -> Flow<Term> {
+        let operand = |term: Term| {
+            let location = term.place.clone();
+            Operand { value: Object::Value(term.clone()), unread: Object::Value(term), location }
+        };
+        let site = CallSite { operands: terms.map(operand).into(), over: None, location: location.clone() };
+        let result = self.call_object(function.clone(), site)?;
+        Ok(self.term(result, location)?)
+    }
+
+    /// Lowers a call of a closure as a program, with an argument like `parameter` if there is one, and a result that is held
+    /// as `like` is. It also gives the slots that the program captures, and a term like its result.
+    fn nest(
+        &mut self,
+        purpose: Purpose,
+        parameter: Option<&Term>,
+        function: &Object,
+        like: Option<&Term>,
+        location: &Location,
+    ) -> Result<(Nested, Vec<Slot>, Term)> {
+        let parameter = parameter.map(|like| self.temporary_like(like, location)).transpose()?;
+        let first_own = self.slots.len();
+        let facts = self.evaluation.facts.clone();
+        let differentiates = std::mem::replace(&mut self.differentiates, purpose == Purpose::PullBack);
+        let lowered = self.nested(|builder| {
+            let term = match parameter.clone() {
+                Some(parameter) => builder.call_on_terms(function, [parameter], location),
+                None => builder.call_on_terms(function, [], location),
+            }?;
+            let result = builder.temporary_like(like.unwrap_or(&term), location)?;
+            builder.assign_in_its_shape(&result, term)?;
+            Ok(result)
+        });
+        self.differentiates = differentiates;
+        self.evaluation.facts = facts;
+        let (result, body) = lowered?;
+        let result = result.ok_or_else(|| invalid("this never gives a value", location))?;
+
+        let parameter = parameter.and_then(|term| term.slot());
+        let is_captured = |&slot: &Slot| {
+            let info = &self.slots[slot];
+            let is_outer = slot < first_own || info.variable().is_some() || self.stand_ins.contains(&slot);
+            is_outer && info.value.is_none() && Some(slot) != parameter
+        };
+        let captured: Vec<Slot> = access(&body).into_keys().filter(is_captured).collect();
+        let arguments: Vec<Slot> = parameter.into_iter().chain(captured.iter().copied()).collect();
+        let result_slot = self.store(&result)?;
+        let program = extract(&self.slots, body, &arguments, result_slot);
+        let is_on_shards = self.scope.devices.main.rank().is_some();
+        Ok((Nested { purpose, program, is_on_shards, compiled: OnceLock::new() }, captured, result))
+    }
+
+    fn call_nested(&mut self, nested: Nested, inputs: Vec<Slot>, like: &Term, location: &Location) -> Result<Term> {
+        let output = self.temporary_like(like, location)?;
+        let outputs = vec![self.store(&output)?];
+        self.emit(Kind::call(nested, inputs, outputs), location);
+        Ok(output)
+    }
+
+    fn temporary_like(&mut self, like: &Term, location: &Location) -> Result<Term> {
+        let slot = self.temporary_in(&like.ty, &like.shape, self.slab_of(like), location)?;
+        Ok(self.term_of(slot, location))
+    }
+}
+
+/// A program over only the slots that the body names. The arguments come first, and are its variables.
+fn extract(slots: &[SlotInfo], mut body: Block, arguments: &[Slot], result: Slot) -> Program {
+    let own = access(&body).into_keys().filter(|slot| !arguments.contains(slot));
+    let order: Vec<Slot> = arguments.iter().copied().chain(own).collect();
+    let mut positions = vec![0; slots.len()];
+    order.iter().enumerate().for_each(|(position, &slot)| positions[slot] = position);
+    body.iter_mut().for_each(|instruction| instruction.rename(&|slot| positions[slot]));
+
+    let mut slots: Vec<SlotInfo> = order.iter().map(|&slot| slots[slot].clone()).collect();
+    for (id, info) in slots[..arguments.len()].iter_mut().enumerate() {
+        info.storage = match &info.storage {
+            Storage::Field { name, .. } => Storage::Field { id, name: name.clone() },
+            Storage::Variable { name, .. } => Storage::Variable { id, name: name.clone() },
+            _ => Storage::Variable { id, name: format!("argument {id}").into() },
+        };
+    }
+    Program { slots, body, blocking: None, result: Some(positions[result]) }
+}

@@ -1,0 +1,44 @@
+//! Exchanges an array with one of a numbered set, so that a procedure can keep a list of arrays of any rank.
+//!
+//! Example: `{ set = "u", to = 'solve(|x| x + rate * x * u * u, u, method = "gmres")' }`
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::array::Buffer;
+use crate::error::Result;
+use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+
+/// The arrays of one variable. Each is made when it is first asked for, and its contents are unspecified until then.
+pub(crate) type Shelf = Arc<Mutex<Vec<Buffer>>>;
+
+/// The input is the array's number, an `i32`.
+pub(crate) struct Exchange(pub Shelf);
+
+impl Operation for Exchange {
+    fn name(&self) -> String {
+        "exchange".to_owned()
+    }
+
+    fn rules(&self) -> Rules<'_> {
+        Rules {
+            // It must run even if its output is not read.
+            effect: Effect::MayFault,
+            writes: Writes::Updates,
+            derivative: Derivative::Zero,
+            batching: Batching::InTurn,
+            sharding: Sharding::Local,
+        }
+    }
+
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
+        inputs[0].fetch()?;
+        let number = inputs[0].as_slice::<i32>()?[0] as usize;
+        let own = &mut *outputs[0];
+        let mut shelf = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        while shelf.len() <= number {
+            shelf.push(Buffer::zeros(own.ty().clone(), own.shape())?.in_slab(own.slab().cloned()));
+        }
+        std::mem::swap(own, &mut shelf[number]);
+        Ok(())
+    }
+}
