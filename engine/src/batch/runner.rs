@@ -142,8 +142,8 @@ impl Runner {
                 lend(slot, Operand::Write(buffer), self.seen[column] != data.versions[column]);
             }
         });
-        for (_, column, writes) in variables {
-            data.versions[column] += u64::from(writes);
+        for (slot, column, _) in variables {
+            data.versions[column] += u64::from(self.executable.has_written(slot));
             self.seen[column] = data.versions[column];
         }
 

@@ -160,16 +160,28 @@ impl Loans {
                 let changes = entity.get_change_ticks_by_id(component);
                 let has_changed = changes.is_none_or(|changes| changes.is_changed(ticks.last_run(), ticks.this_run()));
                 let operand = if writes {
-                    let value = entity.get_mut_by_id(component).expect("the query writes this component");
+                    let mut value = entity.get_mut_by_id(component).expect("the query writes this component");
                     // SAFETY: the component holds a `Stored`, which stays in place and is the system's alone for as
                     // long as it runs. `queries` is borrowed for all of `'a`, and gives each component out once.
-                    Operand::Write(&mut unsafe { &mut *value.into_inner().as_ptr().cast::<Stored>() }.0.0)
+                    Operand::Write(&mut unsafe { &mut *value.bypass_change_detection().as_ptr().cast::<Stored>() }.0.0)
                 } else {
                     let value = entity.get_by_id(component).expect("the query reads this component");
                     // SAFETY: as above, but that other systems may be reading it too.
                     Operand::Read(&unsafe { &*value.as_ptr().cast::<Stored>() }.0.0)
                 };
                 lend(slot, operand, has_changed);
+            }
+        }
+    }
+
+    /// Advances the change ticks of what was written. Borrowing does not, or a write that seldom happens, as when a matrix
+    /// follows its pattern, would make the other systems compute again all that they have cached.
+    pub(super) fn mark_changed(&self, queries: &mut Queries<'_, '_>, is_written: impl Fn(Slot) -> bool) {
+        for (index, (entity, loans)) in self.0.iter().enumerate() {
+            let mut query = queries.get_mut(index);
+            let mut entity = query.get_mut(*entity).expect("the query was built for this entity");
+            for loan in loans.iter().filter(|loan| loan.writes && is_written(loan.slot)) {
+                entity.get_mut_by_id(loan.component).expect("the query writes this component").set_changed();
             }
         }
     }

@@ -97,6 +97,7 @@ impl Systems {
             #[cfg(test)]
             running.on_start.iter_mut().for_each(|hook| hook());
             let result = running.group.run(shared.times.load(Relaxed), |lend| loans.borrow(&mut queries, &ticks, lend));
+            loans.mark_changed(&mut queries, |slot| running.group.has_written(slot));
             if let Err(halt) = result {
                 running.halt = Some(halt);
                 shared.first_halt.fetch_min(index, Relaxed);

@@ -18,6 +18,8 @@ pub(crate) struct Executable {
     temporaries: Vec<(Slot, Buffer)>,
     constants: Vec<(Slot, Arc<Buffer>)>,
     versions: Vec<u64>,
+    /// Those of the variables when they were last lent.
+    lent_versions: Vec<u64>,
     /// Always empty between runs. It is kept for its memory.
     table: Vec<Operand<'static>>,
     device: Device,
@@ -42,6 +44,7 @@ impl Executable {
             temporaries: Vec::new(),
             constants: Vec::new(),
             versions: vec![0; table_len],
+            lent_versions: vec![0; table_len],
             table: Vec::with_capacity(table_len),
             device: device.clone(),
             output: Output::new(None, device),
@@ -64,7 +67,8 @@ impl Executable {
         times: u64,
         lend: impl FnOnce(&mut dyn FnMut(Slot, Operand<'a>, bool)),
     ) -> Result<(), Halt> {
-        let Executable { code, temporaries, constants, versions, table: spare, device, output, .. } = self;
+        let Executable { code, temporaries, constants, versions, lent_versions, table: spare, device, output, .. } =
+            self;
         let mut table = recycle(std::mem::take(spare));
         let unused: &Buffer = &UNUSED;
         table.resize_with(versions.len(), || Operand::Read(unused));
@@ -73,6 +77,7 @@ impl Executable {
         lend(&mut |slot, operand, has_changed| {
             table[slot] = operand;
             versions[slot] += u64::from(has_changed);
+            lent_versions[slot] = versions[slot];
         });
         let (mut machine, body, blocking) = Machine::new(code, &mut table, versions, output, device);
         let outcome = match blocking {
@@ -82,6 +87,11 @@ impl Executable {
         drop(machine);
         *spare = recycle(table);
         outcome
+    }
+
+    /// Whether the last run wrote a variable. An instruction that would have may lie under an `if`.
+    pub fn has_written(&self, slot: Slot) -> bool {
+        self.versions[slot] != self.lent_versions[slot]
     }
 
     /// The buffer of a slot, unless that is lent.
