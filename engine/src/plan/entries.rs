@@ -123,10 +123,15 @@ impl Planner<'_, '_> {
         let mut tasks = Vec::new();
         for [a, b] in swapped_pairs(scope.names, first, second, on)? {
             let ([one, other], names) = ([a, b].map(scope.buffer), [a, b].map(|id| scope.names.full_name(id)));
+            let label = format!("swap {}, {}", names[0], names[1]);
             let message =
                 || format!("cannot swap `{}`, {}, with `{}`, {}", names[0], one.summary(), names[1], other.summary());
             if a == b {
                 return Err(invalid(format!("cannot swap `{}` with itself", names[0]), &place));
+            } else if let [Some(one), Some(other)] = [a, b].map(|id| scope.names.sparse(id)) {
+                let ((), code) = self.builder.apart(|builder| builder.swap_sparse([one, other], &place))?;
+                tasks.push(labelled(code, label, None));
+                continue;
             } else if (*one.ty() == Type::String) != (*other.ty() == Type::String) {
                 return Err(at(string_use(message()), &place));
             } else if one.ty() != other.ty() || one.shape().len() != other.shape().len() {
@@ -135,7 +140,7 @@ impl Planner<'_, '_> {
             let slots = [self.builder.slot_of(a)?, self.builder.slot_of(b)?];
             self.builder.check_swap(slots, &names, &place)?;
             let swap = self.builder.instruction(Kind::Swap(slots[0], slots[1]), &place);
-            tasks.push(labelled(vec![swap], format!("swap {}, {}", names[0], names[1]), None));
+            tasks.push(labelled(vec![swap], label, None));
         }
         Ok(tasks)
     }

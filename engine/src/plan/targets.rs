@@ -48,7 +48,10 @@ pub(super) fn swapped_pairs(
     on: Option<Vec<EntityId>>,
 ) -> Result<Vec<[VariableId; 2]>> {
     let [a, b] = [first, second].map(|text| text.as_str().trim());
-    let pair = |home| Ok([set_target(names, first, home)?, set_target(names, second, home)?]);
+    let pair = |home| match [first, second].map(|text| sparse_target(names, text, home)) {
+        [Some(one), Some(other)] => Ok([one.values, other.values]),
+        _ => Ok([set_target(names, first, home)?, set_target(names, second, home)?]),
+    };
     let is_bare_array = |name: &str| !name.contains('.') && names.parameter(name).is_none();
     if on.is_some() || !is_bare_array(a) || !is_bare_array(b) {
         let pairs: Vec<[VariableId; 2]> = homes(on).into_iter().map(pair).collect::<Result<_>>()?;

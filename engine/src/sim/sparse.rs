@@ -11,6 +11,7 @@ use crate::array::{Buffer, ElementType};
 use crate::error::Result;
 use crate::expr::{Following, Role, SparseComponent, Text, Value, at, invalid, is_block, with_help};
 use crate::io::load_triplets;
+use crate::io::write::save_matrix_in;
 use crate::ops::sparse::integers;
 use crate::program::VariableId;
 
@@ -125,6 +126,26 @@ impl Simulation {
         let values = self.part(entity, name.as_str(), values);
         let component = SparseComponent { starts, columns, values, size, following, place };
         self.state.names.variables[values].role = Role::Sparse(Arc::new(component));
+        Ok(())
+    }
+
+    /// Writes each sparse matrix to `ENTITY.NAME.mtx` in a folder, as `--dump` does. Blocks are written out as scalars.
+    /// Of several shards, each must call this, and the first writes.
+    pub fn save_matrices(&mut self, folder: impl AsRef<Path>) -> Result<()> {
+        for matrix in self.sparse_components().cloned().collect::<Vec<_>>() {
+            // This also brings it up to date.
+            let (width, ()) = self.state.evaluate(|builder| {
+                let width = builder.sparse_component(&matrix, &matrix.place)?.width;
+                Ok((builder.store(&width)?, ()))
+            })?;
+            if self.device().is_silent() {
+                continue;
+            }
+            let fields = [matrix.starts, matrix.columns, matrix.values].map(|id| &self.state.storage.get(id).0);
+            self.state.devices.settle(fields.iter().try_for_each(|field| field.fetch()))?;
+            let name = self.state.names.full_name(matrix.values);
+            save_matrix_in(folder.as_ref(), &name, fields, width.as_slice::<i32>()?[0] as usize)?;
+        }
         Ok(())
     }
 

@@ -74,7 +74,7 @@ pub fn execute(
         return Ok((status, None));
     }
     if let Some(folder) = dumps {
-        dump(run.simulation(), folder)?;
+        dump(run.simulation_mut(), folder)?;
     }
     if arguments.profile {
         console::message(profile::table(&run.simulation().profile()));
@@ -133,7 +133,8 @@ fn time_label(time: f64) -> String {
     format!(", time {:?}", format!("{time:.4e}").parse().unwrap_or(time))
 }
 
-fn dump(simulation: &Simulation, folder: &Path) -> Result<()> {
+fn dump(simulation: &mut Simulation, folder: &Path) -> Result<()> {
+    simulation.save_matrices(folder)?;
     let string = ElementType::of::<String>()?;
     let numeric = simulation.arrays().filter(|(_, _, array)| array.element_type() != string);
     // Every shard helps to write a sharded array, and the first writes the rest.

@@ -92,12 +92,7 @@ impl Builder<'_> {
     pub fn assign_sparse(&mut self, target: &SparseTerm, value: Computed, place: &Location) -> Result<()> {
         let values = match value {
             Computed::Sparse(matrix) => {
-                let rows =
-                    |own, given| format!("a matrix keeps its size, and this has {own} rows but is given {given}");
-                let columns =
-                    |own, given| format!("a matrix keeps its size, and this has {own} columns but is given {given}");
-                self.require_same_count([&target.height, &matrix.height], rows, place)?;
-                self.require_same_count([&target.width, &matrix.width], columns, place)?;
+                self.require_same_size(target, &matrix, place)?;
                 return self.assign_entries(target, *matrix, place);
             }
             Computed::Term(number) if self.is_zero(&number) => {
@@ -106,6 +101,26 @@ impl Builder<'_> {
             Computed::Term(values) => values,
         };
         self.assign(&target.values, values)
+    }
+
+    /// Exchanges the patterns and the values of two components.
+    pub fn swap_sparse(&mut self, components: [&SparseComponent; 2], place: &Location) -> Result<()> {
+        let first = self.sparse_component(components[0], place)?;
+        let second = self.sparse_component(components[1], place)?;
+        if first.values.ty != second.values.ty {
+            return Err(invalid(format!("cannot swap {} with {}", first.summary(), second.summary()), place));
+        }
+        self.require_same_size(&first, &second, place)?;
+        let arrays = first.fields().into_iter().zip(second.fields()).take(3);
+        arrays.for_each(|(one, other)| self.emit(Kind::Swap(one, other), place));
+        Ok(())
+    }
+
+    fn require_same_size(&mut self, target: &SparseTerm, matrix: &SparseTerm, place: &Location) -> Result<()> {
+        let rows = |own, given| format!("a matrix keeps its size, and this has {own} rows but is given {given}");
+        let columns = |own, given| format!("a matrix keeps its size, and this has {own} columns but is given {given}");
+        self.require_same_count([&target.height, &matrix.height], rows, place)?;
+        self.require_same_count([&target.width, &matrix.width], columns, place)
     }
 
     fn is_zero(&self, number: &Term) -> bool {

@@ -18,7 +18,11 @@ impl Builder<'_> {
         place: &Location,
     ) -> Result<Computed> {
         use Computed::{Sparse, Term as Dense};
-        let is_factor = |term: &Term| term.is_single() && !term.is_list();
+        // An array of one element counts as a single value here too, unless the matrix could multiply it.
+        let may_be_one_wide = |operand: &Computed| matches!(operand, Sparse(a) if self.known_count(&a.width).is_none_or(|width| width == 1));
+        let takes_one_element = symbol == "*" && may_be_one_wide(&operands[0]);
+        let is_factor =
+            |term: &Term| !term.is_list() && (term.is_single() || term.shape.has_one_element() && !takes_one_element);
         let matrix = match (symbol, operands) {
             ("-", [Sparse(a)]) => self.with_values(a, Node::between(&["-", ""], [a.values.clone()]), place),
             ("+" | "-", [Sparse(a), Sparse(b)]) => self.sparse_sum(a, symbol, b, place),
@@ -107,7 +111,7 @@ impl Builder<'_> {
         Ok(SparseTerm { values: self.stored(values)?.plain_if(is_weak), ..product })
     }
 
-    /// `a * x`. It is a formula, so that what is done with it next shares its kernel.
+    /// `a * x`. It is stored at once, since its loop runs at half the speed within the formula of a reduction.
     fn product_with_array(&mut self, a: &SparseTerm, x: Term, place: &Location) -> Result<Term> {
         let is_weak = a.values.plain && x.plain;
         let mut a = a.clone();
@@ -136,6 +140,7 @@ impl Builder<'_> {
         self.require_same_count([&a.width, &length], unlike, place)?;
         let rows = self.arange(a.height.clone(), place)?;
         let inputs = [Input::Matrix(&a), Input::Array(&x)];
-        Ok(self.sparse_formula("product_with_array", &inputs, rows, &x.ty, place)?.plain_if(is_weak))
+        let product = self.sparse_formula("product_with_array", &inputs, rows, &x.ty, place)?;
+        Ok(self.stored(product)?.plain_if(is_weak))
     }
 }

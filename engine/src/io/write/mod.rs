@@ -3,6 +3,7 @@
 mod csv;
 mod earlier;
 mod growing;
+mod matrix_market;
 mod mesh;
 mod placement;
 mod plot;
@@ -11,6 +12,7 @@ mod table;
 mod vtk;
 
 pub(crate) use self::csv::save_csv;
+pub(crate) use self::matrix_market::save_matrix_in;
 pub(crate) use self::sink::{Progress, STEP, Sink};
 use super::CellType;
 use super::picture::Picture;

@@ -10,20 +10,26 @@ use crate::expr::Source;
 use crate::io::extension;
 
 impl Declarations {
-    /// Makes an array take its contents and shape from a file, and gives its full name.
+    /// Makes an array or a matrix take its contents and shape from a file, and gives its full name.
     pub fn load(&mut self, name: &str, path: &Path) -> Result<String> {
         if self.parameter_index(name).is_some() {
             let error = Diagnostic::error(format!("`{name}` is a parameter, and only an array can be loaded"));
             return Err(Error::invalid(error.help(format!("give it a value with `--set {name}=VALUE`"))));
         }
         let flag = Source::new("--load", format!("{name}={}", path.display()));
+        let place = flag.text(flag.as_str(), 0..flag.as_str().len());
+        if let &[index] = self.resolve(name, None)
+            && let Some(position) = index.checked_sub(self.parameters.len() + self.arrays.len())
+        {
+            self.matrices[position].load(path, place);
+            return Ok(self.matrices[position].full_name());
+        }
         let index = self.find_array(&flag.text(name, 0..name.len()), None)?;
         let array = &mut self.arrays[index];
         let select = match &array.contents {
             Contents::File(declared, _, select) if selectable(declared) == selectable(path) => select.clone(),
             _ => Vec::new(),
         };
-        let place = flag.text(flag.as_str(), 0..flag.as_str().len());
         array.contents = Contents::File(path.into(), place, select);
         array.is_loaded = true;
         Ok(array.full_name())

@@ -1,6 +1,6 @@
 //! Components of type `Sparse<T>`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::array::ElementType;
 use crate::error::Result;
@@ -56,6 +56,11 @@ impl SparseDeclaration {
             },
         };
         Ok(Some(SparseDeclaration { entity, name: node.name(), block, source }))
+    }
+
+    /// Makes it come from a file, whatever it was declared with.
+    pub fn load(&mut self, path: &Path, place: Text) {
+        self.source = Source::File { path: path.into(), place };
     }
 
     pub fn full_name(&self) -> String {
