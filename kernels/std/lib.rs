@@ -42,6 +42,9 @@ mod sparse_matrix;
 mod sparse_algebra;
 mod transforms;
 
+// Finite elements, which docs/elements.md describes.
+pub mod elements;
+
 // The library of procedures, which docs/procedures.md describes.
 pub mod integrators;
 pub mod multigrid;

@@ -45,6 +45,9 @@ const OVERRIDABLE: [Signature; 6] = [
     ("arange", 1, "arange(n)"),
 ];
 
+/// Those of `ops::FUNCTIONS` that do too.
+const OVERRIDABLE_OPERATIONS: [&str; 1] = ["boundary_faces"];
+
 /// These give way to a method too, wherever that fits the elements, as a matrix's `transpose` does.
 const LINEAR: [Signature; 7] = [
     ("fft", 1, "fft(a, axis = k)"),
@@ -64,7 +67,7 @@ fn signatures() -> impl Iterator<Item = Signature> {
 impl Builder<'_> {
     fn signature(&self, name: &str) -> Option<Signature> {
         let is_overridden = |found: &Signature| {
-            (OVERRIDABLE.contains(found) || LINEAR.contains(found))
+            (OVERRIDABLE.contains(found) || OVERRIDABLE_OPERATIONS.contains(&name) || LINEAR.contains(found))
                 && self.scope.compiler.program.user_defines(self.namespace(), name)
         };
         signatures().find(|found| found.0 == name).filter(|found| !is_overridden(found))

@@ -6,6 +6,7 @@
 mod append;
 mod as_string;
 pub(crate) mod batch;
+mod boundary_faces;
 mod compare_strings;
 mod concat;
 mod convert;
@@ -62,8 +63,9 @@ pub(crate) use shape_checks::{NotEmpty, SameShape, ShapesDiffer};
 pub(crate) use tree::{LevelRule, Tree};
 pub(crate) use warn::Warn;
 
-pub(crate) const FUNCTIONS: [&Function; 8] = [
+pub(crate) const FUNCTIONS: [&Function; 9] = [
     &as_string::FUNCTION,
+    &boundary_faces::FUNCTION,
     &filter::FUNCTION,
     &join::FUNCTION,
     &scan::FUNCTION,

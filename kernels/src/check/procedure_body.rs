@@ -12,7 +12,7 @@ use crate::source::Span;
 use crate::syntax::ast::{self, Expr, ExprKind, PatternKind, Statement, TypeKind, UnaryOp};
 
 /// The functions over whole arrays, which the engine supplies.
-pub const ARRAY_FUNCTIONS: [&str; 34] = [
+pub const ARRAY_FUNCTIONS: [&str; 35] = [
     "sum",
     "mean",
     "min",
@@ -46,6 +46,7 @@ pub const ARRAY_FUNCTIONS: [&str; 34] = [
     "matmul",
     "transpose",
     "diagonal",
+    "boundary_faces",
     "swap",
 ];
 

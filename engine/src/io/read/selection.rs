@@ -158,11 +158,11 @@ impl<'a> Selection<'a> {
 
     /// The position, type and nodes of each cell that has the selected type and is in the selected group.
     fn chosen<'b>(&'b self, blocks: &'b [Block]) -> impl Iterator<Item = (usize, &'static CellType, &'b [i32])> {
-        let firsts = blocks.iter().scan(0, |next, block| Some(std::mem::replace(next, *next + block.count)));
-        let typed = blocks.iter().zip(firsts).filter_map(|(block, first)| Some((block, first, block.cell?)));
-        let cells = typed.filter(|(.., cell)| self.cell.is_none_or(|wanted| wanted == *cell));
-        let cells = cells.flat_map(|(block, first, cell)| {
-            (first..).zip(block.nodes.chunks_exact(cell.nodes)).map(move |(index, nodes)| (index, cell, nodes))
+        let typed = blocks.iter().filter_map(|block| Some((block, block.cell?)));
+        let wanted = typed.filter(|(_, cell)| self.cell.is_none_or(|wanted| wanted == *cell));
+        let cells = wanted.flat_map(|(block, cell)| {
+            let nodes = block.nodes.chunks_exact(cell.nodes);
+            block.cells.clone().zip(nodes).map(move |(index, nodes)| (index, cell, nodes))
         });
         cells.filter(|(index, ..)| self.group.as_ref().is_none_or(|members| members[*index]))
     }
@@ -267,7 +267,7 @@ impl<'a> Selection<'a> {
         if field.owners.is_none() && (!is_narrowed || volume.grid.is_some()) {
             return Ok(Cow::Borrowed(&field.numbers));
         }
-        let count = if field.support == Support::Points { volume.point_count() } else { volume.cell_count() };
+        let count = volume.rows(field.support).unwrap_or(0);
         let mut row_of: Vec<Option<u32>> = (0..count as u32).map(|row| field.owners.is_none().then_some(row)).collect();
         for (row, &owner) in field.owners.iter().flatten().enumerate() {
             row_of[owner as usize] = Some(row as u32);

@@ -30,7 +30,8 @@ pub(super) struct Volume {
 pub(super) struct Block {
     /// Polygons, polyhedra and the like have none. They keep only their places in the cell data.
     pub cell: Option<&'static CellType>,
-    pub count: usize,
+    /// Their positions among all cells.
+    pub cells: Range<usize>,
     pub nodes: Vec<i32>,
 }
 
@@ -89,7 +90,16 @@ impl Volume {
     pub fn cell_count(&self) -> usize {
         match &self.grid {
             Some(grid) => grid.cells().iter().product(),
-            None => self.blocks.iter().map(|block| block.count).sum(),
+            None => self.blocks.last().map_or(0, |block| block.cells.end),
+        }
+    }
+
+    /// How many rows a data array has, if the mesh decides that.
+    pub fn rows(&self, support: Support) -> Option<usize> {
+        match support {
+            Support::Points => Some(self.point_count()),
+            Support::Cells => Some(self.cell_count()),
+            Support::Whole => None,
         }
     }
 
@@ -97,10 +107,11 @@ impl Volume {
     pub fn push_cell(&mut self, cell: Option<&'static CellType>, nodes: &[i32], order: Option<&[usize]>) {
         let address = |cell: Option<&CellType>| cell.map(std::ptr::from_ref);
         if self.blocks.last().is_none_or(|block| address(block.cell) != address(cell)) {
-            self.blocks.push(Block { cell, count: 0, nodes: Vec::new() });
+            let first = self.cell_count();
+            self.blocks.push(Block { cell, cells: first..first, nodes: Vec::new() });
         }
         let Some(block) = self.blocks.last_mut() else { return };
-        block.count += 1;
+        block.cells.end += 1;
         match order {
             Some(order) => block.nodes.extend(order.iter().map(|&position| nodes[position])),
             None => block.nodes.extend(cell.map_or(&[][..], |_| nodes)),
@@ -133,7 +144,7 @@ impl Volume {
         let offsets: Vec<usize> = corners.map(offset).collect();
         let firsts = indices(grid.cells()).map(|[i, j, k]| i + j * x + k * x * y);
         let nodes = firsts.flat_map(|first| offsets.iter().map(move |offset| (first + offset) as i32)).collect();
-        Ok(Cow::Owned(vec![Block { cell: grid.cell_type(), count: self.cell_count(), nodes }]))
+        Ok(Cow::Owned(vec![Block { cell: grid.cell_type(), cells: 0..self.cell_count(), nodes }]))
     }
 
     /// The points, with the triangles and quadrilaterals as faces.

@@ -114,8 +114,7 @@ impl Reader<'_> {
         }
         self.read_fields(piece, "PointData", Support::Points, Some(point_count))?;
         self.read_fields(piece, "CellData", Support::Cells, Some(cell_count))?;
-        let counts = [self.volume.point_count(), self.volume.cell_count()];
-        let is_short = |field: &&Field| field.numbers.len() != field.components * counts[field.support as usize];
+        let is_short = |field: &&Field| Some(field.numbers.len() / field.components) != self.volume.rows(field.support);
         match self.volume.fields.iter().find(is_short) {
             Some(field) => Err(self.error(piece, format!("the pieces do not all have `{}`", excerpt(&field.name)))),
             None => Ok(()),
