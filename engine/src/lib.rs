@@ -64,7 +64,7 @@
 //! # Inside a bevy_ecs application
 //!
 //! A simulation is a resource that a system can step, and [`Kernel::launch_each`] runs a kernel in place over the
-//! application's own components. The [`bevy_ecs`], [`glam`] and [`half`] that weft uses are re-exported.
+//! application's own components. The [`bevy_ecs`], [`glam`], [`half`] and [`num_complex`] that weft uses are re-exported.
 //!
 //! # Errors
 //!
@@ -183,7 +183,7 @@ pub use weft_macros::Element;
 /// };
 /// ```
 pub use weft_macros::kernels;
-pub use {bevy_ecs, glam, half};
+pub use {bevy_ecs, glam, half, num_complex};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]

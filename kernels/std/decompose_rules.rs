@@ -13,9 +13,6 @@ struct TurnRates<T, const N: usize> {
 }
 
 impl<T: Float, const N: usize> TurnRates<T, N> {
-    /// For a symmetric matrix, whose `u` is its `v`.
-    fn only_together(self) -> Self { Self { together: self.together, apart: Matrix::<T, N, N>::ZERO } }
-
     /// The turns of `u` and of `v` that clear a change off the diagonal.
     fn turns(self, change: Matrix<T, N, N>) -> (Matrix<T, N, N>, Matrix<T, N, N>) {
         let together = (change + change.transpose()).skew_times(self.together);
@@ -53,17 +50,44 @@ impl<T: Float, const N: usize> Matrix<T, N, N> {
         intrinsic::derive((u, parted, v), (u * left, bend, v * right))
     }
 
-    fn eigen_model(self, vectors: Self, values: Vector<T, N>) -> (Self, Vector<T, N>) {
-        let change = (vectors.transpose() * self.symmetric_part() * vectors).change();
-        let (turn, bend, _) = values.turn_rates(values, false).only_together().respond(values, change);
-        (vectors * turn, change.diagonal() + bend)
+    /// The factors of `symmetric_eigen` with their model and their shadow. It goes entry by entry, since the matrix may be large.
+    fn with_eigen_rules(self, vectors: Self, values: Vector<T, N>) -> (Self, Vector<T, N>) {
+        let image = self.symmetric_part().times(vectors);
+        let change = Self::tabulate(|p, q| Self::sum_of(|k| vectors[[k, p]] * image[[k, q]]).change());
+        let gap = values.least_gap();
+        let is_tied = |p: i32, q: i32| (values[q] - values[p]).abs() < gap;
+        let parted = values.parted();
+        let (rotation, bend) = change.eigen_response(values, |p, q| p != q && !is_tied(p, q));
+        let (shadow_rotation, shadow_bend) = change.eigen_response(parted, |p, q| p != q && is_tied(p, q));
+        let ruled = Self::tabulate(|row, col| {
+            let turned = |by: Self| intrinsic::derive(vectors[[row, col]], Self::sum_of(|k| vectors[[row, k]] * by[[k, col]]));
+            intrinsic::shadow(turned(rotation), turned(shadow_rotation))
+        });
+        let modelled = intrinsic::derive(values, change.diagonal() + bend);
+        (ruled, intrinsic::shadow(modelled, intrinsic::derive(parted, shadow_bend)))
     }
 
-    fn eigen_shadow(self, vectors: Self, values: Vector<T, N>) -> (Self, Vector<T, N>) {
-        let change = (vectors.transpose() * self.symmetric_part() * vectors).change();
-        let parted = values.parted();
-        let (turn, bend, _) = values.turn_rates(parted, true).only_together().respond(parted, change);
-        intrinsic::derive((vectors, parted), (vectors * turn, bend))
+    /// What `TurnRates::respond` gives for a symmetric change, whose `u` is its `v`, if only some pairs turn.
+    fn eigen_response(self, values: Vector<T, N>, turns: impl Fn(i32, i32) -> bool) -> (Self, Vector<T, N>) {
+        let rates = Self::tabulate(|p, q| if turns(p, q) { (values[q] - values[p]).recip() } else { 0.0 });
+        let turn = Self::tabulate(|p, q| (self[[p, q]] * rates[[p, q]]).change());
+        let halfway = Self::tabulate(|p, q| (self[[p, q]] * if turns(p, q) { 0.5 } else { 1.0 }).change());
+        let half_residual = halfway.times(turn);
+        let square = turn.times(turn);
+        let rotation = Self::tabulate(|p, q| {
+            let correction = (half_residual[[p, q]] + half_residual[[q, p]]) * rates[[p, q]];
+            T::from(p == q) + turn[[p, q]] + correction + square[[p, q]] * 0.5
+        });
+        (rotation, half_residual.diagonal() * 2.0)
+    }
+
+    /// The product, in less code than `*` takes for all but the smallest matrices.
+    fn times(self, rhs: Self) -> Self { Self::tabulate(|p, q| Self::sum_of(|k| self[[p, k]] * rhs[[k, q]])) }
+
+    fn sum_of(term: impl Fn(i32) -> T) -> T {
+        let mut sum = term(0);
+        for k in 1..N { sum += term(k); }
+        sum
     }
 
     /// The rotation of `polar`. Turning `u` and `v` together leaves it as it is, so equal values need no shadow.

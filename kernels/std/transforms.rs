@@ -82,6 +82,18 @@ fn mirrored<T: Float>(from: &Array<Complex<T>>, layout: [i32; 3], position: i32)
     if k == 0 || k == len - k { Complex::from(value.re) } else if k == frequency { value } else { value.conj() }
 }
 
+/// One element of the spectrum of a real array, whose rows have that length, from the frequencies that `rfft` gives.
+fn complete_spectrum<T: Float>(
+    out: &mut Array<Complex<T>>,
+    half: &Array<Complex<T>>,
+    opposite_rows: &Array<i32>,
+    len: i32,
+    (row, k): (i32, i32),
+) {
+    let kept = len / 2 + 1;
+    out[row * len + k] = if k < kept { half[row * kept + k] } else { half[opposite_rows[row] * kept + len - k].conj() };
+}
+
 /// An entry of the product of a matrix with a matrix or a vector.
 fn product_entry<T, B>(a: &Array2<T>, b: &B, row: i32, col: i32) -> T {
     let len = a.dim(1);

@@ -9,7 +9,7 @@ use crate::threads::{Threads, for_each, parts};
 
 /// Threads take bands of the product, whose size ignores how many there are. Each band packs the whole of one factor anew,
 /// so it cannot be narrow.
-const FEWEST_ROWS: usize = 96;
+const FEWEST_ROWS: usize = 144;
 const MOST_BANDS: usize = 32;
 /// Fewer multiplications are not worth another thread.
 const LEAST_WORK: usize = 1 << 17;

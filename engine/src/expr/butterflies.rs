@@ -3,12 +3,10 @@
 //! A length with a large prime factor becomes a convolution of a longer one, by Bluestein's. The host works out every root
 //! of unity in `f64`, from an exact fraction of a turn, so the errors are those of the sums alone.
 
-use std::f64::consts::TAU;
-
 use bytemuck::{cast_slice, cast_slice_mut};
 use num_complex::Complex64;
 use weft_kernels::{Location, Type};
-use weft_numerics::fourier::{Direction, Form, Precision, Transform};
+use weft_numerics::fourier::{Direction, Form, Precision, Transform, factorise, root_of_unity};
 
 use super::builder::Builder;
 use super::builtin_launch::BuiltinLaunch;
@@ -19,24 +17,6 @@ use crate::program::{Extent, Shape, Slot};
 
 /// The lengths of the butterflies, in the order that they are tried.
 const RADICES: [usize; 7] = [4, 2, 3, 5, 7, 11, 13];
-
-/// There are none if the length has a larger prime factor.
-fn radices(mut len: usize) -> Option<Vec<usize>> {
-    let mut found = Vec::new();
-    while len > 1 {
-        let radix = RADICES.into_iter().find(|&radix| len.is_multiple_of(radix))?;
-        found.push(radix);
-        len /= radix;
-    }
-    Some(found)
-}
-
-/// The root of unity that is `count / parts` of a turn round. Whole quarter turns are exact.
-fn root(count: u64, parts: u64, direction: Direction) -> Complex64 {
-    let (quarters, rest) = (4 * count / parts, 4 * count % parts);
-    let root = Complex64::cis(TAU / 4.0 * rest as f64 / parts as f64) * Complex64::I.powu((quarters % 4) as u32);
-    if direction == Direction::Forward { root.conj() } else { root }
-}
 
 fn dims(array: &Term) -> &[usize] {
     array.shape.known().expect("only known shapes are transformed by launches")
@@ -73,18 +53,14 @@ impl Builder<'_> {
                 (self.apply(Node::between(&["", ".re"], [complex]), place)?, shape[axis])
             }
         };
-        if !transform.is_normalised {
-            return Ok(result);
-        }
-        let scale = self.constant(Buffer::of_value((divisor as f64).recip())?, place).plain_if(true);
-        self.apply(Node::between(&["", " * ", ""], [result, scale]), place)
+        if transform.is_normalised { self.divided(result, divisor, place) } else { Ok(result) }
     }
 
     fn along_axis(&mut self, mut array: Term, axis: usize, direction: Direction) -> Result<Term> {
         let len = dims(&array)[axis];
-        let Some(radices) = radices(len) else { return self.by_convolution(array, axis, direction) };
+        let Some(radices) = factorise(len, &RADICES) else { return self.by_convolution(array, axis, direction) };
         let place = array.place.clone();
-        let roots: Vec<_> = (0..len as u64).map(|count| root(count, len as u64, direction)).collect();
+        let roots: Vec<_> = (0..len as u64).map(|count| root_of_unity(count, len as u64, direction)).collect();
         let roots = self.table(&roots, &array)?;
         let mut done = 1;
         for radix in radices {
@@ -108,7 +84,7 @@ impl Builder<'_> {
         let len = dims(&array)[axis];
         let padded_len = (2 * len - 1).next_power_of_two();
         let parts = 2 * len as u64;
-        let chirp: Vec<_> = (0..len as u64).map(|k| root(k * k % parts, parts, direction)).collect();
+        let chirp: Vec<_> = (0..len as u64).map(|k| root_of_unity(k * k % parts, parts, direction)).collect();
         let weights = self.table(&chirp, &array)?;
         let padded = self.relaid("weighted", &array, Some(weights), axis, padded_len)?;
 

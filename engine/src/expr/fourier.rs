@@ -6,12 +6,16 @@ use weft_kernels::{Location, Scalar, Type};
 use weft_numerics::fourier::{Direction, Form, Transform};
 
 use super::builder::{Builder, invalid, with_help};
+use super::builtin_launch::BuiltinLaunch;
 use super::convert::refuse;
-use super::term::Term;
-use crate::array::element_count;
+use super::term::{Node, Term};
+use crate::array::{Array, Buffer, element_count};
 use crate::error::Result;
 use crate::ops::Fourier;
-use crate::program::{I64, Shape, Slot};
+use crate::program::{Extent, I64, Shape, Slot};
+
+/// The transform of a smaller real array is not worth a kernel of its own.
+const FEWEST_BY_SYMMETRY: usize = 1024;
 
 impl Builder<'_> {
     /// Only `irfft` has a real length.
@@ -25,19 +29,18 @@ impl Builder<'_> {
     ) -> Result<Term> {
         let is_weak = array.plain;
         let array = self.signal(name, array)?;
+        let direction = if name.starts_with('i') { Direction::Inverse } else { Direction::Forward };
         let last = axis.unwrap_or(array.shape.rank() - 1);
         let first = axis.unwrap_or(0);
         let result = match (name, real_len) {
-            ("fft", _) => self.complex_transform(array, first..last + 1, Direction::Forward, place)?,
-            ("ifft", _) => self.complex_transform(array, first..last + 1, Direction::Inverse, place)?,
-            (_, None) => {
-                let transform = Transform { form: Form::FromReal { axis: last, paired: 1.0 }, is_normalised: false };
-                let half = self.transform(transform, array, None, place)?;
-                self.complex_transform(half, first..last, Direction::Forward, place)?
+            ("rfft", _) => self.half_spectrum(array, first..last + 1, place)?,
+            (_, None) if axis.is_none() && self.gains_by_symmetry(&array) => {
+                self.by_symmetry(array, direction, place)?
             }
+            (_, None) => self.complex_transform(array, first..last + 1, direction, place)?,
             (_, Some(real_len)) => {
                 let real_len = self.store_as(real_len, &I64)?;
-                let half = self.complex_transform(array, first..last, Direction::Inverse, place)?;
+                let half = self.complex_transform(array, first..last, direction, place)?;
                 let transform = Transform { form: Form::ToReal { axis: last, paired: 1.0 }, is_normalised: true };
                 self.transform(transform, half, Some(real_len), place)?
             }
@@ -45,7 +48,7 @@ impl Builder<'_> {
         Ok(result.plain_if(is_weak))
     }
 
-    /// The array with the type that the function starts from. As in NumPy, integers are transformed in `f64`.
+    /// The array in `f32` or `f64`. As in NumPy, integers are transformed in `f64`.
     fn signal(&mut self, name: &str, array: Term) -> Result<Term> {
         let scalar = self.number_of(name, &array)?;
         if array.is_single() {
@@ -53,14 +56,52 @@ impl Builder<'_> {
         }
         let float = if matches!(scalar, Scalar::F16 | Scalar::F32) { Scalar::F32 } else { Scalar::F64 };
         let array = array.with_scalar(float);
-        match (name, &array.ty) {
-            ("rfft", Type::Complex(_)) => {
-                let error = refuse(&array, format!("`rfft` takes real numbers, and this is {}", array.summary()));
-                Err(with_help(error, "use `fft`, or take the real part with `.re`"))
-            }
-            ("rfft", _) => Ok(array),
-            _ => self.convert(array, &Type::Complex(float)),
+        if name == "rfft" && matches!(array.ty, Type::Complex(_)) {
+            let error = refuse(&array, format!("`rfft` takes real numbers, and this is {}", array.summary()));
+            return Err(with_help(error, "use `fft`, or take the real part with `.re`"));
         }
+        Ok(array)
+    }
+
+    fn half_spectrum(&mut self, array: Term, axes: Range<usize>, place: &Location) -> Result<Term> {
+        let last = axes.end - 1;
+        let transform = Transform { form: Form::FromReal { axis: last, paired: 1.0 }, is_normalised: false };
+        let half = self.transform(transform, array, None, place)?;
+        self.complex_transform(half, axes.start..last, Direction::Forward, place)
+    }
+
+    fn gains_by_symmetry(&self, array: &Term) -> bool {
+        let is_large = |dims: &[usize]| element_count(dims).is_ok_and(|count| count >= FEWEST_BY_SYMMETRY);
+        array.ty.as_scalar().is_some() && array.shape.known().is_some_and(is_large) && !self.scope.device.is_gpu()
+    }
+
+    /// The whole transform of a real array, from half of it: the frequency `-k` has the conjugate of what `k` has.
+    fn by_symmetry(&mut self, array: Term, direction: Direction, place: &Location) -> Result<Term> {
+        let dims = array.shape.known().expect("it gains by symmetry").to_vec();
+        let half = self.half_spectrum(array, 0..dims.len(), place)?;
+        let (&len, leading) = dims.split_last().expect("it is an array");
+        let opposite_rows = leading.iter().map(|&dim| dim as i32).fold(vec![0], |outer, dim| {
+            outer.iter().flat_map(|row| (0..dim).map(move |k| row * dim + (dim - k) % dim)).collect()
+        });
+        let table = self.constant(Array::from_slice(&opposite_rows)?.into_buffer(), place);
+        let launch = BuiltinLaunch {
+            name: "fft",
+            body: &format!("transforms::complete_spectrum(_out, #, {len}, tid2());"),
+            output: (self.temporary(&half.ty, &Shape::Known(dims.clone()), place)?, 1),
+            inputs: &[(self.store(&half)?, 1), (self.store(&table)?, 1)],
+            extent: Extent::Fixed(vec![opposite_rows.len(), len]),
+        };
+        let spectrum = self.launch_builtin(launch, place)?;
+        if direction == Direction::Forward {
+            return Ok(spectrum);
+        }
+        let conjugate = spectrum.wrapped("", ".conj()", half.ty);
+        self.divided(conjugate, dims.iter().product(), place)
+    }
+
+    pub(super) fn divided(&mut self, array: Term, divisor: usize, place: &Location) -> Result<Term> {
+        let scale = self.constant(Buffer::of_value((divisor as f64).recip())?, place).plain_if(true);
+        self.apply(Node::between(&["", " * ", ""], [array, scale]), place)
     }
 
     fn complex_transform(
@@ -70,6 +111,8 @@ impl Builder<'_> {
         direction: Direction,
         place: &Location,
     ) -> Result<Term> {
+        let ty = Type::Complex(array.ty.scalar().expect("only numbers are transformed"));
+        let array = self.convert(array, &ty)?;
         if axes.is_empty() {
             return Ok(array);
         }

@@ -23,7 +23,7 @@ pub(crate) struct Fourier {
 /// A transform, and its plan for the shapes that it last had.
 struct Planned {
     transform: Transform,
-    kept: Mutex<Option<([Dims; 2], Arc<dyn Plan>)>>,
+    kept: Mutex<Option<([Dims; 2], Arc<Plan>)>>,
 }
 
 impl Fourier {
@@ -64,7 +64,7 @@ impl Planned {
         Ok(())
     }
 
-    fn plan(&self, source: &Buffer, target: &Buffer) -> Arc<dyn Plan> {
+    fn plan(&self, source: &Buffer, target: &Buffer) -> Arc<Plan> {
         let shapes = [source.shape(), target.shape()].map(Dims::from_slice);
         let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         kept.take_if(|(planned, _)| *planned != shapes);

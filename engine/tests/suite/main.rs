@@ -45,6 +45,7 @@ mod stencils;
 mod support;
 mod surface;
 mod threads;
+mod transforms;
 mod users_text;
 mod variants;
 mod waiting;

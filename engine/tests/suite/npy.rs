@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 use weft::glam::{Mat2, Vec2, Vec3};
 use weft::half::f16;
+use weft::num_complex::{Complex32, Complex64};
 use weft::{Array, Element, ErrorKind, Result};
 
 struct File {
@@ -82,6 +83,38 @@ fn matrices_are_stored_by_rows() -> Result<()> {
     let (header, data) = saved(&Array::filled([1], matrix)?)?;
     assert!(header.contains("'<f4'") && header.contains("(1,2,2"), "{header}");
     assert_eq!(data, [1.0_f32, 2.0, 3.0, 4.0].map(f32::to_le_bytes).concat());
+    Ok(())
+}
+
+#[test]
+fn complex_numbers_are_numpys() -> Result<()> {
+    let expected = [0.0, 2.0, 4.0, 6.0].map(|re| Complex32::new(re, re + 1.0));
+    let files = [
+        file("'<c8'", "False", "(2, 2)", (0..8).flat_map(|n| (n as f32).to_le_bytes())),
+        file("'<c16'", "False", "(2, 2)", (0..8).flat_map(|n| f64::from(n).to_le_bytes())),
+        file("'>c16'", "True", "(2, 2)", [0, 1, 4, 5, 2, 3, 6, 7].into_iter().flat_map(|n| f64::from(n).to_be_bytes())),
+    ];
+    for file in files {
+        let loaded = Array::<Complex32>::load_npy(&file.path)?;
+        assert!(loaded.shape() == [2, 2] && loaded.as_slice() == expected);
+        assert_eq!(Array::<[Complex32; 2]>::load_npy(&file.path)?.as_slice().as_flattened(), expected);
+        assert!(Array::<f32>::load_npy(&file.path).unwrap_err().to_string().contains("Complex<f32>"));
+    }
+    let reals = file("'<f8'", "False", "(2,)", [3.0_f64, 4.0].into_iter().flat_map(f64::to_le_bytes));
+    assert_eq!(Array::<Complex32>::load_npy(&reals.path)?.as_slice(), [3.0.into(), 4.0.into()]);
+
+    let (header, data) = saved(&Array::filled([1], Complex64::new(1.0, -2.0))?)?;
+    assert!(header.contains("'<c16'") && header.contains("(1,)"), "{header}");
+    assert_eq!(data, [1.0_f64, -2.0].map(f64::to_le_bytes).concat());
+
+    #[derive(Clone, Copy, Element)]
+    #[repr(C)]
+    struct Mode {
+        order: u8,
+        amplitudes: [Complex32; 2],
+    }
+    let (header, _) = saved(&Array::filled([1], Mode { order: 3, amplitudes: [expected[1], expected[2]] })?)?;
+    assert!(header.contains("('amplitudes','<c8',(2,)"), "{header}");
     Ok(())
 }
 

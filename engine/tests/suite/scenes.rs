@@ -81,6 +81,7 @@ fn examples_of_the_manual() -> Result<()> {
         "testing",
         "toolkit",
         "files",
+        "transforms",
         "gpu",
         "scaling",
         "tutorial",

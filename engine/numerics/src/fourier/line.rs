@@ -7,26 +7,18 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::num_complex::Complex;
-use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
+use rustfft::{Fft, FftDirection, FftPlanner};
 
-/// `f32` or `f64`.
-pub(super) trait Real: FftNum + Pod {
-    fn of(number: f64) -> Self {
-        Self::from_f64(number).expect("a float converts to a float")
-    }
-}
+use super::roots::Direction;
+use super::vector::Real;
 
-impl Real for f32 {}
-impl Real for f64 {}
-
-pub(super) trait Line: Sync {
+pub(super) trait Line: Send + Sync + 'static {
     type Real: Real;
     type Input: Pod + Send + Sync;
     type Output: Pod + Send + Sync;
 
-    fn input_len(&self) -> usize;
-
-    fn output_len(&self) -> usize;
+    /// Those of the input and of the output.
+    fn lengths(&self) -> [usize; 2];
 
     fn scratch_len(&self) -> usize;
 
@@ -40,7 +32,8 @@ pub(super) struct ComplexLine<T> {
 }
 
 impl<T: Real> ComplexLine<T> {
-    pub fn new(len: usize, direction: FftDirection, scale: f64) -> ComplexLine<T> {
+    pub fn new(len: usize, direction: Direction, scale: f64) -> ComplexLine<T> {
+        let direction = if direction == Direction::Forward { FftDirection::Forward } else { FftDirection::Inverse };
         ComplexLine { plan: FftPlanner::new().plan_fft(len, direction), scale: T::of(scale) }
     }
 }
@@ -50,12 +43,8 @@ impl<T: Real> Line for ComplexLine<T> {
     type Input = Complex<T>;
     type Output = Complex<T>;
 
-    fn input_len(&self) -> usize {
-        self.plan.len()
-    }
-
-    fn output_len(&self) -> usize {
-        self.plan.len()
+    fn lengths(&self) -> [usize; 2] {
+        [self.plan.len(); 2]
     }
 
     fn scratch_len(&self) -> usize {
@@ -115,12 +104,8 @@ impl<T: Real> Line for FromRealLine<T> {
     type Input = T;
     type Output = Complex<T>;
 
-    fn input_len(&self) -> usize {
-        self.half.real_len
-    }
-
-    fn output_len(&self) -> usize {
-        self.half.len
+    fn lengths(&self) -> [usize; 2] {
+        [self.half.real_len, self.half.len]
     }
 
     fn scratch_len(&self) -> usize {
@@ -154,12 +139,8 @@ impl<T: Real> Line for ToRealLine<T> {
     type Input = Complex<T>;
     type Output = T;
 
-    fn input_len(&self) -> usize {
-        self.half.len
-    }
-
-    fn output_len(&self) -> usize {
-        self.half.real_len
+    fn lengths(&self) -> [usize; 2] {
+        [self.half.len, self.half.real_len]
     }
 
     fn scratch_len(&self) -> usize {

@@ -1,31 +1,29 @@
 //! Fourier transforms of row-major arrays, of any lengths.
 //!
-//! Every line is transformed by itself with the same plan, so the number of threads never shows in a result.
+//! Every line goes through the same arithmetic wherever the work is cut, so the number of threads never shows in a result.
 
+mod abreast;
 mod axis;
 mod line;
+mod panel;
+mod roots;
+mod stage;
+mod vector;
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
-use rustfft::FftDirection;
-use rustfft::num_complex::Complex;
-
-use self::axis::{Axis, TASK_LEN};
-use self::line::{ComplexLine, FromRealLine, HalfSpectrum, Line, Real, ToRealLine};
+use self::abreast::Abreast;
+use self::axis::{Pass, TASK_BYTES, pass};
+use self::line::{ComplexLine, FromRealLine, HalfSpectrum, ToRealLine};
+use self::panel::OneByOne;
+pub use self::roots::{Direction, factorise, root_of_unity};
+use self::vector::Real;
 use crate::threads::{Threads, for_each};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Precision {
     F32,
     F64,
-}
-
-/// The sign of the exponent is negative forwards.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    Forward,
-    Inverse,
 }
 
 /// A linear map between arrays that differ at most in the length of a transformed axis.
@@ -61,15 +59,15 @@ impl Transform {
     }
 
     /// Neither shape may have a length of 0.
-    pub fn plan(&self, precision: Precision, source: &[usize], target: &[usize]) -> Box<dyn Plan> {
-        match precision {
-            Precision::F32 => self.plan_as::<f32>(source, target),
-            Precision::F64 => self.plan_as::<f64>(source, target),
-        }
+    pub fn plan(&self, precision: Precision, source: &[usize], target: &[usize]) -> Plan {
+        Plan(match precision {
+            Precision::F32 => self.passes::<f32>(source, target),
+            Precision::F64 => self.passes::<f64>(source, target),
+        })
     }
 
-    fn plan_as<T: Real>(&self, source: &[usize], target: &[usize]) -> Box<dyn Plan> {
-        let inner = |axis: usize| source[axis + 1..].iter().product();
+    fn passes<T: Real>(&self, source: &[usize], target: &[usize]) -> Vec<Box<dyn Pass>> {
+        let inner = |axis: usize| source[axis + 1..].iter().product::<usize>();
         let scale = |len: usize| if self.is_normalised { (len as f64).recip() } else { 1.0 };
         let half = |real_len: usize, len: usize, paired: f64| HalfSpectrum {
             real_len,
@@ -79,56 +77,45 @@ impl Transform {
         };
         match self.form.clone() {
             Form::Complex { axes, direction } => {
-                let direction =
-                    if direction == Direction::Forward { FftDirection::Forward } else { FftDirection::Inverse };
-                let line = |len: usize| ComplexLine::<T>::new(len, direction, scale(len));
-                Box::new(ComplexPlan(axes.map(|axis| Axis::new(line(source[axis]), inner(axis))).collect()))
+                let along = |axis: usize| {
+                    let len = source[axis];
+                    match Abreast::<T>::new(len, inner(axis), direction, scale(len)) {
+                        Some(abreast) => pass(abreast, inner(axis)),
+                        None => pass(OneByOne::new(ComplexLine::<T>::new(len, direction, scale(len))), inner(axis)),
+                    }
+                };
+                axes.map(along).collect()
             }
             Form::FromReal { axis, paired } => {
-                Box::new(Axis::new(FromRealLine::<T>::new(half(source[axis], target[axis], paired)), inner(axis)))
+                let line = FromRealLine::<T>::new(half(source[axis], target[axis], paired));
+                vec![pass(OneByOne::new(line), inner(axis))]
             }
             Form::ToReal { axis, paired } => {
-                Box::new(Axis::new(ToRealLine::<T>::new(half(target[axis], source[axis], paired)), inner(axis)))
+                let line = ToRealLine::<T>::new(half(target[axis], source[axis], paired));
+                vec![pass(OneByOne::new(line), inner(axis))]
             }
         }
     }
 }
 
 /// A transform for one precision and pair of shapes. It keeps its twiddle factors and its working memory.
-pub trait Plan: Send + Sync {
-    fn apply(&self, source: &[u8], target: &mut [u8], threads: &dyn Threads);
-}
+pub struct Plan(Vec<Box<dyn Pass>>);
 
-impl<L: Line + Send> Plan for Axis<L> {
-    fn apply(&self, source: &[u8], target: &mut [u8], threads: &dyn Threads) {
-        self.run(Some(cast_slice(source)), cast_slice_mut(target), threads);
+impl Plan {
+    pub fn apply(&self, source: &[u8], target: &mut [u8], threads: &dyn Threads) {
+        run_passes(&self.0, source, target, threads);
     }
 }
 
-/// Consecutive axes, the outermost first.
-struct ComplexPlan<T>(Vec<Axis<ComplexLine<T>>>);
-
-impl<T: Real> Plan for ComplexPlan<T> {
-    fn apply(&self, source: &[u8], target: &mut [u8], threads: &dyn Threads) {
-        along_axes(&self.0, cast_slice(source), cast_slice_mut(target), threads);
-    }
-}
-
-/// Finishes one block of the outermost axis before the next, while that is in the cache.
-fn along_axes<T: Real>(
-    axes: &[Axis<ComplexLine<T>>],
-    source: &[Complex<T>],
-    target: &mut [Complex<T>],
-    threads: &dyn Threads,
-) {
-    let (outermost, others) = axes.split_first().expect("a transform has an axis");
+/// The passes are for consecutive axes, the outermost first. One of its blocks is finished while that is in the cache.
+fn run_passes(passes: &[Box<dyn Pass>], source: &[u8], target: &mut [u8], threads: &dyn Threads) {
+    let (outermost, others) = passes.split_first().expect("a transform has an axis");
     if others.is_empty() {
         return outermost.run(Some(source), target, threads);
     }
-    let block_len = outermost.line.input_len() * outermost.inner;
-    let chunk_len = (TASK_LEN / block_len).max(1) * block_len;
+    let chunk_len = (TASK_BYTES / outermost.block_bytes()).max(1) * outermost.block_bytes();
     for_each(threads, source.chunks(chunk_len).zip(target.chunks_mut(chunk_len)), |(source, target)| {
-        along_axes(others, source, target, threads);
+        run_passes(others, source, target, threads);
         outermost.run(None, target, threads);
     });
 }

@@ -19,6 +19,7 @@ fn put(out: &mut Array2<u32>, at: &mut i32, x: f64) { put(out, at, x.to_bits());
 fn put<T, const N: usize>(out: &mut Array2<u32>, at: &mut i32, x: [T; N]) { for k in 0..N { put(out, at, x[k]); } }
 fn put<T, const N: usize>(out: &mut Array2<u32>, at: &mut i32, x: Vector<T, N>) { put(out, at, x.to_array()); }
 fn put<T>(out: &mut Array2<u32>, at: &mut i32, x: Quaternion<T>) { put(out, at, x.to_array()); }
+fn put<T>(out: &mut Array2<u32>, at: &mut i32, x: Complex<T>) { put(out, at, [x.re, x.im]); }
 fn put<T, const R: usize, const C: usize>(out: &mut Array2<u32>, at: &mut i32, x: Matrix<T, R, C>) {
     for col in 0..C { put(out, at, x.col(col)); }
 }

@@ -2,6 +2,7 @@
 
 use weft::Element;
 use weft::glam::*;
+use weft::num_complex::{Complex32, Complex64};
 
 /// SplitMix64.
 pub struct Random(pub u64);
@@ -162,6 +163,7 @@ composites! {
     This::from_array, This::to_array
 }
 composites!(Mat2 Mat3 Mat4 DMat2 DMat3 DMat4: |entries| This::from_cols_array(&entries), This::to_cols_array);
+composites!(Complex32 Complex64: |[re, im]: [_; 2]| This::new(re, im), |z: &This| [z.re, z.im]);
 composites!(BVec2 BVec3 BVec4: This::from_array, |mask: &This| mask.elements());
 
 trait Mask<const N: usize>: Copy + Into<[bool; N]> {

@@ -14,6 +14,7 @@ mod shards;
 mod spatial;
 mod table;
 mod ties;
+mod transforms;
 
 use weft::{AnyArray, Device, Gradient, Result, Scene};
 
