@@ -69,6 +69,7 @@ pub use mesh_winding::*;
 pub use quaternion::*;
 pub use random::*;
 pub use sparse_matrix::*;
+pub use solvers::rigid_body::rigid_body_modes;
 pub use solvers::solve;
 pub use transform::*;
 pub use trig::*;

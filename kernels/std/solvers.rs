@@ -1,6 +1,6 @@
 //! `solve`, which docs/solving.md describes.
 //!
-//! The engine reads a call's named arguments, and calls `solve_closure` or `solve_matrix`. Those take the fixed unknowns
+//! The engine reads a call's named arguments, and calls one of the procedures here. Those take the fixed unknowns
 //! out and give the derivative its rule. `iterate` runs rounds of a method in `krylov`, each from the true residual, until
 //! `progress` has a verdict.
 
@@ -9,6 +9,7 @@ mod round;
 mod krylov;
 mod progress;
 mod iterate;
+pub mod rigid_body;
 
 use elements::{choose, free, inverse_block};
 use iterate::iterate;
@@ -44,6 +45,33 @@ fn solve_matrix<A, V, X, K, F, M, T, G>(
     };
     let forward = |b, guess| invert(a, m, b, guess, goal);
     let backward = |b, guess| invert(transpose(a), m_transposed, b, guess, goal.for_derivative());
+    with_derivative(|x| a * x, b, guess, fixed, has_values, forward, backward)
+}
+
+/// The host applies the inverse, and `iterate` tests the residual as for any method.
+#[procedure]
+fn solve_directly<A, V, X, K, N, G>(a: A, b: V, guess: X, fixed: K, has_values: bool, modes: N, goal: G) -> V {
+    let key = intrinsic::fingerprint(a, fixed, modes);
+    let inverse = |r| intrinsic::direct(key, a, fixed, modes, r);
+    let transposed = |r| intrinsic::direct_transposed(key, a, fixed, modes, r);
+    solve_matrix(a, b, guess, fixed, has_values, krylov::correct, false, inverse, transposed, goal)
+}
+
+/// A hierarchy is built for `like`. A method that needs symmetry uses that of `a` for the transpose too.
+#[procedure]
+fn solve_with_multigrid<A, V, X, K, F, N, G>(
+    a: A, b: V, guess: X, fixed: K, has_values: bool, method: F, needs_symmetry: bool, modes: N, goal: G,
+) -> V {
+    let invert = |matrix, like, b, guess, goal| {
+        let apply = |x| matrix * x;
+        let key = intrinsic::fingerprint(like, fixed, modes);
+        iterate(method, apply, apply, |r| intrinsic::multigrid(key, like, fixed, modes, r), goal.one(), fixed, b, guess, goal)
+    };
+    let forward = |b, guess| invert(a, a, b, guess, goal);
+    let backward = |b, guess| {
+        let transposed = transpose(a);
+        invert(transposed, if needs_symmetry { a } else { transposed }, b, guess, goal.for_derivative())
+    };
     with_derivative(|x| a * x, b, guess, fixed, has_values, forward, backward)
 }
 

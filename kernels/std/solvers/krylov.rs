@@ -221,3 +221,9 @@ fn substitute<S>(right_side: &mut Array<S>, columns: &Array2<S>, count: i32) {
         right_side[k] = rest / columns[[k, k]];
     }
 }
+
+/// For a preconditioner that is the inverse, but for rounding.
+#[procedure]
+fn correct<A, M, W, K, V, R>(a: A, m: M, weights: W, fixed: K, residual: V, round: R) -> (V, R) {
+    (m(residual), round.advanced(0.0))
+}

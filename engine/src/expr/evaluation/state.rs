@@ -8,7 +8,7 @@ use weft_kernels::{Argument, Callees, Location, Namespace, ProcedureInstance, Sc
 use super::hints::{Declaration, Hints};
 use super::object::{Object, Surroundings, VariableIndex};
 use crate::expr::term::Term;
-use crate::ops::Shelf;
+use crate::ops::{Shelf, SolverCache};
 use crate::program::{Label, Slot};
 
 /// Of procedures and closures within each other.
@@ -50,6 +50,8 @@ pub(crate) struct Evaluation {
     pub array_names: HashMap<Slot, Arc<str>>,
     /// Of the variables that `intrinsic::exchange` has been given.
     pub(in crate::expr) shelves: HashMap<VariableIndex, Shelf>,
+    /// For each result of `intrinsic::fingerprint`.
+    pub(in crate::expr) solver_caches: HashMap<Slot, Arc<SolverCache>>,
     pub(in crate::expr) kept: Kept,
 }
 

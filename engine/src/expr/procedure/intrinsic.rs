@@ -49,6 +49,12 @@ impl Builder<'_> {
                 self.emit(Kind::call(ops::CountIterations, inputs, Vec::new()), location);
                 Ok(Object::UNIT)
             }
+            ("fingerprint", operands) if let Some(system) = operands.as_array() => {
+                Ok(Object::Value(self.fingerprint(system, location)?))
+            }
+            ("direct" | "direct_transposed" | "multigrid", operands) if let Some(operands) = operands.as_array() => {
+                Ok(Object::Value(self.solve_on_host(name, operands, location)?))
+            }
             _ => Err(invalid(format!("no intrinsic `{name}` takes these arguments"), location).into()),
         }
     }

@@ -9,6 +9,7 @@ mod call;
 mod evaluate;
 mod exit;
 mod function;
+mod host_solvers;
 mod inline;
 mod intrinsic;
 mod kernel;

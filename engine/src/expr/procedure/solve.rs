@@ -17,7 +17,8 @@ use crate::expr::term::{Node, Term};
 use crate::expr::walk::as_name;
 use crate::program::{Instruction, Kind, Label, walk_mut};
 
-const KEYS: [&str; 7] = ["method", "precondition", "tolerance", "iterations", "guess", "fixed", "restart"];
+const KEYS: [&str; 8] =
+    ["method", "precondition", "tolerance", "iterations", "guess", "fixed", "restart", "near_null_space"];
 const METHODS: [&str; 4] = ["cg", "bicgstab", "gmres", "direct"];
 const PRECONDITIONERS: [&str; 3] = ["jacobi", "multigrid", "none"];
 /// Text for a preconditioner and its transpose.
@@ -56,40 +57,44 @@ impl Builder<'_> {
         self.bind_unknowns(&named, &b, &mut bindings)?;
 
         let method = self.choice(named.get("method"), &METHODS, "method")?.unwrap_or("cg");
-        match (method, named.get("method")) {
-            ("direct", Some(given)) if is_matrix => {
-                return Err(invalid("there is no direct method yet", &given.location).into());
-            }
-            ("direct", Some(given)) => return Err(needs_matrix("the method \"direct\"", &given.location).into()),
-            _ => {}
+        if let Some(given) = named.get("method").filter(|_| method == "direct" && !is_matrix) {
+            return Err(needs_matrix("the method \"direct\"", &given.location).into());
         }
         let needs_symmetry = method == "cg";
         let goal = self.goal(&named, &b, needs_symmetry, &mut bindings)?;
-        let method = self.method_text(method, &named, &b)?;
-        let (is_jacobi, m) = match named.get("precondition") {
-            None => (is_matrix, NO_PRECONDITIONER),
+        let round = self.method_text(method, &named, &b)?;
+        let preconditioner = match named.get("precondition") {
+            None if is_matrix => "jacobi",
+            None => "none",
             Some(given @ Operand { value: Object::Function(_), .. }) => {
                 self.check_closure(given, "the preconditioner", &b)?;
                 bindings.push(("m".into(), given.value.clone()));
-                (false, if needs_symmetry { "m, m" } else { "m, |r| intrinsic::pull_back(m, r, r)" })
+                "closure"
             }
             Some(given) => match self.choice(Some(given), &PRECONDITIONERS, "preconditioner")?.unwrap_or("none") {
-                "none" => (false, NO_PRECONDITIONER),
-                name if !is_matrix => {
+                name if name != "none" && !is_matrix => {
                     return Err(needs_matrix(&format!("the preconditioner \"{name}\""), &given.location).into());
                 }
-                "jacobi" => (true, NO_PRECONDITIONER),
-                _ => return Err(invalid("there is no multigrid yet", &given.location).into()),
+                name => name,
             },
         };
-        let text = match is_matrix {
-            true => {
-                format!("solvers::solve_matrix(a, b, guess, fixed, has_values, {method}, {is_jacobi}, {m}, {goal})")
-            }
-            false => format!(
-                "solvers::solve_closure(a, b, guess, fixed, has_values, {method}, {needs_symmetry}, {m}, {goal})"
-            ),
+        if let Some(given) = named.get("near_null_space").filter(|_| preconditioner != "multigrid") {
+            return Err(invalid("only \"multigrid\" takes `near_null_space`", &given.location).into());
+        }
+        let modes = self.near_null_space(named.get("near_null_space"), &bindings[0].1, location)?;
+        bindings.push(("modes".into(), Object::Value(modes)));
+        let m = match preconditioner {
+            "closure" if needs_symmetry => "m, m",
+            "closure" => "m, |r| intrinsic::pull_back(m, r, r)",
+            _ => NO_PRECONDITIONER,
         };
+        let (procedure, arguments) = match (method, preconditioner) {
+            ("direct", _) => ("solve_directly", "modes".to_owned()),
+            (_, "multigrid") => ("solve_with_multigrid", format!("{round}, {needs_symmetry}, modes")),
+            _ if is_matrix => ("solve_matrix", format!("{round}, {}, {m}", preconditioner == "jacobi")),
+            _ => ("solve_closure", format!("{round}, {needs_symmetry}, {m}")),
+        };
+        let text = format!("solvers::{procedure}(a, b, guess, fixed, has_values, {arguments}, {goal})");
         let solution = self.call_library(text, bindings, location)?;
         self.claim_instructions(start, location);
         Ok(solution)
