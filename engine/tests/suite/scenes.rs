@@ -86,6 +86,7 @@ fn examples_of_the_manual() -> Result<()> {
         "transforms",
         "gpu",
         "scaling",
+        "solving",
         "tutorial",
         "porting",
     ] {
