@@ -23,8 +23,8 @@ pub(crate) enum Bound<'a> {
     /// A literal, which is read once the type is known.
     Literal(&'a Value, Argument),
     Spatial(Arc<SpatialComponent>, Type),
-    /// With the kernels' type for it, and the instructions that compute it.
-    Sparse(Box<SparseTerm>, Type, Block),
+    /// With the instructions that compute it.
+    Sparse(Box<SparseTerm>, Block),
 }
 
 impl Bound<'_> {
@@ -34,7 +34,7 @@ impl Bound<'_> {
             Bound::Term(term, _) => term.argument(),
             Bound::Literal(_, argument) => argument.clone(),
             Bound::Spatial(_, ty) => Argument::Spatial(ty.clone()),
-            Bound::Sparse(_, ty, _) => Argument::Sparse(ty.clone()),
+            Bound::Sparse(matrix, _) => Argument::Sparse(Box::new(matrix.values.argument())),
         }
     }
 }
@@ -67,8 +67,12 @@ impl Builder<'_> {
                     slots.extend(self.spatial_fields(&component)?);
                     continue;
                 }
-                Bound::Sparse(matrix, _, code) => {
+                Bound::Sparse(matrix, code) => {
                     self.code.extend(code);
+                    let [_, _, values, ..] = &instance.params()[slots.len()..] else {
+                        unreachable!("it has five fields")
+                    };
+                    let matrix = self.convert_sparse(*matrix, &values.element)?;
                     slots.extend(matrix.fields());
                     bindings.extend(
                         self.variable_in(&matrix.values).map(|id| (&parameter.name, self.scope.names.full_name(id))),
@@ -168,7 +172,7 @@ fn check_aliases(builder: &Builder, parameters: &[Parameter], bound: &[Bound], p
     for (parameter, bound) in parameters.iter().zip(bound) {
         let term = match bound {
             Bound::Term(term, _) if parameter.is_array => term,
-            Bound::Sparse(matrix, ..) => &matrix.values,
+            Bound::Sparse(matrix, _) => &matrix.values,
             _ => continue,
         };
         let Form::Stored(slot) = &term.form else { continue };

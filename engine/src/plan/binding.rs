@@ -170,10 +170,7 @@ fn bind_sparse<'a>(builder: &mut Builder, op: &Op, parameter: &Parameter, place:
             let error = invalid(format!("`{wanted}` is written, so it must be an entity's matrix"), &place);
             Err(with_help(error, "name one, as in \"k\" or \"beam.stiffness\""))
         }
-        Some(Computed::Sparse(matrix)) => {
-            let ty = builder.sparse_type(&matrix.values.ty)?;
-            Ok(Bound::Sparse(matrix, ty, code))
-        }
+        Some(Computed::Sparse(matrix)) => Ok(Bound::Sparse(matrix, code)),
         _ => Err(with_help(
             invalid(format!("`{name}` is not a `Sparse`, but is given for `{wanted}`"), &place),
             "declare one, as in `k = { type = \"Sparse<f64>\", pattern = \"bar\", size = 100 }`",

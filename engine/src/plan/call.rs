@@ -145,7 +145,7 @@ impl Given<'_> {
         match (self, ty) {
             (Given::Function(text), _) => Ok(Supplied::Function(text)),
             (Given::Data(Bound::Spatial(component, _)), _) => Ok(Supplied::Spatial(component)),
-            (Given::Data(Bound::Sparse(matrix, _, code)), _) => {
+            (Given::Data(Bound::Sparse(matrix, code)), _) => {
                 builder.code.extend(code);
                 Ok(Supplied::Sparse(matrix))
             }

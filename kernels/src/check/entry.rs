@@ -25,8 +25,8 @@ pub enum Argument {
     Unknown,
     /// A `HashGrid` or a `Mesh`, from `Program::builtin_struct`.
     Spatial(Type),
-    /// A `Sparse<T>`, from the same.
-    Sparse(Type),
+    /// A `Sparse`, by one of its entries, which may be plain.
+    Sparse(Box<Argument>),
     /// An array of plain numbers, which a procedure can be given.
     PlainArray(Type, u8),
     /// What a procedure is given for a tuple, whose parts may be arrays.
@@ -144,9 +144,8 @@ impl Checker<'_> {
                 let scalar = self.table.unknown(if is_float { Allowed::FLOAT } else { Allowed::NUMBER });
                 self.enter(ty, Some(scalar), span)
             }
-            Argument::Value(ty) | Argument::Plain(ty) | Argument::Spatial(ty) | Argument::Sparse(ty) => {
-                self.enter_foreign(ty, span)
-            }
+            Argument::Value(ty) | Argument::Plain(ty) | Argument::Spatial(ty) => self.enter_foreign(ty, span),
+            Argument::Sparse(entry) => self.argument(entry, span).and_then(|block| self.sparse_type(block, span)),
             Argument::PlainArray(element, rank) => {
                 let element = self.argument(&Argument::Plain(element.clone()), span)?;
                 Ok(self.table.apply(Constructor::Array(*rank), &[element]))

@@ -8,11 +8,19 @@ use crate::diagnostic::{Error, Result};
 use crate::resolve::Constructor;
 use crate::source::Span;
 use crate::syntax::ast;
-use crate::types::Scalar;
+use crate::types::{Scalar, Struct, Type};
 
 impl Checker<'_> {
     pub(super) fn is_sparse(&self, ty: Ty) -> bool {
         self.block_of(ty, "std::Sparse").is_some()
+    }
+
+    pub(super) fn sparse_type(&mut self, block: Ty, span: Span) -> Result<Ty> {
+        let arguments = vec![Type::Scalar(Scalar::F32)];
+        let example = Type::Struct(Struct { name: "std::Sparse".into(), arguments, fields: Vec::new() }.into());
+        let example = self.enter(&example, None, span)?;
+        let Node::Apply(constructor, _) = self.table.node(example) else { unreachable!("it is a struct") };
+        Ok(self.table.apply(constructor, &[block]))
     }
 
     /// The type of `(column, value)`, if this is the type of a row.

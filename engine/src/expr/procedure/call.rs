@@ -190,12 +190,11 @@ impl Builder<'_> {
             }
             Object::Function(_) => Ok(Argument::Unknown),
             Object::Spatial(component) => self.spatial_type(component).map(Argument::Spatial),
-            Object::Sparse(parts) => match self.describe(&parts[2], None, true)? {
-                Argument::Array(block, _) | Argument::PlainArray(block, _) => {
-                    self.sparse_type(&block).map(Argument::Sparse)
-                }
+            Object::Sparse(parts) => Ok(Argument::Sparse(Box::new(match self.describe(&parts[2], None, true)? {
+                Argument::Array(block, _) => Argument::Value(block),
+                Argument::PlainArray(block, _) => Argument::Plain(block),
                 _ => unreachable!("the values of a matrix are an array"),
-            },
+            }))),
         }
     }
 

@@ -103,8 +103,7 @@ impl Builder<'_> {
                     let message = format!("{} is given for `{}`", other.summary(), parameter.location.text());
                     return Err(invalid(message, location));
                 };
-                let ty = self.sparse_type(&matrix.values.ty)?;
-                return Ok(Bound::Sparse(Box::new(matrix), ty, Vec::new()));
+                return Ok(Bound::Sparse(Box::new(matrix), Vec::new()));
             }
             _ => {}
         }

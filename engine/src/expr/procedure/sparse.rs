@@ -1,7 +1,7 @@
 //! Sparse matrices as objects. One has five parts, which are named, copied and lent as those of a tuple are.
 
 use weft_kernels::syntax::ast::{Expr, ExprKind};
-use weft_kernels::{Location, Type};
+use weft_kernels::{Location, Namespace, Type};
 
 use crate::error::Result;
 use crate::expr::builder::{Builder, invalid, with_help};
@@ -36,8 +36,8 @@ impl Builder<'_> {
         let is_matrix = |name: &str| names.arrays_named(name).iter().any(|&id| names.sparse(id).is_some());
         match &expr.kind {
             ExprKind::Field(_, field) => is_matrix(&field.name),
-            ExprKind::Call(path, arguments) => {
-                arguments.len() == 4 && path.as_ident().is_some_and(|ident| &*ident.name == "sparse")
+            ExprKind::Call(path, _) if path.as_ident().is_some_and(|ident| &*ident.name == "sparse") => {
+                !self.scope.compiler.program.user_defines(Namespace::ROOT, "sparse")
             }
             _ => as_name(expr).is_some_and(is_matrix),
         }

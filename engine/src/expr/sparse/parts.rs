@@ -4,7 +4,7 @@ use weft_kernels::{Location, Namespace, Type};
 
 use super::term::SparseTerm;
 use crate::array::Buffer;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::expr::builder::{Builder, at, invalid, with_help};
 use crate::expr::term::{Form, Node, Part, Piece, Term};
 use crate::ops::sparse::{ReadSize, SameCount, Structure, read_size};
@@ -17,11 +17,6 @@ pub(super) enum Input<'a> {
 }
 
 impl Builder<'_> {
-    /// The type that a kernel sees.
-    pub fn sparse_type(&self, block: &Type) -> Result<Type> {
-        self.scope.compiler.program.builtin_struct("Sparse", vec![block.clone()]).map_err(Error::invalid)
-    }
-
     /// The height and the width, from one integer or a list of two.
     pub(super) fn height_and_width(&mut self, size: Term) -> Result<[Term; 2]> {
         let place = size.place.clone();

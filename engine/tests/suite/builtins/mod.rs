@@ -16,6 +16,7 @@ mod open_meshes;
 mod random;
 mod reference;
 mod scalars;
+mod sparse;
 mod spatial_shortcuts;
 mod threads;
 mod values;
