@@ -30,6 +30,9 @@ fn crowd(point: &Array<DVec2>, near: &HashGrid, weight: &mut Array<f64>, rate: f
     for j in near.query(point[tid()], 1.5) { weight[tid()] += rate * point[j].x; }
 }
 
+#[kernel]
+fn couple(link: &Array<IVec2>, k: &mut Sparse<f64>, rate: f64) { k[link[tid()]] += rate; }
+
 #[procedure]
 fn settle(u: &mut Array<f64>, rate: f64) -> f64 {
     let mut next = zeros_like(u);
@@ -57,6 +60,8 @@ source.size = { type = "f64", values = [0.375, 3.0] }
 cloud.point = { type = "DVec2", values = [[0, 0], [1, 0], [5, 5]] }
 cloud.weight = { type = "f64", like = "point" }
 cloud.near = { type = "HashGrid", points = "point", cell = 1.5 }
+cloud.link = { type = "IVec2", values = [[0, 1], [2, 2]] }
+cloud.k = { type = "Sparse<f64>", pattern = "link", size = 3 }
 "#;
 
 /// One number that every element of every array has a share in, by its position.
@@ -64,7 +69,7 @@ const OUTCOME: &str = "total + inner(u, (arange(u.len()) + 1) as f64) + inner(sp
     + inner(drops.size * mass, (arange(mass.len()) + 3) as f64) + sum(weight)";
 
 /// What is no operation of the host's, and so has no file among those.
-const LOWERED: [(&str, &str); 14] = [
+const LOWERED: [(&str, &str); 17] = [
     ("a kernel and a swap", r#"{ kernel = "blur" }, { swap = ["u", "next"] }"#),
     ("a reduction", r#"{ set = "total", to = "total + max(u) * mean(u * 3.0)" }"#),
     ("`every`", r#"{ kernel = "drift", every = 2 }"#),
@@ -79,6 +84,15 @@ const LOWERED: [(&str, &str); 14] = [
     ("`keep` of sharded arrays", r#"{ keep = "u > 1.01", on = "rod" }"#),
     ("`reorder` of sharded arrays", r#"{ reorder = "argsort(u)", on = "rod" }"#),
     ("`reorder`", r#"{ reorder = "argsort(size)", on = "drops" }"#),
+    (
+        "`Sparse`: assembly, while its pattern changes",
+        r#"{ set = "link", to = "link.yx() % (3 - step % 2)" }, { kernel = "couple" }, { set = "weight", to = "k * point.x" }"#,
+    ),
+    (
+        "`Sparse`: algebra",
+        r#"{ set = "k", to = "transpose(k) * k - sparse([0, 2], [1, 1], rate, 3)" }, { set = "weight", to = "diagonal(k)" }"#,
+    ),
+    ("`Sparse` times a sharded array", r#"{ set = "u", to = "sparse(arange(12), 11 - arange(12), rate, 12) * u" }"#),
 ];
 
 /// Each operation's name, and its entry.
