@@ -3,6 +3,8 @@
 //! A length with a large prime factor becomes a convolution of a longer one, by Bluestein's. The host works out every root
 //! of unity in `f64`, from an exact fraction of a turn, so the errors are those of the sums alone.
 
+use std::ops::Range;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 use num_complex::Complex64;
 use weft_kernels::{Location, Type};
@@ -35,25 +37,31 @@ impl Builder<'_> {
         shape: &[usize],
         place: &Location,
     ) -> Result<Term> {
-        let (result, divisor) = match transform.form.clone() {
-            Form::Complex { mut axes, direction } => {
-                let divisor = shape[axes.clone()].iter().product();
-                (axes.try_fold(array, |array, axis| self.along_axis(array, axis, direction))?, divisor)
-            }
-            Form::FromReal { axis, .. } => {
-                let len = dims(&array)[axis];
+        let last = transform.last_axis();
+        let leading = transform.axes.start..last;
+        let signal = if matches!(transform.form, Form::FromReal { .. }) { dims(&array) } else { shape };
+        let divisor = signal[transform.axes.clone()].iter().product();
+        let result = match transform.form {
+            Form::Complex(direction) => self.along_axes(array, transform.axes.clone(), direction)?,
+            Form::FromReal { .. } => {
                 let ty = Type::Complex(array.ty.scalar().expect("only numbers are transformed"));
                 let complex = self.convert(array, &ty)?;
-                let spectrum = self.along_axis(complex, axis, Direction::Forward)?;
-                (self.relaid("resized", &spectrum, None, axis, shape[axis])?, len)
+                let spectrum = self.along_axis(complex, last, Direction::Forward)?;
+                let half = self.relaid("resized", &spectrum, None, last, shape[last])?;
+                self.along_axes(half, leading, Direction::Forward)?
             }
-            Form::ToReal { axis, .. } => {
-                let spectrum = self.relaid("mirrored", &array, None, axis, shape[axis])?;
-                let complex = self.along_axis(spectrum, axis, Direction::Inverse)?;
-                (self.apply(Node::between(&["", ".re"], [complex]), place)?, shape[axis])
+            Form::ToReal { .. } => {
+                let half = self.along_axes(array, leading, Direction::Inverse)?;
+                let spectrum = self.relaid("mirrored", &half, None, last, shape[last])?;
+                let complex = self.along_axis(spectrum, last, Direction::Inverse)?;
+                self.apply(Node::between(&["", ".re"], [complex]), place)?
             }
         };
         if transform.is_normalised { self.divided(result, divisor, place) } else { Ok(result) }
+    }
+
+    fn along_axes(&mut self, array: Term, mut axes: Range<usize>, direction: Direction) -> Result<Term> {
+        axes.try_fold(array, |array, axis| self.along_axis(array, axis, direction))
     }
 
     fn along_axis(&mut self, mut array: Term, axis: usize, direction: Direction) -> Result<Term> {
@@ -94,8 +102,8 @@ impl Builder<'_> {
             filter[(padded_len - k) % padded_len] = value.conj();
         }
         let mut response = filter.clone();
-        let forward = Form::Complex { axes: 0..1, direction: Direction::Forward };
-        let plan = Transform { form: forward, is_normalised: true }.plan(Precision::F64, &[padded_len], &[padded_len]);
+        let forward = Transform { axes: 0..1, form: Form::Complex(Direction::Forward), is_normalised: true };
+        let plan = forward.plan(Precision::F64, &[padded_len], &[padded_len]);
         plan.apply(cast_slice(&filter), cast_slice_mut(&mut response), self.scope.device);
         let response = self.table(&response, &array)?;
 

@@ -1,4 +1,4 @@
-//! `fft`, `ifft`, `rfft` and `irfft`. Each is a complex transform of some axes, a real one of one axis, or both.
+//! `fft`, `ifft`, `rfft` and `irfft`.
 
 use std::ops::Range;
 
@@ -40,8 +40,10 @@ impl Builder<'_> {
             (_, None) => self.complex_transform(array, first..last + 1, direction, place)?,
             (_, Some(real_len)) => {
                 let real_len = self.store_as(real_len, &I64)?;
+                // As an instruction of its own, the complex part gets a temporary that others can share.
                 let half = self.complex_transform(array, first..last, direction, place)?;
-                let transform = Transform { form: Form::ToReal { axis: last, paired: 1.0 }, is_normalised: true };
+                let transform =
+                    Transform { axes: last..last + 1, form: Form::ToReal { paired: 1.0 }, is_normalised: true };
                 self.transform(transform, half, Some(real_len), place)?
             }
         };
@@ -64,10 +66,12 @@ impl Builder<'_> {
     }
 
     fn half_spectrum(&mut self, array: Term, axes: Range<usize>, place: &Location) -> Result<Term> {
-        let last = axes.end - 1;
-        let transform = Transform { form: Form::FromReal { axis: last, paired: 1.0 }, is_normalised: false };
-        let half = self.transform(transform, array, None, place)?;
-        self.complex_transform(half, axes.start..last, Direction::Forward, place)
+        self.transform(
+            Transform { axes, form: Form::FromReal { paired: 1.0 }, is_normalised: false },
+            array,
+            None,
+            place,
+        )
     }
 
     fn gains_by_symmetry(&self, array: &Term) -> bool {
@@ -117,7 +121,7 @@ impl Builder<'_> {
             return Ok(array);
         }
         let is_normalised = direction == Direction::Inverse;
-        self.transform(Transform { form: Form::Complex { axes, direction }, is_normalised }, array, None, place)
+        self.transform(Transform { axes, form: Form::Complex(direction), is_normalised }, array, None, place)
     }
 
     /// On a GPU it is done by launches, if its shapes are known beforehand.
@@ -132,7 +136,7 @@ impl Builder<'_> {
         let ty = if real_len.is_some() { Type::Scalar(scalar) } else { Type::Complex(scalar) };
         let known_len = real_len.map(|slot| self.constant_counts(slot, place)).transpose()?.flatten();
         let shape = match array.shape.known().filter(|_| known_len.is_some() == real_len.is_some()) {
-            Some(dims) => Shape::Known(Fourier::shape(&transform.form, dims, known_len.map(|len| len[0]))?.to_vec()),
+            Some(dims) => Shape::Known(Fourier::shape(&transform, dims, known_len.map(|len| len[0]))?.to_vec()),
             None => Shape::Varying(array.shape.rank()),
         };
         let source = self.store(&array)?;

@@ -1,4 +1,4 @@
-//! The parts of `fft`, `ifft`, `rfft` and `irfft` on the host: complex transforms of some axes, and real ones of one.
+//! `fft`, `ifft`, `rfft` and `irfft` on the host.
 //!
 //! Example: `{ set = "u", to = "irfft(rfft(u) * Complex::new(0.5, rate), 12) + ifft(fft(u) * rate).re" }`
 
@@ -33,17 +33,18 @@ impl Fourier {
     }
 
     /// That of the result. `real_len` is the second input.
-    pub fn shape(form: &Form, input: &[usize], real_len: Option<usize>) -> Result<Dims> {
+    pub fn shape(transform: &Transform, input: &[usize], real_len: Option<usize>) -> Result<Dims> {
         let mut shape = Dims::from_slice(input);
-        match *form {
-            Form::Complex { .. } => {}
-            Form::FromReal { axis, .. } | Form::ToReal { axis, .. } if input[axis] == 0 => {
+        let axis = transform.last_axis();
+        match transform.form {
+            Form::Complex(_) => {}
+            Form::FromReal { .. } | Form::ToReal { .. } if input[axis] == 0 => {
                 return Err(invalid(format!(
                     "a real transform needs elements along axis {axis} of the shape {input:?}"
                 )));
             }
-            Form::FromReal { axis, .. } => shape[axis] = input[axis] / 2 + 1,
-            Form::ToReal { axis, .. } => {
+            Form::FromReal { .. } => shape[axis] = input[axis] / 2 + 1,
+            Form::ToReal { .. } => {
                 let len = real_len.filter(|&len| len > 0);
                 shape[axis] = len.ok_or_else(|| invalid("the real length of `irfft` must be 1 or more"))?;
             }
@@ -78,12 +79,14 @@ impl Planned {
 
 impl Operation for Fourier {
     fn name(&self) -> String {
-        match &self.forward.transform.form {
-            Form::Complex { axes, direction: Direction::Forward } => format!("fft[axes {axes:?}]"),
-            Form::Complex { axes, direction: Direction::Inverse } => format!("ifft[axes {axes:?}]"),
-            Form::FromReal { axis, .. } => format!("rfft[axis {axis}]"),
-            Form::ToReal { axis, .. } => format!("irfft[axis {axis}]"),
-        }
+        let Transform { axes, form, .. } = &self.forward.transform;
+        let name = match form {
+            Form::Complex(Direction::Forward) => "fft",
+            Form::Complex(Direction::Inverse) => "ifft",
+            Form::FromReal { .. } => "rfft",
+            Form::ToReal { .. } => "irfft",
+        };
+        format!("{name}[axes {axes:?}]")
     }
 
     fn rules(&self) -> Rules<'_> {
@@ -98,7 +101,7 @@ impl Operation for Fourier {
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         let real_len = inputs.get(1).map(|len| read_counts::<Dims>(len)).transpose()?.map(|counts| counts[0]);
-        outputs[0].resize(&Fourier::shape(&self.forward.transform.form, inputs[0].shape(), real_len)?)?;
+        outputs[0].resize(&Fourier::shape(&self.forward.transform, inputs[0].shape(), real_len)?)?;
         self.forward.apply(inputs[0], outputs[0], context.device)
     }
 }

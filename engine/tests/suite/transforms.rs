@@ -121,8 +121,16 @@ fn check_transforms(device: &Device, precision: Precision, shape: &[usize], axis
 #[test]
 fn the_hosts_transforms_are_the_sums_that_define_them() -> Result<()> {
     let lines = [1, 2, 3, 8, 30, 97, 256, 307].map(|len| vec![len]);
-    let blocks =
-        [vec![1, 5], vec![6, 1], vec![37, 20], vec![4, 15, 18], vec![2, 3, 2, 5, 4], vec![280, 9]];
+    let blocks = [
+        vec![1, 5],
+        vec![6, 1],
+        vec![37, 20],
+        vec![4, 15, 18],
+        vec![2, 3, 2, 5, 4],
+        vec![280, 9],
+        vec![19, 16],
+        vec![17, 2],
+    ];
     for (case, shape) in lines.iter().chain(&blocks).enumerate() {
         let precision = [Precision::Single, Precision::Double][case % 2];
         for axis in (0..shape.len()).filter(|_| shape.len() > 1).map(Some).chain([None]) {
@@ -166,7 +174,7 @@ fn a_gpu_keeps_the_arrays() -> Result<()> {
 fn a_large_real_array_takes_half_the_work() -> Result<()> {
     let text = STEPPED.replace("[12, 17]", "[70, 17]");
     let program = Scene::parse("stepped.toml", &text)?.build(&Device::portable())?.emit_program(Stage::Step, None)?;
-    assert!(program.matches("= rfft[axis 1]").count() == 2 && !program.contains("= fft[axes 0..2]"), "{program}");
+    assert!(program.matches("= rfft[axes 0..2]").count() == 2 && !program.contains("= fft[axes 0..2]"), "{program}");
     Ok(())
 }
 

@@ -1,10 +1,9 @@
 //! Shares out the lines along one axis of an array, which is seen as `[outer, len, inner]`. A block is one `[len, inner]`.
 
-use std::sync::{Mutex, PoisonError};
-
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use faer::{ContiguousFwd, MatMut, MatRef};
 
+use super::memory::{CacheLine, Memory};
 use crate::threads::{Threads, for_each, parts};
 
 /// About how many bytes a thread writes at a time.
@@ -14,10 +13,6 @@ pub(super) const TASK_BYTES: usize = 1 << 17;
 const MOST_SHARES: usize = 32;
 /// The lines of a share are a multiple of this many.
 const SHARE_STEP: usize = 16;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-pub(super) struct CacheLine([u8; 64]);
 
 /// Neighbouring lines of a block. A row of the view is one line, so each of its columns is contiguous.
 pub(super) type Lines<'a, T> = MatRef<'a, T, usize, usize, ContiguousFwd>;
@@ -62,14 +57,13 @@ pub(super) trait Pass: Send + Sync {
 }
 
 pub(super) fn pass(method: impl Method, inner: usize) -> Box<dyn Pass> {
-    Box::new(Axis { method, inner, spare: Mutex::default() })
+    Box::new(Axis { memory: Memory::new(method.memory_len(inner)), method, inner })
 }
 
 struct Axis<M> {
     method: M,
     inner: usize,
-    /// The working memory of the tasks that are not running.
-    spare: Mutex<Vec<Vec<CacheLine>>>,
+    memory: Memory,
 }
 
 impl<M: Method> Pass for Axis<M> {
@@ -86,7 +80,7 @@ impl<M: Method> Pass for Axis<M> {
             let blocks = target.chunks_exact_mut(target_len).zip(task * blocks_per_task..);
             let blocks = blocks.map(|(target, at)| (source.map(|all| &all[at * source_len..][..source_len]), target));
             if self.inner == 1 {
-                return self.with_memory(|memory| {
+                return self.memory.lend(|memory| {
                     blocks.for_each(|(source, target)| self.method.run_contiguous(source, target, memory));
                 });
             }
@@ -94,21 +88,13 @@ impl<M: Method> Pass for Axis<M> {
             if blocks_per_task == 1 {
                 blocks.for_each(|(source, target)| self.share_out(source, target, threads));
             } else {
-                self.with_memory(|memory| blocks.for_each(|(source, target)| self.method.run(source, target, memory)));
+                self.memory.lend(|memory| blocks.for_each(|(source, target)| self.method.run(source, target, memory)));
             }
         });
     }
 }
 
 impl<M: Method> Axis<M> {
-    fn with_memory(&self, work: impl FnOnce(&mut [CacheLine])) {
-        let spare = || self.spare.lock().unwrap_or_else(PoisonError::into_inner);
-        let kept = spare().pop();
-        let mut memory = kept.unwrap_or_else(|| bytemuck::zeroed_vec(self.method.memory_len(self.inner)));
-        work(&mut memory);
-        spare().push(memory);
-    }
-
     fn share_out(&self, source: Option<Lines<M::Input>>, target: LinesMut<M::Output>, threads: &dyn Threads) {
         let tasks = (self.block_bytes() / TASK_BYTES).clamp(1, MOST_SHARES);
         let share = self.inner.div_ceil(tasks).next_multiple_of(SHARE_STEP);
@@ -118,7 +104,7 @@ impl<M: Method> Axis<M> {
         });
         for_each(threads, shares.enumerate(), |(number, target)| {
             let source = source.map(|source| source.subrows(number * share, target.nrows()));
-            self.with_memory(|memory| self.method.run(source, target, memory));
+            self.memory.lend(|memory| self.method.run(source, target, memory));
         });
     }
 }

@@ -5,8 +5,9 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::axis::{CacheLine, Lines, LinesMut, Method};
+use super::axis::{Lines, LinesMut, Method};
 use super::line::Line;
+use super::memory::CacheLine;
 
 /// How much of each row of the array a panel holds.
 const PANEL_BYTES: usize = 128;

@@ -1,18 +1,61 @@
-//! One stage of a transform by decimation in frequency, on all the columns of a panel at once.
+//! A transform by decimation in frequency, of all the columns of a panel at once.
 //!
 //! All of it is inlined into the function that pulp compiles for the processor's vector instructions.
 
 use pulp::Simd;
-use rustfft::num_complex::Complex;
+use rustfft::num_complex::{Complex, Complex64};
 
-use super::roots::{Direction, root_of_unity};
+use super::roots::{Direction, factorise, root_of_unity};
 use super::vector::Real;
 
-pub(super) const RADICES: [usize; 5] = [4, 2, 3, 5, 7];
+const RADICES: [usize; 5] = [4, 2, 3, 5, 7];
+/// For a longer line, the panel and the twiddle factors would take much memory.
+const LONGEST: usize = 1 << 16;
+/// Stages take turns on a part of the panel that fits the first cache.
+const CACHED_BYTES: usize = 24 << 10;
+
+pub(super) struct Stages<T> {
+    stages: Vec<Stage<T>>,
+    /// The row in which they leave each frequency.
+    pub rows: Vec<usize>,
+}
+
+impl<T: Real> Stages<T> {
+    /// There are none if the length is too long, or has a large prime factor.
+    pub fn new(len: usize, direction: Direction) -> Option<Stages<T>> {
+        let mut stages = Vec::new();
+        let mut rows = vec![0];
+        let mut part_len = len;
+        for radix in factorise(len, &RADICES).filter(|_| len <= LONGEST)? {
+            stages.push(Stage::new(part_len, radix, direction));
+            part_len /= radix;
+            let earlier = &rows;
+            rows = (0..radix).flat_map(|digit| earlier.iter().map(move |row| row + digit * part_len)).collect();
+        }
+        Some(Stages { stages, rows })
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// A row of the panel is `width` vectors. Once the transforms are short enough for the cache, each goes through all its
+    /// stages before the next.
+    #[inline(always)]
+    pub fn run<S: Simd>(&self, simd: S, panel: &mut [T::Vector<S>], width: usize) {
+        let is_short = |stage: &&Stage<T>| stage.len * width * size_of::<T::Vector<S>>() <= CACHED_BYTES;
+        let step = self.stages.iter().find(is_short).map_or(1, |stage| stage.len);
+        for start in (0..self.len()).step_by(step) {
+            for stage in self.stages.iter().filter(|stage| stage.len <= step || start.is_multiple_of(stage.len)) {
+                stage.run(simd, &mut panel[start * width..][..stage.len.max(step) * width], width);
+            }
+        }
+    }
+}
 
 /// Splits each transform of `len` into `radix` shorter ones.
-pub(super) struct Stage<T> {
-    pub len: usize,
+struct Stage<T> {
+    len: usize,
     radix: usize,
     /// The `radix`th roots of unity.
     roots: Vec<Factor<T>>,
@@ -21,22 +64,32 @@ pub(super) struct Stage<T> {
 }
 
 /// A complex factor, as what multiplies a number's parts and what multiplies them when they are swapped.
-type Factor<T> = [Complex<T>; 2];
+pub(super) type Factor<T> = [Complex<T>; 2];
+
+pub(super) fn factor<T: Real>(Complex64 { re, im }: Complex64) -> Factor<T> {
+    [Complex::new(T::of(re), T::of(re)), Complex::new(T::of(-im), T::of(im))]
+}
+
+#[inline(always)]
+pub(super) fn multiply<T: Real, S: Simd>(
+    simd: S,
+    numbers: T::Vector<S>,
+    [straight, swapped]: Factor<T>,
+) -> T::Vector<S> {
+    let product = T::times(simd, numbers, T::splat(simd, straight));
+    T::times_plus(simd, T::swap(simd, numbers), T::splat(simd, swapped), product)
+}
 
 impl<T: Real> Stage<T> {
-    pub fn new(len: usize, radix: usize, direction: Direction) -> Stage<T> {
-        let root = |count: usize, parts: usize| {
-            let root = root_of_unity(count as u64, parts as u64, direction);
-            [Complex::new(T::of(root.re), T::of(root.re)), Complex::new(T::of(-root.im), T::of(root.im))]
-        };
+    fn new(len: usize, radix: usize, direction: Direction) -> Stage<T> {
+        let root = |count: usize, parts: usize| factor(root_of_unity(count as u64, parts as u64, direction));
         let roots = (0..radix).map(|count| root(count, radix)).collect();
         let twiddles = (0..len).map(|at| root(at / radix * (at % radix), len)).collect();
         Stage { len, radix, roots, twiddles }
     }
 
-    /// A row of the panel is `width` vectors.
     #[inline(always)]
-    pub fn run<S: Simd>(&self, simd: S, panel: &mut [T::Vector<S>], width: usize) {
+    fn run<S: Simd>(&self, simd: S, panel: &mut [T::Vector<S>], width: usize) {
         match self.radix {
             2 => self.butterflies::<S, 2>(simd, panel, width),
             3 => self.butterflies::<S, 3>(simd, panel, width),
@@ -53,7 +106,7 @@ impl<T: Real> Stage<T> {
         let mut rest = panel;
         while let Some(whole) = rest.split_off_mut(..R * span) {
             for j in 0..self.len / R {
-                let twiddles = splat_each::<T, S, R>(simd, &self.twiddles[j * R..]);
+                let twiddles = self.twiddles.as_chunks::<R>().0[j];
                 let mut later = &mut whole[j * width..];
                 let rows: [_; R] = std::array::from_fn(|_| {
                     &mut later.split_off_mut(..span.min(later.len())).expect("it is no longer than the rest")[..width]
@@ -62,8 +115,7 @@ impl<T: Real> Stage<T> {
                     let mut parts = butterfly::<T, S, R>(simd, std::array::from_fn(|r| rows[r][column]), &roots);
                     if j > 0 {
                         for r in 1..R {
-                            let [re, im] = twiddles[r];
-                            parts[r] = T::times_plus(simd, T::swap(simd, parts[r]), im, T::times(simd, parts[r], re));
+                            parts[r] = multiply(simd, parts[r], twiddles[r]);
                         }
                     }
                     for r in 0..R {

@@ -29,7 +29,8 @@ setup = [
 #[test]
 fn transforms_match_differences() {
     let of = "weigh(fft(a)) + weigh(ifft(z, axis = 0)) + weigh(rfft(a)) + weigh(rfft(a, axis = 0)) + weigh(irfft(z, 6)) \
-        + weigh(irfft(z, 7)) + weigh(irfft(z, 2, axis = 0)) + weigh(irfft(z, 12, axis = 1))";
+        + weigh(irfft(z, 7)) + weigh(irfft(z, 2, axis = 0)) + weigh(irfft(z, 12, axis = 1)) \
+        + { let tall = rfft(reshape(gather(line, arange(54) * 5 % 12), [9, 6])); weigh(irfft(tall * tall, 6)) }";
     expect_differences(ARRAYS, of, &X, &[Device::portable()], 1e-7);
     expect_differences(ARRAYS, "weigh(irfft(rfft(a) * rfft(a), 4))", &X, &devices(), 1e-7);
 }
