@@ -20,7 +20,7 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl;
 use weft_kernels::ir::{Kernel, Op};
 
-pub(crate) use cpu::{Layout, Queue, Skew, Study, merge};
+pub(crate) use cpu::{Chain, Layout, Queue, Skew, Study, merge};
 pub(crate) use devices::Devices;
 pub use devices::Traffic;
 pub(crate) use launch::{GroupFault, Launch, Operand, Role};

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 
-use super::code::State;
 use super::interpreter::{Halt, Handler, interpret};
 use super::machine::{Failure, Machine};
 use super::sharded::writable;
+use super::state::State;
 use crate::array::Buffer;
 use crate::device::{Compiled, GroupFault, Skew};
 use crate::program::{Blocking, Condition, Extent, If, Instruction, Kind, Launches, Slot};

@@ -1,14 +1,15 @@
 //! Instructions, with what has been compiled for each.
 
+use super::chains;
 use super::profile::{self, Meter, Probe};
 use super::shapes::fix_shapes;
 use super::sharded::ShardedLaunch;
-use crate::device::{Compiled, Device, Role, compile_together};
+use super::state::State;
+use crate::device::{Device, Role, compile_together};
 use crate::error::Result;
 use crate::program::{
     Block, Blocking, Condition, Extent, Instruction, Kind, Launches, Program, SlotInfo, walk, walk_mut,
 };
-use crate::ranks::Rank;
 
 /// The iterations that a loop is taken to have if its limit is not known.
 const GUESSED_ITERATIONS: u64 = 10;
@@ -20,16 +21,6 @@ pub(crate) struct Code {
     pub states: Vec<State>,
     /// The same, or none unless it is being profiled.
     pub(super) probes: Vec<Option<Probe>>,
-}
-
-/// What the executor keeps for an instruction.
-pub(crate) enum State {
-    None,
-    Launch(Compiled),
-    /// An expression that writes the rows which this shard owns of an array.
-    OwnedRows(Compiled, Rank),
-    Sharded(Box<ShardedLaunch>),
-    Changed(Option<u64>),
 }
 
 /// A guess at the nanoseconds that instructions take, in launches that keep to one thread and in those that do not.
@@ -63,13 +54,16 @@ impl Code {
                 _ => Ok(State::None),
             });
         });
-        let states = states.into_iter().collect::<Result<_>>()?;
+        let mut states = states.into_iter().collect::<Result<Vec<_>>>()?;
+        if device.backend() == "llvm" && program.blocking.is_none() {
+            chains::link(&body, &mut states, &program.slots, device);
+        }
         Ok(Code { body, blocking: program.blocking.take(), states, probes: Vec::new() })
     }
 
     /// Makes it time itself, and gives the rows of its profile.
     pub fn profile(&mut self) -> Vec<Meter> {
-        let (meters, probes) = profile::attach(&self.body, self.blocking.as_ref());
+        let (meters, probes) = profile::attach(&self.body, self.blocking.as_ref(), &self.states);
         self.probes = probes;
         meters
     }

@@ -6,13 +6,14 @@ use std::time::Instant;
 use smallvec::SmallVec;
 use weft_kernels::Type;
 
-use super::code::{Code, State};
+use super::code::Code;
 use super::interpreter::Halt;
 use super::profile::Probe;
 use super::sharded::{Ahead, writable};
+use super::state::State;
 use crate::array::{Buffer, Dims, element_count};
 use crate::console::Output;
-use crate::device::{Device, Operand};
+use crate::device::{Device, GroupFault, Operand};
 use crate::error::{Error, ErrorKind, Result};
 use crate::program::{
     Block, Blocking, Call, Context, Extent, ExtentSource, Instruction, Kind, Launches, Origin, Slot, read_counts,
@@ -116,16 +117,22 @@ impl<'a, 'b> Machine<'a, 'b> {
                 writable(self.table, group.launches[0].arguments[0]).set_stale(true);
                 compiled
             }
+            State::Deferred | State::Chained(..) => return self.launch_chained(instruction, group),
             _ => return self.launch_sharded(instruction, group, None).map_err(|halt| (0, halt)),
         };
         let result = compiled.run(shape, times, self.table, &group.notes, &mut self.output.printed);
         self.note_writes(group);
         self.output.pass_on();
-        result.map_err(|fault| {
-            let note = &group.notes[fault.launch % group.notes.len()];
-            let error = note.iter().fold(fault.error, |error, note| error.map(|error| error.note(note)));
-            (fault.launch / group.notes.len(), Halt::Failed(error))
-        })
+        result.map_err(|fault| explain(fault, &group.notes))
+    }
+
+    #[inline(never)]
+    fn launch_chained(&mut self, instruction: &Instruction, group: &Launches) -> Result<(), Failure> {
+        self.note_writes(group);
+        let State::Chained(chain, notes) = &mut self.states[instruction.number] else { return Ok(()) };
+        chain
+            .run(self.table)
+            .map_err(|(fault, is_earlier)| explain(fault, if is_earlier { notes } else { &group.notes }))
     }
 
     #[inline]
@@ -199,6 +206,12 @@ impl<'a, 'b> Machine<'a, 'b> {
         bytemuck::cast_slice_mut::<u8, i64>(writable(self.table, slot).bytes_mut())[0] += amount;
         self.versions[slot] += 1;
     }
+}
+
+fn explain(fault: GroupFault, notes: &[Option<String>]) -> Failure {
+    let note = &notes[fault.launch % notes.len()];
+    let error = note.iter().fold(fault.error, |error, note| error.map(|error| error.note(note)));
+    (fault.launch / notes.len(), Halt::Failed(error))
 }
 
 /// A bad value is a fault when it turns up during a run.

@@ -4,6 +4,7 @@
 //! the `Machine` for a plain run, or whatever records a run for its gradient.
 
 mod blocked;
+mod chains;
 mod code;
 mod executable;
 mod fold;
@@ -13,6 +14,7 @@ mod machine;
 mod profile;
 mod shapes;
 mod sharded;
+mod state;
 
 pub(crate) use code::{Code, Cost};
 pub(crate) use executable::Executable;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use smallvec::SmallVec;
 use weft_kernels::emit::llvm::slow_lines;
 
+use super::state::State;
 use crate::array::element_count;
 use crate::device::{Operand, Role};
 use crate::program::{Blocking, Extent, Instruction, Kind, Label, Launches, Slot, walk};
@@ -151,7 +152,11 @@ impl<'a> Rows<'a> {
 }
 
 /// The rows of some numbered instructions, and a probe for each instruction that belongs to one.
-pub(super) fn attach(body: &[Instruction], blocking: Option<&Blocking>) -> (Vec<Meter>, Vec<Option<Probe>>) {
+pub(super) fn attach(
+    body: &[Instruction],
+    blocking: Option<&Blocking>,
+    states: &[State],
+) -> (Vec<Meter>, Vec<Option<Probe>>) {
     let mut rows = Rows::default();
     let mut positions = Vec::new();
     walk(body, &mut |instruction| {
@@ -159,6 +164,8 @@ pub(super) fn attach(body: &[Instruction], blocking: Option<&Blocking>) -> (Vec<
         let position = instruction.origin.label.as_deref().filter(|_| does_work).map(|label| rows.add(label));
         if let (Some(row), Kind::Launch(group)) = (position, &instruction.kind) {
             rows.add_launches(row, group);
+            let is_chained = matches!(states[instruction.number], State::Chained(..));
+            rows.notes.extend(is_chained.then(|| (row, "arrays are reduced while they are being written".to_owned())));
         }
         positions.push(position);
     });

@@ -14,7 +14,7 @@ use crate::array::{Buffer, item};
 use crate::device::Role;
 use crate::error::Result;
 use crate::ops::{LevelLayout, LevelResults, LevelRule, Tree};
-use crate::program::{Extent, ExtentSource, Kind, Shape, Slot};
+use crate::program::{Extent, ExtentSource, Kind, Launches, Shape, Slot};
 
 /// The levels before the last, where the shape is not known beforehand. They leave it little, whatever the shape.
 const VARYING_DEPTH: usize = 3;
@@ -389,7 +389,12 @@ impl Builder<'_> {
                     continue;
                 }
             }
-            self.compute(Kind::launch(launch, extent, None), place)?;
+            let keeps_to_blocks = matches!(threads, Threads::Spread)
+                && depth == 0
+                && axis.is_none()
+                && !sources.iter().flatten().any(|piece| matches!(piece, Piece::Whole(..)));
+            let reduced_block = array.shape.known().filter(|_| keeps_to_blocks).map(|dims| rule.level(dims).block());
+            self.compute(Kind::Launch(Launches { reduced_block, ..Launches::new(launch, extent, None) }), place)?;
             if is_last {
                 return match counted {
                     Some(ty) => self.stored(results.wrapped("", "[0]", ty.clone())),

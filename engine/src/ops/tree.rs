@@ -41,6 +41,14 @@ pub(crate) struct Level {
     pub results: Dims,
 }
 
+impl Level {
+    /// The elements in a block.
+    pub fn block(&self) -> usize {
+        let [_, width, leaf] = self.layout;
+        width as usize * leaf as usize
+    }
+}
+
 impl Tree {
     pub fn new(shape: &[usize], axis: Option<usize>) -> Tree {
         // An empty axis may hide others whose product is out of range.

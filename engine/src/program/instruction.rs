@@ -74,6 +74,9 @@ pub(crate) struct Launches {
     pub device: Option<Device>,
     /// Whether it does nothing but copy its second argument to its first.
     pub is_copy: bool,
+    /// If its first launch is the first level of a reduction of whole arrays: how many consecutive elements each block of its
+    /// threads reads. It reads no others.
+    pub reduced_block: Option<usize>,
     /// The shape to choose code for, if not that of the extent.
     pub tuned_for: Option<Vec<usize>>,
     /// The labels of the launches after the first.
@@ -281,6 +284,7 @@ impl Launches {
             extent,
             device: None,
             is_copy: false,
+            reduced_block: None,
             tuned_for: None,
             fused_labels: Vec::new(),
             obstacle: None,

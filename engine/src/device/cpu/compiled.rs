@@ -41,7 +41,7 @@ pub(crate) struct Compiled {
     thread_work: f64,
     is_timed: bool,
     log: PrintLog,
-    faults: Faults,
+    pub(super) faults: Faults,
 }
 
 impl Compiled {
@@ -132,7 +132,7 @@ impl Compiled {
     }
 
     #[cold]
-    fn report(&mut self, shape: &[usize], printed: &mut String) -> Result<(), GroupFault> {
+    pub(super) fn report(&mut self, shape: &[usize], printed: &mut String) -> Result<(), GroupFault> {
         self.log.drain_into(&self.stages.each[0].launch.kernel, printed);
         let Some((launch, record)) = self.faults.take() else { return Ok(()) };
         Err(GroupFault {
@@ -149,7 +149,7 @@ impl Compiled {
             Some(2..) => dims(shape),
             _ => [threads as i32, 1, 1, 1],
         };
-        self.bindings.iter().try_for_each(|binding| binding.bind(&mut operands[binding.operand], &mut self.stages))?;
+        self.bind(operands)?;
         let started = (self.is_timed && threads > GRAIN / 4).then(Instant::now);
         let is_parallel = self.is_parallel(threads.saturating_mul(if threads > GRAIN { iterations } else { 1 }));
         if is_parallel {
@@ -164,6 +164,11 @@ impl Compiled {
             self.thread_work = started.elapsed().as_nanos() as f64 * busy as f64 / (threads * iterations) as f64;
         }
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn bind(&mut self, operands: &mut [Operand<'_>]) -> Result<()> {
+        self.bindings.iter().try_for_each(|binding| binding.bind(&mut operands[binding.operand], &mut self.stages))
     }
 
     #[cold]

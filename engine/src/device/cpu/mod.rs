@@ -3,6 +3,7 @@
 mod binding;
 mod board;
 mod body;
+mod chain;
 mod chunks;
 mod compiled;
 mod cost;
@@ -19,6 +20,7 @@ mod tiling;
 mod workers;
 
 pub(crate) use body::{Body, Frame, Halt, RawArray};
+pub(crate) use chain::Chain;
 pub(crate) use compiled::Compiled;
 pub(super) use cost::Cost;
 pub(crate) use fusion::{can_fuse, merge};
