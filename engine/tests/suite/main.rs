@@ -41,6 +41,7 @@ mod sanitizer;
 mod scenes;
 mod sequences;
 mod shards;
+mod solving;
 mod stencils;
 mod support;
 mod surface;

@@ -10,6 +10,9 @@ fn choose<S, const N: usize>(if_free: Vector<S, N>, if_fixed: Vector<S, N>, fixe
 /// Zero where it is fixed.
 fn free<T, K>(value: T, fixed: K) -> T { choose(value, T::ZERO, fixed) }
 
+/// Zero if the divisor is, so that a solve which goes well makes no NaN for `--sanitize` to find.
+fn over<T>(value: T, divisor: T::Scalar) -> T { if divisor == 0.0 { T::ZERO } else { value / divisor } }
+
 fn dot<S: Float>(a: S, b: S) -> S { a * b }
 fn dot<S, const N: usize>(a: Vector<S, N>, b: Vector<S, N>) -> S { a.dot(b) }
 

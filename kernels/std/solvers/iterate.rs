@@ -1,6 +1,6 @@
 //! Runs rounds of a method until the true residual is small enough, or else faults.
 
-use super::elements::{free, noise, norm};
+use super::elements::{free, noise, norm, over};
 use super::progress::{BAD_OPERATOR, BAD_RIGHT_SIDE, ITERATE, NOT_DEFINITE, NOT_SYMMETRIC, Progress};
 use super::progress::{ROUNDING, SOLVED, SURVEY, Survey, TOO_FEW_ITERATIONS};
 use super::round::FLAT;
@@ -15,10 +15,12 @@ fn iterate<F, A, N, M, W, K, V, G>(method: F, a: A, stand_in: N, m: M, weights: 
         let residual = free(b - a(x), fixed);
         progress = progress.with_residual(norm(residual));
         if progress.verdict == SURVEY {
-            progress = progress.with_survey(survey(a, fixed, b, x), norm(x));
+            let length = norm(x);
+            let direction = over(x, length);
+            progress = progress.with_survey(survey(a, fixed, b, x), length, inner(direction, b));
         }
         if progress.verdict == ITERATE {
-            let (correction, round) = method(stand_in, m, weights, fixed, residual / progress.residual, progress.next_round());
+            let (correction, round) = method(stand_in, m, weights, fixed, over(residual, progress.residual), progress.next_round());
             x += free(progress.residual * correction, round.end == FLAT);
             progress = progress.after(round);
         }
@@ -35,7 +37,7 @@ fn survey<A, K, V>(a: A, fixed: K, b: V, x: V) -> _ {
     let u = free(probe(b, x, intrinsic::positions(b)), fixed);
     let au = free(a(u), fixed);
     let length = norm(au);
-    let v = au / length;
+    let v = over(au, length);
     let av = free(a(v), fixed);
     Survey::new(norm(u), length, norm(av), inner(u, v), inner(u, av), inner(v, av))
 }
@@ -61,5 +63,6 @@ fn fail<S>(progress: Progress<S>, is_affine: bool) {
         TOO_FEW_ITERATIONS => "too few iterations for an ill-conditioned or singular system. Allow more, or precondition it",
         _ => "the system is singular and has no solution, or is too ill-conditioned for this method and precision",
     };
-    panic!("{subject} did not converge: its relative residual is {residual:.2e} after {iterations} iterations, and the tolerance is {tolerance:e}\nlikely cause: {cause}");
+    let outcome = format!("its relative residual is {residual:.2e} after {iterations} iterations");
+    intrinsic::fault(format!("{subject} failed: {outcome}, and the tolerance is {tolerance:e}\nlikely cause: {cause}"));
 }

@@ -4,7 +4,7 @@
 //! trip through memory of their own. The arithmetic on single values is in methods of structs, so that it takes few
 //! launches, and on a GPU few waits.
 
-use super::elements::{dots, free, gram, noise, norm};
+use super::elements::{dots, free, gram, noise, norm, over};
 use super::round::{BROKEN, DONE, FLAT, Round, is_negligible};
 
 /// Conjugate gradients. Beside `a` and `m`, an iteration takes four trips through memory.
@@ -114,7 +114,7 @@ impl<S> Bicgstab<S> {
     fn new(round: Round<S>, rho: S) -> Self { Bicgstab { round, alpha: 0.0, beta: 0.0, omega: 0.0, rho } }
 
     fn with_projection(mut self, projection: S) -> Self {
-        let alpha = self.rho / projection;
+        let alpha = over(self.rho, projection);
         self.round = self.round.unless_finite(projection).ended_if(!alpha.is_normal(), BROKEN);
         self.alpha = if self.round.is_running() { alpha } else { 0.0 };
         self
@@ -124,14 +124,13 @@ impl<S> Bicgstab<S> {
     fn with_gram(mut self, gram: Vector<S, 3>) -> Self {
         let s = gram[0].sqrt();
         let t = gram[2].sqrt();
-        let cosine = gram[1] / s / t;
-        let omega = self.alpha * cosine.abs().max(0.7).copysign(cosine) * (s / t);
-        self.omega = if s > 0.0 && t > 0.0 && omega.is_finite() { omega } else { 0.0 };
+        let cosine = over(gram[1], s * t);
+        self.omega = self.alpha * cosine.abs().max(0.7).copysign(cosine) * over(s, t);
         self
     }
 
     fn with_residual(mut self, products: Vector<S, 2>) -> Self {
-        self.beta = (products[1] / self.rho) * (self.alpha / self.omega);
+        self.beta = over(products[1], self.rho) * over(self.alpha, self.omega);
         self.rho = products[1];
         self.round = self.round.advanced(products[0].sqrt()).ended_if(!self.beta.is_normal(), BROKEN);
         self
@@ -160,7 +159,7 @@ fn gmres<A, M, W, K, V, S>(a: A, m: M, weights: W, fixed: K, residual: V, round:
             columns[[k, j]] = overlap;
         }
         let length = norm(w);
-        v = w / length;
+        v = over(w, length);
         rotate(&mut columns, &mut rotations, &mut right_side, k, length).over([1]);
         state = state.with_column(columns[[k, k]], right_side[k + 1]);
     }
@@ -205,7 +204,7 @@ fn rotate<S>(columns: &mut Array2<S>, rotations: &mut Array<Vector<S, 2>>, right
         upper = turn.x * lower - turn.y * upper;
     }
     let diagonal = upper.hypot(below);
-    let turn = Vector::from_array([upper, below]) / diagonal;
+    let turn = over(Vector::from_array([upper, below]), diagonal);
     columns[[k, k]] = diagonal;
     rotations[k] = turn;
     right_side[k + 1] = -turn.y * right_side[k];

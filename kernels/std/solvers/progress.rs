@@ -1,6 +1,6 @@
 //! When a solve has succeeded or failed, and why. Only true residuals count here.
 
-use super::round::{DONE, FLAT, NOT_FINITE, RUNNING, Round, STALLED};
+use super::round::{DONE, FLAT, NOT_FINITE, RUNNING, Round, STALLED, is_negligible};
 
 // What is to happen next.
 const ITERATE: i32 = 0;
@@ -148,9 +148,13 @@ impl<S> Progress<S> {
         self.iterations >= self.goal.limit || self.setbacks >= MOST_SETBACKS || self.has_retreated || !self.residual.is_finite()
     }
 
-    /// `solution` is the norm of the present one.
-    fn with_survey(mut self, survey: Survey<S>, solution: S) -> Self {
-        let is_rounding = self.residual <= 10.0 * S::EPSILON * survey.norm * solution && self.residual < 1e-2 * self.load;
+    /// `solution` is the norm of the present one, and `overlap` the part of the right side that lies along it.
+    fn with_survey(mut self, survey: Survey<S>, solution: S, overlap: S) -> Self {
+        // A singular system without a solution can seem to have a huge one, which is all rounding.
+        let is_spurious = is_negligible(overlap.abs() / solution, survey.norm)
+            && self.load < S::EPSILON.sqrt() * survey.norm * solution;
+        let floor = (10.0 * S::EPSILON * survey.norm * solution).min(1e-2 * self.load);
+        let is_rounding = self.residual <= floor && !is_spurious;
         let is_unfit = self.goal.needs_symmetry && survey.is_asymmetric;
         let is_over = self.is_over() || is_unfit && self.end == STALLED && self.setbacks > 0;
         self.verdict = if is_rounding && self.goal.accepts_rounding {

@@ -6,7 +6,7 @@ use weft_kernels::syntax::ast;
 use super::call::CallSite;
 use crate::error::Result;
 use crate::expr::builder::{Builder, invalid};
-use crate::expr::evaluation::object::{Flow, Object, Operand};
+use crate::expr::evaluation::object::{Flow, Object, Operand, Stop};
 use crate::expr::term::Term;
 use crate::ops;
 use crate::program::{Kind, Slot};
@@ -48,6 +48,13 @@ impl Builder<'_> {
                 let inputs = vec![self.store_i32(iterations)?];
                 self.emit(Kind::call(ops::CountIterations, inputs, Vec::new()), location);
                 Ok(Object::UNIT)
+            }
+            // As `panic!`, but the message is the `String` alone.
+            ("fault", [message]) => {
+                let inputs = vec![self.operand_term(message).and_then(|term| self.store(&term))?];
+                let pieces = vec![ops::TextPiece::Value(0, Default::default())];
+                self.emit(Kind::call(ops::Panic(pieces), inputs, Vec::new()), location);
+                Err(Stop::Diverges)
             }
             ("fingerprint", operands) if let Some(system) = operands.as_array() => {
                 Ok(Object::Value(self.fingerprint(system, location)?))

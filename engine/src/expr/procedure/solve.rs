@@ -7,7 +7,6 @@ use weft_kernels::syntax::parse_expression;
 use weft_kernels::{Location, Namespace, Scalar, Snippet, Type, nearest};
 
 use crate::array::{Buffer, axes, floats};
-use crate::device::Role;
 use crate::error::{Error, Result};
 use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::evaluation::object::{Flow, Object, Operand, Surroundings};
@@ -21,6 +20,8 @@ const KEYS: [&str; 8] =
     ["method", "precondition", "tolerance", "iterations", "guess", "fixed", "restart", "near_null_space"];
 const METHODS: [&str; 4] = ["cg", "bicgstab", "gmres", "direct"];
 const PRECONDITIONERS: [&str; 3] = ["jacobi", "multigrid", "none"];
+/// How the paths of the library's files start.
+const LIBRARY: &str = "std/solvers";
 /// Text for a preconditioner and its transpose.
 const NO_PRECONDITIONER: &str = "|r| r, |r| r";
 
@@ -310,25 +311,32 @@ impl Builder<'_> {
         self.within(surroundings, |builder| builder.value(&call))
     }
 
-    /// Makes the library's instructions from `start` on those of the call: its faults point there, and it has one row in a
-    /// profile. The user's kernels keep their own.
+    /// Makes the instructions from `start` on those of the call: the library's faults point there, and they have one row in a
+    /// profile. A solve within this one keeps its own.
     fn claim_instructions(&mut self, start: usize, location: &Location) {
+        const ROW: &str = "solve at line";
         let entity = self.entity.map(|entity| self.scope.names.entities[entity].clone());
-        let label = Arc::new(Label { name: format!("solve at line {}", location.line()), entity });
+        let label = Arc::new(Label { name: format!("{ROW} {}", location.line()), entity });
         let note = self.note.clone();
         walk_mut(&mut self.code[start..], &mut |Instruction { kind, origin, .. }| {
-            let is_librarys = origin.place.source.path.starts_with("std/solvers");
-            let is_kernel = matches!(kind, Kind::Launch(group) if group.launches[0].role == Role::Kernel);
-            let is_claimed = origin.label.as_ref().is_some_and(|label| label.name.starts_with("solve at "));
-            if !is_claimed && (is_librarys || !is_kernel) {
+            if !origin.label.as_ref().is_some_and(|own| own.name.starts_with(ROW)) {
                 origin.label = Some(label.clone());
             }
-            if is_librarys {
+            if origin.place.source.path.starts_with(LIBRARY) {
                 origin.place = location.clone();
                 origin.note.clone_from(&note);
             }
+            origin.note = origin.note.as_deref().map(|calls| without_library(calls).into());
+            if let Kind::Launch(group) = kind {
+                group.notes.iter_mut().flatten().for_each(|calls| *calls = without_library(calls));
+            }
         });
     }
+}
+
+/// A list of calls, without those that the library makes.
+fn without_library(calls: &str) -> String {
+    calls.lines().filter(|call| !call.contains(LIBRARY)).collect::<Vec<_>>().join("\n")
 }
 
 fn may_have_shape_of(term: &Term, b: &Term) -> bool {
