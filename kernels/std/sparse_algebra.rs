@@ -1,4 +1,4 @@
-// What the engine writes into formulas for the algebra of sparse matrices. Each function that ends in `at` gives the
+// What the engine writes into formulas for the algebra of sparse matrices. Each function that takes `at` gives the
 // element of a result at that position. The host has made the result's pattern by then.
 
 use super::sparse_matrix::Sparse;
