@@ -8,6 +8,7 @@ use crate::threads::{Threads, for_each};
 #[derive(Clone, Copy)]
 pub(crate) struct Chunks {
     rows: usize,
+    /// A power of two, so that finding a row's chunk takes no division.
     pub rows_each: usize,
 }
 
@@ -19,7 +20,7 @@ impl Chunks {
     /// `work` is the number of multiplications in all the rows.
     pub fn new(rows: usize, work: usize) -> Chunks {
         let count = (work / Chunks::LEAST_WORK).clamp(1, Chunks::MOST);
-        Chunks { rows, rows_each: rows.div_ceil(count).max(1) }
+        Chunks { rows, rows_each: rows.div_ceil(count).next_power_of_two() }
     }
 
     pub fn count(self) -> usize {

@@ -156,7 +156,11 @@ impl<'a> Matrix<'a> {
         if !is_well_formed {
             return Err(Error::Malformed);
         }
-        let Some(at) = (0..self.scalars()).find(|&at| !self.values.get(at).is_finite()) else { return Ok(()) };
+        let position = match self.values {
+            Floats::F32(values) => values[..self.scalars()].iter().position(|value| !value.is_finite()),
+            Floats::F64(values) => values[..self.scalars()].iter().position(|value| !value.is_finite()),
+        };
+        let Some(at) = position else { return Ok(()) };
         let entry = at / self.block_len();
         let row = self.offsets.partition_point(|&start| start as usize <= entry) - 1;
         Err(Error::NotFinite { row, column: self.columns[entry] as usize, value: self.values.get(at) })

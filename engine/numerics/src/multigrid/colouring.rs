@@ -26,7 +26,7 @@ impl Colouring {
 
     /// For chunks that add to the unknowns of their columns.
     pub fn for_scattering(a: &Matrix, chunks: Chunks, column_count: usize, threads: &dyn Threads) -> Colouring {
-        let footprints = footprints(a, chunks, column_count.div_ceil(Chunks::MOST), threads);
+        let footprints = footprints(a, chunks, column_count.div_ceil(Chunks::MOST).next_power_of_two(), threads);
         Colouring::greedy(chunks, &|one, other| {
             footprints[one].iter().zip(&footprints[other]).fold(false, |meet, (a, b)| meet | a & b)
         })
@@ -51,13 +51,13 @@ impl Colouring {
     }
 }
 
-/// Which runs of so many columns each chunk has entries in.
+/// Which runs of columns each chunk has entries in. The length of a run is a power of two.
 fn footprints(a: &Matrix, chunks: Chunks, run: usize, threads: &dyn Threads) -> Vec<Footprint> {
     let mut footprints = vec![[false; Chunks::MOST]; chunks.count()];
     Chunks::new(chunks.count(), a.scalars()).fill(threads, &mut footprints, &|own, footprints| {
         for (rows, footprint) in own.map(|chunk| chunks.rows(chunk)).zip(footprints) {
             for &column in &a.columns[a.offsets[rows.start] as usize..a.offsets[rows.end] as usize] {
-                footprint[(column / run as u32) as usize] = true;
+                footprint[column as usize >> run.trailing_zeros()] = true;
             }
         }
     });

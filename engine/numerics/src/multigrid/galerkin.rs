@@ -41,37 +41,37 @@ fn multiply<const N: usize, const M: usize>(
     for row in rows {
         for (entry, middle) in r.view().row(row) {
             let left = &r.values[entry * len..][..len];
-            for (entry, column) in a.row(middle) {
-                let right = |at| a.values.get(entry * size * size + at);
-                add_product(fine.block(column, len), |at| left[at].into(), right, [count, size, size]);
-            }
+            let span = a.span(middle);
+            fine.add_to_each(&a.columns[span.clone()], len, |within, sum| {
+                let right = |at| a.values.get((span.start + within) * size * size + at);
+                add_product(sum, |at| left[at].into(), right, [count, size, size]);
+            });
         }
         fine.drain(len, |middle, left| {
-            for (entry, column) in p.view().row(middle) {
-                let right = &p.values[entry * len..][..len];
-                add_product(
-                    coarse.block(column, count * count),
-                    |at| left[at],
-                    |at| right[at].into(),
-                    [count, size, count],
-                );
-            }
+            let span = p.view().span(middle);
+            let blocks = &p.values[span.start * len..span.end * len];
+            coarse.add_to_each(&p.columns[span], count * count, |within, sum| {
+                let right = &blocks[within * len..][..len];
+                add_product(sum, |at| left[at], |at| right[at].into(), [count, size, count]);
+            });
         });
         coarse.append_to(count * count, part);
     }
 }
 
 /// The noise of the coarse diagonal, given that of the fine one.
-pub(super) fn coarse_noise(r: &Stored<f32>, noise: Vec<f64>) -> Vec<f64> {
+pub(super) fn coarse_noise(r: &Stored<f32>, noise: Vec<f64>, threads: &dyn Threads) -> Vec<f64> {
     let r = r.view();
     let (count, size) = (r.block_height, r.block_width);
     let mut coarse = vec![0.0; r.unknowns()];
-    for (row, coarse) in coarse.chunks_exact_mut(count).enumerate() {
-        for (entry, column) in r.row(row) {
-            // A fixed unknown has infinite noise, and a weight of zero.
-            let noise = |at| Some(noise[column * size + at]).filter(|noise: &f64| noise.is_finite()).unwrap_or(0.0);
-            add_product(coarse, |at| r.values.get(entry * count * size + at).powi(2), noise, [count, size, 1]);
+    r.chunks().fill(threads, &mut coarse, &|rows, coarse| {
+        for (row, coarse) in rows.zip(coarse.chunks_exact_mut(count)) {
+            for (entry, column) in r.row(row) {
+                // A fixed unknown has infinite noise, and a weight of zero.
+                let noise = |at| Some(noise[column * size + at]).filter(|noise: &f64| noise.is_finite()).unwrap_or(0.0);
+                add_product(coarse, |at| r.values.get(entry * count * size + at).powi(2), noise, [count, size, 1]);
+            }
         }
-    }
+    });
     coarse
 }

@@ -62,7 +62,7 @@ impl Hierarchy {
         let is_fixed = |unknown: usize| fixed.get(unknown) == Some(&true);
         let traits = Traits {
             modes: Modes::new(a, modes, is_fixed)?,
-            noise: diagonal_noise(a, &is_fixed)?,
+            noise: diagonal_noise(a, &is_fixed, threads)?,
             is_symmetric: a.is_symmetric(fixed, threads),
         };
         let finest = Level::new(a, traits, threads)?;
@@ -96,28 +96,34 @@ impl Hierarchy {
     }
 }
 
-fn diagonal_noise(a: &Matrix, is_fixed: &dyn Fn(usize) -> bool) -> Result<Vec<f64>, Error> {
+fn diagonal_noise(
+    a: &Matrix,
+    is_fixed: &(dyn Fn(usize) -> bool + Sync),
+    threads: &dyn Threads,
+) -> Result<Vec<f64>, Error> {
     // Rounding the prolongators to `f32` gives a null vector about this much energy.
     let share = a.values.epsilon().max(1e-14);
     let size = a.block_height;
-    let mut noise = Vec::with_capacity(a.unknowns());
-    for row in 0..a.rows() {
-        let entry = a.find(row, row);
-        for down in 0..size {
-            let diagonal = entry.map_or(0.0, |entry| a.value(entry, down, down));
-            let is_coupled = |(entry, column): (usize, usize)| {
-                (0..size).any(|across| a.value(entry, down, across) != 0.0 && !is_fixed(column * size + across))
-            };
-            if is_fixed(row * size + down) {
-                noise.push(f64::INFINITY);
-            } else if diagonal == 0.0 && a.row(row).any(is_coupled) {
-                return Err(Error::ZeroDiagonal { row });
-            } else {
-                noise.push(share * diagonal.abs());
+    let mut noise = vec![0.0; a.unknowns()];
+    a.chunks().fill(threads, &mut noise, &|rows, noise| {
+        for (row, noise) in rows.zip(noise.chunks_exact_mut(size)) {
+            let entry = a.find(row, row);
+            for (down, noise) in noise.iter_mut().enumerate() {
+                let diagonal = entry.map_or(0.0, |entry| a.value(entry, down, down));
+                *noise = if is_fixed(row * size + down) { f64::INFINITY } else { share * diagonal.abs() };
             }
         }
+    });
+    // An unknown that is coupled to nothing needs no diagonal.
+    let is_coupled = |unknown: usize| {
+        a.row(unknown / size).any(|(entry, column)| {
+            (0..size).any(|across| a.value(entry, unknown % size, across) != 0.0 && !is_fixed(column * size + across))
+        })
+    };
+    match (0..noise.len()).find(|&unknown| noise[unknown] == 0.0 && is_coupled(unknown)) {
+        Some(unknown) => Err(Error::ZeroDiagonal { row: unknown / size }),
+        None => Ok(noise),
     }
-    Ok(noise)
 }
 
 impl Level {
@@ -181,7 +187,7 @@ impl Coarser {
         // Each large array goes as soon as it can, to keep the peak of memory low.
         drop((graph, modes, aggregates));
         let restrictor = prolongator.transposed(rows);
-        let traits = Traits { modes: coarse_modes, noise: coarse_noise(&restrictor, noise), is_symmetric };
+        let traits = Traits { modes: coarse_modes, noise: coarse_noise(&restrictor, noise, threads), is_symmetric };
         let matrix = coarse_matrix(&restrictor, a, &prolongator, threads)?;
         drop(restrictor);
         let colouring = Colouring::for_scattering(&prolongator.view(), a.chunks(), rows, threads);

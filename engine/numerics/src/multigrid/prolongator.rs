@@ -64,7 +64,8 @@ fn smooth<const N: usize, const M: usize>(
     let size = known::<N>(a.block_height);
     let count = known::<M>(modes.count);
     let len = size * count;
-    let aggregate_of = |row: usize| Some(aggregates.of_row[row] as usize).filter(|&it| it != NONE as usize);
+    let aggregate_of = |row: usize| Some(aggregates.of_row[row]).filter(|&it| it != NONE);
+    let mut targets = Vec::new();
     let mut smoothed = vec![0.0; len];
     let mut block = vec![0.0; len];
     for row in rows {
@@ -72,21 +73,32 @@ fn smooth<const N: usize, const M: usize>(
             part.end_row();
             continue;
         };
-        sums.block(own, len);
-        for aggregate in graph.view().row(row).filter_map(|(_, column)| aggregate_of(column)) {
-            sums.block(aggregate, len);
-        }
-        for (entry, column) in a.row(row) {
-            // A weak coupling adds to the row's own aggregate. That keeps the matrix sparse, and the modes in its range.
-            let Some(aggregate) = aggregate_of(column) else { continue };
-            let sum = sums.block(if sums.has(aggregate) { aggregate } else { own }, len);
-            let other = modes.block(column, len);
-            add_product(sum, |at| a.values.get(entry * size * size + at), |at| other[at], [size, size, count]);
-        }
+        targets.clear();
+        targets.push(own);
+        targets.extend(graph.view().row(row).filter_map(|(_, column)| aggregate_of(column)));
+        sums.add_to_each(&targets, len, |_, _| {});
+        // A weak coupling adds to the row's own aggregate. That keeps the matrix sparse, and the modes in its range.
+        targets.clear();
+        targets.extend(
+            a.row(row).map(|(_, column)| aggregate_of(column).filter(|&it| sums.has(it as usize)).unwrap_or(own)),
+        );
+        let first = a.span(row).start;
+        sums.add_to_each(&targets, len, |within, sum| {
+            let column = a.columns[first + within] as usize;
+            if aggregate_of(column).is_some() {
+                let other = modes.block(column, len);
+                add_product(
+                    sum,
+                    |at| a.values.get((first + within) * size * size + at),
+                    |at| other[at],
+                    [size, size, count],
+                );
+            }
+        });
         let damping = if is_symmetric { damping } else { damping * (1.0 - asymmetry(a, row)) };
         let inverse = &inverses[row * size * size..][..size * size];
         sums.drain(len, |aggregate, sum| {
-            if aggregate == own {
+            if aggregate == own as usize {
                 smoothed[..len].copy_from_slice(modes.block(row, len));
             } else {
                 smoothed[..len].fill(0.0);

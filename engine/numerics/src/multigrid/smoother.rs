@@ -3,6 +3,7 @@
 use super::colouring::Colouring;
 use super::dense::invert;
 use super::product::{Cell, Update, multiply, multiply_rows};
+use crate::chunks::Chunks;
 use crate::matrix::{Matrix, scattered};
 use crate::threads::Threads;
 
@@ -38,7 +39,7 @@ impl Smoother {
         const ITERATIONS: usize = 6;
         let x = Cell::zeros(a.unknowns());
         let y = Cell::zeros(a.unknowns());
-        y.iter().enumerate().for_each(|(at, y)| y.set(scattered(at)));
+        Chunks::new(y.len(), y.len()).for_each(threads, &|unknowns| unknowns.for_each(|at| y[at].set(scattered(at))));
         let mut norm = self.divide(a, &y, &x, threads);
         let mut growth = 1.0;
         for _ in 0..ITERATIONS {

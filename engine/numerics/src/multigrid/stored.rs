@@ -48,6 +48,12 @@ impl<T: Copy + Default + Send + Sync> Stored<T> {
                 self.columns.extend_from_slice(&part.columns);
                 self.values.extend_from_slice(&part.values);
             }
+            // Room for the rest at once, if it is like the start: growing by steps would leave holes in the heap.
+            if first == 0 && chunks.count() > GROUP {
+                let expected = self.columns.len() / GROUP * chunks.count() / 4 * 5;
+                _ = self.columns.try_reserve_exact(expected);
+                _ = self.values.try_reserve_exact(expected * self.block_height * self.block_width);
+            }
         }
         self.columns.shrink_to_fit();
         self.values.shrink_to_fit();
@@ -114,23 +120,29 @@ pub(super) struct RowSums {
 const ABSENT: u32 = u32::MAX;
 
 impl RowSums {
-    /// A column's block, which starts as zeros. Whether the column is new cannot be predicted, so no branch asks.
+    /// Calls `add` with each position in `columns`, and that column's block, which starts as zeros.
     #[inline(always)]
-    pub fn block(&mut self, column: usize, block_len: usize) -> &mut [f64] {
-        if self.len >= self.columns.len() {
-            self.grow(block_len);
+    pub fn add_to_each(&mut self, columns: &[u32], block_len: usize, mut add: impl FnMut(usize, &mut [f64])) {
+        if self.len + columns.len() >= self.columns.len() {
+            self.columns.resize(2 * (self.len + columns.len()) + 1, 0);
+            self.values.resize(self.columns.len() * block_len, 0.0);
         }
-        let position = self.positions[column].min(self.len as u32);
-        self.positions[column] = position;
-        self.columns[self.len] = column as u32;
-        self.len += usize::from(position as usize == self.len);
-        &mut self.values[position as usize * block_len..][..block_len]
-    }
-
-    #[cold]
-    fn grow(&mut self, block_len: usize) {
-        self.columns.resize(2 * self.len + 64, 0);
-        self.values.resize(self.columns.len() * block_len, 0.0);
+        // As locals these stay in registers.
+        let positions = &mut self.positions[..];
+        let own = &mut self.columns[..];
+        let values = &mut self.values[..];
+        let mut len = self.len as u32;
+        for (at, &column) in columns.iter().enumerate() {
+            let mut position = positions[column as usize];
+            if position == ABSENT {
+                position = len;
+                positions[column as usize] = len;
+                own[len as usize] = column;
+                len += 1;
+            }
+            add(at, &mut values[position as usize * block_len..][..block_len]);
+        }
+        self.len = len as usize;
     }
 
     pub fn has(&self, column: usize) -> bool {

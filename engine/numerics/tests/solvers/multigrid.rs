@@ -189,7 +189,7 @@ fn threads_change_no_bit() {
         let shared = Hierarchy::new(&a, &problem.fixed, Floats::F64(&problem.modes), &many).unwrap();
         many.0.store(0, Relaxed);
         assert!(cycle(&shared, &a, &b, &many) == cycle(&hierarchy(&problem).unwrap(), &a, &b, &OneThread));
-        assert!(many.0.into_inner() > 4);
+        assert!(many.0.into_inner() >= 3);
     }
 }
 
