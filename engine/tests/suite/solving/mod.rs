@@ -5,6 +5,7 @@ mod derivatives;
 mod faults;
 mod matrices;
 mod methods;
+mod on_the_host;
 
 use weft::{Device, Result, Scene, Simulation};
 
