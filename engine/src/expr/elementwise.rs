@@ -146,17 +146,9 @@ impl Builder<'_> {
             }
         }
         if node.operands().any(|term| matches!(term.ty, Type::Complex(_))) {
-            let mut paired = node.clone();
-            for part in &mut paired.parts {
-                if let Part::Operand(list @ Term { ty: Type::Vector(_, 2), .. }) = part
-                    && list.is_list()
-                {
-                    let scalar = list.ty.scalar().filter(|scalar| scalar.is_float()).unwrap_or(Scalar::F64);
-                    *list = self.convert(list.clone(), &Type::Complex(scalar))?.plain_if(list.plain);
-                }
-            }
-            if let Ok((ty, types)) = self.type_node(&paired, place) {
-                return Ok((paired, ty, types));
+            let complex = self.with_complex_operands(node.clone())?;
+            if let Ok((ty, types)) = self.type_node(&complex, place) {
+                return Ok((complex, ty, types));
             }
         }
         let is_array = |list: &Term| {
@@ -178,6 +170,24 @@ impl Builder<'_> {
         }
         let (ty, types) = self.type_node(&spread, place).map_err(|_| error)?;
         Ok((spread, ty, types))
+    }
+
+    /// The node with each `[re, im]` as a complex number, and each real too if a condition chooses between them.
+    fn with_complex_operands(&mut self, mut node: Node) -> Result<Node> {
+        let chooses = node.parts.iter().any(|part| matches!(part, Part::Condition(_)));
+        for part in &mut node.parts {
+            let Part::Operand(term) = part else { continue };
+            let scalar = match term.ty {
+                Type::Vector(scalar, 2) if term.is_list() => scalar,
+                Type::Scalar(scalar) if chooses => scalar,
+                _ => continue,
+            };
+            if scalar.is_float() || term.plain {
+                let ty = Type::Complex(if term.plain { Scalar::F64 } else { scalar });
+                *term = self.convert(term.clone(), &ty)?.plain_if(term.plain);
+            }
+        }
+        Ok(node)
     }
 
     /// The type that a node would have, which may be `()`.

@@ -39,7 +39,7 @@ impl<T: Real> RealAbreast<T> {
         }
         let stages = Stages::new(half, direction)?;
         let mix = |k: usize| {
-            let scale = if k % half == 0 { spectrum.unpaired_scale } else { spectrum.paired_scale };
+            let scale = if k.is_multiple_of(half) { spectrum.unpaired_scale } else { spectrum.paired_scale };
             let turned = root_of_unity(k as u64, 2 * half as u64, direction) * Complex64::I;
             let [own, other] = match direction {
                 Direction::Forward => [1.0 - turned, 1.0 + turned].map(|number| number * scale / 2.0),

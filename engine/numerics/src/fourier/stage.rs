@@ -111,6 +111,7 @@ impl<T: Real> Stage<T> {
                 let rows: [_; R] = std::array::from_fn(|_| {
                     &mut later.split_off_mut(..span.min(later.len())).expect("it is no longer than the rest")[..width]
                 });
+                #[expect(clippy::needless_range_loop, reason = "it indexes each of the rows")]
                 for column in 0..width {
                     let mut parts = butterfly::<T, S, R>(simd, std::array::from_fn(|r| rows[r][column]), &roots);
                     if j > 0 {
