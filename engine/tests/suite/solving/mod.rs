@@ -76,8 +76,8 @@ impl System {
 
     /// By the Thomas algorithm.
     fn solution(&self) -> Vec<f64> {
-        let mut upper = vec![0.0; N + 1];
-        let mut x = vec![0.0; N + 2];
+        let mut upper = [0.0; N + 1];
+        let mut x = [0.0; N + 2];
         for i in 0..N {
             let [below, diagonal, above, right] = match self.is_held && i % 7 == 0 {
                 true => [0.0, 1.0, 0.0, self.g[i]],
