@@ -47,7 +47,7 @@ impl Spatial {
         Spatial(Recipe::Mesh { points: points.into(), triangles: triangles.into() })
     }
 
-    /// A mesh that never moves, from an OBJ, PLY or STL file. `point` is `Vec3` or `DVec3`.
+    /// A mesh that never moves, from an OBJ, PLY, STL, Gmsh or VTK file. `point` is `Vec3` or `DVec3`.
     pub fn load_mesh(path: impl AsRef<Path>, point: &ElementType) -> Result<Spatial> {
         let (points, triangles) = load_mesh(path.as_ref())?;
         let points = AnyArray::from(Array::from_vec([points.len()], points)?);

@@ -33,6 +33,11 @@ fn crowd(point: &Array<DVec2>, near: &HashGrid, weight: &mut Array<f64>, rate: f
 #[kernel]
 fn couple(link: &Array<IVec2>, k: &mut Sparse<f64>, rate: f64) { k[link[tid()]] += rate; }
 
+#[kernel]
+fn spread(point: &Array<DVec2>, weight: &mut Array<f64>, rate: f64) {
+    std::elements::triangle([0, 1, 2], point).assemble_vector(weight, 2, |at, i| rate * at.position.x * at.shape[i]);
+}
+
 #[procedure]
 fn settle(u: &mut Array<f64>, rate: f64) -> f64 {
     let mut next = zeros_like(u);
@@ -69,7 +74,7 @@ const OUTCOME: &str = "total + inner(u, (arange(u.len()) + 1) as f64) + inner(sp
     + inner(drops.size * mass, (arange(mass.len()) + 3) as f64) + sum(weight)";
 
 /// What is no operation of the host's, and so has no file among those.
-const LOWERED: [(&str, &str); 17] = [
+const LOWERED: [(&str, &str); 18] = [
     ("a kernel and a swap", r#"{ kernel = "blur" }, { swap = ["u", "next"] }"#),
     ("a reduction", r#"{ set = "total", to = "total + max(u) * mean(u * 3.0)" }"#),
     ("`every`", r#"{ kernel = "drift", every = 2 }"#),
@@ -93,6 +98,7 @@ const LOWERED: [(&str, &str); 17] = [
         r#"{ set = "k", to = "transpose(k) * k - sparse([0, 2], [1, 1], rate, 3)" }, { set = "weight", to = "diagonal(k)" }"#,
     ),
     ("`Sparse` times a sharded array", r#"{ set = "u", to = "sparse(arange(12), 11 - arange(12), rate, 12) * u" }"#),
+    ("`std::elements`", r#"{ kernel = "spread", over = [1] }"#),
 ];
 
 /// Each operation's name, and its entry.

@@ -84,6 +84,7 @@ fn examples_of_the_manual() -> Result<()> {
         "files",
         "sparse",
         "transforms",
+        "elements",
         "gpu",
         "scaling",
         "solving",

@@ -75,15 +75,19 @@ impl<'a> Selection<'a> {
         } else if let Some(group) = self.members(name) {
             is_narrowed_twice = self.group.replace(group).is_some();
         } else {
-            let axis = AXES.iter().position(|axis| axis.eq_ignore_ascii_case(name)).map(Source::Axis);
-            let source = axis.or(POINTS.contains(&name).then_some(Source::Points));
-            self.sources.extend(source);
-            return Ok(source.is_some());
+            return Ok(self.add_points(name));
         }
         match is_narrowed_twice {
             true => Err(refuse("only one cell type and one group can be selected", "give each an array of its own")),
             false => Ok(true),
         }
+    }
+
+    fn add_points(&mut self, name: &str) -> bool {
+        let axis = AXES.iter().position(|axis| axis.eq_ignore_ascii_case(name)).map(Source::Axis);
+        let source = axis.or(POINTS.contains(&name).then_some(Source::Points));
+        self.sources.extend(source);
+        source.is_some()
     }
 
     /// A data array, or one for each field of a struct, as an output writes them.
@@ -105,19 +109,17 @@ impl<'a> Selection<'a> {
     }
 
     fn add_by_default(&mut self, name: &str) -> Result<()> {
-        let is_integers = self.ty.scalar().is_some_and(Scalar::is_integer) && self.ty.leaf_count() > 1;
-        let is_cell_type = CellType::named(name).is_some();
-        // An array that is called `x` is seldom meant as one coordinate, or `line` as cells if it has floats.
-        let is_named = match self.ty.leaf_count() {
-            _ if name.is_empty() => false,
-            _ if is_cell_type && !is_integers => self.add_fields(name),
-            2.. if AXES.contains(&name) => self.add_fields(name),
-            _ => self.add(name)?,
+        let width = self.ty.leaf_count();
+        // Floats that are called `wall` or `line` are not meant as cells, nor vectors called `x` as one coordinate.
+        let is_named = match name {
+            "" => false,
+            _ if self.has_integers() || *self.ty == Type::BOOL => self.add(name)?,
+            _ => self.add_fields(name) || (width == 1 || POINTS.contains(&name)) && self.add_points(name),
         };
-        if is_named || is_integers {
+        if is_named || self.has_integers() && width > 1 {
             return Ok(());
         }
-        let is_point = self.ty.scalar().is_some() && (2..=3).contains(&self.ty.leaf_count());
+        let is_point = self.ty.scalar().is_some() && (2..=3).contains(&width);
         let fields: Vec<_> = self.volume.fields.iter().filter(|field| !field.name.starts_with("gmsh:")).collect();
         let source = match fields[..] {
             [only] if !is_point || self.volume.grid.is_some() && only.components > 1 => Source::Field(only),
@@ -126,6 +128,10 @@ impl<'a> Selection<'a> {
         };
         self.sources.push(source);
         Ok(())
+    }
+
+    fn has_integers(&self) -> bool {
+        self.ty.scalar().is_some_and(Scalar::is_integer)
     }
 
     /// For each cell, whether it is in a group of that name or number.
@@ -169,6 +175,10 @@ impl<'a> Selection<'a> {
 
     /// The nodes of the selected cells. If no type is named, it is the one that fits the element.
     fn cells(mut self) -> Result<Buffer> {
+        if !self.has_integers() {
+            let message = format!("the nodes of cells are integers, not `{}`", self.ty);
+            return Err(refuse(message, "change `type`, or select a data array too, as in `[\"tetra\", \"stress\"]`"));
+        }
         let blocks = self.volume.cell_blocks()?;
         let width = self.ty.leaf_count();
         let cell = match self.cell {
