@@ -26,6 +26,7 @@ mod large_values;
 mod limits;
 mod loading;
 mod macros;
+mod meshes;
 mod npy;
 mod operations;
 mod outputs;
