@@ -208,6 +208,11 @@ impl Device {
         self.workers.count()
     }
 
+    /// The same threads, for the numerical methods of the host.
+    pub(crate) fn pool(&self) -> &dyn weft_numerics::Threads {
+        &self.workers
+    }
+
     /// One line on the hardware and what it supports.
     pub fn description(&self) -> String {
         match &self.backend {
@@ -385,10 +390,4 @@ impl Compiled {
 
 pub(crate) fn thread_count(shape: &[usize]) -> usize {
     shape.iter().fold(1, |count, &dim| count.saturating_mul(dim))
-}
-
-impl weft_numerics::Threads for Device {
-    fn run(&self, tasks: usize, work: &(dyn Fn(usize) + Sync)) {
-        self.workers.share_out(tasks, work);
-    }
 }

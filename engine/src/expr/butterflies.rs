@@ -104,7 +104,7 @@ impl Builder<'_> {
         let mut response = filter.clone();
         let forward = Transform { axes: 0..1, form: Form::Complex(Direction::Forward), is_normalised: true };
         let plan = forward.plan(Precision::F64, &[padded_len], &[padded_len]);
-        plan.apply(cast_slice(&filter), cast_slice_mut(&mut response), self.scope.device);
+        plan.apply(cast_slice(&filter), cast_slice_mut(&mut response), self.scope.device.pool());
         let response = self.table(&response, &array)?;
 
         let spectrum = self.along_axis(padded, axis, Direction::Forward)?;

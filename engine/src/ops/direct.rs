@@ -28,8 +28,9 @@ impl Operation for Direct {
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         System::for_each(inputs, outputs[0], &|system, x| {
-            let build =
-                |earlier| Factors::new(&system.matrix, &system.fixed(), earlier, context.device).map_err(explain);
+            let build = |earlier| {
+                Factors::new(&system.matrix, &system.fixed(), earlier, context.device.pool()).map_err(explain)
+            };
             let factors = self.cache.get(system.key(), Factors::analysis, build, Factors::bytes)?;
             factors.solve(system.b, x, self.is_transposed).map_err(explain)
         })

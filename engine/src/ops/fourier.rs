@@ -61,7 +61,7 @@ impl Planned {
         }
         let plan = self.plan(source, target);
         target.mark_overwritten();
-        plan.apply(source.bytes(), target.bytes_mut(), device);
+        plan.apply(source.bytes(), target.bytes_mut(), device.pool());
         Ok(())
     }
 

@@ -39,7 +39,7 @@ fn multiply_into(product: &mut Buffer, left: Factor, right: Factor, device: &Dev
         _ => Number::C64,
     };
     product.mark_overwritten();
-    multiply(number, left, right, product.bytes_mut(), device);
+    multiply(number, left, right, product.bytes_mut(), device.pool());
 }
 
 impl Operation for Matmul {

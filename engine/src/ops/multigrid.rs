@@ -25,10 +25,11 @@ impl Operation for Multigrid {
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         System::for_each(inputs, outputs[0], &|system, x| {
-            let build =
-                |_| Hierarchy::new(&system.matrix, &system.fixed(), system.modes(), context.device).map_err(explain);
+            let build = |_| {
+                Hierarchy::new(&system.matrix, &system.fixed(), system.modes(), context.device.pool()).map_err(explain)
+            };
             let hierarchy = self.0.get(system.key(), |_| (), build, Hierarchy::bytes)?;
-            hierarchy.cycle(&system.matrix, system.b, x, context.device);
+            hierarchy.cycle(&system.matrix, system.b, x, context.device.pool());
             Ok(())
         })
     }

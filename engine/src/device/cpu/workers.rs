@@ -173,6 +173,12 @@ impl Drop for Restore {
     }
 }
 
+impl weft_numerics::Threads for Workers {
+    fn run(&self, tasks: usize, work: &(dyn Fn(usize) + Sync)) {
+        self.share_out(tasks, work);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Mutex;

@@ -3,7 +3,6 @@
 use std::sync::OnceLock;
 
 use weft_kernels::{Scalar, Type};
-use weft_numerics::Threads;
 
 use crate::array::Buffer;
 use crate::error::Result;
@@ -43,7 +42,7 @@ impl Operation for Fingerprint {
         for input in inputs {
             input.fetch()?;
             let pieces: Vec<_> = input.bytes().chunks(PIECE).map(|piece| (piece, OnceLock::new())).collect();
-            context.device.run(pieces.len(), &|task| _ = pieces[task].1.set(blake3::hash(pieces[task].0)));
+            context.device.pool().run(pieces.len(), &|task| _ = pieces[task].1.set(blake3::hash(pieces[task].0)));
             hasher.update(format!("{} {:?}", input.ty(), input.shape()).as_bytes());
             pieces.iter().filter_map(|(_, hash)| hash.get()).for_each(|hash| _ = hasher.update(hash.as_bytes()));
         }
