@@ -264,7 +264,7 @@ impl State {
         self.record_bytes.clear();
         self.batch += 1;
         self.traffic.submissions += 1;
-        submission?.ok_or_else(|| context::lost("it took no more work"))
+        submission
     }
 
     /// Runs every command, and fetches the status's header and the wanted bytes in the same round trip.
