@@ -5,6 +5,7 @@
 
 pub mod adjoint;
 mod check;
+mod derivative;
 mod diagnostic;
 pub mod emit;
 mod instances;

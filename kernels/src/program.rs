@@ -259,8 +259,8 @@ impl Program {
             let found = compiled.iter().find(|(_, compiled)| Arc::ptr_eq(compiled, kernel));
             let unknown = || Error::new(Default::default(), format!("`{}` has no derivative", kernel.name));
             let ((key, fast_math), _) = found.ok_or_else(unknown)?;
-            let lowered = lower::lower(instances, key, &kernel.params, true)?;
-            Ok(Differentiable::new(ir::Kernel { name: kernel.name.clone(), fast_math: *fast_math, ..lowered }))
+            let lowered = lower::lower(instances, key, &kernel.params, *fast_math, true)?;
+            Ok(Differentiable::new(ir::Kernel { name: kernel.name.clone(), ..lowered }))
         })
     }
 
@@ -404,8 +404,8 @@ impl Instance {
             let is_generic = !self.key.generics.is_empty() && self.template.snippet.is_none();
             let in_instance =
                 |error: Error| if is_generic { error.note(format!("in the instance `{}`", self.name)) } else { error };
-            let lowered = lower::lower(instances, &self.key, &self.params, false).map_err(in_instance)?;
-            let mut kernel = ir::Kernel { name: self.name.clone(), fast_math: key.1, ..lowered };
+            let lowered = lower::lower(instances, &self.key, &self.params, key.1, false).map_err(in_instance)?;
+            let mut kernel = ir::Kernel { name: self.name.clone(), ..lowered };
             let validate = |kernel: &ir::Kernel| {
                 ir::validate(kernel)
                     .map_err(|rule| Error::new(syntax.ident.span, rule).help("this is a bug in weft; please report it"))

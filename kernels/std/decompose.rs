@@ -9,7 +9,7 @@ impl<T: Float, const N: usize> Matrix<T, N, N> {
     pub fn svd(self) -> (Self, Vector<T, N>, Self) {
         let m = self.without_shadow();
         let (u, sigma, v) = m.frozen_svd();
-        intrinsic::shadow(intrinsic::derive((u, sigma, v), m.svd_model(u, sigma, v)), m.svd_shadow(u, sigma, v))
+        if intrinsic::differentiates() { m.with_svd_rules(u, sigma, v) } else { (u, sigma, v) }
     }
 
     /// Beyond glam: `(r, s)`, with `self == r * s`. `r` is the nearest rotation, and `s` is symmetric.

@@ -7,12 +7,12 @@
 impl<T: Float> T {
     pub fn exp(self) -> T {
         let y = self.wide().exp_times_power_of_two(0.0) as T;
-        intrinsic::derive(y, self.taylor(y, y, y))
+        intrinsic::derive(y, self.growth(y))
     }
 
     pub fn exp2(self) -> T {
         let y = self.wide().exp_base_two() as T;
-        intrinsic::derive(y, (self * T::LN_2).taylor(y, y, y))
+        intrinsic::derive(y, (self * T::LN_2).growth(y))
     }
 
     pub fn exp_m1(self) -> T { intrinsic::derive(self.wide().exp_minus_one() as T, self.exp()) }
@@ -20,7 +20,7 @@ impl<T: Float> T {
     pub fn ln(self) -> T {
         intrinsic::derive(self.wide().log_natural() as T, {
             let slope = self.recip();
-            self.taylor(slope, -slope * slope, 2.0 * slope * slope * slope)
+            self.taylor(0.0, slope, |n, last, _| -n * last * slope)
         })
     }
 
@@ -35,18 +35,15 @@ impl<T: Float> T {
 
     pub fn cbrt(self) -> T {
         let y = (self.abs().wide().cube_root() as T).copysign(self);
-        intrinsic::derive(y, {
-            let slope = (3.0 * y * y).recip();
-            self.taylor(slope, -2.0 / 3.0 * slope / self, 10.0 / 9.0 * slope / self / self)
-        })
+        intrinsic::derive(y, self.taylor(y, (3.0 * y * y).recip(), |n, last, _| (1.0 / 3.0 - n) * last / self))
     }
 
     pub fn powf(self, n: T) -> T {
         let y = self.wide().power(n.wide()) as T;
         let y = intrinsic::derive(y, {
-            let by_base = self.taylor(self.power_rule(n, 1), self.power_rule(n, 2), self.power_rule(n, 3)).change();
+            let by_base = self.taylor(y, self.power_rule(n, 1), |k, _, _| self.power_rule(n, k as i32 + 1));
             let log = if y == 0.0 { 0.0 } else { self.ln() };
-            let growth = (n.change() * log).taylor(1.0, 1.0, 1.0).change();
+            let growth = (n.change() * log).growth(1.0);
             by_base + growth * y.frozen() + growth * by_base
         });
         // A constant 2 is common, and leaves only the product.
@@ -58,24 +55,23 @@ impl<T: Float> T {
         let half = a.exp_times_power_of_two(-1.0);
         let magnitude = if a < 1.0 { a.odd_series(<T::Wide>::SINH) } else { half - 0.25 / half };
         let y = (magnitude as T).copysign(self);
-        intrinsic::derive(y, {
-            let cosh = (half + 0.25 / half) as T;
-            self.taylor(cosh, y, cosh)
-        })
+        intrinsic::derive(y, self.wave(y, (half + 0.25 / half) as T, 1.0))
     }
 
     pub fn cosh(self) -> T {
         let half = self.abs().wide().exp_times_power_of_two(-1.0);
         let y = (half + 0.25 / half) as T;
-        intrinsic::derive(y, self.taylor(self.sinh(), y, self.sinh()))
+        intrinsic::derive(y, self.wave(y, self.sinh(), 1.0))
     }
 
     pub fn tanh(self) -> T {
         let grown = (2.0 * self.abs().wide().limited(0.0, 20.0)).exp_minus_one();
         let y = ((grown / (grown + 2.0)) as T).copysign(self);
         intrinsic::derive(y, {
-            let slope = self.cosh().recip().powi(2);
-            self.taylor(slope, -2.0 * y * slope, (6.0 * y * y - 2.0) * slope)
+            // By the formula for the `tanh` of a sum.
+            let sinh = self.wave(0.0, 1.0, 1.0);
+            let cosh = 1.0 + self.wave(1.0, 0.0, 1.0);
+            sinh / (cosh + (sinh * y.frozen()).change()) * self.cosh().recip().powi(2).frozen()
         })
     }
 
@@ -100,7 +96,7 @@ impl<T: Float> T {
         let y = ((0.5 * excess.log_of_one_plus(0.0)) as T).copysign(self);
         intrinsic::derive(y, {
             let slope = ((1.0 - self) * (1.0 + self)).recip();
-            self.taylor(slope, 2.0 * self * slope * slope, (2.0 + 8.0 * self * self * slope) * slope * slope)
+            self.taylor(0.0, slope, |n, last, before| n * slope * (2.0 * self * last + (n - 1.0) * before))
         })
     }
 
@@ -113,9 +109,9 @@ impl<T: Float> T {
 
     /// For a function whose slope is `1 / sqrt(c - sign * self²)`.
     fn inverse_sine_model(self, slope: T, sign: T) -> T {
-        let cube = slope * slope * slope;
-        let ratio = self * slope;
-        self.taylor(slope, sign * self * cube, (sign + 3.0 * ratio * ratio) * cube)
+        self.taylor(0.0, slope, |n, last, before| {
+            ((2.0 * n - 1.0) * self * last + (n - 1.0) * (n - 1.0) * before) * slope * slope * sign
+        })
     }
 
     const LN_2: T = 0.693147180559945309417232121458176568;

@@ -110,9 +110,10 @@ impl<T: Float> T {
         let y = self.wide().hypotenuse(other.wide()) as T;
         intrinsic::derive(y, {
             let (along, across) = T::polar_change(self, other, y);
-            let inverse = y.recip().frozen();
-            let bend = (across * across * (0.5 * inverse)).change();
-            if y == 0.0 { 0.0 } else { along + bend - bend * along * inverse }
+            // The point is `y` times `(p, q)`, which is near `(1, 0)` whatever its size.
+            let p = 1.0 + (along * y.recip().frozen()).change();
+            let q = (across * y.recip().frozen()).change();
+            if y == 0.0 { 0.0 } else { along + (across * q).change() / (p + (p * p + q * q).sqrt()) }
         })
     }
 

@@ -2,7 +2,8 @@
 //!
 //! `intrinsic::derive(value, model)` is `value` with the derivative of `model`. Whatever works on a float's bits, or
 //! iterates to its result, needs one. `intrinsic::shadow(value, nearby)` adds a derivative that exists only as a limit.
-//! `intrinsic::differentiates()` is a constant that says whether either is in use.
+//! `intrinsic::differentiates()` is a constant that says whether either is in use, and `intrinsic::order()` one that says how
+//! many derivatives a model must have.
 //!
 //! `intrinsic::recall(key, otherwise)` is the scalar of the first `intrinsic::remember(key, scalar)` that has certainly
 //! run, and whose key the compiler knows to be the same. It costs nothing when the kernel runs.
@@ -15,6 +16,7 @@ mod value;
 mod integer;
 mod float;
 mod rules;
+mod derivatives;
 mod coefficients;
 mod exp_log;
 mod trig;
@@ -56,6 +58,7 @@ pub use complex::*;
 pub use constants::*;
 pub use constructors::*;
 pub use convert::*;
+pub use derivatives::*;
 pub use euler::*;
 pub use exp_log::*;
 pub use float::*;

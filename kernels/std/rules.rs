@@ -10,12 +10,29 @@ impl<T: Float> T {
     /// Zero, with the derivative of `self`. A product of two of these adds nothing to the cost of a first derivative.
     fn change(self) -> T { intrinsic::derive(T::ZERO, self) }
 
-    /// A model of a function of `self` that has these three derivatives here.
-    fn taylor(self, first: T, second: T, third: T) -> T {
+    /// The change of a function of `self` that has this value and slope here. `next(n, last, before)` gives derivative
+    /// `n + 1` from the two before it.
+    fn taylor(self, value: T, slope: T, next: impl Fn(T, T, T) -> T) -> T {
         let step = self.change();
-        let square = step * step;
-        step * first.frozen() + square * (second / 2.0).frozen() + square * step * (third / 6.0).frozen()
+        let mut before = value;
+        let mut last = slope;
+        let mut power = step;
+        let mut factorial = T::ONE;
+        let mut sum = step * slope.frozen();
+        for n in 1..intrinsic::order() {
+            (before, last) = (last, next(n as T, last, before));
+            power *= step;
+            factorial *= (n + 1) as T;
+            sum += power * (last / factorial).frozen();
+        }
+        sum.change()
     }
+
+    /// The same for a function that is its own derivative.
+    fn growth(self, value: T) -> T { self.taylor(value, value, |_, last, _| last) }
+
+    /// The same for one whose second derivative is itself times `sign`.
+    fn wave(self, value: T, slope: T, sign: T) -> T { self.taylor(value, slope, |_, _, before| sign * before) }
 
     /// The change of the point `(x, y)`, along its radius and across it.
     fn polar_change(x: T, y: T, radius: T) -> (T, T) {

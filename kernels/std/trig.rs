@@ -8,7 +8,7 @@ impl<T: Float> T {
         let (quadrant, r) = self.abs().wide().split_by_quarter_turns();
         let (sin, cos) = r.sin_cos_in_quadrant(quadrant);
         let (sin, cos) = ((sin as T).times_sign_of(self), cos as T);
-        intrinsic::derive((sin, cos), (self.taylor(cos, -sin, -cos), self.taylor(-sin, -cos, sin)))
+        intrinsic::derive((sin, cos), (self.wave(sin, cos, -1.0), self.wave(cos, -sin, -1.0)))
     }
 
     pub fn tan(self) -> T {
@@ -40,7 +40,13 @@ impl<T: Float> T {
             // The imaginary part of the series of `ln(1 + p + qi)`.
             let p = (along / r).change();
             let q = (across / r).change();
-            if r == 0.0 || r == T::INFINITY { 0.0 } else { q - p * q + p * p * q - q * q * q / 3.0 }
+            let mut term = (p, q);
+            let mut sum = q;
+            for n in 2..=intrinsic::order() {
+                term = ((q * term.1 - p * term.0).change(), (-p * term.1 - q * term.0).change());
+                sum += term.1 / n as T;
+            }
+            if r == 0.0 || r == T::INFINITY { 0.0 } else { sum }
         })
     }
 

@@ -14,7 +14,7 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub(super) fn new(kernel: &Kernel) -> Flow {
+    pub(crate) fn new(kernel: &Kernel) -> Flow {
         let (params, locals) = (kernel.params.len(), kernel.locals.len());
         let none = vec![Vec::new(); params + 1 + locals + kernel.values.len()];
         let mut flow = Flow { params, locals, successors: none.clone(), predecessors: none };
@@ -38,11 +38,22 @@ impl Flow {
         spread(&self.successors, varied.iter().copied()).into_iter().zip(leading).map(|(a, b)| a && b).collect()
     }
 
-    pub(super) fn local(&self, local: LocalId) -> usize {
+    /// The nodes on a path from one of the first values to one of the others.
+    pub(crate) fn between_values(&self, varied: &[Value], useful: &[Value]) -> Vec<bool> {
+        let marked = |values: &[Value]| {
+            let mut marked = vec![false; self.successors.len()];
+            values.iter().for_each(|&value| marked[self.value(value)] = true);
+            marked.into_iter()
+        };
+        let leading = spread(&self.predecessors, marked(useful));
+        spread(&self.successors, marked(varied)).into_iter().zip(leading).map(|(a, b)| a && b).collect()
+    }
+
+    pub(crate) fn local(&self, local: LocalId) -> usize {
         self.params + 1 + local.index()
     }
 
-    pub(super) fn value(&self, value: Value) -> usize {
+    pub(crate) fn value(&self, value: Value) -> usize {
         self.params + 1 + self.locals + value.index()
     }
 

@@ -1,7 +1,7 @@
 //! The way forwards, and recomputing a block from what that saved.
 
-use super::Sweeps;
-use crate::ir::{Binary, Block, Inst, Op, Value};
+use super::{Sweeps, without_model};
+use crate::ir::{Block, Inst, Op, Value};
 use crate::passes::Reach;
 
 impl Sweeps<'_> {
@@ -14,6 +14,7 @@ impl Sweeps<'_> {
                 _ if is_saved && again => inst.results.iter().map(|result| self.saved[result]).collect(),
                 Op::If { condition, then, otherwise } => self.branch(*condition, [then, otherwise], again),
                 Op::Loop { init, last, body } => self.repeat(inst, init, *last, body),
+                _ if self.study.function.is_some() => self.plain_in_function(inst, again),
                 _ => self.plain(inst, again),
             };
             for (&old, new) in inst.results.iter().zip(results) {
@@ -30,7 +31,10 @@ impl Sweeps<'_> {
         match op {
             Op::Loop { .. } => true,
             Op::Load(access) => self.study.replayed[access.array.index()],
-            Op::LocalLoad(local, _) => self.locals[local.index()].table.is_none(),
+            Op::LocalLoad(local, _) => match &self.study.function {
+                Some(function) => function.overwritten[local.index()],
+                None => self.locals[local.index()].table.is_none(),
+            },
             _ => false,
         }
     }
@@ -74,10 +78,12 @@ impl Sweeps<'_> {
             Op::LocalStore(..) if again => return Vec::new(),
             Op::ThreadIndex(axis) => return vec![self.thread_index(*axis)],
             Op::Dim(array, axis) => return vec![self.dim(*array, *axis)],
-            Op::Binary(Binary::Modelled, value, _) => return vec![self.value(*value)],
             op => op.clone(),
         };
         op.operands_mut(|value| *value = self.value(*value));
+        if let Some(value) = without_model(&mut self.builder, &op, &inst.op, study.kernel) {
+            return vec![value];
+        }
         if op.is_pure() { vec![self.builder.pure(op, types[0])] } else { self.builder.emit(op, &types) }
     }
 

@@ -204,26 +204,35 @@ impl Sweeps<'_> {
     }
 
     /// The values of a frame that are on the tape, each with its tape and its row there, and the frame's height.
-    fn layout(&self, frame: &[Value]) -> (Vec<(Value, ParamId, i32)>, i32) {
+    pub(super) fn layout(&self, frame: &[Value]) -> (Vec<(Value, usize, i32)>, i32) {
         let mut heights = Scalar::ALL.map(|_| 0);
         let cells = frame.iter().filter(|old| self.taped.contains(old)).map(|&old| {
             let tape = Scalar::ALL.iter().take_while(|&&ty| ty != self.study.kernel.ty(old)).count();
             heights[tape] += 1;
-            (old, self.study.extra(2 + tape), heights[tape] - 1)
+            (old, tape, heights[tape] - 1)
         });
         (cells.collect(), heights.into_iter().fold(0, i32::max))
     }
 
-    fn cell(&mut self, tape: ParamId, row: i32) -> Access {
-        let column = self.builder.pure(Op::ThreadIndex(0), Scalar::I32);
+    /// The store of a value to a row of the present frame, or without one, the load from there.
+    fn tape_op(&mut self, tape: usize, row: i32, stored: Option<Value>) -> Op {
         let row = self.builder.binary_with(Binary::Add, self.top, row);
-        self.new_access(tape, vec![row, column])
+        if self.study.function.is_some() {
+            let local = self.local_tape(tape);
+            return stored.map_or(Op::LocalLoad(local, row), |value| Op::LocalStore(local, row, value));
+        }
+        let column = self.builder.pure(Op::ThreadIndex(0), Scalar::I32);
+        let cell = self.new_access(self.study.extra(2 + tape), vec![row, column]);
+        match stored {
+            Some(value) => Op::Store(cell, vec![value]),
+            None => Op::Load(cell),
+        }
     }
 
     pub(super) fn push(&mut self, frame: &[Value]) {
         let (cells, height) = self.layout(frame);
         for (old, tape, row) in if self.measures { Vec::new() } else { cells } {
-            let store = Op::Store(self.cell(tape, row), vec![self.saved[&old]]);
+            let store = self.tape_op(tape, row, Some(self.saved[&old]));
             self.builder.emit(store, &[]);
         }
         self.top = self.builder.binary_with(Binary::Add, self.top, height);
@@ -242,7 +251,7 @@ impl Sweeps<'_> {
             self.saved.insert(old, missing);
         }
         for (old, tape, row) in cells {
-            let load = Op::Load(self.cell(tape, row));
+            let load = self.tape_op(tape, row, None);
             self.saved.insert(old, self.builder.emit(load, &[self.study.kernel.ty(old)])[0]);
         }
     }

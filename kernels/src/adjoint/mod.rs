@@ -3,9 +3,12 @@
 //! The adjoint of a kernel sees the arrays as they were before the launch. Each thread runs forwards again, and then
 //! backwards. On the way back it recomputes what it can. The rest (what a loop carries, and what was loaded from memory
 //! that the thread writes) stays in registers or, inside a loop, goes on a tape.
+//!
+//! `function` runs the same sweeps on a function inside a kernel.
 
 mod flow;
 mod forward;
+mod function;
 mod memory;
 mod reverse;
 mod rules;
@@ -16,12 +19,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use flow::Flow;
+pub(crate) use function::reverse_gradient;
 pub use memory::{Source, Sums};
+pub(crate) use rules::{Rules, adjoint_type, without_model};
 use rustc_hash::{FxHashMap, FxHashSet};
+pub(crate) use shadow::{Share, expand_shadows};
+pub(crate) use study::bits_refusal;
 
 use self::study::Study;
 use crate::diagnostic::{Diagnostic, Error, Result};
-use crate::ir::{self, Block, Builder, Kernel, Local, Value};
+use crate::ir::{self, Block, Builder, Kernel, Local, LocalId, Value};
 use crate::limits::on_large_stack;
 use crate::passes::shard::{Division, Window, localise, share};
 use crate::passes::{self, Reach, Usage};
@@ -149,6 +156,8 @@ struct Sweeps<'a> {
     /// The old values that go on the tape, and those of each loop's body in order.
     taped: &'a FxHashSet<Value>,
     frames: FxHashMap<*const Block, Vec<Value>>,
+    /// In a function, the local that is the tape for each type.
+    local_tapes: BTreeMap<usize, LocalId>,
     /// The tape's first free row.
     top: Value,
     /// Whether it only finds the tape's height.
@@ -176,6 +185,7 @@ impl<'a> Sweeps<'a> {
             saved: FxHashMap::default(),
             made: Vec::new(),
             frames: FxHashMap::default(),
+            local_tapes: BTreeMap::new(),
             must_repeat: !taped.is_empty(),
             missing: Vec::new(),
             unrepeatable: Vec::new(),
@@ -232,7 +242,7 @@ impl<'a> Sweeps<'a> {
 }
 
 fn used_values(body: &Block) -> FxHashSet<Value> {
-    let mut used = FxHashSet::default();
+    let mut used: FxHashSet<Value> = body.yields.iter().copied().collect();
     body.walk(&mut |inst| {
         inst.op.operands(|value| used.extend([value]));
         used.extend(inst.op.blocks().flat_map(|block| &block.yields));

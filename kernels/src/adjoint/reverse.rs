@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
 use super::Sweeps;
-use super::rules::adjoint_type;
+use super::rules::{Rules, adjoint_type};
 use super::study::runs_to_last;
 use crate::ir::{Access, Atomic, Binary, Block, Inst, LocalId, Op, Value};
 use crate::passes::Reach;
@@ -33,6 +33,23 @@ impl Sweeps<'_> {
                 (Op::Argument(param, offset, shift), [Some(seed)]) => self.add_to_value(*param, *offset, *shift, *seed),
                 (op, [Some(seed)]) => self.apply_rule(op, inst.results[0], *seed),
                 _ => {}
+            }
+        }
+    }
+
+    /// Hands `seed`, the adjoint of `result`, on to the operands.
+    fn apply_rule(&mut self, old: &Op, result: Value, seed: Value) {
+        let study = self.study;
+        let mut op = old.clone();
+        op.operands_mut(|value| *value = self.value(*value));
+        let keeps_models = study.function.is_some();
+        let may_be_discarded = study.function.as_ref().is_none_or(|function| !function.always_used.contains(&result));
+        let result = self.value(result);
+        for (position, operand) in old.operand_list().into_iter().enumerate() {
+            if study.is_active_value(operand) {
+                let mut rules = Rules { builder: &mut self.builder, keeps_models, may_be_discarded };
+                let term = rules.term(&op, result, position, seed, adjoint_type(study.kernel.ty(operand)));
+                term.inspect(|&term| self.contribute(operand, |_| term));
             }
         }
     }
@@ -177,7 +194,7 @@ impl Sweeps<'_> {
     }
 
     pub(super) fn clear_local_adjoints(&mut self) {
-        for shadow in self.study.kernel.locals.len()..self.locals.len() {
+        for shadow in (self.study.kernel.locals.len()..).take(self.study.active_locals.len()) {
             let (ty, len) = (self.locals[shadow].ty, self.locals[shadow].len);
             self.builder.open(None);
             let counter = self.builder.value(Scalar::U32);

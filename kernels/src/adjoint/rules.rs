@@ -1,100 +1,131 @@
-//! The derivatives of the IR's arithmetic. Those of the built-ins are beside them, in `kernels/std`.
+//! The derivatives of the IR's arithmetic, for both modes. Those of the built-ins are beside them, in `kernels/std`.
+//!
+//! A scalar operation's slope multiplies a tangent on its way to the result just as it does an adjoint on its way back. So
+//! one rule serves both, and calls either a *seed*.
 
-use super::Sweeps;
-use crate::ir::{Binary, Compare, Op, Unary, Value};
+use crate::ir::{Binary, Builder, Compare, Kernel, Op, Unary, Value};
 use crate::types::Scalar;
 
-pub(super) fn adjoint_type(ty: Scalar) -> Scalar {
+/// How far `vanishes` looks through products.
+const DEEPEST_PRODUCT: usize = 4;
+
+pub(crate) fn adjoint_type(ty: Scalar) -> Scalar {
     if ty == Scalar::F16 { Scalar::F32 } else { ty }
 }
 
-impl Sweeps<'_> {
-    /// Hands `seed`, the adjoint of `result`, on to the operands.
-    pub(super) fn apply_rule(&mut self, op: &Op, result: Value, seed: Value) {
-        let ty = self.builder.ty(seed);
-        let (result, zero) = (self.value(result), self.builder.constant(ty, 0));
-        match *op {
-            Op::Unary(Unary::Neg, a) => self.contribute(a, |this| this.builder.unary(Unary::Neg, seed)),
-            Op::Unary(Unary::Abs, a) => self.contribute(a, |this| {
-                let a = this.value(a);
-                let [is_negative, is_zero] = [Compare::Lt, Compare::Eq].map(|op| this.builder.compare(op, a, zero));
-                let (flipped, kept) = (this.builder.unary(Unary::Neg, seed), this.builder.select(is_zero, zero, seed));
-                this.builder.select(is_negative, flipped, kept)
-            }),
-            Op::Unary(Unary::Sqrt, a) => self.contribute(a, |this| {
-                let (inverse, half) = (this.inverse(result), this.builder.constant(ty, ty.round(0.5)));
-                let slope = this.builder.binary(Binary::Mul, inverse, half);
-                this.scaled(seed, slope)
-            }),
-            Op::Binary(op @ (Binary::Add | Binary::Sub), a, b) => {
-                self.contribute(a, |_| seed);
-                self.contribute(b, |this| if op == Binary::Add { seed } else { this.builder.unary(Unary::Neg, seed) });
+pub(crate) struct Rules<'a> {
+    pub builder: &'a mut Builder,
+    /// Whether the code that they write will be differentiated again.
+    pub keeps_models: bool,
+    /// Whether the seed may be 0 because the result was discarded. Its slope may then be anything, even NaN.
+    pub may_be_discarded: bool,
+}
+
+impl Rules<'_> {
+    /// The seed times the slope of `result` by the operand at `position`, as a `ty`. There is none if that is always 0.
+    pub fn term(&mut self, op: &Op, result: Value, position: usize, seed: Value, ty: Scalar) -> Option<Value> {
+        let zero = self.builder.constant(ty, 0);
+        let term = match (op, position) {
+            (Op::Binary(Binary::Modelled, ..), 0) | (Op::Select(..), 0) => return None,
+            (Op::Binary(Binary::Add | Binary::Modelled, ..), _) | (Op::Binary(Binary::Sub, ..), 0) => seed,
+            (Op::MulAdd(..), 2) => seed,
+            (Op::Unary(Unary::Neg, _) | Op::Binary(Binary::Sub, ..), _) => self.builder.unary(Unary::Neg, seed),
+            (&Op::Unary(Unary::Abs, a), _) => {
+                let [is_negative, is_zero] = [Compare::Lt, Compare::Eq].map(|op| self.builder.compare(op, a, zero));
+                let flipped = self.builder.unary(Unary::Neg, seed);
+                let kept = self.builder.select(is_zero, zero, seed);
+                self.builder.select(is_negative, flipped, kept)
             }
-            Op::Binary(Binary::Mul, a, b) => self.product_rule(a, b, seed),
-            Op::MulAdd(a, b, c) => {
-                self.product_rule(a, b, seed);
-                self.contribute(c, |_| seed);
+            (Op::Unary(Unary::Sqrt, _), _) => {
+                let inverse = self.inverse(result);
+                let half = self.builder.float(ty, 0.5);
+                let slope = self.builder.binary(Binary::Mul, inverse, half);
+                self.product(seed, slope, true)
             }
-            Op::Binary(Binary::Div, a, b) => {
-                let divisor = self.value(b);
-                let inverse = self.inverse(divisor);
-                self.contribute(a, |this| this.scaled(seed, inverse));
-                self.contribute(b, |this| {
-                    let negated = this.builder.unary(Unary::Neg, inverse);
-                    let slope = this.builder.binary(Binary::Mul, result, negated);
-                    this.scaled(seed, slope)
-                });
+            (&(Op::Binary(Binary::Mul, a, b) | Op::MulAdd(a, b, _)), _) => {
+                let (factor, slope) = if position == 0 { (a, b) } else { (b, a) };
+                // A coefficient of a built-in's series is infinite where the built-in is steep, as `cbrt` is at 0.
+                self.product(seed, slope, self.may_be_discarded || self.vanishes(factor, DEEPEST_PRODUCT))
             }
-            Op::Binary(Binary::Min | Binary::Max, a, b) => {
-                let [first, second] = [a, b].map(|old| self.value(old));
-                let is_tie = self.builder.compare(Compare::Eq, first, second);
-                let half = self.builder.constant(ty, ty.round(0.5));
+            (&Op::Binary(Binary::Scaled, _, slope), 0) => self.product(seed, slope, true),
+            (&Op::Binary(Binary::Scaled, slope, _), _) if self.may_be_discarded => self.product(seed, slope, true),
+            (&Op::Binary(Binary::Scaled, earlier_seed, _), _) => self.product(earlier_seed, seed, true),
+            (&Op::Binary(Binary::Div, _, divisor), _) => {
+                let mut slope = self.inverse(divisor);
+                if position == 1 {
+                    let negated = self.builder.unary(Unary::Neg, slope);
+                    slope = self.builder.binary(Binary::Mul, result, negated);
+                }
+                self.product(seed, slope, self.may_be_discarded)
+            }
+            (&Op::Binary(Binary::Min | Binary::Max, a, b), _) => {
+                let is_tie = self.builder.compare(Compare::Eq, a, b);
+                let half = self.builder.float(ty, 0.5);
                 let halved = self.builder.binary(Binary::Mul, seed, half);
                 let share = self.builder.select(is_tie, halved, seed);
-                for (old, operand) in [(a, first), (b, second)] {
-                    self.contribute(old, |this| {
-                        let is_chosen = this.builder.compare(Compare::Eq, result, operand);
-                        this.builder.select(is_chosen, share, zero)
-                    });
-                }
+                let is_chosen = self.builder.compare(Compare::Eq, result, [a, b][position]);
+                self.builder.select(is_chosen, share, zero)
             }
-            Op::Select(condition, a, b) => {
-                let condition = self.value(condition);
-                self.contribute(a, |this| this.builder.select(condition, seed, zero));
-                self.contribute(b, |this| this.builder.select(condition, zero, seed));
-            }
-            Op::Binary(Binary::Modelled, _, model) => self.contribute(model, |_| seed),
-            Op::Cast(a) => {
-                self.contribute(a, |this| this.builder.pure(Op::Cast(seed), adjoint_type(this.study.kernel.ty(a))))
-            }
+            (&Op::Select(condition, ..), 1) => self.builder.select(condition, seed, zero),
+            (&Op::Select(condition, ..), _) => self.builder.select(condition, zero, seed),
+            (Op::Cast(_), _) => self.builder.pure(Op::Cast(seed), ty),
             _ => unreachable!("no derivative flows through `{}`", op.name()),
-        }
-    }
-
-    fn product_rule(&mut self, a: Value, b: Value, seed: Value) {
-        for (factor, other) in [(a, b), (b, a)] {
-            let other = self.value(other);
-            // The higher terms of a built-in's series have such a factor, and so cost a first derivative nothing.
-            if self.builder.bits(other) != Some(0) {
-                self.contribute(factor, |this| this.scaled(seed, other));
-            }
-        }
+        };
+        (!self.builder.is_zero(term)).then_some(term)
     }
 
     fn inverse(&mut self, value: Value) -> Value {
-        let ty = self.builder.ty(value);
-        let one = self.builder.constant(ty, ty.round(1.0));
+        let one = self.builder.float(self.builder.ty(value), 1.0);
         self.builder.binary(Binary::Div, one, value)
     }
 
-    /// `seed * slope`, but 0 for a seed of 0 whatever the slope: a value that was discarded adds nothing, even a NaN.
-    fn scaled(&mut self, seed: Value, slope: Value) -> Value {
-        let (ty, product) = (self.builder.ty(seed), self.builder.binary(Binary::Mul, seed, slope));
-        if self.builder.bits(slope).is_some_and(|bits| ty.to_f64(bits).is_finite()) {
-            return product;
+    /// `seed * slope`. If it `is_guarded`, a seed of 0 gives 0 whatever the slope.
+    fn product(&mut self, seed: Value, slope: Value, is_guarded: bool) -> Value {
+        let ty = self.builder.ty(seed);
+        // The higher terms of a built-in's series have a factor of 0, and so cost a lower derivative nothing.
+        if self.builder.is_zero(seed) || self.builder.is_zero(slope) {
+            return self.builder.constant(ty, 0);
         }
+        if self.keeps_models && self.vanishes(slope, DEEPEST_PRODUCT) {
+            return self.builder.binary(Binary::Scaled, slope, seed);
+        }
+        let is_finite = self.builder.bits(slope).is_some_and(|bits| ty.to_f64(bits).is_finite());
+        if !is_guarded || is_finite || self.builder.bits(seed).is_some() {
+            return self.builder.binary(Binary::Mul, seed, slope);
+        }
+        // Written as a select, it would have no derivative where the seed is 0, as a stress is at rest.
+        if self.keeps_models {
+            return self.builder.binary(Binary::Scaled, seed, slope);
+        }
+        let product = self.builder.binary(Binary::Mul, seed, slope);
         let zero = self.builder.constant(ty, 0);
         let is_discarded = self.builder.compare(Compare::Eq, seed, zero);
         self.builder.select(is_discarded, zero, product)
+    }
+
+    /// Whether it is known to be 0, though it may have a derivative.
+    fn vanishes(&self, value: Value, depth: usize) -> bool {
+        match self.builder.definition(value) {
+            Some(&Op::Binary(Binary::Modelled, value, _)) => self.builder.is_zero(value),
+            Some(&Op::Binary(Binary::Mul | Binary::Scaled, a, b)) if depth > 0 => {
+                self.vanishes(a, depth - 1) || self.vanishes(b, depth - 1)
+            }
+            _ => self.builder.is_zero(value),
+        }
+    }
+}
+
+/// What stands for `op` in code that is not differentiated again, if it is not `op` itself. In `source` it was `old`.
+pub(crate) fn without_model(builder: &mut Builder, op: &Op, old: &Op, source: &Kernel) -> Option<Value> {
+    let (&Op::Binary(op, a, b), &Op::Binary(_, old_a, old_b)) = (op, old) else { return None };
+    // Such a 0 was there only for its derivative, so unlike one that was written, it hides a NaN.
+    let has_vanished =
+        [(a, old_a), (b, old_b)].map(|(new, old)| builder.is_zero(new) && source.constant(old).is_none());
+    match (op, has_vanished) {
+        (Binary::Modelled, _) => Some(a),
+        (Binary::Scaled, _) => Some(Rules { builder, keeps_models: false, may_be_discarded: true }.product(a, b, true)),
+        (Binary::Mul, [true, _]) | (Binary::Add | Binary::Sub, [_, true]) => Some(a),
+        (Binary::Mul, [_, true]) | (Binary::Add, [true, _]) => Some(b),
+        _ => None,
     }
 }

@@ -6,14 +6,25 @@
 //! So such a built-in gives each result a *shadow*, a nearby value that carries only that part of the derivative. This
 //! pass repeats on the shadows whatever arithmetic the kernel does on the results, and a value that leaves the thread
 //! gets the derivatives of both. Branches, indices and the values themselves never see a shadow.
+//!
+//! A higher derivative mixes that part with all the others, so there the shadow carries the whole derivative. Each order
+//! divides by the distance between the parted values once more, and so does a use of `u` or `v`. The best distance
+//! therefore depends on whether those are used, which `Binary::Parting` finds out.
 
 use std::mem::take;
 
 use crate::ir::{Binary, Block, Inst, Kernel, LocalId, Op, Value, ValueInfo};
 use crate::source::Span;
 
-/// Replaces each `Binary::Shadowed` with ordinary instructions.
-pub(super) fn expand_shadows(kernel: &mut Kernel) {
+/// How much of a value's derivative its shadow carries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Share {
+    Limit,
+    Whole,
+}
+
+/// Replaces each `Binary::Shadowed` and `Binary::Parting` with ordinary instructions. There must be no dead code.
+pub(crate) fn expand_shadows(kernel: &mut Kernel, share: Share) {
     if !kernel.body.any(&|op| matches!(op, Op::Binary(Binary::Shadowed, ..))) {
         return;
     }
@@ -22,6 +33,8 @@ pub(super) fn expand_shadows(kernel: &mut Kernel) {
         of_values: vec![None; kernel.values.len()],
         of_locals: vec![None; kernel.locals.len()],
         span: Span::default(),
+        uses_vectors: body.any(&|op| matches!(op, Op::Binary(Binary::Parting, a, b) if a == b)),
+        share,
         kernel,
     };
     // Loops and locals hand a shadow back to earlier instructions, so repeat until there is no new one.
@@ -33,6 +46,9 @@ pub(super) fn expand_shadows(kernel: &mut Kernel) {
         }
     }
     shadows.rewrite(&mut body);
+    for value in &mut body.yields {
+        *value = shadows.with_both_derivatives(&mut body.insts, *value);
+    }
     kernel.body = body;
 }
 
@@ -42,6 +58,8 @@ struct Shadows<'a> {
     of_locals: Vec<Option<LocalId>>,
     /// Given to each instruction that is added.
     span: Span,
+    share: Share,
+    uses_vectors: bool,
 }
 
 impl Shadows<'_> {
@@ -98,6 +116,10 @@ impl Shadows<'_> {
         for mut inst in take(&mut block.insts) {
             inst.op.blocks_mut().for_each(|inner| self.rewrite(inner));
             self.span = inst.span;
+            if let Op::Binary(Binary::Parting, narrow, wide) = inst.op {
+                let chosen = if self.uses_vectors { wide } else { narrow };
+                inst.op = Op::Binary(Binary::Modelled, chosen, chosen);
+            }
             let insts = &mut block.insts;
             let shadow = inst.results.first().and_then(|&result| self.shadow(result));
             let shadowed: Vec<usize> =
@@ -155,10 +177,11 @@ impl Shadows<'_> {
         block.yields.push(shadow);
     }
 
-    /// A value without a shadow stands in for one, but has given its derivative already.
+    /// A value without a shadow stands in for one, but may have given its derivative already.
     fn shadow_or_frozen(&mut self, insts: &mut Vec<Inst>, value: Value) -> Value {
         match self.shadow(value) {
             Some(shadow) => shadow,
+            None if self.share == Share::Whole => value,
             None if !self.kernel.ty(value).is_float() || self.kernel.constant(value).is_some() => value,
             None => {
                 let zero = self.value_like(value, Some(0));
@@ -169,7 +192,10 @@ impl Shadows<'_> {
 
     fn with_both_derivatives(&mut self, insts: &mut Vec<Inst>, value: Value) -> Value {
         let Some(shadow) = self.shadow(value).filter(|_| self.kernel.ty(value).is_float()) else { return value };
-        let both = self.binary(insts, Binary::Add, value, shadow);
+        let both = match self.share {
+            Share::Limit => self.binary(insts, Binary::Add, value, shadow),
+            Share::Whole => shadow,
+        };
         self.binary(insts, Binary::Modelled, value, both)
     }
 

@@ -2,7 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::shadow::expand_shadows;
+use super::function::FunctionStudy;
+use super::shadow::{Share, expand_shadows};
 use super::{Flow, Request, used_values};
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Atomic, Binary, Block, Inst, Kernel, LocalId, Op, ParamId, Value, ValueInfo};
@@ -23,23 +24,14 @@ pub(super) struct Study<'a> {
     pub elements: FxHashMap<Value, &'a Op>,
     /// Whether memory is safe only because of assertions. Otherwise they have served, and are left out.
     pub needs_assertions: bool,
+    /// What else is known, if it is a function inside a kernel.
+    pub function: Option<FunctionStudy>,
 }
 
 impl<'a> Study<'a> {
     pub fn new(kernel: &'a Kernel, flow: &'a Flow, usages: &'a [Usage], request: &'a Request<'a>) -> Result<Study<'a>> {
         let active = flow.between(request.varied, request.useful);
-        let locals = (0..kernel.locals.len() as u32).map(LocalId);
-        let mut study = Study {
-            usages,
-            active_locals: locals.filter(|&local| active[flow.local(local)]).collect(),
-            replayed: vec![false; kernel.params.len()],
-            elements: FxHashMap::default(),
-            needs_assertions: !kernel.locals.is_empty(),
-            kernel,
-            request,
-            flow,
-            active,
-        };
+        let mut study = Study { usages, request, ..Study::with_activity(kernel, flow, active) };
         find_replayed(&kernel.body, &mut vec![false; kernel.params.len()], &mut study.replayed);
         let mut refusal = None;
         kernel.body.walk(&mut |inst| {
@@ -50,6 +42,23 @@ impl<'a> Study<'a> {
             refusal = refusal.take().or_else(|| study.refusal(inst));
         });
         refusal.map_or(Ok(study), Err)
+    }
+
+    /// Of code that reads arrays, if at all, as constants.
+    pub fn with_activity(kernel: &'a Kernel, flow: &'a Flow, active: Vec<bool>) -> Study<'a> {
+        let locals = (0..kernel.locals.len() as u32).map(LocalId);
+        Study {
+            usages: &[],
+            request: &Request { varied: &[], useful: &[], summed: &[], wide_sums: false, bins: 1 },
+            active_locals: locals.filter(|&local| active[flow.local(local)]).collect(),
+            replayed: vec![false; kernel.params.len()],
+            elements: FxHashMap::default(),
+            needs_assertions: !kernel.locals.is_empty(),
+            function: None,
+            kernel,
+            flow,
+            active,
+        }
     }
 
     pub fn is_active_value(&self, value: Value) -> bool {
@@ -84,10 +93,8 @@ impl<'a> Study<'a> {
             op => op.access().map(|access| access.array),
         };
         let param = array.filter(|&array| self.is_active_param(array)).map(|array| &self.kernel.params[array.index()]);
+        let in_kernel = |error: Error| error.note(format!("in kernel `{}`", self.kernel.name));
         let (message, help) = match (&inst.op, param) {
-            (Op::Bitcast(from), _) if self.kernel.ty(*from).is_float() && self.is_active_value(inst.results[0]) => {
-                ("the bits of a float have no derivative".to_owned(), "compute this with float arithmetic")
-            }
             (Op::Atomic(..), Some(param)) => (
                 format!("this atomic operation on `{}` has no derivative", param.name),
                 "use `+=`, or store each thread's value and reduce them with an expression such as `max(..)`",
@@ -96,10 +103,19 @@ impl<'a> Study<'a> {
                 format!("`{}` holds `f16`, which is too narrow for a derivative", param.name),
                 "use `f32` for what the gradient passes through",
             ),
-            _ => return None,
+            _ => return bits_refusal(self.kernel, inst, |value| self.is_active_value(value)).map(in_kernel),
         };
-        Some(Error::new(inst.span, message).note(format!("in kernel `{}`", self.kernel.name)).help(help))
+        Some(in_kernel(Error::new(inst.span, message)).help(help))
     }
+}
+
+/// The error for an instruction that hands a derivative on to the bits of a float.
+pub(crate) fn bits_refusal(kernel: &Kernel, inst: &Inst, is_active: impl Fn(Value) -> bool) -> Option<Error> {
+    let Op::Bitcast(from) = inst.op else { return None };
+    (kernel.ty(from).is_float() && is_active(inst.results[0])).then(|| {
+        Error::new(inst.span, "the bits of a float have no derivative")
+            .help("compute this with float arithmetic, or give it a rule with `with_derivative`")
+    })
 }
 
 fn find_replayed(block: &Block, written: &mut [bool], replayed: &mut [bool]) {
@@ -130,7 +146,7 @@ pub(super) fn prepare(kernel: &mut Kernel) {
     unused_atomics_to_sums(&mut kernel.body, &used);
     passes::plain_own_sums(kernel);
     passes::keep_in_registers(kernel);
-    expand_shadows(kernel);
+    expand_shadows(kernel, Share::Limit);
     count_passes(&mut kernel.body, &mut kernel.values);
 }
 
@@ -145,7 +161,7 @@ fn unused_atomics_to_sums(block: &mut Block, used: &FxHashSet<Value>) {
     }
 }
 
-fn count_passes(block: &mut Block, values: &mut Vec<ValueInfo>) {
+pub(super) fn count_passes(block: &mut Block, values: &mut Vec<ValueInfo>) {
     for inst in &mut block.insts {
         inst.op.blocks_mut().for_each(|block| count_passes(block, values));
         let Op::Loop { init, last, body } = &mut inst.op else { continue };

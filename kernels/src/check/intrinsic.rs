@@ -17,14 +17,16 @@ impl Checker<'_> {
         let arguments = arguments.iter().map(|argument| self.value(argument)).collect::<Result<Vec<_>>>()?;
         let operands = self.operands(&arguments);
         let mut generics = self.type_list(&name.arguments)?;
-        if matches!(intrinsic, Transmute | Bits | IsSigned | IsFloat | Default) && generics.is_empty() {
+        if matches!(intrinsic, Transmute | Bits | IsSigned | IsFloat | Default | Gradient | Jacobian | Hessian)
+            && generics.is_empty()
+        {
             generics.push(self.table.unknown(Allowed::ANY));
         }
         let result = match intrinsic {
-            Transmute | Default => generics[0],
+            Transmute | Default | Gradient | Jacobian | Hessian => generics[0],
             Bits => self.table.scalar(Scalar::U32),
             IsSigned | IsFloat | Differentiates => self.table.scalar(Scalar::Bool),
-            ThreadIndex | Len | Dim => self.table.scalar(Scalar::I32),
+            ThreadIndex | Len | Dim | Order => self.table.scalar(Scalar::I32),
             Remember | Recall => operands[1].0,
             Near => {
                 self.unify(operands[0].0, operands[1].0, operands[1].1)?;

@@ -12,6 +12,7 @@ mod entry;
 mod enums;
 mod expr;
 mod finish;
+mod floats;
 mod intrinsic;
 mod operator;
 mod overload;

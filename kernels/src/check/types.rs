@@ -167,6 +167,9 @@ impl Checker<'_> {
         if self.table.is_blank(base) {
             return Ok(None);
         }
+        if matches!(&*name.name, "_Float" | "_FLOATS") {
+            return self.project_floats(base, name);
+        }
         for associated in self.items.associated_types(&name.name).to_vec() {
             let snapshot = self.snapshot();
             let mut env = self.open_env(associated.scope, associated.owner.generics.iter());

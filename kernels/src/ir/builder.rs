@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Binary, Block, Compare, Inst, MessageId, Op, Unary, Value, ValueInfo};
+use super::{Binary, Block, Compare, Inst, MessageId, Op, Param, Unary, Value, ValueInfo};
 use crate::source::Span;
 use crate::types::Scalar;
 
@@ -35,7 +35,7 @@ struct OpenBlock {
 
 /// The instructions of a block that has been closed.
 pub(crate) struct Region {
-    insts: Vec<Inst>,
+    pub insts: Vec<Inst>,
     first_value: usize,
 }
 
@@ -121,6 +121,16 @@ impl Builder {
         self.constant(ty, ty.wrap(value.into()))
     }
 
+    pub fn float(&mut self, ty: Scalar, value: f64) -> Value {
+        self.constant(ty, ty.round(value))
+    }
+
+    /// Whether it is a float, and the constant 0 of either sign.
+    pub fn is_zero(&self, value: Value) -> bool {
+        let ty = self.ty(value);
+        ty.is_float() && self.bits(value).is_some_and(|bits| ty.to_f64(bits) == 0.0)
+    }
+
     pub fn boolean(&mut self, truth: bool) -> Value {
         self.constant(Scalar::Bool, truth.into())
     }
@@ -157,6 +167,20 @@ impl Builder {
         self.known.insert(key.clone(), results.first().copied().unwrap_or(Value(0)));
         self.known_order.push(key);
         results
+    }
+
+    /// Adds an instruction without blocks that comes from other code, and simplifies it as far as its kind allows.
+    pub fn add(&mut self, op: Op, types: &[Scalar], params: &[Param]) -> Vec<Value> {
+        match op {
+            _ if op.is_pure() => vec![self.pure(op, types[0])],
+            Op::Assert { condition, message, values } => {
+                self.assert(condition, message, values);
+                Vec::new()
+            }
+            Op::Element { .. } | Op::Argument(..) => self.emit_once(op, types),
+            Op::Load(ref access) if !params[access.array.index()].mutable => self.emit_once(op, types),
+            _ => self.emit(op, types),
+        }
     }
 
     /// Lets `recall` find a value by the same key, wherever an instruction that is added now would be visible.

@@ -253,6 +253,11 @@ pub enum Binary {
     /// Likewise: the first operand, with the second as its shadow, or with none if the two are one value. A shadow that
     /// it had before ends here. `adjoint::shadow` explains them.
     Shadowed,
+    /// Likewise: how far to part values that are equal. It is the first operand, or the second if the function uses a
+    /// result of this operation on one value twice. `adjoint::shadow` explains why.
+    Parting,
+    /// Likewise: the product, but 0 if the first operand is 0, whatever the second. It has the derivative of a product.
+    Scaled,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -298,6 +303,20 @@ impl Kernel {
 
     pub fn constant(&self, value: Value) -> Option<u64> {
         self.values[value.index()].constant
+    }
+
+    /// Other code for the same parameters and messages.
+    pub(crate) fn with_code(&self, values: Vec<ValueInfo>, locals: Vec<Local>, body: Block) -> Kernel {
+        Kernel {
+            name: self.name.clone(),
+            params: self.params.clone(),
+            messages: self.messages.clone(),
+            sources: self.sources.clone(),
+            values,
+            locals,
+            body,
+            ..*self
+        }
     }
 
     /// For each value, whether it follows from constants, arguments and shapes alone, and so is the same in every thread.
@@ -398,6 +417,12 @@ impl Op {
     pub fn operands(&self, mut visit: impl FnMut(Value)) {
         let mut visit = |value: &Value| visit(*value);
         visit_operands!(self, visit)
+    }
+
+    pub fn operand_list(&self) -> Vec<Value> {
+        let mut list = Vec::new();
+        self.operands(|value| list.push(value));
+        list
     }
 
     pub fn operands_mut(&mut self, mut visit: impl FnMut(&mut Value)) {

@@ -58,6 +58,7 @@ impl Lowerer<'_> {
         self.frames.push(Frame {
             key: key.clone(),
             body: body.clone(),
+            builtin: body.builtin,
             locals,
             scopes: Vec::new(),
             targets: Vec::new(),

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::{Flow, Leaf, Lowerer};
-use crate::check::tree::{ClosureCall, LocalId};
+use crate::check::tree::{ClosureBody, ClosureCall, LocalId};
 use crate::types::Type;
 
 impl Lowerer<'_> {
@@ -23,11 +23,22 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn call_closure(&mut self, call: &ClosureCall, output: &Type) -> Flow<Vec<Leaf>> {
-        let ClosureCall { closure, arguments, code } = call;
         let held = self.locals.held();
-        let references = self.expr(closure)?;
-        let arguments = arguments.iter().map(|argument| self.expr(argument)).collect::<Flow<Vec<_>>>()?;
-        for (&id, reference) in code.captures.iter().zip(references) {
+        let references = self.expr(&call.closure)?;
+        let arguments = call.arguments.iter().map(|argument| self.expr(argument)).collect::<Flow<Vec<_>>>()?;
+        let result = self.inline_closure(&call.code, &references, &arguments, output)?;
+        self.release_all_but(held, &result);
+        Ok(result)
+    }
+
+    pub(super) fn inline_closure(
+        &mut self,
+        code: &ClosureBody,
+        references: &[Leaf],
+        arguments: &[Vec<Leaf>],
+        output: &Type,
+    ) -> Flow<Vec<Leaf>> {
+        for (&id, &reference) in code.captures.iter().zip(references) {
             let Leaf::Reference(index) = reference else { return Err(self.chosen_at_run_time().into()) };
             self.frame_mut().locals[id] = Some(self.references[index].clone());
         }
@@ -36,13 +47,12 @@ impl Lowerer<'_> {
         let targets = take(&mut self.frame_mut().targets);
         let span = self.builder.span;
         let result = self.scope(output, |this| {
-            code.params.iter().zip(&arguments).try_for_each(|(param, value)| this.bind(param, value).map(drop))?;
+            code.params.iter().zip(arguments).try_for_each(|(param, value)| this.bind(param, value).map(drop))?;
             this.expr(&code.value)
         })?;
         self.builder.span = span;
         self.frame_mut().scopes = scopes;
         self.frame_mut().targets = targets;
-        self.release_all_but(held, &result);
         Ok(result)
     }
 }

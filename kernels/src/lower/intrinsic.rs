@@ -20,6 +20,8 @@ impl Lowerer<'_> {
             Default => return Ok(self.default(&generics[0])),
             Derive => return self.derive(Binary::Modelled, &arguments[0], &arguments[1]),
             Shadow => return self.derive(Binary::Shadowed, &arguments[0], &arguments[1]),
+            Parting => return self.derive(Binary::Parting, &arguments[0], &arguments[1]),
+            Gradient | Jacobian | Hessian => return self.derivative(intrinsic, &arguments[0], &generics[0]),
             Remember | Recall => {
                 let (key, value) = (self.values(&arguments[0])?, self.scalar(&arguments[1])?);
                 if matches!(intrinsic, Remember) {
@@ -48,14 +50,16 @@ impl Lowerer<'_> {
         Ok(leaves([result]))
     }
 
-    /// A value of floats with a model or a shadow, which only a gradient pays for.
+    /// A value with a model or a shadow, which only a derivative pays for.
     fn derive(&mut self, op: Binary, value: &Expr, model: &Expr) -> Flow<Vec<Leaf>> {
-        let values = self.values(value)?;
-        if !self.differentiates {
-            return Ok(leaves(values));
+        if self.order == 0 {
+            return self.expr(value);
         }
-        let pairs = values.into_iter().zip(self.values(model)?);
-        Ok(leaves(pairs.map(|(value, model)| self.binary(op, value, model))))
+        let pairs = self.values(value)?.into_iter().zip(self.values(model)?);
+        Ok(leaves(pairs.map(|(value, model)| match self.builder.ty(value) {
+            Scalar::Bool => value,
+            _ => self.binary(op, value, model),
+        })))
     }
 
     fn arithmetic(&mut self, intrinsic: Intrinsic, generic: Scalar, values: &[Value]) -> Result<Value> {
@@ -81,7 +85,8 @@ impl Lowerer<'_> {
             Intrinsic::Bits => self.builder.integer(Scalar::U32, generic.bits()),
             Intrinsic::IsSigned => self.builder.boolean(generic.is_signed() || generic.is_float()),
             Intrinsic::IsFloat => self.builder.boolean(generic.is_float()),
-            Intrinsic::Differentiates => self.builder.boolean(self.differentiates),
+            Intrinsic::Differentiates => self.builder.boolean(self.order > 0),
+            Intrinsic::Order => self.builder.integer(Scalar::I32, self.order),
             Intrinsic::ThreadIndex => {
                 let [axis, rank] = [0, 1].map(|position| self.builder.bits(values[position]).unwrap_or(0) as u8);
                 self.thread_index(axis, rank)?

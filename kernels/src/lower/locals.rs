@@ -78,13 +78,17 @@ impl Lowerer<'_> {
     }
 
     fn within_limit(&self, place: Place) -> Result<Place> {
+        self.check_local_bytes().map(|()| place)
+    }
+
+    pub(super) fn check_local_bytes(&self) -> Result<()> {
         let private = self.locals.all.iter().filter(|local| local.table.is_none());
         if private.map(|local| local.len as usize * local.ty.size()).sum::<usize>() > LOCAL_BYTES {
             return Err(self
                 .error(format!("one thread's local arrays take more than the limit of {LOCAL_BYTES} bytes"))
                 .help("keep them in an `Array2`, with a row for each thread"));
         }
-        Ok(place)
+        Ok(())
     }
 
     /// A table that holds the value, if it is constant.

@@ -179,7 +179,7 @@ impl Lowerer<'_> {
         let holds_large = |ty: &Type| if let Type::Mut(target) = ty { is_large(target) } else { is_large(ty) };
         let makes_constant =
             || self.frames.iter().any(|frame| self.instances.items.function(frame.key.function).is_constant);
-        let limits = match body.builtin {
+        let limits = match self.frame().builtin {
             _ if last == 0 => return None,
             false => return Some([UNROLL, UNROLL_INDEXING]),
             true if body.types.iter().any(holds_large) => UNROLL,

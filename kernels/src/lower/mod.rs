@@ -3,6 +3,7 @@
 
 mod call;
 mod closure;
+mod derivative;
 mod expr;
 mod flow;
 mod intrinsic;
@@ -89,6 +90,8 @@ impl Lessons {
 struct Frame {
     key: InstanceKey,
     body: Arc<Body>,
+    /// Whether the code at hand is a built-in's own, and not a closure that the user gave it to differentiate.
+    builtin: bool,
     locals: Vec<Option<Place>>,
     /// What a jump can leave, outermost first.
     scopes: Vec<Scope>,
@@ -100,8 +103,12 @@ struct Lowerer<'a> {
     instances: &'a mut Instances,
     builder: Builder,
     params: &'a [Param],
-    /// Whether built-ins bring the rules for their derivatives.
-    differentiates: bool,
+    /// How often the code at hand will be differentiated. From 1 on, built-ins bring their rules.
+    order: u32,
+    /// The part of `order` that is due to a gradient of the whole run.
+    outer_order: u32,
+    /// Whether a derivative recomputes values that must come out the same, so that `fast_math` cannot be used.
+    must_repeat: bool,
     rank: Option<(u8, Span)>,
     locals: Locals,
     messages: Vec<Message>,
@@ -119,6 +126,8 @@ struct Lowerer<'a> {
     views: Views,
 
     lessons: &'a mut Lessons,
+    /// How many there were when this attempt began.
+    known_lessons: usize,
     constants: FxHashMap<InstanceKey, Vec<Leaf>>,
     /// The addresses of the loops that proved too large to unroll.
     rolled: FxHashSet<usize>,
@@ -134,6 +143,7 @@ pub(crate) fn lower(
     instances: &mut Instances,
     key: &InstanceKey,
     params: &[Param],
+    fast_math: bool,
     differentiates: bool,
 ) -> Result<ir::Kernel> {
     let mut lessons = Lessons::default();
@@ -144,7 +154,9 @@ pub(crate) fn lower(
             instances,
             builder: Builder::new(),
             params,
-            differentiates,
+            order: differentiates.into(),
+            outer_order: differentiates.into(),
+            must_repeat: false,
             rank: None,
             locals: Locals::default(),
             messages: Vec::new(),
@@ -157,6 +169,7 @@ pub(crate) fn lower(
             read_only: FxHashSet::default(),
             views: Views::default(),
             lessons: &mut lessons,
+            known_lessons: known,
             constants: FxHashMap::default(),
             rolled: FxHashSet::default(),
             loop_bounds: FxHashMap::default(),
@@ -173,14 +186,14 @@ pub(crate) fn lower(
             let error = lowerer.error("a copy of a large value was overwritten while it was in use");
             return Err(error.help("this is a bug in weft; please report it"));
         }
-        let Lowerer { builder, rank, locals, messages, .. } = lowerer;
+        let Lowerer { builder, rank, locals, messages, must_repeat, .. } = lowerer;
         let ((values, body), rank) = (builder.finish(), rank.map(|(rank, _)| rank));
         let (name, sources) = (instances.name(key), instances.items.sources.clone());
         return Ok(ir::Kernel {
             name,
             params: params.to_vec(),
             rank,
-            fast_math: false,
+            fast_math: fast_math && !must_repeat,
             is_stacked: false,
             values,
             locals: locals.all,
@@ -206,7 +219,7 @@ impl Lowerer<'_> {
 
     /// Says where the instructions that follow come from. In a built-in that stays the user's call.
     fn at(&mut self, span: Span) {
-        if !self.frame().body.builtin {
+        if !self.frame().builtin {
             self.builder.span = span;
         }
     }

@@ -90,7 +90,7 @@ impl Lowerer<'_> {
             Kind::Index(base, index) => {
                 let (base, value) = (self.place_for(base, is_written)?, self.scalar(index)?);
                 let is_computed = !matches!(index.kind, Kind::Literal(_)) && self.may_be_in_registers(&base);
-                self.computed_indices += usize::from(is_computed && !self.frame().body.builtin);
+                self.computed_indices += usize::from(is_computed && !self.frame().builtin);
                 self.at(expr.span);
                 Ok(self.index(base, value))
             }

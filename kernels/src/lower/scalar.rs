@@ -22,7 +22,7 @@ impl Lowerer<'_> {
     pub(super) fn cast(&mut self, value: Value, to: Scalar) -> Value {
         let single = match (self.builder.ty(value), to) {
             (from, to) if from == to => return value,
-            (Scalar::F64, Scalar::F16) if !self.differentiates => self.narrow_to_odd(value),
+            (Scalar::F64, Scalar::F16) if self.order == 0 => self.narrow_to_odd(value),
             (Scalar::F16, _) | (_, Scalar::F16) => self.builder.pure(Op::Cast(value), Scalar::F32),
             _ => value,
         };

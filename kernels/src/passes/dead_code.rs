@@ -1,4 +1,4 @@
-//! Removes what no store, fault or print depends on.
+//! Removes what no store, fault or print depends on, nor anything that the body yields.
 
 use crate::ir::{Block, Inst, Kernel, Op, Value};
 
@@ -21,7 +21,7 @@ fn remove(kernel: &mut Kernel, scratch: Option<&[bool]>) {
         ..Graph::default()
     };
     graph.add(&kernel.body, None);
-    let (live_insts, live_values) = graph.mark();
+    let (live_insts, live_values) = graph.mark(&kernel.body.yields);
     sweep(&mut kernel.body, &mut live_insts.into_iter(), &live_values);
 }
 
@@ -66,7 +66,7 @@ impl<'a> Graph<'a> {
         }
     }
 
-    fn mark(mut self) -> (Vec<bool>, Vec<bool>) {
+    fn mark(mut self, yields: &[Value]) -> (Vec<bool>, Vec<bool>) {
         let (mut live_insts, mut live_values) = (vec![false; self.insts.len()], vec![false; self.origins.len()]);
         // A loop that is not counted may never end, and skipping it would hide that.
         let is_root = |op: &Op| match op {
@@ -75,7 +75,7 @@ impl<'a> Graph<'a> {
             op => !op.is_pure() && self.private_memory(op).is_none(),
         };
         let mut insts: Vec<usize> = (0..self.insts.len()).filter(|&number| is_root(&self.insts[number].0.op)).collect();
-        let mut values: Vec<Value> = Vec::new();
+        let mut values = yields.to_vec();
         loop {
             if let Some(number) = insts.pop() {
                 if std::mem::replace(&mut live_insts[number], true) {

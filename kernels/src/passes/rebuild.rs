@@ -64,18 +64,7 @@ impl Rebuilder<'_> {
         if let Some(results) = (self.replace)(&mut self.builder, &op, Old { results: &inst.results, types: &types }) {
             return results;
         }
-        match op {
-            _ if op.is_pure() => vec![self.builder.pure(op, types[0])],
-            Op::Assert { condition, message, values } => {
-                self.builder.assert(condition, message, values);
-                Vec::new()
-            }
-            Op::Element { .. } | Op::Argument(..) => self.builder.emit_once(op, &types),
-            Op::Load(ref access) if !self.kernel.params[access.array.index()].mutable => {
-                self.builder.emit_once(op, &types)
-            }
-            _ => self.builder.emit(op, &types),
-        }
+        self.builder.add(op, &types, &self.kernel.params)
     }
 
     fn branch(&mut self, inst: &Inst, condition: Value, arms: [&Block; 2]) -> Vec<Value> {

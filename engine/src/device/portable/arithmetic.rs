@@ -181,7 +181,9 @@ pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2]) -> Step
             let root = 1.0 / b.sqrt();
             root * root * root * a
         }),
-        (Binary::Modelled | Binary::Shadowed, _) => map!(bits, |a, _b| a),
+        (Binary::Modelled | Binary::Shadowed | Binary::Parting | Binary::Scaled, _) => {
+            unreachable!("only code that is being differentiated has `{op:?}`")
+        }
         (Binary::MulHigh, _) => map!(bits, |a, b| a.carrying_mul(b, 0).1),
     }
 }

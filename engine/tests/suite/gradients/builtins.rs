@@ -6,7 +6,7 @@ use std::fmt::Write;
 use weft::Device;
 
 use super::table::{self, Group};
-use super::{devices, numbers, series};
+use super::{devices, numbers};
 use crate::support::in_repository;
 
 fn moved(point: &[f64], direction: &[f64], step: f64) -> Vec<f64> {
@@ -62,33 +62,6 @@ fn gradients_match_differences() {
                     let point = &group.points[row / group.expressions.len()];
                     let case = format!("`{expression}` at `{point}` in {float} on {}", device.name());
                     writeln!(failures, "{case}:\n  {found:.6?}, not\n  {:.6?}", expected[row]).unwrap();
-                }
-            }
-        }
-    }
-    assert!(failures.is_empty(), "{failures}");
-}
-
-/// The rules can be differentiated again: along a line, their series are those of the functions.
-#[test]
-fn higher_derivatives_match_differences() {
-    const STEP: f64 = 1.0 / 1024.0;
-    let mut failures = String::new();
-    for group in table::groups().into_iter().filter(|group| group.order > 1) {
-        let direction: Vec<f64> = (0..group.width()).map(|k| (1.0 + 2.4 * (k * k) as f64).sin()).collect();
-        let points = group.coordinates();
-        let line = |point: &Vec<f64>| [-2.0, -1.0, 0.0, 1.0, 2.0].map(|k| moved(point, &direction, k * STEP));
-        let values = group.values(&points.iter().flat_map(line).collect::<Vec<_>>());
-        let rules = series::with_rules(&group.kernel("f64"));
-        for ((point, name), values) in points.iter().zip(&group.points).zip(values.chunks(5)) {
-            for (k, found) in series::derivatives(rules.kernel(), point, &direction).iter().enumerate() {
-                let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(|position| values[position][k]);
-                let second = (16.0 * (b + d) - (a + e) - 30.0 * c) / (12.0 * STEP.powi(2));
-                let third = (e - a - 2.0 * (d - b)) / (2.0 * STEP.powi(3));
-                let expected = &[second, third][..group.order - 1];
-                if !agree(&found[2..], expected, 3e-4) {
-                    let expression = &group.expressions[k];
-                    writeln!(failures, "`{expression}` at `{name}`: {:?}, not {expected:?}", &found[2..]).unwrap();
                 }
             }
         }

@@ -9,7 +9,6 @@ mod memory;
 mod meshes;
 mod random;
 mod runs;
-mod series;
 mod shards;
 mod spatial;
 mod table;

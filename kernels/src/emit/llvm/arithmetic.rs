@@ -140,7 +140,9 @@ impl Writer {
             }
             Binary::Min => return self.intrinsic(by_kind(ty, ["", "smin", "umin"]), &[a, b]),
             Binary::Max => return self.intrinsic(by_kind(ty, ["", "smax", "umax"]), &[a, b]),
-            Binary::Modelled | Binary::Shadowed => return a.clone(),
+            Binary::Modelled | Binary::Shadowed | Binary::Parting | Binary::Scaled => {
+                unreachable!("only code that is being differentiated has `{op:?}`")
+            }
             Binary::MulHigh => {
                 let [x, y] = [a, b].map(|factor| self.convert("zext", factor, Ty::integer(2 * a.ty.bits())));
                 let product = self.binary("mul", &x, &y);

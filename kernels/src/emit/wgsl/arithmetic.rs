@@ -118,7 +118,9 @@ impl Emitter<'_> {
                 let root = self.bind("let", format!("inverseSqrt({b})"));
                 format!("({root} * {root} * {root} * {a})")
             }
-            Binary::Modelled | Binary::Shadowed => a.to_owned(),
+            Binary::Modelled | Binary::Shadowed | Binary::Parting | Binary::Scaled => {
+                unreachable!("only code that is being differentiated has `{op:?}`")
+            }
             Binary::MulHigh if ty == U32 && self.target.i64 => format!("u32((u64({a}) * u64({b})) >> 32u)"),
             Binary::MulHigh => self.call(&format!("mul_high_{ty}"), |_| mul_high(ty), &[a, b]),
         }
