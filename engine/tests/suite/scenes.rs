@@ -25,6 +25,7 @@ macro_rules! folders {
 
 folders! {
     acceptance_arrays: "tests/acceptance/arrays",
+    acceptance_derivatives: "tests/acceptance/derivatives",
     acceptance_errors: "tests/acceptance/errors",
     acceptance_faults: "tests/acceptance/faults",
     acceptance_generics: "tests/acceptance/generics",
