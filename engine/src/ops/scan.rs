@@ -3,7 +3,7 @@
 //! Example: `{ set = "u", to = "scan(u) * rate" }`
 
 use smallvec::{SmallVec, smallvec};
-use weft_kernels::{Diagnostic, Scalar};
+use weft_kernels::{Diagnostic, Scalar, Type};
 
 use super::function::{Function, Operand, Parameter, Resolved};
 use crate::array::{Buffer, float_leaves, floats};
@@ -43,6 +43,9 @@ impl Operation for Scan {
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
         let array = inputs[0];
         outputs[0].resize(array.shape())?;
+        if *array.ty() == Type::I32 && scan_counts(array, outputs[0]).is_some() {
+            return Ok(());
+        }
         let scalar = array.ty().scalar().expect("only numbers are scanned");
         let components = array.element_size() / scalar.size();
         let values = array.bytes().chunks_exact(scalar.size()).map(|bytes| scalar.read(bytes));
@@ -67,6 +70,16 @@ impl Operation for Scan {
         }
         Ok(())
     }
+}
+
+/// The usual case, which turns counts into offsets, without a choice of type for each element. Gives `None` on overflow.
+fn scan_counts(counts: &Buffer, sums: &mut Buffer) -> Option<()> {
+    let mut total = 0_i32;
+    for (count, sum) in counts.bytes().as_chunks().0.iter().zip(sums.bytes_mut().as_chunks_mut().0) {
+        total = total.checked_add(i32::from_ne_bytes(*count))?;
+        *sum = total.to_ne_bytes();
+    }
+    Some(())
 }
 
 /// The same sums, from the other end.
