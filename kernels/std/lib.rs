@@ -43,9 +43,15 @@ mod mesh_winding;
 mod sparse_matrix;
 mod sparse_algebra;
 mod transforms;
+mod any_rank;
+mod sampling;
+mod noise;
 
 // Finite elements, which docs/elements.md describes.
 pub mod elements;
+
+// Contours and isosurfaces, which docs/fields.md describes.
+pub mod marching;
 
 // The library of procedures, which docs/procedures.md describes.
 pub mod integrators;
@@ -65,12 +71,15 @@ pub use float::*;
 pub use geometry::*;
 pub use hash_grid::*;
 pub use integer::*;
+pub use marching::{marching_cubes, marching_squares};
 pub use matrix::*;
 pub use mesh::*;
 pub use mesh_rules::*;
 pub use mesh_winding::*;
+pub use noise::*;
 pub use quaternion::*;
 pub use random::*;
+pub use sampling::*;
 pub use sparse_matrix::*;
 pub use solvers::rigid_body::rigid_body_modes;
 pub use solvers::solve;

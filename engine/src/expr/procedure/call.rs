@@ -68,6 +68,7 @@ impl Builder<'_> {
             || sees_kernels && callees.kernels.iter().any(|kernel| kernel.parameters().len() == count);
         let names_procedure_or_kernel = !callees.procedures.is_empty() || !callees.kernels.is_empty();
         let fits_function = callees.functions.iter().any(|parameters| parameters.len() == count);
+        let takes_array = callees.functions.iter().flatten().any(|parameter| parameter.is_array);
         if name == "initial" && !fits_procedure_or_kernel && self.evaluation.sees_scene() {
             return Ok(Object::Value(self.as_in_a_scene(expr, Vec::new())?));
         } else if is_array_function && has_axis {
@@ -86,7 +87,7 @@ impl Builder<'_> {
         } else if name == "swap" && !(fits_function && callees.is_users) {
             self.swap_places(site.operands, &site.location)?;
             return Ok(Object::UNIT);
-        } else if fits_function && (callees.is_users || !site.operands.iter().all(Operand::is_value)) {
+        } else if fits_function && (callees.is_users || takes_array || !site.operands.iter().all(Operand::is_value)) {
             let operands = site.operands.clone();
             return match self.call_named(path, &callees, site) {
                 Err(Stop::Failed(_)) if is_array_function => self.operate(expr, arguments.iter().collect(), operands),

@@ -36,6 +36,11 @@ impl Builder<'_> {
                 let array = self.operand_term(array)?;
                 Ok(Object::Value(self.positions_in(&array)?))
             }
+            // The array itself, or if it is sharded a copy of all of it.
+            ("whole", [array]) => {
+                let array = self.operand_term(array)?;
+                Ok(Object::Value(self.whole_term(array, location)?))
+            }
             ("exchange", [array, number]) if let Some(place) = array.place() => {
                 let shelf = self.evaluation.shelves.entry(place.variable).or_default().clone();
                 let home = self.home_of(place)?;
