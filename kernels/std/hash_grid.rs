@@ -140,9 +140,12 @@ impl<T: Float, const N: usize> GridLayout<T, N> {
 fn rows_in<const N: usize>(size: Vector<i32, N>) -> i32 { size.with_x(1).element_product() }
 
 impl<T: Float, const N: usize> Neighbours<T, N> {
+    /// The bits of `found` are all that a batch needs.
+    fn empty_batch(self) {}
+
     fn has_batch(self) -> bool { self.next < self.end || self.left > 0 }
 
-    fn load_batch(&mut self) {
+    fn load_batch(&mut self, _batch: &mut ()) {
         if self.next == self.end { self.open_run(); }
         self.start = self.next & -(GRID_BLOCK as i32);
         let count = (self.end - self.start).min(32);
@@ -156,10 +159,16 @@ impl<T: Float, const N: usize> Neighbours<T, N> {
 
     fn has_item(self) -> bool { self.found != 0 }
 
-    fn take_item(&mut self) -> i32 {
+    fn take_item(&mut self, _batch: &mut ()) -> i32 {
+        let position = self.take_position();
+        self.grid.table[position]
+    }
+
+    /// Where the next neighbour lies in the order of the cells.
+    fn take_position(&mut self) -> i32 {
         let position = self.start + self.found.trailing_zeros() as i32;
         self.found &= self.found - 1;
-        self.grid.table[position]
+        position
     }
 
     fn open_run(&mut self) {

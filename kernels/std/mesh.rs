@@ -8,6 +8,8 @@ pub struct Mesh<T> {
     nodes: &Array<MeshNode<T>>,
     corners: &Array<[Vector<T, 3>; 3]>,
     caps: MeshCaps,
+    /// How many triangles there are. `corners` may have room for more.
+    items: i32,
 }
 
 /// Four children, side by side in each row. Each box and slab is larger than its contents by `BOX_MARGIN` times their
@@ -17,7 +19,6 @@ struct MeshNode<T> {
     high: [[T; 4]; 3],
     normal: [[T; 4]; 3],
     levels: [[T; 4]; 2],
-    /// A node's index, or the complement of a triangle's, or 0 for none.
     child: [i32; 4],
 }
 
@@ -39,9 +40,6 @@ pub struct Hit<T> {
     pub triangle: i32,
 }
 
-/// A walk leaves at most three children waiting on each of a tree's 16 levels, and writes one place ahead. Its stack has
-/// rows of eight, since one long array would be cleared by a loop.
-const WAITING_ROWS: usize = 7;
 /// In units of `EPSILON`: more than rounding moves a corner by in a ray's frame.
 const BOX_MARGIN: i32 = 16;
 
@@ -122,56 +120,16 @@ impl<T: Float> Mesh<T> {
     }
 
     /// Shows a search each triangle whose hull is within its limit, near ones first.
-    ///
-    /// A gap is never negative, so gaps are in the order of their bits. The last two bits of each are dropped, which
-    /// makes room for a child's position: the nearest child is then found without a branch. A gap that overflow has
-    /// made NaN counts as within the limit.
     fn walk<S>(&self, search: &mut S) {
-        let mut waiting = [[0; 8]; WAITING_ROWS];
-        let mut waiting_gaps = [[T::ZERO.to_bits(); 8]; WAITING_ROWS];
-        let mut count = 0;
-        // The first pass takes the root, and after it 0 is no child.
-        let mut child = 0;
-        let mut gap = T::ZERO;
-        loop {
-            if child < 0 {
-                search.visit(!child, self.corners[!child], gap);
-                child = 0;
-            } else {
-                let node = self.nodes[child];
-                let mut gaps = [T::ZERO.to_bits(); 4];
-                let mut least = !T::ZERO.to_bits();
-                let mut open = 0;
-                for k in 0..4 {
-                    let (low, high) = (node.levels[0][k], node.levels[1][k]);
-                    let slab = Slab::<T> { normal: column(node.normal, k), low, high };
-                    gaps[k] = search.gap(column(node.low, k), column(node.high, k), slab).to_bits();
-                    least = least.min(gaps[k] & !3 | k as T::Bits);
-                    open |= if T::from_bits(gaps[k]) > T::from_bits(search.limit.to_bits() | 3) { 0 } else { 1 << k };
-                }
-                let nearest = (least & 3) as i32;
-                open &= !(1 << nearest);
-                if open != 0 {
-                    for k in 0..4 {
-                        waiting[count >> 3][count & 7] = node.child[k];
-                        waiting_gaps[count >> 3][count & 7] = gaps[k];
-                        count += (open >> k) & 1;
-                    }
-                }
-                (child, gap) = (self.nodes[child].child[nearest], T::from_bits(least & !3));
-            }
-            while ((child == 0) | (gap > search.limit)) & (count > 0) {
-                count -= 1;
-                child = waiting[count >> 3][count & 7];
-                gap = T::from_bits(waiting_gaps[count >> 3][count & 7] & !3);
-            }
-            if (child == 0) | (gap > search.limit) { break; }
-        }
+        walk_tree::<T, _, _, _>(self.nodes, search, |search, triangle, gap| search.visit(triangle, self.corners[triangle], gap));
     }
 }
 
-fn column<T: Float>(rows: [[T; 4]; 3], k: i32) -> Vector<T, 3> {
-    Vector::<T, 3>::new(rows[0][k], rows[1][k], rows[2][k])
+impl<T: Float> MeshNode<T> {
+    fn gap_to_child<S>(self, k: i32, search: S) -> T {
+        let slab = Slab::<T> { normal: column(self.normal, k), low: self.levels[0][k], high: self.levels[1][k] };
+        search.gap(column(self.low, k), column(self.high, k), slab)
+    }
 }
 
 impl<T: Float> Hit<T> {
@@ -341,7 +299,7 @@ fn triangle_normal<T: Float>(corners: [Vector<T, 3>; 3]) -> Vector<T, 3> {
     (corners[1] - corners[0]).cross(corners[2] - corners[0]).scaled_to_unit().0.normalize_or_zero()
 }
 
-impl<T: Float> Vector<T, 3> {
+impl<T: Float, const N: usize> Vector<T, N> {
     /// Divided by a power of two, which comes second, so that its squared length neither overflows nor vanishes.
     fn scaled_to_unit(self) -> (Self, T) {
         let largest = self.abs().max_element().greater(T::MIN_POSITIVE).lesser(0.5 / T::MIN_POSITIVE);

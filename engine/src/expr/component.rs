@@ -1,4 +1,4 @@
-//! Hash grids and meshes as components.
+//! Hash grids, meshes and trees of boxes as components.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -9,8 +9,9 @@ use super::value::Value;
 use crate::program::VariableId;
 use crate::spatial::Structure;
 
-/// What a grid or a mesh is made from, and where it is kept.
+/// What a grid, a mesh or a `Bvh` is made from, and where it is kept.
 pub(crate) struct SpatialComponent {
+    /// For a `Bvh`, the lower corners.
     pub points: VariableId,
     pub kind: SpatialKind,
     /// A variable for each field of the kernels' struct.
@@ -22,6 +23,7 @@ pub(crate) struct SpatialComponent {
 pub(crate) enum SpatialKind {
     HashGrid { cell: Box<Value>, period: Box<Value> },
     Mesh { triangles: VariableId },
+    Bvh { upper: VariableId },
 }
 
 impl SpatialComponent {
@@ -35,6 +37,10 @@ impl SpatialComponent {
 
 impl SpatialKind {
     pub fn name(&self) -> &'static str {
-        if matches!(self, SpatialKind::Mesh { .. }) { "Mesh" } else { "HashGrid" }
+        match self {
+            SpatialKind::HashGrid { .. } => "HashGrid",
+            SpatialKind::Mesh { .. } => "Mesh",
+            SpatialKind::Bvh { .. } => "Bvh",
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The instructions that keep hash grids and meshes up to date.
+//! The instructions that keep hash grids, meshes and trees of boxes up to date.
 
 use weft_kernels::{Scalar, Type};
 
@@ -28,26 +28,31 @@ impl Builder<'_> {
                 vec![Type::Scalar(*scalar)]
             }
             (SpatialKind::Mesh { .. }, _) => return refuse(component.points, "points must be `Vec3` or `DVec3`"),
+            (SpatialKind::Bvh { upper }, lower) if ty_of(*upper) != lower => {
+                return refuse(*upper, &format!("upper corners must have the type of the lower ones, `{lower}`"));
+            }
             (_, Type::Vector(scalar @ (Scalar::F32 | Scalar::F64), len @ (2 | 3))) => {
                 vec![Type::Scalar(*scalar), Type::Const(i64::from(*len))]
+            }
+            (SpatialKind::Bvh { .. }, _) => {
+                return refuse(component.points, "corners must be `Vec2`, `Vec3`, `DVec2` or `DVec3`");
             }
             _ => return refuse(component.points, "points must be `Vec2`, `Vec3`, `DVec2` or `DVec3`"),
         };
         self.scope.compiler.program.builtin_struct(component.kind.name(), arguments).map_err(Error::invalid)
     }
 
-    /// The slots of the points, and of the cell size and the period or of the triangles.
+    /// The slots of the points, and of the cell size and the period, the triangles or the upper corners.
     pub fn spatial_inputs(&mut self, component: &SpatialComponent) -> Result<Vec<Slot>> {
         let points = self.slot_of(component.points)?;
-        let triangles =
-            if let SpatialKind::Mesh { triangles } = component.kind { Some(self.slot_of(triangles)?) } else { None };
         let what = format!("a `{}`", component.kind.name());
-        [points]
-            .into_iter()
-            .chain(triangles)
-            .try_for_each(|slot| self.refuse_sharded(slot, &what, &component.place))?;
+        self.refuse_sharded(points, &what, &component.place)?;
         let (cell, period) = match &component.kind {
-            SpatialKind::Mesh { triangles } => return Ok(vec![points, self.slot_of(*triangles)?]),
+            SpatialKind::Mesh { triangles: second } | SpatialKind::Bvh { upper: second } => {
+                let second = self.slot_of(*second)?;
+                self.refuse_sharded(second, &what, &component.place)?;
+                return Ok(vec![points, second]);
+            }
             SpatialKind::HashGrid { cell, period } => (self.lower(cell)?, self.lower(period)?),
         };
         let is_one_length = period.ty.as_scalar().is_some() && period.shape == Shape::SINGLE;
@@ -63,8 +68,11 @@ impl Builder<'_> {
         let elements: Vec<Type> = self.spatial_type(component)?.field_types().map(element).collect();
         let slots: Vec<Slot> = component.fields.iter().map(|&id| self.slot_of(id)).collect::<Result<_>>()?;
         let (inputs, mut code) = self.apart(|builder| builder.spatial_inputs(component))?;
-        let kind =
-            if matches!(component.kind, SpatialKind::Mesh { .. }) { Structured::Mesh } else { Structured::HashGrid };
+        let kind = match component.kind {
+            SpatialKind::HashGrid { .. } => Structured::HashGrid,
+            SpatialKind::Mesh { .. } => Structured::Mesh,
+            SpatialKind::Bvh { .. } => Structured::Bvh,
+        };
         let rebuild = Rebuild { kind, elements, structure: component.structure.clone() };
         code.push(self.instruction(Kind::call(rebuild, inputs, slots.clone()), &component.place));
         self.push_cached(code);

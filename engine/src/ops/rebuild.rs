@@ -1,4 +1,4 @@
-//! Builds the fields of a hash grid or a mesh, unless its inputs stand as they did.
+//! Builds the fields of a hash grid, a mesh or a `Bvh`, unless its inputs stand as they did.
 //!
 //! Example: `{ kernel = "crowd" }`
 
@@ -9,7 +9,9 @@ use weft_kernels::Type;
 use crate::array::{Buffer, floats};
 use crate::device::Device;
 use crate::error::Result;
-use crate::program::{Adjoint, Batching, Context, Derivative, Effect, Operation, Rules, Saved, Sharding, Writes};
+use crate::program::{
+    Adjoint, ArrayAdjoint, Batching, Context, Derivative, Effect, Operation, Rules, Saved, Sharding, Writes,
+};
 use crate::spatial::{Crew, Field, Structure};
 
 #[derive(Clone, Copy)]
@@ -18,6 +20,8 @@ pub(crate) enum Structured {
     HashGrid,
     /// The inputs are the points and the triangles.
     Mesh,
+    /// The inputs are the lower and the upper corners.
+    Bvh,
 }
 
 /// It has an output for each field of the kernels' struct.
@@ -34,6 +38,7 @@ impl Operation for Rebuild {
         match self.kind {
             Structured::HashGrid => "rebuild_grid",
             Structured::Mesh => "rebuild_mesh",
+            Structured::Bvh => "rebuild_bvh",
         }
         .to_owned()
     }
@@ -49,11 +54,13 @@ impl Operation for Rebuild {
                     help: "wrap the displacement in the kernel, with the period as an argument",
                 },
                 Structured::Mesh => Derivative::Custom { output: 1, rule: self },
+                Structured::Bvh => Derivative::Arrays { inputs: 2, rule: self },
             },
             batching: Batching::InTurn,
             sharding: Sharding::Unsupported(match self.kind {
                 Structured::HashGrid => "a `HashGrid`",
                 Structured::Mesh => "a `Mesh`",
+                Structured::Bvh => "a `Bvh`",
             }),
         }
     }
@@ -66,6 +73,7 @@ impl Operation for Rebuild {
         match self.kind {
             Structured::HashGrid => structure.update_grid(&threads, inputs, &mut fields),
             Structured::Mesh => structure.update_mesh(&threads, inputs, &mut fields),
+            Structured::Bvh => structure.update_bvh(&threads, inputs, &mut fields),
         }
     }
 }
@@ -83,5 +91,20 @@ impl Adjoint for Rebuild {
             amounts[3 * point as usize..].iter_mut().zip(seed).for_each(|(amount, seed)| *amount += seed);
         }
         Ok(amounts)
+    }
+}
+
+/// Each box of a `Bvh` is a copy of a lower corner and of an upper one.
+impl ArrayAdjoint for Rebuild {
+    fn reads(&self, _: usize) -> bool {
+        false
+    }
+
+    fn apply(&self, input: usize, _: &[Saved], seed: &Buffer, amounts: &mut Buffer, _: &Device) -> Result<()> {
+        let size = amounts.element_size();
+        let corners = seed.bytes().chunks(size).skip(input).step_by(2);
+        amounts.mark_overwritten();
+        amounts.bytes_mut().chunks_mut(size).zip(corners).for_each(|(amount, corner)| amount.copy_from_slice(corner));
+        Ok(())
     }
 }

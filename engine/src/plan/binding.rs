@@ -143,7 +143,7 @@ fn bind_spatial<'a>(
     let Some(component) = id.and_then(|id| names.spatial(id)) else {
         let (name, wanted) = (name.unwrap_or("a literal"), parameter.location.text());
         let error =
-            invalid(format!("`{name}` is neither a `HashGrid` nor a `Mesh`, but is given for `{wanted}`"), &place);
+            invalid(format!("`{name}` is not a `HashGrid`, a `Mesh` or a `Bvh`, but is given for `{wanted}`"), &place);
         return Err(with_help(
             error,
             "declare one, as in `near = { type = \"HashGrid\", points = \"position\", cell = 0.1 }`",

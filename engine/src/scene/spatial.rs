@@ -1,4 +1,4 @@
-//! Components of type `HashGrid` and `Mesh`.
+//! Components of type `HashGrid`, `Mesh` and `Bvh`.
 
 use std::path::PathBuf;
 
@@ -27,11 +27,12 @@ impl SpatialDeclaration {
     pub fn read(entity: Text, node: &Node<'_>, kernels: &Kernels) -> Result<Option<SpatialDeclaration>> {
         let entries = node.entries().unwrap_or_default();
         let kind = entries.iter().find(|entry| entry.key == "type");
-        // A struct of the scene's own kernels may have either name.
+        // A struct of the scene's own kernels may have any of these names.
         let is_element = |kind: &Node<'_>| kind.text().and_then(|name| kernels.element_type(name)).is_ok();
         let source = match kind.map(|kind| (kind, kind.as_str().map(str::trim))) {
             Some((kind, Some("HashGrid"))) if !is_element(kind) => read_grid(node)?,
             Some((kind, Some("Mesh"))) if !is_element(kind) => read_mesh(node, kernels)?,
+            Some((kind, Some("Bvh"))) if !is_element(kind) => read_bvh(node)?,
             _ => return Ok(None),
         };
         Ok(Some(SpatialDeclaration { entity, name: node.name(), source }))
@@ -56,6 +57,13 @@ fn read_grid(node: &Node<'_>) -> Result<Source> {
         Some(period) => Spatial::periodic_hash_grid(points, cell, period.value()),
         None => Spatial::hash_grid(points, cell),
     }))
+}
+
+fn read_bvh(node: &Node<'_>) -> Result<Source> {
+    let table = node.table(&["type", "lower", "upper"])?;
+    let lower = table.require("lower", "name the array of the boxes' lower corners, as in `lower = \"low\"`")?;
+    let upper = table.require("upper", "name the array of the boxes' upper corners, as in `upper = \"high\"`")?;
+    Ok(Source::Arrays(Spatial::bvh(lower.text()?, upper.text()?)))
 }
 
 fn read_mesh(node: &Node<'_>, kernels: &Kernels) -> Result<Source> {

@@ -1,4 +1,4 @@
-//! Hash grids and meshes, from outside.
+//! Hash grids, meshes and trees of boxes, from outside.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,9 +12,9 @@ use crate::error::Result;
 use crate::expr::{EntityId, Role, SpatialComponent, SpatialKind, Text, Value, at, invalid};
 use crate::io::load_mesh;
 use crate::program::VariableId;
-use crate::spatial::{check_triangles, read_cell, read_period};
+use crate::spatial::{check_corners, check_triangles, read_cell, read_period};
 
-/// A hash grid or a mesh, for [`Simulation::attach`]. Kernels take it as `&HashGrid` or `&Mesh`.
+/// A hash grid, a mesh or a tree of boxes, for [`Simulation::attach`]. Kernels take it as `&HashGrid`, `&Mesh` or `&Bvh`.
 ///
 /// Arrays are named bare if they are of the same entity, and otherwise as `entity.array`.
 #[derive(Clone, Debug)]
@@ -24,6 +24,7 @@ pub struct Spatial(Recipe);
 enum Recipe {
     HashGrid { points: Text, cell: Box<Value>, period: Box<Value> },
     Mesh { points: Text, triangles: Text },
+    Bvh { lower: Text, upper: Text },
     Loaded(Box<[AnyArray; 2]>),
 }
 
@@ -47,6 +48,11 @@ impl Spatial {
         Spatial(Recipe::Mesh { points: points.into(), triangles: triangles.into() })
     }
 
+    /// A bounding volume hierarchy over 2-D or 3-D boxes, from an array of their lower corners and one of their upper ones.
+    pub fn bvh(lower: impl Into<Text>, upper: impl Into<Text>) -> Spatial {
+        Spatial(Recipe::Bvh { lower: lower.into(), upper: upper.into() })
+    }
+
     /// A mesh that never moves, from an OBJ, PLY, STL, Gmsh or VTK file. `point` is `Vec3` or `DVec3`.
     pub fn load_mesh(path: impl AsRef<Path>, point: &ElementType) -> Result<Spatial> {
         let (points, triangles) = load_mesh(path.as_ref())?;
@@ -61,8 +67,8 @@ impl Spatial {
 }
 
 impl Simulation {
-    /// Gives an entity a hash grid or a mesh, in place of any component of that name. The arrays and parameters that it
-    /// reads must exist. It is rebuilt before a launch that takes it whenever they have changed.
+    /// Gives an entity a hash grid, a mesh or a `Bvh`, in place of any component of that name. The arrays and parameters
+    /// that it reads must exist. It is rebuilt before a launch that takes it whenever they have changed.
     pub fn attach(&mut self, entity: impl Into<Text>, name: impl Into<Text>, spatial: Spatial) -> Result<()> {
         let entity_name = entity.into();
         let name = name.into();
@@ -81,6 +87,7 @@ impl Simulation {
                 (find(&points)?, SpatialKind::HashGrid { cell, period })
             }
             Recipe::Mesh { points, triangles } => (find(&points)?, SpatialKind::Mesh { triangles: find(&triangles)? }),
+            Recipe::Bvh { lower, upper } => (find(&lower)?, SpatialKind::Bvh { upper: find(&upper)? }),
             Recipe::Loaded(arrays) => {
                 let [points, triangles] = *arrays;
                 let triangles = self.part(entity, &format!("{}.triangles", name.as_str()), triangles.0);
@@ -137,6 +144,9 @@ impl Simulation {
             SpatialKind::HashGrid { cell, period } => {
                 read_cell(&second).map_err(|error| at(error, &cell.place()))?;
                 read_period(&input(2)?.0).map_err(|error| at(error, &period.place()))?;
+            }
+            SpatialKind::Bvh { .. } => {
+                check_corners(&input(0)?.0, &second).map_err(|error| at(error, &component.place))?;
             }
             // Indices that are all the same are waiting for a kernel to fill them in.
             _ if second.bytes().chunks(4).all(|index| index == &second.bytes()[..4]) => {}

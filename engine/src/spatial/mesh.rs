@@ -6,15 +6,10 @@ use super::boundary::Boundary;
 use super::hull::Corners;
 use super::node::{words, write_entries};
 use super::refit::refit;
-use super::tree::{Tree, leaves};
+use super::tree::{MOST_LEAVES, MOST_LOOSENING, Tree, leaves};
 use super::{Crew, Field, Real, are_finite, caps};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
-
-/// It leaves the tree room to be uneven within its 16 levels.
-const MOST_TRIANGLES: usize = 1 << 28;
-/// A tree is rebuilt when its boxes have become this much looser.
-const MOST_LOOSENING: f64 = 1.5;
 
 /// What holds from build to build while the triangles stay the same.
 #[derive(Default)]
@@ -31,8 +26,8 @@ fn indices(triangles: &Buffer) -> &[[i32; 3]] {
 
 pub(crate) fn check_triangles(triangles: &Buffer, points: usize) -> Result<()> {
     let refuse = |message: String, help| Err(Error::invalid(Diagnostic::error(message).help(help)));
-    if triangles.len() > MOST_TRIANGLES {
-        return refuse(format!("a mesh has at most {MOST_TRIANGLES} triangles"), "split it between meshes");
+    if triangles.len() > MOST_LEAVES {
+        return refuse(format!("a mesh has at most {MOST_LEAVES} triangles"), "split it between meshes");
     }
     let is_outside = |corners: &[i32; 3]| corners.iter().any(|&index| index as u32 as usize >= points);
     match indices(triangles).iter().enumerate().find(|(_, corners)| is_outside(corners)) {
@@ -52,11 +47,12 @@ pub(super) fn build<T: Real>(
     kept: &mut Kept,
     fields: &mut [Field],
 ) -> Result<()> {
-    let [nodes, corners, place_of_caps] = fields else { unreachable!("a mesh has three fields") };
+    let [nodes, corners, place_of_caps, count] = fields else { unreachable!("a mesh has four fields") };
     if kept.checked_points != Some(points.len()) {
         check_triangles(triangles, points.len())?;
         kept.checked_points = Some(points.len());
     }
+    count.value::<i32>()?[0] = triangles.len() as i32;
     let (points, _) = bytemuck::cast_slice::<u8, T>(points.bytes()).as_chunks::<3>();
     let (triangles, crew) = (indices(triangles), crew.for_len(triangles.len()));
     let corners: &mut [Corners<T>] = corners.room::<T>(triangles.len())?.as_chunks_mut().0.as_chunks_mut().0;

@@ -1,8 +1,9 @@
-//! Builds, on the host, the grids and trees that kernels/std/{hash_grid,mesh}.rs search, and sorts arrays.
+//! Builds, on the host, the grids and trees that kernels/std/{hash_grid,mesh,bvh}.rs search, and sorts arrays.
 //!
 //! No result depends on the number of threads.
 
 mod boundary;
+mod bvh;
 mod caps;
 mod crew;
 mod four;
@@ -16,6 +17,7 @@ mod refit;
 mod sort;
 mod tree;
 
+pub(crate) use bvh::check_corners;
 pub(crate) use crew::Crew;
 pub(crate) use layout::{read_cell, read_period};
 pub(crate) use mesh::check_triangles;
@@ -68,7 +70,7 @@ fn are_finite<T: Real>(numbers: &[T]) -> bool {
     numbers.iter().fold(true, |so_far, number| so_far & number.is_finite())
 }
 
-/// What is kept of one grid or mesh from build to build.
+/// What is kept of one grid, mesh or `Bvh` from build to build.
 #[derive(Default)]
 pub(crate) struct Structure {
     /// The inputs of the last build. Several systems may use one structure, and only the first should rebuild it.
@@ -76,6 +78,7 @@ pub(crate) struct Structure {
     grid: grid::Scratch,
     mesh: mesh::Kept,
     needs_caps: bool,
+    bvh: Option<bvh::Kept>,
 }
 
 #[derive(Default)]
@@ -145,6 +148,19 @@ impl Structure {
             let build =
                 if inputs[0].ty().scalar() == Some(Scalar::F32) { mesh::build::<f32> } else { mesh::build::<f64> };
             build(crew, inputs[0], inputs[1], this.needs_caps, &mut this.mesh, fields)
+        })
+    }
+
+    /// The inputs are the lower and the upper corners.
+    pub fn update_bvh(&mut self, crew: &Crew, inputs: &[&Buffer], fields: &mut [Field]) -> Result<()> {
+        self.update(inputs, |this, _| {
+            let build = match inputs[0].ty() {
+                Type::Vector(Scalar::F32, 2) => bvh::build::<f32, 2>,
+                Type::Vector(Scalar::F32, _) => bvh::build::<f32, 3>,
+                Type::Vector(_, 2) => bvh::build::<f64, 2>,
+                _ => bvh::build::<f64, 3>,
+            };
+            build(crew, inputs[0], inputs[1], &mut this.bvh, fields)
         })
     }
 

@@ -1,4 +1,4 @@
-//! The shape of a mesh's tree of boxes: four children to a node, and one triangle to a leaf.
+//! The shape of the tree of a `Mesh` or a `Bvh`: four children to a node, and one triangle or box to a leaf.
 
 use glam::DVec3;
 
@@ -7,6 +7,10 @@ use super::{Crew, Real};
 
 /// `WAITING_ROWS` in the built-ins follows from it.
 const MOST_LEVELS: u32 = 16;
+/// It leaves a tree room to be uneven within those levels.
+pub(super) const MOST_LEAVES: usize = 1 << 28;
+/// A tree is rebuilt when its boxes have become this much looser.
+pub(super) const MOST_LOOSENING: f64 = 1.5;
 const BINS: usize = 16;
 /// A group of more leaves than this shares its parts out among the threads.
 const LARGEST_TASK: usize = 4096;
@@ -46,7 +50,7 @@ impl Bounds {
 #[derive(Clone, Copy)]
 pub(super) struct Leaf {
     pub bounds: Bounds,
-    pub triangle: i32,
+    pub item: i32,
 }
 
 impl Leaf {
@@ -57,15 +61,11 @@ impl Leaf {
 
 /// What to build a tree over these triangles from.
 pub(super) fn leaves<T: Real>(triangles: &[Corners<T>]) -> Vec<Leaf> {
-    triangles
-        .iter()
-        .zip(0..)
-        .map(|(corners, triangle)| Leaf { bounds: Bounds::of_triangle(corners), triangle })
-        .collect()
+    triangles.iter().zip(0..).map(|(corners, item)| Leaf { bounds: Bounds::of_triangle(corners), item }).collect()
 }
 
 pub(super) struct Tree {
-    /// `MeshNode::child` of each node. They come in depth-first order, so a subtree is one run of them.
+    /// The children of each node, as the kernels see them. They come in depth-first order, so a subtree is one run of them.
     pub nodes: Vec<[i32; 4]>,
     /// How loosely its boxes fitted when it was built.
     pub slack: f64,
@@ -83,7 +83,7 @@ impl Tree {
 fn add_subtree(crew: &Crew, group: &mut [Leaf], room: u64, nodes: &mut Vec<[i32; 4]>) -> i32 {
     let child = |part: &mut [Leaf], nodes: &mut Vec<_>| match part {
         [] => 0,
-        [leaf] => !leaf.triangle,
+        [leaf] => !leaf.item,
         group => add_subtree(crew, group, room / 4, nodes),
     };
     let (root, is_large) = (nodes.len(), group.len() > LARGEST_TASK);

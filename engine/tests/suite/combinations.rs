@@ -31,6 +31,11 @@ fn crowd(point: &Array<DVec2>, near: &HashGrid, weight: &mut Array<f64>, rate: f
 }
 
 #[kernel]
+fn shade(point: &Array<DVec2>, tree: &Bvh, weight: &mut Array<f64>) {
+    for (_, distance) in tree.query_ray(point[tid()] - 0.125, DVec2::X, 9.0) { weight[tid()] += distance; }
+}
+
+#[kernel]
 fn couple(link: &Array<IVec2>, k: &mut Sparse<f64>, rate: f64) { k[link[tid()]] += rate; }
 
 #[kernel]
@@ -65,6 +70,9 @@ source.size = { type = "f64", values = [0.375, 3.0] }
 cloud.point = { type = "DVec2", values = [[0, 0], [1, 0], [5, 5]] }
 cloud.weight = { type = "f64", like = "point" }
 cloud.near = { type = "HashGrid", points = "point", cell = 1.5 }
+cloud.top = { type = "DVec2", like = "point" }
+cloud.bottom = { type = "DVec2", like = "point" }
+cloud.tree = { type = "Bvh", lower = "bottom", upper = "top" }
 cloud.link = { type = "IVec2", values = [[0, 1], [2, 2]] }
 cloud.k = { type = "Sparse<f64>", pattern = "link", size = 3 }
 "#;
@@ -74,7 +82,7 @@ const OUTCOME: &str = "total + inner(u, (arange(u.len()) + 1) as f64) + inner(sp
     + inner(drops.size * mass, (arange(mass.len()) + 3) as f64) + sum(weight)";
 
 /// What is no operation of the host's, and so has no file among those.
-const LOWERED: [(&str, &str); 18] = [
+const LOWERED: [(&str, &str); 19] = [
     ("a kernel and a swap", r#"{ kernel = "blur" }, { swap = ["u", "next"] }"#),
     ("a reduction", r#"{ set = "total", to = "total + max(u) * mean(u * 3.0)" }"#),
     ("`every`", r#"{ kernel = "drift", every = 2 }"#),
@@ -98,6 +106,10 @@ const LOWERED: [(&str, &str); 18] = [
         r#"{ set = "k", to = "transpose(k) * k - sparse([0, 2], [1, 1], rate, 3)" }, { set = "weight", to = "diagonal(k)" }"#,
     ),
     ("`Sparse` times a sharded array", r#"{ set = "u", to = "sparse(arange(12), 11 - arange(12), rate, 12) * u" }"#),
+    (
+        "a `Bvh` whose boxes move",
+        r#"{ set = "top", to = "top + point + rate" }, { set = "bottom", to = "top - 3.0 * rate" }, { kernel = "shade" }"#,
+    ),
     ("`std::elements`", r#"{ kernel = "spread", over = [1] }"#),
 ];
 

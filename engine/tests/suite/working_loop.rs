@@ -32,7 +32,7 @@ fn the_schema_has_the_keys_of_the_parser() {
     let component = |kind| format!("entities.a.b = {{ type = '{kind}', qqqqqqqq = 1 }}");
     for (definition, scenes) in [
         ("", vec!["qqqqqqqq = 1".to_string()]),
-        ("component", ["f32", "HashGrid", "Mesh", "Sparse<f32>"].map(component).into()),
+        ("component", ["f32", "HashGrid", "Mesh", "Bvh", "Sparse<f32>"].map(component).into()),
         ("entry", vec!["step = [{ qqqqqqqq = 1 }]".into()]),
         ("check", vec!["check = [{ qqqqqqqq = 1 }]".into()]),
         ("expect", vec!["expect.qqqqqqqq = 1".into()]),

@@ -4,17 +4,21 @@
 //!
 //! ```text
 //! let mut walk = source;
+//! let mut batch = walk.empty_batch();
 //! while walk.has_batch() {
-//!     walk.load_batch();
-//!     while walk.has_item() { let pattern = walk.take_item(); body }
+//!     walk.load_batch(&mut batch);
+//!     while walk.has_item() { let pattern = walk.take_item(&mut batch); body }
 //! }
 //! ```
+//!
+//! The batch is a variable of its own, so that it can lie in memory. The walk cannot, since it refers to arrays.
 
 use super::Checker;
 use super::overload::Style;
 use super::table::Ty;
 use super::tree::{Expr, Header, Kind, LocalId, Loop, Pattern, PatternKind};
 use crate::diagnostic::Result;
+use crate::resolve::Constructor;
 use crate::source::Span;
 use crate::syntax::ast;
 
@@ -32,22 +36,29 @@ impl Checker<'_> {
         span: Span,
     ) -> Result<Expr> {
         self.with_locals(|this| {
-            let walk = this.declare(&"#walk".into(), this.ty_of(&source), true, source.span);
-            let binding = Pattern { kind: PatternKind::Bind(walk, None), ty: source.ty, span };
-            let start = this.make_unit(Kind::Let(binding, Some(Box::new(source))), span);
+            let (walk, let_walk) = this.hidden_variable("#walk", source, span);
+            let empty = this.call_on(walk, "empty_batch", None, span)?;
+            let (batch, let_batch) = this.hidden_variable("#batch", empty, span);
             let batches = this.while_method(walk, "has_batch", None, span, |this| {
-                let load = this.call_on(walk, "load_batch", span)?;
+                let load = this.call_on(walk, "load_batch", Some(batch), span)?;
                 let items = this.while_method(walk, "has_item", label, span, |this| {
                     let inner = this.targets.len() - 1;
                     this.targets[inner].breaks_outer = true;
-                    let item = this.call_on(walk, "take_item", span)?;
+                    let item = this.call_on(walk, "take_item", Some(batch), span)?;
                     let pattern = this.irrefutable(pattern, this.ty_of(&item))?;
                     Ok(vec![this.make_unit(Kind::Let(pattern, Some(Box::new(item))), span), this.loop_body(body)?])
                 })?;
                 Ok(vec![load, items])
             })?;
-            Ok(this.make_unit(Kind::Sequence(vec![start, batches]), span))
+            Ok(this.make_unit(Kind::Sequence(vec![let_walk, let_batch, batches]), span))
         })
+    }
+
+    /// `let mut name = value;`
+    fn hidden_variable(&mut self, name: &str, value: Expr, span: Span) -> (LocalId, Expr) {
+        let id = self.declare(&name.into(), self.ty_of(&value), true, value.span);
+        let binding = Pattern { kind: PatternKind::Bind(id, None), ty: value.ty, span };
+        (id, self.make_unit(Kind::Let(binding, Some(Box::new(value))), span))
     }
 
     /// `while walk.method() { steps }`
@@ -60,17 +71,22 @@ impl Checker<'_> {
         steps: impl FnOnce(&mut Self) -> Result<Vec<Expr>>,
     ) -> Result<Expr> {
         let (first, first_local) = (self.mentions.len(), self.locals.len());
-        let header = Header::While(self.call_on(walk, method, span)?);
+        let header = Header::While(self.call_on(walk, method, None, span)?);
         let (steps, _) = self.with_target(label, true, None, steps)?;
         let (body, mentions) = (self.make_unit(Kind::Sequence(steps), span), first..self.mentions.len());
         Ok(self.make_unit(Kind::Loop(Box::new(Loop { header, body, mentions, first_local })), span))
     }
 
-    fn call_on(&mut self, walk: LocalId, method: &str, span: Span) -> Result<Expr> {
-        self.mentions.push(walk);
-        let receiver = self.make(Kind::Local(walk), self.locals[walk].ty, span);
+    /// `walk.method()`, or `walk.method(&mut batch)`
+    fn call_on(&mut self, walk: LocalId, method: &str, batch: Option<LocalId>, span: Span) -> Result<Expr> {
+        let mut arguments = vec![self.local(walk, span)?];
+        if let Some(batch) = batch {
+            let batch = self.local(batch, span)?;
+            let ty = self.table.apply(Constructor::Mut, &[self.ty_of(&batch)]);
+            arguments.push(self.make(Kind::Borrow(Box::new(batch)), ty, span));
+        }
         let name = ast::Segment { ident: ast::Ident { name: method.into(), span }, arguments: Vec::new() };
-        self.call_one_of(self.builtin_methods(method), Style::Method(None), &name, vec![receiver], span)
+        self.call_one_of(self.builtin_methods(method), Style::Method(None), &name, arguments, span)
     }
 
     /// Private ones too.

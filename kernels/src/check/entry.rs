@@ -23,7 +23,7 @@ pub enum Argument {
     Plain(Type),
     /// A value that says nothing of its type, such as a table.
     Unknown,
-    /// A `HashGrid` or a `Mesh`, from `Program::builtin_struct`.
+    /// A `HashGrid`, a `Mesh` or a `Bvh`, from `Program::builtin_struct`.
     Spatial(Type),
     /// A `Sparse`, by one of its entries, which may be plain.
     Sparse(Box<Argument>),
@@ -183,10 +183,10 @@ impl Checker<'_> {
         Ok(kinds)
     }
 
-    /// Whether it is a `HashGrid` or a `Mesh`.
+    /// Whether it is a `HashGrid`, a `Mesh` or a `Bvh`.
     pub(super) fn is_spatial(&self, ty: Ty) -> bool {
         let Node::Apply(Constructor::Struct(id), _) = self.table.node(ty) else { return false };
-        matches!(&*self.items.record(id).path, "std::HashGrid" | "std::Mesh")
+        matches!(&*self.items.record(id).path, "std::HashGrid" | "std::Mesh" | "std::Bvh")
     }
 
     /// A struct of the built-ins, with its fields.
@@ -255,7 +255,7 @@ impl Checker<'_> {
         Ok(Launchable { key, params, mismatches, fit: self.fit(id, conversions)? })
     }
 
-    /// What the devices see of a parameter: itself, or each field of a `HashGrid`, a `Mesh` or a `Sparse`.
+    /// What the devices see of a parameter: itself, or each field of a `HashGrid`, a `Mesh`, a `Bvh` or a `Sparse`.
     fn params(&mut self, pattern: &ast::Pattern, ty: Ty, span: Span) -> Result<Vec<Param>> {
         let (name, target) = (parameter_name(pattern)?, self.table.target(ty));
         let param = |name: String, ty: &Type, mutable: bool| match ty {

@@ -59,11 +59,18 @@ impl Checker<'_> {
         if self.candidates(&field.name, |function, _| function.has_self).iter().any(|&id| self.belongs_to(id, ty)) {
             return Err(error.help(format!("it is a method: write `.{}()`", field.name)));
         }
+        if &*field.name == "barycentric" && self.is_hit(ty) {
+            return Err(error.help("the mesh that gave the hit has them: write `surface.barycentric(hit)`"));
+        }
         if !names.is_empty() {
             error =
                 error.help(format!("its fields are {}", comma_separated(names.iter().map(|name| format!("`{name}`")))));
         }
         Err(error.suggest(&field.name, names.iter().map(|name| &**name)))
+    }
+
+    fn is_hit(&self, ty: Ty) -> bool {
+        matches!(self.table.node(ty), Node::Apply(Constructor::Struct(id), _) if &*self.items.record(id).path == "std::Hit")
     }
 
     pub(super) fn field(&mut self, base: &ast::Expr, field: &ast::Ident, span: Span) -> Result<Expr> {

@@ -88,7 +88,7 @@ impl Builder<'_> {
                 let message = format!("{} is given for `{}`", other.summary(), parameter.location.text());
                 return Err(with_help(
                     invalid(message, location),
-                    "take the grid or the mesh as a parameter, and pass that on",
+                    "take the grid, the mesh or the `Bvh` as a parameter, and pass that on",
                 ));
             }
             Object::Function(_) => {

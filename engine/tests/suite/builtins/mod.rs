@@ -5,13 +5,16 @@ mod harness;
 
 mod accuracy;
 mod beyond_glam;
+mod boxes;
 mod code_shape;
 mod complex;
 mod decompositions;
 mod factors;
 mod marching;
 mod matrices;
+mod mesh_triangles;
 mod meshes;
+mod nearest;
 mod neighbours;
 mod noise;
 mod open_meshes;

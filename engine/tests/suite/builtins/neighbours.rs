@@ -73,15 +73,26 @@ fn simulation(device: &Device) -> Result<Simulation> {
     Ok(Simulation::new(device, &Kernels::parse("kernels.rs", KERNELS)?))
 }
 
-struct Case {
-    name: &'static str,
-    points: Vec<DVec3>,
-    cell: f64,
-    period: DVec3,
+pub struct Case {
+    pub name: &'static str,
+    pub points: Vec<DVec3>,
+    pub cell: f64,
+    pub period: DVec3,
+}
+
+impl Case {
+    /// From a place to the nearest image of a point.
+    pub fn distance(&self, point: usize, at: DVec3, axes: usize) -> f64 {
+        let gap = |k: usize| {
+            let gap = self.points[point][k] - at[k];
+            if self.period[k].is_finite() { gap - self.period[k] * (gap / self.period[k]).round() } else { gap }
+        };
+        (0..axes).map(|k| gap(k).powi(2)).sum::<f64>().sqrt()
+    }
 }
 
 /// Coordinates are multiples of 1/64, so that `f32` measures short distances exactly and pairs lie on the boundary.
-fn cases() -> Vec<Case> {
+pub fn cases() -> Vec<Case> {
     let mut random = Random(2);
     let mut cloud = |count: usize, place: &dyn Fn(DVec3, usize) -> DVec3| -> Vec<DVec3> {
         (0..count).map(|index| (place(random.point(), index) * 64.0).round() / 64.0).collect()
@@ -107,13 +118,8 @@ fn cases() -> Vec<Case> {
 }
 
 fn brute_force(case: &Case, at: DVec3, radius: f64, axes: usize) -> IVec2 {
-    let gap = |point: DVec3, k: usize| {
-        let (gap, period) = (point[k] - at[k], case.period[k]);
-        if period.is_finite() { gap - period * (gap / period).round() } else { gap }
-    };
-    let distance = |point| (0..axes).map(|k| gap(point, k).powi(2)).sum::<f64>().sqrt();
-    let found = case.points.iter().zip(0_i32..).filter(|(point, _)| distance(**point) <= radius);
-    found.fold(IVec2::ZERO, |tally, (_, j)| tally.wrapping_add(IVec2::new(1, j * j + j)))
+    let found = (0..case.points.len() as i32).filter(|&j| case.distance(j as usize, at, axes) <= radius);
+    found.fold(IVec2::ZERO, |tally, j| tally.wrapping_add(IVec2::new(1, j * j + j)))
 }
 
 macro_rules! equals_brute_force {

@@ -77,7 +77,8 @@ fn float_built_ins(page: &str) -> BTreeSet<&str> {
         if line.starts_with("impl") {
             let has_floats = ["Float", "Number", "Signed"].iter().any(|bound| line.contains(bound));
             // The queries of grids and meshes need a scene, so spatial.rs has them.
-            is_for_floats = has_floats && !["Integer", "HashGrid", "Mesh"].iter().any(|other| line.contains(other));
+            is_for_floats =
+                has_floats && !["Integer", "HashGrid", "Mesh", "Bvh"].iter().any(|other| line.contains(other));
         } else if line == "}" {
             is_for_floats = false;
         } else if let Some(signature) = line.strip_prefix("    fn ").filter(|_| is_for_floats) {

@@ -14,6 +14,7 @@ mod spatial;
 mod table;
 mod ties;
 mod transforms;
+mod trees;
 
 use weft::{AnyArray, Device, Gradient, Result, Scene};
 

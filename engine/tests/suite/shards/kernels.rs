@@ -123,6 +123,8 @@ fn what_cannot_be_sharded_is_refused_before_the_run() {
     let sand = "shard.sand = {}\n[entities.sand]\nposition = { type = 'Vec3', shape = [9] }\n";
     let grid = "near = { type = 'HashGrid', points = 'position', cell = 1.0 }";
     assert_fails(&format!("{sand}{grid}"), 2, &["a `HashGrid` cannot be sharded", "`sand.position`"]);
+    let tree = "[entities.dust]\nlow = { type = 'Vec3', shape = [9] }\ntree = { type = 'Bvh', lower = 'low', upper = 'sand.position' }";
+    assert_fails(&format!("{sand}{tree}"), 2, &["a `Bvh` cannot be sharded", "`sand.position`"]);
     let resize = "[[step]]\nset = 'position'\nto = 'concat(position, position)'\nresize = true";
     assert_fails(&format!("{sand}{resize}"), 2, &["length changes cannot be sharded"]);
     let swap =
