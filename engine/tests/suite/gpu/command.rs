@@ -89,7 +89,7 @@ fn a_missing_adapter_or_feature_is_exit_3() {
 #[test]
 fn emit_prints_each_form() {
     expect(&mut weft("emit scene.toml count"), SCENE, 0, &["count::<u32>", "loop"]);
-    expect(&mut weft("emit scene.toml halve --as wgsl"), SCENE, 0, &["// halve", "enable wgpu_f64;", "@compute"]);
+    expect(&mut weft("emit scene.toml halve --as wgsl"), SCENE, 0, &["// halve", "f64", "@compute"]);
     expect(&mut weft("emit kernels.rs --as wgsl"), SCENE, 0, &["// clear"]);
     expect(&mut weft("emit scene.toml cuont"), SCENE, 2, &["did you mean `count`"]);
     if weft::Device::cpu().backend() != "llvm" {

@@ -219,9 +219,6 @@ impl Emitter<'_> {
 
     fn finish(self) -> Shader {
         let mut text = format!("// {}\n", self.kernel.name.escape_debug());
-        if self.target.f64 && self.kernel.values.iter().any(|value| value.ty == Scalar::F64) {
-            text.push_str("enable wgpu_f64;\n");
-        }
         let _ = writeln!(text, "\n{}\n{}", status::declarations(), self.record.declaration());
         let mut arrays = Vec::new();
         for (index, storage) in self.storage.iter().enumerate() {
