@@ -69,11 +69,10 @@ impl<T: Float, const N: usize> NearestPoints<T, N> {
             ball.load_batch(&mut ());
             while ball.has_item() {
                 let position = ball.take_position();
+                let block = position as u32 / GRID_BLOCK as u32;
+                let within = position as u32 % GRID_BLOCK as u32;
                 let mut gap = self.centre;
-                for k in 0..N {
-                    let coordinate = self.grid.blocks[position as u32 / GRID_BLOCK as u32][k][position as u32 % GRID_BLOCK as u32];
-                    gap[k] = (coordinate - self.centre[k]).abs();
-                }
+                for k in 0..N { gap[k] = (self.grid.blocks[block][k][within] - self.centre[k]).abs(); }
                 let distance = length_of_any_size(gap.min(self.grid.layout.period - gap)).frozen();
                 let item = Ranked::<T> { distance, index: self.grid.table[position] };
                 if self.list.wants(item) { self.list.insert(batch, item); }

@@ -121,7 +121,9 @@ impl<T: Float> Mesh<T> {
 
     /// Shows a search each triangle whose hull is within its limit, near ones first.
     fn walk<S>(&self, search: &mut S) {
-        walk_tree::<T, _, _, _>(self.nodes, search, |search, triangle, gap| search.visit(triangle, self.corners[triangle], gap));
+        walk_tree::<T, _, _, _>(self.nodes, search, |search, triangle, gap| {
+            search.visit(triangle, self.corners[triangle], gap);
+        });
     }
 }
 

@@ -10,7 +10,8 @@ impl<T: Float> Mesh<T> {
     /// The three points of a triangle. All are NaN if one is not finite.
     pub fn corners<I: Integer>(&self, triangle: I) -> [Vector<T, 3>; 3] {
         let count = self.items;
-        assert!(triangle >= 0 && (triangle as i32) < count, "triangle {} is out of bounds for a mesh of {}", triangle, count);
+        let exists = triangle >= 0 && (triangle as i32) < count;
+        assert!(exists, "triangle {} is out of bounds for a mesh of {}", triangle, count);
         self.corners[triangle]
     }
 
@@ -72,14 +73,13 @@ fn weights_of_hit<T: Float>(corners: [Vector<T, 3>; 3], hit: Hit<T>) -> Vector<T
     let height = share_of(point - base * along, apex - base * foot);
 
     // The triangle's height over that spot of the base, allowing for the rounding of the point.
-    let rounding = rounding_of(corners) / scale;
-    let slack = 4.0 * (rounding + T::EPSILON * hit.distance / scale);
+    let slack = 4.0 * (rounding_of(corners) + T::EPSILON * hit.distance) / scale;
     let rising = (along + slack) / foot.greater(T::MIN_POSITIVE);
     let falling = (1.0 - along + slack) / (1.0 - foot).greater(T::MIN_POSITIVE);
     let of_apex = within_unit(height.lesser(rising).lesser(falling));
     let of_end = within_unit(along - of_apex * foot).lesser(1.0 - of_apex);
     // The model is not clamped, since the surface goes on beyond the triangle's edges.
-    let model = if has_plane([Vector::<T, 3>::ZERO, base, apex]) { height } else { of_apex };
+    let model = if has_plane(corners) { height } else { of_apex };
     let (of_end, of_apex) = intrinsic::derive((of_end, of_apex), (along - model * foot, model));
 
     let mut weights = Vector::<T, 3>::splat(1.0 - of_apex - of_end);

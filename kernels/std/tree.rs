@@ -127,7 +127,8 @@ impl<Tree, T: Float, const N: usize> Overlaps<Tree, T, N> {
         let mut item = self.list.after + 1;
         while (item < self.tree.items) & !self.list.is_full() {
             let [low, high] = self.tree.box_of_item(item);
-            if self.search.touches(low, high) && self.tree.item_touches(item, self.search) { self.list.insert(batch, item); }
+            let touches = self.search.touches(low, high) && self.tree.item_touches(item, self.search);
+            if touches { self.list.insert(batch, item); }
             item += 1;
         }
     }

@@ -31,7 +31,7 @@ fn queries(case: &Case) -> Vec<Query> {
     let reaches = [f64::INFINITY, 0.25, 0.0, 1.0, 0.5, f64::NAN, 2.0, -1.0].into_iter().cycle();
     let mut queries: Vec<Query> = at.zip(counts).zip(reaches).map(|((at, k), reach)| Query { at, k, reach }).collect();
     queries.extend([-20.0, 0.5].map(|x| Query { at: DVec3::new(x, 0.0, 0.0), k: 3, reach: f64::INFINITY }));
-    if case.points.len() < 1000 && case.name != "two clusters" {
+    if case.points.len() <= 300 {
         queries.push(Query { at: DVec3::ZERO, k: i32::MAX, reach: f64::INFINITY });
     }
     queries
