@@ -21,7 +21,7 @@ pub const CLOSURE_BYTES: usize = 4 << 20;
 pub const CONTROL_DEPTH: usize = 400;
 /// Of expressions within expressions, once everything is inlined.
 pub const EXPRESSION_DEPTH: usize = 20_000;
-/// Of derivatives within derivatives in a kernel, where a Hessian counts as two.
+/// Of derivatives within derivatives in a kernel, where a Hessian counts as two. `taylor` in `std` has room for one more.
 pub const DERIVATIVE_ORDER: u32 = 4;
 /// In one kernel, once everything is inlined.
 pub const INSTRUCTIONS: usize = 100_000;

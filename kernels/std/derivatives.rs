@@ -1,7 +1,7 @@
 //! Derivatives
 //!
-//! `f` is a function or a closure of one argument, whose N floats count in memory order. The manual's page on derivatives
-//! inside a kernel has the details.
+//! `f` is a function or a closure of one argument, whose N floats count in memory order. See
+//! [derivatives inside a kernel](derivatives.md).
 
 /// The derivative of a float, in the shape of `x`.
 pub fn gradient<X, Y, F: Fn(X) -> Y>(f: F, x: X) -> X { intrinsic::gradient(f(x)) }

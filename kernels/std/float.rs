@@ -109,11 +109,11 @@ impl<T: Float> T {
     pub fn hypot(self, other: T) -> T {
         let y = self.wide().hypotenuse(other.wide()) as T;
         intrinsic::derive(y, {
-            let (along, across) = T::polar_change(self, other, y);
+            let (along, across, radius) = T::polar_change(self, other, y);
             // The point is `y` times `(p, q)`, which is near `(1, 0)` whatever its size.
-            let p = 1.0 + (along * y.recip().frozen()).change();
-            let q = (across * y.recip().frozen()).change();
-            if y == 0.0 { 0.0 } else { along + (across * q).change() / (p + (p * p + q * q).sqrt()) }
+            let p = 1.0 + (along / radius).change();
+            let q = (across / radius).change();
+            along + (across * q).change() / (p + (p * p + q * q).sqrt())
         })
     }
 

@@ -3,7 +3,7 @@
 //! `intrinsic::derive(value, model)` is `value` with the derivative of `model`. Whatever works on a float's bits, or
 //! iterates to its result, needs one. `intrinsic::shadow(value, nearby)` adds a derivative that exists only as a limit.
 //! `intrinsic::differentiates()` is a constant that says whether either is in use, and `intrinsic::order()` one that says how
-//! many derivatives a model must have.
+//! many derivatives a model must have: at most 5. In a model, `intrinsic::scaled(a, b)` is `a * b`, but 0 if `a` is 0.
 //!
 //! `intrinsic::recall(key, otherwise)` is the scalar of the first `intrinsic::remember(key, scalar)` that has certainly
 //! run, and whose key the compiler knows to be the same. It costs nothing when the kernel runs.

@@ -13,17 +13,12 @@ impl<T: Float> T {
     /// The change of a function of `self` that has this value and slope here. `next(n, last, before)` gives derivative
     /// `n + 1` from the two before it.
     fn taylor(self, value: T, slope: T, next: impl Fn(T, T, T) -> T) -> T {
-        let step = self.change();
-        let mut before = value;
-        let mut last = slope;
-        let mut power = step;
-        let mut factorial = T::ONE;
-        let mut sum = step * slope.frozen();
-        for n in 1..intrinsic::order() {
-            (before, last) = (last, next(n as T, last, before));
-            power *= step;
-            factorial *= (n + 1) as T;
-            sum += power * (last / factorial).frozen();
+        let mut derivatives = [value, slope, 0.0, 0.0, 0.0, 0.0];
+        for n in 1..intrinsic::order() { derivatives[n + 1] = next(n as T, derivatives[n], derivatives[n - 1]); }
+        // A derivative is infinite where the function is steep, as `cbrt` is at 0, but a step of 0 still gives 0.
+        let mut sum = -0.0;
+        for n in (1..=intrinsic::order()).rev() {
+            sum = intrinsic::scaled(self.change(), (derivatives[n].frozen() + sum) / n as T);
         }
         sum.change()
     }
@@ -34,11 +29,15 @@ impl<T: Float> T {
     /// The same for one whose second derivative is itself times `sign`.
     fn wave(self, value: T, slope: T, sign: T) -> T { self.taylor(value, slope, |_, _, before| sign * before) }
 
-    /// The change of the point `(x, y)`, along its radius and across it.
-    fn polar_change(x: T, y: T, radius: T) -> (T, T) {
-        let cos = (x / radius).frozen();
-        let sin = (y / radius).frozen();
-        ((x * cos + y * sin).change(), (y * cos - x * sin).change())
+    /// The change of the point `(x, y)` along its radius and across it, and what to divide those by to scale the radius to 1.
+    /// There is none at the origin or at infinity.
+    fn polar_change(x: T, y: T, radius: T) -> (T, T, T) {
+        let is_degenerate = radius == 0.0 || radius == T::INFINITY;
+        let cos = if is_degenerate { 0.0 } else { x / radius };
+        let sin = if is_degenerate { 0.0 } else { y / radius };
+        let along = x * cos.frozen() + y * sin.frozen();
+        let across = y * cos.frozen() - x * sin.frozen();
+        (along.change(), across.change(), (if is_degenerate { 1.0 } else { radius }).frozen())
     }
 }
 

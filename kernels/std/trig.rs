@@ -35,8 +35,7 @@ impl<T: Float> T {
 
     pub fn atan2(self, x: T) -> T {
         intrinsic::derive((self.abs().wide().angle_above_axis(x.wide()) as T).copysign(self), {
-            let r = self.hypot(x).frozen();
-            let (along, across) = T::polar_change(x, self, r);
+            let (along, across, r) = T::polar_change(x, self, self.hypot(x));
             // The imaginary part of the series of `ln(1 + p + qi)`.
             let p = (along / r).change();
             let q = (across / r).change();
@@ -46,7 +45,7 @@ impl<T: Float> T {
                 term = ((q * term.1 - p * term.0).change(), (-p * term.1 - q * term.0).change());
                 sum += term.1 / n as T;
             }
-            if r == 0.0 || r == T::INFINITY { 0.0 } else { sum }
+            sum
         })
     }
 

@@ -89,6 +89,7 @@ fn examples_of_the_manual() -> Result<()> {
         "gpu",
         "scaling",
         "solving",
+        "derivatives",
         "tutorial",
         "porting",
     ] {

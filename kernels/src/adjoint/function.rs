@@ -136,8 +136,9 @@ fn find_always_used(block: &Block, used: &mut FxHashSet<Value>) {
                 find_always_used(body, used);
             }
             Op::Select(..) | Op::Binary(Binary::Min | Binary::Max, ..) => {}
-            &(Op::Binary(Binary::Modelled, _, kept) | Op::Binary(Binary::Scaled, kept, _)) => used.extend([kept]),
-            op => op.operands(|operand| used.extend([operand])),
+            &Op::Binary(Binary::Scaled, factor, _) => used.extend([factor]),
+            op if op.is_pure() => op.operands(|operand| used.extend([operand])),
+            _ => {}
         }
     }
 }

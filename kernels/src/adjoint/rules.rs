@@ -6,9 +6,6 @@
 use crate::ir::{Binary, Builder, Compare, Kernel, Op, Unary, Value};
 use crate::types::Scalar;
 
-/// How far `vanishes` looks through products.
-const DEEPEST_PRODUCT: usize = 4;
-
 pub(crate) fn adjoint_type(ty: Scalar) -> Scalar {
     if ty == Scalar::F16 { Scalar::F32 } else { ty }
 }
@@ -43,9 +40,7 @@ impl Rules<'_> {
                 self.product(seed, slope, true)
             }
             (&(Op::Binary(Binary::Mul, a, b) | Op::MulAdd(a, b, _)), _) => {
-                let (factor, slope) = if position == 0 { (a, b) } else { (b, a) };
-                // A coefficient of a built-in's series is infinite where the built-in is steep, as `cbrt` is at 0.
-                self.product(seed, slope, self.may_be_discarded || self.vanishes(factor, DEEPEST_PRODUCT))
+                self.product(seed, if position == 0 { b } else { a }, self.may_be_discarded)
             }
             (&Op::Binary(Binary::Scaled, _, slope), 0) => self.product(seed, slope, true),
             (&Op::Binary(Binary::Scaled, slope, _), _) if self.may_be_discarded => self.product(seed, slope, true),
@@ -86,9 +81,6 @@ impl Rules<'_> {
         if self.builder.is_zero(seed) || self.builder.is_zero(slope) {
             return self.builder.constant(ty, 0);
         }
-        if self.keeps_models && self.vanishes(slope, DEEPEST_PRODUCT) {
-            return self.builder.binary(Binary::Scaled, slope, seed);
-        }
         let is_finite = self.builder.bits(slope).is_some_and(|bits| ty.to_f64(bits).is_finite());
         if !is_guarded || is_finite || self.builder.bits(seed).is_some() {
             return self.builder.binary(Binary::Mul, seed, slope);
@@ -101,17 +93,6 @@ impl Rules<'_> {
         let zero = self.builder.constant(ty, 0);
         let is_discarded = self.builder.compare(Compare::Eq, seed, zero);
         self.builder.select(is_discarded, zero, product)
-    }
-
-    /// Whether it is known to be 0, though it may have a derivative.
-    fn vanishes(&self, value: Value, depth: usize) -> bool {
-        match self.builder.definition(value) {
-            Some(&Op::Binary(Binary::Modelled, value, _)) => self.builder.is_zero(value),
-            Some(&Op::Binary(Binary::Mul | Binary::Scaled, a, b)) if depth > 0 => {
-                self.vanishes(a, depth - 1) || self.vanishes(b, depth - 1)
-            }
-            _ => self.builder.is_zero(value),
-        }
     }
 }
 

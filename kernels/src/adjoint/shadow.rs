@@ -25,7 +25,7 @@ pub(crate) enum Share {
 
 /// Replaces each `Binary::Shadowed` and `Binary::Parting` with ordinary instructions. There must be no dead code.
 pub(crate) fn expand_shadows(kernel: &mut Kernel, share: Share) {
-    if !kernel.body.any(&|op| matches!(op, Op::Binary(Binary::Shadowed, ..))) {
+    if !kernel.body.any(&|op| matches!(op, Op::Binary(Binary::Shadowed | Binary::Parting, ..))) {
         return;
     }
     let mut body = take(&mut kernel.body);

@@ -50,6 +50,8 @@ impl Checker<'_> {
         }))?;
         if passes_closure {
             self.apply_fn_bounds(callee, span)?;
+        } else {
+            self.refuse_value_for_function(callee, span)?;
         }
         Ok(self.make(Kind::Call(callee, arguments), result, span))
     }

@@ -49,6 +49,10 @@ impl Checker<'_> {
         Ok(self.make(Kind::CallClosure(Box::new(ClosureCall { closure, arguments, code })), output, span))
     }
 
+    pub(super) fn is_in_closure(&self) -> bool {
+        self.inlining.depth > 0
+    }
+
     /// The closure that a type is, and what the names of types mean in it. The types of its captures are `Env::params`,
     /// where `type_of!` finds them.
     fn closure_parts(&self, ty: Ty) -> Option<(Arc<Closure>, Env)> {
@@ -184,6 +188,19 @@ impl Checker<'_> {
         env.generics.iter().zip(generics).try_for_each(|((_, own), given)| self.unify(*own, given, span))?;
         let bounds = self.with_env(env, Self::fn_bounds)?;
         bounds.into_iter().try_for_each(|(closure, signature)| self.check_against(closure, &signature, span))
+    }
+
+    /// The error for a call with no closure, such as `gradient(energy(x), x)`, of a built-in that takes one.
+    pub(super) fn refuse_value_for_function(&self, callee: CalleeId, span: Span) -> Result<()> {
+        let Some(Callee::Function(id, given)) = &self.callees[callee].0 else { return Ok(()) };
+        let function = self.items.function(*id);
+        let is_value = |&(generic, &ty): &(&ast::Generic, &Ty)| generic.callable.is_some() && !self.table.is_blank(ty);
+        let Some((_, &ty)) = function.generics().zip(given).find(is_value).filter(|_| function.builtin) else {
+            return Ok(());
+        };
+        let name = &function.syntax.ident.name;
+        Err(Error::new(span, format!("`{name}` takes a function, but is given {}", self.describe(ty)))
+            .help("give the function's name without `(..)`, or a closure such as `|x| energy(x, stiffness)`"))
     }
 
     /// In the body of a function, its bounds say what its closures take and give.

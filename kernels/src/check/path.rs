@@ -1,8 +1,8 @@
 //! What a path means.
 
-use super::Checker;
 use super::constant::not_constant;
 use super::table::{Allowed, Ty};
+use super::{ARRAY_FUNCTIONS, Checker};
 use crate::diagnostic::{Error, Result};
 use crate::resolve::{FunctionId, Meaning, ScopeId, TypeItem};
 use crate::syntax::{BUILTIN_ROOT, ast};
@@ -113,6 +113,10 @@ impl Checker<'_> {
         let is_method = self.items.associated(name).iter().any(|&id| self.items.function(id).syntax.has_self);
         if is_method {
             return error.help(format!("it is a method: write `x.{name}(..)`"));
+        }
+        if ARRAY_FUNCTIONS.contains(&name) && self.is_in_closure() {
+            return error
+                .help(format!("`{name}` takes whole arrays, and this closure runs in a kernel, on single values"));
         }
         error.suggest(name, known.iter().map(|name| &**name))
     }

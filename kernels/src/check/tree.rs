@@ -224,6 +224,7 @@ intrinsics! {
     Derive "derive" 2,
     Shadow "shadow" 2,
     Parting "parting" 2,
+    Scaled "scaled" 2,
     Gradient "gradient" 1,
     Jacobian "jacobian" 1,
     Hessian "hessian" 1,

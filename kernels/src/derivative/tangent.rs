@@ -246,7 +246,7 @@ impl<'a> Tangents<'a> {
     }
 }
 
-pub(super) fn plus(builder: &mut Builder, sum: Value, term: Value) -> Value {
+fn plus(builder: &mut Builder, sum: Value, term: Value) -> Value {
     match builder.definition(term) {
         Some(&Op::Unary(Unary::Neg, negated)) => builder.binary(Binary::Sub, sum, negated),
         _ => builder.binary(Binary::Add, sum, term),

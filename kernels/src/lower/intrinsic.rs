@@ -75,6 +75,7 @@ impl Lowerer<'_> {
             Intrinsic::TrailingZeros => self.unary(Unary::TrailingZeros, values[0]),
             Intrinsic::Min => self.binary(Binary::Min, values[0], values[1]),
             Intrinsic::Max => self.binary(Binary::Max, values[0], values[1]),
+            Intrinsic::Scaled => self.binary(Binary::Scaled, values[0], values[1]),
             Intrinsic::MulHigh => self.binary(Binary::MulHigh, values[0], values[1]),
             Intrinsic::MulAdd => {
                 let [a, b, c] = [0, 1, 2].map(|position| self.widen(values[position]));

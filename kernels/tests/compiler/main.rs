@@ -1,6 +1,7 @@
 //! The compiler on its own: its messages, its limits, and the shape of the code that it emits.
 
 mod closures;
+mod derivatives;
 mod diagnostics;
 mod emitted_code;
 mod large_values;

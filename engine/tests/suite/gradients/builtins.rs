@@ -58,10 +58,61 @@ fn gradients_match_differences() {
         for (device, float, tolerance) in singles.chain([(Device::portable(), "f64", 2e-6)]) {
             for (row, found) in gradients(&group, &points, &device, float).iter().enumerate() {
                 if !agree(found, &expected[row], tolerance) {
-                    let expression = &group.expressions[row % group.expressions.len()];
-                    let point = &group.points[row / group.expressions.len()];
-                    let case = format!("`{expression}` at `{point}` in {float} on {}", device.name());
+                    let case = format!("{} in {float} on {}", group.case(row), device.name());
                     writeln!(failures, "{case}:\n  {found:.6?}, not\n  {:.6?}", expected[row]).unwrap();
+                }
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{failures}");
+}
+
+/// For each point and expression, the second and third derivatives along a direction, by central differences.
+fn higher_differences(group: &Group, points: &[Vec<f64>], direction: &[f64]) -> Vec<[f64; 2]> {
+    const STEP: f64 = 1.0 / 1024.0;
+    let line = |point: &Vec<f64>| [-2.0, -1.0, 0.0, 1.0, 2.0].map(|k| moved(point, direction, k * STEP));
+    let values = group.values(&points.iter().flat_map(line).collect::<Vec<_>>());
+    let mut derivatives = Vec::new();
+    for on_line in values.chunks(5) {
+        for expression in 0..group.expressions.len() {
+            let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(|position| on_line[position][expression]);
+            let second = (16.0 * (b + d) - (a + e) - 30.0 * c) / (12.0 * STEP.powi(2));
+            let third = (e - a - 2.0 * (d - b)) / (2.0 * STEP.powi(3));
+            derivatives.push([second, third]);
+        }
+    }
+    derivatives
+}
+
+/// Along a line: the slope by forward mode and by reverse mode, the second derivative by `hessian`, and the third by forward
+/// mode alone. The line's direction has a share of every float.
+#[test]
+fn derivatives_inside_a_kernel_match_differences() {
+    let mut failures = String::new();
+    for group in table::groups() {
+        let direction: Vec<f64> = (0..group.width().max(4)).map(|k| (1.0 + 2.4 * (k * k) as f64).sin()).collect();
+        let points = group.coordinates();
+        let slope = |gradient: &Vec<f64>| gradient.iter().zip(&direction).map(|(a, b)| a * b).sum::<f64>();
+        let slopes: Vec<f64> = differences(&group, &points).iter().map(slope).collect();
+        let higher = higher_differences(&group, &points, &direction);
+        let singles = group.f32_second_tolerance.map(|tolerance| ("f32", 2, [4.0 * group.f32_tolerance, tolerance]));
+        for (float, order, [first, later]) in [("f64", group.order, [1e-5, 3e-4])].into_iter().chain(singles) {
+            let results = [
+                "gradient(on_line, 0.0)",
+                "gradient(f, point).dot(along)",
+                "along.dot(hessian(f, point) * along)",
+                "gradient(|t| hessian(on_line, t)[[0, 0]], 0.0)",
+            ];
+            let results = format!(
+                "{{ let along = Point::from_array({direction:?}); let on_line = |t: T| f(point + along * t); [{}] }}",
+                results[..=order].join(", ")
+            );
+            for (row, found) in group.inside_a_kernel(float, &points, &results, order + 1).iter().enumerate() {
+                let expected = [slopes[row], slopes[row], higher[row][0], higher[row][1]];
+                if !agree(&found[..2], &expected[..2], first) || !agree(&found[2..], &expected[2..=order], later) {
+                    let case = group.case(row);
+                    writeln!(failures, "{case} in {float}:\n  {found:.6?}, not\n  {:.6?}", &expected[..=order])
+                        .unwrap();
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use weft::{Device, Result, Scene};
 
-use super::{assert_close, devices, numbers};
+use super::{assert_close, devices, expect_differences, numbers};
 
 const THREADS: usize = 19;
 
@@ -11,6 +11,8 @@ const THREADS: usize = 19;
 struct Writer {
     state: u64,
     loops: usize,
+    /// Whether every loop has a constant bound.
+    is_bounded: bool,
 }
 
 impl Writer {
@@ -75,6 +77,9 @@ impl Writer {
                 let body = self.block(depth - 1);
                 self.loops -= 1;
                 match kind {
+                    _ if self.is_bounded => {
+                        format!("'l{k}: for j{k} in 0..65 {{ if j{k} >= {passes} {{ break; }} {body} }}")
+                    }
                     7 => format!("let mut j{k} = 0; 'l{k}: while j{k} < {passes} {{ j{k} += 1; {body} }}"),
                     8 => format!("'l{k}: for j{k} in (0..{passes}).rev() {{ {body} }}"),
                     _ => format!("'l{k}: for j{k} in 0..n {{ {body} }}"),
@@ -85,7 +90,7 @@ impl Writer {
 }
 
 fn scene(seed: u64) -> String {
-    let body = Writer { state: seed, loops: 0 }.block(3);
+    let body = Writer { state: seed, loops: 0, is_bounded: false }.block(3);
     format!(
         "steps = 2
         source = '''
@@ -139,4 +144,49 @@ fn random_kernels_agree_with_central_differences() -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The same statements as a function, whose derivatives the kernel compares with differences. `out` has a share of each.
+fn scene_with_a_function(seed: u64) -> String {
+    let body = Writer { state: seed, loops: 0, is_bounded: seed % 2 == 0 }.block(2);
+    format!(
+        "source = '''
+        type V = Vector<f64, 5>;
+        fn squash(x: f64) -> f64 {{ x / (1.0 + x * x) + 0.3 }}
+        fn f(x: V, p: f64, n: i32) -> f64 {{
+            let (i, j0) = (tid(), 1);
+            let (mut v0, mut v1, mut v2, mut local) = (x[i % 5], p, 0.7, [0.5; 12]);
+            let (mut own, mut out) = (DMat3::IDENTITY, [0.0f64; 4]);
+            let mut statements = || {{ {body} }};
+            statements();
+            v0 * v1 + v2 * local[i % 12] + own.row(i).length_squared() + out[i] * out[3]
+        }}
+        #[kernel]
+        fn k(out: &mut Array<f64>, x: [f64; 2], n: i32) {{
+            let point = V::from_array([0.3, -0.9, x[0], 1.2, -0.1]);
+            let along = V::from_array([0.4, 0.9, -0.7, 0.2, -1.3]);
+            let g = |point| f(point, x[1], n);
+            let (mut values, mut slopes) = ([0.0; 2], [V::ZERO; 2]);
+            for k in 0..n - 1 {{
+                let moved = point + along * (k as f64 - 0.5) * 1e-5;
+                (values[k], slopes[k]) = (g(moved), gradient(g, moved));
+            }}
+            let bend = hessian(g, point) * along;
+            assert_near!(slopes[0].midpoint(slopes[1]).dot(along), (values[1] - values[0]) / 1e-5, 1e-6);
+            assert_near!(bend, (slopes[1] - slopes[0]) / 1e-5, 1e-6);
+            out[tid()] = slopes[0].dot(along) + bend.element_sum();
+        }}'''
+        params = {{ x = [0.0, 0.0], n = 3 }}
+        step = [{{ kernel = 'k' }}]
+        entities.e.out = {{ type = 'f64', shape = [3] }}"
+    )
+}
+
+#[test]
+fn derivatives_of_random_functions_agree_with_central_differences() {
+    for seed in crate::support::seeds(8) {
+        let text = scene_with_a_function(seed);
+        println!("seed {seed}:\n{text}");
+        expect_differences(&text, "sum(out)", &[0.55, 0.8], &[Device::portable()], 1e-6);
+    }
 }

@@ -50,3 +50,35 @@ fn distances_to_a_mesh() {
     expect(text, "out[0]", &[("p", &[0.0, 3.0, 0.0]), ("corner", &heights([0.5, 0.25, 0.25], 3.0))]);
     expect(text, "out[1]", &[("p", &[0.0, 1.25, 0.0]), ("corner", &heights([0.125, 0.625, 0.25], 1.25))]);
 }
+
+/// The forces of an energy that sums over neighbours, and that keeps each point off a mesh.
+#[test]
+fn queries_inside_a_differentiated_function() {
+    let text = "source = '''
+        #[kernel]
+        fn k(position: &Array<DVec3>, near: &HashGrid, surface: &Mesh, out: &mut Array<f64>, x: [f64; 2]) {
+            let energy = |p: DVec3| {
+                let mut sum = x[1] * surface.closest_point(p, 9.0).distance.powi(2);
+                for j in near.query(p, 1.0) { sum += (1.0 - p.distance_squared(position[j])).powi(3); }
+                sum
+            };
+            // Above the triangle, and 0.5 from one other point along the first axis.
+            let p = position[tid()] + DVec3::Y * x[0];
+            if x == [0.0, 2.0] {
+                let side = tid() as f64 * 2.0 - 1.0;
+                assert_near!(gradient(energy, p), DVec3::new(-1.6875 * side, 8.0, 0.0), 1e-12);
+                assert_near!(hessian(energy, p), DMat3::from_diagonal(DVec3::new(-4.875, -5.375, -9.375)), 1e-12);
+            }
+            out[tid()] = gradient(energy, p).element_sum();
+        }'''
+        params.x = [0.0, 0.0]
+        step = [{ kernel = 'k' }]
+        [entities.e]
+        position = { type = 'DVec3', values = [[1, 2, 1], [1.5, 2, 1]] }
+        out = { type = 'f64', like = 'position' }
+        near = { type = 'HashGrid', points = 'position', cell = 1.0 }
+        corner = { type = 'DVec3', values = [[0, 0, 0], [4, 0, 0], [0, 0, 4]] }
+        triangle = { type = 'IVec3', values = [[0, 2, 1]] }
+        surface = { type = 'Mesh', points = 'corner', triangles = 'triangle' }";
+    expect_differences(text, "sum(out)", &[0.0, 2.0], &[weft::Device::portable()], 1e-6);
+}

@@ -18,6 +18,8 @@ pub struct Group {
     /// The highest derivative that exists at all the points.
     pub order: usize,
     pub f32_tolerance: f64,
+    /// The same for second derivatives, if they are to be compared in `f32` too.
+    pub f32_second_tolerance: Option<f64>,
     pub on_every_device: bool,
 }
 
@@ -46,6 +48,7 @@ pub fn groups() -> Vec<Group> {
             "of" => group.expressions.extend(items),
             "order" => group.order = rest.parse().unwrap(),
             "within" => group.f32_tolerance = rest.parse().unwrap(),
+            "second" => group.f32_second_tolerance = rest.strip_prefix("within ").map(|rest| rest.parse().unwrap()),
             "on" => group.on_every_device = true,
             _ => panic!("cannot read `{line}`"),
         }
@@ -74,24 +77,55 @@ impl Group {
         format!("type T = {float};\n{}\n#[kernel] fn test({parameters}) {{\n{body}}}", read("builtins_helpers.txt"))
     }
 
-    /// A kernel that takes the arguments from a row of `all`, and writes a float for each expression to a row of `out`.
-    pub fn kernel(&self, float: &str) -> String {
-        let mut body = String::new();
-        let mut columns = 0..;
+    /// Statements that give the arguments their values. `float` spells the one at a position.
+    fn bindings(&self, float: impl Fn(usize) -> String) -> String {
+        let mut bindings = String::new();
+        let mut positions = 0..;
         for (name, ty) in &self.arguments {
-            let floats: Vec<_> = columns.by_ref().take(size(ty)).map(|k| format!("all[[tid(), {k}]]")).collect();
-            let floats = floats.join(", ");
+            let floats = positions.by_ref().take(size(ty)).map(&float).collect::<Vec<_>>().join(", ");
             let value = match &ty[..1] {
                 "T" => floats,
                 "M" => format!("{ty}::from_cols_array([{floats}])"),
                 _ => format!("{ty}::from_array([{floats}])"),
             };
-            writeln!(body, "let {name} = {value};").unwrap();
+            writeln!(bindings, "let {name} = {value};").unwrap();
         }
+        bindings
+    }
+
+    /// A kernel that takes the arguments from a row of `all`, and writes a float for each expression to a row of `out`.
+    fn kernel(&self, float: &str) -> String {
+        let mut body = self.bindings(|k| format!("all[[tid(), {k}]]"));
         for (k, expression) in self.expressions.iter().enumerate() {
             writeln!(body, "out[[tid(), {k}]] = weigh({expression});").unwrap();
         }
         Group::source(float, &body)
+    }
+
+    /// For each point and then each expression, the floats of `results`, a list of so many. That can name the function `f`,
+    /// and the `point`, a `Point`. It has at least four floats, so that its gradient is taken in reverse mode.
+    pub fn inside_a_kernel(&self, float: &str, points: &[Vec<f64>], results: &str, len: usize) -> Vec<Vec<f64>> {
+        let count = self.expressions.len();
+        let arms = self.expressions.iter().enumerate().map(|(k, expression)| format!("{k} => weigh({expression}),\n"));
+        let body = format!(
+            "type Point = Vector<T, {}>;
+            let f = |point: Point| -> T {{ {} match tid() % {count} {{ {} _ => 0.0 }} }};
+            let mut point = Point::ZERO;
+            for k in 0..{} {{ point[k] = all[[tid(), k]]; }}
+            for (k, result) in ({results}).into_iter().enumerate() {{ out[[tid(), k]] = result; }}",
+            self.width().max(4),
+            self.bindings(|k| format!("point[{k}]")),
+            arms.collect::<String>(),
+            self.width(),
+        );
+        let rows: Vec<_> = points.iter().flat_map(|point| vec![point.clone(); count]).collect();
+        outputs(simulation(&Device::portable(), &Group::source(float, &body), float, &rows, [rows.len(), len]))
+    }
+
+    /// Names the row of a point and an expression.
+    pub fn case(&self, row: usize) -> String {
+        let count = self.expressions.len();
+        format!("`{}` at `{}`", self.expressions[row % count], self.points[row / count])
     }
 
     /// The floats of the arguments, at each point.
