@@ -9,6 +9,7 @@ mod round;
 mod krylov;
 mod progress;
 mod iterate;
+pub mod newton;
 pub mod rigid_body;
 
 use elements::{choose, free, inverse_block};
@@ -30,7 +31,7 @@ fn solve_closure<A, V, X, K, F, M, T, G>(
     let transposed = |v| intrinsic::pull_back(a, v, v);
     let stand_in = |v| if needs_symmetry { a(v) } else { transposed(v) };
     let backward = |b, guess| iterate(method, transposed, stand_in, m_transposed, one, fixed, b, guess, goal.for_derivative());
-    with_derivative(a, b, guess, fixed, has_values, forward, backward)
+    with_exact_derivative(a, b, guess, fixed, has_values, forward, backward)
 }
 
 /// The preconditioner is `m`, after which come Jacobi's weights if `is_jacobi`.
@@ -45,7 +46,7 @@ fn solve_matrix<A, V, X, K, F, M, T, G>(
     };
     let forward = |b, guess| invert(a, m, b, guess, goal);
     let backward = |b, guess| invert(transpose(a), m_transposed, b, guess, goal.for_derivative());
-    with_derivative(|x| a * x, b, guess, fixed, has_values, forward, backward)
+    with_exact_derivative(|x| a * x, b, guess, fixed, has_values, forward, backward)
 }
 
 /// The host applies the inverse, and `iterate` tests the residual as for any method.
@@ -72,16 +73,16 @@ fn solve_with_multigrid<A, V, X, K, F, N, G>(
         let transposed = transpose(a);
         invert(transposed, if needs_symmetry { a } else { transposed }, b, guess, goal.for_derivative())
     };
-    with_derivative(|x| a * x, b, guess, fixed, has_values, forward, backward)
+    with_exact_derivative(|x| a * x, b, guess, fixed, has_values, forward, backward)
 }
 
 /// The solution, with the derivative of the exact one: what changes the residual by `dr` moves the solution by the inverse
 /// of `a` times `dr`. `has_values` says whether the fixed unknowns may differ from zero.
 #[procedure]
-fn with_derivative<A, V, X, K, F, B>(a: A, b: V, guess: X, fixed: K, has_values: bool, forward: F, backward: B) -> V {
+fn with_exact_derivative<A, V, X, K, F, B>(a: A, b: V, guess: X, fixed: K, has_values: bool, forward: F, backward: B) -> V {
     // It gets the shape of `b`, and is sharded as that is.
     let guess = zeros_like(b) + guess;
     let load = if has_values { free(b - a(choose(zeros_like(b), guess, fixed)), fixed) } else { free(b, fixed) };
-    let x = intrinsic::derive(|| forward(load, guess), |x| load - a(x), |seed| backward(free(seed, fixed), zeros_like(seed)));
+    let x = intrinsic::derive(|| forward(load, guess), |x| load - a(x), |_, seed| backward(free(seed, fixed), zeros_like(seed)));
     if has_values { choose(x, guess, fixed) } else { x }
 }

@@ -82,7 +82,7 @@ const OUTCOME: &str = "total + inner(u, (arange(u.len()) + 1) as f64) + inner(sp
     + inner(drops.size * mass, (arange(mass.len()) + 3) as f64) + sum(weight)";
 
 /// What is no operation of the host's, and so has no file among those.
-const LOWERED: [(&str, &str); 19] = [
+const LOWERED: [(&str, &str); 21] = [
     ("a kernel and a swap", r#"{ kernel = "blur" }, { swap = ["u", "next"] }"#),
     ("a reduction", r#"{ set = "total", to = "total + max(u) * mean(u * 3.0)" }"#),
     ("`every`", r#"{ kernel = "drift", every = 2 }"#),
@@ -111,6 +111,14 @@ const LOWERED: [(&str, &str); 19] = [
         r#"{ set = "top", to = "top + point + rate" }, { set = "bottom", to = "top - 3.0 * rate" }, { kernel = "shade" }"#,
     ),
     ("`std::elements`", r#"{ kernel = "spread", over = [1] }"#),
+    (
+        "`newton`, matrix-free",
+        r#"{ set = "u", to = "newton(|x| sum(x * x * (0.5 + rate * x / 3.0) - u * x), |x| x + rate * x * x - u, |x, v| v + 2.0 * rate * x * v, u)" }"#,
+    ),
+    (
+        "`with_derivative`",
+        r#"{ set = "u", to = "with_derivative(|| u * rate, |_| (u, rate), |_, seed| (seed * rate, inner(seed, u)))" }"#,
+    ),
 ];
 
 /// Each operation's name, and its entry.
@@ -254,6 +262,10 @@ fn table(device: &Device) -> String {
     let mut table = format!("| | {} |\n|{}\n", COLUMNS.join(" | "), " --- |".repeat(COLUMNS.len() + 1));
     let mut refusals = String::new();
     for (name, entry) in operations() {
+        // UNCOMMITTED
+        if !name.contains(&std::env::var("ROW").unwrap()) {
+            continue;
+        }
         let row = row(&name, &entry, device);
         let cells: Vec<&str> = row.iter().map(|refusal| if refusal.is_some() { "refused" } else { "yes" }).collect();
         writeln!(table, "| {name} | {} |", cells.join(" | ")).unwrap();

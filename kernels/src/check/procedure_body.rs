@@ -208,9 +208,9 @@ impl Walk<'_> {
         let is_array_function = ARRAY_FUNCTIONS.contains(&name) && (path.segments.len() == 1 || name == "swap");
         let items = &self.checker.items;
         let is_builtin = |id: &FunctionId| items.function(*id).builtin;
-        let is_solve =
-            name == "solve" && items.lookup_path(self.checker.env.scope, path).functions.iter().any(is_builtin);
-        let is_array_function = is_array_function || is_solve;
+        let is_solver = ["solve", "newton"].contains(&name)
+            && items.lookup_path(self.checker.env.scope, path).functions.iter().any(is_builtin);
+        let is_array_function = is_array_function || is_solver;
         for argument in arguments {
             match &argument.kind {
                 // `axis = k`

@@ -59,7 +59,6 @@ impl Items {
         self.scopes[0].types.extend(concrete.chain(generic).map(|(name, item)| (name.into(), (item, true))));
 
         let load = |path: &str| {
-            if let Ok(root) = std::env::var("TEMP_STD") { return std::fs::read_to_string(format!("{root}/{path}")); }
             let file = BUILTIN_FILES.iter().find(|(name, _)| Path::new(name) == Path::new(path));
             file.map(|(_, text)| (*text).to_owned()).ok_or_else(|| std::io::ErrorKind::NotFound.into())
         };

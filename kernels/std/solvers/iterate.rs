@@ -49,13 +49,20 @@ fn probe<T>(b: T, x: T, position: i32) -> T { free(noise(b, position), b == T::Z
 /// `is_affine` says whether the operator gives something for zero.
 #[procedure]
 fn fail<S>(progress: Progress<S>, is_affine: bool) {
-    let subject = if progress.goal.is_for_derivative { "the transposed solve for the derivative" } else { "the solve" };
+    let is_for_minimum = progress.goal.is_for_minimum;
+    let subject = match progress.goal.is_for_derivative {
+        _ if is_for_minimum => "the solve for the derivative of `newton`",
+        true => "the transposed solve for the derivative",
+        false => "the solve",
+    };
     let residual = progress.residual / progress.load;
     let tolerance = progress.goal.tolerance;
     let iterations = progress.iterations;
     let cause = match progress.verdict {
         BAD_RIGHT_SIDE => "the right side has a NaN or an infinity, or the operator makes one of the fixed values",
         BAD_OPERATOR => "the operator, the preconditioner or the guess has a NaN or an infinity",
+        NOT_SYMMETRIC if is_for_minimum => "the gradient is not that of an energy, since its own derivative is not symmetric",
+        _ if is_for_minimum => "the true Hessian is singular or indefinite, so this is no isolated minimum, and has no derivative",
         _ if is_affine => "the operator is not linear, since it does not give zero for zero. Move that part to the right side",
         NOT_SYMMETRIC => "the operator is not symmetric, as \"cg\" needs. Use the method \"bicgstab\" or \"gmres\"",
         NOT_DEFINITE => "the operator or the preconditioner is not definite, as \"cg\" needs. Use the method \"gmres\"",

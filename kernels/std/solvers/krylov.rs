@@ -7,7 +7,8 @@
 use super::elements::{dots, free, gram, noise, norm, over};
 use super::round::{BROKEN, DONE, FLAT, Round, is_negligible};
 
-/// Conjugate gradients. Beside `a` and `m`, an iteration takes four trips through memory.
+/// Conjugate gradients. On `cpu` each sum is taken as its arrays are written, so without `m` an iteration takes three trips
+/// through memory: `a` with `p·q`, `r` with its products, and `x` with `p`. Elsewhere the two sums take trips of their own.
 #[procedure]
 fn cg<A, M, W, K, V, R>(a: A, m: M, weights: W, fixed: K, residual: V, round: R) -> (V, R) {
     let mut r = residual;
@@ -56,7 +57,10 @@ impl<S> Cg<S> {
             self.is_negative = pq < 0.0;
         }
         self.round = self.round.unless_finite(pq).ended_if(is_negligible(self.least, self.greatest), FLAT);
-        self.alpha = if self.round.is_running() { self.rz / pq } else { 0.0 };
+        let turns = self.round.seeks_descent && (pq < 0.0 || self.rz < 0.0);
+        self.round = self.round.ended_if(turns && !is_clear, FLAT);
+        self.alpha = if self.round.is_running() { self.rz / if turns { pq.abs() } else { pq } } else { 0.0 };
+        self.round = self.round.ended_if(turns, DONE);
         self
     }
 

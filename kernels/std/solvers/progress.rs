@@ -1,6 +1,6 @@
 //! When a solve has succeeded or failed, and why. Only true residuals count here.
 
-use super::round::{DONE, FLAT, NOT_FINITE, RUNNING, Round, STALLED, is_negligible};
+use super::round::{DONE, FLAT, NOT_FINITE, Round, STALLED, is_negligible};
 
 // What is to happen next.
 const ITERATE: i32 = 0;
@@ -30,6 +30,8 @@ struct Goal<S> {
     default_limit: i32,
     patience: i32,
     is_for_derivative: bool,
+    /// Whether that is the derivative of `newton`.
+    is_for_minimum: bool,
 }
 
 impl<S> Goal<S> {
@@ -45,6 +47,7 @@ impl<S> Goal<S> {
             default_limit: limit,
             patience: 500,
             is_for_derivative: false,
+            is_for_minimum: false,
         }
     }
 
@@ -61,6 +64,8 @@ impl<S> Goal<S> {
         let tolerance = self.tolerance.min(Self::default_tolerance());
         Goal { tolerance, accepts_rounding: true, limit: self.limit.max(self.default_limit), is_for_derivative: true, ..self }
     }
+
+    fn for_minimum(self) -> Self { Goal { is_for_minimum: true, ..self.for_derivative() } }
 }
 
 /// What two applications of the operator show: to noise `u`, and to the result `v`, scaled to a norm of 1.
@@ -181,17 +186,7 @@ impl<S> Progress<S> {
     fn next_round(self) -> Round<S> {
         let wanted = self.goal.tolerance * (self.load / self.residual) * if self.rounds == 0 { 1.0 } else { 0.5 };
         let target = wanted.max(S::EPSILON).max(self.retreat);
-        Round {
-            end: if target < 1.0 { RUNNING } else { DONE },
-            number: self.rounds,
-            iterations: 0,
-            limit: self.goal.limit - self.iterations,
-            patience: self.goal.patience,
-            target,
-            lowest: 1.0,
-            lowest_at: 0,
-            is_indefinite: false,
-        }
+        Round { number: self.rounds, ..Round::new(target, self.goal.limit - self.iterations, self.goal.patience) }
     }
 
     /// A round that ends flat has spoilt its solution. It is dropped, and repeated as far as its lowest residual.

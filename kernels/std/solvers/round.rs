@@ -26,9 +26,22 @@ struct Round<S> {
     lowest_at: i32,
     /// Whether it has met curvatures of both signs.
     is_indefinite: bool,
+    /// Whether it is for a step of Newton's method, and so follows the first negative curvature downhill and ends.
+    seeks_descent: bool,
 }
 
 impl<S> Round<S> {
+    fn new(target: S, limit: i32, patience: i32) -> Self {
+        Round { end: if target < 1.0 { RUNNING } else { DONE }, limit, patience, target, lowest: 1.0, ..Self::ZERO }
+    }
+
+    /// A round that ends flat has spoilt its solution. This is its repetition as far as its lowest residual.
+    fn repeated_if_spoilt(self) -> Self {
+        let limit = self.lowest_at.max(1);
+        if self.end != FLAT || self.iterations <= limit { return self; }
+        Round { seeks_descent: self.seeks_descent, ..Self::new(self.target, limit, self.patience) }
+    }
+
     fn is_running(self) -> bool { self.end == RUNNING }
 
     /// After an iteration that left this residual.

@@ -52,6 +52,8 @@ pub(crate) struct Evaluation {
     pub(in crate::expr) shelves: HashMap<VariableIndex, Shelf>,
     /// For each result of `intrinsic::fingerprint`.
     pub(in crate::expr) solver_caches: HashMap<Slot, Arc<SolverCache>>,
+    /// Whether this is the closure of a rule that maps one adjoint to another, and so may call `pull_back`.
+    pub(in crate::expr) is_in_rule: bool,
     pub(in crate::expr) kept: Kept,
 }
 

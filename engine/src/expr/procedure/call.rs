@@ -56,8 +56,17 @@ impl Builder<'_> {
             return self.call_intrinsic(intrinsic, site);
         }
         let callees = self.callees(path)?;
-        if name == "solve" && !callees.is_users && !callees.procedures.is_empty() {
-            return self.solve(arguments, &location);
+        if !callees.is_users && !callees.procedures.is_empty() {
+            match name {
+                "solve" => return self.solve(arguments, &location),
+                "newton" => return self.newton(arguments, &location),
+                // The kernels' form takes two values.
+                "with_derivative" if !matches!(arguments, [value, _] if !matches!(value.kind, ExprKind::Closure(_))) => {
+                    return self.with_derivative(arguments, &location);
+                }
+                "pull_back" => return self.checked_pull_back(arguments, &location),
+                _ => {}
+            }
         }
         let count = arguments.len();
         let is_array_function = path.segments.len() == 1 && ARRAY_FUNCTIONS.contains(&name);

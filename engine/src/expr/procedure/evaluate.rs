@@ -5,6 +5,7 @@ use std::sync::Arc;
 use weft_kernels::syntax::ast::{self, BinaryOp, Expr, ExprKind, Statement, UnaryOp};
 use weft_kernels::{Location, Scalar, Span};
 
+use super::library::is_in_library;
 use super::pattern::named;
 use super::tuple::part_count;
 use crate::error::{Error, Result};
@@ -476,7 +477,9 @@ impl Builder<'_> {
         const LONGEST: usize = 48;
         let state = &mut self.evaluation;
         let procedure = state.frames.last().and_then(|frame| frame.call.as_ref()?.name.as_ref());
-        let Some(procedure) = procedure else { return lower(self) };
+        let Some(procedure) = procedure.filter(|_| !is_in_library(state.here().text.origin())) else {
+            return lower(self);
+        };
         let entity = self.entity.map(|entity| self.scope.names.entities[entity].clone());
         let text = state.here().text.clone();
         let label = state.kept.labels.entry(span).or_insert_with(|| {

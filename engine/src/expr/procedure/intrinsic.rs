@@ -24,7 +24,7 @@ impl Builder<'_> {
         let location = &site.location;
         match (name, &site.operands[..]) {
             ("derive", [compute, model, back]) => {
-                self.derive([compute, model, back].map(|operand| operand.value.clone()), location).map(Object::Value)
+                self.derive(&compute.value, &model.value, &back.value, location).map(Object::Value)
             }
             ("pull_back", [function, at, seed]) => {
                 let at = self.operand_term(at)?;

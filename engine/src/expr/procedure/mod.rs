@@ -13,12 +13,17 @@ mod host_solvers;
 mod inline;
 mod intrinsic;
 mod kernel;
+mod library;
 mod loops;
+mod named;
 mod nested;
+mod newton;
 mod pattern;
+mod rule;
 mod solve;
 mod sparse;
 mod start;
+mod trial;
 mod tuple;
 mod variable;
 

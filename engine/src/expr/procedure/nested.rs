@@ -4,30 +4,55 @@
 
 use std::sync::OnceLock;
 
-use weft_kernels::Location;
+use weft_kernels::{Location, Namespace};
 
-use super::call::CallSite;
 use crate::error::Result;
 use crate::expr::builder::{Builder, invalid};
-use crate::expr::evaluation::object::{Flow, Object, Operand};
-use crate::expr::term::Term;
+use crate::expr::evaluation::object::{Flow, Object, Surroundings};
+use crate::expr::term::{Node, Term};
 use crate::ops::{Nested, Purpose};
 use crate::program::{Block, Kind, Program, Slot, SlotInfo, Storage, access};
 
 impl Builder<'_> {
-    /// `derive(compute, model, back)` is `compute()`, which is not differentiated. In its place, `back` maps the adjoint of
-    /// the value to that of `model(value)`, and that is differentiated as usual. A plain run calls `compute` alone.
-    pub(super) fn derive(&mut self, [compute, model, back]: [Object; 3], location: &Location) -> Flow<Term> {
+    /// `derive(compute, model, back)` is `compute()`, which is not differentiated. In its place, `back(value, seed)` maps the
+    /// adjoint of the value to that of `model(value)`, and that is differentiated as usual. If the model is a tuple, so is
+    /// its adjoint. A plain run calls `compute` alone.
+    pub(super) fn derive(
+        &mut self,
+        compute: &Object,
+        model: &Object,
+        back: &Object,
+        location: &Location,
+    ) -> Flow<Term> {
+        let compute = |builder: &mut Self| builder.call_on_terms(compute, [], location);
         if !self.differentiates {
-            return self.call_on_terms(&compute, [], location);
+            return compute(self);
         }
-        let (opaque, arguments, result) = self.nest(Purpose::Opaque, None, &compute, None, location)?;
+        let (opaque, arguments, result) =
+            self.nest(Purpose::Opaque, None, None, location, |builder, _| compute(builder))?;
         let value = self.call_nested(opaque, arguments, &result, location)?;
-        let model = self.call_on_terms(&model, [value.clone()], location)?;
-        let model = self.stored(model)?;
-        let (rule, arguments, _) = self.nest(Purpose::Rule, Some(&value), &back, Some(&model), location)?;
-        let inputs = [self.store(&model)?, self.store(&value)?].into_iter().chain(arguments).collect();
-        Ok(self.call_nested(rule, inputs, &value, location)?)
+        let model = self.call_with(model, [value.clone()], location)?;
+        let mut ruled = Vec::new();
+        for (position, part) in model.leaves().into_iter().enumerate() {
+            let part = self.term(part.clone(), location).and_then(|term| self.stored(term))?;
+            let (rule, arguments, _) =
+                self.nest(Purpose::Rule, Some(&value), Some(&part), location, |builder, seed| {
+                    let seed = seed.expect("a rule has a parameter");
+                    let adjoints = builder.call_with(back, [value.clone(), seed], location)?;
+                    Ok(builder.term(adjoints.leaves()[position].clone(), location)?)
+                })?;
+            let inputs = [self.store(&part)?, self.store(&value)?].into_iter().chain(arguments).collect();
+            ruled.push(self.call_nested(rule, inputs, &value, location)?);
+        }
+        if ruled.len() == 1 {
+            return Ok(ruled.remove(0));
+        }
+        let mut texts = vec![" + "; ruled.len() + 2];
+        texts[..2].copy_from_slice(&["intrinsic::derive(", ", "]);
+        texts[ruled.len() + 1] = ")";
+        let node = Node::between(&texts, [value].into_iter().chain(ruled));
+        let builtins = Surroundings { namespace: Namespace::BUILTIN, ..self.evaluation.here().with(Vec::new()) };
+        Ok(self.within(builtins, |builder| builder.apply(node, location).and_then(|term| builder.stored(term)))?)
     }
 
     /// `pull_back(f, at, seed)` is the transpose of the derivative of `f` at that point, applied to the seed. Only the last
@@ -35,47 +60,44 @@ impl Builder<'_> {
     pub(super) fn pull_back(&mut self, function: &Object, at: Term, seed: Term, location: &Location) -> Flow<Term> {
         let at = self.stored(at)?;
         let seed = self.stored(seed)?;
-        let (nested, arguments, _) = self.nest(Purpose::PullBack, Some(&at), function, Some(&seed), location)?;
+        let (nested, arguments, _) =
+            self.nest(Purpose::PullBack, Some(&at), Some(&seed), location, |builder, at| {
+                builder.call_on_terms(function, [at.expect("a pull-back has a parameter")], location)
+            })?;
         let inputs = [self.store(&seed)?, self.store(&at)?].into_iter().chain(arguments).collect();
         Ok(self.call_nested(nested, inputs, &at, location)?)
     }
 
-    pub(super) fn call_on_terms<const N: usize>(
-        &mut self,
-        function: &Object,
-        terms: [Term; N],
-        location: &Location,
-    ) -> Flow<Term> {
-        let operand = |term: Term| {
-            let location = term.place.clone();
-            Operand { value: Object::Value(term.clone()), unread: Object::Value(term), location }
-        };
-        let site = CallSite { operands: terms.map(operand).into(), over: None, location: location.clone() };
-        let result = self.call_object(function.clone(), site)?;
-        Ok(self.term(result, location)?)
+    /// Runs `work` as within the closure of a rule that maps one adjoint to another, or as outside any.
+    pub(super) fn in_rule<T>(&mut self, is_in_rule: bool, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.evaluation.is_in_rule, is_in_rule);
+        let outcome = work(self);
+        self.evaluation.is_in_rule = outer;
+        outcome
     }
 
-    /// Lowers a call of a closure as a program, with an argument like `parameter` if there is one, and a result that is held
+    /// Lowers something as a program, with an argument like `parameter` if there is one, and a result that is held
     /// as `like` is. It also gives the slots that the program captures, and a term like its result.
     fn nest(
         &mut self,
         purpose: Purpose,
         parameter: Option<&Term>,
-        function: &Object,
         like: Option<&Term>,
         location: &Location,
+        lower: impl FnOnce(&mut Self, Option<Term>) -> Flow<Term>,
     ) -> Result<(Nested, Vec<Slot>, Term)> {
         let parameter = parameter.map(|like| self.temporary_like(like, location)).transpose()?;
         let first_own = self.slots.len();
         let facts = self.evaluation.facts.clone();
         let differentiates = std::mem::replace(&mut self.differentiates, purpose == Purpose::PullBack);
         let lowered = self.nested(|builder| {
-            let term = match parameter.clone() {
-                Some(parameter) => builder.call_on_terms(function, [parameter], location),
-                None => builder.call_on_terms(function, [], location),
-            }?;
+            let term = builder.in_rule(purpose == Purpose::Rule, |builder| lower(builder, parameter.clone()))?;
             let result = builder.temporary_like(like.unwrap_or(&term), location)?;
             builder.assign_in_its_shape(&result, term)?;
+            if let Some(like) = like.filter(|like| like.shape.known().is_none()) {
+                let arrays = vec![builder.store(like)?, builder.store(&result)?];
+                builder.require_same_shape(arrays, location);
+            }
             Ok(result)
         });
         self.differentiates = differentiates;
@@ -104,7 +126,7 @@ impl Builder<'_> {
         Ok(output)
     }
 
-    fn temporary_like(&mut self, like: &Term, location: &Location) -> Result<Term> {
+    pub(super) fn temporary_like(&mut self, like: &Term, location: &Location) -> Result<Term> {
         let slot = self.temporary_in(&like.ty, &like.shape, self.slab_of(like), location)?;
         Ok(self.term_of(slot, location))
     }
@@ -125,6 +147,10 @@ fn extract(slots: &[SlotInfo], mut body: Block, arguments: &[Slot], result: Slot
             Storage::Variable { name, .. } => Storage::Variable { id, name: name.clone() },
             _ => Storage::Variable { id, name: format!("argument {id}").into() },
         };
+    }
+    // Any other variable is a parameter whose value is known, and nothing lends it.
+    for info in slots[arguments.len()..].iter_mut().filter(|info| info.variable().is_some()) {
+        info.storage = Storage::Constant;
     }
     Program { slots, body, blocking: None, result: Some(positions[result]) }
 }

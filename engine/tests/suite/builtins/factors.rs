@@ -1,4 +1,4 @@
-//! `solve`, `cholesky`, `qr` and `symmetric_eigen` at many sizes, by multiplying the factors out in plain Rust.
+//! `solve`, `cholesky`, `qr`, `symmetric_eigen` and `positive_semi_definite` at many sizes, by multiplying the factors out in plain Rust.
 
 use weft::{Array, Kernels, Op, Result, Simulation};
 use weft_kernels::{Program, Source};
@@ -41,6 +41,9 @@ const KERNELS: &str = "
         store(first, vectors);
         store(second, Matrix::from_diagonal(values));
     }
+
+    #[kernel]
+    fn project(m: &Array3<f64>, first: &mut Array3<f64>) { store(first, load::<R, R>(m).positive_semi_definite()); }
 ";
 
 const CASES: usize = 20;
@@ -200,6 +203,56 @@ fn symmetric_eigen_takes_any_size() -> Result<()> {
             assert!((0..size).map(|k| values[k][k]).is_sorted(), "{trial:?}");
             trial.assert_near(&product(&product(&vectors, &values), &transpose(&vectors)), m);
             trial.assert_near(&product(&transpose(&vectors), &vectors), &identity(size));
+        }
+    }
+    Ok(())
+}
+
+/// The matrices are made from their eigenvalues: zero, equal, in clusters, with a null space, graded, and then ordinary.
+#[test]
+fn positive_semi_definite_raises_the_negative_eigenvalues() -> Result<()> {
+    let largest_on_gpu = Trial { float: "f32", shape: [12; 2], device: "gpu" };
+    for trial in trials().into_iter().filter(|trial| trial.device != "gpu").chain([largest_on_gpu]) {
+        let size = trial.shape[0];
+        let compose = |case: usize, least: f64| {
+            let random = trial.random(case);
+            let value = |k: usize| match case {
+                0 => 0.0,
+                1 => 3.0,
+                2 | 3 => [1.0, -1.0][k % 2],
+                4 | 5 => [1.0, 0.0, -0.5, 0.0][k % 4],
+                6 => (-0.01_f64).powi(k as i32),
+                _ => {
+                    if k == 0 {
+                        1.0
+                    } else {
+                        random[0][k]
+                    }
+                }
+            };
+            let scale = if case < 18 { 1.0 } else { 2f64.powi([100, -90][case % 2]) };
+            let diagonal = matrix(size, size, |i, j| f64::from(i == j) * value(i).max(least) * scale);
+            // With no reflection, or one in a few coordinates, it falls into blocks.
+            random.iter().take(case % 3 * 2).fold(diagonal, |m, normal| {
+                let part = |k: usize| if case == 4 && k % 3 == 1 { 0.0 } else { normal[k] };
+                let square: f64 = (0..size).map(|k| part(k) * part(k)).sum();
+                let mirror = matrix(size, size, |i, j| f64::from(i == j) - 2.0 * part(i) * part(j) / square);
+                product(&product(&mirror, &m), &mirror)
+            })
+        };
+        let mut matrices: Vec<_> = (0..CASES).map(|case| compose(case, f64::MIN)).collect();
+        matrices[7][0][size - 1] = f64::NAN;
+        matrices[8][size - 1][size - 1] = f64::NEG_INFINITY;
+        // Only the symmetric part counts.
+        matrices[9][0][size - 1] += 0.25;
+        matrices[9][size - 1][0] -= 0.25;
+        for (case, [nearest, _]) in trial.run("project", &matrices)?.iter().enumerate() {
+            if case == 7 || case == 8 {
+                assert!(nearest[0][0].is_nan(), "{trial:?}");
+                continue;
+            }
+            assert_eq!(*nearest, transpose(nearest), "{trial:?}");
+            trial.assert_near(nearest, &compose(case, 0.0));
         }
     }
     Ok(())

@@ -4,6 +4,7 @@
 mod harness;
 
 mod accuracy;
+mod assembly;
 mod beyond_glam;
 mod boxes;
 mod code_shape;

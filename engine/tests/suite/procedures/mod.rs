@@ -4,6 +4,7 @@ mod combined;
 mod direct;
 mod library;
 mod mistakes;
+mod rules;
 mod schedule;
 
 use weft::{Device, Scene, Simulation};

@@ -8,13 +8,17 @@ use crate::support::devices;
 const LOSS: &str = "inner(u * u, (arange(12) + 1) as f64)";
 const INPUTS: [&str; 4] = ["d", "b", "g", "skew"];
 
-/// By each number of `INPUTS`.
 pub(super) fn expected(system: &System) -> Vec<f64> {
+    differences(system, System::solution)
+}
+
+/// By each number of `INPUTS`.
+pub(super) fn differences(system: &System, solution: fn(&System) -> Vec<f64>) -> Vec<f64> {
     let loss = |position: usize, offset: f64| {
         let mut moved = system.clone();
         let System { d, b, g, skew, .. } = &mut moved;
         *d.iter_mut().chain(b).chain(g).chain([skew]).nth(position).unwrap() += offset;
-        moved.solution().iter().zip(1..).map(|(u, weight)| u * u * f64::from(weight)).sum::<f64>()
+        solution(&moved).iter().zip(1..).map(|(u, weight)| u * u * f64::from(weight)).sum::<f64>()
     };
     (0..=3 * N).map(|position| (loss(position, 1e-5) - loss(position, -1e-5)) / 2e-5).collect()
 }
@@ -67,6 +71,16 @@ fn it_is_the_same_on_shards() -> Result<()> {
     let scene = stepping(r#"solve(|x| chain(x, d, skew), b, method = "gmres", guess = g, fixed = held)"#, 0.4);
     let found = Shards::run_on(&vec![Device::portable(); 3], |device| found(&scene, device))?;
     assert_near(&found, &expected(&System::new(0.4, true)), 1e-5);
+    Ok(())
+}
+
+#[test]
+fn a_closure_may_capture_a_parameter_that_is_no_input() -> Result<()> {
+    let text = "params = { rate = 4.0 }
+        entities.rod.u = { type = 'f64', values = [3] }
+        step = [{ set = 'u', to = 'solve(|x| rate * x, u)' }]";
+    let gradient = Scene::parse("known.toml", text)?.objective(&Device::portable(), "u[0]", ["u"])?.gradient()?;
+    assert_near(gradient.derivatives[0].1.as_slice::<f64>()?, &[0.25], 1e-12);
     Ok(())
 }
 

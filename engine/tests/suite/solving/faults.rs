@@ -6,7 +6,7 @@ use super::{CHAIN, METHODS, assert_near, built, numbers};
 use crate::support::devices;
 
 #[track_caller]
-fn fails(device: &Device, expression: &str, kind: ErrorKind, words: &[&str]) {
+pub(super) fn fails(device: &Device, expression: &str, kind: ErrorKind, words: &[&str]) {
     let error = built(CHAIN, device).eval(expression).expect_err(expression);
     let message = error.to_string();
     assert!(error.kind() == kind && words.iter().all(|word| message.contains(word)), "{expression}: {message}");

@@ -1,10 +1,11 @@
-//! `solve`, against closed forms and against elimination in plain Rust.
+//! `solve` and `newton`, against closed forms and against elimination in plain Rust.
 
 mod combined;
 mod derivatives;
 mod faults;
 mod matrices;
 mod methods;
+mod newton;
 mod on_the_host;
 
 use weft::{Device, Result, Scene, Simulation};
