@@ -34,6 +34,10 @@ pub(super) fn columns(name: &str, ty: &Type) -> Vec<Column> {
     columns
 }
 
+pub(crate) fn column_names(name: &str, ty: &Type) -> Vec<String> {
+    columns(name, ty).into_iter().map(|column| column.name).collect()
+}
+
 fn push_columns(name: &str, ty: &Type, offset: usize, columns: &mut Vec<Column>) {
     let join = |part: &str| if name.is_empty() { part.to_string() } else { format!("{name}_{part}") };
     match ty {

@@ -3,9 +3,13 @@
 mod cadence;
 mod cells;
 mod clock;
+mod columns;
+mod figure;
 mod geometry;
 mod picture;
+mod plot;
 mod recorder;
+mod series;
 mod settings;
 mod source;
 mod time;
@@ -13,8 +17,11 @@ mod writer;
 
 pub(crate) use cadence::{Cadence, steps_to_next};
 pub(crate) use clock::{Clock, float_bits};
+pub(crate) use figure::{FIGURE_KEYS, PICTURE_FIGURE_KEYS};
+pub(crate) use plot::PLOT_KEYS;
 pub(crate) use recorder::Progresses;
 pub use recorder::Recorder;
+pub(crate) use series::{DATA_KEYS, STYLE_KEYS};
 pub(crate) use settings::{LAYER_KEYS, OUTPUT_KEYS};
 pub(crate) use source::ReadyOutput;
 pub(crate) use time::{Time, after, allow_interval, evaluate_interval};
@@ -27,14 +34,17 @@ use crate::expr::{Text, Value};
 /// | --- | --- |
 /// | `.pvd`, `.vtu`, `.vti`, `.ply`, `.obj` | an [`entity`](Output::entity) |
 /// | `.npz`, `.csv` | an entity, or [`column`](Output::column)s |
-/// | `.svg` | a plot of columns |
-/// | `.png`, `.gif` | an [`image`](Output::image), or [`points`](Output::points) and [`mesh`](Output::mesh)es |
+/// | `.svg`, `.png` | a plot of columns and [`data`](Output::data) |
+/// | `.png`, `.gif`, `.svg` | an [`image`](Output::image), or [`points`](Output::points) and [`mesh`](Output::mesh)es |
 #[derive(Clone, Debug)]
 pub struct Output {
     file: Text,
     entity: Option<Text>,
     cells: Vec<(Text, Text)>,
     columns: Vec<(Text, Value)>,
+    /// For columns of a plot, by their names.
+    styles: Vec<(Text, Vec<(Text, Value)>)>,
+    data: Vec<Vec<(Text, Value)>>,
     layers: Vec<Layer>,
     settings: Vec<(Text, Value)>,
     time: Option<Value>,
@@ -62,6 +72,8 @@ impl Output {
             entity: None,
             cells: Vec::new(),
             columns: Vec::new(),
+            styles: Vec::new(),
+            data: Vec::new(),
             layers: Vec::new(),
             settings: Vec::new(),
             time: None,
@@ -86,6 +98,31 @@ impl Output {
         self
     }
 
+    /// Says how a column of a plot is drawn, with the keys of a table in a scene's `styles`.
+    pub fn style(
+        mut self,
+        column: impl Into<Text>,
+        keys: impl IntoIterator<Item = (impl Into<Text>, impl Into<Value>)>,
+    ) -> Output {
+        self.styles.push((column.into(), keys.into_iter().map(|(key, value)| (key.into(), value.into())).collect()));
+        self
+    }
+
+    /// Adds measurements to a plot, with the keys of a table in a scene's `data`.
+    ///
+    /// ```
+    /// let plot = weft::Output::new("cooling.svg")
+    ///     .column("time", "t")
+    ///     .column("model", "mean(temperature)")
+    ///     .style("model", [("line", "dashed")])
+    ///     .data([("file", "probe.csv"), ("x", "seconds"), ("y", "kelvin"), ("label", "probe")])
+    ///     .every(1);
+    /// ```
+    pub fn data(mut self, keys: impl IntoIterator<Item = (impl Into<Text>, impl Into<Value>)>) -> Output {
+        self.data.push(keys.into_iter().map(|(key, value)| (key.into(), value.into())).collect());
+        self
+    }
+
     /// Draws a 2-D expression through a colour map.
     pub fn image(self, field: impl Into<Text>) -> Output {
         self.layer(LayerKind::Image, field.into())
@@ -106,8 +143,8 @@ impl Output {
         self.with("every", steps)
     }
 
-    /// Gives the expression of the physical time, as a scene's `time` does. A `.pvd` file is stamped with it, and
-    /// [`Output::interval`] measures it.
+    /// Gives the expression of the physical time, as a scene's `time` does. A `.pvd` file or a picture is stamped
+    /// with it, and [`Output::interval`] measures it.
     pub fn time(self, time: impl Into<Value>) -> Output {
         Output { time: Some(time.into()), ..self }
     }

@@ -2,17 +2,15 @@
 
 use glam::DVec3;
 
+use super::figure::{FIGURE_KEYS, PICTURE_FIGURE_KEYS, ReadyFigure};
 use super::geometry::{Geometry, check_points, is_triangle, no_points};
-use super::settings::{Settings, must_be, prepare_numbers};
+use super::settings::{Settings, hex_color, must_be, prepare_numbers};
 use super::{Layer, LayerKind};
 use crate::error::Result;
 use crate::expr::{Text, Value, invalid, with_help};
 use crate::io::numbers;
 use crate::io::picture::{self, COLORMAPS, Camera, Colormap, Paint, Picture, Rgb, Shape};
 use crate::sim::{Expression, Simulation};
-
-/// The most pixels along a side.
-const MAX_SIDE: f64 = 4096.0;
 
 const BACKGROUND: Rgb = [20, 24, 31];
 const FRAMES_PER_SECOND: f64 = 25.0;
@@ -26,9 +24,7 @@ pub(super) struct ReadyPicture {
     /// The eye, the target, the direction and up.
     camera: Vec<Option<Expression>>,
     field_of_view: Option<f64>,
-    size: Option<[usize; 2]>,
-    background: Rgb,
-    shows_scale: bool,
+    figure: ReadyFigure,
     frames_per_second: f64,
 }
 
@@ -50,8 +46,13 @@ enum ReadyPaint {
 }
 
 impl ReadyPicture {
-    pub fn prepare(layers: &[Layer], settings: &Settings<'_>, simulation: &mut Simulation) -> Result<ReadyPicture> {
-        let common = ["every", "fps", "size", "background", "scale"];
+    pub fn prepare(
+        layers: &[Layer],
+        settings: &Settings<'_>,
+        time: Option<&Value>,
+        simulation: &mut Simulation,
+    ) -> Result<ReadyPicture> {
+        let common = [&["every", "interval", "fps"][..], &FIGURE_KEYS, &PICTURE_FIGURE_KEYS].concat();
         match layers.iter().find(|layer| layer.kind == LayerKind::Image) {
             Some(image) if layers.len() > 1 => {
                 let error = invalid("an `image` cannot share a picture", &image.subject.place());
@@ -68,24 +69,14 @@ impl ReadyPicture {
             let ordinal = layers[..index].iter().filter(|earlier| earlier.kind == layer.kind).count();
             ready.push(ReadyLayer::prepare(layer, ordinal, settings.is_xy()?, simulation)?);
         }
-        let is_side = |side: &f64| (1.0..=MAX_SIDE).contains(side) && side.fract() == 0.0;
-        let is_size = |found: &[f64]| found.len() == 2 && found.iter().all(is_side);
-        let size = settings.numbers("size", &format!("a width and a height, 1 to {MAX_SIDE}"), is_size, simulation)?;
-        let mut between = |key, low: f64, high: f64| {
-            let is_valid = |found: &[f64]| matches!(found, [only] if (low..=high).contains(only));
-            let found = settings.numbers(key, &format!("a number from {low} to {high}"), is_valid, simulation);
-            found.map(|found| found.map(|found| found[0]))
-        };
-        let field_of_view = between("fov", 1.0, 170.0)?;
-        let frames_per_second = between("fps", 0.01, 50.0)?;
+        let field_of_view = settings.between("fov", 1.0, 170.0, simulation)?;
+        let frames_per_second = settings.between("fps", 0.01, 50.0, simulation)?;
         let camera = ["eye", "target", "direction", "up"].map(|key| settings.each_frame(key, 3, simulation));
         Ok(ReadyPicture {
             layers: ready,
             camera: camera.into_iter().collect::<Result<_>>()?,
             field_of_view,
-            size: size.map(|size| [size[0] as usize, size[1] as usize]),
-            background: settings.get("background").map_or(Ok(BACKGROUND), |value| hex_color("background", value))?,
-            shows_scale: settings.flag("scale", simulation)?.unwrap_or(true),
+            figure: ReadyFigure::prepare(settings, BACKGROUND, time, simulation)?,
             frames_per_second: frames_per_second.unwrap_or(FRAMES_PER_SECOND),
         })
     }
@@ -100,9 +91,7 @@ impl ReadyPicture {
         Ok(Picture {
             layers: self.layers.iter().map(|layer| layer.copy(simulation)).collect::<Result<_>>()?,
             camera: Camera { eye, target, direction, up, field_of_view: self.field_of_view },
-            size: self.size,
-            background: self.background,
-            shows_scale: self.shows_scale,
+            figure: self.figure.copy(simulation)?,
             frames_per_second: self.frames_per_second,
         })
     }
@@ -268,14 +257,4 @@ fn sides(shape: &[usize], place: &Text) -> Result<[usize; 2]> {
         let error = invalid(format!("an image has two axes, and this has the shape {shape:?}"), &place.place());
         with_help(error, "use `slice`, `reshape`, or `sum` along an axis")
     })
-}
-
-fn hex_color(key: &str, value: &Value) -> Result<Rgb> {
-    let digits = value.text().and_then(|text| text.strip_prefix('#')).unwrap_or("");
-    let digits: Option<Vec<u8>> = digits.chars().map(|digit| digit.to_digit(16).map(|digit| digit as u8)).collect();
-    match digits.as_deref() {
-        Some(&[red, green, blue]) => Ok([red, green, blue].map(|digit| digit * 17)),
-        Some(digits @ [_, _, _, _, _, _]) => Ok([0, 2, 4].map(|at| digits[at] * 16 + digits[at + 1])),
-        _ => Err(must_be(key, "a colour such as \"#ff8800\"", value)),
-    }
 }

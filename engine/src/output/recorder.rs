@@ -143,6 +143,13 @@ impl Recorder {
         }
         self.writer().release()?;
         for index in 0..self.outputs.len() {
+            // A checkpoint keeps a plot's curves but not its looks, and the run may end before the next frame.
+            if self.resumed_at == Some(simulation.steps())
+                && let Some(frame) = self.outputs[index].looks(simulation)?
+                && simulation.device().shard_index() == 0
+            {
+                self.writer().write(index, Moment { step: simulation.steps(), time: None }, frame)?;
+            }
             if self.is_due(index, simulation)?
                 && let Some((moment, frame)) = self.take_frame(index, simulation)?
             {

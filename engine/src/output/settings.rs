@@ -5,12 +5,12 @@ use weft_kernels::Type;
 use crate::array::string_use;
 use crate::error::{Error, Result};
 use crate::expr::{Text, Value, at, invalid, quoted, unknown, with_help};
+use crate::io::figure::Rgb;
 use crate::io::numbers;
 use crate::sim::{Expression, Simulation};
 
-/// The keys of a whole output, apart from those that say what it holds and those of its camera.
-pub(crate) const OUTPUT_KEYS: [&str; 11] =
-    ["every", "interval", "arrays", "axes", "origin", "spacing", "x", "size", "background", "scale", "fps"];
+/// The keys of a whole output, apart from those that say what it holds and those of its camera, figure or plot.
+pub(crate) const OUTPUT_KEYS: [&str; 7] = ["every", "interval", "arrays", "axes", "origin", "spacing", "fps"];
 
 pub(crate) const LAYER_KEYS: [&str; 7] = ["color", "colormap", "range", "label", "radius", "glow", "triangles"];
 
@@ -52,6 +52,12 @@ impl<'a> Settings<'a> {
         })
     }
 
+    /// What the value names, among named choices.
+    pub fn named<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        Ok(self.choice(key, &names)?.map(|index| choices[index].1))
+    }
+
     /// The value now, as finite numbers that pass the test. `what` says which do.
     pub fn numbers(
         &self,
@@ -64,6 +70,12 @@ impl<'a> Settings<'a> {
         let found = numbers(&simulation.eval(value.clone())?.0);
         let is_valid = !found.is_empty() && found.iter().all(|number| number.is_finite()) && is_valid(&found);
         if is_valid { Ok(Some(found)) } else { Err(must_be(key, what, value)) }
+    }
+
+    /// One number in that range.
+    pub fn between(&self, key: &str, low: f64, high: f64, simulation: &mut Simulation) -> Result<Option<f64>> {
+        let is_valid = |found: &[f64]| matches!(found, [only] if (low..=high).contains(only));
+        Ok(self.numbers(key, &format!("a number from {low} to {high}"), is_valid, simulation)?.map(|found| found[0]))
     }
 
     pub fn flag(&self, key: &str, simulation: &mut Simulation) -> Result<Option<bool>> {
@@ -105,4 +117,14 @@ pub(super) fn prepare_numbers(value: &Value, simulation: &mut Simulation) -> Res
 
 pub(super) fn must_be(key: &str, what: &str, value: &Value) -> Error {
     invalid(format!("`{key}` must be {what}"), &value.place())
+}
+
+pub(super) fn hex_color(key: &str, value: &Value) -> Result<Rgb> {
+    let digits = value.text().and_then(|text| text.strip_prefix('#')).unwrap_or("");
+    let digits: Option<Vec<u8>> = digits.chars().map(|digit| digit.to_digit(16).map(|digit| digit as u8)).collect();
+    match digits.as_deref() {
+        Some(&[red, green, blue]) => Ok([red, green, blue].map(|digit| digit * 17)),
+        Some(digits @ [_, _, _, _, _, _]) => Ok([0, 2, 4].map(|at| digits[at] * 16 + digits[at + 1])),
+        _ => Err(must_be(key, "a colour such as \"#ff8800\"", value)),
+    }
 }

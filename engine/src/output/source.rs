@@ -8,20 +8,20 @@ use weft_kernels::{Diagnostic, Type};
 use super::Output;
 use super::cadence::Cadence;
 use super::cells::ReadyCells;
-use super::geometry::{Geometry, copy_of, no_points};
+use super::columns::{Columns, check_rows, copy, prepare_columns};
+use super::figure::{FIGURE_KEYS, PICTURE_FIGURE_KEYS};
+use super::geometry::{Geometry, no_points};
 use super::picture::ReadyPicture;
-use super::settings::{Settings, must_be, prepare_numbers};
+use super::plot::{PLOT_KEYS, ReadyPlot};
+use super::settings::Settings;
 use super::time::{Time, allow_interval, evaluate_interval};
 use crate::error::Result;
-use crate::expr::{Text, Value, invalid, unknown, with_help};
-use crate::io::write::{Cells, Cloud, Frame, Grid, Named, STEP};
+use crate::expr::{Text, invalid, unknown, with_help};
+use crate::io::write::{Cells, Cloud, Curves, Frame, Grid, STEP};
 use crate::io::{CellType, extension};
 use crate::sim::{Expression, Simulation};
 
 const FORMATS: [&str; 10] = ["pvd", "vtu", "vti", "ply", "obj", "npz", "csv", "svg", "png", "gif"];
-
-/// More curves than anyone can read.
-const MAX_CURVES: usize = 64;
 
 pub(crate) struct ReadyOutput {
     pub(super) file: Text,
@@ -33,9 +33,6 @@ pub(crate) struct ReadyOutput {
     warned: HashSet<usize>,
 }
 
-/// Named expressions.
-type Columns = Vec<(String, Expression)>;
-
 enum Source {
     /// Cells that are named take the place of the triangles.
     Cloud(Geometry, Vec<ReadyCells>, Columns),
@@ -46,7 +43,7 @@ enum Source {
         spacing: [f64; 3],
     },
     Arrays(Columns),
-    Curves(Columns, usize),
+    Plot(Box<ReadyPlot>),
     Picture(Box<ReadyPicture>),
 }
 
@@ -71,15 +68,18 @@ impl ReadyOutput {
 
     fn prepare(output: &Output, simulation: &mut Simulation) -> Result<ReadyOutput> {
         let format = format_of(&output.file)?;
-        let keys: &[&str] = match (format.as_str(), &output.entity) {
-            ("png", _) => &["axes", "size", "background", "scale", "eye", "target", "direction", "up", "fov"],
-            ("gif", _) => &["fps", "axes", "size", "background", "scale", "eye", "target", "direction", "up", "fov"],
-            ("svg", _) => &["x"],
-            ("pvd" | "vti", _) => &["arrays", "axes", "origin", "spacing"],
-            ("obj", _) | (_, None) => &[],
-            _ => &["arrays"],
+        let is_plot = !output.columns.is_empty() || !output.data.is_empty();
+        let picture_keys =
+            [&["axes", "eye", "target", "direction", "up", "fov"][..], &FIGURE_KEYS, &PICTURE_FIGURE_KEYS];
+        let keys = match (format.as_str(), &output.entity) {
+            ("png" | "svg", _) if is_plot => [&FIGURE_KEYS[..], &PLOT_KEYS].concat(),
+            ("png" | "svg", _) => picture_keys.concat(),
+            ("gif", _) => [&["fps"], &picture_keys.concat()[..]].concat(),
+            ("pvd" | "vti", _) => vec!["arrays", "axes", "origin", "spacing"],
+            ("obj", _) | (_, None) => Vec::new(),
+            _ => vec!["arrays"],
         };
-        let keys = [&["every", "interval"], keys].concat();
+        let keys = [&["every", "interval"], &keys[..]].concat();
         let wrong_contents = |needed: &str| {
             invalid(format!("a .{format} file is written from {needed}, and from nothing else"), &output.file.place())
         };
@@ -89,18 +89,27 @@ impl ReadyOutput {
         }
         let settings = || Settings::new(&output.settings, &keys, &format!("this .{format} file"));
         let source = match (format.as_str(), &output.entity, &output.columns[..], &output.layers[..]) {
-            ("png" | "gif", None, [], layers @ [_, ..]) => {
-                Source::Picture(Box::new(ReadyPicture::prepare(layers, &settings()?, simulation)?))
+            ("png" | "svg", None, _, []) if is_plot => {
+                Source::Plot(Box::new(ReadyPlot::prepare(output, &settings()?, simulation)?))
             }
-            ("png" | "gif", ..) => return Err(wrong_contents("`image`, `points` or `mesh`")),
-            ("svg", None, columns @ [_, ..], []) => curves(columns, &settings()?, simulation)?,
-            ("svg", ..) => return Err(wrong_contents("`columns`")),
+            _ if !output.data.is_empty() || !output.styles.is_empty() => {
+                let error = invalid("`data` and `styles` apply only to plots", &output.file.place());
+                return Err(with_help(error, "a plot is a .svg or .png file of `columns` and `data`, with no layers"));
+            }
+            ("png" | "gif" | "svg", None, [], layers @ [_, ..]) => {
+                let picture = ReadyPicture::prepare(layers, &settings()?, output.time.as_ref(), simulation)?;
+                Source::Picture(Box::new(picture))
+            }
+            ("gif", ..) => return Err(wrong_contents("layers such as `image`, `points` or `mesh`")),
+            ("png" | "svg", ..) => {
+                return Err(wrong_contents("either `columns` or layers such as `image`, `points` or `mesh`"));
+            }
             ("csv" | "npz", None, columns @ [_, ..], []) => Source::Arrays(prepare_columns(columns, simulation)?),
             (_, Some(entity), [], []) => of_entity(entity, &output.cells, &format, &settings()?, simulation)?,
             ("csv" | "npz", ..) => return Err(wrong_contents("either `columns` or an `entity`")),
             _ => return Err(wrong_contents("an `entity`")),
         };
-        if let (Source::Arrays(columns) | Source::Curves(columns, _), "csv" | "svg") = (&source, format.as_str()) {
+        if let (Source::Arrays(columns), "csv") = (&source, format.as_str()) {
             check_rows(columns, &output.file)?;
         }
         let is_count = |found: &[f64]| matches!(found, [steps] if *steps >= 1.0 && steps.fract() == 0.0);
@@ -145,6 +154,16 @@ impl ReadyOutput {
         }
     }
 
+    /// For a plot that gathers its frames, one that has no samples.
+    pub(super) fn looks(&self, simulation: &mut Simulation) -> Result<Option<Frame>> {
+        match &self.source {
+            Source::Plot(plot) if self.is_series() && !self.file.as_str().contains(STEP) => {
+                Ok(Some(Frame::Curves(Curves { columns: Vec::new(), along: 0, chart: plot.chart(simulation)? })))
+            }
+            _ => Ok(None),
+        }
+    }
+
     pub(super) fn frame(&self, simulation: &mut Simulation) -> Result<Frame> {
         Ok(match &self.source {
             Source::Cloud(geometry, named, arrays) => {
@@ -159,7 +178,7 @@ impl ReadyOutput {
                 Frame::Grid(Grid { arrays: copy(arrays, simulation)?, is_xy, origin, spacing })
             }
             Source::Arrays(columns) => Frame::Arrays(copy(columns, simulation)?),
-            Source::Curves(columns, along) => Frame::Curves(copy(columns, simulation)?, *along),
+            Source::Plot(plot) => Frame::Curves(plot.copy(simulation)?),
             Source::Picture(picture) => Frame::Picture(picture.copy(simulation)?),
         })
     }
@@ -175,50 +194,6 @@ fn format_of(file: &Text) -> Result<String> {
         return Err(with_help(invalid("only `{step}` can stand in braces", &place), "it is padded with zeros already"));
     }
     Ok(format)
-}
-
-fn copy(columns: &Columns, simulation: &mut Simulation) -> Result<Named> {
-    columns.iter().map(|(name, expression)| Ok((name.clone(), copy_of(expression, simulation)?))).collect()
-}
-
-fn prepare_columns(columns: &[(Text, Value)], simulation: &mut Simulation) -> Result<Columns> {
-    columns
-        .iter()
-        .map(|(name, value)| Ok((name.as_str().to_string(), simulation.prepare_column(value.clone())?)))
-        .collect()
-}
-
-fn check_rows(columns: &Columns, file: &Text) -> Result<()> {
-    let rows = |shape: &[usize]| (!shape.is_empty()).then(|| shape.iter().product::<usize>());
-    let mut lists = columns.iter().filter_map(|(name, column)| Some((name, rows(column.shape()?)?)));
-    let Some((first, count)) = lists.next() else { return Ok(()) };
-    let Some((name, other)) = lists.find(|(_, other)| *other != count) else { return Ok(()) };
-    let error = invalid(format!("`{first}` has {count} rows, and `{name}` {other}"), &file.place());
-    Err(with_help(error, "a table takes single values, and arrays of one length"))
-}
-
-/// The column that `x` names runs along the bottom, or else the one called `time`, `t`, `step` or `x`, or else the step.
-fn curves(given: &[(Text, Value)], settings: &Settings<'_>, simulation: &mut Simulation) -> Result<Source> {
-    let mut columns = Columns::new();
-    for (name, value) in given {
-        columns.push((name.as_str().to_string(), prepare_numbers(value, simulation)?));
-    }
-    let names: Vec<&str> = given.iter().map(|(name, _)| name.as_str()).collect();
-    let usual = ["time", "t", "step", "x"].iter().find_map(|usual| names.iter().position(|name| name == usual));
-    let along = match settings.choice("x", &names)?.or(usual).filter(|_| names.len() > 1) {
-        Some(along) if columns[along].1.element_type().0.as_scalar().is_none() => {
-            return Err(must_be(names[along], "a scalar, since it runs along the bottom", &given[along].1));
-        }
-        Some(along) => along,
-        None => {
-            columns.push(("step".to_string(), simulation.prepare("step")?));
-            names.len()
-        }
-    };
-    if columns.iter().map(|(_, column)| column.element_type().0.leaf_count()).sum::<usize>() > MAX_CURVES + 1 {
-        return Err(invalid(format!("a plot has at most {MAX_CURVES} curves"), &given[0].0.place()));
-    }
-    Ok(Source::Curves(columns, along))
 }
 
 fn of_entity(

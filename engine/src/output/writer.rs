@@ -35,11 +35,17 @@ impl Writer {
     pub fn start(mut sinks: Vec<Sink>, warn: impl Fn(&str) + Send + 'static) -> Result<Writer> {
         let ((jobs, inbox), (outbox, receipts)) = (channel(), channel());
         let work = move || {
+            let pass_on_warnings = |sink: &mut Sink| sink.warnings.drain(..).for_each(|it| warn(&it.to_string()));
+            let flush = |sink: &mut Sink| {
+                let outcome = sink.flush();
+                pass_on_warnings(sink);
+                outcome.map(|()| sink.progress.clone())
+            };
             for job in inbox {
                 match job {
                     Job::Write { sink, moment, frame, bytes } => {
                         let outcome = sinks[sink].write(moment, &frame);
-                        sinks[sink].warnings.drain(..).for_each(|warning| warn(&warning.to_string()));
+                        pass_on_warnings(&mut sinks[sink]);
                         let has_failed = outcome.is_err();
                         drop(frame);
                         // Going on would leave a gap in the series.
@@ -47,12 +53,10 @@ impl Writer {
                             break;
                         }
                     }
-                    Job::Flush(reply) => {
-                        _ = reply.send(sinks.iter().map(|sink| sink.flush().map(|()| sink.progress.clone())).collect())
-                    }
+                    Job::Flush(reply) => _ = reply.send(sinks.iter_mut().map(flush).collect()),
                 }
             }
-            sinks.iter().for_each(|sink| _ = sink.flush());
+            sinks.iter_mut().for_each(|sink| _ = flush(sink));
         };
         let thread = std::thread::Builder::new().name("weft outputs".into()).spawn(work).map_err(stopped)?;
         Ok(Writer {

@@ -2,16 +2,20 @@
 
 use super::document::{Node, Table};
 use super::given::Given;
+use crate::array::Literal;
 use crate::error::Result;
-use crate::expr::Text;
-use crate::output::{LAYER_KEYS, OUTPUT_KEYS, Output};
+use crate::expr::{Text, Value};
+use crate::output::{
+    DATA_KEYS, FIGURE_KEYS, LAYER_KEYS, OUTPUT_KEYS, Output, PICTURE_FIGURE_KEYS, PLOT_KEYS, STYLE_KEYS,
+};
 
-const CONTENTS: [&str; 6] = ["file", "entity", "cells", "columns", "layers", "camera"];
+const CONTENTS: [&str; 8] = ["file", "entity", "cells", "columns", "styles", "data", "layers", "camera"];
 const SUBJECTS: [&str; 3] = ["image", "points", "mesh"];
 const CAMERA_KEYS: [&str; 5] = ["eye", "target", "direction", "up", "fov"];
 
 pub(super) fn read_output(node: &Node<'_>, time: Option<&Text>) -> Result<Output> {
-    let table = node.table(&[&CONTENTS[..], &SUBJECTS, &OUTPUT_KEYS, &LAYER_KEYS].concat())?;
+    let settings = [&OUTPUT_KEYS[..], &FIGURE_KEYS, &PICTURE_FIGURE_KEYS, &PLOT_KEYS].concat();
+    let table = node.table(&[&CONTENTS[..], &SUBJECTS, &settings, &LAYER_KEYS].concat())?;
     let mut output = Output::new(table.require("file", "name it, as in `file = \"sand.pvd\"`")?.text()?);
     if let Some(time) = time {
         output = output.time(time);
@@ -25,7 +29,13 @@ pub(super) fn read_output(node: &Node<'_>, time: Option<&Text>) -> Result<Output
     for column in table.read("columns", Node::entries)?.unwrap_or_default() {
         output = output.column(column.name(), Given::read(&column)?.value());
     }
-    output = with_settings(add_layers(output, &table)?, &table, &OUTPUT_KEYS)?;
+    for style in table.read("styles", Node::entries)?.unwrap_or_default() {
+        output = output.style(style.name(), all_settings(&style, &STYLE_KEYS)?);
+    }
+    for data in table.read("data", Node::tables)?.unwrap_or_default() {
+        output = output.data(all_settings(&data, &[&DATA_KEYS[..], &STYLE_KEYS].concat())?);
+    }
+    output = with_settings(add_layers(output, &table)?, &table, &settings)?;
     for layer in table.read("layers", Node::tables)?.unwrap_or_default() {
         let layer = layer.table(&[&SUBJECTS[..], &LAYER_KEYS].concat())?;
         layer.one_of(&SUBJECTS, "a layer")?;
@@ -55,5 +65,20 @@ fn add_layers(mut output: Output, table: &Table<'_>) -> Result<Output> {
 
 fn with_settings(output: Output, table: &Table<'_>, keys: &[&str]) -> Result<Output> {
     let mut given = keys.iter().filter_map(|key| table.get(key));
-    given.try_fold(output, |output, node| Ok(output.with(node.name(), Given::read(node)?.value())))
+    given.try_fold(output, |output, node| Ok(output.with(node.name(), setting(node)?)))
+}
+
+/// The settings of a table that may have only these keys.
+fn all_settings(node: &Node<'_>, keys: &[&str]) -> Result<Vec<(Text, Value)>> {
+    node.table(keys)?;
+    node.entries()?.iter().map(|entry| Ok((entry.name(), setting(entry)?))).collect()
+}
+
+/// A file is named relative to the scene.
+fn setting(node: &Node<'_>) -> Result<Value> {
+    let given = match node.key {
+        "file" | "font" => Given::Literal(Literal::String(node.path()?.display().to_string()), node.place()),
+        _ => Given::read(node)?,
+    };
+    Ok(given.value())
 }

@@ -16,6 +16,7 @@ mod differential;
 mod embedding;
 mod enums;
 mod expressions;
+mod figures;
 mod folder;
 mod gpu;
 mod gradients;

@@ -94,6 +94,15 @@ fn a_plot_keeps_its_curves() {
 }
 
 #[test]
+fn a_plot_is_drawn_in_its_new_looks_though_no_frame_follows() {
+    let plot = |title: &str| format!("file = 'a.svg', every = 1, columns = {{ {COLUMNS} }}, title = '{title}'");
+    let folder = interrupted(&plot("Draft"));
+    folder.write("a.toml", scene(&plot("Final")));
+    assert!(!folder.weft("run a.toml --out . --steps 1 --resume c").says(0, &[]).stderr.contains("warning"));
+    assert!(folder.text("a.svg").contains(">Final<") && folder.text("a.svg").contains("<polyline"));
+}
+
+#[test]
 fn a_series_that_cannot_go_on_is_kept() {
     let gif = "file = 'a.gif', every = 1, points = 'a', size = [64, 48]";
     let folder = interrupted(gif);

@@ -83,6 +83,7 @@ fn examples_of_the_manual() -> Result<()> {
         "testing",
         "toolkit",
         "files",
+        "pictures",
         "sparse",
         "transforms",
         "elements",

@@ -38,6 +38,8 @@ fn the_schema_has_the_keys_of_the_parser() {
         ("expect", vec!["expect.qqqqqqqq = 1".into()]),
         ("output", vec!["output = [{ qqqqqqqq = 1 }]".into()]),
         ("layer", vec!["output = [{ file = 'a', layers = [{ qqqqqqqq = 1 }] }]".into()]),
+        ("style", vec!["output = [{ file = 'a', styles.a.qqqqqqqq = 1 }]".into()]),
+        ("data", vec!["output = [{ file = 'a', data = [{ qqqqqqqq = 1 }] }]".into()]),
         ("camera", vec!["output = [{ file = 'a', camera.qqqqqqqq = 1 }]".into()]),
     ] {
         let messages: Vec<_> = scenes.iter().map(|it| Scene::parse("a.toml", it).err().unwrap().to_string()).collect();

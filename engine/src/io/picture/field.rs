@@ -1,14 +1,11 @@
 //! A 2-D array as an image.
 
-use super::canvas::Canvas;
 use super::paint::Colors;
+use crate::io::figure::Canvas;
 
 /// The longer side of a picture that is given no size, unless the field has more cells than that.
 const SIDE: usize = 640;
 const MAX_SIDE: usize = 2048;
-
-/// A scale needs about this width.
-const MIN_WIDTH: usize = 320;
 
 /// Cells up to this many pixels wide blend into each other. Larger ones are squares.
 const MAX_BLENDED: f64 = 12.0;
@@ -30,11 +27,16 @@ impl Field {
     }
 
     /// A whole number of pixels to a cell, where they fit.
-    pub fn natural_size(&self, strip: usize) -> [usize; 2] {
+    pub fn natural_size(&self) -> [usize; 2] {
         let longest = self.rows.max(self.columns).max(1);
         let side = (longest * ((SIDE + longest / 2) / longest).max(1)).min(MAX_SIDE);
-        let [width, height] = self.cells().map(|cells| (cells * side / longest).max(1));
-        [if strip > 0 { width.max(MIN_WIDTH) } else { width }, height + strip]
+        self.cells().map(|cells| (cells * side / longest).max(1))
+    }
+
+    /// The indices at its edges: left and right, and bottom and top.
+    pub fn extent(&self) -> [[f64; 2]; 2] {
+        let [right, end] = self.cells().map(|cells| cells as f64 - 0.5);
+        [[-0.5, right], if self.is_xy { [-0.5, end] } else { [end, -0.5] }]
     }
 
     /// Draws it as large as fits the area, in the middle, with square cells.

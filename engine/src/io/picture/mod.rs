@@ -1,11 +1,9 @@
 //! Pictures, drawn on the CPU: a colour-mapped field, or shaded points and meshes.
 
 mod camera;
-mod canvas;
 mod field;
 mod occlusion;
 mod paint;
-mod palette;
 mod raster;
 mod solids;
 
@@ -14,15 +12,13 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::camera::Camera;
-pub(super) use self::canvas::Canvas;
+use self::paint::Colors;
 pub(crate) use self::paint::{COLORMAPS, Colormap, Paint};
-use self::paint::{Colors, STRIP_HEIGHT};
+pub(crate) use super::figure::Rgb;
+use super::figure::{Canvas, Drawing, Figure, Layout, Subject};
 use super::interval::Interval;
 use super::write::buffer_bytes;
 use crate::array::Buffer;
-
-/// Red, green and blue in sRGB.
-pub(crate) type Rgb = [u8; 3];
 
 const DEFAULT_SIZE: [usize; 2] = [720, 540];
 
@@ -30,10 +26,7 @@ pub(crate) struct Picture {
     /// One field, or any number of points and meshes.
     pub layers: Vec<Layer>,
     pub camera: Camera,
-    /// In pixels, the scale included.
-    pub size: Option<[usize; 2]>,
-    pub background: Rgb,
-    pub shows_scale: bool,
+    pub figure: Figure,
     pub frames_per_second: f64,
 }
 
@@ -59,12 +52,13 @@ pub(super) struct View {
     ranges: Vec<Interval>,
     /// For each layer of points that has no radius, its bits.
     radii: Vec<Option<u64>>,
-    size: Option<[usize; 2]>,
+    #[serde(flatten)]
+    layout: Layout,
 }
 
 impl Picture {
     pub(super) fn bytes(&self) -> usize {
-        let [width, height] = self.size.unwrap_or(DEFAULT_SIZE);
+        let [width, height] = self.figure.size.unwrap_or(DEFAULT_SIZE);
         let arrays = self.layers.iter().flat_map(|layer| match &layer.shape {
             Shape::Field { .. } => [None, None, layer.paint.values()],
             Shape::Points { centres: points, radius: other, .. } | Shape::Mesh { points, triangles: other } => {
@@ -74,30 +68,34 @@ impl Picture {
         16 * width * height + arrays.flatten().map(buffer_bytes).sum::<usize>()
     }
 
-    pub(super) fn draw(&self, step: u64, view: &mut View) -> io::Result<Canvas> {
+    pub(super) fn draw(&self, view: &mut View) -> io::Result<Drawing> {
         view.ranges.resize(self.layers.len(), Interval::default());
         view.radii.resize(self.layers.len(), None);
         let colors: Vec<Colors> =
             self.layers.iter().zip(&mut view.ranges).map(|(it, seen)| it.paint.colors(seen)).collect();
-        let scale = colors.iter().find_map(Colors::scale).filter(|_| self.shows_scale);
-        let strip = if scale.is_some() { STRIP_HEIGHT } else { 0 };
         let field = match self.layers[0].shape {
             Shape::Field { rows, columns, is_xy } => Some(field::Field { rows, columns, is_xy }),
             _ => None,
         };
-        let natural = field.as_ref().map_or(DEFAULT_SIZE, |field| field.natural_size(strip));
-        let [width, height] = self.size.unwrap_or(*view.size.get_or_insert(natural));
-        // A picture that is too small for a scale goes without.
-        let scale = scale.filter(|_| height >= 2 * strip || self.size.is_none());
-        let area = [width, height.saturating_sub(if scale.is_some() { strip } else { 0 }).max(1)];
-        let mut canvas = Canvas::new(width, height, self.background);
-        match field {
-            Some(field) => field.draw(&colors[0], area, &mut canvas),
-            None => solids::draw(self, &colors, view, area, &mut canvas)?,
-        }
-        if let Some(scale) = scale {
-            scale.draw(step, area[1], self.background, &mut canvas);
-        }
-        Ok(canvas)
+        let subject = Subject {
+            natural_size: field.as_ref().map_or(DEFAULT_SIZE, field::Field::natural_size),
+            shares_natural_size: field.is_none(),
+            extent: field.as_ref().map(field::Field::extent),
+            space: None,
+            bars: colors.iter().find_map(Colors::scale).map(|scale| scale.bar()).into_iter().collect(),
+        };
+        let mut layout = std::mem::take(&mut view.layout);
+        let drawing = self.figure.draw(&subject, &mut layout, |area| {
+            let mut canvas = Canvas::new(area[0], area[1], self.figure.background);
+            match field {
+                Some(field) => field.draw(&colors[0], area, &mut canvas),
+                None => solids::draw(self, &colors, view, area, &mut canvas)?,
+            }
+            let mut drawing = Drawing::new(area, self.figure.background);
+            drawing.image(canvas);
+            Ok(drawing)
+        });
+        view.layout = layout;
+        drawing
     }
 }

@@ -1,14 +1,12 @@
-//! Colours, colour maps, and the scale under a picture.
+//! Colours and colour maps.
 
 use colorous::Gradient;
 
 use super::Rgb;
-use super::canvas::{Canvas, LETTER_WIDTH};
 use crate::array::Buffer;
 use crate::io::columns::{magnitudes, triples};
+use crate::io::figure::{Axis, ColorBar};
 use crate::io::interval::Interval;
-
-pub(super) const STRIP_HEIGHT: usize = 66;
 
 /// With the lettering, this many colours fit a GIF's palette exactly.
 const LEVELS: usize = 231;
@@ -129,29 +127,7 @@ impl Scale<'_> {
         self.levels[((fraction * LEVELS as f64) as usize).min(LEVELS - 1)]
     }
 
-    /// Draws the label, the step, the bar and its ticks, from the row `top` down.
-    pub fn draw(&self, step: u64, top: usize, background: Rgb, canvas: &mut Canvas) {
-        const MARGIN: usize = 20;
-        let is_light = background.iter().map(|&part| u32::from(part)).sum::<u32>() > 384;
-        let ink = if is_light { [40, 44, 52] } else { [214, 219, 227] };
-        let (length, step) = (canvas.width.saturating_sub(2 * MARGIN).max(2), format!("step {step}"));
-        let room = (length / LETTER_WIDTH).saturating_sub(step.len() + 2);
-        let label: String = self.label.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(room).collect();
-        canvas.write(&label, [MARGIN, top + 8], ink, background);
-        canvas.write(&step, [(MARGIN + length).saturating_sub(step.len() * LETTER_WIDTH), top + 8], ink, background);
-        for x in 0..length {
-            (28..38).for_each(|y| canvas.set(MARGIN + x, top + y, self.level((x as f64 + 0.5) / length as f64)));
-        }
-        let mut free = 0;
-        for (value, text) in self.range.ticks((length / 70).clamp(3, 10)) {
-            let (x, width) =
-                (MARGIN + (self.range.fraction(value) * (length - 1) as f64) as usize, text.len() * LETTER_WIDTH);
-            let left = x.saturating_sub(width / 2).min(canvas.width.saturating_sub(width));
-            (38..42).for_each(|y| canvas.set(x, top + y, ink));
-            if left >= free {
-                canvas.write(&text, [left, top + 44], ink, background);
-                free = left + width + LETTER_WIDTH;
-            }
-        }
+    pub fn bar(&self) -> ColorBar {
+        ColorBar { levels: self.levels.clone(), axis: Axis::new(self.range, false), label: self.label.to_string() }
     }
 }

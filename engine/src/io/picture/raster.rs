@@ -4,8 +4,8 @@ use glam::{Vec2, Vec3};
 
 use super::Rgb;
 use super::camera::Lens;
-use super::canvas::Canvas;
 use super::occlusion::Occlusion;
+use crate::io::figure::Canvas;
 
 /// Samples along a pixel's side.
 const SAMPLES: usize = 2;

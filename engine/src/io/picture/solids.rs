@@ -5,12 +5,12 @@ use std::io;
 use glam::{DVec3, Vec3};
 
 use super::camera::Lens;
-use super::canvas::Canvas;
 use super::paint::Colors;
 use super::raster::{Corner, Raster};
 use super::{Picture, Shape, View};
 use crate::array::Buffer;
 use crate::io::columns::{corners, magnitudes, triples};
+use crate::io::figure::Canvas;
 use crate::io::interval::Interval;
 
 /// The cosine of the angle between a face and its corner's mean normal from which the edge is sharp.
@@ -74,7 +74,7 @@ pub(super) fn draw(
             Shape::Field { .. } => {}
         }
     }
-    raster.resolve(picture.background, canvas);
+    raster.resolve(picture.figure.background, canvas);
     Ok(())
 }
 

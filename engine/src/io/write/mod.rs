@@ -13,6 +13,7 @@ mod vtk;
 
 pub(crate) use self::csv::save_csv;
 pub(crate) use self::matrix_market::save_matrix_in;
+pub(crate) use self::plot::Curves;
 pub(crate) use self::sink::{Progress, STEP, Sink};
 use super::CellType;
 use super::picture::Picture;
@@ -36,9 +37,9 @@ pub(crate) enum Frame {
     Grid(Grid),
     /// `.npz` or `.csv`.
     Arrays(Named),
-    /// `.svg`, with the position of the column that runs along the bottom.
-    Curves(Named, usize),
-    /// `.png` or `.gif`.
+    /// `.svg` or `.png`.
+    Curves(Curves),
+    /// `.png`, `.gif` or `.svg`.
     Picture(Picture),
 }
 
@@ -80,7 +81,11 @@ impl Frame {
                     + cells.iter().map(|block| buffer_bytes(&block.nodes)).sum::<usize>()
                     + named(arrays)
             }
-            Frame::Grid(Grid { arrays, .. }) | Frame::Arrays(arrays) | Frame::Curves(arrays, _) => named(arrays),
+            Frame::Grid(Grid { arrays, .. }) | Frame::Arrays(arrays) => named(arrays),
+            Frame::Curves(Curves { columns, chart, .. }) => {
+                let points = chart.data.iter().map(|(_, samples)| size_of_val(&samples.points[..]));
+                named(columns) + points.sum::<usize>()
+            }
             Frame::Picture(picture) => picture.bytes(),
         }
     }

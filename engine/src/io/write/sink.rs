@@ -12,6 +12,7 @@ use super::plot::Plot;
 use super::table::Table;
 use super::{Frame, Moment, mesh, vtk};
 use crate::error::Result;
+use crate::io::figure::{Chart, Drawing, Warning};
 use crate::io::picture::View;
 use crate::io::{extension, io_error, legal_in_xml, npz, replace_file};
 
@@ -21,6 +22,9 @@ pub(crate) const STEP: &str = "{step}";
 /// Why a resumed run cannot go on with a file.
 const UNKNOWN: &str = "does not go on from the checkpoint";
 const EDITED: &str = "has changed since the checkpoint";
+
+/// A text that changes in every frame could otherwise warn without end.
+const MAX_WARNINGS: usize = 8;
 
 /// What an output remembers from frame to frame. A checkpoint keeps it, so that a resumed run goes on with the file.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -54,6 +58,10 @@ pub(crate) struct Sink {
     /// For whoever calls `write` to pass on.
     pub warnings: Vec<Diagnostic>,
     file: Option<GrowingFile>,
+    /// How the plot looks, as of the latest frame.
+    chart: Option<Chart>,
+    /// What its drawings have warned of, so that each is said once.
+    warned: Vec<Warning>,
 }
 
 impl Sink {
@@ -66,6 +74,8 @@ impl Sink {
             is_resumed: false,
             warnings: Vec::new(),
             file: None,
+            chart: None,
+            warned: Vec::new(),
         }
     }
 
@@ -97,29 +107,35 @@ impl Sink {
             (Frame::Cloud(_) | Frame::Grid(_), _) => replace_file(&path, |out| vtk::write(frame, out))?,
             (Frame::Arrays(arrays), "npz") => replace_file(&path, |out| npz::write(arrays, out))?,
             (Frame::Arrays(arrays), _) => self.append_rows(&path, &Table::new(arrays).map_err(failed)?)?,
-            (Frame::Curves(columns, along), _) => {
+            (Frame::Curves(curves), _) => {
+                self.chart = Some(curves.chart.clone());
+                if curves.columns.is_empty() && !is_numbered {
+                    return Ok(());
+                }
                 if self.progress.plot.is_empty() && self.has_earlier_file(&path) {
                     self.warnings.push(set_aside(&path, UNKNOWN)?);
                 }
-                if let Some(earlier) = self.progress.plot.add(columns, *along).map_err(failed)? {
+                if let Some(earlier) = self.progress.plot.add(curves).map_err(failed)? {
                     let kept = free_name(&path);
-                    replace_file(&kept, |out| earlier.write_svg(out))?;
+                    self.write_drawing(&kept, &earlier.draw(&curves.chart))?;
                     self.warnings.push(kept_as(&path, &kept, "has lost some of its curves"));
                 }
             }
             (Frame::Picture(picture), format) => {
-                let canvas = picture.draw(step, &mut self.progress.view).map_err(failed)?;
+                let drawing = picture.draw(&mut self.progress.view).map_err(failed)?;
                 if format == "gif" {
-                    let (start, frame) = canvas.gif(picture.frames_per_second).map_err(failed)?;
+                    self.pass_on_warnings(&drawing);
+                    let (start, frame) = drawing.rasterise().gif(picture.frames_per_second).map_err(failed)?;
                     self.append(&path, &start, &frame, b";")?;
                 } else {
-                    replace_file(&path, |out| canvas.write_png(out))?;
+                    self.write_drawing(&path, &drawing)?;
                 }
             }
         }
         if is_numbered {
             self.write_plot(&path)?;
             self.file = None;
+            self.chart = None;
             self.progress = Progress { view: std::mem::take(&mut self.progress.view), ..Progress::default() };
         }
         self.is_resumed = false;
@@ -127,12 +143,34 @@ impl Sink {
     }
 
     /// Brings the files up to date with every frame so far.
-    pub fn flush(&self) -> Result<()> {
+    pub fn flush(&mut self) -> Result<()> {
         self.write_plot(&self.path(0))
     }
 
-    fn write_plot(&self, path: &Path) -> Result<()> {
-        if self.progress.plot.is_empty() { Ok(()) } else { replace_file(path, |out| self.progress.plot.write_svg(out)) }
+    fn write_plot(&mut self, path: &Path) -> Result<()> {
+        let plot = &self.progress.plot;
+        match self.chart.as_ref().filter(|chart| !plot.is_empty() || !chart.data.is_empty()) {
+            Some(chart) => self.write_drawing(path, &plot.draw(chart)),
+            None => Ok(()),
+        }
+    }
+
+    fn write_drawing(&mut self, path: &Path, drawing: &Drawing) -> Result<()> {
+        self.pass_on_warnings(drawing);
+        match extension(path).as_str() {
+            "svg" => replace_file(path, |out| drawing.write_svg(out)),
+            _ => replace_file(path, |out| drawing.rasterise().write_png(out)),
+        }
+    }
+
+    fn pass_on_warnings(&mut self, drawing: &Drawing) {
+        for warning in &drawing.warnings {
+            if self.warned.len() < MAX_WARNINGS && !self.warned.contains(warning) {
+                let message = format!("in `{}`, {}", self.name, warning.message);
+                self.warnings.push(Diagnostic::warning(message).help(warning.help));
+                self.warned.push(warning.clone());
+            }
+        }
     }
 
     fn has_earlier_file(&self, path: &Path) -> bool {

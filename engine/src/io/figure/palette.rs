@@ -2,7 +2,7 @@
 
 use glam::DVec3;
 
-use super::Rgb;
+use super::color::Rgb;
 
 const MAX_COLORS: usize = 256;
 
