@@ -89,20 +89,3 @@ fn recover(
         meeting[element.node[k]] += 1.0;
     }
 }
-
-/// Four flat triangles for each curved face, to draw.
-#[procedure]
-fn skin(tet: &Array<[i32; 10]>, position: &Array<DVec3>) -> Array<IVec3> {
-    let face = boundary_faces(tet, position);
-    let mut triangle = zeros::<IVec3>([4 * face.len()]);
-    split(face, &mut triangle);
-    triangle
-}
-
-#[kernel]
-fn split(face: &Array<[i32; 6]>, triangle: &mut Array<IVec3>) {
-    let node = face[tid()];
-    for (k, [a, b, c]) in [[0, 3, 5], [3, 1, 4], [5, 4, 2], [3, 4, 5]].enumerate() {
-        triangle[4 * tid() + k] = IVec3::new(node[a], node[b], node[c]);
-    }
-}

@@ -92,9 +92,8 @@ fn listen(sway: &mut Array<f32>, swings: &mut Array<Vec2>, flow: &Array3<f32>, d
 }
 
 #[kernel]
-fn measure(velocity: &mut Array2<Vec2>, centre: &mut Array2<Vec2>, flow: &Array3<f32>, diameter: f32) {
+fn measure(velocity: &mut Array2<Vec2>, flow: &Array3<f32>, diameter: f32) {
     let (y, x) = tid2();
-    centre[[y, x]] = Vec2::new(x as f32, y as f32) + 0.5;
     velocity[[y, x]] = if is_solid(y, x, flow.dim(1), diameter) { Vec2::ZERO } else { moments(load(flow, y, x)).1 };
 }
 

@@ -1,6 +1,7 @@
 //! File formats.
 
 mod atomic;
+mod cell_faces;
 mod cell_type;
 mod cells;
 mod checkpoint;
@@ -22,6 +23,7 @@ use std::path::Path;
 use weft_kernels::{Diagnostic, Scalar};
 
 pub(crate) use self::atomic::{link_or_copy, prepare_file, replace_file};
+pub(crate) use self::cell_faces::{Faces, HEXAHEDRON_FACES, TETRA_FACES, unshared_faces};
 pub(crate) use self::cell_type::{CELL_TYPES, CellType};
 pub(crate) use self::checkpoint::{CheckpointFile, Description, save_checkpoint};
 pub(crate) use self::columns::{column_names, numbers};

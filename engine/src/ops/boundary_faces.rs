@@ -8,7 +8,7 @@ use weft_kernels::{Diagnostic, Scalar, Type};
 use super::function::{Function, Operand, Parameter, Resolved};
 use crate::array::{Buffer, invalid};
 use crate::error::{Error, Result};
-use crate::io::numbers;
+use crate::io::{Faces, HEXAHEDRON_FACES, TETRA_FACES, numbers, unshared_faces};
 use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Shape, Sharding, Writes};
 
 pub(super) const FUNCTION: Function = Function {
@@ -25,8 +25,7 @@ struct BoundaryFaces {
     name: &'static str,
     dimension: usize,
     nodes: usize,
-    /// Each face's nodes, corners first, anticlockwise from outside a cell of positive volume.
-    faces: &'static [&'static [usize]],
+    faces: Faces,
     face_corners: usize,
     /// The order of a face's nodes that turns it over.
     reversed: &'static [usize],
@@ -45,7 +44,7 @@ const TETRA: BoundaryFaces = BoundaryFaces {
     name: "tetra",
     dimension: 3,
     nodes: 4,
-    faces: &[&[0, 2, 1, 6, 5, 4], &[0, 1, 3, 4, 8, 7], &[1, 2, 3, 5, 9, 8], &[2, 0, 3, 6, 7, 9]],
+    faces: TETRA_FACES,
     face_corners: 3,
     reversed: &[0, 2, 1],
 };
@@ -54,7 +53,7 @@ const HEXAHEDRON: BoundaryFaces = BoundaryFaces {
     name: "hexahedron",
     dimension: 3,
     nodes: 8,
-    faces: &[&[0, 3, 2, 1], &[4, 5, 6, 7], &[0, 1, 5, 4], &[1, 2, 6, 5], &[2, 3, 7, 6], &[3, 0, 4, 7]],
+    faces: HEXAHEDRON_FACES,
     face_corners: 4,
     reversed: &[0, 3, 2, 1],
 };
@@ -141,20 +140,9 @@ impl Operation for BoundaryFaces {
 impl BoundaryFaces {
     /// The positions, among the faces of all cells, of those whose corners no other has.
     fn unshared_faces(&self, nodes: &[i32]) -> Vec<usize> {
-        let corners_of = |cell: &[i32], face: &[usize]| {
-            let mut corners: [i32; 4] = std::array::from_fn(|at| cell[face[at.min(self.face_corners - 1)]]);
-            corners[self.face_corners..].fill(-1);
-            corners.sort_unstable();
-            corners
-        };
         let cells = nodes.chunks_exact(self.nodes);
-        let faces = cells.flat_map(|cell| self.faces.iter().map(move |face| corners_of(cell, face)));
-        let mut faces: Vec<([i32; 4], usize)> = faces.zip(0..).collect();
-        faces.sort_unstable();
-        let alone = faces.chunk_by(|a, b| a.0 == b.0).filter(|equal| equal.len() == 1);
-        let mut positions: Vec<usize> = alone.map(|equal| equal[0].1).collect();
-        positions.sort_unstable();
-        positions
+        let faces = cells.flat_map(|cell| self.faces.iter().map(move |face| (cell, &face[..self.face_corners])));
+        unshared_faces(faces.map(|(cell, corners)| corners.iter().map(move |&corner| cell[corner] as u32)))
     }
 
     /// A multiple of the area or the volume between the corners. It is negative for a mirrored cell.

@@ -1,4 +1,4 @@
-//! The cells that a `.vtu` output names, as in `cells = { tetra = "tet" }`.
+//! The cells that a `.vtu` output or a picture names, as in `cells = { tetra = "tet" }`.
 
 use weft_kernels::Scalar;
 
@@ -10,21 +10,24 @@ use crate::io::{CELL_TYPES, CellType};
 use crate::sim::{Expression, Simulation};
 
 pub(super) struct ReadyCells {
-    cell: &'static CellType,
+    pub cell: &'static CellType,
     nodes: Expression,
 }
 
 impl ReadyCells {
-    pub fn prepare(name: &Text, nodes: &Text, entity: &Text, simulation: &mut Simulation) -> Result<ReadyCells> {
+    pub fn prepare(name: &Text, nodes: &Text, entity: Option<&str>, simulation: &mut Simulation) -> Result<ReadyCells> {
         let Some(cell) = CellType::named(name.as_str()).filter(|cell| cell.vtk.is_some()) else {
             let known = || CELL_TYPES.iter().filter(|cell| cell.vtk.is_some()).map(|cell| cell.name);
             let message = format!("`{}` is no type of cell in a VTK file", name.as_str());
             let error = unknown(message, name.as_str(), known(), &name.place());
             return Err(error.map(|error| error.note(format!("the types are {}", quoted(known())))));
         };
-        let expression = match simulation.array_names(entity)?.iter().any(|array| array == nodes.as_str()) {
-            true => simulation.prepare_array(entity.as_str(), nodes.as_str())?,
-            false => simulation.prepare_column(Value::from(nodes).in_entity(entity.as_str()))?,
+        let expression = match entity {
+            Some(entity) if simulation.array_names(entity)?.iter().any(|array| array == nodes.as_str()) => {
+                simulation.prepare_array(entity, nodes.as_str())?
+            }
+            Some(entity) => simulation.prepare_column(Value::from(nodes).in_entity(entity))?,
+            None => simulation.prepare_column(nodes)?,
         };
         let ty = &expression.element_type().0;
         let width = match (ty.leaf_count(), expression.shape()) {
@@ -37,6 +40,12 @@ impl ReadyCells {
             return Err(with_help(invalid(message, &nodes.place()), help));
         }
         Ok(ReadyCells { cell, nodes: expression })
+    }
+
+    /// How many there are, unless that changes during the run.
+    pub fn known_len(&self) -> Option<usize> {
+        let elements: usize = self.nodes.shape()?.iter().product();
+        Some(elements * self.nodes.element_type().0.leaf_count() / self.cell.nodes)
     }
 
     pub fn copy(&self, simulation: &mut Simulation) -> Result<Cells> {

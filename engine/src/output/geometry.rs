@@ -1,8 +1,9 @@
 //! Finding the points and the triangles that an output writes or draws, and copying them.
 
-use weft_kernels::Type;
+use weft_kernels::{Scalar, Type};
 
-use crate::array::Buffer;
+use super::settings::prepare_numbers;
+use crate::array::{Buffer, ElementType};
 use crate::error::{Error, Result};
 use crate::expr::{Text, Value, invalid, quoted, with_help};
 use crate::sim::{Expression, Simulation};
@@ -60,8 +61,20 @@ impl Geometry {
     }
 }
 
+/// An expression of points, or a plain list of coordinates such as `[[0, 0], [1, 2]]`.
+pub(super) fn prepare_points(value: &Value, simulation: &mut Simulation) -> Result<Expression> {
+    let points = prepare_numbers(value, simulation)?;
+    let is_plain = points.is_weakly_typed() && points.element_type().0.leaf_count() == 1;
+    match points.shape() {
+        Some(&[.., len @ (2 | 3)]) if is_plain => {
+            simulation.prepare_as(value.clone(), &ElementType(Type::Vector(Scalar::F64, len as u32)))
+        }
+        _ => check_points(&points, value).map(|()| points),
+    }
+}
+
 /// A fourth number, which is often a mass or padding, is ignored.
-pub(super) fn check_points(points: &Expression, place: &Value) -> Result<()> {
+fn check_points(points: &Expression, place: &Value) -> Result<()> {
     match &points.element_type().0 {
         ty if ty.scalar().is_some() && ty.leaf_count() <= 4 => Ok(()),
         other => Err(invalid(format!("points are 2-D or 3-D vectors, not `{other}`"), &place.place())),

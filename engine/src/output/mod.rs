@@ -6,6 +6,7 @@ mod clock;
 mod columns;
 mod figure;
 mod geometry;
+mod layers;
 mod picture;
 mod plot;
 mod recorder;
@@ -18,14 +19,17 @@ mod writer;
 pub(crate) use cadence::{Cadence, steps_to_next};
 pub(crate) use clock::{Clock, float_bits};
 pub(crate) use figure::{FIGURE_KEYS, PICTURE_FIGURE_KEYS};
+pub(crate) use layers::{GRID_KEYS, LAYER_KEYS};
+pub(crate) use picture::CAMERA_KEYS;
 pub(crate) use plot::PLOT_KEYS;
 pub(crate) use recorder::Progresses;
 pub use recorder::Recorder;
 pub(crate) use series::{DATA_KEYS, STYLE_KEYS};
-pub(crate) use settings::{LAYER_KEYS, OUTPUT_KEYS};
+pub(crate) use settings::OUTPUT_KEYS;
 pub(crate) use source::ReadyOutput;
 pub(crate) use time::{Time, after, allow_interval, evaluate_interval};
 
+use self::layers::{Layer, LayerKind};
 use crate::expr::{Text, Value};
 
 /// A file, or a series of files, for a [`Recorder`] to write. It says what a scene's `[[output]]` does.
@@ -35,7 +39,7 @@ use crate::expr::{Text, Value};
 /// | `.pvd`, `.vtu`, `.vti`, `.ply`, `.obj` | an [`entity`](Output::entity) |
 /// | `.npz`, `.csv` | an entity, or [`column`](Output::column)s |
 /// | `.svg`, `.png` | a plot of columns and [`data`](Output::data) |
-/// | `.png`, `.gif`, `.svg` | an [`image`](Output::image), or [`points`](Output::points) and [`mesh`](Output::mesh)es |
+/// | `.png`, `.gif`, `.svg` | layers, such as an [`image`](Output::image), [`points`](Output::points) and a [`mesh`](Output::mesh) |
 #[derive(Clone, Debug)]
 pub struct Output {
     file: Text,
@@ -48,20 +52,6 @@ pub struct Output {
     layers: Vec<Layer>,
     settings: Vec<(Text, Value)>,
     time: Option<Value>,
-}
-
-#[derive(Clone, Debug)]
-struct Layer {
-    kind: LayerKind,
-    subject: Text,
-    settings: Vec<(Text, Value)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum LayerKind {
-    Image,
-    Points,
-    Mesh,
 }
 
 impl Output {
@@ -86,9 +76,11 @@ impl Output {
     }
 
     /// Adds cells to a `.vtu` or `.pvd` file: a type as meshio names it, such as `tetra`, and an array of the entity or
-    /// an expression that gives their nodes. Arrays of their length become cell data.
+    /// an expression that gives their nodes. Arrays of their length become cell data. In a picture, they are the cells
+    /// of the latest layer, which is a [`mesh`](Output::mesh).
     pub fn cells(mut self, cell_type: impl Into<Text>, nodes: impl Into<Text>) -> Output {
-        self.cells.push((cell_type.into(), nodes.into()));
+        let cells = self.layers.last_mut().map_or(&mut self.cells, |layer| &mut layer.cells);
+        cells.push((cell_type.into(), nodes.into()));
         self
     }
 
@@ -123,9 +115,48 @@ impl Output {
         self
     }
 
-    /// Draws a 2-D expression through a colour map.
+    /// Adds a layer that shows a 2-D expression through a colour map. Each layer lies over those before it.
+    ///
+    /// ```
+    /// let picture = weft::Output::new("flow.png")
+    ///     .image("pressure")
+    ///     .with("spacing", 0.1)
+    ///     .contours("pressure")
+    ///     .with("levels", [-1.0, 0.0, 1.0])
+    ///     .arrows("velocity");
+    /// ```
     pub fn image(self, field: impl Into<Text>) -> Output {
         self.layer(LayerKind::Image, field.into())
+    }
+
+    /// Adds a plane through a 3-D expression, which the settings `normal` and `through` place.
+    pub fn slice(self, field: impl Into<Text>) -> Output {
+        self.layer(LayerKind::Slice, field.into())
+    }
+
+    /// Adds the curves on which a 2-D expression has the values of the setting `levels`.
+    pub fn contours(self, field: impl Into<Text>) -> Output {
+        self.layer(LayerKind::Contours, field.into())
+    }
+
+    /// Adds the surfaces on which a 3-D expression has the values of the setting `levels`.
+    pub fn isosurface(self, field: impl Into<Text>) -> Output {
+        self.layer(LayerKind::Isosurface, field.into())
+    }
+
+    /// Adds curves that follow a 2-D or 3-D array of vectors.
+    pub fn streamlines(self, vectors: impl Into<Text>) -> Output {
+        self.layer(LayerKind::Streamlines, vectors.into())
+    }
+
+    /// Adds an arrow for each vector: `at` some points, at their entity's `position`, or on their grid.
+    pub fn arrows(self, vectors: impl Into<Text>) -> Output {
+        self.layer(LayerKind::Arrows, vectors.into())
+    }
+
+    /// Adds lines through points: along each row of them, or between the pairs of the setting `segments`.
+    pub fn lines(self, points: impl Into<Text>) -> Output {
+        self.layer(LayerKind::Lines, points.into())
     }
 
     /// Adds a layer of spheres: an expression of 2-D or 3-D points, or an entity with a `position`.
@@ -133,7 +164,8 @@ impl Output {
         self.layer(LayerKind::Points, centres.into())
     }
 
-    /// Adds a surface: a `Mesh`, an entity, or an expression of points with the setting `triangles`.
+    /// Adds a surface: a `Mesh`, an entity, or an expression of points with the setting `triangles` or with
+    /// [`cells`](Output::cells).
     pub fn mesh(self, surface: impl Into<Text>) -> Output {
         self.layer(LayerKind::Mesh, surface.into())
     }
@@ -159,13 +191,14 @@ impl Output {
     /// applies to the latest layer.
     pub fn with(mut self, key: impl Into<Text>, value: impl Into<Value>) -> Output {
         let key = key.into();
-        let layer = self.layers.last_mut().filter(|_| LAYER_KEYS.contains(&key.as_str()));
+        let is_of_layer = LAYER_KEYS.iter().chain(&GRID_KEYS).any(|known| *known == key.as_str());
+        let layer = self.layers.last_mut().filter(|_| is_of_layer);
         layer.map_or(&mut self.settings, |layer| &mut layer.settings).push((key, value.into()));
         self
     }
 
     fn layer(mut self, kind: LayerKind, subject: Text) -> Output {
-        self.layers.push(Layer { kind, subject, settings: Vec::new() });
+        self.layers.push(Layer { kind, subject, cells: Vec::new(), settings: Vec::new() });
         self
     }
 }

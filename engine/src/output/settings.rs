@@ -1,5 +1,6 @@
 //! The optional keys of an output or of a layer.
 
+use glam::DVec3;
 use weft_kernels::Type;
 
 use crate::array::string_use;
@@ -9,10 +10,8 @@ use crate::io::figure::Rgb;
 use crate::io::numbers;
 use crate::sim::{Expression, Simulation};
 
-/// The keys of a whole output, apart from those that say what it holds and those of its camera, figure or plot.
-pub(crate) const OUTPUT_KEYS: [&str; 7] = ["every", "interval", "arrays", "axes", "origin", "spacing", "fps"];
-
-pub(crate) const LAYER_KEYS: [&str; 7] = ["color", "colormap", "range", "label", "radius", "glow", "triangles"];
+/// The keys of a whole output, apart from those that say what it holds and those of its grid, camera, figure or plot.
+pub(crate) const OUTPUT_KEYS: [&str; 5] = ["every", "interval", "arrays", "aspect", "fps"];
 
 pub(super) struct Settings<'a>(&'a [(Text, Value)]);
 
@@ -113,6 +112,12 @@ pub(super) fn prepare_numbers(value: &Value, simulation: &mut Simulation) -> Res
         }
         _ => Ok(expression),
     }
+}
+
+/// The present value of an expression of three numbers.
+pub(super) fn vector_of(expression: Option<&Expression>, simulation: &mut Simulation) -> Result<Option<DVec3>> {
+    let value = expression.map(|expression| simulation.value(expression)).transpose()?;
+    Ok(value.and_then(|value| numbers(&value.0).try_into().ok()).map(DVec3::from_array))
 }
 
 pub(super) fn must_be(key: &str, what: &str, value: &Value) -> Error {

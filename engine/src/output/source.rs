@@ -11,7 +11,8 @@ use super::cells::ReadyCells;
 use super::columns::{Columns, check_rows, copy, prepare_columns};
 use super::figure::{FIGURE_KEYS, PICTURE_FIGURE_KEYS};
 use super::geometry::{Geometry, no_points};
-use super::picture::ReadyPicture;
+use super::layers::GRID_KEYS;
+use super::picture::{CAMERA_KEYS, ReadyPicture, WINDOW_KEYS};
 use super::plot::{PLOT_KEYS, ReadyPlot};
 use super::settings::Settings;
 use super::time::{Time, allow_interval, evaluate_interval};
@@ -70,7 +71,7 @@ impl ReadyOutput {
         let format = format_of(&output.file)?;
         let is_plot = !output.columns.is_empty() || !output.data.is_empty();
         let picture_keys =
-            [&["axes", "eye", "target", "direction", "up", "fov"][..], &FIGURE_KEYS, &PICTURE_FIGURE_KEYS];
+            [&GRID_KEYS[..], &CAMERA_KEYS, &WINDOW_KEYS, &FIGURE_KEYS, &PICTURE_FIGURE_KEYS];
         let keys = match (format.as_str(), &output.entity) {
             ("png" | "svg", _) if is_plot => [&FIGURE_KEYS[..], &PLOT_KEYS].concat(),
             ("png" | "svg", _) => picture_keys.concat(),
@@ -85,7 +86,7 @@ impl ReadyOutput {
         };
         if let Some((cell_type, _)) = output.cells.first().filter(|_| !matches!(format.as_str(), "vtu" | "pvd")) {
             let error = invalid(format!("`cells` does not apply to this .{format} file"), &cell_type.place());
-            return Err(with_help(error, "only .vtu and .pvd files hold cells"));
+            return Err(with_help(error, "cells go in a .vtu or .pvd file, or with a picture's `mesh`"));
         }
         let settings = || Settings::new(&output.settings, &keys, &format!("this .{format} file"));
         let source = match (format.as_str(), &output.entity, &output.columns[..], &output.layers[..]) {
@@ -224,7 +225,7 @@ fn of_entity(
             Settings::new(settings.all(), &["every", "interval", "arrays"], "an entity with points")?;
             chosen.retain(|name| format != "obj" && !used.iter().any(|used| used == name));
             chosen.retain(|name| !cells.iter().any(|(_, nodes)| nodes.as_str() == *name));
-            let cells = cells.iter().map(|(name, nodes)| ReadyCells::prepare(name, nodes, entity, simulation));
+            let cells = cells.iter().map(|(name, nodes)| ReadyCells::prepare(name, nodes, Some(entity.as_str()), simulation));
             Ok(Source::Cloud(geometry, cells.collect::<Result<_>>()?, prepare(&chosen, simulation)?))
         }
         (None, "vti" | "pvd") if cells.is_empty() => {

@@ -6,25 +6,37 @@ use crate::array::Literal;
 use crate::error::Result;
 use crate::expr::{Text, Value};
 use crate::output::{
-    DATA_KEYS, FIGURE_KEYS, LAYER_KEYS, OUTPUT_KEYS, Output, PICTURE_FIGURE_KEYS, PLOT_KEYS, STYLE_KEYS,
+    CAMERA_KEYS, DATA_KEYS, FIGURE_KEYS, GRID_KEYS, LAYER_KEYS, OUTPUT_KEYS, Output, PICTURE_FIGURE_KEYS, PLOT_KEYS, STYLE_KEYS,
 };
 
 const CONTENTS: [&str; 8] = ["file", "entity", "cells", "columns", "styles", "data", "layers", "camera"];
-const SUBJECTS: [&str; 3] = ["image", "points", "mesh"];
-const CAMERA_KEYS: [&str; 5] = ["eye", "target", "direction", "up", "fov"];
+const MESH_KEYS: [&str; 3] = ["triangles", "edges", "wireframe"];
+
+type AddLayer = fn(Output, Text) -> Output;
+
+/// The keys that say what a layer shows.
+const LAYERS: [(&str, AddLayer); 9] = [
+    ("image", Output::image),
+    ("slice", Output::slice),
+    ("contours", Output::contours),
+    ("isosurface", Output::isosurface),
+    ("streamlines", Output::streamlines),
+    ("arrows", Output::arrows),
+    ("lines", Output::lines),
+    ("mesh", Output::mesh),
+    ("points", Output::points),
+];
 
 pub(super) fn read_output(node: &Node<'_>, time: Option<&Text>) -> Result<Output> {
-    let settings = [&OUTPUT_KEYS[..], &FIGURE_KEYS, &PICTURE_FIGURE_KEYS, &PLOT_KEYS].concat();
-    let table = node.table(&[&CONTENTS[..], &SUBJECTS, &settings, &LAYER_KEYS].concat())?;
+    let subjects = LAYERS.map(|(key, _)| key);
+    let settings = [&OUTPUT_KEYS[..], &GRID_KEYS, &FIGURE_KEYS, &PICTURE_FIGURE_KEYS, &PLOT_KEYS].concat();
+    let table = node.table(&[&CONTENTS[..], &subjects, &settings, &LAYER_KEYS].concat())?;
     let mut output = Output::new(table.require("file", "name it, as in `file = \"sand.pvd\"`")?.text()?);
     if let Some(time) = time {
         output = output.time(time);
     }
     if let Some(entity) = table.get("entity") {
         output = output.entity(entity.text()?);
-    }
-    for cells in table.read("cells", Node::entries)?.unwrap_or_default() {
-        output = output.cells(cells.name(), cells.text()?);
     }
     for column in table.read("columns", Node::entries)?.unwrap_or_default() {
         output = output.column(column.name(), Given::read(&column)?.value());
@@ -35,11 +47,18 @@ pub(super) fn read_output(node: &Node<'_>, time: Option<&Text>) -> Result<Output
     for data in table.read("data", Node::tables)?.unwrap_or_default() {
         output = output.data(all_settings(&data, &[&DATA_KEYS[..], &STYLE_KEYS].concat())?);
     }
-    output = with_settings(add_layers(output, &table)?, &table, &settings)?;
+    let own: Vec<&Node<'_>> = subjects.iter().filter_map(|key| table.get(key)).collect();
+    if let [first, second, ..] = own[..]
+        && first.key != "mesh"
+    {
+        let message = format!("`{}` cannot go with `{}`", second.key, first.key);
+        return Err(second.error(message, "give each a table of its own in `layers`"));
+    }
+    output = add_layers(with_settings(output, &table, &settings)?, &table, &own)?;
     for layer in table.read("layers", Node::tables)?.unwrap_or_default() {
-        let layer = layer.table(&[&SUBJECTS[..], &LAYER_KEYS].concat())?;
-        layer.one_of(&SUBJECTS, "a layer")?;
-        output = add_layers(output, &layer)?;
+        let layer = layer.table(&[&subjects[..], &["cells"], &LAYER_KEYS, &GRID_KEYS].concat())?;
+        output = add_layers(output, &layer, &[layer.one_of(&subjects, "a layer")?])?;
+        output = with_settings(output, &layer, &GRID_KEYS)?;
     }
     match table.get("camera") {
         Some(camera) => with_settings(output, &camera.table(&CAMERA_KEYS)?, &CAMERA_KEYS),
@@ -47,19 +66,19 @@ pub(super) fn read_output(node: &Node<'_>, time: Option<&Text>) -> Result<Output
     }
 }
 
-/// Where a table has both a mesh and points, its style is the points'.
-fn add_layers(mut output: Output, table: &Table<'_>) -> Result<Output> {
-    if let Some(mesh) = table.get("mesh") {
-        output = output.mesh(mesh.text()?);
+/// Only the output's own table may have two subjects: a mesh, and points that then get the style.
+fn add_layers(mut output: Output, table: &Table<'_>, subjects: &[&Node<'_>]) -> Result<Output> {
+    let add = |output, subject: &Node<'_>| -> Result<Output> {
+        let (_, add) = LAYERS.iter().find(|(key, _)| *key == subject.key).expect("it is one of the subjects");
+        Ok(add(output, subject.text()?))
+    };
+    output = subjects.iter().take(1).copied().try_fold(output, add)?;
+    for cells in table.read("cells", Node::entries)?.unwrap_or_default() {
+        output = output.cells(cells.name(), cells.text()?);
     }
-    output = with_settings(output, table, &["triangles"])?;
-    if let Some(points) = table.get("points") {
-        output = output.points(points.text()?);
-    }
-    if let Some(image) = table.get("image") {
-        output = output.image(image.text()?);
-    }
-    let style: Vec<&str> = LAYER_KEYS.into_iter().filter(|&key| key != "triangles").collect();
+    let (of_mesh, style): (Vec<&str>, Vec<&str>) = LAYER_KEYS.into_iter().partition(|key| MESH_KEYS.contains(key));
+    output = with_settings(output, table, &of_mesh)?;
+    output = subjects.iter().skip(1).copied().try_fold(output, add)?;
     with_settings(output, table, &style)
 }
 

@@ -24,6 +24,7 @@ mod inputs;
 mod installation;
 mod intervals;
 mod large_values;
+mod layers;
 mod limits;
 mod loading;
 mod macros;

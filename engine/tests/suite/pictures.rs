@@ -4,13 +4,13 @@ use std::io::Cursor;
 
 use weft::{Device, Result, Scene};
 
-const BLACK: [u8; 3] = [0; 3];
+pub const BLACK: [u8; 3] = [0; 3];
 
 /// The ends of viridis, from matplotlib's table.
-const LOWEST: [u8; 3] = [0x44, 0x01, 0x54];
-const HIGHEST: [u8; 3] = [0xfd, 0xe7, 0x25];
+pub const LOWEST: [u8; 3] = [0x44, 0x01, 0x54];
+pub const HIGHEST: [u8; 3] = [0xfd, 0xe7, 0x25];
 
-fn written(scene: &str, name: &str) -> Result<Vec<u8>> {
+pub fn written(scene: &str, name: &str) -> Result<Vec<u8>> {
     let folder = tempfile::tempdir().unwrap();
     let mut run = Scene::parse("a.toml", scene)?.start(&Device::portable())?;
     run.write_outputs(folder.path())?;
@@ -19,7 +19,7 @@ fn written(scene: &str, name: &str) -> Result<Vec<u8>> {
 }
 
 /// The rows of a picture on black, with no scale.
-fn draw(entities: &str, output: &str) -> Result<Vec<Vec<[u8; 3]>>> {
+pub fn draw(entities: &str, output: &str) -> Result<Vec<Vec<[u8; 3]>>> {
     let scene = format!("{entities}\n[[output]]\nfile = 'a.png'\nbackground = '#000'\nscale = false\n{output}");
     let mut reader = png::Decoder::new(Cursor::new(written(&scene, "a.png")?)).read_info().unwrap();
     let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
@@ -27,7 +27,7 @@ fn draw(entities: &str, output: &str) -> Result<Vec<Vec<[u8; 3]>>> {
     Ok(bytes.as_chunks().0.chunks(width).map(<[_]>::to_vec).collect())
 }
 
-fn covered(rows: &[Vec<[u8; 3]>]) -> usize {
+pub fn covered(rows: &[Vec<[u8; 3]>]) -> usize {
     rows.iter().flatten().filter(|pixel| **pixel != BLACK).count()
 }
 

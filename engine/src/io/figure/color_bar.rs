@@ -10,6 +10,7 @@ use super::page::{Page, USUAL_EM};
 use super::rect::Rect;
 use super::ruler::{Ruler, Side};
 
+#[derive(Clone)]
 pub(crate) struct ColorBar {
     /// From the low end to the high end.
     pub levels: Vec<Rgb>,

@@ -1,6 +1,8 @@
 //! Where a picture is taken from.
 
-use glam::{DMat3, DVec3, Vec2, Vec3};
+use std::f64::consts::FRAC_PI_2;
+
+use glam::{DMat3, DVec2, DVec3, Vec2, Vec3};
 
 use crate::io::interval::Interval;
 
@@ -17,21 +19,54 @@ pub(crate) struct Camera {
     pub up: Option<DVec3>,
     /// From the bottom of the picture to its top, in degrees.
     pub field_of_view: Option<f64>,
+    /// For a 2-D picture: the coordinates at its left and right edges, and at its bottom and top.
+    pub ranges: [Option<[f64; 2]>; 2],
+    /// For a 2-D picture: its width over its height, if x and y are not to have the same scale.
+    pub aspect: Option<f64>,
+    pub orbit: Orbit,
 }
+
+/// How someone who watches has moved the camera, after it has framed the scene.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Orbit {
+    /// The eye goes round the target by these angles, in radians: to the right, and upwards as far as the poles. A 2-D
+    /// picture does not turn.
+    pub turn: [f64; 2],
+    /// The magnification.
+    pub zoom: f64,
+    /// How far the scene moves to the right and up, in heights of the picture.
+    pub pan: [f64; 2],
+}
+
+impl Default for Orbit {
+    fn default() -> Orbit {
+        Orbit { turn: [0.0; 2], zoom: 1.0, pan: [0.0; 2] }
+    }
+}
+
+/// The coordinates at a 2-D picture's left and right edges, and at its bottom and top.
+pub(super) type Window = [[f64; 2]; 2];
 
 /// From the world to view space, where x is right, y up, and z the depth in front of the eye. Its unit is the distance
 /// to the target, so scenes of any size and place keep their precision in `f32`.
 pub(super) struct Lens {
+    /// In a 2-D picture it may also stretch y.
     rotation: DMat3,
     eye: DVec3,
     pub unit: f64,
     /// The height of the view at depth 1.
-    pub height: f32,
+    pub height: f64,
     /// Whether the projection is parallel, as it is for 2-D scenes.
     pub is_flat: bool,
 }
 
 impl Camera {
+    /// Whether the user has said where it is or how it looks.
+    pub(super) fn is_posed(&self) -> bool {
+        [self.eye, self.target, self.direction, self.up].iter().any(Option::is_some) || self.field_of_view.is_some()
+    }
+
     /// The rows are the directions in which `lens` needs the scene's bounds.
     pub(super) fn bound_axes(&self, is_flat: bool) -> DMat3 {
         match self.eye {
@@ -61,7 +96,7 @@ impl Camera {
                 (axes, target - axes.row(2) * distance, distance)
             }
         };
-        Lens { rotation, eye, unit, height: height as f32, is_flat }
+        Lens { rotation, eye, unit, height, is_flat }
     }
 
     fn usual_direction(&self, is_flat: bool) -> DVec3 {
@@ -78,8 +113,49 @@ impl Camera {
 }
 
 impl Lens {
-    pub fn view(&self, point: DVec3) -> Vec3 {
-        (self.rotation * (point - self.eye) / self.unit).as_vec3()
+    /// Shows a window in a box of `pixels`, which lies in the middle of the area, on whole pixels.
+    pub fn of_window(window: Window, pixels: [usize; 2], area: [usize; 2]) -> Lens {
+        let [across, up] = [0, 1].map(|axis| (window[axis][1] / 2.0 - window[axis][0] / 2.0) / pixels[axis] as f64 * 2.0);
+        let [from_left, from_top] = [0, 1].map(|axis| area[axis] as f64 / 2.0 - ((area[axis] - pixels[axis]) / 2) as f64);
+        let unit = across.abs() * area[1] as f64;
+        Lens {
+            rotation: DMat3::from_diagonal(DVec3::new(across.signum(), across.abs() / up, -1.0)),
+            eye: DVec3::new(window[0][0] + from_left * across, window[1][1] - from_top * up, unit),
+            unit,
+            height: 1.0,
+            is_flat: true,
+        }
+    }
+
+    pub fn moved(mut self, camera: &Camera) -> Lens {
+        let Orbit { turn: [sideways, upwards], zoom, pan } = camera.orbit;
+        if !self.is_flat && [sideways, upwards] != [0.0; 2] {
+            let target = self.eye + self.rotation.row(2) * self.unit;
+            let up = camera.up.and_then(DVec3::try_normalize).unwrap_or(DVec3::Y);
+            let elevation = -self.rotation.row(2).dot(up).clamp(-1.0, 1.0).asin();
+            let upwards = upwards.clamp(-FRAC_PI_2 - elevation, FRAC_PI_2 - elevation);
+            let turn = DMat3::from_axis_angle(up, sideways) * DMat3::from_axis_angle(self.rotation.row(0), -upwards);
+            self.rotation *= turn.transpose();
+            self.eye = target - self.rotation.row(2) * self.unit;
+        }
+        // Further in, `f32` could not tell samples apart.
+        self.height /= zoom.clamp(1e-3, 1e3);
+        if pan != [0.0; 2] {
+            self.eye -= self.rotation.inverse() * DVec2::from(pan).extend(0.0) * self.height * self.unit;
+        }
+        self
+    }
+
+    /// What a 2-D picture with that ratio of width to height shows, unless it is turned.
+    pub fn window(&self, aspect: f64) -> Option<Window> {
+        let scales = self.rotation.diagonal();
+        let is_upright = self.is_flat && self.rotation.abs_diff_eq(DMat3::from_diagonal(scales), 1e-12);
+        let reach = DVec2::new(aspect, 1.0) * (self.height / 2.0 * self.unit) / scales.truncate();
+        is_upright.then(|| [0, 1].map(|axis| [self.eye[axis] - reach[axis], self.eye[axis] + reach[axis]]))
+    }
+
+    pub fn view(&self, point: DVec3) -> DVec3 {
+        self.rotation * (point - self.eye) / self.unit
     }
 
     /// What divides lengths at that depth.
@@ -89,6 +165,13 @@ impl Lens {
 
     /// The place in a picture of that size, from its top left corner.
     pub fn project(&self, point: Vec3, size: Vec2) -> Vec2 {
-        size / 2.0 + Vec2::new(point.x, -point.y) * (size.y / (self.height * self.shrink(point.z)))
+        size / 2.0 + Vec2::new(point.x, -point.y) * (size.y / (self.height as f32 * self.shrink(point.z)))
+    }
+
+    /// The same, but with the depth, and precise enough for what reaches far outside the picture.
+    pub fn project_precisely(&self, point: DVec3, size: [usize; 2]) -> DVec3 {
+        let size = DVec2::from(size.map(|side| side as f64));
+        let scale = size.y / (self.height * if self.is_flat { 1.0 } else { point.z });
+        (size / 2.0 + DVec2::new(point.x, -point.y) * scale).extend(point.z)
     }
 }

@@ -1,101 +1,120 @@
-//! Pictures, drawn on the CPU: a colour-mapped field, or shaded points and meshes.
+//! Pictures, drawn on the CPU.
+//!
+//! Each layer is taken apart into `parts`, which `framing` fits into the picture and `render` draws. `figure` then puts
+//! the axes, the title and the scales around that.
 
 mod camera;
-mod field;
+mod framing;
+mod grid;
+mod image;
+mod layer;
 mod occlusion;
 mod paint;
+mod parts;
 mod raster;
-mod solids;
+mod render;
+mod skin;
+mod streamlines;
+mod strokes;
+mod surface;
 
 use std::io;
 
+use glam::{DVec2, DVec3};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::camera::Camera;
+pub use self::camera::Orbit;
+use self::framing::{DEFAULT_SIZE, Framing, Seen};
+pub(crate) use self::grid::{Grid, Placement};
+pub(crate) use self::layer::{Anchors, Layer, Shape, Style, Width};
 use self::paint::Colors;
 pub(crate) use self::paint::{COLORMAPS, Colormap, Paint};
+use self::render::Item;
+pub(crate) use self::streamlines::MAX_SEEDS;
 pub(crate) use super::figure::Rgb;
-use super::figure::{Canvas, Drawing, Figure, Layout, Subject};
+use super::figure::{ColorBar, Drawing, Figure, Layout, Space, Subject, ink};
 use super::interval::Interval;
-use super::write::buffer_bytes;
-use crate::array::Buffer;
 
-const DEFAULT_SIZE: [usize; 2] = [720, 540];
+/// More scales would leave no room for the picture.
+const MAX_BARS: usize = 3;
 
 pub(crate) struct Picture {
-    /// One field, or any number of points and meshes.
     pub layers: Vec<Layer>,
     pub camera: Camera,
     pub figure: Figure,
     pub frames_per_second: f64,
 }
 
-pub(crate) struct Layer {
-    pub shape: Shape,
-    pub paint: Paint,
-}
-
-pub(crate) enum Shape {
-    /// With `is_xy`, the first axis runs to the right and the second up. Otherwise it looks as it prints.
-    Field { rows: usize, columns: usize, is_xy: bool },
-    /// Spheres or, with `glows`, light that adds up.
-    Points { centres: Buffer, radius: Option<Buffer>, glows: bool },
-    /// Without triangles, the points are a 2-D array whose neighbours are joined.
-    Mesh { points: Buffer, triangles: Option<Buffer> },
-}
-
 /// What earlier frames have shown. The camera and the colours only ever widen, which keeps a film steady.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct View {
-    bounds: [Interval; 3],
-    /// For each layer.
+pub(crate) struct View {
+    #[serde(flatten)]
+    seen: Seen,
+    /// For each layer, its values.
     ranges: Vec<Interval>,
-    /// For each layer of points that has no radius, its bits.
-    radii: Vec<Option<u64>>,
+    /// For each layer of arrows, the lengths of its vectors.
+    #[serde(default)]
+    lengths: Vec<Interval>,
     #[serde(flatten)]
     layout: Layout,
 }
 
 impl Picture {
-    pub(super) fn bytes(&self) -> usize {
-        let [width, height] = self.figure.size.unwrap_or(DEFAULT_SIZE);
-        let arrays = self.layers.iter().flat_map(|layer| match &layer.shape {
-            Shape::Field { .. } => [None, None, layer.paint.values()],
-            Shape::Points { centres: points, radius: other, .. } | Shape::Mesh { points, triangles: other } => {
-                [Some(points), other.as_ref(), layer.paint.values()]
-            }
-        });
-        16 * width * height + arrays.flatten().map(buffer_bytes).sum::<usize>()
+    /// Whether all its layers have two dimensions.
+    pub fn is_flat(&self) -> bool {
+        self.layers.iter().all(|layer| layer.shape.is_flat())
     }
 
-    pub(super) fn draw(&self, view: &mut View) -> io::Result<Drawing> {
+    pub(super) fn bytes(&self) -> usize {
+        let [width, height] = self.figure.size.unwrap_or(DEFAULT_SIZE);
+        16 * width * height + self.layers.iter().map(Layer::bytes).sum::<usize>()
+    }
+
+    pub fn draw(&self, view: &mut View) -> io::Result<Drawing> {
         view.ranges.resize(self.layers.len(), Interval::default());
-        view.radii.resize(self.layers.len(), None);
-        let colors: Vec<Colors> =
-            self.layers.iter().zip(&mut view.ranges).map(|(it, seen)| it.paint.colors(seen)).collect();
-        let field = match self.layers[0].shape {
-            Shape::Field { rows, columns, is_xy } => Some(field::Field { rows, columns, is_xy }),
-            _ => None,
+        view.lengths.resize(self.layers.len(), Interval::default());
+        let ink = ink(self.figure.background);
+        let mut colors = Vec::new();
+        let mut parts = Vec::new();
+        for (index, layer) in self.layers.iter().enumerate() {
+            colors.push(layer.paint.colors(&mut view.ranges[index], ink));
+            parts.push(parts::of_layer(layer, &colors[index], &mut view.lengths[index], ink)?);
+        }
+        let has_axes = self.figure.has_axes();
+        let framing = Framing::new(&self.layers, &mut parts, &self.camera, self.is_flat(), has_axes, &mut view.seen);
+        let project = |area: [usize; 2], point: DVec3| {
+            let lens = framing.lens(area);
+            let place = lens.project_precisely(lens.view(point), area);
+            if place.z > 0.0 { place.truncate() } else { DVec2::NAN }
         };
+        let extent = framing.extent();
         let subject = Subject {
-            natural_size: field.as_ref().map_or(DEFAULT_SIZE, field::Field::natural_size),
-            shares_natural_size: field.is_none(),
-            extent: field.as_ref().map(field::Field::extent),
-            space: None,
-            bars: colors.iter().find_map(Colors::scale).map(|scale| scale.bar()).into_iter().collect(),
+            natural_size: framing.natural_size,
+            shares_natural_size: !framing.has_window(),
+            extent,
+            space: extent.is_none().then_some(Space { bounds: framing.world, project: &project }),
+            bars: self.bars(&colors),
         };
-        let mut layout = std::mem::take(&mut view.layout);
-        let drawing = self.figure.draw(&subject, &mut layout, |area| {
-            let mut canvas = Canvas::new(area[0], area[1], self.figure.background);
-            match field {
-                Some(field) => field.draw(&colors[0], area, &mut canvas),
-                None => solids::draw(self, &colors, view, area, &mut canvas)?,
+        let mut items = Vec::new();
+        for ((layer, colors), parts) in self.layers.iter().zip(&colors).zip(&parts) {
+            items.extend(parts.iter().map(|part| Item { part, colors, style: layer.style }));
+        }
+        let content = |area| Ok(render::draw(&items, &framing.lens(area), area, self.figure.background));
+        self.figure.draw(&subject, &mut view.layout, content)
+    }
+
+    /// Each different scale. A picture of points and meshes alone has only the first.
+    fn bars(&self, colors: &[Colors]) -> Vec<ColorBar> {
+        let is_solid = |layer: &Layer| matches!(layer.shape, Shape::Points { .. } | Shape::Mesh { .. });
+        let mut bars: Vec<ColorBar> = Vec::new();
+        for bar in colors.iter().filter_map(Colors::bar) {
+            let ends = |bar: &ColorBar| (bar.axis.range.low, bar.axis.range.high, bar.axis.is_log);
+            if !bars.iter().any(|other| ends(other) == ends(bar) && other.levels == bar.levels) {
+                bars.push(bar.clone());
             }
-            let mut drawing = Drawing::new(area, self.figure.background);
-            drawing.image(canvas);
-            Ok(drawing)
-        });
-        view.layout = layout;
-        drawing
+        }
+        bars.truncate(if self.layers.iter().all(is_solid) { 1 } else { MAX_BARS });
+        bars
     }
 }

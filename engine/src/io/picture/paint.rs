@@ -1,6 +1,7 @@
 //! Colours and colour maps.
 
 use colorous::Gradient;
+use glam::Vec3;
 
 use super::Rgb;
 use crate::array::Buffer;
@@ -20,7 +21,7 @@ pub(crate) struct Colormap {
     gradient: Gradient,
     is_reversed: bool,
     /// Whether its middle stands for zero, unless a range says otherwise.
-    is_diverging: bool,
+    pub is_diverging: bool,
 }
 
 /// The first is the default.
@@ -44,60 +45,63 @@ pub(crate) const COLORMAPS: [Colormap; 10] = {
 
 pub(crate) enum Paint {
     Solid(Rgb),
+    /// Whichever of dark and light stands out from the background.
+    Ink,
     /// Red, green and blue from 0 to 1.
     Direct(Buffer),
     Mapped {
         values: Buffer,
         map: Colormap,
         range: Option<[f64; 2]>,
+        is_log: bool,
         label: String,
     },
 }
 
 /// A layer's paint, ready to look up. One value serves every element.
-pub(super) enum Colors<'a> {
+pub(super) enum Colors {
     Given(Vec<Rgb>),
-    Mapped(Vec<f64>, Scale<'a>),
+    Mapped(Vec<f64>, ColorBar),
 }
 
-pub(super) struct Scale<'a> {
-    levels: Vec<Rgb>,
-    range: Interval,
-    label: &'a str,
-}
+/// What is interpolated across a shape: red, green and blue, or else in x the position along the colour map. Mixing a
+/// map's colours instead would give some that are not on its scale.
+pub(super) type Tint = Vec3;
 
 impl Paint {
     pub(crate) fn values(&self) -> Option<&Buffer> {
         match self {
-            Paint::Solid(_) => None,
+            Paint::Solid(_) | Paint::Ink => None,
             Paint::Direct(values) | Paint::Mapped { values, .. } => Some(values),
         }
     }
 
     /// `seen` is the range of earlier frames, and takes in this one's.
-    pub(super) fn colors(&self, seen: &mut Interval) -> Colors<'_> {
-        let (values, map, range, label) = match self {
+    pub(super) fn colors(&self, seen: &mut Interval, ink: Rgb) -> Colors {
+        let (values, map, range, is_log, label) = match self {
             Paint::Solid(color) => return Colors::Given(vec![*color]),
+            Paint::Ink => return Colors::Given(vec![ink]),
             Paint::Direct(values) => {
                 let color = |it: glam::DVec3| it.to_array().map(|part| (part * 255.0).round() as u8);
                 return Colors::Given(triples(values).into_iter().map(color).collect());
             }
-            Paint::Mapped { values, map, range, label } => (magnitudes(values), map, range, label),
+            Paint::Mapped { values, map, range, is_log, label } => (magnitudes(values), map, range, *is_log, label),
         };
-        *seen = seen.including(values.iter().copied());
+        *seen = seen.including(values.iter().copied().filter(|&value| !is_log || value > 0.0));
         let range = match *range {
             Some([low, high]) => Interval { low, high },
-            None if map.is_diverging => seen.including([-seen.low, -seen.high]),
+            None if map.is_diverging && !is_log => seen.including([-seen.low, -seen.high]),
             None => *seen,
         };
         let level = |index| {
             map.gradient.eval_rational(if map.is_reversed { LEVELS - 1 - index } else { index }, LEVELS).as_array()
         };
-        Colors::Mapped(values, Scale { levels: (0..LEVELS).map(level).collect(), range: range.or_wider(), label })
+        let axis = Axis::new(range, is_log);
+        Colors::Mapped(values, ColorBar { levels: (0..LEVELS).map(level).collect(), axis, label: label.clone() })
     }
 }
 
-impl Colors<'_> {
+impl Colors {
     pub fn len(&self) -> usize {
         match self {
             Colors::Given(colors) => colors.len(),
@@ -105,29 +109,40 @@ impl Colors<'_> {
         }
     }
 
-    pub fn of(&self, index: usize) -> Rgb {
-        let index = index.min(self.len() - 1);
+    pub fn bar(&self) -> Option<&ColorBar> {
+        if let Colors::Mapped(_, bar) = self { Some(bar) } else { None }
+    }
+
+    pub fn tint(&self, index: usize) -> Tint {
+        self.mix(std::iter::once((index, 1.0)))
+    }
+
+    /// The weighted sum of some elements.
+    pub fn mix(&self, weights: impl Iterator<Item = (usize, f64)>) -> Tint {
+        let last = self.len() - 1;
         match self {
-            Colors::Given(colors) => colors[index],
-            Colors::Mapped(values, scale) => scale.color(values[index]),
+            Colors::Given(colors) => weights.map(|(at, weight)| to_vector(colors[at.min(last)]) * weight as f32).sum(),
+            Colors::Mapped(values, bar) => {
+                let value: f64 = weights.map(|(at, weight)| values[at.min(last)] * weight).sum();
+                // Infinities must stay apart from NaN when they are interpolated.
+                Vec3::X * if value.is_nan() { f32::NAN } else { bar.axis.fraction(value).clamp(-1e6, 1e6) as f32 }
+            }
         }
     }
 
-    pub fn scale(&self) -> Option<&Scale<'_>> {
-        if let Colors::Mapped(_, scale) = self { Some(scale) } else { None }
+    pub fn color(&self, tint: Tint) -> Rgb {
+        match self {
+            Colors::Given(_) => to_rgb(tint),
+            Colors::Mapped(..) if tint.x.is_nan() => NAN_COLOR,
+            Colors::Mapped(_, bar) => bar.levels[((tint.x * LEVELS as f32) as usize).min(LEVELS - 1)],
+        }
     }
 }
 
-impl Scale<'_> {
-    pub fn color(&self, value: f64) -> Rgb {
-        if value.is_nan() { NAN_COLOR } else { self.level(self.range.fraction(value)) }
-    }
+pub(super) fn to_vector(color: Rgb) -> Vec3 {
+    Vec3::from_array(color.map(f32::from))
+}
 
-    fn level(&self, fraction: f64) -> Rgb {
-        self.levels[((fraction * LEVELS as f64) as usize).min(LEVELS - 1)]
-    }
-
-    pub fn bar(&self) -> ColorBar {
-        ColorBar { levels: self.levels.clone(), axis: Axis::new(self.range, false), label: self.label.to_string() }
-    }
+pub(super) fn to_rgb(color: Vec3) -> Rgb {
+    (color + 0.5).to_array().map(|part| part as u8)
 }
