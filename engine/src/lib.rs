@@ -110,7 +110,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};
 pub use gradient::{Comparison, Fitted, Gradient, Objective, Optimiser};
 pub use io::load_together;
-pub use output::{Output, Recorder};
+pub use io::picture::Orbit;
+pub use output::{Frame, Output, Pixels, Preview, Recorder};
 pub use plan::{Op, Stage};
 pub use scene::{
     CheckResult, CopyReport, ObjectiveReport, Run, Scene, SceneTests, Sweep, SweepReport, TestReport, test_scenes,
@@ -204,3 +205,7 @@ struct ScalingPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/procedures.md")]
 struct ProceduresPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/viewer.md")]
+struct ViewerPage;

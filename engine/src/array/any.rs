@@ -75,6 +75,13 @@ impl AnyArray {
         Ok(self)
     }
 
+    /// A hash of its type, shape and contents, to tell whether it has changed. It may differ between releases.
+    pub fn digest(&self) -> Result<[u8; 32]> {
+        self.0.fetch()?;
+        let description = format!("{} {:?} {:?}", self.0.ty(), self.shape(), self.0.strings());
+        Ok(blake3::Hasher::new().update(description.as_bytes()).update(self.0.bytes()).finalize().into())
+    }
+
     /// The contents as nested lists.
     pub fn to_literal(&self) -> Literal {
         self.0.to_literal()

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use bevy_ecs::change_detection::Tick;
 use bevy_ecs::component::{ComponentDescriptor, ComponentId};
 use bevy_ecs::prelude::*;
 use bevy_ecs::ptr::OwningPtr;
@@ -107,6 +108,18 @@ impl Storage {
         let value = self.world.get_mut_by_id(self.entities[number], component).expect("variables are never removed");
         // SAFETY: the component holds a `Stored`.
         &mut unsafe { value.into_inner().deref_mut::<Stored>() }.0
+    }
+
+    /// When it was last written.
+    pub fn last_change(&self, id: VariableId) -> Tick {
+        let (number, component) = self.variables[id];
+        let ticks = self.world.entity(self.entities[number]).get_change_ticks_by_id(component);
+        ticks.expect("variables are never removed").changed
+    }
+
+    /// Makes any later write differ in its tick from all earlier ones.
+    pub fn advance_tick(&mut self) {
+        self.world.increment_change_tick();
     }
 
     /// The queries that give a system exactly this access, and what to borrow from them.

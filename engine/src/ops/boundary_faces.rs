@@ -40,14 +40,8 @@ const TRIANGLE: BoundaryFaces = BoundaryFaces {
     reversed: &[1, 0],
 };
 
-const TETRA: BoundaryFaces = BoundaryFaces {
-    name: "tetra",
-    dimension: 3,
-    nodes: 4,
-    faces: TETRA_FACES,
-    face_corners: 3,
-    reversed: &[0, 2, 1],
-};
+const TETRA: BoundaryFaces =
+    BoundaryFaces { name: "tetra", dimension: 3, nodes: 4, faces: TETRA_FACES, face_corners: 3, reversed: &[0, 2, 1] };
 
 const HEXAHEDRON: BoundaryFaces = BoundaryFaces {
     name: "hexahedron",

@@ -38,16 +38,19 @@ impl ReadyPicture {
         simulation: &mut Simulation,
     ) -> Result<ReadyPicture> {
         let layers = ReadyLayer::prepare_all(layers, settings, simulation)?;
-        let first_of = |keys: &[&str]| settings.all().iter().map(|(key, _)| key).find(|key| keys.contains(&key.as_str()));
+        let first_of =
+            |keys: &[&str]| settings.all().iter().map(|(key, _)| key).find(|key| keys.contains(&key.as_str()));
         if let Some(key) = first_of(&WINDOW_KEYS) {
-            let refuse = |message, help| Err(with_help(invalid(format!("`{}` {message}", key.as_str()), &key.place()), help));
+            let refuse =
+                |message, help| Err(with_help(invalid(format!("`{}` {message}", key.as_str()), &key.place()), help));
             if !layers.iter().all(ReadyLayer::is_flat) {
                 return refuse("is for a 2-D picture, and this has a 3-D layer", "frame it with `camera`");
             } else if first_of(&CAMERA_KEYS).is_some() {
                 return refuse("cannot go with a `camera`", "frame the picture with one of them");
             }
         }
-        let camera = CAMERA_KEYS[..4].iter().map(|key| settings.each_frame(key, 3, simulation)).collect::<Result<_>>()?;
+        let camera =
+            CAMERA_KEYS[..4].iter().map(|key| settings.each_frame(key, 3, simulation)).collect::<Result<_>>()?;
         Ok(ReadyPicture {
             layers,
             camera,

@@ -176,13 +176,9 @@ impl Recorder {
 
     /// At a checkpoint, a frame of `every` had been written. One of an `interval` was still held, and is taken again.
     fn is_due(&mut self, index: usize, simulation: &mut Simulation) -> Result<bool> {
-        let step = simulation.steps();
-        Ok(match &self.outputs[index] {
-            ReadyOutput { cadence: Cadence { interval: Some(interval), .. }, time: Some(time), .. } => {
-                self.clocks[index].tick(time.read(simulation)?, *interval)
-            }
-            ReadyOutput { cadence, .. } => cadence.counts(step) && self.resumed_at != Some(step),
-        })
+        let output = &self.outputs[index];
+        let is_written = output.cadence.interval.is_none() && self.resumed_at == Some(simulation.steps());
+        Ok(output.is_due(&mut self.clocks[index], simulation)? && !is_written)
     }
 
     /// Every shard helps to copy a frame, and only the first gets it.

@@ -8,6 +8,7 @@ use weft_kernels::{Diagnostic, Type};
 use super::Output;
 use super::cadence::Cadence;
 use super::cells::ReadyCells;
+use super::clock::Clock;
 use super::columns::{Columns, check_rows, copy, prepare_columns};
 use super::figure::{FIGURE_KEYS, PICTURE_FIGURE_KEYS};
 use super::geometry::{Geometry, no_points};
@@ -67,11 +68,10 @@ impl ReadyOutput {
         Ok(ready)
     }
 
-    fn prepare(output: &Output, simulation: &mut Simulation) -> Result<ReadyOutput> {
+    pub(super) fn prepare(output: &Output, simulation: &mut Simulation) -> Result<ReadyOutput> {
         let format = format_of(&output.file)?;
         let is_plot = !output.columns.is_empty() || !output.data.is_empty();
-        let picture_keys =
-            [&GRID_KEYS[..], &CAMERA_KEYS, &WINDOW_KEYS, &FIGURE_KEYS, &PICTURE_FIGURE_KEYS];
+        let picture_keys = [&GRID_KEYS[..], &CAMERA_KEYS, &WINDOW_KEYS, &FIGURE_KEYS, &PICTURE_FIGURE_KEYS];
         let keys = match (format.as_str(), &output.entity) {
             ("png" | "svg", _) if is_plot => [&FIGURE_KEYS[..], &PLOT_KEYS].concat(),
             ("png" | "svg", _) => picture_keys.concat(),
@@ -127,6 +127,14 @@ impl ReadyOutput {
             time: time.map(|time| Time::prepare(time, simulation)).transpose()?,
             source,
             warned: HashSet::new(),
+        })
+    }
+
+    /// Whether its `every` or its `interval` asks for a frame of this step.
+    pub(super) fn is_due(&self, clock: &mut Clock, simulation: &mut Simulation) -> Result<bool> {
+        Ok(match self.cadence.interval.zip(self.time.as_ref()) {
+            Some((interval, time)) => clock.tick(time.read(simulation)?, interval),
+            None => self.cadence.counts(simulation.steps()),
         })
     }
 
@@ -225,7 +233,8 @@ fn of_entity(
             Settings::new(settings.all(), &["every", "interval", "arrays"], "an entity with points")?;
             chosen.retain(|name| format != "obj" && !used.iter().any(|used| used == name));
             chosen.retain(|name| !cells.iter().any(|(_, nodes)| nodes.as_str() == *name));
-            let cells = cells.iter().map(|(name, nodes)| ReadyCells::prepare(name, nodes, Some(entity.as_str()), simulation));
+            let cells =
+                cells.iter().map(|(name, nodes)| ReadyCells::prepare(name, nodes, Some(entity.as_str()), simulation));
             Ok(Source::Cloud(geometry, cells.collect::<Result<_>>()?, prepare(&chosen, simulation)?))
         }
         (None, "vti" | "pvd") if cells.is_empty() => {

@@ -122,6 +122,11 @@ impl Scene {
         Ok(())
     }
 
+    /// A parameter's value as the file has it, whatever [`Scene::set`] has put in its place.
+    pub fn parameter_text(&self, name: &str) -> Option<&str> {
+        self.written.get(name).map(String::as_str)
+    }
+
     /// Replaces an array's declared contents and shape by those of a file, as `--load` does. Its type stays, and arrays
     /// that are `like` it follow. The path is relative to the working directory, and is read when the scene is built.
     pub fn load_array(&mut self, name: &str, path: impl AsRef<Path>) -> Result<()> {

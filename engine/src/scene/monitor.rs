@@ -58,6 +58,7 @@ pub(super) struct CheckState {
     /// Only a check with an `interval` uses it.
     pub clock: Clock,
     pub failure: Option<Error>,
+    pub has_been_tested: bool,
 }
 
 impl Monitor {
@@ -87,7 +88,7 @@ impl Monitor {
         let cadences = || copies.iter().flatten().map(|limits| limits.cadence);
         self.periods = cadences().filter_map(Cadence::period).collect();
         self.has_intervals = cadences().any(|cadence| cadence.interval.is_some());
-        let start = |limits| CheckState { limits, clock: Clock::default(), failure: None };
+        let start = |limits| CheckState { limits, clock: Clock::default(), failure: None, has_been_tested: false };
         self.states = copies.into_iter().map(|limits| limits.into_iter().map(start).collect()).collect();
     }
 
@@ -156,6 +157,7 @@ impl Monitor {
             };
             let state = &mut self.states[copy][check];
             state.failure = self.checks[check].test(state.limits.tolerance, &mut value, when)?;
+            state.has_been_tested = true;
         }
         Ok(())
     }

@@ -6,7 +6,8 @@ use crate::array::Literal;
 use crate::error::Result;
 use crate::expr::{Text, Value};
 use crate::output::{
-    CAMERA_KEYS, DATA_KEYS, FIGURE_KEYS, GRID_KEYS, LAYER_KEYS, OUTPUT_KEYS, Output, PICTURE_FIGURE_KEYS, PLOT_KEYS, STYLE_KEYS,
+    CAMERA_KEYS, DATA_KEYS, FIGURE_KEYS, GRID_KEYS, LAYER_KEYS, OUTPUT_KEYS, Output, PICTURE_FIGURE_KEYS, PLOT_KEYS,
+    STYLE_KEYS,
 };
 
 const CONTENTS: [&str; 8] = ["file", "entity", "cells", "columns", "styles", "data", "layers", "camera"];

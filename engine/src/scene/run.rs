@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use weft_kernels::Diagnostic;
 
 use super::Scene;
+use super::check::Check;
 use super::monitor::Monitor;
 use super::notes::{Notes, SCENE_KEY, SWEEP_KEY, read_note};
 use crate::device::Device;
 use crate::error::{Error, Result, never_stopped};
 use crate::io::prepare_file;
-use crate::output::{Cadence, ReadyOutput, Recorder, steps_to_next};
+use crate::output::{Cadence, Clock, ReadyOutput, Recorder, steps_to_next};
 use crate::sim::{Checkpoint, Simulation};
 
 /// A scene that is compiled and under way. [`Scene::start`] makes one.
@@ -50,6 +51,12 @@ pub struct CheckResult {
     pub name: String,
     /// Its first failure, which shows what was expected and what was found.
     pub failure: Option<Error>,
+    /// Whether this run has tested it yet. Until then, it has no failure and has not passed either.
+    pub has_been_tested: bool,
+}
+
+fn untested(check: &Check) -> CheckResult {
+    CheckResult { name: check.name.clone(), failure: None, has_been_tested: false }
 }
 
 impl Scene {
@@ -62,7 +69,7 @@ impl Scene {
         let mut simulation = self.build_in(empty)?;
         Ok(Run {
             monitor: Monitor::prepare(self, &mut simulation)?,
-            results: self.checks.iter().map(|check| CheckResult { name: check.name.clone(), failure: None }).collect(),
+            results: self.checks.iter().map(untested).collect(),
             outputs: ReadyOutput::prepare_all(&self.outputs, &mut simulation)?,
             recorder: None,
             notes: Notes::new(self).with_starts(simulation.parameters()),
@@ -124,6 +131,22 @@ impl Run {
         }
         self.checkpoint_path = Some(path.as_ref().into());
         self.checkpoint_cadence.every = every.map(NonZeroU64::get);
+        Ok(())
+    }
+
+    /// Makes a run that has taken no step go on from where `earlier` stands, by the rules of [`Simulation::carry_over`]. A
+    /// parameter that now starts at another value takes that value. The checks start afresh.
+    ///
+    /// After `[[finish]]` there is no state to keep. On an error, this run stands at its start, and can run from there.
+    pub fn carry_over(&mut self, earlier: &Run) -> Result<()> {
+        if earlier.phase == Phase::Finished {
+            let error = Diagnostic::error("the state cannot be kept: the run has finished");
+            return Err(Error::invalid(error.help("run from the start")));
+        }
+        let edited = self.notes.edited_since(&earlier.notes);
+        self.simulation.carry_over(&earlier.simulation, &Vec::from_iter(edited.iter().map(String::as_str)))?;
+        self.monitor.first_step = self.simulation.steps();
+        self.monitor.states[0].iter_mut().for_each(|state| state.clock = Clock::default());
         Ok(())
     }
 
@@ -259,6 +282,7 @@ impl Run {
 
     fn update_results(&mut self) {
         for (result, state) in self.results.iter_mut().zip(&self.monitor.states[0]) {
+            result.has_been_tested = state.has_been_tested;
             if result.failure.is_none() {
                 result.failure.clone_from(&state.failure);
             }

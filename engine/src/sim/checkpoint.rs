@@ -73,6 +73,7 @@ impl Simulation {
         Scalar::I64.write(steps, self.state.storage.get_mut(STEP).0.bytes_mut());
         self.state.initials = initials;
         self.state.is_set_up = true;
+        self.record_starts();
         self.forget_plans();
         self.compile()
     }

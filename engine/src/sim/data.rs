@@ -130,6 +130,13 @@ impl Simulation {
         self.state.names.parameter(name).is_some_and(|id| self.state.names.variables[id].plain)
     }
 
+    /// Whether a parameter may change during the run, because an operation sets it or it has been set from outside.
+    pub fn varies(&mut self, name: &str) -> bool {
+        self.find_varying();
+        let id = self.state.names.parameter(name);
+        id.zip(self.varying.as_ref()).is_some_and(|(id, varying)| varying.contains(&id))
+    }
+
     /// The bare names of an entity's arrays. It is an error if there is no such entity.
     pub fn array_names(&self, entity: impl Into<Text>) -> Result<Vec<String>> {
         let entity = entity.into();
@@ -177,7 +184,7 @@ impl Simulation {
         self.state.names.add(entity, name)
     }
 
-    fn replace(&mut self, id: VariableId, buffer: Buffer) {
+    pub(super) fn replace(&mut self, id: VariableId, buffer: Buffer) {
         let old = &self.state.storage.get(id).0;
         if (old.ty(), old.whole_shape()) != (buffer.ty(), buffer.whole_shape()) {
             self.forget_plans();

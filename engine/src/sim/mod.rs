@@ -3,6 +3,7 @@
 mod arguments;
 mod batch;
 mod batch_checkpoint;
+mod carry;
 mod checkpoint;
 mod column;
 mod copies;
@@ -34,6 +35,7 @@ use std::time::{Duration, Instant};
 pub use arguments::{Argument, Arguments};
 pub use batch::Batch;
 use bevy_ecs::resource::Resource;
+use carry::Start;
 pub use expression::Expression;
 pub use kernel::Kernel;
 pub use kernels::Kernels;
@@ -68,6 +70,8 @@ pub struct Simulation {
     varying: Option<HashSet<VariableId>>,
     /// What has been changed from outside while plans stood, and so may well be again.
     changed: HashSet<VariableId>,
+    /// For each variable, once the setup has run.
+    starts: Vec<Start>,
     splits: Splits,
     profiling: bool,
     fault: Option<Error>,
@@ -92,6 +96,7 @@ impl Simulation {
             prepared: Vec::new(),
             varying: None,
             changed: HashSet::new(),
+            starts: Vec::new(),
             splits: Splits::default(),
             profiling: false,
             fault: None,
@@ -199,6 +204,7 @@ impl Simulation {
         self.run_stage(Stage::Setup, 1)?;
         self.stages[Stage::Setup as usize].compiled = None;
         self.state.is_set_up = true;
+        self.record_starts();
         // Plans that lacked an `initial(..)` are made again, and that records it.
         let stages = self.stages.iter_mut().map(|stage| &mut stage.compiled);
         for compiled in stages.chain(self.prepared.iter_mut().map(|prepared| &mut prepared.compiled)) {

@@ -47,7 +47,8 @@ fn is_near(found: [u8; 3], expected: [u8; 3]) -> bool {
 #[test]
 fn an_image_lies_where_it_is_placed_with_points_over_it() -> Result<()> {
     let scene = "entities.a.u = { type = 'f32', values = [[0, 1], [0, 0]] }";
-    let layers = |point: &str| format!("layers = [{{ image = 'u' }}, {{ points = '{point}', radius = 0.1, color = '#f00' }}]");
+    let layers =
+        |point: &str| format!("layers = [{{ image = 'u' }}, {{ points = '{point}', radius = 0.1, color = '#f00' }}]");
     // The cell [0, 1] has its centre at (0.5, -0.5), or with `axes = 'xy'` at (-0.5, 0.5).
     for (axes, [x, y], point) in [("yx", [150, 150], "[0.5, -0.5]"), ("xy", [50, 50], "[-0.5, 0.5]")] {
         let rows = draw(scene, &format!("size = [200, 200]\naxes = '{axes}'\norigin = -0.5\n{}", layers(point)))?;
@@ -59,7 +60,10 @@ fn an_image_lies_where_it_is_placed_with_points_over_it() -> Result<()> {
     assert_eq!([rows[50][150], rows[50][170]], [RED, HIGHEST]);
     // The aspect stretches it, and a range crops it.
     let rows = draw(scene, "image = 'u'\nsize = [40, 10]\naspect = 4\nx_range = [0, 2]\nsmooth = false")?;
-    assert_eq!([rows[2][9], rows[2][10], rows[2][29], rows[2][30], rows[7][20]], [LOWEST, HIGHEST, HIGHEST, BLACK, LOWEST]);
+    assert_eq!(
+        [rows[2][9], rows[2][10], rows[2][29], rows[2][30], rows[7][20]],
+        [LOWEST, HIGHEST, HIGHEST, BLACK, LOWEST]
+    );
     Ok(())
 }
 
@@ -146,7 +150,11 @@ fn lines_join_neighbours_or_segments_and_break_at_nan() -> Result<()> {
         ("mesh = 'p'\nwireframe = true", [true, true, true, false]),
     ] {
         let rows = draw(scene, &format!("{PLANE}\n{layer}\ncolor = '#f00'\nwidth = 3"))?;
-        assert_eq!([rows[150][100], rows[50][100], rows[100][150], rows[100][99]].map(|it| it == RED), expected, "{layer}");
+        assert_eq!(
+            [rows[150][100], rows[50][100], rows[100][150], rows[100][99]].map(|it| it == RED),
+            expected,
+            "{layer}"
+        );
     }
     // Values are interpolated along a line and across a triangle, and not their colours.
     for layer in ["lines = 'p'\nwidth = 3", "mesh = 'p'"] {
@@ -206,7 +214,9 @@ fn a_volume_mesh_shows_its_boundary_in_the_colours_of_its_cells() -> Result<()> 
         (0..12).map(corner).collect::<Vec<_>>().join(", ")
     );
     let style = format!("{FRONT}\ncolor = 'paint'\ncolormap = 'rgb'");
-    for (cells, pixels) in [("hexahedron = 'brick'", 5000), ("quad = 'face'", 5000), ("tetra = 'tet'", 2500), ("wedge = 'prism'", 2500)] {
+    for (cells, pixels) in
+        [("hexahedron = 'brick'", 5000), ("quad = 'face'", 5000), ("tetra = 'tet'", 2500), ("wedge = 'prism'", 2500)]
+    {
         let rows = draw(&scene, &format!("mesh = 'a'\ncells = {{ {cells} }}\n{style}"))?;
         assert!(covered(&rows).abs_diff(pixels) <= 100, "{cells}: {}", covered(&rows));
         assert!(rows[115][85][0] > 150 && rows[115][85][2] < 40 && rows[115][115][2] > 150, "{cells}");
@@ -230,7 +240,9 @@ fn a_volume_mesh_shows_its_boundary_in_the_colours_of_its_cells() -> Result<()> 
 fn odd_data_is_drawn_without_a_fault() -> Result<()> {
     let values = ["nan", "inf", "-inf", "0", "1e308", "-1e308", "1e-308", "1"];
     let vectors = |width: usize| {
-        let vector = |at: usize| format!("[{}]", [values[at % 8], values[(3 * at + at / 8) % 8], values[at / 3 % 8]][..width].join(", "));
+        let vector = |at: usize| {
+            format!("[{}]", [values[at % 8], values[(3 * at + at / 8) % 8], values[at / 3 % 8]][..width].join(", "))
+        };
         (0..64).map(vector).collect::<Vec<_>>().join(", ")
     };
     let scene = format!(
@@ -239,7 +251,12 @@ fn odd_data_is_drawn_without_a_fault() -> Result<()> {
         vectors(2),
         vectors(3)
     );
-    for (grid, placement) in [("reshape(two, [8, 8])", "spacing = [1e300, -1e-300]"), ("reshape(two, [8, 8])", ""), ("none", ""), ("lone", "")] {
+    for (grid, placement) in [
+        ("reshape(two, [8, 8])", "spacing = [1e300, -1e-300]"),
+        ("reshape(two, [8, 8])", ""),
+        ("none", ""),
+        ("lone", ""),
+    ] {
         let layers = format!(
             "layers = [{{ image = '{grid}', log = true }}, {{ mesh = '{grid}', edges = true }}, {{ contours = '{grid}.x' }},
             {{ streamlines = '{grid}' }}, {{ arrows = '{grid}' }}, {{ arrows = '{grid}', at = '{grid}' }},

@@ -91,6 +91,8 @@ fn examples_of_the_manual() -> Result<()> {
         "scaling",
         "solving",
         "derivatives",
+        "minimising",
+        "fields",
         "tutorial",
         "porting",
     ] {

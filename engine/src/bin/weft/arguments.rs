@@ -15,6 +15,8 @@ const STATUSES: &str = "Exit status: 0 success; 1 a failed check or a fault whil
 pub enum Command {
     /// Run a scene, write its outputs and test its checks
     Run(RunArguments),
+    /// Show a scene in a window while it runs, with sliders, and reload it when it is saved
+    View(ViewArguments),
     /// Run every scene under the paths as a test
     Test(TestArguments),
     /// Differentiate a number at the end of a run by parameters and arrays
@@ -87,20 +89,41 @@ pub struct RunArguments {
 
 impl RunArguments {
     pub fn load(&self) -> Result<(Scene, Device)> {
-        self.options.load_beside(&self.scene, || self.open_device())
-    }
-
-    fn open_device(&self) -> Result<Device> {
-        if self.sanitize {
-            Ok(self.options.apply_no_cache(Device::sanitizer()))
-        } else {
-            self.options.open(self.device)
-        }
+        self.options.load_beside(&self.scene, || self.options.open_or_sanitizer(self.device, self.sanitize))
     }
 
     pub fn output_folder(&self) -> PathBuf {
         self.out.clone().unwrap_or_else(|| Path::new("out").join(self.scene.file_stem().unwrap_or_default()))
     }
+}
+
+#[derive(Args, Clone)]
+pub struct ViewArguments {
+    /// A scene file
+    pub scene: PathBuf,
+    /// Where to run
+    #[arg(long, value_enum, default_value = "cpu")]
+    pub device: DeviceName,
+    #[command(flatten)]
+    pub options: Options,
+    /// Start from this checkpoint, in place of the setup
+    #[arg(long, value_name = "FILE")]
+    pub resume: Option<PathBuf>,
+    /// Run on the portable device, and stop at the first data race, NaN or infinity
+    #[arg(long)]
+    pub sanitize: bool,
+    /// Wait after the setup
+    #[arg(long)]
+    pub paused: bool,
+    /// Go on past the scene's number of steps
+    #[arg(long)]
+    pub endless: bool,
+    /// The most steps a second, or `full` [default: a fifth of the scene's steps, or 30 if that is more]
+    #[arg(long, value_name = "STEPS", value_parser = speed)]
+    pub speed: Option<f64>,
+    /// Plot or draw this expression too
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub show: Vec<String>,
 }
 
 #[derive(Args)]
@@ -309,6 +332,10 @@ impl Options {
         }
     }
 
+    pub fn open_or_sanitizer(&self, name: DeviceName, sanitize: bool) -> Result<Device> {
+        if sanitize { Ok(self.apply_no_cache(Device::sanitizer())) } else { self.open(name) }
+    }
+
     fn apply_no_cache(&self, device: Device) -> Device {
         if self.no_cache { device.without_cache() } else { device }
     }
@@ -391,6 +418,10 @@ fn column(text: &str) -> Result<(String, String), &'static str> {
         (name, _) if name.trim().is_empty() => Err("write it as NAME=EXPR or EXPR, such as top=max(height)"),
         (name, expression) => Ok((name.trim().to_string(), expression.to_string())),
     }
+}
+
+fn speed(text: &str) -> Result<f64, &'static str> {
+    if text == "full" { Ok(f64::INFINITY) } else { positive(text).map_err(|_| "give a number above 0, or `full`") }
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {

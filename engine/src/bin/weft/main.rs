@@ -5,12 +5,15 @@ mod batch;
 mod console;
 mod emit;
 mod gradient;
+mod inputs;
 mod mesa;
 mod new;
 mod profile;
 mod run;
 mod shards;
 mod signals;
+#[cfg(feature = "view")]
+mod view;
 mod watch;
 
 use std::process::ExitCode;
@@ -19,7 +22,7 @@ use clap::{CommandFactory, Parser};
 use weft::{Device, Result, Scene, SceneTests, Shards};
 
 use crate::arguments::{
-    CheckArguments, Command, DeviceName, FitArguments, GradArguments, ObjectiveArguments, TestArguments,
+    CheckArguments, Command, DeviceName, FitArguments, GradArguments, ObjectiveArguments, TestArguments, ViewArguments,
 };
 
 fn main() -> ExitCode {
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
         Command::Grad(arguments) => gradient::grad(&arguments),
         Command::Fit(arguments) => gradient::fit(&arguments),
         Command::Run(arguments) => run::run(&arguments, batch::Task::Run),
+        Command::View(arguments) => Ok(view(&arguments)),
         Command::Test(arguments) => test(&arguments),
         Command::Check(arguments) => check(&arguments),
         Command::Emit(arguments) => emit::print(&arguments),
@@ -71,6 +75,20 @@ fn main() -> ExitCode {
         }
         None => ExitCode::from(status),
     }
+}
+
+/// Returns only if there can be no window.
+fn view(arguments: &ViewArguments) -> u8 {
+    #[cfg(feature = "view")]
+    let cause = view::view(arguments);
+    #[cfg(not(feature = "view"))]
+    let cause = "this weft has no viewer: it was built without the cargo feature `view`";
+    let scene = arguments.scene.display();
+    console::message(format_args!(
+        "error: {cause}\n  = help: `weft run {scene}` writes the scene's pictures and plots as files, with no display, and \
+         `--watch` writes them again after each save"
+    ));
+    3
 }
 
 fn test(arguments: &TestArguments) -> Result<u8> {

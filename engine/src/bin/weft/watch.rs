@@ -1,29 +1,17 @@
 //! `weft run --watch`. Each run is a process of its own, so a save can end it even inside an endless kernel.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::time::{Duration, SystemTime};
 
 use crate::arguments::RunArguments;
 use crate::console;
+use crate::inputs::{Inputs, POLL_TIME};
 use crate::signals::Signals;
-
-/// Looking works on every file system, and however an editor saves.
-const POLL_TIME: Duration = Duration::from_millis(100);
-
-/// Bounds the search for bases and modules, which may lead in a circle.
-const MAX_FILES: usize = 1000;
-
-/// Each file's time and length, if it exists.
-type Stamps = BTreeMap<PathBuf, Option<(SystemTime, u64)>>;
 
 /// Goes on until a signal comes.
 pub fn watch(arguments: &RunArguments) -> u8 {
     let signals = Signals::catch(false);
     loop {
-        let mut seen = inputs(&arguments.scene);
-        seen.extend(arguments.options.load.iter().map(|(_, file)| (file.clone(), stamp(file))));
+        let mut inputs = Inputs::of(&arguments.scene, &arguments.options.load);
         let mut child = match start() {
             Ok(child) => Some(child),
             Err(cause) => {
@@ -31,7 +19,7 @@ pub fn watch(arguments: &RunArguments) -> u8 {
                 return 2;
             }
         };
-        while signals.status().is_none() && !has_changed(&mut seen) {
+        while signals.status().is_none() && !inputs.have_changed() {
             if child.take_if(|child| !matches!(child.try_wait(), Ok(None))).is_some() {
                 console::message(format_args!("watching {}; press Ctrl-C to stop", arguments.scene.display()));
             }
@@ -40,13 +28,7 @@ pub fn watch(arguments: &RunArguments) -> u8 {
         if let Some(mut child) = child {
             let _ = child.kill().and_then(|()| child.wait());
         }
-        // A save may take several writes.
-        while signals.status().is_none() {
-            std::thread::sleep(POLL_TIME);
-            if !has_changed(&mut seen) {
-                break;
-            }
-        }
+        inputs.wait_until_settled(|| signals.status().is_some());
         match signals.status() {
             Some(status) => return status,
             None => console::message("\nchanged; running again"),
@@ -56,64 +38,4 @@ pub fn watch(arguments: &RunArguments) -> u8 {
 
 fn start() -> std::io::Result<Child> {
     Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1).filter(|word| word != "--watch")).spawn()
-}
-
-fn stamp(path: &Path) -> Option<(SystemTime, u64)> {
-    let metadata = path.metadata().ok()?;
-    Some((metadata.modified().ok()?, metadata.len()))
-}
-
-fn has_changed(seen: &mut Stamps) -> bool {
-    let before = seen.clone();
-    seen.iter_mut().for_each(|(path, seen)| *seen = stamp(path));
-    before != *seen
-}
-
-/// The scene, its bases and the files that they name, even if they have mistakes or are missing.
-fn inputs(scene: &Path) -> Stamps {
-    let mut stamps = Stamps::new();
-    let mut pending = Vec::new();
-    let mut next_scene = Some(scene.to_path_buf());
-    while let Some(scene) = next_scene.take().filter(|_| stamps.len() < MAX_FILES) {
-        if stamps.insert(scene.clone(), stamp(&scene)).is_none() {
-            next_scene = push_inputs_of(&scene, &mut pending);
-        }
-    }
-    while let Some(path) = pending.pop().filter(|_| stamps.len() < MAX_FILES) {
-        let is_new = stamps.insert(path.clone(), stamp(&path)).is_none();
-        if is_new && path.extension().is_some_and(|extension| extension == "rs") {
-            pending.extend(modules(&std::fs::read_to_string(&path).unwrap_or_default(), &path));
-        }
-    }
-    stamps
-}
-
-/// Appends the kernels and data that one scene file names, and gives its base.
-fn push_inputs_of(scene: &Path, files: &mut Vec<PathBuf>) -> Option<PathBuf> {
-    let text = std::fs::read_to_string(scene).ok()?;
-    let mut table: toml::Table = text.trim_start_matches('\u{feff}').parse().ok()?;
-    let folder = scene.parent().unwrap_or(Path::new(""));
-    table.remove("output");
-    files.extend(modules(table.get("source").and_then(toml::Value::as_str).unwrap_or(""), scene));
-    table.iter().for_each(|(key, value)| push_files(key, value, folder, files));
-    Some(folder.join(table.get("extends")?.as_str()?))
-}
-
-fn push_files(key: &str, value: &toml::Value, folder: &Path, files: &mut Vec<PathBuf>) {
-    match value {
-        toml::Value::String(name) if key == "file" || key == "kernels" => files.push(folder.join(name)),
-        toml::Value::Array(items) => items.iter().for_each(|item| push_files(key, item, folder, files)),
-        toml::Value::Table(table) => table.iter().for_each(|(key, item)| push_files(key, item, folder, files)),
-        _ => {}
-    }
-}
-
-/// Every file that a `mod name;` in this text could mean.
-fn modules(text: &str, file: &Path) -> Vec<PathBuf> {
-    let words: Vec<&str> =
-        text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty()).collect();
-    let names = words.windows(2).filter(|pair| pair[0] == "mod").map(|pair| pair[1]);
-    let folders = [file.with_file_name(""), file.with_extension("")];
-    let places = names.flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
-    places.flat_map(|place| [place.with_extension("rs"), place.join("mod.rs")]).collect()
 }

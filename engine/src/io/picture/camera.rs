@@ -115,8 +115,10 @@ impl Camera {
 impl Lens {
     /// Shows a window in a box of `pixels`, which lies in the middle of the area, on whole pixels.
     pub fn of_window(window: Window, pixels: [usize; 2], area: [usize; 2]) -> Lens {
-        let [across, up] = [0, 1].map(|axis| (window[axis][1] / 2.0 - window[axis][0] / 2.0) / pixels[axis] as f64 * 2.0);
-        let [from_left, from_top] = [0, 1].map(|axis| area[axis] as f64 / 2.0 - ((area[axis] - pixels[axis]) / 2) as f64);
+        let [across, up] =
+            [0, 1].map(|axis| (window[axis][1] / 2.0 - window[axis][0] / 2.0) / pixels[axis] as f64 * 2.0);
+        let [from_left, from_top] =
+            [0, 1].map(|axis| area[axis] as f64 / 2.0 - ((area[axis] - pixels[axis]) / 2) as f64);
         let unit = across.abs() * area[1] as f64;
         Lens {
             rotation: DMat3::from_diagonal(DVec3::new(across.signum(), across.abs() / up, -1.0)),

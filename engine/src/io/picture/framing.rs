@@ -50,7 +50,14 @@ pub(super) struct Framing<'a> {
 
 impl<'a> Framing<'a> {
     /// Also gives a radius to the spheres that have none.
-    pub fn new(layers: &[Layer], parts: &mut [Vec<Part>], camera: &'a Camera, is_flat: bool, has_axes: bool, seen: &mut Seen) -> Self {
+    pub fn new(
+        layers: &[Layer],
+        parts: &mut [Vec<Part>],
+        camera: &'a Camera,
+        is_flat: bool,
+        has_axes: bool,
+        seen: &mut Seen,
+    ) -> Self {
         let has_grid = layers.iter().any(|layer| layer.shape.grid().is_some());
         let axes = camera.bound_axes(is_flat);
         // Only what lies outside a 2-D grid widens its picture, and not what merely reaches over its edge.
@@ -144,7 +151,8 @@ impl<'a> Framing<'a> {
             *side = side.including([side.middle() - radius, side.middle() + radius]);
         }
         let mut window = [0, 1].map(|axis| {
-            let side = self.camera.ranges[axis].map_or(sides[axis], |[from, to]| Interval::default().including([from, to]));
+            let side =
+                self.camera.ranges[axis].map_or(sides[axis], |[from, to]| Interval::default().including([from, to]));
             let Interval { low, high } = side.or_wider();
             let runs_down = axis == 1 && image.is_some_and(|grid| grid.is_as_printed);
             let is_reversed = self.camera.ranges[axis].map_or(runs_down, |[from, to]| from > to);

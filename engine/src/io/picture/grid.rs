@@ -102,7 +102,8 @@ impl Grid {
         let through = through.map_or(self.last_node() / 2.0, |point| self.to_own(point));
         let corners = self.corners(0.0);
         // A plane that is meant to lie on a face must not miss it by rounding.
-        let heights = corners.map(|corner| (corner - through).dot(normal)).map(|it| if it.abs() < 1e-4 { 0.0 } else { it });
+        let heights =
+            corners.map(|corner| (corner - through).dot(normal)).map(|it| if it.abs() < 1e-4 { 0.0 } else { it });
         let mut polygon: Vec<DVec3> = (0..8).filter(|&at| heights[at] == 0.0).map(|at| corners[at]).collect();
         for [from, to] in BOX_EDGES.map(|edge| edge.map(|corner| corner as usize)) {
             if heights[from] * heights[to] < 0.0 {
@@ -123,7 +124,9 @@ pub(super) const BOX_EDGES: [[u32; 2]; 12] =
 
 /// The bits of a corner's position say whether x, y and z are high.
 pub(super) fn box_corners(low: DVec3, high: DVec3) -> [DVec3; 8] {
-    std::array::from_fn(|at| DVec3::from([0, 1, 2].map(|axis| if at >> axis & 1 == 1 { high[axis] } else { low[axis] })))
+    std::array::from_fn(|at| {
+        DVec3::from([0, 1, 2].map(|axis| if at >> axis & 1 == 1 { high[axis] } else { low[axis] }))
+    })
 }
 
 /// The unit vector along one of any size, even if its length would overflow.

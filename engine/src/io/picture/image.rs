@@ -14,7 +14,8 @@ const MAX_BLENDED: f64 = 12.0;
 
 pub(super) fn draw(grid: &Grid, colors: &Colors, is_smooth: Option<bool>, lens: &Lens, canvas: &mut Canvas) {
     let size = [canvas.width, canvas.height];
-    let [start, .., end] = grid.corners(0.5).map(|corner| lens.project_precisely(lens.view(grid.to_world(corner)), size));
+    let [start, .., end] =
+        grid.corners(0.5).map(|corner| lens.project_precisely(lens.view(grid.to_world(corner)), size));
     let cell = (end - start) / DVec3::from(grid.nodes.map(|count| count as f64));
     if !cell.is_finite() {
         return;

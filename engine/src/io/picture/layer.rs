@@ -19,19 +19,48 @@ pub(crate) struct Layer {
 pub(crate) enum Shape {
     Image(Grid),
     /// A plane through a 3-D grid, by default through its middle.
-    Slice { grid: Grid, normal: DVec3, through: Option<DVec3> },
+    Slice {
+        grid: Grid,
+        normal: DVec3,
+        through: Option<DVec3>,
+    },
     /// Contours on a 2-D grid, with two nodes to a cell, or isosurfaces in a 3-D one, with three. The points are in the
     /// grid's own coordinates.
-    Levels { grid: Grid, points: Vec<DVec3>, nodes: Vec<u32> },
-    Streamlines { grid: Grid, vectors: Buffer, seeds: Option<Buffer>, density: f64 },
+    Levels {
+        grid: Grid,
+        points: Vec<DVec3>,
+        nodes: Vec<u32>,
+    },
+    Streamlines {
+        grid: Grid,
+        vectors: Buffer,
+        seeds: Option<Buffer>,
+        density: f64,
+    },
     /// `length` is that of the arrow for a vector of length 1.
-    Arrows { anchors: Anchors, vectors: Buffer, length: Option<f64>, stride: Option<usize> },
+    Arrows {
+        anchors: Anchors,
+        vectors: Buffer,
+        length: Option<f64>,
+        stride: Option<usize>,
+    },
     /// Spheres or, with `glows`, light that adds up.
-    Points { centres: Buffer, radius: Option<Buffer>, glows: bool },
+    Points {
+        centres: Buffer,
+        radius: Option<Buffer>,
+        glows: bool,
+    },
     /// Without segments, neighbours along that axis of the points are joined.
-    Lines { points: Buffer, segments: Option<Buffer>, along: Option<usize> },
+    Lines {
+        points: Buffer,
+        segments: Option<Buffer>,
+        along: Option<usize>,
+    },
     /// Without cells, the points are a 2-D array whose neighbours are joined.
-    Mesh { points: Buffer, cells: Vec<(&'static CellType, Buffer)> },
+    Mesh {
+        points: Buffer,
+        cells: Vec<(&'static CellType, Buffer)>,
+    },
 }
 
 /// Where arrows are.
@@ -75,7 +104,9 @@ impl Layer {
         let arrays = match &self.shape {
             Shape::Image(_) | Shape::Slice { .. } => Vec::new(),
             Shape::Levels { points, nodes, .. } => {
-                return size_of_val(&points[..]) + size_of_val(&nodes[..]) + self.paint.values().map_or(0, buffer_bytes);
+                return size_of_val(&points[..])
+                    + size_of_val(&nodes[..])
+                    + self.paint.values().map_or(0, buffer_bytes);
             }
             Shape::Arrows { anchors: Anchors::Tails(tails), vectors, .. } => vec![tails, vectors],
             Shape::Arrows { vectors, .. } => vec![vectors],

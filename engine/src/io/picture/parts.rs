@@ -24,14 +24,33 @@ pub(super) enum Part {
     Image(Grid),
     /// A polygon in the grid's own coordinates, which shows the grid's colours.
     Slice(Grid, Vec<DVec3>),
-    Surface { points: Vec<DVec3>, triangles: Vec<[u32; 3]>, tints: Tints },
+    Surface {
+        points: Vec<DVec3>,
+        triangles: Vec<[u32; 3]>,
+        tints: Tints,
+    },
     /// There is one radius, or one for each, or none if the user gave none.
-    Spheres { centres: Vec<DVec3>, radii: Vec<f64>, glows: bool },
-    Lines { points: Vec<DVec3>, segments: Vec<[u32; 2]>, tints: Tints },
+    Spheres {
+        centres: Vec<DVec3>,
+        radii: Vec<f64>,
+        glows: bool,
+    },
+    Lines {
+        points: Vec<DVec3>,
+        segments: Vec<[u32; 2]>,
+        tints: Tints,
+    },
     /// Lines in a colour of their own, rather than the layer's.
-    Edges { points: Vec<DVec3>, segments: Vec<[u32; 2]>, color: Rgb },
+    Edges {
+        points: Vec<DVec3>,
+        segments: Vec<[u32; 2]>,
+        color: Rgb,
+    },
     /// Tails and tips.
-    Arrows { arrows: Vec<([DVec3; 2], Tint)>, has_shafts: bool },
+    Arrows {
+        arrows: Vec<([DVec3; 2], Tint)>,
+        has_shafts: bool,
+    },
 }
 
 pub(super) enum Tints {
@@ -145,7 +164,8 @@ fn mesh_tints(points: &Buffer, skin: &Skin, is_lattice: bool, colors: &Colors, s
             Tints::OfCells((0..count).map(|triangle| colors.tint(triangle)).collect())
         }
         count => {
-            let message = format!("there are {count} colours for {} points and {} cells", points.len(), skin.cell_count);
+            let message =
+                format!("there are {count} colours for {} points and {} cells", points.len(), skin.cell_count);
             return Err(io::Error::other(message));
         }
     })

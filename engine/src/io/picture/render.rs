@@ -106,7 +106,14 @@ impl Renderer<'_> {
             Part::Surface { points, triangles, tints } => {
                 let places: Vec<Vec3> = points.iter().map(|&point| place(point)).collect();
                 // A 2-D mesh has no shape for light to show.
-                surface::draw(&places, triangles, |cell, point| tints.at(cell, point), colors, !self.lens.is_flat, raster);
+                surface::draw(
+                    &places,
+                    triangles,
+                    |cell, point| tints.at(cell, point),
+                    colors,
+                    !self.lens.is_flat,
+                    raster,
+                );
             }
             Part::Spheres { centres, radii, glows } => {
                 for (at, &centre) in centres.iter().enumerate() {
@@ -154,9 +161,13 @@ impl Renderer<'_> {
             Part::Edges { points, segments, color } => {
                 let colors = &Colors::Given(vec![*color]);
                 let mut strokes = Strokes { target: strokes.target, colors, ..strokes };
-                segments.iter().for_each(|ends| strokes.line(ends.map(|end| points[end as usize]), [colors.tint(0); 2]));
+                segments
+                    .iter()
+                    .for_each(|ends| strokes.line(ends.map(|end| points[end as usize]), [colors.tint(0); 2]));
             }
-            Part::Arrows { arrows, has_shafts: true } => arrows.iter().for_each(|&(ends, tint)| strokes.arrow(ends, tint)),
+            Part::Arrows { arrows, has_shafts: true } => {
+                arrows.iter().for_each(|&(ends, tint)| strokes.arrow(ends, tint))
+            }
             Part::Arrows { arrows, .. } => arrows.iter().for_each(|&(ends, tint)| strokes.head(ends, tint)),
             _ => {}
         }

@@ -55,7 +55,9 @@ impl Field<'_> {
 
     fn direction(&self, at: DVec3) -> Option<DVec3> {
         let weights = self.grid.weights(at / self.spacing);
-        direction(weights.map(|(index, weight)| self.vectors[index] * weight).sum::<DVec3>() * self.grid.spacing.signum())
+        direction(
+            weights.map(|(index, weight)| self.vectors[index] * weight).sum::<DVec3>() * self.grid.spacing.signum(),
+        )
     }
 
     /// One step of the classical Runge-Kutta method. There is none where the field vanishes or turns back.
@@ -83,7 +85,11 @@ impl Field<'_> {
                 if !admit(at, sign * count) {
                     break;
                 }
-                if sign == 1 { points.push_back(at) } else { points.push_front(at) }
+                if sign == 1 {
+                    points.push_back(at)
+                } else {
+                    points.push_front(at)
+                }
                 if leaves {
                     break;
                 }

@@ -36,7 +36,8 @@ impl Strokes<'_> {
         let Some((ends, shares)) = self.visible(ends) else { return };
         let color_at = |share: f64| self.colors.color(tints[0].lerp(tints[1], share as f32));
         let is_plain = color_at(shares[0]) == color_at(shares[1]);
-        let pieces = if is_plain { 1.0 } else { (ends[0].truncate().distance(ends[1].truncate()) / PIECE).ceil().max(1.0) };
+        let pieces =
+            if is_plain { 1.0 } else { (ends[0].truncate().distance(ends[1].truncate()) / PIECE).ceil().max(1.0) };
         for piece in 0..pieces as usize {
             let [start, middle, end] = [0.0, 0.5, 1.0].map(|part| (piece as f64 + part) / pieces);
             let color = color_at(shares[0] + (shares[1] - shares[0]) * middle);

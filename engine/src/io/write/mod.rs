@@ -13,7 +13,7 @@ mod vtk;
 
 pub(crate) use self::csv::save_csv;
 pub(crate) use self::matrix_market::save_matrix_in;
-pub(crate) use self::plot::Curves;
+pub(crate) use self::plot::{Curves, Plot};
 pub(crate) use self::sink::{Progress, STEP, Sink};
 use super::CellType;
 use super::picture::Picture;

@@ -37,13 +37,19 @@ pub(super) struct ArrowKeys {
 
 impl ArrowKeys {
     pub fn read(keys: &Keys<'_>, simulation: &mut Simulation) -> Result<ArrowKeys> {
-        let length = keys.settings.numbers("length", "a positive number", |it| matches!(it, [it] if *it > 0.0), simulation)?;
+        let length =
+            keys.settings.numbers("length", "a positive number", |it| matches!(it, [it] if *it > 0.0), simulation)?;
         Ok(ArrowKeys { length: length.map(|length| length[0]), stride: keys.count("stride", 1, simulation)? })
     }
 }
 
 impl ReadyField {
-    pub fn prepare(keys: &Keys<'_>, values: Expression, placement: Placement, simulation: &mut Simulation) -> Result<Self> {
+    pub fn prepare(
+        keys: &Keys<'_>,
+        values: Expression,
+        placement: Placement,
+        simulation: &mut Simulation,
+    ) -> Result<Self> {
         let kind = keys.layer.kind;
         let subject = keys.layer.subject.clone();
         let ty = &values.element_type().0;
@@ -59,7 +65,12 @@ impl ReadyField {
         values.shape().map(|shape| sides(shape, rank, kind, &subject)).transpose()?;
         let look = match kind {
             LayerKind::Slice => {
-                keys.settings.numbers("normal", "a vector that is not zero", |it| it.iter().any(|&it| it != 0.0), simulation)?;
+                keys.settings.numbers(
+                    "normal",
+                    "a vector that is not zero",
+                    |it| it.iter().any(|&it| it != 0.0),
+                    simulation,
+                )?;
                 Look::Slice {
                     normal: keys.settings.each_frame("normal", 3, simulation)?,
                     through: keys.settings.each_frame("through", 3, simulation)?,
@@ -115,7 +126,11 @@ fn streamlines(keys: &Keys<'_>, rank: usize, simulation: &mut Simulation) -> Res
 }
 
 /// What the keys say, and for the rest what `otherwise` does.
-pub(super) fn placement(settings: &Settings<'_>, otherwise: Placement, simulation: &mut Simulation) -> Result<Placement> {
+pub(super) fn placement(
+    settings: &Settings<'_>,
+    otherwise: Placement,
+    simulation: &mut Simulation,
+) -> Result<Placement> {
     let mut vector = |key, what, default: f64, is_valid: fn(&f64) -> bool| -> Result<Option<DVec3>> {
         let found = settings.numbers(key, what, |it| it.len() <= 3 && it.iter().all(is_valid), simulation)?;
         Ok(found.map(|found| match found[..] {
@@ -144,7 +159,9 @@ fn sides(shape: &[usize], rank: usize, kind: LayerKind, subject: &Text) -> Resul
         LayerKind::Contours => ("contours need".to_string(), "those of a 3-D array are an `isosurface`"),
         LayerKind::Slice => ("a slice needs".to_string(), "a 2-D array is drawn as an `image`"),
         LayerKind::Isosurface => ("an isosurface needs".to_string(), "that of a 2-D array is its `contours`"),
-        LayerKind::Arrows => (format!("a grid of {rank}-D arrows has"), "say where they start, as in `at = \"position\"`"),
+        LayerKind::Arrows => {
+            (format!("a grid of {rank}-D arrows has"), "say where they start, as in `at = \"position\"`")
+        }
         _ => (format!("streamlines of {rank}-D vectors need"), "for a plane, take two components, as in `v.xy()`"),
     };
     Err(with_help(invalid(format!("{needs} {axes} axes, and this has the shape {shape:?}"), &subject.place()), help))

@@ -25,7 +25,10 @@ pub(super) struct ReadyLevels {
 
 enum Levels {
     /// This many, spread evenly between the extremes of each frame, or of its logarithm.
-    Spread { count: usize, is_log: bool },
+    Spread {
+        count: usize,
+        is_log: bool,
+    },
     Given(Expression),
 }
 
@@ -36,7 +39,8 @@ impl ReadyLevels {
             None => Levels::Spread { count: if rank == 2 { 11 } else { 1 }, is_log },
             Some((levels, given)) => {
                 let scalar = levels.element_type().0.as_scalar();
-                let is_count = levels.shape().is_some_and(<[usize]>::is_empty) && scalar.is_some_and(Scalar::is_integer);
+                let is_count =
+                    levels.shape().is_some_and(<[usize]>::is_empty) && scalar.is_some_and(Scalar::is_integer);
                 let count = if is_count { numbers(&simulation.value(&levels)?.0)[0] as usize } else { 0 };
                 match known_len(&levels) {
                     _ if (1..=MAX_LEVELS).contains(&count) => Levels::Spread { count, is_log },

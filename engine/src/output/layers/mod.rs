@@ -33,7 +33,11 @@ enum ReadyShape {
 
 impl ReadyLayer {
     /// `output` has the keys of the whole picture.
-    pub fn prepare_all(layers: &[Layer], output: &Settings<'_>, simulation: &mut Simulation) -> Result<Vec<ReadyLayer>> {
+    pub fn prepare_all(
+        layers: &[Layer],
+        output: &Settings<'_>,
+        simulation: &mut Simulation,
+    ) -> Result<Vec<ReadyLayer>> {
         let mut ready: Vec<ReadyLayer> = Vec::new();
         let mut latest = Placement::default();
         for layer in layers {

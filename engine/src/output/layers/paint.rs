@@ -112,7 +112,9 @@ fn read_range(
 ) -> Result<Option<[f64; 2]>> {
     match numbers(&simulation.value(range)?.0)[..] {
         [low, high] if low > high => Err(must_be("range", "the lowest value and then the highest", given)),
-        [low, _] if is_log && low <= 0.0 && is_constant => Err(must_be("range", "positive on a logarithmic scale", given)),
+        [low, _] if is_log && low <= 0.0 && is_constant => {
+            Err(must_be("range", "positive on a logarithmic scale", given))
+        }
         [low, high] if low.is_finite() && high.is_finite() && (low > 0.0 || !is_log) => Ok(Some([low, high])),
         _ => Ok(None),
     }

@@ -20,8 +20,14 @@ pub(super) struct ReadyPlaced {
 }
 
 enum Look {
-    Points { radius: Option<Expression>, glows: bool },
-    Lines { segments: Option<Expression>, along: Option<usize> },
+    Points {
+        radius: Option<Expression>,
+        glows: bool,
+    },
+    Lines {
+        segments: Option<Expression>,
+        along: Option<usize>,
+    },
     Arrows(Expression, ArrowKeys),
     /// Cells take the place of the geometry's triangles.
     Mesh(Vec<ReadyCells>),
@@ -36,7 +42,9 @@ impl ReadyPlaced {
         let look = match keys.layer.kind {
             LayerKind::Mesh => mesh(keys, &mut geometry, simulation)?,
             LayerKind::Lines => lines(keys, &geometry, simulation)?,
-            _ => Look::Points { radius: keys.expression("radius", simulation)?, glows: keys.is_set("glow", simulation)? },
+            _ => {
+                Look::Points { radius: keys.expression("radius", simulation)?, glows: keys.is_set("glow", simulation)? }
+            }
         };
         let placed = ReadyPlaced { geometry, look };
         if let (Look::Points { radius: Some(radius), .. }, Some(given)) = (&placed.look, keys.settings.get("radius")) {
@@ -50,12 +58,18 @@ impl ReadyPlaced {
         let placing = GRID_KEYS.iter().chain(&["outline"]).find_map(|key| Some((key, keys.settings.get(key)?)));
         let tails = match (keys.value("at"), placing, &keys.entity) {
             (Some(_), Some((key, given)), _) => {
-                return Err(invalid(format!("`{key}` is for arrows on a grid, and cannot go with `at`"), &given.place()));
+                return Err(invalid(
+                    format!("`{key}` is for arrows on a grid, and cannot go with `at`"),
+                    &given.place(),
+                ));
             }
             (Some(at), None, _) => prepare_points(&at, simulation)?,
-            (None, None, Some(entity)) if simulation.array_names(entity.as_str())?.iter().any(|name| name == "position") => {
+            (None, None, Some(entity))
+                if simulation.array_names(entity.as_str())?.iter().any(|name| name == "position") =>
+            {
                 let position = simulation.prepare_array(entity, "position")?;
-                let is_vector = position.element_type().0.scalar().is_some() && position.element_type().0.leaf_count() > 1;
+                let is_vector =
+                    position.element_type().0.scalar().is_some() && position.element_type().0.leaf_count() > 1;
                 if !is_vector || position.shape() != vectors.shape() {
                     return Ok(None);
                 }
@@ -113,11 +127,16 @@ impl ReadyPlaced {
         let (points, triangles) = self.geometry.copy(simulation)?;
         let mut optional = |it: &Option<Expression>| it.as_ref().map(|it| copy_of(it, simulation)).transpose();
         Ok(match &self.look {
-            Look::Points { radius, glows } => Shape::Points { centres: points, radius: optional(radius)?, glows: *glows },
-            Look::Lines { segments, along } => Shape::Lines { points, segments: optional(segments)?, along: *along },
-            &Look::Arrows(ref vectors, ArrowKeys { length, stride }) => {
-                Shape::Arrows { anchors: Anchors::Tails(points), vectors: copy_of(vectors, simulation)?, length, stride }
+            Look::Points { radius, glows } => {
+                Shape::Points { centres: points, radius: optional(radius)?, glows: *glows }
             }
+            Look::Lines { segments, along } => Shape::Lines { points, segments: optional(segments)?, along: *along },
+            &Look::Arrows(ref vectors, ArrowKeys { length, stride }) => Shape::Arrows {
+                anchors: Anchors::Tails(points),
+                vectors: copy_of(vectors, simulation)?,
+                length,
+                stride,
+            },
             Look::Mesh(cells) if cells.is_empty() => {
                 Shape::Mesh { points, cells: Vec::from_iter(CellType::named("triangle").zip(triangles)) }
             }
@@ -147,7 +166,7 @@ fn mesh(keys: &Keys<'_>, geometry: &mut Geometry, simulation: &mut Simulation) -
     for (name, nodes) in &keys.layer.cells {
         let ready = ReadyCells::prepare(name, nodes, keys.entity.as_deref(), simulation)?;
         let (message, help) = match ready.cell.dimension {
-            ..2 => ("has no surface", "draw it with `lines` and `segments`, or with `points`"),
+            0 | 1 => ("has no surface", "draw it with `lines` and `segments`, or with `points`"),
             3 if is_flat => ("needs 3-D points", "among 2-D points, cells are `triangle` or `quad`"),
             _ => {
                 cells.push(ready);
@@ -171,7 +190,8 @@ fn mesh(keys: &Keys<'_>, geometry: &mut Geometry, simulation: &mut Simulation) -
         }
         (Geometry::Arrays(points, None), None) if cells.is_empty() && points.shape().is_none_or(|it| it.len() != 2) => {
             let error = invalid("these points have no triangles", &keys.layer.subject.place());
-            let help = "name a `Mesh` or a 2-D array of points, or add `triangles = \"..\"` or `cells = { tetra = \"..\" }`";
+            let help =
+                "name a `Mesh` or a 2-D array of points, or add `triangles = \"..\"` or `cells = { tetra = \"..\" }`";
             return Err(with_help(error, help));
         }
         _ => {}

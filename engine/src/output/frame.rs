@@ -1,0 +1,87 @@
+//! A picture or a plot that has been copied out of a simulation, and drawing it in memory.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use weft_kernels::Diagnostic;
+
+use crate::error::{Error, Result};
+use crate::io::figure::Chart;
+use crate::io::picture::{Orbit, Picture, View};
+use crate::io::write::Plot;
+
+/// All that a picture or a plot shows at one moment. [`Preview::frame`](crate::Preview::frame) gives one, and any thread can
+/// draw it any number of times while the simulation steps on.
+pub struct Frame(pub(super) Content);
+
+pub(super) enum Content {
+    /// The frames of one picture share their view, which keeps its camera and its colours steady.
+    Picture(Picture, Arc<Mutex<View>>),
+    Plot(Plot, Chart),
+}
+
+/// A drawing in memory.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pixels {
+    /// The number of pixels in a row.
+    pub width: usize,
+    /// The number of rows.
+    pub height: usize,
+    /// Red, green and blue in sRGB, and an alpha of 255, for each pixel. Rows run from the top.
+    pub rgba: Vec<u8>,
+}
+
+impl Frame {
+    /// The most pixels along a side.
+    pub const MAX_SIDE: usize = 4096;
+
+    /// Whether it is a plot, which ignores an [`Orbit`].
+    pub fn is_plot(&self) -> bool {
+        matches!(self.0, Content::Plot(..))
+    }
+
+    /// Whether it is a plot or a 2-D picture, which cannot be turned.
+    pub fn is_flat(&self) -> bool {
+        match &self.0 {
+            Content::Picture(picture, _) => picture.is_flat(),
+            Content::Plot(..) => true,
+        }
+    }
+
+    /// Draws it as its file would be, at this width and height, with its camera moved by `orbit`.
+    pub fn draw(&mut self, size: [usize; 2], orbit: Orbit) -> Result<Pixels> {
+        if !size.iter().all(|side| (1..=Frame::MAX_SIDE).contains(side)) {
+            return Err(cannot_draw(format_args!(
+                "its size is {size:?}, and a side has 1 to {} pixels",
+                Frame::MAX_SIDE
+            )));
+        } else if !(orbit.zoom > 0.0
+            && orbit.turn.iter().chain(&orbit.pan).chain([&orbit.zoom]).all(|it| it.is_finite()))
+        {
+            return Err(cannot_draw("an orbit needs finite numbers, and a zoom above 0"));
+        }
+        let drawing = match &mut self.0 {
+            Content::Picture(picture, view) => {
+                picture.figure.size = Some(size);
+                picture.camera.orbit = orbit;
+                picture.draw(&mut view.lock().unwrap_or_else(PoisonError::into_inner)).map_err(cannot_draw)?
+            }
+            Content::Plot(plot, chart) => {
+                chart.figure.size = Some(size);
+                plot.draw(chart)
+            }
+        };
+        let canvas = drawing.rasterise();
+        Ok(Pixels { width: canvas.width, height: canvas.height, rgba: canvas.rgba().to_vec() })
+    }
+}
+
+impl std::fmt::Debug for Pixels {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Pixels").field("width", &self.width).field("height", &self.height).finish_non_exhaustive()
+    }
+}
+
+pub(super) fn cannot_draw(cause: impl std::fmt::Display) -> Error {
+    Error::invalid(Diagnostic::error(format!("cannot draw the frame: {cause}")))
+}
