@@ -2,20 +2,14 @@
 
 use std::collections::HashMap;
 
-use bevy_ecs::change_detection::Tick;
 use weft_kernels::{Diagnostic, Scalar};
 
 use super::Simulation;
+use super::state::Start;
 use crate::array::Buffer;
 use crate::error::{Error, Result};
 use crate::expr::{Role, STEP};
 use crate::program::VariableId;
-
-/// How a variable stood after the setup.
-pub(super) struct Start {
-    last_change: Tick,
-    shape: Vec<usize>,
-}
 
 impl Simulation {
     /// Goes on from where `earlier` stands, as a hot reload does. This one runs its own setup, and then takes the step count,

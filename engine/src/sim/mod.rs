@@ -35,7 +35,6 @@ use std::time::{Duration, Instant};
 pub use arguments::{Argument, Arguments};
 pub use batch::Batch;
 use bevy_ecs::resource::Resource;
-use carry::Start;
 pub use expression::Expression;
 pub use kernel::Kernel;
 pub use kernels::Kernels;
@@ -47,7 +46,7 @@ pub use sparse::Sparse;
 pub use spatial::Spatial;
 pub use split::Split;
 use split::Splits;
-use state::{Assumptions, Compiled, State};
+use state::{Assumptions, Compiled, Start, State};
 use weft_kernels::Diagnostic;
 
 use crate::device::{Device, Traffic, compile_together};

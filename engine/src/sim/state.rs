@@ -17,6 +17,13 @@ use crate::expr::{Builder, InitialKey, Names, STEP, Scope, Value, invalid, with_
 use crate::passes::{self, PASSES};
 use crate::program::{Slot, VariableId};
 use crate::ranks::Rank;
+use bevy_ecs::change_detection::Tick;
+
+/// How a variable stood after the setup.
+pub(super) struct Start {
+    pub last_change: Tick,
+    pub shape: Vec<usize>,
+}
 
 pub(super) struct State {
     pub devices: Devices,

@@ -262,10 +262,6 @@ fn table(device: &Device) -> String {
     let mut table = format!("| | {} |\n|{}\n", COLUMNS.join(" | "), " --- |".repeat(COLUMNS.len() + 1));
     let mut refusals = String::new();
     for (name, entry) in operations() {
-        // UNCOMMITTED
-        if !name.contains(&std::env::var("ROW").unwrap()) {
-            continue;
-        }
         let row = row(&name, &entry, device);
         let cells: Vec<&str> = row.iter().map(|refusal| if refusal.is_some() { "refused" } else { "yes" }).collect();
         writeln!(table, "| {name} | {} |", cells.join(" | ")).unwrap();

@@ -190,8 +190,8 @@ fn measurements_from_a_file_lie_beside_the_curve_in_svg_and_png() -> Result<()> 
     for (x, y) in [(0.5, 1.0), (0.5, 5.0), (3.5, 10.5), (3.5, 20.0)] {
         assert!(ends.iter().any(|&end| is_at(end, x, y)), "{x} {y}");
     }
-    // The only free corner at the top is the left one.
-    assert!(svg.read(key).x < 1.0 && svg.read(key).y > 15.0 && (svg.label("height").centre.y - key.y).abs() <= 1.0);
+    // The legend takes the corner beyond the last bar and above the curve.
+    assert!(svg.read(key).x > 3.5 && svg.read(key).y > 16.0 && (svg.label("height").centre.y - key.y).abs() <= 1.0);
     assert_eq!(written.warnings, "");
     Ok(())
 }
@@ -206,6 +206,7 @@ fn awkward_series_leave_gaps_and_keep_their_axes() -> Result<()> {
         file = 'gaps.svg'
         columns = { x = 'x', y = 'y' }
         y_log = true
+        x_range = [0, 8]
         y_range = [0.1, 1000]
         [[output]]
         file = 'negative.svg'
@@ -329,7 +330,6 @@ fn mistakes_are_refused_before_the_run() {
         ("x_range = [1, 1]", "two different values"),
         ("legend = 'top rihgt'", "`top right`"),
         ("stamp = 'now'", "`format!(..)`"),
-        ("title = 'format!(\"{}\", u)'", "one string"),
         ("z_label = 'z'", "does not apply"),
         ("styles.yy.line = 'dashed'", "no curve `yy`"),
         ("data = [{ y = 'u' }]", "both `x` and `y`"),

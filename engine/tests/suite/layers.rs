@@ -125,7 +125,8 @@ fn streamlines_follow_the_field() -> Result<()> {
     let rows = draw(GRIDS, &format!("streamlines = 'p.perp()'\nseeds = [[0.5, 0], [7, 7]]\n{style}"))?;
     assert!(ink(&rows).iter().all(|(place, _)| (place.length() - 0.5).abs() < 0.045));
     let on_circle = ink(&rows).into_iter().filter(|(place, _)| (place.length() - 0.5).abs() < 0.012);
-    assert!((on_circle.map(|(_, share)| share).sum::<f64>() / (TAU * 50.0) - 1.1).abs() < 0.15);
+    let mean_width = on_circle.map(|(_, share)| share).sum::<f64>() / (TAU * 50.0);
+    assert!((mean_width - 1.1).abs() < 0.15, "{mean_width}");
     let rows = draw(GRIDS, &format!("streamlines = 'DVec2::new(p.x, -p.y)'\nseeds = [0.4, 0.4]\n{style}"))?;
     assert!(ink(&rows).iter().all(|(place, _)| (place.x * place.y - 0.16).abs() / place.length() < 0.045));
     assert!(rows[0][115..117] != [BLACK; 2] && [rows[83][199], rows[84][199]] != [BLACK; 2]);
@@ -321,7 +322,8 @@ fn a_program_draws_what_a_scene_does() -> Result<()> {
     let output = Output::new("a.png").image("u").with("spacing", 0.5).contours("u").with("levels", [1.5, 3.0]);
     let folder = tempfile::tempdir().unwrap();
     Recorder::new(&mut simulation, folder.path(), &[output.lines("[[0, 0], [1, 0.5]]")])?.finish(&mut simulation)?;
-    let scene = "entities.a.u = { type = 'f32', values = [[0, 1, 4], [1, 2, 5]] }
+    let scene = "steps = 0
+        entities.a.u = { type = 'f32', values = [[0, 1, 4], [1, 2, 5]] }
         [[output]]
         file = 'a.png'
         spacing = 0.5

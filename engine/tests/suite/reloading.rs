@@ -87,7 +87,7 @@ fn a_state_that_does_not_fit_is_refused_and_leaves_the_run_at_its_start() {
 fn particles_keep_their_number_unless_a_new_array_would_lack_some() {
     let text = r#"
         steps = 100
-        step = [{ keep = "age < 3.0", arrays = ["age"] }, { set = "age", to = "age + 1.0" }]
+        step = [{ keep = "age < 3.0" }, { set = "age", to = "age + 1.0" }]
         entities.dust.age = { type = "f32", values = [0, 1, 2, 3] }
     "#;
     let device = Device::portable();
@@ -97,9 +97,8 @@ fn particles_keep_their_number_unless_a_new_array_would_lack_some() {
     run.advance(1).unwrap();
     assert_eq!(floats(&mut run, "age"), [3.0]);
 
-    let with_mass =
-        text.replace("[\"age\"]", "['age', 'mass']") + "entities.dust.mass = { type = 'f32', like = 'age' }";
-    let fixed = text.replace("{ keep = \"age < 3.0\", arrays = [\"age\"] },", "");
+    let with_mass = format!("{text}entities.dust.mass = {{ type = 'f32', like = 'age' }}");
+    let fixed = text.replace("{ keep = \"age < 3.0\" },", "");
     for (text, cause) in [(with_mass, "`dust.mass` is new"), (fixed, "is now fixed at [4]")] {
         let error = start(&text, &device).carry_over(&earlier).unwrap_err();
         assert!(error.headline().contains(cause), "{error}");

@@ -25,11 +25,7 @@ pub(super) struct Purpose {
 /// A function that yields the entries, column by column, if it is small enough. One column always is.
 pub(super) fn side_by_side(function: &Function, purpose: Purpose) -> Option<Function> {
     let (rows, columns) = (function.outputs().len(), function.variables);
-    let most = if columns == 1 {
-        usize::MAX
-    } else {
-        std::env::var("TEMP_MOST").map_or(MOST_INSTRUCTIONS, |it| it.parse().unwrap())
-    };
+    let most = if columns == 1 { usize::MAX } else { MOST_INSTRUCTIONS };
     if columns > MOST_COLUMNS || rows * columns > most {
         return None;
     }

@@ -115,7 +115,9 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 #[test]
 fn every_built_in_is_named_in_a_test() {
     let files = fs::read_dir(repository("engine/tests/suite/builtins")).unwrap().map(|entry| entry.unwrap().path());
-    let tests: String = files.filter(|path| path.extension() == Some("rs".as_ref())).map(|path| read(&path)).collect();
+    let of_derivatives = ["tests/conformance/derivatives/functions.toml", "engine/tests/suite/procedures/rules.rs"];
+    let tests = files.filter(|path| path.extension() == Some("rs".as_ref())).chain(of_derivatives.map(repository));
+    let tests: String = tests.map(|path| read(&path)).collect();
     let named: BTreeSet<_> = words(&tests).collect();
     let signatures: Vec<_> = sources().iter().flat_map(|source| source.lines().filter_map(signature)).collect();
     assert!(signatures.len() > 500);

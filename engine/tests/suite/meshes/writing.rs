@@ -93,7 +93,7 @@ fn wrong_cells_are_refused() {
         ("a.vtu", "hexahedron = 'tet'", "a `hexahedron` is 8 integers"),
         ("a.vtu", "tetra = 'stress'", "a `tetra` is 4 integers"),
         ("a.vtu", "tetra = 'tets'", "`tets`"),
-        ("a.ply", "tetra = 'tet'", "only .vtu and .pvd"),
+        ("a.ply", "tetra = 'tet'", "in a .vtu or .pvd file"),
         ("a.vtu", "tetra = 'tet + 2'", "tetra 1 is [3, 4, 5, 6], but there are 6 points"),
     ] {
         let scene = format!("output = [{{ file = '{file}', entity = 'part', cells = {{ {cells} }} }}]{PART}");

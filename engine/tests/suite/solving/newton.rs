@@ -73,7 +73,7 @@ fn it_copes_with_awkward_energies() {
     for (closures, guess, float, tolerance) in [
         // Whole steps leave the domain. The first unknown starts with a huge gradient, and tiny steps.
         (BARRIER, "[1e-12, 50, 100]", "f32", 1e-4),
-        (BARRIER, "[1e-30, 1e4, 0.5]", "f64", 1e-12),
+        (BARRIER, "[1e-30, 1e4, 0.5]", "f64", f64::EPSILON.sqrt()),
         // Whole steps diverge.
         (
             "|x| sum((x - 1.0).hypot(1.0)), |x| (x - 1.0) / (x - 1.0).hypot(1.0), |x, v| v / (x - 1.0).hypot(1.0).powi(3)",

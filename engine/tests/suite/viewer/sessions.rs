@@ -14,7 +14,7 @@ const COUNTER: &str = r#"
     source = '#[kernel] fn count(u: &mut Array2<f32>, rate: f32) { let (i, j) = tid2(); u[[i, j]] += rate; }'
     params = { half = 0.5, rate = "2.0 * half", n = 4, first = 0.0, total = 0.0 }
     entities.grid.u = { type = "f32", shape = ["n", "n"], fill = "first" }
-    setup = [{ print = '"set up"' }]
+    setup = [{ print = "42" }]
     step = [{ kernel = "count" }, { set = "total", to = "max(u)" }]
     check = [{ that = "total < 100.0", every = 1 }]
 "#;
@@ -122,7 +122,7 @@ fn it_steps_runs_to_the_end_and_resets() {
     viewer.session.set_paused(true);
     let start = viewer.change(Session::reset);
     assert!(start.step == 0 && start.checks[0].failure.is_none());
-    assert_eq!(viewer.session.status().log, ["set up"; 3]);
+    assert_eq!(viewer.session.status().log, ["42"; 3]);
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn sliders_keep_the_state_unless_they_change_its_shape() {
     assert_eq!(value(&viewer.slide("half", Some(5.0.into())), "rate"), 10.0.into());
     assert_eq!(viewer.step(1), (3, 12.0.into()));
     assert_eq!(viewer.notice(), "");
-    assert_eq!(viewer.session.status().log, ["set up"]);
+    assert_eq!(viewer.session.status().log, ["42"]);
 
     assert_eq!(viewer.slide("first", Some(50.0.into())).step, 3);
     assert!(viewer.notice().contains("Reset"), "{}", viewer.notice());

@@ -29,7 +29,7 @@ const KERNEL: &str = "#[kernel] fn paint(color: &mut Array<Vec3>, green: f32) { 
 /// Places in the window, which opens in the corner of a screen of its own size.
 const SCREEN: &str = "1200x760x24";
 const STEP_BUTTON: &str = "110 19";
-const SLIDER_END: &str = "1085 75";
+const SLIDER_END: &str = "1083 81";
 const IN_THE_PICTURE: &str = "430 400";
 const FIGURES_WIDTH: usize = 850;
 

@@ -49,6 +49,7 @@ pub struct Status {
 #[derive(Clone)]
 pub struct Progress {
     /// Counts the runs that the session has had, one for each edit or reset.
+    #[allow(dead_code, reason = "the tests wait for it to change")]
     pub revision: u64,
     pub step: u64,
     /// The scene's `steps`.
