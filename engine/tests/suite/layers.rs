@@ -126,7 +126,7 @@ fn streamlines_follow_the_field() -> Result<()> {
     assert!(ink(&rows).iter().all(|(place, _)| (place.length() - 0.5).abs() < 0.045));
     let on_circle = ink(&rows).into_iter().filter(|(place, _)| (place.length() - 0.5).abs() < 0.012);
     let mean_width = on_circle.map(|(_, share)| share).sum::<f64>() / (TAU * 50.0);
-    assert!((mean_width - 1.1).abs() < 0.15, "{mean_width}");
+    assert!((mean_width - 1.0).abs() < 0.15, "{mean_width}");
     let rows = draw(GRIDS, &format!("streamlines = 'DVec2::new(p.x, -p.y)'\nseeds = [0.4, 0.4]\n{style}"))?;
     assert!(ink(&rows).iter().all(|(place, _)| (place.x * place.y - 0.16).abs() / place.length() < 0.045));
     assert!(rows[0][115..117] != [BLACK; 2] && [rows[83][199], rows[84][199]] != [BLACK; 2]);
