@@ -7,6 +7,7 @@ mod gpu;
 mod launch;
 mod listing;
 mod llvm;
+mod orders;
 mod portable;
 mod reordered;
 mod scalar;
@@ -26,6 +27,7 @@ pub use devices::Traffic;
 pub(crate) use launch::{GroupFault, Launch, Operand, Role};
 pub use listing::Listing;
 pub(crate) use llvm::compile_together;
+pub(crate) use orders::{MOST_STORED, MOST_SWAPPED, Mark, Order, Route};
 pub(crate) use reordered::as_it_runs;
 pub use shards::{Shard, Shards};
 

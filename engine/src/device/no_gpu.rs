@@ -6,7 +6,7 @@ use std::time::Duration;
 use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::Target;
 
-use super::{Launch, Operand, Placement, Traffic, cpu};
+use super::{Launch, Mark, Operand, Order, Placement, Route, Traffic, cpu};
 use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) fn describe_adapters() -> Vec<String> {
@@ -46,6 +46,12 @@ impl Gpu {
     pub fn synchronise(&self) -> Result<()> {
         match self.never {}
     }
+    pub fn order(&self, _: Order<'_>) -> Result<()> {
+        match self.never {}
+    }
+    pub fn look(&self) -> Result<Option<Mark>> {
+        match self.never {}
+    }
     pub fn traffic(&self) -> Traffic {
         match self.never {}
     }
@@ -61,6 +67,9 @@ pub(crate) enum Compiled {}
 
 impl Compiled {
     pub fn run(&mut self, _: &[usize], _: &mut [Operand<'_>], _: Option<&str>, _: &mut String) -> Result<()> {
+        match *self {}
+    }
+    pub fn route(&self, _: &[Operand<'_>]) -> Route {
         match *self {}
     }
     pub fn on_host(&self) -> Option<&cpu::Compiled> {

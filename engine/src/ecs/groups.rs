@@ -33,8 +33,12 @@ impl Groups {
         let meters = if is_profiled { code.profile() } else { Vec::new() };
         let is_parallel = device.rank().is_some() || code.cost(&code.body, &program.slots).is_parallel;
         // Shards must run every instruction in one order, and see the same changes between them.
-        let is_one =
-            device.rank().is_some() || code.blocking.is_some() || code.body.is_empty() || program.result.is_some();
+        // A GPU's conditions are guessed within one system, which then runs many steps.
+        let is_one = device.rank().is_some()
+            || device.takes_orders()
+            || code.blocking.is_some()
+            || code.body.is_empty()
+            || program.result.is_some();
         let starts = if is_one { vec![(0, None)] } else { starts(&code, &program.slots) };
         let counter =
             if let Some(Instruction { kind: Kind::Count(slot), .. }) = code.body.last() { Some(*slot) } else { None };

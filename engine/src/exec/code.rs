@@ -1,6 +1,7 @@
 //! Instructions, with what has been compiled for each.
 
 use super::chains;
+use super::forecast;
 use super::profile::{self, Meter, Probe};
 use super::shapes::fix_shapes;
 use super::sharded::ShardedLaunch;
@@ -57,6 +58,9 @@ impl Code {
         let mut states = states.into_iter().collect::<Result<Vec<_>>>()?;
         if device.backend() == "llvm" && program.blocking.is_none() {
             chains::link(&body, &mut states, &program.slots, device);
+        }
+        if device.takes_orders() {
+            forecast::attach(&body, &mut states, &program.slots);
         }
         Ok(Code { body, blocking: program.blocking.take(), states, probes: Vec::new() })
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::ahead::Ahead;
 use super::code::Code;
 use super::interpreter::{Halt, Handler, interpret};
 use super::machine::{Machine, UNUSED};
@@ -82,6 +83,8 @@ impl Executable {
         let (mut machine, body, blocking) = Machine::new(code, &mut table, versions, output, device);
         let outcome = match blocking {
             Some(blocking) => machine.run_blocked(blocking, body, times),
+            // A profile waits for each instruction anyway.
+            None if device.takes_orders() && !machine.is_timed() => Ahead::run(&mut machine, body, times),
             None => (0..times).try_for_each(|_| interpret(&mut machine, body)),
         };
         drop(machine);

@@ -4,12 +4,14 @@ use weft_kernels::{Diagnostic, Location, Scalar};
 
 use crate::array::Buffer;
 use crate::error::{Error, ErrorKind};
-use crate::program::{Blocking, Condition, If, Instruction, Kind, Loop, Origin, Slot, Test};
+use crate::program::{Blocking, Condition, If, Instruction, Kind, Loop, Slot};
 
 /// Why a run ended early.
 pub(crate) enum Halt {
     Stopped,
     Failed(Error),
+    /// What was running has turned out to be unwanted. The handler that says so also catches it.
+    Diverted,
 }
 
 impl From<Error> for Halt {
@@ -31,6 +33,10 @@ pub(crate) trait Handler: Sized {
     /// For an `if changed(..)`, the sum of its inputs' versions when it last ran.
     fn stamp(&mut self, instruction: &Instruction) -> &mut Option<u64>;
 
+    fn set_stamp(&mut self, instruction: &Instruction, stamp: Option<u64>) {
+        *self.stamp(instruction) = stamp;
+    }
+
     /// Gives a loop's counter its value.
     fn set_counter(&mut self, slot: Slot, value: i64) -> Result<(), Halt>;
 
@@ -47,6 +53,36 @@ pub(crate) trait Handler: Sized {
     fn is_true(&self, slot: Slot) -> bool {
         self.buffer(slot).bytes()[0] != 0
     }
+
+    /// Whether the `bool` that an `if`, a loop or a stop tests has the wanted value.
+    #[inline]
+    fn ask(&mut self, _: &Instruction, slot: Slot, wanted: bool) -> Result<bool, Halt> {
+        Ok(self.is_true(slot) == wanted)
+    }
+
+    /// Runs an `if`, whose first arm is for the wanted value of the `bool`.
+    #[inline]
+    fn branch(&mut self, instruction: &Instruction, branch: &If, slot: Slot, wanted: bool) -> Result<(), Halt> {
+        let holds = self.ask(instruction, slot, wanted)?;
+        interpret(self, if holds { &branch.then } else { &branch.otherwise })
+    }
+
+    /// Runs up to `count` iterations of the loop with this number, and says whether the last would have it go on.
+    /// `iterate` takes the iteration, and where to start it as `interpret_from` does.
+    #[inline]
+    fn repeat(
+        &mut self,
+        _number: Option<usize>,
+        count: u64,
+        mut iterate: impl FnMut(&mut Self, u64, Option<usize>) -> Result<bool, Halt>,
+    ) -> Result<bool, Halt> {
+        for iteration in 0..count {
+            if !iterate(self, iteration, None)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
 }
 
 #[inline]
@@ -60,27 +96,52 @@ pub(crate) fn interpret(handler: &mut impl Handler, block: &[Instruction]) -> Re
     Ok(())
 }
 
+/// Passes over all that comes before the instruction whose number is `start`, if there is one, and clears it there.
+#[inline]
+pub(super) fn interpret_from(
+    handler: &mut impl Handler,
+    block: &[Instruction],
+    start: &mut Option<usize>,
+) -> Result<(), Halt> {
+    if start.is_none() { interpret(handler, block) } else { resume(handler, block, start) }
+}
+
+/// No loop within the block holds that instruction.
+#[cold]
+fn resume(handler: &mut impl Handler, block: &[Instruction], start: &mut Option<usize>) -> Result<(), Halt> {
+    let is_start = |instruction: &Instruction| Some(instruction.number) == *start;
+    let Some(position) = block.iter().position(|instruction| instruction.any(&is_start)) else { return Ok(()) };
+    if is_start(&block[position]) {
+        *start = None;
+        return interpret(handler, &block[position..]);
+    }
+    for arm in block[position].blocks() {
+        resume(handler, arm, start)?;
+    }
+    interpret(handler, &block[position + 1..])
+}
+
 /// Kept out of `interpret`, whose loop is the whole cost of a tiny step.
 #[inline(never)]
 fn control(handler: &mut impl Handler, instruction: &Instruction) -> Result<(), Halt> {
     match &instruction.kind {
-        Kind::Stop(condition) if handler.is_true(*condition) => Err(Halt::Stopped),
+        Kind::Stop(condition) if handler.ask(instruction, *condition, true)? => Err(Halt::Stopped),
         Kind::If(branch) => run_if(handler, instruction, branch),
-        Kind::Loop(it) => run_loop(handler, &instruction.origin, it),
+        Kind::Loop(it) => run_loop(handler, instruction, it),
         _ => Ok(()),
     }
 }
 
 fn run_if(handler: &mut impl Handler, instruction: &Instruction, branch: &If) -> Result<(), Halt> {
     let holds = match &branch.condition {
-        Condition::True(slot) => handler.is_true(*slot),
-        Condition::False(slot) => !handler.is_true(*slot),
+        Condition::True(slot) => return handler.branch(instruction, branch, *slot, true),
+        Condition::False(slot) => return handler.branch(instruction, branch, *slot, false),
         Condition::Every { counter, period } => (handler.integer(*counter) as u64).is_multiple_of(*period),
         Condition::Changed(inputs) => {
             let now = Some(inputs.iter().map(|&slot| handler.version(slot)).sum());
             if *handler.stamp(instruction) != now {
                 interpret(handler, &branch.then)?;
-                *handler.stamp(instruction) = now;
+                handler.set_stamp(instruction, now);
             }
             return Ok(());
         }
@@ -88,7 +149,8 @@ fn run_if(handler: &mut impl Handler, instruction: &Instruction, branch: &If) ->
     interpret(handler, if holds { &branch.then } else { &branch.otherwise })
 }
 
-fn run_loop(handler: &mut impl Handler, origin: &Origin, it: &Loop) -> Result<(), Halt> {
+fn run_loop(handler: &mut impl Handler, instruction: &Instruction, it: &Loop) -> Result<(), Halt> {
+    let origin = &instruction.origin;
     let fault = |error: Diagnostic, place: &Location| {
         let error = origin.note.iter().fold(error.at(place.clone()), |error, note| error.note(&**note));
         Err(Halt::Failed(Error::new(ErrorKind::Fault, error)))
@@ -100,27 +162,27 @@ fn run_loop(handler: &mut impl Handler, origin: &Origin, it: &Loop) -> Result<()
     if let Some(blocking) = &it.blocking {
         return handler.run_blocked(blocking, &it.body, limit as u64);
     }
-    for iteration in 0..limit {
-        handler.set_counter(it.counter, iteration)?;
-        if test(handler, &it.while_true)? == Some(false) {
-            return Ok(());
-        }
-        interpret(handler, &it.body)?;
-        if test(handler, &it.until)? == Some(true) {
-            return Ok(());
-        }
-    }
-    let Some(last_test) = it.tests().last().filter(|_| !it.may_run_out) else { return Ok(()) };
+    let last_test = it.tests().last().filter(|_| !it.may_run_out);
     // `while` is asked once more: the last iteration may have done what it waits for.
-    handler.set_counter(it.counter, limit)?;
-    if test(handler, &it.while_true)? == Some(false) {
-        return Ok(());
+    let count = limit as u64 + u64::from(last_test.is_some());
+    let has_run_out = handler.repeat(Some(instruction.number), count, |handler, iteration, mut start| {
+        handler.set_counter(it.counter, iteration as i64)?;
+        if let Some(test) = &it.while_true {
+            interpret_from(handler, &test.code, &mut start)?;
+            if start.is_none() && !handler.ask(instruction, test.result, true)? {
+                return Ok(false);
+            }
+        }
+        if iteration == limit as u64 {
+            return Ok(true);
+        }
+        interpret_from(handler, &it.body, &mut start)?;
+        let Some(test) = &it.until else { return Ok(true) };
+        interpret_from(handler, &test.code, &mut start)?;
+        handler.ask(instruction, test.result, false)
+    })?;
+    match last_test {
+        Some(test) if has_run_out => fault(Loop::ran_out(limit), &test.place),
+        _ => Ok(()),
     }
-    fault(Loop::ran_out(limit), &last_test.place)
-}
-
-fn test(handler: &mut impl Handler, test: &Option<Test>) -> Result<Option<bool>, Halt> {
-    let Some(test) = test else { return Ok(None) };
-    interpret(handler, &test.code)?;
-    Ok(Some(handler.is_true(test.result)))
 }

@@ -34,7 +34,7 @@ pub(crate) struct Machine<'a, 'b> {
     pub(super) states: &'a mut [State],
     probes: &'a [Option<Probe>],
     output: &'a mut Output,
-    device: &'a Device,
+    pub(super) device: &'a Device,
     /// The shape of the last launch whose extent varies.
     pub shape: Dims,
 }

@@ -1,5 +1,6 @@
 //! What the executor keeps for an instruction.
 
+use super::forecast::Forecast;
 use super::sharded::ShardedLaunch;
 use crate::device::{Chain, Compiled};
 use crate::ranks::Rank;
@@ -15,4 +16,6 @@ pub(crate) enum State {
     /// That instruction, with the notes of the deferred launch.
     Chained(Box<Chain>, Vec<Option<String>>),
     Changed(Option<u64>),
+    /// On a GPU, an instruction that tests a `bool`.
+    Forecast(Forecast),
 }

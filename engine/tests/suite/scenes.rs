@@ -31,6 +31,7 @@ folders! {
     acceptance_generics: "tests/acceptance/generics",
     acceptance_physics: "tests/acceptance/physics",
     acceptance_procedures: "tests/acceptance/procedures",
+    acceptance_resident: "tests/acceptance/resident",
     acceptance_semantics: "tests/acceptance/semantics",
     acceptance_solvers: "tests/acceptance/solvers",
     acceptance_toolkit: "tests/acceptance/toolkit",

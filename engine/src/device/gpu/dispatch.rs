@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use weft_kernels::emit::wgsl::{Record, Scratch, Shader, WORKGROUP_SIZE};
+use weft_kernels::emit::wgsl::{FIRST_VALUE_BINDING, Record, Scratch, Shader, WORKGROUP_SIZE};
 use weft_kernels::ir::ParamId;
 
 use super::Stream;
+use super::cost::LaunchCost;
 use super::pipeline::Pipeline;
 use super::resident::Resident;
 use super::stream::{Command, Site, State};
@@ -31,10 +32,14 @@ pub(crate) struct Dispatch {
     shader: Shader,
     pipeline: Option<Arc<Pipeline>>,
     site: Arc<Site>,
-    bind_groups: Vec<(Vec<Weak<Resident>>, wgpu::BindGroup)>,
-    /// The arrays of the present run, and its values that only the GPU has.
+    cost: LaunchCost,
+    /// Each with its arrays and then its values.
+    bind_groups: Vec<(Vec<Option<Weak<Resident>>>, wgpu::BindGroup)>,
+    /// The arrays of the present run.
     arrays: Vec<Arc<Resident>>,
-    values: Vec<(ParamId, Arc<Resident>)>,
+    /// Its values that only the GPU has: one place for each of the shader's value bindings, and the others.
+    bound_values: Vec<Option<Arc<Resident>>>,
+    copied_values: Vec<(ParamId, Arc<Resident>)>,
     /// With the number of threads that it has room for.
     scratch: Option<(Arc<Resident>, u32)>,
 }
@@ -50,7 +55,9 @@ impl Dispatch {
             site: Arc::new(Site { kernel: launch.kernel.clone(), shape: Vec::new(), note: None }),
             bind_groups: Vec::new(),
             arrays: Vec::new(),
-            values: Vec::new(),
+            cost: LaunchCost::new(&launch.kernel),
+            bound_values: Vec::new(),
+            copied_values: Vec::new(),
             scratch: None,
         })
     }
@@ -58,6 +65,11 @@ impl Dispatch {
     pub fn compile(&mut self) -> Result<()> {
         self.pipeline = Some(self.stream.context.pipeline(&self.launch.kernel.name, &self.shader)?);
         Ok(())
+    }
+
+    /// Whether submissions are sized by time, and it must run before anything can be said of its own.
+    pub fn needs_timing(&self) -> bool {
+        self.stream.budget.is_some() && self.cost.is_blind()
     }
 
     /// Records the launch. Only one that prints waits for it. `note` is for its faults.
@@ -89,7 +101,8 @@ impl Dispatch {
             .and_then(|()| self.add_scratch(threads))
             .and_then(|()| stream.with(|state| self.record(state, threads, operands, printed)));
         self.arrays.clear();
-        self.values.clear();
+        self.bound_values.clear();
+        self.copied_values.clear();
         result?;
         for (param, _) in self.shader.arrays.iter().filter(|(_, written)| *written) {
             if let Operand::Write(array) = &mut operands[self.launch.arguments[param.index()]] {
@@ -103,7 +116,7 @@ impl Dispatch {
         operands[self.launch.arguments[param.index()]].buffer()
     }
 
-    /// Brings the arrays to the device, and each value to where the launch record can get it from.
+    /// Brings the arrays to the device, and finds the values that are there.
     fn gather(&mut self, operands: &[Operand<'_>]) -> Result<()> {
         let kernel = &self.launch.kernel;
         for &(param, _) in &self.shader.arrays {
@@ -116,13 +129,23 @@ impl Dispatch {
             };
             self.arrays.push(Resident::of(&self.stream, array, name)?);
         }
+        let bound = self.shader.record.bound_values();
+        self.bound_values.resize(bound.len(), None);
         for (param, _) in (0..).map(ParamId).zip(&kernel.params).filter(|(_, param)| param.rank == 0) {
             let value = self.operand(operands, param);
-            if value.newest() == Newest::Remote {
-                match Resident::find(&self.stream, value) {
-                    Some(resident) => self.values.push((param, resident)),
-                    None => value.fetch()?,
-                }
+            if value.newest() != Newest::Remote {
+                continue;
+            }
+            let Some(resident) = Resident::find(&self.stream, value) else {
+                value.fetch()?;
+                continue;
+            };
+            // A buffer that the launch may write as an array cannot be a uniform too.
+            let can_bind = resident.buffer.usage().contains(wgpu::BufferUsages::UNIFORM)
+                && !self.arrays.iter().any(|array| Arc::ptr_eq(array, &resident));
+            match bound.iter().position(|value| value.param == param).filter(|_| can_bind) {
+                Some(position) => self.bound_values[position] = Some(resident),
+                None => self.copied_values.push((param, resident)),
             }
         }
         Ok(())
@@ -153,11 +176,14 @@ impl Dispatch {
     ) -> Result<()> {
         let Some(pipeline) = self.pipeline.clone() else { return Ok(()) };
         let (bindings, id) = (self.bind_group(state, &pipeline)?, state.begin(&self.site)?);
+        let arguments = self.launch.arguments.iter().map(|&argument| operands[argument].buffer());
+        let cost = state.pacer.as_ref().map(|pacer| self.cost.estimate(pacer, arguments));
         let mut first = 0;
         while first < threads {
             let slice = if self.shader.prints { first.clamp(WORKGROUP_SIZE, LARGEST_SLICE) } else { threads };
             let slice = self.scratch.as_ref().map_or(slice, |(_, room)| slice.min(*room));
-            let slice = first..threads.min(first + slice);
+            let slice = slice.min(threads - first);
+            let slice = first..first + cost.as_ref().map_or(Ok(slice), |cost| state.pace(cost, threads, slice))?;
             let record = self.write_record(state, slice.clone(), id, operands)?;
             let (count, most) = (
                 (slice.len() as u32).div_ceil(WORKGROUP_SIZE),
@@ -166,10 +192,11 @@ impl Dispatch {
             let rows = count.div_ceil(most);
             let (pipeline, bindings, groups) = (pipeline.clone(), bindings.clone(), [count.div_ceil(rows), rows]);
             state.commands.push(Command::Dispatch { pipeline, bindings, record, groups });
+            cost.iter().for_each(|cost| state.charge(cost, slice.len() as u32));
             state.traffic.dispatches += 1;
             first = slice.end;
         }
-        let used = self.arrays.iter().chain(self.values.iter().map(|(_, value)| value));
+        let used = self.bound().flatten().chain(self.copied_values.iter().map(|(_, value)| value));
         used.for_each(|resident| resident.batch.store(state.batch, Relaxed));
         if !self.shader.prints {
             return Ok(());
@@ -200,7 +227,7 @@ impl Dispatch {
                 _ => Record::write_words(place, padded(operand.shape())),
             }
         }
-        for (param, resident) in &self.values {
+        for (param, resident) in &self.copied_values {
             let size = self.operand(operands, *param).element_size().next_multiple_of(4) as u64;
             state.commands.push(Command::Pass {
                 value: resident.buffer.clone(),
@@ -211,28 +238,41 @@ impl Dispatch {
         Ok(start as u32)
     }
 
+    /// What the present run binds besides the record and the status.
+    fn bound(&self) -> impl Iterator<Item = Option<&Arc<Resident>>> {
+        self.arrays.iter().map(Some).chain(self.bound_values.iter().map(Option::as_ref))
+    }
+
     fn bind_group(&mut self, state: &State, pipeline: &Pipeline) -> Result<wgpu::BindGroup> {
-        let is_current =
-            |arrays: &[Weak<Resident>]| arrays.iter().map(Weak::as_ptr).eq(self.arrays.iter().map(Arc::as_ptr));
-        if let Some((_, group)) = self.bind_groups.iter().find(|(arrays, _)| is_current(arrays)) {
+        let is_current = |buffers: &[Option<Weak<Resident>>]| {
+            let addresses = buffers.iter().map(|buffer| buffer.as_ref().map(Weak::as_ptr));
+            addresses.eq(self.bound().map(|buffer| buffer.map(Arc::as_ptr)))
+        };
+        if let Some((_, group)) = self.bind_groups.iter().find(|(buffers, _)| is_current(buffers)) {
             return Ok(group.clone());
         }
         // A bind group keeps its buffers alive.
-        self.bind_groups.retain(|(arrays, _)| arrays.iter().all(|array| array.strong_count() > 0));
+        self.bind_groups.retain(|(buffers, _)| buffers.iter().flatten().all(|buffer| buffer.strong_count() > 0));
         self.bind_groups.truncate(MOST_BIND_GROUPS - 1);
         let size = NonZeroU64::new(self.shader.record.size() as u64);
         let record = wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: &state.records, offset: 0, size });
         let arrays = self.arrays.iter().map(|array| array.buffer.as_entire_binding());
         let resources = [record, state.status.as_entire_binding()].into_iter().chain(arrays);
-        let entries: Vec<_> =
-            resources.zip(0..).map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource }).collect();
+        let values = self.bound_values.iter().zip(self.shader.record.bound_values()).map(|(resident, value)| {
+            let buffer = resident.as_ref().map_or(&state.zeros, |resident| &resident.buffer);
+            let size = NonZeroU64::new(value.size as u64);
+            wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset: 0, size })
+        });
+        let resources = resources.zip(0..).chain(values.zip(FIRST_VALUE_BINDING..));
+        let entries: Vec<_> = resources.map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource }).collect();
         let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &pipeline.layout, entries: &entries };
         let context = &self.stream.context;
         let group = context.attempt(
             || format!("bind the arrays of kernel `{}`", self.launch.kernel.name),
             || context.device.create_bind_group(&descriptor),
         )?;
-        self.bind_groups.push((self.arrays.iter().map(Arc::downgrade).collect(), group.clone()));
+        let buffers = self.bound().map(|buffer| buffer.map(Arc::downgrade)).collect();
+        self.bind_groups.push((buffers, group.clone()));
         Ok(group)
     }
 }

@@ -5,7 +5,11 @@
 
 mod adapter;
 mod context;
+mod control;
+mod cost;
 mod dispatch;
+mod orders;
+mod pace;
 mod pipeline;
 mod placement;
 mod resident;

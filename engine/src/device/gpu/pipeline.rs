@@ -62,13 +62,15 @@ impl Context {
         let arrays = shader.arrays.iter().map(|&(_, written)| storage(written));
         let scratch = shader.scratch.iter().map(|_| storage(true));
         let kinds = [record, storage(true)].into_iter().chain(arrays).chain(scratch);
+        let uniform = |size: usize| (BufferBindingType::Uniform, NonZeroU64::new(size as u64));
+        let values = shader.record.bound_values().iter().map(|value| uniform(value.size));
         let entry = |((ty, min_binding_size), binding)| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,
             ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: binding == 0, min_binding_size },
             count: None,
         };
-        let entries: Vec<_> = kinds.zip(0..).map(entry).collect();
+        let entries: Vec<_> = kinds.zip(0..).chain(values.zip(wgsl::FIRST_VALUE_BINDING..)).map(entry).collect();
         let layout =
             self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
         let layouts = wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };

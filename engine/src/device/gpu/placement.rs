@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use weft_kernels::emit::wgsl::Target;
+use weft_kernels::ir::Op;
 use weft_kernels::passes::{Reach, usage};
 
 use super::dispatch::Dispatch;
-use super::{Stream, adapter};
+use super::stream::{self, State};
+use super::{Stream, adapter, orders};
 use crate::array::Newest;
-use crate::device::{self, Launch, Operand, Placement, Role, Traffic, cpu, thread_count};
+use crate::device::{self, Launch, Mark, Operand, Order, Placement, Role, Route, Traffic, cpu, thread_count};
 use crate::error::Result;
 
 /// A stream of commands, and how a device uses it.
@@ -21,6 +23,7 @@ pub(crate) struct Gpu {
 
 impl Gpu {
     pub fn open(choice: Option<&str>) -> Result<Gpu> {
+        stream::chosen_budget()?;
         Ok(Gpu { stream: Stream::new(Arc::new(adapter::open(choice)?)), placement: Placement::Gpu })
     }
 
@@ -51,6 +54,14 @@ impl Gpu {
 
     pub fn synchronise(&self) -> Result<()> {
         self.stream.synchronise()
+    }
+
+    pub fn order(&self, order: Order<'_>) -> Result<()> {
+        orders::record(&self.stream, order)
+    }
+
+    pub fn look(&self) -> Result<Option<Mark>> {
+        self.stream.with(State::look)
     }
 
     pub fn traffic(&self) -> Traffic {
@@ -92,7 +103,8 @@ impl Gpu {
             operands: launch.arguments.clone(),
             overwrites_first: is_expression && !kernel.is_stacked && usage(kernel)[0].loads == Reach::Nothing,
             single_rank: kernel.is_stacked.into(),
-            prints: kernel.body.any(&|op| matches!(op, weft_kernels::ir::Op::Print(..))),
+            prints: kernel.body.any(&|op| matches!(op, Op::Print(..))),
+            is_formula: is_expression && !kernel.body.any(&|op| matches!(op, Op::Loop { .. })),
         })
     }
 }
@@ -108,9 +120,44 @@ pub(crate) struct Compiled {
     /// The rank of an operand that is a single value.
     single_rank: usize,
     prints: bool,
+    /// Whether it is an expression that ends soon whatever its inputs are.
+    is_formula: bool,
 }
 
 impl Compiled {
+    fn inputs(&self) -> &[usize] {
+        &self.operands[usize::from(self.overwrites_first)..]
+    }
+
+    fn has_remote_input(&self, operands: &[Operand<'_>]) -> bool {
+        self.inputs().iter().any(|&input| operands[input].buffer().newest() == Newest::Remote)
+    }
+
+    fn belongs_on_gpu(&self, operands: &[Operand<'_>]) -> bool {
+        let has_resident_output = || {
+            let output = operands[self.operands[0]].buffer();
+            output.shape().len() > self.single_rank && output.remote().is_some()
+        };
+        self.recorded.is_some() && (self.host.is_none() || self.has_remote_input(operands) || has_resident_output())
+    }
+
+    /// What `run` would do with these operands.
+    pub fn route(&self, operands: &[Operand<'_>]) -> Route {
+        match &self.recorded {
+            _ if self.prints => Route::Other,
+            // A launch that may be skipped cannot be timed.
+            Some(recorded) if self.belongs_on_gpu(operands) => {
+                if recorded.needs_timing() {
+                    Route::Other
+                } else {
+                    Route::Recorded
+                }
+            }
+            _ if self.is_formula && !self.has_remote_input(operands) => Route::Computed,
+            _ => Route::Other,
+        }
+    }
+
     /// `note` is for a fault that is found after this has returned.
     pub fn run(
         &mut self,
@@ -119,26 +166,22 @@ impl Compiled {
         note: Option<&str>,
         printed: &mut String,
     ) -> Result<()> {
-        let inputs = &self.operands[usize::from(self.overwrites_first)..];
-        let belongs_on_gpu = |operands: &[Operand<'_>]| {
-            let output = operands[self.operands[0]].buffer();
-            inputs.iter().any(|&input| operands[input].buffer().newest() == Newest::Remote)
-                || (output.shape().len() > self.single_rank && output.remote().is_some())
-        };
-        if let Some(recorded) = self.recorded.as_mut().filter(|_| self.host.is_none() || belongs_on_gpu(operands)) {
+        if self.belongs_on_gpu(operands)
+            && let Some(recorded) = &mut self.recorded
+        {
             recorded.run(shape, operands, note, printed)?;
             return if self.gpu.placement == Placement::GpuAmidHost { self.gpu.wait() } else { Ok(()) };
         }
-        let Some(host) = &mut self.host else { return Ok(()) };
         if self.prints {
             self.gpu.wait()?;
         }
-        inputs.iter().try_for_each(|&input| operands[input].buffer().fetch())?;
+        self.inputs().iter().try_for_each(|&input| operands[input].buffer().fetch())?;
         if self.overwrites_first
             && let Operand::Write(output) = &mut operands[self.operands[0]]
         {
             output.mark_overwritten();
         }
+        let Some(host) = &mut self.host else { return Ok(()) };
         host.run(shape, 1, operands, &[None], printed).map_err(|fault| fault.error)
     }
 

@@ -2,14 +2,17 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use weft_kernels::Diagnostic;
+use weft_kernels::emit::wgsl::LARGEST_BOUND_VALUE;
 use wgpu::BufferUsages;
 
+use super::control::Operation;
 use super::{Stream, adapter, device_error};
 use crate::array::{Buffer, Newest, Remote};
+use crate::device::MOST_STORED;
 use crate::error::Result;
 
 pub(super) struct Resident {
@@ -17,6 +20,8 @@ pub(super) struct Resident {
     pub buffer: wgpu::Buffer,
     /// The last batch of commands that uses it.
     pub batch: AtomicU64,
+    /// For the control shader.
+    bindings: OnceLock<wgpu::BindGroup>,
 }
 
 impl Remote for Resident {
@@ -49,7 +54,7 @@ impl Resident {
         };
         if array.newest() != Newest::Zeros {
             array.fetch()?;
-            stream.upload(&resident.buffer, resident.batch.load(Relaxed), array.bytes())?;
+            resident.upload(array.bytes())?;
         }
         array.set_remote(resident.clone());
         Ok(resident)
@@ -64,7 +69,32 @@ impl Resident {
         }
         // No binding may be empty.
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let usage = if size <= LARGEST_BOUND_VALUE { usage | BufferUsages::UNIFORM } else { usage };
         let buffer = stream.context.buffer(name, size.max(1).next_multiple_of(16), usage)?;
-        Ok(Arc::new(Resident { stream: stream.clone(), buffer, batch: AtomicU64::new(0) }))
+        Ok(Arc::new(Resident { stream: stream.clone(), buffer, batch: AtomicU64::new(0), bindings: OnceLock::new() }))
+    }
+
+    /// A few bytes travel among the commands if some of those use the buffer, since they would have to be submitted first.
+    fn upload(&self, bytes: &[u8]) -> Result<()> {
+        let batch = self.batch.load(Relaxed);
+        let joins_batch = self.stream.with(|state| {
+            let joins_batch = batch == state.batch && bytes.len() <= MOST_STORED;
+            state.traffic.bytes_to_device += if joins_batch { bytes.len() as u64 } else { 0 };
+            Ok(joins_batch)
+        })?;
+        if joins_batch { self.control(Operation::Write(bytes)) } else { self.stream.upload(&self.buffer, batch, bytes) }
+    }
+
+    /// Records an operation of the control shader on this buffer.
+    pub fn control(&self, operation: Operation<'_>) -> Result<()> {
+        self.stream.with(|state| {
+            let bindings = match self.bindings.get() {
+                Some(bindings) => bindings,
+                None => state.bind_control(&[&self.buffer]).map(|new| self.bindings.get_or_init(|| new))?,
+            };
+            state.control(operation, Some(bindings.clone()))?;
+            self.batch.store(state.batch, Relaxed);
+            Ok(())
+        })
     }
 }

@@ -2,25 +2,30 @@
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use weft_kernels::Diagnostic;
+use weft_kernels::emit::wgsl::LARGEST_BOUND_VALUE;
 use weft_kernels::emit::wgsl::status::{self, Header};
 use weft_kernels::ir::Kernel;
 use wgpu::{BufferUsages, Limits};
 
+use super::control::{self, Control, Operation};
+use super::pace::{Cost, DEFAULT_BUDGET, Pacer};
 use super::pipeline::Pipeline;
-use super::{Context, context, lock};
-use crate::device::Traffic;
+use super::{Context, context, device_error, lock};
 use crate::device::launch::{PrintLog, Record};
+use crate::device::{Mark, Traffic};
 use crate::error::{Error, ErrorKind, Result};
 
-/// The commands in a submission: enough to spread its cost, and few enough that the GPU starts while more are recorded.
+/// The most commands in a submission: enough to spread its cost, and few enough that the GPU starts while more are recorded.
 const BATCH: usize = 512;
 /// The launches between two looks at the status, which bounds both the queue and how long a fault goes unseen.
 const MOST_UNCHECKED: usize = 32 * BATCH;
 /// The bytes for the launch records of one batch.
 const RECORDS_SIZE: usize = 1 << 18;
+/// And for those of its seals: at most one for each dispatch, and the last.
+const SEALS_SIZE: usize = (BATCH + 3) * control::RECORD_SIZE;
 /// The most bytes that move at once, and so the most memory that moving takes.
 const CHUNK: usize = 1 << 25;
 
@@ -42,7 +47,7 @@ pub(super) enum Command {
         record: u32,
         groups: [u32; 2],
     },
-    /// Copies a value that the GPU computed into a launch record.
+    /// Copies a value that the GPU computed into a launch record, if it has no binding of its own.
     Pass {
         value: wgpu::Buffer,
         size: u64,
@@ -52,6 +57,8 @@ pub(super) enum Command {
 
 pub(crate) struct Stream {
     pub context: Arc<Context>,
+    /// The time that a submission should take, if that matters.
+    pub(super) budget: Option<Duration>,
     /// Made by the first command, since many streams never have one.
     state: Mutex<Option<State>>,
 }
@@ -60,7 +67,25 @@ pub(super) struct State {
     context: Arc<Context>,
     pub records: wgpu::Buffer,
     pub status: wgpu::Buffer,
+    /// Bound in place of each value that is in the launch record.
+    pub zeros: wgpu::Buffer,
     staging: wgpu::Buffer,
+    control: Control,
+    /// The control shader's bindings for an operation without arrays.
+    unbound: wgpu::BindGroup,
+    /// The dispatches that have been submitted, modulo 2³², and the count that they leave in the status.
+    dispatched: u32,
+    sealed: u32,
+    /// The guesses since the last look, and the predicated `if`s, on which the next launch depends.
+    guesses: u32,
+    branches: u32,
+    pub pacer: Option<Pacer>,
+    epoch: Instant,
+    /// Whether a wait that reports no faults has seen one.
+    has_faulted: bool,
+    /// The number of a batch that is to go missing, as if the driver had killed it.
+    #[cfg(test)]
+    pub doomed_batch: u64,
     /// The batch that is being recorded: its number, from 1, its commands and their records.
     pub batch: u64,
     pub commands: Vec<Command>,
@@ -75,7 +100,10 @@ pub(super) struct State {
 
 impl Stream {
     pub fn new(context: Arc<Context>) -> Arc<Stream> {
-        Arc::new(Stream { context, state: Mutex::new(None) })
+        // A software adapter has no watchdog.
+        let is_watched = context.device.adapter_info().device_type != wgpu::DeviceType::Cpu;
+        let budget = chosen_budget().ok().flatten().or(is_watched.then_some(DEFAULT_BUDGET));
+        Arc::new(Stream { context, budget, state: Mutex::new(None) })
     }
 
     /// Runs `work`, unless something has gone wrong already. Its failure stops all later work.
@@ -83,7 +111,7 @@ impl Stream {
         let mut state = lock(&self.state);
         let state = match &mut *state {
             Some(state) => state,
-            absent => absent.insert(State::new(self.context.clone())?),
+            absent => absent.insert(State::new(self.context.clone(), self.budget)?),
         };
         if let Some(failure) = &state.failure {
             return Err(failure.clone());
@@ -101,7 +129,7 @@ impl Stream {
 
     /// The same, and the stream can be used again afterwards.
     pub fn synchronise(&self) -> Result<()> {
-        self.wait().inspect_err(|_| lock(&self.state).iter_mut().for_each(|state| state.failure = None))
+        self.wait().inspect_err(|_| lock(&self.state).iter_mut().for_each(State::recover))
     }
 
     pub fn traffic(&self) -> Traffic {
@@ -186,6 +214,17 @@ impl Stream {
     }
 }
 
+/// The time for a submission that the environment asks for.
+pub(super) fn chosen_budget() -> Result<Option<Duration>> {
+    const NAME: &str = "WEFT_GPU_SUBMISSION_MS";
+    let Some(text) = std::env::var_os(NAME).filter(|text| !text.is_empty()) else { return Ok(None) };
+    let milliseconds = text.to_str().and_then(|text| text.parse().ok()).filter(|&milliseconds| milliseconds > 0);
+    milliseconds.map(|milliseconds| Some(Duration::from_millis(milliseconds))).ok_or_else(|| {
+        let error = Diagnostic::error(format!("{NAME} cannot be `{}`", text.to_string_lossy()));
+        device_error(error.help("give a whole number of milliseconds, from 1"))
+    })
+}
+
 /// Some ranges of whole words of a buffer, and where their bytes go.
 type Wanted<'a> = (&'a wgpu::Buffer, &'a [Range<usize>], &'a mut [u8]);
 
@@ -196,12 +235,28 @@ fn padded(start: usize, bytes: &[u8]) -> Range<usize> {
 const STAGING: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
 
 impl State {
-    fn new(context: Arc<Context>) -> Result<State> {
+    fn new(context: Arc<Context>, budget: Option<Duration>) -> Result<State> {
+        let records_usage = BufferUsages::UNIFORM | BufferUsages::COPY_DST;
+        let records = context.buffer("launch records", RECORDS_SIZE + SEALS_SIZE, records_usage)?;
         let status_usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let status = context.buffer("faults and printed lines", status::SIZE, status_usage)?;
+        let control = Control::new(&context, &records, &status)?;
         Ok(State {
-            records: context.buffer("launch records", RECORDS_SIZE, BufferUsages::UNIFORM | BufferUsages::COPY_DST)?,
-            status: context.buffer("faults and printed lines", status::SIZE, status_usage)?,
+            records,
+            status,
+            zeros: context.buffer("zeros", LARGEST_BOUND_VALUE, BufferUsages::UNIFORM)?,
             staging: context.buffer("results", 1 << 12, STAGING)?,
+            unbound: control.bind(&context, &[])?,
+            control,
+            dispatched: 0,
+            sealed: 0,
+            guesses: 0,
+            branches: 0,
+            pacer: budget.map(Pacer::new),
+            epoch: Instant::now(),
+            has_faulted: false,
+            #[cfg(test)]
+            doomed_batch: 0,
             context,
             batch: 1,
             commands: Vec::new(),
@@ -213,13 +268,40 @@ impl State {
         })
     }
 
+    /// Forgets a failure. It may have ended a run that had left a mark.
+    fn recover(&mut self) {
+        self.guesses = 0;
+        self.branches = 0;
+        self.failure = self.control(Operation::ResumeAny, None).err();
+    }
+
     /// Notes a launch, and gives its id.
     pub fn begin(&mut self, site: &Arc<Site>) -> Result<u32> {
-        if self.sites.len() >= MOST_UNCHECKED {
+        if self.sites.len() >= MOST_UNCHECKED || self.has_faulted {
             self.read(None)?;
         }
         self.sites.push(site.clone());
         Ok(self.sites.len() as u32)
+    }
+
+    /// How many of a launch's next threads may be dispatched at once, up to `most`. The present batch has time for them.
+    pub fn pace(&mut self, cost: &Cost, threads: u32, most: u32) -> Result<u32> {
+        if self.pacer.as_ref().is_some_and(Pacer::is_due) {
+            self.fetch(None)?;
+        }
+        let Some(pacer) = &self.pacer else { return Ok(most) };
+        let count = pacer.slice(cost, threads).min(most);
+        if !pacer.has_room(cost, count) {
+            self.submit(|_| ())?;
+        }
+        Ok(count)
+    }
+
+    /// Adds the time of the dispatch that has just been recorded to its batch.
+    pub fn charge(&mut self, cost: &Cost, threads: u32) {
+        if let Some(pacer) = &mut self.pacer {
+            pacer.add(cost, threads, (self.branches == 0).then_some(self.guesses));
+        }
     }
 
     /// Room for a launch record in the present batch: where it starts, and its bytes.
@@ -228,20 +310,92 @@ impl State {
         if self.commands.len() >= BATCH || self.record_bytes.len() + alignment + size > RECORDS_SIZE {
             self.submit(|_| ())?;
         }
+        Ok(self.append_record(size))
+    }
+
+    fn append_record(&mut self, size: usize) -> (usize, &mut [u8]) {
+        let alignment = self.context.limits.min_uniform_buffer_offset_alignment as usize;
         let start = self.record_bytes.len().next_multiple_of(alignment);
         self.record_bytes.resize(start + size, 0);
-        Ok((start, &mut self.record_bytes[start..]))
+        (start, &mut self.record_bytes[start..])
+    }
+
+    pub fn bind_control(&self, arrays: &[&wgpu::Buffer]) -> Result<wgpu::BindGroup> {
+        self.control.bind(&self.context, arrays)
+    }
+
+    /// Records an operation of the control shader, with the bindings of its arrays if it has any.
+    pub fn control(&mut self, operation: Operation<'_>, bindings: Option<wgpu::BindGroup>) -> Result<()> {
+        match operation {
+            Operation::SkipUnless { mark: Mark::Guess(number), .. } => self.guesses = number + 1,
+            Operation::SkipUnless { mark: Mark::Branch(depth), .. } => self.branches = depth + 1,
+            Operation::Resume(Mark::Branch(depth)) => self.branches = depth,
+            _ => {}
+        }
+        let (start, _) = self.new_record(control::RECORD_SIZE)?;
+        let command = self.control_command(start, operation, bindings);
+        self.commands.push(command);
+        Ok(())
+    }
+
+    fn control_command(
+        &mut self,
+        record: usize,
+        operation: Operation<'_>,
+        bindings: Option<wgpu::BindGroup>,
+    ) -> Command {
+        Command::Dispatch {
+            groups: [operation.write(&mut self.record_bytes[record..]), 1],
+            pipeline: self.control.pipeline.clone(),
+            bindings: bindings.unwrap_or_else(|| self.unbound.clone()),
+            record: record as u32,
+        }
+    }
+
+    /// Waits for all commands, and gives the mark that they leave.
+    pub fn look(&mut self) -> Result<Option<Mark>> {
+        let header = self.read(None)?;
+        self.guesses = 0;
+        Ok(control::decode(header.failed))
+    }
+
+    /// Takes the batch's commands, as the passes that wgpu gets: each is a copy, or dispatches that end in a seal. Metal
+    /// can kill a pass without a word from wgpu, and its seal then goes missing. The last pass is always one with a seal.
+    fn take_passes(&mut self) -> Vec<Vec<Command>> {
+        let is_dispatch = |command: &Command| matches!(command, Command::Dispatch { .. });
+        let mut passes: Vec<Vec<Command>> = Vec::new();
+        for command in self.commands.drain(..) {
+            match passes.last_mut() {
+                Some(pass) if is_dispatch(&pass[0]) && is_dispatch(&command) => pass.push(command),
+                _ => passes.push(vec![command]),
+            }
+        }
+        if passes.is_empty() {
+            passes.push(Vec::new());
+        }
+        for pass in passes.iter_mut().filter(|pass| pass.first().is_none_or(is_dispatch)) {
+            self.dispatched = self.dispatched.wrapping_add(pass.len() as u32 + 1);
+            let seal = Operation::Seal { before: self.sealed, after: self.dispatched };
+            self.sealed = self.dispatched;
+            let (record, _) = self.append_record(control::RECORD_SIZE);
+            pass.push(self.control_command(record, seal, None));
+        }
+        passes
     }
 
     /// Submits the batch, followed by whatever `finish` adds.
     fn submit(&mut self, finish: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<wgpu::SubmissionIndex> {
+        #[allow(unused_mut)]
+        let mut passes = self.take_passes();
+        #[cfg(test)]
+        passes.retain(|_| self.batch != self.doomed_batch);
+        self.pacer.iter_mut().for_each(|pacer| pacer.note_submission(self.epoch.elapsed()));
         let context = &self.context;
         let submission = context.attempt(
             || "run a batch of launches".into(),
             || {
                 let mut encoder = context.device.create_command_encoder(&Default::default());
-                let is_dispatch = |command: &Command| matches!(command, Command::Dispatch { .. });
-                for run in self.commands.chunk_by(|a, b| is_dispatch(a) && is_dispatch(b)) {
+                for run in &passes {
                     if let Command::Pass { value, size, to } = &run[0] {
                         encoder.copy_buffer_to_buffer(value, 0, &self.records, *to, *size);
                         continue;
@@ -260,7 +414,6 @@ impl State {
                 context.queue.submit([encoder.finish()])
             },
         );
-        self.commands.clear();
         self.record_bytes.clear();
         self.batch += 1;
         self.traffic.submissions += 1;
@@ -302,7 +455,20 @@ impl State {
                 Some(header)
             },
         )?;
-        header.ok_or_else(|| context::lost("it returned no results"))
+        let header = header.ok_or_else(|| context::lost("it returned no results"))?;
+        if header.completed != self.sealed {
+            let missing = self.sealed.wrapping_sub(header.completed);
+            return Err(context::lost(&format!(
+                "its driver dropped work, and the last {missing} dispatches are in doubt"
+            )));
+        }
+        let mark = control::decode(header.failed);
+        self.has_faulted = header.failed != 0 && mark.is_none();
+        let right_guesses = if let Some(Mark::Guess(wrong)) = mark { wrong } else { u32::MAX };
+        if let Some(pacer) = &mut self.pacer {
+            pacer.measure(self.epoch.elapsed(), (!self.has_faulted).then_some(right_guesses));
+        }
+        Ok(header)
     }
 
     /// Like `fetch`, and a fault is an error. The stream can be used again after that.
@@ -333,7 +499,7 @@ impl State {
         let lines = self.entries(header.lines)?;
         log.skip(u64::from(header.line_count).saturating_sub(lines.len() as u64));
         lines.into_iter().for_each(|line| log.push(line));
-        if header.failed != 0 {
+        if self.has_faulted {
             return self.read(None).map(drop);
         }
         self.sites.clear();
@@ -350,6 +516,9 @@ impl State {
 
     fn clear_status(&mut self) -> Result<()> {
         let status = self.status.clone();
-        self.submit(|encoder| encoder.clear_buffer(&status, 0, None)).map(drop)
+        self.submit(|encoder| encoder.clear_buffer(&status, 0, None))?;
+        self.sealed = 0;
+        self.has_faulted = false;
+        Ok(())
     }
 }

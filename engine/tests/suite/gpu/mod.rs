@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 mod command;
+mod conditions;
 mod language;
 mod limits;
 mod residency;

@@ -71,7 +71,9 @@ impl Emitter<'_> {
     fn argument(&mut self, param: ParamId, offset: usize, shift: Option<Value>, ty: Scalar) -> String {
         let offset = self.record.offset(param) + offset;
         let (words, first_bit) = match shift {
-            None => ([offset, offset + 4].map(Record::word), format!("{}u", offset % 4 * 8)),
+            None => {
+                ([offset, offset + 4].map(|byte| self.record.value_word(param, byte)), format!("{}u", offset % 4 * 8))
+            }
             Some(shift) => {
                 // A thread that has faulted may hold any shift.
                 let last = self.record.size() - ty.size();

@@ -18,8 +18,8 @@ use std::fmt::Write;
 pub use fold::Fold;
 pub use locals::Scratch;
 use memory::Storage;
-pub use record::Record;
-use record::{END, FIRST, ID};
+pub use record::{BoundValue, FIRST_VALUE_BINDING, LARGEST_BOUND_VALUE, Record};
+use record::{END, FIRST};
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Kernel, Op, ParamId, Value};
@@ -235,8 +235,7 @@ impl Emitter<'_> {
         text.push_str(&self.tables);
         self.helpers.values().for_each(|helper| _ = write!(text, "\n{helper}"));
         let prints = self.kernel.body.any(&|op| matches!(op, Op::Print(..)));
-        let (mut inputs, mut is_idle) =
-            ("", format!("thread >= {END} || (status.failed != 0u && status.failed != {ID})"));
+        let (mut inputs, mut is_idle) = ("", format!("thread >= {END} || is_skipped"));
         if self.fold.is_some() {
             // All of a workgroup must reach its barriers, or none of it.
             is_idle = format!("first >= {END}");
@@ -253,12 +252,14 @@ fn main(
 {inputs}) {{
     let first = {FIRST} + (group.y * groups.x + group.x) * {WORKGROUP_SIZE}u;
     let thread = first + member;
+    let is_skipped = {is_skipped};
     if {is_idle} {{ return; }}
-    var alive = true;
+    var alive = !is_skipped;
     var fault: array<vec2<u32>, {fault_len}>;
     var lines = 0u;
 {code}}}
 ",
+            is_skipped = status::is_skipped(),
             fault_len = self.fault_values + 1,
             code = self.code,
         );

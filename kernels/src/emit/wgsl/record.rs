@@ -1,8 +1,11 @@
 //! The launch record: a uniform buffer with the threads to run, the arrays' shapes and the value parameters.
+//!
+//! A value that the GPU has computed stays in its own buffer, which is bound as a uniform and so takes no array's binding.
+//! One shader serves both cases: it combines the record's bytes with the binding's, and one of the two holds zeros.
 
 use std::ops::Range;
 
-use crate::ir::{Kernel, ParamId};
+use crate::ir::{Kernel, Op, ParamId};
 
 pub(super) const FIRST: &str = "launch[0].x";
 pub(super) const END: &str = "launch[0].y";
@@ -13,16 +16,31 @@ pub(super) const ZERO: &str = "launch[0].w";
 const SHAPE: usize = 16;
 const PARAMS: usize = 32;
 
+/// The most bytes of a value that has a binding.
+pub const LARGEST_BOUND_VALUE: usize = 256;
+pub const FIRST_VALUE_BINDING: u32 = 32;
+/// WebGPU promises 12 uniform buffers, the record among them, and 28 buffers in all, with the status and a scratch buffer.
+const MOST_BOUND_VALUES: usize = 11;
+const MOST_ARRAYS_AND_VALUES: usize = 25;
+
+/// A value parameter with a binding.
+#[derive(Clone, Copy, Debug)]
+pub struct BoundValue {
+    pub param: ParamId,
+    pub size: usize,
+}
+
 /// Where each parameter lies in the record: an array's four lengths, or a value's bytes.
 #[derive(Clone, Debug)]
 pub struct Record {
     offsets: Vec<usize>,
     size: usize,
+    bound_values: Vec<BoundValue>,
 }
 
 impl Record {
     pub(super) fn new(kernel: &Kernel) -> Record {
-        let mut record = Record { offsets: Vec::new(), size: PARAMS };
+        let mut record = Record { offsets: Vec::new(), size: PARAMS, bound_values: bound_values(kernel) };
         for param in &kernel.params {
             record.offsets.push(record.size);
             record.size += if param.rank == 0 { param.element.size().next_multiple_of(16) } else { 16 };
@@ -38,6 +56,11 @@ impl Record {
         self.offsets[param.index()]
     }
 
+    /// In the order of their bindings. Any other value that the GPU has computed must be copied into the record.
+    pub fn bound_values(&self) -> &[BoundValue] {
+        &self.bound_values
+    }
+
     /// Writes what every record starts with. `id` is not 0, and comes back with a fault.
     pub fn write_header(record: &mut [u8], threads: Range<u32>, id: u32, shape: [u32; 4]) {
         Record::write_words(record, [threads.start, threads.end, id, 0]);
@@ -49,7 +72,14 @@ impl Record {
     }
 
     pub(super) fn declaration(&self) -> String {
-        format!("@group(0) @binding(0) var<uniform> launch: array<vec4<u32>, {}>;", self.size / 16)
+        let uniform = |binding: u32, name: &str, size: usize| {
+            format!("@group(0) @binding({binding}) var<uniform> {name}: array<vec4<u32>, {}>;", size / 16)
+        };
+        let mut lines = vec![uniform(0, "launch", self.size)];
+        for (value, binding) in self.bound_values.iter().zip(FIRST_VALUE_BINDING..) {
+            lines.push(uniform(binding, &format!("value{}", value.param.0), value.size));
+        }
+        lines.join("\n")
     }
 
     pub(super) fn launch_dim(axis: u8) -> String {
@@ -61,12 +91,40 @@ impl Record {
     }
 
     /// The word that holds a byte.
-    pub(super) fn word(offset: usize) -> String {
-        format!("launch[{}].{}", offset / 16, ["x", "y", "z", "w"][offset / 4 % 4])
+    fn word(offset: usize) -> String {
+        word_of("launch", offset)
+    }
+
+    /// The same for a byte of the record that belongs to a value.
+    pub(super) fn value_word(&self, param: ParamId, offset: usize) -> String {
+        if !self.bound_values.iter().any(|value| value.param == param) {
+            return Record::word(offset);
+        }
+        format!("({} | {})", Record::word(offset), word_of(&format!("value{}", param.0), offset - self.offset(param)))
     }
 
     /// The same for an offset that the shader computes.
     pub(super) fn word_at(offset: &str) -> String {
         format!("launch[{offset} / 16u][{offset} / 4u % 4u]")
     }
+}
+
+fn word_of(uniform: &str, offset: usize) -> String {
+    format!("{uniform}[{}].{}", offset / 16, ["x", "y", "z", "w"][offset / 4 % 4])
+}
+
+/// The first small values that the kernel does not index at run time.
+fn bound_values(kernel: &Kernel) -> Vec<BoundValue> {
+    let mut is_indexed = vec![false; kernel.params.len()];
+    kernel.body.walk(&mut |inst| {
+        if let Op::Argument(param, _, Some(_)) = inst.op {
+            is_indexed[param.index()] = true;
+        }
+    });
+    let arrays = kernel.params.iter().filter(|param| param.rank > 0).count();
+    let values =
+        (0..).map(ParamId).zip(&kernel.params).filter(|(id, param)| param.rank == 0 && !is_indexed[id.index()]);
+    let values = values.map(|(id, param)| BoundValue { param: id, size: param.element.size().next_multiple_of(16) });
+    let small = values.filter(|value| (1..=LARGEST_BOUND_VALUE).contains(&value.size));
+    small.take(MOST_BOUND_VALUES.min(MOST_ARRAYS_AND_VALUES.saturating_sub(arrays))).collect()
 }

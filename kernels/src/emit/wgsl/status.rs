@@ -22,7 +22,7 @@ pub(super) const MAX_VALUES: usize = (1 << (32 - COUNT_SHIFT)) - 1;
 pub const HEADER_SIZE: usize = 32;
 pub const SIZE: usize = HEADER_SIZE + 8 * (FAULT_PAIRS + LINE_PAIRS);
 
-pub(super) fn declarations() -> &'static str {
+pub fn declarations() -> &'static str {
     "struct Status {
     failed: u32,
     cut: u32,
@@ -30,7 +30,8 @@ pub(super) fn declarations() -> &'static str {
     fault_pairs: atomic<u32>,
     line_pairs: atomic<u32>,
     lines: atomic<u32>,
-    spare: vec2<u32>,
+    completed: u32,
+    spare: u32,
     log: array<vec2<u32>>,
 }
 @group(0) @binding(1) var<storage, read_write> status: Status;"
@@ -38,7 +39,8 @@ pub(super) fn declarations() -> &'static str {
 
 #[derive(Clone, Debug, Default)]
 pub struct Header {
-    /// The id of the launch that faulted, or 0.
+    /// The id of the launch that faulted, or 0. Every other launch is then skipped, so a device may skip them all by
+    /// putting a number here that is no id.
     pub failed: u32,
     /// Whether the driver ended a loop of that launch early.
     pub cut: bool,
@@ -47,6 +49,8 @@ pub struct Header {
     pub lines: Range<usize>,
     /// How many lines were printed, kept or not.
     pub line_count: u32,
+    /// The device's count of completed dispatches, which no kernel touches.
+    pub completed: u32,
 }
 
 impl Header {
@@ -61,6 +65,7 @@ impl Header {
             faults: region(0, word(3), FAULT_PAIRS),
             lines: region(FAULT_PAIRS, word(4), LINE_PAIRS),
             line_count: word(5),
+            completed: word(6),
         }
     }
 }
@@ -74,6 +79,11 @@ pub fn entries(bytes: &[u8]) -> impl Iterator<Item = (u32, MessageId, Vec<u64>)>
         let values = pairs.by_ref().take((head as u32 >> COUNT_SHIFT) as usize).collect();
         Some(((head >> 32) as u32, MessageId(message), values))
     })
+}
+
+/// Whether the launch must have no effect.
+pub(super) fn is_skipped() -> String {
+    format!("status.failed != 0u && status.failed != {}", record::ID)
 }
 
 fn head(message: MessageId, values: usize) -> String {
@@ -119,7 +129,7 @@ impl Emitter<'_> {
     pub(super) fn report(&mut self) {
         let fail = format!("status.failed = {};", record::ID);
         if self.fold.is_some() {
-            self.line(format!("if status.failed != 0u && status.failed != {} {{ return; }}", record::ID));
+            self.line("if is_skipped { return; }");
         }
         if self.has_loops && self.target.cuts_loops {
             // Such a driver has one budget for all of a thread's loops. Once that is spent, this one runs only once.

@@ -1,0 +1,264 @@
+//! Sizes submissions, and the slices of a long launch, by time. A driver resets a GPU whose job takes about two seconds.
+//!
+//! The host sees only how long all the work between two waits took. That bounds the time of each launch in it, so an
+//! estimate is the lowest such bound so far. If the work took longer than expected, each launch is blamed for the excess.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::lock;
+
+/// The time that a submission should take, which leaves room for a cost that grows twentyfold without notice.
+pub(super) const DEFAULT_BUDGET: Duration = Duration::from_millis(100);
+
+/// Fewer threads than this take as long as this many, even on a small GPU.
+const FEWEST_THREADS: u32 = 1 << 12;
+/// Fewer than this leave a large GPU partly idle. A slice may take several budgets to reach it.
+const FILLING_THREADS: u32 = 1 << 16;
+const BUDGETS_TO_FILL: f64 = 5.0;
+/// The budgets of work between two measurements.
+const BUDGETS_UNMEASURED: f64 = 8.0;
+/// What a slow GPU takes for one instruction of one thread.
+const SECONDS_PER_INSTRUCTION: f64 = 1e-10;
+
+/// What one thread of a launch is thought to cost.
+pub(super) struct Estimate {
+    seconds: f64,
+    /// The threads that have been timed, unless the cost has a bound without that.
+    measured: Option<u64>,
+}
+
+pub(super) type Cost = Arc<Mutex<Estimate>>;
+
+/// Threads of one launch that were recorded since the last measurement.
+struct Slice {
+    cost: Cost,
+    threads: u32,
+    /// How many guesses had to be right for it to run. `None` if the host will not learn whether it ran.
+    guesses: Option<u32>,
+}
+
+pub(super) struct Pacer {
+    budget: f64,
+    /// The expected seconds of the batch that is being recorded, and of all the slices.
+    batch: f64,
+    expected: f64,
+    slices: Vec<Slice>,
+    /// When the first batch since the last measurement was submitted.
+    start: Option<Duration>,
+}
+
+impl Estimate {
+    /// Whether nothing is known of it.
+    pub fn is_blind(&self) -> bool {
+        self.measured == Some(0)
+    }
+
+    fn time(&self, threads: u32) -> f64 {
+        self.seconds * f64::from(threads.max(FEWEST_THREADS))
+    }
+}
+
+impl Pacer {
+    pub fn new(budget: Duration) -> Pacer {
+        Pacer { budget: budget.as_secs_f64(), batch: 0.0, expected: 0.0, slices: Vec::new(), start: None }
+    }
+
+    /// The cost of a launch that has not run. Without a bound on its instructions, its fewest threads fill a submission.
+    pub fn guess(&self, instructions: Option<usize>) -> Cost {
+        Arc::new(Mutex::new(match instructions {
+            Some(count) => Estimate { seconds: count as f64 * SECONDS_PER_INSTRUCTION, measured: None },
+            None => Estimate { seconds: self.budget / f64::from(FEWEST_THREADS), measured: Some(0) },
+        }))
+    }
+
+    /// The most threads for the next slice of a launch of that many. It is a multiple of `FEWEST_THREADS`.
+    pub fn slice(&self, cost: &Cost, threads: u32) -> u32 {
+        let estimate = lock(cost);
+        let affordable = self.budget / estimate.seconds;
+        let mut most = affordable.max((BUDGETS_TO_FILL * affordable).min(FILLING_THREADS.into()));
+        // The first threads may be cheaper than the rest.
+        if let Some(measured) = estimate.measured.filter(|&measured| measured < threads.into()) {
+            most = most.min(2.0 * measured as f64);
+        }
+        (most as u32 / FEWEST_THREADS).max(1) * FEWEST_THREADS
+    }
+
+    /// Whether the host should wait, and so measure, before it records more.
+    pub fn is_due(&self) -> bool {
+        self.expected >= BUDGETS_UNMEASURED * self.budget
+    }
+
+    /// Whether the present batch has time for these threads. An empty one always has.
+    pub fn has_room(&self, cost: &Cost, threads: u32) -> bool {
+        self.batch == 0.0 || self.batch + lock(cost).time(threads) <= self.budget
+    }
+
+    pub fn add(&mut self, cost: &Cost, threads: u32, guesses: Option<u32>) {
+        let time = lock(cost).time(threads);
+        self.batch += time;
+        self.expected += time;
+        self.slices.push(Slice { cost: cost.clone(), threads, guesses });
+    }
+
+    pub fn note_submission(&mut self, now: Duration) {
+        if self.batch > 0.0 {
+            self.start.get_or_insert(now);
+        }
+        self.batch = 0.0;
+    }
+
+    /// Learns from the time at which all the slices were found to be done. Those that were skipped say nothing of their
+    /// cost: `right_guesses` tells which, and is `None` after a fault.
+    pub fn measure(&mut self, now: Duration, right_guesses: Option<u32>) {
+        #[derive(Default)]
+        struct Threads {
+            recorded: u64,
+            run: u64,
+        }
+        let Some(start) = self.start.take() else { return };
+        let elapsed = now.saturating_sub(start).as_secs_f64();
+        let excess = elapsed - std::mem::take(&mut self.expected);
+        let mut launches = HashMap::new();
+        for slice in self.slices.drain(..) {
+            let has_run = slice.guesses.zip(right_guesses).is_some_and(|(needed, right)| needed <= right);
+            let (_, threads) = launches.entry(Arc::as_ptr(&slice.cost)).or_insert((slice.cost, Threads::default()));
+            let count = u64::from(slice.threads.max(FEWEST_THREADS));
+            threads.recorded += count;
+            threads.run += if has_run { count } else { 0 };
+        }
+        for (cost, threads) in launches.into_values() {
+            let mut estimate = lock(&cost);
+            if excess > 0.0 {
+                estimate.seconds += excess / threads.recorded as f64;
+            } else if threads.run > 0 {
+                estimate.seconds = estimate.seconds.min(elapsed.max(1e-6) / threads.run as f64);
+            }
+            estimate.measured = estimate.measured.map(|measured| measured.saturating_add(threads.run));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A GPU whose times are made up, driven as a stream drives a real one.
+    struct Model {
+        pacer: Pacer,
+        now: f64,
+        batch: Vec<f64>,
+        submissions: Vec<f64>,
+    }
+
+    impl Model {
+        fn new() -> Model {
+            Model { pacer: Pacer::new(DEFAULT_BUDGET), now: 0.0, batch: Vec::new(), submissions: Vec::new() }
+        }
+
+        fn submit(&mut self) {
+            self.pacer.note_submission(Duration::from_secs_f64(self.now));
+            let time = self.batch.drain(..).sum();
+            self.submissions.push(time);
+            self.now += time;
+        }
+
+        fn wait(&mut self, right_guesses: Option<u32>) {
+            self.submit();
+            self.pacer.measure(Duration::from_secs_f64(self.now), right_guesses);
+        }
+
+        /// `seconds` is the true time of a slice, from its first thread and their number. Gives the number of slices.
+        fn launch(&mut self, cost: &Cost, threads: u32, seconds: impl Fn(f64, f64) -> f64) -> usize {
+            let mut first = 0;
+            let mut slices = 0;
+            while first < threads {
+                if self.pacer.is_due() {
+                    self.wait(Some(0));
+                }
+                let count = self.pacer.slice(cost, threads).min(threads - first);
+                if !self.pacer.has_room(cost, count) || self.batch.len() == 512 {
+                    self.submit();
+                }
+                self.pacer.add(cost, count, Some(0));
+                self.batch.push(seconds(first.into(), count.into()));
+                first += count;
+                slices += 1;
+            }
+            slices
+        }
+
+        fn longest(&mut self) -> f64 {
+            self.wait(Some(0));
+            self.submissions.iter().copied().fold(0.0, f64::max)
+        }
+    }
+
+    #[test]
+    fn many_launches_of_four_milliseconds_fill_submissions_and_no_more() {
+        let mut model = Model::new();
+        let cost = model.pacer.guess(None);
+        (0..2000).for_each(|_| _ = model.launch(&cost, 1000, |_, _| 0.004));
+        assert!(model.longest() < 0.101);
+        // Eight seconds are 80 budgets.
+        assert!((80..100).contains(&model.submissions.len()), "{}", model.submissions.len());
+    }
+
+    #[test]
+    fn the_first_run_of_a_long_launch_is_safe_even_if_its_first_threads_are_cheap() {
+        let mut model = Model::new();
+        let threads = 4e6;
+        let even = model.pacer.guess(None);
+        assert!(model.launch(&even, threads as u32, |_, count| 10.0 * count / threads) < 125);
+        assert!(model.longest() < 0.2);
+        let rising = model.pacer.guess(None);
+        model.launch(&rising, threads as u32, |first, count| 10.0 * count * (2.0 * first + count) / threads.powi(2));
+        assert!(model.longest() < 1.0, "{}", model.longest());
+    }
+
+    #[test]
+    fn short_launches_are_whole_and_share_submissions_once_they_are_measured() {
+        let mut model = Model::new();
+        let costs = [model.pacer.guess(None), model.pacer.guess(Some(30)), model.pacer.guess(None)];
+        let step = |model: &mut Model| costs.iter().map(|cost| model.launch(cost, 1 << 20, |_, _| 2e-5)).sum::<usize>();
+        step(&mut model);
+        step(&mut model);
+        model.wait(Some(0));
+        model.submissions.clear();
+        (0..100).for_each(|_| assert_eq!(step(&mut model), 3));
+        model.wait(Some(0));
+        assert_eq!(model.submissions.len(), 1);
+    }
+
+    #[test]
+    fn a_cost_that_grows_is_followed() {
+        let mut model = Model::new();
+        let cost = model.pacer.guess(None);
+        for step in 0..1000 {
+            model.launch(&cost, 1 << 22, |_, count| 0.01 * 1.007_f64.powi(step) * count / f64::from(1 << 22));
+        }
+        assert!(model.longest() < 0.3, "the last launch takes ten seconds");
+    }
+
+    #[test]
+    fn slices_keep_a_large_gpu_full_when_one_thread_takes_longer_than_the_budget() {
+        let mut model = Model::new();
+        let cost = model.pacer.guess(None);
+        let waves = |_, count: f64| 0.15 * (count / 65536.0).ceil();
+        model.launch(&cost, 1 << 22, waves);
+        assert_eq!(model.launch(&cost, 1 << 22, waves), 64);
+    }
+
+    #[test]
+    fn launches_that_were_skipped_do_not_seem_cheap() {
+        for (needed, right) in [(Some(3), Some(2)), (None, Some(5)), (Some(0), None)] {
+            let mut model = Model::new();
+            let cost = model.pacer.guess(None);
+            model.pacer.add(&cost, FEWEST_THREADS, needed);
+            model.wait(right);
+            assert!(lock(&cost).is_blind());
+            assert_eq!(model.pacer.slice(&cost, 1 << 20), FEWEST_THREADS);
+        }
+    }
+}

@@ -1,0 +1,393 @@
+//! Runs a program on a GPU without waiting for each condition that only the GPU knows.
+//!
+//! **Guesses.** The host takes a condition to turn out as usual, has the GPU check that, and records on. After a wrong
+//! guess the GPU skips everything. The host finds out at its next look, undoes its own swaps and writes from a journal,
+//! and goes back to that instruction. A loop looks before it ends, so going back never leads into an inner loop.
+//!
+//! **Predication.** Both arms of a short `if` are recorded, and the GPU skips one. The host never learns which, so
+//! all that they write is written on the GPU.
+//!
+//! Before anything that can be neither skipped nor undone, such as a print, the host looks.
+
+use smallvec::SmallVec;
+use weft_kernels::Type;
+
+use super::forecast::{Forecast, LAUNCH, is_copy, launch_work};
+use super::interpreter::{Halt, Handler, interpret, interpret_from};
+use super::machine::Machine;
+use super::sharded::writable;
+use super::state::State;
+use crate::array::{Buffer, Newest};
+use crate::device::{Device, MOST_STORED, MOST_SWAPPED, Mark, Operand, Order, Route};
+use crate::program::{Blocking, Extent, ExtentSource, If, Instruction, Kind, Slot};
+
+/// The most work that a wrong guess wastes: some milliseconds, beside which a wait is short.
+const MOST_AT_STAKE: u64 = 4096 * LAUNCH;
+/// The most guesses in an inner loop that rest on one of an outer loop's.
+const MOST_NESTED: u32 = 8;
+
+#[derive(Clone, Copy)]
+struct Guess {
+    /// The number of the instruction that asked, and the answer that it got.
+    asker: usize,
+    answer: bool,
+    position: Position,
+    journal_len: usize,
+}
+
+/// The number of loops around an instruction, and the iteration of the innermost.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    depth: usize,
+    iteration: u64,
+}
+
+/// What the host has done since its first pending guess.
+enum Entry {
+    Swapped(Slot, Slot),
+    /// With the bytes from before.
+    Wrote(Slot, SmallVec<[u8; 16]>),
+    /// The number of an `if changed(..)` that has run.
+    Stamped(usize),
+}
+
+pub(super) struct Ahead<'m, 'a, 'b> {
+    machine: &'m mut Machine<'a, 'b>,
+    device: &'m Device,
+    position: Position,
+    guesses: Vec<Guess>,
+    journal: Vec<Entry>,
+    work_at_stake: u64,
+    /// The guess to go back to, while `Halt::Diverted` makes its way to that guess's loop.
+    wrong: Option<Guess>,
+    /// Then the right answer, for the instruction that asks again.
+    correction: Option<bool>,
+    /// The predicated `if`s around the present instruction, and whether the GPU may be skipping it for one of them.
+    branches: u32,
+    is_predicated: bool,
+    looks: u64,
+}
+
+impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
+    /// Runs the body that many times.
+    pub fn run(machine: &'m mut Machine<'a, 'b>, body: &[Instruction], times: u64) -> Result<(), Halt> {
+        let mut ahead = Ahead {
+            device: machine.device,
+            machine,
+            position: Position::default(),
+            guesses: Vec::new(),
+            journal: Vec::new(),
+            work_at_stake: 0,
+            wrong: None,
+            correction: None,
+            branches: 0,
+            is_predicated: false,
+            looks: 0,
+        };
+        let step = |ahead: &mut Self, _, mut start| interpret_from(ahead, body, &mut start).map(|()| true);
+        ahead.repeat(None, times, step).map(drop)
+    }
+
+    /// Whether the present instruction is known to be wanted.
+    fn is_certain(&self) -> bool {
+        self.guesses.is_empty() && !self.is_predicated
+    }
+
+    fn is_remote(&self, slot: Slot) -> bool {
+        self.buffer(slot).newest() == Newest::Remote
+    }
+
+    fn forecast(&mut self, number: usize) -> &mut Forecast {
+        let State::Forecast(forecast) = &mut self.machine.states[number] else { unreachable!("it has a forecast") };
+        forecast
+    }
+
+    /// Makes sure that the present instruction is wanted, or else diverts the run.
+    fn look(&mut self) -> Result<(), Halt> {
+        if self.is_certain() {
+            return Ok(());
+        }
+        let guesses = std::mem::take(&mut self.guesses);
+        let mut journal = std::mem::take(&mut self.journal);
+        guesses.iter().for_each(|guess| self.forecast(guess.asker).pending = 0);
+        self.work_at_stake = 0;
+        self.looks += 1;
+        let mark = self.device.look()?;
+        let right = if let Some(Mark::Guess(number)) = mark { number as usize } else { guesses.len() };
+        guesses[..right].iter().for_each(|guess| self.forecast(guess.asker).record(guess.answer));
+        if let Some(&wrong) = guesses.get(right) {
+            self.forecast(wrong.asker).record(!wrong.answer);
+            journal.drain(wrong.journal_len..).rev().for_each(|entry| self.undo(entry));
+            self.device.order(Order::Resume(Mark::Guess(right as u32)))?;
+            self.wrong = Some(wrong);
+        }
+        if mark.is_some() {
+            return Err(Halt::Diverted);
+        }
+        self.is_predicated = false;
+        Ok(())
+    }
+
+    /// Versions only grow, so nothing that was cached in between seems current.
+    fn undo(&mut self, entry: Entry) {
+        match entry {
+            Entry::Swapped(first, second) => self.machine.swap(first, second),
+            Entry::Wrote(slot, bytes) => {
+                let value = writable(self.machine.table, slot);
+                value.mark_overwritten();
+                value.bytes_mut().copy_from_slice(&bytes);
+                self.machine.versions[slot] += 1;
+            }
+            Entry::Stamped(number) => self.machine.states[number] = State::Changed(None),
+        }
+    }
+
+    /// Counts work, and looks first if too much rests on guesses already.
+    fn stake(&mut self, work: u64) -> Result<(), Halt> {
+        if self.work_at_stake > MOST_AT_STAKE && self.branches == 0 {
+            self.look()?;
+        }
+        if !self.guesses.is_empty() {
+            self.work_at_stake = self.work_at_stake.saturating_add(work);
+        }
+        Ok(())
+    }
+
+    fn route(&self, instruction: &Instruction) -> Route {
+        let route = match (&instruction.kind, &self.machine.states[instruction.number]) {
+            (Kind::Launch(group), State::Launch(compiled)) => match group.extent {
+                Extent::Varying { source: ExtentSource::Counts(slot), .. } if self.is_remote(slot) => Route::Other,
+                _ => compiled.route(self.machine.table),
+            },
+            (Kind::Call(call), _) if is_copy(call) && !self.is_remote(call.inputs[0]) => {
+                if self.buffer(call.outputs[0]).shape().is_empty() { Route::Computed } else { Route::Other }
+            }
+            (Kind::Count(_), _) => Route::Computed,
+            _ => Route::Other,
+        };
+        let is_small = |&slot: &Slot| byte_len(self.buffer(slot)).is_some_and(|len| len <= MOST_STORED);
+        if route == Route::Computed && !outputs(instruction).iter().all(is_small) { Route::Other } else { route }
+    }
+
+    /// Runs an instruction on the host. An output whose old value the host could not restore is stored by the GPU instead.
+    fn compute(&mut self, instruction: &Instruction) -> Result<(), Halt> {
+        let mut stored = SmallVec::<[Slot; 2]>::new();
+        for slot in outputs(instruction) {
+            if self.is_predicated || self.is_remote(slot) {
+                self.device.order(Order::Hold(self.buffer(slot)))?;
+                stored.push(slot);
+            } else {
+                self.note_write(slot);
+            }
+        }
+        // An output that is also read is on the host, and any other is written in full.
+        stored.iter().for_each(|&slot| writable(self.machine.table, slot).mark_overwritten());
+        let outcome = self.machine.run(instruction);
+        for slot in stored {
+            self.device.order(Order::Store(writable(self.machine.table, slot)))?;
+        }
+        outcome
+    }
+
+    fn note_write(&mut self, slot: Slot) {
+        if !self.guesses.is_empty() {
+            self.journal.push(Entry::Wrote(slot, self.buffer(slot).bytes().into()));
+        }
+    }
+
+    fn swap(&mut self, first: Slot, second: Slot) -> Result<(), Halt> {
+        if self.is_predicated
+            && let Ok([Operand::Write(one), Operand::Write(other)]) =
+                self.machine.table.get_disjoint_mut([first, second])
+            && one.shape() == other.shape()
+            && byte_len(one).is_some_and(|len| len <= MOST_SWAPPED)
+        {
+            self.device.order(Order::Swap(one, other))?;
+            self.machine.versions[first] += 1;
+            self.machine.versions[second] += 1;
+            return Ok(());
+        }
+        if self.is_predicated {
+            self.look()?;
+        }
+        if !self.guesses.is_empty() {
+            self.journal.push(Entry::Swapped(first, second));
+        }
+        self.machine.swap(first, second);
+        Ok(())
+    }
+
+    fn predicate(&mut self, branch: &If, slot: Slot, wanted: bool) -> Result<(), Halt> {
+        let mark = Mark::Branch(self.branches);
+        self.device.order(Order::SkipUnless { condition: self.buffer(slot), expected: wanted, mark })?;
+        let was_predicated = self.is_predicated;
+        self.branches += 1;
+        let mut outcome = self.arm(&branch.then);
+        if !branch.otherwise.is_empty() {
+            outcome = outcome.and_then(|()| Ok(self.device.order(Order::Invert(mark))?));
+            outcome = outcome.and_then(|()| self.arm(&branch.otherwise));
+        }
+        self.branches -= 1;
+        self.is_predicated = was_predicated;
+        self.device.order(Order::Resume(mark))?;
+        outcome
+    }
+
+    fn arm(&mut self, block: &[Instruction]) -> Result<(), Halt> {
+        self.is_predicated = true;
+        let mut outcome = interpret(self, block);
+        if let Err(Halt::Failed(_)) = outcome {
+            outcome = self.look().and(outcome);
+        }
+        match outcome {
+            // A look has shown that the arm is not taken.
+            Err(Halt::Diverted) if self.wrong.is_none() => Ok(()),
+            outcome => outcome,
+        }
+    }
+}
+
+impl Handler for Ahead<'_, '_, '_> {
+    fn execute(&mut self, instruction: &Instruction) -> Result<(), Halt> {
+        if !self.is_certain() {
+            self.stake(if let Kind::Launch(group) = &instruction.kind { launch_work(&group.extent) } else { LAUNCH })?;
+        }
+        if self.is_certain() {
+            return self.machine.run(instruction);
+        }
+        if let Kind::Swap(first, second) = instruction.kind {
+            return self.swap(first, second);
+        }
+        match self.route(instruction) {
+            Route::Recorded => self.machine.run(instruction),
+            Route::Computed => self.compute(instruction),
+            Route::Other => self.look().and_then(|()| self.machine.run(instruction)),
+        }
+    }
+
+    fn buffer(&self, slot: Slot) -> &Buffer {
+        self.machine.buffer(slot)
+    }
+
+    fn version(&self, slot: Slot) -> u64 {
+        self.machine.version(slot)
+    }
+
+    fn stamp(&mut self, instruction: &Instruction) -> &mut Option<u64> {
+        self.machine.stamp(instruction)
+    }
+
+    fn set_stamp(&mut self, instruction: &Instruction, stamp: Option<u64>) {
+        if !self.guesses.is_empty() {
+            self.journal.push(Entry::Stamped(instruction.number));
+        }
+        *self.machine.stamp(instruction) = stamp.filter(|_| !self.is_predicated);
+    }
+
+    fn set_counter(&mut self, slot: Slot, value: i64) -> Result<(), Halt> {
+        self.stake(LAUNCH / 16)?;
+        self.note_write(slot);
+        self.machine.set_counter(slot, value)
+    }
+
+    fn run_blocked(&mut self, blocking: &Blocking, body: &[Instruction], iterations: u64) -> Result<(), Halt> {
+        self.look()?;
+        self.machine.run_blocked(blocking, body, iterations)
+    }
+
+    fn ask(&mut self, instruction: &Instruction, slot: Slot, wanted: bool) -> Result<bool, Halt> {
+        if let Some(answer) = self.correction.take() {
+            return Ok(answer);
+        }
+        if !self.is_remote(slot) {
+            return Ok(self.is_true(slot) == wanted);
+        }
+        self.stake(LAUNCH)?;
+        let is_nested = self.guesses.first().is_some_and(|guess| guess.position.depth < self.position.depth);
+        let forecast = self.forecast(instruction.number);
+        let answer = forecast.usual;
+        let may_guess = forecast.pending < forecast.allowance().min(if is_nested { MOST_NESTED } else { u32::MAX });
+        if self.branches > 0 || !may_guess && self.guesses.is_empty() {
+            self.look()?;
+            self.buffer(slot).fetch()?;
+            let answer = self.is_true(slot) == wanted;
+            self.forecast(instruction.number).record(answer);
+            return Ok(answer);
+        }
+        let mark = Mark::Guess(self.guesses.len() as u32);
+        self.device.order(Order::SkipUnless { condition: self.buffer(slot), expected: answer == wanted, mark })?;
+        self.forecast(instruction.number).pending += 1;
+        let journal_len = self.journal.len();
+        self.guesses.push(Guess { asker: instruction.number, answer, position: self.position, journal_len });
+        // One look then checks the earlier guesses, and gives this answer too.
+        if !may_guess {
+            self.look()?;
+        }
+        Ok(answer)
+    }
+
+    fn branch(&mut self, instruction: &Instruction, branch: &If, slot: Slot, wanted: bool) -> Result<(), Halt> {
+        let is_open = self.correction.is_none() && self.is_remote(slot);
+        if is_open && self.branches > 0 {
+            return self.predicate(branch, slot, wanted);
+        }
+        if is_open && self.forecast(instruction.number).predicates() {
+            self.stake(LAUNCH)?;
+            let looks = self.looks;
+            let outcome = self.predicate(branch, slot, wanted);
+            if self.looks > looks {
+                self.forecast(instruction.number).stop_predicating();
+            }
+            return outcome;
+        }
+        let holds = self.ask(instruction, slot, wanted)?;
+        interpret(self, if holds { &branch.then } else { &branch.otherwise })
+    }
+
+    fn repeat(
+        &mut self,
+        number: Option<usize>,
+        count: u64,
+        mut iterate: impl FnMut(&mut Self, u64, Option<usize>) -> Result<bool, Halt>,
+    ) -> Result<bool, Halt> {
+        let outer = self.position;
+        let depth = outer.depth + 1;
+        let mut iteration = 0;
+        let mut start = None;
+        let outcome = loop {
+            let mut outcome = Ok(true);
+            while iteration < count && matches!(outcome, Ok(true)) {
+                self.position = Position { depth, iteration };
+                outcome = iterate(self, iteration, start.take());
+                iteration += 1;
+            }
+            // Neither its end nor a failure counts while it rests on one of its own guesses.
+            if self.guesses.last().is_some_and(|guess| guess.position.depth == depth) {
+                outcome = self.look().and(outcome);
+            }
+            match self.wrong.take_if(|guess| guess.position.depth == depth) {
+                None => break outcome,
+                // Its own tests are only ever guessed to go on.
+                Some(guess) if Some(guess.asker) == number => break Ok(false),
+                Some(guess) => {
+                    iteration = guess.position.iteration;
+                    start = Some(guess.asker);
+                    self.correction = Some(!guess.answer);
+                }
+            }
+        };
+        self.position = outer;
+        outcome
+    }
+}
+
+fn outputs(instruction: &Instruction) -> SmallVec<[Slot; 2]> {
+    let mut outputs = SmallVec::new();
+    instruction.each_slot(&mut |slot, writes| outputs.extend((writes && !outputs.contains(&slot)).then_some(slot)));
+    outputs
+}
+
+/// Strings are not held as bytes.
+fn byte_len(buffer: &Buffer) -> Option<usize> {
+    (*buffer.ty() != Type::String).then(|| buffer.len() * buffer.element_size())
+}
