@@ -50,6 +50,7 @@ mod sparse_matrix;
 mod sparse_algebra;
 mod assembly;
 mod transforms;
+mod sequences;
 mod any_rank;
 mod sampling;
 mod noise;

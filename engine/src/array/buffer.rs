@@ -5,7 +5,7 @@ use std::ops::Range;
 use weft_kernels::{Diagnostic, Type};
 
 use super::memory::Memory;
-use super::{Slab, invalid};
+use super::{Newest, Slab, invalid};
 use crate::error::{Error, Result};
 
 /// The most elements that an array or a launch may have, since indices are `i32`.
@@ -146,12 +146,27 @@ impl Buffer {
         if self.shape == shape {
             return Ok(());
         }
+        if self.remote().is_some() { self.reset(shape) } else { self.change_shape(shape, 0) }
+    }
+
+    /// The same for an array that a GPU will fill. Its memory there is used again too, and its old contents never move.
+    pub fn reset(&mut self, shape: &[usize]) -> Result<()> {
+        let len = element_count(shape)?;
+        let has_remote = self.remote().is_some();
         // New zeros cost a GPU nothing, and old contents would be sent there.
-        if self.remote().is_some() {
-            *self = Buffer::zeros(self.ty.clone(), shape)?;
-            return Ok(());
+        let is_reusable = self.newest() == Newest::Zeros || has_remote && self.newest() != Newest::Lost;
+        if !is_reusable || !self.fits_on_both_sides(len) {
+            self.memory = self.new_memory(len, Buffer::zero_bytes)?;
+        } else if has_remote {
+            self.memory.mirror.set_newest(Newest::Both);
         }
-        self.change_shape(shape, 0)
+        self.set_shape(shape, len);
+        Ok(())
+    }
+
+    /// Notes that a GPU is about to write every element.
+    pub fn discard(&mut self) -> Result<()> {
+        self.reset(&Dims::from_slice(&self.shape))
     }
 
     /// Gives it a shape that is no smaller. Its elements stay, and those after them are unspecified.
@@ -160,13 +175,55 @@ impl Buffer {
         self.change_shape(shape, self.len)
     }
 
+    /// The same wherever its elements are, if there is room. If not it gets new memory, and gives back its old self to be
+    /// copied from.
+    pub fn extend_or_replace(&mut self, shape: &[usize]) -> Result<Option<Buffer>> {
+        let len = element_count(shape)?;
+        let mut old = None;
+        if !self.fits_on_both_sides(len) {
+            let mut larger = Buffer::zero_bytes(self.ty.clone(), &[0])?;
+            larger.memory = self.new_memory(len, Buffer::zero_bytes)?;
+            old = Some(std::mem::replace(self, larger));
+        }
+        self.set_shape(shape, len);
+        Ok(old)
+    }
+
+    /// The bytes that it can grow to without new memory.
+    #[cfg(feature = "gpu")]
+    pub fn capacity(&self) -> usize {
+        self.memory.capacity().unwrap_or(self.len * self.element_size)
+    }
+
+    /// Whether its memory is a caller's slice.
+    pub fn is_borrowed(&self) -> bool {
+        self.memory.capacity().is_none()
+    }
+
+    /// Gives its memory that length, if the host and any device's copy have room. Says whether it did.
+    fn fits_on_both_sides(&mut self, len: usize) -> bool {
+        let size = len.saturating_mul(self.element_size);
+        len == self.len || self.remote().is_none_or(|remote| size <= remote.capacity()) && self.memory.set_len(size)
+    }
+
+    fn new_memory(&self, len: usize, zeros: fn(Type, &[usize]) -> Result<Buffer>) -> Result<Memory> {
+        // An array that has grown is likely to grow again.
+        let capacity = if len > self.len { len.max(self.len + self.len / 2).min(MAX_ELEMENTS) } else { len };
+        let mut memory = zeros(self.ty.clone(), &[capacity])?.memory;
+        memory.set_len(len * self.element_size);
+        Ok(memory)
+    }
+
+    fn set_shape(&mut self, shape: &[usize], len: usize) {
+        self.len = len;
+        self.shape.clear();
+        self.shape.extend_from_slice(shape);
+    }
+
     fn change_shape(&mut self, shape: &[usize], kept: usize) -> Result<()> {
         let len = element_count(shape)?;
         if !self.memory.set_len(len.saturating_mul(self.element_size)) {
-            // An array that has grown is likely to grow again.
-            let capacity = if len > self.len { len.max(self.len + self.len / 2).min(MAX_ELEMENTS) } else { len };
-            let mut memory = Buffer::zeros(self.ty.clone(), &[capacity])?.memory;
-            memory.set_len(len * self.element_size);
+            let mut memory = self.new_memory(len, Buffer::zeros)?;
             if kept > 0 {
                 memory.bytes_mut()[..kept * self.element_size].copy_from_slice(self.bytes());
             }
@@ -179,9 +236,7 @@ impl Buffer {
                 .map_err(|_| invalid(format!("there is not enough memory for {len} strings")))?;
             self.strings.resize(len, String::new());
         }
-        self.len = len;
-        self.shape.clear();
-        self.shape.extend_from_slice(shape);
+        self.set_shape(shape, len);
         Ok(())
     }
 

@@ -59,7 +59,7 @@ impl Memory {
     }
 
     /// Changes the length in bytes within the capacity, unless that is too small or most of it would lie idle. Says whether
-    /// it did. No device may have a copy. Borrowed memory has no capacity.
+    /// it did. A device's copy must have room too. Borrowed memory has no capacity.
     pub fn set_len(&mut self, len: usize) -> bool {
         const MOST_IDLE: usize = 1 << 20;
         let fits = self.capacity.is_some_and(|capacity| len <= capacity && capacity - len <= MOST_IDLE.max(4 * len));
@@ -68,6 +68,11 @@ impl Memory {
             self.len = len;
         }
         fits
+    }
+
+    /// The bytes that it has room for, unless it is borrowed.
+    pub fn capacity(&self) -> Option<usize> {
+        self.capacity
     }
 
     /// Brings the elements back from a device, if only it has them.

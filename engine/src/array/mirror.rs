@@ -19,6 +19,9 @@ pub(crate) trait Remote: Any + Send + Sync {
     fn read_ranges(&self, ranges: &[Range<usize>], bytes: &mut [u8]) -> Result<()>;
 
     fn write_ranges(&self, ranges: &[Range<usize>], bytes: &[u8]) -> Result<()>;
+
+    /// The bytes that it has room for.
+    fn capacity(&self) -> usize;
 }
 
 /// Where the present elements are.

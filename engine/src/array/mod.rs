@@ -32,8 +32,9 @@ pub use element::{Description, Element, ElementType};
 pub(crate) use floats::{add_alike, add_floats, float_leaves, floats, has_floats};
 pub use literal::Literal;
 pub(crate) use memory::Borrowed;
+pub(crate) use mirror::Newest;
 #[cfg(feature = "gpu")]
-pub(crate) use mirror::{Newest, Remote};
+pub(crate) use mirror::Remote;
 pub(crate) use select::{check_update_slice, joined_shape, slice_shape};
 pub(crate) use slab::Slab;
 pub use typed::Array;

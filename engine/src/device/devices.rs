@@ -83,7 +83,12 @@ impl Devices {
     /// Simulations share an adapter, but not their commands or faults.
     pub fn new(device: &Device) -> Devices {
         let gpu = device.gpu.as_ref().map(Gpu::with_new_stream);
-        Devices::sharing(&Device { gpu, solver_iterations: Arc::default(), ..device.clone() })
+        Devices::sharing(&Device {
+            gpu,
+            workspace: Arc::default(),
+            solver_iterations: Arc::default(),
+            ..device.clone()
+        })
     }
 
     /// For work within the simulation whose main device this is.
@@ -145,6 +150,7 @@ impl Devices {
 
     /// The time spent on code that was compiled only when a launch first needed it.
     pub fn late_compile_time(&self) -> Duration {
-        self.late.total() + self.gpu().map_or(Duration::ZERO, Gpu::late_compile_time)
+        let shaders = self.gpu().map_or(Duration::ZERO, Gpu::late_compile_time);
+        self.late.total() + shaders + self.main.routines_compile_time()
     }
 }

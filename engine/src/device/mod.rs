@@ -10,12 +10,13 @@ mod llvm;
 mod orders;
 mod portable;
 mod reordered;
+mod routines;
 mod scalar;
 mod shards;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex, Once};
 
 use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl;
@@ -29,12 +30,14 @@ pub use listing::Listing;
 pub(crate) use llvm::compile_together;
 pub(crate) use orders::{MOST_STORED, MOST_SWAPPED, Mark, Order, Route};
 pub(crate) use reordered::as_it_runs;
+pub(crate) use routines::{Blame, Routines};
 pub use shards::{Shard, Shards};
 
 use self::cpu::{Body, Stage, Workers};
 use self::gpu::Gpu;
 use self::llvm::{Cache, Llvm, Policy};
 use self::reordered::Reordered;
+use self::routines::Workspace;
 use crate::error::{Error, Result};
 use crate::ranks::Rank;
 
@@ -52,6 +55,8 @@ pub struct Device {
     policy: Policy,
     /// The GPU of the simulation. `backend` then runs what is placed on the host.
     gpu: Option<Gpu>,
+    /// It belongs to that GPU's stream of commands.
+    workspace: Arc<Mutex<Workspace>>,
     rank: Option<Rank>,
     /// The total of the simulation whose device this is.
     solver_iterations: Arc<AtomicU64>,
@@ -86,6 +91,7 @@ impl Device {
             deterministic: false,
             policy,
             gpu: None,
+            workspace: Arc::default(),
             rank: None,
             solver_iterations: Arc::default(),
         }
@@ -139,7 +145,8 @@ impl Device {
     /// The same GPU with only what WebGPU promises of every adapter: its default limits, and no optional features. A
     /// scene that runs there runs on any GPU. Other devices come back as they are.
     pub fn with_baseline_limits(self) -> Result<Device> {
-        Ok(Device { gpu: self.gpu.as_ref().map(Gpu::with_baseline_limits).transpose()?, ..self })
+        let gpu = self.gpu.as_ref().map(Gpu::with_baseline_limits).transpose()?;
+        Ok(Device { gpu, workspace: Arc::default(), ..self })
     }
 
     /// The same device with at most this many threads.

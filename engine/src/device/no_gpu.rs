@@ -37,6 +37,9 @@ impl Gpu {
     pub fn target(&self) -> Target {
         match self.never {}
     }
+    pub fn max_array_size(&self) -> usize {
+        match self.never {}
+    }
     pub fn supports(&self, _: &Launch) -> bool {
         match self.never {}
     }

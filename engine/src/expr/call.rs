@@ -77,6 +77,7 @@ impl Builder<'_> {
                 shape: term.shape,
                 corner,
                 place: term.place,
+                is_on_gpu: self.scope.device.is_gpu(),
             });
         }
         let resolved = (function.resolve)(&operands, axis)?;

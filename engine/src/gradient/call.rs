@@ -129,6 +129,8 @@ impl ReverseCall {
         let moved: Vec<Buffer> = saved[..count].iter().map(&mut numbered).collect::<Result<_>>()?;
         let mut sources = if is_moved(output) { numbered(&saved[output])? } else { Buffer::zeros(I64, seed.shape())? };
         let inputs: Vec<&Buffer> = moved.iter().chain(saved[count..output].iter().map(|it| &**it.contents())).collect();
+        // The numbers are made and read on the host.
+        let device = &device.clone().on_host();
         self.operation.run(&inputs, &mut [&mut sources], &mut Context { device, output: &mut Output::default() })?;
 
         let width = float_leaves(seed.ty()).len();

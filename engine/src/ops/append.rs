@@ -3,7 +3,7 @@
 //! Example: `{ append = "source", to = "drops" }`
 
 use super::concat::concat_shape;
-use crate::array::Buffer;
+use crate::array::{Buffer, element_count};
 use crate::error::Result;
 use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
 
@@ -25,9 +25,12 @@ impl Operation for Append {
         }
     }
 
-    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         let old = outputs[0].len();
         let shape = concat_shape(outputs[0].shape(), inputs[0].shape())?;
+        if let Some(mut gpu) = context.device.routines_for(inputs, outputs[0], element_count(&shape)?) {
+            return gpu.append(outputs[0], &shape, inputs[0]);
+        }
         outputs[0].extend(&shape)?;
         outputs[0].copy_run(old, inputs[0], 0..inputs[0].len());
         Ok(())

@@ -23,8 +23,14 @@ impl Operation for Concat {
         }
     }
 
-    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
-        outputs[0].resize(&concat_shape(inputs[0].shape(), inputs[1].shape())?)?;
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
+        let shape = concat_shape(inputs[0].shape(), inputs[1].shape())?;
+        if let Some(mut gpu) = context.device.routines_for(inputs, outputs[0], inputs[0].len() + inputs[1].len()) {
+            outputs[0].reset(&shape)?;
+            gpu.copy(outputs[0], 0, inputs[0])?;
+            return gpu.copy(outputs[0], inputs[0].len(), inputs[1]);
+        }
+        outputs[0].resize(&shape)?;
         outputs[0].copy_run(0, inputs[0], 0..inputs[0].len());
         outputs[0].copy_run(inputs[0].len(), inputs[1], 0..inputs[1].len());
         Ok(())

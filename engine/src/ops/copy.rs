@@ -24,7 +24,16 @@ impl Operation for Copy {
         }
     }
 
-    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
+        if !outputs[0].shape().is_empty()
+            && let Some(mut gpu) = context.device.routines_for(inputs, outputs[0], outputs[0].len())
+        {
+            if inputs[0].len() != outputs[0].len() {
+                return gpu.fill(outputs[0], inputs[0]);
+            }
+            outputs[0].discard()?;
+            return gpu.copy(outputs[0], 0, inputs[0]);
+        }
         match inputs[0].len() {
             1 => outputs[0].fill(inputs[0]),
             len => outputs[0].copy_run(0, inputs[0], 0..len),

@@ -29,7 +29,11 @@ fn resolve(operands: &[Operand], _: Option<usize>) -> Result<Resolved> {
     Ok(Resolved::new(Filter, &array.ty, Shape::Varying(1)))
 }
 
+/// The inputs are the array and the mask. A third may hold the mask's `TruePositions`, which a GPU then need not find again.
 pub(crate) struct Filter;
+
+/// The output is the `i32` positions at which a mask is true.
+pub(crate) struct TruePositions;
 
 impl Operation for Filter {
     fn name(&self) -> String {
@@ -46,8 +50,16 @@ impl Operation for Filter {
         }
     }
 
-    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         check_mask(inputs[0].shape(), inputs[1].shape())?;
+        if let Some(mut gpu) = context.device.routines_for(inputs, outputs[0], inputs[0].len())
+            && gpu.can_hold(&Type::I32, inputs[0].len())
+        {
+            return match inputs.get(2) {
+                Some(positions) => gpu.gather(outputs[0], inputs[0], positions),
+                None => gpu.filter(outputs[0], inputs[0], inputs[1]),
+            };
+        }
         let mask = inputs[1].bytes();
         outputs[0].resize(&[mask.iter().filter(|&&keep| keep != 0).count()])?;
         let mut position = 0;
@@ -59,6 +71,33 @@ impl Operation for Filter {
             }
             position += run.len();
         }
+        Ok(())
+    }
+}
+
+impl Operation for TruePositions {
+    fn name(&self) -> String {
+        "true_positions".to_owned()
+    }
+
+    fn rules(&self) -> Rules<'_> {
+        Rules {
+            effect: Effect::None,
+            writes: Writes::Replaces,
+            derivative: Derivative::Zero,
+            batching: Batching::EachCopy,
+            sharding: Sharding::Whole,
+        }
+    }
+
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
+        let mask = inputs[0];
+        if let Some(mut gpu) = context.device.routines_for(inputs, outputs[0], mask.len()) {
+            return gpu.list_true(outputs[0], mask);
+        }
+        let positions = || mask.bytes().iter().zip(0_i32..).filter(|(keep, _)| **keep != 0);
+        outputs[0].resize(&[positions().count()])?;
+        outputs[0].as_mut_slice()?.iter_mut().zip(positions()).for_each(|(target, (_, position))| *target = position);
         Ok(())
     }
 }

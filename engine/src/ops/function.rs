@@ -41,6 +41,8 @@ pub(crate) struct Operand {
     /// The type and shape, for a message.
     pub summary: String,
     pub place: Location,
+    /// Whether the entry that uses it runs on a GPU.
+    pub is_on_gpu: bool,
 }
 
 pub(crate) struct Resolved {

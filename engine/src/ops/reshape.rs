@@ -24,9 +24,13 @@ impl Operation for Reshape {
         }
     }
 
-    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         let shape: Dims = read_counts(inputs[1])?;
         check_reshape(inputs[0].shape(), &shape)?;
+        if let Some(mut gpu) = context.device.routines_for(&inputs[..1], outputs[0], inputs[0].len()) {
+            outputs[0].reset(&shape)?;
+            return gpu.copy(outputs[0], 0, inputs[0]);
+        }
         outputs[0].resize(&shape)?;
         outputs[0].copy_run(0, inputs[0], 0..inputs[0].len());
         Ok(())

@@ -3,11 +3,11 @@
 //! Example: `{ set = "u", to = "scan(u) * rate" }`
 
 use smallvec::{SmallVec, smallvec};
-use weft_kernels::{Diagnostic, Scalar, Type};
+use weft_kernels::{Diagnostic, Location, Scalar, Type};
 
 use super::function::{Function, Operand, Parameter, Resolved};
 use crate::array::{Buffer, float_leaves, floats};
-use crate::device::Device;
+use crate::device::{Blame, Device, Routines};
 use crate::error::{Error, Result};
 use crate::program::{Adjoint, Batching, Context, Derivative, Effect, Operation, Rules, Saved, Sharding, Writes};
 
@@ -20,10 +20,30 @@ fn resolve(operands: &[Operand], _: Option<usize>) -> Result<Resolved> {
     if array.ty.scalar().is_none_or(|scalar| scalar == Scalar::Bool) {
         return Err(array.refuse("`scan` adds numbers"));
     }
-    Ok(Resolved::new(Scan, &array.ty, array.shape.clone()))
+    let scan = Scan { place: array.place.clone(), is_on_gpu: array.is_on_gpu };
+    Ok(Resolved::new(scan, &array.ty, array.shape.clone()))
 }
 
-struct Scan;
+const WIDEN: &str = "convert the array to a wider type first, as in `scan(a as i64)`";
+
+struct Scan {
+    /// A GPU finds an overflow after the call has returned.
+    place: Location,
+    is_on_gpu: bool,
+}
+
+impl Scan {
+    /// The two sides may round floats differently, so for those the choice must not depend on where the arrays happen to be.
+    fn routines<'a>(&self, device: &'a Device, array: &Buffer, sums: &Buffer) -> Option<Routines<'a>> {
+        if !self.is_on_gpu {
+            None
+        } else if array.ty().scalar().is_some_and(Scalar::is_float) {
+            device.routines().filter(|gpu| gpu.can_fill(&[array], sums, array.len()))
+        } else {
+            device.routines_for(&[array], sums, array.len())
+        }
+    }
+}
 
 impl Operation for Scan {
     fn name(&self) -> String {
@@ -40,8 +60,11 @@ impl Operation for Scan {
         }
     }
 
-    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         let array = inputs[0];
+        if let Some(mut gpu) = self.routines(context.device, array, outputs[0]) {
+            return gpu.scan(outputs[0], array, Some(Blame { place: &self.place, note: Some(WIDEN) }));
+        }
         outputs[0].resize(array.shape())?;
         if *array.ty() == Type::I32 && scan_counts(array, outputs[0]).is_some() {
             return Ok(());
@@ -62,9 +85,7 @@ impl Operation for Scan {
             totals[k] += scalar.to_integer(bits);
             if !range.contains(&totals[k]) {
                 let error = Diagnostic::error(format!("the running sum {} does not fit `{scalar}`", totals[k]));
-                return Err(Error::invalid(
-                    error.help("convert the array to a wider type first, as in `scan(a as i64)`"),
-                ));
+                return Err(Error::invalid(error.help(WIDEN)));
             }
             scalar.write(scalar.wrap(totals[k]), target);
         }

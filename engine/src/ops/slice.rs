@@ -41,7 +41,15 @@ impl Operation for Slice {
         }
     }
 
-    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
-        inputs[0].slice_into(&read_counts::<Dims>(inputs[1])?, &read_counts::<Dims>(inputs[2])?, outputs[0])
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
+        let array = inputs[0];
+        let starts: Dims = read_counts(inputs[1])?;
+        let ends: Dims = read_counts(inputs[2])?;
+        let Some(mut gpu) = context.device.routines_for(&[array], outputs[0], array.len()) else {
+            return array.slice_into(&starts, &ends, outputs[0]);
+        };
+        let shape = slice_shape(array.shape(), &starts, &ends)?;
+        outputs[0].reset(&shape)?;
+        gpu.copy_block((outputs[0], &Dims::from_elem(0, shape.len())), (array, &starts), &shape)
     }
 }

@@ -64,6 +64,15 @@ impl Operation for Sort {
     }
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
+        let len = inputs[0].len();
+        if let Some(mut gpu) = context.device.routines_for(inputs, outputs[0], len)
+            && gpu.can_hold(&Type::I32, len)
+        {
+            return match self {
+                Sort::Values => gpu.sort(outputs[0], inputs[0]),
+                Sort::Positions => gpu.sort_by_key(inputs[0], None, outputs[0]),
+            };
+        }
         let order = spatial::order(&Crew::new(context.device), inputs[0])?;
         *outputs[0] = if *self == Sort::Values { inputs[0].gather(&order)? } else { order };
         Ok(())

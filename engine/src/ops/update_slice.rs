@@ -40,9 +40,17 @@ impl Operation for UpdateSlice {
         }
     }
 
-    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
-        outputs[0].resize(inputs[0].shape())?;
-        outputs[0].copy_run(0, inputs[0], 0..inputs[0].len());
-        outputs[0].update_slice(inputs[1], &read_counts::<Dims>(inputs[2])?)
+    fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
+        let [array, patch] = [inputs[0], inputs[1]];
+        let starts: Dims = read_counts(inputs[2])?;
+        if let Some(mut gpu) = context.device.routines_for(&[array, patch], outputs[0], array.len()) {
+            check_update_slice(array.shape(), patch.shape(), &starts)?;
+            outputs[0].reset(array.shape())?;
+            gpu.copy(outputs[0], 0, array)?;
+            return gpu.copy_block((outputs[0], &starts), (patch, &Dims::from_elem(0, starts.len())), patch.shape());
+        }
+        outputs[0].resize(array.shape())?;
+        outputs[0].copy_run(0, array, 0..array.len());
+        outputs[0].update_slice(patch, &starts)
     }
 }

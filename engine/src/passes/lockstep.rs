@@ -12,7 +12,6 @@ use super::ownership::Ownership;
 use crate::array::{Buffer, element_count};
 use crate::device::{Device, Role};
 use crate::error::Result;
-use crate::ops;
 use crate::ops::batch::{EachCopy, Gate, GatePoint, MaskedSwap, Narrow, Retire};
 use crate::program::{
     Batching, Block, Call, Condition, Effect, Extent, I64, If, Instruction, Kind, Launches, Loop, Origin, Program,
@@ -233,7 +232,9 @@ impl Rewriter<'_> {
                 let mask = self.add_mask(Type::BOOL, true, &origin.place);
                 masks.push(Kind::call(Narrow(value), vec![outer.slot, condition], vec![mask.slot, mask.epoch]));
                 let mut block = self.block(block, mask)?;
-                block.push(Instruction::new(Kind::call(ops::Copy, vec![nobody], vec![mask.slot]), origin.clone()));
+                let is_taken = self.add(Type::BOOL, &[], &origin.place);
+                let empty = Kind::call(Narrow(true), vec![outer.slot, nobody], vec![mask.slot, is_taken]);
+                block.push(Instruction::new(empty, origin.clone()));
                 branches.push(Kind::when(Condition::True(mask.epoch), block));
             }
         }

@@ -22,11 +22,19 @@ impl Planner<'_, '_> {
             let place = mask.place.clone();
             let mask = builder.store(&mask)?;
             let mask = builder.whole(mask, &place)?;
+            let mut selection = vec![mask];
+            // A GPU then scans the mask, and the host waits for the new length, once for all the arrays.
+            if builder.scope.device.is_gpu() {
+                let positions =
+                    builder.result_of(ops::TruePositions, vec![mask], &Type::I32, &Shape::Varying(1), &place)?;
+                selection.push(builder.store(&positions)?);
+            }
             // The mask may be one of the arrays, so none changes before all have been filtered.
             let mut swaps = Vec::new();
             for array in terms(builder, arrays, &place)? {
                 let slot = builder.store(&array)?;
-                let kept = builder.result_of(ops::Filter, vec![slot, mask], &array.ty, &Shape::Varying(1), &place)?;
+                let inputs = [&[slot], &selection[..]].concat();
+                let kept = builder.result_of(ops::Filter, inputs, &array.ty, &Shape::Varying(1), &place)?;
                 swaps.push(Kind::Swap(slot, builder.store(&kept)?));
             }
             swaps.into_iter().for_each(|swap| builder.emit(swap, &place));

@@ -19,8 +19,9 @@ use crate::device::launch::{PrintLog, stacked_dims};
 use crate::device::{Launch, Operand};
 use crate::error::Result;
 
-/// The sets of arrays that a launch keeps bind groups for. Swaps take it through a few in turn.
-const MOST_BIND_GROUPS: usize = 12;
+/// The sets of arrays that a launch keeps bind groups for. Swaps take it through a few in turn, and a routine's launch
+/// serves all the arrays of a step.
+const MOST_BIND_GROUPS: usize = 64;
 /// A kernel that prints runs in slices that double up to this many threads, so that early threads get the log first.
 const LARGEST_SLICE: u32 = 1 << 16;
 /// A kernel with a scratch buffer runs in slices that need about this much of it.
@@ -218,6 +219,10 @@ impl Dispatch {
             match param.rank {
                 0 if operand.newest() == Newest::Remote => {}
                 0 => place[..operand.element_size()].copy_from_slice(operand.element(0)),
+                // A routine may see the elements as words or bytes.
+                1 if let Some(len) = (operand.len() * operand.element_size()).checked_div(param.element.size()) => {
+                    Record::write_words(place, padded(&[len]));
+                }
                 1 => Record::write_words(place, padded(&[operand.len()])),
                 rank if self.launch.kernel.is_stacked
                     && let Some(dims) = stacked_dims(rank.into(), operand.shape()) =>

@@ -44,6 +44,11 @@ impl Gpu {
         self.stream.context.target
     }
 
+    /// In bytes.
+    pub fn max_array_size(&self) -> usize {
+        adapter::max_array_size(&self.stream.context.limits) as usize
+    }
+
     pub fn supports(&self, launch: &Launch) -> bool {
         self.stream.context.shader(launch).is_ok()
     }

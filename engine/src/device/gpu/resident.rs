@@ -36,6 +36,10 @@ impl Remote for Resident {
     fn write_ranges(&self, ranges: &[Range<usize>], bytes: &[u8]) -> Result<()> {
         self.stream.upload_ranges(&self.buffer, self.batch.load(Relaxed), ranges, bytes)
     }
+
+    fn capacity(&self) -> usize {
+        self.buffer.size() as usize
+    }
 }
 
 impl Resident {
@@ -50,7 +54,11 @@ impl Resident {
         let resident = match Resident::find(stream, array) {
             Some(resident) if matches!(array.newest(), Newest::Remote | Newest::Both) => return Ok(resident),
             Some(resident) => resident,
-            None => Resident::new(stream, array.len() * array.element_size(), &name())?,
+            None => {
+                // It gets the room to grow that the host's copy has, as far as a binding allows.
+                let room = array.capacity().min(adapter::max_array_size(&stream.context.limits) as usize);
+                Resident::new(stream, room.max(array.len() * array.element_size()), &name())?
+            }
         };
         if array.newest() != Newest::Zeros {
             array.fetch()?;

@@ -47,6 +47,9 @@ impl Operation for EachCopy {
         let (stacks, room) = outputs.split_at_mut(count);
         let (results, layers) = room.split_at_mut(count);
         inputs.iter().try_for_each(|input| input.fetch())?;
+        // The layers are on the host, which a GPU would keep waiting once for each copy.
+        let host = context.device.is_gpu().then(|| context.device.clone().on_host());
+        let context = &mut Context { device: host.as_ref().unwrap_or(context.device), output: context.output };
         for copy in running(mask) {
             layers.iter_mut().zip(stacked()).for_each(|(layer, stack)| read_layer(layer, stack, copy));
             let mut layers = layers.iter().map(|layer| &**layer);

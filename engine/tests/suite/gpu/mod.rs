@@ -6,6 +6,7 @@ mod conditions;
 mod language;
 mod limits;
 mod residency;
+mod sequences;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};

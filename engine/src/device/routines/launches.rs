@@ -1,0 +1,187 @@
+//! Launches of the functions in `kernels/std`, each compiled when it is first needed.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use weft_kernels::ir::Piece;
+use weft_kernels::{Location, Namespace, Program, Snippet, Template, Type};
+
+use super::Routines;
+use crate::array::Buffer;
+use crate::device::{Compiled, Device, Launch, Operand, Role};
+use crate::error::{Error, Result};
+
+/// The function sees an array as a flat `Array`, whatever its rank.
+pub(crate) enum Argument<'a> {
+    Read(&'a Buffer),
+    Write(&'a mut Buffer),
+    /// The buffer's bytes, as elements of another type.
+    ReadAs(&'a Buffer, &'a Type),
+    WriteAs(&'a mut Buffer, &'a Type),
+    /// A buffer of one element, wherever that is.
+    Value(&'a Buffer),
+    /// An `i32`.
+    Count(usize),
+    Flag(bool),
+}
+
+/// Where a launch's faults point, and what they add.
+#[derive(Clone, Copy)]
+pub(crate) struct Blame<'a> {
+    pub place: &'a Location,
+    pub note: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Passing {
+    Value,
+    Read,
+    Write,
+}
+
+impl<'a> Argument<'a> {
+    fn parameter(&self) -> (Passing, Type) {
+        match self {
+            Argument::Read(buffer) => (Passing::Read, buffer.ty().clone()),
+            Argument::Write(buffer) => (Passing::Write, buffer.ty().clone()),
+            Argument::ReadAs(_, ty) => (Passing::Read, (*ty).clone()),
+            Argument::WriteAs(_, ty) => (Passing::Write, (*ty).clone()),
+            Argument::Value(buffer) => (Passing::Value, buffer.ty().clone()),
+            Argument::Count(_) => (Passing::Value, Type::I32),
+            Argument::Flag(_) => (Passing::Value, Type::BOOL),
+        }
+    }
+
+    /// A number or a flag goes into `holder`, which has its type.
+    fn into_operand(self, holder: &'a mut Option<Buffer>) -> Operand<'a> {
+        let mut hold = |bytes: &[u8]| holder.iter_mut().for_each(|holder| holder.bytes_mut().copy_from_slice(bytes));
+        match self {
+            Argument::Read(buffer) | Argument::ReadAs(buffer, _) | Argument::Value(buffer) => {
+                return Operand::Read(buffer);
+            }
+            Argument::Write(buffer) | Argument::WriteAs(buffer, _) => return Operand::Write(buffer),
+            Argument::Count(count) => hold(&(count as i32).to_ne_bytes()),
+            Argument::Flag(flag) => hold(&[flag.into()]),
+        }
+        Operand::Read(holder.as_ref().expect("each value has a holder"))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Library {
+    /// It has the built-ins alone.
+    program: Option<Program>,
+    instances: Vec<Instance>,
+    pub compile_time: Duration,
+}
+
+struct Instance {
+    function: String,
+    parameters: Vec<(Passing, Type)>,
+    place: Option<Location>,
+    compiled: Compiled,
+    /// For each parameter that is a value.
+    holders: Vec<Option<Buffer>>,
+}
+
+impl Library {
+    fn instance(
+        &mut self,
+        device: &Device,
+        function: &str,
+        parameters: &[(Passing, Type)],
+        place: Option<&Location>,
+    ) -> Result<&mut Instance> {
+        let is_wanted =
+            |it: &Instance| it.function == function && it.parameters == parameters && it.place.as_ref() == place;
+        if let Some(position) = self.instances.iter().position(is_wanted) {
+            return Ok(&mut self.instances[position]);
+        }
+        let start = Instant::now();
+        let launch = self.lower(function, parameters, place)?;
+        let compiled = device.prepare(&[launch], &[usize::MAX])?;
+        self.compile_time += start.elapsed();
+        let holder = |(passing, ty): &(Passing, Type)| {
+            (*passing == Passing::Value).then(|| Buffer::zeros(ty.clone(), &[])).transpose()
+        };
+        self.instances.push(Instance {
+            function: function.to_owned(),
+            parameters: parameters.to_vec(),
+            place: place.cloned(),
+            compiled,
+            holders: parameters.iter().map(holder).collect::<Result<_>>()?,
+        });
+        Ok(self.instances.last_mut().expect("one has just been added"))
+    }
+
+    /// A kernel that passes its parameters on to the function.
+    fn lower(&mut self, function: &str, parameters: &[(Passing, Type)], place: Option<&Location>) -> Result<Launch> {
+        let list = |item: &dyn Fn(usize) -> String| (0..parameters.len()).map(item).collect::<Vec<_>>().join(", ");
+        let declarations = list(&|index| match parameters[index].0 {
+            Passing::Value => format!("_a{index}: _T{index}"),
+            Passing::Read => format!("_a{index}: &Array<_T{index}>"),
+            Passing::Write => format!("_a{index}: &mut Array<_T{index}>"),
+        });
+        let generics = list(&|index| format!("_T{index}"));
+        let names = list(&|index| format!("_a{index}"));
+        let name = function.rsplit("::").next().unwrap_or(function);
+        let [open, close] = Namespace::BUILTIN.brackets();
+        let text = format!("fn {name}<{generics}>({declarations}) {{ {open}{{ {function}({names}); }}{close}; }}");
+        let text = match place {
+            Some(place) => Snippet::new(text, place.clone()),
+            None => Snippet::standalone(&format!("<{name}>"), text),
+        };
+
+        let program = match &mut self.program {
+            Some(program) => program,
+            absent => {
+                let no_files = |_: &str| Err(std::io::ErrorKind::NotFound.into());
+                absent.insert(Program::parse(&[], &no_files).map_err(Error::invalid)?)
+            }
+        };
+        let types: Vec<Type> = parameters.iter().map(|(_, ty)| ty.clone()).collect();
+        let argument = |(passing, ty): &(Passing, Type)| match passing {
+            Passing::Value => weft_kernels::Argument::Value(ty.clone()),
+            _ => weft_kernels::Argument::Array(ty.clone(), 1),
+        };
+        let arguments: Vec<_> = parameters.iter().map(argument).collect();
+        let template = program.generated(&text, &types).map_err(Error::invalid)?;
+        let (_, instance) = Template::instantiate(&[(&template, &arguments)]).map_err(Error::invalid)?;
+        let mut kernel = instance.compile(false).map_err(Error::invalid)?;
+        // A `panic!` here stands for an operation's own fault, so it reads as that does on the host.
+        for message in &mut Arc::make_mut(&mut kernel).messages {
+            if let Some(Piece::Text(text)) = message.pieces.first_mut() {
+                *text = text.trim_start_matches("`panic!` was reached: ").to_owned();
+            }
+        }
+        Ok(Launch { kernel, arguments: (0..parameters.len()).collect(), role: Role::Kernel })
+    }
+}
+
+impl Routines<'_> {
+    /// Records a launch of one axis. `function` is a path among the built-ins, and calls `tid()` itself.
+    pub fn launch<const N: usize>(&mut self, function: &str, threads: usize, arguments: [Argument; N]) -> Result<()> {
+        self.launch_blaming(None, function, threads, arguments)
+    }
+
+    /// The same, for a function that may fault.
+    pub fn launch_blaming<const N: usize>(
+        &mut self,
+        blame: Option<Blame>,
+        function: &str,
+        threads: usize,
+        arguments: [Argument; N],
+    ) -> Result<()> {
+        if threads == 0 {
+            return Ok(());
+        }
+        let parameters = arguments.each_ref().map(Argument::parameter);
+        let place = blame.map(|blame| blame.place);
+        let Instance { compiled, holders, .. } =
+            self.workspace.library.instance(self.device, function, &parameters, place)?;
+        let operands = arguments.into_iter().zip(holders).map(|(argument, holder)| argument.into_operand(holder));
+        let mut operands: smallvec::SmallVec<[Operand; 12]> = operands.collect();
+        let note = blame.and_then(|blame| blame.note).map(str::to_owned);
+        compiled.run(&[threads], 1, &mut operands, &[note], &mut String::new()).map_err(|fault| fault.error)
+    }
+}

@@ -1,0 +1,120 @@
+//! Copies, fills and gathers, for elements of any type.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use weft_kernels::{Scalar, Type};
+
+use super::Argument::{Count, ReadAs, Value, WriteAs};
+use super::{Routines, U32};
+use crate::array::{Buffer, Dims};
+use crate::error::Result;
+
+/// What one thread moves of a buffer, and how many of those make an element.
+fn unit_of(buffer: &Buffer) -> (Type, usize) {
+    let size = buffer.element_size();
+    if size.is_multiple_of(4) { (U32, size / 4) } else { (Type::Scalar(Scalar::U8), size) }
+}
+
+/// Where a block lies in an array, in units. Those of one element count as part of the last axis.
+struct Window {
+    start: usize,
+    strides: Dims,
+}
+
+impl Window {
+    fn new(shape: &[usize], corner: &[usize], width: usize) -> Window {
+        let mut strides: Dims =
+            (0..shape.len()).map(|axis| width * shape[axis + 1..].iter().product::<usize>()).collect();
+        let start = corner.iter().zip(&strides).map(|(index, stride)| index * stride).sum();
+        strides[shape.len() - 1] = 1;
+        Window { start, strides }
+    }
+}
+
+impl Routines<'_> {
+    /// Copies all of `from` to the position `at`.
+    pub fn copy(&mut self, out: &mut Buffer, at: usize, from: &Buffer) -> Result<()> {
+        self.copy_run(out, at, from, 0..from.len())
+    }
+
+    /// Copies consecutive elements to the position `at`.
+    pub fn copy_run(&mut self, out: &mut Buffer, at: usize, from: &Buffer, run: Range<usize>) -> Result<()> {
+        let (unit, width) = unit_of(from);
+        let arguments = [WriteAs(out, &unit), ReadAs(from, &unit), Count(at * width), Count(run.start * width)];
+        self.launch("sequences::moves::copy_run", run.len() * width, arguments)
+    }
+
+    /// Copies a block of that shape, from one corner in `from` to one in `out`. It lies within both.
+    pub fn copy_block(
+        &mut self,
+        (out, out_corner): (&mut Buffer, &[usize]),
+        (from, from_corner): (&Buffer, &[usize]),
+        shape: &[usize],
+    ) -> Result<()> {
+        match *shape {
+            _ if shape.contains(&0) => Ok(()),
+            [] => self.copy(out, 0, from),
+            [len] => self.copy_run(out, out_corner[0], from, from_corner[0]..from_corner[0] + len),
+            _ => {
+                let (_, width) = unit_of(from);
+                let target = Window::new(out.shape(), out_corner, width);
+                let source = Window::new(from.shape(), from_corner, width);
+                let mut units = Dims::from_slice(shape);
+                units[shape.len() - 1] *= width;
+                self.copy_window((out, target), (from, source), &units)
+            }
+        }
+    }
+
+    /// Sets every element to the one of `value`.
+    pub fn fill(&mut self, out: &mut Buffer, value: &Buffer) -> Result<()> {
+        let (_, width) = unit_of(value);
+        let target = Window { start: 0, strides: Dims::from_slice(&[width, 1]) };
+        let source = Window { start: 0, strides: Dims::from_slice(&[0, 1]) };
+        let shape = [out.len(), width];
+        out.discard()?;
+        self.copy_window((out, target), (value, source), &shape)
+    }
+
+    fn copy_window(
+        &mut self,
+        (out, target): (&mut Buffer, Window),
+        (from, source): (&Buffer, Window),
+        shape: &[usize],
+    ) -> Result<()> {
+        let list = Type::Fixed(Arc::new(Type::I32), shape.len() as u32);
+        let mut layout = Buffer::zeros(Type::Fixed(Arc::new(list), 3), &[])?;
+        let counts = shape.iter().chain(&target.strides).chain(&source.strides);
+        for (bytes, &count) in layout.bytes_mut().as_chunks_mut().0.iter_mut().zip(counts) {
+            *bytes = (count as i32).to_ne_bytes();
+        }
+        let (unit, _) = unit_of(from);
+        let arguments =
+            [WriteAs(out, &unit), ReadAs(from, &unit), Count(target.start), Count(source.start), Value(&layout)];
+        self.launch("sequences::moves::copy_block", shape.iter().product(), arguments)
+    }
+
+    /// Makes `out` the elements at these `i32` positions, which are in bounds.
+    pub fn gather(&mut self, out: &mut Buffer, from: &Buffer, positions: &Buffer) -> Result<()> {
+        out.reset(positions.shape())?;
+        self.gather_into(out, from, positions)
+    }
+
+    /// The same for an output that has its shape. There may be more positions than it needs.
+    pub(super) fn gather_into(&mut self, out: &mut Buffer, from: &Buffer, positions: &Buffer) -> Result<()> {
+        let (unit, width) = unit_of(from);
+        let threads = out.len() * width;
+        let arguments = [WriteAs(out, &unit), ReadAs(from, &unit), ReadAs(positions, &Type::I32), Count(width)];
+        self.launch("sequences::moves::gather_elements", threads, arguments)
+    }
+
+    /// Gives `out` a shape that is no smaller, and puts `more` after its elements.
+    pub fn append(&mut self, out: &mut Buffer, shape: &[usize], more: &Buffer) -> Result<()> {
+        let old_len = out.len();
+        if let Some(old) = out.extend_or_replace(shape)? {
+            self.copy(out, 0, &old)?;
+        }
+        self.copy(out, old_len, more)
+    }
+}
