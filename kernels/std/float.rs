@@ -177,7 +177,7 @@ impl<T: Float> T {
     fn polynomial<const N: usize>(self, coefficients: [T; N]) -> T {
         let mut sum = coefficients[N - 1];
         for k in 1..N {
-            sum = sum.mul_add(self, coefficients[N - 1 - k]);
+            sum = intrinsic::loose_mul_add(sum, self, coefficients[N - 1 - k]);
         }
         sum
     }

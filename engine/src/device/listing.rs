@@ -29,7 +29,10 @@ const FULL_TARGET: wgsl::Target = wgsl::Target {
     i64_atomics: true,
     subgroups: true,
     cuts_loops: false,
-    splits_fma: false,
+    splits_f32_fma: false,
+    splits_f64_fma: false,
+    estimates_f64_division: false,
+    assumes_no_nan: false,
     arrays: usize::MAX,
 };
 

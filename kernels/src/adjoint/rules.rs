@@ -39,7 +39,7 @@ impl Rules<'_> {
                 let slope = self.builder.binary(Binary::Mul, inverse, half);
                 self.product(seed, slope, true)
             }
-            (&(Op::Binary(Binary::Mul, a, b) | Op::MulAdd(a, b, _)), _) => {
+            (&(Op::Binary(Binary::Mul, a, b) | Op::MulAdd(a, b, ..)), _) => {
                 self.product(seed, if position == 0 { b } else { a }, self.may_be_discarded)
             }
             (&Op::Binary(Binary::Scaled, _, slope), 0) => self.product(seed, slope, true),

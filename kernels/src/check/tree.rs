@@ -213,6 +213,7 @@ intrinsics! {
     Max "max" 2,
     MulHigh "mul_high" 2,
     MulAdd "mul_add" 3,
+    LooseMulAdd "loose_mul_add" 3,
     Transmute "transmute" 1,
     Bits "bits" 0,
     IsSigned "is_signed" 0,

@@ -147,7 +147,7 @@ pub enum Op {
     /// As in Rust, with `false < true`: a NaN is only ever `Ne`.
     Compare(Compare, Value, Value),
     /// `a * b + c` with one rounding.
-    MulAdd(Value, Value, Value),
+    MulAdd(Value, Value, Value, Fusion),
     /// The second operand if the first is true, else the third.
     Select(Value, Value, Value),
     /// Rust's `as` to the result's type: integers wrap, floats saturate and NaN becomes 0. Never to `bool`, and from
@@ -258,6 +258,15 @@ pub enum Binary {
     Parting,
     /// Likewise: the product, but 0 if the first operand is 0, whatever the second. It has the derivative of a product.
     Scaled,
+}
+
+/// Whether a `MulAdd` may round twice under `fast_math`, on a GPU that has no fused instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fusion {
+    /// The source says `mul_add`, and may rely on the exact product, as `%` and `powf` do.
+    Required,
+    /// It is fused only for speed.
+    Optional,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -402,7 +411,7 @@ macro_rules! visit_operands {
             | Op::LocalLoad(_, a)
             | Op::Atomic(_, _, a)
             | Op::If { condition: a, .. } => $visit(a),
-            Op::MulAdd(a, b, c) | Op::Select(a, b, c) => [a, b, c].into_iter().for_each($visit),
+            Op::MulAdd(a, b, c, _) | Op::Select(a, b, c) => [a, b, c].into_iter().for_each($visit),
             Op::Element { indices: list, .. } | Op::Store(_, list) | Op::Accumulate(_, list) | Op::Print(_, list) => {
                 list.into_iter().for_each($visit)
             }

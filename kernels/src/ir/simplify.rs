@@ -10,7 +10,7 @@ impl Builder {
             Op::Unary(op, a) => evaluate::unary(op, ty, self.bits(a)?),
             Op::Binary(op, a, b) => evaluate::binary(op, ty, self.bits(a)?, self.bits(b)?),
             Op::Compare(op, a, b) => evaluate::compare(op, self.ty(a), self.bits(a)?, self.bits(b)?).into(),
-            Op::MulAdd(a, b, c) => evaluate::mul_add(ty, [self.bits(a)?, self.bits(b)?, self.bits(c)?]),
+            Op::MulAdd(a, b, c, _) => evaluate::mul_add(ty, [self.bits(a)?, self.bits(b)?, self.bits(c)?]),
             Op::Cast(a) => evaluate::cast(self.ty(a), ty, self.bits(a)?),
             Op::Bitcast(a) => self.bits(a)?,
             _ => return None,

@@ -87,7 +87,7 @@ impl Validator<'_> {
                     }
             }
             (Op::Compare(_, a, b), [Bool]) => ty(a) == ty(b) && ty(a) != F16,
-            (Op::MulAdd(a, b, c), [result @ (F32 | F64)]) => [ty(a), ty(b), ty(c)] == [*result; 3],
+            (Op::MulAdd(a, b, c, _), [result @ (F32 | F64)]) => [ty(a), ty(b), ty(c)] == [*result; 3],
             (Op::Select(condition, a, b), [result]) => [ty(condition), ty(a), ty(b)] == [Bool, *result, *result],
             (Op::Cast(a), [result]) => match (ty(a), *result) {
                 (F16, other) | (other, F16) => other == F32,

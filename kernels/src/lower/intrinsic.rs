@@ -3,7 +3,7 @@
 use super::{Flow, Leaf, Lowerer, leaves};
 use crate::check::tree::{Expr, Intrinsic};
 use crate::diagnostic::Result;
-use crate::ir::{Atomic, Binary, Compare, Op, ParamId, Piece, Unary, Value};
+use crate::ir::{Atomic, Binary, Compare, Fusion, Op, ParamId, Piece, Unary, Value};
 use crate::source::FileId;
 use crate::types::{Scalar, Type};
 
@@ -77,9 +77,10 @@ impl Lowerer<'_> {
             Intrinsic::Max => self.binary(Binary::Max, values[0], values[1]),
             Intrinsic::Scaled => self.binary(Binary::Scaled, values[0], values[1]),
             Intrinsic::MulHigh => self.binary(Binary::MulHigh, values[0], values[1]),
-            Intrinsic::MulAdd => {
+            Intrinsic::MulAdd | Intrinsic::LooseMulAdd => {
+                let fusion = if matches!(intrinsic, Intrinsic::MulAdd) { Fusion::Required } else { Fusion::Optional };
                 let [a, b, c] = [0, 1, 2].map(|position| self.widen(values[position]));
-                let result = self.builder.pure(Op::MulAdd(a, b, c), self.builder.ty(a));
+                let result = self.builder.pure(Op::MulAdd(a, b, c, fusion), self.builder.ty(a));
                 self.cast(result, self.builder.ty(values[0]))
             }
             Intrinsic::Transmute => self.builder.pure(Op::Bitcast(values[0]), generic),

@@ -1,11 +1,12 @@
 //! Finding adapters, and what each can do.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Once};
 
 use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::Target;
-use wgpu::{Adapter, AdapterInfo, Backends, DeviceType, Features, Limits};
+use wgpu::{Adapter, AdapterInfo, Backend, Backends, DeviceType, Features, Limits};
 
+use super::self_test::{Check, SelfTest};
 use super::{Context, device_error};
 use crate::error::Result;
 
@@ -26,7 +27,10 @@ static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
     let instance =
         wgpu::Instance::new(wgpu::InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..plain }.with_env());
     let mut adapters = pollster::block_on(instance.enumerate_adapters(Backends::PRIMARY));
-    adapters.sort_by_key(|adapter| kind(&adapter.get_info()).0);
+    adapters.sort_by_key(|adapter| {
+        let info = adapter.get_info();
+        (kind(&info).0, uses_fxc(info.backend, adapter.features()))
+    });
     adapters
 });
 
@@ -40,19 +44,45 @@ fn kind(info: &AdapterInfo) -> (u8, &'static str) {
     }
 }
 
-/// One line for each adapter, in the order of their numbers.
+/// Without `dxcompiler.dll`, wgpu compiles for Direct3D with the old FXC. It does not say so, but FXC stops at Shader
+/// Model 5.1, so every feature of Shader Model 6 is then missing.
+pub(super) fn uses_fxc(backend: Backend, features: Features) -> bool {
+    backend == Backend::Dx12 && !features.intersects(Features::SUBGROUP | Features::SHADER_INT64 | Features::SHADER_F16)
+}
+
+fn warn_of_fxc() {
+    static SAID: Once = Once::new();
+    let warning = Diagnostic::warning("Direct3D has no DXC here, so kernels will be compiled with FXC")
+        .note("FXC is slow, rejects some kernels, and has no 64-bit integers or subgroups")
+        .help("put `dxcompiler.dll` (DirectXShaderCompiler 1.8.2502 or later) on the PATH, or use `--adapter vulkan`");
+    SAID.call_once(|| eprintln!("{warning}"));
+}
+
+/// One line for each adapter, in the order of their numbers. Each is opened, for its self-test.
 pub(crate) fn describe_adapters() -> Vec<String> {
-    ADAPTERS.iter().map(|adapter| describe(&adapter.get_info(), adapter.features(), &adapter.limits())).collect()
+    let describe = |adapter: &Adapter| match Context::open(adapter.clone(), false) {
+        Ok(context) => context.description(),
+        Err(error) => format!("{}: {}", title(&adapter.get_info()), error.headline()),
+    };
+    ADAPTERS.iter().map(describe).collect()
 }
 
 /// Opens the adapter with that number, or the first whose name, driver or API holds that text, or else the best.
 pub(crate) fn open(choice: Option<&str>) -> Result<Context> {
+    let adapter = choose(choice)?;
+    if uses_fxc(adapter.get_info().backend, adapter.features()) {
+        warn_of_fxc();
+    }
+    Context::open(adapter.clone(), false)
+}
+
+fn choose(choice: Option<&str>) -> Result<&'static Adapter> {
     let Some(best) = ADAPTERS.first() else {
         let help =
             "install a Vulkan, Metal or Direct3D 12 driver (Mesa's lavapipe needs no GPU), or use the device `cpu`";
         return Err(device_error(Diagnostic::error("there is no GPU adapter").help(help)));
     };
-    let Some(choice) = choice else { return Context::open(best.clone(), false) };
+    let Some(choice) = choice else { return Ok(best) };
     let has_text = |adapter: &&Adapter| title(&adapter.get_info()).to_lowercase().contains(&choice.to_lowercase());
     match choice.parse::<usize>().ok().filter(|&number| number < 100) {
         Some(number) => ADAPTERS.get(number),
@@ -65,23 +95,25 @@ pub(crate) fn open(choice: Option<&str>) -> Result<Context> {
         });
         device_error(listed.help("give an adapter's number, or part of its name"))
     })
-    .and_then(|adapter| Context::open(adapter.clone(), false))
 }
 
 fn title(info: &AdapterInfo) -> String {
     format!("{}, {:?}, {}", info.name, info.backend, format!("{} {}", info.driver, info.driver_info).trim())
 }
 
-pub(super) fn target(info: &AdapterInfo, features: Features, limits: &Limits) -> Target {
-    let (i64, is_llvmpipe) = (features.contains(Features::SHADER_INT64), info.name.contains("llvmpipe"));
+pub(super) fn target(features: Features, limits: &Limits, self_test: &SelfTest) -> Target {
+    let i64 = features.contains(Features::SHADER_INT64);
     Target {
         i64,
         f64: i64 && features.contains(Features::SHADER_F64),
         f32_atomics: features.contains(Features::SHADER_FLOAT32_ATOMIC),
         i64_atomics: i64 && features.contains(Features::SHADER_INT64_ATOMIC_ALL_OPS),
-        subgroups: features.contains(Features::SUBGROUP),
-        cuts_loops: is_llvmpipe,
-        splits_fma: info.device_type == DeviceType::Cpu || info.backend == wgpu::Backend::Dx12,
+        subgroups: self_test.passes(Check::Subgroups),
+        cuts_loops: !self_test.passes(Check::LongLoops),
+        splits_f32_fma: !self_test.passes(Check::F32Fma),
+        splits_f64_fma: !self_test.passes(Check::F64Fma),
+        estimates_f64_division: !self_test.passes(Check::F64Division),
+        assumes_no_nan: !self_test.passes(Check::NanComparisons),
         arrays: max_arrays(limits),
     }
 }
@@ -93,13 +125,15 @@ fn max_arrays(limits: &Limits) -> usize {
         as usize
 }
 
-/// Shaders count an array's bytes in 32 bits.
+/// wgpu binds less than 2 GiB on Vulkan and Direct3D, whose compilers count bytes in an `i32`. Metal gets the same
+/// limit, so that a scene's arrays fit on all three.
 pub(super) fn max_array_size(limits: &Limits) -> u64 {
-    limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(u64::from(u32::MAX)) / 16 * 16
+    limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(i32::MAX as u64) / 16 * 16
 }
 
-pub(super) fn describe(info: &AdapterInfo, features: Features, limits: &Limits) -> String {
-    let target = target(info, features, limits);
+pub(super) fn describe(adapter: &Adapter, target: Target, limits: &Limits) -> String {
+    let info = &adapter.get_info();
+    let compiler = if uses_fxc(info.backend, adapter.features()) { ", with FXC for want of DXC" } else { "" };
     let optional = [
         (target.f64, "f64"),
         (target.i64, "i64"),
@@ -109,5 +143,9 @@ pub(super) fn describe(info: &AdapterInfo, features: Features, limits: &Limits) 
     ];
     let optional = optional.map(|(offered, name)| format!("{}{name}", if offered { "" } else { "no " })).join(", ");
     let (arrays, mebibytes) = (max_arrays(limits), max_array_size(limits).div_ceil(1 << 20));
-    format!("{} ({}): {optional}; {arrays} arrays a kernel, of up to {mebibytes} MiB", title(info), kind(info).1)
+    format!(
+        "{} ({}{compiler}): {optional}; {arrays} arrays a kernel, of up to {mebibytes} MiB",
+        title(info),
+        kind(info).1
+    )
 }

@@ -9,6 +9,7 @@ use weft_kernels::emit::wgsl::Target;
 use wgpu::{BufferUsages, ErrorFilter, Features, Limits};
 
 use super::pipeline::Pipeline;
+use super::self_test::SelfTest;
 use super::{adapter, device_error};
 use crate::error::{Error, Result};
 
@@ -18,6 +19,7 @@ pub(crate) struct Context {
     pub(super) queue: wgpu::Queue,
     pub(super) limits: Limits,
     pub target: Target,
+    self_test: SelfTest,
     /// By the shader's text.
     pub(super) pipelines: Mutex<HashMap<String, Arc<Pipeline>>>,
     /// Why the device can no longer be used.
@@ -44,8 +46,20 @@ impl Context {
         let (on_loss, on_error) = (lost.clone(), lost.clone());
         device.set_device_lost_callback(move |reason, message| _ = on_loss.set(format!("{reason:?} {message}")));
         device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
-        let target = adapter::target(&info, features, &limits);
-        Ok(Context { adapter, device, queue, limits, target, pipelines: Mutex::default(), lost })
+        let mut context = Context {
+            adapter,
+            device,
+            queue,
+            limits,
+            target: Target::default(),
+            self_test: SelfTest::default(),
+            pipelines: Mutex::default(),
+            lost,
+        };
+        context.self_test = SelfTest::of(&context, &info)?;
+        context.target = adapter::target(features, &context.limits, &context.self_test);
+        context.check()?;
+        Ok(context)
     }
 
     pub fn with_baseline_limits(&self) -> Result<Context> {
@@ -53,7 +67,8 @@ impl Context {
     }
 
     pub fn description(&self) -> String {
-        adapter::describe(&self.adapter.get_info(), self.device.features(), &self.limits)
+        let offer = adapter::describe(&self.adapter, self.target, &self.limits);
+        format!("{offer}; {}", self.self_test.description())
     }
 
     /// Calls wgpu, which reports most failures on the side, and a device that is lost during a wait by a panic.

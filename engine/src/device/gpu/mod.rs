@@ -13,6 +13,7 @@ mod pace;
 mod pipeline;
 mod placement;
 mod resident;
+mod self_test;
 mod stream;
 #[cfg(test)]
 mod tests;

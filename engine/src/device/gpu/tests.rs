@@ -10,7 +10,7 @@ fn skip(reason: impl std::fmt::Display) {
 }
 
 /// A device of its own, since a test may ruin it.
-fn doomed_gpu() -> Option<Device> {
+pub(super) fn doomed_gpu() -> Option<Device> {
     Device::gpu().map_err(skip).ok()
 }
 
@@ -55,4 +55,12 @@ fn running_out_of_memory_is_an_error() {
         error.kind() == ErrorKind::Device && message.contains("not enough memory to hold the array `u`"),
         "{error}"
     );
+}
+
+#[test]
+fn direct3d_without_shader_model_6_is_known_to_use_fxc() {
+    use wgpu::{Backend, Features};
+    assert!(super::adapter::uses_fxc(Backend::Dx12, Features::TIMESTAMP_QUERY));
+    assert!(!super::adapter::uses_fxc(Backend::Dx12, Features::SUBGROUP));
+    assert!(!super::adapter::uses_fxc(Backend::Vulkan, Features::empty()));
 }

@@ -256,7 +256,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             Op::Unary(op, a) => evaluate::unary(op, ty, bits(a)),
             Op::Binary(op, a, b) => evaluate::binary(op, ty, bits(a), bits(b)),
             Op::Compare(op, a, b) => evaluate::compare(op, self.kernel.ty(a), bits(a), bits(b)).into(),
-            Op::MulAdd(a, b, c) => evaluate::mul_add(ty, [a, b, c].map(bits)),
+            Op::MulAdd(a, b, c, _) => evaluate::mul_add(ty, [a, b, c].map(bits)),
             Op::Cast(a) => evaluate::cast(self.kernel.ty(a), ty, bits(a)),
             Op::Bitcast(a) => bits(a),
             _ => unreachable!("`execute` runs the other operations"),

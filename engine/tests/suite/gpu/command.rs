@@ -17,7 +17,7 @@ finish = [{ print = 'total' }]";
 
 /// Runs a command in a folder with `scene.toml`, and checks its exit status and that it says the words.
 #[track_caller]
-fn expect(command: &mut Command, scene: &str, status: i32, words: &[&str]) -> String {
+pub(super) fn expect(command: &mut Command, scene: &str, status: i32, words: &[&str]) -> String {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("scene.toml"), scene).unwrap();
     std::fs::write(folder.path().join("kernels.rs"), "#[kernel] fn clear(x: &mut Array<f32>) { x[tid()] = 0.0; }")
@@ -32,7 +32,7 @@ fn expect(command: &mut Command, scene: &str, status: i32, words: &[&str]) -> St
     text
 }
 
-fn weft(arguments: &str) -> Command {
+pub(super) fn weft(arguments: &str) -> Command {
     let mut command = Command::new(WEFT);
     command.args(arguments.split_whitespace());
     command

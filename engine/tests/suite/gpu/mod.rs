@@ -3,6 +3,8 @@
 #[cfg(feature = "cli")]
 mod command;
 mod conditions;
+#[cfg(feature = "cli")]
+mod fallbacks;
 mod language;
 mod limits;
 mod residency;

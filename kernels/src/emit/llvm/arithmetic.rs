@@ -45,7 +45,7 @@ impl Emitter<'_> {
                 };
                 self.out.compare(by_kind(ty, predicates), &a, &b)
             }
-            Op::MulAdd(a, b, c) => {
+            Op::MulAdd(a, b, c, _) => {
                 let operands = [a, b, c].map(|value| self.shaped(value, shape));
                 self.out.intrinsic("fma", &operands.each_ref())
             }

@@ -115,7 +115,7 @@ fn combination(op: &Op, stage: Value) -> Option<Binary> {
     use Binary::{Add, And, Max, Min, Mul, Or, Sub, Xor};
     match *op {
         Op::Binary(op @ (Add | Mul | Min | Max | And | Or | Xor), ..) => Some(op),
-        Op::Binary(Sub, total, _) | Op::MulAdd(_, _, total) if total == stage => Some(Add),
+        Op::Binary(Sub, total, _) | Op::MulAdd(_, _, total, _) if total == stage => Some(Add),
         _ => None,
     }
 }

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::scalars::{self, from_bits, holder, is_nan, literal, to_bits, word, wrap};
+use super::control::name;
+use super::scalars::{self, from_bits, holder, is_nan, is_not_finite, literal, to_bits, word, wrap};
 use super::{Emitter, record};
-use crate::ir::{Binary, Compare, Kernel, Op, Unary, Value};
+use crate::ir::{Binary, Compare, Fusion, Kernel, Op, Unary, Value};
 use crate::types::Scalar::{self, *};
 
 const ROUND_MAGNITUDE: &str = "(x: f64) -> f64 {
@@ -17,7 +18,8 @@ const ROUND_MAGNITUDE: &str = "(x: f64) -> f64 {
 /// The float results that a driver must round and then forget the origin of.
 ///
 /// Drivers fuse `a * b + c` and fold `(x + y) - y`. Without `fast_math` they may do neither. With it, only a sum from
-/// which one of its own terms is taken again is kept, since rounding is the very point of writing that.
+/// which one of its own terms is taken again is kept, since rounding is the very point of writing that. So is a
+/// `mul_add` that must be fused, and its addend, which is often the rounded product whose error it is to find.
 pub(super) fn pinned_values(kernel: &Kernel) -> Vec<bool> {
     let mut pinned = vec![false; kernel.values.len()];
     let mut made: FxHashMap<Value, (Binary, [Value; 2])> = FxHashMap::default();
@@ -29,6 +31,12 @@ pub(super) fn pinned_values(kernel: &Kernel) -> Vec<bool> {
             for (sum, term) in [(a, b), (b, a)] {
                 let cancels = |(inner, terms): &(Binary, [Value; 2])| is_sum(*inner) && terms.contains(&term);
                 pinned[sum.index()] |= is_sum(op) && made.get(&sum).is_some_and(cancels);
+            }
+        }
+        Op::MulAdd(_, _, addend, fusion) => {
+            pinned[inst.results[0].index()] = !kernel.fast_math || fusion == Fusion::Required;
+            if fusion == Fusion::Required {
+                pinned[addend.index()] |= kernel.constant(addend).is_none();
             }
         }
         // Drivers also drop a conversion that is followed by its inverse, though the first one rounds.
@@ -56,9 +64,15 @@ impl Emitter<'_> {
             Unary::Not if ty == Bool => format!("!{a}"),
             Unary::Not => wrap(&format!("~{a}"), ty),
             Unary::Abs => format!("abs({a})"),
+            Unary::Sqrt if ty == F64 && self.target.estimates_f64_division => {
+                self.call("refined_sqrt", |_| refined("x: f64", "sqrt(x)", "0.5lf * fma(-y, y, x) / y"), &[a])
+            }
             Unary::Sqrt => format!("sqrt({a})"),
             Unary::Recip => format!("1.0f / {a}"),
-            Unary::RecipSqrt if ty == F64 => format!("1.0lf / sqrt({a})"),
+            Unary::RecipSqrt if ty == F64 => {
+                let root = self.unary(Unary::Sqrt, a, ty);
+                self.binary(Binary::Div, "1.0lf", &root, ty)
+            }
             Unary::RecipSqrt => format!("inverseSqrt({a})"),
             Unary::Floor => format!("floor({a})"),
             Unary::Ceil => format!("ceil({a})"),
@@ -97,6 +111,9 @@ impl Emitter<'_> {
             Binary::Add => infix("+"),
             Binary::Sub => infix("-"),
             Binary::Mul => infix("*"),
+            Binary::Div if ty == F64 && self.target.estimates_f64_division => {
+                self.call("refined_quotient", |_| refined("a: f64, b: f64", "a / b", "fma(-y, b, a) / b"), &[a, b])
+            }
             // WGSL defines `x / 0` and `MIN / -1` as the IR does.
             Binary::Div => infix("/"),
             // Vulkan leaves the remainder of negative numbers undefined.
@@ -110,8 +127,10 @@ impl Emitter<'_> {
             Binary::Shr => format!("({a} >> {})", amount()),
             Binary::Min if ty == Bool => format!("({a} & {b})"),
             Binary::Max if ty == Bool => format!("({a} | {b})"),
-            Binary::Min if ty.is_float() => format!("select({a}, {b}, ({b} < {a}) | {})", is_nan(a, ty)),
-            Binary::Max if ty.is_float() => format!("select({a}, {b}, ({b} > {a}) | {})", is_nan(a, ty)),
+            Binary::Min | Binary::Max if ty.is_float() => {
+                let [less, greater] = if op == Binary::Min { [b, a] } else { [a, b] };
+                format!("select({a}, {b}, ({}) | {})", self.compare(Compare::Lt, less, greater, ty), is_nan(a, ty))
+            }
             Binary::Min => format!("min({a}, {b})"),
             Binary::Max => format!("max({a}, {b})"),
             Binary::OverCubedRoot => {
@@ -126,8 +145,36 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn mul_add(&mut self, operands: [&str; 3], ty: Scalar) -> String {
-        if self.target.splits_fma && !self.kernel.fast_math {
+    /// `compare` for values, which need no test for NaN if they are other constants.
+    pub(super) fn comparison(&self, op: Compare, operands: [Value; 2]) -> String {
+        let ty = self.kernel.ty(operands[0]);
+        let may_be_nan = |value: Value| self.kernel.constant(value).is_none_or(|bits| ty.to_f64(bits).is_nan());
+        let [a, b] = operands.map(name);
+        self.guarded_comparison(op, [&a, &b], operands.map(may_be_nan), ty)
+    }
+
+    pub(super) fn compare(&self, op: Compare, a: &str, b: &str, ty: Scalar) -> String {
+        self.guarded_comparison(op, [a, b], [true; 2], ty)
+    }
+
+    /// Where the driver assumes that there are no NaNs, their bits overrule its comparison. The operands are pinned,
+    /// or it could conclude from the same assumption that those bits never occur.
+    fn guarded_comparison(&self, op: Compare, operands: [&str; 2], may_be_nan: [bool; 2], ty: Scalar) -> String {
+        let [a, b] = operands;
+        let raw = raw_comparison(op, a, b, ty);
+        if !ty.is_float() || !self.target.assumes_no_nan {
+            return raw;
+        }
+        let suspects = operands.into_iter().zip(may_be_nan).filter(|(_, may_be_nan)| *may_be_nan);
+        suspects.fold(format!("({raw})"), |outcome, (operand, _)| {
+            let is_nan = is_nan(&pin(operand, ty), ty);
+            if op == Compare::Ne { format!("({outcome} | {is_nan})") } else { format!("({outcome} & !{is_nan})") }
+        })
+    }
+
+    pub(super) fn mul_add(&mut self, operands: [&str; 3], fusion: Fusion, ty: Scalar) -> String {
+        let is_split = if ty == F64 { self.target.splits_f64_fma } else { self.target.splits_f32_fma };
+        if is_split && (fusion == Fusion::Required || !self.kernel.fast_math) {
             return self.call(&format!("fused_{ty}"), |this| this.fused(ty), &operands);
         }
         format!("fma({})", operands.join(", "))
@@ -160,14 +207,29 @@ impl Emitter<'_> {
         ];
         let steps: String = steps.iter().map(|(name, value)| format!("    let {name} = {value};\n")).collect();
         // An infinity or an overflow spoils the error. Its bits show that, where a driver would fold `error - error`.
-        let exponent = literal(word(ty), ty.round(f64::INFINITY));
-        let is_spoilt = format!("(({} & {exponent}) == {exponent})", to_bits("error", ty));
-        let is_plain = format!("{is_spoilt} | (error == {})", literal(ty, 0));
+        let is_plain = format!("{} | (error == {})", is_not_finite("error", ty), literal(ty, 0));
         format!("(a: {ty}, b: {ty}, c: {ty}) -> {ty} {{\n{steps}    return select(sum + error, sum, {is_plain});\n}}")
     }
 }
 
-pub(super) fn compare(op: Compare, a: &str, b: &str, ty: Scalar) -> String {
+/// A function that takes two of Newton's steps from an estimate `y`, each of which doubles its digits. A zero, an
+/// infinity or a NaN makes the steps meaningless, and is right as it is.
+fn refined(parameters: &str, estimate: &str, correction: &str) -> String {
+    let step = format!("y = {};", pin(&format!("(y + {correction})"), F64));
+    format!(
+        "({parameters}) -> f64 {{
+    let estimate = {estimate};
+    var y = estimate;
+    {step}
+    {step}
+    return select(y, estimate, {} | (estimate == 0.0lf));
+}}",
+        is_not_finite("y", F64),
+        estimate = pin(&format!("({estimate})"), F64),
+    )
+}
+
+fn raw_comparison(op: Compare, a: &str, b: &str, ty: Scalar) -> String {
     match op {
         Compare::Ne if a == b && ty.is_float() => is_nan(a, ty),
         Compare::Eq | Compare::Le if a == b && ty.is_float() => format!("!{}", is_nan(a, ty)),

@@ -1,6 +1,6 @@
 //! Blocks, instructions, branches and loops.
 
-use super::arithmetic::{compare, pin};
+use super::arithmetic::pin;
 use super::scalars::{self, from_bits, literal, to_bits};
 use super::{Emitter, Record};
 use crate::ir::{Block, Inst, MessageId, Op, ParamId, Value};
@@ -37,8 +37,8 @@ impl Emitter<'_> {
             Op::Argument(param, offset, shift) => self.argument(param, offset as usize, shift, result()),
             Op::Unary(op, a) => self.unary(op, &name(a), result()),
             Op::Binary(op, a, b) => self.binary(op, &name(a), &name(b), result()),
-            Op::Compare(op, a, b) => compare(op, &name(a), &name(b), kernel.ty(a)),
-            Op::MulAdd(a, b, c) => self.mul_add([&name(a), &name(b), &name(c)], result()),
+            Op::Compare(op, a, b) => self.comparison(op, [a, b]),
+            Op::MulAdd(a, b, c, fusion) => self.mul_add([&name(a), &name(b), &name(c)], fusion, result()),
             Op::Select(condition, a, b) => format!("select({}, {}, {})", name(b), name(a), name(condition)),
             Op::Cast(a) => self.cast(&name(a), kernel.ty(a), result()),
             Op::Bitcast(a) => from_bits(&to_bits(&name(a), kernel.ty(a)), result()),

@@ -3,7 +3,7 @@
 use super::control::name;
 use super::scalars::{self, is_nan};
 use super::{Emitter, WORKGROUP_SIZE};
-use crate::ir::{Binary, Value};
+use crate::ir::{Binary, Compare, Value};
 use crate::types::Scalar;
 
 /// How the values that a workgroup stores are combined. Its threads all store to one element, outside every branch.
@@ -37,14 +37,14 @@ impl Emitter<'_> {
     /// Subgroups combine their lanes by shuffles, and the workgroup its subgroups through memory, both in pairs.
     fn tree(&mut self, fold: Fold, ty: Scalar) -> String {
         let holder = scalars::name(ty);
-        let keeps = |symbol: &str| match ty.is_float() {
-            true => format!("select(a, b, (b {symbol} a) | {})", is_nan("b", ty)),
-            false => format!("select(a, b, b {symbol} a)"),
+        let keeps = |wins: String| match ty.is_float() {
+            true => format!("select(a, b, ({wins}) | {})", is_nan("b", ty)),
+            false => format!("select(a, b, {wins})"),
         };
         let combined = match fold {
             Fold::Sum => self.binary(Binary::Add, "a", "b", ty),
-            Fold::Min => keeps("<"),
-            Fold::Max => keeps(">"),
+            Fold::Min => keeps(self.compare(Compare::Lt, "b", "a", ty)),
+            Fold::Max => keeps(self.compare(Compare::Lt, "a", "b", ty)),
         };
         let combine = format!("combine_{ty}");
         self.call(&combine, |_| format!("(a: {holder}, b: {holder}) -> {holder} {{ return {combined}; }}"), &[]);

@@ -81,6 +81,11 @@ pub(super) fn is_nan(value: &str, ty: Scalar) -> String {
     format!("(({} & {magnitude}) > {infinity})", to_bits(value, ty))
 }
 
+pub(super) fn is_not_finite(value: &str, ty: Scalar) -> String {
+    let exponent = literal(word(ty), ty.round(f64::INFINITY));
+    format!("(({} & {exponent}) == {exponent})", to_bits(value, ty))
+}
+
 /// WGSL's own conversions leave the rounding, overflow and subnormals of `f16` to the driver.
 const WIDEN_F16: &str = "(half: u32) -> f32 {
     let magnitude = half & 0x7fffu;

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Binary, Block, Builder, Kernel, Op, Unary, Value};
+use crate::ir::{Binary, Block, Builder, Fusion, Kernel, Op, Unary, Value};
 use crate::passes::rebuild::rebuild;
 use crate::types::Scalar;
 
@@ -69,7 +69,7 @@ pub(super) fn fuse(kernel: &mut Kernel) {
         };
         let &Op::Binary(Binary::Mul, a, b) = builder.definition(product)? else { return None };
         let b = if is_negated { builder.unary(Unary::Neg, b) } else { b };
-        Some(vec![builder.pure(Op::MulAdd(a, b, addend), old.types[0])])
+        Some(vec![builder.pure(Op::MulAdd(a, b, addend, Fusion::Optional), old.types[0])])
     });
 }
 

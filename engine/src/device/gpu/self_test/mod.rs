@@ -1,0 +1,222 @@
+//! One small shader that finds out what the APIs do not promise of a driver. Each failed check turns on a fallback.
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::{Mutex, mpsc};
+
+use weft_kernels::Diagnostic;
+use weft_kernels::emit::wgsl::WORKGROUP_SIZE;
+use wgpu::{AdapterInfo, BufferUsages, Features};
+
+use super::{Context, device_error, lock};
+use crate::error::Result;
+
+/// Names checks whose fallbacks are to be used even if the driver passes them.
+const FORCING_VARIABLE: &str = "WEFT_GPU_FALLBACKS";
+
+/// The size of the shader's `Report`.
+const REPORT_SIZE: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Check {
+    F32Fma,
+    F64Fma,
+    F64Division,
+    NanComparisons,
+    Subgroups,
+    /// Last, since a driver that cuts this loop short also cuts those after it.
+    LongLoops,
+}
+
+impl Check {
+    const ALL: [Check; 6] =
+        [Check::F32Fma, Check::F64Fma, Check::F64Division, Check::NanComparisons, Check::Subgroups, Check::LongLoops];
+
+    /// Also the name of its function in the shader.
+    fn name(self) -> &'static str {
+        match self {
+            Check::F32Fma => "f32_fma",
+            Check::F64Fma => "f64_fma",
+            Check::F64Division => "f64_division",
+            Check::NanComparisons => "nan_comparisons",
+            Check::Subgroups => "subgroups",
+            Check::LongLoops => "long_loops",
+        }
+    }
+
+    fn needs(self) -> Features {
+        match self {
+            Check::F64Fma | Check::F64Division => Features::SHADER_F64 | Features::SHADER_INT64,
+            Check::Subgroups => Features::SUBGROUP,
+            Check::F32Fma | Check::NanComparisons | Check::LongLoops => Features::empty(),
+        }
+    }
+
+    fn bit(self) -> u32 {
+        1 << self as u32
+    }
+
+    fn possible_with(features: Features) -> impl Iterator<Item = Check> {
+        Check::ALL.into_iter().filter(move |check| features.contains(check.needs()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Verdict {
+    Passed,
+    Failed,
+    Forced,
+    /// The shader did not compile, or did not finish.
+    Unknown,
+}
+
+/// The verdict on each check that a device has the features for.
+#[derive(Default)]
+pub(super) struct SelfTest(Vec<(Check, Verdict)>);
+
+impl SelfTest {
+    pub fn of(context: &Context, info: &AdapterInfo) -> Result<SelfTest> {
+        let forced = forced_checks(&std::env::var(FORCING_VARIABLE).unwrap_or_default())?;
+        Ok(SelfTest::new(context.device.features(), remembered_failures(context, info), &forced))
+    }
+
+    /// `failures` has the bit of each check that failed.
+    fn new(features: Features, failures: Option<u32>, forced: &[Check]) -> SelfTest {
+        let verdict = |check: Check| match failures {
+            None => Verdict::Unknown,
+            Some(failures) if failures & check.bit() != 0 => Verdict::Failed,
+            Some(_) if forced.contains(&check) => Verdict::Forced,
+            Some(_) => Verdict::Passed,
+        };
+        SelfTest(Check::possible_with(features).map(|check| (check, verdict(check))).collect())
+    }
+
+    pub fn passes(&self, check: Check) -> bool {
+        self.0.contains(&(check, Verdict::Passed))
+    }
+
+    pub fn description(&self) -> String {
+        let headings = [
+            (Verdict::Passed, "passes"),
+            (Verdict::Failed, "fails, and falls back for"),
+            (Verdict::Forced, "is told to fall back for"),
+            (Verdict::Unknown, "did not run, and falls back for"),
+        ];
+        let parts = headings.into_iter().filter_map(|(wanted, heading)| {
+            let checks = self.0.iter().filter(|(_, verdict)| *verdict == wanted);
+            let names: Vec<_> = checks.map(|(check, _)| check.name()).collect();
+            (!names.is_empty()).then(|| format!("{heading} {}", names.join(", ")))
+        });
+        format!("self-test {}", parts.collect::<Vec<_>>().join("; "))
+    }
+}
+
+fn forced_checks(names: &str) -> Result<Vec<Check>> {
+    if names == "all" {
+        return Ok(Check::ALL.to_vec());
+    }
+    let find = |name: &str| {
+        Check::ALL.into_iter().find(|check| check.name() == name).ok_or_else(|| {
+            let help =
+                format!("give `all`, or some of {}, with commas between", Check::ALL.map(Check::name).join(", "));
+            device_error(Diagnostic::error(format!("{FORCING_VARIABLE} names `{name}`, which is no check")).help(help))
+        })
+    };
+    names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(find).collect()
+}
+
+/// A process tests each adapter once, however often it opens it.
+fn remembered_failures(context: &Context, info: &AdapterInfo) -> Option<u32> {
+    static TESTED: Mutex<Vec<(AdapterInfo, Features, u32)>> = Mutex::new(Vec::new());
+    let features = context.device.features();
+    let mut tested = lock(&TESTED);
+    if let Some((.., failures)) = tested.iter().find(|(other, offered, _)| other == info && offered.contains(features))
+    {
+        return Some(*failures);
+    }
+    let failures = run(context, &shader(features)).ok()??;
+    tested.push((info.clone(), features, failures));
+    Some(failures)
+}
+
+fn shader(features: Features) -> String {
+    let fma = |ty: &str, small: &str| include_str!("fma.wgsl").replace("FLOAT", ty).replace("SMALL", small);
+    let mut functions = include_str!("common.wgsl").to_owned();
+    let mut inputs = "";
+    let mut calls = String::new();
+    for check in Check::possible_with(features) {
+        let mut arguments = "";
+        match check {
+            Check::F32Fma => functions += &fma("f32", "0x1p-13"),
+            Check::F64Fma => functions += &fma("f64", "0x1p-28"),
+            Check::F64Division => functions += include_str!("f64.wgsl"),
+            Check::Subgroups => {
+                let widest = if features.contains(Check::F64Fma.needs()) { "f64" } else { "f32" };
+                let text = include_str!("subgroups.wgsl").replace("FLOAT", widest);
+                functions += &text.replace("WORKGROUP", &format!("{WORKGROUP_SIZE}u"));
+                inputs = "@builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) lane: u32, \
+                          @builtin(subgroup_size) size: u32";
+                arguments = "subgroup, lane, size";
+            }
+            Check::NanComparisons | Check::LongLoops => {}
+        }
+        calls += &format!("    failed |= select({}u, 0u, {}({arguments}));\n", check.bit(), check.name());
+    }
+    format!(
+        "{functions}
+@compute @workgroup_size({WORKGROUP_SIZE})
+fn main(@builtin(local_invocation_index) index: u32, {inputs}) {{
+    member = index;
+    zero = report.zero & index;
+    var failed = 0u;
+{calls}    atomicOr(&report.failed, failed);
+    atomicAdd(&report.finished, 1u);
+}}
+"
+    )
+}
+
+/// The bits of the checks that fail, if every thread reports.
+fn run(context: &Context, shader: &str) -> Result<Option<u32>> {
+    let report = context.buffer("a self-test", REPORT_SIZE, BufferUsages::STORAGE | BufferUsages::COPY_SRC)?;
+    let staging = context.buffer("a self-test", REPORT_SIZE, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
+    let device = &context.device;
+    let work = || {
+        let label = Some("self-test");
+        let source = wgpu::ShaderSource::Wgsl(shader.into());
+        let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: None,
+            module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
+            entry_point: Some("main"),
+            compilation_options: wgpu::PipelineCompilationOptions {
+                constants: &[],
+                zero_initialize_workgroup_memory: false,
+            },
+            cache: None,
+        });
+        let bindings = device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label,
+            layout: &pipeline.get_bind_group_layout(0),
+            entries: &[wgpu::BindGroupEntry { binding: 0, resource: report.as_entire_binding() }],
+        });
+
+        let mut encoder = device.create_command_encoder(&Default::default());
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        pass.set_pipeline(&pipeline);
+        pass.set_bind_group(0, &bindings, &[]);
+        pass.dispatch_workgroups(1, 1, 1);
+        drop(pass);
+        encoder.copy_buffer_to_buffer(&report, 0, &staging, 0, REPORT_SIZE as u64);
+        context.queue.submit([encoder.finish()]);
+
+        let (sender, mapped) = mpsc::channel();
+        staging.map_async(wgpu::MapMode::Read, .., move |result| _ = sender.send(result));
+        device.poll(wgpu::PollType::Wait { submission_index: None, timeout: None }).ok()?;
+        mapped.recv().ok()?.ok()?;
+        let [_, failed, finished]: [u32; 3] = bytemuck::pod_read_unaligned(&staging.get_mapped_range(..).ok()?);
+        (finished == WORKGROUP_SIZE).then_some(failed)
+    };
+    context.attempt(|| "run its self-test".into(), work)
+}
