@@ -32,14 +32,19 @@ impl LaunchCost {
         self.cost.as_ref().map_or(self.instructions.is_none(), |cost| lock(cost).is_blind())
     }
 
-    pub fn estimate<'a>(&mut self, pacer: &Pacer, arguments: impl Iterator<Item = &'a Buffer> + Clone) -> Cost {
+    pub fn estimate<'a>(
+        &mut self,
+        pacer: &Pacer,
+        threads: u32,
+        arguments: impl Iterator<Item = &'a Buffer> + Clone,
+    ) -> Cost {
         let sizes = arguments.map(size);
         if self.instructions.is_none() && sizes.clone().zip(&self.sizes).any(|(now, &then)| now / GROWTH > then) {
             self.cost = None;
         }
         let cost = self.cost.get_or_insert_with(|| {
             self.sizes = sizes.collect();
-            pacer.guess(self.instructions)
+            pacer.guess(self.instructions, threads)
         });
         cost.clone()
     }

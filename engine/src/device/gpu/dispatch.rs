@@ -178,13 +178,13 @@ impl Dispatch {
         let Some(pipeline) = self.pipeline.clone() else { return Ok(()) };
         let (bindings, id) = (self.bind_group(state, &pipeline)?, state.begin(&self.site)?);
         let arguments = self.launch.arguments.iter().map(|&argument| operands[argument].buffer());
-        let cost = state.pacer.as_ref().map(|pacer| self.cost.estimate(pacer, arguments));
+        let cost = state.pacer.as_ref().map(|pacer| self.cost.estimate(pacer, threads, arguments));
         let mut first = 0;
         while first < threads {
             let slice = if self.shader.prints { first.clamp(WORKGROUP_SIZE, LARGEST_SLICE) } else { threads };
             let slice = self.scratch.as_ref().map_or(slice, |(_, room)| slice.min(*room));
             let slice = slice.min(threads - first);
-            let slice = first..first + cost.as_ref().map_or(Ok(slice), |cost| state.pace(cost, threads, slice))?;
+            let slice = first..first + cost.as_ref().map_or(Ok(slice), |cost| state.pace(cost, slice))?;
             let record = self.write_record(state, slice.clone(), id, operands)?;
             let (count, most) = (
                 (slice.len() as u32).div_ceil(WORKGROUP_SIZE),

@@ -17,16 +17,30 @@ const FEWEST_THREADS: u32 = 1 << 12;
 /// Fewer than this leave a large GPU partly idle. A slice may take several budgets to reach it.
 const FILLING_THREADS: u32 = 1 << 16;
 const BUDGETS_TO_FILL: f64 = 5.0;
-/// The budgets of work between two measurements.
+/// The budgets of work between two measurements, and the same during a launch's first run.
 const BUDGETS_UNMEASURED: f64 = 8.0;
+const FIRST_BUDGETS_UNMEASURED: f64 = 2.0;
 /// What a slow GPU takes for one instruction of one thread.
 const SECONDS_PER_INSTRUCTION: f64 = 1e-10;
 
 /// What one thread of a launch is thought to cost.
 pub(super) struct Estimate {
     seconds: f64,
-    /// The threads that have been timed, unless the cost has a bound without that.
-    measured: Option<u64>,
+    first_run: Option<FirstRun>,
+}
+
+/// How far the timing of a launch without a bound has got. Its first threads may be much cheaper than the rest.
+#[derive(Clone, Copy)]
+struct FirstRun {
+    threads: u64,
+    timed: u64,
+}
+
+impl FirstRun {
+    /// The most threads that a submission may hold.
+    fn trusted(self) -> f64 {
+        (2.0 * self.timed as f64).max(FEWEST_THREADS.into())
+    }
 }
 
 pub(super) type Cost = Arc<Mutex<Estimate>>;
@@ -44,6 +58,8 @@ pub(super) struct Pacer {
     /// The expected seconds of the batch that is being recorded, and of all the slices.
     batch: f64,
     expected: f64,
+    /// How much of the work between two measurements has been recorded, from 0 to 1.
+    unmeasured: f64,
     slices: Vec<Slice>,
     /// When the first batch since the last measurement was submitted.
     start: Option<Duration>,
@@ -52,7 +68,7 @@ pub(super) struct Pacer {
 impl Estimate {
     /// Whether nothing is known of it.
     pub fn is_blind(&self) -> bool {
-        self.measured == Some(0)
+        self.first_run.is_some_and(|run| run.timed == 0)
     }
 
     fn time(&self, threads: u32) -> f64 {
@@ -62,32 +78,37 @@ impl Estimate {
 
 impl Pacer {
     pub fn new(budget: Duration) -> Pacer {
-        Pacer { budget: budget.as_secs_f64(), batch: 0.0, expected: 0.0, slices: Vec::new(), start: None }
+        Pacer {
+            budget: budget.as_secs_f64(),
+            batch: 0.0,
+            expected: 0.0,
+            unmeasured: 0.0,
+            slices: Vec::new(),
+            start: None,
+        }
     }
 
     /// The cost of a launch that has not run. Without a bound on its instructions, its fewest threads fill a submission.
-    pub fn guess(&self, instructions: Option<usize>) -> Cost {
+    pub fn guess(&self, instructions: Option<usize>, threads: u32) -> Cost {
+        let first_run = FirstRun { threads: threads.into(), timed: 0 };
         Arc::new(Mutex::new(match instructions {
-            Some(count) => Estimate { seconds: count as f64 * SECONDS_PER_INSTRUCTION, measured: None },
-            None => Estimate { seconds: self.budget / f64::from(FEWEST_THREADS), measured: Some(0) },
+            Some(count) => Estimate { seconds: count as f64 * SECONDS_PER_INSTRUCTION, first_run: None },
+            None => Estimate { seconds: self.budget / first_run.trusted(), first_run: Some(first_run) },
         }))
     }
 
-    /// The most threads for the next slice of a launch of that many. It is a multiple of `FEWEST_THREADS`.
-    pub fn slice(&self, cost: &Cost, threads: u32) -> u32 {
+    /// The most threads for the next slice of a launch. It is a multiple of `FEWEST_THREADS`.
+    pub fn slice(&self, cost: &Cost) -> u32 {
         let estimate = lock(cost);
         let affordable = self.budget / estimate.seconds;
-        let mut most = affordable.max((BUDGETS_TO_FILL * affordable).min(FILLING_THREADS.into()));
-        // The first threads may be cheaper than the rest.
-        if let Some(measured) = estimate.measured.filter(|&measured| measured < threads.into()) {
-            most = most.min(2.0 * measured as f64);
-        }
+        let most = affordable.max((BUDGETS_TO_FILL * affordable).min(FILLING_THREADS.into()));
+        let most = estimate.first_run.map_or(most, |run| most.min(run.trusted()));
         (most as u32 / FEWEST_THREADS).max(1) * FEWEST_THREADS
     }
 
     /// Whether the host should wait, and so measure, before it records more.
     pub fn is_due(&self) -> bool {
-        self.expected >= BUDGETS_UNMEASURED * self.budget
+        self.unmeasured > 0.99
     }
 
     /// Whether the present batch has time for these threads. An empty one always has.
@@ -96,7 +117,10 @@ impl Pacer {
     }
 
     pub fn add(&mut self, cost: &Cost, threads: u32, guesses: Option<u32>) {
-        let time = lock(cost).time(threads);
+        let estimate = lock(cost);
+        let time = estimate.time(threads);
+        let budgets = if estimate.first_run.is_some() { FIRST_BUDGETS_UNMEASURED } else { BUDGETS_UNMEASURED };
+        self.unmeasured += time / (budgets * self.budget);
         self.batch += time;
         self.expected += time;
         self.slices.push(Slice { cost: cost.clone(), threads, guesses });
@@ -120,6 +144,7 @@ impl Pacer {
         let Some(start) = self.start.take() else { return };
         let elapsed = now.saturating_sub(start).as_secs_f64();
         let excess = elapsed - std::mem::take(&mut self.expected);
+        self.unmeasured = 0.0;
         let mut launches = HashMap::new();
         for slice in self.slices.drain(..) {
             let has_run = slice.guesses.zip(right_guesses).is_some_and(|(needed, right)| needed <= right);
@@ -135,7 +160,11 @@ impl Pacer {
             } else if threads.run > 0 {
                 estimate.seconds = estimate.seconds.min(elapsed.max(1e-6) / threads.run as f64);
             }
-            estimate.measured = estimate.measured.map(|measured| measured.saturating_add(threads.run));
+            let first_run = estimate.first_run.map(|run| FirstRun { timed: run.timed + threads.run, ..run });
+            estimate.first_run = first_run.filter(|run| run.timed < run.threads);
+            if let Some(run) = estimate.first_run {
+                estimate.seconds = estimate.seconds.max(self.budget / run.trusted());
+            }
         }
     }
 }
@@ -177,7 +206,7 @@ mod tests {
                 if self.pacer.is_due() {
                     self.wait(Some(0));
                 }
-                let count = self.pacer.slice(cost, threads).min(threads - first);
+                let count = self.pacer.slice(cost).min(threads - first);
                 if !self.pacer.has_room(cost, count) || self.batch.len() == 512 {
                     self.submit();
                 }
@@ -198,7 +227,7 @@ mod tests {
     #[test]
     fn many_launches_of_four_milliseconds_fill_submissions_and_no_more() {
         let mut model = Model::new();
-        let cost = model.pacer.guess(None);
+        let cost = model.pacer.guess(None, 1000);
         (0..2000).for_each(|_| _ = model.launch(&cost, 1000, |_, _| 0.004));
         assert!(model.longest() < 0.101);
         // Eight seconds are 80 budgets.
@@ -209,18 +238,18 @@ mod tests {
     fn the_first_run_of_a_long_launch_is_safe_even_if_its_first_threads_are_cheap() {
         let mut model = Model::new();
         let threads = 4e6;
-        let even = model.pacer.guess(None);
+        let even = model.pacer.guess(None, threads as u32);
         assert!(model.launch(&even, threads as u32, |_, count| 10.0 * count / threads) < 125);
         assert!(model.longest() < 0.2);
-        let rising = model.pacer.guess(None);
+        let rising = model.pacer.guess(None, threads as u32);
         model.launch(&rising, threads as u32, |first, count| 10.0 * count * (2.0 * first + count) / threads.powi(2));
-        assert!(model.longest() < 1.0, "{}", model.longest());
+        assert!(model.longest() < 0.6, "{}", model.longest());
     }
 
     #[test]
     fn short_launches_are_whole_and_share_submissions_once_they_are_measured() {
         let mut model = Model::new();
-        let costs = [model.pacer.guess(None), model.pacer.guess(Some(30)), model.pacer.guess(None)];
+        let costs = [None, Some(30), None].map(|instructions| model.pacer.guess(instructions, 1 << 20));
         let step = |model: &mut Model| costs.iter().map(|cost| model.launch(cost, 1 << 20, |_, _| 2e-5)).sum::<usize>();
         step(&mut model);
         step(&mut model);
@@ -234,7 +263,7 @@ mod tests {
     #[test]
     fn a_cost_that_grows_is_followed() {
         let mut model = Model::new();
-        let cost = model.pacer.guess(None);
+        let cost = model.pacer.guess(None, 1 << 22);
         for step in 0..1000 {
             model.launch(&cost, 1 << 22, |_, count| 0.01 * 1.007_f64.powi(step) * count / f64::from(1 << 22));
         }
@@ -244,7 +273,7 @@ mod tests {
     #[test]
     fn slices_keep_a_large_gpu_full_when_one_thread_takes_longer_than_the_budget() {
         let mut model = Model::new();
-        let cost = model.pacer.guess(None);
+        let cost = model.pacer.guess(None, 1 << 22);
         let waves = |_, count: f64| 0.15 * (count / 65536.0).ceil();
         model.launch(&cost, 1 << 22, waves);
         assert_eq!(model.launch(&cost, 1 << 22, waves), 64);
@@ -254,11 +283,11 @@ mod tests {
     fn launches_that_were_skipped_do_not_seem_cheap() {
         for (needed, right) in [(Some(3), Some(2)), (None, Some(5)), (Some(0), None)] {
             let mut model = Model::new();
-            let cost = model.pacer.guess(None);
+            let cost = model.pacer.guess(None, 1 << 20);
             model.pacer.add(&cost, FEWEST_THREADS, needed);
             model.wait(right);
             assert!(lock(&cost).is_blind());
-            assert_eq!(model.pacer.slice(&cost, 1 << 20), FEWEST_THREADS);
+            assert_eq!(model.pacer.slice(&cost), FEWEST_THREADS);
         }
     }
 }

@@ -285,12 +285,12 @@ impl State {
     }
 
     /// How many of a launch's next threads may be dispatched at once, up to `most`. The present batch has time for them.
-    pub fn pace(&mut self, cost: &Cost, threads: u32, most: u32) -> Result<u32> {
+    pub fn pace(&mut self, cost: &Cost, most: u32) -> Result<u32> {
         if self.pacer.as_ref().is_some_and(Pacer::is_due) {
             self.fetch(None)?;
         }
         let Some(pacer) = &self.pacer else { return Ok(most) };
-        let count = pacer.slice(cost, threads).min(most);
+        let count = pacer.slice(cost).min(most);
         if !pacer.has_room(cost, count) {
             self.submit(|_| ())?;
         }
