@@ -108,6 +108,15 @@ impl Ruler {
         Ruler::draw_label(page, label, start.midpoint(end), outward, numbers);
     }
 
+    /// Leaves out the numbers that would touch those of another axis, as where two meet, and adds its own to `taken`.
+    pub fn avoid(&mut self, page: &Page<'_>, place: &dyn Fn(f64) -> DVec2, outward: DVec2, taken: &mut Vec<DVec2>) {
+        let size = DVec2::new(self.widest(), Ruler::number_height(page));
+        let centre = |value: f64| place(value) + outward * ((TICK + NUMBER_GAP) * page.em + size / 2.0);
+        let room = size + NUMBER_GAP * page.em;
+        self.major.retain(|(value, _)| taken.iter().all(|other| (centre(*value) - other).abs().cmpge(room).any()));
+        taken.extend(self.values().map(centre));
+    }
+
     /// Draws it along any line. `place` says where on the page a value is.
     pub fn draw_along(&self, page: &mut Page<'_>, place: &dyn Fn(f64) -> DVec2, outward: DVec2, label: &str) {
         let ends = [self.axis.range.low, self.axis.range.high].map(place);

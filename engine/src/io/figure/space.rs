@@ -30,6 +30,7 @@ impl Space<'_> {
         let places = corners.map(project);
         let in_view = page.drawing.bounds();
         let mut is_any_drawn = false;
+        let mut numbers = Vec::new();
         for axis in 0..3 {
             let edges = (0..8).filter(|start| start >> axis & 1 == 0).map(|start| [start, start | 1 << axis]);
             let outer = edges.filter_map(|ends| Some((ends, outward(ends.map(|end| places[end]), &places)?)));
@@ -49,7 +50,9 @@ impl Space<'_> {
             let label = page.figure.labels[axis].as_deref().unwrap_or(["x", "y", "z"][axis]);
             // Perspective crowds the far end.
             let span = 0.85 * (places[end] - places[start]);
-            Ruler::new(page, Axis::new(self.bounds[axis], false), false, span).draw_along(page, &place, outward, label);
+            let mut ruler = Ruler::new(page, Axis::new(self.bounds[axis], false), false, span);
+            ruler.avoid(page, &place, outward, &mut numbers);
+            ruler.draw_along(page, &place, outward, label);
             is_any_drawn = true;
         }
         if !is_any_drawn {

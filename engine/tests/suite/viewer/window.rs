@@ -128,7 +128,7 @@ fn the_window_answers_the_mouse_the_keyboard_and_saves() {
     };
     let folder = &desktop.folder;
     let log = std::fs::File::create(folder.path("log")).unwrap();
-    let mut command = folder.command("view a.toml --paused --threads 1");
+    let mut command = folder.command("view a.toml --paused --speed 10 --threads 1");
     command.env("DISPLAY", &desktop.display).env("WINIT_X11_SCALE_FACTOR", "1").stderr(log);
     let mut viewer = Process(command.spawn().unwrap());
 
