@@ -49,7 +49,7 @@ struct Desktop {
 }
 
 /// Where the pixels of one colour are.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 struct Patch {
     count: usize,
     mean_x: usize,
@@ -148,12 +148,14 @@ fn the_window_answers_the_mouse_the_keyboard_and_saves() {
     // The small ball starts to the right of the large one. Half a turn takes it to the left.
     desktop.sees(MAGENTA, |patch| patch.mean_x > 550);
     desktop.xdotool(&format!("mousemove {IN_THE_PICTURE} mousedown 1"));
-    let mut dragged = 0;
-    desktop.wait_until(|| {
-        dragged = (dragged + 120) % 720;
-        desktop.xdotool(&format!("mousemove {} 400", 430 + dragged));
-        (1..400).contains(&desktop.patch(|[red, green, blue]| red > 120 && green < 70 && blue > 120).mean_x)
+    let small_ball = || desktop.patch(|[red, green, blue]| red > 120 && green < 70 && blue > 120);
+    let comes_to_the_left = (530..1200).step_by(100).any(|x| {
+        let before = small_ball();
+        desktop.xdotool(&format!("mousemove {x} 400"));
+        desktop.wait_until(|| small_ball() != before);
+        (1..400).contains(&small_ball().mean_x)
     });
+    assert!(comes_to_the_left);
     desktop.xdotool("mouseup 1 key Home");
     desktop.sees(MAGENTA, |patch| patch.mean_x > 550);
     let ball = desktop.sees(RED, |_| true);
@@ -168,9 +170,9 @@ fn the_window_answers_the_mouse_the_keyboard_and_saves() {
     desktop.xdotool("key space");
     desktop.sees_title("running");
     desktop.sees(BLUE, |_| true);
-    desktop.xdotool(&format!("mousemove {SLIDER_END} click 1"));
+    desktop.xdotool(&format!("mousemove {SLIDER_END} mousedown 1"));
     desktop.sees(GREEN, |ball| ball.count > 1000);
-    desktop.xdotool("key space key r");
+    desktop.xdotool("mouseup 1 key space key r");
     desktop.sees_title("paused at step 0");
 
     folder.write("paint.rs", KERNEL.replace("color[tid()]", "color[tid() + 1]"));
