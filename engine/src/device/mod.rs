@@ -173,7 +173,7 @@ impl Device {
     }
 
     /// Whether results must be the same bytes with any number of threads. A launch that cannot promise that in
-    /// parallel then runs on one thread.
+    /// parallel then runs on one thread. On a GPU, float sums that threads share are then exact, and rounded once.
     pub fn with_deterministic(self, deterministic: bool) -> Device {
         Device { deterministic, ..self }
     }
@@ -267,9 +267,18 @@ impl Device {
         self.workers.install(work)
     }
 
-    /// Whether `next` may join `earlier` in one fused group. All of them must have the same launch shape.
+    /// Whether `next` may join `earlier` in one fused group on the host. All of them must have the same launch shape.
     pub(crate) fn can_fuse(&self, earlier: &[Launch], next: &Launch) -> bool {
         self.gpu.is_none() && !self.is_sanitizer() && cpu::can_fuse(earlier, next)
+    }
+
+    /// Why `next` may not. Unlike `can_fuse`, it answers for a GPU too.
+    pub(crate) fn fusion_obstacle(&self, earlier: &[Launch], next: &Launch) -> Option<&'static str> {
+        match &self.gpu {
+            Some(gpu) if self.is_gpu() => gpu.fusion_obstacle(earlier, next),
+            _ if self.can_fuse(earlier, next) => None,
+            _ => Some(cpu::THREADS_MEET),
+        }
     }
 
     /// Whether the launch's threads may run in any order, even if they meet.
@@ -283,10 +292,16 @@ impl Device {
     /// [`compile_together`], it only starts the work.
     pub(crate) fn prepare(&self, launches: &[Launch], shape: &[usize]) -> Result<Compiled> {
         let on_host = || self.prepare_on_host(launches, shape);
-        match &self.gpu {
-            Some(gpu) => Ok(Compiled::Gpu(Box::new(gpu.prepare(&launches[0], shape, on_host)?))),
-            None => on_host(),
-        }
+        let Some(gpu) = &self.gpu else { return on_host() };
+        let compiled = match launches {
+            [launch] => gpu.prepare(launch, shape, self.deterministic, on_host)?,
+            _ if let Some(fused) = gpu.prepare_fused(launches)? => fused,
+            _ => {
+                let each = launches.chunks(1).map(|launch| self.prepare(launch, shape));
+                return each.collect::<Result<_>>().map(Compiled::InTurn);
+            }
+        };
+        Ok(Compiled::Gpu(Box::new(compiled)))
     }
 
     /// What a user should know before the kernel runs here.
@@ -332,6 +347,8 @@ impl Device {
 pub(crate) enum Compiled {
     Cpu(cpu::Compiled),
     Gpu(Box<gpu::Compiled>),
+    /// A fused group that a GPU must run launch by launch.
+    InTurn(Vec<Compiled>),
     Reordered(Box<Reordered>),
     Scalar(scalar::Compiled),
 }
@@ -358,9 +375,10 @@ impl Compiled {
             Compiled::Scalar(compiled) => {
                 compiled.run(shape, operands, printed).map_err(|error| GroupFault { launch: 0, error })
             }
-            Compiled::Gpu(compiled) => compiled
-                .run(shape, operands, notes[0].as_deref(), printed)
-                .map_err(|error| GroupFault { launch: 0, error }),
+            Compiled::Gpu(compiled) => {
+                compiled.run(shape, operands, notes, printed).map_err(|error| GroupFault { launch: 0, error })
+            }
+            Compiled::InTurn(each) => run_in_turn(each, shape, operands, notes, printed),
         }
     }
 
@@ -392,9 +410,23 @@ impl Compiled {
             Compiled::Cpu(compiled) => Some(compiled),
             Compiled::Gpu(compiled) => compiled.on_host(),
             Compiled::Reordered(reordered) => Some(&reordered.compiled),
-            Compiled::Scalar(_) => None,
+            Compiled::InTurn(_) | Compiled::Scalar(_) => None,
         }
     }
+}
+
+#[inline(never)]
+fn run_in_turn(
+    each: &mut [Compiled],
+    shape: &[usize],
+    operands: &mut [Operand<'_>],
+    notes: &[Option<String>],
+    printed: &mut String,
+) -> Result<(), GroupFault> {
+    each.iter_mut().enumerate().try_for_each(|(launch, compiled)| {
+        let outcome = compiled.run(shape, 1, operands, &notes[launch..=launch], printed);
+        outcome.map_err(|fault| GroupFault { launch, ..fault })
+    })
 }
 
 pub(crate) fn thread_count(shape: &[usize]) -> usize {

@@ -43,6 +43,12 @@ impl Gpu {
     pub fn supports(&self, _: &Launch) -> bool {
         match self.never {}
     }
+    pub fn fusion_obstacle(&self, _: &[Launch], _: &Launch) -> Option<&'static str> {
+        match self.never {}
+    }
+    pub fn prepare_fused(&self, _: &[Launch]) -> Result<Option<Compiled>> {
+        match self.never {}
+    }
     pub fn wait(&self) -> Result<()> {
         match self.never {}
     }
@@ -61,7 +67,13 @@ impl Gpu {
     pub fn late_compile_time(&self) -> Duration {
         match self.never {}
     }
-    pub fn prepare(&self, _: &Launch, _: &[usize], _: impl FnOnce() -> Result<super::Compiled>) -> Result<Compiled> {
+    pub fn prepare(
+        &self,
+        _: &Launch,
+        _: &[usize],
+        _: bool,
+        _: impl FnOnce() -> Result<super::Compiled>,
+    ) -> Result<Compiled> {
         match self.never {}
     }
 }
@@ -69,7 +81,7 @@ impl Gpu {
 pub(crate) enum Compiled {}
 
 impl Compiled {
-    pub fn run(&mut self, _: &[usize], _: &mut [Operand<'_>], _: Option<&str>, _: &mut String) -> Result<()> {
+    pub fn run(&mut self, _: &[usize], _: &mut [Operand<'_>], _: &[Option<String>], _: &mut String) -> Result<()> {
         match *self {}
     }
     pub fn route(&self, _: &[Operand<'_>]) -> Route {

@@ -13,11 +13,13 @@ use super::term::{Form, Node, Piece, Term};
 use crate::array::{Buffer, item};
 use crate::device::Role;
 use crate::error::Result;
-use crate::ops::{LevelLayout, LevelResults, LevelRule, Tree};
+use crate::ops::{LevelLayout, LevelResults, LevelRule, LevelThreads, Tree};
 use crate::program::{Extent, ExtentSource, Kind, Launches, Shape, Slot};
 
 /// The levels before the last, where the shape is not known beforehand. They leave it little, whatever the shape.
 const VARYING_DEPTH: usize = 3;
+/// The same on a GPU, where the last level is a whole workgroup.
+const VARYING_DEPTH_IN_GROUPS: usize = 1;
 
 /// Levels after the first hold nothing of the user's, so all reductions share their kernels.
 static SHARED_PLACE: LazyLock<Location> = LazyLock::new(|| Location::new(&Source::new("<reduction>", ""), 0..0));
@@ -124,6 +126,8 @@ enum Threads {
     Spread,
     /// The same, and the threads of a block, which are a GPU's workgroup, share one result.
     Groups,
+    /// The same, with one block for each result.
+    LastGroups,
     /// One for each result. Where an index is known to be 0, saying so keeps loads side by side.
     Last {
         one_outer: bool,
@@ -166,6 +170,7 @@ impl Fold<'_> {
         let (indices, target) = match self.threads {
             Threads::Spread => ("std::tid3()", "[_o, _b, _j]"),
             Threads::Groups => ("std::tid3()", "[_o, _b, 0]"),
+            Threads::LastGroups => ("std::tid3()", "_o"),
             Threads::Last { one_outer: true, .. } => ("(0, 0, std::tid())", "_j"),
             Threads::Last { one_inner: true, .. } => ("(std::tid(), 0, 0)", "_o"),
             Threads::Last { .. } => ("{ let _n = std::tid(); (_n / _width, 0, _n % _width) }", "_o * _width + _j"),
@@ -345,9 +350,10 @@ impl Builder<'_> {
         let accumulator = if shares_ties { &pair } else { accumulator };
         let identity = self.constant(reduction.identity(accumulator)?, place);
         let identity = self.store(&identity)?;
-        let mut tree = array.shape.known().map(|dims| Tree::new(dims, axis));
-        let has_groups = self.scope.device.is_gpu() && !self.differentiates;
-        tree.iter_mut().for_each(|tree| tree.in_groups = has_groups && tree.inner == 1);
+        let tree = array.shape.known().map(|dims| Tree::new(dims, axis));
+        // Of a shape that varies, one axis may be too short for a workgroup.
+        let suits_groups = tree.map_or(axis.is_none() || array.shape.rank() == 1, Tree::suits_groups);
+        let mut in_groups = suits_groups && self.scope.device.is_gpu() && !self.differentiates;
         let last = Threads::Last {
             one_outer: tree.map_or(axis.unwrap_or(0) == 0, |tree| tree.outer == 1),
             one_inner: tree.map_or(axis.is_none_or(|axis| axis + 1 == array.shape.rank()), |tree| tree.inner == 1),
@@ -355,23 +361,27 @@ impl Builder<'_> {
         let (mut sources, mut element): (Vec<_>, _) = (terms.iter().map(Term::pieces).collect(), &array.ty);
         let mut depth = 0;
         loop {
-            let is_last = depth == tree.map_or(VARYING_DEPTH, Tree::depth);
-            let rule = LevelRule { axis, depth, is_last, in_groups: tree.is_some_and(|tree| tree.in_groups) };
+            let last_depth = match tree {
+                Some(tree) => Tree { in_groups, ..tree }.depth(),
+                None if in_groups => VARYING_DEPTH_IN_GROUPS,
+                None => VARYING_DEPTH,
+            };
+            let is_last = depth == last_depth;
+            let rule = LevelRule { axis, depth, is_last, in_groups };
             let (layout, results) = self.level(rule, array, accumulator, place)?;
             let output = self.store(&results)?;
             let extent = match (&results.shape, rule.is_last) {
+                _ if in_groups => self.extent_of_groups(rule, array, place)?,
                 (Shape::Known(_), true) => Extent::Fixed(vec![self.slots[output].len()]),
-                (Shape::Known(dims), false) if rule.in_groups => {
-                    Extent::Fixed(vec![dims[0], dims[1], WORKGROUP_SIZE as usize])
-                }
                 (Shape::Known(dims), false) => Extent::Fixed(dims.clone()),
                 (_, true) => Extent::Varying { source: ExtentSource::LengthOf(output), rank: 1 },
                 (_, false) => Extent::Varying { source: ExtentSource::ShapeOf(output), rank: 3 },
             };
             let threads = match (rule.is_last, rule.in_groups) {
-                (true, _) => last,
-                (_, true) => Threads::Groups,
-                _ => Threads::Spread,
+                (true, true) => Threads::LastGroups,
+                (true, false) => last,
+                (false, true) => Threads::Groups,
+                (false, false) => Threads::Spread,
             };
             let fold = Fold { reduction, sources: &sources, element, accumulator, counted, identity, layout, threads };
             let mut signature = Signature::new(self, output, if rule.is_last { 1 } else { 3 });
@@ -381,11 +391,11 @@ impl Builder<'_> {
             // Never `fast_math`, which would be free to turn the tree into a chain.
             let launch = signature.finish(self, name, &body, false, if is_shared { &SHARED_PLACE } else { place });
             let mut launch = launch.map_err(|error| at(error, place))?;
-            if let Threads::Groups = threads {
+            if in_groups {
                 launch.role = Role::Fold(reduction.in_workgroup());
                 if depth == 0 && !self.scope.device.runs_on_gpu(&launch) {
                     // The host will stand in, and it has no workgroups.
-                    tree.iter_mut().for_each(|tree| tree.in_groups = false);
+                    in_groups = false;
                     continue;
                 }
             }
@@ -403,6 +413,18 @@ impl Builder<'_> {
             }
             (sources, element, depth) = (vec![vec![Piece::Element(output)]], accumulator, depth + 1);
         }
+    }
+
+    fn extent_of_groups(&mut self, rule: LevelRule, array: &Term, place: &Location) -> Result<Extent> {
+        if let Some(dims) = array.shape.known() {
+            return Ok(Extent::Fixed(rule.group_threads(dims).to_vec()));
+        } else if rule.is_last {
+            return Ok(Extent::Fixed(vec![1, 1, WORKGROUP_SIZE as usize]));
+        }
+        let inputs = vec![self.shape_source(array)?];
+        let ty = Type::Fixed(Arc::new(Type::Scalar(Scalar::I64)), 3);
+        let counts = self.result_of(LevelThreads(rule), inputs, &ty, &Shape::SINGLE, place)?;
+        Ok(Extent::Varying { source: ExtentSource::Counts(self.store(&counts)?), rank: 3 })
     }
 
     /// The slot of a level's layout, and the term that will hold its results.

@@ -61,7 +61,7 @@ pub(crate) use multigrid::Multigrid;
 pub(crate) use nested::{Nested, Purpose, Subroutine};
 pub(crate) use print::{Format, Panic, Print, TextPiece};
 pub(crate) use rebuild::{Rebuild, Structured};
-pub(crate) use reduction_level::{LevelLayout, LevelResults};
+pub(crate) use reduction_level::{LevelLayout, LevelResults, LevelThreads};
 pub(crate) use reshape::Reshape;
 pub(crate) use resize::Resize;
 pub(crate) use shape_checks::{NotEmpty, SameShape, ShapesDiffer};

@@ -3,6 +3,8 @@
 //! An array is seen as `[outer, len, inner]`, with `len` the axis that goes. A level cuts each `len * inner` run into
 //! rows of `width` elements, and one thread folds each column of a block of `leaf` rows. Neighbouring threads so read
 //! neighbouring elements, whichever axis is reduced. Their results are the next level's array.
+//!
+//! On a GPU, a long last axis has a workgroup for each block, which gives one result. Its last level is a single block.
 
 use smallvec::smallvec;
 use weft_kernels::emit::wgsl::WORKGROUP_SIZE;
@@ -64,13 +66,20 @@ impl Tree {
         }
     }
 
+    /// Whether workgroups would beat a thread for each result.
+    pub fn suits_groups(self) -> bool {
+        self.inner == 1 && self.outer != 0 && self.len > LONG_LEAF
+    }
+
     /// The number of levels before the last.
     pub fn depth(mut self) -> usize {
+        let longest_last = match self.in_groups {
+            true => WORKGROUP_SIZE as usize * SHORT_LEAF,
+            false if self.inner < LANES => LONG_LEAF,
+            false => 2 * SHORT_LEAF,
+        };
         let mut depth = 0;
-        while self.outer != 0
-            && self.inner != 0
-            && self.len > if self.inner < LANES { LONG_LEAF } else { 2 * SHORT_LEAF }
-        {
+        while self.outer != 0 && self.inner != 0 && self.len > longest_last {
             (self, depth) = (self.spread().1, depth + 1);
         }
         depth
@@ -103,6 +112,17 @@ impl LevelRule {
         }
         let results =
             self.axis.map_or(Dims::new(), |axis| shape[..axis].iter().chain(&shape[axis + 1..]).copied().collect());
-        Level { layout: tree.layout(tree.inner, tree.len), results }
+        let layout = match self.in_groups {
+            true => tree.layout(WORKGROUP_SIZE as usize, tree.len.div_ceil(WORKGROUP_SIZE as usize)),
+            false => tree.layout(tree.inner, tree.len),
+        };
+        Level { layout, results }
+    }
+
+    /// The shape of its launch, if it is in groups.
+    pub fn group_threads(self, shape: &[usize]) -> [usize; 3] {
+        let results = self.level(shape).results;
+        let (outer, blocks) = if self.is_last { (results.iter().product(), 1) } else { (results[0], results[1]) };
+        [outer, blocks, WORKGROUP_SIZE as usize]
     }
 }

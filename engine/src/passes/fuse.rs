@@ -1,4 +1,4 @@
-//! Joins neighbouring launches of one shape into a fused group, which a device can run chunk by chunk.
+//! Joins neighbouring launches of one shape into a fused group, which a device runs chunk by chunk, or as one shader.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -71,22 +71,25 @@ impl Fuser<'_> {
         };
         let on_slab = |launch: &Launch| launch.arguments.iter().any(|&slot| self.slots[slot].slab.is_some());
         let launches = || first.launches.iter().chain(&second.launches);
+        let is_single = second.extent.expected().iter().all(|&length| length == 1);
         if conflict(&access(between), &access([earlier]))
             || !between.iter().all(|instruction| self.is_harmless(instruction))
             || takes_written_value(second, earlier)
             || takes_written_value(first, next)
         {
             Some("its arguments are computed in between")
-        } else if first.device.is_some() || second.device.is_some() || self.device.is_gpu() {
-            Some("one of them runs on a GPU, or names its device")
+        } else if first.device.is_some() || second.device.is_some() {
+            Some("one of them names its device")
+        } else if self.device.is_gpu() && launches().any(on_slab) {
+            Some("a GPU does not fuse launches over sharded arrays")
+        } else if self.device.is_gpu() && is_single && launches().any(|launch| launch.role == Role::Expression) {
+            Some("a single value is computed where its inputs are")
         } else if launches().any(on_slab) && !launches().all(|launch| launch.role == Role::Kernel && on_slab(launch)) {
             Some("under shards, only kernels over sharded arrays are fused")
         } else if first.prints() || second.prints() {
             Some("one of them prints")
-        } else if !self.device.can_fuse(&first.launches, &second.launches[0]) {
-            Some("a thread of one may reach an element that another thread of the other writes")
         } else {
-            None
+            self.device.fusion_obstacle(&first.launches, &second.launches[0])
         }
     }
 

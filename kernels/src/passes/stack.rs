@@ -15,7 +15,7 @@ const MAX_RANK: u8 = 4;
 pub enum Masking {
     None,
     Whole,
-    /// For a workgroup's fold, whose stores may not be under a condition. A copy that is left out stores zeros.
+    /// For a workgroup's fold, whose threads must all reach its stores. Those go under a condition of their own.
     AllButStores,
 }
 
@@ -135,6 +135,10 @@ impl Stacker<'_> {
         }
         let condition = self.value(Scalar::Bool, None);
         let branch = Inst { op: Op::If { condition, then, otherwise }, results, span };
+        let stores = (!stores.is_empty()).then(|| {
+            let then = Block { insts: stores, ..Block::default() };
+            Inst { op: Op::If { condition, then, otherwise: Block::default() }, results: Vec::new(), span }
+        });
         self.load(mask, 0, None, condition, span).into_iter().chain([branch]).chain(stores).collect()
     }
 }

@@ -10,6 +10,9 @@ use crate::device::launch::Launch;
 /// A longer kernel is bound by arithmetic, and merging it would only add to the pressure on registers.
 const LARGEST_MERGED: usize = 600;
 
+/// Why launches fail `can_fuse`.
+pub(crate) const THREADS_MEET: &str = "a thread of one may reach an element that another thread of the other writes";
+
 /// What one launch does with one operand.
 struct Use {
     operand: usize,

@@ -23,7 +23,7 @@ pub(crate) use body::{Body, Frame, Halt, RawArray};
 pub(crate) use chain::Chain;
 pub(crate) use compiled::Compiled;
 pub(super) use cost::Cost;
-pub(crate) use fusion::{can_fuse, merge};
+pub(crate) use fusion::{THREADS_MEET, can_fuse, merge};
 pub(crate) use queue::Queue;
 pub(crate) use reach::Layout;
 pub(crate) use skew::Skew;

@@ -6,14 +6,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use weft_kernels::emit::wgsl::{FIRST_VALUE_BINDING, Record, Scratch, Shader, WORKGROUP_SIZE};
+use weft_kernels::emit::wgsl::{FIRST_VALUE_BINDING, Options, Record, Scratch, Shader, WORKGROUP_SIZE};
 use weft_kernels::ir::ParamId;
 
 use super::Stream;
 use super::cost::LaunchCost;
 use super::pipeline::Pipeline;
 use super::resident::Resident;
-use super::stream::{Command, Site, State};
+use super::site::Site;
+use super::stream::{Command, State};
 use crate::array::{Buffer, Newest};
 use crate::device::launch::{PrintLog, stacked_dims};
 use crate::device::{Launch, Operand};
@@ -48,12 +49,19 @@ pub(crate) struct Dispatch {
 impl Dispatch {
     /// Fails if the adapter lacks something. Nothing is compiled yet.
     pub fn new(stream: &Arc<Stream>, launch: &Launch) -> Result<Dispatch> {
+        Dispatch::with(stream, launch, launch.role.fold().into(), &[])
+    }
+
+    /// The same with other options. `parts` are the launches that it was fused from, if any.
+    pub fn with(stream: &Arc<Stream>, launch: &Launch, options: Options, parts: &[Launch]) -> Result<Dispatch> {
+        let parts = if parts.is_empty() { std::slice::from_ref(launch) } else { parts };
+        let kernels = parts.iter().map(|part| part.kernel.clone()).collect();
         Ok(Dispatch {
             stream: stream.clone(),
             launch: launch.clone(),
-            shader: stream.context.shader(launch)?,
+            shader: stream.context.shader(launch, options)?,
             pipeline: None,
-            site: Arc::new(Site { kernel: launch.kernel.clone(), shape: Vec::new(), note: None }),
+            site: Arc::new(Site { kernels, notes: Vec::new(), shape: Vec::new() }),
             bind_groups: Vec::new(),
             arrays: Vec::new(),
             cost: LaunchCost::new(&launch.kernel),
@@ -73,21 +81,21 @@ impl Dispatch {
         self.stream.budget.is_some() && self.cost.is_blind()
     }
 
-    /// Records the launch. Only one that prints waits for it. `note` is for its faults.
+    /// Records the launch. Only one that prints waits for it. `notes` are for the faults of its parts.
     pub fn run(
         &mut self,
         shape: &[usize],
         operands: &mut [Operand<'_>],
-        note: Option<&str>,
+        notes: &[Option<String>],
         printed: &mut String,
     ) -> Result<()> {
         let threads = shape.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim)) as u32;
         if threads == 0 {
             return Ok(());
         }
-        if self.site.shape != shape || self.site.note.as_deref() != note {
-            let (kernel, note) = (self.launch.kernel.clone(), note.map(str::to_owned));
-            self.site = Arc::new(Site { kernel, shape: shape.to_vec(), note });
+        if self.site.shape != shape || self.site.notes != notes {
+            let kernels = self.site.kernels.clone();
+            self.site = Arc::new(Site { kernels, notes: notes.to_vec(), shape: shape.to_vec() });
         }
         let (stream, start, is_late) = (self.stream.clone(), Instant::now(), self.pipeline.is_none());
         if is_late {
@@ -128,7 +136,11 @@ impl Dispatch {
                 }
                 name => format!("the array `{name}` of kernel `{}`", kernel.name),
             };
-            self.arrays.push(Resident::of(&self.stream, array, name)?);
+            let resident = Resident::of(&self.stream, array, name)?;
+            // The shader has no guards but its own, and a thread that has faulted reads the first element.
+            let reach = (array.len() * array.element_size()).max(kernel.params[param.index()].element.size());
+            assert!(resident.buffer.size() >= reach as u64, "a binding holds its array, and at least one element");
+            self.arrays.push(resident);
         }
         let bound = self.shader.record.bound_values();
         self.bound_values.resize(bound.len(), None);

@@ -8,15 +8,19 @@ mod context;
 mod control;
 mod cost;
 mod dispatch;
+mod exact_sums;
+mod fusion;
 mod orders;
 mod pace;
 mod pipeline;
 mod placement;
 mod resident;
 mod self_test;
+mod site;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod unchecked;
 
 pub(super) use adapter::describe_adapters;
 use context::Context;

@@ -4,10 +4,10 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use weft_kernels::Diagnostic;
-use weft_kernels::emit::wgsl::{self, Shader};
+use weft_kernels::emit::wgsl::{self, Options, Shader};
 use wgpu::BufferBindingType;
 
-use super::{Context, device_error, lock, stream};
+use super::{Context, device_error, lock, stream, unchecked};
 use crate::device::Launch;
 use crate::error::Result;
 
@@ -21,9 +21,9 @@ pub(super) struct Pipeline {
 
 impl Context {
     /// The shader of a launch, or what the adapter lacks for it.
-    pub fn shader(&self, launch: &Launch) -> Result<Shader> {
+    pub fn shader(&self, launch: &Launch, options: Options) -> Result<Shader> {
         let kernel = &launch.kernel;
-        let shader = wgsl::emit(kernel, launch.role.fold(), self.target).map_err(device_error)?;
+        let shader = wgsl::emit(kernel, options, self.target).map_err(device_error)?;
         let most = self.target.arrays;
         if let Some((first_extra, _)) = shader.arrays.get(most) {
             let (count, name) = (shader.arrays.len(), &kernel.params[first_extra.index()].name);
@@ -74,11 +74,10 @@ impl Context {
         let layout =
             self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
         let layouts = wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };
-        let source = wgpu::ShaderSource::Wgsl(shader.text.as_str().into());
         let compute = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,
             layout: Some(&self.device.create_pipeline_layout(&layouts)),
-            module: &self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
+            module: &unchecked::module(&self.device, name, shader),
             entry_point: Some("main"),
             // A fold writes its workgroup's memory before it reads any.
             compilation_options: wgpu::PipelineCompilationOptions {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use weft_kernels::emit::wgsl::Target;
+use weft_kernels::emit::wgsl::{ExactSums, Target};
 use weft_kernels::ir::Op;
 use weft_kernels::passes::{Reach, usage};
 
 use super::dispatch::Dispatch;
+use super::exact_sums::{ExactLaunch, Pool};
 use super::stream::{self, State};
-use super::{Stream, adapter, orders};
+use super::{Context, Stream, adapter, fusion, orders};
 use crate::array::Newest;
 use crate::device::{self, Launch, Mark, Operand, Order, Placement, Role, Route, Traffic, cpu, thread_count};
 use crate::error::Result;
@@ -18,22 +19,27 @@ use crate::error::Result;
 #[derive(Clone)]
 pub(crate) struct Gpu {
     stream: Arc<Stream>,
+    accumulators: Arc<Pool>,
     pub placement: Placement,
 }
 
 impl Gpu {
+    fn new(context: Arc<Context>, placement: Placement) -> Gpu {
+        Gpu { stream: Stream::new(context), accumulators: Arc::default(), placement }
+    }
+
     pub fn open(choice: Option<&str>) -> Result<Gpu> {
         stream::chosen_budget()?;
-        Ok(Gpu { stream: Stream::new(Arc::new(adapter::open(choice)?)), placement: Placement::Gpu })
+        Ok(Gpu::new(Arc::new(adapter::open(choice)?), Placement::Gpu))
     }
 
     pub fn with_baseline_limits(&self) -> Result<Gpu> {
-        Ok(Gpu { stream: Stream::new(Arc::new(self.stream.context.with_baseline_limits()?)), ..*self })
+        Ok(Gpu::new(Arc::new(self.stream.context.with_baseline_limits()?), self.placement))
     }
 
     /// The same adapter, with commands and faults of its own.
     pub fn with_new_stream(&self) -> Gpu {
-        Gpu { stream: Stream::new(self.stream.context.clone()), ..*self }
+        Gpu::new(self.stream.context.clone(), self.placement)
     }
 
     pub fn description(&self) -> String {
@@ -50,7 +56,12 @@ impl Gpu {
     }
 
     pub fn supports(&self, launch: &Launch) -> bool {
-        self.stream.context.shader(launch).is_ok()
+        self.stream.context.shader(launch, launch.role.fold().into()).is_ok()
+    }
+
+    /// Why `next` cannot join the earlier launches in one shader.
+    pub fn fusion_obstacle(&self, earlier: &[Launch], next: &Launch) -> Option<&'static str> {
+        fusion::obstacle(&self.stream.context, earlier, next)
     }
 
     pub fn wait(&self) -> Result<()> {
@@ -58,7 +69,8 @@ impl Gpu {
     }
 
     pub fn synchronise(&self) -> Result<()> {
-        self.stream.synchronise()
+        // After a fault, the launches that would have cleared the accumulators were skipped.
+        self.stream.synchronise().inspect_err(|_| self.accumulators.discard())
     }
 
     pub fn order(&self, order: Order<'_>) -> Result<()> {
@@ -78,16 +90,28 @@ impl Gpu {
     }
 
     #[cfg(test)]
-    pub(super) fn context(&self) -> &super::Context {
+    pub(super) fn context(&self) -> &Context {
         &self.stream.context
+    }
+
+    /// A fused group as one shader, unless it has come to need more than the adapter has, as a batch's may.
+    pub fn prepare_fused(&self, launches: &[Launch]) -> Result<Option<Compiled>> {
+        let merged = fusion::merge(&self.stream.context, launches).filter(|_| self.placement != Placement::Host);
+        let Some((launch, options)) = merged else { return Ok(None) };
+        let mut recorded = Dispatch::with(&self.stream, &launch, options, launches)?;
+        recorded.compile()?;
+        Ok(Some(Compiled { recorded: Some(recorded), ..Compiled::without_code(self, &launch) }))
     }
 
     /// A kernel runs where it was placed, or is refused. An expression falls back to the host, and one of a single
     /// thread chooses at each run, so its shader is compiled only if that is ever needed.
+    ///
+    /// If it must be `deterministic`, the host also runs a kernel whose float sums the GPU cannot make exact.
     pub fn prepare(
         &self,
         launch: &Launch,
         shape: &[usize],
+        deterministic: bool,
         on_host: impl FnOnce() -> Result<device::Compiled>,
     ) -> Result<Compiled> {
         let is_expression = launch.role == Role::Expression;
@@ -96,21 +120,22 @@ impl Gpu {
             _ if is_expression => Dispatch::new(&self.stream, launch).ok(),
             _ => Some(Dispatch::new(&self.stream, launch)?),
         };
+        let mut exact = None;
+        match if deterministic && recorded.is_some() { ExactSums::of(&launch.kernel) } else { ExactSums::Needless } {
+            ExactSums::Needless => {}
+            ExactSums::Observed => recorded = None,
+            ExactSums::Deferred(kernel, accumulators) => {
+                recorded = None;
+                exact = ExactLaunch::new(&self.stream, &self.accumulators, launch, kernel, accumulators).ok();
+                exact.iter_mut().try_for_each(ExactLaunch::compile)?;
+            }
+        }
         let needs_host = recorded.is_none() || (is_expression && thread_count(shape) <= 1);
         if let Some(recorded) = recorded.as_mut().filter(|_| !needs_host) {
             recorded.compile()?;
         }
-        let kernel = &launch.kernel;
-        Ok(Compiled {
-            gpu: self.clone(),
-            recorded,
-            host: needs_host.then(on_host).transpose()?,
-            operands: launch.arguments.clone(),
-            overwrites_first: is_expression && !kernel.is_stacked && usage(kernel)[0].loads == Reach::Nothing,
-            single_rank: kernel.is_stacked.into(),
-            prints: kernel.body.any(&|op| matches!(op, Op::Print(..))),
-            is_formula: is_expression && !kernel.body.any(&|op| matches!(op, Op::Loop { .. })),
-        })
+        let host = needs_host.then(on_host).transpose()?;
+        Ok(Compiled { recorded, exact, host, ..Compiled::without_code(self, launch) })
     }
 }
 
@@ -118,6 +143,8 @@ impl Gpu {
 pub(crate) struct Compiled {
     gpu: Gpu,
     recorded: Option<Dispatch>,
+    /// In place of `recorded`. Arrays that are too large for it go to the host.
+    exact: Option<ExactLaunch>,
     host: Option<device::Compiled>,
     operands: Vec<usize>,
     /// Whether it writes every element of its first operand, and reads none. A stacked kernel may leave copies out.
@@ -130,6 +157,22 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
+    fn without_code(gpu: &Gpu, launch: &Launch) -> Compiled {
+        let kernel = &launch.kernel;
+        let is_expression = launch.role == Role::Expression;
+        Compiled {
+            gpu: gpu.clone(),
+            recorded: None,
+            exact: None,
+            host: None,
+            operands: launch.arguments.clone(),
+            overwrites_first: is_expression && !kernel.is_stacked && usage(kernel)[0].loads == Reach::Nothing,
+            single_rank: kernel.is_stacked.into(),
+            prints: kernel.body.any(&|op| matches!(op, Op::Print(..))),
+            is_formula: is_expression && !kernel.body.any(&|op| matches!(op, Op::Loop { .. })),
+        }
+    }
+
     fn inputs(&self) -> &[usize] {
         &self.operands[usize::from(self.overwrites_first)..]
     }
@@ -150,6 +193,13 @@ impl Compiled {
     pub fn route(&self, operands: &[Operand<'_>]) -> Route {
         match &self.recorded {
             _ if self.prints => Route::Other,
+            _ if let Some(exact) = &self.exact => {
+                if exact.fits(operands) && !exact.needs_timing() {
+                    Route::Recorded
+                } else {
+                    Route::Other
+                }
+            }
             // A launch that may be skipped cannot be timed.
             Some(recorded) if self.belongs_on_gpu(operands) => {
                 if recorded.needs_timing() {
@@ -163,18 +213,22 @@ impl Compiled {
         }
     }
 
-    /// `note` is for a fault that is found after this has returned.
+    /// `notes` are for a fault that is found after this has returned.
     pub fn run(
         &mut self,
         shape: &[usize],
         operands: &mut [Operand<'_>],
-        note: Option<&str>,
+        notes: &[Option<String>],
         printed: &mut String,
     ) -> Result<()> {
-        if self.belongs_on_gpu(operands)
-            && let Some(recorded) = &mut self.recorded
-        {
-            recorded.run(shape, operands, note, printed)?;
+        let belongs_on_gpu = self.belongs_on_gpu(operands);
+        let outcome = match (&mut self.recorded, &mut self.exact) {
+            (Some(recorded), _) if belongs_on_gpu => Some(recorded.run(shape, operands, notes, printed)),
+            (_, Some(exact)) if exact.fits(operands) => Some(exact.run(shape, operands, notes, printed)),
+            _ => None,
+        };
+        if let Some(outcome) = outcome {
+            outcome?;
             return if self.gpu.placement == Placement::GpuAmidHost { self.gpu.wait() } else { Ok(()) };
         }
         if self.prints {
@@ -192,6 +246,6 @@ impl Compiled {
 
     /// The host's code, if that is the only one.
     pub fn on_host(&self) -> Option<&cpu::Compiled> {
-        self.host.as_ref().filter(|_| self.recorded.is_none())?.on_host()
+        self.host.as_ref().filter(|_| self.recorded.is_none() && self.exact.is_none())?.on_host()
     }
 }

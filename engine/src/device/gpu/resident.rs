@@ -57,7 +57,7 @@ impl Resident {
             None => {
                 // It gets the room to grow that the host's copy has, as far as a binding allows.
                 let room = array.capacity().min(adapter::max_array_size(&stream.context.limits) as usize);
-                Resident::new(stream, room.max(array.len() * array.element_size()), &name())?
+                Resident::new(stream, room.max(array.len().max(1) * array.element_size()), &name())?
             }
         };
         if array.newest() != Newest::Zeros {

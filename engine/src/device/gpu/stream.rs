@@ -7,16 +7,16 @@ use std::time::{Duration, Instant};
 use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::LARGEST_BOUND_VALUE;
 use weft_kernels::emit::wgsl::status::{self, Header};
-use weft_kernels::ir::Kernel;
 use wgpu::{BufferUsages, Limits};
 
 use super::control::{self, Control, Operation};
 use super::pace::{Cost, DEFAULT_BUDGET, Pacer};
 use super::pipeline::Pipeline;
+use super::site::Site;
 use super::{Context, context, device_error, lock};
 use crate::device::launch::{PrintLog, Record};
 use crate::device::{Mark, Traffic};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 
 /// The most commands in a submission: enough to spread its cost, and few enough that the GPU starts while more are recorded.
 const BATCH: usize = 512;
@@ -31,13 +31,6 @@ const CHUNK: usize = 1 << 25;
 
 pub(super) fn max_record_size(limits: &Limits) -> usize {
     (limits.max_uniform_buffer_binding_size as usize).min(1 << 16)
-}
-
-/// What it takes to word a launch's fault.
-pub(super) struct Site {
-    pub kernel: Arc<Kernel>,
-    pub shape: Vec<usize>,
-    pub note: Option<String>,
 }
 
 pub(super) enum Command {
@@ -477,20 +470,9 @@ impl State {
         let site = (header.failed as usize).checked_sub(1).and_then(|index| self.sites.get(index)).cloned();
         self.sites.clear();
         let Some(site) = site else { return Ok(header) };
-        let lowest = self.entries(header.faults)?.into_iter().min_by_key(|entry| entry.thread);
+        let entries = self.entries(header.faults)?;
         self.clear_status()?;
-        let name = &site.kernel.name;
-        let error = match lowest.filter(|fault| !header.cut && fault.message.index() < site.kernel.messages.len()) {
-            Some(fault) => fault.to_fault(&site.kernel, &site.shape),
-            None if header.cut => {
-                let error = Diagnostic::error(format!("the GPU's driver cut a loop of kernel `{name}` short"))
-                    .note("older versions of Mesa's lavapipe end a thread's loops after 65,535 passes in all")
-                    .help("use a current Mesa, another adapter, or the device `cpu`");
-                Error::new(ErrorKind::Fault, error)
-            }
-            None => Error::new(ErrorKind::Fault, Diagnostic::error(format!("kernel `{name}` faulted"))),
-        };
-        Err(site.note.iter().fold(error, |error, note| error.map(|error| error.note(note))))
+        Err(site.fault(entries, header.cut))
     }
 
     /// Waits for the last launch, and adds what it printed, even if it faulted.

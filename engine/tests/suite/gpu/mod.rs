@@ -5,10 +5,14 @@ mod command;
 mod conditions;
 #[cfg(feature = "cli")]
 mod fallbacks;
+mod fusion;
+#[cfg(feature = "gpu")]
+mod inner_loops;
 mod language;
 mod limits;
 mod residency;
 mod sequences;
+mod sums;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};

@@ -93,6 +93,27 @@ fn reductions_use_workgroup_trees_and_subgroups_where_offered() {
 }
 
 #[test]
+fn every_level_of_a_long_reduction_is_in_workgroups_whether_or_not_its_shape_varies() {
+    let Some(device) = gpu() else { return };
+    for (array, levels, total) in
+        [("few", 1, 12_000), ("many", 2, 60_000), ("slice(many, [0], [step * 9000])", 2, 27_000)]
+    {
+        let scene = format!(
+            "steps = 3
+            entities.data.few = {{ type = 'f32', shape = [4000], fill = 1.0 }}
+            entities.data.many = {{ type = 'f32', shape = [20000], fill = 1.0 }}
+            params.total = {{ type = 'f32', value = 0.0 }}
+            step = [{{ set = 'total', to = 'total + sum({array})' }}]
+            check = [{{ value = 'total', equals = {total} }}]"
+        );
+        passes(&device, &scene);
+        let shaders = build(&device, &scene).emit(Listing::Wgsl, Some("sum")).unwrap();
+        assert_eq!(shaders.len(), levels, "{array}");
+        assert!(shaders.iter().all(|(_, text)| text.contains("workgroupBarrier")), "{array}");
+    }
+}
+
+#[test]
 fn an_entry_may_name_its_own_device() {
     let Some(gpu) = gpu() else { return };
     for (device, other) in [(gpu.clone(), "cpu"), (gpu, "portable"), (Device::cpu(), "gpu")] {

@@ -3,7 +3,7 @@
 use super::arithmetic::pin;
 use super::scalars::{self, from_bits, literal, to_bits};
 use super::{Emitter, Record};
-use crate::ir::{Block, Inst, MessageId, Op, ParamId, Value};
+use crate::ir::{Binary, Block, Inst, MessageId, Op, ParamId, Value};
 use crate::types::Scalar;
 
 /// Deeper branches become straight code with guarded effects, since drivers limit nesting, some of them silently.
@@ -36,12 +36,19 @@ impl Emitter<'_> {
             Op::Dim(array, axis) => format!("i32({})", self.record.dim(array, usize::from(axis))),
             Op::Argument(param, offset, shift) => self.argument(param, offset as usize, shift, result()),
             Op::Unary(op, a) => self.unary(op, &name(a), result()),
+            Op::Binary(op @ (Binary::Div | Binary::Rem), a, b) if result().is_integer() => {
+                let divisor = self.safe_divisor(a, b);
+                self.binary(op, &name(a), &divisor, result())
+            }
             Op::Binary(op, a, b) => self.binary(op, &name(a), &name(b), result()),
             Op::Compare(op, a, b) => self.comparison(op, [a, b]),
             Op::MulAdd(a, b, c, fusion) => self.mul_add([&name(a), &name(b), &name(c)], fusion, result()),
             Op::Select(condition, a, b) => format!("select({}, {}, {})", name(b), name(a), name(condition)),
             Op::Cast(a) => self.cast(&name(a), kernel.ty(a), result()),
             Op::Bitcast(a) => from_bits(&to_bits(&name(a), kernel.ty(a)), result()),
+            Op::Element { array, ref indices, .. } if self.is_proved(inst) => {
+                format!("i32({})", self.position(array, indices))
+            }
             Op::Element { array, ref indices, message } => self.element(array, indices, message),
             Op::Load(ref access) => return self.load(access, &inst.results),
             Op::Store(ref access, ref values) => return self.store(access, values),
@@ -59,6 +66,22 @@ impl Emitter<'_> {
             Op::Loop { ref init, last, ref body } => return self.repeat(init, last, body, &inst.results),
         };
         self.define(inst.results[0], expression);
+    }
+
+    /// 1 in place of a divisor that the hardware leaves undefined. That gives the results which the IR asks for.
+    fn safe_divisor(&mut self, dividend: Value, divisor: Value) -> String {
+        let ty = scalars::holder(self.kernel.ty(divisor));
+        let constant = self.kernel.constant(divisor).map(|bits| self.kernel.ty(divisor).to_integer(bits));
+        let [dividend, divisor] = [dividend, divisor].map(name);
+        if constant.is_some_and(|constant| constant != 0 && constant != -1) {
+            return divisor;
+        }
+        let [zero, one, minus_one, least] = [0, 1, -1, *ty.range().start()].map(|it| literal(ty, ty.wrap(it)));
+        let mut is_undefined = format!("({divisor} == {zero})");
+        if ty.is_signed() {
+            is_undefined += &format!(" | (({dividend} == {least}) & ({divisor} == {minus_one}))");
+        }
+        self.bind("let", format!("select({divisor}, {one}, {is_undefined})"))
     }
 
     fn thread_index(&self, axis: u8) -> String {
@@ -89,20 +112,32 @@ impl Emitter<'_> {
         from_bits(&bits, ty)
     }
 
+    /// Whether an `Op::Element` needs no check. In a flattened branch, threads that failed its proof run it too.
+    fn is_proved(&self, element: &Inst) -> bool {
+        !self.is_flattened && self.proved.contains(&element.results[0])
+    }
+
+    fn position(&self, array: ParamId, indices: &[Value]) -> String {
+        let position = indices.iter().enumerate().fold(None, |outer, (axis, &index)| {
+            let index = format!("bitcast<u32>({})", name(index));
+            match outer {
+                Some(outer) => Some(format!("({outer} * {} + {index})", self.record.dim(array, axis))),
+                None => Some(index),
+            }
+        });
+        position.unwrap_or("0u".into())
+    }
+
     /// After a fault the position is 0, which every binding has.
     fn element(&mut self, array: ParamId, indices: &[Value], message: MessageId) -> String {
         let dims: Vec<_> = (0..indices.len()).map(|axis| self.record.dim(array, axis)).collect();
-        let axes = || indices.iter().map(|&index| format!("bitcast<u32>({})", name(index))).zip(&dims);
-        let tests: Vec<_> = axes().map(|(index, dim)| format!("({index} < {dim})")).collect();
+        let test = |(&index, dim): (&Value, &String)| format!("(bitcast<u32>({}) < {dim})", name(index));
+        let tests: Vec<_> = indices.iter().zip(&dims).map(test).collect();
         let inside = self.bind("let", tests.join(" & "));
-        let position = axes().fold(None, |outer, (index, dim)| match outer {
-            Some(outer) => Some(format!("({outer} * {dim} + {index})")),
-            None => Some(index),
-        });
         let mut values = self.typed(indices);
         values.extend(dims.iter().map(|dim| (dim.clone(), Scalar::U32)));
         self.fault_unless(&inside, message, &values);
-        format!("i32(select(0u, {}, {inside}))", position.unwrap_or("0u".into()))
+        format!("i32(select(0u, {}, {inside}))", self.position(array, indices))
     }
 
     fn assign(&mut self, targets: &[String], values: &[Value]) {
@@ -110,13 +145,17 @@ impl Emitter<'_> {
     }
 
     fn branch(&mut self, condition: &str, arms: [&Block; 2], results: &[Value]) {
-        if self.depth > MAX_BRANCH_DEPTH {
+        // A fold's store has barriers, which may not stand in a branch.
+        let has_barrier = |arm: &&Block| self.is_fold() && arm.any(&|op| matches!(op, Op::Store(..)));
+        if self.depth > MAX_BRANCH_DEPTH || arms.iter().any(has_barrier) {
             let outer = self.guard.clone();
+            let was_flattened = std::mem::replace(&mut self.is_flattened, true);
             for (arm, negation) in arms.into_iter().zip(["", "!"]) {
                 self.guard = format!("alive & {}", self.bind("let", format!("{outer} & {negation}{condition}")));
                 self.block(arm);
             }
             self.guard = outer;
+            self.is_flattened = was_flattened;
             for (index, &result) in results.iter().enumerate() {
                 let [then, otherwise] = arms.map(|arm| name(arm.yields[index]));
                 self.define(result, format!("select({otherwise}, {then}, {condition})"));
@@ -137,21 +176,43 @@ impl Emitter<'_> {
         results.iter().zip(variables).for_each(|(&result, variable)| self.define(result, variable));
     }
 
+    fn can_fault(&self, block: &Block) -> bool {
+        let mut can_fault = false;
+        block.walk(&mut |inst| match inst.op {
+            Op::Assert { .. } => can_fault = true,
+            Op::Element { .. } => can_fault |= !self.is_proved(inst),
+            _ => {}
+        });
+        can_fault
+    }
+
     fn repeat(&mut self, init: &[Value], last: Option<Value>, body: &Block, results: &[Value]) {
         self.has_loops = true;
         let mut variables: Vec<_> = init.iter().map(|&value| self.bind("var", name(value))).collect();
         variables.extend(last.map(|last| self.bind("var", literal(self.kernel.ty(last), 0))));
+        // A thread that has faulted stops after one iteration. If that cannot change in the loop, it is asked only once.
+        let mut conditions = Vec::new();
+        let mut end = last.map(name);
+        match last {
+            Some(last) if !self.can_fault(body) => {
+                let zero = literal(self.kernel.ty(last), 0);
+                end = Some(self.bind("let", format!("select({zero}, {}, {})", name(last), self.guard)));
+            }
+            _ => conditions.push(self.guard.clone()),
+        }
+        if self.kernel.constant(body.yields[0]) != Some(1) {
+            conditions.push(name(body.yields[0]));
+        }
         self.braces("loop", |this| {
             body.args.iter().zip(&variables).for_each(|(&arg, variable)| this.define(arg, variable.clone()));
             this.block(body);
             this.assign(&variables, &body.yields[1..]);
-            let mut again = format!("{} & {}", this.guard, name(body.yields[0]));
-            if let Some(last) = last {
+            if let Some((last, end)) = last.zip(end) {
                 let counter = name(body.args[init.len()]);
                 this.line(format!("{} = {counter} + {};", variables[init.len()], literal(this.kernel.ty(last), 1)));
-                again = format!("{again} & ({counter} != {})", name(last));
+                conditions.push(format!("({counter} != {end})"));
             }
-            this.line(format!("if !({again}) {{ break; }}"));
+            this.line(format!("if !({}) {{ break; }}", conditions.join(" & ")));
         });
         results.iter().zip(variables).for_each(|(&result, variable)| self.define(result, variable));
     }

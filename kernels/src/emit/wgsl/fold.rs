@@ -6,7 +6,7 @@ use super::{Emitter, WORKGROUP_SIZE};
 use crate::ir::{Binary, Compare, Value};
 use crate::types::Scalar;
 
-/// How the values that a workgroup stores are combined. Its threads all store to one element, outside every branch.
+/// How the values that a workgroup stores are combined. Its threads all store to one element, or none does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fold {
     Sum,
@@ -15,7 +15,21 @@ pub enum Fold {
     Max,
 }
 
+impl Fold {
+    fn name(self) -> &'static str {
+        match self {
+            Fold::Sum => "sum",
+            Fold::Min => "min",
+            Fold::Max => "max",
+        }
+    }
+}
+
 impl Emitter<'_> {
+    pub(super) fn is_fold(&self) -> bool {
+        !self.options.folds.is_empty()
+    }
+
     /// The workgroup's result, in its first thread.
     pub(super) fn fold_value(&mut self, fold: Fold, value: Value) -> String {
         let (value, ty) = (name(value), self.kernel.ty(value));
@@ -29,7 +43,8 @@ impl Emitter<'_> {
             _ => ty,
         };
         let widened = self.cast(&value, ty, wide);
-        let result = self.call(&format!("fold_{wide}"), |this| this.tree(fold, wide), &[&widened, arguments]);
+        let function = format!("fold_{}_{wide}", fold.name());
+        let result = self.call(&function, |this| this.tree(fold, wide), &[&widened, arguments]);
         let result = if ty == Scalar::Bool { format!("{result} != 0u") } else { self.cast(&result, wide, ty) };
         self.bind("let", result)
     }
@@ -46,7 +61,8 @@ impl Emitter<'_> {
             Fold::Min => keeps(self.compare(Compare::Lt, "b", "a", ty)),
             Fold::Max => keeps(self.compare(Compare::Lt, "a", "b", ty)),
         };
-        let combine = format!("combine_{ty}");
+        let combine = format!("combine_{}_{ty}", fold.name());
+        let parts = format!("parts_{}_{ty}", fold.name());
         self.call(&combine, |_| format!("(a: {holder}, b: {holder}) -> {holder} {{ return {combined}; }}"), &[]);
         let shuffle = |word: &str| format!("subgroupShuffleXor({word}, step)");
         let other = match ty.size() {
@@ -65,11 +81,11 @@ impl Emitter<'_> {
                 format!(
                     "var total = value;
     for (var step = 1u; step < size; step *= 2u) {{ total = {combine}(total, {other}); }}
-    if lane == 0u {{ parts_{ty}[subgroup] = total; }}
+    if lane == 0u {{ {parts}[subgroup] = total; }}
     let count = {WORKGROUP_SIZE}u / size;"
                 ),
             ),
-            false => ("", format!("parts_{ty}[member] = value;\n    let count = {WORKGROUP_SIZE}u;")),
+            false => ("", format!("{parts}[member] = value;\n    let count = {WORKGROUP_SIZE}u;")),
         };
         format!(
             "(value: {holder}, member: u32{parameters}) -> {holder} {{
@@ -77,12 +93,12 @@ impl Emitter<'_> {
     {start}
     for (var step = count / 2u; step > 0u; step /= 2u) {{
         workgroupBarrier();
-        if member < step {{ parts_{ty}[member] = {combine}(parts_{ty}[member], parts_{ty}[member + step]); }}
+        if member < step {{ {parts}[member] = {combine}({parts}[member], {parts}[member + step]); }}
     }}
     workgroupBarrier();
-    return parts_{ty}[0];
+    return {parts}[0];
 }}
-var<workgroup> parts_{ty}: array<{holder}, {WORKGROUP_SIZE}>;"
+var<workgroup> {parts}: array<{holder}, {WORKGROUP_SIZE}>;"
         )
     }
 }

@@ -3,10 +3,11 @@
 use super::arithmetic::pin;
 use super::control::name;
 use super::scalars::{self, from_bits, literal, to_bits};
-use super::{Emitter, Target};
-use crate::ir::{Access, Atomic, Binary, Kernel, Op, Param, Value};
+use super::{Emitter, Options, Target};
+use crate::ir::{Access, Atomic, Binary, Inst, Kernel, Op, Param, Value};
 use crate::passes::{Usage, usage};
 use crate::types::Scalar::{self, F16, F32, U32, U64};
+use crate::types::comma_separated;
 
 /// How an array is bound.
 #[derive(Clone, Copy)]
@@ -17,13 +18,27 @@ pub(super) struct Storage {
     pub written: bool,
     /// Whether threads may meet in one scalar.
     shared: bool,
+    /// The words that are bound as one vector. It divides the element, so no vector reaches into the next.
+    lanes: usize,
 }
 
 impl Storage {
+    const ACCUMULATORS: Storage = Storage { word: U32, atomic: true, written: true, shared: true, lanes: 1 };
+
+    /// The type of the binding's entries.
+    fn entry(self) -> String {
+        match self.lanes {
+            _ if self.atomic => format!("atomic<{}>", self.word),
+            1 => self.word.to_string(),
+            // A `vec3` would be padded to four words.
+            3 => format!("array<{}, 3>", self.word),
+            lanes => format!("vec{lanes}<{}>", self.word),
+        }
+    }
+
     pub fn declaration(self, index: usize) -> String {
         let access = if self.written { "read_write" } else { "read" };
-        let word = if self.atomic { format!("atomic<{}>", self.word) } else { self.word.to_string() };
-        format!("var<storage, {access}> array{index}: array<{word}>;")
+        format!("var<storage, {access}> array{index}: array<{}>;", self.entry())
     }
 }
 
@@ -36,16 +51,24 @@ struct Needs {
     /// Bits can be updated in words of any size, so these are not among `updated`.
     updates_bits: bool,
     compares: bool,
+    shifts: bool,
 }
 
-pub(super) fn plan(kernel: &Kernel, target: Target) -> Vec<Option<Storage>> {
+/// The values that an access loads, stores or adds: one for each of its offsets.
+pub(super) fn accessed_values(inst: &Inst) -> &[Value] {
+    if let Op::Store(_, values) | Op::Accumulate(_, values) = &inst.op { values } else { &inst.results }
+}
+
+pub(super) fn plan(kernel: &Kernel, options: &Options, target: Target) -> Vec<Option<Storage>> {
     let mut needs = vec![Needs::default(); kernel.params.len()];
     kernel.body.walk(&mut |inst| {
         let Some(access) = inst.op.access() else { return };
         let needs = &mut needs[access.array.index()];
-        let values =
-            if let Op::Store(_, values) | Op::Accumulate(_, values) = &inst.op { values } else { &inst.results };
-        for ty in values.iter().map(|&value| kernel.ty(value)) {
+        needs.shifts |= access.shift.is_some();
+        for ty in accessed_values(inst).iter().map(|&value| kernel.ty(value)) {
+            if matches!(inst.op, Op::Accumulate(..)) && options.accumulators_of(access.array, ty).is_some() {
+                continue;
+            }
             needs.sizes.push(ty.size());
             needs.written.extend((!matches!(inst.op, Op::Load(_))).then_some(ty.size()));
             match inst.op {
@@ -72,19 +95,33 @@ pub(super) fn plan(kernel: &Kernel, target: Target) -> Vec<Option<Storage>> {
         let atomic = !contended.is_empty()
             || shares_bits
             || (shares_words && needs.written.iter().any(|&size| size < word.size()));
-        (!needs.sizes.is_empty()).then_some(Storage { word, atomic, written: !needs.written.is_empty(), shared })
+        // A write to one lane may write the whole vector, which would undo what another thread does to the others.
+        let takes_vectors = !atomic && !shared && !needs.shifts;
+        let fits =
+            |lanes: &usize| lanes * word.size() <= 16 && param.element.size().is_multiple_of(lanes * word.size());
+        let lanes = [4, 2, 3].into_iter().find(fits).filter(|_| takes_vectors).unwrap_or(1);
+        (!needs.sizes.is_empty()).then_some(Storage { word, atomic, written: !needs.written.is_empty(), shared, lanes })
     };
-    needs.into_iter().zip(usage(kernel)).zip(&kernel.params).map(storage).collect()
+    let mut storage: Vec<_> = needs.into_iter().zip(usage(kernel)).zip(&kernel.params).map(storage).collect();
+    options.accumulators.iter().for_each(|it| storage[it.param.index()] = Some(Storage::ACCUMULATORS));
+    storage
 }
 
 /// One scalar of an array.
-struct Place {
+pub(super) struct Place {
     storage: Storage,
     ty: Scalar,
     /// The word that holds it, and the next.
     words: [String; 2],
     /// Its first bit, if it is only part of the word.
     shift: Option<String>,
+    /// The entry of the binding that it lies in, and its lane there.
+    entry: String,
+    lane: usize,
+}
+
+fn words_of_vector(vector: &str, lane: usize) -> [String; 2] {
+    [lane, lane + 1].map(|lane| format!("{vector}[{lane}]"))
 }
 
 impl Place {
@@ -171,55 +208,82 @@ impl Place {
 }
 
 impl Emitter<'_> {
-    fn places(&mut self, access: &Access, values: &[Value]) -> Vec<Place> {
+    /// Where an access's offsets count from. A thread that has faulted may hold any shift.
+    pub(super) fn first_byte(&self, access: &Access, values: &[Value]) -> String {
+        let size = self.kernel.params[access.array.index()].element.size();
+        let start = format!("u32({}) * {size}u", name(access.element));
+        let Some(shift) = access.shift else { return start };
+        let end = |(&offset, &value): (&u32, &Value)| offset as usize + self.kernel.ty(value).size();
+        let reach = access.offsets.iter().zip(values).map(end).max().unwrap_or(0);
+        format!("{start} + min(u32({}), {}u)", name(shift), size - reach)
+    }
+
+    pub(super) fn places(&mut self, access: &Access, values: &[Value]) -> Vec<Place> {
         let array = access.array.index();
         let Some(storage) = self.storage[array] else { return Vec::new() };
-        let (size, unit) = (self.kernel.params[array].element.size(), storage.word.size());
-        let element = format!("u32({})", name(access.element));
+        let size = self.kernel.params[array].element.size();
+        let unit = storage.word.size();
+        let entry_size = unit * storage.lanes;
         let in_words = access.shift.is_none() && size.is_multiple_of(unit);
-        let start = match access.shift {
-            Some(shift) => format!("{element} * {size}u + u32({})", name(shift)),
-            None => format!("{element} * {}u", if in_words { size / unit } else { size }),
+        let start = match in_words {
+            true if size == entry_size => format!("u32({})", name(access.element)),
+            true => format!("u32({}) * {}u", name(access.element), size / entry_size),
+            false => self.first_byte(access, values),
         };
         let start = self.bind("let", start);
         let place = |(&offset, &value): (&u32, &Value)| {
             let (offset, ty) = (offset as usize, self.kernel.ty(value));
             let (index, shift) = match in_words {
-                true => (format!("{start} + {}u", offset / unit), format!("{}u", offset % unit * 8)),
+                true if offset < entry_size => (start.clone(), format!("{}u", offset % unit * 8)),
+                true => (format!("{start} + {}u", offset / entry_size), format!("{}u", offset % unit * 8)),
                 false => {
                     (format!("({start} + {offset}u) / {unit}u"), format!("(({start} + {offset}u) % {unit}u * 8u)"))
                 }
             };
-            let words = [format!("array{array}[{index}]"), format!("array{array}[{index} + 1u]")];
-            Place { storage, ty, words, shift: (ty.size() < unit).then_some(shift) }
+            let entry = format!("array{array}[{index}]");
+            let lane = offset / unit % storage.lanes;
+            let words = match storage.lanes {
+                1 => [entry.clone(), format!("array{array}[{index} + 1u]")],
+                _ => words_of_vector(&entry, lane),
+            };
+            Place { storage, ty, words, shift: (ty.size() < unit).then_some(shift), entry, lane }
         };
         access.offsets.iter().zip(values).map(place).collect()
     }
 
     pub(super) fn load(&mut self, access: &Access, results: &[Value]) {
-        for (place, &result) in self.places(access, results).iter().zip(results) {
+        let mut places = self.places(access, results);
+        let are_in_one_vector = |a: &Place, b: &Place| a.storage.lanes > 1 && a.entry == b.entry;
+        for neighbours in places.chunk_by_mut(are_in_one_vector).filter(|neighbours| neighbours.len() > 1) {
+            let vector = self.bind("let", &neighbours[0].entry);
+            neighbours.iter_mut().for_each(|place| place.words = words_of_vector(&vector, place.lane));
+        }
+        for (place, &result) in places.iter().zip(results) {
             self.define(result, place.read());
         }
     }
 
     pub(super) fn store(&mut self, access: &Access, values: &[Value]) {
-        let (texts, guard): (Vec<_>, _) = match self.fold {
-            Some(fold) => {
-                (values.iter().map(|&value| self.fold_value(fold, value)).collect(), "alive & (member == 0u)".into())
-            }
-            None => (values.iter().copied().map(name).collect(), self.guard.clone()),
-        };
+        let mut texts: Vec<_> = values.iter().copied().map(name).collect();
+        let mut guard = self.guard.clone();
+        if let Some(fold) = self.options.fold_of(access.array) {
+            texts = values.iter().map(|&value| self.fold_value(fold, value)).collect();
+            guard += " & (member == 0u)";
+        }
         self.braces(format!("if {guard}"), |this| {
-            for (place, value) in this.places(access, values).iter().zip(texts) {
-                this.line(place.write(&value));
+            if this.options.settles {
+                texts[0] = this.settled(&name(access.element), &texts[0]);
             }
-        });
-    }
-
-    pub(super) fn accumulate(&mut self, access: &Access, values: &[Value]) {
-        self.braces(format!("if {}", self.guard), |this| {
-            for (place, &value) in this.places(access, values).iter().zip(values) {
-                this.update(Atomic::Add, place, &name(value));
+            let stores: Vec<_> = this.places(access, values).into_iter().zip(texts).collect();
+            for neighbours in stores.chunk_by(|(a, _), (b, _)| a.entry == b.entry) {
+                let (Place { storage, entry, .. }, _) = &neighbours[0];
+                let is_word = |(place, _): &(Place, String)| place.ty.size() == storage.word.size();
+                if storage.lanes > 1 && neighbours.len() == storage.lanes && neighbours.iter().all(is_word) {
+                    let words = comma_separated(neighbours.iter().map(|(place, value)| place.encode(value)));
+                    this.line(format!("{entry} = {}({words});", storage.entry()));
+                } else {
+                    neighbours.iter().for_each(|(place, value)| this.line(place.write(value)));
+                }
             }
         });
     }
@@ -236,7 +300,7 @@ impl Emitter<'_> {
     }
 
     /// Changes a scalar, indivisibly if that is needed, and gives its earlier value.
-    fn update(&mut self, op: Atomic, place: &Place, operand: &str) -> String {
+    pub(super) fn update(&mut self, op: Atomic, place: &Place, operand: &str) -> String {
         let (ty, word) = (place.ty, &place.words[0]);
         if !place.storage.shared {
             let old = self.bind("let", place.read());

@@ -2,28 +2,39 @@
 //!
 //! A shader has one bind group: the launch record (see `Record`), the status buffer (see `status`), and then each array
 //! that the kernel reaches, as flat words in the host's layout. A `Scratch` buffer may follow.
+//!
+//! A shader needs none of the guards that a translator would add, but for `Shader::needs_loop_guard`. No divisor is 0, and
+//! every index is in bounds even in a thread that has faulted, if each binding holds its array and at least one element.
 
 mod arithmetic;
 mod control;
+mod exact_sums;
 mod fold;
 mod locals;
 mod memory;
+mod options;
 mod record;
 mod scalars;
 pub mod status;
+mod sums;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+pub use exact_sums::{Accumulators, ExactSums};
 pub use fold::Fold;
 pub use locals::Scratch;
 use memory::Storage;
+pub use options::{MOST_PARTS, Options};
 pub use record::{BoundValue, FIRST_VALUE_BINDING, LARGEST_BOUND_VALUE, Record};
 use record::{END, FIRST};
 
+use rustc_hash::FxHashSet;
+
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Kernel, Op, ParamId, Value};
-use crate::passes::waiting_loops;
+use crate::passes::{hoist_checks, waiting_loops};
 use crate::types::{Scalar, comma_separated};
 
 /// The threads of a workgroup.
@@ -70,11 +81,15 @@ pub struct Shader {
     pub arrays: Vec<(ParamId, bool)>,
     pub scratch: Option<Scratch>,
     pub prints: bool,
+    /// Whether a driver's compiler must be kept from reasoning about its loops: one may never end, or the driver cuts
+    /// loops short, and would otherwise rearrange the loop that detects that.
+    pub needs_loop_guard: bool,
 }
 
 /// The shader, or what the target lacks for it.
-pub fn emit(kernel: &Kernel, fold: Option<Fold>, target: Target) -> Result<Shader, Diagnostic> {
-    let storage = memory::plan(kernel, target);
+pub fn emit(kernel: &Kernel, options: impl Into<Options>, target: Target) -> Result<Shader, Diagnostic> {
+    let options = options.into();
+    let storage = memory::plan(kernel, &options, target);
     check_support(kernel, target, &storage)?;
     if let Some(waiting) = waiting_loops(kernel).iter().find(|waiting| waiting.is_certain) {
         let error =
@@ -84,22 +99,29 @@ pub fn emit(kernel: &Kernel, fold: Option<Fold>, target: Target) -> Result<Shade
         ));
     }
     let stores = |block: &Block| block.any(&|op| matches!(op, Op::Store(..)));
-    if fold.is_some() && kernel.body.insts.iter().any(|inst| inst.op.blocks().any(stores)) {
-        return Err(Diagnostic::error("a workgroup cannot combine what is stored under a condition"));
+    if !options.folds.is_empty() && kernel.body.any(&|op| matches!(op, Op::Loop { body, .. } if stores(body))) {
+        return Err(Diagnostic::error("a workgroup cannot combine what is stored in a loop"));
     }
+    let mut kernel = Cow::Borrowed(kernel);
+    let has_counted_loop = kernel.body.any(&|op| matches!(op, Op::Loop { last: Some(_), .. }));
+    let proved = if has_counted_loop { hoist_checks(kernel.to_mut()) } else { FxHashSet::default() };
+    let kernel = &*kernel;
     let mut emitter = Emitter {
         kernel,
-        fold,
+        options,
         target,
         record: Record::new(kernel),
         scratch: Scratch::new(kernel).filter(|_| storage.iter().flatten().count() < target.arrays),
         tables: String::new(),
         storage,
         pinned: arithmetic::pinned_values(kernel),
+        proved,
+        contended: if target.subgroups { sums::contended_elements(kernel) } else { FxHashSet::default() },
         helpers: BTreeMap::new(),
         code: String::new(),
         depth: 1,
         guard: "alive".into(),
+        is_flattened: false,
         names: 0,
         fault_values: 0,
         has_loops: false,
@@ -150,7 +172,7 @@ fn check_support(kernel: &Kernel, target: Target, storage: &[Option<Storage>]) -
 
 struct Emitter<'a> {
     kernel: &'a Kernel,
-    fold: Option<Fold>,
+    options: Options,
     target: Target,
     record: Record,
     /// For each parameter that is an array which the kernel reaches.
@@ -161,6 +183,9 @@ struct Emitter<'a> {
     tables: String,
     /// For each value, whether the driver must not see how it was computed.
     pinned: Vec<bool>,
+    /// The elements whose bounds have been checked ahead of their loop, and those whose sums a subgroup may combine.
+    proved: FxHashSet<Value>,
+    contended: FxHashSet<Value>,
     /// The functions that `main` calls, by name.
     helpers: BTreeMap<String, String>,
     /// The body of `main`.
@@ -168,6 +193,8 @@ struct Emitter<'a> {
     depth: usize,
     /// The condition under which the code being written may have effects.
     guard: String,
+    /// Whether that code is in a branch that every thread runs, with its condition in `guard`.
+    is_flattened: bool,
     names: usize,
     /// The most values that a fault has.
     fault_values: usize,
@@ -243,7 +270,7 @@ impl Emitter<'_> {
         self.helpers.values().for_each(|helper| _ = write!(text, "\n{helper}"));
         let prints = self.kernel.body.any(&|op| matches!(op, Op::Print(..)));
         let (mut inputs, mut is_idle) = ("", format!("thread >= {END} || is_skipped"));
-        if self.fold.is_some() {
+        if self.is_fold() {
             // All of a workgroup must reach its barriers, or none of it.
             is_idle = format!("first >= {END}");
             inputs = if self.target.subgroups { SUBGROUP_INPUTS } else { "" };
@@ -270,6 +297,8 @@ fn main(
             fault_len = self.fault_values + 1,
             code = self.code,
         );
-        Shader { text, record: self.record, arrays, scratch: self.scratch, prints }
+        let needs_loop_guard =
+            self.target.cuts_loops || self.kernel.body.any(&|op| matches!(op, Op::Loop { last: None, .. }));
+        Shader { text, record: self.record, arrays, scratch: self.scratch, prints, needs_loop_guard }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Emitter, record};
+use super::{Emitter, MOST_PARTS, record};
 use crate::ir::MessageId;
 use crate::types::Scalar;
 
@@ -125,10 +125,24 @@ impl Emitter<'_> {
         });
     }
 
+    /// Whether this thread's fault may be the first in program order, which is that of the earliest part of a fused kernel,
+    /// and there of the lowest thread. The part takes bits from the thread, so a few threads may tie.
+    fn may_be_first(&mut self) -> String {
+        if self.options.parts.is_empty() {
+            return "atomicMax(&status.lowest, ~thread) < ~thread".into();
+        }
+        let message = self.bind("let", format!("fault[0].x % {}u - 1u", 1 << COUNT_SHIFT));
+        let passed: Vec<_> = self.options.parts.iter().map(|first| format!("u32({message} >= {}u)", first.0)).collect();
+        let bits = MOST_PARTS.ilog2();
+        let rank = format!("(({}) << {}u) | (thread >> {}u)", passed.join(" + "), 32 - bits, bits - 1);
+        let rank = self.bind("let", rank);
+        format!("atomicMax(&status.lowest, ~{rank}) <= ~{rank}")
+    }
+
     /// The end of `main`. Of the threads that fault, only one that is the lowest so far leaves an entry.
     pub(super) fn report(&mut self) {
         let fail = format!("status.failed = {};", record::ID);
-        if self.fold.is_some() {
+        if self.is_fold() {
             self.line("if is_skipped { return; }");
         }
         if self.has_loops && self.target.cuts_loops {
@@ -140,7 +154,8 @@ impl Emitter<'_> {
         let len = self.fault_values + 1;
         self.braces("if !alive", |this| {
             this.line(&fail);
-            this.braces("if atomicMax(&status.lowest, ~thread) < ~thread", |this| {
+            let may_be_first = this.may_be_first();
+            this.braces(format!("if {may_be_first}"), |this| {
                 this.line(format!("let len = (fault[0].x >> {COUNT_SHIFT}u) + 1u;"));
                 this.line("let at = atomicAdd(&status.fault_pairs, len);");
                 this.braces(format!("if at + len <= {FAULT_PAIRS}u"), |this| {

@@ -1,0 +1,37 @@
+//! What a launch asks of a shader, beyond what its kernel says.
+
+use super::{Accumulators, Fold};
+use crate::ir::{MessageId, ParamId};
+use crate::types::Scalar;
+
+/// The most kernels that one shader may be fused from.
+pub const MOST_PARTS: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The arrays whose stores a workgroup combines.
+    pub folds: Vec<(ParamId, Fold)>,
+    /// If the kernel is fused from several: the first message of each but the first. Their faults rank in that order.
+    pub parts: Vec<MessageId>,
+    /// Where float sums go in place of their arrays.
+    pub accumulators: Vec<Accumulators>,
+    /// Whether the kernel is that of `Accumulators::settling`.
+    pub settles: bool,
+}
+
+impl Options {
+    pub(super) fn fold_of(&self, array: ParamId) -> Option<Fold> {
+        self.folds.iter().find(|(folded, _)| *folded == array).map(|(_, fold)| *fold)
+    }
+
+    pub(super) fn accumulators_of(&self, array: ParamId, ty: Scalar) -> Option<Accumulators> {
+        self.accumulators.iter().find(|it| (it.array, it.ty) == (array, ty)).copied()
+    }
+}
+
+/// A level of a reduction stores to its first parameter.
+impl From<Option<Fold>> for Options {
+    fn from(fold: Option<Fold>) -> Options {
+        Options { folds: fold.map(|fold| (ParamId(0), fold)).into_iter().collect(), ..Options::default() }
+    }
+}
