@@ -178,9 +178,9 @@ fn measurements_from_a_file_lie_beside_the_curve_in_svg_and_png() -> Result<()> 
     let is_at =
         |place: DVec2, x: f64, y: f64| (svg.read(place) - DVec2::new(x, y)).abs().cmplt([0.02, 0.1].into()).all();
     let [curve] = &svg.curves()[..] else { panic!() };
-    for step in 1..4 {
-        assert!(is_at(curve[step], step as f64, (step * step) as f64));
-        assert_eq!(pixel(curve[step]), [0, 0, 255]);
+    for (&point, step) in curve[1..4].iter().zip([1.0, 2.0, 3.0]) {
+        assert!(is_at(point, step, step * step));
+        assert_eq!(pixel(point), [0, 0, 255]);
     }
     let [first, second, key] = svg.circles()[..] else { panic!() };
     assert!(is_at(first, 0.5, 2.0) && is_at(second, 3.5, 11.0));

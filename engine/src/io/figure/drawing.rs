@@ -61,7 +61,8 @@ pub(crate) enum Dash {
     Solid,
     Dashed,
     Dotted,
-    DashDot,
+    /// Dashes and dots in turn.
+    Alternating,
 }
 
 impl Pen {
@@ -75,7 +76,7 @@ impl Pen {
             Dash::Solid => &[],
             Dash::Dashed => &[3.5, 3.0],
             Dash::Dotted => &[0.1, 2.2],
-            Dash::DashDot => &[4.5, 2.5, 0.1, 2.5],
+            Dash::Alternating => &[4.5, 2.5, 0.1, 2.5],
         };
         widths.iter().map(|widths| widths * self.width.max(1.0)).collect()
     }

@@ -24,7 +24,7 @@ pub(crate) const LINES: [(&str, Option<Dash>); 5] = [
     ("solid", Some(Dash::Solid)),
     ("dashed", Some(Dash::Dashed)),
     ("dotted", Some(Dash::Dotted)),
-    ("dash-dot", Some(Dash::DashDot)),
+    ("dash-dot", Some(Dash::Alternating)),
     ("none", None),
 ];
 

@@ -73,9 +73,9 @@ fn higher_differences(group: &Group, points: &[Vec<f64>], direction: &[f64]) -> 
     let line = |point: &Vec<f64>| [-2.0, -1.0, 0.0, 1.0, 2.0].map(|k| moved(point, direction, k * STEP));
     let values = group.values(&points.iter().flat_map(line).collect::<Vec<_>>());
     let mut derivatives = Vec::new();
-    for on_line in values.chunks(5) {
+    for on_line in values.as_chunks::<5>().0 {
         for expression in 0..group.expressions.len() {
-            let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(|position| on_line[position][expression]);
+            let [a, b, c, d, e] = on_line.each_ref().map(|values| values[expression]);
             let second = (16.0 * (b + d) - (a + e) - 30.0 * c) / (12.0 * STEP.powi(2));
             let third = (e - a - 2.0 * (d - b)) / (2.0 * STEP.powi(3));
             derivatives.push([second, third]);

@@ -148,7 +148,7 @@ fn random_kernels_agree_with_central_differences() -> Result<()> {
 
 /// The same statements as a function, whose derivatives the kernel compares with differences. `out` has a share of each.
 fn scene_with_a_function(seed: u64) -> String {
-    let body = Writer { state: seed, loops: 0, is_bounded: seed % 2 == 0 }.block(2);
+    let body = Writer { state: seed, loops: 0, is_bounded: seed.is_multiple_of(2) }.block(2);
     format!(
         "source = '''
         type V = Vector<f64, 5>;

@@ -75,7 +75,7 @@ fn a_length_that_turns_out_wrong_is_a_fault() -> Result<()> {
     for back in ["filter(s, a > 1.0)", "pull_back(|x| filter(x, a > 1.0), y, filter(s, a > 0.0))"] {
         let text = SCENE.replace("RULE", &format!("with_derivative(|| a, |_| filter(a, a > 0.0), |y, s| {back})"));
         let error = Scene::parse("short.toml", &text)?.objective(&Device::portable(), "sum(a)", ["a"])?.gradient();
-        let error = error.err().expect(back);
+        let error = error.expect_err(back);
         assert!(error.kind() == ErrorKind::Fault && error.to_string().contains("[2]"), "{back}: {error}");
     }
     Ok(())
