@@ -51,6 +51,7 @@ mod sparse_algebra;
 mod assembly;
 mod transforms;
 mod sequences;
+mod building;
 mod any_rank;
 mod sampling;
 mod noise;

@@ -4,7 +4,7 @@
 use std::any::Any;
 use std::fmt;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Buffer;
@@ -39,9 +39,17 @@ pub(crate) enum Newest {
 #[derive(Default)]
 pub(super) struct Mirror {
     newest: AtomicU8,
+    /// Of the device's copy. It is odd if the device wrote that, and even if the host sent it.
+    edition: AtomicU64,
     remote: Mutex<Option<Arc<dyn Remote>>>,
     /// Held while the elements come back, so that only one thread brings them. It keeps why they were lost.
     failure: Mutex<Option<Error>>,
+}
+
+/// An even number that no other call gives.
+fn new_edition() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(2, Ordering::Relaxed) + 2
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -87,6 +95,17 @@ impl fmt::Debug for Mirror {
 impl Buffer {
     pub fn newest(&self) -> Newest {
         self.memory.mirror.newest()
+    }
+
+    /// A number that stands for the present elements, if a device has them. No other contents of any buffer share it.
+    pub fn edition(&self) -> Option<u64> {
+        let is_current = matches!(self.newest(), Newest::Both | Newest::Remote);
+        is_current.then(|| self.memory.mirror.edition.load(Ordering::Relaxed))
+    }
+
+    /// Whether a device was the last to write it, even if the host has read it since.
+    pub fn was_written_remotely(&self) -> bool {
+        self.edition().is_some_and(|edition| edition % 2 == 1)
     }
 
     /// Brings the elements to the host, as `bytes` does, and tells if that fails.
@@ -135,6 +154,7 @@ impl Buffer {
     pub fn set_remote(&self, remote: Arc<dyn Remote>) {
         let mirror = &self.memory.mirror;
         *lock(&mirror.remote) = Some(remote);
+        mirror.edition.store(new_edition(), Ordering::Relaxed);
         let matched = |newest| (newest < Newest::Remote as u8).then_some(Newest::Both as u8);
         let _ = mirror.newest.fetch_update(Ordering::AcqRel, Ordering::Acquire, matched);
     }
@@ -142,6 +162,7 @@ impl Buffer {
     /// Notes that the device has written its copy.
     pub fn mark_remote_written(&mut self) {
         self.memory.mirror.set_newest(Newest::Remote);
+        *self.memory.mirror.edition.get_mut() = new_edition() + 1;
     }
 
     /// Notes that the host is about to write every element, and so needs none from the device.

@@ -1,7 +1,7 @@
 //! The devices of one simulation: its own, and those that its operations name.
 
 use std::ops::{Add, Sub};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -54,7 +54,27 @@ impl Sub for Traffic {
     }
 }
 
+/// Tells whether a GPU has reported a failure since this was made. Launches that were recorded meanwhile may not have run.
+pub(crate) struct FailureWatch {
+    failures: Arc<AtomicU64>,
+    before: u64,
+}
+
+impl FailureWatch {
+    pub fn has_seen_any(&self) -> bool {
+        self.failures.load(Ordering::Relaxed) != self.before
+    }
+}
+
 impl Device {
+    pub(crate) fn watch_for_failures(&self) -> FailureWatch {
+        FailureWatch { failures: self.failures.clone(), before: self.failures.load(Ordering::Relaxed) }
+    }
+
+    pub(super) fn count_failure(&self) {
+        self.failures.fetch_add(1, Ordering::Relaxed);
+    }
+
     pub(crate) fn count_solver_iterations(&self, iterations: u64) {
         self.solver_iterations.fetch_add(iterations, Ordering::Relaxed);
     }
@@ -86,6 +106,7 @@ impl Devices {
         Devices::sharing(&Device {
             gpu,
             workspace: Arc::default(),
+            failures: Arc::default(),
             solver_iterations: Arc::default(),
             ..device.clone()
         })
@@ -137,7 +158,7 @@ impl Devices {
 
     /// Waits until every device is idle. A GPU finds faults late, so its own, which came first, replaces `outcome`'s.
     pub fn settle<T>(&self, outcome: Result<T>) -> Result<T> {
-        self.gpu().map_or(Ok(()), Gpu::synchronise).and(outcome)
+        self.gpu().map_or(Ok(()), Gpu::synchronise).inspect_err(|_| self.main.count_failure()).and(outcome)
     }
 
     pub fn traffic(&self) -> Traffic {

@@ -23,14 +23,14 @@ use weft_kernels::emit::wgsl;
 use weft_kernels::ir::{Kernel, Op};
 
 pub(crate) use cpu::{Chain, Layout, Queue, Skew, Study, merge};
-pub(crate) use devices::Devices;
 pub use devices::Traffic;
+pub(crate) use devices::{Devices, FailureWatch};
 pub(crate) use launch::{GroupFault, Launch, Operand, Role};
 pub use listing::Listing;
 pub(crate) use llvm::compile_together;
 pub(crate) use orders::{MOST_STORED, MOST_SWAPPED, Mark, Order, Route};
 pub(crate) use reordered::as_it_runs;
-pub(crate) use routines::{Blame, Routines};
+pub(crate) use routines::{Argument, Blame, Routines};
 pub use shards::{Shard, Shards};
 
 use self::cpu::{Body, Stage, Workers};
@@ -57,6 +57,8 @@ pub struct Device {
     gpu: Option<Gpu>,
     /// It belongs to that GPU's stream of commands.
     workspace: Arc<Mutex<Workspace>>,
+    /// How many failures that stream has reported.
+    failures: Arc<AtomicU64>,
     rank: Option<Rank>,
     /// The total of the simulation whose device this is.
     solver_iterations: Arc<AtomicU64>,
@@ -92,6 +94,7 @@ impl Device {
             policy,
             gpu: None,
             workspace: Arc::default(),
+            failures: Arc::default(),
             rank: None,
             solver_iterations: Arc::default(),
         }
@@ -258,7 +261,7 @@ impl Device {
 
     /// The same, and the failure is then the caller's to report.
     pub(crate) fn synchronise(&self) -> Result<()> {
-        self.gpu.as_ref().map_or(Ok(()), Gpu::synchronise)
+        self.gpu.as_ref().map_or(Ok(()), Gpu::synchronise).inspect_err(|_| self.count_failure())
     }
 
     /// Runs `work` on one of the device's threads. Launches from there hand work over faster, so wrap whole runs of

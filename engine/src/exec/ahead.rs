@@ -9,6 +9,9 @@
 //!
 //! Before anything that can be neither skipped nor undone, such as a print, the host looks.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 use weft_kernels::Type;
 
@@ -19,7 +22,8 @@ use super::sharded::writable;
 use super::state::State;
 use crate::array::{Buffer, Newest};
 use crate::device::{Device, MOST_STORED, MOST_SWAPPED, Mark, Operand, Order, Route};
-use crate::program::{Blocking, Extent, ExtentSource, If, Instruction, Kind, Slot};
+use crate::ops::Rebuild;
+use crate::program::{Blocking, Extent, ExtentSource, If, Instruction, Kind, Operation, Slot};
 
 /// The most work that a wrong guess wastes: some milliseconds, beside which a wait is short.
 const MOST_AT_STAKE: u64 = 4096 * LAUNCH;
@@ -49,6 +53,8 @@ enum Entry {
     Wrote(Slot, SmallVec<[u8; 16]>),
     /// The number of an `if changed(..)` that has run.
     Stamped(usize),
+    /// A grid or a tree that takes its build to have run.
+    Rebuilt(Arc<dyn Operation>),
 }
 
 pub(super) struct Ahead<'m, 'a, 'b> {
@@ -139,6 +145,7 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
                 self.machine.versions[slot] += 1;
             }
             Entry::Stamped(number) => self.machine.states[number] = State::Changed(None),
+            Entry::Rebuilt(operation) => as_rebuild(&*operation).into_iter().for_each(Rebuild::note_skipped),
         }
     }
 
@@ -257,6 +264,13 @@ impl Handler for Ahead<'_, '_, '_> {
         }
         if let Kind::Swap(first, second) = instruction.kind {
             return self.swap(first, second);
+        }
+        if let Kind::Call(call) = &instruction.kind
+            && let Some(rebuild) = as_rebuild(&*call.operation).filter(|_| !self.is_predicated)
+            && rebuild.only_records(&call.inputs.iter().map(|&slot| self.buffer(slot)).collect::<SmallVec<[_; 3]>>())
+        {
+            self.journal.push(Entry::Rebuilt(call.operation.clone()));
+            return self.machine.run(instruction);
         }
         match self.route(instruction) {
             Route::Recorded => self.machine.run(instruction),
@@ -379,6 +393,10 @@ impl Handler for Ahead<'_, '_, '_> {
         self.position = outer;
         outcome
     }
+}
+
+fn as_rebuild(operation: &dyn Operation) -> Option<&Rebuild> {
+    (operation as &dyn Any).downcast_ref()
 }
 
 fn outputs(instruction: &Instruction) -> SmallVec<[Slot; 2]> {

@@ -4,11 +4,16 @@ use weft_kernels::{Scalar, Type};
 
 use super::builder::{Builder, at, invalid, with_help};
 use super::component::{SpatialComponent, SpatialKind};
+use super::term::Term;
 use crate::error::{Error, Result};
-use crate::ops::{Rebuild, Structured};
+use crate::ops::Rebuild;
 use crate::program::{Kind, Shape, Slot};
+use crate::spatial::Structured;
 
-const F64: Type = Type::Scalar(Scalar::F64);
+/// The float that a cell's size or a period is kept in. An `f32` stays one, so that a GPU without `f64` can keep it.
+fn float_for(length: &Term) -> Scalar {
+    if length.ty.scalar() == Some(Scalar::F32) && !length.plain { Scalar::F32 } else { Scalar::F64 }
+}
 
 impl Builder<'_> {
     /// The type that a kernel sees.
@@ -56,10 +61,12 @@ impl Builder<'_> {
             SpatialKind::HashGrid { cell, period } => (self.lower(cell)?, self.lower(period)?),
         };
         let is_one_length = period.ty.as_scalar().is_some() && period.shape == Shape::SINGLE;
-        let lengths = if is_one_length { F64 } else { self.slots[points].ty.with_scalar(Scalar::F64) };
+        let float = float_for(&period);
+        let lengths = if is_one_length { Type::Scalar(float) } else { self.slots[points].ty.with_scalar(float) };
+        let size = Type::Scalar(float_for(&cell));
         let place = period.place.clone();
         let explain = |error| with_help(at(error, &place), "`period` has a length for each axis of the points");
-        Ok(vec![points, self.store_as(cell, &F64)?, self.store_as(period, &lengths).map_err(explain)?])
+        Ok(vec![points, self.store_as(cell, &size)?, self.store_as(period, &lengths).map_err(explain)?])
     }
 
     /// Adds the instructions that rebuild it if need be, and gives the slot of each of its fields.
@@ -73,7 +80,13 @@ impl Builder<'_> {
             SpatialKind::Mesh { .. } => Structured::Mesh,
             SpatialKind::Bvh { .. } => Structured::Bvh,
         };
-        let rebuild = Rebuild { kind, elements, structure: component.structure.clone() };
+        let rebuild = Rebuild {
+            kind,
+            elements,
+            structure: component.structure.clone(),
+            is_for_gpu: self.scope.device.is_gpu(),
+            place: component.place.clone(),
+        };
         code.push(self.instruction(Kind::call(rebuild, inputs, slots.clone()), &component.place));
         self.push_cached(code);
         Ok(slots)

@@ -60,7 +60,7 @@ pub(crate) use matmul::Matmul;
 pub(crate) use multigrid::Multigrid;
 pub(crate) use nested::{Nested, Purpose, Subroutine};
 pub(crate) use print::{Format, Panic, Print, TextPiece};
-pub(crate) use rebuild::{Rebuild, Structured};
+pub(crate) use rebuild::Rebuild;
 pub(crate) use reduction_level::{LevelLayout, LevelResults, LevelThreads};
 pub(crate) use reshape::Reshape;
 pub(crate) use resize::Resize;

@@ -2,9 +2,9 @@
 //!
 //! Example: `{ kernel = "crowd" }`
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use weft_kernels::Type;
+use weft_kernels::{Location, Type};
 
 use crate::array::{Buffer, floats};
 use crate::device::Device;
@@ -12,17 +12,7 @@ use crate::error::Result;
 use crate::program::{
     Adjoint, ArrayAdjoint, Batching, Context, Derivative, Effect, Operation, Rules, Saved, Sharding, Writes,
 };
-use crate::spatial::{Crew, Field, Structure};
-
-#[derive(Clone, Copy)]
-pub(crate) enum Structured {
-    /// The inputs are the points, the cell size and the period.
-    HashGrid,
-    /// The inputs are the points and the triangles.
-    Mesh,
-    /// The inputs are the lower and the upper corners.
-    Bvh,
-}
+use crate::spatial::{Field, Structure, Structured};
 
 /// It has an output for each field of the kernels' struct.
 pub(crate) struct Rebuild {
@@ -31,6 +21,26 @@ pub(crate) struct Rebuild {
     pub elements: Vec<Type>,
     /// It belongs to the component, since every stage that uses the fields must know what they were last built from.
     pub structure: Arc<Mutex<Structure>>,
+    /// Whether the launch that takes the fields runs on a GPU.
+    pub is_for_gpu: bool,
+    /// The component's declaration.
+    pub place: Location,
+}
+
+impl Rebuild {
+    /// Whether a run would do nothing but record launches, which a GPU may then skip.
+    pub fn only_records(&self, inputs: &[&Buffer]) -> bool {
+        self.is_for_gpu && self.lock().only_records(inputs)
+    }
+
+    /// The GPU has skipped such a run.
+    pub fn note_skipped(&self) {
+        self.lock().note_skipped();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Structure> {
+        self.structure.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Operation for Rebuild {
@@ -68,13 +78,7 @@ impl Operation for Rebuild {
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         let fields = outputs.iter_mut().zip(&self.elements).map(|(buffer, element)| Field { buffer, element });
         let mut fields: Vec<_> = fields.collect();
-        let mut structure = self.structure.lock().unwrap_or_else(PoisonError::into_inner);
-        let threads = Crew::new(context.device);
-        match self.kind {
-            Structured::HashGrid => structure.update_grid(&threads, inputs, &mut fields),
-            Structured::Mesh => structure.update_mesh(&threads, inputs, &mut fields),
-            Structured::Bvh => structure.update_bvh(&threads, inputs, &mut fields),
-        }
+        self.lock().update(self.kind, inputs, &mut fields, context.device, self.is_for_gpu, &self.place)
     }
 }
 

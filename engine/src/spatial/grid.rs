@@ -7,7 +7,7 @@ use crate::array::Buffer;
 use crate::error::Result;
 
 /// `GRID_BLOCK` in the built-ins.
-const BLOCK: usize = 4;
+pub(super) const BLOCK: usize = 4;
 /// Up to this many buckets and points together fit a core's own cache, and are sorted in one pass.
 const LARGEST_REGION: usize = 1 << 16;
 

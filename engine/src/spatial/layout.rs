@@ -2,26 +2,34 @@
 //!
 //! Any choice gives the right neighbours. This one keeps the table within a few buckets for each point, and the buckets
 //! from being crowded, however the points are spread.
+//!
+//! The choice decides the order of a query's points, which must be the same on every device. So each step rounds to the
+//! points' own scalar, as kernels/std/building/layout.rs does on a GPU.
 
 use std::array::from_fn;
 
 use weft_kernels::Diagnostic;
 
 use super::four::Four;
-use super::{Crew, Real};
-use crate::array::Buffer;
+use super::{Crew, Real, are_finite};
+use crate::array::{Buffer, floats};
 use crate::error::{Error, Result};
 
 const BUCKETS_PER_POINT: usize = 4;
 const MOST_BUCKETS: usize = 1 << 30;
 /// Along one axis. `f32` tells this many cells apart, with bits to spare.
-const MOST_CELLS: f64 = (1 << 20) as f64;
+const MOST_CELLS: i32 = 1 << 20;
 /// Into how many parts a crowded cell is cut along x.
-const MOST_CUTS: f64 = 8.0;
+const MOST_CUTS: i32 = 8;
 /// The difference of two cells must fit an `i32`.
 const FARTHEST_CELL: f64 = (1 << 29) as f64;
 /// Cell sizes whose reciprocals are ordinary numbers.
 const SIZES: (f64, f64) = (1e-30, 1e30);
+/// The square of a sample's size must fit an `i32`.
+const MOST_DRAWS: u64 = 1 << 15;
+
+pub(super) const CELL_HELP: &str = "make it about as large as the radius of a query";
+pub(super) const PERIOD_HELP: &str = "write `inf` for an axis that does not wrap";
 
 /// One axis of `GridLayout`, in numbers that the points' scalar holds exactly.
 #[derive(Clone, Copy)]
@@ -41,9 +49,15 @@ impl Axis {
         if self.period.is_finite() && !(0.0..self.period).contains(&x) { x.rem_euclid(self.period) } else { x }
     }
 
+    /// In cells from the origin.
     #[inline(always)]
-    fn bucket(&self, x: f64) -> u32 {
-        let position = ((self.wrapped(x) - self.origin) * self.cells_per_unit).clamp(self.first_cell, self.last_cell);
+    fn position<T: Real>(&self, x: T) -> f64 {
+        ((x - T::nearest(self.origin)) * T::nearest(self.cells_per_unit)).into()
+    }
+
+    #[inline(always)]
+    fn bucket<T: Real>(&self, x: T) -> u32 {
+        let position = self.position(T::nearest(self.wrapped(x.into()))).clamp(self.first_cell, self.last_cell);
         // Without SSE 4.1, `floor` is a call.
         let cell = position as i32 - i32::from(f64::from(position as i32) > position);
         (if (0..self.buckets).contains(&cell) { cell } else { cell.rem_euclid(self.buckets) }) as u32
@@ -55,7 +69,7 @@ pub(super) fn find_buckets<T: Real, const N: usize>(axes: &[Axis; N], points: &[
     let has_bucket_for_each_cell = |axis: &Axis| axis.first_cell == 0.0 && axis.last_cell < f64::from(axis.buckets);
     if !axes.iter().all(has_bucket_for_each_cell) {
         for (point, bucket) in points.iter().zip(buckets) {
-            *bucket = (0..N).rev().fold(0, |row, k| row * axes[k].buckets as u32 + axes[k].bucket(point[k].into()));
+            *bucket = (0..N).rev().fold(0, |row, k| row * axes[k].buckets as u32 + axes[k].bucket(point[k]));
         }
         return;
     }
@@ -65,8 +79,8 @@ pub(super) fn find_buckets<T: Real, const N: usize>(axes: &[Axis; N], points: &[
     let axes = *axes;
     for (point, bucket) in points.iter().zip(buckets) {
         let position = (0..N).rev().fold(0.0, |row, k| {
-            let Axis { origin, cells_per_unit, last_cell, buckets, .. } = axes[k];
-            let cell = (point[k].into() - origin) * cells_per_unit;
+            let Axis { last_cell, buckets, .. } = axes[k];
+            let cell = axes[k].position(point[k]);
             let cell = if cell > 0.0 { cell } else { 0.0 };
             let cell = if cell < last_cell { cell } else { last_cell };
             let nearest = cell + WHOLE - WHOLE;
@@ -84,59 +98,82 @@ struct Spread {
     high: f64,
 }
 
+fn round<T: Real>(value: f64) -> f64 {
+    T::nearest(value).into()
+}
+
+/// The most buckets that a grid of this many points may have. Their starts share an array with the order of the points.
+pub(super) fn bucket_budget(points: usize) -> usize {
+    let room = (i32::MAX as usize).saturating_sub(points + 1);
+    (BUCKETS_PER_POINT * points + 64).min(MOST_BUCKETS).min(room.max(1))
+}
+
 pub(super) fn choose<T: Real, const N: usize>(
     crew: &Crew,
     points: &[[T; N]],
     cell: f64,
     period: [f64; 3],
 ) -> [Axis; N] {
-    let round = |value: f64| T::nearest(value).into();
-    let period = period.map(|length| round(length.max(SIZES.0)));
-    // The buckets' starts share an array with the order of the points.
-    let room = (i32::MAX as usize).saturating_sub(points.len() + 1);
-    let budget = (BUCKETS_PER_POINT * points.len() + 64).min(MOST_BUCKETS).min(room.max(1)) as f64;
-    let cells = |spreads: &[Spread; N], cell: f64| -> [f64; N] {
-        from_fn(|k| match period[k].is_finite() {
-            true => (period[k] / cell).floor().clamp(1.0, MOST_CELLS),
-            false => (((spreads[k].high - spreads[k].low) / cell).floor() + 1.0).min(MOST_CELLS),
-        })
+    let round = round::<T>;
+    let period = period.map(round);
+    let budget = bucket_budget(points.len()) as i32;
+    // A scale is the number of cells to a unit of length.
+    let cell_counts = |spreads: &[Spread; N], scale: f64| -> [i32; N] {
+        let count = |k: usize| match period[k].is_finite() {
+            true => round(period[k] * scale),
+            false => round(round(spreads[k].high - spreads[k].low) * scale).floor() + 1.0,
+        };
+        from_fn(|k| (count(k) as i32).clamp(1, MOST_CELLS))
     };
-    let fits = |spreads: &[Spread; N], cell: f64| cells(spreads, cell).iter().product::<f64>() <= budget;
+    let is_plain = |cells: [i32; N]| room_for(cells, budget) > 0 && !cells.contains(&MOST_CELLS);
 
-    let (whole, mut cell) = (bounds(crew, points), cell.clamp(SIZES.0, SIZES.1));
+    let whole = bounds(crew, points);
+    let mut cell = round(cell);
+    let mut scale = round(cell.recip());
     let mut usual = whole;
-    if !fits(&whole, cell) || cells(&whole, cell).contains(&MOST_CELLS) {
+    if !is_plain(cell_counts(&whole, scale)) {
         // Thinly spread points get larger cells. Clusters keep theirs, and far parts of space share buckets.
         let sample = sample(points, &period);
         usual = from_fn(|k| without_outliers(sample.iter().map(|point| point[k]).collect()));
-        while !fits(&usual, cell) && cell < SIZES.1 && !is_crowded(&sample, points.len(), 2.0 * cell) {
+        while room_for(cell_counts(&usual, scale), budget) == 0
+            && cell < round(SIZES.1)
+            && !is_crowded::<T, N>(&sample, points.len(), 0.5 * scale)
+        {
             cell *= 2.0;
+            scale *= 0.5;
         }
-        if fits(&whole, cell) && !cells(&whole, cell).contains(&MOST_CELLS) {
+        if is_plain(cell_counts(&whole, scale)) {
             usual = whole;
         }
     }
-    let mut sizes = [cell; N];
     // A query searches a row of cells as one run, so shorter cells along x cost it nothing, and fit it more closely.
-    let plain = cells(&usual, cell);
-    let cuts = ((points.len() as f64).min(budget) / plain.iter().product::<f64>()).min(MOST_CELLS / (plain[0] + 1.0));
-    sizes[0] /= cuts.floor().clamp(1.0, MOST_CUTS);
-    let cells: [f64; N] = from_fn(|k| cells(&usual, sizes[k])[k]);
+    let mut cells = cell_counts(&usual, scale);
+    let cuts = room_for(cells, budget.min(points.len() as i32)).min(MOST_CELLS / (cells[0] + 1)).clamp(1, MOST_CUTS);
+    cells[0] = cell_counts(&usual, round(scale * f64::from(cuts)))[0];
     let buckets = within_budget(cells, budget);
     from_fn(|k| {
-        let (period, buckets, cell) = (period[k], buckets[k], sizes[k]);
-        let (origin, cells_per_unit, first_cell, last_cell) = if period.is_finite() {
+        let period = period[k];
+        let buckets = buckets[k];
+        if period.is_finite() {
             // A period must hold the table a whole number of times.
-            (0.0, (cells[k] / buckets).floor() * buckets / period, -FARTHEST_CELL, FARTHEST_CELL)
-        } else {
-            // An origin far from the points would cost their cells precision.
-            let origin = round(usual[k].low.max(usual[k].middle - buckets * cell));
-            let cell_of = |x: f64| ((x - origin) / cell).floor().clamp(-FARTHEST_CELL, FARTHEST_CELL);
-            (origin, cell.recip(), cell_of(whole[k].low), cell_of(whole[k].high))
-        };
-        let [cells_per_unit, first_cell, last_cell] = [cells_per_unit, first_cell, last_cell].map(round);
-        Axis { origin, cells_per_unit, period, first_cell, last_cell, buckets: buckets as i32 }
+            let cells_per_unit = round(f64::from(cells[k] / buckets * buckets) / period);
+            let [first_cell, last_cell] = [-FARTHEST_CELL, FARTHEST_CELL];
+            return Axis { origin: 0.0, cells_per_unit, period, first_cell, last_cell, buckets };
+        }
+        let parts = if k == 0 { cuts } else { 1 };
+        let cells_per_unit = round(scale * f64::from(parts));
+        // An origin far from the points would cost their cells precision.
+        let table_length = round(f64::from((buckets + parts - 1) / parts) * cell);
+        let origin = usual[k].low.max(round(usual[k].middle - table_length));
+        let cell_of = |x: f64| round(round(x - origin) * cells_per_unit).floor().clamp(-FARTHEST_CELL, FARTHEST_CELL);
+        let [first_cell, last_cell] = [whole[k].low, whole[k].high].map(cell_of);
+        Axis { origin, cells_per_unit, period, first_cell, last_cell, buckets }
     })
+}
+
+/// How many times the budget holds that many cells.
+fn room_for<const N: usize>(cells: [i32; N], budget: i32) -> i32 {
+    cells.iter().fold(budget, |room, count| room / count)
 }
 
 /// Of the finite coordinates.
@@ -169,21 +206,29 @@ fn bounds<T: Real, const N: usize>(crew: &Crew, points: &[[T; N]]) -> [Spread; N
     })
 }
 
-/// Enough points that several pairs of them share a cell when the average point has one companion in its own.
+/// Enough that several of the points drawn share a cell when the average point has one companion in its own. A draw is a
+/// number below the next power of two, so some miss.
+pub(super) fn draws(points: usize) -> usize {
+    let points = points as u64;
+    let numbers = points.next_power_of_two();
+    ((4 * points.isqrt() + 64) * numbers / points.max(1)).min(numbers).min(MOST_DRAWS) as usize
+}
+
+/// A permutation of the numbers below `size`, which is a power of two.
+fn shuffled(number: u32, size: u32) -> u32 {
+    (0..3).fold(number, |number, _| {
+        let number = number.wrapping_mul(0x9e37_79b1).wrapping_add(0x7f4a_7c15) & (size - 1);
+        number ^ (number >> (size.trailing_zeros() / 2 + 1))
+    })
+}
+
 fn sample<T: Real, const N: usize>(points: &[[T; N]], period: &[f64; 3]) -> Vec<[f64; N]> {
     // Evenly spaced picks from points in spatial order would never meet.
-    let scramble = |draw: u64| {
-        let mixed = draw.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32
-    };
-    let draws = if points.is_empty() { 0 } else { 4 * points.len().isqrt() as u64 + 64 };
-    let mut picks: Vec<usize> =
-        (0..draws).map(|draw| ((scramble(draw) * points.len() as u64) >> 32) as usize).collect();
-    picks.sort_unstable();
-    picks.dedup();
-    let wrapped = |x: f64, period: f64| if period.is_finite() { x.rem_euclid(period) } else { x };
-    let picked = picks.into_iter().map(|pick| from_fn(|k| wrapped(points[pick][k].into(), period[k])));
-    picked.filter(|point: &[f64; N]| point.iter().all(|x| x.is_finite())).collect()
+    let size = points.len().next_power_of_two() as u32;
+    let picked = (0..draws(points.len()) as u32).filter_map(|draw| points.get(shuffled(draw, size) as usize));
+    let wrapped = |x: f64, period: f64| if period.is_finite() { round::<T>(x.rem_euclid(period)) } else { x };
+    let finite = picked.filter(|point| are_finite(&point[..]));
+    finite.map(|point| from_fn(|k| wrapped(point[k].into(), period[k]))).collect()
 }
 
 fn without_outliers(mut values: Vec<f64>) -> Spread {
@@ -193,52 +238,53 @@ fn without_outliers(mut values: Vec<f64>) -> Spread {
     Spread { low: at(trimmed), middle: at(values.len() / 2), high: at(values.len().saturating_sub(trimmed + 1)) }
 }
 
-/// Whether the average one of `total` points shares a cell of this size with more than one other.
-fn is_crowded<const N: usize>(sample: &[[f64; N]], total: usize, cell: f64) -> bool {
-    let mut cells: Vec<[u64; N]> = sample.iter().map(|point| point.map(|x| (x / cell).floor().to_bits())).collect();
+/// Whether the average one of `total` points shares a cell with more than one other.
+fn is_crowded<T: Real, const N: usize>(sample: &[[f64; N]], total: usize, scale: f64) -> bool {
+    let positions = sample.iter().map(|point| point.map(|x| round::<T>(x * scale)));
+    let finite = positions.filter(|position| are_finite(position));
+    // Adding zero turns -0.0 into 0.0.
+    let mut cells: Vec<[u64; N]> = finite.map(|position| position.map(|x| (x.trunc() + 0.0).to_bits())).collect();
     cells.sort_unstable();
-    let pairs: usize = cells.chunk_by(|a, b| a == b).map(|cell| cell.len() * (cell.len() - 1)).sum();
-    pairs as f64 * total as f64 > (sample.len() as f64).powi(2)
+    let in_company: usize = cells.chunk_by(|a, b| a == b).map(<[_]>::len).filter(|&count| count > 1).sum();
+    in_company > sample.len().pow(2) / total.max(1)
 }
 
 /// Shortens the longest axes until the table is within the budget.
-fn within_budget<const N: usize>(mut lengths: [f64; N], mut budget: f64) -> [f64; N] {
-    if lengths.iter().product::<f64>() <= budget {
+fn within_budget<const N: usize>(mut lengths: [i32; N], mut budget: i32) -> [i32; N] {
+    if room_for(lengths, budget) > 0 {
         return lengths;
     }
     let mut shortest_first: [usize; N] = from_fn(|k| k);
-    shortest_first.sort_by(|&a, &b| lengths[a].total_cmp(&lengths[b]));
+    shortest_first.sort_by_key(|&k| lengths[k]);
     for (done, k) in shortest_first.into_iter().enumerate() {
-        // Equal lengths would fold a diagonal line onto itself.
+        // Equal lengths would fold a diagonal line onto itself. The half keeps a whole cube root from rounding down.
         let most = match N - done {
-            3 => budget.cbrt().floor() - 1.0,
-            2 => budget.sqrt().floor() - 1.0,
-            _ => budget.floor(),
+            3 => (f64::from(budget) + 0.5).cbrt() as i32 - 1,
+            2 => budget.isqrt() - 1,
+            _ => budget,
         };
-        lengths[k] = lengths[k].min(most).max(1.0);
+        lengths[k] = lengths[k].min(most).max(1);
         budget /= lengths[k];
     }
     lengths
 }
 
-fn numbers(buffer: &Buffer) -> &[f64] {
-    bytemuck::cast_slice(buffer.bytes())
-}
-
-/// From one `f64`.
+/// From one float.
 pub(crate) fn read_cell(cell: &Buffer) -> Result<f64> {
-    Some(numbers(cell)[0]).filter(|size| *size > 0.0 && size.is_finite()).ok_or_else(|| {
-        let error = Diagnostic::error(format!("`cell` must be positive and finite, and it is {cell}"));
-        Error::invalid(error.help("make it about as large as the radius of a query"))
-    })
+    let size = floats(cell)[0];
+    if size > 0.0 && size.is_finite() {
+        return Ok(size.clamp(SIZES.0, SIZES.1));
+    }
+    let error = Diagnostic::error(format!("`cell` must be positive and finite, and it is {cell}"));
+    Err(Error::invalid(error.help(CELL_HELP)))
 }
 
-/// From an `f64` for each axis, or one for all.
+/// From a float for each axis, or one for all.
 pub(crate) fn read_period(period: &Buffer) -> Result<[f64; 3]> {
-    let lengths = numbers(period);
+    let lengths = floats(period);
     if lengths.iter().all(|length| *length > 0.0) {
-        return Ok(from_fn(|k| lengths[k % lengths.len()]));
+        return Ok(from_fn(|k| lengths[k % lengths.len()].max(SIZES.0)));
     }
     let error = Diagnostic::error(format!("`period` must be positive, and it is {period}"));
-    Err(Error::invalid(error.help("write `inf` for an axis that does not wrap")))
+    Err(Error::invalid(error.help(PERIOD_HELP)))
 }

@@ -11,6 +11,8 @@ use super::{Crew, Field, Real, are_finite, caps};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
 
+pub(super) const TRIANGLE_HELP: &str = "a triangle holds the indices of three points, counted from 0";
+
 /// What holds from build to build while the triangles stay the same.
 #[derive(Default)]
 pub(super) struct Kept {
@@ -33,7 +35,7 @@ pub(crate) fn check_triangles(triangles: &Buffer, points: usize) -> Result<()> {
     match indices(triangles).iter().enumerate().find(|(_, corners)| is_outside(corners)) {
         Some((triangle, corners)) => refuse(
             format!("triangle {triangle} is {corners:?}, which is out of bounds for the mesh's {points} points"),
-            "a triangle holds the indices of three points, counted from 0",
+            TRIANGLE_HELP,
         ),
         None => Ok(()),
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use smallvec::SmallVec;
 use weft_kernels::ir::Piece;
 use weft_kernels::{Location, Namespace, Program, Snippet, Template, Type};
 
@@ -37,6 +38,8 @@ enum Passing {
     Value,
     Read,
     Write,
+    /// An `i32` after the function's own arguments. Where it is 0, the function is not called.
+    Condition,
 }
 
 impl<'a> Argument<'a> {
@@ -114,31 +117,34 @@ impl Library {
         Ok(self.instances.last_mut().expect("one has just been added"))
     }
 
+    fn program(&mut self) -> Result<&Program> {
+        let no_files = |_: &str| Err(std::io::ErrorKind::NotFound.into());
+        let program = self.program.take().map_or_else(|| Program::parse(&[], &no_files), Ok);
+        Ok(self.program.insert(program.map_err(Error::invalid)?))
+    }
+
     /// A kernel that passes its parameters on to the function.
     fn lower(&mut self, function: &str, parameters: &[(Passing, Type)], place: Option<&Location>) -> Result<Launch> {
         let list = |item: &dyn Fn(usize) -> String| (0..parameters.len()).map(item).collect::<Vec<_>>().join(", ");
         let declarations = list(&|index| match parameters[index].0 {
             Passing::Value => format!("_a{index}: _T{index}"),
-            Passing::Read => format!("_a{index}: &Array<_T{index}>"),
+            Passing::Read | Passing::Condition => format!("_a{index}: &Array<_T{index}>"),
             Passing::Write => format!("_a{index}: &mut Array<_T{index}>"),
         });
         let generics = list(&|index| format!("_T{index}"));
-        let names = list(&|index| format!("_a{index}"));
+        let condition = parameters.iter().position(|(passing, _)| *passing == Passing::Condition);
+        let names: Vec<_> = (0..condition.unwrap_or(parameters.len())).map(|index| format!("_a{index}")).collect();
+        let test = condition.map(|index| format!("if _a{index}[0] != 0")).unwrap_or_default();
+        let call = format!("{test} {{ {function}({}); }}", names.join(", "));
         let name = function.rsplit("::").next().unwrap_or(function);
         let [open, close] = Namespace::BUILTIN.brackets();
-        let text = format!("fn {name}<{generics}>({declarations}) {{ {open}{{ {function}({names}); }}{close}; }}");
+        let text = format!("fn {name}<{generics}>({declarations}) {{ {open}{call}{close}; }}");
         let text = match place {
             Some(place) => Snippet::new(text, place.clone()),
             None => Snippet::standalone(&format!("<{name}>"), text),
         };
 
-        let program = match &mut self.program {
-            Some(program) => program,
-            absent => {
-                let no_files = |_: &str| Err(std::io::ErrorKind::NotFound.into());
-                absent.insert(Program::parse(&[], &no_files).map_err(Error::invalid)?)
-            }
-        };
+        let program = self.program()?;
         let types: Vec<Type> = parameters.iter().map(|(_, ty)| ty.clone()).collect();
         let argument = |(passing, ty): &(Passing, Type)| match passing {
             Passing::Value => weft_kernels::Argument::Value(ty.clone()),
@@ -172,15 +178,44 @@ impl Routines<'_> {
         threads: usize,
         arguments: [Argument; N],
     ) -> Result<()> {
+        self.record(blame, None, function, threads, arguments)
+    }
+
+    /// A launch that does nothing if there is an `is_wanted`, and that `i32` is 0 when the GPU gets there.
+    pub fn launch_if<const N: usize>(
+        &mut self,
+        is_wanted: Option<&Buffer>,
+        function: &str,
+        threads: usize,
+        arguments: [Argument; N],
+    ) -> Result<()> {
+        self.record(None, is_wanted, function, threads, arguments)
+    }
+
+    /// The type that a path among the built-ins names.
+    pub fn type_named(&mut self, path: &str) -> Result<Type> {
+        let text = Snippet::standalone("<type>", path);
+        self.workspace.library.program()?.resolve_type_in(Namespace::BUILTIN, &text).map_err(Error::invalid)
+    }
+
+    fn record<const N: usize>(
+        &mut self,
+        blame: Option<Blame>,
+        is_wanted: Option<&Buffer>,
+        function: &str,
+        threads: usize,
+        arguments: [Argument; N],
+    ) -> Result<()> {
         if threads == 0 {
             return Ok(());
         }
-        let parameters = arguments.each_ref().map(Argument::parameter);
+        let condition = is_wanted.map(|_| (Passing::Condition, Type::I32));
+        let parameters: SmallVec<[_; 12]> = arguments.iter().map(Argument::parameter).chain(condition).collect();
         let place = blame.map(|blame| blame.place);
         let Instance { compiled, holders, .. } =
             self.workspace.library.instance(self.device, function, &parameters, place)?;
         let operands = arguments.into_iter().zip(holders).map(|(argument, holder)| argument.into_operand(holder));
-        let mut operands: smallvec::SmallVec<[Operand; 12]> = operands.collect();
+        let mut operands: SmallVec<[Operand; 12]> = operands.chain(is_wanted.map(Operand::Read)).collect();
         let note = blame.and_then(|blame| blame.note).map(str::to_owned);
         compiled.run(&[threads], 1, &mut operands, &[note], &mut String::new()).map_err(|fault| fault.error)
     }

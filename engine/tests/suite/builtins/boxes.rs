@@ -30,7 +30,7 @@ const KERNELS: &str = "
     fn look(root: &mut Array<IVec4>, tree: &Bvh) { root[0] = IVec4::from_array(children_of_root(tree)); }
 ";
 
-type Corners = [DVec3; 2];
+pub type Corners = [DVec3; 2];
 
 /// Of `Vec3` if it has three axes, and of `DVec2` if it has two.
 struct Prober {
@@ -116,7 +116,7 @@ pub fn odd_boxes() -> Vec<Corners> {
     ]
 }
 
-fn sets() -> Vec<Vec<Corners>> {
+pub fn sets() -> Vec<Vec<Corners>> {
     let mut random = Random(21);
     let column = |[low, high]: Corners| [low.with_y(f64::NEG_INFINITY), high.with_y(f64::INFINITY)];
     vec![
@@ -136,7 +136,7 @@ fn touches(a: Corners, b: Corners, axes: usize) -> bool {
     (0..axes).all(|k| [a, b].iter().all(|first| [a, b].iter().all(|second| are_in_order(first[0][k], second[1][k]))))
 }
 
-fn touching(boxes: &[Corners], query: Corners, axes: usize) -> IVec2 {
+pub fn touching(boxes: &[Corners], query: Corners, axes: usize) -> IVec2 {
     tally((0..boxes.len()).filter(|&j| touches(boxes[j], query, axes)))
 }
 

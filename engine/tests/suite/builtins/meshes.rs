@@ -107,7 +107,7 @@ impl Surface {
         self.triangles[triangle].to_array().map(|index| self.points[index as usize])
     }
 
-    fn least(&self, measure: impl Fn([DVec3; 3]) -> Option<f64>, reach: f64) -> Option<f64> {
+    pub fn least(&self, measure: impl Fn([DVec3; 3]) -> Option<f64>, reach: f64) -> Option<f64> {
         let all = (0..self.triangles.len()).filter_map(|triangle| measure(self.corners(triangle)));
         all.filter(|distance| (0.0..=reach).contains(distance)).reduce(f64::min)
     }
@@ -131,7 +131,7 @@ impl Surface {
 }
 
 /// Where a line meets a triangle, as a multiple of its direction.
-fn crossing([a, b, c]: [DVec3; 3], origin: DVec3, direction: DVec3) -> Option<f64> {
+pub fn crossing([a, b, c]: [DVec3; 3], origin: DVec3, direction: DVec3) -> Option<f64> {
     let system = DMat3::from_cols(b - a, c - a, -direction);
     let solution = (system.determinant().abs() > 1e-14).then(|| system.inverse() * (origin - a))?;
     (solution.x >= 0.0 && solution.y >= 0.0 && solution.x + solution.y <= 1.0).then_some(solution.z)
@@ -141,7 +141,7 @@ fn normal([a, b, c]: [DVec3; 3]) -> DVec3 {
     (b - a).cross(c - a).normalize_or_zero()
 }
 
-fn distance(corners @ [a, b, c]: [DVec3; 3], p: DVec3) -> Option<f64> {
+pub fn distance(corners @ [a, b, c]: [DVec3; 3], p: DVec3) -> Option<f64> {
     let to_edge = |(from, to): (DVec3, DVec3)| {
         let along = (to - from).normalize_or_zero();
         p.distance(from + along * along.dot(p - from).max(0.0).min(from.distance(to)))

@@ -11,6 +11,7 @@ mod code_shape;
 mod complex;
 mod decompositions;
 mod factors;
+mod gpu_builds;
 mod marching;
 mod matrices;
 mod mesh_triangles;

@@ -9,7 +9,7 @@ use super::meshes::Surface;
 use super::neighbours::Random;
 use crate::support::{devices, gpu, in_repository};
 
-type Triangle = [DVec3; 3];
+pub type Triangle = [DVec3; 3];
 
 const KERNELS: &str = "
     #[kernel]
@@ -84,7 +84,7 @@ impl Prober {
 }
 
 /// By Van Oosterom and Strackee's solid angle.
-fn windings(triangles: &[Triangle], at: &[DVec3]) -> Vec<f64> {
+pub fn windings(triangles: &[Triangle], at: &[DVec3]) -> Vec<f64> {
     let half_angle = |[a, b, c]: Triangle| {
         let [a, b, c] = [a, b, c].map(DVec3::normalize_or_zero);
         a.dot(b.cross(c)).atan2(1.0 + a.dot(b) + b.dot(c) + c.dot(a))
@@ -110,7 +110,7 @@ fn partly_flipped(triangles: &[Triangle], period: usize) -> Vec<Triangle> {
     triangles.iter().enumerate().map(|(k, &it)| if k % period == 0 { flipped(it) } else { it }).collect()
 }
 
-fn sheet(rows: i32, columns: i32, point: impl Fn(f64, f64) -> DVec3) -> Vec<Triangle> {
+pub fn sheet(rows: i32, columns: i32, point: impl Fn(f64, f64) -> DVec3) -> Vec<Triangle> {
     let at = |i, j| point(f64::from(i) / f64::from(rows), f64::from(j) / f64::from(columns));
     let cells = (0..rows).flat_map(|i| (0..columns).map(move |j| (i, j)));
     cells
@@ -127,18 +127,18 @@ fn cube(cuts: [i32; 3]) -> Vec<Triangle> {
     (0..3).flat_map(|axis| [face(axis, 1.0), face(axis, -1.0)].concat()).collect()
 }
 
-fn torus(around: i32, across: i32) -> Vec<Triangle> {
+pub fn torus(around: i32, across: i32) -> Vec<Triangle> {
     let torus = Surface::torus(around, across);
     (0..torus.triangles.len()).map(|triangle| torus.corners(triangle)).collect()
 }
 
 /// No two of them touch.
-fn cracked(triangles: &[Triangle]) -> Vec<Triangle> {
+pub fn cracked(triangles: &[Triangle]) -> Vec<Triangle> {
     triangles.iter().map(|&[a, b, c]| [a, b, c].map(|corner| corner.lerp((a + b + c) / 3.0, 0.02))).collect()
 }
 
 /// A lattice, whose points lie under corners and edges and in the planes of holes, and then scattered points.
-fn probes() -> Vec<DVec3> {
+pub fn probes() -> Vec<DVec3> {
     let lattice = (0..729).map(|k| IVec3::new(k % 9, k / 9 % 9, k / 81).as_dvec3() * 0.25 - 1.0);
     let below = (0..81).map(|k| DVec3::new(f64::from(k % 9) * 0.25 - 1.0, -50.0, f64::from(k / 9) * 0.25 - 1.0));
     let mut random = Random(11);
@@ -146,7 +146,7 @@ fn probes() -> Vec<DVec3> {
 }
 
 /// Each mesh's name, its triangles as given, and the same surface wound consistently.
-fn open_meshes() -> Vec<(&'static str, Vec<Triangle>, Vec<Triangle>)> {
+pub fn open_meshes() -> Vec<(&'static str, Vec<Triangle>, Vec<Triangle>)> {
     let mut random = Random(12);
     let closed = cube([4; 3]);
     let has_hole = |centre: DVec3| centre.y == 1.0 && centre.x.abs().max(centre.z.abs()) < 0.5;

@@ -1,0 +1,59 @@
+//! What a structure remembers of an input, so that it can tell whether that has changed since the last build.
+
+use weft_kernels::Type;
+
+use crate::array::{Buffer, Newest};
+use crate::error::Result;
+
+#[derive(Default)]
+pub(super) struct Seen {
+    /// The type and the length.
+    layout: Option<(Type, usize)>,
+    /// That of its copy on a GPU.
+    edition: Option<u64>,
+    /// There are none after a GPU's build, unless the host alone had them.
+    bytes: Option<Vec<u8>>,
+}
+
+impl Seen {
+    /// Whether the buffer is sure to be as it was. This never waits for a GPU.
+    pub fn matches(&self, buffer: &Buffer) -> bool {
+        let has_edition = self.edition.is_some() && self.edition == buffer.edition();
+        let has_bytes = |bytes: &Vec<u8>| {
+            matches!(buffer.newest(), Newest::Zeros | Newest::Host | Newest::Both) && bytes == buffer.bytes()
+        };
+        self.is_alike(buffer) && (has_edition || self.bytes.as_ref().is_some_and(has_bytes))
+    }
+
+    /// Whether it has the same type and length.
+    pub fn is_alike(&self, buffer: &Buffer) -> bool {
+        self.layout.as_ref().is_some_and(|(ty, len)| ty == buffer.ty() && *len == buffer.len())
+    }
+
+    pub fn forget_contents(&mut self) {
+        self.edition = None;
+        self.bytes = None;
+    }
+
+    /// Remembers the buffer's bytes if it has changed, and says whether it has.
+    pub fn update(&mut self, buffer: &Buffer) -> Result<bool> {
+        if self.edition.is_none() || self.edition != buffer.edition() {
+            buffer.fetch()?;
+        }
+        let has_changed = !self.matches(buffer);
+        if has_changed {
+            buffer.fetch()?;
+            self.layout = Some((buffer.ty().clone(), buffer.len()));
+            buffer.bytes().clone_into(self.bytes.get_or_insert_default());
+        }
+        self.edition = buffer.edition();
+        Ok(has_changed)
+    }
+
+    /// For an input that a GPU has just built from.
+    pub fn of_gpu_input(buffer: &Buffer) -> Seen {
+        let edition = buffer.edition();
+        let bytes = edition.is_none().then(|| buffer.bytes().to_vec());
+        Seen { layout: Some((buffer.ty().clone(), buffer.len())), edition, bytes }
+    }
+}
