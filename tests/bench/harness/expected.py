@@ -21,11 +21,11 @@ KEPT = HARNESS.parent / ".references"
 
 def expectations(suite: Suite, workload: Workload, scene: Scene, inputs: Arrays) -> dict[str, Expectation]:
     path = KEPT / f"{workload.name}.npz"
-    final = _kept(path, _key(suite, workload, scene, inputs), lambda: _reference(suite, workload, scene, inputs))
+    final = _kept(path, _key(suite, workload, scene, inputs), lambda: compute_reference(suite, workload, scene, inputs))
     return {name: Expectation.of(name, inputs[name], final[name], limit) for name, limit in workload.outputs.items()}
 
 
-def _reference(suite: Suite, workload: Workload, scene: Scene, inputs: Arrays) -> Arrays:
+def compute_reference(suite: Suite, workload: Workload, scene: Scene, inputs: Arrays) -> Arrays:
     if workload.reference is None:
         with tempfile.TemporaryDirectory(prefix="weft-bench-") as folder:
             # With caches apart, so that Numba's first timed round still finds an empty one.

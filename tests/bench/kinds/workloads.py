@@ -52,12 +52,12 @@ def multigrid(rng: Generator, _: Params) -> Arrays:
     return single(temperature=temperature, heating=200.0 * np.sin(9.0 * x) * np.cos(14.0 * y))
 
 
-def cg(rng: Generator, _: Params) -> Arrays:
-    east, north = rng.lognormal(3.0, 0.7, (2, *AQUIFER))
+def cg(rng: Generator, _: Params, shape: tuple[int, int] = AQUIFER) -> Arrays:
+    east, north = rng.lognormal(3.0, 0.7, (2, *shape))
     east[-1] = north[:, -1] = 0.0
     diagonal = 1.0 + east + north + np.roll(east, 1, 0) + np.roll(north, 1, 1)
-    x, y = np.indices(AQUIFER)
-    head = np.sin(0.05 * x) * np.cos(0.07 * y) + rng.uniform(-0.2, 0.2, AQUIFER)
+    x, y = np.indices(shape)
+    head = np.sin(0.05 * x) * np.cos(0.07 * y) + rng.uniform(-0.2, 0.2, shape)
     return {"head": head, "east": east, "north": north, "diagonal": diagonal}
 
 

@@ -64,7 +64,8 @@ def advance(position: Vec3s, velocity: Vec3s, force: Vec3s, dt: float) -> None:
 
 
 def grains(s: State, p: Params, radii_per_cell: float) -> None:
-    near = grid(128, 32, 128)
+    width = 1 << round((p.count / 25) ** 0.5).bit_length()
+    near = grid(width, 32, width)
     near.build(s.position, radii_per_cell * p.radius)
     constants = [p.radius, p.stiffness, p.damping, p.gravity]
     wp.launch(collide, s.position.shape, [near.id, s.position, s.velocity, s.force, *constants])
