@@ -275,7 +275,15 @@ impl Handler for Ahead<'_, '_, '_> {
         match self.route(instruction) {
             Route::Recorded => self.machine.run(instruction),
             Route::Computed => self.compute(instruction),
-            Route::Other => self.look().and_then(|()| self.machine.run(instruction)),
+            Route::Other => {
+                // An operation fetches its single values anyway, and that wait then serves the look too.
+                if let Kind::Call(call) = &instruction.kind {
+                    let inputs = call.inputs.iter().map(|&slot| self.buffer(slot));
+                    inputs.filter(|input| input.shape().is_empty()).try_for_each(Buffer::fetch)?;
+                }
+                self.look()?;
+                self.machine.run(instruction)
+            }
         }
     }
 

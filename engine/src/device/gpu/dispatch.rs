@@ -10,11 +10,12 @@ use weft_kernels::emit::wgsl::{FIRST_VALUE_BINDING, Options, Record, Scratch, Sh
 use weft_kernels::ir::ParamId;
 
 use super::Stream;
+use super::commands::{Command, Uses, ValueCopy, Work};
 use super::cost::LaunchCost;
 use super::pipeline::Pipeline;
 use super::resident::Resident;
 use super::site::Site;
-use super::stream::{Command, State};
+use super::state::State;
 use crate::array::{Buffer, Newest};
 use crate::device::launch::{PrintLog, stacked_dims};
 use crate::device::{Launch, Operand};
@@ -31,6 +32,7 @@ const SCRATCH_BYTES: usize = 64 << 20;
 pub(crate) struct Dispatch {
     stream: Arc<Stream>,
     launch: Launch,
+    options: Options,
     shader: Shader,
     pipeline: Option<Arc<Pipeline>>,
     site: Arc<Site>,
@@ -59,7 +61,8 @@ impl Dispatch {
         Ok(Dispatch {
             stream: stream.clone(),
             launch: launch.clone(),
-            shader: stream.context.shader(launch, options)?,
+            shader: stream.context.shader(launch, options.clone())?,
+            options,
             pipeline: None,
             site: Arc::new(Site { kernels, notes: Vec::new(), shape: Vec::new() }),
             bind_groups: Vec::new(),
@@ -97,6 +100,12 @@ impl Dispatch {
             let kernels = self.site.kernels.clone();
             self.site = Arc::new(Site { kernels, notes: notes.to_vec(), shape: shape.to_vec() });
         }
+        if !self.is_within_bounds(shape, operands) {
+            self.options.checks_bounds = true;
+            self.shader = self.stream.context.shader(&self.launch, self.options.clone())?;
+            self.pipeline = None;
+            self.bind_groups.clear();
+        }
         let (stream, start, is_late) = (self.stream.clone(), Instant::now(), self.pipeline.is_none());
         if is_late {
             self.compile()?;
@@ -123,6 +132,42 @@ impl Dispatch {
 
     fn operand<'a>(&self, operands: &'a [Operand<'_>], param: ParamId) -> &'a Buffer {
         operands[self.launch.arguments[param.index()]].buffer()
+    }
+
+    /// The lengths that the shader sees of an array, with 1 for the axes past its rank.
+    fn dims(&self, operands: &[Operand<'_>], id: ParamId) -> [u32; 4] {
+        let kernel = &self.launch.kernel;
+        let param = &kernel.params[id.index()];
+        let operand = self.operand(operands, id);
+        match param.rank {
+            // A routine may see the elements as words or bytes.
+            1 => {
+                let len = (operand.len() * operand.element_size()).checked_div(param.element.size());
+                padded(&[len.unwrap_or(operand.len())])
+            }
+            rank if kernel.is_stacked
+                && let Some(dims) = stacked_dims(rank.into(), operand.shape()) =>
+            {
+                padded(&dims)
+            }
+            _ => padded(operand.shape()),
+        }
+    }
+
+    /// Whether the shader reports its faults, or else can have none with these shapes.
+    fn is_within_bounds(&self, shape: &[usize], operands: &[Operand<'_>]) -> bool {
+        self.shader.fault_free.iter().flatten().all(|bound| {
+            self.launch.kernel.rank.map(usize::from) == Some(shape.len())
+                && shape[bound.launch_axis] <= self.dims(operands, bound.array)[bound.axis] as usize
+        })
+    }
+
+    /// The buffers of the present run, if it cannot fault. A scratch buffer is written.
+    fn uses(&self) -> Option<Uses> {
+        let is_written = self.shader.arrays.iter().map(|&(_, written)| written).chain([true]);
+        let values = self.bound_values.iter().flatten().map(|value| (value, false));
+        let buffers = self.arrays.iter().zip(is_written).chain(values);
+        self.shader.fault_free.as_ref().map(|_| buffers.map(|(it, writes)| (Arc::as_ptr(it).addr(), writes)).collect())
     }
 
     /// Brings the arrays to the device, and finds the values that are there.
@@ -204,7 +249,7 @@ impl Dispatch {
             );
             let rows = count.div_ceil(most);
             let (pipeline, bindings, groups) = (pipeline.clone(), bindings.clone(), [count.div_ceil(rows), rows]);
-            state.commands.push(Command::Dispatch { pipeline, bindings, record, groups });
+            state.commands.push(Command::Dispatch(Work { pipeline, bindings, record, groups, uses: self.uses() }));
             cost.iter().for_each(|cost| state.charge(cost, slice.len() as u32));
             state.traffic.dispatches += 1;
             first = slice.end;
@@ -224,33 +269,22 @@ impl Dispatch {
     fn write_record(&self, state: &mut State, threads: Range<u32>, id: u32, operands: &[Operand<'_>]) -> Result<u32> {
         let layout = &self.shader.record;
         let (start, record) = state.new_record(layout.size())?;
-        let padded = |shape: &[usize]| std::array::from_fn(|axis| shape.get(axis).map_or(1, |&dim| dim as u32));
         Record::write_header(record, threads, id, padded(&self.site.shape));
         for (id, param) in (0..).map(ParamId).zip(&self.launch.kernel.params) {
             let (operand, place) = (self.operand(operands, id), &mut record[layout.offset(id)..]);
             match param.rank {
                 0 if operand.newest() == Newest::Remote => {}
                 0 => place[..operand.element_size()].copy_from_slice(operand.element(0)),
-                // A routine may see the elements as words or bytes.
-                1 if let Some(len) = (operand.len() * operand.element_size()).checked_div(param.element.size()) => {
-                    Record::write_words(place, padded(&[len]));
-                }
-                1 => Record::write_words(place, padded(&[operand.len()])),
-                rank if self.launch.kernel.is_stacked
-                    && let Some(dims) = stacked_dims(rank.into(), operand.shape()) =>
-                {
-                    Record::write_words(place, padded(&dims));
-                }
-                _ => Record::write_words(place, padded(operand.shape())),
+                _ => Record::write_words(place, self.dims(operands, id)),
             }
         }
         for (param, resident) in &self.copied_values {
             let size = self.operand(operands, *param).element_size().next_multiple_of(4) as u64;
-            state.commands.push(Command::Pass {
+            state.commands.push(Command::Copy(ValueCopy {
                 value: resident.buffer.clone(),
                 size,
                 to: (start + layout.offset(*param)) as u64,
-            });
+            }));
         }
         Ok(start as u32)
     }
@@ -292,4 +326,8 @@ impl Dispatch {
         self.bind_groups.push((buffers, group.clone()));
         Ok(group)
     }
+}
+
+fn padded(shape: &[usize]) -> [u32; 4] {
+    std::array::from_fn(|axis| shape.get(axis).map_or(1, |&dim| dim as u32))
 }

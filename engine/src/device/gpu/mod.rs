@@ -4,6 +4,7 @@
 //! synchronisation. Arrays stay on the device until the host asks for their bytes.
 
 mod adapter;
+mod commands;
 mod context;
 mod control;
 mod cost;
@@ -17,6 +18,7 @@ mod placement;
 mod resident;
 mod self_test;
 mod site;
+mod state;
 mod stream;
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::{self, Options, Shader};
 use wgpu::BufferBindingType;
 
-use super::{Context, device_error, lock, stream, unchecked};
+use super::{Context, device_error, lock, state, unchecked};
 use crate::device::Launch;
 use crate::error::Result;
 
@@ -33,7 +33,7 @@ impl Context {
                 Diagnostic::error(message).note(format!("there is none for `{name}`")).help(help),
             ));
         }
-        let (size, most) = (shader.record.size(), stream::max_record_size(&self.limits));
+        let (size, most) = (shader.record.size(), state::max_record_size(&self.limits));
         if size > most {
             let message =
                 format!("the values of kernel `{}` take {size} bytes, and a GPU launch holds {most}", kernel.name);
@@ -61,7 +61,7 @@ impl Context {
         let record = (BufferBindingType::Uniform, NonZeroU64::new(shader.record.size() as u64));
         let arrays = shader.arrays.iter().map(|&(_, written)| storage(written));
         let scratch = shader.scratch.iter().map(|_| storage(true));
-        let kinds = [record, storage(true)].into_iter().chain(arrays).chain(scratch);
+        let kinds = [record, storage(shader.fault_free.is_none())].into_iter().chain(arrays).chain(scratch);
         let uniform = |size: usize| (BufferBindingType::Uniform, NonZeroU64::new(size as u64));
         let values = shader.record.bound_values().iter().map(|value| uniform(value.size));
         let entry = |((ty, min_binding_size), binding)| wgpu::BindGroupLayoutEntry {

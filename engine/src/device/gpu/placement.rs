@@ -9,8 +9,8 @@ use weft_kernels::passes::{Reach, usage};
 
 use super::dispatch::Dispatch;
 use super::exact_sums::{ExactLaunch, Pool};
-use super::stream::{self, State};
-use super::{Context, Stream, adapter, fusion, orders};
+use super::state::State;
+use super::{Context, Stream, adapter, fusion, orders, stream};
 use crate::array::Newest;
 use crate::device::{self, Launch, Mark, Operand, Order, Placement, Role, Route, Traffic, cpu, thread_count};
 use crate::error::Result;

@@ -30,6 +30,28 @@ fn a_lost_device_is_an_error_and_gives_no_stale_array() {
     assert!(error.kind() == ErrorKind::Device && error.to_string().contains("the GPU was lost"), "{error}");
 }
 
+#[test]
+fn work_that_a_driver_drops_in_silence_is_an_error_and_gives_no_stale_array() {
+    let Some(device) = doomed_gpu() else { return };
+    let kernels = Kernels::parse("count.rs", "#[kernel] fn count(n: &mut Array<i32>) { n[tid()] += 1; }").unwrap();
+    // The 600 launches are two batches, and the array comes back with a third. Batch 0 does not exist.
+    for batch in [0, 1, 2, 3] {
+        super::state::DOOMED_BATCH.set(batch);
+        let mut simulation = Simulation::new(&device, &kernels);
+        simulation.insert("data", "n", Array::<i32>::zeros([5]).unwrap()).unwrap();
+        simulation.add(Stage::Step, Op::kernel("count"));
+        let stepped = simulation.step(600);
+        let read = simulation.read::<i32>("n").map(|n| n[0]);
+        if batch == 0 {
+            assert_eq!(read.unwrap(), 600);
+            continue;
+        }
+        assert_eq!(stepped.is_ok(), batch == 3);
+        let error = read.unwrap_err();
+        assert!(error.kind() == ErrorKind::Device && error.to_string().contains("dropped work"), "{error}");
+    }
+}
+
 /// Lavapipe crashes when its own allocation fails, so this has wgpu refuse instead, through the least budget that
 /// lets the device open.
 #[test]

@@ -187,27 +187,3 @@ fn conjugate_gradients_wait_far_less_often_than_they_iterate() {
     // The solution is `i * (200 - i)`, counted from 1.
     assert!((simulation.read::<f32>("x").unwrap()[99] - 1e4).abs() < 10.0);
 }
-
-#[test]
-fn a_kernel_with_every_binding_taken_reads_values_that_the_device_has_computed() {
-    let Some(device) = baseline_gpu() else { return };
-    let list = |count: usize, item: &dyn Fn(usize) -> String| (0..count).map(item).collect::<String>();
-    // There are uniform bindings for 11 values. The last two are copied.
-    let scene = format!(
-        "source = '#[kernel] fn all({}{}) {{ {} }}'
-        entities.data = {{ {} }}
-        params = {{ {} }}
-        step = [{} {{ kernel = 'all' }}]",
-        list(7, &|k| format!("x{k}: &mut Array<i32>, ")),
-        list(13, &|k| format!("p{k}: i32, ")),
-        list(13, &|k| format!("x{}[tid()] += p{k} << {k}; ", k % 7)),
-        list(7, &|k| format!("x{k} = {{ type = 'i32', shape = [3], fill = 1 }}, ")).trim_end_matches(", "),
-        list(13, &|k| format!("p{k} = {{ type = 'i32', value = 0 }}, ")).trim_end_matches(", "),
-        list(13, &|k| format!("{{ set = 'p{k}', to = 'x0[0]' }}, ")),
-    );
-    let mut simulation = build(&device, &scene);
-    simulation.step(2).unwrap();
-    assert_eq!(simulation.traffic().bytes_to_host, 0);
-    // Each value is 1 in the first step, and 1 + 1 + 2⁷ in the second.
-    assert_eq!(simulation.read::<i32>("x5").unwrap(), [1 + 131 * (32 + 4096); 3]);
-}

@@ -12,6 +12,7 @@ mod language;
 mod limits;
 mod residency;
 mod sequences;
+mod submissions;
 mod sums;
 
 use std::path::{Path, PathBuf};

@@ -9,6 +9,7 @@
 mod arithmetic;
 mod control;
 mod exact_sums;
+mod fault_free;
 mod fold;
 mod locals;
 mod memory;
@@ -23,6 +24,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 pub use exact_sums::{Accumulators, ExactSums};
+pub use fault_free::Bound;
 pub use fold::Fold;
 pub use locals::Scratch;
 use memory::Storage;
@@ -81,6 +83,8 @@ pub struct Shader {
     pub arrays: Vec<(ParamId, bool)>,
     pub scratch: Option<Scratch>,
     pub prints: bool,
+    /// If it reports no faults, and only reads the status: what the host must check before each launch.
+    pub fault_free: Option<Vec<Bound>>,
     /// Whether a driver's compiler must be kept from reasoning about its loops: one may never end, or the driver cuts
     /// loops short, and would otherwise rearrange the loop that detects that.
     pub needs_loop_guard: bool,
@@ -108,6 +112,7 @@ pub fn emit(kernel: &Kernel, options: impl Into<Options>, target: Target) -> Res
     let kernel = &*kernel;
     let mut emitter = Emitter {
         kernel,
+        fault_free: fault_free::bounds(kernel, &options, target).filter(|_| proved.is_empty()),
         options,
         target,
         record: Record::new(kernel),
@@ -173,6 +178,7 @@ fn check_support(kernel: &Kernel, target: Target, storage: &[Option<Storage>]) -
 struct Emitter<'a> {
     kernel: &'a Kernel,
     options: Options,
+    fault_free: Option<Vec<Bound>>,
     target: Target,
     record: Record,
     /// For each parameter that is an array which the kernel reaches.
@@ -253,7 +259,7 @@ impl Emitter<'_> {
 
     fn finish(self) -> Shader {
         let mut text = format!("// {}\n", self.kernel.name.escape_debug());
-        let _ = writeln!(text, "\n{}\n{}", status::declarations(), self.record.declaration());
+        let _ = writeln!(text, "\n{}\n{}", self.status_declarations(), self.record.declaration());
         let mut arrays = Vec::new();
         for (index, storage) in self.storage.iter().enumerate() {
             let Some(storage) = storage else { continue };
@@ -299,6 +305,14 @@ fn main(
         );
         let needs_loop_guard =
             self.target.cuts_loops || self.kernel.body.any(&|op| matches!(op, Op::Loop { last: None, .. }));
-        Shader { text, record: self.record, arrays, scratch: self.scratch, prints, needs_loop_guard }
+        Shader {
+            text,
+            record: self.record,
+            arrays,
+            scratch: self.scratch,
+            prints,
+            fault_free: self.fault_free,
+            needs_loop_guard,
+        }
     }
 }

@@ -17,6 +17,8 @@ pub struct Options {
     pub accumulators: Vec<Accumulators>,
     /// Whether the kernel is that of `Accumulators::settling`.
     pub settles: bool,
+    /// Whether to report an index out of bounds even if the host could rule that out. See `Shader::fault_free`.
+    pub checks_bounds: bool,
 }
 
 impl Options {

@@ -91,9 +91,19 @@ fn head(message: MessageId, values: usize) -> String {
 }
 
 impl Emitter<'_> {
+    pub(super) fn status_declarations(&self) -> &'static str {
+        if self.fault_free.is_none() {
+            return declarations();
+        }
+        "struct Status { failed: u32 }\n@group(0) @binding(1) var<storage, read> status: Status;"
+    }
+
     /// Notes a fault unless the condition holds. The thread runs on without effects, since a `return` for each check
     /// would nest the rest of the kernel deeper than some drivers can.
     pub(super) fn fault_unless(&mut self, condition: &str, message: MessageId, values: &[(String, Scalar)]) {
+        if self.fault_free.is_some() {
+            return;
+        }
         let values = &values[..values.len().min(MAX_VALUES)];
         self.fault_values = self.fault_values.max(values.len());
         self.braces(format!("if {} & !{condition}", self.guard), |this| {
@@ -141,6 +151,9 @@ impl Emitter<'_> {
 
     /// The end of `main`. Of the threads that fault, only one that is the lowest so far leaves an entry.
     pub(super) fn report(&mut self) {
+        if self.fault_free.is_some() {
+            return;
+        }
         let fail = format!("status.failed = {};", record::ID);
         if self.is_fold() {
             self.line("if is_skipped { return; }");
