@@ -60,7 +60,9 @@ impl Code {
             chains::link(&body, &mut states, &program.slots, device);
         }
         if device.takes_orders() {
-            forecast::attach(&body, &mut states, &program.slots);
+            for (number, forecast) in forecast::forecasts(&body, &program.slots) {
+                states[number] = State::Forecast(forecast);
+            }
         }
         Ok(Code { body, blocking: program.blocking.take(), states, probes: Vec::new() })
     }

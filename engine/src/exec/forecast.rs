@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use weft_kernels::Type;
 
-use super::state::State;
 use crate::device::{MOST_STORED, MOST_SWAPPED, thread_count};
 use crate::ops;
 use crate::program::{Call, Condition, Extent, If, Instruction, Kind, Slot, SlotInfo, access, walk};
@@ -105,8 +104,8 @@ impl Forecast {
     }
 }
 
-/// Gives each instruction that asks for a `bool` its forecast.
-pub(super) fn attach(body: &[Instruction], states: &mut [State], slots: &[SlotInfo]) {
+/// The forecast of each instruction that asks for a `bool`, with its number.
+pub(super) fn forecasts(body: &[Instruction], slots: &[SlotInfo]) -> Vec<(usize, Forecast)> {
     // The host must take a predicated write to have happened, and would rebuild a grid or a mesh for nothing.
     let mut watched = BTreeSet::<Slot>::new();
     walk(body, &mut |instruction| {
@@ -117,6 +116,7 @@ pub(super) fn attach(body: &[Instruction], states: &mut [State], slots: &[SlotIn
         }
     });
     let writes_watched = |it: &Instruction| access([it]).iter().any(|(slot, &writes)| writes && watched.contains(slot));
+    let mut forecasts = Vec::new();
     walk(body, &mut |instruction| {
         let forecast = match &instruction.kind {
             Kind::Loop(_) => Forecast { usual: true, is_loop: true, ..Forecast::default() },
@@ -131,8 +131,9 @@ pub(super) fn attach(body: &[Instruction], states: &mut [State], slots: &[SlotIn
             }
             _ => return,
         };
-        states[instruction.number] = State::Forecast(forecast);
+        forecasts.push((instruction.number, forecast));
     });
+    forecasts
 }
 
 /// The work of recording all of an instruction, if a mark can skip it and that is not too much.
