@@ -136,6 +136,18 @@ fn copies_stop_at_their_own_steps() {
 }
 
 #[test]
+fn a_copy_that_has_stopped_keeps_the_result_of_its_last_reduction() {
+    let scene = r#"
+        steps = 5
+        until = "peak >= 4.0"
+        params = { speed = { type = "f32", value = 1.0 }, peak = { type = "f32", value = 0.0 } }
+        entities.rod.u = { type = "f32", shape = [300] }
+        step = [{ set = "u", to = "u + speed" }, { set = "peak", to = "max(u)" }]
+    "#;
+    agrees_with_single_runs(scene, &[("speed", "5,1")], "peak", &["5", "4"]);
+}
+
+#[test]
 fn scattered_sums_and_strings_stay_in_their_copy() {
     let scene = r#"
         source = '#[kernel] fn tally(bins: &mut Array<f32>, k: i32) { bins[tid() % k] += 0.5; }'

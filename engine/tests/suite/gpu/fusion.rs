@@ -1,6 +1,6 @@
 //! Neighbouring launches become one shader, as far as the adapter has bindings.
 
-use weft::{Device, Simulation};
+use weft::{Batch, Device, Result, Scene, Simulation};
 
 use super::{baseline_gpu, build, outcome};
 use crate::support::gpu;
@@ -47,6 +47,42 @@ fn a_group_ends_where_the_bindings_do() {
     let mut simulation = build(&device, &format!("step = [{entries}]\n[entities.data]\n{arrays}"));
     assert_eq!(dispatches_of_a_step(&mut simulation), 2);
     assert_eq!(simulation.read::<i32>("a9").unwrap(), [9; 300]);
+}
+
+/// Two kernels that take all seven bindings of the baseline between them.
+const CROWDED: &str = "source = '''
+    #[kernel] fn first(a: &Array<f32>, b: &Array<f32>, c: &Array<f32>, d: &mut Array<f32>, rate: f32) {
+        d[tid()] = rate * a[tid()] * b[tid()] + c[tid()];
+    }
+    #[kernel] fn second(d: &Array<f32>, e: &Array<f32>, f: &Array<f32>, g: &mut Array<f32>) {
+        g[tid()] = d[tid()] * e[tid()] * f[tid()];
+    }'''
+    params.rate = { type = 'f32', value = 1.0 }
+    step = [{ kernel = 'first' }, { kernel = 'second' }]
+    [entities.data]
+    a = { type = 'f32', shape = [9], fill = 1.0 }
+    b = { type = 'f32', shape = [9], fill = 2.0 }
+    c = { type = 'f32', shape = [9], fill = 3.0 }
+    d = { type = 'f32', shape = [9] }
+    e = { type = 'f32', shape = [9], fill = 4.0 }
+    f = { type = 'f32', shape = [9], fill = 5.0 }
+    g = { type = 'f32', shape = [9] }";
+
+#[test]
+fn a_group_comes_apart_if_a_batch_or_an_adjoint_needs_more_bindings() -> Result<()> {
+    let Some(device) = baseline_gpu() else { return Ok(()) };
+    assert_eq!(dispatches_of_a_step(&mut build(&device, CROWDED)), 1);
+
+    let mut batch = Batch::new(build(&device, CROWDED), 2)?;
+    batch.vary("rate", [1.0_f32, 10.0])?;
+    batch.step(1)?;
+    assert_eq!(batch.traffic().dispatches, 2);
+    assert_eq!(batch.eval("g")?[1].as_slice::<f32>()?, [460.0; 9]);
+
+    let gradient = Scene::parse("scene.toml", CROWDED)?.objective(&device, "sum(g)", ["a", "e"])?.gradient()?;
+    assert_eq!(gradient.derivatives[0].1.convert::<f64>()?.as_slice(), [40.0; 9]);
+    assert_eq!(gradient.derivatives[1].1.convert::<f64>()?.as_slice(), [25.0; 9]);
+    Ok(())
 }
 
 #[test]
