@@ -14,6 +14,8 @@ mod residency;
 mod sequences;
 mod submissions;
 mod sums;
+#[cfg(feature = "gpu")]
+mod translation;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
