@@ -3,6 +3,7 @@
 //
 // An array may be longer than the part that is in use, so lengths are arguments.
 
+mod lengths;
 mod moves;
 mod scan;
 mod sort;

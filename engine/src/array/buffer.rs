@@ -1,11 +1,12 @@
 //! A type-erased array: what a component holds and a device works on.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use weft_kernels::{Diagnostic, Type};
 
 use super::memory::Memory;
-use super::{Newest, Slab, invalid};
+use super::{Newest, Shortfall, Slab, invalid};
 use crate::error::{Error, Result};
 
 /// The most elements that an array or a launch may have, since indices are `i32`.
@@ -28,6 +29,8 @@ pub(crate) struct Buffer {
     strings: Vec<String>,
     /// If it is one shard's part of an array. `shape` is then the part's.
     pub(super) slab: Option<Box<Slab>>,
+    /// If only a GPU knows its length. `shape` is then an upper bound.
+    pub shortfall: Option<Arc<Shortfall>>,
 }
 
 impl Buffer {
@@ -56,7 +59,7 @@ impl Buffer {
             strings.try_reserve_exact(len).map_err(|_| out_of_memory())?;
             strings.resize(len, String::new());
         }
-        Ok(Buffer { ty, element_size, shape: shape.to_vec(), len, memory, strings, slab: None })
+        Ok(Buffer { ty, element_size, shape: shape.to_vec(), len, memory, strings, slab: None, shortfall: None })
     }
 
     pub(super) fn stand_for(&mut self, memory: Memory, shape: &[usize], len: usize) {
@@ -187,6 +190,12 @@ impl Buffer {
         }
         self.set_shape(shape, len);
         Ok(old)
+    }
+
+    /// Makes it an array of its first elements, wherever they are.
+    pub(super) fn truncate(&mut self, len: usize) {
+        self.memory.truncate(len * self.element_size);
+        self.set_shape(&[len], len);
     }
 
     /// The bytes that it can grow to without new memory.

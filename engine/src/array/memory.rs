@@ -70,6 +70,12 @@ impl Memory {
         fits
     }
 
+    /// Keeps at most that many bytes, and all its capacity.
+    pub fn truncate(&mut self, len: usize) {
+        self.zero_padding();
+        self.len = self.len.min(len);
+    }
+
     /// The bytes that it has room for, unless it is borrowed.
     pub fn capacity(&self) -> Option<usize> {
         self.capacity

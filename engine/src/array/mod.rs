@@ -18,6 +18,7 @@ mod mismatch;
 mod placement;
 mod print;
 mod select;
+mod shortfall;
 mod slab;
 mod typed;
 mod vector;
@@ -36,6 +37,7 @@ pub(crate) use mirror::Newest;
 #[cfg(feature = "gpu")]
 pub(crate) use mirror::Remote;
 pub(crate) use select::{check_update_slice, joined_shape, slice_shape};
+pub(crate) use shortfall::Shortfall;
 pub(crate) use slab::Slab;
 pub use typed::Array;
 pub use vector::{Matrix, Vector};

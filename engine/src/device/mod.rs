@@ -30,7 +30,7 @@ pub use listing::Listing;
 pub(crate) use llvm::compile_together;
 pub(crate) use orders::{MOST_STORED, MOST_SWAPPED, Mark, Order, Route};
 pub(crate) use reordered::as_it_runs;
-pub(crate) use routines::{Argument, Blame, Routines};
+pub(crate) use routines::{Argument, Blame, NewLength, Routines};
 pub use shards::{Shard, Shards};
 
 use self::cpu::{Body, Stage, Workers};
@@ -237,6 +237,10 @@ impl Device {
 
     pub(crate) fn is_sanitizer(&self) -> bool {
         matches!(self.backend, Backend::Sanitizer)
+    }
+
+    pub(crate) fn is_deterministic(&self) -> bool {
+        self.deterministic
     }
 
     pub(crate) fn is_gpu(&self) -> bool {

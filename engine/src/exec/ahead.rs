@@ -18,6 +18,7 @@ use weft_kernels::Type;
 use super::forecast::{Forecast, LAUNCH, is_copy, launch_work};
 use super::interpreter::{Halt, Handler, interpret, interpret_from};
 use super::machine::Machine;
+use super::open_lengths::{OpenLengths, Shortened};
 use super::sharded::writable;
 use super::state::State;
 use crate::array::{Buffer, Newest};
@@ -60,6 +61,8 @@ enum Entry {
 pub(super) struct Ahead<'m, 'a, 'b> {
     machine: &'m mut Machine<'a, 'b>,
     device: &'m Device,
+    /// None is open while there is a guess or a predicated `if`.
+    lengths: OpenLengths<'m>,
     position: Position,
     guesses: Vec<Guess>,
     journal: Vec<Entry>,
@@ -76,10 +79,16 @@ pub(super) struct Ahead<'m, 'a, 'b> {
 
 impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
     /// Runs the body that many times.
-    pub fn run(machine: &'m mut Machine<'a, 'b>, body: &[Instruction], times: u64) -> Result<(), Halt> {
+    pub fn run(
+        machine: &'m mut Machine<'a, 'b>,
+        shortened: &'m mut Shortened,
+        body: &[Instruction],
+        times: u64,
+    ) -> Result<(), Halt> {
         let mut ahead = Ahead {
             device: machine.device,
             machine,
+            lengths: OpenLengths::new(shortened),
             position: Position::default(),
             guesses: Vec::new(),
             journal: Vec::new(),
@@ -91,7 +100,10 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
             looks: 0,
         };
         let step = |ahead: &mut Self, _, mut start| interpret_from(ahead, body, &mut start).map(|()| true);
-        ahead.repeat(None, times, step).map(drop)
+        let outcome = ahead.repeat(None, times, step).map(drop);
+        // A fault that this finds came before whatever ended the run.
+        ahead.lengths.close_all(ahead.machine)?;
+        outcome
     }
 
     /// Whether the present instruction is known to be wanted.
@@ -225,6 +237,7 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
     }
 
     fn predicate(&mut self, branch: &If, slot: Slot, wanted: bool) -> Result<(), Halt> {
+        self.lengths.close_all(self.machine)?;
         let mark = Mark::Branch(self.branches);
         self.device.order(Order::SkipUnless { condition: self.buffer(slot), expected: wanted, mark })?;
         let was_predicated = self.is_predicated;
@@ -259,7 +272,9 @@ impl Handler for Ahead<'_, '_, '_> {
         if !self.is_certain() {
             self.stake(if let Kind::Launch(group) = &instruction.kind { launch_work(&group.extent) } else { LAUNCH })?;
         }
-        if self.is_certain() {
+        if self.is_certain() && self.branches == 0 {
+            return self.lengths.run(self.machine, instruction);
+        } else if self.is_certain() {
             return self.machine.run(instruction);
         }
         if let Kind::Swap(first, second) = instruction.kind {
@@ -314,6 +329,7 @@ impl Handler for Ahead<'_, '_, '_> {
 
     fn run_blocked(&mut self, blocking: &Blocking, body: &[Instruction], iterations: u64) -> Result<(), Halt> {
         self.look()?;
+        self.lengths.close_all(self.machine)?;
         self.machine.run_blocked(blocking, body, iterations)
     }
 
@@ -324,6 +340,7 @@ impl Handler for Ahead<'_, '_, '_> {
         if !self.is_remote(slot) {
             return Ok(self.is_true(slot) == wanted);
         }
+        self.lengths.close_all(self.machine)?;
         self.stake(LAUNCH)?;
         let is_nested = self.guesses.first().is_some_and(|guess| guess.position.depth < self.position.depth);
         let forecast = self.forecast(instruction.number);

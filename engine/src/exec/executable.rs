@@ -6,6 +6,7 @@ use super::ahead::Ahead;
 use super::code::Code;
 use super::interpreter::{Halt, Handler, interpret};
 use super::machine::{Machine, UNUSED};
+use super::open_lengths::Shortened;
 use crate::array::Buffer;
 use crate::console::Output;
 use crate::device::{Device, Operand};
@@ -23,6 +24,7 @@ pub(crate) struct Executable {
     lent_versions: Vec<u64>,
     /// Always empty between runs. It is kept for its memory.
     table: Vec<Operand<'static>>,
+    shortened: Shortened,
     device: Device,
     pub output: Output,
 }
@@ -47,6 +49,7 @@ impl Executable {
             versions: vec![0; table_len],
             lent_versions: vec![0; table_len],
             table: Vec::with_capacity(table_len),
+            shortened: Shortened::default(),
             device: device.clone(),
             output: Output::new(None, device),
         };
@@ -68,8 +71,18 @@ impl Executable {
         times: u64,
         lend: impl FnOnce(&mut dyn FnMut(Slot, Operand<'a>, bool)),
     ) -> Result<(), Halt> {
-        let Executable { code, temporaries, constants, versions, lent_versions, table: spare, device, output, .. } =
-            self;
+        let Executable {
+            code,
+            temporaries,
+            constants,
+            versions,
+            lent_versions,
+            table: spare,
+            shortened,
+            device,
+            output,
+            ..
+        } = self;
         let mut table = recycle(std::mem::take(spare));
         let unused: &Buffer = &UNUSED;
         table.resize_with(versions.len(), || Operand::Read(unused));
@@ -84,7 +97,7 @@ impl Executable {
         let outcome = match blocking {
             Some(blocking) => machine.run_blocked(blocking, body, times),
             // A profile waits for each instruction anyway.
-            None if device.takes_orders() && !machine.is_timed() => Ahead::run(&mut machine, body, times),
+            None if device.takes_orders() && !machine.is_timed() => Ahead::run(&mut machine, shortened, body, times),
             None => (0..times).try_for_each(|_| interpret(&mut machine, body)),
         };
         drop(machine);

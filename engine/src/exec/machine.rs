@@ -13,10 +13,11 @@ use super::sharded::{Ahead, writable};
 use super::state::State;
 use crate::array::{Buffer, Dims, element_count};
 use crate::console::Output;
-use crate::device::{Device, GroupFault, Operand};
+use crate::device::{Blame, Compiled, Device, GroupFault, Operand};
 use crate::error::{Error, ErrorKind, Result};
 use crate::program::{
-    Block, Blocking, Call, Context, Extent, ExtentSource, Instruction, Kind, Launches, Origin, Slot, read_counts,
+    Block, Blocking, Call, Context, Extent, ExtentSource, Instruction, Kind, Launches, OpenContext, Origin, Slot,
+    read_counts,
 };
 
 /// Stands in the table for the buffers that a program does not touch.
@@ -171,7 +172,46 @@ impl<'a, 'b> Machine<'a, 'b> {
         element_count(&self.shape).map(drop)
     }
 
+    /// Runs a launch with the code of `passes::shorten`, whose two more operands follow the table's.
+    pub(super) fn launch_shortened(
+        &mut self,
+        instruction: &Instruction,
+        group: &Launches,
+        compiled: &mut Compiled,
+        shortfall: &Buffer,
+    ) -> Result<(), Halt> {
+        match &group.extent {
+            Extent::Fixed(shape) => self.shape = Dims::from_slice(shape),
+            Extent::Varying { source, .. } => {
+                self.find_shape(*source).map_err(|error| fault_at(error, &instruction.origin))?;
+            }
+        }
+        self.note_writes(group);
+        let threads = Buffer::of_value(element_count(&self.shape)? as i32)?;
+        let operands = self.table.iter_mut().map(|operand| match operand {
+            Operand::Read(buffer) => Operand::Read(buffer),
+            Operand::Write(buffer) => Operand::Write(buffer),
+        });
+        let mut operands: Vec<Operand> = operands.chain([Operand::Read(shortfall), Operand::Read(&threads)]).collect();
+        let result = compiled.run(&self.shape, 1, &mut operands, &group.notes, &mut self.output.printed);
+        result.map_err(|fault| explain(fault, &group.notes).1)
+    }
+
     fn call(&mut self, call: &Call) -> Result<()> {
+        self.lend(call, |inputs, outputs, context| call.operation.run(inputs, outputs, context))
+    }
+
+    /// Says whether the operation has run, although lengths may be open.
+    pub(super) fn call_open(&mut self, instruction: &Instruction, call: &Call) -> Result<bool, Halt> {
+        let origin = &instruction.origin;
+        let Some(gpu) = self.device.routines() else { return Ok(false) };
+        let mut context = OpenContext { gpu, blame: Blame { place: &origin.place, note: origin.note.as_deref() } };
+        let outcome = self.lend(call, |inputs, outputs, _| call.operation.run_open(inputs, outputs, &mut context));
+        outcome.map_err(|error| fault_at(error, origin))
+    }
+
+    #[inline]
+    fn lend<R>(&mut self, call: &Call, run: impl FnOnce(&[&Buffer], &mut [&mut Buffer], &mut Context) -> R) -> R {
         // The outputs leave the table for a while, so that the inputs can be borrowed beside them.
         let mut outputs = SmallVec::<[&mut Buffer; 8]>::new();
         for &slot in &call.outputs {
@@ -182,8 +222,7 @@ impl<'a, 'b> Machine<'a, 'b> {
             self.versions[slot] += 1;
         }
         let inputs: SmallVec<[&Buffer; 8]> = call.inputs.iter().map(|&slot| self.table[slot].buffer()).collect();
-        let outcome =
-            call.operation.run(&inputs, &mut outputs, &mut Context { device: self.device, output: self.output });
+        let outcome = run(&inputs, &mut outputs, &mut Context { device: self.device, output: self.output });
         drop(inputs);
         for (&slot, buffer) in call.outputs.iter().zip(outputs) {
             self.table[slot] = Operand::Write(buffer);

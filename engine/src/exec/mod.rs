@@ -13,6 +13,7 @@ mod forecast;
 mod halo;
 mod interpreter;
 mod machine;
+mod open_lengths;
 mod profile;
 mod shapes;
 mod sharded;

@@ -2,10 +2,10 @@
 //!
 //! Example: `{ append = "source", to = "drops" }`
 
-use super::concat::concat_shape;
+use super::concat::{concat_shape, open_concat_len};
 use crate::array::{Buffer, element_count};
 use crate::error::Result;
-use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+use crate::program::{Batching, Context, Derivative, Effect, OpenContext, Operation, Rules, Sharding, Writes};
 
 /// Its capacity grows by half when it is full, so the time is that of the new elements.
 pub(crate) struct Append;
@@ -34,5 +34,12 @@ impl Operation for Append {
         outputs[0].extend(&shape)?;
         outputs[0].copy_run(old, inputs[0], 0..inputs[0].len());
         Ok(())
+    }
+
+    fn run_open(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut OpenContext) -> Result<bool> {
+        match open_concat_len(outputs[0], inputs[0]).filter(|&len| context.gpu.can_fill(inputs, outputs[0], len)) {
+            Some(len) => context.gpu.append(outputs[0], &[len], inputs[0]).map(|()| true),
+            None => Ok(false),
+        }
     }
 }

@@ -4,7 +4,7 @@
 
 use crate::array::{Buffer, Dims, invalid};
 use crate::error::Result;
-use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+use crate::program::{Batching, Context, Derivative, Effect, OpenContext, Operation, Rules, Sharding, Writes};
 
 pub(crate) struct Concat;
 
@@ -26,15 +26,26 @@ impl Operation for Concat {
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         let shape = concat_shape(inputs[0].shape(), inputs[1].shape())?;
         if let Some(mut gpu) = context.device.routines_for(inputs, outputs[0], inputs[0].len() + inputs[1].len()) {
-            outputs[0].reset(&shape)?;
-            gpu.copy(outputs[0], 0, inputs[0])?;
-            return gpu.copy(outputs[0], inputs[0].len(), inputs[1]);
+            return gpu.concat(outputs[0], &shape, inputs[0], inputs[1]);
         }
         outputs[0].resize(&shape)?;
         outputs[0].copy_run(0, inputs[0], 0..inputs[0].len());
         outputs[0].copy_run(inputs[0].len(), inputs[1], 0..inputs[1].len());
         Ok(())
     }
+
+    fn run_open(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut OpenContext) -> Result<bool> {
+        match open_concat_len(inputs[0], inputs[1]).filter(|&len| context.gpu.can_fill(inputs, outputs[0], len)) {
+            Some(len) => context.gpu.concat(outputs[0], &[len], inputs[0], inputs[1]).map(|()| true),
+            None => Ok(false),
+        }
+    }
+}
+
+/// The length of two arrays end to end, before a shortfall, if they are lists and only one has that.
+pub(super) fn open_concat_len(first: &Buffer, second: &Buffer) -> Option<usize> {
+    let are_lists = first.shape().len() <= 1 && second.shape().len() <= 1;
+    (are_lists && (first.shortfall.is_none() || second.shortfall.is_none())).then(|| first.len() + second.len())
 }
 
 /// A single value counts as an array of one.

@@ -3,8 +3,9 @@
 //! Example: `{ set = "total", to = "rate" }`
 
 use crate::array::Buffer;
+use crate::device::Routines;
 use crate::error::Result;
-use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+use crate::program::{Batching, Context, Derivative, Effect, OpenContext, Operation, Rules, Sharding, Writes};
 
 /// The input has the output's type, and its shape or one element.
 pub(crate) struct Copy;
@@ -28,11 +29,7 @@ impl Operation for Copy {
         if !outputs[0].shape().is_empty()
             && let Some(mut gpu) = context.device.routines_for(inputs, outputs[0], outputs[0].len())
         {
-            if inputs[0].len() != outputs[0].len() {
-                return gpu.fill(outputs[0], inputs[0]);
-            }
-            outputs[0].discard()?;
-            return gpu.copy(outputs[0], 0, inputs[0]);
+            return copy_on(&mut gpu, outputs[0], inputs[0]);
         }
         match inputs[0].len() {
             1 => outputs[0].fill(inputs[0]),
@@ -40,4 +37,20 @@ impl Operation for Copy {
         }
         Ok(())
     }
+
+    fn run_open(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut OpenContext) -> Result<bool> {
+        let fits = inputs[0].is_shaped_like(outputs[0]) || inputs[0].shape().is_empty();
+        if !fits || !context.gpu.can_fill(inputs, outputs[0], outputs[0].len()) {
+            return Ok(false);
+        }
+        copy_on(&mut context.gpu, outputs[0], inputs[0]).map(|()| true)
+    }
+}
+
+fn copy_on(gpu: &mut Routines, output: &mut Buffer, input: &Buffer) -> Result<()> {
+    if input.len() != output.len() {
+        return gpu.fill(output, input);
+    }
+    output.discard()?;
+    gpu.copy(output, 0, input)
 }

@@ -6,8 +6,9 @@ use weft_kernels::Type;
 
 use super::function::{Function, Operand, Parameter, Resolved};
 use crate::array::{Buffer, invalid};
+use crate::device::NewLength;
 use crate::error::Result;
-use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Shape, Sharding, Writes};
+use crate::program::{Batching, Context, Derivative, Effect, OpenContext, Operation, Rules, Shape, Sharding, Writes};
 
 pub(super) const FUNCTION: Function = Function {
     name: "filter",
@@ -57,7 +58,7 @@ impl Operation for Filter {
         {
             return match inputs.get(2) {
                 Some(positions) => gpu.gather(outputs[0], inputs[0], positions),
-                None => gpu.filter(outputs[0], inputs[0], inputs[1]),
+                None => gpu.filter(outputs[0], inputs[0], inputs[1], NewLength::Awaited),
             };
         }
         let mask = inputs[1].bytes();
@@ -72,6 +73,24 @@ impl Operation for Filter {
             position += run.len();
         }
         Ok(())
+    }
+
+    fn run_open(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut OpenContext) -> Result<bool> {
+        let [array, mask] = [inputs[0], inputs[1]];
+        let gpu = &mut context.gpu;
+        if !array.is_shaped_like(mask) || !gpu.can_fill(inputs, outputs[0], array.len()) {
+            return Ok(false);
+        }
+        match inputs.get(2) {
+            Some(positions) if positions.shortfall.is_some() => gpu.gather(outputs[0], array, positions)?,
+            None if gpu.may_leave_open(mask) => gpu.filter(outputs[0], array, mask, NewLength::Open)?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn opens_length(&self) -> bool {
+        true
     }
 }
 
@@ -93,12 +112,24 @@ impl Operation for TruePositions {
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         let mask = inputs[0];
         if let Some(mut gpu) = context.device.routines_for(inputs, outputs[0], mask.len()) {
-            return gpu.list_true(outputs[0], mask);
+            return gpu.list_true(outputs[0], mask, NewLength::Awaited);
         }
         let positions = || mask.bytes().iter().zip(0_i32..).filter(|(keep, _)| **keep != 0);
         outputs[0].resize(&[positions().count()])?;
         outputs[0].as_mut_slice()?.iter_mut().zip(positions()).for_each(|(target, (_, position))| *target = position);
         Ok(())
+    }
+
+    fn run_open(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut OpenContext) -> Result<bool> {
+        let gpu = &mut context.gpu;
+        if !gpu.may_leave_open(inputs[0]) || !gpu.can_fill(inputs, outputs[0], inputs[0].len()) {
+            return Ok(false);
+        }
+        gpu.list_true(outputs[0], inputs[0], NewLength::Open).map(|()| true)
+    }
+
+    fn opens_length(&self) -> bool {
+        true
     }
 }
 

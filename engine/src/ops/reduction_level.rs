@@ -1,11 +1,14 @@
 //! Lays out one level of the reduction of an array whose shape varies.
 //!
 //! Example: `{ set = "total", to = "total + sum(slice(u, [0], [step + 2]))" }`
+//!
+//! Where a length is open, a level has the threads and the results of its upper bound, and a layout of the true length. The
+//! blocks past the end are never read, so sums round as they do where the host knows the length.
 
 use super::tree::LevelRule;
 use crate::array::Buffer;
 use crate::error::Result;
-use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+use crate::program::{Batching, Context, Derivative, Effect, OpenContext, Operation, Rules, Sharding, Writes};
 
 /// The output takes the shape of that level's results.
 pub(crate) struct LevelResults(pub LevelRule);
@@ -34,6 +37,13 @@ impl Operation for LevelResults {
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
         outputs[0].resize(&self.0.level(inputs[0].shape()).results)
     }
+
+    fn run_open(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut OpenContext) -> Result<bool> {
+        if self.0.in_groups {
+            outputs[0].resize(&self.0.level(inputs[0].shape()).results)?;
+        }
+        Ok(self.0.in_groups)
+    }
 }
 
 impl Operation for LevelLayout {
@@ -52,8 +62,27 @@ impl Operation for LevelLayout {
     }
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
+        outputs[0].mark_overwritten();
         outputs[0].bytes_mut().copy_from_slice(bytemuck::cast_slice(&self.0.level(inputs[0].shape()).layout));
         Ok(())
+    }
+
+    fn run_open(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut OpenContext) -> Result<bool> {
+        if self.0.in_groups {
+            let shape = inputs[0].shape();
+            let [_, width, leaf] = self.0.level(shape).layout.map(|count| count as usize);
+            let earlier = (0..self.0.depth).map(|depth| LevelRule { depth, is_last: false, ..self.0 });
+            let block = earlier.map(|rule| rule.level(shape).block()).product();
+            context.gpu.store_length(outputs[0], inputs[0], block, [width, leaf])?;
+        }
+        Ok(self.0.in_groups)
+    }
+}
+
+impl LevelThreads {
+    fn store(&self, shape: &[usize], output: &mut Buffer) {
+        let counts = self.0.group_threads(shape).map(|count| count as i64);
+        output.bytes_mut().copy_from_slice(bytemuck::cast_slice(&counts));
     }
 }
 
@@ -73,8 +102,12 @@ impl Operation for LevelThreads {
     }
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
-        let counts = self.0.group_threads(inputs[0].shape()).map(|count| count as i64);
-        outputs[0].bytes_mut().copy_from_slice(bytemuck::cast_slice(&counts));
+        self.store(inputs[0].shape(), outputs[0]);
         Ok(())
+    }
+
+    fn run_open(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut OpenContext) -> Result<bool> {
+        self.store(inputs[0].shape(), outputs[0]);
+        Ok(true)
     }
 }

@@ -4,7 +4,9 @@
 
 use crate::array::{Buffer, Dims};
 use crate::error::Result;
-use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes, read_counts};
+use crate::program::{
+    Batching, Context, Derivative, Effect, OpenContext, Operation, Rules, Sharding, Writes, read_counts,
+};
 
 pub(crate) enum Resize {
     /// That of the input.
@@ -37,5 +39,14 @@ impl Operation for Resize {
             Resize::Like => outputs[0].resize(inputs[0].shape()),
             Resize::To => outputs[0].resize(&read_counts::<Dims>(inputs[0])?),
         }
+    }
+
+    fn run_open(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut OpenContext) -> Result<bool> {
+        if matches!(self, Resize::To) || !context.gpu.can_fill(&[], outputs[0], inputs[0].len()) {
+            return Ok(false);
+        }
+        outputs[0].resize(inputs[0].shape())?;
+        outputs[0].shortfall.clone_from(&inputs[0].shortfall);
+        Ok(true)
     }
 }

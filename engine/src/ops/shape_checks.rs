@@ -5,7 +5,7 @@
 use super::tree::Tree;
 use crate::array::{Buffer, invalid};
 use crate::error::Result;
-use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+use crate::program::{Batching, Context, Derivative, Effect, OpenContext, Operation, Rules, Sharding, Writes};
 
 /// Faults unless its inputs have one shape.
 pub(crate) struct SameShape;
@@ -38,6 +38,10 @@ impl Operation for SameShape {
             None => Ok(()),
         }
     }
+
+    fn run_open(&self, inputs: &[&Buffer], _: &mut [&mut Buffer], _: &mut OpenContext) -> Result<bool> {
+        Ok(inputs.iter().all(|input| input.is_shaped_like(inputs[0])))
+    }
 }
 
 impl Operation for NotEmpty {
@@ -62,6 +66,10 @@ impl Operation for NotEmpty {
         }
         Ok(())
     }
+
+    fn run_open(&self, inputs: &[&Buffer], _: &mut [&mut Buffer], context: &mut OpenContext) -> Result<bool> {
+        context.gpu.require_elements(inputs[0], context.blame).map(|()| true)
+    }
 }
 
 impl Operation for ShapesDiffer {
@@ -82,5 +90,13 @@ impl Operation for ShapesDiffer {
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
         outputs[0].bytes_mut()[0] = (inputs[0].whole_shape() != inputs[1].whole_shape()).into();
         Ok(())
+    }
+
+    fn run_open(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut OpenContext) -> Result<bool> {
+        let is_known = inputs[0].shares_shortfall(inputs[1]);
+        if is_known {
+            outputs[0].bytes_mut()[0] = (inputs[0].shape() != inputs[1].shape()).into();
+        }
+        Ok(is_known)
     }
 }

@@ -16,7 +16,7 @@ pub(crate) use instruction::{
     Program, Sharded, ShardedKernel, Test, walk, walk_mut,
 };
 pub(crate) use operation::{
-    Adjoint, ArrayAdjoint, Batching, Context, Derivative, Effect, Operation, Rules, Saved, Sharding, Writes,
-    read_counts,
+    Adjoint, ArrayAdjoint, Batching, Context, Derivative, Effect, OpenContext, Operation, Rules, Saved, Sharding,
+    Writes, read_counts,
 };
 pub(crate) use slot::{I64, Shape, Slot, SlotInfo, Storage, VariableId};

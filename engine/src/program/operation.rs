@@ -7,7 +7,7 @@ use weft_kernels::Type;
 
 use crate::array::{Buffer, Slab, invalid};
 use crate::console::Output;
-use crate::device::Device;
+use crate::device::{Blame, Device, Routines};
 use crate::error::Result;
 
 /// Work that the host does on whole buffers.
@@ -19,6 +19,22 @@ pub(crate) trait Operation: Any + Send + Sync {
 
     /// An error of the kind `Invalid` becomes a fault if the program has started.
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()>;
+
+    /// Runs it on a GPU although some of its arrays have a `Shortfall`, and says whether it did. If not, the host waits for
+    /// their lengths and calls `run`, which is always right.
+    fn run_open(&self, _inputs: &[&Buffer], _outputs: &mut [&mut Buffer], _: &mut OpenContext) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether `run_open` saves a wait even where no array has a shortfall yet, by giving one to the output.
+    fn opens_length(&self) -> bool {
+        false
+    }
+}
+
+pub(crate) struct OpenContext<'a> {
+    pub gpu: Routines<'a>,
+    pub blame: Blame<'a>,
 }
 
 pub(crate) struct Context<'a> {

@@ -1,8 +1,9 @@
 // Copies. They see an element as `width` words or bytes, with a thread for each, so two shaders serve every type, and
 // neighbouring threads touch neighbouring memory.
 
-fn copy_run<T>(out: &mut Array<T>, from: &Array<T>, out_start: i32, from_start: i32) {
-    out[out_start + tid()] = from[from_start + tid()];
+/// The target starts `shortfall` elements before `out_start`.
+fn copy_run<T>(out: &mut Array<T>, from: &Array<T>, out_start: i32, from_start: i32, width: i32, shortfall: i32) {
+    out[out_start - shortfall * width + tid()] = from[from_start + tid()];
 }
 
 /// Copies a block of that shape between arrays with strides of their own. A stride of 0 repeats the source.
@@ -25,16 +26,18 @@ fn copy_block<T, const N: usize>(
     out[target + rest * out_strides[0]] = from[source + rest * from_strides[0]];
 }
 
-fn gather_elements<T>(out: &mut Array<T>, from: &Array<T>, positions: &Array<i32>, width: i32) {
+fn gather_elements<T>(out: &mut Array<T>, from: &Array<T>, positions: &Array<i32>, width: i32, shortfall: i32) {
     let i = tid();
-    out[i] = from[positions[i / width] * width + i % width];
+    if i < out.len() - shortfall * width {
+        out[i] = from[positions[i / width] * width + i % width];
+    }
 }
 
 /// Packs 32 elements of a mask into the bits of a word, and counts those that are true.
-fn pack_mask(packed: &mut Array<u32>, counts: &mut Array<i32>, mask: &Array<bool>) {
+fn pack_mask(packed: &mut Array<u32>, counts: &mut Array<i32>, mask: &Array<bool>, shortfall: i32) {
     let first = 32 * tid();
     let mut bits = 0u32;
-    for k in 0..(mask.len() - first).min(32) {
+    for k in 0..(mask.len() - shortfall - first).min(32) {
         bits |= (mask[first + k] as u32) << k as u32;
     }
     packed[tid()] = bits;

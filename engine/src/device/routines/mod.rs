@@ -9,15 +9,16 @@ mod moves;
 mod scan;
 mod sort;
 
-use std::sync::{MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use weft_kernels::{Scalar, Type};
 
+pub(crate) use self::compact::NewLength;
 use self::launches::Library;
 pub(crate) use self::launches::{Argument, Blame};
-use super::Device;
-use crate::array::{Buffer, MAX_ELEMENTS, Newest};
+use super::{Compiled, Device, Launch};
+use crate::array::{Buffer, MAX_ELEMENTS, Newest, Shortfall};
 use crate::error::Result;
 
 /// What lasts between the routines of one stream of commands.
@@ -26,6 +27,8 @@ pub(super) struct Workspace {
     library: Library,
     /// Buffers of words that no routine is using. They only grow.
     spare: Vec<Buffer>,
+    /// One that no array refers to any more is used again.
+    shortfalls: Vec<Arc<Shortfall>>,
 }
 
 pub(crate) struct Routines<'a> {
@@ -79,6 +82,15 @@ impl Routines<'_> {
         can_take(output, len) && inputs.iter().all(|input| can_take(input, input.len()))
     }
 
+    /// Compiles launches in the middle of a run, if the GPU can run them all.
+    pub fn prepare(&mut self, launches: &[Launch]) -> Option<Compiled> {
+        let start = Instant::now();
+        let is_supported = launches.iter().all(|launch| self.device.runs_on_gpu(launch));
+        let compiled = is_supported.then(|| self.device.prepare(launches, &[usize::MAX]).ok()).flatten();
+        self.workspace.library.compile_time += start.elapsed();
+        compiled
+    }
+
     /// Lends `work` buffers of at least that many words each, with unspecified contents.
     fn with_scratch<const N: usize, R>(
         &mut self,
@@ -99,6 +111,11 @@ impl Routines<'_> {
         self.workspace.spare.extend(lent.into_iter().rev());
         result
     }
+}
+
+/// An `i32`, which is 0 where the host knows the length.
+fn shortfall_argument(shortfall: Option<&Arc<Shortfall>>) -> Argument<'_> {
+    shortfall.map_or(Argument::Count(0), |shortfall| Argument::Value(&shortfall.count))
 }
 
 const U32: Type = Type::Scalar(Scalar::U32);

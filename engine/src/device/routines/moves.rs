@@ -6,8 +6,8 @@ use std::sync::Arc;
 use weft_kernels::{Scalar, Type};
 
 use super::Argument::{Count, ReadAs, Value, WriteAs};
-use super::{Routines, U32};
-use crate::array::{Buffer, Dims};
+use super::{Routines, U32, shortfall_argument};
+use crate::array::{Buffer, Dims, Shortfall};
 use crate::error::Result;
 
 /// What one thread moves of a buffer, and how many of those make an element.
@@ -40,8 +40,26 @@ impl Routines<'_> {
 
     /// Copies consecutive elements to the position `at`.
     pub fn copy_run(&mut self, out: &mut Buffer, at: usize, from: &Buffer, run: Range<usize>) -> Result<()> {
+        self.copy_earlier(out, (at, None), from, run)
+    }
+
+    /// The same, to a position less a shortfall.
+    fn copy_earlier(
+        &mut self,
+        out: &mut Buffer,
+        (at, shortfall): (usize, Option<&Arc<Shortfall>>),
+        from: &Buffer,
+        run: Range<usize>,
+    ) -> Result<()> {
         let (unit, width) = unit_of(from);
-        let arguments = [WriteAs(out, &unit), ReadAs(from, &unit), Count(at * width), Count(run.start * width)];
+        let arguments = [
+            WriteAs(out, &unit),
+            ReadAs(from, &unit),
+            Count(at * width),
+            Count(run.start * width),
+            Count(width),
+            shortfall_argument(shortfall),
+        ];
         self.launch("sequences::moves::copy_run", run.len() * width, arguments)
     }
 
@@ -98,6 +116,7 @@ impl Routines<'_> {
     /// Makes `out` the elements at these `i32` positions, which are in bounds.
     pub fn gather(&mut self, out: &mut Buffer, from: &Buffer, positions: &Buffer) -> Result<()> {
         out.reset(positions.shape())?;
+        out.shortfall.clone_from(&positions.shortfall);
         self.gather_into(out, from, positions)
     }
 
@@ -105,16 +124,29 @@ impl Routines<'_> {
     pub(super) fn gather_into(&mut self, out: &mut Buffer, from: &Buffer, positions: &Buffer) -> Result<()> {
         let (unit, width) = unit_of(from);
         let threads = out.len() * width;
-        let arguments = [WriteAs(out, &unit), ReadAs(from, &unit), ReadAs(positions, &Type::I32), Count(width)];
+        let shortfall = out.shortfall.clone();
+        let missing = shortfall_argument(shortfall.as_ref());
+        let arguments =
+            [WriteAs(out, &unit), ReadAs(from, &unit), ReadAs(positions, &Type::I32), Count(width), missing];
         self.launch("sequences::moves::gather_elements", threads, arguments)
     }
 
-    /// Gives `out` a shape that is no smaller, and puts `more` after its elements.
+    /// Gives `out` a shape that is no smaller, and puts `more` after its elements. At most one has an open length.
     pub fn append(&mut self, out: &mut Buffer, shape: &[usize], more: &Buffer) -> Result<()> {
         let old_len = out.len();
+        let shortfall = out.shortfall.clone();
         if let Some(old) = out.extend_or_replace(shape)? {
             self.copy(out, 0, &old)?;
         }
-        self.copy(out, old_len, more)
+        out.shortfall = shortfall.clone().or_else(|| more.shortfall.clone());
+        self.copy_earlier(out, (old_len, shortfall.as_ref()), more, 0..more.len())
+    }
+
+    /// Makes `out` the elements of two arrays, in that shape. At most one has an open length.
+    pub fn concat(&mut self, out: &mut Buffer, shape: &[usize], first: &Buffer, second: &Buffer) -> Result<()> {
+        out.reset(shape)?;
+        out.shortfall = first.shortfall.clone().or_else(|| second.shortfall.clone());
+        self.copy(out, 0, first)?;
+        self.copy_earlier(out, (first.len(), first.shortfall.as_ref()), second, 0..second.len())
     }
 }

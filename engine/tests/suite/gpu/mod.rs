@@ -9,6 +9,7 @@ mod fusion;
 #[cfg(feature = "gpu")]
 mod inner_loops;
 mod language;
+mod lengths;
 mod limits;
 mod residency;
 mod sequences;

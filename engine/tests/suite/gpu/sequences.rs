@@ -227,6 +227,7 @@ fn particles_come_and_go_on_the_device() {
         simulation.step(17).unwrap();
         let traffic = simulation.traffic() - before;
         if device.name() == "gpu" {
+            // The sort needs each new length.
             assert_eq!([traffic.bytes_to_device, traffic.bytes_to_host], [0, 17 * 4]);
         }
         assert!(simulation.read::<i32>("drops.id").unwrap().iter().eq(drops.iter().map(|(id, ..)| id)));
