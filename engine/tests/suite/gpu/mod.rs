@@ -15,7 +15,6 @@ mod residency;
 mod sequences;
 mod submissions;
 mod sums;
-#[cfg(feature = "gpu")]
 mod translation;
 
 use std::path::{Path, PathBuf};

@@ -1,11 +1,11 @@
 //! No test can run on Metal or Direct3D, so these translate shaders for them, as wgpu would.
 
+use naga::back::{hlsl, msl};
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::{Module, front};
 use weft::{Listing, Result, Scene};
 use weft_kernels::emit::wgsl::{self, Target};
 use weft_kernels::{Program, Source};
-use wgpu::naga::back::hlsl;
-use wgpu::naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
-use wgpu::naga::{Module, front};
 
 use super::{BENCHMARKS, benchmark, in_repository};
 use crate::support::gpu;
@@ -29,6 +29,15 @@ fn to_hlsl(shader: &str, shader_model: hlsl::ShaderModel) {
     assert!(matches!(entry_points[..], [Ok(_)]) && text.contains("[numthreads("), "{entry_points:?}\n{shader}");
 }
 
+fn to_metal(shader: &str) {
+    let (module, info) = validate(shader, msl::supported_capabilities());
+    let options = msl::Options { lang_version: (3, 0), ..Default::default() };
+    let written = msl::write_string(&module, &info, &options, &Default::default());
+    let (text, info) = written.unwrap_or_else(|error| panic!("Metal: {error}\n{shader}"));
+    let entry_points = info.entry_point_names;
+    assert!(matches!(entry_points[..], [Ok(_)]) && text.contains("kernel void"), "{entry_points:?}\n{shader}");
+}
+
 /// What the benchmarks' kernels leave out.
 const RARER_CODE: &str = "
 struct Cell { flag: bool, hits: u8, depth: i16, weight: f16 }
@@ -50,6 +59,7 @@ fn kernels_translate_with_the_features_and_fallbacks_of_each_api() {
     let baseline = Target { arrays: 7, ..Target::default() };
     let fxc = Target { splits_f32_fma: true, assumes_no_nan: true, cuts_loops: true, ..baseline };
     let dxc = Target { i64: true, i64_atomics: true, subgroups: true, ..fxc };
+    let metal = Target { i64: true, f32_atomics: true, subgroups: true, ..fxc };
     let files = ["cloth", "lbm", "mpm", "nbody"].map(|name| in_repository(&format!("tests/bench/scenes/{name}.rs")));
     let texts = files.map(|path| std::fs::read_to_string(path).unwrap());
     for text in texts.iter().map(String::as_str).chain([RARER_CODE]) {
@@ -62,6 +72,8 @@ fn kernels_translate_with_the_features_and_fallbacks_of_each_api() {
             let shader = |target| wgsl::emit(&kernel, None, target).unwrap().text;
             to_hlsl(&shader(fxc), hlsl::ShaderModel::V5_1);
             to_hlsl(&shader(dxc), hlsl::ShaderModel::V6_6);
+            to_metal(&shader(baseline));
+            to_metal(&shader(metal));
         }
     }
 }
@@ -89,6 +101,9 @@ fn the_shaders_of_whole_scenes_translate() -> Result<()> {
     assert!(shaders.len() >= 25, "only {} shaders", shaders.len());
     assert!(shaders.iter().any(|shader| shader.contains("workgroupBarrier")), "no reduction");
     for shader in &shaders {
+        if !shader.contains("atomic<u64>") {
+            to_metal(shader);
+        }
         if !shader.contains("atomic<f32>") {
             to_hlsl(shader, hlsl::ShaderModel::V6_6);
         }
