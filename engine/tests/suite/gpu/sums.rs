@@ -49,7 +49,7 @@ macro_rules! sums_are_exact {
             (vec![-most, -most], -infinity),
             (vec![$float::MIN_POSITIVE, -least], $float::MIN_POSITIVE.next_down()),
             (vec![1.0, half_ulp], 1.0),
-            (vec![1.0, half_ulp, least], (1.0 as $float).next_up()),
+            (vec![1.0, half_ulp, least], $float::next_up(1.0)),
             (vec![-1.0, -3.0 * half_ulp], -1.0 - 4.0 * half_ulp),
             (vec![2.0, -least], 2.0),
             (vec![-2.5, 2.5], 0.0),
@@ -62,7 +62,7 @@ macro_rules! sums_are_exact {
         ];
         // A cast from an integer rounds correctly, and the scale is a power of two.
         for (cell, list) in (0..).zip(random_lists($float::MANTISSA_DIGITS)) {
-            let scaled = |integer: i128| integer as $float * (2.0 as $float).powi(cell % 97 - 90);
+            let scaled = |integer: i128| integer as $float * $float::powi(2.0, cell % 97 - 90);
             cases.push((list.iter().copied().map(scaled).collect(), scaled(list.iter().sum())));
         }
         let (lists, expected): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
