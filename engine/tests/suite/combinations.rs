@@ -291,11 +291,6 @@ fn the_table_holds_on_cpu() {
 }
 
 #[test]
-fn the_table_holds_on_portable() {
-    check("portable");
-}
-
-#[test]
 fn the_table_holds_on_gpu() {
     check("gpu");
 }

@@ -2,6 +2,8 @@
 
 use weft::{Device, ErrorKind, Scene, SceneTests};
 
+use crate::support::{in_repository, scenes_apart_from};
+
 /// The body starts on line 3. `a` is 0 to 3, and `b` is zeros.
 fn sanitize(body: &str) -> Option<String> {
     let scene = format!(
@@ -64,7 +66,10 @@ fn sound_kernels_pass() {
 
 #[test]
 fn it_computes_what_the_other_devices_do() -> weft::Result<()> {
-    let folders = ["conformance/systems", "acceptance/arrays", "acceptance/errors/out_of_bounds.toml"];
-    let folders = folders.map(|folder| format!("{}/../tests/{folder}", env!("CARGO_MANIFEST_DIR")));
-    SceneTests::find(&folders)?.on(Device::sanitizer()).run(|text| print!("{text}"))?.into_result()
+    // These run tens of millions of threads, which the sanitizer takes one at a time.
+    let large = ["earliest_step_faults", "many_steps_in_one_sweep", "reductions"];
+    let mut scenes = scenes_apart_from("tests/conformance/systems", &large);
+    scenes.extend(scenes_apart_from("tests/acceptance/arrays", &large));
+    scenes.push(in_repository("tests/acceptance/errors/out_of_bounds.toml"));
+    SceneTests::find(&scenes)?.on(Device::sanitizer()).run(|text| print!("{text}"))?.into_result()
 }

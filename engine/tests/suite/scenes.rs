@@ -4,7 +4,7 @@ use std::path::Path;
 
 use weft::{Device, ErrorKind, Result, Scene, SceneTests};
 
-use crate::support::{devices, in_repository, skip};
+use crate::support::{devices, in_repository, scenes_apart_from, skip};
 
 fn pass_on_every_device(path: &Path) -> Result<()> {
     let report = devices().into_iter().fold(SceneTests::find([path])?, SceneTests::on).run(|text| print!("{text}"))?;
@@ -29,7 +29,6 @@ folders! {
     acceptance_errors: "tests/acceptance/errors",
     acceptance_faults: "tests/acceptance/faults",
     acceptance_generics: "tests/acceptance/generics",
-    acceptance_physics: "tests/acceptance/physics",
     acceptance_procedures: "tests/acceptance/procedures",
     acceptance_resident: "tests/acceptance/resident",
     acceptance_semantics: "tests/acceptance/semantics",
@@ -37,6 +36,14 @@ folders! {
     acceptance_toolkit: "tests/acceptance/toolkit",
     conformance: "tests/conformance",
     format_1: "tests/format_1",
+}
+
+/// The cavity's 12,000 steps take minutes on a software GPU, so only the CPU's devices run it.
+#[test]
+fn acceptance_physics() -> Result<()> {
+    scenes_apart_from("tests/acceptance/physics", &["cavity"]).iter().try_for_each(|it| pass_on_every_device(it))?;
+    let cavity = SceneTests::find([in_repository("tests/acceptance/physics/cavity.toml")])?;
+    cavity.on(Device::cpu()).on(Device::portable()).run(|text| print!("{text}"))?.into_result()
 }
 
 /// A GPU refuses these, as `waiting` tests.

@@ -11,6 +11,13 @@ pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
+/// The scene files of one of the repository's folders, but for those with these stems.
+pub fn scenes_apart_from(folder: &str, stems: &[&str]) -> Vec<PathBuf> {
+    let paths = in_repository(folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let scenes = paths.filter(|path| path.extension() == Some("toml".as_ref()));
+    scenes.filter(|path| stems.iter().all(|stem| path.file_stem() != Some(stem.as_ref()))).collect()
+}
+
 /// The devices that every behaviour is tested on.
 pub fn devices() -> Vec<Device> {
     [Device::cpu(), Device::portable()].into_iter().chain(gpu()).collect()

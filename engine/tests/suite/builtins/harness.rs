@@ -9,6 +9,9 @@ use crate::support::devices;
 
 const ROWS: usize = 1001;
 
+/// A kernel takes no more expressions once it writes this many words. A driver's time to compile grows with their square.
+const WORDS_IN_A_KERNEL: usize = 100;
+
 /// Writes any value, as 32-bit words, down this thread's column of `out`. Such stores are the quickest to compile.
 const PUT: &str = "
 fn put<T>(out: &mut Array2<u32>, at: &mut i32, x: T) { out[[*at, tid()]] = x as u32; *at += 1; }
@@ -129,15 +132,32 @@ impl Comparison {
         format!("{PUT}{}\n#[kernel]\nfn test({params}out: &mut Array2<u32>) {{\n{body}\n}}", self.aliases)
     }
 
+    /// Kernels that share out the expressions in order, each with the number of words that a thread writes.
+    fn kernels(&self, expressions: &[&str], results: &Results) -> Vec<(Kernels, usize)> {
+        let mut kernels = Vec::new();
+        let mut first = 0;
+        for next in 1..=expressions.len() {
+            let end = results.starts.get(next).copied().unwrap_or(results.scalars.len());
+            let written = results.scalars[results.starts[first]..end].iter().copied().map(words).sum();
+            if written >= WORDS_IN_A_KERNEL || next == expressions.len() {
+                kernels.push((parse(&self.kernel(&expressions[first..next])), written));
+                first = next;
+            }
+        }
+        kernels
+    }
+
     pub fn run(self, expressions: &[&str], native: &dyn Fn(usize, &mut Results)) {
         let mut expected: Vec<Results> = (0..self.rows()).map(|_| Results::default()).collect();
         expected.iter_mut().enumerate().for_each(|(row, results)| native(row, results));
-        let shape = [expected[0].scalars.iter().map(|&scalar| words(scalar)).sum(), self.rows()];
-        let kernels = parse(&self.kernel(expressions));
+        let kernels = self.kernels(expressions, &expected[0]);
         let mut failures = BTreeMap::new();
         for device in devices() {
             let inputs = self.inputs.iter().map(|input| (format!("all_{}", input.name), input.array.clone()));
-            let out: Vec<u32> = launch_over(self.rows(), &device, &kernels, inputs, &shape);
+            let launch = |(kernel, words): &(Kernels, usize)| {
+                launch_over(self.rows(), &device, kernel, inputs.clone(), &[*words, self.rows()])
+            };
+            let out: Vec<u32> = kernels.iter().flat_map(launch).collect();
             // Elsewhere glam adds the lanes of its SIMD types in another order.
             let exact = is_cpu(&device) && cfg!(target_arch = "x86_64");
             for (row, results) in expected.iter().enumerate().filter(|(row, _)| exact || is_ordinary(self.check, *row))

@@ -149,6 +149,9 @@ fn the_table_names_every_built_in_of_floats() {
     let expressions = table::groups().into_iter().flat_map(|group| group.expressions).collect::<Vec<_>>().join(" ");
     let mut missing = float_built_ins(&page);
     assert!(missing.len() > 150);
-    missing.retain(|name| !expressions.contains(&format!(".{name}(")) && !expressions.contains(&format!("::{name}(")));
+    missing.retain(|name| {
+        let calls = [format!(".{name}("), format!(".{name}::<"), format!("::{name}(")];
+        !calls.iter().any(|call| expressions.contains(call))
+    });
     assert!(missing.is_empty(), "builtins.txt lacks {missing:?}");
 }

@@ -149,7 +149,14 @@ fn the_window_answers_the_mouse_the_keyboard_and_saves() {
     desktop.sees(MAGENTA, |patch| patch.mean_x > 550);
     desktop.xdotool(&format!("mousemove {IN_THE_PICTURE} mousedown 1"));
     let small_ball = || desktop.patch(|[red, green, blue]| red > 120 && green < 70 && blue > 120);
-    let comes_to_the_left = (530..1200).step_by(100).any(|x| {
+    // The window misses a move that comes in the same frame as the press.
+    let at_rest = small_ball();
+    let mut wiggle = [460, 490].into_iter().cycle();
+    desktop.wait_until(|| {
+        desktop.xdotool(&format!("mousemove {} 400", wiggle.next().unwrap()));
+        small_ball() != at_rest
+    });
+    let comes_to_the_left = (580..1200).step_by(100).any(|x| {
         let before = small_ball();
         desktop.xdotool(&format!("mousemove {x} 400"));
         desktop.wait_until(|| small_ball() != before);
