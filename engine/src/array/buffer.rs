@@ -62,6 +62,12 @@ impl Buffer {
         Ok(Buffer { ty, element_size, shape: shape.to_vec(), len, memory, strings, slab: None, shortfall: None })
     }
 
+    /// There are as many strings as the shape has elements.
+    pub(super) fn of_strings(shape: &[usize], strings: Vec<String>) -> Result<Buffer> {
+        let empty = Buffer::zeros(Type::String, &[0])?;
+        Ok(Buffer { shape: shape.to_vec(), len: strings.len(), strings, ..empty })
+    }
+
     pub(super) fn stand_for(&mut self, memory: Memory, shape: &[usize], len: usize) {
         (self.memory, self.shape, self.len) = (memory, shape.to_vec(), len);
     }
@@ -83,7 +89,7 @@ impl Buffer {
         self.len
     }
 
-    /// The elements' memory, aligned to 64 bytes. A `String` array has none.
+    /// The elements' memory, aligned at least as their type is. A `String` array has none.
     pub fn bytes(&self) -> &[u8] {
         self.memory.bytes()
     }

@@ -5,9 +5,10 @@
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Once;
 use std::{ptr, slice};
@@ -25,12 +26,27 @@ pub(super) struct Memory {
     /// The elements, placed somewhere in it. Asking the allocator itself for their alignment would make it
     /// touch every page to zero it.
     _words: Vec<UnsafeCell<u64>>,
-    /// Where the elements are: in `_words`, or in the slice that a `Borrowed` stands for.
+    _adopted: Option<Adopted>,
+    /// Where the elements are: in one of those two, or in the slice that a `Borrowed` stands for.
     start: *mut u8,
     len: usize,
     capacity: Option<usize>,
     unset_padding: Option<Box<UnsetPadding>>,
     pub mirror: Mirror,
+}
+
+/// The allocation that a `Vec` had.
+#[derive(Debug)]
+struct Adopted {
+    start: *mut u8,
+    layout: Layout,
+}
+
+impl Drop for Adopted {
+    fn drop(&mut self) {
+        // SAFETY: a `Vec` that was not empty allocated it with this layout, and gave it up. Its elements are `Copy`.
+        unsafe { std::alloc::dealloc(self.start, self.layout) }
+    }
 }
 
 #[derive(Debug)]
@@ -55,7 +71,13 @@ impl Memory {
         let base = base.wrapping_add(base.addr().wrapping_neg() % placement.alignment);
         advise_huge_pages(base, placement.huge_bytes);
         let start = base.wrapping_add(placement.offset);
-        Some(Memory { _words: words, start, len, capacity: Some(len), unset_padding: None, mirror: Mirror::default() })
+        Some(Memory { _words: words, capacity: Some(len), ..Memory::over(start, len) })
+    }
+
+    /// Memory that something else keeps alive.
+    fn over(start: *mut u8, len: usize) -> Memory {
+        let mirror = Mirror::default();
+        Memory { _words: Vec::new(), _adopted: None, start, len, capacity: None, unset_padding: None, mirror }
     }
 
     /// Changes the length in bytes within the capacity, unless that is too small or most of it would lie idle. Says whether
@@ -162,10 +184,24 @@ fn is_string<T: 'static>() -> bool {
     TypeId::of::<T>() == TypeId::of::<String>()
 }
 
+/// Rust aligns a `Vector<f32, 4>` less strictly than kernels do.
+fn is_aligned_for(ty: &Type, start: *const u8) -> bool {
+    start.addr().is_multiple_of(ty.align().max(1))
+}
+
 impl Buffer {
+    /// Checks that the elements are `T`s. Those of a `Vec` of another type with the same fields may be aligned otherwise.
+    fn check_holds<T: Element>(&self) -> Result<()> {
+        check_type::<T>(self.ty())?;
+        match is_string::<T>() || self.memory.start().cast::<T>().is_aligned() {
+            true => Ok(()),
+            false => Err(super::invalid(format!("the elements are not aligned for `{}`", std::any::type_name::<T>()))),
+        }
+    }
+
     /// The elements, if they are `T`s.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
-        check_type::<T>(self.ty())?;
+        self.check_holds::<T>()?;
         self.fetch()?;
         self.check_variants()?;
         let start = if is_string::<T>() { self.strings().as_ptr().cast() } else { self.bytes().as_ptr().cast() };
@@ -175,7 +211,7 @@ impl Buffer {
     }
 
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
-        check_type::<T>(self.ty())?;
+        self.check_holds::<T>()?;
         self.fetch()?;
         self.check_variants()?;
         let start: *mut T = match is_string::<T>() {
@@ -206,8 +242,33 @@ impl<T: Element> Typed<T> {
         Typed::new(Buffer::zeros(type_of::<T>()?, shape)?)
     }
 
+    /// Takes the `Vec`'s own memory, if that is aligned as kernels need.
+    pub fn adopt(shape: &[usize], mut elements: Vec<T>) -> Result<Typed<T>> {
+        let len = elements.len();
+        super::check_reshape(&[len], shape)?;
+        if let Some(strings) = (&mut elements as &mut dyn Any).downcast_mut::<Vec<String>>() {
+            return Typed::new(Buffer::of_strings(shape, std::mem::take(strings))?);
+        }
+        let ty = type_of::<T>()?;
+        let size = size_of_val(&elements[..]);
+        if size == 0 || !is_aligned_for(&ty, elements.as_ptr().cast()) {
+            let mut copy = Typed::<T>::zeros(shape)?;
+            copy.as_mut_slice().clone_from_slice(&elements);
+            return Ok(copy);
+        }
+        let mut buffer = Buffer::zeros(ty, &[0])?;
+        let layout = Layout::array::<T>(elements.capacity()).expect("the `Vec` has this layout");
+        let start: *mut u8 = ManuallyDrop::new(elements).as_mut_ptr().cast();
+        // The `Vec`'s spare capacity is not initialised, so the buffer does not grow into it.
+        let memory =
+            Memory { _adopted: Some(Adopted { start, layout }), capacity: Some(size), ..Memory::over(start, size) };
+        buffer.stand_for(memory, shape, len);
+        buffer.mark_padding_unset();
+        Typed::new(buffer)
+    }
+
     pub fn new(mut buffer: Buffer) -> Result<Typed<T>> {
-        check_type::<T>(buffer.ty())?;
+        buffer.check_holds::<T>()?;
         // From here on the host's memory is the only copy that counts.
         buffer.bytes_mut();
         buffer.check_variants()?;
@@ -257,48 +318,80 @@ impl<T: Element> Typed<T> {
     }
 }
 
-/// A buffer over the caller's own slice, for one launch. It is aligned only as its elements are, and it must not be
-/// swapped with another buffer or replaced.
+/// Gives the elements of a copy back to the caller.
+type GiveBack<'a> = Box<dyn FnOnce(&Buffer) + Send + Sync + 'a>;
+
+/// A buffer over the caller's own slice, or a copy of that, for one call. The slice is aligned only as its elements are,
+/// and its buffer must not be swapped with another or replaced.
 pub(crate) struct Borrowed<'a> {
     buffer: Buffer,
     is_writable: bool,
+    give_back: Option<GiveBack<'a>>,
     slice: PhantomData<&'a mut [u8]>,
 }
 
 impl<'a> Borrowed<'a> {
     /// Elements with padding are copied, since it may be unset and cannot be zeroed through `&`.
     pub fn read<T: Element>(slice: &'a [T], shape: &[usize]) -> Result<Borrowed<'a>> {
-        let mut borrowed = Borrowed::new(slice.as_ptr().cast_mut(), slice.len(), shape, false)?;
-        if !gaps(borrowed.buffer.ty()).is_empty() {
-            borrowed.buffer = Buffer::zeros(type_of::<T>()?, shape)?;
-            borrowed.buffer.as_mut_slice()?.clone_from_slice(slice);
+        let ty = lendable(type_of::<T>()?)?;
+        if !gaps(&ty).is_empty() || !is_aligned_for(&ty, slice.as_ptr().cast()) {
+            return Borrowed::read_each(slice.iter(), shape);
         }
-        Ok(borrowed)
+        Borrowed::over(ty, slice.as_ptr().cast_mut().cast(), size_of_val(slice), shape, false)
     }
 
     pub fn write<T: Element>(slice: &'a mut [T], shape: &[usize]) -> Result<Borrowed<'a>> {
-        let mut borrowed = Borrowed::new(slice.as_mut_ptr(), slice.len(), shape, true)?;
+        let ty = lendable(type_of::<T>()?)?;
+        if !is_aligned_for(&ty, slice.as_ptr().cast()) {
+            return Borrowed::write_each(slice.iter_mut(), shape);
+        }
+        let size = size_of_val(slice);
+        let mut borrowed = Borrowed::over(ty, slice.as_mut_ptr().cast(), size, shape, true)?;
         borrowed.buffer.mark_padding_unset();
         Ok(borrowed)
     }
 
-    fn new<T: Element>(start: *mut T, len: usize, shape: &[usize], is_writable: bool) -> Result<Borrowed<'a>> {
-        if is_string::<T>() {
-            return Err(super::string_use("a `String` array cannot be passed to a kernel"));
+    /// The bytes are as many as the shape takes, and each `bool` and enum in them is valid.
+    pub(super) fn read_bytes(ty: &Type, bytes: &'a [u8], shape: &[usize]) -> Result<Borrowed<'a>> {
+        if !is_aligned_for(ty, bytes.as_ptr()) {
+            return Ok(Borrowed::of_copy(copy_of_bytes(ty, bytes, shape)?, None));
         }
-        assert_eq!(super::element_count(shape)?, len);
-        let memory = Memory {
-            _words: Vec::new(),
-            start: start.cast(),
-            len: len * size_of::<T>(),
-            capacity: None,
-            unset_padding: None,
-            mirror: Mirror::default(),
-        };
-        let mut buffer = Buffer::zeros(type_of::<T>()?, &[0])?;
-        buffer.stand_for(memory, shape, len);
+        Borrowed::over(ty.clone(), bytes.as_ptr().cast_mut(), bytes.len(), shape, false)
+    }
+
+    pub(super) fn write_bytes(ty: &Type, bytes: &'a mut [u8], shape: &[usize]) -> Result<Borrowed<'a>> {
+        if !is_aligned_for(ty, bytes.as_ptr()) {
+            let copy = copy_of_bytes(ty, bytes, shape)?;
+            return Ok(Borrowed::of_copy(
+                copy,
+                Some(Box::new(move |copy: &Buffer| bytes.copy_from_slice(copy.bytes()))),
+            ));
+        }
+        let size = bytes.len();
+        Borrowed::over(ty.clone(), bytes.as_mut_ptr(), size, shape, true)
+    }
+
+    /// It is writable if it can be given back.
+    pub(super) fn of_copy(buffer: Buffer, give_back: Option<GiveBack<'a>>) -> Borrowed<'a> {
+        Borrowed { buffer, is_writable: give_back.is_some(), give_back, slice: PhantomData }
+    }
+
+    fn over(ty: Type, start: *mut u8, size: usize, shape: &[usize], is_writable: bool) -> Result<Borrowed<'a>> {
+        let len = super::element_count(shape)?;
+        assert_eq!(len.checked_mul(ty.size()), Some(size));
+        let mut buffer = Buffer::zeros(ty, &[0])?;
+        buffer.stand_for(Memory::over(start, size), shape, len);
         buffer.mark_overwritten();
-        Ok(Borrowed { buffer, is_writable, slice: PhantomData })
+        Ok(Borrowed { buffer, is_writable, give_back: None, slice: PhantomData })
+    }
+
+    /// Exchanges its buffer with another. That must be undone before this is dropped, on every path.
+    pub fn exchange(&mut self, other: &mut Buffer) {
+        std::mem::swap(&mut self.buffer, other);
+    }
+
+    pub fn reshape(&mut self, shape: &[usize]) -> Result<()> {
+        self.buffer.reshape(shape)
     }
 
     pub fn is_writable(&self) -> bool {
@@ -330,5 +423,18 @@ impl Drop for Borrowed<'_> {
             self.buffer.bytes_mut();
             self.buffer.mend_variants();
         }
+        if let Some(give_back) = self.give_back.take() {
+            give_back(&self.buffer);
+        }
     }
+}
+
+pub(super) fn lendable(ty: Type) -> Result<Type> {
+    if ty == Type::String { Err(super::string_use("a `String` array cannot be passed to a kernel")) } else { Ok(ty) }
+}
+
+fn copy_of_bytes(ty: &Type, bytes: &[u8], shape: &[usize]) -> Result<Buffer> {
+    let mut copy = Buffer::zeros(ty.clone(), shape)?;
+    copy.bytes_mut().copy_from_slice(bytes);
+    Ok(copy)
 }

@@ -3,6 +3,7 @@
 mod any;
 mod axes;
 mod blocks;
+mod borrowing;
 mod buffer;
 mod compare;
 mod convert;

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 
 use weft_kernels::Scalar;
 
-use super::buffer::{Buffer, check_reshape, unravel};
+use super::buffer::{Buffer, unravel};
 use super::convert::{fit_float, fit_integer};
 use super::element::{Element, type_of};
 use super::literal::Literal;
@@ -44,12 +44,12 @@ impl<T: Element> Array<T> {
         Ok(array)
     }
 
-    /// These elements, in row-major order.
+    /// These elements, in row-major order. The array takes over the `Vec`'s memory, with no copy.
+    ///
+    /// The other constructors start an array on a cache line, and put a large one on huge pages, which a long run may
+    /// gain from. So does `clone`.
     pub fn from_vec(shape: impl AsRef<[usize]>, elements: Vec<T>) -> Result<Array<T>> {
-        check_reshape(&[elements.len()], shape.as_ref())?;
-        let mut array = Array::zeros(shape)?;
-        array.as_mut_slice().iter_mut().zip(elements).for_each(|(slot, element)| *slot = element);
-        Ok(array)
+        Typed::adopt(shape.as_ref(), elements).map(Array)
     }
 
     /// These elements, along one axis.

@@ -7,16 +7,21 @@ use std::collections::BTreeMap;
 use crate::device::Device;
 use crate::error::Result;
 use crate::ops;
-use crate::program::{Instruction, Kind, Origin, Program, SlotInfo, Storage, Writes, walk};
+use crate::program::{Instruction, Kind, Origin, Program, Slot, SlotInfo, Storage, Writes, walk};
+
+/// The slots whose memory an instruction itself may carry off or free.
+pub(crate) fn moved_slots(instruction: &Instruction) -> Vec<Slot> {
+    match &instruction.kind {
+        Kind::Swap(first, second) => vec![*first, *second],
+        Kind::Call(call) if call.operation.rules().writes != Writes::Fills => call.outputs.clone(),
+        _ => Vec::new(),
+    }
+}
 
 pub(crate) fn run(program: &mut Program, _: &Device) -> Result<()> {
     let mut at_risk = BTreeMap::new();
     walk(&program.body, &mut |instruction| {
-        let moved = match &instruction.kind {
-            Kind::Swap(first, second) => &[*first, *second][..],
-            Kind::Call(call) if call.operation.rules().writes != Writes::Fills => &call.outputs,
-            _ => &[],
-        };
+        let moved = moved_slots(instruction);
         for &slot in moved.iter().filter(|&&slot| matches!(program.slots[slot].storage, Storage::Borrowed { .. })) {
             at_risk.entry(slot).or_insert_with(|| Origin { label: None, ..instruction.origin.clone() });
         }

@@ -3,6 +3,7 @@
 mod arguments;
 mod batch;
 mod batch_checkpoint;
+mod borrowed_arguments;
 mod carry;
 mod checkpoint;
 mod column;
@@ -15,6 +16,7 @@ mod emit;
 mod expression;
 mod kernel;
 mod kernels;
+mod lend;
 mod objective;
 mod prepared;
 mod procedure;

@@ -56,13 +56,13 @@ impl Spatial {
     /// A mesh that never moves, from an OBJ, PLY, STL, Gmsh or VTK file. `point` is `Vec3` or `DVec3`.
     pub fn load_mesh(path: impl AsRef<Path>, point: &ElementType) -> Result<Spatial> {
         let (points, triangles) = load_mesh(path.as_ref())?;
-        let points = AnyArray::from(Array::from_vec([points.len()], points)?);
+        let points = AnyArray::from(Array::from_slice(&points)?);
         let points = match point.0 {
             Type::Vector(Scalar::F32, 3) => points.convert::<Vec3>()?.into(),
             Type::Vector(Scalar::F64, 3) => points,
             _ => return Err(crate::array::invalid(format!("a mesh's points are `Vec3` or `DVec3`, not `{point}`"))),
         };
-        Ok(Spatial(Recipe::Loaded(Box::new([points, Array::from_vec([triangles.len()], triangles)?.into()]))))
+        Ok(Spatial(Recipe::Loaded(Box::new([points, Array::from_slice(&triangles)?.into()]))))
     }
 }
 

@@ -5,6 +5,7 @@ mod arrays;
 mod batch_checkpoints;
 mod batches;
 mod blocking;
+mod borrowing;
 mod boundary;
 mod builtins;
 mod cache;
