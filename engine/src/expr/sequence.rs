@@ -7,7 +7,7 @@ use super::convert::refuse;
 use super::term::Term;
 use crate::error::Result;
 use crate::ops::{self, concat_shape};
-use crate::program::{Kind, Shape};
+use crate::program::{Kind, Shape, SlotInfo, Storage};
 
 impl Builder<'_> {
     pub(super) fn concat(&mut self, first: Term, second: Term, place: &Location) -> Result<Term> {
@@ -38,6 +38,13 @@ impl Builder<'_> {
     /// Assigns a target that was made for the term's shape, which may vary.
     pub fn assign_in_its_shape(&mut self, target: &Term, term: Term) -> Result<()> {
         if target.shape.known().is_some() { self.assign(target, term) } else { self.assign_resizing(target, term) }
+    }
+
+    /// Makes a term's present value the next output of a gradient's run.
+    pub fn add_output(&mut self, term: Term) -> Result<()> {
+        let info = SlotInfo::temporary(term.ty.clone(), term.shape.clone(), &term.place);
+        let slot = self.add_slot(SlotInfo { storage: Storage::Output, is_reassigned: true, ..info });
+        self.assign_in_its_shape(&self.term_of(slot, &term.place), term)
     }
 
     /// Like `assign`, but the target takes the shape of an array.

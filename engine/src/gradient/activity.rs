@@ -36,7 +36,7 @@ type Span = (Range<usize>, bool);
 pub(super) fn find_activity<'a>(
     body: &'a [Instruction],
     start: &[Arc<Buffer>],
-    result: Slot,
+    results: &[Slot],
     kernels: &Program,
     rank: Option<&Rank>,
 ) -> Result<Vec<Link<'a>>> {
@@ -54,7 +54,7 @@ pub(super) fn find_activity<'a>(
                 links[span.clone()].iter_mut().try_for_each(|link| link.vary(varied, kernels))
             })?;
         }
-        let mut useful: Vec<bool> = (0..start.len()).map(|slot| slot == result).collect();
+        let mut useful: Vec<bool> = (0..start.len()).map(|slot| results.contains(&slot)).collect();
         for (span, repeats) in spans.iter().rev() {
             until_settled(&mut useful, *repeats, |useful| {
                 links[span.clone()].iter_mut().rev().for_each(|link| link.need(useful));

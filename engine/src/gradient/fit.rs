@@ -80,7 +80,7 @@ impl Objective {
         let inputs: Vec<_> = best.inputs.iter().map(|input| floats(input)).map(|it| (it.len(), scale(&it))).collect();
         let start = point(vec![0.0; inputs.iter().map(|input| input.0).sum()], &best, &inputs).ok_or_else(|| {
             let error =
-                Diagnostic::error(format!("the value, {}, or its gradient is not finite at the start", best.value));
+                Diagnostic::error(format!("the value, {}, or its gradient is not finite at the start", best.value()));
             Error::new(ErrorKind::Fault, error.help("start from other values; `--sanitize` finds where a NaN arises"))
         })?;
         let mut search = Search { objective: self, inputs, best, history: Vec::new(), progress: &mut progress };
@@ -91,7 +91,7 @@ impl Objective {
         }
         let Search { best, history, .. } = search;
         let inputs = best.inputs.iter().map(|input| input.try_clone()).collect::<Result<_>>()?;
-        Ok(Fitted { value: best.value, inputs: self.named(inputs), history })
+        Ok(Fitted { value: best.value(), inputs: self.named(inputs), history })
     }
 }
 
@@ -100,8 +100,8 @@ fn point(place: Vec<f64>, found: &Evaluation, inputs: &[(usize, f64)]) -> Option
     let slopes = found.derivatives.iter().zip(inputs);
     let slope: Vec<f64> =
         slopes.flat_map(|(buffer, (_, unit))| floats(buffer).into_iter().map(move |it| it * unit)).collect();
-    let is_finite = slope.iter().chain([&found.value]).all(|number| number.is_finite());
-    (is_finite && slope.len() == place.len()).then_some(Point { place, value: found.value, slope })
+    let is_finite = slope.iter().chain([&found.value()]).all(|number| number.is_finite());
+    (is_finite && slope.len() == place.len()).then_some(Point { place, value: found.value(), slope })
 }
 
 fn plus(first: &[f64], factor: f64, second: &[f64]) -> Vec<f64> {
@@ -118,7 +118,7 @@ impl Search<'_> {
             outcome => outcome?,
         };
         let point = point(place, &found, &self.inputs);
-        if found.value < self.best.value && found.value.is_finite() {
+        if found.value() < self.best.value() && found.value().is_finite() {
             self.best = found;
         }
         Ok(point)

@@ -1,8 +1,8 @@
 //! Gradients of whole runs.
 //!
 //! A `run` is one program, whose buffers are in a `store`. `activity` finds the instructions that a derivative passes
-//! through, and each gets a `reverse`. The `schedule` has the `runner` take them forwards and then backwards, and `fit` and
-//! `verify` use the result. A derivative rule holds programs of its own, which are `nested`.
+//! through, and each gets a `reverse`. The `schedule` has the `runner` take them forwards and then backwards, and `fit`,
+//! `verify` and `product` use the result. A derivative rule holds programs of its own, which are `nested`.
 
 mod activity;
 mod adjoints;
@@ -13,6 +13,7 @@ mod forward;
 mod launch;
 mod nested;
 mod numbers;
+mod product;
 mod reverse;
 mod run;
 mod runner;
@@ -23,16 +24,17 @@ mod store;
 mod tests;
 mod verify;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use fit::{Fitted, Optimiser};
 pub(crate) use nested::compile_run;
-use run::Run;
+pub(crate) use run::Run;
 pub use verify::Comparison;
 use weft_kernels::Diagnostic;
 
-use self::schedule::Evaluation;
-use crate::array::{AnyArray, Buffer, floats};
+use self::schedule::{Evaluation, Seeds};
+use crate::array::{AnyArray, Buffer, add_floats, floats};
 use crate::console::Console;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -79,12 +81,14 @@ impl Objective {
 
     /// Runs forwards only.
     pub fn value(&mut self) -> Result<f64> {
-        Ok(self.evaluate(&[], false)?.value)
+        Ok(self.evaluate(&[], false)?.value())
     }
 
     /// Runs forwards and backwards. A derivative that is not finite draws a warning.
     pub fn gradient(&mut self) -> Result<Gradient> {
-        let Evaluation { value, derivatives, operations, .. } = self.evaluate(&[], true)?;
+        let evaluation = self.evaluate(&[], true)?;
+        let value = evaluation.value();
+        let Evaluation { derivatives, operations, .. } = evaluation;
         for (name, derivative) in self.run.inputs.iter().zip(&derivatives) {
             if !floats(derivative).iter().all(|float| float.is_finite()) {
                 let warning = Diagnostic::warning(format!("the derivative by `{name}` is not finite"))
@@ -97,7 +101,7 @@ impl Objective {
 
     /// The time spent on planning and compiling.
     pub fn compile_time(&self) -> Duration {
-        self.run.compile_time + self.run.devices.late_compile_time()
+        self.run.total_compile_time()
     }
 
     /// The time spent so far on running forwards and backwards.
@@ -108,7 +112,14 @@ impl Objective {
     /// `offsets` are added to the floats of the first inputs.
     fn evaluate(&mut self, offsets: &[Vec<f64>], reverses: bool) -> Result<Evaluation> {
         let (start, compile_time) = (Instant::now(), self.compile_time());
-        let outcome = schedule::evaluate(&mut self.run, offsets, reverses, self.budget);
+        // The shards' seeds add up to 1.
+        let share = if self.run.devices.main.is_silent() { 0.0 } else { 1.0 };
+        let seed: &Seeds = &|results: &[Arc<Buffer>]| {
+            let mut seed = Buffer::zeros(results[0].ty().clone(), results[0].shape())?;
+            add_floats(&mut seed, &[share]);
+            Ok(vec![Some(seed)])
+        };
+        let outcome = schedule::evaluate(&mut self.run, offsets, reverses.then_some(seed), self.budget);
         self.run_time += start.elapsed().saturating_sub(self.compile_time() - compile_time);
         if outcome.as_ref().is_ok_and(|evaluation| evaluation.ran_out)
             && let Some(warning) = self.if_never_stopped.take()

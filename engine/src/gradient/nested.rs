@@ -178,11 +178,11 @@ impl Subroutine for PullBack {
     fn call(&self, arguments: &[&Buffer], output: &mut Buffer) -> Result<()> {
         let run = &mut *lock(&self.run);
         for slot in 0..self.arguments {
-            run.start[slot] = run.code.store.add(arguments[1 + slot].try_clone()?);
+            run.start_with(slot, arguments[1 + slot].try_clone()?);
         }
         let mut seed = arguments[0].try_clone()?;
         value_to_adjoint(&mut seed, &run.devices.main)?;
-        let result = run.result;
+        let result = run.results[0];
         let stamps = vec![None; run.code.reverses.len()];
         let (runner, body) = Runner::new(run, &[]);
         let mut recorder = Recorder { runner, stamps };

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use weft_kernels::Scalar;
+use weft_kernels::{Scalar, Type};
 
 use super::activity::find_activity;
 use super::buffers::Handle;
@@ -16,7 +16,7 @@ use crate::array::Buffer;
 use crate::device::{Device, Devices, compile_together, merge};
 use crate::error::Result;
 use crate::program::{
-    Block, Effect, Instruction, Kind, Launches, Program, Slot, Storage, VariableId, access, walk, walk_mut,
+    Block, Effect, Instruction, Kind, Launches, Program, Shape, Slot, Storage, VariableId, access, walk, walk_mut,
 };
 use crate::spatial::Structure;
 use crate::{ops, passes};
@@ -29,7 +29,10 @@ pub(crate) struct Run {
     pub(super) start: Snapshot,
     /// Whether any instruction writes each slot.
     pub(super) changes: Vec<bool>,
-    pub(super) result: Slot,
+    pub(super) results: Vec<Slot>,
+    pub result_types: Vec<(Type, Shape)>,
+    /// A value for each input, in place of the one that the run gives it, or else none at all.
+    pub(super) replacements: Vec<Handle>,
     pub(super) inputs: Vec<String>,
     /// The rounding of the coarsest floats in the run.
     pub(super) epsilon: f64,
@@ -48,7 +51,7 @@ pub(super) struct TwoWayCode {
 }
 
 impl Run {
-    /// The program's result is the objective, and `ops::Input` marks each of `inputs`. `take` gives a variable's buffer.
+    /// The results are the program's result or its outputs, and `ops::Input` marks each of `inputs`. `take` gives a variable's buffer.
     pub(super) fn new(
         mut program: Program,
         inputs: Vec<String>,
@@ -58,7 +61,9 @@ impl Run {
     ) -> Result<Run> {
         let clock = Instant::now();
         let device = &devices.main;
-        let result = program.result.expect("an objective has a result");
+        let results = results_of(&program);
+        let result_types = results.iter().map(|&slot| &program.slots[slot]);
+        let result_types = result_types.map(|info| (info.ty.clone(), info.shape.clone())).collect();
         silence(&mut program.body);
         passes::simplify::run(&mut program, device)?;
         passes::shard::run(&mut program, device)?;
@@ -70,7 +75,7 @@ impl Run {
             (Storage::Initial(buffer), _) if info.slab.is_some() => buffer.try_clone().map(Arc::new),
             (Storage::Initial(buffer), _) | (_, Some(buffer)) => Ok(buffer.clone()),
             _ if let Some(id) = info.variable() => take(id).map(Arc::new),
-            _ if touched.contains_key(&slot) || slot == result => info.allocate().map(Arc::new),
+            _ if touched.contains_key(&slot) || results.contains(&slot) => info.allocate().map(Arc::new),
             _ => Buffer::of_value(false).map(Arc::new),
         });
         let start: Vec<Arc<Buffer>> = start.collect::<Result<_>>()?;
@@ -93,11 +98,23 @@ impl Run {
             compile_time: clock.elapsed(),
             code,
             changes,
-            result,
+            results,
+            result_types,
+            replacements: Vec::new(),
             inputs,
             structures,
             devices,
         })
+    }
+
+    /// Makes a slot start with these contents, which have its type.
+    pub fn start_with(&mut self, slot: Slot, contents: Buffer) {
+        self.start[slot] = self.code.store.add(contents);
+    }
+
+    /// With the code that was compiled only when a launch first needed it.
+    pub fn total_compile_time(&self) -> Duration {
+        self.compile_time + self.devices.late_compile_time()
     }
 
     /// The inputs that the result does not depend on.
@@ -119,7 +136,8 @@ impl TwoWayCode {
         device: &Device,
         kernels: &weft_kernels::Program,
     ) -> Result<TwoWayCode> {
-        let Program { slots, mut body, result, .. } = program;
+        let results = results_of(&program);
+        let Program { slots, mut body, .. } = program;
         let mut count = 0;
         walk_mut(&mut body, &mut |instruction| {
             instruction.number = count;
@@ -127,8 +145,7 @@ impl TwoWayCode {
         });
         let mut store = Store::new(device);
         let mut workshop = Workshop { slots: &slots, start, device, store: &mut store };
-        let result = result.expect("an objective has a result");
-        let mut links = find_activity(&body, start, result, kernels, device.rank())?;
+        let mut links = find_activity(&body, start, &results, kernels, device.rank())?;
         let mut reverses: Vec<Option<Reverse>> = (0..count).map(|_| None).collect();
         for links in links.chunk_by_mut(|one, next| one.instruction.number == next.instruction.number) {
             let number = links[0].instruction.number;
@@ -138,6 +155,11 @@ impl TwoWayCode {
         walk(&body, &mut |instruction| forwards.push(Forward::new(instruction, &mut workshop)));
         Ok(TwoWayCode { forwards: forwards.into_iter().collect::<Result<_>>()?, body, reverses, store })
     }
+}
+
+fn results_of(program: &Program) -> Vec<Slot> {
+    let outputs = (0..program.slots.len()).filter(|&slot| matches!(program.slots[slot].storage, Storage::Output));
+    program.result.into_iter().chain(outputs).collect()
 }
 
 /// The grids and meshes that a block rebuilds.

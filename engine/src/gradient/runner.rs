@@ -11,7 +11,7 @@ use super::forward::{Action, Forward, Use};
 use super::reverse::Reverse;
 use super::run::{Run, Snapshot};
 use super::store::Store;
-use crate::array::{Buffer, Dims, add_floats};
+use crate::array::{Buffer, Dims, add_floats, invalid};
 use crate::console::Output;
 use crate::device::{Device, Devices};
 use crate::error::Result;
@@ -57,6 +57,9 @@ pub(super) struct Runner<'a> {
     pub changes: &'a [bool],
     /// For each input, what to add to its floats.
     offsets: &'a [Vec<f64>],
+    /// See `Run::replacements`.
+    replacements: &'a [Handle],
+    names: &'a [String],
     pub slots: Snapshot,
     pub versions: Vec<u64>,
     /// Whether each slot's buffer would cost the tape nothing: it never changes, or an earlier entry has it.
@@ -80,6 +83,8 @@ impl<'a> Runner<'a> {
             devices: &run.devices,
             changes: &run.changes,
             offsets,
+            replacements: &run.replacements,
+            names: &run.inputs,
             slots: Vec::new(),
             versions: vec![0; run.changes.len()],
             is_paid: run.changes.iter().map(|changes| !changes).collect(),
@@ -198,6 +203,15 @@ impl<'a> Runner<'a> {
     }
 
     fn pass_input(&mut self, slot: Slot, input: usize) -> Result<()> {
+        if let Some(replacement) = self.replacements.get(input) {
+            let own = self.peek(slot);
+            let given = self.adjoints.store.peek(replacement);
+            if own.shape() != given.shape() {
+                let name = &self.names[input];
+                return Err(invalid(format!("`{name}` is {}, and its argument is {}", own.summary(), given.summary())));
+            }
+            self.slots[slot] = replacement.clone();
+        }
         if let Some(offsets) = self.offsets.get(input).filter(|offsets| !offsets.is_empty()) {
             let own = self.adjoints.store.read(&self.slots[slot])?.try_clone()?;
             let slab = own.slab().cloned();
@@ -249,7 +263,12 @@ impl<'a> Runner<'a> {
                 Some(Reverse::Call(call)) => call.run(&kept, shape, adjoints, &self.devices.main)?,
                 Some(Reverse::Swap(first, second)) => adjoints.swap(*first, *second),
                 Some(Reverse::Input(slot, input)) => {
-                    self.inputs[*input].1 = adjoints.take(*slot)?.inspect(|it| adjoints.put(*slot, it.clone()));
+                    let derivative = adjoints.take(*slot)?;
+                    // Nothing depends on a value that has been replaced.
+                    if let Some(derivative) = derivative.as_ref().filter(|_| self.replacements.is_empty()) {
+                        adjoints.put(*slot, derivative.clone());
+                    }
+                    self.inputs[*input].1 = derivative;
                 }
                 None => {}
             }

@@ -16,7 +16,7 @@ use weft_kernels::Diagnostic;
 use super::buffers::{Handle, bytes_of};
 use super::run::{Run, Snapshot};
 use super::runner::{Event, Runner};
-use crate::array::{Buffer, add_floats, floats};
+use crate::array::{Buffer, floats};
 use crate::error::{Error, Result};
 use crate::exec::{Halt, Handler, interpret};
 use crate::program::{Instruction, Kind, Slot};
@@ -30,13 +30,23 @@ const MOST_SHARES: f64 = 64.0;
 /// With fewer, the time would grow as the square of the run's length.
 const FEWEST_SHARES: f64 = 3.0;
 
+/// Gives the adjoint that each of the results starts with, unless that is zero.
+pub(super) type Seeds<'a> = dyn Fn(&[Arc<Buffer>]) -> Result<Vec<Option<Buffer>>> + Sync + 'a;
+
 pub(super) struct Evaluation {
-    pub value: f64,
+    pub results: Vec<Arc<Buffer>>,
     pub inputs: Vec<Arc<Buffer>>,
     pub derivatives: Vec<Buffer>,
     pub operations: u64,
     /// Whether the steps have a condition to stop at, and ended before it was true.
     pub ran_out: bool,
+}
+
+impl Evaluation {
+    /// That of an objective.
+    pub fn value(&self) -> f64 {
+        floats(&self.results[0])[0]
+    }
 }
 
 struct Schedule<'a> {
@@ -58,13 +68,15 @@ struct Schedule<'a> {
     stamps: Vec<Option<u64>>,
 }
 
+/// It goes backwards too if there are seeds.
 pub(super) fn evaluate(
     run: &mut Run,
     offsets: &[Vec<f64>],
-    reverses: bool,
+    seeds: Option<&Seeds>,
     budget: Option<usize>,
 ) -> Result<Evaluation> {
-    let result = run.result;
+    let reverses = seeds.is_some();
+    let results = run.results.clone();
     let stamps = vec![None; run.code.reverses.len()];
     let (runner, body) = Runner::new(run, offsets);
     let devices = runner.devices;
@@ -82,7 +94,7 @@ pub(super) fn evaluate(
         reverses,
     };
     let outcome = devices.main.install(|| {
-        let outcome = schedule.complete(body, result);
+        let outcome = schedule.complete(body, &results, seeds);
         schedule.runner.store().earliest_fault(outcome)
     });
     let outcome = devices.settle(outcome);
@@ -116,26 +128,27 @@ impl Handler for Schedule<'_> {
 }
 
 impl Schedule<'_> {
-    fn complete(&mut self, body: &[Instruction], result: Slot) -> Result<Evaluation> {
+    fn complete(&mut self, body: &[Instruction], slots: &[Slot], seeds: Option<&Seeds>) -> Result<Evaluation> {
         let ran_out = self.go_forward(body)?;
-        let devices = self.runner.devices;
-        let last = self.runner.slots[result].clone();
-        let store = self.runner.store();
-        store.finish()?;
-        let last = store.read(&last)?;
-        let value = floats(last)[0];
-        let mut seed = Buffer::zeros(last.ty().clone(), last.shape())?;
-        devices.settle(Ok(()))?;
-        if self.reverses {
-            // The shards' seeds add up to 1.
-            add_floats(&mut seed, &[if devices.main.is_silent() { 0.0 } else { 1.0 }]);
-            let seed = store.add(seed);
-            self.runner.adjoints.put(result, seed);
+        self.runner.store().finish()?;
+        let mut results = Vec::new();
+        for &slot in slots {
+            let last = self.runner.slots[slot].clone();
+            results.push(self.runner.store().read(&last)?.clone());
+        }
+        self.runner.devices.settle(Ok(()))?;
+        if let Some(seeds) = seeds {
+            for (&slot, seed) in slots.iter().zip(seeds(&results)?) {
+                if let Some(seed) = seed {
+                    let seed = self.runner.store().add(seed);
+                    self.runner.adjoints.put(slot, seed);
+                }
+            }
             self.go_back()?;
             self.runner.store().finish()?;
         }
         let (inputs, derivatives) = self.runner.take_inputs()?.into_iter().unzip();
-        Ok(Evaluation { value, inputs, derivatives, operations: self.runner.count, ran_out })
+        Ok(Evaluation { results, inputs, derivatives, operations: self.runner.count, ran_out })
     }
 
     /// Gives whether the steps have a condition to stop at, and ended before it was true.

@@ -64,7 +64,7 @@ impl Objective {
         offsets.push(direction.iter().map(|along| along * step).collect());
         match self.evaluate(&offsets, false) {
             Err(error) if self.survives(&error) => Ok(f64::NAN),
-            outcome => Ok(outcome?.value),
+            outcome => Ok(outcome?.value()),
         }
     }
 }

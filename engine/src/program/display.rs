@@ -64,6 +64,7 @@ impl Program {
             Storage::Variable { .. } => "variable",
             Storage::Borrowed { .. } => "borrowed",
             Storage::Temporary(_) => "temporary",
+            Storage::Output => "output",
             Storage::Constant => "constant",
             Storage::Initial(_) => "initial",
         };

@@ -67,6 +67,8 @@ pub(crate) enum Storage {
     Borrowed { id: VariableId, name: Arc<str> },
     /// The executable. It is for the value that is written at this place.
     Temporary(Location),
+    /// A gradient's run, whose caller reads it at the end. The run's outputs are in the order of their slots.
+    Output,
     /// The program, as `SlotInfo::value`.
     Constant,
     /// The value of an `initial(..)`. It never changes, but nothing is computed from it beforehand.

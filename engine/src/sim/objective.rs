@@ -10,10 +10,13 @@ use super::state::State;
 use crate::array::{Buffer, has_floats, string_use};
 use crate::error::{Result, never_stopped};
 use crate::expr::{Builder, STEP, Scope, Text, Value, at, invalid, with_help};
-use crate::gradient::{Objective, compile_run};
+use crate::gradient::{Objective, Run, compile_run};
 use crate::ops;
 use crate::plan::{Op, Planner, Stage, find_varying};
 use crate::program::{Block, Kind, Loop, Program, Slot, SlotInfo, VariableId};
+
+/// Lowers what is taken at the end of a run. It gives the slot of the result, or else adds outputs.
+type Conclusion<'a> = &'a dyn Fn(&mut Builder) -> Result<Option<Slot>>;
 
 impl Simulation {
     /// Makes `of`, an expression of one float, a function of the parameters and arrays in `wrt`.
@@ -32,12 +35,28 @@ impl Simulation {
 
     /// Before the setup, each of `definitions` gives the variable that it names its value again.
     pub(super) fn into_objective_after(
-        mut self,
+        self,
         definitions: &[(String, Op)],
         of: &Value,
         wrt: &[Text],
         steps: u64,
     ) -> Result<Objective> {
+        let if_never_stopped = self.stop_when.as_ref().map(|condition| never_stopped(condition.place(), steps));
+        let console = self.state.console.clone();
+        let run = self.into_run(definitions, &|builder| one_float(builder, of).map(Some), &of.place(), wrt, steps)?;
+        let mut objective = Objective::new(run, console);
+        objective.if_never_stopped = if_never_stopped;
+        Ok(objective)
+    }
+
+    pub(super) fn into_run(
+        mut self,
+        definitions: &[(String, Op)],
+        conclude: Conclusion,
+        place: &Location,
+        wrt: &[Text],
+        steps: u64,
+    ) -> Result<Run> {
         self.refuse_after_fault()?;
         let clock = Instant::now();
         let mut inputs = Vec::new();
@@ -48,21 +67,18 @@ impl Simulation {
             }
             inputs.push(id);
         }
-        let program = self.plan_run(definitions, of, &inputs, steps)?;
+        let program = self.plan_run(definitions, conclude, place.clone(), &inputs, steps)?;
 
-        let if_never_stopped = self.stop_when.as_ref().map(|condition| never_stopped(condition.place(), steps));
         let planning = clock.elapsed();
-        let State { devices, kernels, mut storage, console, compile_time, .. } = self.state;
+        let State { devices, kernels, mut storage, compile_time, .. } = self.state;
         let take = |id| Ok(std::mem::replace(&mut storage.get_mut(id).0, Buffer::of_value(false)?));
         let inputs = wrt.iter().map(|name| name.as_str().to_owned()).collect();
         let mut run = compile_run(program, inputs, take, devices, &kernels.compiler.program)?;
         run.compile_time += compile_time + planning;
-        let mut objective = Objective::new(run, console);
-        objective.if_never_stopped = if_never_stopped;
-        Ok(objective)
+        Ok(run)
     }
 
-    fn input(&self, text: &Text) -> Result<VariableId> {
+    pub(super) fn input(&self, text: &Text) -> Result<VariableId> {
         let (names, name, place) = (&self.state.names, text.as_str(), text.place());
         if let Some(matrix) = names.find_sparse(name, None, &place) {
             return Ok(matrix.values);
@@ -84,7 +100,8 @@ impl Simulation {
     fn plan_run(
         &mut self,
         definitions: &[(String, Op)],
-        of: &Value,
+        conclude: Conclusion,
+        place: Location,
         inputs: &[VariableId],
         steps: u64,
     ) -> Result<Program> {
@@ -111,7 +128,6 @@ impl Simulation {
             Planner::new(builder).stage(ops).map(|block| builder.code.extend(block))
         };
         let ops = |stage: Stage| &self.stages[stage as usize].ops[..];
-        let place = of.place();
 
         // A parameter is an input from the moment that it has its value.
         let definition_of = |id: VariableId| definitions.iter().position(|(name, _)| *name == names.full_name(id));
@@ -131,14 +147,14 @@ impl Simulation {
             let step = Planner::new(builder).step(ops(Stage::Step), self.stop_when.as_ref())?;
             repeat(builder, step, steps, &place)?;
             plan(builder, ops(Stage::Finish))?;
-            one_float(builder, of)
+            conclude(builder)
         })?;
         if let Some((_, value)) = builder.missing_initials.first().filter(|_| self.steps() > 0) {
             return Err(invalid("this was not recorded after the setup, and steps have run since", &value.place()));
         }
         record_initials(&mut builder)?;
         builder.code.extend(after_setup);
-        Ok(builder.finish(Some(result)))
+        Ok(builder.finish(result))
     }
 }
 

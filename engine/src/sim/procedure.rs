@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use weft_kernels::{Location, Parameter, Type};
+use weft_kernels::{Location, Parameter, ProcedureInstance, Type};
 
 use super::Kernels;
 use super::arguments::{Arguments, Given};
@@ -37,7 +37,7 @@ struct Instance {
 }
 
 /// What an instance takes for granted of an argument.
-struct Assumed {
+pub(super) struct Assumed {
     ty: Type,
     shape: Vec<usize>,
     is_writable: bool,
@@ -46,13 +46,13 @@ struct Assumed {
 }
 
 impl Assumed {
-    fn of(argument: &Given, fixes_value: bool) -> Assumed {
+    pub fn of(argument: &Given, fixes_value: bool) -> Assumed {
         let buffer = argument.buffer();
         let value = fixes_value.then(|| buffer.bytes().to_vec());
         Assumed { ty: buffer.ty().clone(), shape: buffer.shape().to_vec(), is_writable: argument.is_writable(), value }
     }
 
-    fn holds(&self, argument: &Given) -> bool {
+    pub fn holds(&self, argument: &Given) -> bool {
         let buffer = argument.buffer();
         self.ty == *buffer.ty()
             && self.shape == buffer.shape()
@@ -114,16 +114,7 @@ impl Procedure {
             let is_integer = argument.buffer().ty().scalar().is_some_and(|scalar| !scalar.is_float());
             fixes_integers && is_integer && matches!(argument, Given::Value(_))
         };
-        let described = self.overloads.iter().map(|procedure| {
-            let parameter =
-                |position: usize| procedure.parameters.get(position).filter(|_| !procedure.is_open[position]);
-            let terms = arguments.iter().map(|argument| Term::like(argument.buffer(), &place));
-            terms.enumerate().map(|(position, term)| procedure_argument(&term, parameter(position))).collect()
-        });
-        let described: Vec<Vec<_>> = described.collect();
-        let choices: Vec<_> = self.overloads.iter().zip(described.iter().map(Vec::as_slice)).collect();
-        let (index, instance) =
-            self.kernels.compiler.program.instantiate_procedure(&choices, &place).map_err(Error::invalid)?;
+        let (index, instance) = choose_overload(&self.kernels, &self.overloads, arguments, &place)?;
         let procedure = &self.overloads[index];
 
         let mut names = Names::default();
@@ -159,6 +150,23 @@ impl Procedure {
         let arguments = arguments.iter().map(|argument| Assumed::of(argument, is_fixed(argument))).collect();
         Ok(Instance { arguments, executable, results })
     }
+}
+
+/// The position of the overload that fits the arguments, and its instance for them.
+pub(super) fn choose_overload(
+    kernels: &Kernels,
+    overloads: &[weft_kernels::Procedure],
+    arguments: &[Given],
+    place: &Location,
+) -> Result<(usize, ProcedureInstance)> {
+    let described = overloads.iter().map(|procedure| {
+        let parameter = |position: usize| procedure.parameters.get(position).filter(|_| !procedure.is_open[position]);
+        let terms = arguments.iter().map(|argument| Term::like(argument.buffer(), place));
+        terms.enumerate().map(|(position, term)| procedure_argument(&term, parameter(position))).collect()
+    });
+    let described: Vec<Vec<_>> = described.collect();
+    let choices: Vec<_> = overloads.iter().zip(described.iter().map(Vec::as_slice)).collect();
+    kernels.compiler.program.instantiate_procedure(&choices, place).map_err(Error::invalid)
 }
 
 fn supply(builder: &mut Builder, id: usize, argument: &Given, parameter: &Parameter, is_fixed: bool) -> Result<Term> {

@@ -7,6 +7,7 @@ mod entries;
 mod kernels;
 mod memory;
 mod meshes;
+mod products;
 mod random;
 mod runs;
 mod shards;

@@ -1,0 +1,199 @@
+//! A kernel, a procedure or a run as a pure function, with its vector-Jacobian products.
+
+use std::time::Duration;
+
+use weft_kernels::{Diagnostic, Type};
+
+use super::arguments::{Arguments, Given};
+use super::pure_call::PureCall;
+use super::{Kernels, Simulation};
+use crate::array::{AnyArray, Buffer, ElementType, Fit, invalid};
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::expr::{Builder, Text, Value};
+use crate::gradient::Run;
+use crate::program::Slot;
+
+/// A kernel, a procedure or a whole run as a pure function from arrays to arrays, which can be differentiated in reverse.
+///
+/// [`Kernels::differentiable`] and [`Simulation::into_differentiable`] make one. It changes none of its arguments, and
+/// prints nothing. New values for them need no new compilation, so keep it.
+///
+/// ```
+/// use weft::{Device, kernels};
+///
+/// let kernels = kernels! { #[kernel] fn scale(x: &mut Array<f32>, by: f32) { x[tid()] *= by; } };
+/// let mut scale = kernels.differentiable("scale", &Device::cpu())?;
+/// let x = vec![1.0_f32, 2.0];
+/// assert_eq!(scale.call((&x, 3.0_f32))?[0].as_slice::<f32>()?, [3.0, 6.0]);
+///
+/// let derivatives = scale.vjp((&x, 3.0_f32), [0, 1], &vec![1.0_f32, 10.0])?;
+/// assert_eq!(derivatives[0].as_slice::<f32>()?, [3.0, 30.0]);
+/// assert_eq!(derivatives[1].as_slice::<f32>()?, [21.0]);
+/// # Ok::<(), weft::Error>(())
+/// ```
+pub struct Differentiable {
+    body: Body,
+    budget: Option<usize>,
+}
+
+enum Body {
+    Call(PureCall),
+    /// With the name and the type of each input.
+    Run(Run, Vec<(String, Type)>),
+}
+
+impl Kernels {
+    /// The kernel or the procedure of that name as a pure function, on that device.
+    ///
+    /// It takes an argument for each parameter, and a `&` serves for a `&mut`. Its outputs are the final value of each
+    /// `&mut` parameter, and then a procedure's results. It is compiled at its first use with each set of types, shapes and
+    /// arguments to differentiate by.
+    pub fn differentiable(&self, name: impl Into<Text>, device: &Device) -> Result<Differentiable> {
+        refuse_shards(device)?;
+        Ok(Differentiable { body: Body::Call(PureCall::new(self, name.into(), device)?), budget: None })
+    }
+}
+
+impl Simulation {
+    /// Makes the expressions in `of` the outputs of a pure function, whose arguments are the parameters and arrays in `wrt`.
+    ///
+    /// The run and its inputs are those of [`Simulation::into_objective`]. Each argument takes the place of the value that
+    /// its input would have had, so an array has that one's type and shape.
+    pub fn into_differentiable(
+        self,
+        of: impl IntoIterator<Item = impl Into<Value>>,
+        wrt: impl IntoIterator<Item = impl Into<Text>>,
+        steps: u64,
+    ) -> Result<Differentiable> {
+        refuse_shards(self.device())?;
+        let of: Vec<Value> = of.into_iter().map(Into::into).collect();
+        let wrt: Vec<Text> = wrt.into_iter().map(Into::into).collect();
+        let place = of.first().ok_or_else(|| invalid("a function needs at least one output"))?.place();
+        let mut inputs = Vec::new();
+        for name in &wrt {
+            inputs.push((name.as_str().to_owned(), self.state.storage.get(self.input(name)?).0.ty().clone()));
+        }
+        let conclude = |builder: &mut Builder| -> Result<Option<Slot>> {
+            for value in &of {
+                let term = builder.lower(value)?;
+                builder.add_output(term)?;
+            }
+            Ok(None)
+        };
+        let run = self.into_run(&[], &conclude, &place, &wrt, steps)?;
+        Ok(Differentiable { body: Body::Run(run, inputs), budget: None })
+    }
+}
+
+impl Differentiable {
+    /// The same kernel, launched over a shape of 1 to 4 axes instead of that of its first array.
+    pub fn over(mut self, shape: impl AsRef<[usize]>) -> Result<Differentiable> {
+        match &mut self.body {
+            Body::Call(call) => call.launch_over(shape.as_ref())?,
+            Body::Run(..) => return Err(invalid("only a kernel is launched over a shape, and this is a run")),
+        }
+        Ok(self)
+    }
+
+    /// Does what [`Objective::set_memory_budget`](crate::Objective::set_memory_budget) does.
+    pub fn set_memory_budget(&mut self, bytes: usize) {
+        self.budget = Some(bytes);
+    }
+
+    /// Runs it, and gives its outputs. A single value has rank 0.
+    pub fn call<'a>(&mut self, arguments: impl Into<Arguments<'a>>) -> Result<Vec<AnyArray>> {
+        let outputs = self.run_for(&arguments.into().lend()?, &[])?.outputs()?;
+        Ok(outputs.into_iter().map(AnyArray).collect())
+    }
+
+    /// The type and the shape of each output, without running it. There is no shape where only the run decides it.
+    pub fn output_types<'a>(
+        &mut self,
+        arguments: impl Into<Arguments<'a>>,
+    ) -> Result<Vec<(ElementType, Option<Vec<usize>>)>> {
+        let types = self.run_for(&arguments.into().lend()?, &[])?.result_types.iter();
+        Ok(types.map(|(ty, shape)| (ElementType(ty.clone()), shape.known().map(<[usize]>::to_vec))).collect())
+    }
+
+    /// The vector-Jacobian product: the derivatives of the outputs' floats, each times its seed and all added up, by the
+    /// arguments at the positions `wrt`. It runs forwards and then backwards.
+    ///
+    /// There is a seed for each output that holds floats. It has that output's type and shape, or is one float for all of
+    /// it. A derivative has its argument's shape and type, with 0 for integers. For a run, the type is the input's.
+    pub fn vjp<'a, 'b>(
+        &mut self,
+        arguments: impl Into<Arguments<'a>>,
+        wrt: impl AsRef<[usize]>,
+        seeds: impl Into<Arguments<'b>>,
+    ) -> Result<Vec<AnyArray>> {
+        let arguments = arguments.into().lend()?;
+        let wrt = wrt.as_ref();
+        for (index, position) in wrt.iter().enumerate() {
+            if *position >= arguments.len() {
+                return Err(invalid(format!(
+                    "there is no argument {position} among {}, counted from 0",
+                    arguments.len()
+                )));
+            } else if wrt[..index].contains(position) {
+                return Err(invalid(format!("the derivative by argument {position} is asked for twice")));
+            }
+        }
+        let seeds = seeds.into().lend()?;
+        let seeds: Vec<&Buffer> = seeds.iter().map(Given::buffer).collect();
+        let budget = self.budget;
+        let derivatives = self.run_for(&arguments, wrt)?.product(&seeds, budget)?;
+        let mut derivatives: Vec<_> = derivatives.into_iter().map(AnyArray).map(Some).collect();
+        Ok(match self.body {
+            Body::Call(_) => derivatives.into_iter().flatten().collect(),
+            // All the inputs of a run get theirs.
+            Body::Run(..) => wrt.iter().filter_map(|&position| derivatives[position].take()).collect(),
+        })
+    }
+
+    /// The time spent so far on planning and compiling.
+    pub fn compile_time(&self) -> Duration {
+        match &self.body {
+            Body::Call(call) => call.compile_time + call.devices.late_compile_time(),
+            Body::Run(run, _) => run.total_compile_time(),
+        }
+    }
+
+    fn run_for(&mut self, arguments: &[Given], wrt: &[usize]) -> Result<&mut Run> {
+        let (run, inputs) = match &mut self.body {
+            Body::Call(call) => return call.run_for(arguments, wrt),
+            Body::Run(run, inputs) => (run, inputs),
+        };
+        if arguments.len() != inputs.len() {
+            let names: Vec<&str> = inputs.iter().map(|(name, _)| name.as_str()).collect();
+            let error = Diagnostic::error("the arguments do not match the run's inputs");
+            return Err(Error::invalid(error.note(format!("it takes, in order: `{}`", names.join("`, `")))));
+        }
+        let values = arguments.iter().zip(inputs.iter()).map(|(argument, (name, ty))| {
+            input_value(argument, ty).map_err(|error| error.map(|error| error.note(format!("for the input `{name}`"))))
+        });
+        run.replace_inputs(values.collect::<Result<_>>()?);
+        Ok(run)
+    }
+}
+
+/// A value converts to the input's type where it fits.
+fn input_value(argument: &Given, ty: &Type) -> Result<Buffer> {
+    let given = argument.buffer();
+    if given.ty() == ty {
+        given.try_clone()
+    } else if matches!(argument, Given::Value(_)) {
+        let mut converted = Buffer::zeros(ty.clone(), &[])?;
+        given.convert_into(&mut converted, Fit::Plain).map(|()| converted)
+    } else {
+        Err(invalid(format!("expected elements of `{ty}`, found {}", given.summary())))
+    }
+}
+
+fn refuse_shards(device: &Device) -> Result<()> {
+    if device.rank().is_some() {
+        let error = Diagnostic::error("a vector-Jacobian product cannot be sharded");
+        return Err(Error::invalid(error.help("use an `Objective`, whose gradient can")));
+    }
+    Ok(())
+}
