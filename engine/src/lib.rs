@@ -184,6 +184,8 @@ pub use weft_macros::Element;
 /// };
 /// ```
 pub use weft_macros::kernels;
+#[cfg(feature = "gpu")]
+pub use wgpu;
 pub use {bevy_ecs, glam, half, num_complex};
 
 #[cfg(doctest)]

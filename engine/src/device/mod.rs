@@ -135,6 +135,16 @@ impl Device {
         Gpu::open(Some(choice)).map(Device::around)
     }
 
+    /// An application's own wgpu device, with the queue that came with it. Kernels use the features and limits that it was
+    /// requested with.
+    ///
+    /// Its handlers for errors and for its loss stay as they are, and weft's own failures do not reach the first: they are
+    /// [`Error`]s, as on any GPU.
+    #[cfg(feature = "gpu")]
+    pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Device> {
+        Gpu::share(device.clone(), queue.clone()).map(Device::around)
+    }
+
     /// One line for each GPU adapter, with what it supports. They are numbered from 0.
     pub fn gpu_adapters() -> Vec<String> {
         gpu::describe_adapters()

@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, Once};
 
 use weft_kernels::Diagnostic;
-use weft_kernels::emit::wgsl::Target;
+use weft_kernels::emit::wgsl::{Target, WORKGROUP_SIZE};
 use wgpu::{Adapter, AdapterInfo, Backend, Backends, DeviceType, Features, Limits};
 
 use super::self_test::{Check, SelfTest};
@@ -97,6 +97,22 @@ fn choose(choice: Option<&str>) -> Result<&'static Adapter> {
     })
 }
 
+/// Refuses an application's device that could not run even the engine's own shaders.
+pub(super) fn check_shared(info: &AdapterInfo, limits: &Limits) -> Result<()> {
+    let workgroup = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
+    let lack = if !matches!(info.backend, Backend::Vulkan | Backend::Metal | Backend::Dx12) {
+        "it is not on Vulkan, Metal or Direct3D 12".to_owned()
+    } else if workgroup < WORKGROUP_SIZE || limits.max_compute_workgroups_per_dimension == 0 {
+        format!("its limits allow no workgroup of {WORKGROUP_SIZE} threads")
+    } else if max_arrays(limits) < 2 {
+        "its limits allow fewer than 3 storage buffers in a shader".to_owned()
+    } else {
+        return Ok(());
+    };
+    let error = Diagnostic::error(format!("cannot use the GPU `{}`: {lack}", info.name));
+    Err(device_error(error.help("request it from `wgpu::Backends::PRIMARY`, with `wgpu::Limits::default()` or more")))
+}
+
 fn title(info: &AdapterInfo) -> String {
     format!("{}, {:?}, {}", info.name, info.backend, format!("{} {}", info.driver, info.driver_info).trim())
 }
@@ -131,9 +147,10 @@ pub(super) fn max_array_size(limits: &Limits) -> u64 {
     limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(i32::MAX as u64) / 16 * 16
 }
 
-pub(super) fn describe(adapter: &Adapter, target: Target, limits: &Limits) -> String {
-    let info = &adapter.get_info();
-    let compiler = if uses_fxc(info.backend, adapter.features()) { ", with FXC for want of DXC" } else { "" };
+/// `offered` are the adapter's own features, if those are known.
+pub(super) fn describe(info: &AdapterInfo, offered: Option<Features>, target: Target, limits: &Limits) -> String {
+    let has_fxc = offered.is_some_and(|offered| uses_fxc(info.backend, offered));
+    let compiler = if has_fxc { ", with FXC for want of DXC" } else { "" };
     let optional = [
         (target.f64, "f64"),
         (target.i64, "i64"),

@@ -14,9 +14,12 @@ use super::{adapter, device_error};
 use crate::error::{Error, Result};
 
 pub(crate) struct Context {
-    adapter: wgpu::Adapter,
+    /// There is none if the device is an application's.
+    adapter: Option<wgpu::Adapter>,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
+    /// What shaders use of the device, which may offer more.
+    pub(super) features: Features,
     pub(super) limits: Limits,
     pub target: Target,
     self_test: SelfTest,
@@ -29,15 +32,8 @@ pub(crate) struct Context {
 impl Context {
     /// With `baseline`, it has only what WebGPU promises of every adapter.
     pub(super) fn open(adapter: wgpu::Adapter, baseline: bool) -> Result<Context> {
-        let (features, limits) = match baseline {
-            true => (Features::empty(), Limits::defaults().or_worse_values_from(&adapter.limits())),
-            false => (adapter.features() & adapter::USEFUL, adapter.limits()),
-        };
-        let descriptor = wgpu::DeviceDescriptor {
-            required_features: features,
-            required_limits: limits.clone(),
-            ..Default::default()
-        };
+        let (required_features, required_limits) = usable(adapter.features(), adapter.limits(), baseline);
+        let descriptor = wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() };
         let info = adapter.get_info();
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).map_err(|cause| {
             device_error(Diagnostic::error(format!("cannot open the GPU `{}`: {cause}", info.name)))
@@ -46,28 +42,51 @@ impl Context {
         let (on_loss, on_error) = (lost.clone(), lost.clone());
         device.set_device_lost_callback(move |reason, message| _ = on_loss.set(format!("{reason:?} {message}")));
         device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
+        Context::tested(Some(adapter), device, queue, baseline, lost)
+    }
+
+    /// Around an application's device, whose handlers stay its own. Every call of wgpu is made within `attempt`, so no error
+    /// reaches them, and a loss shows when a wait fails.
+    pub(super) fn share(device: wgpu::Device, queue: wgpu::Queue, baseline: bool) -> Result<Context> {
+        adapter::check_shared(&device.adapter_info(), &device.limits())?;
+        Context::tested(None, device, queue, baseline, Arc::default())
+    }
+
+    fn tested(
+        adapter: Option<wgpu::Adapter>,
+        device: wgpu::Device,
+        queue: wgpu::Queue,
+        baseline: bool,
+        lost: Arc<OnceLock<String>>,
+    ) -> Result<Context> {
+        let (features, limits) = usable(device.features(), device.limits(), baseline);
         let mut context = Context {
             adapter,
             device,
             queue,
+            features,
             limits,
             target: Target::default(),
             self_test: SelfTest::default(),
             pipelines: Mutex::default(),
             lost,
         };
-        context.self_test = SelfTest::of(&context, &info)?;
+        context.self_test = SelfTest::of(&context, &context.device.adapter_info())?;
         context.target = adapter::target(features, &context.limits, &context.self_test);
         context.check()?;
         Ok(context)
     }
 
     pub fn with_baseline_limits(&self) -> Result<Context> {
-        Context::open(self.adapter.clone(), true)
+        match &self.adapter {
+            Some(adapter) => Context::open(adapter.clone(), true),
+            None => Context::share(self.device.clone(), self.queue.clone(), true),
+        }
     }
 
     pub fn description(&self) -> String {
-        let offer = adapter::describe(&self.adapter, self.target, &self.limits);
+        let offered = self.adapter.as_ref().map(wgpu::Adapter::features);
+        let offer = adapter::describe(&self.device.adapter_info(), offered, self.target, &self.limits);
         format!("{offer}; {}", self.self_test.description())
     }
 
@@ -100,6 +119,14 @@ impl Context {
     pub(super) fn buffer(&self, name: &str, size: usize, usage: BufferUsages) -> Result<wgpu::Buffer> {
         let descriptor = wgpu::BufferDescriptor { label: None, size: size as u64, usage, mapped_at_creation: false };
         self.attempt(|| format!("hold {name} ({:.1} MB)", size as f64 / 1e6), || self.device.create_buffer(&descriptor))
+    }
+}
+
+/// What to use of the features and limits that are offered.
+fn usable(features: Features, limits: Limits, baseline: bool) -> (Features, Limits) {
+    match baseline {
+        true => (Features::empty(), Limits::defaults().or_worse_values_from(&limits)),
+        false => (features & adapter::USEFUL, limits),
     }
 }
 

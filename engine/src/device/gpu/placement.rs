@@ -33,6 +33,11 @@ impl Gpu {
         Ok(Gpu::new(Arc::new(adapter::open(choice)?), Placement::Gpu))
     }
 
+    pub fn share(device: wgpu::Device, queue: wgpu::Queue) -> Result<Gpu> {
+        stream::chosen_budget()?;
+        Ok(Gpu::new(Arc::new(Context::share(device, queue, false)?), Placement::Gpu))
+    }
+
     pub fn with_baseline_limits(&self) -> Result<Gpu> {
         Ok(Gpu::new(Arc::new(self.stream.context.with_baseline_limits()?), self.placement))
     }

@@ -13,6 +13,8 @@ mod lengths;
 mod limits;
 mod residency;
 mod sequences;
+#[cfg(feature = "gpu")]
+mod shared_device;
 mod submissions;
 mod sums;
 mod translation;

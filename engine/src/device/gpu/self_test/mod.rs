@@ -78,7 +78,7 @@ pub(super) struct SelfTest(Vec<(Check, Verdict)>);
 impl SelfTest {
     pub fn of(context: &Context, info: &AdapterInfo) -> Result<SelfTest> {
         let forced = forced_checks(&std::env::var(FORCING_VARIABLE).unwrap_or_default())?;
-        Ok(SelfTest::new(context.device.features(), remembered_failures(context, info), &forced))
+        Ok(SelfTest::new(context.features, remembered_failures(context, info), &forced))
     }
 
     /// `failures` has the bit of each check that failed.
@@ -129,7 +129,7 @@ fn forced_checks(names: &str) -> Result<Vec<Check>> {
 /// A process tests each adapter once, however often it opens it.
 fn remembered_failures(context: &Context, info: &AdapterInfo) -> Option<u32> {
     static TESTED: Mutex<Vec<(AdapterInfo, Features, u32)>> = Mutex::new(Vec::new());
-    let features = context.device.features();
+    let features = context.features;
     let mut tested = lock(&TESTED);
     if let Some((.., failures)) = tested.iter().find(|(other, offered, _)| other == info && offered.contains(features))
     {
