@@ -28,13 +28,22 @@ impl Simulation {
         wrt: impl IntoIterator<Item = impl Into<Text>>,
         steps: u64,
     ) -> Result<Objective> {
+        let definitions = self.definitions(derived)?;
+        let wrt: Vec<Text> = wrt.into_iter().map(Into::into).collect();
+        self.into_objective_after(&definitions, &of.into(), &wrt, steps)
+    }
+
+    /// The operation that gives each name its value again, after the name in full.
+    pub(super) fn definitions(
+        &self,
+        derived: impl IntoIterator<Item = (impl Into<Text>, impl Into<Value>)>,
+    ) -> Result<Vec<(String, Op)>> {
         let mut definitions = Vec::new();
         for (name, value) in derived {
             let name: Text = name.into();
             let id = self.state.names.find(name.as_str(), None, &name.place())?;
             definitions.push((self.state.names.full_name(id), Op::set(name, value)));
         }
-        let wrt: Vec<Text> = wrt.into_iter().map(Into::into).collect();
-        self.into_objective_after(&definitions, &of.into(), &wrt, steps)
+        Ok(definitions)
     }
 }

@@ -16,8 +16,8 @@ use crate::program::Slot;
 
 /// A kernel, a procedure or a whole run as a pure function from arrays to arrays, which can be differentiated in reverse.
 ///
-/// [`Kernels::differentiable`] and [`Simulation::into_differentiable`] make one. It changes none of its arguments, and
-/// prints nothing. New values for them need no new compilation, so keep it.
+/// [`Kernels::differentiable`], [`Simulation::into_differentiable`] and [`Scene::differentiable`](crate::Scene::differentiable)
+/// make one. It changes none of its arguments, and prints nothing. New values for them need no new compilation, so keep it.
 ///
 /// ```
 /// use weft::{Device, kernels};
@@ -66,7 +66,19 @@ impl Simulation {
         wrt: impl IntoIterator<Item = impl Into<Text>>,
         steps: u64,
     ) -> Result<Differentiable> {
+        self.into_differentiable_with(Vec::<(Text, Value)>::new(), of, wrt, steps)
+    }
+
+    /// The same, where some parameters and arrays were computed from the inputs, as in [`Simulation::into_objective_with`].
+    pub fn into_differentiable_with(
+        self,
+        derived: impl IntoIterator<Item = (impl Into<Text>, impl Into<Value>)>,
+        of: impl IntoIterator<Item = impl Into<Value>>,
+        wrt: impl IntoIterator<Item = impl Into<Text>>,
+        steps: u64,
+    ) -> Result<Differentiable> {
         refuse_shards(self.device())?;
+        let definitions = self.definitions(derived)?;
         let of: Vec<Value> = of.into_iter().map(Into::into).collect();
         let wrt: Vec<Text> = wrt.into_iter().map(Into::into).collect();
         let place = of.first().ok_or_else(|| invalid("a function needs at least one output"))?.place();
@@ -81,7 +93,7 @@ impl Simulation {
             }
             Ok(None)
         };
-        let run = self.into_run(&[], &conclude, &place, &wrt, steps)?;
+        let run = self.into_run(&definitions, &conclude, &place, &wrt, steps)?;
         Ok(Differentiable { body: Body::Run(run, inputs), budget: None })
     }
 }

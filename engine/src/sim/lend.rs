@@ -76,7 +76,7 @@ impl Simulation {
         count: u64,
         arrays: impl IntoIterator<Item = (impl Into<Text>, Argument<'a>)>,
     ) -> Result<u64> {
-        // Nothing may be planned while the loans stand, since a plan may keep what it has read.
+        // The setup and the planning come first, so that the step which is examined is all that runs over the loans.
         self.step(0)?;
         let uses = self.uses_of_step();
         let mut loans = Vec::new();
@@ -89,13 +89,11 @@ impl Simulation {
             loans.push((id, array));
         }
 
-        let before = self.steps();
         let lending = Lending::start(self, loans);
-        lending.simulation.run_stage(Stage::Step, count)?;
+        let steps = lending.simulation.step(count)?;
         let state = &lending.simulation.state;
         let fetched = lending.loans.iter().try_for_each(|(id, _)| state.storage.get(*id).0.fetch());
-        state.devices.settle(fetched)?;
-        Ok(state.steps() - before)
+        state.devices.settle(fetched).map(|()| steps)
     }
 
     fn uses_of_step(&self) -> Uses {

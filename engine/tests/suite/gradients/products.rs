@@ -2,7 +2,7 @@
 
 use weft::glam::Vec2;
 use weft::{
-    AnyArray, Argument, Array, Device, Element, ElementType, ErrorKind, Kernels, Op, Result, Simulation, Stage,
+    AnyArray, Argument, Array, Device, Element, ElementType, ErrorKind, Kernels, Op, Result, Scene, Simulation, Stage,
 };
 
 use super::{assert_close, numbers};
@@ -148,6 +148,20 @@ fn a_derivative_passes_through_the_setup_unless_an_argument_replaces_what_that_m
 
     let mut run = tanks(&device)?.into_differentiable(["level * level"], ["start", "level"], 2)?;
     assert_eq!(lists(&run.vjp((3.0, &vec![1.0_f32, 2.0]), [0, 1], 1.0)?), [vec![0.0], vec![2.0, 4.0]]);
+    Ok(())
+}
+
+#[test]
+fn a_scenes_derived_parameters_and_fills_follow_the_arguments() -> Result<()> {
+    let text = r#"
+        steps = 2
+        params = { side = 1.0, area = "side * side" }
+        entities.tank.level = { type = "f64", shape = [2], fill = "side" }
+        step = [{ set = "level", to = "level + area" }]
+    "#;
+    let mut run = Scene::parse("tank.toml", text)?.differentiable(&Device::portable(), ["level"], ["side"])?;
+    assert_eq!(lists(&run.call(3.0)?), [[21.0, 21.0]]);
+    assert_eq!(lists(&run.vjp(5.0, [0], &vec![1.0, 2.0])?), [[63.0]]);
     Ok(())
 }
 
