@@ -22,7 +22,7 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl;
 use weft_kernels::ir::{Kernel, Op};
 
-pub(crate) use cpu::{Chain, Layout, Queue, Skew, Study, merge};
+pub(crate) use cpu::{Chain, Layout, Queue, Skew, Study, TaskGraph, merge};
 pub use devices::Traffic;
 pub(crate) use devices::{Devices, FailureWatch};
 pub(crate) use launch::{GroupFault, Launch, Operand, Role};
@@ -278,10 +278,14 @@ impl Device {
         self.gpu.as_ref().map_or(Ok(()), Gpu::synchronise).inspect_err(|_| self.count_failure())
     }
 
-    /// Runs `work` on one of the device's threads. Launches from there hand work over faster, so wrap whole runs of
-    /// steps in it.
-    pub(crate) fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        self.workers.install(work)
+    /// The result of each task, in their order. The calling thread and the device's share them.
+    pub(crate) fn map<T: Send, R: Send>(&self, tasks: impl Iterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+        self.workers.map(tasks, work)
+    }
+
+    /// `count` tasks for the device's threads, of which each waits for the earlier ones that it conflicts with.
+    pub(crate) fn task_graph(&self, count: usize, conflict: impl Fn(usize, usize) -> bool) -> TaskGraph {
+        TaskGraph::new(&self.workers, count, conflict)
     }
 
     /// Whether `next` may join `earlier` in one fused group on the host. All of them must have the same launch shape.

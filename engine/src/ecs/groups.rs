@@ -17,8 +17,6 @@ pub(crate) struct Groups {
     pub(super) executables: Vec<Executable>,
     /// Whether some are worth running at the same time.
     pub(super) side_by_side: bool,
-    /// Whether some launch spreads itself over the device's threads.
-    pub(super) is_parallel: bool,
     /// The rows of its profile, if it has one.
     pub meters: Vec<Meter>,
 }
@@ -31,7 +29,6 @@ impl Groups {
     pub fn new(mut program: Program, device: &Device, devices: &Devices, is_profiled: bool) -> Result<Groups> {
         let mut code = Code::new(&mut program, device)?;
         let meters = if is_profiled { code.profile() } else { Vec::new() };
-        let is_parallel = device.rank().is_some() || code.cost(&code.body, &program.slots).is_parallel;
         // Shards must run every instruction in one order, and see the same changes between them.
         // A GPU's conditions are guessed within one system, which then runs many steps.
         let is_one = device.rank().is_some()
@@ -60,7 +57,7 @@ impl Groups {
 
         let groups = codes.into_iter().zip(accesses);
         let executables = groups.map(|(code, access)| Executable::new(code, access, &program.slots, device));
-        Ok(Groups { executables: executables.collect::<Result<_>>()?, side_by_side, is_parallel, meters })
+        Ok(Groups { executables: executables.collect::<Result<_>>()?, side_by_side, meters })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The simulation's `World`: a component for each array name, and a system for each group of entries.
 
+mod executor;
 mod groups;
 mod storage;
 mod systems;

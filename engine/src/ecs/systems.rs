@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bevy_ecs::prelude::*;
-use bevy_ecs::schedule::{MultiThreadedExecutor, ScheduleConfigs, SingleThreadedExecutor};
+use bevy_ecs::schedule::{ScheduleConfigs, SingleThreadedExecutor};
 use bevy_ecs::system::{ParamBuilder, ScheduleSystem, SystemChangeTick};
-use bevy_tasks::{ComputeTaskPool, TaskPoolBuilder};
 
+use super::executor::SideBySide;
 use super::groups::Groups;
 use super::storage::{Queries, Storage};
 use crate::console::Console;
@@ -21,7 +21,6 @@ pub(crate) struct Systems {
     schedule: Option<Schedule>,
     shared: Arc<Shared>,
     side_by_side: bool,
-    is_parallel: bool,
 }
 
 struct Shared {
@@ -47,7 +46,7 @@ impl Shared {
 
 impl Systems {
     pub fn new(groups: Groups, storage: &mut Storage, device: &Device, console: &Console) -> Result<Systems> {
-        let Groups { executables: groups, side_by_side, is_parallel, .. } = groups;
+        let Groups { executables: groups, side_by_side, .. } = groups;
         let has_work = groups.iter().any(|group| !group.code.body.is_empty());
         let groups = groups.into_iter().map(|mut group| {
             group.output.console = Some(console.clone()).filter(|_| !side_by_side);
@@ -59,7 +58,7 @@ impl Systems {
             })
         });
         let shared = Arc::new(Shared { groups: groups.collect(), times: 1.into(), first_halt: usize::MAX.into() });
-        let mut systems = Systems { schedule: None, shared, side_by_side, is_parallel };
+        let mut systems = Systems { schedule: None, shared, side_by_side };
         if has_work {
             systems.schedule = Some(systems.schedule(storage, device)?);
         }
@@ -75,11 +74,11 @@ impl Systems {
         };
         let mut schedule = Schedule::default();
         if self.side_by_side {
-            ComputeTaskPool::get_or_init(|| TaskPoolBuilder::new().num_threads(device.threads()).build());
-            schedule.set_executor(MultiThreadedExecutor::new()).add_systems(systems.chain_weak());
+            schedule.set_executor(SideBySide::new(device));
         } else {
-            schedule.set_executor(SingleThreadedExecutor::new()).add_systems(systems.chain());
+            schedule.set_executor(SingleThreadedExecutor::new());
         }
+        schedule.add_systems(systems.chain());
         let failure =
             |cause| Error::invalid(weft_kernels::Diagnostic::error(format!("cannot order the systems: {cause}")));
         schedule.set_apply_final_deferred(false).initialize(storage.world_mut()).map_err(failure)?;
@@ -107,29 +106,21 @@ impl Systems {
     }
 
     /// Runs everything `times` times, or until a `stop` or a fault ends that.
-    pub fn run(&mut self, times: u64, storage: &mut Storage, device: &Device, console: &Console) -> Result<()> {
+    pub fn run(&mut self, times: u64, storage: &mut Storage, console: &Console) -> Result<()> {
         let (Some(schedule), shared) = (&mut self.schedule, &*self.shared) else { return Ok(()) };
         // A lone system does all the runs itself, which spares a tiny step the cost of borrowing its arrays.
         let (invocations, each) = if shared.groups.len() == 1 { (times.min(1), times) } else { (times, 1) };
         shared.times.store(each, Relaxed);
-        let side_by_side = self.side_by_side;
-        let mut work = || {
-            for _ in 0..invocations {
-                schedule.run(storage.world_mut());
-                let first_halt = shared.first_halt.load(Relaxed);
-                if side_by_side {
-                    (0..shared.groups.len().min(first_halt.saturating_add(1)))
-                        .for_each(|index| shared.lock(index).group.output.flush(console));
-                }
-                if first_halt != usize::MAX {
-                    break;
-                }
+        for _ in 0..invocations {
+            schedule.run(storage.world_mut());
+            let first_halt = shared.first_halt.load(Relaxed);
+            if self.side_by_side {
+                (0..shared.groups.len().min(first_halt.saturating_add(1)))
+                    .for_each(|index| shared.lock(index).group.output.flush(console));
             }
-        };
-        if self.is_parallel && !side_by_side {
-            device.install(work)
-        } else {
-            work()
+            if first_halt != usize::MAX {
+                break;
+            }
         }
 
         let first_halt = shared.first_halt.swap(usize::MAX, Relaxed);

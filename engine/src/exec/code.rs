@@ -8,9 +8,7 @@ use super::sharded::ShardedLaunch;
 use super::state::State;
 use crate::device::{Device, Role, compile_together};
 use crate::error::Result;
-use crate::program::{
-    Block, Blocking, Condition, Extent, Instruction, Kind, Launches, Program, SlotInfo, walk, walk_mut,
-};
+use crate::program::{Block, Blocking, Condition, Instruction, Kind, Launches, Program, SlotInfo, walk, walk_mut};
 
 /// The iterations that a loop is taken to have if its limit is not known.
 const GUESSED_ITERATIONS: u64 = 10;
@@ -29,8 +27,6 @@ pub(crate) struct Code {
 pub(crate) struct Cost {
     pub serial: u64,
     pub parallel: u64,
-    /// Whether any launch may spread itself over the device's threads.
-    pub is_parallel: bool,
 }
 
 impl Code {
@@ -96,11 +92,9 @@ impl Code {
                 (Kind::Launch(group), State::Launch(compiled)) => {
                     let shape = group.extent.expected();
                     let is_parallel = compiled.is_parallel(&shape);
-                    cost.is_parallel |= is_parallel || matches!(group.extent, Extent::Varying { .. });
                     let total = if is_parallel { &mut cost.parallel } else { &mut cost.serial };
                     *total = total.saturating_add(compiled.work(&shape).saturating_mul(times));
                 }
-                (Kind::Launch(_), _) => cost.is_parallel = true,
                 (Kind::Call(call), _) => {
                     let elements = call.outputs.first().map_or(0, |&slot| slots[slot].len() as u64);
                     cost.serial = cost.serial.saturating_add(times.saturating_mul(elements));
@@ -108,8 +102,6 @@ impl Code {
                 (Kind::Loop(it), _) => {
                     let limit = slots[it.limit].value.as_ref().and_then(|limit| limit.as_slice::<i64>().ok());
                     times = times.saturating_mul(limit.map_or(GUESSED_ITERATIONS, |limit| limit[0].max(0) as u64));
-                    // Blocking spreads a launch that would be too small by itself.
-                    cost.is_parallel |= it.blocking.is_some();
                 }
                 _ => {}
             }

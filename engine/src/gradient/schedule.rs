@@ -93,10 +93,8 @@ pub(super) fn evaluate(
         budget,
         reverses,
     };
-    let outcome = devices.main.install(|| {
-        let outcome = schedule.complete(body, &results, seeds);
-        schedule.runner.store().earliest_fault(outcome)
-    });
+    let outcome = schedule.complete(body, &results, seeds);
+    let outcome = schedule.runner.store().earliest_fault(outcome);
     let outcome = devices.settle(outcome);
     devices.main.rank().iter().fold(outcome, |outcome, rank| match outcome {
         Ok(evaluation) => rank.agree(Ok(())).map(|()| evaluation),

@@ -243,7 +243,7 @@ impl Copies {
             journal: &self.journal,
             console: &state.console,
         };
-        state.devices.main.install(|| runner.run(times, chosen, data, &state.devices))
+        runner.run(times, chosen, data, &state.devices)
     }
 
     fn compile_work(&mut self, work: Work, is_masked: bool) -> Result<Runner> {

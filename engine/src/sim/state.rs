@@ -162,7 +162,7 @@ impl State {
         if let Some((_, value)) = compiled.missing_initials.first() {
             return Err(invalid("`initial(..)` has no value until the setup has run", &value.place()));
         }
-        let outcome = compiled.systems.run(times, &mut self.storage, &self.devices.main, &self.console);
+        let outcome = compiled.systems.run(times, &mut self.storage, &self.console);
         let outcome = self.devices.settle(outcome);
         compiled.rank.iter().fold(outcome, |outcome, rank| rank.agree(outcome))
     }

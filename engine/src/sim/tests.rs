@@ -16,9 +16,6 @@ const KERNELS: &str = r#"
     }
 "#;
 
-/// bevy's thread pool is the process's, and two tests that each held one of its two threads would wait for each other.
-static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-
 fn simulation(launches: &[(&str, i32)]) -> (Simulation, Arc<Mutex<String>>) {
     let device = Device::portable().with_threads(2).unwrap().with_deterministic(true);
     let mut simulation = Simulation::new(&device, &Kernels::parse("stir.rs", KERNELS).unwrap());
@@ -56,7 +53,6 @@ fn hold(simulation: &Simulation, waiter: usize, awaited: usize) -> Arc<(Mutex<Ve
 
 #[test]
 fn independent_systems_overlap_and_conflicting_ones_keep_their_order() {
-    let _turn = ONE_AT_A_TIME.lock();
     let (mut simulation, printed) = simulation(&[("left", 1), ("left", 2), ("right", 3), ("right", 4)]);
     let started = hold(&simulation, 0, 3);
     simulation.step(1).unwrap();
@@ -70,7 +66,6 @@ fn independent_systems_overlap_and_conflicting_ones_keep_their_order() {
 
 #[test]
 fn the_fault_and_the_output_are_those_of_program_order() {
-    let _turn = ONE_AT_A_TIME.lock();
     let (mut simulation, printed) = simulation(&[("left", -1), ("right", 5), ("right", -2)]);
     hold(&simulation, 0, 2);
     let error = simulation.step(1).unwrap_err();

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use crate::device::Device;
 
 /// Fewer elements than this are not worth another thread.
@@ -33,14 +31,14 @@ impl Crew {
         len.div_ceil(self.device.as_ref().map_or(1, |device| 2 * device.threads())).max(LEAST_SHARE)
     }
 
+    /// A task that calls this again runs those tasks by itself, so hand over all the pieces of a recursion at once.
     pub(super) fn map<T: Send, R: Send>(
         &self,
         tasks: impl IntoIterator<Item = T>,
         work: impl Fn(T) -> R + Send + Sync,
     ) -> Vec<R> {
-        let tasks: Vec<T> = tasks.into_iter().collect();
-        match self.device.as_ref().filter(|_| tasks.len() > 1) {
-            Some(device) => device.install(|| tasks.into_par_iter().map(work).collect()),
+        match &self.device {
+            Some(device) => device.map(tasks.into_iter(), work),
             None => tasks.into_iter().map(work).collect(),
         }
     }

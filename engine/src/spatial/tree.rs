@@ -74,35 +74,70 @@ pub(super) struct Tree {
 impl Tree {
     pub fn build(crew: &Crew, leaves: &mut [Leaf]) -> Tree {
         let mut nodes = Vec::with_capacity(leaves.len() / 2);
-        add_subtree(crew, leaves, 4_u64.pow(MOST_LEVELS - 1), &mut nodes);
+        let room = 4_u64.pow(MOST_LEVELS - 1);
+        if leaves.len() > LARGEST_TASK {
+            let children = build_branches(crew, divide(leaves, room).into(), room / 4);
+            add_parent(children.into_iter(), &mut nodes);
+        } else {
+            add_subtree(leaves, room, &mut nodes);
+        }
         Tree { nodes, slack: 0.0 }
     }
 }
 
 /// Returns the index of its root, none of whose children has more than `room` leaves.
-fn add_subtree(crew: &Crew, group: &mut [Leaf], room: u64, nodes: &mut Vec<[i32; 4]>) -> i32 {
-    let child = |part: &mut [Leaf], nodes: &mut Vec<_>| match part {
+fn add_subtree(group: &mut [Leaf], room: u64, nodes: &mut Vec<[i32; 4]>) -> i32 {
+    let root = nodes.len();
+    nodes.push([0; 4]);
+    nodes[root] = divide(group, room).map(|part| add_child(part, room / 4, nodes));
+    root as i32
+}
+
+/// Returns what its parent holds for it.
+fn add_child(group: &mut [Leaf], room: u64, nodes: &mut Vec<[i32; 4]>) -> i32 {
+    match group {
         [] => 0,
         [leaf] => !leaf.item,
-        group => add_subtree(crew, group, room / 4, nodes),
-    };
-    let (root, is_large) = (nodes.len(), group.len() > LARGEST_TASK);
-    nodes.push([0; 4]);
-    let parts = divide(group, room);
-    if !is_large {
-        nodes[root] = parts.map(|part| child(part, nodes));
-        return root as i32;
+        group => add_subtree(group, room, nodes),
     }
-    // Each part is built behind a stand-in for this node, since the index 0 means no child.
-    let built = crew.map(parts, |part| {
-        let mut own = vec![[0; 4]];
-        (child(part, &mut own), own)
+}
+
+/// A child that was built apart from its parent.
+struct Branch {
+    child: i32,
+    /// The first is a stand-in for the parent, since the index 0 means no child.
+    nodes: Vec<[i32; 4]>,
+}
+
+impl Branch {
+    fn new(add_child: impl FnOnce(&mut Vec<[i32; 4]>) -> i32) -> Branch {
+        let mut nodes = vec![[0; 4]];
+        Branch { child: add_child(&mut nodes), nodes }
+    }
+}
+
+/// Builds the groups of one level side by side. Large ones are only divided, and their parts make the next level.
+fn build_branches(crew: &Crew, groups: Vec<&mut [Leaf]>, room: u64) -> Vec<Branch> {
+    let outcomes = crew.map(groups, |group| match group.len() > LARGEST_TASK {
+        true => (None, Some(divide(group, room))),
+        false => (Some(Branch::new(|nodes| add_child(group, room, nodes))), None),
     });
-    for (k, (child, own)) in built.into_iter().enumerate() {
+    let (built, divided): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
+    let parts: Vec<_> = divided.into_iter().flatten().flatten().collect();
+    let mut below = if parts.is_empty() { Vec::new() } else { build_branches(crew, parts, room / 4) }.into_iter();
+    let mut join_four = || Branch::new(|nodes| add_parent(below.by_ref().take(4), nodes));
+    built.into_iter().map(|branch| branch.unwrap_or_else(&mut join_four)).collect()
+}
+
+/// Adds a node and its four children, and returns its index.
+fn add_parent(children: impl Iterator<Item = Branch>, nodes: &mut Vec<[i32; 4]>) -> i32 {
+    let root = nodes.len();
+    nodes.push([0; 4]);
+    for (k, branch) in children.enumerate() {
         let shift = nodes.len() as i32 - 1;
         let moved = |child: i32| if child > 0 { child + shift } else { child };
-        nodes.extend(own[1..].iter().map(|children| children.map(moved)));
-        nodes[root][k] = moved(child);
+        nodes.extend(branch.nodes[1..].iter().map(|children| children.map(moved)));
+        nodes[root][k] = moved(branch.child);
     }
     root as i32
 }

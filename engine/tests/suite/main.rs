@@ -9,6 +9,7 @@ mod borrowing;
 mod boundary;
 mod builtins;
 mod cache;
+mod callers;
 mod checkpoints;
 mod combinations;
 mod command;

@@ -16,6 +16,7 @@ mod skew;
 mod stage;
 mod stencil;
 mod sums;
+mod task_graph;
 mod tiling;
 mod workers;
 
@@ -29,4 +30,5 @@ pub(crate) use reach::Layout;
 pub(crate) use skew::Skew;
 pub(crate) use stage::Stage;
 pub(crate) use stencil::Study;
+pub(crate) use task_graph::TaskGraph;
 pub(crate) use workers::Workers;

@@ -1,11 +1,15 @@
 //! The threads of a CPU device, and how chunks of work are shared out among them.
+//!
+//! The calling thread always does the work itself, and the pool's threads join in if they are free. So a caller waits only
+//! for chunks that have started, and runs nothing else meanwhile. rayon's `install`, `join` and parallel iterators break
+//! both rules: on a thread of another pool they take up that pool's jobs, which may want a lock that the caller holds.
 
 use std::cell::Cell;
 use std::sync::atomic::{
     AtomicBool, AtomicUsize,
     Ordering::{Relaxed, SeqCst},
 };
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -45,6 +49,8 @@ struct Shared {
     is_seated: Vec<AtomicBool>,
     /// How many chunks of each seat's share have been taken.
     cursors: Vec<Apart<AtomicUsize>>,
+    /// How many callers found the board taken, and are running their launches alone.
+    lone_callers: Apart<AtomicUsize>,
 }
 
 fn cores() -> usize {
@@ -58,6 +64,7 @@ impl Workers {
             board: Board::default(),
             is_seated: (0..count).map(|_| AtomicBool::new(false)).collect(),
             cursors: (0..count).map(|_| Apart::default()).collect(),
+            lone_callers: Apart::default(),
         };
         Workers { count, pool: Arc::default(), shared: Arc::new(shared) }
     }
@@ -80,36 +87,51 @@ impl Workers {
         self.pool.get_or_init(start).as_ref()
     }
 
-    pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        let Some(pool) = self.pool() else { return work() };
-        pool.install(|| {
+    /// Gives a job that may launch to the next thread that is free. It may start late or never, so nothing may wait for it.
+    pub(super) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        let Some(pool) = self.pool() else { return };
+        let shared = self.shared.clone();
+        pool.spawn(move || {
             // A helper may pick this up, and must then leave its seat to another.
-            let before = DUTY.replace(Duty::Leads);
-            if let Duty::Helps(seat) = before {
-                self.shared.is_seated[seat].store(false, Relaxed);
+            if let Duty::Helps(seat) = DUTY.replace(Duty::Leads) {
+                shared.is_seated[seat].store(false, Relaxed);
             }
-            let _restore = Restore(if before == Duty::Leads { before } else { Duty::Free });
-            work()
-        })
+            let _restore = Restore(Duty::Free);
+            job();
+        });
+    }
+
+    /// The result of each task, in their order.
+    pub fn map<T: Send, R: Send>(&self, tasks: impl Iterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+        let slots: Vec<_> = tasks.map(|task| Mutex::new((Some(task), None))).collect();
+        self.share_out(slots.len(), &|index| {
+            let (task, result) = &mut *slots[index].lock().unwrap_or_else(PoisonError::into_inner);
+            *result = task.take().map(&work);
+        });
+        let results = slots.into_iter().map(|slot| slot.into_inner().unwrap_or_else(PoisonError::into_inner).1);
+        results.map(|result| result.expect("every task has run")).collect()
     }
 
     /// Runs each chunk once. A worker starts on the same share of the chunks in every launch, and then helps with the
     /// others'. Launches go forwards and backwards in turn, so that each starts on what the last left in the cache.
     pub fn share_out(&self, chunks: usize, run: &(dyn Fn(usize) + Sync)) {
-        let Some(pool) = self.pool().filter(|_| chunks > 1) else { return (0..chunks).for_each(run) };
+        let Some(pool) = (chunks > 1).then(|| self.pool()).flatten() else { return (0..chunks).for_each(run) };
         let Shared { board, cursors, .. } = &*self.shared;
         // While another launch has the workers, this one gets on alone.
+        let mut alone = None;
         for first in 0..chunks {
             let Some(lease) = board.lease() else {
+                alone.get_or_insert_with(|| LoneCaller::new(&self.shared));
                 run(first);
                 continue;
             };
+            drop(alone);
             let (left, backwards) = (chunks - first, lease.jobs_offered() % 2 == 1);
             let shares = self.count.min(left);
             cursors[..shares].iter().for_each(|cursor| cursor.0.store(0, Relaxed));
             return lease.offer(&move |seat| {
                 if seat == 0 {
-                    (1..shares).for_each(|seat| self.fill_seat(pool, seat));
+                    (1..shares.min(self.shared.seats())).for_each(|seat| self.fill_seat(pool, seat));
                 }
                 for share in (seat..seat + shares).filter(|_| seat < shares).map(|share| share % shares) {
                     let [start, end] = [share, share + 1].map(|share| first + share * left / shares);
@@ -134,7 +156,13 @@ impl Workers {
 }
 
 impl Shared {
-    /// Joins in launches, and in rayon's jobs, until none has come for that long.
+    /// How many seats may be taken. Each lone caller takes a helper's core, so that many callers at once do not make more
+    /// busy threads than the device has, or than there are callers.
+    fn seats(&self) -> usize {
+        self.is_seated.len().saturating_sub(self.lone_callers.0.load(Relaxed))
+    }
+
+    /// Joins in launches, and in the pool's jobs, until none has come for that long or a caller needs its core.
     fn help(&self, seat: usize, linger: Duration) {
         if DUTY.get() == Duty::Free {
             let _restore = Restore(DUTY.replace(Duty::Helps(seat)));
@@ -151,7 +179,7 @@ impl Shared {
                     return;
                 }
                 match since.elapsed() {
-                    waited if waited < linger => pause(waited),
+                    waited if waited < linger && seat < self.seats() => pause(waited),
                     _ => break,
                 }
             }
@@ -161,6 +189,22 @@ impl Shared {
         if DUTY.get() == Duty::Free {
             self.board.visit(seat, &mut 0);
         }
+    }
+}
+
+/// Counts as one of `Shared::lone_callers` until it is dropped.
+struct LoneCaller<'a>(&'a Shared);
+
+impl LoneCaller<'_> {
+    fn new(shared: &Shared) -> LoneCaller<'_> {
+        shared.lone_callers.0.fetch_add(1, Relaxed);
+        LoneCaller(shared)
+    }
+}
+
+impl Drop for LoneCaller<'_> {
+    fn drop(&mut self) {
+        self.0.lone_callers.0.fetch_sub(1, Relaxed);
     }
 }
 
@@ -181,8 +225,6 @@ impl weft_numerics::Threads for Workers {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Mutex;
-
     use super::*;
 
     #[test]
@@ -195,8 +237,8 @@ mod tests {
             };
             std::thread::scope(|scope| {
                 scope.spawn(|| (0..300).for_each(launch));
-                scope.spawn(|| (0..300).for_each(|chunks| workers.install(|| launch(chunks))));
-                workers.install(|| (0..300).for_each(launch));
+                scope.spawn(|| (0..300).for_each(launch));
+                (0..300).for_each(launch);
             });
         }
     }
@@ -216,6 +258,18 @@ mod tests {
         let launch = std::panic::AssertUnwindSafe(|| meet(&workers, &|chunk| assert_eq!(chunk, 0)));
         assert!(std::panic::catch_unwind(launch).is_err());
         workers.share_out(4, &|_| {});
+    }
+
+    #[test]
+    fn a_caller_that_works_alone_takes_the_place_of_a_helper() {
+        let workers = Workers::new(2);
+        let lease = workers.shared.board.lease();
+        workers.share_out(2, &|_| assert_eq!(workers.shared.seats(), 1));
+        drop(lease);
+        assert_eq!(workers.shared.seats(), 2);
+
+        let _other = LoneCaller::new(&workers.shared);
+        workers.share_out(2, &|_| assert!(!workers.shared.is_seated[1].load(Relaxed)));
     }
 
     #[test]

@@ -1,9 +1,8 @@
 //! Patterns in compressed rows, and the two ways to make one: row by row, and by sorting.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use rayon::prelude::*;
 use weft_kernels::Type;
 
 use crate::array::{Buffer, MAX_ELEMENTS, invalid};
@@ -93,11 +92,13 @@ pub(super) fn by_rows(
         total.fetch_add(columns.len(), Ordering::Relaxed);
         Ok(columns)
     };
-    let parts: Result<Vec<Vec<i32>>> = match height > ROWS_PER_TASK && device.threads() > 1 {
-        true => device.install(|| lengths.par_chunks_mut(ROWS_PER_TASK).enumerate().map(make_rows).collect()),
-        false => lengths.chunks_mut(ROWS_PER_TASK).enumerate().map(make_rows).collect(),
-    };
-    let parts = parts?;
+    let has_failed = AtomicBool::new(false);
+    let parts =
+        device.map(lengths.chunks_mut(ROWS_PER_TASK).enumerate(), |task| match has_failed.load(Ordering::Relaxed) {
+            true => Ok(Vec::new()),
+            false => make_rows(task).inspect_err(|_| has_failed.store(true, Ordering::Relaxed)),
+        });
+    let parts: Vec<Vec<i32>> = parts.into_iter().collect::<Result<_>>()?;
 
     let mut columns = Buffer::zeros(Type::I32, &[total.into_inner()])?;
     let mut filled = 0;
