@@ -121,6 +121,11 @@ impl PrintLog {
         self.records.append(&mut other.records);
     }
 
+    /// Adds that much to the position of each line's thread.
+    pub fn shift(&mut self, threads: u32) {
+        self.records.iter_mut().for_each(|record| record.thread += threads);
+    }
+
     fn keep_first(&mut self) {
         self.records.sort_by_key(|record| record.thread);
         self.records.truncate(MAX_PRINTED_LINES);

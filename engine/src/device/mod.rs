@@ -22,7 +22,7 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl;
 use weft_kernels::ir::{Kernel, Op};
 
-pub(crate) use cpu::{Chain, Layout, Queue, Skew, Study, TaskGraph, merge};
+pub(crate) use cpu::{Chain, Layout, Queue, RawArray, Skew, Study, Tables, TaskGraph, merge};
 pub use devices::Traffic;
 pub(crate) use devices::{Devices, FailureWatch};
 pub(crate) use launch::{GroupFault, Launch, Operand, Role};

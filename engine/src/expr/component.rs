@@ -7,7 +7,7 @@ use weft_kernels::ir::Kernel;
 
 use super::value::Value;
 use crate::program::VariableId;
-use crate::spatial::Structure;
+use crate::spatial::{Structure, Structured};
 
 /// What a grid, a mesh or a `Bvh` is made from, and where it is kept.
 pub(crate) struct SpatialComponent {
@@ -36,11 +36,15 @@ impl SpatialComponent {
 }
 
 impl SpatialKind {
-    pub fn name(&self) -> &'static str {
+    pub fn structured(&self) -> Structured {
         match self {
-            SpatialKind::HashGrid { .. } => "HashGrid",
-            SpatialKind::Mesh { .. } => "Mesh",
-            SpatialKind::Bvh { .. } => "Bvh",
+            SpatialKind::HashGrid { .. } => Structured::HashGrid,
+            SpatialKind::Mesh { .. } => Structured::Mesh,
+            SpatialKind::Bvh { .. } => Structured::Bvh,
         }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.structured().name()
     }
 }

@@ -8,7 +8,6 @@ use super::term::Term;
 use crate::error::{Error, Result};
 use crate::ops::Rebuild;
 use crate::program::{Kind, Shape, Slot};
-use crate::spatial::Structured;
 
 /// The float that a cell's size or a period is kept in. An `f32` stays one, so that a GPU without `f64` can keep it.
 fn float_for(length: &Term) -> Scalar {
@@ -18,32 +17,16 @@ fn float_for(length: &Term) -> Scalar {
 impl Builder<'_> {
     /// The type that a kernel sees.
     pub fn spatial_type(&self, component: &SpatialComponent) -> Result<Type> {
-        let ty_of = |id| (self.scope.buffer)(id).ty();
-        let refuse = |id, wanted: &str| {
-            let (name, kind) = (self.scope.names.full_name(id), component.kind.name());
-            let error =
-                invalid(format!("a `{kind}` cannot be made from `{name}`, of `{}`", ty_of(id)), &component.place);
-            Err(with_help(error, format!("its {wanted}")))
+        let ids = match component.kind {
+            SpatialKind::HashGrid { .. } => [component.points; 2],
+            SpatialKind::Mesh { triangles: second } | SpatialKind::Bvh { upper: second } => [component.points, second],
         };
-        let arguments = match (&component.kind, ty_of(component.points)) {
-            (SpatialKind::Mesh { triangles }, _) if *ty_of(*triangles) != Type::Vector(Scalar::I32, 3) => {
-                return refuse(*triangles, "triangles must be `IVec3`");
-            }
-            (SpatialKind::Mesh { .. }, Type::Vector(scalar @ (Scalar::F32 | Scalar::F64), 3)) => {
-                vec![Type::Scalar(*scalar)]
-            }
-            (SpatialKind::Mesh { .. }, _) => return refuse(component.points, "points must be `Vec3` or `DVec3`"),
-            (SpatialKind::Bvh { upper }, lower) if ty_of(*upper) != lower => {
-                return refuse(*upper, &format!("upper corners must have the type of the lower ones, `{lower}`"));
-            }
-            (_, Type::Vector(scalar @ (Scalar::F32 | Scalar::F64), len @ (2 | 3))) => {
-                vec![Type::Scalar(*scalar), Type::Const(i64::from(*len))]
-            }
-            (SpatialKind::Bvh { .. }, _) => {
-                return refuse(component.points, "corners must be `Vec2`, `Vec3`, `DVec2` or `DVec3`");
-            }
-            _ => return refuse(component.points, "points must be `Vec2`, `Vec3`, `DVec2` or `DVec3`"),
-        };
+        let types = ids.map(|id| (self.scope.buffer)(id).ty());
+        let arguments = component.kind.structured().type_arguments(types[0], types[1]).map_err(|(input, wanted)| {
+            let name = self.scope.names.full_name(ids[input]);
+            let message = format!("a `{}` cannot be made from `{name}`, of `{}`", component.kind.name(), types[input]);
+            with_help(invalid(message, &component.place), format!("its {wanted}"))
+        })?;
         self.scope.compiler.program.builtin_struct(component.kind.name(), arguments).map_err(Error::invalid)
     }
 
@@ -75,13 +58,8 @@ impl Builder<'_> {
         let elements: Vec<Type> = self.spatial_type(component)?.field_types().map(element).collect();
         let slots: Vec<Slot> = component.fields.iter().map(|&id| self.slot_of(id)).collect::<Result<_>>()?;
         let (inputs, mut code) = self.apart(|builder| builder.spatial_inputs(component))?;
-        let kind = match component.kind {
-            SpatialKind::HashGrid { .. } => Structured::HashGrid,
-            SpatialKind::Mesh { .. } => Structured::Mesh,
-            SpatialKind::Bvh { .. } => Structured::Bvh,
-        };
         let rebuild = Rebuild {
-            kind,
+            kind: component.kind.structured(),
             elements,
             structure: component.structure.clone(),
             is_for_gpu: self.scope.device.is_gpu(),

@@ -23,7 +23,7 @@ impl<'a> Argument<'a> {
     /// # Ok::<(), weft::Error>(())
     /// ```
     pub fn shaped(shape: impl AsRef<[usize]>, elements: impl Into<Argument<'a>>) -> Argument<'a> {
-        Argument::of_borrow(elements.into().0.and_then(|given| match given {
+        Argument::of_borrow(elements.into().into_given().and_then(|given| match given {
             Given::Array(mut array) => array.reshape(shape.as_ref()).map(|()| array),
             _ => Err(invalid("only an array or a slice can be given a shape")),
         }))
@@ -45,7 +45,7 @@ impl<'a> Argument<'a> {
 
     /// What has no axes, and is only read, is a value.
     fn of_borrow(borrowed: Result<Borrowed<'a>>) -> Argument<'a> {
-        Argument(borrowed.and_then(|array| match array.buffer().shape().is_empty() && !array.is_writable() {
+        Argument::new(borrowed.and_then(|array| match array.buffer().shape().is_empty() && !array.is_writable() {
             true => array.buffer().try_clone().map(Given::Value),
             false => Ok(Given::Array(array)),
         }))

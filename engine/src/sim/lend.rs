@@ -80,9 +80,10 @@ impl Simulation {
         self.step(0)?;
         let uses = self.uses_of_step();
         let mut loans = Vec::new();
-        for (name, Argument(given)) in arrays {
+        for (name, argument) in arrays {
             let name: Text = name.into();
-            let (id, array) = self.loan(&name, given.map_err(|error| at(error, &name.place()))?, &uses)?;
+            let (id, array) =
+                self.loan(&name, argument.into_given().map_err(|error| at(error, &name.place()))?, &uses)?;
             if loans.iter().any(|(earlier, _)| *earlier == id) {
                 return Err(invalid(format!("`{}` is lent twice", name.as_str()), &name.place()));
             }

@@ -25,6 +25,38 @@ pub(crate) enum Structured {
     Bvh,
 }
 
+impl Structured {
+    /// That of the kernels' struct.
+    pub fn name(self) -> &'static str {
+        match self {
+            Structured::HashGrid => "HashGrid",
+            Structured::Mesh => "Mesh",
+            Structured::Bvh => "Bvh",
+        }
+    }
+
+    /// The generic arguments of that struct, from the types of the first two inputs, of which a grid ignores the second.
+    /// The error is the position of an input that does not fit, and what it must be.
+    pub fn type_arguments(self, first: &Type, second: &Type) -> Result<Vec<Type>, (usize, String)> {
+        let refuse = |input, wanted: &str| Err((input, wanted.to_owned()));
+        match (self, first) {
+            (Structured::Mesh, _) if *second != Type::Vector(Scalar::I32, 3) => refuse(1, "triangles must be `IVec3`"),
+            (Structured::Mesh, Type::Vector(scalar @ (Scalar::F32 | Scalar::F64), 3)) => {
+                Ok(vec![Type::Scalar(*scalar)])
+            }
+            (Structured::Mesh, _) => refuse(0, "points must be `Vec3` or `DVec3`"),
+            (Structured::Bvh, lower) if second != lower => {
+                refuse(1, &format!("upper corners must have the type of the lower ones, `{lower}`"))
+            }
+            (_, Type::Vector(scalar @ (Scalar::F32 | Scalar::F64), len @ (2 | 3))) => {
+                Ok(vec![Type::Scalar(*scalar), Type::Const(i64::from(*len))])
+            }
+            (Structured::Bvh, _) => refuse(0, "corners must be `Vec2`, `Vec3`, `DVec2` or `DVec3`"),
+            _ => refuse(0, "points must be `Vec2`, `Vec3`, `DVec2` or `DVec3`"),
+        }
+    }
+}
+
 /// What is kept of one grid, mesh or `Bvh` from build to build.
 #[derive(Default)]
 pub(crate) struct Structure {

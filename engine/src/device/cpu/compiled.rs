@@ -28,19 +28,19 @@ const CHUNKS_IN_A_SHARE: usize = 32;
 
 pub(crate) struct Compiled {
     pub(super) stages: Stages,
-    bindings: Vec<Binding>,
+    pub(super) bindings: Vec<Binding>,
     /// The rank of launch that the kernels need, if any.
     rank: Option<usize>,
     pub(super) workers: Workers,
     /// The parameters that are only added to, with their private copies. Such a group has one stage.
-    sums: Vec<(usize, Vec<Buffer>)>,
+    pub(super) sums: Vec<(usize, Vec<Buffer>)>,
     near_sums: NearSums,
     /// Whether the result depends on how threads interleave, and must not.
     pub(super) needs_one_thread: bool,
     /// Nanoseconds for each thread of the launch: guessed at first, and measured if the guess may be far off.
     thread_work: f64,
     is_timed: bool,
-    log: PrintLog,
+    pub(super) log: PrintLog,
     pub(super) faults: Faults,
 }
 
@@ -150,7 +150,7 @@ impl Compiled {
             _ => [threads as i32, 1, 1, 1],
         };
         self.bind(operands)?;
-        let started = (self.is_timed && threads > GRAIN / 4).then(Instant::now);
+        let started = self.start_timing(threads);
         let is_parallel = self.is_parallel(threads.saturating_mul(if threads > GRAIN { iterations } else { 1 }));
         if is_parallel {
             self.spread(shape, threads, iterations, operands)?;
@@ -159,11 +159,34 @@ impl Compiled {
             // twice. The operands stay borrowed meanwhile.
             unsafe { self.stages.run(0, shape, 0..threads as u32, iterations, &self.faults, &mut self.log) };
         }
+        self.end_timing(started, threads, iterations, is_parallel);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn start_timing(&self, threads: usize) -> Option<Instant> {
+        (self.is_timed && threads > GRAIN / 4).then(Instant::now)
+    }
+
+    #[inline]
+    pub(super) fn end_timing(
+        &mut self,
+        started: Option<Instant>,
+        threads: usize,
+        iterations: usize,
+        is_parallel: bool,
+    ) {
         if let Some(started) = started {
             let busy = if is_parallel { self.workers.count().min(threads) } else { 1 };
             self.thread_work = started.elapsed().as_nanos() as f64 * busy as f64 / (threads * iterations) as f64;
         }
-        Ok(())
+    }
+
+    /// How many chunks to cut a parallel launch into, if it has no private sums.
+    pub(super) fn most_chunks(&self, threads: usize, iterations: usize) -> usize {
+        let workers = self.workers.count();
+        let share = (self.work(threads) * iterations as f64 / CHUNK_WORK) as usize / workers;
+        workers * share.clamp(1, CHUNKS_IN_A_SHARE)
     }
 
     #[inline]
@@ -186,9 +209,7 @@ impl Compiled {
         operands: &mut [Operand<'_>],
     ) -> Result<()> {
         if self.sums.is_empty() {
-            let workers = self.workers.count();
-            let share = (self.work(threads) * iterations as f64 / CHUNK_WORK) as usize / workers;
-            let chunks = self.cut(shape, threads, workers * share.clamp(1, CHUNKS_IN_A_SHARE));
+            let chunks = self.cut(shape, threads, self.most_chunks(threads, iterations));
             self.run_chunks(shape, iterations, chunks.count, &move |chunk| chunks.threads(chunk));
             return Ok(());
         }
@@ -258,13 +279,14 @@ impl Compiled {
         arrays.truncate(arguments.len());
         (1..parts).for_each(|_| arrays.extend_from_within(..arguments.len()));
         for (param, copies) in &mut self.sums {
-            let original = buffer(*param);
-            copies.retain(|copy| copy.len() == original.len() && !is_near(param));
-            while copies.len() + 1 < parts && !is_near(param) {
-                copies.push(Buffer::zero_bytes(original.ty().clone(), original.shape())?);
-            }
-            for (part, copy) in (1..parts).zip(copies) {
-                arrays[part * arguments.len() + *param].data = copy.bytes_mut().as_mut_ptr();
+            if is_near(param) {
+                copies.clear();
+            } else {
+                sums::give_copies(
+                    buffer(*param),
+                    copies,
+                    arrays[*param..].iter_mut().step_by(arguments.len()).skip(1),
+                )?;
             }
         }
         Ok((parts, adds_in_place))

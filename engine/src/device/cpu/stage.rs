@@ -62,11 +62,17 @@ impl Faults {
     }
 
     #[cold]
-    fn add(&self, stage: usize, record: Record) {
+    pub fn add(&self, stage: usize, record: Record) {
         let mut earliest = self.earliest.lock().unwrap_or_else(PoisonError::into_inner);
         if order(stage, record.thread) < self.order.fetch_min(order(stage, record.thread), Ordering::Relaxed) {
             *earliest = Some((stage, record));
         }
+    }
+
+    /// Whether this thread of that launch would come before every fault so far.
+    #[inline]
+    pub fn is_needed(&self, launch: usize, thread: u32) -> bool {
+        order(launch, thread) <= self.order.load(Ordering::Relaxed)
     }
 
     pub fn any(&self) -> bool {
@@ -141,7 +147,7 @@ impl Stages {
         faults: &Faults,
         printed: &mut PrintLog,
     ) {
-        let is_needed = |launch: usize, thread: u32| order(launch, thread) <= faults.order.load(Ordering::Relaxed);
+        let is_needed = |launch: usize, thread: u32| faults.is_needed(launch, thread);
         if let Some(merged) = self.merged.as_ref().filter(|_| is_needed(first + self.each.len(), 0)) {
             // SAFETY: the caller's promise; the merged kernel reaches what the stages do.
             let Err(halt) = (unsafe { merged.body.run(merged.frame(part, shape), threads.clone(), printed) }) else {

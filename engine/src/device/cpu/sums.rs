@@ -9,8 +9,10 @@ use half::f16;
 use smallvec::SmallVec;
 use weft_kernels::Scalar;
 
+use super::RawArray;
 use super::workers::Workers;
 use crate::array::Buffer;
+use crate::error::Result;
 
 /// The copies for one launch may take this much memory, and a fifth of its arrays' besides.
 const COPY_BYTES: usize = 64 << 20;
@@ -25,6 +27,22 @@ pub(super) fn part_count(threads: usize, work: f64, summed_bytes: usize, all_byt
     let by_memory = (COPY_BYTES + all_bytes / 5) / summed_bytes.max(1);
     let by_time = (0.5 * work / (FOLD_COST * summed_bytes.max(1) as f64)) as usize;
     threads.min(1 + by_memory.min(by_time))
+}
+
+/// Points each of `arrays` at a zeroed copy of its own. The copies of the last launch serve again, if they are as long.
+pub(super) fn give_copies<'a>(
+    original: &Buffer,
+    copies: &mut Vec<Buffer>,
+    arrays: impl Iterator<Item = &'a mut RawArray>,
+) -> Result<()> {
+    copies.retain(|copy| copy.len() == original.len());
+    for (index, array) in arrays.enumerate() {
+        if index == copies.len() {
+            copies.push(Buffer::zero_bytes(original.ty().clone(), original.shape())?);
+        }
+        array.data = copies[index].bytes_mut().as_mut_ptr();
+    }
+    Ok(())
 }
 
 /// Adds the copies to the array, and leaves them zeroed. Each worker takes the share of the array that it

@@ -1,0 +1,139 @@
+//! One component's column of one bevy_ecs table, with its Rust type erased. Making one allocates nothing.
+#![expect(unsafe_code, reason = "a slice of any type is kept as a pointer and a length")]
+
+use std::any::TypeId;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::slice;
+
+use bevy_ecs::change_detection::{ContiguousComponentTicksMut, ContiguousMut, Tick};
+
+use crate::array::{Borrowed, Element, ElementType};
+use crate::device::RawArray;
+use crate::error::Result;
+
+pub(super) struct TableColumn<'a> {
+    pub values: Values<'a>,
+    /// Only a column that may be written has them.
+    pub ticks: Option<ContiguousComponentTicksMut<'a>>,
+}
+
+/// A `&'a [T]` or a `&'a mut [T]`.
+pub(super) struct Values<'a> {
+    start: *mut u8,
+    len: usize,
+    is_writable: bool,
+    component: &'static RustType,
+    slice: PhantomData<&'a mut [u8]>,
+}
+
+// SAFETY: it stands for a slice of `Element`s, which are `Send + Sync`.
+unsafe impl Send for Values<'_> {}
+// SAFETY: as for `Send`, and `&self` reaches no element.
+unsafe impl Sync for Values<'_> {}
+
+/// What is known of the `T`.
+pub(super) struct RustType {
+    pub id: TypeId,
+    pub alignment: usize,
+    pub element_type: fn() -> Result<ElementType>,
+    lend: unsafe fn(*mut u8, usize, bool) -> Result<Borrowed<'static>>,
+}
+
+impl<'a> TableColumn<'a> {
+    pub fn read<T: Element>(slice: &'a [T]) -> TableColumn<'a> {
+        TableColumn { values: Values::new(slice.as_ptr().cast_mut(), slice.len(), false), ticks: None }
+    }
+
+    /// It is not marked as changed yet.
+    pub fn write<T: Element>(column: ContiguousMut<'a, T>) -> TableColumn<'a> {
+        let (slice, ticks) = ContiguousMut::bypass_change_detection_split(column);
+        let len = slice.len();
+        TableColumn { values: Values::new(slice.as_mut_ptr(), len, true), ticks: Some(ticks) }
+    }
+}
+
+impl<'a> Values<'a> {
+    fn new<T: Element>(start: *mut T, len: usize, is_writable: bool) -> Values<'a> {
+        let component = const {
+            &RustType {
+                id: TypeId::of::<T>(),
+                alignment: align_of::<T>(),
+                element_type: ElementType::of::<T>,
+                lend: lend::<T>,
+            }
+        };
+        Values { start: start.cast(), len, is_writable, component, slice: PhantomData }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.is_writable
+    }
+
+    pub fn component(&self) -> &'static RustType {
+        self.component
+    }
+
+    /// Its length must fit an `i32`.
+    pub fn raw(&self) -> RawArray {
+        RawArray { data: self.start, dims: [self.len as i32, 1, 1, 1] }
+    }
+
+    pub fn lend(self) -> Result<Borrowed<'a>> {
+        // SAFETY: these are the parts of a slice of the component's type, which is borrowed for `'a` and given up here.
+        unsafe { (self.component.lend)(self.start, self.len, self.is_writable) }
+    }
+}
+
+/// # Safety
+///
+/// The arguments are the parts of a slice of `T`, whose borrow the result takes over and does not outlive.
+unsafe fn lend<T: Element>(start: *mut u8, len: usize, is_writable: bool) -> Result<Borrowed<'static>> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match is_writable {
+            true => Borrowed::write(slice::from_raw_parts_mut(start.cast::<T>(), len), &[len]),
+            false => Borrowed::read(slice::from_raw_parts(start.cast::<T>(), len), &[len]),
+        }
+    }
+}
+
+/// The change ticks of a column that is about to be written, for the threads that write it to set.
+pub(super) struct PendingTicks<'a> {
+    start: *mut Tick,
+    len: usize,
+    this_run: Tick,
+    slice: PhantomData<&'a mut [Tick]>,
+}
+
+// SAFETY: `&self` reaches the ticks only in `mark`, whose callers keep to rows of their own.
+unsafe impl Sync for PendingTicks<'_> {}
+
+impl<'a> PendingTicks<'a> {
+    /// There are none if it had to mark them all at once, as when bevy records who changed each.
+    pub fn new(mut ticks: ContiguousComponentTicksMut<'a>) -> Option<PendingTicks<'a>> {
+        if ticks.changed_by().into_option().is_some() {
+            ticks.mark_all_as_changed();
+            return None;
+        }
+        // This sets the tick that sums up the whole column, and no row's.
+        ticks.reborrow().slice(0..0).mark_all_as_changed();
+        let this_run = ticks.this_run();
+        let changed = ticks.changed_mut();
+        let len = changed.len();
+        Some(PendingTicks { start: changed.as_mut_ptr(), len, this_run, slice: PhantomData })
+    }
+
+    /// # Safety
+    ///
+    /// No other thread marks any of these rows meanwhile.
+    pub unsafe fn mark(&self, rows: Range<usize>) {
+        assert!(rows.start <= rows.end && rows.end <= self.len);
+        // SAFETY: the rows lie in a slice that is borrowed for `'a`, and the caller has them to itself.
+        unsafe { slice::from_raw_parts_mut(self.start.add(rows.start), rows.len()) }.fill(self.this_run);
+    }
+}
