@@ -1,4 +1,5 @@
 //! Times `Kernel::launch_each` beside `Query::par_iter_mut`, and prints a Markdown table. Build it with `--release`.
+//! An argument, such as `10000`, leaves out the rows with more entities than that.
 //!
 //! Each side has a world of its own, with the same entities, and runs its frames in one stretch while the other's threads sleep.
 
@@ -71,7 +72,7 @@ fn time(
     let mut state = world.query::<(&mut Position, &mut Velocity)>();
     let mut times = Vec::new();
     for _ in 0..FRAMES {
-        let mut query = state.query_mut(world);
+        let mut query = state.query_mut(&mut *world);
         let start = Instant::now();
         frame(&mut query)?;
         times.push(start.elapsed());
@@ -81,7 +82,8 @@ fn time(
 }
 
 fn compare(name: &str, mut kernel: Kernel, in_rust: impl Fn(Mut<Position>, Mut<Velocity>) + Sync) -> weft::Result<()> {
-    for entities in ENTITIES {
+    let most = std::env::args().nth(1).map_or(usize::MAX, |most| most.parse().expect("a number of entities"));
+    for entities in ENTITIES.into_iter().filter(|&entities| entities <= most) {
         for archetypes in ARCHETYPES {
             let [mut ours, mut theirs] = [(); 2].map(|()| spawn(entities, archetypes));
             let par_iter_mut = time(&mut theirs, |query| {

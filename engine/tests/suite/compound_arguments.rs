@@ -124,3 +124,18 @@ fn wrong_structures_and_matrices_are_refused() {
         assert!(error.contains(words), "{error}");
     }
 }
+
+/// Its tree is built, and fitted, in several levels of tasks.
+#[test]
+fn a_large_mesh_has_every_triangle() {
+    const TRIANGLES: i32 = 40_000;
+    let corner = |index: i32| Vec3::new((index % 200) as f32, (index / 200) as f32, (index % 7) as f32);
+    let corners = |index: i32| [Vec3::ZERO, Vec3::X, Vec3::Y].map(|offset| corner(index) + offset * 0.5);
+    let points: Vec<Vec3> = (0..TRIANGLES).flat_map(corners).collect();
+    let triangles: Vec<IVec3> = (0..TRIANGLES).map(|index| IVec3::new(0, 1, 2) + 3 * index).collect();
+    let inside = |index: i32| corner(index) + Vec3::new(0.125, 0.125, 0.0);
+    let mut positions: Vec<Vec3> = (0..TRIANGLES).map(|index| inside(index) + Vec3::Z * 0.125).collect();
+    let mut land = kernel("land", &Device::cpu().with_threads(3).unwrap());
+    land.launch((&mut positions, Argument::mesh(&points, &triangles), 0.25)).unwrap();
+    assert!((0..).zip(positions).all(|(index, position)| position.abs_diff_eq(inside(index), 1e-3)));
+}
