@@ -4,7 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use weft::glam::{Vec3, Vec4};
 use weft::{
-    AnyArray, Argument, Array, Device, Element, ElementType, ErrorKind, Kernels, Op, Result, Simulation, Stage, Vector,
+    AnyArray, Argument, Array, Device, Element, ElementType, ErrorKind, Kernels, Op, Result, Shards, Simulation, Split,
+    Stage, Vector,
 };
 
 use crate::support::devices;
@@ -92,7 +93,7 @@ fn slices_bytes_and_untyped_arrays_are_lent_with_any_shape() -> Result<()> {
 
         // Only one of these starts is aligned.
         for start in 0..4 {
-            let mut memory = vec![0_u8; 32];
+            let mut memory = [0_u8; 32];
             let table = Argument::from_bytes_mut(&float, [2, 3], &mut memory[start..start + 24]);
             let by = Argument::from_bytes(&float, [2, 3], bytemuck::cast_slice(&by));
             offset.launch((table, by, Argument::from_bytes(&float, [], &2.0_f32.to_ne_bytes())))?;
@@ -242,5 +243,32 @@ fn loans_that_a_step_cannot_take_are_refused_before_it() -> Result<()> {
     let mut growing = tanks(&device, [Op::set("level", "concat(level, inflow)").resize()])?;
     assert_refused(growing.step_with(1, [("level", (&mut level).into())]), "may change its length");
     assert_eq!(level, [1.0; 3]);
+    Ok(())
+}
+
+#[test]
+fn shards_take_no_loan_and_give_no_product() -> Result<()> {
+    Shards::run_on(&[Device::portable(), Device::portable()], |device| {
+        let mut tanks = Simulation::new(device, &kernels());
+        tanks.shard("tanks", Split::along(0))?;
+        tanks.insert("tanks", "level", Array::<f32>::zeros([4])?)?;
+        assert_refused(tanks.step_with(1, [("level", (&mut vec![0.0_f32; 4]).into())]), "`level` is sharded");
+        assert_refused(kernels().differentiable("fill", device), "cannot be sharded");
+        assert_refused(tanks.into_differentiable(["level"], ["level"], 1), "cannot be sharded");
+        Ok(())
+    })
+}
+
+/// The two steps differ only in the array that they swap, and a copy must be allocated.
+#[test]
+fn only_a_step_that_moves_the_array_gets_a_copy() -> Result<()> {
+    let allocations = |swapped: &str| -> Result<usize> {
+        let mut tanks = tanks(&Device::portable().with_threads(1)?, [Op::kernel("fill"), Op::swap(swapped, "spare")])?;
+        tanks.insert("tanks", "spare", Array::<f32>::zeros([3])?)?;
+        let mut level = vec![0.0_f32; 3];
+        tanks.step(2)?;
+        Ok(crate::allocations::during(|| _ = tanks.step_with(1, [("level", (&mut level).into())]).unwrap()))
+    };
+    assert!(allocations("inflow")? < allocations("level")?);
     Ok(())
 }
