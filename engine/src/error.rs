@@ -48,6 +48,26 @@ impl Error {
         &self.diagnostic.message
     }
 
+    /// The path of the source that the message points at first, if it points at any. A string that came from no file has
+    /// the path `<text>`.
+    pub fn file(&self) -> Option<&str> {
+        self.cause().map(|place| place.source.path.as_str())
+    }
+
+    /// The line in that [`file`](Error::file), counted from 1.
+    pub fn line(&self) -> Option<usize> {
+        self.cause().map(Location::line)
+    }
+
+    /// The column in that [`line`](Error::line), counted in characters from 1.
+    pub fn column(&self) -> Option<usize> {
+        self.cause().map(Location::column)
+    }
+
+    fn cause(&self) -> Option<&Location> {
+        self.diagnostic.labels.first().map(|(place, _)| place)
+    }
+
     /// The status with which the `weft` command exits: 1 for a fault, 2 for invalid input, 3 for the device.
     pub fn exit_status(&self) -> u8 {
         match self.kind {
