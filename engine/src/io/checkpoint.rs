@@ -29,6 +29,21 @@ const VERSION: &str = "1";
 /// The last tensor: the CRC-32 of every byte before it.
 const CHECKSUM: &str = "checksum";
 
+/// Stands in messages for the path of a checkpoint that has none.
+pub(crate) const IN_MEMORY: &str = "<memory>";
+
+/// Where a checkpoint is saved.
+pub(crate) enum Destination<'a> {
+    File(&'a Path),
+    /// An empty list. Each shard's gets all the bytes.
+    Memory(&'a mut Vec<u8>),
+}
+
+/// What a checkpoint is read from: a file, or bytes in memory.
+trait Medium: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> Medium for T {}
+
 /// What a tensor stands for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Description {
@@ -59,11 +74,15 @@ impl Description {
 
 /// Writes the tensors straight from their arrays. The same state gives the same bytes.
 pub(crate) fn save_checkpoint(
-    path: &Path,
+    destination: Destination,
     tensors: &[(String, &Buffer)],
     notes: &[(&str, String)],
     rank: Option<&Rank>,
 ) -> Result<()> {
+    let path = match destination {
+        Destination::File(path) => path,
+        Destination::Memory(_) => Path::new(IN_MEMORY),
+    };
     // With the widest scalars first, every tensor is aligned.
     let mut tensors: Vec<_> = tensors.iter().collect();
     tensors.sort_by_key(|(_, array)| std::cmp::Reverse(dtype(array.ty()).size()));
@@ -94,7 +113,7 @@ pub(crate) fn save_checkpoint(
     header.insert("__metadata__", json!(notes.iter().cloned().chain(own).collect::<BTreeMap<_, _>>()));
     let mut header = json!(header).to_string().into_bytes();
     header.resize(header.len().next_multiple_of(8), b' ');
-    replace_on_first(rank, path, true, |out| {
+    let write = |out: &mut dyn Write| -> io::Result<()> {
         let mut out = CrcWriter::new(out);
         out.write_all(&(header.len() as u64).to_le_bytes())?;
         out.write_all(&header)?;
@@ -106,7 +125,15 @@ pub(crate) fn save_checkpoint(
         }
         let checksum = out.crc().sum();
         out.write_all(&checksum.to_le_bytes())
-    })
+    };
+    let Destination::Memory(bytes) = destination else { return replace_on_first(rank, path, true, write) };
+    let reserved = bytes.try_reserve_exact(size_of::<u64>() + header.len() + end).map_err(io::Error::other);
+    let written = reserved.and_then(|()| write(&mut *bytes)).map_err(|cause| io_error("write", path, cause));
+    let Some(rank) = rank else { return written };
+    rank.agree(written)?;
+    // Only the first shard has seen the elements of sharded arrays.
+    *bytes = rank.broadcast(std::mem::take(bytes))?;
+    Ok(())
 }
 
 /// Writes a list in JSON, and gives its length.
@@ -128,7 +155,7 @@ pub(crate) struct CheckpointFile {
     pub path: PathBuf,
     pub tensors: BTreeMap<String, Description>,
     /// Reading moves its position.
-    file: Mutex<File>,
+    file: Mutex<Box<dyn Medium>>,
     /// Of the data, which follows the header.
     start: u64,
     ranges: HashMap<String, Range<usize>>,
@@ -140,7 +167,17 @@ impl CheckpointFile {
     pub fn open(path: &Path, rank: Option<&Rank>) -> Result<CheckpointFile> {
         let unreadable = |cause| io_error("read", path, cause);
         let (len, file) = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file))).map_err(unreadable)?;
-        let (start, header) = read_header(&file, len)
+        CheckpointFile::new(Box::new(file), len, path, rank)
+    }
+
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<CheckpointFile> {
+        let len = bytes.len() as u64;
+        CheckpointFile::new(Box::new(io::Cursor::new(bytes)), len, Path::new(IN_MEMORY), None)
+    }
+
+    fn new(mut file: Box<dyn Medium>, len: u64, path: &Path, rank: Option<&Rank>) -> Result<CheckpointFile> {
+        let unreadable = |cause| io_error("read", path, cause);
+        let (start, header) = read_header(&mut file, len)
             .map_err(|cause| damaged(path, format!("it is cut short, or is not safetensors ({cause})")))?;
         let notes = header.metadata().clone().unwrap_or_default();
         match ["format", "format_version"].map(|key| notes.get(key).map(String::as_str)) {
@@ -151,7 +188,7 @@ impl CheckpointFile {
             }
             _ => return Err(damaged(path, "weft did not write it")),
         }
-        if rank.is_none_or(Rank::is_first) && !has_its_checksum(&file, len).map_err(unreadable)? {
+        if rank.is_none_or(Rank::is_first) && !has_its_checksum(&mut file, len).map_err(unreadable)? {
             return Err(damaged(path, "its checksum is wrong"));
         }
         rank.map_or(Ok(()), Rank::meet)?;
@@ -195,7 +232,8 @@ impl CheckpointFile {
         let range = &self.ranges[name];
         let start = self.start + range.start as u64;
         let unreadable = |cause| io_error("read", &self.path, cause);
-        let file = &*self.file_at(start)?;
+        let mut locked = self.file_at(start)?;
+        let file = &mut *locked;
         match slab {
             _ if *ty == Type::String => {
                 let strings = read_strings(io::BufReader::new(file.take(range.len() as u64)), shape, slab);
@@ -217,8 +255,8 @@ impl CheckpointFile {
         match self.tensors[name].shape.split_first() {
             Some((&count, shape)) if layer < count && *ty != Type::String => {
                 let size = range.len() / count;
-                let file = &*self.file_at(self.start + (range.start + layer * size) as u64)?;
-                npy::read_items(file.take(size as u64), ty, shape)
+                let mut file = self.file_at(self.start + (range.start + layer * size) as u64)?;
+                npy::read_items((&mut *file).take(size as u64), ty, shape)
             }
             _ => Err(self.not_as_described(name)),
         }
@@ -228,7 +266,7 @@ impl CheckpointFile {
         damaged(&self.path, cause)
     }
 
-    fn file_at(&self, position: u64) -> Result<MutexGuard<'_, File>> {
+    fn file_at(&self, position: u64) -> Result<MutexGuard<'_, Box<dyn Medium>>> {
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(position)).map_err(|cause| io_error("read", &self.path, cause))?;
         Ok(file)
@@ -240,7 +278,7 @@ impl CheckpointFile {
 }
 
 /// Where the data starts, and the header, whose tensors must end where the file does.
-fn read_header(mut file: &File, len: u64) -> io::Result<(u64, Metadata)> {
+fn read_header(file: &mut impl Read, len: u64) -> io::Result<(u64, Metadata)> {
     let mut size = [0; 8];
     file.read_exact(&mut size)?;
     let size = u64::from_le_bytes(size);
@@ -252,11 +290,11 @@ fn read_header(mut file: &File, len: u64) -> io::Result<(u64, Metadata)> {
     }
 }
 
-fn has_its_checksum(mut file: &File, len: u64) -> io::Result<bool> {
+fn has_its_checksum(file: &mut impl Medium, len: u64) -> io::Result<bool> {
     let mut summed = CrcWriter::new(io::sink());
     let mut stored = [0; 4];
     file.rewind()?;
-    io::copy(&mut io::BufReader::with_capacity(1 << 16, file.take(len - 4)), &mut summed)?;
+    io::copy(&mut io::BufReader::with_capacity(1 << 16, file.by_ref().take(len - 4)), &mut summed)?;
     file.read_exact(&mut stored)?;
     Ok(summed.crc().sum() == u32::from_le_bytes(stored))
 }

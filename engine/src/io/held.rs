@@ -1,22 +1,21 @@
 //! Reads, of an array in a file, only the rows that one shard holds.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use crate::array::Slab;
 
 /// Ranges of a file's bytes, end to end.
-pub(super) struct Held<'a> {
-    file: BufReader<&'a File>,
+pub(super) struct Held<R> {
+    file: BufReader<R>,
     /// The position in the file, up to the end of the present range.
     present: Range<u64>,
     ranges: Box<dyn Iterator<Item = Range<u64>>>,
 }
 
-impl<'a> Held<'a> {
+impl<R: Read + Seek> Held<R> {
     /// The array starts at `start`, and is `outer` times all of its rows, each of `row_bytes`.
-    pub fn new(mut file: &'a File, start: u64, slab: &Slab, outer: usize, row_bytes: usize) -> io::Result<Held<'a>> {
+    pub fn new(mut file: R, start: u64, slab: &Slab, outer: usize, row_bytes: usize) -> io::Result<Held<R>> {
         let (runs, rows) = (slab.held_runs(), slab.shape[slab.axis]);
         let at = move |outer: usize, row: usize| start + (outer * rows + row) as u64 * row_bytes as u64;
         let ranges = (0..outer)
@@ -26,7 +25,7 @@ impl<'a> Held<'a> {
     }
 }
 
-impl Read for Held<'_> {
+impl<R: Read + Seek> Read for Held<R> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         while self.present.is_empty() {
             let Some(next) = self.ranges.next() else { return Ok(0) };

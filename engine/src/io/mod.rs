@@ -25,7 +25,7 @@ use weft_kernels::{Diagnostic, Scalar};
 pub(crate) use self::atomic::{link_or_copy, prepare_file, replace_file};
 pub(crate) use self::cell_faces::{Faces, HEXAHEDRON_FACES, TETRA_FACES, unshared_faces};
 pub(crate) use self::cell_type::{CELL_TYPES, CellType};
-pub(crate) use self::checkpoint::{CheckpointFile, Description, save_checkpoint};
+pub(crate) use self::checkpoint::{CheckpointFile, Description, Destination, IN_MEMORY, save_checkpoint};
 pub(crate) use self::columns::{column_names, numbers};
 pub(crate) use self::names::legal_in_xml;
 pub use self::read::load_together;

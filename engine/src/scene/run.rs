@@ -12,7 +12,7 @@ use super::monitor::Monitor;
 use super::notes::{Notes, SCENE_KEY, SWEEP_KEY, read_note};
 use crate::device::Device;
 use crate::error::{Error, Result, never_stopped};
-use crate::io::prepare_file;
+use crate::io::{IN_MEMORY, prepare_file};
 use crate::output::{Cadence, Clock, ReadyOutput, Recorder, steps_to_next};
 use crate::sim::{Checkpoint, Simulation};
 
@@ -89,15 +89,19 @@ impl Scene {
     /// A parameter takes its saved value, unless the scene now starts it at another value than it did then. What was
     /// changed with [`Scene::set`] or [`Scene::load_array`] stays changed.
     pub fn resume(&self, device: &Device, checkpoint: impl AsRef<Path>) -> Result<Run> {
-        let path = checkpoint.as_ref();
-        let checkpoint = Checkpoint::open(path, device)?;
+        self.restore(device, &Checkpoint::open(checkpoint, device)?)
+    }
+
+    /// The same from a checkpoint that is open.
+    pub fn restore(&self, device: &Device, checkpoint: &Checkpoint) -> Result<Run> {
+        let path = checkpoint.path().unwrap_or(Path::new(IN_MEMORY));
         if checkpoint.note(SWEEP_KEY).is_some() {
             let message = format!("cannot resume from `{}`: it holds a batch, not one run", path.display());
             return Err(Error::invalid(Diagnostic::error(message).help("give the `--batch` flags that it had")));
         }
-        let saved: Notes = read_note(&checkpoint, path, SCENE_KEY)?.unwrap_or_default();
+        let saved: Notes = read_note(checkpoint, path, SCENE_KEY)?.unwrap_or_default();
         let mut run = saved.carry_over(self)?.start(device)?;
-        run.restore(checkpoint, saved)?;
+        run.restore(checkpoint.clone(), saved)?;
         Ok(run)
     }
 
@@ -176,6 +180,19 @@ impl Run {
         self.save(self.checkpoint_path.clone().as_deref())
     }
 
+    /// Brings the outputs up to date, and gives the bytes that [`Run::checkpoint`] would write, for
+    /// [`Checkpoint::from_bytes`] and [`Scene::restore`]. After `[[finish]]` that is an error.
+    pub fn checkpoint_to_bytes(&mut self) -> Result<Vec<u8>> {
+        if self.phase == Phase::Finished {
+            let error = Diagnostic::error("there is no state to save: the run has finished");
+            return Err(Error::invalid(error.help("save it before `finish`")));
+        }
+        self.observe()?;
+        self.flush_outputs()?;
+        let notes = self.notes_to_save();
+        self.simulation.checkpoint_to_bytes(&[(SCENE_KEY, &notes)])
+    }
+
     /// Runs the remaining steps and `[[finish]]`, completes the outputs, and tests every check. A failed one is in
     /// [`Run::checks`], and is no error here.
     pub fn finish(&mut self) -> Result<()> {
@@ -245,16 +262,24 @@ impl Run {
         }
         self.observe()?;
         // The state matters more than a file that cannot be written, so that error waits.
-        let flushed = self.recorder.as_mut().map(|recorder| recorder.flush()).transpose();
-        if let Ok(Some(outputs)) = &flushed {
-            self.notes.outputs = outputs.clone();
-        }
+        let flushed = self.flush_outputs();
         if let Some(path) = path {
-            self.notes.record_checks(&self.monitor, 0);
-            let notes = serde_json::json!(self.notes).to_string();
+            let notes = self.notes_to_save();
             self.simulation.save_checkpoint_with_notes(path, &[(SCENE_KEY, &notes)])?;
         }
-        flushed.map(drop)
+        flushed
+    }
+
+    fn flush_outputs(&mut self) -> Result<()> {
+        if let Some(recorder) = &mut self.recorder {
+            self.notes.outputs = recorder.flush()?;
+        }
+        Ok(())
+    }
+
+    fn notes_to_save(&mut self) -> String {
+        self.notes.record_checks(&self.monitor, 0);
+        serde_json::json!(self.notes).to_string()
     }
 
     /// Makes a run that has just been started go on from a checkpoint, which had these notes.

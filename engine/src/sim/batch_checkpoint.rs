@@ -10,7 +10,7 @@ use super::saved::{BATCH_KEY, Checkpoint, Layout, Stored, metadata, name_in_copy
 use crate::array::{Buffer, element_count};
 use crate::batch::Column;
 use crate::error::Result;
-use crate::io::save_checkpoint;
+use crate::io::{Destination, save_checkpoint};
 
 impl Batch {
     /// Saves every copy in one file, as [`Simulation::save_checkpoint`](crate::Simulation::save_checkpoint) does for one.
@@ -21,6 +21,17 @@ impl Batch {
 
     /// The same, with texts of your own, which [`Checkpoint::note`] gives back by their keys.
     pub fn save_checkpoint_with_notes(&mut self, path: impl AsRef<Path>, notes: &[(&str, &str)]) -> Result<()> {
+        self.save_in(Destination::File(path.as_ref()), notes)
+    }
+
+    /// The bytes of that file, for [`Checkpoint::from_bytes`].
+    pub fn checkpoint_to_bytes(&mut self, notes: &[(&str, &str)]) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.save_in(Destination::Memory(&mut bytes), notes)?;
+        Ok(bytes)
+    }
+
+    fn save_in(&mut self, destination: Destination, notes: &[(&str, &str)]) -> Result<()> {
         let mut notes = metadata(notes)?;
         self.setup()?;
         let copies = &self.copies;
@@ -46,7 +57,7 @@ impl Batch {
         }
         notes.push((BATCH_KEY, serde_json::json!(layout).to_string()));
         let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.clone(), tensor)).collect();
-        save_checkpoint(path.as_ref(), &tensors, &notes, None)
+        save_checkpoint(destination, &tensors, &notes, None)
     }
 
     /// Takes up the state of each copy in a checkpoint of as many, in place of the setup. The arrays must match as for

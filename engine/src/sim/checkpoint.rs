@@ -11,7 +11,7 @@ use super::saved::{Checkpoint, STEP_KEY, metadata};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
 use crate::expr::{InitialKey, STEP};
-use crate::io::save_checkpoint;
+use crate::io::{Destination, save_checkpoint};
 use crate::program::VariableId;
 
 /// The starts of the tensors' names that are not `entity.array`.
@@ -35,6 +35,17 @@ impl Simulation {
 
     /// The same, with texts of your own, which [`Checkpoint::note`] gives back by their keys.
     pub fn save_checkpoint_with_notes(&mut self, path: impl AsRef<Path>, notes: &[(&str, &str)]) -> Result<()> {
+        self.save_in(Destination::File(path.as_ref()), notes)
+    }
+
+    /// The bytes of that file, for [`Checkpoint::from_bytes`]. Of several shards, each gets them all.
+    pub fn checkpoint_to_bytes(&mut self, notes: &[(&str, &str)]) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.save_in(Destination::Memory(&mut bytes), notes)?;
+        Ok(bytes)
+    }
+
+    fn save_in(&mut self, destination: Destination, notes: &[(&str, &str)]) -> Result<()> {
         let mut notes = metadata(notes)?;
         self.setup()?;
         let state = &self.state;
@@ -43,7 +54,7 @@ impl Simulation {
         let tensors: Vec<_> = variables.chain(initials).collect();
         state.devices.settle(tensors.iter().try_for_each(|(_, array)| array.fetch()))?;
         notes.push((STEP_KEY, self.steps().to_string()));
-        save_checkpoint(path.as_ref(), &tensors, &notes, self.device().rank())
+        save_checkpoint(destination, &tensors, &notes, self.device().rank())
     }
 
     /// Takes up the state in a checkpoint, in place of the setup. The simulation must have arrays of the same names, types

@@ -11,14 +11,14 @@ use weft_kernels::{Diagnostic, Type};
 use crate::array::{Buffer, Slab, invalid};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::io::{CheckpointFile, Description};
+use crate::io::{CheckpointFile, Description, IN_MEMORY};
 
 /// The keys of the metadata that hold a simulation's step count, and a batch's [`Layout`].
 pub(super) const STEP_KEY: &str = "step";
 pub(super) const BATCH_KEY: &str = "batch";
 const OWN_KEYS: [&str; 5] = [STEP_KEY, BATCH_KEY, "format", "format_version", "tensors"];
 
-/// A checkpoint file that has been opened and found whole. Its arrays are read only when they are restored, by
+/// A checkpoint, in a file or in memory, that has been opened and found whole. Its arrays are read only when they are restored, by
 /// [`Simulation::restore`](crate::Simulation::restore) or [`Batch::restore`](crate::Batch::restore). Cloning is cheap.
 ///
 /// ```
@@ -84,7 +84,16 @@ impl Checkpoint {
     /// Opens the file for a simulation on this device, and refuses it if it is damaged. Of several shards, each must call
     /// this.
     pub fn open(path: impl AsRef<Path>, device: &Device) -> Result<Checkpoint> {
-        let file = CheckpointFile::open(path.as_ref(), device.rank())?;
+        Checkpoint::new(CheckpointFile::open(path.as_ref(), device.rank())?)
+    }
+
+    /// Takes the bytes of a checkpoint's file, or those of
+    /// [`Simulation::checkpoint_to_bytes`](crate::Simulation::checkpoint_to_bytes), and refuses them if they are damaged.
+    pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Checkpoint> {
+        Checkpoint::new(CheckpointFile::from_bytes(bytes.into())?)
+    }
+
+    fn new(file: CheckpointFile) -> Result<Checkpoint> {
         let layout = match file.note::<Layout>(BATCH_KEY)? {
             Some(layout) => layout,
             None => {
@@ -98,6 +107,11 @@ impl Checkpoint {
         }
         let selected = 0..layout.copies.len();
         Ok(Checkpoint { file: Arc::new(file), layout: Arc::new(layout), selected, skipped_parameters: Vec::new() })
+    }
+
+    /// The file that it was opened from, if there is one.
+    pub fn path(&self) -> Option<&Path> {
+        Some(self.file.path.as_path()).filter(|path| *path != Path::new(IN_MEMORY))
     }
 
     /// The text that was saved under this key.

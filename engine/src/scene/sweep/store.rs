@@ -15,7 +15,7 @@ use weft_kernels::Diagnostic;
 
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::io::{link_or_copy, prepare_file, save_checkpoint};
+use crate::io::{Destination, link_or_copy, prepare_file, save_checkpoint};
 use crate::scene::notes::{Notes, SCENE_KEY, SWEEP_KEY, read_note};
 use crate::sim::{Batch, Checkpoint};
 
@@ -224,7 +224,7 @@ impl Store {
     /// Each shard writes the same bytes, so none waits for another.
     fn write_index(&mut self) -> Result<()> {
         let Some(index) = self.pending.take() else { return Ok(()) };
-        save_checkpoint(&self.path, &[], &[(SWEEP_KEY, serde_json::json!(index).to_string())], None)
+        save_checkpoint(Destination::File(&self.path), &[], &[(SWEEP_KEY, serde_json::json!(index).to_string())], None)
     }
 }
 
