@@ -5,6 +5,7 @@ mod axes;
 mod blocks;
 mod borrowing;
 mod buffer;
+mod bytes;
 mod compare;
 mod convert;
 mod declaration;

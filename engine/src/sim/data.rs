@@ -151,13 +151,22 @@ impl Simulation {
 
     /// The same, to change them.
     pub fn write<T: Element>(&mut self, name: &str) -> Result<&mut [T]> {
+        self.array_to_write(name)?.as_mut_slice().map_err(|error| at(error, &place(name)))
+    }
+
+    /// Does what [`AnyArray::edit_bytes`] does, to an array or a parameter.
+    pub fn edit_bytes<R>(&mut self, name: &str, edit: impl FnOnce(&mut [u8]) -> R) -> Result<R> {
+        self.array_to_write(name)?.edit_bytes(edit).map_err(|error| at(error, &place(name)))
+    }
+
+    fn array_to_write(&mut self, name: &str) -> Result<&mut AnyArray> {
         let id = self.state.names.find(name, None, &place(name))?;
         if id == STEP {
             return Err(invalid("`step` is counted by the simulation, and cannot be written", &place(name)));
         } else if self.state.names.variables[id].entity.is_none() {
             self.expect_change(id);
         }
-        self.state.storage.get_mut(id).as_mut_slice().map_err(|error| at(error, &place(name)))
+        Ok(self.state.storage.get_mut(id))
     }
 
     /// The world that holds the arrays. Each entity has its [`Name`](bevy_ecs::name::Name), and a component for each

@@ -1,0 +1,121 @@
+//! Elements as bytes, for a program that learns their type only at run time.
+
+use weft_kernels::{Scalar, Type};
+
+use super::any::AnyArray;
+use super::axes::{base, component_offset, item, item_axes};
+use super::buffer::{Buffer, element_count};
+use super::element::ElementType;
+use super::{invalid, string_use};
+use crate::error::Result;
+
+impl ElementType {
+    /// The bytes from one element to the next, padding included. A `String` has none.
+    pub fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    /// What an element's address is a multiple of.
+    pub fn alignment(&self) -> usize {
+        self.0.align()
+    }
+
+    /// The axes that an element adds to its array's shape, as in a `.npy` file: each one's length, and its stride in
+    /// bytes. A matrix is `[row][col]`, though its columns lie end to end, so a `Mat3` has `[(3, 4), (3, 12)]`.
+    pub fn axes(&self) -> Vec<(usize, usize)> {
+        let lengths: Vec<usize> = item_axes(&self.0).collect();
+        let parts_of_item = if matches!(item(&self.0), Type::Complex(_)) { 2 } else { 1 };
+        let stride = |axis: usize| match lengths.contains(&0) || lengths[axis] == 1 {
+            // No second item lies along it, so any stride is right.
+            true => item(&self.0).size(),
+            false => component_offset(&self.0, lengths[axis + 1..].iter().product::<usize>() * parts_of_item),
+        };
+        (0..lengths.len()).map(|axis| (lengths[axis], stride(axis))).collect()
+    }
+
+    /// What lies at each index of those [`axes`](ElementType::axes): a number, a `bool`, a complex number, an enum, a
+    /// struct, a tuple or a `String`.
+    pub fn item(&self) -> ElementType {
+        ElementType(item(&self.0))
+    }
+
+    /// The one scalar type that it is stored as, such as `f32` for a `Vec3` or `u8` for an enum. There is none if its
+    /// [`item`](ElementType::item) is a struct, a tuple or a `String`.
+    pub fn scalar(&self) -> Option<ElementType> {
+        base(&self.0).as_stored_scalar().map(|scalar| ElementType(Type::Scalar(scalar)))
+    }
+
+    /// The name, the offset in bytes and the type of each field of a struct. A tuple's are named `0`, `1` and so on.
+    /// Other types have none.
+    pub fn fields(&self) -> Vec<(String, usize, ElementType)> {
+        let name = |position: usize| match &self.0 {
+            Type::Struct(record) => record.fields[position].0.clone(),
+            _ => position.to_string(),
+        };
+        let fields = self.0.field_offsets().enumerate();
+        fields.map(|(position, (offset, ty))| (name(position), offset, ElementType(ty.clone()))).collect()
+    }
+
+    /// The name and the discriminant of each variant of an enum. Other types have none.
+    pub fn variants(&self) -> &[(String, i128)] {
+        if let Type::Enum(definition) = &self.0 { definition.variants() } else { &[] }
+    }
+}
+
+impl AnyArray {
+    /// A copy of bytes that are laid out as [`AnyArray::as_bytes`] gives them, at any address. A `bool` that is not 0 is
+    /// true, and padding is ignored. A number that is no variant of its enum is an error.
+    pub fn from_bytes(element: &ElementType, shape: impl AsRef<[usize]>, bytes: &[u8]) -> Result<AnyArray> {
+        let shape = shape.as_ref();
+        refuse_strings(&element.0)?;
+        let wanted = element_count(shape)?.saturating_mul(element.size());
+        if wanted != bytes.len() {
+            let given = bytes.len();
+            return Err(invalid(format!("`{element}` of shape {shape:?} takes {wanted} bytes, and {given} are given")));
+        }
+        let mut array = AnyArray::zeros(element, shape)?;
+        array.edit_bytes(|own| own.copy_from_slice(bytes))?;
+        Ok(array)
+    }
+
+    /// The memory of the elements, in row-major order and the host's byte order, with zeros for padding. On a CPU device
+    /// nothing is copied. `String`s have no such bytes.
+    pub fn as_bytes(&self) -> Result<&[u8]> {
+        self.0.refuse_part()?;
+        refuse_strings(self.0.ty())?;
+        self.0.fetch()?;
+        Ok(self.0.bytes())
+    }
+
+    /// Lends that memory to `edit`. Afterwards a `bool` that is not 0 becomes 1, and padding becomes 0. A number that is
+    /// no variant of its enum is an error, and becomes the variant that is 0, or the first if none is.
+    pub fn edit_bytes<R>(&mut self, edit: impl FnOnce(&mut [u8]) -> R) -> Result<R> {
+        self.as_bytes()?;
+        let edited = Edited(&mut self.0);
+        let result = edit(edited.0.bytes_mut());
+        edited.0.check_variants().map(|()| result)
+    }
+}
+
+/// Makes every element valid again when it is dropped, and so even if the edit panics.
+struct Edited<'a>(&'a mut Buffer);
+
+impl Drop for Edited<'_> {
+    fn drop(&mut self) {
+        // The largest value of each byte of an element.
+        let mut limits = vec![0; self.0.element_size()];
+        for leaf in self.0.ty().leaves() {
+            let limit = if leaf.scalar == Scalar::Bool { 1 } else { u8::MAX };
+            limits[leaf.offset as usize..][..leaf.scalar.size()].fill(limit);
+        }
+        if limits.iter().any(|&limit| limit < u8::MAX) {
+            let bytes = self.0.bytes_mut().iter_mut();
+            bytes.zip(limits.iter().cycle()).for_each(|(byte, &limit)| *byte = limit.min(*byte));
+        }
+        self.0.mend_variants();
+    }
+}
+
+fn refuse_strings(ty: &Type) -> Result<()> {
+    if *ty == Type::String { Err(string_use("`String`s are not held as bytes")) } else { Ok(()) }
+}
