@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Fault,
     /// The device is absent, or lacks something that is needed.
     Device,
+    /// A [`Canceller`](crate::Canceller) ended it.
+    Cancelled,
 }
 
 /// A result whose error is [`Error`].
@@ -68,12 +70,14 @@ impl Error {
         self.diagnostic.labels.first().map(|(place, _)| place)
     }
 
-    /// The status with which the `weft` command exits: 1 for a fault, 2 for invalid input, 3 for the device.
+    /// The status with which the `weft` command exits: 1 for a fault, 2 for invalid input, 3 for the device, and
+    /// 130, as after Ctrl-C, for a run that was cancelled.
     pub fn exit_status(&self) -> u8 {
         match self.kind {
             ErrorKind::Fault => 1,
             ErrorKind::Invalid | ErrorKind::StringUse | ErrorKind::Io => 2,
             ErrorKind::Device => 3,
+            ErrorKind::Cancelled => 130,
         }
     }
 

@@ -105,7 +105,7 @@ mod spatial;
 #[doc(hidden)]
 pub use array::Description as __Description;
 pub use array::{AnyArray, Array, Element, ElementType, Literal, Matrix, Vector};
-pub use device::{Device, Listing, Shard, Shards, Traffic};
+pub use device::{Canceller, Device, Listing, Shard, Shards, Traffic};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};
 pub use gradient::{Comparison, Fitted, Gradient, Objective, Optimiser};

@@ -1,5 +1,6 @@
 //! Devices: they compile kernels and run launches.
 
+mod cancel;
 mod cpu;
 mod devices;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
@@ -22,6 +23,8 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl;
 use weft_kernels::ir::{Kernel, Op};
 
+pub use cancel::Canceller;
+pub(crate) use cancel::Chunks;
 pub(crate) use cpu::{Chain, Layout, Queue, RawArray, Skew, Study, Tables, TaskGraph, merge};
 pub use devices::Traffic;
 pub(crate) use devices::{Devices, FailureWatch};
@@ -60,6 +63,7 @@ pub struct Device {
     /// How many failures that stream has reported.
     failures: Arc<AtomicU64>,
     rank: Option<Rank>,
+    canceller: Option<Canceller>,
     /// The total of the simulation whose device this is.
     solver_iterations: Arc<AtomicU64>,
 }
@@ -96,6 +100,7 @@ impl Device {
             workspace: Arc::default(),
             failures: Arc::default(),
             rank: None,
+            canceller: None,
             solver_iterations: Arc::default(),
         }
     }

@@ -327,6 +327,10 @@ impl Handler for Ahead<'_, '_, '_> {
         self.machine.set_counter(slot, value)
     }
 
+    fn is_cancelled(&self) -> bool {
+        self.machine.is_cancelled()
+    }
+
     fn run_blocked(&mut self, blocking: &Blocking, body: &[Instruction], iterations: u64) -> Result<(), Halt> {
         self.look()?;
         self.lengths.close_all(self.machine)?;

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 
-use super::interpreter::{Halt, Handler, interpret};
+use super::interpreter::{Halt, Handler, cancelled_at, interpret};
 use super::machine::{Failure, Machine};
 use super::sharded::writable;
 use super::state::State;
@@ -42,9 +42,17 @@ impl Handler for Machine<'_, '_> {
         Ok(())
     }
 
+    #[inline]
+    fn is_cancelled(&self) -> bool {
+        self.device.is_cancelled_now()
+    }
+
     fn run_blocked(&mut self, blocking: &Blocking, body: &[Instruction], mut iterations: u64) -> Result<(), Halt> {
         let most = if let Blocking::Skewed(skew) = blocking { skew.iterations() } else { MOST_POINTWISE };
         while iterations > 0 {
+            if let Some(first) = body.first().filter(|_| self.is_cancelled()) {
+                return Err(cancelled_at(first));
+            }
             let free = self.iterations_before_periodic(body).min(iterations);
             if free < 2 {
                 interpret(self, body)?;

@@ -40,6 +40,12 @@ pub(crate) trait Handler: Sized {
     /// Gives a loop's counter its value.
     fn set_counter(&mut self, slot: Slot, value: i64) -> Result<(), Halt>;
 
+    /// Whether the run must end where it stands. Only control flow asks, so a step that has none pays nothing.
+    #[inline]
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
     /// Runs that many iterations of a loop that is blocked in time, and so does not read its counter.
     fn run_blocked(&mut self, _: &Blocking, body: &[Instruction], iterations: u64) -> Result<(), Halt> {
         (0..iterations).try_for_each(|_| interpret(self, body))
@@ -124,12 +130,21 @@ fn resume(handler: &mut impl Handler, block: &[Instruction], start: &mut Option<
 /// Kept out of `interpret`, whose loop is the whole cost of a tiny step.
 #[inline(never)]
 fn control(handler: &mut impl Handler, instruction: &Instruction) -> Result<(), Halt> {
+    if handler.is_cancelled() {
+        return Err(cancelled_at(instruction));
+    }
     match &instruction.kind {
         Kind::Stop(condition) if handler.ask(instruction, *condition, true)? => Err(Halt::Stopped),
         Kind::If(branch) => run_if(handler, instruction, branch),
         Kind::Loop(it) => run_loop(handler, instruction, it),
         _ => Ok(()),
     }
+}
+
+#[cold]
+pub(super) fn cancelled_at(instruction: &Instruction) -> Halt {
+    let error = Diagnostic::error("the run was cancelled in the middle of its work");
+    Halt::Failed(Error::new(ErrorKind::Cancelled, error.at(instruction.origin.place.clone())))
 }
 
 fn run_if(handler: &mut impl Handler, instruction: &Instruction, branch: &If) -> Result<(), Halt> {
@@ -166,6 +181,9 @@ fn run_loop(handler: &mut impl Handler, instruction: &Instruction, it: &Loop) ->
     // `while` is asked once more: the last iteration may have done what it waits for.
     let count = limit as u64 + u64::from(last_test.is_some());
     let has_run_out = handler.repeat(Some(instruction.number), count, |handler, iteration, mut start| {
+        if handler.is_cancelled() {
+            return Err(cancelled_at(instruction));
+        }
         handler.set_counter(it.counter, iteration as i64)?;
         if let Some(test) = &it.while_true {
             interpret_from(handler, &test.code, &mut start)?;

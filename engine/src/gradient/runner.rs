@@ -126,6 +126,7 @@ impl<'a> Runner<'a> {
     }
 
     pub fn run(&mut self, event: Event, records: bool) -> Result<()> {
+        self.devices.main.refuse_if_cancelled()?;
         let (slot, is_reset) = match event {
             Event::Ran(number) => return self.run_instruction(number as usize, records),
             Event::Reset(slot) => (slot as usize, true),
@@ -257,6 +258,7 @@ impl<'a> Runner<'a> {
         self.slots.clear();
         let adjoints = &mut self.adjoints;
         while let Some(TapeEntry { number, mut kept, shape }) = self.tape.pop() {
+            self.devices.main.refuse_if_cancelled()?;
             match &self.reverses[number] {
                 Some(Reverse::Launch(launch)) => launch.run(&kept, &shape, adjoints, budget)?,
                 Some(Reverse::Sharded(launch)) => launch.run(&mut kept, shape, adjoints, budget)?,

@@ -11,7 +11,7 @@ use super::check::Check;
 use super::monitor::Monitor;
 use super::notes::{Notes, SCENE_KEY, SWEEP_KEY, read_note};
 use crate::device::Device;
-use crate::error::{Error, Result, never_stopped};
+use crate::error::{Error, ErrorKind, Result, never_stopped};
 use crate::io::{IN_MEMORY, prepare_file};
 use crate::output::{Cadence, Clock, ReadyOutput, Recorder, steps_to_next};
 use crate::sim::{Checkpoint, Simulation};
@@ -33,6 +33,8 @@ pub struct Run {
     parse_time: Duration,
     step_time: Duration,
     phase: Phase,
+    /// Set if testing the checks or taking the frames was cancelled, since some may then have been missed.
+    interruption: Option<Error>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,6 +83,7 @@ impl Scene {
             parse_time: self.parse_time,
             step_time: Duration::ZERO,
             phase: Phase::Stepping,
+            interruption: None,
         })
     }
 
@@ -297,7 +300,17 @@ impl Run {
 
     /// Runs the setup if that is still to do, takes the frames that are due, and tests the checks that are.
     fn observe(&mut self) -> Result<()> {
+        self.interruption.clone().map_or(Ok(()), Err)?;
         self.simulation.setup()?;
+        let observed = self.record_and_test();
+        if observed.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled) {
+            let error = Diagnostic::error("the run cannot go on: it was cancelled amid its checks and outputs");
+            self.interruption = Some(Error::new(ErrorKind::Fault, error.help("start it again, or from a checkpoint")));
+        }
+        observed
+    }
+
+    fn record_and_test(&mut self) -> Result<()> {
         self.recorder.as_mut().map_or(Ok(()), |recorder| recorder.record(&mut self.simulation))?;
         let step = self.simulation.steps();
         let tested = self.monitor.test_due(&mut self.simulation, step, &[0]);
@@ -317,8 +330,8 @@ impl Run {
     fn timed_steps(&mut self, count: u64) -> Result<u64> {
         let compile_time = self.simulation.compile_time();
         let start = Instant::now();
-        let done = self.simulation.step(count)?;
+        let done = self.simulation.step(count);
         self.step_time += start.elapsed().saturating_sub(self.simulation.compile_time() - compile_time);
-        Ok(done)
+        done
     }
 }

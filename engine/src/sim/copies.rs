@@ -11,7 +11,7 @@ use super::state::Assumptions;
 use super::{Simulation, lower_stage};
 use crate::array::Buffer;
 use crate::batch::{Column, Data, Journal, Runner};
-use crate::device::Device;
+use crate::device::{Chunks, Device};
 use crate::error::{Error, Result};
 use crate::exec::Meter;
 use crate::expr::{Builder, InitialKey, STEP, Text, Value, invalid, with_help};
@@ -173,9 +173,13 @@ impl Copies {
     /// Runs up to `count` steps of each copy that has not stopped.
     pub fn step(&mut self, count: u64) -> Result<()> {
         self.setup()?;
-        let running: Vec<bool> = self.journal.entries().iter().map(|entry| !entry.has_stopped).collect();
-        if running.contains(&true) {
-            self.run(Work::Stage(Stage::Step), count, &running)?;
+        let mut chunks = Chunks::new(count);
+        while let Some(chunk) = chunks.next_on(self.model.device())? {
+            let running: Vec<bool> = self.journal.entries().iter().map(|entry| !entry.has_stopped).collect();
+            if !running.contains(&true) {
+                break;
+            }
+            self.run(Work::Stage(Stage::Step), chunk, &running)?;
         }
         Ok(())
     }

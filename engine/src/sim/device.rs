@@ -30,6 +30,6 @@ impl Device {
     /// [`Device::portable`] in place of [`Device::sanitizer`], and any other as it is. A gradient needs this, since the
     /// backward pass computes infinities that it then discards.
     pub fn without_sanitizer(&self) -> Device {
-        if self.is_sanitizer() { Device::portable().with_cache_of(self) } else { self.clone() }
+        if self.is_sanitizer() { Device::portable().with_cache_of(self).with_canceller_of(self) } else { self.clone() }
     }
 }

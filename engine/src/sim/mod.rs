@@ -58,7 +58,7 @@ use split::Splits;
 use state::{Assumptions, Compiled, Start, State};
 use weft_kernels::Diagnostic;
 
-use crate::device::{Device, Traffic, compile_together};
+use crate::device::{Chunks, Device, Traffic, compile_together};
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::Meter;
 use crate::expr::{Builder, STEP, Value};
@@ -229,8 +229,16 @@ impl Simulation {
         if before == 0 {
             self.compile()?;
         }
-        self.run_stage(Stage::Step, count)?;
-        Ok(self.steps() - before)
+        let mut reached = before;
+        let mut chunks = Chunks::new(count);
+        while let Some(chunk) = chunks.next_on(self.device())? {
+            self.run_stage(Stage::Step, chunk)?;
+            let start = std::mem::replace(&mut reached, self.steps());
+            if reached - start < chunk {
+                break;
+            }
+        }
+        Ok(reached - before)
     }
 
     /// Runs the finish stage, after the setup if that is still to do.
@@ -337,6 +345,8 @@ impl Simulation {
 
     fn refuse_after_fault(&self) -> Result<()> {
         let Some(fault) = self.fault.clone() else { return Ok(()) };
+        // No reset of a canceller would let it go on.
+        let fault = fault.change_kind(ErrorKind::Cancelled, ErrorKind::Fault);
         Err(fault.map(|fault| Diagnostic {
             message: format!("the simulation cannot go on after a fault: {}", fault.message),
             ..fault.help("its arrays hold unspecified values, so build a new one")
