@@ -101,8 +101,13 @@ impl Value {
             .is_some_and(|expr| matches!(expr.kind, ExprKind::Format(_)))
     }
 
-    /// Whether it is a literal that can be read straight into the type that receives it.
-    pub(crate) fn as_literal(&self) -> Option<&Literal> {
+    /// The array or the typed single value that it was made from, if it was.
+    pub fn as_array(&self) -> Option<&AnyArray> {
+        if let Content::Array(array) = &self.content { Some(array) } else { None }
+    }
+
+    /// Its literal, if it is one that has no expression in it, and so can be read straight into the type that receives it.
+    pub fn as_literal(&self) -> Option<&Literal> {
         match &self.content {
             Content::Literal(literal) if !has_strings(literal) => Some(literal),
             _ => None,

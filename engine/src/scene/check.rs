@@ -1,23 +1,35 @@
-//! `[[check]]` tables: reading them, compiling them, and testing them.
+//! `Check`: making one or reading it from a `[[check]]` table, compiling it, and testing it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use weft_kernels::{Diagnostic, Type};
 
-use super::declarations::Declarations;
 use super::document::{Node, error_at, locate};
 use super::given::Given;
 use crate::array::{AnyArray, Buffer, ElementType, Tolerance, base, item, string_use};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Text, Value};
-use crate::output::{Cadence, allow_interval, evaluate_interval};
+use crate::output::{Cadence, after, allow_interval, evaluate_interval};
 use crate::sim::{Expression, Kernels, Simulation};
 
+/// A claim about a simulation, as a scene's `[[check]]` makes one. [`Scene::add_check`](crate::Scene::add_check) has runs
+/// and sweeps test it, and [`Check::test`] tests it at once.
+///
+/// ```
+/// use weft::{Array, Check, Device, Kernels, Simulation};
+///
+/// let mut simulation = Simulation::new(&Device::cpu(), &Kernels::from_sources([])?);
+/// simulation.insert("tank", "level", Array::from_slice(&[1.0_f32, 2.001])?)?;
+/// Check::equals("level", [1.0, 2.0]).abs(0.01).test(&mut simulation)?;
+/// let failure = Check::that("max(level) < 2.0").named("no spill").test(&mut simulation).unwrap_err();
+/// assert_eq!(failure.headline(), "the check `no spill` failed after step 0");
+/// # Ok::<(), weft::Error>(())
+/// ```
 #[derive(Clone)]
-pub(super) struct Check {
-    pub name: String,
-    /// All its keys and values, as they are written.
-    text: String,
+pub struct Check {
+    pub(super) name: String,
+    /// All its keys and values, if they are written in a file.
+    written: Option<String>,
     /// The text of `that` or of `value`.
     subject: Text,
     claim: Claim,
@@ -61,7 +73,66 @@ enum Expected {
 }
 
 impl Check {
-    pub fn read(node: &Node<'_>, kernels: &Kernels, has_time: bool) -> Result<Check> {
+    /// That an expression of `bool`s is true in every element.
+    pub fn that(claim: impl Into<Text>) -> Check {
+        Check::new(claim.into(), Claim::IsTrue)
+    }
+
+    /// That an expression equals a value of its shape, or that each of its elements equals a single one. Without
+    /// [`Check::abs`] or [`Check::rel`] they must be exactly equal.
+    pub fn equals(value: impl Into<Text>, expected: impl Into<Value>) -> Check {
+        Check::new(value.into(), Claim::Equals(None, Given::new(expected)))
+    }
+
+    /// That an expression equals the array in a file.
+    pub fn equals_file(value: impl Into<Text>, path: impl AsRef<Path>) -> Check {
+        let path = path.as_ref();
+        Check::new(value.into(), Claim::EqualsFile(path.into(), path.display().to_string().into()))
+    }
+
+    /// Gives it a name for messages and reports, in place of its expression.
+    pub fn named(self, name: &str) -> Check {
+        Check { name: name.to_string(), ..self }
+    }
+
+    /// Lets the two sides of an equality differ by this much, beside what [`Check::rel`] allows.
+    pub fn abs(self, tolerance: impl Into<Value>) -> Check {
+        Check { abs: Some(Given::new(tolerance)), ..self }
+    }
+
+    /// Lets them differ by this share of the expected value.
+    pub fn rel(self, tolerance: impl Into<Value>) -> Check {
+        Check { rel: Some(Given::new(tolerance)), ..self }
+    }
+
+    /// Makes a run test it after every such step, and not only at the end.
+    pub fn every(self, period: impl Into<Value>) -> Check {
+        Check { every: Some(Given::new(period)), ..self }
+    }
+
+    /// The same, whenever this much of the scene's [time](crate::Scene::set_time) has passed.
+    pub fn interval(self, interval: impl Into<Value>) -> Check {
+        Check { interval: Some(interval.into()), ..self }
+    }
+
+    /// Tests it on the simulation as that stands. A failure is an error of the kind [`ErrorKind::Fault`].
+    ///
+    /// Each call [prepares](Simulation::prepare) its expressions again. To test it often, add it to a scene.
+    pub fn test(&self, simulation: &mut Simulation) -> Result<()> {
+        self.refuse_idle_tolerance()?;
+        let ready = self.prepare(simulation, &|_| false)?;
+        let tolerance = self.limits(simulation)?.tolerance;
+        let step = simulation.steps();
+        let failure = ready.test(tolerance, &mut |expression| simulation.sharded_value(expression), &|| after(step))?;
+        failure.map_or(Ok(()), Err)
+    }
+
+    fn new(subject: Text, claim: Claim) -> Check {
+        let name = subject.as_str().to_string();
+        Check { name, written: None, subject, claim, abs: None, rel: None, every: None, interval: None }
+    }
+
+    pub(super) fn read(node: &Node<'_>, kernels: &Kernels) -> Result<Check> {
         let table = node.table(&["name", "that", "value", "equals", "file", "abs", "rel", "every", "interval"])?;
         let subject = table.one_of(&["that", "value"], "a check")?;
         let claim = if subject.key == "that" {
@@ -73,24 +144,53 @@ impl Check {
                 equals => Given::read_typed(equals, kernels).map(|(element, given)| Claim::Equals(element, given))?,
             }
         };
-        let subject = subject.text()?;
-        let interval = table.read("interval", Given::read)?.map(|interval| interval.value());
-        if let Some(interval) = &interval {
-            allow_interval(interval, table.get("every").is_some(), has_time)?;
+        let mut check = Check::new(subject.text()?, claim);
+        if let Some(name) = table.read("name", Node::text)? {
+            check = check.named(name.as_str());
         }
-        Ok(Check {
-            name: table.read("name", Node::text)?.as_ref().unwrap_or(&subject).as_str().to_string(),
-            text: node.entries()?.iter().map(|entry| format!("{} = {}\n", entry.key, entry.written())).collect(),
-            subject,
-            claim,
-            abs: table.read("abs", Given::read)?,
-            rel: table.read("rel", Given::read)?,
-            every: table.read("every", Given::read)?,
-            interval,
+        type Setter = fn(Check, Value) -> Check;
+        let setters: [(&str, Setter); 4] =
+            [("abs", Check::abs), ("rel", Check::rel), ("every", Check::every), ("interval", Check::interval)];
+        for (key, set) in setters {
+            if let Some(given) = table.read(key, Given::read)? {
+                check = set(check, given.value());
+            }
+        }
+        let lines = node.entries()?.into_iter().map(|entry| format!("{} = {}\n", entry.key, entry.written()));
+        Ok(Check { written: Some(lines.collect()), ..check })
+    }
+
+    /// Refuses settings that cannot go together in a scene.
+    pub(super) fn validate(&self, has_time: bool) -> Result<()> {
+        self.refuse_idle_tolerance()?;
+        self.interval.iter().try_for_each(|interval| allow_interval(interval, self.every.is_some(), has_time))
+    }
+
+    fn refuse_idle_tolerance(&self) -> Result<()> {
+        match (&self.claim, self.abs.as_ref().or(self.rel.as_ref())) {
+            (Claim::IsTrue, Some(given)) => {
+                Err(error_at(given.place(), "a tolerance cannot go with `that`", "use `Check::equals`"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// What a checkpoint knows it by.
+    fn identity(&self) -> String {
+        self.written.clone().unwrap_or_else(|| {
+            let expected = match &self.claim {
+                Claim::IsTrue => String::new(),
+                Claim::Equals(_, given) => given.spelling(),
+                Claim::EqualsFile(path, _) => path.display().to_string(),
+            };
+            let interval = self.interval.clone().map(Given::new);
+            let settings = [&self.abs, &self.rel, &self.every, &interval].map(|it| it.as_ref().map(Given::spelling));
+            format!("{:?}", (&self.name, self.subject.as_str(), expected, settings))
         })
     }
 
-    pub fn prepare(&self, simulation: &mut Simulation, declarations: &Declarations) -> Result<ReadyCheck> {
+    /// `is_declared` tells a name in an expression from a word of plain text, where a file gives a string.
+    pub(super) fn prepare(&self, simulation: &mut Simulation, is_declared: &dyn Fn(&str) -> bool) -> Result<ReadyCheck> {
         let mut value = simulation.prepare(&self.subject)?;
         let element = value.element_type().clone();
         let expected = match &self.claim {
@@ -105,9 +205,13 @@ impl Check {
             Claim::EqualsFile(path, place) => {
                 Expected::Array(simulation.load_like(&value, path).map_err(|error| locate(error, place))?)
             }
+            // An array keeps its own type, as a file's value with a `type` does.
+            Claim::Equals(_, Given::Value(expected, _)) if expected.as_array().is_some() => {
+                Expected::Expression(simulation.prepare(Value::clone(expected))?)
+            }
             Claim::Equals(fixed, given) if fixed.is_some() || element.0.scalar().is_none() => {
                 let element = fixed.as_ref().unwrap_or(&element);
-                let expected = given.value_for(element, &|name| declarations.contains(name))?;
+                let expected = given.value_for(element, is_declared)?;
                 Expected::Expression(simulation.prepare_as(expected, element)?)
             }
             Claim::Equals(_, given) => {
@@ -129,14 +233,14 @@ impl Check {
         self.refuse_mismatch(&value, &expected)?;
         Ok(ReadyCheck {
             name: self.name.clone(),
-            text: self.text.clone(),
+            text: self.identity(),
             subject: self.subject.clone(),
             value,
             expected,
         })
     }
 
-    pub fn limits(&self, simulation: &mut Simulation) -> Result<Limits> {
+    pub(super) fn limits(&self, simulation: &mut Simulation) -> Result<Limits> {
         let abs = tolerance(&self.abs, simulation)?;
         let rel = tolerance(&self.rel, simulation)?;
         let every = self.every.as_ref().map(|period| period_of(period, simulation)).transpose()?;

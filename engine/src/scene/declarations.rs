@@ -1,5 +1,6 @@
 //! Parameters and arrays: how a scene declares them, and how each gets its value.
 
+mod adding;
 mod definitions;
 mod like;
 mod loading;
@@ -11,6 +12,7 @@ pub(super) use particles::Change;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use weft_kernels::{Diagnostic, Location, Scalar, Type};
 
@@ -67,6 +69,8 @@ enum Contents {
         values: Given,
         shape: Option<Given>,
     },
+    /// What a program has given. The copies of a sweep share it.
+    Array(Arc<AnyArray>),
     /// With the names in `select`.
     File(PathBuf, Text, Vec<String>),
 }
@@ -89,19 +93,21 @@ impl Declarations {
                     all.matrices.push(matrix);
                     continue;
                 }
-                let component = Component::read(entity.name(), node, kernels)?;
-                for name in [component.full_name(), node.key.to_string()] {
-                    all.by_name.entry(name).or_default().push(all.parameters.len() + all.arrays.len());
-                }
-                all.arrays.push(component);
+                all.arrays.push(Component::read(entity.name(), node, kernels)?);
             }
         }
-        for (index, matrix) in (all.parameters.len() + all.arrays.len()..).zip(&all.matrices) {
-            for name in [matrix.full_name(), matrix.name.as_str().to_string()] {
-                all.by_name.entry(name).or_default().push(index);
-            }
-        }
+        all.number_names();
         Ok(all)
+    }
+
+    fn number_names(&mut self) {
+        let parameters = self.parameters.iter().map(|it| vec![it.name.as_str().to_string()]);
+        let arrays = self.arrays.iter().map(|it| vec![it.full_name(), it.name.as_str().to_string()]);
+        let matrices = self.matrices.iter().map(|it| vec![it.full_name(), it.name.as_str().to_string()]);
+        self.by_name.clear();
+        for (index, names) in parameters.chain(arrays).chain(matrices).enumerate() {
+            names.into_iter().for_each(|name| self.by_name.entry(name).or_default().push(index));
+        }
     }
 
     /// The position among the arrays of the declaration of that number, if it is one.
@@ -237,6 +243,7 @@ impl Declarations {
                 let contents = values.array(element)?.reshape(shape).map_err(|error| locate(error, given.place()))?;
                 simulation.insert(entity, name, contents)?;
             }
+            Contents::Array(contents) => simulation.insert(entity, name, AnyArray(contents.0.try_clone()?))?,
             Contents::File(path, place, select) => {
                 let select: Vec<&str> = select.iter().map(String::as_str).collect();
                 let inserted = simulation.insert_from_file(entity, name, element, path, &select);
@@ -276,7 +283,7 @@ impl Declarations {
                         (Some(self.like(other, array.entity.as_str())?.into()), fill.as_ref())
                     }
                     Contents::Values { shape, .. } => (shape.as_ref().map(Given::value), None),
-                    Contents::File(..) => (None, None),
+                    Contents::Array(_) | Contents::File(..) => (None, None),
                 };
                 let fill = fill.map(|fill| self.value_for(fill, &array.element)).transpose()?;
                 (Some(array.entity.as_str()), shape.into_iter().chain(fill).collect())

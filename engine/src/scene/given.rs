@@ -1,11 +1,13 @@
 //! A value as a scene gives it: a literal, an expression in a string, or either with a fixed type.
 
+use std::sync::Arc;
+
 use weft_kernels::Type;
 
 use super::document::{Node, error_at, locate};
 use crate::array::{AnyArray, ElementType, Literal};
 use crate::error::Result;
-use crate::expr::{Text, Value};
+use crate::expr::{Source, Text, Value};
 use crate::sim::Kernels;
 
 #[derive(Clone, Debug)]
@@ -13,9 +15,30 @@ pub(super) enum Given {
     Expression(Text),
     /// With its place.
     Literal(Literal, Text),
+    /// What a program has given, unless that is a literal, with its place. A string in it is always an expression.
+    Value(Arc<Value>, Text),
 }
 
 impl Given {
+    pub fn new(value: impl Into<Value>) -> Given {
+        let value = value.into();
+        let place = value.place();
+        let place = Source(place.source.clone()).text(place.text(), place.range.clone());
+        match value.as_literal() {
+            Some(literal) => Given::Literal(literal.clone(), place),
+            None => Given::Value(Arc::new(value), place),
+        }
+    }
+
+    /// A text that tells it from other values.
+    pub fn spelling(&self) -> String {
+        match self {
+            Given::Value(value, _) if let Some(array) = value.as_array() => format!("{array:?}"),
+            Given::Literal(literal, _) => format!("{literal:?}"),
+            _ => self.place().as_str().to_string(),
+        }
+    }
+
     pub fn read(node: &Node<'_>) -> Result<Given> {
         match node.as_str() {
             Some(_) => node.text().map(Given::Expression),
@@ -45,7 +68,7 @@ impl Given {
     }
 
     pub fn place(&self) -> &Text {
-        let (Given::Expression(place) | Given::Literal(_, place)) = self;
+        let (Given::Expression(place) | Given::Literal(_, place) | Given::Value(_, place)) = self;
         place
     }
 
@@ -53,13 +76,14 @@ impl Given {
         match self {
             Given::Expression(text) => text.into(),
             Given::Literal(literal, place) => Value::from(literal.clone()).at(place),
+            Given::Value(value, _) => Value::clone(value),
         }
     }
 
     /// The literal as an array of that type. A string is text here, never an expression.
     pub fn array(&self, element: &ElementType) -> Result<AnyArray> {
         let array = match self {
-            Given::Expression(text) => Literal::from(text.as_str()).to_array(&element.0),
+            Given::Expression(text) | Given::Value(_, text) => Literal::from(text.as_str()).to_array(&element.0),
             Given::Literal(literal, _) => literal.to_array(&element.0),
         };
         array.map(AnyArray).map_err(|error| locate(error, self.place()))
@@ -73,6 +97,7 @@ impl Given {
             reads_a_name || ["\"", "as_string("].iter().any(|start| text.as_str().starts_with(start))
         };
         match self {
+            Given::Value(..) => Ok(self.value()),
             Given::Expression(text) if is_expression(text) => Ok(self.value()),
             _ if element.0 == Type::String => Ok(Value::from(self.array(element)?).at(self.place())),
             _ => Ok(self.value()),

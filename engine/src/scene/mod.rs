@@ -1,5 +1,6 @@
 //! Scene files: TOML to a `Simulation`, with checks and headless tests.
 
+mod building;
 mod check;
 mod declarations;
 mod discover;
@@ -26,11 +27,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use check::Check;
 pub use run::{CheckResult, Run};
 pub use sweep::{CopyReport, ObjectiveReport, Sweep, SweepReport};
 pub use testing::{SceneTests, TestReport, test_scenes};
 
-use self::check::Check;
 use self::declarations::Declarations;
 use self::document::{Document, Node, SceneFile};
 use self::expect::Expectation;
@@ -40,7 +41,7 @@ use self::shards::Splits;
 use self::warnings::Warnings;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::expr::{Source, Text};
+use crate::expr::{Source, Text, Value};
 use crate::output::Output;
 use crate::plan::{Op, Stage};
 use crate::sim::{Kernels, Simulation};
@@ -65,7 +66,8 @@ const KEYS: [&str; 17] = [
     "expect",
 ];
 
-/// A scene file, read and validated, with its kernels parsed.
+/// What a run is made from: parameters, arrays, operations, checks and outputs. It is read from a file, or
+/// [made by a program](Scene::new).
 ///
 /// ```
 /// use weft::{Device, Scene};
@@ -85,7 +87,7 @@ pub struct Scene {
     kernels: Kernels,
     parse_time: Duration,
     steps: u64,
-    until: Option<Given>,
+    until: Option<Value>,
     time: Option<Text>,
     fast_math: bool,
     declarations: Declarations,
@@ -183,7 +185,7 @@ impl Scene {
             simulation.add(*stage, op.clone());
         }
         if let Some(condition) = &self.until {
-            simulation.stop_when(condition.value());
+            simulation.stop_when(condition.clone());
         }
         simulation.compile()?;
         Ok(simulation)
@@ -201,32 +203,32 @@ impl Scene {
         chain.setting("expect", Expectation::read)?;
         let start = Instant::now();
         let kernels = kernels::read_kernels(&chain)?;
-        let parse_time = start.elapsed();
+        let mut scene = Scene::new(&kernels);
+        scene.parse_time = start.elapsed();
         let params = chain.named("params")?;
         let entities = chain.entities()?;
-        let mut declarations = Declarations::read(&params, &entities, &kernels)?;
-        let mut ops = Vec::new();
+        scene.declarations = Declarations::read(&params, &entities, &kernels)?;
+        scene.written = params.iter().map(|param| (param.key.to_string(), param.written().to_string())).collect();
         for (key, stage) in [("setup", Stage::Setup), ("step", Stage::Step), ("finish", Stage::Finish)] {
-            let entries = chain.list(key, |entry| entries::read_entry(entry, &kernels, &mut declarations))?;
-            ops.extend(entries.into_iter().map(|op| (stage, op)));
+            let entries = chain.list(key, |entry| entries::read_entry(entry, &kernels, &mut scene.declarations))?;
+            entries.into_iter().for_each(|op| scene.add(stage, op));
         }
         let time = chain.setting("time", Node::text)?;
-        Ok(Scene {
-            steps: chain.setting("steps", Node::count)?.unwrap_or(1),
-            until: chain.setting("until", Given::read)?,
-            fast_math: chain.setting("fast_math", Node::bool)?.unwrap_or(false),
-            checks: chain.list("check", |check| Check::read(check, &kernels, time.is_some()))?,
-            outputs: chain.list("output", |output| outputs::read_output(output, time.as_ref()))?,
-            written: params.iter().map(|param| (param.key.to_string(), param.written().to_string())).collect(),
-            settings: HashMap::new(),
-            loaded: BTreeMap::new(),
-            warnings: None,
-            splits: Splits::read(&chain.named("shard")?, &entities)?,
-            time,
-            kernels,
-            parse_time,
-            declarations,
-            ops,
-        })
+        if let Some(time) = &time {
+            scene.set_time(time);
+        }
+        if let Some(steps) = chain.setting("steps", Node::count)? {
+            scene.set_steps(steps);
+        }
+        if let Some(condition) = chain.setting("until", Given::read)? {
+            scene.stop_when(condition.value());
+        }
+        scene.set_fast_math(chain.setting("fast_math", Node::bool)?.unwrap_or(false));
+        chain.list("check", |check| scene.add_check(Check::read(check, &kernels)?))?;
+        for output in chain.list("output", |output| outputs::read_output(output, time.as_ref()))? {
+            scene.add_output(output);
+        }
+        scene.splits = Splits::read(&chain.named("shard")?, &entities)?;
+        Ok(scene)
     }
 }

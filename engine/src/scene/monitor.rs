@@ -67,7 +67,7 @@ impl Monitor {
         let mut monitor = Monitor {
             checks: Vec::new(),
             time: scene.time.as_ref().map(|time| Time::prepare(&time.into(), simulation)).transpose()?,
-            until: scene.until.as_ref().map(|condition| condition.value()),
+            until: scene.until.clone(),
             states: Vec::new(),
             first_step: 0,
             tested_step: None,
@@ -76,7 +76,7 @@ impl Monitor {
         };
         let mut limits = Vec::new();
         for check in &scene.checks {
-            monitor.checks.push(check.prepare(simulation, &scene.declarations)?);
+            monitor.checks.push(check.prepare(simulation, &|name| scene.declarations.contains(name))?);
             limits.push(check.limits(simulation)?);
         }
         monitor.set_copies(vec![limits]);

@@ -13,7 +13,8 @@ pub(super) struct Splits(Vec<SplitEntity>);
 #[derive(Clone)]
 struct SplitEntity {
     entity: Text,
-    axis: usize,
+    /// That of the split, if a file gave it. A program splits as it would a simulation, whatever the ranks.
+    axis: Option<usize>,
     split: Split,
 }
 
@@ -30,9 +31,14 @@ impl Splits {
             let periodic = table.read("periodic", Node::bool)?.unwrap_or(false);
             let axis = count("axis")?;
             let split = Split::along(axis).halo(count("halo")?).periodic(periodic);
-            Ok(SplitEntity { entity: entry.name(), axis, split })
+            Ok(SplitEntity { entity: entry.name(), axis: Some(axis), split })
         };
         entries.iter().map(read).collect::<Result<_>>().map(Splits)
+    }
+
+    pub fn set(&mut self, entity: Text, split: Split) {
+        self.0.retain(|known| known.entity.as_str() != entity.as_str());
+        self.0.push(SplitEntity { entity, axis: None, split });
     }
 
     /// For a simulation that has no arrays yet.
@@ -48,8 +54,9 @@ impl Splits {
     /// For one that has them all.
     pub fn check_axes(&self, simulation: &Simulation) -> Result<()> {
         for SplitEntity { entity, axis, .. } in &self.0 {
+            let Some(axis) = *axis else { continue };
             let arrays = simulation.arrays().filter(|(owner, ..)| *owner == entity.as_str());
-            if arrays.map(|(_, _, array)| array.shape().len()).max().is_some_and(|rank| rank <= *axis) {
+            if arrays.map(|(_, _, array)| array.shape().len()).max().is_some_and(|rank| rank <= axis) {
                 let message = format!("no array of `{}` has an axis {axis}", entity.as_str());
                 return Err(error_at(entity, message, "axes are counted from 0"));
             }

@@ -11,8 +11,8 @@ use crate::sim::{Kernels, Simulation, Spatial};
 
 #[derive(Clone)]
 pub(super) struct SpatialDeclaration {
-    entity: Text,
-    name: Text,
+    pub entity: Text,
+    pub name: Text,
     source: Source,
 }
 
@@ -23,6 +23,10 @@ enum Source {
 }
 
 impl SpatialDeclaration {
+    pub fn new(entity: Text, name: Text, spatial: Spatial) -> SpatialDeclaration {
+        SpatialDeclaration { entity, name, source: Source::Arrays(spatial) }
+    }
+
     /// `None` if the component is an array.
     pub fn read(entity: Text, node: &Node<'_>, kernels: &Kernels) -> Result<Option<SpatialDeclaration>> {
         let entries = node.entries().unwrap_or_default();

@@ -24,6 +24,10 @@ enum Source {
 }
 
 impl SparseDeclaration {
+    pub fn sized(entity: Text, name: Text, block: ElementType, size: Given, pattern: Option<Text>) -> SparseDeclaration {
+        SparseDeclaration { entity, name, block, source: Source::Sized { size, pattern } }
+    }
+
     /// `None` if the component is of another type.
     pub fn read(entity: Text, node: &Node<'_>, kernels: &Kernels) -> Result<Option<SparseDeclaration>> {
         let entries = node.entries().unwrap_or_default();
