@@ -114,7 +114,8 @@ pub use io::picture::Orbit;
 pub use output::{Frame, Output, Pixels, Preview, Recorder};
 pub use plan::{Op, Stage};
 pub use scene::{
-    Check, CheckResult, CopyReport, ObjectiveReport, Run, Scene, SceneTests, Sweep, SweepReport, TestReport, test_scenes,
+    Check, CheckResult, CopyReport, ObjectiveReport, Run, Scene, SceneTests, Sweep, SweepReport, TestReport,
+    test_scenes,
 };
 pub use sim::{
     Argument, Arguments, Batch, Checkpoint, Differentiable, Expression, Kernel, Kernels, Procedure, Simulation, Sparse,

@@ -10,8 +10,14 @@ use weft_kernels::{Diagnostic, Location, Source};
 use super::{Rank, Topic, diverged};
 use crate::error::{Error, ErrorKind, Result};
 
-const KINDS: [ErrorKind; 6] =
-    [ErrorKind::Invalid, ErrorKind::StringUse, ErrorKind::Io, ErrorKind::Fault, ErrorKind::Device, ErrorKind::Cancelled];
+const KINDS: [ErrorKind; 6] = [
+    ErrorKind::Invalid,
+    ErrorKind::StringUse,
+    ErrorKind::Io,
+    ErrorKind::Fault,
+    ErrorKind::Device,
+    ErrorKind::Cancelled,
+];
 
 #[derive(Default)]
 pub(super) struct Endings {

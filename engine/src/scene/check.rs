@@ -4,25 +4,27 @@ use std::path::{Path, PathBuf};
 
 use weft_kernels::{Diagnostic, Type};
 
+use super::declarations::Declarations;
 use super::document::{Node, error_at, locate};
 use super::given::Given;
 use crate::array::{AnyArray, Buffer, ElementType, Tolerance, base, item, string_use};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Text, Value};
-use crate::output::{Cadence, after, allow_interval, evaluate_interval};
+use crate::output::{Cadence, allow_interval, evaluate_interval};
 use crate::sim::{Expression, Kernels, Simulation};
 
-/// A claim about a simulation, as a scene's `[[check]]` makes one. [`Scene::add_check`](crate::Scene::add_check) has runs
-/// and sweeps test it, and [`Check::test`] tests it at once.
+/// A claim about a run, as a `[[check]]` makes one. [`Scene::add_check`](crate::Scene::add_check) has the scene's runs and
+/// sweeps test it.
 ///
 /// ```
-/// use weft::{Array, Check, Device, Kernels, Simulation};
+/// use weft::{Array, Check, Device, Kernels, Scene};
 ///
-/// let mut simulation = Simulation::new(&Device::cpu(), &Kernels::from_sources([])?);
-/// simulation.insert("tank", "level", Array::from_slice(&[1.0_f32, 2.001])?)?;
-/// Check::equals("level", [1.0, 2.0]).abs(0.01).test(&mut simulation)?;
-/// let failure = Check::that("max(level) < 2.0").named("no spill").test(&mut simulation).unwrap_err();
-/// assert_eq!(failure.headline(), "the check `no spill` failed after step 0");
+/// let mut scene = Scene::new(&Kernels::from_sources([])?);
+/// scene.insert("tank", "level", Array::from_slice(&[1.0_f32, 2.001])?)?;
+/// scene.add_check(Check::equals("level", [1.0, 2.0]).abs(0.01))?;
+/// scene.add_check(Check::that("max(level) < 2.0").named("no spill"))?;
+/// let failure = scene.run(&Device::cpu()).err().unwrap();
+/// assert_eq!(failure.headline(), "the check `no spill` failed at the end");
 /// # Ok::<(), weft::Error>(())
 /// ```
 #[derive(Clone)]
@@ -95,12 +97,12 @@ impl Check {
         Check { name: name.to_string(), ..self }
     }
 
-    /// Lets the two sides of an equality differ by this much, beside what [`Check::rel`] allows.
+    /// Lets the two sides of an equality differ by this much, in each component.
     pub fn abs(self, tolerance: impl Into<Value>) -> Check {
         Check { abs: Some(Given::new(tolerance)), ..self }
     }
 
-    /// Lets them differ by this share of the expected value.
+    /// Lets them differ by this share of the expected value. Either tolerance may satisfy the check.
     pub fn rel(self, tolerance: impl Into<Value>) -> Check {
         Check { rel: Some(Given::new(tolerance)), ..self }
     }
@@ -113,18 +115,6 @@ impl Check {
     /// The same, whenever this much of the scene's [time](crate::Scene::set_time) has passed.
     pub fn interval(self, interval: impl Into<Value>) -> Check {
         Check { interval: Some(interval.into()), ..self }
-    }
-
-    /// Tests it on the simulation as that stands. A failure is an error of the kind [`ErrorKind::Fault`].
-    ///
-    /// Each call [prepares](Simulation::prepare) its expressions again. To test it often, add it to a scene.
-    pub fn test(&self, simulation: &mut Simulation) -> Result<()> {
-        self.refuse_idle_tolerance()?;
-        let ready = self.prepare(simulation, &|_| false)?;
-        let tolerance = self.limits(simulation)?.tolerance;
-        let step = simulation.steps();
-        let failure = ready.test(tolerance, &mut |expression| simulation.sharded_value(expression), &|| after(step))?;
-        failure.map_or(Ok(()), Err)
     }
 
     fn new(subject: Text, claim: Claim) -> Check {
@@ -162,17 +152,10 @@ impl Check {
 
     /// Refuses settings that cannot go together in a scene.
     pub(super) fn validate(&self, has_time: bool) -> Result<()> {
-        self.refuse_idle_tolerance()?;
-        self.interval.iter().try_for_each(|interval| allow_interval(interval, self.every.is_some(), has_time))
-    }
-
-    fn refuse_idle_tolerance(&self) -> Result<()> {
-        match (&self.claim, self.abs.as_ref().or(self.rel.as_ref())) {
-            (Claim::IsTrue, Some(given)) => {
-                Err(error_at(given.place(), "a tolerance cannot go with `that`", "use `Check::equals`"))
-            }
-            _ => Ok(()),
+        if let (Claim::IsTrue, Some(given)) = (&self.claim, self.abs.as_ref().or(self.rel.as_ref())) {
+            return Err(error_at(given.place(), "a tolerance cannot go with `that`", "use `Check::equals`"));
         }
+        self.interval.iter().try_for_each(|interval| allow_interval(interval, self.every.is_some(), has_time))
     }
 
     /// What a checkpoint knows it by.
@@ -189,8 +172,7 @@ impl Check {
         })
     }
 
-    /// `is_declared` tells a name in an expression from a word of plain text, where a file gives a string.
-    pub(super) fn prepare(&self, simulation: &mut Simulation, is_declared: &dyn Fn(&str) -> bool) -> Result<ReadyCheck> {
+    pub(super) fn prepare(&self, simulation: &mut Simulation, declarations: &Declarations) -> Result<ReadyCheck> {
         let mut value = simulation.prepare(&self.subject)?;
         let element = value.element_type().clone();
         let expected = match &self.claim {
@@ -211,7 +193,7 @@ impl Check {
             }
             Claim::Equals(fixed, given) if fixed.is_some() || element.0.scalar().is_none() => {
                 let element = fixed.as_ref().unwrap_or(&element);
-                let expected = given.value_for(element, is_declared)?;
+                let expected = given.value_for(element, &|name| declarations.contains(name))?;
                 Expected::Expression(simulation.prepare_as(expected, element)?)
             }
             Claim::Equals(_, given) => {

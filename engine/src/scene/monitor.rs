@@ -76,7 +76,7 @@ impl Monitor {
         };
         let mut limits = Vec::new();
         for check in &scene.checks {
-            monitor.checks.push(check.prepare(simulation, &|name| scene.declarations.contains(name))?);
+            monitor.checks.push(check.prepare(simulation, &scene.declarations)?);
             limits.push(check.limits(simulation)?);
         }
         monitor.set_copies(vec![limits]);

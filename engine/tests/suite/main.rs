@@ -28,6 +28,7 @@ mod installation;
 mod intervals;
 mod large_values;
 mod layers;
+mod library;
 mod limits;
 mod loading;
 mod macros;

@@ -24,7 +24,13 @@ enum Source {
 }
 
 impl SparseDeclaration {
-    pub fn sized(entity: Text, name: Text, block: ElementType, size: Given, pattern: Option<Text>) -> SparseDeclaration {
+    pub fn sized(
+        entity: Text,
+        name: Text,
+        block: ElementType,
+        size: Given,
+        pattern: Option<Text>,
+    ) -> SparseDeclaration {
         SparseDeclaration { entity, name, block, source: Source::Sized { size, pattern } }
     }
 

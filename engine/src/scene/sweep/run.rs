@@ -110,7 +110,7 @@ impl Sweep {
         store.map_or(Ok(()), |store| store.end(&device.unsharded()))?;
         if let (Some(condition), [first, others @ ..]) = (&self.scene.until, &report.ran_out[..]) {
             let others = if others.is_empty() { String::new() } else { format!(", and in {} more", others.len()) };
-            let warning = never_stopped(condition.value().place(), self.scene.steps);
+            let warning = never_stopped(condition.place(), self.scene.steps);
             warnings.give(warning.note(format!("in {}{others}", self.name_of(*first))));
         }
         Ok(report)

@@ -1,0 +1,7 @@
+//! What any program needs of the library, beside running kernels and simulations.
+
+mod bytes;
+mod cancelling;
+mod checkpoints;
+mod positions;
+mod scenes;
