@@ -118,8 +118,8 @@ pub use scene::{
     test_scenes,
 };
 pub use sim::{
-    Argument, Arguments, Batch, Checkpoint, Differentiable, Expression, Kernel, Kernels, Procedure, Simulation, Sparse,
-    Spatial, Split, Timing,
+    Argument, Arguments, Batch, Checkpoint, Differentiable, Expression, Kernel, Kernels, Parameter, ParameterKind,
+    Procedure, Signature, Simulation, Sparse, Spatial, Split, Timing,
 };
 /// Makes an [`Element`](trait@Element) of a `#[repr(C)]` struct of elements, or of an enum that has no fields and a
 /// `#[repr(u8)]` or the like.

@@ -3,10 +3,10 @@
 use super::entry::Argument;
 use super::overload::Fit;
 use super::path::Named;
-use super::table::{Allowed, Ty};
+use super::table::{Allowed, Node, Ty};
 use super::{Checker, Env};
 use crate::diagnostic::{Error, Result};
-use crate::resolve::{FunctionId, ScopeId};
+use crate::resolve::{Constructor, FunctionId, ScopeId};
 use crate::source::Span;
 use crate::syntax::ast::{self, TypeKind};
 use crate::types::Type;
@@ -58,6 +58,29 @@ impl Checker<'_> {
             Ok(())
         })?;
         Ok(all)
+    }
+
+    /// Each parameter's element type, unless that is generic, and its rank if it is an array of one rank.
+    pub fn declared_elements(&mut self, id: FunctionId) -> Result<Vec<(Option<Type>, Option<u8>)>> {
+        let function = self.items.function(id);
+        let env = self.function_env(&function)?;
+        let mut types = Vec::new();
+        self.signature(&function, env, |this, _, ty| {
+            types.push(this.table.target(ty).unwrap_or(ty));
+            Ok(())
+        })?;
+        self.solve(0)?;
+        let mut declared = Vec::new();
+        for ty in types {
+            let (element, rank) = match self.table.node(ty) {
+                Node::Apply(Constructor::Array(rank), arguments) => (arguments[0], Some(rank)),
+                _ => (ty, None),
+            };
+            let is_settled = self.table.is_settled(element);
+            let element = is_settled.then(|| self.concrete(element, function.syntax.signature)).transpose()?;
+            declared.push((element.filter(Type::is_data), rank));
+        }
+        Ok(declared)
     }
 
     /// A type that is written in a procedure's body, unless it has a `_` in it.

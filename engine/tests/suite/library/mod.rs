@@ -5,3 +5,4 @@ mod cancelling;
 mod checkpoints;
 mod positions;
 mod scenes;
+mod signatures;

@@ -1,0 +1,95 @@
+//! The list of a file's kernels and procedures.
+
+use weft_kernels::Declared;
+
+use super::Kernels;
+use crate::array::ElementType;
+use crate::error::{Error, Result};
+
+/// A kernel or a procedure, as it is declared.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Signature {
+    /// What [`Kernels::kernel`] or [`Kernels::procedure`] takes, such as `forces::pull`. Overloads share it.
+    pub name: String,
+    /// Whether it is a procedure, and not a kernel.
+    pub is_procedure: bool,
+    /// Its parameters, in order.
+    pub parameters: Vec<Parameter>,
+    /// A procedure's return type as it is written, if it has one.
+    pub result: Option<String>,
+    /// The declaration as it is written, from `fn` to the end of the return type.
+    pub text: String,
+    /// Its doc comment.
+    pub docs: String,
+}
+
+/// One parameter of a [`Signature`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its name.
+    pub name: String,
+    /// What it takes.
+    pub kind: ParameterKind,
+    /// Whether it is a `&mut`.
+    pub is_mutable: bool,
+    /// The type of a value, or of an array's elements, unless that is generic. Other kinds have none.
+    pub element: Option<ElementType>,
+    /// The number of an array's axes, not counting its element's, unless it takes any.
+    pub rank: Option<usize>,
+    /// Its type as it is written, such as `&mut Array<Vector<T, 3>>`.
+    pub type_text: String,
+}
+
+/// What a [`Parameter`] takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ParameterKind {
+    /// A single value.
+    Value,
+    /// An array.
+    Array,
+    /// A `HashGrid`, a `Mesh` or a `Bvh`.
+    Spatial,
+    /// A sparse matrix.
+    Sparse,
+    /// Whatever a procedure is given for a bare generic type: a value, an array or a closure.
+    Any,
+}
+
+impl Kernels {
+    /// Every kernel and procedure but the built-in ones, with an item for each overload. Those of one module are in the
+    /// order written.
+    pub fn signatures(&self) -> Result<Vec<Signature>> {
+        let signatures = self.compiler.program.signatures().map_err(Error::invalid)?;
+        let convert = |signature: weft_kernels::Signature| Signature {
+            name: signature.name,
+            is_procedure: signature.is_procedure,
+            parameters: signature.parameters.into_iter().map(parameter).collect(),
+            result: signature.output.map(|output| output.text().to_string()),
+            text: signature.location.text().to_string(),
+            docs: signature.docs,
+        };
+        Ok(signatures.into_iter().map(convert).collect())
+    }
+}
+
+fn parameter((parameter, declared): (weft_kernels::Parameter, Declared)) -> Parameter {
+    let kind = match () {
+        () if parameter.is_spatial => ParameterKind::Spatial,
+        () if parameter.is_sparse => ParameterKind::Sparse,
+        () if parameter.is_array => ParameterKind::Array,
+        () if declared.is_open => ParameterKind::Any,
+        () => ParameterKind::Value,
+    };
+    let has_element = matches!(kind, ParameterKind::Value | ParameterKind::Array);
+    Parameter {
+        name: parameter.name,
+        kind,
+        is_mutable: parameter.mutable,
+        element: declared.element.filter(|_| has_element).map(ElementType),
+        rank: declared.rank.map(usize::from),
+        type_text: declared.location.text().to_string(),
+    }
+}

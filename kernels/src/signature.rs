@@ -1,0 +1,82 @@
+//! The signatures of the kernels and procedures that users wrote.
+
+use crate::check::parameter_name;
+use crate::diagnostic::{self, Diagnostic};
+use crate::instances::Instances;
+use crate::program::{Parameter, Program, State};
+use crate::resolve::FunctionId;
+use crate::source::Location;
+use crate::syntax::ast::TypeKind;
+use crate::types::Type;
+
+/// One overload of a kernel or a procedure.
+pub struct Signature {
+    /// Its path from the root module.
+    pub name: String,
+    pub is_procedure: bool,
+    pub docs: String,
+    /// From `fn` to the end of the return type.
+    pub location: Location,
+    pub output: Option<Location>,
+    pub parameters: Vec<(Parameter, Declared)>,
+}
+
+/// What a parameter's type says before the function's generic arguments are known.
+pub struct Declared {
+    /// The type as it is written.
+    pub location: Location,
+    /// Whether it takes arrays and single values alike.
+    pub is_open: bool,
+    /// The type of a value, or of an array's elements.
+    pub element: Option<Type>,
+    pub rank: Option<u8>,
+}
+
+impl Program {
+    /// Those that a path from the root module can name, in the order written.
+    pub fn signatures(&self) -> Result<Vec<Signature>, Diagnostic> {
+        self.run(None, |State { instances, .. }| {
+            let items = &instances.items;
+            let is_listed = |&id: &FunctionId| {
+                let function = items.function(id);
+                // Looking at the syntax of a built-in would parse it.
+                !function.builtin
+                    && (function.syntax.kernel.is_some() || function.syntax.is_procedure)
+                    && function.owner.is_none()
+                    && !items.is_block(function.scope)
+            };
+            let listed: Vec<FunctionId> = items.function_ids(0).filter(is_listed).collect();
+            listed.into_iter().map(|id| signature(instances, id)).collect()
+        })
+    }
+}
+
+fn signature(instances: &mut Instances, id: FunctionId) -> diagnostic::Result<Signature> {
+    let function = instances.items.function(id);
+    let syntax = &function.syntax;
+    let takes = instances.checker().takes(id)?;
+    let elements = instances.checker().declared_elements(id)?;
+    let sources = &instances.items.sources;
+    let parameters = syntax.params.iter().zip(takes).zip(elements).map(|(((pattern, ty), takes), (element, rank))| {
+        // A kernel takes arrays by reference and values without, so it leaves nothing open.
+        let is_reference = matches!(ty.kind, TypeKind::Reference { .. });
+        let parameter = Parameter {
+            name: parameter_name(pattern).unwrap_or("_").to_owned(),
+            is_array: takes.is_array || (takes.is_open && is_reference && !syntax.is_procedure),
+            is_spatial: takes.is_spatial,
+            is_sparse: takes.is_sparse,
+            mutable: takes.mutable,
+            location: sources.locate(pattern.span.to(ty.span)),
+        };
+        let is_open = takes.is_open && syntax.is_procedure;
+        (parameter, Declared { location: sources.locate(ty.span), is_open, element, rank })
+    });
+    Ok(Signature {
+        name: instances.items.path_of(&function),
+        is_procedure: syntax.is_procedure,
+        docs: syntax.docs.clone(),
+        location: sources.locate(syntax.signature),
+        output: syntax.output.as_ref().map(|output| sources.locate(output.span)),
+        parameters: parameters.collect(),
+    })
+}
