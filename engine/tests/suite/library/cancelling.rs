@@ -155,3 +155,18 @@ fn a_fit_ends_and_its_objective_still_works() -> Result<()> {
     assert_eq!(objective.gradient()?.derivatives[0].1.as_slice::<f64>()?, [0.75]);
     Ok(())
 }
+
+#[test]
+fn lent_memory_holds_the_steps_that_ran() -> Result<()> {
+    for device in devices() {
+        let canceller = Canceller::new();
+        let mut simulation = scene(COUNTER).build(&device.with_canceller(&canceller))?;
+        let asker = canceller.clone();
+        simulation.on_print(move |_| asker.cancel());
+        let mut x = vec![0_i32, 500];
+        let error = simulation.step_with(u64::MAX, [("x", (&mut x).into())]).unwrap_err();
+        let done = simulation.steps() as i32;
+        assert_eq!((error.kind(), x), (ErrorKind::Cancelled, vec![done, 500 + done]));
+    }
+    Ok(())
+}
