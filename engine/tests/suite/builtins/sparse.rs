@@ -264,7 +264,8 @@ fn a_resumed_run_saves_the_same_bytes() -> Result<()> {
 fn a_pattern_is_made_once_however_often_the_values_change() -> Result<()> {
     let text = CHANGING.replace(r#"{ kernel = "rewire", over = 1 },"#, "").replace(", every = 2", "");
     let text = text.replace("transpose(k) * k - sparse([0, 3, 0], [1, 2, 1], slice(u, [0], [3]), 4) * x.x", "k * k");
-    let mut simulation = Scene::parse("steady.toml", &text)?.build(&Device::cpu())?;
+    // Waking a helper thread would allocate too.
+    let mut simulation = Scene::parse("steady.toml", &text)?.build(&Device::cpu().with_threads(1)?)?;
     let outcome = simulation.prepare("inner(k * u, m * u)")?;
     simulation.step(3)?;
     simulation.value(&outcome)?;
