@@ -47,7 +47,8 @@ fn a_procedure_stands_by_itself() {
 /// Built-ins are checked only when they are used, so the library is read here as a user's file.
 #[test]
 fn the_library_passes_the_same_checks() {
-    for text in [include_str!("../../std/integrators.rs"), include_str!("../../std/multigrid.rs")] {
+    let multigrid = include_str!("../../std/multigrid.rs").replace("use super::any_rank::", "// ");
+    for text in [include_str!("../../std/integrators.rs"), &(multigrid + include_str!("../../std/any_rank.rs"))] {
         compile(text).unwrap_or_else(|error| panic!("{error}"));
     }
 }

@@ -130,8 +130,8 @@ fn the_window_answers_the_mouse_the_keyboard_and_saves() {
     let log = std::fs::File::create(folder.path("log")).unwrap();
     let mut command = folder.command("view a.toml --paused --speed 10 --threads 1");
     command.env("DISPLAY", &desktop.display).env("WINIT_X11_SCALE_FACTOR", "1").stderr(log);
-    // Lavapipe crashes when it draws with the narrower vectors that CI asks for.
-    command.env_remove("LP_NATIVE_VECTOR_WIDTH");
+    // Lavapipe crashes when it draws with the narrower vectors that CI asks for, or finds code for them in its cache.
+    command.env_remove("LP_NATIVE_VECTOR_WIDTH").env("MESA_SHADER_CACHE_DISABLE", "true");
     let mut viewer = Process(command.spawn().unwrap());
 
     // A mistake at the start is written in the window, in its own shade of red.
