@@ -72,7 +72,6 @@ pub struct Device {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Placement {
     /// It records launches, and waits only when the host needs a result.
-    #[cfg_attr(not(feature = "gpu"), expect(dead_code))]
     Gpu,
     /// It waits for each launch, since the rest of the simulation runs on the host and does not.
     GpuAmidHost,
