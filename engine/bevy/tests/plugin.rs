@@ -1,0 +1,3 @@
+use bevy::prelude::*;
+#[test]
+fn builds() { App::new().add_plugins(MinimalPlugins).update(); }
