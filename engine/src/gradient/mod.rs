@@ -29,7 +29,7 @@ use std::time::{Duration, Instant};
 
 pub use fit::{Fitted, Optimiser};
 pub(crate) use nested::compile_run;
-pub(crate) use run::Run;
+pub(crate) use run::{Run, result_types};
 pub use verify::Comparison;
 use weft_kernels::Diagnostic;
 

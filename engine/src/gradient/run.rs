@@ -62,8 +62,7 @@ impl Run {
         let clock = Instant::now();
         let device = &devices.main;
         let results = results_of(&program);
-        let result_types = results.iter().map(|&slot| &program.slots[slot]);
-        let result_types = result_types.map(|info| (info.ty.clone(), info.shape.clone())).collect();
+        let result_types = result_types(&program);
         silence(&mut program.body);
         passes::simplify::run(&mut program, device)?;
         passes::shard::run(&mut program, device)?;
@@ -160,6 +159,11 @@ impl TwoWayCode {
 fn results_of(program: &Program) -> Vec<Slot> {
     let outputs = (0..program.slots.len()).filter(|&slot| matches!(program.slots[slot].storage, Storage::Output));
     program.result.into_iter().chain(outputs).collect()
+}
+
+pub(crate) fn result_types(program: &Program) -> Vec<(Type, Shape)> {
+    let results = results_of(program).into_iter().map(|slot| &program.slots[slot]);
+    results.map(|info| (info.ty.clone(), info.shape.clone())).collect()
 }
 
 /// The grids and meshes that a block rebuilds.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use weft_kernels::Diagnostic;
 
 use crate::error::{Error, Result};
-use crate::io::figure::Chart;
+use crate::io::figure::{Canvas, Chart};
 use crate::io::picture::{Orbit, Picture, View};
 use crate::io::write::Plot;
 
@@ -60,19 +60,32 @@ impl Frame {
         {
             return Err(cannot_draw("an orbit needs finite numbers, and a zoom above 0"));
         }
-        let drawing = match &mut self.0 {
-            Content::Picture(picture, view) => {
+        match &mut self.0 {
+            Content::Picture(picture, _) => {
                 picture.figure.size = Some(size);
                 picture.camera.orbit = orbit;
+            }
+            Content::Plot(_, chart) => chart.figure.size = Some(size),
+        }
+        let canvas = self.rasterise()?;
+        Ok(Pixels { width: canvas.width, height: canvas.height, rgba: canvas.rgba().to_vec() })
+    }
+
+    /// The bytes of its PNG file. That has the size and the orbit of the last [`draw`](Frame::draw), if there has been one.
+    pub fn to_png(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.rasterise()?.write_png(&mut bytes).map_err(cannot_draw)?;
+        Ok(bytes)
+    }
+
+    fn rasterise(&self) -> Result<Canvas> {
+        let drawing = match &self.0 {
+            Content::Picture(picture, view) => {
                 picture.draw(&mut view.lock().unwrap_or_else(PoisonError::into_inner)).map_err(cannot_draw)?
             }
-            Content::Plot(plot, chart) => {
-                chart.figure.size = Some(size);
-                plot.draw(chart)
-            }
+            Content::Plot(plot, chart) => plot.draw(chart),
         };
-        let canvas = drawing.rasterise();
-        Ok(Pixels { width: canvas.width, height: canvas.height, rgba: canvas.rgba().to_vec() })
+        Ok(drawing.rasterise())
     }
 }
 

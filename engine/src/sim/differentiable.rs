@@ -51,7 +51,8 @@ impl Kernels {
     /// arguments to differentiate by.
     pub fn differentiable(&self, name: impl Into<Text>, device: &Device) -> Result<Differentiable> {
         refuse_shards(device)?;
-        Ok(Differentiable { body: Body::Call(PureCall::new(self, name.into(), device)?), budget: None })
+        let call = PureCall::new(self, name.into(), device)?;
+        Ok(Differentiable { body: Body::Call(call), budget: None })
     }
 }
 
@@ -108,6 +109,24 @@ impl Differentiable {
         Ok(self)
     }
 
+    /// Whether later calls of a kernel or a procedure may fuse and reorder float operations. A run refuses, since it keeps
+    /// the setting of its simulation.
+    pub fn set_fast_math(&mut self, fast_math: bool) -> Result<()> {
+        match &mut self.body {
+            Body::Call(call) => call.callee.fast_math = fast_math,
+            Body::Run(..) => return Err(invalid("a run takes `fast_math` from its scene or its simulation")),
+        }
+        Ok(())
+    }
+
+    /// Sends each warning about a kernel or a procedure to `sink` instead of standard error. A run gave its warnings to its
+    /// simulation when it was made.
+    pub fn on_warning(&mut self, sink: impl FnMut(&str) + Send + 'static) {
+        if let Body::Call(call) = &self.body {
+            call.callee.console.sinks().warn = Box::new(sink);
+        }
+    }
+
     /// Does what [`Objective::set_memory_budget`](crate::Objective::set_memory_budget) does.
     pub fn set_memory_budget(&mut self, bytes: usize) {
         self.budget = Some(bytes);
@@ -119,13 +138,26 @@ impl Differentiable {
         Ok(outputs.into_iter().map(AnyArray).collect())
     }
 
+    /// The element type of each argument of a run. A kernel or a procedure has its [signatures](Kernels::signatures) instead.
+    pub fn input_types(&self) -> Option<Vec<ElementType>> {
+        let Body::Run(_, inputs) = &self.body else { return None };
+        Some(inputs.iter().map(|(_, ty)| ElementType(ty.clone())).collect())
+    }
+
     /// The type and the shape of each output, without running it. There is no shape where only the run decides it.
+    ///
+    /// A shape may follow from an argument that is passed by value. It never follows from the contents of an array, so a
+    /// value that is not known yet can be lent as a `&mut` of an [`AnyArray`] with no axes.
     pub fn output_types<'a>(
         &mut self,
         arguments: impl Into<Arguments<'a>>,
     ) -> Result<Vec<(ElementType, Option<Vec<usize>>)>> {
-        let types = self.run_for(&arguments.into().lend()?, &[])?.result_types.iter();
-        Ok(types.map(|(ty, shape)| (ElementType(ty.clone()), shape.known().map(<[usize]>::to_vec))).collect())
+        let arguments = arguments.into().lend()?;
+        let types = match &mut self.body {
+            Body::Call(call) => call.output_types(&arguments)?,
+            Body::Run(..) => self.run_for(&arguments, &[])?.result_types.clone(),
+        };
+        Ok(types.into_iter().map(|(ty, shape)| (ElementType(ty), shape.known().map(<[usize]>::to_vec))).collect())
     }
 
     /// The vector-Jacobian product: the derivatives of the outputs' floats, each times its seed and all added up, by the
@@ -166,7 +198,7 @@ impl Differentiable {
     /// The time spent so far on planning and compiling.
     pub fn compile_time(&self) -> Duration {
         match &self.body {
-            Body::Call(call) => call.compile_time + call.devices.late_compile_time(),
+            Body::Call(call) => call.compile_time + call.callee.devices.late_compile_time(),
             Body::Run(run, _) => run.total_compile_time(),
         }
     }
@@ -194,7 +226,7 @@ fn input_value(argument: &Given, ty: &Type) -> Result<Buffer> {
     let given = argument.buffer();
     if given.ty() == ty {
         given.try_clone()
-    } else if matches!(argument, Given::Value(_)) {
+    } else if given.shape().is_empty() {
         let mut converted = Buffer::zeros(ty.clone(), &[])?;
         given.convert_into(&mut converted, Fit::Plain).map(|()| converted)
     } else {

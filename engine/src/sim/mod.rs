@@ -14,6 +14,7 @@ mod declare;
 mod derived;
 mod device;
 mod differentiable;
+mod direct_call;
 mod emit;
 mod expression;
 mod kernel;

@@ -1,17 +1,15 @@
 //! One procedure, called directly on the caller's own memory.
 
-use std::collections::HashSet;
-
-use weft_kernels::{Location, Parameter, ProcedureInstance, Type};
+use weft_kernels::Location;
 
 use super::Kernels;
 use super::arguments::{Arguments, Given};
+use super::direct_call::{Assumed, Callee, Constants, Instances, Overloads};
 use crate::array::{AnyArray, Buffer};
-use crate::console::Console;
-use crate::device::{Device, Devices, Operand};
+use crate::device::{Device, Operand};
 use crate::error::{Error, Result};
 use crate::exec::{Executable, Halt};
-use crate::expr::{Builder, Names, Scope, Supplied, Term, Text, invalid, procedure_argument};
+use crate::expr::{Builder, Term, Text, invalid};
 use crate::passes::{self, PASSES};
 use crate::program::{SlotInfo, Storage};
 
@@ -19,77 +17,51 @@ use crate::program::{SlotInfo, Storage};
 ///
 /// It is compiled at its first call with each set of argument types and shapes, so keep it for the next call.
 pub struct Procedure {
-    kernels: Kernels,
-    devices: Devices,
-    name: Text,
-    overloads: Vec<weft_kernels::Procedure>,
-    /// The latest first.
-    instances: Vec<Instance>,
+    callee: Callee,
+    instances: Instances<Instance>,
 }
 
-const MOST_INSTANCES: usize = 32;
-
 struct Instance {
-    arguments: Vec<Assumed>,
     /// It is lent the arguments, and then the results.
     executable: Executable,
     results: Vec<Buffer>,
-}
-
-/// What an instance takes for granted of an argument.
-pub(super) struct Assumed {
-    ty: Type,
-    shape: Vec<usize>,
-    is_writable: bool,
-    /// The bytes of a value that it was compiled for.
-    value: Option<Vec<u8>>,
-}
-
-impl Assumed {
-    pub fn of(argument: &Given, fixes_value: bool) -> Assumed {
-        let buffer = argument.buffer();
-        let value = fixes_value.then(|| buffer.bytes().to_vec());
-        Assumed { ty: buffer.ty().clone(), shape: buffer.shape().to_vec(), is_writable: argument.is_writable(), value }
-    }
-
-    pub fn holds(&self, argument: &Given) -> bool {
-        let buffer = argument.buffer();
-        self.ty == *buffer.ty()
-            && self.shape == buffer.shape()
-            && self.is_writable == argument.is_writable()
-            && self.value.as_ref().is_none_or(|value| value == buffer.bytes())
-    }
+    fast_math: bool,
 }
 
 impl Kernels {
     /// The procedure that a name such as `relax` or `solvers::relax::<f64>` stands for, to call on that device.
     pub fn procedure(&self, name: impl Into<Text>, device: &Device) -> Result<Procedure> {
         let name = name.into();
-        let overloads = self.compiler.program.procedures(&name.0).map_err(Error::invalid)?;
-        Ok(Procedure { kernels: self.clone(), devices: Devices::new(device), name, overloads, instances: Vec::new() })
+        let overloads = Overloads::Procedure(self.compiler.program.procedures(&name.0).map_err(Error::invalid)?);
+        Ok(Procedure { callee: Callee::new(self, name, overloads, device), instances: Instances::default() })
     }
 }
 
 impl Procedure {
+    /// Whether later calls may fuse and reorder float operations, as a scene's `fast_math` allows.
+    pub fn set_fast_math(&mut self, fast_math: bool) {
+        self.callee.fast_math = fast_math;
+    }
+
+    /// Sends what a call prints to `sink`, in whole lines, instead of standard output.
+    pub fn on_print(&mut self, sink: impl FnMut(&str) + Send + 'static) {
+        self.callee.console.sinks().print = Box::new(sink);
+    }
+
+    /// Sends each warning to `sink` instead of standard error.
+    pub fn on_warning(&mut self, sink: impl FnMut(&str) + Send + 'static) {
+        self.callee.console.sinks().warn = Box::new(sink);
+    }
+
     /// Runs it and waits for it. It gives an array for each result, of rank 0 for a single value.
     ///
     /// For a `&mut` of a single value, lend an array or a slice of one element.
     pub fn call<'a>(&mut self, arguments: impl Into<Arguments<'a>>) -> Result<Vec<AnyArray>> {
         let mut arguments = arguments.into().lend()?;
-        let fits = |instance: &Instance| {
-            instance.arguments.len() == arguments.len()
-                && instance.arguments.iter().zip(&arguments).all(|(it, given)| it.holds(given))
-        };
-        match self.instances.iter().position(fits) {
-            Some(position) => self.instances[..=position].rotate_right(1),
-            None => {
-                // A recursion or an axis may need an integer to be a constant.
-                let instance = self.compile(&arguments, false).or_else(|_| self.compile(&arguments, true))?;
-                self.instances.truncate(MOST_INSTANCES - 1);
-                self.instances.insert(0, instance);
-            }
-        }
-        let Instance { executable, results, .. } = &mut self.instances[0];
+        let callee = &self.callee;
+        let suits = |instance: &Instance| instance.fast_math == callee.fast_math;
+        let Instance { executable, results, .. } =
+            self.instances.get(callee, &arguments, suits, |constants| compile(callee, &arguments, constants))?;
         let lent = executable.variables.clone();
         let operands = arguments.iter_mut().map(Given::operand).chain(results.iter_mut().map(Operand::Write));
         let outcome = executable.run(1, |lend| {
@@ -105,88 +77,29 @@ impl Procedure {
             arguments.iter().try_for_each(|argument| argument.buffer().fetch())?;
             results.iter().map(|result| result.try_clone().map(AnyArray)).collect()
         });
-        self.devices.settle(fetched)
+        callee.devices.settle(fetched)
     }
+}
 
-    fn compile(&self, arguments: &[Given], fixes_integers: bool) -> Result<Instance> {
-        let place = self.name.place();
-        let is_fixed = |argument: &Given| {
-            let is_integer = argument.buffer().ty().scalar().is_some_and(|scalar| !scalar.is_float());
-            fixes_integers && is_integer && matches!(argument, Given::Value(_))
-        };
-        let (index, instance) = choose_overload(&self.kernels, &self.overloads, arguments, &place)?;
-        let procedure = &self.overloads[index];
-
-        let mut names = Names::default();
-        procedure.parameters.iter().for_each(|parameter| _ = names.add(None, &parameter.name));
-        let buffer = |id: usize| arguments[id].buffer();
-        let varying = HashSet::new();
-        let mut builder = Builder::new(Scope {
-            compiler: &self.kernels.compiler,
-            devices: &self.devices,
-            device: &self.devices.main,
-            fast_math: false,
-            names: &names,
-            buffer: &buffer,
-            varying: &varying,
-            initials: None,
-        });
-        let console = Console::default();
-        builder.console = Some(console.clone());
-        let mut supplied = Vec::new();
-        for (id, (argument, parameter)) in arguments.iter().zip(&procedure.parameters).enumerate() {
-            supplied.push(Supplied::Term(supply(&mut builder, id, argument, parameter, is_fixed(argument))?));
+fn compile(callee: &Callee, arguments: &[Given], constants: Constants) -> Result<(Vec<Assumed>, Instance)> {
+    let storage = |id, name| Storage::Borrowed { id, name };
+    let (mut program, assumed, results) = callee.lower(arguments, constants, storage, |mut lowering| {
+        let mut pairs = lowering.parameters.iter().zip(arguments);
+        if let Some((parameter, _)) = pairs.find(|(parameter, argument)| parameter.mutable && !argument.is_writable()) {
+            let message = format!("the procedure writes to `{}`, which was not lent with `&mut`", parameter.name);
+            return Err(invalid(message, &parameter.location));
         }
+        let place = lowering.place();
         let mut results = Vec::new();
-        for result in builder.run_procedure(procedure, &instance, &supplied, &place)?.unwrap_or_default() {
-            let term = result.into_term(&place)?;
-            results.push(deliver(&mut builder, arguments.len() + results.len(), term, &place)?);
+        for result in lowering.call()? {
+            results.push(deliver(&mut lowering.builder, arguments.len() + results.len(), result, &place)?);
         }
-
-        let mut program = builder.finish(None);
-        passes::apply(&PASSES, &mut program, &self.devices.main)?;
-        let mut executable = Executable::compile(program, &self.devices.main)?;
-        executable.output.console = Some(console);
-        let arguments = arguments.iter().map(|argument| Assumed::of(argument, is_fixed(argument))).collect();
-        Ok(Instance { arguments, executable, results })
-    }
-}
-
-/// The position of the overload that fits the arguments, and its instance for them.
-pub(super) fn choose_overload(
-    kernels: &Kernels,
-    overloads: &[weft_kernels::Procedure],
-    arguments: &[Given],
-    place: &Location,
-) -> Result<(usize, ProcedureInstance)> {
-    let described = overloads.iter().map(|procedure| {
-        let parameter = |position: usize| procedure.parameters.get(position).filter(|_| !procedure.is_open[position]);
-        let terms = arguments.iter().map(|argument| Term::like(argument.buffer(), place));
-        terms.enumerate().map(|(position, term)| procedure_argument(&term, parameter(position))).collect()
-    });
-    let described: Vec<Vec<_>> = described.collect();
-    let choices: Vec<_> = overloads.iter().zip(described.iter().map(Vec::as_slice)).collect();
-    kernels.compiler.program.instantiate_procedure(&choices, place).map_err(Error::invalid)
-}
-
-fn supply(builder: &mut Builder, id: usize, argument: &Given, parameter: &Parameter, is_fixed: bool) -> Result<Term> {
-    let place = &parameter.location;
-    if parameter.mutable && !argument.is_writable() {
-        return Err(invalid(
-            format!("the procedure writes to `{}`, which was not lent with `&mut`", parameter.name),
-            place,
-        ));
-    }
-    let info = match is_fixed {
-        true => SlotInfo::constant(argument.buffer().try_clone()?),
-        false => {
-            let storage = Storage::Borrowed { id, name: parameter.name.as_str().into() };
-            SlotInfo { is_reassigned: true, ..SlotInfo::like(argument.buffer(), storage) }
-        }
-    };
-    let slot = builder.add_slot(info);
-    // A number converts to its parameter's type where it fits.
-    Ok(builder.term_of(slot, place).plain_if(matches!(argument, Given::Value(_))))
+        Ok((lowering.builder.finish(None), lowering.assumed, results))
+    })?;
+    passes::apply(&PASSES, &mut program, &callee.devices.main)?;
+    let mut executable = Executable::compile(program, &callee.devices.main)?;
+    executable.output.console = Some(callee.console.clone());
+    Ok((assumed, Instance { executable, results, fast_math: callee.fast_math }))
 }
 
 /// Leaves a result in the variable `id`, and gives a buffer to lend for that.

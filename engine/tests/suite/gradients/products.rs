@@ -36,6 +36,8 @@ const KERNELS: &str = "
     #[procedure] fn positive(a: &Array<f32>) -> Array<f32> { filter(a * a, a > 0.0) }
     #[procedure] fn tally(total: &mut f32, at: Vec2) { *total = *total * at.x + at.y; }
     #[procedure] fn power(x: f64, n: i32) -> f64 { if n == 0 { 1.0 } else { x * power(x, n - 1) } }
+    #[procedure] fn ramp(n: i32, slope: f32) -> Array<f32> { arange(n) as f32 * slope }
+    #[kernel] fn count(crowd: &mut Array<f32>, near: &HashGrid) {}
     #[procedure] fn divide(d: &Array<f64>, b: &Array<f64>) -> Array<f64> { solve(|x| d * x, b) }
 ";
 
@@ -220,6 +222,21 @@ fn shapes_types_and_values_of_every_kind_have_products() -> Result<()> {
 }
 
 #[test]
+fn an_outputs_shape_follows_from_a_value_but_not_from_one_that_is_lent() -> Result<()> {
+    let mut ramp = kernels().differentiable("ramp", &Device::portable())?;
+    let floats = ElementType::of::<f32>()?;
+    for n in [3, 5] {
+        assert_eq!(ramp.output_types((n, 2.0))?, [(floats.clone(), Some(vec![n as usize]))]);
+    }
+    let mut unknown = AnyArray::from_literal(&ElementType::of::<i32>()?, 0)?;
+    assert_eq!(ramp.output_types((&mut unknown, 2.0))?, [(floats, None)]);
+
+    let mut power = kernels().differentiable("power", &Device::portable())?;
+    assert_refused(power.output_types((2.0, &mut unknown)), "recursion");
+    Ok(())
+}
+
+#[test]
 fn a_fault_leaves_the_function_usable() -> Result<()> {
     for device in devices() {
         let mut pick = kernels().differentiable("pick", &device)?;
@@ -247,9 +264,12 @@ fn wrong_arguments_and_seeds_are_refused() -> Result<()> {
     assert_refused(pick.over([0_usize; 0]), "1 to 4 axes");
     assert_refused(kernels.differentiable("relax", &device)?.call(&list), "relax");
     assert_refused(kernels.differentiable("relax", &device)?.over([2]), "only a kernel");
+    assert_refused(kernels.differentiable("count", &device)?.call((&list, &list)), "can supply `near: &HashGrid`");
     assert_refused(kernels.differentiable("absent", &device), "absent");
 
     let mut run = tanks(&device)?.into_differentiable(["level"], ["level", "keep"], 1)?;
+    assert_eq!(run.input_types(), Some(vec![ElementType::of::<f32>()?, ElementType::of::<f64>()?]));
+    assert_refused(run.set_fast_math(true), "from its scene");
     assert_refused(run.call(&list), "it takes, in order: `level`, `keep`");
     assert_refused(run.call((&list[..1], 1.0)), "`level` is an array of `f32` with shape [2]");
     assert_refused(run.call((&vec![1, 2], 1.0)), "for the input `level`");

@@ -1,5 +1,7 @@
 //! Procedures from Rust.
 
+use std::sync::mpsc::channel;
+
 use weft::{Array, Device, Kernels, Op, Simulation, Stage};
 
 use crate::support::devices;
@@ -28,6 +30,15 @@ fn kernels() -> Kernels {
 
         #[procedure]
         fn at(a: &Array<f32>, k: i32) -> f32 { a[k] }
+
+        #[procedure]
+        fn announce(a: &Array<f32>) { println!("{}", sum(a)); }
+
+        #[procedure]
+        fn divide(a: &Array<f32>, by: f32) -> Array<f32> { a / by }
+
+        #[procedure]
+        fn search(near: &HashGrid) {}
     }
 }
 
@@ -93,6 +104,7 @@ fn mistakes_are_refused_and_a_fault_leaves_it_usable() -> weft::Result<()> {
         (rotate.call((&a, 1)).unwrap_err(), "not lent with `&mut`"),
         (rotate.call(&mut a.clone()).unwrap_err(), "takes 2 arguments, not 1"),
         (rotate.call((&mut a.clone(), 1.5)).unwrap_err(), "`i32`"),
+        (kernels().procedure("search", &Device::portable())?.call(&a).unwrap_err(), "can supply `near: &HashGrid`"),
         (kernels().procedure("roll", &Device::portable()).err().unwrap(), "not a procedure"),
     ] {
         assert!(error.exit_status() == 2 && error.to_string().contains(words), "{error}");
@@ -101,6 +113,35 @@ fn mistakes_are_refused_and_a_fault_leaves_it_usable() -> weft::Result<()> {
         let mut at = kernels().procedure("at", &device)?;
         assert!(at.call((&a, 2)).unwrap_err().to_string().contains("out of bounds"));
         assert_eq!(at.call((&a, 1))?[0].as_slice::<f32>()?, [2.0]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_new_sink_gets_what_compiled_code_prints() -> weft::Result<()> {
+    let mut announce = kernels().procedure("announce", &Device::portable())?;
+    for (value, expected) in [(1.0_f32, "2\n"), (2.5, "5\n")] {
+        let (sender, printed) = channel();
+        announce.on_print(move |text| sender.send(text.to_owned()).unwrap());
+        announce.call(&vec![value; 2])?;
+        assert_eq!(printed.try_iter().collect::<String>(), expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn fast_math_holds_for_the_calls_that_follow() -> weft::Result<()> {
+    let mut procedure = kernels().procedure("divide", &Device::portable())?;
+    let mut function = kernels().differentiable("divide", &Device::portable())?;
+    let a = vec![5.0_f32; 2];
+    // Multiplying by the reciprocal rounds twice.
+    let (exact, fast) = (5.0_f32 / 3.0, 5.0 * (1.0_f32 / 3.0));
+    assert_ne!(exact, fast);
+    for (fast_math, expected) in [(false, exact), (true, fast), (false, exact)] {
+        procedure.set_fast_math(fast_math);
+        function.set_fast_math(fast_math)?;
+        assert_eq!(procedure.call((&a, 3.0))?[0].as_slice::<f32>()?, [expected; 2]);
+        assert_eq!(function.call((&a, 3.0))?[0].as_slice::<f32>()?, [expected; 2]);
     }
     Ok(())
 }

@@ -48,8 +48,9 @@ fn frames_have_the_pixels_of_the_files_even_across_a_reload() {
 
     assert_eq!(Vec::from_iter(preview.names()), ["pond.png", "top.png"]);
     for name in ["pond.png", "top.png"] {
-        let file = std::io::Cursor::new(std::fs::read(folder.path().join(name)).unwrap());
-        let mut reader = png::Decoder::new(file).read_info().unwrap();
+        let file = std::fs::read(folder.path().join(name)).unwrap();
+        assert!(preview.frame(&mut simulation, name).unwrap().to_png().unwrap() == file, "{name}");
+        let mut reader = png::Decoder::new(std::io::Cursor::new(file)).read_info().unwrap();
         let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
         let channels = reader.next_frame(&mut bytes).unwrap().color_type.samples();
         let pixels = draw(&mut preview.frame(&mut simulation, name).unwrap());
