@@ -119,7 +119,7 @@ pub use scene::{
 };
 pub use sim::{
     Argument, Arguments, Batch, Checkpoint, Differentiable, Expression, Kernel, Kernels, Parameter, ParameterKind,
-    Procedure, Signature, Simulation, Sparse, Spatial, Split, Timing,
+    PendingArray, Procedure, Signature, Simulation, Sparse, Spatial, Split, Timing,
 };
 /// Makes an [`Element`](trait@Element) of a `#[repr(C)]` struct of elements, or of an enum that has no fields and a
 /// `#[repr(u8)]` or the like.

@@ -1,3 +1,5 @@
 use bevy::prelude::*;
 #[test]
-fn builds() { App::new().add_plugins(MinimalPlugins).update(); }
+fn builds() {
+    App::new().add_plugins(MinimalPlugins).update();
+}

@@ -151,7 +151,7 @@ impl Buffer {
     }
 
     /// Refuses to show one shard's part as if it were the array.
-    pub(super) fn refuse_part(&self) -> Result<()> {
+    pub fn refuse_part(&self) -> Result<()> {
         let Some(Slab { rank, .. }) = self.slab() else { return Ok(()) };
         let error = Diagnostic::error(format!("the array is sharded, and {rank:?} holds only a part of it"));
         Err(Error::invalid(error.help("read it with `Simulation::eval`, and replace it with `Simulation::insert`")))

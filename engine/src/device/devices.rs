@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::gpu::Gpu;
 use super::llvm::LateTime;
-use super::{Device, Placement};
-use crate::error::Result;
+use super::{Device, Placement, Readback};
+use crate::array::Buffer;
+use crate::error::{Error, Result};
 
 /// What has crossed between the host and a GPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +25,9 @@ pub struct Traffic {
     pub bytes_to_device: u64,
     /// The bytes of arrays and values that came back.
     pub bytes_to_host: u64,
+    /// The times that the host waited for the GPU.
+    #[serde(default)]
+    pub waits: u64,
 }
 
 impl Traffic {
@@ -33,6 +37,7 @@ impl Traffic {
             dispatches: combine(self.dispatches, other.dispatches),
             bytes_to_device: combine(self.bytes_to_device, other.bytes_to_device),
             bytes_to_host: combine(self.bytes_to_host, other.bytes_to_host),
+            waits: combine(self.waits, other.waits),
         }
     }
 }
@@ -159,6 +164,31 @@ impl Devices {
     /// Waits until every device is idle. A GPU finds faults late, so its own, which came first, replaces `outcome`'s.
     pub fn settle<T>(&self, outcome: Result<T>) -> Result<T> {
         self.gpu().map_or(Ok(()), Gpu::synchronise).inspect_err(|_| self.main.count_failure()).and(outcome)
+    }
+
+    /// Like `settle`, but a GPU that runs the whole simulation is left to finish by itself.
+    pub fn leave_in_flight(&self, outcome: Result<()>) -> Result<()> {
+        match &self.main.gpu {
+            Some(gpu) if outcome.is_ok() && self.main.takes_orders() => {
+                gpu.leave_in_flight().or_else(|error| self.settle(Err(error)))
+            }
+            _ => self.settle(outcome),
+        }
+    }
+
+    /// Whether all that was left in flight has ended. It does not wait.
+    pub fn poll(&self) -> Result<bool> {
+        self.main.gpu.as_ref().map_or(Ok(true), Gpu::poll).or_else(|error| self.settle(Err(error)))
+    }
+
+    /// The fault of something that was left in flight, whichever call found it.
+    pub fn late_fault(&self) -> Option<Error> {
+        self.main.gpu.as_ref()?.late_fault()
+    }
+
+    /// Starts to bring an array back, if only the GPU has it.
+    pub fn start_readback(&self, array: &Buffer) -> Result<Option<Readback>> {
+        self.gpu().map_or(Ok(None), |gpu| gpu.start_readback(array))
     }
 
     pub fn traffic(&self) -> Traffic {

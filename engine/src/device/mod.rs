@@ -28,6 +28,7 @@ pub(crate) use cancel::Chunks;
 pub(crate) use cpu::{Chain, Layout, Queue, RawArray, Skew, Study, Tables, TaskGraph, merge};
 pub use devices::Traffic;
 pub(crate) use devices::{Devices, FailureWatch};
+pub(crate) use gpu::Readback;
 pub(crate) use launch::{GroupFault, Launch, Operand, Role};
 pub use listing::Listing;
 pub(crate) use llvm::compile_together;
@@ -147,6 +148,39 @@ impl Device {
     #[cfg(feature = "gpu")]
     pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Device> {
         Gpu::share(device.clone(), queue.clone()).map(Device::around)
+    }
+
+    /// Whether both stem from one opened GPU, as clones do, so that the wgpu device of one can use the other's buffers.
+    #[cfg(feature = "gpu")]
+    pub fn shares_gpu_with(&self, other: &Device) -> bool {
+        self.gpu.as_ref().zip(other.gpu.as_ref()).is_some_and(|(own, other)| own.shares_queue(other))
+    }
+
+    /// Runs `work` while other threads submit nothing to the GPU through this device or its clones. wgpu needs that of
+    /// `Surface::configure`. `work` must not use the device itself.
+    #[cfg(feature = "gpu")]
+    pub fn pause_submissions<R>(&self, work: impl FnOnce() -> R) -> R {
+        match &self.gpu {
+            Some(gpu) => gpu.pause_submissions(work),
+            None => work(),
+        }
+    }
+
+    /// Where the array of that name lies on the GPU, to which it is brought if need be.
+    #[cfg(feature = "gpu")]
+    pub(crate) fn wgpu_buffer(&self, array: &crate::array::Buffer, name: &str) -> Result<wgpu::Buffer> {
+        match &self.gpu {
+            _ if *array.ty() == weft_kernels::Type::String => {
+                Err(crate::array::string_use("a `String` array stays on the host, and has no wgpu buffer"))
+            }
+            Some(gpu) => gpu.buffer(array, name),
+            None => {
+                let error = Diagnostic::error(format!("an array on the device `{}` has no wgpu buffer", self.name));
+                Err(Error::invalid(
+                    error.help("use a device from `Device::from_wgpu`, or upload the array's `as_bytes`"),
+                ))
+            }
+        }
     }
 
     /// One line for each GPU adapter, with what it supports. They are numbered from 0.

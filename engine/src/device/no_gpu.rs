@@ -7,6 +7,7 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::Target;
 
 use super::{Launch, Mark, Operand, Order, Placement, Route, Traffic, cpu};
+use crate::array::Buffer;
 use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) fn describe_adapters() -> Vec<String> {
@@ -55,6 +56,18 @@ impl Gpu {
     pub fn synchronise(&self) -> Result<()> {
         match self.never {}
     }
+    pub fn leave_in_flight(&self) -> Result<()> {
+        match self.never {}
+    }
+    pub fn poll(&self) -> Result<bool> {
+        match self.never {}
+    }
+    pub fn late_fault(&self) -> Option<Error> {
+        match self.never {}
+    }
+    pub fn start_readback(&self, _: &Buffer) -> Result<Option<Readback>> {
+        match self.never {}
+    }
     pub fn order(&self, _: Order<'_>) -> Result<()> {
         match self.never {}
     }
@@ -75,6 +88,17 @@ impl Gpu {
         _: impl FnOnce() -> Result<super::Compiled>,
     ) -> Result<Compiled> {
         match self.never {}
+    }
+}
+
+pub(crate) enum Readback {}
+
+impl Readback {
+    pub fn has_arrived(&self) -> bool {
+        match *self {}
+    }
+    pub fn finish(self, _: &mut [u8]) -> Result<()> {
+        match self {}
     }
 }
 

@@ -40,7 +40,7 @@ impl Simulation {
     /// ```
     pub fn carry_over(&mut self, earlier: &Simulation, edited: &[&str]) -> Result<()> {
         self.setup()?;
-        if earlier.fault.is_some() {
+        if earlier.known_fault().is_some() {
             return Err(misfit("a fault has left it unspecified".into()));
         }
         self.find_varying();

@@ -204,7 +204,7 @@ impl Simulation {
     }
 }
 
-fn place(name: &str) -> Location {
+pub(super) fn place(name: &str) -> Location {
     Text::from(name).place()
 }
 

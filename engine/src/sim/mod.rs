@@ -34,6 +34,7 @@ mod sparse;
 mod spatial;
 mod split;
 mod state;
+mod submit;
 mod sums;
 mod table_column;
 #[cfg(test)]
@@ -58,7 +59,8 @@ pub use sparse::Sparse;
 pub use spatial::Spatial;
 pub use split::Split;
 use split::Splits;
-use state::{Assumptions, Compiled, Start, State};
+use state::{Assumptions, Compiled, Return, Start, State};
+pub use submit::PendingArray;
 use weft_kernels::Diagnostic;
 
 use crate::device::{Chunks, Device, Traffic, compile_together};
@@ -212,7 +214,7 @@ impl Simulation {
             return Ok(());
         }
         self.compile()?;
-        self.run_stage(Stage::Setup, 1)?;
+        self.run_stage(Stage::Setup, 1, Return::OnceIdle)?;
         self.stages[Stage::Setup as usize].compiled = None;
         self.state.is_set_up = true;
         self.record_starts();
@@ -227,6 +229,10 @@ impl Simulation {
     /// Runs up to `count` steps, after the setup if that is still to do, and returns how many it ran: fewer only if
     /// the condition of [`Simulation::stop_when`] came true. The device is idle when it returns.
     pub fn step(&mut self, count: u64) -> Result<u64> {
+        self.take_steps(count, Return::OnceIdle)
+    }
+
+    fn take_steps(&mut self, count: u64, when: Return) -> Result<u64> {
         self.setup()?;
         let before = self.steps();
         if before == 0 {
@@ -235,7 +241,7 @@ impl Simulation {
         let mut reached = before;
         let mut chunks = Chunks::new(count);
         while let Some(chunk) = chunks.next_on(self.device())? {
-            self.run_stage(Stage::Step, chunk)?;
+            self.run_stage(Stage::Step, chunk, when)?;
             let start = std::mem::replace(&mut reached, self.steps());
             if reached - start < chunk {
                 break;
@@ -247,7 +253,7 @@ impl Simulation {
     /// Runs the finish stage, after the setup if that is still to do.
     pub fn finish(&mut self) -> Result<()> {
         self.setup()?;
-        self.run_stage(Stage::Finish, 1)
+        self.run_stage(Stage::Finish, 1, Return::OnceIdle)
     }
 
     /// Runs one operation now.
@@ -268,7 +274,7 @@ impl Simulation {
             Ok((None, ()))
         })?;
         varying.into_iter().for_each(|id| self.expect_change(id));
-        let result = self.state.run(&mut compiled, 1);
+        let result = self.state.run(&mut compiled, 1, Return::OnceIdle);
         self.remember_fault(result)
     }
 
@@ -305,10 +311,10 @@ impl Simulation {
         Ok(())
     }
 
-    fn run_stage(&mut self, stage: Stage, times: u64) -> Result<()> {
+    fn run_stage(&mut self, stage: Stage, times: u64, when: Return) -> Result<()> {
         self.compile_stage(stage)?;
         let compiled = self.stages[stage as usize].compiled.as_mut();
-        let result = compiled.map_or(Ok(()), |compiled| self.state.run(compiled, times));
+        let result = compiled.map_or(Ok(()), |compiled| self.state.run(compiled, times, when));
         self.remember_fault(result)
     }
 
@@ -346,8 +352,12 @@ impl Simulation {
         result.inspect_err(|error| self.fault = Some(error.clone()).filter(|error| error.kind() != ErrorKind::Invalid))
     }
 
+    fn known_fault(&self) -> Option<Error> {
+        self.fault.clone().or_else(|| self.state.devices.late_fault())
+    }
+
     fn refuse_after_fault(&self) -> Result<()> {
-        let Some(fault) = self.fault.clone() else { return Ok(()) };
+        let Some(fault) = self.known_fault() else { return Ok(()) };
         // No reset of a canceller would let it go on.
         let fault = fault.change_kind(ErrorKind::Cancelled, ErrorKind::Fault);
         Err(fault.map(|fault| Diagnostic {

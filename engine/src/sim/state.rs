@@ -48,6 +48,13 @@ pub(super) struct Assumptions<'a> {
     pub is_profiled: bool,
 }
 
+/// When a run returns, on a GPU.
+#[derive(Clone, Copy)]
+pub(super) enum Return {
+    OnceIdle,
+    OnceSubmitted,
+}
+
 /// What lowering gives besides instructions: the slot of a result if there is one, and anything else that was learnt.
 pub(super) type Lowered<R> = (Option<Slot>, R);
 
@@ -141,6 +148,10 @@ impl State {
         Assumptions { varying, after_setup, .. }: Assumptions,
         work: impl FnOnce(Builder) -> Result<R> + Send,
     ) -> Result<R> {
+        // Lowering runs what is constant, and would take a fault of the steps in flight for its own.
+        if !self.devices.poll()? {
+            self.devices.settle(Ok(()))?;
+        }
         let storage = &self.storage;
         let buffer = |id| &storage.get(id).0;
         let mut builder = Builder::new(Scope {
@@ -158,18 +169,21 @@ impl State {
         on_large_stack(|| Ok(work(builder))).map_err(Error::invalid)?
     }
 
-    pub fn run(&mut self, compiled: &mut Compiled, times: u64) -> Result<()> {
+    pub fn run(&mut self, compiled: &mut Compiled, times: u64, when: Return) -> Result<()> {
         if let Some((_, value)) = compiled.missing_initials.first() {
             return Err(invalid("`initial(..)` has no value until the setup has run", &value.place()));
         }
         let outcome = compiled.systems.run(times, &mut self.storage, &self.console);
-        let outcome = self.devices.settle(outcome);
+        let outcome = match when {
+            Return::OnceIdle => self.devices.settle(outcome),
+            Return::OnceSubmitted => self.devices.leave_in_flight(outcome),
+        };
         compiled.rank.iter().fold(outcome, |outcome, rank| rank.agree(outcome))
     }
 
     /// Runs an expression. Unless it is to be run again, its result is taken and not copied.
     pub fn result(&mut self, compiled: &mut Compiled, is_last_use: bool) -> Result<Buffer> {
-        self.run(compiled, 1)?;
+        self.run(compiled, 1, Return::OnceIdle)?;
         let slot = compiled.result.expect("an expression has a result");
         let result = compiled.systems.with_last_group(|group| {
             if let Some(id) = group.variable(slot) {

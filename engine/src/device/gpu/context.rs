@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::Target;
@@ -27,6 +27,8 @@ pub(crate) struct Context {
     pub(super) pipelines: Mutex<HashMap<String, Arc<Pipeline>>>,
     /// Why the device can no longer be used.
     lost: Arc<OnceLock<String>>,
+    /// Read for each submission, and written while an application needs the queue to itself.
+    submitting: Arc<RwLock<()>>,
 }
 
 impl Context {
@@ -70,6 +72,7 @@ impl Context {
             self_test: SelfTest::default(),
             pipelines: Mutex::default(),
             lost,
+            submitting: Arc::default(),
         };
         context.self_test = SelfTest::of(&context, &context.device.adapter_info())?;
         context.target = adapter::target(features, &context.limits, &context.self_test);
@@ -80,7 +83,10 @@ impl Context {
     pub fn with_baseline_limits(&self) -> Result<Context> {
         match &self.adapter {
             Some(adapter) => Context::open(adapter.clone(), true),
-            None => Context::share(self.device.clone(), self.queue.clone(), true),
+            None => {
+                let context = Context::share(self.device.clone(), self.queue.clone(), true)?;
+                Ok(Context { submitting: self.submitting.clone(), ..context })
+            }
         }
     }
 
@@ -109,6 +115,20 @@ impl Context {
             }
             (None, Err(_)) => Err(lost(self.lost.get_or_init(|| format!("it failed to {}", what())))),
         }
+    }
+
+    pub(super) fn submit(&self, commands: wgpu::CommandBuffer) -> wgpu::SubmissionIndex {
+        let _guard = self.submitting.read().unwrap_or_else(PoisonError::into_inner);
+        self.queue.submit([commands])
+    }
+
+    pub(super) fn pause_submissions<R>(&self, work: impl FnOnce() -> R) -> R {
+        let _guard = self.submitting.write().unwrap_or_else(PoisonError::into_inner);
+        work()
+    }
+
+    pub(super) fn shares_queue(&self, other: &Context) -> bool {
+        Arc::ptr_eq(&self.submitting, &other.submitting)
     }
 
     fn check(&self) -> Result<()> {

@@ -2,6 +2,8 @@
 //!
 //! The host sees only how long all the work between two waits took. That bounds the time of each launch in it, so an
 //! estimate is the lowest such bound so far. If the work took longer than expected, each launch is blamed for the excess.
+//!
+//! Work that the host does not wait for is timed until it is seen to have ended, which may be a frame later.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -53,6 +55,13 @@ struct Slice {
     guesses: Option<u32>,
 }
 
+/// The work between two measurements.
+pub(super) struct Interval {
+    start: Duration,
+    expected: f64,
+    slices: Vec<Slice>,
+}
+
 pub(super) struct Pacer {
     budget: f64,
     /// The expected seconds of the batch that is being recorded, and of all the slices.
@@ -63,6 +72,8 @@ pub(super) struct Pacer {
     slices: Vec<Slice>,
     /// When the first batch since the last measurement was submitted.
     start: Option<Duration>,
+    /// When the last measurement was made.
+    measured: Duration,
 }
 
 impl Estimate {
@@ -85,6 +96,7 @@ impl Pacer {
             unmeasured: 0.0,
             slices: Vec::new(),
             start: None,
+            measured: Duration::ZERO,
         }
     }
 
@@ -136,17 +148,36 @@ impl Pacer {
     /// Learns from the time at which all the slices were found to be done. Those that were skipped say nothing of their
     /// cost: `right_guesses` tells which, and is `None` after a fault.
     pub fn measure(&mut self, now: Duration, right_guesses: Option<u32>) {
+        if let Some(interval) = self.end_interval() {
+            self.learn(interval, now, right_guesses, 0.0);
+        }
+    }
+
+    /// Takes the slices that have been submitted, to be measured later.
+    pub fn end_interval(&mut self) -> Option<Interval> {
+        let start = self.start.take()?;
+        self.unmeasured = 0.0;
+        Some(Interval { start, expected: std::mem::take(&mut self.expected), slices: std::mem::take(&mut self.slices) })
+    }
+
+    /// The same as `measure`, for work that the host did not wait for. The GPU may have been idle for some of the time, so
+    /// nothing is blamed for an excess of less than a budget.
+    pub fn measure_late(&mut self, interval: Interval, now: Duration, has_faulted: bool) {
+        self.learn(interval, now, (!has_faulted).then_some(0), self.budget);
+    }
+
+    fn learn(&mut self, interval: Interval, now: Duration, right_guesses: Option<u32>, tolerance: f64) {
         #[derive(Default)]
         struct Threads {
             recorded: u64,
             run: u64,
         }
-        let Some(start) = self.start.take() else { return };
-        let elapsed = now.saturating_sub(start).as_secs_f64();
-        let excess = elapsed - std::mem::take(&mut self.expected);
-        self.unmeasured = 0.0;
+        let elapsed = now.saturating_sub(interval.start).as_secs_f64();
+        // Earlier work has been blamed for the time that this spent behind it in the queue.
+        let excess = now.saturating_sub(interval.start.max(self.measured)).as_secs_f64() - interval.expected;
+        self.measured = now;
         let mut launches = HashMap::new();
-        for slice in self.slices.drain(..) {
+        for slice in interval.slices {
             let has_run = slice.guesses.zip(right_guesses).is_some_and(|(needed, right)| needed <= right);
             let (_, threads) = launches.entry(Arc::as_ptr(&slice.cost)).or_insert((slice.cost, Threads::default()));
             let count = u64::from(slice.threads.max(FEWEST_THREADS));
@@ -155,7 +186,7 @@ impl Pacer {
         }
         for (cost, threads) in launches.into_values() {
             let mut estimate = lock(&cost);
-            if excess > 0.0 {
+            if excess > tolerance {
                 estimate.seconds += excess / threads.recorded as f64;
             } else if threads.run > 0 {
                 estimate.seconds = estimate.seconds.min(elapsed.max(1e-6) / threads.run as f64);
@@ -266,6 +297,37 @@ mod tests {
         let cost = model.pacer.guess(None, 1 << 22);
         for step in 0..1000 {
             model.launch(&cost, 1 << 22, |_, count| 0.01 * 1.007_f64.powi(step) * count / f64::from(1 << 22));
+        }
+        assert!(model.longest() < 0.3, "the last launch takes ten seconds");
+    }
+
+    /// Leaves the recorded work, and sees its end a frame later, or when it ends if that is later still.
+    fn draw_frame(model: &mut Model) {
+        let start = model.now;
+        model.submit();
+        let interval = model.pacer.end_interval().unwrap();
+        model.now = model.now.max(start + 1.0 / 60.0);
+        model.pacer.measure_late(interval, Duration::from_secs_f64(model.now), false);
+    }
+
+    #[test]
+    fn the_idle_time_between_frames_is_blamed_on_no_launch() {
+        let mut model = Model::new();
+        let costs: Vec<_> = (0..100).map(|_| model.pacer.guess(Some(30), 1 << 16)).collect();
+        for _ in 0..200 {
+            costs.iter().for_each(|cost| _ = model.launch(cost, 1 << 16, |_, _| 1e-5));
+            draw_frame(&mut model);
+        }
+        assert_eq!(model.submissions.len(), 200);
+    }
+
+    #[test]
+    fn a_cost_that_grows_is_followed_without_waits() {
+        let mut model = Model::new();
+        let cost = model.pacer.guess(Some(10), 1 << 22);
+        for step in 0..1000 {
+            model.launch(&cost, 1 << 22, |_, count| 0.01 * 1.007_f64.powi(step) * count / f64::from(1 << 22));
+            draw_frame(&mut model);
         }
         assert!(model.longest() < 0.3, "the last launch takes ten seconds");
     }

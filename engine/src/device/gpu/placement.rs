@@ -9,11 +9,12 @@ use weft_kernels::passes::{Reach, usage};
 
 use super::dispatch::Dispatch;
 use super::exact_sums::{ExactLaunch, Pool};
+use super::resident::Resident;
 use super::state::State;
-use super::{Context, Stream, adapter, fusion, orders, stream};
-use crate::array::Newest;
+use super::{Context, Readback, Stream, adapter, fusion, orders, stream};
+use crate::array::{Buffer, Newest};
 use crate::device::{self, Launch, Mark, Operand, Order, Placement, Role, Route, Traffic, cpu, thread_count};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A stream of commands, and how a device uses it.
 #[derive(Clone)]
@@ -76,6 +77,37 @@ impl Gpu {
     pub fn synchronise(&self) -> Result<()> {
         // After a fault, the launches that would have cleared the accumulators were skipped.
         self.stream.synchronise().inspect_err(|_| self.accumulators.discard())
+    }
+
+    pub fn leave_in_flight(&self) -> Result<()> {
+        self.stream.leave_in_flight()
+    }
+
+    pub fn poll(&self) -> Result<bool> {
+        self.stream.poll()
+    }
+
+    pub fn late_fault(&self) -> Option<Error> {
+        self.stream.late_fault()
+    }
+
+    pub fn start_readback(&self, array: &Buffer) -> Result<Option<Readback>> {
+        Readback::start(&self.stream, array)
+    }
+
+    /// An array's buffer, with all that writes it submitted.
+    pub fn buffer(&self, array: &Buffer, name: &str) -> Result<wgpu::Buffer> {
+        let resident = Resident::of(&self.stream, array, || format!("the array `{name}`"))?;
+        self.stream.with(|state| if state.commands.is_empty() { Ok(()) } else { state.submit(|_| ()).map(drop) })?;
+        Ok(resident.buffer.clone())
+    }
+
+    pub fn shares_queue(&self, other: &Gpu) -> bool {
+        self.stream.context.shares_queue(&other.stream.context)
+    }
+
+    pub fn pause_submissions<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.stream.context.pause_submissions(work)
     }
 
     pub fn order(&self, order: Order<'_>) -> Result<()> {

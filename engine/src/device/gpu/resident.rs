@@ -77,6 +77,8 @@ impl Resident {
         }
         // No binding may be empty.
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        // An application may draw from it.
+        let usage = usage | BufferUsages::VERTEX | BufferUsages::INDEX;
         let usage = if size <= LARGEST_BOUND_VALUE { usage | BufferUsages::UNIFORM } else { usage };
         let buffer = stream.context.buffer(name, size.max(1).next_multiple_of(16), usage)?;
         Ok(Arc::new(Resident { stream: stream.clone(), buffer, batch: AtomicU64::new(0), bindings: OnceLock::new() }))

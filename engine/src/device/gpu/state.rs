@@ -1,18 +1,20 @@
 //! The batch that a stream is recording, and what it has learnt from the GPU's status.
 
+use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use weft_kernels::emit::wgsl::LARGEST_BOUND_VALUE;
 use weft_kernels::emit::wgsl::status::{self, Header};
 use wgpu::{BufferUsages, Limits};
 
+use super::Context;
 use super::commands::{self, Command, Pass, Work};
 use super::control::{self, Control, Operation};
-use super::pace::{Cost, Pacer};
+use super::download::{self, Download, padded};
+use super::pace::{Cost, Interval, Pacer};
 use super::site::Site;
-use super::{Context, context};
 use crate::device::launch::{PrintLog, Record};
 use crate::device::{Mark, Traffic};
 use crate::error::{Error, Result};
@@ -21,6 +23,10 @@ use crate::error::{Error, Result};
 const BATCH: usize = 512;
 /// The launches between two looks at the status, which bounds both the queue and how long a fault goes unseen.
 const MOST_UNCHECKED: usize = 32 * BATCH;
+/// The most runs that the GPU may be behind the host, which has left them without waiting.
+const MOST_IN_FLIGHT: usize = 16;
+/// A launch's id must stay below those of the marks. Ids start again after each wait for all launches.
+const MOST_RETIRED: usize = 1 << 30;
 /// The bytes for the launch records of one batch.
 const RECORDS_SIZE: usize = 1 << 18;
 /// And for those of its seals: at most one for each dispatch, and the last.
@@ -62,8 +68,13 @@ pub(super) struct State {
     pub batch: u64,
     pub commands: Vec<Command>,
     record_bytes: Vec<u8>,
-    /// The launches since the last look at the status. A launch's id is its position here, from 1.
+    /// The launches that may yet turn out to have faulted. A launch's id is `retired` plus its position here, from 1.
     sites: Vec<Arc<Site>>,
+    retired: usize,
+    in_flight: VecDeque<InFlight>,
+    /// Whether a run in flight has faulted, and then its fault. It is kept, since whoever finds it may have no use for it.
+    is_fault_late: bool,
+    pub late_fault: Option<Error>,
     /// What went wrong, until `synchronise` reports it.
     pub failure: Option<Error>,
     pub traffic: Traffic,
@@ -73,11 +84,14 @@ pub(super) struct State {
 /// Some ranges of whole words of a buffer, and where their bytes go.
 type Wanted<'a> = (&'a wgpu::Buffer, &'a [Range<usize>], &'a mut [u8]);
 
-pub(super) fn padded(start: usize, bytes: &[u8]) -> Range<usize> {
-    start..start + bytes.len().next_multiple_of(4)
+/// A run that the host has submitted and left.
+struct InFlight {
+    /// The status's header after it.
+    status: Download,
+    /// The id of its last launch.
+    last_launch: usize,
+    timing: Option<Interval>,
 }
-
-const STAGING: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
 
 impl State {
     pub fn new(context: Arc<Context>, budget: Option<Duration>) -> Result<State> {
@@ -90,7 +104,7 @@ impl State {
             records,
             status,
             zeros: context.buffer("zeros", LARGEST_BOUND_VALUE, BufferUsages::UNIFORM)?,
-            staging: context.buffer("results", 1 << 12, STAGING)?,
+            staging: download::staging_buffer(&context, 1 << 12)?,
             unbound: control.bind(&context, &[])?,
             control,
             dispatched: 0,
@@ -107,6 +121,10 @@ impl State {
             commands: Vec::new(),
             record_bytes: Vec::new(),
             sites: Vec::new(),
+            retired: 0,
+            in_flight: VecDeque::new(),
+            is_fault_late: false,
+            late_fault: None,
             failure: None,
             traffic: Traffic::default(),
             compile_time: Duration::ZERO,
@@ -121,16 +139,29 @@ impl State {
     }
 
     pub fn has_unchecked_launches(&self) -> bool {
-        !self.sites.is_empty()
+        !self.sites.is_empty() || self.has_runs_in_flight()
+    }
+
+    pub fn has_runs_in_flight(&self) -> bool {
+        !self.in_flight.is_empty()
+    }
+
+    fn last_launch(&self) -> usize {
+        self.retired + self.sites.len()
+    }
+
+    fn forget_launches(&mut self) {
+        self.sites.clear();
+        self.retired = 0;
     }
 
     /// Notes a launch, and gives its id.
     pub fn begin(&mut self, site: &Arc<Site>) -> Result<u32> {
-        if self.sites.len() >= MOST_UNCHECKED || self.has_faulted {
+        if self.sites.len() >= MOST_UNCHECKED || self.retired >= MOST_RETIRED || self.has_faulted {
             self.read(None)?;
         }
         self.sites.push(site.clone());
-        Ok(self.sites.len() as u32)
+        Ok(self.last_launch() as u32)
     }
 
     /// How many of a launch's next threads may be dispatched at once, up to `most`. The present batch has time for them.
@@ -234,7 +265,7 @@ impl State {
                 passes.iter().for_each(|pass| pass.encode(&mut encoder, &self.records));
                 finish(&mut encoder);
                 context.queue.write_buffer(&self.records, 0, &self.record_bytes);
-                context.queue.submit([encoder.finish()])
+                context.submit(encoder.finish())
             },
         );
         self.record_bytes.clear();
@@ -243,47 +274,80 @@ impl State {
         submission
     }
 
-    /// Runs every command, and fetches the status's header and the wanted bytes in the same round trip.
-    fn fetch(&mut self, wanted: Option<Wanted<'_>>) -> Result<Header> {
-        let size = wanted.as_ref().map_or(0, |(_, _, bytes)| bytes.len().next_multiple_of(8));
-        let (head, end) = (status::HEADER_SIZE as u64, (status::HEADER_SIZE + size) as u64);
-        if self.staging.size() < end {
-            self.staging = self.context.buffer("results", status::HEADER_SIZE + size.next_power_of_two(), STAGING)?;
-        }
-        let (status, staging) = (self.status.clone(), self.staging.clone());
+    /// Submits the batch, followed by copies of the status's header and of some ranges of a buffer.
+    pub fn start_download(
+        &mut self,
+        staging: wgpu::Buffer,
+        source: Option<(&wgpu::Buffer, &[Range<usize>])>,
+    ) -> Result<Download> {
+        let status = self.status.clone();
+        let mut end = status::HEADER_SIZE as u64;
         let submission = self.submit(|encoder| {
-            encoder.copy_buffer_to_buffer(&status, 0, &staging, 0, head);
-            if let Some((buffer, ranges, _)) = &wanted {
-                ranges.iter().fold(head, |at, range| {
-                    encoder.copy_buffer_to_buffer(buffer, range.start as u64, &staging, at, range.len() as u64);
-                    at + range.len() as u64
-                });
+            encoder.copy_buffer_to_buffer(&status, 0, &staging, 0, end);
+            let Some((buffer, ranges)) = source else { return };
+            for range in ranges {
+                encoder.copy_buffer_to_buffer(buffer, range.start as u64, &staging, end, range.len() as u64);
+                end += range.len() as u64;
             }
         })?;
-        let (sender, mapped) = mpsc::channel();
-        let device = &self.context.device;
-        let header = self.context.attempt(
-            || "finish its work".into(),
-            || {
-                staging.map_async(wgpu::MapMode::Read, ..end, move |result| _ = sender.send(result));
-                device.poll(wgpu::PollType::Wait { submission_index: Some(submission), timeout: None }).ok()?;
-                mapped.recv().ok()?.ok()?;
-                let view = staging.get_mapped_range(..end).ok()?;
-                if let Some((_, _, bytes)) = wanted {
-                    bytes.copy_from_slice(&view[status::HEADER_SIZE..][..bytes.len()]);
+        Download::start(&self.context, staging, end, submission, self.sealed)
+    }
+
+    /// Ends a run without waiting for it. Its fault is found by a later call.
+    pub fn leave_in_flight(&mut self) -> Result<()> {
+        let covered = self.in_flight.back().map_or(self.retired, |run| run.last_launch);
+        if self.last_launch() > covered || !self.commands.is_empty() {
+            let status = self.start_download(download::staging_buffer(&self.context, 0)?, None)?;
+            let timing = self.pacer.as_mut().and_then(Pacer::end_interval);
+            self.in_flight.push_back(InFlight { status, last_launch: self.last_launch(), timing });
+        }
+        self.poll()
+    }
+
+    /// Checks the runs in flight that have ended, and waits only if too many have not.
+    pub fn poll(&mut self) -> Result<()> {
+        while let Some(oldest) = self.in_flight.front() {
+            if !oldest.status.has_arrived(&self.context) {
+                if self.in_flight.len() <= MOST_IN_FLIGHT {
+                    break;
                 }
-                let header = Header::read(&view);
-                drop(view);
-                staging.unmap();
-                Some(header)
-            },
-        )?;
-        let header = header.ok_or_else(|| context::lost("it returned no results"))?;
-        if header.completed != self.sealed {
-            let missing = self.sealed.wrapping_sub(header.completed);
-            return Err(context::lost(&format!(
-                "its driver dropped work, and the last {missing} dispatches are in doubt"
-            )));
+                self.traffic.waits += 1;
+            }
+            self.retire_oldest()?;
+        }
+        if self.has_faulted { self.read(None).map(drop) } else { Ok(()) }
+    }
+
+    fn retire_oldest(&mut self) -> Result<()> {
+        let Some(run) = self.in_flight.pop_front() else { return Ok(()) };
+        // A run leaves no mark behind, so this can only be a launch's id.
+        let has_faulted = run.status.finish(&self.context, &mut [])?.failed != 0;
+        if let (Some(pacer), Some(timing)) = (&mut self.pacer, run.timing) {
+            pacer.measure_late(timing, self.epoch.elapsed(), has_faulted);
+        }
+        if has_faulted {
+            self.has_faulted = true;
+            self.is_fault_late = true;
+        } else {
+            self.sites.drain(..run.last_launch - self.retired);
+            self.retired = run.last_launch;
+        }
+        Ok(())
+    }
+
+    /// Runs every command, and fetches the status's header and the wanted bytes in the same round trip.
+    fn fetch(&mut self, wanted: Option<Wanted<'_>>) -> Result<Header> {
+        let (source, bytes) = match wanted {
+            Some((buffer, ranges, bytes)) => (Some((buffer, ranges)), bytes),
+            None => (None, &mut [][..]),
+        };
+        if self.staging.size() < (status::HEADER_SIZE + bytes.len()) as u64 {
+            self.staging = download::staging_buffer(&self.context, bytes.len().next_power_of_two())?;
+        }
+        self.traffic.waits += 1;
+        let header = self.start_download(self.staging.clone(), source)?.finish(&self.context, bytes)?;
+        while self.has_runs_in_flight() {
+            self.retire_oldest()?;
         }
         self.fetched_before = self.batch;
         self.mark = control::decode(header.failed);
@@ -298,12 +362,17 @@ impl State {
     /// Like `fetch`, and a fault is an error. The stream can be used again after that.
     pub fn read(&mut self, wanted: Option<Wanted<'_>>) -> Result<Header> {
         let header = self.fetch(wanted)?;
-        let site = (header.failed as usize).checked_sub(1).and_then(|index| self.sites.get(index)).cloned();
-        self.sites.clear();
+        let site =
+            (header.failed as usize).checked_sub(self.retired + 1).and_then(|index| self.sites.get(index)).cloned();
+        self.forget_launches();
         let Some(site) = site else { return Ok(header) };
         let entries = self.entries(header.faults)?;
         self.clear_status()?;
-        Err(site.fault(entries, header.cut))
+        let fault = site.fault(entries, header.cut);
+        if std::mem::take(&mut self.is_fault_late) {
+            self.late_fault = Some(fault.clone());
+        }
+        Err(fault)
     }
 
     /// Waits for the last launch, and adds what it printed, even if it faulted.
@@ -315,14 +384,14 @@ impl State {
         if self.has_faulted {
             return self.read(None).map(drop);
         }
-        self.sites.clear();
+        self.forget_launches();
         if header.line_count > 0 { self.clear_status() } else { Ok(()) }
     }
 
     fn entries(&mut self, region: Range<usize>) -> Result<Vec<Record>> {
         let mut bytes = vec![0; region.len()];
         if !region.is_empty() {
-            self.fetch(Some((&self.status.clone(), &[padded(region.start, &bytes)], &mut bytes)))?;
+            self.fetch(Some((&self.status.clone(), &[padded(region.start, bytes.len())], &mut bytes)))?;
         }
         Ok(status::entries(&bytes).map(|(thread, message, values)| Record { thread, message, values }).collect())
     }

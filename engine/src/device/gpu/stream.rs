@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use weft_kernels::Diagnostic;
 
+use super::download::padded;
 use super::pace::DEFAULT_BUDGET;
-use super::state::{State, padded};
+use super::state::State;
 use super::{Context, device_error, lock};
 use crate::device::Traffic;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// The most bytes that move at once, and so the most memory that moving takes.
 const CHUNK: usize = 1 << 25;
@@ -57,6 +58,28 @@ impl Stream {
         self.wait().inspect_err(|_| lock(&self.state).iter_mut().for_each(State::recover))
     }
 
+    /// Submits what has been recorded, and returns without waiting for it.
+    pub fn leave_in_flight(&self) -> Result<()> {
+        if lock(&self.state).is_none() { Ok(()) } else { self.with(State::leave_in_flight) }
+    }
+
+    /// Whether all that was left in flight has ended. It fails if one of those launches has.
+    pub fn poll(&self) -> Result<bool> {
+        if !lock(&self.state).as_ref().is_some_and(State::has_runs_in_flight) {
+            return Ok(true);
+        }
+        self.with(|state| state.poll().map(|()| !state.has_runs_in_flight()))
+    }
+
+    /// The fault of a launch that was left in flight, once that has been found.
+    pub fn late_fault(&self) -> Option<Error> {
+        lock(&self.state).as_ref()?.late_fault.clone()
+    }
+
+    pub(super) fn count_wait(&self) {
+        lock(&self.state).iter_mut().for_each(|state| state.traffic.waits += 1);
+    }
+
     pub fn traffic(&self) -> Traffic {
         lock(&self.state).as_ref().map_or_else(Traffic::default, |state| state.traffic)
     }
@@ -100,7 +123,7 @@ impl Stream {
             state.traffic.bytes_to_host += bytes.len() as u64;
             let mut chunks = bytes.chunks_mut(CHUNK).enumerate();
             chunks.try_for_each(|(index, chunk)| {
-                state.read(Some((buffer, &[padded(index * CHUNK, chunk)], chunk))).map(drop)
+                state.read(Some((buffer, &[padded(index * CHUNK, chunk.len())], chunk))).map(drop)
             })
         })
     }

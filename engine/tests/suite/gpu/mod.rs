@@ -6,6 +6,7 @@ mod conditions;
 #[cfg(feature = "cli")]
 mod fallbacks;
 mod fusion;
+mod in_flight;
 #[cfg(feature = "gpu")]
 mod inner_loops;
 mod language;
