@@ -84,8 +84,8 @@ impl Kernel {
     /// Runs it in place over an application's own components, with a thread for each entity of the query.
     ///
     /// The query's components are its first arguments, and `rest` are the others. A component of one field, such as
-    /// `Position(Vec3)`, is seen as that field unless the kernels declare the struct. A component that the kernel has
-    /// code to write is marked as changed for every entity of the query, and any other for none.
+    /// `Position(Vec3)`, is seen as that field unless the kernels declare the struct. A component is marked as
+    /// changed for the entities whose thread writes it, as it is through a `Mut`.
     ///
     /// A thread sees only its own table of the query. So the kernel may reach these arrays only at `tid()`, and may use
     /// `tid()` for nothing else: any other kernel would see one archetype and miss the rest, and is refused.
@@ -101,8 +101,19 @@ impl Kernel {
             let error = invalid("a kernel needs components that lie side by side", &self.shared.definition.place);
             with_help(error, "keep components that are stored in sparse sets out of the query and its filter")
         })?;
+        self.launch_tables(tables, rest)
+    }
+
+    /// Does what [`Kernel::launch_each`] does, over tables that you choose. Each is a tuple of columns, such as an item of
+    /// `Query::contiguous_iter_mut`, or a slice of one.
+    pub fn launch_tables<'a>(
+        &mut self,
+        tables: impl IntoIterator<Item = impl Into<Arguments<'a>>>,
+        rest: impl Into<Arguments<'a>>,
+    ) -> Result<()> {
+        let tables = tables.into_iter().map(Into::into);
         let rest = rest.into().supply()?;
-        self.with_launcher(|launcher, components| launcher.launch_each(components, tables.map(Into::into), rest))
+        self.with_launcher(|launcher, components| launcher.launch_each(components, tables, rest))
     }
 
     fn with_launcher(&self, launch: impl FnOnce(&mut Launcher, &mut Components) -> Result<()>) -> Result<()> {

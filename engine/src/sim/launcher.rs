@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use weft_kernels::passes::Writers;
 use weft_kernels::{Argument as ArgumentType, Diagnostic, Location, Parameter, Template, Type, ir};
 
 use super::Kernels;
@@ -39,12 +40,15 @@ pub(super) struct Launcher {
 
 pub(super) struct Instance {
     arguments: Vec<ArgumentType>,
+    /// How many of them a query supplies.
+    columns: usize,
     fast_math: bool,
     pub kernel: Arc<ir::Kernel>,
     /// By `typical_shape`, the latest first.
     pub compiled: Vec<(Vec<usize>, Compiled)>,
-    /// Whether it writes each of the first parameters, once it is known that a query may supply those.
-    pub written_columns: Vec<bool>,
+    /// Who writes each column, once it is known that a query may supply those. For each that only some threads write,
+    /// `kernel` then has the two further parameters of `passes::tick_writes`.
+    pub writers: Vec<Writers>,
     /// One for each argument that is a grid, a mesh or a `Bvh`, in order.
     pub structures: Vec<Built>,
 }
@@ -173,11 +177,11 @@ impl Launcher {
 
     pub fn launch(&mut self, shape: Option<&[usize]>, arguments: &mut [Supplied<'_>]) -> Result<()> {
         let types = arguments.iter().map(|argument| self.describe(argument)).collect::<Result<ArgumentTypes>>()?;
-        let instance = self.instantiate(&types)?;
+        let instance = self.instantiate(&types, 0)?;
         let shape = shape.map_or_else(|| default_shape(arguments), Dims::from_slice);
         self.prepare(instance, &shape)?;
         self.fit(instance, 0, arguments)?;
-        self.run(instance, &shape, arguments)
+        self.run(instance, &shape, arguments, &mut [])
     }
 
     pub fn describe(&mut self, argument: &Supplied<'_>) -> Result<ArgumentType> {
@@ -213,10 +217,11 @@ impl Launcher {
         }
     }
 
-    /// The position in `instances` of the one for arguments of these types.
-    pub fn instantiate(&mut self, types: &[ArgumentType]) -> Result<usize> {
+    /// The position in `instances` of the one for arguments of these types, which start with that many columns of a query.
+    pub fn instantiate(&mut self, types: &[ArgumentType], columns: usize) -> Result<usize> {
         let fast_math = self.fast_math;
-        if let Some(index) = self.instances.iter().position(|it| it.fast_math == fast_math && it.arguments == types) {
+        let is_wanted = |it: &Instance| it.fast_math == fast_math && it.columns == columns && it.arguments == types;
+        if let Some(index) = self.instances.iter().position(is_wanted) {
             return Ok(index);
         }
         let Definition { name, place, templates, .. } = &*self.definition;
@@ -236,10 +241,11 @@ impl Launcher {
         let (_, instance) = Template::instantiate(&overloads).map_err(Error::invalid)?;
         self.instances.push(Instance {
             arguments: types.to_vec(),
+            columns,
             fast_math,
             kernel: instance.compile(fast_math).map_err(Error::invalid)?,
             compiled: Vec::new(),
-            written_columns: Vec::new(),
+            writers: Vec::new(),
             structures: Vec::new(),
         });
         Ok(self.instances.len() - 1)
@@ -297,10 +303,17 @@ impl Launcher {
         Ok(())
     }
 
-    /// Runs the code that was last prepared, and waits for it.
-    pub fn run(&mut self, instance: usize, shape: &[usize], arguments: &mut [Supplied<'_>]) -> Result<()> {
+    /// Runs the code that was last prepared, and waits for it. `ticks` are for the parameters of `passes::tick_writes`.
+    pub fn run(
+        &mut self,
+        instance: usize,
+        shape: &[usize],
+        arguments: &mut [Supplied<'_>],
+        ticks: &mut [[Buffer; 2]],
+    ) -> Result<()> {
         let Instance { compiled, structures, .. } = &mut self.instances[instance];
         let mut operands = operands(arguments, structures);
+        operands.extend(ticks.iter_mut().flat_map(|[ticks, tick]| [Operand::Write(ticks), Operand::Read(tick)]));
         let result = compiled[0].1.run(shape, 1, &mut operands, &[None], &mut self.printed);
         let fetched = |()| operands.iter().try_for_each(|operand| operand.buffer().fetch());
         self.devices.settle(result.map_err(|fault| fault.error).and_then(fetched))

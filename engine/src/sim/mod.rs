@@ -39,6 +39,7 @@ mod sums;
 mod table_column;
 #[cfg(test)]
 mod tests;
+mod ticks;
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};

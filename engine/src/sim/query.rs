@@ -3,15 +3,17 @@
 
 use std::any::TypeId;
 use std::ops::Range;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weft_kernels::passes::{Reach, usage};
-use weft_kernels::{Argument as ArgumentType, Location, Type, ir};
+use weft_kernels::passes::{Reach, Writers, tick_writes, usage, writers};
+use weft_kernels::{Argument as ArgumentType, Location, Scalar, Type, ir};
 
 use super::arguments::{Argument, Arguments, Given, Passed, Supplied};
 use super::launcher::{ArgumentTypes, Instance, Launcher, default_shape, operands};
-use super::table_column::{PendingTicks, RustType, TableColumn};
-use crate::array::Borrowed;
+use super::table_column::{RustType, TableColumn};
+use super::ticks::{KernelTicks, PendingTicks, mark_row};
+use crate::array::{Borrowed, Buffer};
 use crate::device::{RawArray, Tables};
 use crate::error::Result;
 use crate::expr::{invalid, with_help};
@@ -68,6 +70,9 @@ impl Launcher {
                 self.launch_table(table.into_each(), &mut rest)?;
                 continue;
             }
+            if table.columns[0].as_ref().is_some_and(|column| column.values.len() == 0) {
+                continue;
+            }
             if width == 0 {
                 width = table.columns.iter().flatten().count();
                 columns.reserve(width * most_tables);
@@ -110,9 +115,10 @@ impl Launcher {
         }
         self.fit(instance, width, &mut rest)?;
 
-        let Instance { compiled, written_columns, structures, .. } = &mut self.instances[instance];
+        let Instance { compiled, writers, structures, .. } = &mut self.instances[instance];
         let mut arrays: SmallVec<[RawArray; 8]> = SmallVec::with_capacity(columns.len());
         let mut pending: SmallVec<[Option<PendingTicks>; 8]> = SmallVec::with_capacity(columns.len());
+        let mut set_by_kernel: Vec<KernelTicks> = Vec::new();
         let mut lent: Vec<Borrowed> = Vec::new();
         for (TableColumn { values, ticks }, position) in columns.into_iter().zip((0..width).cycle()) {
             let mut array = values.raw();
@@ -125,8 +131,16 @@ impl Launcher {
                 lent.push(borrowed);
             }
             arrays.push(array);
-            pending.push(ticks.filter(|_| written_columns[position]).and_then(PendingTicks::new));
+            pending.push(match writers[position] {
+                Writers::None => None,
+                Writers::All => ticks.and_then(PendingTicks::new),
+                Writers::Some => {
+                    set_by_kernel.push(KernelTicks::new(ticks.expect("a column that is writable has ticks")));
+                    None
+                }
+            });
         }
+        let trailing: Vec<RawArray> = set_by_kernel.iter_mut().flat_map(KernelTicks::arguments).collect();
         let before_rows = &|table: usize, rows: Range<usize>| {
             for ticks in pending[table * width..][..width].iter().flatten() {
                 // SAFETY: `run_tables` names each row once.
@@ -135,10 +149,13 @@ impl Launcher {
         };
         let code = compiled[0].1.as_cpu_mut().expect("other code has been launched table by table");
         let mut operands = operands(&mut rest, structures);
+        let tables = Tables { width, columns: &arrays, trailing: &trailing, before_rows };
         // SAFETY: `plan_query` has checked the rank, the number of entities and that threads keep to their own index.
         // Each column has its parameter's type and alignment, and is writable if that is mutable. The query's borrows,
-        // which keep the columns apart, last through this call, as does `lent`.
-        unsafe { code.run_tables(Tables { width, columns: &arrays, before_rows }, &mut operands, &mut self.printed) }
+        // which keep the columns apart, last through this call, as does `lent`. The same holds for the ticks.
+        let outcome = unsafe { code.run_tables(tables, &mut operands, &mut self.printed) };
+        set_by_kernel.into_iter().for_each(KernelTicks::finish);
+        outcome
     }
 
     /// A launch for one table. `arguments` holds those that follow the table's, before and after.
@@ -167,27 +184,47 @@ impl Launcher {
         let shape = default_shape(arguments);
         let instance = self.plan_query(&types, width, shape.iter().product())?;
         self.fit(instance, 0, arguments)?;
-        for (ticks, &is_written) in all_ticks.iter_mut().zip(&self.instances[instance].written_columns) {
-            if let Some(ticks) = ticks.as_mut().filter(|_| is_written) {
-                ticks.mark_all_as_changed();
+        // For each column that only some threads write, the kernel stores a 1 in their rows of an array of zeros.
+        let mut flags = Vec::new();
+        let mut flagged_ticks = Vec::new();
+        for ((ticks, writers), argument) in
+            all_ticks.into_iter().zip(&self.instances[instance].writers).zip(&*arguments)
+        {
+            match (writers, argument) {
+                (Writers::All, _) => ticks.into_iter().for_each(|mut ticks| ticks.mark_all_as_changed()),
+                (Writers::Some, Supplied::Given(column)) => {
+                    let zeros = Buffer::zeros(Type::Scalar(Scalar::U32), column.buffer().shape())?;
+                    flags.push([zeros, Buffer::of_value(1_u32)?]);
+                    flagged_ticks.push(ticks);
+                }
+                _ => {}
             }
         }
-        self.run(instance, &shape, arguments)?;
+        let outcome = self.run(instance, &shape, arguments, &mut flags);
+        for (ticks, [flags, _]) in flagged_ticks.into_iter().zip(&flags) {
+            let Some(mut ticks) = ticks else { continue };
+            // A GPU that has lost the flags has reported that.
+            let flags = flags.as_slice::<u32>().unwrap_or_default();
+            (0..flags.len()).filter(|&row| flags[row] != 0).for_each(|row| mark_row(&mut ticks, row));
+        }
         arguments.drain(..width);
-        Ok(())
+        outcome
     }
 
     /// Finds the instance whose first `width` arguments come from a query, and prepares its code.
     fn plan_query(&mut self, types: &[ArgumentType], width: usize, entities: usize) -> Result<usize> {
-        let instance = self.instantiate(types)?;
-        let Instance { kernel, written_columns, .. } = &mut self.instances[instance];
-        if written_columns.len() != width {
+        let instance = self.instantiate(types, width)?;
+        let Instance { kernel, writers: column_writers, .. } = &mut self.instances[instance];
+        if column_writers.len() != width {
             if types[..width].iter().any(|ty| matches!(ty, ArgumentType::Spatial(_) | ArgumentType::Sparse(_))) {
                 let error = invalid("a query can supply only arrays and values", &self.definition.place);
                 return Err(with_help(error, "pass a grid, a mesh, a `Bvh` or a sparse matrix after the query"));
             }
             check_own_index(kernel, width, &self.definition.place)?;
-            *written_columns = usage(kernel)[..width].iter().map(|usage| usage.writes() != Reach::Nothing).collect();
+            *column_writers = (0..width).map(|column| writers(kernel, column)).collect();
+            for column in (0..width).filter(|&column| column_writers[column] == Writers::Some) {
+                tick_writes(Arc::make_mut(kernel), column);
+            }
         }
         self.prepare(instance, &[entities.max(FEWEST_PLANNED)])?;
         Ok(instance)

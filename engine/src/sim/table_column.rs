@@ -3,10 +3,9 @@
 
 use std::any::TypeId;
 use std::marker::PhantomData;
-use std::ops::Range;
 use std::slice;
 
-use bevy_ecs::change_detection::{ContiguousComponentTicksMut, ContiguousMut, Tick};
+use bevy_ecs::change_detection::{ContiguousComponentTicksMut, ContiguousMut};
 
 use crate::array::{Borrowed, Element, ElementType};
 use crate::device::RawArray;
@@ -99,41 +98,5 @@ unsafe fn lend<T: Element>(start: *mut u8, len: usize, is_writable: bool) -> Res
             true => Borrowed::write(slice::from_raw_parts_mut(start.cast::<T>(), len), &[len]),
             false => Borrowed::read(slice::from_raw_parts(start.cast::<T>(), len), &[len]),
         }
-    }
-}
-
-/// The change ticks of a column that is about to be written, for the threads that write it to set.
-pub(super) struct PendingTicks<'a> {
-    start: *mut Tick,
-    len: usize,
-    this_run: Tick,
-    slice: PhantomData<&'a mut [Tick]>,
-}
-
-// SAFETY: `&self` reaches the ticks only in `mark`, whose callers keep to rows of their own.
-unsafe impl Sync for PendingTicks<'_> {}
-
-impl<'a> PendingTicks<'a> {
-    /// There are none if it had to mark them all at once, as when bevy records who changed each.
-    pub fn new(mut ticks: ContiguousComponentTicksMut<'a>) -> Option<PendingTicks<'a>> {
-        if ticks.changed_by().into_option().is_some() {
-            ticks.mark_all_as_changed();
-            return None;
-        }
-        // This sets the tick that sums up the whole column, and no row's.
-        ticks.reborrow().slice(0..0).mark_all_as_changed();
-        let this_run = ticks.this_run();
-        let changed = ticks.changed_mut();
-        let len = changed.len();
-        Some(PendingTicks { start: changed.as_mut_ptr(), len, this_run, slice: PhantomData })
-    }
-
-    /// # Safety
-    ///
-    /// No other thread marks any of these rows meanwhile.
-    pub unsafe fn mark(&self, rows: Range<usize>) {
-        assert!(rows.start <= rows.end && rows.end <= self.len);
-        // SAFETY: the rows lie in a slice that is borrowed for `'a`, and the caller has them to itself.
-        unsafe { slice::from_raw_parts_mut(self.start.add(rows.start), rows.len()) }.fill(self.this_run);
     }
 }

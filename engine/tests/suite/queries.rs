@@ -6,7 +6,7 @@ use weft::bevy_ecs::query::QueryState;
 use weft::bevy_ecs::{self, prelude::*};
 use weft::{Device, Element, ErrorKind, Kernel, Kernels};
 
-use crate::allocations;
+use crate::{allocations, support};
 
 const KERNELS: &str = r#"
     struct Cargo { is_full: bool, mass: f64 }
@@ -25,6 +25,13 @@ const KERNELS: &str = r#"
 
     #[kernel]
     fn load(cargo: &mut Array<Cargo>, place: &Array<i32>) { cargo[tid()] = Cargo { is_full: true, mass: place[tid()] as f64 }; }
+
+    #[kernel]
+    fn sift(place: &mut Array<i32>, speed: &mut Array<i32>, count: &mut Array<i32>, every: i32) {
+        let i = tid();
+        if place[i] % every == 0 { place[i] = place[i]; count[0] += 1; }
+        for _ in 0..place[i] % 2 { speed[i] += 1; }
+    }
 
     #[kernel]
     fn flag(place: &mut Array<i32>, is_tagged: bool) { place[tid()] = is_tagged as i32; }
@@ -154,6 +161,45 @@ fn padded_components_and_values_of_a_table_reach_the_kernel() {
         assert_eq!(flags, [0, 0, 0, 1, 1, 0, 0, 0, 0]);
         assert_eq!(changed::<Place>(&mut world), 9);
     }
+}
+
+#[test]
+fn only_the_entities_whose_thread_writes_a_component_are_marked() {
+    fn marked<T: Component>(world: &mut World) -> Vec<i32> {
+        let mut places: Vec<i32> = world.query_filtered::<&Place, Changed<T>>().iter(world).map(|it| it.0).collect();
+        places.sort();
+        places
+    }
+    let threaded = [Device::cpu(), Device::portable()].map(|device| device.with_threads(3).unwrap());
+    for device in threaded.into_iter().chain([Device::sanitizer()]).chain(support::gpu()) {
+        let (mut world, _) = world_of([1, 2500, 3, 496]);
+        let mut sift = kernel("sift", &device);
+        let mut count = vec![0];
+        let mut query = world.query::<(&mut Place, &mut Speed)>();
+        sift.launch_each(&mut query.query_mut(&mut world), (&mut count, 3)).unwrap();
+        assert_eq!(marked::<Place>(&mut world), Vec::from_iter((0..3000).step_by(3)));
+        assert_eq!(marked::<Speed>(&mut world), Vec::from_iter((1..3000).step_by(2)));
+
+        // The same argument types, with no query and so no ticks.
+        sift.launch((&mut vec![3, 4], &mut vec![0, 0], &mut count, 3)).unwrap();
+        assert_eq!(count, [1001]);
+    }
+}
+
+#[test]
+fn chosen_tables_run_and_may_be_empty() {
+    let (mut world, _) = world_of([3, 2, 4]);
+    let mut moving = world.query::<(&mut Place, &Speed)>();
+    let mut moving = moving.query_mut(&mut world);
+    let tables = moving.contiguous_iter_mut().unwrap().map(|(place, speed)| {
+        let rows = if speed.len() == 2 { 0 } else { 2 };
+        (place.slice(0..rows as u32), &speed[..rows])
+    });
+    kernel("drift", &Device::portable()).launch_tables(tables, 10).unwrap();
+    let mut places: Vec<i32> = world.query::<&Place>().iter(&world).map(|place| place.0).collect();
+    places.sort();
+    assert_eq!(places, [0, 2, 3, 4, 7, 8, 11, 55, 66]);
+    assert_eq!(changed::<Place>(&mut world), 4);
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod row_reach;
 pub mod shard;
 mod shorten;
 mod stack;
+mod tick_writes;
 mod usage;
 mod waiting;
 
@@ -30,6 +31,7 @@ pub use repeatable::{faults_ignore_arrays, faults_repeat};
 pub use row_reach::{Known, Offsets, Ring, RowReach, row_reach};
 pub use shorten::shorten;
 pub use stack::{Masking, can_stack, stack};
+pub use tick_writes::{Writers, tick_writes, writers};
 pub use usage::{OwnAxes, Reach, Usage, usage, writes_apart};
 pub use waiting::{WaitingLoop, waiting_loops};
 

@@ -14,12 +14,14 @@ use crate::array::element_count;
 use crate::device::launch::{Operand, PrintLog, Record};
 use crate::error::Result;
 
-/// The first arguments of a launch, for each table.
+/// The first and last arguments of a launch, for each table.
 pub(crate) struct Tables<'a> {
     /// How many columns a table has.
     pub width: usize,
     /// Table after table. Those of one table have the same length.
     pub columns: &'a [RawArray],
+    /// Table after table, the same number for each: the arguments that follow `rest`.
+    pub trailing: &'a [RawArray],
     /// Told the table and the rows that are about to run. No row is named twice.
     pub before_rows: &'a (dyn Fn(usize, Range<usize>) + Sync),
 }
@@ -30,10 +32,11 @@ impl Compiled {
     ///
     /// # Safety
     ///
-    /// This is one launch of rank 1, whose parameters take the columns and then `rest`, in order. Its threads reach the
-    /// columns only at their own index. Each column is what `Body::run` requires for its parameter.
+    /// This is one launch of rank 1, whose parameters take the columns, `rest` and the trailing arguments, in order. Its
+    /// threads reach a table's arrays only at their own index. Each is what `Body::run` requires for its parameter, and no
+    /// trailing one is summed into.
     pub unsafe fn run_tables(&mut self, tables: Tables, rest: &mut [Operand<'_>], printed: &mut String) -> Result<()> {
-        let Tables { width, columns, before_rows } = tables;
+        let Tables { width, columns, trailing, before_rows } = tables;
         let mut starts: SmallVec<[usize; 8]> = SmallVec::with_capacity(columns.len() / width + 1);
         let mut threads = 0;
         for table in columns.chunks(width) {
@@ -42,7 +45,8 @@ impl Compiled {
         }
         starts.push(threads);
         element_count(&[threads])?;
-        for binding in self.bindings.iter().filter(|binding| binding.operand >= width) {
+        let rest_end = width + rest.len();
+        for binding in self.bindings.iter().filter(|binding| (width..rest_end).contains(&binding.operand)) {
             binding.bind(&mut rest[binding.operand - width], &mut self.stages)?;
         }
 
@@ -57,6 +61,7 @@ impl Compiled {
         let chunks = Chunks::new([threads as i32, 1, 1, 1], most, self.workers.count());
         let Stage { launch, body, arrays } = &self.stages.each[0];
         let params = launch.arguments.len();
+        let trailing_width = params - rest_end;
         let faults = &self.faults;
         let log = Mutex::new(&mut self.log);
         self.workers.share_out(chunks.count, &|chunk| {
@@ -68,6 +73,7 @@ impl Compiled {
                 let first = starts[table];
                 let rows = next - first..end.min(starts[table + 1]) - first;
                 arrays[..width].copy_from_slice(&columns[table * width..][..width]);
+                arrays[rest_end..].copy_from_slice(&trailing[table * trailing_width..][..trailing_width]);
                 before_rows(table, rows.clone());
                 let frame = Frame { arrays: &arrays, shape: arrays[0].dims };
                 let mut lines = PrintLog::default();
