@@ -104,13 +104,16 @@ mod spatial;
 
 #[doc(hidden)]
 pub use array::Description as __Description;
+#[cfg(feature = "bevy_transform")]
+#[doc(hidden)]
+pub use array::transform_declaration as __transform_declaration;
 pub use array::{AnyArray, Array, Element, ElementType, Literal, Matrix, Vector};
 pub use device::{Canceller, Device, Listing, Shard, Shards, Traffic};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};
 pub use gradient::{Comparison, Fitted, Gradient, Objective, Optimiser};
-pub use io::load_together;
 pub use io::picture::Orbit;
+pub use io::{load_through, load_together};
 pub use output::{Frame, Output, Pixels, Preview, Recorder};
 pub use plan::{Op, Stage};
 pub use scene::{

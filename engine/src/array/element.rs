@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 
 /// A type that an [`Array`](crate::Array) can hold: a number, `bool`, `f16`, one of glam's vectors, matrices and
 /// quaternions, num-complex's `Complex`, a [`Vector`], a [`Matrix`], a `[T; N]`, a `String`, or a struct or an enum with
-/// `#[derive(Element)]`.
+/// `#[derive(Element)]`. The feature `bevy_transform` adds Bevy's `Transform`.
 ///
 /// # Safety
 ///

@@ -22,6 +22,8 @@ mod print;
 mod select;
 mod shortfall;
 mod slab;
+#[cfg(feature = "bevy_transform")]
+mod transform;
 mod typed;
 mod vector;
 
@@ -41,6 +43,8 @@ pub(crate) use mirror::Remote;
 pub(crate) use select::{check_update_slice, joined_shape, slice_shape};
 pub(crate) use shortfall::Shortfall;
 pub(crate) use slab::Slab;
+#[cfg(feature = "bevy_transform")]
+pub use transform::transform_declaration;
 pub use typed::Array;
 pub use vector::{Matrix, Vector};
 use weft_kernels::Diagnostic;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use weft_kernels::{Diagnostic, Location, Snippet};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::Files;
 
 /// The contents of a file that messages can quote: kernels, or a scene. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -26,7 +27,7 @@ impl Source {
     /// Reads a UTF-8 file.
     pub fn read(path: impl AsRef<Path>) -> Result<Source> {
         let name = path.as_ref().display().to_string();
-        match std::fs::read_to_string(path) {
+        match Files::current().read_to_string(path.as_ref()) {
             Ok(text) => Ok(Source::new(name, text)),
             Err(cause) => Err(Error::new(ErrorKind::Io, Diagnostic::error(format!("cannot read `{name}`: {cause}")))),
         }

@@ -7,6 +7,7 @@ mod cells;
 mod checkpoint;
 mod columns;
 pub(crate) mod figure;
+mod files;
 mod held;
 mod interval;
 mod names;
@@ -27,6 +28,8 @@ pub(crate) use self::cell_faces::{Faces, HEXAHEDRON_FACES, TETRA_FACES, unshared
 pub(crate) use self::cell_type::{CELL_TYPES, CellType};
 pub(crate) use self::checkpoint::{CheckpointFile, Description, Destination, IN_MEMORY, save_checkpoint};
 pub(crate) use self::columns::{column_names, numbers};
+pub(crate) use self::files::Files;
+pub use self::files::load_through;
 pub(crate) use self::names::legal_in_xml;
 pub use self::read::load_together;
 pub(crate) use self::read::load_triplets;

@@ -1,13 +1,14 @@
 //! NumPy's `.npy` files. npyz handles the header; the items stream between the file and the array, a block at a time.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Cursor, Read, Seek, Write};
 use std::path::Path;
 
 use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 use weft_kernels::{Diagnostic, Scalar, Type};
 
 use super::atomic::replace_on_first;
+use super::files::Files;
 use super::held::Held;
 use super::io_error;
 use super::npy_layout::{Link, dtype_of, is_text, item_offsets, links, plain, size};
@@ -24,17 +25,27 @@ const BLOCK_BYTES: usize = 1 << 16;
 pub(crate) type Splitter<'a> = &'a mut dyn FnMut(&[usize]) -> Option<Slab>;
 
 pub(super) fn load(ty: &Type, path: &Path, split: Splitter) -> Result<Buffer> {
-    let opened = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
-    let (len, file) = opened.map_err(|cause| io_error("read", path, cause))?;
-    let loaded = Opened::new(ty, &file, len).and_then(|opened| {
-        let Some(slab) = split(&opened.shape) else { return opened.read(ty, &file) };
+    let files = Files::current();
+    let unreadable = |cause| io_error("read", path, cause);
+    if files.are_on_disk() {
+        let file = File::open(path).map_err(unreadable)?;
+        load_from(ty, path, &file, file.metadata().map_err(unreadable)?.len(), split)
+    } else {
+        let bytes = files.read(path).map_err(unreadable)?;
+        load_from(ty, path, Cursor::new(&bytes), bytes.len() as u64, split)
+    }
+}
+
+fn load_from(ty: &Type, path: &Path, mut file: impl Read + Seek, len: u64, split: Splitter) -> Result<Buffer> {
+    let loaded = Opened::new(ty, &mut file, len).and_then(|opened| {
+        let Some(slab) = split(&opened.shape) else { return opened.read(ty, file) };
         // In Fortran's order, the axes after the one that is split are the slow ones.
         let (before, after) = slab.outer_and_inner();
         let (outer, inner) = match opened.header.order() {
             Order::C => (before, after * item_axes(ty).product::<usize>()),
             Order::Fortran => (after * item_axes(ty).product::<usize>(), before),
         };
-        let rows = Held::new(&file, opened.data_start, &slab, outer, inner * size(&opened.header.dtype()));
+        let rows = Held::new(file, opened.data_start, &slab, outer, inner * size(&opened.header.dtype()));
         let part = Opened { shape: slab.held_shape(), first_data: Vec::new(), ..opened };
         Ok(part.read(ty, rows.map_err(damaged)?)?.in_slab(Some(slab)))
     });

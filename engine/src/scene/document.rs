@@ -10,6 +10,7 @@ use weft_kernels::{Diagnostic, Location, nearest};
 use crate::array::Literal;
 use crate::error::{Error, Result};
 use crate::expr::{Source, Text};
+use crate::io::Files;
 
 /// The text of a scene, and the path that the paths in it are relative to.
 #[derive(Clone)]
@@ -26,7 +27,7 @@ impl SceneFile {
 
     /// What is the same for every path to one file.
     pub fn identity(&self) -> PathBuf {
-        self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
+        Files::current().identity(&self.path)
     }
 }
 
@@ -125,13 +126,12 @@ impl<'a> Node<'a> {
     /// The path that a name means in the file that holds this value. Kernel files tell by its path whether they name
     /// the same module, so `.` and `..` are resolved wherever that leads to the same file.
     pub fn beside(&self, name: &str) -> PathBuf {
-        let is_plain_folder =
-            |path: &Path| path.file_name().is_some() && path.symlink_metadata().is_ok_and(|found| found.is_dir());
+        let files = Files::current();
         let mut path = self.folder.to_path_buf();
         for component in Path::new(name).components() {
             match component {
                 Component::CurDir => {}
-                Component::ParentDir if is_plain_folder(&path) => _ = path.pop(),
+                Component::ParentDir if files.is_plain_folder(&path) => _ = path.pop(),
                 _ => path.push(component),
             }
         }

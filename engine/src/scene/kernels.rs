@@ -6,6 +6,7 @@ use super::document::{Node, locate};
 use super::extends::Chain;
 use crate::error::Result;
 use crate::expr::Source;
+use crate::io::Files;
 use crate::sim::Kernels;
 
 pub(super) fn read_kernels(chain: &Chain<'_>) -> Result<Kernels> {
@@ -17,7 +18,7 @@ pub(super) fn read_kernels(chain: &Chain<'_>) -> Result<Kernels> {
                 let path = list.beside(name.as_str());
                 let source = Source::read(&path).map_err(|error| locate(error, &name))?;
                 // A scene may list a file that its base has listed.
-                if seen.insert(path.canonicalize().unwrap_or(path)) {
+                if seen.insert(Files::current().identity(&path)) {
                     sources.push(source);
                 }
             }

@@ -42,6 +42,7 @@ use self::warnings::Warnings;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::expr::{Source, Text, Value};
+use crate::io::Files;
 use crate::output::Output;
 use crate::plan::{Op, Stage};
 use crate::sim::{Kernels, Simulation};
@@ -158,6 +159,11 @@ impl Scene {
         &self.outputs
     }
 
+    /// The files that its arrays, matrices and meshes are read from when it is built. One may be listed several times.
+    pub fn data_files(&self) -> impl Iterator<Item = &Path> {
+        self.declarations.files()
+    }
+
     /// A JSON Schema of scene files, for editors.
     pub fn schema() -> &'static str {
         include_str!("schema.json")
@@ -193,7 +199,8 @@ impl Scene {
 
     /// Reading calls the compiler for every expression and type, and each call would otherwise start a thread.
     fn read(file: SceneFile) -> Result<Scene> {
-        weft_kernels::on_large_stack(|| Ok(Scene::read_here(file))).map_err(Error::invalid)?
+        let files = Files::current();
+        weft_kernels::on_large_stack(|| Ok(files.enter(|| Scene::read_here(file)))).map_err(Error::invalid)?
     }
 
     fn read_here(file: SceneFile) -> Result<Scene> {

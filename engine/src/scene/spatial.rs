@@ -1,6 +1,6 @@
 //! Components of type `HashGrid`, `Mesh` and `Bvh`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::document::{Node, locate};
 use super::given::Given;
@@ -40,6 +40,10 @@ impl SpatialDeclaration {
             _ => return Ok(None),
         };
         Ok(Some(SpatialDeclaration { entity, name: node.name(), source }))
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        if let Source::File { path, .. } = &self.source { Some(path) } else { None }
     }
 
     pub fn attach(&self, simulation: &mut Simulation) -> Result<()> {

@@ -8,6 +8,7 @@ use weft_kernels::Program;
 use crate::array::ElementType;
 use crate::error::{Error, Result};
 use crate::expr::{Compiler, Source, Text};
+use crate::io::Files;
 
 /// Kernels, with their helper functions, constants and structs. Cloning is cheap.
 #[derive(Clone)]
@@ -28,8 +29,9 @@ impl Kernels {
 
     /// Any number of files, which share one root module. With none, there are only the built-ins.
     pub fn from_sources(sources: impl IntoIterator<Item = Source>) -> Result<Kernels> {
-        let files: Vec<_> = sources.into_iter().map(|source| source.0).collect();
-        let program = Program::parse(&files, &|path| std::fs::read_to_string(path)).map_err(Error::invalid)?;
+        let sources: Vec<_> = sources.into_iter().map(|source| source.0).collect();
+        let files = Files::current();
+        let program = Program::parse(&sources, &|path| files.read_to_string(path.as_ref())).map_err(Error::invalid)?;
         Ok(Kernels { compiler: Arc::new(Compiler::new(program)) })
     }
 

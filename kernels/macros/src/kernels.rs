@@ -1,12 +1,13 @@
 //! `kernels! { .. }`.
 //!
 //! Each `extern struct Name;` or `extern enum Name;` is expanded first, through the macro that `#[derive(Element)]` left
-//! under that name. That macro calls this one again, with `@ "declaration"` in front.
+//! under that name. That macro calls this one again, with `@ "declaration"` in front. Where only the built program knows
+//! the order of the fields, a block follows that gives the declaration then, and the literal serves only for checking.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use proc_macro::{TokenStream, TokenTree};
+use proc_macro::{Delimiter, TokenStream, TokenTree};
 use quote::quote;
 use syn::{Error, LitStr, Result};
 use weft_kernels::{Diagnostic, Program, Source};
@@ -22,12 +23,22 @@ pub fn expand(input: TokenStream) -> Result<proc_macro2::TokenStream> {
         return Ok(quote!(#path! { #rest }));
     }
     let (mut structs, mut body) = (String::new(), &tokens[..]);
+    let mut declarations = Vec::new();
     while let [at, declaration, rest @ ..] = body
         && is_punct(at, '@')
     {
-        structs += &syn::parse::<LitStr>(declaration.clone().into())?.value();
-        structs.push('\n');
+        let declaration = syn::parse::<LitStr>(declaration.clone().into())?.value() + "\n";
+        structs += &declaration;
         body = rest;
+        if let [TokenTree::Group(block), rest @ ..] = body
+            && block.delimiter() == Delimiter::Brace
+        {
+            let expression = proc_macro2::TokenStream::from(block.stream());
+            declarations.push(quote!(#expression.as_str()));
+            body = rest;
+        } else {
+            declarations.push(quote!(#declaration));
+        }
     }
     let transcript = Transcript::of(body);
     let (path, text, first_line) = (&transcript.path, &transcript.text, transcript.first_line);
@@ -39,7 +50,7 @@ pub fn expand(input: TokenStream) -> Result<proc_macro2::TokenStream> {
     }
     Ok(quote! {
         ::weft::Kernels::from_sources([
-            ::weft::Source::new(#STRUCTS_PATH, #structs),
+            ::weft::Source::new(#STRUCTS_PATH, <[&str]>::concat(&[#(#declarations),*])),
             ::weft::Source::starting_at(#path, #text, #first_line),
         ])
         .expect("kernels that were checked when they were compiled")

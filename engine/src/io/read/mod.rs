@@ -26,7 +26,7 @@ pub(crate) use self::matrix_market::Triplets;
 use self::surface::Surface;
 pub use self::together::load_together;
 use self::volume::Volume;
-use super::{extension, io_error, npy, npz};
+use super::{Files, extension, io_error, npy, npz};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
 
@@ -110,7 +110,7 @@ fn load_volume(path: &Path) -> Result<Rc<Volume>> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|cause| io_error("read", path, cause))
+    Files::current().read(path).map_err(|cause| io_error("read", path, cause))
 }
 
 fn unknown_format(path: &Path, known: &str) -> Error {

@@ -1,4 +1,4 @@
-//! Arrays whose contents come from a file that the scene does not name, as with `--load`.
+//! Arrays whose contents come from a file, which `--load` can replace.
 
 use std::path::Path;
 
@@ -33,6 +33,16 @@ impl Declarations {
         array.contents = Contents::File(path.into(), place, select);
         array.is_loaded = true;
         Ok(array.full_name())
+    }
+
+    /// The files that arrays, matrices and meshes take their contents from.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let of_arrays = self.arrays.iter().filter_map(|array| match &array.contents {
+            Contents::File(path, ..) => Some(path.as_path()),
+            _ => None,
+        });
+        let of_matrices = self.matrices.iter().filter_map(|matrix| matrix.file());
+        of_arrays.chain(of_matrices).chain(self.spatial.iter().filter_map(|spatial| spatial.file()))
     }
 
     /// Whether an array has this full or bare name.

@@ -68,6 +68,10 @@ impl SparseDeclaration {
         Ok(Some(SparseDeclaration { entity, name: node.name(), block, source }))
     }
 
+    pub fn file(&self) -> Option<&Path> {
+        if let Source::File { path, .. } = &self.source { Some(path) } else { None }
+    }
+
     /// Makes it come from a file, whatever it was declared with.
     pub fn load(&mut self, path: &Path, place: Text) {
         self.source = Source::File { path: path.into(), place };
