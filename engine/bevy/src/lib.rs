@@ -1,1 +1,63 @@
-//! A Bevy plugin for weft.
+//! A Bevy plugin for the weft simulation engine.
+//!
+//! | to | use |
+//! | --- | --- |
+//! | run a scene, or a program's own simulation, on an entity | [`WeftSimulation`] |
+//! | add a kernel as a system over your own components | [`KernelSystem`] |
+//! | launch a kernel from a system of your own | [`KernelLauncher`] |
+//! | load and hot-reload their files | [`WeftScene`], [`WeftKernels`] |
+//!
+//! Add [`WeftPlugin`] first. `docs/bevy.md` in weft's repository is the manual.
+
+#![deny(missing_docs)]
+
+mod assets;
+mod device;
+mod files;
+mod kernel_query;
+mod kernel_system;
+mod launcher;
+mod origin;
+mod reloading;
+mod report;
+mod sets;
+mod simulation;
+
+use bevy_app::{App, FixedUpdate, Plugin, PreUpdate};
+use bevy_asset::{AssetApp, AssetTrackingSystems};
+use bevy_ecs::schedule::IntoScheduleConfigs;
+
+pub use assets::{WeftKernels, WeftScene};
+pub use device::WeftDevice;
+pub use kernel_query::KernelQuery;
+pub use kernel_system::{KernelSource, KernelSystem};
+pub use launcher::KernelLauncher;
+pub use sets::WeftSystems;
+pub use simulation::WeftSimulation;
+
+/// Adds weft's assets, and the systems that build and step each [`WeftSimulation`].
+///
+/// Add it after Bevy's `TaskPoolPlugin` and `AssetPlugin`, which `DefaultPlugins` has.
+#[derive(Clone, Debug, Default)]
+pub struct WeftPlugin;
+
+impl Plugin for WeftPlugin {
+    fn build(&self, app: &mut App) {
+        app.init_resource::<WeftDevice>()
+            .init_asset::<WeftScene>()
+            .init_asset::<WeftKernels>()
+            .register_asset_loader(assets::SceneLoader)
+            .register_asset_loader(assets::KernelsLoader)
+            .register_asset_loader(files::AbsentFileLoader)
+            .configure_sets(PreUpdate, WeftSystems::Build.after(AssetTrackingSystems))
+            .add_systems(
+                PreUpdate,
+                (simulation::build_simulations, assets::report_kernel_mistakes).in_set(WeftSystems::Build),
+            )
+            .add_systems(FixedUpdate, simulation::step_simulations.in_set(WeftSystems::Step));
+    }
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/bevy.md")]
+struct BevyPage;

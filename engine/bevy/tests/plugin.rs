@@ -1,5 +1,0 @@
-use bevy::prelude::*;
-#[test]
-fn builds() {
-    App::new().add_plugins(MinimalPlugins).update();
-}
