@@ -1,9 +1,9 @@
 // The example loads this file as an asset. Save an edit while it runs, and the flock follows.
 
 const CRUISING_SPEED: f32 = 7.0;
-const SEPARATION: f32 = 3.0;
-const ALIGNMENT: f32 = 9.0;
-const COHESION: f32 = 14.0;
+const SEPARATION: f32 = 3.5;
+const ALIGNMENT: f32 = 7.0;
+const COHESION: f32 = 6.0;
 const HOMING: f32 = 1.5;
 
 /// Reynolds's three rules, and a pull back into the box of half-size `bounds`.

@@ -43,7 +43,7 @@ fn main() -> Result {
     let fly = KernelSystem::<(&mut Transform, &Velocity)>::new(KERNELS, "fly");
     app.insert_resource(flock)
         .insert_resource(ClearColor(Color::srgb(0.03, 0.04, 0.08)))
-        .insert_resource(Time::<Fixed>::from_hz(30.0))
+        .insert_resource(Time::<Fixed>::from_hz(60.0))
         // A slow machine shows slow motion, instead of falling ever further behind.
         .insert_resource(Time::<Virtual>::from_max_delta(Duration::from_millis(70)))
         .add_systems(Startup, add_camera_and_light)
@@ -61,7 +61,7 @@ fn add_camera_and_light(mut commands: Commands, flock: Res<Flock>) {
     let target = Vec3::Z * 0.1 * flock.bounds.x;
     commands.spawn((
         Camera3d::default(),
-        Tonemapping::None,
+        Tonemapping::Linear,
         Transform::from_translation(eye).looking_at(target, Vec3::Y),
     ));
     let sun = DirectionalLight { illuminance: 4000.0, ..default() };
