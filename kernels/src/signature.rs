@@ -4,8 +4,9 @@ use crate::check::parameter_name;
 use crate::diagnostic::{self, Diagnostic};
 use crate::instances::Instances;
 use crate::program::{Parameter, Program, State};
-use crate::resolve::FunctionId;
-use crate::source::Location;
+use crate::resolve::{FunctionId, ScopeId};
+use crate::source::{Location, Snippet};
+use crate::syntax;
 use crate::syntax::ast::TypeKind;
 use crate::types::Type;
 
@@ -46,16 +47,43 @@ impl Program {
                     && !items.is_block(function.scope)
             };
             let listed: Vec<FunctionId> = items.function_ids(0).filter(is_listed).collect();
-            listed.into_iter().map(|id| signature(instances, id)).collect()
+            listed.into_iter().map(|id| signature(instances, id, &[])).collect()
         })
+    }
+
+    /// Those that a text such as `drift` or `fill::<Vec3>` names, with its generic arguments filled in. There may be none.
+    pub fn signatures_of(&self, name: &Snippet) -> Result<Vec<Signature>, Diagnostic> {
+        let path = syntax::parse_path(name)?;
+        self.run(Some(name), |State { instances, .. }| {
+            let written = path.segments.last().map_or(&[][..], |last| &last.arguments);
+            let explicit = written.iter().map(|ty| instances.checker().check_type(ty, ScopeId::ROOT));
+            let explicit = explicit.collect::<diagnostic::Result<Vec<_>>>()?;
+            let mut named = instances.checker().functions_named(&path, ScopeId::ROOT);
+            named.retain(|&id| {
+                let syntax = &instances.items.function(id).syntax;
+                syntax.kernel.is_some() || syntax.is_procedure
+            });
+            named.into_iter().map(|id| signature(instances, id, &explicit)).collect()
+        })
+    }
+
+    /// The paths of the structs that users wrote outside functions, sorted.
+    pub fn struct_names(&self) -> Vec<String> {
+        let state = self.state();
+        let items = &state.instances.items;
+        let is_listed = |scope| !items.is_builtin(scope) && !items.is_block(scope);
+        let listed = items.struct_paths().filter(|&(_, id)| is_listed(items.record(id).scope));
+        let mut names: Vec<String> = listed.map(|(path, _)| path.to_owned()).collect();
+        names.sort();
+        names
     }
 }
 
-fn signature(instances: &mut Instances, id: FunctionId) -> diagnostic::Result<Signature> {
+fn signature(instances: &mut Instances, id: FunctionId, explicit: &[Type]) -> diagnostic::Result<Signature> {
     let function = instances.items.function(id);
     let syntax = &function.syntax;
     let takes = instances.checker().takes(id)?;
-    let elements = instances.checker().declared_elements(id)?;
+    let elements = instances.checker().declared_elements(id, explicit)?;
     let sources = &instances.items.sources;
     let parameters = syntax.params.iter().zip(takes).zip(elements).map(|(((pattern, ty), takes), (element, rank))| {
         // A kernel takes arrays by reference and values without, so it leaves nothing open.

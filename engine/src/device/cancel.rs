@@ -3,6 +3,7 @@
 //! Steps run many to a call, blocked in time or far ahead of a GPU, so the host may never stand between two of them. A
 //! device that can be cancelled therefore takes its steps in chunks, and asks between those.
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
@@ -27,7 +28,19 @@ const MOST_GROWTH: f64 = 8.0;
 ///
 /// A launch that has begun always runs to its end, and so does compiling.
 #[derive(Clone, Debug, Default)]
-pub struct Canceller(Arc<AtomicU8>);
+pub struct Canceller {
+    request: Arc<AtomicU8>,
+    poll: Option<Poll>,
+}
+
+#[derive(Clone)]
+struct Poll(Arc<dyn Fn(&Canceller) + Send + Sync>);
+
+impl fmt::Debug for Poll {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
 
 impl Canceller {
     /// One with no request.
@@ -35,26 +48,41 @@ impl Canceller {
         Canceller::default()
     }
 
+    /// One that calls `poll` each time a run is about to look for a request, on the thread that looks. So a program can
+    /// cancel without a second thread, at a deadline or on a signal. That may be at each iteration of a loop, so keep it cheap.
+    pub fn polling(poll: impl Fn(&Canceller) + Send + Sync + 'static) -> Canceller {
+        Canceller { request: Arc::default(), poll: Some(Poll(Arc::new(poll))) }
+    }
+
     /// Ends a run between two steps, in about a tenth of a second if steps are shorter than that. It can go on after a
     /// reset, as if it had not been ended. An [`Objective`](crate::Objective) keeps no state, and so ends at once.
     pub fn cancel(&self) {
-        self.0.fetch_max(BETWEEN_STEPS, Relaxed);
+        self.request.fetch_max(BETWEEN_STEPS, Relaxed);
     }
 
     /// Also ends a run at its next loop iteration or condition, within a step, a procedure or a solve. That leaves what a
     /// fault does: the arrays that were being written hold unspecified values, and a simulation refuses to go on.
     pub fn cancel_now(&self) {
-        self.0.store(NOW, Relaxed);
+        self.request.store(NOW, Relaxed);
     }
 
     /// Withdraws the request.
     pub fn reset(&self) {
-        self.0.store(NONE, Relaxed);
+        self.request.store(NONE, Relaxed);
     }
 
     /// Whether either request stands.
     pub fn is_cancelled(&self) -> bool {
-        self.0.load(Relaxed) != NONE
+        self.request.load(Relaxed) != NONE
+    }
+
+    /// The request that stands, after any poll.
+    #[inline]
+    fn look(&self) -> u8 {
+        if let Some(Poll(poll)) = &self.poll {
+            poll(self);
+        }
+        self.request.load(Relaxed)
     }
 }
 
@@ -71,12 +99,16 @@ impl Device {
 
     #[inline]
     pub(crate) fn is_cancelled_now(&self) -> bool {
-        self.canceller.as_ref().is_some_and(|canceller| canceller.0.load(Relaxed) == NOW)
+        self.canceller.as_ref().is_some_and(|canceller| canceller.look() == NOW)
     }
 
     /// For work that has no state to keep, and so ends at either request.
     pub(crate) fn refuse_if_cancelled(&self) -> Result<()> {
-        if self.canceller.as_ref().is_some_and(Canceller::is_cancelled) { Err(cancelled()) } else { Ok(()) }
+        if self.canceller.as_ref().is_some_and(|canceller| canceller.look() != NONE) {
+            Err(cancelled())
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -101,7 +133,7 @@ impl Chunks {
         };
         let nanoseconds = self.latest.map_or(0, |(_, start)| start.elapsed().as_nanos() as u64);
         // Shards must take the same chunks, and end after the same one.
-        let slowest = device.largest_among_shards(if canceller.is_cancelled() { CANCELLED } else { nanoseconds })?;
+        let slowest = device.largest_among_shards(if canceller.look() != NONE { CANCELLED } else { nanoseconds })?;
         if slowest == CANCELLED {
             return Err(cancelled());
         }

@@ -3,6 +3,7 @@
 mod cancel;
 mod cpu;
 mod devices;
+mod fork;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
 mod launch;

@@ -159,6 +159,27 @@ impl Simulation {
         self.array_to_write(name)?.edit_bytes(edit).map_err(|error| at(error, &place(name)))
     }
 
+    /// Exchanges an array with another of the same type and shape. Neither is copied, and nothing is planned again.
+    pub fn exchange(&mut self, name: &str, other: &mut AnyArray) -> Result<()> {
+        let own = self.array(name)?;
+        if own.is_sharded() || other.is_sharded() {
+            return Err(with_help(invalid("a sharded array cannot be exchanged", &place(name)), "use `insert`"));
+        } else if (own.0.ty(), own.shape()) != (other.0.ty(), other.shape()) {
+            let message = format!("`{name}` is {}, and is given {}", own.0.summary(), other.0.summary());
+            return Err(with_help(invalid(message, &place(name)), "`insert` gives it another type or shape"));
+        }
+        other.0.leave_device()?;
+        let own = self.array_to_write(name)?;
+        own.0.leave_device()?;
+        std::mem::swap(own, other);
+        Ok(())
+    }
+
+    /// Whether its device is a GPU, or one that an operation has named.
+    pub fn uses_gpu(&self) -> bool {
+        self.state.devices.has_gpu()
+    }
+
     fn array_to_write(&mut self, name: &str) -> Result<&mut AnyArray> {
         let id = self.state.names.find(name, None, &place(name))?;
         if id == STEP {

@@ -5,6 +5,7 @@ use weft_kernels::Declared;
 use super::Kernels;
 use crate::array::ElementType;
 use crate::error::{Error, Result};
+use crate::expr::Text;
 
 /// A kernel or a procedure, as it is declared.
 #[derive(Clone, Debug)]
@@ -63,15 +64,37 @@ impl Kernels {
     /// order written.
     pub fn signatures(&self) -> Result<Vec<Signature>> {
         let signatures = self.compiler.program.signatures().map_err(Error::invalid)?;
-        let convert = |signature: weft_kernels::Signature| Signature {
-            name: signature.name,
-            is_procedure: signature.is_procedure,
-            parameters: signature.parameters.into_iter().map(parameter).collect(),
-            result: signature.output.map(|output| output.text().to_string()),
-            text: signature.location.text().to_string(),
-            docs: signature.docs,
-        };
-        Ok(signatures.into_iter().map(convert).collect())
+        Ok(signatures.into_iter().map(signature).collect())
+    }
+
+    /// The overloads that a name stands for, as [`Kernels::kernel`] and [`Kernels::procedure`] read it. It may be an import,
+    /// or an instance such as `fill::<Vec3>`, whose parameters then have their elements.
+    pub fn signatures_of(&self, name: impl Into<Text>) -> Result<Vec<Signature>> {
+        let name = name.into();
+        let program = &self.compiler.program;
+        let signatures = program.signatures_of(&name.0).map_err(Error::invalid)?;
+        if signatures.is_empty() {
+            // This says what the name is instead, or what was probably meant.
+            program.kernels(&name.0).map_err(Error::invalid)?;
+        }
+        Ok(signatures.into_iter().map(signature).collect())
+    }
+
+    /// The paths of the structs that the files declare, sorted. A generic one needs its arguments before
+    /// [`Kernels::element_type`] takes it.
+    pub fn struct_names(&self) -> Vec<String> {
+        self.compiler.program.struct_names()
+    }
+}
+
+fn signature(signature: weft_kernels::Signature) -> Signature {
+    Signature {
+        name: signature.name,
+        is_procedure: signature.is_procedure,
+        parameters: signature.parameters.into_iter().map(parameter).collect(),
+        result: signature.output.map(|output| output.text().to_string()),
+        text: signature.location.text().to_string(),
+        docs: signature.docs,
     }
 }
 

@@ -61,9 +61,12 @@ impl Checker<'_> {
     }
 
     /// Each parameter's element type, unless that is generic, and its rank if it is an array of one rank.
-    pub fn declared_elements(&mut self, id: FunctionId) -> Result<Vec<(Option<Type>, Option<u8>)>> {
+    pub fn declared_elements(&mut self, id: FunctionId, explicit: &[Type]) -> Result<Vec<(Option<Type>, Option<u8>)>> {
         let function = self.items.function(id);
         let env = self.function_env(&function)?;
+        let name = function.syntax.ident.span;
+        let explicit = explicit.iter().map(|ty| self.enter_foreign(ty, name)).collect::<Result<Vec<_>>>()?;
+        self.give_generics(&function, &env, &explicit, name)?;
         let mut types = Vec::new();
         self.signature(&function, env, |this, _, ty| {
             types.push(this.table.target(ty).unwrap_or(ty));

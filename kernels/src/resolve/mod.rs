@@ -172,6 +172,10 @@ impl Items {
         (0..self.structs.len()).map(StructId)
     }
 
+    pub fn struct_paths(&self) -> impl Iterator<Item = (&str, StructId)> {
+        self.struct_by_path.iter().map(|(path, &id)| (path.as_str(), id))
+    }
+
     pub fn struct_by_path(&self, path: &str) -> Option<StructId> {
         self.struct_by_path.get(path).copied()
     }

@@ -67,6 +67,10 @@ impl TaskGraph {
         progress.ready.extend((0..self.dependencies.len()).filter(|&task| self.dependencies[task] == 0).map(Reverse));
 
         let graph = &*self;
+        // A helper that was visiting the board at a fork never leaves it.
+        if graph.workers.are_left_behind() {
+            return graph.work(true, task);
+        }
         let lease = graph.helpers.board.lease().expect("only the graph's owner offers jobs");
         lease.offer(&|seat| graph.work(seat == 0, task));
     }

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::board::{Apart, Board, pause};
+use crate::device::fork::Process;
 
 /// How long an idle worker stays awake. Waking one takes as long as a small launch, and rayon lets them sleep sooner.
 const LINGER: Duration = Duration::from_micros(500);
@@ -39,8 +40,22 @@ thread_local! {
 pub(crate) struct Workers {
     count: usize,
     /// Started on first use. If the system refuses threads, the caller does all the work.
-    pool: Arc<OnceLock<Option<ThreadPool>>>,
+    pool: Arc<OnceLock<Pool>>,
     shared: Arc<Shared>,
+}
+
+struct Pool {
+    threads: Option<ThreadPool>,
+    started_in: Process,
+}
+
+/// Ending the threads takes their locks, which a forked child may find held for ever.
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if !self.started_in.is_current() {
+            std::mem::forget(self.threads.take());
+        }
+    }
 }
 
 struct Shared {
@@ -79,12 +94,18 @@ impl Workers {
         self.count
     }
 
+    /// Whether the threads stayed behind in the process that this one was forked from. The caller then does all the work.
+    pub(super) fn are_left_behind(&self) -> bool {
+        self.pool.get().is_some_and(|pool| !pool.started_in.is_current())
+    }
+
     fn pool(&self) -> Option<&ThreadPool> {
         let start = || {
             let builder = ThreadPoolBuilder::new().num_threads(self.count).stack_size(8 << 20);
             (self.count > 1).then(|| builder.thread_name(|index| format!("weft {index}")).build().ok()).flatten()
         };
-        self.pool.get_or_init(start).as_ref()
+        let pool = self.pool.get_or_init(|| Pool { threads: start(), started_in: Process::current() });
+        pool.threads.as_ref().filter(|_| pool.started_in.is_current())
     }
 
     /// Gives a job that may launch to the next thread that is free. It may start late or never, so nothing may wait for it.

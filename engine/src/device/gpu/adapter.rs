@@ -8,6 +8,7 @@ use wgpu::{Adapter, AdapterInfo, Backend, Backends, DeviceType, Features, Limits
 
 use super::self_test::{Check, SelfTest};
 use super::{Context, device_error};
+use crate::device::fork::Process;
 use crate::error::Result;
 
 /// The optional features that shaders use where they are offered.
@@ -60,6 +61,9 @@ fn warn_of_fxc() {
 
 /// One line for each adapter, in the order of their numbers. Each is opened, for its self-test.
 pub(crate) fn describe_adapters() -> Vec<String> {
+    if refuse_after_fork().is_err() {
+        return Vec::new();
+    }
     let describe = |adapter: &Adapter| match Context::open(adapter.clone(), false) {
         Ok(context) => context.description(),
         Err(error) => format!("{}: {}", title(&adapter.get_info()), error.headline()),
@@ -69,11 +73,22 @@ pub(crate) fn describe_adapters() -> Vec<String> {
 
 /// Opens the adapter with that number, or the first whose name, driver or API holds that text, or else the best.
 pub(crate) fn open(choice: Option<&str>) -> Result<Context> {
+    refuse_after_fork()?;
     let adapter = choose(choice)?;
     if uses_fxc(adapter.get_info().backend, adapter.features()) {
         warn_of_fxc();
     }
     Context::open(adapter.clone(), false)
+}
+
+/// A driver starts threads when it is loaded, and would wait for them in a child.
+fn refuse_after_fork() -> Result<()> {
+    static FIRST_USER: LazyLock<Process> = LazyLock::new(Process::current);
+    if FIRST_USER.is_current() {
+        return Ok(());
+    }
+    let error = Diagnostic::error("a GPU cannot be used in a process that was forked after one was opened");
+    Err(device_error(error.help("fork first, start the process afresh, or use the device `cpu`")))
 }
 
 fn choose(choice: Option<&str>) -> Result<&'static Adapter> {

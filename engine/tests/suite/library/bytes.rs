@@ -89,3 +89,21 @@ fn a_simulation_sees_edited_bytes_on_every_device() {
         assert!(simulation.edit_bytes("step", |_| ()).is_err());
     }
 }
+
+#[test]
+fn an_array_is_exchanged_for_one_like_it() -> weft::Result<()> {
+    for device in devices() {
+        let mut simulation = Simulation::new(&device, &Kernels::from_sources([])?);
+        simulation.insert("e", "x", Array::from_slice(&[1_i32, 2])?)?;
+        simulation.run(Op::set("x", "x * 2"))?;
+        let mut other = AnyArray::from(Array::from_slice(&[10_i32, 20])?);
+        let address = other.as_bytes()?.as_ptr();
+        simulation.exchange("x", &mut other)?;
+        assert_eq!(simulation.array("x")?.as_bytes()?.as_ptr(), address);
+        simulation.run(Op::set("x", "x * 2"))?;
+        assert_eq!((simulation.read::<i32>("x")?, other.as_slice::<i32>()?), (&[20, 40][..], &[2, 4][..]));
+        assert!(simulation.exchange("x", &mut AnyArray::zeros(&of::<i32>(), [3])?).is_err());
+        assert_eq!(simulation.uses_gpu(), device.name() == "gpu");
+    }
+    Ok(())
+}

@@ -170,3 +170,18 @@ fn lent_memory_holds_the_steps_that_ran() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_poll_cancels_without_a_second_thread() -> Result<()> {
+    let polls = std::sync::atomic::AtomicUsize::new(0);
+    let canceller = Canceller::polling(move |canceller| {
+        if polls.fetch_add(1, std::sync::atomic::Ordering::Relaxed) == 20 {
+            canceller.cancel();
+        }
+    });
+    let mut simulation = scene(COUNTER).build(&Device::portable().with_canceller(&canceller))?;
+    simulation.on_print(|_| ());
+    assert_eq!(simulation.step(u64::MAX).unwrap_err().kind(), ErrorKind::Cancelled);
+    assert_eq!(simulation.read::<i32>("x")?, [(simulation.steps() % 1000) as i32; 2]);
+    Ok(())
+}

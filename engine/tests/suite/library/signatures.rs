@@ -58,3 +58,15 @@ fn every_overload_is_listed_with_what_it_takes() -> weft::Result<()> {
     assert_eq!((all[0].result.as_deref(), all[4].result.as_deref()), (None, Some("(f32, i32)")));
     Ok(())
 }
+
+#[test]
+fn a_name_may_be_an_import_or_an_instance() -> weft::Result<()> {
+    let kernels = Kernels::parse("a.rs", &format!("{TEXT} use sand::soak; struct Pair<T> {{ a: T, b: T }}"))?;
+    assert_eq!(kernels.signatures_of("drift")?.len(), 2);
+    assert_eq!(kernels.signatures_of("soak")?[0].name, "sand::soak");
+    assert_eq!(describe(&kernels.signatures_of("fill::<Quat>")?[0].parameters[1]), "value Value false Some(Quat) None");
+    assert_eq!(kernels.signatures_of("drif").unwrap_err().headline(), "there is no kernel `drif`");
+    assert_eq!(kernels.signatures_of("helper").unwrap_err().headline(), "`helper` is not a kernel");
+    assert_eq!(kernels.struct_names(), ["Pair", "sand::Grain"]);
+    Ok(())
+}

@@ -1,0 +1,32 @@
+//! Telling a process from the one that it was forked from. A child has its parent's memory and none of its other threads,
+//! so it must not wait for those, or for a lock that they held.
+#![cfg_attr(unix, expect(unsafe_code, reason = "registers a handler of `fork`"))]
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// How many forks lie between the first process and this one. Asking for the process's id instead would cost a system call.
+static FORKS: AtomicUsize = AtomicUsize::new(0);
+
+/// The process that started some threads.
+#[derive(Clone, Copy)]
+pub(super) struct Process(usize);
+
+impl Process {
+    pub fn current() -> Process {
+        #[cfg(unix)]
+        {
+            extern "C" fn count_fork() {
+                FORKS.fetch_add(1, Relaxed);
+            }
+            static REGISTERED: std::sync::Once = std::sync::Once::new();
+            // SAFETY: the handler only changes an atomic, which is allowed in a child.
+            REGISTERED.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) });
+        }
+        Process(FORKS.load(Relaxed))
+    }
+
+    #[inline]
+    pub fn is_current(self) -> bool {
+        self.0 == FORKS.load(Relaxed)
+    }
+}
