@@ -7,9 +7,9 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::{Value, json};
 use weft::{CopyReport, Device, Result, Scene, Sweep, SweepReport};
 
-use crate::arguments::{FitArguments, GradArguments, ObjectiveArguments, RunArguments};
-use crate::signals::Signals;
-use crate::{console, profile};
+use super::arguments::{FitArguments, GradArguments, ObjectiveArguments, RunArguments};
+use super::signals::Signals;
+use super::{console, profile};
 
 /// A run that is shorter than this shows no progress bar.
 const QUIET_TIME: Duration = Duration::from_millis(500);
@@ -190,7 +190,8 @@ fn summary(report: &SweepReport, failures: usize, device: &Device) -> String {
     )
 }
 
-fn to_json(report: &SweepReport, device: &Device) -> Value {
+/// What `--json` prints.
+pub fn to_json(report: &SweepReport, device: &Device) -> Value {
     let checks = report.copies.iter().flat_map(|copy| {
         let verdicts = report.checks.iter().zip(&copy.failures);
         verdicts.map(|(name, failure)| json!({ "name": name, "passed": failure.is_none(), "copy": copy.copy }))

@@ -2,8 +2,8 @@
 
 use weft::{Kernels, Result, Simulation, Stage};
 
-use crate::arguments::EmitArguments;
-use crate::console;
+use super::arguments::EmitArguments;
+use super::console;
 
 const STAGES: [(&str, Stage); 3] = [("setup", Stage::Setup), ("step", Stage::Step), ("finish", Stage::Finish)];
 

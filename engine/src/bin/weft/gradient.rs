@@ -6,9 +6,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use weft::{AnyArray, Comparison, Device, Objective, Result, Scene};
 
-use crate::arguments::{FitArguments, GradArguments, ObjectiveArguments};
-use crate::batch::Task;
-use crate::{batch, console, run};
+use super::arguments::{FitArguments, GradArguments, ObjectiveArguments};
+use super::batch::Task;
+use super::{batch, console, run};
 
 /// A larger array is named, and not printed.
 const MOST_SHOWN: usize = 32;

@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use crate::console;
+use super::console;
 
 /// Never replaces a file.
 pub fn write(path: &Path) -> u8 {

@@ -7,10 +7,10 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::{Value, json};
 use weft::{Device, ElementType, Result, Run, Scene, Simulation};
 
-use crate::arguments::RunArguments;
-use crate::batch::Task;
-use crate::signals::Signals;
-use crate::{batch, console, profile};
+use super::arguments::RunArguments;
+use super::batch::Task;
+use super::signals::Signals;
+use super::{batch, console, profile};
 
 /// A run that is shorter than this shows no progress bar.
 const QUIET_TIME: Duration = Duration::from_millis(500);
@@ -160,7 +160,8 @@ fn summary(run: &Run) -> String {
     )
 }
 
-fn report(run: &Run) -> Value {
+/// What `--json` prints.
+pub fn report(run: &Run) -> Value {
     let device = run.simulation().device();
     let traffic = run.simulation().traffic();
     let checks = run.checks().iter().map(|check| json!({ "name": check.name, "passed": check.failure.is_none() }));

@@ -2,9 +2,9 @@
 
 use weft::{Result, Shard, Shards};
 
-use crate::arguments::{Command, RunArguments};
-use crate::batch::Task;
-use crate::{console, gradient, run};
+use super::arguments::{Command, RunArguments};
+use super::batch::Task;
+use super::{console, gradient, run};
 
 /// Runs the command if it is for several shards, and gives its exit status.
 pub fn take_over(command: &Command) -> Option<u8> {

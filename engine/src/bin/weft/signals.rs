@@ -31,7 +31,7 @@ impl Signals {
         #[cfg(unix)]
         let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
         let signals = Signals(first.clone());
-        let speaks = crate::console::speaks();
+        let speaks = super::console::speaks();
         let _ = std::thread::Builder::new().spawn(move || {
             while signals.status().is_none() {
                 std::thread::sleep(POLL_TIME);
@@ -39,7 +39,7 @@ impl Signals {
             let start = Instant::now();
             std::thread::sleep(ECHO_TIME);
             if speaks {
-                crate::console::message("stopping after this step; interrupt again to stop at once");
+                super::console::message("stopping after this step; interrupt again to stop at once");
             }
             again.store(0, Ordering::Relaxed);
             while again.load(Ordering::Relaxed) == 0 && (is_patient || start.elapsed() < GRACE_TIME) {

@@ -1,11 +1,12 @@
 //! `weft run --watch`. Each run is a process of its own, so a save can end it even inside an endless kernel.
 
-use std::process::{Child, Command};
+use std::process::Child;
 
-use crate::arguments::RunArguments;
-use crate::console;
-use crate::inputs::{Inputs, POLL_TIME};
-use crate::signals::Signals;
+use super::arguments::RunArguments;
+use super::console;
+use super::inputs::{Inputs, POLL_TIME};
+use super::invocation::Invocation;
+use super::signals::Signals;
 
 /// Goes on until a signal comes.
 pub fn watch(arguments: &RunArguments) -> u8 {
@@ -37,5 +38,6 @@ pub fn watch(arguments: &RunArguments) -> u8 {
 }
 
 fn start() -> std::io::Result<Child> {
-    Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1).filter(|word| word != "--watch")).spawn()
+    let invocation = Invocation::present();
+    invocation.again().args(invocation.arguments.iter().filter(|&word| word != "--watch")).spawn()
 }

@@ -13,9 +13,10 @@ use weft::{Device, Result, Run, Scene};
 
 use self::session::{Controls, Event, Origin, Session};
 use self::window::Window;
-use crate::arguments::ViewArguments;
-use crate::console;
-use crate::inputs::{Inputs, POLL_TIME};
+use super::arguments::ViewArguments;
+use super::console;
+use super::inputs::{Inputs, POLL_TIME};
+use super::invocation::Invocation;
 
 const WINDOW_SIZE: [f32; 2] = [1200.0, 760.0];
 const LEAST_WINDOW_SIZE: [f32; 2] = [640.0, 400.0];
@@ -102,8 +103,9 @@ fn follow(scene: PathBuf, loaded: Vec<(String, PathBuf)>, session: Weak<Session>
 
 /// Replaces this process by a paused one, which is the only way to end a step that does not end by itself.
 fn start_again() -> std::io::Result<()> {
-    let mut command = std::process::Command::new(std::env::current_exe()?);
-    let words = std::env::args_os().skip(2).filter(|word| word != "--paused");
+    let invocation = Invocation::present();
+    let mut command = invocation.again();
+    let words = invocation.arguments.iter().skip(1).filter(|&word| word != "--paused");
     command.args(["view", "--paused"]).args(words);
     #[cfg(unix)]
     return Err(std::os::unix::process::CommandExt::exec(&mut command));

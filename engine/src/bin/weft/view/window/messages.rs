@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use eframe::egui::{Color32, Label, Panel, RichText, ScrollArea, Ui};
 
+use super::super::super::console;
 use super::super::session::{End, Status};
 use super::style::{self, BAD, NOTABLE};
-use crate::console;
 
 /// After this long, a step or a setup may be an endless one.
 const PATIENCE: Duration = Duration::from_secs(3);
