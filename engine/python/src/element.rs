@@ -1,0 +1,107 @@
+//! Element types, and Python's values as literals of them.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use weft::{AnyArray, ElementType, Literal};
+
+use crate::error::{Result, invalid};
+
+/// More than any array has axes. It also ends a list that holds itself.
+const MOST_NESTING: usize = 100;
+
+#[pyclass(frozen, eq, hash, from_py_object, module = "weft_engine._native")]
+#[derive(Clone, PartialEq, Hash)]
+pub struct Element {
+    pub ty: ElementType,
+    pub has_integers: bool,
+}
+
+impl From<ElementType> for Element {
+    fn from(ty: ElementType) -> Element {
+        Element { has_integers: has_integers(&ty), ty }
+    }
+}
+
+pub fn has_integers(ty: &ElementType) -> bool {
+    match ty.scalar() {
+        Some(scalar) => scalar.to_string().starts_with(['i', 'u']),
+        None => ty.item().fields().iter().any(|(_, _, field)| has_integers(field)),
+    }
+}
+
+impl Element {
+    /// The single value that a Python object stands for.
+    pub fn value(&self, object: &Bound<'_, PyAny>) -> Result<AnyArray> {
+        let value = AnyArray::from_literal(&self.ty, literal(object)?)?;
+        if !value.shape().is_empty() {
+            let message = format!("expected one `{}`, found an array of shape {:?}", self.ty, value.shape());
+            return Err(invalid(message, "give a single value"));
+        }
+        Ok(value)
+    }
+}
+
+#[pymethods]
+impl Element {
+    #[getter]
+    fn size(&self) -> usize {
+        self.ty.size()
+    }
+
+    #[getter]
+    fn axes(&self) -> Vec<(usize, usize)> {
+        self.ty.axes()
+    }
+
+    #[getter]
+    fn item(&self) -> Element {
+        self.ty.item().into()
+    }
+
+    #[getter]
+    fn scalar(&self) -> Option<String> {
+        self.ty.scalar().map(|scalar| scalar.to_string())
+    }
+
+    #[getter]
+    fn fields(&self) -> Vec<(String, usize, Element)> {
+        self.ty.fields().into_iter().map(|(name, offset, field)| (name, offset, field.into())).collect()
+    }
+
+    /// Raises unless the object is one value of this type.
+    fn check(&self, object: &Bound<'_, PyAny>) -> Result<()> {
+        self.value(object).map(drop)
+    }
+
+    fn __str__(&self) -> String {
+        self.ty.to_string()
+    }
+}
+
+pub fn literal(object: &Bound<'_, PyAny>) -> Result<Literal> {
+    nested_literal(object, 0)
+}
+
+fn nested_literal(object: &Bound<'_, PyAny>, depth: usize) -> Result<Literal> {
+    let inner = |part: &Bound<'_, PyAny>| nested_literal(part, depth + 1);
+    Ok(if depth > MOST_NESTING {
+        return Err(invalid("the value is nested too deeply", "look for a list that holds itself"));
+    } else if let Ok(number) = object.cast::<PyFloat>() {
+        Literal::Float(number.value())
+    } else if let Ok(flag) = object.cast::<PyBool>() {
+        Literal::Bool(flag.is_true())
+    } else if object.is_instance_of::<PyInt>() {
+        let too_large = |_| invalid("the integer is too large for any type", "give a float");
+        Literal::Integer(object.extract().map_err(too_large)?)
+    } else if let Ok(text) = object.cast::<PyString>() {
+        Literal::String(text.to_str()?.to_owned())
+    } else if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
+        Literal::List(object.try_iter()?.map(|item| inner(&item?)).collect::<Result<_>>()?)
+    } else if let Ok(table) = object.cast::<PyDict>() {
+        // Converting an entry may run Python code, which could change the dict.
+        let entries = table.copy()?.into_iter().map(|(name, value)| Ok((name.str()?.to_string(), inner(&value)?)));
+        Literal::Table(entries.collect::<Result<_>>()?)
+    } else {
+        inner(&object.py().import("weft_engine._values")?.call_method1("simplify", (object,))?)?
+    })
+}

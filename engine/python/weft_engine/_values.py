@@ -1,0 +1,81 @@
+"""Python's objects as the engine's single values."""
+
+import dataclasses
+import enum
+import json
+import numbers
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ._errors import invalid
+from ._foreign import Array, as_ndarray
+from ._layout import field_key
+
+_MOST_NESTING = 100
+
+
+def simplify(value: Any) -> object:
+    """One step towards what the native module reads: numbers, strings, lists and dicts."""
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, range):
+        return list(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, np.bool_ | np.integer):
+        return value.item()
+    if isinstance(value, numbers.Real):
+        return float(value)
+    if isinstance(value, numbers.Complex):
+        return [value.real, value.imag]
+    array: Array | None = np.asarray(value) if isinstance(value, np.generic) else as_ndarray(value)
+    if array is None or (array.dtype.kind not in "biufcUTO" and not array.dtype.names):
+        raise invalid(
+            f"a `{type(value).__name__}` is no value of the kernel language",
+            "give a number, a list or an array for a vector or a matrix, or a dict or a record for a struct",
+        )
+    if not array.dtype.names:
+        return array.tolist()
+    if array.ndim > 0:
+        return list(array)
+    fields = {name: array[name] for name in array.dtype.names}
+    is_tuple = list(fields) == [field_key(str(position)) for position in range(len(fields))]
+    return list(fields.values()) if is_tuple else fields
+
+
+def as_setting(value: object) -> str:
+    """The text that `--set` takes for a value. A string is that text already."""
+    return value if isinstance(value, str) else _as_toml(value, 0)
+
+
+def _as_toml(value: object, depth: int) -> str:
+    if depth > _MOST_NESTING:
+        raise invalid("the value is nested too deeply", "look for a list that holds itself")
+    if isinstance(value, bool | str):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, int):
+        return str(int(value))
+    if isinstance(value, float):
+        return repr(float(value))
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(_as_toml(item, depth + 1) for item in value) + "]"
+    if isinstance(value, dict):
+        entries = (f"{_as_toml(str(name), 0)} = {_as_toml(item, depth + 1)}" for name, item in value.items())
+        return "{ " + ", ".join(entries) + " }"
+    return _as_toml(simplify(value), depth + 1)
+
+
+def as_count(value: Any, what: str) -> int:
+    """A whole number that is not negative."""
+    try:
+        count = operator.index(value)
+    except TypeError:
+        count = -1
+    if not 0 <= count < 2**64:
+        raise invalid(f"{what} cannot be {value!r}", "give a whole number, 0 or more")
+    return count
