@@ -6,6 +6,8 @@
 //! | add a kernel as a system over your own components | [`KernelSystem`] |
 //! | launch a kernel from a system of your own | [`KernelLauncher`] |
 //! | load and hot-reload their files | [`WeftScene`], [`WeftKernels`] |
+//! | get an array without waiting for a GPU | [`WeftReadback`] |
+//! | simulate on Bevy's GPU, and draw arrays, with the feature `render` | `WeftGpuPlugin`, `WeftDrawing` |
 //!
 //! Add [`WeftPlugin`] first. `docs/bevy.md` in weft's repository is the manual.
 
@@ -18,7 +20,10 @@ mod kernel_query;
 mod kernel_system;
 mod launcher;
 mod origin;
+mod readback;
 mod reloading;
+#[cfg(feature = "render")]
+mod render;
 mod report;
 mod sets;
 mod simulation;
@@ -32,6 +37,9 @@ pub use device::WeftDevice;
 pub use kernel_query::KernelQuery;
 pub use kernel_system::{KernelSource, KernelSystem};
 pub use launcher::KernelLauncher;
+pub use readback::WeftReadback;
+#[cfg(feature = "render")]
+pub use render::{WeftDrawing, WeftDrawingPlugin, WeftGpuPlugin};
 pub use sets::WeftSystems;
 pub use simulation::WeftSimulation;
 
@@ -52,7 +60,8 @@ impl Plugin for WeftPlugin {
             .configure_sets(PreUpdate, WeftSystems::Build.after(AssetTrackingSystems))
             .add_systems(
                 PreUpdate,
-                (simulation::build_simulations, assets::report_kernel_mistakes).in_set(WeftSystems::Build),
+                ((simulation::poll_simulations, simulation::build_simulations).chain(), assets::report_kernel_mistakes)
+                    .in_set(WeftSystems::Build),
             )
             .add_systems(FixedUpdate, simulation::step_simulations.in_set(WeftSystems::Step));
     }

@@ -7,17 +7,19 @@ use bevy_ecs::error::{BevyError, ContextExt};
 use bevy_ecs::prelude::*;
 use bevy_tasks::futures::check_ready;
 use bevy_tasks::{AsyncComputeTaskPool, Task};
-use weft::{Device, Error, Simulation};
+use weft::{Device, Error, ErrorKind, Simulation};
 
 use crate::assets::WeftScene;
 use crate::device::WeftDevice;
 use crate::origin::{Built, Origin};
+use crate::readback::Readbacks;
 use crate::report::report;
 
 /// A simulation that steps in `FixedUpdate`.
 ///
 /// It is compiled and set up in a background task, so [`get`](Self::get) gives `None` for the first few frames. Mistakes
-/// and faults go to Bevy's error handler, each once, with the severity `Error`.
+/// and faults go to Bevy's error handler, each once, with the severity `Error`. Steps on a GPU are not waited for, so their
+/// faults come in a later frame.
 #[derive(Component)]
 pub struct WeftSimulation {
     /// While this is set, it takes no steps. It is still built, reloaded and reset.
@@ -34,6 +36,7 @@ pub struct WeftSimulation {
     reset: Reset,
     mistake: Option<Error>,
     fault: Option<Error>,
+    readbacks: Readbacks,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,6 +72,7 @@ impl WeftSimulation {
             reset: Reset::None,
             mistake: None,
             fault: None,
+            readbacks: Readbacks::default(),
         }
     }
 
@@ -98,6 +102,13 @@ impl WeftSimulation {
     /// The same, to change them.
     pub fn get_mut(&mut self) -> Option<&mut Simulation> {
         self.running.as_mut().filter(|_| self.fault.is_none()).map(|built| &mut built.simulation)
+    }
+
+    /// Asks for a copy of an array or a parameter as it is now, without waiting for a GPU. It arrives in a later frame, as a
+    /// [`WeftReadback`](crate::WeftReadback). If there is no simulation yet, it is taken as soon as there is one.
+    pub fn read_back(&mut self, name: impl Into<String>) {
+        let running = self.running.as_ref().filter(|_| self.fault.is_none());
+        self.readbacks.request(name.into(), running.map(|built| &built.simulation));
     }
 
     /// The fault that has stopped it. A reset or a reload clears that.
@@ -189,6 +200,7 @@ impl WeftSimulation {
         if built.origin == self.latest {
             self.mistake = None;
         }
+        self.readbacks.start_deferred(&built.simulation);
         self.running = Some(built);
         self.reset = Reset::None;
         self.fault = None;
@@ -201,7 +213,16 @@ impl WeftSimulation {
 
     fn step(&mut self) -> Result {
         let count = self.steps_per_tick;
-        let Some(Err(fault)) = self.get_mut().map(|simulation| simulation.step(count)) else { return Ok(()) };
+        self.stop_on_fault(|simulation| simulation.submit_steps(count))
+    }
+
+    /// Before it is replaced, so that a fault in its last steps is still reported.
+    fn wait_for_steps(&mut self) -> Result {
+        self.stop_on_fault(|simulation| if simulation.poll()? { Ok(0) } else { simulation.step(0) })
+    }
+
+    fn stop_on_fault<T>(&mut self, work: impl FnOnce(&mut Simulation) -> weft::Result<T>) -> Result {
+        let Some(Err(fault)) = self.get_mut().map(work) else { return Ok(()) };
         self.fault = Some(fault.clone());
         Err(BevyError::error(fault))
     }
@@ -222,6 +243,26 @@ fn report_for(entity: Entity, outcome: Result, commands: &mut Commands) {
     }
 }
 
+/// Hands on what a GPU has finished since the last frame: arrays and faults.
+pub(crate) fn poll_simulations(mut simulations: Query<(Entity, &mut WeftSimulation)>, mut commands: Commands) {
+    for (entity, mut simulation) in &mut simulations {
+        let unmarked = simulation.bypass_change_detection();
+        while let Some(arrival) = unmarked.readbacks.next_arrival(entity) {
+            match arrival {
+                Ok(readback) => commands.trigger(readback),
+                // The simulation has the same fault, and reports it once.
+                Err(error) if error.kind() == ErrorKind::Fault => {}
+                Err(error) => report_for(entity, Err(BevyError::error(error)), &mut commands),
+            }
+        }
+        let outcome = unmarked.stop_on_fault(|simulation| simulation.poll());
+        if outcome.is_err() {
+            simulation.set_changed();
+        }
+        report_for(entity, outcome, &mut commands);
+    }
+}
+
 pub(crate) fn build_simulations(
     mut simulations: Query<(Entity, &mut WeftSimulation)>,
     scenes: Res<Assets<WeftScene>>,
@@ -230,6 +271,7 @@ pub(crate) fn build_simulations(
 ) {
     for (entity, mut simulation) in &mut simulations {
         if simulation.task.as_ref().is_some_and(Task::is_finished) {
+            report_for(entity, simulation.wait_for_steps(), &mut commands);
             report_for(entity, simulation.finish_build(entity), &mut commands);
         }
         if let Some(scene) = simulation.edited_scene(&scenes) {

@@ -31,6 +31,19 @@ pub fn error_lines(file: &str) -> Vec<usize> {
     errors.filter(|error| error.file() == Some(file)).filter_map(weft::Error::line).collect()
 }
 
+/// If not, it says that a test is skipped, which is a failure if `WEFT_REQUIRE_ALL` is 1.
+#[cfg(feature = "render")]
+pub fn has_gpu() -> bool {
+    use std::io::Write;
+    let has_gpu = !weft::Device::gpu_adapters().is_empty();
+    if !has_gpu {
+        assert!(std::env::var_os("WEFT_REQUIRE_ALL").is_none_or(|value| value != "1"), "there is no GPU adapter");
+        // Straight to the stream, since the harness hides what a passing test prints.
+        std::io::stderr().write_all(b"skipped: a test that needs a GPU adapter\n").unwrap();
+    }
+    has_gpu
+}
+
 struct Watcher;
 
 impl AssetWatcher for Watcher {}
@@ -67,6 +80,25 @@ impl TestApp {
     pub fn on_disk(folder: &Path) -> TestApp {
         let assets = AssetPlugin { file_path: folder.display().to_string(), ..default() };
         TestApp { app: with_plugins(App::new(), assets), files: Dir::default(), notify: Arc::default() }
+    }
+
+    /// It has Bevy's renderer, on a thread of its own as in a game, and shares that GPU.
+    #[cfg(feature = "render")]
+    pub fn with_renderer() -> TestApp {
+        use bevy::window::ExitCondition;
+        let renderer = bevy::render::RenderPlugin { synchronous_pipeline_compilation: true, ..default() };
+        let windows = WindowPlugin { primary_window: None, exit_condition: ExitCondition::DontExit, ..default() };
+        let mut app = App::new();
+        app.set_error_handler(record)
+            .add_plugins(DefaultPlugins.set(renderer).set(windows).disable::<bevy::winit::WinitPlugin>())
+            .add_plugins((WeftPlugin, bevy_weft::WeftGpuPlugin, bevy_weft::WeftDrawingPlugin))
+            .insert_resource(TimeUpdateStrategy::FixedTimesteps(0));
+        while app.plugins_state() == bevy::app::PluginsState::Adding {
+            std::thread::yield_now();
+        }
+        app.finish();
+        app.cleanup();
+        TestApp { app, files: Dir::default(), notify: Arc::default() }
     }
 
     pub fn save(&self, path: &str, contents: impl AsRef<[u8]>) {
