@@ -52,7 +52,7 @@ mod _native {
 
     #[pyfunction]
     fn offer_llvm(library: PathBuf) {
-        drop(library);
+        weft::Device::offer_llvm(library);
     }
 
     /// The child of a fork calls this first.

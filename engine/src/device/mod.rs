@@ -40,7 +40,7 @@ pub use shards::{Shard, Shards};
 
 use self::cpu::{Body, Stage, Workers};
 use self::gpu::Gpu;
-use self::llvm::{Cache, Llvm, Policy};
+use self::llvm::{Cache, Llvm, Policy, Search};
 use self::reordered::Reordered;
 use self::routines::Workspace;
 use crate::error::{Error, Result};
@@ -108,16 +108,28 @@ impl Device {
 
     /// Every core and SIMD lane, through LLVM. Without LLVM this is [`Device::portable`], and says so once.
     pub fn cpu() -> Device {
-        let backend = Llvm::new().map(Backend::Llvm).unwrap_or_else(|reason| {
+        let backend = Llvm::new().map(Backend::Llvm).unwrap_or_else(|| {
             static SAID: Once = Once::new();
-            let warning = Diagnostic::warning(format!("kernels will be interpreted, which is slower: {reason}"))
-                .help("install LLVM 16 or later (`apt install libllvm19`, `brew install llvm`), or set WEFT_LLVM to its library");
-            SAID.call_once(|| eprintln!("{warning}"));
+            SAID.call_once(|| eprintln!("{}", Search::outcome().warning()));
             Backend::Portable
         });
         let device = Device::new("cpu", backend);
         let lanes = std::env::var("WEFT_LANES").ok().and_then(|lanes| lanes.parse().ok());
         lanes.and_then(|lanes| device.clone().with_lanes(lanes).ok()).unwrap_or(device)
+    }
+
+    /// Offers a library to the search for LLVM, for a program that ships with one. It is a libLLVM, the library of the Python
+    /// package llvmlite, or a folder that holds either.
+    ///
+    /// Offers are tried first, in order, unless `WEFT_LLVM` is set, and the search goes on if none works. A process searches
+    /// once, when it first needs [`Device::cpu`], so a later offer has no effect.
+    pub fn offer_llvm(library: impl Into<PathBuf>) {
+        llvm::offer(library.into());
+    }
+
+    /// Lines that say where LLVM was looked for, why any library was refused, and how to get one if none works.
+    pub fn llvm_search_report() -> Vec<String> {
+        Search::outcome().report()
     }
 
     /// Every core, through an interpreter that needs nothing installed.
@@ -395,9 +407,7 @@ impl Device {
         let needs_native = |op: &Op| matches!(op, Op::Loop { .. }) || op.is_estimate();
         let is_trivial = thread_count(shape) <= 1 && !kernel.body.any(&needs_native);
         match &self.backend {
-            Backend::Llvm(llvm) if !is_trivial && llvm.can_compile(kernel) => {
-                llvm.compile(kernel, shape, &self.policy, self.threads())
-            }
+            Backend::Llvm(llvm) if !is_trivial => llvm.compile(kernel, shape, &self.policy, self.threads()),
             _ => Ok(portable::compile(kernel)),
         }
     }

@@ -140,5 +140,9 @@ fn devices() -> u8 {
     for (number, adapter) in Device::gpu_adapters().iter().enumerate() {
         console::print(&format!("  --adapter {number}: {adapter}\n"));
     }
+    console::print("\nthe search for LLVM:\n");
+    for line in Device::llvm_search_report() {
+        console::print(&format!("  {line}\n"));
+    }
     0
 }

@@ -1,26 +1,32 @@
-//! The fast CPU back end: explicit SIMD, compiled by a libLLVM that is loaded at run time.
+//! The fast CPU back end: explicit SIMD, compiled by an LLVM that is loaded at run time.
 
 mod cache;
 mod jit;
 mod job;
 mod library;
+mod loader;
 mod native;
 mod objects;
+mod places;
+mod processor;
+mod search;
+mod self_test;
 #[cfg(test)]
 mod tests;
 mod together;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use weft_kernels::Scalar;
 use weft_kernels::emit::llvm::{Isa, Module, Target, emit};
 use weft_kernels::ir::Kernel;
 
 pub(super) use self::cache::Cache;
-use self::jit::{Jit, Processor};
+use self::jit::Jit;
 pub(super) use self::job::LateTime;
 use self::job::{Job, Unit, refused};
 use self::objects::{Memo, Objects};
+use self::processor::Processor;
+pub(super) use self::search::{Search, offer};
 pub(crate) use self::together::compile_together;
 use super::cpu::Body;
 use crate::error::Result;
@@ -59,24 +65,18 @@ pub(super) struct Policy {
 }
 
 impl Llvm {
-    /// For the host's widest vectors, or the reason why there is no LLVM.
-    pub fn new() -> Result<Llvm, &'static str> {
-        static JIT: OnceLock<Result<Jit, String>> = OnceLock::new();
-        let jit = JIT.get_or_init(|| Jit::new(library::load()?)).as_ref().map_err(String::as_str)?;
-        Ok(Llvm::for_lanes(jit, None))
+    /// For the host's widest vectors, if the search finds an LLVM.
+    pub fn new() -> Option<Llvm> {
+        Search::outcome().found.as_ref().map(|jit| Llvm::for_processor(jit, jit.host.clone(), None))
     }
 
     pub fn with_lanes(&self, lanes: usize) -> Llvm {
-        Llvm::for_lanes(self.objects.jit, Some(lanes))
+        let jit = self.objects.jit;
+        Llvm::for_processor(jit, jit.host.clone(), Some(lanes))
     }
 
-    fn for_lanes(jit: &'static Jit, lanes: Option<usize>) -> Llvm {
-        let mut processor = jit.host.clone();
-        let (widest, isa) = match () {
-            () if processor.has("avx512bw") && processor.has("avx512vl") => (16, Isa::Avx512),
-            () if processor.has("avx2") && processor.has("fma") => (8, Isa::Avx2),
-            () => (4, Isa::Other),
-        };
+    fn for_processor(jit: &'static Jit, mut processor: Processor, lanes: Option<usize>) -> Llvm {
+        let (widest, isa) = processor.widest_vectors();
         let lanes = lanes.unwrap_or(widest);
         // Narrower vectors get the code that a narrower processor would.
         let isa = if lanes < widest { if lanes == 8 { Isa::Avx2 } else { Isa::Other } } else { isa };
@@ -91,15 +91,8 @@ impl Llvm {
         format!("{}, {} lanes, LLVM {} ({})", processor.name, self.lanes, library.version[0], library.path.display())
     }
 
-    /// Without F16C, converting an `f16` calls a function that the process may not have.
-    pub fn can_compile(&self, kernel: &Kernel) -> bool {
-        !cfg!(target_arch = "x86_64")
-            || self.objects.processor.has("f16c")
-            || kernel.values.iter().all(|value| value.ty != Scalar::F16)
-    }
-
     fn target(&self, kernel: &Kernel, shape: &[usize]) -> Target {
-        let has_fast_gather = self.isa != Isa::Other && FAST_GATHERS.contains(&&*self.objects.processor.name);
+        let has_fast_gather = self.isa.has_avx2() && FAST_GATHERS.contains(&&*self.objects.processor.name);
         Target { has_fast_gather, ..Target::new(self.lanes, self.isa, kernel, shape) }
     }
 
@@ -127,11 +120,5 @@ impl Llvm {
             together::submit(&job, threads)?;
         }
         Ok(job)
-    }
-}
-
-impl Processor {
-    fn has(&self, feature: &str) -> bool {
-        self.features.split(',').any(|entry| entry.strip_prefix('+') == Some(feature))
     }
 }

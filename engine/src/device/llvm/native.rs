@@ -8,12 +8,14 @@ use std::sync::Arc;
 use weft_kernels::emit::llvm::{PRINT, REPORT_STRIDE};
 use weft_kernels::ir::{Kernel, MessageId, Piece};
 
-use super::jit::Code;
+use super::loader::{Code, kernel_abi};
 use crate::device::cpu::{Body, Frame, Halt, RawArray};
 use crate::device::launch::{PrintLog, Record};
 
-type Report = unsafe extern "C" fn(&mut Listener<'_>, *const u8, u32, i32, u32, u32, u64);
-type Entry = unsafe extern "C" fn(*const RawArray, &[i32; 4], u32, u32, *mut Line, Report, &mut Listener<'_>) -> i32;
+kernel_abi! {
+    type Report = fn(&mut Listener<'_>, *const u8, u32, i32, u32, u32, u64);
+    type Entry = fn(*const RawArray, &[i32; 4], u32, u32, *mut Line, Report, &mut Listener<'_>) -> i32;
+}
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
@@ -49,7 +51,7 @@ impl Body for Native {
             // SAFETY: the code is the function that `emit::llvm` describes, for this kernel. The caller vouches for the
             // arrays and the range, and the scratch memory is as large as the module asked for.
             unsafe {
-                let entry = std::mem::transmute::<usize, Entry>(self.code.address);
+                let entry = std::mem::transmute::<*const u8, Entry>(self.code.entry());
                 entry(
                     frame.arrays.as_ptr(),
                     &frame.shape,
@@ -65,7 +67,14 @@ impl Body for Native {
     }
 }
 
-unsafe extern "C" fn report(
+kernel_abi! {
+    fn report(listener: &mut Listener<'_>, scratch: *const u8, message: u32, kind: i32, first: u32, end: u32, lanes: u64) {
+        // SAFETY: only generated code calls this, with the arguments that `emit::llvm` describes.
+        unsafe { decode(listener, scratch, message, kind, first, end, lanes) }
+    }
+}
+
+unsafe fn decode(
     listener: &mut Listener<'_>,
     scratch: *const u8,
     message: u32,

@@ -5,7 +5,9 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::cache::Cache;
-use super::jit::{Code, Jit, Processor};
+use super::jit::Jit;
+use super::loader::Code;
+use super::processor::Processor;
 
 /// A program that formats numbers into its kernels would otherwise grow without end.
 const MOST_KEPT: usize = 1024;
@@ -47,11 +49,11 @@ impl Objects {
     }
 
     fn load(&self, text: &str, key: &blake3::Hash, cache: Option<&Cache>) -> Result<Code, String> {
-        if let Some(code) = cache.and_then(|cache| self.jit.link(cache.get(key)?, key).ok()) {
+        if let Some(code) = cache.and_then(|cache| Code::load(&cache.get(key)?).ok()) {
             return Ok(code);
         }
-        let object = self.jit.object(text, &self.processor, key)?;
+        let object = self.jit.object(text, &self.processor)?;
         cache.inspect(|cache| cache.put(key, &object));
-        self.jit.link(object, key)
+        Code::load(&object)
     }
 }

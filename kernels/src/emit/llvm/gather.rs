@@ -187,7 +187,7 @@ impl Emitter<'_> {
         if available >= row.lanes {
             return self.out.load(row, address, None);
         }
-        if self.target.isa != Isa::Other && row.bytes() == 4 {
+        if self.target.isa.has_avx2() && row.bytes() == 4 {
             let mask = Reg::integers(Ty::BOOL.with_lanes(row.lanes), |word| (word < available).into());
             return self.out.load(row, address, Some(&mask));
         }

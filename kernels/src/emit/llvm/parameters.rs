@@ -8,6 +8,11 @@ use super::{Isa, Module, REPORT_STRIDE};
 use crate::ir::{Kernel, Op, ParamId};
 use crate::types::comma_separated;
 
+/// The range of a dimension, and the weights of a rare branch and of a likely one.
+const METADATA: &str = r#"!0 = !{i32 0, i32 -2147483648}
+!1 = !{!"branch_weights", i32 1, i32 1000000}
+!2 = !{!"branch_weights", i32 8, i32 1}"#;
+
 pub(super) fn memory(param: ParamId) -> Reg {
     Reg::new(Ty::POINTER, format!("%array{}", param.0))
 }
@@ -71,12 +76,18 @@ pub(super) fn finish(facts: &Facts<'_>, out: Writer, isa: Isa) -> Module {
     }
     let _ = writeln!(text, "  %status = call i32 @threads({all})\n  ret i32 %status\n}}\n");
     text.extend(out.declarations);
-    let bits = if isa == Isa::Avx512 { 512 } else { 256 };
-    let _ = writeln!(
-        text,
-        "\nattributes #0 = {{ nounwind \"prefer-vector-width\"=\"{bits}\" \"min-legal-vector-width\"=\"{bits}\" \
-         \"probe-stack\"=\"inline-asm\" }}\n!0 = !{{i32 0, i32 -2147483648}}\n!1 = !{{!\"branch_weights\", i32 1, i32 1000000}}\n\
-         !2 = !{{!\"branch_weights\", i32 8, i32 1}}"
-    );
+    let _ = writeln!(text, "\nattributes #0 = {{ {} }}\n{METADATA}", attributes(isa));
     Module { text, scratch_bytes: out.scratch_bytes }
+}
+
+/// The same code runs on every operating system, so it keeps the rules of each. Windows may overwrite what lies below the stack
+/// pointer, and grows a stack only if its pages are touched in order. Apple's AArch64 wants a chain of frame pointers.
+fn attributes(isa: Isa) -> String {
+    let for_processor = match isa {
+        Isa::Avx512 => r#""prefer-vector-width"="512" "min-legal-vector-width"="512""#,
+        Isa::Avx2 | Isa::Other => r#""prefer-vector-width"="256" "min-legal-vector-width"="256""#,
+        Isa::Neon => r#""frame-pointer"="all""#,
+    };
+    // `no-builtins` keeps LLVM from turning code into calls of the C library, which kernels are not linked with.
+    format!(r#"nounwind noredzone "no-builtins" "probe-stack"="inline-asm" {for_processor}"#)
 }

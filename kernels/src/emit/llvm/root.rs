@@ -13,7 +13,7 @@ impl Emitter<'_> {
         let width = match self.target.isa {
             Isa::Avx512 => 16,
             Isa::Avx2 => 8,
-            Isa::Other => return None,
+            Isa::Neon | Isa::Other => return None,
         };
         if x.ty.lanes == 0 {
             let padded = self.out.splat(x, width);

@@ -23,8 +23,17 @@ pub struct Target {
 pub enum Isa {
     Avx512,
     Avx2,
-    /// NEON or SSE, for which no special instructions are used.
+    /// AArch64's. No special instructions are used.
+    Neon,
+    /// SSE, for which none are used either.
     Other,
+}
+
+impl Isa {
+    /// Masked loads and gathers come with it.
+    pub fn has_avx2(self) -> bool {
+        matches!(self, Isa::Avx512 | Isa::Avx2)
+    }
 }
 
 /// How threads are laid out in lanes. Each is right for any launch, but fast only for its kind.

@@ -1,15 +1,17 @@
-//! What only the inside can show: the parts of a key that no run can vary, and which thread compiles.
+//! The parts of a key that no run can vary, and which thread compiles.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use weft_kernels::{Program, Source};
-
-use super::*;
+use super::kernel;
+use crate::device::llvm::jit::Jit;
+use crate::device::llvm::job::{Job, Unit};
+use crate::device::llvm::library::Library;
+use crate::device::llvm::processor::{Architecture, Processor};
+use crate::device::llvm::{Llvm, compile_together, together};
 
 fn job(llvm: &Llvm, name: &str, body: &str) -> Arc<Job> {
-    let text = format!("#[kernel] fn {name}(x: &mut Array<f32>) {{ {body} }}");
-    let program = Program::parse(&[Source::new("test.rs", text)], &|_| unreachable!()).unwrap();
-    let kernel = program.declared_instances().unwrap()[0].compile(false).unwrap();
+    let kernel = kernel(&format!("#[kernel] fn {name}(x: &mut Array<f32>) {{ {body} }}"));
     Arc::new(Job::new(Arc::new(Unit::new(&kernel, llvm.target(&kernel, &[100]), &llvm.objects)), None, None))
 }
 
@@ -22,17 +24,18 @@ fn a_key_covers_the_processor_and_llvm() {
     assert_ne!(jit.key("test", &host()), key);
     assert_ne!(jit.key("text", &Processor { name: "another".into(), ..host() }), key);
     assert_ne!(jit.key("text", &Processor { features: host().features + ",-fma", ..host() }), key);
+    let [x86, arm] =
+        [Architecture::X86_64, Architecture::Aarch64].map(|architecture| Processor { architecture, ..host() });
+    assert_ne!(jit.key("text", &x86), jit.key("text", &arm));
 
-    let toolchain = |change: &dyn Fn(&mut library::Loaded), triple| {
-        let mut library = library::load().unwrap();
+    let key_with = |change: &dyn Fn(&mut Library)| {
+        let mut library = Library::open(&jit.library.path, jit.host.architecture).unwrap();
         change(&mut library);
-        jit::toolchain(&library, triple).finalize()
+        Jit::new(library, jit.host.architecture).key("text", &host())
     };
-    let usual = toolchain(&|_| (), "triple");
-    assert_eq!(toolchain(&|_| (), "triple"), usual);
-    assert_ne!(toolchain(&|_| (), "another"), usual);
-    assert_ne!(toolchain(&|library| library.version[2] += 1, "triple"), usual);
-    assert_ne!(toolchain(&|library| library.path = std::env::current_exe().unwrap(), "triple"), usual);
+    assert_eq!(key_with(&|_| ()), key);
+    assert_ne!(key_with(&|library| library.version[2] += 1), key);
+    assert_ne!(key_with(&|library| library.path = std::env::current_exe().unwrap()), key);
 }
 
 #[test]
@@ -57,7 +60,7 @@ fn the_outermost_call_waits_and_the_same_text_is_compiled_once() {
         Ok(jobs.iter().any(|job| job.is_compiled()))
     });
     assert!(!outcome.unwrap() && jobs.iter().all(|job| job.is_compiled()));
-    let [first, second, third] = jobs.each_ref().map(|job| job.compile().unwrap().code.address);
+    let [first, second, third] = jobs.each_ref().map(|job| job.compile().unwrap().code.entry());
     assert!(first == third && first != second);
 }
 
