@@ -28,7 +28,8 @@ pub(super) struct Components(Vec<Component>);
 struct Component {
     id: TypeId,
     seen_as: Type,
-    /// Whether a kernel can take its memory as it is. Padding, enums and a weaker alignment need the care of a `Borrowed`.
+    /// Whether a kernel can take its memory as it is. Enums and a weaker alignment need the care of a `Borrowed`. Padding
+    /// does not, though it may be uninitialised: the interpreter reads only an element's scalars, through raw pointers.
     is_plain: bool,
 }
 
@@ -38,8 +39,7 @@ impl Components {
             return Ok(&self.0[index]);
         }
         let ty = (rust.element_type)()?.0;
-        let is_padded = ty.leaves().iter().map(|leaf| leaf.scalar.size()).sum::<usize>() < ty.size();
-        let is_plain = !is_padded && !ty.has_enum() && rust.alignment >= ty.align();
+        let is_plain = !ty.has_enum() && rust.alignment >= ty.align();
         self.0.push(Component { id: rust.id, seen_as: launcher.component_as_seen(&ty), is_plain });
         Ok(&self.0[self.0.len() - 1])
     }

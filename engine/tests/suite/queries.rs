@@ -27,6 +27,9 @@ const KERNELS: &str = r#"
     fn load(cargo: &mut Array<Cargo>, place: &Array<i32>) { cargo[tid()] = Cargo { is_full: true, mass: place[tid()] as f64 }; }
 
     #[kernel]
+    fn weigh(place: &mut Array<i32>, cargo: &Array<Cargo>) { place[tid()] = cargo[tid()].mass as i32 * cargo[tid()].is_full as i32; }
+
+    #[kernel]
     fn sift(place: &mut Array<i32>, speed: &mut Array<i32>, count: &mut Array<i32>, every: i32) {
         let i = tid();
         if place[i] % every == 0 { place[i] = place[i]; count[0] += 1; }
@@ -117,6 +120,24 @@ fn a_launch_allocates_nothing_for_each_table_and_plans_nothing_for_new_lengths()
     };
     let [first, few, many] = [1, 9, 32].map(&mut allocations);
     assert!(few == many && many < first, "{first}, {few} and {many}");
+}
+
+#[test]
+fn components_with_padding_are_not_copied() {
+    let mut weigh = kernel("weigh", &Device::cpu().with_threads(1).unwrap());
+    let mut allocations = |tables: usize| {
+        let (mut world, entities) = world_of(1..=tables);
+        for &entity in &entities {
+            world.entity_mut(entity).insert(Cargo { is_full: true, mass: 7.0 });
+        }
+        let mut state: QueryState<(&mut Place, &Cargo)> = world.query();
+        let mut query = state.query_mut(&mut world);
+        let count = allocations::during(|| weigh.launch_each(&mut query, ()).unwrap());
+        assert!(entities.iter().all(|&entity| world.get::<Place>(entity).unwrap().0 == 7));
+        count
+    };
+    let [_, few, many] = [1, 9, 32].map(&mut allocations);
+    assert_eq!(few, many);
 }
 
 /// A launch prints at most that many lines, and then says how many it has cut.
