@@ -76,7 +76,8 @@ impl Api {
                 let _ = load(&file.path());
             }
         }
-        let api = Api::resolve(load(path)?).map_err(|missing| unknown(format!("it has no `{missing}`")))?;
+        let library = load(path)?;
+        let api = Api::resolve(library).map_err(|missing| unknown(format!("it has no `{missing}`")))?;
         let [major, ..] = api.version();
         if !LLVM_VERSIONS.contains(&major) {
             return Err(unknown(format!("it is an llvmlite with LLVM {major}")));
@@ -85,6 +86,12 @@ impl Api {
         unsafe {
             (api.LLVMPY_InitializeNativeTarget)();
             (api.LLVMPY_InitializeNativeAsmPrinter)();
+        }
+        // The tests compile for other machines too.
+        #[cfg(test)]
+        for part in ["TargetInfos", "Targets", "TargetMCs", "AsmPrinters"] {
+            // SAFETY: as above.
+            unsafe { library.get::<unsafe extern "C" fn()>(&format!("LLVMPY_InitializeAll{part}")[..]).unwrap()() };
         }
         Ok(api)
     }

@@ -236,7 +236,7 @@ fn the_standard_functions_are_within_four_ulp() {
 
 #[test]
 fn a_periodic_stencil() {
-    let text = "#[kernel] fn stencil(v: &mut Array<f32, 2>, u: &Array<f32, 2>) {
+    let text = "#[kernel] fn stencil(v: &mut Array2<f32>, u: &Array2<f32>) {
         let (i, j) = tid2();
         v[[i, j]] = u[[(i + 1) % 7, j]] + u[[i, (j + 28) % 29]] - 2.0 * u[[i, j]];
     }";

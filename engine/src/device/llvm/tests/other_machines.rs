@@ -51,35 +51,42 @@ fn split_at_attributes(text: &str) -> (&str, &str) {
     text.split_at(text.rfind("attributes #0").unwrap())
 }
 
-#[test]
-fn every_conformance_kernel_links_on_each_machine_with_only_what_weft_supplies() {
-    let modules = conformance_modules();
-    assert!(modules.len() > 300, "only {} kernels", modules.len());
+/// Compiles and links each module for one machine.
+fn check_symbols((machine, architecture, processor): (&str, Architecture, &str), modules: &[(String, String)]) {
+    let llvm = llvm_for(architecture, processor);
+    // With four lanes only the attributes depend on the processor, so the scenes need building only once.
     let sample = kernel(DEMANDING);
     let sample_here = Llvm::new().unwrap().with_lanes(4).module(&sample, &[1000]).text;
-    for (machine, architecture, processor) in MACHINES {
-        let llvm = llvm_for(architecture, processor);
-        // With four lanes only the attributes depend on the processor, so the scenes need building only once.
-        let sample_there = llvm.module(&sample, &[1000]).text;
-        let (code, attributes) = split_at_attributes(&sample_there);
-        assert_eq!(code, split_at_attributes(&sample_here).0);
+    let sample_there = llvm.module(&sample, &[1000]).text;
+    let (code, attributes) = split_at_attributes(&sample_there);
+    assert_eq!(code, split_at_attributes(&sample_here).0);
 
-        // Each undefined symbol, and a kernel that has it.
-        let mut undefined = BTreeMap::new();
-        for (name, text) in &modules {
-            let text = [split_at_attributes(text).0, attributes].concat();
-            let object = llvm.objects.jit.object(&text, &llvm.objects.processor).unwrap();
-            let file = object::File::parse(&object[..]).unwrap();
-            for symbol in file.symbols().filter(|symbol| symbol.is_undefined()) {
-                undefined.insert(symbol.name().unwrap().to_owned(), name);
-            }
-            link(&object, &|_| Some(0)).unwrap_or_else(|reason| panic!("`{name}` on {machine}: {reason}"));
+    // Each undefined symbol, and a kernel that has it.
+    let mut undefined = BTreeMap::new();
+    for (name, text) in modules {
+        let text = [split_at_attributes(text).0, attributes].concat();
+        let object = llvm.objects.jit.object(&text, &llvm.objects.processor).unwrap();
+        let file = object::File::parse(&object[..]).unwrap();
+        for symbol in file.symbols().filter(|symbol| symbol.is_undefined()) {
+            undefined.insert(symbol.name().unwrap().to_owned(), name);
         }
-        println!("{machine}: {} kernels call {:?}", modules.len(), undefined.keys());
-        assert!(architecture != X86_64 || undefined.contains_key("floorf"), "SSE2 cannot round");
-        undefined.retain(|name, _| address_of(name).is_none());
-        assert!(undefined.is_empty(), "on {machine}, weft does not supply {undefined:?}");
+        link(&object, &|_| Some(0)).unwrap_or_else(|reason| panic!("`{name}` on {machine}: {reason}"));
     }
+    println!("{machine}: {} kernels call {:?}", modules.len(), undefined.keys());
+    assert!(architecture != X86_64 || undefined.contains_key("floorf"), "SSE2 cannot round");
+    undefined.retain(|name, _| address_of(name).is_none());
+    assert!(undefined.is_empty(), "on {machine}, weft does not supply {undefined:?}");
+}
+
+#[test]
+fn every_conformance_kernel_links_on_each_machine_with_only_what_weft_supplies() {
+    let modules = &conformance_modules();
+    assert!(modules.len() > 300, "only {} kernels", modules.len());
+    std::thread::scope(|scope| {
+        for machine in MACHINES {
+            scope.spawn(move || check_symbols(machine, modules));
+        }
+    });
 }
 
 #[test]
@@ -134,7 +141,7 @@ fn neon_code_is_vectorised() {
         ("(p: &mut Array<Vec3>) { p[tid()] = p[tid()].normalize(); }", "fsqrt", ".4s"),
         ("(x: &mut Array<f32>) { let mut y = x[tid()]; while y > 1.0 { y *= 0.7; } x[tid()] = y; }", "fmul", ".4s"),
         (
-            "(v: &mut Array<f32, 2>, u: &Array<f32, 2>) { let (i, j) = tid2(); v[[i, j]] = u[[i, (j - 1).max(0)]] - u[[i, j]]; }",
+            "(v: &mut Array2<f32>, u: &Array2<f32>) { let (i, j) = tid2(); v[[i, j]] = u[[i, (j - 1).max(0)]] - u[[i, j]]; }",
             "fsub",
             ".4s",
         ),
@@ -167,7 +174,7 @@ fn the_supplied_functions_give_the_right_answers() -> crate::Result<()> {
 
     let text = "
         #[kernel]
-        fn all<T>(out: &mut Array<T, 2>, halves: &mut Array<f16>, x: &Array<T>) {
+        fn all<T>(out: &mut Array2<T>, halves: &mut Array<f16>, x: &Array<T>) {
             let i = tid();
             let y = x[i];
             out[[i, 0]] = y.floor();
