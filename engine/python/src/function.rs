@@ -168,11 +168,10 @@ impl Function {
 
 impl Code {
     fn run(&mut self, operands: &mut Operands, over: Option<&[usize]>) -> Result<Vec<AnyArray>> {
-        let arguments = operands.arguments()?;
         match (self, over) {
-            (Code::Kernel(kernel), None) => kernel.launch(arguments)?,
-            (Code::Kernel(kernel), Some(shape)) => kernel.launch_over(shape, arguments)?,
-            (Code::Procedure(procedure), _) => return Ok(procedure.call(arguments)?),
+            (Code::Kernel(kernel), None) => kernel.launch(operands.arguments()?)?,
+            (Code::Kernel(kernel), Some(shape)) => kernel.launch_over(shape, operands.arguments()?)?,
+            (Code::Procedure(procedure), _) => return operands.call(procedure),
         }
         Ok(Vec::new())
     }

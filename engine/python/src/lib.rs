@@ -50,6 +50,12 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    #[pymodule_init]
+    fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+        weft::Device::on_warning(crate::session::warn_in_this_call);
+        Ok(())
+    }
+
     #[pyfunction]
     fn offer_llvm(library: PathBuf) {
         weft::Device::offer_llvm(library);

@@ -8,7 +8,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyFloat, PyInt, PyMemoryView, PyType, PyWeakrefReference};
-use weft::{AnyArray, Argument, ElementType};
+use weft::{AnyArray, Argument, ElementType, Procedure};
 
 use crate::claims::{Claim, Region};
 use crate::element::Element;
@@ -16,6 +16,8 @@ use crate::error::{Result, invalid};
 
 /// A subclass could make its chain of bases a circle.
 const MOST_BASES: usize = 64;
+/// Four `i32`s. A smaller array, such as a flag that another thread sets, is never read as a list of indices.
+const NARROWEST_VECTOR: usize = 16;
 
 /// The tuples of `weft_engine._operands`.
 #[derive(FromPyObject)]
@@ -80,29 +82,36 @@ impl Operand {
         }
     }
 
-    fn argument(&mut self, has_other_threads: bool) -> Result<Argument<'_>> {
+    fn argument(&mut self, snapshots: Snapshots) -> Result<Argument<'_>> {
         let (kind, arrays, numbers) = match self {
             Operand::F32(number) => return Ok((*number).into()),
             Operand::F64(number) => return Ok((*number).into()),
             Operand::I32(number) => return Ok((*number).into()),
             Operand::Value(value) => return Ok((&*value).into()),
-            Operand::Array(array) => return array.argument(has_other_threads),
+            Operand::Array(array) => return array.argument(snapshots),
             Operand::Structure { kind, arrays, numbers } => (kind.as_str(), arrays, &numbers[..]),
         };
         // The package gives a structure copies of all that it reads.
         Ok(match (kind, &mut arrays[..], numbers) {
-            ("hash_grid", [points], [cell, period @ ..]) => {
-                Argument::periodic_hash_grid(points.argument(false)?, *cell, period)
-            }
-            ("mesh", [points, triangles], []) => Argument::mesh(points.argument(false)?, triangles.argument(false)?),
-            ("bvh", [lower, upper], []) => Argument::bvh(lower.argument(false)?, upper.argument(false)?),
+            ("hash_grid", [points], [cell, period @ ..]) => Argument::periodic_hash_grid(points.lend(), *cell, period),
+            ("mesh", [points, triangles], []) => Argument::mesh(points.lend(), triangles.lend()),
+            ("bvh", [lower, upper], []) => Argument::bvh(lower.lend(), upper.lend()),
             ("sparse", [starts, columns, values], &[width]) => {
                 let width = width as usize;
-                Argument::sparse(starts.argument(false)?, columns.argument(false)?, values.argument(false)?, width)
+                Argument::sparse(starts.lend(), columns.lend(), values.lend(), width)
             }
             _ => return Err(invalid(format!("this is no `{kind}`"), "use the package's public interface")),
         })
     }
+}
+
+/// Which arrays of integers are copied, out of other threads' reach. Compiled code may read an index again after it has
+/// checked it, if its kernel takes that array with `&`.
+#[derive(Clone, Copy, PartialEq)]
+enum Snapshots {
+    None,
+    OfThoseRead,
+    OfAll,
 }
 
 /// The operands of one call. No array that is written overlaps another.
@@ -133,11 +142,27 @@ impl Operands {
         Claim::new(py, self.each.iter().flat_map(Operand::arrays).map(LentArray::region).collect())
     }
 
-    /// Use them under a [`claim`](Operands::claim).
+    /// For a kernel, or for a call that writes none. Use them under a [`claim`](Operands::claim).
     pub fn arguments(&mut self) -> Result<Vec<Argument<'_>>> {
+        self.arguments_with(Snapshots::OfThoseRead)
+    }
+
+    /// A procedure may pass one of its `&mut` arrays to a kernel as a `&`.
+    pub fn call(&mut self, procedure: &mut Procedure) -> Result<Vec<AnyArray>> {
+        let results = procedure.call(self.arguments_with(Snapshots::OfAll)?)?;
+        for operand in &mut self.each {
+            if let Operand::Array(array) = operand {
+                array.give_back()?;
+            }
+        }
+        Ok(results)
+    }
+
+    fn arguments_with(&mut self, snapshots: Snapshots) -> Result<Vec<Argument<'_>>> {
+        let snapshots = if self.has_other_threads { snapshots } else { Snapshots::None };
         let mut arguments = Vec::with_capacity(self.each.len());
         for operand in &mut self.each {
-            arguments.push(operand.argument(self.has_other_threads)?);
+            arguments.push(operand.argument(snapshots)?);
         }
         Ok(arguments)
     }
@@ -182,9 +207,8 @@ impl LentArray {
         Region { addresses: start..start + self.buffer.len_bytes(), is_written: self.is_written }
     }
 
-    /// Compiled code may read an index again after it has checked it, if the kernel does not write that array.
     fn may_hold_indices(&self) -> bool {
-        self.element.has_integers && !self.is_written
+        self.element.has_integers && self.buffer.len_bytes() >= NARROWEST_VECTOR
     }
 
     fn bytes(&self) -> *mut [u8] {
@@ -198,20 +222,33 @@ impl LentArray {
         Ok(AnyArray::from_bytes(&self.element.ty, &self.buffer.shape()[..self.rank], bytes)?)
     }
 
-    fn argument(&mut self, has_other_threads: bool) -> Result<Argument<'_>> {
-        if has_other_threads && self.may_hold_indices() {
-            let snapshot = self.to_array()?;
-            return Ok((&*self.snapshot.insert(snapshot)).into());
+    fn argument(&mut self, snapshots: Snapshots) -> Result<Argument<'_>> {
+        let is_wanted = snapshots == Snapshots::OfAll || (snapshots == Snapshots::OfThoseRead && !self.is_written);
+        if !is_wanted || !self.may_hold_indices() {
+            return Ok(self.lend());
         }
+        let snapshot = self.snapshot.insert(self.to_array()?);
+        Ok(if self.is_written { snapshot.into() } else { (&*snapshot).into() })
+    }
+
+    fn lend(&mut self) -> Argument<'_> {
         let shape = &self.buffer.shape()[..self.rank];
-        Ok(if self.is_written {
+        if self.is_written {
             // SAFETY: as in `to_array`. The buffer is writable, `Operands` has checked that no other argument overlaps it, and
             // the claim keeps other calls away. Python code that uses it meanwhile races, and gets unspecified numbers.
             Argument::from_bytes_mut(&self.element.ty, shape, unsafe { &mut *self.bytes() })
         } else {
             // SAFETY: the same.
             Argument::from_bytes(&self.element.ty, shape, unsafe { &*self.bytes() })
-        })
+        }
+    }
+
+    fn give_back(&mut self) -> Result<()> {
+        if let Some(snapshot) = self.snapshot.take().filter(|_| self.is_written) {
+            // SAFETY: as in `lend`.
+            unsafe { &mut *self.bytes() }.copy_from_slice(snapshot.as_bytes()?);
+        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,7 @@
 //! A long call: it releases the GIL, and takes it again now and then to print, to warn and to answer signals.
 
 use std::cell::RefCell;
+use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -114,6 +115,14 @@ impl Mailbox {
         }
         Ok(())
     }
+}
+
+/// For a warning about a device. Outside any call, as in the `weft` command, it goes to standard error.
+pub fn warn_in_this_call(warning: &str) {
+    WATCH.with_borrow(|watch| match watch {
+        Some(watch) => lock(&watch.mailbox.0).push(Message::Warning(warning.to_owned())),
+        None => drop(writeln!(std::io::stderr(), "{warning}")),
+    });
 }
 
 /// The engine calls this wherever it could stop. On its own threads it does nothing.

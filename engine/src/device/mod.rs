@@ -15,6 +15,7 @@ mod reordered;
 mod routines;
 mod scalar;
 mod shards;
+mod warnings;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
@@ -110,7 +111,7 @@ impl Device {
     pub fn cpu() -> Device {
         let backend = Llvm::new().map(Backend::Llvm).unwrap_or_else(|| {
             static SAID: Once = Once::new();
-            SAID.call_once(|| eprintln!("{}", Search::outcome().warning()));
+            SAID.call_once(|| warnings::warn(&Search::outcome().warning()));
             Backend::Portable
         });
         let device = Device::new("cpu", backend);
@@ -125,6 +126,12 @@ impl Device {
     /// once, when it first needs [`Device::cpu`], so a later offer has no effect.
     pub fn offer_llvm(library: impl Into<PathBuf>) {
         llvm::offer(library.into());
+    }
+
+    /// Sends the warnings about this process's devices, such as that there is no LLVM, to `sink` instead of standard error.
+    /// It may be called on any thread.
+    pub fn on_warning(sink: fn(&str)) {
+        warnings::redirect(sink);
     }
 
     /// Lines that say where LLVM was looked for, why any library was refused, and how to get one if none works.

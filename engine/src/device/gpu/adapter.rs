@@ -9,6 +9,7 @@ use wgpu::{Adapter, AdapterInfo, Backend, Backends, DeviceType, Features, Limits
 use super::self_test::{Check, SelfTest};
 use super::{Context, device_error};
 use crate::device::fork::Process;
+use crate::device::warnings::warn;
 use crate::error::Result;
 
 /// The optional features that shaders use where they are offered.
@@ -56,7 +57,7 @@ fn warn_of_fxc() {
     let warning = Diagnostic::warning("Direct3D has no DXC here, so kernels will be compiled with FXC")
         .note("FXC is slow, rejects some kernels, and has no 64-bit integers or subgroups")
         .help("put `dxcompiler.dll` (DirectXShaderCompiler 1.8.2502 or later) on the PATH, or use `--adapter vulkan`");
-    SAID.call_once(|| eprintln!("{warning}"));
+    SAID.call_once(|| warn(&warning));
 }
 
 /// One line for each adapter, in the order of their numbers. Each is opened, for its self-test.

@@ -17,6 +17,7 @@ use super::objects::Objects;
 use crate::device::cpu::{Body, Cost, Frame, Halt};
 use crate::device::launch::PrintLog;
 use crate::device::portable;
+use crate::device::warnings::warn;
 use crate::error::{Error, ErrorKind, Result};
 
 /// The simple instructions that the interpreter gets through in a fraction of the time that LLVM takes for a small kernel.
@@ -137,7 +138,7 @@ impl Job {
             Ok(native) => native,
             Err(error) => {
                 let warning = || Diagnostic::warning(format!("{}; it is interpreted instead", error.headline()));
-                unit.refusal_shown.call_once(|| eprintln!("{}", warning()));
+                unit.refusal_shown.call_once(|| warn(&warning()));
                 &*unit.interpreter
             }
         }
