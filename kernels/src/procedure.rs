@@ -125,6 +125,14 @@ impl Program {
         !self.state().instances.items.associated(name).is_empty()
     }
 
+    /// Whether the user has written a method of this name that takes this many arguments, counting `self`.
+    pub fn has_user_method(&self, name: &str, arguments: usize) -> bool {
+        let state = self.state();
+        let items = &state.instances.items;
+        let mut functions = items.associated(name).iter().map(|&id| items.function(id));
+        functions.any(|it| !it.builtin && it.syntax.has_self && it.syntax.params.len() == arguments)
+    }
+
     /// Whether any method of this name takes `&mut self`.
     pub fn method_may_write(&self, name: &str) -> bool {
         let state = self.state();

@@ -284,11 +284,12 @@ impl Program {
         self.state().instances.items.is_builtin(namespace.0)
     }
 
-    /// Whether the namespace has a constant or a function of this name that is the user's own.
+    /// Whether the namespace has a constant, a function or a tuple struct of this name that is the user's own.
     pub fn user_defines(&self, namespace: Namespace, name: &str) -> bool {
         let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let items = &state.instances.items;
-        items.lookup(namespace.0, &name.into()).functions.iter().any(|&id| !items.function(id).builtin)
+        let meaning = items.lookup(namespace.0, &name.into());
+        items.is_users_tuple_struct(&meaning) || meaning.functions.iter().any(|&id| !items.function(id).builtin)
     }
 
     /// Whether that is a function, and not a constant.

@@ -180,7 +180,10 @@ impl<'a> Search<'a, '_, '_> {
             }
             kind => {
                 let takes_whole = match kind {
-                    ExprKind::Method(_, method, _) => matches!(&*method.ident.name, "len" | "dim" | "is_empty"),
+                    ExprKind::Method(_, method, _) => match &*method.ident.name {
+                        "is_empty" => !self.builder.scope.compiler.program.has_user_method("is_empty", 1),
+                        name => matches!(name, "len" | "dim"),
+                    },
                     _ => matches!(kind, ExprKind::Index(..) | ExprKind::Reference { .. }),
                 };
                 for (position, child) in children(expr).into_iter().enumerate() {

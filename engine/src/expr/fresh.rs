@@ -12,8 +12,12 @@ use crate::program::{Kind, Shape};
 
 impl Builder<'_> {
     pub(super) fn is_zeros(&self, path: &Path) -> bool {
-        matches!(&path.segments[..], [only] if &*only.ident.name == "zeros")
-            && !self.scope.compiler.program.user_defines(self.namespace(), "zeros")
+        let program = &self.scope.compiler.program;
+        let [only] = &path.segments[..] else { return false };
+        &*only.ident.name == "zeros"
+            && !program.user_defines(self.namespace(), "zeros")
+            // With no type, it is a method that is written as a function.
+            && !(only.arguments.is_empty() && program.has_method("zeros"))
     }
 
     /// `zeros::<T>([n, m])`.

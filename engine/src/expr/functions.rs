@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weft_kernels::syntax::ast::{BinaryOp, Expr, ExprKind};
+use weft_kernels::syntax::ast::{BinaryOp, Expr, ExprKind, Path};
 use weft_kernels::{Location, Scalar, Snippet, Type, nearest};
 
 use super::builder::{Builder, at, invalid, with_help};
@@ -36,20 +36,13 @@ const LOWERED: [Signature; 11] = [
 ];
 
 /// More of those, which give way to a user's function of the same name.
-const OVERRIDABLE: [Signature; 6] = [
+const OVERRIDABLE: [Signature; 13] = [
     ("argmin", 1, "argmin(a, axis = k)"),
     ("argmax", 1, "argmax(a, axis = k)"),
     ("select", 3, "select(mask, a, b)"),
     ("zeros_like", 1, "zeros_like(a)"),
     ("full", 2, "full([shape], value)"),
     ("arange", 1, "arange(n)"),
-];
-
-/// Those of `ops::FUNCTIONS` that do too.
-const OVERRIDABLE_OPERATIONS: [&str; 1] = ["boundary_faces"];
-
-/// These give way to a method too, wherever that fits the elements, as a matrix's `transpose` does.
-const LINEAR: [Signature; 7] = [
     ("fft", 1, "fft(a, axis = k)"),
     ("ifft", 1, "ifft(a, axis = k)"),
     ("rfft", 1, "rfft(a, axis = k)"),
@@ -59,18 +52,36 @@ const LINEAR: [Signature; 7] = [
     ("diagonal", 1, "diagonal(a)"),
 ];
 
+/// Those of `ops::FUNCTIONS` that do too.
+const OVERRIDABLE_OPERATIONS: [&str; 1] = ["boundary_faces"];
+
 fn signatures() -> impl Iterator<Item = Signature> {
     let operations = ops::FUNCTIONS.map(|function| (function.name, function.parameters.len(), function.usage));
-    LOWERED.into_iter().chain(operations).chain(OVERRIDABLE).chain(LINEAR)
+    LOWERED.into_iter().chain(operations).chain(OVERRIDABLE)
+}
+
+/// Whether a function gives way to a user's own of the same name, and to a method wherever that fits the elements.
+fn gives_way(function: &Signature) -> bool {
+    OVERRIDABLE.contains(function) || OVERRIDABLE_OPERATIONS.contains(&function.0)
 }
 
 impl Builder<'_> {
     fn signature(&self, name: &str) -> Option<Signature> {
-        let is_overridden = |found: &Signature| {
-            (OVERRIDABLE.contains(found) || OVERRIDABLE_OPERATIONS.contains(&name) || LINEAR.contains(found))
-                && self.scope.compiler.program.user_defines(self.namespace(), name)
-        };
+        let is_overridden = |found: &Signature| gives_way(found) && self.scope.compiler.program.user_defines(self.namespace(), name);
         signatures().find(|found| found.0 == name).filter(|found| !is_overridden(found))
+    }
+
+    /// Whether a call in a scene is to a user's method, written as a function, and not to a built-in of that name.
+    pub(super) fn calls_users_method(&self, path: &Path, arguments: &[Expr]) -> bool {
+        let program = &self.scope.compiler.program;
+        let is_value = |argument: &Expr| !matches!(argument.kind, ExprKind::Closure(_) | ExprKind::Assign(..));
+        // `solve` looks at its arguments, and chooses for itself.
+        path.as_ident().map(|ident| &*ident.name).filter(|&name| name != "solve").is_some_and(|name| {
+            self.evaluation.sees_scene()
+                && arguments.iter().all(is_value)
+                && program.has_user_method(name, arguments.len())
+                && !program.user_defines(self.namespace(), name)
+        })
     }
 
     /// Whether a call is to one of these, and not to a function of the kernels' with another number of arguments.
@@ -117,7 +128,7 @@ impl Builder<'_> {
             return Ok(term);
         }
         if axis.is_none()
-            && function.is_some_and(|found| LINEAR.contains(&found))
+            && function.is_some_and(|found| gives_way(&found))
             && self.scope.compiler.program.has_method(name)
             && let Ok(term) = self.call_elementwise(name, terms.clone(), expr, text)
         {
@@ -142,8 +153,11 @@ impl Builder<'_> {
             method.text(&if index == 0 { format!(".{name}(") } else { ", ".to_owned() });
         }
         method.text(")");
-        let is_defined = self.scope.compiler.program.defines(self.namespace(), name);
-        if !is_defined
+        let program = &self.scope.compiler.program;
+        let is_defined = program.defines(self.namespace(), name);
+        let is_users = program.user_defines(self.namespace(), name);
+        if !is_users
+            && (!is_defined || program.has_user_method(name, terms.len()))
             && !terms.is_empty()
             && let Ok(term) = self.apply(method, &place)
         {

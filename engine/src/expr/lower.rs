@@ -238,7 +238,7 @@ impl Builder<'_> {
             (ExprKind::Method(_, method, _), [array, rest @ ..]) if !array.is_single() || array.is_list() => {
                 match (&*method.ident.name, rest) {
                     ("len", []) => return self.dim(array.clone(), None, &place),
-                    ("is_empty", []) => {
+                    ("is_empty", []) if !self.elements_have_is_empty(array, &place) => {
                         let len = self.dim(array.clone(), None, &place)?;
                         return self.apply(Node::between(&["", " == 0"], [len]), &place);
                     }
@@ -313,6 +313,12 @@ impl Builder<'_> {
             _ => {}
         }
         Ok(term)
+    }
+
+    /// Whether the user has given them such a method, which then applies to each.
+    fn elements_have_is_empty(&mut self, array: &Term, place: &Location) -> bool {
+        self.scope.compiler.program.has_user_method("is_empty", 1)
+            && self.type_in_formula(&Node::between(&["", ".is_empty()"], [array.clone()]), place).is_ok()
     }
 
     fn index(&mut self, base: &Expr, index: &Expr, text: &Snippet, place: &Location) -> Result<Term> {

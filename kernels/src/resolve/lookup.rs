@@ -10,6 +10,10 @@ use crate::syntax::{BUILTIN_ROOT, ast};
 /// Crates that a kernel file may import from, so that it also reads as Rust. All of them mean the built-ins.
 const CRATES: [&str; 8] = ["std", "core", "glam", "weft", "half", "num_complex", "bytemuck", BUILTIN_ROOT];
 
+/// The built-in types that came after the first release. A user's constant of such a name hides the type, so that it can
+/// still be a size.
+const LATER_TYPES: [&str; 5] = ["Bvh", "Complex", "Complex32", "Complex64", "Sparse"];
+
 /// A name may mean a type and some functions at once.
 #[derive(Default)]
 pub(crate) struct Meaning {
@@ -62,6 +66,24 @@ impl Items {
                 let function = self.function(id);
                 function.is_constant && function.builtin == self.is_builtin(scope)
             })
+    }
+
+    /// Such a struct is called as a function is, and so hides a built-in function of its name.
+    pub fn is_users_tuple_struct(&self, meaning: &Meaning) -> bool {
+        let Some(TypeItem::Generic(Constructor::Struct(id))) = &meaning.ty else { return false };
+        let record = &self.structs[id.0];
+        !self.is_builtin(record.scope) && record.syntax.fields.first().is_some_and(|(field, _)| &*field.name == "0")
+    }
+
+    fn is_constant_that_hides_type(&self, name: &str, meaning: &Meaning) -> bool {
+        meaning.functions.first().is_some_and(|id| self.functions[id.0].is_constant)
+            && LATER_TYPES.contains(&name)
+            && self.enums_with_variant(name).is_empty()
+    }
+
+    /// Whether it is one of `CRATES`, and not also a module of the user's.
+    fn names_crate(&self, name: &Name) -> bool {
+        CRATES.contains(&&**name) && !self.scopes.iter().any(|scope| !scope.builtin && scope.types.contains_key(name))
     }
 
     /// What a path through modules means.
@@ -167,6 +189,9 @@ impl Search<'_> {
         if meaning.is_empty() && CRATES.contains(&&**name) {
             return Meaning::module(ScopeId::BUILTIN);
         }
+        if items.is_users_tuple_struct(&meaning) || items.is_constant_that_hides_type(name, &meaning) {
+            return meaning;
+        }
         // Scalar and vector types are most of what is looked up, and no function shares their names.
         if let Some((ty @ (TypeItem::Concrete(_) | TypeItem::Generic(_)), _)) = items.scopes[0].types.get(name) {
             meaning.ty.get_or_insert_with(|| ty.clone());
@@ -201,7 +226,7 @@ impl Search<'_> {
         if meaning.is_empty() && (!scope.builtin || !CRATES.contains(&&**name)) {
             exporters.into_iter().flatten().for_each(|&exporter| meaning.merge(self.member(exporter, name)));
             // Every built-in is visible anyway, and as a glob they would join the user's overloads.
-            for path in scope.globs.iter().filter(|path| path.len() > 1 || !CRATES.contains(&&*path[0].name)) {
+            for path in scope.globs.iter().filter(|path| path.len() > 1 || !items.names_crate(&path[0].name)) {
                 match items.members_of(self.path(module, path).ty) {
                     Some(target) if target != ScopeId::BUILTIN || scope.builtin => {
                         meaning.merge(self.member(target, name));

@@ -56,6 +56,10 @@ impl Builder<'_> {
             return self.call_intrinsic(intrinsic, site);
         }
         let callees = self.callees(path)?;
+        if !callees.is_empty() && self.calls_users_method(path, arguments) {
+            let operands = self.operands(arguments)?;
+            return self.operate(expr, arguments.iter().collect(), operands);
+        }
         if !callees.is_users && !callees.procedures.is_empty() {
             match name {
                 "solve" => return self.solve(arguments, &location),

@@ -142,6 +142,7 @@ impl Builder<'_> {
     pub(in crate::expr) fn names_procedure(&self, expr: &Expr) -> bool {
         let program = &self.scope.compiler.program;
         expr.descendants().any(|part| match &part.kind {
+            ExprKind::Call(path, arguments) if self.calls_users_method(path, arguments) => false,
             _ if self.may_be_sparse(part) => true,
             ExprKind::Path(path) if path.as_ident().is_some_and(|ident| self.is_variable(&ident.name)) => false,
             ExprKind::Call(path, _) | ExprKind::Path(path) => program.may_be_procedure(Namespace::ROOT, path),
