@@ -24,6 +24,14 @@ impl Operand<'_> {
             Operand::Write(buffer) => buffer,
         }
     }
+
+    /// The same access for a shorter time, so that it can join other operands in a list.
+    pub fn reborrow(&mut self) -> Operand<'_> {
+        match self {
+            Operand::Read(buffer) => Operand::Read(buffer),
+            Operand::Write(buffer) => Operand::Write(buffer),
+        }
+    }
 }
 
 /// A kernel, with the index of the operand that each of its parameters binds to.

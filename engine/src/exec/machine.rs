@@ -188,10 +188,7 @@ impl<'a, 'b> Machine<'a, 'b> {
         }
         self.note_writes(group);
         let threads = Buffer::of_value(element_count(&self.shape)? as i32)?;
-        let operands = self.table.iter_mut().map(|operand| match operand {
-            Operand::Read(buffer) => Operand::Read(buffer),
-            Operand::Write(buffer) => Operand::Write(buffer),
-        });
+        let operands = self.table.iter_mut().map(Operand::reborrow);
         let mut operands: Vec<Operand> = operands.chain([Operand::Read(shortfall), Operand::Read(&threads)]).collect();
         let result = compiled.run(&self.shape, 1, &mut operands, &group.notes, &mut self.output.printed);
         result.map_err(|fault| explain(fault, &group.notes).1)

@@ -19,10 +19,19 @@ pub(crate) struct Builder {
     /// What depends on nothing but the launch and the thread stands once, at the top.
     prelude: Vec<Inst>,
     open: Vec<OpenBlock>,
-    /// The first result of each visible instruction that need not be repeated, and their keys in order.
-    known: FxHashMap<(Op, Scalar), Value>,
-    known_order: Vec<(Op, Scalar)>,
+    /// The visible values that need not be computed again, and their keys in order.
+    known: FxHashMap<Key, Value>,
+    known_order: Vec<Key>,
     added: usize,
+}
+
+/// What a known value is found by. The scalar is its type.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    /// It is the first result of this operation.
+    Result(Op, Scalar),
+    /// It was given to `remember` with these values.
+    Remembered(Vec<Value>, Scalar),
 }
 
 struct OpenBlock {
@@ -159,7 +168,7 @@ impl Builder {
             Op::Assert { message, values, .. } => (*message, *values) = (MessageId(0), Vec::new()),
             _ => {}
         }
-        let key = (key, types.first().copied().unwrap_or(Scalar::Bool));
+        let key = Key::Result(key, types.first().copied().unwrap_or(Scalar::Bool));
         if let Some(first) = self.known.get(&key) {
             return (first.0..).take(types.len()).map(Value).collect();
         }
@@ -185,7 +194,7 @@ impl Builder {
 
     /// Lets `recall` find a value by the same key, wherever an instruction that is added now would be visible.
     pub fn remember(&mut self, key: Vec<Value>, value: Value) -> Value {
-        let key = self.remembered_as(key, value);
+        let key = Key::Remembered(key, self.ty(value));
         if !self.known.contains_key(&key) {
             self.known.insert(key.clone(), value);
             self.known_order.push(key);
@@ -194,23 +203,18 @@ impl Builder {
     }
 
     pub fn recall(&self, key: Vec<Value>, otherwise: Value) -> Value {
-        self.known.get(&self.remembered_as(key, otherwise)).copied().unwrap_or(otherwise)
-    }
-
-    /// A print is never matched with an earlier one, so it is free to stand for a list of values.
-    fn remembered_as(&self, key: Vec<Value>, value: Value) -> (Op, Scalar) {
-        (Op::Print(MessageId(0), key), self.ty(value))
+        self.known.get(&Key::Remembered(key, self.ty(otherwise))).copied().unwrap_or(otherwise)
     }
 
     pub fn pure(&mut self, op: Op, ty: Scalar) -> Value {
         if op.is_launch_data() {
-            let key = (op, ty);
+            let key = Key::Result(op.clone(), ty);
             if let Some(&value) = self.known.get(&key) {
                 return value;
             }
             let value = self.value(ty);
-            self.prelude.push(Inst { op: key.0.clone(), results: vec![value], span: self.span });
-            self.definitions.insert(value, key.0.clone());
+            self.prelude.push(Inst { op: op.clone(), results: vec![value], span: self.span });
+            self.definitions.insert(value, op);
             self.known.insert(key, value);
             return value;
         }

@@ -131,10 +131,7 @@ impl Queue {
         let copies = originals.map(|original| Buffer::zero_bytes(original.ty().clone(), original.shape()));
         let mut copies: Vec<Buffer> = copies.collect::<Result<_, _>>().map_err(failed)?;
 
-        let lent = operands.iter_mut().map(|operand| match operand {
-            Operand::Read(buffer) => Operand::Read(buffer),
-            Operand::Write(buffer) => Operand::Write(buffer),
-        });
+        let lent = operands.iter_mut().map(Operand::reborrow);
         let mut table: Vec<Operand> = lent.chain(copies.iter_mut().map(Operand::Write)).collect();
         let first_sets = self.bind(groups, &mut table, &private, bands).map_err(failed)?;
         let groups: Vec<&Compiled> = self.turns.iter().filter_map(|turn| groups[turn.group].as_deref()).collect();

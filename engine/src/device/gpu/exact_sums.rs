@@ -104,10 +104,7 @@ impl ExactLaunch {
         let mut buffers = lock(&pool.0);
         self.make_room(&mut buffers, operands)?;
         let scalars: Vec<usize> = self.sums.iter().map(|sum| sum.scalars(operands)).collect();
-        let lent = operands.iter_mut().map(|operand| match operand {
-            Operand::Read(buffer) => Operand::Read(buffer),
-            Operand::Write(buffer) => Operand::Write(buffer),
-        });
+        let lent = operands.iter_mut().map(Operand::reborrow);
         let mut all: Vec<_> = buffers[..self.sums.len()].iter_mut().map(Operand::Write).chain(lent).collect();
         let outcome = self.adding.run(shape, &mut all, notes, printed).and_then(|()| {
             let mut sums = self.sums.iter_mut().zip(scalars);

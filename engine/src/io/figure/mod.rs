@@ -32,4 +32,4 @@ pub(crate) use self::layout::{Layout, Subject};
 pub(crate) use self::legend::{PLACES, Place};
 pub(crate) use self::page::{Figure, MAX_SIDE};
 pub(crate) use self::series::{LINES, MARKERS, Samples, Style};
-pub(crate) use self::space::Space;
+pub(crate) use self::space::{Space, box_corners};

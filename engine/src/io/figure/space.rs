@@ -22,11 +22,9 @@ const MIN_LENGTH: f64 = 2.5;
 impl Space<'_> {
     pub(super) fn draw_axes(&self, page: &mut Page<'_>, area: Rect) {
         let project = |point: DVec3| area.min + (self.project)(pixels(area.size()), point);
-        let corners: [DVec3; 8] = std::array::from_fn(|corner| {
-            let end =
-                |axis: usize| if corner >> axis & 1 == 1 { self.bounds[axis].high } else { self.bounds[axis].low };
-            DVec3::new(end(0), end(1), end(2))
-        });
+        let low = self.bounds.map(|bounds| bounds.low);
+        let high = self.bounds.map(|bounds| bounds.high);
+        let corners = box_corners(low.into(), high.into());
         let places = corners.map(project);
         let in_view = page.drawing.bounds();
         let mut is_any_drawn = false;
@@ -60,6 +58,13 @@ impl Space<'_> {
             page.drawing.warn(message, "move the camera back, or leave out its `eye`");
         }
     }
+}
+
+/// The bits of a corner's position say whether x, y and z are high.
+pub(crate) fn box_corners(low: DVec3, high: DVec3) -> [DVec3; 8] {
+    std::array::from_fn(|at| {
+        DVec3::from([0, 1, 2].map(|axis| if at >> axis & 1 == 1 { high[axis] } else { low[axis] }))
+    })
 }
 
 /// The direction away from the box, if the edge is on its silhouette. Nothing in the box can then hide the edge.

@@ -4,9 +4,10 @@ use glam::{DMat3, DVec3};
 use serde::{Deserialize, Serialize};
 
 use super::camera::{Camera, Lens, Window};
-use super::grid::{Grid, box_corners};
+use super::grid::Grid;
 use super::layer::{Layer, Shape};
 use super::parts::Part;
+use crate::io::figure::box_corners;
 use crate::io::interval::Interval;
 
 /// The size of a picture that is given none, unless it shows a window.

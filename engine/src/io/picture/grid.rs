@@ -2,6 +2,8 @@
 
 use glam::DVec3;
 
+use crate::io::figure::box_corners;
+
 /// How the user has placed a grid.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Placement {
@@ -121,13 +123,6 @@ impl Grid {
 /// The pairs of [`box_corners`] that an edge joins.
 pub(super) const BOX_EDGES: [[u32; 2]; 12] =
     [[0, 1], [1, 3], [3, 2], [2, 0], [4, 5], [5, 7], [7, 6], [6, 4], [0, 4], [1, 5], [2, 6], [3, 7]];
-
-/// The bits of a corner's position say whether x, y and z are high.
-pub(super) fn box_corners(low: DVec3, high: DVec3) -> [DVec3; 8] {
-    std::array::from_fn(|at| {
-        DVec3::from([0, 1, 2].map(|axis| if at >> axis & 1 == 1 { high[axis] } else { low[axis] }))
-    })
-}
 
 /// The unit vector along one of any size, even if its length would overflow.
 pub(super) fn direction(vector: DVec3) -> Option<DVec3> {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::layers::{read_layer, running, write_layer};
+use super::rules::lockstep_rules;
 use crate::array::Buffer;
 use crate::error::Result;
-use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+use crate::program::{Context, Effect, Operation, Rules};
 
 /// The inputs are the operation's, and then the mask. The outputs are the operation's, which are stacked, then room for one
 /// layer of each of those, and then room for one layer of each stacked input.
@@ -23,20 +24,10 @@ impl Operation for EachCopy {
     }
 
     fn rules(&self) -> Rules<'_> {
-        Rules {
-            effect: match self.operation.rules().effect {
-                Effect::None => Effect::MayFault,
-                effect => effect,
-            },
-            writes: Writes::Updates,
-            derivative: Derivative::Unsupported {
-                input: 0,
-                reason: "a gradient runs its copies one by one",
-                help: "take it of each copy",
-            },
-            batching: Batching::InTurn,
-            sharding: Sharding::Unsupported("a batch in lockstep"),
-        }
+        lockstep_rules(match self.operation.rules().effect {
+            Effect::None => Effect::MayFault,
+            effect => effect,
+        })
     }
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {

@@ -3,9 +3,10 @@
 use weft_kernels::Scalar;
 
 use super::layers::{assign, integer, is_true, running};
+use super::rules::lockstep_rules;
 use crate::array::Buffer;
 use crate::error::{Error, Result};
-use crate::program::{Batching, Context, Derivative, Effect, Loop, Operation, Rules, Sharding, Writes};
+use crate::program::{Context, Effect, Loop, Operation, Rules};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum GatePoint {
@@ -55,17 +56,7 @@ impl Operation for Gate {
     }
 
     fn rules(&self) -> Rules<'_> {
-        Rules {
-            effect: Effect::MayFault,
-            writes: Writes::Updates,
-            derivative: Derivative::Unsupported {
-                input: 0,
-                reason: "a gradient runs its copies one by one",
-                help: "take it of each copy",
-            },
-            batching: Batching::InTurn,
-            sharding: Sharding::Unsupported("a batch in lockstep"),
-        }
+        lockstep_rules(Effect::MayFault)
     }
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {

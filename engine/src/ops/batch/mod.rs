@@ -5,6 +5,7 @@ mod gate;
 mod layers;
 mod narrow;
 mod retire;
+mod rules;
 mod swap;
 
 pub(crate) use each_copy::EachCopy;

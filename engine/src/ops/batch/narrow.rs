@@ -1,9 +1,10 @@
 //! The copies that take one branch of an `if`.
 
 use super::layers::{assign, is_true};
+use super::rules::lockstep_rules;
 use crate::array::Buffer;
 use crate::error::Result;
-use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+use crate::program::{Context, Effect, Operation, Rules};
 
 /// The inputs are the outer mask and the condition, which must have this value. The outputs are the branch's mask, and
 /// whether any copy is in it.
@@ -15,17 +16,7 @@ impl Operation for Narrow {
     }
 
     fn rules(&self) -> Rules<'_> {
-        Rules {
-            effect: Effect::None,
-            writes: Writes::Updates,
-            derivative: Derivative::Unsupported {
-                input: 0,
-                reason: "a gradient runs its copies one by one",
-                help: "take it of each copy",
-            },
-            batching: Batching::InTurn,
-            sharding: Sharding::Unsupported("a batch in lockstep"),
-        }
+        lockstep_rules(Effect::None)
     }
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {

@@ -3,9 +3,10 @@
 use weft_kernels::Scalar;
 
 use super::layers::{integer, is_true, running};
+use super::rules::lockstep_rules;
 use crate::array::Buffer;
 use crate::error::Result;
-use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+use crate::program::{Context, Effect, Operation, Rules};
 
 /// The inputs are the condition and the step. The outputs are the mask, whether that is empty now, and for each copy the
 /// step at which it has stopped.
@@ -17,17 +18,7 @@ impl Operation for Retire {
     }
 
     fn rules(&self) -> Rules<'_> {
-        Rules {
-            effect: Effect::MayFault,
-            writes: Writes::Updates,
-            derivative: Derivative::Unsupported {
-                input: 0,
-                reason: "a gradient runs its copies one by one",
-                help: "take it of each copy",
-            },
-            batching: Batching::InTurn,
-            sharding: Sharding::Unsupported("a batch in lockstep"),
-        }
+        lockstep_rules(Effect::MayFault)
     }
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {

@@ -1,9 +1,10 @@
 //! Exchanges the running copies' layers of two stacked arrays.
 
 use super::layers::{is_true, running};
+use super::rules::lockstep_rules;
 use crate::array::Buffer;
 use crate::error::Result;
-use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
+use crate::program::{Context, Effect, Operation, Rules};
 
 /// The input is the mask, and the outputs are the arrays.
 pub(crate) struct MaskedSwap;
@@ -14,17 +15,7 @@ impl Operation for MaskedSwap {
     }
 
     fn rules(&self) -> Rules<'_> {
-        Rules {
-            effect: Effect::None,
-            writes: Writes::Updates,
-            derivative: Derivative::Unsupported {
-                input: 0,
-                reason: "a gradient runs its copies one by one",
-                help: "take it of each copy",
-            },
-            batching: Batching::InTurn,
-            sharding: Sharding::Unsupported("a batch in lockstep"),
-        }
+        lockstep_rules(Effect::None)
     }
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {

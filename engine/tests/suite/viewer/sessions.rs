@@ -68,9 +68,9 @@ impl Viewer {
     /// Waits for the run that a change makes.
     #[track_caller]
     fn change(&self, change: impl FnOnce(&Session)) -> Progress {
-        let before = self.progress().revision;
         change(&self.session);
-        self.until(|progress| progress.revision > before)
+        wait_until(|| self.session.status().loading_since.is_none());
+        self.progress()
     }
 
     fn save(&self, text: &str) {

@@ -25,9 +25,10 @@ struct Loader<'a, O> {
 
 pub fn serve(origin: impl Origin, shared: &Arc<Shared>) {
     let mut loader = Loader { origin, shared, latest: None, unreadable: None, running: None, warned: Arc::default() };
-    while let Some(request) =
-        shared.next_job(|state| state.request.take().map_or(ControlFlow::Continue(None), ControlFlow::Break))
-    {
+    while let Some(request) = shared.next_job(|state| {
+        state.is_building = state.request.is_some();
+        state.request.take().map_or(ControlFlow::Continue(None), ControlFlow::Break)
+    }) {
         loader.load(request);
     }
 }
@@ -50,9 +51,11 @@ impl<O: Origin> Loader<'_, O> {
         }
         let _superseded = self.shared.update(|state| {
             state.status.mistake = mistake;
-            state.status.loading_since = state.request.map(|_| Instant::now());
+            state.is_building = false;
             let resets = request.resets || state.loaded.as_ref().is_some_and(|waiting| waiting.resets);
-            state.loaded.replace(Loaded { resets, ..loaded? })
+            let superseded = loaded.and_then(|loaded| state.loaded.replace(Loaded { resets, ..loaded }));
+            state.status.loading_since = state.awaits_run().then(Instant::now);
+            superseded
         });
     }
 

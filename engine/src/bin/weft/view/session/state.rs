@@ -39,7 +39,7 @@ pub struct Status {
     pub notice: Option<String>,
     /// What the scene has printed, and its warnings.
     pub log: VecDeque<String>,
-    /// Since when a run has been in the making.
+    /// Since when a new run has been on its way. It lasts until `progress` shows that run.
     pub loading_since: Option<Instant>,
     /// Since when the present steps have been running.
     pub stepping_since: Option<Instant>,
@@ -48,9 +48,6 @@ pub struct Status {
 /// How a run stands between two steps.
 #[derive(Clone)]
 pub struct Progress {
-    /// Counts the runs that the session has had, one for each edit or reset.
-    #[allow(dead_code, reason = "the tests wait for it to change")]
-    pub revision: u64,
     pub step: u64,
     /// The scene's `steps`.
     pub total: u64,
@@ -141,6 +138,7 @@ pub struct State {
     pub is_closed: bool,
     /// For the loader.
     pub request: Option<Request>,
+    pub is_building: bool,
     /// For the stepper.
     pub loaded: Option<Loaded>,
     pub single_steps: u64,
@@ -159,6 +157,11 @@ impl State {
         pending.rereads |= request.rereads;
         pending.resets |= request.resets;
         self.status.loading_since.get_or_insert_with(Instant::now);
+    }
+
+    /// Whether a new run has been asked for, and has not reached the stepper yet.
+    pub fn awaits_run(&self) -> bool {
+        self.request.is_some() || self.is_building || self.loaded.is_some()
     }
 }
 

@@ -14,7 +14,6 @@ const STEPPING_PER_COPY: u32 = 9;
 
 struct Live {
     loaded: Loaded,
-    revision: u64,
     end: Option<End>,
     has_stepped: bool,
     /// The steps until a plot needs a sample.
@@ -52,7 +51,6 @@ pub fn serve(shared: &Shared) {
 
 impl Live {
     fn adopt(mut loaded: Loaded, earlier: Option<Live>, shared: &Shared) -> Live {
-        let revision = earlier.as_ref().map_or(0, |earlier| earlier.revision + 1);
         let is_under_way = |earlier: &Live| earlier.has_stepped && !matches!(earlier.end, Some(End::Finished));
         let earlier = earlier.filter(|earlier| !loaded.resets && is_under_way(earlier));
         let carried = earlier.map(|earlier| carry_over(&mut loaded, earlier.loaded));
@@ -66,7 +64,6 @@ impl Live {
         let mut live = Live {
             reported: vec![false; loaded.run.checks().len()],
             loaded,
-            revision,
             end: None,
             has_stepped: goes_on,
             steps_to_sample: 1,
@@ -78,6 +75,7 @@ impl Live {
         live.copy_frames(shared);
         shared.lock().status.notice = notice;
         live.publish(shared);
+        shared.update(|state| state.status.loading_since = state.status.loading_since.filter(|_| state.awaits_run()));
         live
     }
 
@@ -170,7 +168,6 @@ impl Live {
         });
         let progress = Progress {
             arrays: arrays.collect(),
-            revision: self.revision,
             step: run.simulation().steps(),
             total: *total,
             // When this is read depends on the machine's speed, so a fault in it must not end the run.
