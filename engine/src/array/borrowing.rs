@@ -2,10 +2,11 @@
 
 use weft_kernels::{Diagnostic, Scalar, Type};
 
-use super::buffer::{Buffer, element_count, unravel};
+use super::buffer::Buffer;
 use super::element::{Element, type_of};
 use super::invalid;
-use super::memory::{Borrowed, lendable};
+use super::shape::{element_count, unravel};
+use super::views::{Borrowed, lendable};
 use crate::error::{Error, Result};
 
 impl<'a> Borrowed<'a> {

@@ -6,17 +6,19 @@ use std::sync::Arc;
 use weft_kernels::{Diagnostic, Type};
 
 use super::memory::Memory;
-use super::{Newest, Shortfall, Slab, invalid};
+use super::shape::{Dims, MAX_ELEMENTS, check_reshape, element_count};
+use super::{Newest, Slab, invalid};
 use crate::error::{Error, Result};
 
-/// The most elements that an array or a launch may have, since indices are `i32`.
-pub(crate) const MAX_ELEMENTS: usize = i32::MAX as usize;
-
-/// The most axes that an array on the host may have.
-pub(crate) const MAX_RANK: usize = 32;
-
-/// A shape or an index, which usually needs no allocation.
-pub(crate) type Dims = smallvec::SmallVec<[usize; 4]>;
+/// How many elements an array lacks, if only a GPU knows its length. See `shortfall`.
+#[derive(Debug)]
+pub(crate) struct Shortfall {
+    /// An `i32`.
+    pub count: Buffer,
+    /// The filters that have run since the host knew the length, and the length then.
+    pub filters: u32,
+    pub last_known: usize,
+}
 
 /// Row-major elements of one type. A single value has rank 0. Whoever writes a `bool` writes 0 or 1.
 #[derive(Debug)]
@@ -262,36 +264,4 @@ impl Buffer {
         self.shape.extend_from_slice(shape);
         Ok(())
     }
-}
-
-/// The number of elements of an array or a launch of that shape, if it is within the limit.
-pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
-    if shape.len() > MAX_RANK {
-        return Err(invalid(format!("{} axes are past the limit of {MAX_RANK}", shape.len())));
-    }
-    let count = shape.iter().fold(1_usize, |count, &dim| count.saturating_mul(dim));
-    if count > MAX_ELEMENTS || shape.iter().any(|&dim| dim > MAX_ELEMENTS) {
-        let message = format!("the shape {shape:?} is past the limit of {MAX_ELEMENTS} elements");
-        return Err(Error::invalid(Diagnostic::error(message).help("make it smaller, or split it between entities")));
-    }
-    Ok(count)
-}
-
-pub(crate) fn check_reshape(from: &[usize], to: &[usize]) -> Result<()> {
-    let (have, need) = (element_count(from)?, element_count(to)?);
-    if have != need {
-        return Err(invalid(format!(
-            "cannot reshape {have} elements, of shape {from:?}, to {to:?}, which holds {need}"
-        )));
-    }
-    Ok(())
-}
-
-/// The index along each axis of the element at a row-major position.
-pub(crate) fn unravel(mut position: usize, shape: &[usize]) -> Vec<usize> {
-    let mut index = vec![0; shape.len()];
-    for (index, &dim) in index.iter_mut().zip(shape).rev() {
-        (*index, position) = (position % dim.max(1), position / dim.max(1));
-    }
-    index
 }

@@ -4,8 +4,9 @@ use weft_kernels::{Scalar, Type};
 
 use super::any::AnyArray;
 use super::axes::{base, component_offset, item, item_axes};
-use super::buffer::{Buffer, element_count};
+use super::buffer::Buffer;
 use super::element::ElementType;
+use super::shape::element_count;
 use super::{invalid, string_use};
 use crate::error::Result;
 

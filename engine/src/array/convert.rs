@@ -3,8 +3,9 @@
 use weft_kernels::{Diagnostic, Scalar, Type};
 
 use super::axes::{axes, base, component_count, component_offset};
-use super::buffer::{Buffer, unravel};
+use super::buffer::Buffer;
 use super::enums::variant_numbered;
+use super::shape::unravel;
 use super::{invalid, string_use};
 use crate::error::{Error, Result};
 

@@ -2,7 +2,8 @@
 
 use weft_kernels::{Diagnostic, Enum, EnumLeaf, nearest};
 
-use super::buffer::{Buffer, unravel};
+use super::buffer::Buffer;
+use super::shape::unravel;
 use crate::error::{Error, Result};
 
 /// The bits of the variant that is written `Wall` or `Cell::Wall`.

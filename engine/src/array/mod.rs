@@ -19,34 +19,38 @@ mod mirror;
 mod mismatch;
 mod placement;
 mod print;
+mod residency;
 mod select;
+mod shape;
+mod sharded;
 mod shortfall;
 mod slab;
 #[cfg(feature = "bevy_transform")]
 mod transform;
 mod typed;
 mod vector;
+mod views;
 
 pub use any::AnyArray;
 pub(crate) use axes::{axes, base, component_count, component_offset, item, item_axes};
 pub(crate) use blocks::{Block, whole_block};
-pub(crate) use buffer::{Buffer, Dims, MAX_ELEMENTS, check_reshape, element_count, unravel};
+pub(crate) use buffer::{Buffer, Shortfall};
 pub(crate) use compare::Tolerance;
 pub(crate) use convert::{Fit, fit_scalar};
 pub use element::{Description, Element, ElementType};
 pub(crate) use floats::{add_alike, add_floats, float_leaves, floats, has_floats};
 pub use literal::Literal;
-pub(crate) use memory::Borrowed;
 pub(crate) use mirror::Newest;
 #[cfg(feature = "gpu")]
 pub(crate) use mirror::Remote;
 pub(crate) use select::{check_update_slice, joined_shape, slice_shape};
-pub(crate) use shortfall::Shortfall;
+pub(crate) use shape::{Dims, MAX_ELEMENTS, check_reshape, element_count, unravel};
 pub(crate) use slab::Slab;
 #[cfg(feature = "bevy_transform")]
 pub use transform::transform_declaration;
 pub use typed::Array;
 pub use vector::{Matrix, Vector};
+pub(crate) use views::Borrowed;
 use weft_kernels::Diagnostic;
 
 use crate::error::{Error, ErrorKind};

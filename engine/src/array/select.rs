@@ -2,7 +2,8 @@
 
 use weft_kernels::{Diagnostic, Type};
 
-use super::buffer::{Buffer, Dims};
+use super::buffer::Buffer;
+use super::shape::Dims;
 use super::{invalid, string_use};
 use crate::error::{Error, ErrorKind, Result};
 

@@ -10,15 +10,6 @@ use std::sync::Arc;
 use super::Buffer;
 use crate::error::Result;
 
-#[derive(Debug)]
-pub(crate) struct Shortfall {
-    /// An `i32`.
-    pub count: Buffer,
-    /// The filters that have run since the host knew the length, and the length then.
-    pub filters: u32,
-    pub last_known: usize,
-}
-
 impl Buffer {
     pub fn shares_shortfall(&self, other: &Buffer) -> bool {
         self.shortfall.as_ref().map(Arc::as_ptr) == other.shortfall.as_ref().map(Arc::as_ptr)

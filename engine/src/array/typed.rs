@@ -5,12 +5,13 @@ use std::ops::{Index, IndexMut};
 
 use weft_kernels::Scalar;
 
-use super::buffer::{Buffer, unravel};
+use super::buffer::Buffer;
 use super::convert::{fit_float, fit_integer};
 use super::element::{Element, type_of};
 use super::literal::Literal;
-use super::memory::Typed;
 use super::select::{check_update_slice, for_each_row, slice_shape};
+use super::shape::unravel;
+use super::views::Typed;
 use super::{Fit, invalid};
 use crate::error::Result;
 

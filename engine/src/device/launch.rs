@@ -153,3 +153,7 @@ impl PrintLog {
         }
     }
 }
+
+pub(crate) fn thread_count(shape: &[usize]) -> usize {
+    shape.iter().fold(1, |count, &dim| count.saturating_mul(dim))
+}

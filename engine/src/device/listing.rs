@@ -4,7 +4,8 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl;
 
 use super::gpu::Gpu;
-use super::{Backend, Device, Launch};
+use super::host_compiler::Backend;
+use super::{Device, Launch};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The forms in which [`Simulation::emit`](crate::Simulation::emit) shows code. The text is for reading, and may change

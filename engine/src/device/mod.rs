@@ -1,11 +1,15 @@
 //! Devices: they compile kernels and run launches.
 
 mod cancel;
+mod canceller;
+mod compiled;
 mod cpu;
 mod devices;
 mod fork;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
+mod host_code;
+mod host_compiler;
 mod launch;
 mod listing;
 mod llvm;
@@ -15,6 +19,7 @@ mod reordered;
 mod routines;
 mod scalar;
 mod shards;
+mod traffic;
 mod warnings;
 
 use std::path::PathBuf;
@@ -25,24 +30,26 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl;
 use weft_kernels::ir::{Kernel, Op};
 
-pub use cancel::Canceller;
 pub(crate) use cancel::Chunks;
+pub use canceller::Canceller;
+pub(crate) use compiled::Compiled;
 pub(crate) use cpu::{Chain, Layout, Queue, RawArray, Skew, Study, Tables, TaskGraph, merge};
-pub use devices::Traffic;
 pub(crate) use devices::{Devices, FailureWatch};
 pub(crate) use gpu::Readback;
-pub(crate) use launch::{GroupFault, Launch, Operand, Role};
+pub(crate) use host_code::HostCode;
+pub(crate) use launch::{GroupFault, Launch, Operand, Role, thread_count};
 pub use listing::Listing;
 pub(crate) use llvm::compile_together;
-pub(crate) use orders::{MOST_STORED, MOST_SWAPPED, Mark, Order, Route};
+pub(crate) use orders::{MOST_STORED, MOST_SWAPPED, Mark, Order, Placement, Route};
 pub(crate) use reordered::as_it_runs;
 pub(crate) use routines::{Argument, Blame, NewLength, Routines};
 pub use shards::{Shard, Shards};
+pub use traffic::Traffic;
 
-use self::cpu::{Body, Stage, Workers};
+use self::cpu::Workers;
 use self::gpu::Gpu;
+use self::host_compiler::{Backend, HostCompiler};
 use self::llvm::{Cache, Llvm, Policy, Search};
-use self::reordered::Reordered;
 use self::routines::Workspace;
 use crate::error::{Error, Result};
 use crate::ranks::Rank;
@@ -69,24 +76,6 @@ pub struct Device {
     canceller: Option<Canceller>,
     /// The total of the simulation whose device this is.
     solver_iterations: Arc<AtomicU64>,
-}
-
-/// How a device that has a GPU uses it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Placement {
-    /// It records launches, and waits only when the host needs a result.
-    Gpu,
-    /// It waits for each launch, since the rest of the simulation runs on the host and does not.
-    GpuAmidHost,
-    /// It runs launches on the host, after fetching their arrays.
-    Host,
-}
-
-#[derive(Clone)]
-enum Backend {
-    Llvm(Llvm),
-    Portable,
-    Sanitizer,
 }
 
 impl Device {
@@ -336,6 +325,20 @@ impl Device {
         self.gpu.as_ref().map_or(Ok(()), Gpu::synchronise).inspect_err(|_| self.count_failure())
     }
 
+    /// Whether the host may record launches before it knows that they are wanted. Shards exchange messages between theirs.
+    pub(crate) fn takes_orders(&self) -> bool {
+        self.rank.is_none() && self.gpu.as_ref().is_some_and(|gpu| gpu.placement == Placement::Gpu)
+    }
+
+    pub(crate) fn order(&self, order: Order<'_>) -> Result<()> {
+        self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.order(order))
+    }
+
+    /// Waits for all that has been recorded, and gives the mark that is then set.
+    pub(crate) fn look(&self) -> Result<Option<Mark>> {
+        self.gpu.as_ref().map_or(Ok(None), |gpu| gpu.look())
+    }
+
     /// The result of each task, in their order. The calling thread and the device's share them.
     pub(crate) fn map<T: Send, R: Send>(&self, tasks: impl Iterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
         self.workers.map(tasks, work)
@@ -370,8 +373,8 @@ impl Device {
     /// choice of code: a single thread of straight-line code is interpreted, for example. Within
     /// [`compile_together`], it only starts the work.
     pub(crate) fn prepare(&self, launches: &[Launch], shape: &[usize]) -> Result<Compiled> {
-        let on_host = || self.prepare_on_host(launches, shape);
-        let Some(gpu) = &self.gpu else { return on_host() };
+        let on_host = || HostCode::new(self.host_compiler(), launches, shape);
+        let Some(gpu) = &self.gpu else { return on_host().map(Compiled::Host) };
         let compiled = match launches {
             [launch] => gpu.prepare(launch, shape, self.deterministic, on_host)?,
             _ if let Some(fused) = gpu.prepare_fused(launches)? => fused,
@@ -388,124 +391,12 @@ impl Device {
         if self.is_gpu() { wgsl::warnings(kernel) } else { Vec::new() }
     }
 
-    fn prepare_on_host(&self, launches: &[Launch], shape: &[usize]) -> Result<Compiled> {
-        // Neither kind of launch is ever fused.
-        if let Some(compiled) = scalar::Compiled::if_needed(&launches[0], self.is_sanitizer()) {
-            return Ok(Compiled::Scalar(compiled));
-        }
-        match reordered::axis_order(launches) {
-            Some(order) => Ok(Compiled::Reordered(Box::new(Reordered::new(self, launches, shape, order)?))),
-            None => self.prepare_in_order(launches, shape).map(Compiled::Cpu),
+    fn host_compiler(&self) -> HostCompiler {
+        HostCompiler {
+            backend: self.backend.clone(),
+            workers: self.workers.clone(),
+            deterministic: self.deterministic,
+            policy: self.policy.clone(),
         }
     }
-
-    fn prepare_in_order(&self, launches: &[Launch], shape: &[usize]) -> Result<cpu::Compiled> {
-        let compiled = |launch: &Launch| Ok(Stage::new(launch, self.body(&launch.kernel, shape)?));
-        let merged = cpu::merge(launches).filter(|_| matches!(self.backend, Backend::Llvm(_)));
-        let stages = match merged {
-            Some(_) => launches.iter().map(|launch| Stage::new(launch, portable::compile(&launch.kernel))).collect(),
-            None => launches.iter().map(compiled).collect::<Result<_>>()?,
-        };
-        cpu::Compiled::new(stages, merged.as_ref().map(compiled).transpose()?, &self.workers, self.deterministic)
-    }
-
-    fn body(&self, kernel: &Arc<Kernel>, shape: &[usize]) -> Result<Arc<dyn Body>> {
-        // The interpreter's estimates differ from the processor's in their last bits.
-        let needs_native = |op: &Op| matches!(op, Op::Loop { .. }) || op.is_estimate();
-        let is_trivial = thread_count(shape) <= 1 && !kernel.body.any(&needs_native);
-        match &self.backend {
-            Backend::Llvm(llvm) if !is_trivial => llvm.compile(kernel, shape, &self.policy, self.threads()),
-            _ => Ok(portable::compile(kernel)),
-        }
-    }
-}
-
-/// Compiled launches, ready to run again and again without allocating.
-pub(crate) enum Compiled {
-    Cpu(cpu::Compiled),
-    Gpu(Box<gpu::Compiled>),
-    /// A fused group that a GPU must run launch by launch.
-    InTurn(Vec<Compiled>),
-    Reordered(Box<Reordered>),
-    Scalar(scalar::Compiled),
-}
-
-impl Compiled {
-    /// Runs the launches, and appends what they print. `shape` has the kernels' rank, if they have one. A parameter of
-    /// rank 0 takes an operand of one element, and one of rank 1 sees an operand of any rank as a flat list.
-    ///
-    /// Several `iterations` need launches that each `can_fuse` with all of them.
-    ///
-    /// A GPU may find a fault only later, and then adds that launch's note to it.
-    #[inline]
-    pub fn run(
-        &mut self,
-        shape: &[usize],
-        iterations: usize,
-        operands: &mut [Operand<'_>],
-        notes: &[Option<String>],
-        printed: &mut String,
-    ) -> Result<(), GroupFault> {
-        match self {
-            Compiled::Cpu(compiled) => compiled.run(shape, iterations, operands, printed),
-            Compiled::Reordered(compiled) => compiled.run(shape, iterations, operands, printed),
-            Compiled::Scalar(compiled) => {
-                compiled.run(shape, operands, printed).map_err(|error| GroupFault { launch: 0, error })
-            }
-            Compiled::Gpu(compiled) => {
-                compiled.run(shape, operands, notes, printed).map_err(|error| GroupFault { launch: 0, error })
-            }
-            Compiled::InTurn(each) => run_in_turn(each, shape, operands, notes, printed),
-        }
-    }
-
-    /// A rough guess at the nanoseconds that a run takes on one thread.
-    pub fn work(&self, shape: &[usize]) -> u64 {
-        self.on_host().map_or(0, |compiled| compiled.work(thread_count(shape)) as u64)
-    }
-
-    /// Whether a run spreads itself over the device's threads.
-    pub fn is_parallel(&self, shape: &[usize]) -> bool {
-        self.on_host().is_some_and(|compiled| compiled.is_parallel(thread_count(shape)))
-    }
-
-    pub fn as_cpu(&self) -> Option<&cpu::Compiled> {
-        if let Compiled::Cpu(compiled) = self { Some(compiled) } else { None }
-    }
-
-    pub fn as_cpu_mut(&mut self) -> Option<&mut cpu::Compiled> {
-        if let Compiled::Cpu(compiled) = self { Some(compiled) } else { None }
-    }
-
-    /// What `as_it_runs` describes.
-    pub fn as_blocked(&mut self) -> Option<&mut cpu::Compiled> {
-        if let Compiled::Reordered(reordered) = self { Some(&mut reordered.compiled) } else { self.as_cpu_mut() }
-    }
-
-    pub fn on_host(&self) -> Option<&cpu::Compiled> {
-        match self {
-            Compiled::Cpu(compiled) => Some(compiled),
-            Compiled::Gpu(compiled) => compiled.on_host(),
-            Compiled::Reordered(reordered) => Some(&reordered.compiled),
-            Compiled::InTurn(_) | Compiled::Scalar(_) => None,
-        }
-    }
-}
-
-#[inline(never)]
-fn run_in_turn(
-    each: &mut [Compiled],
-    shape: &[usize],
-    operands: &mut [Operand<'_>],
-    notes: &[Option<String>],
-    printed: &mut String,
-) -> Result<(), GroupFault> {
-    each.iter_mut().enumerate().try_for_each(|(launch, compiled)| {
-        let outcome = compiled.run(shape, 1, operands, &notes[launch..=launch], printed);
-        outcome.map_err(|fault| GroupFault { launch, ..fault })
-    })
-}
-
-pub(crate) fn thread_count(shape: &[usize]) -> usize {
-    shape.iter().fold(1, |count, &dim| count.saturating_mul(dim))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::Target;
 
-use super::{Launch, Mark, Operand, Order, Placement, Route, Traffic, cpu};
+use super::{HostCode, Launch, Mark, Operand, Order, Placement, Route, Traffic, cpu};
 use crate::array::Buffer;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -80,13 +80,7 @@ impl Gpu {
     pub fn late_compile_time(&self) -> Duration {
         match self.never {}
     }
-    pub fn prepare(
-        &self,
-        _: &Launch,
-        _: &[usize],
-        _: bool,
-        _: impl FnOnce() -> Result<super::Compiled>,
-    ) -> Result<Compiled> {
+    pub fn prepare(&self, _: &Launch, _: &[usize], _: bool, _: impl FnOnce() -> Result<HostCode>) -> Result<Compiled> {
         match self.never {}
     }
 }

@@ -3,13 +3,22 @@
 //! A GPU skips every launch while its status holds a mark. An order sets one if a condition is not as the host expected.
 #![cfg_attr(not(feature = "gpu"), allow(dead_code))]
 
-use super::{Compiled, Device, Operand, Placement};
 use crate::array::Buffer;
-use crate::error::Result;
 
 /// The most bytes that `Order::Store` takes, and that `Order::Swap` does.
 pub(crate) const MOST_STORED: usize = 240;
 pub(crate) const MOST_SWAPPED: usize = 4 << 20;
+
+/// How a device that has a GPU uses it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Placement {
+    /// It records launches, and waits only when the host needs a result.
+    Gpu,
+    /// It waits for each launch, since the rest of the simulation runs on the host and does not.
+    GpuAmidHost,
+    /// It runs launches on the host, after fetching their arrays.
+    Host,
+}
 
 /// Why a GPU skips launches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,26 +54,4 @@ pub(crate) enum Route {
     Computed,
     /// Anything else.
     Other,
-}
-
-impl Device {
-    /// Whether the host may record launches before it knows that they are wanted. Shards exchange messages between theirs.
-    pub(crate) fn takes_orders(&self) -> bool {
-        self.rank.is_none() && self.gpu.as_ref().is_some_and(|gpu| gpu.placement == Placement::Gpu)
-    }
-
-    pub(crate) fn order(&self, order: Order<'_>) -> Result<()> {
-        self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.order(order))
-    }
-
-    /// Waits for all that has been recorded, and gives the mark that is then set.
-    pub(crate) fn look(&self) -> Result<Option<Mark>> {
-        self.gpu.as_ref().map_or(Ok(None), |gpu| gpu.look())
-    }
-}
-
-impl Compiled {
-    pub fn route(&self, operands: &[Operand<'_>]) -> Route {
-        if let Compiled::Gpu(compiled) = self { compiled.route(operands) } else { Route::Other }
-    }
 }

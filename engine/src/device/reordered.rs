@@ -5,14 +5,15 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use weft_kernels::passes::{better_axis_order, faults_ignore_arrays, fuse, with_axis_order};
 
-use super::{Device, GroupFault, Launch, Operand, cpu};
+use super::host_compiler::HostCompiler;
+use super::{GroupFault, Launch, Operand, cpu};
 use crate::error::Result;
 
 pub(crate) struct Reordered {
     pub(super) compiled: cpu::Compiled,
     order: Vec<u8>,
     /// What finds the first fault in the order that was written.
-    device: Device,
+    compiler: HostCompiler,
     launches: Vec<Launch>,
 }
 
@@ -48,10 +49,15 @@ pub(crate) fn as_it_runs(launches: &[Launch], shape: &[usize], values_vary: bool
 }
 
 impl Reordered {
-    pub(super) fn new(device: &Device, launches: &[Launch], shape: &[usize], order: Vec<u8>) -> Result<Reordered> {
+    pub(super) fn new(
+        compiler: HostCompiler,
+        launches: &[Launch],
+        shape: &[usize],
+        order: Vec<u8>,
+    ) -> Result<Reordered> {
         let (turned, turned_shape) = turned(launches, shape, &order);
-        let compiled = device.prepare_in_order(&turned, &turned_shape)?;
-        Ok(Reordered { compiled, order, device: device.clone(), launches: launches.to_vec() })
+        let compiled = compiler.prepare_in_order(&turned, &turned_shape)?;
+        Ok(Reordered { compiled, order, compiler, launches: launches.to_vec() })
     }
 
     pub(super) fn run(
@@ -67,7 +73,7 @@ impl Reordered {
 
     /// After a fault, runs the launches again in the order that was written. No check depends on what has been stored.
     pub fn first_fault(&self, shape: &[usize], operands: &mut [Operand<'_>]) -> Option<GroupFault> {
-        let mut plain = self.device.prepare_in_order(&self.launches, shape).ok()?;
+        let mut plain = self.compiler.prepare_in_order(&self.launches, shape).ok()?;
         plain.run(shape, 1, operands, &mut String::new()).err()
     }
 }

@@ -10,7 +10,7 @@ use super::machine::{Failure, Machine};
 use super::sharded::writable;
 use super::state::State;
 use crate::array::Buffer;
-use crate::device::{Compiled, GroupFault, Skew};
+use crate::device::{Compiled, GroupFault, HostCode, Skew};
 use crate::program::{Blocking, Condition, Extent, If, Instruction, Kind, Launches, Slot};
 
 /// The most iterations that a chunk of threads goes through at once, where threads never meet.
@@ -143,7 +143,8 @@ impl Machine<'_, '_> {
                 self.run_skewed(skew, body, turns).map(|fault| self.in_written_order(body, fault))
             }
             Blocking::Pointwise { .. } => launches(body).find_map(|(instruction, group)| {
-                let State::Launch(Compiled::Cpu(compiled)) = &mut self.states[instruction.number] else {
+                let State::Launch(Compiled::Host(HostCode::Cpu(compiled))) = &mut self.states[instruction.number]
+                else {
                     unreachable!("only a CPU's launches are blocked");
                 };
                 let Extent::Fixed(shape) = &group.extent else { unreachable!("a wide launch has a fixed shape") };
@@ -162,7 +163,9 @@ impl Machine<'_, '_> {
             .flat_map(|(instruction, group)| (0..group.launches.len()).map(move |at| (instruction, group, at)));
         let each: Vec<_> = each.collect();
         let (instruction, group, position) = each[fault.launch % each.len()];
-        let State::Launch(Compiled::Reordered(reordered)) = &self.states[instruction.number] else { return fault };
+        let State::Launch(Compiled::Host(HostCode::Reordered(reordered))) = &self.states[instruction.number] else {
+            return fault;
+        };
         let first = reordered.first_fault(&group.extent.expected(), self.table);
         first.map(|first| GroupFault { launch: fault.launch - position + first.launch, ..first }).unwrap_or(fault)
     }

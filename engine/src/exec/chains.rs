@@ -1,7 +1,7 @@
 //! Finds the launches that can share their trip through memory with the reduction that follows them.
 
 use super::state::State;
-use crate::device::{Chain, Compiled, Device, thread_count};
+use crate::device::{Chain, Compiled, Device, HostCode, thread_count};
 use crate::program::{Extent, Instruction, Kind, Launches, SlotInfo, access};
 
 /// A chain is one row of a profile, so both launches must have the same. A loop that is blocked in time has its own order.
@@ -15,7 +15,10 @@ pub(super) fn link(block: &[Instruction], states: &mut [State], slots: &[SlotInf
         let Some((producer, shapes, size)) = as_chain(first, second, slots, device) else { continue };
         let Ok([one, other]) = states.get_disjoint_mut([first.number, second.number]) else { continue };
         (*one, *other) = match (std::mem::replace(one, State::None), std::mem::replace(other, State::None)) {
-            (State::Launch(Compiled::Cpu(leading)), State::Launch(Compiled::Cpu(reducing))) => {
+            (
+                State::Launch(Compiled::Host(HostCode::Cpu(leading))),
+                State::Launch(Compiled::Host(HostCode::Cpu(reducing))),
+            ) => {
                 let chain = Chain::new((leading, shapes[0]), (reducing, shapes[1]), size);
                 (State::Deferred, State::Chained(Box::new(chain), producer.notes.clone()))
             }

@@ -8,7 +8,7 @@ use weft_kernels::{Argument, Instance, Location, Parameter, Template, Type};
 use super::builder::{Builder, at, invalid, with_help};
 use super::component::SpatialComponent;
 use super::lengths::warn_if_lengths_part;
-use super::sparse::SparseTerm;
+use super::sparse_term::SparseTerm;
 use super::term::{Form, Term};
 use super::value::Value;
 use crate::array::{element_count, string_use};

@@ -6,7 +6,7 @@ use weft_kernels::{Location, Scalar, Snippet, Type};
 
 use super::builder::{Builder, at, invalid, with_help};
 use super::convert::refuse;
-use super::sparse::Computed;
+use super::sparse_term::Computed;
 use super::term::{Form, Node, Part, Term};
 use super::value::{Content, Value, as_expression};
 use super::walk::{as_name, children};

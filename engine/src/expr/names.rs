@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use weft_kernels::{Diagnostic, Location, nearest};
 
-use super::component::SpatialComponent;
-use super::sparse::SparseComponent;
+use super::component::{SparseComponent, SpatialComponent};
 use crate::error::{Error, Result};
 use crate::program::VariableId;
 

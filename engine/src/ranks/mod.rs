@@ -3,31 +3,23 @@
 //! A shard that ends, for whatever reason, says so to all. Whoever waits for it then ends too, so none can hang, and each
 //! gets as far as it can without the others, so the fault that is reported does not depend on their speeds.
 
+mod agreement;
 mod ending;
 #[cfg_attr(not(feature = "mpi"), path = "no_mpi.rs")]
 pub(crate) mod mpi;
 mod threads;
+mod transport;
+
+pub(crate) use ending::diverged;
+pub(crate) use transport::Message;
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use weft_kernels::Diagnostic;
-
 use self::ending::Endings;
-use crate::error::{Error, ErrorKind, Result};
-
-/// Some bytes, and the shard that they are for or from.
-pub(crate) type Message = (usize, Vec<u8>);
-
-/// Carries messages. Those from one shard to another arrive in order.
-pub(crate) trait Transport: Send + Sync {
-    /// Sends them, and calls `meanwhile` while they are on their way. It may wait until they have been received.
-    fn send(&self, messages: Vec<Message>, meanwhile: &mut dyn FnMut());
-
-    /// Waits for the next message of that shard, or of any.
-    fn receive(&self, from: Option<usize>) -> Message;
-}
+use self::transport::Transport;
+use crate::error::Result;
 
 /// What a message is. Its last byte says so, which shows when shards have gone different ways.
 #[derive(Clone, Copy)]
@@ -197,9 +189,4 @@ impl Rank {
     pub fn meet(&self) -> Result<()> {
         self.broadcast(self.gather(Vec::new())?).map(drop)
     }
-}
-
-pub(crate) fn diverged() -> Error {
-    let error = Diagnostic::error("the shards have gone different ways");
-    Error::new(ErrorKind::Fault, error.help("each must make the same calls in the same order, on the same input"))
 }

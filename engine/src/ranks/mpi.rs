@@ -7,7 +7,8 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, Source};
 use weft_kernels::Diagnostic;
 
-use super::{Message, Rank, Transport};
+use super::Rank;
+use super::transport::{Message, Transport};
 use crate::error::{Error, ErrorKind, Result};
 
 /// MPI counts in 32 bits, so a message goes in pieces of this size. A shorter one is the last.

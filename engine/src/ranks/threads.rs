@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::{Message, Transport};
+use super::transport::{Message, Transport};
 
 /// How long a shard stays awake for a message. Waking takes as long as a small step.
 const LINGER: Duration = Duration::from_micros(500);

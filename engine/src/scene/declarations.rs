@@ -1,6 +1,7 @@
 //! Parameters and arrays: how a scene declares them, and how each gets its value.
 
 mod adding;
+mod change;
 mod definitions;
 mod like;
 mod loading;
@@ -8,14 +9,13 @@ mod particles;
 mod sparse;
 mod variation;
 
-pub(super) use particles::Change;
-
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use weft_kernels::{Diagnostic, Location, Scalar, Type};
 
+pub(super) use self::change::Change;
 use self::sparse::SparseDeclaration;
 pub(super) use self::variation::Variation;
 use super::document::{Document, Node, error_at, locate, suggestion};

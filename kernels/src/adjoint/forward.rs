@@ -1,6 +1,7 @@
 //! The way forwards, and recomputing a block from what that saved.
 
-use super::{Sweeps, without_model};
+use super::sweeps::Sweeps;
+use super::without_model;
 use crate::ir::{Block, Inst, Op, Value};
 use crate::passes::Reach;
 

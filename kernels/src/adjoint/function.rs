@@ -5,21 +5,15 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::study::{Study, count_passes};
-use super::{Flow, Sweeps, adjoint_type, used_values};
+use super::study::{FunctionStudy, Study, count_passes, used_values};
+use super::sweeps::Sweeps;
+use super::{Flow, adjoint_type};
 use crate::ir::{Binary, Block, Inst, Kernel, Local, LocalId, Op, Value};
 use crate::passes;
 use crate::types::Scalar;
 
 /// The most rows in a thread's tape.
 const TALLEST_LOCAL_TAPE: u64 = 4096;
-
-pub(super) struct FunctionStudy {
-    /// The values that are not discarded on any path that computes them.
-    pub always_used: FxHashSet<Value>,
-    /// For each local, whether a store may follow a load. The way back can load again from the others.
-    pub overwritten: Vec<bool>,
-}
 
 /// The function that yields the derivatives by its first `variables` arguments, with their models, and whether it must
 /// compute some values twice with the same bits. There is none if the tape would be too tall.

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
-use super::Sweeps;
 use super::rules::{Rules, adjoint_type};
 use super::study::runs_to_last;
+use super::sweeps::Sweeps;
 use crate::ir::{Access, Atomic, Binary, Block, Inst, LocalId, Op, Value};
 use crate::passes::Reach;
 use crate::types::Scalar;

@@ -2,13 +2,31 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::function::FunctionStudy;
+use super::Flow;
 use super::shadow::{Share, expand_shadows};
-use super::{Flow, Request, used_values};
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Atomic, Binary, Block, Inst, Kernel, LocalId, Op, ParamId, Value, ValueInfo};
 use crate::passes::{self, Usage};
 use crate::types::Scalar;
+
+/// What to differentiate. Each list has an entry for each parameter.
+pub struct Request<'a> {
+    /// Those that depend on the inputs, and those that the result depends on.
+    pub varied: &'a [bool],
+    pub useful: &'a [bool],
+    /// The read-only arrays whose adjoints go to `Source::Sums`, as those of values always do.
+    pub summed: &'a [bool],
+    /// Whether such sums are `f64`, and over how many copies, a power of two, the threads spread them.
+    pub wide_sums: bool,
+    pub bins: u32,
+}
+
+pub(super) struct FunctionStudy {
+    /// The values that are not discarded on any path that computes them.
+    pub always_used: FxHashSet<Value>,
+    /// For each local, whether a store may follow a load. The way back can load again from the others.
+    pub overwritten: Vec<bool>,
+}
 
 pub(super) struct Study<'a> {
     pub kernel: &'a Kernel,
@@ -179,4 +197,13 @@ pub(super) fn count_passes(block: &mut Block, values: &mut Vec<ValueInfo>) {
         init.push(zero);
         inst.results.push(total);
     }
+}
+
+pub(super) fn used_values(body: &Block) -> FxHashSet<Value> {
+    let mut used: FxHashSet<Value> = body.yields.iter().copied().collect();
+    body.walk(&mut |inst| {
+        inst.op.operands(|value| used.extend([value]));
+        used.extend(inst.op.blocks().flat_map(|block| &block.yields));
+    });
+    used
 }

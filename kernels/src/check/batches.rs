@@ -14,7 +14,7 @@
 //! The batch is a variable of its own, so that it can lie in memory. The walk cannot, since it refers to arrays.
 
 use super::Checker;
-use super::overload::Style;
+use super::deferred::Style;
 use super::table::Ty;
 use super::tree::{Expr, Header, Kind, LocalId, Loop, Pattern, PatternKind};
 use crate::diagnostic::Result;

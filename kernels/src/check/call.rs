@@ -1,9 +1,9 @@
 //! Calls, method calls, and names used as values.
 
 use super::Checker;
-use super::overload::{Call, Style};
+use super::deferred::{Call, Pending, Style};
+use super::errors::not_a_function;
 use super::path::Named;
-use super::pending::Pending;
 use super::table::{Allowed, Node, Ty};
 use super::tree::{CalleeId, Expr, Kind, LocalId};
 use crate::diagnostic::{Error, Result};
@@ -225,8 +225,4 @@ impl Checker<'_> {
 /// The components that a name such as `xzy` picks.
 pub(super) fn swizzle(name: &str) -> Option<Vec<usize>> {
     name.chars().map(|letter| "xyzw".find(letter)).collect::<Option<_>>().filter(|_| (2..=4).contains(&name.len()))
-}
-
-pub(super) fn not_a_function(span: Span) -> Error {
-    Error::new(span, "this is a value, not a function")
 }

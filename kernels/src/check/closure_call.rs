@@ -6,34 +6,16 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use super::call::not_a_function;
+use super::env::Env;
+use super::errors::not_a_function;
 use super::table::{Allowed, Node, Ty};
 use super::tree::{Callee, CalleeId, ClosureBody, ClosureCall, Expr, Kind};
-use super::{Checker, Env};
+use super::{Checker, Signature};
 use crate::diagnostic::{Error, Result};
 use crate::limits::{CALL_DEPTH, CLOSURE_BYTES, EXPRESSION_DEPTH, INSTRUCTIONS};
 use crate::resolve::{Closure, ClosureCode, Constructor};
 use crate::source::Span;
 use crate::syntax::ast;
-
-#[derive(Default)]
-pub(super) struct Inlining {
-    /// How many calls of closures enclose the present expression.
-    depth: usize,
-    /// How much text has been checked for them.
-    bytes: usize,
-    /// The bound or the first call of each closure. Calls that fit it share its types, as all calls do in Rust, so in
-    /// `f(0.1)` the literal is an `f64` if `f` takes one elsewhere.
-    signatures: FxHashMap<Ty, Signature>,
-}
-
-#[derive(Clone)]
-struct Signature {
-    params: Vec<Ty>,
-    output: Ty,
-}
 
 impl Checker<'_> {
     pub(super) fn call_closure(&mut self, closure: Expr, arguments: &[ast::Expr], span: Span) -> Result<Expr> {

@@ -2,18 +2,14 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::Checker;
+use super::errors::cannot_infer;
 use super::table::{Allowed, Node, Ty};
 use crate::diagnostic::{Error, Result};
 use crate::limits::SCALARS_IN_A_VALUE;
 use crate::resolve::{ClosureId, Constructor, StructId};
 use crate::source::Span;
 use crate::types::{Closure, Struct, Type, comma_separated};
-
-/// Each struct that has been laid out, with its weight.
-pub(crate) type StructCache = FxHashMap<(StructId, Vec<Type>), (Type, usize)>;
 
 impl Checker<'_> {
     pub(super) fn concrete(&mut self, ty: Ty, span: Span) -> Result<Type> {
@@ -197,10 +193,6 @@ impl Checker<'_> {
         };
         Type::glam_types().find(|(_, ty)| in_full(ty) == spelled).map_or(spelled, |(name, _)| name)
     }
-}
-
-pub(super) fn cannot_infer(span: Span) -> Error {
-    Error::new(span, "the type of this cannot be inferred").help("name it, as in `let x: Vec3` or `zero::<f32>()`")
 }
 
 fn too_large(span: Span) -> Error {

@@ -1,9 +1,11 @@
 //! The integers that types and patterns need before anything is lowered: sizes, and the values that `match` tests.
 
+use super::Checker;
+use super::deferred::Pending;
+use super::env::Env;
+use super::errors::not_constant;
 use super::path::Named;
-use super::pending::Pending;
 use super::table::{Allowed, Node, Ty};
-use super::{Checker, Env};
 use crate::diagnostic::{Error, Result};
 use crate::resolve::FunctionId;
 use crate::source::Span;
@@ -188,11 +190,6 @@ fn binary(op: BinaryOp, a: i128, b: i128) -> Option<i128> {
         BinaryOp::Gt => Some((a > b).into()),
         BinaryOp::Ge => Some((a >= b).into()),
     }
-}
-
-pub(super) fn not_constant(span: Span) -> Error {
-    Error::new(span, "this must be an integer that is known when the kernel is compiled")
-        .help("use literals, `const` items, const generics and arithmetic on them")
 }
 
 fn overflow(span: Span) -> Error {

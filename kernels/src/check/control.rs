@@ -1,9 +1,10 @@
 //! Blocks, branches, loops and jumps.
 
-use super::finish::LateCheck;
+use super::deferred::LateCheck;
+use super::env::Env;
 use super::table::{Allowed, Node, Ty};
 use super::tree::{Adapter, Arm, Depth, Expr, Header, Kind, Loop, Source};
-use super::{Checker, Env, Flow, Target};
+use super::{Checker, Flow, Target};
 use crate::diagnostic::{Error, Result};
 use crate::resolve::Constructor;
 use crate::source::Span;

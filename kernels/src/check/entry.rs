@@ -1,10 +1,11 @@
 //! What the rest of the compiler asks of the checker.
 
+use super::Checker;
+use super::env::Env;
 use super::overload::Fit;
 use super::path::Named;
 use super::table::{Allowed, Node, Ty};
 use super::tree::{Body, InstanceKey};
-use super::{Checker, Env};
 use crate::diagnostic::{Error, Result};
 use crate::ir::Param;
 use crate::resolve::{Constructor, FunctionId, ScopeId, StructId};

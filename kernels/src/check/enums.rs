@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::constant::not_constant;
+use super::Checker;
+use super::env::Env;
+use super::errors::not_constant;
 use super::table::{Node, Ty};
-use super::{Checker, Env};
 use crate::diagnostic::{Error, Result};
 use crate::resolve::{Constructor, EnumId};
 use crate::syntax::ast;

@@ -1,9 +1,10 @@
 //! Expressions: the dispatch, literals, composites and casts.
 
-use super::finish::LateCheck;
+use super::Checker;
+use super::deferred::LateCheck;
+use super::env::Env;
 use super::table::{Allowed, Node, Ty};
 use super::tree::{Expr, Kind};
-use super::{Checker, Env};
 use crate::diagnostic::{Error, Result};
 use crate::resolve::Constructor;
 use crate::source::Span;

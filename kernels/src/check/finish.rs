@@ -1,27 +1,16 @@
 //! The end of inference: defaults, the checks that need final types, and the finished body.
 
 use super::Checker;
-use super::concrete::cannot_infer;
 use super::coverage::{covers, missing_variants};
+use super::deferred::LateCheck;
 use super::enums::listed;
+use super::errors::cannot_infer;
 use super::table::Ty;
 use super::tree::{Body, Callee, Expr, Pattern, TypeId};
 use crate::diagnostic::{Error, Result};
-use crate::resolve::Name;
 use crate::source::Span;
 use crate::syntax::ast::Literal;
 use crate::types::{Scalar, Type};
-
-pub(super) enum LateCheck {
-    Fits(Literal, Ty),
-    Cast(Ty, Ty),
-    /// With what is done to the value.
-    Data(Ty, &'static str),
-    Number(Ty),
-    Covers(Ty, Vec<Pattern>),
-    /// A new variable, which would match everything, must not be named as a variant of its type.
-    NoVariant(Ty, Name),
-}
 
 impl Checker<'_> {
     pub(super) fn finish(mut self, params: Vec<Pattern>, output: TypeId, value: Expr) -> Result<Body> {

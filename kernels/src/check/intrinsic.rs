@@ -1,7 +1,7 @@
 //! The types of the intrinsics. Only the built-ins and the macros call them, so their arguments are trusted.
 
 use super::Checker;
-use super::finish::LateCheck;
+use super::deferred::LateCheck;
 use super::table::Allowed;
 use super::tree::{Callee, Expr, Intrinsic, Kind};
 use crate::diagnostic::{Error, Result};

@@ -8,8 +8,11 @@ mod concrete;
 mod constant;
 mod control;
 mod coverage;
+mod deferred;
 mod entry;
 mod enums;
+mod env;
+mod errors;
 mod expr;
 mod finish;
 mod floats;
@@ -31,41 +34,18 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use concrete::StructCache;
 pub use entry::Argument;
 pub(crate) use entry::{Launchable, parameter_name};
-pub use procedure_body::ARRAY_FUNCTIONS;
+pub use path::ARRAY_FUNCTIONS;
 
-use self::closure_call::Inlining;
-use self::finish::LateCheck;
-use self::pending::Pending;
+use self::deferred::{LateCheck, Pending};
+use self::env::Env;
 use self::table::{Allowed, Table, Ty};
 use self::tree::{Callee, Expr, Kind, LocalId, TypeId};
 use crate::diagnostic::{Error, Result};
-use crate::resolve::{Items, Name, ScopeId};
+use crate::resolve::{Items, Name, ScopeId, StructId};
 use crate::source::Span;
-use crate::syntax::ast;
-use crate::types::Scalar;
-
-/// What the names in a type mean.
-#[derive(Clone)]
-struct Env {
-    scope: ScopeId,
-    generics: Vec<(ast::Generic, Ty)>,
-    self_type: Option<Ty>,
-    /// In a signature, the parameters so far, for `type_of!`.
-    params: Vec<(Name, Ty)>,
-}
-
-impl Env {
-    fn new(scope: ScopeId) -> Env {
-        Env { scope, generics: Vec::new(), self_type: None, params: Vec::new() }
-    }
-
-    fn generic(&self, name: &str) -> Option<&(ast::Generic, Ty)> {
-        self.generics.iter().rev().find(|(generic, _)| &*generic.ident.name == name)
-    }
-}
+use crate::types::{Scalar, Type};
 
 struct Local {
     name: Name,
@@ -97,6 +77,26 @@ struct Flow {
     unreachable: bool,
     unassigned: FxHashSet<LocalId>,
 }
+
+#[derive(Default)]
+struct Inlining {
+    /// How many calls of closures enclose the present expression.
+    depth: usize,
+    /// How much text has been checked for them.
+    bytes: usize,
+    /// The bound or the first call of each closure. Calls that fit it share its types, as all calls do in Rust, so in
+    /// `f(0.1)` the literal is an `f64` if `f` takes one elsewhere.
+    signatures: FxHashMap<Ty, Signature>,
+}
+
+#[derive(Clone)]
+struct Signature {
+    params: Vec<Ty>,
+    output: Ty,
+}
+
+/// Each struct that has been laid out, with its weight.
+pub(crate) type StructCache = FxHashMap<(StructId, Vec<Type>), (Type, usize)>;
 
 pub(crate) struct Checker<'a> {
     items: &'a mut Items,

@@ -1,10 +1,8 @@
 //! Operators. On scalars they are primitive; on other types they call the method of `std::ops`' name.
 
 use super::Checker;
-use super::concrete::cannot_infer;
-use super::finish::LateCheck;
-use super::overload::{Call, Style};
-use super::pending::Pending;
+use super::deferred::{Call, LateCheck, Operation, Operator, Pending, Style};
+use super::errors::cannot_infer;
 use super::table::{Allowed, Node, Ty};
 use super::tree::{Callee, CalleeId, Expr, Kind};
 use crate::diagnostic::{Error, Result};
@@ -12,35 +10,6 @@ use crate::resolve::{Constructor, FunctionId};
 use crate::source::Span;
 use crate::syntax::ast::{self, BinaryOp, UnaryOp};
 use crate::types::Scalar;
-
-#[derive(Clone, Copy)]
-enum Operator {
-    Unary(UnaryOp),
-    Binary(BinaryOp),
-}
-
-pub(super) struct Operation {
-    operator: Operator,
-    callee: CalleeId,
-    operands: Vec<(Ty, Span)>,
-    result: Ty,
-    span: Span,
-}
-
-impl Operator {
-    /// Its symbol, its method, and the scalars that it takes.
-    fn description(self) -> (&'static str, &'static str, Allowed) {
-        use BinaryOp::*;
-        match self {
-            Operator::Unary(UnaryOp::Neg) => ("-", "neg", Allowed::SIGNED),
-            Operator::Unary(_) => ("!", "not", Allowed::BITS),
-            Operator::Binary(op @ (Add | Sub | Mul | Div | Rem)) => (op.symbol(), op.method(), Allowed::NUMBER),
-            Operator::Binary(op @ (BitAnd | BitOr | BitXor)) => (op.symbol(), op.method(), Allowed::BITS),
-            Operator::Binary(op @ (Shl | Shr)) => (op.symbol(), op.method(), Allowed::INTEGER),
-            Operator::Binary(op) => (op.symbol(), op.method(), Allowed::SCALAR),
-        }
-    }
-}
 
 impl Checker<'_> {
     fn operate(&mut self, operator: Operator, operands: Vec<(Ty, Span)>, span: Span) -> Result<(CalleeId, Ty)> {

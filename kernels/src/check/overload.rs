@@ -2,38 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::concrete::cannot_infer;
+use super::Checker;
+use super::deferred::{Call, Style};
+use super::env::Env;
+use super::errors::cannot_infer;
 use super::table::{Allowed, Node, Ty};
-use super::tree::{Callee, CalleeId};
-use super::{Checker, Env};
+use super::tree::Callee;
 use crate::diagnostic::{Error, Result, nearest};
-use crate::resolve::{Function, FunctionId, Name};
+use crate::resolve::{Function, FunctionId};
 use crate::source::Span;
 use crate::syntax::ast::{self, PatternKind};
 use crate::types::comma_separated;
-
-#[derive(Clone)]
-pub(super) struct Call {
-    pub callee: CalleeId,
-    pub name: Name,
-    pub style: Style,
-    pub candidates: Vec<FunctionId>,
-    /// The generic arguments after `::`.
-    pub explicit: Vec<Ty>,
-    pub arguments: Vec<(Ty, Span)>,
-    pub result: Ty,
-    pub span: Span,
-}
-
-#[derive(Clone)]
-pub(super) enum Style {
-    Free,
-    /// `Type::name(..)`
-    Associated(Ty),
-    /// With the reason, if there is one, why the receiver cannot be borrowed mutably.
-    Method(Option<Error>),
-    Operator(&'static str),
-}
 
 /// A candidate whose parameters have been unified with the arguments.
 struct Applied {

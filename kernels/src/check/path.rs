@@ -1,8 +1,8 @@
 //! What a path means.
 
-use super::constant::not_constant;
+use super::Checker;
+use super::errors::not_constant;
 use super::table::{Allowed, Ty};
-use super::{ARRAY_FUNCTIONS, Checker};
 use crate::diagnostic::{Error, Result};
 use crate::resolve::{FunctionId, Meaning, ScopeId, TypeItem};
 use crate::syntax::{BUILTIN_ROOT, ast};
@@ -22,6 +22,45 @@ enum Step {
     Module(ScopeId),
     Type(Ty),
 }
+
+/// The functions over whole arrays, which the engine supplies.
+pub const ARRAY_FUNCTIONS: [&str; 35] = [
+    "sum",
+    "mean",
+    "min",
+    "max",
+    "all",
+    "any",
+    "inner",
+    "join",
+    "slice",
+    "update_slice",
+    "reshape",
+    "gather",
+    "scan",
+    "sort",
+    "argsort",
+    "filter",
+    "concat",
+    "as_string",
+    "argmin",
+    "argmax",
+    "select",
+    "zeros",
+    "zeros_like",
+    "full",
+    "arange",
+    "sparse",
+    "fft",
+    "ifft",
+    "rfft",
+    "irfft",
+    "matmul",
+    "transpose",
+    "diagonal",
+    "boundary_faces",
+    "swap",
+];
 
 const HEAP_TYPES: [&str; 9] = ["Vec", "Box", "String", "Rc", "Arc", "HashMap", "HashSet", "BTreeMap", "VecDeque"];
 

@@ -1,8 +1,8 @@
 //! Patterns.
 
 use super::Checker;
-use super::constant::not_constant;
-use super::finish::LateCheck;
+use super::deferred::LateCheck;
+use super::errors::not_constant;
 use super::table::{Allowed, Ty};
 use super::tree::{Pattern, PatternKind};
 use crate::diagnostic::{Error, Result};

@@ -1,23 +1,12 @@
-//! Decisions that wait until more is known about the types.
+//! Retries the decisions that wait until more is known about the types.
 
-use std::rc::Rc;
-
-use super::concrete::cannot_infer;
-use super::operator::Operation;
-use super::overload::Call;
+use super::Checker;
+use super::deferred::Pending;
+use super::errors::cannot_infer;
 use super::table::{Allowed, Node, Ty};
-use super::{Checker, Env};
 use crate::diagnostic::Result;
 use crate::source::Span;
-use crate::syntax::ast;
 use crate::types::Scalar;
-
-pub(super) enum Pending {
-    Call(Call),
-    Operation(Operation),
-    Projection { base: Ty, name: ast::Ident, result: Ty },
-    Constant { value: ast::Expr, env: Rc<Env>, result: Ty },
-}
 
 /// Retrying every decision after each forced one is quadratic, so it is done only for this many.
 const MOST_RETRIED: usize = 200;

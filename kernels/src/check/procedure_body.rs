@@ -3,52 +3,14 @@
 //! The engine types the body at each call, since what an operator means depends on which operands are arrays.
 
 use super::call::swizzle;
-use super::path::Named;
+use super::env::Env;
+use super::path::{ARRAY_FUNCTIONS, Named};
 use super::table::Allowed;
-use super::{Checker, Env, Target};
+use super::{Checker, Target};
 use crate::diagnostic::{Error, Result, nearest};
 use crate::resolve::FunctionId;
 use crate::source::Span;
 use crate::syntax::ast::{self, Expr, ExprKind, PatternKind, Statement, TypeKind, UnaryOp};
-
-/// The functions over whole arrays, which the engine supplies.
-pub const ARRAY_FUNCTIONS: [&str; 35] = [
-    "sum",
-    "mean",
-    "min",
-    "max",
-    "all",
-    "any",
-    "inner",
-    "join",
-    "slice",
-    "update_slice",
-    "reshape",
-    "gather",
-    "scan",
-    "sort",
-    "argsort",
-    "filter",
-    "concat",
-    "as_string",
-    "argmin",
-    "argmax",
-    "select",
-    "zeros",
-    "zeros_like",
-    "full",
-    "arange",
-    "sparse",
-    "fft",
-    "ifft",
-    "rfft",
-    "irfft",
-    "matmul",
-    "transpose",
-    "diagonal",
-    "boundary_faces",
-    "swap",
-];
 
 /// Methods that launches, ranges and conversions have, and no `impl` block defines.
 const SPECIAL_METHODS: [&str; 9] =

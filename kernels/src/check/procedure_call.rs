@@ -1,10 +1,11 @@
 //! Matches a call of a procedure with its signature, and infers its generic arguments.
 
+use super::Checker;
 use super::entry::Argument;
+use super::env::Env;
 use super::overload::Fit;
 use super::path::Named;
 use super::table::{Allowed, Node, Ty};
-use super::{Checker, Env};
 use crate::diagnostic::{Error, Result};
 use crate::resolve::{Constructor, FunctionId, ScopeId};
 use crate::source::Span;

@@ -1,7 +1,7 @@
 //! Indexing a `Sparse`, and walking its rows.
 
 use super::Checker;
-use super::overload::Style;
+use super::deferred::Style;
 use super::table::{Node, Ty};
 use super::tree::{Expr, Kind};
 use crate::diagnostic::{Error, Result};

@@ -1,8 +1,9 @@
 //! Types as they are written.
 
-use super::pending::Pending;
+use super::Checker;
+use super::deferred::Pending;
+use super::env::Env;
 use super::table::{Allowed, Node, Ty};
-use super::{Checker, Env};
 use crate::diagnostic::{Error, Result};
 use crate::limits::TYPE_DEPTH;
 use crate::resolve::{Constructor, ScopeId, StructId, TypeItem};

@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashMap;
 
-use super::tangent::Tangents;
 use crate::adjoint::{Flow, bits_refusal};
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Block, Builder, Kernel, Local, Op, Value, ValueInfo};
@@ -30,21 +29,6 @@ impl Function {
         let mut code = Kernel { values, body, ..frame };
         passes::remove_dead_code(&mut code);
         (Function { code, variables, must_repeat: false }, captured)
-    }
-
-    /// Adds its code to a builder, and gives what it yields.
-    pub fn splice(&self, builder: &mut Builder, arguments: &[Value]) -> Vec<Value> {
-        let span = builder.span;
-        let yields = Tangents::new(self, builder, arguments, true).run(&self.code.body);
-        builder.span = span;
-        yields
-    }
-
-    /// The same function, for code that is not differentiated again.
-    pub(super) fn without_models(&self) -> Function {
-        self.rewritten(|builder, arguments| {
-            (Tangents::new(self, builder, arguments, false).run(&self.code.body), self.code.locals.clone())
-        })
     }
 
     /// Another function of the same arguments. `write` gives what it yields, and its locals.

@@ -246,6 +246,23 @@ impl<'a> Tangents<'a> {
     }
 }
 
+impl Function {
+    /// Adds its code to a builder, and gives what it yields.
+    pub fn splice(&self, builder: &mut Builder, arguments: &[Value]) -> Vec<Value> {
+        let span = builder.span;
+        let yields = Tangents::new(self, builder, arguments, true).run(&self.code.body);
+        builder.span = span;
+        yields
+    }
+
+    /// The same function, for code that is not differentiated again.
+    pub(super) fn without_models(&self) -> Function {
+        self.rewritten(|builder, arguments| {
+            (Tangents::new(self, builder, arguments, false).run(&self.code.body), self.code.locals.clone())
+        })
+    }
+}
+
 fn plus(builder: &mut Builder, sum: Value, term: Value) -> Value {
     match builder.definition(term) {
         Some(&Op::Unary(Unary::Neg, negated)) => builder.binary(Binary::Sub, sum, negated),

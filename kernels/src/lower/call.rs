@@ -1,6 +1,6 @@
 //! Calls, which are inlined.
 
-use super::place::{Place, Root};
+use super::storage::{Place, Root};
 use super::{Flow, Frame, Leaf, Lowerer, leaves};
 use crate::check::tree::{Callee, CalleeId, Expr, InstanceKey};
 use crate::diagnostic::{Error, Result};

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::large::is_large;
-use super::place::{Place, Root};
+use super::storage::{Place, Root};
 use super::{Flow, Leaf, Lowerer, leaves};
 use crate::adjoint::{Share, expand_shadows};
 use crate::check::tree::{ClosureCall, Expr, Intrinsic, Kind};

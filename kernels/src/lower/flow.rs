@@ -6,34 +6,12 @@
 use rustc_hash::FxHashMap;
 
 use super::large::is_large;
-use super::place::Place;
-use super::variable::Variable;
-use super::{Flow, Leaf, Lowerer, Stop};
+use super::storage::Variable;
+use super::{Flow, Guard, Leaf, Lowerer, Mark, Scope, Stop};
 use crate::diagnostic::Result;
 use crate::ir::{Region, Value};
 use crate::limits::CONTROL_DEPTH;
 use crate::types::{Scalar, Type};
-
-/// A function, a loop, one pass of a loop, or a labelled block. Its flag's slot is followed by its value's.
-#[derive(Clone)]
-pub(super) struct Scope {
-    pub flag: usize,
-    /// Where its value goes instead, if that is large and comes from memory on some of several paths.
-    result: Option<Place>,
-}
-
-/// The state of the variables when a nested block began.
-#[derive(Clone, Copy)]
-pub(super) struct Mark {
-    pub slots: usize,
-    trail: usize,
-    references: usize,
-}
-
-pub(super) struct Guard {
-    condition: Value,
-    mark: Mark,
-}
 
 /// A closed block: its code, what it wrote to older slots, and its value unless it jumped.
 struct Arm {

@@ -9,13 +9,11 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use super::place::{Place, Root};
+use super::storage::{Place, Root};
+use super::views::{LoopStart, View};
 use super::{Leaf, Lowerer};
 use crate::diagnostic::Result;
-use crate::ir::{LocalId, ParamId};
-use crate::source::Span;
+use crate::ir::LocalId;
 use crate::types::{self, Type};
 
 /// The most scalars in a vector, a matrix or a `[T; N]` that is not large.
@@ -26,62 +24,6 @@ pub(super) fn is_large(ty: &Type) -> bool {
     match ty {
         Type::Vector(..) | Type::Matrix(..) | Type::Fixed(..) => ty.leaf_count() > MOST_IN_REGISTERS && ty.is_data(),
         _ => ty.field_types().any(is_large) && ty.is_data(),
-    }
-}
-
-/// Where a place is read: the address of a function instance's body, and the user's code.
-pub(super) type Site = (usize, Span);
-
-struct View {
-    place: Place,
-    scalars: Arc<[types::Leaf]>,
-    site: Site,
-    /// How many writes its memory had had when it was read.
-    writes: usize,
-}
-
-#[derive(Default)]
-pub(super) struct Views {
-    all: Vec<View>,
-    /// The views that have been used, in order.
-    used: Vec<usize>,
-    local_writes: FxHashMap<LocalId, usize>,
-    array_writes: FxHashMap<ParamId, usize>,
-    /// Whether one was used after its memory had changed.
-    pub has_stale: bool,
-}
-
-/// How many views and uses there were when a loop began.
-pub(super) struct LoopStart {
-    views: usize,
-    uses: usize,
-}
-
-impl Views {
-    pub fn note_write(&mut self, root: &Root) {
-        match root {
-            Root::Memory(memory) => {
-                memory.iter().for_each(|(_, local)| *self.local_writes.entry(*local).or_default() += 1)
-            }
-            Root::Element(array, _) => self.note_array_write(*array),
-            Root::Slots(_) | Root::Argument(_) => {}
-        }
-    }
-
-    pub fn note_array_write(&mut self, array: ParamId) {
-        *self.array_writes.entry(array).or_default() += 1;
-    }
-
-    fn writes(&self, root: &Root) -> usize {
-        match root {
-            Root::Memory(memory) => memory.iter().filter_map(|(_, local)| self.local_writes.get(local)).sum(),
-            Root::Element(array, _) => self.array_writes.get(array).copied().unwrap_or(0),
-            Root::Slots(_) | Root::Argument(_) => 0,
-        }
-    }
-
-    pub fn loop_start(&self) -> LoopStart {
-        LoopStart { views: self.all.len(), uses: self.used.len() }
     }
 }
 

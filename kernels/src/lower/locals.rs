@@ -1,46 +1,11 @@
 //! A thread's own memory: the locals that hold its variables, and the tables of constants.
 
-use rustc_hash::FxHashMap;
-
-use super::place::{Memory, Place, Root};
-use super::variable::Variable;
+use super::storage::{Held, Memory, Place, Root, Variable};
 use super::{Leaf, Lowerer};
 use crate::diagnostic::Result;
 use crate::ir::{Local, LocalId};
 use crate::limits::LOCAL_BYTES;
 use crate::types::{Scalar, Type};
-
-#[derive(Default)]
-pub(super) struct Locals {
-    pub all: Vec<Local>,
-    /// There is no recursion, so every inlined copy of a function uses the same memory for a small variable.
-    small: FxHashMap<Variable, Memory>,
-    /// Large values take turns with their memory. These locals are in use, the latest last.
-    held: Vec<LocalId>,
-    free: Vec<LocalId>,
-}
-
-/// How much memory was in use at some point.
-#[derive(Clone, Copy)]
-pub(super) struct Held(usize);
-
-impl Locals {
-    fn add(&mut self, local: Local) -> LocalId {
-        self.all.push(local);
-        LocalId(self.all.len() as u32 - 1)
-    }
-
-    pub fn held(&self) -> Held {
-        Held(self.held.len())
-    }
-
-    /// Frees what has been reserved since, but for what is kept.
-    pub fn release(&mut self, since: Held, kept: &[LocalId]) {
-        for local in self.held.split_off(since.0) {
-            if kept.contains(&local) { self.held.push(local) } else { self.free.push(local) }
-        }
-    }
-}
 
 /// A local for each type among the scalars.
 fn locals_for(scalars: &[Scalar]) -> impl Iterator<Item = Local> {

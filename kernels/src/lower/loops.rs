@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::large::is_large;
-use super::place::Root;
 use super::sparse::Row;
+use super::storage::Root;
 use super::{Flow, Leaf, Lowerer};
 use crate::check::tree::{Adapter, Expr, Header, Loop, Pattern, Source};
 use crate::diagnostic::Result;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::large::is_large;
-use super::place::{Memory, Place, Root};
+use super::storage::{Memory, Place, Root};
 use super::{Leaf, Lowerer, leaves};
 use crate::diagnostic::Result;
 use crate::ir::{Access, Binary, LocalId, Op, Value};

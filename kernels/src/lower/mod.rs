@@ -15,18 +15,17 @@ mod pattern;
 mod place;
 mod scalar;
 mod sparse;
+mod storage;
 mod update;
 mod variable;
+mod views;
 
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::flow::{Guard, Scope};
-use self::large::{Site, Views};
-use self::locals::Locals;
-use self::place::Place;
-use self::variable::Variable;
+use self::storage::{Locals, Place, Variable};
+use self::views::{Site, Views};
 use crate::check::tree::{Body, Expr, InstanceKey};
 use crate::diagnostic::{Error, Result};
 use crate::instances::Instances;
@@ -84,6 +83,27 @@ impl Lessons {
     fn count(&self) -> usize {
         self.in_memory.len() + self.copied.len()
     }
+}
+
+/// A function, a loop, one pass of a loop, or a labelled block. Its flag's slot is followed by its value's.
+#[derive(Clone)]
+struct Scope {
+    pub flag: usize,
+    /// Where its value goes instead, if that is large and comes from memory on some of several paths.
+    result: Option<Place>,
+}
+
+/// The state of the variables when a nested block began.
+#[derive(Clone, Copy)]
+struct Mark {
+    pub slots: usize,
+    trail: usize,
+    references: usize,
+}
+
+struct Guard {
+    condition: Value,
+    mark: Mark,
 }
 
 /// One inlined call.

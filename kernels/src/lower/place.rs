@@ -1,68 +1,11 @@
 //! Places: a variable or an array element, or a part of one.
 
 use super::large::MOST_IN_REGISTERS;
-use super::variable::Slots;
+use super::storage::{Place, Root};
 use super::{Flow, Leaf, Lowerer};
 use crate::check::tree::{Expr, Kind};
-use crate::ir::{Binary, Compare, Format, LocalId, Op, ParamId, Piece, Value};
+use crate::ir::{Binary, Compare, Format, Op, ParamId, Piece, Value};
 use crate::types::{Offset, Scalar, Type};
-
-#[derive(Clone)]
-pub(super) struct Place {
-    pub root: Root,
-    pub ty: Type,
-    pub offset: Offset,
-    /// The indices that only the run knows.
-    pub moves: Vec<Move>,
-}
-
-#[derive(Clone)]
-pub(super) enum Root {
-    Slots(Slots),
-    Memory(Memory),
-    Element(ParamId, Value),
-    /// A value parameter.
-    Argument(ParamId),
-}
-
-/// A local for each scalar type in a variable, each indexed by the position of a scalar in the whole.
-pub(super) type Memory = Vec<(Scalar, LocalId)>;
-
-#[derive(Clone)]
-pub(super) struct Move {
-    pub index: Value,
-    pub count: usize,
-    pub stride: Offset,
-    /// What is indexed, and its offset.
-    pub container: (Type, Offset),
-}
-
-impl Root {
-    pub fn locals(&self) -> impl Iterator<Item = LocalId> {
-        let memory = if let Root::Memory(memory) = self { &memory[..] } else { &[] };
-        memory.iter().map(|(_, local)| *local)
-    }
-}
-
-impl Place {
-    pub fn new(root: Root, ty: Type) -> Place {
-        Place { root, ty, offset: Offset::default(), moves: Vec::new() }
-    }
-
-    pub fn part(self, position: usize) -> Place {
-        let (ty, offset) = self.ty.part(position);
-        let offset = Offset { leaf: self.offset.leaf + offset.leaf, byte: self.offset.byte + offset.byte };
-        Place { ty, offset, ..self }
-    }
-
-    /// The item at an `i32` index that is known to be in bounds.
-    pub fn item(mut self, index: Value) -> Place {
-        let (item, count) = self.ty.repeated_part().expect("it can be indexed");
-        let stride = Offset { leaf: item.leaf_count(), byte: item.size() };
-        self.moves.push(Move { index, count: count as usize, stride, container: (self.ty.clone(), self.offset) });
-        self.part(0)
-    }
-}
 
 impl Lowerer<'_> {
     /// An expression that is no place is put in a temporary.

@@ -1,6 +1,6 @@
 //! The entries of sparse matrices. The leaves here are the fields of the structs in `std/sparse_matrix.rs`.
 
-use super::place::{Place, Root};
+use super::storage::{Place, Root};
 use super::{Flow, Leaf, Lowerer};
 use crate::check::tree::Expr;
 use crate::diagnostic::Result;

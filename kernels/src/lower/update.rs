@@ -1,7 +1,7 @@
 //! Compound assignment.
 
 use super::large::is_large;
-use super::place::{Place, Root};
+use super::storage::{Place, Root};
 use super::{Flow, Leaf, Lowerer};
 use crate::check::tree::{Callee, CalleeId, Expr};
 use crate::diagnostic::Result;

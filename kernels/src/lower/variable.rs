@@ -1,10 +1,9 @@
 //! Where variables live: in SSA values if every index into them is constant or has few choices, else in memory.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::large::is_large;
-use super::place::{Place, Root};
+use super::storage::{Place, Root, Slots, Variable};
 use super::{Leaf, Lowerer, leaves};
 use crate::check::tree::{self, Expr};
 use crate::diagnostic::Result;
@@ -15,26 +14,6 @@ use crate::types::Type;
 const MOST_CHOICES: usize = 8;
 /// A variable of more scalars than this, if it is ever read whole, is better built by loops than scalar by scalar.
 const MOST_READ_WHOLE: usize = 256;
-
-/// Something that can be moved to memory. Each number is the address of a function instance's body, or of an expression.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Variable {
-    Local(usize, tree::LocalId),
-    /// The value of an expression that is used as a place.
-    Temporary(usize),
-    /// The large values that a function's branches and jumps give.
-    Results(usize),
-}
-
-/// A variable that is held as SSA values.
-#[derive(Clone)]
-pub(super) struct Slots {
-    pub range: Range<usize>,
-    /// There is none for an array parameter, or for what an index that is always out of bounds gives.
-    pub variable: Option<Variable>,
-    /// Whether it began with some `Leaf::Stored`.
-    pub has_views: bool,
-}
 
 impl Lowerer<'_> {
     pub(super) fn body_address(&self) -> usize {

@@ -2,46 +2,8 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use super::{Items, Name, ScopeId};
-use crate::source::{FileId, Span};
-use crate::syntax::ast;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct ClosureId(pub usize);
-
-/// What is needed to check a closure away from where it stands. The arguments of its type are the types of `captures`,
-/// then those of `generics`, and then `Self` if it has one.
-pub(crate) struct Closure {
-    pub code: ClosureCode,
-    pub span: Span,
-    pub scope: ScopeId,
-    pub captures: Vec<Capture>,
-    /// Those of the function around it.
-    pub generics: Vec<ast::Generic>,
-}
-
-pub(crate) enum ClosureCode {
-    Written(Arc<ast::Closure>),
-    /// The name of a function, or of several overloads.
-    Named(ast::Path),
-}
-
-pub(crate) struct Capture {
-    pub name: Name,
-    pub mutable: bool,
-    /// Whether it is the copy that a `move` closure takes.
-    pub is_moved: bool,
-    /// Where the variable is declared.
-    pub span: Span,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Closures {
-    all: Vec<Arc<Closure>>,
-    by_place: FxHashMap<(Span, ScopeId), ClosureId>,
-}
+use super::{Closure, ClosureCode, ClosureId, Items};
+use crate::source::FileId;
 
 impl Items {
     pub fn closure(&self, id: ClosureId) -> Arc<Closure> {

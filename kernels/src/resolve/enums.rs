@@ -2,33 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
-
 use super::collect::{constant_function, defined_twice};
-use super::{Constructor, Function, FunctionId, Items, Name, Scope, ScopeId, TypeItem};
+use super::{Constructor, Enum, EnumId, Function, FunctionId, Items, Scope, ScopeId, TypeItem};
 use crate::diagnostic::Result;
 use crate::syntax::ast;
-use crate::types;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct EnumId(usize);
-
-pub(crate) struct Enum {
-    pub syntax: Arc<ast::Enum>,
-    pub path: String,
-    pub scope: ScopeId,
-    /// The scope of its variants.
-    pub members: ScopeId,
-    /// The type, once the checker has worked out the discriminants.
-    pub evaluated: OnceLock<Arc<types::Enum>>,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Enums {
-    all: Vec<Arc<Enum>>,
-    by_path: FxHashMap<String, EnumId>,
-    by_variant: FxHashMap<Name, Vec<EnumId>>,
-}
 
 impl Items {
     pub fn enumeration(&self, id: EnumId) -> Arc<Enum> {

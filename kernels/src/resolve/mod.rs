@@ -7,17 +7,16 @@ mod enums;
 mod lookup;
 mod procedures;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use closures::{Capture, Closure, ClosureCode, ClosureId};
 pub use collect::Loader;
-pub(crate) use enums::EnumId;
 pub(crate) use lookup::Meaning;
 
-use crate::source::Sources;
+use crate::source::{Sources, Span};
 use crate::syntax::ast;
+use crate::types;
 use crate::types::Type;
 
 pub(crate) type Name = Arc<str>;
@@ -118,6 +117,61 @@ pub(crate) struct AssociatedType {
     pub scope: ScopeId,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct EnumId(usize);
+
+pub(crate) struct Enum {
+    pub syntax: Arc<ast::Enum>,
+    pub path: String,
+    pub scope: ScopeId,
+    /// The scope of its variants.
+    pub members: ScopeId,
+    /// The type, once the checker has worked out the discriminants.
+    pub evaluated: OnceLock<Arc<types::Enum>>,
+}
+
+#[derive(Clone, Default)]
+struct Enums {
+    all: Vec<Arc<Enum>>,
+    by_path: FxHashMap<String, EnumId>,
+    by_variant: FxHashMap<Name, Vec<EnumId>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ClosureId(pub usize);
+
+/// What is needed to check a closure away from where it stands. The arguments of its type are the types of `captures`,
+/// then those of `generics`, and then `Self` if it has one.
+pub(crate) struct Closure {
+    pub code: ClosureCode,
+    pub span: Span,
+    pub scope: ScopeId,
+    pub captures: Vec<Capture>,
+    /// Those of the function around it.
+    pub generics: Vec<ast::Generic>,
+}
+
+pub(crate) enum ClosureCode {
+    Written(Arc<ast::Closure>),
+    /// The name of a function, or of several overloads.
+    Named(ast::Path),
+}
+
+pub(crate) struct Capture {
+    pub name: Name,
+    pub mutable: bool,
+    /// Whether it is the copy that a `move` closure takes.
+    pub is_moved: bool,
+    /// Where the variable is declared.
+    pub span: Span,
+}
+
+#[derive(Clone, Default)]
+struct Closures {
+    all: Vec<Arc<Closure>>,
+    by_place: FxHashMap<(Span, ScopeId), ClosureId>,
+}
+
 /// A module, or a block that has items.
 #[derive(Clone, Default)]
 struct Scope {
@@ -142,8 +196,8 @@ pub(crate) struct Items {
     functions: Vec<Arc<Function>>,
     structs: Vec<Arc<Struct>>,
     struct_by_path: FxHashMap<String, StructId>,
-    enums: enums::Enums,
-    closures: closures::Closures,
+    enums: Enums,
+    closures: Closures,
     associated: FxHashMap<Name, Vec<FunctionId>>,
     associated_types: FxHashMap<Name, Vec<AssociatedType>>,
     /// For each name that the root of the built-ins imports with `*`, the modules that have it.

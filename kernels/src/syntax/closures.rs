@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use syn::spanned::Spanned;
 
-use super::Reader;
 use super::ast::{Closure, Expr, ExprKind, FnBound, Generic, Ident, Path, Type, TypeKind};
+use super::reader::Reader;
 use crate::diagnostic::Result;
 
 impl Reader {

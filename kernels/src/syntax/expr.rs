@@ -2,10 +2,10 @@
 
 use syn::punctuated::Punctuated;
 
-use super::Reader;
 use super::ast::{
     Arm, BinaryOp, Block, Expr, ExprKind, Ident, Literal, Path, Pattern, PatternKind, Statement, UnaryOp,
 };
+use super::reader::Reader;
 use crate::diagnostic::Result;
 use crate::source::Span;
 use crate::types::Scalar;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 
-use super::Reader;
 use super::ast::{
     Alias, Const, Enum, Function, Ident, Impl, Item, KernelAttribute, Path, Pattern, PatternKind, Struct, Type,
     TypeKind, Variant,
 };
+use super::reader::Reader;
 use crate::diagnostic::{Error, Result};
 use crate::types::Scalar;
 

@@ -3,11 +3,11 @@
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 
-use super::Reader;
 use super::ast::{
     Arm, BinaryOp, Block, Expr, ExprKind, Ident, Literal, Path, Pattern, PatternKind, Segment, Statement, Template,
     TemplatePiece,
 };
+use super::reader::Reader;
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Format, Style};
 use crate::source::Span;

@@ -7,8 +7,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Reader;
 use super::ast::{Function, Item, Outline};
+use super::reader::Reader;
 use crate::diagnostic::Result;
 use crate::source::{FileId, Source, Span};
 
@@ -22,7 +22,7 @@ pub(crate) fn outlined_file(source: &Arc<Source>, file: FileId) -> Result<Vec<It
         rest.push_str(&" ".repeat(function.range.len()));
     }
     rest.push_str(&source.text[rest.len()..]);
-    let mut items = super::file(&rest, file)?;
+    let mut items = Reader::new(&rest, file).file(&rest)?;
     for Found { name, public, is_method, range } in functions {
         let span = Span { file, start: range.start as u32, end: range.end as u32 };
         let owner = items.iter_mut().rev().find_map(|item| match item {

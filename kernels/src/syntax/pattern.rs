@@ -2,8 +2,8 @@
 
 use syn::punctuated::Punctuated;
 
-use super::Reader;
 use super::ast::{Expr, ExprKind, Pattern, PatternKind, Type};
+use super::reader::Reader;
 use crate::diagnostic::Result;
 
 impl Reader {

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 
-use super::Reader;
+use super::reader::Reader;
 use crate::diagnostic::{Error, Result};
 use crate::limits::{EXPRESSION_TOKENS, NESTING, SOURCE_BYTES};
 use crate::source::Span;

@@ -1,7 +1,7 @@
 //! Types, paths and generic parameters.
 
-use super::Reader;
 use super::ast::{Generic, Path, Segment, Type, TypeKind};
+use super::reader::Reader;
 use crate::diagnostic::Result;
 
 impl Reader {

@@ -1,5 +1,6 @@
 //! Concrete types and their memory layout, which is that of `#[repr(C)]` Rust with glam's fields.
 
+mod enum_leaves;
 mod enums;
 mod scalar;
 
@@ -7,7 +8,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-pub use enums::{Enum, EnumLeaf};
+pub use enum_leaves::EnumLeaf;
+pub use enums::Enum;
 pub use scalar::Scalar;
 
 /// A type with nothing left to infer.

@@ -1,15 +1,11 @@
-//! Finding adapters, and what each can do.
-
-use std::sync::{LazyLock, Once};
+//! What an adapter can do.
 
 use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::{Target, WORKGROUP_SIZE};
-use wgpu::{Adapter, AdapterInfo, Backend, Backends, DeviceType, Features, Limits};
+use wgpu::{AdapterInfo, Backend, DeviceType, Features, Limits};
 
-use super::self_test::{Check, SelfTest};
-use super::{Context, device_error};
-use crate::device::fork::Process;
-use crate::device::warnings::warn;
+use super::device_error;
+use super::verdicts::{Check, SelfTest};
 use crate::error::Result;
 
 /// The optional features that shaders use where they are offered.
@@ -20,23 +16,7 @@ pub(super) const USEFUL: Features = Features::SHADER_F64
     .union(Features::SHADER_INT64_ATOMIC_MIN_MAX)
     .union(Features::SUBGROUP);
 
-/// The fastest kind first.
-static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
-    if wgpu::Instance::enabled_backend_features().is_empty() {
-        return Vec::new();
-    }
-    let plain = wgpu::InstanceDescriptor::new_without_display_handle();
-    let instance =
-        wgpu::Instance::new(wgpu::InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..plain }.with_env());
-    let mut adapters = pollster::block_on(instance.enumerate_adapters(Backends::PRIMARY));
-    adapters.sort_by_key(|adapter| {
-        let info = adapter.get_info();
-        (kind(&info).0, uses_fxc(info.backend, adapter.features()))
-    });
-    adapters
-});
-
-fn kind(info: &AdapterInfo) -> (u8, &'static str) {
+pub(super) fn kind(info: &AdapterInfo) -> (u8, &'static str) {
     match info.device_type {
         DeviceType::DiscreteGpu => (0, "discrete"),
         DeviceType::IntegratedGpu => (1, "integrated"),
@@ -50,67 +30,6 @@ fn kind(info: &AdapterInfo) -> (u8, &'static str) {
 /// Model 5.1, so every feature of Shader Model 6 is then missing.
 pub(super) fn uses_fxc(backend: Backend, features: Features) -> bool {
     backend == Backend::Dx12 && !features.intersects(Features::SUBGROUP | Features::SHADER_INT64 | Features::SHADER_F16)
-}
-
-fn warn_of_fxc() {
-    static SAID: Once = Once::new();
-    let warning = Diagnostic::warning("Direct3D has no DXC here, so kernels will be compiled with FXC")
-        .note("FXC is slow, rejects some kernels, and has no 64-bit integers or subgroups")
-        .help("put `dxcompiler.dll` (DirectXShaderCompiler 1.8.2502 or later) on the PATH, or use `--adapter vulkan`");
-    SAID.call_once(|| warn(&warning));
-}
-
-/// One line for each adapter, in the order of their numbers. Each is opened, for its self-test.
-pub(crate) fn describe_adapters() -> Vec<String> {
-    if refuse_after_fork().is_err() {
-        return Vec::new();
-    }
-    let describe = |adapter: &Adapter| match Context::open(adapter.clone(), false) {
-        Ok(context) => context.description(),
-        Err(error) => format!("{}: {}", title(&adapter.get_info()), error.headline()),
-    };
-    ADAPTERS.iter().map(describe).collect()
-}
-
-/// Opens the adapter with that number, or the first whose name, driver or API holds that text, or else the best.
-pub(crate) fn open(choice: Option<&str>) -> Result<Context> {
-    refuse_after_fork()?;
-    let adapter = choose(choice)?;
-    if uses_fxc(adapter.get_info().backend, adapter.features()) {
-        warn_of_fxc();
-    }
-    Context::open(adapter.clone(), false)
-}
-
-/// A driver starts threads when it is loaded, and would wait for them in a child.
-fn refuse_after_fork() -> Result<()> {
-    static FIRST_USER: LazyLock<Process> = LazyLock::new(Process::current);
-    if FIRST_USER.is_current() {
-        return Ok(());
-    }
-    let error = Diagnostic::error("a GPU cannot be used in a process that was forked after one was opened");
-    Err(device_error(error.help("fork first, start the process afresh, or use the device `cpu`")))
-}
-
-fn choose(choice: Option<&str>) -> Result<&'static Adapter> {
-    let Some(best) = ADAPTERS.first() else {
-        let help =
-            "install a Vulkan, Metal or Direct3D 12 driver (Mesa's lavapipe needs no GPU), or use the device `cpu`";
-        return Err(device_error(Diagnostic::error("there is no GPU adapter").help(help)));
-    };
-    let Some(choice) = choice else { return Ok(best) };
-    let has_text = |adapter: &&Adapter| title(&adapter.get_info()).to_lowercase().contains(&choice.to_lowercase());
-    match choice.parse::<usize>().ok().filter(|&number| number < 100) {
-        Some(number) => ADAPTERS.get(number),
-        None => ADAPTERS.iter().find(has_text),
-    }
-    .ok_or_else(|| {
-        let error = Diagnostic::error(format!("there is no GPU adapter `{choice}`"));
-        let listed = ADAPTERS.iter().enumerate().fold(error, |error, (number, adapter)| {
-            error.note(format!("adapter {number} is {}", title(&adapter.get_info())))
-        });
-        device_error(listed.help("give an adapter's number, or part of its name"))
-    })
 }
 
 /// Refuses an application's device that could not run even the engine's own shaders.
@@ -129,7 +48,7 @@ pub(super) fn check_shared(info: &AdapterInfo, limits: &Limits) -> Result<()> {
     Err(device_error(error.help("request it from `wgpu::Backends::PRIMARY`, with `wgpu::Limits::default()` or more")))
 }
 
-fn title(info: &AdapterInfo) -> String {
+pub(super) fn title(info: &AdapterInfo) -> String {
     format!("{}, {:?}, {}", info.name, info.backend, format!("{} {}", info.driver, info.driver_info).trim())
 }
 
@@ -161,6 +80,10 @@ fn max_arrays(limits: &Limits) -> usize {
 /// limit, so that a scene's arrays fit on all three.
 pub(super) fn max_array_size(limits: &Limits) -> u64 {
     limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(i32::MAX as u64) / 16 * 16
+}
+
+pub(super) fn max_record_size(limits: &Limits) -> usize {
+    (limits.max_uniform_buffer_binding_size as usize).min(1 << 16)
 }
 
 /// `offered` are the adapter's own features, if those are known.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::pipeline::Pipeline;
+use super::context::Pipeline;
 
 /// A pass costs two command buffers and a seal, so fewer independent launches than this get none of their own.
 const FEWEST_OVERLAPPED: usize = 4;

@@ -8,8 +8,7 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::Target;
 use wgpu::{BufferUsages, ErrorFilter, Features, Limits};
 
-use super::pipeline::Pipeline;
-use super::self_test::SelfTest;
+use super::verdicts::SelfTest;
 use super::{adapter, device_error};
 use crate::error::{Error, Result};
 
@@ -140,6 +139,11 @@ impl Context {
         let descriptor = wgpu::BufferDescriptor { label: None, size: size as u64, usage, mapped_at_creation: false };
         self.attempt(|| format!("hold {name} ({:.1} MB)", size as f64 / 1e6), || self.device.create_buffer(&descriptor))
     }
+}
+
+pub(super) struct Pipeline {
+    pub compute: wgpu::ComputePipeline,
+    pub layout: wgpu::BindGroupLayout,
 }
 
 /// What to use of the features and limits that are offered.

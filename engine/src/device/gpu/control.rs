@@ -6,7 +6,7 @@ use std::sync::Arc;
 use weft_kernels::emit::wgsl::status;
 use wgpu::{BufferBindingType, BufferUsages};
 
-use super::pipeline::Pipeline;
+use super::context::Pipeline;
 use super::{Context, lock};
 use crate::device::orders::{MOST_STORED, Mark};
 use crate::error::Result;

@@ -11,8 +11,8 @@ use weft_kernels::ir::ParamId;
 
 use super::Stream;
 use super::commands::{Command, Uses, ValueCopy, Work};
+use super::context::Pipeline;
 use super::cost::LaunchCost;
-use super::pipeline::Pipeline;
 use super::resident::Resident;
 use super::site::Site;
 use super::state::State;

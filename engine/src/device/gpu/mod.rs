@@ -8,6 +8,7 @@ mod commands;
 mod context;
 mod control;
 mod cost;
+mod discovery;
 mod dispatch;
 mod download;
 mod exact_sums;
@@ -25,9 +26,10 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod unchecked;
+mod verdicts;
 
-pub(super) use adapter::describe_adapters;
 use context::Context;
+pub(super) use discovery::describe_adapters;
 pub(super) use placement::{Compiled, Gpu};
 pub(crate) use readback::Readback;
 use stream::Stream;

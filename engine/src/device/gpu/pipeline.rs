@@ -7,17 +7,13 @@ use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::{self, Options, Shader};
 use wgpu::BufferBindingType;
 
-use super::{Context, device_error, lock, state, unchecked};
+use super::context::Pipeline;
+use super::{Context, adapter, device_error, lock, unchecked};
 use crate::device::Launch;
 use crate::error::Result;
 
 /// A program that formats numbers into its expressions would otherwise grow without end.
 const MOST_KEPT: usize = 4096;
-
-pub(super) struct Pipeline {
-    pub compute: wgpu::ComputePipeline,
-    pub layout: wgpu::BindGroupLayout,
-}
 
 impl Context {
     /// The shader of a launch, or what the adapter lacks for it.
@@ -33,7 +29,7 @@ impl Context {
                 Diagnostic::error(message).note(format!("there is none for `{name}`")).help(help),
             ));
         }
-        let (size, most) = (shader.record.size(), state::max_record_size(&self.limits));
+        let (size, most) = (shader.record.size(), adapter::max_record_size(&self.limits));
         if size > most {
             let message =
                 format!("the values of kernel `{}` take {size} bytes, and a GPU launch holds {most}", kernel.name);

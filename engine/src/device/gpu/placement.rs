@@ -11,9 +11,9 @@ use super::dispatch::Dispatch;
 use super::exact_sums::{ExactLaunch, Pool};
 use super::resident::Resident;
 use super::state::State;
-use super::{Context, Readback, Stream, adapter, fusion, orders, stream};
+use super::{Context, Readback, Stream, adapter, discovery, fusion, orders, stream};
 use crate::array::{Buffer, Newest};
-use crate::device::{self, Launch, Mark, Operand, Order, Placement, Role, Route, Traffic, cpu, thread_count};
+use crate::device::{HostCode, Launch, Mark, Operand, Order, Placement, Role, Route, Traffic, cpu, thread_count};
 use crate::error::{Error, Result};
 
 /// A stream of commands, and how a device uses it.
@@ -31,7 +31,7 @@ impl Gpu {
 
     pub fn open(choice: Option<&str>) -> Result<Gpu> {
         stream::chosen_budget()?;
-        Ok(Gpu::new(Arc::new(adapter::open(choice)?), Placement::Gpu))
+        Ok(Gpu::new(Arc::new(discovery::open(choice)?), Placement::Gpu))
     }
 
     pub fn share(device: wgpu::Device, queue: wgpu::Queue) -> Result<Gpu> {
@@ -149,7 +149,7 @@ impl Gpu {
         launch: &Launch,
         shape: &[usize],
         deterministic: bool,
-        on_host: impl FnOnce() -> Result<device::Compiled>,
+        on_host: impl FnOnce() -> Result<HostCode>,
     ) -> Result<Compiled> {
         let is_expression = launch.role == Role::Expression;
         let mut recorded = match self.placement {
@@ -182,7 +182,7 @@ pub(crate) struct Compiled {
     recorded: Option<Dispatch>,
     /// In place of `recorded`. Arrays that are too large for it go to the host.
     exact: Option<ExactLaunch>,
-    host: Option<device::Compiled>,
+    host: Option<HostCode>,
     operands: Vec<usize>,
     /// Whether it writes every element of its first operand, and reads none. A stacked kernel may leave copies out.
     overwrites_first: bool,
@@ -278,11 +278,11 @@ impl Compiled {
             output.mark_overwritten();
         }
         let Some(host) = &mut self.host else { return Ok(()) };
-        host.run(shape, 1, operands, &[None], printed).map_err(|fault| fault.error)
+        host.run(shape, 1, operands, printed).map_err(|fault| fault.error)
     }
 
     /// The host's code, if that is the only one.
     pub fn on_host(&self) -> Option<&cpu::Compiled> {
-        self.host.as_ref().filter(|_| self.recorded.is_none() && self.exact.is_none())?.on_host()
+        self.host.as_ref().filter(|_| self.recorded.is_none() && self.exact.is_none())?.parallel_code()
     }
 }

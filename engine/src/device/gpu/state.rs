@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use weft_kernels::emit::wgsl::LARGEST_BOUND_VALUE;
 use weft_kernels::emit::wgsl::status::{self, Header};
-use wgpu::{BufferUsages, Limits};
+use wgpu::BufferUsages;
 
 use super::Context;
 use super::commands::{self, Command, Pass, Work};
@@ -36,10 +36,6 @@ const SEALS_SIZE: usize = (BATCH + 3) * control::RECORD_SIZE;
 thread_local! {
     /// The number of a batch whose passes go missing, as if the driver had killed them.
     pub(super) static DOOMED_BATCH: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
-}
-
-pub(super) fn max_record_size(limits: &Limits) -> usize {
-    (limits.max_uniform_buffer_binding_size as usize).min(1 << 16)
 }
 
 pub(super) struct State {

@@ -13,10 +13,9 @@ use bytemuck::{Pod, Zeroable};
 use weft_kernels::Scalar;
 use weft_kernels::ir::ParamId;
 
-use super::Interpreter;
 use super::registers::{Layout, Register, narrow_lane};
 use super::runs::Runs;
-use crate::device::cpu::{Body, Frame, Halt};
+use crate::device::cpu::Frame;
 use crate::device::launch::{PrintLog, Record};
 
 /// The threads in a row.
@@ -47,17 +46,6 @@ pub(super) fn vectorised(work: impl Fn(&mut Machine<'_>) -> Outcome + Send + Syn
         return unsafe { with_avx2(work) };
     }
     Box::new(work)
-}
-
-/// The only way to an `Interpreter`, and so to a `Machine`: what `Memory` relies on is promised here.
-impl Body for Interpreter {
-    fn least_threads(&self) -> u32 {
-        (MOST_ROWS * LANES / 2) as u32
-    }
-
-    unsafe fn run(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Halt> {
-        self.interpret(frame, threads, printed)
-    }
 }
 
 /// The threads that run together.

@@ -32,7 +32,7 @@ use weft_kernels::ir::Kernel;
 use super::cpu::{Body, Frame, Halt};
 use super::launch::PrintLog;
 use lower::Code;
-use machine::{Block, LANES, Machine, Mask, Scratch};
+use machine::{Block, LANES, MOST_ROWS, Machine, Mask, Scratch};
 use uniformity::Spread;
 
 /// From this length of the last axis, a block stays on one line of the launch, so that its other indices are uniform.
@@ -81,6 +81,18 @@ impl Interpreter {
             }
             Ok(())
         })
+    }
+}
+
+/// The only way to an `Interpreter`, and so to a `Machine`: what `Memory` relies on is promised here.
+#[expect(unsafe_code, reason = "the caller promises what `Machine` needs to share arrays between threads")]
+impl Body for Interpreter {
+    fn least_threads(&self) -> u32 {
+        (MOST_ROWS * LANES / 2) as u32
+    }
+
+    unsafe fn run(&self, frame: Frame<'_>, threads: Range<u32>, printed: &mut PrintLog) -> Result<(), Halt> {
+        self.interpret(frame, threads, printed)
     }
 }
 

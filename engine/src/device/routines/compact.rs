@@ -5,7 +5,8 @@ use std::sync::Arc;
 use weft_kernels::Type;
 
 use super::Argument::{Count, Read, ReadAs, Write, WriteAs};
-use super::{Blame, Routines, U32, shortfall_argument};
+use super::launches::shortfall_argument;
+use super::{Blame, Routines, U32};
 use crate::array::{Buffer, Newest, Shortfall};
 use crate::error::Result;
 

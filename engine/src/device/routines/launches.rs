@@ -1,15 +1,16 @@
 //! Launches of the functions in `kernels/std`, each compiled when it is first needed.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use smallvec::SmallVec;
 use weft_kernels::ir::Piece;
 use weft_kernels::{Location, Namespace, Program, Snippet, Template, Type};
 
 use super::Routines;
-use crate::array::Buffer;
-use crate::device::{Compiled, Device, Launch, Operand, Role};
+use super::workspace::{Instance, Library, Passing};
+use crate::array::{Buffer, Shortfall};
+use crate::device::{Device, Launch, Operand, Role};
 use crate::error::{Error, Result};
 
 /// The function sees an array as a flat `Array`, whatever its rank.
@@ -31,15 +32,6 @@ pub(crate) enum Argument<'a> {
 pub(crate) struct Blame<'a> {
     pub place: &'a Location,
     pub note: Option<&'a str>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Passing {
-    Value,
-    Read,
-    Write,
-    /// An `i32` after the function's own arguments. Where it is 0, the function is not called.
-    Condition,
 }
 
 impl<'a> Argument<'a> {
@@ -68,23 +60,6 @@ impl<'a> Argument<'a> {
         }
         Operand::Read(holder.as_ref().expect("each value has a holder"))
     }
-}
-
-#[derive(Default)]
-pub(super) struct Library {
-    /// It has the built-ins alone.
-    program: Option<Program>,
-    instances: Vec<Instance>,
-    pub compile_time: Duration,
-}
-
-struct Instance {
-    function: String,
-    parameters: Vec<(Passing, Type)>,
-    place: Option<Location>,
-    compiled: Compiled,
-    /// For each parameter that is a value.
-    holders: Vec<Option<Buffer>>,
 }
 
 impl Library {
@@ -219,4 +194,9 @@ impl Routines<'_> {
         let note = blame.and_then(|blame| blame.note).map(str::to_owned);
         compiled.run(&[threads], 1, &mut operands, &[note], &mut String::new()).map_err(|fault| fault.error)
     }
+}
+
+/// An `i32`, which is 0 where the host knows the length.
+pub(super) fn shortfall_argument(shortfall: Option<&Arc<Shortfall>>) -> Argument<'_> {
+    shortfall.map_or(Argument::Count(0), |shortfall| Argument::Value(&shortfall.count))
 }

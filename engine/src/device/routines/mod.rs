@@ -8,28 +8,19 @@ mod launches;
 mod moves;
 mod scan;
 mod sort;
+mod workspace;
 
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use weft_kernels::{Scalar, Type};
 
 pub(crate) use self::compact::NewLength;
-use self::launches::Library;
 pub(crate) use self::launches::{Argument, Blame};
+pub(super) use self::workspace::Workspace;
 use super::{Compiled, Device, Launch};
-use crate::array::{Buffer, MAX_ELEMENTS, Newest, Shortfall};
+use crate::array::{Buffer, MAX_ELEMENTS, Newest};
 use crate::error::Result;
-
-/// What lasts between the routines of one stream of commands.
-#[derive(Default)]
-pub(super) struct Workspace {
-    library: Library,
-    /// Buffers of words that no routine is using. They only grow.
-    spare: Vec<Buffer>,
-    /// One that no array refers to any more is used again.
-    shortfalls: Vec<Arc<Shortfall>>,
-}
 
 pub(crate) struct Routines<'a> {
     device: &'a Device,
@@ -111,11 +102,6 @@ impl Routines<'_> {
         self.workspace.spare.extend(lent.into_iter().rev());
         result
     }
-}
-
-/// An `i32`, which is 0 where the host knows the length.
-fn shortfall_argument(shortfall: Option<&Arc<Shortfall>>) -> Argument<'_> {
-    shortfall.map_or(Argument::Count(0), |shortfall| Argument::Value(&shortfall.count))
 }
 
 const U32: Type = Type::Scalar(Scalar::U32);

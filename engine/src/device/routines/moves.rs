@@ -6,7 +6,8 @@ use std::sync::Arc;
 use weft_kernels::{Scalar, Type};
 
 use super::Argument::{Count, ReadAs, Value, WriteAs};
-use super::{Routines, U32, shortfall_argument};
+use super::launches::shortfall_argument;
+use super::{Routines, U32};
 use crate::array::{Buffer, Dims, Shortfall};
 use crate::error::Result;
 

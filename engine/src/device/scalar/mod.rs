@@ -35,7 +35,7 @@ impl Compiled {
         let shapes = self.parameter_shapes(shape, operands)?;
         let races = self.sanitizes.then(|| Races::new(&self.launch.kernel, &shapes, threads)).transpose()?;
         let mut log = PrintLog::default();
-        let mut evaluator = Evaluator::new(self, shape, shapes, operands, races, &mut log);
+        let mut evaluator = Evaluator::new(&self.launch, &self.waiting_loops, shape, shapes, operands, races, &mut log);
         let outcome = scheduler::run(&mut evaluator, threads as u32);
         log.drain_into(&self.launch.kernel, printed);
         outcome
@@ -67,13 +67,5 @@ impl Compiled {
             }
         });
         shapes.collect()
-    }
-}
-
-/// A thread as messages name it.
-fn thread_name(position: u32, shape: &[usize]) -> String {
-    match &crate::array::unravel(position as usize, shape)[..] {
-        [] | [_] => format!("thread {position}"),
-        index => format!("thread ({})", index.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")),
     }
 }

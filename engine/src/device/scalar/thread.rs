@@ -6,9 +6,8 @@ use weft_kernels::{Diagnostic, Scalar, Span};
 
 use super::origin::{self, Origin, Register};
 use super::races::{Races, Touch, Use};
-use super::{Compiled, thread_name};
 use crate::array::unravel;
-use crate::device::launch::{Operand, PrintLog, Record};
+use crate::device::launch::{Launch, Operand, PrintLog, Record};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The most iterations of a waiting loop in one turn, if each of them changes something.
@@ -64,7 +63,8 @@ pub(super) struct Evaluator<'a, 'b> {
 
 impl<'a, 'b> Evaluator<'a, 'b> {
     pub fn new(
-        Compiled { launch, waiting_loops, .. }: &'a Compiled,
+        launch: &'a Launch,
+        waiting_loops: &'a [WaitingLoop],
         shape: &'a [usize],
         shapes: Vec<Vec<usize>>,
         operands: &'a mut [Operand<'b>],
@@ -358,4 +358,12 @@ impl<'a, 'b> Evaluator<'a, 'b> {
 
 fn plain(bits: u64) -> Register {
     Register { bits, origin: None }
+}
+
+/// A thread as messages name it.
+fn thread_name(position: u32, shape: &[usize]) -> String {
+    match &crate::array::unravel(position as usize, shape)[..] {
+        [] | [_] => format!("thread {position}"),
+        index => format!("thread ({})", index.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")),
+    }
 }

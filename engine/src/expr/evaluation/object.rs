@@ -7,7 +7,7 @@ use weft_kernels::{Location, Namespace, Snippet};
 
 use crate::error::Error;
 use crate::expr::component::SpatialComponent;
-use crate::expr::sparse::{Computed, SparseTerm};
+use crate::expr::sparse_term::{Computed, SparseTerm};
 use crate::expr::term::Term;
 
 /// A position in `Evaluation::variables`.

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::evaluation::object::{Flow, Function, Object, Stop, Surroundings};
 use crate::expr::evaluation::state::{CALL_DEPTH, CALLS, Call, Frame, TargetKind, VALUES};
-use crate::expr::sparse::block_of;
+use crate::expr::sparse_term::block_of;
 use crate::expr::term::{Piece, Term};
 use crate::program::{Shape, Slot};
 

@@ -9,7 +9,7 @@ use crate::array::{Buffer, axes};
 use crate::error::Result;
 use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::evaluation::object::{Flow, Object, Operand};
-use crate::expr::sparse::SparseTerm;
+use crate::expr::sparse_term::SparseTerm;
 use crate::expr::term::{Node, Term};
 
 const KEYS: [&str; 8] =

@@ -6,7 +6,7 @@ use weft_kernels::{Location, Namespace, Type};
 use crate::error::Result;
 use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::evaluation::object::{Flow, Hold, Object, Operand, Place, Projection};
-use crate::expr::sparse::{Computed, SparseTerm};
+use crate::expr::sparse_term::{Computed, SparseTerm};
 use crate::expr::term::Term;
 use crate::expr::walk::as_name;
 use crate::program::Shape;

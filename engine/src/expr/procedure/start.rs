@@ -13,7 +13,7 @@ use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::component::SpatialComponent;
 use crate::expr::evaluation::object::{Flow, Hold, Object, Operand, Place, Surroundings};
 use crate::expr::evaluation::state::{Evaluation, Frame, Kept, Role};
-use crate::expr::sparse::{Computed, SparseTerm};
+use crate::expr::sparse_term::{Computed, SparseTerm};
 use crate::expr::term::Term;
 use crate::program::Slot;
 

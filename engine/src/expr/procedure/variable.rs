@@ -9,7 +9,7 @@ use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::evaluation::hints::{Declaration, default_scalar};
 use crate::expr::evaluation::object::{Hold, Object, Place, Projection, VariableIndex};
 use crate::expr::evaluation::state::{Role, Variable};
-use crate::expr::sparse::block_of;
+use crate::expr::sparse_term::block_of;
 use crate::expr::term::{Form, Node, Part, Piece, Term};
 use crate::program::{Shape, Slot, access};
 

@@ -3,11 +3,11 @@
 use weft_kernels::{Location, Namespace, Scalar, Type};
 
 use super::parts::Input;
-use super::term::{SparseTerm, is_block};
 use crate::array::axes;
 use crate::error::Result;
 use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::convert::refuse;
+use crate::expr::sparse_term::{SparseTerm, is_block};
 use crate::expr::term::{Node, Term};
 use crate::ops::sparse::Structure;
 use crate::program::I64;

@@ -2,11 +2,11 @@
 
 use weft_kernels::{Location, Type};
 
-use super::component::{Following, SparseComponent};
-use super::term::{Computed, SparseTerm};
 use crate::array::Buffer;
 use crate::error::Result;
 use crate::expr::builder::{Builder, invalid, with_help};
+use crate::expr::component::{Following, SparseComponent};
+use crate::expr::sparse_term::{Computed, SparseTerm};
 use crate::expr::term::Term;
 use crate::expr::value::Value;
 use crate::ops::Resize;

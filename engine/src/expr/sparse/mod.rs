@@ -2,11 +2,6 @@
 //! values are formulas over `kernels/std/sparse_algebra.rs`, and so run and are differentiated as any kernel is.
 
 mod algebra;
-mod component;
 mod follow;
 mod operators;
 mod parts;
-mod term;
-
-pub(crate) use component::{Following, SparseComponent};
-pub(crate) use term::{Computed, SparseTerm, block_of, is_block};

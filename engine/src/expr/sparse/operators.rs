@@ -3,9 +3,9 @@
 use weft_kernels::{Location, Scalar, Type};
 
 use super::parts::Input;
-use super::term::{Computed, SparseTerm};
 use crate::error::Result;
 use crate::expr::builder::{Builder, invalid, with_help};
+use crate::expr::sparse_term::{Computed, SparseTerm};
 use crate::expr::term::{Form, Node, Piece, Term};
 use crate::ops::sparse::Structure;
 

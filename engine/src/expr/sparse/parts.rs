@@ -2,10 +2,10 @@
 
 use weft_kernels::{Location, Namespace, Type};
 
-use super::term::SparseTerm;
 use crate::array::Buffer;
 use crate::error::Result;
 use crate::expr::builder::{Builder, at, invalid, with_help};
+use crate::expr::sparse_term::SparseTerm;
 use crate::expr::term::{Form, Node, Part, Piece, Term};
 use crate::ops::sparse::{ReadSize, SameCount, Structure, read_size};
 use crate::program::{Kind, Shape, Slot};

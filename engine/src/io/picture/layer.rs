@@ -6,8 +6,7 @@ use super::Rgb;
 use super::grid::Grid;
 use super::paint::Paint;
 use crate::array::Buffer;
-use crate::io::CellType;
-use crate::io::write::buffer_bytes;
+use crate::io::{CellType, buffer_bytes};
 
 pub(crate) struct Layer {
     pub shape: Shape,

@@ -5,6 +5,7 @@ mod earlier;
 mod growing;
 mod matrix_market;
 mod mesh;
+mod npz;
 mod placement;
 mod plot;
 mod sink;
@@ -15,11 +16,10 @@ pub(crate) use self::csv::save_csv;
 pub(crate) use self::matrix_market::save_matrix_in;
 pub(crate) use self::plot::{Curves, Plot};
 pub(crate) use self::sink::{Progress, STEP, Sink};
-use super::CellType;
+pub(crate) use self::table::Named;
 use super::picture::Picture;
+use super::{CellType, buffer_bytes};
 use crate::array::Buffer;
-
-pub(crate) type Named = Vec<(String, Buffer)>;
 
 /// When a frame was taken.
 #[derive(Clone, Copy)]
@@ -89,8 +89,4 @@ impl Frame {
             Frame::Picture(picture) => picture.bytes(),
         }
     }
-}
-
-pub(super) fn buffer_bytes(buffer: &Buffer) -> usize {
-    buffer.bytes().len() + buffer.strings().iter().map(|text| size_of::<String>() + text.len()).sum::<usize>()
 }

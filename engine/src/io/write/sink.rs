@@ -10,11 +10,11 @@ use super::earlier::{carry_rows, free_name, kept_as, set_aside};
 use super::growing::{GrowingFile, Mark};
 use super::plot::Plot;
 use super::table::Table;
-use super::{Frame, Moment, mesh, vtk};
+use super::{Frame, Moment, mesh, npz, vtk};
 use crate::error::Result;
 use crate::io::figure::{Chart, Drawing, Warning};
 use crate::io::picture::View;
-use crate::io::{extension, io_error, legal_in_xml, npz, replace_file};
+use crate::io::{extension, io_error, legal_in_xml, replace_file};
 
 /// What stands for the step in a file's name.
 pub(crate) const STEP: &str = "{step}";

@@ -4,10 +4,11 @@ use std::io;
 
 use weft_kernels::{Scalar, Type};
 
-use super::Named;
 use super::csv::{line, name_cell, text_cell};
 use crate::array::Buffer;
 use crate::io::columns::{Column, columns};
+
+pub(crate) type Named = Vec<(String, Buffer)>;
 
 /// A row for each element. A single value is repeated down its column.
 pub(super) fn row_count(arrays: &Named) -> io::Result<usize> {

@@ -2,27 +2,12 @@
 
 use weft_kernels::Diagnostic;
 
+use super::change::{Change, Joined};
 use super::{Contents, Declarations};
 use crate::error::Result;
 use crate::expr::{Text, Value};
 use crate::scene::document::{error_at, suggestion};
 use crate::sim::Simulation;
-
-/// Arrays of one entity that change together.
-#[derive(Clone)]
-pub(in crate::scene) struct Joined {
-    pub entity: String,
-    /// Positions among the declared arrays.
-    members: Vec<usize>,
-}
-
-/// The arrays that an entry changes, of which it must warn if others have their length.
-#[derive(Clone)]
-pub(in crate::scene) struct Change {
-    pub key: &'static str,
-    pub place: Text,
-    pub groups: Vec<Joined>,
-}
 
 impl Declarations {
     /// For each array, a number that it shares with those that any chain of `like`s joins it to.

@@ -2,9 +2,8 @@
 //! skipped, and those of a vector to one element become one.
 
 use super::Emitter;
+use super::access_state::{Field, Update};
 use super::arithmetic::identity;
-use super::lane_loop::Update;
-use super::load::Field;
 use super::shapes::UNIFORM;
 use super::text::{Reg, Ty};
 use crate::ir::{Access, Atomic, Binary, Value};

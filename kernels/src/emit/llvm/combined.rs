@@ -2,31 +2,13 @@
 //! their amounts across the lanes, adds them up in registers, and so updates each element of the row once.
 
 use super::Emitter;
-use super::text::{Reg, Ty, Variable};
+use super::run_state::{Combined, Term};
+use super::text::{Reg, Ty};
 use crate::ir::{Access, Binary, Op, Value};
 use crate::types::Scalar;
 
 /// The most columns from the first of a row's sums to the last. Every vector has more lanes.
 const WIDEST: i64 = 3;
-
-/// Sums into one row.
-pub(super) struct Combined {
-    scalar: Scalar,
-    /// In the order of the kernel.
-    terms: Vec<Term>,
-    /// Where the first thread of the run makes the leftmost of them.
-    start: Reg,
-    /// Of the present vector's terms so far.
-    total: Option<Reg>,
-}
-
-struct Term {
-    access: *const Access,
-    /// The columns that it lies to the right of the leftmost.
-    shift: usize,
-    /// The amounts of the vector before, whose last lanes belong to this one's elements.
-    earlier: Variable,
-}
 
 /// A sum, and the constant that its last index has added to it.
 type Candidate<'a> = (&'a Access, Scalar, i64);

@@ -2,16 +2,10 @@
 //! for it to reach the cache. So the interior holds each such store back until the next vector has loaded.
 
 use super::Emitter;
-use super::store::LinearWrite;
-use super::text::{Reg, Variable};
+use super::access_state::LinearWrite;
+use super::run_state::Delayed;
+use super::text::Reg;
 use crate::ir::{Access, Op};
-
-pub(super) struct Delayed {
-    /// With the registers of the vector that is being emitted.
-    write: LinearWrite,
-    /// For the write's address, which is null until there is one, for its columns, and for its mask.
-    variables: Vec<Variable>,
-}
 
 impl LinearWrite {
     fn registers(&mut self) -> impl Iterator<Item = &mut Reg> {

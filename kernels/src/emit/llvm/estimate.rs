@@ -3,12 +3,10 @@
 //! The choice may change how a sum rounds under `fast_math`. So it follows from the kernel and the processor alone, and
 //! never from the launch.
 
-use rustc_hash::FxHashMap;
-
 use super::facts::Facts;
 use super::independent::reductions;
 use super::shapes::{Along, Mode, Shape, Shapes, UNIFORM};
-use super::{LARGEST_WITH_COPIES, Layout, Target, width};
+use super::{LARGEST_WITH_COPIES, Layout, Passes, Target, WideLoops, width};
 use crate::ir::{Binary, Block, Inst, Op, Unary, Value};
 
 /// The passes that a loop is taken to make if all threads make as many, and if they do not.
@@ -29,17 +27,6 @@ const WIDE_FOLD: f64 = 6.0;
 const WIDE_GAIN: f64 = 1.25;
 /// In a longer loop the checks of linear indices cost too little for a second copy to pay.
 const LARGEST_ONE_BY_ONE: usize = 24;
-
-/// How a loop whose passes are independent runs.
-pub(super) enum Passes {
-    /// One in each lane, with the operation that gathers each carried value.
-    SideBySide(Vec<Binary>),
-    /// In order, with the bounds of their linear indices checked ahead.
-    OneByOne,
-}
-
-/// By the loops' counters.
-pub(super) type WideLoops = FxHashMap<Value, Passes>;
 
 pub(super) struct Choice {
     /// Whether threads run one at a time, whatever the launch.

@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use super::assumptions::Horizon;
 use super::columns::Columns;
-use super::estimate::WideLoops;
 use super::facts::Facts;
 use super::hoist::Hoisting;
 use super::packing::Packing;
@@ -12,7 +11,7 @@ use super::parameters::{self, launch_dim};
 use super::shapes::{Along, Mode, Shapes};
 use super::tables::Tables;
 use super::text::{Label, Reg, Ty, Variable, Writer};
-use super::{Emitter, LARGEST_WITH_COPIES, Layout, Module, SCALAR_HEADING, Target, width};
+use super::{Emitter, LARGEST_WITH_COPIES, Layout, Module, SCALAR_HEADING, Target, WideLoops, width};
 use crate::ir::{Inst, Value};
 
 struct Function<'a> {

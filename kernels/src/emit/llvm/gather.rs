@@ -1,7 +1,6 @@
 //! Loads from scattered elements: a short load for each lane and a transpose, or the processor's gather.
 
-use super::lane_offsets::LaneOffsets;
-use super::load::Field;
+use super::access_state::{Field, LaneOffsets};
 use super::parameters::{dim, memory};
 use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty, Writer};

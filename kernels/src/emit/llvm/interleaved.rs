@@ -4,54 +4,11 @@
 //! component of loaded elements, it is also done to the loaded vectors, and the components are picked from that result.
 //! Both ways are emitted, and LLVM drops whichever nothing uses.
 
-use std::rc::Rc;
-
-use rustc_hash::FxHashMap;
-
 use super::Emitter;
-use super::load::Field;
+use super::access_state::{Field, Pieces};
 use super::shapes::{Shape, UNIFORM};
 use super::text::Reg;
 use crate::ir::{Access, Binary, Op, Unary, Value};
-
-/// As many vectors as an element has components.
-type Pieces = Rc<[Reg]>;
-
-/// An operation without its operands, and for each of those the register of its first piece, unless it is uniform.
-type Pattern = (Op, Vec<Option<Rc<str>>>);
-
-/// The operands and the result of an operation on one component.
-type Applied = (Vec<Value>, Value);
-
-#[derive(Default)]
-pub(super) struct Interleaved {
-    /// The pieces that a value is a component of, and which.
-    components: FxHashMap<Value, (Pieces, usize)>,
-    /// Operations that have been done to some components.
-    unfinished: FxHashMap<Pattern, Vec<Option<Applied>>>,
-}
-
-impl Interleaved {
-    /// Components must meet within one block.
-    pub fn forget_unfinished(&mut self) {
-        self.unfinished.clear();
-    }
-
-    /// For a value that is defined again, in another copy of a loop's body.
-    pub fn forget(&mut self, value: Value) {
-        self.components.remove(&value);
-    }
-
-    /// The pieces whose components are just these fields.
-    pub fn pieces_of(&self, fields: &[Field], period: usize) -> Option<Vec<Reg>> {
-        let (pieces, _) = self.components.get(&fields[0].value)?;
-        let is_at = |(position, field): (usize, &Field)| {
-            self.components.get(&field.value).is_some_and(|it| Rc::ptr_eq(&it.0, pieces) && it.1 == position)
-        };
-        (pieces.len() == period && fields.len() == period && fields.iter().enumerate().all(is_at))
-            .then(|| pieces.to_vec())
-    }
-}
 
 impl Emitter<'_> {
     pub(super) fn note_interleaved(&mut self, access: &Access, fields: &[Field], pieces: &[Reg]) {

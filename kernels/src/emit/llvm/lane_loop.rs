@@ -1,43 +1,10 @@
 //! Scattered writes. Lanes may meet on an element, so their operands go to scratch memory and a loop takes them in turn.
 
 use super::Emitter;
-use super::lane_offsets::LaneOffsets;
-use super::load::Field;
+use super::access_state::{Field, LaneTask, Run, Update};
 use super::shapes::UNIFORM;
 use super::text::{Reg, Ty};
 use crate::ir::{Access, Atomic, Value};
-use crate::types::Scalar;
-
-#[derive(Clone, Copy)]
-pub(super) enum Update {
-    Store,
-    Add(Scalar),
-    Atomic(Atomic, Scalar),
-}
-
-/// One access, with its operands in scratch memory.
-pub(super) struct LaneTask {
-    origin: Reg,
-    update: Update,
-    offsets: LaneOffsets,
-    shifts: Option<usize>,
-    /// What a compare-exchange expects.
-    expected: Option<usize>,
-    runs: Vec<Run>,
-}
-
-/// Neighbouring fields that one instruction writes.
-struct Run {
-    offset: usize,
-    ty: Ty,
-    slot: usize,
-}
-
-impl LaneTask {
-    pub fn first_slot(&self) -> usize {
-        self.runs[0].slot
-    }
-}
 
 impl Emitter<'_> {
     fn spill_value(&mut self, value: Value) -> usize {

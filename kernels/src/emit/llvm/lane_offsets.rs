@@ -3,43 +3,13 @@
 //! Reading an offset from memory is faster than extracting it from a vector. Indices that came from an array are read
 //! from there again, so that the processor can start on the elements without waiting for any vector instruction.
 
-use std::rc::Rc;
-
 use super::Emitter;
-use super::load::Field;
+use super::access_state::{Field, IndexList, LaneOffsets};
 use super::parameters::dim;
 use super::shapes::Shape;
 use super::text::{Reg, Ty};
 use crate::ir::Access;
 use crate::passes::Reach;
-
-/// An integer for each lane, in memory.
-#[derive(Clone)]
-pub(super) struct IndexList {
-    first: Reg,
-    ty: Ty,
-    /// The bytes from one to the next.
-    stride: i64,
-}
-
-/// Each lane's distance from an origin.
-#[derive(Clone)]
-pub(super) struct LaneOffsets {
-    list: IndexList,
-    /// What to cut them down to, if some may be out of bounds.
-    most: Option<Reg>,
-    /// The bytes that they count in.
-    pub unit: usize,
-}
-
-/// Offsets, after the registers of the positions and of the mask that they were made from, and the element's size.
-pub(super) type Spill = ((Rc<str>, Option<Rc<str>>, usize), LaneOffsets);
-
-impl LaneOffsets {
-    pub fn are_same(&self, other: &LaneOffsets) -> bool {
-        self.list.first.name == other.list.first.name && self.most.is_none() && other.most.is_none()
-    }
-}
 
 impl Emitter<'_> {
     /// Notes a loaded field that can be read again, in all the lanes, with the values that were checked.

@@ -1,5 +1,6 @@
 //! Loads from arrays: one scalar, or whole vectors with shuffles. Anything less regular is left to `gather`.
 
+use super::access_state::Field;
 use super::parameters::memory;
 use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty};
@@ -8,13 +9,6 @@ use crate::ir::{Access, Value};
 
 /// The most words from one lane's element to the next for which it is worth testing whether they lie evenly apart.
 const WIDEST_TESTED: usize = 4;
-
-/// One scalar of an access.
-#[derive(Clone, Copy)]
-pub(super) struct Field {
-    pub offset: usize,
-    pub value: Value,
-}
 
 impl Emitter<'_> {
     /// Past this many words from one lane's element to the next, whole vectors need too many shuffles.

@@ -12,6 +12,7 @@
 //! The code is safe for any kernel: it has no `nsw`, `nnan` or `ninf`, and every divisor and index is guarded.
 //! Nor has it any other fast-math flag, so every body rounds as the IR says.
 
+mod access_state;
 mod adjacent;
 mod analysis;
 mod arithmetic;
@@ -23,6 +24,7 @@ mod control;
 mod counted;
 mod delayed;
 mod division;
+mod entry;
 mod estimate;
 mod facts;
 mod function;
@@ -46,6 +48,7 @@ mod repeated;
 mod report;
 mod root;
 mod run;
+mod run_state;
 mod shapes;
 mod store;
 mod tables;
@@ -55,6 +58,7 @@ mod totals;
 mod wide_loop;
 mod width;
 
+pub use entry::emit;
 pub use notes::slow_lines;
 pub use packing::Packing;
 pub use target::{Isa, Layout, Target};
@@ -63,21 +67,12 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::combined::Combined;
-use self::delayed::Delayed;
-use self::estimate::WideLoops;
+use self::access_state::{IndexList, Interleaved, LaneTask, Spill};
 use self::facts::Facts;
-use self::interleaved::Interleaved;
-use self::lane_loop::LaneTask;
-use self::lane_offsets::{IndexList, Spill};
-use self::overlap::Overlap;
-use self::packed::Cells;
-use self::postponed::Postponed;
-use self::prefetch::Stream;
+use self::run_state::{Cells, Combined, Delayed, Overlap, Postponed, Stream, Total};
 use self::shapes::{Shape, Shapes};
 use self::text::{Label, Mark, Reg, Ty, Writer};
-use self::totals::Total;
-use crate::ir::{Kernel, ParamId, Value};
+use crate::ir::{Binary, Kernel, ParamId, Value};
 
 pub const PRINT: i32 = -1;
 pub const ASSERTION: i32 = -2;
@@ -95,26 +90,16 @@ pub struct Module {
     pub scratch_bytes: usize,
 }
 
-pub fn emit(kernel: &Kernel, mut target: Target) -> Module {
-    let mut kernel = with_plain_loops(kernel);
-    let choice = estimate::choose(&Facts::new(&kernel), target);
-    if choice.is_scalar {
-        target.layout = Layout::Scalar;
-    } else {
-        adjacent::join(&mut kernel, target);
-    }
-    function::emit(&Facts::new(&kernel), target, &choice.wide_loops)
+/// How a loop whose passes are independent runs.
+enum Passes {
+    /// One in each lane, with the operation that gathers each carried value.
+    SideBySide(Vec<Binary>),
+    /// In order, with the bounds of their linear indices checked ahead.
+    OneByOne,
 }
 
-/// The kernel with its loops in the form that the analyses here look for.
-fn with_plain_loops(kernel: &Kernel) -> Kernel {
-    let mut kernel = kernel.clone();
-    if kernel.body.size() <= LARGEST_WITH_COPIES {
-        counted::count_loops(&mut kernel);
-        promote::carry_own_elements(&mut kernel);
-    }
-    kernel
-}
+/// By the loops' counters.
+type WideLoops = FxHashMap<Value, Passes>;
 
 /// Writes one body of a kernel: the code for one vector of threads.
 struct Emitter<'a> {

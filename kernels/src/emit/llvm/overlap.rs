@@ -1,19 +1,12 @@
 //! The threads that are left after a row's last whole vector. The general body would take them, with its masks and
 //! checks. Instead the interior runs one more vector, which ends where the run does and so overlaps the one before.
 
+use super::run_state::Overlap;
 use super::shapes::Shape;
 use super::text::{Reg, Ty};
 use super::{Emitter, Layout, width};
 use crate::ir::{Access, Inst, Op};
 use crate::passes::{Reach, Usage};
-
-#[derive(Clone)]
-pub(super) struct Overlap {
-    /// Whether this vector is one of the whole ones.
-    is_whole: Reg,
-    /// The lanes of the last vector whose threads have not run yet.
-    fresh: Reg,
-}
 
 impl Emitter<'_> {
     /// Whether a thread may run twice, perhaps on what it stored itself: that can neither fault nor go on for ever, and

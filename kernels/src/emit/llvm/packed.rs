@@ -3,24 +3,13 @@
 //! What follows from the short indices repeats with every cell, so it is read from tables. A neighbour along the row is
 //! loaded as if there were no ends, and the lanes at an end blend in what they need from other loads.
 
-use rustc_hash::FxHashMap;
-
 use super::Emitter;
 use super::packing::Neighbour;
+use super::run_state::Cells;
 use super::shapes::Assumption;
 use super::tables::{Distances, Tables};
 use super::text::{Reg, Ty};
 use crate::ir::{Access, ParamId, Value};
-
-/// Where a vector of the interior lies, counted in cells.
-pub(super) struct Cells {
-    /// How many lie between the start of the run and the first lane's.
-    pub progress: Reg,
-    /// And for each lane, between the first lane's and its own.
-    pub ramp: Reg,
-    /// For each last index that is clamped or wrapped, the unusual distances, each with the lanes that have it.
-    exceptions: FxHashMap<Value, Vec<(Reg, Reg)>>,
-}
 
 impl Emitter<'_> {
     pub(super) fn neighbour(&self, element: Value) -> Option<Neighbour> {

@@ -3,26 +3,15 @@
 //! them in a loop of their own after each run, unless they can be `combined`.
 
 use super::Emitter;
-use super::load::Field;
+use super::access_state::Field;
+use super::run_state::Postponed;
 use super::shapes::{Assumption, Shape};
-use super::text::{Reg, Ty, Variable};
+use super::text::{Reg, Ty};
 use crate::ir::{Access, Block, Op, Value};
-use crate::types::Scalar;
 
 /// The amounts of one run take about this much, so that they stay in the nearest cache.
 const SCRATCH_BYTES: usize = 16 << 10;
 const MOST_WORDS: usize = 4;
-
-pub(super) struct Postponed {
-    access: *const Access,
-    scalar: Scalar,
-    element_size: usize,
-    slot: usize,
-    /// Where the run's first thread adds. It stays null if the sum is behind a condition that fails.
-    target: Variable,
-    /// The type and the mask of each vector that the lanes' elements take.
-    pieces: Vec<(Ty, Option<Reg>)>,
-}
 
 impl<'a> Emitter<'a> {
     /// Chooses the sums to postpone, and shortens the run to what their scratch memory holds.

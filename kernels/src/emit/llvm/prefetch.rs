@@ -1,6 +1,7 @@
 //! Software prefetching, for launches whose arrays do not fit the caches.
 
 use super::parameters::memory;
+use super::run_state::Stream;
 use super::shapes::Shape;
 use super::text::{Reg, Ty};
 use super::{Emitter, Isa};
@@ -13,17 +14,6 @@ const WAYS: usize = 8;
 const CROWDED_DISTANCE: usize = 256;
 /// How many passes of such a loop to prefetch for.
 const PASSES_AHEAD: usize = 32;
-
-/// Accesses to one array that differ only by a few rows or columns. The foremost brings the memory in for the rest,
-/// and prefetching for them too would only slow it down.
-pub(super) struct Stream {
-    array: ParamId,
-    /// The indices that are constants, as in `f[[3, x, y]]`.
-    plane: Vec<Option<Value>>,
-    stride: i64,
-    /// The greatest position at the start of the run.
-    front: Reg,
-}
 
 impl Emitter<'_> {
     /// The streams of the accesses that every vector of the interior makes. Their elements are hoisted.

@@ -4,7 +4,7 @@
 //! So two short windows of the row hold them all.
 
 use super::Emitter;
-use super::load::Field;
+use super::access_state::Field;
 use super::parameters::dim;
 use super::shapes::{Assumption, Repeated};
 use super::text::{Reg, Ty};

@@ -1,29 +1,11 @@
 //! Stores and sums into arrays.
 
-use super::lane_loop::Update;
-use super::load::Field;
+use super::access_state::{Column, Field, LinearWrite, Update};
 use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty};
 use super::{Emitter, Isa};
 use crate::ir::{Access, Atomic, Binary, Value};
 use crate::types::Scalar;
-
-/// A field in all the lanes, as memory holds it, after its offset in bytes.
-pub(super) type Column = (usize, Reg);
-
-/// A write to elements that lie evenly apart. Its lanes are in the order of their addresses.
-#[derive(Clone)]
-pub(super) struct LinearWrite {
-    pub address: Reg,
-    pub columns: Vec<Column>,
-    pub mask: Option<Reg>,
-    /// The words from one lane's element to the next.
-    pub period: usize,
-    /// Whether the words that it skips may be read and written back: they exist, and no other thread writes them.
-    pub may_blend: bool,
-    /// The vectors that memory will hold, if they are at hand.
-    pub interleaved: Option<Vec<Reg>>,
-}
 
 impl Emitter<'_> {
     pub(super) fn store(&mut self, access: &Access, values: &[Value]) {

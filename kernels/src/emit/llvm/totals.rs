@@ -2,27 +2,15 @@
 //! lanes once after the run, and not for every vector.
 
 use super::Emitter;
+use super::access_state::Field;
 use super::arithmetic::identity;
-use super::load::Field;
+use super::run_state::Total;
 use super::shapes::UNIFORM;
-use super::text::{Reg, Ty, Variable};
+use super::text::{Reg, Ty};
 use crate::ir::{Access, Atomic, Op};
-use crate::types::Scalar;
 
 /// More would take the registers that the kernel needs.
 const MOST_TOTALS: usize = 4;
-
-/// One scalar of such an update.
-pub(super) struct Total {
-    access: *const Access,
-    offset: usize,
-    op: Atomic,
-    scalar: Scalar,
-    /// It stays null if no thread of the run gets to the update.
-    address: Variable,
-    lanes: usize,
-    so_far: Variable,
-}
 
 impl Emitter<'_> {
     /// Takes a vector's operands, if the update can wait and there is room.

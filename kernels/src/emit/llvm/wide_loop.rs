@@ -7,11 +7,10 @@ use std::rc::Rc;
 
 use super::arithmetic::identity;
 use super::assumptions::Horizon;
-use super::estimate::Passes;
 use super::hoist::Hoisting;
 use super::shapes::{Mode, Shape, Shapes};
 use super::text::{Label, Reg, Ty, Variable};
-use super::{Emitter, width};
+use super::{Emitter, Passes, width};
 use crate::ir::{Binary, Block, Value};
 
 /// Fewer passes are faster one by one.

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Emitter;
 use super::control::name;
-use super::scalars::{self, from_bits, holder, is_nan, is_not_finite, literal, to_bits, word, wrap};
-use super::{Emitter, record};
+use super::scalars::{self, from_bits, holder, is_nan, is_not_finite, literal, pin, to_bits, word, wrap};
 use crate::ir::{Binary, Compare, Fusion, Kernel, Op, Unary, Value};
 use crate::types::Scalar::{self, *};
 
@@ -47,11 +47,6 @@ pub(super) fn pinned_values(kernel: &Kernel) -> Vec<bool> {
         _ => {}
     });
     pinned
-}
-
-/// The same float, by a way that the driver cannot see through.
-pub(super) fn pin(value: &str, ty: Scalar) -> String {
-    from_bits(&format!("({} ^ {}({}))", to_bits(value, ty), word(ty), record::ZERO), ty)
 }
 
 impl Emitter<'_> {

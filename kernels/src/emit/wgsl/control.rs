@@ -1,7 +1,6 @@
 //! Blocks, instructions, branches and loops.
 
-use super::arithmetic::pin;
-use super::scalars::{self, from_bits, literal, to_bits};
+use super::scalars::{self, from_bits, literal, pin, to_bits};
 use super::{Emitter, Record};
 use crate::ir::{Binary, Block, Inst, MessageId, Op, ParamId, Value};
 use crate::types::Scalar;

@@ -12,8 +12,9 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::control::name;
-use super::memory::accessed_values;
+use super::options::Accumulators;
 use super::scalars::{self, literal, to_bits};
+use super::storage::accessed_values;
 use super::{Emitter, Options};
 use crate::ir::{Access, Appender, Atomic, Block, Inst, Kernel, Message, MessageId, Op, Param, ParamId, Value};
 use crate::passes::{Usage, usage, waiting_loops, writes_apart};
@@ -24,15 +25,6 @@ use crate::types::{Scalar, Type};
 const HEADROOM_BITS: u32 = 33;
 /// A significand is added in pieces of at most this many bits.
 const PIECE_BITS: u32 = 27;
-
-/// The accumulators for an array, seen as a flat list of scalars of one type.
-#[derive(Clone, Copy, Debug)]
-pub struct Accumulators {
-    pub array: ParamId,
-    pub ty: Scalar,
-    /// An array of `u32`. It must have `words` for each scalar, which the shader does not check.
-    pub param: ParamId,
-}
 
 /// What it takes to make a kernel's float sums repeat.
 pub enum ExactSums {

@@ -1,19 +1,11 @@
 //! The levels of a reduction, in which a workgroup's threads combine their results before one of them stores.
 
 use super::control::name;
+use super::options::Fold;
 use super::scalars::{self, is_nan};
 use super::{Emitter, WORKGROUP_SIZE};
 use crate::ir::{Binary, Compare, Value};
 use crate::types::Scalar;
-
-/// How the values that a workgroup stores are combined. Its threads all store to one element, or none does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fold {
-    Sum,
-    /// A NaN reaches the result, here and in `Max`. Of `bool`s they are "all" and "any".
-    Min,
-    Max,
-}
 
 impl Fold {
     fn name(self) -> &'static str {

@@ -1,6 +1,5 @@
 //! What a launch asks of a shader, beyond what its kernel says.
 
-use super::{Accumulators, Fold};
 use crate::ir::{MessageId, ParamId};
 use crate::types::Scalar;
 
@@ -36,4 +35,22 @@ impl From<Option<Fold>> for Options {
     fn from(fold: Option<Fold>) -> Options {
         Options { folds: fold.map(|fold| (ParamId(0), fold)).into_iter().collect(), ..Options::default() }
     }
+}
+
+/// The accumulators for an array, seen as a flat list of scalars of one type.
+#[derive(Clone, Copy, Debug)]
+pub struct Accumulators {
+    pub array: ParamId,
+    pub ty: Scalar,
+    /// An array of `u32`. It must have `words` for each scalar, which the shader does not check.
+    pub param: ParamId,
+}
+
+/// How the values that a workgroup stores are combined. Its threads all store to one element, or none does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fold {
+    Sum,
+    /// A NaN reaches the result, here and in `Max`. Of `bool`s they are "all" and "any".
+    Min,
+    Max,
 }

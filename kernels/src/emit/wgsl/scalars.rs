@@ -2,7 +2,7 @@
 //!
 //! Narrow integers are held in 32 bits, extended as their sign says, and an `f16` is its bits in a `u32`.
 
-use super::Emitter;
+use super::{Emitter, record};
 use crate::types::Scalar::{self, *};
 
 /// The scalar that holds one of this type.
@@ -84,6 +84,11 @@ pub(super) fn is_nan(value: &str, ty: Scalar) -> String {
 pub(super) fn is_not_finite(value: &str, ty: Scalar) -> String {
     let exponent = literal(word(ty), ty.round(f64::INFINITY));
     format!("(({} & {exponent}) == {exponent})", to_bits(value, ty))
+}
+
+/// The same float, by a way that the driver cannot see through.
+pub(super) fn pin(value: &str, ty: Scalar) -> String {
+    from_bits(&format!("({} ^ {}({}))", to_bits(value, ty), word(ty), record::ZERO), ty)
 }
 
 /// WGSL's own conversions leave the rounding, overflow and subnormals of `f16` to the driver.

@@ -7,8 +7,15 @@ use std::time::Instant;
 
 use weft::{Error, Preview, Result, Run, Scene};
 
-use super::Origin;
 use super::state::{Controls, Loaded, Request, Shared};
+
+/// Where a session's runs come from.
+pub trait Origin: Send + 'static {
+    /// Reads the scene's files as they are now.
+    fn read(&mut self) -> Result<Scene>;
+
+    fn start(&mut self, scene: &Scene) -> Result<Run>;
+}
 
 struct Loader<'a, O> {
     origin: O,

@@ -12,19 +12,12 @@ mod stepper;
 
 use std::sync::Arc;
 
-use weft::{Literal, Result, Run, Scene};
+use weft::Literal;
 
+pub use self::loader::Origin;
 pub use self::parameter::Parameter;
 pub use self::state::{Controls, End, Event, Figure, FigureKind, Progress, Status, Viewport};
 use self::state::{Request, Shared};
-
-/// Where a session's runs come from.
-pub trait Origin: Send + 'static {
-    /// Reads the scene's files as they are now.
-    fn read(&mut self) -> Result<Scene>;
-
-    fn start(&mut self, scene: &Scene) -> Result<Run>;
-}
 
 /// Dropping it lets each thread end after its present job, and waits for none.
 pub struct Session(Arc<Shared>);

@@ -1,16 +1,16 @@
 //! NumPy's `.npz` files: a zip archive of `.npy` files.
 
-use std::io::{self, Read, Write};
+use std::io::Read;
 
 use flate2::bufread::DeflateDecoder;
-use rawzip::{CompressionMethod, ZipArchive, ZipArchiveWriter};
+use rawzip::{CompressionMethod, ZipArchive};
 use weft_kernels::Type;
 
-use super::names::entry_name;
-use super::npy;
-use super::read::{Wanted, refuse};
+use super::{Wanted, refuse};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
+use crate::io::names::entry_name;
+use crate::io::npy;
 
 /// Deflate cannot shrink data further, so an entry that claims more is false.
 const MAX_COMPRESSION: u64 = 1032;
@@ -50,20 +50,6 @@ pub(super) fn read(bytes: &[u8], ty: &Type, wanted: Wanted<'_>) -> Result<Buffer
     let buffer = buffer.map_err(|error| error.map(|error| error.note(format!("in the array `{name}`"))))?;
     // The checksum is tested at the end of the data.
     data.read(&mut [0]).map(|_| buffer).map_err(damaged)
-}
-
-/// Uncompressed, as `numpy.savez` writes it.
-pub(super) fn write(arrays: &[(String, Buffer)], out: &mut dyn Write) -> io::Result<()> {
-    let mut archive = ZipArchiveWriter::new(out);
-    for (name, buffer) in arrays {
-        let name = entry_name(name) + ".npy";
-        let (mut entry, config) = archive.new_file(name.as_str()).start().map_err(io::Error::other)?;
-        let mut data = config.wrap(&mut entry);
-        npy::write(buffer, &mut data)?;
-        let (_, descriptor) = data.finish().map_err(io::Error::other)?;
-        entry.finish(descriptor).map_err(io::Error::other)?;
-    }
-    archive.finish().map(drop).map_err(io::Error::other)
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {

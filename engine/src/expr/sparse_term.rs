@@ -2,8 +2,8 @@
 
 use weft_kernels::{Diagnostic, Location, Namespace, Scalar, Type};
 
+use super::term::{Node, Part, Term};
 use crate::error::{Error, Result};
-use crate::expr::term::{Node, Part, Term};
 use crate::program::Slot;
 
 /// The fields of the kernels' `Sparse`, all stored. The lengths of its three arrays vary.

@@ -1,0 +1,111 @@
+//! The state of the forward and reverse sweeps that write one adjoint.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::study::{Study, used_values};
+use super::{parameters, rules};
+use crate::diagnostic::{Error, Result};
+use crate::ir::{Block, Builder, Kernel, Local, LocalId, Value};
+use crate::passes;
+use crate::source::Span;
+use crate::types::Scalar;
+
+/// Writes one adjoint. Values of the original kernel are called old.
+pub(super) struct Sweeps<'a> {
+    pub study: &'a Study<'a>,
+    pub builder: Builder,
+    pub locals: Vec<Local>,
+    /// The present stand-in for each old value.
+    pub new: Vec<Option<Value>>,
+    /// The stand-ins for the old values that cannot be recomputed, and which of them the open blocks have made.
+    pub saved: FxHashMap<Value, Value>,
+    pub made: Vec<Value>,
+    /// The old values that go on the tape, and those of each loop's body in order.
+    pub taped: &'a FxHashSet<Value>,
+    pub frames: FxHashMap<*const Block, Vec<Value>>,
+    /// In a function, the local that is the tape for each type.
+    pub local_tapes: BTreeMap<usize, LocalId>,
+    /// The tape's first free row.
+    pub top: Value,
+    /// Whether it only finds the tape's height.
+    pub measures: bool,
+    /// Whether recomputing must give the very same bits, since control that was saved depends on it.
+    pub must_repeat: bool,
+    /// Values that are never defined, so nothing may use them: each stands for an old value that is not on the tape, or
+    /// for one that depends on the order of the threads.
+    pub missing: Vec<(Value, Value)>,
+    pub unrepeatable: Vec<(Value, Span)>,
+    /// The sum so far of the adjoints of each old value, in the present block.
+    pub adjoints: BTreeMap<Value, Value>,
+}
+
+impl<'a> Sweeps<'a> {
+    pub fn new(study: &'a Study<'a>, taped: &'a FxHashSet<Value>, measures: bool) -> Sweeps<'a> {
+        let mut builder = Builder::new();
+        let shadow = |local: &Local| Local { ty: rules::adjoint_type(local.ty), len: local.len, table: None };
+        let shadows = study.active_locals.iter().map(|id| shadow(&study.kernel.locals[id.index()]));
+        Sweeps {
+            top: builder.constant(Scalar::I32, 0),
+            builder,
+            locals: study.kernel.locals.iter().cloned().chain(shadows).collect(),
+            new: vec![None; study.kernel.values.len()],
+            saved: FxHashMap::default(),
+            made: Vec::new(),
+            frames: FxHashMap::default(),
+            local_tapes: BTreeMap::new(),
+            must_repeat: !taped.is_empty(),
+            missing: Vec::new(),
+            unrepeatable: Vec::new(),
+            adjoints: BTreeMap::new(),
+            study,
+            taped,
+            measures,
+        }
+    }
+
+    /// The kernel, and the old values that it needs on the tape and lacks.
+    pub fn finish(mut self) -> Result<(Kernel, FxHashSet<Value>)> {
+        let source = self.study.kernel;
+        self.forward(&source.body, false);
+        if self.measures {
+            self.report_height();
+        } else {
+            self.clear_local_adjoints();
+            self.reverse(&source.body);
+        }
+        let (values, body) = self.builder.finish();
+        let mut kernel = Kernel {
+            name: format!("adjoint of {}", source.name),
+            params: parameters::parameters(self.study),
+            rank: if self.taped.is_empty() { source.rank } else { Some(1) },
+            fast_math: source.fast_math && !self.must_repeat,
+            is_stacked: false,
+            values,
+            locals: self.locals,
+            messages: parameters::messages(source),
+            body,
+            sources: source.sources.clone(),
+        };
+        passes::remove_unobserved(&mut kernel, &self.study.replayed);
+        let used = used_values(&kernel.body);
+        if let Some((_, span)) = self.unrepeatable.iter().find(|(value, _)| used.contains(value)) {
+            return Err(Error::new(*span, "the gradient needs a value that depends on the order of the threads")
+                .note("it comes from an array that this kernel updates with an atomic operation")
+                .help("store it in an array, and do the arithmetic that needs it in a second kernel"));
+        }
+        Ok((kernel, self.missing.iter().filter(|(value, _)| used.contains(value)).map(|(_, old)| *old).collect()))
+    }
+
+    pub fn value(&mut self, old: Value) -> Value {
+        match self.study.kernel.constant(old) {
+            Some(bits) => self.builder.constant(self.study.kernel.ty(old), bits),
+            None => self.new[old.index()].expect("a value is defined before it is used"),
+        }
+    }
+
+    pub fn values(&mut self, old: &[Value]) -> Vec<Value> {
+        old.iter().map(|&value| self.value(value)).collect()
+    }
+}
