@@ -10,8 +10,9 @@ pub(super) const NONE: u8 = 0;
 const BETWEEN_STEPS: u8 = 1;
 pub(super) const NOW: u8 = 2;
 
-/// Ends, from any thread, what runs on the devices that [have it](crate::Device::with_canceller). Each call that it ends gives
-/// an error of the kind [`Cancelled`](crate::ErrorKind::Cancelled). A request stands until [`Canceller::reset`], and clones share it.
+/// Ends, from any thread, what runs on the devices that [have it](crate::Device::with_canceller). Each call that it
+/// ends gives an error of the kind [`Cancelled`](crate::ErrorKind::Cancelled). A request stands until
+/// [`Canceller::reset`], and clones share it.
 ///
 /// A launch that has begun always runs to its end, and so does compiling.
 #[derive(Clone, Debug, Default)]

@@ -67,7 +67,8 @@ fn gives_way(function: &Signature) -> bool {
 
 impl Builder<'_> {
     fn signature(&self, name: &str) -> Option<Signature> {
-        let is_overridden = |found: &Signature| gives_way(found) && self.scope.compiler.program.user_defines(self.namespace(), name);
+        let is_overridden =
+            |found: &Signature| gives_way(found) && self.scope.compiler.program.user_defines(self.namespace(), name);
         signatures().find(|found| found.0 == name).filter(|found| !is_overridden(found))
     }
 

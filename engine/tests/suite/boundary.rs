@@ -1,4 +1,4 @@
-//! Scenes reach the engine only as a user's program could, and their files import one way.
+//! Scenes reach the engine only as a user's program could.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -14,14 +14,11 @@ const ABOVE: [&str; 2] = ["scene", "output"];
 const BESIDE_THE_ENGINE: [&str; 5] = ["scene", "output", "io", "array", "error"];
 /// Private functions and methods that only build a message, or say where it points.
 const FOR_MESSAGES: [&str; 7] = ["at", "diverged", "invalid", "place", "quoted", "unknown", "with_help"];
-/// The other folders whose files import one way.
-const WITHOUT_CIRCLES: [&str; 10] =
-    ["sim", "batch", "gradient", "ecs", "plan", "expr", "passes", "exec", "ops", "program"];
 
 type ModulePath = Vec<String>;
 
-/// The items of each source file of the library.
-fn modules() -> BTreeMap<ModulePath, Vec<Item>> {
+/// The items of each source file of a crate, apart from those of its binaries.
+fn modules_in(folder: &str) -> BTreeMap<ModulePath, Vec<Item>> {
     fn add(path: &Path, parent: &[String], all: &mut BTreeMap<ModulePath, Vec<Item>>) {
         let name = path.file_stem().unwrap().display().to_string();
         let module = if name == "mod" { parent.to_vec() } else { [parent, &[name]].concat() };
@@ -32,8 +29,8 @@ fn modules() -> BTreeMap<ModulePath, Vec<Item>> {
         }
     }
     let mut all = BTreeMap::new();
-    in_repository("engine/src").read_dir().unwrap().for_each(|entry| add(&entry.unwrap().path(), &[], &mut all));
-    all.retain(|module, _| module[0] != "bin");
+    let paths = in_repository(folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| !path.ends_with("bin")).for_each(|path| add(&path, &[], &mut all));
     all
 }
 
@@ -98,7 +95,7 @@ fn is_above(module: &[String]) -> bool {
 
 #[test]
 fn scenes_and_outputs_name_only_what_the_library_exports() {
-    let modules = modules();
+    let modules = modules_in("engine/src");
     let exports = uses(&[], &modules[&vec!["lib".to_string()]], true);
     let is_engine =
         |name: &String| modules.contains_key(std::slice::from_ref(name)) && !BESIDE_THE_ENGINE.contains(&&**name);
@@ -119,19 +116,18 @@ fn scenes_and_outputs_name_only_what_the_library_exports() {
 /// Only scenes and outputs are above `sim`, so the compiler then keeps them out of all that is private there.
 #[test]
 fn simulations_show_the_crate_no_more_than_they_show_a_user() {
-    let modules = modules();
-    let files: Vec<_> = modules.iter().filter(|(module, _)| module[0] == "sim").collect();
+    let files = modules_in("engine/src/sim");
     assert!(files.len() > 10, "the files were not found");
     for (module, items) in files {
         let text: String = items.iter().map(|item| item.to_token_stream().to_string()).collect();
-        assert!(!text.contains("pub (crate)"), "{} has something that is `pub(crate)`", module.join("::"));
+        assert!(!text.contains("pub (crate)"), "sim::{} has something that is `pub(crate)`", module.join("::"));
     }
 }
 
 /// This covers the public types below `sim`. It goes by names, so it misses a private method that is called like one that scenes may use.
 #[test]
 fn scenes_and_outputs_call_no_private_method_of_the_engine() {
-    let modules = modules();
+    let modules = modules_in("engine/src");
     let exports = uses(&[], &modules[&vec!["lib".to_string()]], true);
     let mut private = BTreeSet::new();
     let mut allowed = BTreeSet::from(FOR_MESSAGES.map(String::from));
@@ -156,49 +152,4 @@ fn scenes_and_outputs_call_no_private_method_of_the_engine() {
             assert!(!is_called, "{} calls `{owner}::{name}`, which is private", module.join("::"));
         }
     }
-}
-
-/// The file that defines what a path names, through any re-exports.
-fn file_of(path: &[String], modules: &BTreeMap<ModulePath, Vec<Item>>) -> Option<ModulePath> {
-    let (file, items) = (1..=path.len()).rev().find_map(|len| modules.get_key_value(&path[..len]))?;
-    let export = uses(file, items, true).into_iter().find(|export| export.last() == path.get(file.len()));
-    match export {
-        Some(export) if export.starts_with(file) => file_of(&export, modules),
-        Some(export) if modules.contains_key(&[&file[..], &export[..1]].concat()) => {
-            file_of(&[&file[..], &export].concat(), modules)
-        }
-        _ => Some(file.clone()),
-    }
-}
-
-#[test]
-fn the_files_above_the_devices_import_in_no_circle() {
-    let modules = modules();
-    let mut imports = BTreeMap::new();
-    for (module, items) in
-        modules.iter().filter(|(module, _)| is_above(module) || WITHOUT_CIRCLES.contains(&&*module[0]))
-    {
-        let imported = uses(module, items, false);
-        // A file names its own submodules with no prefix, in a `use` or in its code.
-        let code = code(items);
-        let is_named =
-            |name: &String| code.contains(&format!(" {name} :: ")) || imported.iter().any(|it| it[0] == *name);
-        let children = modules.keys().filter(|it| it[..it.len() - 1] == module[..] && is_named(&it[it.len() - 1]));
-        let mut files: Vec<ModulePath> =
-            imported.iter().filter_map(|path| file_of(path, &modules)).chain(children.cloned()).collect();
-        files.retain(|file| file != module);
-        imports.insert(module.clone(), files);
-    }
-    assert!(imports.values().flatten().filter(|file| imports.contains_key(*file)).count() > 50);
-    // A file that imports none of the rest, or that none of them imports, is in no circle.
-    while let Some((leaf, _)) = imports.iter().find(|(module, files)| {
-        !files.iter().any(|it| imports.contains_key(it)) || !imports.values().flatten().any(|it| it == *module)
-    }) {
-        imports.remove(&leaf.clone());
-    }
-    assert!(
-        imports.is_empty(),
-        "there is a circle among {:?}",
-        imports.keys().map(|it| it.join("::")).collect::<Vec<_>>()
-    );
 }

@@ -1,6 +1,8 @@
 //! Checkpoints: resuming, signals, kills, damage and full disks.
 #![cfg(feature = "cli")]
 
+use std::collections::BTreeSet;
+
 use weft::glam::{Mat2, Vec2};
 use weft::{Array, Device, Kernels, Op, Result, Scene, Simulation, Stage};
 
@@ -72,6 +74,45 @@ fn a_resumed_run_gives_the_same_bytes() {
             assert!(folder.read(&format!("x/{name}")) == folder.read(&format!("y/{name}")), "{name} differs");
         }
     }
+}
+
+/// Particles come and go, a matrix follows their number, and the outputs and a check go by the time.
+const CHANGING: &str = r#"
+steps = 9
+time = "t"
+params = { t = 0.0, dt = 0.3 }
+step = [
+    { set = "t", to = "t + dt" },
+    { set = "drops.height", to = "drops.height - 0.4" },
+    { keep = "height > 0.0", on = "drops" },
+    { append = "nozzle", to = "drops", if = "step % 3 != 1" },
+    { set = "k", to = "k * 0.5 + sparse(arange(mass.len()), 0 * arange(mass.len()), mass, mass.len())" },
+    { set = "mass", to = "mass + 0.1 * (k * mass)" },
+]
+check = [{ that = "all(mass > 0.0)", interval = 0.7 }]
+output = [{ file = "a.csv", columns = { t = "t", count = "mass.len()", mass = "sum(mass)" }, interval = 0.5 }]
+
+[entities]
+nozzle.height = { type = "f32", values = [1.5] }
+drops.height = { type = "f32", values = [4, 0.5, 1] }
+drops.mass = { type = "f64", like = "height", fill = 1 }
+drops.k = { type = "Sparse<f64>", size = "mass.len()" }
+"#;
+
+#[test]
+fn resized_entities_sparse_matrices_and_the_time_resume_byte_for_byte() {
+    let folder = Folder::with(&[("a.toml", CHANGING)]);
+    let run = |flags: &str| folder.weft(&format!("run a.toml --device portable {flags}")).says(0, &[]);
+    run("--out whole --checkpoint whole/end");
+    run("--out parts --steps 5 --checkpoint saved");
+    run("--out parts --steps 5 --resume saved --checkpoint saved_again");
+    assert!(folder.read("saved") == folder.read("saved_again"));
+    run("--out parts --resume saved --checkpoint parts/end");
+    assert!(folder.read("whole/end") == folder.read("parts/end"));
+    assert_eq!(folder.text("whole/a.csv"), folder.text("parts/a.csv"));
+    let table = folder.text("whole/a.csv");
+    let counts: BTreeSet<&str> = table.lines().skip(1).map(|row| row.split(',').nth(1).unwrap()).collect();
+    assert!(counts.len() > 1, "the number of drops never changed:\n{table}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What any program needs of the library, beside running kernels and simulations.
 
+mod auto_traits;
 mod bytes;
 mod cancelling;
 mod checkpoints;
