@@ -17,16 +17,15 @@ def as_ndarray(value: Any) -> Array | None:
     if isinstance(value, np.ndarray):
         return np.asarray(value)
     try:
-        # Unlike DLPack, this keeps the tensor's storage from being resized under the array.
         if _is_tensor(value):
-            return np.asarray(value.numpy())
+            return _from_tensor(value)
         try:
             view = memoryview(value)
         except (TypeError, BufferError):
             return _from_dlpack(value) if hasattr(value, "__dlpack__") else None
         return np.asarray(view)
     except (BufferError, RuntimeError, TypeError, ValueError) as cause:
-        advice = "give an array in the host's memory"
+        advice = "give an array in the host's memory, with a dtype that NumPy has"
         if getattr(value, "requires_grad", False):
             advice = "use `weft.torch.function` to have gradients, or `.detach()` to go without"
         raise invalid(f"the `{type(value).__name__}` does not share its memory: {cause}", advice) from cause
@@ -40,6 +39,19 @@ def note_write(value: object) -> None:
 
 def _is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _from_tensor(tensor: Any) -> Array:
+    # Unlike DLPack, this keeps the tensor's storage from being resized under the array.
+    array: Array = tensor.numpy()
+    # A `resize_` that PyTorch refuses has changed the shape all the same.
+    span = array.nbytes
+    if span and not array.flags.c_contiguous:
+        span = array.itemsize + sum((n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True))
+    held: Any = array.base
+    if span and held.storage_offset() * array.itemsize + span > held.untyped_storage().nbytes():
+        raise ValueError("its shape is larger than its storage")
+    return array
 
 
 class _Producer:
