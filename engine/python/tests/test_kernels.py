@@ -11,6 +11,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.sparse
+import torch
 
 import weft_engine as weft
 
@@ -118,6 +119,24 @@ def test_a_repeated_call_runs_no_python_code():
         assert python_calls(call) == 0
     assert python_calls(lambda: kernels.scale(points, 3.0)) == 0
     assert python_calls(lambda: kernels.scale(points[::2], 3.0)) > 0
+
+
+def test_a_tensor_is_changed_where_it_lies_and_autograd_knows():
+    out, weights = torch.zeros(4), torch.ones(4, requires_grad=True)
+    loss = (weights * out).sum()
+    for x in [torch.ones(4), torch.ones(4), torch.ones(8)[1::2]]:
+        kernels.add(out, x)
+    assert out.tolist() == [3, 3, 3, 3]
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with pytest.raises(weft.Error, match="detach"):
+        kernels.add(out, weights)
+    with pytest.raises(RuntimeError, match="not resizable"):
+        out.resize_(1000)
+    # Some versions of PyTorch have changed the shape by then.
+    if len(out) == 1000:
+        with pytest.raises(weft.Error, match="larger than its storage"):
+            kernels.add(out, torch.ones(1000))
 
 
 def test_the_standard_librarys_buffers_serve():

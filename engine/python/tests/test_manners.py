@@ -25,6 +25,7 @@ kernels = weft.Kernels("""
         while flags.atomic_add(1, 0) == 0 { flags.atomic_add(2, 1); }
         rest[rest.len() - 1] = 1;
     }
+    #[procedure] fn double(x: &mut Array<i32>) { *x *= 2; }
     #[procedure] fn spin(x: &mut Array<i32>) { println!("spinning"); while x[0] >= 0 { *x = (x + 1) % 9; } }
 """)
 
@@ -78,6 +79,15 @@ def test_a_warning_points_at_the_caller():
     with pytest.warns(weft.Warning, match="before its `until` was met") as caught:
         weft.Scene.parse('until = "step > 5"').run()
     assert caught[0].filename == __file__
+
+
+def test_the_lack_of_llvm_is_a_warning(python):
+    program = """
+        import warnings
+        with warnings.catch_warnings(record=True) as caught:
+            print(weft.Device().backend, *(warning.category is weft.Warning for warning in caught))
+    """
+    assert python(program, WEFT_LLVM="nothing").split() == ["portable", "True"]
 
 
 def test_ctrl_c_ends_steps_between_two():
@@ -170,11 +180,13 @@ def test_threads_take_turns_at_an_array_and_at_a_simulation():
 
 def test_indices_that_another_thread_changes_stay_in_bounds(python):
     program = """
-        kernels = weft.Kernels('''#[kernel] fn f(out: &mut Array<Vec3>, x: &Array<Vec3>, at: &Array<i32>) {
-            out[tid()] = x[at[tid()]];
-        }''')
-        out, x, at = np.zeros((4096, 3), np.float32), np.ones((8, 3), np.float32), np.zeros(4096, np.int32)
-        kernels.f(out, x, at)
+        kernels = weft.Kernels('''
+            #[kernel] fn read(out: &mut Array<Vec3>, x: &Array<Vec3>, at: &Array<i32>) { out[tid()] = x[at[tid()]]; }
+            #[kernel] fn own(out: &mut Array<Vec3>, x: &Array<Vec3>, at: &mut Array<i32>) { out[tid()] = x[at[tid()]]; }
+            #[procedure] fn pass_on(out: &mut Array<Vec3>, x: &Array<Vec3>, at: &mut Array<i32>) { read(out, x, at); }
+        ''')
+        out, x, at = np.zeros((64, 3), np.float32), np.ones((8, 3), np.float32), np.zeros(64, np.int32)
+        kernels.read(out, x, at)
 
         def meddle():
             last = np.lib.stride_tricks.as_strided(at[-1:], [10**6], [0])
@@ -183,14 +195,21 @@ def test_indices_that_another_thread_changes_stay_in_bounds(python):
                 last[:] = values
 
         threading.Thread(target=meddle, daemon=True).start()
-        for _ in range(3000):
+        for function in [kernels.read, kernels.own, kernels.pass_on] * 500:
             try:
-                kernels.f(out, x, at)
+                function(out, x, at)
             except weft.Error as error:
                 assert error.kind == "fault"
         assert (out == 1).all()
     """
     python(program)
+
+
+def test_a_procedure_writes_integers_from_any_thread():
+    counts = np.arange(8, dtype=np.int32)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(kernels.double, counts).result()
+    assert counts.tolist() == list(range(0, 16, 2))
 
 
 FORKING = """

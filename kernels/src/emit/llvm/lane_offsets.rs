@@ -9,13 +9,13 @@ use super::parameters::dim;
 use super::shapes::Shape;
 use super::text::{Reg, Ty};
 use crate::ir::Access;
-use crate::passes::Reach;
 
 impl Emitter<'_> {
     /// Notes a loaded field that can be read again, in all the lanes, with the values that were checked.
     pub(super) fn note_index_list(&mut self, access: &Access, field: &Field, loaded: &Reg) {
         let Shape::Linear(stride) = self.access_shape(access) else { return };
-        let is_constant = self.facts.usage_of(access).writes() == Reach::Nothing;
+        // Not even an unwritten `&mut` counts: Python lends those in place, where its other threads can reach them.
+        let is_constant = !self.kernel.params[access.array.index()].mutable;
         let is_whole = loaded.ty.lanes > 1 && self.cells.is_none() && self.load_mask(access).is_none();
         if is_constant && is_whole && loaded.ty.element() == Ty::I32 {
             let element = self.first_address(access);
