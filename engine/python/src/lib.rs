@@ -5,6 +5,7 @@ mod claims;
 #[path = "../../src/bin/weft/command.rs"]
 mod command;
 mod device;
+mod differentiable;
 mod element;
 mod error;
 mod function;
@@ -12,6 +13,7 @@ mod kernels;
 mod loans;
 mod memory;
 mod operand;
+mod picture;
 mod process;
 mod scene;
 mod session;
@@ -31,6 +33,8 @@ mod _native {
     #[pymodule_export]
     use crate::device::Device;
     #[pymodule_export]
+    use crate::differentiable::Differentiable;
+    #[pymodule_export]
     use crate::element::Element;
     #[pymodule_export]
     use crate::function::Function;
@@ -40,6 +44,8 @@ mod _native {
     use crate::memory::Memory;
     #[pymodule_export]
     use crate::operand::Pin;
+    #[pymodule_export]
+    use crate::picture::draw;
     #[pymodule_export]
     use crate::process::shut_down;
     #[pymodule_export]

@@ -45,7 +45,7 @@ impl Memory {
         }
     }
 
-    fn owning(mut array: AnyArray) -> Result<Memory> {
+    pub fn owning(mut array: AnyArray) -> Result<Memory> {
         let element = array.element_type();
         let shape = array.shape().to_vec();
         let bytes = array.edit_bytes(std::ptr::from_mut)?;

@@ -13,7 +13,19 @@ from . import _native
 from ._errors import Error, Warning
 from ._native import Device
 
-__all__ = ["Bvh", "Device", "Error", "Function", "HashGrid", "Kernels", "Mesh", "Scene", "Simulation", "Warning"]
+__all__ = [
+    "Bvh",
+    "Device",
+    "Error",
+    "Function",
+    "HashGrid",
+    "Kernels",
+    "Mesh",
+    "Picture",
+    "Scene",
+    "Simulation",
+    "Warning",
+]
 __version__ = _native.VERSION
 
 # These need NumPy, which takes longer to import than the `weft` command takes to run a small scene.
@@ -23,6 +35,7 @@ _DEFERRED = {
     "HashGrid": "_structures",
     "Kernels": "_kernels",
     "Mesh": "_structures",
+    "Picture": "_picture",
     "Scene": "_scene",
     "Simulation": "_simulation",
 }
@@ -35,7 +48,10 @@ def _import_deferred() -> None:
 
 
 if TYPE_CHECKING:
+    from . import jax as jax
+    from . import torch as torch
     from ._kernels import Function, Kernels
+    from ._picture import Picture
     from ._scene import Scene
     from ._simulation import Simulation
     from ._structures import Bvh, HashGrid, Mesh

@@ -49,9 +49,13 @@ class Binding:
 
 
 def bind(
-    signatures: Sequence[Signature], inference: Inference, args: Sequence[object], kwargs: Mapping[str, object]
+    signatures: Sequence[Signature],
+    inference: Inference,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    is_pure: bool = False,
 ) -> Binding:
-    """Reads the arguments, and changes none."""
+    """Reads the arguments, and changes none. A pure function takes a `&mut` of a single value by value."""
     values = [*args, *kwargs.values()]
     fitting: list[Binding] = []
     refusals: list[Error] = []
@@ -60,7 +64,7 @@ def bind(
         try:
             numbers, options = number_arguments(signature, len(args), list(kwargs))
             arguments = [Argument(it, n, values[n]) for it, n in zip(signature.parameters, numbers, strict=True)]
-            _Matcher(signature, inference, arguments, is_overloaded=len(signatures) > 1).match()
+            _Matcher(signature, inference, arguments, is_overloaded=len(signatures) > 1, is_pure=is_pure).match()
             fitting.append(Binding(signature, arguments, options, all(it.is_typical for it in arguments)))
         except Error as error:
             refusals.append(error)
@@ -129,6 +133,7 @@ class _Matcher:
     inference: Inference
     arguments: list[Argument]
     is_overloaded: bool
+    is_pure: bool
 
     def match(self) -> None:
         # Arrays settle the generic types that values then take.
@@ -141,10 +146,11 @@ class _Matcher:
 
     def _takes_memory(self, argument: Argument) -> bool:
         parameter = argument.parameter
-        if parameter.kind == "any" and not parameter.is_mutable:
+        is_written = parameter.is_mutable and not self.is_pure
+        if parameter.kind == "any" and not is_written:
             array = as_ndarray(argument.given)
             return array is not None and array.ndim > 0 and not isinstance(argument.given, np.generic)
-        return parameter.kind != "value" or parameter.is_mutable
+        return parameter.kind != "value" or is_written
 
     def _match(self, argument: Argument) -> None:
         parameter = argument.parameter

@@ -111,6 +111,10 @@ class Scene:
         value, fitted = self._with_steps(steps).fit(find_device(device), of, names, _budget(memory), count)
         return value, dict(zip(names, fitted, strict=True))
 
+    def _repr_png_(self) -> bytes | None:
+        """A notebook shows how it starts."""
+        return self.build()._repr_png_()
+
     def __repr__(self) -> str:
         return f"<weft.Scene {self._path}{''.join(f', {name} = {text}' for name, text in self._settings.items())}>"
 

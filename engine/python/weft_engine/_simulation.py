@@ -13,6 +13,7 @@ from ._errors import Error, UnknownKeyError, invalid, recast
 from ._foreign import Array, as_ndarray
 from ._layout import Shape, layout_of, to_ndarray
 from ._operands import ArrayOperand, ValueOperand, convert, lend
+from ._picture import Picture
 from ._values import as_count
 
 
@@ -130,6 +131,16 @@ class Simulation:
     def restore(self, checkpoint: bytes) -> None:
         """Goes on from what `checkpoint` gave."""
         self._native.restore(checkpoint)
+
+    def picture(self, name: str | None = None) -> Picture:
+        """Draws the output of that file name as it is now, or an expression, or else the scene's first picture."""
+        png = _native.draw(self._native, self._scene, name)
+        if png is None:
+            raise invalid("the scene has nothing to draw", "name an expression, or give it an `[[output]]` with layers")
+        return Picture(png)
+
+    def _repr_png_(self) -> bytes | None:
+        return _native.draw(self._native, self._scene, None)
 
     def __repr__(self) -> str:
         return f"<weft.Simulation on {self._device.name}>"

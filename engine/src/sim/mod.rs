@@ -207,6 +207,11 @@ impl Simulation {
         Ok(())
     }
 
+    /// Whether the setup has run, or a checkpoint has taken its place.
+    pub fn is_set_up(&self) -> bool {
+        self.state.is_set_up
+    }
+
     /// Runs the setup stage, unless that has been done, and then records every `initial(..)`.
     pub fn setup(&mut self) -> Result<()> {
         self.refuse_after_fault()?;
