@@ -120,6 +120,13 @@ def test_the_transforms_of_torch_func_apply():
         assert_close(jacobian(own)(rows[0], by), by.diag())
 
 
+@pytest.mark.filterwarnings("error:Dynamo detected")
+def test_compiled_code_calls_it_without_tracing_it():
+    x = random(2)
+    compiled = torch.compile(lambda x: multiply(2 * x, x)[0].sum(), backend="eager")
+    assert_close(torch.autograd.grad(compiled(x), x)[0], 4 * x)
+
+
 def test_a_scene_is_a_function_of_what_is_named():
     def by_hand(position, stiffness):
         for _ in range(2):

@@ -52,7 +52,11 @@ class _Batchable:
 
 def _item(arrays: Arrays, index: Shape) -> list[Array]:
     """What one item of a batch takes of each array."""
-    return [array[(*(0 if n == 1 else i for i, n in zip(index, array.shape, strict=False)), ...)] for array in arrays]
+
+    def place(array: Array) -> Shape:
+        return tuple(0 if length == 1 else i for i, length in zip(index, array.shape, strict=False))
+
+    return [np.asarray(array[place(array)]) for array in arrays]
 
 
 @dataclass(frozen=True)
@@ -116,9 +120,8 @@ class Product(_Batchable):
             return self._pull_back(inputs, vectors)
         results = self.zeros_for(operands)
         for index in np.ndindex(self.batch_shape([operand.shape for operand in operands])):
-            for result, derivative in zip(
-                results, self._pull_back(_item(inputs, index), _item(vectors, index)), strict=True
-            ):
+            derivatives = self._pull_back(_item(inputs, index), _item(vectors, index))
+            for result, derivative in zip(results, derivatives, strict=True):
                 result[index] = derivative
         return results
 

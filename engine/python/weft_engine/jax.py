@@ -24,7 +24,7 @@ __all__ = ["function"]
 
 
 def function(f: Source, *, of: Names | None = None, wrt: Names | None = None) -> Callable[..., tuple[jax.Array, ...]]:
-    """Wrap a kernel or a procedure as a pure function of JAX arrays, which works under `jit`, `vmap` and `grad`.
+    """Wraps a kernel or a procedure as a pure function of JAX arrays, which works under `jit`, `vmap` and `grad`.
 
     It takes every parameter, and returns a tuple: the final value of each `&mut` parameter, and then a procedure's
     results. For a scene, it takes the parameters and arrays in `wrt`, and returns the expressions in `of`.

@@ -20,7 +20,7 @@ _DTYPES = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()}
 def function(
     f: Source, *, of: Names | None = None, wrt: Names | None = None
 ) -> Callable[..., tuple[torch.Tensor, ...]]:
-    """Wrap a kernel or a procedure as a pure function of tensors, which autograd can differentiate.
+    """Wraps a kernel or a procedure as a pure function of tensors, which autograd can differentiate.
 
     It takes every parameter, and returns a tuple: the final value of each `&mut` parameter, and then a procedure's
     results. For a scene, it takes the parameters and arrays in `wrt`, and returns the expressions in `of`.
@@ -30,6 +30,12 @@ def function(
 
 class _Function(PureFunction[torch.Tensor]):
     def __call__(self, /, *args: object, **kwargs: object) -> tuple[torch.Tensor, ...]:
+        # `torch.compile` would otherwise trace this package's own NumPy code.
+        run = torch.compiler.disable(self._run) if torch.compiler.is_compiling() else self._run
+        results: tuple[torch.Tensor, ...] = run(args, kwargs)
+        return results
+
+    def _run(self, args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[torch.Tensor, ...]:
         call, tensors = self._bind(args, kwargs)
         return _apply(Evaluation(call), tensors)
 
@@ -43,9 +49,8 @@ class _Function(PureFunction[torch.Tensor]):
             return None
         dtype = first.dtype if _has_floats(first) else None
         pairs = zip(items, argument, strict=True)
-        return torch.stack(
-            [torch.tensor(given, dtype=dtype, device=first.device) if it is None else it for it, given in pairs]
-        )
+        parts = [torch.tensor(given, dtype=dtype, device=first.device) if it is None else it for it, given in pairs]
+        return torch.stack(parts)
 
     def _type_of(self, tensor: torch.Tensor) -> ArrayType:
         if tensor.layout != torch.strided:
@@ -56,12 +61,12 @@ class _Function(PureFunction[torch.Tensor]):
 
 
 def _apply(operation: Operation, operands: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
-    results: tuple[torch.Tensor, ...] = Weft.apply(operation, *operands)  # type: ignore[no-untyped-call]
+    results: tuple[torch.Tensor, ...] = Weft.apply(operation, *operands)
     return results
 
 
 def _has_floats(tensor: torch.Tensor) -> bool:
-    return tensor.is_floating_point() or tensor.is_complex()
+    return bool(tensor.is_floating_point() or tensor.is_complex())
 
 
 class Weft(torch.autograd.Function):
