@@ -10,7 +10,7 @@ use super::instruction::{Condition, Extent, ExtentSource, Instruction, Kind, wal
 use super::slot::{Slot, SlotInfo};
 use crate::device::{Launch, Role};
 
-/// The slots that some instructions touch, each with whether they write it.
+/// The slots that some instructions access, each mapped to whether they write it.
 pub(crate) type Access = BTreeMap<Slot, bool>;
 
 pub(crate) fn access<'a>(instructions: impl IntoIterator<Item = &'a Instruction>) -> Access {
@@ -23,13 +23,14 @@ pub(crate) fn access<'a>(instructions: impl IntoIterator<Item = &'a Instruction>
     access
 }
 
-/// Whether the order of two lists of instructions matters.
+/// Whether two lists of instructions have a data dependence, so that their order matters.
 pub(crate) fn conflict(first: &Access, second: &Access) -> bool {
     first.iter().any(|(slot, &writes)| second.get(slot).is_some_and(|&also| writes || also))
 }
 
 impl Instruction {
-    /// Visits the slots that it names itself, each with whether it writes it. One may come twice.
+    /// Visits the instruction's own operands, but not those of nested blocks, and says whether each is written. A slot
+    /// may be visited twice.
     pub fn each_slot(&self, visit: &mut dyn FnMut(Slot, bool)) {
         match &self.kind {
             Kind::Launch(group) => {
@@ -63,7 +64,7 @@ impl Instruction {
         }
     }
 
-    /// Replaces each slot that it, or anything inside it, names.
+    /// Replaces every slot in the instruction and its nested blocks.
     pub fn rename(&mut self, new: &dyn Fn(Slot) -> Slot) {
         let rename = |slot: &mut Slot| *slot = new(*slot);
         match &mut self.kind {
@@ -95,7 +96,7 @@ impl Instruction {
     }
 }
 
-/// Whether a launch is sure to write all of a parameter's array, and reads none of what that held before.
+/// Whether a launch is sure to write all of a parameter's array without reading its old contents.
 pub(crate) fn overwrites(launch: &Launch, extent: &Extent, position: usize, info: &SlotInfo) -> bool {
     let kernel = &launch.kernel;
     let Some(shape) = info.shape.known().filter(|_| kernel.params[position].mutable && !kernel.is_stacked) else {

@@ -1,4 +1,4 @@
-//! Programs as text.
+//! Prints programs as text.
 
 use std::fmt::{self, Formatter};
 
@@ -6,7 +6,7 @@ use super::access::access;
 use super::instruction::{Blocking, Condition, Extent, ExtentSource, Instruction, Kind, Launches, Program, Test};
 use super::slot::{Shape, Slot, Storage};
 
-/// A longer constant is shown by its slot.
+/// A constant whose text is longer than this is printed as a slot number.
 const LONGEST_LITERAL: usize = 48;
 
 impl fmt::Display for Program {

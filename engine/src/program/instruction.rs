@@ -13,9 +13,9 @@ use crate::device::{Device, Launch, Skew};
 #[derive(Clone)]
 pub(crate) struct Program {
     pub slots: Vec<SlotInfo>,
-    /// It may run many times in a row, as a step does.
+    /// May run many times in a row, as a time step does.
     pub body: Block,
-    /// How those runs can be blocked in time.
+    /// The temporal blocking of consecutive runs of the body, if there is any.
     pub blocking: Option<Blocking>,
     /// The slot that is read after a run.
     pub result: Option<Slot>,
@@ -27,7 +27,7 @@ pub(crate) type Block = Vec<Instruction>;
 pub(crate) struct Instruction {
     pub kind: Kind,
     pub origin: Origin,
-    /// Where the executor keeps what it has compiled for this instruction. It is set when that is done.
+    /// An index into the executor's compiled code, assigned when the instruction is compiled.
     pub number: usize,
 }
 
@@ -35,15 +35,16 @@ pub(crate) struct Instruction {
 #[derive(Clone)]
 pub(crate) struct Origin {
     pub place: Location,
-    /// What a fault adds: the calls of procedures that led here.
+    /// A note for error messages: the procedure calls that led here.
     pub note: Option<Arc<str>>,
     /// Its row in a profile.
     pub label: Option<Arc<Label>>,
-    /// Counts the stage's entries, once for each entity that they run on. A system starts only where this changes.
+    /// The number of the stage's entry that it came from. An entry gets a number for each entity that it runs on. An
+    /// ECS system can start only where this number changes.
     pub entry: usize,
 }
 
-/// Instructions that share one of these, by address, are timed together.
+/// A row of a profile. Instructions that point to the same `Label` are timed together.
 pub(crate) struct Label {
     /// Such as `drift` or `set heat`.
     pub name: String,
@@ -67,17 +68,17 @@ pub(crate) enum Kind {
 #[derive(Clone)]
 pub(crate) struct Launches {
     pub launches: Vec<Launch>,
-    /// For each launch, what a fault should add about its bindings and its callers.
+    /// For each launch, a note about its bindings and callers, to add to a fault's message.
     pub notes: Vec<Option<String>>,
     pub extent: Extent,
-    /// The device that its entry names.
+    /// The device that its entry asks for, if any.
     pub device: Option<Device>,
     /// Whether it does nothing but copy its second argument to its first.
     pub is_copy: bool,
-    /// If its first launch is the first level of a reduction of whole arrays: how many consecutive elements each block of its
-    /// threads reads. It reads no others.
+    /// Set if the first launch is the first level of a reduction of whole arrays. Each block of its threads then reads
+    /// this many consecutive elements, and no others.
     pub reduced_block: Option<usize>,
-    /// The shape to choose code for, if not that of the extent.
+    /// The launch shape to optimise the code for, if that differs from the extent.
     pub tuned_for: Option<Vec<usize>>,
     /// The labels of the launches after the first.
     pub fused_labels: Vec<Arc<Label>>,
@@ -90,7 +91,7 @@ pub(crate) struct Launches {
 #[derive(Clone, PartialEq)]
 pub(crate) enum Extent {
     Fixed(Vec<usize>),
-    /// Found afresh at each launch.
+    /// Computed again for each launch.
     Varying {
         source: ExtentSource,
         rank: usize,
@@ -101,7 +102,7 @@ pub(crate) enum Extent {
 pub(crate) enum ExtentSource {
     ShapeOf(Slot),
     LengthOf(Slot),
-    /// The integers in a value.
+    /// The dimensions are the integers in this slot.
     Counts(Slot),
 }
 
@@ -111,14 +112,15 @@ pub(crate) struct Sharded {
     /// One for each launch.
     pub kernels: Vec<ShardedKernel>,
     pub division: Division,
-    /// The launch's axis that is divided, this shard's threads along it, and those of them that need no halo.
+    /// The launch's axis that is divided among shards, this shard's threads along it, and those of them that need no
+    /// halo.
     pub axis: Option<usize>,
     pub threads: Range<usize>,
     pub interior: Option<Range<usize>>,
-    /// An `i32` that the kernels take last: the index of the first thread.
+    /// The kernels' last argument: an `i32` with the index of this shard's first thread.
     pub first: Slot,
     pub halos_read: Vec<Slot>,
-    /// Each with how writes outside this shard's rows reach the others, if there may be any.
+    /// The slots written. One that may be written outside this shard's rows comes with how to merge those writes.
     pub written: Vec<(Slot, Option<Merge>)>,
 }
 
@@ -129,7 +131,7 @@ pub(crate) struct ShardedKernel {
     pub windows: Vec<Option<Window>>,
 }
 
-/// No output is an input.
+/// A call of an operation. No slot is both an input and an output.
 #[derive(Clone)]
 pub(crate) struct Call {
     pub operation: Arc<dyn Operation>,
@@ -154,20 +156,22 @@ pub(crate) enum Condition {
         counter: Slot,
         period: u64,
     },
-    /// Whether any of these has changed since the block last ran. It only computes temporaries from them.
+    /// Whether any of these slots has changed since the block last ran. The block only computes temporaries from them,
+    /// so this caches its results.
     Changed(Vec<Slot>),
 }
 
 #[derive(Clone)]
 pub(crate) struct Loop {
-    /// Two `i64`s: the most iterations, which it is a fault to be negative, and the present one, from 0.
+    /// Two `i64` slots: the maximum number of iterations, and the current iteration, from 0. A negative limit is a
+    /// fault.
     pub limit: Slot,
     pub counter: Slot,
-    /// Tested before each iteration, and after each.
+    /// `while_true` is tested before each iteration, and `until` after each.
     pub while_true: Option<Test>,
     pub until: Option<Test>,
     pub body: Block,
-    /// Whether the limit may be reached before a test ends the loop. If there is a test, that is otherwise a fault.
+    /// Whether a loop with a test may reach its limit before the test ends it. If not, that is a fault.
     pub may_run_out: bool,
     pub blocking: Option<Blocking>,
 }
@@ -180,11 +184,11 @@ pub(crate) struct Test {
     pub place: Location,
 }
 
-/// How several iterations can share one trip through memory.
+/// A kind of temporal blocking: running several iterations on part of the data while that part is in the cache.
 #[derive(Clone)]
 pub(crate) enum Blocking {
-    /// An iteration is one fused group whose threads never meet, so each chunk of threads goes through them all. If
-    /// its values vary, those of all the iterations are worked out first.
+    /// An iteration is one fused group whose threads are independent, so each chunk of threads runs all the iterations.
+    /// If scalar arguments vary, their values for all the iterations are computed first.
     Pointwise {
         values_vary: bool,
     },
@@ -230,7 +234,7 @@ impl Instruction {
         blocks.into_iter().flatten()
     }
 
-    /// Whether it, or anything inside it, passes the test.
+    /// Whether the predicate holds for this instruction or any nested one.
     pub fn any(&self, test: &dyn Fn(&Instruction) -> bool) -> bool {
         test(self) || self.blocks().flatten().any(|inner| inner.any(test))
     }
@@ -240,7 +244,7 @@ impl Instruction {
         matches!(&self.kind, Kind::Launch(Launches { extent: Extent::Fixed(shape), .. }) if shape.iter().any(|&dim| dim != 1))
     }
 
-    /// Whether it is an `if` that runs at every so many steps.
+    /// Whether it is an `if` that runs once every `period` steps.
     pub fn is_periodic(&self) -> bool {
         matches!(self.kind, Kind::If(If { condition: Condition::Every { .. }, .. }))
     }
@@ -299,14 +303,14 @@ impl Launches {
 }
 
 impl Extent {
-    /// The slot that a varying shape is found from.
+    /// The slot that a varying shape is computed from.
     pub fn source(&self) -> Option<Slot> {
         let Extent::Varying { source, .. } = *self else { return None };
         let (ExtentSource::ShapeOf(slot) | ExtentSource::LengthOf(slot) | ExtentSource::Counts(slot)) = source;
         Some(slot)
     }
 
-    /// The shape, or a large one where it is not known yet.
+    /// The shape, or a large placeholder if it is not known before the run.
     pub fn expected(&self) -> Vec<usize> {
         match self {
             Extent::Fixed(shape) => shape.clone(),

@@ -1,4 +1,5 @@
-//! The IR of whole programs: launches, calls of operations, swaps, `if` and `loop`, over numbered slots.
+//! The IR of whole programs: launches, calls of operations, swaps, `if` and `loop`. Their operands are slots, which are
+//! indices into a table of buffers.
 //!
 //! A program is plain data, so it can be cloned, printed, validated and rewritten. Every block has one exit: `break` and
 //! `return` are flags, and what follows them stands under an `if`. Only a fault or a `Stop` leaves a block early.

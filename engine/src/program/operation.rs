@@ -1,4 +1,5 @@
-//! What an operation must state about itself. No rule has a default, so a new one cannot forget any.
+//! The `Operation` trait, and the rules that each operation must state: its effects, and how it is differentiated,
+//! batched and sharded. No rule has a default, so a new operation cannot omit one.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use crate::error::Result;
 
 /// Work that the host does on whole buffers.
 pub(crate) trait Operation: Any + Send + Sync {
-    /// How it reads in a printed program.
+    /// Its name in a printed program.
     fn name(&self) -> String;
 
     fn rules(&self) -> Rules<'_>;
@@ -20,13 +21,13 @@ pub(crate) trait Operation: Any + Send + Sync {
     /// An error of the kind `Invalid` becomes a fault if the program has started.
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()>;
 
-    /// Runs it on a GPU although some of its arrays have a `Shortfall`, and says whether it did. If not, the host waits for
-    /// their lengths and calls `run`, which is always right.
+    /// Tries to run on a GPU while some arrays have lengths that only the GPU knows (see `Shortfall`). Returns whether
+    /// it ran. If not, the host waits for the lengths and calls `run`, which always works.
     fn run_open(&self, _inputs: &[&Buffer], _outputs: &mut [&mut Buffer], _: &mut OpenContext) -> Result<bool> {
         Ok(false)
     }
 
-    /// Whether `run_open` saves a wait even where no array has a shortfall yet, by giving one to the output.
+    /// Whether `run_open` saves a wait even when all lengths are known, by leaving the output's length on the GPU.
     fn opens_length(&self) -> bool {
         false
     }
@@ -53,16 +54,16 @@ pub(crate) struct Rules<'a> {
 /// What it does besides writing its outputs.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Effect {
-    /// Nothing, so it can go if they are not read.
+    /// Nothing, so it can be removed if its outputs are not read.
     None,
     MayFault,
     Prints,
     Warns,
-    /// It sends messages, so every shard must get to it at the same point.
+    /// It sends messages, so every shard must run it at the same point of the program.
     Communicates,
 }
 
-/// What becomes of its outputs.
+/// How it writes its outputs.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Writes {
     /// Their old shapes and contents do not matter.
@@ -74,18 +75,19 @@ pub(crate) enum Writes {
 }
 
 pub(crate) enum Derivative<'a> {
-    /// No input's numbers reach an output.
+    /// No derivative flows from an input to an output.
     Zero,
-    /// Each element of the output is one of the first so many inputs', or one of its own if it `Updates`. The other
-    /// inputs only say which.
+    /// It only moves elements. Each output element comes from one of the first `n` inputs, or from the old output if it
+    /// `Updates`. The other inputs only select the elements.
     Moves(usize),
-    /// The first input's numbers reach this output, and the rule takes its adjoint back.
+    /// This output depends on the first input, and the rule propagates the output's adjoint back to that input.
     Custom { output: usize, rule: &'a dyn Adjoint },
-    /// The first so many inputs, which hold one type of float, reach the first output. The rule gives an array for each.
+    /// The first output depends on the first `inputs` inputs, which hold one float type. The rule computes an adjoint
+    /// array for each.
     Arrays { inputs: usize, rule: &'a dyn ArrayAdjoint },
-    /// This input's numbers reach the first output, and a gradient through them is refused.
+    /// The first output depends on this input, but a gradient through it is refused.
     Unsupported { input: usize, reason: &'static str, help: &'static str },
-    /// The output is a gradient's input of this number, from here on.
+    /// From here on, the output is the gradient's input with this index.
     Input(usize),
 }
 
@@ -93,8 +95,8 @@ pub(crate) trait Adjoint {
     /// Whether `apply` reads the contents of an input, and not only its shape.
     fn reads(&self, input: usize) -> bool;
 
-    /// What to add to the floats of the first input's adjoint, given that of the output. Both are as this shard holds
-    /// them. If the operation `Communicates`, every shard gets here.
+    /// Given the output's adjoint, returns what to add to the floats of the first input's adjoint. Both are this
+    /// shard's part. If the operation `Communicates`, every shard calls this.
     fn apply(&self, inputs: &[Saved], seed: &Buffer, device: &Device) -> Result<Vec<f64>>;
 }
 
@@ -102,34 +104,37 @@ pub(crate) trait ArrayAdjoint {
     /// Whether `apply` reads the contents of an input, and not only its shape.
     fn reads(&self, input: usize) -> bool;
 
-    /// Fills `amounts`, which is like that input, with what to add to its adjoint, given that of the output.
+    /// Given the output's adjoint, fills `amounts` with what to add to the adjoint of `input`. It has that input's type
+    /// and shape.
     fn apply(&self, input: usize, inputs: &[Saved], seed: &Buffer, amounts: &mut Buffer, device: &Device)
     -> Result<()>;
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Batching {
-    /// It runs on each copy's layer of the stacked arrays, between the launches that serve all copies.
+    /// It runs once for each copy, on that copy's slice of the stacked arrays. The launches around it still cover all
+    /// copies.
     EachCopy,
-    /// If its inputs differ between copies, they take turns at the whole program.
+    /// If its inputs differ between copies, the copies run the whole program one after another.
     InTurn,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Sharding {
-    /// Each shard does it to the elements that it owns.
+    /// Each shard applies it to the elements that it owns.
     ElementWise,
     /// Each shard needs a copy of the whole inputs.
     Whole,
-    /// It takes a block of its first input, whose corner is the second. Only that is fetched.
+    /// It reads a block of its first input, whose corner is the second input. Only that block is fetched from other
+    /// shards.
     Block,
-    /// It takes buffers as this shard holds them.
+    /// It takes this shard's part of each buffer, as it is.
     Local,
-    /// A sharded input is refused, under this name.
+    /// A sharded input is refused. The string names the operation in the error.
     Unsupported(&'static str),
 }
 
-/// What a tape entry keeps of a buffer from before an instruction.
+/// What a tape entry saves of a buffer's state before an instruction.
 pub(crate) enum Saved {
     Contents(Arc<Buffer>),
     /// The type, and the shape and the slab that this shard holds.

@@ -1,4 +1,4 @@
-//! What a program knows of each buffer that it runs over.
+//! Slots: what a program knows about each of its buffers.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use weft_kernels::{Location, Scalar, Type};
 use crate::array::{Buffer, Slab};
 use crate::error::Result;
 
-/// A buffer's position in the table that a program runs over.
+/// An index into a program's table of buffers.
 pub(crate) type Slot = usize;
 
 /// An array or a parameter of a simulation, numbered in the order of insertion.
@@ -45,14 +45,14 @@ impl Shape {
 #[derive(Clone)]
 pub(crate) struct SlotInfo {
     pub ty: Type,
-    /// That of the whole array, even if this shard holds only a slab of it.
+    /// The shape of the whole array, even if this shard holds only a slab of it.
     pub shape: Shape,
     pub slab: Option<Slab>,
     pub storage: Storage,
     /// The contents, if they are known before the run.
     pub value: Option<Arc<Buffer>>,
-    /// Whether it may be written under a condition and read outside it, as a simulation's data and a procedure's mutable
-    /// locals may. Any other slot is read only by whoever has just computed it.
+    /// Whether it may be written under a condition and read outside it, as a simulation's data and a procedure's
+    /// mutable locals may. Any other slot is read only on the path that has just computed it.
     pub is_reassigned: bool,
 }
 
@@ -61,17 +61,17 @@ pub(crate) struct SlotInfo {
 pub(crate) enum Storage {
     /// The simulation, which lends it for each run.
     Variable { id: VariableId, name: Arc<str> },
-    /// The same, for a field of a hash grid or a mesh. Its type and shape are settled only when that is built.
+    /// The simulation, for a field of a hash grid or a mesh. The type and shape are known only once that is built.
     Field { id: VariableId, name: Arc<str> },
-    /// The caller, who lends its very memory: no swap may carry that off, and no resize may free it.
+    /// The caller, whose own memory is used in place. It must not be swapped into another slot, or freed by a resize.
     Borrowed { id: VariableId, name: Arc<str> },
-    /// The executable. It is for the value that is written at this place.
+    /// The executable. The location is that of the source expression whose value it holds.
     Temporary(Location),
     /// A gradient's run, whose caller reads it at the end. The run's outputs are in the order of their slots.
     Output,
     /// The program, as `SlotInfo::value`.
     Constant,
-    /// The value of an `initial(..)`. It never changes, but nothing is computed from it beforehand.
+    /// The value of an `initial(..)`. It never changes, but is not constant-folded.
     Initial(Arc<Buffer>),
 }
 
@@ -86,7 +86,7 @@ impl SlotInfo {
         SlotInfo { value: Some(Arc::new(buffer)), ..info }
     }
 
-    /// A slot that keeps the type and the shape which this buffer has.
+    /// A slot with this buffer's type and shape, which stay fixed.
     pub fn like(buffer: &Buffer, storage: Storage) -> SlotInfo {
         SlotInfo {
             ty: buffer.ty().clone(),
@@ -98,7 +98,7 @@ impl SlotInfo {
         }
     }
 
-    /// What it is, if its buffer is lent for each run.
+    /// The simulation's variable that supplies the buffer, if there is one.
     pub fn variable(&self) -> Option<VariableId> {
         match self.storage {
             Storage::Variable { id, .. } | Storage::Field { id, .. } | Storage::Borrowed { id, .. } => Some(id),
@@ -119,7 +119,7 @@ impl SlotInfo {
         }
     }
 
-    /// Whether either's buffer could serve as the other's.
+    /// Whether the two slots could use each other's buffers.
     pub fn is_interchangeable_with(&self, other: &SlotInfo) -> bool {
         let is_split_alike = match (&self.slab, &other.slab) {
             (Some(own), Some(other)) => own.is_split_like(other),

@@ -1,4 +1,4 @@
-//! The rules that every pass may assume, and must keep.
+//! The validator: the invariants that every pass may assume, and must preserve.
 
 use weft_kernels::Type;
 
