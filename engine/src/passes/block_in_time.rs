@@ -1,8 +1,9 @@
-//! Temporal blocking: marks the loops, and the step itself, whose iterations can share one trip through memory.
+//! Temporal blocking: marks the loops, and the time step itself, that can run several iterations on part of the data
+//! while that part is in the cache.
 //!
-//! If an iteration is one fused group whose threads never meet, each chunk of threads can go through all the iterations
-//! while it is in the cache. Stencils and swaps can do the same by time skewing. An `every` ends a block when it is due.
-//! Single values that change, such as the time, are worked out ahead for each iteration of a block.
+//! If an iteration is one fused group whose threads are independent, each chunk of threads can run all the iterations.
+//! Stencils and swaps need time skewing instead. A block of iterations ends when an `every` is due. Scalars that
+//! change, such as the time, are computed in advance for each iteration of a block.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -32,7 +33,8 @@ pub(crate) fn run(program: &mut Program, device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// A body may hold launches, swaps, arguments that no iteration changes, arithmetic on single values, and `every`s.
+/// How a body can be blocked, if at all. It may hold launches, swaps, loop-invariant arguments, arithmetic on single
+/// values, and `every`s.
 fn find(body: &[Instruction], counter: Slot, slots: &[SlotInfo], device: &Device) -> Option<Blocking> {
     let each_time = || body.iter().filter(|instruction| !instruction.is_periodic());
     let touched = access(each_time());
@@ -79,13 +81,14 @@ fn find(body: &[Instruction], counter: Slot, slots: &[SlotInfo], device: &Device
             return None;
         }
     }
-    // Threads that meet, as those of a red-black sweep seem to, may run in any order unless the result must repeat.
+    // Threads that may access the same elements, as in a red-black sweep, can be reordered unless the run must be
+    // deterministic.
     let may_reorder =
         |launch: &Launch| device.can_fuse(&[], launch) || device.may_reorder(launch) && !is_on_slab(launch, slots);
     if !launches().all(may_reorder) {
         return None;
     }
-    // A shard finishes the rows at its ends by itself, so it must not have turned its launches.
+    // A shard runs the rows at its slab's ends separately, so its launches must not have their axes permuted.
     let turned =
         || groups.iter().map(|(launches, shape)| as_it_runs(launches, shape, values_vary || device.rank().is_some()));
     if let ([(launches, _)], []) = (&groups[..], &swaps[..])
@@ -106,7 +109,7 @@ fn find(body: &[Instruction], counter: Slot, slots: &[SlotInfo], device: &Device
     Skew::new(&groups, &swaps, &layout, device.threads()).map(|skew| Blocking::Skewed(Arc::new(skew)))
 }
 
-/// Whether an instruction, apart from those inside it, does nothing but write single values, or fault.
+/// Whether an instruction, ignoring nested ones, can only write single values or fault.
 fn is_on_values(instruction: &Instruction, slots: &[SlotInfo]) -> bool {
     let is_quiet = match &instruction.kind {
         Kind::Launch(group) => group.device.is_none() && !group.prints(),
@@ -117,7 +120,8 @@ fn is_on_values(instruction: &Instruction, slots: &[SlotInfo]) -> bool {
     is_quiet && access([instruction]).iter().all(|(&slot, &writes)| !writes || slots[slot].shape.has_one_element())
 }
 
-/// Whether some of a group's rows may run ahead of the others. Under shards, its threads must keep to their own rows.
+/// Whether some of a group's rows may run ahead of the others. When sharded, its threads must write only their shard's
+/// rows.
 fn is_fit(group: &Launches, slots: &[SlotInfo]) -> bool {
     match &group.sharded {
         Some(sharded) => {

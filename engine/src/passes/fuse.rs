@@ -1,4 +1,5 @@
-//! Joins neighbouring launches of one shape into a fused group, which a device runs chunk by chunk, or as one shader.
+//! Kernel fusion: joins neighbouring launches of the same shape into a fused group, which a device runs chunk by chunk,
+//! or as one shader.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use crate::program::{
     Block, Condition, Extent, Instruction, Kind, Launches, Program, Slot, SlotInfo, access, conflict,
 };
 
-/// The most instructions that may stand between two launches.
+/// The most instructions that may lie between two launches that are fused.
 const FARTHEST: usize = 24;
 
 pub(crate) fn run(program: &mut Program, device: &Device) -> Result<()> {
@@ -62,7 +63,7 @@ impl Fuser<'_> {
         block.push(instruction);
     }
 
-    /// Why a launch cannot join an earlier one, with what stands between them moved in front of both.
+    /// Why a launch cannot be fused with an earlier one, if the instructions between them were moved before both.
     fn obstacle(&self, earlier: &Instruction, between: &[Instruction], next: &Instruction) -> Option<&'static str> {
         let (Kind::Launch(first), Kind::Launch(second)) = (&earlier.kind, &next.kind) else { unreachable!() };
         let takes_written_value = |group: &Launches, writer: &Instruction| {
@@ -93,7 +94,8 @@ impl Fuser<'_> {
         }
     }
 
-    /// Reductions of one array read it once between them, if their first levels are fused. Their other levels follow.
+    /// Whether these are the first levels of two reductions of the same array. Fusing them reads the array only once.
+    /// Their other levels run afterwards.
     fn can_share_a_read(&self, earlier: &Instruction, between: &[Instruction], next: &Instruction) -> bool {
         let (Kind::Launch(first), Kind::Launch(second)) = (&earlier.kind, &next.kind) else { return false };
         let Extent::Fixed(shape) = &second.extent else { return false };
@@ -113,8 +115,8 @@ impl Fuser<'_> {
             && self.obstacle(earlier, &[], next).is_none()
     }
 
-    /// Whether an instruction may run ahead of its turn: it is arithmetic on single values that prints and asserts nothing,
-    /// or it rounds floats, which fails only past 10³⁸.
+    /// Whether an instruction may be moved earlier: it is arithmetic on single values that neither prints nor asserts,
+    /// or a float conversion, which fails only past 10³⁸.
     fn is_harmless(&self, instruction: &Instruction) -> bool {
         match &instruction.kind {
             Kind::If(branch) if matches!(branch.condition, Condition::Changed(_)) => {
@@ -140,7 +142,7 @@ impl Fuser<'_> {
     }
 }
 
-/// Makes one `if` of neighbours that have the same period.
+/// Merges adjacent `every` blocks that have the same period.
 fn join_periodic(block: Block) -> Block {
     let mut joined: Block = Vec::with_capacity(block.len());
     for mut instruction in block {

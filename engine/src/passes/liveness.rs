@@ -1,4 +1,4 @@
-//! Which slots hold contents that may yet be read.
+//! Liveness analysis: which slots hold contents that may still be read.
 
 use std::collections::BTreeSet;
 
@@ -56,7 +56,7 @@ pub(super) fn step_back(instruction: &Instruction, slots: &[SlotInfo], live: &mu
     }
 }
 
-/// The slots that an iteration may read before it writes them, and the loop's own.
+/// The slots that an iteration may read before it writes them, plus the loop's own operands.
 pub(super) fn read_by_loop(instruction: &Instruction, slots: &[SlotInfo]) -> Slots {
     let mut live = Slots::new();
     instruction.each_slot(&mut |slot, _| _ = live.insert(slot));

@@ -1,7 +1,8 @@
-//! Rewrites a program for one copy of a batch into an ordinary program that runs every copy at once.
+//! Vectorises a program over a batch: rewrites the program of one copy into an ordinary program that runs all copies at
+//! once.
 //!
-//! Each slot that differs between the copies gains a first axis, and each launch over such slots a thread for each copy.
-//! Where copies may go different ways, a mask says which are running.
+//! Each slot that differs between copies gains a leading axis with an index for each copy, and so does each launch over
+//! such slots. Where control flow may diverge, a mask says which copies are active.
 
 use std::sync::Arc;
 
@@ -18,20 +19,20 @@ use crate::program::{
     Shape, Slot, SlotInfo, Test, access,
 };
 
-/// A launch of more threads fills a CPU's cores by itself, and its copies stay in the cache longer if they take turns.
+/// A larger launch fills a CPU's cores by itself, and uses the cache better if the copies run one after another.
 const MOST_CPU_THREADS: usize = 1 << 15;
-/// The most bytes of a stack. Every GPU can bind this many.
+/// The most bytes in a stacked array, which holds all copies. Every GPU can bind this many.
 const LARGEST_STACK: usize = 1 << 27;
 
-/// What whoever runs the new program must know of it.
+/// What the caller needs to know to run the rewritten program.
 pub(crate) struct Stacking {
-    /// For each of the old slots.
+    /// For each slot of the original program, whether each copy has its own value.
     pub is_own: Vec<bool>,
-    /// That of the whole program.
+    /// The mask of the whole program.
     pub mask: Mask,
-    /// Every mask's slot, an outer one before those inside it. Each is empty while its block is not running.
+    /// The slots of all masks, outer ones first. A mask is all false while its block is not running.
     pub masks: Vec<Slot>,
-    /// For each copy that has left `mask`, the step at which it did.
+    /// For each copy that has stopped, the step at which it did.
     pub stopped_at: Slot,
 }
 
@@ -39,14 +40,14 @@ pub(crate) struct Stacking {
 pub(crate) struct Mask {
     /// A `bool` for each copy.
     pub slot: Slot,
-    /// It changes whenever copies may have joined, which lack what was cached without them.
+    /// Changes whenever copies may have become active. They lack the values that were cached while they were inactive.
     pub epoch: Slot,
-    /// Whether it may ever be false.
+    /// Whether any copy may ever be inactive.
     pub is_needed: bool,
 }
 
-/// `is_own` marks the slots that differ from the start. With `is_masked`, some copies may be left out of a run. There is no
-/// result if the copies must take turns.
+/// `is_own` marks the slots that differ between copies at the start. `is_masked` says that some copies may be left out
+/// of a run. Returns `None` if the copies must run one after another.
 pub(crate) fn run(
     program: &Program,
     copies: usize,
@@ -86,7 +87,7 @@ struct Rewriter<'a> {
     ownership: &'a Ownership,
     copies: usize,
     device: &'a Device,
-    /// Until the end, those that are own have one copy's shape.
+    /// Per-copy slots keep the shape of one copy until the rewrite is finished.
     slots: Vec<SlotInfo>,
     masks: Vec<Slot>,
     /// The slot of `step`, if the program counts it.
@@ -100,7 +101,7 @@ impl Rewriter<'_> {
         info.len() > 0 && (info.len() * info.ty.size().max(1)).saturating_mul(self.copies) <= LARGEST_STACK
     }
 
-    /// Whether an instruction, apart from those inside it, can be rewritten.
+    /// Whether an instruction can be rewritten, ignoring nested ones.
     fn can_rewrite(&self, instruction: &Instruction) -> bool {
         match &instruction.kind {
             Kind::Launch(group) if group.prints() => false,
@@ -131,7 +132,7 @@ impl Rewriter<'_> {
         self.add_slot(SlotInfo::temporary(ty, Shape::Known(shape.to_vec()), place))
     }
 
-    /// Its epoch is of that type.
+    /// `epoch` is the type of the mask's epoch slot.
     fn add_mask(&mut self, epoch: Type, is_needed: bool, place: &Location) -> Mask {
         let mask =
             Mask { slot: self.add(Type::BOOL, &[self.copies], place), epoch: self.add(epoch, &[], place), is_needed };
@@ -139,7 +140,7 @@ impl Rewriter<'_> {
         mask
     }
 
-    /// The instructions for the copies of a mask.
+    /// Rewrites a block to run for the copies that are active in `mask`.
     fn block(&mut self, block: Block, mask: Mask) -> Result<Block> {
         let mut new = Vec::new();
         for mut instruction in block {
@@ -193,8 +194,8 @@ impl Rewriter<'_> {
             launch.kernel = Arc::new(stack(&launch.kernel, &self.ownership.of(&launch.arguments), masking));
             launch.arguments.extend(mask.is_needed.then_some(mask.slot));
         }
-        // Some launches get the code of one copy. Arithmetic on single values then stays on the host, and is not compiled,
-        // and threads that meet do so in the same order.
+        // Some launches are compiled as if there were one copy. Arithmetic on single values then stays on the host and
+        // is not compiled, and threads that access the same elements keep their order.
         let is_like_one = match element_count(&shape)? {
             1 => group.launches.iter().all(|launch| launch.role == Role::Expression),
             _ => group.launches[0].kernel.meets_within_copies(),
@@ -216,7 +217,7 @@ impl Rewriter<'_> {
         Kind::call(EachCopy { operation, is_stacked }, inputs, outputs)
     }
 
-    /// Each branch has a mask of its own, and runs if any copy is in that.
+    /// Each branch gets its own mask, and runs if any copy is active in it.
     fn divergent_if(&mut self, branch: If, outer: Mask, origin: &Origin) -> Result<Vec<Kind>> {
         let (condition, wanted) = match branch.condition {
             Condition::True(slot) => (slot, true),
@@ -224,7 +225,7 @@ impl Rewriter<'_> {
             _ => unreachable!("no other condition differs between copies in lockstep"),
         };
         let nobody = self.add_slot(SlotInfo::constant(Buffer::of_value(false)?));
-        // Both masks come first, since a branch may change the condition.
+        // Both masks are computed first, since a branch may change the condition.
         let mut masks = Vec::new();
         let mut branches = Vec::new();
         for (block, value) in [(branch.then, wanted), (branch.otherwise, !wanted)] {
@@ -242,7 +243,7 @@ impl Rewriter<'_> {
         Ok(masks)
     }
 
-    /// A loop that copies may leave one by one has a mask of its own, and goes on until that is empty.
+    /// A loop that copies may leave at different times gets its own mask, and runs until no copy is active.
     fn divergent_loop(&mut self, it: Loop, outer: Mask, origin: &Origin) -> Result<Vec<Kind>> {
         let mask = self.add_mask(I64, true, &origin.place);
         let gate = |point: GatePoint, third: Option<Slot>, verdict: Slot| {

@@ -1,4 +1,4 @@
-//! Rewrites from IR to IR: a file for each, and `PASSES`, which lists them in order.
+//! Passes over the program IR. Each has a file, and `PASSES` lists them in order.
 
 pub(crate) mod block_in_time;
 pub(crate) mod fuse;
@@ -23,7 +23,7 @@ pub(crate) const PASSES: [Pass; 6] = [
     Pass { name: "protect-borrowed", run: protect_borrowed::run },
     Pass { name: "simplify", run: simplify::run },
     Pass { name: "fuse", run: fuse::run },
-    // A batch is put in lockstep here.
+    // For a batch, `lockstep` runs here.
     Pass { name: "shard", run: shard::run },
     Pass { name: "reuse-buffers", run: reuse_buffers::run },
     Pass { name: "block-in-time", run: block_in_time::run },

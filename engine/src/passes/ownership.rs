@@ -1,4 +1,5 @@
-//! Finds the slots that may come to differ between the copies of a batch. What touches none of them runs once for all.
+//! Divergence analysis for a batch: finds the slots that may come to differ between copies. An instruction that uses
+//! none of them runs once for all copies.
 
 use crate::program::{Condition, Instruction, Kind, Program, Slot, SlotInfo};
 
@@ -33,7 +34,7 @@ impl Ownership {
             }
             _ => {
                 let differs = self.touches(instruction);
-                // What only some copies write differs afterwards, unless only those copies go on to read it.
+                // A slot that only some copies write differs afterwards, unless only those copies go on to read it.
                 instruction.each_slot(&mut |slot, writes| {
                     if writes && (differs || is_masked && slots[slot].is_reassigned) {
                         self.has_grown |= !std::mem::replace(&mut self.is_own[slot], true);
@@ -43,7 +44,7 @@ impl Ownership {
         }
     }
 
-    /// Whether it, or anything inside it, names a slot that is own.
+    /// Whether the instruction, or a nested one, uses a per-copy slot.
     pub fn touches(&self, instruction: &Instruction) -> bool {
         instruction.any(&|inner| {
             let mut touches = false;

@@ -1,4 +1,5 @@
-//! Keeps a caller's memory where it is: a swap must not carry it off, nor an operation replace it.
+//! Protects memory that is borrowed from a caller: a swap must not move it to another slot, nor an operation replace
+//! it.
 //!
 //! If the program would do either, it works on a temporary instead, which is copied in at the start and out at the end.
 
@@ -9,7 +10,7 @@ use crate::error::Result;
 use crate::ops;
 use crate::program::{Instruction, Kind, Origin, Program, Slot, SlotInfo, Storage, Writes, walk};
 
-/// The slots whose memory an instruction itself may carry off or free.
+/// The slots whose memory an instruction may move or free, ignoring nested instructions.
 pub(crate) fn moved_slots(instruction: &Instruction) -> Vec<Slot> {
     match &instruction.kind {
         Kind::Swap(first, second) => vec![*first, *second],

@@ -8,7 +8,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::program::{Instruction, Kind, Program, Slot, SlotInfo, access};
 
-/// The bytes below which a temporary costs too little memory to matter.
+/// A temporary of fewer bytes than this is not worth sharing.
 const SMALLEST_SHARED: usize = 32 << 10;
 
 pub(crate) fn run(program: &mut Program, _: &Device) -> Result<()> {
@@ -48,7 +48,7 @@ pub(crate) fn run(program: &mut Program, _: &Device) -> Result<()> {
 }
 
 struct LiveRange {
-    /// Of instructions, counted in the order written.
+    /// Positions of instructions, in program order.
     positions: Range<usize>,
     entry: usize,
 }
@@ -67,7 +67,7 @@ impl Ranges<'_> {
         instruction.each_slot(&mut |slot, _| self.cover(slot, start..start + 1, entry));
         instruction.blocks().flatten().for_each(|inner| self.visit(inner, entry));
         if matches!(instruction.kind, Kind::Loop(_)) {
-            // What one iteration leaves for the next is live all through the loop.
+            // A loop-carried value is live throughout the loop.
             let touched = access([instruction]);
             for slot in read_by_loop(instruction, self.slots).into_iter().filter(|slot| touched.contains_key(slot)) {
                 self.cover(slot, start..self.position, entry);

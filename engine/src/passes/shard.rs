@@ -1,7 +1,7 @@
 //! Turns each launch of kernels over sharded arrays into this shard's part of it.
 //!
-//! Every shard runs this pass on its own copy of the program, and all must come to the same launches and messages. So no
-//! decision here depends on which shard it is.
+//! Every shard runs this pass on its own copy of the program, and all must arrive at the same launches and messages. So
+//! no decision here depends on the shard's index.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -36,7 +36,7 @@ impl Sharder<'_> {
         for mut instruction in std::mem::take(block) {
             instruction.blocks_mut().try_for_each(|inner| self.block(inner))?;
             match &mut instruction.kind {
-                // Nothing is printed after any shard has faulted.
+                // The barrier ensures that nothing is printed after any shard has faulted.
                 Kind::Call(call) if call.operation.rules().effect == Effect::Prints => {
                     let barrier = Kind::call(Barrier(self.rank.clone()), Vec::new(), Vec::new());
                     block.push(Instruction::new(barrier, instruction.origin.clone()));
@@ -59,7 +59,8 @@ impl Sharder<'_> {
         Ok(())
     }
 
-    /// A fused group stays one as far as its launches are divided alike, and need no messages between them.
+    /// Shards a fused group. Its launches stay fused as long as they are divided in the same way and need no messages
+    /// between them.
     fn group(&mut self, instruction: Instruction) -> Result<Block> {
         let Instruction { kind: Kind::Launch(mut whole), origin, .. } = instruction else { unreachable!() };
         self.slots.push(SlotInfo::temporary(Type::I32, Shape::SINGLE, &origin.place));
@@ -81,7 +82,7 @@ impl Sharder<'_> {
         Ok(parts.into_iter().map(|part| Instruction::new(sharded(part), origin.clone())).collect())
     }
 
-    /// For one launch.
+    /// How to shard a single launch.
     fn plan(&self, group: &Launches, first: Slot) -> Result<Sharded> {
         let (kernel, arguments) = (&*group.launches[0].kernel, &group.launches[0].arguments);
         let slabs: Vec<Option<&Slab>> = arguments.iter().map(|&slot| self.slots[slot].slab.as_ref()).collect();
@@ -120,7 +121,7 @@ impl Sharder<'_> {
     fn can_join(&self, earlier: (&Launches, &Sharded), next: (&Launches, &Sharded)) -> bool {
         let cutting = |(group, plan): (&Launches, &Sharded)| {
             let Division::Rows { axis, shift, leader } = plan.division else { return None };
-            // With shifted indices, a sum looks as if threads met in it, and would be privatised.
+            // With shifted indices, a sum looks as if several threads added to one element, and would be privatised.
             let sums =
                 group.launches.iter().any(|launch| launch.kernel.body.any(&|op| matches!(op, Op::Accumulate(..))));
             let stays_inside = plan.written.iter().all(|(_, merge)| merge.is_none());
@@ -146,7 +147,7 @@ fn join(earlier: &mut Sharded, next: Sharded) {
     earlier.written.extend(next.written);
 }
 
-/// The threads that can run while the halos are on their way, if some are proved to need none.
+/// The threads that are proved to read no halo, and so can run while the halos are being exchanged.
 fn interior(
     kernel: &Kernel,
     windows: &[Option<Window>],
@@ -156,7 +157,7 @@ fn interior(
     halo: usize,
 ) -> Option<Range<usize>> {
     let mut threads: Vec<_> = shape.iter().map(|&dim| 0..dim).collect();
-    // One more, for arrays that are longer than each other by one.
+    // Also try a margin of one more, for arrays whose lengths differ by one.
     let margins = [halo, halo + 1].into_iter().filter(|_| sharing.merges.iter().all(Option::is_none));
     margins.map(|margin| own.start + margin..own.end.min(shape[axis]).saturating_sub(margin)).find(|interior| {
         threads[axis] = interior.clone();

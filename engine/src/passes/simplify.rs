@@ -1,4 +1,5 @@
-//! Removes the copies that value semantics leave behind, and stores that nothing reads.
+//! Copy elision and dead store elimination: removes the copies that value semantics introduce, and stores that nothing
+//! reads.
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -12,10 +13,11 @@ use crate::error::Result;
 use crate::ops;
 use crate::program::{Block, Effect, Instruction, Kind, Program, Slot, SlotInfo, Storage, access, walk};
 
-/// The most instructions that are searched for the one that computes a copy's source, or for the end of a copy's uses.
+/// How many instructions to search for the definition of a copy's source, or for the last use of the copy.
 const FARTHEST: usize = 256;
 
-/// Shards must treat a sharded array alike, and their reductions have different numbers of instructions.
+/// The search is unlimited for a sharded array: all shards must decide alike, and their reductions have different
+/// numbers of instructions.
 fn farthest(copied: &SlotInfo) -> usize {
     if copied.slab.is_some() { usize::MAX } else { FARTHEST }
 }
@@ -46,13 +48,13 @@ fn as_copy(instruction: &Instruction, slots: &[SlotInfo]) -> Option<(Slot, Slot)
     (is_fixed && slots[target].is_interchangeable_with(&slots[source])).then_some((target, source))
 }
 
-/// Whoever reads a copy reads its source instead, if neither changes meanwhile.
+/// Copy propagation: readers of a copy read its source instead, if neither changes in between.
 fn read_sources_directly(block: &mut Block, slots: &[SlotInfo], mentions: &HashMap<Slot, usize>) {
     let mut position = 0;
     while position < block.len() {
         let (copy, rest) = block[position..].split_first_mut().expect("the position is inside the block");
         copy.blocks_mut().for_each(|inner| read_sources_directly(inner, slots, mentions));
-        // Filling a halo is a write, which only an array of the executable's or the simulation's allows.
+        // Filling a halo is a write, which is allowed only to arrays that the executable or the simulation owns.
         let may_be_read =
             |source: Slot| slots[source].slab.is_none() || !matches!(slots[source].storage, Storage::Initial(_));
         if let Some((target, source)) = as_copy(copy, slots)
@@ -71,7 +73,7 @@ fn read_sources_directly(block: &mut Block, slots: &[SlotInfo], mentions: &HashM
     }
 }
 
-/// How many instructions it takes to get past that many mentions of the target, unless one of them writes either slot.
+/// The length of the prefix of `rest` that holds all `mentions` of the target, or `None` if it writes either slot.
 fn readers_of_copy(rest: &[Instruction], target: Slot, source: Slot, mut mentions: usize) -> Option<usize> {
     for (position, instruction) in rest.iter().enumerate() {
         if mentions == 0 {
@@ -91,7 +93,7 @@ fn readers_of_copy(rest: &[Instruction], target: Slot, source: Slot, mut mention
     (mentions == 0).then_some(rest.len())
 }
 
-/// Goes backwards through a block, after which these slots are live.
+/// Removes copies and dead instructions, walking the block backwards. `live` is what is live after it.
 fn elide(block: &mut Block, slots: &[SlotInfo], mut live: Slots) {
     let mut kept = Vec::with_capacity(block.len());
     while let Some(mut instruction) = block.pop() {
@@ -126,14 +128,15 @@ fn elide(block: &mut Block, slots: &[SlotInfo], mut live: Slots) {
     block.extend(kept.into_iter().rev());
 }
 
-/// Makes the last instructions of a block compute the target, and not the source, if they do not touch it yet.
+/// Makes the last instructions of a block compute into the target instead of the source, unless they already use the
+/// target.
 fn compute_in_place(block: &mut [Instruction], slots: &[SlotInfo], target: Slot, source: Slot) -> bool {
     let is_borrowed = matches!(slots[target].storage, Storage::Borrowed { .. });
     let mut live = Slots::from([source]);
     for position in (0..block.len()).rev().take(farthest(&slots[target])) {
         let touched = access([&block[position]]);
         let may_move_memory = touched.contains_key(&source) && !matches!(block[position].kind, Kind::Launch(_));
-        // A batch would not see that a write under a condition makes the target differ between its copies.
+        // A batch's divergence analysis would miss that a conditional write makes the target differ between copies.
         let is_conditional = touched.get(&source) == Some(&true) && block[position].blocks().next().is_some();
         if touched.contains_key(&target)
             || is_borrowed && may_move_memory
@@ -150,7 +153,7 @@ fn compute_in_place(block: &mut [Instruction], slots: &[SlotInfo], target: Slot,
     false
 }
 
-/// Whether it cannot fault, and writes only temporaries that are dead. A user's own entries all run.
+/// Whether it cannot fault, and writes only dead temporaries. Entries that the user wrote are never removed.
 fn is_dead(instruction: &Instruction, slots: &[SlotInfo], live: &Slots) -> bool {
     let mut is_read = false;
     instruction
