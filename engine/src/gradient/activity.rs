@@ -1,6 +1,7 @@
-//! Finds, before the run, what lies between the inputs and the result.
+//! Activity analysis: finds, before the run, the slots that both depend on the inputs and affect the result.
 //!
-//! A slot that has been marked stays so, even if it is assigned again. Both arms of an `if` can thus be taken in turn.
+//! A marked slot stays marked even if it is assigned again, so the two arms of an `if` can be analysed one after the
+//! other.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,13 +16,14 @@ use crate::error::{Error, Result};
 use crate::program::{Derivative, Effect, Instruction, Kind, Slot, walk};
 use crate::ranks::{Rank, diverged};
 
-/// The part in the flow of a call, a swap, or one launch of a fused group.
+/// A node of the dataflow graph: a call, a swap, or one launch of a fused group.
 pub(super) struct Link<'a> {
     pub instruction: &'a Instruction,
     pub launch: Option<&'a Launch>,
     /// A launch's arguments, or else the inputs and then the outputs.
     pub slots: Vec<Slot>,
-    /// Pairs of positions in `slots`, unless it is a launch. That has its kernel's once anything varied reaches it.
+    /// Dependences, as pairs of positions in `slots`. A launch uses those of `kernel` instead, which is set once a
+    /// varied slot reaches it.
     pub edges: Vec<(usize, usize)>,
     pub kernel: Option<Differentiable>,
     /// For each of `slots`: whether it depends on the inputs here, and whether the result depends on it.
@@ -29,7 +31,7 @@ pub(super) struct Link<'a> {
     pub useful: Vec<bool>,
 }
 
-/// The links of an outermost instruction, and whether they may run more than once.
+/// The links of a top-level instruction, and whether they may run more than once.
 type Span = (Range<usize>, bool);
 
 /// The links come in the order of the instructions.
@@ -67,7 +69,7 @@ pub(super) fn find_activity<'a>(
     }
 }
 
-/// Marks only ever get set, so this ends.
+/// Iterates to a fixed point if `repeats`. Marks are only ever set, so this terminates.
 fn until_settled(marks: &mut [bool], repeats: bool, mut spread: impl FnMut(&mut [bool]) -> Result<()>) -> Result<()> {
     loop {
         let before = repeats.then(|| marks.to_vec());
@@ -78,8 +80,10 @@ fn until_settled(marks: &mut [bool], repeats: bool, mut spread: impl FnMut(&mut 
     }
 }
 
-/// Shards' programs differ a little: one that owns no rows may skip its part of a reduction. Yet all must send the same
-/// messages backwards, so each takes over the others' marks where they meet. Says whether all had the same already.
+/// Merges the shards' marks on the links that they have in common, and returns whether they already agreed.
+///
+/// Their programs differ a little: a shard that owns no rows may skip its part of a reduction. Yet all must send the
+/// same messages in the backward pass.
 fn agree(links: &mut [Link], rank: &Rank) -> Result<bool> {
     let common = links.iter_mut().filter(|link| link.is_common());
     let mut marks: Vec<&mut bool> = common.flat_map(|link| link.varied.iter_mut().chain(&mut link.useful)).collect();
@@ -105,7 +109,7 @@ fn add_links<'a>(instruction: &'a Instruction, start: &[Arc<Buffer>], links: &mu
 }
 
 impl Link<'_> {
-    /// The number of the input that it marks, if it does.
+    /// The index of the gradient's input, if this instruction marks one.
     pub fn input(&self) -> Option<usize> {
         let Kind::Call(call) = &self.instruction.kind else { return None };
         if let Derivative::Input(number) = call.operation.rules().derivative { Some(number) } else { None }

@@ -1,7 +1,7 @@
-//! The derivative of the result by each slot, as it stands at one moment of the backward pass.
+//! The adjoints during the backward pass: the derivative of the result with respect to each slot.
 //!
-//! Under shards, a sharded array's is in the rows that each shard owns, and its halo means nothing. Any other slot's is the
-//! sum of what the shards have.
+//! In a sharded run, the adjoint of a sharded array is valid in the rows that each shard owns, and not in the halos.
+//! The adjoint of any other slot is the sum over all shards.
 
 use weft_kernels::Diagnostic;
 use weft_kernels::adjoint::Sums;
@@ -12,13 +12,13 @@ use crate::array::{Buffer, add_alike, add_floats, float_leaves, floats};
 use crate::error::{Error, ErrorKind, Result};
 use crate::program::Slot;
 
-/// An `f32` that has taken more additions than this starts to lose them.
+/// After more additions than this, an `f32` sum starts to lose them to rounding.
 const MOST_ADDITIONS: usize = 1 << 12;
 
-/// What a tape entry keeps of a buffer from before an instruction.
+/// What a tape entry saves of a buffer's state before an instruction.
 pub(super) struct Kept {
     pub layout: Layout,
-    /// Only if the reverse reads them.
+    /// Saved only if the backward pass reads them.
     pub contents: Option<Handle>,
 }
 
@@ -28,7 +28,8 @@ impl Kept {
     }
 }
 
-/// Amounts that launches have summed apart, and that are still to be added to an adjoint of that layout.
+/// Partial sums that launches have accumulated in a separate buffer, still to be added to an adjoint of layout
+/// `target`.
 pub(super) struct Pending {
     pub buffer: Handle,
     target: Layout,
@@ -58,7 +59,7 @@ impl<'a> Adjoints<'a> {
         Ok(self.settled[slot].take())
     }
 
-    /// The same, as a buffer in any case, which may be written.
+    /// Like `take`, but always returns a writable buffer.
     pub fn take_like(&mut self, slot: Slot, like: &Layout) -> Result<Handle> {
         let adjoint = self.take(slot)?;
         self.writable(adjoint, like)
@@ -87,7 +88,7 @@ impl<'a> Adjoints<'a> {
         })
     }
 
-    /// The same for amounts that are written into an array of that layout, which has one type of float.
+    /// Like `add`, but `fill` writes the amounts into an array of layout `like`, which holds one float type.
     pub fn add_array(&mut self, slot: Slot, like: &Layout, fill: impl FnOnce(&mut Buffer) -> Result<()>) -> Result<()> {
         let amounts = self.store.blank(like)?;
         self.store.update(&amounts, fill)?;
@@ -103,7 +104,7 @@ impl<'a> Adjoints<'a> {
         Ok(())
     }
 
-    /// Sums of that layout for a launch to add to: those of an earlier launch, if there are any.
+    /// A buffer of partial sums for a launch to add to. That of an earlier launch is reused if it has this layout.
     pub fn take_sums(&mut self, slot: Slot, target: &Layout, sums: Sums, layout: &Layout) -> Result<Pending> {
         let fits = |pending: &Pending| {
             let buffer = self.store.peek(&pending.buffer);

@@ -1,4 +1,5 @@
-//! The memory of a run. Slots, snapshots and the tape hold counted handles, and so share buffers until one is written.
+//! The buffers of a differentiated run. Slots, snapshots and the tape hold reference-counted handles, and copy on
+//! write.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -9,7 +10,7 @@ use crate::array::{Buffer, Dims, Slab};
 use crate::device::Operand;
 use crate::error::Result;
 
-/// Anything smaller costs less to allocate and to copy on one thread than to look after.
+/// For a smaller buffer, allocating it and copying it on one thread costs less than pooling it.
 const LARGE_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
@@ -20,23 +21,23 @@ struct Lease {
     returned: Arc<Mutex<Vec<usize>>>,
 }
 
-/// All of a buffer but its contents.
+/// A buffer's type, shape and slab, without its contents.
 #[derive(Clone)]
 pub(super) struct Layout {
     pub ty: Type,
-    /// That which this shard holds.
+    /// The shape of this shard's part.
     pub shape: Dims,
     pub slab: Option<Box<Slab>>,
 }
 
 #[derive(Default)]
 pub(super) struct Buffers {
-    /// By their numbers. One is missing while it is being written, or if its number is among the `vacant`.
+    /// Indexed by number. An entry is `None` while it is lent for writing, or if its number is in `vacant`.
     all: Vec<Option<Arc<Buffer>>>,
     vacant: Vec<usize>,
-    /// Large ones without a handle, which are used again: new pages cost more than a copy.
+    /// Large buffers with no handle, kept for reuse: faulting in new pages costs more than a copy.
     spare: Vec<usize>,
-    /// Those whose last handle has gone since `reclaim` last ran.
+    /// The buffers whose last handle was dropped since `reclaim` last ran.
     returned: Arc<Mutex<Vec<usize>>>,
 }
 
@@ -82,7 +83,7 @@ pub(super) fn bytes_of(buffer: &Buffer) -> usize {
     buffer.len() * buffer.element_size().max(size_of::<String>() * usize::from(*buffer.ty() == Type::String))
 }
 
-/// On a GPU, any buffer that it has a copy of counts.
+/// A buffer that has a copy on a GPU counts as large, whatever its size.
 pub(super) fn is_large(buffer: &Buffer) -> bool {
     bytes_of(buffer) >= LARGE_BYTES || buffer.remote().is_some()
 }
@@ -109,7 +110,7 @@ impl Buffers {
         Arc::strong_count(&handle.0) > 1 || Arc::strong_count(self.get(handle.number())) > 1
     }
 
-    /// The buffer itself, unless that is shared.
+    /// Takes the buffer out, or clones it if it is shared.
     pub fn remove(&mut self, handle: Handle) -> Result<Buffer> {
         if self.is_shared(&handle) {
             return self.get(handle.number()).try_clone();
@@ -140,7 +141,7 @@ impl Buffers {
             let number = self.spare.remove(position);
             return Ok(self.lease(number));
         }
-        // Shapes that no longer occur must not pile up.
+        // Free old spares, so that buffers of shapes that no longer occur do not pile up.
         let buffer = layout.zeros()?;
         let mut freed = 0;
         while is_large(&buffer)
@@ -154,7 +155,8 @@ impl Buffers {
         Ok(self.add(Arc::new(buffer)))
     }
 
-    /// Lends the buffers of those numbers, each with whether it is written. One that is must be named only once.
+    /// Lends buffers to `work`. Each operand is a buffer's number and whether it is written. A written buffer must
+    /// appear only once.
     pub fn lend<R>(&mut self, operands: &[(usize, bool)], work: impl FnOnce(&mut [Operand<'_>]) -> R) -> R {
         let written = || operands.iter().filter(|(_, writes)| *writes).map(|&(number, _)| number);
         let mut taken: SmallVec<[Arc<Buffer>; 8]> = written().filter_map(|number| self.all[number].take()).collect();

@@ -1,4 +1,4 @@
-//! The reverse of a call of an operation, as its `Derivative` rule states it.
+//! The backward pass of a call of an operation, following its `Derivative` rule.
 
 use std::sync::Arc;
 
@@ -16,15 +16,15 @@ pub(super) struct ReverseCall {
     operation: Arc<dyn Operation>,
     /// The inputs and then the `source`, each with whether its contents must be kept.
     pub operands: Vec<(Slot, bool)>,
-    /// The positions of those that get adjoints.
+    /// The positions of the operands that get adjoints.
     active: Vec<usize>,
-    /// The output whose adjoint is handed back.
+    /// The output whose adjoint is propagated to the inputs.
     pub source: Option<Slot>,
-    /// The outputs whose earlier contents are lost, and so have no adjoint.
+    /// The outputs that are overwritten, so that their earlier contents have a zero adjoint.
     replaced: Vec<Slot>,
 }
 
-/// The pairs that a derivative joins, as positions among the inputs and then the outputs.
+/// The `(from, to)` pairs along which a derivative flows. Positions count the inputs and then the outputs.
 pub(super) fn call_edges(call: &Call, start: &[Arc<Buffer>]) -> Vec<(usize, usize)> {
     let rules = call.operation.rules();
     let (inputs, output) = match rules.derivative {
@@ -42,14 +42,14 @@ pub(super) fn call_edges(call: &Call, start: &[Arc<Buffer>]) -> Vec<(usize, usiz
     inputs.filter(|&input| input < call.inputs.len()).chain(own).map(|from| (from, output)).collect()
 }
 
-/// Whether some of its output's elements may be those that it had before.
+/// Whether some of the output's elements may come from its old contents.
 fn moves_own_elements(operation: &dyn Operation) -> bool {
     let rules = operation.rules();
     rules.writes == Writes::Updates && matches!(rules.derivative, Derivative::Moves(_))
 }
 
 impl ReverseCall {
-    /// `edges` and `active` go by the positions of `call_edges`.
+    /// `edges` and `active` number the operands as `call_edges` does.
     pub fn new(call: &Call, origin: &Origin, edges: &[(usize, usize)], active: &[bool]) -> Result<Option<ReverseCall>> {
         let rules = call.operation.rules();
         let flowing: Vec<_> = edges.iter().filter(|(from, to)| active[*from] && active[*to]).collect();
@@ -84,7 +84,7 @@ impl ReverseCall {
     pub fn run(&self, kept: &[Kept], shape: Dims, adjoints: &mut Adjoints, device: &Device) -> Result<()> {
         let rules = self.operation.rules();
         let seed = match self.source.zip(kept.last()) {
-            // The other shards count on this one's messages, even if its own part of the adjoint is zero.
+            // The other shards wait for this one's messages, even if its own part of the adjoint is zero.
             Some((slot, output)) if rules.effect == Effect::Communicates => {
                 Some(adjoints.take_like(slot, &Layout { shape, ..output.layout.clone() })?)
             }
@@ -114,8 +114,9 @@ impl ReverseCall {
         self.active.iter().try_for_each(|&at| adjoints.add(self.operands[at].0, &kept[at].layout, &amounts[at]))
     }
 
-    /// The amounts for each of `operands`. Running the operation on the numbers of the first `count` inputs' elements
-    /// shows where each of the output's came from.
+    /// What to add to the adjoint of each operand, for an operation that only moves elements. It numbers the elements
+    /// of the first `count` inputs and runs the operation on those numbers, which shows where each output element came
+    /// from.
     fn move_back(&self, count: usize, saved: &[Saved], seed: &Buffer, device: &Device) -> Result<Vec<Vec<f64>>> {
         let output = saved.len() - 1;
         let is_moved = |position: usize| position < count || position == output && moves_own_elements(&*self.operation);

@@ -1,5 +1,5 @@
-//! Minimises an objective. Each input is measured in units of its own size, so a stiffness and a friction can be
-//! fitted together.
+//! Minimises an objective with L-BFGS or Adam. Each input is scaled by its own magnitude, so that a stiffness and a
+//! friction can be fitted together.
 
 use std::collections::VecDeque;
 use std::f64::consts::PI;
@@ -14,24 +14,24 @@ use crate::array::{AnyArray, floats};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::write::save_csv;
 
-/// The pairs of a step and its change in slope that L-BFGS remembers.
+/// How many pairs of a step and its change in gradient L-BFGS remembers.
 const HISTORY: usize = 12;
-/// Without any, the first step moves no float further than this.
+/// With no history, the first step changes no scaled input by more than this.
 const FIRST_STEP: f64 = 0.1;
 const MOST_TRIALS: usize = 30;
-/// Wolfe's conditions: the share of the promised fall that a step must give, and of the slope that it may leave.
+/// The constants of the Wolfe conditions: sufficient decrease (c₁) and curvature (c₂).
 const ENOUGH_FALL: f64 = 1e-4;
 const SLOPE_LEFT: f64 = 0.9;
 
-/// A way to minimise.
+/// The method that [`Objective::fit`] minimises with.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Optimiser {
     /// Limited-memory BFGS with a line search. It needs no tuning, and stops when no step lowers the value.
     #[default]
     Lbfgs,
-    /// Adam, which copes with a rough objective. Its first steps are this share of each input's size, and they shrink to
-    /// nothing by the last iteration.
+    /// Adam, which copes with a noisy objective. The number is the initial learning rate, as a fraction of each input's
+    /// magnitude. It decays to zero by the last iteration.
     Adam(f64),
 }
 
@@ -39,7 +39,7 @@ pub enum Optimiser {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Fitted {
-    /// The objective's value there.
+    /// The objective's value for those inputs.
     pub value: f64,
     /// Each input's name and contents, in the order given.
     pub inputs: Vec<(String, AnyArray)>,
@@ -56,7 +56,8 @@ impl Fitted {
     }
 }
 
-/// A place in the space of all the inputs' floats, counted from the start.
+/// A point of the search: the scaled offset of every input float from its initial value, and the value and gradient
+/// there.
 #[derive(Clone)]
 struct Point {
     place: Vec<f64>,
@@ -74,7 +75,8 @@ struct Search<'a> {
 }
 
 impl Objective {
-    /// Minimises the value, in at most that many iterations. `progress` is told the number and the value of each.
+    /// Minimises the value, in at most `iterations` iterations. `progress` is called with each iteration's number and
+    /// value.
     pub fn fit(&mut self, optimiser: Optimiser, iterations: u64, mut progress: impl FnMut(u64, f64)) -> Result<Fitted> {
         let best = self.evaluate(&[], true)?;
         let inputs: Vec<_> = best.inputs.iter().map(|input| floats(input)).map(|it| (it.len(), scale(&it))).collect();
@@ -95,7 +97,7 @@ impl Objective {
     }
 }
 
-/// There is none where anything is not finite.
+/// Returns `None` if the value or the gradient is not finite.
 fn point(place: Vec<f64>, found: &Evaluation, inputs: &[(usize, f64)]) -> Option<Point> {
     let slopes = found.derivatives.iter().zip(inputs);
     let slope: Vec<f64> =
@@ -109,7 +111,8 @@ fn plus(first: &[f64], factor: f64, second: &[f64]) -> Vec<f64> {
 }
 
 impl Search<'_> {
-    /// A step that leads to a fault has gone too far, like one that leads to a NaN.
+    /// Evaluates the objective at `place`. Returns `None` after a fault or a NaN: either means that the step went too
+    /// far.
     fn visit(&mut self, place: Vec<f64>) -> Result<Option<Point>> {
         let mut rest = place.iter();
         let offsets = self.inputs.iter().map(|&(len, unit)| rest.by_ref().take(len).map(|it| it * unit).collect());
@@ -170,7 +173,8 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// A lower point, by doubling and halving. Only the weak condition on the slope is asked, which a kink can meet too.
+    /// A line search by doubling and bisection. It uses the weak Wolfe curvature condition, which can also be met at a
+    /// kink.
     fn along(&mut self, from: &Point, direction: &[f64]) -> Result<Option<Point>> {
         let (slope, least_step) = (dot(&from.slope, direction), self.objective.run.epsilon / largest(direction));
         let (mut short, mut long, mut step, mut lower) = (0.0, f64::INFINITY, 1.0, None);
@@ -190,7 +194,7 @@ impl Search<'_> {
     }
 }
 
-/// The step to the bottom of the bowl that the pairs describe. The newest comes first.
+/// The L-BFGS search direction, by the two-loop recursion. The newest pair comes first.
 fn descent(slope: &[f64], pairs: &VecDeque<(Vec<f64>, Vec<f64>)>) -> Vec<f64> {
     let (mut direction, mut shares) = (slope.to_vec(), Vec::new());
     for (step, change) in pairs {

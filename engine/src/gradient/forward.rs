@@ -1,4 +1,4 @@
-//! What each instruction does on the way forwards. It is compiled by itself, over a table of only its own operands.
+//! The forward pass of each instruction. Each is compiled separately, with a slot table of only its own operands.
 
 use std::sync::Arc;
 
@@ -22,22 +22,22 @@ pub(super) struct Forward {
 }
 
 pub(super) enum Action {
-    /// The interpreter does it all.
+    /// Control flow, which the interpreter handles.
     Control,
     Swap(Slot, Slot),
-    /// The slot becomes the input of this number.
+    /// The slot becomes the gradient's input with this index.
     Input(Slot, usize),
     Launch {
         launcher: LauncherId,
         shape: Vec<usize>,
         out_of_place: Option<OutOfPlace>,
     },
-    /// One instruction for the machine.
+    /// A single instruction, run by `Machine`.
     Execute(Box<Code>),
 }
 
-/// The same launches, for when the old contents of arrays that they update must stay. They take those as further
-/// operands, and fill new buffers.
+/// A variant of the launches for when the old contents of the arrays that they update must be preserved. It reads those
+/// as extra operands, and writes new buffers.
 pub(super) struct OutOfPlace {
     pub launcher: LauncherId,
     pub slots: Vec<Slot>,
@@ -47,7 +47,7 @@ pub(super) struct OutOfPlace {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Use {
     Reads,
-    /// It may fill the halo, which changes nothing that the array stands for.
+    /// It reads, and may fill the halo, which does not change the array's value.
     ReadsHalo,
     Updates {
         reads_halo: bool,
@@ -124,7 +124,8 @@ fn compile(instruction: &Instruction, workshop: &mut Workshop) -> Result<Forward
     Ok(Forward { uses, action })
 }
 
-/// The group's launches, changed to read as many of those operands as they can from further ones, and which these are.
+/// Rewrites the group's launches to run out of place for as many of the `updated` operands as possible. Returns the new
+/// launches, and the operands that they read from extra arguments.
 fn read_from_elsewhere(
     group: &Launches,
     updated: impl Iterator<Item = usize>,

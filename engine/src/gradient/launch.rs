@@ -1,4 +1,4 @@
-//! The reverse of a launch: its adjoint kernel, bound to what was kept and to the adjoints.
+//! The backward pass of a launch: its adjoint kernel, bound to the saved values and the adjoints.
 
 use std::sync::Arc;
 
@@ -13,15 +13,18 @@ use crate::device::{Device, Launch, Role};
 use crate::error::{Error, ErrorKind, Result};
 use crate::program::{Extent, Launches, Slot, SlotInfo};
 
-/// An array with this many threads to an element takes so many additions that they are summed apart, as a value's are.
+/// With this many threads for each element, an array's adjoint gets so many additions that they go into separate
+/// partial sums, as a single value's do.
 const CROWD: usize = 64;
-/// A GPU has no private sums and may have no `f64`, so its threads spread their additions over up to this many.
+/// A GPU has no privatised reductions and may lack `f64`, so its threads spread their additions over up to this many
+/// bins.
 const MOST_BINS: usize = 4096;
-/// Threads run in ranges whose tapes take about this much: little enough for a CPU's cache, or enough to fill a GPU.
+/// Threads run in ranges whose tapes take about this many bytes: on a CPU few enough for its cache, on a GPU enough to
+/// fill it.
 const TAPE_BYTES: [usize; 2] = [8 << 20, 64 << 20];
 const FEWEST_IN_A_RANGE: usize = 80;
 
-/// What reverses are made from, and compiled into.
+/// The context for compiling instructions, forwards and backwards.
 pub(super) struct Workshop<'a> {
     pub slots: &'a [SlotInfo],
     pub start: &'a [Arc<Buffer>],
@@ -41,7 +44,7 @@ pub(super) struct ReverseLaunch {
     /// The launch's arguments, each with whether its contents must be kept.
     pub arguments: Vec<(Slot, bool)>,
     ranks: Vec<u8>,
-    /// The slots that it writes. While their adjoints are zero, there is nothing to hand back.
+    /// The slots that the launch writes. If their adjoints are all zero, there is nothing to propagate.
     writes: Vec<Slot>,
     reverse: BoundKernel,
     measure: Option<BoundKernel>,
@@ -61,7 +64,7 @@ enum Loan {
 }
 
 impl ReverseLaunch {
-    /// `shape` is the one to expect.
+    /// `shape` is the expected shape of the launch.
     pub fn new(
         group: &Launches,
         primal: &Primal,
@@ -148,7 +151,7 @@ impl ReverseLaunch {
         Ok(())
     }
 
-    /// The rows that the longest loops need, and the threads in a range.
+    /// The tape's shape: the rows that the longest loops need, and the number of threads in a range.
     fn tape_shape(&self, kept: &[Kept], shape: &[usize], adjoints: &mut Adjoints, budget: usize) -> Result<[usize; 2]> {
         let Some(measure) = &self.measure else { return Ok([0; 2]) };
         let threads = element_count(shape)?;
@@ -158,7 +161,7 @@ impl ReverseLaunch {
             Some(found) => adjoints.store.read(found)?.as_slice::<i32>()?[0],
             None => 0,
         };
-        // Few distinct shapes let the tapes be used again.
+        // Rounding up leaves few distinct shapes, so tape buffers can be reused.
         let rows = (height as usize).next_power_of_two();
         let Bound { kernel, sources } = &self.reverse.bound;
         let tapes = kernel.params.iter().zip(sources).filter(|(_, source)| **source == Source::Tape);
@@ -169,7 +172,7 @@ impl ReverseLaunch {
             return Err(Error::new(ErrorKind::Fault, Diagnostic::error(message).help(help)));
         }
         let wanted = (TAPE_BYTES[usize::from(self.is_on_gpu)] / column).max(FEWEST_IN_A_RANGE);
-        // An odd number of cache lines to a row keeps one thread's entries out of each other's way.
+        // An odd number of cache lines in a row keeps one thread's entries from competing for the same cache sets.
         Ok([rows, (((wanted / 16) | 1) * 16).min(budget / column).min(i32::MAX as usize / rows).min(threads)])
     }
 
@@ -211,13 +214,13 @@ impl ReverseLaunch {
         Ok(sizes)
     }
 
-    /// A parameter of one axis, or a value, sees any array as a flat list.
+    /// A parameter of rank 0 or 1 sees any array as a flat list.
     fn seen_shape(&self, param: usize, layout: &Layout) -> Dims {
         if self.ranks[param] <= 1 { Dims::from_slice(&[layout.len()]) } else { layout.shape.clone() }
     }
 }
 
-/// What the host runs for a GPU, it also runs backwards.
+/// A launch that a GPU run leaves to the host has its adjoint run on the host too.
 fn device_for(group: &Launches, threads: usize, workshop: &Workshop) -> Device {
     let device = group.device.as_ref().unwrap_or(workshop.device).clone();
     let launch = &group.launches[0];

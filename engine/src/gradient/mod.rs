@@ -1,8 +1,10 @@
-//! Gradients of whole runs.
+//! Reverse-mode differentiation of whole runs.
 //!
-//! A `run` is one program, whose buffers are in a `store`. `activity` finds the instructions that a derivative passes
-//! through, and each gets a `reverse`. The `schedule` has the `runner` take them forwards and then backwards, and `fit`,
-//! `verify` and `product` use the result. A derivative rule holds programs of its own, which are `nested`.
+//! - `run` compiles a run as one program, whose buffers are in a `store`.
+//! - `activity` finds the instructions that a derivative flows through, and `reverse` builds the backward code of each.
+//! - `schedule` decides what to save and what to recompute, and `runner` runs each instruction forwards or backwards.
+//! - `fit`, `verify` and `product` use the result.
+//! - `nested` compiles the programs inside custom derivative rules.
 
 mod activity;
 mod adjoints;
@@ -38,16 +40,16 @@ use crate::array::{AnyArray, Buffer, add_floats, floats};
 use crate::console::Console;
 use crate::error::{Error, ErrorKind, Result};
 
-/// A number at the end of a run, as a function of some parameters and arrays: its inputs.
+/// A scalar result of a run, as a differentiable function of chosen parameters and arrays, which are called its inputs.
 ///
 /// [`Scene::objective`](crate::Scene::objective) and [`Simulation::into_objective`](crate::Simulation::into_objective)
-/// make one. Every call runs the simulation from the same start, and prints nothing.
+/// make one. Every evaluation runs the simulation from the same initial state, and prints nothing.
 pub struct Objective {
     run: Run,
     console: Console,
     budget: Option<usize>,
     run_time: Duration,
-    /// The warning for a run whose steps end before its condition is true.
+    /// The warning to give if the run uses up its steps before its stop condition is true.
     pub(crate) if_never_stopped: Option<Diagnostic>,
 }
 
@@ -55,11 +57,12 @@ pub struct Objective {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Gradient {
-    /// The number itself.
+    /// The objective's value.
     pub value: f64,
-    /// Each input's name and derivative, in the order given. That has the input's type and shape, with 0 for integers.
+    /// Each input's name and derivative, in the order given. A derivative has its input's type and shape, with 0 in
+    /// place of integers.
     pub derivatives: Vec<(String, AnyArray)>,
-    /// How many operations ran forwards, counting those that ran again to save memory.
+    /// How many operations ran forwards, including those that were recomputed to save memory.
     pub operations: u64,
 }
 
@@ -73,18 +76,18 @@ impl Objective {
         Objective { run, console, budget: None, run_time: Duration::ZERO, if_never_stopped: None }
     }
 
-    /// Limits the bytes that are kept for the backward pass, beyond the arrays and their derivatives. With less, more is
-    /// computed again. The default is 1 GiB, or 16 copies of the arrays that change if that is more.
+    /// Limits the bytes that are saved for the backward pass, not counting the arrays and their derivatives. A smaller
+    /// budget means more recomputation. The default is the larger of 1 GiB and 16 copies of the arrays that change.
     pub fn set_memory_budget(&mut self, bytes: usize) {
         self.budget = Some(bytes);
     }
 
-    /// Runs forwards only.
+    /// Computes the value alone, with no backward pass.
     pub fn value(&mut self) -> Result<f64> {
         Ok(self.evaluate(&[], false)?.value())
     }
 
-    /// Runs forwards and backwards. A derivative that is not finite draws a warning.
+    /// Computes the value and its derivatives. Warns if a derivative is not finite.
     pub fn gradient(&mut self) -> Result<Gradient> {
         let evaluation = self.evaluate(&[], true)?;
         let value = evaluation.value();

@@ -1,7 +1,8 @@
-//! Compiles a run, and the programs that are nested in it for derivative rules.
+//! Compiles a run together with the programs that custom derivative rules nest in it.
 //!
-//! Under shards, a nested program works on whole values, as a plain run does. An adjoint of an array that is not sharded is
-//! the sum of the shards' parts, so it is summed on its way into one, and only the first shard keeps it on its way out.
+//! In a sharded run, a nested program works on whole values, as an ordinary run does. The adjoint of an unsharded array
+//! is the sum of the shards' parts. So it is summed before it enters a nested program, and only the first shard keeps
+//! the result.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -22,11 +23,11 @@ use crate::passes::{self, PASSES};
 use crate::program::{Instruction, Kind, Origin, Program, Slot, VariableId, walk};
 use crate::spatial::Structure;
 
-/// The most bytes that the loops of one launch may take in a pull-back.
+/// The most bytes of tape for the loops of one launch in a pull-back.
 const LOOP_BUDGET: usize = 1 << 30;
 
-/// What `Run::new` makes, with its nested programs ready. A rule that no derivative passes through is not compiled, and so
-/// cannot be refused.
+/// Calls `Run::new`, and compiles the nested programs. A rule that no derivative flows through is not compiled, so it
+/// cannot cause an error.
 pub(crate) fn compile_run(
     program: Program,
     inputs: Vec<String>,
@@ -74,7 +75,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A program that runs as it would in a plain run, with all the passes.
+/// A nested program that is not differentiated, and so goes through all the passes.
 struct Plain {
     executable: Mutex<Executable>,
     result: Slot,
@@ -95,7 +96,8 @@ impl Plain {
         })
     }
 
-    /// It builds grids and meshes in copies of their fields, so neither it nor its caller can trust what the other built.
+    /// The nested program builds grids and meshes in copies of their fields, so neither it nor its caller can reuse
+    /// what the other built.
     fn forget_structures(&self) {
         self.structures.iter().for_each(|structure| lock(structure).forget_inputs());
     }
@@ -124,7 +126,7 @@ fn finished(outcome: Result<(), Halt>) -> Result<()> {
     if let Err(Halt::Failed(error)) = outcome { Err(error) } else { Ok(()) }
 }
 
-/// The same, from one adjoint to another.
+/// A nested program that maps one adjoint to another.
 struct Rule(Plain);
 
 impl Subroutine for Rule {
@@ -152,7 +154,7 @@ fn value_to_adjoint(buffer: &mut Buffer, device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// A gradient of its own, whose input is the first argument. It keeps its whole tape.
+/// A nested gradient with respect to the first argument. It keeps its whole tape.
 struct PullBack {
     run: Mutex<Run>,
     arguments: usize,
@@ -205,7 +207,7 @@ impl Subroutine for PullBack {
 
 struct Recorder<'a> {
     runner: Runner<'a>,
-    /// By the instructions' numbers.
+    /// Indexed by instruction number.
     stamps: Vec<Option<u64>>,
 }
 

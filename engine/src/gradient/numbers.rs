@@ -8,7 +8,7 @@ pub(super) fn largest(values: &[f64]) -> f64 {
     values.iter().fold(0.0, |largest, value| value.abs().max(largest))
 }
 
-/// The size of an input's numbers, which steps are measured in.
+/// The root mean square of an input, or 1 if that is unusable. Steps are measured in this unit.
 pub(super) fn scale(values: &[f64]) -> f64 {
     Some((dot(values, values) / values.len() as f64).sqrt()).filter(|scale| scale.is_normal()).unwrap_or(1.0)
 }

@@ -10,7 +10,7 @@ use crate::array::{Buffer, add_floats, float_leaves, floats, has_floats, invalid
 use crate::error::{Error, Result};
 
 impl Run {
-    /// Makes the inputs take these values, which have their types, in place of those that the run gives them.
+    /// Overrides the inputs' values in the run. Each value has its input's type.
     pub fn replace_inputs(&mut self, values: Vec<Buffer>) {
         self.replacements = values.into_iter().map(|value| self.code.store.add(value)).collect();
     }
@@ -20,7 +20,7 @@ impl Run {
         results.iter().map(|result| result.try_clone()).collect()
     }
 
-    /// The derivative by each input. There is a seed for each output that holds floats.
+    /// The derivative with respect to each input. There is a seed for each output that holds floats.
     pub fn product(&mut self, seeds: &[&Buffer], budget: Option<usize>) -> Result<Vec<Buffer>> {
         let wanted = self.result_types.iter().filter(|(ty, _)| has_floats(ty)).count();
         if seeds.len() != wanted {
@@ -42,7 +42,7 @@ impl Run {
     }
 }
 
-/// The adjoint that the output at this position starts with, unless that is zero.
+/// The initial adjoint of the output at this position, or `None` if it is zero.
 fn adjoint_of(seed: &Buffer, output: &Buffer, position: usize) -> Result<Option<Buffer>> {
     let width = float_leaves(output.ty()).len();
     let amounts = if seed.shape().is_empty() && seed.ty().as_scalar().is_some_and(Scalar::is_float) {

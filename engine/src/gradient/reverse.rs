@@ -20,7 +20,7 @@ pub(super) enum Reverse {
 }
 
 impl Reverse {
-    /// For the links of one instruction. There is none if no derivative passes through it.
+    /// Builds it from the links of one instruction. Returns `None` if no derivative flows through that.
     pub fn new(links: &mut [Link], kernels: &Program, workshop: &mut Workshop) -> Result<Option<Reverse>> {
         let link = &links[0];
         let active = link.active();
@@ -47,7 +47,7 @@ impl Reverse {
         })
     }
 
-    /// The slots that a tape entry notes, each with whether it keeps the contents.
+    /// The slots that a tape entry records, each with whether its contents are saved.
     pub fn kept_slots(&self) -> &[(Slot, bool)] {
         match self {
             Reverse::Launch(launch) => &launch.arguments,
@@ -58,7 +58,8 @@ impl Reverse {
     }
 }
 
-/// A fused group has one adjoint, which computes again what its launches hand to each other, and so needs none of it kept.
+/// A fused group gets a single adjoint kernel. That recomputes the values that the launches pass to each other, so they
+/// need not be saved.
 fn as_one_kernel(group: &Launches, links: &mut [Link], kernels: &Program) -> Result<Primal> {
     let mut parts = Vec::new();
     for (link, launch) in links.iter_mut().zip(&group.launches) {
@@ -67,7 +68,7 @@ fn as_one_kernel(group: &Launches, links: &mut [Link], kernels: &Program) -> Res
     }
     if let [link] = links {
         let (mut kernel, _) = parts.remove(0);
-        // On a slab its index is shifted, which hides that each thread has an element of its own.
+        // On a slab the index is shifted, which hides that each thread stores to a different element.
         if group.launches[0].role == Role::Expression {
             kernel.assume_distinct_stores();
         }

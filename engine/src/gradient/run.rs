@@ -31,10 +31,10 @@ pub(crate) struct Run {
     pub(super) changes: Vec<bool>,
     pub(super) results: Vec<Slot>,
     pub result_types: Vec<(Type, Shape)>,
-    /// A value for each input, in place of the one that the run gives it, or else none at all.
+    /// Either a value for each input, which overrides the one that the run gives it, or empty.
     pub(super) replacements: Vec<Handle>,
     pub(super) inputs: Vec<String>,
-    /// The rounding of the coarsest floats in the run.
+    /// The machine epsilon of the least precise floats in the run.
     pub(super) epsilon: f64,
     pub(super) structures: Vec<Arc<Mutex<Structure>>>,
     pub(super) devices: Devices,
@@ -44,7 +44,7 @@ pub(crate) struct Run {
 pub(super) struct TwoWayCode {
     /// A `Stop` ends only the outermost loop around it, which is that of the steps.
     pub body: Block,
-    /// These two go by the instructions' numbers.
+    /// These two are indexed by instruction number.
     pub forwards: Vec<Forward>,
     pub reverses: Vec<Option<Reverse>>,
     pub store: Store,
@@ -81,7 +81,8 @@ impl Run {
         let changes: Vec<bool> = (0..start.len()).map(|slot| touched.get(&slot) == Some(&true)).collect();
         let structures = structures_in(&program.body);
 
-        // The flow through a fused kernel is known less exactly, so only the launches as written can be refused.
+        // Dataflow through a fused kernel is known less precisely, so report an error only if the unfused program has
+        // it too.
         let compile = |program| compile_together(|| TwoWayCode::new(program, &start, device, kernels));
         let mut code = match fused(&program, device)?.map(compile) {
             Some(Ok(code)) => code,
@@ -111,7 +112,7 @@ impl Run {
         self.start[slot] = self.code.store.add(contents);
     }
 
-    /// With the code that was compiled only when a launch first needed it.
+    /// Includes code that was compiled lazily, when a launch first needed it.
     pub fn total_compile_time(&self) -> Duration {
         self.compile_time + self.devices.late_compile_time()
     }
@@ -187,7 +188,8 @@ pub(super) fn silence(block: &mut Block) {
     });
 }
 
-/// The program with those fused groups that become one kernel, if it has any. No other has an adjoint.
+/// The program after fusion, or `None` if nothing is fused. Only groups that merge into one kernel stay fused, since no
+/// others have an adjoint.
 fn fused(program: &Program, device: &Device) -> Result<Option<Program>> {
     if device.rank().is_some() {
         return Ok(None);

@@ -19,10 +19,10 @@ use crate::exec::{Code, Halt, Handler, Machine, merge_copies, refresh_halo};
 use crate::program::{Extent, Instruction, Kind, Slot};
 use crate::spatial::Structure;
 
-/// About what a tape entry takes for itself, and for each slot that it names.
+/// The approximate overhead of a tape entry, and of each slot that it records.
 const ENTRY_BYTES: usize = 96;
 
-/// A list of these repeats a run without its control flow.
+/// An entry of a run's trace. Replaying the trace repeats the run without its control flow.
 #[derive(Clone, Copy)]
 pub(super) enum Event {
     /// The instruction of this number ran.
@@ -30,22 +30,22 @@ pub(super) enum Event {
     /// The loop counter in this slot was set to 0, or advanced.
     Reset(u32),
     Advanced(u32),
-    /// All the shards were at the same point.
+    /// The shards synchronised here.
     Met,
 }
 
 impl Event {
-    /// That of a loop's counter getting this value.
+    /// The event for setting a loop's counter to this value.
     pub fn of_counter(slot: Slot, value: i64) -> Event {
         if value == 0 { Event::Reset(slot as u32) } else { Event::Advanced(slot as u32) }
     }
 }
 
-/// What one run of an instruction leaves for its reverse.
+/// What one execution of an instruction saves for the backward pass.
 struct TapeEntry {
     number: usize,
     kept: Vec<Kept>,
-    /// A launch's, or that of a call's output.
+    /// The shape of the launch, or of the call's output.
     shape: Dims,
 }
 
@@ -62,9 +62,10 @@ pub(super) struct Runner<'a> {
     names: &'a [String],
     pub slots: Snapshot,
     pub versions: Vec<u64>,
-    /// Whether each slot's buffer would cost the tape nothing: it never changes, or an earlier entry has it.
+    /// For each slot, whether saving its buffer would add nothing to the tape: it never changes, or an earlier entry
+    /// holds it.
     is_paid: Vec<bool>,
-    /// They have the store.
+    /// This also holds the store.
     pub adjoints: Adjoints<'a>,
     /// Each input's value and derivative, once they are known.
     inputs: Vec<(Option<Handle>, Option<Handle>)>,
@@ -74,7 +75,7 @@ pub(super) struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    /// A runner at the start of the run, and the run's instructions.
+    /// Returns a runner at the start of the run, and the run's instructions.
     pub fn new(run: &'a mut Run, offsets: &'a [Vec<f64>]) -> (Runner<'a>, &'a [Instruction]) {
         let mut runner = Runner {
             forwards: &mut run.code.forwards,
@@ -108,13 +109,13 @@ impl<'a> Runner<'a> {
 
     pub fn restore(&mut self, snapshot: &Snapshot) {
         self.slots.clone_from(snapshot);
-        // A grid or a mesh takes its fields to be those that it last built.
+        // A grid or a mesh assumes that its fields are those that it last built, which no longer holds.
         for structure in self.structures {
             structure.lock().unwrap_or_else(PoisonError::into_inner).forget_inputs();
         }
     }
 
-    /// The bytes that its tape entry would add to those of the events before it.
+    /// The bytes that this event's tape entry would add to the tape.
     pub fn weigh(&mut self, event: Event) -> usize {
         let Event::Ran(number) = event else { return 0 };
         let Some(reverse) = &self.reverses[number as usize] else { return 0 };
@@ -192,7 +193,7 @@ impl<'a> Runner<'a> {
     }
 
     fn keep(&mut self, number: usize, reverse: &Reverse) -> Result<Vec<Kept>> {
-        // The launch itself would fill the halo of only its own copy of an array that it writes.
+        // Fill the halo before saving: the launch would fill it only in its own copy of an array that it writes.
         for &(slot, _) in self.forwards[number].uses.iter().filter(|(_, used)| used.reads_halo() && used.changes()) {
             self.adjoints.store.update(&self.slots[slot], refresh_halo)?;
         }
@@ -225,7 +226,7 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// Each input's value and derivative, whole on every shard. That ends the run.
+    /// Each input's value and derivative, gathered whole on every shard. This ends the run.
     pub fn take_inputs(&mut self) -> Result<Vec<(Arc<Buffer>, Buffer)>> {
         (0..self.changes.len()).for_each(|slot| self.adjoints.clear(slot));
         let store = &mut *self.adjoints.store;
@@ -243,7 +244,7 @@ impl<'a> Runner<'a> {
         each.collect()
     }
 
-    /// An input's derivative as this shard has it, unless that is zero. That ends the run.
+    /// This shard's part of an input's derivative, or `None` if it is zero. This ends the run.
     pub fn take_derivative(&mut self, input: usize) -> Option<Handle> {
         (0..self.changes.len()).for_each(|slot| self.adjoints.clear(slot));
         self.inputs[input].1.take()
@@ -253,7 +254,7 @@ impl<'a> Runner<'a> {
         self.tape.clear();
     }
 
-    /// Runs the reverse of each tape entry, the last first. `budget` is the most bytes that one launch's loops may take.
+    /// Runs the tape backwards. `budget` is the most bytes of tape for the loops of one launch.
     pub fn unwind(&mut self, budget: usize) -> Result<()> {
         self.slots.clear();
         let adjoints = &mut self.adjoints;
@@ -279,7 +280,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// Gives a launch's shape.
+/// Runs one instruction, and returns its shape if it is a launch.
 fn execute(code: &mut Code, operands: &[(usize, bool)], store: &mut Store, device: &Device) -> Result<Dims> {
     let mut versions: SmallVec<[u64; 16]> = smallvec![0; operands.len()];
     let mut output = Output::default();

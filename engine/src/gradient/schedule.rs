@@ -1,12 +1,12 @@
-//! What to keep, and what to compute again.
+//! Checkpointing: decides what to save for the backward pass, and what to recompute.
 //!
-//! The first run follows the control flow, and notes which instructions ran and what their tape entries would weigh. If
-//! the whole tape is light it keeps it. Otherwise it keeps snapshots, as many as weigh the same as the tape between two
-//! of them, so that memory grows as the root of the run's length. The segments are then run again, the last first, and
-//! one that is past the budget is split as in Griewank's binomial checkpointing.
+//! The first run follows the control flow, and records a trace: which instructions ran, and the weight, in bytes, of
+//! their tape entries. A small tape is kept whole. Otherwise the run keeps snapshots, whose total size equals that of
+//! the tape between two of them, so memory grows as the square root of the run's length. The segments between snapshots
+//! are then run again, the last first. One that exceeds the budget is split as in Griewank's binomial checkpointing.
 //!
-//! Shards must cut their runs at the same points, though their instructions and their arrays differ a little. So there only
-//! the iterations of loops have weights, and each is the largest that any shard has found.
+//! Shards must split their runs at the same points, though their instructions and arrays differ a little. So in a
+//! sharded run only whole loop iterations have weights, each the largest over all shards.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -21,16 +21,16 @@ use crate::error::{Error, Result};
 use crate::exec::{Halt, Handler, interpret};
 use crate::program::{Instruction, Kind, Slot};
 
-/// A tape of up to this weight is kept in the first run.
+/// A tape of up to this many bytes is kept whole in the first run.
 const LIGHT: f64 = 16e6;
 const DEFAULT_BUDGET: usize = 1 << 30;
 const DEFAULT_SNAPSHOTS: usize = 16;
-/// A split deals in at most this many shares of the budget, which bounds its depth.
+/// Splitting a segment divides the budget into at most this many shares, which bounds the depth of recursion.
 const MOST_SHARES: f64 = 64.0;
-/// With fewer, the time would grow as the square of the run's length.
+/// With fewer shares, the time would grow as the square of the run's length.
 const FEWEST_SHARES: f64 = 3.0;
 
-/// Gives the adjoint that each of the results starts with, unless that is zero.
+/// Returns the initial adjoint of each result, or `None` where it is zero.
 pub(super) type Seeds<'a> = dyn Fn(&[Arc<Buffer>]) -> Result<Vec<Option<Buffer>>> + Sync + 'a;
 
 pub(super) struct Evaluation {
@@ -38,12 +38,12 @@ pub(super) struct Evaluation {
     pub inputs: Vec<Arc<Buffer>>,
     pub derivatives: Vec<Buffer>,
     pub operations: u64,
-    /// Whether the steps have a condition to stop at, and ended before it was true.
+    /// Whether the run has a stop condition, and used up its steps before that was true.
     pub ran_out: bool,
 }
 
 impl Evaluation {
-    /// That of an objective.
+    /// The objective's value.
     pub fn value(&self) -> f64 {
         floats(&self.results[0])[0]
     }
@@ -53,22 +53,22 @@ struct Schedule<'a> {
     runner: Runner<'a>,
     budget: Option<usize>,
     reverses: bool,
-    /// All that has happened, with each tape entry's weight, and the sum of those.
+    /// The events so far, each with its tape entry's weight, and the total weight.
     trace: Vec<(Event, f32)>,
     weight: f64,
-    /// What this shard has added since the shards last met.
+    /// The weight that this shard has added since the shards last synchronised.
     unshared_weight: usize,
-    /// Each with the length and the weight of the trace before it.
+    /// Each snapshot, with the length and the weight of the trace before it.
     snapshots: Vec<(usize, f64, Snapshot)>,
-    /// The weight between two snapshots, and the most that one has added.
+    /// The tape weight between two snapshots, and the size of the largest snapshot so far.
     interval: f64,
     snapshot_bytes: usize,
     keeps_tape: bool,
-    /// By the instructions' numbers.
+    /// Indexed by instruction number.
     stamps: Vec<Option<u64>>,
 }
 
-/// It goes backwards too if there are seeds.
+/// Runs forwards, and then backwards if there are seeds.
 pub(super) fn evaluate(
     run: &mut Run,
     offsets: &[Vec<f64>],
@@ -149,7 +149,7 @@ impl Schedule<'_> {
         Ok(Evaluation { results, inputs, derivatives, operations: self.runner.count, ran_out })
     }
 
-    /// Gives whether the steps have a condition to stop at, and ended before it was true.
+    /// Returns whether the run has a stop condition, and used up its steps before that was true.
     fn go_forward(&mut self, body: &[Instruction]) -> Result<bool> {
         let mut ran_out = false;
         for instruction in body {
@@ -167,7 +167,7 @@ impl Schedule<'_> {
         let Some(stop) = step.iter().position(|instruction| matches!(instruction.kind, Kind::Stop(_))) else {
             return Ok(false);
         };
-        // A fault of the steps counts, and one of this test does not.
+        // Report a fault of the steps now, since a fault of this test is ignored.
         self.runner.store().finish()?;
         let reverses = std::mem::take(&mut self.reverses);
         let keeps_tape = std::mem::take(&mut self.keeps_tape);
@@ -188,7 +188,7 @@ impl Schedule<'_> {
         self.runner.run(event, self.keeps_tape)
     }
 
-    /// Makes the shards agree on the weight of what has run since they last did.
+    /// Synchronises the shards, which agree on the weight of what has run since the last time.
     fn meet(&mut self) -> Result<()> {
         let Some(rank) = self.runner.devices.main.rank().filter(|_| self.reverses) else { return Ok(()) };
         let weight = rank.largest(std::mem::take(&mut self.unshared_weight) as u64)?;
@@ -208,14 +208,14 @@ impl Schedule<'_> {
         self.budget.unwrap_or(DEFAULT_BUDGET.max(DEFAULT_SNAPSHOTS * self.snapshot_bytes))
     }
 
-    /// If there is no room for another, every second one goes, and the interval doubles.
+    /// If there is no room for another snapshot, drops every second one and doubles the interval.
     fn take_snapshot(&mut self) -> Result<()> {
         let changing = (0..self.runner.slots.len()).filter(|&slot| self.runner.changes[slot]);
         let own = changing.map(|slot| bytes_of(self.runner.peek(slot))).sum::<usize>();
         let own = own + self.runner.slots.len() * size_of::<Handle>();
         self.snapshot_bytes =
             self.snapshot_bytes.max(self.runner.devices.main.largest_among_shards(own as u64)? as usize);
-        // A tape that weighs less than a snapshot is the cheaper of the two.
+        // Keep the tape for as long as it is smaller than a snapshot.
         if self.weight > self.snapshot_bytes.min(self.budget() / 4) as f64 {
             self.keeps_tape = false;
             self.runner.drop_tape();
@@ -251,7 +251,7 @@ impl Schedule<'_> {
         Ok(())
     }
 
-    /// Goes back through a segment that starts at the snapshot, in `free` bytes.
+    /// Runs the backward pass of a segment that starts at the snapshot, using at most `free` bytes.
     fn reverse(&mut self, snapshot: &Snapshot, mut segment: Range<usize>, free: f64, share: f64) -> Result<()> {
         while !segment.is_empty() {
             let weights = self.trace[segment.clone()].iter().map(|entry| f64::from(entry.1));
@@ -281,7 +281,8 @@ impl Schedule<'_> {
     }
 }
 
-/// The least `r` for which `snapshots` of them, and `r` runs, reach that many shares: `C(snapshots + r, r) >= shares`.
+/// The least number of repetitions `r` with which `snapshots` snapshots cover that many shares:
+/// `C(snapshots + r, r) >= shares`.
 fn repetitions(snapshots: f64, shares: f64) -> f64 {
     let (mut runs, mut reach) = (1.0, snapshots + 1.0);
     while reach < shares {

@@ -1,8 +1,8 @@
-//! The reverse of one shard's part of a launch: the adjoint of its localised kernel, with the messages turned round.
+//! The backward pass of one shard's part of a launch: the adjoint of its localised kernel, with the messages reversed.
 //!
-//! Where threads read a halo, what they add to its adjoint goes back to the owner. Where they wrote outside their own rows,
-//! they first get the owner's adjoint, and then return what they have changed of it. An array that every shard holds whole
-//! is treated as the first shard's, and as the others' halo.
+//! Where threads read a halo, what they add to its adjoint is sent to the owner. Where they wrote outside their own
+//! rows, they first get the owner's adjoint, and then send back their changes to it. A replicated array is treated as
+//! owned by the first shard, and as a halo on the others.
 
 use std::ops::Range;
 
@@ -20,10 +20,11 @@ use crate::ranks::{Message, Rank};
 pub(super) struct ReverseSharded {
     /// The launch's arguments and then its first thread's index, each with whether its contents must be kept.
     pub arguments: Vec<(Slot, bool)>,
-    /// There is none if no derivative passes through this shard's threads.
+    /// `None` if no derivative flows through this shard's threads.
     local: Option<ReverseLaunch>,
     exchanged: Vec<Exchanged>,
-    /// Threads of several shards may store to one element, whose adjoint only one must take. So these take turns.
+    /// Whether the shards run one after another. That is needed if several may store to one element, since only one may
+    /// take its adjoint.
     takes_turns: bool,
     axis: usize,
     threads: Range<usize>,
@@ -46,7 +47,7 @@ enum Before {
 }
 
 impl ReverseSharded {
-    /// All shards agree on the primal's marks, and so on whether there is one.
+    /// All shards agree on the primal's activity, and so on whether this returns `None`.
     pub fn new(
         group: &Launches,
         plan: &Sharded,
@@ -92,7 +93,7 @@ impl ReverseSharded {
         }))
     }
 
-    /// `shape` is that of the whole launch, and the halos of what was kept are fresh.
+    /// `shape` is that of the whole launch. The saved arrays' halos are up to date.
     pub fn run(&self, kept: &mut [Kept], mut shape: Dims, adjoints: &mut Adjoints, budget: usize) -> Result<()> {
         self.rank.tick();
         let whole = shape[self.axis];

@@ -1,8 +1,8 @@
-//! A run's buffers, and the launches on them.
+//! The buffers of a differentiated run, and the launches on them.
 //!
-//! A launch over large arrays may wait in a queue, so that several share one trip through memory: that is the temporal
-//! blocking of the forward run, of replays and of the backward pass alike. Every way to a buffer's contents leads through
-//! here, and first runs the queue if that would change the outcome.
+//! Launches over large arrays may be deferred in a queue, and then run together with temporal blocking. That serves the
+//! forward run, replays and the backward pass alike. Every access to a buffer's contents goes through here, and first
+//! runs the queue if it depends on a queued launch.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::array::Buffer;
 use crate::device::{Compiled, Device, GroupFault, Launch, Operand, Queue, Role, Study};
 use crate::error::{Error, Result};
 
-/// A launcher remembers its stencils for this many shapes.
+/// A launcher caches its stencil analysis for this many shapes.
 const MOST_STUDIES: usize = 8;
 
 pub(super) struct Store {
@@ -32,7 +32,7 @@ pub(super) struct Store {
 #[derive(Clone, Copy)]
 pub(super) struct LauncherId(usize);
 
-/// A fused group to compile, whose arguments count its operands from 0.
+/// A fused group to compile. Its launches' arguments are indices into the group's operands.
 pub(super) struct Group<'a> {
     pub launches: &'a [Launch],
     pub notes: Vec<Option<String>>,
@@ -43,14 +43,14 @@ pub(super) struct Group<'a> {
     pub order: Order,
 }
 
-/// When a group's threads may run.
+/// Whether a group's launches may be deferred.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Order {
-    /// At once: its shape varies, so it is not worth studying.
+    /// Never: the shape varies, so a stencil analysis would not pay.
     AtOnce,
-    /// Later too, if that gives the same bits.
+    /// Only if the result is bit for bit the same.
     SameResult,
-    /// Later too, even if its sums are then added in another order.
+    /// Even if that changes the order of additions in its sums.
     Any,
 }
 
@@ -88,7 +88,7 @@ impl Store {
             notes: group.notes,
             writes,
             is_constant: group.is_constant,
-            // Shards must meet their faults in the order of their messages.
+            // On shards, faults must occur in program order relative to messages.
             order: if self.device.rank().is_some() { Order::AtOnce } else { group.order },
             studies: Vec::new(),
             #[cfg(test)]
@@ -97,7 +97,7 @@ impl Store {
         Ok(LauncherId(self.launchers.len() - 1))
     }
 
-    /// Compiles a kernel to copy buffers like this one, if that pays. On a GPU it spares them a visit to the host.
+    /// Compiles a kernel to copy buffers like this one, if that pays. On a GPU it avoids a round trip through the host.
     pub fn expect_copies(&mut self, buffer: &Buffer, program: &Program) -> Result<()> {
         let ty = buffer.ty();
         let pays = is_large(buffer) && self.device.backend() == "llvm" || self.device.is_gpu();
@@ -135,7 +135,8 @@ impl Store {
         self.buffers.blank(layout, &|number| self.queue.writes(number).is_some())
     }
 
-    /// For its layout, or for a single value, which a queued launch writes only if it is a sum of adjoints.
+    /// The buffer, without running the queue. Use it only for the layout, or for a single value, which a queued launch
+    /// writes only if it is a sum of adjoints.
     pub fn peek(&self, handle: &Handle) -> &Buffer {
         self.buffers.get(handle.number())
     }
@@ -146,7 +147,7 @@ impl Store {
         buffer.fetch().map(|()| buffer)
     }
 
-    /// Whoever else has the handle sees the change.
+    /// Changes the buffer in place, so other handles to it see the change.
     pub fn update<R>(&mut self, handle: &Handle, work: impl FnOnce(&mut Buffer) -> Result<R>) -> Result<R> {
         self.lend(&[(handle.number(), true)], |operands| match &mut operands[0] {
             Operand::Write(buffer) => work(buffer),
@@ -164,9 +165,9 @@ impl Store {
         self.buffers.is_shared(handle)
     }
 
-    /// Makes it the only handle of its buffer, which has the same contents if it `keeps_contents`.
+    /// Makes this the only handle to its buffer. The contents are preserved only if `keeps_contents`.
     pub fn unshare(&mut self, handle: &mut Handle, keeps_contents: bool) -> Result<()> {
-        // A queued launch keeps its arguments as they were, so that the queue need not run for a change of one.
+        // Leave a queued launch its small argument and write a copy, so that changing it need not run the queue.
         let is_argument = self.queue.writes(handle.number()) == Some(false) && !is_large(self.peek(handle));
         if is_argument || self.is_shared(handle) {
             *handle = if keeps_contents { self.copy(handle)? } else { self.blank(&Layout::of(self.peek(handle)))? };
@@ -196,7 +197,7 @@ impl Store {
         Ok(copy)
     }
 
-    /// Lends the buffers of those numbers, each with whether it is written.
+    /// Lends buffers to `work`. Each operand is a buffer's number and whether it is written.
     pub fn lend<R>(
         &mut self,
         operands: &[(usize, bool)],
@@ -258,7 +259,7 @@ impl Store {
         if operands.iter().any(conflicts) { self.finish() } else { Ok(()) }
     }
 
-    /// A queued launch comes before whatever has just failed.
+    /// After an error, runs the queue: a fault of a queued launch is earlier in program order, and is reported instead.
     pub fn earliest_fault<R>(&mut self, outcome: Result<R>) -> Result<R> {
         outcome.or_else(|error| self.finish().and(Err(error)))
     }

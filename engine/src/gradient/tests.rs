@@ -1,4 +1,4 @@
-//! That fusion and temporal blocking are applied, in both directions, and leave the gradient right.
+//! Tests that fusion and temporal blocking are applied in both directions, and that the gradient stays correct.
 
 use super::Objective;
 use crate::{Array, Device, Kernels, Op, Simulation, Stage};
@@ -79,7 +79,7 @@ fn steps_are_fused_and_blocked_forwards_and_backwards() {
             let repeats_it = |block: &Vec<String>| block.iter().filter(|it| *it == name).count() >= 2;
             assert!(blocks.iter().any(repeats_it), "no block has `{name}` twice: {blocks:?}");
         }
-        // The tape has `v` when `spread` updates it, so that runs out of place.
+        // The tape holds `v` when `spread` updates it, so that launch runs out of place.
         assert!(!blocks.concat().contains(&"copy".to_owned()), "{blocks:?}");
     }
 }

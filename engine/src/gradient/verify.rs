@@ -11,17 +11,17 @@ const RANDOM_DIRECTIONS: u64 = 3;
 /// The sizes of step, in the order tried, as multiples of the one that suits a smooth function.
 const STEPS: [f64; 5] = [1.0, 8.0, 1.0 / 8.0, 1.0 / 64.0, 1.0 / 512.0];
 
-/// One derivative, by [`Objective::gradient`] and by central differences.
+/// A comparison of one derivative from [`Objective::gradient`] with central differences.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// The input, and which of its floats or which direction.
+    /// The input's name, and which of its floats or which direction was tested.
     pub name: String,
-    /// What the gradient says.
+    /// The derivative according to the gradient.
     pub derivative: f64,
-    /// The nearest central difference, of those with several sizes of step.
+    /// The central difference that came closest, out of several step sizes.
     pub difference: f64,
-    /// Whether they agree: to 1% if the run has `f32`s, and else to 0.001%, beyond the rounding of the value itself.
+    /// Whether they agree to 1% if the run has `f32`s, or else to 0.001%, after allowing for rounding in the value.
     pub agrees: bool,
 }
 
@@ -58,7 +58,7 @@ impl Objective {
         Ok(comparisons)
     }
 
-    /// The value with one input moved, or NaN if that step leads to a fault.
+    /// The value with one input perturbed, or NaN if that leads to a fault.
     fn moved(&mut self, input: usize, direction: &[f64], step: f64) -> Result<f64> {
         let mut offsets = vec![Vec::new(); input];
         offsets.push(direction.iter().map(|along| along * step).collect());
