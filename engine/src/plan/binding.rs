@@ -9,7 +9,7 @@ use crate::expr::{
     Bound, Builder, Computed, EntityId, Names, Term, Text, Value, invalid, quoted, refuse_unfit, unknown, with_help,
 };
 
-/// What an entry's name stands for.
+/// The kernels or procedures that an entry's name refers to.
 pub(super) struct Overloads<'a> {
     pub op: &'a Op,
     pub name: &'a Text,
@@ -28,7 +28,7 @@ impl Op {
         self.argument(&parameter.name).map_or(Some(parameter.name.as_str()), Value::text)
     }
 
-    /// The name that an array parameter takes from the entity, unless it is bound to something else.
+    /// The name of the entity's array that this parameter takes, or `None` if it is bound to something else.
     fn component<'a>(&'a self, parameter: &'a Parameter) -> Option<&'a str> {
         let is_bare = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
         self.bound_name(parameter)
@@ -46,8 +46,8 @@ impl Op {
 }
 
 impl Overloads<'_> {
-    /// Those of these overloads whose parameters can all be bound, each with its index. `bind` is given that, and the
-    /// position of a parameter.
+    /// Binds each overload in `fitting`, and returns those whose parameters could all be bound, with their indices.
+    /// `bind` takes an overload's index and a parameter's position.
     pub fn bind_each<T>(
         &self,
         fitting: &[usize],
@@ -72,7 +72,7 @@ impl Overloads<'_> {
         Ok(candidates)
     }
 
-    /// The entities to run on, each with the overloads that it has the arrays for. One that needs none runs once.
+    /// The entities to run on, each with the overloads whose arrays it has. An overload that needs no arrays runs once.
     fn matching(&self, names: &Names, on: Option<Vec<EntityId>>) -> Result<Vec<(Option<EntityId>, Vec<usize>)>> {
         let Overloads { op, name, noun, parameters } = self;
         let known = || parameters.iter().copied().flatten().map(|parameter| parameter.name.as_str());
@@ -103,7 +103,7 @@ impl Overloads<'_> {
 }
 
 impl Planner<'_, '_> {
-    /// A task for each entity that matches. `lower` is given the overloads that fit it, and gives the instance's name.
+    /// Makes a task for each matching entity. `lower` takes the overloads that fit it, and returns the instance's name.
     pub(super) fn on_each_entity(
         &mut self,
         overloads: &Overloads,
@@ -238,7 +238,7 @@ fn unbound(parameter: &Parameter, names: &Names, noun: &str, place: &Location) -
     Error::invalid(error.label(parameter.location.clone(), format!("the {noun} takes it here")).help(help))
 }
 
-/// Says what each entity lacks.
+/// The error for when no entity matches, which says what each lacks.
 fn no_match(
     op: &Op,
     name: &Text,

@@ -1,4 +1,4 @@
-//! The entry `call`.
+//! Lowers a `call` entry, which runs a procedure.
 
 use std::collections::HashSet;
 
@@ -38,7 +38,8 @@ impl Planner<'_, '_> {
     }
 }
 
-/// The overloads. A generic parameter takes an array or a matrix if the name that it is bound to is one.
+/// The procedure's overloads. A generic parameter takes an array or a sparse matrix if the name that it is bound to
+/// refers to one.
 fn procedures(op: &Op, name: &Text, program: &Program, names: &Names) -> Result<Vec<Procedure>> {
     let mut procedures = program.procedures(&name.0).map_err(Error::invalid)?;
     for procedure in &mut procedures {
@@ -156,7 +157,7 @@ impl Given<'_> {
     }
 }
 
-/// Gives the results to what `into` names.
+/// Assigns the results to the targets that `into` names.
 fn deliver(builder: &mut Builder, op: &Op, mut results: Vec<Computed>, procedure: &str) -> Result<()> {
     let Some(first) = op.results.first() else {
         return results.iter().try_for_each(|result| match result {
@@ -192,12 +193,12 @@ fn deliver(builder: &mut Builder, op: &Op, mut results: Vec<Computed>, procedure
     Ok(())
 }
 
-/// An array of the entity that the call is for comes before those of others.
+/// Looks up a target of `into`, first among the arrays of the entity that the call runs on.
 fn result_target(names: &Names, target: &Text, home: Option<EntityId>) -> Result<VariableId> {
     set_target(names, target, home).or_else(|_| set_target(names, target, None))
 }
 
-/// Adds the parameters that a call sets, and the arrays that it resizes.
+/// Adds to `varying` the parameters that a call sets, and the arrays that it resizes.
 pub(super) fn find_varying(
     op: &Op,
     name: &Text,

@@ -1,4 +1,4 @@
-//! Each kind of operation as tasks. Kernels, calls, sets and particles have files of their own.
+//! Lowers each kind of entry to tasks. Kernels, calls, sets and particles have files of their own.
 
 use weft_kernels::ir::Format;
 use weft_kernels::{Location, Type};
@@ -13,7 +13,7 @@ use crate::expr::{EntityId, STEP, Text, Value, at, invalid, unknown, with_help};
 use crate::ops::{Print, TextPiece};
 use crate::program::{Condition, I64, Kind, Loop, Test, VariableId, walk_mut};
 
-/// Planning and running recurse into repeats.
+/// Limits the nesting of `repeat`, since lowering and running both recurse into it.
 const DEEPEST_REPEAT: usize = 32;
 
 impl Planner<'_, '_> {
@@ -105,7 +105,7 @@ impl Planner<'_, '_> {
         Ok(tasks)
     }
 
-    /// The tasks under a condition, which is asked once for them all.
+    /// Puts the tasks under a condition, which is evaluated once for them all.
     fn only_if(&mut self, condition: &Value, home: Option<EntityId>, tasks: Vec<Task>) -> Result<Vec<Task>> {
         let outer = std::mem::replace(&mut self.builder.entity, home);
         let test = self.test("if", condition);

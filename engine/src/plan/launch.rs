@@ -1,4 +1,4 @@
-//! The entry `kernel`.
+//! Lowers a `kernel` entry, which launches a kernel.
 
 use weft_kernels::{Argument, Template};
 

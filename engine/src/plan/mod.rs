@@ -1,4 +1,5 @@
-//! Lowers a stage's operations to a program's instructions.
+//! Lowers a stage's entries to the instructions of a `Program`. An entry is an `Op`: one `[[step]]` of a scene, such as
+//! a launch, a `set` or a `repeat`.
 
 mod binding;
 mod call;

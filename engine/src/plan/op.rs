@@ -1,4 +1,4 @@
-//! Operations, as the user states them.
+//! `Op` and `Stage`: the public way to describe what a simulation does.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,9 +16,9 @@ pub enum Stage {
     Finish,
 }
 
-/// An operation: what one `[[step]]` entry of a scene says.
+/// One operation of a simulation, such as a launch or a swap. It corresponds to one `[[step]]` entry of a scene.
 ///
-/// Building one never fails. Its names are looked up, and its mistakes reported, when a simulation compiles it.
+/// Building one never fails. Its names are resolved, and any errors reported, when a simulation compiles it.
 #[derive(Clone, Debug)]
 pub struct Op {
     pub(super) action: Action,
@@ -73,12 +73,14 @@ impl Op {
         Op::new(Action::Kernel(name.into()))
     }
 
-    /// Runs a procedure, such as `relax` or `solvers::relax::<f64>`. It binds by name as [`Op::kernel`] does.
+    /// Runs a procedure, such as `relax` or `solvers::relax::<f64>`. Its parameters are bound by name, as in
+    /// [`Op::kernel`].
     pub fn call(name: impl Into<Text>) -> Op {
         Op::new(Action::Call(name.into()))
     }
 
-    /// Gives a call's result to this array or parameter, as [`Op::set`] would. For a tuple, name one for each part.
+    /// Assigns a call's result to this array or parameter, as [`Op::set`] would. For a tuple, call this once for each
+    /// part.
     pub fn result_into(mut self, target: impl Into<Text>) -> Op {
         self.results.push(target.into());
         self
@@ -89,7 +91,7 @@ impl Op {
         Op::new(Action::Swap(first.into(), second.into()))
     }
 
-    /// Gives an array or a parameter a value. The target keeps its type, and one element fills a whole array.
+    /// Assigns a value to an array or a parameter. The target keeps its type, and a single element fills a whole array.
     pub fn set(target: impl Into<Text>, value: impl Into<Value>) -> Op {
         Op::new(Action::Set(target.into(), value.into()))
     }
@@ -123,13 +125,15 @@ impl Op {
         Op::new(Action::Keep(mask.into(), arrays.into_iter().map(Into::into).collect()))
     }
 
-    /// Gathers each of the arrays by the positions in `order`, of which there is one for each element.
+    /// Reorders each of the arrays, so that element `i` becomes the old element `order[i]`. `order` has a position for
+    /// each element.
     pub fn reorder(order: impl Into<Value>, arrays: impl IntoIterator<Item = impl Into<Text>>) -> Op {
         Op::new(Action::Reorder(order.into(), arrays.into_iter().map(Into::into).collect()))
     }
 
-    /// Adds to each of these arrays of the entity `target` the elements of the like-named array of the entity `source`. One
-    /// that the source lacks grows by as many zeros, or by its [`Op::fill`].
+    /// Appends the entity `source` to the entity `target`: each listed array of the target gets the elements of the
+    /// source's array of the same name. If the source lacks that array, it grows by as many zeros, or by its
+    /// [`Op::fill`].
     pub fn append(
         source: impl Into<Text>,
         target: impl Into<Text>,
@@ -139,69 +143,71 @@ impl Op {
         Op::new(Action::Append { source: source.into(), target: target.into(), arrays })
     }
 
-    /// The value that an append adds to an array which its source lacks. One that is not a single value counts as zero.
+    /// Sets the value that an append adds to an array which its source lacks. Zero is used if it is not a single value.
     pub fn fill(mut self, array: impl Into<Text>, value: impl Into<Value>) -> Op {
         self.fills.push((array.into(), value.into()));
         self
     }
 
-    /// Runs it only when this is true. The condition is asked once, however many entities it runs on.
+    /// Runs the operation only when this is true. The condition is evaluated once, however many entities it runs on.
     pub fn only_if(mut self, condition: impl Into<Value>) -> Op {
         self.only_if = Some(condition.into());
         self
     }
 
-    /// Narrows a kernel, a call, a swap, a set, a keep or a reorder to this entity, and to those of other calls.
+    /// Restricts a kernel, a call, a swap, a set, a keep or a reorder to this entity. Call it again to add more
+    /// entities.
     pub fn on(mut self, entity: impl Into<Text>) -> Op {
         self.on.push(entity.into());
         self
     }
 
-    /// Binds a kernel's or a procedure's parameter to another array (`"u"`, or `"grid.mass"` whichever entity the launch is for), or to
-    /// a value that is evaluated at each launch.
+    /// Binds a parameter of a kernel or a procedure to another array, or to a value that is evaluated at each launch.
+    /// `"u"` is an array of the entity that the launch is for, and `"grid.mass"` is always that of `grid`.
     pub fn arg(mut self, parameter: impl Into<Text>, value: impl Into<Value>) -> Op {
         self.arguments.push((parameter.into(), value.into()));
         self
     }
 
-    /// A kernel's launch shape: an array's name, or a list such as `"[n - 2, 64]"`. The default is the shape of its
-    /// first array, or `[1]` where it has none.
+    /// Sets a kernel's launch shape: an array's name, or a list such as `"[n - 2, 64]"`. The default is the shape of
+    /// its first array, or `[1]` if it has none.
     pub fn over(mut self, shape: impl Into<Value>) -> Op {
         self.over = Some(shape.into());
         self
     }
 
-    /// Lets a set or a call give its target the length of the value.
+    /// Lets a set or a call resize its target to the length of the value.
     pub fn resize(mut self) -> Op {
         self.resize = true;
         self
     }
 
-    /// Runs it only when `step % period == 0`.
+    /// Runs the operation only when `step % period == 0`.
     pub fn every(mut self, period: impl Into<Value>) -> Op {
         self.every = Some(period.into());
         self
     }
 
-    /// Runs it on `cpu`, `portable` or `gpu`, whichever device the simulation has. Its arrays move there when they must.
+    /// Runs the operation on `cpu`, `portable` or `gpu`, whatever the simulation's own device is. Its arrays are moved
+    /// there as needed.
     pub fn device(mut self, name: impl Into<Text>) -> Op {
         self.device = Some(name.into());
         self
     }
 
-    /// Ends a repeat when this is false before a pass.
+    /// Ends a repeat when this is false before an iteration.
     pub fn while_true(mut self, condition: impl Into<Value>) -> Op {
         self.while_true = Some(condition.into());
         self
     }
 
-    /// Ends a repeat when this is true after a pass.
+    /// Ends a repeat when this is true after an iteration.
     pub fn until(mut self, condition: impl Into<Value>) -> Op {
         self.until = Some(condition.into());
         self
     }
 
-    /// Lets a repeat's count run out before its condition ends it, which is otherwise a fault.
+    /// Lets a repeat reach its count before its condition ends it. Otherwise that is a fault.
     pub fn may_run_out(mut self) -> Op {
         self.may_run_out = true;
         self

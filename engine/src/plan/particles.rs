@@ -1,4 +1,4 @@
-//! `keep`, `reorder` and `append`: entries that do one thing to each of several arrays.
+//! Lowers `keep`, `reorder` and `append`: entries that remove, permute or add elements in several arrays at once.
 
 use weft_kernels::{Location, Scalar, Type};
 
@@ -48,7 +48,7 @@ impl Planner<'_, '_> {
             let place = order.place.clone();
             let is_weak = order.plain && order.has_scalar(Scalar::is_integer);
             let order = if is_weak { builder.convert(order, &Type::I32)? } else { order };
-            // It may be one of the arrays.
+            // Copy the order, since it may be one of the arrays being reordered.
             let slot = builder.copy(&order)?;
             let order = builder.term_of(slot, &place);
             for array in terms(builder, arrays, &place)? {
@@ -155,7 +155,8 @@ fn terms(builder: &mut Builder, arrays: &[Text], place: &Location) -> Result<Vec
     Ok(terms)
 }
 
-/// New elements in the shape of `model`, which that slot holds: the fill if it is a single value, and else zeros.
+/// New elements in the shape of `model`, which is stored in `slot`. They are `fill` if that is a single value, or else
+/// zero.
 fn filled_like(builder: &mut Builder, model: &Term, slot: Slot, ty: &Type, fill: Option<&Value>) -> Result<Slot> {
     let place = &model.place;
     let lowered = fill.map(|fill| builder.apart(|builder| builder.lower_as(fill, ty))).transpose()?;

@@ -1,4 +1,4 @@
-//! Puts a stage's entries in order, and says of each instruction which entry it is from.
+//! Lowers a stage's entries in order, and tags each instruction with the entry that it came from.
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ impl<'a, 'b> Planner<'a, 'b> {
         Ok(block)
     }
 
-    /// One step of a simulation: the test that may end the run, the operations, and the count.
+    /// Lowers one time step: the stop condition, the operations, and the increment of the step counter.
     pub fn step(&mut self, ops: &[Op], stop_when: Option<&Value>) -> Result<Block> {
         let mut block = Block::new();
         if let Some(condition) = stop_when {
@@ -53,13 +53,14 @@ impl<'a, 'b> Planner<'a, 'b> {
         task
     }
 
-    /// A condition, with the name of its row in a profile.
+    /// Lowers a condition. `name` is its row in a profile.
     pub(super) fn test(&mut self, name: &str, condition: &Value) -> Result<Test> {
         let (result, code) = self.cached(condition, &Type::BOOL)?;
         Ok(Test { code: labelled(code, name.to_owned(), None), result, place: condition.place() })
     }
 
-    /// The slot of one value of type `ty`, and the instructions that leave it there.
+    /// Lowers a single value of type `ty`. Returns its slot, and the instructions that compute it when its inputs
+    /// change.
     pub(super) fn cached(&mut self, value: &Value, ty: &Type) -> Result<(Slot, Block)> {
         self.builder.apart(|builder| {
             let (slot, code) = builder.apart(|builder| {
@@ -72,7 +73,7 @@ impl<'a, 'b> Planner<'a, 'b> {
     }
 }
 
-/// Makes one row of a profile of the instructions that have none yet.
+/// Puts all the instructions that have no label yet in one row of the profile.
 pub(super) fn labelled(mut task: Task, name: String, entity: Option<String>) -> Task {
     let label = Arc::new(Label { name, entity });
     walk_mut(&mut task, &mut |instruction| _ = instruction.origin.label.get_or_insert_with(|| label.clone()));

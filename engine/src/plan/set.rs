@@ -1,4 +1,4 @@
-//! The entry `set`, and the assignment that `into` shares with it.
+//! Lowers a `set` entry, and the assignment that a call's `into` shares with it.
 
 use weft_kernels::{Location, Type};
 
@@ -36,7 +36,7 @@ pub(super) fn assign_sparse(
     builder.assign_sparse(&target, value, place).map_err(|error| error.map(|error| error.note(note)))
 }
 
-/// Gives an array or a parameter the term that `lower` makes for its type.
+/// Assigns to an array or a parameter. `lower` takes the target's type, and returns the value.
 pub(super) fn assign(
     builder: &mut Builder,
     id: VariableId,

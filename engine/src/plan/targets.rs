@@ -1,4 +1,4 @@
-//! The entities, arrays and parameters that an entry's names stand for.
+//! Resolves the names in an entry to entities, arrays and parameters.
 
 use super::op::Op;
 use crate::error::Result;
@@ -27,7 +27,7 @@ pub(super) fn set_target(names: &Names, target: &Text, home: Option<EntityId>) -
     }
 }
 
-/// The matrix that `set_target` would find, if it took matrices.
+/// Like `set_target`, for a sparse matrix.
 pub(super) fn sparse_target<'a>(
     names: &'a Names,
     target: &Text,
@@ -74,7 +74,8 @@ pub(super) fn swapped_pairs(
     Ok(pairs)
 }
 
-/// The arrays that a `keep`, a `reorder` or an `append` lists, each once. A bare name is first of all one of `home`'s.
+/// The arrays that a `keep`, a `reorder` or an `append` lists, each once. A bare name is looked up in `home`, if that
+/// is given.
 pub(super) fn listed_arrays(names: &Names, arrays: &[Text], home: Option<EntityId>) -> Result<Vec<VariableId>> {
     let mut listed = Vec::new();
     for name in arrays {

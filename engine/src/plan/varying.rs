@@ -1,4 +1,4 @@
-//! Finds what a run may change, so that plans can take the rest for constant.
+//! Finds the parameters and shapes that a run may change, so that lowering can treat all others as constant.
 
 use std::collections::HashSet;
 
@@ -8,8 +8,8 @@ use crate::array::Buffer;
 use crate::expr::Names;
 use crate::program::VariableId;
 
-/// Adds the parameters that the operations set, and the arrays whose shapes they change. Names that are wrong
-/// are left for planning to report.
+/// Adds to `varying` the parameters that the operations set, and the arrays whose shapes they change. Unknown names are
+/// left for lowering to report.
 pub(crate) fn find_varying<'a>(
     ops: impl IntoIterator<Item = &'a Op>,
     kernels: &weft_kernels::Program,
