@@ -1,13 +1,13 @@
-//! One array or parameter of every copy.
+//! A column: one array or parameter, across all the copies of a batch.
 
 use crate::array::Buffer;
 use crate::error::Result;
 use crate::ops::batch::{read_layer, write_layer};
 
 pub(crate) enum Column {
-    /// All copies have the same.
+    /// All copies have the same value.
     Shared(Buffer),
-    /// The first axis counts the copies.
+    /// The first axis has an index for each copy.
     Stacked(Buffer),
     Apart(Vec<Buffer>),
 }
@@ -17,7 +17,7 @@ impl Column {
         matches!(self, Column::Shared(_))
     }
 
-    /// What one copy has.
+    /// One copy's value.
     pub fn of(&self, copy: usize) -> Result<Buffer> {
         match self {
             Column::Shared(buffer) => buffer.try_clone(),
@@ -49,7 +49,7 @@ impl Column {
         Ok(())
     }
 
-    /// The buffer that a program runs over while it is this copy's turn.
+    /// The buffer to run over for this copy. If it is shared or stacked, it serves all copies.
     pub(super) fn buffer_mut(&mut self, copy: usize) -> &mut Buffer {
         match self {
             Column::Shared(buffer) | Column::Stacked(buffer) => buffer,
@@ -58,7 +58,7 @@ impl Column {
     }
 }
 
-/// One or more buffers of one type and shape, along a new first axis.
+/// Stacks one or more buffers of the same type and shape along a new first axis.
 fn stacked(layers: &[&Buffer]) -> Result<Buffer> {
     let mut stack = Buffer::zeros(layers[0].ty().clone(), &[&[layers.len()], layers[0].shape()].concat())?;
     for (copy, layer) in layers.iter().enumerate() {

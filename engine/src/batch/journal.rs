@@ -1,4 +1,4 @@
-//! What the copies' runs have left, apart from their data.
+//! Each copy's progress and printed output.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

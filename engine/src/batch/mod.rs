@@ -1,7 +1,7 @@
 //! Runs one program for many copies of a simulation's data.
 //!
-//! Small copies go in lockstep: their arrays are stacked along a new first axis, and `passes::lockstep` makes each launch
-//! serve them all. Where that cannot be done, the copies take turns at the program as it is.
+//! Small copies run in lockstep: their arrays are stacked along a new first axis, and `passes::lockstep` makes each
+//! launch cover them all. Where that is not possible, the copies run the unchanged program one after another.
 
 mod column;
 mod journal;

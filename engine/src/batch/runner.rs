@@ -1,4 +1,4 @@
-//! A program that is ready to run over the copies' columns, in lockstep or by turns.
+//! A compiled program that runs over a batch's columns, either in lockstep or one copy after another.
 
 use super::column::Column;
 use super::journal::Journal;
@@ -17,15 +17,15 @@ pub(crate) struct Runner {
     result: Option<Slot>,
     /// The column of `step`, if the program counts it.
     counter: Option<usize>,
-    /// For each slot of the program for one copy, whether each copy has its own.
+    /// For each slot of the original program, whether each copy has its own value.
     is_own: Vec<bool>,
-    /// There is none if the copies take turns.
+    /// `None` if the copies run one after another.
     stacking: Option<Stacking>,
     /// For each column, its version at the end of the last run.
     seen: Vec<u64>,
 }
 
-/// What a program runs over. A variable's column is at its id.
+/// What a program runs over. Columns are indexed by variable id.
 pub(crate) struct Data<'a> {
     pub columns: &'a mut [Column],
     /// For each column, a number that grows whenever it changes.
@@ -56,7 +56,8 @@ impl Runner {
 
         if let Some((mut stacked, stacking)) = lockstep::run(&program, copies, is_own.clone(), is_masked, device)? {
             passes::apply(later, &mut stacked, device)?;
-            // A GPU may lack a binding for each value that has become an array. By turns it needs no more than one copy does.
+            // A GPU may run out of bindings, since each stacked value becomes an array. Running the copies one after
+            // another needs no more bindings than a single copy does.
             if let Ok(executable) = Executable::compile(stacked, device) {
                 let is_own = stacking.is_own.clone();
                 return Ok(Runner { executable, result, counter, is_own, stacking: Some(stacking), seen });
@@ -74,18 +75,18 @@ impl Runner {
         self.stacking.is_some()
     }
 
-    /// The columns that it uses, each with whether it takes that to differ between the copies.
+    /// The columns that it uses, each with whether it was compiled for that to differ between copies.
     fn columns(&self) -> impl Iterator<Item = (usize, bool)> {
         self.executable.variables.iter().map(|&(slot, column, _)| (column, self.is_own[slot]))
     }
 
-    /// Whether what it took to be shared still is, and it can leave copies out if it must.
+    /// Whether it can be reused: the columns that it assumed shared still are, and it has a mask if one is needed.
     pub fn suits(&self, columns: &[Column], is_masked: bool) -> bool {
         self.columns().all(|(column, is_own)| is_own || columns[column].is_shared())
             && self.stacking.as_ref().is_none_or(|stacking| stacking.mask.is_needed || !is_masked)
     }
 
-    /// Runs the chosen copies that many times, and gives the result if there is one. A fault says which copy it is of.
+    /// Runs the chosen copies `times` times, and returns the result if there is one. A fault names its copy.
     pub fn run(
         &mut self,
         times: u64,
@@ -132,7 +133,7 @@ impl Runner {
         Ok(self.result.map(|_| Column::Apart(results)))
     }
 
-    /// Runs the program over the buffers of the copy `owner`, which stand for these copies.
+    /// Runs the program over the buffers of the copy `owner`, on behalf of `copies`.
     fn execute(&mut self, times: u64, owner: usize, copies: &[usize], data: &mut Data<'_>) -> Result<()> {
         let variables = self.executable.variables.clone();
         let mut buffers: Vec<_> = data.columns.iter_mut().map(|column| column.buffer_mut(owner)).map(Some).collect();
@@ -163,7 +164,7 @@ impl Runner {
         if let Err(Halt::Failed(error)) = outcome { Err(error) } else { Ok(()) }
     }
 
-    /// The step at which a chosen copy has left the lockstep, if it has.
+    /// The step at which a chosen copy stopped, if it has.
     fn stopped_at(&self, copy: usize) -> Option<u64> {
         let stacking = self.stacking.as_ref()?;
         let steps = self.executable.buffer(stacking.stopped_at)?;
@@ -177,7 +178,7 @@ impl Runner {
         }
     }
 
-    /// An instruction that runs once for all faults in each copy that gets there.
+    /// The first active copy. A fault in an instruction that runs once for all copies is attributed to it.
     fn first_running(&self) -> Option<usize> {
         let mut masks = self.stacking.iter().flat_map(|stacking| stacking.masks.iter().rev());
         masks.find_map(|&slot| running(self.executable.buffer(slot)?).next())
