@@ -7,7 +7,7 @@ use crate::array::{Buffer, element_count};
 use crate::error::Result;
 use crate::program::{Batching, Context, Derivative, Effect, OpenContext, Operation, Rules, Sharding, Writes};
 
-/// Its capacity grows by half when it is full, so the time is that of the new elements.
+/// A full array's capacity grows by half, so the amortised time is proportional to the number of new elements.
 pub(crate) struct Append;
 
 impl Operation for Append {

@@ -1,4 +1,4 @@
-//! `as_string`: each element as it prints.
+//! `as_string`: converts each element to its printed text.
 //!
 //! Example: `{ print = "as_string(u)[3]" }`
 

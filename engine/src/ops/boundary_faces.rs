@@ -19,7 +19,7 @@ pub(super) const FUNCTION: Function = Function {
     resolve,
 };
 
-/// A type of cell. A linear one has the first nodes of each face of its quadratic kin.
+/// A type of cell. A linear cell shares the faces of its quadratic counterpart, and uses only the first nodes of each.
 #[derive(Clone, Copy)]
 struct BoundaryFaces {
     name: &'static str,
@@ -27,7 +27,7 @@ struct BoundaryFaces {
     nodes: usize,
     faces: Faces,
     face_corners: usize,
-    /// The order of a face's nodes that turns it over.
+    /// The order of a face's nodes that reverses its orientation.
     reversed: &'static [usize],
 }
 

@@ -42,7 +42,8 @@ impl Operation for Concat {
     }
 }
 
-/// The length of two arrays end to end, before a shortfall, if they are lists and only one has that.
+/// The upper bound on the length of a concatenation, if both arrays have at most one axis, and at most one has a
+/// shortfall.
 pub(super) fn open_concat_len(first: &Buffer, second: &Buffer) -> Option<usize> {
     let are_lists = first.shape().len() <= 1 && second.shape().len() <= 1;
     (are_lists && (first.shortfall.is_none() || second.shortfall.is_none())).then(|| first.len() + second.len())

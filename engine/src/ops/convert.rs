@@ -1,4 +1,4 @@
-//! Numbers as another type, which each of them must fit.
+//! Converts numbers to another type. It is a fault if one does not fit.
 //!
 //! Example: `{ set = "u", to = "u * (rate + step)" }`
 
@@ -9,7 +9,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::program::{Adjoint, Batching, Context, Derivative, Effect, Operation, Rules, Saved, Sharding, Writes};
 
-/// The output has its shape already.
+/// The output already has the right shape.
 pub(crate) struct Convert;
 
 impl Operation for Convert {
@@ -38,7 +38,7 @@ impl Adjoint for Convert {
     }
 
     fn apply(&self, inputs: &[Saved], seed: &Buffer, _: &Device) -> Result<Vec<f64>> {
-        // A matrix lies in memory by columns and a list of lists by rows, so the way there leads through scalars.
+        // A matrix is stored by columns and a list of lists by rows, so convert by way of an array of scalars.
         let ty = inputs[0].ty();
         let scalar = ty.scalar().map_or_else(|| ty.clone(), Type::Scalar);
         let mut scalars = seed.convert(&scalar, Fit::Plain)?;

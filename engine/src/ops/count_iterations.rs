@@ -16,7 +16,7 @@ impl Operation for CountIterations {
 
     fn rules(&self) -> Rules<'_> {
         Rules {
-            // It must run though it has no output.
+            // This keeps it from being removed, although it has no output.
             effect: Effect::MayFault,
             writes: Writes::Fills,
             derivative: Derivative::Zero,

@@ -11,7 +11,7 @@ use crate::array::Buffer;
 use crate::error::Result;
 use crate::program::{Context, Operation, Rules};
 
-/// Its inputs are a `System`'s. It gives the solution over the free unknowns, and zero at the others.
+/// Its inputs are those of a `System`. The output is the solution for the free unknowns, and zero for the fixed ones.
 pub(crate) struct Direct {
     pub cache: Arc<SolverCache>,
     pub is_transposed: bool,

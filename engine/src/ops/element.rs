@@ -1,4 +1,4 @@
-//! One element of an array that no kernel can index: it is sharded, holds strings, or has over four axes.
+//! Reads one element of an array that no kernel can index, because it is sharded, holds strings, or has over four axes.
 //!
 //! Example: `{ set = "total", to = "total + reshape(u, [1, 1, 2, 2, 3])[[0, 0, 1, 0, 2]] + u[7]" }`
 

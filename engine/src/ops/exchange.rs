@@ -1,4 +1,4 @@
-//! Exchanges an array with one of a numbered set, so that a procedure can keep a list of arrays of any rank.
+//! Swaps an array with one from a numbered list, so that a procedure can keep a list of arrays of any rank.
 //!
 //! Example: `{ set = "u", to = 'solve(|x| x + rate * x * u * u, u, method = "gmres")' }`
 
@@ -8,7 +8,7 @@ use crate::array::Buffer;
 use crate::error::Result;
 use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
 
-/// The arrays of one variable. Each is made when it is first asked for, and its contents are unspecified until then.
+/// The list of arrays. Each is allocated on first use, and its initial contents are unspecified.
 pub(crate) type Shelf = Arc<Mutex<Vec<Buffer>>>;
 
 /// The input is the array's number, an `i32`.
@@ -21,7 +21,7 @@ impl Operation for Exchange {
 
     fn rules(&self) -> Rules<'_> {
         Rules {
-            // It must run even if its output is not read.
+            // This keeps it from being removed when its output is not read.
             effect: Effect::MayFault,
             writes: Writes::Updates,
             derivative: Derivative::Zero,

@@ -20,7 +20,7 @@ pub(crate) struct Fourier {
     transposed: Planned,
 }
 
-/// A transform, and its plan for the shapes that it last had.
+/// A transform, and its cached plan for the latest shapes.
 struct Planned {
     transform: Transform,
     kept: Mutex<Option<([Dims; 2], Arc<Plan>)>>,
@@ -32,7 +32,7 @@ impl Fourier {
         Fourier { transposed: planned(transform.transposed()), forward: planned(transform) }
     }
 
-    /// That of the result. `real_len` is the second input.
+    /// The shape of the result. `real_len` is the second input.
     pub fn shape(transform: &Transform, input: &[usize], real_len: Option<usize>) -> Result<Dims> {
         let mut shape = Dims::from_slice(input);
         let axis = transform.last_axis();

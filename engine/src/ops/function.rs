@@ -10,7 +10,7 @@ use crate::program::{Operation, Shape};
 
 pub(crate) struct Function {
     pub name: &'static str,
-    /// How a call is written. It takes `axis = k` if this does.
+    /// How a call is written. The function accepts `axis = k` if this text has it.
     pub usage: &'static str,
     pub parameters: &'static [Parameter],
     /// Whether a weakly typed first argument gives a weakly typed result.
@@ -19,12 +19,12 @@ pub(crate) struct Function {
     pub resolve: fn(&[Operand], Option<usize>) -> Result<Resolved>,
 }
 
-/// What is done to an argument before the operation sees it.
+/// How an argument is converted before the operation gets it.
 #[derive(Clone, Copy)]
 pub(crate) enum Parameter {
     /// A list becomes an array.
     Array,
-    /// The same, and `bool`s count as 0 and 1.
+    /// Like `Array`, and `bool`s become 0 and 1.
     Numbers,
     /// It is converted to the first argument's element type.
     LikeFirst,
@@ -58,7 +58,7 @@ impl Resolved {
 }
 
 impl Operand {
-    /// The error for an argument that is not what is wanted, of the right kind if it is text.
+    /// The error for an unsuitable argument. Its kind is `StringUse` if the argument holds strings.
     pub fn refuse(&self, wanted: &str) -> Error {
         let message = format!("{wanted}, and this is {}", self.summary);
         let error =

@@ -1,4 +1,4 @@
-//! `gather` of `String`s. That of numbers is a launch.
+//! `gather` of `String`s. Numbers are gathered by a kernel.
 //!
 //! Example: `{ print = "gather(as_string(u), [7, 2])" }`
 

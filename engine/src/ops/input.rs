@@ -1,10 +1,10 @@
-//! The moment from which an array or a parameter counts as a gradient's input.
+//! Marks the point in a program from which an array or a parameter is a gradient's input.
 
 use crate::array::Buffer;
 use crate::error::Result;
 use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
 
-/// It holds the input's number. Whoever takes the gradient may move the output's value here.
+/// Holds the input's index. A gradient's run may perturb or replace the output's value at this point.
 pub(crate) struct Input(pub usize);
 
 impl Operation for Input {

@@ -14,7 +14,7 @@ use crate::program::{ArrayAdjoint, Batching, Context, Derivative, Effect, Operat
 pub(crate) struct Matmul;
 
 impl Matmul {
-    /// That of the product.
+    /// The shape of the product.
     pub fn shape(left: &[usize], right: &[usize]) -> Result<Dims> {
         if left[1] != right[0] {
             let error = Diagnostic::error(format!("`matmul` cannot multiply the shapes {left:?} and {right:?}"));

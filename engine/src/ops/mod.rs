@@ -1,7 +1,7 @@
-//! The operations that the host does on whole buffers: a file for each, with all its rules.
+//! Operations on whole buffers, which the host runs or directs. Each has a file, with all its rules.
 //!
-//! One that expressions call by name also has a `Function`, which is listed here. Each file's head has an example, a
-//! scene's entry, from which a test makes the manual's table of what combines.
+//! An operation that expressions call by name also has a `Function`, which is listed here. Each file starts with an
+//! example of a scene's entry. A test runs those to make the manual's table of which features combine.
 
 mod append;
 mod as_string;

@@ -11,7 +11,8 @@ use crate::array::Buffer;
 use crate::error::Result;
 use crate::program::{Context, Operation, Rules};
 
-/// Its inputs are a `System`'s. It gives roughly the solution over the free unknowns, and zero at the others.
+/// Its inputs are those of a `System`. The output is an approximate solution for the free unknowns, and zero for the
+/// fixed ones.
 pub(crate) struct Multigrid(pub Arc<SolverCache>);
 
 impl Operation for Multigrid {

@@ -1,4 +1,4 @@
-//! A program within a gradient's program, which is differentiated by a rule of its own or not at all.
+//! A program nested in a gradient's program. It is differentiated by a custom rule, or not at all.
 //!
 //! Example: `{ set = "u", to = 'solve(|x| x + rate * x * u, next + 1.0, method = "bicgstab", guess = u, fixed = u > 3.0)' }`
 
@@ -13,22 +13,23 @@ use crate::program::{
 
 pub(crate) struct Nested {
     pub purpose: Purpose,
-    /// Its variables are its arguments, and their ids their positions. What it writes to them is lost.
+    /// Its variables are its arguments, with their positions as ids. Writes to them are discarded.
     pub program: Program,
     pub is_on_shards: bool,
-    /// The gradient fills this before the run.
+    /// Set by the gradient before the run.
     pub compiled: OnceLock<Box<dyn Subroutine>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
-    /// The inputs are the arguments, and the output is the result. No derivative passes, so it needs no tape.
+    /// The inputs are the arguments, and the output is the result. No derivative flows through it, so it needs no tape.
     Opaque,
-    /// The inputs are a model, a value, and the arguments after the first. The output is the value. In the backward pass,
-    /// the program takes the output's adjoint as its first argument, and gives the model's.
+    /// A custom derivative. The inputs are a model (the differentiated stand-in for the value), the value, and the
+    /// program's arguments except the first. The output is the value. In the backward pass, the program takes the
+    /// output's adjoint as its first argument, and returns the model's adjoint.
     Rule,
-    /// The inputs are a seed and then the arguments. The output is the adjoint of the first argument, where the seed is
-    /// that of the result.
+    /// A vector-Jacobian product. The inputs are the adjoint of the result and then the arguments. The output is the
+    /// adjoint of the first argument.
     PullBack,
 }
 

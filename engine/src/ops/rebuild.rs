@@ -1,4 +1,4 @@
-//! Builds the fields of a hash grid, a mesh or a `Bvh`, unless its inputs stand as they did.
+//! Rebuilds the fields of a hash grid, a mesh or a `Bvh`, unless its inputs are unchanged.
 //!
 //! Example: `{ kernel = "crowd" }`
 
@@ -19,7 +19,7 @@ pub(crate) struct Rebuild {
     pub kind: Structured,
     /// The fields' element types.
     pub elements: Vec<Type>,
-    /// It belongs to the component, since every stage that uses the fields must know what they were last built from.
+    /// Shared by every stage that uses the component, since each must know what the fields were last built from.
     pub structure: Arc<Mutex<Structure>>,
     /// Whether the launch that takes the fields runs on a GPU.
     pub is_for_gpu: bool,
@@ -28,12 +28,12 @@ pub(crate) struct Rebuild {
 }
 
 impl Rebuild {
-    /// Whether a run would do nothing but record launches, which a GPU may then skip.
+    /// Whether running it would only record GPU launches, which the GPU may then skip.
     pub fn only_records(&self, inputs: &[&Buffer]) -> bool {
         self.is_for_gpu && self.lock().only_records(inputs)
     }
 
-    /// The GPU has skipped such a run.
+    /// Notes that the GPU skipped those launches.
     pub fn note_skipped(&self) {
         self.lock().note_skipped();
     }

@@ -1,9 +1,9 @@
-//! Lays out one level of the reduction of an array whose shape varies.
+//! Computes the layout of one level of a reduction tree, for an array whose shape varies.
 //!
 //! Example: `{ set = "total", to = "total + sum(slice(u, [0], [step + 2]))" }`
 //!
-//! Where a length is open, a level has the threads and the results of its upper bound, and a layout of the true length. The
-//! blocks past the end are never read, so sums round as they do where the host knows the length.
+//! If only the GPU knows the length, a level's threads and results are sized for the upper bound, and its layout holds
+//! the true length. Blocks past the end are never read, so sums round as they do when the host knows the length.
 
 use super::tree::LevelRule;
 use crate::array::Buffer;

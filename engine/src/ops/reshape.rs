@@ -1,4 +1,4 @@
-//! `reshape`, where it cannot be left to a formula: of strings, or to a shape that varies.
+//! `reshape` of strings, or to a shape that varies. Other reshapes become index arithmetic in a kernel.
 //!
 //! Example: `{ set = "total", to = "total + reshape(u, [step + 1, 12 / (step + 1)])[[0, 2]]" }`
 

@@ -9,9 +9,9 @@ use crate::program::{
 };
 
 pub(crate) enum Resize {
-    /// That of the input.
+    /// To the shape of the input.
     Like,
-    /// The `i64`s in the input.
+    /// To the dimensions that the input holds, as `i64`s.
     To,
 }
 

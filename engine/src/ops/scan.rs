@@ -27,13 +27,14 @@ fn resolve(operands: &[Operand], _: Option<usize>) -> Result<Resolved> {
 const WIDEN: &str = "convert the array to a wider type first, as in `scan(a as i64)`";
 
 struct Scan {
-    /// A GPU finds an overflow after the call has returned.
+    /// Where to report an overflow, which a GPU finds only after the call has returned.
     place: Location,
     is_on_gpu: bool,
 }
 
 impl Scan {
-    /// The two sides may round floats differently, so for those the choice must not depend on where the arrays happen to be.
+    /// The GPU's routines, if the scan should run there. The host and the GPU may round differently, so for floats the
+    /// choice must not depend on where the arrays happen to be.
     fn routines<'a>(&self, device: &'a Device, array: &Buffer, sums: &Buffer) -> Option<Routines<'a>> {
         if !self.is_on_gpu {
             None
@@ -93,7 +94,7 @@ impl Operation for Scan {
     }
 }
 
-/// The usual case, which turns counts into offsets, without a choice of type for each element. Gives `None` on overflow.
+/// A fast path for `i32`, the usual case, which turns counts into offsets. Returns `None` on overflow.
 fn scan_counts(counts: &Buffer, sums: &mut Buffer) -> Option<()> {
     let mut total = 0_i32;
     for (count, sum) in counts.bytes().as_chunks().0.iter().zip(sums.bytes_mut().as_chunks_mut().0) {
@@ -103,7 +104,7 @@ fn scan_counts(counts: &Buffer, sums: &mut Buffer) -> Option<()> {
     Some(())
 }
 
-/// The same sums, from the other end.
+/// The adjoint of a scan is a scan from the other end.
 impl Adjoint for Scan {
     fn reads(&self, _: usize) -> bool {
         false
@@ -117,7 +118,7 @@ impl Adjoint for Scan {
     }
 }
 
-/// A sum that keeps what rounding drops, and so does not drift.
+/// A compensated sum: it tracks the rounding error of each addition, so it does not drift.
 #[derive(Clone, Default)]
 struct CompensatedSum {
     sum: f64,

@@ -13,7 +13,7 @@ pub(crate) struct SameShape;
 /// Faults unless its input has elements along that axis, or at all.
 pub(crate) struct NotEmpty(pub Option<usize>);
 
-/// The output is a `bool`, about two inputs.
+/// The output is a `bool`: whether the two inputs' shapes differ.
 pub(crate) struct ShapesDiffer;
 
 impl Operation for SameShape {

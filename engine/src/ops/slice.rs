@@ -1,4 +1,4 @@
-//! `slice`: the block from one corner up to, and without, another.
+//! `slice`: the block between two corners. The end is exclusive.
 //!
 //! Example: `{ set = "total", to = "total + sum(slice(u, [3], [9]))" }`
 

@@ -1,21 +1,22 @@
-//! The shape of the tree that a reduction follows. It depends on the array's shape alone, so sums do too.
+//! The shape of a reduction's tree. It depends only on the array's shape, so sums are reproducible.
 //!
-//! An array is seen as `[outer, len, inner]`, with `len` the axis that goes. A level cuts each `len * inner` run into
-//! rows of `width` elements, and one thread folds each column of a block of `leaf` rows. Neighbouring threads so read
-//! neighbouring elements, whichever axis is reduced. Their results are the next level's array.
+//! An array is viewed as `[outer, len, inner]`, where `len` is the reduced axis. A level cuts each run of `len * inner`
+//! elements into rows of `width`, and one thread folds each column of a block of `leaf` rows. Thus neighbouring threads
+//! read neighbouring elements, whichever axis is reduced. Their results are the next level's input.
 //!
-//! On a GPU, a long last axis has a workgroup for each block, which gives one result. Its last level is a single block.
+//! On a GPU, a long last axis gets a workgroup for each block, which produces one result. The last level is then a
+//! single block.
 
 use smallvec::smallvec;
 use weft_kernels::emit::wgsl::WORKGROUP_SIZE;
 
 use crate::array::Dims;
 
-/// The threads that read one row side by side, where the kept axes do not supply that many.
+/// The number of threads that read one row side by side, if the remaining axes do not supply that many.
 const LANES: usize = 16;
-/// The most rows that a thread folds where rows are short, and so follow each other in memory.
+/// The most rows that a thread folds when rows are short, and so are close together in memory.
 const LONG_LEAF: usize = 256;
-/// The same where they are long: each row is then a stream of its own for the prefetcher.
+/// The limit when rows are long, and each is a separate stream for the prefetcher.
 const SHORT_LEAF: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -119,7 +120,7 @@ impl LevelRule {
         Level { layout, results }
     }
 
-    /// The shape of its launch, if it is in groups.
+    /// The shape of the level's launch, if it uses workgroups.
     pub fn group_threads(self, shape: &[usize]) -> [usize; 3] {
         let results = self.level(shape).results;
         let (outer, blocks) = if self.is_last { (results.iter().product(), 1) } else { (results[0], results[1]) };

@@ -8,7 +8,7 @@ use crate::array::Buffer;
 use crate::error::Result;
 use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
 
-/// Gives it the first time that the input, a `bool`, is true.
+/// Warns the first time that the input, a `bool`, is true.
 pub(crate) struct Warn(String);
 
 impl Warn {

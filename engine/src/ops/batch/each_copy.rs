@@ -1,4 +1,4 @@
-//! Another operation, done for each running copy.
+//! Runs another operation once for each active copy.
 
 use std::sync::Arc;
 
@@ -10,8 +10,8 @@ use crate::array::Buffer;
 use crate::error::Result;
 use crate::program::{Context, Effect, Operation, Rules};
 
-/// The inputs are the operation's, and then the mask. The outputs are the operation's, which are stacked, then room for one
-/// layer of each of those, and then room for one layer of each stacked input.
+/// The inputs are the operation's, and then the mask. The outputs are the operation's, which are stacked, then a
+/// scratch buffer for one copy's slice of each, and then one for each stacked input.
 pub(crate) struct EachCopy {
     pub operation: Arc<dyn Operation>,
     /// For each of the operation's inputs.
@@ -38,7 +38,7 @@ impl Operation for EachCopy {
         let (stacks, room) = outputs.split_at_mut(count);
         let (results, layers) = room.split_at_mut(count);
         inputs.iter().try_for_each(|input| input.fetch())?;
-        // The layers are on the host, which a GPU would keep waiting once for each copy.
+        // Run on the host, where the slices are. On a GPU the host would wait once for each copy.
         let host = context.device.is_gpu().then(|| context.device.clone().on_host());
         let context = &mut Context { device: host.as_ref().unwrap_or(context.device), output: context.output };
         for copy in running(mask) {

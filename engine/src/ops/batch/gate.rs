@@ -1,4 +1,4 @@
-//! The points at which copies leave a loop one by one.
+//! Gates: the points at which each copy enters or leaves a divergent loop.
 
 use weft_kernels::Scalar;
 
@@ -15,11 +15,12 @@ pub(crate) enum GatePoint {
     AfterIteration,
 }
 
-/// The inputs are the loop's limit, its counter, and the outer mask at the entry or else the gate's test if it has one.
-/// The outputs are the mask, and what makes the loop go on while any copy does: its limit, its `while` or its `until`.
+/// The inputs are the loop's limit, its counter, and either the outer mask (at the entry) or the gate's test, if it has
+/// one. The outputs are the loop's mask, and a value that keeps the loop going while any copy is active: its limit, its
+/// `while` or its `until`.
 pub(crate) struct Gate {
     point: GatePoint,
-    /// Whether `while` is asked once more when the limit is reached.
+    /// Whether `while` is tested once more when the limit is reached.
     asks_again: bool,
     is_fault_to_run_out: bool,
 }
@@ -34,7 +35,7 @@ impl Gate {
         }
     }
 
-    /// Whether a copy gets through. `test` is the value of the condition here, if there is one.
+    /// Whether a copy stays active. `test` is the value of the condition here, if there is one.
     fn admits(&self, limit: i64, counter: i64, test: Option<bool>) -> Result<bool> {
         let (done, is_met) = match self.point {
             GatePoint::Entry if limit < 0 => return Err(Error::invalid(Loop::negative(limit))),

@@ -1,4 +1,4 @@
-//! One copy's part of a stacked array, whose first axis counts the copies.
+//! Access to masks, and to layers. A layer is one copy's slice of a stacked array.
 
 use weft_kernels::Scalar;
 
@@ -8,7 +8,7 @@ pub(crate) fn running(mask: &Buffer) -> impl Iterator<Item = usize> {
     mask.bytes().iter().enumerate().filter(|(_, runs)| **runs != 0).map(|(copy, _)| copy)
 }
 
-/// Says whether that changed it. A mask that stays as it is need not go to a GPU again.
+/// Sets a mask, and returns whether it changed. An unchanged mask need not be uploaded to a GPU again.
 pub(crate) fn assign(mask: &mut Buffer, values: &[u8]) -> bool {
     let differs = mask.bytes() != values;
     if differs {

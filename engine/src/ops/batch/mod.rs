@@ -1,4 +1,5 @@
-//! The operations that only a batch in lockstep has. A mask is a `bool` for each copy, true if that is running.
+//! Operations for running a batch in lockstep. A mask has a `bool` for each copy, which is true while that copy is
+//! active.
 
 mod each_copy;
 mod gate;

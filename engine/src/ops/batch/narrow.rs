@@ -1,4 +1,4 @@
-//! The copies that take one branch of an `if`.
+//! Computes the mask of the copies that take one branch of an `if`.
 
 use super::layers::{assign, is_true};
 use super::rules::lockstep_rules;

@@ -1,4 +1,4 @@
-//! Takes the copies whose run has come to its end out of the mask.
+//! Removes from the mask the copies whose stop condition is true.
 
 use weft_kernels::Scalar;
 

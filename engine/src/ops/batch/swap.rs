@@ -1,4 +1,4 @@
-//! Exchanges the running copies' layers of two stacked arrays.
+//! Swaps two stacked arrays, for the active copies only.
 
 use super::layers::{is_true, running};
 use super::rules::lockstep_rules;
@@ -21,7 +21,7 @@ impl Operation for MaskedSwap {
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
         let mask = inputs[0];
         let [first, second] = outputs else { unreachable!("a swap has two arrays") };
-        // If most are running, it is quicker to exchange the stacks and put the others back.
+        // If most copies are active, it is quicker to swap the whole buffers and swap the inactive copies back.
         let is_whole = 2 * running(mask).count() > mask.len();
         if is_whole {
             std::mem::swap::<Buffer>(first, second);

@@ -1,6 +1,7 @@
-//! What the derivatives of these operations share.
+//! Helpers for the derivatives of the sharding operations.
 //!
-//! The adjoint of a sharded array is in the rows that each shard owns. That of any other is the sum of what the shards have.
+//! The adjoint of a sharded array is valid in the rows that each shard owns. The adjoint of any other array is the sum
+//! over all shards.
 
 use crate::array::{Block, Buffer, float_leaves, floats, unravel};
 use crate::error::Result;
@@ -11,8 +12,8 @@ pub(super) fn owned_floats(seed: &Buffer) -> Result<Vec<f64>> {
     Ok(floats(&seed.owned_in(seed.slab().expect("the output is sharded"))?))
 }
 
-/// Amounts for all that this shard holds of an input, given those for a block of the whole array. Of a sharded input, only
-/// its own rows get any.
+/// Scatters the adjoint of a block of the whole array into zeros shaped like this shard's part of `input`. If the input
+/// is sharded, only the rows that this shard owns are filled.
 pub(super) fn in_block(input: &Saved, block: &Block, amounts: &[f64]) -> Vec<f64> {
     let width = float_leaves(input.ty()).len();
     let whole = input.slab().map_or(input.shape(), |slab| &slab.shape);

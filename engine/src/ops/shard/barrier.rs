@@ -1,4 +1,4 @@
-//! A point that no shard passes after another has faulted.
+//! A barrier: no shard gets past it after another has faulted.
 
 use crate::array::Buffer;
 use crate::error::Result;

@@ -1,4 +1,4 @@
-//! An element-wise operation, done to the rows that this shard owns.
+//! Applies an element-wise operation to the rows that this shard owns.
 
 use std::sync::Arc;
 
@@ -65,7 +65,7 @@ impl Adjoint for OnOwned {
         if input.slab().is_some() || input.shape() == slab.shape {
             return Ok(in_block(input, &slab.block_of(slab.rank.index()), &amounts));
         }
-        // A single value went to every element.
+        // A single value was broadcast to every element, so its adjoint is the sum.
         let width = float_leaves(input.ty()).len();
         Ok((0..width).map(|leaf| amounts.iter().skip(leaf).step_by(width).sum()).collect())
     }

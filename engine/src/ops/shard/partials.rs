@@ -1,4 +1,4 @@
-//! What becomes of each shard's part of a reduction.
+//! Operations that collect the shards' partial results of a reduction.
 
 use super::adjoint::owned_floats;
 use crate::array::{Buffer, floats};
@@ -10,7 +10,7 @@ use crate::ranks::Rank;
 /// The output lists every shard's input along a new first axis.
 pub(crate) struct GatherPartials(pub Rank);
 
-/// The input is the rows that this shard owns of the output.
+/// Stores the input in the rows of the output that this shard owns.
 pub(crate) struct SetOwned;
 
 impl Operation for GatherPartials {

@@ -1,4 +1,4 @@
-//! A block of a sharded array, split between the shards in another way.
+//! Redistributes a block of a sharded array, so that it is split between the shards in another way.
 
 use super::adjoint::in_block;
 use crate::array::{Block, Buffer, floats};

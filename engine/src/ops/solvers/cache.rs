@@ -6,20 +6,20 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use crate::error::Result;
 
-/// A fingerprint, and which of its masks of fixed unknowns is meant.
+/// A fingerprint of the inputs, and the component of `fixed` that was used.
 pub(crate) type Key = ([u8; blake3::OUT_LEN], usize);
 
 type Value = dyn Any + Send + Sync;
 
-/// Besides the latest, a call keeps this much for earlier matrices. They come back when the copies of a batch take turns,
-/// and in a gradient's backward pass.
+/// Besides the latest entry, a call site caches this much for earlier matrices. Those recur when the copies of a batch
+/// run one after another, and in a gradient's backward pass.
 const SPARE_BYTES: usize = 32 << 20;
 const SPARE_ENTRIES: usize = 1024;
 
-/// All that is kept anywhere, so that calls with the same matrix share one.
+/// The entries of all caches in the process, so that calls with the same matrix share one.
 static EVERYWHERE: Mutex<Vec<(Key, Weak<Value>)>> = Mutex::new(Vec::new());
 
-/// What one call of `solve` in a program's text keeps, the latest first.
+/// The cache of one call site of `solve`, the most recent entry first.
 #[derive(Default)]
 pub(crate) struct SolverCache(Mutex<VecDeque<Entry>>);
 
@@ -34,8 +34,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl SolverCache {
-    /// The value for a key. If there is none, `build` gets what `salvage` takes from the latest value, which may be freed
-    /// before then. Those of the same fingerprint always stay.
+    /// The value for a key, which is built if it is not cached. `salvage` first extracts what can be reused from the
+    /// latest value, since that may be evicted before `build` runs. Entries with the same fingerprint are never evicted
+    /// for their size.
     pub fn get<T: Any + Send + Sync, S>(
         &self,
         key: Key,

@@ -1,4 +1,5 @@
-//! A hash of a matrix and what goes with it. It is taken once for a solve, and not in each iteration.
+//! A hash of a matrix and the other inputs that its factors or hierarchy depend on. It is computed once for each solve,
+//! not in each iteration.
 
 use std::sync::OnceLock;
 

@@ -1,7 +1,7 @@
 //! What the operations `direct` and `multigrid` share.
 //!
-//! Both are pure functions of their inputs. They keep their factors or hierarchy under a fingerprint of those, and build
-//! it again if it has gone. So batches, gradients and checkpoints need know nothing of what is kept.
+//! Both are pure functions of their inputs. They cache their factors or hierarchy under a hash of those inputs, and
+//! rebuild after an eviction. So batches, gradients and checkpoints need not know about the cache.
 
 mod cache;
 mod fingerprint;

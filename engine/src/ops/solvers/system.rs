@@ -8,7 +8,7 @@ use crate::array::{Buffer, axes, floats, invalid};
 use crate::error::{Error, Result};
 use crate::program::{Batching, Derivative, Effect, Rules, Sharding, Writes};
 
-/// A matrix of scalars applies to each component of an array of vectors, which is then a system of its own.
+/// A matrix of scalars applies to each component of an array of vectors, and each component is then a separate system.
 pub(in crate::ops) struct System<'a> {
     inputs: &'a [&'a Buffer],
     component: usize,
@@ -16,7 +16,7 @@ pub(in crate::ops) struct System<'a> {
     pub b: Floats<'a>,
 }
 
-// The order of the inputs. The fingerprint is that of all between it and the right side.
+// The order of the inputs. The fingerprint covers all those between it and the right side.
 const FINGERPRINT: usize = 0;
 const STARTS: usize = 1;
 const COLUMNS: usize = 2;
@@ -57,7 +57,7 @@ fn as_floats_mut(buffer: &mut Buffer) -> FloatsMut<'_> {
 }
 
 impl System<'_> {
-    /// Has `solve` fill `x`, which gets the shape of the right side.
+    /// Calls `solve` for each system, to fill `x`. That is resized to the shape of the right side.
     pub fn for_each(
         inputs: &[&Buffer],
         x: &mut Buffer,

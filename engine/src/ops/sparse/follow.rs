@@ -1,4 +1,4 @@
-//! What lets a matrix follow the array of its pattern.
+//! Operations that keep a sparse matrix up to date with the array that its pattern is made from.
 
 use weft_kernels::{Scalar, Type};
 
@@ -9,14 +9,13 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::program::{Adjoint, Context, Derivative, Operation, Rules, Saved};
 
-/// Hashes all its inputs but the first, which is an earlier hash. It gives a `bool` that says whether the two differ, and
-/// the new one.
+/// The first input is an earlier hash of the others. The outputs are whether their hash has changed, and the new hash.
 pub(crate) struct Digest;
 
-/// From the starts and columns of two patterns, it gives a `bool` that says whether they differ.
+/// Takes the starts and columns of two patterns, and returns whether they differ.
 pub(crate) struct PatternsDiffer;
 
-/// From values, their pattern and another, it gives the values for that. A new place is zero.
+/// Takes values, their pattern and a new pattern, and returns the values for the new one. New entries are zero.
 pub(crate) struct CarryValues;
 
 impl Operation for Digest {

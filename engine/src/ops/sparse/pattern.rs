@@ -1,4 +1,4 @@
-//! Patterns in compressed rows, and the two ways to make one: row by row, and by sorting.
+//! Sparsity patterns in compressed sparse row (CSR) form, and the two ways to build one: row by row, and by sorting.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -50,7 +50,7 @@ impl<'a> Pattern<'a> {
         Ok(buffer)
     }
 
-    /// Calls `found` with the positions here and in `other` of each place that both have.
+    /// For each entry that both patterns have, calls `found` with its positions here and in `other`.
     pub fn for_each_common(&self, other: Pattern, mut found: impl FnMut(usize, usize)) {
         for row in 0..self.height().min(other.height()) {
             let mut theirs = other.places(row).peekable();
@@ -113,7 +113,7 @@ pub(super) fn by_rows(
 /// The columns of one row, while they are being listed.
 pub(super) struct RowColumns {
     listed: Vec<i32>,
-    /// The latest column of each hash. Most are repeats, which this keeps out of the sort.
+    /// A small hash table of recently added columns. Most columns are repeats, and this keeps them out of the sort.
     recent: [i32; 256],
 }
 
@@ -156,7 +156,7 @@ pub(super) fn group_by_key(keys: &[i32], count: usize) -> Result<[Buffer; 2]> {
     let positions = order.as_mut_slice::<i32>()?;
     keys.iter().for_each(|&key| ends[key as usize] += 1);
     accumulate(ends);
-    // Filling each group from its end turns that into its start.
+    // Filling each group backwards leaves its cursor at the group's start.
     for (position, &key) in keys.iter().enumerate().rev() {
         ends[key as usize] -= 1;
         positions[ends[key as usize] as usize] = position as i32;

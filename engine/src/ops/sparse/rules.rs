@@ -2,7 +2,8 @@
 
 use crate::program::{Batching, Derivative, Effect, Rules, Sharding, Writes};
 
-/// No float reaches their outputs, whose lengths would differ between the copies of a batch.
+/// No derivative flows to their outputs. They cannot run in lockstep, since the outputs' lengths would differ between
+/// copies.
 pub(super) fn pattern_rules() -> Rules<'static> {
     Rules {
         effect: Effect::MayFault,

@@ -5,10 +5,10 @@ use crate::array::{Buffer, MAX_ELEMENTS, invalid};
 use crate::error::Result;
 use crate::program::{Batching, Context, Operation, Rules, read_counts};
 
-/// From one `i64` or two, it gives the height and the width as `i32`s.
+/// Takes one `i64` or two, and returns the height and the width as `i32`s.
 pub(crate) struct ReadSize;
 
-/// Faults unless its two integers are equal. It holds the message for them.
+/// Faults unless its two integers are equal. The function makes the message from them.
 pub(crate) struct SameCount(pub fn(usize, usize) -> String);
 
 impl Operation for ReadSize {

@@ -1,4 +1,4 @@
-//! The operations that make a pattern, or say how the places of two correspond.
+//! The operations that build a sparsity pattern, or match the entries of two.
 
 use std::borrow::Cow;
 
@@ -17,12 +17,12 @@ use crate::program::{Context, Operation, Rules};
 pub(crate) enum Structure {
     /// From a height, a width and perhaps an array of elements: the diagonal, and each pair of indices in an element.
     OfElements,
-    /// From a height, a width, rows and columns: a pattern, the triplets in the order of its places, and where those of
-    /// each place begin in that order.
+    /// From a height, a width, and the triplets' rows and columns: a pattern, the triplets' indices sorted by entry,
+    /// and where each entry's triplets start in that list.
     OfTriplets,
     /// From a pattern and its width: its transpose, and the position that each entry of that had.
     Transpose,
-    /// From two patterns: the places of either, and each one's position in the first and in the second, or -1.
+    /// From two patterns: their union, and each of its entries' positions in the first and in the second, or -1.
     Union,
     /// From two patterns: that of their product.
     Product,
