@@ -69,7 +69,7 @@ impl Endings {
         }
     }
 
-    /// Notes an ending that came in place of a message.
+    /// Records that a shard ended instead of sending the expected message.
     pub fn interrupt(&mut self, from: usize, bytes: &[u8]) -> Error {
         self.is_interrupted = true;
         self.note(from, bytes);

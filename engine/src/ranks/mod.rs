@@ -1,7 +1,7 @@
-//! One shard's place among several that all run the same program, and what they say to each other.
+//! Messages between shards, which all run the same program. A `Rank` is one shard's endpoint, as in MPI.
 //!
-//! A shard that ends, for whatever reason, says so to all. Whoever waits for it then ends too, so none can hang, and each
-//! gets as far as it can without the others, so the fault that is reported does not depend on their speeds.
+//! A shard that ends, for whatever reason, tells all the others. Any shard that waits for it then ends too, so none can
+//! hang. Each runs as far as it can without the others, so which fault is reported does not depend on their speeds.
 
 mod agreement;
 mod ending;
@@ -21,7 +21,7 @@ use self::ending::Endings;
 use self::transport::Transport;
 use crate::error::Result;
 
-/// What a message is. Its last byte says so, which shows when shards have gone different ways.
+/// A message's tag, stored in its last byte. An unexpected tag shows that the shards have diverged.
 #[derive(Clone, Copy)]
 pub(crate) enum Topic {
     End,
@@ -39,7 +39,7 @@ struct Shared {
     index: usize,
     count: usize,
     transport: Arc<dyn Transport>,
-    /// Counts the launches, so that the earliest of several faults can be told.
+    /// Counts the launches, so that the earliest of several faults can be identified.
     clock: AtomicU64,
     halo_bytes: AtomicU64,
     endings: Mutex<Endings>,
@@ -57,7 +57,7 @@ impl Rank {
         Rank(Arc::new(Shared { index, count, transport, clock, halo_bytes, endings }))
     }
 
-    /// One for each of that many threads.
+    /// Makes a rank for each of `count` threads.
     pub fn threads(count: usize) -> Vec<Rank> {
         let mailboxes = threads::Mailbox::for_each_of(count).into_iter().enumerate();
         mailboxes.map(|(index, mailbox)| Rank::new(index, count, Arc::new(mailbox))).collect()
@@ -80,7 +80,7 @@ impl Rank {
         self.0.clock.fetch_add(1, Relaxed);
     }
 
-    /// The bytes that it has sent to fill halos, and from them.
+    /// The bytes that it has sent to fill halos, and to return writes to them.
     pub fn halo_bytes(&self) -> u64 {
         self.0.halo_bytes.load(Relaxed)
     }
@@ -89,7 +89,8 @@ impl Rank {
         self.0.endings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Sends the messages, calls `meanwhile`, and gives the next message of each of the sources. A shard may be its own.
+    /// Sends the messages, calls `meanwhile`, and returns the next message from each of `sources`. A shard may send to
+    /// itself.
     pub fn exchange(
         &self,
         topic: Topic,
@@ -134,7 +135,7 @@ impl Rank {
         ((index > 0).then(|| index & (index - 1)), children.take_while(move |&child| child < count))
     }
 
-    /// Combines every shard's bytes, each with those of the shards that follow it. Only the first gets the result.
+    /// Combines every shard's bytes, in the order of the shards. Only the first shard gets the result.
     pub fn reduce(&self, mut own: Vec<u8>, combine: impl Fn(&mut Vec<u8>, &[u8]) -> Result<()>) -> Result<Vec<u8>> {
         let (parent, mut children) = self.family();
         children.try_for_each(|child| combine(&mut own, &self.receive(Topic::Reduction, child)?))?;
@@ -175,7 +176,7 @@ impl Rank {
         self.broadcast(largest)?.try_into().map(u64::from_be_bytes).map_err(|_| diverged())
     }
 
-    /// The sums of every shard's numbers, which are the same bits for all.
+    /// The element-wise sum over all shards. Every shard gets the same bits.
     pub fn sum(&self, own: &[f64]) -> Result<Vec<f64>> {
         let numbers = |bytes: &[u8]| bytes.as_chunks().0.iter().map(|&it| f64::from_le_bytes(it)).collect::<Vec<_>>();
         let sums = self.reduce(own.iter().flat_map(|number| number.to_le_bytes()).collect(), |sums, other| {
@@ -185,7 +186,7 @@ impl Rank {
         Some(numbers(&self.broadcast(sums)?)).filter(|sums| sums.len() == own.len()).ok_or_else(diverged)
     }
 
-    /// Returns once every shard has got here without a fault.
+    /// A barrier: returns once every shard has got here without a fault.
     pub fn meet(&self) -> Result<()> {
         self.broadcast(self.gather(Vec::new())?).map(drop)
     }

@@ -11,10 +11,10 @@ use super::Rank;
 use super::transport::{Message, Transport};
 use crate::error::{Error, ErrorKind, Result};
 
-/// MPI counts in 32 bits, so a message goes in pieces of this size. A shorter one is the last.
+/// MPI's counts have 32 bits, so a message is sent in pieces of this size. A shorter piece is the last.
 const PIECE: usize = 1 << 30;
 
-/// This process's part in the job. Dropping it waits for the others to drop theirs.
+/// This process's membership in the MPI job. Dropping it waits for the other processes to drop theirs.
 pub(crate) struct Job {
     _universe: Universe,
     world: Arc<World>,

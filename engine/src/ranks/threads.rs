@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::transport::{Message, Transport};
 
-/// How long a shard stays awake for a message. Waking takes as long as a small step.
+/// How long a shard spins for a message before it sleeps. Waking takes as long as a small step.
 const LINGER: Duration = Duration::from_micros(500);
 
 #[derive(Default)]
