@@ -1,4 +1,4 @@
-//! Collects instructions, and the slots that they run over.
+//! `Builder`: the state of lowering, which collects a program's instructions and slots.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use crate::program::{
 };
 use crate::{exec, ops};
 
-/// A constant of more elements is made while planning only from one that is as large.
+/// A launch whose result has more elements than this is constant-folded only if one of its inputs is as large.
 const LARGEST_FOLDED: usize = 1024;
 
 /// What lowering needs to know of the simulation.
@@ -28,53 +28,54 @@ const LARGEST_FOLDED: usize = 1024;
 pub(crate) struct Scope<'a> {
     pub compiler: &'a Compiler,
     pub devices: &'a Devices,
-    /// The one that the present entry runs on.
+    /// The device that the current entry runs on.
     pub device: &'a Device,
     pub fast_math: bool,
     pub names: &'a Names,
     pub buffer: &'a (dyn Fn(VariableId) -> &'a Buffer + Sync),
     /// The parameters whose values, and the arrays whose shapes, may change. Programs may assume that the others do not.
     pub varying: &'a HashSet<VariableId>,
-    /// The values of `initial(..)`. While the setup is being planned there can be none.
+    /// The values of `initial(..)`. `None` while the setup is being lowered, since they do not exist yet.
     pub initials: Option<&'a HashMap<InitialKey, Arc<Buffer>>>,
 }
 
-/// The text inside `initial(..)`, and the entity whose arrays come first in it.
+/// The text inside `initial(..)`, and the entity in which its bare names are looked up first.
 pub(crate) type InitialKey = (String, Option<EntityId>);
 
 pub(crate) struct Builder<'a> {
     pub scope: Scope<'a>,
     pub slots: Vec<SlotInfo>,
-    /// The constants that are written out in an expression, so that kernel text may hold them.
+    /// The constants that were written as literals in an expression, which may be spliced into kernel text.
     pub(super) literals: HashSet<Slot>,
     variables: HashMap<VariableId, Slot>,
     pub code: Block,
-    /// The parts of the `Origin` of each instruction that is added.
+    /// These three make up the `Origin` of each new instruction.
     pub note: Option<Arc<str>>,
     pub label: Option<Arc<Label>>,
     pub entry: usize,
-    /// The entity whose arrays come first for a bare name.
+    /// The entity in which a bare name is looked up first.
     pub entity: Option<EntityId>,
-    /// `pass`, and what `let` has named. Later ones shadow earlier ones.
+    /// `pass`, and the names bound by `let`. Later ones shadow earlier ones.
     pub locals: Vec<(String, Term)>,
     /// Whether the part of an expression that is being lowered is evaluated only under a condition.
     pub(super) guarded: bool,
     pub inside_initial: bool,
-    /// If this is a list, the `min` or `max` of nothing is no fault, and each one adds the number of its elements here.
+    /// If this is `Some`, the `min` or `max` of an empty array is not a fault. Each such reduction adds its length
+    /// here.
     pub compared_lengths: Option<Vec<Term>>,
     /// The uses of `initial(..)` that have no value yet. The program must not run if there are any.
     pub missing_initials: Vec<(InitialKey, Value)>,
-    /// The temporary that stands in for each of those.
+    /// A placeholder temporary for each of those.
     pub stand_ins: Vec<Slot>,
-    /// Whether the program is for a gradient, so that each launch must mean what its IR says.
+    /// Whether the program will be differentiated, so that each launch must do exactly what its IR says.
     pub differentiates: bool,
-    /// Where warnings go that are known while planning.
+    /// Receives the warnings that are found during lowering.
     pub console: Option<Console>,
     /// The state of the procedures that are being lowered.
     pub(super) evaluation: Evaluation,
 }
 
-/// How far a builder has got, so that it can go back.
+/// A point in a builder's progress that it can roll back to.
 pub(super) struct Mark {
     slots: usize,
     missing_initials: usize,
@@ -105,7 +106,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// All that has been added. `result` will be read after each run.
+    /// The finished program. `result` will be read after each run.
     pub fn finish(self, result: Option<Slot>) -> Program {
         Program { slots: self.slots, body: self.code, blocking: None, result }
     }
@@ -120,7 +121,7 @@ impl<'a> Builder<'a> {
         Mark { slots: self.slots.len(), missing_initials: self.missing_initials.len(), compared_lengths }
     }
 
-    /// Forgets the slots that have been added since. No instruction that is kept may name them.
+    /// Forgets the slots that were added since the mark. No instruction that is kept may use them.
     pub(super) fn go_back(&mut self, mark: Mark) {
         self.slots.truncate(mark.slots);
         self.literals.retain(|&slot| slot < mark.slots);
@@ -141,12 +142,12 @@ impl<'a> Builder<'a> {
             || self.evaluation.sees_scene() && (self.local(name).is_some() || self.scope.names.has_variable(name))
     }
 
-    /// What a message calls a term: the array or parameter that it is, or else its text.
+    /// How a message refers to a term: by the name of its array or parameter, or else by its source text.
     pub fn name_of(&self, term: &Term) -> String {
         self.variable_in(term).map_or_else(|| term.place.text().to_owned(), |id| self.scope.names.full_name(id))
     }
 
-    /// The array or parameter that a term is, if it is nothing more.
+    /// The array or parameter, if the term is just that.
     pub fn variable_in(&self, term: &Term) -> Option<VariableId> {
         self.slots[term.slot()?].variable()
     }
@@ -214,15 +215,15 @@ impl<'a> Builder<'a> {
         Ok(self.add_slot(SlotInfo::temporary(ty.clone(), shape.clone(), place)))
     }
 
-    /// A counter, which is a plain integer.
+    /// A new counter, which is a weakly typed integer.
     pub fn counter(&mut self, place: &Location) -> Result<(Slot, Term)> {
         let slot = self.temporary(&I64, &Shape::SINGLE, place)?;
         Ok((slot, self.term_of(slot, place).plain_if(true)))
     }
 
-    /// An instruction with the present origin, which is not added yet.
+    /// Makes an instruction with the current origin, without adding it.
     pub fn instruction(&self, mut kind: Kind, place: &Location) -> Instruction {
-        // A GPU finds faults late, when only the launch's own note is left.
+        // A GPU reports faults late, when only the launch's own note is available, so add the calls to that.
         if let (Kind::Launch(group), Some(calls)) = (&mut kind, &self.note) {
             let note = &mut group.notes[0];
             *note = Some(note.as_ref().map_or_else(|| calls.to_string(), |bindings| format!("{bindings}\n{calls}")));
@@ -236,7 +237,7 @@ impl<'a> Builder<'a> {
         self.code.push(self.instruction(kind, place));
     }
 
-    /// Adds an instruction that computes new temporaries. If all that it reads is constant, it runs now instead.
+    /// Adds an instruction that computes new temporaries. If all its inputs are constant, it is folded instead.
     pub(super) fn compute(&mut self, kind: Kind, place: &Location) -> Result<()> {
         let instruction = self.instruction(kind, place);
         let (written, read): (Vec<_>, Vec<_>) = access([&instruction]).into_iter().partition(|(_, writes)| *writes);
@@ -245,7 +246,7 @@ impl<'a> Builder<'a> {
         // A launch over a varying shape takes it from its output, which has been resized by then.
         let is_foldable =
             |info: &SlotInfo| info.slab.is_none() && (!is_launch || info.len() <= most && info.shape.known().is_some());
-        // A procedure prints and faults only where it gets to, and as often.
+        // A procedure must print and fault only if control gets here, and each time that it does.
         let is_in_procedure = self.evaluation.is_active();
         let prints = matches!(&instruction.kind, Kind::Launch(group) if is_in_procedure && group.prints());
         if prints
@@ -268,12 +269,12 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Adds a test that arrays have one shape.
+    /// Adds a run-time check that the arrays have the same shape.
     pub fn require_same_shape(&mut self, arrays: Vec<Slot>, place: &Location) {
         self.emit(Kind::call(ops::SameShape, arrays, Vec::new()), place);
     }
 
-    /// What `build` returns, and the instructions that it adds, which are taken out of the list.
+    /// Runs `build`, and returns its result and its instructions, which are not added to the current block.
     pub fn apart<R>(&mut self, build: impl FnOnce(&mut Self) -> Result<R>) -> Result<(R, Block)> {
         let outer = std::mem::take(&mut self.code);
         let result = build(self);
@@ -281,8 +282,8 @@ impl<'a> Builder<'a> {
         Ok((result?, code))
     }
 
-    /// Adds instructions that compute temporaries, to be run again only when something that they read has changed. Those
-    /// that do more than that run every time.
+    /// Adds code that computes temporaries, under an `if` that runs it again only when one of its inputs has changed.
+    /// Code that has other effects runs every time.
     pub fn push_cached(&mut self, code: Block) {
         let Some(place) = code.first().map(|first| first.origin.place.clone()) else { return };
         let prints = |instruction: &Instruction| match &instruction.kind {
@@ -300,7 +301,7 @@ impl<'a> Builder<'a> {
         self.emit(Kind::when(Condition::Changed(inputs.collect()), code), &place);
     }
 
-    /// Refuses, by name, something that cannot be done with a slot if it is sharded.
+    /// An error if the slot is sharded. `what` names the feature that does not support it.
     pub fn refuse_sharded(&self, slot: Slot, what: &str, place: &Location) -> Result<()> {
         if self.slots[slot].slab.is_none() {
             return Ok(());
@@ -318,7 +319,7 @@ pub(crate) fn invalid(message: impl Into<String>, place: &Location) -> Error {
     Error::invalid(Diagnostic::error(message).at(place.clone()))
 }
 
-/// Gives a place to an error that has none.
+/// Adds a location to an error that has none.
 pub(crate) fn at(error: Error, place: &Location) -> Error {
     error.at(place)
 }

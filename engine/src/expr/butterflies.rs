@@ -1,7 +1,7 @@
-//! Fourier transforms as launches, for a GPU: a launch for each factor of a length, by Stockham's algorithm.
+//! Fourier transforms as launches, for a GPU. Stockham's algorithm takes one launch for each factor of the length.
 //!
-//! A length with a large prime factor becomes a convolution of a longer one, by Bluestein's. The host works out every root
-//! of unity in `f64`, from an exact fraction of a turn, so the errors are those of the sums alone.
+//! A length with a large prime factor becomes a longer convolution, by Bluestein's algorithm. The host computes every
+//! root of unity in `f64`, from an exact fraction of a turn, so only the sums add error.
 
 use std::ops::Range;
 
@@ -29,7 +29,7 @@ fn inner(array: &Term, axis: usize) -> usize {
 }
 
 impl Builder<'_> {
-    /// The array is whole and not empty, and the result has that shape.
+    /// The array is unsharded and not empty. `shape` is that of the result.
     pub(super) fn transform_by_launches(
         &mut self,
         transform: &Transform,
@@ -87,7 +87,8 @@ impl Builder<'_> {
         Ok(array)
     }
 
-    /// Since `2jk = j² + k² - (k - j)²`, the transform is a chirp times the convolution of two others.
+    /// Bluestein's algorithm. Since `2jk = j² + k² - (k - j)²`, the transform is a chirp times a convolution with a
+    /// chirp.
     fn by_convolution(&mut self, array: Term, axis: usize, direction: Direction) -> Result<Term> {
         let len = dims(&array)[axis];
         let padded_len = (2 * len - 1).next_power_of_two();
@@ -113,7 +114,7 @@ impl Builder<'_> {
         self.relaid("weighted", &convolved, Some(weights), axis, len)
     }
 
-    /// An array with another length along the axis, whose elements come from that function of `transforms.rs`.
+    /// A new array with length `len` along the axis, whose elements are computed by `function` of `transforms.rs`.
     fn relaid(&mut self, function: &str, array: &Term, weights: Option<Slot>, axis: usize, len: usize) -> Result<Term> {
         let place = &array.place;
         let mut shape = dims(array).to_vec();
@@ -139,7 +140,7 @@ impl Builder<'_> {
         self.store(&table)
     }
 
-    /// Lengths are arguments, so that one kernel serves every stage.
+    /// Passes lengths as an argument, so that one kernel serves every stage.
     fn layout<const N: usize>(&mut self, lengths: [usize; N], place: &Location) -> Result<Slot> {
         let layout = self.constant(Buffer::of_value(lengths.map(|len| len as i32))?, place);
         self.store(&layout)

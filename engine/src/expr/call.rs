@@ -1,4 +1,4 @@
-//! Calls of operations, whose rules say what is to become of sharded operands.
+//! Lowers calls of operations. An operation's rules say how to handle sharded operands.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::ops::{self, Function, Operand, Parameter};
 use crate::program::{Call, Kind, Operation, Shape, Slot};
 
 impl Builder<'_> {
-    /// The one output of an operation. Its shape may turn out to be known, if the inputs are constant.
+    /// Calls an operation that has one output. If the inputs are constant, a varying shape may become known.
     pub fn result_of(
         &mut self,
         operation: impl Operation,
@@ -47,7 +47,7 @@ impl Builder<'_> {
         Ok(self.term_of(output, place))
     }
 
-    /// A call of a function that an operation's file declares. There is a term for each of its parameters.
+    /// Lowers a call of an `ops::Function`. `terms` has one for each of its parameters.
     pub(super) fn call_operation(
         &mut self,
         function: &Function,

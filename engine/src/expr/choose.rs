@@ -21,7 +21,8 @@ impl Builder<'_> {
         self.apply(node, &place).or_else(|error| self.call_elementwise("select", terms, call, text).map_err(|_| error))
     }
 
-    /// The lowest position of the least or greatest element, or of a NaN: row-major, or along the axis.
+    /// The first position of the least or greatest element, or of a NaN. It counts in row-major order, or along the
+    /// axis.
     pub(super) fn position_of_extreme(
         &mut self,
         extreme: Reduction,

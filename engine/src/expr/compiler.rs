@@ -1,4 +1,4 @@
-//! Compiles generated kernels against the user's, once each.
+//! Compiles generated kernels, which may call the user's functions, and caches them.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,20 +9,20 @@ use weft_kernels::{Argument, Diagnostic, Location, Namespace, Program, Snippet, 
 use crate::error::{Error, Result};
 use crate::program::Slot;
 
-/// A program, and the kernels that have been generated against it.
+/// The user's kernel program, and the kernels that have been generated for it.
 pub(crate) struct Compiler {
     pub program: Program,
     generated: Mutex<HashMap<GeneratedKey, Arc<Kernel>>>,
-    /// The operations that have been typed. Inlined procedures ask about the same ones again and again.
+    /// Cached types of element-wise operations. Inlined procedures ask for the same ones many times.
     typed: Mutex<HashMap<TypedKey, (Type, Vec<Type>)>>,
 }
 
 type TypedKey = (Namespace, String, Vec<Argument>);
 
-/// A program that formats numbers into its expressions would otherwise grow without end.
+/// Limits the caches, which would grow without end if a program formats numbers into its expressions.
 const MOST_KEPT: usize = 4096;
 
-/// The text, its arguments, `fast_math`, and the place that its faults point at.
+/// The text, its arguments, `fast_math`, and the location that its faults point at.
 type GeneratedKey = (String, Vec<Argument>, bool, [String; 2]);
 
 impl Compiler {
@@ -30,7 +30,7 @@ impl Compiler {
         Compiler { program, generated: Mutex::default(), typed: Mutex::default() }
     }
 
-    /// What `Program::type_of` gives. The operands' names must follow from their positions.
+    /// `Program::type_of`, cached. The operands' names are not in the key, so they must follow from their positions.
     pub(super) fn type_of(
         &self,
         namespace: Namespace,

@@ -27,7 +27,7 @@ pub(crate) enum SpatialKind {
 }
 
 impl SpatialComponent {
-    /// Notes a kernel that takes its fields as the parameters from `first_param` on.
+    /// Records that a kernel takes its fields, as the parameters from `first_param` on.
     pub fn note_reader(&self, kernel: &Kernel, first_param: usize) {
         if let SpatialKind::Mesh { .. } = self.kind {
             self.structure.lock().unwrap_or_else(PoisonError::into_inner).note_mesh_reader(kernel, first_param);

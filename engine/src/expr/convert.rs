@@ -1,4 +1,4 @@
-//! How a value takes the type of what receives it.
+//! Implicit conversions: how a value takes the type that its context needs.
 
 use std::sync::Arc;
 
@@ -12,7 +12,8 @@ use crate::ops;
 use crate::program::{I64, Kind, Shape, Slot, read_counts};
 
 impl Builder<'_> {
-    /// The term with elements of type `ty`. The last axes of a list make up the element, and the others a shape.
+    /// Converts a term to elements of type `ty`. A list's last axes make up the element, and the others become the
+    /// shape.
     pub fn convert(&mut self, term: Term, ty: &Type) -> Result<Term> {
         if term.ty == *ty {
             return Ok(Term { plain: false, ..term });
@@ -46,7 +47,7 @@ impl Builder<'_> {
         Ok(converted)
     }
 
-    /// The same for a scalar that is evaluated only under a condition, and so must stay inside its formula.
+    /// Like `convert`, for a scalar that is evaluated only under a condition, and so must stay inside its formula.
     pub(super) fn convert_lazily(&mut self, term: Term, to: Scalar) -> Result<Term> {
         let ty = Type::Scalar(to);
         if term.ty == ty || matches!(term.form, Form::Stored(slot) if self.literals.contains(&slot)) {
@@ -75,7 +76,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// The first division behind a plain integer that is known to have lost a remainder.
+    /// The first division in a weakly typed integer that is known to have lost a remainder.
     pub fn lost_remainder(&mut self, term: &Term) -> Option<Location> {
         let mut is_lost = |lost: &&Term| {
             self.store(lost).is_ok_and(|slot| self.value_of(slot).is_some_and(|value| value.bytes() == [1]))
@@ -126,7 +127,7 @@ impl Builder<'_> {
         Ok(Term { shape: Shape::SINGLE, form: Form::Formula(vec![Piece::Single(slot)], 0), ..term })
     }
 
-    /// The slot of one value of type `ty`.
+    /// Stores a term as a single value of type `ty`.
     pub fn store_as(&mut self, term: Term, ty: &Type) -> Result<Slot> {
         let term = self.single(term)?;
         let (found, place) = (term.summary(), term.place.clone());
@@ -137,7 +138,7 @@ impl Builder<'_> {
         self.store(&term)
     }
 
-    /// The slot of a list of integers, or of one, as `i64`s, and how many there are.
+    /// Stores an integer or a list of integers as `i64`s. Returns the slot, and how many there are.
     pub fn store_counts(&mut self, term: Term) -> Result<(Slot, usize)> {
         let dims = term.shape.known().map(|dims| dims.iter().copied().chain(axes(&term.ty)).collect::<Vec<_>>());
         match dims.as_deref().filter(|_| term.has_scalar(Scalar::is_integer)) {
@@ -204,7 +205,7 @@ impl Builder<'_> {
     }
 }
 
-/// Checks that a term may become elements of `ty`, and gives their shape.
+/// Checks that a term can be converted to elements of type `ty`, and returns the resulting shape.
 fn converted_shape(term: &Term, ty: &Type) -> Result<Shape> {
     if (term.ty == Type::String) != (*ty == Type::String) {
         return Err(at(string_use(format!("cannot convert `{}` to `{ty}`", term.ty)), &term.place));
@@ -240,7 +241,7 @@ fn converted_shape(term: &Term, ty: &Type) -> Result<Shape> {
     }
 }
 
-/// The error for a term that is not what is needed, of the right kind if it is text.
+/// The error for an unsuitable term. Its kind is `StringUse` if the term holds strings.
 pub(super) fn refuse(term: &Term, message: String) -> Error {
     if term.ty == Type::String { at(string_use(message), &term.place) } else { invalid(message, &term.place) }
 }

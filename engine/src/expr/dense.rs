@@ -39,7 +39,8 @@ impl Builder<'_> {
         Ok(product.with_scalar(scalar).plain_if(is_weak))
     }
 
-    /// A weakly typed factor takes the other's scalar, and a real one becomes complex beside a complex one.
+    /// The element type of a product. A weakly typed factor takes the other's scalar type, and the product is complex
+    /// if either factor is.
     fn product_type(&self, left: &Term, right: &Term, place: &Location) -> Result<Type> {
         let scalars = [self.number_of("matmul", left)?, self.number_of("matmul", right)?];
         let scalar = match (left.plain, right.plain) {
@@ -89,7 +90,7 @@ impl Builder<'_> {
         Ok(self.fill_new(name, body, &[(slot, 2)], lengths, place)?.plain_if(is_weak))
     }
 
-    /// An array with those lengths and the first input's type, and a thread for each of its elements.
+    /// Makes an array with these lengths and the first input's type, and fills it with one thread for each element.
     fn fill_new(
         &mut self,
         name: &str,

@@ -1,4 +1,5 @@
-//! One element-wise operation: the compiler types it, and its text joins its operands' in a formula.
+//! Lowers one element-wise operation: the kernel compiler types it, and its text is spliced with its operands' into a
+//! formula.
 
 use std::sync::Arc;
 
@@ -11,16 +12,16 @@ use crate::array::axes;
 use crate::error::{Error, Result};
 use crate::program::{I64, Shape};
 
-/// A formula that nests deeper is computed first, so that the compiler's own limit is never what stops it.
+/// A more deeply nested formula is stored first, so that it never reaches the kernel compiler's nesting limit.
 pub(super) const DEEPEST_FORMULA: usize = 20;
 
-/// A way to show the compiler a node's operands.
+/// An interpretation of a node's weakly typed operands, to try in type checking.
 #[derive(Clone, Copy)]
 enum Reading {
     /// The first is an `i64`, so that a method which floats have too, as in `n.max(2)`, gives an integer.
     WholeNumbers,
     AsTheyAre,
-    /// Plain integers are floats, as in `n.sqrt()`.
+    /// Weakly typed integers are floats, as in `n.sqrt()`.
     Floats,
     /// A single float rounds to the float type that receives it.
     Rounded,
@@ -103,8 +104,8 @@ impl Builder<'_> {
         Ok(Term { remainders, recipe, weak_locals, ..term.plain_if(plain) })
     }
 
-    /// A plain array, such as `if x > 0.0 { 1.0 } else { 0.0 }`, made again from numbers of that type. Converting it
-    /// afterwards would take a pass in 64 bits, which many GPUs lack.
+    /// Rebuilds a weakly typed array, such as `if x > 0.0 { 1.0 } else { 0.0 }`, from numbers of that scalar type.
+    /// Converting it afterwards would first compute it in 64 bits, which many GPUs lack.
     pub(super) fn remake(&mut self, recipe: &Node, scalar: Scalar, place: &Location) -> Result<Term> {
         let mut node = recipe.clone();
         for part in &mut node.parts {
@@ -115,7 +116,8 @@ impl Builder<'_> {
         self.apply(node, place)
     }
 
-    /// An operand as a formula of that shape needs it. Single values reach an array's kernel computed and converted.
+    /// Prepares an operand for a formula of that shape. A single value is computed and converted outside an array's
+    /// kernel.
     fn operand(&mut self, mut term: Term, ty: Option<Type>, shape: &Shape) -> Result<Term> {
         if term.shape.has_one_element() && term.shape != *shape {
             term = self.single(term)?;
@@ -129,8 +131,8 @@ impl Builder<'_> {
         if is_too_deep || term.is_single() && shape.rank() > 0 { self.stored(term) } else { Ok(term) }
     }
 
-    /// The node as the compiler accepts it, its type, and those of its operands. A list is a vector or a matrix if it
-    /// can be, then a `[T; N]`, then a complex number, and last an array.
+    /// Type-checks a node. Returns the form that was accepted, its type, and its operands' types. A list is tried as a
+    /// vector or a matrix, then as a `[T; N]`, then as a complex number, and last as an array.
     fn resolve(&mut self, node: Node, place: &Location) -> Result<(Node, Type, Vec<Type>)> {
         let error = match self.type_node(&node, place) {
             Ok((ty, types)) => return Ok((node, ty, types)),
@@ -172,7 +174,7 @@ impl Builder<'_> {
         Ok((spread, ty, types))
     }
 
-    /// The node with each `[re, im]` as a complex number, and each real too if a condition chooses between them.
+    /// Converts each `[re, im]` operand to a complex number, and each real one too if a condition chooses between them.
     fn with_complex_operands(&mut self, mut node: Node) -> Result<Node> {
         let chooses = node.parts.iter().any(|part| matches!(part, Part::Condition(_)));
         for part in &mut node.parts {
@@ -195,8 +197,8 @@ impl Builder<'_> {
         self.resolve(node.clone(), place).map(|(_, ty, _)| ty)
     }
 
-    /// Notes what the operands' types say of a procedure's locals. A plain operand comes out as 64 bits wide if nothing
-    /// constrains it, so that counts only if 32 bits would not do.
+    /// Infers the types of a procedure's weakly typed locals from how this node uses them. An unconstrained weak
+    /// operand comes out as 64 bits wide, so that result counts only if 32 bits would not type-check.
     fn settle_weak_locals(&mut self, node: &Node, types: &[Type], place: &Location) {
         let is_weak = |term: &Term| term.plain && !term.weak_locals.is_empty();
         if !node.operands().any(is_weak) {
@@ -278,7 +280,8 @@ fn has_names(node: &Node) -> bool {
     node.parts.iter().any(|part| matches!(part, Part::Text(text) if text.contains(char::is_alphabetic)))
 }
 
-/// Arrays must have one shape, but for those of one element, which count as single values.
+/// The shape of a node's result. Its arrays must have the same shape, except that one with a single element is
+/// broadcast.
 fn common_shape(node: &Node, place: &Location) -> Result<Shape> {
     let mut common = Shape::SINGLE;
     for part in &node.parts {

@@ -1,4 +1,4 @@
-//! What becomes of the `min` or `max` of an empty array.
+//! Handles the `min` or `max` of an empty array.
 
 use weft_kernels::{Location, Type};
 
@@ -11,8 +11,8 @@ use crate::ops::{NotEmpty, Tree};
 use crate::program::{Kind, Shape};
 
 impl Builder<'_> {
-    /// `extreme` is the result of `name` over `array`, and is meaningless if that is empty. That is a fault, though
-    /// behind a condition only if it is reached. A column notes it instead.
+    /// Guards `extreme`, the result of the reduction `name` over `array`, which is meaningless if that is empty. That
+    /// is a fault, though under a condition only if it is reached. In an output's column it is recorded instead.
     pub(super) fn require_elements(
         &mut self,
         extreme: Term,
@@ -52,7 +52,7 @@ impl Builder<'_> {
         }
     }
 
-    /// A `bool` that says whether a column needs the `min` or `max` of an empty array.
+    /// A `bool` that says whether an output's column needs the `min` or `max` of an empty array.
     pub fn lacks_extreme(&mut self, column: &Value) -> Result<Term> {
         let place = column.place();
         self.compared_lengths = Some(Vec::new());

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::ops::Fourier;
 use crate::program::{Extent, I64, Shape, Slot};
 
-/// The transform of a smaller real array is not worth a kernel of its own.
+/// A real array with fewer elements is not worth the extra kernel that `by_symmetry` needs.
 const FEWEST_BY_SYMMETRY: usize = 1024;
 
 impl Builder<'_> {
@@ -40,7 +40,7 @@ impl Builder<'_> {
             (_, None) => self.complex_transform(array, first..last + 1, direction, place)?,
             (_, Some(real_len)) => {
                 let real_len = self.store_as(real_len, &I64)?;
-                // As an instruction of its own, the complex part gets a temporary that others can share.
+                // As a separate instruction, the complex transform gets a temporary that others can share.
                 let half = self.complex_transform(array, first..last, direction, place)?;
                 let transform =
                     Transform { axes: last..last + 1, form: Form::ToReal { paired: 1.0 }, is_normalised: true };
@@ -79,7 +79,8 @@ impl Builder<'_> {
         array.ty.as_scalar().is_some() && array.shape.known().is_some_and(is_large) && !self.scope.device.is_gpu()
     }
 
-    /// The whole transform of a real array, from half of it: the frequency `-k` has the conjugate of what `k` has.
+    /// The full transform of a real array, from half of it: the value at frequency `-k` is the conjugate of that at
+    /// `k`.
     fn by_symmetry(&mut self, array: Term, direction: Direction, place: &Location) -> Result<Term> {
         let dims = array.shape.known().expect("it gains by symmetry").to_vec();
         let half = self.half_spectrum(array, 0..dims.len(), place)?;
@@ -124,7 +125,7 @@ impl Builder<'_> {
         self.transform(Transform { axes, form: Form::Complex(direction), is_normalised }, array, None, place)
     }
 
-    /// On a GPU it is done by launches, if its shapes are known beforehand.
+    /// On a GPU the transform becomes launches, if its shapes are known before the run.
     fn transform(
         &mut self,
         transform: Transform,

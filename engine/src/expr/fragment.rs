@@ -1,7 +1,7 @@
-//! Parts of an expression that hold statements: loops, assignments, patterns, closures and `&mut`.
+//! Lowers fragments: parts of an expression that hold loops, assignments, patterns, closures or `&mut`.
 //!
-//! These cannot be typed one operation at a time. The text goes to the compiler whole, with a hole for each thing that it
-//! takes from the scene.
+//! These cannot be typed one operation at a time. The whole text goes to the kernel compiler, with a placeholder, or
+//! hole, for each value that it takes from the scene.
 
 use weft_kernels::Snippet;
 use weft_kernels::syntax::ast::{Block, Expr, ExprKind, Pattern, PatternKind, Statement};
@@ -14,7 +14,7 @@ use crate::error::Result;
 
 struct Hole<'a> {
     expr: &'a Expr,
-    /// Whether an array here is indexed, measured or borrowed, and not taken element by element.
+    /// Whether an array here is used as a whole (indexed, measured or borrowed), rather than element by element.
     is_whole: bool,
     /// Whether it stands for a struct's field as well as its value, as in `Pair { low, high }`.
     is_shorthand: bool,
@@ -25,7 +25,7 @@ struct Search<'a, 'b, 'c> {
     /// The variables of the fragment itself that are in scope.
     bound: Vec<&'a str>,
     holes: Vec<Hole<'a>>,
-    /// A `return` would leave the generated kernel.
+    /// A `return`, which is refused because it would leave the generated kernel.
     returns: Option<&'a Expr>,
 }
 
@@ -36,7 +36,7 @@ impl Builder<'_> {
         if term.ty.scalar().is_none() {
             return Ok(term);
         }
-        // Its literals must come to the same type in the kernel as they did here.
+        // Annotate the type, so that its literals are inferred in the kernel as they were here.
         Ok(term.wrapped(&format!("{{ let _x: {} = ", term.ty), "; _x }", term.ty.clone()).plain_if(term.plain))
     }
 
@@ -72,7 +72,7 @@ impl Builder<'_> {
         Ok(node)
     }
 
-    /// Whether an `if`, a `match` or a call has a part that means nothing by itself.
+    /// Whether an `if`, a `match` or a call has a part that cannot be lowered by itself.
     pub(super) fn needs_fragment(&self, expr: &Expr) -> bool {
         let binds = |pattern| {
             bound_names(pattern).iter().any(|name| !self.scope.compiler.program.defines(self.namespace(), name))
@@ -153,7 +153,7 @@ impl<'a> Search<'a, '_, '_> {
             }
             ExprKind::Closure(closure) => {
                 self.bound.extend(closure.params.iter().flat_map(|(pattern, _)| bound_names(pattern)));
-                // A `return` in it leaves only the closure.
+                // A `return` inside a closure leaves only the closure.
                 let returns = self.returns;
                 self.visit(&closure.body, false);
                 self.returns = returns;

@@ -56,7 +56,7 @@ impl Builder<'_> {
         }
         let length = self.single(length)?;
         let positions = self.positions(length, place)?;
-        // Read as a single value, it has no position of its own.
+        // A one-element array is read as a single value, which has no position, so store it.
         if positions.shape.has_one_element() { self.stored(positions) } else { Ok(positions) }
     }
 
@@ -68,7 +68,7 @@ impl Builder<'_> {
         Ok(Term::new(Type::I32, array.shape.clone(), Form::Formula(pieces, 1), &array.place))
     }
 
-    /// The same for a shape that is given as a list of integers, or as one.
+    /// Like `positions_in`, for a shape that is given as an integer or a list of integers.
     fn positions(&mut self, shape: Term, place: &Location) -> Result<Term> {
         let (counts, rank) = self.store_counts(shape)?;
         let Some(dims) = self.constant_counts(counts, place)? else {
@@ -80,7 +80,7 @@ impl Builder<'_> {
         Ok(Term::new(Type::I32, Shape::Known(dims), Form::Formula(vec![Piece::Position], 1), place))
     }
 
-    /// A single value at each of the positions. A weakly typed one stays so.
+    /// Broadcasts a single value to the shape of `positions`. A weakly typed value stays weakly typed.
     pub(super) fn spread(&mut self, value: Term, positions: Term, place: &Location) -> Result<Term> {
         if value.ty == Type::String {
             let model = self.store(&positions)?;

@@ -1,4 +1,4 @@
-//! The functions over whole arrays.
+//! Lowers calls of the whole-array functions, such as `sum` and `reshape`.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use crate::program::{I64, Shape, SlotInfo, Storage};
 /// A function's name, its number of arguments, and how it is written.
 type Signature = (&'static str, usize, &'static str);
 
-/// Those that become launches, or choose between operations. The others are in `ops::FUNCTIONS`.
+/// The functions that become launches, or choose between operations. The others are in `ops::FUNCTIONS`.
 const LOWERED: [Signature; 11] = [
     ("sum", 1, "sum(a, axis = k)"),
     ("mean", 1, "mean(a, axis = k)"),
@@ -139,7 +139,7 @@ impl Builder<'_> {
         self.call_whole(name, terms, axis, &place)
     }
 
-    /// A function of the kernels', or a method written as a function, like `abs(a)`.
+    /// Calls a kernel-language function on each element, or a method written as a function, like `abs(a)`.
     pub(super) fn call_elementwise(
         &mut self,
         name: &str,
@@ -247,7 +247,7 @@ impl Builder<'_> {
         if let (Some(from), Some(to)) = (array.shape.known(), &dims) {
             check_reshape(from, to)?;
             if array.ty != Type::String && !from.is_empty() && !to.is_empty() {
-                // A formula goes by row-major position, so nothing need move.
+                // A formula is indexed by row-major position, so no data needs to move.
                 let form = Form::Formula(array.pieces(), array.depth() + 1);
                 return Ok(Term::new(array.ty, Shape::Known(to.clone()), form, place));
             }
@@ -287,7 +287,7 @@ impl Builder<'_> {
         self.result_of(ops::CompareStrings(op), inputs, &Type::BOOL, &shape, place)
     }
 
-    /// The value that the simulation recorded after its setup, or a stand-in of the same type until it has.
+    /// The value that the simulation recorded after its setup, or a placeholder of the same type until it has.
     fn initial(&mut self, inner: &Expr, text: &Snippet, place: &Location) -> Result<Term> {
         if self.inside_initial {
             return self.expr(inner, text);

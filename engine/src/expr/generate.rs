@@ -1,7 +1,8 @@
-//! Formulas as kernels.
+//! Generates kernels from formulas.
 //!
-//! Generated names start with `_`, and types are generic parameters, so that neither meets the user's own items. Each
-//! kernel calls `tid` once, before the user's text: the compiler refuses any later call, as one in an expression.
+//! Generated names start with `_`, and types are generic parameters, so that neither clashes with the user's items.
+//! Each kernel calls `tid` once, before the user's text. The compiler refuses a second call, so an expression cannot
+//! use it.
 
 use std::fmt::Write;
 
@@ -15,7 +16,7 @@ use crate::error::Result;
 use crate::ops;
 use crate::program::{Extent, ExtentSource, Kind, Launches, Shape, Slot};
 
-/// The parameters of a kernel that is being written. The first, `_out`, is the one that it writes.
+/// The parameters of a kernel that is being generated. The first, `_out`, is the output.
 pub(super) struct Signature {
     params: Vec<Param>,
 }
@@ -26,7 +27,7 @@ impl Signature {
         Signature { params: vec![Param { name: "_out".to_owned(), slot: output, ty, rank }] }
     }
 
-    /// Gives the output the name that the user has for it, so that a fault can use that.
+    /// Gives the output the user's name for it, so that a fault's message can use that.
     pub fn name_output(&mut self, builder: &Builder) -> String {
         let output = &mut self.params[0];
         own_name(builder, output.slot).into_iter().for_each(|name| name.clone_into(&mut output.name));
@@ -102,7 +103,7 @@ impl Signature {
     }
 }
 
-/// What the user calls an array, if a kernel can use that name without hiding another.
+/// The user's name for an array, if a kernel can use it without shadowing anything.
 fn own_name<'a>(builder: &'a Builder, slot: Slot) -> Option<&'a str> {
     let variable = || Some(builder.scope.names.variables.get(builder.slots[slot].variable()?)?.name.as_str());
     let name = builder.evaluation.array_names.get(&slot).map(|name| &**name).or_else(variable)?;
@@ -112,7 +113,7 @@ fn own_name<'a>(builder: &'a Builder, slot: Slot) -> Option<&'a str> {
     (name.starts_with(char::is_alphabetic) && !name.contains('.') && !is_defined).then_some(name)
 }
 
-/// A number that the user wrote goes into the text, where the compiler can fold it.
+/// A number that the user wrote, as a literal in the kernel's text, where the compiler can fold it.
 fn literal(builder: &Builder, slot: Slot) -> Option<String> {
     let buffer = builder.value_of(slot).filter(|_| builder.literals.contains(&slot))?;
     let scalar = buffer.ty().as_scalar()?;
@@ -128,17 +129,17 @@ fn literal(builder: &Builder, slot: Slot) -> Option<String> {
 }
 
 impl Builder<'_> {
-    /// Computes a term, unless that has been done, and gives the slot that holds it.
+    /// Computes a term, unless it is already stored, and returns the slot that holds it.
     pub fn store(&mut self, term: &Term) -> Result<Slot> {
         if let Form::Stored(slot) = term.form { Ok(slot) } else { self.copy(term) }
     }
 
-    /// The same term, computed.
+    /// Like `store`, but returns a term.
     pub fn stored(&mut self, term: Term) -> Result<Term> {
         Ok(Term { form: Form::Stored(self.store(&term)?), ..term })
     }
 
-    /// Adds a copy on the host, which one element fills.
+    /// Fills `output` with the single value in `source`, by a `Copy` operation.
     pub fn fill(&mut self, output: Slot, source: Slot, place: &Location) {
         self.emit(Kind::call(ops::Copy, vec![source], vec![output]), place);
     }
@@ -155,7 +156,7 @@ impl Builder<'_> {
         Ok(output)
     }
 
-    /// A slot with the term's shape. The arrays in a formula whose shape varies all have it.
+    /// A slot with the term's shape. If that varies, all the arrays in the formula share it.
     pub(super) fn shape_source(&self, term: &Term) -> Result<Slot> {
         let found = term.pieces().iter().find_map(Piece::shape_source);
         found.ok_or_else(|| invalid("expected an array", &term.place))
@@ -171,7 +172,7 @@ impl Builder<'_> {
             let whole = Form::Stored(self.copied_whole(part, &place)?);
             return self.write(&Term { form: whole, ..term.clone() }, output, shape);
         }
-        // A launch leaves a GPU's value where it is.
+        // On a GPU, copy a single value by a launch, so that it stays there.
         if let Form::Stored(slot) = term.form
             && (term.ty == Type::String || shape.rank() == 0 && !self.scope.device.is_gpu())
         {

@@ -1,4 +1,4 @@
-//! A launch of one of the user's kernels, from an entry or from a procedure.
+//! Lowers a launch of one of the user's kernels, from an entry or from a procedure.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::device::{Launch, Role};
 use crate::error::{Error, Result};
 use crate::program::{Block, Extent, ExtentSource, Shape, Slot};
 
-/// What a parameter is bound to, before its type is settled.
+/// What a parameter is bound to, before its type is inferred.
 pub(crate) enum Bound<'a> {
     /// With the instructions that compute it.
     Term(Term, Block),
@@ -166,7 +166,7 @@ fn bind_value(builder: &mut Builder, term: Term, ty: &Type, written: &[Slot]) ->
     }
 }
 
-/// Refuses an array that is bound twice if either binding writes it, and gives the slots that are written.
+/// Refuses an array that is bound twice if either binding writes it. Returns the slots that are written.
 fn check_aliases(builder: &Builder, parameters: &[Parameter], bound: &[Bound], place: &Location) -> Result<Vec<Slot>> {
     let mut arrays: Vec<(&Parameter, Slot)> = Vec::new();
     for (parameter, bound) in parameters.iter().zip(bound) {

@@ -1,4 +1,4 @@
-//! Warns of a launch that pairs up the elements of two arrays, after one has been resized without the other.
+//! Warns when a launch indexes two arrays alike, and one has been resized without the other.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,8 +12,8 @@ use crate::error::Result;
 use crate::ops::{ShapesDiffer, Warn};
 use crate::program::{Extent, ExtentSource, Kind, Shape, Slot};
 
-/// Adds a test for each pair of arrays that were declared with one shape, are indexed alike, and may be resized. A launch
-/// over arrays of fixed shapes gets none.
+/// Adds a run-time test for each pair of arrays that were declared with the same shape, are indexed alike, and may be
+/// resized. A launch over arrays of fixed shapes gets none.
 pub(super) fn warn_if_lengths_part(
     builder: &mut Builder,
     launch: &Launch,
@@ -32,7 +32,7 @@ pub(super) fn warn_if_lengths_part(
         let arrays: Vec<_> = arrays.filter(|&(_, id)| matches!(scope.names.variables[id].role, Role::Data)).collect();
         let declared = |id: usize| &scope.names.variables[id].declared_shape;
         for &array in &arrays {
-            // Each is compared with one that may be resized, so the tests grow no faster than the arrays.
+            // Compare each with just one resizable array, so that the number of tests is linear.
             let resized =
                 arrays.iter().find(|(_, id)| scope.varying.contains(id) && declared(*id) == declared(array.1));
             pairs.extend(resized.filter(|&&resized| resized != array).map(|&resized| [resized, array]));

@@ -1,4 +1,4 @@
-//! Walks an expression's syntax tree, bottom up.
+//! Lowers an expression's syntax tree to terms, bottom up.
 
 use weft_kernels::syntax::ast::{self, BinaryOp, Block, Expr, ExprKind, PatternKind, Statement};
 use weft_kernels::syntax::parse_expression;
@@ -16,12 +16,12 @@ use crate::ops;
 use crate::program::{I64, Shape};
 
 impl Builder<'_> {
-    /// A value, with whatever type it has by itself.
+    /// Lowers a value, with no expected type.
     pub fn lower(&mut self, value: &Value) -> Result<Term> {
         self.lower_any(value)?.into_term(&value.place())
     }
 
-    /// The same, but it may be a sparse matrix.
+    /// Like `lower`, but the value may be a sparse matrix.
     pub fn lower_any(&mut self, value: &Value) -> Result<Computed> {
         let place = value.place();
         let text = match &value.content {
@@ -34,7 +34,7 @@ impl Builder<'_> {
         };
         let entity = value.entity.as_deref().and_then(|name| self.scope.names.entity(name)).or(self.entity);
         let outer = std::mem::replace(&mut self.entity, entity);
-        // The cell size of a grid that a procedure uses is a scene's expression too.
+        // Leave any procedure's scope: the cell size of a grid that a procedure uses is a scene's expression.
         let evaluation = std::mem::take(&mut self.evaluation);
         let term = parse_expression(&text).map_err(Error::invalid).and_then(|expr| match self.names_procedure(&expr) {
             true => self.expression_with_procedures(&expr, &text),
@@ -45,7 +45,7 @@ impl Builder<'_> {
         term
     }
 
-    /// A value as elements of type `ty`.
+    /// Lowers a value to elements of type `ty`.
     pub fn lower_as(&mut self, value: &Value, ty: &Type) -> Result<Term> {
         if let Some(term) = self.variants_as(value, ty)? {
             return Ok(term);
@@ -76,7 +76,7 @@ impl Builder<'_> {
         if self.evaluation.is_active() { self.procedure_operand(expr) } else { self.scene_expr(expr, text) }
     }
 
-    /// The outermost operation of an expression, by the rules of scenes.
+    /// Lowers the outermost operation of an expression, by the rules for scenes, as opposed to procedures.
     pub(super) fn scene_expr(&mut self, expr: &Expr, text: &Snippet) -> Result<Term> {
         let place = text.locate(expr.span.range());
         let names = self.scope.names;
@@ -219,7 +219,8 @@ impl Builder<'_> {
         self.expr(block.tail.as_deref().ok_or_else(|| not_an_expression(place))?, text)
     }
 
-    /// An operator, a cast, a field, a method and the like: the text stays, with a hole for each part.
+    /// Lowers an operator, a cast, a field, a method or the like. Its source text is kept, with its operands spliced
+    /// in.
     pub(super) fn operation(&mut self, expr: &Expr, text: &Snippet) -> Result<Term> {
         let operands = children(expr).into_iter().map(|child| self.expr(child, text)).collect::<Result<_>>()?;
         self.operation_on(expr, operands, text)
@@ -275,7 +276,7 @@ impl Builder<'_> {
                 {
                     (format!("{}: ", &text.text[range]), "")
                 }
-                // A block is a temporary, which its method may change.
+                // Wrapping it in a block makes a temporary, which the method may mutate.
                 ExprKind::Method(..) if index == 0 && term.ty.scalar().is_none() && is_temporary(child) => {
                     ("({ ".to_owned(), " })")
                 }
@@ -294,7 +295,7 @@ impl Builder<'_> {
         let mut term = self.apply(node, &place)?;
 
         match (&expr.kind, &operands[..]) {
-            // `Complex::I` names no scalar, so it must not make an `f32` of the number beside it.
+            // `Complex::I` names no scalar type, so it must not force the other operand to `f32`.
             (ExprKind::Path(path) | ExprKind::Call(path, _), [])
                 if term.ty == Type::Complex(Scalar::F32) && leaves_complex_open(path) =>
             {
@@ -377,9 +378,9 @@ impl Builder<'_> {
     /// A list of numbers is a vector, and a list of such lists a matrix.
     pub(super) fn list(&mut self, items: Vec<Term>, place: &Location) -> Result<Term> {
         let literal = |term: &Term| match term.form {
-            // Its literal is a name, which would be taken for a `String`.
+            // An enum's literal is a name, which would be mistaken for a `String`.
             _ if term.ty.has_enum() => None,
-            // And this one's would be taken for a row.
+            // A complex number's literal would be mistaken for a row.
             _ if matches!(item(&term.ty), Type::Complex(_)) => None,
             Form::Stored(slot) if self.is_constant(slot) && (term.plain || !term.has_scalar(|s| s != Scalar::Bool)) => {
                 self.value_of(slot).map(|value| value.to_literal()).filter(|_| term.remainders.is_empty())
@@ -426,7 +427,7 @@ fn is_temporary(expr: &Expr) -> bool {
     }
 }
 
-/// Whether it only names some values, which may be whole arrays, and then gives one.
+/// Whether a block is only `let`s, which may bind whole arrays, followed by a value.
 fn is_only_lets(block: &Block) -> bool {
     let names_a_value = |statement: &Statement| match statement {
         Statement::Let { pattern, value: Some(value), .. } => {

@@ -1,7 +1,11 @@
-//! Whole-array expressions, lowered to launches.
+//! Lowers whole-array expressions and procedures to launches and calls of operations.
 //!
-//! There is no evaluator here. The kernel compiler types each element-wise operation, a region of them becomes one
-//! generated kernel, and what depends on constants alone is launched while planning.
+//! There is no evaluator here. The kernel compiler types each element-wise operation, and a tree of them becomes one
+//! generated kernel. Whatever depends only on constants is folded by launching it during lowering.
+//!
+//! - A *term* is the value of an expression: either stored in a slot, or still a formula.
+//! - A *formula* is the kernel source text for one element. Nothing is computed until it is stored.
+//! - A *weakly typed* number (`plain` in the code) takes the other operand's type, like an unsuffixed literal.
 
 mod builder;
 mod builtin_launch;

@@ -18,11 +18,11 @@ pub(crate) struct Variable {
     pub name: String,
     /// A parameter has none.
     pub entity: Option<EntityId>,
-    /// Whether it is a parameter that adapts to what it meets.
+    /// Whether it is a weakly typed parameter: like an unsuffixed literal, it takes the other operand's type.
     pub plain: bool,
-    /// The division that lost a remainder on the way to this plain integer.
+    /// The division that lost a remainder in computing this weakly typed integer, if any.
     pub lost_remainder: Option<Location>,
-    /// The shape that an array was given from outside. Operations may have resized it since.
+    /// The shape that an array was declared with. Operations may have resized it since.
     pub declared_shape: Vec<usize>,
     pub role: Role,
 }
@@ -34,7 +34,7 @@ pub(crate) enum Role {
     Spatial(Arc<SpatialComponent>),
     /// A sparse matrix. The variable itself holds its values.
     Sparse(Arc<SparseComponent>),
-    /// Something else that one of those keeps, under a name that users cannot give.
+    /// Another part of a spatial structure or a sparse matrix, under a name that users cannot write.
     Part,
 }
 
@@ -44,7 +44,7 @@ pub(crate) struct Names {
     pub entities: Vec<String>,
     entity_ids: HashMap<String, EntityId>,
     ids: HashMap<(Option<EntityId>, String), VariableId>,
-    /// The arrays of each bare name.
+    /// For each bare name, the arrays that have it.
     owners: HashMap<String, Vec<VariableId>>,
 }
 
@@ -144,12 +144,12 @@ impl Names {
         })
     }
 
-    /// What `entity.array` or a bare name stands for. An array of `home` comes before those of other entities.
+    /// Resolves `entity.array` or a bare name, which is looked up in `home` first.
     pub fn find(&self, name: &str, home: Option<EntityId>, place: &Location) -> Result<VariableId> {
         self.only_data(self.find_component(name, home, place)?, place)
     }
 
-    /// The same, but it may be a hash grid, a mesh or a sparse matrix.
+    /// Like `find`, but the result may be a hash grid, a mesh or a sparse matrix.
     pub fn find_component(&self, name: &str, home: Option<EntityId>, place: &Location) -> Result<VariableId> {
         if let Some((entity, array)) = name.split_once('.') {
             return self.find_member(self.find_entity(entity.trim(), place)?, array.trim(), place);

@@ -1,4 +1,5 @@
-//! Reductions, as a launch for each level of a fixed tree. The first has the element-wise formula fused into it.
+//! Lowers reductions, as a launch for each level of a fixed tree. The element-wise formula is fused into the first
+//! level.
 
 use std::fmt::Write;
 use std::sync::{Arc, LazyLock};
@@ -16,12 +17,13 @@ use crate::error::Result;
 use crate::ops::{LevelLayout, LevelResults, LevelRule, LevelThreads, Tree};
 use crate::program::{Extent, ExtentSource, Kind, Launches, Shape, Slot};
 
-/// The levels before the last, where the shape is not known beforehand. They leave it little, whatever the shape.
+/// The number of levels before the last, if the shape is not known in advance. For any shape, they leave the last level
+/// little work.
 const VARYING_DEPTH: usize = 3;
 /// The same on a GPU, where the last level is a whole workgroup.
 const VARYING_DEPTH_IN_GROUPS: usize = 1;
 
-/// Levels after the first hold nothing of the user's, so all reductions share their kernels.
+/// The location of levels after the first. They hold no user code, so all reductions can share their kernels.
 static SHARED_PLACE: LazyLock<Location> = LazyLock::new(|| Location::new(&Source::new("<reduction>", ""), 0..0));
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,7 +70,7 @@ impl Reduction {
         }
     }
 
-    /// The value that changes no result.
+    /// The reduction's identity element.
     fn identity(self, ty: &Type) -> Result<Buffer> {
         let mut buffer = Buffer::zeros(ty.clone(), &[])?;
         for leaf in ty.leaves() {
@@ -103,7 +105,7 @@ impl Reduction {
     }
 }
 
-/// What follows a value's name to reach each of its scalars.
+/// The suffixes, such as `[0]` or `.x`, that select each scalar of a value.
 fn components(ty: &Type) -> Vec<String> {
     match ty {
         Type::Vector(_, len) => (0..*len).map(|index| format!("[{index}]")).collect(),
@@ -124,11 +126,11 @@ fn components(ty: &Type) -> Vec<String> {
 #[derive(Clone, Copy)]
 enum Threads {
     Spread,
-    /// The same, and the threads of a block, which are a GPU's workgroup, share one result.
+    /// Like `Spread`, but the threads of a block are a GPU workgroup, and share one result.
     Groups,
-    /// The same, with one block for each result.
+    /// Like `Groups`, with one block for each result.
     LastGroups,
-    /// One for each result. Where an index is known to be 0, saying so keeps loads side by side.
+    /// One thread for each result. Telling the compiler that an index is always 0 keeps the loads contiguous.
     Last {
         one_outer: bool,
         one_inner: bool,
@@ -178,8 +180,8 @@ impl Fold<'_> {
         let [t0, t1, t2, t3] = [0, 1, 2, 3].map(|k| load(&format!("_t{k}"), &format!("(4 * _q + {k})")));
         let pairs = [merge("_t0", "_t1"), merge("_t2", "_t3"), merge("_t0", "_t2"), merge("_part", "_t0")].concat();
         let (straggler, add_straggler, add_part) = (load("_t", "_row"), merge("_part", "_t"), merge("_total", "_part"));
-        // Four rows are added in pairs, and eight such sums in a run, so that no chain of additions is long. The loops'
-        // bounds are the same in neighbouring threads, and only the last loop has to look for the end of the array.
+        // Four rows are added pairwise, and eight such sums in sequence, so that no chain of additions is long.
+        // Neighbouring threads have the same loop bounds, and only the last loop checks for the end of the array.
         format!(
             "let (_zero, _span, _width, _leaf) = ({identity}, {layout}[0], {layout}[1], {layout}[2]);
             let (_o, _b, _j) = {indices};
@@ -204,8 +206,8 @@ impl Fold<'_> {
         )
     }
 
-    /// Text that merges two values, each with its count of ties. At a tie it takes a weighted mean of equal numbers,
-    /// which changes no value and gives every element that ties the same share of the derivative.
+    /// Text that merges two values, each with its count of ties. At a tie it takes a weighted mean of the equal
+    /// numbers. That leaves the value unchanged, and gives each tied element an equal share of the derivative.
     fn merge_sharing_ties(&self, ty: &Type, into: &str, from: &str) -> String {
         let merges = components(ty).into_iter().map(|part| {
             let best = self.reduction.combine("_x", "_y");
@@ -259,7 +261,7 @@ impl Fold<'_> {
 }
 
 impl Builder<'_> {
-    /// Reduces one array, or two for `inner`, along an axis or in all.
+    /// Reduces one array, or two for `inner`, along one axis or all of them.
     pub(super) fn reduce(
         &mut self,
         reduction: Reduction,
@@ -351,7 +353,7 @@ impl Builder<'_> {
         let identity = self.constant(reduction.identity(accumulator)?, place);
         let identity = self.store(&identity)?;
         let tree = array.shape.known().map(|dims| Tree::new(dims, axis));
-        // Of a shape that varies, one axis may be too short for a workgroup.
+        // If the shape varies, a single axis may turn out too short for a workgroup.
         let suits_groups = tree.map_or(axis.is_none() || array.shape.rank() == 1, Tree::suits_groups);
         let mut in_groups = suits_groups && self.scope.device.is_gpu() && !self.differentiates;
         let last = Threads::Last {
@@ -394,7 +396,7 @@ impl Builder<'_> {
             if in_groups {
                 launch.role = Role::Fold(reduction.in_workgroup());
                 if depth == 0 && !self.scope.device.runs_on_gpu(&launch) {
-                    // The host will stand in, and it has no workgroups.
+                    // The host will run it instead, and has no workgroups.
                     in_groups = false;
                     continue;
                 }

@@ -1,4 +1,4 @@
-//! Conversions as formulas, so that a value which a GPU computed need not visit the host to change its type.
+//! Conversions as formulas, so that a value on a GPU can change type without a round trip through the host.
 
 use weft_kernels::{Scalar, Type};
 
@@ -8,7 +8,7 @@ use crate::array::axes;
 /// The longest list that is converted in a formula.
 const LONGEST: usize = 16;
 
-/// `term` with elements of type `ty` and the checks of `ops::Convert`, if both are numbers or short lists of them.
+/// Converts `term` to elements of type `ty`, with the checks of `ops::Convert`, if both are numbers or short lists.
 pub(super) fn converted(term: &Term, ty: &Type) -> Option<Term> {
     let (from, to) = term.ty.scalar().zip(ty.scalar())?;
     let dims: Vec<usize> = axes(ty).collect();

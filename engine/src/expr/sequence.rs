@@ -40,14 +40,14 @@ impl Builder<'_> {
         if target.shape.known().is_some() { self.assign(target, term) } else { self.assign_resizing(target, term) }
     }
 
-    /// Makes a term's present value the next output of a gradient's run.
+    /// Adds a term's current value as the next output of a differentiated run.
     pub fn add_output(&mut self, term: Term) -> Result<()> {
         let info = SlotInfo::temporary(term.ty.clone(), term.shape.clone(), &term.place);
         let slot = self.add_slot(SlotInfo { storage: Storage::Output, is_reassigned: true, ..info });
         self.assign_in_its_shape(&self.term_of(slot, &term.place), term)
     }
 
-    /// Like `assign`, but the target takes the shape of an array.
+    /// Like `assign`, but the target is resized to the shape of the array assigned.
     pub fn assign_resizing(&mut self, target: &Term, term: Term) -> Result<()> {
         let term = self.convert(term, &target.ty)?;
         if term.is_single() {

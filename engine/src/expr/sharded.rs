@@ -1,7 +1,7 @@
-//! Launches and expressions over sharded arrays. A term's shape is always that of the whole array.
+//! Lowers launches and expressions over sharded arrays. A term's shape is always that of the whole array.
 //!
-//! What goes element by element stays sharded, reductions and slices fetch only what they need, and anything else is given
-//! a copy of the whole array if that is small.
+//! Element-wise operations stay sharded. Reductions and slices fetch only what they need. Anything else gets a copy of
+//! the whole array, if that is small.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use crate::program::{Extent, Kind, Launches, Operation, Shape, Sharding, Slot, S
 
 /// The most bytes of a sharded array that an operation may copy whole to every shard.
 const LARGEST_COPIED: usize = 16 << 20;
-/// A slice of more bytes is sharded itself.
+/// A larger slice stays sharded.
 const LARGEST_COPIED_SLICE: usize = 64 << 10;
 
 fn bytes(ty: &Type, shape: &[usize]) -> usize {
@@ -67,7 +67,7 @@ impl Builder<'_> {
         self.copied_whole(slot, place)
     }
 
-    /// The same for a term.
+    /// Like `whole`, for a term.
     pub(super) fn whole_term(&mut self, term: Term, place: &Location) -> Result<Term> {
         if self.slab_of(&term).is_none() {
             return Ok(term);
@@ -83,14 +83,14 @@ impl Builder<'_> {
         Ok(output)
     }
 
-    /// The block of a sharded array that has that corner, split in another way.
+    /// Redistributes the block of a sharded array that starts at `corner`, so that it is split as `slab` says.
     fn moved(&mut self, slot: Slot, slab: Slab, corner: Vec<usize>, place: &Location) -> Result<Slot> {
         let output = self.temporary_in(&self.slots[slot].ty.clone(), &Shape::SINGLE, Some(slab), place)?;
         self.emit(Kind::call(Redistribute(corner), vec![slot], vec![output]), place);
         Ok(output)
     }
 
-    /// A slot of the slab's shape, in which this shard has the elements that it owns in the slab.
+    /// The slot, redistributed if necessary so that this shard holds the elements that it owns in `slab`.
     fn aligned(&mut self, slot: Slot, slab: &Slab, place: &Location) -> Result<Slot> {
         match self.slab(slot).is_none_or(|own| own.is_aligned_with(slab)) {
             true => Ok(slot),
@@ -147,8 +147,8 @@ impl Builder<'_> {
         Ok(Kind::call(OnOwned(operation), inputs, vec![output]))
     }
 
-    /// The result of an operation over sharded inputs. There is none if it is to be called as usual, on the inputs as they
-    /// are afterwards.
+    /// Calls an operation that has sharded inputs. Returns `None` if it should be called as usual instead, on `inputs`,
+    /// which this may have replaced.
     pub(super) fn call_on_shards(
         &mut self,
         operation: &Arc<dyn Operation>,
@@ -185,8 +185,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Whether one element of a sharded array can be fetched ahead of the formula that uses it. Behind a condition, only
-    /// an index that is known to be in bounds can.
+    /// Whether one element of a sharded array can be fetched before the formula that uses it runs. Under a condition,
+    /// that needs an index that is known to be in bounds.
     pub(super) fn can_fetch(&mut self, array: &Term, index: &Term) -> bool {
         let Some(slab) = self.slab_of(array).filter(|_| index.is_single()) else { return false };
         let is_constant = index.pieces().iter().filter_map(Piece::slot).all(|slot| self.is_constant(slot));
@@ -197,7 +197,7 @@ impl Builder<'_> {
         is_inside || !self.guarded
     }
 
-    /// A reduction of sharded arrays: each shard folds what it owns, and then all fold the same list of those results.
+    /// Reduces sharded arrays: each shard reduces what it owns, and then every shard reduces the list of those results.
     pub(super) fn fold_shards(
         &mut self,
         reduction: Reduction,
@@ -226,7 +226,7 @@ impl Builder<'_> {
         self.fold(reduction, std::slice::from_ref(&parts), &parts, accumulator, Some(0), place)
     }
 
-    /// Only arrays that are split alike can change places.
+    /// Only arrays that are split in the same way can be swapped.
     pub fn check_swap(&self, slots: [Slot; 2], names: &[String; 2], place: &Location) -> Result<()> {
         let (first, second) = (self.slab(slots[0]), self.slab(slots[1]));
         if first.or(second).is_none() || first.zip(second).is_some_and(|(first, second)| first.is_split_like(second)) {
@@ -238,8 +238,8 @@ impl Builder<'_> {
     }
 }
 
-/// Text for where an array has the `_i`th of the elements that this shard owns in the slab. It is either whole, or held in
-/// a slab that is aligned with that one.
+/// Kernel text for the position in an array of the `_i`th element that this shard owns in `slab`. The array is either
+/// whole, or held in a slab that is aligned with that one.
 fn position(held: Option<&Slab>, slab: &Slab) -> String {
     let (outer, inner) = slab.outer_and_inner();
     let owned = slab.owned();

@@ -1,4 +1,4 @@
-//! What a sparse matrix is while an expression is being lowered.
+//! `SparseTerm`: a sparse matrix during lowering.
 
 use weft_kernels::{Diagnostic, Location, Namespace, Scalar, Type};
 
@@ -18,7 +18,7 @@ pub(crate) struct SparseTerm {
     pub width: Term,
 }
 
-/// What an expression or a procedure gives.
+/// The result of an expression or a procedure.
 #[derive(Clone)]
 pub(crate) enum Computed {
     Term(Term),
@@ -40,13 +40,13 @@ impl SparseTerm {
             .map(|part| part.slot().expect("the parts of a matrix are stored"))
     }
 
-    /// Those of all but the values.
+    /// The slots of everything but the values.
     pub fn pattern(&self) -> [Slot; 4] {
         let [starts, columns, _, height, width] = self.fields();
         [starts, columns, height, width]
     }
 
-    /// Those of the starts and the columns.
+    /// The slots of the starts and the columns.
     pub(super) fn indices(&self) -> [Slot; 2] {
         let [starts, columns, ..] = self.fields();
         [starts, columns]
@@ -68,7 +68,7 @@ impl SparseTerm {
         format!("a `Sparse<{}>`", self.values.ty)
     }
 
-    /// The error for where it stands in the place of an array.
+    /// The error for a matrix where an array is expected.
     pub fn not_an_array(&self, place: &Location) -> Error {
         let error = Diagnostic::error(format!("expected a value or an array, found {}", self.summary()));
         let help = "take an array from it, as `k * x`, `diagonal(k)` and `k.values()` do";

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::ops::Rebuild;
 use crate::program::{Kind, Shape, Slot};
 
-/// The float that a cell's size or a period is kept in. An `f32` stays one, so that a GPU without `f64` can keep it.
+/// The float type for a cell size or a period. An `f32` stays one, so that a GPU without `f64` can store it.
 fn float_for(length: &Term) -> Scalar {
     if length.ty.scalar() == Some(Scalar::F32) && !length.plain { Scalar::F32 } else { Scalar::F64 }
 }

@@ -1,4 +1,4 @@
-//! A typed value that an expression stands for, which may not have been computed yet.
+//! `Term`: the typed value of an expression, which may not have been computed yet. Also `Node`, an operation on terms.
 
 use std::sync::Arc;
 
@@ -16,11 +16,11 @@ pub(crate) struct Term {
     pub plain: bool,
     /// The items, if it was written as a list.
     pub items: Vec<Term>,
-    /// For each integer division behind a plain integer, a `bool` that says whether it lost a remainder.
+    /// For each integer division in a weakly typed integer, a `bool` that says whether it lost a remainder.
     pub remainders: Vec<Term>,
-    /// The `if` or `match` that made it, if it is a plain array.
+    /// The `if` or `match` that made it, if it is a weakly typed array. That is lowered again once the type is known.
     pub recipe: Option<Arc<Node>>,
-    /// The mutable locals of a procedure that it is made from, if it is plain. Its use settles their types.
+    /// If it is weakly typed, the procedure's locals that it is computed from. How it is used determines their types.
     pub weak_locals: Vec<usize>,
     pub place: Location,
 }
@@ -29,7 +29,7 @@ pub(crate) struct Term {
 pub(crate) enum Form {
     /// In a buffer of exactly its type and shape.
     Stored(Slot),
-    /// Kernel text for one element, nested that deep.
+    /// Kernel text for one element, and its nesting depth.
     Formula(Vec<Piece>, usize),
 }
 
@@ -82,7 +82,7 @@ impl Term {
         }
     }
 
-    /// One that only has a buffer's type and shape, and cannot be computed.
+    /// A placeholder with a buffer's type and shape, which cannot be computed.
     pub fn like(buffer: &Buffer, place: &Location) -> Term {
         Term::new(buffer.ty().clone(), Shape::Known(buffer.shape().to_vec()), Form::Formula(Vec::new(), 0), place)
     }
@@ -92,7 +92,7 @@ impl Term {
         if let Form::Stored(slot) = self.form { Some(slot) } else { None }
     }
 
-    /// Only numbers can be plain.
+    /// Sets whether it is weakly typed, which only numbers can be.
     pub fn plain_if(mut self, plain: bool) -> Term {
         self.plain = plain && self.ty.scalar().is_some_and(|scalar| scalar != Scalar::Bool);
         self
@@ -129,7 +129,7 @@ impl Term {
         if let Form::Formula(_, depth) = self.form { depth } else { 0 }
     }
 
-    /// A term of the same shape, whose element is this one's between two texts.
+    /// A term of the same shape, whose formula is this one's with text before and after.
     pub fn wrapped(&self, before: &str, after: &str, ty: Type) -> Term {
         let pieces = [vec![Piece::text(before)], self.pieces(), vec![Piece::text(after)]].concat();
         Term::new(ty, self.shape.clone(), Form::Formula(pieces, self.depth() + 2), &self.place)
@@ -140,7 +140,7 @@ impl Term {
         let ty = self.ty.with_scalar(scalar);
         match ty {
             _ if ty == self.ty => self,
-            // The user may have a `Complex` too.
+            // The user may define a `Complex` too.
             Type::Complex(_) => self.wrapped("", &format!(" as std::{ty}"), ty),
             _ => self.wrapped("", &format!(" as {ty}"), ty),
         }
@@ -160,11 +160,11 @@ impl Term {
     }
 }
 
-/// Kernel text with holes in it.
+/// An element-wise operation: kernel text with operands in it.
 #[derive(Clone, Default)]
 pub(crate) struct Node {
     pub parts: Vec<Part>,
-    /// Whether a result that comes of plain numbers alone is plain too.
+    /// Whether the result is weakly typed if all the operands are.
     pub keeps_plain: bool,
 }
 
@@ -173,14 +173,15 @@ pub(crate) enum Part {
     Text(String),
     /// Applied element by element.
     Operand(Term),
-    /// The same, but it only chooses between other operands, and so has no say in whether the result is plain.
+    /// Like `Operand`, but it only chooses between other operands, so it does not affect whether the result is weakly
+    /// typed.
     Condition(Term),
     /// An array that the text sees whole, with that rank.
     Whole(Term, u8),
 }
 
 impl Node {
-    /// The operands between the texts, of which there is one more.
+    /// Interleaves texts and operands. There is one more text than operands.
     pub fn between(texts: &[&str], operands: impl IntoIterator<Item = Term>) -> Node {
         let mut node = Node { parts: Vec::new(), keeps_plain: true };
         let mut operands = operands.into_iter();

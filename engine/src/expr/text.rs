@@ -1,4 +1,4 @@
-//! Texts that know where they were written, so that errors can quote the line.
+//! Source files, and strings that remember their location in one, so that errors can quote the line.
 
 use std::ops::Range;
 use std::path::Path;
@@ -9,12 +9,13 @@ use weft_kernels::{Diagnostic, Location, Snippet};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::Files;
 
-/// The contents of a file that messages can quote: kernels, or a scene. Cloning is cheap.
+/// The contents of a file that error messages can quote, such as kernels or a scene. Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Source(pub(crate) Arc<weft_kernels::Source>);
 
 impl Source {
-    /// `path` is the name that messages show, and `mod name;` is looked for beside it. A byte order mark is dropped.
+    /// Makes a source from its text. `path` is the name that messages show, and `mod name;` is looked for next to it. A
+    /// byte order mark is dropped.
     pub fn new(path: impl Into<String>, text: impl Into<String>) -> Source {
         Source::starting_at(path, text, 1)
     }
@@ -38,13 +39,15 @@ impl Source {
         &self.0.text
     }
 
-    /// A text that is written in that range of bytes, perhaps with quotes or escapes.
+    /// Makes a [`Text`] that errors locate at this range of bytes. The range may differ from `text` by quotes or
+    /// escapes.
     pub fn text(&self, text: impl Into<String>, range: Range<usize>) -> Text {
         Text(Snippet::new(text, Location::new(&self.0, range)))
     }
 }
 
-/// A name, a type or an expression. Any string is one, and [`Source::text`] makes one that has a place in a file.
+/// A name, a type or an expression. Any string converts to one, and [`Source::text`] makes one with a location in a
+/// file.
 #[derive(Clone, Debug)]
 pub struct Text(pub(crate) Snippet);
 

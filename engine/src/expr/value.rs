@@ -1,4 +1,4 @@
-//! What stands wherever a value is wanted.
+//! `Value`: an expression, a literal or an array, as the public interface accepts them.
 
 use weft_kernels::syntax::ast::Expr;
 use weft_kernels::syntax::ast::ExprKind;
@@ -10,7 +10,7 @@ use super::walk;
 use crate::array::{AnyArray, Array, Element, Literal};
 use crate::error::{Error, Result};
 
-/// An argument, a parameter's value, a shape or a condition.
+/// An expression, a literal or an array, for use as an argument, a parameter's value, a shape or a condition.
 ///
 /// | made from | it is |
 /// | --- | --- |
@@ -18,7 +18,8 @@ use crate::error::{Error, Result};
 /// | a number, a `bool`, a `[T; N]` or `Vec` of them, a glam vector, or a [`Literal`] | plain: it adapts to the type that receives it |
 /// | an [`Array`] or an [`AnyArray`] | of that array's type; one of rank 0 is a single value |
 ///
-/// Strings inside a list are expressions too, as in `["n + 1", 64]`, unless `String` elements are wanted.
+/// A string converts to an expression. Strings inside a list are expressions too, as in `["n + 1", 64]`, unless
+/// `String` elements are expected.
 #[derive(Clone, Debug)]
 pub struct Value {
     pub(crate) content: Content,
@@ -38,7 +39,7 @@ impl Value {
         Value { content, place: None, entity: None }
     }
 
-    /// Makes errors about a literal point at the place of `text`.
+    /// Makes errors about a literal point at the location of `text`.
     pub(crate) fn at(mut self, text: &Text) -> Value {
         self.place = Some(text.place());
         self
@@ -50,14 +51,16 @@ impl Value {
         self
     }
 
-    /// The names that it may read, each once, from which a program can order values that depend on each other. `a.b` gives
-    /// both `a.b` and `a`, since it is either an entity's array or a field. Some may be constants of the kernels, or unknown.
+    /// The names that it may read, each once. Use them to order values that depend on each other.
+    ///
+    /// `a.b` yields both `a.b` and `a`, since it may be an entity's array or a field. Some names may be constants of
+    /// the kernels, or unknown.
     pub fn names_read(&self) -> Result<Vec<String>> {
         self.list_names(walk::names)
     }
 
-    /// Those of [`Value::names_read`] that its result has an element for each element of, if they are arrays. A name that is only
-    /// indexed, measured or reduced is left out.
+    /// The subset of [`Value::names_read`] that is read element by element, so that the result has the shape of any
+    /// array among them. A name that is only indexed, measured or reduced is left out.
     pub fn names_read_by_element(&self) -> Result<Vec<String>> {
         self.list_names(walk::names_by_element)
     }
@@ -71,7 +74,7 @@ impl Value {
         text.map_or(Ok(Vec::new()), |text| Ok(list(&parse_expression(&text).map_err(Error::invalid)?)))
     }
 
-    /// Its text without the space around it, if it is one expression or one string.
+    /// Its text, trimmed, if it is one expression or one string.
     pub fn text(&self) -> Option<&str> {
         match &self.content {
             Content::Expression(text) => Some(text.as_str().trim()),
@@ -86,7 +89,7 @@ impl Value {
         items.iter().map(|item| if let Literal::String(text) = item { Some(text.as_str()) } else { None }).collect()
     }
 
-    /// The same, with its place.
+    /// Like `text`, with its location.
     pub(crate) fn as_snippet(&self) -> Option<Snippet> {
         match &self.content {
             Content::Expression(text) => Some(text.0.clone()),
@@ -101,12 +104,13 @@ impl Value {
             .is_some_and(|expr| matches!(expr.kind, ExprKind::Format(_)))
     }
 
-    /// The array or the typed single value that it was made from, if it was.
+    /// The array or the typed single value that it was made from, if any.
     pub fn as_array(&self) -> Option<&AnyArray> {
         if let Content::Array(array) = &self.content { Some(array) } else { None }
     }
 
-    /// Its literal, if it is one that has no expression in it, and so can be read straight into the type that receives it.
+    /// Its literal, if it is one with no expression inside. Such a literal can be converted directly to the type that
+    /// receives it.
     pub fn as_literal(&self) -> Option<&Literal> {
         match &self.content {
             Content::Literal(literal) if !has_strings(literal) => Some(literal),

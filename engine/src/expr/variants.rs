@@ -21,7 +21,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Whether a value is made of the names of variants, and so should wait for the type that receives it.
+    /// Whether a value consists of names of variants, so that it cannot be lowered until the expected type is known.
     pub fn names_variants(&self, value: &Value) -> bool {
         let is_variant = |text: &str| !self.enums_meant_by(text).is_empty();
         match &value.content {
@@ -46,7 +46,7 @@ impl Builder<'_> {
         }
     }
 
-    /// A value as elements of a type with enums in it, unless one of its strings is an expression.
+    /// Lowers a value to elements of a type that contains enums. Returns `None` if one of its strings is an expression.
     pub(super) fn variants_as(&mut self, value: &Value, ty: &Type) -> Result<Option<Term>> {
         let literal = match &value.content {
             _ if !ty.has_enum() => return Ok(None),

@@ -1,4 +1,4 @@
-//! The parts of an expression's syntax tree.
+//! Traversals of an expression's syntax tree.
 
 use weft_kernels::syntax::ast::{Expr, ExprKind, Statement};
 
@@ -43,7 +43,7 @@ pub(super) fn names(expr: &Expr) -> Vec<String> {
     names_among(expr, children)
 }
 
-/// Those that are not merely indexed, measured or reduced to one value.
+/// Like `names`, without those that are only indexed, measured or reduced to one value.
 pub(super) fn names_by_element(expr: &Expr) -> Vec<String> {
     names_among(expr, |expr| {
         let mut parts = children(expr);

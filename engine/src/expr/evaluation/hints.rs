@@ -1,4 +1,4 @@
-//! What one attempt at lowering learns about locals, for the next.
+//! Hints: what one attempt at lowering a procedure learns about its locals, for the next attempt.
 //!
 //! The type of `let mut x = 0.0`, and whether a local's shape changes at run time, depend on statements that come after
 //! the `let`. So the outermost call is lowered again until nothing more is learnt.
@@ -11,7 +11,7 @@ use crate::array::Slab;
 use crate::error::Error;
 use crate::program::Shape;
 
-/// Where a local is declared, in which instance of its procedure, and which part of a tuple it is.
+/// Identifies a local by where it is declared, the instance of its procedure, and its position in a tuple.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::expr) struct Declaration {
     pub span: Span,
@@ -21,10 +21,11 @@ pub(in crate::expr) struct Declaration {
 
 #[derive(Clone, Copy, Default)]
 pub(in crate::expr) struct Hint {
-    /// Whether it starts as an unsuffixed float, and not as an unsuffixed integer.
+    /// Whether its initial value is an unsuffixed float, rather than an unsuffixed integer.
     pub is_float: bool,
     pub scalar: Option<Scalar>,
-    /// Whether anything has needed it to be of some type. An immutable local then goes on adapting to each use.
+    /// Whether any use has required a particular type. If so, an immutable local stays weakly typed, and adapts to each
+    /// use.
     pub is_constrained: bool,
     pub shape_varies: bool,
 }
@@ -33,17 +34,17 @@ pub(in crate::expr) struct Hint {
 pub(in crate::expr) struct Hints {
     pub all: Vec<Hint>,
     positions: HashMap<Declaration, usize>,
-    /// The array that a single value fills, because the local is given such an array later. The key also has the
-    /// fingerprint of the call, since each level of a recursion has other shapes.
+    /// For a local that starts as a single value and is later assigned an array: that array's shape, which the value is
+    /// broadcast to. The key includes the call's fingerprint, since each level of a recursion has different shapes.
     pub filled: HashMap<(usize, u64), (Shape, Option<Slab>)>,
-    /// The loops that could not be unrolled, each with the reason. An iteration that is never run may be at fault.
+    /// The loops that failed to unroll, each with the error. That may come from an iteration that never runs.
     pub rolled: HashMap<Declaration, Error>,
-    /// Whether the present attempt has learnt anything, and whether it has a mutable local that is still weakly typed.
+    /// Whether the current attempt has learnt anything, and whether it has a mutable local that is still weakly typed.
     pub has_news: bool,
     pub has_weak_local: bool,
-    /// The present attempt's immutable locals that are weakly typed.
+    /// The current attempt's immutable locals that are weakly typed.
     pub weak_constants: Vec<usize>,
-    /// Whether a local that nothing has constrained is now taken to be `i32` or `f32`.
+    /// Whether an unconstrained local now defaults to `i32` or `f32`.
     pub applies_defaults: bool,
 }
 
@@ -55,7 +56,7 @@ impl Hints {
         })
     }
 
-    /// Notes that numbers made from these locals are used as that type. Of two float types the wider wins.
+    /// Records that numbers computed from these locals are used as that type. Of two float types, the wider wins.
     pub fn learn_type(&mut self, locals: &[usize], scalar: Scalar) {
         for &local in locals {
             let Some(hint) = self.all.get_mut(local) else { continue };
@@ -75,7 +76,7 @@ impl Hints {
         std::mem::take(&mut self.has_news) || has_weak_local && !std::mem::replace(&mut self.applies_defaults, true)
     }
 
-    /// Notes a use whose effect on their types cannot be followed.
+    /// Records a use whose effect on these locals' types cannot be inferred, so that they stay weakly typed.
     pub fn keep_adapting(&mut self, locals: &[usize]) {
         locals.iter().for_each(|&local| self.all[local].is_constrained = true);
     }

@@ -1,4 +1,4 @@
-//! What a builder knows while it lowers a procedure. The lowering itself is in `procedure`.
+//! The state of the partial evaluator that lowers procedures. The evaluator itself is in `procedure`.
 
 pub(super) mod hints;
 pub(super) mod object;

@@ -1,4 +1,4 @@
-//! What an expression of a procedure stands for while it is being lowered.
+//! The partial evaluator's values: what an expression of a procedure stands for during lowering.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ pub(in crate::expr) type VariableIndex = usize;
 #[derive(Clone)]
 pub(in crate::expr) enum Object {
     Value(Term),
-    /// A mutable variable, or a part of one, that has not been read yet.
+    /// An lvalue: a mutable variable, or a part of one, that has not been read yet.
     Place(Place),
     /// Its parts may be arrays of different shapes. With none, it is `()`.
     Tuple(Vec<Object>),
@@ -57,11 +57,11 @@ pub(in crate::expr) enum Projection {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::expr) enum Hold {
-    /// A `mut` local, which takes the shape of what it is given.
+    /// A `mut` local, which takes the shape of whatever is assigned to it.
     Owned,
-    /// A name for a `&mut`, which keeps its shape. `let` copies it.
+    /// A variable bound to a `&mut`. Its shape is fixed, and `let` copies its value.
     Lent,
-    /// The value of `&mut place`, which `let` makes a name for.
+    /// The expression `&mut place`. `let` binds the reference, and does not copy.
     Borrowed,
 }
 
@@ -72,11 +72,11 @@ pub(in crate::expr) struct Function {
     pub surroundings: Surroundings,
     /// The variables that a call may write.
     pub writes: Vec<VariableIndex>,
-    /// How many expressions had been lowered when it was made, which tells it from all others.
+    /// A unique id: how many expressions had been lowered when it was made.
     pub identity: usize,
 }
 
-/// What the names in some text mean.
+/// A lexical environment: what the names in some source text mean.
 #[derive(Clone)]
 pub(in crate::expr) struct Surroundings {
     pub text: Arc<Snippet>,
@@ -91,7 +91,7 @@ pub(in crate::expr) struct Surroundings {
 #[derive(Clone)]
 pub(in crate::expr) struct Operand {
     pub value: Object,
-    /// The same before its variables were read, which a `&mut` parameter takes instead.
+    /// The argument before its variables were read, which is what a `&mut` parameter takes.
     pub unread: Object,
     pub location: Location,
 }
@@ -101,7 +101,7 @@ impl Operand {
         self.unread.place()
     }
 
-    /// Whether a scene's expression could have it too.
+    /// Whether it holds no `&mut` and no function, like the values of a scene's expression.
     pub fn is_value(&self) -> bool {
         self.unread.leaves().iter().all(|leaf| !leaf.is_borrowed() && !matches!(leaf, Object::Function(_)))
     }
@@ -122,7 +122,7 @@ impl From<Error> for Stop {
     }
 }
 
-/// The value, unless control never gets there.
+/// The value, or `None` if control never gets there.
 pub(in crate::expr) fn reached<T>(flow: Flow<T>) -> Result<Option<T>, Error> {
     match flow {
         Ok(value) => Ok(Some(value)),
@@ -138,7 +138,7 @@ impl Object {
         matches!(self, Object::Tuple(parts) if parts.is_empty())
     }
 
-    /// The variable that it is. That of a sparse matrix is the one for its values.
+    /// The variable that it refers to. For a sparse matrix, that is the variable of its values.
     pub fn place(&self) -> Option<&Place> {
         match self {
             Object::Place(place) => Some(place),
@@ -155,7 +155,7 @@ impl Object {
         matches!(self, Object::Sparse(_))
     }
 
-    /// A tuple or a sparse matrix with each of its parts changed. Anything else stays as it is.
+    /// Maps the parts of a tuple or a sparse matrix. Anything else stays as it is.
     pub fn map_parts(self, change: impl FnMut(Object) -> Result<Object, Error>) -> Result<Object, Error> {
         match self {
             Object::Tuple(parts) => parts.into_iter().map(change).collect::<Result<_, _>>().map(Object::Tuple),

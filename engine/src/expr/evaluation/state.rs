@@ -1,4 +1,4 @@
-//! What is known at a point in the lowering of a procedure.
+//! The partial evaluator's state at a point in a procedure, and its limits.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -11,63 +11,63 @@ use crate::expr::term::Term;
 use crate::ops::{Shelf, SolverCache};
 use crate::program::{Label, Slot};
 
-/// Of procedures and closures within each other.
+/// The deepest nesting of calls of procedures and closures.
 pub(in crate::expr) const CALL_DEPTH: usize = 128;
-/// Of branches and loops that are decided at run time, once everything is inlined.
+/// The deepest nesting of run-time branches and loops, after inlining.
 pub(in crate::expr) const CONTROL_DEPTH: usize = 200;
-/// Of procedures and closures, in one entry or expression.
+/// The most calls of procedures and closures in one entry or expression.
 pub(in crate::expr) const CALLS: usize = 20_000;
-/// Expressions visited, counting those that fold to constants.
+/// The most expressions visited, counting those that fold to constants.
 pub(in crate::expr) const LOWERING_STEPS: usize = 500_000;
-/// Of expressions within expressions, once everything is inlined.
+/// The deepest nesting of expressions, after inlining.
 pub(in crate::expr) const EXPRESSION_DEPTH: usize = 6_000;
-/// Of one tuple, and of those within it.
+/// The most parts in a tuple, including those of nested tuples.
 pub(in crate::expr) const TUPLE_PARTS: usize = 256;
-/// Constants, temporaries and variables.
+/// The most constants, temporaries and variables.
 pub(in crate::expr) const VALUES: usize = 100_000;
 
 #[derive(Default)]
 pub(crate) struct Evaluation {
-    /// The scene's expression or entry, and then each call. It is empty outside procedures.
+    /// The call stack, starting with the scene's expression or entry. It is empty outside procedures.
     pub(in crate::expr) frames: Vec<Frame>,
     pub(in crate::expr) variables: Vec<Variable>,
-    /// The slots of the variables in scope. Any other slot keeps its value for as long as a term can name it.
+    /// The slots of the variables in scope. Any other slot keeps its value for as long as a term can refer to it.
     pub(in crate::expr) homes: HashSet<Slot>,
     pub(in crate::expr) facts: Facts,
     pub(in crate::expr) targets: Vec<Target>,
-    /// How many branches and loops that are decided at run time enclose the present statement.
+    /// How many run-time branches and loops enclose the current statement.
     pub(in crate::expr) depth: usize,
-    /// The length of each unrolled loop that encloses it.
+    /// The trip count of each enclosing unrolled loop.
     pub(in crate::expr) unrolled: Vec<usize>,
-    /// Operands that are lowered already, by the address of their syntax.
+    /// Operands that are already lowered, keyed by the address of their syntax node.
     pub(in crate::expr) operands: Vec<(usize, Term)>,
     pub(in crate::expr) steps: usize,
     pub(in crate::expr) calls: usize,
     pub(in crate::expr) nesting: usize,
-    /// How many slots the program had before.
+    /// How many slots the program had before this evaluation.
     pub(in crate::expr) first_slot: usize,
     /// What messages call the arrays that have been given a name.
     pub array_names: HashMap<Slot, Arc<str>>,
-    /// Of the variables that `intrinsic::exchange` has been given.
+    /// The list of arrays for each variable that has been passed to `intrinsic::exchange`.
     pub(in crate::expr) shelves: HashMap<VariableIndex, Shelf>,
-    /// For each result of `intrinsic::fingerprint`.
+    /// The cache for each result of `intrinsic::fingerprint`.
     pub(in crate::expr) solver_caches: HashMap<Slot, Arc<SolverCache>>,
     /// Whether this is the closure of a rule that maps one adjoint to another, and so may call `pull_back`.
     pub(in crate::expr) is_in_rule: bool,
     pub(in crate::expr) kept: Kept,
 }
 
-/// What outlasts an attempt.
+/// What is kept from one attempt at lowering to the next.
 #[derive(Default)]
 pub(in crate::expr) struct Kept {
     pub hints: Hints,
-    /// By the text of the path.
+    /// Keyed by the text of the path.
     pub callees: HashMap<(Namespace, String), Arc<Callees>>,
     /// Each with the index of the overload that fits.
     pub instances: HashMap<InstanceKey, (usize, Arc<ProcedureInstance>)>,
     /// The row of each statement in a profile.
     pub labels: HashMap<Span, Arc<Label>>,
-    /// Whether a limit was passed, which no further attempt would mend.
+    /// Whether a limit was exceeded, which no further attempt would fix.
     pub is_past_limit: bool,
 }
 
@@ -82,7 +82,7 @@ pub(in crate::expr) struct Frame {
 }
 
 pub(in crate::expr) struct Call {
-    /// The procedure's name. A closure has none.
+    /// The procedure's name, or `None` for a closure.
     pub name: Option<String>,
     pub location: Location,
     /// A hash of the instance, and of all that is known of its arguments before the run.
@@ -106,9 +106,9 @@ pub(in crate::expr) struct Variable {
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::expr) enum Role {
     Local,
-    /// The value of an `if`, a loop or a call that can end in several ways.
+    /// Holds the value of an `if`, a loop or a call that has several exits.
     Result,
-    /// An array or a parameter of the caller outside.
+    /// An array or a parameter of the simulation, passed in from outside.
     External,
 }
 
@@ -121,23 +121,23 @@ pub(in crate::expr) struct Facts {
 }
 
 impl Facts {
-    /// Keeps what also holds on another way to the same point.
+    /// The meet at a join point: keeps only what also holds on the other path.
     pub fn meet(&mut self, other: &Facts) {
         self.constants.retain(|variable, slot| other.constants.get(variable) == Some(slot));
         self.unassigned.extend(&other.unassigned);
     }
 }
 
-/// What `break`, `continue` or `return` can leave.
+/// A construct that `break`, `continue` or `return` can leave.
 pub(in crate::expr) struct Target {
     pub kind: TargetKind,
     pub label: Option<Arc<str>>,
     pub depth: usize,
     pub declaration: Declaration,
     pub declared_type: Option<Type>,
-    /// The `bool` that says it has been left, if that can happen under a condition.
+    /// The slot of a `bool` that is set once it has been left, if that can happen under a condition.
     pub flag: Option<Slot>,
-    /// Its value. If it has a flag, this is made of the places that each exit assigns.
+    /// Its value. If it has a flag, this consists of the variables that each exit assigns.
     pub result: Option<Object>,
     /// What holds at every exit so far.
     pub facts: Option<Facts>,
@@ -158,12 +158,12 @@ impl Evaluation {
         self.frames.last().map(|frame| frame.surroundings.namespace)
     }
 
-    /// Those of all the calls that are being lowered.
+    /// The namespaces of all the calls that are being lowered.
     pub fn namespaces(&self) -> impl Iterator<Item = Namespace> {
         self.frames.iter().map(|frame| frame.surroundings.namespace)
     }
 
-    /// Whether a run may never get to the present statement.
+    /// Whether control may never reach the current statement at run time.
     pub fn may_be_skipped(&self) -> bool {
         self.depth > 0 || self.targets.iter().any(|target| target.flag.is_some())
     }
@@ -172,7 +172,7 @@ impl Evaluation {
         !self.frames.is_empty()
     }
 
-    /// Whether the present text can name the scene's arrays and parameters.
+    /// Whether the current text can name the scene's arrays and parameters.
     pub fn sees_scene(&self) -> bool {
         self.frames.last().is_none_or(|frame| frame.surroundings.is_scene)
     }
@@ -185,7 +185,8 @@ impl Evaluation {
         self.is_active() && matches!(self.here().binding(name), Some(Object::Function(_)))
     }
 
-    /// Notes that a weakly typed term is used as that type, which settles the locals that it is made from.
+    /// Records that a weakly typed term is used as that type, which determines the types of the locals that it is
+    /// computed from.
     pub fn learn_type(&mut self, term: &Term, scalar: Option<Scalar>) {
         if let Some(scalar) = scalar.filter(|_| term.plain) {
             self.kept.hints.learn_type(&term.weak_locals, scalar);

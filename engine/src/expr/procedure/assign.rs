@@ -125,7 +125,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Sets one element, or a part of one, by a kernel of one thread. The projection at `position` says which element.
+    /// Sets one element, or a part of one, with a kernel of one thread. The projection at `position` is the element's
+    /// index.
     fn write_element(&mut self, array: &Term, place: &Place, position: usize, value: Term) -> Result<()> {
         let mut node = Node::default();
         // `v.x[i]` is `v[i].x`.
@@ -222,7 +223,7 @@ impl Builder<'_> {
         self.write_place(&second, one)
     }
 
-    /// The place with its indices as they are now.
+    /// The place with its indices evaluated now, so that later assignments do not change them.
     pub(super) fn fixed_place(&mut self, mut place: Place) -> Result<Place> {
         for projection in &mut place.path {
             if let Projection::Index(index) = projection {

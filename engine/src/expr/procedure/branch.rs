@@ -1,4 +1,4 @@
-//! `if`, `match`, `&&` and `||`.
+//! Lowers `if`, `match`, `&&` and `||` in a procedure.
 
 use weft_kernels::syntax::ast::{Arm, BinaryOp, Expr, ExprKind, Pattern, PatternKind};
 use weft_kernels::{Location, Span, Type};
@@ -31,7 +31,8 @@ impl<'a> Builder<'a> {
         self.branch(test, &|builder| builder.value(then), &otherwise, expr.span)
     }
 
-    /// An `if`, a `match`, `&&` or `||` whose first operand is an array. Every branch is lowered, so none may have effects.
+    /// Lowers an `if`, a `match`, `&&` or `||` whose first operand is an array, element by element. No branch may have
+    /// effects, since all are evaluated.
     fn element_by_element(&mut self, expr: &Expr, first: &Expr, array: Term) -> Flow<Object> {
         let refusal = with_help(
             invalid(format!("expected a single value, found {}", array.summary()), &array.place),
@@ -123,7 +124,8 @@ impl<'a> Builder<'a> {
         }
 
         let mut second_facts = std::mem::take(&mut self.evaluation.facts);
-        // A single value can fill an array, so the array goes first.
+        // A single value can be broadcast to an array, so the side with the array goes first and sets the result's
+        // shape.
         let starts_single = matches!(&first, Object::Value(term) if term.is_single());
         let is_reversed = starts_single && matches!(&second, Object::Value(term) if !term.is_single());
         let mut sides = [(first, &mut first_code, &mut first_facts), (second, &mut second_code, &mut second_facts)];
@@ -192,7 +194,7 @@ impl<'a> Builder<'a> {
 
     fn pattern_text(&self, pattern: &Pattern) -> &str {
         match &pattern.kind {
-            // That of `matches!` has no text of its own.
+            // The wildcard that `matches!` expands to has no source text.
             PatternKind::Wildcard => "_",
             PatternKind::Name { inner: Some(inner), .. } => self.pattern_text(inner),
             _ => &self.evaluation.here().text.text[pattern.span.range()],

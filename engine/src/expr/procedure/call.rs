@@ -1,4 +1,4 @@
-//! Finds what a call means, and inlines procedures and closures.
+//! Resolves calls, and passes arguments to the procedures and closures that they inline.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::expr::term::{Node, Term};
 /// A call whose arguments have been evaluated.
 pub(super) struct CallSite {
     pub operands: Vec<Operand>,
-    /// What `.over(..)` follows it with.
+    /// The shape in a following `.over(..)`.
     pub over: Option<Term>,
     pub location: Location,
 }
@@ -64,7 +64,7 @@ impl Builder<'_> {
             match name {
                 "solve" => return self.solve(arguments, &location),
                 "newton" => return self.newton(arguments, &location),
-                // The kernels' form takes two values.
+                // The kernel language's `with_derivative` takes two values, and this one takes closures.
                 "with_derivative" if !matches!(arguments, [value, _] if !matches!(value.kind, ExprKind::Closure(_))) => {
                     return self.with_derivative(arguments, &location);
                 }
@@ -75,7 +75,8 @@ impl Builder<'_> {
         let count = arguments.len();
         let is_array_function = path.segments.len() == 1 && ARRAY_FUNCTIONS.contains(&name);
         let has_axis = arguments.iter().any(|argument| matches!(argument.kind, ExprKind::Assign(None, ..)));
-        // A scene's expression means by `gather` what it did before there were procedures, whatever the kernels are called.
+        // In a scene's expression a name such as `gather` always means the array function, even if a kernel has that
+        // name.
         let sees_kernels = !(is_array_function && self.evaluation.sees_scene());
         let fits_procedure_or_kernel = callees.procedures.iter().any(|procedure| procedure.parameters.len() == count)
             || sees_kernels && callees.kernels.iter().any(|kernel| kernel.parameters().len() == count);
@@ -107,13 +108,13 @@ impl Builder<'_> {
                 outcome => outcome,
             };
         } else if names_procedure_or_kernel && !is_array_function && !fits_function {
-            // It has the wrong number of arguments, and this says so.
+            // It has the wrong number of arguments, which this call reports.
             return self.call_named(path, &callees, site);
         }
         self.operate(expr, arguments.iter().collect(), site.operands)
     }
 
-    /// The test of `assert_near!`, which only the built-ins can name.
+    /// The test in `assert_near!`, an intrinsic that only the built-ins can name.
     fn are_near(&mut self, arguments: &[Expr], location: &Location) -> Flow<Object> {
         let terms = arguments.iter().map(|argument| self.value_term(argument)).collect::<Flow<Vec<_>>>()?;
         let builtins = Surroundings { namespace: Namespace::BUILTIN, ..self.evaluation.here().with(Vec::new()) };
@@ -144,7 +145,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Of overloads of several kinds, procedures come first, then kernels, then plain functions.
+    /// If a name has overloads of several kinds, procedures are tried first, then kernels, then plain functions.
     fn call_named(&mut self, path: &ast::Path, callees: &Callees, site: CallSite) -> Flow<Object> {
         let count = site.operands.len();
         let has_kernel = callees.kernels.iter().any(|kernel| kernel.parameters().len() == count);
@@ -242,7 +243,7 @@ impl Builder<'_> {
         self.inline_procedure(instance, arguments, &site.location)
     }
 
-    /// An argument as a `&mut` of that type.
+    /// Passes an argument as a `&mut` of that type.
     fn lend(&mut self, operand: Operand, ty: Option<&Type>) -> Result<Object> {
         let Operand { unread, location, .. } = operand;
         let target = ty.map(|ty| if let Type::Mut(target) = ty { &**target } else { ty });
@@ -278,7 +279,7 @@ impl Builder<'_> {
         }
     }
 
-    /// The error for an argument that is no variable, where one is needed.
+    /// The error for an argument that must be a mutable variable, and is not.
     pub(super) fn cannot_write(&self, object: &Object, location: &Location) -> Error {
         match object {
             Object::Sparse(parts) => self.cannot_write(&parts[2], location),
@@ -312,7 +313,7 @@ impl Builder<'_> {
                 ty = Some(Type::Array(element.into(), rank));
                 output = None;
             }
-            // Without a type, a parameter is a name for whatever the caller could have written.
+            // A parameter with no type is passed by reference if the caller's argument is writable.
             let is_lent = match (&operand.unread, &operand.value) {
                 _ if !matches!(pattern.kind, PatternKind::Name { mutable: false, .. }) => false,
                 (Object::Place(place), Object::Value(term)) => place.hold != Hold::Owned || !term.is_single(),
@@ -330,8 +331,8 @@ impl Builder<'_> {
     }
 }
 
-/// What the compiler should know of a term. Unless the parameter takes anything, a list can stand for an array, and an
-/// array of one element for that element.
+/// Describes a term to the type checker. Unless the parameter is generic, a list can be passed as an array, and an
+/// array of one element as that element.
 pub(crate) fn procedure_argument(term: &Term, parameter: Option<&Parameter>) -> Argument {
     let takes_array = parameter.map(|parameter| parameter.is_array);
     let rank = u8::try_from(term.shape.rank()).unwrap_or(u8::MAX);

@@ -17,7 +17,7 @@ use crate::expr::walk::{as_name, children};
 use crate::program::{I64, Label};
 
 impl Builder<'_> {
-    /// Runs `work` one level further into the syntax.
+    /// Runs `work` one level deeper in the syntax tree, and enforces the limits.
     pub(super) fn deeper<T>(&mut self, location: &Location, work: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         self.evaluation.steps += 1;
         if self.evaluation.steps > LOWERING_STEPS {
@@ -39,11 +39,11 @@ impl Builder<'_> {
         )
     }
 
-    /// What an expression stands for. A variable is not read yet.
+    /// Evaluates an expression. A variable stays a place, and is not read yet.
     pub(super) fn evaluate(&mut self, expr: &Expr) -> Flow<Object> {
         let location = self.evaluation.locate(expr.span);
         let mut object = self.deeper(&location, |builder| builder.dispatch(expr, &location))?;
-        // Integer division draws no warning in a kernel file, where it is as plain to see as in Rust.
+        // Integer division gives no warning in a kernel file, where it is as obvious as in Rust.
         if let Object::Value(term) = &mut object
             && !self.evaluation.sees_scene()
         {
@@ -83,12 +83,12 @@ impl Builder<'_> {
         }
     }
 
-    /// Computes a value that nothing takes, for its faults and what it prints.
+    /// Computes a value that is not used, for its faults and what it prints.
     pub(super) fn discard(&mut self, object: Object) -> Result<()> {
         self.hold(object, &|_, _| false).map(drop)
     }
 
-    /// Evaluates expressions from left to right. Each has the value that it had then, whatever the later ones write.
+    /// Evaluates expressions from left to right. Each keeps the value that it had then, whatever the later ones write.
     pub(super) fn operands<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) -> Flow<Vec<Operand>> {
         let mut evaluated = Vec::new();
         for expr in exprs {
@@ -117,7 +117,7 @@ impl Builder<'_> {
         term
     }
 
-    /// The same, where the operands are those of these expressions.
+    /// Like `as_in_a_scene`, with `operands` as the values of the expressions in `syntax`.
     pub(super) fn operate(&mut self, expr: &Expr, syntax: Vec<&Expr>, operands: Vec<Operand>) -> Flow<Object> {
         let terms = operands.into_iter().map(|operand| self.term(operand.value, &operand.location));
         let terms = terms.collect::<Result<Vec<_>>>()?;
@@ -134,11 +134,11 @@ impl Builder<'_> {
         Ok(Object::Value(term))
     }
 
-    /// A part of an operation, which the lowering of a scene's expressions asks for.
+    /// Lowers an operand. The code that lowers a scene's expressions calls this when it is inside a procedure.
     pub(in crate::expr) fn procedure_operand(&mut self, expr: &Expr) -> Result<Term> {
         let address = std::ptr::from_ref(expr).addr();
         if let Some(position) = self.evaluation.operands.iter().rposition(|(known, _)| *known == address) {
-            // It is taken out, since a recursive call has the same syntax.
+            // Clear the entry, since a recursive call has the same syntax node.
             self.evaluation.operands[position].0 = 0;
             return Ok(self.evaluation.operands[position].1.clone());
         }
@@ -332,7 +332,7 @@ impl Builder<'_> {
             }
             (outcome, _) => outcome?,
         };
-        // A size, such as a const generic one, adapts as a literal does.
+        // A size, such as a const generic, is weakly typed like a literal.
         let narrowed = Node::between(&[&format!("{{ let _n: i32 = {}; _n }}", location.text())], []);
         let adapts = term.ty == I64 && self.apply(narrowed, location).is_ok();
         Ok(Object::Value(term.plain_if(adapts)))
@@ -472,7 +472,7 @@ impl Builder<'_> {
         })
     }
 
-    /// Gives what a statement of a procedure adds a row of its own in a profile.
+    /// Gives the instructions of a procedure's statement their own row in a profile.
     fn labelled<T>(&mut self, span: Span, lower: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         const LONGEST: usize = 48;
         let state = &mut self.evaluation;
@@ -496,7 +496,7 @@ impl Builder<'_> {
     }
 }
 
-/// Whether a macro made this operand, so that the text around it is not that of the operation.
+/// Whether a macro made this operand, so that the source text around it is not that of the operation.
 fn is_from_macro(operand: &Expr, operation: &Expr) -> bool {
     operand.span == operation.span || as_name(operand).is_some_and(|name| name.starts_with('#'))
 }

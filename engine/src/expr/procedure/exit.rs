@@ -1,7 +1,7 @@
-//! `break`, `continue` and `return`.
+//! Lowers `break`, `continue` and `return`.
 //!
-//! A block of instructions has one exit. So leaving under a run-time condition sets a flag, and when the target ends,
-//! whatever follows a setting of its flag is put under an `if`. A loop's flag is also its `until`.
+//! A block of instructions has one exit, so a jump under a run-time condition sets a flag. When its target has been
+//! lowered, the code after each setting of the flag is put under an `if`. A loop's flag is also its `until`.
 
 use weft_kernels::syntax::ast::Ident;
 use weft_kernels::{Location, Span, Type};
@@ -15,12 +15,13 @@ use crate::expr::evaluation::state::{CONTROL_DEPTH, Role, Target, TargetKind};
 use crate::program::{Block, Condition, Instruction, Kind, Shape, Slot, access};
 
 impl Builder<'_> {
-    /// What `lower` gives unless it diverges, and the instructions that it adds, which are taken out of the list.
+    /// Runs `lower`, and returns its result, or `None` if it diverges, and its instructions, which are not added to the
+    /// current block.
     pub(super) fn nested<T>(&mut self, lower: impl FnOnce(&mut Self) -> Flow<T>) -> Result<(Option<T>, Block)> {
         self.apart(|builder| reached(lower(builder)))
     }
 
-    /// The same for instructions that run under a condition, or many times.
+    /// Like `nested`, for instructions that run under a condition or in a loop.
     pub(super) fn conditionally<T>(
         &mut self,
         location: &Location,
@@ -50,7 +51,7 @@ impl Builder<'_> {
         state.targets.len() - 1
     }
 
-    /// Lowers the body of the target that was opened last, which is not a run-time loop, and closes that.
+    /// Lowers the body of the innermost target, which is not a run-time loop, and closes it.
     pub(super) fn within_target(
         &mut self,
         location: &Location,
@@ -77,7 +78,7 @@ impl Builder<'_> {
         Ok(self.read(target.result.unwrap_or(Object::UNIT))?)
     }
 
-    /// The innermost target of the present call that passes the test.
+    /// The innermost target in the current call that satisfies `test`.
     pub(super) fn find_target(&self, test: impl Fn(&Target) -> bool, location: &Location) -> Result<usize> {
         let state = &self.evaluation;
         let first = state.frames.last().map_or(0, |frame| frame.first_target);
@@ -107,7 +108,7 @@ impl Builder<'_> {
         target.result = result;
         target.facts.get_or_insert_with(|| state.facts.clone()).meet(&state.facts);
 
-        // The outermost comes first, since what follows the setting of an inner flag is skipped.
+        // Set the outermost flag first, since the code after the setting of an inner one is skipped.
         for left in (position..state.targets.len()).filter(|_| !is_last_in_target) {
             if left == position || self.evaluation.targets[left].kind == TargetKind::Loop {
                 let flag = self.flag_of(left, location)?;
@@ -117,7 +118,7 @@ impl Builder<'_> {
         Err(Stop::Diverges)
     }
 
-    /// Gives one of its values to something that can end in several ways. The first makes the variables for it.
+    /// Assigns the value of one exit of a construct that has several. The first exit declares the result's variables.
     pub(super) fn join(
         &mut self,
         result: &mut Option<Object>,
@@ -148,12 +149,13 @@ impl Builder<'_> {
     pub(super) fn set_flag(&mut self, flag: Slot, value: bool, location: &Location) -> Result<()> {
         let value = self.constant(Buffer::of_value(value)?, location);
         let value = self.store(&value)?;
-        // On the host, where it is tested.
+        // The flag is set on the host, which is where it is tested.
         self.fill(flag, value, location);
         Ok(())
     }
 
-    /// Puts what follows each setting of the flag under an `if`. These stand side by side, so the depth does not grow.
+    /// Puts the code after each setting of the flag under an `if`. These `if`s are siblings, so the nesting does not
+    /// grow.
     pub(super) fn guard(&self, code: Block, flag: Slot, location: &Location) -> Block {
         let mut segments = vec![Block::new()];
         for mut instruction in code {

@@ -10,10 +10,10 @@ use crate::expr::evaluation::object::{Flow, Function, Hold, Object, Operand, Pla
 use crate::expr::lower::kernel_rank;
 use crate::expr::term::{Node, Part, Term};
 
-/// The most closures that one argument may consist of, since each is written out wherever it is captured.
+/// The most closures that one argument may be made of, since each is written out wherever it is captured.
 const MOST_SPELT: usize = 256;
 
-/// How a formula hands over an argument.
+/// How a formula passes an argument.
 #[derive(Clone, Copy, PartialEq)]
 enum Passing {
     /// Element by element.
@@ -21,7 +21,7 @@ enum Passing {
     Whole,
     /// As a `&mut` of a copy, which is then written back.
     Mutable,
-    /// The same for the receiver of a method, which takes no `&mut`.
+    /// Like `Mutable`, for a method's receiver, which is written without `&mut`.
     MutableReceiver,
 }
 
@@ -45,7 +45,7 @@ impl Builder<'_> {
                 parameters.iter().zip(&site.operands).map(|(parameter, operand)| passing(Some(parameter), operand));
             ways.extend(Some(way.collect()).filter(|way| !ways.contains(way)));
         }
-        // Element by element comes first. A call that fits no overload is still made, for the compiler's message.
+        // Try element by element first. A call that fits no overload is still made, to get the compiler's error.
         ways.sort_by_key(|way| way.contains(&Passing::Whole));
         ways.extend(ways.is_empty().then(|| vec![Passing::Value; count]));
         let name = match path.as_ident() {
@@ -88,7 +88,7 @@ impl Builder<'_> {
                 outcome => return outcome,
             }
         }
-        // It takes a closure, changes an operand, or gives nothing.
+        // The method takes a closure, mutates an operand, or returns nothing.
         let mut ways = vec![operands.iter().map(|operand| passing(None, operand)).collect::<Vec<_>>()];
         if operands[0].place().is_some() && self.scope.compiler.program.method_may_write(name) {
             ways.push([&[Passing::MutableReceiver], &ways[0][1..]].concat());
@@ -110,7 +110,8 @@ impl Builder<'_> {
         Ok(is_bound || !self.callees(path)?.kernels.is_empty())
     }
 
-    /// The call that has the operands between these texts, passed in the first of these ways that the compiler accepts.
+    /// Lowers the call whose text is `texts` with the operands in between. It uses the first of `ways` that
+    /// type-checks.
     fn call_in_formula(&mut self, texts: &[String], ways: &[Vec<Passing>], site: &CallSite) -> Flow<Object> {
         let mut first_error = None;
         for way in ways {
@@ -185,7 +186,7 @@ impl Builder<'_> {
         if gives_value { part(self, changed.len()).map(Object::Value) } else { Ok(Object::UNIT) }
     }
 
-    /// Adds a closure as kernel text, with a hole for each value that it captures.
+    /// Adds a closure to a node as kernel text, with an operand for each value that it captures.
     fn spell_function(&mut self, function: &Function, node: &mut Node, count: &mut usize) -> Result<()> {
         let surroundings = &function.surroundings;
         *count += 1;

@@ -11,7 +11,7 @@ use crate::ops::{Direct, Fingerprint, Multigrid};
 use crate::program::Slot;
 
 impl Builder<'_> {
-    /// `fingerprint(a, fixed, modes)`. The calls that are given the result share a cache.
+    /// `fingerprint(a, fixed, modes)`. The calls that take its result share a cache.
     pub(super) fn fingerprint(&mut self, system: &[Operand; 3], location: &Location) -> Result<Term> {
         let inputs = self.system_slots(system)?;
         let key = self.result_of(Fingerprint, inputs, &Fingerprint::TYPE, &Fingerprint::shape(), location)?;

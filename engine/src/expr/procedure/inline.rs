@@ -1,4 +1,4 @@
-//! Lowers the body of a procedure or a closure in the place of its call.
+//! Inlines the body of a procedure or a closure.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -107,7 +107,7 @@ impl Builder<'_> {
         let call = Call { name, location: location.clone(), fingerprint: hasher.finish() };
         self.refuse_endless(&call)?;
 
-        // What the call cannot write needs no copy when it is named in there.
+        // A variable that the call cannot write needs no copy when the callee binds it to a name.
         let unchanging: Vec<Slot> = self.evaluation.homes.extract_if(|slot| !written.contains(slot)).collect();
         let callee = call.name.as_ref().map_or("a closure".to_owned(), |name| format!("`{name}`"));
         let note = format!("in {callee}, called at {location}");
@@ -130,8 +130,8 @@ impl Builder<'_> {
         })
     }
 
-    /// Computes a single value only when what it reads has changed, as a kernel's argument is. One that stays the same
-    /// then keeps no loop from being blocked in time.
+    /// Computes a single value only when its inputs have changed, as is done for a kernel's argument. A loop-invariant
+    /// one then does not prevent temporal blocking.
     pub(super) fn cached_if_single(
         &mut self,
         object: Object,
@@ -171,7 +171,8 @@ impl Builder<'_> {
         Ok(self.computed_if_fallible(result)?)
     }
 
-    /// A fault must name the callee's line, so only plain float arithmetic is left for the caller's formula to take up.
+    /// A fault must point at the callee's line, so a result is stored here unless it is simple float arithmetic, which
+    /// can be fused into the caller's formula.
     fn computed_if_fallible(&mut self, object: Object) -> Result<Object> {
         match object {
             Object::Value(term) => {
@@ -246,7 +247,7 @@ impl Builder<'_> {
         Err(if is_recursive { with_help(invalid(message, &call.location), HELP) } else { error })
     }
 
-    /// Runs `work` where names mean what they do in other text.
+    /// Runs `work` in another lexical environment.
     pub(super) fn within<T>(&mut self, surroundings: Surroundings, work: impl FnOnce(&mut Self) -> T) -> T {
         let first_target = self.evaluation.targets.len();
         self.evaluation.frames.push(Frame { surroundings, first_target, call: None });
@@ -256,7 +257,7 @@ impl Builder<'_> {
     }
 }
 
-/// One call to a line, the innermost first. The middle of a long list is left out.
+/// A backtrace, with one call on each line and the innermost first. The middle of a long one is left out.
 fn abridged(mut calls: Vec<&str>) -> String {
     if calls.len() > MOST_LISTED {
         calls.splice(MOST_LISTED / 2..calls.len() + 1 - MOST_LISTED / 2, ["and so on"]);
@@ -264,7 +265,7 @@ fn abridged(mut calls: Vec<&str>) -> String {
     calls.join("\n")
 }
 
-/// Adds the calls that led to a mistake, unless a call further in has.
+/// Adds the backtrace to an error, unless an inner call already has.
 fn with_calls(error: Error, calls: &str) -> Error {
     error.map(|error| match error.notes.iter().any(|note| note.starts_with("in ") && note.contains(", called at ")) {
         true => error,

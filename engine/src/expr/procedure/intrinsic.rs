@@ -1,4 +1,4 @@
-//! What only the procedures of the standard library can call, as `intrinsic::name(..)`.
+//! Intrinsics: functions that only the standard library's procedures can call, as `intrinsic::name(..)`.
 
 use weft_kernels::Type;
 use weft_kernels::syntax::ast;
@@ -54,7 +54,7 @@ impl Builder<'_> {
                 self.emit(Kind::call(ops::CountIterations, inputs, Vec::new()), location);
                 Ok(Object::UNIT)
             }
-            // As `panic!`, but the message is the `String` alone.
+            // Like `panic!`, but the message is just the `String`.
             ("fault", [message]) => {
                 let inputs = vec![self.operand_term(message).and_then(|term| self.store(&term))?];
                 let pieces = vec![ops::TextPiece::Value(0, Default::default())];

@@ -1,4 +1,4 @@
-//! Calls of kernels, which launch them.
+//! Lowers a call of a kernel from a procedure, which launches it.
 
 use std::sync::Arc;
 
@@ -41,7 +41,7 @@ impl Builder<'_> {
         let (index, instance) = Template::instantiate(&choices).map_err(Error::invalid).map_err(launched_here)?;
         let (template, mut bound) = candidates.swap_remove(index);
 
-        // What is no whole variable of the right type goes through a copy.
+        // An argument that is not a whole variable of the right type is passed through a copy.
         let mut copies = Vec::new();
         for ((parameter, bound), operand) in template.parameters().iter().zip(&mut bound).zip(&operands) {
             let Bound::Term(term, code) = bound else { continue };

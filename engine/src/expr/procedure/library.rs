@@ -1,4 +1,4 @@
-//! Hands a call that the engine has checked over to the procedures in `kernels/std/solvers`.
+//! Forwards a call of `solve` or `newton`, once its arguments are checked, to the procedures in `kernels/std/solvers`.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ const SOLVERS: [&str; 2] = ["solve at line", "newton at line"];
 /// The names that the text of the library's call can use.
 pub(super) type Bindings = Vec<(Arc<str>, Object)>;
 
-/// The instructions that count in a call's row of a profile.
+/// Which instructions count towards a call's row in a profile.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Claim {
     All,
@@ -36,8 +36,8 @@ impl Builder<'_> {
         self.within(surroundings, |builder| builder.value(&call))
     }
 
-    /// Makes the instructions from `start` on those of the call: the library's faults point there, and they have one row in a
-    /// profile. A solver within this one keeps its own.
+    /// Attributes the instructions from `start` on to the user's call: the library's faults point there, and they share
+    /// one row in a profile. A nested solver keeps its own row.
     pub(super) fn claim_instructions(&mut self, function: &str, start: usize, claim: Claim, location: &Location) {
         let entity = self.entity.map(|entity| self.scope.names.entities[entity].clone());
         let label = Arc::new(Label { name: format!("{function} at line {}", location.line()), entity });
@@ -67,7 +67,7 @@ pub(super) fn is_in_library(place: &Location) -> bool {
     place.source.path.starts_with(LIBRARY)
 }
 
-/// Visits the programs of a derivative rule too.
+/// Like `walk_mut`, but also visits the nested programs of derivative rules.
 fn walk_with_nested(block: &mut [Instruction], visit: &mut dyn FnMut(&mut Instruction)) {
     walk_mut(block, &mut |instruction| {
         visit(instruction);

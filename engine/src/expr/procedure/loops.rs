@@ -1,4 +1,4 @@
-//! `loop`, `while` and `for`.
+//! Lowers `loop`, `while` and `for`.
 
 use weft_kernels::syntax::ast::{Expr, ExprKind, Ident, Pattern, PatternKind};
 use weft_kernels::{Location, Scalar, Type};
@@ -26,7 +26,7 @@ struct Progression {
     elements: Option<Term>,
 }
 
-/// A loop of the syntax.
+/// A loop as it is written in the source.
 struct Written<'e> {
     whole: &'e Expr,
     label: Option<&'e Ident>,
@@ -99,7 +99,7 @@ impl Builder<'_> {
         let count = self.known_integer(&range.count).and_then(|count| usize::try_from(count).ok());
         let Some(count) = count.filter(|&count| count <= 1 || is_worth_unrolling(count) && obstacle.is_none()) else {
             let limit = self.store(&range.count)?;
-            // If it cannot run as a loop either, the mistake is the one that unrolling met.
+            // If it fails as a run-time loop too, report the error from unrolling.
             return self.repeat(&written, limit, None, &bind).map_err(|stop| match (stop, obstacle) {
                 (Stop::Failed(_), Some(first)) => Stop::Failed(first),
                 (stop, _) => stop,
@@ -150,7 +150,7 @@ impl Builder<'_> {
         self.within_target(&location, |builder| builder.scoped(body)).map(drop)
     }
 
-    /// A loop that runs at run time.
+    /// Lowers a loop that is not unrolled.
     fn repeat(
         &mut self,
         written: &Written,
@@ -211,7 +211,7 @@ impl Builder<'_> {
     pub(super) fn variables_written(&self, expr: &Expr) -> Vec<VariableIndex> {
         let here = self.evaluation.here();
         let root = |place: &Expr| as_name(place.place_root()).and_then(|name| here.binding(name));
-        // A call can write an argument without `&mut` if that is an array, or is a `&mut` already.
+        // A call can write an argument that has no `&mut` if it is an array, or is already a `&mut`.
         let is_lent_bare = |object: &&Object| match object {
             Object::Place(place) if place.hold == Hold::Owned => {
                 self.evaluation.variables[place.variable].home.as_ref().is_none_or(|home| !home.is_single())
@@ -323,7 +323,7 @@ impl Builder<'_> {
         Ok((Term { weak_locals: Vec::new(), ..self.snapshot_term(wide)?.plain_if(true) }, ty))
     }
 
-    /// The value of a loop's variable, where so many iterations have gone before.
+    /// The value of a loop's variable in iteration `counter`.
     fn item(&mut self, range: &Progression, counter: Term, location: &Location) -> Result<Term> {
         let is_counter = self.known_integer(&range.first) == Some(0) && self.known_integer(&range.stride) == Some(1);
         let item = match is_counter {

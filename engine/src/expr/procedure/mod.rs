@@ -1,7 +1,8 @@
-//! Procedures, lowered to instructions by partial evaluation.
+//! Lowers procedures to instructions, by partial evaluation.
 //!
-//! Every call is inlined. Shapes, closures and constant conditions are decided here, which is what ends a recursion, and
-//! the rest becomes `if` and `loop`. Operators and array functions are lowered as in a scene, by the same code.
+//! Every call is inlined. Shapes, closures and constant conditions are evaluated here, which is how a recursion ends.
+//! The remaining control flow becomes `if` and `loop`. Operators and array functions are lowered by the same code as in
+//! a scene.
 
 mod assign;
 mod branch;

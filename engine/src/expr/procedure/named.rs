@@ -30,7 +30,7 @@ impl Named<'_> {
     }
 }
 
-/// The argument that has the result's type and shape.
+/// The argument that has the result's type and shape: the right side of `solve`, or the guess of `newton`.
 pub(super) struct Unknowns {
     pub like: Term,
     /// What messages call it.
@@ -42,13 +42,13 @@ impl Unknowns {
         Type::Scalar(self.like.ty.scalar().unwrap_or(Scalar::F64))
     }
 
-    /// Text for the library's default `Goal`, where the array is bound to that name.
+    /// Source text for the library's default `Goal`, given the name that the array is bound to.
     pub fn goal(&self, array: &str, needs_symmetry: bool) -> String {
         let count = format!("{array}.len() * {}", self.like.ty.leaf_count());
         format!("solvers::progress::Goal::<{}>::new({count}, {needs_symmetry})", self.float())
     }
 
-    /// Refuses what a closure gave, unless it is like the unknowns.
+    /// Refuses a closure's result unless it has the unknowns' type and shape.
     pub fn require_like(&self, image: &Term, closure: &str, location: &Location) -> Result<()> {
         if image.ty == self.like.ty && may_have_shape_of(image, &self.like) {
             return Ok(());
@@ -117,7 +117,7 @@ impl Builder<'_> {
         self.for_each_unknown(named, "fixed", if is_by_component { &by_component } else { &Type::BOOL }, unknowns)
     }
 
-    /// An argument with an element for each of the unknowns, or one for all. By default that is zero.
+    /// An argument with an element for each of the unknowns, or one for all. The default is zero.
     pub(super) fn for_each_unknown(&mut self, named: &Named, key: &str, ty: &Type, all: &Unknowns) -> Result<Term> {
         let Unknowns { like, name } = all;
         let Some(operand) = named.get(key) else {
@@ -131,7 +131,7 @@ impl Builder<'_> {
         })
     }
 
-    /// Binds `tolerance` and `iterations`, and gives text for the calls of the methods that set them.
+    /// Binds `tolerance` and `iterations`, and returns source text for the method calls that set them.
     pub(super) fn limits(&mut self, named: &Named, unknowns: &Unknowns, bindings: &mut Bindings) -> Result<String> {
         let mut text = String::new();
         let setters = [("tolerance", unknowns.float(), "with_tolerance"), ("iterations", Type::I32, "with_limit")];

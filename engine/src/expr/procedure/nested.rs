@@ -1,6 +1,6 @@
 //! Derivative rules for procedures: `intrinsic::derive` and `intrinsic::pull_back`.
 //!
-//! In a gradient, the closures that they take become programs of their own, each inside one call of `ops::Nested`.
+//! In a gradient, the closures that they take become nested programs, each inside one call of `ops::Nested`.
 
 use std::sync::OnceLock;
 
@@ -14,9 +14,9 @@ use crate::ops::{Nested, Purpose};
 use crate::program::{Block, Kind, Program, Slot, SlotInfo, Storage, access};
 
 impl Builder<'_> {
-    /// `derive(compute, model, back)` is `compute()`, which is not differentiated. In its place, `back(value, seed)` maps the
-    /// adjoint of the value to that of `model(value)`, and that is differentiated as usual. If the model is a tuple, so is
-    /// its adjoint. A plain run calls `compute` alone.
+    /// `derive(compute, model, back)` returns `compute()`, which is not differentiated. Instead, `back(value, seed)`
+    /// maps the adjoint of the value to that of `model(value)`, which is differentiated as usual. If the model is a
+    /// tuple, so is its adjoint. A run without a gradient calls only `compute`.
     pub(super) fn derive(
         &mut self,
         compute: &Object,
@@ -68,7 +68,7 @@ impl Builder<'_> {
         Ok(self.call_nested(nested, inputs, &at, location)?)
     }
 
-    /// Runs `work` as within the closure of a rule that maps one adjoint to another, or as outside any.
+    /// Runs `work` with `Evaluation::is_in_rule` set to this value.
     pub(super) fn in_rule<T>(&mut self, is_in_rule: bool, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.evaluation.is_in_rule, is_in_rule);
         let outcome = work(self);
@@ -76,8 +76,8 @@ impl Builder<'_> {
         outcome
     }
 
-    /// Lowers something as a program, with an argument like `parameter` if there is one, and a result that is held
-    /// as `like` is. It also gives the slots that the program captures, and a term like its result.
+    /// Lowers a nested program. Its parameter, if any, has the type and shape of `parameter`, and its result is stored
+    /// as `like` is. Also returns the slots that it captures, and a term that describes its result.
     fn nest(
         &mut self,
         purpose: Purpose,
@@ -132,7 +132,7 @@ impl Builder<'_> {
     }
 }
 
-/// A program over only the slots that the body names. The arguments come first, and are its variables.
+/// Makes a program from a block, with only the slots that it uses. The arguments come first, and are its variables.
 fn extract(slots: &[SlotInfo], mut body: Block, arguments: &[Slot], result: Slot) -> Program {
     let own = access(&body).into_keys().filter(|slot| !arguments.contains(slot));
     let order: Vec<Slot> = arguments.iter().copied().chain(own).collect();
@@ -148,7 +148,7 @@ fn extract(slots: &[SlotInfo], mut body: Block, arguments: &[Slot], result: Slot
             _ => Storage::Variable { id, name: format!("argument {id}").into() },
         };
     }
-    // Any other variable is a parameter whose value is known, and nothing lends it.
+    // Any other variable is a parameter whose value is known, and nothing will supply a buffer for it.
     for info in slots[arguments.len()..].iter_mut().filter(|info| info.variable().is_some()) {
         info.storage = Storage::Constant;
     }

@@ -1,4 +1,4 @@
-//! Calls of `newton`: it checks the arguments, and calls the procedures in `kernels/std/solvers/newton` with them.
+//! Lowers `newton`: checks the arguments, and passes them to the procedures in `kernels/std/solvers/newton`.
 
 use weft_kernels::syntax::ast::{Expr, ExprKind};
 use weft_kernels::{Location, Scalar, Type};
@@ -76,7 +76,8 @@ impl Builder<'_> {
         Err(with_help(error, "it must be one float: take the `sum` of an array"))
     }
 
-    /// Gives a matrix like the Hessian, or the closure if that applies it to an array.
+    /// Checks the Hessian's closure. Returns a matrix like its result, or the closure if that computes a product with
+    /// an array.
     fn check_hessian(&mut self, hessian: &Operand, x: &Unknowns) -> Result<Object> {
         let location = &hessian.location;
         let like = &x.like;

@@ -1,4 +1,4 @@
-//! `let`, parameters and arms: giving names to the parts of an object.
+//! Patterns in `let`, parameters and `match` arms: binds names to the parts of an object.
 
 use weft_kernels::syntax::ast::{self, Expr, Pattern, PatternKind};
 use weft_kernels::{Location, Type};
@@ -37,7 +37,8 @@ impl Builder<'_> {
         Ok(self.bind(pattern, object)?)
     }
 
-    /// The object with each weakly typed number as `i32` or `f32`, if earlier attempts found nothing that constrains it.
+    /// Converts each weakly typed number in the object to `i32` or `f32`, if earlier attempts found nothing that
+    /// constrains it.
     fn with_defaults(&mut self, object: Object, declaration: &mut Declaration) -> Result<Object> {
         match object {
             Object::Value(mut term) if term.plain && term.is_single() && !term.is_list() => {
@@ -107,7 +108,7 @@ impl Builder<'_> {
         self.scope.compiler.program.is_constant_pattern(self.namespace(), &ident.name)
     }
 
-    /// Names the parts of an object that cannot change any more. Whether it matches is not tested.
+    /// Binds a pattern to an object that can no longer change. It does not test whether the pattern matches.
     pub(super) fn bind(&mut self, pattern: &Pattern, object: Object) -> Result<()> {
         let location = self.evaluation.locate(pattern.span);
         match &pattern.kind {
@@ -209,7 +210,7 @@ impl Builder<'_> {
     }
 }
 
-/// The object as a name holds it.
+/// The object as it is once bound to a name: its places become `Hold::Lent`.
 pub(super) fn named(object: Object) -> Object {
     match object {
         Object::Place(place) => Object::Place(Place { hold: Hold::Lent, ..place }),

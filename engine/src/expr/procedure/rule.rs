@@ -1,5 +1,5 @@
-//! A user's own derivative rule for a procedure. This checks the calls of `with_derivative` and `pull_back`, in a plain run
-//! too, and `nested` lowers them as it does the library's.
+//! Custom derivative rules in a user's procedure. This checks calls of `with_derivative` and `pull_back`, even in a run
+//! without a gradient. `nested` then lowers them as it does the library's.
 
 use weft_kernels::Location;
 use weft_kernels::syntax::ast::Expr;

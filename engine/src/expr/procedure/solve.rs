@@ -1,4 +1,4 @@
-//! Calls of `solve`: it checks the arguments, and calls the procedures in `kernels/std/solvers` with them.
+//! Lowers `solve`: checks the arguments, and passes them to the procedures in `kernels/std/solvers`.
 
 use weft_kernels::syntax::ast::Expr;
 use weft_kernels::{Location, Scalar, Type};
@@ -19,7 +19,7 @@ const RIGHT_SIDE: &str = "the right side";
 /// Text for a preconditioner and its transpose.
 const NO_PRECONDITIONER: &str = "|r| r, |r| r";
 
-/// By default GMRES keeps a basis of about this many floats, in a number of arrays within these bounds.
+/// By default GMRES keeps a basis of about this many floats, with the number of vectors clamped to `DEFAULT_RESTARTS`.
 const BASIS_FLOATS: usize = 1 << 18;
 const DEFAULT_RESTARTS: [usize; 2] = [30, 200];
 const LONGEST_RESTART: usize = 2000;
@@ -61,7 +61,7 @@ impl Builder<'_> {
         Ok(solution)
     }
 
-    /// Like any method, one that is called `solve` can be written as a function, and applies element by element.
+    /// A method named `solve`, like any other, can be written as a function, and then applies element by element.
     fn solve_as_method(&mut self, positional: &[Operand], named: &Named, location: &Location) -> Result<Term> {
         let refusal = || {
             let message = match positional {
@@ -131,7 +131,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Text for a procedure of the library's that runs one round.
+    /// Source text for a closure that runs one round of the method, which is the iterations between two restarts.
     fn method_text(&mut self, method: &str, named: &Named, b: &Term) -> Result<String> {
         let unknowns = b.shape.known().map(|dims| dims.iter().copied().chain(axes(&b.ty)).product::<usize>().max(1));
         let [shortest, longest] = DEFAULT_RESTARTS;

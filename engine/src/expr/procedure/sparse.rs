@@ -1,4 +1,4 @@
-//! Sparse matrices as objects. One has five parts, which are named, copied and lent as those of a tuple are.
+//! Sparse matrices in procedures. A matrix has five parts, which are bound, copied and borrowed like those of a tuple.
 
 use weft_kernels::syntax::ast::{Expr, ExprKind};
 use weft_kernels::{Location, Namespace, Type};
@@ -12,7 +12,7 @@ use crate::expr::walk::as_name;
 use crate::program::Shape;
 
 impl Builder<'_> {
-    /// The matrix that an object is, with its variables read.
+    /// The object as a matrix, if it is one, with its variables read.
     pub(in crate::expr) fn sparse_of(&mut self, object: &Object, location: &Location) -> Result<Option<SparseTerm>> {
         let Object::Sparse(parts) = object else { return Ok(None) };
         let mut part = |position: usize| {
@@ -43,7 +43,7 @@ impl Builder<'_> {
         }
     }
 
-    /// `sparse(..)`, or `transpose` or `diagonal` of a matrix. There is nothing if it is another call.
+    /// Lowers `sparse(..)`, or `transpose` or `diagonal` of a matrix. Returns `None` for any other call.
     pub(super) fn sparse_function(
         &mut self,
         name: &str,
@@ -65,7 +65,8 @@ impl Builder<'_> {
         }
     }
 
-    /// A method of the first operand. There is nothing if that is no matrix, or if the kernels must supply the method.
+    /// Lowers a method of the first operand. Returns `None` if that is not a matrix, or if the method must come from
+    /// the kernel language.
     pub(super) fn sparse_method(
         &mut self,
         name: &str,
@@ -97,7 +98,7 @@ impl Builder<'_> {
         }
     }
 
-    /// What the left side of an assignment stands for. An entry of a matrix is an element of its values.
+    /// Evaluates the left side of an assignment. An entry of a matrix becomes an element of its values.
     pub(super) fn assigned(&mut self, target: &Expr) -> Flow<Object> {
         let is_matrix = |base: &Expr| {
             let bound = as_name(base).and_then(|name| self.evaluation.here().binding(name));
@@ -117,7 +118,7 @@ impl Builder<'_> {
         Ok(Object::Place(Place { path, hold: Hold::Lent, location, ..values.clone() }))
     }
 
-    /// A matrix as a `&mut`, which keeps its size.
+    /// Borrows a matrix as a `&mut`, whose size cannot change.
     pub(super) fn lend_sparse(&mut self, matrix: Object, location: &Location) -> Result<Object> {
         if matrix.place().is_none() {
             return Err(self.cannot_write(&matrix, location));
@@ -147,7 +148,7 @@ impl Builder<'_> {
         }
     }
 
-    /// A matrix with blocks of that type, for a call that always faults.
+    /// A placeholder matrix with blocks of that type, as the result of a call that always faults.
     pub(super) fn never_computed_sparse(&mut self, block: &Type, location: &Location) -> Result<Object> {
         let arrays = [&Type::I32, &Type::I32, block].map(|ty| (ty, Shape::Varying(1)));
         let parts = arrays.into_iter().chain([(&Type::I32, Shape::SINGLE), (&Type::I32, Shape::SINGLE)]);

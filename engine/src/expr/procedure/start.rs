@@ -1,4 +1,5 @@
-//! The ways into a procedure: an entry, a caller's own arrays, and a scene's expression.
+//! The entry points for lowering a procedure: a `call` entry, a direct call on a caller's arrays, and a scene's
+//! expression.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use crate::expr::sparse_term::{Computed, SparseTerm};
 use crate::expr::term::Term;
 use crate::program::Slot;
 
-/// How often the lowering of one call may start again with what it has learnt.
+/// How many times the lowering of one call may restart with new hints.
 const MOST_ATTEMPTS: usize = 64;
 
 /// An argument from outside any procedure.
@@ -32,8 +33,8 @@ pub(crate) enum Supplied {
 }
 
 impl Builder<'_> {
-    /// Adds the instructions of a call. It gives each result of a tuple, or the only one. A call that never returns gives
-    /// `None`.
+    /// Adds the instructions of a call. Returns the parts of its result if that is a tuple, or else the one result.
+    /// Returns `None` if the call never returns.
     pub fn run_procedure(
         &mut self,
         procedure: &Procedure,
@@ -43,7 +44,7 @@ impl Builder<'_> {
     ) -> Result<Option<Vec<Computed>>> {
         let text = Snippet::new(location.text(), location.clone());
         self.evaluate_outermost(&text, |builder| {
-            // What is bound twice is one variable, so that the call can refuse it.
+            // An array that is bound twice becomes one variable, so that the call detects the aliasing.
             let mut variables: HashMap<Option<Slot>, Object> = HashMap::new();
             let mut converted = Vec::new();
             for (argument, ty) in arguments.iter().zip(&instance.params) {
@@ -83,7 +84,8 @@ impl Builder<'_> {
         })
     }
 
-    /// A variable for a `&mut` of that type, and whether it is only a copy, because the term's type is another.
+    /// Makes a variable for a `&mut` argument of that type. Also returns whether it is a copy, because the term has
+    /// another type.
     fn external(&mut self, term: &Term, ty: &Type) -> Result<(Place, bool)> {
         let is_alike = match ty {
             Type::Array(..) => true,
@@ -105,7 +107,7 @@ impl Builder<'_> {
         Ok((Place { hold: Hold::Lent, ..place }, !is_alike))
     }
 
-    /// The same for the arrays of a matrix.
+    /// Like `external`, for the arrays of a matrix.
     fn external_sparse(&mut self, matrix: SparseTerm) -> Result<Object> {
         Object::from(matrix).map_parts(|part| match part {
             Object::Value(array) if !array.is_single() => {
@@ -115,7 +117,7 @@ impl Builder<'_> {
         })
     }
 
-    /// Writes the copies back, and gives the result as it was before that.
+    /// Writes the copies back, and returns the result as it was before that.
     fn as_written_back(&mut self, mut result: Object, copies: Vec<(&Term, Place)>) -> Result<Object> {
         if !copies.is_empty() || matches!(result, Object::Tuple(_)) {
             result = self.snapshot(result)?;
@@ -138,7 +140,8 @@ impl Builder<'_> {
         self.term(Object::Tuple(parts.iter().cloned().map(Object::from).collect()), location).ok()
     }
 
-    /// Whether a scene's expression names a procedure or a sparse matrix, and so must be lowered as the body of one is.
+    /// Whether a scene's expression uses a procedure or a sparse matrix, and so must be lowered like a procedure's
+    /// body.
     pub(in crate::expr) fn names_procedure(&self, expr: &Expr) -> bool {
         let program = &self.scope.compiler.program;
         expr.descendants().any(|part| match &part.kind {
@@ -164,7 +167,7 @@ impl Builder<'_> {
         })
     }
 
-    /// Lowers something as often as it takes to settle the types and shapes of its mutable locals.
+    /// Runs `lower` repeatedly, until the types and shapes of the mutable locals reach a fixed point.
     fn evaluate_outermost<T: Send>(
         &mut self,
         text: &Snippet,
@@ -176,7 +179,7 @@ impl Builder<'_> {
             self.evaluation = outer;
             Ok(outcome)
         };
-        // Calls are inlined, so the recursion here is as deep as all of theirs together.
+        // Calls are inlined, so the recursion here is as deep as all the callees' syntax trees together.
         on_large_stack(attempts).map_err(Error::invalid)?
     }
 

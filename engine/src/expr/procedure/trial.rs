@@ -1,4 +1,5 @@
-//! Calls of closures with arguments that the engine supplies, and trials of such calls, which add no instruction.
+//! Calls of closures with arguments that the engine supplies, and trials: calls that are lowered only to check them and
+//! learn the result's type.
 
 use weft_kernels::{Location, Scalar};
 
@@ -34,14 +35,14 @@ impl Builder<'_> {
         Ok(self.term(result, location)?)
     }
 
-    /// The one value or array that a closure would give.
+    /// The value or array that a closure would return.
     pub(super) fn try_closure<const N: usize>(&mut self, closure: &Operand, terms: [Term; N]) -> Result<Term> {
         let (result, _) = self.trial(closure, terms)?;
         self.tried_term(result, &closure.location)
     }
 
-    /// What a closure would give. It must not change what it captures, since a gradient calls it apart from the run, or more
-    /// often than a plain run does.
+    /// What a closure would return. It must not change what it captures, since a gradient calls it at other times, and
+    /// more often, than an ordinary run does.
     pub(super) fn try_unchanging<const N: usize>(&mut self, closure: &Operand, terms: [Term; N]) -> Result<Object> {
         let (result, code) = self.trial(closure, terms)?;
         let touched = access(&code);
@@ -67,7 +68,7 @@ impl Builder<'_> {
         Ok((result.ok_or_else(|| invalid("this never gives a value", location))?, code))
     }
 
-    /// An array. If it is weakly typed, it takes the float type that the closure gives for it.
+    /// Reads an array argument. If it is weakly typed, it takes the float type that the closure returns for it.
     pub(super) fn typed_by(&mut self, closure: &Operand, array: &Operand) -> Result<Term> {
         let array = self.operand_term(array).and_then(|term| self.spread_list(term))?;
         if !array.plain || array.is_single() {

@@ -27,7 +27,8 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// The operator that has the operands between these texts. One that is no tuple goes with each part of the others.
+    /// Applies the operator whose text is `texts` to each part of the tuples. An operand that is not a tuple is
+    /// broadcast.
     pub(super) fn part_by_part(
         &mut self,
         texts: &[&str],

@@ -1,4 +1,4 @@
-//! Mutable variables, and the copies that keep every other value from changing with them.
+//! Mutable variables, and the copies that give everything else value semantics.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::expr::sparse_term::block_of;
 use crate::expr::term::{Form, Node, Part, Piece, Term};
 use crate::program::{Shape, Slot, access};
 
-/// How many levels of a list's items, or of the choices behind a plain array, a named value remembers.
+/// How many levels of `items` and `recipe` a term keeps when it is bound to a name.
 const DEEPEST_PARTS: usize = 3;
 
 impl Builder<'_> {
@@ -35,7 +35,7 @@ impl Builder<'_> {
         Place { variable: state.variables.len() - 1, path: Vec::new(), hold: Hold::Owned, location: location.clone() }
     }
 
-    /// A variable for each value in an object, which starts as a copy of it.
+    /// Declares a variable for each value in an object, initialised with a copy of it.
     pub(super) fn declare(&mut self, object: Object, declaration: &mut Declaration, role: Role) -> Result<Object> {
         match object {
             Object::Value(term) => {
@@ -45,7 +45,7 @@ impl Builder<'_> {
                 Ok(Object::Place(place))
             }
             Object::Place(place) => Ok(Object::Place(Place { hold: Hold::Lent, ..place })),
-            // A matrix that can change has a type of its own.
+            // A mutable matrix is never weakly typed.
             Object::Sparse(_) => object.map_parts(|part| match part {
                 Object::Value(term) => self.declare(Object::Value(term.plain_if(false)), declaration, role),
                 place => self.declare(place, declaration, role),
@@ -54,7 +54,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Gives a variable a new slot, of the term's shape. Its type stays, if it has one.
+    /// Gives a variable a new slot, with the term's shape. It keeps its type, if it has one.
     fn rehouse(&mut self, index: VariableIndex, term: &Term) -> Result<Term> {
         let state = &mut self.evaluation;
         let is_scene = state.sees_scene();
@@ -69,7 +69,7 @@ impl Builder<'_> {
             weak_locals.clone_from(&earlier.weak_locals);
         } else if let Some(scalar) = term.ty.scalar().filter(|_| term.plain) {
             hints.all[position].is_float = scalar.is_float();
-            // A scene's numbers stay weakly typed for good.
+            // A scene's numbers never get a default type, and stay weakly typed.
             let default = (hints.applies_defaults && !is_scene).then(|| default_scalar(scalar));
             match hints.all[position].scalar.or(default) {
                 Some(scalar) => ty = ty.with_scalar(scalar),
@@ -97,7 +97,8 @@ impl Builder<'_> {
         Ok(home)
     }
 
-    /// Whether the present statement runs exactly when the code after it that can see the variable does.
+    /// Whether the current statement is unconditional within the variable's scope: it runs exactly when the later code
+    /// that can see the variable does.
     fn is_in_own_region(&self, index: VariableIndex) -> bool {
         let state = &self.evaluation;
         let variable = &state.variables[index];
@@ -173,7 +174,7 @@ impl Builder<'_> {
         term.pieces().iter().filter_map(Piece::slot).all(|slot| self.is_constant(slot))
     }
 
-    /// The variable's own slot, whatever is known of its value.
+    /// The variable's own slot, even if its value is known to be a constant.
     pub(super) fn home_of(&self, place: &Place) -> Result<Term> {
         let state = &self.evaluation;
         match &state.variables[place.variable].home {
@@ -215,7 +216,7 @@ impl Builder<'_> {
         }
     }
 
-    /// The object with its values computed, and copied if they lie in a slot that is about to change.
+    /// Stores the object's values, and copies those that are in a slot which `changes`.
     pub(super) fn hold(&mut self, object: Object, changes: &dyn Fn(&Self, Slot) -> bool) -> Result<Object> {
         match object {
             Object::Value(term) => self.hold_term(term, changes).map(Object::Value),
@@ -224,7 +225,7 @@ impl Builder<'_> {
     }
 
     fn hold_term(&mut self, mut term: Term, changes: &dyn Fn(&Self, Slot) -> bool) -> Result<Term> {
-        // These are other ways to compute the same value. What nobody takes up is dead code.
+        // `items` and `recipe` are other ways to compute the same value. Those that are never used become dead code.
         forget_deep_parts(&mut term, DEEPEST_PARTS);
         let items = std::mem::take(&mut term.items).into_iter().map(|item| self.hold_term(item, changes));
         term.items = items.collect::<Result<_>>()?;
@@ -243,7 +244,7 @@ impl Builder<'_> {
         Ok(Term { form: Form::Stored(slot), ..term })
     }
 
-    /// The object as it is now, whatever is assigned later.
+    /// A copy of the object that later assignments do not affect.
     pub(super) fn snapshot(&mut self, object: Object) -> Result<Object> {
         self.hold(object, &Self::is_home)
     }
@@ -281,7 +282,7 @@ impl Builder<'_> {
         Ok(object)
     }
 
-    /// Ends the locals from this one on, so that a result may take over their slots.
+    /// Ends the lifetimes of the locals from `first` on, so that a result may take over their slots.
     pub(super) fn release_variables(&mut self, first: VariableIndex) {
         let state = &mut self.evaluation;
         for (index, variable) in state.variables.iter().enumerate().skip(first).filter(|(_, it)| it.role == Role::Local)
@@ -334,7 +335,8 @@ impl Builder<'_> {
     }
 }
 
-/// A value that is named twice in each of a chain of others would otherwise take exponential space.
+/// Prunes a term's nested parts. Otherwise a chain of values, each of which uses the previous one twice, would take
+/// exponential space.
 fn forget_deep_parts(term: &mut Term, levels: usize) {
     let Some(below) = levels.checked_sub(1) else {
         term.items.clear();

@@ -86,7 +86,7 @@ impl Builder<'_> {
         Ok(SparseTerm { starts, columns, values, height: matrix.width, width: matrix.height })
     }
 
-    /// A matrix's values at the places of another pattern, which has these columns.
+    /// A matrix's values at the entries of another pattern, which has these columns.
     pub(super) fn moved_values(
         &mut self,
         matrix: &SparseTerm,
@@ -139,7 +139,7 @@ impl Builder<'_> {
         Ok(self.apply(node, place)?.plain_if(matrix.values.plain))
     }
 
-    /// Where `k[[i, j]]` is among the values. Outside the pattern it is a fault.
+    /// The position of `k[[i, j]]` among the values. It is a fault if the entry is outside the pattern.
     pub(in crate::expr) fn written_position(
         &mut self,
         matrix: &SparseTerm,

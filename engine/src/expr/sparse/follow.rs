@@ -1,4 +1,4 @@
-//! A simulation's matrices: how one follows its pattern, and how it is set.
+//! A simulation's sparse matrices: rebuilding a pattern when its array of elements changes, and assigning to a matrix.
 
 use weft_kernels::{Location, Type};
 
@@ -14,7 +14,7 @@ use crate::ops::sparse::{CarryValues, Digest, PatternsDiffer, Structure, indices
 use crate::program::{Block, Condition, Kind, Shape, Slot, VariableId};
 
 impl Builder<'_> {
-    /// A component as a matrix, after the instructions that bring it up to date.
+    /// Adds the instructions that bring a component's pattern up to date, and returns it as a matrix.
     pub fn sparse_component(&mut self, component: &SparseComponent, place: &Location) -> Result<SparseTerm> {
         let [height, width] = self.declared_size(&component.size)?;
         let matrix = SparseTerm {
@@ -37,7 +37,7 @@ impl Builder<'_> {
         Ok(dims)
     }
 
-    /// Unlike a grid's fields, a matrix's cannot be made again from other arrays.
+    /// A matrix's array, marked as mutable state. Unlike a grid's fields, it cannot be rebuilt from other arrays.
     fn state_of(&mut self, id: VariableId, place: &Location) -> Result<Term> {
         let slot = self.slot_of(id)?;
         self.slots[slot].is_reassigned = true;
@@ -60,7 +60,7 @@ impl Builder<'_> {
         ];
         rebuild.extend([starts, columns, values, digest].into_iter().zip(new).map(|(old, new)| Kind::Swap(old, new)));
 
-        // The digest is among what may change, since each copy of a batch has its own.
+        // The digest counts as an input that may change, since each copy of a batch has its own.
         let inputs = [vec![digest], sources].concat();
         let is_stale = self.temporary(&Type::BOOL, &Shape::SINGLE, place)?;
         let test = vec![
@@ -76,7 +76,7 @@ impl Builder<'_> {
         kinds.into_iter().map(|kind| self.instruction(kind, place)).collect()
     }
 
-    /// The slot of the array that a matrix follows.
+    /// The slot of the array that a matrix's pattern is made from.
     pub fn elements_of_pattern(&mut self, id: VariableId, place: &Location) -> Result<Slot> {
         let slot = self.slot_of(id)?;
         let ty = &self.slots[slot].ty;
@@ -88,7 +88,8 @@ impl Builder<'_> {
         self.refuse_sharded(slot, "a `Sparse`", place).map(|()| slot)
     }
 
-    /// Gives a matrix another one, or new values in the same pattern: one for all, or one for each stored entry.
+    /// Assigns to a matrix either another matrix, or new values in the same pattern: one for all, or one for each
+    /// stored entry.
     pub fn assign_sparse(&mut self, target: &SparseTerm, value: Computed, place: &Location) -> Result<()> {
         let values = match value {
             Computed::Sparse(matrix) => {
@@ -129,8 +130,8 @@ impl Builder<'_> {
         is_number && value.is_some_and(|value| value.bytes().iter().all(|&byte| byte == 0))
     }
 
-    /// Gives a matrix the pattern and the values of another. A pattern that is the same is left alone, so that what was
-    /// computed from it stays valid.
+    /// Copies another matrix's pattern and values. An identical pattern is not written, so that what was computed from
+    /// it stays valid.
     pub(in crate::expr) fn assign_entries(
         &mut self,
         target: &SparseTerm,

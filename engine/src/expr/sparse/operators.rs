@@ -67,7 +67,7 @@ impl Builder<'_> {
         Ok(SparseTerm { values: self.stored(values)?, ..matrix })
     }
 
-    /// Two matrices with one type of block, and whether both were weakly typed.
+    /// Converts two matrices to the same block type. Also returns whether both were weakly typed.
     fn alike(&mut self, a: &SparseTerm, b: &SparseTerm, place: &Location) -> Result<([SparseTerm; 2], bool)> {
         let block = if a.values.plain { &b.values.ty } else { &a.values.ty };
         if [a, b].iter().any(|matrix| !matrix.values.plain && matrix.values.ty != *block) {
@@ -111,7 +111,7 @@ impl Builder<'_> {
         Ok(SparseTerm { values: self.stored(values)?.plain_if(is_weak), ..product })
     }
 
-    /// `a * x`. It is stored at once, since its loop runs at half the speed within the formula of a reduction.
+    /// `a * x`. The result is stored at once, since its loop runs at half speed if it is fused into a reduction.
     fn product_with_array(&mut self, a: &SparseTerm, x: Term, place: &Location) -> Result<Term> {
         let is_weak = a.values.plain && x.plain;
         let mut a = a.clone();

@@ -1,4 +1,4 @@
-//! What the rest is built from: sizes, patterns that the host makes, and formulas for values.
+//! Building blocks for lowering sparse matrices: sizes, patterns that the host builds, and formulas for values.
 
 use weft_kernels::{Location, Namespace, Type};
 
@@ -39,7 +39,7 @@ impl Builder<'_> {
         Some(count.ty.scalar()?.read(self.value_of(count.slot()?)?.bytes()) as usize)
     }
 
-    /// Refuses two integers that differ, or adds a test of them.
+    /// Checks that two integers are equal: now if both are known, or else at run time.
     pub(in crate::expr) fn require_same_count(
         &mut self,
         counts: [&Term; 2],
@@ -88,7 +88,8 @@ impl Builder<'_> {
             }
             node.text(", ");
         }
-        // `apply` would store positions whose length varies, to compare it with those of other operands.
+        // Build the formula by hand: `apply` would store positions whose length varies, to compare it with the other
+        // operands'.
         let mut pieces = Vec::new();
         for part in node.parts {
             pieces.push(match part {
