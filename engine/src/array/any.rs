@@ -9,16 +9,17 @@ use super::literal::Literal;
 use super::typed::Array;
 use crate::error::Result;
 
-/// An array of any element type. A single value has rank 0. It converts from and to an [`Array`] without a copy.
+/// An array whose element type is known only at run time. A single value has rank 0. It converts to and from an
+/// [`Array`] without a copy.
 pub struct AnyArray(pub(crate) Buffer);
 
 impl AnyArray {
-    /// Zeros, or empty strings.
+    /// An array of zeros, or of empty strings.
     pub fn zeros(element: &ElementType, shape: impl AsRef<[usize]>) -> Result<AnyArray> {
         Buffer::zeros(element.0.clone(), shape.as_ref()).map(AnyArray)
     }
 
-    /// Nested lists, whose innermost make up the element.
+    /// An array from nested lists. The innermost lists make up an element, such as a vector.
     pub fn from_literal(element: &ElementType, values: impl Into<Literal>) -> Result<AnyArray> {
         values.into().to_array(&element.0).map(AnyArray)
     }
@@ -49,7 +50,7 @@ impl AnyArray {
         self.0.as_slice()
     }
 
-    /// The elements in row-major order, to change, if they are `T`s.
+    /// The elements in row-major order, mutably, if they are `T`s.
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
         self.0.refuse_part()?;
         self.0.as_mut_slice()
@@ -61,8 +62,8 @@ impl AnyArray {
         Array::from_buffer(self.0)
     }
 
-    /// A copy with elements of type `T`, where every number fits. Trailing axes make up the element, so `[n, 3]` of
-    /// `f64` gives `[n]` of `Vec3`.
+    /// A copy with elements of type `T`. It is an error if a number does not fit. Trailing axes make up the element, so
+    /// `[n, 3]` of `f64` gives `[n]` of `Vec3`.
     pub fn convert<T: Element>(&self) -> Result<Array<T>> {
         self.0.refuse_part()?;
         Array::from_buffer(self.0.convert(&type_of::<T>()?, Fit::Stored)?)
@@ -94,14 +95,14 @@ impl<T: Element> From<Array<T>> for AnyArray {
     }
 }
 
-/// Like `Vec`'s, this panics if memory runs out.
+/// Panics if memory runs out.
 impl Clone for AnyArray {
     fn clone(&self) -> AnyArray {
         AnyArray(self.0.try_clone().expect("memory for a copy of the array"))
     }
 }
 
-/// Nested brackets, with one innermost row to a line.
+/// Prints nested brackets, with each innermost row on its own line.
 impl fmt::Display for AnyArray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

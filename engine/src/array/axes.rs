@@ -1,4 +1,5 @@
-//! An element seen as trailing axes, as literals and files show it: a `Mat3` is `[row][col]`, whatever its memory.
+//! Views an element as trailing axes, as literals and files do: a `Mat3` is `[row][col]`, whatever its layout in
+//! memory.
 
 use weft_kernels::{Scalar, Type};
 
@@ -19,7 +20,7 @@ fn axis(ty: &Type, index: usize) -> Option<usize> {
     }
 }
 
-/// What is left of an element below its axes: a scalar, an enum, a struct, a tuple or a string.
+/// The type at each index of an element's axes: a scalar, an enum, a struct, a tuple or a string.
 pub(crate) fn base(ty: &Type) -> Type {
     match ty {
         Type::Fixed(element, _) => base(element),
@@ -27,7 +28,8 @@ pub(crate) fn base(ty: &Type) -> Type {
     }
 }
 
-/// The same, but a complex number stays whole, as it does in NumPy. That has none made of `f16`s.
+/// Like `base`, but a complex number stays whole, as it does in NumPy. One of `f16`s does not, since NumPy has no such
+/// type.
 pub(crate) fn item(ty: &Type) -> Type {
     match ty {
         Type::Fixed(element, _) => item(element),

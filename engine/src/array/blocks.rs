@@ -8,7 +8,7 @@ use super::{Buffer, Slab, slice_shape, unravel};
 use crate::error::Result;
 use crate::ranks::{Topic, diverged};
 
-/// An array streams to a file in blocks of about this many bytes.
+/// An array is streamed to a file in blocks of about this many bytes.
 const STREAMED_BYTES: usize = 1 << 20;
 
 /// A range of indices along each axis.
@@ -106,7 +106,7 @@ impl Buffer {
         if self.slab().is_none() { Ok(self) } else { self.collect(wanted) }
     }
 
-    /// This shard's part of the whole array, which it holds.
+    /// This shard's part of an array, of which `self` is the whole.
     pub fn into_slab(self, slab: Option<Slab>) -> Result<Buffer> {
         let Some(slab) = slab else { return Ok(self) };
         let mut part = Buffer::zeros_in(self.ty().clone(), &slab.shape, Some(slab.clone()))?;
@@ -114,7 +114,8 @@ impl Buffer {
         Ok(part)
     }
 
-    /// Shows all elements in row-major order, a block at a time. Of a sharded array, only the first shard sees any.
+    /// Visits all elements in row-major order, a block at a time. If the array is sharded, only the first shard sees
+    /// any.
     pub fn stream(&self, mut visit: impl FnMut(&Buffer) -> std::io::Result<()>) -> std::io::Result<()> {
         let Some(slab) = self.slab() else { return visit(self) };
         let (shape, most) = (&slab.shape, (STREAMED_BYTES / self.element_size().max(4)).max(1));
@@ -126,7 +127,7 @@ impl Buffer {
                 let mut block = whole_block(shape);
                 block.iter_mut().zip(unravel(outer, &shape[..axis])).for_each(|(range, at)| *range = at..at + 1);
                 block[axis] = start..shape[axis].min(start + rows);
-                // Without the meeting, a shard could send all that it has while the first is still writing.
+                // Without the barrier, a shard could send all its data while the first is still writing.
                 let collected =
                     slab.rank.meet().and_then(|()| self.collect(|shard| (shard == 0).then(|| block.clone())));
                 visit(&collected.map_err(|error| std::io::Error::other(error.headline()))?)?;
@@ -143,7 +144,7 @@ impl Buffer {
         }
     }
 
-    /// The array that `encode` or `bytes` was taken from.
+    /// Rebuilds an array from the result of `encode` or `bytes`.
     pub fn decode(ty: &Type, shape: &[usize], bytes: &[u8]) -> Result<Buffer> {
         let mut buffer = Buffer::zeros(ty.clone(), shape)?;
         if *ty == Type::String {

@@ -1,4 +1,4 @@
-//! Borrows of what is no slice of Rust's elements: bytes, arrays of any type, and elements that lie apart.
+//! Borrows of things other than a slice of `Element`s: raw bytes, type-erased arrays, and non-contiguous elements.
 
 use weft_kernels::{Diagnostic, Scalar, Type};
 
@@ -15,12 +15,12 @@ impl<'a> Borrowed<'a> {
         Ok(Borrowed::of_copy(gather(elements, shape)?, None))
     }
 
-    /// The same, and it is copied back.
+    /// Like `read_each`, but the copy is written back afterwards.
     pub fn write_each<T: Element>(elements: impl Iterator<Item = &'a mut T>, shape: &[usize]) -> Result<Borrowed<'a>> {
         let elements: Vec<&mut T> = elements.collect();
         let copy = gather(elements.iter().map(|element| &**element), shape)?;
         let give_back = move |copy: &Buffer| {
-            // A GPU that has lost the copy has reported that.
+            // If a GPU has lost the copy, it has already reported that.
             let written = copy.as_slice::<T>().unwrap_or_default();
             elements.into_iter().zip(written).for_each(|(element, written)| element.clone_from(written));
         };
@@ -34,7 +34,7 @@ impl<'a> Borrowed<'a> {
     }
 
     pub fn write_foreign(ty: &Type, bytes: &'a mut [u8], shape: &[usize]) -> Result<Borrowed<'a>> {
-        // Dropping a writable borrow would mend the enums that are to be refused.
+        // Validate by a read-only borrow. Dropping a writable one would repair the invalid enums that must be refused.
         Borrowed::read_foreign(ty, bytes, shape)?;
         Borrowed::write_bytes(ty, bytes, shape)
     }
@@ -53,7 +53,8 @@ impl<'a> Borrowed<'a> {
         Borrowed::write_bytes(&ty, buffer.bytes_mut(), &shape)
     }
 
-    /// A borrow whose buffer is its own, and so may be swapped or replaced. It is given back if it keeps its shape.
+    /// Turns it into a borrow of a copy, whose buffer may be swapped or replaced. The copy is written back if it keeps
+    /// its shape.
     pub fn into_copy(mut self) -> Result<Borrowed<'a>> {
         let copy = self.buffer().try_clone()?;
         if !self.is_writable() {
@@ -84,7 +85,7 @@ fn check_size(ty: &Type, bytes: &[u8], shape: &[usize]) -> Result<()> {
     Ok(())
 }
 
-/// Refuses bytes that are no `bool`, or no variant of an enum.
+/// Refuses bytes that are not a valid `bool`, or not a variant of an enum.
 fn check_values(buffer: &Buffer) -> Result<()> {
     for leaf in buffer.ty().leaves().iter().filter(|leaf| leaf.scalar == Scalar::Bool) {
         let mut flags = buffer.bytes().iter().skip(leaf.offset as usize).step_by(buffer.element_size());

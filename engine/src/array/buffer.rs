@@ -29,14 +29,14 @@ pub(crate) struct Buffer {
     len: usize,
     pub(super) memory: Memory,
     strings: Vec<String>,
-    /// If it is one shard's part of an array. `shape` is then the part's.
+    /// Set if it is one shard's part of an array. `shape` is then that of the part.
     pub(super) slab: Option<Box<Slab>>,
-    /// If only a GPU knows its length. `shape` is then an upper bound.
+    /// Set if only a GPU knows its length. `shape` is then an upper bound.
     pub shortfall: Option<Arc<Shortfall>>,
 }
 
 impl Buffer {
-    /// Zeros, or empty strings. An enum with no variant 0 gets its first.
+    /// Zeros, or empty strings. An enum with no variant 0 gets its first variant.
     pub fn zeros(ty: Type, shape: &[usize]) -> Result<Buffer> {
         let mut buffer = Buffer::zero_bytes(ty, shape)?;
         if buffer.ty.enum_leaves().iter().any(|leaf| leaf.ty.zero() != 0) {
@@ -45,7 +45,7 @@ impl Buffer {
         Ok(buffer)
     }
 
-    /// Zeros even where that is no variant of an enum, as sums that are added to an array must start.
+    /// Zero bytes, even if that is not a variant of an enum. Partial sums that will be added to an array must start so.
     pub fn zero_bytes(ty: Type, shape: &[usize]) -> Result<Buffer> {
         let len = element_count(shape)?;
         let element_size = ty.size();
@@ -141,7 +141,7 @@ impl Buffer {
         if bytes.is_empty() {
             return;
         }
-        // Doubling a block until it fills the cache turns the rest into a few long copies.
+        // Double the filled block until it is cache-sized, and then fill the rest with copies of it.
         bytes[..element.len()].copy_from_slice(element);
         let (mut block, mut done) = (element.len(), element.len());
         while done < bytes.len() {
@@ -152,7 +152,7 @@ impl Buffer {
         }
     }
 
-    /// Gives it another shape, and leaves its contents unspecified. Memory that it has is used again.
+    /// Changes its shape, and leaves its contents unspecified. Existing memory is reused.
     pub fn resize(&mut self, shape: &[usize]) -> Result<()> {
         if self.shape == shape {
             return Ok(());
@@ -160,11 +160,12 @@ impl Buffer {
         if self.remote().is_some() { self.reset(shape) } else { self.change_shape(shape, 0) }
     }
 
-    /// The same for an array that a GPU will fill. Its memory there is used again too, and its old contents never move.
+    /// Like `resize`, for an array that a GPU will fill. Its GPU memory is reused too, and its old contents are never
+    /// transferred.
     pub fn reset(&mut self, shape: &[usize]) -> Result<()> {
         let len = element_count(shape)?;
         let has_remote = self.remote().is_some();
-        // New zeros cost a GPU nothing, and old contents would be sent there.
+        // Fresh zeros cost a GPU nothing, whereas old contents would be uploaded.
         let is_reusable = self.newest() == Newest::Zeros || has_remote && self.newest() != Newest::Lost;
         if !is_reusable || !self.fits_on_both_sides(len) {
             self.memory = self.new_memory(len, Buffer::zero_bytes)?;
@@ -186,8 +187,8 @@ impl Buffer {
         self.change_shape(shape, self.len)
     }
 
-    /// The same wherever its elements are, if there is room. If not it gets new memory, and gives back its old self to be
-    /// copied from.
+    /// Like `extend`, but leaves the elements on their device if there is room. If not, it gets new memory, and returns
+    /// the old buffer to copy from.
     pub fn extend_or_replace(&mut self, shape: &[usize]) -> Result<Option<Buffer>> {
         let len = element_count(shape)?;
         let mut old = None;
@@ -217,7 +218,7 @@ impl Buffer {
         self.memory.capacity().is_none()
     }
 
-    /// Gives its memory that length, if the host and any device's copy have room. Says whether it did.
+    /// Sets its memory's length, if both the host's memory and any device's copy have room. Returns whether it did.
     fn fits_on_both_sides(&mut self, len: usize) -> bool {
         let size = len.saturating_mul(self.element_size);
         len == self.len || self.remote().is_none_or(|remote| size <= remote.capacity()) && self.memory.set_len(size)

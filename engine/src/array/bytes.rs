@@ -11,36 +11,36 @@ use super::{invalid, string_use};
 use crate::error::Result;
 
 impl ElementType {
-    /// The bytes from one element to the next, padding included. A `String` has none.
+    /// The size in bytes, including padding. It is 0 for a `String`.
     pub fn size(&self) -> usize {
         self.0.size()
     }
 
-    /// What an element's address is a multiple of.
+    /// The alignment in bytes.
     pub fn alignment(&self) -> usize {
         self.0.align()
     }
 
     /// The axes that an element adds to its array's shape, as in a `.npy` file: each one's length, and its stride in
-    /// bytes. A matrix is `[row][col]`, though its columns lie end to end, so a `Mat3` has `[(3, 4), (3, 12)]`.
+    /// bytes. A matrix is indexed `[row][col]` but stored by columns, so a `Mat3` has `[(3, 4), (3, 12)]`.
     pub fn axes(&self) -> Vec<(usize, usize)> {
         let lengths: Vec<usize> = item_axes(&self.0).collect();
         let parts_of_item = if matches!(item(&self.0), Type::Complex(_)) { 2 } else { 1 };
         let stride = |axis: usize| match lengths.contains(&0) || lengths[axis] == 1 {
-            // No second item lies along it, so any stride is right.
+            // The axis has no second item, so any stride will do.
             true => item(&self.0).size(),
             false => component_offset(&self.0, lengths[axis + 1..].iter().product::<usize>() * parts_of_item),
         };
         (0..lengths.len()).map(|axis| (lengths[axis], stride(axis))).collect()
     }
 
-    /// What lies at each index of those [`axes`](ElementType::axes): a number, a `bool`, a complex number, an enum, a
-    /// struct, a tuple or a `String`.
+    /// The type at each index of the element's [`axes`](ElementType::axes): a number, a `bool`, a complex number, an
+    /// enum, a struct, a tuple or a `String`.
     pub fn item(&self) -> ElementType {
         ElementType(item(&self.0))
     }
 
-    /// The one scalar type that it is stored as, such as `f32` for a `Vec3` or `u8` for an enum. There is none if its
+    /// The one scalar type that it is stored as, such as `f32` for a `Vec3` or `u8` for an enum. It is `None` if its
     /// [`item`](ElementType::item) is a struct, a tuple or a `String`.
     pub fn scalar(&self) -> Option<ElementType> {
         base(&self.0).as_stored_scalar().map(|scalar| ElementType(Type::Scalar(scalar)))
@@ -64,8 +64,8 @@ impl ElementType {
 }
 
 impl AnyArray {
-    /// A copy of bytes that are laid out as [`AnyArray::as_bytes`] gives them, at any address. A `bool` that is not 0 is
-    /// true, and padding is ignored. A number that is no variant of its enum is an error.
+    /// Copies bytes that are laid out as by [`AnyArray::as_bytes`], but need not be aligned. Any nonzero `bool` is
+    /// true, and padding is ignored. A number that is not a variant of its enum is an error.
     pub fn from_bytes(element: &ElementType, shape: impl AsRef<[usize]>, bytes: &[u8]) -> Result<AnyArray> {
         let shape = shape.as_ref();
         refuse_strings(&element.0)?;
@@ -79,8 +79,8 @@ impl AnyArray {
         Ok(array)
     }
 
-    /// The memory of the elements, in row-major order and the host's byte order, with zeros for padding. On a CPU device
-    /// nothing is copied. `String`s have no such bytes.
+    /// The elements' memory, in row-major order and the host's byte order, with zeros for padding. On a CPU device
+    /// nothing is copied. It is an error for `String`s.
     pub fn as_bytes(&self) -> Result<&[u8]> {
         self.0.refuse_part()?;
         refuse_strings(self.0.ty())?;
@@ -88,8 +88,9 @@ impl AnyArray {
         Ok(self.0.bytes())
     }
 
-    /// Lends that memory to `edit`. Afterwards a `bool` that is not 0 becomes 1, and padding becomes 0. A number that is
-    /// no variant of its enum is an error, and becomes the variant that is 0, or the first if none is.
+    /// Lets `edit` change the elements' memory. Afterwards any nonzero `bool` becomes 1, and padding becomes 0. A
+    /// number that is not a variant of its enum is an error, and is replaced by the variant that is 0, or by the first
+    /// if none is.
     pub fn edit_bytes<R>(&mut self, edit: impl FnOnce(&mut [u8]) -> R) -> Result<R> {
         self.as_bytes()?;
         let edited = Edited(&mut self.0);
@@ -98,7 +99,7 @@ impl AnyArray {
     }
 }
 
-/// Makes every element valid again when it is dropped, and so even if the edit panics.
+/// A guard that makes every element valid again when it is dropped, even if the edit panics.
 struct Edited<'a>(&'a mut Buffer);
 
 impl Drop for Edited<'_> {

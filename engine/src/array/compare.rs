@@ -6,11 +6,11 @@ use super::axes::{axes, base, component_count, component_offset, item};
 use super::buffer::Buffer;
 use super::print::write_element;
 
-/// How far a number may be from the one expected. Either bound may satisfy it.
+/// How far a number may be from the one expected. It is enough to meet either bound.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Tolerance {
     pub abs: f64,
-    /// A share of the expected number, or of its modulus if it is part of a complex one.
+    /// A fraction of the expected number, or of its modulus if it is part of a complex one.
     pub rel: f64,
     /// Whether a NaN matches a NaN.
     pub nan_is_equal: bool,
@@ -19,18 +19,18 @@ pub(crate) struct Tolerance {
 /// Where two arrays differ by more than the tolerance. Positions are row-major, among the found elements.
 #[derive(Debug)]
 pub(crate) struct Difference {
-    /// How many elements do.
+    /// How many elements differ.
     pub count: usize,
     pub first: usize,
     /// The element that is furthest beyond its tolerance, and how far off its worst scalar is.
     pub worst: usize,
     pub distance: f64,
-    /// By how much that is too far.
+    /// By how much that exceeds the tolerance.
     pub excess: f64,
 }
 
 impl Buffer {
-    /// Whether `expected` has this array's full shape, or is one element or one number that stands for all.
+    /// Whether `expected` has the same full shape, or is one element or one number that can be broadcast to it.
     pub fn can_compare(ty: &Type, shape: &[usize], expected: &Type, expected_shape: &[usize]) -> bool {
         let kind = |ty: &Type| match base(ty) {
             Type::Scalar(scalar) if scalar != Scalar::Bool => Type::I32,
@@ -97,7 +97,7 @@ impl Buffer {
         text
     }
 
-    /// What this array, as the expected one of `compare`, holds for an element of `found`.
+    /// The text of the expected value, in this array, for the element `index` of an array of type `found`.
     pub fn counterpart_text(&self, found: &Type, index: usize) -> String {
         let (count, own) = (component_count(found), component_count(self.ty()));
         if count == own || self.len() * own == 1 {
@@ -130,7 +130,8 @@ fn leaves_as_written(ty: &Type) -> Vec<Leaf> {
 }
 
 impl Tolerance {
-    /// If the numbers are too far apart: their distance, and by how much that is too far. A NaN is furthest of all.
+    /// If the numbers are too far apart, returns their distance and its excess over the tolerance. A NaN counts as
+    /// furthest.
     fn exceeded(
         self,
         (found_type, found): (Scalar, u64),

@@ -12,9 +12,9 @@ use crate::error::{Error, Result};
 /// Which numbers fit a type. Under both rules a number rounds to a float type, but may not overflow it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Fit {
-    /// Plain numbers: an integer fits any number type that holds it, and a float only float types.
+    /// For weakly typed numbers: an integer fits any number type that can hold it, and a float only float types.
     Plain,
-    /// A file's contents: whole floats fit integer types too, `bool` is 0 or 1, and an enum is its integer.
+    /// For a file's contents: whole floats fit integer types too, `bool` is 0 or 1, and an enum is its integer.
     Stored,
 }
 

@@ -45,7 +45,7 @@ fn declaration(instances: &[&Struct]) -> String {
     if is_tuple { format!("struct {name}({fields});\n") } else { format!("struct {name} {{ {fields} }}\n") }
 }
 
-/// One text, in terms of the struct's parameters, that stands for each instance's type.
+/// One type expression, in terms of the struct's generic parameters, that gives `types[i]` for each instance `i`.
 fn spell(types: &[Type], instances: &[&Struct]) -> String {
     if types.iter().all(|ty| *ty == types[0]) {
         return types[0].to_string();
@@ -69,7 +69,7 @@ fn spell(types: &[Type], instances: &[&Struct]) -> String {
     }
 }
 
-/// What a type's spelling takes as arguments.
+/// The generic arguments in a type's name.
 fn parts(ty: &Type) -> Vec<Type> {
     let size = |len: &u32| Type::Const(i64::from(*len));
     match ty {

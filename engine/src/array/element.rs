@@ -20,25 +20,26 @@ use crate::error::{Error, Result};
 ///
 /// # Safety
 ///
-/// Derive it; do not implement it by hand. The description must be true, the type must be `Copy`, and its fields must
-/// be all there is to it, so that any values of them make a valid value. An enum must be one integer, and list every variant.
+/// Derive it; do not implement it by hand. The description must be true, the type must be `Copy`, and it must consist
+/// of its fields alone, so that any values of them make a valid value. An enum must be stored as one integer, and its
+/// description must list every variant.
 pub unsafe trait Element: Clone + Send + Sync + 'static {
     #[doc(hidden)]
     fn describe() -> Description;
 }
 
-/// An element type that is known only at run time. It displays as a kernel spells it.
+/// An element type that is known only at run time. It displays as it is written in a kernel.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ElementType(pub(crate) Type);
 
 impl ElementType {
-    /// The type of `T`, unless Rust lays it out otherwise than kernels do.
+    /// The element type of `T`. It is an error if Rust lays `T` out differently from kernels.
     pub fn of<T: Element>() -> Result<ElementType> {
         type_of::<T>().map(ElementType)
     }
 
-    /// Kernel text that declares these structs and enums, and those in their fields, each once. The declaration of a
-    /// generic struct holds for the instances of it that are given.
+    /// Kernel source that declares these structs and enums, and those in their fields, each once. The declaration of a
+    /// generic struct covers the instances of it that are given.
     pub fn declarations(types: &[ElementType]) -> String {
         super::declaration::declare(types.iter().map(|ty| &ty.0).collect())
     }
@@ -61,12 +62,12 @@ impl fmt::Debug for ElementType {
 pub struct Description(Result<Type>);
 
 impl Description {
-    /// Of the value of a const generic.
+    /// Describes the value of a const generic.
     pub fn of_const(value: i64) -> Description {
         Description(Ok(Type::Const(value)))
     }
 
-    /// Of a struct, from its generic arguments and each field's name, offset and description.
+    /// Describes a struct, from its generic arguments and each field's name, offset and description.
     pub fn of_struct<T: Copy>(
         name: &str,
         arguments: Vec<Description>,
@@ -88,7 +89,7 @@ impl Description {
         }))
     }
 
-    /// Of an enum that is held as an `Integer`, from each variant's name and discriminant.
+    /// Describes an enum that is stored as an `Integer`, from each variant's name and discriminant.
     pub fn of_enum<T: Copy, Integer: Element>(name: &str, variants: &[(&str, i128)]) -> Description {
         let variants = variants.iter().map(|&(name, value)| (name.to_string(), value)).collect();
         Description::of_parts::<T, Integer>(|integer| {
@@ -121,7 +122,7 @@ fn layout_error(ty: &Type, cause: String) -> Error {
     Error::invalid(Diagnostic::error(format!("`{ty}` is not laid out as kernels expect: {cause}")).help(help))
 }
 
-/// The kernel type of `T`, once their layouts are seen to agree.
+/// The kernel type of `T`, after checking that their layouts agree.
 pub(crate) fn type_of<T: Element>() -> Result<Type> {
     T::describe().0
 }

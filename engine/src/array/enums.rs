@@ -54,7 +54,7 @@ impl Buffer {
         Ok(())
     }
 
-    /// Replaces each such integer by the variant that stands for zero.
+    /// Replaces each invalid integer by the enum's zero value.
     pub(super) fn mend_variants(&mut self) {
         if !self.ty().has_enum() {
             return;

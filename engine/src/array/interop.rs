@@ -45,13 +45,14 @@ impl<T: Element + UlpsEq<Epsilon: Clone>> UlpsEq for Array<T> {
 
 #[cfg(feature = "ndarray")]
 impl<T: Element> Array<T> {
-    /// The elements as an ndarray view, without a copy. ndarray refuses only empty arrays with vast other axes.
+    /// The elements as an ndarray view, without a copy. It fails only for an empty array whose other axes are too long
+    /// for ndarray.
     pub fn view(&self) -> crate::Result<ndarray::ArrayViewD<'_, T>> {
         ndarray::ArrayViewD::from_shape(self.shape(), self.as_slice())
             .map_err(|error| super::invalid(error.to_string()))
     }
 
-    /// The elements as an ndarray view that can change them, without a copy.
+    /// The elements as a mutable ndarray view, without a copy.
     pub fn view_mut(&mut self) -> crate::Result<ndarray::ArrayViewMutD<'_, T>> {
         let shape = self.shape().to_vec();
         ndarray::ArrayViewMutD::from_shape(shape, self.as_mut_slice())

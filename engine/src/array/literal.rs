@@ -1,4 +1,4 @@
-//! Values as they are written down, before they have a type.
+//! `Literal`: untyped values, such as the numbers, lists and tables that a scene holds.
 
 use std::sync::Arc;
 
@@ -13,9 +13,9 @@ use crate::error::{Error, Result};
 
 /// A value with no type of its own: it takes the type of what receives it, and is refused if it does not fit.
 ///
-/// An integer fits any number type that holds it, and a float any float type. The innermost lists make up an element:
-/// a vector is a list, a matrix a list of rows, a quaternion `[x, y, z, w]`, and a complex number `[re, im]` or a real.
-/// A struct is a table, and an enum the name or the number of a variant.
+/// An integer fits any number type that can hold it, and a float any float type. The innermost lists make up an
+/// element: a vector is a list, a matrix a list of rows, a quaternion `[x, y, z, w]`, and a complex number `[re, im]`
+/// or a real. A struct is a table, and an enum the name or the number of a variant.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Literal {
@@ -39,7 +39,7 @@ impl Literal {
         self.to_shape(ty, &[])
     }
 
-    /// An array of that type, whose shape is what the element leaves of the lists' nesting.
+    /// An array of that type. Its shape is the nesting of the lists, less the axes of the element.
     pub(crate) fn to_array(&self, ty: &Type) -> Result<Buffer> {
         let (mut shape, is_empty) = self.nesting();
         if !is_empty {
@@ -48,8 +48,8 @@ impl Literal {
         self.to_shape(ty, &shape)
     }
 
-    /// What the scalars are while nothing receives them: `i64` (or `u64`, if one needs it), `f64` if any is a float,
-    /// `bool` or `String`. A table has no such type.
+    /// The default type of the scalars, when no type is expected: `i64` (or `u64`, if one needs it), `f64` if any is a
+    /// float, `bool` or `String`. A table has none.
     pub(crate) fn plain_base(&self) -> Option<Type> {
         let mut pending = vec![self];
         let mut found = Scalar::I64;
@@ -67,7 +67,7 @@ impl Literal {
         Some(Type::Scalar(found))
     }
 
-    /// The type of this as one value that nothing receives: a list is a vector, and a list of lists a matrix.
+    /// The default type of this as a single value: a list is a vector, and a list of lists a matrix.
     pub(crate) fn plain_type(&self) -> Option<Type> {
         let (base, (shape, is_empty)) = (self.plain_base()?, self.nesting());
         let (outer, inner) = shape.split_at(shape.len().saturating_sub(2));

@@ -19,8 +19,8 @@ use crate::error::Result;
 
 #[derive(Debug)]
 pub(super) struct Memory {
-    /// The elements, placed somewhere in it. Asking the allocator itself for their alignment would make it
-    /// touch every page to zero it.
+    /// The allocation, with the elements at an aligned offset in it. Asking the allocator for that alignment would make
+    /// it touch every page to zero it.
     _words: Vec<UnsafeCell<u64>>,
     _adopted: Option<Adopted>,
     /// Where the elements are: in one of those two, or in the slice that a `Borrowed` stands for.
@@ -94,8 +94,8 @@ impl Memory {
         Memory { _words: Vec::new(), _adopted: None, start, len, capacity: None, unset_padding: None, mirror }
     }
 
-    /// Changes the length in bytes within the capacity, unless that is too small or most of it would lie idle. Says whether
-    /// it did. A device's copy must have room too. Borrowed memory has no capacity.
+    /// Changes the length in bytes within the capacity, unless that is too small or most of it would be unused. Returns
+    /// whether it did. A device's copy must have room too. Borrowed memory has no capacity.
     pub fn set_len(&mut self, len: usize) -> bool {
         const MOST_IDLE: usize = 1 << 20;
         let fits = self.capacity.is_some_and(|capacity| len <= capacity && capacity - len <= MOST_IDLE.max(4 * len));
@@ -131,7 +131,7 @@ impl Memory {
 
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        // The device reports its failure itself.
+        // The device reports its own failure.
         let _ = self.fetch();
         // SAFETY: the range is valid and initialised, and nothing writes it while `self` is borrowed.
         unsafe { slice::from_raw_parts(self.start(), self.len) }

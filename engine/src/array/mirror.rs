@@ -14,7 +14,7 @@ pub(crate) trait Remote: Any + Send + Sync {
     /// at its next synchronisation.
     fn read(&self, bytes: &mut [u8]) -> Result<()>;
 
-    /// The same for some ranges of whole words, which `bytes` holds end to end.
+    /// Like `read`, for some ranges of whole words. They are concatenated in `bytes`.
     fn read_ranges(&self, ranges: &[Range<usize>], bytes: &mut [u8]) -> Result<()>;
 
     fn write_ranges(&self, ranges: &[Range<usize>], bytes: &[u8]) -> Result<()>;
@@ -23,15 +23,15 @@ pub(crate) trait Remote: Any + Send + Sync {
     fn capacity(&self) -> usize;
 }
 
-/// Where the present elements are.
+/// Which copy of the elements is up to date.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Newest {
-    /// Nothing has written any, so new memory on a device holds them as well.
+    /// Nothing has written them, so freshly zeroed memory on a device is up to date too.
     Zeros,
     Host,
     Both,
     Remote,
-    /// The device had them, and failed to give them back.
+    /// Only the device had them, and reading them back failed.
     Lost,
 }
 

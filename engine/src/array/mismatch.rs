@@ -1,4 +1,4 @@
-//! The worst element of a comparison, wherever its arrays are held.
+//! Finds the element with the worst mismatch between two arrays, which may be sharded.
 
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +51,7 @@ impl Buffer {
         own.iter_mut().for_each(|own| own.index[slab.axis] += slab.owned().start);
         let all: Vec<Mismatch> = slab.rank.all(&own)?.into_iter().flatten().collect();
         let count = all.iter().map(|mismatch| mismatch.count).sum();
-        // An excess is never negative, so its bits are in its order.
+        // An excess is never negative, so its bits sort as its value does.
         let worst = all.into_iter().max_by(|a, b| a.excess.cmp(&b.excess).then(b.index.cmp(&a.index)));
         Ok(worst.map(|worst| Mismatch { count, ..worst }))
     }

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub(super) const ALIGNMENT: usize = 64;
 const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
-/// The allocator gives arrays from this size on pages of their own, and so would start them all at one place in a page.
+/// The allocator gives arrays of this size or more their own pages, so all would start at the same offset in a page.
 const STAGGERED_FROM: usize = 64 << 10;
-/// From one such array's offset to the next one's, within a set of the second cache: an odd number of lines, that also
-/// spreads neighbours far apart within a page.
+/// The step from one such array's offset to the next one's. It is an odd number of cache lines, to use different sets
+/// of the L2 cache, and also puts consecutive arrays far apart within a page.
 const STAGGER: usize = 2 * PAGE + 25 * ALIGNMENT;
 const STAGGERED_WITHIN: usize = 64 << 10;
 
@@ -29,8 +29,8 @@ impl Placement {
         Placement::new(len, if len < STAGGERED_FROM { 0 } else { STAGGERED.fetch_add(1, Relaxed) })
     }
 
-    /// Arrays that a kernel walks side by side would evict each other's lines, and their stores would hold up each
-    /// other's loads, if they all started at the same place in a page.
+    /// Staggers the arrays. If those that a kernel streams through together all started at the same offset in a page,
+    /// they would evict each other's cache lines, and stores to one would stall loads from another.
     fn new(len: usize, number: usize) -> Placement {
         // The last huge page may be up to a quarter empty.
         let huge_bytes = len.saturating_add(HUGE_PAGE / 4) / HUGE_PAGE * HUGE_PAGE;

@@ -9,7 +9,7 @@ use super::axes::{axes, base, component_offset};
 use super::buffer::Buffer;
 use crate::error::Result;
 
-/// Nested brackets, with one innermost row to a line. A precision, as in `{:.3}`, applies to each float.
+/// Prints nested brackets, with each innermost row on its own line. A precision, as in `{:.3}`, applies to each float.
 impl fmt::Display for Buffer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let precision = f.precision().map(|digits| digits as u16);

@@ -7,7 +7,7 @@ use super::shape::Dims;
 use super::{invalid, string_use};
 use crate::error::{Error, ErrorKind, Result};
 
-/// The shape of the block from `starts` up to, and without, `ends`.
+/// The shape of the block from `starts` up to `ends`, exclusive.
 pub(crate) fn slice_shape(shape: &[usize], starts: &[usize], ends: &[usize]) -> Result<Dims> {
     if starts.len() != shape.len() || ends.len() != shape.len() {
         let message = format!("cannot slice an array of shape {shape:?} from {starts:?} to {ends:?}");
@@ -67,7 +67,7 @@ impl Buffer {
         self.slice_into(starts, ends, &mut block).map(|()| block)
     }
 
-    /// The same, in the memory of another buffer of this type.
+    /// Like `slice`, but reuses the memory of another buffer of this type.
     pub fn slice_into(&self, starts: &[usize], ends: &[usize], block: &mut Buffer) -> Result<()> {
         let shape = slice_shape(self.shape(), starts, ends)?;
         block.resize(&shape)?;

@@ -1,9 +1,11 @@
-//! Open lengths: those that only a GPU knows.
+//! Open lengths: array lengths that only a GPU knows, as after a `filter` whose count the host has not waited for.
 //!
-//! An array of one axis with a `Shortfall` has that many elements fewer than its shape says, and the rest are unspecified.
-//! Appending changes both lengths alike, so arrays that share a shortfall can be compared without knowing it.
+//! The shape of such an array, which has one axis, is an upper bound. Its `Shortfall` is how many elements fewer it
+//! really has, and the rest are unspecified. Appending changes the bound and the true length alike, so arrays that
+//! share a shortfall can be compared without knowing it.
 //!
-//! Only `exec::open_lengths` lets a length be open. It closes one before any code that does not expect that can see it.
+//! Only `exec::open_lengths` lets a length be open. It closes the length, by reading it back, before any code that does
+//! not expect that can see it.
 
 use std::sync::Arc;
 
@@ -20,7 +22,7 @@ impl Buffer {
         self.shape() == other.shape() && self.shares_shortfall(other)
     }
 
-    /// Gives it its true shape, for which the host may have to wait.
+    /// Sets its shape to the true one, for which the host may have to wait.
     pub fn close_length(&mut self) -> Result<()> {
         let Some(shortfall) = self.shortfall.take() else { return Ok(()) };
         let missing = shortfall.count.as_slice::<i32>()?[0];

@@ -1,4 +1,5 @@
-//! How an array is split between shards. A row here is an index along the axis that is split.
+//! How an array is split between shards. A slab is the part that one shard holds, and a row is an index along the axis
+//! that is split.
 
 use std::ops::Range;
 
@@ -6,15 +7,15 @@ use weft_kernels::passes::shard::Window;
 
 use crate::ranks::Rank;
 
-/// What makes a buffer one shard's part of an array: its own rows, with a halo of its neighbours' on each side.
+/// Describes one shard's part of an array: the rows that it owns, with a halo of its neighbours' rows on each side.
 #[derive(Clone, Debug)]
 pub(crate) struct Slab {
     pub rank: Rank,
-    /// That of the whole array.
+    /// The shape of the whole array.
     pub shape: Vec<usize>,
     pub axis: usize,
-    /// The number of rows that is cut evenly. It may be another array's, so that the two are cut at the same rows. The last
-    /// shard takes whatever is left.
+    /// The number of rows that is divided evenly among the shards. It may be another array's, so that both are cut at
+    /// the same rows. The last shard takes whatever is left.
     pub cuts: usize,
     pub halo: usize,
     pub periodic: bool,
@@ -22,10 +23,10 @@ pub(crate) struct Slab {
     pub is_stale: bool,
 }
 
-/// Rows of a halo that one shard owns.
+/// A run of a halo's rows that all belong to one other shard.
 pub(crate) struct HaloRun {
     pub owner: usize,
-    /// Where they are in the slab of the shard whose halo they are, and in the owner's.
+    /// Their positions in the slab that has the halo, and in the owner's slab.
     pub rows: Range<usize>,
     pub owners_rows: Range<usize>,
 }

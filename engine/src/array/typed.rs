@@ -1,4 +1,4 @@
-//! An array of one Rust type.
+//! `Array<T>`: the public, statically typed array.
 
 use std::fmt;
 use std::ops::{Index, IndexMut};
@@ -28,39 +28,39 @@ use crate::error::Result;
 pub struct Array<T>(Typed<T>);
 
 impl<T: Element> Array<T> {
-    /// Zeros, or empty strings.
+    /// An array of zeros, or of empty strings.
     pub fn zeros(shape: impl AsRef<[usize]>) -> Result<Array<T>> {
         Typed::zeros(shape.as_ref()).map(Array)
     }
 
-    /// Zeros in the shape of another array.
+    /// An array of zeros with the shape of another array.
     pub fn zeros_like<U: Element>(other: &Array<U>) -> Result<Array<T>> {
         Array::zeros(other.shape())
     }
 
-    /// Copies of one value.
+    /// An array with every element equal to `value`.
     pub fn filled(shape: impl AsRef<[usize]>, value: T) -> Result<Array<T>> {
         let mut array = Array::zeros(shape)?;
         array.fill(value);
         Ok(array)
     }
 
-    /// These elements, in row-major order. The array takes over the `Vec`'s memory, with no copy.
+    /// An array of these elements, in row-major order. It takes over the `Vec`'s memory, with no copy.
     ///
-    /// The other constructors start an array on a cache line, and put a large one on huge pages, which a long run may
-    /// gain from. So does `clone`.
+    /// The other constructors and `clone` align an array to a cache line, and put a large one on huge pages, which may
+    /// speed up a long run.
     pub fn from_vec(shape: impl AsRef<[usize]>, elements: Vec<T>) -> Result<Array<T>> {
         Typed::adopt(shape.as_ref(), elements).map(Array)
     }
 
-    /// These elements, along one axis.
+    /// An array of one axis, with a copy of these elements.
     pub fn from_slice(elements: &[T]) -> Result<Array<T>> {
         let mut array = Array::zeros([elements.len()])?;
         array.as_mut_slice().clone_from_slice(elements);
         Ok(array)
     }
 
-    /// The value of a function at each index, called in row-major order.
+    /// An array whose elements are a function of their index. The function is called in row-major order.
     pub fn from_fn(shape: impl AsRef<[usize]>, mut element: impl FnMut(&[usize]) -> T) -> Result<Array<T>> {
         let shape = shape.as_ref();
         let (mut array, mut index) = (Array::zeros(shape)?, vec![0; shape.len()]);
@@ -77,12 +77,14 @@ impl<T: Element> Array<T> {
         Ok(array)
     }
 
-    /// Nested lists, whose innermost make up the element: `[[1, 2], [3, 4]]` is 2 × 2 numbers, or two `Vec2`s.
+    /// An array from nested lists. The innermost lists may make up an element: `[[1, 2], [3, 4]]` is 2 × 2 numbers, or
+    /// two `Vec2`s.
     pub fn from_literal(values: impl Into<Literal>) -> Result<Array<T>> {
         Array::from_buffer(values.into().to_array(&type_of::<T>()?)?)
     }
 
-    /// `0, step, 2 * step` and so on, in row-major order. `T` is made of numbers, and each multiple must fit it.
+    /// An array of `0, step, 2 * step` and so on, in row-major order. `T` must be made of numbers, and each multiple
+    /// must fit it.
     pub fn multiples(shape: impl AsRef<[usize]>, step: T) -> Result<Array<T>> {
         let ty = type_of::<T>()?;
         let scalar = ty.scalar().filter(|scalar| *scalar != Scalar::Bool);
@@ -131,17 +133,17 @@ impl<T: Element> Array<T> {
         self.0.as_slice()
     }
 
-    /// The elements in row-major order, to change.
+    /// The elements in row-major order, mutably.
     pub fn as_mut_slice(&mut self) -> &mut [T] {
         self.0.as_mut_slice()
     }
 
-    /// The element at an index with one number for each axis, if there is one.
+    /// The element at an index, which has one number for each axis, or `None` if that is out of bounds.
     pub fn get(&self, index: impl AsRef<[usize]>) -> Option<&T> {
         self.position(index.as_ref()).map(|position| &self.as_slice()[position])
     }
 
-    /// The element at an index, to change, if there is one.
+    /// The element at an index, mutably, or `None` if that is out of bounds.
     pub fn get_mut(&mut self, index: impl AsRef<[usize]>) -> Option<&mut T> {
         self.position(index.as_ref()).map(|position| &mut self.as_mut_slice()[position])
     }
@@ -151,12 +153,12 @@ impl<T: Element> Array<T> {
         self.as_slice().iter()
     }
 
-    /// The elements in row-major order, to change.
+    /// The elements in row-major order, mutably.
     pub fn iter_mut(&mut self) -> std::slice::IterMut<'_, T> {
         self.as_mut_slice().iter_mut()
     }
 
-    /// The elements in row-major order, each after its index.
+    /// The elements in row-major order, each paired with its index.
     pub fn indexed_iter(&self) -> impl ExactSizeIterator<Item = (Vec<usize>, &T)> {
         self.iter().enumerate().map(|(position, element)| (unravel(position, self.shape()), element))
     }
@@ -173,7 +175,7 @@ impl<T: Element> Array<T> {
         Array::from_buffer(buffer)
     }
 
-    /// A copy of the block from `starts` up to, and without, `ends`.
+    /// A copy of the block from `starts` up to `ends`, exclusive.
     pub fn slice(&self, starts: impl AsRef<[usize]>, ends: impl AsRef<[usize]>) -> Result<Array<T>> {
         let shape = slice_shape(self.shape(), starts.as_ref(), ends.as_ref())?;
         let mut block = Array::zeros(&shape)?;
@@ -198,7 +200,7 @@ impl<T: Element> Array<T> {
         Array::from_buffer(self.with_buffer(|buffer| indices.with_buffer(|indices| buffer.gather(indices)))?)
     }
 
-    /// Each element as it prints.
+    /// Each element converted to its printed text.
     pub fn as_string(&self) -> Result<Array<String>> {
         Array::from_buffer(self.with_buffer(Buffer::as_string)?)
     }
@@ -236,7 +238,7 @@ impl<T: Element> Array<T> {
 }
 
 impl Array<String> {
-    /// The strings put end to end along an axis, which the result drops.
+    /// Concatenates the strings along an axis, which the result drops.
     pub fn join(&self, axis: usize) -> Result<Array<String>> {
         Array::from_buffer(self.with_buffer(|buffer| buffer.join(Some(axis)))?)
     }
@@ -293,7 +295,7 @@ impl<'a, T: Element> IntoIterator for &'a mut Array<T> {
     }
 }
 
-/// Like `Vec`'s, this panics if memory runs out.
+/// Panics if memory runs out.
 impl<T: Element> Clone for Array<T> {
     fn clone(&self) -> Array<T> {
         self.0.to_buffer().and_then(Array::from_buffer).expect("memory for a copy of the array")
@@ -306,7 +308,7 @@ impl<T: Element + PartialEq> PartialEq for Array<T> {
     }
 }
 
-/// Nested brackets, with one innermost row to a line. A precision, as in `{:.3}`, applies to each float.
+/// Prints nested brackets, with each innermost row on its own line. A precision, as in `{:.3}`, applies to each float.
 impl<T: Element> fmt::Display for Array<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.with_buffer(|buffer| Ok(buffer.fmt(f))).map_err(|_| fmt::Error)?
