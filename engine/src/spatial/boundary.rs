@@ -1,4 +1,4 @@
-//! Finds where a mesh is open, and triangles that would close it.
+//! Finds where a mesh is open, and the caps: triangles that would close its holes.
 //!
 //! Points at the same position count as one vertex. A triangle with a corner that is not finite is absent.
 
@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::orient::{Edge, open_edges};
 use super::{Crew, Real, are_finite};
 
-/// In place of the vertex of a point that is not finite.
+/// The vertex of a point that is not finite.
 const NO_VERTEX: u32 = u32::MAX;
 
 /// What is known of one list of triangles. It depends on the points only through which of them coincide.
@@ -22,7 +22,7 @@ pub(super) struct Boundary {
 impl Boundary {
     /// The caps for these points. The triangles must be those of every earlier call.
     pub fn caps<T: Real>(&mut self, crew: &Crew, points: &[[T; 3]], triangles: &[[i32; 3]]) -> &[[u32; 3]] {
-        // Points that come together cannot open a closed mesh, so it is enough that none have parted.
+        // Points that merge cannot open a closed mesh, so it is enough to check that no coincident ones have separated.
         if self.caps.is_empty() && self.still_coincide(crew, points) {
             return &self.caps;
         }
@@ -64,7 +64,7 @@ fn weld<T: Real>(points: &[[T; 3]]) -> Vec<u32> {
     points.iter().zip(0..).map(vertex).collect()
 }
 
-/// Joins the edges into loops that pass no vertex twice, and spans each with triangles.
+/// Joins the edges into loops that visit no vertex twice, and triangulates each.
 ///
 /// Loops that are linked to no odd edge are left out. They are the seam of a part that is closed but has no consistent
 /// orientation, and the parity of crossings is already right for such a part.

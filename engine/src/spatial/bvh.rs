@@ -1,4 +1,4 @@
-//! Fills in a `Bvh`. While the number of boxes stays the same, the tree keeps its shape and is refitted.
+//! Builds a `Bvh`. While the number of boxes stays the same, the tree keeps its topology and is refitted.
 
 use std::array::from_fn;
 
@@ -13,9 +13,10 @@ use crate::error::{Error, Result};
 /// The lower and the upper corner.
 type Corners<T, const N: usize> = [[T; N]; 2];
 
-/// What holds from one refit to the next.
+/// What is kept from one refit to the next.
 pub(super) struct Kept {
-    /// Its `slack` is the least looseness since it was built, so that boxes which shrink cannot hide later mixing.
+    /// Its `slack` is the lowest looseness since it was built, so that boxes which shrink cannot hide a later loss of
+    /// quality.
     tree: Tree,
     boxes: usize,
     /// What `refit` gave when the tree was built.
@@ -82,7 +83,8 @@ fn copy_boxes<T: Real, const N: usize>(crew: &Crew, lower: &[[T; N]], upper: &[[
     });
 }
 
-/// An infinite box is cut off where the finite coordinates end, so that it has a centre and an area.
+/// The leaves to build the tree from. An infinite box is clipped to the range of the finite coordinates, so that it has
+/// a centre and an area.
 fn leaves<T: Real, const N: usize>(boxes: &[Corners<T, N>]) -> Vec<Leaf> {
     let widened = |corner: &[T; N]| DVec3::from(from_fn(|k| corner.get(k).map_or(0.0, |&x| x.into())));
     let finite = boxes.as_flattened().iter().map(widened).fold(Bounds::EMPTY, |bounds, corner| {
@@ -139,7 +141,7 @@ fn refit<T: Real, const N: usize>(crew: &Crew, tree: &Tree, boxes: &[Corners<T, 
             }
         }
     });
-    // A node comes before its children, so this meets the children first.
+    // A node comes before its children, so going backwards visits the children first.
     let parents = tree.nodes.iter().enumerate().rev().filter(|(_, children)| children.iter().any(|&child| child > 0));
     let sizes = parents.map(|(parent, children)| {
         let mut sum = 0.0;
@@ -153,13 +155,13 @@ fn refit<T: Real, const N: usize>(crew: &Crew, tree: &Tree, boxes: &[Corners<T, 
     sizes.collect()
 }
 
-/// It stands for the area, which is zero around points in a line. Infinite lengths are left out.
+/// A substitute for the surface area, which would be zero for collinear points. Infinite lengths are left out.
 fn squared_size<T: Real, const N: usize>([low, high]: &Corners<T, N>) -> f64 {
     let lengths = (0..N).map(|k| high[k].into() - low[k].into());
     lengths.filter(|length: &f64| length.is_finite()).sum::<f64>().powi(2)
 }
 
-/// Each node is compared with itself, so that one distant box cannot outweigh all the others.
+/// The mean of each node's own growth ratio, so that one distant box cannot outweigh all the others.
 fn mean_growth(before: &[f64], after: &[f64]) -> f64 {
     let ratios = before.iter().zip(after).map(|(before, after)| if after == before { 1.0 } else { after / before });
     ratios.sum::<f64>() / before.len().max(1) as f64

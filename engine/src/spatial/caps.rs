@@ -1,6 +1,6 @@
-//! The tree over a mesh's caps, which kernels/std/mesh_winding.rs reads.
+//! The tree over a mesh's caps, the triangles that close its holes. kernels/std/mesh_winding.rs reads it.
 //!
-//! It is built anew whenever the points move, never refitted, so even its roundings depend on the points alone.
+//! It is rebuilt whenever the points move, never refitted, so even its rounding errors depend only on the points.
 
 use std::f64::consts::PI;
 
@@ -62,11 +62,11 @@ impl<T: Real> Writer<T> {
 /// Integrals over a surface, in which `r` is the offset from `centre` and `n` the unit normal.
 struct Moments {
     centre: DVec3,
-    /// Of 1, `r` and `r²`.
+    /// The integrals of 1, `r` and `r²`.
     area: f64,
     offset: DVec3,
     squared_offset: f64,
-    /// Of `n` and `n rᵀ`.
+    /// The integrals of `n` and `n rᵀ`.
     normal: DVec3,
     normal_by_offset: DMat3,
 }

@@ -1,4 +1,4 @@
-//! A device's threads, for work on the host.
+//! `Crew`: a device's thread pool, for parallel work on the host.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use crate::device::Device;
 /// Fewer elements than this are not worth another thread.
 const LEAST_SHARE: usize = 4096;
 
-/// How many classes `Crew::distribute` sorts into.
+/// The number of buckets that `Crew::distribute` sorts into.
 pub(super) const DIGITS: usize = 256;
 
 #[derive(Clone)]
@@ -21,7 +21,7 @@ impl Crew {
         Crew { device: Some(device.clone()).filter(|device| device.threads() > 1) }
     }
 
-    /// The crew that a job of this many elements deserves.
+    /// The pool to use for a job of this many elements. A small job runs on the calling thread.
     pub(super) fn for_len(&self, len: usize) -> &Crew {
         if len < 2 * LEAST_SHARE { &Crew { device: None } } else { self }
     }
@@ -31,7 +31,7 @@ impl Crew {
         len.div_ceil(self.device.as_ref().map_or(1, |device| 2 * device.threads())).max(LEAST_SHARE)
     }
 
-    /// A task that calls this again runs those tasks by itself, so hand over all the pieces of a recursion at once.
+    /// Runs the tasks in parallel. A nested call runs serially, so pass all the pieces of a recursion at once.
     pub(super) fn map<T: Send, R: Send>(
         &self,
         tasks: impl IntoIterator<Item = T>,
@@ -57,7 +57,7 @@ impl Crew {
             piece.for_each(|position| counts[usize::from(item(position).0)] += 1);
             counts
         });
-        // Each piece gets a part of the target for each digit, which is its alone.
+        // Each piece gets its own part of the target for each digit.
         let (mut rest, mut totals) = (target, [0; DIGITS]);
         let mut parts: Vec<_> = pieces.iter().map(|_| Vec::with_capacity(DIGITS)).collect();
         for (digit, total) in totals.iter_mut().enumerate() {

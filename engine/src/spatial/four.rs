@@ -1,4 +1,4 @@
-//! Four numbers that are worked on at once: one for each child of a node.
+//! A SIMD vector of four numbers: one for each child of a node.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -22,7 +22,7 @@ pub(super) trait Four<T>:
     /// `then` where `self <= other`, and `otherwise` elsewhere, as where one is NaN.
     fn if_at_most(self, other: Self, then: Self, otherwise: Self) -> Self;
 
-    /// These give all four places the same number.
+    /// These two broadcast their result to all four lanes.
     fn first(self) -> Self;
     fn fold(self, join: impl Fn(Self, Self) -> Self) -> Self;
 }

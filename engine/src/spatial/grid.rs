@@ -1,4 +1,4 @@
-//! Fills in a `HashGrid`: a counting sort of the points by bucket.
+//! Builds a `HashGrid`: a counting sort of the points by bucket.
 
 use super::crew::{DIGITS, take};
 use super::layout::{self, Axis};
@@ -57,7 +57,7 @@ pub(super) fn build<T: Real, const N: usize>(
     Ok(())
 }
 
-/// A first pass by region lets each thread finish whole regions, each of which fits its cache.
+/// A first pass sorts by region of the table. Each thread then finishes whole regions, each of which fits in its cache.
 fn sort_by_regions(
     crew: &Crew,
     buckets: &[u32],
@@ -93,7 +93,7 @@ fn sort_region(
         *end += sum;
         *end
     });
-    // Filling each bucket from its end leaves its start behind.
+    // Filling each bucket backwards leaves its cursor at the bucket's start.
     for (bucket, index) in members.rev() {
         let start = &mut starts[bucket as usize];
         *start -= 1;
@@ -101,7 +101,7 @@ fn sort_region(
     }
 }
 
-/// The last point also fills what is left of the last block.
+/// Copies the points into blocks of four. The last block is padded with copies of the last point.
 fn copy_points<T: Real, const N: usize>(
     axes: &[Axis; N],
     points: &[[T; N]],

@@ -1,6 +1,8 @@
-//! What encloses a part of a mesh: a box, and a slab that follows the surface.
+//! Hulls, the bounding volumes of a mesh's tree: a box, intersected with a slab between two planes that follow the
+//! surface.
 //!
-//! A mesh that moves needs all of its hulls at every step, so they are computed in the points' own scalar, four at once.
+//! A moving mesh needs all its hulls at every step, so they are computed in the points' own scalar type, four at a
+//! time.
 
 use super::Real;
 use super::four::Four;
@@ -15,7 +17,7 @@ pub(super) type Corners<T> = [[T; 3]; 3];
 pub(super) struct Hulls<T: Real> {
     low: [T::Four; 3],
     high: [T::Four; 3],
-    /// Of unit length or zero. Its products with the contents lie between the two `levels`.
+    /// Of unit length, or zero. Its dot products with the contents lie between the two `levels`.
     normal: [T::Four; 3],
     levels: [T::Four; 2],
 }
@@ -30,9 +32,9 @@ fn dot<T: Real>(a: [T::Four; 3], b: [T::Four; 3]) -> T::Four {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
-/// Of four vectors, each taken with the sign that agrees with the first, since triangles may be wound either way.
+/// The mean direction of four vectors, each flipped to agree with the first, since triangles may be wound either way.
 ///
-/// It is zero if the squared length overflows or loses digits. Such a slab bounds nothing, and leaves all to the box.
+/// It is zero if the squared length overflows or loses digits. Such a slab excludes nothing, so only the box counts.
 #[inline(always)]
 fn mean_direction<T: Real>(vectors: [T::Four; 3]) -> [T::Four; 3] {
     let of = T::Four::of;
@@ -45,7 +47,7 @@ fn mean_direction<T: Real>(vectors: [T::Four; 3]) -> [T::Four; 3] {
     each(|k| of(T::MIN_POSITIVE / T::EPSILON).if_at_most(checked, vector[k] * factor, of(0.0)))
 }
 
-/// More than rounding moves a point of the box, or its level, by.
+/// A bound on the rounding error of a point in the box, or of its level.
 #[inline(always)]
 fn margin<T: Real>(low: [T::Four; 3], high: [T::Four; 3]) -> T::Four {
     let largest = each(|k| high[k].max(-low[k]));
@@ -64,8 +66,8 @@ impl<T: Real> Hulls<T> {
         }
     }
 
-    /// That of a triangle with a corner that is not finite is empty. The others share one normal, which suits four
-    /// triangles side by side nearly as well as their own, and makes `around_parallel` possible.
+    /// The hulls of four triangles. That of a triangle with a non-finite corner is empty. The others share one normal,
+    /// which fits adjacent triangles nearly as well as their own would, and makes `around_parallel` possible.
     #[inline(always)]
     pub fn of_triangles(triangles: [[&[T; 3]; 3]; 4]) -> Hulls<T> {
         let zero = T::Four::of(0.0);
@@ -107,14 +109,14 @@ impl<T: Real> Hulls<T> {
         *self = others.if_at_most(distance * distance, T::Four::of(0.0), self);
     }
 
-    /// In proportion to the chance that a query meets each box.
+    /// Half of each box's surface area, which is proportional to the chance that a query hits it.
     #[inline(always)]
     pub fn half_areas(&self) -> T::Four {
         let size = each(|k| (self.high[k] - self.low[k]).max(T::Four::of(0.0)));
         dot::<T>(size, [size[1], size[2], size[0]])
     }
 
-    /// The hull around all four, at every position, if they share a normal.
+    /// The hull around all four, in every lane, if they share a normal.
     #[inline(always)]
     pub fn around_parallel(&self) -> Hulls<T> {
         Hulls {
@@ -125,13 +127,14 @@ impl<T: Real> Hulls<T> {
         }
     }
 
-    /// The same for any four.
+    /// Like `around_parallel`, for any four hulls.
     #[inline(always)]
     pub fn around(&self) -> Hulls<T> {
         let of = T::Four::of;
         let areas = self.half_areas();
         let normal = mean_direction::<T>(each(|k| self.normal[k] * areas));
-        // A part's slab bounds the share of the normal that is along its own, and its box bounds the rest.
+        // Split the new normal in two: a child's slab bounds the component along the child's normal, and its box bounds
+        // the rest.
         let along = dot::<T>(normal, self.normal);
         let span = |factor: T::Four, from, to| [(factor * from).min(factor * to), (factor * from).max(factor * to)];
         let by_slab = span(along, self.levels[0], self.levels[1]);

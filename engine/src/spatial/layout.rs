@@ -1,10 +1,10 @@
 //! Chooses the cells of a grid, and the table of buckets that is tiled over them.
 //!
-//! Any choice gives the right neighbours. This one keeps the table within a few buckets for each point, and the buckets
-//! from being crowded, however the points are spread.
+//! Any choice gives the right neighbours. This one limits the table to a few buckets for each point, and avoids crowded
+//! buckets, however the points are distributed.
 //!
-//! The choice decides the order of a query's points, which must be the same on every device. So each step rounds to the
-//! points' own scalar, as kernels/std/building/layout.rs does on a GPU.
+//! The choice determines the order of a query's results, which must be the same on every device. So each step rounds to
+//! the points' own scalar type, as kernels/std/building/layout.rs does on a GPU.
 
 use std::array::from_fn;
 
@@ -17,13 +17,13 @@ use crate::error::{Error, Result};
 
 const BUCKETS_PER_POINT: usize = 4;
 const MOST_BUCKETS: usize = 1 << 30;
-/// Along one axis. `f32` tells this many cells apart, with bits to spare.
+/// The most cells along one axis. An `f32` can distinguish this many, with bits to spare.
 const MOST_CELLS: i32 = 1 << 20;
-/// Into how many parts a crowded cell is cut along x.
+/// The most parts that a crowded cell is cut into, along x.
 const MOST_CUTS: i32 = 8;
 /// The difference of two cells must fit an `i32`.
 const FARTHEST_CELL: f64 = (1 << 29) as f64;
-/// Cell sizes whose reciprocals are ordinary numbers.
+/// The range of cell sizes whose reciprocals are normal floats.
 const SIZES: (f64, f64) = (1e-30, 1e30);
 /// The square of a sample's size must fit an `i32`.
 const MOST_DRAWS: u64 = 1 << 15;
@@ -49,7 +49,7 @@ impl Axis {
         if self.period.is_finite() && !(0.0..self.period).contains(&x) { x.rem_euclid(self.period) } else { x }
     }
 
-    /// In cells from the origin.
+    /// A coordinate in units of cells from the origin.
     #[inline(always)]
     fn position<T: Real>(&self, x: T) -> f64 {
         ((x - T::nearest(self.origin)) * T::nearest(self.cells_per_unit)).into()
@@ -74,7 +74,7 @@ pub(super) fn find_buckets<T: Real, const N: usize>(axes: &[Axis; N], points: &[
         return;
     }
     // The usual case needs neither branches nor conversions to integers, so the compiler vectorises it. Adding this
-    // number rounds to a whole one, and leaves that in the low bits.
+    // number rounds to an integer, and leaves that in the low bits.
     const WHOLE: f64 = (1_u64 << 52) as f64;
     let axes = *axes;
     for (point, bucket) in points.iter().zip(buckets) {
@@ -132,7 +132,7 @@ pub(super) fn choose<T: Real, const N: usize>(
     let mut scale = round(cell.recip());
     let mut usual = whole;
     if !is_plain(cell_counts(&whole, scale)) {
-        // Thinly spread points get larger cells. Clusters keep theirs, and far parts of space share buckets.
+        // Sparse points get larger cells. Clustered points keep their cell size, and distant regions share buckets.
         let sample = sample(points, &period);
         usual = from_fn(|k| without_outliers(sample.iter().map(|point| point[k]).collect()));
         while room_for(cell_counts(&usual, scale), budget) == 0
@@ -146,7 +146,8 @@ pub(super) fn choose<T: Real, const N: usize>(
             usual = whole;
         }
     }
-    // A query searches a row of cells as one run, so shorter cells along x cost it nothing, and fit it more closely.
+    // A query searches a row of cells as one contiguous run, so shorter cells along x cost nothing, and fit the query
+    // more tightly.
     let mut cells = cell_counts(&usual, scale);
     let cuts = room_for(cells, budget.min(points.len() as i32)).min(MOST_CELLS / (cells[0] + 1)).clamp(1, MOST_CUTS);
     cells[0] = cell_counts(&usual, round(scale * f64::from(cuts)))[0];
@@ -155,7 +156,7 @@ pub(super) fn choose<T: Real, const N: usize>(
         let period = period[k];
         let buckets = buckets[k];
         if period.is_finite() {
-            // A period must hold the table a whole number of times.
+            // A period must span a whole number of tables.
             let cells_per_unit = round(f64::from(cells[k] / buckets * buckets) / period);
             let [first_cell, last_cell] = [-FARTHEST_CELL, FARTHEST_CELL];
             return Axis { origin: 0.0, cells_per_unit, period, first_cell, last_cell, buckets };
@@ -171,12 +172,12 @@ pub(super) fn choose<T: Real, const N: usize>(
     })
 }
 
-/// How many times the budget holds that many cells.
+/// How many grids with these numbers of cells fit in the budget.
 fn room_for<const N: usize>(cells: [i32; N], budget: i32) -> i32 {
     cells.iter().fold(budget, |room, count| room / count)
 }
 
-/// Of the finite coordinates.
+/// The range of the finite coordinates.
 fn bounds<T: Real, const N: usize>(crew: &Crew, points: &[[T; N]]) -> [Spread; N] {
     let pieces = crew.map(points.chunks(crew.share(points.len())), |piece| {
         // Four points at a time fill whole vectors.
@@ -206,8 +207,8 @@ fn bounds<T: Real, const N: usize>(crew: &Crew, points: &[[T; N]]) -> [Spread; N
     })
 }
 
-/// Enough that several of the points drawn share a cell when the average point has one companion in its own. A draw is a
-/// number below the next power of two, so some miss.
+/// The size of the sample: enough for several sampled points to share a cell when the average point shares its cell
+/// with one other. Indices are drawn below the next power of two, so some are out of range.
 pub(super) fn draws(points: usize) -> usize {
     let points = points as u64;
     let numbers = points.next_power_of_two();
@@ -223,7 +224,7 @@ fn shuffled(number: u32, size: u32) -> u32 {
 }
 
 fn sample<T: Real, const N: usize>(points: &[[T; N]], period: &[f64; 3]) -> Vec<[f64; N]> {
-    // Evenly spaced picks from points in spatial order would never meet.
+    // Evenly spaced samples of spatially sorted points would never share a cell.
     let size = points.len().next_power_of_two() as u32;
     let picked = (0..draws(points.len()) as u32).filter_map(|draw| points.get(shuffled(draw, size) as usize));
     let wrapped = |x: f64, period: f64| if period.is_finite() { round::<T>(x.rem_euclid(period)) } else { x };
@@ -269,7 +270,7 @@ fn within_budget<const N: usize>(mut lengths: [i32; N], mut budget: i32) -> [i32
     lengths
 }
 
-/// From one float.
+/// Reads and checks a cell size, which is one float.
 pub(crate) fn read_cell(cell: &Buffer) -> Result<f64> {
     let size = floats(cell)[0];
     if size > 0.0 && size.is_finite() {
@@ -279,7 +280,7 @@ pub(crate) fn read_cell(cell: &Buffer) -> Result<f64> {
     Err(Error::invalid(error.help(CELL_HELP)))
 }
 
-/// From a float for each axis, or one for all.
+/// Reads and checks a period, which is a float for each axis, or one for all.
 pub(crate) fn read_period(period: &Buffer) -> Result<[f64; 3]> {
     let lengths = floats(period);
     if lengths.iter().all(|length| *length > 0.0) {

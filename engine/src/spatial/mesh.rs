@@ -1,4 +1,4 @@
-//! Fills in a `Mesh`. When only its points have moved, the tree keeps its shape and its boxes are refitted.
+//! Builds a `Mesh`. When only its points have moved, the tree keeps its topology and its boxes are refitted.
 
 use weft_kernels::Diagnostic;
 
@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 
 pub(super) const TRIANGLE_HELP: &str = "a triangle holds the indices of three points, counted from 0";
 
-/// What holds from build to build while the triangles stay the same.
+/// What is kept from build to build while the triangles stay the same.
 #[derive(Default)]
 pub(super) struct Kept {
     tree: Option<Tree>,
@@ -62,7 +62,7 @@ pub(super) fn build<T: Real>(
 
     let caps = if needs_caps { kept.boundary.caps(crew, points, triangles) } else { &[] };
     let caps = caps::entries(crew, points, caps);
-    // The caps lie behind the tree's own nodes.
+    // The caps are stored after the tree's own nodes.
     let mut fit = |tree: &Tree| -> Result<f64> {
         let count = tree.nodes.len();
         let (nodes, behind) = nodes.room::<T>(count + caps.len().div_ceil(4))?.split_at_mut(count * words::<T>());

@@ -1,5 +1,5 @@
-//! Builds the grids and trees that kernels/std/{hash_grid,mesh,bvh}.rs search, and sorts arrays. `gpu` does it with launches,
-//! and the rest on the host.
+//! Builds the hash grids and bounding volume hierarchies that kernels/std/{hash_grid,mesh,bvh}.rs search, and sorts
+//! arrays. `gpu` builds them with launches, and the other modules on the host.
 //!
 //! No result depends on the number of threads.
 
@@ -34,7 +34,7 @@ use weft_kernels::Type;
 use crate::array::Buffer;
 use crate::error::Result;
 
-/// The scalar of points.
+/// The scalar type of points: `f32` or `f64`.
 trait Real: bytemuck::Pod + Into<f64> + PartialOrd + Sub<Output = Self> + Mul<Output = Self> + Send + Sync {
     type Four: four::Four<Self> + Send;
     const EPSILON: f64;
@@ -68,7 +68,7 @@ macro_rules! real {
 real!(f32, glam::Vec4);
 real!(f64, glam::DVec4);
 
-/// It has no early exit, so that it runs on whole vectors.
+/// It has no early exit, so that it vectorises.
 fn are_finite<T: Real>(numbers: &[T]) -> bool {
     numbers.iter().fold(true, |so_far, number| so_far & number.is_finite())
 }
@@ -92,7 +92,7 @@ impl Field<'_> {
         Ok(bytemuck::cast_slice_mut(&mut self.buffer.bytes_mut()[..len * self.element.size()]))
     }
 
-    /// The same for a field that is a single value.
+    /// Like `room`, for a field that is a single value.
     fn value<T: bytemuck::Pod>(&mut self) -> Result<&mut [T]> {
         *self.buffer = Buffer::zeros(self.element.clone(), &[])?;
         Ok(bytemuck::cast_slice_mut(self.buffer.bytes_mut()))
@@ -108,7 +108,7 @@ impl Field<'_> {
     }
 }
 
-/// Working memory, or an error if there is none.
+/// Resizes scratch memory, or returns an error if it cannot be allocated.
 fn make_room<T: Clone + Default>(list: &mut Vec<T>, len: usize) -> Result<()> {
     list.try_reserve(len.saturating_sub(list.len()))
         .map_err(|_| crate::array::invalid(format!("there is not enough memory to sort {len} elements")))?;

@@ -7,7 +7,7 @@ use super::Real;
 /// How many numbers a node holds for each of its four children. Their indices follow.
 const ROWS: usize = 11;
 
-/// One child's share of a node.
+/// One child's part of a node.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Entry {
     pub low: DVec3,
@@ -28,7 +28,7 @@ pub(super) fn write_node<T: Real>(rows: &[[T; 4]; ROWS], children: [i32; 4], nod
     bytemuck::cast_slice_mut(indices).copy_from_slice(&children);
 }
 
-/// Up to four of them.
+/// Writes up to four entries as a node.
 pub(super) fn write_entries<T: Real>(entries: &[Entry], node: &mut [T]) {
     let mut rows = [[T::nearest(0.0); 4]; ROWS];
     let mut children = [0; 4];

@@ -31,7 +31,8 @@ struct Orientation {
     sizes: Vec<usize>,
 }
 
-/// There are none if every edge has an even number of triangles. Each triangle must have three different vertices.
+/// The boundary edges. There are none if every edge has an even number of triangles. Each triangle must have three
+/// different vertices.
 pub(super) fn open_edges(triangles: &[[u32; 3]]) -> Vec<Edge> {
     let mut halves = Vec::with_capacity(3 * triangles.len());
     for (&[a, b, c], triangle) in triangles.iter().zip(0..) {
@@ -74,8 +75,8 @@ fn neighbours<'a>(edges: impl Iterator<Item = &'a [HalfEdge]>, triangle_count: u
 }
 
 impl Orientation {
-    /// Each part is wound as most of its triangles are, or in a tie as its first. A part with no consistent winding,
-    /// such as a Möbius strip, is left with a seam where the search meets itself.
+    /// Orients each part as most of its triangles are, or in a tie as its first is. A non-orientable part, such as a
+    /// Möbius strip, is left with a seam where the search meets itself.
     fn of_parts(neighbours: &[[Neighbour; 3]]) -> Orientation {
         let mut parts = vec![0; neighbours.len()];
         let mut signs = vec![0; neighbours.len()];
@@ -111,7 +112,7 @@ impl Orientation {
         half.direction * self.signs[half.triangle as usize]
     }
 
-    /// Flips whole parts, small ones first, wherever that makes more cancel at the junctions.
+    /// Flips whole parts, small ones first, wherever that makes more half-edges cancel at the junctions.
     fn settle_junctions<'a>(&mut self, junctions: impl Iterator<Item = &'a [HalfEdge]>) {
         // The sum of the directions at each junction, and each part's share of it.
         let mut nets = Vec::new();

@@ -9,10 +9,10 @@ use super::node::{words, write_node};
 use super::tree::Tree;
 use super::{Crew, Real};
 
-/// A subtree of more nodes than this shares its children out among the threads.
+/// A subtree with more nodes than this is split among the threads.
 const LARGEST_TASK: usize = 2048;
 
-/// Writes the tree's nodes. Returns the area of their boxes for each unit of the triangles' own.
+/// Writes the tree's nodes. Returns the ratio of their boxes' area to that of the triangles' own boxes.
 pub(super) fn refit<T: Real>(
     crew: &Crew,
     tree: &Tree,
@@ -46,7 +46,7 @@ pub(super) fn refit<T: Real>(
     total(areas.of_others) / total(areas.of_lowest)
 }
 
-/// Of the children of the lowest nodes, which are all triangles, and of the other nodes.
+/// Sums of box areas: for the children of the lowest nodes, which are all triangles, and for those of the other nodes.
 struct Areas<T: Real> {
     of_lowest: T::Four,
     of_others: T::Four,
@@ -121,7 +121,7 @@ impl<T: Real> Refit<'_, T> {
         if children.iter().any(|&child| child < 0) { self.of_triangles(children) } else { Hulls::empty() }
     }
 
-    /// The hulls of the other children are empty.
+    /// The hulls of the children that are triangles. Those of the others are empty.
     #[inline(always)]
     fn of_triangles(&self, [a, b, c, d]: [i32; 4]) -> Hulls<T> {
         let nowhere = [T::nearest(f64::NAN); 3];

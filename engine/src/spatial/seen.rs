@@ -1,4 +1,4 @@
-//! What a structure remembers of an input, so that it can tell whether that has changed since the last build.
+//! What a grid or a tree remembers of an input, to tell whether that has changed since the last build.
 
 use weft_kernels::Type;
 
@@ -9,9 +9,9 @@ use crate::error::Result;
 pub(super) struct Seen {
     /// The type and the length.
     layout: Option<(Type, usize)>,
-    /// That of its copy on a GPU.
+    /// The version of its copy on a GPU.
     edition: Option<u64>,
-    /// There are none after a GPU's build, unless the host alone had them.
+    /// `None` after a build on a GPU, unless only the host had the input.
     bytes: Option<Vec<u8>>,
 }
 

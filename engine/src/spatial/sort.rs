@@ -45,7 +45,7 @@ fn order_by_key<K: Copy + Default + Into<u64> + Send + Sync>(
     Ok(())
 }
 
-/// Bits whose low bytes, as an unsigned number, rise as the value does.
+/// A radix key: its low bytes, as an unsigned number, sort as the value does.
 fn ordered_bits(scalar: Scalar, bits: u64) -> u64 {
     let sign = 1 << (8 * scalar.size() - 1);
     if scalar.is_float() && bits & sign != 0 {

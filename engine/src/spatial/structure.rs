@@ -11,8 +11,8 @@ use crate::error::Result;
 
 /// The position of `caps` among the fields of the kernels' `Mesh`.
 const CAPS_FIELD: usize = 2;
-/// The host does a first build from at most this many bytes, wherever they are. It may be the only one, and fetching them
-/// costs far less than compiling a GPU's shaders.
+/// The host does a first build if the inputs are at most this many bytes, wherever they are. It may be the only build,
+/// and fetching them costs far less than compiling the GPU's shaders.
 const MOST_FETCHED_ONCE: usize = 48 << 10;
 
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub(crate) enum Structured {
 }
 
 impl Structured {
-    /// That of the kernels' struct.
+    /// The name of the kernels' struct.
     pub fn name(self) -> &'static str {
         match self {
             Structured::HashGrid => "HashGrid",
@@ -92,7 +92,7 @@ impl Structure {
         outcome.inspect_err(|_| self.forget_inputs())
     }
 
-    /// Notes a kernel that takes this mesh, whose first field is the kernel's parameter `first_param`. A mesh looks for
+    /// Records a kernel that takes this mesh, whose first field is the kernel's parameter `first_param`. A mesh finds
     /// its boundary only once some kernel reads the caps, which only a signed distance does.
     pub fn note_mesh_reader(&mut self, kernel: &Kernel, first_param: usize) {
         let reads_caps = |op: &Op| matches!(op, Op::Argument(param, ..) if param.index() == first_param + CAPS_FIELD);
@@ -107,15 +107,15 @@ impl Structure {
         self.seen.clear();
     }
 
-    /// Whether an update for a GPU would do nothing, or only record launches that leave the next ones right even if all of
-    /// them are skipped. A first build does not, and nor does one for other lengths.
+    /// Whether an update for a GPU would do nothing, or only record launches that can all be skipped without breaking
+    /// later updates. That is not so for a first build, or for one with new lengths.
     pub fn only_records(&self, inputs: &[&Buffer]) -> bool {
         let is_alike = || self.has_seen_all(inputs, Seen::is_alike) && self.is_job_for_gpu(inputs);
         self.on_gpu.as_ref().is_none_or(|kept| !kept.may_be_unfinished())
             && (self.is_from_gpu && is_alike() || self.has_seen_all(inputs, Seen::matches))
     }
 
-    /// The GPU has skipped an update that only recorded.
+    /// Records that the GPU skipped such an update.
     pub fn note_skipped(&mut self) {
         if self.is_from_gpu {
             self.seen.iter_mut().for_each(Seen::forget_contents);
@@ -126,14 +126,14 @@ impl Structure {
         !self.seen.is_empty() && self.seen.iter().zip(inputs).all(|(seen, input)| test(seen, input))
     }
 
-    /// What the host wrote is built on the host, whose trees are the better ones.
+    /// Inputs that the host wrote are built on the host, which makes better trees.
     fn is_job_for_gpu(&self, inputs: &[&Buffer]) -> bool {
         let is_first = self.seen.is_empty() && self.on_gpu.is_none();
         let bytes: usize = inputs.iter().map(|input| input.len() * input.element_size()).sum();
         inputs.iter().any(|input| input.was_written_remotely()) && !(is_first && bytes <= MOST_FETCHED_ONCE)
     }
 
-    /// It leaves to the host what the adapter cannot do.
+    /// Falls back to the host for what the adapter cannot do.
     fn update_on_gpu(
         &mut self,
         kind: Structured,
@@ -158,7 +158,7 @@ impl Structure {
         self.on_gpu = Some(kept);
         self.is_from_gpu = true;
         self.seen = inputs.iter().map(|input| Seen::of_gpu_input(input)).collect();
-        // The host would not learn that the triangles have changed.
+        // The host's state would not notice if the triangles have changed.
         self.mesh = mesh::Kept::default();
         Ok(())
     }

@@ -1,18 +1,18 @@
-//! The shape of the tree of a `Mesh` or a `Bvh`: four children to a node, and one triangle or box to a leaf.
+//! The topology of the tree of a `Mesh` or a `Bvh`: four children to a node, and one triangle or box to a leaf.
 
 use glam::DVec3;
 
 use super::hull::{BOX_MARGIN, Corners};
 use super::{Crew, Real};
 
-/// `WAITING_ROWS` in the built-ins follows from it.
+/// `WAITING_ROWS` in the built-ins is derived from this.
 const MOST_LEVELS: u32 = 16;
-/// It leaves a tree room to be uneven within those levels.
+/// This leaves room for a tree to be unbalanced within `MOST_LEVELS`.
 pub(super) const MOST_LEAVES: usize = 1 << 28;
 /// A tree is rebuilt when its boxes have become this much looser.
 pub(super) const MOST_LOOSENING: f64 = 1.5;
 const BINS: usize = 16;
-/// A group of more leaves than this shares its parts out among the threads.
+/// A group of more leaves than this is split among the threads.
 const LARGEST_TASK: usize = 4096;
 
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl Bounds {
         Bounds { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
-    /// In proportion to the chance that a query meets it.
+    /// Half the surface area, which is proportional to the chance that a query hits the box.
     fn half_area(self) -> f64 {
         let size = (self.high - self.low).max(DVec3::ZERO);
         size.x * size.y + size.y * size.z + size.z * size.x
@@ -59,13 +59,13 @@ impl Leaf {
     }
 }
 
-/// What to build a tree over these triangles from.
+/// A leaf for each triangle.
 pub(super) fn leaves<T: Real>(triangles: &[Corners<T>]) -> Vec<Leaf> {
     triangles.iter().zip(0..).map(|(corners, item)| Leaf { bounds: Bounds::of_triangle(corners), item }).collect()
 }
 
 pub(super) struct Tree {
-    /// The children of each node, as the kernels see them. They come in depth-first order, so a subtree is one run of them.
+    /// The children of each node, as the kernels see them. Nodes are in depth-first order, so a subtree is contiguous.
     pub nodes: Vec<[i32; 4]>,
     /// How loosely its boxes fitted when it was built.
     pub slack: f64,
@@ -85,7 +85,7 @@ impl Tree {
     }
 }
 
-/// Returns the index of its root, none of whose children has more than `room` leaves.
+/// Adds a subtree and returns its root's index. None of the root's children has more than `room` leaves.
 fn add_subtree(group: &mut [Leaf], room: u64, nodes: &mut Vec<[i32; 4]>) -> i32 {
     let root = nodes.len();
     nodes.push([0; 4]);
@@ -93,7 +93,7 @@ fn add_subtree(group: &mut [Leaf], room: u64, nodes: &mut Vec<[i32; 4]>) -> i32 
     root as i32
 }
 
-/// Returns what its parent holds for it.
+/// Adds a child, and returns its entry in the parent: 0 for none, `!item` for a leaf, or a node's index.
 fn add_child(group: &mut [Leaf], room: u64, nodes: &mut Vec<[i32; 4]>) -> i32 {
     match group {
         [] => 0,
@@ -102,7 +102,7 @@ fn add_child(group: &mut [Leaf], room: u64, nodes: &mut Vec<[i32; 4]>) -> i32 {
     }
 }
 
-/// A child that was built apart from its parent.
+/// A child that was built separately from its parent.
 struct Branch {
     child: i32,
     /// The first is a stand-in for the parent, since the index 0 means no child.
@@ -116,7 +116,7 @@ impl Branch {
     }
 }
 
-/// Builds the groups of one level side by side. Large ones are only divided, and their parts make the next level.
+/// Builds the groups of one level in parallel. Large ones are only divided, and their parts make the next level.
 fn build_branches(crew: &Crew, groups: Vec<&mut [Leaf]>, room: u64) -> Vec<Branch> {
     let outcomes = crew.map(groups, |group| match group.len() > LARGEST_TASK {
         true => (None, Some(divide(group, room))),
@@ -142,7 +142,7 @@ fn add_parent(children: impl Iterator<Item = Branch>, nodes: &mut Vec<[i32; 4]>)
     root as i32
 }
 
-/// Into the children of one node, none of which may have more than `room` leaves.
+/// Divides leaves among the children of one node, none of which may have more than `room` leaves.
 fn divide(group: &mut [Leaf], room: u64) -> [&mut [Leaf]; 4] {
     if group.len() <= 4 {
         let mut singles = group.chunks_mut(1);
@@ -159,7 +159,7 @@ fn divide(group: &mut [Leaf], room: u64) -> [&mut [Leaf]; 4] {
     parts
 }
 
-/// Reorders the leaves along their longest axis, and says where to cut them.
+/// Partitions the leaves along their longest axis, and returns where to cut them.
 fn split(leaves: &mut [Leaf], must_halve: bool) -> usize {
     let finite = leaves.iter().map(Leaf::centre).filter(|centre| centre.is_finite());
     let centres = finite.fold(Bounds::EMPTY, |bounds, centre| bounds.union(Bounds { low: centre, high: centre }));

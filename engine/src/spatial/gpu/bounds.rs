@@ -1,4 +1,4 @@
-//! The box around many points.
+//! Reduces many points to their bounding box, on a GPU.
 
 use weft_kernels::Type;
 

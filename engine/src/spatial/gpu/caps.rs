@@ -1,7 +1,7 @@
-//! Finds the triangles that would close a mesh, and fits the tree over them.
+//! Finds the caps, the triangles that would close a mesh's holes, and fits a tree over them, on a GPU.
 //!
-//! Every build merges the points. The search for the boundary runs only if that has changed a triangle, and the tree is
-//! fitted only if the mesh is open.
+//! Every build merges coincident points. The search for the boundary runs only if that has changed a triangle, and the
+//! tree is fitted only if the mesh is open.
 
 use weft_kernels::Type;
 
@@ -80,7 +80,7 @@ impl Caps {
         gpu.can_hold(&Type::I32, table_len(points.len()))
     }
 
-    /// Leaves `place` saying that there are no entries, from `first_node` on.
+    /// Finds the caps. It leaves `place` describing an empty list of entries that starts at `first_node`.
     pub fn find(
         &mut self,
         gpu: &mut Routines,

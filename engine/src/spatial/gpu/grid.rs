@@ -1,4 +1,4 @@
-//! Fills in a `HashGrid`, with the very bytes that the host would.
+//! Builds a `HashGrid` on a GPU, with exactly the bytes that the host would produce.
 
 use weft_kernels::{Location, Type};
 
@@ -12,7 +12,7 @@ use crate::spatial::Field;
 use crate::spatial::grid::BLOCK;
 use crate::spatial::layout::{CELL_HELP, PERIOD_HELP, bucket_budget, draws, read_cell, read_period};
 
-/// More than the doublings that take the least cell past the largest.
+/// More doublings than it takes to get from the smallest cell size to the largest.
 const MOST_DOUBLINGS: usize = 256;
 
 pub(super) struct Grid {
@@ -50,7 +50,7 @@ impl Grid {
         can_fill(gpu, &[points], [(&fields[1], len + bucket_budget(len) + 1), (&fields[2], len.div_ceil(BLOCK))])
     }
 
-    /// Each is checked where it is.
+    /// Sets the cell size and the period. Each is checked on the side that has it, the host or the GPU.
     pub fn set_lengths(&mut self, gpu: &mut Routines, cell: &Buffer, period: &Buffer, place: &Location) -> Result<()> {
         let blame = |note| Some(Blame { place, note: Some(note) });
         if cell.newest() == Newest::Remote {

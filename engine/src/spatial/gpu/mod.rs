@@ -24,7 +24,7 @@ use crate::device::Argument::{Read, Write};
 use crate::device::{Blame, Device, FailureWatch, Routines};
 use crate::error::Result;
 
-/// What the GPU keeps from build to build. Each build says whether the adapter could do it.
+/// What is kept on the GPU from build to build. Each `build_*` returns whether the adapter could do it.
 pub(super) struct Kept {
     failures: FailureWatch,
     /// Each with the type of the points that it is for.
@@ -70,7 +70,7 @@ impl Kept {
         let &[points, triangles] = inputs else { unreachable!("a mesh has two inputs") };
         let [nodes, corners, place_of_caps, count] = fields else { unreachable!("a mesh has four fields") };
         let len = triangles.len();
-        // The caps lie behind the tree's own nodes.
+        // The caps are stored after the tree's own nodes.
         let own_nodes = Tree::nodes_for(len);
         let needs_caps = needs_caps && len > 0;
         let all_nodes = own_nodes + if needs_caps { Caps::nodes_for(len) } else { 0 };

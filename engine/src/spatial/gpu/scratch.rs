@@ -1,4 +1,4 @@
-//! The memory that builds work in.
+//! Scratch buffers for builds on a GPU.
 
 use weft_kernels::{Scalar, Type};
 
@@ -15,7 +15,7 @@ pub(super) fn empty(ty: &Type) -> Result<Buffer> {
     Buffer::zeros(ty.clone(), &[0])
 }
 
-/// An `i32` that launches set, to let others run.
+/// An `i32` that one launch sets to enable later ones.
 pub(super) fn flag() -> Result<Buffer> {
     Buffer::zeros(Type::I32, &[])
 }
@@ -24,7 +24,7 @@ pub(super) fn scalar_of(point: &Type) -> Type {
     Type::Scalar(point.scalar().expect("a point is a vector"))
 }
 
-/// What is kept, unless that is for another type of points.
+/// The kept state, which is made anew if it was for another type of points.
 pub(super) fn kept_for<'a, K>(
     kept: &'a mut Option<(Type, K)>,
     point: &Type,

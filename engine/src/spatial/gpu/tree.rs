@@ -9,7 +9,7 @@ use crate::device::Argument::{Count, Flag, Read, Write, WriteAs};
 use crate::device::Routines;
 use crate::error::Result;
 
-/// The children on the lowest levels are not watched, since the boxes around so few items change size by chance.
+/// Growth on the lowest levels is ignored, since boxes around so few items change size by chance.
 const UNWATCHED_LEVELS: usize = 2;
 
 /// The number of groups of four on each level of a tree over that many items, from the lowest up to the root.
@@ -18,14 +18,14 @@ pub(super) fn level_widths(items: usize) -> impl Iterator<Item = usize> {
 }
 
 pub(super) struct Tree {
-    /// The items along the curve, as they lay when they were last sorted.
+    /// The items' order along the Hilbert curve, as of the last sort.
     pub order: Buffer,
     least_sizes: Buffer,
     total_growth: Buffer,
     is_loose: Buffer,
-    /// A refit that always runs has this as its flag, and so shares its shader with the one that may not.
+    /// A flag that is always set. The unconditional refit takes it, and so shares its shader with the conditional one.
     always: Buffer,
-    /// The refit after a sort reads `is_loose`, so it is given this to write.
+    /// A dummy output for the refit after a sort, which reads `is_loose` and so cannot write it.
     unused: Buffer,
     bounds: Bounds,
     keys: Buffer,
@@ -74,7 +74,7 @@ impl Tree {
         self.refit(gpu, nodes, items, true)
     }
 
-    /// One that `follows_sort` does something only if the sort did.
+    /// A refit that `follows_sort` does something only if the sort did.
     fn refit(&mut self, gpu: &mut Routines, nodes: &mut Buffer, items: &Buffer, follows_sort: bool) -> Result<()> {
         let (is_wanted, verdict) = match follows_sort {
             true => (&self.is_loose, &mut self.unused),
