@@ -18,7 +18,7 @@ pub(crate) struct Console(Arc<Mutex<Sinks>>);
 pub(crate) struct Sinks {
     pub print: Sink,
     pub warn: Sink,
-    /// Planning again would otherwise repeat them.
+    /// The warnings already given, which lowering again would otherwise repeat.
     warned: HashSet<String>,
 }
 
@@ -32,7 +32,7 @@ impl Default for Console {
 }
 
 impl Console {
-    /// One that says nothing.
+    /// A console that discards everything.
     pub fn silent() -> Console {
         Console(Arc::new(Mutex::new(Sinks { print: Box::new(|_| ()), warn: Box::new(|_| ()), warned: HashSet::new() })))
     }
@@ -61,7 +61,7 @@ impl Sinks {
     }
 }
 
-/// What a program has said and not yet passed on.
+/// A program's printed text and warnings that have not been flushed yet.
 #[derive(Default)]
 pub(crate) struct Output {
     pub printed: String,
@@ -70,9 +70,10 @@ pub(crate) struct Output {
     pub by_copy: Vec<String>,
     /// The iterations of the solves that have ended since a profile last took them.
     pub solver_iterations: u64,
-    /// The warnings that it has had, so that one which stays true costs no allocation.
+    /// The warnings already given, so that one which keeps recurring costs no allocation.
     warned: HashSet<String>,
-    /// Where it goes at once. Systems that run side by side have none, and are flushed in program order afterwards.
+    /// Where output is flushed to immediately. Systems that run in parallel have none, and are flushed in program order
+    /// afterwards.
     pub console: Option<Console>,
     /// A device whose launches may not have run yet, and so may still fault.
     pub lagging: Option<Device>,
@@ -90,7 +91,7 @@ impl Output {
         }
     }
 
-    /// Takes what has just been printed to be one copy's.
+    /// Attributes what has just been printed to one copy of a batch.
     pub fn credit_to(&mut self, copy: usize) {
         if !self.printed.is_empty() {
             self.by_copy.resize(self.by_copy.len().max(copy + 1), String::new());
@@ -99,7 +100,7 @@ impl Output {
         }
     }
 
-    /// Waits for the launches so far, so that nothing is said of a run that has faulted.
+    /// Waits for the launches so far, so that nothing is printed after a fault.
     pub fn catch_up(&self) -> Result<()> {
         self.lagging.as_ref().map_or(Ok(()), Device::wait)
     }

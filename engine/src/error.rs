@@ -5,7 +5,7 @@ use std::fmt;
 use weft_kernels::ir::MessageId;
 use weft_kernels::{Diagnostic, Location};
 
-/// What went wrong. It displays as a whole message: the cause, the source line, and what to do.
+/// An error from weft. It displays as a complete message: the cause, the source line, and what to do.
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
@@ -15,7 +15,7 @@ pub struct Error {
     site: Option<Box<Site>>,
 }
 
-/// What a kernel's fault was made from: its message, the thread's indices, and the message's values.
+/// The raw data of a kernel's fault: its message, the thread's indices, and the message's values.
 type Site = (MessageId, Vec<i32>, Vec<u64>);
 
 /// The kinds of [`Error`].
@@ -32,7 +32,7 @@ pub enum ErrorKind {
     Fault,
     /// The device is absent, or lacks something that is needed.
     Device,
-    /// A [`Canceller`](crate::Canceller) ended it.
+    /// A [`Canceller`](crate::Canceller) cancelled the work.
     Cancelled,
 }
 
@@ -45,7 +45,7 @@ impl Error {
         self.kind
     }
 
-    /// The first line of the message, without the places and the advice.
+    /// The first line of the message, without the source locations and the advice.
     pub fn headline(&self) -> &str {
         &self.diagnostic.message
     }
@@ -81,7 +81,7 @@ impl Error {
         }
     }
 
-    /// The number of the copy of a [`Batch`](crate::Batch) or a [`Sweep`](crate::Sweep) that it happened in.
+    /// The index of the copy, in a [`Batch`](crate::Batch) or a [`Sweep`](crate::Sweep), that the error happened in.
     pub fn copy(&self) -> Option<usize> {
         self.copy.map(|copy| copy as usize)
     }
@@ -98,17 +98,17 @@ impl Error {
         Error { kind: if self.kind == from { to } else { self.kind }, ..self }
     }
 
-    /// Adds a place, a note or help.
+    /// Changes the diagnostic, as to add a location, a note or help.
     pub(crate) fn map(self, change: impl FnOnce(Diagnostic) -> Diagnostic) -> Error {
         Error { diagnostic: Box::new(change(*self.diagnostic)), ..self }
     }
 
-    /// Gives it a place, unless it has one.
+    /// Adds a location, unless it has one.
     pub(crate) fn at(self, place: &Location) -> Error {
         self.map(|error| if error.labels.is_empty() { error.at(place.clone()) } else { error })
     }
 
-    /// A fault that planning finds is a mistake in the input.
+    /// Reclassifies a fault that is found during lowering as invalid input.
     pub(crate) fn before_the_run(self) -> Error {
         self.change_kind(ErrorKind::Fault, ErrorKind::Invalid)
     }
@@ -118,7 +118,7 @@ impl Error {
         Error { copy: self.copy.or(Some(copy as u32)), ..self }
     }
 
-    /// Puts a copy's name before the message, in place of any that a batch has put there.
+    /// Prefixes the message with a copy's name, replacing any prefix that a batch has added.
     pub(crate) fn blame(self, copy: usize, name: &str) -> Error {
         let earlier = self.copy.map_or(String::new(), |copy| format!("copy {copy}: "));
         let message = format!("{name}: {}", self.headline().strip_prefix(&earlier).unwrap_or(self.headline()));
