@@ -1,4 +1,4 @@
-//! Adds instructions, as they are, to a block of a finished kernel.
+//! Appends instructions, without simplifying them, to a block of a finished kernel.
 
 use super::{Block, Inst, Op, Value, ValueInfo};
 use crate::source::Span;

@@ -1,4 +1,5 @@
-//! Builds IR. Each instruction is folded, simplified and matched with earlier equal ones as it is added.
+//! The IR builder. It does constant folding, simplification and common subexpression elimination as each instruction is
+//! added.
 
 use rustc_hash::FxHashMap;
 
@@ -13,10 +14,10 @@ pub(crate) struct Builder {
     /// Given to each instruction that is added.
     pub span: Span,
     values: Vec<ValueInfo>,
-    /// The operation behind each value that a pure one gives.
+    /// The defining operation of each value that comes from a pure one.
     definitions: FxHashMap<Value, Op>,
     constants: FxHashMap<(Scalar, u64), Value>,
-    /// What depends on nothing but the launch and the thread stands once, at the top.
+    /// Instructions that read only the launch or the thread's index. Each is emitted once, at the top of the kernel.
     prelude: Vec<Inst>,
     open: Vec<OpenBlock>,
     /// The visible values that need not be computed again, and their keys in order.
@@ -48,7 +49,7 @@ pub(crate) struct Region {
     first_value: usize,
 }
 
-/// A point in the current block to go back to.
+/// A point in the current block to roll back to.
 pub(crate) struct Checkpoint {
     insts: usize,
     known: usize,
@@ -144,7 +145,7 @@ impl Builder {
         self.constant(Scalar::Bool, truth.into())
     }
 
-    /// Adds an instruction as it is.
+    /// Adds an instruction without simplifying it.
     pub fn emit(&mut self, op: Op, types: &[Scalar]) -> Vec<Value> {
         let results: Vec<_> = types.iter().map(|&ty| self.value(ty)).collect();
         self.push(Inst { op, results: results.clone(), span: self.span });
@@ -160,7 +161,7 @@ impl Builder {
         &mut self.open.last_mut().expect("the root block stays open").insts
     }
 
-    /// Adds an instruction whose repetition would change nothing, unless an equal one is visible.
+    /// Adds an idempotent instruction, unless an equal one is visible.
     pub fn emit_once(&mut self, op: Op, types: &[Scalar]) -> Vec<Value> {
         let mut key = op.clone();
         match &mut key {
@@ -178,7 +179,8 @@ impl Builder {
         results
     }
 
-    /// Adds an instruction without blocks that comes from other code, and simplifies it as far as its kind allows.
+    /// Adds an instruction that is copied from other code and has no blocks, and simplifies it as far as its kind
+    /// allows.
     pub fn add(&mut self, op: Op, types: &[Scalar], params: &[Param]) -> Vec<Value> {
         match op {
             _ if op.is_pure() => vec![self.pure(op, types[0])],
@@ -299,7 +301,8 @@ impl Builder {
         self.added = checkpoint.added;
     }
 
-    /// Adds a branch, and merges each pair of values. `None` stands for a value that nobody will use.
+    /// Adds a branch, or selects if its arms are cheap, and merges each pair of values. `None` stands for a value that
+    /// will not be used.
     pub fn finish_if(&mut self, condition: Value, arms: [Region; 2], pairs: &[[Option<Value>; 2]]) -> Vec<Value> {
         let cost =
             arms.iter().flat_map(|arm| &arm.insts).try_fold(0, |sum, inst| Some(sum + self.speculation_cost(inst)?));
@@ -349,7 +352,7 @@ impl Builder {
         self.current().push(inst);
     }
 
-    /// Adds a loop. Each carried value is its first value, its argument and its next value.
+    /// Adds a loop. Each carried value is given as its initial value, its block argument and its next value.
     pub fn finish_loop(
         &mut self,
         body: Region,

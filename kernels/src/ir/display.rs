@@ -1,4 +1,4 @@
-//! The IR as text, for people.
+//! Prints the IR as readable text.
 
 use std::fmt;
 

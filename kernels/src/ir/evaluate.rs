@@ -1,4 +1,4 @@
-//! The value of an operation on constants.
+//! Constant folding: the value of an operation on constants.
 
 use super::{Binary, Compare, Unary};
 use crate::types::Scalar;

@@ -44,7 +44,7 @@ pub enum Style {
     UpperHex,
     Octal,
     Binary,
-    /// The value is taken, and not shown.
+    /// The value is consumed, but not shown.
     Hidden,
 }
 
@@ -121,7 +121,7 @@ impl Format {
         text.push_str(close);
     }
 
-    /// Such as `1-2i`. A width is that of the whole.
+    /// Such as `1-2i`. A width applies to the whole number.
     fn complex(self, ty: Scalar, [re, im]: [u64; 2]) -> String {
         let part = Format { style: self.style, precision: self.precision, ..Format::default() };
         let re = Format { plus: self.plus, ..part }.scalar(ty, re);

@@ -60,12 +60,13 @@ handle! {
 pub struct Kernel {
     pub name: String,
     pub params: Vec<Param>,
-    /// The rank of launch that its `tid` calls need. Without any, a launch may have any rank.
+    /// The launch rank that its `tid` calls need. If it has none, a launch may have any rank.
     pub rank: Option<u8>,
     /// Whether float operations may be fused, reordered and turned into refined reciprocals. `passes` does that, and
     /// only a GPU's driver goes further.
     pub fast_math: bool,
-    /// Whether the first axis of its launch counts copies, whose threads never meet. `passes::stack` makes such kernels.
+    /// Whether the first axis of its launch indexes the copies of a batch, which share no written data. `passes::stack`
+    /// makes such kernels.
     pub is_stacked: bool,
     pub values: Vec<ValueInfo>,
     pub locals: Vec<Local>,
@@ -74,7 +75,7 @@ pub struct Kernel {
     pub sources: Sources,
 }
 
-/// An array, or a plain value, which a device sees as an array of rank 0. Arrays are row-major, and a mutable one
+/// An array, or a single value, which a device sees as an array of rank 0. Arrays are row-major, and a mutable one
 /// overlaps no other parameter.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Param {
@@ -82,7 +83,8 @@ pub struct Param {
     pub element: Type,
     pub rank: u8,
     pub mutable: bool,
-    /// The shape that every launch gives it, if that is known, with 1 for the axes past its rank. A device may compile it in.
+    /// The shape that it has in every launch, if that is known, with 1 for the axes past its rank. A device may
+    /// specialise on it.
     pub shape: Option<[i32; 4]>,
 }
 
@@ -93,13 +95,13 @@ pub struct ValueInfo {
     pub constant: Option<u64>,
 }
 
-/// Scalars that are indexed at run time.
+/// A thread's local array: scalars that are indexed at run time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Local {
     pub ty: Scalar,
     pub len: u32,
-    /// The contents of a table, which is never stored to. Without them each thread has a copy of its own, and stores
-    /// to an entry before it uses what it loads from there.
+    /// The contents, if it is a constant table, which is never stored to. Otherwise each thread has its own copy, and
+    /// stores to an entry before it uses a load from there.
     pub table: Option<Vec<u64>>,
 }
 
@@ -114,7 +116,7 @@ pub struct Block {
 pub struct Inst {
     pub op: Op,
     pub results: Vec<Value>,
-    /// The user's code that it came from: the call, for a built-in.
+    /// The user's code that it came from. For a built-in's code, that is the user's call.
     pub span: Span,
 }
 
@@ -125,7 +127,7 @@ pub struct Access {
     pub array: ParamId,
     /// The result of an `Op::Element` on the same array.
     pub element: Value,
-    /// An `i32` count of bytes to add to each offset. In a thread that gets here it keeps the access aligned and
+    /// An `i32` count of bytes to add to each offset. In any thread that gets here, it keeps the access aligned and
     /// inside the element.
     pub shift: Option<Value>,
     /// Bytes from the start of the element, ascending.
@@ -139,7 +141,7 @@ pub enum Op {
     ThreadIndex(u8),
     /// The `i32` length of an axis of an array.
     Dim(ParamId, u8),
-    /// The scalar at a byte offset in a value parameter. It may have a shift, on the terms of `Access::shift`.
+    /// The scalar at a byte offset in a value parameter. It may have a shift, with the same rules as `Access::shift`.
     Argument(ParamId, u32, Option<Value>),
     Unary(Unary, Value),
     /// The operands and the result have one type.
@@ -186,11 +188,11 @@ pub enum Op {
         then: Block,
         otherwise: Block,
     },
-    /// Runs `body` at least once. It yields a `bool`, whether to go round again, and then the carried values, which
-    /// start as `init`, are the body's arguments, and end as the results.
+    /// A do-while loop: runs `body` at least once. The body yields a `bool`, whether to repeat, and then the
+    /// loop-carried values. Those start as `init`, are the body's arguments, and end as the results.
     ///
     /// With `last`, an unsigned 32- or 64-bit integer, the loop is counted: the body has one more argument, after the
-    /// carried ones, which counts from 0, and the pass in which it equals `last` is the final one.
+    /// carried ones, which counts from 0, and the iteration in which it equals `last` is the final one.
     Loop {
         init: Vec<Value>,
         last: Option<Value>,
@@ -208,9 +210,10 @@ pub enum Unary {
     /// Of floats, as are the next seven.
     Abs,
     Sqrt,
-    /// `1 / sqrt(x)`, to a few ulp. Only in `fast_math` kernels. A device gives one result for one operand.
+    /// An estimate of `1 / sqrt(x)`, to a few ulp. Only in `fast_math` kernels. A device always gives the same result
+    /// for the same operand.
     RecipSqrt,
-    /// `1 / x` of `f32`, on the same terms.
+    /// An estimate of `1 / x` for `f32`, with the same rules.
     Recip,
     Floor,
     Ceil,
@@ -228,7 +231,7 @@ pub enum Binary {
     Add,
     Sub,
     Mul,
-    /// For integers `MIN / -1` is `MIN`, and `x / 0` is `x`: the fault is an `Assert` of its own.
+    /// For integers `MIN / -1` is `MIN`, and `x / 0` is `x`: the fault comes from a separate `Assert`.
     Div,
     /// Of integers. `MIN % -1` and `x % 0` are 0.
     Rem,
@@ -246,17 +249,18 @@ pub enum Binary {
     Max,
     /// The upper half of the full product of two `u32` or two `u64`.
     MulHigh,
-    /// Of `f32`: `a / sqrt(b)³`, on the terms of `Unary::RecipSqrt`.
+    /// Of `f32`: an estimate of `a / sqrt(b)³`, with the same rules as `Unary::RecipSqrt`.
     OverCubedRoot,
-    /// Of floats: the first operand, with the derivative of the second. Only a kernel that is being differentiated has it.
+    /// Of floats: the value of the first operand, with the derivative of the second, which is called its model. This
+    /// and the next three occur only in a kernel that is being differentiated.
     Modelled,
-    /// Likewise: the first operand, with the second as its shadow, or with none if the two are one value. A shadow that
-    /// it had before ends here. `adjoint::shadow` explains them.
+    /// The first operand, with the second as its shadow, or with none if they are the same value. Any earlier shadow
+    /// ends here. `adjoint::shadow` explains shadows.
     Shadowed,
-    /// Likewise: how far to part values that are equal. It is the first operand, or the second if the function uses a
-    /// result of this operation on one value twice. `adjoint::shadow` explains why.
+    /// How far to perturb values that are equal. It is the first operand, or the second if the function uses a result
+    /// of this operation whose operands are the same value. `adjoint::shadow` explains why.
     Parting,
-    /// Likewise: the product, but 0 if the first operand is 0, whatever the second. It has the derivative of a product.
+    /// The product, but 0 if the first operand is 0, whatever the second. It has the derivative of a product.
     Scaled,
 }
 
@@ -287,13 +291,13 @@ pub enum Atomic {
     Exchange,
     /// Stores the operand if the stored bits are those of this value.
     CompareExchange(Value),
-    /// `Binary::And`, `Or` or `Xor`, for `&=` and its kin. Nothing may use the result, so a device is free to update
+    /// `Binary::And`, `Or` or `Xor`, for `&=`, `|=` and `^=`. Nothing may use the result, so a device is free to update
     /// the two halves of a scalar one after the other.
     Bitwise(Binary),
 }
 
 impl Atomic {
-    /// What combines the stored value with the operand, unless that replaces it.
+    /// The operation that combines the stored value with the operand, or `None` if the operand replaces it.
     pub fn combination(self) -> Option<Binary> {
         match self {
             Atomic::Add => Some(Binary::Add),
@@ -314,7 +318,7 @@ impl Kernel {
         self.values[value.index()].constant
     }
 
-    /// Other code for the same parameters and messages.
+    /// A kernel with the same parameters and messages, and other code.
     pub(crate) fn with_code(&self, values: Vec<ValueInfo>, locals: Vec<Local>, body: Block) -> Kernel {
         Kernel {
             name: self.name.clone(),
@@ -328,7 +332,8 @@ impl Kernel {
         }
     }
 
-    /// For each value, whether it follows from constants, arguments and shapes alone, and so is the same in every thread.
+    /// For each value, whether it is launch-wide: it depends only on constants, arguments and shapes, and so is the
+    /// same in every thread.
     pub fn launch_wide_values(&self) -> Vec<bool> {
         let mut launch_wide: Vec<bool> = self.values.iter().map(|value| value.constant.is_some()).collect();
         self.body.walk(&mut |inst| {
@@ -465,12 +470,12 @@ impl Op {
         }
     }
 
-    /// Whether it reads the launch or the thread's index, and has no operands.
+    /// Whether it has no operands, and reads only the launch's arguments or shapes, or the thread's index.
     pub fn is_launch_data(&self) -> bool {
         matches!(self, Op::ThreadIndex(_) | Op::Dim(..) | Op::Argument(_, _, None))
     }
 
-    /// Whether it is a device's own estimate, whose last bits another way of computing it would not give.
+    /// Whether it is a hardware estimate, whose last bits depend on the device.
     pub fn is_estimate(&self) -> bool {
         matches!(self, Op::Unary(Unary::RecipSqrt | Unary::Recip, _) | Op::Binary(Binary::OverCubedRoot, ..))
     }

@@ -1,4 +1,4 @@
-//! Folding, and identities that hold bit for bit.
+//! Constant folding, and algebraic identities that hold bit for bit.
 
 use super::{Binary, Builder, Compare, Op, Unary, Value, evaluate};
 use crate::types::Scalar;
