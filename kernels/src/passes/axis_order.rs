@@ -1,4 +1,5 @@
-//! The order of a launch's axes that follows the arrays' own, for a kernel such as `v[[j, i]] = u[[j, i]]`.
+//! Chooses the order of a launch's axes that matches the arrays' memory order, for a kernel such as
+//! `v[[j, i]] = u[[j, i]]`.
 
 use super::repeatable::faults_repeat;
 use super::usage::{Reach, usage};
@@ -8,15 +9,16 @@ use crate::ir::{Binary, Block, Kernel, Op};
 const WRITE_WEIGHT: f64 = 2.0;
 const LOOP_WEIGHT: f64 = 8.0;
 
-/// The launch's axes that an integer depends on, as bits.
+/// The launch's axes that an integer depends on, as a bit set.
 #[derive(Clone, Copy, Default)]
 struct Axes {
     all: u8,
-    /// Those along which it mostly moves by one.
+    /// The axes along which it mostly has stride 1.
     unit: u8,
 }
 
-/// The axes from the slowest to the fastest, if another should be last and no thread can tell the difference.
+/// The axes from the slowest to the fastest, if another axis should be last and reordering the threads cannot change
+/// the result.
 pub fn better_axis_order(kernel: &Kernel) -> Option<Vec<u8>> {
     let rank = kernel.rank.filter(|&rank| rank > 1 && !kernel.is_stacked)?;
     let mut survey = Survey {
@@ -42,7 +44,7 @@ pub fn better_axis_order(kernel: &Kernel) -> Option<Vec<u8>> {
 /// The kernel for a launch whose axes are in that order.
 pub fn with_axis_order(kernel: &Kernel, order: &[u8]) -> Kernel {
     let mut kernel = kernel.clone();
-    // Thread indices stand once each, at the top.
+    // Each thread index is read once, at the top of the kernel.
     for inst in &mut kernel.body.insts {
         if let Op::ThreadIndex(axis) = &mut inst.op {
             *axis = order.iter().position(|other| other == axis).map_or(*axis, |position| position as u8);
@@ -53,7 +55,8 @@ pub fn with_axis_order(kernel: &Kernel, order: &[u8]) -> Kernel {
 
 struct Survey {
     axes: Vec<Axes>,
-    /// For each element and each axis of the launch: how many of the array's axes come after the one that it moves along.
+    /// For each element and each axis of the launch: how many of the array's axes come after the one that this launch
+    /// axis indexes.
     depths: Vec<[Option<u8>; 4]>,
     /// For each axis of the launch, the weighted sum of those over all accesses, and the sum of the weights.
     totals: [(f64, f64); 4],
@@ -74,7 +77,7 @@ impl Survey {
                 for (depth, index) in (0..).zip(indices.iter().rev()) {
                     let Axes { all, unit } = self.axes[index.index()];
                     for axis in (0..4).filter(|axis| all >> axis & 1 == 1) {
-                        // An index that is multiplied stands for an axis of its own, as in `u[j * n + i]`.
+                        // An index that is multiplied counts as an outer axis, as `j` does in `u[j * n + i]`.
                         let is_scaled = unit != 0 && unit >> axis & 1 == 0;
                         self.depths[inst.results[0].index()][axis] = Some(depth + u8::from(is_scaled));
                     }

@@ -1,4 +1,4 @@
-//! Removes what no store, fault or print depends on, nor anything that the body yields.
+//! Dead code elimination: removes what no store, fault, print or yielded value depends on.
 
 use crate::ir::{Block, Inst, Kernel, Op, Value};
 
@@ -6,8 +6,8 @@ pub fn remove_dead_code(kernel: &mut Kernel) {
     remove(kernel, None);
 }
 
-/// The same for code that has run before, and so neither faults nor hangs. Nobody else reads the first parameters that
-/// `scratch` marks.
+/// Like `remove_dead_code`, for code that has run before, and so neither faults nor hangs. Nothing else reads the
+/// parameters that `scratch` marks, so stores to them may be dead too.
 pub fn remove_unobserved(kernel: &mut Kernel, scratch: &[bool]) {
     remove(kernel, Some(scratch));
 }
@@ -39,7 +39,7 @@ struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    /// The entry in `stores` of the memory that it reaches.
+    /// The index in `stores` of the memory that an operation accesses, if that is private.
     fn private_memory(&self, op: &Op) -> Option<usize> {
         match op {
             Op::LocalLoad(local, _) | Op::LocalStore(local, ..) => Some(self.first_local + local.index()),

@@ -1,4 +1,5 @@
-//! Replaces a load by the value that the thread last loaded from or stored to the same place.
+//! Store-to-load forwarding: replaces a load by the value that the thread last loaded from or stored to the same
+//! location.
 
 use rustc_hash::FxHashMap;
 
@@ -48,7 +49,7 @@ fn forward(block: &mut Block, mut known: Known, arrays: &Arrays, replacements: &
                 }
             });
         }
-        // A loop's later passes follow its own stores, so it starts from what survives them.
+        // A loop's later iterations follow its own stores, so it starts from what those leave known.
         for nested in inst.op.blocks_mut() {
             forward(nested, before.as_ref().unwrap_or(&known).clone(), arrays, replacements);
         }

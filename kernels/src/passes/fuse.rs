@@ -1,11 +1,11 @@
-//! Joins kernels into one, in which each thread runs their bodies in order.
+//! Fuses kernels into one, in which each thread runs their bodies in order.
 
 use super::renumber::Renumbering;
 use super::{keep_in_registers, rebuild};
 use crate::ir::{Block, Kernel, ParamId};
 
-/// Each kernel comes with a key for each parameter, and parameters with one key become one. The kernels must agree on
-/// their rank, and share written arrays only at the thread's own index.
+/// Each kernel comes with a key for each parameter, and parameters with the same key are merged. The kernels must have
+/// the same rank, and share written arrays only at the thread's own index.
 ///
 /// Returns the kernel, whose messages are theirs in order, and the key of each of its parameters.
 pub fn fuse(kernels: &[(&Kernel, &[usize])]) -> (Kernel, Vec<usize>) {

@@ -1,7 +1,7 @@
-//! Takes bounds checks out of innermost counted loops, for a device that does not do so itself.
+//! Hoists bounds checks out of innermost counted loops, for a device that does not do so itself.
 //!
-//! An index that moves by a fixed step is in bounds throughout if it is at both ends. That is tested ahead of the loop,
-//! and chooses between a copy that needs no such checks and the loop as written, whose faults are therefore unchanged.
+//! An index with a fixed stride is in bounds throughout if it is at both ends. That is tested before the loop, and
+//! chooses between a copy without those checks and the original loop, whose faults are therefore unchanged.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,7 +13,7 @@ use crate::types::Scalar::{self, Bool, I32, U32};
 /// In a longer body the checks matter less than the time to compile a second copy.
 const LARGEST_COPIED: usize = 300;
 
-/// Gives the results of the `Op::Element`s that cannot fail in a thread that gets to them.
+/// Returns the results of the `Op::Element`s that are proved not to fail.
 pub(crate) fn hoist_checks(kernel: &mut Kernel) -> FxHashSet<Value> {
     let checks_ignore_stores = faults_repeat(kernel);
     let mut hoister = Hoister { values: &mut kernel.values, proved: FxHashSet::default(), checks_ignore_stores };
@@ -30,12 +30,12 @@ struct Hoister<'a> {
     checks_ignore_stores: bool,
 }
 
-/// A 32-bit integer that changes by the same step in each iteration, with wrapping.
+/// An induction variable: a 32-bit integer that changes by the same step in each iteration, with wrapping.
 #[derive(Clone, Copy)]
 struct Progression {
     /// Its values in the first, the second and the last iteration.
     samples: [Value; 3],
-    /// If that is a constant.
+    /// The step, if it is a constant.
     step: Option<i32>,
 }
 
@@ -54,7 +54,7 @@ impl Hoister<'_> {
         }
     }
 
-    /// What stands for the loop, once its test has been added to `before`.
+    /// Adds the range test to `before`, and returns the instruction that replaces the loop.
     fn split(&mut self, mut checked: Inst, before: &mut Vec<Inst>) -> Inst {
         let span = checked.span;
         let Op::Loop { init, last: Some(last), body } = &mut checked.op else { return checked };
@@ -87,7 +87,7 @@ impl Hoister<'_> {
         Inst { op: Op::If { condition, then, otherwise }, results, span }
     }
 
-    /// Moves what every iteration computes alike in front of the loop. From a branch, only integer arithmetic moves.
+    /// Loop-invariant code motion. Out of a branch, only integer arithmetic is moved.
     fn lift_invariants(
         &self,
         block: &mut Block,
@@ -224,7 +224,7 @@ impl<'a> RangeTest<'a> {
         }
     }
 
-    /// An index that travels 2³¹ or more leaves any array, even if it wraps round into it again.
+    /// An index that moves by 2³¹ or more in total must leave any array, even if it wraps around into it again.
     fn require_short_travel(&mut self, progression: &Progression) {
         const LONGEST: u32 = i32::MAX as u32;
         if let Some(step) = progression.step {

@@ -1,5 +1,5 @@
-//! Joins a thread's stores to its own element into one. A short branch that only corrects what was just stored, as a
-//! boundary condition does, becomes selects on the way.
+//! Merges a thread's stores to its own element into one. A short branch that only corrects what was just stored, as a
+//! boundary condition does, is turned into selects.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::source::Span;
 /// The most instructions in a branch that is worth running in every thread.
 const LARGEST_BRANCH: usize = 24;
 
-/// A store that has been held back, in case another joins it.
+/// A store that has been deferred, in case another can be merged with it.
 struct Held {
     element: Value,
     values: BTreeMap<u32, Value>,

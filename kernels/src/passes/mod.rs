@@ -1,4 +1,4 @@
-//! Analyses and rewrites of the IR, a file each.
+//! Analyses and rewrites of the kernel IR, each in its own file.
 
 mod axis_order;
 mod dead_code;

@@ -1,12 +1,13 @@
-//! Makes a kernel that updates an array read it from another, so that a caller who needs the old contents copies nothing.
+//! Turns an in-place update into one that reads from another array, so that a caller who needs the old contents need
+//! not copy them.
 
 use rustc_hash::FxHashMap;
 
 use super::usage::{Reach, usage};
 use crate::ir::{Block, Inst, Kernel, Op, Param, ParamId, Value};
 
-/// The kernel with one more parameter, from which it loads what it loaded from `param`. There is none unless each thread
-/// loads only from its own element, and only before it writes there.
+/// The kernel with one more parameter, from which it loads what it used to load from `param`. Returns `None` unless
+/// each thread loads only from its own element, and only before it writes there.
 pub fn out_of_place(kernel: &Kernel, param: usize) -> Option<Kernel> {
     let mut is_written = false;
     let mut is_fit = matches!(usage(kernel)[param].reach(), Reach::Own(_));

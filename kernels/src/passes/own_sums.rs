@@ -1,4 +1,4 @@
-//! Turns `+=`, `|=` and their kin into a plain load, operation and store where no other thread writes the element.
+//! Turns `+=`, `|=` and the like into a non-atomic load, operation and store where no other thread writes the element.
 
 use super::rebuild::rebuild;
 use super::usage::{Reach, Usage, usage, writes_apart};
@@ -6,7 +6,8 @@ use crate::ir::{Atomic, Binary, Kernel, Op};
 use crate::types::Scalar;
 
 pub fn plain_own_sums(kernel: &mut Kernel) {
-    // Sums that are all that is done to an array need no atomics as they are, and may be folded across shards.
+    // An array that is only added to already needs no atomics, and its sums can be combined across shards, so leave
+    // those.
     let is_plain =
         |(usage, is_apart): (&Usage, bool)| matches!(usage.writes(), Reach::Own(_)) || is_apart && !usage.is_sum_only();
     let is_own: Vec<_> = usage(kernel).iter().zip(writes_apart(kernel)).map(is_plain).collect();

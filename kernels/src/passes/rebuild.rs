@@ -3,8 +3,8 @@
 use crate::ir::{Block, Builder, Inst, Kernel, Op, Value};
 use crate::types::Scalar;
 
-/// Sees each instruction without blocks, its operands already rebuilt. It may build something else, and return the
-/// values that stand for the results.
+/// Called for each instruction that has no blocks, with its operands already rebuilt. It may build a replacement, and
+/// return the values that stand for the results.
 pub(super) type Replace<'a> = &'a dyn Fn(&mut Builder, &Op, Old<'_>) -> Option<Vec<Value>>;
 
 /// An instruction's results in the kernel as it was, and their types.
@@ -19,7 +19,8 @@ pub(super) fn rebuild(kernel: &mut Kernel, replace: Replace<'_>) {
     (kernel.values, kernel.body) = rebuilder.builder.finish();
 }
 
-/// What a nested block yields first, if the replacements make that constant whatever comes from outside the block.
+/// The first value that a nested block yields, if the replacements make that a constant whatever the values from
+/// outside the block.
 pub(super) fn first_yield_if_constant(kernel: &Kernel, block: &Block, replace: Replace<'_>) -> Option<u64> {
     let mut builder = Builder::new();
     let new = kernel.values.iter().map(|value| Some(builder.value(value.ty))).collect();

@@ -1,8 +1,8 @@
-//! Changes the numbers by which a kernel's body names things.
+//! Renumbers the parameters, values, locals and messages of a kernel's body.
 
 use crate::ir::{Block, Kernel, LocalId, MessageId, Op, ParamId, Value};
 
-/// Gives the old number of each parameter that is left.
+/// Returns the old index of each parameter that is left.
 pub fn drop_unused_params(kernel: &mut Kernel) -> Vec<usize> {
     let mut kept = Vec::new();
     kernel.body.walk(&mut |inst| {

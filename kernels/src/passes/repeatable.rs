@@ -1,15 +1,15 @@
-//! Whether threads that have run in part would fault in the same way if they ran again. A device may then run them in
-//! any order, and look for the first fault only once it knows that there is one.
+//! Whether threads that have partly run would fault in the same way if they ran again. If so, a device may run them in
+//! any order, and search for the first fault only once it knows that there is one.
 
 use super::usage::{Reach, usage};
 use crate::ir::{Block, Kernel, Op, Value};
 
-/// They would if no check, and no loop's length, depends on an array that the kernel writes.
+/// True if no check, and no loop's trip count, depends on an array that the kernel writes.
 pub fn faults_repeat(kernel: &Kernel) -> bool {
     faults_ignore(kernel, usage(kernel).iter().map(|usage| usage.writes() != Reach::Nothing).collect())
 }
 
-/// Whether the same holds whatever is written to any array meanwhile.
+/// Like `faults_repeat`, even if any array is written in between.
 pub fn faults_ignore_arrays(kernel: &Kernel) -> bool {
     faults_ignore(kernel, vec![true; kernel.params.len()])
 }

@@ -1,5 +1,5 @@
-//! How many rows from its own a thread reaches. The index is simply computed for every row, so clamps, wraps and
-//! mirrors need no pattern of their own.
+//! Finds a kernel's stencil radius: how many rows away from its own a thread accesses. Each index is simply evaluated
+//! for every row, so clamps, wraps and mirrors need no special cases.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,23 +12,23 @@ const MOST_WORK: usize = 1 << 21;
 #[derive(Clone, Copy)]
 pub struct Known<'a> {
     pub shape: &'a [usize],
-    /// A value's, if it is constant.
+    /// The contents of a value argument, if it is constant.
     pub bytes: Option<&'a [u8]>,
 }
 
-/// An axis of some launches, taken to be a ring of that many rows. A launch may cover only the first of them.
+/// An axis of some launches, treated as periodic with that many rows. A launch may cover only the first rows.
 #[derive(Clone, Copy)]
 pub struct Ring {
     pub axis: usize,
     pub length: usize,
 }
 
-/// The least and the greatest that some indices exceed the thread's own by. They go the short way around the ring if the
-/// array's axis is as long as that.
+/// The range of offsets from the thread's own row that some accesses have. They are measured the short way around the
+/// ring if the array's axis is as long as the ring.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Offsets {
     all: Span,
-    /// Those of the writes, and of the writes that are not sums.
+    /// The ranges for the writes, and for the writes that are not sums.
     writes: Span,
     stores: Span,
 }
@@ -55,12 +55,12 @@ impl Offsets {
         }
     }
 
-    /// How many rows apart two threads can be, if one writes what the other reaches.
+    /// The dependence distance: how many rows apart two threads can be if one writes what the other accesses.
     pub fn lag(&self) -> usize {
         self.all.zip(self.writes).map_or(0, |(all, writes)| (all.1 - writes.0).max(writes.1 - all.0) as usize)
     }
 
-    /// How far from its own row a thread reaches, if it stores only to that.
+    /// The stencil radius, if a thread stores only to its own row.
     pub fn radius(&self) -> Option<usize> {
         let radius = self.all.map_or(0, |(least, greatest)| greatest.max(-least) as usize);
         self.stores.is_none_or(|stores| stores == (0, 0)).then_some(radius)
@@ -68,14 +68,14 @@ impl Offsets {
 }
 
 pub struct RowReach {
-    /// For each parameter and axis. There is no answer if an index depends on anything but the thread's row, or if the
-    /// axis is much shorter than the launch's.
+    /// For each parameter and axis. `None` if an index depends on anything but the thread's row, or if the axis is much
+    /// shorter than the launch's.
     pub offsets: Vec<[Option<Offsets>; 4]>,
     /// The value parameters whose bytes the answer depends on.
     pub values_read: Vec<usize>,
 }
 
-/// For a launch that covers that many rows of the ring.
+/// The offsets of a launch that covers `rows` rows of the ring.
 pub fn row_reach(kernel: &Kernel, ring: Ring, rows: usize, arguments: &[Known]) -> RowReach {
     let is_along = |param: usize, axis: usize| {
         let shape = arguments[param].shape;
@@ -90,7 +90,7 @@ pub fn row_reach(kernel: &Kernel, ring: Ring, rows: usize, arguments: &[Known]) 
             Op::Dim(param, _) => arguments[param.index()].shape.len() == kernel.params[param.index()].rank.into(),
             ref op => op.is_pure(),
         };
-        // Under `fast_math` a device has estimates of its own.
+        // Floats are not evaluated, since under `fast_math` a device has its own estimates.
         is_computable &= inst.results.iter().all(|&result| !kernel.ty(result).is_float());
         inst.op.operands(|value| is_computable &= is_known.contains(&value) || kernel.constant(value).is_some());
         if is_computable {

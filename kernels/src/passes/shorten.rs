@@ -1,4 +1,5 @@
-//! Makes a kernel for arrays that are shorter than they are said to be, by a number that only the device knows.
+//! Rewrites a kernel for arrays whose given length is only an upper bound. The shortfall, by which they are really
+//! shorter, is known only to the device.
 
 use crate::ir::{Binary, Block, Compare, Inst, Kernel, MessageId, Op, Param, ParamId, Piece, Value, ValueInfo};
 use crate::source::Span;
@@ -35,11 +36,11 @@ pub fn shorten(kernel: &Kernel, is_short: &[bool], has_short_extent: bool) -> Ke
 
 struct Rewriter {
     kernel: Kernel,
-    /// Those of the block that is being written.
+    /// The instructions of the block that is being written.
     insts: Vec<Inst>,
     span: Span,
     shortfall: Value,
-    /// For each short parameter, the length that it is said to have.
+    /// For each short parameter, the upper bound on its length.
     full_lens: Vec<Option<Value>>,
 }
 

@@ -1,4 +1,4 @@
-//! Makes one launch of a kernel do the work of many copies of it.
+//! Vectorises a kernel over a batch, so that one launch does the work of many copies.
 
 use super::usage::usage;
 use crate::ir::{
@@ -15,17 +15,17 @@ const MAX_RANK: u8 = 4;
 pub enum Masking {
     None,
     Whole,
-    /// For a workgroup's fold, whose threads must all reach its stores. Those go under a condition of their own.
+    /// For a workgroup reduction, which all threads must take part in. Only its stores are masked.
     AllButStores,
 }
 
-/// Whether the launch and the arrays of which each copy has its own have room for one more axis.
+/// Whether the launch, and the arrays that differ between copies, have room for one more axis.
 pub fn can_stack(kernel: &Kernel, is_own: &[bool]) -> bool {
     kernel.rank < Some(MAX_RANK) && kernel.params.iter().zip(is_own).all(|(param, own)| !own || param.rank < MAX_RANK)
 }
 
-/// The kernel with a new first axis of the launch, which counts the copies. Each parameter that `is_own`, as all the
-/// mutable ones must be, gains that axis too. Messages read as before.
+/// The kernel with a new first launch axis, which indexes the copies. Each parameter that `is_own` gains that axis too,
+/// and all the mutable ones must. Messages stay as they were.
 pub fn stack(kernel: &Kernel, is_own: &[bool], masking: Masking) -> Kernel {
     let mut kernel = Kernel { rank: Some(kernel.rank.unwrap_or(1) + 1), is_stacked: true, ..kernel.clone() };
     kernel.params.iter_mut().zip(is_own).for_each(|(param, &own)| param.rank += u8::from(own));
@@ -45,7 +45,7 @@ pub fn stack(kernel: &Kernel, is_own: &[bool], masking: Masking) -> Kernel {
 }
 
 impl Kernel {
-    /// Whether it is stacked, and the threads of one copy may meet in an array.
+    /// Whether it is stacked, and two threads of one copy may access the same element, with one of them writing.
     pub fn meets_within_copies(&self) -> bool {
         self.is_stacked && usage(self).iter().any(|usage| usage.is_shared() || usage.is_sum_only())
     }
@@ -96,7 +96,7 @@ impl Stacker<'_> {
         ]
     }
 
-    /// The message of an `Op::Element` of that rank, which now skips a first index and a first length.
+    /// The message of an `Op::Element` of that rank, changed to hide the new first index and first length.
     fn with_hidden_axis(&mut self, mut message: Message, rank: usize) -> MessageId {
         let hidden = Piece::Value(Type::I32, Format { style: Style::Hidden, ..Format::default() });
         let mut values = (0..message.pieces.len()).filter(|&at| matches!(message.pieces[at], Piece::Value(..)));

@@ -1,18 +1,19 @@
-//! How a kernel reaches each of its arrays. Threading, fusion and determinism are decided from this.
+//! Access analysis: how a kernel reads and writes each of its arrays. Threading, fusion and determinism are decided
+//! from this.
 
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Atomic, Binary, Kernel, Op, Value};
 
-/// For each axis of the launch, the axis of the array that the thread's index along it stands in.
+/// For each axis of the launch, the axis of the array that is indexed by the thread's index along it.
 pub type OwnAxes = [Option<u8>; 4];
 
-/// Which elements some accesses reach.
+/// Which elements some accesses touch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Reach {
     #[default]
     Nothing,
-    /// Only elements that no other thread reaches in the same way.
+    /// Each thread touches only its own elements, which no other thread does through these accesses.
     Own(OwnAxes),
     Any,
 }
@@ -35,7 +36,7 @@ pub struct Usage {
     /// `&=`, `|=` and `^=`, which `atomics` leaves out.
     pub bit_updates: Reach,
     pub atomics: Reach,
-    /// Whether the order of the sums shows in the result.
+    /// Whether it sums floats, so that the order of the additions affects the result.
     pub sums_floats: bool,
 }
 
@@ -48,7 +49,7 @@ impl Usage {
         self.loads.union(self.writes())
     }
 
-    /// Whether one thread may write what another reaches.
+    /// Whether one thread may write an element that another accesses.
     pub fn is_shared(&self) -> bool {
         self.writes() != Reach::Nothing && self.reach() == Reach::Any
     }
@@ -96,8 +97,9 @@ pub fn usage(kernel: &Kernel) -> Vec<Usage> {
     usages
 }
 
-/// For each parameter, whether no two threads write one element, since every write has the same indices, and those have
-/// each of the thread's own plus something that is the same for all. That covers a launch over an array's interior.
+/// For each parameter, whether no two threads write the same element. That is proved if every write has the same
+/// indices, and those include each of the thread's indices plus a launch-wide offset. This covers a launch over an
+/// array's interior.
 pub fn writes_apart(kernel: &Kernel) -> Vec<bool> {
     let launch_wide = kernel.launch_wide_values();
     let mut launch_axis: FxHashMap<Value, u8> = FxHashMap::default();

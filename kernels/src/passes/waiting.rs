@@ -1,8 +1,8 @@
 //! Finds the loops in which a thread may wait for another, as for a lock or a flag.
 //!
-//! Threads that run in lockstep cannot wait for each other: the lane that holds a lock stands still until the others
-//! have left the loop. Most loops over shared memory do not wait, though, and must keep their speed. Those are a
-//! compare-exchange that is retried, a probe or a walk that moves on, and a counter that hands out work.
+//! Threads that run in lockstep cannot wait for each other: the lane that holds a lock is stalled until the others have
+//! left the loop. But most loops over shared memory do not wait, and must stay fast. Examples are a retried
+//! compare-exchange, a hash probe or a list walk, and a counter that hands out work.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -14,7 +14,7 @@ use crate::types::Scalar;
 
 #[derive(Clone, Copy, Debug)]
 pub struct WaitingLoop {
-    /// The loop's condition for going round again, which tells it from the others.
+    /// The loop's continue condition, which identifies the loop.
     pub again: Value,
     /// The read that it waits on.
     pub span: Span,
@@ -49,11 +49,12 @@ enum Read {
     Count,
 }
 
-/// What some values depend on, of all that can differ from one iteration to the next.
+/// What some values depend on, among the things that can change from one iteration to the next.
 #[derive(Default)]
 struct Sources<'a> {
     shared_reads: Vec<(&'a Inst, &'a Access)>,
-    /// Whether the loop's own work is among it: a number that it carries, or memory of the thread's own that it writes.
+    /// Whether they depend on the loop's own progress: a loop-carried number, or the thread's own memory that the loop
+    /// writes.
     has_progress: bool,
     has_carried_flags: bool,
 }
@@ -117,7 +118,7 @@ impl<'a> Loop<'a> {
         Some(WaitingLoop { again, span: first_read.span, is_certain: self.cannot_end_itself(&exit) })
     }
 
-    /// Whether an iteration that goes on leaves everything that the exit depends on as it was.
+    /// Whether an iteration that does not exit leaves unchanged everything that the exit condition depends on.
     fn cannot_end_itself(&self, exit: &Sources) -> bool {
         let reads = &exit.shared_reads;
         let is_steady = |(inst, _): &(&Inst, _)| match inst.op {
@@ -155,7 +156,7 @@ impl<'a> Loop<'a> {
         self.writes.iter().filter_map(|&inst| Some((inst, inst.op.access()?)))
     }
 
-    /// Whether it is a compare-exchange that expects whatever was there, and not one value such as "free".
+    /// Whether it is a compare-exchange that expects the value last seen, rather than a fixed one such as "free".
     fn expects_what_it_saw(&self, claim: &Inst) -> bool {
         let Op::Atomic(Atomic::CompareExchange(expected), ..) = claim.op else { return false };
         self.definitions.get(&expected).is_some_and(|(inst, _)| !matches!(inst.op, Op::Binary(..)))
@@ -176,8 +177,8 @@ impl<'a> Loop<'a> {
         again.map(|bits| bits != 0)
     }
 
-    /// Whether code outside the loop gives back what it claims, as with a pool of locks. The test of a `while` stands
-    /// before the loop too, and another compare-exchange is taken to be another probe.
+    /// Whether code outside the loop releases what it claims, as with a pool of locks. The copy of a `while`'s test
+    /// before the loop does not count, and nor does another compare-exchange, which is taken to be another probe.
     fn is_released(&self, claim: &Access, reads: &[(&Inst, &Access)]) -> bool {
         let mut is_released = false;
         self.kernel.body.walk(&mut |inst| {

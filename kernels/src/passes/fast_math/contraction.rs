@@ -1,4 +1,4 @@
-//! Products and sums that become fused multiply-adds.
+//! Contraction: turns products and sums into fused multiply-adds.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -1,4 +1,5 @@
-//! Divisions that become refined estimates, in code that would otherwise wait for the processor's one divider.
+//! Turns divisions into refined reciprocal estimates, in code that would otherwise be limited by the processor's single
+//! divider.
 
 use rustc_hash::FxHashSet;
 
@@ -6,7 +7,7 @@ use crate::ir::{Binary, Block, Kernel, Op, Unary, Value};
 use crate::passes::rebuild::rebuild;
 use crate::types::Scalar;
 
-/// What a loop's instruction counts for, beside one outside.
+/// The weight of an instruction in a loop, relative to one outside.
 const LOOP_WEIGHT: f64 = 16.0;
 
 pub(super) fn relieve_the_divider(kernel: &mut Kernel) {

@@ -1,4 +1,4 @@
-//! Divisions that become multiplications, where one reciprocal serves several of them.
+//! Turns divisions into multiplications, where one reciprocal serves several of them.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -41,7 +41,7 @@ impl Search<'_> {
             let inner_depth = loop_depth + usize::from(matches!(inst.op, Op::Loop { .. }));
             inst.op.blocks().for_each(|inner| self.block(inner, inner_depth));
             self.loop_depths.extend(inst.results.iter().map(|&result| (result, loop_depth)));
-            // A quotient that is the same in every thread is computed only once as it is.
+            // A quotient that is the same in every thread is already computed only once.
             if let Op::Binary(Binary::Div, _, divisor) = inst.op
                 && self.kernel.ty(divisor).is_float()
                 && !self.launch_wide[inst.results[0].index()]

@@ -1,7 +1,8 @@
-//! Every liberty that `fast_math` takes with rounding.
+//! The `fast_math` rewrites: all the transformations that may change rounding.
 //!
-//! They are all taken here, once for each kernel, and the CPU devices then round exactly as the IR says. Left to LLVM,
-//! each copy of the body (interior, edge, fused) would get its own, and a result would depend on which copy computed it.
+//! They are all done here, once for each kernel, and the CPU devices then round exactly as the IR says. If they were
+//! left to LLVM, each copy of the body (interior, edge, fused) would be rewritten differently, and a result would
+//! depend on which copy computed it.
 
 mod contraction;
 mod divider;
@@ -14,7 +15,7 @@ use super::dead_code::remove_dead_code;
 use crate::ir::Kernel;
 
 pub fn relax(kernel: &mut Kernel) {
-    // Each rewrite counts uses, so none may see what the one before left dead.
+    // Each rewrite counts uses, so dead code is removed after each.
     for rewrite in [
         sums::join_sums,
         roots::use_reciprocal_roots,

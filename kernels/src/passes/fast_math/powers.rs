@@ -1,4 +1,4 @@
-//! Divisions by several powers of one number, as in a Lennard-Jones force. They share that number's reciprocal.
+//! Makes divisions by several powers of one number, as in a Lennard-Jones force, share that number's reciprocal.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,7 +32,7 @@ pub(super) fn share_reciprocals(kernel: &mut Kernel) {
     });
 }
 
-/// The number that a value is that power of.
+/// The base `b` such that the value is `b` to the power `exponent`.
 fn base_of(builder: &Builder, value: Value, exponent: u32) -> Option<Value> {
     if exponent == 1 {
         return Some(value);
@@ -56,7 +56,7 @@ impl Search<'_> {
     }
 
     fn block(&mut self, block: &Block) {
-        // By the base of their divisors.
+        // Grouped by the base of their divisors.
         let mut quotients: FxHashMap<Value, Vec<(Value, u32)>> = FxHashMap::default();
         for inst in &block.insts {
             inst.op.blocks().for_each(|inner| self.block(inner));

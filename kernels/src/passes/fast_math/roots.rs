@@ -1,4 +1,4 @@
-//! Divisions by square roots, for which processors have a quick estimate.
+//! Turns divisions by square roots into the processor's fast reciprocal square root estimate.
 
 use crate::ir::{Binary, Builder, Kernel, Op, Unary, Value};
 use crate::passes::rebuild::rebuild;

@@ -1,4 +1,4 @@
-//! A thread's sums into one element, which become one.
+//! Merges a thread's sums into the same element into one.
 
 use crate::ir::{Appender, Binary, Block, Inst, Kernel, Op, ValueInfo};
 use crate::passes::usage;
@@ -13,7 +13,7 @@ pub(super) fn join_sums(kernel: &mut Kernel) {
 }
 
 fn join_in(block: &mut Block, values: &mut Vec<ValueInfo>, is_sum_only: &[bool]) {
-    // Nothing reads such an array, so a sum may wait.
+    // Nothing reads such an array, so a sum can be deferred.
     let mut open: Vec<Inst> = Vec::new();
     let mut joined = Vec::new();
     let mut has_joined = false;

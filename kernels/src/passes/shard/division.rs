@@ -1,5 +1,5 @@
-//! Decides which shard runs each thread, and what must pass between the shards before and after. The answer depends on
-//! no shard's own rows, so all of them reach it.
+//! Decides which shard runs each thread, and what the shards must exchange before and after. The decision does not
+//! depend on a shard's own rows, so all shards reach the same one.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -9,15 +9,17 @@ use crate::ir::{Atomic, Binary, Block, Inst, Kernel, Op, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Division {
-    /// A thread runs where the parameter `leader` has the row `tid + shift`, with `tid` along this axis of the launch.
+    /// A thread runs on the shard that owns row `tid + shift` of the parameter `leader`, with `tid` along this axis of
+    /// the launch.
     Rows { axis: u8, shift: i64, leader: usize },
-    /// Every shard starts every thread, and only the owner of this element, its first, goes on with it.
+    /// Every shard starts every thread, but only the owner of this element, the first that the thread accesses,
+    /// continues it.
     FirstElement(Value),
-    /// Every shard runs every thread, and makes the writes to its own rows.
+    /// Every shard runs every thread, and does only the writes to its own rows.
     Everywhere,
 }
 
-/// How what several shards have done to their copies of an element becomes one value.
+/// How to combine several shards' changes to their copies of an element.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Merge {
     Store,
@@ -33,7 +35,7 @@ pub enum Merge {
 }
 
 impl Merge {
-    /// What serves for an array that a kernel changes in both ways, if anything does.
+    /// The merge that handles both kinds of change to one array, if there is one.
     fn with(self, other: Merge) -> Option<Merge> {
         match (self, other) {
             (Merge::Store, Merge::Bits) | (Merge::Bits, Merge::Store) => Some(Merge::Bits),
@@ -46,7 +48,7 @@ impl Merge {
 pub struct Sharing {
     pub division: Division,
     pub reads_halo: Vec<bool>,
-    /// For an array that is written in its halo, or that every shard holds whole.
+    /// `Some` for an array that is written in its halo, or that every shard holds whole.
     pub merges: Vec<Option<Merge>>,
 }
 
@@ -114,7 +116,7 @@ pub fn share(kernel: &Kernel, windows: &[Option<Window>]) -> Result<Sharing, Dia
     for (param, merge) in merges.iter_mut().enumerate() {
         match merge {
             Some(merge @ Merge::Sum) if only_sums[param] => *merge = Merge::OnlySum,
-            // What has changed shows only against the present values.
+            // Finding what has changed needs the current values in the halo.
             Some(_) => reads_halo[param] |= windows[param].is_some(),
             None => {}
         }
@@ -182,7 +184,8 @@ impl<'a> Analysis<'a> {
         inst.results.iter().any(|result| self.used.contains(result))
     }
 
-    /// With the parameter and the row whose owner runs a thread, if only one shard does.
+    /// Chooses the division. If only one shard runs each thread, also returns the parameter and the row whose owner
+    /// that is.
     fn divide(&self) -> Result<(Division, Option<(usize, Row)>), Diagnostic> {
         let by_thread = |inst: &&Inst| match self.row(inst)? {
             Row::Thread(axis, shift) => Some((axis, shift, array(inst))),
@@ -228,7 +231,7 @@ impl<'a> Analysis<'a> {
         matches!(op, Op::Element { array, .. } if self.windows[array.index()].is_some())
     }
 
-    /// The first element of a sharded array, if a thread has no effect unless it has got there.
+    /// The first element of a sharded array that a thread accesses, if the thread has no effect without getting there.
     fn first_element(&self, block: &Block) -> Option<Value> {
         let matters = |op: &Op| has_effect(op) || self.is_sharded_element(op);
         let mut relevant = block.insts.iter().filter(|inst| holds(inst, &matters));
@@ -245,8 +248,8 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// Whether what is read from sharded arrays goes, through arithmetic alone, only into what is written to them. A
-    /// shard then needs no element but for its own writes.
+    /// Whether what is read from sharded arrays flows, through arithmetic alone, only into what is written to them. A
+    /// shard then needs only the elements for its own writes.
     fn can_run_everywhere(&self) -> bool {
         let (mut read, mut can) = (FxHashSet::default(), true);
         self.kernel.body.walk(&mut |inst| {

@@ -1,4 +1,4 @@
-//! Proves, from the least and the greatest value of each integer, that some threads need no halo.
+//! Interval analysis of a kernel's integers, to prove that some threads need no halo.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use crate::types::Scalar;
 
 type Interval = [i128; 2];
 
-/// Whether the threads with these indices reach only owned rows of the parameters that are `watched`.
+/// Whether the threads with these indices access only owned rows of the parameters that are `watched`.
 pub fn keeps_to_owned_rows(
     kernel: &Kernel,
     windows: &[Option<Window>],
@@ -70,7 +70,7 @@ impl Intervals<'_> {
             op => {
                 if let [result] = inst.results[..] {
                     let (ty, [lowest, highest]) = (self.kernel.ty(result), self.get(result));
-                    // What may wrap may be anything.
+                    // A result that may wrap can have any value.
                     let fits = |found: &Interval| !ty.is_float() && lowest <= found[0] && found[1] <= highest;
                     self.of[result.index()] = self.plain(op, ty).filter(fits).unwrap_or([lowest, highest]);
                 }

@@ -1,5 +1,5 @@
-//! One shard's part of a launch over arrays that are split between several: which threads it runs, and the kernel that
-//! runs them on its own rows.
+//! Sharding a launch whose arrays are split between shards: decides which threads a shard runs, and rewrites the kernel
+//! to run them on its own rows.
 
 mod division;
 mod intervals;
@@ -11,16 +11,16 @@ pub use division::{Division, Merge, Sharing, share};
 pub use intervals::keeps_to_owned_rows;
 pub use rewrite::{LINE_MARK, Localised, localise};
 
-/// What one shard has of an array. A row is an index along the axis that is split.
+/// The part of an array that one shard holds. A row is an index along the axis that is split.
 #[derive(Clone, Debug)]
 pub struct Window {
-    /// That of the whole array.
+    /// The shape of the whole array.
     pub shape: Vec<usize>,
     pub axis: usize,
     /// Arrays that agree on this are cut at the same rows.
     pub cuts: usize,
     pub owned: Range<i64>,
-    /// The same with the halo. If the axis is periodic, they may reach past its ends.
+    /// The owned rows plus the halo. If the axis is periodic, they may extend past its ends.
     pub held: Range<i64>,
     pub periodic: bool,
 }

@@ -1,5 +1,5 @@
-//! Rewrites a kernel for one shard's rows. Its `tid()`, `dim()` and indices stay those of the whole arrays, and the
-//! bounds check of the slab is what finds an index beyond the halo.
+//! Rewrites a kernel for one shard's rows. Its `tid()`, `dim()` and indices still refer to the whole arrays, and the
+//! slab's bounds check catches an index beyond the halo.
 
 use rustc_hash::FxHashMap;
 
@@ -31,7 +31,7 @@ struct Check {
 }
 
 impl Localised {
-    /// The error for a fault, in the terms of the whole arrays.
+    /// The error for a fault, in terms of the whole arrays.
     pub fn fault(&self, windows: &[Option<Window>], message: MessageId, thread: &[i32], values: &[u64]) -> Diagnostic {
         let check = self.checks.get(&message).and_then(|check| Some((check, windows[check.param].as_ref()?)));
         let Some((check, window)) = check else { return self.kernel.fault(message, thread, values) };
@@ -84,9 +84,9 @@ struct Rewriter<'a> {
     division: Division,
     is_written: Vec<bool>,
     checks: FxHashMap<MessageId, Check>,
-    /// For `Division::Everywhere`: the elements, each of which is found only where this shard has it.
+    /// For `Division::Everywhere`: the elements whose lookup is deferred, and done only if this shard has them.
     deferred: FxHashMap<Value, Deferred>,
-    /// And for each value, the elements without which it means nothing.
+    /// For each value, the deferred elements that it is computed from.
     needs: FxHashMap<Value, Vec<Value>>,
     insts: Vec<Inst>,
     span: Span,
@@ -155,7 +155,7 @@ impl Rewriter<'_> {
                 if let (Op::Element { array, indices, .. }, Division::FirstElement(first)) = (&inst.op, this.division)
                     && let Some(window) = this.windows[array.index()].as_ref().filter(|_| inst.results[0] == first)
                 {
-                    // Some shard must take an index that is out of bounds, to report it.
+                    // Clamp the row, since some shard must own an out-of-bounds index to report it.
                     let row = this.with(Binary::Max, indices[window.axis], 0);
                     let row = this.with(Binary::Min, row, window.rows() - 1);
                     let condition = this.is_within(row, window.owned.clone());
@@ -230,7 +230,7 @@ impl Rewriter<'_> {
             let condition = self.is_within(whole[checked], 0..window.shape[checked] as i64);
             self.push(Op::Assert { condition, message, values: values.clone() }, Vec::new());
         }
-        // A row is looked for a period away only where it is not held as it is, so an owned row is never its own copy.
+        // Wrap a row by a period only if it is not held directly, so that an owned row never maps to its halo copy.
         let row = indices[axis];
         if held.start < 0 {
             let (is_held, moved) =
@@ -246,14 +246,15 @@ impl Rewriter<'_> {
         if !is_everywhere {
             return self.push(element, vec![result]);
         }
-        // A halo does not show what this very thread has written to it.
+        // A halo does not reflect this thread's own writes, so a written array is read only in owned rows.
         let rows = if self.is_written[array.index()] { &window.owned } else { held };
         let is_here = self.is_within(row, rows.start - held.start..rows.end - held.start);
         let require_here = Op::Assert { condition: is_here, message, values };
         self.deferred.insert(result, Deferred { is_here, element, require_here });
     }
 
-    /// A load gives zeros on a shard that lacks the element. It is a fault only to write what came of them.
+    /// A load gives zeros on a shard that lacks the element. It is a fault only to write a value that is computed from
+    /// them.
     fn access_if_here(&mut self, inst: &Inst, element: Value, needs: &[Value]) {
         let deferred = self.deferred[&element].clone();
         let types: Vec<_> = inst.results.iter().map(|&result| self.kernel.ty(result)).collect();
