@@ -1,6 +1,7 @@
 //! Where derivatives can flow in a kernel: a graph over its parameters, locals and values.
 //!
-//! Comparisons, indices and rounding end a path. A float's bits do not, so that a path through them can be refused.
+//! Comparisons, indices and rounding end a path. Taking a float's bits does not, so that such a path can be reported as
+//! an error.
 
 use crate::ir::{Binary, Inst, Kernel, LocalId, Op, Unary, Value};
 use crate::types::Scalar;
@@ -105,7 +106,7 @@ impl Flow {
     }
 }
 
-/// Every node that can be reached from the first few that are marked.
+/// Every node that can be reached from those that are marked. `marked` may cover only the first nodes.
 fn spread(edges: &[Vec<usize>], marked: impl Iterator<Item = bool>) -> Vec<bool> {
     let mut reached = vec![false; edges.len()];
     let mut open: Vec<usize> = marked.enumerate().filter_map(|(node, is_marked)| is_marked.then_some(node)).collect();

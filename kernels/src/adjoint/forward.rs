@@ -1,4 +1,4 @@
-//! The way forwards, and recomputing a block from what that saved.
+//! The adjoint's forward pass, and recomputing a block from what that saved.
 
 use super::sweeps::Sweeps;
 use super::without_model;
@@ -6,7 +6,8 @@ use crate::ir::{Block, Inst, Op, Value};
 use crate::passes::Reach;
 
 impl Sweeps<'_> {
-    /// Runs a block, and gives what it yields. With `again`, it writes nothing, and takes what was saved.
+    /// Emits a block, and returns what it yields. With `again` it is a recomputation, which writes nothing and uses the
+    /// saved values.
     pub(super) fn forward(&mut self, block: &Block, again: bool) -> Vec<Value> {
         for inst in &block.insts {
             self.builder.span = inst.span;
@@ -73,7 +74,7 @@ impl Sweeps<'_> {
             };
         }
         let mut op = match &inst.op {
-            // An access makes its own, on the array that it needs.
+            // Each access makes its own `Element`, on the array that it needs.
             Op::Element { .. } | Op::Print(..) => return Vec::new(),
             Op::Assert { .. } if !study.needs_assertions => return Vec::new(),
             Op::LocalStore(..) if again => return Vec::new(),
@@ -88,7 +89,7 @@ impl Sweeps<'_> {
         if op.is_pure() { vec![self.builder.pure(op, types[0])] } else { self.builder.emit(op, &types) }
     }
 
-    /// What the arms save comes out with their results.
+    /// The values that the arms save become extra results of the branch.
     fn branch(&mut self, condition: Value, arms: [&Block; 2], again: bool) -> Vec<Value> {
         let (condition, top, first) = (self.value(condition), self.top, self.made.len());
         let [(then, then_yields, middle), (otherwise, other_yields, _)] = [0, 1].map(|arm| {
@@ -108,7 +109,7 @@ impl Sweeps<'_> {
         results
     }
 
-    /// Each pass ends by pushing its frame, so that the way back meets it before those of the loops inside.
+    /// Each iteration pushes its frame last, so that the backward pass pops it before those of the inner loops.
     fn repeat(&mut self, inst: &Inst, init: &[Value], last: Option<Value>, body: &Block) -> Vec<Value> {
         let (mut init, last, first) = (self.values(init), last.map(|last| self.value(last)), self.made.len());
         let must_repeat = self.must_repeat;
@@ -125,7 +126,7 @@ impl Sweeps<'_> {
         let frame = self.made.split_off(first);
         self.push(&frame);
         self.frames.insert(body, frame);
-        // Whatever of this the way back needs is on the tape, which settles the matter.
+        // Whatever the backward pass needs from this loop is on the tape, so the loop need not be recomputed exactly.
         self.must_repeat = must_repeat;
         yields.push(self.top);
         let carried: Vec<_> = (0..init.len()).map(|k| [init[k], args[k], yields[k + 1]]).collect();

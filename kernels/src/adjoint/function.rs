@@ -1,7 +1,7 @@
 //! Reverse mode for a function inside a kernel: code whose body has arguments, yields one float, and writes to no array.
 //!
-//! Its tape is local memory, so the tape's height must be known now. A sum over a loop needs none, and a loop of
-//! constant length a bounded one.
+//! Its tape is local memory, so the tape's height must be known at compile time. A sum over a loop needs no tape, and a
+//! loop with a constant trip count needs a bounded one.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -30,7 +30,7 @@ pub(crate) fn reverse_gradient(function: &Kernel, variables: usize) -> Option<(K
     let flow = Flow::new(&function);
     let mut study = Study::with_activity(&function, &flow, flow.between_values(&body.args[..variables], &body.yields));
     study.function = Some(facts);
-    // A first try with no tape shows which values the way back misses.
+    // A first attempt with no tape shows which values the backward pass lacks.
     let first = Sweeps::new(&study, &FxHashSet::default(), false).finish_function(variables)?;
     let last = match first.missing.is_empty() {
         true => first,
@@ -96,7 +96,8 @@ impl Sweeps<'_> {
         })
     }
 
-    /// The function has not run before, so its checks and prints stay, and only the way back leaves them out.
+    /// The function has not run before, so the forward pass keeps its checks and prints. Only recomputation leaves them
+    /// out.
     pub(super) fn plain_in_function(&mut self, inst: &Inst, again: bool) -> Vec<Value> {
         if again && inst.results.is_empty() {
             return Vec::new();
@@ -109,7 +110,7 @@ impl Sweeps<'_> {
     }
 }
 
-/// Adds what the values in `used` are computed from, but for what an operation or a branch may discard.
+/// Adds to `used` the values that those are computed from, except for ones that an operation or a branch may discard.
 fn find_always_used(block: &Block, used: &mut FxHashSet<Value>) {
     for inst in block.insts.iter().rev() {
         let used_results: Vec<usize> = (0..inst.results.len()).filter(|&k| used.contains(&inst.results[k])).collect();

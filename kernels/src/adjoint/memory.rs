@@ -6,7 +6,7 @@ use crate::ir::{Access, Atomic, Binary, Block, Compare, MessageId, Op, ParamId, 
 use crate::passes::Reach;
 use crate::types::Scalar;
 
-/// The tape's height stops growing here, which is past what any memory holds.
+/// The tape's measured height saturates here, which is more than any memory holds.
 const TALLEST_TAPE: i32 = 1 << 30;
 
 impl Sweeps<'_> {
@@ -36,7 +36,7 @@ impl Sweeps<'_> {
         ParamId(param.0 + self.study.kernel.params.len() as u32)
     }
 
-    /// An old access, on an array of the same shape.
+    /// An old access, redirected to another array of the same shape.
     pub(super) fn access(&mut self, old: &Access, array: ParamId) -> Access {
         let Op::Element { indices, message, .. } = self.study.elements[&old.element] else {
             unreachable!("an access takes an element");
@@ -63,7 +63,8 @@ impl Sweeps<'_> {
         if let Some(sums) = self.study.sums(old.array.index()) {
             return self.add_to_sums(sums, target, amounts);
         }
-        // A kernel that takes a flat range of threads no longer shows whose element this is.
+        // With a flat range of threads, the indices no longer show that this is the thread's own element, so use the
+        // known usage.
         let op = if let Reach::Own(_) = self.study.usages[old.array.index()].reach() {
             let types: Vec<_> = amounts.iter().map(|&amount| self.builder.ty(amount)).collect();
             let earlier = self.builder.emit(Op::Load(target.clone()), &types).into_iter().zip(amounts);
@@ -115,7 +116,7 @@ impl Sweeps<'_> {
         (cells.collect(), heights.into_iter().fold(0, i32::max))
     }
 
-    /// The store of a value to a row of the present frame, or without one, the load from there.
+    /// Stores a value to a row of the current frame, or loads from there if `stored` is `None`.
     fn tape_op(&mut self, tape: usize, row: i32, stored: Option<Value>) -> Op {
         let row = self.builder.binary_with(Binary::Add, self.top, row);
         if self.study.function.is_some() {

@@ -1,10 +1,10 @@
 //! Reverse-mode differentiation, from IR to IR.
 //!
 //! The adjoint of a kernel sees the arrays as they were before the launch. Each thread runs forwards again, and then
-//! backwards. On the way back it recomputes what it can. The rest (what a loop carries, and what was loaded from memory
-//! that the thread writes) stays in registers or, inside a loop, goes on a tape.
+//! backwards. The backward pass recomputes what it can. The rest (loop-carried values, and loads from memory that the
+//! thread writes) stays in registers or, inside a loop, goes on a tape.
 //!
-//! `function` runs the same sweeps on a function inside a kernel.
+//! `function` runs the same two passes on a function inside a kernel.
 
 mod flow;
 mod forward;
@@ -34,17 +34,18 @@ use crate::limits::on_large_stack;
 use crate::passes::shard::{Division, Window, localise, share};
 use crate::passes::{self, Reach, Usage};
 
-/// A kernel with the rules of its built-ins, which `Program::differentiable` gives.
+/// A kernel that includes the derivative rules of its built-ins, as `Program::differentiable` returns it.
 pub struct Differentiable {
     kernel: Kernel,
     pub flow: Flow,
-    /// How it reaches each parameter, which may be known better than its indices show.
+    /// How it accesses each parameter. This may be more precise than what its indices show.
     usages: Vec<Usage>,
 }
 
 pub struct Adjoint {
     pub reverse: Bound,
-    /// Finds how many rows the tapes need, if there are any. Both kernels then take a flat range of the threads.
+    /// A kernel that finds how many rows the tapes need, if there are tapes. Both kernels then take a flat range of the
+    /// threads.
     pub measure: Option<Bound>,
 }
 
@@ -54,7 +55,7 @@ impl Differentiable {
         Differentiable { flow: Flow::new(&kernel), usages: passes::usage(&kernel), kernel }
     }
 
-    /// Several kernels as one, on the terms of `passes::fuse`.
+    /// Fuses several kernels, under the same conditions as `passes::fuse`.
     pub fn fused(
         parts: &[(Differentiable, &[usize])],
     ) -> std::result::Result<(Differentiable, Vec<usize>), Diagnostic> {
@@ -65,14 +66,14 @@ impl Differentiable {
         })
     }
 
-    /// One shard's part, as `passes::shard::localise` gives it, of a kernel whose threads have been divided so.
+    /// One shard's part of the kernel, as `passes::shard::localise` makes it for this division.
     pub fn localised(
         &self,
         windows: &[Option<Window>],
         division: Division,
     ) -> std::result::Result<Differentiable, Diagnostic> {
         on_large_stack(|| {
-            // This kernel has been lowered apart, and so numbers its values differently.
+            // This kernel was lowered separately, and so numbers its values differently.
             let division = match (division, share(&self.kernel, windows).map(|sharing| sharing.division)) {
                 (Division::FirstElement(_), Ok(own @ Division::FirstElement(_))) => own,
                 (Division::FirstElement(_), _) => {
@@ -84,13 +85,13 @@ impl Differentiable {
                 }
                 (division, _) => division,
             };
-            // Shifting the indices leaves each thread the elements that were its own.
+            // Shifting the indices does not change which thread owns an element.
             let usages = self.usages.iter().copied().chain([Usage::default()]).collect();
             Ok(Differentiable { usages, ..Differentiable::new(localise(&self.kernel, windows, division).kernel) })
         })
     }
 
-    /// Takes it that no two threads store to one element.
+    /// Assumes that no two threads store to the same element.
     pub fn assume_distinct_stores(&mut self) {
         for usage in self.usages.iter_mut().filter(|usage| usage.stores == Reach::Any) {
             usage.stores = Reach::Own([None; 4]);
@@ -102,7 +103,8 @@ impl Differentiable {
         &self.kernel
     }
 
-    /// There is none if no derivative passes through the kernel. The error names what prevents one.
+    /// Builds the adjoint, or returns `None` if no derivative flows through the kernel. An error says what cannot be
+    /// differentiated.
     pub fn adjoint(&self, request: &Request) -> std::result::Result<Option<Adjoint>, Diagnostic> {
         on_large_stack(|| self.build(request).map_err(|error| error.locate(&self.kernel.sources)))
     }
@@ -112,7 +114,7 @@ impl Differentiable {
         if !study.is_active(&self.kernel.body) {
             return Ok(None);
         }
-        // A first try with no tape shows which values the way back misses.
+        // A first attempt with no tape shows which values the backward pass lacks.
         let (kernel, taped) = Sweeps::new(&study, &FxHashSet::default(), false).finish()?;
         if taped.is_empty() {
             return Ok(Some(Adjoint { reverse: parameters::bind(kernel, &study)?, measure: None }));

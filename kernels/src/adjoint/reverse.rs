@@ -1,4 +1,4 @@
-//! The way back, through blocks, branches, loops and memory.
+//! The adjoint's backward pass, through blocks, branches, loops and memory.
 
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
@@ -11,7 +11,7 @@ use crate::passes::Reach;
 use crate::types::Scalar;
 
 impl Sweeps<'_> {
-    /// The block's values must be at hand. Afterwards only values from outside it have adjoints.
+    /// The block's values must be available. Afterwards only values from outside it have adjoints.
     pub(super) fn reverse(&mut self, block: &Block) {
         let study = self.study;
         for inst in block.insts.iter().rev().filter(|inst| study.has_adjoint(inst)) {
@@ -37,7 +37,7 @@ impl Sweeps<'_> {
         }
     }
 
-    /// Hands `seed`, the adjoint of `result`, on to the operands.
+    /// Propagates `seed`, the adjoint of `result`, to the operands.
     fn apply_rule(&mut self, old: &Op, result: Value, seed: Value) {
         let study = self.study;
         let mut op = old.clone();
@@ -116,7 +116,8 @@ impl Sweeps<'_> {
         }
         self.forward(body, true);
 
-        // What the loop carries back: the adjoint of each of its own values, and a sum for each that it reads.
+        // The reversed loop carries the adjoint of each loop-carried value, and a sum for each outer value that the
+        // body reads.
         let (mut targets, mut carried) = (Vec::new(), Vec::new());
         let is_active = |k: &usize| [body.args[*k], inst.results[*k]].iter().any(|&it| self.study.is_active_value(it));
         let active: Vec<usize> = (0..init.len()).filter(is_active).collect();
@@ -152,7 +153,7 @@ impl Sweeps<'_> {
         }
     }
 
-    /// A store takes the element's adjoint away, where a sum leaves it.
+    /// A store takes the element's adjoint and zeroes it. A sum only reads it.
     fn reverse_write(&mut self, access: &Access, values: &[Value], replaces: bool) {
         let floats = access.offsets.iter().zip(values).filter(|(_, value)| self.study.kernel.ty(**value).is_float());
         let (offsets, values): (Vec<u32>, Vec<Value>) = floats.unzip();
@@ -179,7 +180,7 @@ impl Sweeps<'_> {
         values.into_iter().zip(adjoints).for_each(|(old, adjoint)| self.contribute(old, |_| adjoint));
     }
 
-    /// Adds to the adjoint of a local's entry, or else clears it. Gives what it was.
+    /// Adds to the adjoint of a local's entry, or clears it if there is no amount. Returns its old value.
     fn update_local(&mut self, local: LocalId, index: Value, amount: Option<Value>) -> Value {
         let position = self.study.active_locals.partition_point(|&active| active < local);
         let shadow = LocalId((self.study.kernel.locals.len() + position) as u32);

@@ -1,7 +1,7 @@
 //! The derivatives of the IR's arithmetic, for both modes. Those of the built-ins are beside them, in `kernels/std`.
 //!
-//! A scalar operation's slope multiplies a tangent on its way to the result just as it does an adjoint on its way back. So
-//! one rule serves both, and calls either a *seed*.
+//! A scalar operation's partial derivative, or slope, multiplies a tangent in forward mode just as it does an adjoint
+//! in reverse mode. So one rule serves both, and calls either a *seed*.
 
 use crate::ir::{Binary, Builder, Compare, Kernel, Op, Unary, Value};
 use crate::types::Scalar;
@@ -19,7 +19,8 @@ pub(crate) struct Rules<'a> {
 }
 
 impl Rules<'_> {
-    /// The seed times the slope of `result` by the operand at `position`, as a `ty`. There is none if that is always 0.
+    /// The seed times the partial derivative of `result` with respect to the operand at `position`, as a `ty`. `None`
+    /// if that is always 0.
     pub fn term(&mut self, op: &Op, result: Value, position: usize, seed: Value, ty: Scalar) -> Option<Value> {
         let zero = self.builder.constant(ty, 0);
         let term = match (op, position) {
@@ -85,7 +86,7 @@ impl Rules<'_> {
         if !is_guarded || is_finite || self.builder.bits(seed).is_some() {
             return self.builder.binary(Binary::Mul, seed, slope);
         }
-        // Written as a select, it would have no derivative where the seed is 0, as a stress is at rest.
+        // As a select it would have no derivative where the seed is 0, as a stress is in a body at rest.
         if self.keeps_models {
             return self.builder.binary(Binary::Scaled, seed, slope);
         }
@@ -96,10 +97,12 @@ impl Rules<'_> {
     }
 }
 
-/// What stands for `op` in code that is not differentiated again, if it is not `op` itself. In `source` it was `old`.
+/// What replaces `op` in code that is not differentiated again, if anything does. `old` is the same operation in
+/// `source`.
 pub(crate) fn without_model(builder: &mut Builder, op: &Op, old: &Op, source: &Kernel) -> Option<Value> {
     let (&Op::Binary(op, a, b), &Op::Binary(_, old_a, old_b)) = (op, old) else { return None };
-    // Such a 0 was there only for its derivative, so unlike one that was written, it hides a NaN.
+    // An operand that has folded to 0 existed only for its derivative. So, unlike a 0 that the user wrote, it may
+    // absorb a NaN.
     let has_vanished =
         [(a, old_a), (b, old_b)].map(|(new, old)| builder.is_zero(new) && source.constant(old).is_none());
     match (op, has_vanished) {

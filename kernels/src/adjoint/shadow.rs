@@ -1,15 +1,16 @@
 //! Derivatives that exist only as a limit.
 //!
-//! Where two singular values are equal, `u` and `v` have no derivative, though `u * f(sigma) * vᵀ` has: it holds the
-//! limit of `(f(a) - f(b)) / (a - b)`. No rule of `svd` alone can know `f`, which is whatever the kernel does next.
+//! Where two singular values are equal, `u` and `v` have no derivative, but `u * f(sigma) * vᵀ` does: it contains the
+//! limit of `(f(a) - f(b)) / (a - b)`. A rule for `svd` alone cannot know `f`, which is whatever the kernel does next.
 //!
-//! So such a built-in gives each result a *shadow*, a nearby value that carries only that part of the derivative. This
-//! pass repeats on the shadows whatever arithmetic the kernel does on the results, and a value that leaves the thread
-//! gets the derivatives of both. Branches, indices and the values themselves never see a shadow.
+//! So such a built-in gives each result a *shadow*: a slightly perturbed value that carries only that part of the
+//! derivative. This pass repeats on the shadows whatever arithmetic the kernel does on the results, and a value that
+//! leaves the thread gets the derivatives of both. Branches, indices and the values themselves never depend on a
+//! shadow.
 //!
-//! A higher derivative mixes that part with all the others, so there the shadow carries the whole derivative. Each order
-//! divides by the distance between the parted values once more, and so does a use of `u` or `v`. The best distance
-//! therefore depends on whether those are used, which `Binary::Parting` finds out.
+//! A higher derivative mixes that part with all the others, so there the shadow carries the whole derivative. Each
+//! order divides once more by the distance between the perturbed values, and so does a use of `u` or `v`. The best
+//! distance therefore depends on whether those are used, which `Binary::Parting` detects.
 
 use std::mem::take;
 
@@ -37,7 +38,7 @@ pub(crate) fn expand_shadows(kernel: &mut Kernel, share: Share) {
         share,
         kernel,
     };
-    // Loops and locals hand a shadow back to earlier instructions, so repeat until there is no new one.
+    // Loops and locals carry a shadow back to earlier instructions, so iterate to a fixed point.
     loop {
         let before = shadows.kernel.values.len() + shadows.kernel.locals.len();
         body.walk(&mut |inst| shadows.spread(inst));
@@ -177,7 +178,8 @@ impl Shadows<'_> {
         block.yields.push(shadow);
     }
 
-    /// A value without a shadow stands in for one, but may have given its derivative already.
+    /// A value's shadow. A value that has none is used in its place, without its derivative if that has been counted
+    /// already.
     fn shadow_or_frozen(&mut self, insts: &mut Vec<Inst>, value: Value) -> Value {
         match self.shadow(value) {
             Some(shadow) => shadow,

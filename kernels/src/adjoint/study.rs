@@ -1,4 +1,4 @@
-//! What must be known of a kernel before its adjoint is written, and what prevents one.
+//! Analyses a kernel before its adjoint is written, and refuses what cannot be differentiated.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -40,7 +40,7 @@ pub(super) struct Study<'a> {
     pub replayed: Vec<bool>,
     /// The `Op::Element` behind each access.
     pub elements: FxHashMap<Value, &'a Op>,
-    /// Whether memory is safe only because of assertions. Otherwise they have served, and are left out.
+    /// Whether memory safety depends on assertions. Otherwise they are left out, since they have passed already.
     pub needs_assertions: bool,
     /// What else is known, if it is a function inside a kernel.
     pub function: Option<FunctionStudy>,
@@ -62,7 +62,7 @@ impl<'a> Study<'a> {
         refusal.map_or(Ok(study), Err)
     }
 
-    /// Of code that reads arrays, if at all, as constants.
+    /// A study of code whose arrays, if it reads any, are constants.
     pub fn with_activity(kernel: &'a Kernel, flow: &'a Flow, active: Vec<bool>) -> Study<'a> {
         let locals = (0..kernel.locals.len() as u32).map(LocalId);
         Study {
@@ -91,7 +91,8 @@ impl<'a> Study<'a> {
         block.insts.iter().any(|inst| self.has_adjoint(inst))
     }
 
-    /// A write to active memory has one whatever it writes, since it ends the life of what was there.
+    /// Whether an instruction has backward code. A write to active memory does whatever it writes, since it kills the
+    /// old contents.
     pub fn has_adjoint(&self, inst: &Inst) -> bool {
         match &inst.op {
             Op::Store(access, _) | Op::Accumulate(access, _) => self.is_active_param(access.array),
@@ -127,7 +128,7 @@ impl<'a> Study<'a> {
     }
 }
 
-/// The error for an instruction that hands a derivative on to the bits of a float.
+/// The error for an instruction through which a derivative flows into the bits of a float.
 pub(crate) fn bits_refusal(kernel: &Kernel, inst: &Inst, is_active: impl Fn(Value) -> bool) -> Option<Error> {
     let Op::Bitcast(from) = inst.op else { return None };
     (kernel.ty(from).is_float() && is_active(inst.results[0])).then(|| {
@@ -152,12 +153,12 @@ fn find_replayed(block: &Block, written: &mut [bool], replayed: &mut [bool]) {
     }
 }
 
-/// Whether a loop always runs until its counter is `last`. Any other gets its number of passes as its last result.
+/// Whether a loop always runs until its counter is `last`. Any other loop gets its trip count as its last result.
 pub(super) fn runs_to_last(values: &[ValueInfo], last: Option<Value>, body: &Block) -> bool {
     last.is_some() && values[body.yields[0].index()].constant == Some(1)
 }
 
-/// Puts a kernel in the form that the sweeps expect.
+/// Puts a kernel in the form that the forward and backward passes expect.
 pub(super) fn prepare(kernel: &mut Kernel) {
     passes::remove_dead_code(kernel);
     let used = used_values(&kernel.body);
