@@ -1,4 +1,5 @@
-//! A Jacobian by forward mode, a column for each variable: side by side while that is small, and else in a loop.
+//! A Jacobian by forward mode, with a column for each variable. All columns are computed at once if that code is small,
+//! or else one by one in a loop.
 
 use super::Function;
 use super::tangent::Tangents;
@@ -6,11 +7,11 @@ use crate::adjoint::Flow;
 use crate::ir::{Binary, Builder, Compare, Local, LocalId, Op, Value};
 use crate::types::Scalar;
 
-/// The most that columns side by side may have: variables, instructions, and scalars in local arrays that they add.
+/// The limits for computing all columns at once: variables, instructions, and added scalars in local arrays.
 const MOST_COLUMNS: usize = 64;
 const MOST_INSTRUCTIONS: usize = 6000;
 const MOST_LOCAL_SCALARS: u32 = 2048;
-/// How many times that many instructions may be written, since much is found to be dead afterwards.
+/// The instruction limit may be exceeded by this factor at first, since much turns out to be dead code.
 const DEAD_CODE_ALLOWANCE: usize = 4;
 
 /// What a Jacobian is for.

@@ -1,4 +1,4 @@
-//! A function, cut out of the kernel that calls it.
+//! A function that has been outlined from a kernel, to be differentiated.
 
 use rustc_hash::FxHashMap;
 
@@ -19,7 +19,7 @@ pub(crate) struct Function {
 }
 
 impl Function {
-    /// Makes a function of a block of `builder`'s, in an empty `frame`. Also gives the values that it captures.
+    /// Outlines a block of `builder`'s into the empty kernel `frame`. Also returns the values that it captures.
     pub fn extract(builder: &Builder, mut body: Block, frame: Kernel) -> (Function, Vec<Value>) {
         let variables = body.args.len();
         let mut numbering = Numbering { builder, new: FxHashMap::default(), values: Vec::new(), captured: Vec::new() };
@@ -79,7 +79,7 @@ impl Function {
     }
 }
 
-/// Gives the values of a block numbers of their own.
+/// Renumbers a block's values from 0.
 struct Numbering<'a> {
     builder: &'a Builder,
     new: FxHashMap<Value, Value>,

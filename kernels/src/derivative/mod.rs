@@ -1,7 +1,7 @@
 //! Derivatives inside a kernel, from one function of the IR to another. This file chooses how each is taken.
 //!
-//! Reverse mode is `adjoint`, and forward mode is `tangent`. What either writes is ordinary code, with the models of the
-//! built-ins still in it if another derivative will be taken. So derivatives nest, and every device runs them.
+//! Reverse mode is `adjoint`, and forward mode is `tangent`. Both produce ordinary code, which keeps the built-ins'
+//! derivative models if another derivative will be taken. So derivatives nest, and every device runs them.
 
 mod columns;
 mod function;
@@ -14,7 +14,8 @@ use crate::adjoint::reverse_gradient;
 use crate::diagnostic::Result;
 use crate::ir::LocalId;
 
-/// Up to this many variables, going through a loop once with their tangents is quicker than going through it twice.
+/// With up to this many variables, running a loop once with their tangents is quicker than running it forwards and
+/// backwards.
 const FEW_VARIABLES: usize = 3;
 
 /// The entries of a matrix of derivatives, column by column.

@@ -1,7 +1,7 @@
 //! Forward-mode differentiation: a copy of a function that carries tangents beside its values, in any number of directions.
 //!
-//! A tangent that is known to be 0 is absent, and costs nothing. Loops and local arrays carry theirs along, so there is no tape.
-//! Values of the function are called old.
+//! A tangent that is known to be 0 is absent, and costs nothing. Loops and local arrays carry their tangents along, so
+//! there is no tape. Values of the original function are called old.
 
 use rustc_hash::FxHashMap;
 
@@ -15,7 +15,7 @@ pub(super) struct Tangents<'a> {
     pub locals: Vec<Local>,
     /// Whether the copy will be differentiated again.
     keeps_models: bool,
-    /// The stand-in for each old value.
+    /// The new value for each old one.
     new: Vec<Option<Value>>,
     directions: Vec<Direction>,
     /// Whether the values have been computed before, so that this run prints nothing.
@@ -68,7 +68,7 @@ impl<'a> Tangents<'a> {
     pub fn run_within(&mut self, most: usize) -> bool {
         let source = self.source;
         source.body.insts.iter().all(|inst| {
-            // A branch or a loop is not begun if even one instruction for each of its tangents is too many.
+            // Do not start a branch or a loop if even one instruction for each of its tangents would exceed the limit.
             let mut least = 0;
             inst.op.blocks().for_each(|block| block.walk(&mut |inner| least += self.lanes(&inner.results).len()));
             let fits = self.builder.size() + least <= most;
@@ -113,7 +113,7 @@ impl<'a> Tangents<'a> {
         }
     }
 
-    /// Those in which the values are active.
+    /// The lanes in which the values are active.
     fn lanes(&self, values: &[Value]) -> Vec<Lane> {
         let all = (0..self.directions.len()).flat_map(|direction| (0..values.len()).map(move |k| (direction, k)));
         all.filter(|&(direction, k)| self.directions[direction].is_active[values[k].index()]).collect()
@@ -186,7 +186,8 @@ impl<'a> Tangents<'a> {
         }
     }
 
-    /// Runs a block, and gives what it yields, followed by the tangents in the lanes. The first `skipped` yields are no results.
+    /// Copies a block, and returns what it yields, followed by the tangents in the lanes. The first `skipped` yields
+    /// are not results.
     fn run_with_tangents(&mut self, block: &Block, lanes: &[Lane], skipped: usize) -> Vec<Value> {
         let mut yields = self.run(block);
         yields.extend(lanes.iter().map(|&(direction, k)| self.tangent(direction, block.yields[skipped + k])));
