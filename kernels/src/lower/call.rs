@@ -43,12 +43,12 @@ impl Lowerer<'_> {
                 .error(format!("calls are nested deeper than the limit of {CALL_DEPTH}"))
                 .help("kernels have no recursion: a generic function must not call ever new instances of itself"));
         }
-        // Each of the user's calls counts as an operation, since repeated ones may add none.
+        // Each of the user's calls counts as an instruction towards the limit, since a repeated call may add none.
         if !self.instances.items.function(key.function).builtin {
             *self.steps += LOWERING_STEPS / INSTRUCTIONS;
         }
         let body = self.instances.body(key)?;
-        // Its variables may share their memory with those of the next call.
+        // The captured variables may share their memory with those of the next call.
         if !body.builtin && body.types[body.output].has_closure() {
             return Err(self
                 .error(format!("`{}` returns a closure, which a function cannot", self.instances.name(key)))
@@ -144,7 +144,7 @@ impl Lowerer<'_> {
         Ok(result)
     }
 
-    /// Which of a function's parameters are `&mut`, or nothing if neither side of the call has one.
+    /// Which of a function's parameters are `&mut`. Empty if neither the function nor the call has one.
     fn takes_references(
         &mut self,
         function: crate::resolve::FunctionId,

@@ -1,4 +1,5 @@
-//! Closures. One is a reference to each variable that it captures, and the checker has put its body at each call.
+//! Closures. A closure's value is a reference to each variable that it captures, and the checker has put its body at
+//! each call.
 
 use std::mem::take;
 
@@ -13,7 +14,7 @@ impl Lowerer<'_> {
             let place = self.frame().locals[id].clone().ok_or_else(|| self.error("this variable has no value here"))?;
             let index = self.references.len();
             self.references.push(place);
-            // A loop that calls the closure need not carry it, so a constant stays one.
+            // A loop that calls the closure need not carry an immutable capture, so a constant stays constant.
             if !self.frame().body.mutable[id] {
                 self.read_only.insert(index);
             }
@@ -42,7 +43,7 @@ impl Lowerer<'_> {
             let Leaf::Reference(index) = reference else { return Err(self.chosen_at_run_time().into()) };
             self.frame_mut().locals[id] = Some(self.references[index].clone());
         }
-        // As in a function, no jump reaches what encloses the call.
+        // As in a function, no jump can leave the call.
         let scopes = take(&mut self.frame_mut().scopes);
         let targets = take(&mut self.frame_mut().targets);
         let span = self.builder.span;

@@ -1,7 +1,8 @@
-//! `gradient`, `jacobian` and `hessian`. The function is lowered for new variables, cut out, differentiated and put back.
+//! `gradient`, `jacobian` and `hessian`. The function is lowered on fresh variables, outlined, differentiated and
+//! inlined again.
 //!
-//! Nothing outside depends on those variables, so what the function captures is constant for this derivative, even if
-//! it is the very point. An enclosing derivative sees through both.
+//! Nothing outside depends on those variables, so what the function captures is a constant for this derivative, even if
+//! it is the same value as the argument. An enclosing derivative differentiates through both.
 
 use rustc_hash::FxHashSet;
 
@@ -18,7 +19,7 @@ use crate::passes;
 use crate::source::{Sources, Span};
 use crate::types::{Scalar, Type};
 
-/// The steps that an instruction of a derivative counts as, so that ten kernels' worth of them reach the limit.
+/// How many lowering steps an instruction of a derivative counts as. Ten kernels' worth of them reach the limit.
 const STEPS_PER_INSTRUCTION: usize = LOWERING_STEPS / INSTRUCTIONS / 10;
 
 impl Lowerer<'_> {
@@ -119,7 +120,7 @@ impl Lowerer<'_> {
         Ok((function, arguments))
     }
 
-    /// A derivative may run the function several times, or parts of it.
+    /// Refuses side effects, since a derivative may run the function several times, or only parts of it.
     fn check_effects(&self, body: &Block, references: &[Leaf]) -> Result<()> {
         let captured = self.captured_locals(references);
         let refusal = |inst: &Inst| match &inst.op {
@@ -156,7 +157,7 @@ impl Lowerer<'_> {
         locals
     }
 
-    /// With the parameters and the locals so far.
+    /// A kernel with no code, but with the parameters and the locals so far.
     fn empty_kernel(&self) -> Kernel {
         Kernel {
             name: String::new(),

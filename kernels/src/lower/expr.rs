@@ -104,7 +104,7 @@ impl Lowerer<'_> {
                     let value = self.branch(condition, arm)?;
                     return self.resume_with(value);
                 }
-                // A scope can take its value in memory.
+                // Use a scope, since that can hold its value in memory.
                 let scope = self.frame().scopes.len();
                 let value = self.scope(&ty, |this| {
                     this.branch(condition, |this, truth| arm(this, truth).and_then(|value| this.jump(scope, value)))?;
@@ -120,7 +120,7 @@ impl Lowerer<'_> {
             Kind::Break(depth, value) => {
                 self.optional(value).and_then(|value| self.jump(self.frame().targets[*depth], value))
             }
-            // The scope of a pass is the next one inside its loop's.
+            // An iteration's scope is the next one inside its loop's.
             Kind::Continue(depth) => self.jump(self.frame().targets[*depth] + 1, Vec::new()),
             Kind::Return(value) => self.optional(value).and_then(|value| self.jump(0, value)),
             Kind::Panic(pieces, arguments) => {

@@ -1,7 +1,8 @@
 //! Branches and early exits, as single-exit regions.
 //!
-//! Each construct that a jump can leave has a flag, which the jump sets. After anything that may have jumped, the rest
-//! of the enclosing region goes into a guard: an `if` on the innermost flag, which stays open until that region ends.
+//! Each construct that a jump can leave is a scope with a flag, which the jump sets. After anything that may have
+//! jumped, the rest of the enclosing region goes into a guard: an `if` on the innermost flag, which stays open until
+//! that region ends.
 
 use rustc_hash::FxHashMap;
 
@@ -146,7 +147,7 @@ impl Lowerer<'_> {
         }
     }
 
-    /// Goes on in the threads that have not jumped.
+    /// Continues in the threads that have not jumped.
     pub(super) fn resume(&mut self) -> Flow<()> {
         let condition = self.is_running();
         match self.builder.truth(condition) {
@@ -193,8 +194,8 @@ impl Lowerer<'_> {
         Ok(())
     }
 
-    /// Runs `work` as something that a jump can leave with a value of that type. If it gets to its end, what it
-    /// returns is the value, unless that is empty. The caller must `resume` afterwards.
+    /// Runs `work` in a scope that a jump can leave with a value of that type. If `work` gets to its end, its result is
+    /// the value, unless that is empty. The caller must `resume` afterwards.
     pub(super) fn scope(&mut self, ty: &Type, work: impl FnOnce(&mut Self) -> Flow<Vec<Leaf>>) -> Result<Vec<Leaf>> {
         let is_in_memory = is_large(ty) && self.lessons.in_memory.contains(&Variable::Results(self.body_address()));
         let result = is_in_memory.then(|| self.reserve_large(ty.clone())).transpose()?;

@@ -50,7 +50,7 @@ impl Lowerer<'_> {
         Ok(leaves([result]))
     }
 
-    /// A value with a model or a shadow, which only a derivative pays for.
+    /// A value with a model or a shadow, which is lowered only if the code is differentiated.
     fn derive(&mut self, op: Binary, value: &Expr, model: &Expr) -> Flow<Vec<Leaf>> {
         if self.order == 0 {
             return self.expr(value);
@@ -99,7 +99,8 @@ impl Lowerer<'_> {
 
     fn thread_index(&mut self, axis: u8, rank: u8) -> Result<Value> {
         let (earlier, span) = *self.rank.get_or_insert((rank, self.builder.span));
-        // A generated kernel takes its index once, before anything else. Any other use is in the user's expression.
+        // A generated kernel reads its index once, before anything else. Any other use must be in the user's
+        // expression.
         if span.file == FileId::SNIPPET && span != self.builder.span {
             let name = if rank == 1 { "tid".to_owned() } else { format!("tid{rank}") };
             let error = self.error(format!("an expression has no thread, so `{name}()` has no value in it"));
@@ -115,7 +116,7 @@ impl Lowerer<'_> {
         Ok(self.builder.pure(Op::ThreadIndex(axis), Scalar::I32))
     }
 
-    /// The scalars of two values, then a tolerance.
+    /// `values` holds the scalars of two values, and then a tolerance.
     fn near(&mut self, values: &[Value]) -> Value {
         let (left, right) = values[..values.len() - 1].split_at(values.len() / 2);
         left.iter().zip(right).fold(self.builder.boolean(true), |so_far, (&a, &b)| {

@@ -2,8 +2,8 @@
 //! instructions; as loops over memory it is a few dozen.
 //!
 //! Reading a large place loads nothing. It gives a view: a `Leaf::Stored` for each scalar, which is loaded where it is
-//! used. That is right only while the memory stays as it was. So each use is checked against the writes since, and if
-//! there was one, lowering starts again and makes a copy at that read.
+//! used. That is correct only while the memory is unchanged. So each use is checked against the writes since the read,
+//! and if there was one, lowering restarts and makes a copy at that read.
 //!
 //! Only a value of a large type has such leaves, and they never cross the end of a branch or a loop.
 
@@ -65,7 +65,7 @@ impl Lowerer<'_> {
         &self.views.all[view as usize]
     }
 
-    /// A view from before a loop is used again after the writes that follow its use in the body.
+    /// Checks the views from before a loop at its end, since the next iteration uses them after all the body's writes.
     pub(super) fn check_views_round_loop(&mut self, start: LoopStart) {
         let mut older = self.views.used.split_off(start.uses);
         older.retain(|&view| view < start.views);

@@ -72,7 +72,7 @@ impl Lowerer<'_> {
         Some(Root::Memory(memory.collect()))
     }
 
-    /// Frees the memory that has been reserved since, but for what the value needs.
+    /// Frees the memory that has been reserved since the mark, except for what the value needs.
     pub(super) fn release_all_but(&mut self, since: Held, value: &[Leaf]) {
         let may_need_any = || value.iter().any(|leaf| matches!(leaf, Leaf::Reference(_)));
         if self.locals.held.len() > since.0 && !may_need_any() {

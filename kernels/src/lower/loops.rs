@@ -1,4 +1,4 @@
-//! Loops: unrolled where that pays, and otherwise tested at the bottom.
+//! Loops: unrolled where that pays, and otherwise turned into do-while loops.
 
 use rustc_hash::FxHashSet;
 
@@ -11,7 +11,7 @@ use crate::diagnostic::Result;
 use crate::ir::{Binary, Compare, Piece, Value};
 use crate::types::{Scalar, Type};
 
-/// The most that a loop is unrolled to.
+/// The limits on unrolling a loop.
 #[derive(Clone, Copy)]
 struct Unrolling {
     iterations: u64,
@@ -25,7 +25,7 @@ const UNROLL_INDEXING: Unrolling = Unrolling { iterations: 64, instructions: 400
 const UNROLL_BUILT_IN: Unrolling = Unrolling { iterations: 64, instructions: 1000 };
 const ALWAYS_UNROLLED: u64 = 8;
 
-/// What a `for` loop walks.
+/// What a `for` loop iterates over.
 struct Walk {
     start: Start,
     /// The maps from a position in each adapter to the position in what it adapts, innermost first.
@@ -66,7 +66,7 @@ impl Lowerer<'_> {
         }
     }
 
-    /// One pass, which `continue` leaves.
+    /// One iteration, which is the scope that `continue` leaves.
     fn pass(&mut self, body: &Expr) -> Result<()> {
         self.scope(&Type::unit(), |this| this.expr(body)).map(drop)
     }
@@ -173,7 +173,7 @@ impl Lowerer<'_> {
         self.rolled(the_loop, Some(walk.last), |this, counter| pass(this, counter.unwrap_or(walk.last))).map(drop)
     }
 
-    /// For a loop whose body turns out not to index anything, and for one whose body does. Some loops have none.
+    /// The unrolling limits if the body turns out not to index anything, and if it does. `None` means no limit.
     fn unrolling_limits(&self, last: u64) -> Option<[Unrolling; 2]> {
         let body = &self.frame().body;
         let holds_large = |ty: &Type| if let Type::Mut(target) = ty { is_large(target) } else { is_large(ty) };
@@ -189,7 +189,7 @@ impl Lowerer<'_> {
         (!makes_constant()).then_some([limits; 2])
     }
 
-    /// Lowers every pass, or nothing if that grows too large.
+    /// Unrolls the loop, or rolls back and returns false if that grows too large.
     fn unrolled(
         &mut self,
         last: u64,
@@ -267,7 +267,8 @@ impl Lowerer<'_> {
         let region = self.builder.close();
         self.check_views_round_loop(start);
 
-        // The flags and values of jumps change too, but only in the final pass, so the body never needs their arguments.
+        // The flags and values of jumps change too, but only in the final iteration, so the body never reads their
+        // arguments.
         let mut all_slots = slots.clone();
         for (slot, next) in self.undo(mark) {
             let next = self.scalars(&[next])?[0];

@@ -1,4 +1,4 @@
-//! Loads and stores. What is done to a whole large value is done by a loop.
+//! Loads and stores. An operation on a whole large value becomes a loop.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::types::{self, Scalar, Type};
 
 /// A run of this many equal items is stored in a local by a loop.
 const LONG_FILL: usize = 16;
-/// The scalars that one iteration takes: a processor moves as many of one thread's at once.
+/// The scalars that one iteration handles, which a processor can move at once for a single thread.
 const GROUP: usize = 4;
 
 fn list(item: Type, len: usize) -> Type {
@@ -192,7 +192,7 @@ impl Lowerer<'_> {
         self.scalars(&value)
     }
 
-    /// Walks places of one length side by side, a few scalars at a time. Each is made of one type of scalar.
+    /// Loops over places of the same length together, a few scalars at a time. Each is made of one type of scalar.
     pub(super) fn for_each_group<const N: usize>(
         &mut self,
         places: [&Place; N],

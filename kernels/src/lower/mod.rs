@@ -1,4 +1,4 @@
-//! From checked functions to IR, by partial evaluation: calls are inlined, all but large values are split into
+//! Lowers checked functions to IR, by partial evaluation: calls are inlined, all but large values are split into
 //! scalars, constants are folded, short loops are unrolled, and early exits become flags.
 
 mod call;
@@ -70,7 +70,7 @@ impl From<Error> for Stop {
 
 type Flow<T> = std::result::Result<T, Stop>;
 
-/// What is found out only after the code that it concerns has been lowered. Each discovery makes lowering start again.
+/// Facts that are discovered only after the code that they concern has been lowered. Each discovery restarts lowering.
 #[derive(Default)]
 struct Lessons {
     /// The variables that are indexed at run time, or given a large value from memory.
@@ -110,7 +110,7 @@ struct Guard {
 struct Frame {
     key: InstanceKey,
     body: Arc<Body>,
-    /// Whether the code at hand is a built-in's own, and not a closure that the user gave it to differentiate.
+    /// Whether the current code is a built-in's own, rather than a closure that the user passed it to differentiate.
     builtin: bool,
     locals: Vec<Option<Place>>,
     /// What a jump can leave, outermost first.
@@ -123,7 +123,7 @@ struct Lowerer<'a> {
     instances: &'a mut Instances,
     builder: Builder,
     params: &'a [Param],
-    /// How often the code at hand will be differentiated. From 1 on, built-ins bring their rules.
+    /// How many times the current code will be differentiated. From 1 on, built-ins include their derivative rules.
     order: u32,
     /// The part of `order` that is due to a gradient of the whole run.
     outer_order: u32,
@@ -137,23 +137,23 @@ struct Lowerer<'a> {
     frames: Vec<Frame>,
     /// The current value of every scalar of every variable that is not in memory.
     slots: Vec<Leaf>,
-    /// What each write replaced, so that branches and loops can tell what changed.
+    /// An undo log of the writes to `slots`, so that branches and loops can tell what changed.
     trail: Vec<(usize, Leaf)>,
     guards: Vec<Guard>,
     references: Vec<Place>,
-    /// The positions in `references` of those that closures hold to variables which cannot change.
+    /// The positions in `references` of closures' captures of immutable variables.
     read_only: FxHashSet<usize>,
     views: Views,
 
     lessons: &'a mut Lessons,
-    /// How many there were when this attempt began.
+    /// How many lessons there were when this attempt began.
     known_lessons: usize,
     constants: FxHashMap<InstanceKey, Vec<Leaf>>,
     /// The addresses of the loops that proved too large to unroll.
     rolled: FxHashSet<usize>,
-    /// The variables of loops over constant ranges, from 0 or above, each with its last value.
+    /// The variables of loops over constant, non-negative ranges, each with its last value.
     loop_bounds: FxHashMap<Value, i128>,
-    /// How often the user's code has indexed a vector or a `[T; N]` by more than a literal.
+    /// How many times the user's code has indexed a vector or a `[T; N]` by something other than a literal.
     computed_indices: usize,
     steps: &'a mut usize,
     depth: usize,
@@ -237,7 +237,7 @@ impl Lowerer<'_> {
         self.frame().body.types[expr.ty].clone()
     }
 
-    /// Says where the instructions that follow come from. In a built-in that stays the user's call.
+    /// Sets the span of the instructions that follow. Inside a built-in it stays that of the user's call.
     fn at(&mut self, span: Span) {
         if !self.frame().builtin {
             self.builder.span = span;
@@ -266,7 +266,7 @@ impl Lowerer<'_> {
         zeros
     }
 
-    /// Puts zeros where no value has arrived, which is only in code that never runs.
+    /// Replaces unset leaves with zeros. They occur only in code that never runs.
     fn completed(&mut self, leaves: Vec<Leaf>, ty: &Type) -> Vec<Leaf> {
         if !leaves.contains(&Leaf::Unset) {
             return leaves;

@@ -50,7 +50,7 @@ impl Lowerer<'_> {
         Ok(matches)
     }
 
-    /// The arms follow each other rather than nest, so that there can be any number of them.
+    /// The arms are emitted in sequence, not nested, so that there can be any number of them.
     pub(super) fn select(&mut self, value: &[Leaf], arms: &[Arm], ty: &Type) -> Flow<Vec<Leaf>> {
         let scope = self.frame().scopes.len();
         let result = self.scope(ty, |this| {

@@ -1,4 +1,4 @@
-//! Places: a variable or an array element, or a part of one.
+//! Places, or lvalues: a variable or an array element, or a part of one.
 
 use super::large::MOST_IN_REGISTERS;
 use super::storage::{Place, Root};
@@ -8,12 +8,12 @@ use crate::ir::{Binary, Compare, Format, Op, ParamId, Piece, Value};
 use crate::types::{Offset, Scalar, Type};
 
 impl Lowerer<'_> {
-    /// An expression that is no place is put in a temporary.
+    /// An expression that is not a place is put in a temporary.
     pub(super) fn place(&mut self, expr: &Expr) -> Flow<Place> {
         self.place_for(expr, false)
     }
 
-    /// The same for a place that may be written. Only then is an entry of a sparse matrix a place.
+    /// Like `place`, for one that may be written. Only then is an entry of a sparse matrix a place.
     pub(super) fn written_place(&mut self, expr: &Expr) -> Flow<Place> {
         self.place_for(expr, true)
     }
@@ -148,7 +148,7 @@ impl Lowerer<'_> {
         pieces
     }
 
-    /// How far the moves take a place, in the unit that `stride` picks.
+    /// The offset that a place's run-time indices add, in the unit that `stride` picks.
     pub(super) fn distance(&mut self, place: &Place, stride: fn(Offset) -> usize) -> Value {
         place.moves.iter().fold(self.builder.constant(Scalar::I32, 0), |sum, step| {
             let distance = self.builder.binary_with(Binary::Mul, step.index, stride(step.stride) as i128);

@@ -6,7 +6,7 @@ use crate::syntax::ast::BinaryOp;
 use crate::types::{Scalar, Type};
 
 impl Lowerer<'_> {
-    /// The place of a scalar in a message.
+    /// A placeholder for a scalar in a message.
     pub(super) fn hole(&self, value: Value) -> Piece {
         Piece::Value(Type::Scalar(self.builder.ty(value)), Format::default())
     }
@@ -29,7 +29,7 @@ impl Lowerer<'_> {
         self.builder.pure(Op::Cast(single), to)
     }
 
-    /// An `f64` as an `f32` that keeps a second, coarser rounding right.
+    /// Narrows an `f64` to `f32` by rounding to odd, so that rounding again to `f16` gives the right result.
     fn narrow_to_odd(&mut self, value: Value) -> Value {
         let near = self.cast(value, Scalar::F32);
         let back = self.cast(near, Scalar::F64);

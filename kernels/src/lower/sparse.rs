@@ -49,7 +49,7 @@ impl Lowerer<'_> {
         Place::new(Root::Element(array, element), self.params[array.index()].element.clone())
     }
 
-    /// Zero outside the pattern.
+    /// Reads an entry, which is zero if it is outside the pattern.
     pub(super) fn read_entry(&mut self, located: &Expr, ty: &Type) -> Flow<Vec<Leaf>> {
         let entry = self.entry(located)?;
         let value = self.branch(entry.is_stored, |this, is_stored| {
@@ -63,7 +63,7 @@ impl Lowerer<'_> {
         self.resume_with(value)
     }
 
-    /// A fault outside the pattern.
+    /// The place of an entry. It is a fault if that is outside the pattern.
     pub(super) fn written_entry(&mut self, located: &Expr) -> Flow<Place> {
         let Entry { values, position, is_stored, index: [row, column] } = self.entry(located)?;
         let name = self.params[values.index()].name.trim_end_matches(".values");

@@ -50,7 +50,8 @@ impl Lowerer<'_> {
         Ok(self.write(&place, &result)?)
     }
 
-    /// An update that no other thread's can undo. A scalar operand applies to each component, or to a real part.
+    /// An atomic update, which cannot be lost to another thread's. A scalar operand applies to each component, or to a
+    /// real part.
     fn update_element(&mut self, op: BinaryOp, place: &Place, operand: Vec<Leaf>) -> Result<()> {
         self.views.note_write(&place.root);
         if operand.iter().any(Leaf::is_stored) {

@@ -1,4 +1,5 @@
-//! Where variables live: in SSA values if every index into them is constant or has few choices, else in memory.
+//! Where variables live: in SSA values if every index into them is constant or has few possible values, or else in
+//! memory.
 
 use std::sync::Arc;
 
@@ -54,12 +55,12 @@ impl Lowerer<'_> {
         Ok(place)
     }
 
-    /// Lowering will start again, so nothing that follows is kept.
+    /// Lowering will restart, so nothing that follows is kept.
     fn move_to_memory(&mut self, slots: &Slots) {
         self.lessons.in_memory.extend(slots.variable);
     }
 
-    /// Each value that the distance of the place's moves can have, if there are few.
+    /// Each offset that the place's run-time indices can add, if there are few.
     fn choices(&self, place: &Place) -> Option<Vec<usize>> {
         place.moves.iter().try_fold(vec![0], |so_far, step| {
             let further =
@@ -111,7 +112,8 @@ impl Lowerer<'_> {
         self.read(&Place { root: table, ..place.clone() })
     }
 
-    /// The same place in the memory that the slots are a view of, if all that its indices can reach lies in one.
+    /// The same place in the memory that the slots are a view of, if everything that its indices can reach lies in one
+    /// view.
     fn behind_view(&mut self, place: &Place, slots: &Slots) -> Option<Place> {
         let outermost = place.moves.first().filter(|_| slots.has_views)?;
         let (container, start) = &outermost.container;
