@@ -1,15 +1,15 @@
-//! Enums without fields, each of which is held as one integer.
+//! Enums without fields, each of which is stored as one integer.
 
 use std::hash::{Hash, Hasher};
 
 use super::Scalar;
 
-/// Two are one type when their names, integers and variants are equal.
+/// Two are the same type if their names, integer types and variants are equal.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Enum {
     /// The path from the root module.
     pub name: String,
-    /// The integer that holds it.
+    /// The integer type that stores it.
     pub scalar: Scalar,
     /// Names and discriminants, in the order written. There is at least one.
     variants: Vec<(String, i128)>,
@@ -52,7 +52,7 @@ impl Enum {
         Some(&self.variants[self.by_value[found]].0)
     }
 
-    /// What stands wherever other types have zeros: the variant that is 0, or else the first.
+    /// Its zero value: the variant that is 0, or else the first.
     pub fn zero(&self) -> i128 {
         if self.name_of(0).is_some() { 0 } else { self.variants[0].1 }
     }

@@ -39,7 +39,7 @@ pub enum Type {
     Const(i64),
 }
 
-/// A struct with its generic arguments filled in. Two are one type when all three parts are equal.
+/// A struct with its generic arguments filled in. Two are the same type if their names, arguments and fields are equal.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Struct {
     /// The path from the root module.
@@ -293,7 +293,7 @@ pub(crate) fn comma_separated(items: impl IntoIterator<Item = impl ToString>) ->
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-/// The type as a kernel spells it.
+/// The type as it is written in a kernel.
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(name) = self.glam_name() {

@@ -127,7 +127,7 @@ impl Scalar {
     /// Reads a value from the start of host memory.
     #[inline]
     pub fn read(self, bytes: &[u8]) -> u64 {
-        // A copy of a fixed length is one load; one of `self.size()` is a call.
+        // A copy of a fixed length compiles to one load, but one of `self.size()` bytes to a call.
         fn word<const SIZE: usize>(bytes: &[u8]) -> u64 {
             let mut word = [0; 8];
             word[..SIZE].copy_from_slice(&bytes[..SIZE]);
@@ -154,7 +154,7 @@ impl Scalar {
     }
 }
 
-/// Rounding to odd keeps a second, coarser rounding right.
+/// Narrows by rounding to odd, so that rounding again to `f16` gives the right result.
 fn narrow_to_odd(value: f64) -> f32 {
     let near = value as f32;
     if f64::from(near) == value || value.is_nan() {
