@@ -1,6 +1,6 @@
-//! `for` over a struct of the built-ins, such as what `HashGrid::query` returns.
+//! `for` over a built-in iterator struct, such as what `HashGrid::query` returns.
 //!
-//! Such a struct gives its items in batches, which keeps threads that run in lockstep together:
+//! Such a struct yields its items in batches, which keeps threads that run in lockstep from diverging:
 //!
 //! ```text
 //! let mut walk = source;
@@ -11,7 +11,7 @@
 //! }
 //! ```
 //!
-//! The batch is a variable of its own, so that it can lie in memory. The walk cannot, since it refers to arrays.
+//! The batch is a separate variable, so that it can be in memory. The iterator cannot be, since it refers to arrays.
 
 use super::Checker;
 use super::deferred::Style;
@@ -89,7 +89,7 @@ impl Checker<'_> {
         self.call_one_of(self.builtin_methods(method), Style::Method(None), &name, arguments, span)
     }
 
-    /// Private ones too.
+    /// The built-in methods of that name, including private ones.
     pub(super) fn builtin_methods(&self, name: &str) -> Vec<crate::resolve::FunctionId> {
         self.items.associated(name).iter().copied().filter(|&id| self.items.function(id).builtin).collect()
     }

@@ -61,7 +61,7 @@ impl Checker<'_> {
         if local.is_some_and(|ty| self.table.is_blank(ty)) && self.items.has_closures() {
             self.solve(0)?;
         }
-        // A variable hides a function of its name only if it is a closure.
+        // A variable shadows a function of its name only if it is a closure.
         if local.is_some_and(|ty| self.as_closure(ty).is_some()) {
             return self.call_variable(path, arguments, span);
         }
@@ -188,7 +188,8 @@ impl Checker<'_> {
             && !self.as_enum(ty).is_some_and(|id| self.items.enums_with_variant(name).contains(&id))
     }
 
-    /// A `usize` parameter is a size, and adapts to the index type that it meets as a literal does.
+    /// A `usize` parameter is a size, and is weakly typed: like a literal, it takes the index type that it is used
+    /// with.
     fn const_generic(&mut self, path: &ast::Path, value: i64, span: Span) -> Result<Expr> {
         let generic = path.as_ident().and_then(|ident| self.env.generic(&ident.name));
         let declared = generic.and_then(|(generic, _)| generic.constant.clone());

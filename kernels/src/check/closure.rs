@@ -1,7 +1,7 @@
 //! Closures as values: what they capture, and their types.
 //!
-//! A closure's type says which text it is, and holds the types of all that the text sees around it. So any function that
-//! is given the type can check the body, which `closure_call` does at each call.
+//! A closure's type identifies its source text, and holds the types of its captures and of the generics in scope. So
+//! any function that is given the type can check the body, which `closure_call` does at each call.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ impl Checker<'_> {
                 is_moved,
                 span: local.span,
             });
-            // What cannot change needs no copy.
+            // An immutable capture needs no copy.
             captured.push(if is_moved && local.mutable { self.copy_of(value, &mut steps) } else { id });
         }
         let closure = self.closure_value(ClosureCode::Written(syntax.clone()), captures, captured, span);

@@ -1,7 +1,8 @@
-//! Calls of closures. Each call checks the closure's body afresh, among the caller's own types, and keeps that copy.
+//! Calls of closures. Each call checks the closure's body again, in the caller's inference context, and keeps that
+//! copy.
 //!
 //! So a closure needs no annotations and a generic function no bounds, and what the body does to a captured variable
-//! can still decide that variable's type. The result is ordinary checked code, with no function to look up.
+//! can still determine that variable's type. The result is ordinary checked code, with no function to look up.
 
 use std::mem::take;
 use std::sync::Arc;
@@ -35,8 +36,8 @@ impl Checker<'_> {
         self.inlining.depth > 0
     }
 
-    /// The closure that a type is, and what the names of types mean in it. The types of its captures are `Env::params`,
-    /// where `type_of!` finds them.
+    /// The closure that a type stands for, and the environment of its body. The types of its captures are in
+    /// `Env::params`, where `type_of!` finds them.
     fn closure_parts(&self, ty: Ty) -> Option<(Arc<Closure>, Env)> {
         let Node::Apply(Constructor::Closure(id), arguments) = self.table.node(ty) else { return None };
         let item = self.items.closure(id);
@@ -133,7 +134,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Checks a closure for these types, only to learn from it and to find its mistakes.
+    /// Checks a closure against a signature, only to infer types and report errors. The checked code is dropped.
     fn check_against(&mut self, closure: Ty, signature: &Signature, span: Span) -> Result<()> {
         let Some((item, env)) = self.closure_parts(closure) else { return Ok(()) };
         let syntax = with_arity(&item, signature.params.len(), span)?;
@@ -149,7 +150,8 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// A closure that says what it takes is checked where it stands too, whether or not anything here calls it.
+    /// A closure whose parameters all have types is also checked where it is defined, whether or not anything here
+    /// calls it.
     pub(super) fn check_if_annotated(&mut self, syntax: &ast::Closure, closure: Ty, span: Span) -> Result<()> {
         let Some((_, env)) = self.closure_parts(closure) else { return Ok(()) };
         let params = self.with_env(env, |this| this.annotations(syntax))?;
@@ -172,7 +174,7 @@ impl Checker<'_> {
         bounds.into_iter().try_for_each(|(closure, signature)| self.check_against(closure, &signature, span))
     }
 
-    /// The error for a call with no closure, such as `gradient(energy(x), x)`, of a built-in that takes one.
+    /// The error for passing a value to a built-in that takes a function, as in `gradient(energy(x), x)`.
     pub(super) fn refuse_value_for_function(&self, callee: CalleeId, span: Span) -> Result<()> {
         let Some(Callee::Function(id, given)) = &self.callees[callee].0 else { return Ok(()) };
         let function = self.items.function(*id);
@@ -185,7 +187,7 @@ impl Checker<'_> {
             .help("give the function's name without `(..)`, or a closure such as `|x| energy(x, stiffness)`"))
     }
 
-    /// In the body of a function, its bounds say what its closures take and give.
+    /// In a function's body, takes its closures' signatures from its `Fn` bounds.
     pub(super) fn assume_fn_bounds(&mut self) -> Result<()> {
         for (closure, signature) in self.fn_bounds()? {
             self.inlining.signatures.insert(self.table.root(closure), signature);
@@ -209,7 +211,7 @@ impl Checker<'_> {
     }
 }
 
-/// The text of a closure that is given this many arguments. For a function's name it is `|a, b| name(a, b)`.
+/// The syntax of a closure that is given this many arguments. For a function's name it is `|a, b| name(a, b)`.
 fn with_arity(closure: &Closure, count: usize, call: Span) -> Result<Arc<ast::Closure>> {
     let span = closure.span;
     match &closure.code {

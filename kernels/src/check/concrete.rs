@@ -1,4 +1,4 @@
-//! Between inferred types and concrete ones, and how a message names a type that is partly unknown.
+//! Conversions between inferred types and concrete ones, and how a message names a type that is partly unknown.
 
 use std::sync::Arc;
 
@@ -19,7 +19,8 @@ impl Checker<'_> {
         Ok(self.weighed(ty, span)?.0)
     }
 
-    /// The weight is the number of scalars, with anything empty counted as one, so it bounds the work of a walk.
+    /// A concrete type and its weight: the number of its scalars, with anything empty counted as one. The weight bounds
+    /// the work of traversing it.
     fn weighed(&mut self, ty: Ty, span: Span) -> Result<(Type, usize)> {
         let (constructor, arguments) = match self.table.node(ty) {
             Node::Scalar(scalar) => return Ok((Type::Scalar(scalar), 1)),
@@ -92,7 +93,7 @@ impl Checker<'_> {
         Ok((ty, weight))
     }
 
-    /// Enters a concrete type. With `scalar`, its scalars are replaced.
+    /// Adds a concrete type to the inference table. With `scalar`, its scalars are replaced by that.
     pub(super) fn enter(&mut self, ty: &Type, scalar: Option<Ty>, span: Span) -> Result<Ty> {
         let mut all = |types: &[Type]| types.iter().map(|ty| self.enter(ty, scalar, span)).collect::<Result<Vec<_>>>();
         let size = |size: &u32| Type::Const(i64::from(*size));
@@ -132,7 +133,7 @@ impl Checker<'_> {
         Ok(self.table.apply(constructor, &arguments))
     }
 
-    /// Enters a type that comes from outside, whose structs and enums must be the kernels' own.
+    /// Like `enter`, for a type from outside the compiler, whose structs and enums must match the kernels' own.
     pub(super) fn enter_foreign(&mut self, ty: &Type, span: Span) -> Result<Ty> {
         let entered = self.enter(ty, None, span)?;
         if self.concrete(entered, span)? != *ty {

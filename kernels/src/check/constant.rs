@@ -1,4 +1,5 @@
-//! The integers that types and patterns need before anything is lowered: sizes, and the values that `match` tests.
+//! Evaluates the integer constants that types and patterns need before lowering: sizes, and the values that `match`
+//! tests.
 
 use super::Checker;
 use super::deferred::Pending;
@@ -33,7 +34,7 @@ impl Checker<'_> {
         self.unify(result, integer, value.span).map(|()| true)
     }
 
-    /// In `[T; R * C]`, the length and one factor settle the other.
+    /// In `[T; R * C]`, the length and one factor determine the other.
     fn infer_factor(&mut self, value: &ast::Expr, result: Ty) -> Result<()> {
         let (ExprKind::Binary(BinaryOp::Mul, left, right), Node::Const(product)) =
             (&value.kind, self.table.node(result))

@@ -12,7 +12,7 @@ use crate::syntax::ast::{self, ExprKind, Statement};
 use crate::types::Scalar;
 
 impl Flow {
-    /// After either of two paths.
+    /// Merges the facts of two paths that join.
     fn join(&mut self, other: Flow) {
         if self.unreachable {
             *self = other;
@@ -122,7 +122,7 @@ impl Checker<'_> {
         Ok(self.make(Kind::Match(Box::new(value), checked), ty, span))
     }
 
-    /// Also tells whether a `break` leaves the target.
+    /// Runs `work` inside a new target for `break`. Also returns whether a `break` leaves it.
     pub(super) fn with_target<T>(
         &mut self,
         label: Option<&ast::Ident>,
@@ -192,7 +192,7 @@ impl Checker<'_> {
         })
     }
 
-    /// What a `for` loop walks, and the type of its items.
+    /// What a `for` loop iterates over, and the type of its items.
     fn iterator(&mut self, source: &ast::Expr, adapters: &mut Vec<Adapter>) -> Result<(Source, Ty)> {
         match &source.kind {
             ExprKind::Range { start: Some(start), end: Some(end), inclusive } => {

@@ -1,4 +1,4 @@
-//! Whether patterns match every value of a type.
+//! Exhaustiveness checking: whether patterns match every value of a type.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -10,7 +10,8 @@ use crate::types::Type;
 /// The values that match: a range for each scalar that is tested, by the scalar's position in the value.
 type Region = BTreeMap<usize, Range<i128>>;
 
-/// The general problem is exponential. Past this much work the patterns count as incomplete, which `_` always mends.
+/// The general problem is exponential. Past this much work the patterns count as not exhaustive, which adding `_`
+/// always fixes.
 const MOST_STEPS: usize = 200_000;
 
 /// The values that one scalar can have.
@@ -39,8 +40,8 @@ pub(super) fn covers(ty: &Type, patterns: &[Pattern]) -> bool {
     }
 }
 
-/// Of patterns that do not cover a type: the variants with which some value is unmatched. They are those of the first
-/// enum in the type that makes a difference.
+/// For patterns that are not exhaustive, the variants for which some value is unmatched. They come from the first enum
+/// in the type that makes a difference.
 pub(super) fn missing_variants(ty: &Type, patterns: &[Pattern]) -> Vec<String> {
     let regions = all_regions(ty, patterns);
     let regions: Vec<&Region> = regions.iter().collect();

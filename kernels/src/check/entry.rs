@@ -1,4 +1,4 @@
-//! What the rest of the compiler asks of the checker.
+//! The checker's entry points, for the rest of the compiler.
 
 use super::Checker;
 use super::env::Env;
@@ -19,23 +19,23 @@ pub enum Argument {
     /// By element and rank.
     Array(Type, u8),
     Value(Type),
-    /// A plain number (`i64` or `f64`), or a vector, matrix or `[T; N]` of them. Its integers adapt to any number type
-    /// and its floats to any float type.
+    /// A weakly typed number (`i64` or `f64`), or a vector, matrix or `[T; N]` of them. Its integers adapt to any
+    /// number type and its floats to any float type.
     Plain(Type),
     /// A value that says nothing of its type, such as a table.
     Unknown,
     /// A `HashGrid`, a `Mesh` or a `Bvh`, from `Program::builtin_struct`.
     Spatial(Type),
-    /// A `Sparse`, by one of its entries, which may be plain.
+    /// A `Sparse`, described by one of its entries, which may be weakly typed.
     Sparse(Box<Argument>),
-    /// An array of plain numbers, which a procedure can be given.
+    /// An array of weakly typed numbers, which a procedure can be given.
     PlainArray(Type, u8),
     /// What a procedure is given for a tuple, whose parts may be arrays.
     Tuple(Vec<Argument>),
 }
 
 impl Argument {
-    /// Whether it must fit its parameter's type, with no conversion by the caller but that of plain numbers.
+    /// Whether it must match its parameter's type. The caller converts only weakly typed numbers in it.
     pub(super) fn is_exact(&self) -> bool {
         matches!(self, Argument::Array(..) | Argument::PlainArray(..) | Argument::Spatial(_) | Argument::Sparse(_))
     }
@@ -197,7 +197,7 @@ impl Checker<'_> {
         self.concrete(ty, Span::default())
     }
 
-    /// Infers a kernel's generic arguments: from arrays, then from typed values, then from plain ones.
+    /// Infers a kernel's generic arguments: from arrays, then from typed values, then from weakly typed ones.
     pub fn check_launch(&mut self, id: FunctionId, explicit: &[Type], arguments: &[Argument]) -> Result<Launchable> {
         let function = self.items.function(id);
         let syntax = &function.syntax;

@@ -89,7 +89,7 @@ impl Checker<'_> {
         }
     }
 
-    /// An expression, seen through a `&mut`.
+    /// Checks an expression, and dereferences it if it is a `&mut`.
     pub(super) fn value(&mut self, expr: &ast::Expr) -> Result<Expr> {
         let expr = self.expr(expr)?;
         Ok(self.through_reference(expr))
@@ -103,7 +103,7 @@ impl Checker<'_> {
         }
     }
 
-    /// An expression of the given type. A `&mut` is read, unless a reference will do.
+    /// Checks an expression against a type. A `&mut` is dereferenced, unless that type may be a reference.
     pub(super) fn expect(&mut self, expr: &ast::Expr, ty: Ty) -> Result<Expr> {
         let mut expr = self.expr(expr)?;
         if self.table.target(ty).is_none() && !self.table.is_blank(ty) {
@@ -135,7 +135,7 @@ impl Checker<'_> {
     fn cast(&mut self, value: &ast::Expr, ty: &ast::Type, span: Span) -> Result<Expr> {
         let target = self.ty(ty)?;
         let is_float = self.table.allowed(target).is_within(Allowed::FLOAT);
-        // A literal goes to its target whole, not by way of `i32` or `f32`.
+        // A literal is converted directly to the target type, not by way of `i32` or `f32`.
         let value = match &value.kind {
             ExprKind::Literal(Literal::Float(..)) if is_float => {
                 let literal = self.value(value)?;

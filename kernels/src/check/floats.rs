@@ -7,8 +7,8 @@ use crate::resolve::Constructor;
 use crate::syntax::ast;
 
 impl Checker<'_> {
-    /// `base::_Float`, the type of the first float in it, or `base::_FLOATS`, their number. There is none yet if that depends
-    /// on a type that is unknown. Lowering refuses a type that has no floats, at the user's call.
+    /// `base::_Float`, the type of the first float in it, or `base::_FLOATS`, their number. `None` while that depends
+    /// on an unknown type. Lowering refuses a type that has no floats, at the user's call.
     pub(super) fn project_floats(&mut self, base: Ty, name: &ast::Ident) -> Result<Option<Ty>> {
         let mut first = None;
         let Some(count) = self.count_floats(base, &mut first, name)? else { return Ok(None) };

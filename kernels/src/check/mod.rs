@@ -56,7 +56,7 @@ struct Local {
     /// Captured by a `move` closure.
     is_moved: bool,
     span: Span,
-    /// The local of the same name that it hides.
+    /// The local of the same name that it shadows.
     shadows: Option<LocalId>,
 }
 
@@ -67,7 +67,7 @@ struct Target {
     /// The type of its value, if `break` may give one.
     value: Option<Ty>,
     is_left: bool,
-    /// Whether it is the inner of two loops that stand for one `for`.
+    /// Whether it is the inner of the two loops that a `for` over batches expands to, so that `break` leaves both.
     breaks_outer: bool,
 }
 
@@ -124,11 +124,11 @@ pub(crate) struct Checker<'a> {
     callees: Vec<(Option<Callee<Ty>>, Span)>,
     pending: Vec<Pending>,
     late: Vec<(Span, LateCheck)>,
-    /// The types of expressions that never finish. They are `()` if nothing says otherwise.
+    /// The types of diverging expressions. They are `()` unless something constrains them.
     never: Vec<Ty>,
 }
 
-/// A point to go back to after trying an overload.
+/// A point to roll back to after trying an overload.
 struct Snapshot {
     table: table::Mark,
     lengths: [usize; 7],
@@ -180,7 +180,7 @@ impl<'a> Checker<'a> {
         result
     }
 
-    /// Takes all but the first `count` declared locals out of sight.
+    /// Takes all but the first `count` declared locals out of scope.
     fn forget_locals(&mut self, count: usize) {
         for id in self.declared.drain(count..).rev() {
             let local = &self.locals[id];
@@ -237,7 +237,7 @@ impl<'a> Checker<'a> {
         self.make(kind, unit, span)
     }
 
-    /// An expression that control does not come back from, which fits any type.
+    /// A diverging expression, which fits any type.
     fn make_never(&mut self, kind: Kind, span: Span) -> Expr {
         let ty = self.table.unknown(Allowed::ANY);
         self.never.push(ty);

@@ -1,4 +1,4 @@
-//! Operators. On scalars they are primitive; on other types they call the method of `std::ops`' name.
+//! Operators. On scalars they are primitive. On other types they call a method, named as in `std::ops`.
 
 use super::Checker;
 use super::deferred::{Call, LateCheck, Operation, Operator, Pending, Style};

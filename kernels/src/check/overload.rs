@@ -1,4 +1,4 @@
-//! Chooses among functions of one name, and infers the generic arguments of the one chosen.
+//! Overload resolution: chooses among functions of one name, and infers the generic arguments of the one chosen.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +27,7 @@ pub(super) struct Fit {
     pub builtin: bool,
     /// For each parameter, how much of its type is spelled out.
     pub specificity: Vec<usize>,
-    /// How many unconstrained numbers it keeps from their default types.
+    /// How many unconstrained numbers it would give a type other than their default.
     pub conversions: usize,
     pub generics: usize,
 }
@@ -39,7 +39,7 @@ impl Fit {
             _ if self.builtin != other.builtin => other.builtin,
             (more, less) if more != less => more,
             _ if self.conversions != other.conversions => self.conversions < other.conversions,
-            // Among the built-ins, `Matrix<T, N, N>` says more than `Matrix<T, R, C>` does.
+            // Among the built-ins, `Matrix<T, N, N>` is more specific than `Matrix<T, R, C>`.
             _ => self.builtin && self.generics < other.generics,
         }
     }
@@ -52,7 +52,8 @@ impl Fit {
     }
 }
 
-/// What to write for a method of Rust or glam that needs an enum with fields or a returned reference.
+/// The advice for a method of Rust or glam that kernels lack, because it needs an enum with fields or returns a
+/// reference.
 fn substitute(method: &str) -> Option<&'static str> {
     Some(match method {
         "try_normalize" => "kernels have no `Option`: use `normalize_or` or `normalize_or_zero`",
@@ -111,7 +112,7 @@ impl Checker<'_> {
         own.iter().zip(explicit).try_for_each(|((_, generic), &given)| self.unify(*generic, given, span))
     }
 
-    /// In a trial nobody reads the error, so a mismatch is not described.
+    /// Unifies a candidate with a call. A trial's error is never shown, so it gets no message.
     fn apply(&mut self, function: &Function, call: &Call, is_trial: bool) -> Result<Applied> {
         let unify = |this: &mut Self, expected, found, span| match is_trial {
             true => this.table.unify(expected, found).then_some(()).ok_or_else(|| Error::new(span, "")),
@@ -322,8 +323,8 @@ impl Checker<'_> {
     pub(super) fn candidates(&self, name: &str, test: impl Fn(&ast::Function, bool) -> bool) -> Vec<FunctionId> {
         let usable = self.items.associated(name).iter().copied().filter(|&id| {
             let function = self.items.function(id);
-            // Users' items never change what a built-in does, except that `into` exists to call `from`.
-            // A procedure works on the user's element types wherever it is written.
+            // Users' items never change what a built-in does, except that `into` exists to call `from`. A procedure
+            // sees the methods of the user's element types wherever it is defined.
             (function.builtin || !self.in_builtin() || name == "from" || self.items.in_procedure(self.env.scope))
                 && function.is_visible(self.in_builtin())
                 && test(&function.syntax, function.is_constant)

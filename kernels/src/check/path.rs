@@ -1,4 +1,4 @@
-//! What a path means.
+//! Resolves paths to types, functions and constants.
 
 use super::Checker;
 use super::errors::not_constant;
@@ -17,7 +17,7 @@ pub(super) enum Named<'p> {
     Intrinsic(&'p ast::Segment),
 }
 
-/// How far a path has got.
+/// What a path's leading segments have resolved to.
 enum Step {
     Module(ScopeId),
     Type(Ty),

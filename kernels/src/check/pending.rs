@@ -56,7 +56,7 @@ impl Checker<'_> {
     pub(super) fn force_until(&mut self, done: impl Fn(&Self) -> bool) -> Result<()> {
         self.solve(0)?;
         while !done(self) && !self.pending.is_empty() {
-            // A call's result often is what a projection or a size waits for.
+            // A projection or a size is often waiting for a call's result, so force calls first.
             let is_choice = |pending: &Pending| matches!(pending, Pending::Call(_) | Pending::Operation(_));
             let oldest = self.pending.remove(self.pending.iter().position(is_choice).unwrap_or(0));
             self.attempt(&oldest, true)?;
@@ -67,7 +67,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// The type's outermost part, which must be known by now, unless it is some scalar.
+    /// The type's outermost constructor, which must be known by now, unless it is some scalar.
     pub(super) fn known(&mut self, ty: Ty, span: Span) -> Result<Node> {
         if self.table.is_blank(ty) {
             self.force_until(|this| !this.table.is_blank(ty))?;

@@ -157,7 +157,7 @@ impl Checker<'_> {
         Ok(self.make(Kind::Borrow(Box::new(target)), ty, span))
     }
 
-    /// A value that is no place passes: it is changed in a temporary.
+    /// Checks that a place may be written. A value that is not a place passes, since it is changed in a temporary.
     pub(super) fn check_mutable(&self, place: &Expr) -> Result<()> {
         let read_only = |name: &str, span: Span| {
             Error::new(span, format!("cannot write through {name}, which is a `&Array`"))

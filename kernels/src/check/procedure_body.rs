@@ -21,7 +21,7 @@ const SPECIAL_METHODS: [&str; 9] =
 enum Access {
     ReadOnly,
     Mutable,
-    /// It may hold a `&mut`, which only a call shows.
+    /// It may hold a `&mut`, which is known only at a call.
     Unknown,
 }
 

@@ -135,7 +135,7 @@ impl Checker<'_> {
         }
     }
 
-    /// Infers from arrays, then from typed values, then from plain ones, as a launch does.
+    /// Infers from arrays, then from typed values, then from weakly typed ones, as a launch does.
     fn match_signature(
         &mut self,
         id: FunctionId,

@@ -1,4 +1,4 @@
-//! Indexing a `Sparse`, and walking its rows.
+//! Indexing a `Sparse`, and iterating over its rows.
 
 use super::Checker;
 use super::deferred::Style;

@@ -1,4 +1,4 @@
-//! Types that may still have unknown parts, and their unification.
+//! The inference table: types that may still have unknown parts, and their unification.
 
 use std::rc::Rc;
 
@@ -62,7 +62,7 @@ pub(super) const MOST_PARTS: usize = 20_000;
 #[derive(Default)]
 pub(super) struct Table {
     nodes: Vec<Node>,
-    /// What each change replaced, so that a trial can be undone.
+    /// An undo log, so that a trial can be rolled back.
     trail: Vec<(Ty, Node)>,
 }
 
@@ -181,7 +181,7 @@ impl Table {
     }
 
     fn merge(&mut self, a: Ty, b: Ty) -> bool {
-        // The newer points to the older, which keeps chains short.
+        // The newer node points to the older, which keeps chains short.
         let (a, b) = (self.root(a), self.root(b));
         let (new, old) = if a.0 > b.0 { (a, b) } else { (b, a) };
         match (self.node(new), self.node(old)) {

@@ -39,7 +39,7 @@ pub(crate) type Depth = usize;
 #[derive(Clone, Debug)]
 pub(crate) enum Callee<T = Type> {
     Function(FunctionId, Vec<T>),
-    /// On scalars, as is `Binary`, whose `==` and `!=` take any type.
+    /// A primitive operator on scalars. So is `Binary`, except that `==` and `!=` take any type.
     Unary(UnaryOp),
     Binary(BinaryOp),
     /// With its generic arguments.
@@ -61,19 +61,19 @@ pub(crate) enum Kind {
     Borrow(Box<Expr>),
     /// A field, a component or a column, by position.
     Part(Box<Expr>, usize),
-    /// The same, chosen at run time.
+    /// Like `Part`, with a position that is computed at run time.
     Index(Box<Expr>, Box<Expr>),
     /// An element of an array. The scalars of the index expressions are the indices.
     Element(Box<Expr>, Vec<Expr>),
     /// An entry of a sparse matrix. The expression is the call that locates it, whose first argument is the matrix.
     Entry(Box<Expr>),
-    /// The parts of a composite in the order written, with their positions, and what gives the others.
+    /// The parts of a composite in the order written, with their positions, and the `..base` that supplies the others.
     Compose(Vec<(usize, Expr)>, Option<Box<Expr>>),
     Repeat(Box<Expr>),
     Swizzle(Box<Expr>, Vec<usize>),
     /// A receiver is borrowed if the callee takes `&mut self`.
     Call(CalleeId, Vec<Expr>),
-    /// A closure, by the variables that it captures.
+    /// A closure, as the variables that it captures.
     Closure(Vec<LocalId>),
     CallClosure(Box<ClosureCall>),
     /// `&&` or `||`

@@ -1,4 +1,4 @@
-//! Types as they are written.
+//! Resolves types as they are written in the source.
 
 use super::Checker;
 use super::deferred::Pending;
@@ -10,7 +10,7 @@ use crate::resolve::{Constructor, ScopeId, StructId, TypeItem};
 use crate::source::Span;
 use crate::syntax::ast::{self, TypeKind};
 
-/// Aliases that each name the next twice stop here.
+/// Stops the exponential growth of aliases that each use the next twice.
 const MOST_STEPS: usize = 5_000_000;
 
 impl Checker<'_> {
