@@ -14,7 +14,7 @@ impl Items {
         !self.closures.all.is_empty()
     }
 
-    /// One place in a file gives the same closure however often it is checked.
+    /// The same location in a file gives the same closure, however often it is checked.
     pub fn add_closure(&mut self, closure: Closure) -> ClosureId {
         let new = ClosureId(self.closures.all.len());
         // Different snippets share their spans.

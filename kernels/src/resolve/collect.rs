@@ -98,7 +98,7 @@ impl Items {
         Ok(scope)
     }
 
-    /// Adds a function that sees the root module, but that no name leads to.
+    /// Adds a function that sees the root module, but that no name refers to.
     pub fn add_anonymous(&mut self, syntax: Arc<ast::Function>) -> FunctionId {
         let scope = self.add_scope(ScopeId::ROOT, Scope { is_block: true, ..Scope::default() });
         self.push_function(Function::new(syntax, scope))

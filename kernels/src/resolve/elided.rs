@@ -15,8 +15,8 @@ impl ast::Generic {
 }
 
 impl Items {
-    /// For the users' items from these positions on, whose names must be resolvable. A parameter makes its function
-    /// generic. A return type takes the scalar of the first such parameter, and anything else is of `f32`.
+    /// Supplies them in the users' items from these positions on, whose names must be resolvable. A parameter makes its
+    /// function generic. A return type takes the scalar of the first such parameter, and anything else gets `f32`.
     pub fn supply_elided_generics(&mut self, first_function: usize, first_struct: usize) {
         for position in first_function..self.functions.len() {
             let function = self.functions[position].clone();
@@ -66,7 +66,7 @@ impl Items {
         found
     }
 
-    /// Gives each built-in struct that is written bare the arguments that `name` names.
+    /// Gives each built-in struct that is written without generic arguments those that `name` returns.
     fn supply(
         &self,
         ty: &mut ast::Type,

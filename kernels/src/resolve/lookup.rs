@@ -36,7 +36,7 @@ impl Meaning {
         self.functions.extend(new);
     }
 
-    /// Fills in only what nothing nearer has given.
+    /// Fills in only what no inner scope has defined.
     fn fall_back(&mut self, other: Meaning) {
         self.ty = self.ty.take().or(other.ty);
         if self.functions.is_empty() {
@@ -45,7 +45,7 @@ impl Meaning {
     }
 }
 
-/// One lookup. Imports may form cycles, so it remembers what it is in the middle of.
+/// The state of one lookup. Imports may form cycles, so it records which are in progress.
 struct Search<'a> {
     items: &'a Items,
     from_builtin: bool,
@@ -151,7 +151,7 @@ impl Items {
         all.filter(|name| !name.starts_with('#') && !meaning(name).is_empty()).cloned().collect()
     }
 
-    /// Fails on an import from the user's own modules that leads nowhere.
+    /// Refuses an import from the user's own modules that does not resolve.
     pub fn check_imports(&self) -> Result<()> {
         for (index, scope) in self.scopes.iter().enumerate().filter(|(_, scope)| !scope.builtin) {
             let mut paths: Vec<_> = scope.imports.values().flatten().chain(&scope.globs).collect();

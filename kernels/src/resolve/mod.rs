@@ -1,4 +1,4 @@
-//! The items of a program, and what a name means where it stands.
+//! Name resolution: the items of a program, and what a name means in each scope.
 
 mod closures;
 mod collect;
@@ -64,7 +64,7 @@ pub(crate) enum TypeItem {
     Alias(Arc<ast::Alias>, ScopeId),
 }
 
-/// A built-in is parsed on first use.
+/// A function's syntax, which for a built-in is parsed on first use.
 pub(crate) type Syntax = LazyLock<Arc<ast::Function>, Box<dyn FnOnce() -> Arc<ast::Function> + Send>>;
 
 fn parsed(syntax: Arc<ast::Function>) -> Syntax {

@@ -1,4 +1,4 @@
-//! The scopes in which the bodies of procedures are read.
+//! The scopes in which the bodies of procedures are resolved.
 
 use std::sync::Arc;
 
@@ -38,7 +38,7 @@ impl Items {
     }
 }
 
-/// The value of a const generic parameter, unless it is a size, which adapts as a literal does.
+/// A constant for a const generic parameter, unless it is a size, which is weakly typed like a literal.
 fn typed_constant(generic: &ast::Generic, argument: &Type) -> Option<ast::Const> {
     let ty = generic.constant.clone()?;
     let (TypeKind::Path(path), Type::Const(value)) = (&ty.kind, argument) else { return None };
