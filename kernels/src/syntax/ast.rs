@@ -63,7 +63,7 @@ pub enum TypeKind {
     Infer,
 }
 
-/// Parentheses leave no node, but the span of what they enclose takes them in.
+/// Parentheses have no node, but the span of the expression inside includes them.
 #[derive(Clone, Debug)]
 pub struct Expr {
     pub kind: ExprKind,
@@ -83,7 +83,7 @@ pub enum ExprKind {
     Field(Box<Expr>, Ident),
     Index(Box<Expr>, Box<Expr>),
     Call(Path, Vec<Expr>),
-    /// A call of something that is no path, as in `(self.f)(x)`.
+    /// A call of something that is not a path, as in `(self.f)(x)`.
     Invoke(Box<Expr>, Vec<Expr>),
     Closure(Arc<Closure>),
     Method(Box<Expr>, Segment, Vec<Expr>),
@@ -151,7 +151,7 @@ pub enum Literal {
     Integer(i128, Option<Scalar>),
     /// The digits are kept, so that they are rounded once, to the type that is inferred.
     Float(String, Option<Scalar>),
-    /// Only scene expressions have a use for one.
+    /// Only scene expressions can use one.
     String(String),
 }
 

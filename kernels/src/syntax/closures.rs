@@ -60,7 +60,7 @@ impl Reader {
         }
     }
 
-    /// The one among some bounds that is written as a call.
+    /// The `Fn(..)` bound among some bounds, if there is one.
     pub(super) fn fn_bound<'a>(
         &self,
         bounds: impl IntoIterator<Item = &'a syn::TypeParamBound>,

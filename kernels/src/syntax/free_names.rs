@@ -1,4 +1,5 @@
-//! The names that a closure uses and does not declare. Those that are variables around it are what it captures.
+//! The free names of a closure: those that it uses and does not declare. It captures the ones that are enclosing
+//! variables.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

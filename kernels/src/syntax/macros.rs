@@ -26,7 +26,7 @@ const MACROS: [&str; 11] = [
     "compile_error",
 ];
 
-/// The root of paths that macros expand to. No user can spell or shadow it.
+/// The root of paths that macros expand to. No user can write or shadow it.
 pub(crate) const BUILTIN_ROOT: &str = "#std";
 
 impl Reader {
@@ -38,7 +38,7 @@ impl Reader {
     pub(super) fn macro_call(&self, call: &syn::Macro) -> Result<Expr> {
         let span = self.macro_span(call);
         let name = call.path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default();
-        // Kernels check in every build.
+        // Debug assertions are checked in every build.
         let name = if name.starts_with("debug_assert") { &name["debug_".len()..] } else { &name };
         match name {
             "_in_scope" if self.is_generated => return self.in_scope(call, span),

@@ -1,4 +1,4 @@
-//! Text to syntax tree. This is the only place that knows syn.
+//! Parses text into a syntax tree. This is the only module that uses syn.
 
 pub mod ast;
 mod closures;

@@ -1,7 +1,7 @@
 //! Finds the functions of a file of the built-ins without parsing them. A scene calls few, and parsing all would take
 //! longer than the rest of its compilation.
 //!
-//! This goes by lines, so it is only for our own files, in which an item starts a line. A function that it does not
+//! This scans lines, so it is only for our own files, in which every item starts a line. A function that it does not
 //! recognise is parsed at once.
 
 use std::ops::Range;
@@ -15,7 +15,7 @@ use crate::source::{FileId, Source, Span};
 /// A file's items, with outlines in place of its functions and methods.
 pub(crate) fn outlined_file(source: &Arc<Source>, file: FileId) -> Result<Vec<Item>> {
     let functions = find_functions(&source.text);
-    // Spaces in their place keep the spans of the rest.
+    // Replace the functions with spaces, to keep the spans of the rest.
     let mut rest = String::with_capacity(source.text.len());
     for function in &functions {
         rest.push_str(&source.text[rest.len()..function.range.start]);

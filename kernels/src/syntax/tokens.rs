@@ -23,7 +23,8 @@ impl Reader {
         Ok(tokens)
     }
 
-    /// A parser recurses at most once for each token of the statements or list items that it is in the middle of.
+    /// Limits the parser's recursion. It recurses at most once for each token of the statements or list items that it
+    /// is inside.
     fn bound(&self, tokens: TokenStream, nesting: usize, outer: usize) -> Result<()> {
         // `open` counts the `<` and `|` that a comma does not end, as in `A<B, A<B, ..` and `|a, b| |a, b| ..`.
         let (mut length, mut open, mut after_block) = (0_usize, 0_usize, false);

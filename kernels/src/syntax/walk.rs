@@ -1,4 +1,4 @@
-//! Every expression directly inside another.
+//! Traversals of an expression's subexpressions.
 
 use super::ast::{Expr, ExprKind, Statement};
 
