@@ -15,11 +15,11 @@ const ROUND_MAGNITUDE: &str = "(x: f64) -> f64 {
     return select(whole, whole + 1.0lf, rest > 0.5lf || (rest == 0.5lf && is_odd));
 }";
 
-/// The float results that a driver must round and then forget the origin of.
+/// The float results that must be pinned: the driver must round them, and must not optimise across them.
 ///
-/// Drivers fuse `a * b + c` and fold `(x + y) - y`. Without `fast_math` they may do neither. With it, only a sum from
-/// which one of its own terms is taken again is kept, since rounding is the very point of writing that. So is a
-/// `mul_add` that must be fused, and its addend, which is often the rounded product whose error it is to find.
+/// Drivers fuse `a * b + c` and fold `(x + y) - y`. Without `fast_math` they may do neither. With it, a sum is pinned
+/// only if one of its own terms is then subtracted again, since the rounding is the point of writing that. A `mul_add`
+/// that must be fused is pinned too, and so is its addend, which is often the rounded product whose error it computes.
 pub(super) fn pinned_values(kernel: &Kernel) -> Vec<bool> {
     let mut pinned = vec![false; kernel.values.len()];
     let mut made: FxHashMap<Value, (Binary, [Value; 2])> = FxHashMap::default();
@@ -71,7 +71,7 @@ impl Emitter<'_> {
             Unary::RecipSqrt => format!("inverseSqrt({a})"),
             Unary::Floor => format!("floor({a})"),
             Unary::Ceil => format!("ceil({a})"),
-            // Mesa's own lose the sign of zero, truncate through an `i32`, and take ties towards zero.
+            // Mesa's versions lose the sign of zero, truncate through an `i32`, and round ties towards zero.
             Unary::Trunc | Unary::RoundTiesEven if ty == F64 => {
                 let magnitude = match op {
                     Unary::Trunc => format!("floor(abs({a}))"),
@@ -140,7 +140,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// `compare` for values, which need no test for NaN if they are other constants.
+    /// Like `compare`, but a constant that is not NaN needs no test for NaN.
     pub(super) fn comparison(&self, op: Compare, operands: [Value; 2]) -> String {
         let ty = self.kernel.ty(operands[0]);
         let may_be_nan = |value: Value| self.kernel.constant(value).is_none_or(|bits| ty.to_f64(bits).is_nan());
@@ -152,8 +152,8 @@ impl Emitter<'_> {
         self.guarded_comparison(op, [a, b], [true; 2], ty)
     }
 
-    /// Where the driver assumes that there are no NaNs, their bits overrule its comparison. The operands are pinned,
-    /// or it could conclude from the same assumption that those bits never occur.
+    /// If the driver assumes that there are no NaNs, a test of the bits overrides its comparison. The operands are
+    /// pinned, or it could conclude from the same assumption that those bits never occur.
     fn guarded_comparison(&self, op: Compare, operands: [&str; 2], may_be_nan: [bool; 2], ty: Scalar) -> String {
         let [a, b] = operands;
         let raw = raw_comparison(op, a, b, ty);
@@ -201,14 +201,15 @@ impl Emitter<'_> {
             ("error", keep("sum_error + product_error")),
         ];
         let steps: String = steps.iter().map(|(name, value)| format!("    let {name} = {value};\n")).collect();
-        // An infinity or an overflow spoils the error. Its bits show that, where a driver would fold `error - error`.
+        // An infinity or an overflow makes the error term invalid. Test its bits, since a driver would fold
+        // `error - error`.
         let is_plain = format!("{} | (error == {})", is_not_finite("error", ty), literal(ty, 0));
         format!("(a: {ty}, b: {ty}, c: {ty}) -> {ty} {{\n{steps}    return select(sum + error, sum, {is_plain});\n}}")
     }
 }
 
-/// A function that takes two of Newton's steps from an estimate `y`, each of which doubles its digits. A zero, an
-/// infinity or a NaN makes the steps meaningless, and is right as it is.
+/// A function that refines an estimate `y` by two Newton steps, each of which doubles its digits. For a zero, an
+/// infinity or a NaN the steps are meaningless, and the estimate is already right.
 fn refined(parameters: &str, estimate: &str, correction: &str) -> String {
     let step = format!("y = {};", pin(&format!("(y + {correction})"), F64));
     format!(

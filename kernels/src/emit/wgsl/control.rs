@@ -5,7 +5,8 @@ use super::{Emitter, Record};
 use crate::ir::{Binary, Block, Inst, MessageId, Op, ParamId, Value};
 use crate::types::Scalar;
 
-/// Deeper branches become straight code with guarded effects, since drivers limit nesting, some of them silently.
+/// Deeper branches are flattened into straight-line code with guarded effects, since drivers limit nesting, some of
+/// them silently.
 const MAX_BRANCH_DEPTH: usize = 24;
 
 pub(super) fn name(value: Value) -> String {
@@ -67,7 +68,8 @@ impl Emitter<'_> {
         self.define(inst.results[0], expression);
     }
 
-    /// 1 in place of a divisor that the hardware leaves undefined. That gives the results which the IR asks for.
+    /// The divisor, or 1 where the hardware leaves the division undefined. That gives the results which the IR
+    /// specifies.
     fn safe_divisor(&mut self, dividend: Value, divisor: Value) -> String {
         let ty = scalars::holder(self.kernel.ty(divisor));
         let constant = self.kernel.constant(divisor).map(|bits| self.kernel.ty(divisor).to_integer(bits));
@@ -111,7 +113,8 @@ impl Emitter<'_> {
         from_bits(&bits, ty)
     }
 
-    /// Whether an `Op::Element` needs no check. In a flattened branch, threads that failed its proof run it too.
+    /// Whether an `Op::Element` needs no check. In a flattened branch it does, since threads that failed the range test
+    /// run it too.
     fn is_proved(&self, element: &Inst) -> bool {
         !self.is_flattened && self.proved.contains(&element.results[0])
     }
@@ -144,7 +147,7 @@ impl Emitter<'_> {
     }
 
     fn branch(&mut self, condition: &str, arms: [&Block; 2], results: &[Value]) {
-        // A fold's store has barriers, which may not stand in a branch.
+        // A workgroup reduction's store has barriers, which are not allowed in a branch.
         let has_barrier = |arm: &&Block| self.is_fold() && arm.any(&|op| matches!(op, Op::Store(..)));
         if self.depth > MAX_BRANCH_DEPTH || arms.iter().any(has_barrier) {
             let outer = self.guard.clone();
@@ -189,7 +192,7 @@ impl Emitter<'_> {
         self.has_loops = true;
         let mut variables: Vec<_> = init.iter().map(|&value| self.bind("var", name(value))).collect();
         variables.extend(last.map(|last| self.bind("var", literal(self.kernel.ty(last), 0))));
-        // A thread that has faulted stops after one iteration. If that cannot change in the loop, it is asked only once.
+        // A thread that has faulted stops after one iteration. If the loop cannot fault, that is tested only once.
         let mut conditions = Vec::new();
         let mut end = last.map(name);
         match last {

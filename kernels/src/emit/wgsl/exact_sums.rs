@@ -1,8 +1,8 @@
 //! Float sums whose result does not depend on the order of the threads.
 //!
-//! In place of adding to a scalar, a thread adds to its accumulator: a fixed-point number that is wide enough to hold
-//! any sum of such floats exactly. That takes only integer atomics on 32 bits, which every adapter has and which commute.
-//! A second launch then settles each scalar: it adds the accumulator, rounds once, and leaves the accumulator zero.
+//! Instead of adding to a scalar, a thread adds to its accumulator: a fixed-point number that is wide enough to hold
+//! any sum of such floats exactly. That takes only 32-bit integer atomics, which every adapter has and which commute. A
+//! second launch then *settles* each scalar: it adds the accumulator, rounds once, and clears the accumulator.
 //!
 //! An accumulator is a word of flags for the infinities, and then limbs from the least significant. Each limb is signed,
 //! so a carry is needed only when one overflows, and a change of the sum's sign does not ripple through them all.
@@ -32,7 +32,8 @@ pub enum ExactSums {
     Needless,
     /// The kernel with a parameter added for each of the accumulators.
     Deferred(Kernel, Vec<Accumulators>),
-    /// A thread may look at a sum while it grows, so adding cannot wait for the end of the launch.
+    /// A thread may read a sum while it is being accumulated, so the additions cannot be deferred to the end of the
+    /// launch.
     Observed,
 }
 
@@ -100,7 +101,7 @@ impl Touch {
     }
 }
 
-/// The distinct ones, those in nested blocks included.
+/// The distinct accesses of some instructions, including those in nested blocks.
 fn touches(kernel: &Kernel, insts: &[Inst]) -> Vec<Touch> {
     let mut touches = Vec::new();
     let mut seen = FxHashSet::default();
@@ -121,10 +122,10 @@ fn touches(kernel: &Kernel, insts: &[Inst]) -> Vec<Touch> {
     touches
 }
 
-/// Whether anything but a float sum may reach the bytes of one after it.
+/// Whether anything but a float sum may access the bytes of such a sum after it.
 fn is_observed(kernel: &Kernel, contended: &[bool]) -> bool {
     let mut order = Order { kernel, contended, sums: Vec::new() };
-    // Threads that signal to each other may reach them in any order.
+    // Threads that signal to each other may access them in any order.
     let signals = kernel.body.any(&|op| matches!(op, Op::Atomic(..))) || !waiting_loops(kernel).is_empty();
     if signals { order.observes_among(&kernel.body.insts) } else { order.observes(&kernel.body) }
 }
@@ -132,7 +133,7 @@ fn is_observed(kernel: &Kernel, contended: &[bool]) -> bool {
 struct Order<'a> {
     kernel: &'a Kernel,
     contended: &'a [bool],
-    /// Those that a thread may have made so far.
+    /// The sums that a thread may have made so far.
     sums: Vec<Touch>,
 }
 
@@ -158,7 +159,7 @@ impl Order<'_> {
 struct Format {
     /// With the leading bit, which is not stored.
     significand_bits: u32,
-    /// That of infinities and NaN.
+    /// The exponent of infinities and NaN.
     top_exponent: u32,
 }
 
@@ -169,7 +170,7 @@ impl Format {
         Format { significand_bits: fraction_bits + 1, top_exponent: (infinity >> fraction_bits) as u32 }
     }
 
-    /// The least bit of the first limb is the least subnormal number.
+    /// The number of limbs. The lowest bit of the first is worth the smallest subnormal number.
     fn limbs(&self) -> u32 {
         (self.top_exponent - 2 + self.significand_bits + HEADROOM_BITS).div_ceil(32)
     }
@@ -278,7 +279,8 @@ fn add(Accumulators { ty, param, .. }: Accumulators) -> String {
     )
 }
 
-/// It rounds with integers, so a driver's treatment of subnormal numbers and NaN cannot show.
+/// It rounds with integer arithmetic, so the result does not depend on a driver's handling of subnormal numbers and
+/// NaN.
 fn settle(Accumulators { ty, param, .. }: Accumulators, add: &str) -> String {
     let format = Format::of(ty);
     let word = scalars::word(ty);

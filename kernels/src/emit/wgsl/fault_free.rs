@@ -1,7 +1,7 @@
-//! Kernels that can fault only if an array is smaller than the launch, which the host can see for itself.
+//! Kernels that can fault only if an array is smaller than the launch, which the host can check itself.
 //!
-//! Their shaders only read the status. A shader that may write it must wait for every launch before it, and holds up every
-//! launch after it.
+//! Their shaders only read the status buffer. A shader that may write it must wait for every earlier launch, and blocks
+//! every later one.
 
 use rustc_hash::FxHashMap;
 
@@ -18,7 +18,8 @@ pub struct Bound {
 
 /// What the shapes must satisfy for the kernel not to fault, if that is all it takes.
 pub(super) fn bounds(kernel: &Kernel, options: &Options, target: Target) -> Option<Vec<Bound>> {
-    // A fold runs threads past the end of its launch, and a driver that cuts a loop short causes a fault.
+    // A workgroup reduction runs threads past the end of its launch, and a driver that cuts a loop short causes a
+    // fault.
     let mut is_free = !options.checks_bounds && options.folds.is_empty() && !options.settles;
     let mut launch_axes = FxHashMap::default();
     let mut bounds = Vec::new();

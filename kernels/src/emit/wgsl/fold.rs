@@ -1,4 +1,5 @@
-//! The levels of a reduction, in which a workgroup's threads combine their results before one of them stores.
+//! Folds, or workgroup reductions: a workgroup's threads combine their results before one of them stores. A level of a
+//! reduction uses these.
 
 use super::control::name;
 use super::options::Fold;
@@ -41,7 +42,8 @@ impl Emitter<'_> {
         self.bind("let", result)
     }
 
-    /// Subgroups combine their lanes by shuffles, and the workgroup its subgroups through memory, both in pairs.
+    /// A pairwise tree: subgroups combine their lanes by shuffles, and the workgroup combines its subgroups through
+    /// memory.
     fn tree(&mut self, fold: Fold, ty: Scalar) -> String {
         let holder = scalars::name(ty);
         let keeps = |wins: String| match ty.is_float() {

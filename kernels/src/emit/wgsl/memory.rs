@@ -99,7 +99,8 @@ impl Place {
                 let [low, high] = [format!("u32({bits})"), format!("u32({bits} >> 32u)")];
                 format!("{} {}", self.write_word(0, &low), self.write_word(1, &high))
             }
-            // Only bits that must change are cleared, so threads that store one value to one scalar all leave that.
+            // Only the bits that must change are cleared, so if several threads store the same value, that is the
+            // result.
             Some(others) if self.storage.atomic => {
                 format!("atomicAnd(&{word}, {others} | {0}); atomicOr(&{word}, {0});", self.encode(value))
             }
@@ -200,7 +201,7 @@ impl Emitter<'_> {
         earlier
     }
 
-    /// Changes a scalar, indivisibly if that is needed, and gives its earlier value.
+    /// Updates a scalar, atomically if that is needed, and returns its earlier value.
     pub(super) fn update(&mut self, op: Atomic, place: &Place, operand: &str) -> String {
         let (ty, word) = (place.ty, &place.words[0]);
         if !place.storage.shared {

@@ -1,10 +1,11 @@
 //! From the IR to a WGSL compute shader.
 //!
 //! A shader has one bind group: the launch record (see `Record`), the status buffer (see `status`), and then each array
-//! that the kernel reaches, as flat words in the host's layout. A `Scratch` buffer may follow.
+//! that the kernel accesses, as flat words in the host's layout. A `Scratch` buffer may follow.
 //!
-//! A shader needs none of the guards that a translator would add, but for `Shader::needs_loop_guard`. No divisor is 0, and
-//! every index is in bounds even in a thread that has faulted, if each binding holds its array and at least one element.
+//! A shader needs none of the guards that a shader translator would add, except as `Shader::needs_loop_guard` says. No
+//! divisor is 0, and every index is in bounds even in a thread that has faulted, provided that each binding holds its
+//! array and at least one element.
 
 mod arithmetic;
 mod control;
@@ -49,15 +50,15 @@ struct Emitter<'a> {
     fault_free: Option<Vec<Bound>>,
     target: Target,
     record: Record,
-    /// For each parameter that is an array which the kernel reaches.
+    /// For each parameter that is an array which the kernel accesses.
     storage: Vec<Option<Storage>>,
-    /// Without a binding to spare, long locals are variables too.
+    /// `None` if there is no binding to spare, and then long locals are variables too.
     scratch: Option<Scratch>,
     /// The declarations of the tables that are variables.
     tables: String,
-    /// For each value, whether the driver must not see how it was computed.
+    /// For each value, whether it is pinned: hidden from the driver's optimiser. See `pinned_values`.
     pinned: Vec<bool>,
-    /// The elements whose bounds have been checked ahead of their loop, and those whose sums a subgroup may combine.
+    /// The elements whose bounds have been checked before their loop, and those whose sums a subgroup may combine.
     proved: FxHashSet<Value>,
     contended: FxHashSet<Value>,
     /// The functions that `main` calls, by name.
@@ -67,7 +68,7 @@ struct Emitter<'a> {
     depth: usize,
     /// The condition under which the code being written may have effects.
     guard: String,
-    /// Whether that code is in a branch that every thread runs, with its condition in `guard`.
+    /// Whether that code is in a flattened branch, which every thread runs, with its condition in `guard`.
     is_flattened: bool,
     names: usize,
     /// The most values that a fault has.
@@ -97,7 +98,7 @@ impl Emitter<'_> {
         name
     }
 
-    /// A call of a function, given the text that follows its name.
+    /// A call of a helper function. On first use, `definition` gives the text that follows the function's name.
     fn call(&mut self, name: &str, definition: impl FnOnce(&mut Self) -> String, arguments: &[&str]) -> String {
         if !self.helpers.contains_key(name) {
             let definition = definition(self);

@@ -1,7 +1,8 @@
 //! The launch record: a uniform buffer with the threads to run, the arrays' shapes and the value parameters.
 //!
-//! A value that the GPU has computed stays in its own buffer, which is bound as a uniform and so takes no array's binding.
-//! One shader serves both cases: it combines the record's bytes with the binding's, and one of the two holds zeros.
+//! A value that the GPU has computed stays in its own buffer, which is bound as a uniform and so uses no storage
+//! binding. One shader serves wherever the value is: it takes the bitwise or of the record's bytes and the binding's,
+//! and one of the two holds zeros.
 
 use std::ops::Range;
 
@@ -61,7 +62,7 @@ impl Record {
         &self.bound_values
     }
 
-    /// Writes what every record starts with. `id` is not 0, and comes back with a fault.
+    /// Writes the header that every record starts with. `id` is not 0, and is reported with a fault.
     pub fn write_header(record: &mut [u8], threads: Range<u32>, id: u32, shape: [u32; 4]) {
         Record::write_words(record, [threads.start, threads.end, id, 0]);
         Record::write_words(&mut record[SHAPE..], shape);
@@ -95,7 +96,7 @@ impl Record {
         word_of("launch", offset)
     }
 
-    /// The same for a byte of the record that belongs to a value.
+    /// Like `word`, for a byte that belongs to a value parameter.
     pub(super) fn value_word(&self, param: ParamId, offset: usize) -> String {
         if !self.bound_values.iter().any(|value| value.param == param) {
             return Record::word(offset);
@@ -103,7 +104,7 @@ impl Record {
         format!("({} | {})", Record::word(offset), word_of(&format!("value{}", param.0), offset - self.offset(param)))
     }
 
-    /// The same for an offset that the shader computes.
+    /// Like `word`, for an offset that the shader computes.
     pub(super) fn word_at(offset: &str) -> String {
         format!("launch[{offset} / 16u][{offset} / 4u % 4u]")
     }

@@ -1,6 +1,6 @@
 //! How scalars are held in WGSL, and conversions between them.
 //!
-//! Narrow integers are held in 32 bits, extended as their sign says, and an `f16` is its bits in a `u32`.
+//! Narrow integers are held in 32 bits, sign- or zero-extended, and an `f16` is its bits in a `u32`.
 
 use super::{Emitter, record};
 use crate::types::Scalar::{self, *};
@@ -75,7 +75,7 @@ pub(super) fn join_halves(low: &str, high: &str) -> String {
     format!("(u64({low}) | (u64({high}) << 32u))")
 }
 
-/// By the bits, since a driver may assume that there are no NaNs.
+/// Tests the bits, since a driver may assume that there are no NaNs.
 pub(super) fn is_nan(value: &str, ty: Scalar) -> String {
     let (magnitude, infinity) = (literal(word(ty), ty.mask() >> 1), literal(word(ty), ty.round(f64::INFINITY)));
     format!("(({} & {magnitude}) > {infinity})", to_bits(value, ty))

@@ -1,7 +1,8 @@
 //! The status buffer, where threads leave faults and printed lines. All zeros means that there are none.
 //!
-//! It is a header, the faults, and then the lines. An entry is pairs of words: first the message's number plus one
-//! with the count of its values above it, and the thread; then each value.
+//! It holds a header, the faults, and then the lines. An entry is a list of pairs of words. The first pair is the
+//! message's number plus one, with the count of its values in the upper bits, and the thread. Each further pair is a
+//! value.
 
 use std::ops::Range;
 
@@ -39,8 +40,8 @@ pub fn declarations() -> &'static str {
 
 #[derive(Clone, Debug, Default)]
 pub struct Header {
-    /// The id of the launch that faulted, or 0. Every other launch is then skipped, so a device may skip them all by
-    /// putting a number here that is no id.
+    /// The id of the launch that faulted, or 0. Every other launch is then skipped, so a device can skip them all by
+    /// putting a number here that is not an id.
     pub failed: u32,
     /// Whether the driver ended a loop of that launch early.
     pub cut: bool,
@@ -98,8 +99,8 @@ impl Emitter<'_> {
         "struct Status { failed: u32 }\n@group(0) @binding(1) var<storage, read> status: Status;"
     }
 
-    /// Notes a fault unless the condition holds. The thread runs on without effects, since a `return` for each check
-    /// would nest the rest of the kernel deeper than some drivers can.
+    /// Records a fault unless the condition holds. The thread runs on without effects, since a `return` for each check
+    /// would nest the rest of the kernel deeper than some drivers allow.
     pub(super) fn fault_unless(&mut self, condition: &str, message: MessageId, values: &[(String, Scalar)]) {
         if self.fault_free.is_some() {
             return;
@@ -135,8 +136,8 @@ impl Emitter<'_> {
         });
     }
 
-    /// Whether this thread's fault may be the first in program order, which is that of the earliest part of a fused kernel,
-    /// and there of the lowest thread. The part takes bits from the thread, so a few threads may tie.
+    /// Whether this thread's fault may be the first in program order: that of the earliest part of a fused kernel, and
+    /// within it of the lowest thread. The part's number displaces the thread's low bits, so a few threads may tie.
     fn may_be_first(&mut self) -> String {
         if self.options.parts.is_empty() {
             return "atomicMax(&status.lowest, ~thread) < ~thread".into();
@@ -159,7 +160,8 @@ impl Emitter<'_> {
             self.line("if is_skipped { return; }");
         }
         if self.has_loops && self.target.cuts_loops {
-            // Such a driver has one budget for all of a thread's loops. Once that is spent, this one runs only once.
+            // Such a driver has one budget for all of a thread's loops. Once that is spent, this loop runs once instead
+            // of twice.
             self.line("var passes = 0u;");
             self.line(format!("loop {{ passes += 1u; if passes > {} + 1u {{ break; }} }}", record::ZERO));
             self.line(format!("if passes != 2u {{ status.cut = 1u; {fail} }}"));

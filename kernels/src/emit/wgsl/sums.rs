@@ -1,4 +1,4 @@
-//! `+=`. Where the threads of a subgroup add to one element, they add up among themselves, and one of them updates it.
+//! `+=`. If the threads of a subgroup all add to one element, they sum among themselves, and one of them updates it.
 
 use rustc_hash::FxHashSet;
 
@@ -8,10 +8,10 @@ use crate::ir::{Access, Atomic, Kernel, Op, Value};
 use crate::passes::{usage, writes_apart};
 use crate::types::Scalar::{F32, F64, I32, U32};
 
-/// The elements whose sums are worth a test of whether a whole subgroup meets there.
+/// The elements for which it pays to test whether a whole subgroup adds to the same one.
 ///
-/// Those are the elements that all threads share, and that of an array's only sum, as in a histogram. A kernel that adds
-/// to several, such as the corners of a cell, seldom gains enough for the length of the code.
+/// Those are the elements that all threads share, and the element of an array's only sum, as in a histogram. A kernel
+/// that adds to several, such as the corners of a cell, seldom gains enough to justify the longer code.
 pub(super) fn contended_elements(kernel: &Kernel) -> FxHashSet<Value> {
     let launch_wide = kernel.launch_wide_values();
     let mut is_common = vec![false; kernel.values.len()];
@@ -63,7 +63,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Subgroup operations involve only the threads that are here together, so this is right in any branch or loop.
+    /// Subgroup operations involve only the active threads, so this is correct in any branch or loop.
     fn add_as_subgroup(&mut self, access: &Access, values: &[Value]) {
         let target = self.bind("let", self.first_byte(access, values));
         let amounts: Vec<_> = values.iter().map(|&value| self.bind("var", name(value))).collect();
