@@ -6,12 +6,12 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer};
 
 use crate::source::{Location, Sources, Span};
 
-/// An error or a warning: the cause, the places that it concerns, and what to do.
+/// An error or a warning: the cause, the source locations that it concerns, and what to do.
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
     pub message: String,
     pub is_warning: bool,
-    /// Places, each with a label that may be empty. The first is the cause's.
+    /// Locations, each with a label that may be empty. The first is that of the cause.
     pub labels: Vec<(Location, String)>,
     pub notes: Vec<String>,
     pub help: Option<String>,
@@ -83,7 +83,7 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         .map(|(_, candidate)| candidate)
 }
 
-/// An error inside the compiler, whose places are still spans.
+/// An error inside the compiler, whose locations are still spans.
 #[derive(Clone, Debug)]
 pub(crate) struct Error(Box<Unlocated>);
 
@@ -123,7 +123,7 @@ impl Error {
         }
     }
 
-    /// Places inside the built-ins are left out, so that the user's own call comes first.
+    /// Resolves the spans. Those inside the built-ins are left out, so that the user's own call comes first.
     pub fn locate(self, sources: &Sources) -> Diagnostic {
         const MOST_LABELS: usize = 6;
         let Unlocated { mut diagnostic, mut labels } = *self.0;

@@ -3,35 +3,35 @@
 use std::cell::Cell;
 
 pub const SOURCE_BYTES: usize = 4 << 20;
-/// Of brackets, braces and parentheses.
+/// The deepest nesting of brackets, braces and parentheses.
 pub const NESTING: usize = 128;
-/// Of one expression and those that enclose it.
+/// The most tokens in one expression and those that enclose it.
 pub const EXPRESSION_TOKENS: usize = 10_000;
 pub const MODULE_DEPTH: usize = 16;
-/// Of types within types, aliases of aliases, and constants in sizes.
+/// The deepest nesting of types, of aliases, and of constants in sizes.
 pub const TYPE_DEPTH: usize = 64;
-/// In one value, and so in one element or local array.
+/// The most scalars in one value, and so in one element or local array.
 pub const SCALARS_IN_A_VALUE: usize = 65_536;
-/// In one thread's large values, and its arrays that are indexed at run time.
+/// The most bytes in one thread's large values and its arrays that are indexed at run time.
 pub const LOCAL_BYTES: usize = 256 << 10;
 pub const CALL_DEPTH: usize = 64;
-/// Of the text of closures, counted once for each call in one function.
+/// The most source text of closures in one function, counted once for each call.
 pub const CLOSURE_BYTES: usize = 4 << 20;
-/// Of branches and loops, once everything is inlined.
+/// The deepest nesting of branches and loops, after inlining.
 pub const CONTROL_DEPTH: usize = 400;
-/// Of expressions within expressions, once everything is inlined.
+/// The deepest nesting of expressions, after inlining.
 pub const EXPRESSION_DEPTH: usize = 20_000;
-/// Of derivatives within derivatives in a kernel, where a Hessian counts as two. `taylor` in `std` has room for one more.
+/// The highest order of derivative in a kernel, where a Hessian counts as two. `taylor` in `std` has room for one more.
 pub const DERIVATIVE_ORDER: u32 = 4;
-/// In one kernel, once everything is inlined.
+/// The most instructions in one kernel, after inlining.
 pub const INSTRUCTIONS: usize = 100_000;
-/// Expressions and scalars visited on the way there, counting those that fold to constants.
+/// The most expressions and scalars that lowering visits, counting those that fold to constants.
 pub const LOWERING_STEPS: usize = 10_000_000;
 
 /// Enough for the deepest recursion that the limits above allow.
 const STACK_BYTES: usize = 512 << 20;
 
-/// How much of that may be in use where the compiler is entered again.
+/// How much of that stack may be in use for a nested call to share the thread.
 const SPARE_STACK_BYTES: usize = 4 << 20;
 
 thread_local! {
@@ -44,10 +44,10 @@ fn stack_position() -> usize {
     (&raw const local).addr()
 }
 
-/// Runs part of the compiler on a thread of its own: recursion needs the stack, and the table of spans that
-/// proc-macro2 keeps for each thread is only freed with it.
+/// Runs part of the compiler on its own thread. Recursion needs the large stack, and proc-macro2's thread-local table
+/// of spans is freed only when the thread ends.
 ///
-/// Starting a thread takes longer than most such parts. Calls within another share its thread, so wrap many in one.
+/// Starting a thread takes longer than most such parts. Nested calls share the outer one's thread, so wrap many in one.
 pub fn on_large_stack<T: Send>(
     work: impl FnOnce() -> Result<T, crate::Diagnostic> + Send,
 ) -> Result<T, crate::Diagnostic> {

@@ -29,7 +29,7 @@ pub struct ProcedureInstance {
     pub syntax: Arc<ast::Function>,
     /// The whole file, which the spans of `syntax` are ranges of.
     pub text: Arc<Snippet>,
-    /// That of the body, in which each generic parameter is a type. No other instance has it.
+    /// The body's namespace, in which each generic parameter is bound to its argument. Each instance has its own.
     pub namespace: Namespace,
     pub params: Vec<Option<Type>>,
     pub output: Option<Type>,
@@ -143,8 +143,8 @@ impl Program {
         })
     }
 
-    /// Takes the overload that fits best, and gives its index. Arrays must match exactly. A single value need not: the
-    /// caller converts it to the type in `params`, or says why it cannot. A closure is `Argument::Unknown`.
+    /// Chooses the overload that fits best, and returns its index. Arrays must match exactly. A single value need not:
+    /// the caller converts it to the type in `params`, or says why it cannot. A closure is `Argument::Unknown`.
     pub fn instantiate_procedure(
         &self,
         overloads: &[(&Procedure, &[Argument])],
@@ -208,7 +208,7 @@ fn parameters(instances: &mut Instances, id: FunctionId) -> diagnostic::Result<(
     Ok((parameters.collect(), takes.iter().map(|takes| takes.is_open).collect()))
 }
 
-/// The text, if the span needs it. That of a whole file is not worth copying.
+/// The text, if the span points into a snippet. That of a whole file is not worth copying.
 fn as_snippet(span: Span, text: &Snippet) -> Option<&Snippet> {
     (span.file == FileId::SNIPPET).then_some(text)
 }

@@ -1,4 +1,4 @@
-//! The compiler's face: parsed kernel files, and the instances that are made from them.
+//! The compiler's main interface: parsed kernel files, and the instances that are made from them.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -28,7 +28,7 @@ impl Namespace {
     pub const ROOT: Namespace = Namespace(ScopeId::ROOT);
     pub const BUILTIN: Namespace = Namespace(ScopeId::BUILTIN);
 
-    /// In generated text, an expression between these two has its names looked up here.
+    /// The text to put before and after an expression in generated code, so that its names are looked up here.
     pub fn brackets(self) -> [String; 2] {
         [format!("_in_scope!({}, ", self.0.0), ")".to_owned()]
     }
@@ -39,9 +39,9 @@ pub(crate) struct State {
     pub instances: Instances,
     /// The whole text of each file that has a procedure.
     pub texts: FxHashMap<FileId, Arc<Snippet>>,
-    /// By instance and `fast_math`.
+    /// Keyed by instance and `fast_math`.
     compiled: FxHashMap<(InstanceKey, bool), Arc<ir::Kernel>>,
-    /// By text, and the place that it stands for.
+    /// Keyed by text, and the location that it stands for.
     generated: FxHashMap<(String, String), FunctionId>,
 }
 
@@ -50,7 +50,7 @@ pub(crate) struct State {
 pub struct Parameter {
     pub name: String,
     pub is_array: bool,
-    /// Whether it takes a `HashGrid` or a `Mesh`. `Instance::params` then has an entry for each of its fields.
+    /// Whether it takes a `HashGrid`, a `Mesh` or a `Bvh`. `Instance::params` then has an entry for each of its fields.
     pub is_spatial: bool,
     /// The same for a `Sparse`.
     pub is_sparse: bool,
@@ -214,7 +214,7 @@ impl Program {
             for id in kernel_ids(instances) {
                 let function = instances.items.function(id);
                 let count = function.syntax.generics.len();
-                // Only a launch says what a grid or a mesh is made of.
+                // Only a launch determines the generic arguments of a grid or a mesh.
                 if function.syntax.generics.iter().any(ast::Generic::is_hidden) {
                     continue;
                 }
@@ -292,7 +292,7 @@ impl Program {
         items.is_users_tuple_struct(&meaning) || meaning.functions.iter().any(|&id| !items.function(id).builtin)
     }
 
-    /// Whether that is a function, and not a constant.
+    /// Like `user_defines`, but only for a function.
     pub fn has_user_function(&self, namespace: Namespace, name: &str) -> bool {
         let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let items = &state.instances.items;
@@ -300,8 +300,8 @@ impl Program {
         functions.iter().map(|&id| items.function(id)).any(|function| !function.builtin && !function.is_constant)
     }
 
-    /// The type of an expression over named operands, and the type that each operand takes in it. A plain operand that
-    /// nothing constrains stays `i64` or `f64`.
+    /// The type of an expression over named operands, and the type that each operand takes in it. A weakly typed
+    /// operand that nothing constrains stays `i64` or `f64`.
     pub fn type_of(
         &self,
         namespace: Namespace,
@@ -344,8 +344,8 @@ impl Template {
         &self.parameters
     }
 
-    /// Infers the generic arguments. A plain argument that they leave open is `i32` or `f32`. Of overloads, this takes
-    /// the one that fits best, and gives its index. Arrays must match exactly. A value need not: the caller converts it
+    /// Chooses the overload that fits best, infers its generic arguments, and returns its index. One that only a weakly
+    /// typed argument constrains is `i32` or `f32`. Arrays must match exactly. A value need not: the caller converts it
     /// to the type in `Instance::params`, or says why it cannot.
     pub fn instantiate(overloads: &[(&Template, &[Argument])]) -> Result<(usize, Instance), Diagnostic> {
         let (first, _) = overloads.first().ok_or_else(|| Diagnostic::error("there is no kernel to launch"))?;

@@ -34,7 +34,7 @@ pub struct Declared {
 }
 
 impl Program {
-    /// Those that a path from the root module can name, in the order written.
+    /// The signatures that a path from the root module can name, in the order written.
     pub fn signatures(&self) -> Result<Vec<Signature>, Diagnostic> {
         self.run(None, |State { instances, .. }| {
             let items = &instances.items;
@@ -86,7 +86,7 @@ fn signature(instances: &mut Instances, id: FunctionId, explicit: &[Type]) -> di
     let elements = instances.checker().declared_elements(id, explicit)?;
     let sources = &instances.items.sources;
     let parameters = syntax.params.iter().zip(takes).zip(elements).map(|(((pattern, ty), takes), (element, rank))| {
-        // A kernel takes arrays by reference and values without, so it leaves nothing open.
+        // A kernel takes arrays by reference and values by value, so no parameter can be either.
         let is_reference = matches!(ty.kind, TypeKind::Reference { .. });
         let parameter = Parameter {
             name: parameter_name(pattern).unwrap_or("_").to_owned(),

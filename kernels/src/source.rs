@@ -62,12 +62,12 @@ impl fmt::Display for Location {
     }
 }
 
-/// A short text to compile (an expression, a type, a generated kernel), and the place that its errors point at.
+/// A short text to compile (an expression, a type, a generated kernel), and the location that its errors point at.
 #[derive(Clone, Debug)]
 pub struct Snippet {
     pub text: String,
     origin: Location,
-    /// Where the text starts in the origin's source, if it stands there letter for letter.
+    /// Where the text starts in the origin's source, if it occurs there verbatim.
     offset: Option<usize>,
 }
 
@@ -89,7 +89,7 @@ impl Snippet {
         &self.origin
     }
 
-    /// The place of a range of the text.
+    /// The location of a range of the text.
     pub fn locate(&self, range: Range<usize>) -> Location {
         match self.offset {
             Some(offset) => Location::new(&self.origin.source, offset + range.start..offset + range.end),
