@@ -1,4 +1,4 @@
-//! Making a scene, or adding to one, with no file.
+//! Building or extending a scene in code, without a file.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -13,11 +13,11 @@ use crate::plan::{Op, Stage};
 use crate::sim::{Kernels, Spatial, Split};
 
 impl Scene {
-    /// A scene of one step, with nothing in it yet.
+    /// An empty scene that runs for one step.
     ///
-    /// Unlike a [`Simulation`](crate::Simulation), a scene keeps the expressions that its parameters and arrays are given
-    /// by, and evaluates them when it is built, each after those that it reads. So [`Scene::set`], a
-    /// [`Sweep`](crate::Sweep) and a [gradient](Scene::objective) all reach what is derived from a parameter.
+    /// Unlike a [`Simulation`](crate::Simulation), a scene keeps the expressions that define its parameters and arrays,
+    /// and evaluates them in dependency order when it is built. So [`Scene::set`], a [`Sweep`](crate::Sweep) and a
+    /// [gradient](Scene::objective) all affect the values that are derived from a parameter.
     pub fn new(kernels: &Kernels) -> Scene {
         Scene {
             kernels: kernels.clone(),
@@ -38,7 +38,7 @@ impl Scene {
         }
     }
 
-    /// Declares a parameter, in place of any of that name. An array of rank 0 gives it a fixed type.
+    /// Declares a parameter, replacing any of that name. To give it a fixed type, pass an array of rank 0.
     pub fn define(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Result<()> {
         let name: Text = name.into();
         let value: Value = value.into();
@@ -50,14 +50,15 @@ impl Scene {
         Ok(())
     }
 
-    /// Gives an entity an array, in place of any of that name. Each run starts from a copy of it.
+    /// Adds an array to an entity, replacing any of that name. Each run starts from a copy of it.
     pub fn insert(&mut self, entity: impl Into<Text>, name: impl Into<Text>, array: impl Into<AnyArray>) -> Result<()> {
         let (entity, name) = (entity.into(), name.into());
         self.forget_loaded(&entity, &name);
         self.declarations.add_array(entity, name, array.into())
     }
 
-    /// The same for an array of zeros, or of `fill`. That and the shape may read parameters and other arrays.
+    /// Like `insert`, but for an array filled with `fill`, or with zeros. The fill and the shape may read parameters
+    /// and other arrays.
     pub fn insert_filled(
         &mut self,
         entity: impl Into<Text>,
@@ -71,8 +72,9 @@ impl Scene {
         self.declarations.add_filled(entity, name, element, shape.into(), fill)
     }
 
-    /// Gives an entity a sparse matrix, as [`Sparse::with_pattern`](crate::Sparse::with_pattern) makes it, or without a
-    /// pattern as [`Sparse::zeros`](crate::Sparse::zeros) does. [`Scene::load_array`] can then make it come from a file.
+    /// Adds a sparse matrix to an entity, made as by [`Sparse::with_pattern`](crate::Sparse::with_pattern), or as by
+    /// [`Sparse::zeros`](crate::Sparse::zeros) if there is no pattern. [`Scene::load_array`] can then load it from a
+    /// file.
     pub fn insert_sparse(
         &mut self,
         entity: impl Into<Text>,
@@ -84,7 +86,7 @@ impl Scene {
         self.declarations.add_matrix(entity.into(), name.into(), block, size.into(), pattern)
     }
 
-    /// Gives an entity a grid, a mesh or a tree of boxes.
+    /// Attaches a hash grid, a mesh or a BVH to an entity.
     pub fn attach(&mut self, entity: impl Into<Text>, name: impl Into<Text>, spatial: Spatial) -> Result<()> {
         self.declarations.add_spatial(entity.into(), name.into(), spatial)
     }
@@ -106,17 +108,17 @@ impl Scene {
         Ok(())
     }
 
-    /// Appends an output. It measures time only by its own [`Output::time`].
+    /// Appends an output. It uses only its own [`Output::time`], not the scene's time.
     pub fn add_output(&mut self, output: Output) {
         self.outputs.push(output);
     }
 
-    /// Ends the steps early once this is true, as `until` does.
+    /// Ends the steps early once `condition` is true, as the key `until` does.
     pub fn stop_when(&mut self, condition: impl Into<Value>) {
         self.until = Some(condition.into());
     }
 
-    /// Names the expression of the physical time, for [`Check::interval`] and [`Run::time`](crate::Run::time).
+    /// Sets the expression for the simulated time, which [`Check::interval`] and [`Run::time`](crate::Run::time) use.
     pub fn set_time(&mut self, time: impl Into<Text>) {
         self.time = Some(time.into());
     }

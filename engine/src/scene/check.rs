@@ -1,4 +1,4 @@
-//! `Check`: making one or reading it from a `[[check]]` table, compiling it, and testing it.
+//! `Check`: building one in code or reading it from a `[[check]]` table, compiling it, and testing it.
 
 use std::path::{Path, PathBuf};
 
@@ -13,8 +13,8 @@ use crate::expr::{Text, Value};
 use crate::output::{Cadence, allow_interval, evaluate_interval};
 use crate::sim::{Expression, Kernels, Simulation};
 
-/// A claim about a run, as a `[[check]]` makes one. [`Scene::add_check`](crate::Scene::add_check) has the scene's runs and
-/// sweeps test it.
+/// An assertion about a run, like a `[[check]]` table. After [`Scene::add_check`](crate::Scene::add_check), the scene's
+/// runs and sweeps test it.
 ///
 /// ```
 /// use weft::{Array, Check, Device, Kernels, Scene};
@@ -30,7 +30,7 @@ use crate::sim::{Expression, Kernels, Simulation};
 #[derive(Clone)]
 pub struct Check {
     pub(super) name: String,
-    /// All its keys and values, if they are written in a file.
+    /// The text of all its keys and values, if it came from a file.
     written: Option<String>,
     /// The text of `that` or of `value`.
     subject: Text,
@@ -51,68 +51,68 @@ enum Claim {
 /// A check whose expressions are compiled.
 pub(super) struct ReadyCheck {
     name: String,
-    /// A checkpoint knows it by this.
+    /// Identifies the check in a checkpoint.
     pub text: String,
     subject: Text,
     value: Expression,
     expected: Expected,
 }
 
-/// The numbers of a check, which may come from parameters.
+/// A check's tolerances and how often it is tested. These may depend on parameters.
 pub(super) struct Limits {
     pub tolerance: Tolerance,
     pub cadence: Cadence,
 }
 
-/// Gives the present value of an expression.
+/// Returns the current value of an expression.
 type Evaluate<'a> = &'a mut dyn FnMut(&Expression) -> Result<AnyArray>;
 
 enum Expected {
-    /// With the two sides, where the claim is one comparison.
+    /// Holds the two operands if the expression is a single comparison, so that a failure can show their values.
     True(Vec<(String, Expression)>),
     Expression(Expression),
     Array(AnyArray),
 }
 
 impl Check {
-    /// That an expression of `bool`s is true in every element.
+    /// Checks that a `bool` expression is true in every element.
     pub fn that(claim: impl Into<Text>) -> Check {
         Check::new(claim.into(), Claim::IsTrue)
     }
 
-    /// That an expression equals a value of its shape, or that each of its elements equals a single one. Without
-    /// [`Check::abs`] or [`Check::rel`] they must be exactly equal.
+    /// Checks that an expression equals `expected`, which is either an array of the same shape or one value for every
+    /// element. Without [`Check::abs`] or [`Check::rel`], the two must be exactly equal.
     pub fn equals(value: impl Into<Text>, expected: impl Into<Value>) -> Check {
         Check::new(value.into(), Claim::Equals(None, Given::new(expected)))
     }
 
-    /// That an expression equals the array in a file.
+    /// Checks that an expression equals the array in a file.
     pub fn equals_file(value: impl Into<Text>, path: impl AsRef<Path>) -> Check {
         let path = path.as_ref();
         Check::new(value.into(), Claim::EqualsFile(path.into(), path.display().to_string().into()))
     }
 
-    /// Gives it a name for messages and reports, in place of its expression.
+    /// Sets the name that messages and reports use. By default they show the expression.
     pub fn named(self, name: &str) -> Check {
         Check { name: name.to_string(), ..self }
     }
 
-    /// Lets the two sides of an equality differ by this much, in each component.
+    /// Sets an absolute tolerance: each component may differ from the expected value by this much.
     pub fn abs(self, tolerance: impl Into<Value>) -> Check {
         Check { abs: Some(Given::new(tolerance)), ..self }
     }
 
-    /// Lets them differ by this share of the expected value. Either tolerance may satisfy the check.
+    /// Sets a relative tolerance, as a fraction of the expected value. Meeting either tolerance is enough to pass.
     pub fn rel(self, tolerance: impl Into<Value>) -> Check {
         Check { rel: Some(Given::new(tolerance)), ..self }
     }
 
-    /// Makes a run test it after every such step, and not only at the end.
+    /// Tests the check every `period` steps, and not only at the end.
     pub fn every(self, period: impl Into<Value>) -> Check {
         Check { every: Some(Given::new(period)), ..self }
     }
 
-    /// The same, whenever this much of the scene's [time](crate::Scene::set_time) has passed.
+    /// Like `every`, but whenever this much of the scene's [time](crate::Scene::set_time) has passed.
     pub fn interval(self, interval: impl Into<Value>) -> Check {
         Check { interval: Some(interval.into()), ..self }
     }
@@ -150,7 +150,7 @@ impl Check {
         Ok(Check { written: Some(lines.collect()), ..check })
     }
 
-    /// Refuses settings that cannot go together in a scene.
+    /// Rejects settings that cannot be combined.
     pub(super) fn validate(&self, has_time: bool) -> Result<()> {
         if let (Claim::IsTrue, Some(given)) = (&self.claim, self.abs.as_ref().or(self.rel.as_ref())) {
             return Err(error_at(given.place(), "a tolerance cannot go with `that`", "use `Check::equals`"));
@@ -158,7 +158,7 @@ impl Check {
         self.interval.iter().try_for_each(|interval| allow_interval(interval, self.every.is_some(), has_time))
     }
 
-    /// What a checkpoint knows it by.
+    /// The text that identifies this check in a checkpoint.
     fn identity(&self) -> String {
         self.written.clone().unwrap_or_else(|| {
             let expected = match &self.claim {
@@ -257,7 +257,7 @@ impl Check {
 }
 
 impl ReadyCheck {
-    /// Tests it now, and gives its failure if it fails. `when` is such as "after step 10".
+    /// Tests the check now, and returns the failure if it fails. `when` returns a phrase such as "after step 10".
     pub fn test(&self, tolerance: Tolerance, evaluate: Evaluate, when: &dyn Fn() -> String) -> Result<Option<Error>> {
         let found = evaluate(&self.value)?;
         let notes = match &self.expected {
@@ -290,7 +290,7 @@ impl ReadyCheck {
         Ok(if notes.is_empty() { notes } else { [notes, values].concat() })
     }
 
-    /// What is wrong, if anything.
+    /// Returns notes that describe the mismatch, or none if the two are equal.
     fn test_equality(found: &Buffer, expected: &Buffer, tolerance: Tolerance) -> Result<Vec<String>> {
         let shape = found.whole_shape();
         let expected_shape = expected.whole_shape();
@@ -313,7 +313,7 @@ impl ReadyCheck {
     }
 }
 
-/// The element type that a weakly typed side takes beside the other.
+/// The element type that a weakly typed operand takes when it is compared with `other`.
 fn adapted(weak: &Expression, other: &Expression) -> ElementType {
     ElementType(match (item(&weak.element_type().0), base(&other.element_type().0)) {
         (Type::Complex(_), Type::Scalar(scalar)) if scalar.is_float() => Type::Complex(scalar),
@@ -344,7 +344,7 @@ fn period_of(given: &Given, simulation: &mut Simulation) -> Result<u64> {
     }
 }
 
-/// The two sides of a text that is one comparison, and nothing for any other text.
+/// The two operands, if the text is a single comparison. Empty for any other text.
 fn sides(text: &str) -> Vec<&str> {
     let mut depth = 0;
     let mut outermost = text.char_indices().filter(|&(_, letter)| {

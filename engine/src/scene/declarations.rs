@@ -1,4 +1,4 @@
-//! Parameters and arrays: how a scene declares them, and how each gets its value.
+//! A scene's declarations of parameters and arrays, and their evaluation in dependency order.
 
 mod adding;
 mod change;
@@ -35,10 +35,10 @@ pub(super) struct Declarations {
     arrays: Vec<Component>,
     matrices: Vec<SparseDeclaration>,
     spatial: Vec<SpatialDeclaration>,
-    /// What the entries do to whole particles.
+    /// The `keep`, `reorder` and `append` entries, which change all the arrays of a set of particles together.
     pub changes: Vec<Change>,
-    /// Parameters are numbered first, then arrays, then sparse matrices. A component is here under `entity.name` and under its
-    /// bare name.
+    /// Declaration indices by name. Parameters are numbered first, then arrays, then sparse matrices. A component is
+    /// listed both under `entity.name` and under its bare name.
     by_name: HashMap<String, Vec<usize>>,
 }
 
@@ -55,7 +55,7 @@ struct Component {
     name: Text,
     element: ElementType,
     contents: Contents,
-    /// The array whose shape it has, whatever gives it its contents.
+    /// The array whose shape this one must have, wherever its contents come from.
     like: Option<Text>,
     /// Whether a file has replaced its declared contents.
     is_loaded: bool,
@@ -69,9 +69,9 @@ enum Contents {
         values: Given,
         shape: Option<Given>,
     },
-    /// What a program has given. The copies of a sweep share it.
+    /// An array passed in from code. The copies of a sweep share it.
     Array(Arc<AnyArray>),
-    /// With the names in `select`.
+    /// The last field holds the names in `select`.
     File(PathBuf, Text, Vec<String>),
 }
 
@@ -110,12 +110,12 @@ impl Declarations {
         }
     }
 
-    /// The position among the arrays of the declaration of that number, if it is one.
+    /// The index into `arrays` of the declaration with this index, if it declares an array.
     fn array_position(&self, index: usize) -> Option<usize> {
         index.checked_sub(self.parameters.len()).filter(|&position| position < self.arrays.len())
     }
 
-    /// The declaration of that number, if it is of a matrix.
+    /// The declaration with this index, if it declares a sparse matrix.
     fn matrix(&self, index: usize) -> Option<&SparseDeclaration> {
         self.matrices.get(index.checked_sub(self.parameters.len() + self.arrays.len())?)
     }
@@ -135,7 +135,7 @@ impl Declarations {
         self.by_name.contains_key(name)
     }
 
-    /// Replaces a parameter's value by a TOML value or, if the text is none, by an expression.
+    /// Replaces a parameter's value with `text`, read as a TOML value if it is one and otherwise as an expression.
     pub fn set(&mut self, name: &str, text: &str, kernels: &Kernels) -> Result<()> {
         let Some(index) = self.parameter_index(name) else {
             let names: Vec<&str> = self.parameters.iter().map(|parameter| parameter.name.as_str()).collect();
@@ -159,10 +159,10 @@ impl Declarations {
         Ok(())
     }
 
-    /// Gives the simulation every parameter and array, each after those that it reads.
+    /// Evaluates every parameter and array in dependency order, and adds them to the simulation.
     pub fn evaluate(&self, simulation: &mut Simulation) -> Result<()> {
         let order = self.order(&self.all_needs()?)?;
-        // Empty stand-ins put the entities and arrays in the order written, whatever the order of evaluation.
+        // Insert empty placeholders first, so that entities and arrays are in source order and not in evaluation order.
         for array in &self.arrays {
             simulation.insert(&array.entity, &array.name, AnyArray::zeros(&array.element, [0])?)?;
         }
@@ -261,13 +261,13 @@ impl Declarations {
         given.value_for(element, &|name| self.contains(name))
     }
 
-    /// What a name may mean. An entity's own array comes before others of that name.
+    /// The declarations that a name may refer to. Within an entity, its own array shadows others of that name.
     fn resolve(&self, name: &str, entity: Option<&str>) -> &[usize] {
         let own = entity.and_then(|entity| self.by_name.get(&format!("{entity}.{name}")));
         own.or_else(|| self.by_name.get(name)).map_or(&[], Vec::as_slice)
     }
 
-    /// The declarations that one reads.
+    /// The declarations that this one reads.
     fn needs(&self, index: usize) -> Result<Vec<usize>> {
         let (entity, values) = match self.array_position(index) {
             _ if let Some(matrix) = self.matrix(index) => (Some(matrix.entity.as_str()), matrix.reads()),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::error::Result;
 use crate::io::io_error;
 
-/// TOML files that stand beside scenes and are none.
+/// TOML files that are often found next to scenes, but are not scenes.
 const OTHER_FILES: [&str; 7] =
     ["Cargo.toml", "rustfmt.toml", "clippy.toml", "rust-toolchain.toml", "deny.toml", "pyproject.toml", "ruff.toml"];
 
@@ -24,7 +24,7 @@ pub(super) fn find_scenes(path: &Path, scenes: &mut Vec<PathBuf>) -> Result<()> 
         if name.starts_with('.') || OTHER_FILES.contains(&name.as_str()) || path.join("CACHEDIR.TAG").exists() {
             continue;
         }
-        // A link to a folder is not followed, since it may lead in a circle.
+        // Symbolic links to folders are not followed, since they may form a cycle.
         if entry.file_type().map_err(unreadable)?.is_dir() {
             find_scenes(&path, scenes)?;
         } else if name.to_lowercase().ends_with(".toml") {

@@ -1,4 +1,4 @@
-//! A TOML document whose every value knows its place, so that each error quotes the line.
+//! A TOML document in which every value has its source location, so that errors can quote the line.
 
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
@@ -25,7 +25,7 @@ impl SceneFile {
         Ok(SceneFile { source: Source::read(&path)?, path })
     }
 
-    /// What is the same for every path to one file.
+    /// The canonical path, which is the same however the file was named.
     pub fn identity(&self) -> PathBuf {
         Files::current().identity(&self.path)
     }
@@ -51,7 +51,7 @@ impl<'a> Document<'a> {
         Ok(Document { source, folder, root: Spanned::new(0..0, DeValue::Table(table.into_inner())) })
     }
 
-    /// A text that is one TOML value, if it is one.
+    /// Parses a text as a single TOML value, or returns `None` if it is not one.
     pub fn parse_value(source: &'a Source) -> Option<Document<'a>> {
         let root = DeValue::parse(source.as_str()).ok().filter(|root| !root.get_ref().is_datetime())?;
         Some(Document { source, folder: Path::new(""), root })
@@ -62,7 +62,7 @@ impl<'a> Document<'a> {
     }
 }
 
-/// A value, with the key that it stands under.
+/// A TOML value, with its key.
 #[derive(Clone)]
 pub(super) struct Node<'a> {
     source: &'a Source,
@@ -73,7 +73,7 @@ pub(super) struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    /// The key, as a name that has a place.
+    /// The key, with its source location.
     pub fn name(&self) -> Text {
         self.source.text(self.key, self.key_range.clone())
     }
@@ -123,8 +123,8 @@ impl<'a> Node<'a> {
         Ok(self.beside(self.text()?.as_str()))
     }
 
-    /// The path that a name means in the file that holds this value. Kernel files tell by its path whether they name
-    /// the same module, so `.` and `..` are resolved wherever that leads to the same file.
+    /// Resolves a path relative to the file that contains this value. Kernel modules are identified by their paths, so
+    /// `.` and `..` are removed wherever the result still names the same file.
     pub fn beside(&self, name: &str) -> PathBuf {
         let files = Files::current();
         let mut path = self.folder.to_path_buf();
@@ -185,7 +185,7 @@ impl<'a> Node<'a> {
         self.entries().ok()?.into_iter().find(|entry| entry.key == key)
     }
 
-    /// A table that may have only these keys.
+    /// Reads this value as a table, and rejects any key that is not in `keys`.
     pub fn table(&self, keys: &[&str]) -> Result<Table<'a>> {
         let entries = self.entries()?;
         match entries.iter().find(|entry| !keys.contains(&entry.key)) {
@@ -222,7 +222,7 @@ impl<'a> Node<'a> {
     }
 }
 
-/// A table whose keys are all known.
+/// A table whose keys have been validated.
 pub(super) struct Table<'a> {
     pub node: Node<'a>,
     entries: Vec<Node<'a>>,
@@ -242,7 +242,7 @@ impl<'a> Table<'a> {
         self.get(key).ok_or_else(|| self.node.error(format!("the key `{key}` is missing"), help))
     }
 
-    /// The one of these keys that it has. `what` says what the table is.
+    /// Requires exactly one of these keys, and returns its value. `what` names the table in errors.
     pub fn one_of(&self, keys: &[&str], what: &str) -> Result<&Node<'a>> {
         let help = format!("{what} has exactly one of `{}`", keys.join("`, `"));
         let mut found = self.entries.iter().filter(|entry| keys.contains(&entry.key));
@@ -255,7 +255,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Refuses every key but `main` and those that go with it.
+    /// Rejects every key except `main` and `others`.
     pub fn allow_with(&self, main: &str, others: &[&str]) -> Result<()> {
         match self.entries.iter().find(|entry| entry.key != main && !others.contains(&entry.key)) {
             Some(entry) => {
@@ -271,12 +271,12 @@ pub(super) fn error_at(place: &Text, message: impl Into<String>, help: impl Into
     Error::invalid(Diagnostic::error(message).at(place.place()).help(help))
 }
 
-/// Gives an error a place, unless it has one.
+/// Adds a source location to an error that has none.
 pub(super) fn locate(error: Error, place: &Text) -> Error {
     error.map(|error| if error.labels.is_empty() { error.at(place.place()) } else { error })
 }
 
-/// The nearest known name, and all of them if even that is far.
+/// Help text that suggests the nearest known name. If none is close, it also lists them all.
 pub(super) fn suggestion(name: &str, known: &[&str], plural: &str) -> String {
     if let Some(near) = nearest(name, known.iter().copied()) {
         return format!("did you mean `{near}`?");

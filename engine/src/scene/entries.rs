@@ -1,4 +1,4 @@
-//! The entries of `[[setup]]`, `[[step]]` and `[[finish]]`.
+//! Reading the entries of `[[setup]]`, `[[step]]` and `[[finish]]` into operations.
 
 use super::declarations::{Change, Declarations};
 use super::document::{Node, Table};

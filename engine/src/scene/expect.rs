@@ -7,13 +7,13 @@ use crate::error::{Error, Result};
 #[derive(Default)]
 pub(super) struct Expectation {
     printed: Option<String>,
-    /// 0 is success. With none, words ask for any failure.
+    /// The expected exit status, where 0 is success. If it is `None` and there are `words`, any failure will do.
     pub status: Option<u8>,
     words: Vec<String>,
 }
 
 impl Expectation {
-    /// Looks at `[expect]` alone, since the rest of the scene may be wrong on purpose, its `extends` included.
+    /// Reads only `[expect]`, since the rest of the scene may be wrong on purpose, even its `extends`.
     pub fn of(scene: &SceneFile) -> Result<Expectation> {
         let files = with_bases(scene.clone()).unwrap_or_else(|_| vec![scene.clone()]);
         for file in files.iter().rev() {
@@ -43,7 +43,8 @@ impl Expectation {
         Ok(Expectation { printed, status, words: words.unwrap_or_default() })
     }
 
-    /// How a run falls short of this, if it does. The scene's own `path` counts for no word of a message.
+    /// Describes how a run fails to meet this expectation, if it does. Expected words are not matched against the
+    /// scene's own `path` in a message.
     pub fn shortfall(&self, errors: &[Error], printed: &str, path: &str) -> Option<String> {
         let status = errors.last().map_or(0, Error::exit_status);
         let message = errors.iter().map(Error::to_string).collect::<Vec<_>>().join("\n");

@@ -1,4 +1,4 @@
-//! `extends`: a scene's file and its bases, and how their keys combine.
+//! The key `extends`: loading a scene's base files, and merging their keys.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use weft_kernels::Diagnostic;
 use super::document::{Document, Node, SceneFile, Table, locate};
 use crate::error::{Error, Result};
 
-/// The most bases that lie under one scene.
+/// The maximum length of a chain of `extends`.
 const MAX_BASES: usize = 32;
 
 /// A scene's file and those that it extends, the deepest base first.
@@ -23,12 +23,12 @@ pub(super) fn with_bases(scene: SceneFile) -> Result<Vec<SceneFile>> {
     Ok(files)
 }
 
-/// The file that the last of these extends. `seen` holds their identities.
+/// Reads the file that the last of `files` extends. `seen` holds their canonical paths, to detect a cycle.
 fn read_base(files: &[SceneFile], seen: &[PathBuf]) -> Result<Option<SceneFile>> {
     let Some(file) = files.last() else { return Ok(None) };
     let document = Document::parse(file)?;
     let root = document.root();
-    // A later format may give any key another meaning, so its number comes first.
+    // A later format may change the meaning of any key, so the format number is checked first.
     if let Some(format) = root.get("format").filter(|format| format.count().ok() != Some(1)) {
         return Err(format.error(format!("unknown format {}", format.written()), "this version reads `format = 1`"));
     }
@@ -48,7 +48,7 @@ fn read_base(files: &[SceneFile], seen: &[PathBuf]) -> Result<Option<SceneFile>>
     Ok(Some(base))
 }
 
-/// An entity with the components that all the files give it.
+/// An entity, with its components from all the files.
 pub(super) struct Entity<'a> {
     /// Where it is first named.
     pub node: Node<'a>,
@@ -59,7 +59,7 @@ pub(super) struct Entity<'a> {
 pub(super) struct Chain<'a>(pub Vec<Table<'a>>);
 
 impl<'a> Chain<'a> {
-    /// Reads the last value of a key. Those that it replaces must be valid too.
+    /// Reads a key's value from the last file that has it. The values that it overrides must be valid too.
     pub fn setting<T>(&self, key: &str, read: impl Fn(&Node<'a>) -> Result<T>) -> Result<Option<T>> {
         self.values(key).try_fold(None, |_, node| read(node).map(Some))
     }
@@ -85,12 +85,12 @@ impl<'a> Chain<'a> {
     }
 }
 
-/// The entries of some tables. A later one takes the place of an earlier one of its name.
+/// Merges the entries of several tables. A later entry replaces an earlier one of the same name.
 fn merge<'a: 'b, 'b>(tables: impl IntoIterator<Item = &'b Node<'a>>) -> Result<Vec<Node<'a>>> {
     Ok(group_by_name(tables)?.into_iter().filter_map(|mut group| group.pop()).collect())
 }
 
-/// The entries of some tables, with a group for each name, in the order in which the names first appear.
+/// Groups the entries of several tables by name, in the order in which the names first appear.
 fn group_by_name<'a: 'b, 'b>(tables: impl IntoIterator<Item = &'b Node<'a>>) -> Result<Vec<Vec<Node<'a>>>> {
     let mut positions = HashMap::new();
     let mut groups: Vec<Vec<Node<'a>>> = Vec::new();

@@ -1,4 +1,4 @@
-//! A value as a scene gives it: a literal, an expression in a string, or either with a fixed type.
+//! A value as written in a scene: a literal, an expression in a string, or either with a fixed type.
 
 use std::sync::Arc;
 
@@ -13,9 +13,10 @@ use crate::sim::Kernels;
 #[derive(Clone, Debug)]
 pub(super) enum Given {
     Expression(Text),
-    /// With its place.
+    /// A literal, with its source text.
     Literal(Literal, Text),
-    /// What a program has given, unless that is a literal, with its place. A string in it is always an expression.
+    /// A value other than a literal that was passed in from code, with its source text. A string in it is always an
+    /// expression.
     Value(Arc<Value>, Text),
 }
 
@@ -30,7 +31,7 @@ impl Given {
         }
     }
 
-    /// A text that tells it from other values.
+    /// A text that distinguishes this value from others.
     pub fn spelling(&self) -> String {
         match self {
             Given::Value(value, _) if let Some(array) = value.as_array() => format!("{array:?}"),
@@ -46,7 +47,8 @@ impl Given {
         }
     }
 
-    /// Reads `{ type = .., value = .. }` too. No struct has a field named `type`, so the two cannot be confused.
+    /// Like `read`, but also accepts `{ type = .., value = .. }`. No struct has a field named `type`, so this cannot be
+    /// confused with a struct literal.
     pub fn read_typed(node: &Node<'_>, kernels: &Kernels) -> Result<(Option<ElementType>, Given)> {
         if !node.entries().is_ok_and(|entries| entries.iter().any(|entry| entry.key == "type")) {
             return Ok((None, Given::read(node)?));
@@ -89,8 +91,8 @@ impl Given {
         array.map(AnyArray).map_err(|error| locate(error, self.place()))
     }
 
-    /// The value, for a receiver of that type. Where `String`s are wanted, a string is the text itself unless it starts
-    /// with a quote or `as_string(`, or reads a name that `is_declared`.
+    /// The value to store in something of this element type. If that type is `String`, a string is taken as literal
+    /// text, unless it starts with a quote or `as_string(`, or reads a name for which `is_declared` is true.
     pub fn value_for(&self, element: &ElementType, is_declared: &dyn Fn(&str) -> bool) -> Result<Value> {
         let is_expression = |text: &Text| {
             let reads_a_name = self.value().names_read().is_ok_and(|names| names.iter().any(|name| is_declared(name)));

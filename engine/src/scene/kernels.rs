@@ -1,4 +1,4 @@
-//! The keys `kernels` and `source`.
+//! Reading a scene's kernels, from the keys `kernels` and `source`.
 
 use std::collections::HashSet;
 
@@ -28,7 +28,7 @@ pub(super) fn read_kernels(chain: &Chain<'_>) -> Result<Kernels> {
     Kernels::from_sources(sources)
 }
 
-/// Inline kernels, numbered by the lines of the scene.
+/// The source of inline kernels, with line numbers that match the scene file.
 fn inline_source(node: &Node<'_>) -> Result<Source> {
     let text = node.text()?;
     let start = node.place().place();

@@ -1,4 +1,5 @@
-//! Scene files: TOML to a `Simulation`, with checks and headless tests.
+//! Scenes: loading a TOML scene file into a `Simulation`, running it with its checks and outputs, sweeping its
+//! parameters, and running scenes as tests.
 
 mod building;
 mod check;
@@ -67,8 +68,8 @@ const KEYS: [&str; 17] = [
     "expect",
 ];
 
-/// What a run is made from: parameters, arrays, operations, checks and outputs. It is read from a file, or
-/// [made by a program](Scene::new).
+/// The description of a run: parameters, arrays, operations, checks and outputs. It is loaded from a file, or [built in
+/// code](Scene::new).
 ///
 /// ```
 /// use weft::{Device, Scene};
@@ -96,7 +97,8 @@ pub struct Scene {
     ops: Vec<(Stage, Op)>,
     checks: Vec<Check>,
     outputs: Vec<Output>,
-    /// Each parameter's text in the file, and the text that has replaced it. They tell what was edited before a resume.
+    /// Each parameter's text in the file, and the text that has replaced it, if any. A resume compares them with the
+    /// checkpoint's to find what was edited.
     written: HashMap<String, String>,
     settings: HashMap<String, String>,
     /// The files that have replaced arrays' contents, by the arrays' full names.
@@ -106,7 +108,8 @@ pub struct Scene {
 }
 
 impl Scene {
-    /// Reads a scene file, the scenes that it extends, and its kernels. Its data files are read when it is built.
+    /// Reads a scene file, the scenes that it extends, and its kernels. Data files are read later, when the scene is
+    /// built.
     pub fn load(path: impl AsRef<Path>) -> Result<Scene> {
         Scene::read(SceneFile::read(path.as_ref())?)
     }
@@ -117,29 +120,31 @@ impl Scene {
         Scene::read(SceneFile { path: path.into(), source: Source::new(path.display().to_string(), text) })
     }
 
-    /// Replaces a parameter's value, as `--set` does, by a TOML value (`0.5`, `[0, -9.81, 0]`) or an expression. A fixed
-    /// type stays fixed, and a float stays a float.
+    /// Replaces a parameter's value, as `--set` does, with a TOML value (`0.5`, `[0, -9.81, 0]`) or an expression. A
+    /// parameter with a fixed type keeps that type, and a float stays a float.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         self.declarations.set(name, value, &self.kernels)?;
         self.settings.insert(name.to_string(), value.to_string());
         Ok(())
     }
 
-    /// A parameter's value as the file has it, whatever [`Scene::set`] has put in its place.
+    /// A parameter's value as written in the file, even if [`Scene::set`] has replaced it.
     pub fn parameter_text(&self, name: &str) -> Option<&str> {
         self.written.get(name).map(String::as_str)
     }
 
-    /// Replaces an array's declared contents and shape by those of a file, as `--load` does. Its type stays, and arrays
-    /// that are `like` it follow. The path is relative to the working directory, and is read when the scene is built.
+    /// Takes an array's contents and shape from a file instead of from its declaration, as `--load` does. Its element
+    /// type stays the same, and arrays that are `like` it get the new shape. The path is relative to the working
+    /// directory, and the file is read when the scene is built.
     pub fn load_array(&mut self, name: &str, path: impl AsRef<Path>) -> Result<()> {
         let full_name = self.declarations.load(name, path.as_ref())?;
         self.loaded.insert(full_name, path.as_ref().into());
         Ok(())
     }
 
-    /// Sends each warning to `sink` instead of standard error, once, whichever of the scene's runs, sweeps and objectives
-    /// gives it. Unlike [`Simulation::on_warning`], it gets those about the input files too.
+    /// Sends warnings to `sink` instead of standard error. Each is sent only once, however many of the scene's runs,
+    /// sweeps and objectives raise it. Unlike [`Simulation::on_warning`], this also receives warnings about input
+    /// files.
     pub fn on_warning(&mut self, sink: impl FnMut(&str) + Send + 'static) {
         self.warnings = Some(Warnings::new(sink));
     }
@@ -154,7 +159,7 @@ impl Scene {
         self.steps = steps;
     }
 
-    /// Its `[[output]]`s, for a [`Recorder`](crate::Recorder).
+    /// The scene's `[[output]]`s, for a [`Recorder`](crate::Recorder).
     pub fn outputs(&self) -> &[Output] {
         &self.outputs
     }
@@ -169,7 +174,8 @@ impl Scene {
         include_str!("schema.json")
     }
 
-    /// A compiled simulation with the scene's parameters, arrays and entries, before its setup. It has no checks.
+    /// Builds a compiled simulation with the scene's parameters, arrays and operations. Its setup has not run yet, and
+    /// it does not include the checks.
     pub fn build(&self, device: &Device) -> Result<Simulation> {
         self.build_in(self.empty_simulation(device))
     }
@@ -197,7 +203,8 @@ impl Scene {
         Ok(simulation)
     }
 
-    /// Reading calls the compiler for every expression and type, and each call would otherwise start a thread.
+    /// Reads the whole scene on one large stack. Reading calls the compiler for every expression and type, and each
+    /// call would otherwise start a thread of its own.
     fn read(file: SceneFile) -> Result<Scene> {
         let files = Files::current();
         weft_kernels::on_large_stack(|| Ok(files.enter(|| Scene::read_here(file)))).map_err(Error::invalid)?

@@ -1,4 +1,4 @@
-//! Watching a run, or each copy of a batch: testing the checks that fall due, and whether `until` was met.
+//! Monitoring a run, or each copy of a batch: testing the checks that are due, and whether `until` was met.
 
 use std::collections::BTreeSet;
 use std::collections::hash_map::{Entry, HashMap};
@@ -11,7 +11,8 @@ use crate::expr::Value;
 use crate::output::{Cadence, Clock, Time, after};
 use crate::sim::{Batch, Expression, Simulation};
 
-/// What a monitor watches. Both methods give a value for each of `copies`, and a simulation is the copy 0.
+/// The simulation or batch that is monitored. Both methods return one value for each of `copies`. A simulation counts
+/// as copy 0.
 pub(super) trait Subject {
     fn values(&mut self, expression: &Expression, copies: &[usize]) -> Result<Vec<AnyArray>>;
 
@@ -42,9 +43,9 @@ pub(super) struct Monitor {
     pub checks: Vec<ReadyCheck>,
     pub time: Option<Time>,
     pub until: Option<Value>,
-    /// For each copy, and then for each check.
+    /// Indexed by copy, and then by check.
     pub states: Vec<Vec<CheckState>>,
-    /// 0, or the step of a checkpoint. A check's `every` counts only later ones.
+    /// 0, or the step that the run was resumed at. A check's `every` applies only to later steps.
     pub first_step: u64,
     tested_step: Option<u64>,
     /// The distinct periods of all copies' checks.
@@ -52,7 +53,7 @@ pub(super) struct Monitor {
     has_intervals: bool,
 }
 
-/// How one check stands in one copy.
+/// The state of one check in one copy.
 pub(super) struct CheckState {
     pub limits: Limits,
     /// Only a check with an `interval` uses it.
@@ -62,7 +63,7 @@ pub(super) struct CheckState {
 }
 
 impl Monitor {
-    /// For the scene's own simulation.
+    /// Compiles the scene's checks for a single simulation.
     pub fn prepare(scene: &Scene, simulation: &mut Simulation) -> Result<Monitor> {
         let mut monitor = Monitor {
             checks: Vec::new(),
@@ -83,7 +84,7 @@ impl Monitor {
         Ok(monitor)
     }
 
-    /// Makes it watch these copies, each with its own limits for every check.
+    /// Sets the copies to monitor. Each has its own limits for every check.
     pub fn set_copies(&mut self, copies: Vec<Vec<Limits>>) {
         let cadences = || copies.iter().flatten().map(|limits| limits.cadence);
         self.periods = cadences().filter_map(Cadence::period).collect();
@@ -92,12 +93,13 @@ impl Monitor {
         self.states = copies.into_iter().map(|limits| limits.into_iter().map(start).collect()).collect();
     }
 
-    /// No check falls due at a step that none of these counts.
+    /// A check can only be due at a step that one of these cadences selects.
     pub fn cadences(&self) -> impl Iterator<Item = Cadence> {
         self.periods.iter().map(|&period| Cadence { every: Some(period), interval: None })
     }
 
-    /// Tests the checks that fall due in these copies, which have all taken this step, unless it has already.
+    /// Tests the checks that are due in these copies, which have all just taken this step. A step is never tested
+    /// twice.
     pub fn test_due(&mut self, subject: &mut dyn Subject, step: u64, copies: &[usize]) -> Result<()> {
         if self.periods.is_empty() || self.tested_step.replace(step) == Some(step) {
             return Ok(());
@@ -125,8 +127,9 @@ impl Monitor {
         (0..self.checks.len()).try_for_each(|check| self.test(subject, check, all.clone(), &|| "at the end".into()))
     }
 
-    /// Those of these copies whose `until` is false now. It is tested before each step, so the last step may have met it
-    /// unseen. A fault in it, such as an index past the last step, is no fault of the run.
+    /// Returns those of `copies` whose `until` is false now. `until` is tested before each step, so the last step may
+    /// have met it unnoticed. A fault while evaluating it here, such as an index past the last step, does not fail the
+    /// run.
     pub fn unmet(&self, subject: &mut dyn Subject, copies: Vec<usize>) -> Vec<usize> {
         let Some(condition) = &self.until else { return Vec::new() };
         let Ok(values) = subject.values_once(condition.clone(), &copies) else { return copies };
@@ -143,7 +146,7 @@ impl Monitor {
         when: &dyn Fn() -> String,
     ) -> Result<()> {
         copies.retain(|&copy| self.states[copy][check].failure.is_none());
-        // Each expression is computed for all the copies when the first asks for it.
+        // Each expression is evaluated for all the copies at once, when the first copy needs it.
         let mut computed: HashMap<*const Expression, Vec<Option<AnyArray>>> = HashMap::new();
         for (position, &copy) in copies.iter().enumerate() {
             let mut value = |expression: &Expression| {

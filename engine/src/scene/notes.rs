@@ -1,4 +1,4 @@
-//! What a scene adds to a checkpoint, by which it can be resumed after it has been edited.
+//! The metadata that a scene adds to a checkpoint, so that a run can be resumed even after the scene has been edited.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::output::{Clock, Progresses};
 use crate::sim::Checkpoint;
 
-/// The keys of a run's [`Notes`], and of the index of a sweep's checkpoint.
+/// The checkpoint keys for a run's [`Notes`], and for the index of a sweep's checkpoint.
 pub(super) const SCENE_KEY: &str = "scene";
 pub(super) const SWEEP_KEY: &str = "sweep";
 
@@ -31,7 +31,7 @@ pub(super) struct Notes {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     clocks: BTreeMap<String, Clock>,
     pub outputs: Progresses,
-    /// What a copy of a sweep has printed, and is still held back.
+    /// Text that a copy of a sweep has printed, and that is still buffered.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub printed: String,
 }
@@ -41,13 +41,13 @@ pub(super) struct Notes {
 struct Origin {
     /// Its text in the scene.
     written: String,
-    /// What replaced that, as `--set` does.
+    /// The text that overrode it, as with `--set`.
     setting: Option<String>,
     /// Its type and value.
     start: String,
 }
 
-/// A note of a checkpoint, which is JSON. `path` is for the message.
+/// Parses a checkpoint's note, which is JSON. `path` is for the error message.
 pub(super) fn read_note<T: DeserializeOwned>(checkpoint: &Checkpoint, path: &Path, key: &str) -> Result<Option<T>> {
     checkpoint.note(key).map(serde_json::from_str).transpose().map_err(|cause| {
         let error = Diagnostic::error(format!("`{}` is damaged: its `{key}` is unreadable: {cause}", path.display()));
@@ -56,7 +56,7 @@ pub(super) fn read_note<T: DeserializeOwned>(checkpoint: &Checkpoint, path: &Pat
 }
 
 impl Notes {
-    /// What has been set and loaded in the scene.
+    /// Records the scene's overrides: the parameters that were set and the arrays that were loaded.
     pub fn new(scene: &Scene) -> Notes {
         let parameters = scene.written.iter().map(|(name, written)| {
             let setting = scene.settings.get(name).cloned();
@@ -75,7 +75,7 @@ impl Notes {
         self
     }
 
-    /// Completes the notes of one copy of a batch with those that all its copies share.
+    /// Completes the notes of one copy of a batch with the notes that all its copies share.
     pub fn with_shared(mut self, shared: &Notes) -> Notes {
         for (name, origin) in &shared.parameters {
             self.parameters.entry(name.clone()).or_insert_with(|| origin.clone());
@@ -84,7 +84,8 @@ impl Notes {
         self
     }
 
-    /// The scene with what had been set and loaded, wherever it has not been given anything else since.
+    /// Returns the scene with the saved overrides applied again, except where a parameter or array has been given
+    /// another value since.
     pub fn carry_over(&self, scene: &Scene) -> Result<Scene> {
         let mut scene = scene.clone();
         for (name, origin) in &self.parameters {
@@ -103,7 +104,7 @@ impl Notes {
         Ok(scene)
     }
 
-    /// The parameters that start at other values than they did.
+    /// The parameters whose starting values differ from those in `saved`.
     pub fn edited_since(&self, saved: &Notes) -> Vec<String> {
         let is_edited = |name: &str, now: &Origin| saved.parameters.get(name).is_some_and(|it| it.start != now.start);
         self.parameters.iter().filter(|(name, now)| is_edited(name, now)).map(|(name, _)| name.clone()).collect()
@@ -122,7 +123,7 @@ impl Notes {
         edited.chain(unused).collect()
     }
 
-    /// Records how the checks stand in one copy.
+    /// Records the state of the checks in one copy.
     pub fn record_checks(&mut self, monitor: &Monitor, copy: usize) {
         self.failures.clear();
         self.clocks.clear();
@@ -136,7 +137,7 @@ impl Notes {
         }
     }
 
-    /// Makes them stand so again.
+    /// Restores the state of the checks in one copy.
     pub fn restore_checks(&self, monitor: &mut Monitor, copy: usize) {
         for (check, state) in monitor.checks.iter().zip(&mut monitor.states[copy]) {
             state.failure = self.failures.get(&check.text).map(|headline| {

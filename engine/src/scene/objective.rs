@@ -1,4 +1,4 @@
-//! A scene as a function of its parameters and arrays.
+//! A scene as a differentiable function of its parameters and arrays.
 
 use super::Scene;
 use crate::device::Device;
@@ -9,10 +9,11 @@ use crate::plan::{Op, Stage};
 use crate::sim::Differentiable;
 
 impl Scene {
-    /// Makes `of`, an expression of one float at the end of the run, a function of the parameters and arrays in `wrt`.
+    /// Makes an objective: the value of `of` at the end of the run, which must be a single float, as a function of the
+    /// parameters and arrays in `wrt`.
     ///
-    /// A parameter counts wherever it is used: in other parameters, in `fill` and in `[[setup]]` too. An array counts as
-    /// it stands after the setup. Whatever has no derivative is refused here.
+    /// A parameter is differentiated wherever it is used, including in other parameters, in `fill` and in `[[setup]]`.
+    /// For an array, the input is its contents after the setup. Anything that has no derivative is rejected here.
     pub fn objective(
         &self,
         device: &Device,
@@ -26,8 +27,9 @@ impl Scene {
         self.build_in(simulation)?.into_objective_with(definitions, of, wrt, self.steps)
     }
 
-    /// Makes the expressions in `of`, at the end of the run, the outputs of a pure function whose arguments are the
-    /// parameters and arrays in `wrt`. Those count as in [`Scene::objective`], and shapes stay as they are.
+    /// Makes a pure function whose arguments are the parameters and arrays in `wrt`, and whose outputs are the
+    /// expressions in `of` at the end of the run. The arguments are treated as in [`Scene::objective`], and their
+    /// shapes are fixed.
     pub fn differentiable(
         &self,
         device: &Device,
@@ -41,7 +43,7 @@ impl Scene {
         self.build_in(simulation)?.into_differentiable_with(definitions, of, wrt, self.steps)
     }
 
-    /// Makes the scene start from what a fit of its objective found.
+    /// Sets the scene's starting values to the result of fitting its objective.
     pub fn set_fitted(&mut self, fitted: &Fitted) {
         for (name, value) in &fitted.inputs {
             if !self.declarations.replace(name, value) {

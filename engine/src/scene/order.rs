@@ -1,4 +1,4 @@
-//! Ordering by dependencies.
+//! Topological sorting of declarations.
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -7,12 +7,13 @@ enum State {
     Done,
 }
 
-/// Every item after those that it needs, and otherwise in the order given; or the items of a cycle.
+/// Orders the items so that each follows those that it needs, and otherwise keeps the given order. The error holds the
+/// items of a cycle.
 pub(super) fn dependency_order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
     let mut states = vec![State::New; needs.len()];
     let mut order = Vec::new();
     for root in 0..needs.len() {
-        // A stack of our own, since a chain may be as long as the file.
+        // An explicit stack, since a chain may be as long as the file.
         let mut path = vec![(root, needs[root].iter())];
         while let Some((item, remaining)) = path.last_mut().filter(|(item, _)| states[*item] != State::Done) {
             states[*item] = State::Open;

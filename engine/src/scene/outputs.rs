@@ -1,4 +1,4 @@
-//! `[[output]]` tables.
+//! Reading `[[output]]` tables.
 
 use super::document::{Node, Table};
 use super::given::Given;
@@ -67,7 +67,8 @@ pub(super) fn read_output(node: &Node<'_>, time: Option<&Text>) -> Result<Output
     }
 }
 
-/// Only the output's own table may have two subjects: a mesh, and points that then get the style.
+/// Adds a layer for each subject key. Only the output's own table may have two: a mesh and points, in which case the
+/// style applies to the points.
 fn add_layers(mut output: Output, table: &Table<'_>, subjects: &[&Node<'_>]) -> Result<Output> {
     let add = |output, subject: &Node<'_>| -> Result<Output> {
         let (_, add) = LAYERS.iter().find(|(key, _)| *key == subject.key).expect("it is one of the subjects");
@@ -94,7 +95,7 @@ fn all_settings(node: &Node<'_>, keys: &[&str]) -> Result<Vec<(Text, Value)>> {
     node.entries()?.iter().map(|entry| Ok((entry.name(), setting(entry)?))).collect()
 }
 
-/// A file is named relative to the scene.
+/// Reads one setting. File names are resolved relative to the scene.
 fn setting(node: &Node<'_>) -> Result<Value> {
     let given = match node.key {
         "file" | "font" => Given::Literal(Literal::String(node.path()?.display().to_string()), node.place()),

@@ -16,13 +16,13 @@ use crate::io::{IN_MEMORY, prepare_file};
 use crate::output::{Cadence, Clock, ReadyOutput, Recorder, steps_to_next};
 use crate::sim::{Checkpoint, Simulation};
 
-/// A scene that is compiled and under way. [`Scene::start`] makes one.
+/// A compiled scene that is being run. [`Scene::start`] makes one.
 pub struct Run {
     pub(super) simulation: Simulation,
     pub(super) monitor: Monitor,
-    /// What the monitor has found.
+    /// The monitor's results so far.
     pub(super) results: Vec<CheckResult>,
-    /// Until they go to the recorder.
+    /// Held here until they are handed to the recorder.
     outputs: Vec<ReadyOutput>,
     recorder: Option<Recorder>,
     pub(super) notes: Notes,
@@ -33,7 +33,7 @@ pub struct Run {
     parse_time: Duration,
     step_time: Duration,
     phase: Phase,
-    /// Set if testing the checks or taking the frames was cancelled, since some may then have been missed.
+    /// Set if the run was cancelled while testing checks or capturing frames, since some may then have been missed.
     interruption: Option<Error>,
 }
 
@@ -45,7 +45,7 @@ enum Phase {
     Finished,
 }
 
-/// How one `[[check]]` has fared.
+/// The result of one `[[check]]`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CheckResult {
@@ -53,7 +53,7 @@ pub struct CheckResult {
     pub name: String,
     /// Its first failure, which shows what was expected and what was found.
     pub failure: Option<Error>,
-    /// Whether this run has tested it yet. Until then, it has no failure and has not passed either.
+    /// Whether this run has tested it yet. Until then, it has neither failed nor passed.
     pub has_been_tested: bool,
 }
 
@@ -89,13 +89,13 @@ impl Scene {
 
     /// Starts a run from a checkpoint, instead of from the setup.
     ///
-    /// A parameter takes its saved value, unless the scene now starts it at another value than it did then. What was
-    /// changed with [`Scene::set`] or [`Scene::load_array`] stays changed.
+    /// Each parameter takes its saved value, unless the scene has been edited to start it at a different value. Changes
+    /// that were made with [`Scene::set`] or [`Scene::load_array`] before the checkpoint still apply.
     pub fn resume(&self, device: &Device, checkpoint: impl AsRef<Path>) -> Result<Run> {
         self.restore(device, &Checkpoint::open(checkpoint, device)?)
     }
 
-    /// The same from a checkpoint that is open.
+    /// Like `resume`, but from a checkpoint that is already open.
     pub fn restore(&self, device: &Device, checkpoint: &Checkpoint) -> Result<Run> {
         let path = checkpoint.path().unwrap_or(Path::new(IN_MEMORY));
         if checkpoint.note(SWEEP_KEY).is_some() {
@@ -108,8 +108,8 @@ impl Scene {
         Ok(run)
     }
 
-    /// Runs the scene to its end, and gives the simulation as it then stands. A failed check is an error. No
-    /// output is written.
+    /// Runs the scene to its end, and returns the simulation in its final state. A failed check is an error. No output
+    /// is written.
     pub fn run(&self, device: &Device) -> Result<Simulation> {
         let mut run = self.start(device)?;
         run.finish()?;
@@ -118,8 +118,8 @@ impl Scene {
 }
 
 impl Run {
-    /// Writes the scene's outputs into this folder from now on. One that cannot be written is refused now. After
-    /// [`Scene::resume`], files that are still there go on from the checkpoint.
+    /// Writes the scene's outputs into this folder from now on. An output that cannot be written is an error at once.
+    /// After [`Scene::resume`], existing files are continued from the checkpoint.
     pub fn write_outputs(&mut self, folder: impl AsRef<Path>) -> Result<()> {
         if !self.outputs.is_empty() {
             let earlier = self.resumed_at.map(|step| (step, self.notes.outputs.clone()));
@@ -130,8 +130,8 @@ impl Run {
         Ok(())
     }
 
-    /// From now on, saves the run in this file for [`Scene::resume`]: at the end of the steps, and after every such step.
-    /// A folder that cannot be written is refused now.
+    /// From now on, saves checkpoints to this file for [`Scene::resume`]: at the end of the steps, and every `every`
+    /// steps. A folder that cannot be written is an error at once.
     pub fn write_checkpoints(&mut self, path: impl AsRef<Path>, every: Option<NonZeroU64>) -> Result<()> {
         if self.simulation.device().shard_index() == 0 {
             prepare_file(path.as_ref())?;
@@ -141,10 +141,11 @@ impl Run {
         Ok(())
     }
 
-    /// Makes a run that has taken no step go on from where `earlier` stands, by the rules of [`Simulation::carry_over`]. A
-    /// parameter that now starts at another value takes that value. The checks start afresh.
+    /// Continues from the state of `earlier`, by the rules of [`Simulation::carry_over`]. This run must not have taken
+    /// a step yet. A parameter whose starting value has changed takes the new value. The checks start afresh.
     ///
-    /// After `[[finish]]` there is no state to keep. On an error, this run stands at its start, and can run from there.
+    /// It is an error if `earlier` has run `[[finish]]`. After an error, this run is still at its start, and can be run
+    /// from there.
     pub fn carry_over(&mut self, earlier: &Run) -> Result<()> {
         if earlier.phase == Phase::Finished {
             let error = Diagnostic::error("the state cannot be kept: the run has finished");
@@ -157,8 +158,8 @@ impl Run {
         Ok(())
     }
 
-    /// Runs up to `count` more steps, after the setup if that is still to do, and tests the checks that fall due. It
-    /// returns whether steps remain. A failed check does not stop the run.
+    /// Runs up to `count` more steps, after the setup if that has not run yet, and tests the checks that are due.
+    /// Returns whether steps remain. A failed check does not stop the run.
     pub fn advance(&mut self, count: u64) -> Result<bool> {
         self.observe()?;
         let end = self.simulation.steps().saturating_add(count).min(self.total_steps);
@@ -177,14 +178,15 @@ impl Run {
         Ok(self.phase == Phase::Stepping && self.simulation.steps() < self.total_steps)
     }
 
-    /// Brings the outputs up to date, and then the file of [`Run::write_checkpoints`] if there is one. After `[[finish]]`
-    /// there is nothing more to save. A frame that an `interval` has taken at this step is written after the next.
+    /// Flushes the outputs, and then saves a checkpoint if [`Run::write_checkpoints`] has set a file. After
+    /// `[[finish]]` it does nothing. A frame that an `interval` captured at this step is not written until after the
+    /// next step.
     pub fn checkpoint(&mut self) -> Result<()> {
         self.save(self.checkpoint_path.clone().as_deref())
     }
 
-    /// Brings the outputs up to date, and gives the bytes that [`Run::checkpoint`] would write, for
-    /// [`Checkpoint::from_bytes`] and [`Scene::restore`]. After `[[finish]]` that is an error.
+    /// Flushes the outputs, and returns the bytes that [`Run::checkpoint`] would write, for [`Checkpoint::from_bytes`]
+    /// and [`Scene::restore`]. It is an error after `[[finish]]`.
     pub fn checkpoint_to_bytes(&mut self) -> Result<Vec<u8>> {
         if self.phase == Phase::Finished {
             let error = Diagnostic::error("there is no state to save: the run has finished");
@@ -196,8 +198,8 @@ impl Run {
         self.simulation.checkpoint_to_bytes(&[(SCENE_KEY, &notes)])
     }
 
-    /// Runs the remaining steps and `[[finish]]`, completes the outputs, and tests every check. A failed one is in
-    /// [`Run::checks`], and is no error here.
+    /// Runs the remaining steps and `[[finish]]`, completes the outputs, and tests every check. A failed check is
+    /// reported in [`Run::checks`], not as an error.
     pub fn finish(&mut self) -> Result<()> {
         self.advance(u64::MAX)?;
         if self.phase == Phase::Finished {
@@ -212,13 +214,13 @@ impl Run {
         self.finish_after_steps()
     }
 
-    /// Each `[[check]]`, in the order written.
+    /// The result of each `[[check]]`, in the order written.
     pub fn checks(&self) -> &[CheckResult] {
         &self.results
     }
 
-    /// The present value of the scene's `time`, if it has one. It is a fault if that is not finite. Of a sharded run,
-    /// every shard must ask.
+    /// The current value of the scene's `time`, if it has one. A value that is not finite is a fault. In a sharded run,
+    /// every shard must call this.
     pub fn time(&mut self) -> Result<Option<f64>> {
         self.monitor.time.as_ref().map(|time| Ok(time.read(&mut self.simulation)?.time)).transpose()
     }
@@ -233,12 +235,12 @@ impl Run {
         &mut self.simulation
     }
 
-    /// The time spent on parsing, planning and compiling.
+    /// The time spent on parsing, lowering and compiling.
     pub fn compile_time(&self) -> Duration {
         self.parse_time + self.simulation.compile_time()
     }
 
-    /// The time spent on steps, until the device was idle: no compiling, setup, checks or outputs.
+    /// The time spent on steps, measured until the device is idle. It excludes compiling, setup, checks and outputs.
     pub fn step_time(&self) -> Duration {
         self.step_time
     }
@@ -264,7 +266,7 @@ impl Run {
             return Ok(());
         }
         self.observe()?;
-        // The state matters more than a file that cannot be written, so that error waits.
+        // Saving the state matters more than an output that cannot be written, so that error is returned afterwards.
         let flushed = self.flush_outputs();
         if let Some(path) = path {
             let notes = self.notes_to_save();
@@ -285,7 +287,7 @@ impl Run {
         serde_json::json!(self.notes).to_string()
     }
 
-    /// Makes a run that has just been started go on from a checkpoint, which had these notes.
+    /// Restores a newly started run from a checkpoint, whose notes are `saved`.
     pub(super) fn restore(&mut self, mut checkpoint: Checkpoint, saved: Notes) -> Result<()> {
         self.notes.edited_since(&saved).iter().for_each(|name| checkpoint.skip_parameter(name));
         self.simulation.restore(&checkpoint)?;
@@ -298,7 +300,7 @@ impl Run {
         Ok(())
     }
 
-    /// Runs the setup if that is still to do, takes the frames that are due, and tests the checks that are.
+    /// Runs the setup if it has not run yet, then captures the frames and tests the checks that are due.
     fn observe(&mut self) -> Result<()> {
         self.interruption.clone().map_or(Ok(()), Err)?;
         self.simulation.setup()?;

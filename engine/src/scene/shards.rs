@@ -1,4 +1,4 @@
-//! The `[shard]` table.
+//! The `[shard]` table, which says how entities are split between shards.
 
 use super::document::{Node, error_at, suggestion};
 use super::extends::Entity;
@@ -13,7 +13,8 @@ pub(super) struct Splits(Vec<SplitEntity>);
 #[derive(Clone)]
 struct SplitEntity {
     entity: Text,
-    /// That of the split, if a file gave it. A program splits as it would a simulation, whatever the ranks.
+    /// The split's axis, if the split came from a file. One that was set in code is not checked against the arrays'
+    /// ranks, just as on a simulation.
     axis: Option<usize>,
     split: Split,
 }
@@ -41,7 +42,7 @@ impl Splits {
         self.0.push(SplitEntity { entity, axis: None, split });
     }
 
-    /// For a simulation that has no arrays yet.
+    /// Applies the splits to a simulation that has no arrays yet.
     pub fn apply(&self, simulation: &mut Simulation) -> Result<()> {
         if self.0.is_empty() && simulation.device().shard_count() > 1 {
             let warning =
@@ -51,7 +52,7 @@ impl Splits {
         self.0.iter().try_for_each(|SplitEntity { entity, split, .. }| simulation.shard(entity, *split))
     }
 
-    /// For one that has them all.
+    /// Checks, once the simulation has all its arrays, that each split entity has an array with the split axis.
     pub fn check_axes(&self, simulation: &Simulation) -> Result<()> {
         for SplitEntity { entity, axis, .. } in &self.0 {
             let Some(axis) = *axis else { continue };

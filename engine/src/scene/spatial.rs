@@ -1,4 +1,4 @@
-//! Components of type `HashGrid`, `Mesh` and `Bvh`.
+//! Declarations of components of type `HashGrid`, `Mesh` and `Bvh`.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,4 @@
-//! Scenes as tests, with the report of `cargo test`.
+//! Running scenes as tests, with a report in the format of `cargo test`.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sim::Simulation;
 
-/// How far devices may differ, as a share of an array's largest number, where their rounding is not the same.
+/// The default tolerance between devices that round differently, as a fraction of an array's largest magnitude.
 const LOOSE_TOLERANCE: f64 = 1e-4;
 
 /// Runs every scene under `path` on the CPU, as `weft test` does, and fails if one of them does.
@@ -51,7 +51,7 @@ pub struct TestReport {
     pub(super) time: Duration,
 }
 
-/// One scene on one device.
+/// The result of one scene on one device.
 pub(super) struct Test {
     pub scene: String,
     pub device: String,
@@ -67,7 +67,7 @@ pub(super) enum Verdict {
 }
 
 impl SceneTests {
-    /// These files, and the `.toml` files under these folders. It is an error if there is none.
+    /// Collects these files, and the `.toml` files under these folders. It is an error if there are none.
     pub fn find(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<SceneTests> {
         let mut scenes = Vec::new();
         paths.into_iter().try_for_each(|path| find_scenes(path.as_ref(), &mut scenes))?;
@@ -86,7 +86,7 @@ impl SceneTests {
         })
     }
 
-    /// Keeps only the scenes whose path holds this text.
+    /// Keeps only the scenes whose path contains this text.
     pub fn filter(mut self, text: &str) -> SceneTests {
         let before = self.scenes.len();
         self.scenes.retain(|path| path.to_string_lossy().contains(text));
@@ -94,13 +94,13 @@ impl SceneTests {
         self
     }
 
-    /// Adds a device to run on, made deterministic. With none, the scenes run on [`Device::cpu`].
+    /// Adds a device to run on, in deterministic mode. By default, the scenes run on [`Device::cpu`].
     pub fn on(mut self, device: Device) -> SceneTests {
         self.devices.push((device.name().to_string(), Ok(device.with_deterministic(true))));
         self
     }
 
-    /// Reports each scene as skipped on a device that could not be had.
+    /// Adds a device that is unavailable, so that each scene is reported as skipped on it.
     pub fn skip_on(mut self, device: &str, reason: Error) -> SceneTests {
         self.devices.push((device.to_string(), Err(reason)));
         self
@@ -112,13 +112,13 @@ impl SceneTests {
         self
     }
 
-    /// Replaces a parameter in every scene that has it, as [`Scene::set`] does. At least one must.
+    /// Replaces a parameter in every scene that has it, as [`Scene::set`] does. At least one scene must have it.
     pub fn set(mut self, name: &str, value: &str) -> SceneTests {
         self.settings.push((name.to_string(), value.to_string()));
         self
     }
 
-    /// Replaces an array in every scene that has it, as [`Scene::load_array`] does. At least one must.
+    /// Replaces an array in every scene that has it, as [`Scene::load_array`] does. At least one scene must have it.
     pub fn load_array(mut self, name: &str, path: impl AsRef<Path>) -> SceneTests {
         self.loads.push((name.to_string(), path.as_ref().into()));
         self
@@ -133,7 +133,8 @@ impl SceneTests {
         self
     }
 
-    /// Runs them, and hands the report's text to `show` as it grows. A failed test is in the report, and no error here.
+    /// Runs the tests, and passes the report's text to `show` piece by piece. A failed test is recorded in the report,
+    /// not returned as an error.
     pub fn run(mut self, mut show: impl FnMut(&str)) -> Result<TestReport> {
         if self.devices.is_empty() {
             self = self.on(Device::cpu());
@@ -219,7 +220,7 @@ impl SceneTests {
         Verdict::Passed
     }
 
-    /// The finished simulation, and whether it used `fast_math`.
+    /// Returns the finished simulation, and whether it used `fast_math`.
     fn run_scene(
         &self,
         file: SceneFile,
@@ -280,12 +281,12 @@ impl TestReport {
         self.tests.iter().filter(|test| matches!(test.verdict, Verdict::Passed)).count()
     }
 
-    /// How many failed.
+    /// How many tests failed.
     pub fn failed(&self) -> usize {
         self.tests.iter().filter(|test| matches!(test.verdict, Verdict::Failed(_))).count()
     }
 
-    /// How many were skipped, because their device is absent or cannot run them.
+    /// How many tests were skipped, because their device is absent or cannot run them.
     pub fn skipped(&self) -> usize {
         self.tests.len() - self.passed() - self.failed()
     }

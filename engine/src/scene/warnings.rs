@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// Passes each warning on once, whichever of its clones gives it.
+/// Forwards each distinct warning once. Clones share the record of those already sent.
 #[derive(Clone)]
 pub(super) struct Warnings(Arc<Mutex<Shared>>);
 

@@ -1,4 +1,4 @@
-//! Declarations that a program adds one by one.
+//! Declarations that are added one at a time from code.
 
 use std::sync::Arc;
 
@@ -65,7 +65,7 @@ impl Declarations {
         Ok(())
     }
 
-    /// An array that is replaced keeps its position and its `like`, on which entries rely.
+    /// An array that is replaced keeps its position and its `like`, because entries depend on them.
     fn add_contents(&mut self, entity: Text, name: Text, element: ElementType, contents: Contents) -> Result<()> {
         let is_same = |it: &Component| it.entity.as_str() == entity.as_str() && it.name.as_str() == name.as_str();
         if let Some(position) = self.arrays.iter().position(is_same) {

@@ -1,4 +1,4 @@
-//! What a gradient needs of the declarations: those that depend on its inputs, with their values.
+//! The declarations that depend on a gradient's inputs, which the gradient must evaluate again.
 
 use super::{Contents, Declarations};
 use crate::array::AnyArray;
@@ -7,8 +7,8 @@ use crate::expr::Value;
 use crate::scene::given::Given;
 
 impl Declarations {
-    /// The full name of each parameter and array whose value depends on these parameters, and the expression of that
-    /// value, in an order that works.
+    /// The full name and defining expression of each parameter and array that depends on these parameters, in
+    /// dependency order.
     pub fn definitions(&self, parameters: &[&str]) -> Result<Vec<(String, Value)>> {
         let needs = self.all_needs()?;
         let mut definitions = Vec::new();
@@ -31,12 +31,12 @@ impl Declarations {
         Ok(definitions)
     }
 
-    /// Gives a parameter that value, of its own type, and says whether there is one of that name.
+    /// Replaces a parameter's value, keeping the value's type. Returns false if there is no parameter of that name.
     pub fn replace(&mut self, name: &str, value: &AnyArray) -> bool {
         let Some(index) = self.parameter_index(name) else { return false };
         let parameter = &mut self.parameters[index];
         let place = parameter.value.place().clone();
-        // An expression may have had a type that a literal lacks.
+        // The expression that is replaced may have had a type that a literal would lose.
         if value.element_type().0.leaves().iter().any(|leaf| leaf.scalar != weft_kernels::Scalar::F64) {
             parameter.element = Some(value.element_type());
         }

@@ -1,4 +1,4 @@
-//! `like`: finding the array that it names, and holding an array that has a shape of its own to it.
+//! The key `like`: resolving the array that it names, and checking that the two shapes agree.
 
 use weft_kernels::Diagnostic;
 
@@ -9,7 +9,7 @@ use crate::scene::document::{error_at, suggestion};
 use crate::sim::Simulation;
 
 impl Declarations {
-    /// The position among the arrays of the one that a name means, to an entity or to the whole scene.
+    /// The index of the array that a name refers to, within an entity or in the whole scene.
     pub(super) fn find_array(&self, name: &Text, entity: Option<&str>) -> Result<usize> {
         let position = |index: &usize| self.array_position(*index);
         let found: Vec<usize> = self.resolve(name.as_str(), entity).iter().filter_map(position).collect();
@@ -36,7 +36,7 @@ impl Declarations {
         Ok(self.arrays[self.find_array(name, Some(entity))?].full_name())
     }
 
-    /// Compares each array that has a `like` with the one that it names, once all have their contents.
+    /// Compares the shape of each array that has a `like` with that of the array it names, once all are evaluated.
     pub(super) fn check_likes(&self, simulation: &Simulation) -> Result<()> {
         for array in &self.arrays {
             let Some(like) = &array.like else { continue };
@@ -48,7 +48,7 @@ impl Declarations {
                 continue;
             }
             let message = format!("`{name}` has the shape {shape:?}, but is like `{other}`, which has {other_shape:?}");
-            // Loading replaces the declared shape, so there the difference may be meant.
+            // Loading replaces the declared shape, so for a loaded array the difference may be intended.
             if array.is_loaded {
                 let help = format!("to keep them alike, give `{other}` that shape too");
                 simulation.warn(Diagnostic::warning(message).at(like.place()).help(help));

@@ -10,7 +10,7 @@ use crate::expr::Source;
 use crate::io::extension;
 
 impl Declarations {
-    /// Makes an array or a matrix take its contents and shape from a file, and gives its full name.
+    /// Makes an array or a matrix take its contents and shape from a file, and returns its full name.
     pub fn load(&mut self, name: &str, path: &Path) -> Result<String> {
         if self.parameter_index(name).is_some() {
             let error = Diagnostic::error(format!("`{name}` is a parameter, and only an array can be loaded"));

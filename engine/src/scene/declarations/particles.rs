@@ -1,4 +1,5 @@
-//! Which arrays a `keep`, a `reorder` or an `append` changes: those that `like` joins, and none that has their length by chance.
+//! Decides which arrays a `keep`, a `reorder` or an `append` changes: those that are linked by `like`, and not those
+//! that merely happen to have the same length.
 
 use weft_kernels::Diagnostic;
 
@@ -10,7 +11,7 @@ use crate::scene::document::{error_at, suggestion};
 use crate::sim::Simulation;
 
 impl Declarations {
-    /// For each array, a number that it shares with those that any chain of `like`s joins it to.
+    /// For each array, the number of its family: the arrays that are linked to it by any chain of `like`s.
     fn families(&self) -> Result<Vec<usize>> {
         let mut parents: Vec<usize> = (0..self.arrays.len()).collect();
         let root = |parents: &[usize], mut index: usize| {
@@ -43,13 +44,13 @@ impl Declarations {
         Err(error_at(entity, format!("there is no entity `{}`", entity.as_str()), help))
     }
 
-    /// The arrays that are joined to those which an expression reads element by element. Without an entity, all that it reads
-    /// must be one entity's.
+    /// The arrays in the same families as those that an expression reads element-wise. If no entity is given, all that
+    /// it reads must belong to one entity.
     pub fn joined_to_reads(&self, expression: &Text, entity: Option<&Text>) -> Result<Joined> {
         entity.map(|entity| self.require_entity(entity)).transpose()?;
         let mut read = Vec::new();
         for name in Value::from(expression).names_read_by_element()? {
-            // An ambiguous name is for the simulation to report.
+            // An ambiguous name is left for the simulation to report.
             if let [index] = self.resolve(&name, entity.map(Text::as_str)) {
                 read.extend(self.array_position(*index));
             }
@@ -80,7 +81,7 @@ impl Declarations {
         Ok(Joined { entity: entity.to_owned(), members })
     }
 
-    /// The target's arrays that are joined to those which the source names, family by family.
+    /// The families of the target's arrays that share a name with an array of the source.
     pub fn joined_to_source(&self, source: &Text, target: &Text) -> Result<Vec<Joined>> {
         [source, target].into_iter().try_for_each(|entity| self.require_entity(entity))?;
         let families = self.families()?;
@@ -106,7 +107,7 @@ impl Declarations {
         joined.members.iter().map(|&index| self.arrays[index].name.clone()).collect()
     }
 
-    /// The name and the `fill` of each that has one.
+    /// The name and the `fill` of each member that has a `fill`.
     pub fn fills_of(&self, joined: &Joined) -> Result<Vec<(Text, Value)>> {
         let mut fills = Vec::new();
         for array in joined.members.iter().map(|&index| &self.arrays[index]) {
@@ -117,7 +118,7 @@ impl Declarations {
         Ok(fills)
     }
 
-    /// Names the arrays that an entry leaves alone, though they start with the length of those that it changes.
+    /// Warns about arrays that an entry leaves unchanged, although they start with the same length as those it changes.
     pub(super) fn warn_of_unjoined(&self, simulation: &Simulation) -> Result<()> {
         let length =
             |index: usize| simulation.array(self.arrays[index].full_name()).map(|array| array.shape().first().copied());

@@ -1,4 +1,4 @@
-//! Components of type `Sparse<T>`.
+//! Declarations of components of type `Sparse<T>`.
 
 use std::path::{Path, PathBuf};
 
@@ -81,7 +81,7 @@ impl SparseDeclaration {
         format!("{}.{}", self.entity.as_str(), self.name.as_str())
     }
 
-    /// The expressions that it is made from.
+    /// The expressions in its declaration.
     pub fn reads(&self) -> Vec<Value> {
         match &self.source {
             Source::Sized { size, pattern } => pattern.iter().map(Value::from).chain([size.value()]).collect(),

@@ -1,4 +1,4 @@
-//! Evaluates again only what depends on the batched parameters.
+//! Re-evaluating, for each copy of a sweep, only the declarations that depend on the batched parameters.
 
 use super::{Contents, Declarations};
 use crate::error::Result;
@@ -16,7 +16,7 @@ pub(in crate::scene) struct Variation<'a> {
 }
 
 impl<'a> Variation<'a> {
-    /// `first` is `original` with the values of some copy.
+    /// `first` is `original` with one copy's parameter values set.
     pub fn new(original: &'a Declarations, first: Declarations, batched: &[String]) -> Result<Variation<'a>> {
         let needs = first.all_needs()?;
         let mut depends = vec![false; needs.len()];
@@ -31,13 +31,13 @@ impl<'a> Variation<'a> {
                 may_reshape |= shape.value().names_read()?.iter().flat_map(read).any(|&need| depends[need]);
             }
         }
-        // A matrix follows its size and its pattern by itself.
+        // A matrix tracks changes to its size and pattern by itself.
         let varied = (0..needs.len()).filter(|&index| depends[index] && first.matrix(index).is_none());
         let names = varied.map(|index| first.name_of(index).0).collect();
         Ok(Variation { names, may_reshape, original, present: first, needs, depends })
     }
 
-    /// Turns a simulation that holds the declarations of one copy into that of these settings.
+    /// Updates a simulation that holds one copy's parameters and arrays to those of the copy with these settings.
     pub fn evaluate(&mut self, settings: &[(&str, &str)], simulation: &mut Simulation) -> Result<()> {
         for (name, text) in settings {
             let index = self.original.parameter_index(name).expect("only parameters are batched");

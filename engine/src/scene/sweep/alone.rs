@@ -22,7 +22,7 @@ impl Stepper for Run {
     }
 }
 
-/// `scene` has the copy's values.
+/// `scene` already has the copy's parameter values set.
 pub(super) fn run_alone(context: &mut Context, copy: usize, scene: &Scene) -> Result<()> {
     let (mut run, columns) = context.start(scene, context.empty_simulation())?;
     let mut is_saved = false;
@@ -38,7 +38,7 @@ pub(super) fn run_alone(context: &mut Context, copy: usize, scene: &Scene) -> Re
         run.write_outputs(folder.join(format!("{copy:0digits$}")))?;
     }
     if context.step_to_end(&mut run, copy..copy + 1, is_saved)? {
-        // One warning at the end serves all copies.
+        // One warning at the end covers all the copies.
         context.report.ran_out.extend(run.has_run_out().then_some(copy));
         run.finish_after_steps()?;
         let columns = columns.iter().map(|column| run.simulation.value(column)).collect::<Result<Vec<_>>>()?;

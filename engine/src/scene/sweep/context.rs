@@ -1,4 +1,4 @@
-//! What the waves of a sweep and its lone copies share: starting, stepping with checkpoints, and reporting.
+//! The code shared by a sweep's waves and by copies that run alone: starting, stepping with checkpoints, and reporting.
 
 use std::ops::Range;
 use std::path::Path;
@@ -22,9 +22,10 @@ use crate::sim::{Checkpoint, Expression, Simulation};
 
 /// A run's steps are cut into at least this many chunks, to show its progress.
 const CHUNKS: u64 = 32;
-/// A sweep that can be stopped takes chunks of about this long.
+/// If a sweep can be stopped, its chunks of steps last about this long.
 const CHUNK_TIME: Duration = Duration::from_millis(100);
-/// One chunk says little about the next, if entries run only on some steps.
+/// How much longer a chunk may be than the one before. If entries run only on some steps, one chunk's time says little
+/// about the next.
 const MOST_GROWTH: f64 = 16.0;
 
 /// Where printed text goes. Clones share it.
@@ -47,27 +48,27 @@ impl Printer {
 
 /// Copies that take their steps together: a wave, or one copy.
 pub(super) trait Stepper {
-    /// The steps that those still running have taken.
+    /// The number of steps that the copies still running have taken.
     fn steps_done(&self) -> u64;
 
-    /// Takes up to `count` more, and says whether steps remain.
+    /// Takes up to `count` more steps, and returns whether steps remain.
     fn take_steps(&mut self, count: u64) -> Result<bool>;
 
-    /// The last is that at the end of the steps.
+    /// `is_last` is true for the checkpoint at the end of the steps.
     fn save_to(&mut self, path: &Path, is_last: bool) -> Result<()>;
 }
 
 /// One shard's work on some copies of a sweep.
 pub(super) struct Context<'a> {
     pub sweep: &'a Sweep,
-    /// It is no shard's.
+    /// An unsharded device.
     pub device: &'a Device,
     pub printer: Printer,
     pub warnings: Warnings,
     pub saved: Option<Saved>,
     pub store: Option<Store>,
     pub report: SweepReport,
-    /// It takes the number of the copy that the work has reached, with a fraction.
+    /// Called with the number of the copy that the work has reached, plus the fraction of it that is done.
     pub progress: Box<dyn FnMut(f64) + 'a>,
 }
 
@@ -82,7 +83,7 @@ impl Context<'_> {
         simulation
     }
 
-    /// A run of one copy's scene in an empty simulation, with the sweep's columns prepared.
+    /// Starts one copy's scene in an empty simulation, and compiles the sweep's columns for it.
     pub fn start(&self, scene: &Scene, empty: Simulation) -> Result<(Run, Vec<Expression>)> {
         let mut run = scene.start_in(empty)?;
         let columns = self.sweep.columns.iter().map(|(_, text)| run.simulation.prepare_column(text));
@@ -95,14 +96,14 @@ impl Context<'_> {
         self.saved.as_mut().map_or(Ok(None), |saved| saved.read(copies, self.device))
     }
 
-    /// Whether the sweep has been asked to stop. The report then says so.
+    /// Whether the sweep has been asked to stop. If so, this is recorded in the report.
     pub fn must_stop(&mut self) -> bool {
         self.report.is_stopped |= self.sweep.stop.as_ref().is_some_and(|stop| stop());
         self.report.is_stopped
     }
 
-    /// Takes the steps of these copies, and saves them when that is due. It says whether they got to the end of their steps,
-    /// and were not stopped. `is_saved` says that the checkpoint holds them as they stand.
+    /// Runs these copies' steps, and saves them when a checkpoint is due. Returns true if they reached the end of their
+    /// steps, and false if they were stopped. `is_saved` means that the checkpoint already holds their current state.
     pub fn step_to_end(&mut self, stepper: &mut dyn Stepper, copies: Range<usize>, is_saved: bool) -> Result<bool> {
         let total = self.sweep.scene.steps;
         let cadence = self.sweep.checkpoint_cadence;
@@ -139,7 +140,7 @@ impl Context<'_> {
         Ok(true)
     }
 
-    /// Reports a copy that has finished. `array` gives one of its arrays by the full name.
+    /// Adds a finished copy to the report. `array` looks up one of its arrays by full name.
     pub fn add_copy(
         &mut self,
         copy: usize,

@@ -1,4 +1,4 @@
-//! The arrays that a sweep's report has kept: stacked in files, or one copy's at a time.
+//! Access to the arrays that a sweep's report has kept: as files that stack all the copies, or one copy at a time.
 
 use std::path::Path;
 
@@ -13,8 +13,8 @@ use crate::error::{Error, Result};
 type Layer<'a> = (Type, &'a [usize], &'a [u8]);
 
 impl Sweep {
-    /// Writes each numeric array as `ENTITY.ARRAY.npy` in a folder that exists, with a first axis that counts the
-    /// report's copies. They must have run after [`Sweep::keep_arrays`].
+    /// Writes each numeric array as `ENTITY.ARRAY.npy` in an existing folder, stacking the report's copies along a new
+    /// first axis. [`Sweep::keep_arrays`] must have been called before the sweep ran.
     ///
     /// After [`Sweep::differentiate`] it also writes `NAME.grad.npy` for each input, and after [`Sweep::fit`] only `NAME.npy`.
     pub fn dump(&self, report: &SweepReport, folder: impl AsRef<Path>) -> Result<()> {
@@ -36,8 +36,8 @@ impl Sweep {
         Ok(())
     }
 
-    /// One copy's derivative by each input, or what the fit found for it. An input of more than 32 elements is there only
-    /// after [`Sweep::keep_arrays`].
+    /// One copy's derivative with respect to each input, or its fitted value of each. An input of more than 32 elements
+    /// is available only after [`Sweep::keep_arrays`].
     pub fn inputs_of(&self, copy: &CopyReport) -> Result<Vec<AnyArray>> {
         let array = |index| {
             let (ty, shape, bytes) = self.input_of(copy, index)?;
@@ -51,13 +51,13 @@ impl Sweep {
     fn input_of<'a>(&self, copy: &'a CopyReport, index: usize) -> Result<Layer<'a>> {
         let stored = copy.objective.as_ref().and_then(|objective| objective.stored.get(index)?.as_ref());
         let StoredInput { element, shape, bytes } = stored.ok_or_else(not_kept)?;
-        // A struct of a module may not be known by the name that it prints as.
+        // A struct that is defined in a module may not resolve by the name that it prints as.
         let declared = self.scene.declarations.types().find(|ty| ty.to_string() == *element).cloned();
         Ok((declared.map_or_else(|| self.scene.kernels.element_type(element).map(|it| it.0), Ok)?, shape, bytes))
     }
 }
 
-/// The copies' arrays of one name, along a new first axis.
+/// Stacks the copies' arrays of one name along a new first axis.
 fn stack<'a>(
     name: &str,
     copies: &'a [CopyReport],

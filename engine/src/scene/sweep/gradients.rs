@@ -1,4 +1,4 @@
-//! The gradient or the fit of each copy of a sweep. Small copies take a thread each.
+//! Computing the gradient or the fit of each copy of a sweep. Small copies run in parallel, one per thread.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -18,35 +18,35 @@ use crate::error::{Error, ErrorKind, Result, never_stopped};
 use crate::gradient::{Comparison, Fitted, Objective};
 use crate::scene::warnings::Warnings;
 
-/// A larger input has no text in the report.
+/// The report has no text for an input with more elements than this.
 const MOST_SHOWN: usize = 32;
-/// The main thread's, since a worker does all that it would.
+/// The size of the main thread's stack, since a worker does the same work.
 const STACK_BYTES: usize = 8 << 20;
-/// What a fit finds is held until its copy has been run with it, so each thread fits only this many at a time.
+/// A fit's result is held until its copy has been run with it, so each thread fits only this many copies at a time.
 const FITS_FOR_A_THREAD: usize = 16;
 
 pub(super) struct Gradients<'a> {
     sweep: &'a Sweep,
     goal: &'a Goal,
-    /// One for each copy that runs at a time. They share their compiled code.
+    /// One for each copy that runs concurrently. They share their compiled code.
     devices: Vec<Device>,
-    /// The warnings that some copy has been named in.
+    /// The warnings that have already been reported for some copy.
     warned: HashSet<String>,
 }
 
-/// What one copy's objective has given.
+/// The result of evaluating one copy's objective.
 struct Outcome {
     report: ObjectiveReport,
     fitted: Option<Fitted>,
-    /// Those of its runs, which may differ between the copies.
+    /// The warnings from its runs, which may differ between copies.
     warnings: Vec<String>,
     compile_time: Duration,
     run_time: Duration,
 }
 
 impl<'a> Gradients<'a> {
-    /// Refuses whatever has no derivative in the first of the copies. That also compiles the code that all will use.
-    /// `fitting` is the number of copies that fit in the cache together.
+    /// Builds the first copy's objective, which rejects anything that has no derivative and compiles the code that all
+    /// copies will use. `fitting` is the number of copies that fit in the cache together.
     pub fn new(
         sweep: &'a Sweep,
         goal: &'a Goal,
@@ -60,7 +60,7 @@ impl<'a> Gradients<'a> {
         let workers = if is_small { threads.min(copies.len()).max(1) } else { 1 };
         let share = |_| device.clone().with_threads((device.threads() / workers).max(1));
         let devices = (0..workers).map(share).collect::<Result<Vec<_>>>()?;
-        // The plain runs say in which copies `until` is not met.
+        // The ordinary runs already report the copies in which `until` is not met.
         let until = sweep.scene.until.iter().map(|it| never_stopped(it.place(), sweep.scene.steps).to_string());
         let gradients = Gradients { sweep, goal, devices, warned: until.collect() };
         if let Some(first) = copies.clone().next() {
@@ -78,7 +78,7 @@ impl<'a> Gradients<'a> {
         Ok(())
     }
 
-    /// Fits each copy, and runs it with what was found.
+    /// Fits each copy, and then runs it with the fitted values.
     pub fn fit(&mut self, context: &mut Context, copies: Range<usize>) -> Result<()> {
         let size = if self.devices.len() > 1 { self.devices.len() * FITS_FOR_A_THREAD } else { 1 };
         for start in copies.clone().step_by(size) {
@@ -99,7 +99,8 @@ impl<'a> Gradients<'a> {
         Ok(())
     }
 
-    /// The outcomes of these copies in order, or of the first few if the sweep is stopped. An error is that of the earliest.
+    /// The outcomes of these copies in order, or of only the first few if the sweep is stopped. If several fail, the
+    /// error is that of the lowest-numbered copy.
     fn evaluate_all(&mut self, context: &mut Context, copies: Range<usize>) -> Result<Vec<Outcome>> {
         let next = AtomicUsize::new(copies.start);
         let has_failed = AtomicBool::new(false);

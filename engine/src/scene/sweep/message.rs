@@ -1,4 +1,4 @@
-//! What a shard tells the first about its share of a sweep.
+//! The message in which a shard sends its part of a sweep's results to the first shard.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ pub(super) struct Message {
 }
 
 impl Message {
-    /// A line of JSON, and then the bytes of the arrays, which it takes.
+    /// Encodes it as a line of JSON, followed by the bytes of the arrays. The arrays are moved out.
     pub fn encode(&mut self) -> Vec<u8> {
         let arrays: Vec<Vec<u8>> = self.arrays().map(std::mem::take).collect();
         let lengths: Vec<usize> = arrays.iter().map(Vec::len).collect();
@@ -23,7 +23,7 @@ impl Message {
         bytes
     }
 
-    /// Messages that lie end to end.
+    /// Decodes a concatenation of messages.
     pub fn decode_all(mut bytes: &[u8]) -> Result<Vec<Message>> {
         std::iter::from_fn(|| (!bytes.is_empty()).then(|| Message::decode(&mut bytes).ok_or_else(diverged))).collect()
     }

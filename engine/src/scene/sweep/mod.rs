@@ -1,4 +1,7 @@
-//! `Sweep`: a copy of a scene for each combination of some parameters' values.
+//! `Sweep`: running one copy of a scene for each combination of some parameters' values.
+//!
+//! The copies run in *waves*. A wave is a group of consecutive copies, few enough to fit in the cache, that runs as one
+//! `Batch`. A copy that cannot join a wave runs alone.
 
 mod alone;
 mod context;
@@ -26,7 +29,8 @@ use crate::gradient::Optimiser;
 use crate::output::Cadence;
 use crate::sim::Batch;
 
-/// A batch of copies of a scene, as `weft run --batch` runs it. Each copy's result is that of [`Scene::set`].
+/// A parameter sweep: a batch of copies of a scene, as `weft run --batch` runs it. Each copy has the same result as a
+/// single run of the scene with its values set by [`Scene::set`].
 ///
 /// ```
 /// use weft::{Device, Scene, Sweep};
@@ -56,7 +60,7 @@ pub struct Sweep {
     folder: Option<PathBuf>,
     checkpoint_path: Option<PathBuf>,
     checkpoint_cadence: Cadence,
-    /// The checkpoint to go on from.
+    /// The checkpoint to resume from.
     resumed: Option<PathBuf>,
     stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     goal: Option<Goal>,
@@ -69,12 +73,12 @@ pub struct Sweep {
 struct Goal {
     of: Value,
     wrt: Vec<Text>,
-    /// How to minimise it, and in how many iterations at most.
+    /// The optimiser and the maximum number of iterations, if the objective is to be minimised.
     fit: Option<(Optimiser, u64)>,
 }
 
 impl Sweep {
-    /// One copy of the scene.
+    /// A sweep with one copy of the scene. [`Sweep::vary`] adds more.
     pub fn new(scene: &Scene) -> Sweep {
         Sweep {
             scene: scene.clone(),
@@ -93,8 +97,8 @@ impl Sweep {
         }
     }
 
-    /// Multiplies the copies by a parameter's values, written as for `--batch`: `1,2,3`, `0..100` or `0.1..=0.5:9`. The
-    /// parameter that is added last changes fastest.
+    /// Varies a parameter over these values, written as for `--batch`: `1,2,3`, `0..100` or `0.1..=0.5:9`. This
+    /// multiplies the number of copies by the number of values. The parameter that is added last varies fastest.
     pub fn vary(&mut self, name: &str, values: &str) -> Result<()> {
         let values = values::read_values(name, values)?;
         self.scene.declarations.clone().set(name, &values[0], &self.scene.kernels)?;
@@ -114,7 +118,7 @@ impl Sweep {
         Err(Error::invalid(error))
     }
 
-    /// Adds an expression, taken at the end of each copy's run, to the report.
+    /// Adds a column to the report: an expression that is evaluated at the end of each copy's run.
     pub fn column(&mut self, name: &str, expression: &str) {
         let source = Source::new(format!("--column {name}"), expression);
         self.columns.push((name.to_string(), source.text(expression, 0..expression.len())));
@@ -130,28 +134,28 @@ impl Sweep {
         self.is_profiled = profiling;
     }
 
-    /// Writes each copy's outputs into a folder of this one, named by its number. If the scene has any, the copies then
-    /// run one after another.
+    /// Writes each copy's outputs into a subfolder named by the copy's number. If the scene has any outputs, the copies
+    /// then run one after another.
     pub fn write_outputs(&mut self, folder: impl AsRef<Path>) {
         self.folder = Some(folder.as_ref().into()).filter(|_| !self.scene.outputs.is_empty());
     }
 
-    /// Saves the copies for [`Sweep::resume`]: each at the end of its steps, after every such step of its own, and when
-    /// [`Sweep::stop_when`] stops it. The file is an index, and the copies go in the folder `PATH.parts`. Runs that go on at
-    /// the same time need a path each, unless they are shards of one.
+    /// Saves checkpoints for [`Sweep::resume`]. Each copy is saved at the end of its steps, every `every` of its own
+    /// steps, and when [`Sweep::stop_when`] stops it. The file at `path` is an index, and the copies are stored in the
+    /// folder `PATH.parts`. Concurrent runs need separate paths, unless they are shards of the same run.
     pub fn write_checkpoints(&mut self, path: impl AsRef<Path>, every: Option<NonZeroU64>) {
         self.checkpoint_path = Some(path.as_ref().into());
         self.checkpoint_cadence.every = every.map(NonZeroU64::get);
     }
 
-    /// Makes each copy that this checkpoint holds go on from it, as [`Scene::resume`] does. The others start afresh. The
-    /// checkpoint is opened when the sweep runs, and must be of the same parameters and values.
+    /// Resumes each copy that this checkpoint holds, as [`Scene::resume`] does. The others start afresh. The checkpoint
+    /// is opened when the sweep runs, and must come from a sweep over the same parameters and values.
     pub fn resume(&mut self, checkpoint: impl AsRef<Path>) {
         self.resumed = Some(checkpoint.as_ref().into());
     }
 
-    /// Makes a run ask this between steps, about ten times a second, and end early once it is true. The report then
-    /// [says so](SweepReport::is_stopped). Each shard asks for itself.
+    /// Sets a callback that a run polls between steps, about ten times a second. Once it returns true the run ends
+    /// early, and the report [says so](SweepReport::is_stopped). Each shard polls it separately.
     pub fn stop_when(&mut self, is_to_stop: impl Fn() -> bool + Send + Sync + 'static) {
         self.stop = Some(Arc::new(is_to_stop));
     }
@@ -166,8 +170,8 @@ impl Sweep {
         self.verifies = true;
     }
 
-    /// Minimises each copy's objective instead, as [`Objective::fit`](crate::Objective::fit) does. The copy then runs with
-    /// what was found, for its checks, columns and outputs.
+    /// Minimises each copy's objective instead, as [`Objective::fit`](crate::Objective::fit) does. Each copy is then
+    /// run with its fitted values, for its checks, columns and outputs.
     pub fn fit(
         &mut self,
         of: impl Into<Value>,
@@ -206,7 +210,7 @@ impl Sweep {
         chosen.map(|((name, values), index)| (name.as_str(), values[index].as_str())).collect()
     }
 
-    /// Such as `copy 2 (dt = 0.5)`.
+    /// A copy's name for messages, such as `copy 2 (dt = 0.5)`.
     fn name_of(&self, copy: usize) -> String {
         let settings: Vec<_> = self.settings(copy).iter().map(|(name, value)| format!("{name} = {value}")).collect();
         format!("copy {copy} ({})", settings.join(", "))

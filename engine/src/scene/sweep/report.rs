@@ -1,4 +1,4 @@
-//! What a sweep found, as plain data, as a table and as files.
+//! A sweep's results: as plain data, as a table and as files.
 
 use std::fmt;
 use std::path::Path;
@@ -13,7 +13,7 @@ use crate::io::write::save_csv;
 use crate::output::float_bits;
 use crate::sim::Timing;
 
-/// How the copies of a [`Sweep`](crate::Sweep) have fared. It displays as a table.
+/// The results of a [`Sweep`](crate::Sweep). It displays as a table.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SweepReport {
@@ -21,26 +21,27 @@ pub struct SweepReport {
     pub parameters: Vec<String>,
     /// The names of the checks.
     pub checks: Vec<String>,
-    /// The names of the chosen expressions.
+    /// The names of the columns that [`Sweep::column`](crate::Sweep::column) added.
     pub columns: Vec<String>,
     /// The names of the inputs, if the sweep takes gradients or fits.
     #[serde(default)]
     pub inputs: Vec<String>,
     /// The copies that were run to their end, in order.
     pub copies: Vec<CopyReport>,
-    /// The time spent on parsing, planning and compiling.
+    /// The time spent on parsing, lowering and compiling.
     pub compile_time: Duration,
     /// The time spent on the steps of all copies.
     pub step_time: Duration,
-    /// The time spent on running objectives forwards and backwards.
+    /// The time spent on the objectives' forward and backward passes.
     #[serde(default)]
     pub gradient_time: Duration,
-    /// What each operation cost for all the copies, after [`Sweep::set_profiling`](crate::Sweep::set_profiling).
+    /// The cost of each operation, summed over all the copies, after
+    /// [`Sweep::set_profiling`](crate::Sweep::set_profiling).
     #[serde(default)]
     pub profile: Vec<Timing>,
-    /// What crossed between the host and a GPU.
+    /// The data transferred between the host and a GPU.
     pub traffic: Traffic,
-    /// The iterations that the calls of `solve` took, in all the copies.
+    /// The total number of iterations of all calls of `solve`, in all the copies.
     #[serde(default)]
     pub solver_iterations: u64,
     /// Whether [`Sweep::stop_when`](crate::Sweep::stop_when) ended it early, so that some results are missing.
@@ -51,7 +52,7 @@ pub struct SweepReport {
     pub(super) ran_out: Vec<usize>,
 }
 
-/// How one copy has fared. Its lists follow the names in the [`SweepReport`].
+/// The results of one copy. Its lists are in the same order as the names in the [`SweepReport`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CopyReport {
@@ -72,19 +73,19 @@ pub struct CopyReport {
     pub(super) arrays: Vec<(Vec<usize>, Vec<u8>)>,
 }
 
-/// One copy's gradient or fit. [`Sweep::inputs_of`](crate::Sweep::inputs_of) gives its arrays.
+/// One copy's gradient or fit. [`Sweep::inputs_of`](crate::Sweep::inputs_of) returns its arrays.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ObjectiveReport {
-    /// The objective's value, or the least that the fit found.
+    /// The objective's value, or the lowest value that the fit found.
     #[serde(with = "float_bits")]
     pub value: f64,
-    /// The derivative by each input, or what the fit found for it, as it prints, on one line. An input of more than 32
+    /// The derivative with respect to each input, or its fitted value, as text on one line. An input of more than 32
     /// elements has no text.
     pub inputs: Vec<Option<String>>,
     /// If the gradient was verified, a message for each derivative that central differences contradict.
     pub disagreements: Option<Vec<String>>,
-    /// Of a fit, the value at the start and after each iteration.
+    /// For a fit, the objective's value at the start and after each iteration.
     #[serde(with = "list_of_bits")]
     pub history: Vec<f64>,
     pub(super) stored: Vec<Option<StoredInput>>,
@@ -106,7 +107,8 @@ impl StoredInput {
 }
 
 impl SweepReport {
-    /// Adds the report of other copies of the sweep that ran at the same time, so the times are the longer of the two.
+    /// Merges the report of other copies of the same sweep. They are taken to have run concurrently, so each time
+    /// becomes the longer of the two.
     pub fn merge(&mut self, other: SweepReport) {
         self.copies.extend(other.copies);
         self.copies.sort_by_key(|copy| copy.copy);
@@ -120,7 +122,7 @@ impl SweepReport {
         self.add_profile(other.profile);
     }
 
-    /// Adds each row to the one of its name, and the second of a name to the second.
+    /// Adds each row to the existing row of the same name. Repeated names are matched in order.
     pub(super) fn add_profile(&mut self, rows: Vec<Timing>) {
         let mut unmatched: Vec<usize> = (0..self.profile.len()).collect();
         for row in rows {
@@ -193,7 +195,8 @@ impl SweepReport {
 
 impl fmt::Display for SweepReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        /// A longer cell pushes the rest of its own row aside, and no other.
+        /// The widest that a column gets. A longer cell shifts the rest of its own row, and leaves the other rows
+        /// alone.
         const WIDEST: usize = 60;
         let rows: Vec<_> = self.rows(["ok", "FAILED"]).collect();
         let width = |at: usize| rows.iter().filter_map(|row| Some(row.get(at)?.chars().count())).max().unwrap_or(0);
@@ -205,7 +208,7 @@ impl fmt::Display for SweepReport {
     }
 }
 
-/// A value as one cell.
+/// Formats a value on one line, for a table cell.
 pub(super) fn cell(value: &AnyArray) -> String {
     value.to_string().lines().map(str::trim_start).collect::<Vec<_>>().join(" ")
 }

@@ -1,4 +1,4 @@
-//! Running a sweep: opening its checkpoints, sharing its copies out between shards, and gathering their reports.
+//! Running a sweep: opening its checkpoints, dividing its copies between shards, and gathering their reports.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -17,22 +17,22 @@ use crate::error::{Result, never_stopped};
 use crate::scene::notes::Notes;
 use crate::scene::warnings::Warnings;
 
-/// About how much of the work on a gradient is its plain run.
+/// For progress: roughly the fraction of a gradient's work that its ordinary run accounts for.
 const PLAIN_SHARE: f64 = 0.2;
 
 impl Sweep {
-    /// Runs every copy, and prints to standard output. A failed check is in the report. A fault is an error that names
-    /// its copy.
+    /// Runs every copy, and prints to standard output. A failed check is recorded in the report. A fault is returned as
+    /// an error that names its copy.
     pub fn run(&self, device: &Device) -> Result<SweepReport> {
         let print = |text: &str| drop(std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()));
         self.run_some(device, 0..self.copies(), print, |_| ())
     }
 
-    /// Runs some of the copies. `print` gets what they print, copy by copy, and `progress` the share of the work that is
-    /// done, from 0 to 1.
+    /// Runs a range of the copies. `print` receives what they print, copy by copy, and `progress` receives the fraction
+    /// of the work that is done, from 0 to 1.
     ///
-    /// On the device of one of several [`Shards`](crate::Shards), they share the copies out, and the first prints for all
-    /// and gets the whole report.
+    /// If `device` belongs to one of several [`Shards`](crate::Shards), the copies are divided between the shards. The
+    /// first shard prints for all of them and gets the whole report.
     pub fn run_some(
         &self,
         device: &Device,
@@ -55,7 +55,8 @@ impl Sweep {
         sweep.run_share(device, copies, Some(saved), Printer::new(print), &mut progress)
     }
 
-    /// Runs this shard's share of the copies. The first shard then adds what the others have found, printed and warned of.
+    /// Runs this shard's share of the copies. The first shard then collects the others' results, printed text and
+    /// warnings.
     fn run_share(
         &self,
         device: &Device,
@@ -116,7 +117,7 @@ impl Sweep {
         Ok(report)
     }
 
-    /// A gradient visits the copies twice. `phase` is the range of the whole progress that the present visit fills.
+    /// A gradient visits the copies twice. `phase` is the range of the overall progress that the current visit covers.
     fn run_copies(&self, context: &mut Context, copies: Range<usize>, phase: &Cell<[f64; 2]>) -> Result<()> {
         let waves = Waves::new(self, context)?;
         let Some(goal) = &self.goal else { return waves.run(context, copies) };

@@ -1,10 +1,10 @@
 //! A sweep's checkpoint: an index file, and beside it a folder of parts.
 //!
-//! A part is the checkpoint of one wave, or of a copy that runs alone, so saving costs only what is running. It is named
-//! `GENERATION-START-END.safetensors`, after the run that wrote it and its copies. Each run of the sweep is a new generation,
-//! and replaces only its own parts. The index lists the generations that count, and a copy is taken from the last of them
-//! that saved it. The index is replaced only after a generation's first part is on the disk, so a kill at any moment leaves
-//! a whole checkpoint.
+//! A part is the checkpoint of one wave, or of a copy that runs alone, so a save writes only the copies that are
+//! running. It is named `GENERATION-START-END.safetensors`, after the run that wrote it and its range of copies. Each
+//! run of the sweep is a new generation, and replaces only its own parts. The index lists the valid generations, and a
+//! copy is restored from the latest of them that saved it. The index is replaced only after a generation's first part
+//! is on disk, so killing the process at any moment leaves a complete checkpoint.
 
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
@@ -19,7 +19,7 @@ use crate::io::{Destination, link_or_copy, prepare_file, save_checkpoint};
 use crate::scene::notes::{Notes, SCENE_KEY, SWEEP_KEY, read_note};
 use crate::sim::{Batch, Checkpoint};
 
-/// The key of a list with the notes of each copy of a wave. Those under `SCENE_KEY` are shared.
+/// The key of a list with the notes of each copy of a wave. The notes under `SCENE_KEY` are shared by all copies.
 pub(super) const COPIES_KEY: &str = "copies";
 
 /// Each batched parameter, with the text of its values.
@@ -30,7 +30,7 @@ struct Index {
     axes: Axes,
     /// The oldest comes first.
     generations: Vec<String>,
-    /// What had been set and loaded in the scene.
+    /// The scene's overrides: the parameters that were set and the arrays that were loaded.
     notes: Notes,
 }
 
@@ -44,7 +44,7 @@ impl Part {
         format!("{}-{}-{}.safetensors", self.generation, self.copies.start, self.copies.end)
     }
 
-    /// Every part in a folder, whether or not it counts.
+    /// Every part in a folder, whether or not the index lists its generation.
     fn all_in(folder: &Path) -> Vec<Part> {
         let parse = |name: &str| {
             let [generation, start, end] = name.strip_suffix(".safetensors")?.split('-').collect::<Vec<_>>()[..] else {
@@ -58,7 +58,7 @@ impl Part {
     }
 }
 
-/// The folder is beside the file itself, whichever link leads there.
+/// The folder of parts. If the index is a symbolic link, the folder is next to the link's target.
 fn folder_of(index: &Path) -> PathBuf {
     let mut name = if index.is_symlink() { index.canonicalize().unwrap_or(index.into()) } else { index.into() };
     name.as_mut_os_string().push(".parts");
@@ -69,11 +69,11 @@ fn folder_of(index: &Path) -> PathBuf {
 pub(super) struct Saved {
     path: PathBuf,
     index: Index,
-    /// Those that hold the latest state of some copy.
+    /// The parts that hold the latest state of some copy.
     parts: Vec<Part>,
-    /// For each copy, the position of its part.
+    /// For each copy, the index of its part.
     owners: Vec<Option<usize>>,
-    /// The part that was read last. Copies that run alone may each take their state from the same.
+    /// The part that was read last. It is cached because several copies that run alone may restore from the same part.
     open: Option<OpenPart>,
 }
 
@@ -84,7 +84,7 @@ struct OpenPart {
 }
 
 impl Saved {
-    /// The device is no shard's.
+    /// `device` must be unsharded.
     pub fn open(path: &Path, device: &Device) -> Result<Saved> {
         let Some(index) = read_note::<Index>(&Checkpoint::open(path, device)?, path, SWEEP_KEY)? else {
             return Err(refusal(path, "it holds one run, not a batch", "resume it without `--batch`"));
@@ -114,7 +114,7 @@ impl Saved {
         &self.index.notes
     }
 
-    /// Refuses the checkpoint of another batch.
+    /// Rejects a checkpoint of a sweep over other parameters or values.
     pub fn check_axes(&self, axes: &Axes) -> Result<()> {
         let names = |axes: &Axes| axes.iter().map(|(name, _)| format!("`{name}`")).collect::<Vec<_>>().join(" and ");
         let saved = &self.index.axes;
@@ -129,13 +129,13 @@ impl Saved {
         Err(refusal(&self.path, &cause, "give the `--batch` flags that it had, or start afresh"))
     }
 
-    /// The first of these copies, and those after it that are in the same part or, like it, in none.
+    /// The longest prefix of `copies` that are all in the same part, or all in none.
     pub fn same_part(&self, copies: Range<usize>) -> Range<usize> {
         let owners = &self.owners[copies.clone()];
         copies.start..copies.start + owners.iter().take_while(|owner| **owner == owners[0]).count()
     }
 
-    /// The state and the notes of copies that are in one part, or nothing if they were never saved.
+    /// The state and the notes of copies that are in one part, or `None` if they were never saved.
     pub fn read(&mut self, copies: Range<usize>, device: &Device) -> Result<Option<(Checkpoint, Vec<Notes>)>> {
         let Some(position) = self.owners[copies.start] else { return Ok(None) };
         let open = match self.open.take().filter(|open| open.position == position) {
@@ -174,7 +174,7 @@ pub(super) struct Store {
 }
 
 impl Store {
-    /// Begins a generation, which goes on from `saved` if there is one. Every shard must call this.
+    /// Begins a generation, which continues from `saved` if there is one. Every shard must call this.
     pub fn begin(path: &Path, axes: &Axes, notes: Notes, saved: Option<&Saved>, device: &Device) -> Result<Store> {
         let generation = format!("{:016x}", device.largest_among_shards(RandomState::new().hash_one(()))?);
         let folder = folder_of(path);
@@ -189,7 +189,7 @@ impl Store {
                 }
             }
         }
-        // No shard saves before the folder is ready.
+        // A barrier, so that no shard saves before the folder is ready.
         device.largest_among_shards(0)?;
         let mut generations = Vec::new();
         if let Some(Saved { index, parts, .. }) = saved {
@@ -205,15 +205,15 @@ impl Store {
         })
     }
 
-    /// `write` is given the file for these copies.
+    /// Saves a part. `write` is called with the path of the file for these copies.
     pub fn save(&mut self, copies: Range<usize>, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         write(&self.folder.join(Part { generation: self.generation.clone(), copies }.file_name()))?;
         self.write_index()
     }
 
-    /// For the first shard, once all have ended.
+    /// Called on the first shard, once all shards have finished.
     pub fn end(mut self, device: &Device) -> Result<()> {
-        // A generation that goes on from others is a checkpoint even if it has saved nothing.
+        // A generation that continues earlier ones is a valid checkpoint even if it has saved nothing itself.
         if self.pending.as_ref().is_some_and(|index| index.generations.len() > 1) {
             self.write_index()?;
         }
@@ -228,7 +228,8 @@ impl Store {
     }
 }
 
-/// Removes the parts that the index at `path` has no use for. One that stays only takes up room.
+/// Removes the parts that the index at `path` does not use. Failures are ignored, since a leftover part only takes up
+/// space.
 fn remove_stale_parts(path: &Path, device: &Device) {
     let Ok(saved) = Saved::open(path, device) else { return };
     let in_use: std::collections::HashSet<String> = saved.parts.iter().map(Part::file_name).collect();

@@ -1,4 +1,4 @@
-//! The values of a batched parameter: a list, in which an item may be a range.
+//! Parsing the values of a batched parameter: a list, in which an item may be a range.
 
 use weft_kernels::Diagnostic;
 
@@ -91,7 +91,7 @@ fn range(start: &str, rest: &str, most: usize) -> Result<Vec<String>, String> {
             true => first.abs().powf(1.0 - share) * last.abs().powf(share) * first.signum(),
             false => first * (1.0 - share) + last * share,
         };
-        // Digits are dropped at the scale of the ends, so that 0.15 and 0 are not off by a rounding error.
+        // Round at the scale of the range's ends, so that values such as 0.15 and 0 show no rounding error.
         let scale = if is_log { value.abs() } else { first.abs().max(last.abs()) };
         let digits = 13.0 - (scale.log10().floor() - value.abs().log10().floor());
         match () {

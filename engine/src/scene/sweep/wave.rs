@@ -1,4 +1,4 @@
-//! Runs a wave: consecutive copies of a sweep, as one `Batch`.
+//! Runs a wave: a group of consecutive copies of a sweep, as one `Batch`.
 
 use std::ops::Range;
 use std::path::Path;
@@ -16,7 +16,7 @@ use crate::scene::notes::{Notes, SCENE_KEY};
 use crate::scene::run::Run;
 use crate::sim::{Batch, Checkpoint, Expression};
 
-/// How a copy starts.
+/// The starting state of one copy in a wave.
 pub(super) struct Member {
     /// The value of each parameter and array that differs between the copies.
     pub values: Vec<AnyArray>,
@@ -29,15 +29,16 @@ struct Wave {
     monitor: Monitor,
     total_steps: u64,
     shared_notes: Notes,
-    /// What each copy adds to them. It is empty if the sweep has no checkpoints.
+    /// Each copy's additions to the shared notes. Empty if the sweep has no checkpoints.
     own_notes: Vec<Notes>,
-    /// What each copy has printed. It is held back, so that the copies' texts come one after another.
+    /// What each copy has printed. It is buffered, so that the copies' texts are not interleaved.
     printed: Arc<Mutex<Vec<String>>>,
     step_time: Duration,
 }
 
-/// Says whether it ran them. It does not if one plan cannot serve them all, as when they differ in an `every`, nor if the
-/// scene or the checkpoint has a mistake, which the first copy then reports. `names` are those of each member's values.
+/// Runs the members as one batch, and returns whether it did. It does not if they cannot share one program, as when
+/// they differ in an `every`. Nor does it if the scene or the checkpoint has an error, which the first copy then
+/// reports when it runs alone. `names` are the names of each member's values.
 pub(super) fn run_wave(context: &mut Context, first: usize, names: &[String], members: Vec<Member>) -> Result<bool> {
     let copies = first..first + members.len();
     let Ok((run, columns)) = start_model(context, first) else { return Ok(false) };
@@ -64,12 +65,13 @@ pub(super) fn run_wave(context: &mut Context, first: usize, names: &[String], me
     context.report.solver_iterations += wave.batch.solver_iterations();
     outcome.map(|()| true).map_err(|error| {
         let Some(copy) = error.copy().map(|copy| first + copy) else { return error };
-        // A value that one copy alone would be refused for, before it ran, shows here only as a fault.
+        // A value that a single run would reject before starting shows up in a batch only as a fault. So start that
+        // copy alone, to get the better error.
         context.sweep.blame(copy, start_model(context, copy).err().unwrap_or(error))
     })
 }
 
-/// One copy's run, which is checked but not compiled.
+/// Starts one copy's run, type-checked but not compiled.
 fn start_model(context: &Context, copy: usize) -> Result<(Run, Vec<Expression>)> {
     let mut simulation = context.empty_simulation();
     simulation.defer_compilation();
@@ -97,8 +99,8 @@ impl Wave {
         Ok(Wave { batch, monitor, total_steps, shared_notes: notes, own_notes, printed, step_time: Duration::ZERO })
     }
 
-    /// Says whether the copies can go on together. They cannot if an edit to the scene has changed a parameter in only some
-    /// of them, or lets copies that had stopped go on, each from its own step.
+    /// Restores the copies from a checkpoint, and returns whether they can continue together. They cannot if an edit to
+    /// the scene has changed a parameter in only some of them, or lets stopped copies continue from different steps.
     fn restore(&mut self, context: &Context, mut checkpoint: Checkpoint, saved: Vec<Notes>) -> bool {
         let present = |copy: usize| self.own_notes[copy].clone().with_shared(&self.shared_notes);
         let edited = present(0).edited_since(&saved[0]);
@@ -153,7 +155,7 @@ impl Wave {
         Ok(())
     }
 
-    /// Tests the checks that fall due in the copies that have taken this step.
+    /// Tests the checks that are due in the copies that have taken this step.
     fn test_due_checks(&mut self, step: u64) -> Result<()> {
         let copies = positions(self.batch.steps().into_iter().map(|steps| steps == step));
         self.monitor.test_due(&mut self.batch, step, &copies)
@@ -189,7 +191,7 @@ impl Stepper for Wave {
     }
 
     fn save_to(&mut self, path: &Path, is_last: bool) -> Result<()> {
-        // At the end of the steps the text is about to be printed.
+        // At the end of the steps the buffered text is about to be printed, so it is not saved.
         let printed = if is_last { Vec::new() } else { self.printed().clone() };
         let mut printed = printed.into_iter();
         for (copy, notes) in self.own_notes.iter_mut().enumerate() {

@@ -1,4 +1,4 @@
-//! Cuts a sweep into waves of copies that run together, and runs by itself each copy that can join none.
+//! Divides a sweep into waves of copies that run together. A copy that cannot join a wave runs alone.
 
 use std::ops::Range;
 
@@ -15,12 +15,13 @@ use crate::sim::{Batch, Simulation};
 
 pub(super) struct Waves<'a> {
     sweep: &'a Sweep,
-    /// It makes each copy's parameters and arrays, and never runs.
+    /// A simulation that is used only to evaluate each copy's parameters and arrays. It never runs.
     maker: Simulation,
     variation: Variation<'a>,
 }
 
-/// A value's type and shape, and whether it is weakly typed. Copies share plans only if their values agree on these.
+/// A value's type and shape, and whether it is weakly typed. Copies can share compiled code only if their values agree
+/// on these.
 type Signature = (ElementType, Vec<usize>, bool);
 
 impl<'a> Waves<'a> {
@@ -39,7 +40,7 @@ impl<'a> Waves<'a> {
         Ok(waves)
     }
 
-    /// The most copies whose arrays fit in the cache together.
+    /// The largest number of copies whose arrays fit in the cache together.
     pub fn ideal_size(&self) -> usize {
         Batch::ideal_size(&self.maker)
     }
@@ -48,7 +49,7 @@ impl<'a> Waves<'a> {
         let sweep = self.sweep;
         let most = if sweep.folder.is_some() { 1 } else { self.ideal_size() };
         while !copies.is_empty() {
-            // Waves of one size, so that the last is not a few stragglers.
+            // Make the waves equal in size, so that the last is not much smaller than the rest.
             let mut wanted = copies.start..copies.start + copies.len().div_ceil(copies.len().div_ceil(most));
             if let Some(saved) = &context.saved {
                 wanted = saved.same_part(wanted);
@@ -73,7 +74,7 @@ impl<'a> Waves<'a> {
         Ok(())
     }
 
-    /// The first of these copies, and those after it that can share its plans.
+    /// The longest prefix of `copies` that can share the first copy's compiled code.
     fn members(&mut self, copies: Range<usize>) -> Result<Vec<Member>> {
         let mut members = Vec::new();
         let mut first = None;
@@ -106,7 +107,7 @@ impl<'a> Waves<'a> {
         make().map_err(|error| sweep.blame(copy, error))
     }
 
-    /// Looks at every copy, before any runs.
+    /// Checks the array shapes of every copy before any runs.
     fn refuse_other_shapes(&mut self) -> Result<()> {
         let sweep = self.sweep;
         let (_, first) = self.member(0)?;
