@@ -42,7 +42,7 @@ impl ReadyCells {
         Ok(ReadyCells { cell, nodes: expression })
     }
 
-    /// How many there are, unless that changes during the run.
+    /// The number of cells, unless that changes during the run.
     pub fn known_len(&self) -> Option<usize> {
         let elements: usize = self.nodes.shape()?.iter().product();
         Some(elements * self.nodes.element_type().0.leaf_count() / self.cell.nodes)

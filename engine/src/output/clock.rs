@@ -1,8 +1,8 @@
-//! Deciding, in spite of rounding, whether a step has reached another multiple of an interval.
+//! Deciding whether a step has reached another multiple of a time interval, allowing for rounding errors.
 
 use serde::{Deserialize, Serialize};
 
-/// The finite time after a step.
+/// The simulated time after a step. It is finite.
 #[derive(Clone, Copy)]
 pub(crate) struct Reading {
     pub step: u64,
@@ -11,14 +11,15 @@ pub(crate) struct Reading {
     pub epsilon: f64,
 }
 
-/// Follows the time for one output or check. A checkpoint keeps it, so that a resumed run decides as an unbroken one.
+/// Tracks the time for one output or check. It is saved in checkpoints, so that a resumed run makes the same decisions
+/// as an uninterrupted one.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Clock {
     /// The step of the latest reading.
     step: Option<u64>,
     #[serde(with = "float_bits")]
     time: f64,
-    /// A bound on how far rounding has taken the time from the exact sum of its steps.
+    /// A bound on the accumulated rounding error: how far the time may be from the exact sum of its steps.
     #[serde(with = "float_bits")]
     drift: f64,
     /// The multiple that was reached last, as a time, or NaN if there is none.
@@ -28,8 +29,8 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    /// Takes a reading, and says whether it is that of the setup or of a step that has reached another multiple. For a
-    /// second reading of one step, it gives the same answer.
+    /// Takes a reading, and returns whether it is due: after the setup, or after a step that has reached another
+    /// multiple. Reading the same step again returns the same answer.
     pub fn tick(&mut self, now: Reading, interval: f64) -> bool {
         match self.step {
             Some(step) if step < now.step => self.is_due = self.advance(now, interval),
@@ -60,9 +61,9 @@ impl Clock {
         }
         // Each addition rounds, and the length of a step may have been an `f32` even if the time is not.
         self.drift += epsilon / 2.0 * time.abs() + f64::from(f32::EPSILON) * length;
-        // Past half a step, the next step would end nearer to the multiple.
+        // The slack is at most half a step. Beyond that, the next step would end nearer to the multiple.
         let slack = (self.drift + epsilon * time.abs()).min(length / 2.0);
-        // A time that falls is mirrored into one that rises.
+        // A decreasing time is mirrored into an increasing one.
         let direction = (time - self.time).signum();
         let count = ((direction * time + slack) / interval).floor();
         let multiple = direction * count * interval;
@@ -75,7 +76,7 @@ impl Clock {
     }
 }
 
-/// JSON has no NaN, and may round other floats.
+/// Serialises a float as its bits, because JSON has no NaN and may round other floats.
 pub(crate) mod float_bits {
     use serde::{Deserialize, Deserializer, Serializer};
 

@@ -10,17 +10,17 @@ use crate::io::figure::{Figure, Font, MAX_SIDE, Rgb, short_number};
 use crate::io::{io_error, numbers};
 use crate::sim::{Expression, Simulation};
 
-/// Of both pictures and plots.
+/// The keys of both pictures and plots.
 pub(crate) const FIGURE_KEYS: [&str; 8] =
     ["size", "background", "title", "x_label", "y_label", "stamp", "font", "font_size"];
 
-/// Of pictures alone.
+/// The keys that only pictures have.
 pub(crate) const PICTURE_FIGURE_KEYS: [&str; 3] = ["scale", "ticks", "z_label"];
 
 const LABEL_KEYS: [&str; 3] = ["x_label", "y_label", "z_label"];
 
 pub(super) struct ReadyFigure {
-    /// Without its texts.
+    /// The figure without its captions.
     figure: Figure,
     title: Option<Caption>,
     labels: Vec<Option<Caption>>,
@@ -35,7 +35,7 @@ enum Caption {
 }
 
 impl ReadyFigure {
-    /// `background` is the default. `time` is what a stamp shows, if there is one and the user does not choose.
+    /// `background` is the default background. `time` is what the stamp shows by default, if the output has a time.
     pub fn prepare(
         settings: &Settings<'_>,
         background: Rgb,

@@ -9,12 +9,12 @@ use crate::io::figure::{Canvas, Chart};
 use crate::io::picture::{Orbit, Picture, View};
 use crate::io::write::Plot;
 
-/// All that a picture or a plot shows at one moment. [`Preview::frame`](crate::Preview::frame) gives one, and any thread can
-/// draw it any number of times while the simulation steps on.
+/// A snapshot of everything that a picture or a plot shows. [`Preview::frame`](crate::Preview::frame) returns one. It
+/// can be drawn any number of times, on any thread, while the simulation continues.
 pub struct Frame(pub(super) Content);
 
 pub(super) enum Content {
-    /// The frames of one picture share their view, which keeps its camera and its colours steady.
+    /// The frames of one picture share a view, which keeps the camera and the colour range steady between them.
     Picture(Picture, Arc<Mutex<View>>),
     Plot(Plot, Chart),
 }
@@ -32,7 +32,7 @@ pub struct Pixels {
 }
 
 impl Frame {
-    /// The most pixels along a side.
+    /// The maximum width or height, in pixels.
     pub const MAX_SIDE: usize = 4096;
 
     /// Whether it is a plot, which ignores an [`Orbit`].
@@ -40,7 +40,7 @@ impl Frame {
         matches!(self.0, Content::Plot(..))
     }
 
-    /// Whether it is a plot or a 2-D picture, which cannot be turned.
+    /// Whether it is a plot or a 2-D picture, which cannot be rotated.
     pub fn is_flat(&self) -> bool {
         match &self.0 {
             Content::Picture(picture, _) => picture.is_flat(),
@@ -48,7 +48,7 @@ impl Frame {
         }
     }
 
-    /// Draws it as its file would be, at this width and height, with its camera moved by `orbit`.
+    /// Draws it as it would appear in its file, at this width and height, with the camera moved by `orbit`.
     pub fn draw(&mut self, size: [usize; 2], orbit: Orbit) -> Result<Pixels> {
         if !size.iter().all(|side| (1..=Frame::MAX_SIDE).contains(side)) {
             return Err(cannot_draw(format_args!(

@@ -22,7 +22,8 @@ pub(super) fn no_points(entity: &Text, arrays: &[String]) -> Error {
 }
 
 impl Geometry {
-    /// An entity's `position` with the triangles over it, or else its mesh; and the arrays that this uses.
+    /// An entity's geometry, and the names of the arrays that it uses: its `position` with the triangles over it, or
+    /// else its mesh.
     pub fn of_entity(entity: &Text, simulation: &mut Simulation) -> Result<Option<(Geometry, Vec<String>)>> {
         let arrays = simulation.array_names(entity)?;
         let meshes = simulation.meshes(entity)?;

@@ -1,4 +1,4 @@
-//! Choosing a picture or a plot for what has none.
+//! Choosing a default picture or plot for a preview, when the scene has none.
 
 use weft_kernels::Type;
 
@@ -9,10 +9,10 @@ use crate::error::Result;
 use crate::expr::{Text, invalid, with_help};
 use crate::sim::Simulation;
 
-/// The most arrays, and the most parameters, that are shown unasked.
+/// The maximum number of arrays, and of parameters, that are shown by default.
 const MOST_GUESSES: usize = 4;
 
-/// The files that these outputs name are never written, and give only their kind.
+/// These files are never written. Their extensions only select the kind of output.
 const PICTURE: &str = "preview.png";
 pub(super) const PLOT: &str = "preview.svg";
 
@@ -70,7 +70,7 @@ pub(super) fn of_bodies(simulation: &Simulation) -> Result<(Output, Vec<String>)
     Ok((picture, bodies))
 }
 
-/// The full name of the array that says most about each entity, apart from these.
+/// The full name of the most informative array of each entity, except for the entities in `apart_from`.
 pub(super) fn main_arrays(simulation: &Simulation, apart_from: &[String]) -> Vec<String> {
     let main_array = |entity: &str| {
         let own = simulation.arrays().filter(|(owner, ..)| *owner == entity);
@@ -87,13 +87,13 @@ pub(super) fn varying_parameters(simulation: &mut Simulation) -> Vec<String> {
     names.into_iter().filter(|name| simulation.varies(name)).take(MOST_GUESSES).collect()
 }
 
-/// The lowest comes first. An array that cannot be drawn has none.
+/// Ranks an array for showing by default: the lowest value wins. `None` if it cannot be drawn.
 fn precedence(name: &str, array: &AnyArray) -> Option<(bool, u8)> {
     let element = array.element_type().0;
     let form = match array.shape().len() {
         2 | 3 => 0,
         1 if is_point(&element) => 1,
-        // Most likely it holds the coordinates of the others.
+        // An array called `x` most likely holds the coordinates of the others.
         1 if name == "x" => 3,
         1 => 2,
         _ => return None,

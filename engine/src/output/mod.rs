@@ -1,4 +1,4 @@
-//! Outputs: what to write, copying it out of a simulation, and the thread that writes it.
+//! Outputs: describing what to write, copying frames out of a simulation, and writing them on a background thread.
 
 mod cadence;
 mod cells;
@@ -37,7 +37,7 @@ pub(crate) use time::{Time, after, allow_interval, evaluate_interval};
 use self::layers::{Layer, LayerKind};
 use crate::expr::{Text, Value};
 
-/// A file, or a series of files, for a [`Recorder`] to write. It says what a scene's `[[output]]` does.
+/// A file, or a series of files, for a [`Recorder`] to write. It is the equivalent of a scene's `[[output]]` table.
 ///
 /// | extension | holds |
 /// | --- | --- |
@@ -51,7 +51,7 @@ pub struct Output {
     entity: Option<Text>,
     cells: Vec<(Text, Text)>,
     columns: Vec<(Text, Value)>,
-    /// For columns of a plot, by their names.
+    /// The styles of a plot's columns, by column name.
     styles: Vec<(Text, Vec<(Text, Value)>)>,
     data: Vec<Vec<(Text, Value)>>,
     layers: Vec<Layer>,
@@ -60,7 +60,8 @@ pub struct Output {
 }
 
 impl Output {
-    /// The name is relative to the recorder's folder. `{step}` in it makes a file for each frame.
+    /// An output to this file, whose name is relative to the recorder's folder. If the name contains `{step}`, each
+    /// frame gets its own file.
     pub fn new(file: impl Into<Text>) -> Output {
         Output {
             file: file.into(),
@@ -80,9 +81,9 @@ impl Output {
         Output { entity: Some(name.into()), ..self }
     }
 
-    /// Adds cells to a `.vtu` or `.pvd` file: a type as meshio names it, such as `tetra`, and an array of the entity or
-    /// an expression that gives their nodes. Arrays of their length become cell data. In a picture, they are the cells
-    /// of the latest layer, which is a [`mesh`](Output::mesh).
+    /// Adds cells to a `.vtu` or `.pvd` file. `cell_type` is meshio's name for the type, such as `tetra`, and `nodes`
+    /// is an array of the entity, or an expression, that lists each cell's nodes. Arrays with one element per cell
+    /// become cell data. In a picture, the cells belong to the latest layer, which must be a [`mesh`](Output::mesh).
     pub fn cells(mut self, cell_type: impl Into<Text>, nodes: impl Into<Text>) -> Output {
         let cells = self.layers.last_mut().map_or(&mut self.cells, |layer| &mut layer.cells);
         cells.push((cell_type.into(), nodes.into()));
@@ -95,7 +96,7 @@ impl Output {
         self
     }
 
-    /// Says how a column of a plot is drawn, with the keys of a table in a scene's `styles`.
+    /// Sets how a column of a plot is drawn. It takes the same keys as a table in a scene's `styles`.
     pub fn style(
         mut self,
         column: impl Into<Text>,
@@ -105,7 +106,7 @@ impl Output {
         self
     }
 
-    /// Adds measurements to a plot, with the keys of a table in a scene's `data`.
+    /// Adds measured data to a plot. It takes the same keys as a table in a scene's `data`.
     ///
     /// ```
     /// let plot = weft::Output::new("cooling.svg")
@@ -120,7 +121,7 @@ impl Output {
         self
     }
 
-    /// Adds a layer that shows a 2-D expression through a colour map. Each layer lies over those before it.
+    /// Adds a layer that shows a 2-D expression through a colour map. Each layer is drawn over the earlier ones.
     ///
     /// ```
     /// let picture = weft::Output::new("flow.png")
@@ -134,17 +135,17 @@ impl Output {
         self.layer(LayerKind::Image, field.into())
     }
 
-    /// Adds a plane through a 3-D expression, which the settings `normal` and `through` place.
+    /// Adds a planar slice through a 3-D expression. The settings `normal` and `through` position the plane.
     pub fn slice(self, field: impl Into<Text>) -> Output {
         self.layer(LayerKind::Slice, field.into())
     }
 
-    /// Adds the curves on which a 2-D expression has the values of the setting `levels`.
+    /// Adds contour lines of a 2-D expression, at the values in the setting `levels`.
     pub fn contours(self, field: impl Into<Text>) -> Output {
         self.layer(LayerKind::Contours, field.into())
     }
 
-    /// Adds the surfaces on which a 3-D expression has the values of the setting `levels`.
+    /// Adds isosurfaces of a 3-D expression, at the values in the setting `levels`.
     pub fn isosurface(self, field: impl Into<Text>) -> Output {
         self.layer(LayerKind::Isosurface, field.into())
     }
@@ -154,12 +155,13 @@ impl Output {
         self.layer(LayerKind::Streamlines, vectors.into())
     }
 
-    /// Adds an arrow for each vector: `at` some points, at their entity's `position`, or on their grid.
+    /// Adds an arrow for each vector. The arrows start at the points in the setting `at`, at their entity's `position`,
+    /// or on their grid.
     pub fn arrows(self, vectors: impl Into<Text>) -> Output {
         self.layer(LayerKind::Arrows, vectors.into())
     }
 
-    /// Adds lines through points: along each row of them, or between the pairs of the setting `segments`.
+    /// Adds lines through points: along each row of the array, or between the pairs in the setting `segments`.
     pub fn lines(self, points: impl Into<Text>) -> Output {
         self.layer(LayerKind::Lines, points.into())
     }
@@ -175,24 +177,24 @@ impl Output {
         self.layer(LayerKind::Mesh, surface.into())
     }
 
-    /// Writes a frame after the setup and after every such step, instead of one at the end.
+    /// Writes a frame after the setup and then every `steps` steps, instead of one frame at the end.
     pub fn every(self, steps: impl Into<Value>) -> Output {
         self.with("every", steps)
     }
 
-    /// Gives the expression of the physical time, as a scene's `time` does. A `.pvd` file or a picture is stamped
-    /// with it, and [`Output::interval`] measures it.
+    /// Sets the expression for the simulated time, as a scene's `time` does. A `.pvd` file or a picture is stamped with
+    /// it, and [`Output::interval`] is measured in it.
     pub fn time(self, time: impl Into<Value>) -> Output {
         Output { time: Some(time.into()), ..self }
     }
 
     /// Writes a frame after the setup, after each step in which the [`time`](Output::time) reaches another multiple of
-    /// this, and at the end. It cannot go with [`Output::every`].
+    /// `length`, and at the end. It cannot be combined with [`Output::every`].
     pub fn interval(self, length: impl Into<Value>) -> Output {
         self.with("interval", length)
     }
 
-    /// Sets any other key of `[[output]]`, or of its `camera`. One that styles a layer, such as `color` or `radius`,
+    /// Sets any other key of `[[output]]`, or of its `camera`. A key that styles a layer, such as `color` or `radius`,
     /// applies to the latest layer.
     pub fn with(mut self, key: impl Into<Text>, value: impl Into<Value>) -> Output {
         let key = key.into();

@@ -12,7 +12,7 @@ use crate::sim::{Expression, Simulation};
 /// The keys of a scene's `camera`. All but the last are vectors.
 pub(crate) const CAMERA_KEYS: [&str; 5] = ["eye", "target", "direction", "up", "fov"];
 
-/// These frame a 2-D picture, in place of a camera.
+/// The keys that frame a 2-D picture, in place of a camera.
 pub(super) const WINDOW_KEYS: [&str; 3] = ["x_range", "y_range", "aspect"];
 
 const BACKGROUND: Rgb = [20, 24, 31];
@@ -23,7 +23,7 @@ pub(super) struct ReadyPicture {
     /// The eye, the target, the direction and up.
     camera: Vec<Option<Expression>>,
     field_of_view: Option<f64>,
-    /// Of x and y.
+    /// The ranges of x and y.
     ranges: [Option<Expression>; 2],
     aspect: Option<f64>,
     figure: ReadyFigure,
@@ -82,7 +82,7 @@ impl ReadyPicture {
     }
 }
 
-/// A constant one is tried now.
+/// Compiles a range. A constant range is also validated now.
 fn range(key: &str, settings: &Settings<'_>, simulation: &mut Simulation) -> Result<Option<Expression>> {
     let Some((range, given)) = settings.each_frame(key, 2, simulation)?.zip(settings.get(key)) else { return Ok(None) };
     if given.names_read()?.is_empty() && ends(&range, simulation)?.is_none() {
@@ -91,7 +91,7 @@ fn range(key: &str, settings: &Settings<'_>, simulation: &mut Simulation) -> Res
     Ok(Some(range))
 }
 
-/// A range that is of no use in this frame gives way to that of the layers.
+/// `None` if the range is unusable in this frame. The layers' own range is then used.
 fn ends(range: &Expression, simulation: &mut Simulation) -> Result<Option<[f64; 2]>> {
     let ends: Option<[f64; 2]> = numbers(&simulation.value(range)?.0).try_into().ok();
     Ok(ends.filter(|[from, to]| from.is_finite() && to.is_finite() && from != to))

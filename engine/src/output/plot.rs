@@ -12,7 +12,7 @@ use crate::io::write::Curves;
 use crate::io::{column_names, numbers};
 use crate::sim::{Expression, Simulation};
 
-/// Beside those of every figure.
+/// A plot's keys, in addition to those of every figure.
 pub(crate) const PLOT_KEYS: [&str; 7] = ["x", "x_log", "y_log", "x_range", "y_range", "legend", "grid"];
 
 /// More curves than anyone can read.
@@ -22,7 +22,7 @@ const BACKGROUND: Rgb = [255, 255, 255];
 
 pub(super) struct ReadyPlot {
     columns: Columns,
-    /// The position of the column that runs along the bottom.
+    /// The index of the column on the horizontal axis.
     along: usize,
     figure: ReadyFigure,
     scales: [ReadyScale; 2],
@@ -35,7 +35,7 @@ pub(super) struct ReadyPlot {
 
 struct ReadyScale {
     is_log: bool,
-    /// With its key, and as it was given.
+    /// The compiled range, with its key and its value as given.
     range: Option<(Expression, String, Value)>,
 }
 
@@ -105,7 +105,7 @@ impl ReadyScale {
             is_log: settings.flag(&format!("{axis}_log"), simulation)?.unwrap_or(false),
             range: range.map(|(expression, given)| (expression, key, given)),
         };
-        // A range of plain numbers is judged now. Any other may be wrong for a while, and then gives way to the data.
+        // A constant range is validated now. Any other may be invalid in some frames, which then use the data's range.
         if let Some((expression, key, given)) = &scale.range
             && given.names_read()?.is_empty()
         {
@@ -127,7 +127,8 @@ impl ReadyScale {
     }
 }
 
-/// The column that `x` names runs along the bottom, or else the one called `time`, `t`, `step` or `x`, or else the step.
+/// Compiles the columns, and picks the one for the horizontal axis: the one that `x` names, or else the one called
+/// `time`, `t`, `step` or `x`, or else the step number.
 fn prepare_curves(
     given: &[(Text, Value)],
     settings: &Settings<'_>,

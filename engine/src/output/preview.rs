@@ -1,4 +1,4 @@
-//! Following a simulation's pictures and plots in memory, with no files.
+//! `Preview`: a simulation's pictures and plots in memory, without writing files.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -17,7 +17,8 @@ use crate::sim::Simulation;
 
 /// A simulation's pictures and plots, for a window or a notebook. Unlike a [`Recorder`](crate::Recorder), it writes no files.
 ///
-/// A picture shows the present state. A plot of single values shows their history, and one of arrays their present values.
+/// A picture shows the current state. A plot of single values shows their history, and a plot of arrays shows their
+/// current values.
 ///
 /// ```
 /// use weft::{Array, Device, Kernels, Op, Orbit, Output, Preview, Simulation, Stage};
@@ -47,7 +48,7 @@ struct Shown {
     name: String,
     output: ReadyOutput,
     is_plot: bool,
-    /// All that the output says, which tells whether it has been edited.
+    /// The output's full description, for detecting whether it has been edited.
     description: String,
     view: Arc<Mutex<View>>,
     plot: Plot,
@@ -57,8 +58,8 @@ struct Shown {
 }
 
 impl Preview {
-    /// Checks and compiles the outputs that are pictures or plots, and takes a `.csv` file of numeric columns for a plot.
-    /// Where there is no picture, it chooses what to show from the simulation's entities.
+    /// Checks and compiles the outputs that are pictures or plots. A `.csv` output with numeric columns is shown as a
+    /// plot. If there is no picture, it chooses what to show from the simulation's entities.
     pub fn new(simulation: &mut Simulation, outputs: &[Output]) -> Result<Preview> {
         let mut preview = Preview { figures: Vec::new(), recorded: None };
         for output in outputs {
@@ -78,7 +79,7 @@ impl Preview {
         Ok(preview)
     }
 
-    /// Adds a plot or a picture of an expression, whichever suits its shape. The text is its name.
+    /// Adds a plot or a picture of an expression, whichever suits its shape. The expression's text becomes its name.
     pub fn show(&mut self, simulation: &mut Simulation, expression: impl Into<Text>) -> Result<()> {
         let expression = expression.into();
         if self.names().any(|name| name == expression.as_str()) {
@@ -93,8 +94,9 @@ impl Preview {
         self.figures.iter().map(|figure| figure.name.as_str())
     }
 
-    /// Takes the samples that plots with an `every` or an `interval` need at this step, after the setup if that is still to do.
-    /// It returns how many steps may run before it should be called again. A fault in a sample is [`Preview::frame`]'s error.
+    /// Takes the samples that plots with an `every` or an `interval` need at this step, running the setup first if
+    /// necessary. Returns how many steps may run before it should be called again. A fault while sampling is returned
+    /// later, by [`Preview::frame`].
     pub fn record(&mut self, simulation: &mut Simulation) -> Result<u64> {
         simulation.setup()?;
         let step = simulation.steps();
@@ -107,7 +109,7 @@ impl Preview {
         Ok(steps_to_next(sampled.map(|figure| figure.output.cadence), step, u64::MAX))
     }
 
-    /// Copies what the picture or the plot of that name shows now. A plot with no `every` or `interval` gains a sample.
+    /// Takes a snapshot of the picture or plot with this name. A plot with no `every` or `interval` gains a sample.
     pub fn frame(&mut self, simulation: &mut Simulation, name: &str) -> Result<Frame> {
         self.record(simulation)?;
         let Some(figure) = self.figures.iter_mut().find(|figure| figure.name == name) else {
@@ -129,8 +131,8 @@ impl Preview {
         }))
     }
 
-    /// Goes with [`Simulation::carry_over`]. Plots of the same name keep their history, and a picture whose output is as it
-    /// was keeps its framing and its range of colours.
+    /// For use with [`Simulation::carry_over`]. Plots of the same name keep their history, and a picture whose output
+    /// is unchanged keeps its framing and its colour range.
     pub fn carry_over(&mut self, earlier: Preview) {
         self.recorded = earlier.recorded;
         for earlier in earlier.figures {
@@ -157,7 +159,8 @@ impl Preview {
         Ok(())
     }
 
-    /// A guess that cannot be drawn is no mistake of the user's, and is left out.
+    /// Adds default pictures and plots. One that cannot be drawn is left out without an error, since the user did not
+    /// ask for it.
     fn guess(&mut self, simulation: &mut Simulation) -> Result<()> {
         let has_plot = !self.figures.is_empty();
         let (picture, mut bodies) = guess::of_bodies(simulation)?;
@@ -188,7 +191,7 @@ impl Shown {
         Ok(())
     }
 
-    /// Arrays replace the curves, so they need no samples between two frames.
+    /// Array values replace the curves instead of extending them, so they need no samples between frames.
     fn add(&mut self, curves: &Curves) -> Result<()> {
         if curves.columns.iter().any(|(_, column)| column.len() != 1) {
             self.plot = Plot::default();

@@ -1,4 +1,4 @@
-//! Writing outputs as they fall due.
+//! `Recorder`: writing outputs when they are due.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,10 +15,11 @@ use crate::io::prepare_file;
 use crate::io::write::{Frame, Moment, Progress, STEP, Sink};
 use crate::sim::Simulation;
 
-/// Steps in names have at least this many digits.
+/// Step numbers in file names have at least this many digits.
 const MIN_DIGITS: usize = 6;
 
-/// Writes a simulation's [`Output`]s. Each frame is copied, and another thread writes it while the steps go on.
+/// Writes a simulation's [`Output`]s. Each frame is copied, and a background thread writes it while the simulation
+/// continues.
 ///
 /// ```
 /// use weft::{Array, Device, Kernels, Op, Output, Recorder, Simulation, Stage};
@@ -40,17 +41,17 @@ const MIN_DIGITS: usize = 6;
 /// ```
 pub struct Recorder {
     outputs: Vec<ReadyOutput>,
-    /// One for each output, which only one with an `interval` uses.
+    /// One for each output. Only outputs with an `interval` use theirs.
     clocks: Vec<Clock>,
-    /// The lock is never taken. It lets a recorder be shared between threads, as a resource must.
+    /// The lock is never taken. It only makes the recorder `Sync`, as a resource must be.
     writer: std::sync::Mutex<Writer>,
     /// The last step whose frames have been taken.
     recorded: Option<u64>,
-    /// The step of the checkpoint that it goes on from.
+    /// The step of the checkpoint that it resumed from.
     resumed_at: Option<u64>,
 }
 
-/// How far each output has come, by its file.
+/// The progress of each output, by file name.
 pub(crate) type Progresses = BTreeMap<String, OutputProgress>;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -62,13 +63,13 @@ pub(crate) struct OutputProgress {
 }
 
 impl Recorder {
-    /// Checks and compiles the outputs, and makes the folder. One that cannot be written is refused now.
+    /// Checks and compiles the outputs, and creates the folder. An output that cannot be written is an error at once.
     pub fn new(simulation: &mut Simulation, folder: impl AsRef<Path>, outputs: &[Output]) -> Result<Recorder> {
         let outputs = ReadyOutput::prepare_all(outputs, simulation)?;
         Recorder::open(simulation, outputs, folder.as_ref(), 0, None)
     }
 
-    /// `earlier` is the step at which a checkpoint was taken, and how far the outputs had come by then.
+    /// When resuming, `earlier` holds the checkpoint's step and the outputs' progress at that step.
     pub(crate) fn open(
         simulation: &Simulation,
         outputs: Vec<ReadyOutput>,
@@ -89,7 +90,7 @@ impl Recorder {
             if output.is_series() {
                 sink.progress = progress;
             }
-            // A folder with `{step}` in its name is made with its frame.
+            // A folder with `{step}` in its name is created when its frame is written.
             let first = folder.join(&sink.name);
             let is_numbered =
                 |path: &Path| path.strip_prefix(folder).is_ok_and(|it| it.to_string_lossy().contains(STEP));
@@ -100,8 +101,8 @@ impl Recorder {
         Ok(Recorder { outputs, clocks, writer, recorded: None, resumed_at })
     }
 
-    /// Does what [`Simulation::step`] does, and records each frame that falls due, the one after the setup included.
-    /// A frame of an `interval` is written only after the next step, since that of [`Recorder::finish`] may replace it.
+    /// Like [`Simulation::step`], but records each frame that is due, including the one after the setup. A frame for an
+    /// `interval` is written only after the next step, since the final frame from [`Recorder::finish`] may replace it.
     pub fn step(&mut self, simulation: &mut Simulation, count: u64) -> Result<u64> {
         self.record(simulation)?;
         let mut done = 0;
@@ -134,7 +135,7 @@ impl Recorder {
         self.outputs.iter().map(|output| output.cadence)
     }
 
-    /// Takes the frames that are due at this step, unless it has already.
+    /// Captures the frames that are due at this step, unless that has been done already.
     pub(crate) fn record(&mut self, simulation: &mut Simulation) -> Result<()> {
         // This also refuses a simulation that has faulted.
         simulation.setup()?;
@@ -143,7 +144,7 @@ impl Recorder {
         }
         self.writer().release()?;
         for index in 0..self.outputs.len() {
-            // A checkpoint keeps a plot's curves but not its looks, and the run may end before the next frame.
+            // A checkpoint keeps a plot's curves but not its appearance, and the run may end before the next frame.
             if self.resumed_at == Some(simulation.steps())
                 && let Some(frame) = self.outputs[index].looks(simulation)?
                 && simulation.device().shard_index() == 0
@@ -174,14 +175,15 @@ impl Recorder {
         Ok(progresses.collect())
     }
 
-    /// At a checkpoint, a frame of `every` had been written. One of an `interval` was still held, and is taken again.
+    /// At the step of a checkpoint, a frame for `every` had already been written. One for an `interval` was still held
+    /// back, and is captured again.
     fn is_due(&mut self, index: usize, simulation: &mut Simulation) -> Result<bool> {
         let output = &self.outputs[index];
         let is_written = output.cadence.interval.is_none() && self.resumed_at == Some(simulation.steps());
         Ok(output.is_due(&mut self.clocks[index], simulation)? && !is_written)
     }
 
-    /// Every shard helps to copy a frame, and only the first gets it.
+    /// Every shard takes part in copying a frame, but only the first gets it.
     fn take_frame(&mut self, index: usize, simulation: &mut Simulation) -> Result<Option<(Moment, Frame)>> {
         let output = &mut self.outputs[index];
         let reading = output.time.as_ref().map(|time| time.read(simulation)).transpose()?;

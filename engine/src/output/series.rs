@@ -15,13 +15,13 @@ use crate::sim::{Expression, Simulation};
 
 pub(crate) const STYLE_KEYS: [&str; 6] = ["label", "color", "line", "width", "marker", "marker_size"];
 
-/// Beside those of a style.
+/// The keys of measured data, in addition to the style keys.
 pub(crate) const DATA_KEYS: [&str; 5] = ["x", "y", "x_error", "y_error", "file"];
 
 /// The keys that give numbers.
 const QUANTITIES: [&str; 4] = ["x", "y", "x_error", "y_error"];
 
-/// The most pixels across a line or a marker.
+/// The maximum width of a line or a marker, in pixels.
 const MAX_WIDTH: f64 = 200.0;
 
 pub(super) struct ReadyData {
@@ -31,7 +31,7 @@ pub(super) struct ReadyData {
 
 enum Source {
     File(Arc<Samples>),
-    /// For each of the quantities, with the value that errors point at.
+    /// For each of `QUANTITIES`, its expression and the value that errors point at.
     Expressions(Vec<Option<(Expression, Value)>>),
 }
 
@@ -108,7 +108,7 @@ fn check_count(key: &str, found: usize, points: usize, given: &Value) -> Result<
     Err(must_be(key, &format!("{wanted} for each of the {points} values of `x`, not {found} numbers"), given))
 }
 
-/// The counts have been checked.
+/// The lengths must have been checked already.
 fn samples([x, y, x_error, y_error]: [Vec<f64>; 4]) -> Samples {
     let both_ways = |errors: Vec<f64>| match errors[..] {
         [all] => vec![[all.abs(); 2]; x.len()],
@@ -191,7 +191,7 @@ impl DataFile<'_> {
     }
 }
 
-/// Of a 2-D array.
+/// One column of a 2-D array.
 fn column(table: &AnyArray, index: usize) -> Vec<f64> {
     numbers(&table.0).into_iter().skip(index).step_by(table.shape()[1]).collect()
 }

@@ -10,13 +10,13 @@ use crate::io::figure::Rgb;
 use crate::io::numbers;
 use crate::sim::{Expression, Simulation};
 
-/// The keys of a whole output, apart from those that say what it holds and those of its grid, camera, figure or plot.
+/// The keys of a whole output, except for those of its contents, grid, camera, figure or plot.
 pub(crate) const OUTPUT_KEYS: [&str; 5] = ["every", "interval", "arrays", "aspect", "fps"];
 
 pub(super) struct Settings<'a>(&'a [(Text, Value)]);
 
 impl<'a> Settings<'a> {
-    /// `what` takes only the `allowed` keys.
+    /// Rejects any key that is not `allowed`. `what` names the owner of the keys in the error.
     pub fn new(given: &'a [(Text, Value)], allowed: &[&str], what: &str) -> Result<Settings<'a>> {
         let Some((key, _)) = given.iter().find(|(key, _)| !allowed.contains(&key.as_str())) else {
             return Ok(Settings(given));
@@ -42,7 +42,7 @@ impl<'a> Settings<'a> {
         self.get(key).map(|value| value.texts().ok_or_else(|| must_be(key, "a list of names", value))).transpose()
     }
 
-    /// The position of the value among the choices.
+    /// The index of the key's value among the choices.
     pub fn choice(&self, key: &str, choices: &[&str]) -> Result<Option<usize>> {
         let Some((value, text)) = self.get(key).zip(self.text(key)?) else { return Ok(None) };
         choices.iter().position(|choice| *choice == text).map(Some).ok_or_else(|| {
@@ -51,13 +51,13 @@ impl<'a> Settings<'a> {
         })
     }
 
-    /// What the value names, among named choices.
+    /// The choice that the key's value names.
     pub fn named<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
         let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
         Ok(self.choice(key, &names)?.map(|index| choices[index].1))
     }
 
-    /// The value now, as finite numbers that pass the test. `what` says which do.
+    /// Evaluates the key now, as finite numbers that satisfy `is_valid`. `what` describes valid values in the error.
     pub fn numbers(
         &self,
         key: &str,
@@ -87,7 +87,7 @@ impl<'a> Settings<'a> {
         Ok(self.choice("axes", &["yx", "xy"])? == Some(1))
     }
 
-    /// An expression for each frame, of `count` numbers in all.
+    /// Compiles a key that is evaluated for each frame, and must have `count` numbers in all.
     pub fn each_frame(&self, key: &str, count: usize, simulation: &mut Simulation) -> Result<Option<Expression>> {
         let Some(value) = self.get(key) else { return Ok(None) };
         let expression = prepare_numbers(value, simulation)?;
@@ -114,7 +114,7 @@ pub(super) fn prepare_numbers(value: &Value, simulation: &mut Simulation) -> Res
     }
 }
 
-/// The present value of an expression of three numbers.
+/// The current value of an expression of three numbers.
 pub(super) fn vector_of(expression: Option<&Expression>, simulation: &mut Simulation) -> Result<Option<DVec3>> {
     let value = expression.map(|expression| simulation.value(expression)).transpose()?;
     Ok(value.and_then(|value| numbers(&value.0).try_into().ok()).map(DVec3::from_array))

@@ -1,4 +1,4 @@
-//! An output that has been checked against a simulation, and copying its frames out of it.
+//! `ReadyOutput`: an output that has been checked and compiled for a simulation, and copying its frames out.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -28,15 +28,15 @@ const FORMATS: [&str; 10] = ["pvd", "vtu", "vti", "ply", "obj", "npz", "csv", "s
 pub(crate) struct ReadyOutput {
     pub(super) file: Text,
     pub(super) cadence: Cadence,
-    /// It is there if the interval or the format needs it.
+    /// Set only if the interval or the format needs it.
     pub(super) time: Option<Time>,
     source: Source,
-    /// The positions of the arrays that a warning has named.
+    /// The indices of the arrays that have been warned about.
     warned: HashSet<usize>,
 }
 
 enum Source {
-    /// Cells that are named take the place of the triangles.
+    /// If cells are given, they replace the triangles.
     Cloud(Geometry, Vec<ReadyCells>, Columns),
     Grid {
         arrays: Columns,
@@ -50,7 +50,7 @@ enum Source {
 }
 
 impl ReadyOutput {
-    /// Reports every mistake that can be seen before the run.
+    /// Compiles the outputs, and reports every mistake that can be detected before the run.
     pub fn prepare_all(outputs: &[Output], simulation: &mut Simulation) -> Result<Vec<ReadyOutput>> {
         let mut taken = HashSet::new();
         let ready: Vec<_> = outputs.iter().map(|it| ReadyOutput::prepare(it, simulation)).collect::<Result<_>>()?;
@@ -143,7 +143,7 @@ impl ReadyOutput {
         self.cadence.period().is_some()
     }
 
-    /// Names each array that is on neither the points nor the cells, in the first frame where that is so.
+    /// Warns once about each array that matches neither the points nor the cells.
     pub(super) fn warn_of_misplaced(&mut self, frame: &Frame, simulation: &Simulation) {
         let (Source::Cloud(.., arrays) | Source::Grid { arrays, .. }) = &self.source else { return };
         let file = self.file.as_str();
@@ -163,7 +163,7 @@ impl ReadyOutput {
         }
     }
 
-    /// For a plot that gathers its frames, one that has no samples.
+    /// For a plot that accumulates its frames: a frame with the plot's appearance and no samples.
     pub(super) fn looks(&self, simulation: &mut Simulation) -> Result<Option<Frame>> {
         match &self.source {
             Source::Plot(plot) if self.is_series() && !self.file.as_str().contains(STEP) => {

@@ -1,4 +1,4 @@
-//! The physical time of a simulation, and the `interval` that is measured in it.
+//! The simulated time, and the `interval` that is measured in it.
 
 use weft_kernels::{Diagnostic, Location, Scalar};
 
@@ -31,7 +31,7 @@ impl Time {
         self.reading(&value, simulation.steps())
     }
 
-    /// `value` is that of the expression after this step.
+    /// `value` is the value of the time's expression after this step.
     pub fn reading(&self, value: &AnyArray, step: u64) -> Result<Reading> {
         value.0.fetch()?;
         let time = one_number(value).unwrap_or(f64::NAN);
@@ -51,12 +51,12 @@ impl Time {
     }
 }
 
-/// Such as "after step 10".
+/// A phrase for messages, such as "after step 10".
 pub(crate) fn after(step: u64) -> String {
     if step == 0 { "after the setup".to_string() } else { format!("after step {step}") }
 }
 
-/// Refuses an `interval` that has an `every` beside it, or no time to measure.
+/// Rejects an `interval` that is combined with `every`, or that has no time to measure.
 pub(crate) fn allow_interval(interval: &Value, has_every: bool, has_time: bool) -> Result<()> {
     let (message, help) = if has_every {
         ("`interval` cannot go with `every`", "keep one: `every` counts steps, and `interval` measures the time")
@@ -68,7 +68,7 @@ pub(crate) fn allow_interval(interval: &Value, has_every: bool, has_time: bool) 
     Err(with_help(invalid(message, &interval.place()), help))
 }
 
-/// The present value of an `interval`.
+/// The current value of an `interval`.
 pub(crate) fn evaluate_interval(interval: &Value, simulation: &mut Simulation) -> Result<f64> {
     let length = one_number(&simulation.eval(interval.clone())?).filter(|length| *length > 0.0 && length.is_finite());
     length.ok_or_else(|| {
@@ -81,7 +81,7 @@ fn number_type(element: &ElementType) -> Option<Scalar> {
     element.0.as_scalar().filter(|&scalar| scalar != Scalar::Bool)
 }
 
-/// An `f32` counts as the decimal that it prints as, so that its 0.1 is the 0.1 of an `f64`.
+/// An `f32` is converted through its decimal text, so that its 0.1 becomes the 0.1 of an `f64`.
 fn one_number(value: &AnyArray) -> Option<f64> {
     let scalar = number_type(&value.element_type()).filter(|_| value.len() == 1)?;
     let number = *numbers(&value.0).first()?;

@@ -1,4 +1,4 @@
-//! The thread that draws and writes frames while the simulation steps on.
+//! The background thread that draws and writes frames while the simulation continues.
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
@@ -8,10 +8,10 @@ use weft_kernels::Diagnostic;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::write::{Frame, Moment, Progress, Sink};
 
-/// Stepping waits while the frames that are still to be written, apart from the latest, hold more than this.
+/// Stepping blocks while the queued frames, not counting the latest, take more bytes than this.
 const MAX_PENDING_BYTES: usize = 64 << 20;
 
-/// The least that a frame counts for, so that small ones cannot pile up either.
+/// The minimum size that a frame is counted as, so that small frames cannot pile up either.
 const MIN_FRAME_BYTES: usize = 64 << 10;
 
 enum Job {
@@ -20,10 +20,10 @@ enum Job {
 }
 
 pub(super) struct Writer {
-    /// Dropping them ends the thread.
+    /// Dropping this sender ends the thread.
     jobs: Option<Sender<Job>>,
     thread: Option<JoinHandle<()>>,
-    /// For each frame, its bytes or why it could not be written.
+    /// For each frame, its size in bytes or why it could not be written.
     receipts: Receiver<Result<usize>>,
     pending_bytes: usize,
     failure: Option<Error>,
@@ -48,7 +48,7 @@ impl Writer {
                         pass_on_warnings(&mut sinks[sink]);
                         let has_failed = outcome.is_err();
                         drop(frame);
-                        // Going on would leave a gap in the series.
+                        // Stop at a failure, since continuing would leave a gap in the series.
                         if outbox.send(outcome.map(|()| bytes)).is_err() || has_failed {
                             break;
                         }
@@ -69,7 +69,7 @@ impl Writer {
         })
     }
 
-    /// Queues a frame, in place of any that is held for that sink.
+    /// Queues a frame, replacing any that is held back for that sink.
     pub fn write(&mut self, sink: usize, moment: Moment, frame: Frame) -> Result<()> {
         self.held.retain(|(other, ..)| *other != sink);
         self.wait_until(MAX_PENDING_BYTES)?;
@@ -88,7 +88,7 @@ impl Writer {
         std::mem::take(&mut self.held).into_iter().try_for_each(|(sink, moment, frame)| self.write(sink, moment, frame))
     }
 
-    /// Waits until every frame that is not held is in its file, and says how far each output has come.
+    /// Waits until every frame that is not held back has been written, and returns each output's progress.
     pub fn flush(&mut self) -> Result<Vec<Progress>> {
         self.wait_until(0)?;
         let (reply, answer) = channel();
@@ -96,7 +96,7 @@ impl Writer {
         answer.recv().map_err(stopped)?
     }
 
-    /// If the thread has ended, the next wait says why.
+    /// If the thread has ended, the next wait reports why.
     fn send(&self, job: Job) {
         self.jobs.iter().zip([job]).for_each(|(jobs, job)| _ = jobs.send(job));
     }

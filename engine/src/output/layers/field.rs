@@ -84,7 +84,7 @@ impl ReadyField {
         Ok(ReadyField { values, rank, subject, kind, placement, look })
     }
 
-    /// The paint of an image or a slice holds its values already.
+    /// For an image or a slice, `paint` already holds the values.
     pub fn copy(&self, paint: &Paint, simulation: &mut Simulation) -> Result<Shape> {
         let is_painted = matches!(self.look, Look::Image | Look::Slice { .. });
         let own = if is_painted { None } else { Some(simulation.value(&self.values)?.0) };
@@ -125,7 +125,7 @@ fn streamlines(keys: &Keys<'_>, rank: usize, simulation: &mut Simulation) -> Res
     Ok(Look::Streamlines { seeds: Some(seeds), density: 1.0 })
 }
 
-/// What the keys say, and for the rest what `otherwise` does.
+/// The grid placement from the settings, with `otherwise` supplying what they leave out.
 pub(super) fn placement(
     settings: &Settings<'_>,
     otherwise: Placement,

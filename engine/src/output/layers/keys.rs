@@ -9,7 +9,7 @@ use crate::sim::{Expression, Simulation};
 pub(super) struct Keys<'a> {
     pub layer: &'a Layer,
     pub settings: Settings<'a>,
-    /// The entity that is drawn. In `color = "velocity"`, a bare name is first of all one of its arrays.
+    /// The entity that is drawn. A bare name, as in `color = "velocity"`, is looked up among its arrays first.
     pub entity: Option<String>,
 }
 
@@ -30,12 +30,12 @@ impl<'a> Keys<'a> {
         Some(self.entity.iter().fold(value, |value, entity| value.in_entity(entity)))
     }
 
-    /// An expression of numbers, for each frame.
+    /// Compiles a numeric expression, to be evaluated for each frame.
     pub fn expression(&self, key: &str, simulation: &mut Simulation) -> Result<Option<Expression>> {
         self.value(key).map(|value| prepare_numbers(&value, simulation)).transpose()
     }
 
-    /// A whole number, from `least` up.
+    /// A whole number that is at least `least`.
     pub fn count(&self, key: &str, least: usize, simulation: &mut Simulation) -> Result<Option<usize>> {
         let is_valid = |found: &[f64]| matches!(found, [only] if *only >= least as f64 && only.fract() == 0.0);
         let found = self.settings.numbers(key, &format!("a whole number, {least} or more"), is_valid, simulation)?;

@@ -25,10 +25,10 @@ pub(in crate::output) enum LayerKind {
     Mesh,
 }
 
-/// These place a grid. Given to the output, they place all its grids.
+/// The keys that position a grid. When set on the output, they apply to all its grids.
 pub(crate) const GRID_KEYS: [&str; 3] = ["axes", "origin", "spacing"];
 
-/// These say how values become colours.
+/// The keys that control how values are mapped to colours.
 pub(super) const MAP_KEYS: [&str; 4] = ["colormap", "range", "log", "label"];
 
 /// The keys of all kinds, apart from [`GRID_KEYS`].
@@ -74,12 +74,12 @@ impl LayerKind {
         !matches!(self, LayerKind::Points | LayerKind::Lines | LayerKind::Mesh)
     }
 
-    /// Whether it covers an area, which later lines have to stand out from.
+    /// Whether it fills an area, so that lines drawn over it need a contrasting colour.
     pub(super) fn is_filled(self) -> bool {
         matches!(self, LayerKind::Image | LayerKind::Mesh)
     }
 
-    /// That of its lines in pixels, unless one is given.
+    /// The default width of its lines, in pixels.
     pub(super) fn usual_width(self) -> f64 {
         match self {
             LayerKind::Lines => 1.5,

@@ -87,7 +87,7 @@ impl ReadyLevels {
     }
 }
 
-/// Levels at equal distances from each other and from the finite extremes. A constant has none.
+/// Evenly spaced levels, strictly between the finite minimum and maximum. A constant field has none.
 fn spread(values: impl Iterator<Item = f64>, count: usize) -> Vec<f64> {
     let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
     let [low, high] = values.filter(|value| value.is_finite()).fold([f64::INFINITY, f64::NEG_INFINITY], widen);

@@ -46,7 +46,7 @@ impl ReadyLayer {
             if let Some((name, _)) = layer.cells.first().filter(|_| layer.kind != LayerKind::Mesh) {
                 return Err(invalid(format!("`cells` does not apply to {}", layer.kind.name()), &name.place()));
             }
-            // A grid lies where its own keys say, or else the picture's, or else those of the grid before it.
+            // A grid is placed by its own keys, or else by the picture's, or else like the previous grid.
             latest = placement(&keys.settings, placement(output, latest, simulation)?, simulation)?;
             let ordinal = layers[..ready.len()].iter().filter(|earlier| earlier.kind == layer.kind).count();
             let beneath = ready.iter().zip(layers).rev().find_map(|(ready, layer)| match ready.paint {

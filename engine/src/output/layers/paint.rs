@@ -9,7 +9,7 @@ use crate::io::picture::{COLORMAPS, Colormap, Paint, Rgb};
 use crate::output::settings::{Settings, hex_color, must_be, prepare_numbers};
 use crate::sim::{Expression, Simulation};
 
-/// For the layers that have no `color`, in turn.
+/// The default colours, which layers without a `color` cycle through.
 const POINT_COLORS: [Rgb; 4] = [[240, 184, 96], [96, 178, 240], [236, 112, 112], [128, 208, 144]];
 const MESH_COLORS: [Rgb; 3] = [[168, 184, 204], [216, 104, 88], [112, 168, 152]];
 
@@ -24,7 +24,8 @@ pub(super) enum ReadyPaint {
 }
 
 impl ReadyPaint {
-    /// `ordinal` counts the earlier layers of its kind, and `beneath` is the colour map of an image that it lies over.
+    /// `ordinal` is the number of earlier layers of the same kind, and `beneath` is the colour map of an image under
+    /// it.
     pub fn prepare(
         keys: &Keys<'_>,
         ordinal: usize,
@@ -102,7 +103,8 @@ impl ReadyPaint {
     }
 }
 
-/// One that follows the data and is of no use in this frame gives way to the data's own range.
+/// Evaluates a colour range. If it is not constant and is unusable in this frame, the result is `None`, and the data's
+/// own range is used.
 fn read_range(
     range: &Expression,
     given: &Value,

@@ -29,7 +29,7 @@ enum Look {
         along: Option<usize>,
     },
     Arrows(Expression, ArrowKeys),
-    /// Cells take the place of the geometry's triangles.
+    /// If cells are given, they replace the geometry's triangles.
     Mesh(Vec<ReadyCells>),
 }
 
@@ -93,7 +93,7 @@ impl ReadyPlaced {
         }
     }
 
-    /// Refuses values that are neither one, nor one for each point, nor, where that is allowed, one for each cell.
+    /// Requires either a single value, or one per point, or one per cell where that is allowed.
     pub fn check_count(&self, key: &str, given: &Value, values: &Expression, allows_cells: bool) -> Result<()> {
         let Geometry::Arrays(points, triangles) = &self.geometry else { return Ok(()) };
         let (Some(count), Some(point_count)) = (known_len(values), known_len(points)) else { return Ok(()) };
