@@ -1,4 +1,4 @@
-//! Writing a file whole or not at all.
+//! Atomic file replacement: a file is written completely or not at all.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -18,8 +18,8 @@ pub(crate) fn replace_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io
     replace(path, false, write).map_err(|cause| io_error("write", path, cause))
 }
 
-/// The same for what several shards write together: only the first has a file. If it is written `durably`, the new one is
-/// on the disk before it replaces the old, so that a power cut leaves one of them.
+/// Like `replace_file`, for a file that several shards write together. Only the first shard has the actual file. With
+/// `durably`, the new file is synced to disk before it replaces the old, so that a power cut leaves one of them.
 pub(super) fn replace_on_first(
     rank: Option<&Rank>,
     path: &Path,
@@ -30,14 +30,14 @@ pub(super) fn replace_on_first(
     rank.iter().fold(written.map_err(|cause| io_error("write", path, cause)), |written, rank| rank.agree(written))
 }
 
-/// Gives a file that never changes a second name, or failing that a copy.
+/// Hard-links a file that never changes, or copies it if that fails.
 pub(crate) fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
     let copy = |_| replace(to, true, |out| io::copy(&mut File::open(from)?, out).map(drop));
     fs::hard_link(from, to).or_else(copy).map_err(|cause| io_error("write", to, cause))
 }
 
-/// Makes the folder of a file that will be written later, and sees that it can be. What killed runs left half written
-/// there is removed.
+/// Creates the folder of a file that will be written later, and checks that it is writable. Also removes partial files
+/// that killed runs left there.
 pub(crate) fn prepare_file(path: &Path) -> Result<()> {
     let folder = folder_of(path);
     let attempt = fs::create_dir_all(folder).and_then(|()| temporary_in(folder));
@@ -45,7 +45,7 @@ pub(crate) fn prepare_file(path: &Path) -> Result<()> {
     target(path).map_err(|cause| io_error("write", path, cause))?;
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         let is_partial = entry.file_name().to_str().is_some_and(|it| it.starts_with(PREFIX) && it.ends_with(SUFFIX));
-        // A writer locks its file before the first byte.
+        // A writer locks its file before the first byte, so a non-empty file that is not locked is abandoned.
         let is_abandoned = |file: File| file.metadata().is_ok_and(|it| it.len() > 0) && file.try_lock().is_ok();
         if is_partial && File::open(entry.path()).is_ok_and(is_abandoned) {
             let _ = fs::remove_file(entry.path());
@@ -71,7 +71,7 @@ fn replace(path: &Path, durably: bool, write: impl FnOnce(&mut dyn Write) -> io:
     Ok(())
 }
 
-/// What a link leads to. Renaming must not put a file in the place of a link, a device or a pipe.
+/// Resolves symbolic links, since the rename must not replace a link, a device or a pipe with a file.
 fn target(path: &Path) -> io::Result<PathBuf> {
     match fs::metadata(path) {
         Ok(found) if found.is_file() => fs::canonicalize(path),
@@ -86,7 +86,7 @@ fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let file = builder.prefix(PREFIX).suffix(SUFFIX).tempfile_in(folder)?;
-    // Where there are no locks, nothing counts as abandoned either.
+    // If locking is not supported, no file is ever treated as abandoned either.
     let _ = file.as_file().lock();
     Ok(file)
 }

@@ -3,7 +3,7 @@
 /// Each face's nodes, corners first, anticlockwise from outside a cell of positive volume.
 pub(crate) type Faces = &'static [&'static [usize]];
 
-/// A linear tetrahedron has the first three nodes of each.
+/// The faces of a quadratic tetrahedron. A linear one uses the first three nodes of each.
 pub(crate) const TETRA_FACES: Faces =
     &[&[0, 2, 1, 6, 5, 4], &[0, 1, 3, 4, 8, 7], &[1, 2, 3, 5, 9, 8], &[2, 0, 3, 6, 7, 9]];
 pub(crate) const HEXAHEDRON_FACES: Faces =
@@ -11,7 +11,7 @@ pub(crate) const HEXAHEDRON_FACES: Faces =
 pub(super) const WEDGE_FACES: Faces = &[&[0, 2, 1], &[3, 4, 5], &[0, 1, 4, 3], &[1, 2, 5, 4], &[2, 0, 3, 5]];
 pub(super) const PYRAMID_FACES: Faces = &[&[0, 3, 2, 1], &[0, 1, 4], &[1, 2, 4], &[2, 3, 4], &[3, 0, 4]];
 
-/// The positions, in rising order, of the faces whose corners no other has. A face has up to four corners.
+/// The indices, in ascending order, of the faces whose set of corners is unique. A face has up to four corners.
 pub(crate) fn unshared_faces(faces: impl Iterator<Item = impl Iterator<Item = u32>>) -> Vec<usize> {
     let mut faces: Vec<([u32; 4], usize)> = faces.map(sorted).zip(0..).collect();
     faces.sort_unstable();

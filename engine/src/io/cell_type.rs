@@ -11,7 +11,7 @@ pub(crate) struct CellType {
     pub vtk: Option<u8>,
 }
 
-/// A number of 0 says that the format lacks the type.
+/// A number of 0 means that the format lacks the type.
 const fn cell(name: &'static str, dimension: usize, nodes: usize, gmsh: u8, vtk: u8) -> CellType {
     let gmsh = if gmsh == 0 { None } else { Some(gmsh) };
     let vtk = if vtk == 0 { None } else { Some(vtk) };
@@ -77,7 +77,7 @@ impl CellType {
         }
     }
 
-    /// The same for a VTK file. It is its own inverse, so it serves for writing too.
+    /// Like `gmsh_order`, for a VTK file. The permutation is its own inverse, so it is used for writing too.
     pub fn vtk_order(&self) -> Option<&'static [usize]> {
         (self.name == "wedge").then_some(&[0, 2, 1, 3, 5, 4])
     }

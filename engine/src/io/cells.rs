@@ -1,4 +1,4 @@
-//! What the text of a CSV cell means. The reader goes by these rules, and the writer quotes what they would misread.
+//! Interpreting the text of a CSV cell. The reader follows these rules, and the writer quotes what they would misread.
 
 use weft_kernels::Scalar;
 
@@ -11,7 +11,7 @@ const MISSING: [&str; 25] = [
 const SPREADSHEET_ERRORS: [&str; 9] =
     ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"];
 
-/// Words that label a row which sums up the others, in lower case.
+/// Words that label a summary row, in lower case.
 const SUMMARY_WORDS: [&str; 27] = [
     "total",
     "totals",
@@ -78,7 +78,7 @@ pub(super) fn is_missing(cell: &str) -> bool {
     MISSING.contains(&cell) || is_spreadsheet_error(cell)
 }
 
-/// Whether it is a number, or stands in for one.
+/// Whether a cell is a number, or a marker for a missing one.
 pub(super) fn is_value(cell: &str) -> bool {
     is_number(cell) || is_missing(cell)
 }
@@ -92,8 +92,8 @@ pub(super) fn mentions_total(cell: &str) -> bool {
     words(cell).any(|word| SUMMARY_WORDS.contains(&word.as_str()))
 }
 
-/// Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text. So does text that already
-/// looks as if it had got one, which lets `unguarded` undo this exactly.
+/// Prefixes an apostrophe to text that a spreadsheet would run as a formula. Text that already looks guarded gets one
+/// too, so that `unguarded` is an exact inverse.
 pub(super) fn guarded(text: &str) -> String {
     if needs_guard(text) { format!("'{text}") } else { text.to_string() }
 }

@@ -29,13 +29,13 @@ const VERSION: &str = "1";
 /// The last tensor: the CRC-32 of every byte before it.
 const CHECKSUM: &str = "checksum";
 
-/// Stands in messages for the path of a checkpoint that has none.
+/// The path that messages show for a checkpoint in memory.
 pub(crate) const IN_MEMORY: &str = "<memory>";
 
 /// Where a checkpoint is saved.
 pub(crate) enum Destination<'a> {
     File(&'a Path),
-    /// An empty list. Each shard's gets all the bytes.
+    /// An empty vector. Every shard's vector receives all the bytes.
     Memory(&'a mut Vec<u8>),
 }
 
@@ -44,14 +44,14 @@ trait Medium: Read + Seek + Send {}
 
 impl<T: Read + Seek + Send> Medium for T {}
 
-/// What a tensor stands for.
+/// The element type and shape of the array that a tensor stores.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Description {
     #[serde(rename = "type")]
     pub element: String,
     pub shape: Vec<usize>,
-    /// The name and type of each scalar of a struct, and the variants of each enum, since the name of a type does not
-    /// tell whether it has been edited.
+    /// The name and type of each scalar of a struct, and the variants of each enum. The type's name alone would not
+    /// reveal that its definition has been edited.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     fields: Vec<String>,
 }
@@ -72,7 +72,7 @@ impl Description {
     }
 }
 
-/// Writes the tensors straight from their arrays. The same state gives the same bytes.
+/// Writes the tensors straight from their arrays. The same state always produces the same bytes.
 pub(crate) fn save_checkpoint(
     destination: Destination,
     tensors: &[(String, &Buffer)],
@@ -136,7 +136,7 @@ pub(crate) fn save_checkpoint(
     Ok(())
 }
 
-/// Writes a list in JSON, and gives its length.
+/// Writes the strings as a JSON list, and returns its length in bytes.
 fn write_strings(array: &Buffer, out: &mut dyn Write) -> io::Result<usize> {
     let mut len = 0;
     out.write_all(b"[")?;
@@ -150,20 +150,20 @@ fn write_strings(array: &Buffer, out: &mut dyn Write) -> io::Result<usize> {
     out.write_all(b"]").map(|()| len + 2)
 }
 
-/// A checkpoint that has been opened, and is whole.
+/// A checkpoint that has been opened and found intact.
 pub(crate) struct CheckpointFile {
     pub path: PathBuf,
     pub tensors: BTreeMap<String, Description>,
-    /// Reading moves its position.
+    /// Locked, because reading moves the file position.
     file: Mutex<Box<dyn Medium>>,
-    /// Of the data, which follows the header.
+    /// The offset of the data, which follows the header.
     start: u64,
     ranges: HashMap<String, Range<usize>>,
     notes: HashMap<String, String>,
 }
 
 impl CheckpointFile {
-    /// Of several shards, only the first reads all of it, for the checksum.
+    /// With several shards, only the first reads the whole file to verify the checksum.
     pub fn open(path: &Path, rank: Option<&Rank>) -> Result<CheckpointFile> {
         let unreadable = |cause| io_error("read", path, cause);
         let (len, file) = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file))).map_err(unreadable)?;
@@ -211,13 +211,13 @@ impl CheckpointFile {
         self.notes.get(key).map(String::as_str)
     }
 
-    /// The same, where it is JSON.
+    /// An entry of the metadata, parsed as JSON.
     pub fn note<T: serde::de::DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let note = self.notes.get(key).map(|text| serde_json::from_str(text)).transpose();
         note.map_err(|cause| damaged(&self.path, format!("its `{key}` is unreadable: {cause}")))
     }
 
-    /// Refuses a tensor whose bytes are not as many as its description says.
+    /// Rejects a tensor whose size in bytes does not match its description.
     pub fn check_size(&self, name: &str, ty: &Type) -> Result<()> {
         let description = self.tensors.get(name).ok_or_else(|| self.not_as_described(name))?;
         let wanted = element_count(&description.shape)?.checked_mul(packed_size(ty));
@@ -225,7 +225,7 @@ impl CheckpointFile {
         if fits { Ok(()) } else { Err(self.not_as_described(name)) }
     }
 
-    /// One of `tensors`, whose description has this type, or one shard's part of it.
+    /// Reads one of `tensors`, or one shard's part of it. `ty` must be the type in its description.
     pub fn array(&self, name: &str, ty: &Type, slab: Option<Slab>) -> Result<Buffer> {
         self.check_size(name, ty)?;
         let shape = &self.tensors[name].shape;
@@ -248,7 +248,7 @@ impl CheckpointFile {
         }
     }
 
-    /// One position along the first axis of a tensor of numbers.
+    /// Reads the slice at one index of a numeric tensor's first axis.
     pub fn layer(&self, name: &str, layer: usize, ty: &Type) -> Result<Buffer> {
         self.check_size(name, ty)?;
         let range = &self.ranges[name];
@@ -277,7 +277,7 @@ impl CheckpointFile {
     }
 }
 
-/// Where the data starts, and the header, whose tensors must end where the file does.
+/// Returns the offset of the data, and the header. The header's tensors must end where the file does.
 fn read_header(file: &mut impl Read, len: u64) -> io::Result<(u64, Metadata)> {
     let mut size = [0; 8];
     file.read_exact(&mut size)?;
@@ -314,7 +314,7 @@ fn read_strings(mut data: impl Read, shape: &[usize], slab: Option<Slab>) -> Res
     Ok(Some(array))
 }
 
-/// Structs and strings are bytes.
+/// The safetensors type for an element type. Structs and strings are stored as bytes.
 fn dtype(ty: &Type) -> Dtype {
     match base(ty).as_stored_scalar() {
         Some(Scalar::Bool) => Dtype::BOOL,

@@ -1,4 +1,5 @@
-//! An element seen as named columns, as tables and point clouds hold it: `velocity` is `velocity_x` to `velocity_z`.
+//! Splitting an element into named scalar columns, as tables and point clouds store it: `velocity` becomes `velocity_x`
+//! to `velocity_z`.
 
 use glam::DVec3;
 use weft_kernels::{Scalar, Type};
@@ -17,7 +18,7 @@ impl Column {
         self.scalar.read(&element[self.offset..])
     }
 
-    /// The bits of the value in a type that holds it.
+    /// The bits of the value after conversion to `stored`, which must be able to hold it.
     pub fn bits_as(&self, stored: Scalar, element: &[u8]) -> u64 {
         if stored == self.scalar { self.bits(element) } else { stored.round(self.number(element)) }
     }
@@ -27,7 +28,8 @@ impl Column {
     }
 }
 
-/// The columns of an element, a matrix's by rows. With an empty name they are `x`, `y`, `z`, or a struct's fields.
+/// The columns of an element, with a matrix in row-major order. With an empty name they are `x`, `y`, `z`, or a
+/// struct's fields.
 pub(super) fn columns(name: &str, ty: &Type) -> Vec<Column> {
     let mut columns = Vec::new();
     push_columns(name, ty, 0, &mut columns);
@@ -95,7 +97,7 @@ pub(crate) fn numbers(buffer: &Buffer) -> Vec<f64> {
     elements(buffer).flat_map(|element| columns.iter().map(|column| column.number(element))).collect()
 }
 
-/// Each element as one number: a scalar itself, and anything else its length.
+/// Each element as one number: a scalar's own value, or the Euclidean length of anything else.
 pub(super) fn magnitudes(buffer: &Buffer) -> Vec<f64> {
     let columns = columns("", buffer.ty());
     let magnitude = |element| match &columns[..] {
@@ -105,14 +107,14 @@ pub(super) fn magnitudes(buffer: &Buffer) -> Vec<f64> {
     elements(buffer).map(magnitude).collect()
 }
 
-/// The first three numbers of each element. Those that it lacks are 0.
+/// The first three numbers of each element, padded with zeros.
 pub(super) fn triples(buffer: &Buffer) -> Vec<DVec3> {
     let columns = columns("", buffer.ty());
     let triple = |element| std::array::from_fn(|axis| columns.get(axis).map_or(0.0, |column| column.number(element)));
     elements(buffer).map(|element| DVec3::from_array(triple(element))).collect()
 }
 
-/// The nodes of cells that have `width` each, one cell after another, if all are among the points.
+/// The node indices of cells with `width` nodes each, flattened. It is an error if one is not the index of a point.
 pub(super) fn cell_nodes(cells: &Buffer, name: &str, width: usize, points: usize) -> std::io::Result<Vec<u32>> {
     let nodes = numbers(cells);
     let is_wrong = |cell: &[f64]| cell.iter().any(|node| !(0.0..points as f64).contains(node));
@@ -125,7 +127,7 @@ pub(super) fn cell_nodes(cells: &Buffer, name: &str, width: usize, points: usize
     }
 }
 
-/// The same for triangles.
+/// Like `cell_nodes`, for triangles.
 pub(super) fn corners(triangles: &Buffer, points: usize) -> std::io::Result<Vec<[u32; 3]>> {
     Ok(cell_nodes(triangles, "triangle", 3, points)?.as_chunks().0.to_vec())
 }

@@ -1,20 +1,20 @@
-//! Reads, of an array in a file, only the rows that one shard holds.
+//! A reader for only those rows of an array in a file that one shard holds.
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use crate::array::Slab;
 
-/// Ranges of a file's bytes, end to end.
+/// Reads several byte ranges of a file as one stream.
 pub(super) struct Held<R> {
     file: BufReader<R>,
-    /// The position in the file, up to the end of the present range.
+    /// From the current position in the file to the end of the current range.
     present: Range<u64>,
     ranges: Box<dyn Iterator<Item = Range<u64>>>,
 }
 
 impl<R: Read + Seek> Held<R> {
-    /// The array starts at `start`, and is `outer` times all of its rows, each of `row_bytes`.
+    /// The array starts at `start`. It consists of `outer` repetitions of all the rows, and each row takes `row_bytes`.
     pub fn new(mut file: R, start: u64, slab: &Slab, outer: usize, row_bytes: usize) -> io::Result<Held<R>> {
         let (runs, rows) = (slab.held_runs(), slab.shape[slab.axis]);
         let at = move |outer: usize, row: usize| start + (outer * rows + row) as u64 * row_bytes as u64;

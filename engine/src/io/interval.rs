@@ -1,8 +1,8 @@
-//! Ranges of numbers.
+//! `Interval`: a range of floats, for axes and colour scales.
 
 use serde::{Deserialize, Serialize};
 
-/// The finite numbers seen so far lie from `low` to `high`. It is saved as bits, so a resumed run draws the same.
+/// The range of the finite numbers seen so far. It is serialised as bits, so that a resumed run draws the same.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(from = "[u64; 2]", into = "[u64; 2]")]
 pub(crate) struct Interval {
@@ -38,12 +38,12 @@ impl Interval {
         if self.low <= self.high { self.low / 2.0 + self.high / 2.0 } else { 0.0 }
     }
 
-    /// Half the length, which unlike the whole cannot overflow.
+    /// Half the length. Unlike the full length, it cannot overflow.
     pub fn radius(self) -> f64 {
         (self.high / 2.0 - self.low / 2.0).max(0.0)
     }
 
-    /// The same, but widened if it is too short to have ticks.
+    /// This interval, widened if it is too short to have ticks.
     pub fn or_wider(self) -> Interval {
         let middle = self.middle();
         if self.radius() > (middle.abs() * 1e-14).max(1e-290) {

@@ -1,4 +1,4 @@
-//! File formats.
+//! Reading and writing files: arrays, tables, meshes, checkpoints, pictures and plots.
 
 mod array_files;
 mod atomic;

@@ -1,4 +1,4 @@
-//! Users' text inside XML, and as the name of a file or of an archive's entry. `write::csv` does the same for CSV.
+//! Escaping users' text for XML, for file names and for archive entries. `write::csv` does the same for CSV.
 
 use std::fmt::Write;
 
@@ -9,17 +9,18 @@ pub(crate) fn legal_in_xml(text: &str) -> String {
     text.replace(is_illegal, "\u{fffd}")
 }
 
-/// Text as it stands in an element or an attribute. A parser would turn an attribute's bare line breaks into spaces.
+/// Escapes text for an element or an attribute. Line breaks are escaped too, since in an attribute a parser would turn
+/// them into spaces.
 pub(super) fn xml_text(text: &str) -> String {
     quick_xml::escape::escape(legal_in_xml(text)).replace('\n', "&#10;").replace('\t', "&#9;")
 }
 
-/// A name as that of one file, which cannot lead out of its folder.
+/// Encodes a name as a single file name, which cannot escape its folder.
 pub(super) fn file_name(name: &str) -> String {
     percent_encoded(name, if cfg!(windows) { "/\\:*?\"<>|" } else { "/" })
 }
 
-/// A name that a zip archive keeps as it is, and that cannot lead out of the folder that it is unpacked in.
+/// Encodes a name so that a zip archive keeps it unchanged, and it cannot escape the folder that it is unpacked in.
 pub(super) fn entry_name(name: &str) -> String {
     let is_plain_path = name.split('/').all(|part| !matches!(part, "" | "." | ".."));
     percent_encoded(name, if is_plain_path { "\\:" } else { "/\\:" })

@@ -15,13 +15,13 @@ use super::npy_layout::{Link, dtype_of, is_text, item_offsets, links, plain, siz
 use crate::array::{Buffer, Fit, Slab, element_count, fit_scalar, item, item_axes, string_use, unravel};
 use crate::error::{Error, Result};
 
-/// The most bytes of a header, and how deep its brackets may nest: the time to parse it doubles with each level.
+/// Limits on a header's size and on how deep its brackets nest. The time to parse it doubles with each level.
 const MAX_HEADER_BYTES: u64 = 1 << 16;
 const MAX_HEADER_DEPTH: i32 = 14;
 
 const BLOCK_BYTES: usize = 1 << 16;
 
-/// Says how an array of some shape is sharded, if it is.
+/// Returns this shard's slab of an array of the given shape, or `None` if the array is not sharded.
 pub(crate) type Splitter<'a> = &'a mut dyn FnMut(&[usize]) -> Option<Slab>;
 
 pub(super) fn load(ty: &Type, path: &Path, split: Splitter) -> Result<Buffer> {
@@ -172,8 +172,8 @@ fn read_numbers(
     buffer.check_variants().map(|()| buffer)
 }
 
-/// Converts a block from NumPy's default types to ours, many at a time. It gives up on any other pair of types, and on a
-/// number that may not fit.
+/// A fast path that converts a whole block from NumPy's default types (`f64`, `i64`) to `f32` or `i32`. Returns false
+/// for any other pair of types, or if a number may not fit.
 fn narrow(link: &Link, items: &[u8], target: &mut [u8]) -> bool {
     let pairs = items.as_chunks::<8>().0.iter().zip(target.as_chunks_mut::<4>().0);
     match (link.stored, link.scalar, link.big_endian) {
@@ -223,7 +223,7 @@ pub(super) fn write(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
     write_items(buffer, WriteOptions::new_header_only().dtype(dtype).shape(&shape).writer(out).write_header_only()?)
 }
 
-/// The numbers of an array with no padding, and its matrices by rows.
+/// Writes an array's numbers without padding, with matrices in row-major order.
 pub(super) fn write_items(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
     buffer.stream(|block| write_block(block, out))
 }

@@ -6,7 +6,7 @@ use weft_kernels::{Diagnostic, Scalar, Type};
 use crate::array::{component_count, component_offset, item, item_axes, string_use};
 use crate::error::{Error, Result};
 
-/// One scalar, in a file's item and in memory.
+/// The mapping of one scalar between a file's item and an element in memory.
 pub(super) struct Link {
     pub file_offset: usize,
     pub stored: Scalar,
@@ -75,7 +75,7 @@ fn push_links(dtype: &DType, file_offset: usize, ty: &Type, offset: usize, links
     }
 }
 
-/// The item that holds a value of this type, with no padding.
+/// The NumPy dtype that holds a value of this type, with no padding.
 pub(super) fn dtype_of(ty: &Type) -> DType {
     let item = item(ty);
     let dtype = match (&item, item.as_stored_scalar().map(code)) {
@@ -104,7 +104,7 @@ pub(super) fn is_text(plain: &TypeStr) -> bool {
     matches!(plain.type_char(), TypeChar::UnicodeStr | TypeChar::ByteStr)
 }
 
-/// The bytes of an item. Reading the header has checked that they can be counted.
+/// The size of an item in bytes. Reading the header has checked that it is known.
 pub(super) fn size(dtype: &DType) -> usize {
     dtype.num_bytes().unwrap_or(0)
 }

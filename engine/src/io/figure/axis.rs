@@ -41,7 +41,7 @@ impl Axis {
         }
     }
 
-    /// The same, longer at each end by that share of its length.
+    /// This axis, extended at each end by that fraction of its length.
     pub(super) fn padded(self, share: f64) -> Axis {
         let Interval { low, high } = self.range;
         let ends = if self.is_log {
@@ -54,7 +54,7 @@ impl Axis {
         Axis { range: self.range.including(ends), ..self }
     }
 
-    /// Round numbers that part the axis into at most about `most` lengths. There are at least two.
+    /// Round numbers that divide the axis into at most about `most` intervals. There are at least two.
     pub(super) fn ticks(self, most: usize) -> Ticks {
         let by_decades = self.is_log.then(|| self.log_ticks(most)).filter(|ticks| ticks.major.len() >= 2);
         let even = |most| Some(self.even_ticks(most)).filter(|ticks| ticks.major.len() >= 2);
@@ -85,7 +85,7 @@ impl Axis {
         Ticks { major: major.collect(), minor: Vec::new() }
     }
 
-    /// Powers of ten. Where there are few, two and five times each join them.
+    /// Ticks at powers of ten. If there are few, their multiples by two and five are added.
     fn log_ticks(self, most: usize) -> Ticks {
         let exponents = self.exponents();
         let powers = exponents.low.floor() as i32..=exponents.high.ceil() as i32;
@@ -156,7 +156,7 @@ fn signed(number: impl ToString) -> String {
     number.to_string().replace('-', "−")
 }
 
-/// Four significant digits, or all those before the point.
+/// Formats with four significant digits, or with all the digits before the decimal point if there are more.
 pub(crate) fn short_number(value: f64) -> String {
     let rounded = format!("{value:.3e}");
     let Some((mantissa, exponent)) = rounded.split_once('e') else { return signed(value) };

@@ -20,7 +20,7 @@ impl Canvas {
         Canvas { width, height, pixels: vec![[red, green, blue, u8::MAX]; width * height] }
     }
 
-    /// A place outside the canvas is ignored.
+    /// A position outside the canvas is ignored.
     pub fn set(&mut self, x: usize, y: usize, [red, green, blue]: Rgb) {
         if x < self.width && y < self.height {
             self.pixels[y * self.width + x] = [red, green, blue, u8::MAX];
@@ -36,7 +36,7 @@ impl Canvas {
         self.rgba().as_chunks().0.iter().map(|&[red, green, blue, _]| [red, green, blue]).collect()
     }
 
-    /// Copies as much of another canvas as fits, with its top left corner there.
+    /// Copies as much of another canvas as fits, with its top left corner at this position.
     pub(super) fn paste(&mut self, other: &Canvas, [left, top]: [usize; 2]) {
         let width = other.width.min(self.width.saturating_sub(left));
         let rows = self.pixels.chunks_exact_mut(self.width.max(1)).skip(top);
@@ -45,7 +45,7 @@ impl Canvas {
         }
     }
 
-    /// An empty canvas has none.
+    /// `None` if the canvas is empty.
     pub(super) fn pixmap(&mut self) -> Option<PixmapMut<'_>> {
         PixmapMut::from_bytes(self.pixels.as_flattened_mut(), self.width as u32, self.height as u32)
     }
@@ -58,7 +58,7 @@ impl Canvas {
         Ok(writer.finish()?)
     }
 
-    /// The start of a looping GIF of this size, and this picture as one of its frames.
+    /// Returns the header of a looping GIF of this size, and this picture encoded as one of its frames.
     pub fn gif(&self, frames_per_second: f64) -> io::Result<(Vec<u8>, Vec<u8>)> {
         let (width, height) = (self.width as u16, self.height as u16);
         let mut encoder = gif::Encoder::new(Vec::new(), width, height, &[]).map_err(io::Error::other)?;
@@ -66,7 +66,7 @@ impl Canvas {
         let start = encoder.get_ref().clone();
         let (palette, places) = quantise(&self.rgb());
         let mut frame = gif::Frame::from_palette_pixels(width, height, places, palette.into_flattened(), None);
-        // Browsers slow anything shorter than two hundredths of a second right down.
+        // Browsers play frames shorter than two hundredths of a second much more slowly.
         frame.delay = (100.0 / frames_per_second).round().max(2.0) as u16;
         encoder.write_frame(&frame).map_err(io::Error::other)?;
         let frame = encoder.get_ref()[start.len()..].to_vec();

@@ -16,19 +16,19 @@ use crate::io::interval::Interval;
 
 const USUAL_SIZE: [usize; 2] = [760, 440];
 
-/// The room around what is drawn, as a share of an axis that has no range.
+/// The padding around the data, as a fraction of an axis that has no given range.
 const PADDING: f64 = 0.04;
 
-/// A place on the page that is as good as infinitely far, and still takes arithmetic.
+/// A page coordinate that is effectively infinite, but still safe for arithmetic.
 const FAR: f64 = 1e300;
 
-/// All of a plot but its computed curves, as it is in one frame.
+/// Everything about a plot in one frame, except its computed curves.
 #[derive(Clone)]
 pub(crate) struct Chart {
     pub figure: Figure,
     /// For x and y.
     pub scales: [Scale; 2],
-    /// By default there is a legend unless the label of y says it all.
+    /// By default there is a legend, unless the y label already names the only curve.
     pub shows_legend: Option<bool>,
     pub legend_place: Option<Place>,
     pub has_grid: bool,
@@ -41,7 +41,8 @@ pub(crate) struct Chart {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Scale {
     pub is_log: bool,
-    /// The values at the left and the right, or at the bottom and the top. One that is not finite follows the data.
+    /// The values at the left and the right, or at the bottom and the top. An end that is not finite is taken from the
+    /// data.
     pub range: Option<[f64; 2]>,
 }
 
@@ -58,7 +59,7 @@ struct Axes {
 }
 
 impl Chart {
-    /// `x_name` is the label of x by default.
+    /// `x_name` is the default label of the x axis.
     pub fn draw(&self, x_name: &str, curves: &[(&str, Samples)]) -> Drawing {
         let mut page = Page::new(&self.figure, self.figure.size.unwrap_or(USUAL_SIZE));
         let series = self.series(&page, curves);
@@ -123,12 +124,13 @@ impl Chart {
         series
     }
 
-    /// Whether a point has a place on both axes.
+    /// Whether a point can be shown on both axes.
     fn can_show(&self, point: DVec2) -> bool {
         point.is_finite() && (0..2).all(|axis| !self.scales[axis].is_log || point[axis] > 0.0)
     }
 
-    /// A zero is no surprise: times and errors start there.
+    /// Warns of values that a logarithmic axis leaves out. Zeros alone are expected, since times and errors start
+    /// there.
     fn warn_of_hidden(&self, series: &Series<'_>, drawing: &mut Drawing) {
         let finite = || series.samples.points.iter().filter(|point| point.is_finite());
         let has_negative = finite().any(|point| (0..2).any(|axis| self.scales[axis].is_log && point[axis] < 0.0));
@@ -138,7 +140,7 @@ impl Chart {
         }
     }
 
-    /// An axis, and whether it is reversed. It holds the points that the other axis's range lets through.
+    /// An axis, and whether it is reversed. It covers the points that are within the other axis's range.
     fn axis(&self, axis: usize, series: &[Series<'_>]) -> (Axis, bool) {
         let Scale { is_log, range } = self.scales[axis];
         let [other_low, other_high] = self.scales[1 - axis].limits();
@@ -218,7 +220,7 @@ impl Axes {
         (if axis == 0 { self.area.min.x + length } else { self.area.max.y - length }).clamp(-FAR, FAR)
     }
 
-    /// Where the points and the error bars are. A point that has no place is NaN.
+    /// The page positions of the points and the error bars. A point that cannot be shown is NaN.
     fn places(&self, samples: &Samples) -> (Vec<DVec2>, Vec<[DVec2; 2]>) {
         let place = |point: &DVec2| match (0..2).all(|axis| !self.rulers[axis].axis.is_log || point[axis] > 0.0) {
             true if point.is_finite() => DVec2::new(self.coordinate(0, point.x), self.coordinate(1, point.y)),

@@ -52,7 +52,7 @@ impl ColorBar {
         Ruler::new(page, self.axis, false, DVec2::X * length).draw_beside(page, bar, Side::Bottom, 0.0, "");
     }
 
-    /// The room that it takes to the right of a picture, if its numbers are that wide.
+    /// The width that it takes to the right of a picture, if its tick labels are `numbers` wide.
     pub(super) fn upright_width(&self, page: &Page<'_>, numbers: f64) -> f64 {
         ((GAP + WIDTH) * page.em).round() + Ruler::thickness(page, numbers, &self.label)
     }

@@ -7,13 +7,13 @@ use super::color::Rgb;
 use super::font::Lettering;
 use super::rect::Rect;
 
-/// Marks on a background, from back to front. Places are in pixels from the top left corner, so the middle of the first
-/// pixel is (0.5, 0.5). Whatever lies outside is cut off, however far away it is.
+/// A list of marks on a background, from back to front. Positions are in pixels from the top left corner, so the middle
+/// of the first pixel is (0.5, 0.5). Anything outside is clipped, however far away it is.
 pub(crate) struct Drawing {
     pub size: [usize; 2],
     pub background: Rgb,
     pub(super) marks: Vec<Mark>,
-    /// What could not be drawn as it was asked for.
+    /// Warnings about what could not be drawn as requested.
     pub warnings: Vec<Warning>,
 }
 
@@ -61,7 +61,7 @@ pub(crate) enum Dash {
     Solid,
     Dashed,
     Dotted,
-    /// Dashes and dots in turn.
+    /// Alternating dashes and dots.
     Alternating,
 }
 
@@ -70,7 +70,7 @@ impl Pen {
         Pen { color, width, dash: Dash::Solid, opacity: 1.0 }
     }
 
-    /// The lengths of dashes and gaps in turn. Round ends make each dash a width longer.
+    /// The alternating lengths of dashes and gaps. Round caps make each dash one line width longer.
     pub(super) fn dashes(&self) -> Vec<f64> {
         let widths: &[f64] = match self.dash {
             Dash::Solid => &[],
@@ -137,7 +137,7 @@ impl Drawing {
         }
     }
 
-    /// Puts another drawing in this one, with its top left corner there.
+    /// Embeds another drawing, with its top left corner at `corner`.
     pub(super) fn inset(&mut self, mut inner: Drawing, corner: DVec2) {
         self.warnings.append(&mut inner.warnings);
         self.marks.push(Mark::Inset(inner, pixels(corner)));

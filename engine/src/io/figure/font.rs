@@ -12,14 +12,14 @@ use tiny_skia::{Path, PathBuilder, Transform};
 /// The size of an em in an outline.
 pub(super) const OUTLINE_UNITS: f64 = 1000.0;
 
-/// The frames of a film repeat their words, so this many are remembered.
+/// The size of the cache of shaped words. The frames of an animation repeat the same words.
 const MAX_REMEMBERED: usize = 1024;
 
-/// DejaVu Sans, which is built in, perhaps behind a font of the user's.
+/// The built-in DejaVu Sans, or a user's font with DejaVu Sans as its fallback.
 pub(crate) struct Font {
-    /// Each character comes from the first that has it.
+    /// Each character is taken from the first face that has it.
     faces: Vec<harfrust::Font>,
-    /// By their text, and whether it runs from right to left.
+    /// The cache of shaped words, keyed by their text and whether it runs from right to left.
     words: Mutex<HashMap<(String, bool), Lettering>>,
 }
 
@@ -44,7 +44,7 @@ impl Lettering {
         self.place(other, DVec2::new(self.width, 0.0), 1.0);
     }
 
-    /// Adds other lettering, scaled, with its baseline starting there.
+    /// Adds other lettering, scaled, with its baseline starting at `at`.
     pub fn place(&mut self, other: Lettering, at: DVec2, scale: f64) {
         let moved = |glyph: Glyph| Glyph { at: at + glyph.at * scale, scale: glyph.scale * scale, ..glyph };
         self.glyphs.extend(other.glyphs.into_iter().map(moved));
@@ -122,14 +122,14 @@ fn shape(face: &harfrust::Font, text: &str, is_right_to_left: bool) -> Lettering
         }
         lettering.width += f64::from(position.x_advance) / em;
     }
-    // Asking the shaper first spares the characters that are never drawn, such as joiners.
+    // Ask the shaper first, so that characters that are never drawn, such as joiners, are not reported as missing.
     if buffer.glyph_infos().iter().any(|glyph| glyph.glyph_id == GlyphId::NOTDEF.to_u32()) {
         lettering.missing = text.chars().filter(|&letter| face.charmap().map_unicode(letter).is_none()).collect();
     }
     lettering
 }
 
-/// A space has none.
+/// `None` for a glyph without an outline, such as a space.
 fn outline(face: &harfrust::Font, glyph: GlyphId) -> Option<Path> {
     let mut elements: Vec<PathElement> = Vec::new();
     face.outline_glyphs().get(glyph)?.draw(&DrawOptions::new(), DrawMemory::Scratch, &mut elements).ok()?;

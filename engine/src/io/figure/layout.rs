@@ -1,4 +1,4 @@
-//! Sharing a page between a picture and what stands around it: the title, the stamp, axes and colour bars.
+//! Laying out a page: the picture, and the title, stamp, axes and colour bars around it.
 
 use std::io;
 
@@ -14,10 +14,10 @@ use super::ruler::{Ruler, Side};
 use super::space::Space;
 use crate::io::interval::Interval;
 
-/// A scale in a strip needs about this width.
+/// A horizontal colour bar needs about this width.
 const MIN_STRIP_WIDTH: f64 = 320.0;
 
-/// Bars stand beside axes, unless the picture is this many times as wide as it is high.
+/// Colour bars are drawn upright beside the axes, unless the picture is this many times as wide as it is high.
 const WIDE: f64 = 2.2;
 
 /// The room for the axes of a 3-D picture, in ems.
@@ -25,9 +25,9 @@ const SPACE_MARGINS: Margins = Margins { before: DVec2::new(4.5, 0.5), after: DV
 
 /// What the layout needs to know of a picture.
 pub(crate) struct Subject<'a> {
-    /// The pixels that it would like for itself. Between flat axes, it keeps these proportions.
+    /// Its preferred size in pixels. With 2-D axes, it keeps these proportions.
     pub natural_size: [usize; 2],
-    /// Whether by default that is the size of the whole figure instead, unless it has flat axes.
+    /// Whether that is by default the size of the whole figure instead. This does not apply if it has 2-D axes.
     pub shares_natural_size: bool,
     /// For a flat picture, x at its left and right edges, and y at its bottom and top.
     pub extent: Option<[[f64; 2]; 2]>,
@@ -35,7 +35,7 @@ pub(crate) struct Subject<'a> {
     pub bars: Vec<ColorBar>,
 }
 
-/// What earlier frames have settled. Margins only ever widen, which keeps a film steady.
+/// The layout decisions of earlier frames. Margins only ever widen, which keeps an animation steady.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Layout {
     size: Option<[usize; 2]>,
@@ -52,7 +52,7 @@ struct Margins {
     after: DVec2,
 }
 
-/// What stands around the picture.
+/// The elements around the picture.
 #[derive(Clone, Copy, Default)]
 struct Parts<'a> {
     has_title: bool,
@@ -83,7 +83,7 @@ impl Figure {
         Ok(page.drawing)
     }
 
-    /// Draws all but the picture, and says where that goes.
+    /// Draws everything but the picture, and returns the area for the picture.
     fn surround(&self, subject: &Subject<'_>, layout: &mut Layout) -> (Page<'_>, Rect) {
         let natural = vector(subject.natural_size).max(DVec2::ONE);
         let mut page = Page::new(self, self.size.unwrap_or(subject.natural_size));
@@ -100,7 +100,7 @@ impl Figure {
         });
         page.drawing.size = size;
         let size = vector(size);
-        // A picture that is too small for its scale goes without.
+        // If the picture is too small for its colour bars, they are left out.
         if self.size.is_some() && size.y < 2.0 * parts.strips_height(&page) {
             parts.bars = &[];
             parts.has_stamp = self.shows_stamp == Some(true);
@@ -119,7 +119,7 @@ impl Figure {
 }
 
 impl Layout {
-    /// The widest that these numbers have been, in pixels, if they are now that wide.
+    /// Records the current width of a set of tick labels, and returns the widest that they have been, in pixels.
     fn widen(&mut self, index: usize, width: f64, em: f64) -> f64 {
         self.numbers.resize(self.numbers.len().max(index + 1), 0);
         self.numbers[index] = self.numbers[index].max((4.0 * width / em).ceil() as u32);

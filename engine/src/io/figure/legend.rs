@@ -1,4 +1,4 @@
-//! A plot's legend, and finding it a place that hides nothing.
+//! A plot's legend, and finding a position for it that hides no data.
 
 use glam::DVec2;
 
@@ -56,7 +56,7 @@ impl<'a> Legend<'a> {
         Legend { entries: entries.into_iter().map(with_label).collect(), em: page.em }
     }
 
-    /// The first place where it covers none of the segments, which stand for all that is drawn.
+    /// The first position where it covers none of the segments, which represent everything that is drawn.
     pub fn free_place(&self, area: Rect, segments: &[[DVec2; 2]]) -> Place {
         let is_free = |place: &Place| match *place {
             Place::Inside(anchor) => {

@@ -1,4 +1,4 @@
-//! What every figure is told about its looks, and the page that its text is written on.
+//! The appearance settings that all figures share, and the page that their text is written on.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use super::typeset::typeset;
 /// The size of text, in pixels, for which lines are one pixel wide.
 pub(super) const USUAL_EM: f64 = 14.0;
 
-/// The most pixels along a side of a figure.
+/// The maximum width or height of a figure, in pixels.
 pub(crate) const MAX_SIDE: f64 = 4096.0;
 
 /// The height of capitals and digits, in ems. Text is aligned by it.
@@ -25,13 +25,13 @@ const TITLE_LINE: f64 = 1.55;
 
 const MAX_TITLE_LINES: usize = 4;
 
-/// Text that is too long shrinks to this share of its size, and then loses its end.
+/// Text that is too long shrinks to at least this fraction of its size, and is then truncated.
 const LEAST_SHRINK: f64 = 0.75;
 
-/// What a picture and a plot have in common, as it is in one frame.
+/// The settings that a picture and a plot have in common, as evaluated for one frame.
 #[derive(Clone)]
 pub(crate) struct Figure {
-    /// In pixels, with all the text.
+    /// The size in pixels, including all the text.
     pub size: Option<[usize; 2]>,
     pub background: Rgb,
     pub font: Arc<Font>,
@@ -67,7 +67,7 @@ pub(super) struct Label {
 }
 
 impl Label {
-    /// The same, reading upwards.
+    /// This label, rotated to read upwards.
     pub fn turned(self) -> Label {
         Label { is_turned: true, ..self }
     }
@@ -80,7 +80,7 @@ impl Label {
 }
 
 impl<'a> Page<'a> {
-    /// The text suits a figure of that size.
+    /// Chooses a text size that suits a figure of that size.
     pub fn new(figure: &'a Figure, size: [usize; 2]) -> Page<'a> {
         let side = ((size[0] * size[1]) as f64).sqrt();
         // A figure with no given size grows around its text.
@@ -105,13 +105,13 @@ impl<'a> Page<'a> {
         }
     }
 
-    /// Text of that many ems.
+    /// A label whose font size is that many ems.
     pub fn label(&self, text: &str, ems: f64) -> Label {
         let lettering = typeset(text, &self.figure.font);
         Label { source: text.to_string(), lettering, size: ems * self.em, is_turned: false }
     }
 
-    /// The same, made to fit a length.
+    /// Like `label`, but shrunk or truncated to fit a length.
     pub fn label_within(&self, text: &str, ems: f64, room: f64) -> Label {
         let mut label = self.label(text, ems);
         let shrink = room.max(0.0) / label.extent().x;
@@ -129,8 +129,8 @@ impl<'a> Page<'a> {
         label
     }
 
-    /// `anchor` is the point of the label that goes `at` that place: (0, 0) for its top left corner, and (1, 1) for its
-    /// bottom right. A label that would cross an edge of the page is moved in.
+    /// `anchor` is the point of the label that is placed at `at`: (0, 0) for its top left corner, and (1, 1) for its
+    /// bottom right. A label that would cross an edge of the page is moved inside.
     pub fn write(&mut self, label: Label, at: DVec2, anchor: DVec2) {
         let extent = label.extent();
         let corner = (at - anchor * extent).min(self.drawing.bounds().max - extent - 1.0).max(DVec2::ONE);

@@ -1,4 +1,4 @@
-//! Choosing a GIF frame's colours, by splitting the widest group of them until there are enough.
+//! Colour quantisation for GIF frames: the widest group of colours is split repeatedly until there are enough groups.
 
 use glam::DVec3;
 
@@ -16,7 +16,7 @@ struct Group<'a> {
     error: DVec3,
 }
 
-/// The palette, and each pixel's place in it. A picture with few enough colours keeps them exactly.
+/// Returns the palette, and each pixel's index into it. A picture with few enough colours keeps them exactly.
 pub(super) fn quantise(pixels: &[Rgb]) -> (Vec<Rgb>, Vec<u8>) {
     let mut runs: Vec<Shade> = pixels.chunk_by(|a, b| a == b).map(|run| (number(run[0]), run.len() as u32)).collect();
     runs.sort_unstable_by_key(|run| run.0);

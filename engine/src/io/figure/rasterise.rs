@@ -1,4 +1,4 @@
-//! A drawing as anti-aliased pixels.
+//! Rasterising a drawing into anti-aliased pixels.
 
 use glam::DVec2;
 use tiny_skia::{FillRule, LineCap, LineJoin, Paint, Path, PathBuilder, Stroke, StrokeDash, Transform};

@@ -1,4 +1,4 @@
-//! Rectangles on a page, and cutting lines to them.
+//! Rectangles on a page, and clipping lines to them.
 
 use glam::DVec2;
 
@@ -35,7 +35,7 @@ impl Rect {
         [self.min, DVec2::new(self.max.x, self.min.y), self.max, DVec2::new(self.min.x, self.max.y)]
     }
 
-    /// The part of a segment that is inside. One with an end that is not finite has none.
+    /// The part of a segment that is inside. `None` if there is none, or if an end is not finite.
     pub fn clip(self, mut ends: [DVec2; 2]) -> Option<[DVec2; 2]> {
         if !ends[0].is_finite() || !ends[1].is_finite() {
             return None;

@@ -25,14 +25,14 @@ pub(super) enum Side {
 /// The ticks that were chosen for an axis of some length.
 pub(super) struct Ruler {
     pub axis: Axis,
-    /// Whether its values fall to the right, or upwards.
+    /// Whether its values decrease to the right, or upwards.
     is_reversed: bool,
     major: Vec<(f64, Label)>,
     minor: Vec<f64>,
 }
 
 impl Ruler {
-    /// Takes as many ticks as leave their numbers well apart, on an axis that runs along `span`.
+    /// Chooses as many ticks as possible while keeping their labels well apart, on an axis that runs along `span`.
     pub fn new(page: &Page<'_>, axis: Axis, is_reversed: bool, span: DVec2) -> Ruler {
         let is_clear = |low: &(f64, Label), high: &(f64, Label)| {
             let apart = span.abs() * (axis.fraction(high.0) - axis.fraction(low.0));
@@ -77,7 +77,7 @@ impl Ruler {
         self.major.iter().map(past).fold(0.0, f64::max)
     }
 
-    /// The room that a ruler takes beside its axis, if its numbers take that much, up to the edge of the page.
+    /// The room that a ruler needs between its axis and the edge of the page, if its tick labels take up `numbers`.
     pub fn thickness(page: &Page<'_>, numbers: f64, label: &str) -> f64 {
         let label = if label.is_empty() { 0.0 } else { LABEL_GAP + CAP_HEIGHT };
         (numbers + (TICK + NUMBER_GAP + label + 0.9) * page.em).round()
@@ -88,7 +88,7 @@ impl Ruler {
         (CAP_HEIGHT * NUMBER_SIZE + 0.15) * page.em
     }
 
-    /// Draws it along a side of a rectangle. The label stands clear of numbers that take that much room.
+    /// Draws it along a side of a rectangle. The axis label is placed beyond the tick labels, which take up `numbers`.
     pub fn draw_beside(&self, page: &mut Page<'_>, area: Rect, side: Side, numbers: f64, label: &str) {
         let [top_left, top_right, bottom_right, bottom_left] = area.corners();
         let (start, end, outward) = match side {
@@ -108,7 +108,8 @@ impl Ruler {
         Ruler::draw_label(page, label, start.midpoint(end), outward, numbers);
     }
 
-    /// Leaves out the numbers that would touch those of another axis, as where two meet, and adds its own to `taken`.
+    /// Drops the tick labels that would touch those of another axis, as where two axes meet, and adds its own to
+    /// `taken`.
     pub fn avoid(&mut self, page: &Page<'_>, place: &dyn Fn(f64) -> DVec2, outward: DVec2, taken: &mut Vec<DVec2>) {
         let size = DVec2::new(self.widest(), Ruler::number_height(page));
         let centre = |value: f64| place(value) + outward * ((TICK + NUMBER_GAP) * page.em + size / 2.0);
@@ -117,7 +118,7 @@ impl Ruler {
         taken.extend(self.values().map(centre));
     }
 
-    /// Draws it along any line. `place` says where on the page a value is.
+    /// Draws it along any line. `place` maps a value to its position on the page.
     pub fn draw_along(&self, page: &mut Page<'_>, place: &dyn Fn(f64) -> DVec2, outward: DVec2, label: &str) {
         let ends = [self.axis.range.low, self.axis.range.high].map(place);
         let pen = page.hairline();

@@ -38,7 +38,7 @@ pub(crate) const MARKERS: [(&str, Option<Marker>); 7] = [
     ("none", None),
 ];
 
-/// Past this many points, those that would not show are left out.
+/// With more points than this, those that would make no visible difference are left out.
 const MANY: usize = 4096;
 
 #[derive(Clone, Copy)]
@@ -69,7 +69,7 @@ pub(crate) struct Samples {
     pub errors: [Vec<[f64; 2]>; 2],
 }
 
-/// A style with every choice made.
+/// A style with all its defaults filled in.
 pub(super) struct Look {
     pen: Pen,
     has_line: bool,
@@ -79,7 +79,8 @@ pub(super) struct Look {
 }
 
 impl Look {
-    /// For the series at `position` in the plot. `measurement` counts the earlier measured ones, if it is one.
+    /// The look of the series with index `position` in the plot. For measured data, `measurement` is the number of
+    /// measured series before it.
     pub fn new(style: &Style, position: usize, measurement: Option<usize>, page: &Page<'_>) -> Look {
         let unit = page.em / USUAL_EM;
         let usual = COLORS[position % COLORS.len()];
@@ -109,7 +110,7 @@ impl Look {
         self.marker.is_some()
     }
 
-    /// Draws points and error bars whose places are in pixels. A point that is not finite leaves a gap.
+    /// Draws points and error bars whose positions are in pixels. A point that is not finite leaves a gap.
     pub fn draw(&self, drawing: &mut Drawing, area: Rect, points: &[DVec2], bars: &[[DVec2; 2]]) {
         let area = area.grown(0.01);
         let is_crowded = points.len() > MANY;
@@ -174,7 +175,8 @@ impl Look {
     }
 }
 
-/// Of the points that follow each other in one column of pixels, the first, the highest, the lowest and the last.
+/// Decimates a line. Of each run of points in one column of pixels, it keeps the first, the highest, the lowest and the
+/// last.
 fn by_columns(points: &[DVec2]) -> Vec<DVec2> {
     let mut kept = Vec::new();
     for column in points.chunk_by(|a, b| a.x.floor() == b.x.floor()) {

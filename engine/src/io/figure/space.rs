@@ -12,7 +12,7 @@ use crate::io::interval::Interval;
 /// The box around a 3-D picture, and how the camera sees it.
 pub(crate) struct Space<'a> {
     pub bounds: [Interval; 3],
-    /// Where a point is in an area of that size. One that is behind the camera is NaN.
+    /// Projects a point into an area of that size. A point behind the camera becomes NaN.
     pub project: &'a dyn Fn([usize; 2], DVec3) -> DVec2,
 }
 

@@ -1,5 +1,5 @@
-//! A drawing as SVG. Letters are outlines, so that the file looks the same wherever it is opened, under a transparent
-//! copy of the text that can be searched and selected.
+//! Writing a drawing as SVG. Letters are written as outlines, so that the file looks the same everywhere. A transparent
+//! copy of the text lies over them, so that it can be searched and selected.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -98,7 +98,7 @@ impl Svg<'_> {
         writeln!(self.out, "<text {style} font-size=\"{size:.2}\"{hidden}>{}</text>", xml_text(source))
     }
 
-    /// Writes an outline at its first use, and gives its number.
+    /// Writes an outline at its first use, and returns its number.
     fn define(&mut self, outline: &Path) -> io::Result<usize> {
         let data = path_data(outline);
         if let Some(&number) = self.glyphs.get(&data) {

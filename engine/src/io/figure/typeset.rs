@@ -1,4 +1,4 @@
-//! Setting a line of text: superscripts and subscripts, and scripts that run from right to left.
+//! Typesetting a line of text: superscripts and subscripts, and writing systems that run from right to left.
 
 use glam::DVec2;
 use unicode_bidi::{Level, ParagraphBidiInfo};
@@ -8,7 +8,7 @@ use super::font::{Font, Lettering};
 /// More than the widest picture has room for.
 const MAX_CHARACTERS: usize = 1000;
 
-/// Deeper scripts could not be read.
+/// Superscripts and subscripts nested deeper than this would be illegible.
 const MAX_DEPTH: usize = 3;
 
 /// The size of a superscript or subscript, and how far below the baseline each is, in ems.
@@ -16,7 +16,8 @@ const SCRIPT_SCALE: f64 = 0.72;
 const SUPERSCRIPT_DROP: f64 = -0.38;
 const SUBSCRIPT_DROP: f64 = 0.18;
 
-/// `^{..}` is a superscript and `_{..}` a subscript. Without braces they stay as they are, as names such as `spin_x` need.
+/// `^{..}` is a superscript and `_{..}` a subscript. Without braces, `^` and `_` are literal, so names such as `spin_x`
+/// are unchanged.
 pub(super) fn typeset(text: &str, font: &Font) -> Lettering {
     let plain = |letter: char| if letter.is_control() && letter.is_whitespace() { ' ' } else { letter };
     with_scripts(&text.chars().take(MAX_CHARACTERS).map(plain).collect::<String>(), font, 0)
@@ -61,7 +62,7 @@ fn first_script(text: &str) -> Option<Script<'_>> {
     })
 }
 
-/// Each word is shaped alone, so that it is by the rules of its own script.
+/// Each word is shaped separately, so that it follows the rules of its own writing system.
 fn in_reading_order(text: &str, font: &Font) -> Lettering {
     let mut line = Lettering::default();
     if text.is_empty() {

@@ -1,4 +1,4 @@
-//! Where a picture is taken from.
+//! The camera: the user's settings, and the projection that follows from them.
 
 use std::f64::consts::FRAC_PI_2;
 
@@ -10,7 +10,7 @@ use crate::io::interval::Interval;
 const DIRECTION: DVec3 = DVec3::new(-0.45, -0.48, -1.0);
 const FIELD_OF_VIEW: f64 = 30.0;
 
-/// What the user has chosen. The rest is chosen to frame the scene.
+/// The user's camera settings. Any that are missing are chosen to frame the scene.
 #[derive(Default)]
 pub(crate) struct Camera {
     pub eye: Option<DVec3>,
@@ -26,16 +26,16 @@ pub(crate) struct Camera {
     pub orbit: Orbit,
 }
 
-/// How someone who watches has moved the camera, after it has framed the scene.
+/// How an interactive viewer has moved the camera from the position that frames the scene.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Orbit {
-    /// The eye goes round the target by these angles, in radians: to the right, and upwards as far as the poles. A 2-D
-    /// picture does not turn.
+    /// The angles by which the eye orbits the target, in radians: to the right, and upwards as far as the poles. A 2-D
+    /// picture does not rotate.
     pub turn: [f64; 2],
     /// The magnification.
     pub zoom: f64,
-    /// How far the scene moves to the right and up, in heights of the picture.
+    /// How far the scene moves to the right and up, in units of the picture's height.
     pub pan: [f64; 2],
 }
 
@@ -48,8 +48,8 @@ impl Default for Orbit {
 /// The coordinates at a 2-D picture's left and right edges, and at its bottom and top.
 pub(super) type Window = [[f64; 2]; 2];
 
-/// From the world to view space, where x is right, y up, and z the depth in front of the eye. Its unit is the distance
-/// to the target, so scenes of any size and place keep their precision in `f32`.
+/// The transform from world space to view space, where x is right, y is up, and z is the depth in front of the eye. Its
+/// unit is the distance to the target, so scenes of any size and position keep their precision in `f32`.
 pub(super) struct Lens {
     /// In a 2-D picture it may also stretch y.
     rotation: DMat3,
@@ -62,7 +62,7 @@ pub(super) struct Lens {
 }
 
 impl Camera {
-    /// Whether the user has said where it is or how it looks.
+    /// Whether the user has set its position, its orientation or its field of view.
     pub(super) fn is_posed(&self) -> bool {
         [self.eye, self.target, self.direction, self.up].iter().any(Option::is_some) || self.field_of_view.is_some()
     }
@@ -140,7 +140,7 @@ impl Lens {
             self.rotation *= turn.transpose();
             self.eye = target - self.rotation.row(2) * self.unit;
         }
-        // Further in, `f32` could not tell samples apart.
+        // With more zoom than this, `f32` could not tell samples apart.
         self.height /= zoom.clamp(1e-3, 1e3);
         if pan != [0.0; 2] {
             self.eye -= self.rotation.inverse() * DVec2::from(pan).extend(0.0) * self.height * self.unit;
@@ -148,7 +148,7 @@ impl Lens {
         self
     }
 
-    /// What a 2-D picture with that ratio of width to height shows, unless it is turned.
+    /// The window that a 2-D picture with this aspect ratio shows, or `None` if it is rotated.
     pub fn window(&self, aspect: f64) -> Option<Window> {
         let scales = self.rotation.diagonal();
         let is_upright = self.is_flat && self.rotation.abs_diff_eq(DMat3::from_diagonal(scales), 1e-12);
@@ -160,17 +160,17 @@ impl Lens {
         self.rotation * (point - self.eye) / self.unit
     }
 
-    /// What divides lengths at that depth.
+    /// The perspective divisor at that depth.
     pub fn shrink(&self, depth: f32) -> f32 {
         if self.is_flat { 1.0 } else { depth }
     }
 
-    /// The place in a picture of that size, from its top left corner.
+    /// The position in a picture of that size, from its top left corner.
     pub fn project(&self, point: Vec3, size: Vec2) -> Vec2 {
         size / 2.0 + Vec2::new(point.x, -point.y) * (size.y / (self.height as f32 * self.shrink(point.z)))
     }
 
-    /// The same, but with the depth, and precise enough for what reaches far outside the picture.
+    /// Like `project`, but with the depth, and precise enough for points far outside the picture.
     pub fn project_precisely(&self, point: DVec3, size: [usize; 2]) -> DVec3 {
         let size = DVec2::from(size.map(|side| side as f64));
         let scale = size.y / (self.height * if self.is_flat { 1.0 } else { point.z });

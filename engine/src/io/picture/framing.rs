@@ -1,4 +1,4 @@
-//! Choosing what a picture shows, from all that its frames have held so far.
+//! Choosing the region that a picture shows, from the contents of all its frames so far.
 
 use glam::{DMat3, DVec3};
 use serde::{Deserialize, Serialize};
@@ -10,28 +10,28 @@ use super::parts::Part;
 use crate::io::figure::box_corners;
 use crate::io::interval::Interval;
 
-/// The size of a picture that is given none, unless it shows a window.
+/// The default size of a picture, unless it shows a 2-D window.
 pub(super) const DEFAULT_SIZE: [usize; 2] = [720, 540];
 
-/// The longer side of a window that is given no size, unless an image has more cells than that.
+/// The default length of a window's longer side, unless an image has more cells than that.
 const SIDE: usize = 640;
 const MAX_SIDE: usize = 2048;
 
-/// Without a grid, a window has this much room on each side, as a share of its longer side.
+/// Without a grid, a window has this margin on each side, as a fraction of its longer side.
 const MARGIN: f64 = 0.04;
 
-/// Without a grid, neither side of a window is a smaller share of the other.
+/// Without a grid, the minimum ratio of a window's shorter side to its longer.
 const MIN_PROPORTION: f64 = 0.25;
 
-/// These only ever widen, which keeps a film steady.
+/// The bounds of everything seen in earlier frames. They only ever widen, which keeps an animation steady.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Seen {
     /// Along the camera's axes.
     bounds: [Interval; 3],
-    /// Along the world's.
+    /// Along the world's axes.
     #[serde(default)]
     world: [Interval; 3],
-    /// For each layer of points that has no radius, its bits.
+    /// For each layer of points with no given radius, the bits of the radius that was chosen.
     radii: Vec<Option<u64>>,
 }
 
@@ -110,7 +110,7 @@ impl<'a> Framing<'a> {
         framing
     }
 
-    /// Those of the box around everything.
+    /// The corners of the box around everything.
     fn corners(&self) -> [DVec3; 8] {
         let [middle, radius] = [Interval::middle, Interval::radius].map(|part| DVec3::from(self.world.map(part)));
         box_corners(middle - radius, middle + radius)
@@ -163,7 +163,7 @@ impl<'a> Framing<'a> {
         if !self.aspect(window).is_normal() {
             window = [[-1.0, 1.0]; 2];
         }
-        // An image has a whole number of pixels to a cell, where they fit.
+        // An image gets a whole number of pixels per cell, if that fits.
         let cells = image.map_or(1, |grid| grid.nodes[0].max(grid.nodes[1]).max(1));
         let side = (cells * ((SIDE + cells / 2) / cells).max(1)).min(MAX_SIDE);
         self.natural_size = fitted(self.aspect(window), [side; 2]);
@@ -191,7 +191,8 @@ fn bounds_along(points: &[DVec3], axes: DMat3, is_cloud: bool) -> [Interval; 3] 
     [0, 1, 2].map(|axis| extent(points.iter().map(|point| point.dot(axes.row(axis))), is_cloud))
 }
 
-/// The range of some coordinates. A few strays of a large cloud are left out, or it would shrink to a dot.
+/// The range of some coordinates. In a large point cloud a few outliers are ignored, or the cloud would shrink to a
+/// dot.
 fn extent(coordinates: impl Iterator<Item = f64>, is_cloud: bool) -> Interval {
     let mut values: Vec<f64> = coordinates.filter(|value| value.is_finite()).collect();
     let whole = Interval::default().including(values.iter().copied());
@@ -205,7 +206,8 @@ fn extent(coordinates: impl Iterator<Item = f64>, is_cloud: bool) -> Interval {
     Interval { low: whole.low.max(low - reach), high: whole.high.min(high + reach) }
 }
 
-/// A radius at which the points about touch if they are spread evenly. The first frame with any spread decides.
+/// A radius at which evenly spread points would about touch. It is fixed by the first frame in which the points are not
+/// all in one place.
 fn usual_radius(points: &[DVec3], axes: DMat3, is_flat: bool, chosen: &mut Option<u64>) -> Option<f64> {
     if chosen.is_none() {
         let reach = bounds_along(points, axes, true).map(Interval::radius).into_iter().fold(0.0, f64::max);

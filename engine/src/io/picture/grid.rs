@@ -47,7 +47,7 @@ impl Grid {
         }
     }
 
-    /// Its own coordinates, from a position along each axis of the array.
+    /// Converts a position along each axis of the array to the grid's own coordinates.
     pub fn coordinates(&self, indices: &[f64]) -> DVec3 {
         let mut coordinates = [0.0; 3];
         coordinates[..self.rank].copy_from_slice(indices);
@@ -84,7 +84,7 @@ impl Grid {
         box_corners(-margin, self.last_node() + margin)
     }
 
-    /// The elements around a place, with their shares in a linear interpolation. The grid must not be empty.
+    /// The elements around a position, with their weights in a linear interpolation. The grid must not be empty.
     pub(super) fn weights(&self, at: DVec3) -> impl Iterator<Item = (usize, f64)> {
         let at = at.max(DVec3::ZERO).min(self.last_node());
         let first = at.to_array().map(|coordinate| coordinate as usize);
@@ -93,7 +93,7 @@ impl Grid {
             let steps = [corner & 1, corner >> 1 & 1, corner >> 2];
             let share = |axis: usize| if steps[axis] == 1 { beyond[axis] } else { 1.0 - beyond[axis] };
             let weight = share(0) * share(1) * share(2);
-            // A NaN with no share must not spread.
+            // A NaN with zero weight must not propagate.
             (weight > 0.0).then(|| (self.index([0, 1, 2].map(|axis| first[axis] + steps[axis])), weight))
         })
     }

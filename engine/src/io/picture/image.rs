@@ -43,7 +43,8 @@ fn between(one: f64, other: f64, count: usize) -> Range<usize> {
     one.min(other).round() as usize..(one.max(other).round() as usize).min(count)
 }
 
-/// The cells that a pixel shows along an axis, and their shares: a tent that reaches so many cells, or else the nearest.
+/// The cells that a pixel samples along an axis, and their weights: a tent filter with a radius of `reach` cells, or
+/// else the nearest cell.
 fn weights(centre: f64, reach: Option<f64>, cells: usize) -> Vec<(usize, f64)> {
     let Some(reach) = reach else { return vec![(((centre + 1e-9) as usize).min(cells - 1), 1.0)] };
     let near = (centre - reach) as usize..((centre + reach + 1.0) as usize).min(cells);

@@ -43,7 +43,7 @@ pub(crate) enum Shape {
         length: Option<f64>,
         stride: Option<usize>,
     },
-    /// Spheres or, with `glows`, light that adds up.
+    /// Spheres or, with `glows`, additive light.
     Points {
         centres: Buffer,
         radius: Option<Buffer>,
@@ -81,7 +81,7 @@ pub(crate) struct Style {
     pub is_smooth: Option<bool>,
 }
 
-/// Of lines, in pixels.
+/// The width of lines, in pixels.
 #[derive(Clone, Copy)]
 pub(crate) enum Width {
     Given(f64),

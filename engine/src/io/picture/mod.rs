@@ -1,7 +1,7 @@
 //! Pictures, drawn on the CPU.
 //!
-//! Each layer is taken apart into `parts`, which `framing` fits into the picture and `render` draws. `figure` then puts
-//! the axes, the title and the scales around that.
+//! Each layer is broken down into primitives (`parts`), which `framing` fits into the picture and `render` draws.
+//! `figure` then adds the axes, the title and the colour bars around it.
 
 mod camera;
 mod framing;
@@ -46,14 +46,14 @@ pub(crate) struct Picture {
     pub frames_per_second: f64,
 }
 
-/// What earlier frames have shown. The camera and the colours only ever widen, which keeps a film steady.
+/// What earlier frames have shown. The framing and the colour ranges only ever widen, which keeps an animation steady.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct View {
     #[serde(flatten)]
     seen: Seen,
-    /// For each layer, its values.
+    /// For each layer, the range of its values.
     ranges: Vec<Interval>,
-    /// For each layer of arrows, the lengths of its vectors.
+    /// For each layer of arrows, the range of its vectors' lengths.
     #[serde(default)]
     lengths: Vec<Interval>,
     #[serde(flatten)]
@@ -104,7 +104,7 @@ impl Picture {
         self.figure.draw(&subject, &mut view.layout, content)
     }
 
-    /// Each different scale. A picture of points and meshes alone has only the first.
+    /// The distinct colour bars. A picture with only points and meshes shows just the first.
     fn bars(&self, colors: &[Colors]) -> Vec<ColorBar> {
         let is_solid = |layer: &Layer| matches!(layer.shape, Shape::Points { .. } | Shape::Mesh { .. });
         let mut bars: Vec<ColorBar> = Vec::new();

@@ -1,15 +1,16 @@
-//! Ambient occlusion from a depth buffer: a sample behind the line between two on either side of it is in a hollow.
+//! Screen-space ambient occlusion: a sample is in a hollow if it lies behind the line between two samples on either
+//! side of it.
 
 use glam::{IVec2, Vec2};
 
 /// The pairs of samples that each pixel looks at.
 const PAIRS: usize = 10;
 
-/// The pixels of a tile this wide share out one spiral of pairs, and a blur as wide gathers it again. With one
-/// pattern for all, each object would cast a few sharp copies of itself.
+/// One spiral of pairs is distributed over the pixels of a tile this wide, and a blur of the same width combines them.
+/// If every pixel used the same pattern, each object would cast a few sharp copies of itself.
 const TILE: usize = 3;
 
-/// How far the spiral reaches, as a share of the picture's height.
+/// The radius of the spiral, as a fraction of the picture's height.
 const REACH: f32 = 0.03;
 
 const GOLDEN_ANGLE: f32 = 2.399_963;
@@ -21,7 +22,8 @@ pub(super) struct Occlusion {
 }
 
 impl Occlusion {
-    /// `depths` has rows of `width` samples, `samples` to a pixel's side. One covers `sample_length` at depth 1.
+    /// `depths` has rows of `width` samples, with `samples` along a pixel's side. One sample covers `sample_length` at
+    /// depth 1.
     pub fn of(depths: &[f32], width: usize, samples: usize, sample_length: f32) -> Occlusion {
         let size = IVec2::new(width as i32, (depths.len() / width) as i32);
         let spiral: [IVec2; PAIRS * TILE * TILE] = std::array::from_fn(|k| {
@@ -46,7 +48,7 @@ impl Occlusion {
         Occlusion { width: columns, hollows }
     }
 
-    /// The share of the light that reaches a pixel.
+    /// The fraction of the light that reaches a pixel.
     pub fn openness(&self, x: usize, y: usize) -> f32 {
         let around = |at: usize, len: usize| at.saturating_sub(TILE / 2)..(at + TILE / 2 + 1).min(len);
         let rows = around(y, self.hollows.len() / self.width);

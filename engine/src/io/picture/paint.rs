@@ -9,10 +9,10 @@ use crate::io::columns::{magnitudes, triples};
 use crate::io::figure::{Axis, ColorBar};
 use crate::io::interval::Interval;
 
-/// With the lettering, this many colours fit a GIF's palette exactly.
+/// The number of colours in a map. Together with those of the text, they fill a GIF's palette exactly.
 const LEVELS: usize = 231;
 
-/// No colour map has it.
+/// The colour for NaN. It is in no colour map.
 const NAN_COLOR: Rgb = [255, 0, 255];
 
 #[derive(Clone, Copy)]
@@ -58,14 +58,14 @@ pub(crate) enum Paint {
     },
 }
 
-/// A layer's paint, ready to look up. One value serves every element.
+/// A layer's paint, prepared for lookup. A single value applies to every element.
 pub(super) enum Colors {
     Given(Vec<Rgb>),
     Mapped(Vec<f64>, ColorBar),
 }
 
-/// What is interpolated across a shape: red, green and blue, or else in x the position along the colour map. Mixing a
-/// map's colours instead would give some that are not on its scale.
+/// The quantity that is interpolated across a shape: either red, green and blue, or the position along the colour map
+/// in x. Interpolating a map's colours instead would produce some that are not on its scale.
 pub(super) type Tint = Vec3;
 
 impl Paint {
@@ -76,7 +76,7 @@ impl Paint {
         }
     }
 
-    /// `seen` is the range of earlier frames, and takes in this one's.
+    /// `seen` is the range of values in earlier frames, and is extended by this frame's.
     pub(super) fn colors(&self, seen: &mut Interval, ink: Rgb) -> Colors {
         let (values, map, range, is_log, label) = match self {
             Paint::Solid(color) => return Colors::Given(vec![*color]),

@@ -1,4 +1,4 @@
-//! A layer taken apart into what can be drawn: images, triangles, spheres, lines and arrows, in the world's coordinates.
+//! Breaking a layer down into primitives: images, triangles, spheres, lines and arrows, in world coordinates.
 
 use std::io;
 
@@ -17,7 +17,7 @@ use crate::io::interval::Interval;
 /// Unless a stride is given, about this many arrows stand along the longest side of a 2-D and of a 3-D grid.
 const ARROWS_ACROSS: [f64; 2] = [24.0, 8.0];
 
-/// A streamline has a head for every so many of its points.
+/// A streamline gets an arrowhead for every this many points.
 const POINTS_PER_HEAD: usize = 120;
 
 pub(super) enum Part {
@@ -78,7 +78,7 @@ impl Tints {
     }
 }
 
-/// `lengths` holds those of the layer's vectors in earlier frames, and takes in this one's.
+/// `lengths` is the range of the layer's vector lengths in earlier frames, and is extended by this frame's.
 pub(super) fn of_layer(layer: &Layer, colors: &Colors, lengths: &mut Interval, ink: Rgb) -> io::Result<Vec<Part>> {
     let style = layer.style;
     if let Some(grid) = layer.shape.grid() {
@@ -153,7 +153,7 @@ fn check_count(what: &str, count: usize, points: usize) -> io::Result<()> {
     Err(io::Error::other(format!("there are {count} {what} for {points} points")))
 }
 
-/// Colours belong to the points or, if their number says so, to the cells, or to the triangles of a lattice.
+/// The number of colours decides what they belong to: the points, the cells, or the triangles of a lattice.
 fn mesh_tints(points: &Buffer, skin: &Skin, is_lattice: bool, colors: &Colors, style: Style) -> io::Result<Tints> {
     Ok(match colors.len() {
         count if count == 1 || count == points.len() || style.is_wireframe => Tints::of_points(colors, points.len())?,
@@ -190,7 +190,8 @@ fn neighbours(shape: &[usize], along: Option<usize>) -> Vec<[u32; 2]> {
     ends.map(|end| [(end - stride) as u32, end as u32]).collect()
 }
 
-/// A contour's segments, each after the one that ends where it starts, so that they are drawn as whole curves.
+/// Orders a contour's segments so that each follows the one that ends where it starts. They are then drawn as whole
+/// curves.
 fn chained(segments: &[[u32; 2]], point_count: usize) -> Vec<[u32; 2]> {
     let mut next = vec![None; point_count];
     let mut is_reached = vec![false; point_count];
@@ -259,7 +260,7 @@ fn arrows(
     Ok(Part::Arrows { arrows: arrows.collect(), has_shafts: true })
 }
 
-/// Every so many points with their indices, and about the distance between those if they were spread evenly.
+/// Every `stride`-th point with its index, and roughly the distance between those points if they were spread evenly.
 fn scattered(points: &Buffer, stride: usize) -> (Vec<(usize, DVec3)>, f64) {
     let places: Vec<(usize, DVec3)> = triples(points).into_iter().enumerate().step_by(stride).collect();
     let reach = |axis: usize| Interval::default().including(places.iter().map(|(_, place)| place[axis])).radius();
@@ -268,7 +269,7 @@ fn scattered(points: &Buffer, stride: usize) -> (Vec<(usize, DVec3)>, f64) {
     (places, gap)
 }
 
-/// The same for a grid, where the nodes that are chosen lie evenly about its middle.
+/// Like `scattered`, for a grid. The chosen nodes are centred on its middle.
 fn on_nodes(grid: &Grid, stride: Option<usize>) -> (Vec<(usize, DVec3)>, f64) {
     let nodes = USizeVec3::from(grid.nodes);
     let spacing = grid.spacing.abs();

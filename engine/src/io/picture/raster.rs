@@ -14,7 +14,7 @@ const SAMPLES: usize = 2;
 /// Nothing nearer to the eye is drawn.
 pub(super) const NEAR: f32 = 1e-3;
 
-/// Glowing points have this much white, so that where many overlap they burn out.
+/// Glowing points contain this much white, so that they saturate to white where many overlap.
 const WHITENESS: f32 = 0.04;
 
 /// Towards the key light, which is above the viewer's left shoulder, and the fill light.
@@ -53,7 +53,7 @@ pub(super) struct Raster<'a> {
 }
 
 impl<'a> Raster<'a> {
-    /// What it draws will lie over the canvas.
+    /// A raster that draws over this canvas.
     pub fn new(behind: &Canvas, lens: &'a Lens) -> Raster<'a> {
         let [width, height] = [behind.width, behind.height].map(|pixels| pixels * SAMPLES);
         let mut colors = Vec::with_capacity(width * height);
@@ -80,7 +80,7 @@ impl<'a> Raster<'a> {
         [low.x as usize..(high.x as usize).min(self.width), low.y as usize..(high.y as usize).min(self.height)]
     }
 
-    /// One that is not lit is a flat disc.
+    /// An unlit sphere is drawn as a flat disc.
     pub fn sphere(&mut self, centre: Vec3, radius: f32, color: Rgb, is_lit: bool) {
         if !(centre.is_finite() && centre.z > NEAR && radius >= 0.0) {
             return;
@@ -157,7 +157,8 @@ impl<'a> Raster<'a> {
         }
     }
 
-    /// A line with round ends. They are in pixels, with their depths, and not far outside the picture.
+    /// Draws a line with round caps. Its ends are in pixels, with their depths, and must not be far outside the
+    /// picture.
     pub fn line(&mut self, ends: [DVec3; 2], width: f64, color: Rgb) {
         let [from, to] = ends.map(|end| end.truncate() * SAMPLES as f64);
         let radius = width * SAMPLES as f64 / 2.0;
@@ -175,7 +176,7 @@ impl<'a> Raster<'a> {
                 let share = (offset.dot(along) / along.length_squared().max(1e-12)).clamp(0.0, 1.0);
                 let coverage = (reach - offset.distance(along * share)).min(1.0).min(2.0 * radius) as f32;
                 let depth = (1.0 / ((1.0 - share) / ends[0].z + share / ends[1].z)) as f32;
-                // It comes forward a little, or a surface that it lies on would hide half of it.
+                // A depth bias. Without it, a surface that the line lies on would hide half of it.
                 let depth = depth - 3.0 * (reach as f32 + 0.5) * self.sample_length(depth);
                 let at = y * self.width + x;
                 if coverage > 0.0 && depth < self.depths[at] {
@@ -188,7 +189,7 @@ impl<'a> Raster<'a> {
         }
     }
 
-    /// The view-space place of a point that is given as [`Raster::line`] takes it, and comes forward as that does.
+    /// The view-space position of a point that is given as for [`Raster::line`], with the same depth bias.
     pub fn unproject(&self, point: DVec3, width: f64) -> Vec3 {
         let depth = point.z as f32;
         let depth = depth - 3.0 * (width as f32 + 1.5) * self.sample_length(depth);
@@ -196,7 +197,7 @@ impl<'a> Raster<'a> {
         Vec3::new(offset.x, -offset.y, depth)
     }
 
-    /// Adds a soft spot of light. All `count` points together give about the same light, however many they are.
+    /// Adds a soft spot of light. The total light of all `count` points is about the same for any count.
     pub fn glow(&mut self, centre: Vec3, radius: f32, color: Rgb, count: usize) {
         let (width, height) = (self.width / SAMPLES, self.height / SAMPLES);
         self.light.resize(width * height, Vec3::ZERO);
@@ -252,12 +253,12 @@ impl<'a> Raster<'a> {
     }
 }
 
-/// The samples of a pixel lie on a rotated grid, so that an edge which is nearly level or upright meets them one by one.
+/// A pixel's samples lie on a rotated grid, so that a nearly horizontal or vertical edge crosses them one at a time.
 fn sample_place(x: usize, y: usize) -> Vec2 {
     Vec2::new(x as f32 + [0.75, 0.25][y % 2], y as f32 + [0.25, 0.75][x % 2])
 }
 
-/// A square root stands in for sRGB's curve.
+/// A square root approximates the sRGB curve.
 fn shade(color: Vec3, normal: Vec3, gloss: f32) -> Rgb {
     let light = 0.17 + 0.07 * normal.y + 0.8 * normal.dot(KEY).max(0.0) + 0.16 * normal.dot(FILL).max(0.0);
     let glint = gloss * normal.dot(GLINT).max(0.0).powi(32);

@@ -1,4 +1,4 @@
-//! Drawing the parts of a picture through a lens, in the order that lets each kind hide or darken the right others.
+//! Rendering a picture's primitives in passes, ordered so that each kind hides or darkens the right others.
 
 use glam::{DVec3, Vec3};
 
@@ -12,13 +12,13 @@ use super::strokes::{Paths, Strokes, Target};
 use super::{Rgb, image, surface};
 use crate::io::figure::{Canvas, Drawing};
 
-/// The radius of points that are all in one place, as a share of the picture's height.
+/// The radius of points that are all in one place, as a fraction of the picture's height.
 const LONE_RADIUS: f64 = 0.02;
 
 /// In 2-D, each part lies this much nearer to the eye than the one before.
 const LIFT: f32 = 1e-5;
 
-/// A part, with what it has from its layer.
+/// A primitive, with its layer's colours and style.
 pub(super) struct Item<'a> {
     pub part: &'a Part,
     pub colors: &'a Colors,
@@ -33,7 +33,7 @@ enum Pass {
     Solid,
     /// Slices and 3-D lines, which keep their colours.
     Unlit,
-    /// Light that adds up, once it is known what hides it.
+    /// Additive light, drawn once the depth of what hides it is known.
     Glow,
     /// The lines of a 2-D picture, and the points over those. They stay vectors in an SVG file.
     Marks,
@@ -92,7 +92,7 @@ impl Renderer<'_> {
         }
     }
 
-    /// `order` is the item's position among all.
+    /// `order` is the item's index among all the items.
     fn rasterise(&self, item: &Item<'_>, order: usize, has_discs: bool, raster: &mut Raster<'_>) {
         let lift = if self.lens.is_flat { Vec3::Z * LIFT * order as f32 } else { Vec3::ZERO };
         let place = |point: DVec3| self.lens.view(point).as_vec3() - lift;
@@ -105,7 +105,7 @@ impl Renderer<'_> {
             Part::Slice(grid, polygon) => textured(grid, polygon, item, place, raster),
             Part::Surface { points, triangles, tints } => {
                 let places: Vec<Vec3> = points.iter().map(|&point| place(point)).collect();
-                // A 2-D mesh has no shape for light to show.
+                // A 2-D mesh is flat, so it is not lit.
                 surface::draw(
                     &places,
                     triangles,

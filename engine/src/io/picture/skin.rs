@@ -1,4 +1,4 @@
-//! What can be seen of a mesh: its triangles and quadrilaterals, and the boundary faces of its solid cells.
+//! The visible surface of a mesh: its triangles and quadrilaterals, and the boundary faces of its solid cells.
 
 use std::io;
 
@@ -16,7 +16,7 @@ pub(super) struct Skin {
     /// For each triangle, the cell that it belongs to.
     pub owners: Vec<u32>,
     pub cell_count: usize,
-    /// The sides of the faces, if they were asked for. Each comes once for every face that has it.
+    /// The sides of the faces, if they were requested. Each is listed once for every face that has it.
     sides: Option<Vec<[u32; 2]>>,
 }
 
@@ -42,7 +42,7 @@ impl Skin {
         }
     }
 
-    /// Adds a cell that is its own face.
+    /// Adds a 2-D cell, which is its own face.
     pub fn add_polygon(&mut self, nodes: &[u32]) {
         self.add_face(nodes, self.cell_count);
         self.cell_count += 1;
@@ -88,7 +88,7 @@ impl Skin {
                 continue;
             }
             let mut nodes: SmallVec<[u32; 6]> = face.iter().map(|&node| cell[node]).collect();
-            // A mirrored cell's faces are turned over, since shading smooths only those that are wound alike.
+            // A mirrored cell's faces are flipped, since smooth shading needs consistent winding.
             let [a, b, c] = [0, 1, 2].map(|corner| points[nodes[corner] as usize]);
             let inwards: DVec3 = cell.iter().map(|&node| points[node as usize] - a).sum();
             if (b - a).cross(c - a).dot(inwards) > 0.0 {
@@ -100,7 +100,7 @@ impl Skin {
         }
     }
 
-    /// A face has three or four corners, or three and then the middles of its sides.
+    /// A face has three or four corners, or three corners followed by the midpoints of its sides.
     fn add_face(&mut self, nodes: &[u32], owner: usize) {
         let (triangles, rim): (&[[usize; 3]], &[usize]) = match nodes.len() {
             3 => (&[[0, 1, 2]], &[0, 1, 2, 0]),

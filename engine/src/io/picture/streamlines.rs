@@ -17,7 +17,7 @@ const STEPS_PER_GAP: usize = 8;
 /// The step of a line from a seed.
 const SEEDED_STEP: f64 = 1.0 / 250.0;
 
-/// Each way from the start.
+/// The maximum number of steps in each direction from the start.
 const MAX_STEPS: usize = 1500;
 
 pub(crate) const MAX_SEEDS: usize = 2000;
@@ -60,7 +60,7 @@ impl Field<'_> {
         )
     }
 
-    /// One step of the classical Runge-Kutta method. There is none where the field vanishes or turns back.
+    /// One step of the classical Runge-Kutta method. `None` where the field vanishes or reverses.
     fn advance(&self, at: DVec3, step: f64) -> Option<DVec3> {
         let k1 = self.direction(at)?;
         let k2 = self.direction(at + k1 * step / 2.0)?;
@@ -69,7 +69,8 @@ impl Field<'_> {
         (k1.dot(k4) > 0.0 && k1.dot(k2) > 0.0).then(|| at + (k1 + 2.0 * (k2 + k3) + k4) * step / 6.0)
     }
 
-    /// The line through a point, both ways, for as long as `admit` takes each point and its count of steps from there.
+    /// Traces the line through a point in both directions, while `admit` accepts each point and its number of steps
+    /// from the start.
     fn line(&self, start: DVec3, step: f64, mut admit: impl FnMut(DVec3, isize) -> bool) -> Vec<DVec3> {
         let mut points = VecDeque::from([start]);
         for sign in [1, -1] {

@@ -17,7 +17,7 @@ const PIECE: f64 = 4.0;
 /// A drawing is slow with a path that has very many parts.
 const MAX_PATH: usize = 512;
 
-/// What takes lines and triangles of one colour. Points are in pixels, with their depths.
+/// A destination for lines and triangles of one colour. Points are in pixels, with their depths.
 pub(super) trait Target {
     fn line(&mut self, ends: [DVec3; 2], width: f64, color: Rgb);
     fn triangle(&mut self, corners: [DVec3; 3], width: f64, color: Rgb);
@@ -76,8 +76,8 @@ impl Strokes<'_> {
         self.target.triangle([tip, corner(0.38), corner(-0.38)], self.width, color);
     }
 
-    /// The part of a line of the world that is in front of the eye and near the picture: its ends in pixels, and how far
-    /// along the line they lie.
+    /// Clips a world-space line to what is in front of the eye and near the picture. Returns its ends in pixels, and
+    /// how far along the line they lie.
     fn visible(&self, ends: [DVec3; 2]) -> Option<([DVec3; 2], [f64; 2])> {
         let [from, to] = ends.map(|end| self.lens.view(end));
         if !(to - from).is_finite() {
@@ -105,7 +105,7 @@ impl Strokes<'_> {
     }
 }
 
-/// The point that share of the way along a line in the picture, where the reciprocal of the depth is linear.
+/// Perspective-correct interpolation along a line in the picture: the reciprocal of the depth is linear.
 fn between([from, to]: [DVec3; 2], share: f64) -> DVec3 {
     from.lerp(to, share).with_z(1.0 / ((1.0 - share) / from.z + share / to.z))
 }
@@ -121,10 +121,10 @@ impl Target for Raster<'_> {
     }
 }
 
-/// Gathers the lines that follow each other in one colour into a path of a drawing.
+/// Merges consecutive lines of one colour into a single path of a drawing.
 pub(super) struct Paths<'a> {
     drawing: &'a mut Drawing,
-    /// A NaN parts two pieces.
+    /// A NaN separates two pieces.
     points: Vec<DVec2>,
     pen: (Rgb, f64),
 }

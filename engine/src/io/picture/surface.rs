@@ -5,10 +5,10 @@ use glam::Vec3;
 use super::paint::{Colors, Tint};
 use super::raster::{Corner, Raster};
 
-/// The cosine of the angle between two faces from which their edge is sharp.
+/// The cosine of the angle between two faces beyond which their edge is a sharp crease.
 const CREASE: f32 = 0.65;
 
-/// A corner looks at no more of the faces around its point, so that the hub of a fan does not take quadratic time.
+/// The maximum number of faces that a corner's normal averages, so that the hub of a fan does not take quadratic time.
 const MAX_FACES: usize = 24;
 
 /// `places` are in view space, and `tint` takes a triangle and one of its points.
@@ -34,7 +34,7 @@ pub(super) fn draw(
 struct Normals {
     /// Each face's unit normal, and twice its area.
     faces: Vec<(Vec3, f32)>,
-    /// The faces around each point, which end in `around` where `ends` says.
+    /// The faces around each point, concatenated. `ends` holds the end of each point's run.
     around: Vec<u32>,
     ends: Vec<usize>,
 }
@@ -47,7 +47,7 @@ impl Normals {
             let normal = (c - a).cross(b - a);
             normal.try_normalize().map_or((Vec3::ZERO, 0.0), |unit| (unit, unit.dot(normal)))
         });
-        // A counting sort, in which each point's start moves on until it is its end.
+        // A counting sort, in which each point's start offset advances until it becomes its end.
         let mut ends = vec![0; places.len() + 1];
         triangles.iter().flatten().for_each(|&point| ends[point as usize + 1] += 1);
         (1..ends.len()).for_each(|point| ends[point] += ends[point - 1]);
@@ -59,7 +59,7 @@ impl Normals {
         Normals { faces: faces.collect(), around, ends }
     }
 
-    /// The mean, by area, over the faces around a point that no crease parts from this face.
+    /// The area-weighted mean normal of the faces around a point that are not separated from this face by a crease.
     fn at(&self, face: usize, point: usize) -> Vec3 {
         let own = self.faces[face].0;
         let around = &self.around[point.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[point]];

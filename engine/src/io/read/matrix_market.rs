@@ -8,7 +8,7 @@ use crate::array::{Buffer, Fit, element_count, fit_scalar};
 use crate::error::Result;
 use crate::io::columns::{Column, columns};
 
-/// The entries of a sparse matrix, by row and then by column, with no place twice. All counts are of blocks.
+/// The entries of a sparse matrix, sorted by row and then by column, without duplicates. All counts are of blocks.
 pub(crate) struct Triplets {
     pub size: [usize; 2],
     pub rows: Vec<i32>,
@@ -129,7 +129,7 @@ fn start_entry(scanner: &mut Scanner<'_>) {
     scanner.start_row();
 }
 
-/// Nothing is reserved from `count`, so a false one costs no memory.
+/// No memory is reserved up front, so a corrupt `count` cannot cause a large allocation.
 fn read_coordinates(
     scanner: &mut Scanner<'_>,
     size: [usize; 2],

@@ -24,7 +24,7 @@ pub(crate) use self::load::{load_mesh, load_part, load_triplets};
 pub use self::together::load_together;
 use crate::error::{Error, Result};
 
-/// The most zeros, points or the like that a file may imply without listing them.
+/// The maximum number of zeros, points or the like that a file may imply without listing them.
 const MAX_IMPLIED: usize = 1 << 26;
 
 /// Which part of a file an array takes.
@@ -48,7 +48,7 @@ fn text(bytes: &[u8]) -> Result<std::borrow::Cow<'_, str>> {
     Ok(String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)))
 }
 
-/// The lines of a text with their numbers, however they end.
+/// The numbered lines of a text, with any style of line ending.
 fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines().flat_map(|line| line.split('\r')))
 }

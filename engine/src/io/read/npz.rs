@@ -12,10 +12,10 @@ use crate::error::{Error, Result};
 use crate::io::names::entry_name;
 use crate::io::npy;
 
-/// Deflate cannot shrink data further, so an entry that claims more is false.
+/// Deflate's maximum compression ratio. An entry that claims more is corrupt.
 const MAX_COMPRESSION: u64 = 1032;
 
-/// The selected entry, or else the one of the array's name, or else the only one.
+/// Reads the selected entry, or else the one with the array's name, or else the only one.
 pub(super) fn read(bytes: &[u8], ty: &Type, wanted: Wanted<'_>) -> Result<Buffer> {
     let archive = ZipArchive::from_slice(bytes).map_err(damaged)?;
     let (mut records, mut entries) = (archive.entries(), Vec::new());

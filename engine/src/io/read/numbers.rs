@@ -41,7 +41,7 @@ impl Numbers {
         Numbers::from_bits(Scalar::Bool, bits.take(count))
     }
 
-    /// Nothing is reserved from `count`, so a false one costs no memory.
+    /// No memory is reserved up front, so a corrupt `count` cannot cause a large allocation.
     pub fn parse(scanner: &mut Scanner<'_>, scalar: Scalar, count: usize, what: &str) -> Result<Numbers> {
         let what = format!("a number of {what}");
         let mut numbers = Numbers::new(scalar);
@@ -80,7 +80,7 @@ impl Numbers {
         self.bytes.extend(&bits.to_le_bytes()[..self.scalar.size()]);
     }
 
-    /// Numbers of two types become `f64`.
+    /// If the two have different types, the result is `f64`.
     pub fn append(&mut self, other: Numbers) {
         if self.bytes.is_empty() {
             *self = other;

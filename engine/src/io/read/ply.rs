@@ -89,7 +89,7 @@ fn read_header(header: &str) -> Result<(String, Vec<Element>)> {
     Ok((format, elements))
 }
 
-/// Nothing is reserved from the header's counts, so a false one costs no memory.
+/// No memory is reserved up front, so corrupt counts in the header cannot cause a large allocation.
 fn read_body(elements: &[Element], mut next: impl FnMut(Scalar) -> Result<f64>) -> Result<Surface> {
     let mut surface = Surface::default();
     let mut vertices = elements.iter().filter(|element| element.name == "vertex");

@@ -1,11 +1,11 @@
-//! Polygons to triangles.
+//! Triangulating polygons.
 
 use glam::{DVec2, DVec3, IVec3};
 
 use super::refuse;
 use crate::error::Result;
 
-/// Clipping ears takes at least quadratic time.
+/// Ear clipping takes at least quadratic time.
 const MAX_CONCAVE_CORNERS: usize = 4096;
 
 /// Adds triangles that cover the polygon and keep its winding: a fan if it is convex. Points and lines add none.
@@ -52,7 +52,7 @@ pub(super) fn triangulate(corners: &[i64], points: &[DVec3], triangles: &mut Vec
 fn flatten(corners: &[i64], points: &[DVec3]) -> Vec<DVec2> {
     let relative = |&corner: &i64| points[corner as usize] - points[corners[0] as usize];
     let normal: DVec3 = corners.windows(2).map(|pair| relative(&pair[0]).cross(relative(&pair[1]))).sum();
-    // Dropping an axis is exact, so points that are in line stay so.
+    // Dropping an axis is exact, so collinear points stay collinear.
     let axis = normal.abs().max_position();
     let (u, v) = ((axis + 1) % 3, (axis + 2) % 3);
     corners.iter().map(relative).map(|point| DVec2::new(point[u], point[v] * normal[axis].signum())).collect()

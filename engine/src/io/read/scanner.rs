@@ -65,7 +65,7 @@ impl<'a> Scanner<'a> {
         refuse(format!("{place}: {}", message.as_ref()), format!("export it again as {}", self.format))
     }
 
-    /// An error for a word, possibly none, that stands where `what` should.
+    /// The error for finding `word`, which may be empty, where `what` was expected.
     pub fn unexpected(&self, what: &str, word: &[u8]) -> Error {
         match word {
             [] if self.is_in_row && !self.rest().is_empty() => self.error(format!("the line ends before {what}")),
@@ -91,7 +91,7 @@ impl<'a> Scanner<'a> {
         self.clone().word()
     }
 
-    /// Takes the next word if it is this one, in any letter case.
+    /// Consumes the next word if it is this one, in any letter case.
     pub fn accept(&mut self, keyword: &str) -> bool {
         self.peek().eq_ignore_ascii_case(keyword.as_bytes()) && !self.word().is_empty()
     }
@@ -112,7 +112,7 @@ impl<'a> Scanner<'a> {
         rest[..len].trim_ascii()
     }
 
-    /// Moves to the next word, and keeps to its line until `end_row`. A short line is then reported where it is.
+    /// Moves to the next word, and stays on its line until `end_row`. A short line is then reported at the right line.
     pub fn start_row(&mut self) {
         self.position = self.bytes.len() - self.rest().trim_ascii_start().len();
         self.is_in_row = true;
@@ -160,7 +160,7 @@ fn parse_integer(word: &[u8]) -> Option<i128> {
     str::from_utf8(word).ok()?.parse().ok().or_else(whole_float)
 }
 
-/// It also takes Fortran's `1.5D+00`, and the `np.float64(1.5)` that meshio writes under NumPy 2.
+/// Also accepts Fortran's `1.5D+00`, and the `np.float64(1.5)` that meshio writes under NumPy 2.
 fn parse_float(word: &[u8]) -> Option<f64> {
     let word = str::from_utf8(word).ok()?;
     word.parse().ok().or_else(|| {

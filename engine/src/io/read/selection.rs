@@ -1,4 +1,4 @@
-//! Which part of a Gmsh or VTK file an array takes.
+//! Selecting the part of a Gmsh or VTK file that an array is read from.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -41,9 +41,9 @@ pub(super) fn select(volume: &Volume, ty: &Type, wanted: Wanted<'_>) -> Result<(
 struct Selection<'a> {
     volume: &'a Volume,
     ty: &'a Type,
-    /// Their numbers stand side by side in an element. Without any, the array is of cells.
+    /// Their numbers are concatenated to form each element. If there are none, the array holds cells.
     sources: Vec<Source<'a>>,
-    /// These two narrow the cells.
+    /// These two restrict which cells are selected.
     cell: Option<&'static CellType>,
     group: Option<Vec<bool>>,
 }
@@ -64,7 +64,7 @@ struct Rows<'a> {
 }
 
 impl<'a> Selection<'a> {
-    /// Says whether the file has anything of that name.
+    /// Adds a name to the selection, and returns whether the file has anything of that name.
     fn add(&mut self, name: &str) -> Result<bool> {
         let cell = CellType::named(name);
         let is_narrowed_twice;
@@ -99,7 +99,7 @@ impl<'a> Selection<'a> {
         self.sources.len() > before
     }
 
-    /// An exact name comes first, and then one in another letter case. Point data comes before cell data.
+    /// An exact match is preferred to one in another letter case, and point data to cell data.
     fn field(&self, name: &str) -> Option<&'a Field> {
         let is_wanted = |field: &&Field| field.name.eq_ignore_ascii_case(name);
         let is_on_cells = self.cell.is_some() || self.group.is_some();
@@ -110,7 +110,8 @@ impl<'a> Selection<'a> {
 
     fn add_by_default(&mut self, name: &str) -> Result<()> {
         let width = self.ty.leaf_count();
-        // Floats that are called `wall` or `line` are not meant as cells, nor vectors called `x` as one coordinate.
+        // A float array called `wall` or `line` does not mean cells, and a vector array called `x` does not mean one
+        // coordinate.
         let is_named = match name {
             "" => false,
             _ if self.has_integers() || *self.ty == Type::BOOL => self.add(name)?,
@@ -162,7 +163,7 @@ impl<'a> Selection<'a> {
         types
     }
 
-    /// The position, type and nodes of each cell that has the selected type and is in the selected group.
+    /// The index, type and nodes of each cell that has the selected type and is in the selected group.
     fn chosen<'b>(&'b self, blocks: &'b [Block]) -> impl Iterator<Item = (usize, &'static CellType, &'b [i32])> {
         let typed = blocks.iter().filter_map(|block| Some((block, block.cell?)));
         let wanted = typed.filter(|(_, cell)| self.cell.is_none_or(|wanted| wanted == *cell));
@@ -205,7 +206,8 @@ impl<'a> Selection<'a> {
         })
     }
 
-    /// Which cells of the selected type are in the group. If no type is named, which points are.
+    /// A mask of the cells of the selected type that are in the group. If no type is named, a mask of the group's
+    /// points.
     fn mask(&self, group: &[bool]) -> Result<Buffer> {
         let blocks = &self.volume.blocks;
         let mut mask = Vec::new();

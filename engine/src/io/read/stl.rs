@@ -12,8 +12,8 @@ const FACET_BYTES: usize = 50;
 pub(super) fn read(bytes: &[u8]) -> Result<Surface> {
     let mut welder = Welder { surface: Surface::with_coordinates(), seen: HashMap::new() };
     let count = bytes.get(80..HEADER_BYTES).map(bytemuck::pod_read_unaligned::<u32>);
-    // Binary files may start with `solid` too. Text has no zero bytes, and the count of a binary file has one unless
-    // it is huge, in which case the length tells.
+    // Binary files may start with `solid` too. Text has no zero bytes, while a binary file's facet count has one unless
+    // it is huge, in which case the file's length decides.
     match count.map(|count| (count, HEADER_BYTES as u64 + u64::from(count) * FACET_BYTES as u64)) {
         Some((count, len)) if len == bytes.len() as u64 || count.to_le_bytes().contains(&0) => {
             // Some tools pad the file, but room for a whole facet more means that the count is wrong.

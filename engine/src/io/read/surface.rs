@@ -34,7 +34,8 @@ impl Surface {
         self.face_ends.push(self.corners.len());
     }
 
-    /// The properties that are wanted; failing those, triangles for three integers, and otherwise the points.
+    /// Reads the wanted vertex properties. If there are none, reads the triangles for a type of three integers, and
+    /// otherwise the points.
     pub fn array(&self, ty: &Type, wanted: Wanted<'_>) -> Result<Buffer> {
         if *ty == Type::String {
             return Err(string_use("cannot convert a mesh's numbers to `String`"));

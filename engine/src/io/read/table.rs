@@ -1,4 +1,4 @@
-//! Which columns of a table make up an array.
+//! Selecting the columns of a table that make up an array.
 
 use weft_kernels::{Scalar, Type};
 
@@ -57,7 +57,7 @@ impl Header<'_> {
         names.iter().map(|name| self.find(name.as_ref())).collect()
     }
 
-    /// An exact name comes first. Otherwise case, punctuation and a unit in brackets do not count.
+    /// An exact match is preferred. Otherwise case, punctuation and a unit in brackets are ignored.
     fn find(&self, name: &str) -> Result<Option<usize>> {
         let plain = |name: &str| -> String {
             let name = name.split(['(', '[']).next().unwrap_or(name);
@@ -77,7 +77,7 @@ impl Header<'_> {
     }
 }
 
-/// An element from each row of the chosen columns. Several columns of a scalar make a second axis.
+/// Builds one element from each row of the chosen columns. For a scalar type, several columns become a second axis.
 pub(super) fn gather(
     ty: &Type,
     rows: usize,

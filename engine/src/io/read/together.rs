@@ -13,7 +13,8 @@ thread_local! {
     static PARSED: RefCell<Option<HashMap<PathBuf, Rc<Volume>>>> = const { RefCell::new(None) };
 }
 
-/// Runs `load`, which parses each Gmsh or VTK file only once, however many arrays it takes from it on this thread.
+/// Runs `load` with a cache, so that each Gmsh or VTK file is parsed only once, however many arrays are read from it on
+/// this thread.
 ///
 /// A scene's arrays are loaded in this way. The files must not change meanwhile.
 pub fn load_together<T>(load: impl FnOnce() -> T) -> T {

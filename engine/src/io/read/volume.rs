@@ -28,9 +28,9 @@ pub(super) struct Volume {
 /// Consecutive cells of one type.
 #[derive(Clone)]
 pub(super) struct Block {
-    /// Polygons, polyhedra and the like have none. They keep only their places in the cell data.
+    /// `None` for polygons, polyhedra and the like. They are kept only so that the cell data lines up.
     pub cell: Option<&'static CellType>,
-    /// Their positions among all cells.
+    /// Their indices among all the cells.
     pub cells: Range<usize>,
     pub nodes: Vec<i32>,
 }
@@ -68,7 +68,7 @@ pub(super) struct Field {
     pub owners: Option<Vec<u32>>,
 }
 
-/// Gmsh numbers the physical groups of each dimension apart.
+/// Gmsh numbers the physical groups of each dimension separately.
 pub(super) struct GroupName {
     pub name: String,
     pub dimension: usize,
@@ -167,7 +167,7 @@ impl Volume {
         }
     }
 
-    /// A few bytes can announce a huge grid. A data array shows that it is meant.
+    /// Rejects a huge implied grid, which a few bytes can declare, unless a data array shows that it is intended.
     fn check_implied_size(&self) -> Result<()> {
         let count = self.point_count();
         if count <= MAX_IMPLIED || self.points.len() > 0 || self.fields.iter().any(|it| it.support != Support::Whole) {
@@ -178,7 +178,7 @@ impl Volume {
 }
 
 impl Grid {
-    /// None if the number of points is past the limit of an array.
+    /// `None` if the number of points exceeds the limit for an array.
     pub fn new(size: [usize; 3], points: GridPoints) -> Option<Grid> {
         crate::array::element_count(&size).ok()?;
         Some(Grid { size: if size.contains(&0) { [0, 1, 1] } else { size }, points })

@@ -1,7 +1,7 @@
-//! The lines of every CSV file that is written. Text stays text in a spreadsheet, and reads back as it was.
+//! Encoding the lines of CSV files, so that text stays text in a spreadsheet and reads back unchanged.
 //!
-//! The csv crate quotes only what its own parser needs. Readers also guess at comments, separators, headers and totals,
-//! and quotes are what tells them not to.
+//! The csv crate quotes only what its own parser needs. But readers also guess at comments, separators, headers and
+//! totals, and quotes stop them from guessing.
 
 use std::path::Path;
 

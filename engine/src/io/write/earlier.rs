@@ -1,4 +1,4 @@
-//! What a resumed run does with a file that it cannot simply go on with. Nothing in it may be lost.
+//! Handling an output file that a resumed run cannot simply continue. None of its contents may be lost.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -27,7 +27,7 @@ pub(super) fn free_name(path: &Path) -> PathBuf {
     free
 }
 
-/// Gives the file a free name, and returns the warning that says so.
+/// Renames the file to an unused name, and returns a warning that says so.
 pub(super) fn set_aside(path: &Path, reason: &str) -> Result<Diagnostic> {
     let kept = free_name(path);
     fs::rename(path, &kept).map_err(|cause| io_error("keep the earlier", path, cause))?;
@@ -38,7 +38,7 @@ pub(super) fn kept_as(path: &Path, kept: &Path, reason: &str) -> Diagnostic {
     Diagnostic::warning(format!("`{}` {reason}, so the earlier file is kept as `{}`", path.display(), kept.display()))
 }
 
-/// The rows of a CSV file from before the checkpoint, under the columns that its output has now.
+/// The rows of a CSV file from before the checkpoint, rearranged under the output's current columns.
 pub(super) struct Carried {
     /// With the header.
     pub text: String,
@@ -47,8 +47,8 @@ pub(super) struct Carried {
     pub removed: Vec<String>,
 }
 
-/// Takes the rows up to `intact` if the file is as it was left, or else the first `count`. There are none if it cannot be
-/// read as the same table, or shares no column with the present one.
+/// Reads the rows up to `intact` if the file is unchanged, or else the first `count` rows. `None` if it cannot be read
+/// as the same table, or shares no column with the current one.
 pub(super) fn carry_rows(path: &Path, table: &Table, intact: Option<Mark>, count: Option<u64>) -> Option<Carried> {
     let file = File::open(path).ok()?.take(intact.map_or(u64::MAX, |mark| mark.len));
     let mut reader = ReaderBuilder::new().from_reader(file);
@@ -77,6 +77,6 @@ pub(super) fn carry_rows(path: &Path, table: &Table, intact: Option<Mark>, count
         }));
         carried.rows += 1;
     }
-    // In an edited file that has lost rows, there is no telling where the checkpoint falls.
+    // If an edited file has lost rows, there is no way to tell where the checkpoint falls.
     (sources.iter().any(Option::is_some) && (intact.is_some() || carried.rows == count)).then_some(carried)
 }

@@ -1,4 +1,4 @@
-//! A file that gains a part with each frame, and is complete after each.
+//! A file that is appended to with each frame, and is valid after each.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::io::{io_error, replace_file};
 
-/// The length and checksum of a file, without its ending.
+/// The length and checksum of a file, without its trailer.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Mark {
     pub len: u64,
@@ -19,7 +19,7 @@ pub(super) struct Mark {
 pub(super) struct GrowingFile {
     file: File,
     mark: Mark,
-    /// What closes the file. Each part is written over it.
+    /// The trailer that closes the file. Each new part overwrites it, and it is written again after that part.
     end: &'static [u8],
 }
 
@@ -30,7 +30,7 @@ impl GrowingFile {
         GrowingFile::reopen(path, Mark { len: start.len() as u64, crc: crc32fast::hash(start) }, end)
     }
 
-    /// Goes on from the mark, and drops what follows it.
+    /// Reopens the file at the mark, and truncates what follows.
     pub fn reopen(path: &Path, mark: Mark, end: &'static [u8]) -> Result<GrowingFile> {
         let opened = File::options().write(true).open(path).and_then(|file| {
             let mut file = GrowingFile { file, mark, end };
@@ -63,7 +63,7 @@ impl GrowingFile {
 }
 
 impl Mark {
-    /// Whether the file still begins as it did at the mark, and with `start`.
+    /// Whether the file is unchanged up to the mark, and begins with `start`.
     pub fn fits(self, path: &Path, start: &[u8]) -> bool {
         let compare = || -> io::Result<bool> {
             let mut file = flate2::CrcReader::new(File::open(path)?.take(self.len));

@@ -29,7 +29,7 @@ pub(crate) struct Moment {
     pub time: Option<f64>,
 }
 
-/// A copy of all that one frame of an output shows.
+/// A copy of everything that one frame of an output shows.
 pub(crate) enum Frame {
     /// Points, perhaps joined by cells, with other arrays: `.vtu`, `.ply`, `.obj` or `.pvd`.
     Cloud(Cloud),
@@ -45,7 +45,7 @@ pub(crate) enum Frame {
 
 pub(crate) struct Cloud {
     pub points: Buffer,
-    /// Only VTK files take any but triangles.
+    /// Only VTK files support cells other than triangles.
     pub cells: Vec<Cells>,
     pub arrays: Named,
 }

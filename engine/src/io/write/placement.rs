@@ -1,4 +1,4 @@
-//! Where each array of an entity goes in a file of points or of a grid.
+//! Deciding whether each array of an entity is written as point data, cell data or field data.
 
 use weft_kernels::Type;
 
@@ -18,7 +18,7 @@ pub(crate) struct Misplaced {
     /// Its position among the frame's arrays.
     pub index: usize,
     pub reason: String,
-    /// Otherwise it is left out.
+    /// Whether it is written as field data. Otherwise it is left out.
     pub is_field_data: bool,
 }
 
@@ -31,7 +31,8 @@ impl Cloud {
         }
     }
 
-    /// The cell at which an array starts, if it is as long as all the cells, or as those of just one type.
+    /// The first cell that an array applies to, if it has one element for every cell, or for every cell of exactly one
+    /// type.
     pub(super) fn first_cell(&self, array: &Buffer) -> Option<usize> {
         let start = |block: usize| self.cells[..block].iter().map(Cells::len).sum();
         let mut fitting = (0..self.cells.len()).filter(|&block| self.cells[block].len() == array.len());

@@ -1,4 +1,4 @@
-//! Gathering the curves of a plot from frame to frame.
+//! Accumulating the curves of a plot from frame to frame.
 
 use std::io;
 
@@ -16,14 +16,15 @@ const MAX_POINTS: usize = 4096;
 
 /// One frame of a plot.
 pub(crate) struct Curves {
-    /// With none, the frame only says how the plot looks.
+    /// If empty, the frame only sets the plot's appearance.
     pub columns: Named,
-    /// The position of the column that runs along the bottom.
+    /// The index of the column on the horizontal axis.
     pub along: usize,
     pub chart: Chart,
 }
 
-/// Any number of samples, in bounded memory: of each stretch it keeps the lowest and the highest, so no spike is lost.
+/// Holds any number of samples in bounded memory. Of each stretch of samples it keeps the lowest and the highest, so no
+/// spike is lost.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Plot {
     x_name: String,
@@ -47,7 +48,7 @@ impl Plot {
         self.curves.is_empty()
     }
 
-    /// If the columns have been edited so that a curve is lost, it returns the plot as it was.
+    /// Adds a frame. If the columns have been edited so that a curve is lost, it returns the earlier plot.
     pub fn add(&mut self, Curves { columns: arrays, along, chart }: &Curves) -> io::Result<Option<Plot>> {
         let Some((x_name, xs)) = arrays.get(*along) else { return Ok(None) };
         let mut all = Vec::new();
@@ -62,7 +63,7 @@ impl Plot {
         let is_log = chart.scales[0].is_log;
         let rows = row_count(arrays)?;
         let x_of = |row: usize| x_column.number(xs.element(index_of(xs, row)));
-        // No line leads back from the end of one frame's profile to the start of the next.
+        // Do not draw a line from the end of one frame's profile back to the start of the next.
         let starts_again = rows > 1 && self.x_range.including([x_of(0)]).radius() <= self.x_range.radius();
         if starts_again && self.x_range.radius() > 0.0 {
             self.curves.iter_mut().for_each(|curve| curve.end_line(x_of(0)));
@@ -77,7 +78,7 @@ impl Plot {
         Ok(replaced)
     }
 
-    /// Keeps the curves that are still wanted. If it cannot keep all, it returns the plot as it was.
+    /// Keeps the curves that are still wanted. If any is dropped, it returns the earlier plot.
     fn set_columns(&mut self, x_name: &str, names: &[&String]) -> Option<Plot> {
         let earlier = std::mem::take(self);
         let has_same_axis = earlier.x_name == x_name;
@@ -134,7 +135,8 @@ impl Curve {
     }
 }
 
-/// Thins by stretches of equal length on a logarithmic x. Those of equal counts would leave the first decades empty.
+/// Thins by stretches of equal length on a logarithmic x axis. Stretches of equal counts would leave the first decades
+/// empty.
 fn thin_by_ratio(points: &[[u64; 2]]) -> Vec<[u64; 2]> {
     let exponent = |point: &[u64; 2]| f64::from_bits(point[0]).log10();
     let range = Interval::default().including(points.iter().map(exponent)).or_wider();

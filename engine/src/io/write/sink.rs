@@ -16,21 +16,22 @@ use crate::io::figure::{Chart, Drawing, Warning};
 use crate::io::picture::View;
 use crate::io::{extension, io_error, legal_in_xml, replace_file};
 
-/// What stands for the step in a file's name.
+/// The placeholder for the step in a file's name.
 pub(crate) const STEP: &str = "{step}";
 
-/// Why a resumed run cannot go on with a file.
+/// The reasons why a resumed run cannot continue a file.
 const UNKNOWN: &str = "does not go on from the checkpoint";
 const EDITED: &str = "has changed since the checkpoint";
 
 /// A text that changes in every frame could otherwise warn without end.
 const MAX_WARNINGS: usize = 8;
 
-/// What an output remembers from frame to frame. A checkpoint keeps it, so that a resumed run goes on with the file.
+/// The state that an output keeps from frame to frame. It is saved in checkpoints, so that a resumed run continues the
+/// file.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Progress {
     mark: Option<Mark>,
-    /// A CSV file's rows. Unlike the mark, this outlasts a program that saves the file again.
+    /// The number of rows in a CSV file. Unlike the mark, this stays valid if another program saves the file again.
     rows: Option<u64>,
     /// Whether a `.pvd` file is stamped with physical times, rather than steps.
     #[serde(default)]
@@ -40,7 +41,7 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    /// Whether the file had gathered any frames.
+    /// Whether the file had accumulated any frames.
     pub fn has_frames(&self) -> bool {
         self.mark.is_some() || !self.plot.is_empty()
     }
@@ -53,14 +54,14 @@ pub(crate) struct Sink {
     pub name: String,
     pub digits: usize,
     pub progress: Progress,
-    /// Whether a file that is there already may hold this run's frames from before a checkpoint.
+    /// Whether an existing file may hold this run's frames from before a checkpoint.
     pub is_resumed: bool,
-    /// For whoever calls `write` to pass on.
+    /// Warnings for the caller of `write` to report.
     pub warnings: Vec<Diagnostic>,
     file: Option<GrowingFile>,
     /// How the plot looks, as of the latest frame.
     chart: Option<Chart>,
-    /// What its drawings have warned of, so that each is said once.
+    /// The warnings that its drawings have raised, so that each is reported once.
     warned: Vec<Warning>,
 }
 
@@ -187,7 +188,7 @@ impl Sink {
         Ok(())
     }
 
-    /// Goes on from the mark if the file is as it was left. Otherwise it starts a new one.
+    /// Continues from the mark if the file is unchanged. Otherwise starts a new file.
     fn open(&mut self, path: &Path, start: &[u8], end: &'static [u8]) -> Result<GrowingFile> {
         let reason = match self.progress.mark {
             Some(mark) if mark.fits(path, start) => return GrowingFile::reopen(path, mark, end),
@@ -208,13 +209,14 @@ impl Sink {
             self.carry_over(path, table)?;
         }
         self.append(path, header.as_bytes(), table.rows.as_bytes(), b"")?;
-        // The count is unknown in a file that goes on from a checkpoint which has none.
+        // The count stays unknown in a file that is resumed from a checkpoint without one.
         let is_new = self.progress.mark.is_some_and(|mark| mark.len == (header.len() + table.rows.len()) as u64);
         self.progress.rows = if is_new { Some(0) } else { self.progress.rows }.map(|rows| rows + table.row_count);
         Ok(())
     }
 
-    /// Starts the file with its rows from before the checkpoint, though its columns or its bytes have changed since.
+    /// Starts the file with its rows from before the checkpoint, even though its columns or its bytes have changed
+    /// since.
     fn carry_over(&mut self, path: &Path, table: &Table) -> Result<()> {
         let intact = self.progress.mark.filter(|mark| mark.fits(path, &[]));
         let Some(carried) = carry_rows(path, table, intact, self.progress.rows) else { return Ok(()) };

@@ -96,7 +96,8 @@ fn write_grid(grid: &Grid, out: &mut dyn Write) -> io::Result<()> {
 
 /// A struct is an array for each field. Strings are left out, since few readers take them.
 ///
-/// An array has `rows`, or else one for each element. `source` gives a row's element. One that has none is NaN, or 0.
+/// Each array is written with `rows` rows, or else with one per element. `source` maps a row to its element. A row
+/// without one is NaN, or 0.
 fn write_arrays<'a>(
     section: &str,
     arrays: impl Iterator<Item = &'a (String, Buffer)>,
@@ -149,7 +150,7 @@ fn write_data(
     writeln!(out, "\n</DataArray>")
 }
 
-/// base64's writer loses track after a short write, so it is given none.
+/// Turns every write into a complete one, because base64's writer loses track after a short write.
 struct Whole<'a>(&'a mut dyn Write);
 
 impl Write for Whole<'_> {

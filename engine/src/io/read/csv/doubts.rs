@@ -45,7 +45,7 @@ impl Doubt {
     }
 }
 
-/// The lines in doubt, so that each kind gets one warning however long the file is.
+/// The doubtful lines, grouped by kind so that each kind gets one warning however long the file is.
 #[derive(Default)]
 pub(super) struct Doubts(BTreeMap<Doubt, Vec<usize>>);
 

@@ -3,7 +3,8 @@
 use super::rows::Row;
 use crate::io::cells::{is_missing, is_number, is_value};
 
-/// The header's position among the rows, and its cells. `names_wanted` says whether a row has the columns to be read.
+/// Returns the header's index among the rows, and its cells. `names_wanted` says whether a row names the columns to be
+/// read.
 pub(super) fn find_header(rows: &[Row], separator: u8, names_wanted: &dyn Fn(&Row) -> bool) -> Option<(usize, Row)> {
     let plain = || rows.iter().enumerate().filter(|(_, row)| !row.starts_with_hash() && !row.is_empty());
     if let Some((at, first)) = plain().next()
@@ -45,7 +46,7 @@ pub(super) fn find_header(rows: &[Row], separator: u8, names_wanted: &dyn Fn(&Ro
     naming.or(found.map(|(at, row)| (at, row.clone()))).or_else(|| comments().next().filter(|(_, row)| fits(row)))
 }
 
-/// Quotes make a name of `"0.5"` or `"NA"`, in a file that does not put its numbers in quotes.
+/// In a file that does not quote its numbers, a quoted `"0.5"` or `"NA"` is a column name.
 fn is_quoted_header<'a>(
     first: &Row,
     others: impl Iterator<Item = &'a Row>,

@@ -1,6 +1,6 @@
 //! CSV as spreadsheets save it: any usual separator, decimal commas, titles above the header and blank rows.
 //!
-//! A row that could be data is read, refused or named in a warning.
+//! A row that could be data is never dropped silently: it is read, rejected or named in a warning.
 
 mod doubts;
 mod header;
@@ -94,7 +94,8 @@ impl Sheet {
         Ok(buffer)
     }
 
-    /// Refuses a file in which `1,234` or `1.234` could as well be a thousand and more.
+    /// Whether commas are decimal marks. Rejects a file in which the mark in `1,234` or `1.234` could equally be a
+    /// thousands separator.
     fn has_decimal_commas(&self, chosen: &[usize]) -> Result<bool> {
         let all: Vec<usize> = (0..self.names.len()).collect();
         let is_proof = |cell: &str, mark| cell.contains(mark) && is_number(cell) && !could_be_grouped(cell, mark);

@@ -1,4 +1,4 @@
-//! Splits text into rows, which remember their lines and which cells were in quotes.
+//! Splits text into rows, which record their line numbers and which cells were quoted.
 
 use ::csv::StringRecord;
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
@@ -12,9 +12,9 @@ const SAMPLE_ROWS: usize = 100;
 
 #[derive(Clone, Default)]
 pub(super) struct Row {
-    /// There is at least one. Spaces around a cell are gone, but not those inside its quotes.
+    /// There is at least one. Spaces around a cell are trimmed, but not those inside its quotes.
     pub cells: StringRecord,
-    /// As an editor counts them.
+    /// The line number, as an editor counts it.
     pub line: usize,
     pub spans_lines: bool,
     /// The columns in quotes, ascending.
@@ -54,7 +54,7 @@ impl Row {
         self.cells.iter().any(is_number)
     }
 
-    /// Whether it may be a comment. A spreadsheet's `#N/A` is none.
+    /// Whether it may be a comment. A spreadsheet's `#N/A` is not one.
     pub fn starts_with_hash(&self) -> bool {
         self.cell(0).starts_with('#') && !self.is_quoted(0) && !is_spreadsheet_error(self.cell(0))
     }
@@ -84,7 +84,8 @@ fn stated_separator(text: &str) -> Option<u8> {
     (is_separator && padding.iter().all(|&byte| byte == separator || byte == b' ')).then_some(separator)
 }
 
-/// The first of the usual separators that splits most rows. One that leaves quotes in the middle of cells comes last.
+/// The first of the usual separators that splits most rows. One that leaves quotes in the middle of cells is a last
+/// resort.
 fn guess_separator(text: &str) -> u8 {
     let by_commas = sample(text, b',');
     let is_even = by_commas.windows(2).all(|pair| pair[0].cells.len() == pair[1].cells.len());
@@ -110,7 +111,7 @@ fn guess_separator(text: &str) -> u8 {
     with_stray_quotes.filter(|_| !is_quoted_well).unwrap_or(b',')
 }
 
-/// The first rows that are not blank and, if there are any such, do not start with `#`.
+/// The first non-blank rows that do not start with `#` or, if there are none, those that do.
 fn sample(text: &str, separator: u8) -> Vec<Row> {
     let take = |with_hash: bool| -> Vec<Row> {
         let rows = Rows::new(text, separator).map_while(Result::ok);
@@ -181,7 +182,7 @@ impl<'a> Rows<'a> {
         }
         let rest = &start[limit - text.len()..];
         row.spans_lines = self.line > row.line;
-        // Where rows end in another way, so do the lines inside a cell.
+        // If rows end in CR or CRLF, so do the lines inside a cell. Normalise those to LF.
         if row.spans_lines && rest.starts_with('\r') {
             row.cells = row.cells.iter().map(|cell| cell.replace("\r\n", "\n").replace('\r', "\n")).collect();
         }

@@ -1,4 +1,4 @@
-//! Sorts a file's rows into titles, the header, comments, blank rows and data.
+//! Classifies a file's rows as titles, the header, comments, blank rows and data.
 
 use super::doubts::{Doubt, Doubts};
 use super::header::{find_header, is_numbering};
@@ -45,8 +45,8 @@ impl Sheet {
         Ok(sheet)
     }
 
-    /// Doubts the rows above the data that have values in the chosen columns. `is_by_name` says that the header's
-    /// names chose them, which shows that it is a header.
+    /// Flags as doubtful the rows above the data that have values in the chosen columns. `is_by_name` means that the
+    /// columns were chosen by the header's names, which confirms that it is a header.
     pub fn doubt_the_top(&mut self, chosen: &[usize], is_by_name: bool) {
         for title in self.titles.iter().filter(|title| chosen.iter().any(|&column| is_value(title.cell(column)))) {
             self.doubts.add(Doubt::Title, title.line);
@@ -93,7 +93,7 @@ impl Sheet {
         let could_be_numbers = |row: &Row| {
             let row = row.uncommented(separator);
             let is_all_values = !row.is_empty() && row.filled().all(|(_, cell)| is_value(cell));
-            // Between spaces, any sentence has as many cells as a row.
+            // With spaces as separators, any sentence can have as many cells as a row.
             let is_shaped = is_value(row.cell(0)) || separator != b' ' && row.width() == width;
             is_all_values && !matches!(row.cell(0), "-" | "--") || is_shaped && row.width() >= width && row.has_number()
         };

@@ -1,4 +1,4 @@
-//! Finds the rows among the data that may be no data: totals, units and footers.
+//! Finds rows among the data that may not be data: totals, units and footers.
 
 use weft_kernels::Scalar;
 
@@ -8,10 +8,11 @@ use crate::error::Result;
 use crate::io::cells::{is_number, is_value, mentions_total, number, words};
 use crate::io::read::refuse;
 
-/// A sum is no coincidence once this many numbers go into it.
+/// A matching sum is not taken for a coincidence if it has at least this many terms.
 const FEWEST_TERMS: usize = 3;
 
-/// Refuses a last row that plainly is a total, and doubts the rows that are labelled like one or that add up.
+/// Rejects a last row that is clearly a total, and flags as doubtful the rows that are labelled like one or that equal
+/// the sum of others.
 pub(super) fn find_totals(header: Option<&Row>, rows: &[Row], doubts: &mut Doubts) -> Result<()> {
     if let Some(last) = rows.last().filter(|last| is_plainly_total(last) && rows.iter().any(Row::has_number)) {
         let help = "remove it, or put its first cell in quotes if it is data";
@@ -23,7 +24,7 @@ pub(super) fn find_totals(header: Option<&Row>, rows: &[Row], doubts: &mut Doubt
     if !rows.iter().any(has_label) {
         return Ok(());
     }
-    // Quotes vouch for a label, unless the file puts all text in them.
+    // A quoted label is trusted to be data, unless the file quotes all its text.
     let is_vouched = |row: &Row, column| row.is_quoted(column) && header.is_some_and(|it| !it.is_quoted(column));
     let is_labelled = |row: &Row| {
         let mut labels = row.filled().filter(|&(column, cell)| !is_number(cell) && !is_vouched(row, column));
@@ -59,7 +60,7 @@ fn is_plainly_total(row: &Row) -> bool {
     !row.is_quoted(0) && ["total", "totals", "sum", "subtotal", "grandtotal"].contains(&label.as_str())
 }
 
-/// Doubts the first and the last row if they lack the numbers that most rows have, as units and footers do.
+/// Flags the first and the last row as doubtful if they lack the numbers that most rows have, as units and footers do.
 pub(super) fn find_unlike_ends(rows: &[Row], doubts: &mut Doubts) {
     let [first, .., last] = rows else { return };
     let is_text = |cell: &str| !cell.is_empty() && !is_value(cell);
@@ -87,9 +88,9 @@ struct Sums(Vec<Sum>);
 #[derive(Clone, Copy, Default)]
 struct Sum {
     total: f64,
-    /// Of the terms' magnitudes.
+    /// The largest magnitude of a term.
     largest: f64,
-    /// How many were not zero.
+    /// The number of terms that were not zero.
     terms: usize,
 }
 

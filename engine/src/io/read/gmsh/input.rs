@@ -1,4 +1,4 @@
-//! The numbers of a Gmsh file, which are the same in text and in binary.
+//! Reading the numbers of a Gmsh file, with one interface for text and binary.
 
 use weft_kernels::Scalar;
 
@@ -47,7 +47,7 @@ impl<'a> Input<'a> {
         Ok(())
     }
 
-    /// Leaves a line of text, after which binary data may start.
+    /// Skips the rest of a line of text, after which binary data may start.
     pub fn start_data(&mut self) {
         if self.scanner.is_binary {
             self.scanner.line();

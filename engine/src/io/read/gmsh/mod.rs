@@ -1,4 +1,5 @@
-//! Gmsh's MSH 2.2 and 4.1, as text or binary. Nothing is reserved from a count, so a false one costs no memory.
+//! Gmsh's MSH 2.2 and 4.1, as text or binary. No memory is reserved up front, so a corrupt count cannot cause a large
+//! allocation.
 
 mod input;
 mod tags;
@@ -70,7 +71,7 @@ impl Reader<'_> {
                 _ => return Err(self.input.scanner.unexpected("the start of a section", word)),
             };
             let rest = self.input.scanner.rest();
-            // Each view that Gmsh appends to a file brings the mesh again.
+            // Each view that Gmsh appends to a file repeats the mesh.
             if let Some(earlier) = seen.get(name).filter(|earlier| rest.starts_with(earlier)) {
                 self.input.scanner.take(earlier.len(), name)?;
                 continue;
@@ -146,7 +147,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Version 4.1's nodes or elements. `read_block` says how many it has read.
+    /// Reads version 4.1's nodes or elements. `read_block` returns how many it has read.
     fn read_blocks(&mut self, what: &str, read_block: fn(&mut Self) -> Result<usize>) -> Result<()> {
         self.input.start_data();
         let blocks = self.input.size("the number of blocks")?;
@@ -288,7 +289,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Sections of one name and time step add up, and a later step replaces them.
+    /// Sections with the same name and time step are combined, and a later step replaces them.
     fn read_data(&mut self, support: Support) -> Result<()> {
         let input = &mut self.input;
         let strings = input.scanner.integer::<usize>("the number of string tags")?;

@@ -1,4 +1,4 @@
-//! From the tags of nodes or elements, which may be sparse and in any order, to their positions in the file.
+//! A map from the tags of nodes or elements, which may be sparse and in any order, to their indices in the file.
 
 use std::collections::HashMap;
 
@@ -15,7 +15,7 @@ impl Tags {
         Tags { dense: Vec::new(), dense_limit: file_len / 8, sparse: HashMap::new() }
     }
 
-    /// Says whether the tag is new.
+    /// Returns whether the tag is new.
     pub fn insert(&mut self, tag: usize, position: usize) -> bool {
         if tag >= self.dense_limit {
             return self.sparse.insert(tag, position as u32).is_none();

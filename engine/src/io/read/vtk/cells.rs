@@ -49,7 +49,7 @@ pub(super) struct CellList {
 }
 
 impl CellList {
-    /// `number_of` gives VTK's number for the type of each cell.
+    /// `number_of` returns VTK's type number for each cell.
     pub fn add_to(&self, volume: &mut Volume, file: &Scanner<'_>, number_of: impl Fn(usize) -> usize) -> Result<()> {
         let mut nodes = Vec::new();
         for (index, range) in self.ranges.iter().enumerate() {
@@ -95,7 +95,8 @@ const LAGRANGE_QUADRILATERAL: usize = 70;
 const LAGRANGE_TETRAHEDRON: usize = 71;
 const LAGRANGE_HEXAHEDRON: usize = 72;
 
-/// A cell's type, and each node's position in the file. A type of any size counts as the usual one that it equals.
+/// A cell's type, and each node's position in the file. A variable-size type, such as a polygon, is treated as the
+/// fixed-size type with the same number of nodes.
 fn classify(number: usize, nodes: usize) -> (Option<&'static CellType>, Option<&'static [usize]>) {
     let name = match (number, nodes) {
         (PIXEL, _) => return (CellType::named("quad"), Some(&[0, 1, 3, 2])),

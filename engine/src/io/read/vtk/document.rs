@@ -1,4 +1,4 @@
-//! The elements of a VTK file in XML, and its appended data, which is no XML.
+//! The elements of an XML VTK file, and its appended data, which is not XML.
 
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ pub(super) struct Element {
     pub start: usize,
     attributes: Vec<(String, String)>,
     pub children: Vec<Element>,
-    /// Where its first text is that is not blank. That of `AppendedData` starts after the `_`.
+    /// The range of its first non-blank text. For `AppendedData`, that starts after the `_`.
     pub text: Range<usize>,
 }
 

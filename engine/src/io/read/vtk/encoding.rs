@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use flate2::bufread::ZlibDecoder;
 use weft_kernels::Scalar;
 
-/// A file's arrays may expand to this many bytes, or to so many times the file's size if that is more.
+/// A file's arrays may decompress to this many bytes, or to `MAX_EXPANSION` times the file's size if that is more.
 const MAX_EXPANDED_BYTES: usize = 1 << 30;
 const MAX_EXPANSION: usize = 100;
 
@@ -26,7 +26,8 @@ impl Encoding {
         Encoding { is_big_endian: false, header_type: Scalar::U32, compressor: None, budget }
     }
 
-    /// The bytes of the array that `data` starts with. A size other than `needed` is refused before any is expanded.
+    /// Unpacks the array at the start of `data`. A size other than `needed` is rejected before anything is
+    /// decompressed.
     pub fn unpack(&self, mut data: &[u8], needed: Option<usize>) -> Result<Vec<u8>, String> {
         let check = |len: usize| match needed {
             Some(needed) if len != needed => Err(format!("it has {len} bytes, and needs {needed}")),
@@ -77,7 +78,7 @@ fn take<'a>(data: &mut &'a [u8], len: usize) -> Result<&'a [u8], String> {
     data.split_off(..len).ok_or_else(|| "its data ends early".to_string())
 }
 
-/// Some writers encode the header and the data apart, so padding may stand in the middle.
+/// Some writers encode the header and the data separately, so there may be padding in the middle.
 pub(super) fn decode_base64(text: &[u8]) -> Result<Vec<u8>, String> {
     let mut rest = text.trim_ascii();
     let joined: Vec<u8>;

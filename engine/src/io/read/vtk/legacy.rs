@@ -48,7 +48,7 @@ pub(in crate::io::read) fn read(bytes: &[u8]) -> Result<Volume> {
 }
 
 impl Reader<'_> {
-    /// The next keyword in upper case, which is not taken. Field data may stand before any.
+    /// Peeks at the next keyword, in upper case. Field data may come before any keyword.
     fn next_keyword(&mut self) -> Result<String> {
         while self.scanner.accept("FIELD") {
             self.read_field_data()?;
@@ -329,7 +329,7 @@ impl Reader<'_> {
         self.read_numbers(scalar, shape, what)
     }
 
-    /// Bytes. A text file has them as fractions.
+    /// Reads colours as bytes. A text file stores them as fractions.
     fn read_colors(&mut self, shape: [usize; 2]) -> Result<Numbers> {
         if self.scanner.is_binary {
             return Ok(self.read_numbers(Scalar::U8, shape, "the colours")?.numbers);

@@ -21,7 +21,7 @@ struct Reader<'a> {
     appended: Option<&'a Element>,
     /// Where appended arrays start. One in base64 ends at the next.
     offsets: BTreeSet<usize>,
-    /// Arrays that shared their data could fill the memory from a small file.
+    /// No offset may be used twice, since arrays that share their data could exhaust memory from a small file.
     used_offsets: BTreeSet<usize>,
     volume: Volume,
     /// The position of each data array among the fields.
@@ -73,7 +73,7 @@ impl Reader<'_> {
         self.read_fields(dataset, "FieldData", Support::Whole, None)
     }
 
-    /// Pieces follow one another, and keep the points that they share.
+    /// Pieces are concatenated, and points that they share are not merged.
     fn read_piece(&mut self, piece: &Element) -> Result<()> {
         let [point_count] = self.required(piece, "NumberOfPoints")?;
         let [cell_count] = self.attribute(piece, "NumberOfCells")?.unwrap_or([0]);
@@ -211,7 +211,7 @@ impl Reader<'_> {
     }
 
     fn components(&self, array: &Element) -> Result<usize> {
-        // meshio has written it blank.
+        // meshio has been seen to write this attribute blank.
         let is_given = array.attribute("NumberOfComponents").is_some_and(|count| !count.is_empty());
         let [count]: [u16; 1] = if is_given { self.required(array, "NumberOfComponents")? } else { [1] };
         Ok(count.max(1).into())
