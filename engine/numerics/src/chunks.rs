@@ -1,10 +1,10 @@
-//! Cuts the rows of a matrix into tasks.
+//! Dividing the rows of a matrix into tasks.
 
 use std::ops::Range;
 
 use crate::threads::{Threads, for_each};
 
-/// Rows cut into consecutive runs. The cuts ignore the number of threads, so results do too.
+/// A division of rows into consecutive chunks. It does not depend on the number of threads, so results do not either.
 #[derive(Clone, Copy)]
 pub(crate) struct Chunks {
     rows: usize,
@@ -35,7 +35,7 @@ impl Chunks {
         threads.run(self.count(), &|chunk| work(self.rows(chunk)));
     }
 
-    /// Gives each chunk its part of `target`, which has as many items for each row.
+    /// Calls `work` for each chunk with its part of `target`, which has the same number of items for every row.
     pub fn fill<T: Send>(
         self,
         threads: &dyn Threads,

@@ -7,8 +7,8 @@ use faer::{Accum, Conj, MatMut, MatRef, Par, c32, c64};
 
 use crate::threads::{Threads, for_each, parts};
 
-/// Threads take bands of the product, whose size ignores how many there are. Each band packs the whole of one factor anew,
-/// so it cannot be narrow.
+/// Each thread takes bands of the product, whose size does not depend on the number of threads. Each band packs the
+/// whole of one factor again, so bands must not be narrow.
 const FEWEST_ROWS: usize = 144;
 const MOST_BANDS: usize = 32;
 /// Fewer multiplications are not worth another thread.
@@ -56,7 +56,7 @@ fn multiply_as<T: ComplexField + Pod>(left: Factor, right: Factor, product: &mut
     let (left, left_conj) = left.view::<T>();
     let (right, right_conj) = right.view::<T>();
     let product = MatMut::from_row_major_slice_mut(cast_slice_mut(product), left.nrows(), right.ncols());
-    // The threads share out the longer side.
+    // Divide the longer side between the threads.
     let (product, left, left_conj, right, right_conj) = match product.nrows() >= product.ncols() {
         true => (product, left, left_conj, right, right_conj),
         false => (product.transpose_mut(), right.transpose(), right_conj, left.transpose(), left_conj),

@@ -1,11 +1,11 @@
-//! Why a matrix cannot be factorised, or given a hierarchy.
+//! Errors from factorising a matrix, or from building a multigrid hierarchy for it.
 
 use std::fmt;
 
-/// Rows and columns count blocks.
+/// Row and column numbers count blocks.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Error {
-    /// The columns do not rise within a row, or some index is out of range.
+    /// The columns are not ascending within a row, or an index is out of range.
     Malformed,
     NotFinite {
         row: usize,
@@ -21,17 +21,17 @@ pub enum Error {
     ZeroDiagonal {
         row: usize,
     },
-    /// The size of a block, or the number of modes, is past `MAX_BLOCK`.
+    /// The size of a block, or the number of modes, exceeds `MAX_BLOCK`.
     BlockTooLarge(usize),
     /// The factors would hold this many numbers.
     FactorsTooLarge(usize),
     OutOfMemory,
 }
 
-/// The most rows of a block, and the most modes, that multigrid takes.
+/// The maximum block size, and the maximum number of modes, for multigrid.
 pub const MAX_BLOCK: usize = 32;
 
-/// The most numbers that the factors of a direct solve may hold, which is 8 GB.
+/// The maximum number of entries in the factors of a direct solve, which is 8 GB.
 pub const MAX_FACTOR_ENTRIES: usize = 1_000_000_000;
 
 impl fmt::Display for Error {

@@ -1,5 +1,6 @@
-//! Numerical methods that run on the host, over plain slices. They are a crate of their own so that the generic code of
-//! faer and rustfft is compiled once, and beside the engine.
+//! Numerical methods that run on the host, over plain slices: dense products, sparse direct solves, algebraic multigrid
+//! and FFTs. They are a separate crate so that the generic code of faer and rustfft is compiled once, in parallel with
+//! the engine.
 
 mod chunks;
 pub mod dense;

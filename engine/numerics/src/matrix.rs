@@ -53,20 +53,21 @@ impl FloatsMut<'_> {
     }
 }
 
-/// Compressed sparse rows of dense blocks. A row or a column counts blocks, and an unknown counts scalars.
+/// A block CSR matrix: compressed sparse rows of dense blocks. Rows and columns count blocks, and unknowns count
+/// scalars.
 #[derive(Clone, Copy)]
 pub struct Matrix<'a> {
     /// Where each row's entries start, and then where the last row's end.
     pub(crate) offsets: &'a [u32],
     pub(crate) columns: &'a [u32],
-    /// A block for each entry, column by column.
+    /// A column-major block for each entry.
     pub(crate) values: Floats<'a>,
     pub(crate) block_height: usize,
     pub(crate) block_width: usize,
 }
 
 impl<'a> Matrix<'a> {
-    /// A square matrix of square blocks. It is checked when it is factorised or given a hierarchy.
+    /// A square matrix of square blocks. It is validated when it is factorised, or when a hierarchy is built for it.
     pub fn new(offsets: &'a [u32], columns: &'a [u32], values: Floats<'a>, block_size: usize) -> Matrix<'a> {
         Matrix { offsets, columns, values, block_height: block_size, block_width: block_size }
     }
@@ -114,7 +115,7 @@ impl<'a> Matrix<'a> {
         self.values.get((entry * self.block_width + across) * self.block_height + down)
     }
 
-    /// Whether the free unknowns' matrix equals its transpose, but for the rounding of sums taken in another order.
+    /// Whether the matrix of the free unknowns is symmetric, up to the rounding of sums taken in a different order.
     pub(crate) fn is_symmetric(&self, fixed: &[bool], threads: &dyn Threads) -> bool {
         let size = self.block_height;
         let is_free = |unknown: usize| fixed.get(unknown) != Some(&true);
@@ -167,7 +168,7 @@ impl<'a> Matrix<'a> {
     }
 }
 
-/// A number between -1 and 1 that looks random, to start an iteration from.
+/// A pseudo-random number between -1 and 1, for the starting vector of an iteration.
 pub(crate) fn scattered(index: usize) -> f64 {
     let mix = |bits: u64| (bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     mix(mix(index as u64 + 1)) as i64 as f64 / i64::MAX as f64

@@ -1,14 +1,14 @@
-//! How work is shared among the caller's threads.
+//! Running work on the caller's thread pool.
 
 use std::sync::{Mutex, PoisonError};
 
-/// A pool of threads. The engine lends its device's, so `--threads` holds here too.
+/// A thread pool. The engine passes its device's pool, so `--threads` applies here too.
 pub trait Threads: Sync {
     /// Calls `work` once with each number below `tasks`, in any order, and returns when all are done.
     fn run(&self, tasks: usize, work: &(dyn Fn(usize) + Sync));
 }
 
-/// Makes a task of each item, such as a part of an array to write.
+/// Runs one task for each item, such as a part of an array to write.
 pub(crate) fn for_each<I: ExactSizeIterator + Send>(threads: &dyn Threads, items: I, work: impl Fn(I::Item) + Sync) {
     let count = items.len();
     let items = Mutex::new(items);
@@ -18,7 +18,7 @@ pub(crate) fn for_each<I: ExactSizeIterator + Send>(threads: &dyn Threads, items
     });
 }
 
-/// Cuts something into `count` parts. `split` gives the first part of what it is given, and the rest.
+/// Cuts something into `count` parts. `split` returns the first part of its argument, and the rest.
 pub(crate) fn parts<T>(whole: T, count: usize, split: impl Fn(T) -> (T, T)) -> impl ExactSizeIterator<Item = T> {
     let mut rest = Some(whole);
     (0..count).map(move |_| {

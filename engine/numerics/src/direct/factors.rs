@@ -21,7 +21,8 @@ pub struct Factors {
     numbers: Numbers,
 }
 
-/// What follows from the pattern alone: the order of elimination, and where the factors have entries.
+/// The symbolic factorisation, which depends only on the pattern: the elimination order, and the pattern of the
+/// factors.
 #[derive(Clone)]
 pub struct Analysis {
     pattern: Arc<Pattern>,
@@ -35,8 +36,8 @@ enum Numbers {
 }
 
 impl Factors {
-    /// `fixed` is empty, or has a flag for each unknown. An earlier matrix's analysis saves time if it has the same
-    /// pattern, and changes no result.
+    /// Factorises `a`. `fixed` is empty, or has a flag for each unknown. Passing an earlier matrix's analysis saves
+    /// time if the pattern is the same, and never changes the result.
     pub fn new(a: &Matrix, fixed: &[bool], earlier: Option<Analysis>, threads: &dyn Threads) -> Result<Factors, Error> {
         a.check()?;
         let reduced = Reduced::new(a, fixed)?;
@@ -56,7 +57,8 @@ impl Factors {
         let b = self.reduced.gather(b, is_transposed);
         let mut solution = b.clone();
         self.substitute(&mut solution, is_transposed)?;
-        // One step of refinement makes up for poor pivots, and for a matrix that is symmetric only to rounding.
+        // One step of iterative refinement makes up for poor pivots, and for a matrix that is symmetric only up to
+        // rounding.
         let mut correction = self.reduced.residual(b, &solution, is_transposed);
         let largest = |x: &[f64]| x.iter().fold(0.0, |largest, x| x.abs().max(largest));
         if largest(&correction) > 32.0 * f64::EPSILON * largest(&solution) {
@@ -75,14 +77,15 @@ impl Factors {
         matches!(self.numbers, Numbers::Cholesky(_))
     }
 
-    /// About how much memory it holds. faer does not tell the size of LU factors, which is some times Cholesky's.
+    /// Roughly the memory that it holds. faer does not report the size of LU factors, so that is estimated as a
+    /// multiple of Cholesky's.
     pub fn bytes(&self) -> usize {
         let factors = self.analysis.cholesky.len_val() * if self.is_cholesky() { 1 } else { 4 };
         size_of::<f64>() * (factors + 2 * self.reduced.values.len())
     }
 
-    /// Rounding seldom leaves a pivot at exactly zero. Inverse iteration finds the least singular value instead, and
-    /// the scaled matrix's greatest is about 1.
+    /// Checks that the matrix is not singular. Rounding seldom leaves a pivot at exactly zero, so this estimates the
+    /// smallest singular value by inverse iteration instead. The scaled matrix's largest is about 1.
     fn check_regular(&self) -> Result<(), Error> {
         let norm = |x: &[f64]| x.iter().map(|x| x * x).sum::<f64>().sqrt();
         let mut x: Vec<f64> = (0..self.reduced.pattern.size()).map(scattered).collect();
@@ -134,7 +137,7 @@ impl Analysis {
         Ok(Analysis { pattern, cholesky: Arc::new(cholesky), lu: None })
     }
 
-    /// Nothing if the matrix is not positive definite.
+    /// `None` if the matrix is not positive definite.
     fn cholesky(&self, values: &[f64]) -> Result<Option<Numbers>, Error> {
         let mut factor = Vec::new();
         factor.try_reserve_exact(self.cholesky.len_val()).map_err(|_| Error::OutOfMemory)?;

@@ -1,4 +1,4 @@
-//! Direct solves. They work in `f64`, on the free unknowns alone.
+//! Sparse direct solves. They work in `f64`, and only on the free unknowns.
 
 mod factors;
 mod reduced;

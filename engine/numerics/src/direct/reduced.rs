@@ -1,4 +1,5 @@
-//! The scalar matrix of the free unknowns, with its rows and columns scaled so that their greatest entries are near 1.
+//! The reduced system: the scalar matrix of the free unknowns, with its rows and columns scaled so that their largest
+//! entries are near 1.
 //!
 //! Without the scaling, mixed units or a penalty on the diagonal would look like a singular matrix.
 
@@ -31,7 +32,7 @@ pub(super) struct Reduced {
     pub values: Vec<f64>,
     /// The original number of each free unknown.
     free: Vec<usize>,
-    /// The factors of the rows, and of the columns.
+    /// The scale factors of the rows, and of the columns.
     scales: [Vec<f64>; 2],
 }
 
@@ -60,7 +61,7 @@ impl Reduced {
         Ok(Reduced { pattern: Arc::new(pattern), values, free, scales })
     }
 
-    /// The right side of the reduced system.
+    /// The right-hand side of the reduced system.
     pub fn gather(&self, b: Floats, is_transposed: bool) -> Vec<f64> {
         let scales = &self.scales[usize::from(is_transposed)];
         self.free.iter().zip(scales).map(|(&unknown, scale)| b.get(unknown) * scale).collect()
@@ -84,10 +85,10 @@ impl Reduced {
     }
 }
 
-/// Ruiz's iteration, which keeps a matrix symmetric. The scales are powers of two, so nothing is rounded. The error is a
-/// row or a column that has only zeros.
+/// Ruiz's equilibration, which preserves symmetry. The scales are powers of two, so nothing is rounded. The error is
+/// the index of a row or a column that has only zeros.
 fn equilibrate(pattern: &Pattern, values: &mut [f64]) -> Result<[Vec<f64>; 2], usize> {
-    /// Each halves the exponents' distance from 0.
+    /// Each iteration halves the exponents' distance from 0.
     const MOST_ITERATIONS: usize = 12;
     let mut scales = [(); 2].map(|()| vec![1.0; pattern.size()]);
     for _ in 0..MOST_ITERATIONS {

@@ -1,7 +1,7 @@
 //! Transforms neighbouring lines together, one in each lane of a vector.
 //!
-//! rustfft needs each line to be contiguous. For an axis other than the last, this spares the transposing that that takes,
-//! and its butterflies keep their lanes. It is for lengths whose prime factors are small.
+//! rustfft needs each line to be contiguous, which for any axis but the last means transposing. This avoids that, and
+//! its butterflies never move data between lines. It handles lengths whose prime factors are small.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use pulp::{Arch, Simd, WithSimd};
@@ -13,7 +13,8 @@ use super::roots::Direction;
 use super::stage::Stages;
 use super::vector::Real;
 
-/// A panel is a copy of so many bytes of each row of the array. Wide rows read faster, but it should fit a core's cache.
+/// A panel is a copy of a strip of the array, this many bytes wide. Wide strips read faster, but the panel should fit
+/// in a core's cache.
 const WIDEST_ROW: usize = 512;
 const NARROWEST_ROW: usize = 128;
 const PANEL_BYTES: usize = 256 << 10;
@@ -24,7 +25,7 @@ pub(super) struct Abreast<T> {
 }
 
 impl<T: Real> Abreast<T> {
-    /// There is none for other lengths, or if a block has too few lines to fill a cache line.
+    /// `None` if the length is not supported, or if a block has too few lines to fill a cache line.
     pub fn new(len: usize, inner: usize, direction: Direction, scale: f64) -> Option<Abreast<T>> {
         if inner * size_of::<Complex<T>>() < size_of::<CacheLine>() {
             return None;
@@ -78,7 +79,7 @@ impl<T: Real> WithSimd for Job<'_, T> {
             let panel: &mut [T::Vector<S>] = &mut cast_slice_mut(memory)[..method.stages.len() * width];
             let from = source.unwrap_or(target.as_ref());
             for (position, row) in panel.chunks_exact_mut(width).enumerate() {
-                // Old numbers in the spare lanes would grow or shrink until they are slow to work on.
+                // Clear the spare lanes. Stale numbers there would grow or shrink until they slow the arithmetic down.
                 row[width - 1] = bytemuck::Zeroable::zeroed();
                 cast_slice_mut(row)[..lines.len()].copy_from_slice(&from.col(position).as_slice()[lines.clone()]);
             }

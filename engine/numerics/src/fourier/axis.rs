@@ -1,4 +1,5 @@
-//! Shares out the lines along one axis of an array, which is seen as `[outer, len, inner]`. A block is one `[len, inner]`.
+//! Divides the lines along one axis of an array between threads. The array is viewed as `[outer, len, inner]`, and a
+//! block is one `[len, inner]`.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use faer::{ContiguousFwd, MatMut, MatRef};
@@ -11,7 +12,7 @@ pub(super) const TASK_BYTES: usize = 1 << 17;
 
 /// Threads that take neighbouring lines may write to the same cache lines, so a block is cut into no more parts than this.
 const MOST_SHARES: usize = 32;
-/// The lines of a share are a multiple of this many.
+/// The number of lines in each part is a multiple of this.
 const SHARE_STEP: usize = 16;
 
 /// Neighbouring lines of a block. A row of the view is one line, so each of its columns is contiguous.
@@ -23,7 +24,7 @@ pub(super) trait Method: Send + Sync + 'static {
     type Input: Pod + Send + Sync;
     type Output: Pod + Send + Sync;
 
-    /// Those of a line, before and after.
+    /// The lengths of an input line and of an output line.
     fn lengths(&self) -> [usize; 2];
 
     /// The working memory that it needs for blocks of that many lines.
@@ -31,7 +32,7 @@ pub(super) trait Method: Send + Sync + 'static {
 
     fn run(&self, source: Option<Lines<Self::Input>>, target: LinesMut<Self::Output>, memory: &mut [CacheLine]);
 
-    /// The same for one line of the last axis.
+    /// Like `run`, for one contiguous line of the last axis.
     fn run_contiguous(&self, source: Option<&[Self::Input]>, target: &mut [Self::Output], memory: &mut [CacheLine]) {
         self.run(source.map(|source| lines(source, 1)), lines_mut(target, 1), memory);
     }
@@ -48,9 +49,9 @@ fn lines_mut<T>(block: &mut [T], inner: usize) -> LinesMut<'_, T> {
     MatMut::from_column_major_slice_mut(block, inner, len).try_as_col_major_mut().expect("a slice is contiguous")
 }
 
-/// The transform of an axis, whatever its types.
+/// The transform along one axis, with its element types erased.
 pub(super) trait Pass: Send + Sync {
-    /// Those of one block of the target.
+    /// The size in bytes of one block of the target.
     fn block_bytes(&self) -> usize;
 
     fn run(&self, source: Option<&[u8]>, target: &mut [u8], threads: &dyn Threads);

@@ -1,6 +1,7 @@
 //! The transform of one line of an array, by rustfft and realfft.
 //!
-//! Each gets a new planner. One that has planned before reuses its earlier plans, so rounding would depend on history.
+//! Each gets a new planner. A planner reuses its earlier plans, so with a shared one, rounding would depend on what was
+//! planned before.
 
 use std::sync::Arc;
 
@@ -17,12 +18,12 @@ pub(super) trait Line: Send + Sync + 'static {
     type Input: Pod + Send + Sync;
     type Output: Pod + Send + Sync;
 
-    /// Those of the input and of the output.
+    /// The lengths of the input and of the output.
     fn lengths(&self) -> [usize; 2];
 
     fn scratch_len(&self) -> usize;
 
-    /// It spoils the input.
+    /// The input is overwritten.
     fn run(&self, input: &mut [Self::Input], output: &mut [Self::Output], scratch: &mut [Complex<Self::Real>]);
 }
 
@@ -57,10 +58,10 @@ impl<T: Real> Line for ComplexLine<T> {
     }
 }
 
-/// The frequencies of a real line that are not negative.
+/// The non-negative frequencies of a real line.
 pub(super) struct HalfSpectrum {
     pub real_len: usize,
-    /// How many the array has. Those that it lacks are zero, and any beyond `real_len / 2` are not used.
+    /// How many frequencies the array has. Missing ones are zero, and any beyond `real_len / 2` are not used.
     pub len: usize,
     /// The factor for the frequencies that are their own mirror image: 0, and `real_len / 2` if that is whole.
     pub unpaired_scale: f64,
@@ -72,7 +73,7 @@ impl HalfSpectrum {
         self.real_len / 2 + 1
     }
 
-    /// Room for all the frequencies, if the array has another number of them.
+    /// The length of a buffer for all the frequencies, which is needed if the array has a different number of them.
     fn spare_len(&self) -> usize {
         if self.len == self.full_len() { 0 } else { self.full_len() }
     }

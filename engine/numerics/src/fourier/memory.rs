@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 #[repr(C, align(64))]
 pub(super) struct CacheLine([u8; 64]);
 
-/// A piece for each task that runs at the same time.
+/// A pool of buffers, one for each task that runs concurrently.
 pub(super) struct Memory {
     len: usize,
     spare: Mutex<Vec<Vec<CacheLine>>>,

@@ -1,6 +1,7 @@
 //! Fourier transforms of row-major arrays, of any lengths.
 //!
-//! Every line goes through the same arithmetic wherever the work is cut, so the number of threads never shows in a result.
+//! Every line goes through the same arithmetic however the work is divided, so results do not depend on the number of
+//! threads.
 
 mod abreast;
 mod axis;
@@ -30,18 +31,20 @@ pub enum Precision {
     F64,
 }
 
-/// A linear map between arrays that differ at most in the length of its last axis.
+/// A Fourier transform over some axes. Its source and target differ at most in the length of the last of those axes.
 #[derive(Clone)]
 pub struct Transform {
     /// There is at least one.
     pub axes: Range<usize>,
     pub form: Form,
-    /// Whether it divides by the length of each of its axes. Of a real transform, that is the real length.
+    /// Whether it divides by the length of each of its axes. For a real transform, that is the length of the real
+    /// array.
     pub is_normalised: bool,
 }
 
-/// Along its last axis, a real transform's spectrum should have the `n / 2 + 1` frequencies that are not negative. It is
-/// otherwise cropped, or padded with zeros. `paired` is a factor for those that also stand for a negative one.
+/// Whether a transform is complex or real. Along its last axis, a real transform's spectrum should have the `n / 2 + 1`
+/// non-negative frequencies, and is otherwise cropped or padded with zeros. `paired` is a factor for the frequencies
+/// that also stand for a negative one.
 #[derive(Clone, Copy)]
 pub enum Form {
     Complex(Direction),
@@ -122,7 +125,7 @@ fn real_pass<T: Real>(half: HalfSpectrum, outer: usize, inner: usize, direction:
 pub struct Plan {
     /// One for each axis, the outermost first.
     passes: Vec<Box<dyn Pass>>,
-    /// Room for what the complex passes give, if a pass to reals must follow them.
+    /// A buffer for the result of the complex passes, if a complex-to-real pass follows them.
     spectrum: Option<Memory>,
 }
 
@@ -138,7 +141,8 @@ impl Plan {
     }
 }
 
-/// The innermost pass goes first, and the others work in place. One block of an axis is finished while it is in the cache.
+/// The innermost pass goes first, and the others work in place. Each block of an axis is finished while it is in the
+/// cache.
 fn run_passes(passes: &[Box<dyn Pass>], source: &[u8], target: &mut [u8], threads: &dyn Threads) {
     let (outermost, others) = passes.split_first().expect("a transform has an axis");
     if others.is_empty() {

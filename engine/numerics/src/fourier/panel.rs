@@ -16,12 +16,13 @@ const PANEL_BYTES: usize = 128;
 pub(super) struct OneByOne<L> {
     line: L,
     scratch_len: usize,
-    /// The cache lines for one line of a panel. They are odd in number, or the lines would compete for the same sets.
+    /// The number of cache lines for one line of a panel. It is odd, so that the lines do not compete for the same
+    /// cache sets.
     pitch: usize,
 }
 
 impl<L: Line> OneByOne<L> {
-    /// The lines in a panel.
+    /// The number of lines in a panel.
     fn width() -> usize {
         PANEL_BYTES / size_of::<L::Input>().max(size_of::<L::Output>())
     }

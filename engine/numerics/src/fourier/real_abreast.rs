@@ -1,7 +1,8 @@
 //! Real transforms of the last axis, with several lines side by side in the lanes of a vector.
 //!
-//! A real line of even length is a complex one of half the length, whose parts are its even and its odd elements. Each
-//! frequency `k` of either line is a mix of the other's `k` and the conjugate of its `half - k`.
+//! A real line of even length is treated as a complex one of half the length, with its even elements as real parts and
+//! its odd ones as imaginary parts. Frequency `k` of either line is a linear combination of the other's `k` and the
+//! conjugate of its `half - k`.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use pulp::{Arch, Simd, WithSimd};
@@ -31,7 +32,7 @@ pub(super) struct RealAbreast<T> {
 impl<T: Real> RealAbreast<T> {
     const LINES: usize = ROW_BYTES / size_of::<Complex<T>>();
 
-    /// There is none for other lengths, or for too few lines.
+    /// `None` if the length is not supported, or if there are too few lines.
     pub fn new(spectrum: &HalfSpectrum, lines: usize, direction: Direction) -> Option<RealAbreast<T>> {
         let half = spectrum.real_len / 2;
         if spectrum.real_len != 2 * half || spectrum.len != half + 1 || lines < Self::LINES {
@@ -52,7 +53,7 @@ impl<T: Real> RealAbreast<T> {
         Some(RealAbreast { stages, direction, mixes: (0..=half).map(mix).collect(), memory })
     }
 
-    /// Those of a line before and after, in complex numbers.
+    /// The lengths of an input line and of an output line, in complex numbers.
     fn lengths(&self) -> [usize; 2] {
         let half = self.stages.len();
         if self.direction == Direction::Forward { [half, half + 1] } else { [half + 1, half] }
@@ -100,7 +101,7 @@ impl<T: Real> Pass for RealAbreast<T> {
 /// pulp compiles this once for each set of vector instructions.
 struct Job<'a, T> {
     pass: &'a RealAbreast<T>,
-    /// An array is copied in one move, where a `Complex` takes two.
+    /// Pairs are arrays because an array is copied in one move, while a `Complex` takes two.
     source: &'a [[T; 2]],
     target: &'a mut [[T; 2]],
     memory: &'a mut [CacheLine],

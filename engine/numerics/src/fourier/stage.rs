@@ -11,17 +11,17 @@ use super::vector::Real;
 const RADICES: [usize; 5] = [4, 2, 3, 5, 7];
 /// For a longer line, the panel and the twiddle factors would take much memory.
 const LONGEST: usize = 1 << 16;
-/// Stages take turns on a part of the panel that fits the first cache.
+/// The stages run one after another on a part of the panel that fits in the L1 cache.
 const CACHED_BYTES: usize = 24 << 10;
 
 pub(super) struct Stages<T> {
     stages: Vec<Stage<T>>,
-    /// The row in which they leave each frequency.
+    /// The row in which each frequency ends up.
     pub rows: Vec<usize>,
 }
 
 impl<T: Real> Stages<T> {
-    /// There are none if the length is too long, or has a large prime factor.
+    /// `None` if the length is too large, or has a large prime factor.
     pub fn new(len: usize, direction: Direction) -> Option<Stages<T>> {
         let mut stages = Vec::new();
         let mut rows = vec![0];
@@ -59,11 +59,11 @@ struct Stage<T> {
     radix: usize,
     /// The `radix`th roots of unity.
     roots: Vec<Factor<T>>,
-    /// `radix` for each butterfly.
+    /// `radix` twiddle factors for each butterfly.
     twiddles: Vec<Factor<T>>,
 }
 
-/// A complex factor, as what multiplies a number's parts and what multiplies them when they are swapped.
+/// A complex factor, stored as two multipliers: one for a number's parts, and one for its parts swapped.
 pub(super) type Factor<T> = [Complex<T>; 2];
 
 pub(super) fn factor<T: Real>(Complex64 { re, im }: Complex64) -> Factor<T> {

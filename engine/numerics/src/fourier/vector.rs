@@ -8,7 +8,7 @@ use rustfft::FftNum;
 use rustfft::num_complex::Complex;
 
 pub(super) trait Real: FftNum + Pod {
-    /// Several complex numbers. Arithmetic takes each part by itself.
+    /// Several complex numbers. Arithmetic treats each real and imaginary part separately.
     type Vector<S: Simd>: Pod;
 
     fn of(number: f64) -> Self;

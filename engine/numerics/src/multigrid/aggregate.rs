@@ -10,10 +10,11 @@ use crate::threads::Threads;
 /// A row that is in no aggregate.
 pub(super) const NONE: u32 = u32::MAX;
 
-/// A coupling is strong from this share of its row's strongest. Stretched bilinear elements have weak ones of a quarter.
+/// A coupling is strong if it is at least this fraction of its row's strongest. Stretched bilinear elements have weak
+/// ones of a quarter.
 const STRONG: f32 = 0.3;
 
-/// Relaxation alone solves a row whose couplings come to less than this share of its diagonal.
+/// Relaxation alone solves a row whose couplings sum to less than this fraction of its diagonal.
 const DOMINATED: f64 = 0.2;
 
 pub(super) struct Aggregates {
@@ -52,7 +53,7 @@ pub(super) fn strong_couplings(
     })
 }
 
-/// Leaves `trace(B_i^T A_ij B_j)` for each entry of a row.
+/// Computes `trace(B_i^T A_ij B_j)` for each entry of a row.
 fn energies<const N: usize, const M: usize>(a: &Matrix, modes: &Modes, row: usize, energies: &mut Vec<f64>) {
     let size = known::<N>(a.block_height);
     let count = known::<M>(modes.count);
@@ -71,7 +72,7 @@ fn energies<const N: usize, const M: usize>(a: &Matrix, modes: &Modes, row: usiz
     }));
 }
 
-/// Every aggregate has two rows or more, so each level has at most half the rows of the last.
+/// Every aggregate has at least two rows, so each level has at most half the rows of the previous one.
 pub(super) fn aggregate(graph: &Stored<f32>, block_size: usize, mode_count: usize) -> Aggregates {
     let narrow = aggregate_within(graph, false);
     // With more modes than a block has rows, small aggregates give a coarse matrix that is larger than the fine one.
@@ -80,7 +81,8 @@ pub(super) fn aggregate(graph: &Stored<f32>, block_size: usize, mode_count: usiz
     if is_too_fine { aggregate_within(graph, true) } else { narrow }
 }
 
-/// An aggregate reaches one coupling from its root, or two if it is wide, and then takes in what is left between.
+/// An aggregate extends one coupling from its root, or two if it is wide, and then absorbs the rows that are left
+/// between aggregates.
 fn aggregate_within(graph: &Stored<f32>, is_wide: bool) -> Aggregates {
     let view = graph.view();
     let strongest: Vec<f32> =

@@ -1,6 +1,7 @@
-//! An order for chunks of rows in which threads never meet: the colours take turns, and no two chunks of one conflict.
+//! Colouring chunks of rows so that they can run in parallel without races. The colours run one after another, and no
+//! two chunks of the same colour conflict.
 //!
-//! If rows that are near each other have near numbers, a few colours are enough. If not, the chunks run one by one.
+//! If neighbouring rows have nearby indices, a few colours are enough. If not, the chunks run one by one.
 
 use std::ops::Range;
 

@@ -10,7 +10,8 @@ macro_rules! with_block_shape {
     };
 }
 
-/// The same for the blocks of a prolongator, whose height is the matrix's and whose width is the number of modes.
+/// Like `with_block_shape`, for the blocks of a prolongator, whose height is the matrix's block size and whose width is
+/// the number of modes.
 macro_rules! with_transfer_shape {
     ($shape:expr, $function:ident $arguments:tt) => {
         super::dense::with_block_shape!($shape, [(1, 1), (2, 3), (3, 3), (3, 6), (6, 6)], $function $arguments)
@@ -24,8 +25,8 @@ pub(super) fn known<const SIZE: usize>(size: usize) -> usize {
     if SIZE == 0 { size } else { SIZE }
 }
 
-/// Adds `left * right` to `sum`. The factors give their scalars by position, and the sizes are the product's height,
-/// the length of its sums, and its width.
+/// Adds `left * right` to `sum`. The factors are functions from an index to a scalar, and the sizes are the product's
+/// height, its inner dimension and its width.
 #[inline(always)]
 pub(super) fn add_product(
     sum: &mut [f64],
@@ -47,9 +48,9 @@ pub(super) fn add_product(
 /// Replaces a matrix with its inverse over as many unknowns as are independent. The others get rows and columns of
 /// zeros, so a singular matrix gets a generalised inverse.
 ///
-/// `noise` bounds the rounding error in each diagonal entry, and may be infinite.
-/// This is Gauss-Jordan elimination, which leaves above each
-/// pivot the vector whose energy the pivot is. That tells how much error the pivot has gathered.
+/// `noise` bounds the rounding error in each diagonal entry, and may be infinite. This is Gauss-Jordan elimination,
+/// which leaves above each pivot the vector `v` for which the pivot is `v^T A v`. That shows how much error the pivot
+/// has accumulated.
 pub(super) fn invert(matrix: &mut [f64], noise: &[f64]) {
     let size = noise.len();
     for pivot in 0..size {
@@ -70,8 +71,8 @@ pub(super) fn invert(matrix: &mut [f64], noise: &[f64]) {
     }
 }
 
-/// Takes the upper triangle of `B^T B`, and leaves the `R` of `B = Q R`, and its inverse in `inverse`, which starts as
-/// zeros. A column of `B` that depends on those before it gets none in `Q`.
+/// Cholesky QR. Takes the upper triangle of `B^T B`, and replaces it with the `R` of `B = Q R`. The inverse of `R` goes
+/// in `inverse`, which must start as zeros. A column of `B` that depends on the earlier ones gets no column in `Q`.
 pub(super) fn orthogonalise(gram: &mut [f64], inverse: &mut [f64], size: usize) {
     /// The squared sine of the least angle between a column and the span of the others.
     const INDEPENDENT: f64 = 1e-12;

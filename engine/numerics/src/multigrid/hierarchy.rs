@@ -1,4 +1,4 @@
-//! Builds the levels, and cycles through them.
+//! Building the multigrid levels, and running a cycle over them.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -16,12 +16,12 @@ use crate::error::Error;
 use crate::matrix::{Floats, FloatsMut, Matrix};
 use crate::threads::Threads;
 
-/// A level of so few unknowns is inverted.
+/// A level with at most this many unknowns is inverted directly.
 const COARSEST: usize = 150;
 
-/// A preconditioner for one matrix, which it does not copy. It is symmetric and definite if the matrix is.
+/// A multigrid preconditioner for one matrix, which it does not copy. It is symmetric and definite if the matrix is.
 pub struct Hierarchy {
-    /// A cycle works in the levels' vectors.
+    /// Locked, because a cycle writes to the levels' vectors.
     finest: Mutex<Level>,
     bytes: usize,
 }
@@ -69,7 +69,8 @@ impl Hierarchy {
         Ok(Hierarchy { bytes: finest.bytes(), finest: Mutex::new(finest) })
     }
 
-    /// One cycle from zero towards `a x = b`, where `a` is the matrix that it was built for. `x` is zero where fixed.
+    /// Runs one cycle for `a x = b`, starting from zero. `a` must be the matrix that the hierarchy was built for. `x`
+    /// is zero at the fixed unknowns.
     pub fn cycle(&self, a: &Matrix, b: Floats, x: FloatsMut, threads: &dyn Threads) {
         let finest = &*self.finest.lock().unwrap_or_else(PoisonError::into_inner);
         let chunks = Chunks::new(finest.b.len(), finest.b.len());
@@ -184,7 +185,7 @@ impl Coarser {
         let smoothing =
             Smoothing { a, modes: &modes, graph: &graph, aggregates: &aggregates, inverses, damping, is_symmetric };
         let (prolongator, coarse_modes) = prolongator(&smoothing, threads)?;
-        // Each large array goes as soon as it can, to keep the peak of memory low.
+        // Free each large array as early as possible, to keep peak memory low.
         drop((graph, modes, aggregates));
         let restrictor = prolongator.transposed(rows);
         let traits = Traits { modes: coarse_modes, noise: coarse_noise(&restrictor, noise, threads), is_symmetric };
@@ -202,8 +203,8 @@ impl Coarser {
         self.colouring
             .for_each(false, threads, &|rows| restrict_residual(a, &self.prolongator, rows, [b, x, &level.b]));
         level.improve(&matrix, threads);
-        // A second visit makes it a W-cycle, whose convergence does not worsen with the number of levels. It is made
-        // only where the levels shrink fast enough for the work to stay in proportion to the finest.
+        // A second visit makes it a W-cycle, whose convergence does not worsen with the number of levels. That is done
+        // only where the levels shrink fast enough for the total work to stay proportional to the finest level's.
         if matches!(level.method, Method::Relax(..)) && 5 * matrix.scalars() <= 2 * a.scalars() {
             level.improve(&matrix, threads);
         }

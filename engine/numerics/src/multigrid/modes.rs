@@ -1,4 +1,5 @@
-//! The near-null space: the vectors of little energy, which relaxation cannot reduce and coarse levels must represent.
+//! The near-null space: the low-energy vectors (modes), which relaxation cannot reduce and coarse levels must
+//! represent.
 
 use crate::error::{Error, MAX_BLOCK};
 use crate::matrix::{Floats, Matrix};

@@ -30,7 +30,7 @@ impl Cell {
     }
 }
 
-/// What becomes of each row of `a x`.
+/// What to do with each row of `a x`.
 #[derive(Clone, Copy)]
 pub(super) enum Update<'a> {
     /// `y += a x`
@@ -99,7 +99,7 @@ fn run<T: Copy + Into<f64>, const H: usize, const W: usize>(
         for (block, &column) in blocks.zip(&a.columns[span]) {
             let x = &x[column as usize * width..][..width];
             for down in 0..height {
-                // A block's row is summed apart, which keeps the chain of dependent additions short.
+                // Each block's row is summed separately, which keeps the chain of dependent additions short.
                 let term = |across: usize| block[across * height + down].into() * x[across].get();
                 sums[down] += (1..width).fold(term(0), |sum, across| sum + term(across));
             }

@@ -1,7 +1,7 @@
-//! The matrix that takes a coarse vector to the level above.
+//! The prolongator: the matrix that interpolates a coarse vector to the next finer level.
 //!
-//! Its columns start as the modes, cut to each aggregate and made orthonormal there. One damped Jacobi step then lowers
-//! their energy.
+//! Its columns start as the modes, restricted to each aggregate and orthonormalised there. One damped Jacobi step then
+//! lowers their energy.
 
 use std::ops::Range;
 

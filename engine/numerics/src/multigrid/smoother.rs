@@ -1,4 +1,5 @@
-//! Block Gauss-Seidel, which converges for every definite matrix with no bound on its eigenvalues.
+//! The smoother: block Gauss-Seidel, which converges for every definite matrix without needing a bound on its
+//! eigenvalues.
 
 use super::colouring::Colouring;
 use super::dense::invert;

@@ -32,7 +32,7 @@ impl<T: Copy + Default + Send + Sync> Stored<T> {
         threads: &dyn Threads,
         build: &(dyn Fn(Range<usize>, &mut Stored<T>) + Sync),
     ) -> Result<Stored<T>, Error> {
-        /// So many chunks are built at once. With all of them, the matrix would be in memory twice.
+        /// This many chunks are built at a time. Building all at once would hold the matrix in memory twice.
         const GROUP: usize = 32;
         for first in (0..chunks.count()).step_by(GROUP) {
             let parts: Vec<_> = (first..chunks.count().min(first + GROUP)).map(|_| OnceLock::new()).collect();
@@ -48,7 +48,8 @@ impl<T: Copy + Default + Send + Sync> Stored<T> {
                 self.columns.extend_from_slice(&part.columns);
                 self.values.extend_from_slice(&part.values);
             }
-            // Room for the rest at once, if it is like the start: growing by steps would leave holes in the heap.
+            // Reserve room for the rest now, assuming that it is like the start. Growing in steps would leave holes in
+            // the heap.
             if first == 0 && chunks.count() > GROUP {
                 let expected = self.columns.len() / GROUP * chunks.count() / 4 * 5;
                 _ = self.columns.try_reserve_exact(expected);
@@ -107,7 +108,7 @@ impl Stored<f32> {
     }
 }
 
-/// One sparse row of blocks while it is summed.
+/// A sparse accumulator for one row of blocks.
 pub(super) struct RowSums {
     /// For each column, its position in `columns`, or `ABSENT`.
     positions: Vec<u32>,
@@ -149,7 +150,7 @@ impl RowSums {
         self.positions[column] != ABSENT
     }
 
-    /// Hands over each column and its block, in the order that they came, and is then empty.
+    /// Passes each column and its block to `take`, in insertion order, and clears the accumulator.
     #[inline(always)]
     pub fn drain(&mut self, block_len: usize, mut take: impl FnMut(usize, &[f64])) {
         for (&column, block) in self.columns[..self.len].iter().zip(self.values.chunks_exact_mut(block_len)) {
@@ -160,7 +161,7 @@ impl RowSums {
         self.len = 0;
     }
 
-    /// Makes it the next row of a matrix, by rising column, and is then empty.
+    /// Appends it to a matrix as the next row, sorted by column, and clears the accumulator.
     #[inline(always)]
     pub fn append_to(&mut self, block_len: usize, matrix: &mut Stored<f64>) {
         self.columns[..self.len].sort_unstable();
@@ -174,7 +175,7 @@ impl RowSums {
     }
 }
 
-/// Lends each task a `RowSums`. One is as long as a row, so there are only as many as tasks that run at once.
+/// A pool of `RowSums`. Each is as long as a full row, so there are only as many as there are concurrent tasks.
 pub(super) struct RowSumsPool {
     column_count: usize,
     idle: Mutex<Vec<RowSums>>,
