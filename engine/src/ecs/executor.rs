@@ -1,7 +1,7 @@
-//! Runs a schedule's systems side by side, on the device's threads.
+//! Runs a schedule's systems in parallel, on the device's thread pool.
 //!
-//! bevy's own executor would use the process's `ComputeTaskPool`. That is the application's, which may have no thread free,
-//! and a thread that waits for it takes up the application's other tasks.
+//! bevy's own executor would use the process's `ComputeTaskPool`. That pool belongs to the application, and may have no
+//! thread free. A thread that waits on it also runs the application's other tasks.
 #![expect(unsafe_code, reason = "systems that run at the same time share the world")]
 
 use std::sync::{Mutex, PoisonError};
@@ -14,10 +14,11 @@ use smallvec::SmallVec;
 
 use crate::device::{Device, TaskGraph};
 
-/// For a chain of systems with no conditions, commands or results. Only those whose accesses conflict keep their order.
+/// An executor for a chain of systems with no conditions, commands or results. Only systems whose accesses conflict
+/// keep their order.
 pub(super) struct SideBySide {
     device: Device,
-    /// Made at the first run, since `init` is not shown the systems.
+    /// Built at the first run, since `init` has no access to the systems.
     graph: Option<TaskGraph>,
 }
 

@@ -1,21 +1,21 @@
-//! Cuts a program into groups of entries, each of which becomes one system.
+//! Divides a program into groups of entries, each of which becomes one system.
 
 use crate::device::{Device, Devices};
 use crate::error::Result;
 use crate::exec::{Code, Cost, Executable, Meter};
 use crate::program::{Access, Instruction, Kind, Program, SlotInfo, access, conflict};
 
-/// Nanoseconds of work past which an entry is a system of its own.
+/// An entry with at least this many nanoseconds of work gets a system of its own.
 const HEAVY: u64 = 20_000;
-/// And past which it pays to hand it to another thread, which costs some microseconds for each system.
+/// The nanoseconds of work above which it pays to run a system on another thread, which costs some microseconds.
 const WORTH_A_THREAD: u64 = 200_000;
-/// What a system pays for each slot of the program, with a wide margin.
+/// A system's overhead for each slot of the program, in nanoseconds, with a wide margin.
 const COST_OF_A_SLOT: u64 = 100;
 
 pub(crate) struct Groups {
     /// In program order. The last holds the program's result.
     pub(super) executables: Vec<Executable>,
-    /// Whether some are worth running at the same time.
+    /// Whether some groups are worth running in parallel.
     pub(super) side_by_side: bool,
     /// The rows of its profile, if it has one.
     pub meters: Vec<Meter>,
@@ -29,8 +29,8 @@ impl Groups {
     pub fn new(mut program: Program, device: &Device, devices: &Devices, is_profiled: bool) -> Result<Groups> {
         let mut code = Code::new(&mut program, device)?;
         let meters = if is_profiled { code.profile() } else { Vec::new() };
-        // Shards must run every instruction in one order, and see the same changes between them.
-        // A GPU's conditions are guessed within one system, which then runs many steps.
+        // Some programs must stay one system. Shards must run every instruction in the same order, and see the same
+        // changes between them. Speculation on a GPU works within one system, which then runs many steps.
         let is_one = device.rank().is_some()
             || device.takes_orders()
             || code.blocking.is_some()
@@ -45,7 +45,8 @@ impl Groups {
         codes.reverse();
         let mut accesses: Vec<Access> = codes.iter().map(|code| access(&code.body)).collect();
         for (code, access) in codes.iter().zip(&mut accesses) {
-            // Through the counter, every group comes after the test that ends the run and before the count.
+            // Every group accesses the step counter, which orders it after the test that ends the run and before the
+            // increment.
             if let Some(counter) = counter {
                 *access.entry(counter).or_default() |= code.body.iter().any(|it| matches!(it.kind, Kind::Stop(_)));
             }
@@ -82,7 +83,7 @@ fn starts(code: &Code, slots: &[SlotInfo]) -> Vec<Start> {
     starts
 }
 
-/// Both ends, and the positions between two entries that no temporary spans.
+/// The positions where the body may be cut: both ends, and between any two entries where no temporary is live.
 fn possible_cuts(body: &[Instruction], slots: &[SlotInfo]) -> Vec<usize> {
     let accesses: Vec<Access> = body.iter().map(|instruction| access([instruction])).collect();
     let mut last_use = vec![0; slots.len()];
@@ -101,7 +102,7 @@ fn possible_cuts(body: &[Instruction], slots: &[SlotInfo]) -> Vec<usize> {
     cuts
 }
 
-/// Whether two of the marked groups are ordered by no chain of conflicts.
+/// Whether some two of the marked groups are independent: no chain of conflicts orders them.
 fn any_independent(accesses: &[Access], marked: &[bool]) -> bool {
     (0..accesses.len()).filter(|&first| marked[first]).any(|first| {
         let mut followers = accesses[first].clone();

@@ -1,4 +1,5 @@
-//! Arrays as components. Their ids are made at run time, which bevy_ecs only offers through untyped pointers.
+//! Storing arrays as ECS components. Their ids are registered at run time, which bevy_ecs supports only through untyped
+//! pointers.
 #![expect(unsafe_code, reason = "components that are registered at run time are reached through pointers")]
 
 use std::collections::HashMap;
@@ -20,14 +21,14 @@ use crate::program::{Slot, VariableId};
 #[derive(Component)]
 struct Stored(AnyArray);
 
-/// The payload of the components that spell an entity's number in binary. With filters on them, bevy_ecs sees that
-/// systems of different entities do not conflict, even where their arrays have the same names.
+/// The payload of the marker components that encode an entity's number in binary. Filters on them let bevy_ecs see that
+/// systems on different entities do not conflict, even if their arrays have the same names.
 #[derive(Component)]
 struct Digit;
 
 pub(crate) struct Storage {
     world: World,
-    /// The first holds the parameters.
+    /// The first entity holds the parameters.
     entities: Vec<Entity>,
     /// Each was registered with the descriptor of `Stored`.
     components: HashMap<String, ComponentId>,
@@ -102,7 +103,7 @@ impl Storage {
         &unsafe { pointer.deref::<Stored>() }.0
     }
 
-    /// Marks it as changed.
+    /// Marks the variable as changed.
     pub fn get_mut(&mut self, id: VariableId) -> &mut AnyArray {
         let (number, component) = self.variables[id];
         let value = self.world.get_mut_by_id(self.entities[number], component).expect("variables are never removed");
@@ -117,7 +118,7 @@ impl Storage {
         ticks.expect("variables are never removed").changed
     }
 
-    /// Makes any later write differ in its tick from all earlier ones.
+    /// Advances the change tick, so that later writes can be told from all earlier ones.
     pub fn advance_tick(&mut self) {
         self.world.increment_change_tick();
     }
@@ -187,8 +188,8 @@ impl Loans {
         }
     }
 
-    /// Advances the change ticks of what was written. Borrowing does not, or a write that seldom happens, as when a matrix
-    /// follows its pattern, would make the other systems compute again all that they have cached.
+    /// Advances the change ticks of what was written. Borrowing alone does not. Otherwise a write that seldom happens,
+    /// as when a matrix follows its pattern, would invalidate the other systems' caches on every run.
     pub(super) fn mark_changed(&self, queries: &mut Queries<'_, '_>, is_written: impl Fn(Slot) -> bool) {
         for (index, (entity, loans)) in self.0.iter().enumerate() {
             let mut query = queries.get_mut(index);

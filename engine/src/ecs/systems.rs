@@ -1,4 +1,4 @@
-//! A program's groups as a schedule.
+//! Running a program's groups as the systems of a bevy_ecs schedule.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,9 +15,9 @@ use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::exec::{Executable, Halt};
 
-/// A system for each group of a program, in an order that keeps the results of program order.
+/// A system for each group of a program, ordered so that the results are those of program order.
 pub(crate) struct Systems {
-    /// There is none if there is nothing to run.
+    /// `None` if there is nothing to run.
     schedule: Option<Schedule>,
     shared: Arc<Shared>,
     side_by_side: bool,
@@ -108,7 +108,8 @@ impl Systems {
     /// Runs everything `times` times, or until a `stop` or a fault ends that.
     pub fn run(&mut self, times: u64, storage: &mut Storage, console: &Console) -> Result<()> {
         let (Some(schedule), shared) = (&mut self.schedule, &*self.shared) else { return Ok(()) };
-        // A lone system does all the runs itself, which spares a tiny step the cost of borrowing its arrays.
+        // A single system does all the repetitions itself, so that a tiny step does not pay to borrow its arrays each
+        // time.
         let (invocations, each) = if shared.groups.len() == 1 { (times.min(1), times) } else { (times, 1) };
         shared.times.store(each, Relaxed);
         for _ in 0..invocations {
@@ -141,7 +142,7 @@ impl Systems {
         work(&mut self.shared.lock(self.shared.groups.len() - 1).group)
     }
 
-    /// Makes each system call `hook` with its number when it starts, and says how many there are.
+    /// Makes each system call `hook` with its number when it starts, and returns the number of systems.
     #[cfg(test)]
     pub fn observe(&self, hook: impl Fn(usize) + Clone + Send + 'static) -> usize {
         for index in 0..self.shared.groups.len() {
