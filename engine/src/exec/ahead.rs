@@ -1,13 +1,14 @@
-//! Runs a program on a GPU without waiting for each condition that only the GPU knows.
+//! Running ahead of a GPU: runs a program without waiting for each condition that only the GPU knows.
 //!
-//! **Guesses.** The host takes a condition to turn out as usual, has the GPU check that, and records on. After a wrong
-//! guess the GPU skips everything. The host finds out at its next look, undoes its own swaps and writes from a journal,
-//! and goes back to that instruction. A loop looks before it ends, so going back never leads into an inner loop.
+//! **Speculation.** The host guesses that a condition has its usual outcome, has the GPU check the guess, and keeps
+//! recording. After a wrong guess the GPU skips everything. The host finds out when it next waits for the GPU (`look`).
+//! It then undoes its own swaps and writes from a journal, and resumes at that condition. A loop waits before it ends,
+//! so resuming never leads into an inner loop.
 //!
 //! **Predication.** Both arms of a short `if` are recorded, and the GPU skips one. The host never learns which, so
-//! all that they write is written on the GPU.
+//! everything that they write is written on the GPU.
 //!
-//! Before anything that can be neither skipped nor undone, such as a print, the host looks.
+//! The host waits before anything that can be neither skipped nor undone, such as a print.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -26,14 +27,14 @@ use crate::device::{Device, MOST_STORED, MOST_SWAPPED, Mark, Operand, Order, Rou
 use crate::ops::Rebuild;
 use crate::program::{Blocking, Extent, ExtentSource, If, Instruction, Kind, Operation, Slot};
 
-/// The most work that a wrong guess wastes: some milliseconds, beside which a wait is short.
+/// The most work that a wrong guess may waste: some milliseconds, compared to which a wait is short.
 const MOST_AT_STAKE: u64 = 4096 * LAUNCH;
-/// The most guesses in an inner loop that rest on one of an outer loop's.
+/// The maximum number of guesses in an inner loop that depend on a guess of an outer loop.
 const MOST_NESTED: u32 = 8;
 
 #[derive(Clone, Copy)]
 struct Guess {
-    /// The number of the instruction that asked, and the answer that it got.
+    /// The number of the instruction that tested the condition, and the outcome that was guessed.
     asker: usize,
     answer: bool,
     position: Position,
@@ -47,31 +48,32 @@ struct Position {
     iteration: u64,
 }
 
-/// What the host has done since its first pending guess.
+/// An entry of the undo journal: something that the host has done since its first pending guess.
 enum Entry {
     Swapped(Slot, Slot),
-    /// With the bytes from before.
+    /// Holds the slot's previous bytes.
     Wrote(Slot, SmallVec<[u8; 16]>),
     /// The number of an `if changed(..)` that has run.
     Stamped(usize),
-    /// A grid or a tree that takes its build to have run.
+    /// A grid or a tree that assumes that its build has run.
     Rebuilt(Arc<dyn Operation>),
 }
 
 pub(super) struct Ahead<'m, 'a, 'b> {
     machine: &'m mut Machine<'a, 'b>,
     device: &'m Device,
-    /// None is open while there is a guess or a predicated `if`.
+    /// No length is open while there is a pending guess or a predicated `if`.
     lengths: OpenLengths<'m>,
     position: Position,
     guesses: Vec<Guess>,
     journal: Vec<Entry>,
     work_at_stake: u64,
-    /// The guess to go back to, while `Halt::Diverted` makes its way to that guess's loop.
+    /// The wrong guess to resume at, while `Halt::Diverted` unwinds to that guess's loop.
     wrong: Option<Guess>,
-    /// Then the right answer, for the instruction that asks again.
+    /// The correct outcome, for when that instruction tests its condition again.
     correction: Option<bool>,
-    /// The predicated `if`s around the present instruction, and whether the GPU may be skipping it for one of them.
+    /// The number of predicated `if`s around the current instruction, and whether the GPU may be skipping it because of
+    /// one of them.
     branches: u32,
     is_predicated: bool,
     looks: u64,
@@ -101,12 +103,12 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
         };
         let step = |ahead: &mut Self, _, mut start| interpret_from(ahead, body, &mut start).map(|()| true);
         let outcome = ahead.repeat(None, times, step).map(drop);
-        // A fault that this finds came before whatever ended the run.
+        // A fault that this finds happened before whatever ended the run, so it takes precedence.
         ahead.lengths.close_all(ahead.machine)?;
         outcome
     }
 
-    /// Whether the present instruction is known to be wanted.
+    /// Whether the current instruction is known to be on the path that is really taken.
     fn is_certain(&self) -> bool {
         self.guesses.is_empty() && !self.is_predicated
     }
@@ -120,7 +122,8 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
         forecast
     }
 
-    /// Makes sure that the present instruction is wanted, or else diverts the run.
+    /// Waits for the GPU to confirm that the current instruction is on the real path. If it is not, this rolls back and
+    /// returns `Halt::Diverted`.
     fn look(&mut self) -> Result<(), Halt> {
         if self.is_certain() {
             return Ok(());
@@ -146,7 +149,7 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
         Ok(())
     }
 
-    /// Versions only grow, so nothing that was cached in between seems current.
+    /// Undoes one journal entry. Versions only increase, so nothing that was cached in between looks up to date.
     fn undo(&mut self, entry: Entry) {
         match entry {
             Entry::Swapped(first, second) => self.machine.swap(first, second),
@@ -161,7 +164,7 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
         }
     }
 
-    /// Counts work, and looks first if too much rests on guesses already.
+    /// Adds to the amount of speculative work, but first waits if there is too much already.
     fn stake(&mut self, work: u64) -> Result<(), Halt> {
         if self.work_at_stake > MOST_AT_STAKE && self.branches == 0 {
             self.look()?;
@@ -188,7 +191,8 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
         if route == Route::Computed && !outputs(instruction).iter().all(is_small) { Route::Other } else { route }
     }
 
-    /// Runs an instruction on the host. An output whose old value the host could not restore is stored by the GPU instead.
+    /// Runs an instruction on the host. If the host could not restore an output's old value, it has the GPU store the
+    /// new one instead.
     fn compute(&mut self, instruction: &Instruction) -> Result<(), Halt> {
         let mut stored = SmallVec::<[Slot; 2]>::new();
         for slot in outputs(instruction) {
@@ -260,7 +264,7 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
             outcome = self.look().and(outcome);
         }
         match outcome {
-            // A look has shown that the arm is not taken.
+            // A wait has shown that this arm is not taken.
             Err(Halt::Diverted) if self.wrong.is_none() => Ok(()),
             outcome => outcome,
         }
@@ -291,7 +295,8 @@ impl Handler for Ahead<'_, '_, '_> {
             Route::Recorded => self.machine.run(instruction),
             Route::Computed => self.compute(instruction),
             Route::Other => {
-                // An operation fetches its single values anyway, and that wait then serves the look too.
+                // An operation fetches its single values anyway. Do that first, so that one wait also checks the
+                // guesses.
                 if let Kind::Call(call) = &instruction.kind {
                     let inputs = call.inputs.iter().map(|&slot| self.buffer(slot));
                     inputs.filter(|input| input.shape().is_empty()).try_for_each(Buffer::fetch)?;
@@ -362,7 +367,7 @@ impl Handler for Ahead<'_, '_, '_> {
         self.forecast(instruction.number).pending += 1;
         let journal_len = self.journal.len();
         self.guesses.push(Guess { asker: instruction.number, answer, position: self.position, journal_len });
-        // One look then checks the earlier guesses, and gives this answer too.
+        // One wait then checks the earlier guesses, and answers this condition too.
         if !may_guess {
             self.look()?;
         }
@@ -404,13 +409,13 @@ impl Handler for Ahead<'_, '_, '_> {
                 outcome = iterate(self, iteration, start.take());
                 iteration += 1;
             }
-            // Neither its end nor a failure counts while it rests on one of its own guesses.
+            // Neither the loop's end nor a failure is final while it depends on one of the loop's own guesses.
             if self.guesses.last().is_some_and(|guess| guess.position.depth == depth) {
                 outcome = self.look().and(outcome);
             }
             match self.wrong.take_if(|guess| guess.position.depth == depth) {
                 None => break outcome,
-                // Its own tests are only ever guessed to go on.
+                // The loop's own tests are always guessed to continue it, so a wrong guess means that it has ended.
                 Some(guess) if Some(guess.asker) == number => break Ok(false),
                 Some(guess) => {
                     iteration = guess.position.iteration;

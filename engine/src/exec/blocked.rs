@@ -1,5 +1,6 @@
-//! The machine as the interpreter's handler, which can run a loop blocked in time: several iterations in one trip through
-//! memory. `passes::block_in_time` says which bodies may come here.
+//! Temporal blocking at run time: running several iterations of a loop in one traversal of memory.
+//! `passes::block_in_time` decides which loops qualify. This file also implements the interpreter's `Handler` for
+//! `Machine`.
 
 use std::time::Instant;
 
@@ -13,7 +14,7 @@ use crate::array::Buffer;
 use crate::device::{Compiled, GroupFault, HostCode, Skew};
 use crate::program::{Blocking, Condition, Extent, If, Instruction, Kind, Launches, Slot};
 
-/// The most iterations that a chunk of threads goes through at once, where threads never meet.
+/// The maximum number of iterations in a block, for a loop whose threads use only their own elements.
 const MOST_POINTWISE: usize = 1024;
 
 impl Handler for Machine<'_, '_> {
@@ -59,7 +60,7 @@ impl Handler for Machine<'_, '_> {
                 iterations -= 1;
                 continue;
             }
-            // Blocks of equal length leave no short one at the end.
+            // Make the blocks equal in length, so that there is no short one at the end.
             let count = free.div_ceil(free.div_ceil(most as u64));
             self.run_block(blocking, body, count as usize)?;
             iterations -= count;
@@ -90,7 +91,7 @@ impl Machine<'_, '_> {
         if let Some((slot, before)) = counter {
             self.add(slot, before + done as i64 - self.integer(slot));
         }
-        // They share one row of the profile.
+        // The blocked instructions share one row of the profile.
         let is_blocked = |it: &&Instruction| match it.kind {
             Kind::Launch(_) => is_repeated || it.is_wide_launch(),
             _ => matches!(it.kind, Kind::Swap(..)),
@@ -112,8 +113,9 @@ impl Machine<'_, '_> {
         })
     }
 
-    /// Swaps and single values go through all the iterations at once, and each group only notes the memory and the values
-    /// that it will run on. If a value faults, the groups before it still run, since they may fault sooner.
+    /// First runs the swaps and the single-value instructions of all the iterations, while each fused group only
+    /// records the memory and the values that it will use. Then runs the groups. If a value faults, the groups before
+    /// it still run, since they may fault sooner.
     fn bind_and_run(&mut self, blocking: &Blocking, body: &[Instruction], count: usize) -> Result<(), Failure> {
         let mut turns = 0;
         let bound = (0..count).try_for_each(|iteration| {
@@ -157,7 +159,7 @@ impl Machine<'_, '_> {
         Err((launch / notes.len(), Halt::Failed(error)))
     }
 
-    /// The first fault of the group that has this one, if that group runs with its axes in another order.
+    /// If the group that faulted runs with its axes permuted, finds its first fault in the original order.
     fn in_written_order(&mut self, body: &[Instruction], fault: GroupFault) -> GroupFault {
         let each = launches(body)
             .flat_map(|(instruction, group)| (0..group.launches.len()).map(move |at| (instruction, group, at)));
@@ -191,8 +193,8 @@ impl Machine<'_, '_> {
         Ok(compiled.bind_iteration(iteration, self.table)?)
     }
 
-    /// Takes a slab through the iterations again, for the rows that need halos. Its messages are those of a shard that does
-    /// not skew, so shards need not agree on whether to.
+    /// Runs the iterations again on a slab, for the rows that need halos. It sends the same messages as a shard that
+    /// does not use time skewing, so shards need not agree on whether to use it.
     fn finish_edges(
         &mut self,
         skew: &Skew,
@@ -227,7 +229,7 @@ impl Machine<'_, '_> {
     }
 }
 
-/// Those that are blocked, and not run ahead.
+/// The launches that are blocked, as opposed to the single-value ones that run beforehand.
 fn launches(body: &[Instruction]) -> impl Iterator<Item = (&Instruction, &Launches)> {
     body.iter().filter_map(|instruction| match &instruction.kind {
         Kind::Launch(group) if instruction.is_wide_launch() => Some((instruction, group)),

@@ -1,10 +1,11 @@
-//! Finds the launches that can share their trip through memory with the reduction that follows them.
+//! Finds launches that can run block by block with the reduction that follows them, so that it reads from the cache.
 
 use super::state::State;
 use crate::device::{Chain, Compiled, Device, HostCode, thread_count};
 use crate::program::{Extent, Instruction, Kind, Launches, SlotInfo, access};
 
-/// A chain is one row of a profile, so both launches must have the same. A loop that is blocked in time has its own order.
+/// Links each such pair into a chain. A chain is one row of a profile, so both launches must belong to the same row.
+/// Loops with temporal blocking are skipped, since they have their own order.
 pub(super) fn link(block: &[Instruction], states: &mut [State], slots: &[SlotInfo], device: &Device) {
     for instruction in block {
         if !matches!(&instruction.kind, Kind::Loop(it) if it.blocking.is_some()) {
@@ -27,7 +28,7 @@ pub(super) fn link(block: &[Instruction], states: &mut [State], slots: &[SlotInf
     }
 }
 
-/// The producer, the two shapes, and the elements in a block.
+/// If the pair can be chained, returns the producer, the two shapes, and the number of elements in a block.
 fn as_chain<'a>(
     first: &'a Instruction,
     second: &'a Instruction,

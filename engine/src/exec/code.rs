@@ -1,4 +1,4 @@
-//! Instructions, with what has been compiled for each.
+//! A program's instructions, with the compiled code for each.
 
 use super::chains;
 use super::forecast;
@@ -10,19 +10,19 @@ use crate::device::{Device, Role, compile_together};
 use crate::error::Result;
 use crate::program::{Block, Blocking, Condition, Instruction, Kind, Launches, Program, SlotInfo, walk, walk_mut};
 
-/// The iterations that a loop is taken to have if its limit is not known.
+/// The number of iterations that is assumed for a loop whose limit is not known.
 const GUESSED_ITERATIONS: u64 = 10;
 
 pub(crate) struct Code {
     pub body: Block,
     pub blocking: Option<Blocking>,
-    /// By the instructions' numbers.
+    /// Indexed by instruction number.
     pub states: Vec<State>,
-    /// The same, or none unless it is being profiled.
+    /// Also indexed by instruction number. Empty unless it is being profiled.
     pub(super) probes: Vec<Option<Probe>>,
 }
 
-/// A guess at the nanoseconds that instructions take, in launches that keep to one thread and in those that do not.
+/// An estimate of the nanoseconds that instructions take, split into serial and parallel launches.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Cost {
     pub serial: u64,
@@ -63,14 +63,14 @@ impl Code {
         Ok(Code { body, blocking: program.blocking.take(), states, probes: Vec::new() })
     }
 
-    /// Makes it time itself, and gives the rows of its profile.
+    /// Turns on timing, and returns the rows of the profile.
     pub fn profile(&mut self) -> Vec<Meter> {
         let (meters, probes) = profile::attach(&self.body, self.blocking.as_ref(), &self.states);
         self.probes = probes;
         meters
     }
 
-    /// Takes away the instructions from that position on.
+    /// Splits off the instructions from that position on.
     pub fn split_off(&mut self, position: usize) -> Code {
         let mut body = self.body.split_off(position);
         let first = body.first().map_or(self.states.len(), |instruction| instruction.number);

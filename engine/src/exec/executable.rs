@@ -1,4 +1,4 @@
-//! Compiled code, with its temporaries.
+//! `Executable`: compiled code together with its temporaries.
 
 use std::sync::Arc;
 
@@ -15,14 +15,14 @@ use crate::program::{Access, Program, Slot, SlotInfo, Storage, VariableId, acces
 
 pub(crate) struct Executable {
     pub code: Code,
-    /// The arrays and parameters that it must be lent, and whether it writes each.
+    /// The arrays and parameters that it borrows, and whether it writes each.
     pub variables: Vec<(Slot, VariableId, bool)>,
     temporaries: Vec<(Slot, Buffer)>,
     constants: Vec<(Slot, Arc<Buffer>)>,
     versions: Vec<u64>,
-    /// Those of the variables when they were last lent.
+    /// The variables' versions when they were last lent.
     lent_versions: Vec<u64>,
-    /// Always empty between runs. It is kept for its memory.
+    /// Always empty between runs. It is kept only to reuse its allocation.
     table: Vec<Operand<'static>>,
     shortened: Shortened,
     device: Device,
@@ -38,7 +38,7 @@ impl Executable {
         Executable::new(code, touched, &program.slots, device)
     }
 
-    /// `touched` has at least the slots that the code names.
+    /// `touched` must include every slot that the code uses.
     pub fn new(code: Code, touched: Access, slots: &[SlotInfo], device: &Device) -> Result<Executable> {
         let table_len = touched.keys().next_back().map_or(0, |last| last + 1);
         let mut executable = Executable {
@@ -64,7 +64,7 @@ impl Executable {
         Ok(executable)
     }
 
-    /// Runs the code that many times. `lend` is given a function to call for each of `variables`, with its slot, its
+    /// Runs the code `times` times. `lend` is given a function to call for each of `variables`, with its slot, its
     /// buffer, and whether something else has changed it since the last run.
     pub fn run<'a>(
         &'a mut self,
@@ -105,12 +105,12 @@ impl Executable {
         outcome
     }
 
-    /// Whether the last run wrote a variable. An instruction that would have may lie under an `if`.
+    /// Whether the last run actually wrote a variable. An instruction that writes it may be under an `if`.
     pub fn has_written(&self, slot: Slot) -> bool {
         self.versions[slot] != self.lent_versions[slot]
     }
 
-    /// The buffer of a slot, unless that is lent.
+    /// The buffer of a temporary or a constant. `None` for a borrowed variable.
     pub fn buffer(&self, slot: Slot) -> Option<&Buffer> {
         let temporaries = self.temporaries.iter().map(|(slot, buffer)| (*slot, buffer));
         let constants = self.constants.iter().map(|(slot, buffer)| (*slot, &**buffer));
@@ -124,13 +124,13 @@ impl Executable {
         Some(buffer)
     }
 
-    /// The variable that a slot stands for, if it is lent.
+    /// The variable that a slot stands for, if it is a borrowed one.
     pub fn variable(&self, slot: Slot) -> Option<VariableId> {
         self.variables.iter().find(|(lent, ..)| *lent == slot).map(|(_, id, _)| *id)
     }
 }
 
-/// An empty list in the same memory, for borrows of another lifetime.
+/// Empties a list and reuses its allocation for borrows of another lifetime.
 fn recycle<'a>(mut table: Vec<Operand<'_>>) -> Vec<Operand<'a>> {
     table.clear();
     table.into_iter().map(|_| unreachable!()).collect()

@@ -1,4 +1,4 @@
-//! Constant folding: one instruction, run while planning.
+//! Constant folding: running a single instruction during lowering.
 
 use super::executable::Executable;
 use super::interpreter::Halt;
@@ -8,14 +8,14 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::program::{Instruction, Program, Slot, SlotInfo, Storage, access};
 
-/// Runs an instruction that reads only constants, and gives each slot that it writes with its contents.
+/// Runs an instruction that reads only constants, and returns each slot that it writes with its contents.
 pub(crate) fn fold(
     mut instruction: Instruction,
     slots: &[SlotInfo],
     device: &Device,
     console: Option<&Console>,
 ) -> Result<Vec<(Slot, Buffer)>> {
-    // It gets a table of its own, so that the cost does not grow with the program.
+    // Renumber its slots into a small table, so that the cost does not grow with the program.
     let touched: Vec<(Slot, bool)> = access([&instruction]).into_iter().collect();
     instruction.rename(&|slot| touched.partition_point(|(other, _)| *other < slot));
     let own = touched.iter().map(|&(slot, writes)| match writes {

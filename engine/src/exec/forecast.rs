@@ -1,4 +1,4 @@
-//! What the executor expects of a condition that only a GPU knows, from how it has turned out so far.
+//! Branch prediction for conditions that only a GPU knows, from their outcomes so far.
 
 use std::collections::BTreeSet;
 
@@ -10,22 +10,22 @@ use crate::program::{Call, Condition, Extent, If, Instruction, Kind, Slot, SlotI
 
 /// Work is counted in threads, and recording a launch costs as much as this many.
 pub(super) const LAUNCH: u64 = 1 << 16;
-/// A launch that is skipped still starts its threads. A predicated `if` may waste about as much as a wait costs, or an
-/// eighth of that before it is known to be hard to guess.
+/// Limits on the work of a predicated `if`, since a skipped launch still starts its threads. It may waste about as much
+/// as a wait costs, or an eighth of that until it is known to be unpredictable.
 const MOST_PREDICATED: u64 = 64 * LAUNCH;
 const CHEAP: u64 = MOST_PREDICATED / 8;
 
-/// A condition is hard to guess if so many streaks in a row are this short.
+/// A condition is unpredictable if `SHORT_STREAKS` streaks in a row are shorter than `SHORT_STREAK`.
 const SHORT_STREAKS: u32 = 3;
 const SHORT_STREAK: u32 = 64;
 /// Predication hides the outcomes, and with them the launches' times, so it pauses after this many runs.
 const PREDICATED_RUNS: u32 = 1024;
 /// The outcomes that the host sees before it predicates a cheap `if`.
 const FIRST_OUTCOMES: u32 = 2;
-/// Blocks of guesses double up to this length, and then grow by half.
+/// The number of pending guesses doubles up to this, and then grows by half.
 const DOUBLING: u32 = 16;
 
-/// When an `if` may leave its condition to the GPU.
+/// When an `if` may be predicated.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Predication {
     #[default]
@@ -36,24 +36,25 @@ enum Predication {
 
 #[derive(Default)]
 pub(crate) struct Forecast {
-    /// The outcome to guess. For a loop, that it goes on.
+    /// The outcome to guess. For a loop, that it continues.
     pub(super) usual: bool,
     is_loop: bool,
-    /// How often in a row it has had that outcome, and the lengths of the last two such streaks.
+    /// How many times in a row it has had that outcome, and the lengths of the previous two such streaks.
     streak: u32,
     earlier: [u32; 2],
     /// The guesses that the GPU has yet to confirm.
     pub(super) pending: u32,
     predication: Predication,
-    /// Since it was last predicated.
+    /// The number of outcomes seen since it was last predicated.
     outcomes: u32,
     short_streaks: u32,
     predicated_runs_left: u32,
 }
 
 impl Forecast {
-    /// How many guesses may be pending: what earlier streaks promise, and past that a share of this one. A wrong guess
-    /// then wastes a bounded share of the work, and a loop of `n` iterations takes about `log n` waits.
+    /// How many guesses may be pending: as many as earlier streaks predict, and beyond that a fraction of the current
+    /// streak. A wrong guess then wastes a bounded fraction of the work, and a loop of `n` iterations takes about
+    /// `log n` waits.
     pub(super) fn allowance(&self) -> u32 {
         let promised = self.earlier[0].min(self.earlier[1]);
         match self.streak.checked_sub(promised) {
@@ -97,16 +98,16 @@ impl Forecast {
         predicates
     }
 
-    /// After a predicated run that had to wait all the same.
+    /// Called after a predicated run that had to wait anyway.
     pub(super) fn stop_predicating(&mut self) {
         self.predicated_runs_left = 0;
         self.predication = Predication::IfErratic;
     }
 }
 
-/// The forecast of each instruction that asks for a `bool`, with its number.
+/// The initial forecast of each instruction that tests a `bool`, with its number.
 pub(super) fn forecasts(body: &[Instruction], slots: &[SlotInfo]) -> Vec<(usize, Forecast)> {
-    // The host must take a predicated write to have happened, and would rebuild a grid or a mesh for nothing.
+    // The host must assume that a predicated write happened, so it might rebuild a grid or a mesh for nothing.
     let mut watched = BTreeSet::<Slot>::new();
     walk(body, &mut |instruction| {
         if let Kind::If(If { condition: Condition::Changed(inputs), .. }) = &instruction.kind
@@ -136,7 +137,7 @@ pub(super) fn forecasts(body: &[Instruction], slots: &[SlotInfo]) -> Vec<(usize,
     forecasts
 }
 
-/// The work of recording all of an instruction, if a mark can skip it and that is not too much.
+/// The work of recording a whole instruction. `None` if the GPU cannot skip it, or if the work is too much.
 fn predicated_work(instruction: &Instruction, slots: &[SlotInfo]) -> Option<u64> {
     let bytes = |slot: Slot| {
         let info = &slots[slot];
@@ -146,7 +147,8 @@ fn predicated_work(instruction: &Instruction, slots: &[SlotInfo]) -> Option<u64>
     let work = match &instruction.kind {
         Kind::Launch(group) if !group.prints() => launch_work(&group.extent),
         Kind::Call(call) if is_copy(call) => {
-            // Such a flag stands for a `break` or a `return`, and a guess leaves it on the host for the tests that follow.
+            // Such a flag stands for a `break` or a `return`. Speculating instead keeps it on the host for the tests
+            // that follow.
             let output = &slots[call.outputs[0]];
             let is_flag = output.is_temporary() && output.ty == Type::BOOL;
             bytes(call.outputs[0]).filter(|&bytes| bytes <= MOST_STORED && !is_flag).map(|_| LAUNCH)?

@@ -1,4 +1,5 @@
-//! What passes between shards around a launch: fresh halos before it, and after it what was written outside owned rows.
+//! Halo exchange around a launch: refreshing halos before it, and afterwards sending writes outside the owned rows to
+//! their owners.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -14,9 +15,9 @@ use crate::ranks::{Message, Rank, Topic, diverged};
 /// For each of some shards, rows of this shard's slab.
 type Rows = BTreeMap<usize, Vec<Range<usize>>>;
 
-/// Which rows of one array go where.
+/// Which rows of one array are exchanged with which shard.
 pub(crate) struct Halo {
-    /// Those that it owns and another has in its halo, and those of its own halo.
+    /// The owned rows that are in another shard's halo, and the rows of this shard's own halo.
     lent: Rows,
     borrowed: Rows,
 }
@@ -37,7 +38,7 @@ impl Halo {
         Halo { lent, borrowed }
     }
 
-    /// What `return_writes` compares with after the launch.
+    /// Takes the snapshot that `return_writes` compares with after the launch.
     pub fn before_writes(&self, array: &mut Buffer, merge: Merge) -> Result<Vec<Message>> {
         let mut before = Vec::new();
         for (&owner, rows) in &self.borrowed {
@@ -51,7 +52,7 @@ impl Halo {
         Ok(before)
     }
 
-    /// Makes what each shard has written in its halo reach the owner.
+    /// Sends what each shard has written in its halo to the owner, which merges it.
     pub fn return_writes(
         &self,
         rank: &Rank,
@@ -67,7 +68,7 @@ impl Halo {
         for (bytes, runs) in received.iter().zip(self.lent.values()) {
             let middle = bytes.len().checked_sub(total(&bytes_of(array, runs))).ok_or_else(diverged)?;
             let (mut before, mut after) = bytes.split_at(middle);
-            // One at a time, since around a short periodic axis a row may come twice.
+            // One run at a time, since on a short periodic axis a row may appear twice.
             for rows in runs {
                 let (ranges, mut own) = (array.row_bytes(rows.clone()).collect::<Vec<_>>(), Vec::new());
                 array.read_ranges(&ranges, &mut own)?;
@@ -98,7 +99,7 @@ impl Refresh {
         Ok(Refresh { messages: messages.into_iter().collect(), sources })
     }
 
-    /// Takes one array's halo from the start of what is left of each source's message.
+    /// Unpacks one array's halo from the start of what is left of each source's message.
     pub fn unpack(&self, halo: &Halo, array: &mut Buffer, received: &mut [&[u8]]) -> Result<()> {
         for (source, rest) in self.sources.iter().zip(received) {
             if let Some(ranges) = halo.borrowed.get(source).map(|rows| bytes_of(array, rows)) {
@@ -110,7 +111,7 @@ impl Refresh {
     }
 }
 
-/// Fills one array's halo, if it is stale. Every shard makes the same call.
+/// Refreshes one array's halo, if it is stale. Every shard must call this.
 pub(crate) fn refresh_halo(array: &mut Buffer) -> Result<()> {
     let Some(slab) = array.slab().filter(|slab| slab.is_stale) else { return Ok(()) };
     let halo = Halo::new(slab);
@@ -120,7 +121,7 @@ pub(crate) fn refresh_halo(array: &mut Buffer) -> Result<()> {
     refresh.unpack(&halo, array, &mut received.iter().map(Vec::as_slice).collect::<Vec<_>>())
 }
 
-/// For an array that every shard holds whole: what `merge_copies` compares with after the launch.
+/// For a replicated array: takes the snapshot that `merge_copies` compares with after the launch.
 pub(super) fn before_copies_part(rank: &Rank, array: &mut Buffer, merge: Merge) -> Result<Option<Vec<u8>>> {
     array.fetch()?;
     if merge == Merge::OnlySum && !rank.is_first() {
@@ -129,7 +130,7 @@ pub(super) fn before_copies_part(rank: &Rank, array: &mut Buffer, merge: Merge) 
     Ok((merge != Merge::OnlySum).then(|| array.bytes().to_vec()))
 }
 
-/// Gives every shard's copy what any of them has written.
+/// Merges every shard's writes to a replicated array into all the copies.
 pub(crate) fn merge_copies(rank: &Rank, array: &mut Buffer, merge: Merge, before: Option<&[u8]>) -> Result<()> {
     array.fetch()?;
     let merged = rank.reduce(array.bytes().to_vec(), |own, other| {
@@ -149,7 +150,7 @@ fn total(ranges: &[Range<usize>]) -> usize {
     ranges.iter().map(Range::len).sum()
 }
 
-/// Does to `own` what took another copy from `before`, or from zeros, to `after`.
+/// Applies to `own` the change that took another copy from `before` (or from zeros) to `after`.
 fn apply(ty: &Type, merge: Merge, own: &mut [u8], before: Option<&[u8]>, after: &[u8]) {
     let leaves = ty.leaves();
     for element in (0..own.len().min(after.len())).step_by(ty.size().max(1)) {

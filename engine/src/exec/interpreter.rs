@@ -1,4 +1,4 @@
-//! Follows a program's control flow.
+//! The interpreter of a program's control flow.
 
 use weft_kernels::{Diagnostic, Location, Scalar};
 
@@ -10,7 +10,7 @@ use crate::program::{Blocking, Condition, If, Instruction, Kind, Loop, Slot};
 pub(crate) enum Halt {
     Stopped,
     Failed(Error),
-    /// What was running has turned out to be unwanted. The handler that says so also catches it.
+    /// The current code has turned out to be on a mispredicted path. The handler that raises this also catches it.
     Diverted,
 }
 
@@ -20,14 +20,14 @@ impl From<Error> for Halt {
     }
 }
 
-/// Holds the buffers, and does the work.
+/// Holds the buffers and executes instructions, while the interpreter decides which run.
 pub(crate) trait Handler: Sized {
     /// Runs a launch, a call, a swap or a count.
     fn execute(&mut self, instruction: &Instruction) -> Result<(), Halt>;
 
     fn buffer(&self, slot: Slot) -> &Buffer;
 
-    /// A number that grows whenever the slot's buffer changes.
+    /// A number that increases whenever the slot's buffer changes.
     fn version(&self, slot: Slot) -> u64;
 
     /// For an `if changed(..)`, the sum of its inputs' versions when it last ran.
@@ -37,16 +37,16 @@ pub(crate) trait Handler: Sized {
         *self.stamp(instruction) = stamp;
     }
 
-    /// Gives a loop's counter its value.
+    /// Sets a loop's counter.
     fn set_counter(&mut self, slot: Slot, value: i64) -> Result<(), Halt>;
 
-    /// Whether the run must end where it stands. Only control flow asks, so a step that has none pays nothing.
+    /// Whether the run has been cancelled. Only control flow checks this, so a step that has none pays nothing.
     #[inline]
     fn is_cancelled(&self) -> bool {
         false
     }
 
-    /// Runs that many iterations of a loop that is blocked in time, and so does not read its counter.
+    /// Runs that many iterations of a loop with temporal blocking. Such a loop does not read its counter.
     fn run_blocked(&mut self, _: &Blocking, body: &[Instruction], iterations: u64) -> Result<(), Halt> {
         (0..iterations).try_for_each(|_| interpret(self, body))
     }
@@ -66,15 +66,15 @@ pub(crate) trait Handler: Sized {
         Ok(self.is_true(slot) == wanted)
     }
 
-    /// Runs an `if`, whose first arm is for the wanted value of the `bool`.
+    /// Runs an `if`, taking its first arm if the `bool` has the wanted value.
     #[inline]
     fn branch(&mut self, instruction: &Instruction, branch: &If, slot: Slot, wanted: bool) -> Result<(), Halt> {
         let holds = self.ask(instruction, slot, wanted)?;
         interpret(self, if holds { &branch.then } else { &branch.otherwise })
     }
 
-    /// Runs up to `count` iterations of the loop with this number, and says whether the last would have it go on.
-    /// `iterate` takes the iteration, and where to start it as `interpret_from` does.
+    /// Runs up to `count` iterations of the loop with this number, and returns whether the last would have continued
+    /// it. `iterate` takes the iteration, and the instruction to start at, as for `interpret_from`.
     #[inline]
     fn repeat(
         &mut self,
@@ -102,7 +102,7 @@ pub(crate) fn interpret(handler: &mut impl Handler, block: &[Instruction]) -> Re
     Ok(())
 }
 
-/// Passes over all that comes before the instruction whose number is `start`, if there is one, and clears it there.
+/// Interprets a block. If `start` is set, it skips to the instruction with that number, and clears `start` there.
 #[inline]
 pub(super) fn interpret_from(
     handler: &mut impl Handler,
@@ -112,7 +112,7 @@ pub(super) fn interpret_from(
     if start.is_none() { interpret(handler, block) } else { resume(handler, block, start) }
 }
 
-/// No loop within the block holds that instruction.
+/// The instruction to start at must not be inside a loop within the block.
 #[cold]
 fn resume(handler: &mut impl Handler, block: &[Instruction], start: &mut Option<usize>) -> Result<(), Halt> {
     let is_start = |instruction: &Instruction| Some(instruction.number) == *start;
@@ -178,7 +178,7 @@ fn run_loop(handler: &mut impl Handler, instruction: &Instruction, it: &Loop) ->
         return handler.run_blocked(blocking, &it.body, limit as u64);
     }
     let last_test = it.tests().last().filter(|_| !it.may_run_out);
-    // `while` is asked once more: the last iteration may have done what it waits for.
+    // The `while` condition is tested once more, since the last iteration may have made it false.
     let count = limit as u64 + u64::from(last_test.is_some());
     let has_run_out = handler.repeat(Some(instruction.number), count, |handler, iteration, mut start| {
         if handler.is_cancelled() {

@@ -1,8 +1,9 @@
-//! Runs a program on a GPU without waiting for each length that a filter gives.
+//! Runs a program on a GPU without waiting for the length of each filter's result.
 //!
-//! A filter's output keeps the length of its input, with a `Shortfall` that the GPU computes. A launch over such arrays runs
-//! a second shader, which takes the shortfall off their lengths, and some operations have a way of their own. Before any
-//! other instruction that touches one, the host waits and closes its length.
+//! A filter's output keeps the length of its input, along with a `Shortfall` that the GPU computes. Such a length is
+//! *open*. A launch over such arrays runs a second shader, which subtracts the shortfall from their lengths, and some
+//! operations handle open lengths themselves. Before any other instruction that touches such an array, the host waits
+//! and *closes* its length.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,19 +19,21 @@ use crate::device::{Compiled, Device, Launch, Operand, Role};
 use crate::error::Result;
 use crate::program::{Call, Extent, ExtentSource, Instruction, Kind, Launches, Slot, Writes};
 
-/// So many filters of each run wait at once. A short run must wait at its end anyway, and so compiles no second shaders.
+/// The first this many filters of each run wait immediately. A short run must wait at its end anyway, and this way it
+/// compiles no second shaders.
 const FIRST_FILTERS: u32 = 8;
 
 type Slots = SmallVec<[Slot; 8]>;
 
-/// The second shaders, by an instruction's number and its slots whose lengths are open. There is none for some.
+/// The second shaders, keyed by an instruction's number and those of its slots whose lengths are open. `None` if the
+/// launch cannot have one.
 #[derive(Default)]
 pub(super) struct Shortened(HashMap<(usize, Slots), Option<Compiled>>);
 
 pub(super) struct OpenLengths<'s> {
     shortened: &'s mut Shortened,
     filters: u32,
-    /// If not, no length is open.
+    /// If false, no length is open.
     is_active: bool,
 }
 
@@ -49,12 +52,12 @@ impl OpenLengths<'_> {
         if is_done { Ok(()) } else { machine.run(instruction) }
     }
 
-    /// After a failure too, no length is left open.
+    /// Leaves no length open, even after a failure.
     pub fn close_all(&mut self, machine: &mut Machine) -> Result<()> {
         if std::mem::take(&mut self.is_active) { close_where(machine, |_| true) } else { Ok(()) }
     }
 
-    /// Says whether it has run the call. If not, no length that the call touches is open.
+    /// Returns whether it has run the call. If not, no length that the call touches is still open.
     fn call(&mut self, machine: &mut Machine, instruction: &Instruction, call: &Call) -> Result<bool, Halt> {
         if self.is_active {
             if call.operation.rules().writes == Writes::Replaces {
@@ -82,7 +85,7 @@ impl OpenLengths<'_> {
         machine.call_open(instruction, call)
     }
 
-    /// The same for a launch.
+    /// Like `call`, for a launch.
     fn launch(&mut self, machine: &mut Machine, instruction: &Instruction, group: &Launches) -> Result<bool, Halt> {
         let open = open_slots(machine, instruction);
         let Some(first) = open.first().map(|&slot| machine.table[slot].buffer()) else { return Ok(false) };
@@ -135,7 +138,7 @@ fn close_where(machine: &mut Machine, is_wanted: impl Fn(&Arc<Shortfall>) -> boo
     outcome
 }
 
-/// The group's second shader. The shortfall and the number of threads are the operands from `first_extra` on.
+/// Compiles the group's second shader. The shortfall and the number of threads are the operands from `first_extra` on.
 fn compile(device: &Device, group: &Launches, open: &[Slot], first_extra: usize) -> Option<Compiled> {
     let has_short_extent = match group.extent {
         Extent::Varying { source: ExtentSource::Counts(slot), .. } if open.contains(&slot) => return None,
@@ -156,7 +159,7 @@ fn compile(device: &Device, group: &Launches, open: &[Slot], first_extra: usize)
         (is_possible && is_worthwhile).then(|| Launch {
             kernel: Arc::new(shorten(kernel, &is_short, has_short_extent)),
             arguments: launch.arguments.iter().copied().chain([first_extra, first_extra + 1]).collect(),
-            // The host must not stand in, as it may for an expression.
+            // The host must not run this in the GPU's place, as it may for an expression.
             role: if is_fold { launch.role } else { Role::Kernel },
         })
     };

@@ -1,4 +1,4 @@
-//! Times the instructions as they run, and changes no schedule. What runs as one is one row.
+//! Profiling: times instructions as they run, without changing the schedule. Instructions that run as one share a row.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -29,10 +29,10 @@ pub(crate) struct Totals {
     pub solver_iterations: u64,
 }
 
-/// Ties an instruction to its row.
+/// Links an instruction to its row.
 pub(super) struct Probe {
     totals: Arc<Mutex<Totals>>,
-    /// The last instruction of a row counts its runs.
+    /// Only the last instruction of a row counts the row's runs.
     counts_runs: bool,
 }
 
@@ -41,7 +41,7 @@ impl Meter {
         self.totals.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Replaces a stage's meters with those of its new plan. The rows that it still has go on counting.
+    /// Replaces a stage's meters after it has been recompiled. Rows that still exist keep their totals.
     pub fn carry_over(meters: &mut Vec<Meter>, new: Vec<Meter>) {
         let mut old = std::mem::replace(meters, new);
         for meter in meters {
@@ -84,7 +84,7 @@ impl Probe {
     }
 }
 
-/// Labels in program order, in disjoint sets. Each set is known by its first.
+/// A union-find over labels in program order. Each set is represented by its first label.
 #[derive(Default)]
 struct Rows<'a> {
     labels: Vec<&'a Label>,
@@ -125,7 +125,7 @@ impl<'a> Rows<'a> {
         self.notes.extend(lines.map(|(place, note)| (row, format!("{place} {note}"))));
     }
 
-    /// The launches and swaps of a skewed loop take turns on each band of rows, and cannot be timed apart.
+    /// The launches and swaps of a time-skewed loop alternate on each band of rows, and cannot be timed separately.
     fn add_blocked(&mut self, body: &'a [Instruction], blocking: Option<&Blocking>) {
         let Some(Blocking::Skewed(_)) = blocking else { return };
         let work = body.iter().filter(|instruction| matches!(instruction.kind, Kind::Launch(_) | Kind::Swap(..)));

@@ -1,14 +1,15 @@
-//! Tells a large launch's kernels the shapes of its arrays of short rows. Compiled in, they turn a stencil's many
-//! addresses into one, and leave little to do at the start of each row.
+//! Specialises a large launch's kernels to the shapes of its arrays with short rows. As constants, the shapes turn a
+//! stencil's many addresses into offsets from one, and leave little to do at the start of each row.
 
 use std::sync::Arc;
 
 use crate::device::thread_count;
 use crate::program::{Extent, Launches, SlotInfo};
 
-/// A smaller launch shares its code with those of other shapes, as on the coarse levels of multigrid.
+/// A smaller launch is not specialised, and shares its code with launches of other shapes, as on the coarse levels of
+/// multigrid.
 const FEWEST_THREADS: usize = 1 << 15;
-/// Longer rows of a 2-D array make up for what their start costs.
+/// In a 2-D array with longer rows, the cost of starting a row is negligible.
 const LONGEST_ROW: usize = 256;
 
 pub(super) fn fix_shapes(group: &mut Launches, slots: &[SlotInfo]) {

@@ -22,7 +22,7 @@ pub(crate) struct ShardedLaunch {
     prints: bool,
 }
 
-/// Threads that have run before their halos came, and how that went.
+/// The threads that have already run before the halos arrived, and their outcome.
 pub(super) struct Ahead {
     threads: Range<usize>,
     outcome: Result<()>,
@@ -31,11 +31,11 @@ pub(super) struct Ahead {
 struct Written {
     slot: Slot,
     merge: Option<Merge>,
-    /// An array that every shard holds whole has none.
+    /// `None` for an array that is replicated on every shard.
     halo: Option<Halo>,
 }
 
-/// Runs some of the threads.
+/// Runs a range of the threads.
 struct Runner {
     plan: Arc<Sharded>,
     device: Device,
@@ -53,7 +53,7 @@ impl ShardedLaunch {
         let written =
             plan.written.iter().map(|&(slot, merge)| Written { slot, merge, halo: slab(slot).map(Halo::new) });
 
-        // The shifted indices would make threads seem to meet, and so keep them to one core.
+        // The shifted indices would make threads appear to share elements, which would restrict them to one core.
         let threads_meet = usage(&group.launches[0].kernel).iter().any(|usage| usage.is_shared());
         let device = if threads_meet { device.clone() } else { device.clone().with_deterministic(false) };
         let mut expected = group.extent.expected();
@@ -91,13 +91,13 @@ impl ShardedLaunch {
         &self.runner.compiled
     }
 
-    /// The same, set to count their rows from this shard's first.
+    /// Like `local`, but set to count rows from this shard's first.
     pub(super) fn start_local(&mut self, table: &mut [Operand<'_>]) -> &mut Compiled {
         self.runner.start_at(self.plan.threads.start, table);
         &mut self.runner.compiled
     }
 
-    /// `rows` of `start_local` have run, with that fault or none.
+    /// Records that these `rows` of `start_local` have already run, with this fault if any.
     pub(super) fn ahead(&self, rows: Range<usize>, fault: Option<GroupFault>) -> Ahead {
         let first = self.plan.threads.start;
         let outcome = fault.map_or(Ok(()), |fault| Err(self.runner.explain(fault, 0, first)));
@@ -154,7 +154,8 @@ impl ShardedLaunch {
         Ok(())
     }
 
-    /// The first shard prints the lines of all, in thread order. If every shard has run every thread, it has them already.
+    /// The first shard prints the lines of all shards, in thread order. If every shard has run every thread, it has
+    /// them already.
     fn print(&mut self, printed: &mut String) -> Result<()> {
         if !self.prints {
             return Ok(());
@@ -178,7 +179,7 @@ impl Runner {
             return Ok(());
         }
         self.start_at(first, table);
-        // A GPU finds faults late, and those of earlier launches are not this kernel's to explain.
+        // A GPU reports faults late, so wait first. A fault of an earlier launch must not be blamed on this kernel.
         self.device.wait()?;
         let outcome = self.compiled.run(shape, 1, table, &[None], &mut self.printed);
         let late = self.device.synchronise().map_err(|error| GroupFault { launch: 0, error });
@@ -189,7 +190,7 @@ impl Runner {
         writable(table, self.plan.first).bytes_mut().copy_from_slice(&(first as i32).to_le_bytes());
     }
 
-    /// Puts a fault in the terms of the whole arrays.
+    /// Translates a fault's indices from this shard's slab to the whole arrays.
     fn explain(&self, GroupFault { launch, error }: GroupFault, axis: usize, first: usize) -> Error {
         let Some((message, thread, values)) = error.site() else { return error };
         let mut thread = thread.to_vec();

@@ -1,4 +1,4 @@
-//! What the executor keeps for an instruction.
+//! The state that the executor keeps for each instruction.
 
 use super::forecast::Forecast;
 use super::sharded::ShardedLaunch;
@@ -8,12 +8,12 @@ use crate::ranks::Rank;
 pub(crate) enum State {
     None,
     Launch(Compiled),
-    /// An expression that writes the rows which this shard owns of an array.
+    /// An expression that writes the rows of an array that this shard owns.
     OwnedRows(Compiled, Rank),
     Sharded(Box<ShardedLaunch>),
-    /// A launch that the next instruction runs.
+    /// A launch that is run by the next instruction, as part of a chain.
     Deferred,
-    /// That instruction, with the notes of the deferred launch.
+    /// A reduction chained with the deferred launch before it, and that launch's notes.
     Chained(Box<Chain>, Vec<Option<String>>),
     Changed(Option<u64>),
     /// On a GPU, an instruction that tests a `bool`.
