@@ -1,4 +1,4 @@
-//! What a direct launch or call takes.
+//! The arguments of a direct launch or call.
 
 use bevy_ecs::change_detection::{ContiguousMut, ContiguousRef};
 
@@ -10,8 +10,8 @@ use crate::spatial::Structured;
 
 /// One argument of [`Kernel::launch`](crate::Kernel::launch) or [`Procedure::call`](crate::Procedure::call).
 ///
-/// An array is a `&` or `&mut` of an [`Array`], a slice or a `Vec`, which a CPU device works on where it lies. A value
-/// is any [`Element`]. Its numbers convert to the parameter's type where they fit, so `2.0` serves for an `f32`.
+/// An array is a `&` or `&mut` of an [`Array`], a slice or a `Vec`, which a CPU device uses in place. A value is any
+/// [`Element`]. Its numbers convert to the parameter's type if they fit, so `2.0` can be passed for an `f32`.
 pub struct Argument<'a>(pub(super) Passed<'a>);
 
 pub(super) enum Passed<'a> {
@@ -19,7 +19,7 @@ pub(super) enum Passed<'a> {
     Column(TableColumn<'a>),
 }
 
-/// What stands for one parameter of a kernel.
+/// What is supplied for one parameter of a kernel.
 pub(super) enum Supplied<'a> {
     Given(Given<'a>),
     /// With the inputs that it is built from.
@@ -28,9 +28,10 @@ pub(super) enum Supplied<'a> {
     Sparse(Box<[Given<'a>; 5]>),
 }
 
-/// A tuple of up to twelve of what makes an [`Argument`], or one alone, or a `Vec` of arguments.
+/// A list of arguments: a tuple of up to twelve things that convert to [`Argument`], a single one, or a `Vec` of
+/// arguments.
 pub struct Arguments<'a> {
-    /// The columns that a tuple starts with. They lie here so that a query's table costs no allocation.
+    /// The columns that a tuple starts with. They are stored inline, so that a query's table needs no allocation.
     pub(super) columns: [Option<TableColumn<'a>>; LONGEST_TUPLE],
     pub(super) others: Vec<Argument<'a>>,
 }

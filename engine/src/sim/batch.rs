@@ -1,4 +1,4 @@
-//! `Batch`: copies of a simulation, from outside.
+//! `Batch`: the public interface to many copies of a simulation.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -17,7 +17,8 @@ use crate::expr::{Content, Value};
 /// Copies of a simulation that differ in some parameters or arrays. They are compiled once, and small ones share
 /// launches. For a scene, see [`Sweep`](crate::Sweep).
 ///
-/// A fault names its copy, and ends them all. What they print is passed on at the end of each call, copy by copy.
+/// A fault in one copy ends them all, and its error names that copy. What the copies print is forwarded at the end of
+/// each call, copy by copy.
 ///
 /// ```
 /// use weft::{Array, Batch, Device, Op, Simulation, Stage, kernels};
@@ -37,23 +38,23 @@ use crate::expr::{Content, Value};
 /// ```
 pub struct Batch {
     pub(super) copies: Copies,
-    /// The lock is never contended. It lets a batch be shared between threads.
+    /// The lock is never contended. It only makes the batch `Sync`.
     print: Option<Mutex<PrintSink>>,
 }
 
 type PrintSink = Box<dyn FnMut(usize, &str) + Send>;
 
 impl Batch {
-    /// The most copies that a batch may have.
+    /// The maximum number of copies in a batch.
     pub const MAX_COPIES: usize = MAX_COPIES;
 
-    /// That many copies of the simulation as it stands, numbered from 0.
+    /// Makes that many copies of the simulation in its current state, numbered from 0.
     pub fn new(simulation: Simulation, copies: usize) -> Result<Batch> {
         simulation.refuse_sharded("a `Batch`")?;
         Ok(Batch { copies: Copies::new(simulation, copies)?, print: None })
     }
 
-    /// The most copies of the simulation whose arrays fit in the caches of its device, or can be bound on any GPU. It is at
+    /// The largest number of copies whose arrays fit in the device's caches, or can be bound on any GPU. It is at
     /// least 1. More copies than this run faster as several batches, one after another.
     pub fn ideal_size(simulation: &Simulation) -> usize {
         let size = |array: &Buffer| array.len() * array.element_size().max(1);
@@ -62,8 +63,8 @@ impl Batch {
         (simulation.device().room_for_copies() / bytes.max(64)).clamp(1, MAX_COPIES)
     }
 
-    /// Gives a parameter or an array a value for each copy. It keeps its type and shape, and one element fills an array.
-    /// An expression among the values reads the simulation that the batch was made from.
+    /// Gives a parameter or an array a separate value for each copy. It keeps its type and shape, and a single element
+    /// fills an array. A value that is an expression is evaluated in the simulation that the batch was made from.
     pub fn vary(&mut self, name: &str, values: impl IntoIterator<Item = impl Into<Value>>) -> Result<()> {
         let count = self.copies.count();
         let model = &mut self.copies.model;
@@ -87,24 +88,24 @@ impl Batch {
         self.copies.vary(name, values)
     }
 
-    /// Sends what each copy prints to `sink`, with the copy's number, instead of to where the simulation's text went.
+    /// Sends what each copy prints to `sink`, with the copy's number, instead of to the simulation's destination.
     pub fn on_print(&mut self, sink: impl FnMut(usize, &str) + Send + 'static) {
         self.print = Some(Mutex::new(Box::new(sink)));
     }
 
-    /// Runs the setup stage of each copy, unless that has been done. What one plan cannot serve, such as an `every` that
-    /// differs between the copies, is refused here.
+    /// Runs the setup stage of each copy, unless that has been done. Anything that prevents the copies from sharing one
+    /// program, such as an `every` that differs between them, is rejected here.
     pub fn setup(&mut self) -> Result<()> {
         self.then_flush(Copies::setup)
     }
 
-    /// Runs up to `count` steps of each copy, after the setup if that is still to do. A copy in which the condition of
-    /// [`Simulation::stop_when`] has come true takes no more.
+    /// Runs up to `count` steps of each copy, running the setup first if necessary. A copy stops once the condition of
+    /// [`Simulation::stop_when`] is true in it.
     pub fn step(&mut self, count: u64) -> Result<()> {
         self.then_flush(|copies| copies.step(count))
     }
 
-    /// Runs the finish stage of each copy, after the setup if that is still to do.
+    /// Runs the finish stage of each copy, running the setup first if necessary.
     pub fn finish(&mut self) -> Result<()> {
         self.then_flush(Copies::finish)
     }
@@ -119,28 +120,28 @@ impl Batch {
         self.copies.journal.entries().iter().map(|entry| entry.has_stopped).collect()
     }
 
-    /// One copy's present value of an array or a parameter.
+    /// One copy's current value of an array or a parameter.
     pub fn array(&self, name: &str, copy: usize) -> Result<AnyArray> {
         self.check_copy(copy)?;
         self.copies.array(name, copy).map(AnyArray)
     }
 
-    /// The present value of an expression in each copy.
+    /// The current value of an expression in each copy.
     pub fn eval(&mut self, value: impl Into<Value>) -> Result<Vec<AnyArray>> {
         self.eval_in(value, &Vec::from_iter(0..self.copies.count()))
     }
 
-    /// The same in these copies. It is not computed in the others, so it cannot fault there.
+    /// Like `eval`, but only in these copies. It is not evaluated in the others, so it cannot fault there.
     pub fn eval_in(&mut self, value: impl Into<Value>, copies: &[usize]) -> Result<Vec<AnyArray>> {
         self.compute_in(copies, |all, chosen| all.eval(value.into(), chosen))
     }
 
-    /// The present value in each copy of an expression that the simulation had prepared, which is compiled only once.
+    /// The current value in each copy of an expression that the simulation had prepared. It is compiled only once.
     pub fn value(&mut self, expression: &Expression) -> Result<Vec<AnyArray>> {
         self.value_in(expression, &Vec::from_iter(0..self.copies.count()))
     }
 
-    /// The same in these copies.
+    /// Like `value`, but only in these copies.
     pub fn value_in(&mut self, expression: &Expression, copies: &[usize]) -> Result<Vec<AnyArray>> {
         let values = self.compute_in(copies, |all, chosen| all.value(expression, chosen))?;
         let Some(is_missing) = &expression.is_missing else { return Ok(values) };
@@ -148,7 +149,7 @@ impl Batch {
         pairs.map(|(value, is_missing)| unless_missing(value.0, Some(is_missing.0)).map(AnyArray)).collect()
     }
 
-    /// The time spent so far on planning and compiling, that of the simulation included.
+    /// The time spent so far on lowering and compiling, including the original simulation's.
     pub fn compile_time(&self) -> Duration {
         self.copies.model.compile_time()
     }
@@ -158,12 +159,12 @@ impl Batch {
         self.copies.model.profile()
     }
 
-    /// What has crossed between the host and a GPU so far, that of the simulation included.
+    /// The data transferred between the host and a GPU so far, including the original simulation's.
     pub fn traffic(&self) -> Traffic {
         self.copies.model.traffic()
     }
 
-    /// The iterations that the calls of `solve` have taken so far, in all the copies.
+    /// The total number of iterations of all calls of `solve` so far, in all the copies.
     pub fn solver_iterations(&self) -> u64 {
         self.copies.model.solver_iterations()
     }
@@ -175,7 +176,7 @@ impl Batch {
         }
     }
 
-    /// `compute` is told whether each copy is among these.
+    /// `compute` is given a flag for each copy, which says whether it is among `copies`.
     fn compute_in(
         &mut self,
         copies: &[usize],

@@ -1,4 +1,4 @@
-//! Saving the copies of a batch in one checkpoint, and taking them up again.
+//! Saving the copies of a batch in one checkpoint, and restoring them.
 
 use std::path::Path;
 
@@ -19,12 +19,12 @@ impl Batch {
         self.save_checkpoint_with_notes(path, &[])
     }
 
-    /// The same, with texts of your own, which [`Checkpoint::note`] gives back by their keys.
+    /// Like `save_checkpoint`, but also saves notes of your own, which [`Checkpoint::note`] returns by key.
     pub fn save_checkpoint_with_notes(&mut self, path: impl AsRef<Path>, notes: &[(&str, &str)]) -> Result<()> {
         self.save_in(Destination::File(path.as_ref()), notes)
     }
 
-    /// The bytes of that file, for [`Checkpoint::from_bytes`].
+    /// Returns the checkpoint as bytes instead of writing a file, for [`Checkpoint::from_bytes`].
     pub fn checkpoint_to_bytes(&mut self, notes: &[(&str, &str)]) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.save_in(Destination::Memory(&mut bytes), notes)?;
@@ -60,14 +60,14 @@ impl Batch {
         save_checkpoint(destination, &tensors, &notes, None)
     }
 
-    /// Takes up the state of each copy in a checkpoint of as many, in place of the setup. The arrays must match as for
-    /// [`Simulation::resume`](crate::Simulation::resume); if not, the batch is left as it was. A copy that had stopped stays
-    /// stopped.
+    /// Restores every copy from a checkpoint with the same number of copies, instead of running the setup. The arrays
+    /// must match as for [`Simulation::resume`](crate::Simulation::resume); if they do not, the batch is unchanged. A
+    /// copy that had stopped stays stopped.
     pub fn resume(&mut self, path: impl AsRef<Path>) -> Result<()> {
         self.restore(&Checkpoint::open(path, self.copies.model.device())?)
     }
 
-    /// The same from a checkpoint that is open.
+    /// Like `resume`, but from a checkpoint that is already open.
     pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         let count = self.copies.count();
         let model = &mut self.copies.model;
@@ -79,7 +79,7 @@ impl Batch {
         }
         let mut variables = Vec::new();
         for (name, id) in model.variables_in(checkpoint)? {
-            // Values that are stored apart may differ in their shapes.
+            // Values that are stored in separate tensors may differ in shape.
             for copy in (1..count).take_while(|_| checkpoint.stored(&name) == Some(Stored::Apart)) {
                 if !model.takes_value(checkpoint, &name, id, copy)? {
                     return Err(checkpoint.refusal(format!("its copies differ in the type of `{name}`")));
@@ -99,7 +99,7 @@ impl Batch {
     }
 }
 
-/// The tensors that store one value of every copy.
+/// The tensors that store one variable's value in every copy.
 fn tensors_of(name: &str, column: &Column, count: usize) -> Result<(Stored, Vec<(String, Buffer)>)> {
     if column.is_shared() {
         return Ok((Stored::Shared, vec![(name.to_string(), column.of(0)?)]));

@@ -5,7 +5,7 @@ use crate::array::{AnyArray, Borrowed, ElementType, invalid};
 use crate::error::Result;
 
 impl<'a> Argument<'a> {
-    /// The elements of an array or a slice, seen in row-major order with this shape. Nothing is copied.
+    /// Views the elements of an array or a slice in row-major order with this shape. Nothing is copied.
     ///
     /// ```
     /// use weft::{Argument, Device, kernels};
@@ -29,21 +29,21 @@ impl<'a> Argument<'a> {
         }))
     }
 
-    /// Elements whose type is known only at run time, in row-major order and laid out as in Rust. With no axes it is a
-    /// value.
+    /// An array whose element type is known only at run time, in row-major order and laid out as in Rust. With an empty
+    /// shape it is a single value.
     ///
-    /// The bytes are copied only if they are not aligned for the type. The launch or the call is refused if there are too
-    /// many or too few, or if they hold a `bool` or an enum that is none.
+    /// The bytes are copied only if they are not aligned for the type. The launch or the call fails if the number of
+    /// bytes is wrong, or if they hold an invalid `bool` or enum.
     pub fn from_bytes(element: &ElementType, shape: impl AsRef<[usize]>, bytes: &'a [u8]) -> Argument<'a> {
         Argument::of_borrow(Borrowed::read_foreign(&element.0, bytes, shape.as_ref()))
     }
 
-    /// The same for an array that is written.
+    /// Like `from_bytes`, for an array that is written.
     pub fn from_bytes_mut(element: &ElementType, shape: impl AsRef<[usize]>, bytes: &'a mut [u8]) -> Argument<'a> {
         Argument::of_borrow(Borrowed::write_foreign(&element.0, bytes, shape.as_ref()))
     }
 
-    /// What has no axes, and is only read, is a value.
+    /// A read-only array of rank 0 becomes a value.
     fn of_borrow(borrowed: Result<Borrowed<'a>>) -> Argument<'a> {
         Argument::new(borrowed.and_then(|array| match array.buffer().shape().is_empty() && !array.is_writable() {
             true => array.buffer().try_clone().map(Given::Value),
@@ -52,7 +52,7 @@ impl<'a> Argument<'a> {
     }
 }
 
-/// One of rank 0 is a value.
+/// An array of rank 0 is passed as a value.
 impl<'a> From<&'a AnyArray> for Argument<'a> {
     fn from(array: &'a AnyArray) -> Self {
         Argument::of_borrow(Borrowed::read_buffer(&array.0))

@@ -1,4 +1,4 @@
-//! Saving a simulation's state, and taking it up again.
+//! Saving a simulation's state, and restoring it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -14,7 +14,7 @@ use crate::expr::{InitialKey, STEP};
 use crate::io::{Destination, save_checkpoint};
 use crate::program::VariableId;
 
-/// The starts of the tensors' names that are not `entity.array`.
+/// The prefixes of tensor names that are not `entity.array`.
 const PARAMETER: &str = "parameter:";
 const INITIAL: &str = "initial:";
 
@@ -27,18 +27,20 @@ pub(super) struct SavedInitial {
 }
 
 impl Simulation {
-    /// Saves the arrays, the parameters, the values of `initial(..)` and the step count, as a safetensors file. The setup
-    /// runs first if it has not yet. Whatever happens meanwhile, `path` holds either the old checkpoint or the new.
+    /// Saves the arrays, the parameters, the values of `initial(..)` and the step count, as a safetensors file. The
+    /// setup runs first if necessary. The file is replaced atomically, so `path` always holds either the old checkpoint
+    /// or the new.
     pub fn save_checkpoint(&mut self, path: impl AsRef<Path>) -> Result<()> {
         self.save_checkpoint_with_notes(path, &[])
     }
 
-    /// The same, with texts of your own, which [`Checkpoint::note`] gives back by their keys.
+    /// Like `save_checkpoint`, but also saves notes of your own, which [`Checkpoint::note`] returns by key.
     pub fn save_checkpoint_with_notes(&mut self, path: impl AsRef<Path>, notes: &[(&str, &str)]) -> Result<()> {
         self.save_in(Destination::File(path.as_ref()), notes)
     }
 
-    /// The bytes of that file, for [`Checkpoint::from_bytes`]. Of several shards, each gets them all.
+    /// Returns the checkpoint as bytes instead of writing a file, for [`Checkpoint::from_bytes`]. With several shards,
+    /// each gets all the bytes.
     pub fn checkpoint_to_bytes(&mut self, notes: &[(&str, &str)]) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.save_in(Destination::Memory(&mut bytes), notes)?;
@@ -57,13 +59,14 @@ impl Simulation {
         save_checkpoint(destination, &tensors, &notes, self.device().rank())
     }
 
-    /// Takes up the state in a checkpoint, in place of the setup. The simulation must have arrays of the same names, types
-    /// and shapes, apart from lengths that its operations change; if not, it is left as it was.
+    /// Restores the state from a checkpoint, instead of running the setup. The simulation must have arrays of the same
+    /// names, types and shapes, except for lengths that its operations change. If it does not, it is left unchanged.
     pub fn resume(&mut self, path: impl AsRef<Path>) -> Result<()> {
         self.restore(&Checkpoint::open(path, self.device())?)
     }
 
-    /// The same from a checkpoint that is open. A parameter that has changed its type keeps its present value.
+    /// Like `resume`, but from a checkpoint that is already open. A parameter whose type has changed keeps its current
+    /// value.
     pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         self.refuse_after_fault()?;
         let (steps, _) = checkpoint.progress(1)?[0];
@@ -74,7 +77,7 @@ impl Simulation {
             initials.insert(key, Arc::new(checkpoint.read(&name, 0, &ty, slab)?));
         }
         for (name, id) in variables {
-            // Each array goes before the next is read, so that memory holds one copy.
+            // Free each old array before reading its replacement, so that memory holds only one copy.
             let array = &mut self.state.storage.get_mut(id).0;
             let ty = array.ty().clone();
             let slab = array.slab().cloned();
@@ -89,7 +92,7 @@ impl Simulation {
         self.compile()
     }
 
-    /// The variables that a checkpoint holds, by their tensors' names. Grids and meshes are built again from these.
+    /// The variables that a checkpoint holds, by tensor name. Grids and meshes are rebuilt from these.
     pub(super) fn saved_variables(&self) -> BTreeMap<String, VariableId> {
         let names = &self.state.names;
         let arrays = self.arrays().filter_map(|(entity, name, _)| {
@@ -102,7 +105,7 @@ impl Simulation {
         arrays.chain(matrices).chain(parameters).collect()
     }
 
-    /// The same for the values of `initial(..)`.
+    /// The values of `initial(..)` that a checkpoint holds, by tensor name.
     pub(super) fn saved_initials(&self) -> BTreeMap<String, &InitialKey> {
         let name_of = |(text, entity): &InitialKey| {
             format!("{INITIAL}{}:{text}", entity.map_or("", |entity| &self.state.names.entities[entity]))
@@ -110,7 +113,8 @@ impl Simulation {
         self.state.initials.keys().map(|key| (name_of(key), key)).collect()
     }
 
-    /// The variables that take their values from the checkpoint. An array that does not match its own is an error.
+    /// The variables that take their values from the checkpoint. It is an error if an array does not match its saved
+    /// version.
     pub(super) fn variables_in(&mut self, checkpoint: &Checkpoint) -> Result<Vec<(String, VariableId)>> {
         self.find_varying();
         let mut variables = Vec::new();
@@ -154,7 +158,7 @@ impl Simulation {
             let Some((entity, text)) = name.strip_prefix(INITIAL).and_then(|rest| rest.split_once(':')) else {
                 return Err(mismatch(checkpoint, format!("it has an array `{name}`, which is not here")));
             };
-            // One whose type has gone cannot be in use any more.
+            // A value whose type no longer exists cannot be in use any more.
             if let Some(saved) = checkpoint.describe(name, 0)
                 && let Ok(element) = self.kernels().element_type(&saved.element)
                 && saved.has_type(&element.0)

@@ -1,11 +1,11 @@
-//! Expressions that report on a run, and so must not end it for want of a value.
+//! Report columns: expressions that must not end a run just because they have no value.
 
 use weft_kernels::{Diagnostic, Scalar, Type};
 
 use crate::array::Buffer;
 use crate::error::{Error, ErrorKind, Result};
 
-/// A column's value, or NaN in each of its places if `is_missing` holds true. Integers have no NaN, and become floats.
+/// A column's value, or NaN in every element if `is_missing` is true. Integers have no NaN, so they become floats.
 pub(super) fn unless_missing(value: Buffer, is_missing: Option<Buffer>) -> Result<Buffer> {
     let Some(is_missing) = is_missing else { return Ok(value) };
     is_missing.fetch()?;

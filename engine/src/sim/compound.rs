@@ -1,4 +1,4 @@
-//! Grids, meshes, trees of boxes and sparse matrices as arguments of a direct launch.
+//! Hash grids, meshes, BVHs and sparse matrices as arguments of a direct launch.
 
 use std::collections::HashMap;
 
@@ -14,8 +14,8 @@ use crate::spatial::{Field, Structure, Structured};
 impl<'a> Argument<'a> {
     /// A grid over 2-D or 3-D points, for a kernel's `&HashGrid`. Queries are fastest when `cell` is about their radius.
     ///
-    /// The [`Kernel`](crate::Kernel) builds it, and keeps it for as long as later launches give it the same points. So it
-    /// does with a mesh and a `Bvh`.
+    /// The [`Kernel`](crate::Kernel) builds it, and reuses it for as long as later launches pass the same points. The
+    /// same goes for a mesh and a `Bvh`.
     pub fn hash_grid(points: impl Into<Argument<'a>>, cell: f64) -> Argument<'a> {
         Argument::periodic_hash_grid(points, cell, [f64::INFINITY])
     }
@@ -40,7 +40,7 @@ impl<'a> Argument<'a> {
         spatial(Structured::Mesh, inputs.into_iter().collect())
     }
 
-    /// A tree over 2-D or 3-D boxes, from their lower corners and their upper ones, for a kernel's `&Bvh`.
+    /// A BVH over 2-D or 3-D boxes, given by their lower and upper corners, for a kernel's `&Bvh`.
     pub fn bvh(lower: impl Into<Argument<'a>>, upper: impl Into<Argument<'a>>) -> Argument<'a> {
         let inputs = [array(lower, "the lower corners"), array(upper, "the upper corners")];
         spatial(Structured::Bvh, inputs.into_iter().collect())
@@ -48,8 +48,9 @@ impl<'a> Argument<'a> {
 
     /// A matrix in compressed sparse rows, with `width` columns, for a kernel's `&Sparse<T>` or `&mut Sparse<T>`.
     ///
-    /// `starts` says where each row begins in `columns` and `values`, and then where the last one ends. Those two are
-    /// arrays of `i32`, and the columns rise within a row. A kernel that writes the matrix needs `values` as a `&mut`.
+    /// `starts` says where each row begins in `columns` and `values`, followed by where the last row ends. `starts` and
+    /// `columns` are arrays of `i32`, and the columns must be ascending within a row. A kernel that writes the matrix
+    /// needs `values` as a `&mut`.
     pub fn sparse(
         starts: impl Into<Argument<'a>>,
         columns: impl Into<Argument<'a>>,
@@ -80,7 +81,7 @@ fn spatial(kind: Structured, inputs: Result<Vec<Given<'_>>>) -> Argument<'_> {
     Argument(Passed::Supplied(inputs.map(|inputs| Supplied::Spatial(kind, inputs))))
 }
 
-/// The built-ins take all of this for granted.
+/// Validates a matrix's structure, which the built-in functions assume without checking.
 fn check_rows(starts: &[i32], columns: &[i32], values: &Buffer, width: i32) -> Result<()> {
     let entries = columns.len();
     if !is_block(values.ty()) {
@@ -106,7 +107,8 @@ fn check_rows(starts: &[i32], columns: &[i32], values: &Buffer, width: i32) -> R
     Ok(())
 }
 
-/// The types that kernels see, by the struct's name and arguments. Asking the compiler for one starts a thread.
+/// A cache of the struct types that kernels see, by name and type arguments. Asking the compiler for one starts a
+/// thread.
 #[derive(Default)]
 pub(super) struct SpatialTypes(HashMap<(&'static str, Vec<Type>), Type>);
 
@@ -131,7 +133,7 @@ pub(super) struct Built {
     structure: Structure,
     /// The element type of each field of the kernels' struct.
     elements: Vec<Type>,
-    /// They are the kernel's operands.
+    /// The struct's fields, which are the kernel's operands.
     pub fields: Vec<Buffer>,
 }
 
@@ -148,7 +150,7 @@ impl Built {
         Ok(Built { structure, elements, fields })
     }
 
-    /// The host builds it, since that is where the inputs are.
+    /// Builds it on the host, since that is where the inputs are.
     pub fn update(&mut self, kind: Structured, inputs: &[Given], device: &Device, place: &Location) -> Result<()> {
         let inputs: Vec<&Buffer> = inputs.iter().map(Given::buffer).collect();
         let fields = self.fields.iter_mut().zip(&self.elements).map(|(buffer, element)| Field { buffer, element });

@@ -1,4 +1,4 @@
-//! The data of many copies of a simulation, which share its plans.
+//! The data of many copies of a simulation, which share its compiled programs.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,11 +18,12 @@ use crate::expr::{Builder, InitialKey, STEP, Text, Value, invalid, with_help};
 use crate::plan::Stage;
 use crate::program::{Program, Slot, Storage, VariableId};
 
-/// The most copies in a batch.
+/// The maximum number of copies in a batch.
 pub(super) const MAX_COPIES: usize = 1_000_000;
 
 pub(super) struct Copies {
-    /// It plans for the copies, and never runs. Its own arrays only show their types and shapes.
+    /// The simulation that lowers programs for the copies. It never runs, and its own arrays only supply their types
+    /// and shapes.
     pub model: Simulation,
     pub journal: Journal,
     count: usize,
@@ -49,7 +50,7 @@ impl Simulation {
 }
 
 impl Copies {
-    /// Each starts as the simulation stands.
+    /// Every copy starts in the simulation's current state.
     pub fn new(mut model: Simulation, count: usize) -> Result<Copies> {
         model.refuse_after_fault()?;
         if !(1..=MAX_COPIES).contains(&count) {
@@ -58,7 +59,7 @@ impl Copies {
         }
         let shared = |id| model.state.storage.get(id).0.try_clone().map(Column::Shared);
         let columns = (0..model.state.names.variables.len()).map(shared).collect::<Result<Vec<_>>>()?;
-        // A model that took itself to be set up would record `initial(..)` from its own arrays.
+        // If the model counted as set up, it would record `initial(..)` from its own arrays.
         let is_set_up = std::mem::take(&mut model.state.is_set_up);
         model.defer_compilation();
         let (journal, versions) = (Journal::new(count, model.steps()), vec![0; columns.len()]);
@@ -78,7 +79,8 @@ impl Copies {
         self.count
     }
 
-    /// Gives each copy its own value of a parameter or an array. They have the type and shape of the model's.
+    /// Gives each copy its own value of a parameter or an array. The values must have the type and shape of the
+    /// model's.
     pub fn vary(&mut self, name: &str, values: Vec<Buffer>) -> Result<()> {
         let id = self.model.variable_id(name)?;
         if id == STEP {
@@ -104,7 +106,7 @@ impl Copies {
         self.versions[id] += 1;
     }
 
-    /// What one copy has now.
+    /// One copy's current value of an array or a parameter.
     pub fn array(&self, name: &str, copy: usize) -> Result<Buffer> {
         self.model.state.devices.settle(self.columns[self.model.variable_id(name)?].of(copy))
     }
@@ -117,7 +119,8 @@ impl Copies {
         self.initials.iter().find(|(known, _)| known == key).map(|(_, column)| &self.columns[*column])
     }
 
-    /// Takes saved values in place of the setup. `progress` has each copy's step count, and whether it has stopped.
+    /// Restores saved values instead of running the setup. `progress` has each copy's step count, and whether it has
+    /// stopped.
     pub fn restore(
         &mut self,
         variables: Vec<(VariableId, Column)>,
@@ -126,7 +129,7 @@ impl Copies {
     ) -> Result<()> {
         for (id, column) in variables {
             if self.model.state.names.variables[id].entity.is_none() {
-                // Plans are made for the model's value of each parameter that does not differ.
+                // Programs are specialised to the model's value of each parameter that is the same in all copies.
                 self.model.state.storage.get_mut(id).0 = column.of(0)?;
                 self.model.changed.extend((!column.is_shared()).then_some(id));
             }
@@ -204,7 +207,7 @@ impl Copies {
         result
     }
 
-    /// Passes on what the copies have printed, copy by copy.
+    /// Forwards what the copies have printed, copy by copy.
     pub fn flush(&mut self) {
         let printed: String =
             self.journal.entries().iter_mut().map(|entry| std::mem::take(&mut entry.printed)).collect();
@@ -226,7 +229,7 @@ impl Copies {
         result
     }
 
-    /// Gives `step` the chosen copies' counts. It is shared if they agree.
+    /// Sets `step` to the chosen copies' step counts. It is a shared value if they all agree.
     fn set_counter(&mut self, chosen: &[bool]) -> Result<()> {
         let steps: Vec<i64> = self.journal.entries().iter().map(|entry| entry.steps as i64).collect();
         let mut counts = steps.iter().zip(chosen).filter(|(_, is_chosen)| **is_chosen).map(|(count, _)| *count);

@@ -1,4 +1,4 @@
-//! Making arrays inside a simulation, so that each shard makes only its own part.
+//! Creating arrays inside a simulation, so that each shard creates only its own part.
 
 use std::path::Path;
 
@@ -10,8 +10,9 @@ use crate::expr::{Text, Value};
 use crate::io::{Wanted, load_part};
 
 impl Simulation {
-    /// Gives an entity an array of zeros, or of `fill`: one element, or an expression of that shape, in which a bare name is
-    /// first of all an array of the entity. Unlike with [`Simulation::insert`], no shard ever holds the whole array.
+    /// Adds an array to an entity, filled with zeros or with `fill`. That is a single element, or an expression of the
+    /// array's shape in which bare names are looked up in the entity first. Unlike with [`Simulation::insert`], no
+    /// shard ever holds the whole array.
     pub fn insert_filled(
         &mut self,
         entity: impl Into<Text>,
@@ -29,8 +30,8 @@ impl Simulation {
         self.insert(entity, name, array)
     }
 
-    /// Gives an entity an array from a file, as [`AnyArray::load`] reads it. Without `select`, an entry or a column of the
-    /// array's name is taken if there is one. Of a `.npy` file, each shard reads only its own part.
+    /// Adds an array to an entity from a file, as [`AnyArray::load`] reads it. Without `select`, an entry or a column
+    /// with the array's name is used if there is one. From a `.npy` file, each shard reads only its own part.
     pub fn insert_from_file(
         &mut self,
         entity: impl Into<Text>,
@@ -49,8 +50,8 @@ impl Simulation {
         self.insert(entity, name, AnyArray(part))
     }
 
-    /// Reads a file as elements of an expression's type. If the expression is sharded and a `.npy` file has its shape, this
-    /// gives the same part as [`Simulation::sharded_value`].
+    /// Reads a file as elements of an expression's type. If the expression is sharded and a `.npy` file has its shape,
+    /// this returns the same part as [`Simulation::sharded_value`].
     pub fn load_like(&self, expression: &Expression, path: impl AsRef<Path>) -> Result<AnyArray> {
         let mut split = |shape: &[usize]| expression.slab.clone().filter(|slab: &Slab| slab.shape == shape);
         let (part, warnings) = load_part(&expression.element_type().0, path.as_ref(), Wanted::default(), &mut split)?;

@@ -7,9 +7,9 @@ use crate::gradient::Objective;
 use crate::plan::Op;
 
 impl Simulation {
-    /// Does what [`Simulation::into_objective`] does, where some parameters and arrays were computed from the inputs. Each
-    /// of `derived` is such a name with its value, which is computed again before the setup, in this order, so that the
-    /// gradient flows through it.
+    /// Like [`Simulation::into_objective`], for when some parameters and arrays were computed from the inputs.
+    /// `derived` lists their names and expressions. They are evaluated again before the setup, in this order, so that
+    /// the gradient flows through them.
     ///
     /// ```
     /// use weft::{Device, Kernels, Simulation};
@@ -33,7 +33,7 @@ impl Simulation {
         self.into_objective_after(&definitions, &of.into(), &wrt, steps)
     }
 
-    /// The operation that gives each name its value again, after the name in full.
+    /// For each derived value, its full name and the operation that recomputes it.
     pub(super) fn definitions(
         &self,
         derived: impl IntoIterator<Item = (impl Into<Text>, impl Into<Value>)>,

@@ -14,10 +14,12 @@ use crate::expr::{Builder, Text, Value};
 use crate::gradient::Run;
 use crate::program::Slot;
 
-/// A kernel, a procedure or a whole run as a pure function from arrays to arrays, which can be differentiated in reverse.
+/// A kernel, a procedure or a whole run as a pure function from arrays to arrays, which can be differentiated in
+/// reverse mode.
 ///
-/// [`Kernels::differentiable`], [`Simulation::into_differentiable`] and [`Scene::differentiable`](crate::Scene::differentiable)
-/// make one. It changes none of its arguments, and prints nothing. New values for them need no new compilation, so keep it.
+/// [`Kernels::differentiable`], [`Simulation::into_differentiable`] and
+/// [`Scene::differentiable`](crate::Scene::differentiable) make one. It changes none of its arguments, and prints
+/// nothing. New argument values need no recompilation, so keep it between calls.
 ///
 /// ```
 /// use weft::{Device, kernels};
@@ -46,9 +48,9 @@ enum Body {
 impl Kernels {
     /// The kernel or the procedure of that name as a pure function, on that device.
     ///
-    /// It takes an argument for each parameter, and a `&` serves for a `&mut`. Its outputs are the final value of each
-    /// `&mut` parameter, and then a procedure's results. It is compiled at its first use with each set of types, shapes and
-    /// arguments to differentiate by.
+    /// It takes an argument for each parameter, and a `&` may be passed for a `&mut`. Its outputs are the final value
+    /// of each `&mut` parameter, followed by a procedure's results. It is compiled at its first use with each
+    /// combination of types, shapes and arguments to differentiate by.
     pub fn differentiable(&self, name: impl Into<Text>, device: &Device) -> Result<Differentiable> {
         refuse_shards(device)?;
         let call = PureCall::new(self, name.into(), device)?;
@@ -59,8 +61,8 @@ impl Kernels {
 impl Simulation {
     /// Makes the expressions in `of` the outputs of a pure function, whose arguments are the parameters and arrays in `wrt`.
     ///
-    /// The run and its inputs are those of [`Simulation::into_objective`]. Each argument takes the place of the value that
-    /// its input would have had, so an array has that one's type and shape.
+    /// The run and its inputs are as for [`Simulation::into_objective`]. Each argument replaces the value that its
+    /// input would have had, so an array must have that value's type and shape.
     pub fn into_differentiable(
         self,
         of: impl IntoIterator<Item = impl Into<Value>>,
@@ -70,7 +72,8 @@ impl Simulation {
         self.into_differentiable_with(Vec::<(Text, Value)>::new(), of, wrt, steps)
     }
 
-    /// The same, where some parameters and arrays were computed from the inputs, as in [`Simulation::into_objective_with`].
+    /// Like `into_differentiable`, for when some parameters and arrays were computed from the inputs, as in
+    /// [`Simulation::into_objective_with`].
     pub fn into_differentiable_with(
         self,
         derived: impl IntoIterator<Item = (impl Into<Text>, impl Into<Value>)>,
@@ -100,7 +103,7 @@ impl Simulation {
 }
 
 impl Differentiable {
-    /// The same kernel, launched over a shape of 1 to 4 axes instead of that of its first array.
+    /// Launches the kernel over this shape of 1 to 4 axes, instead of over that of its first array.
     pub fn over(mut self, shape: impl AsRef<[usize]>) -> Result<Differentiable> {
         match &mut self.body {
             Body::Call(call) => call.launch_over(shape.as_ref())?,
@@ -109,8 +112,8 @@ impl Differentiable {
         Ok(self)
     }
 
-    /// Whether later calls of a kernel or a procedure may fuse and reorder float operations. A run refuses, since it keeps
-    /// the setting of its simulation.
+    /// Sets whether later calls of a kernel or a procedure may fuse and reorder float operations. For a run this is an
+    /// error, since it keeps its simulation's setting.
     pub fn set_fast_math(&mut self, fast_math: bool) -> Result<()> {
         match &mut self.body {
             Body::Call(call) => call.callee.fast_math = fast_math,
@@ -119,8 +122,8 @@ impl Differentiable {
         Ok(())
     }
 
-    /// Sends each warning about a kernel or a procedure to `sink` instead of standard error. A run gave its warnings to its
-    /// simulation when it was made.
+    /// Sends each warning about a kernel or a procedure to `sink` instead of standard error. A run's warnings went to
+    /// its simulation when it was made.
     pub fn on_warning(&mut self, sink: impl FnMut(&str) + Send + 'static) {
         if let Body::Call(call) = &self.body {
             call.callee.console.sinks().warn = Box::new(sink);
@@ -132,7 +135,7 @@ impl Differentiable {
         self.budget = Some(bytes);
     }
 
-    /// Runs it, and gives its outputs. A single value has rank 0.
+    /// Runs the function, and returns its outputs. A single value has rank 0.
     pub fn call<'a>(&mut self, arguments: impl Into<Arguments<'a>>) -> Result<Vec<AnyArray>> {
         let outputs = self.run_for(&arguments.into().lend()?, &[])?.outputs()?;
         Ok(outputs.into_iter().map(AnyArray).collect())
@@ -144,10 +147,11 @@ impl Differentiable {
         Some(inputs.iter().map(|(_, ty)| ElementType(ty.clone())).collect())
     }
 
-    /// The type and the shape of each output, without running it. There is no shape where only the run decides it.
+    /// The type and the shape of each output, without running it. The shape is `None` if it is known only after
+    /// running.
     ///
-    /// A shape may follow from an argument that is passed by value. It never follows from the contents of an array, so a
-    /// value that is not known yet can be lent as a `&mut` of an [`AnyArray`] with no axes.
+    /// A shape may depend on an argument that is passed by value, but never on the contents of an array. So a value
+    /// that is not known yet can be passed as a `&mut` of an [`AnyArray`] of rank 0.
     pub fn output_types<'a>(
         &mut self,
         arguments: impl Into<Arguments<'a>>,
@@ -160,11 +164,12 @@ impl Differentiable {
         Ok(types.into_iter().map(|(ty, shape)| (ElementType(ty), shape.known().map(<[usize]>::to_vec))).collect())
     }
 
-    /// The vector-Jacobian product: the derivatives of the outputs' floats, each times its seed and all added up, by the
-    /// arguments at the positions `wrt`. It runs forwards and then backwards.
+    /// The vector-Jacobian product: the derivative of the outputs' floats, weighted by their seeds and summed, with
+    /// respect to the arguments at the positions `wrt`. It runs a forward pass and then a backward pass.
     ///
-    /// There is a seed for each output that holds floats. It has that output's type and shape, or is one float for all of
-    /// it. A derivative has its argument's shape and type, with 0 for integers. For a run, the type is the input's.
+    /// There is one seed for each output that holds floats. It has that output's type and shape, or is a single float
+    /// for all its elements. Each derivative has its argument's shape and type, with 0 for integers. For a run, the
+    /// type is the input's.
     pub fn vjp<'a, 'b>(
         &mut self,
         arguments: impl Into<Arguments<'a>>,
@@ -190,12 +195,12 @@ impl Differentiable {
         let mut derivatives: Vec<_> = derivatives.into_iter().map(AnyArray).map(Some).collect();
         Ok(match self.body {
             Body::Call(_) => derivatives.into_iter().flatten().collect(),
-            // All the inputs of a run get theirs.
+            // A run computes the derivatives of all its inputs, so pick the requested ones.
             Body::Run(..) => wrt.iter().filter_map(|&position| derivatives[position].take()).collect(),
         })
     }
 
-    /// The time spent so far on planning and compiling.
+    /// The time spent so far on lowering and compiling.
     pub fn compile_time(&self) -> Duration {
         match &self.body {
             Body::Call(call) => call.compile_time + call.callee.devices.late_compile_time(),

@@ -1,4 +1,4 @@
-//! Lowers one call on a caller's own arguments to a program, and keeps what is compiled from that.
+//! Lowers one direct call on a caller's own arguments to a program, and caches the compiled code.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -57,7 +57,7 @@ pub(super) struct Lowering<'a> {
     chosen: Chosen<'a>,
 }
 
-/// What compiled code takes for granted of an argument.
+/// What compiled code assumes about an argument.
 pub(super) struct Assumed {
     ty: Type,
     shape: Vec<usize>,
@@ -66,7 +66,7 @@ pub(super) struct Assumed {
     value: Option<Vec<u8>>,
 }
 
-/// The code for the last few kinds of arguments, the latest first.
+/// A cache of the code for the last few kinds of arguments, most recently used first.
 pub(super) struct Instances<Code>(Vec<(Vec<Assumed>, Code)>);
 
 const MOST_INSTANCES: usize = 32;
@@ -88,7 +88,8 @@ impl Callee {
         matches!(self.overloads, Overloads::Procedure(_))
     }
 
-    /// Chooses the overload and starts a program, which `complete` gets. `storage` says where an argument's variable lives.
+    /// Chooses the overload, starts a program and passes it to `complete`. `storage` says where an argument's variable
+    /// lives.
     pub fn lower<T>(
         &self,
         arguments: &[Given],
@@ -131,7 +132,7 @@ impl Callee {
             } else {
                 SlotInfo { is_reassigned: true, ..SlotInfo::like(buffer, storage(id, parameter.name.as_str().into())) }
             });
-            // A number converts to its parameter's type where it fits, unless the caller's memory gets it back.
+            // A number converts to its parameter's type if it fits, unless it is written back to the caller's memory.
             let converts = buffer.shape().is_empty() && !(parameter.mutable && argument.is_writable());
             terms.push(builder.term_of(slot, &parameter.location).plain_if(converts));
             assumed.push(Assumed::of(argument, is_constant));
@@ -187,7 +188,8 @@ impl Callee {
     }
 }
 
-/// Within a program, a grid follows the array of its points and a matrix its pattern. Only a simulation keeps those links.
+/// Rejects spatial and sparse parameters. In a program, a grid follows the array of its points and a matrix follows its
+/// pattern, and only a simulation keeps those links.
 fn refuse_compound(parameters: &[Parameter]) -> Result<()> {
     let Some(parameter) = parameters.iter().find(|it| it.is_spatial || it.is_sparse) else { return Ok(()) };
     let message = format!("only a scene or a simulation can supply `{}` here", parameter.location.text());
@@ -210,7 +212,7 @@ impl Lowering<'_> {
         self.callee.name.place()
     }
 
-    /// Adds the launch or the call, and gives a procedure's results.
+    /// Emits the launch or the call, and returns a procedure's results.
     pub fn call(&mut self) -> Result<Vec<Term>> {
         let place = self.place();
         let arguments = self.arguments.iter().cloned();
@@ -258,7 +260,7 @@ impl<Code> Default for Instances<Code> {
 }
 
 impl<Code> Instances<Code> {
-    /// The code that fits these arguments and that `suits`, which is compiled now if there is none.
+    /// The code that fits these arguments and satisfies `suits`. It is compiled now if it is not in the cache.
     pub fn get(
         &mut self,
         callee: &Callee,

@@ -14,8 +14,9 @@ use crate::plan::Stage;
 use crate::program::Extent;
 
 impl Simulation {
-    /// The name and the code of each kernel, or of those with one name. They are the instances that operations launch,
-    /// the kernels made for expressions and reductions, and those that need no launch to settle their types.
+    /// The name and the code of each kernel, or of only those with this name. That covers the instances that operations
+    /// launch, the kernels generated for expressions and reductions, and kernels whose types are known without a
+    /// launch.
     pub fn emit(&mut self, listing: Listing, kernel: Option<&str>) -> Result<Vec<(String, String)>> {
         let launches = self.every_launch()?;
         let base = |launch: &Launch| launch.kernel.name.split("::<").next().unwrap_or_default().to_owned();
@@ -36,7 +37,7 @@ impl Simulation {
         for (launch, shape) in launches.iter().filter(|(launch, _)| is_wanted(launch)) {
             match self.device().list(launch, shape, listing) {
                 Ok(text) => texts.push((launch.kernel.name.clone(), text)),
-                // The host stands in for a GPU that cannot compute an expression.
+                // An expression that the GPU cannot compute runs on the host, so it has no shader.
                 Err(_) if listing == Listing::Wgsl && launch.role == Role::Expression => {}
                 Err(error) => return Err(error),
             }
@@ -44,7 +45,8 @@ impl Simulation {
         Ok(texts)
     }
 
-    /// A stage's program, as it stands after the pass of that name, or as it runs. `lower` names the program before any pass.
+    /// A stage's program as text, after the pass named `after`, or else in its final form. `lower` names the program
+    /// before any pass.
     ///
     /// The text is for people to read, and may change from one version to the next.
     pub fn emit_program(&mut self, stage: Stage, after: Option<&str>) -> Result<String> {

@@ -23,12 +23,12 @@ pub struct Expression {
     pub(super) slab: Option<Slab>,
     /// Whether it is a column with a `min` or a `max` in it.
     may_be_missing: bool,
-    /// For such a column, a `bool` that says whether it has no value at present.
+    /// For such a column, a `bool` that is true while it has no value.
     pub(super) is_missing: Option<Box<Expression>>,
 }
 
 impl Expression {
-    /// The type of its elements. A plain number is `i64` or `f64`.
+    /// The type of its elements. A weakly typed number is `i64` or `f64`.
     pub fn element_type(&self) -> &ElementType {
         &self.element
     }
@@ -38,20 +38,23 @@ impl Expression {
         self.shape.known()
     }
 
-    /// Whether it is a plain number or a list of them: like an unsuffixed literal, it takes the other operand's type.
+    /// Whether it is a weakly typed number or a list of them: like an unsuffixed literal, it takes the other operand's
+    /// type.
     pub fn is_weakly_typed(&self) -> bool {
         self.plain
     }
 }
 
 impl Simulation {
-    /// The present value of an expression. A single value has rank 0, and a plain list is an array of `i64` or `f64`.
+    /// The current value of an expression. A single value has rank 0, and a weakly typed list is an array of `i64` or
+    /// `f64`.
     pub fn eval(&mut self, value: impl Into<Value>) -> Result<AnyArray> {
         let value = value.into();
         Ok(AnyArray(self.state.evaluate(|builder| lower(builder, &value, None))?.0.into_whole()?))
     }
 
-    /// The same, converted as it would be for an array of that type. Trailing axes of a list make up the element.
+    /// Like `eval`, but converted as it would be for an array of this element type. The trailing axes of a list make up
+    /// the element.
     pub fn eval_as(&mut self, value: impl Into<Value>, element: &ElementType) -> Result<AnyArray> {
         let value = value.into();
         Ok(AnyArray(self.state.evaluate(|builder| lower(builder, &value, Some(&element.0)))?.0.into_whole()?))
@@ -67,7 +70,7 @@ impl Simulation {
         self.eval_filled_in(value.into(), element, shape, None)
     }
 
-    /// The same, or this shard's part of it.
+    /// Like `eval_filled`, but makes only this shard's part if there is a `slab`.
     pub(super) fn eval_filled_in(
         &mut self,
         value: Value,
@@ -90,7 +93,8 @@ impl Simulation {
         Ok(AnyArray(filled?.0))
     }
 
-    /// The present value of a shape, as [`Op::over`](crate::Op::over) takes it: a list of integers, one integer, or an array's name.
+    /// The current value of a shape, as [`Op::over`](crate::Op::over) takes it: a list of integers, one integer, or an
+    /// array's name.
     pub fn eval_shape(&mut self, shape: impl Into<Value>) -> Result<Vec<usize>> {
         let shape = shape.into();
         let (buffer, extent) =
@@ -111,14 +115,14 @@ impl Simulation {
         Ok(dims)
     }
 
-    /// Checks and plans an expression without evaluating it. One that has `initial(..)` in it must be prepared
-    /// before the first step. On `cpu` it is interpreted until it has done enough work to pay for compiling it.
+    /// Checks and lowers an expression without evaluating it. One that contains `initial(..)` must be prepared before
+    /// the first step. On `cpu` it is interpreted until it has done enough work to make compiling worthwhile.
     pub fn prepare(&mut self, value: impl Into<Value>) -> Result<Expression> {
         self.add_prepared(value.into(), Purpose::Value(None))
     }
 
-    /// The same for a column of a report, which must not end the run for want of a value: it is NaN, and no fault, while it
-    /// needs the `min` or `max` of an empty array. Integers then become `f64`.
+    /// Like `prepare`, for a column of a report, which must not end the run just because it has no value. While it
+    /// needs the `min` or `max` of an empty array, it is NaN instead of a fault. Integers then become `f64`.
     pub fn prepare_column(&mut self, value: impl Into<Value>) -> Result<Expression> {
         let value = value.into();
         let mut column = self.add_prepared(value.clone(), Purpose::Column)?;
@@ -128,7 +132,7 @@ impl Simulation {
         Ok(column)
     }
 
-    /// Prepares an array by its names, which need not be those that an expression can spell.
+    /// Prepares an array by its entity and name, which need not be valid in an expression.
     pub fn prepare_array(&mut self, entity: &str, name: &str) -> Result<Expression> {
         let value = Value::from(format!("{entity}.{name}"));
         let id = self.state.names.find(&format!("{entity}.{name}"), None, &value.place())?;
@@ -140,12 +144,12 @@ impl Simulation {
         self.add_prepared(value.into(), Purpose::Value(Some(element.0.clone())))
     }
 
-    /// The present value of a prepared expression.
+    /// The current value of a prepared expression.
     pub fn value(&mut self, expression: &Expression) -> Result<AnyArray> {
         self.sharded_value(expression)?.0.into_whole().map(AnyArray)
     }
 
-    /// The same, but a value that [is sharded](AnyArray::is_sharded) stays so, and no shard holds all of it.
+    /// Like `value`, but a result that [is sharded](AnyArray::is_sharded) stays sharded, so no shard holds all of it.
     pub fn sharded_value(&mut self, expression: &Expression) -> Result<AnyArray> {
         self.stop_deferring();
         self.compile_prepared(self.position_of(expression)?)?;

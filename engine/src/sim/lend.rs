@@ -1,8 +1,8 @@
-//! Steps over the caller's own memory.
+//! Stepping a simulation on the caller's own memory.
 //!
-//! The caller's buffer takes the place of the simulation's for one call, and a guard that the caller never sees takes it
-//! out again, after a panic too. It could leave that place only through a swap or an operation that replaces its output.
-//! Where the compiled step has either, a copy takes the place instead.
+//! The caller's buffer replaces the simulation's for one call, and a private guard swaps it back, even after a panic.
+//! Only a swap, or an operation that replaces its output, could move the buffer elsewhere. If the compiled step has
+//! either, a copy is used instead.
 
 use std::collections::HashSet;
 
@@ -19,7 +19,7 @@ use crate::program::{VariableId, walk};
 #[derive(Default)]
 struct Uses {
     written: HashSet<VariableId>,
-    /// Those whose memory it may carry off or free.
+    /// The arrays whose memory it may move or free.
     moved: HashSet<VariableId>,
     resized: HashSet<VariableId>,
 }
@@ -51,13 +51,14 @@ impl Drop for Lending<'_, '_> {
 }
 
 impl Simulation {
-    /// Does what [`Simulation::step`] does, with the caller's memory in place of the named arrays.
+    /// Like [`Simulation::step`], but with the caller's memory in place of the named arrays.
     ///
-    /// Each has the type and the shape of the array that it stands in for, and is lent with `&mut` if a step writes it.
-    /// The simulation's own array is set aside, and is unchanged afterwards. The setup does not see what is lent.
+    /// Each must have the type and the shape of the array that it replaces, and be passed as `&mut` if a step writes
+    /// it. The simulation's own array is set aside, and is unchanged afterwards. The setup does not see the caller's
+    /// memory.
     ///
-    /// A CPU device works on the memory where it lies. If a step swaps or replaces the array, it is copied in before the
-    /// first step and out after the last. An array whose length a step changes, or that is sharded, is refused.
+    /// A CPU device uses the memory in place. If a step swaps or replaces the array, it is copied in before the first
+    /// step and out after the last. It is an error if a step changes the array's length, or if the array is sharded.
     ///
     /// ```
     /// use weft::{Array, Device, Kernels, Op, Simulation, Stage};
@@ -76,7 +77,7 @@ impl Simulation {
         count: u64,
         arrays: impl IntoIterator<Item = (impl Into<Text>, Argument<'a>)>,
     ) -> Result<u64> {
-        // The setup and the planning come first, so that the step which is examined is all that runs over the loans.
+        // Run the setup and compile first, so that only the step that is examined here runs on the borrowed memory.
         self.step(0)?;
         let uses = self.uses_of_step();
         let mut loans = Vec::new();
@@ -135,7 +136,7 @@ impl Simulation {
         } else if uses.written.contains(&id) && !array.is_writable() {
             refusal("is written by a step, and was not lent with `&mut`", "lend it with `&mut`")
         } else if uses.moved.contains(&id) || self.state.devices.has_gpu() {
-            // Beside a GPU, operations on the caller's own memory would run on the host.
+            // With a GPU, operations on the caller's own memory would run on the host, so use a copy.
             Ok((id, array.into_copy()?))
         } else {
             Ok((id, array))

@@ -1,4 +1,4 @@
-//! Plans a whole run for differentiation.
+//! Lowers a whole run to one program, for differentiation.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
@@ -15,15 +15,17 @@ use crate::ops;
 use crate::plan::{Op, Planner, Stage, find_varying};
 use crate::program::{Block, Kind, Loop, Program, Slot, SlotInfo, VariableId};
 
-/// Lowers what is taken at the end of a run. It gives the slot of the result, or else adds outputs.
+/// Lowers what is evaluated at the end of a run. It returns the slot of the result, or else adds outputs.
 type Conclusion<'a> = &'a dyn Fn(&mut Builder) -> Result<Option<Slot>>;
 
 impl Simulation {
-    /// Makes `of`, an expression of one float, a function of the parameters and arrays in `wrt`.
+    /// Makes an objective: the expression `of`, which must be a single float, as a function of the parameters and
+    /// arrays in `wrt`.
     ///
-    /// It is taken after the setup (unless that has run), that many steps and the finish stage. A parameter counts from
-    /// the start, and an array as it stands after the setup. Whatever has no derivative is refused here. If the steps
-    /// end before the condition of [`Simulation::stop_when`] is true, that draws a warning.
+    /// It is evaluated after the setup (unless that has run), `steps` steps and the finish stage. A parameter is an
+    /// input from the start, while for an array the input is its contents after the setup. Anything that has no
+    /// derivative is rejected here. There is a warning if the steps end before the condition of
+    /// [`Simulation::stop_when`] is true.
     pub fn into_objective(
         self,
         of: impl Into<Value>,
@@ -33,7 +35,7 @@ impl Simulation {
         self.into_objective_after(&[], &of.into(), &wrt.into_iter().map(Into::into).collect::<Vec<_>>(), steps)
     }
 
-    /// Before the setup, each of `definitions` gives the variable that it names its value again.
+    /// Before the setup, each of `definitions` recomputes the variable that it names.
     pub(super) fn into_objective_after(
         self,
         definitions: &[(String, Op)],
@@ -141,7 +143,7 @@ impl Simulation {
         plan(&mut builder, if *is_set_up { &[] } else { ops(Stage::Setup) })?;
         arrays.into_iter().try_for_each(|(number, &id)| mark_input(&mut builder, id, number, &place))?;
 
-        // The uses of `initial(..)` are known only once all that follows them has been planned.
+        // The uses of `initial(..)` are known only once everything after the setup has been lowered.
         builder.scope.initials = Some(if *is_set_up { initials } else { &none });
         let (result, after_setup) = builder.apart(|builder| {
             let step = Planner::new(builder).step(ops(Stage::Step), self.stop_when.as_ref())?;
@@ -186,7 +188,7 @@ fn one_float(builder: &mut Builder, of: &Value) -> Result<Slot> {
     builder.store(&term)
 }
 
-/// Fills the stand-in of each `initial(..)`, so that the gradient flows through it too.
+/// Computes the placeholder of each `initial(..)`, so that the gradient flows through it too.
 fn record_initials(builder: &mut Builder) -> Result<()> {
     builder.inside_initial = true;
     for ((_, value), slot) in std::mem::take(&mut builder.missing_initials).into_iter().zip(builder.stand_ins.clone()) {

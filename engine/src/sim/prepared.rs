@@ -1,4 +1,4 @@
-//! An expression that is kept, to be planned again whenever the stages are.
+//! A prepared expression, which is kept so that it can be lowered again whenever the stages are.
 
 use weft_kernels::Type;
 
@@ -23,7 +23,7 @@ pub(super) enum Purpose {
     Array(VariableId),
     /// The value, which is unspecified while it needs the `min` or `max` of an empty array.
     Column,
-    /// Whether that is so.
+    /// Whether a `Column` currently has no value.
     IsMissing,
 }
 

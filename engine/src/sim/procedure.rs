@@ -15,14 +15,14 @@ use crate::program::{SlotInfo, Storage};
 
 /// A procedure to call outside any simulation, with arguments in the order of its parameters.
 ///
-/// It is compiled at its first call with each set of argument types and shapes, so keep it for the next call.
+/// It is compiled at its first call with each combination of argument types and shapes, so keep it between calls.
 pub struct Procedure {
     callee: Callee,
     instances: Instances<Instance>,
 }
 
 struct Instance {
-    /// It is lent the arguments, and then the results.
+    /// It borrows the arguments, followed by the results.
     executable: Executable,
     results: Vec<Buffer>,
     fast_math: bool,
@@ -38,7 +38,7 @@ impl Kernels {
 }
 
 impl Procedure {
-    /// Whether later calls may fuse and reorder float operations, as a scene's `fast_math` allows.
+    /// Sets whether later calls may fuse and reorder float operations, as a scene's `fast_math` does.
     pub fn set_fast_math(&mut self, fast_math: bool) {
         self.callee.fast_math = fast_math;
     }
@@ -53,9 +53,9 @@ impl Procedure {
         self.callee.console.sinks().warn = Box::new(sink);
     }
 
-    /// Runs it and waits for it. It gives an array for each result, of rank 0 for a single value.
+    /// Runs it and waits for it to finish. Returns an array for each result, of rank 0 for a single value.
     ///
-    /// For a `&mut` of a single value, lend an array or a slice of one element.
+    /// For a `&mut` of a single value, pass an array or a slice of one element.
     pub fn call<'a>(&mut self, arguments: impl Into<Arguments<'a>>) -> Result<Vec<AnyArray>> {
         let mut arguments = arguments.into().lend()?;
         let callee = &self.callee;
@@ -102,7 +102,7 @@ fn compile(callee: &Callee, arguments: &[Given], constants: Constants) -> Result
     Ok((assumed, Instance { executable, results, fast_math: callee.fast_math }))
 }
 
-/// Leaves a result in the variable `id`, and gives a buffer to lend for that.
+/// Stores a result in the variable `id`, and returns a buffer to lend for that variable.
 fn deliver(builder: &mut Builder, id: usize, result: Term, place: &Location) -> Result<Buffer> {
     let info = SlotInfo::temporary(result.ty.clone(), result.shape.clone(), place);
     let buffer = info.allocate()?;

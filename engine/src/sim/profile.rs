@@ -8,7 +8,7 @@ use super::{STAGES, Simulation};
 use crate::exec::Totals;
 use crate::plan::Stage;
 
-/// What one operation, or several that are fused or blocked together, has cost.
+/// The cost of one operation, or of several that are fused or blocked together.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Timing {
@@ -20,9 +20,9 @@ pub struct Timing {
     pub runs: u64,
     /// The time of all those runs.
     pub time: Duration,
-    /// The threads that they launched.
+    /// The total number of threads that those runs launched.
     pub elements: u64,
-    /// The sizes of the arrays that each of their launches touched, added up.
+    /// The sizes of the arrays that each of their launches touched, summed.
     pub bytes: u64,
     /// The iterations of all those runs, if it is a `solve`.
     #[serde(default)]
@@ -32,14 +32,14 @@ pub struct Timing {
 }
 
 impl Simulation {
-    /// Starts or stops timing each operation, which costs some tens of nanoseconds each time that one runs, and
-    /// changes nothing else: what is fused or blocked in time stays so.
+    /// Turns the timing of each operation on or off. It costs some tens of nanoseconds each time that one runs, and
+    /// changes nothing else: fusion and temporal blocking still apply.
     pub fn set_profiling(&mut self, profiling: bool) {
         self.profiling = profiling;
         self.forget_plans();
     }
 
-    /// The iterations that all the calls of `solve` have taken so far, whether profiling is on or not.
+    /// The total number of iterations of all calls of `solve` so far, whether profiling is on or not.
     pub fn solver_iterations(&self) -> u64 {
         self.state.devices.solver_iterations()
     }

@@ -1,4 +1,4 @@
-//! One launch of a kernel or one call of a procedure, as a run that leaves its arguments as they are.
+//! One launch of a kernel or one call of a procedure, as a run that does not modify its arguments.
 
 use std::time::{Duration, Instant};
 
@@ -25,7 +25,7 @@ struct Instance {
     /// The positions of the arguments that are the run's inputs.
     wrt: Vec<usize>,
     fast_math: bool,
-    /// For each argument, unless the run was compiled for its value.
+    /// Each argument's slot, or `None` if the run was specialised to its value.
     slots: Vec<Option<Slot>>,
     run: Run,
 }
@@ -72,7 +72,8 @@ impl PureCall {
 
     pub fn output_types(&mut self, arguments: &[Given]) -> Result<Vec<(Type, Shape)>> {
         let mut types = self.instance_for(arguments, &[])?.run.result_types.clone();
-        // The code serves for any values, so it leaves open a shape such as that of `zeros([n])`, which these settle.
+        // The general code cannot know a shape such as that of `zeros([n])`. Lowering again with these values as
+        // constants determines it.
         if types.iter().any(|(_, shape)| shape.known().is_none())
             && let Ok(specialised) = lower(&self.callee, arguments, &[], Constants::All)
         {

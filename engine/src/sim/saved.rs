@@ -18,8 +18,9 @@ pub(super) const STEP_KEY: &str = "step";
 pub(super) const BATCH_KEY: &str = "batch";
 const OWN_KEYS: [&str; 5] = [STEP_KEY, BATCH_KEY, "format", "format_version", "tensors"];
 
-/// A checkpoint, in a file or in memory, that has been opened and found whole. Its arrays are read only when they are restored, by
-/// [`Simulation::restore`](crate::Simulation::restore) or [`Batch::restore`](crate::Batch::restore). Cloning is cheap.
+/// A checkpoint, in a file or in memory, that has been opened and found intact. Its arrays are read only when they are
+/// restored, by [`Simulation::restore`](crate::Simulation::restore) or [`Batch::restore`](crate::Batch::restore).
+/// Cloning is cheap.
 ///
 /// ```
 /// use weft::{Checkpoint, Device, Kernels, Simulation};
@@ -42,12 +43,12 @@ const OWN_KEYS: [&str; 5] = [STEP_KEY, BATCH_KEY, "format", "format_version", "t
 pub struct Checkpoint {
     file: Arc<CheckpointFile>,
     layout: Arc<Layout>,
-    /// The copies of the file that it stands for.
+    /// The range of the file's copies that are selected.
     selected: Range<usize>,
     skipped_parameters: Vec<String>,
 }
 
-/// What a file holds. That of a simulation has one copy, which shares every value.
+/// The contents of a checkpoint file. A simulation's has one copy, and every value is `Shared`.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Layout {
     /// Each copy's step count, and whether it has stopped.
@@ -59,9 +60,9 @@ pub(super) struct Layout {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Stored {
-    /// As one tensor, which is the value of each.
+    /// As one tensor, which all copies share.
     Shared,
-    /// As one tensor, whose first axis counts the copies.
+    /// As one tensor, with a first axis for the copies.
     Stacked,
     /// As a tensor for each copy, named by [`name_in_copy`].
     Apart,
@@ -81,14 +82,14 @@ pub(super) fn metadata<'a>(notes: &[(&'a str, &str)]) -> Result<Vec<(&'a str, St
 }
 
 impl Checkpoint {
-    /// Opens the file for a simulation on this device, and refuses it if it is damaged. Of several shards, each must call
-    /// this.
+    /// Opens the file for a simulation on this device. It is an error if the file is damaged. With several shards, each
+    /// must call this.
     pub fn open(path: impl AsRef<Path>, device: &Device) -> Result<Checkpoint> {
         Checkpoint::new(CheckpointFile::open(path.as_ref(), device.rank())?)
     }
 
-    /// Takes the bytes of a checkpoint's file, or those of
-    /// [`Simulation::checkpoint_to_bytes`](crate::Simulation::checkpoint_to_bytes), and refuses them if they are damaged.
+    /// Opens a checkpoint from the bytes of its file, or from those of
+    /// [`Simulation::checkpoint_to_bytes`](crate::Simulation::checkpoint_to_bytes). It is an error if they are damaged.
     pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Checkpoint> {
         Checkpoint::new(CheckpointFile::from_bytes(bytes.into())?)
     }
@@ -119,12 +120,12 @@ impl Checkpoint {
         self.file.text_of(key)
     }
 
-    /// The number of copies that it holds. A simulation is one.
+    /// The number of copies that it holds, which is 1 for a simulation.
     pub fn copies(&self) -> usize {
         self.selected.len()
     }
 
-    /// The checkpoint of some of its copies. One copy of a batch can be restored into a simulation.
+    /// A checkpoint of only these copies. A single copy of a batch can be restored into a simulation.
     pub fn select(&self, copies: Range<usize>) -> Result<Checkpoint> {
         if copies.is_empty() || copies.end > self.copies() {
             return Err(self.refusal(format!("it has {} copies, and {copies:?} are wanted", self.copies())));
@@ -133,7 +134,7 @@ impl Checkpoint {
         Ok(Checkpoint { selected: first + copies.start..first + copies.end, ..self.clone() })
     }
 
-    /// Makes restoring leave this parameter as it is.
+    /// Makes restoring leave this parameter unchanged.
     pub fn skip_parameter(&mut self, name: &str) {
         self.skipped_parameters.push(name.to_string());
     }
@@ -142,7 +143,7 @@ impl Checkpoint {
         self.skipped_parameters.iter().any(|skipped| skipped == name)
     }
 
-    /// Each copy's step count, and whether it has stopped. They must be as many as are being restored.
+    /// Each copy's step count, and whether it has stopped. It is an error unless there are exactly `count` copies.
     pub(super) fn progress(&self, count: usize) -> Result<&[(u64, bool)]> {
         let in_words = |count| if count == 1 { "one run".to_string() } else { format!("a batch of {count} copies") };
         let cause = match self.copies() {
@@ -172,12 +173,12 @@ impl Checkpoint {
         Some(description)
     }
 
-    /// Refuses a value whose bytes are not as many as its description says.
+    /// Rejects a value whose size in bytes does not match its description.
     pub(super) fn check_size(&self, name: &str, copy: usize, ty: &Type) -> Result<()> {
         self.file.check_size(&self.locate(name, copy).unwrap_or_default().0, ty)
     }
 
-    /// One copy's value, whose description has this type, or one shard's part of it.
+    /// Reads one copy's value, or one shard's part of it. `ty` must be the type in its description.
     pub(super) fn read(&self, name: &str, copy: usize, ty: &Type, slab: Option<Slab>) -> Result<Buffer> {
         match self.locate(name, copy).unwrap_or_default() {
             (tensor, Some(layer)) => self.file.layer(&tensor, layer, ty)?.into_slab(slab),
@@ -189,7 +190,7 @@ impl Checkpoint {
         Error::invalid(Diagnostic::error(format!("cannot resume from `{}`: {cause}", self.file.path.display())))
     }
 
-    /// The tensor that holds one copy's value, and the position along its first axis if it holds the others' too.
+    /// The tensor that holds one copy's value, and the copy's index along its first axis if it is stacked.
     fn locate(&self, name: &str, copy: usize) -> Option<(String, Option<usize>)> {
         let copy = self.selected.start + copy;
         Some(match self.stored(name)? {

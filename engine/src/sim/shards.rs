@@ -7,8 +7,9 @@ use crate::error::Result;
 use crate::expr::{InitialKey, Text, Value, invalid, with_help};
 
 impl Simulation {
-    /// Splits the arrays that an entity is given from now on, if the device is one of several [`Shards`](crate::Shards).
-    /// An array that lacks the axis, or has one element, stays whole on every shard, as those of other entities do.
+    /// Splits the arrays that are added to an entity from now on, if the device is one of several
+    /// [`Shards`](crate::Shards). An array that lacks the axis, or has only one element, is replicated on every shard,
+    /// as are the arrays of other entities.
     ///
     /// [`Simulation::insert`] then keeps only this shard's rows, and [`Simulation::eval`] reads an array back whole.
     pub fn shard(&mut self, entity: impl Into<Text>, split: Split) -> Result<()> {
@@ -31,7 +32,7 @@ impl Simulation {
         if self.is_sharded() { Err(with_help(error, "use a device that is not a shard's")) } else { Ok(()) }
     }
 
-    /// How an array of that shape is split if the entity is given it.
+    /// This shard's slab of an array of that shape, if it were added to the entity.
     pub(super) fn slab_for(&mut self, entity: &str, shape: &[usize]) -> Option<Slab> {
         let rank = self.device().rank()?.clone();
         let Split { axis, halo, periodic } = *self.splits.by_entity.get(entity)?;
@@ -41,7 +42,7 @@ impl Simulation {
         Some(Slab { rank, shape: shape.to_vec(), axis, cuts: known.unwrap_or(rows), halo, periodic, is_stale: true })
     }
 
-    /// An array as the entity holds it.
+    /// Splits an array as the entity requires.
     pub(super) fn split_for(&mut self, entity: &str, array: Buffer) -> Result<Buffer> {
         match (self.slab_for(entity, array.whole_shape()), array.slab()) {
             (Some(wanted), Some(slab)) if wanted.is_split_like(slab) => Ok(array),
@@ -63,9 +64,9 @@ impl Simulation {
 }
 
 impl AnyArray {
-    /// Whether it is one shard's part of an array, as [`Simulation::array`] may give. Its shape is then the whole array's,
-    /// its elements are read with [`Simulation::eval`], and every shard must call [`AnyArray::save_npy`] for the first to
-    /// write it.
+    /// Whether it is one shard's part of an array, which [`Simulation::array`] may return. If so, its shape is the
+    /// whole array's, and its elements must be read with [`Simulation::eval`]. To save it, every shard must call
+    /// [`AnyArray::save_npy`], and the first writes the file.
     pub fn is_sharded(&self) -> bool {
         self.0.slab().is_some()
     }

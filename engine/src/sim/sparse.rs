@@ -1,4 +1,4 @@
-//! Sparse matrices, from outside.
+//! The public interface to sparse matrices.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -57,8 +57,9 @@ enum Recipe {
 }
 
 impl Sparse {
-    /// Zeros on the diagonal, and for each pair of indices within one element of the array `pattern`, which it follows.
-    /// That is named bare if it is of the same entity, and otherwise as `entity.array`.
+    /// A matrix of zeros, with entries on the diagonal and for each pair of indices within one element of the array
+    /// `pattern`. The matrix follows changes to that array. An array of the same entity is given by its bare name, and
+    /// any other as `entity.array`.
     pub fn with_pattern(block: &ElementType, pattern: impl Into<Text>, size: impl Into<Value>) -> Sparse {
         Sparse {
             size: size.into(),
@@ -66,7 +67,8 @@ impl Sparse {
         }
     }
 
-    /// Zeros on the diagonal alone. [`Op::set`](crate::Op::set) can give it any matrix of its size.
+    /// A matrix of zeros with entries only on the diagonal. [`Op::set`](crate::Op::set) can assign it any matrix of its
+    /// size.
     pub fn zeros(block: &ElementType, size: impl Into<Value>) -> Sparse {
         Sparse { size: size.into(), recipe: Recipe::Following { block: block.0.clone(), elements: None } }
     }
@@ -93,8 +95,8 @@ fn check_block(block: &Type) -> Result<()> {
 }
 
 impl Simulation {
-    /// Gives an entity a sparse matrix, in place of any component of that name. The arrays and parameters that it reads must
-    /// exist. To read it, [evaluate](Simulation::eval) `k.rows()`, `k.columns()` and `k.values()`.
+    /// Adds a sparse matrix to an entity, replacing any component of that name. The arrays and parameters that it reads
+    /// must exist. To read it, [evaluate](Simulation::eval) `k.rows()`, `k.columns()` and `k.values()`.
     pub fn insert_sparse(&mut self, entity: impl Into<Text>, name: impl Into<Text>, matrix: Sparse) -> Result<()> {
         let entity_name = entity.into();
         let name = name.into();
@@ -130,7 +132,7 @@ impl Simulation {
     }
 
     /// Writes each sparse matrix to `ENTITY.NAME.mtx` in a folder, as `--dump` does. Blocks are written out as scalars.
-    /// Of several shards, each must call this, and the first writes.
+    /// With several shards, each must call this, and the first writes.
     pub fn save_matrices(&mut self, folder: impl AsRef<Path>) -> Result<()> {
         for matrix in self.sparse_components().cloned().collect::<Vec<_>>() {
             // This also brings it up to date.
@@ -149,7 +151,7 @@ impl Simulation {
         Ok(())
     }
 
-    /// Reports the mistakes that can be seen now.
+    /// Reports the mistakes that can be detected now.
     fn check_sparse(&self, size: &Value, elements: Option<VariableId>, place: &Location) -> Result<()> {
         let assumptions = Assumptions { varying: &Default::default(), after_setup: false, is_profiled: false };
         self.state.with_builder(assumptions, |mut builder| {
@@ -158,7 +160,7 @@ impl Simulation {
         })
     }
 
-    /// Whether a size reads that variable, itself or through the sizes of other matrices.
+    /// Whether a size reads that variable, directly or through the sizes of other matrices.
     fn size_reads(&self, size: &Value, wanted: VariableId) -> Result<bool> {
         let names = &self.state.names;
         let home = size.entity.as_deref().and_then(|entity| names.entity(entity));

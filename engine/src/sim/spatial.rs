@@ -1,4 +1,4 @@
-//! Hash grids, meshes and trees of boxes, from outside.
+//! The public interface to hash grids, meshes and BVHs.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,9 +14,10 @@ use crate::io::load_mesh;
 use crate::program::VariableId;
 use crate::spatial::{check_corners, check_triangles, read_cell, read_period};
 
-/// A hash grid, a mesh or a tree of boxes, for [`Simulation::attach`]. Kernels take it as `&HashGrid`, `&Mesh` or `&Bvh`.
+/// A hash grid, a mesh or a bounding volume hierarchy, for [`Simulation::attach`]. Kernels take it as `&HashGrid`,
+/// `&Mesh` or `&Bvh`.
 ///
-/// Arrays are named bare if they are of the same entity, and otherwise as `entity.array`.
+/// An array of the same entity is given by its bare name, and any other as `entity.array`.
 #[derive(Clone, Debug)]
 pub struct Spatial(Recipe);
 
@@ -67,8 +68,8 @@ impl Spatial {
 }
 
 impl Simulation {
-    /// Gives an entity a hash grid, a mesh or a `Bvh`, in place of any component of that name. The arrays and parameters
-    /// that it reads must exist. It is rebuilt before a launch that takes it whenever they have changed.
+    /// Attaches a hash grid, a mesh or a `Bvh` to an entity, replacing any component of that name. The arrays and
+    /// parameters that it reads must exist. If they have changed, it is rebuilt before the next launch that takes it.
     pub fn attach(&mut self, entity: impl Into<Text>, name: impl Into<Text>, spatial: Spatial) -> Result<()> {
         let entity_name = entity.into();
         let name = name.into();
@@ -105,7 +106,7 @@ impl Simulation {
         Ok(())
     }
 
-    /// The points and the triangles of the mesh `entity.name`, or of the only one of a bare name.
+    /// The points and the triangles of a mesh. `name` is `entity.name`, or a bare name if that is unambiguous.
     pub fn mesh(&self, name: impl Into<Text>) -> Result<(&AnyArray, &AnyArray)> {
         let name = name.into();
         let storage = &self.state.storage;
@@ -131,7 +132,7 @@ impl Simulation {
         Ok(meshes.collect())
     }
 
-    /// Reports the mistakes that can be seen now, and says how many fields the kernels' struct has.
+    /// Reports the mistakes that can be detected now, and returns the number of fields of the kernels' struct.
     fn check_spatial(&mut self, component: &SpatialComponent) -> Result<usize> {
         let mut input = |position: usize| {
             self.state.evaluate(|builder| {
@@ -148,7 +149,7 @@ impl Simulation {
             SpatialKind::Bvh { .. } => {
                 check_corners(&input(0)?.0, &second).map_err(|error| at(error, &component.place))?;
             }
-            // Indices that are all the same are waiting for a kernel to fill them in.
+            // If all the indices are equal, assume that a kernel will fill them in later.
             _ if second.bytes().chunks(4).all(|index| index == &second.bytes()[..4]) => {}
             SpatialKind::Mesh { .. } => {
                 let points = self.state.storage.get(component.points).len();

@@ -16,12 +16,12 @@ impl Split {
         Split { axis, ..Split::default() }
     }
 
-    /// Lets a kernel reach this many rows past each side of a slab.
+    /// Lets a kernel access this many rows beyond each side of a slab.
     pub fn halo(self, rows: usize) -> Split {
         Split { halo: rows.min(i32::MAX as usize), ..self }
     }
 
-    /// Makes the first row and the last neighbours, for kernels whose indices wrap.
+    /// Makes the first and the last row neighbours, for kernels whose indices wrap.
     pub fn periodic(self, periodic: bool) -> Split {
         Split { periodic, ..self }
     }
@@ -30,7 +30,7 @@ impl Split {
 #[derive(Default)]
 pub(super) struct Splits {
     pub(super) by_entity: HashMap<String, Split>,
-    /// The numbers of rows that have been cut evenly. An array that is about as long is cut at the same rows, so that
-    /// faces stay beside their cells.
+    /// The row counts that have been cut evenly. An array of nearly the same length is cut at the same rows, so that
+    /// faces stay on the same shard as their cells.
     pub(super) cuts: Vec<usize>,
 }

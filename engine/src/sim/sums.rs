@@ -1,4 +1,4 @@
-//! Sums and inner products of plain arrays.
+//! Sums and inner products of an `Array`, outside any simulation.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -13,8 +13,9 @@ use crate::expr::{Builder, Names, Scope};
 /// Shared, so that each reduction is compiled once.
 static BUILT_INS: LazyLock<Result<Kernels>> = LazyLock::new(|| Kernels::from_sources([]));
 
-/// These follow the same fixed tree as a scene's `sum` and `inner`, so they do not drift and do not depend on the number
-/// of threads. Integers are summed in 64 bits, and a result that does not fit its type is an error.
+/// These use the same fixed reduction tree as a scene's `sum` and `inner`, so rounding errors stay small and results do
+/// not depend on the number of threads. Integers are summed in 64 bits, and a result that does not fit its type is an
+/// error.
 impl<T: Element> Array<T> {
     /// The sum of all elements, which is zero if there are none.
     pub fn sum(&self, device: &Device) -> Result<T> {

@@ -1,11 +1,11 @@
-//! What only the inside can show: which systems run at the same time.
+//! Tests that need internal access: which systems run at the same time.
 
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use crate::{Array, Device, ErrorKind, Kernels, Op, Simulation, Stage};
 
-/// Deterministic scatter cannot be spread over threads, so each launch is heavy and keeps to one.
+/// A deterministic scatter cannot be spread over threads, so each launch is heavy and runs on one.
 const KERNELS: &str = r#"
     #[kernel]
     fn stir(a: &mut Array<i32>, digit: i32) {
@@ -32,8 +32,8 @@ fn simulation(launches: &[(&str, i32)]) -> (Simulation, Arc<Mutex<String>>) {
     (simulation, printed)
 }
 
-/// Holds the system `waiter` at its start until the later system `awaited` has started. That can only end if the two
-/// run at the same time. Gives the order in which systems went on.
+/// Blocks the system `waiter` at its start until the later system `awaited` has started, which can happen only if the
+/// two run at the same time. Returns the order in which the systems proceeded.
 fn hold(simulation: &Simulation, waiter: usize, awaited: usize) -> Arc<(Mutex<Vec<usize>>, Condvar)> {
     let started = Arc::new((Mutex::new(Vec::new()), Condvar::new()));
     let shared = started.clone();
