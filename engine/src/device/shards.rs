@@ -11,10 +11,10 @@ use crate::ranks::Rank;
 use crate::ranks::mpi::Job;
 
 const MAX_SHARDS: usize = 1024;
-/// The main thread's, since a shard does all that it would.
+/// The size of the main thread's stack, since a shard does the same work.
 const STACK_BYTES: usize = 8 << 20;
 
-/// What launchers call the number of processes, and this one's place among them.
+/// The environment variables in which each MPI launcher gives the number of processes and this one's MPI rank.
 const LAUNCHERS: [[&str; 2]; 3] = [
     ["OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"],
     ["PMI_SIZE", "PMI_RANK"],
@@ -43,7 +43,7 @@ pub struct Shards(Kind);
 
 enum Kind {
     Threads(usize),
-    /// With its rank, until that has run.
+    /// The `Rank` is taken when the program runs.
     Processes(Box<Job>, Option<Rank>),
 }
 
@@ -54,7 +54,7 @@ pub struct Shard {
 }
 
 impl Shards {
-    /// That many threads of this process.
+    /// That many shards, as threads of this process.
     pub fn threads(count: usize) -> Result<Shards> {
         if !(1..=MAX_SHARDS).contains(&count) {
             let error = Diagnostic::error(format!("a process cannot have {count} shards"));
@@ -63,8 +63,8 @@ impl Shards {
         Ok(Shards(Kind::Threads(count)))
     }
 
-    /// The processes of the MPI job that this one belongs to. It needs the cargo feature `mpi`, and works once in a
-    /// process. Dropping it waits until every process has done so.
+    /// The processes of the MPI job that this one belongs to. It needs the cargo feature `mpi`, and can be called only
+    /// once in a process. Dropping it waits until every process has dropped its own.
     pub fn mpi() -> Result<Shards> {
         let job = Box::new(Job::join()?);
         let rank = job.rank();
@@ -78,13 +78,13 @@ impl Shards {
         (count > 1).then_some(index)
     }
 
-    /// Runs `program` on a thread for each of the devices, and gives what it returns on the first.
+    /// Runs `program` on a thread for each of the devices, and returns the first shard's result.
     pub fn run_on<R: Send>(devices: &[Device], program: impl Fn(&Device) -> Result<R> + Sync) -> Result<R> {
         Shards::threads(devices.len())?.run(|shard| program(&shard.join(devices[shard.index()].clone())))
     }
 
-    /// Runs `program` on every shard, and gives what it returns on this process's first, or the earliest error of any.
-    /// An MPI job runs one program.
+    /// Runs `program` on every shard. Returns the result of this process's first shard, or the earliest error of any
+    /// shard. An MPI job can run only one program.
     pub fn run<R: Send>(&mut self, program: impl Fn(&Shard) -> Result<R> + Sync) -> Result<R> {
         let (cores, program) = (Workers::all_cores().count(), &program);
         match &mut self.0 {
@@ -92,7 +92,8 @@ impl Shards {
                 let cores = (cores / *count).max(1);
                 let (mut ranks, mut threads) = (Rank::threads(*count).into_iter(), Vec::new());
                 let first = ranks.next().expect("there is a shard");
-                // None starts before all exist, since one that is missing could never say that it has ended.
+                // No shard starts before all the threads exist, since a missing one could never report that it has
+                // ended.
                 for rank in ranks {
                     let (start, started) = std::sync::mpsc::channel();
                     let work = move || started.recv().map(|()| drop(run(rank, |_| Ok(cores), program)));
@@ -141,21 +142,21 @@ impl Shard {
         self.cores
     }
 
-    /// The device as this shard's, with threads of its own. Simulations on it hold this shard's rows.
+    /// Makes a device this shard's, with its own thread pool. Simulations on it hold this shard's rows.
     pub fn join(&self, device: Device) -> Device {
         let rank = Some(self.rank.clone()).filter(|rank| rank.count() > 1);
         Device { workers: Workers::new(device.threads()), rank, ..device }
     }
 
-    /// The bytes that it has sent to fill the others' halos, and to return what it wrote in its own.
+    /// The bytes that it has sent to fill the other shards' halos, and to return what it wrote in its own.
     pub fn halo_bytes(&self) -> u64 {
         self.rank.halo_bytes()
     }
 }
 
 impl Device {
-    /// The largest of the numbers that all the shards give, for them to agree on what to do next. A device that is no
-    /// shard's gives its own.
+    /// The maximum of the numbers that all the shards pass, so that they can agree on what to do next. On an unsharded
+    /// device it returns `own`.
     pub fn largest_among_shards(&self, own: u64) -> Result<u64> {
         self.rank().map_or(Ok(own), |rank| rank.largest(own))
     }
@@ -170,7 +171,7 @@ impl Device {
         self.rank().is_some_and(|rank| !rank.is_first())
     }
 
-    /// The same device, for work that is this shard's alone.
+    /// The same device but unsharded, for work that only this shard does.
     pub(crate) fn alone(&self) -> Device {
         Device { rank: None, ..self.clone() }
     }

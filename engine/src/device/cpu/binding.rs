@@ -1,4 +1,5 @@
-//! Points stages at their operands, after checking that those are what the code was compiled for.
+//! Binding operands to the parameters of a group's stages, after checking that they match what the code was compiled
+//! for.
 
 use weft_kernels::Diagnostic;
 use weft_kernels::ir::Param;
@@ -8,16 +9,16 @@ use super::stage::Stages;
 use crate::device::launch::{Launch, Operand, stacked_dims};
 use crate::error::{Error, Result};
 
-/// One operand, as some parameters see it.
+/// One operand, and the parameters that see it with the same rank and element type.
 pub(super) struct Binding {
     pub operand: usize,
-    /// The first of them, made mutable if any is.
+    /// The first of those parameters, made mutable if any of them is.
     param: Param,
     element_size: usize,
     is_stacked: bool,
-    /// The position of each one's stage, and its own in that stage.
+    /// For each of those parameters, the index of its stage and its index within that stage.
     targets: Vec<(usize, usize)>,
-    /// If it is a value: what it was in each iteration of a block.
+    /// For a value: a copy of it for each iteration of a temporal block.
     kept: Vec<Vec<u64>>,
 }
 
@@ -84,7 +85,7 @@ impl Binding {
         Ok(())
     }
 
-    /// If it is a value, points set `1 + iteration` of the stages' arrays at a copy, so that the operand may change.
+    /// For a value, points argument set `1 + iteration` of each stage at a copy of it, so that the operand may change.
     pub fn keep_value(&mut self, iteration: usize, operands: &[Operand<'_>], stages: &mut Stages) {
         if self.param.rank > 0 || self.param.mutable {
             return;

@@ -1,4 +1,4 @@
-//! Where one thread offers a job to others that watch for it, without a lock, a queue or a call of the system.
+//! The shared location where one thread posts a job for others that poll for it, with no lock, queue or system call.
 #![expect(unsafe_code, reason = "lends a job on one thread's stack to the others")]
 
 use std::any::Any;
@@ -8,18 +8,19 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::{Duration, Instant};
 
-/// `Board::state` holds the number of visitors, then whether a job is on offer, and then how many have been.
+/// The bit fields of `Board::state`, from the lowest: the number of visitors (threads inside the job), whether a job is
+/// on offer, and the number of jobs so far.
 const OPEN: u64 = 1 << 16;
 const VISITORS: u64 = OPEN - 1;
 const ONE_JOB: u64 = 2 * OPEN;
 
-/// A waiting thread keeps its core for this long, then lets others have it, and from the second time on it sleeps.
+/// A waiting thread spins until the first duration, then yields, and sleeps after the second.
 const PATIENCE: [Duration; 2] = [Duration::from_micros(20), Duration::from_millis(2)];
 
-/// It is told the seat of the thread that runs it, which is 0 for the one that offers it.
+/// A job takes the index of the thread that runs it, which is 0 for the thread that offers it.
 type Job<'a> = &'a (dyn Fn(usize) + Sync);
 
-/// A value with cache lines to itself, so that watching it does not slow those who write its neighbours.
+/// A value padded to its own cache lines, so that polling it does not slow writers of its neighbours.
 #[derive(Default)]
 #[repr(align(128))]
 pub(super) struct Apart<T>(pub T);
@@ -41,7 +42,7 @@ pub(super) struct Lease<'a> {
 }
 
 impl Board {
-    /// There is none while another thread has one.
+    /// `None` while another thread holds the lease.
     pub fn lease(&self) -> Option<Lease<'_>> {
         let jobs_offered = match self.jobs_offered.0.try_lock() {
             Ok(guard) => guard,
@@ -51,7 +52,8 @@ impl Board {
         Some(Lease { board: self, jobs_offered })
     }
 
-    /// Runs the job that is on offer, if any, unless it is the one last `seen`. Says whether there has been a new one.
+    /// Runs the job that is on offer, if any, unless it is the one last `seen`. Returns whether there has been a new
+    /// job.
     pub fn visit(&self, seat: usize, seen: &mut u64) -> bool {
         if self.state.load(Relaxed) / ONE_JOB == *seen {
             return false;
@@ -76,7 +78,8 @@ impl Lease<'_> {
         *self.jobs_offered
     }
 
-    /// Runs the job, as do those who visit meanwhile, and waits for them. A panic of theirs goes on here.
+    /// Runs the job, together with any threads that visit meanwhile, and waits for them. Their panics are rethrown
+    /// here.
     pub fn offer(mut self, job: Job<'_>) {
         let board = self.board;
         *self.jobs_offered += 1;
@@ -96,7 +99,7 @@ impl Lease<'_> {
     }
 }
 
-/// What a thread does between two looks at the board, when it has waited that long.
+/// Backs off between two polls of the board, according to how long the thread has waited.
 pub(super) fn pause(waited: Duration) {
     match PATIENCE.iter().position(|&patience| waited < patience) {
         Some(0) => std::hint::spin_loop(),

@@ -1,5 +1,6 @@
-//! Runs a launch together with the first level of a reduction that reads what it writes. Each block of the reduction then
-//! finds its elements in the cache. Both keep their own code, so the results are those of running them in turn.
+//! Runs a launch block by block with the first level of a reduction that reads what it writes, so that each block of
+//! the reduction finds its elements in the cache. Both keep their own code, so the results are the same as if they ran
+//! one after the other.
 #![expect(unsafe_code, reason = "calls `Stages::run`, after checking what it requires")]
 
 use weft_kernels::ir::Op;
@@ -10,16 +11,16 @@ use super::compiled::Compiled;
 use crate::device::launch::{GroupFault, Launch, Operand, PrintLog};
 use crate::device::thread_count;
 
-/// With fewer blocks for each worker, the work would be shared out too unevenly.
+/// With fewer blocks for each worker, the work would be divided too unevenly.
 const FEWEST_BLOCKS: usize = 8;
 
 pub(crate) struct Chain {
     producer: Compiled,
     producer_shape: Vec<usize>,
     reduction: Compiled,
-    /// That of the reduction is `[1, blocks, width]`.
+    /// The reduction's shape is `[1, blocks, width]`.
     reduction_shape: Vec<usize>,
-    /// The elements that the threads of one block read.
+    /// The number of elements that the threads of one block read.
     block: usize,
 }
 
@@ -27,8 +28,8 @@ pub(crate) struct Chain {
 pub(crate) type ChainFault = (GroupFault, bool);
 
 impl Chain {
-    /// Whether each thread writes only the element at its own row-major position, and there are enough blocks.
-    /// `shape_of` gives an operand's shape.
+    /// Whether a group can be the producer: each thread writes only the element at its own row-major position, and
+    /// there are enough blocks. `shape_of` returns an operand's shape.
     pub fn can_lead<'a>(
         launches: &[Launch],
         shape: &[usize],
@@ -52,8 +53,8 @@ impl Chain {
         threads >= FEWEST_BLOCKS * workers * block && launches.iter().all(keeps_to_own)
     }
 
-    /// The producer has passed `can_lead`. The reduction reads arrays of as many elements as that has threads, each only
-    /// within its own blocks, prints nothing, and writes nothing that the producer names.
+    /// The producer must have passed `can_lead`. The reduction must read arrays with as many elements as the producer
+    /// has threads, each only within its own blocks. It must print nothing, and write nothing that the producer uses.
     pub fn new(producer: (Compiled, &[usize]), reduction: (Compiled, &[usize]), block: usize) -> Chain {
         Chain {
             producer: producer.0,

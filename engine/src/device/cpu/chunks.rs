@@ -14,19 +14,19 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
-    /// At most `most`. A chunk of whole rows keeps its vectors aligned with them.
+    /// Makes at most `most` chunks. Whole rows are preferred, which keeps vectors aligned with the rows.
     pub fn new(shape: [i32; 4], most: usize, workers: usize) -> Chunks {
         let threads = shape.iter().map(|&dim| dim as usize).product::<usize>();
         let row = shape.iter().rfind(|&&dim| dim > 1).map_or(1, |&dim| dim as usize);
         match [row, GRAIN].into_iter().find(|&grain| threads / grain >= 2 * most.clamp(1, 8)) {
             Some(grain) => Chunks::of_grains(threads, grain, most),
             None if threads >= VECTOR * workers => Chunks::of_grains(threads, VECTOR, most),
-            // Part of a vector takes as long as all of it, so no worker should get more than one such.
+            // A partial vector takes as long as a full one, so no worker should get more than one.
             None => Chunks::of_grains(threads, 1, most.min(workers)),
         }
     }
 
-    /// At most `most`, which start at multiples of `grain`.
+    /// Makes at most `most` chunks, which start at multiples of `grain`.
     pub fn of_grains(threads: usize, grain: usize, most: usize) -> Chunks {
         Chunks { count: most.clamp(1, threads.div_ceil(grain).max(1)), threads, grain }
     }

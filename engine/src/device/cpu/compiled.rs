@@ -19,25 +19,26 @@ use crate::array::{Buffer, element_count};
 use crate::device::launch::{GroupFault, Operand, PrintLog};
 use crate::error::{Error, Result};
 
-/// Nanoseconds of work below which calling on other threads costs more than it saves.
+/// The nanoseconds of work below which using other threads costs more than it saves.
 const PARALLEL_WORK: f64 = 4_000.0;
 /// A chunk is at least this many nanoseconds of work, so that taking it costs little.
 const CHUNK_WORK: f64 = 3_000.0;
-/// Each worker's share is cut into about this many chunks, so that uneven work evens out.
+/// Each worker's share is cut into about this many chunks, for load balancing.
 const CHUNKS_IN_A_SHARE: usize = 32;
 
 pub(crate) struct Compiled {
     pub(super) stages: Stages,
     pub(super) bindings: Vec<Binding>,
-    /// The rank of launch that the kernels need, if any.
+    /// The launch rank that the kernels require, if any.
     rank: Option<usize>,
     pub(super) workers: Workers,
-    /// The parameters that are only added to, with their private copies. Such a group has one stage.
+    /// The parameters that get a privatised reduction, with their private copies. A group that has any has only one
+    /// stage.
     pub(super) sums: Vec<(usize, Vec<Buffer>)>,
     near_sums: NearSums,
-    /// Whether the result depends on how threads interleave, and must not.
+    /// Whether the result would depend on how threads interleave, although it must be deterministic.
     pub(super) needs_one_thread: bool,
-    /// Nanoseconds for each thread of the launch: guessed at first, and measured if the guess may be far off.
+    /// The nanoseconds for each thread of the launch: estimated at first, and measured if the estimate may be far off.
     thread_work: f64,
     is_timed: bool,
     pub(super) log: PrintLog,
@@ -45,11 +46,11 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
-    /// Several stages must have passed `can_fuse`, and `merged` is what `merge` makes of them.
+    /// If there are several stages, they must have passed `can_fuse`, and `merged` is the result of `merge` on them.
     pub fn new(stages: Vec<Stage>, merged: Option<Stage>, workers: &Workers, deterministic: bool) -> Result<Compiled> {
         let mut stages = Stages::new(stages, merged);
         let keeps_copies_whole = stages.keeps_copies_whole;
-        // Only a launch that runs alone has threads that meet.
+        // Only an unfused launch can have threads that share elements, so the first stage is enough.
         let first = &stages.each[0].launch.kernel;
         let (usages, rank) = (usage(first), first.rank.map(usize::from));
         let summed = (0..usages.len()).filter(|&param| usages[param].is_sum_only() && !keeps_copies_whole);
@@ -60,7 +61,7 @@ impl Compiled {
         let costs: Vec<_> = costs.collect();
         Ok(Compiled {
             thread_work: costs.iter().map(|(cost, nanoseconds)| cost.nanoseconds(*nanoseconds)).sum(),
-            // The parts of private sums must not depend on the clock.
+            // How a privatised reduction is divided into parts must not depend on timings.
             is_timed: sums.is_empty() && costs.iter().any(|(cost, _)| cost.is_open_ended),
             bindings: bindings(&mut stages)?,
             workers: workers.clone(),
@@ -93,7 +94,7 @@ impl Compiled {
         if self.log.is_empty() && !self.faults.any() { Ok(()) } else { self.report(shape, printed) }
     }
 
-    /// Runs that many iterations, each on what `bind_iteration` has kept for it.
+    /// Runs that many iterations, each on the arguments that `bind_iteration` has saved for it.
     pub fn run_bound(
         &mut self,
         shape: &[usize],
@@ -106,15 +107,15 @@ impl Compiled {
         outcome
     }
 
-    /// Keeps the operands' memory, and a copy of those that are values, as set `1 + iteration` of the stages' arrays.
-    /// Iterations come in order.
+    /// Saves the operands' addresses, and a copy of those that are values, as argument set `1 + iteration` of each
+    /// stage. Iterations must be bound in order.
     pub fn bind_iteration(&mut self, iteration: usize, operands: &mut [Operand<'_>]) -> Result<()> {
         self.bind_set(iteration, operands, &|operand| operand)?;
         self.bindings.iter_mut().for_each(|binding| binding.keep_value(iteration, operands, &mut self.stages));
         Ok(())
     }
 
-    /// The same for set `1 + set`, with each operand at another position in a table.
+    /// Binds argument set `1 + set`. `position` maps each operand to its index in `table`.
     pub(super) fn bind_set(
         &mut self,
         set: usize,
@@ -182,7 +183,7 @@ impl Compiled {
         }
     }
 
-    /// How many chunks to cut a parallel launch into, if it has no private sums.
+    /// How many chunks to cut a parallel launch into, if it has no privatised reduction.
     pub(super) fn most_chunks(&self, threads: usize, iterations: usize) -> usize {
         let workers = self.workers.count();
         let share = (self.work(threads) * iterations as f64 / CHUNK_WORK) as usize / workers;
@@ -216,7 +217,8 @@ impl Compiled {
         let rows = shape[0] as usize;
         let (parts, adds_in_place) = self.give_copies(rows, threads, operands)?;
         if adds_in_place {
-            // Each part runs its first half, and then each its second, so there is half a part between any two that run.
+            // All parts run their first halves, and then all run their second. So any two that run concurrently are
+            // half a part apart.
             let start = |half: usize| half * rows / (2 * parts) * (threads / rows);
             for half in [0, 1] {
                 self.run_chunks(shape, iterations, parts, &|part| start(2 * part + half)..start(2 * part + half + 1));
@@ -241,7 +243,7 @@ impl Compiled {
         }
     }
 
-    /// With private sums, each chunk is one part, and has its own arrays.
+    /// With a privatised reduction, each chunk is one part, and has its own set of arrays.
     fn run_chunks(
         &mut self,
         shape: [i32; 4],
@@ -264,7 +266,8 @@ impl Compiled {
         });
     }
 
-    /// Returns the number of parts, and whether some array has no copies since its sums stay near their rows.
+    /// Sets up the private copies. Returns the number of parts, and whether some array needs no copies because threads
+    /// add to it only near their own rows.
     fn give_copies(&mut self, rows: usize, threads: usize, operands: &[Operand<'_>]) -> Result<(usize, bool)> {
         let (work, workers) = (self.work(threads), self.workers.count());
         let Stage { launch, arrays, .. } = &mut self.stages.each[0];

@@ -1,20 +1,20 @@
-//! A guess at the work of one thread, which decides whether a launch is worth spreading over the cores.
+//! An estimate of one thread's work, which decides whether a launch is worth running in parallel.
 
 use weft_kernels::ir::{Binary, Block, Kernel, Op, ParamId, Unary};
 
-/// The iterations that a loop is taken to make when only the run knows.
+/// The number of iterations that is assumed for a loop whose count is known only at run time.
 const UNKNOWN_ITERATIONS: f64 = 32.0;
 
-/// What a byte takes to come from a core's second cache. A launch that does little else should run where its data is.
+/// The time to load a byte from a core's L2 cache. A launch that does little else should run where its data is.
 const BYTE_NANOSECONDS: f64 = 0.08;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Cost {
     /// In simple instructions.
     pub operations: f64,
-    /// An element of each array.
+    /// The total size of one element of each array.
     bytes: usize,
-    /// Whether a loop of unknown length makes it a poor guess.
+    /// Whether a loop of unknown length makes this a poor estimate.
     pub is_open_ended: bool,
 }
 
@@ -28,7 +28,7 @@ impl Cost {
         Cost { operations: operations(kernel, &kernel.body).min(1e9), bytes, is_open_ended }
     }
 
-    /// On a back end whose simple instructions take that long.
+    /// The time on a back end whose simple instructions take `operation_nanoseconds`.
     pub fn nanoseconds(&self, operation_nanoseconds: f64) -> f64 {
         (self.operations * operation_nanoseconds).max(self.bytes as f64 * BYTE_NANOSECONDS)
     }
@@ -44,7 +44,7 @@ fn operations(kernel: &Kernel, block: &Block) -> f64 {
         Op::If { then, otherwise, .. } => 2.0 + operations(kernel, then) + operations(kernel, otherwise),
         Op::Binary(Binary::Div | Binary::Rem, ..) | Op::Unary(Unary::Sqrt, _) => 8.0,
         Op::Load(access) | Op::Store(access, _) => 3.0 * access.offsets.len() as f64,
-        // These take a lane at a time.
+        // These run one lane at a time.
         Op::Accumulate(..) => 50.0,
         Op::Atomic(..) | Op::Print(..) => 300.0,
         _ => 1.0,
@@ -52,7 +52,7 @@ fn operations(kernel: &Kernel, block: &Block) -> f64 {
     each.sum()
 }
 
-/// A guess at the memory that one thread covers: an element of each array, or many where it loads in a loop.
+/// An estimate of the memory that one thread touches: one element of each array, or many if it loads in a loop.
 pub(super) fn bytes_touched(kernel: &Kernel) -> f64 {
     let arrays = (0..).map(ParamId).zip(&kernel.params).filter(|(_, param)| param.rank > 0);
     let each = arrays.map(|(id, param)| {

@@ -1,7 +1,8 @@
 //! The order in which time skewing visits rows.
 //!
-//! Each worker takes a band of rows through all the turns as a slanted front, which stays in its cache. That leaves a
-//! wedge of work at each seam between bands, the one that wraps around included, for afterwards.
+//! A *turn* is one fused group in one iteration. Each worker takes a band of rows through all the turns as a slanted
+//! wavefront, which stays in its cache. That leaves a wedge of work at each seam between bands, including the seam that
+//! wraps around. The wedges are run afterwards.
 
 use std::ops::Range;
 
@@ -11,19 +12,19 @@ const BANDS_FOR_A_WORKER: usize = 4;
 
 pub(super) struct Front {
     pub rows: Range<usize>,
-    /// The number of turns, and how many rows each stays behind the one before.
+    /// The number of turns, and how many rows each lags behind the one before.
     pub depth: usize,
     pub lag: usize,
-    /// The rows that even the first turn leaves on each side of a seam.
+    /// The rows on each side of a seam that are left to the wedge even in the first turn.
     pub margin: usize,
     pub stride: usize,
-    /// Whether the first and the last row have a seam. If not, the wedges there are left to the caller.
+    /// Whether there is a seam between the last row and the first. If not, the wedges there are left to the caller.
     pub wraps: bool,
-    /// How often each band, and each wedge, goes through all its turns: once for each tile of a row.
+    /// How many times each band, and each wedge, goes through all its turns: once for each tile of a row.
     pub passes: usize,
 }
 
-/// What one call is to run.
+/// The work for one call of `run`.
 pub(super) struct Piece {
     pub band: usize,
     pub pass: usize,
@@ -32,19 +33,19 @@ pub(super) struct Piece {
 }
 
 impl Front {
-    /// The most bands that keep the wedges apart.
+    /// The largest number of bands for which the wedges do not overlap.
     pub fn room(&self) -> usize {
         self.rows.len() / (2 * (self.depth * self.lag + self.margin))
     }
 
     pub fn bands(&self, workers: usize) -> usize {
-        // Spare bands only even out the workers, and each seam's rows come from memory twice.
+        // Extra bands only help to balance the load, and each seam's rows come from memory twice.
         let bands = self.room().min(if workers == 1 { 1 } else { BANDS_FOR_A_WORKER * workers });
         bands - bands % workers.min(bands)
     }
 
-    /// Calls of `run` that overlap in time have different bands, and at least
-    /// `2 * margin` rows between theirs, or `lag` if their turns differ.
+    /// Calls `run` for every piece. Concurrent calls have different bands, and at least `2 * margin` rows between their
+    /// rows, or `lag` if their turns differ.
     pub fn advance(&self, workers: &Workers, run: &(dyn Fn(Piece) + Sync)) {
         let &Front { depth, lag, margin, stride, passes, .. } = self;
         let bands = self.bands(workers.count());

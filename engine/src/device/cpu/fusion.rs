@@ -1,4 +1,4 @@
-//! When launches of one shape may run back to back on each chunk of their threads, or even as one kernel.
+//! Deciding when launches of one shape may run back to back on each chunk of their threads, or even as one kernel.
 
 use std::sync::Arc;
 
@@ -21,7 +21,8 @@ struct Use {
     writes: bool,
 }
 
-/// They may if whatever one writes and another reaches is reached by both only at the thread's own index.
+/// Whether `next` can join the group. It can if any operand that one launch writes and another accesses is accessed by
+/// both only at the thread's own index.
 pub(crate) fn can_fuse(earlier: &[Launch], next: &Launch) -> bool {
     let Some(later) = uses(next) else { return false };
     earlier.iter().all(|launch| {
@@ -31,7 +32,8 @@ pub(crate) fn can_fuse(earlier: &[Launch], next: &Launch) -> bool {
     })
 }
 
-/// Launches that `can_fuse`, as one whose threads keep what they share in registers, if that is likely to pay.
+/// Merges launches that passed `can_fuse` into one kernel, which keeps the values that they share in registers. `None`
+/// if that is unlikely to pay.
 pub(crate) fn merge(launches: &[Launch]) -> Option<Launch> {
     let (mut size, mut has_loop) = (0, false);
     for launch in launches {
@@ -55,7 +57,8 @@ pub(crate) fn merge(launches: &[Launch]) -> Option<Launch> {
     })
 }
 
-/// `None` for a launch that runs alone: it prints, or its threads meet, which constrains how they are shared out.
+/// `None` for a launch that cannot be fused: it prints, or its threads share elements, which constrains how they are
+/// divided between workers.
 fn uses(launch: &Launch) -> Option<Vec<Use>> {
     let (kernel, usages) = (&launch.kernel, usage(&launch.kernel));
     if kernel.rank.is_none()

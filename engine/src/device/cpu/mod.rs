@@ -1,4 +1,4 @@
-//! What the two CPU devices share: threads, private sums and fusion.
+//! What the two CPU devices share: the thread pool, fusion, privatised reductions and time skewing.
 
 mod binding;
 mod board;

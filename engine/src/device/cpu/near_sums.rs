@@ -1,17 +1,17 @@
-//! Sums that stay near a thread's own row, as those of a stencil's adjoint do. Threads whose rows are far apart can then
-//! add to the array itself, which spares the private copies and their fold.
+//! Detecting scatter-adds that stay near a thread's own row, as those of a stencil's adjoint do. Threads whose rows are
+//! far apart can then add to the array itself, with no private copies to allocate and sum.
 
 use weft_kernels::ir::Param;
 use weft_kernels::passes::{Known, Ring, RowReach, row_reach};
 
 use crate::device::launch::{Launch, Operand};
 
-/// A smaller array costs less to copy than to study.
+/// A smaller array costs less to copy than to analyse.
 const LEAST_BYTES: usize = 256 << 10;
 const MOST_ROWS: usize = 1 << 16;
 
-/// What has been proved of a launch, and of which arguments. The strategy decides the order of the sums, so it follows
-/// from the present arguments alone: a resumed run must choose as an unbroken one does.
+/// The cached analysis of a launch, and the arguments that it holds for. The strategy decides the order of the sums, so
+/// it must depend only on the current arguments: a resumed run must choose as an uninterrupted one does.
 #[derive(Default)]
 pub(super) struct NearSums {
     rows: usize,
@@ -22,8 +22,8 @@ pub(super) struct NearSums {
 }
 
 impl NearSums {
-    /// For each parameter: how many rows apart, around a ring, two threads may be that add to one element.
-    /// The list may be short.
+    /// For each parameter: how many rows apart, allowing for wrap-around, two threads that add to one element may be.
+    /// The list may be shorter than the parameters.
     pub fn reaches(
         &mut self,
         launch: &Launch,

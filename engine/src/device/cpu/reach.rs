@@ -1,4 +1,4 @@
-//! How far apart two threads can be, along one axis of their launches, that meet at an element of an array.
+//! Stencil radii: how far apart along one axis two threads can be if they access the same element of an array.
 
 use weft_kernels::ir::Param;
 use weft_kernels::passes::{Known, Offsets, Reach, Ring, Usage, row_reach, usage};
@@ -6,22 +6,23 @@ use weft_kernels::passes::{Known, Offsets, Reach, Ring, Usage, row_reach, usage}
 use crate::array::{Buffer, Slab};
 use crate::device::launch::Launch;
 
-/// The most rows for which indices are evaluated one by one. With more, only a thread's own index counts.
+/// The maximum number of rows for which indices are evaluated one by one. With more, only accesses at a thread's own
+/// index are recognised.
 pub(super) const MOST_ROWS: usize = 1 << 16;
 
 /// What is known of an operand before the run.
 #[derive(Clone, Copy)]
 pub(crate) struct Layout<'a> {
-    /// That of the whole array, unless it may change.
+    /// The shape of the whole array, unless it may change.
     pub shape: Option<&'a [usize]>,
     pub slab: Option<&'a Slab>,
-    /// Those that this shard holds.
+    /// The number of bytes that this shard holds.
     pub bytes: usize,
     pub value: Option<&'a Buffer>,
 }
 
-/// For each argument and each of its axes, the offsets of its indices from the thread's along the ring's axis. `grid` is
-/// the start of the launch's shape, or, for a launch over a flat list, of that of an array which it covers.
+/// For each argument and each of its axes, the offsets of its indices from the thread's index along the ring's axis.
+/// `grid` is a prefix of the launch's shape or, for a launch over a flat list, of the shape of an array that it covers.
 pub(super) fn offsets<'a>(
     launch: &Launch,
     shape: &[usize],

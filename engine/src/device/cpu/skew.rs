@@ -1,8 +1,8 @@
-//! Several iterations of stencils in one block over memory.
+//! Time skewing: running several iterations of stencils in one traversal of memory.
 //!
-//! If no thread reaches further than a few rows from its own, a launch may run on a row once the launches before it have
-//! finished the rows around, so all can advance as one `Front`. The wedges at the two ends of a shard's slab need halos, so
-//! they are left to the caller.
+//! If no thread accesses more than a few rows beyond its own, a launch may run on a row once the earlier launches have
+//! finished the rows around it. So all can advance together as one wavefront (`Front`). The wedges at the two ends of a
+//! shard's slab need halos, so they are left to the caller.
 #![expect(unsafe_code, reason = "calls `Stages::run_iteration`")]
 
 use std::collections::BTreeMap;
@@ -20,26 +20,27 @@ use super::tiling::{Problem, Tiling};
 use crate::array::Slab;
 use crate::device::launch::{GroupFault, Launch, PrintLog};
 
-/// Arrays smaller than this stay in the cores' caches as it is.
+/// Arrays smaller than this stay in the cores' caches anyway.
 pub(super) const LEAST_BYTES: usize = 2 << 20;
 
 /// Fused launches, and their shape.
 type Group<'a> = (&'a [Launch], &'a [usize]);
 
-/// A proof that an iteration of groups and swaps can be skewed, and how to do it.
+/// A proof that a loop body of fused groups and swaps can be time-skewed, and the schedule for doing so.
 pub(crate) struct Skew {
     tiling: Tiling,
-    /// Each group's shape, and its grid: the same, or that of the array which a flat launch covers. A slab's have only its
-    /// own rows.
+    /// Each group's shape, and its grid. The grid is the same shape or, for a flat launch, that of the array which it
+    /// covers. On a slab, both count only its own rows.
     shapes: Vec<(Vec<usize>, Vec<usize>)>,
-    /// The most that any group has.
+    /// The largest number of rows of any group.
     rows: usize,
     is_slab: bool,
-    /// How many rows each group stays behind the one before.
+    /// How many rows each group lags behind the one before.
     lag: usize,
 }
 
-/// Bands are fixed, so a loop must be as long in every thread.
+/// Whether a kernel can be skewed. Bands are fixed, so every thread must do the same work: any loop must have the same
+/// count in all of them.
 fn is_fit(kernel: &Kernel) -> bool {
     let launch_wide = kernel.launch_wide_values();
     let is_unfit = |op: &Op| match op {
@@ -52,7 +53,7 @@ fn is_fit(kernel: &Kernel) -> bool {
 }
 
 impl Skew {
-    /// The launches must not print, and the order of their threads must be free.
+    /// The launches must not print, and their threads must be allowed to run in any order.
     pub fn new<'a>(
         groups: &[Group<'_>],
         swaps: &[[usize; 2]],
@@ -84,7 +85,8 @@ impl Skew {
         let bound = launches().flat_map(|launch| launch.kernel.params.iter().zip(&launch.arguments));
         let changing = bound.filter(|(param, _)| param.mutable).map(|(_, slot)| slot).chain(swaps.as_flattened());
         let mut reaches: Reaches = changing.map(|&slot| (slot, [Some(Offsets::NONE); 4])).collect();
-        // If any array is a slab, each launch must have one, and all that changes must be one with the same rows.
+        // If any array is a slab, every launch must have a slab, and every array that changes must be a slab with the
+        // same rows.
         let slab = |slot: &usize| operand(*slot).slab;
         let owned = sizes.keys().find_map(slab).map(Slab::owned);
         if owned.is_some() {
@@ -94,7 +96,8 @@ impl Skew {
             for (&slot, reach) in &mut reaches {
                 let slab = slab(&slot).filter(|slab| Some(slab.owned()) == owned)?;
                 (operand(slot).shape?.get(slab.axis) == Some(&all_rows)).then_some(())?;
-                // The rows that neighbours copy must be in the wedge, and so be of the same turn as theirs.
+                // The rows that neighbouring shards copy must be in the wedge, so that they are at the same turn as the
+                // neighbours' rows.
                 *reach = std::array::from_fn(|axis| (axis == slab.axis).then_some(Offsets::within(slab.halo)));
             }
         }
@@ -120,24 +123,24 @@ impl Skew {
         Some(Skew { tiling, shapes, rows, is_slab, lag })
     }
 
-    /// The most in one block.
+    /// The maximum number of iterations in one block.
     pub fn iterations(&self) -> usize {
         self.tiling.iterations
     }
 
-    /// How many each row is cut into.
+    /// The number of tiles that each row is cut into.
     pub fn tiles(&self) -> usize {
         self.tiling.tiles.count
     }
 
-    /// The rows that `run` takes through a group, counted through all the iterations.
+    /// The rows that `run` covers in this turn. Turns count the groups through all the iterations.
     pub fn rows_at_depth(&self, turn: usize) -> Range<usize> {
         let wedge = if self.is_slab { (turn + 1) * self.lag } else { 0 };
         wedge..self.rows - wedge
     }
 
-    /// Runs the groups that it was made for, which have been bound for that many turns in all. A fault's launch is
-    /// counted through them all.
+    /// Runs the groups that it was made for, which must have been bound for `depth` turns in all. A fault's launch
+    /// index counts through all the turns.
     pub fn run(&self, groups: &[&Compiled], depth: usize) -> Result<(), GroupFault> {
         let groups: Vec<_> = groups.iter().copied().zip(&self.shapes).collect();
         let mut faults = Faults::new();
@@ -180,10 +183,10 @@ impl Skew {
     }
 }
 
-/// For each slot that changes, what is known to be done along each of its axes.
+/// For each slot that changes, the offsets at which it is accessed along each of its axes, where they are known.
 type Reaches = BTreeMap<usize, [Option<Offsets>; 4]>;
 
-/// How far apart around the ring two threads of any of the groups can be, if one writes what the other reaches.
+/// How far apart around the ring two threads of any of the groups can be, if one writes what the other accesses.
 fn lag<'a>(
     ring: Ring,
     groups: &[Group<'_>],
@@ -202,7 +205,7 @@ fn lag<'a>(
             }
         }
     }
-    // Arrays that change places must agree on which axis holds the rows.
+    // Arrays that are swapped must agree on which axis holds the rows.
     while let Some(&[a, b]) = swaps.iter().find(|[a, b]| reaches[a] != reaches[b]) {
         let both = joined(reaches[&a], reaches[&b]);
         reaches.extend([(a, both), (b, both)]);

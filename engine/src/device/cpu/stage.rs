@@ -1,4 +1,4 @@
-//! The compiled launches of a fused group, and how they run on one chunk of its threads.
+//! The compiled launches (stages) of a fused group, and how they run on one chunk of its threads.
 #![expect(unsafe_code, reason = "calls `Body::run`")]
 
 use std::ops::Range;
@@ -11,13 +11,15 @@ use super::cost::bytes_touched;
 use super::{Body, Frame, RawArray};
 use crate::device::launch::{Launch, PrintLog, Record};
 
-/// Iterations, and launches that are not merged, take turns on about this many bytes, which stay in the cache meanwhile.
+/// Iterations, and launches that are not merged, run one after another on about this many bytes, which stay in the
+/// cache meanwhile.
 const TURN_BYTES: f64 = 24e3;
 
 pub(crate) struct Stage {
     pub(super) launch: Launch,
     pub(super) body: Arc<dyn Body>,
-    /// The parameters' arrays: once, or again for each part of a launch with private sums, or each iteration of a block.
+    /// Sets of arguments: just one, or one more for each part of a privatised reduction or each iteration of a temporal
+    /// block.
     pub(super) arrays: Vec<RawArray>,
 }
 
@@ -35,14 +37,15 @@ impl Stage {
 
 pub(super) struct Stages {
     pub each: Vec<Stage>,
-    /// All of them as one kernel. The others then only serve to find the earliest fault.
+    /// All the stages as one kernel. The separate ones are then used only to find the earliest fault.
     pub merged: Option<Stage>,
-    /// The threads in one turn.
+    /// The number of threads that go through all the stages and iterations before the next threads start.
     turn: u32,
-    /// Whether threads meet, but only within a copy of a batch. Each copy then runs in one call, as it would by itself,
-    /// so that it needs no private sums, and the order of its threads does not depend on the other copies.
+    /// Whether threads share elements, but only within one copy of a batch. Each copy then runs in a single call, as it
+    /// would alone. So it needs no privatised reduction, and the order of its threads does not depend on the other
+    /// copies.
     pub keeps_copies_whole: bool,
-    /// Whether `run` gives iteration `k` the set `1 + k` of the arrays.
+    /// Whether `run` uses argument set `1 + k` for iteration `k`.
     pub has_set_for_each_iteration: bool,
 }
 
@@ -87,7 +90,7 @@ impl Faults {
 impl Stages {
     pub fn new(each: Vec<Stage>, merged: Option<Stage>) -> Stages {
         let bytes = each.iter().map(|stage| bytes_touched(&stage.launch.kernel)).fold(1.0, f64::max);
-        // Whole vectors, and many of them unless each thread covers much memory.
+        // Use whole vectors, and many of them unless each thread touches much memory.
         let turn = ((TURN_BYTES / bytes) as u32).max(1).next_multiple_of(if bytes > 256.0 { 64 } else { 256 });
         let turn = turn.max(merged.as_ref().unwrap_or(&each[0]).body.least_threads());
         let keeps_copies_whole = each[0].launch.kernel.meets_within_copies();
@@ -98,14 +101,15 @@ impl Stages {
         self.each.iter_mut().chain(&mut self.merged)
     }
 
-    /// Those that run when nothing faults.
+    /// The stages that run when nothing faults.
     pub fn running(&self) -> &[Stage] {
         self.merged.as_ref().map_or(&self.each, std::slice::from_ref)
     }
 
     /// # Safety
     ///
-    /// That of `Body::run`, for the arrays of every stage in this part. Several stages, or iterations, have passed `can_fuse`.
+    /// The same requirements as `Body::run`, for the arrays of every stage in this part. Several stages, or iterations,
+    /// have passed `can_fuse`.
     #[inline]
     pub unsafe fn run(
         &self,
@@ -136,7 +140,7 @@ impl Stages {
     ///
     /// # Safety
     ///
-    /// That of `run`.
+    /// The same requirements as `run`.
     #[inline]
     pub unsafe fn run_iteration(
         &self,
@@ -166,7 +170,7 @@ impl Stages {
         }
     }
 
-    /// The stage that a message of the merged kernel comes from, and its number there.
+    /// The stage that a message of the merged kernel comes from, and its number in that stage.
     fn source_of(&self, message: MessageId) -> (usize, MessageId) {
         let (mut stage, mut number) = (0, message.index());
         while number >= self.each[stage].launch.kernel.messages.len() {

@@ -1,4 +1,4 @@
-//! How far from its own row each thread of a fused group reaches, on some particular buffers.
+//! The stencil radius of each operand of a fused group, for particular buffers.
 
 use weft_kernels::ir::Op;
 use weft_kernels::passes::{Reach, Ring, usage};
@@ -17,19 +17,19 @@ pub(super) struct Stencil {
     pub(super) footprints: Vec<Footprint>,
 }
 
-/// What some launches do to one buffer.
+/// How some launches access one buffer.
 #[derive(Clone, Copy)]
 pub(super) struct Footprint {
     /// The stencil radius along each axis that could hold the rows.
     pub radii: [Option<usize>; 4],
     pub writes: bool,
-    /// Whether a thread adds to other elements than its own, and whether nothing else is done to any.
+    /// Whether a thread adds to elements other than its own, and whether adding is the only kind of access.
     pub scatters: bool,
     pub only_sums: bool,
     pub bytes: usize,
 }
 
-/// A group's `Stencil`, or that it has none, and what that was found from.
+/// The cached analysis of a group: its `Stencil`, if it has one, and the operands that this holds for.
 pub(crate) struct Study {
     shape: Vec<usize>,
     /// Each operand's shape, and its bytes if it is a constant value.
@@ -54,12 +54,13 @@ impl Footprint {
 }
 
 impl Study {
-    /// Whether there is enough memory to gain anything.
+    /// Whether the operands are large enough for time skewing to gain anything.
     pub fn is_worthwhile(operands: &[&Buffer]) -> bool {
         operands.iter().map(|buffer| bytes(buffer)).sum::<usize>() >= LEAST_BYTES
     }
 
-    /// Unless the group `may_scatter`, which changes the order of its sums, its threads must not meet.
+    /// The group's threads must not share elements, unless it `may_scatter`. That allows scatter-adds, and changes the
+    /// order of their sums.
     pub fn new(
         group: &Compiled,
         shape: &[usize],
@@ -122,7 +123,7 @@ fn stencil(
     let mut footprints: Vec<Footprint> = operands.iter().map(untouched).collect();
     for launch in launches() {
         let kernel = &launch.kernel;
-        // A kernel with a loop is seldom waiting for memory.
+        // A kernel with a loop is seldom bound by memory.
         let is_unfit = |op: &Op| matches!(op, Op::Loop { .. } | Op::Print(..));
         let is_placed = kernel.rank.map(usize::from) == Some(shape.len());
         if !is_placed || kernel.is_stacked || kernel.body.any(&is_unfit) || group.needs_one_thread {

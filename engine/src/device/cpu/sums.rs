@@ -1,5 +1,6 @@
-//! Private sums. When a kernel only adds to an array, each fixed part of the launch but the first adds to a zeroed copy
-//! of its own, and the copies are then folded in, in order. That needs no atomics, and repeats bit for bit.
+//! Privatised reductions. When a kernel only adds to an array, each fixed part of the launch except the first adds to
+//! its own zeroed copy, and the copies are then added to the array in order. That needs no atomics, and is reproducible
+//! bit for bit.
 
 use std::ops::Add;
 use std::sync::{Mutex, PoisonError};
@@ -14,11 +15,11 @@ use super::workers::Workers;
 use crate::array::Buffer;
 use crate::error::Result;
 
-/// The copies for one launch may take this much memory, and a fifth of its arrays' besides.
+/// The copies for one launch may take this much memory, plus a fifth of the size of its arrays.
 const COPY_BYTES: usize = 64 << 20;
-/// Folding a byte costs about this many nanoseconds.
+/// Adding one byte of a copy to the array costs about this many nanoseconds.
 const FOLD_COST: f64 = 0.05;
-/// A copy is folded in chunks of at least this size, and in no more than this many.
+/// A copy is added in chunks of at least `FOLD_CHUNK_BYTES`, and in at most `FOLD_CHUNKS` of them.
 const FOLD_CHUNK_BYTES: usize = 32 << 10;
 const FOLD_CHUNKS: usize = 64;
 
@@ -29,7 +30,8 @@ pub(super) fn part_count(threads: usize, work: f64, summed_bytes: usize, all_byt
     threads.min(1 + by_memory.min(by_time))
 }
 
-/// Points each of `arrays` at a zeroed copy of its own. The copies of the last launch serve again, if they are as long.
+/// Points each of `arrays` at its own zeroed copy. The previous launch's copies are reused if they have the same
+/// length.
 pub(super) fn give_copies<'a>(
     original: &Buffer,
     copies: &mut Vec<Buffer>,
@@ -45,8 +47,8 @@ pub(super) fn give_copies<'a>(
     Ok(())
 }
 
-/// Adds the copies to the array, and leaves them zeroed. Each worker takes the share of the array that it
-/// has in launches over it, which is often also where its own part added.
+/// Adds the copies to the array, and leaves them zeroed. Each worker takes the same share of the array as in launches
+/// over it, which is often also where its own part added.
 pub(super) fn fold(array: &mut Buffer, copies: &mut [Buffer], workers: &Workers) {
     let (size, ty) = (array.element_size(), array.ty());
     let uniform = ty.scalar();
@@ -89,7 +91,8 @@ fn add_all(scalar: Scalar, target: &mut [u8], source: &mut [u8]) {
 fn add_with<T: Pod>(target: &mut [u8], source: &mut [u8], add: impl Fn(T, T) -> T) {
     const RUN: usize = 512;
     for (target, source) in target.chunks_mut(RUN).zip(source.chunks_mut(RUN)) {
-        // A part usually touches only some of the array. Reading the rest costs no memory and disturbs no cache line.
+        // A part usually touches only some of the array. Only reading the rest allocates no memory and dirties no cache
+        // line.
         if source.iter().fold(0, |bits, byte| bits | byte) == 0 {
             continue;
         }

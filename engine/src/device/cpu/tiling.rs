@@ -1,20 +1,21 @@
-//! How deep a skew goes, and into what tiles it cuts its rows, so that its front stays in the cache.
+//! Choosing the depth of time skewing, and the tiles that it cuts rows into, so that its wavefront stays in the cache.
 //!
-//! A row of a 3-D launch is a plane, and a cache may hold too few of those. The front then passes over one tile of each
-//! plane's lines at a time. Tiles lean back from turn to turn as the front does, and a wedge at the ends comes last.
+//! A row of a 3-D launch is a plane, and a cache may hold too few of those. The wavefront then traverses one tile of
+//! each plane's lines at a time. Tiles shift back from turn to turn as the wavefront does, and a wedge at the two ends
+//! is run last.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
-/// The most turns in one block.
+/// The maximum number of turns in one block. A turn is one fused group in one iteration.
 pub(super) const MOST_TURNS: usize = 32;
-/// What a front should cover in a core's share of the last cache.
+/// The target size of a wavefront in a core's share of the last-level cache.
 pub(super) const FRONT_BYTES: usize = 3 << 20;
-/// A front moves on by about this much, so that the prefetcher gets up to speed within a call.
+/// A wavefront advances by about this much, so that the prefetcher gets up to speed within a call.
 pub(super) const STRIDE_BYTES: usize = 400 << 10;
 /// Starting on a run of lines costs about as much as moving this many bytes.
 const CALL_BYTES: f64 = 4096.0;
-/// Skewing must save a tenth of the traffic with memory.
+/// Skewing must save at least a tenth of the memory traffic.
 const MOST_TRAFFIC: f64 = 0.9;
 
 /// What is to be skewed.
@@ -23,9 +24,9 @@ pub(super) struct Problem {
     pub rows: usize,
     /// The lines in a row, or 1 if rows cannot be cut.
     pub lines: usize,
-    /// Those of all the arrays.
+    /// The bytes of one row, summed over all the arrays.
     pub row_bytes: usize,
-    /// How many rows, and how many lines, each turn stays behind the one before.
+    /// How many rows, and how many lines, each turn lags behind the one before.
     pub lag: usize,
     pub line_lag: usize,
     /// The turns in an iteration.
@@ -35,9 +36,9 @@ pub(super) struct Problem {
 
 #[derive(Clone, Copy)]
 pub(super) struct Tiling {
-    /// The most in one block.
+    /// The maximum number of iterations in one block.
     pub iterations: usize,
-    /// The rows that a front moves on by.
+    /// The number of rows that a wavefront advances by.
     pub stride: usize,
     pub tiles: Tiles,
 }
@@ -45,16 +46,16 @@ pub(super) struct Tiling {
 #[derive(Clone, Copy)]
 pub(super) struct Tiles {
     lines: usize,
-    /// Not counting the wedge. With one, rows are whole.
+    /// The number of tiles, not counting the wedge. If it is 1, rows are not cut.
     pub count: usize,
     lag: usize,
 }
 
 impl Tiling {
-    /// The one that should move the fewest bytes on this processor, if any pays.
+    /// The tiling that should move the fewest bytes on this processor, or `None` if none is worthwhile.
     pub fn choose(problem: Problem) -> Option<Tiling> {
         let own = own_cache_bytes().filter(|&bytes| bytes >= 1 << 20).map(|bytes| FRONT_BYTES.min(bytes / 4 * 3));
-        // A larger front lies in a slower cache, or shares it, which costs part of a trip through memory.
+        // A larger wavefront is in a slower or shared cache, which is charged as a fraction of a traversal of memory.
         let caches = [(own.unwrap_or(FRONT_BYTES / 2), 0.0), (FRONT_BYTES, 0.15), (2 * FRONT_BYTES, 0.3)];
         let each = caches.into_iter().flat_map(|(cache, penalty)| {
             Tiling::candidates(problem, cache).map(move |(traffic, tiling)| (traffic + penalty, tiling))
@@ -63,7 +64,7 @@ impl Tiling {
         (traffic <= MOST_TRAFFIC).then_some(best)
     }
 
-    /// Those whose front fits in that many bytes, each with its trips through memory in an iteration.
+    /// The tilings whose wavefront fits in `cache` bytes, each with its traversals of memory per iteration.
     fn candidates(problem: Problem, cache: usize) -> impl Iterator<Item = (f64, Tiling)> {
         let Problem { rows, lines, row_bytes, lag, line_lag, groups, workers } = problem;
         let deepest = MOST_TURNS.max(2 * groups).min(rows / (2 * lag * workers));
@@ -78,7 +79,7 @@ impl Tiling {
             };
             let tile_bytes = row_bytes.div_ceil(count);
             let stride = (STRIDE_BYTES / tile_bytes).min((cache / tile_bytes + 1).saturating_sub(rows_held)).max(1);
-            // What lies at a seam, between bands or between tiles, comes from memory twice.
+            // The data at a seam, between bands or between tiles, comes from memory twice.
             let twice = |overlap: usize, seams: usize, length: usize| 1.0 + (overlap * seams) as f64 / length as f64;
             let trips = twice(depth * lag, workers, rows) * twice(overlap, count, lines) / iterations as f64;
             let calls = if count > 1 { CALL_BYTES * groups as f64 / tile_bytes as f64 } else { 0.0 };
@@ -88,12 +89,12 @@ impl Tiling {
 }
 
 impl Tiles {
-    /// The number of times that a front passes over the rows.
+    /// The number of times that a wavefront traverses the rows.
     pub fn passes(&self) -> usize {
         if self.count == 1 { 1 } else { self.count + 1 }
     }
 
-    /// The lines that a turn covers in a pass, unless rows are whole.
+    /// The lines that a turn covers in one traversal, or `None` if rows are not cut.
     pub fn lines(&self, pass: usize, turn: usize) -> Option<[Range<usize>; 2]> {
         let behind = turn * self.lag;
         let edge = |tile: usize| (tile * self.lines / self.count).saturating_sub(behind).max(behind);
@@ -104,7 +105,7 @@ impl Tiles {
     }
 }
 
-/// The size of the second cache, where the system tells it.
+/// The size of the L2 cache, if the system reports it.
 fn own_cache_bytes() -> Option<usize> {
     static BYTES: OnceLock<Option<usize>> = OnceLock::new();
     *BYTES.get_or_init(|| {

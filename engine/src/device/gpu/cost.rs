@@ -1,4 +1,4 @@
-//! Ties a launch to the estimate of its cost, and drops that when the arguments suggest much more work.
+//! Keeps the estimate of a launch's cost, and discards it when the arguments suggest much more work.
 
 use weft_kernels::Type;
 use weft_kernels::ir::{Kernel, Op};
@@ -7,27 +7,27 @@ use super::lock;
 use super::pace::{Cost, Pacer};
 use crate::array::{Buffer, Newest};
 
-/// A length or an integer that grows by this factor may well bound a loop.
+/// If a length or an integer argument grows by this factor, the estimate is discarded, since it may bound a loop.
 const GROWTH: u64 = 4;
 
 pub(super) struct LaunchCost {
-    /// The most instructions that a thread runs, if that is known.
+    /// The maximum number of instructions that a thread runs, if that is known.
     instructions: Option<usize>,
     cost: Option<Cost>,
-    /// Those of the arguments when the estimate began.
+    /// The arguments' sizes when the estimate was started.
     sizes: Vec<u64>,
 }
 
 impl LaunchCost {
     pub fn new(kernel: &Kernel) -> LaunchCost {
-        // Threads that update one element take turns.
+        // Threads that update the same element are serialised.
         let is_unbounded = kernel.body.any(&|op| matches!(op, Op::Loop { .. } | Op::Atomic(..) | Op::Accumulate(..)));
         let mut instructions = 1;
         kernel.body.walk(&mut |inst| instructions += inst.results.len().max(1));
         LaunchCost { instructions: (!is_unbounded).then_some(instructions), cost: None, sizes: Vec::new() }
     }
 
-    /// Whether only a run can tell anything of it.
+    /// Whether nothing is known of its cost until it has run.
     pub fn is_blind(&self) -> bool {
         self.cost.as_ref().map_or(self.instructions.is_none(), |cost| lock(cost).is_blind())
     }

@@ -1,4 +1,4 @@
-//! Launches of one shape as one shader, whose threads keep what they hand to each other in registers.
+//! Merging launches of one shape into one shader, which keeps the values that they share in registers.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::device::{Launch, Role, cpu};
 /// A longer kernel is bound by arithmetic, and merging would only lengthen its compilation.
 const LARGEST_MERGED: usize = 1000;
 
-/// Why `next` cannot join launches that have become one shader.
+/// Why `next` cannot join the launches that have been merged so far, or `None` if it can.
 pub(super) fn obstacle(context: &Context, earlier: &[Launch], next: &Launch) -> Option<&'static str> {
     let group = [earlier, std::slice::from_ref(next)].concat();
     let reaches_result = |level: &Launch, other: &Launch| other.arguments.contains(&level.arguments[0]);
@@ -53,7 +53,7 @@ pub(super) fn merge(context: &Context, launches: &[Launch]) -> Option<(Launch, O
     }
     let merged = Launch { kernel: Arc::new(kernel), arguments, role: Role::Kernel };
     let shader = context.shader(&merged, options.clone()).ok()?;
-    // Long local arrays would lose their scratch buffer to the last binding.
+    // Merging must not take the last binding, which long local arrays need for their scratch buffer.
     let crowds_out_scratch = shader.arrays.len() == context.target.arrays && !merged.kernel.locals.is_empty();
     (!crowds_out_scratch).then_some((merged, options))
 }

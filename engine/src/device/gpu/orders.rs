@@ -1,4 +1,4 @@
-//! Turns the executor's orders into operations of the control shader.
+//! Translates the executor's `Order`s into operations of the control shader.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

@@ -1,4 +1,4 @@
-//! What it takes to word a launch's fault, which is found long after the launch was recorded.
+//! The information needed to report a launch's fault, which is found long after the launch was recorded.
 
 use std::sync::Arc;
 
@@ -16,8 +16,8 @@ pub(super) struct Site {
 }
 
 impl Site {
-    /// The fault that comes first in program order: that of the earliest kernel's lowest thread. `is_cut` says that the
-    /// driver ended a loop early, after which no entry can be trusted.
+    /// The fault that comes first in program order: that of the earliest kernel's lowest thread. `is_cut` means that
+    /// the driver ended a loop early, after which no entry can be trusted.
     pub fn fault(&self, entries: Vec<Record>, is_cut: bool) -> Error {
         let located = entries.into_iter().filter_map(|entry| self.locate(entry));
         let first = located.min_by_key(|(part, entry)| (*part, entry.thread));

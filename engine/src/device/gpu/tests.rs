@@ -1,4 +1,4 @@
-//! Failures that only the inside can bring about.
+//! Tests of GPU failures that need internal access to provoke.
 
 use std::io::Write;
 
@@ -9,7 +9,7 @@ fn skip(reason: impl std::fmt::Display) {
     std::io::stderr().write_all(format!("skipped: a test of GPU failures, because: {reason}\n").as_bytes()).unwrap();
 }
 
-/// A device of its own, since a test may ruin it.
+/// A separate device, since a test may destroy it.
 pub(super) fn doomed_gpu() -> Option<Device> {
     Device::gpu().map_err(skip).ok()
 }
@@ -34,7 +34,7 @@ fn a_lost_device_is_an_error_and_gives_no_stale_array() {
 fn work_that_a_driver_drops_in_silence_is_an_error_and_gives_no_stale_array() {
     let Some(device) = doomed_gpu() else { return };
     let kernels = Kernels::parse("count.rs", "#[kernel] fn count(n: &mut Array<i32>) { n[tid()] += 1; }").unwrap();
-    // The 600 launches are two batches, and the array comes back with a third. Batch 0 does not exist.
+    // The 600 launches take two submissions, and reading the array back takes a third. There is no submission 0.
     for batch in [0, 1, 2, 3] {
         super::state::DOOMED_BATCH.set(batch);
         let mut simulation = Simulation::new(&device, &kernels);
@@ -52,8 +52,8 @@ fn work_that_a_driver_drops_in_silence_is_an_error_and_gives_no_stale_array() {
     }
 }
 
-/// Lavapipe crashes when its own allocation fails, so this has wgpu refuse instead, through the least budget that
-/// lets the device open.
+/// Lavapipe crashes when its own allocation fails, so this makes wgpu refuse instead, by setting the smallest budget
+/// that lets the device open.
 #[test]
 fn running_out_of_memory_is_an_error() {
     let Some(_) = doomed_gpu() else { return };
@@ -65,7 +65,7 @@ fn running_out_of_memory_is_an_error() {
     };
     let context = (1..=100).find_map(with_budget).unwrap();
     let mut held = Vec::new();
-    // Lavapipe counts the whole machine's memory, and only pages that have been written, which a new buffer's have not.
+    // Lavapipe counts the whole machine's memory, but only pages that have been written, which a new buffer's have not.
     let mut ballast = Vec::new();
     let error = (0..256).find_map(|count| {
         ballast.extend((count < 40).then(|| std::hint::black_box(vec![1_u8; 100_000_000])));

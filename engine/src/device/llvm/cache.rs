@@ -1,7 +1,8 @@
-//! Object files that earlier runs compiled, in a folder.
+//! The disk cache of compiled object files.
 //!
-//! An entry is machine code that will be run, so only a folder and files that no other user can have written are used.
-//! It is a checksum and then the object file, and is named after its key. No failure here is an error: it is a miss.
+//! An entry is machine code that will be run, so the cache uses only a folder and files that no other user can have
+//! written. An entry is named after its key, and holds a checksum followed by the object file. No failure here is an
+//! error: it is only a cache miss.
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Read, Write};
@@ -13,7 +14,7 @@ use blake3::{Hash, Hasher, OUT_LEN};
 use etcetera::BaseStrategy;
 
 const DEFAULT_MEGABYTES: u64 = 64;
-/// Of entries and of the files that are to become entries. Nothing else in the folder is ever removed.
+/// The suffix of entries, and of the temporary files that become entries. Nothing else in the folder is ever removed.
 const SUFFIX: &str = ".weft-code";
 /// A file takes whole blocks of the disk.
 const BLOCK_BYTES: u64 = 4096;
@@ -30,7 +31,8 @@ impl Cache {
         Cache { folder, max_bytes, allowance: Mutex::new(0) }
     }
 
-    /// The one that `WEFT_NO_CACHE`, `WEFT_CACHE` and `WEFT_CACHE_MB` ask for, or else the platform's.
+    /// The cache that `WEFT_NO_CACHE`, `WEFT_CACHE` and `WEFT_CACHE_MB` configure, by default in the platform's cache
+    /// folder.
     pub fn from_environment() -> Option<Cache> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         if variable("WEFT_NO_CACHE").is_some_and(|value| value != "0") {
@@ -43,7 +45,7 @@ impl Cache {
         Some(Cache::new(folder, megabytes.unwrap_or(DEFAULT_MEGABYTES).saturating_mul(1_000_000)))
     }
 
-    /// The object file that was stored under this key, if it is there and whole.
+    /// The object file that was stored under this key, if it exists and is intact.
     pub(super) fn get(&self, key: &Hash) -> Option<Vec<u8>> {
         let path = self.path_of(key);
         // Opening a pipe would block.
@@ -51,7 +53,7 @@ impl Cache {
             return None;
         }
         let file = File::open(path).ok()?;
-        // The open file is what counts, since the folder may have been swapped meanwhile.
+        // Check the open file too, since the folder may have been swapped meanwhile.
         file.metadata().ok().filter(is_private)?;
         let mut entry = Vec::new();
         (&file).take(self.max_bytes).read_to_end(&mut entry).ok()?;
@@ -78,7 +80,7 @@ impl Cache {
         }
         let mut allowance = self.allowance.lock().unwrap_or_else(PoisonError::into_inner);
         if *allowance < bytes {
-            // Other processes may be writing too, so each takes only a part of the room.
+            // Other processes may be writing too, so each claims only a part of the space.
             *allowance = bytes.max(self.max_bytes / 16);
             self.shrink_to(self.max_bytes - *allowance)?;
         }
@@ -91,7 +93,7 @@ impl Cache {
         Ok(())
     }
 
-    /// Removes the entries that were used least recently, and what killed runs left half written.
+    /// Removes the least recently used entries, and partial files that killed runs left.
     fn shrink_to(&self, bytes: u64) -> io::Result<()> {
         let files = fs::read_dir(&self.folder)?.flatten();
         let entries = files.filter(|file| file.file_name().to_str().is_some_and(|name| name.ends_with(SUFFIX)));
@@ -120,7 +122,7 @@ impl Cache {
     }
 }
 
-/// It covers the key, so an entry under another's name is damaged too.
+/// The checksum covers the key, so an entry under the wrong name is rejected too.
 fn checksum(key: &Hash, object: &[u8]) -> Hash {
     Hasher::new().update(key.as_bytes()).update(object).finalize()
 }
@@ -129,7 +131,7 @@ fn on_disk(bytes: u64) -> u64 {
     bytes.max(1).next_multiple_of(BLOCK_BYTES)
 }
 
-/// Writing past the process's limit would end it with a signal.
+/// The process's limit on file size. Writing past it would kill the process with a signal.
 fn largest_file() -> u64 {
     cfg_select! {
         unix => rustix::process::getrlimit(rustix::process::Resource::Fsize).current.unwrap_or(u64::MAX),
@@ -137,7 +139,7 @@ fn largest_file() -> u64 {
     }
 }
 
-/// Whether it is this user's, and no other can write it.
+/// Whether this user owns it, and no other user can write it.
 #[cfg(unix)]
 fn is_private(metadata: &Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;

@@ -1,4 +1,4 @@
-//! Compiles kernels side by side, while the calling thread goes on planning.
+//! Compiles kernels in parallel, while the calling thread continues lowering.
 
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -11,13 +11,13 @@ use crate::error::Result;
 const STACK_BYTES: usize = 16 << 20;
 
 thread_local! {
-    /// That of the outermost `compile_together` on this thread.
+    /// The group of the outermost `compile_together` on this thread.
     static OPEN: RefCell<Option<Group>> = const { RefCell::new(None) };
 }
 
 #[derive(Default)]
 struct Group {
-    /// In the order in which they were asked for.
+    /// In the order in which they were submitted.
     jobs: Vec<Arc<Job>>,
     queue: Arc<Queue>,
     helpers: Vec<JoinHandle<()>>,
@@ -28,14 +28,14 @@ struct Queue(Mutex<Waiting>);
 
 #[derive(Default)]
 struct Waiting {
-    /// By rising size. The largest starts first, so that the threads end at about the same time.
+    /// Sorted by ascending size. The largest starts first, so that the threads finish at about the same time.
     jobs: Vec<(usize, Arc<Job>)>,
-    /// The threads that will look here again before they end.
+    /// The number of helper threads that will check the queue again before they exit.
     helpers: usize,
 }
 
-/// Runs `work`, in which preparing a launch only starts to compile it, and then waits for all of them. Of those that
-/// fail, the one that was prepared first is reported. Within another such call, the outer one does the waiting.
+/// Runs `work`, during which preparing a launch only starts its compilation, and then waits for all the compilations.
+/// If several fail, the one that was prepared first is reported. In a nested call, the outermost one does the waiting.
 ///
 /// A launch that runs meanwhile waits for its own code.
 pub(crate) fn compile_together<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -56,7 +56,7 @@ pub(crate) fn compile_together<T>(work: impl FnOnce() -> Result<T>) -> Result<T>
     OPEN.take().map_or(Ok(()), Group::finish).map(|()| result)
 }
 
-/// Compiles a job now or, within `compile_together`, on one of that many threads, of which this is one.
+/// Compiles a job now or, within `compile_together`, queues it for a pool of `threads` threads that includes this one.
 pub(super) fn submit(job: &Arc<Job>, threads: usize) -> Result<()> {
     let is_queued = OPEN.with_borrow_mut(|group| group.as_mut().map(|group| group.add(job, threads)).is_some());
     if is_queued { Ok(()) } else { job.compile().map(drop).map_err(Clone::clone) }
@@ -86,11 +86,11 @@ impl Group {
     }
 }
 
-/// No thread may be inside LLVM when the process ends, since its destructors then run.
+/// Joins the helpers. No thread may be inside LLVM when the process exits, since LLVM's destructors then run.
 impl Drop for Group {
     fn drop(&mut self) {
         self.queue.lock().jobs.clear();
-        // A job that panicked there has done so again in `finish`.
+        // A job that panicked on a helper has panicked again in `finish`, so the panic can be ignored here.
         self.helpers.drain(..).for_each(|helper| _ = helper.join());
     }
 }

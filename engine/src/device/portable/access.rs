@@ -1,4 +1,4 @@
-//! Loads, stores and sums of adjacent scalars. Where lanes reach consecutive elements, they move a row at a time.
+//! Loads, stores and sums of adjacent scalars. Where lanes access consecutive elements, a row of 16 moves at a time.
 
 use std::hint::black_box;
 use std::num::Wrapping;
@@ -17,25 +17,26 @@ use super::place::Place;
 use super::registers::Register;
 use super::scalar_access::{self, Update};
 
-/// From this many lanes that are on, loading a whole row costs less than finding them.
+/// With at least this many active lanes, loading a whole row costs less than finding them.
 const CROWDED: u32 = 6;
 
-/// The most adjacent scalars of this type that move together.
+/// The maximum number of adjacent scalars of this type that move together.
 pub(super) fn group_limit(ty: Scalar) -> usize {
     if ty.size() == 4 { 4 } else { 1 }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
-    /// Lanes that are switched off may load too: an element that no one writes, or one of their own.
+    /// Inactive lanes may load too, since the element is either written by no thread or is their own.
     Load,
     Store,
     /// Unlike the others, this must not happen twice.
     Sum,
 }
 
-/// Takes the lanes in order. `single` moves a lane's group, at a position. `consecutive` moves those of 16 lanes, from
-/// a lane and a position on, and says whether it could. It is called only if the groups are whole elements.
+/// Transfers the active lanes in order. `single` moves one lane's group, at a position. `consecutive` moves the groups
+/// of 16 lanes, starting at a lane and a position, and returns whether it could. It is called only if the groups are
+/// whole elements.
 #[inline(always)]
 fn transfer(
     machine: &mut Machine<'_>,
@@ -73,7 +74,7 @@ fn transfer(
     }
     expand(machine, position);
     let positions = machine.column::<u32>(position);
-    // Hidden from the optimiser, which would take its vectors apart.
+    // Hidden from the optimiser, which would otherwise scalarise it.
     let ramp = black_box(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
     for row in machine.rows() {
         let (word, start) = (mask.word(row), row * LANES);
@@ -111,7 +112,7 @@ macro_rules! by_count {
     };
 }
 
-/// Loads adjacent scalars: one, unless the place is plain.
+/// Loads a group of adjacent scalars. Unless `Place::is_plain`, the group is a single scalar.
 pub(super) fn load(place: Place, outs: &[Register]) -> Step {
     let out = outs[0];
     match (place.is_plain(out.ty), out.is_wide()) {
@@ -121,7 +122,8 @@ pub(super) fn load(place: Place, outs: &[Register]) -> Step {
     }
 }
 
-/// The linear position that lane 0 would have, if the mask spans whole rows, whose lanes reach consecutive elements.
+/// The linear position that lane 0 would have, if the mask spans whole rows and their lanes access consecutive
+/// elements.
 #[inline(always)]
 fn first_of_whole_rows(machine: &Machine<'_>, position: Register) -> Option<u32> {
     let Mask { start, end, .. } = machine.mask;
@@ -191,7 +193,7 @@ where
     )
 }
 
-/// Stores adjacent scalars: one, unless the place is plain.
+/// Stores a group of adjacent scalars. Unless `Place::is_plain`, the group is a single scalar.
 pub(super) fn store(place: Place, values: &[Register]) -> Step {
     let value = values[0];
     match (place.is_plain(value.ty), value.is_wide()) {
@@ -201,7 +203,7 @@ pub(super) fn store(place: Place, values: &[Register]) -> Step {
     }
 }
 
-/// Adds to adjacent scalars of one type: one, unless the place is plain.
+/// Adds to a group of adjacent scalars of one type. Unless `Place::is_plain`, the group is a single scalar.
 pub(super) fn accumulate(place: Place, values: &[Register]) -> Step {
     let (value, sum) = (values[0], || Effect::Sum);
     match value.ty {

@@ -1,4 +1,4 @@
-//! The operations that work lane by lane. They are total, so they ignore the mask.
+//! Lane-wise arithmetic. These operations never fault, so they ignore the mask.
 
 use bytemuck::Pod;
 use half::f16;
@@ -8,7 +8,7 @@ use weft_kernels::ir::{Binary, Compare, Unary};
 use super::machine::{LANES, Step, vectorised};
 use super::registers::Register;
 
-/// `std::array::from_fn`, but certain to be inlined into code for the vector unit.
+/// Like `std::array::from_fn`, but certain to be inlined into the vectorised code.
 #[inline(always)]
 pub(super) fn lanes<T: Pod>(lane: impl Fn(usize) -> T) -> [T; LANES] {
     let mut lanes = [T::zeroed(); LANES];
@@ -65,7 +65,7 @@ fn map3<A: Pod, B: Pod, C: Pod, R: Pod>(
                     out.set(row, lanes(|lane| f(a[lane], b[lane], c[lane])));
                 }
             };
-            // `for_each` might not be inlined into code for the vector unit.
+            // `for_each` might not be inlined into the vectorised code.
             if machine.mask.is_sparse {
                 for row in machine.rows() {
                     in_row(row);
@@ -81,7 +81,7 @@ fn map3<A: Pod, B: Pod, C: Pod, R: Pod>(
 }
 
 /// Evaluates `$work` with `$T` as the type of the lanes that hold a `$ty`. Each kind lists as few types as it can,
-/// because each is a copy of the loop.
+/// because each type adds a copy of the loop.
 macro_rules! with_lane {
     (float $ty:expr, $T:ident => $work:expr) => { with_lane!($ty, $T => $work; F32 => f32, _ => f64) };
     (bits $ty:expr, $T:ident => $work:expr) => { with_lane!($ty, $T => $work; I64 | U64 | F64 => u64, _ => u32) };
@@ -113,7 +113,7 @@ pub(super) fn mul_add(out: Register, operands: [Register; 3]) -> Step {
     with_lane!(float out.ty, T => map3(out, operands, T::mul_add))
 }
 
-/// What brings a 32-bit result back into a narrow integer's range.
+/// The handler that wraps a 32-bit result back into a narrow integer's range, if one is needed.
 pub(super) fn wrap(out: Register) -> Option<Step> {
     let unused = 32_u32.saturating_sub(out.ty.bits());
     match out.ty {
@@ -188,14 +188,14 @@ pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2]) -> Step
     }
 }
 
-/// The low 32 bits of a float's whole part, if that has at most 51. Unlike `as`, this vectorises.
+/// The low 32 bits of a float's integer part, if that has at most 51 bits. Unlike `as`, this vectorises.
 #[inline(always)]
 fn truncate(x: f64) -> u32 {
     (x.trunc() + (3_u64 << 51) as f64).to_bits() as u32
 }
 
-/// `Div` or `Rem` of 32-bit lanes. Vector units divide only floats, but no quotient of such integers is so near a whole
-/// number that an `f64` rounds it there.
+/// `Div` or `Rem` of 32-bit lanes. Vector units divide only floats. That is exact here, since no quotient of such
+/// integers is so near a whole number that an `f64` rounds to it.
 fn divide<T: Pod + Into<f64>>(op: Binary, out: Register, operands: [Register; 2]) -> Step {
     vectorised(
         #[inline(always)]

@@ -1,4 +1,4 @@
-//! Which loads may leave their values in the array, for arithmetic to read there.
+//! Finds the loads that need no copy: their values can stay in the array, and arithmetic reads them there.
 
 use weft_kernels::ir::{Access, Block, Inst, Kernel, Op};
 use weft_kernels::passes::{Reach, Usage};

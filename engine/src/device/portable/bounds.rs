@@ -1,6 +1,6 @@
 //! Bounds checks, which turn indices into positions.
 //!
-//! A lane that is switched off may be out of bounds. Its position is then all ones, which is past the end of every array.
+//! An inactive lane may be out of bounds. Its position is then all ones, which is past the end of every array.
 
 use weft_kernels::ir::{MessageId, ParamId};
 
@@ -16,7 +16,7 @@ pub(super) struct Element {
     pub out: Register,
     pub array: ParamId,
     pub indices: Vec<Register>,
-    /// Whether they are the thread's own, in order.
+    /// Whether the indices are the thread's own, in order.
     pub is_own: bool,
     pub message: MessageId,
 }
@@ -92,7 +92,8 @@ impl Element {
             move |machine| {
                 let dims = machine.frame.arrays[self.array.index()].dims;
                 let (out, indices) = (machine.column(self.out).varying(), machine.columns::<u32, RANK>(indices));
-                // Comparing in each row would cost more than the positions do.
+                // Track the highest index and compare once. Comparing in each row would cost more than computing the
+                // positions.
                 let mut highest = [[0; LANES]; RANK];
                 for row in machine.rows() {
                     let mut position = [0_u32; LANES];
@@ -119,7 +120,7 @@ impl Element {
         )
     }
 
-    /// Faults if a lane that is switched on is out of bounds.
+    /// Faults if an active lane is out of bounds.
     #[inline(always)]
     fn check(&self, machine: &Machine<'_>) -> Outcome {
         let positions = machine.column(self.out);

@@ -13,7 +13,7 @@ fn holds(machine: &Machine<'_>, uniform: Register) -> bool {
     machine.uniform::<u32>(uniform).lane(0) != 0
 }
 
-/// Runs the steps unless the mask is empty, and leaves it in place.
+/// Runs the handlers under this mask unless it is empty, and leaves the mask set.
 #[inline(always)]
 fn run_under<'a>(machine: &mut Machine<'a>, mask: Mask<'a>, steps: &[Step]) -> Outcome {
     if mask.is_empty() {
@@ -27,7 +27,7 @@ pub(super) fn uniform_branch(condition: Register, [then, otherwise]: [Vec<Step>;
     Box::new(move |machine| machine.run(if holds(machine, condition) { &then } else { &otherwise }))
 }
 
-/// `words` is for the masks of the arms.
+/// `words` is a register for the masks of the arms.
 pub(super) fn divergent_branch(condition: Register, words: Register, [then, otherwise]: [Vec<Step>; 2]) -> Step {
     vectorised(
         #[inline(always)]
@@ -44,11 +44,11 @@ pub(super) fn divergent_branch(condition: Register, words: Register, [then, othe
 
 pub(super) struct Loop {
     pub body: Vec<Step>,
-    /// Whether a lane goes round again, after `body`.
+    /// Whether a lane runs another iteration, after `body`.
     pub again: Register,
-    /// What prepares the next pass.
+    /// The handlers that prepare the next iteration.
     pub advance: Vec<Step>,
-    /// What gives the results to the lanes that leave.
+    /// The handlers that set the results of the lanes that leave.
     pub finish: Vec<Step>,
 }
 
@@ -65,7 +65,7 @@ impl Loop {
         })
     }
 
-    /// For a loop that runs under a mask of its own, in `words`, which loses lanes until it is empty.
+    /// For a divergent loop. It runs under its own mask, kept in `words`, which loses lanes until it is empty.
     pub fn divergent(self, words: Register) -> Step {
         vectorised(
             #[inline(always)]

@@ -1,4 +1,4 @@
-//! What a thread knows from the start: its index, the shapes of arrays, and the values of parameters.
+//! A thread's inputs: its index, the shapes of arrays, and the values of parameters.
 
 use weft_kernels::ir::ParamId;
 
@@ -71,7 +71,8 @@ pub(super) fn thread_index(out: Register, axis: usize) -> Step {
     }
 }
 
-/// `(start + count) / period`, by a multiplication, for a start below the period and a count below a block's length.
+/// Computes `(start + count) / period` by a multiplication, for a start below the period and a count below a block's
+/// length.
 #[derive(Clone, Copy)]
 struct Carries {
     start: u32,

@@ -1,7 +1,8 @@
-//! Between 16 consecutive groups, as an array has them, and a register for each part of the groups.
+//! Transposes between 16 consecutive groups of scalars, as an array stores them, and one register for each part of the
+//! groups.
 //!
-//! The optimiser would move the scalars one by one, but it turns a choice among glam's vectors into shuffles. A group
-//! of several parts has 32-bit ones, whose bits pass through `f32` unchanged.
+//! The optimiser would move the scalars one by one, but it compiles a selection from glam's vectors to shuffles. A
+//! group with several parts has 32-bit ones, whose bits pass through `f32` unchanged.
 
 use bytemuck::{Pod, Zeroable, cast, cast_slice, cast_slice_mut};
 use glam::Vec4;

@@ -1,4 +1,5 @@
-//! The operations on linear registers. Each tries its rule on the runs, and else has a plain step compute the lanes.
+//! The operations on linear registers. Each tries its rule on the runs, and otherwise falls back to the lane-wise
+//! handler (`plain`).
 
 use weft_kernels::Scalar;
 use weft_kernels::ir::{Binary, Compare, Inst, Kernel, Op, Unary};
@@ -26,7 +27,7 @@ pub(super) fn has_rule(kernel: &Kernel, inst: &Inst) -> bool {
         }
 }
 
-/// Makes the lanes of a register hold its values.
+/// Writes a linear register's values into its lanes, unless they are there already.
 #[inline(always)]
 pub(super) fn expand(machine: &mut Machine<'_>, register: Register) {
     if register.is_linear() && !machine.runs[register.slot as usize].is_expanded {
@@ -42,7 +43,7 @@ fn write_lanes(machine: &mut Machine<'_>, register: Register) {
     for (part, ramp) in runs.within(0..usize::MAX) {
         #[cfg(test)]
         super::tests::count_expanded(part.len());
-        // A run fills its last row to the end, and the next run takes back its own lanes.
+        // A run fills its last row to the end, and the next run then overwrites its own lanes.
         let rows = part.start.div_ceil(LANES)..part.end.div_ceil(LANES);
         (part.start..part.end.min(rows.start * LANES)).for_each(|lane| column.set_lane(lane, ramp.at(lane as u32)));
         let mut values = lanes(|lane| ramp.at((rows.start * LANES + lane) as u32));
@@ -66,7 +67,7 @@ pub(super) fn set(machine: &mut Machine<'_>, out: Register, ramp: Ramp) {
     machine.runs[out.slot as usize].set(machine.mask.start as u32, Run { ramp, end: machine.mask.end as u32 });
 }
 
-/// Finds the runs of `out`, which is none of the operands, over the lanes that the mask spans.
+/// Computes the runs of `out` over the lanes that the mask spans. `out` must not be one of the operands.
 #[inline(always)]
 pub(super) fn apply<const N: usize>(
     machine: &mut Machine<'_>,
@@ -80,7 +81,7 @@ pub(super) fn apply<const N: usize>(
     if run.end < machine.mask.end as u32 { add_runs(machine, out, run.end, operands, rule) } else { Some(()) }
 }
 
-/// Apart from `apply`, so that a single run does not pay for setting up the loop.
+/// Separate from `apply`, so that a single run does not pay for setting up the loop.
 #[inline(never)]
 fn add_runs<const N: usize>(
     machine: &mut Machine<'_>,
@@ -118,7 +119,7 @@ fn run_from<const N: usize>(
     rule(stretch, ramps)
 }
 
-/// What computes the lanes of a linear register where its rule fails.
+/// Computes a linear register lane by lane, where its rule fails.
 pub(super) struct Fallback {
     out: Register,
     steps: Vec<Step>,
@@ -150,7 +151,7 @@ fn step<const N: usize>(
     })
 }
 
-/// Also a copy.
+/// Also used for copies.
 pub(super) fn cast(out: Register, a: Register, plain: Step) -> Step {
     let kept = if a.ty == Scalar::Bool && out.ty != Scalar::Bool { 1 } else { u32::MAX };
     step(out, [a], plain, move |lanes, [a]| lanes.all(Ramp { origin: a.origin & kept, ..a }))
@@ -213,7 +214,7 @@ pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2], plain: 
     }
 }
 
-/// One of two operands that commute, and the value of the other, if that is the same in every lane.
+/// If either operand of a commutative operation is the same in every lane, returns the other one and that constant.
 #[inline(always)]
 fn with_constant(a: Ramp, b: Ramp) -> Option<(Ramp, u32)> {
     b.constant().map(|constant| (a, constant)).or(a.constant().map(|constant| (b, constant)))

@@ -6,7 +6,7 @@ use super::machine::{Machine, Step, vectorised};
 use super::mask::{blend_columns, for_each_thread};
 use super::registers::Register;
 
-/// Sets each lane of `out` to the bits that `entry` gives for its index. The two are uniform together.
+/// Sets each lane of `out` to the bits that `entry` returns for its index. `out` is uniform exactly if `index` is.
 #[inline(always)]
 pub(super) fn look_up(machine: &Machine<'_>, out: Register, index: Register, entry: impl Fn(usize) -> u64) {
     let (indices, scalars) = (machine.column::<u32>(index), machine.scalars(out));
@@ -41,7 +41,7 @@ impl Entry {
         self.transfer(move |entry| (entry, value))
     }
 
-    /// `ends` gives the target and the source of a copy under the mask.
+    /// Copies under the mask. `ends` returns the target and the source.
     fn transfer(self, ends: impl Fn(Register) -> (Register, Register) + Send + Sync + 'static) -> Step {
         vectorised(
             #[inline(always)]

@@ -1,4 +1,4 @@
-//! From the IR to steps over registers.
+//! Lowers the IR to handlers (`Step`s) that work on registers.
 
 use weft_kernels::Scalar;
 use weft_kernels::ir::{Access, Atomic, Binary, Block, Compare, Inst, Kernel, LocalId, Op, Value};
@@ -15,26 +15,27 @@ use super::scalar_access::{self, Update};
 use super::uniformity::{Spread, Uniformity, uniformity};
 use super::{access, arithmetic, inputs, linear, mask};
 
-/// The lines of registers that stay in a first-level cache beside the data that streams through it.
+/// The number of cache lines of registers that stay in the L1 cache alongside the data that streams through it.
 const CACHED_LINES: usize = 400;
-/// The most lines that a block takes, local arrays included, unless one row needs more.
+/// The maximum number of lines for a block's registers and local arrays, unless a single row needs more.
 const MOST_LINES: usize = 1 << 14;
 
 pub(super) struct Code {
-    /// The first uniform slots.
+    /// The contents of the first uniform slots.
     pub constants: Vec<Line>,
-    /// What computes the values that are the same in every block.
+    /// The handlers that compute the launch-wide values, which are the same in every block.
     pub prologue: Vec<Step>,
     pub steps: Vec<Step>,
     pub layout: Layout,
 }
 
 pub(super) fn lower(kernel: &Kernel, spread: Spread) -> Code {
-    // Each step knows where its registers lie, and that depends on how many the whole kernel takes.
+    // Lower twice. Each handler has its registers' addresses built in, and those depend on how many registers the whole
+    // kernel needs.
     lower_for(kernel, spread, lower_for(kernel, spread, Layout::default()).layout)
 }
 
-/// The code has the layout that it needs, and is right if that is the one it was made for.
+/// Returns code together with the layout that it needs. The code is correct only if that equals `layout`.
 fn lower_for(kernel: &Kernel, spread: Spread, layout: Layout) -> Code {
     let mut allocator = Allocator::new(layout);
     let mut registers = vec![None; kernel.values.len()];
@@ -127,14 +128,14 @@ impl Lowering<'_> {
         registers.iter().for_each(|&register| self.allocator.release(register));
     }
 
-    /// The steps that `lower` adds.
+    /// Returns the handlers that `lower` adds.
     fn nested(&mut self, lower: impl FnOnce(&mut Self)) -> Vec<Step> {
         let outer = std::mem::take(&mut self.steps);
         lower(self);
         std::mem::replace(&mut self.steps, outer)
     }
 
-    /// `finish` runs while what the block yields is still in registers.
+    /// `finish` runs while the values that the block yields are still in registers.
     fn block(&mut self, block: &Block, finish: impl FnOnce(&mut Self)) {
         let mut dying = vec![Vec::new(); block.insts.len() + 1];
         for (index, inst) in block.insts.iter().enumerate() {
@@ -155,7 +156,7 @@ impl Lowering<'_> {
         self.release(&dying[block.insts.len()]);
     }
 
-    /// Computes a value in the prologue, in a register that it keeps.
+    /// Computes a value in the prologue, in a register that is never reused.
     fn hoist(&mut self, inst: &Inst, value: Value) {
         let register = self.allocator.reserve(self.kernel.ty(value), Kind::Uniform, 1);
         self.registers[value.index()] = Some(register);
@@ -168,13 +169,13 @@ impl Lowering<'_> {
         self.steps.extend(linear.map(|&register| linear::expansion(register)));
     }
 
-    /// Adds a step that reads the lanes of these registers.
+    /// Adds a handler that reads the lanes of these registers.
     fn push(&mut self, operands: &[Register], step: Step) {
         self.expand(operands);
         self.steps.push(step);
     }
 
-    /// Adds the plain step, or for a linear result what `by_runs` makes of it.
+    /// Adds the lane-wise handler `plain` or, for a linear result, the handler that `by_runs` builds around it.
     fn compute(&mut self, out: Register, operands: &[Register], plain: Step, by_runs: impl FnOnce(Step) -> Step) {
         if out.is_linear() { self.steps.push(by_runs(plain)) } else { self.push(operands, plain) }
     }
@@ -196,7 +197,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// Copies only in the lanes that are switched on. The targets are varying.
+    /// Copies only in the active lanes. The targets must be varying.
     fn blend(&mut self, targets: &[Register], sources: &[Register]) {
         for (&target, &source) in targets.iter().zip(sources) {
             self.push(&[source], mask::blend(target, source));
@@ -284,7 +285,7 @@ impl Lowering<'_> {
         self.in_groups(access, &values, step);
     }
 
-    /// Adds a step for each group of adjacent scalars that can move together.
+    /// Adds a handler for each group of adjacent scalars that can move together.
     fn in_groups(&mut self, access: &Access, scalars: &[Register], step: fn(Place, &[Register]) -> Step) {
         let mut start = 0;
         while let Some(first) = scalars.get(start) {
@@ -310,7 +311,7 @@ impl Lowering<'_> {
             self.steps.push(control::uniform_branch(condition, arms));
         } else {
             let words = self.allocator.take(Scalar::U32, Kind::Varying);
-            // The first arm may spoil the second's lanes, which are written after it.
+            // The first arm may overwrite the second's lanes, since those are written afterwards.
             let arms = [self.arm(then, results, Self::copy), self.arm(otherwise, results, Self::blend)];
             self.steps.push(control::divergent_branch(condition, words, arms));
             self.release(&[words]);
@@ -362,7 +363,7 @@ impl Lowering<'_> {
         self.release(&[words, is_unfinished, goes_on]);
     }
 
-    /// Like `copy`, where a target may also be another's source.
+    /// A parallel move: like `copy`, but a target may also be the source of another.
     fn copy_at_once(&mut self, targets: &[Register], sources: &[Register]) {
         let mut saved = Vec::new();
         let mut sources = sources.to_vec();

@@ -1,4 +1,4 @@
-//! Which lanes are switched on, and how a condition divides them.
+//! Masks: which lanes are active, and how a condition splits them.
 
 use std::hint::black_box;
 use std::ops::Range;
@@ -11,11 +11,11 @@ use super::linear::expand;
 use super::machine::{Column, LANES, MOST_ROWS, Machine, Mask, Step, Words, set_bits, vectorised};
 use super::registers::Register;
 
-/// The word of a row whose lanes are all on.
+/// The word of a row whose lanes are all active.
 pub(super) const FULL: u32 = (1 << LANES) - 1;
 
 impl Mask<'_> {
-    /// All of these lanes, of which there is at least one.
+    /// A mask of all these lanes. There must be at least one.
     #[inline(always)]
     pub fn dense(Range { start, end }: Range<usize>) -> Self {
         let rows = u32::MAX << (start / LANES) & u32::MAX >> (MOST_ROWS - end.div_ceil(LANES));
@@ -37,13 +37,13 @@ impl Mask<'_> {
         self.words.is_none()
     }
 
-    /// A bit for each lane that is on, in a row that has one.
+    /// A bit for each active lane of a row. The row must have one.
     #[inline(always)]
     pub fn word(self, row: usize) -> u32 {
         if let Some(words) = self.words { words.get(row) } else { self.spanned(row) }
     }
 
-    /// A bit for each lane of such a row that lies in the span.
+    /// A bit for each lane of the row that is in the span. The row must have an active lane.
     #[inline(always)]
     pub fn spanned(self, row: usize) -> u32 {
         let first = row * LANES;
@@ -60,7 +60,7 @@ pub(super) fn lanes_of(row: usize, word: u32) -> impl Iterator<Item = usize> {
     set_bits(word).map(move |lane| row * LANES + lane)
 }
 
-/// Visits each lane that is switched on, in order.
+/// Visits each active lane, in order.
 #[inline(always)]
 pub(super) fn for_each_thread(machine: &Machine<'_>, mut visit: impl FnMut(usize)) {
     let Some(words) = machine.mask.words else {
@@ -87,8 +87,8 @@ pub(super) fn word_of(truths: [u32; LANES]) -> u32 {
     word
 }
 
-/// The lanes of the mask in which the condition holds, and those in which it fails. They keep their words in a
-/// register, which may be the one that the mask has its own in.
+/// Splits the mask into the lanes where the condition is true, and those where it is false. Their words are stored in
+/// the register `words`, which may be the one that holds the current mask's.
 #[inline(always)]
 pub(super) fn split<'a>(machine: &mut Machine<'a>, condition: Register, words: Register) -> [Mask<'a>; 2] {
     let column = machine.column(words).varying();
@@ -123,13 +123,14 @@ fn tightest(words: Words<'_>, occupied: u32, count: usize) -> Mask<'_> {
     Mask { start, end, rows: occupied, is_sparse: is_sparse(occupied), words: (count < end - start).then_some(words) }
 }
 
-/// Whether at most two thirds of the rows from the first of these to the last are among them.
+/// Whether at most two thirds of the rows between the first active one and the last are active.
 #[inline(always)]
 fn is_sparse(rows: u32) -> bool {
     3 * rows.count_ones() <= 2 * (u32::BITS - rows.leading_zeros() - rows.trailing_zeros())
 }
 
-/// Succeeds if the mask stays whole, or if it is dense and the condition changes at most twice.
+/// Splits the mask from the condition's runs alone. That works if the mask is not divided, or if it is dense and the
+/// condition changes at most twice.
 #[inline(always)]
 fn split_by_runs<'a>(machine: &Machine<'a>, condition: Register, words: [Words<'a>; 2]) -> Option<[Mask<'a>; 2]> {
     if !condition.is_linear() {
@@ -157,10 +158,10 @@ fn split_by_runs<'a>(machine: &Machine<'a>, condition: Register, words: [Words<'
     sides(Mask { rows, is_sparse: is_sparse(rows), words: Some(words), ..mask }, middle)
 }
 
-/// Copies the lanes that are switched on, and leaves the others.
+/// Copies the active lanes, and leaves the others.
 #[inline(always)]
 pub(super) fn blend_columns<T: Pod>(machine: &Machine<'_>, target: Column<'_, T>, source: Column<'_, T>) {
-    // Hidden from the optimiser, which would take the vectors apart to test each bit.
+    // Hidden from the optimiser, which would otherwise scalarise the loop to test each bit.
     let bits = black_box(&const { lane_bits() });
     let mask = machine.mask;
     for row in machine.rows() {

@@ -1,4 +1,4 @@
-//! Where each lane finds its part of an array.
+//! Address computation: where each lane's access falls in an array.
 
 use weft_kernels::Scalar;
 use weft_kernels::ir::ParamId;
@@ -14,7 +14,7 @@ pub(super) struct Place {
     pub position: Register,
     pub shift: Option<Register>,
     pub offset: usize,
-    /// Whether other blocks may write or reach it meanwhile.
+    /// Whether other blocks may write or access it meanwhile.
     pub shared: bool,
 }
 
@@ -24,7 +24,7 @@ impl Place {
         !self.shared && self.shift.is_none_or(Register::is_uniform) && ty.size() >= 4
     }
 
-    /// Whether every lane finds the same scalar.
+    /// Whether every lane accesses the same scalar.
     pub fn is_uniform(&self) -> bool {
         self.position.is_uniform() && self.shift.is_none_or(Register::is_uniform)
     }
@@ -38,7 +38,7 @@ impl Place {
         Elements { memory: machine.memory(self.array, self.element_size), size: self.element_size, offset }
     }
 
-    /// For a step that takes the lanes one by one.
+    /// Each lane's byte offset, for a handler that takes the lanes one by one.
     #[inline(always)]
     pub fn offsets<'a>(&self, machine: &mut Machine<'a>) -> Offsets<'a> {
         expand(machine, self.position);

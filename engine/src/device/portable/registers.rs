@@ -1,31 +1,32 @@
-//! How values are held in registers, and when a register is free again.
+//! Register allocation, and how values are represented in registers.
 //!
-//! A lane has 32 or 64 bits. Narrow integers are extended as their sign says, an `f16` is its bits, and a `bool` is all
-//! ones or all zeros.
+//! A lane has 32 or 64 bits. Narrow integers are sign- or zero-extended, an `f16` is stored as its bits, and a `bool`
+//! is all ones or all zeros.
 
 use weft_kernels::Scalar;
 use weft_kernels::ir::{Block, Kernel, Value};
 
-/// How a value may differ between the threads of a block. Each kind can hold the values of those before it.
+/// A value's uniformity: how it may differ between the threads of a block. Each kind can hold the values of those
+/// before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
     Uniform,
-    /// Held as `Runs` in each block where a few are enough, and else lane by lane.
+    /// Held as `Runs` in each block where a few are enough, and otherwise lane by lane.
     Linear,
     Varying,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Register {
-    /// Uniform registers are numbered apart from the others.
+    /// Uniform registers are numbered separately from the others.
     pub slot: u32,
     /// Where it starts in the scratch.
     pub line: u32,
-    /// The bits of a lane's number that count: all, or none if it is uniform. This spares each step a test of `kind`.
+    /// A mask for lane numbers: all ones, or zero if the register is uniform. This saves each handler a test of `kind`.
     pub significant: u16,
     pub ty: Scalar,
     pub kind: Kind,
-    /// Whether its values may be left in an array. It is then read only through `Machine::operand`.
+    /// Whether its values may be left in an array. It must then be read only through `Machine::operand`.
     pub may_borrow: bool,
 }
 
@@ -67,7 +68,7 @@ fn slots(ty: Scalar) -> u32 {
     if ty.size() == 8 { 2 } else { 1 }
 }
 
-/// The scratch has a line for each uniform slot, and then `height` for each varying one.
+/// The scratch has one line for each uniform slot, followed by `height` lines for each varying one.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Layout {
     pub uniform: usize,
@@ -92,7 +93,7 @@ impl Layout {
     }
 }
 
-/// Hands out registers, the last one freed first, since it is still in the cache.
+/// Allocates registers, reusing the most recently freed first, since it is still in the cache.
 #[derive(Default)]
 pub(super) struct Allocator {
     layout: Layout,
@@ -114,7 +115,7 @@ impl Allocator {
         }
     }
 
-    /// Consecutive registers that nothing has used.
+    /// Allocates consecutive registers that have never been used.
     pub fn reserve(&mut self, ty: Scalar, kind: Kind, len: u32) -> Register {
         let taken = if kind == Kind::Uniform { &mut self.uniform } else { &mut self.varying };
         let first = self.layout.register(*taken as u32, ty, kind);
@@ -136,7 +137,7 @@ pub(super) fn last_uses(kernel: &Kernel) -> Vec<usize> {
     struct Walk {
         depth: Vec<Option<usize>>,
         last: Vec<usize>,
-        /// Where the walk is in each block around it.
+        /// The walk's position in each enclosing block.
         path: Vec<usize>,
     }
 

@@ -1,12 +1,12 @@
-//! Integers that are linear in the lane, piece by piece, and the rules that keep them so.
+//! Integers that are piecewise linear in the lane number, and the rules that keep them so.
 //!
 //! In a block of 512 threads, `(j - 1).clamp(0, n - 1)` is two runs: 0 in the first lane, and `lane - 1` in the others.
-//! A rule sees each operand as one ramp over a stretch of lanes. It gives the result in as many of them as one ramp
-//! describes, or `None` if it cannot, and the operation then takes the lanes one by one.
+//! A rule sees each operand as one linear function (a ramp) over a range of lanes. It returns the result for as many of
+//! those lanes as one ramp describes. If it cannot, it returns `None`, and the operation is computed lane by lane.
 
 use std::ops::Range;
 
-/// More would cost as much as the lanes do.
+/// More runs would cost as much as computing the lanes.
 const MOST_RUNS: usize = 5;
 
 /// `origin + stride * lane`, which wraps as the integers of a kernel do. A `bool` has no stride.
@@ -42,21 +42,21 @@ impl Ramp {
         Ramp { origin: self.origin.wrapping_mul(factor), stride: self.stride.wrapping_mul(factor) }
     }
 
-    /// The value of every lane, if they have one.
+    /// The value of every lane, if they are all equal.
     #[inline(always)]
     pub fn constant(self) -> Option<u32> {
         (self.stride == 0).then_some(self.origin)
     }
 }
 
-/// A ramp, in the lanes from the end of the run before it to `end`.
+/// A ramp that covers the lanes from the end of the previous run to `end`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Run {
     pub ramp: Ramp,
     pub end: u32,
 }
 
-/// What a linear register holds. Without any runs, only its lanes do.
+/// The runs of a linear register. If there are none, its values are only in its lanes.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Runs {
     start: u32,
@@ -102,7 +102,7 @@ impl Runs {
         self.each.iter().take(self.count as usize).find(|run| run.end > lane).copied()
     }
 
-    /// Each ramp, with those of its lanes that lie in the range, which may be none.
+    /// Each ramp, with the part of the range that it covers, which may be empty.
     #[inline(always)]
     pub fn within(&self, lanes: Range<usize>) -> impl Iterator<Item = (Range<usize>, Ramp)> {
         let mut start = lanes.start.max(self.start as usize);
@@ -114,7 +114,7 @@ impl Runs {
     }
 }
 
-/// Some lanes, at least one, in which no operand starts a new run.
+/// A non-empty range of lanes in which no operand starts a new run.
 #[derive(Clone, Copy)]
 pub(super) struct Stretch {
     pub start: u32,
@@ -135,7 +135,7 @@ impl Stretch {
         Some(Run { ramp, end: self.end })
     }
 
-    /// There are none if the ramp wraps here.
+    /// `None` if the ramp wraps within this stretch.
     #[inline(always)]
     fn numbers(self, ramp: Ramp, is_signed: bool) -> Option<Numbers> {
         let number = |bits: u32| if is_signed { i64::from(bits as i32) } else { i64::from(bits) };
@@ -150,7 +150,7 @@ impl Stretch {
         Some(Numbers { first: a.first - b.first, last: a.last - b.last, stride: a.stride - b.stride })
     }
 
-    /// `ramp`, for as long as the numbers stay in `least..=most`, where the first one is.
+    /// `ramp`, for as long as the numbers stay in `least..=most`. The first number must be in that range.
     #[inline(always)]
     fn while_between(self, numbers: Numbers, least: i64, most: i64, ramp: Ramp) -> Option<Run> {
         if least <= numbers.last && numbers.last <= most {

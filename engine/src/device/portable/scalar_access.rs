@@ -1,7 +1,7 @@
-//! The accesses that take one scalar of one lane at a time: to what threads share, to narrow types, and atomic updates.
+//! Accesses that move one scalar of one lane at a time: those to shared elements or narrow types, and atomic updates.
 //!
-//! Each is generic over a closure that gives the type. For the common types that is a constant, so the loop has no
-//! tests of it.
+//! Each is generic over a closure that returns the type. For the common types that is a constant, so the loop does not
+//! test it.
 
 use weft_kernels::Scalar::{self, *};
 use weft_kernels::ir::Binary;
@@ -11,7 +11,7 @@ use super::mask::for_each_thread;
 use super::place::Place;
 use super::registers::Register;
 
-/// Evaluates `$work` with `$as` as a closure that gives a type which moves as `$ty` does.
+/// Evaluates `$work` with `$as` as a closure that returns a type which is loaded and stored in the same way as `$ty`.
 macro_rules! by_size {
     ($ty:expr, $as:ident => $work:expr) => {
         match $ty {
@@ -98,7 +98,7 @@ fn updating(
             }
         };
         if place.is_uniform() {
-            // The block's updates follow each other in a register, and reach the array as one.
+            // The block's updates are combined in a register, and applied to the array once.
             update(memory, offsets.of(0), ty().size(), place.shared, |mut bits| {
                 for_each_thread(machine, |lane| bits = in_lane(lane, bits));
                 bits
@@ -114,7 +114,7 @@ fn updating(
     })
 }
 
-/// Changes a scalar, indivisibly if it is shared.
+/// Updates a scalar, atomically if it is shared.
 #[inline(always)]
 fn update(memory: Memory<'_>, offset: usize, size: usize, shared: bool, change: impl Fn(u64) -> u64) {
     #[cfg(test)]
@@ -125,14 +125,15 @@ fn update(memory: Memory<'_>, offset: usize, size: usize, shared: bool, change: 
         if !shared {
             return memory.store(offset, size, new);
         }
-        // A maximum seldom changes, and then its cache line can stay with every core.
+        // Skip the write if nothing changed. A maximum seldom does, and its cache line can then stay shared by all
+        // cores.
         if new == old || memory.replace(offset, size, old, new) {
             return;
         }
     }
 }
 
-/// What an atomic update makes of two scalars' bits.
+/// The result of an atomic update, from the bits of two scalars.
 #[inline(always)]
 fn combine(op: Binary, ty: Scalar, a: u64, b: u64) -> u64 {
     let single = |bits: u64| f32::from_bits(bits as u32);

@@ -1,4 +1,4 @@
-//! That ordinary kernels take the fast paths, as counts of the work that was done lane by lane.
+//! Tests that ordinary kernels take the fast paths, by counting the work that is done lane by lane.
 
 use std::cell::Cell;
 

@@ -1,4 +1,4 @@
-//! How each value can differ between the threads of a block that reach it.
+//! Uniformity analysis: how each value can differ between the threads of a block that compute it.
 
 use weft_kernels::ir::{Block, Inst, Kernel, Op, Value};
 
@@ -47,7 +47,7 @@ struct Analysis<'a> {
     spread: Spread,
     kinds: Vec<Kind>,
     is_own: Vec<bool>,
-    /// Whether a loop's argument was found to be of a wider kind after its uses were seen.
+    /// Whether a loop's argument was widened after its uses were visited, so that the analysis must run again.
     again: bool,
 }
 
@@ -63,12 +63,12 @@ impl Analysis<'_> {
         }
     }
 
-    /// The least kind that the results can have.
+    /// The narrowest kind that the results can have.
     fn inst(&mut self, inst: &Inst) -> Kind {
         let uniform_or_varying = |kind: Kind| if kind == Kind::Uniform { kind } else { Kind::Varying };
         match &inst.op {
             Op::ThreadIndex(axis) => match self.spread {
-                // Each line would be a run, and lanes cost less than many runs do.
+                // Each line of the launch would be a run, and many runs cost more than computing the lanes.
                 Spread::AllAxes => Kind::Varying,
                 Spread::LastAxis if Some(axis + 1) == self.kernel.rank => Kind::Linear,
                 _ => Kind::Uniform,
@@ -104,7 +104,7 @@ impl Analysis<'_> {
         }
     }
 
-    /// Widens each target's kind to its source's, and tells whether that is news.
+    /// Widens each target's kind to its source's, and returns whether anything changed.
     fn follow(&mut self, targets: &[Value], sources: &[Value]) -> bool {
         let mut changed = false;
         for (&target, &source) in targets.iter().zip(sources) {

@@ -1,4 +1,4 @@
-//! Running sums, by the levels of `kernels/std/sequences/scan.rs`.
+//! Prefix sums on a GPU, level by level, with the kernels in `kernels/std/sequences/scan.rs`.
 
 use weft_kernels::{Scalar, Type};
 
@@ -7,9 +7,9 @@ use super::{Blame, Routines};
 use crate::array::Buffer;
 use crate::error::Result;
 
-/// The elements that a thread takes in the array itself. Few enough that a large one fills the GPU.
+/// The elements per thread in the first level. It is small enough that a large array fills the GPU.
 const FIRST_BLOCK: usize = 16;
-/// The same among the totals of blocks, where the number of launches matters more.
+/// The elements per thread in later levels, where the number of launches matters more.
 const LATER_BLOCK: usize = 64;
 
 /// One level of a scan: `len` elements of `width` scalars.
@@ -18,14 +18,15 @@ struct Level<'a> {
     scalar: Scalar,
     len: usize,
     width: usize,
-    /// Whether the elements are totals of blocks. Those of floats are pairs.
+    /// Whether the elements are totals of blocks. A total of floats is a pair.
     has_totals: bool,
-    /// If an integer's overflow is a fault.
+    /// Set if integer overflow is a fault.
     blame: Option<Blame<'a>>,
 }
 
 impl Routines<'_> {
-    /// Makes `sums` the inclusive running sums of each component. Integers wrap, unless there is a place to blame.
+    /// Makes `sums` the inclusive prefix sums of each component. Integers wrap, unless there is a `blame`, in which
+    /// case overflow is a fault.
     pub fn scan(&mut self, sums: &mut Buffer, array: &Buffer, blame: Option<Blame>) -> Result<()> {
         let scalar = array.ty().scalar().expect("only numbers are scanned");
         let width = array.element_size() / scalar.size();
@@ -33,7 +34,7 @@ impl Routines<'_> {
         self.scan_level(sums, array, Level { scalar, len: array.len(), width, has_totals: false, blame })
     }
 
-    /// The same for the first `len` words of two buffers, as `i32`s.
+    /// Like `scan`, for the first `len` words of two buffers, as `i32`s.
     pub(super) fn scan_counts(&mut self, sums: &mut Buffer, counts: &Buffer, len: usize) -> Result<()> {
         self.scan_level(sums, counts, Level { scalar: Scalar::I32, len, width: 1, has_totals: true, blame: None })
     }

@@ -1,4 +1,4 @@
-//! A stable sort, by the passes of `kernels/std/sequences/sort.rs`.
+//! A stable merge sort on a GPU, with the kernels in `kernels/std/sequences/sort.rs`.
 
 use std::sync::Arc;
 
@@ -9,9 +9,9 @@ use super::{Routines, U32};
 use crate::array::Buffer;
 use crate::error::Result;
 
-/// The keys that the first pass sorts, by comparing each with the others.
+/// The number of keys that the first pass sorts together, by comparing each with the others.
 const FIRST_WAYS: usize = 16;
-/// The runs that a later pass merges. With more, the searches would cost more than the passes that they save.
+/// The number of runs that a later pass merges. With more, the searches would cost more than the passes that they save.
 const LATER_WAYS: usize = 4;
 
 /// For each pass, the length of the runs that it merges, and how many of them become one.
@@ -21,15 +21,14 @@ fn passes(len: usize) -> impl Iterator<Item = (usize, usize)> {
 }
 
 impl Routines<'_> {
-    /// Makes `order` the `i32` positions of scalars from the least to the greatest, equal ones as they stood, and `sorted`
-    /// the scalars in that order.
+    /// Makes `order` the `i32` positions of the keys in stable ascending order, and `sorted` the keys in that order.
     pub fn sort_by_key(&mut self, keys: &Buffer, sorted: Option<&mut Buffer>, order: &mut Buffer) -> Result<()> {
         order.reset(&[keys.len()])?;
         self.merge_sort(keys, order, None)?;
         sorted.map_or(Ok(()), |sorted| self.gather(sorted, keys, order))
     }
 
-    /// The same without the order.
+    /// Like `sort_by_key`, without the order.
     pub fn sort(&mut self, sorted: &mut Buffer, keys: &Buffer) -> Result<()> {
         sorted.reset(&[keys.len()])?;
         self.with_scratch([keys.len()], |gpu, [order]| {
@@ -38,7 +37,7 @@ impl Routines<'_> {
         })
     }
 
-    /// `order` has a word for each key already. If there is an `is_wanted`, an `i32`, and it is 0, they are left alone.
+    /// `order` must already have a word for each key. If `is_wanted` is given and that `i32` is 0, nothing is done.
     pub fn merge_sort(&mut self, keys: &Buffer, order: &mut Buffer, is_wanted: Option<&Buffer>) -> Result<()> {
         let scalar = keys.ty().as_scalar().expect("only scalars are keys");
         let len = keys.len();
@@ -47,7 +46,7 @@ impl Routines<'_> {
         self.with_scratch([len * key_words, len * key_words, len], |gpu, [first_keys, second_keys, other_order]| {
             let mut source = (first_keys, order);
             let mut target = (second_keys, other_order);
-            // The two take turns, and the last pass must write `order`.
+            // The two buffers alternate, and the last pass must write `order`.
             if !passes(len).count().is_multiple_of(2) {
                 std::mem::swap(&mut source, &mut target);
             }

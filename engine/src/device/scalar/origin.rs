@@ -1,7 +1,8 @@
 //! Tracing a NaN or an infinity back to the operation that made it.
 //!
-//! The compiler computes both arms of a short `if`, and built-ins make infinities on purpose and then deal with them. So
-//! making one is no fault in itself: the value carries its origin, which is reported once it has an effect.
+//! The compiler computes both arms of a short `if`, and built-ins make infinities on purpose and then handle them. So
+//! making one is not itself a fault. Instead the value is tainted with its origin, which is reported once the value has
+//! an effect.
 
 use weft_kernels::Span;
 use weft_kernels::ir::{Binary, Inst, Kernel, Op, Value};
@@ -17,7 +18,7 @@ pub(super) struct Register {
 #[derive(Clone, Copy)]
 pub(super) struct Origin {
     pub span: Span,
-    /// What was made.
+    /// The NaN or infinity that was made.
     pub value: f64,
 }
 
@@ -30,7 +31,7 @@ pub(super) fn of_result(kernel: &Kernel, inst: &Inst, bits: u64, registers: &[Re
         if value.is_finite() || matches!(inst.op, Op::Bitcast(_) | Op::Argument(..)) {
             return None;
         }
-        // One that the scene supplied, such as an infinite limit, may be passed on.
+        // A value that the scene supplied, such as an infinite limit, may propagate.
         let mut is_new = true;
         inst.op.operands(|operand| {
             is_new &= !passes_on(kernel.ty(operand).to_f64(registers[operand.index()].bits), value)
@@ -51,12 +52,13 @@ pub(super) fn of_result(kernel: &Kernel, inst: &Inst, bits: u64, registers: &[Re
     (!is_cleared).then_some(origin)
 }
 
-/// Whether a result that is not finite only carries on what the operand was.
+/// Whether a non-finite result only propagates a non-finite operand.
 pub(super) fn passes_on(operand: f64, result: f64) -> bool {
     operand.is_nan() || operand.is_infinite() && result.is_infinite()
 }
 
-/// The origin of what a choice picked. A built-in such as `ln` makes its NaN or its -∞ by picking a constant.
+/// The origin of the value that a select or an `if` picked. A built-in such as `ln` makes its NaN or its -∞ by picking
+/// a constant.
 pub(super) fn of_choice(kernel: &Kernel, span: Span, chosen: Value, register: Register) -> Option<Origin> {
     let value = kernel.constant(chosen).map_or(0.0, |bits| kernel.ty(chosen).to_f64(bits));
     let is_made = (value.is_nan() || value == f64::NEG_INFINITY) && {
@@ -66,7 +68,8 @@ pub(super) fn of_choice(kernel: &Kernel, span: Span, chosen: Value, register: Re
     register.origin.or(is_made.then_some(Origin { span, value }))
 }
 
-/// Whether both are inside one built-in. Its code has the span of its call, or of an earlier call that it shares work with.
+/// Whether both spans are inside one built-in. Its code has the span of its call, or of an earlier call that it shares
+/// work with.
 fn is_internal(kernel: &Kernel, made: Span, used: Span) -> bool {
     let method = |span| {
         let place = kernel.sources.locate(span);

@@ -1,4 +1,4 @@
-//! Which threads have touched each scalar of the arrays that a launch may write.
+//! The race detector: tracks which threads have accessed each scalar of the arrays that a launch may write.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 pub(super) enum Use {
     Read,
     Store,
-    /// `+=`, `|=` and their kin, or an atomic. These lose nothing to each other.
+    /// `+=`, `|=` and the like, or an atomic. These do not race with each other.
     Update,
 }
 
@@ -27,12 +27,12 @@ pub(super) struct Touch {
     pub span: Span,
 }
 
-/// For each `Use`, the first thread counted from 1, and its place in `spans`. Threads run in order, so if any other
-/// thread has made that use, the first is another.
+/// For each `Use`, the first thread to make it (counted from 1), and an index into `spans`. Threads run in order, so if
+/// any other thread has made that use, the first is not the current one.
 type Marks = [[u32; 2]; 3];
 
 pub(super) struct Races {
-    /// For each parameter, the size of its smallest scalar, and marks for each so many bytes.
+    /// For each parameter, the size of its smallest scalar, and the marks for each unit of that size.
     arrays: Vec<(usize, Box<[Marks]>)>,
     spans: Vec<Span>,
     /// The inverse of `spans`.
@@ -56,7 +56,7 @@ impl Races {
         Ok(Races { arrays, spans: Vec::new(), numbers: HashMap::new() })
     }
 
-    /// Notes a touch of the scalar at that byte. The error is an earlier one that it races with.
+    /// Records an access to the scalar at that byte. The error is an earlier access that it races with.
     pub fn touch(&mut self, array: ParamId, byte: usize, Touch { how, thread, span }: Touch) -> Result<(), Touch> {
         let (grain, marks) = &mut self.arrays[array.index()];
         let Some(marks) = marks.get_mut(byte / *grain) else { return Ok(()) };

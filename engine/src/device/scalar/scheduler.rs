@@ -1,11 +1,11 @@
-//! Starts threads in order, and lets those that wait take turns until all have ended.
+//! Starts threads in order, and resumes the waiting ones in rounds until all have ended.
 
 use super::thread::{Evaluator, Outcome, Thread};
 use crate::error::Result;
 
-/// How many threads may wait before the earlier ones get another turn. It doubles whenever that ends none of them.
+/// How many threads may be waiting before the earlier ones are resumed. It doubles whenever a round ends none of them.
 const FIRST_CAPACITY: usize = 64;
-/// What the waiting threads may take.
+/// The memory limit for waiting threads.
 const MOST_BYTES: usize = 1 << 30;
 
 pub(super) fn run(evaluator: &mut Evaluator<'_, '_>, threads: u32) -> Result<()> {
@@ -25,7 +25,7 @@ pub(super) fn run(evaluator: &mut Evaluator<'_, '_>, threads: u32) -> Result<()>
             return Ok(());
         }
 
-        // Going back and forth serves a chain of threads in either direction at once.
+        // Alternating the direction of the rounds quickly resolves a chain of waiting threads in either direction.
         evaluator.has_changed = false;
         let before = waiting.len();
         for thread in std::mem::take(&mut waiting).into_iter().rev() {

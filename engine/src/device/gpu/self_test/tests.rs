@@ -1,4 +1,5 @@
-//! Each check notices its flaw. A shader that is rewritten as a flawed driver would compile it stands in for the driver.
+//! Tests that each check detects its flaw. A flawed driver is simulated by rewriting the shader as that driver would
+//! compile it.
 
 use super::*;
 use crate::device::gpu::tests::doomed_gpu;
