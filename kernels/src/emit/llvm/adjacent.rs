@@ -1,7 +1,8 @@
-//! Joins scattered accesses to neighbouring elements, as of the corners of a cell that is interpolated in.
+//! Coalesces scattered accesses to neighbouring elements, such as the corners of an interpolation cell.
 //!
-//! Those in one row become one access, with offsets past the end of its element, and the other rows are reached from the
-//! first by a shift. Each lane then needs one position, and one load for each row. No other device knows such accesses.
+//! Accesses in one row become one access, with offsets past the end of its element, and the other rows are reached from
+//! the first by a shift. Each lane then needs one position, and one load for each row. Only this back end understands
+//! such accesses.
 
 use std::collections::BTreeMap;
 
@@ -13,9 +14,9 @@ use super::{LARGEST_WITH_COPIES, Layout, Target};
 use crate::ir::{Access, Appender, Binary, Block, Compare, Inst, Kernel, Op, ParamId, Value, ValueInfo};
 use crate::types::Scalar;
 
-/// The most bytes from the first element of a joined access to its last.
+/// The maximum distance in bytes from the first element of a joined access to its last.
 const WIDEST_BYTES: i64 = 128;
-/// The search for pairs would take too long in a block with more.
+/// In a block with more accesses, the search for pairs would take too long.
 const MOST_ACCESSES: usize = 256;
 
 /// An element's indices, each as a value plus a constant.
@@ -23,7 +24,7 @@ const MOST_ACCESSES: usize = 256;
 struct Place {
     bases: Vec<Option<Value>>,
     steps: Vec<i64>,
-    /// The last index, and the same without clamps and wraps.
+    /// The last index, and the same index without clamps and wraps.
     column: Value,
     likely_column: (Value, i64),
 }
@@ -58,7 +59,7 @@ fn scattered_places(facts: &Facts<'_>, target: Target) -> FxHashMap<Value, Place
     facts.kernel.body.walk(&mut |inst| {
         let Op::Element { indices, .. } = &inst.op else { return };
         let (element, column) = (inst.results[0], indices[indices.len() - 1]);
-        // Indices with larger constants might wrap, and then their order would be another.
+        // Indices with larger constants might wrap, which would change their order.
         let is_tame = indices.iter().all(|&index| facts.split_constant(index).1.abs() < 1 << 20);
         let is_scattered =
             shapes.of(element) == Shape::Varying || shapes.of(element) != UNIFORM && shapes.of(column) == UNIFORM;
@@ -97,7 +98,7 @@ fn unwrapped(facts: &Facts<'_>, shapes: &Shapes, mut index: Value) -> (Value, i6
 
 struct Joiner<'a> {
     places: FxHashMap<Value, Place>,
-    /// Of each array's element.
+    /// The size of each array's element.
     sizes: Vec<i64>,
     values: &'a mut Vec<ValueInfo>,
 }
@@ -123,8 +124,8 @@ impl Joiner<'_> {
         Some((access.array, self.places.get(&access.element)?))
     }
 
-    /// Holds accesses back, with whatever uses them, for as long as only checks and arithmetic pass them. Checks keep
-    /// their order, and after a fault it does not matter what was stored.
+    /// Delays accesses, and whatever uses them, for as long as only checks and arithmetic move ahead of them. Checks
+    /// keep their order, and after a fault it does not matter what was stored.
     fn block(&mut self, block: &mut Block) {
         block.insts.iter_mut().flat_map(|inst| inst.op.blocks_mut()).for_each(|inner| self.block(inner));
         if !(2..=MOST_ACCESSES).contains(&block.insts.iter().filter(|inst| self.place(inst).is_some()).count()) {
@@ -167,7 +168,8 @@ impl Joiner<'_> {
         out.append(&mut held);
     }
 
-    /// Two accesses of one kind that pass the test, with nothing in between that could tell if one moved to the other.
+    /// Finds two accesses of the same kind that pass the test, with no dependency in between that prevents moving one
+    /// to the other.
     fn find_pair(&self, insts: &[Inst], test: impl Fn(&Inst, &Inst) -> bool) -> Option<(usize, usize)> {
         let placed: Vec<_> = insts.iter().enumerate().filter_map(|(at, inst)| Some((at, self.place(inst)?))).collect();
         let mut pairs = placed.iter().flat_map(|first| placed.iter().map(move |second| (first, second)));
@@ -197,7 +199,7 @@ impl Joiner<'_> {
         found.map(|(first, second)| (first.0, second.0))
     }
 
-    /// How many elements an access reaches.
+    /// How many elements an access spans.
     fn columns(&self, access: &Access) -> i64 {
         i64::from(access.offsets[access.offsets.len() - 1]) / self.sizes[access.array.index()] + 1
     }
@@ -232,7 +234,7 @@ impl Joiner<'_> {
         self.join_at(pair, steps[1] - steps[0])
     }
 
-    /// One access for two, the second of which lies that many elements after the first.
+    /// Joins two accesses into one. The second is `distance` elements after the first.
     fn join_at(&self, [mut low, mut high]: [Inst; 2], distance: i64) -> Inst {
         let shift = (distance * self.sizes[access_mut(&mut low).array.index()]) as u32;
         let mut fields = BTreeMap::new();
@@ -245,7 +247,8 @@ impl Joiner<'_> {
         low
     }
 
-    /// One load in the threads whose two elements do lie side by side, and two in the others.
+    /// Emits a run-time test: one load in the threads whose two elements really are adjacent, and two loads in the
+    /// others.
     fn joined_if_neighbours(&mut self, mut pair: [Inst; 2]) -> Vec<Inst> {
         pair.sort_by_key(|inst| self.place(inst).map(|(_, place)| place.likely_column.1));
         let [low, high] = pair.each_ref().map(|inst| self.place(inst).map_or(Value(0), |(_, place)| place.column));
@@ -268,13 +271,13 @@ impl Joiner<'_> {
         insts
     }
 
-    /// Has accesses whose indices differ by constants start from the first of their elements.
+    /// Rewrites accesses whose indices differ only by constants as shifts from the first of their elements.
     fn share_positions(&mut self, held: &mut [Inst], out: &mut Vec<Inst>) {
         let mut firsts: FxHashMap<_, (Vec<i64>, Value)> = FxHashMap::default();
         let mut shifted = Vec::new();
         for (position, inst) in held.iter().enumerate() {
             let Some(((array, place), access)) = self.place(inst).zip(inst.op.access()) else { continue };
-            // With a constant last index it may be linear in the interior, which a shift would spoil.
+            // With a constant last index, the access may be linear in the interior, which a shift would prevent.
             if place.bases.last().is_some_and(Option::is_some) {
                 let own = (place.steps.clone(), access.element);
                 firsts

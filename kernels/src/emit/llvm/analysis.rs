@@ -1,4 +1,4 @@
-//! Finds the shape of each value, and the assumptions that make it better.
+//! Uniformity analysis: finds each value's `Shape`, and the assumptions that would make it more uniform.
 
 use rustc_hash::FxHashMap;
 
@@ -10,7 +10,7 @@ use crate::types::Scalar;
 const LARGEST_STRIDE: i64 = 1 << 20;
 
 impl Shapes {
-    /// With a thread in each lane.
+    /// The analysis for one thread per lane.
     pub fn new(facts: &Facts<'_>, along: Along, mode: Mode) -> Shapes {
         let values = &facts.kernel.values;
         let hoisted = values.iter().map(|value| value.constant.is_some()).collect();
@@ -18,7 +18,7 @@ impl Shapes {
         shapes.analysed(facts, &facts.kernel.body, mode)
     }
 
-    /// With a pass of a counted loop in each lane.
+    /// The analysis for one iteration of a counted loop per lane.
     pub fn along_loop(facts: &Facts<'_>, body: &Block, mode: Mode) -> Shapes {
         let count = facts.kernel.values.len();
         let mut shapes = vec![UNIFORM; count];
@@ -28,7 +28,7 @@ impl Shapes {
             .within(facts, body, mode)
     }
 
-    /// With the further assumptions that can be tested at the top of a loop's body.
+    /// Refines the analysis with the further assumptions that can be tested at the top of a loop's body.
     pub fn within(&self, facts: &Facts<'_>, body: &Block, mode: Mode) -> Shapes {
         let hoisted = self.shapes.iter().map(|&shape| shape != Shape::Varying).collect();
         Shapes { hoisted, ..self.clone() }.analysed(facts, body, mode)
@@ -47,9 +47,9 @@ struct Analysis<'a> {
     facts: &'a Facts<'a>,
     mode: Mode,
     shapes: Shapes,
-    /// The loop arguments that have a shape yet.
+    /// The loop arguments that have been given a uniformity so far.
     seen: Vec<bool>,
-    /// Whether a loop's argument changed shape after its uses were seen.
+    /// Whether a loop's argument was widened after its uses were visited, so that the analysis must run again.
     again: bool,
 }
 
@@ -81,7 +81,7 @@ impl Analysis<'_> {
                     self.carry(&body.args, init);
                     self.block(body);
                     self.again |= self.carry(&body.args, &body.yields[1..]);
-                    // Lanes that are still running agree on a counter, but they leave with different ones.
+                    // Lanes that are still running agree on a counter, but they leave with different values of it.
                     let is_divergent = self.shapes.is_divergent(*last, body);
                     body.args.iter().map(|&arg| if is_divergent { Shape::Varying } else { self.of(arg) }).collect()
                 }
@@ -99,7 +99,7 @@ impl Analysis<'_> {
         }
     }
 
-    /// Widens each argument's shape to take in its source's, and tells whether any changed.
+    /// Joins each argument's uniformity with its source's, and returns whether any changed.
     fn carry(&mut self, args: &[Value], sources: &[Value]) -> bool {
         let mut changed = false;
         for (&arg, &source) in args.iter().zip(sources) {
@@ -110,7 +110,7 @@ impl Analysis<'_> {
         changed
     }
 
-    /// The shape of the results, and whether they are hoisted.
+    /// The uniformity of the results, and whether they are hoisted.
     fn plain(&mut self, inst: &Inst) -> (Shape, bool) {
         let (op, result) = (&inst.op, inst.results[0]);
         let mut shape = self.exact(op, self.facts.kernel.ty(result));
@@ -131,7 +131,7 @@ impl Analysis<'_> {
         (shape, can_hoist && self.mode == Mode::Interior && shape != Shape::Varying)
     }
 
-    /// Whether an assumption may rest on the value.
+    /// Whether an assumption may depend on the value.
     fn is_known(&self, value: Value) -> bool {
         match self.mode {
             Mode::General => false,
@@ -167,7 +167,7 @@ impl Analysis<'_> {
         rest.iter().all(|&index| self.of(index) == UNIFORM).then_some(stride)
     }
 
-    /// The shape that holds wherever the vector lies.
+    /// The uniformity that holds without any assumption, wherever the vector is.
     fn exact(&self, op: &Op, ty: Scalar) -> Shape {
         use Shape::{Linear, Varying};
         let kernel = self.facts.kernel;
@@ -242,7 +242,7 @@ impl Analysis<'_> {
         })
     }
 
-    /// Which of two values a minimum, a maximum or a select is taken to give.
+    /// Which of two values a minimum, a maximum or a select is assumed to return.
     fn likelier(&self, a: Value, b: Value) -> Value {
         let negates = |one: Value, other: Value| self.facts.definition(one) == Some(&Op::Unary(Unary::Neg, other));
         let rank = |one: Value, other: Value| {
@@ -252,7 +252,7 @@ impl Analysis<'_> {
         if rank(a, b) >= rank(b, a) { a } else { b }
     }
 
-    /// A better shape for an operation on known values, and what it takes for that to hold.
+    /// A better uniformity for an operation on known values, and the assumption that it needs.
     fn assumed(&self, op: &Op) -> Option<(Shape, Assumption)> {
         let kernel = self.facts.kernel;
         let stride = |value: Value| self.shapes.stride(value);

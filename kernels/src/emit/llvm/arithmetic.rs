@@ -7,7 +7,7 @@ use crate::ir::{Binary, Compare, Op, Unary, Value};
 use crate::types::Scalar;
 
 impl Emitter<'_> {
-    /// For a result that does not vary freely, this is the same operation on the first lane.
+    /// For a uniform or linear result, this computes only the first lane.
     pub(super) fn compute(&mut self, op: &Op, result: Value) -> Reg {
         let (ty, shape) = (self.kernel.ty(result), self.shape(result));
         match *op {
@@ -86,12 +86,12 @@ impl Emitter<'_> {
     }
 }
 
-/// The spelling for floats, signed integers or unsigned ones.
+/// Picks the instruction name for floats, signed integers or unsigned ones.
 pub(super) fn by_kind(ty: Scalar, spellings: [&str; 3]) -> &str {
     spellings[if ty.is_float() { 0 } else { 2 - usize::from(ty.is_signed()) }]
 }
 
-/// What an operation that may be regrouped can take as an operand and give the other one.
+/// The identity element of a reduction operation.
 pub(super) fn identity(op: Binary, scalar: Scalar, lanes: usize) -> Reg {
     let ty = Ty::of(scalar).with_lanes(lanes);
     match op {
@@ -106,7 +106,7 @@ pub(super) fn identity(op: Binary, scalar: Scalar, lanes: usize) -> Reg {
 }
 
 impl Writer {
-    /// Any binary operation but an estimate, or the division of integers.
+    /// Any binary operation except an estimate or an integer division.
     pub(super) fn arithmetic(&mut self, op: Binary, ty: Scalar, a: &Reg, b: &Reg) -> Reg {
         if ty == Scalar::F16 {
             let [a, b] = [a, b].map(|half| self.cast(half, Scalar::F16, Scalar::F32));
@@ -184,7 +184,7 @@ impl Writer {
                 let resize = if to.bits() > from.bits() { "fpext" } else { "fptrunc" };
                 self.convert(by_kind(from, [resize, "sitofp", "uitofp"]), value, target)
             }
-            // LLVM's own saturating conversion takes the lanes one by one.
+            // LLVM's own saturating conversion is scalarised.
             _ if from.is_float() => {
                 let (least, most) = (*to.range().start(), *to.range().end());
                 let mut result = self.convert(by_kind(to, ["", "fptosi", "fptoui"]), value, target);

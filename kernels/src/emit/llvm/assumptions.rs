@@ -1,6 +1,6 @@
-//! Works out how far, from the first lane on, an assumption holds.
+//! Emits code that computes for how many lanes, from the first on, an assumption holds.
 //!
-//! Each comes down to conditions `margin + slope * k >= 0` on the `k`th lane, taken in 64 bits.
+//! Each assumption reduces to conditions of the form `margin + slope * k >= 0` on lane `k`, evaluated in 64 bits.
 
 use super::Emitter;
 use super::parameters::dim;
@@ -12,7 +12,8 @@ use crate::ir::{Binary, Compare, Inst, Op, ParamId, Value};
 /// More lanes than any row or loop has.
 const UNBOUNDED: i64 = 1 << 40;
 
-/// How far ahead to look. A limit is an `i64` number of lanes, or an `i1` that says whether it holds that far.
+/// How far ahead to look. A *limit* is either an `i64` number of lanes, or an `i1` that says whether the assumption
+/// holds that far.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Horizon {
     /// To the end of the row.
@@ -22,7 +23,7 @@ pub(super) enum Horizon {
 }
 
 impl Emitter<'_> {
-    /// The limit of several conditions together, as an `i64` for a run.
+    /// The limit for all of several conditions together. For a run it is an `i64`.
     pub(super) fn all_of(&mut self, horizon: Horizon, limits: &[Reg]) -> Reg {
         let (flags, lengths): (Vec<_>, Vec<_>) = limits.iter().cloned().partition(|limit| limit.ty == Ty::BOOL);
         let holds =
@@ -45,7 +46,7 @@ impl Emitter<'_> {
         let (first, end) = (self.held(index), dim(array, axis));
         match self.shapes.stride(index) {
             0 => vec![self.out.compare("ult", &first, &end)],
-            // A negative index is a large one without its sign.
+            // As an unsigned number, a negative index is a large one.
             1 => {
                 let room = self.out.intrinsic("usub.sat", &[&end, &first]);
                 let room = self.out.convert("zext", &room, Ty::I64);
@@ -62,7 +63,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// What an assumption about an element takes, besides the bounds of its hoisted indices.
+    /// The limits of an assumption about an element, other than the bounds of its hoisted indices.
     fn element_limits(
         &mut self,
         horizon: Horizon,
@@ -82,7 +83,7 @@ impl Emitter<'_> {
                 limits.extend(self.without_overflow(horizon, dividend));
                 limits
             }
-            // A neighbour's vectors reach into the cells before and after its own.
+            // A neighbour's vectors extend into the cells before and after its own.
             (Assumption::InCells(neighbour), Along::Packed(packing)) if neighbour.step != 0 => {
                 let outer = &indices[..indices.len() - packing.lengths().len()];
                 let cell = self.first_position(array, outer);
@@ -97,7 +98,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// The limits of an instruction's assumption, but for the bounds of its indices.
+    /// The limits of an instruction's assumption, other than the bounds of its indices.
     pub(super) fn limits(&mut self, horizon: Horizon, inst: &Inst, assumption: Assumption) -> Vec<Reg> {
         let mut limits = Vec::new();
         match (assumption, &inst.op) {
@@ -115,7 +116,8 @@ impl Emitter<'_> {
                 limits.push(self.limit(horizon, &gap, slope));
             }
             (Assumption::SameResult, Op::Compare(op, a, b)) => {
-                // The gap stays on its side: from 1 up for `<`, from 0 up for `<=`, and on either side of 0 for `==`.
+                // The difference must not change sides. The boundary is between 0 and 1 for `<`, between -1 and 0 for
+                // `<=`, and on both sides of 0 for `==`.
                 let (gap, slope) = self.difference(*b, *a);
                 let above = self.out.binary_with("sub", &gap, (*op != Compare::Le).into());
                 let above = self.limit(horizon, &above, slope);
@@ -139,7 +141,7 @@ impl Emitter<'_> {
         matches!(*op, Op::Compare(Compare::Lt, a, b) if self.is_remainder(a) && self.kernel.constant(b) == Some(0))
     }
 
-    /// The dividend is not negative, and the remainder stays within one period.
+    /// The limits within which the dividend is not negative, and the remainder stays within one period.
     fn same_quotient(&mut self, horizon: Horizon, op: Binary, operands: [Value; 2], result: Value) -> Vec<Reg> {
         let stride = self.shapes.stride(operands[0]);
         let [first, operand, result] = [operands[0], operands[1], result].map(|value| self.wide(value));
@@ -191,7 +193,7 @@ impl Emitter<'_> {
         (self.out.binary("sub", &first, &second), self.shapes.stride(a) - self.shapes.stride(b))
     }
 
-    /// How far `margin + slope * k >= 0`.
+    /// For how many lanes `margin + slope * k >= 0` holds.
     fn limit(&mut self, horizon: Horizon, margin: &Reg, slope: i64) -> Reg {
         if horizon == Horizon::Vector || slope >= 0 {
             return self.out.compare_with("sge", margin, (-slope).max(0) * (self.lanes as i64 - 1));
@@ -201,7 +203,7 @@ impl Emitter<'_> {
         self.out.binary_with("udiv", &room, -slope)
     }
 
-    /// How far `first + slope * k < end`.
+    /// For how many lanes `first + slope * k < end` holds.
     fn limit_below(&mut self, horizon: Horizon, first: &Reg, slope: i64, end: &Reg) -> Reg {
         let last = self.out.binary_with("sub", end, 1);
         let margin = self.out.binary("sub", &last, first);

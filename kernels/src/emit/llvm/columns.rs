@@ -1,5 +1,5 @@
-//! What follows from the column alone is the same in every row, so the first row leaves it in scratch memory for the
-//! others. Clamps and wraps along the row, and the length of the interior, are then worked out once.
+//! Caches values that depend only on the column. They are the same in every row, so the first row saves them in scratch
+//! memory for the others. Clamps and wraps along the row, and the length of the interior, are then computed once.
 
 use super::Emitter;
 use super::assumptions::Horizon;
@@ -9,12 +9,12 @@ use super::shapes::Shape;
 use super::text::{Label, Reg, Ty, Variable, Writer};
 use crate::ir::Value;
 
-/// How many of a row's runs and vectors are remembered. Later ones take the places of earlier ones.
+/// The number of cache entries, one for each of a row's runs and vectors. Later ones evict earlier ones.
 const PLACES: usize = 8;
 
 pub(super) struct Columns {
     axis: u8,
-    /// For the interior and for the general body: the column that each place is filled in for.
+    /// For the interior and for the general body: the column that each cache entry holds.
     tags: [usize; 2],
     place: Variable,
 }
@@ -34,7 +34,7 @@ impl Columns {
         out.set(&self.place, &Reg::zero(Ty::I32));
     }
 
-    /// Goes on to the row's next run or vector.
+    /// Advances to the row's next run or vector.
     pub fn step(&self, out: &mut Writer) {
         let place = out.get(&self.place);
         let following = out.binary_with("add", &place, 1);
@@ -46,7 +46,7 @@ impl Columns {
         facts.is_of_axes(value, self.axis..self.axis + 1)
     }
 
-    /// Hoists for a run of the interior, and leaves at once if its column rules that out.
+    /// Hoists values for a run of the interior, and jumps to `if_futile` at once if the column rules out a run.
     pub fn hoist(&self, body: &mut Emitter<'_>, hoisting: &mut Hoisting<'_>, column: &Reg, if_futile: Label) {
         let facts = body.facts;
         let results = hoisting.hoisted.iter().map(|inst| inst.results[0]);
@@ -64,7 +64,8 @@ impl Columns {
         body.hoist(hoisting, &|value| !self.has(facts, value));
     }
 
-    /// Defines the column's varying integers for a vector of the general body, and which of them are linear after all.
+    /// Defines the column's varying integers for a vector of the general body, along with flags for those that turn out
+    /// to be linear.
     pub fn recall(&self, body: &mut Emitter<'_>, column: &Reg) {
         let insts = body.facts.integers_of_axes(self.axis..self.axis + 1);
         let varying: Vec<_> =
@@ -89,7 +90,7 @@ impl Columns {
         body.ready.extend(varying.iter().map(|inst| inst.results[0]));
     }
 
-    /// What `compute` gives for the column. It runs only if the present place holds another column.
+    /// The result of `compute` for this column. It runs only if the current cache entry holds another column.
     fn remember(
         &self,
         body: &mut Emitter<'_>,

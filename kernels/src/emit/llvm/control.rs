@@ -1,11 +1,11 @@
-//! Blocks, branches and loops. A uniform condition is a real branch; any other narrows the mask.
+//! Blocks, branches and loops. A uniform condition becomes a real branch, and any other narrows the mask.
 
 use super::Emitter;
 use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Variable};
 use crate::ir::{Block, Inst, Op, Value};
 
-/// Skipping a longer arm now and then is worth a test in every vector.
+/// A longer arm is always guarded by a test for active lanes, since skipping it now and then pays for the test.
 const LONGEST_UNASKED: usize = 120;
 
 /// A loop, with the variables of its arguments and of its results.
@@ -15,7 +15,7 @@ struct Loop<'a> {
     results: &'a [Value],
     carried: &'a [Variable],
     finals: &'a [Variable],
-    /// The lanes that are still in it, if they may leave at different times.
+    /// The lanes that are still in the loop, if they may leave at different times.
     running: Option<Variable>,
 }
 
@@ -96,7 +96,7 @@ impl Emitter<'_> {
             return self.read_variables(results, &variables);
         }
         let fails = self.out.not(&holds);
-        // An empty arm only gives values, so it goes first, and the other blends its own into them.
+        // An empty arm only yields values, so it goes first, and the other arm blends its own into them.
         let mut order = [(arms[0], holds), (arms[1], fails)];
         order.sort_by_key(|(arm, _)| !arm.insts.is_empty());
         for (position, (arm, taken)) in order.into_iter().enumerate() {
@@ -117,8 +117,9 @@ impl Emitter<'_> {
         self.read_variables(results, &variables);
     }
 
-    /// Whether an arm is safe with no lane running, and is seldom so: it is behind a test of the thread's indices that
-    /// the interior could not assume away, such as their parity, and has only whole vectors that are known to exist.
+    /// Whether an arm can run without a test for active lanes. It must be safe with none active, so it may access only
+    /// whole vectors that are known to exist. And it must seldom have none, so it must be behind a test of the thread's
+    /// indices that the interior could not assume away, such as their parity.
     fn may_run_unasked(&self, condition: Value, arm: &Block) -> bool {
         let is_safe = |inst: &Inst| match &inst.op {
             Op::Element { .. } => self.starts.contains_key(&inst.results[0]),
@@ -177,12 +178,12 @@ impl Emitter<'_> {
         self.read_variables(results, &finals);
     }
 
-    /// One pass of a loop. Gives whether there is another.
+    /// Emits one iteration of a loop, and returns whether there is another.
     fn pass(&mut self, &Loop { last, body, results, carried, finals, ref running }: &Loop<'_>) -> Reg {
         let (again, nexts) = (body.yields[0], &body.yields[1..]);
         self.block(body);
-        // Lanes that have left keep their results, but carry on with values that nobody reads. That keeps the blend
-        // out of the chain from one pass to the next.
+        // Lanes that have left keep their results, but continue with values that nothing reads. That keeps the blend
+        // out of the dependency chain between iterations.
         self.write_variables(results, finals, nexts, self.mask.clone().as_ref().filter(|_| running.is_some()));
         self.write_variables(&body.args, carried, nexts, None);
 

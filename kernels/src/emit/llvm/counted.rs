@@ -1,4 +1,4 @@
-//! Turns `while k < end { ..; k += 1; }` into a counted loop, whose passes can be told apart before they run.
+//! Turns `while k < end { ..; k += 1; }` into a counted loop, whose iterations are known before they run.
 
 use rustc_hash::FxHashSet;
 
@@ -20,7 +20,7 @@ fn count_in(block: &mut Block, values: &mut Vec<ValueInfo>) {
             && let Some((position, end)) = find_counter(body, values)
         {
             let (start, ty) = (init[position], values[end.index()].ty);
-            // The first pass runs whatever the condition says.
+            // The first iteration runs regardless of the condition.
             let mut before = Appender { values, insts: &mut block.insts, span: inst.span };
             let (zero, one) = (before.constant(Scalar::U32, 0), before.constant(ty, 1));
             let second = before.pure(Op::Binary(Binary::Add, start, one), ty);
@@ -43,7 +43,8 @@ fn count_in(block: &mut Block, values: &mut Vec<ValueInfo>) {
     }
 }
 
-/// The carried value that goes up by one until it reaches a value from outside, and that value.
+/// Finds the induction variable: the carried value that increases by one until it reaches a loop-invariant bound.
+/// Returns its position and the bound.
 fn find_counter(body: &Block, values: &[ValueInfo]) -> Option<(usize, Value)> {
     let definition = |value: Value| body.insts.iter().find(|inst| inst.results == [value]).map(|inst| &inst.op);
     let &Op::Compare(Compare::Lt, next, end) = definition(body.yields[0])? else { return None };

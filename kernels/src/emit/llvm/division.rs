@@ -1,4 +1,4 @@
-//! Division of integers, which is slow in scalars and missing from vectors.
+//! Integer division, which is slow for scalars and does not exist for vectors.
 
 use super::Emitter;
 use super::arithmetic::by_kind;
@@ -8,18 +8,18 @@ use crate::ir::{Binary, Value};
 use crate::types::Scalar;
 
 impl Emitter<'_> {
-    /// A quotient or a remainder. `b` is the divisor in the form that `a` has.
+    /// A quotient or a remainder. `b` is the divisor, as a scalar or a vector like `a`.
     pub(super) fn divide(&mut self, op: Binary, a: &Reg, b: &Reg, divisor: Value) -> Reg {
         let (ty, is_constant) = (self.kernel.ty(divisor), self.kernel.constant(divisor).is_some());
         if op == Binary::Div || is_constant || ty.size() < 4 || self.shape(divisor) != UNIFORM {
             return self.out.integer_division(op, ty, a, b, is_constant);
         }
-        // An index that wraps is seldom more than one period outside, and then a subtraction does it.
+        // An index that wraps is seldom more than one period outside, and then one subtraction is enough.
         let is_past = self.out.compare(by_kind(ty, ["", "sge", "uge"]), a, b);
         let excess = self.out.select(&is_past, b, &Reg::zero(b.ty));
         let remainder = self.out.binary("sub", a, &excess);
         let is_wrong = if ty.is_signed() {
-            // Right if it lies strictly between `-b` and `b`.
+            // The remainder is correct if it is strictly between `-b` and `b`.
             let period = self.out.intrinsic("smax", &[b, &Reg::zero(b.ty)]);
             let most = self.out.intrinsic("usub.sat", &[&period, &Reg::integer(b.ty, 1)]);
             let (shifted, span) = (self.out.binary("add", &remainder, &most), self.out.binary("add", &period, &most));
@@ -34,7 +34,8 @@ impl Emitter<'_> {
 }
 
 impl Writer {
-    /// Dividing by 1 instead of by 0, and `MIN` by 1 instead of by -1, gives just the results that the IR defines.
+    /// Dividing by 1 instead of by 0, and dividing `MIN` by 1 instead of by -1, produces exactly the results that the
+    /// IR defines.
     fn integer_division(&mut self, op: Binary, ty: Scalar, a: &Reg, b: &Reg, is_constant: bool) -> Reg {
         let mut would_trap = self.compare_with("eq", b, 0);
         if ty.is_signed() {

@@ -1,4 +1,4 @@
-//! What is known of a kernel whichever way it runs.
+//! Facts about a kernel that do not depend on how it is vectorised.
 
 use std::ops::Range;
 
@@ -10,24 +10,25 @@ use crate::passes::{Reach, Usage, usage, writes_apart};
 /// The longest last axis that is guessed from its constant indices.
 const LONGEST_GUESSED_ROW: u64 = 32;
 
-/// Memory, or anything else that is no pure function of its operands.
+/// The bit for memory, or anything else that is not a pure function of its operands.
 const MEMORY: u8 = 1 << 7;
 
 pub(super) struct Facts<'a> {
     pub kernel: &'a Kernel,
     pub usage: Vec<Usage>,
-    /// For each array, whether each element has one thread that writes it.
+    /// For each array, whether each element is written by only one thread.
     pub has_own_writes: Vec<bool>,
     /// The number of instructions.
     pub size: usize,
-    /// The operation behind each value.
+    /// The operation that defines each value.
     definitions: FxHashMap<Value, &'a Op>,
     uses: Vec<u32>,
-    /// What each value follows from: a bit for each axis of the launch, and `MEMORY`.
+    /// What each value depends on: a bit for each axis of the launch, and `MEMORY`.
     sources: Vec<u8>,
-    /// The elements that are written, or read at an offset that only the run knows.
+    /// The elements that are written, or read at an offset that is known only at run time.
     irregular_elements: FxHashSet<Value>,
-    /// For each array, a bit for each constant that is its last index, unless some last index is no such constant.
+    /// For each array, a bit for each constant that is used as its last index. `None` if any last index is not such a
+    /// constant.
     constant_columns: Vec<Option<u64>>,
 }
 
@@ -75,7 +76,7 @@ impl<'a> Facts<'a> {
         self.uses[value.index()]
     }
 
-    /// Whether a value follows from the launch and from the thread's indices along these axes alone.
+    /// Whether a value depends only on the launch and on the thread's indices along these axes.
     pub fn is_of_axes(&self, value: Value, axes: Range<u8>) -> bool {
         self.sources[value.index()] & !((1 << axes.end) - (1 << axes.start)) == 0
     }
@@ -84,7 +85,8 @@ impl<'a> Facts<'a> {
         self.is_of_axes(value, 0..0)
     }
 
-    /// The instructions that give integers of those axes, from nothing but other such integers and constants.
+    /// The instructions that compute integers depending only on those axes, from only other such integers and
+    /// constants.
     pub fn integers_of_axes(&self, axes: Range<u8>) -> Vec<&'a Inst> {
         let mut is_found: Vec<bool> = self.kernel.values.iter().map(|value| value.constant.is_some()).collect();
         let mut found = Vec::new();
@@ -98,7 +100,7 @@ impl<'a> Facts<'a> {
         found
     }
 
-    /// The results of those instructions that something else uses too.
+    /// The results of those instructions that are also used by other instructions.
     pub fn used_elsewhere(&self, insts: &[&Inst]) -> Vec<Value> {
         let mut inner_uses: FxHashMap<Value, u32> = FxHashMap::default();
         insts.iter().for_each(|inst| inst.op.operands(|value| *inner_uses.entry(value).or_default() += 1));
@@ -106,7 +108,7 @@ impl<'a> Facts<'a> {
         results.filter(|result| self.uses(*result) > inner_uses.get(result).copied().unwrap_or(0)).collect()
     }
 
-    /// Whether nothing is done with an element but loads at fixed offsets.
+    /// Whether an element is only ever loaded, at fixed offsets.
     pub fn is_only_loaded(&self, element: Value) -> bool {
         !self.irregular_elements.contains(&element)
     }

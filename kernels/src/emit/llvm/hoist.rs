@@ -1,4 +1,5 @@
-//! Computes, ahead of a body, the values that its assumptions rest on, and how far all of those hold.
+//! Hoisting: computes, ahead of a body, the values that its assumptions depend on, and for how many lanes all of those
+//! hold.
 
 use std::rc::Rc;
 
@@ -17,14 +18,14 @@ const LARGEST_TESTED_BODY: usize = 300;
 
 /// Instructions that run under the same hoisted conditions.
 pub(super) struct Region<'a> {
-    /// The region that it lies in, and the condition with the value that leads from there to here.
+    /// The enclosing region, the condition, and the value of the condition that leads here.
     entry: Option<(usize, Value, bool)>,
-    /// How far its assumptions hold, of those that have been looked at.
+    /// The limits of those of its assumptions that have been emitted so far.
     pub limits: Vec<Reg>,
     insts: Vec<&'a Inst>,
 }
 
-/// A block by its regions, the first of which always runs.
+/// A block divided into regions, the first of which always runs.
 pub(super) struct Hoisting<'a> {
     horizon: Horizon,
     pub regions: Vec<Region<'a>>,
@@ -75,7 +76,7 @@ impl<'a> Hoisting<'a> {
 
 impl Emitter<'_> {
     /// Defines the chosen hoisted values for the first lane, and narrows each region's limit by the chosen assumptions.
-    /// The bounds of an element are chosen index by index.
+    /// For an element's bounds, each index is chosen separately.
     pub(super) fn hoist(&mut self, hoisting: &mut Hoisting<'_>, is_chosen: &dyn Fn(Value) -> bool) {
         hoisting.hoisted.iter().filter(|inst| is_chosen(inst.results[0])).for_each(|inst| self.hoist_inst(inst));
         let horizon = hoisting.horizon;
@@ -122,14 +123,14 @@ impl Emitter<'_> {
         self.all_of(hoisting.horizon, &limits)
     }
 
-    /// Notes the present values of what is hoisted as those of the start of a run, from which `advance` moves them on.
+    /// Records the current hoisted values as those at the start of a run. `advance` computes later ones from them.
     pub(super) fn start_run(&mut self, hoisting: &Hoisting<'_>) {
         for result in hoisting.hoisted.iter().flat_map(|inst| &inst.results) {
             self.starts.insert(*result, self.held(*result));
         }
     }
 
-    /// Moves a hoisted value on from the start of the run to the current vector.
+    /// Advances a hoisted value from the start of the run to the current vector.
     pub(super) fn advance(&mut self, value: Value) {
         let stride = self.shapes.stride(value);
         let Some((start, progress)) = self.starts.get(&value).cloned().zip(self.progress.clone()) else { return };
@@ -147,7 +148,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// Shapes under which a loop's body is faster for some of its passes, as when an index that it clamps is inside.
+    /// A refined uniformity under which some iterations of a loop's body are faster, as when an index that it clamps is
+    /// in range.
     pub(super) fn better_shapes(&self, body: &Block) -> Option<Rc<Shapes>> {
         let is_innermost = !body.any(&|op| matches!(op, Op::Loop { .. }));
         if self.run_start.is_none() || self.cells.is_some() || !is_innermost || body.size() > LARGEST_TESTED_BODY {
@@ -160,7 +162,7 @@ impl Emitter<'_> {
         better.assumptions.iter().any(is_gain).then(|| Rc::new(better))
     }
 
-    /// Whether the assumptions that the present shapes add to the outer ones hold in this pass of a loop.
+    /// Whether the assumptions that the current uniformity adds to the outer one hold in this iteration of a loop.
     pub(super) fn test_pass(&mut self, body: &Block, outer: &Shapes) -> Reg {
         let mut hoisting = Hoisting::new(self.facts, body, &self.shapes, Horizon::Vector);
         hoisting.hoisted.iter().for_each(|inst| self.advance(inst.results[0]));
@@ -191,7 +193,8 @@ impl Emitter<'_> {
         self.define(result, value);
     }
 
-    /// The element has not been checked yet. If it is out of bounds the body does not use the result, so any will do.
+    /// A speculative load of an element that has not been checked yet. If it is out of bounds the body does not use the
+    /// result, so any value will do.
     fn load_ahead(&mut self, access: &Access, results: &[Value]) {
         let is_inside = self.is_inside(access.array, self.facts.indices(access.element));
         let element = self.first_address(access);

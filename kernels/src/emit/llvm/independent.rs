@@ -1,4 +1,5 @@
-//! Whether the passes of a loop can run side by side: they meet only in sums and their kin, and in no element.
+//! Dependence analysis: whether a loop's iterations can run in parallel. They may interact only through reductions, and
+//! not through array elements.
 
 use rustc_hash::FxHashMap;
 
@@ -8,7 +9,7 @@ use crate::ir::{Access, Binary, Block, Op, Value};
 use crate::passes::faults_repeat;
 use crate::types::Scalar;
 
-/// For each carried value, the operation that gathers it.
+/// The reduction operation of each carried value, or `None` if the iterations are not independent.
 pub(super) fn reductions(facts: &Facts<'_>, last: Value, body: &Block) -> Option<Vec<Binary>> {
     let kernel = facts.kernel;
     let runs_to_the_end = kernel.constant(body.yields[0]) == Some(1) && kernel.ty(last) == Scalar::U32;
@@ -27,7 +28,7 @@ pub(super) fn reductions(facts: &Facts<'_>, last: Value, body: &Block) -> Option
     each.collect()
 }
 
-/// Whether each element that one pass writes is out of the others' reach.
+/// Whether no element that one iteration writes is accessed by another.
 fn keeps_apart(facts: &Facts<'_>, body: &Block) -> bool {
     let kernel = facts.kernel;
     let is_ordered = |op: &Op| match op {
@@ -55,13 +56,14 @@ fn keeps_apart(facts: &Facts<'_>, body: &Block) -> bool {
             shapes.stride(index) != 0 && !inner_loops_move(index) && !body.any(&differs)
         })
     };
-    // After a fault the passes of its run are made again one by one, and must meet it again.
+    // After a fault, the iterations of its run are repeated one by one, and must hit the same fault again.
     !body.any(&|op| matches!(op, Op::Store(access, _) if !is_apart(access))) && faults_repeat(kernel)
 }
 
-/// Follows each carried value through the operations that add to it. Any other use of it ends the search.
+/// Recognises reductions, by following each carried value through the operations that add to it. Any other use of it
+/// ends the search.
 struct Chains {
-    /// The carried value that a value is a stage of.
+    /// For each intermediate value of a reduction, the carried value that it belongs to.
     links: FxHashMap<Value, usize>,
     ops: FxHashMap<usize, Binary>,
 }
@@ -71,7 +73,8 @@ impl Chains {
         self.links.get(&value).copied()
     }
 
-    /// Has the target follow the sources, which must all be stages of one carried value, or of none.
+    /// Puts the target in the same chain as the sources, which must both belong to the same carried value, or both to
+    /// none.
     fn join(&mut self, target: Value, [a, b]: [Value; 2]) -> Option<()> {
         self.links.extend(self.of(a).map(|chain| (target, chain)));
         (self.of(a) == self.of(b)).then_some(())
@@ -110,7 +113,7 @@ impl Chains {
     }
 }
 
-/// The operation by which an instruction combines a stage with something else.
+/// The operation by which an instruction combines `stage`, an intermediate value of a reduction, with something else.
 fn combination(op: &Op, stage: Value) -> Option<Binary> {
     use Binary::{Add, And, Max, Min, Mul, Or, Sub, Xor};
     match *op {

@@ -1,4 +1,4 @@
-//! Tables, and local arrays, which lie in scratch memory with the lanes of each entry side by side.
+//! Tables and local arrays. A local array is in scratch memory, with the lanes of each entry adjacent.
 
 use super::Emitter;
 use super::shapes::{Shape, UNIFORM};
@@ -6,7 +6,7 @@ use super::text::{Reg, Ty, Writer};
 use crate::ir::{Kernel, LocalId, Value};
 use crate::types::comma_separated;
 
-/// Gives each local its memory, under the name that `start` returns.
+/// Allocates each local's memory, under the name that `start` returns.
 pub(super) fn reserve(kernel: &Kernel, out: &mut Writer, lanes: usize) {
     for (id, local) in (0..).map(LocalId).zip(&kernel.locals) {
         let (name, size) = (start(kernel, id).name, local.ty.size());
@@ -27,8 +27,8 @@ fn start(kernel: &Kernel, id: LocalId) -> Reg {
 }
 
 impl Emitter<'_> {
-    /// One address for a uniform index, else one for each lane. The index of a lane that is not running may be
-    /// anything, so it is clamped.
+    /// One address for a uniform index, and otherwise one for each lane. An inactive lane's index may be anything, so
+    /// it is clamped.
     fn local_address(&mut self, id: LocalId, index: Value) -> Reg {
         let local = &self.kernel.locals[id.index()];
         let is_uniform = self.shape(index) == UNIFORM;

@@ -1,4 +1,4 @@
-//! Which lines of a kernel cannot use whole vectors.
+//! Notes for the profile on the lines of a kernel that cannot use whole vectors.
 
 use rustc_hash::FxHashSet;
 
@@ -10,7 +10,7 @@ use crate::ir::{Kernel, Op, Value};
 use crate::passes::{better_axis_order, waiting_loops, with_axis_order};
 use crate::source::Location;
 
-/// Each place where the interior of a launch takes its lanes one by one, and why.
+/// Each source location where the interior body takes its lanes one by one, and why.
 pub fn slow_lines(kernel: &Kernel) -> Vec<(Location, String)> {
     let turned = better_axis_order(kernel).map(|order| with_axis_order(kernel, &order));
     let kernel = turned.as_ref().unwrap_or(kernel);

@@ -1,4 +1,5 @@
-//! Whether to pack the short axes at the end of a launch into one long row, so that vectors run across the ends of rows.
+//! Decides whether to pack a launch's short trailing axes into one long row, so that vectors run across the ends of
+//! rows.
 
 use std::ops::Range;
 
@@ -7,32 +8,34 @@ use rustc_hash::FxHashMap;
 use super::facts::Facts;
 use crate::ir::{Binary, Kernel, Op, Unary, Value};
 
-/// A smaller launch is not worth code of its own, unless its rows leave most lanes idle.
+/// A smaller launch is not worth specialised code, unless its rows leave most lanes idle.
 const FEWEST_THREADS: usize = 1 << 15;
-/// The most vectors in a cell. Tests of a short index cost something in every vector, so with those there are fewer.
+/// The maximum number of vectors in a cell. It is lower if the kernel tests a short index, since that costs something
+/// in every vector.
 const MOST_VECTORS: usize = 32;
 const MOST_VECTORS_WITH_TESTS: usize = 20;
-/// The most loads that one neighbour along the row may take.
+/// The maximum number of loads for one neighbour along the row.
 const MOST_WINDOWS: usize = 5;
-/// The bytes of the largest element that may be such a neighbour.
+/// The size in bytes of the largest element that may be such a neighbour.
 const LARGEST_NEIGHBOUR: usize = 32;
 /// How many operations deep an index is followed.
 const DEEPEST_GUESS: usize = 12;
 
-/// The threads that differ only along the short axes are a cell.
+/// Which axes are packed. A *cell* is a set of threads that differ only along the short axes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Packing {
     /// The axis before the short ones.
     pub(super) long_axis: u8,
-    /// Their expected lengths, and then zeros.
+    /// The expected lengths of the short axes, padded with zeros.
     lengths: [u16; 3],
 }
 
-/// A last index that seems to be the thread's own plus a constant, but at one end of the row.
+/// A last index that seems to be the thread's own plus a constant, except at one end of the row.
 #[derive(Clone, Copy)]
 pub(super) struct Neighbour {
     pub step: i64,
-    /// How many other distances from the thread's own index it may have there. None if it is just the sum.
+    /// How many other distances from the thread's own index it may have at that end. `None` if it is simply the sum
+    /// everywhere.
     pub exceptions: Option<usize>,
 }
 
@@ -72,10 +75,10 @@ impl Packing {
         candidates.iter().find(|packing| packing.suits(&facts, lanes)).or(candidates.iter().find(is_tiny)).copied()
     }
 
-    /// Whether every element that depends on the short axes lies side by side with those of the next threads.
+    /// Whether every element that depends on the short axes is adjacent to those of the next threads.
     fn suits(&self, facts: &Facts<'_>, lanes: usize) -> bool {
         let kernel = facts.kernel;
-        // Whether a value follows from the short indices, and from nothing in memory.
+        // For each value that depends on the short indices, whether it is independent of memory.
         let mut is_short: FxHashMap<Value, bool> = FxHashMap::default();
         let mut suits = !kernel.body.any(&|op| matches!(op, Op::Loop { .. })) || self.cell() < lanes;
         kernel.body.walk(&mut |inst| {
@@ -97,7 +100,8 @@ impl Packing {
         suits
     }
 
-    /// For an element whose indices end in the thread's own short ones, or that is only read from beside there.
+    /// Matches an element whose last indices are the thread's own short ones, or that is only read and is next to that
+    /// one.
     pub(super) fn neighbour(&self, facts: &Facts<'_>, element: Value, indices: &[Value]) -> Option<Neighbour> {
         let lengths = self.lengths();
         let short = &indices[indices.len().checked_sub(lengths.len()).filter(|&outer| outer > 0)?..];
@@ -152,7 +156,7 @@ fn guess(facts: &Facts<'_>, value: Value, depth: usize) -> Option<Guess> {
         Some(&Op::Unary(Unary::Neg, a)) => sum(Guess::default(), of(a)?, -1),
         Some(&Op::Cast(a)) => of(a)?,
         Some(&(Op::Binary(Binary::Min | Binary::Max, a, b) | Op::Select(_, a, b))) => {
-            // The plainer one is what is left where nothing is corrected.
+            // The simpler operand is the one that is chosen where nothing is clamped or wrapped.
             let is_first = facts.is_launch_wide(b) || !facts.is_launch_wide(a) && a < b;
             of(if is_first { a } else { b })?
         }

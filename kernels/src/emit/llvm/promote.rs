@@ -1,5 +1,6 @@
-//! Keeps a thread's own element in registers through a loop that updates it, as `force[i] += ..` does. The loop then
-//! carries a sum like any other. Its bounds check stays where it is, so the same fault comes first.
+//! Scalar promotion: keeps a thread's own element in registers through a loop that updates it, as `force[i] += ..`
+//! does. The loop then carries an ordinary reduction. The element's bounds check stays where it is, so the same fault
+//! comes first.
 
 use std::collections::BTreeMap;
 
@@ -31,7 +32,7 @@ struct Promotion<'a> {
     values: &'a mut Vec<ValueInfo>,
 }
 
-/// The present value of each scalar of the element, by its offset.
+/// The current value of each scalar of the element, by its offset.
 type Fields = BTreeMap<u32, Value>;
 
 impl Promotion<'_> {
@@ -68,7 +69,8 @@ impl Promotion<'_> {
         }
     }
 
-    /// The one element of the array that a loop reaches and stores to, with the type of each scalar that it reaches.
+    /// If a loop accesses only one element of the array and stores to it, returns that element and the type of each
+    /// scalar that is accessed.
     fn only_element(&self, op: &Op) -> Option<(Op, BTreeMap<u32, Scalar>)> {
         let Op::Loop { body, .. } = op else { return None };
         let mut accesses = Vec::new();
@@ -108,7 +110,7 @@ impl Promotion<'_> {
         copies.collect()
     }
 
-    /// Has a branch or a loop take the fields in, and give them out again.
+    /// Threads the fields through a branch or a loop, as extra arguments and results.
     fn carry_through(&mut self, inst: &mut Inst, fields: &mut Fields, loaded: &mut FxHashMap<Value, Value>) {
         if let Op::Loop { init, body, .. } = &mut inst.op {
             let args = self.fresh(fields);
@@ -121,7 +123,7 @@ impl Promotion<'_> {
         inst.results.extend(fields.values());
     }
 
-    /// Replaces the block's accesses by the fields, and has it yield them.
+    /// Replaces the block's accesses with the fields, and makes it yield them.
     fn carry(&mut self, block: &mut Block, mut fields: Fields, loaded: &mut FxHashMap<Value, Value>) {
         let array = self.array;
         let reaches = |op: &Op| op.access().is_some_and(|access| access.array == array);

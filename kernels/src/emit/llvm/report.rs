@@ -6,11 +6,12 @@ use super::text::{Label, Reg, Ty};
 use super::{ASSERTION, Emitter, PRINT, REPORT_STRIDE};
 use crate::ir::{MessageId, ParamId, Value};
 
-/// How far back to look for a check that makes another needless.
+/// How far back to look for a check that makes another redundant.
 const RECENT_CHECKS: usize = 256;
 
 impl Emitter<'_> {
-    /// Defines an element's position: an `i64` for the first lane, or else an `i32` for each, from a common origin.
+    /// Defines an element's position: an `i64` for the first lane or, if it is varying, an `i32` for each lane,
+    /// relative to a common origin.
     pub(super) fn element(&mut self, array: ParamId, indices: &[Value], message: MessageId, result: Value) {
         if !self.shapes.is_proven(result) {
             self.check_bounds(array, indices, message);
@@ -27,8 +28,8 @@ impl Emitter<'_> {
         self.define(result, positions);
     }
 
-    /// With a known shape, the constants in the indices come last, so that a stencil's elements share one address. In such
-    /// an array an index that is in bounds has not wrapped.
+    /// If the array's shape is known, the constants in the indices are added last, so that a stencil's elements share
+    /// one base address. In such an array, an index that is in bounds has not wrapped.
     pub(super) fn first_position(&mut self, array: ParamId, indices: &[Value]) -> Reg {
         let shape = self.kernel.params[array.index()].shape.filter(|shape| shape.iter().all(|&dim| dim < 1 << 28));
         let mut constant = 0;
@@ -68,7 +69,7 @@ impl Emitter<'_> {
             self.checked.push((array, axis, index));
             suspicions.push(match self.shape(index) {
                 UNIFORM => self.out.compare("uge", &self.held(index), &dim(array, axis)),
-                // The first and the last lane decide, unless they are not running.
+                // The first and the last lane decide, unless they are inactive.
                 Shape::Linear(stride) if self.cells.is_none() => {
                     is_certain &= self.mask.is_none();
                     let (first, dim) = (self.wide(index), self.out.convert("zext", &dim(array, axis), Ty::I64));
@@ -120,7 +121,7 @@ impl Emitter<'_> {
         self.report(message, PRINT, values, &self.running());
     }
 
-    /// `lanes` gives those that fault, or jumps to its label if there are none after all.
+    /// `lanes` returns the lanes that fault, or jumps to its label if there turn out to be none.
     fn fault_if(
         &mut self,
         condition: &Reg,
@@ -134,7 +135,8 @@ impl Emitter<'_> {
         self.out.start(fault);
         let held: Vec<_> = values.iter().map(|value| self.values[value.index()].clone()).collect();
         for &value in values {
-            // LLVM would compute what follows from these ahead of the loops, for every row.
+            // Pin these here. LLVM would otherwise hoist what is computed from them out of the loops, and compute it
+            // for every row.
             if let Some(scalar) = self.values[value.index()].take_if(|reg| reg.ty == Ty::I32) {
                 let pinned = self.out.assign(Ty::I32, format_args!(r#"call i32 asm sideeffect "", "=r,0"({scalar})"#));
                 self.define(value, pinned);

@@ -7,8 +7,9 @@ use super::tables::Tables;
 use super::text::{Label, Reg, Ty};
 
 impl Emitter<'_> {
-    /// Runs as many whole vectors of threads as the limits allow, or jumps away if that is none. The last limit is the number
-    /// of threads that are left. Gives the position after the run, and whether a limit is known to lie inside the next vector.
+    /// Runs as many whole vectors of threads as the limits allow, or jumps to `if_none` if that is none. The last limit
+    /// is the number of threads that are left. Returns the position after the run, and whether a limit is known to fall
+    /// inside the next vector.
     pub(super) fn run(
         &mut self,
         hoisting: &Hoisting<'_>,
@@ -53,7 +54,8 @@ impl Emitter<'_> {
         (self.out.binary("add", &first, &length), is_at_edge)
     }
 
-    /// Cuts an `i64` number of lanes down to whole vectors, and gives the rest too. Jumps away if there is none.
+    /// Rounds an `i64` number of lanes down to whole vectors, and returns the remainder too. Jumps to `if_none` if
+    /// there is no whole vector.
     pub(super) fn whole_vectors(&mut self, length: &Reg, if_none: Label) -> (Reg, Reg) {
         let is_short = self.out.compare_with("slt", length, self.lanes as i64);
         self.out.jump_if(&is_short, if_none);
@@ -61,7 +63,7 @@ impl Emitter<'_> {
         (self.out.binary("sub", length, &rest), rest)
     }
 
-    /// The loop of a run. `vector` is told how many lanes have gone before.
+    /// Emits the loop of a run. `vector` is given the number of lanes that have run before.
     pub(super) fn for_each_vector<T>(
         &mut self,
         start: &Reg,

@@ -1,8 +1,9 @@
-//! How each value varies across the lanes of a vector.
+//! Uniformity: how each value varies across the lanes of a vector. In this back end, `Shape` means that, and not an
+//! array's shape.
 //!
-//! In the interior of a row more is known than at its edges: a clamp picks its linear side, a wrapped index does not
-//! wrap, and a test of the index comes out the same in every lane. Each such assumption is recorded, and `assumptions`
-//! works out at run time how many lanes it holds for.
+//! More is known in the interior of a row than at its edges: a clamp picks its linear operand, a wrapped index does not
+//! wrap, and a test of the index has the same result in every lane. Each such assumption is recorded, and the code from
+//! `assumptions` computes at run time how many lanes it holds for.
 
 use rustc_hash::FxHashMap;
 
@@ -12,8 +13,9 @@ use crate::ir::{Binary, Block, Op, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Shape {
-    /// Each lane's value is the one before plus a stride, with wrapping. Only 32-bit integers have a stride but 0.
-    /// Where axes are packed, a value moves on by its stride with each cell, and an element still with each lane.
+    /// Each lane's value is the previous lane's plus a stride, with wrapping. Only 32-bit integers can have a stride
+    /// other than 0. Where axes are packed, a value advances by its stride with each cell, but an element still
+    /// advances with each lane.
     Linear(i64),
     Varying,
 }
@@ -36,10 +38,10 @@ pub(super) enum Along {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
-    /// What holds wherever the vector lies.
+    /// No assumptions: only what holds wherever the vector is.
     General,
     Interior,
-    /// What the interior assumes, also of values that cannot be hoisted. This only guides guesses.
+    /// The interior's assumptions, extended to values that cannot be hoisted. This is used only for heuristics.
     Hopeful,
 }
 
@@ -47,17 +49,17 @@ pub(super) enum Mode {
 pub(super) enum Assumption {
     /// A comparison keeps the result that it has in the first lane.
     SameResult,
-    /// A minimum, a maximum or a select gives this operand.
+    /// A minimum, a maximum or a select returns this operand.
     Gives(Value),
     /// A division, a remainder, a right shift or a low-bit mask keeps its quotient.
     SameQuotient,
     /// An element's indices are in bounds.
     InBounds,
-    /// The same, and the array's last axis has this length.
+    /// Like `InBounds`, and the array's last axis has this length.
     InRowsOf(i64),
-    /// The same of its outer indices. The array's last axes are as long as the packed ones.
+    /// An element's outer indices are in bounds, and the array's last axes are as long as the packed ones.
     InCells(Neighbour),
-    /// The same as `InBounds`, for a last index that moves on only every few lanes.
+    /// Like `InBounds`, for a last index that advances only every few lanes.
     Repeated(Repeated),
 }
 
@@ -87,12 +89,12 @@ impl Shapes {
         self.hoisted[value.index()]
     }
 
-    /// The stride of a value that does not vary freely.
+    /// The stride of a linear value, or 0 for any other.
     pub fn stride(&self, value: Value) -> i64 {
         if let Shape::Linear(stride) = self.of(value) { stride } else { 0 }
     }
 
-    /// Whether an element is known to be in bounds in every lane, running or not.
+    /// Whether an element is known to be in bounds in every lane, active or not.
     pub fn is_proven(&self, element: Value) -> bool {
         self.assumptions.contains_key(&element)
     }
@@ -107,7 +109,7 @@ impl Shapes {
         last.iter().chain(&body.yields[..1]).any(|&value| self.of(value) != UNIFORM)
     }
 
-    /// How many neighbouring lanes share an index such as `j / 2`, going by these shapes.
+    /// How many neighbouring lanes share an index such as `j / 2`, according to this analysis.
     pub fn repeats(&self, facts: &Facts<'_>, mut index: Value) -> Option<usize> {
         loop {
             if let (Along::Packed(packing), Shape::Linear(1)) = (self.along, self.of(index)) {

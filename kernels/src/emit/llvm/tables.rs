@@ -1,4 +1,4 @@
-//! Fills the tables of a packed interior, and tests on the way that the launch suits it.
+//! Emits the code that fills the tables of a packed interior, and that tests meanwhile whether the launch suits it.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::ir::{Binary, Block, Op, Unary, Value};
 /// How many parts of a condition are looked at.
 const MOST_CLAUSES: usize = 64;
 
-/// Scratch memory with an entry for each thread of a cell, and for a vector more.
+/// Scratch memory with an entry for each thread of a cell, plus one more vector.
 #[derive(Clone, Copy)]
 pub(super) struct Table {
     slot: usize,
@@ -22,7 +22,7 @@ pub(super) struct Table {
 
 pub(super) struct Tables {
     pub packing: Packing,
-    /// The instructions that the tables stand for.
+    /// The values of the instructions that the tables replace.
     pub replaced: Vec<Value>,
     pub values: Vec<(Value, Table)>,
     /// How many whole cells lie before each entry.
@@ -36,12 +36,13 @@ pub(super) struct Tables {
 pub(super) struct Distances {
     pub index: Value,
     pub table: Table,
-    /// The unusual ones.
+    /// The exceptional distances, at the end of the row.
     pub exceptions: Vec<Reg>,
 }
 
 impl Emitter<'_> {
-    /// Emits a loop over the entries of a table, a vector at a time. It is told the first entry, and the short indices.
+    /// Emits a loop over the entries of a table, a vector at a time. `entries` is given the first entry, and the short
+    /// indices.
     fn for_each_entry<T>(&mut self, packing: Packing, entries: impl FnOnce(&mut Self, &Reg, Vec<Reg>) -> T) -> T {
         let length = Reg::integer(Ty::I64, (packing.cell() + self.lanes) as i64);
         self.for_each_vector(&Reg::zero(Ty::I64), &length, |this, first| {
@@ -138,8 +139,8 @@ impl Emitter<'_> {
         corrected.into_iter().collect()
     }
 
-    /// Clears a flag if a neighbour leaves its row in one of the entries that may reach it. One that is clamped or wrapped
-    /// is loaded in every entry.
+    /// Clears a flag if a neighbour falls outside its row in any entry that may access it. A neighbour that is clamped
+    /// or wrapped is loaded in every entry.
     fn test_neighbours(&mut self, packing: Packing, block: &Block, reached: &Reg, stay_inside: &Variable) {
         let row = packing.lengths().pop().unwrap_or(1) as i64;
         for inst in &block.insts {
@@ -169,7 +170,7 @@ impl Emitter<'_> {
         self.out.set(flag, &so_far);
     }
 
-    /// The entries among those in which a condition may have that value, whatever the other indices are.
+    /// Narrows `entries` to those in which a condition may have that value, for some values of the other indices.
     fn narrowed(&mut self, packing: Packing, entries: &Reg, condition: Value, truth: bool) -> Reg {
         let mut entries = entries.clone();
         let mut open = vec![(condition, truth)];
@@ -191,7 +192,8 @@ impl Emitter<'_> {
         entries
     }
 
-    /// The distances at the end of the row that a neighbour passes, and whether it has no others.
+    /// The exceptional distances at the end of the row that a neighbour crosses, and a flag for whether it has no
+    /// others.
     fn find_exceptions(&mut self, packing: Packing, table: Table, neighbour: Neighbour) -> (Vec<Reg>, Reg) {
         let row = packing.lengths().pop().unwrap_or(1) as i64;
         let exceptions = (0..neighbour.exceptions.unwrap_or(0) as i64).map(|from_end| {

@@ -58,7 +58,7 @@ impl Ty {
         matches!(self.kind, Kind::Float(_))
     }
 
-    /// Of one element.
+    /// The size of one element in bits.
     pub fn bits(self) -> usize {
         match self.kind {
             Kind::Integer(bits) | Kind::Float(bits) => bits,
@@ -66,7 +66,7 @@ impl Ty {
         }
     }
 
-    /// Of one element.
+    /// The size of one element in bytes.
     pub fn bytes(self) -> usize {
         self.bits().div_ceil(8)
     }
@@ -144,7 +144,7 @@ impl Reg {
         Reg::integers(ty, |lane| lane as i64 * stride)
     }
 
-    /// What changes nothing when it is added, not even the sign of a zero.
+    /// The additive identity. For floats it is -0.0, which preserves even the sign of a zero.
     pub fn nothing(ty: Ty) -> Reg {
         if ty.is_float() { Reg::float(ty, -0.0) } else { Reg::zero(ty) }
     }
@@ -177,7 +177,7 @@ pub(super) struct Variable {
     ty: Ty,
 }
 
-/// A place in the code that has been written.
+/// A position in the code that has been written.
 #[derive(Clone, Copy)]
 pub(super) struct Mark(usize);
 
@@ -187,7 +187,7 @@ pub(super) struct Writer {
     /// The start of the entry block.
     pub allocas: String,
     pub code: String,
-    /// How much of the scratch memory has been handed out.
+    /// How much of the scratch memory has been allocated.
     pub scratch_bytes: usize,
     names: usize,
 }
@@ -280,19 +280,19 @@ impl Writer {
         self.assign(vector.ty.element(), format_args!("extractelement {vector}, {lane}"))
     }
 
-    /// A vector whose each lane is the one of `source` that `pick` names.
+    /// A vector in which each lane is the lane of `source` that `pick` names.
     pub fn shuffle(&mut self, source: &Reg, lanes: usize, pick: impl Fn(usize) -> usize) -> Reg {
         let picks = Reg::integers(Ty::I32.with_lanes(lanes), |lane| pick(lane) as i64);
         self.assign(source.ty.with_lanes(lanes), format_args!("shufflevector {source}, {} poison, {picks}", source.ty))
     }
 
-    /// The same with two sources, the second of which follows the first.
+    /// Like `shuffle`, with two sources. The lanes of the second are numbered after those of the first.
     pub fn shuffle_two(&mut self, a: &Reg, b: &Reg, pick: impl Fn(usize) -> usize) -> Reg {
         let picks = Reg::integers(Ty::I32.with_lanes(a.ty.lanes), |lane| pick(lane) as i64);
         self.assign(a.ty, format_args!("shufflevector {a}, {b}, {picks}"))
     }
 
-    /// The same with any number of sources of that many lanes, which are merged in one by one.
+    /// Like `shuffle`, with any number of sources of that many lanes. They are merged in one by one.
     pub fn gather_lanes(&mut self, sources: &[Reg], lanes: usize, pick: impl Fn(usize) -> usize) -> Reg {
         let mut used = (0..sources.len()).filter(|source| (0..lanes).any(|lane| pick(lane) / lanes == *source));
         let mut result = self.shuffle(&sources[used.next().unwrap_or(0)], lanes, |lane| pick(lane) % lanes);
@@ -303,7 +303,7 @@ impl Writer {
         result
     }
 
-    /// Vectors of one type, one after another. The last is repeated up to a power of two.
+    /// Concatenates vectors of one type. The last is repeated to pad their number to a power of two.
     pub fn concatenate(&mut self, mut parts: Vec<Reg>) -> Reg {
         while parts.len() > 1 {
             let joined = parts.chunks(2).map(|pair| {
@@ -328,7 +328,7 @@ impl Writer {
         self.compare_with("ne", &bits, 0)
     }
 
-    /// `base` plus `index` times `bytes`. A vector of indices gives a vector of pointers.
+    /// `base` plus `index` times `bytes`. A vector of indices produces a vector of pointers.
     pub fn step(&mut self, base: &Reg, index: &Reg, bytes: usize) -> Reg {
         let ty = Ty::POINTER.with_lanes(base.ty.lanes.max(index.ty.lanes));
         self.assign(ty, format_args!("getelementptr [{bytes} x i8], {base}, {index}"))
@@ -338,7 +338,7 @@ impl Writer {
         if bytes == 0 { base.clone() } else { self.step(base, &Reg::integer(Ty::I64, bytes as i64), 1) }
     }
 
-    /// From one pointer, or from a vector of them. Lanes outside the mask are zero, and touch no memory.
+    /// Loads from one pointer, or from a vector of them. Lanes outside the mask are zero, and touch no memory.
     pub fn load(&mut self, ty: Ty, pointer: &Reg, mask: Option<&Reg>) -> Reg {
         let Some(mask) = mask else {
             return self.assign(ty, format_args!("load {ty}, {pointer}, align {}", ty.bytes()));
@@ -362,7 +362,7 @@ impl Writer {
         if value.ty.element() == Ty::BOOL { self.convert("zext", value, Ty::I8) } else { value.clone() }
     }
 
-    /// What was loaded, as a value of that type.
+    /// Converts a loaded value to its type in registers.
     pub fn for_register(&mut self, loaded: &Reg, scalar: Scalar) -> Reg {
         if scalar == Scalar::Bool {
             self.compare_with("ne", loaded, 0)
@@ -371,17 +371,17 @@ impl Writer {
         }
     }
 
-    /// A value as a table in scratch memory holds it: a mask as the registers of AVX2 do.
+    /// A value as a table in scratch memory stores it. A mask becomes 32-bit lanes, as in AVX2's registers.
     pub fn for_table(&mut self, value: &Reg) -> Reg {
         if value.ty.element() == Ty::BOOL { self.convert("sext", value, Ty::I32) } else { value.clone() }
     }
 
-    /// What was loaded from such a table, as a value of that type.
+    /// The inverse of `for_table`, for a value of that type.
     pub fn for_use(&mut self, loaded: Reg, ty: Ty) -> Reg {
         if ty.element() == Ty::BOOL { self.compare_with("slt", &loaded, 0) } else { loaded }
     }
 
-    /// Scratch memory that nothing else uses. LLVM leaves what is put there in memory.
+    /// Allocates scratch memory. Unlike with a `Variable`, LLVM leaves what is stored there in memory.
     pub fn scratch(&mut self, bytes: usize) -> usize {
         let start = self.scratch_bytes;
         self.scratch_bytes += bytes.next_multiple_of(64);
@@ -403,7 +403,7 @@ impl Writer {
         Mark(self.code.len())
     }
 
-    /// A variable that is set to a constant at an earlier place. That moves any later mark.
+    /// A variable that is initialised to a constant at an earlier point in the code. That invalidates any later mark.
     pub fn variable_from(&mut self, mark: Mark, constant: &Reg) -> Variable {
         let later = self.code.split_off(mark.0);
         let variable = self.variable(constant);
@@ -426,7 +426,7 @@ impl Writer {
         })
     }
 
-    /// Starts a block. The one before must have ended.
+    /// Starts a block. The previous one must have been terminated.
     pub fn start(&mut self, label: Label) {
         let _ = writeln!(self.code, "b{}:", label.0);
     }
@@ -441,14 +441,14 @@ impl Writer {
         self.start(label);
     }
 
-    /// Jumps to `label` if the condition holds, and otherwise goes on in a new block.
+    /// Jumps to `label` if the condition is true, and otherwise continues in a new block.
     pub fn jump_if(&mut self, condition: &Reg, label: Label) {
         let [next] = self.labels();
         self.line(format_args!("br {condition}, {label}, {next}"));
         self.start(next);
     }
 
-    /// The same for a jump that is usually taken.
+    /// Like `jump_if`, for a jump that is usually taken.
     pub fn jump_likely(&mut self, condition: &Reg, label: Label) {
         let [next] = self.labels();
         self.line(format_args!("br {condition}, {label}, {next}, !prof !2"));

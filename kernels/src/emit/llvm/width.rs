@@ -1,4 +1,4 @@
-//! How many threads a body runs at once.
+//! Choosing the vector width: how many threads a body runs at once.
 
 use rustc_hash::FxHashSet;
 
@@ -7,13 +7,14 @@ use super::shapes::{Along, Assumption, Mode, Shape, Shapes};
 use super::{Isa, Layout, Target};
 use crate::ir::{Block, Inst, Kernel, Op, Value};
 
-/// The instructions in a kernel that is quick to compile at any width.
+/// A kernel with at most this many instructions is quick to compile at any width.
 const SHORT: usize = 400;
-/// The most instructions, and the most bytes for one lane to keep, in a long loop that runs two vectors.
+/// Limits for running two vectors in a long loop: the number of instructions, and the live bytes of one lane.
 const LONGEST_DOUBLED: usize = 1200;
 const MOST_DOUBLED_BYTES: usize = 80;
 
-/// One register of `f32`, or of `f64` in a kernel with so many that two each would not fit.
+/// The general body's width: one register of `f32`s, or of `f64`s if the kernel has so many that two registers each
+/// would not fit.
 pub(super) fn general(kernel: &Kernel, target: Target) -> usize {
     let (mut wide, mut narrow) = (0, 0);
     kernel.body.walk(&mut |inst| {
@@ -24,7 +25,7 @@ pub(super) fn general(kernel: &Kernel, target: Target) -> usize {
     if target.lanes > 4 && wide > 4 * narrow && wide > 40 { target.lanes / 2 } else { target.lanes }
 }
 
-/// The most that any body has.
+/// The largest width of any body.
 pub(super) fn widest(kernel: &Kernel, target: Target) -> usize {
     if target.layout == Layout::Scalar {
         return 1;
@@ -32,12 +33,12 @@ pub(super) fn widest(kernel: &Kernel, target: Target) -> usize {
     general(kernel, target) * if kernel.locals.iter().all(|local| local.table.is_some()) { 4 } else { 1 }
 }
 
-/// A loop waits on its own results, so it runs several vectors side by side: as many as the registers allow, or two if
-/// it is long and all its lanes stay to the end.
+/// The interior's width. A loop is bound by the latency of its own results, so it interleaves several vectors: as many
+/// as the registers allow, or two if it is long and not divergent.
 ///
-/// On AVX2, code without loops runs two as well. They hide each other's latency, and take a whole cache line at once,
-/// which streams that share a set would otherwise each fetch twice. Matrices, and elements at positions that come from
-/// memory, need too many registers for their shuffles.
+/// On AVX2, code without loops interleaves two as well. They hide each other's latency, and consume a whole cache line
+/// at once, which streams that share a cache set would otherwise each fetch twice. Matrices, and elements at positions
+/// that come from memory, need too many registers for their shuffles.
 pub(super) fn interior(facts: &Facts<'_>, target: Target, shapes: &Shapes) -> usize {
     let (kernel, size) = (facts.kernel, facts.size);
     let lanes = general(kernel, target);
@@ -69,7 +70,7 @@ pub(super) fn interior(facts: &Facts<'_>, target: Target, shapes: &Shapes) -> us
     (lanes * factor.unwrap_or(1)).min(widest(kernel, target))
 }
 
-/// The lanes for the interior of a loop with a pass in each.
+/// The width for the interior of a loop with one iteration per lane.
 pub(super) fn in_wide_loop(facts: &Facts<'_>, target: Target, body: &Block, gathers: bool) -> usize {
     let factor = if body.size() <= 100 && body.args.len() <= 4 && !gathers { 2 } else { 1 };
     factor * general(facts.kernel, target)
@@ -82,7 +83,7 @@ fn live_bytes(kernel: &Kernel, body: &Block, shapes: &Shapes) -> usize {
         inst.op.operands(|value| live.extend((!defined.contains(&value)).then_some(value)));
         defined.extend(inst.results.iter().copied());
     });
-    // What is only read can be an operand in memory.
+    // A value that is only read can be a memory operand, so it counts half.
     let sizes = live
         .into_iter()
         .filter(|&value| shapes.of(value) == Shape::Varying)
@@ -97,7 +98,7 @@ pub(super) fn has_few_edges(facts: &Facts<'_>) -> bool {
     let is_own = |&index: &Value| facts.definition(index) == Some(&Op::ThreadIndex(0));
     let is_sure = |inst: &Inst| match &inst.op {
         Op::Loop { .. } => false,
-        // What the interior assumes there need not hold in the threads that pass it by.
+        // What the interior assumes inside such a branch need not hold in the threads that skip it.
         Op::If { condition, .. } if !shapes.is_hoisted(*condition) => !inst.op.blocks().any(|arm| {
             arm.any(&|op| match op {
                 Op::Element { indices, .. } => {
