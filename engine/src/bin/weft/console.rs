@@ -11,7 +11,7 @@ thread_local! {
     static SPEAKS: Cell<bool> = const { Cell::new(true) };
 }
 
-/// From now on this thread, which is a shard's but not the first's, says nothing.
+/// Silences this thread from now on. It is for every shard but the first.
 pub fn keep_silent() {
     SPEAKS.set(false);
 }
@@ -20,7 +20,7 @@ pub fn speaks() -> bool {
     SPEAKS.get()
 }
 
-/// Writes to standard output. A reader that has gone, as `head` does, is no error.
+/// Writes to standard output. A closed pipe, as when piping into `head`, is not an error.
 pub fn print(text: &str) {
     let mut out = io::stdout().lock();
     if speaks()

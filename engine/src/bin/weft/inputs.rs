@@ -1,16 +1,16 @@
-//! The files that a scene is made from, and whether any has been saved.
+//! The files that a scene is made from, and detecting when any of them is saved.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-/// Looking works on every file system, and however an editor saves.
+/// How often the files are polled. Polling works on every file system, however an editor saves.
 pub const POLL_TIME: Duration = Duration::from_millis(100);
 
-/// Bounds the search for bases and modules, which may lead in a circle.
+/// Bounds the search for bases and modules, which may form a cycle.
 const MAX_FILES: usize = 1000;
 
-/// Each file's time and length, if it exists.
+/// Each file's modification time and length, if it exists.
 type Stamps = BTreeMap<PathBuf, Option<(SystemTime, u64)>>;
 
 pub struct Inputs(Stamps);
@@ -23,14 +23,14 @@ impl Inputs {
         Inputs(stamps)
     }
 
-    /// Since the last look.
+    /// Whether any file has changed since the last call.
     pub fn have_changed(&mut self) -> bool {
         let before = self.0.clone();
         self.0.iter_mut().for_each(|(path, seen)| *seen = stamp(path));
         before != self.0
     }
 
-    /// A save may take several writes.
+    /// Waits until the files stop changing, since a save may take several writes.
     pub fn wait_until_settled(&mut self, gives_up: impl Fn() -> bool) {
         while !gives_up() {
             std::thread::sleep(POLL_TIME);
@@ -65,7 +65,7 @@ fn stamps_of(scene: &Path) -> Stamps {
     stamps
 }
 
-/// Appends the kernels and data that one scene file names, and gives its base.
+/// Appends the kernel and data files that one scene file names, and returns its base.
 fn push_inputs_of(scene: &Path, files: &mut Vec<PathBuf>) -> Option<PathBuf> {
     let text = std::fs::read_to_string(scene).ok()?;
     let mut table: toml::Table = text.trim_start_matches('\u{feff}').parse().ok()?;

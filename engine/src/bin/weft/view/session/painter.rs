@@ -14,7 +14,7 @@ const FRAME_TIME: Duration = Duration::from_millis(25);
 #[derive(Default)]
 struct Painter {
     frames: Frames,
-    /// Those that the frames have been drawn in.
+    /// The viewports that the frames have been drawn in.
     viewports: Vec<(String, Viewport)>,
     figures: Vec<Figure>,
 }
@@ -33,7 +33,7 @@ pub fn serve(shared: &Shared) {
         shared.update(|state| {
             state.status.figures = figures;
             state.is_painting = false;
-            // It rests for as long as it has worked, which leaves the steps at least half of its core.
+            // It rests for as long as it has worked, which leaves at least half of its core for stepping.
             state.painter_rested_at = Some(start + FRAME_TIME.max(2 * start.elapsed()));
         });
     }

@@ -12,12 +12,12 @@ pub struct Parameter {
     pub text: String,
     /// Whether the run itself changes it.
     pub varies: bool,
-    /// There is none if it is weakly typed.
+    /// `None` if it is weakly typed.
     fixed_type: Option<String>,
 }
 
 impl Parameter {
-    /// Those of the scene, whose texts these are.
+    /// The scene's parameters. `texts` has each one's text in the scene.
     pub fn all(simulation: &mut Simulation, texts: &BTreeMap<String, String>) -> Vec<Parameter> {
         let read = |(name, value): (&str, &weft::AnyArray)| {
             Some(Parameter {
@@ -70,7 +70,7 @@ fn push_leaves<'a>(name: String, value: &'a mut Literal, leaves: &mut Vec<(Strin
     }
 }
 
-/// `toml::Value` has no room for a large `u64`, which scenes take.
+/// Formats a literal as TOML. `toml::Value` cannot hold a large `u64`, which scenes accept.
 fn to_toml(value: &Literal) -> String {
     let string = |text: &str| toml::Value::from(text).to_string();
     match value {

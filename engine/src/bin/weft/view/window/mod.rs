@@ -1,4 +1,4 @@
-//! The window. It shows a session's status and passes on the user's wishes, and never waits for the session's threads.
+//! The window. It shows a session's status and forwards the user's input, and never waits for the session's threads.
 
 mod messages;
 mod sidebar;
@@ -18,11 +18,11 @@ use super::session::{Controls, End, Session, Status};
 
 const SIDEBAR_WIDTH: f32 = 340.0;
 
-/// While a thread is busy, the window looks this often at how long it has been.
+/// While a thread is busy, the window checks this often how long it has been busy.
 const WATCH_TIME: Duration = Duration::from_millis(500);
 
 pub struct Window {
-    /// Of the scene's file.
+    /// The name of the scene's file.
     name: String,
     title: String,
     session: Arc<Session>,

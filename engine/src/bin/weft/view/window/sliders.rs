@@ -64,7 +64,7 @@ impl Sliders {
         }
     }
 
-    /// Says whether the user has changed it.
+    /// Returns whether the user has changed it.
     fn leaf(&mut self, ui: &mut Ui, name: String, leaf: &mut Literal) -> bool {
         match leaf {
             Literal::Bool(flag) => ui.checkbox(flag, "").changed(),
@@ -85,7 +85,7 @@ impl Sliders {
         }
     }
 
-    /// A string or an enum's variant, which counts once it is entered.
+    /// A text field for a string or an enum's variant. An edit takes effect when Enter is pressed.
     fn text(&mut self, ui: &mut Ui, name: String, text: &mut String) -> bool {
         let mut typed =
             self.typed.take_if(|(owner, _)| *owner == name).map_or_else(|| text.clone(), |(_, typed)| typed);

@@ -1,4 +1,4 @@
-//! Fonts, colours and the writing of numbers.
+//! Fonts, colours and number formatting.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The figures, side by side, and the mouse on them.
+//! The figures, tiled side by side, and their mouse controls.
 
 use std::collections::HashMap;
 use std::f64::consts::FRAC_PI_2;
@@ -14,7 +14,7 @@ use super::super::session::{Figure, FigureKind, Session, Status, Viewport};
 use super::messages::diagnostic;
 use super::style::BAD;
 
-/// The share of the height that plots get under pictures.
+/// The fraction of the height that plots get below the pictures.
 const PLOT_SHARE: f32 = 0.34;
 /// Tiles are arranged to be as large as can be at this ratio of width to height.
 const ASPECT: f32 = 1.4;
@@ -27,7 +27,7 @@ const MOST_ZOOM: f64 = 1000.0;
 
 #[derive(Default)]
 pub struct Tiles {
-    /// The name of the figure that has all the room, if one has.
+    /// The name of the figure that is maximised, if any.
     chosen: Option<String>,
     /// By the figure's name.
     tiles: HashMap<String, Tile>,
@@ -71,7 +71,7 @@ impl Tiles {
 
 impl Tile {
     fn show(&mut self, ui: &mut Ui, figure: &Figure, rect: Rect) -> Viewport {
-        // On whole pixels, the screen shows the drawing as it is.
+        // Align to whole pixels, so that the drawing is not resampled.
         let scale = ui.ctx().pixels_per_point();
         let corner = (rect.min * scale).round() / scale;
         let size = (rect.size() * scale).floor().clamp(Vec2::splat(1.0), Vec2::splat(weft::Frame::MAX_SIDE as f32));

@@ -1,4 +1,4 @@
-//! The buttons that drive the run, and where it stands.
+//! The buttons that control the run, and its progress.
 
 use eframe::egui::{Align, Button, Layout, Slider, SliderClamping, Ui};
 
@@ -7,7 +7,7 @@ use super::style::{BAD, GOOD, number};
 
 const BUTTON_SIZE: [f32; 2] = [64.0, 22.0];
 
-/// Beyond this, the slider of the speed goes straight to no limit.
+/// Beyond this, the speed slider jumps to no limit.
 const HIGHEST_SPEED: f64 = 1e6;
 
 pub fn show(ui: &mut Ui, session: &Session, status: &Status, controls: &Controls) {
