@@ -1,4 +1,4 @@
-//! Bytes on their way to the host. The status's header comes first, and says whether the rest can be trusted.
+//! A download from the GPU to the host. The status's header comes first, and says whether the rest is valid.
 
 use std::convert::Infallible;
 use std::ops::Range;
@@ -57,7 +57,7 @@ impl Download {
         is_mapped() || is_lost() || is_mapped()
     }
 
-    /// Waits for it, and fills `bytes` with what follows the header.
+    /// Waits for the download, and fills `bytes` with what follows the header.
     pub fn finish(self, context: &Context, bytes: &mut [u8]) -> Result<Header> {
         let header = context.attempt(
             || "finish its work".into(),

@@ -1,9 +1,11 @@
-//! Sizes submissions, and the slices of a long launch, by time. A driver resets a GPU whose job takes about two seconds.
+//! Sizes submissions, and the slices of a long launch, by their estimated time. A driver resets a GPU whose job takes
+//! about two seconds.
 //!
-//! The host sees only how long all the work between two waits took. That bounds the time of each launch in it, so an
-//! estimate is the lowest such bound so far. If the work took longer than expected, each launch is blamed for the excess.
+//! The host sees only how long all the work between two waits took. That is an upper bound on the time of each launch
+//! in it, so a launch's estimate is the lowest such bound so far. If the work took longer than expected, the excess is
+//! added to every launch's estimate.
 //!
-//! Work that the host does not wait for is timed until it is seen to have ended, which may be a frame later.
+//! Work that the host does not wait for is timed until the host sees that it has ended, which may be a frame later.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -11,27 +13,29 @@ use std::time::Duration;
 
 use super::lock;
 
-/// The time that a submission should take, which leaves room for a cost that grows twentyfold without notice.
+/// The budget: the time that a submission should take. It leaves room for a cost that grows twentyfold without warning.
 pub(super) const DEFAULT_BUDGET: Duration = Duration::from_millis(100);
 
 /// Fewer threads than this take as long as this many, even on a small GPU.
 const FEWEST_THREADS: u32 = 1 << 12;
-/// Fewer than this leave a large GPU partly idle. A slice may take several budgets to reach it.
+/// Fewer threads than this leave a large GPU partly idle. To reach this many, a slice may take up to `BUDGETS_TO_FILL`
+/// budgets.
 const FILLING_THREADS: u32 = 1 << 16;
 const BUDGETS_TO_FILL: f64 = 5.0;
-/// The budgets of work between two measurements, and the same during a launch's first run.
+/// How many budgets of work are recorded between two measurements, normally and during a launch's first run.
 const BUDGETS_UNMEASURED: f64 = 8.0;
 const FIRST_BUDGETS_UNMEASURED: f64 = 2.0;
-/// What a slow GPU takes for one instruction of one thread.
+/// The time that a slow GPU takes for one instruction of one thread.
 const SECONDS_PER_INSTRUCTION: f64 = 1e-10;
 
-/// What one thread of a launch is thought to cost.
+/// The estimated cost of one thread of a launch.
 pub(super) struct Estimate {
     seconds: f64,
     first_run: Option<FirstRun>,
 }
 
-/// How far the timing of a launch without a bound has got. Its first threads may be much cheaper than the rest.
+/// The progress of timing a launch whose instruction count has no bound. Its first threads may be much cheaper than the
+/// rest.
 #[derive(Clone, Copy)]
 struct FirstRun {
     threads: u64,
@@ -39,7 +43,7 @@ struct FirstRun {
 }
 
 impl FirstRun {
-    /// The most threads that a submission may hold.
+    /// The maximum number of threads in a submission.
     fn trusted(self) -> f64 {
         (2.0 * self.timed as f64).max(FEWEST_THREADS.into())
     }
@@ -51,7 +55,7 @@ pub(super) type Cost = Arc<Mutex<Estimate>>;
 struct Slice {
     cost: Cost,
     threads: u32,
-    /// How many guesses had to be right for it to run. `None` if the host will not learn whether it ran.
+    /// How many guessed conditions had to be right for it to run. `None` if the host will not learn whether it ran.
     guesses: Option<u32>,
 }
 
@@ -64,20 +68,20 @@ pub(super) struct Interval {
 
 pub(super) struct Pacer {
     budget: f64,
-    /// The expected seconds of the batch that is being recorded, and of all the slices.
+    /// The expected seconds of the submission that is being recorded, and of all the slices.
     batch: f64,
     expected: f64,
     /// How much of the work between two measurements has been recorded, from 0 to 1.
     unmeasured: f64,
     slices: Vec<Slice>,
-    /// When the first batch since the last measurement was submitted.
+    /// When the first submission since the last measurement was made.
     start: Option<Duration>,
     /// When the last measurement was made.
     measured: Duration,
 }
 
 impl Estimate {
-    /// Whether nothing is known of it.
+    /// Whether none of its threads has been timed yet, and there is no other estimate.
     pub fn is_blind(&self) -> bool {
         self.first_run.is_some_and(|run| run.timed == 0)
     }
@@ -100,7 +104,8 @@ impl Pacer {
         }
     }
 
-    /// The cost of a launch that has not run. Without a bound on its instructions, its fewest threads fill a submission.
+    /// The initial estimate for a launch that has not run. Without a bound on its instructions, the smallest slice is
+    /// assumed to fill a submission.
     pub fn guess(&self, instructions: Option<usize>, threads: u32) -> Cost {
         let first_run = FirstRun { threads: threads.into(), timed: 0 };
         Arc::new(Mutex::new(match instructions {
@@ -109,7 +114,7 @@ impl Pacer {
         }))
     }
 
-    /// The most threads for the next slice of a launch. It is a multiple of `FEWEST_THREADS`.
+    /// The maximum number of threads in the next slice of a launch. It is a multiple of `FEWEST_THREADS`.
     pub fn slice(&self, cost: &Cost) -> u32 {
         let estimate = lock(cost);
         let affordable = self.budget / estimate.seconds;
@@ -123,7 +128,7 @@ impl Pacer {
         self.unmeasured > 0.99
     }
 
-    /// Whether the present batch has time for these threads. An empty one always has.
+    /// Whether the current submission has time for these threads. An empty one always has.
     pub fn has_room(&self, cost: &Cost, threads: u32) -> bool {
         self.batch == 0.0 || self.batch + lock(cost).time(threads) <= self.budget
     }
@@ -145,8 +150,8 @@ impl Pacer {
         self.batch = 0.0;
     }
 
-    /// Learns from the time at which all the slices were found to be done. Those that were skipped say nothing of their
-    /// cost: `right_guesses` tells which, and is `None` after a fault.
+    /// Updates the estimates from the time at which all the slices were found to be done. Skipped slices say nothing
+    /// about their cost. `right_guesses` tells which those are, and is `None` after a fault.
     pub fn measure(&mut self, now: Duration, right_guesses: Option<u32>) {
         if let Some(interval) = self.end_interval() {
             self.learn(interval, now, right_guesses, 0.0);
@@ -160,8 +165,8 @@ impl Pacer {
         Some(Interval { start, expected: std::mem::take(&mut self.expected), slices: std::mem::take(&mut self.slices) })
     }
 
-    /// The same as `measure`, for work that the host did not wait for. The GPU may have been idle for some of the time, so
-    /// nothing is blamed for an excess of less than a budget.
+    /// Like `measure`, for work that the host did not wait for. The GPU may have been idle for some of the time, so an
+    /// excess of less than a budget is ignored.
     pub fn measure_late(&mut self, interval: Interval, now: Duration, has_faulted: bool) {
         self.learn(interval, now, (!has_faulted).then_some(0), self.budget);
     }
@@ -173,7 +178,7 @@ impl Pacer {
             run: u64,
         }
         let elapsed = now.saturating_sub(interval.start).as_secs_f64();
-        // Earlier work has been blamed for the time that this spent behind it in the queue.
+        // The time that this work spent queued behind earlier work has already been charged to that work.
         let excess = now.saturating_sub(interval.start.max(self.measured)).as_secs_f64() - interval.expected;
         self.measured = now;
         let mut launches = HashMap::new();

@@ -1,4 +1,4 @@
-//! An array that comes back to the host while the host does other things.
+//! Asynchronous readback of an array to the host.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ pub(crate) struct Readback {
 }
 
 impl Readback {
-    /// There is none unless this stream alone has the array's elements.
+    /// `None` unless the array's current elements are only on this stream.
     pub(super) fn start(stream: &Arc<Stream>, array: &Buffer) -> Result<Option<Readback>> {
         let Some(resident) = Resident::find(stream, array).filter(|_| array.newest() == Newest::Remote) else {
             return Ok(None);
@@ -32,7 +32,7 @@ impl Readback {
         self.download.has_arrived(&self.stream.context)
     }
 
-    /// Waits for the elements. It is an error if a launch before them has faulted.
+    /// Waits for the elements. It is an error if an earlier launch has faulted.
     pub fn finish(self, bytes: &mut [u8]) -> Result<()> {
         if !self.has_arrived() {
             self.stream.count_wait();

@@ -18,9 +18,9 @@ use crate::error::Result;
 pub(super) struct Resident {
     stream: Arc<Stream>,
     pub buffer: wgpu::Buffer,
-    /// The last batch of commands that uses it.
+    /// The last submission that uses it.
     pub batch: AtomicU64,
-    /// For the control shader.
+    /// Its bind group for the control shader.
     bindings: OnceLock<wgpu::BindGroup>,
 }
 
@@ -49,13 +49,13 @@ impl Resident {
         copy.downcast::<Resident>().ok().filter(|copy| Arc::ptr_eq(&copy.stream, stream))
     }
 
-    /// The same, made and brought up to date if need be.
+    /// Like `find`, but creates the copy and brings it up to date if necessary.
     pub fn of(stream: &Arc<Stream>, array: &Buffer, name: impl Fn() -> String) -> Result<Arc<Resident>> {
         let resident = match Resident::find(stream, array) {
             Some(resident) if matches!(array.newest(), Newest::Remote | Newest::Both) => return Ok(resident),
             Some(resident) => resident,
             None => {
-                // It gets the room to grow that the host's copy has, as far as a binding allows.
+                // Give it the same capacity as the host's copy, as far as a binding allows.
                 let room = array.capacity().min(adapter::max_array_size(&stream.context.limits) as usize);
                 Resident::new(stream, room.max(array.len().max(1) * array.element_size()), &name())?
             }
@@ -84,7 +84,8 @@ impl Resident {
         Ok(Arc::new(Resident { stream: stream.clone(), buffer, batch: AtomicU64::new(0), bindings: OnceLock::new() }))
     }
 
-    /// A few bytes travel among the commands if some of those use the buffer, since they would have to be submitted first.
+    /// Uploads the bytes. If unsubmitted commands use the buffer, a small upload is recorded among them, since they
+    /// would otherwise have to be submitted first.
     fn upload(&self, bytes: &[u8]) -> Result<()> {
         let batch = self.batch.load(Relaxed);
         let joins_batch = self.stream.with(|state| {

@@ -1,4 +1,4 @@
-//! One simulation's commands, in order, and the arrays that move between them.
+//! One simulation's ordered stream of GPU commands, and the transfers of arrays between them.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -13,14 +13,14 @@ use super::{Context, device_error, lock};
 use crate::device::Traffic;
 use crate::error::{Error, Result};
 
-/// The most bytes that move at once, and so the most memory that moving takes.
+/// The maximum size of one transfer, which bounds the staging memory.
 const CHUNK: usize = 1 << 25;
 
 pub(crate) struct Stream {
     pub context: Arc<Context>,
     /// The time that a submission should take, if that matters.
     pub(super) budget: Option<Duration>,
-    /// Made by the first command, since many streams never have one.
+    /// Created by the first command, since many streams never have one.
     state: Mutex<Option<State>>,
 }
 
@@ -32,7 +32,7 @@ impl Stream {
         Arc::new(Stream { context, budget, state: Mutex::new(None) })
     }
 
-    /// Runs `work`, unless something has gone wrong already. Its failure stops all later work.
+    /// Runs `work`, unless the stream has already failed. A failure stops all later work.
     pub(super) fn with<R>(&self, work: impl FnOnce(&mut State) -> Result<R>) -> Result<R> {
         let mut state = lock(&self.state);
         let state = match &mut *state {
@@ -45,7 +45,7 @@ impl Stream {
         work(state).inspect_err(|error| state.failure = Some(error.clone()))
     }
 
-    /// Waits until the device is idle, and fails if any launch has.
+    /// Waits until the device is idle, and fails if any launch has faulted.
     pub fn wait(&self) -> Result<()> {
         if lock(&self.state).is_none() {
             return Ok(());
@@ -53,7 +53,7 @@ impl Stream {
         self.with(|state| if state.has_unchecked_launches() { state.read(None).map(drop) } else { Ok(()) })
     }
 
-    /// The same, and the stream can be used again afterwards.
+    /// Like `wait`, but recovers from a failure, so that the stream can be used again.
     pub fn synchronise(&self) -> Result<()> {
         self.wait().inspect_err(|_| lock(&self.state).iter_mut().for_each(State::recover))
     }
@@ -63,7 +63,7 @@ impl Stream {
         if lock(&self.state).is_none() { Ok(()) } else { self.with(State::leave_in_flight) }
     }
 
-    /// Whether all that was left in flight has ended. It fails if one of those launches has.
+    /// Whether all the work that was left in flight has ended. It fails if one of those launches has faulted.
     pub fn poll(&self) -> Result<bool> {
         if !lock(&self.state).as_ref().is_some_and(State::has_runs_in_flight) {
             return Ok(true);
@@ -89,7 +89,7 @@ impl Stream {
         lock(&self.state).as_ref().map_or(Duration::ZERO, |state| state.compile_time)
     }
 
-    /// `batch` is the last that uses the buffer.
+    /// `batch` is the last submission that uses the buffer.
     pub(super) fn upload(&self, buffer: &wgpu::Buffer, batch: u64, bytes: &[u8]) -> Result<()> {
         self.with(|state| {
             // A write takes effect before the commands that are submitted after it.
@@ -128,7 +128,7 @@ impl Stream {
         })
     }
 
-    /// Some ranges of whole words, which `bytes` holds end to end.
+    /// Downloads several ranges of whole words, concatenated into `bytes`.
     pub(super) fn download_ranges(
         &self,
         buffer: &wgpu::Buffer,
@@ -162,7 +162,7 @@ impl Stream {
     }
 }
 
-/// The time for a submission that the environment asks for.
+/// The time budget for a submission, if the environment sets one.
 pub(super) fn chosen_budget() -> Result<Option<Duration>> {
     const NAME: &str = "WEFT_GPU_SUBMISSION_MS";
     let Some(text) = std::env::var_os(NAME).filter(|text| !text.is_empty()) else { return Ok(None) };
