@@ -1,4 +1,4 @@
-//! Going on from another simulation's state, as after its kernels or parameters have been edited.
+//! Hot reload: continuing from another simulation's state, as after its kernels or parameters have been edited.
 
 use std::collections::HashMap;
 
@@ -12,12 +12,13 @@ use crate::expr::{Role, STEP};
 use crate::program::VariableId;
 
 impl Simulation {
-    /// Goes on from where `earlier` stands, as a hot reload does. This one runs its own setup, and then takes the step count,
-    /// and each array, matrix and parameter of the same name that `earlier` has written since its setup. What the steps only
-    /// read therefore follows an edit, as do `initial(..)` and the parameters in `edited`.
+    /// Continues from the state of `earlier`, as a hot reload does. This simulation runs its own setup. It then takes
+    /// the step count, and each array, matrix and parameter of the same name that `earlier` has written since its
+    /// setup. So edits take effect for whatever the steps only read, for `initial(..)`, and for the parameters in
+    /// `edited`.
     ///
-    /// It is an error if such an array has another type here or starts in another shape, or if `earlier` has faulted. This
-    /// simulation then stands at its start, and can run from there.
+    /// It is an error if such an array has another type here or starts with another shape, or if `earlier` has faulted.
+    /// This simulation is then still at its start, and can be run from there.
     ///
     /// ```
     /// use weft::{Array, Device, Kernels, Op, Simulation, Stage};
@@ -55,14 +56,14 @@ impl Simulation {
         self.compile()
     }
 
-    /// Notes how the setup, or a checkpoint in its place, has left each variable.
+    /// Records each variable's state after the setup, or after restoring a checkpoint instead.
     pub(super) fn record_starts(&mut self) {
         let start = |id| Start { last_change: self.state.storage.last_change(id), shape: self.shape_now(id).to_vec() };
         self.starts = (0..self.state.names.variables.len()).map(start).collect();
         self.state.storage.advance_tick();
     }
 
-    /// Each array here that is to take the value of one of `earlier`, with that one.
+    /// Pairs each array that is to be carried over with its source in `earlier`.
     fn fitting_arrays(&self, earlier: &Simulation) -> Result<Vec<(VariableId, VariableId)>> {
         let sources: HashMap<String, VariableId> = earlier.written_arrays().collect();
         let mut pairs = Vec::new();
@@ -95,7 +96,7 @@ impl Simulation {
         Ok(pairs)
     }
 
-    /// The same for parameters. One that has changed its type starts afresh.
+    /// Like `fitting_arrays`, for parameters. One whose type has changed starts afresh.
     fn fitting_parameters(&self, earlier: &Simulation, edited: &[&str]) -> Vec<(VariableId, VariableId)> {
         let names = self.parameters().map(|(name, _)| name).filter(|name| !edited.contains(name));
         let pairs = names.filter_map(|name| self.state.names.parameter(name).zip(earlier.state.names.parameter(name)));
@@ -105,7 +106,7 @@ impl Simulation {
             .collect()
     }
 
-    /// Says why an array cannot take the value of `source`.
+    /// Checks that an array can take the value of `source`. The error says why not.
     fn check_fit(&self, id: VariableId, earlier: &Simulation, source: VariableId) -> Result<(), String> {
         let own = self.buffer(id);
         let other = earlier.buffer(source);
@@ -131,7 +132,8 @@ impl Simulation {
         }
     }
 
-    /// The arrays that have been written since the setup, by their names. A matrix's pattern goes with its values.
+    /// The arrays that have been written since the setup, by name. A matrix's pattern counts as written if its values
+    /// are.
     fn written_arrays(&self) -> impl Iterator<Item = (String, VariableId)> {
         let parts = self.sparse_components().flat_map(|matrix| matrix.variables().map(|part| (part, matrix.values)));
         let values_of: HashMap<VariableId, VariableId> = parts.collect();

@@ -1,4 +1,4 @@
-//! A simulation's data, and the planning and running of programs over it.
+//! A simulation's data, and compiling and running programs over it.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::program::{Slot, VariableId};
 use crate::ranks::Rank;
 use bevy_ecs::change_detection::Tick;
 
-/// How a variable stood after the setup.
+/// A variable's state after the setup.
 pub(super) struct Start {
     pub last_change: Tick,
     pub shape: Vec<usize>,
@@ -34,12 +34,13 @@ pub(super) struct State {
     pub console: Console,
     pub initials: HashMap<InitialKey, Arc<Buffer>>,
     pub is_set_up: bool,
-    /// Whether it only plans for a batch. Its stages and prepared expressions are then checked, and left empty.
+    /// Whether it only lowers programs for a batch. Its stages and prepared expressions are then checked, and left
+    /// empty.
     pub is_model: bool,
     pub compile_time: Duration,
 }
 
-/// What a plan may take for granted.
+/// What lowering may assume.
 #[derive(Clone, Copy)]
 pub(super) struct Assumptions<'a> {
     pub varying: &'a HashSet<VariableId>,
@@ -55,7 +56,7 @@ pub(super) enum Return {
     OnceSubmitted,
 }
 
-/// What lowering gives besides instructions: the slot of a result if there is one, and anything else that was learnt.
+/// What lowering returns besides instructions: the slot of the result if there is one, and any other information.
 pub(super) type Lowered<R> = (Option<Slot>, R);
 
 pub(super) struct Compiled {
@@ -65,7 +66,8 @@ pub(super) struct Compiled {
     result: Option<Slot>,
     /// The shard that runs it, if it may fault on some and not on others.
     rank: Option<Rank>,
-    /// The uses of `initial(..)` that had no value. If there are any it is only a check, and must not run.
+    /// The uses of `initial(..)` that had no value. If there are any, the program was only compiled to check it, and
+    /// must not run.
     pub missing_initials: Vec<(InitialKey, Value)>,
 }
 
@@ -93,7 +95,7 @@ impl State {
         Scalar::I64.read(self.storage.get(STEP).0.bytes())
     }
 
-    /// Plans and compiles. After the setup, what comes back is ready to run.
+    /// Lowers and compiles a program. After the setup, the result is ready to run.
     pub fn compile<R: Send>(
         &mut self,
         assumptions: Assumptions,
@@ -102,7 +104,7 @@ impl State {
         self.compile_on(&self.devices.main.clone(), assumptions, lower)
     }
 
-    /// The same, for a variant of the main device.
+    /// Like `compile`, for a variant of the main device.
     pub fn compile_on<R: Send>(
         &mut self,
         device: &Device,
@@ -142,13 +144,13 @@ impl State {
         Ok((Compiled { systems, meters, result, rank, missing_initials }, info))
     }
 
-    /// Lends a builder that has no instructions yet.
+    /// Calls `work` with an empty builder.
     pub fn with_builder<R: Send>(
         &self,
         Assumptions { varying, after_setup, .. }: Assumptions,
         work: impl FnOnce(Builder) -> Result<R> + Send,
     ) -> Result<R> {
-        // Lowering runs what is constant, and would take a fault of the steps in flight for its own.
+        // Lowering evaluates constants on the device, and would mistake a fault of the steps in flight for its own.
         if !self.devices.poll()? {
             self.devices.settle(Ok(()))?;
         }
@@ -181,7 +183,7 @@ impl State {
         compiled.rank.iter().fold(outcome, |outcome, rank| rank.agree(outcome))
     }
 
-    /// Runs an expression. Unless it is to be run again, its result is taken and not copied.
+    /// Runs an expression. On its last use, the result is moved out instead of copied.
     pub fn result(&mut self, compiled: &mut Compiled, is_last_use: bool) -> Result<Buffer> {
         self.run(compiled, 1, Return::OnceIdle)?;
         let slot = compiled.result.expect("an expression has a result");
@@ -198,7 +200,7 @@ impl State {
         self.devices.settle(result)
     }
 
-    /// Computes a slot once, taking every parameter and shape as it is now.
+    /// Computes a slot once, treating every parameter and shape as a constant with its current value.
     pub fn evaluate<R: Send>(
         &mut self,
         lower: impl Fn(&mut Builder) -> Result<(Slot, R)> + Sync,

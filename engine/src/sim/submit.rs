@@ -1,4 +1,4 @@
-//! Working with a GPU without waiting for it: stepping, reading back, and using an array where it lies.
+//! Working with a GPU without waiting for it: stepping, reading back, and using an array in place.
 
 use super::Simulation;
 use super::data::place;
@@ -11,7 +11,7 @@ use crate::expr::at;
 /// An array as it was when [`Simulation::read_later`] was called, which may still be on its way from a GPU.
 pub struct PendingArray {
     array: Buffer,
-    /// What is to fill it, if it is not complete.
+    /// The readback that will fill it, if it is not complete.
     readback: Option<Readback>,
 }
 
@@ -21,7 +21,7 @@ impl PendingArray {
         self.readback.as_ref().is_none_or(Readback::has_arrived)
     }
 
-    /// The array, once it has arrived. If a step before it faulted, this gives that fault instead.
+    /// Waits for the array, and returns it. If an earlier step faulted, this returns that fault instead.
     pub fn wait(mut self) -> Result<AnyArray> {
         if let Some(readback) = self.readback {
             readback.finish(self.array.bytes_mut())?;
@@ -31,12 +31,12 @@ impl PendingArray {
 }
 
 impl Simulation {
-    /// Does what [`Simulation::step`] does, but returns as soon as a GPU has been given the steps. On other devices, and on
-    /// shards, the two are the same.
+    /// Like [`Simulation::step`], but returns as soon as the steps have been submitted to a GPU. On other devices, and
+    /// on shards, the two are the same.
     ///
-    /// A fault in these steps is the error of [`Simulation::poll`] or of any later call that waits, and at the latest of the
-    /// 16th next call of this method, which waits rather than let more work queue up. `step(0)` waits for all of it.
-    /// Steps still wait where the host needs a result, as for [`Simulation::stop_when`].
+    /// A fault in these steps is returned by [`Simulation::poll`] or by any later call that waits. At the latest, it is
+    /// returned by the 16th later call of this method, which waits rather than let more work queue up. `step(0)` waits
+    /// for all submitted steps. Steps still wait where the host needs a result, as for [`Simulation::stop_when`].
     ///
     /// ```
     /// use weft::{Array, Device, Kernels, Op, Simulation, Stage};
@@ -60,7 +60,8 @@ impl Simulation {
         self.state.devices.poll()
     }
 
-    /// Asks for a copy of an array or a parameter, as the steps submitted so far leave it, and does not wait for them.
+    /// Requests a copy of an array or a parameter as it will be after the steps submitted so far, without waiting for
+    /// them.
     pub fn read_later(&self, name: &str) -> Result<PendingArray> {
         self.refuse_after_fault()?;
         let array = &self.array(name)?.0;
@@ -73,12 +74,13 @@ impl Simulation {
         Ok(PendingArray { array, readback })
     }
 
-    /// The buffer in which an array lies, on the device that was given to [`Device::from_wgpu`](crate::Device::from_wgpu).
-    /// This does not wait, and moves the array only if the host has changed it.
+    /// The buffer that holds an array, on the device that was given to [`Device::from_wgpu`](crate::Device::from_wgpu).
+    /// This does not wait, and uploads the array only if the host has changed it.
     ///
-    /// The buffer starts with what [`AnyArray::as_bytes`] gives, and may be longer. Commands may read it as a storage,
-    /// vertex or index buffer, or copy from it. They see the steps submitted so far, provided that they reach the queue
-    /// before the simulation next changes: a swap or a resize moves the array to another buffer, so ask again each time.
+    /// The buffer starts with the bytes that [`AnyArray::as_bytes`] returns, and may be longer. Commands may read it as
+    /// a storage, vertex or index buffer, or copy from it. They see the steps submitted so far, provided that they
+    /// reach the queue before the simulation next changes. A swap or a resize moves the array to another buffer, so
+    /// call this again each time.
     #[cfg(feature = "gpu")]
     pub fn wgpu_buffer(&self, name: &str) -> Result<wgpu::Buffer> {
         self.refuse_after_fault()?;
