@@ -116,7 +116,7 @@ pub(crate) struct Checker<'a> {
     targets: Vec<Target>,
     output: Option<Ty>,
     flow: Flow,
-    /// How many expressions enclose the present one.
+    /// How many expressions enclose the current one.
     expression_depth: usize,
     inlining: Inlining,
 
