@@ -28,25 +28,25 @@ pub(crate) struct Frame<'a> {
     pub shape: [i32; 4],
 }
 
-/// Why a range of threads did not run to its end.
+/// Why a range of threads stopped early.
 pub(crate) struct Halt {
     pub fault: Record,
-    /// The threads before this position have got as far as the fault, and the others have not started.
+    /// The threads before this position have run as far as the fault, and the others have not started.
     pub untouched: u32,
 }
 
 pub(crate) trait Body: Send + Sync {
-    /// Roughly what one simple instruction of one thread takes.
+    /// Roughly the time of one simple instruction of one thread.
     fn operation_nanoseconds(&self) -> f64 {
         0.15
     }
 
-    /// The fewest threads that a call should run, for its fixed cost not to show.
+    /// The fewest threads that a call should run, so that its fixed cost is negligible.
     fn least_threads(&self) -> u32 {
         1
     }
 
-    /// Runs the threads with these row-major positions, and stops at the first fault that it meets.
+    /// Runs the threads with these row-major positions, and stops at the first fault that it hits.
     ///
     /// # Safety
     ///

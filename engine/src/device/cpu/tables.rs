@@ -1,4 +1,4 @@
-//! One launch over arrays that lie in many pieces, as the components of a query do in its tables.
+//! One launch over arrays that are split into many pieces, as a query's components are across its tables.
 #![expect(unsafe_code, reason = "calls `Body::run`")]
 
 use std::ops::Range;
@@ -18,17 +18,17 @@ use crate::error::Result;
 pub(crate) struct Tables<'a> {
     /// How many columns a table has.
     pub width: usize,
-    /// Table after table. Those of one table have the same length.
+    /// The columns of each table, one table after another. Those of one table have the same length.
     pub columns: &'a [RawArray],
-    /// Table after table, the same number for each: the arguments that follow `rest`.
+    /// The arguments that follow `rest`, one table after another. Each table has the same number.
     pub trailing: &'a [RawArray],
-    /// Told the table and the rows that are about to run. No row is named twice.
+    /// Called with the table and the rows that are about to run. No row is passed twice.
     pub before_rows: &'a (dyn Fn(usize, Range<usize>) + Sync),
 }
 
 impl Compiled {
-    /// Runs a thread for each row of each table. It sees its row as `tid()`, and faults and printed lines go by its
-    /// position among the rows of all tables.
+    /// Runs a thread for each row of each table. A thread sees its row as `tid()`, but faults and printed lines are
+    /// ordered by its position among the rows of all tables.
     ///
     /// # Safety
     ///
@@ -104,7 +104,7 @@ impl Compiled {
         self.report(&[threads], printed).map_err(|fault| fault.error)
     }
 
-    /// Sets up private sums for the parameters after the columns, and returns the number of parts.
+    /// Sets up privatised reductions for the parameters after the columns, and returns the number of parts.
     fn give_copies_of_rest(&mut self, width: usize, threads: usize, rest: &[Operand<'_>]) -> Result<usize> {
         let bytes = |operand: &Operand| operand.buffer().len() * operand.buffer().element_size();
         let summed = self.sums.iter().filter(|(param, _)| *param >= width).map(|(param, _)| &rest[param - width]);
