@@ -16,14 +16,14 @@ use crate::expr::{Text, invalid, with_help};
 
 /// A kernel to launch outside any simulation, with arguments in the order of its parameters.
 ///
-/// It is compiled at its first launch with each set of argument types, so keep it for the next launch. Cloning is cheap:
-/// clones share their compiled code, and may launch on different threads at once. A clone starts with the original's
-/// settings, and changes its own alone.
+/// It is compiled at its first launch with each combination of argument types, so keep it between launches. Cloning is
+/// cheap: clones share their compiled code, and may launch on different threads at once. A clone starts with the
+/// original's settings, and changing them affects only that clone.
 #[derive(Clone)]
 pub struct Kernel {
     shared: Arc<Shared>,
     fast_math: bool,
-    /// Two consoles, so that a clone can replace one sink and go on sharing the other.
+    /// There are two consoles so that a clone can replace one sink and keep sharing the other.
     prints: Console,
     warnings: Console,
 }
@@ -31,7 +31,7 @@ pub struct Kernel {
 struct Shared {
     definition: Arc<Definition>,
     device: Device,
-    /// A launch takes one and puts it back, so there are as many as have ever run at once.
+    /// A pool of launchers. A launch takes one and puts it back, so there are as many as have ever run at once.
     idle: Mutex<Vec<(Launcher, Components)>>,
 }
 
@@ -51,7 +51,7 @@ impl Kernels {
 }
 
 impl Kernel {
-    /// Whether later launches may fuse and reorder float operations, as a scene's `fast_math` allows.
+    /// Sets whether later launches may fuse and reorder float operations, as a scene's `fast_math` does.
     pub fn set_fast_math(&mut self, fast_math: bool) {
         self.fast_math = fast_math;
     }
@@ -68,8 +68,8 @@ impl Kernel {
         self.warnings.sinks().warn = Box::new(sink);
     }
 
-    /// Launches it over the shape of its first array, and waits for it. With no array, it has a thread for each row of its
-    /// first sparse matrix, or else one thread.
+    /// Launches it over the shape of its first array, and waits for it to finish. With no array, it has a thread for
+    /// each row of its first sparse matrix, or else a single thread.
     pub fn launch<'a>(&mut self, arguments: impl Into<Arguments<'a>>) -> Result<()> {
         let mut arguments = arguments.into().supply()?;
         self.with_launcher(|launcher, _| launcher.launch(None, &mut arguments))
@@ -83,12 +83,12 @@ impl Kernel {
 
     /// Runs it in place over an application's own components, with a thread for each entity of the query.
     ///
-    /// The query's components are its first arguments, and `rest` are the others. A component of one field, such as
-    /// `Position(Vec3)`, is seen as that field unless the kernels declare the struct. A component is marked as
-    /// changed for the entities whose thread writes it, as it is through a `Mut`.
+    /// The query's components are its first arguments, and `rest` are the others. A component with one field, such as
+    /// `Position(Vec3)`, is seen as that field unless the kernels declare the struct. A component is marked as changed
+    /// only for the entities whose thread writes it, as with a `Mut`.
     ///
-    /// A thread sees only its own table of the query. So the kernel may reach these arrays only at `tid()`, and may use
-    /// `tid()` for nothing else: any other kernel would see one archetype and miss the rest, and is refused.
+    /// A thread sees only its own table of the query. So the kernel may access these arrays only at `tid()`, and may
+    /// use `tid()` for nothing else. Any other kernel would see one archetype and miss the rest, so it is rejected.
     pub fn launch_each<'a, 's, D: ContiguousQueryData, F: ArchetypeFilter>(
         &mut self,
         query: &'a mut Query<'_, 's, D, F>,
@@ -104,7 +104,7 @@ impl Kernel {
         self.launch_tables(tables, rest)
     }
 
-    /// Does what [`Kernel::launch_each`] does, over tables that you choose. Each is a tuple of columns, such as an item of
+    /// Like [`Kernel::launch_each`], but over tables that you choose. Each is a tuple of columns, such as an item of
     /// `Query::contiguous_iter_mut`, or a slice of one.
     pub fn launch_tables<'a>(
         &mut self,

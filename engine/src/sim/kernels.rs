@@ -17,7 +17,7 @@ pub struct Kernels {
 }
 
 impl Kernels {
-    /// Parses and checks kernel text. `name` stands for its path in messages.
+    /// Parses and checks kernel text. Messages show `name` as its path.
     pub fn parse(name: &str, text: &str) -> Result<Kernels> {
         Kernels::from_sources([Source::new(name, text)])
     }
@@ -27,7 +27,7 @@ impl Kernels {
         Kernels::from_sources([Source::read(path)?])
     }
 
-    /// Any number of files, which share one root module. With none, there are only the built-ins.
+    /// Parses and checks any number of sources, which share one root module. With none, there are only the built-ins.
     pub fn from_sources(sources: impl IntoIterator<Item = Source>) -> Result<Kernels> {
         let sources: Vec<_> = sources.into_iter().map(|source| source.0).collect();
         let files = Files::current();

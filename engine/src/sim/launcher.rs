@@ -1,4 +1,4 @@
-//! Plans and runs the direct launches of one kernel, one at a time, and keeps the plans.
+//! Compiles and runs the direct launches of one kernel, one at a time, and caches the compiled code.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -29,25 +29,25 @@ pub(super) struct Launcher {
     pub devices: Devices,
     /// For the next launch.
     pub fast_math: bool,
-    /// What has been said and not yet passed on.
+    /// Printed text and warnings that have not been forwarded yet.
     pub printed: String,
     pub warnings: Vec<String>,
     pub instances: Vec<Instance>,
-    /// Whether the kernels have a struct of each name that has been asked about.
+    /// A cache of whether the kernels declare a struct of each name.
     declared: HashMap<String, bool>,
     spatial_types: SpatialTypes,
 }
 
 pub(super) struct Instance {
     arguments: Vec<ArgumentType>,
-    /// How many of them a query supplies.
+    /// How many of the arguments a query supplies.
     columns: usize,
     fast_math: bool,
     pub kernel: Arc<ir::Kernel>,
-    /// By `typical_shape`, the latest first.
+    /// Keyed by `typical_shape`, most recently used first.
     pub compiled: Vec<(Vec<usize>, Compiled)>,
-    /// Who writes each column, once it is known that a query may supply those. For each that only some threads write,
-    /// `kernel` then has the two further parameters of `passes::tick_writes`.
+    /// Which threads write each column. It is set once a query is known to be allowed to supply them. For each column
+    /// that only some threads write, `kernel` then has the two extra parameters of `passes::tick_writes`.
     pub writers: Vec<Writers>,
     /// One for each argument that is a grid, a mesh or a `Bvh`, in order.
     pub structures: Vec<Built>,
@@ -57,13 +57,13 @@ pub(super) type ArgumentTypes = SmallVec<[ArgumentType; 8]>;
 
 const MOST_COMPILED: usize = 32;
 
-/// The shape to compile a launch for. Code is chosen by shape, and the order of its sums may show in the result, so
-/// the choice must not depend on what was launched before. Long axes all get much the same code, and are rounded.
+/// The shape to compile a launch for. Code is specialised by shape, and the order of its sums may affect the result, so
+/// the choice must not depend on earlier launches. Long axes all get much the same code, so they are rounded.
 fn typical_shape(shape: &[usize]) -> impl Iterator<Item = usize> {
     shape.iter().map(|&dim| if dim <= 256 { dim } else { 1 << dim.ilog2() })
 }
 
-/// That of the first array, or else the rows of the first matrix, or else one thread.
+/// The default shape of a launch: that of the first array, or else the rows of the first matrix, or else one thread.
 pub(super) fn default_shape(arguments: &[Supplied]) -> Dims {
     let of_array = arguments.iter().find_map(|argument| match argument {
         Supplied::Given(Given::Array(array)) => Some(Dims::from_slice(array.buffer().shape())),
@@ -76,7 +76,7 @@ pub(super) fn default_shape(arguments: &[Supplied]) -> Dims {
     of_array.unwrap_or_else(|| Dims::from_slice(&[arguments.iter().find_map(rows).unwrap_or(1)]))
 }
 
-/// One for each parameter of the kernel's IR, which takes a structure or a matrix field by field.
+/// An operand for each parameter of the kernel's IR, which takes a spatial structure or a matrix field by field.
 pub(super) fn operands<'a>(arguments: &'a mut [Supplied<'_>], structures: &'a [Built]) -> SmallVec<[Operand<'a>; 8]> {
     let mut structures = structures.iter();
     let mut operands = SmallVec::new();
@@ -131,7 +131,7 @@ impl Kind {
 }
 
 impl Definition {
-    /// Gives an argument the type of its parameter.
+    /// Converts an argument to the type of its parameter.
     fn fit(&self, argument: &mut Given<'_>, param: &ir::Param) -> Result<()> {
         match argument {
             Given::Value(value) if *value.ty() != param.element => {
@@ -217,7 +217,8 @@ impl Launcher {
         }
     }
 
-    /// The position in `instances` of the one for arguments of these types, which start with that many columns of a query.
+    /// The index in `instances` of the instance for arguments of these types, the first `columns` of which come from a
+    /// query.
     pub fn instantiate(&mut self, types: &[ArgumentType], columns: usize) -> Result<usize> {
         let fast_math = self.fast_math;
         let is_wanted = |it: &Instance| it.fast_math == fast_math && it.columns == columns && it.arguments == types;
@@ -251,7 +252,7 @@ impl Launcher {
         Ok(self.instances.len() - 1)
     }
 
-    /// Puts the code for this shape first in the instance's `compiled`.
+    /// Moves the code for this shape to the front of the instance's `compiled`, compiling it if necessary.
     pub fn prepare(&mut self, instance: usize, shape: &[usize]) -> Result<()> {
         let place = &self.definition.place;
         let Instance { kernel, compiled, .. } = &mut self.instances[instance];
@@ -271,8 +272,8 @@ impl Launcher {
         Ok(())
     }
 
-    /// Gives arguments the types of their parameters, and brings their structures up to date. They follow that many
-    /// `columns` of a query.
+    /// Converts arguments to the types of their parameters, and brings their spatial structures up to date. They come
+    /// after that many `columns` of a query.
     pub fn fit(&mut self, instance: usize, columns: usize, arguments: &mut [Supplied<'_>]) -> Result<()> {
         let definition = &*self.definition;
         let Instance { arguments: types, kernel, structures, .. } = &mut self.instances[instance];

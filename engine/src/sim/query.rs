@@ -18,10 +18,11 @@ use crate::device::{RawArray, Tables};
 use crate::error::Result;
 use crate::expr::{invalid, with_help};
 
-/// Fewer entities get the code for this many, so that spawning a few never calls the compiler.
+/// Launches over fewer entities use the code for this many, so that spawning a few never calls the compiler.
 const FEWEST_PLANNED: usize = 2048;
 
-/// The components that queries have supplied. Describing a Rust type allocates, so it is done once.
+/// A cache of the component types that queries have supplied. Describing a Rust type allocates, so it is done only
+/// once.
 #[derive(Default)]
 pub(super) struct Components(Vec<Component>);
 
@@ -45,7 +46,8 @@ impl Components {
     }
 }
 
-/// Whether a table supplies only columns, of one length, which are like those of the first table if there is one.
+/// Whether a table supplies only columns, all of one length, whose types match those of the first table if there is
+/// one.
 fn is_regular(table: &Arguments, first: &[TableColumn]) -> bool {
     let columns = || table.columns.iter().map_while(Option::as_ref);
     let kind = |column: &TableColumn| (column.values.component().id, column.values.is_writable());
@@ -82,7 +84,7 @@ impl Launcher {
         if columns.is_empty() { Ok(()) } else { self.launch_tables(components, columns, width, rest) }
     }
 
-    /// One launch for all, if the device can do that. Each table has `width` of the columns.
+    /// Runs all the tables as one launch, if the device can do that. Each table has `width` of the columns.
     fn launch_tables<'a>(
         &mut self,
         components: &mut Components,
@@ -158,7 +160,7 @@ impl Launcher {
         outcome
     }
 
-    /// A launch for one table. `arguments` holds those that follow the table's, before and after.
+    /// A launch for one table. `arguments` holds the arguments that follow the table's, both on entry and on return.
     fn launch_table<'a>(
         &mut self,
         table: impl Iterator<Item = Argument<'a>>,
@@ -203,7 +205,7 @@ impl Launcher {
         let outcome = self.run(instance, &shape, arguments, &mut flags);
         for (ticks, [flags, _]) in flagged_ticks.into_iter().zip(&flags) {
             let Some(mut ticks) = ticks else { continue };
-            // A GPU that has lost the flags has reported that.
+            // If a GPU has lost the flags, it has already reported that.
             let flags = flags.as_slice::<u32>().unwrap_or_default();
             (0..flags.len()).filter(|&row| flags[row] != 0).for_each(|row| mark_row(&mut ticks, row));
         }
@@ -231,7 +233,7 @@ impl Launcher {
     }
 }
 
-/// Refuses a kernel whose result would depend on how the entities are split between tables.
+/// Rejects a kernel whose result would depend on how the entities are split between tables.
 fn check_own_index(kernel: &ir::Kernel, columns: usize, place: &Location) -> Result<()> {
     let refusal = |what: String, place: Location| {
         let help = "over a query, each thread may touch only its own entity; for more, keep the data in an `Array`";

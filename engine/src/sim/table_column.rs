@@ -13,7 +13,7 @@ use crate::error::Result;
 
 pub(super) struct TableColumn<'a> {
     pub values: Values<'a>,
-    /// Only a column that may be written has them.
+    /// The change ticks, which only a writable column has.
     pub ticks: Option<ContiguousComponentTicksMut<'a>>,
 }
 
@@ -31,7 +31,7 @@ unsafe impl Send for Values<'_> {}
 // SAFETY: as for `Send`, and `&self` reaches no element.
 unsafe impl Sync for Values<'_> {}
 
-/// What is known of the `T`.
+/// What is known about the erased `T`.
 pub(super) struct RustType {
     pub id: TypeId,
     pub alignment: usize,

@@ -21,7 +21,7 @@ pub(super) struct PendingTicks<'a> {
 unsafe impl Sync for PendingTicks<'_> {}
 
 impl<'a> PendingTicks<'a> {
-    /// There are none if it had to mark them all at once, as when bevy records who changed each.
+    /// `None` if it had to mark them all at once, as when bevy records who changed each.
     pub fn new(mut ticks: ContiguousComponentTicksMut<'a>) -> Option<PendingTicks<'a>> {
         if ticks.changed_by().into_option().is_some() {
             ticks.mark_all_as_changed();
@@ -59,14 +59,14 @@ impl<'a> KernelTicks<'a> {
         KernelTicks { this_run: ticks.this_run(), ticks }
     }
 
-    /// The two arguments that the pass has added. They are valid until `self` is moved or used again.
+    /// The two arguments that `passes::tick_writes` has added. They are valid until `self` is moved or used again.
     pub fn arguments(&mut self) -> [RawArray; 2] {
         let changed = self.ticks.changed_mut();
         let ticks = RawArray { dims: [changed.len() as i32, 1, 1, 1], data: changed.as_mut_ptr().cast() };
         [ticks, RawArray { data: (&raw mut self.this_run).cast(), dims: [1; 4] }]
     }
 
-    /// After the launch. Bevy's feature `track_location` also records who changed each row.
+    /// Called after the launch, since Bevy's feature `track_location` also records who changed each row.
     pub fn finish(mut self) {
         if self.ticks.changed_by().into_option().is_some() {
             for row in 0..self.ticks.changed().len() {
@@ -82,7 +82,7 @@ pub(super) fn mark_row(ticks: &mut ContiguousComponentTicksMut, row: usize) {
     ticks.reborrow().slice(row as u32..row as u32 + 1).mark_all_as_changed();
 }
 
-/// Sets the tick that sums up the whole column, and no row's.
+/// Sets the column's summary tick, without setting any row's.
 fn mark_summary(ticks: &mut ContiguousComponentTicksMut) {
     ticks.reborrow().slice(0..0).mark_all_as_changed();
 }
