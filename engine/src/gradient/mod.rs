@@ -102,7 +102,7 @@ impl Objective {
         Ok(Gradient { value, derivatives: self.named(derivatives), operations })
     }
 
-    /// The time spent on planning and compiling.
+    /// The time spent on lowering and compiling.
     pub fn compile_time(&self) -> Duration {
         self.run.total_compile_time()
     }
