@@ -1,4 +1,4 @@
-//! `Simulation`, the public face.
+//! `Simulation`, and the rest of the public interface for running kernels and programs.
 
 mod arguments;
 mod batch;
@@ -71,7 +71,7 @@ use crate::expr::{Builder, STEP, Value};
 use crate::plan::{Op, Planner, Stage, find_varying};
 use crate::program::VariableId;
 
-/// Entities with their arrays, parameters, and the operations that step them.
+/// A simulation: entities with their arrays, parameters, and the operations that step them.
 ///
 /// It is a bevy_ecs [`Resource`], so an application can keep it in its own world and step it from a system.
 #[derive(Resource)]
@@ -80,9 +80,10 @@ pub struct Simulation {
     stages: [StageState; 3],
     stop_when: Option<Value>,
     prepared: Vec<Prepared>,
-    /// What the present plans take to change. They are built for the values and shapes that all else has.
+    /// The variables that the compiled programs assume may change. They are specialised to the values and shapes of all
+    /// the others.
     varying: Option<HashSet<VariableId>>,
-    /// What has been changed from outside while plans stood, and so may well be again.
+    /// The variables that were changed from outside after compiling, and so are likely to change again.
     changed: HashSet<VariableId>,
     /// For each variable, once the setup has run.
     starts: Vec<Start>,
@@ -147,7 +148,7 @@ impl Simulation {
         }
     }
 
-    /// Gives a warning of your own where the simulation's go, unless it has been given already.
+    /// Sends a warning of your own to where the simulation's warnings go, unless it has been sent already.
     pub fn warn(&self, warning: impl std::fmt::Display) {
         self.state.console.sinks().warn_once(&warning.to_string());
     }
@@ -158,8 +159,9 @@ impl Simulation {
         move |warning| console.sinks().warn_once(warning)
     }
 
-    /// Makes [`Simulation::compile`] and [`Simulation::prepare`] only look for mistakes, until something runs. A simulation
-    /// that is to become a [`Batch`] or an [`Objective`](crate::Objective) then compiles nothing that they will not use.
+    /// Makes [`Simulation::compile`] and [`Simulation::prepare`] only check for mistakes, until something runs. A
+    /// simulation that will become a [`Batch`] or an [`Objective`](crate::Objective) then compiles nothing that those
+    /// will not use.
     pub fn defer_compilation(&mut self) {
         self.state.is_model = true;
     }
@@ -176,13 +178,13 @@ impl Simulation {
         self.forget_plans();
     }
 
-    /// Makes [`Simulation::step`] test this before each step, and return early when it is true.
+    /// Makes [`Simulation::step`] test this condition before each step, and return early when it is true.
     pub fn stop_when(&mut self, condition: impl Into<Value>) {
         self.stop_when = Some(condition.into());
         self.forget_plans();
     }
 
-    /// Binds and compiles every stage now, and reports the first mistake. Running does this by itself when needed.
+    /// Binds and compiles every stage now, and reports the first mistake. Running does this automatically when needed.
     pub fn compile(&mut self) -> Result<()> {
         if self.state.is_set_up || self.stages.iter().all(|stage| stage.compiled.is_some()) {
             STAGES[1..].iter().try_for_each(|&stage| self.compile_stage(stage))?;
@@ -224,7 +226,7 @@ impl Simulation {
         self.stages[Stage::Setup as usize].compiled = None;
         self.state.is_set_up = true;
         self.record_starts();
-        // Plans that lacked an `initial(..)` are made again, and that records it.
+        // Programs that lacked an `initial(..)` are compiled again, which records it.
         let stages = self.stages.iter_mut().map(|stage| &mut stage.compiled);
         for compiled in stages.chain(self.prepared.iter_mut().map(|prepared| &mut prepared.compiled)) {
             compiled.take_if(|compiled| !compiled.missing_initials.is_empty());
@@ -232,8 +234,8 @@ impl Simulation {
         self.compile()
     }
 
-    /// Runs up to `count` steps, after the setup if that is still to do, and returns how many it ran: fewer only if
-    /// the condition of [`Simulation::stop_when`] came true. The device is idle when it returns.
+    /// Runs up to `count` steps, running the setup first if necessary, and returns how many it ran. That is fewer only
+    /// if the condition of [`Simulation::stop_when`] became true. The device is idle when it returns.
     pub fn step(&mut self, count: u64) -> Result<u64> {
         self.take_steps(count, Return::OnceIdle)
     }
@@ -256,7 +258,7 @@ impl Simulation {
         Ok(reached - before)
     }
 
-    /// Runs the finish stage, after the setup if that is still to do.
+    /// Runs the finish stage, running the setup first if necessary.
     pub fn finish(&mut self) -> Result<()> {
         self.setup()?;
         self.run_stage(Stage::Finish, 1, Return::OnceIdle)
@@ -289,12 +291,12 @@ impl Simulation {
         self.state.steps()
     }
 
-    /// The time spent so far on planning and compiling.
+    /// The time spent so far on lowering and compiling.
     pub fn compile_time(&self) -> Duration {
         self.state.compile_time + self.state.devices.late_compile_time()
     }
 
-    /// What has crossed between the host and a GPU so far.
+    /// The data transferred between the host and a GPU so far.
     pub fn traffic(&self) -> Traffic {
         self.state.devices.traffic()
     }
@@ -346,7 +348,8 @@ impl Simulation {
         self.prepared.iter_mut().for_each(|prepared| prepared.compiled = None);
     }
 
-    /// Plans that were built for a parameter's value, or an array's shape, are built once more without that.
+    /// Marks a variable as varying. Programs that were specialised to its value or its shape are compiled once more
+    /// without that.
     fn expect_change(&mut self, id: VariableId) {
         if self.varying.as_ref().is_some_and(|varying| !varying.contains(&id)) {
             self.changed.insert(id);
@@ -364,7 +367,7 @@ impl Simulation {
 
     fn refuse_after_fault(&self) -> Result<()> {
         let Some(fault) = self.known_fault() else { return Ok(()) };
-        // No reset of a canceller would let it go on.
+        // Report a cancellation as a fault, since resetting the canceller would not let the simulation continue.
         let fault = fault.change_kind(ErrorKind::Cancelled, ErrorKind::Fault);
         Err(fault.map(|fault| Diagnostic {
             message: format!("the simulation cannot go on after a fault: {}", fault.message),
