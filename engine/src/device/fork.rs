@@ -1,5 +1,5 @@
-//! Telling a process from the one that it was forked from. A child has its parent's memory and none of its other threads,
-//! so it must not wait for those, or for a lock that they held.
+//! Detecting that this process is a fork. A child has its parent's memory but none of its other threads, so it must not
+//! wait for those, or for a lock that they held.
 #![cfg_attr(unix, expect(unsafe_code, reason = "registers a handler of `fork`"))]
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

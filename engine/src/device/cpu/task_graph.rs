@@ -1,4 +1,4 @@
-//! Tasks that run side by side on a device's threads, as far as their order allows.
+//! Tasks that run in parallel on a device's thread pool, as far as their dependencies allow.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -25,16 +25,17 @@ pub(crate) struct TaskGraph {
 struct Progress {
     /// For each task, how many it still waits for.
     awaited: Vec<usize>,
-    /// The earliest starts first.
+    /// The tasks that are ready. The earliest starts first.
     ready: BinaryHeap<Reverse<usize>>,
     running: usize,
 }
 
 #[derive(Default)]
 struct Helpers {
-    /// Not the workers' board, which the tasks need for their launches.
+    /// Separate from the workers' board, which the tasks need for their launches.
     board: Board,
-    /// How many have been called for and have not arrived. A busy pool would otherwise collect calls without end.
+    /// How many helpers have been requested and have not arrived. Without this count, requests would pile up in a busy
+    /// pool.
     expected: AtomicUsize,
 }
 
@@ -58,8 +59,9 @@ impl TaskGraph {
         }
     }
 
-    /// Runs each task once. The calling thread runs all that no other is free for, and waits only for tasks that have
-    /// started. A task's panic goes on here, after the others have ended, and those that wait for it never start.
+    /// Runs each task once. The calling thread runs every task that no other thread is free for, and waits only for
+    /// tasks that have started. A task's panic is rethrown here after the others have ended, and the tasks that depend
+    /// on it never start.
     pub fn run(&mut self, task: &(dyn Fn(usize) + Sync)) {
         let progress = self.progress.get_mut().unwrap_or_else(PoisonError::into_inner);
         progress.awaited.clone_from(&self.dependencies);

@@ -1,8 +1,9 @@
-//! The threads of a CPU device, and how chunks of work are shared out among them.
+//! The thread pool of a CPU device, and how chunks of work are divided among its threads.
 //!
-//! The calling thread always does the work itself, and the pool's threads join in if they are free. So a caller waits only
-//! for chunks that have started, and runs nothing else meanwhile. rayon's `install`, `join` and parallel iterators break
-//! both rules: on a thread of another pool they take up that pool's jobs, which may want a lock that the caller holds.
+//! The calling thread always does the work itself, and the pool's threads join in if they are free. So a caller waits
+//! only for chunks that have started, and runs nothing else meanwhile. rayon's `install`, `join` and parallel iterators
+//! break both rules: on a thread of another pool they run that pool's jobs, which may need a lock that the caller
+//! holds.
 
 use std::cell::Cell;
 use std::sync::atomic::{
@@ -19,16 +20,16 @@ use crate::device::fork::Process;
 
 /// How long an idle worker stays awake. Waking one takes as long as a small launch, and rayon lets them sleep sooner.
 const LINGER: Duration = Duration::from_micros(500);
-/// How often it looks at the board for each look at the clock and at rayon's queues.
+/// How many times an idle worker polls the board for each check of the clock and of rayon's queues.
 const LOOKS: usize = 16;
 
-/// What a thread of the pool is there for.
+/// What a thread of the pool is currently doing.
 #[derive(Clone, Copy, PartialEq)]
 enum Duty {
     Free,
-    /// It watches the board from that seat.
+    /// It polls the board, with this seat (its index in a launch).
     Helps(usize),
-    /// It has launches of its own to get on with.
+    /// It runs a job that makes launches of its own.
     Leads,
 }
 
@@ -49,7 +50,7 @@ struct Pool {
     started_in: Process,
 }
 
-/// Ending the threads takes their locks, which a forked child may find held for ever.
+/// Ending the threads takes their locks, which in a forked child may be held forever. So a child leaks them.
 impl Drop for Pool {
     fn drop(&mut self) {
         if !self.started_in.is_current() {
@@ -60,7 +61,7 @@ impl Drop for Pool {
 
 struct Shared {
     board: Board,
-    /// Whether a helper has that seat, or is on its way there. The first is the leader's.
+    /// For each seat, whether a helper has it or is on its way to it. Seat 0 is the caller's.
     is_seated: Vec<AtomicBool>,
     /// How many chunks of each seat's share have been taken.
     cursors: Vec<Apart<AtomicUsize>>,
@@ -84,7 +85,7 @@ impl Workers {
         Workers { count, pool: Arc::default(), shared: Arc::new(shared) }
     }
 
-    /// One for each core. All devices that ask for this share them.
+    /// A pool with one thread for each core. All devices that ask for this share it.
     pub fn all_cores() -> Workers {
         static SHARED: OnceLock<Workers> = OnceLock::new();
         SHARED.get_or_init(|| Workers::new(cores())).clone()
@@ -94,7 +95,8 @@ impl Workers {
         self.count
     }
 
-    /// Whether the threads stayed behind in the process that this one was forked from. The caller then does all the work.
+    /// Whether the pool's threads belong to the process that this one was forked from. The caller then does all the
+    /// work.
     pub(super) fn are_left_behind(&self) -> bool {
         self.pool.get().is_some_and(|pool| !pool.started_in.is_current())
     }
@@ -108,7 +110,8 @@ impl Workers {
         pool.threads.as_ref().filter(|_| pool.started_in.is_current())
     }
 
-    /// Gives a job that may launch to the next thread that is free. It may start late or never, so nothing may wait for it.
+    /// Runs a job, which may make launches, on the next free thread. It may start late or never, so nothing may wait
+    /// for it.
     pub(super) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
         let Some(pool) = self.pool() else { return };
         let shared = self.shared.clone();
@@ -122,7 +125,7 @@ impl Workers {
         });
     }
 
-    /// The result of each task, in their order.
+    /// Runs the tasks in parallel, and returns their results in order.
     pub fn map<T: Send, R: Send>(&self, tasks: impl Iterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
         let slots: Vec<_> = tasks.map(|task| Mutex::new((Some(task), None))).collect();
         self.share_out(slots.len(), &|index| {
@@ -133,12 +136,13 @@ impl Workers {
         results.map(|result| result.expect("every task has run")).collect()
     }
 
-    /// Runs each chunk once. A worker starts on the same share of the chunks in every launch, and then helps with the
-    /// others'. Launches go forwards and backwards in turn, so that each starts on what the last left in the cache.
+    /// Runs each chunk once. A worker starts on the same share of the chunks in every launch, and then steals from the
+    /// others' shares. Launches alternate between forwards and backwards, so that each starts on what the last left in
+    /// the cache.
     pub fn share_out(&self, chunks: usize, run: &(dyn Fn(usize) + Sync)) {
         let Some(pool) = (chunks > 1).then(|| self.pool()).flatten() else { return (0..chunks).for_each(run) };
         let Shared { board, cursors, .. } = &*self.shared;
-        // While another launch has the workers, this one gets on alone.
+        // While another launch has the workers, this one runs its chunks alone.
         let mut alone = None;
         for first in 0..chunks {
             let Some(lease) = board.lease() else {
@@ -170,7 +174,7 @@ impl Workers {
             return;
         }
         self.shared.is_seated[seat].store(true, Relaxed);
-        // Without a core each, those that wait would only keep the others from working.
+        // If the threads do not have a core each, spinning ones would only keep the others from working.
         let (shared, linger) = (self.shared.clone(), if self.count <= cores() { LINGER } else { Duration::ZERO });
         pool.spawn(move || shared.help(seat, linger));
     }
@@ -183,7 +187,7 @@ impl Shared {
         self.is_seated.len().saturating_sub(self.lone_callers.0.load(Relaxed))
     }
 
-    /// Joins in launches, and in the pool's jobs, until none has come for that long or a caller needs its core.
+    /// Helps with launches and with the pool's jobs, until there has been none for `linger` or a caller needs its core.
     fn help(&self, seat: usize, linger: Duration) {
         if DUTY.get() == Duty::Free {
             let _restore = Restore(DUTY.replace(Duty::Helps(seat)));
@@ -206,7 +210,8 @@ impl Shared {
             }
         }
         self.is_seated[seat].store(false, SeqCst);
-        // A launch that found the seat taken a moment ago has not called for another helper.
+        // Check the board once more, since a launch that found this seat taken a moment ago has not requested another
+        // helper.
         if DUTY.get() == Duty::Free {
             self.board.visit(seat, &mut 0);
         }
@@ -229,7 +234,7 @@ impl Drop for LoneCaller<'_> {
     }
 }
 
-/// Gives the thread this duty again when it is dropped.
+/// Restores the thread's duty when it is dropped.
 struct Restore(Duty);
 
 impl Drop for Restore {

@@ -52,7 +52,7 @@ pub(super) struct Llvm {
     objects: Arc<Objects>,
     lanes: usize,
     isa: Isa,
-    /// By the kernel's address, which its entry keeps alive.
+    /// Keyed by the kernel's address, which its entry keeps alive.
     units: Arc<Memo<(usize, Target), Unit>>,
 }
 
@@ -60,7 +60,7 @@ pub(super) struct Llvm {
 #[derive(Clone)]
 pub(super) struct Policy {
     pub cache: Option<Arc<Cache>>,
-    /// With this, a kernel is compiled only once its launches are worth it.
+    /// If set, a kernel is compiled only once its launches have done enough work to make that worthwhile.
     pub late: Option<LateTime>,
 }
 
@@ -105,7 +105,8 @@ impl Llvm {
         jit.assembly(&self.module(kernel, shape).text, processor).map_err(|reason| refused(kernel, &reason))
     }
 
-    /// Within `compile_together`, it shares at most that many threads with the other kernels.
+    /// Compiles a kernel for launches of this shape. Within `compile_together`, it shares at most `threads` threads
+    /// with the other kernels.
     pub fn compile(
         &self,
         kernel: &Arc<Kernel>,

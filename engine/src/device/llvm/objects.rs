@@ -9,10 +9,10 @@ use super::jit::Jit;
 use super::loader::Code;
 use super::processor::Processor;
 
-/// A program that formats numbers into its kernels would otherwise grow without end.
+/// The size of a `Memo`. Without a limit, it would grow forever in a program that formats numbers into its kernels.
 const MOST_KEPT: usize = 1024;
 
-/// Values that are made once for each key, and forgotten when there are too many.
+/// A cache of values that are made once for each key. It is cleared when it is full.
 pub(super) struct Memo<K, V>(Mutex<HashMap<K, Arc<V>>>);
 
 impl<K: Hash + Eq, V> Memo<K, V> {
@@ -33,7 +33,8 @@ impl<K: Hash + Eq, V> Memo<K, V> {
 pub(super) struct Objects {
     pub jit: &'static Jit,
     pub processor: Processor,
-    /// Each plan merges and stacks its kernels afresh, and gets the same text as the plan before it.
+    /// Keyed by a hash of the text, since each recompilation merges and stacks its kernels afresh but gets the same
+    /// text as before.
     loaded: Memo<blake3::Hash, OnceLock<Result<Arc<Code>, String>>>,
 }
 
