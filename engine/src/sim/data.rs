@@ -1,4 +1,4 @@
-//! A simulation's arrays and parameters, from outside.
+//! The public interface to a simulation's arrays and parameters.
 
 use bevy_ecs::world::World;
 use weft_kernels::{Location, Type};
@@ -10,7 +10,7 @@ use crate::expr::{EntityId, Role, STEP, Text, Value, at, invalid, with_help};
 use crate::program::VariableId;
 
 impl Simulation {
-    /// Gives an entity an array, in place of any that it had of that name. A new name makes a new entity.
+    /// Adds an array to an entity, replacing any of that name. The entity is created if it does not exist.
     pub fn insert(&mut self, entity: impl Into<Text>, name: impl Into<Text>, array: impl Into<AnyArray>) -> Result<()> {
         let entity = entity.into();
         let name = name.into();
@@ -20,7 +20,7 @@ impl Simulation {
         Ok(())
     }
 
-    /// Checks the names of a component and of its entity, which is made if it is new.
+    /// Checks the names of a component and of its entity, and creates the entity if it is new.
     pub(super) fn owner(&mut self, entity: &Text, name: &Text) -> Result<EntityId> {
         for text in [entity, name] {
             check_name(text)?;
@@ -51,14 +51,14 @@ impl Simulation {
         id
     }
 
-    /// Gives a parameter the value that `value` has now. A new name makes a new parameter, which is plain if the value
-    /// is. For one of a fixed type, pass what [`Simulation::eval_as`] gives. A parameter keeps its type, unless it is
-    /// plain and the value does not fit.
+    /// Sets a parameter to the current value of `value`. A new name creates a parameter, which is weakly typed if the
+    /// value is. To give it a fixed type, pass the result of [`Simulation::eval_as`]. An existing parameter keeps its
+    /// type, unless it is weakly typed and the value does not fit.
     pub fn set(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Result<()> {
         self.assign(name.into(), value.into(), true)
     }
 
-    /// The same, as if the parameter were new: it takes the value's type.
+    /// Like `set`, but as if the parameter were new: it takes the value's type.
     pub fn define(&mut self, name: impl Into<Text>, value: impl Into<Value>) -> Result<()> {
         self.assign(name.into(), value.into(), false)
     }
@@ -103,7 +103,8 @@ impl Simulation {
         Ok(())
     }
 
-    /// The array `entity.array`, or the only one of a bare name, or a parameter as an array of rank 0.
+    /// Looks up an array by `entity.array`, or by a bare name if that is unambiguous. A parameter is returned as an
+    /// array of rank 0.
     pub fn array(&self, name: impl Into<Text>) -> Result<&AnyArray> {
         let name = name.into();
         Ok(self.state.storage.get(self.state.names.find(name.as_str(), None, &name.place())?))
@@ -125,7 +126,7 @@ impl Simulation {
         parameters.map(|(id, variable)| (variable.name.as_str(), self.state.storage.get(id)))
     }
 
-    /// Whether a parameter is plain, or weakly typed: like an unsuffixed literal, it takes the other operand's type.
+    /// Whether a parameter is weakly typed: like an unsuffixed literal, it takes the other operand's type.
     pub fn is_weakly_typed(&self, name: &str) -> bool {
         self.state.names.parameter(name).is_some_and(|id| self.state.names.variables[id].plain)
     }
@@ -149,7 +150,7 @@ impl Simulation {
         self.array(name)?.as_slice().map_err(|error| at(error, &place(name)))
     }
 
-    /// The same, to change them.
+    /// Like `read`, but the elements can be changed.
     pub fn write<T: Element>(&mut self, name: &str) -> Result<&mut [T]> {
         self.array_to_write(name)?.as_mut_slice().map_err(|error| at(error, &place(name)))
     }
@@ -159,7 +160,7 @@ impl Simulation {
         self.array_to_write(name)?.edit_bytes(edit).map_err(|error| at(error, &place(name)))
     }
 
-    /// Exchanges an array with another of the same type and shape. Neither is copied, and nothing is planned again.
+    /// Exchanges an array with another of the same type and shape. Neither is copied, and nothing is recompiled.
     pub fn exchange(&mut self, name: &str, other: &mut AnyArray) -> Result<()> {
         let own = self.array(name)?;
         if own.is_sharded() || other.is_sharded() {
@@ -175,7 +176,7 @@ impl Simulation {
         Ok(())
     }
 
-    /// Whether its device is a GPU, or one that an operation has named.
+    /// Whether its device, or any that an operation has named, is a GPU.
     pub fn uses_gpu(&self) -> bool {
         self.state.devices.has_gpu()
     }
@@ -197,7 +198,7 @@ impl Simulation {
     }
 
     fn parameter_as(&mut self, value: &Value, ty: &Type) -> Result<Buffer> {
-        // An application may do this in every frame, so a number is not planned.
+        // An application may do this in every frame, so a literal is converted directly, without compiling.
         if let Some(literal) = value.as_literal() {
             return literal.to_value(ty).map_err(|error| at(error, &value.place()));
         }

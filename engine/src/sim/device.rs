@@ -1,4 +1,4 @@
-//! What a program needs of a device to share work out by itself, as a sweep does with its copies.
+//! What a program needs from a device to divide work between shards itself, as a sweep does with its copies.
 
 use crate::device::Device;
 use crate::error::Result;
@@ -14,12 +14,13 @@ impl Device {
         self.rank().map_or(0, |rank| rank.index())
     }
 
-    /// The same device, for simulations that are this shard's alone.
+    /// The same device but unsharded, for simulations that only this shard runs.
     pub fn unsharded(&self) -> Device {
         self.alone()
     }
 
-    /// Gives the first shard the bytes of all, end to end in their order, and the others nothing. Every shard must call it.
+    /// Gathers every shard's bytes. The first shard gets them concatenated in shard order, and the others get none.
+    /// Every shard must call it.
     pub fn gather_among_shards(&self, own: Vec<u8>) -> Result<Vec<u8>> {
         match self.rank() {
             Some(rank) => rank.gather(own),
@@ -27,8 +28,8 @@ impl Device {
         }
     }
 
-    /// [`Device::portable`] in place of [`Device::sanitizer`], and any other as it is. A gradient needs this, since the
-    /// backward pass computes infinities that it then discards.
+    /// Returns [`Device::portable`] if this is [`Device::sanitizer`], and otherwise the same device. A gradient needs
+    /// this, since the backward pass computes infinities that it then discards.
     pub fn without_sanitizer(&self) -> Device {
         if self.is_sanitizer() { Device::portable().with_cache_of(self).with_canceller_of(self) } else { self.clone() }
     }

@@ -1,4 +1,4 @@
-//! The list of a file's kernels and procedures.
+//! The signatures of a file's kernels and procedures.
 
 use weft_kernels::Declared;
 
@@ -11,7 +11,7 @@ use crate::expr::Text;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Signature {
-    /// What [`Kernels::kernel`] or [`Kernels::procedure`] takes, such as `forces::pull`. Overloads share it.
+    /// The name that [`Kernels::kernel`] or [`Kernels::procedure`] takes, such as `forces::pull`. Overloads share it.
     pub name: String,
     /// Whether it is a procedure, and not a kernel.
     pub is_procedure: bool,
@@ -35,9 +35,9 @@ pub struct Parameter {
     pub kind: ParameterKind,
     /// Whether it is a `&mut`.
     pub is_mutable: bool,
-    /// The type of a value, or of an array's elements, unless that is generic. Other kinds have none.
+    /// The type of a value, or of an array's elements. `None` if that is generic, and for other kinds.
     pub element: Option<ElementType>,
-    /// The number of an array's axes, not counting its element's, unless it takes any.
+    /// The number of an array's axes, not counting its element's. `None` if it takes any number.
     pub rank: Option<usize>,
     /// Its type as it is written, such as `&mut Array<Vector<T, 3>>`.
     pub type_text: String,
@@ -67,14 +67,14 @@ impl Kernels {
         Ok(signatures.into_iter().map(signature).collect())
     }
 
-    /// The overloads that a name stands for, as [`Kernels::kernel`] and [`Kernels::procedure`] read it. It may be an import,
-    /// or an instance such as `fill::<Vec3>`, whose parameters then have their elements.
+    /// The overloads that a name stands for, as [`Kernels::kernel`] and [`Kernels::procedure`] read it. It may be an
+    /// import, or an instance such as `fill::<Vec3>`, whose parameters then have concrete element types.
     pub fn signatures_of(&self, name: impl Into<Text>) -> Result<Vec<Signature>> {
         let name = name.into();
         let program = &self.compiler.program;
         let signatures = program.signatures_of(&name.0).map_err(Error::invalid)?;
         if signatures.is_empty() {
-            // This says what the name is instead, or what was probably meant.
+            // Its error says what the name refers to instead, or what was probably meant.
             program.kernels(&name.0).map_err(Error::invalid)?;
         }
         Ok(signatures.into_iter().map(signature).collect())
