@@ -14,7 +14,7 @@ use super::{console, profile};
 /// A run that is shorter than this shows no progress bar.
 const QUIET_TIME: Duration = Duration::from_millis(500);
 const BAR_LENGTH: u64 = 10_000;
-/// The table shows the rest.
+/// The number of failures that are shown in full. The table shows the rest.
 const MOST_FAILURES_SHOWN: usize = 10;
 
 pub const RESUME_REFUSAL: &str = "error: a gradient is of one whole run, so it cannot be taken with `--resume`";
@@ -70,7 +70,7 @@ pub fn run(arguments: &RunArguments, task: Task, scene: &Scene, device: &Device)
         console::message(format_args!("stopped with {done} of {} copies finished{advice}", sweep.copies()));
         return Ok(status);
     }
-    // Of several shards, the first has the whole report.
+    // With several shards, only the first has the whole report.
     if !console::speaks() {
         return Ok(0);
     }
@@ -144,7 +144,7 @@ fn new_sweep(arguments: &RunArguments, task: Task, scene: &Scene) -> Result<Swee
     Ok(sweep)
 }
 
-/// Makes the folder, and says so if it cannot be written.
+/// Creates the folder and returns whether it is writable. If it is not, it prints an error.
 pub fn can_write_in(folder: &Path) -> bool {
     let attempt = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(Path::new(".").join(folder)));
     let explain = |cause: &_| {

@@ -26,7 +26,7 @@ use self::arguments::{
 };
 pub use self::invocation::Invocation;
 
-/// Gives the exit status.
+/// Runs the command, and returns the exit status.
 pub fn main(invocation: Invocation) -> u8 {
     let words = [&["weft".into()], &invocation.arguments[..]].concat();
     invocation.remember();

@@ -31,7 +31,7 @@ pub fn print(arguments: &EmitArguments) -> Result<u8> {
     Ok(0)
 }
 
-/// That of each stage which has any instructions.
+/// The program of each stage that has any instructions.
 fn programs(simulation: &mut Simulation, after: Option<&str>) -> Result<Vec<String>> {
     let mut texts = Vec::new();
     for (name, stage) in STAGES {

@@ -103,7 +103,7 @@ pub fn fit_on(all: &FitArguments, mut scene: Scene, device: &Device) -> Result<u
     Ok(status)
 }
 
-/// There is none if a flag has been refused.
+/// `None` if a flag has been rejected.
 fn prepare(arguments: &ObjectiveArguments, scene: &mut Scene, device: &Device) -> Result<Option<Objective>> {
     let run = &arguments.run;
     if run.resume.is_some() {
@@ -115,7 +115,7 @@ fn prepare(arguments: &ObjectiveArguments, scene: &mut Scene, device: &Device) -
     }
     // It is built twice, and should warn once.
     scene.on_warning(|warning| console::message(warning));
-    // The sanitizer watches only the plain run.
+    // The sanitizer checks only the ordinary run, not the gradient.
     let mut objective = scene.objective(&device.without_sanitizer(), arguments.result(), arguments.inputs())?;
     arguments.memory_budget().inspect(|&bytes| objective.set_memory_budget(bytes));
     Ok(Some(objective))
@@ -128,7 +128,7 @@ fn add_to_report(report: &mut Value, objective: &Objective, value: f64) {
     report["gradient_seconds"] = json!(objective.run_time().as_secs_f64());
 }
 
-/// Prints the value and the small arrays, gives those for the report, and saves them all.
+/// Prints the value and the small arrays, returns those for the report, and saves all the arrays.
 fn show(value: f64, arrays: &[(String, AnyArray)], prefix: &str, dump: Option<&Path>, suffix: &str) -> Result<Value> {
     console::print(&format!("value = {value:?}\n"));
     let mut shown = serde_json::Map::new();

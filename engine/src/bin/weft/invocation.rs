@@ -25,7 +25,7 @@ impl Invocation {
         PRESENT.get().expect("`main` remembers it first")
     }
 
-    /// The command once more, with no arguments yet.
+    /// A command that starts this one again, with no arguments yet.
     pub(super) fn again(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.prefix);

@@ -1,4 +1,4 @@
-//! Mesa's layer that picks a display's GPU prints errors where there is no desktop.
+//! Silences Mesa's layer for selecting a display's GPU, which prints errors where there is no desktop.
 #![expect(unsafe_code, reason = "sets an environment variable")]
 
 /// Switches the layer off there. `main` calls this first.

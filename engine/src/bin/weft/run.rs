@@ -17,10 +17,11 @@ const QUIET_TIME: Duration = Duration::from_millis(500);
 
 /// Steps run in chunks of about this long, so that the bar costs nothing for each step.
 const CHUNK_TIME: Duration = Duration::from_millis(100);
-/// One chunk says little about the next, if entries run only on some steps.
+/// How much longer a chunk may be than the one before. If entries run only on some steps, one chunk's time says little
+/// about the next.
 const MOST_GROWTH: f64 = 16.0;
 
-/// Any task but `Task::Run` is that of a batch.
+/// Any task other than `Task::Run` is run as a batch.
 pub fn run(arguments: &RunArguments, task: Task) -> Result<u8> {
     let (scene, device) = arguments.load()?;
     run_on(arguments, task, &scene, &device)
@@ -41,7 +42,7 @@ pub fn print_report(arguments: &RunArguments, report: &Value) {
     }
 }
 
-/// Gives the exit status, and the report if the run got to its end.
+/// Returns the exit status, and the report if the run reached its end.
 pub fn execute(
     arguments: &RunArguments,
     scene: &Scene,
@@ -120,7 +121,7 @@ fn complete(run: &mut Run, steps: u64, signals: &Signals) -> Result<()> {
             is_quiet = false;
         }
         bar.set_position(run.simulation().steps());
-        // When this is read depends on the machine's speed, so a fault in it must not end the run.
+        // The step at which this is read depends on the machine's speed, so a fault in it must not end the run.
         bar.set_message(run.time().ok().flatten().map_or(String::new(), time_label));
     };
     bar.finish_and_clear();

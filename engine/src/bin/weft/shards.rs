@@ -6,7 +6,7 @@ use super::arguments::{Command, RunArguments};
 use super::batch::Task;
 use super::{console, gradient, run};
 
-/// Runs the command if it is for several shards, and gives its exit status.
+/// Runs the command if it is for several shards, and returns its exit status.
 pub fn take_over(command: &Command) -> Option<u8> {
     let process = Shards::launched_as();
     let (arguments, task) = match command {
@@ -31,7 +31,7 @@ pub fn take_over(command: &Command) -> Option<u8> {
     Some(failure_before_joining(2))
 }
 
-/// A launcher ends the job as soon as one process fails, so the others must leave that to the one that says why.
+/// An MPI launcher ends the job as soon as one process fails, so only the process that prints the error may fail.
 pub fn failure_before_joining(status: u8) -> u8 {
     if console::speaks() { status } else { 0 }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-/// `timeout` sends its signal twice, so only a later one is the user insisting.
+/// `timeout` sends its signal twice, so a second signal counts only if it comes later than this.
 const ECHO_TIME: Duration = Duration::from_secs(1);
 
 /// How long a run that has no checkpoint to save may take to complete its outputs.
@@ -19,7 +19,8 @@ const POLL_TIME: Duration = Duration::from_millis(100);
 pub struct Signals(Arc<AtomicUsize>);
 
 impl Signals {
-    /// A step may never end, so a second signal ends the process at once. Unless it `is_patient`, so does a short wait.
+    /// Catches the signals. A step may never end, so a second signal ends the process at once. Unless `is_patient`, so
+    /// does the end of the grace time.
     pub fn catch(is_patient: bool) -> Signals {
         let first = Arc::new(AtomicUsize::new(0));
         let again = Arc::new(AtomicUsize::new(0));
@@ -27,7 +28,7 @@ impl Signals {
             // If this fails, the signal simply ends the process.
             let _ = signal_hook::flag::register_usize(signal, flag.clone(), signal as usize);
         }
-        // A limit on the size of files is then an error like a full disk.
+        // Catching this makes exceeding a limit on file size an ordinary error, like a full disk.
         #[cfg(unix)]
         let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
         let signals = Signals(first.clone());
@@ -50,7 +51,7 @@ impl Signals {
         Signals(first)
     }
 
-    /// The same on every shard, once a signal has come to any.
+    /// The exit status once any shard has had a signal. It is the same on every shard.
     pub fn agreed_status(&self, device: &weft::Device) -> weft::Result<Option<u8>> {
         Ok(Some(device.largest_among_shards(self.status().unwrap_or(0).into())? as u8).filter(|&status| status > 0))
     }

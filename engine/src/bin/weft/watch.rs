@@ -8,7 +8,7 @@ use super::inputs::{Inputs, POLL_TIME};
 use super::invocation::Invocation;
 use super::signals::Signals;
 
-/// Goes on until a signal comes.
+/// Runs until a signal arrives.
 pub fn watch(arguments: &RunArguments) -> u8 {
     let signals = Signals::catch(false);
     loop {

@@ -58,7 +58,7 @@ pub fn overdue(status: &Status) -> Option<String> {
     })
 }
 
-/// A message as the terminal shows it, whose marks must stay under the source line.
+/// A message as the terminal shows it. It is not wrapped, since its markers must stay under the source line.
 pub fn diagnostic(ui: &mut Ui, message: &impl ToString, color: Color32) {
     ui.add(Label::new(RichText::new(message.to_string().trim_end()).monospace().color(color)).extend());
 }
