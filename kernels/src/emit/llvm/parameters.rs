@@ -25,7 +25,7 @@ pub(super) fn launch_dim(axis: usize) -> Reg {
     Reg::new(Ty::I32, format!("%launch{axis}"))
 }
 
-/// Reads the shapes, and keeps the start of the scratch memory for the values of reports.
+/// Reads the shapes, and reserves the start of the scratch memory for the values of reports.
 pub(super) fn begin(kernel: &Kernel) -> Writer {
     let mut out = Writer::default();
     let mut reported = 0;
@@ -52,7 +52,7 @@ pub(super) fn begin(kernel: &Kernel) -> Writer {
     out
 }
 
-/// The entry point hands the arrays to an inner function, whose parameters can say that they do not overlap.
+/// The entry point passes the arrays to an inner function, whose parameters can be marked `noalias`.
 pub(super) fn finish(facts: &Facts<'_>, out: Writer, isa: Isa) -> Module {
     const SHARED: &str = "ptr noalias %arrays, ptr noalias %shape, i32 %begin, i32 %end, \
                           ptr noalias align 64 %scratch, ptr %report, ptr %context";
@@ -80,8 +80,9 @@ pub(super) fn finish(facts: &Facts<'_>, out: Writer, isa: Isa) -> Module {
     Module { text, scratch_bytes: out.scratch_bytes }
 }
 
-/// The same code runs on every operating system, so it keeps the rules of each. Windows may overwrite what lies below the stack
-/// pointer, and grows a stack only if its pages are touched in order. Apple's AArch64 wants a chain of frame pointers.
+/// The same code runs on every operating system, so it follows the rules of each. Windows may overwrite what lies below
+/// the stack pointer, and grows a stack only if its pages are touched in order. Apple's AArch64 requires a chain of
+/// frame pointers.
 fn attributes(isa: Isa) -> String {
     let for_processor = match isa {
         Isa::Avx512 => r#""prefer-vector-width"="512" "min-legal-vector-width"="512""#,

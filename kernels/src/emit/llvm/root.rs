@@ -1,6 +1,7 @@
 //! Reciprocals and reciprocal square roots under `fast_math`: the hardware's estimate, refined by one Newton step.
 //!
-//! Scalars and short vectors take the same instruction as whole ones, so that a result does not depend on the body.
+//! Scalars and short vectors use the same instruction as whole vectors, so that a result does not depend on which body
+//! computed it.
 
 use super::shapes::Shape;
 use super::text::{Reg, Ty};
@@ -70,7 +71,8 @@ impl Emitter<'_> {
         self.out.binary("fmul", &half, &correction)
     }
 
-    /// `factor / x^(3/2)`, held in that shape. Refining the cube takes fewer multiplications than cubing the refined root.
+    /// `factor / x^(3/2)`, held with that uniformity. Refining the cube takes fewer multiplications than cubing the
+    /// refined root.
     pub(super) fn over_cubed_root(&mut self, factor: Value, radicand: Value, shape: Shape) -> Reg {
         let x = self.shaped(radicand, shape);
         let Some(estimate) = self.estimate("rsqrt", &x) else {

@@ -11,11 +11,11 @@ pub struct Target {
     /// Whether the processor's gather instruction beats a load for each lane.
     pub has_fast_gather: bool,
     pub layout: Layout,
-    /// For short rows, another interior, which runs across their ends.
+    /// Set if short rows are packed, which adds another interior body that runs across their ends.
     pub packing: Option<Packing>,
     /// Whether the launch reads more than the caches hold, so that prefetching pays.
     pub is_streaming: bool,
-    /// The most lanes that the interior may have: rows must hold a few of its vectors.
+    /// The maximum width of the interior. A row must hold a few of its vectors.
     pub most_lanes: usize,
 }
 
@@ -36,14 +36,15 @@ impl Isa {
     }
 }
 
-/// How threads are laid out in lanes. Each is right for any launch, but fast only for its kind.
+/// How threads are laid out in lanes. Each layout is correct for any launch, but fast only for its own kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Layout {
     /// Along the last axis, with a fast body for the interior of each row and a general one for its edges.
     Rows,
-    /// The same along one long axis, which has so few edges that the general body may be scalar, and quick to compile.
+    /// Like `Rows`, along one long axis. It has so few edges that the general body may be scalar, which is quick to
+    /// compile.
     Line,
-    /// The same with only the general body, for rows too short to have an interior.
+    /// Like `Rows`, but with only the general body, for rows too short to have an interior.
     ShortRows,
     /// One thread at a time, in scalar code.
     Scalar,
@@ -80,7 +81,7 @@ impl Target {
     }
 }
 
-/// A guess at the bytes that one thread loads.
+/// An estimate of the bytes that one thread loads.
 fn bytes_read(kernel: &Kernel, block: &Block) -> f64 {
     let each = block.insts.iter().map(|inst| match &inst.op {
         Op::Load(_) => inst.results.iter().map(|&result| kernel.ty(result).size() as f64).sum(),
