@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 pub(crate) struct Shortfall {
     /// An `i32`.
     pub count: Buffer,
-    /// The filters that have run since the host knew the length, and the length then.
+    /// How many filters have run since the host last knew the length, and the length then.
     pub filters: u32,
     pub last_known: usize,
 }

@@ -38,10 +38,10 @@ pub(crate) enum Newest {
 #[derive(Default)]
 pub(super) struct Mirror {
     pub newest: AtomicU8,
-    /// Of the device's copy. It is odd if the device wrote that, and even if the host sent it.
+    /// The version of the device's copy. It is odd if the device wrote that, and even if the host uploaded it.
     pub edition: AtomicU64,
     pub remote: Mutex<Option<Arc<dyn Remote>>>,
-    /// Held while the elements come back, so that only one thread brings them. It keeps why they were lost.
+    /// Locked during a read-back, so that only one thread does it. It holds the error if that failed.
     failure: Mutex<Option<Error>>,
 }
 

@@ -14,7 +14,7 @@ impl Buffer {
         self.memory.mirror.newest()
     }
 
-    /// A number that stands for the present elements, if a device has them. No other contents of any buffer share it.
+    /// A version number for the current contents, if a device has them. It is unique among all buffers.
     pub fn edition(&self) -> Option<u64> {
         let is_current = matches!(self.newest(), Newest::Both | Newest::Remote);
         is_current.then(|| self.memory.mirror.edition.load(Ordering::Relaxed))
@@ -25,7 +25,7 @@ impl Buffer {
         self.edition().is_some_and(|edition| edition % 2 == 1)
     }
 
-    /// Brings the elements to the host, as `bytes` does, and tells if that fails.
+    /// Brings the elements to the host, as `bytes` does, but reports a failure.
     #[inline]
     pub fn fetch(&self) -> Result<()> {
         self.memory.fetch()
@@ -53,7 +53,7 @@ impl Buffer {
         Ok(())
     }
 
-    /// Overwrites them, wherever the array is.
+    /// Overwrites some ranges of its bytes, wherever the array is.
     pub fn write_ranges(&mut self, ranges: &[Range<usize>], mut bytes: &[u8]) -> Result<()> {
         if let Some(remote) = self.remote_for(ranges) {
             self.mark_remote_written();
@@ -67,7 +67,7 @@ impl Buffer {
         Ok(())
     }
 
-    /// Notes a copy that holds what the host does.
+    /// Records a device's copy that has the same contents as the host's.
     pub fn set_remote(&self, remote: Arc<dyn Remote>) {
         let mirror = &self.memory.mirror;
         *lock(&mirror.remote) = Some(remote);
@@ -88,7 +88,7 @@ impl Buffer {
         self.memory.mirror.set_newest(Newest::Host);
     }
 
-    /// Leaves the elements on the host alone.
+    /// Brings the elements to the host, and drops the device's copy.
     pub fn leave_device(&mut self) -> Result<()> {
         self.fetch()?;
         if self.newest() != Newest::Zeros {

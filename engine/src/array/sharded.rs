@@ -30,7 +30,7 @@ impl Buffer {
         self.slab().map_or(self.shape(), |slab| &slab.shape)
     }
 
-    /// Refuses to show one shard's part as if it were the array.
+    /// An error if this is only one shard's part, so that it is not mistaken for the whole array.
     pub fn refuse_part(&self) -> Result<()> {
         let Some(Slab { rank, .. }) = self.slab() else { return Ok(()) };
         let error = Diagnostic::error(format!("the array is sharded, and {rank:?} holds only a part of it"));

@@ -61,8 +61,8 @@ impl Buffer {
     }
 }
 
-/// A buffer that is known to hold `T`s, so that reaching them costs no check. Its padding may be unset at any time, so
-/// it lends the buffer itself only where there is none.
+/// A buffer that is known to hold `T`s, so that access needs no check. Its padding may be uninitialised at any time, so
+/// it lends out the buffer only if the elements have no padding.
 pub(super) struct Typed<T> {
     buffer: Buffer,
     is_padded: bool,
@@ -97,7 +97,7 @@ impl<T: Element> Typed<T> {
 
     pub fn new(mut buffer: Buffer) -> Result<Typed<T>> {
         buffer.check_holds::<T>()?;
-        // From here on the host's memory is the only copy that counts.
+        // From here on, the host's memory is the only valid copy.
         buffer.bytes_mut();
         buffer.check_variants()?;
         Ok(Typed { is_padded: !gaps(buffer.ty()).is_empty(), buffer, element: PhantomData })
@@ -147,7 +147,7 @@ impl<T: Element> Typed<T> {
     }
 }
 
-/// Gives the elements of a copy back to the caller.
+/// Writes the elements of a copy back to the caller's memory.
 type GiveBack<'a> = Box<dyn FnOnce(&Buffer) + Send + Sync + 'a>;
 
 /// A buffer over the caller's own slice, or a copy of that, for one call. The slice is aligned only as its elements are,
@@ -180,7 +180,7 @@ impl<'a> Borrowed<'a> {
         Ok(borrowed)
     }
 
-    /// The bytes are as many as the shape takes, and each `bool` and enum in them is valid.
+    /// `bytes` has the length that the shape needs, and each `bool` and enum in it is valid.
     pub(super) fn read_bytes(ty: &Type, bytes: &'a [u8], shape: &[usize]) -> Result<Borrowed<'a>> {
         if !is_aligned_for(ty, bytes.as_ptr()) {
             return Ok(Borrowed::of_copy(copy_of_bytes(ty, bytes, shape)?, None));
@@ -200,7 +200,7 @@ impl<'a> Borrowed<'a> {
         Borrowed::over(ty.clone(), bytes.as_mut_ptr(), size, shape, true)
     }
 
-    /// It is writable if it can be given back.
+    /// It is writable if there is a `give_back`.
     pub(super) fn of_copy(buffer: Buffer, give_back: Option<GiveBack<'a>>) -> Borrowed<'a> {
         Borrowed { buffer, is_writable: give_back.is_some(), give_back, slice: PhantomData }
     }
@@ -237,7 +237,7 @@ impl<'a> Borrowed<'a> {
         &mut self.buffer
     }
 
-    /// Sees a struct of one field as that field, if that is what `ty` is.
+    /// Retypes a struct of one field as that field, if that is what `ty` is.
     pub fn see_as(&mut self, ty: &Type) {
         if self.buffer.ty().field_types().eq([ty]) {
             self.buffer.ty = ty.clone();
@@ -245,8 +245,8 @@ impl<'a> Borrowed<'a> {
     }
 }
 
-/// What a device wrote elsewhere comes back to the slice. Threads that race on a GPU can mix the bits of two variants,
-/// and Rust must never see such an enum.
+/// Copies what a device wrote back to the slice, and repairs invalid enums. Threads that race on a GPU can mix the bits
+/// of two variants, and Rust must never see such an enum.
 impl Drop for Borrowed<'_> {
     fn drop(&mut self) {
         if self.is_writable {

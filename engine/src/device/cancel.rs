@@ -12,7 +12,8 @@ use super::canceller::{Canceller, NONE, NOW};
 use crate::error::{Error, ErrorKind, Result};
 
 const CHUNK_TIME: Duration = Duration::from_millis(100);
-/// One chunk says little about the next, if entries run only on some steps.
+/// How much longer a chunk may be than the one before. If entries run only on some steps, one chunk's time says little
+/// about the next.
 const MOST_GROWTH: f64 = 8.0;
 
 impl Device {

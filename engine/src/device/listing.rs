@@ -1,4 +1,4 @@
-//! A kernel's code, as text to read.
+//! Listings of a kernel's code, for people to read.
 
 use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl;
@@ -15,9 +15,9 @@ use crate::error::{Error, ErrorKind, Result};
 pub enum Listing {
     /// weft's own optimised IR, which every device starts from.
     Ir,
-    /// What `cpu` gives to LLVM.
+    /// The LLVM IR that `cpu` emits.
     LlvmIr,
-    /// What LLVM makes of that for this processor.
+    /// The assembly that LLVM generates for this processor.
     Assembly,
     /// The shader for the simulation's GPU or, if it has none, for one with every optional feature.
     Wgsl,

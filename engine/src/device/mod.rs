@@ -325,7 +325,8 @@ impl Device {
         self.gpu.as_ref().map_or(Ok(()), Gpu::synchronise).inspect_err(|_| self.count_failure())
     }
 
-    /// Whether the host may record launches before it knows that they are wanted. Shards exchange messages between theirs.
+    /// Whether the host may record launches speculatively. A shard may not, since shards exchange messages between
+    /// launches.
     pub(crate) fn takes_orders(&self) -> bool {
         self.rank.is_none() && self.gpu.as_ref().is_some_and(|gpu| gpu.placement == Placement::Gpu)
     }
@@ -334,7 +335,7 @@ impl Device {
         self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.order(order))
     }
 
-    /// Waits for all that has been recorded, and gives the mark that is then set.
+    /// Waits for everything that has been recorded, and returns the mark that is then set.
     pub(crate) fn look(&self) -> Result<Option<Mark>> {
         self.gpu.as_ref().map_or(Ok(None), |gpu| gpu.look())
     }

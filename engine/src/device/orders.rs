@@ -1,11 +1,12 @@
-//! How the host records launches that may turn out to be unwanted.
+//! Orders: how the host records GPU launches speculatively, before it knows whether they should run.
 //!
-//! A GPU skips every launch while its status holds a mark. An order sets one if a condition is not as the host expected.
+//! A GPU skips every launch while its status holds a *mark*. An order sets one if a condition is not what the host
+//! predicted.
 #![cfg_attr(not(feature = "gpu"), allow(dead_code))]
 
 use crate::array::Buffer;
 
-/// The most bytes that `Order::Store` takes, and that `Order::Swap` does.
+/// The maximum sizes in bytes for `Order::Store` and for `Order::Swap`.
 pub(crate) const MOST_STORED: usize = 240;
 pub(crate) const MOST_SWAPPED: usize = 4 << 20;
 
@@ -23,9 +24,10 @@ pub(crate) enum Placement {
 /// Why a GPU skips launches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mark {
-    /// The host guessed a condition wrong. The guesses are numbered from 0 after each `Device::look`.
+    /// The host mispredicted a condition. The guesses are numbered from 0 after each `Device::look`.
     Guess(u32),
-    /// The launches lie in the arm that a predicated `if` does not take. The number counts the others around that `if`.
+    /// The launches are in the arm that a predicated `if` does not take. The number is that `if`'s nesting depth among
+    /// predicated ones.
     Branch(u32),
 }
 
@@ -37,9 +39,10 @@ pub(crate) enum Order<'a> {
     Invert(Mark),
     /// Removes the mark, if it is set.
     Resume(Mark),
-    /// Brings the GPU's copy of a value up to date, whatever the mark.
+    /// Brings the GPU's copy of a value up to date, even if there is a mark.
     Hold(&'a Buffer),
-    /// Gives that copy what the host has written since, unless there is a mark. Only the copy counts from then on.
+    /// Writes the host's new value to the GPU's copy, unless there is a mark. From then on only the GPU's copy is
+    /// valid.
     Store(&'a mut Buffer),
     /// Exchanges the contents of two arrays of one size, unless there is a mark.
     Swap(&'a mut Buffer, &'a mut Buffer),

@@ -1,4 +1,5 @@
-//! Launches that run with their axes in another order, so that neighbouring threads reach neighbouring elements.
+//! Loop interchange: launches that run with their axes permuted, so that neighbouring threads access neighbouring
+//! elements.
 
 use std::sync::Arc;
 
@@ -17,11 +18,11 @@ pub(crate) struct Reordered {
     launches: Vec<Launch>,
 }
 
-/// For launches that run together, if there is a better one than their own.
+/// A better order of axes for launches that run together, if there is one.
 pub(super) fn axis_order(launches: &[Launch]) -> Option<Vec<u8>> {
     match launches {
         [launch] => better_axis_order(&launch.kernel),
-        // Joining them takes time, and one of them at least would have to gain.
+        // Fusing them to find out takes time, and is pointless unless at least one of them would gain.
         _ if launches.iter().all(|launch| better_axis_order(&launch.kernel).is_none()) => None,
         _ => {
             better_axis_order(&fuse(&launches.iter().map(|it| (&*it.kernel, &it.arguments[..])).collect::<Vec<_>>()).0)
@@ -40,8 +41,8 @@ fn turned(launches: &[Launch], shape: &[usize], order: &[u8]) -> (Vec<Launch>, V
     (launches.iter().map(turned).collect(), reordered(shape, order).to_vec())
 }
 
-/// A group as it will run, for a caller that runs several iterations at once. There is none if its first fault could not
-/// be found afterwards, when arrays and perhaps values have moved on.
+/// A group as it will run, for a caller that runs several iterations at once. `None` if its first fault could not be
+/// found afterwards, when arrays and perhaps values have changed.
 pub(crate) fn as_it_runs(launches: &[Launch], shape: &[usize], values_vary: bool) -> Option<(Vec<Launch>, Vec<usize>)> {
     let Some(order) = axis_order(launches) else { return Some((launches.to_vec(), shape.to_vec())) };
     let can_find_fault = !values_vary && launches.iter().all(|launch| faults_ignore_arrays(&launch.kernel));
@@ -71,7 +72,8 @@ impl Reordered {
         outcome.map_err(|fault| self.first_fault(shape, operands).unwrap_or(fault))
     }
 
-    /// After a fault, runs the launches again in the order that was written. No check depends on what has been stored.
+    /// After a fault, runs the launches again in the original order. That is valid because no check depends on what has
+    /// been stored.
     pub fn first_fault(&self, shape: &[usize], operands: &mut [Operand<'_>]) -> Option<GroupFault> {
         let mut plain = self.compiler.prepare_in_order(&self.launches, shape).ok()?;
         plain.run(shape, 1, operands, &mut String::new()).err()

@@ -53,19 +53,19 @@ impl SpatialKind {
 pub(crate) struct SparseComponent {
     pub starts: VariableId,
     pub columns: VariableId,
-    /// This one has the matrix's name.
+    /// This variable has the matrix's name.
     pub values: VariableId,
     pub size: Value,
-    /// A matrix from a file follows nothing.
+    /// What its pattern is kept up to date with. `None` for a matrix from a file.
     pub following: Option<Following>,
     pub place: Location,
 }
 
 pub(crate) struct Following {
-    /// Without them, the pattern is the diagonal.
+    /// The array of elements that the pattern is made from. Without one, the pattern is the diagonal.
     pub elements: Option<VariableId>,
-    /// A hash of the size and the elements as they were when the matrix last followed them. It is state like any other,
-    /// so batches, checkpoints and gradients need no rule for it.
+    /// A hash of the size and the elements from when the pattern was last built. It is ordinary state, so batches,
+    /// checkpoints and gradients need no rule for it.
     pub digest: VariableId,
 }
 

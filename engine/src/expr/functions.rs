@@ -35,7 +35,7 @@ const LOWERED: [Signature; 11] = [
     ("initial", 1, "initial(expression)"),
 ];
 
-/// More of those, which give way to a user's function of the same name.
+/// More such functions, which a user's function of the same name overrides.
 const OVERRIDABLE: [Signature; 13] = [
     ("argmin", 1, "argmin(a, axis = k)"),
     ("argmax", 1, "argmax(a, axis = k)"),
@@ -52,7 +52,7 @@ const OVERRIDABLE: [Signature; 13] = [
     ("diagonal", 1, "diagonal(a)"),
 ];
 
-/// Those of `ops::FUNCTIONS` that do too.
+/// The `ops::FUNCTIONS` that a user's function overrides.
 const OVERRIDABLE_OPERATIONS: [&str; 1] = ["boundary_faces"];
 
 fn signatures() -> impl Iterator<Item = Signature> {
@@ -85,7 +85,8 @@ impl Builder<'_> {
         })
     }
 
-    /// Whether a call is to one of these, and not to a function of the kernels' with another number of arguments.
+    /// Whether a call is to a whole-array function, and not to a kernel-language function with another number of
+    /// arguments.
     pub(super) fn is_whole_array_call(&self, name: &str, arguments: &[Expr]) -> bool {
         let positional = arguments.iter().filter(|argument| !matches!(argument.kind, ExprKind::Assign(..))).count();
         self.signature(name).is_some_and(|(_, count, _)| count == positional)

@@ -11,18 +11,20 @@ use crate::array::{AnyArray, Array, Element, ElementType};
 use crate::error::Result;
 
 impl AnyArray {
-    /// Reads a NumPy, CSV, Matrix Market, OBJ, PLY, STL, Gmsh or VTK file, if every number fits `element`.
+    /// Reads a NumPy, CSV, Matrix Market, OBJ, PLY, STL, Gmsh or VTK file. It is an error if a number does not fit
+    /// `element`.
     ///
-    /// `select` names an entry of a `.npz` file, columns of a table or of a surface's vertices, or a cell type, a data
-    /// array or a physical group of a volume mesh. Without it, a mesh gives its triangles as `IVec3`, and its points as
-    /// `Vec3`. Warnings go to standard error.
+    /// `select` picks what to read: an entry of a `.npz` file; columns of a table or of a surface's vertices; or a cell
+    /// type, a data array or a physical group of a volume mesh. Without it, a mesh yields its triangles for `IVec3`,
+    /// and its points for `Vec3`. Warnings go to standard error.
     pub fn load(element: &ElementType, path: impl AsRef<Path>, select: &[&str]) -> Result<AnyArray> {
         let (array, warnings) = AnyArray::load_with_warnings(element, path, select)?;
         warnings.iter().for_each(|warning| drop(writeln!(std::io::stderr(), "{warning}")));
         Ok(array)
     }
 
-    /// The same, but it returns the warnings. Each names rows that were skipped and could be data, or the reverse.
+    /// Like `load`, but returns the warnings. Each names rows that were skipped but may be data, or were read but may
+    /// not be.
     pub fn load_with_warnings(
         element: &ElementType,
         path: impl AsRef<Path>,
@@ -34,9 +36,11 @@ impl AnyArray {
         Ok((AnyArray(array), warnings.iter().map(Diagnostic::to_string).collect()))
     }
 
-    /// Reads a NumPy `.npy` file of any byte order, memory order and numeric type, if every number fits `element`.
+    /// Reads a NumPy `.npy` file of any byte order, memory order and numeric type. It is an error if a number does not
+    /// fit `element`.
     ///
-    /// The last axes make up the element, so `(n, 3)` is n `Vec3`. A matrix is `[row][col]`, and a struct is a record.
+    /// The last axes make up the element, so the shape `(n, 3)` is read as n `Vec3`s. A matrix is indexed `[row][col]`,
+    /// and a struct is a record.
     pub fn load_npy(element: &ElementType, path: impl AsRef<Path>) -> Result<AnyArray> {
         npy::load(&element.0, path.as_ref(), &mut |_| None).map(AnyArray)
     }
@@ -47,8 +51,8 @@ impl AnyArray {
         npy::save(&self.0, path.as_ref())
     }
 
-    /// Writes `NAME.npy` in a folder, as `--dump` does. What a file's name cannot hold is percent-encoded, as `/` is
-    /// by `%2F`, so no name leads out of the folder.
+    /// Writes `NAME.npy` in a folder, as `--dump` does. Characters that a file name cannot contain are percent-encoded
+    /// (`/` becomes `%2F`), so no name can escape the folder.
     pub fn save_npy_in(&self, folder: impl AsRef<Path>, name: &str) -> Result<()> {
         self.save_npy(folder.as_ref().join(names::file_name(name) + ".npy"))
     }

@@ -1,4 +1,4 @@
-//! How shards end, and agree on why.
+//! How shards shut down, and agree on which error to report.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -17,7 +17,8 @@ impl Rank {
             let encode = |failure: Option<&Failure>| {
                 [serde_json::json!(failure).to_string().into_bytes(), vec![Topic::End as u8]].concat()
             };
-            // Only the first shard shows it, and a thousand would otherwise each get a thousand sources.
+            // Only the first shard shows the error, so only it gets the source text. Otherwise each of a thousand
+            // shards would get a thousand copies.
             let brief = failure.clone().map(|failure| Failure { labels: Vec::new(), ..failure });
             let (whole, brief) = (encode(failure.as_ref()), encode(brief.as_ref()));
             let others = (0..self.count()).filter(|&other| other != self.index());

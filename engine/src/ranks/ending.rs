@@ -19,9 +19,9 @@ const KINDS: [ErrorKind; 6] = [
 
 #[derive(Default)]
 pub(super) struct Endings {
-    /// The shards that are known to have ended, each with its own failure.
+    /// The shards that are known to have ended, each with its failure, if any.
     pub known: BTreeMap<usize, Option<Failure>>,
-    /// Whether this one has been waiting for one of them, and so fails through no fault of its own.
+    /// Whether this shard was waiting for one that ended, so that its own failure is only a consequence.
     pub is_interrupted: bool,
     pub agreed: Option<Result<()>>,
 }

@@ -15,8 +15,8 @@ use crate::types::Scalar;
 /// The most rows in a thread's tape.
 const TALLEST_LOCAL_TAPE: u64 = 4096;
 
-/// The function that yields the derivatives by its first `variables` arguments, with their models, and whether it must
-/// compute some values twice with the same bits. There is none if the tape would be too tall.
+/// Returns a function that yields the derivatives with respect to the first `variables` arguments, with their models,
+/// and whether it must recompute some values bit for bit. Returns `None` if the tape would be too tall.
 pub(crate) fn reverse_gradient(function: &Kernel, variables: usize) -> Option<(Kernel, bool)> {
     let mut function = function.clone();
     count_passes(&mut function.body, &mut function.values);

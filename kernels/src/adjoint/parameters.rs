@@ -21,12 +21,12 @@ pub struct Bound {
 /// What a parameter of an adjoint is bound to. Numbers are those of the original kernel's parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
-    /// The contents before the launch. If the parameter is mutable, they are spoilt.
+    /// The contents before the launch. If the parameter is mutable, the adjoint overwrites them.
     Primal(usize),
     Adjoint(usize),
     /// Amounts for the engine to add to the adjoint: a copy of the array for each bin, joined along axis 0.
     Sums(usize),
-    /// `i32`s: the first thread of the range and three unused, then the launch's shape and each parameter's, padded to 4.
+    /// `i32`s in rows of 4: the first thread of the range, then the launch's shape, then each parameter's shape.
     Sizes,
     /// An array with a row for each entry and a column for each thread of the range. Its contents do not matter.
     Tape,
@@ -88,7 +88,7 @@ pub(super) fn parameters(study: &Study) -> Vec<Param> {
     study.sources().into_iter().map(parameter).collect()
 }
 
-/// The original's, and then one for each rank of array that only the adjoint has.
+/// The original kernel's messages, and then a bounds message for each rank of the arrays that only the adjoint has.
 pub(super) fn messages(kernel: &Kernel) -> Vec<Message> {
     let lost = |rank: usize| {
         let numbers = (0..2 * rank).flat_map(|_| [Piece::Text(" ".into()), Piece::Value(Type::I32, Format::default())]);

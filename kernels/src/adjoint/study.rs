@@ -11,12 +11,13 @@ use crate::types::Scalar;
 
 /// What to differentiate. Each list has an entry for each parameter.
 pub struct Request<'a> {
-    /// Those that depend on the inputs, and those that the result depends on.
+    /// The parameters that depend on the inputs, and those that the result depends on.
     pub varied: &'a [bool],
     pub useful: &'a [bool],
     /// The read-only arrays whose adjoints go to `Source::Sums`, as those of values always do.
     pub summed: &'a [bool],
-    /// Whether such sums are `f64`, and over how many copies, a power of two, the threads spread them.
+    /// Whether such sums are `f64`, and how many copies of them, a power of two, the threads spread their additions
+    /// over.
     pub wide_sums: bool,
     pub bins: u32,
 }
@@ -24,7 +25,7 @@ pub struct Request<'a> {
 pub(super) struct FunctionStudy {
     /// The values that are not discarded on any path that computes them.
     pub always_used: FxHashSet<Value>,
-    /// For each local, whether a store may follow a load. The way back can load again from the others.
+    /// For each local, whether a store may follow a load. The backward pass can simply reload the others.
     pub overwritten: Vec<bool>,
 }
 

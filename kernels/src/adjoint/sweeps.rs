@@ -12,14 +12,14 @@ use crate::passes;
 use crate::source::Span;
 use crate::types::Scalar;
 
-/// Writes one adjoint. Values of the original kernel are called old.
+/// Writes one adjoint: its forward pass and its backward pass. Values of the original kernel are called old.
 pub(super) struct Sweeps<'a> {
     pub study: &'a Study<'a>,
     pub builder: Builder,
     pub locals: Vec<Local>,
-    /// The present stand-in for each old value.
+    /// The current new value for each old one.
     pub new: Vec<Option<Value>>,
-    /// The stand-ins for the old values that cannot be recomputed, and which of them the open blocks have made.
+    /// The new values for the old ones that cannot be recomputed, and which of those the open blocks have defined.
     pub saved: FxHashMap<Value, Value>,
     pub made: Vec<Value>,
     /// The old values that go on the tape, and those of each loop's body in order.
@@ -31,13 +31,13 @@ pub(super) struct Sweeps<'a> {
     pub top: Value,
     /// Whether it only finds the tape's height.
     pub measures: bool,
-    /// Whether recomputing must give the very same bits, since control that was saved depends on it.
+    /// Whether recomputing must give exactly the same bits, since saved control flow depends on it.
     pub must_repeat: bool,
-    /// Values that are never defined, so nothing may use them: each stands for an old value that is not on the tape, or
-    /// for one that depends on the order of the threads.
+    /// Placeholders that are never defined, so nothing may use them. Each stands for an old value that is not on the
+    /// tape, or for one that depends on the order of the threads.
     pub missing: Vec<(Value, Value)>,
     pub unrepeatable: Vec<(Value, Span)>,
-    /// The sum so far of the adjoints of each old value, in the present block.
+    /// The adjoint of each old value, as accumulated so far in the current block.
     pub adjoints: BTreeMap<Value, Value>,
 }
 

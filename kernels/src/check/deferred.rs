@@ -72,10 +72,10 @@ impl Operator {
 pub(super) enum LateCheck {
     Fits(Literal, Ty),
     Cast(Ty, Ty),
-    /// With what is done to the value.
+    /// The type must be plain data. The text says what is done to the value, for the error.
     Data(Ty, &'static str),
     Number(Ty),
     Covers(Ty, Vec<Pattern>),
-    /// A new variable, which would match everything, must not be named as a variant of its type.
+    /// A new variable, which would match everything, must not have the name of a variant of its type.
     NoVariant(Ty, Name),
 }

@@ -82,10 +82,10 @@ struct Flow {
 struct Inlining {
     /// How many calls of closures enclose the present expression.
     depth: usize,
-    /// How much text has been checked for them.
+    /// How many bytes of source have been checked for them.
     bytes: usize,
-    /// The bound or the first call of each closure. Calls that fit it share its types, as all calls do in Rust, so in
-    /// `f(0.1)` the literal is an `f64` if `f` takes one elsewhere.
+    /// Each closure's signature, from its bound or its first call. Calls that fit it share its types, as all calls do
+    /// in Rust, so in `f(0.1)` the literal is an `f64` if `f` takes one elsewhere.
     signatures: FxHashMap<Ty, Signature>,
 }
 

@@ -248,7 +248,7 @@ impl<'a> Tangents<'a> {
 }
 
 impl Function {
-    /// Adds its code to a builder, and gives what it yields.
+    /// Inlines it into a builder, and returns what it yields.
     pub fn splice(&self, builder: &mut Builder, arguments: &[Value]) -> Vec<Value> {
         let span = builder.span;
         let yields = Tangents::new(self, builder, arguments, true).run(&self.code.body);

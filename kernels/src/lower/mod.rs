@@ -85,7 +85,8 @@ impl Lessons {
     }
 }
 
-/// A function, a loop, one pass of a loop, or a labelled block. Its flag's slot is followed by its value's.
+/// A function, a loop, one iteration of a loop, or a labelled block. Its flag's slot is followed by the slots of its
+/// value.
 #[derive(Clone)]
 struct Scope {
     pub flag: usize,

@@ -14,7 +14,7 @@ pub(super) enum Variable {
     Local(usize, tree::LocalId),
     /// The value of an expression that is used as a place.
     Temporary(usize),
-    /// The large values that a function's branches and jumps give.
+    /// The large values that a function's branches and jumps produce.
     Results(usize),
 }
 
@@ -22,7 +22,7 @@ pub(super) enum Variable {
 #[derive(Clone)]
 pub(super) struct Slots {
     pub range: Range<usize>,
-    /// There is none for an array parameter, or for what an index that is always out of bounds gives.
+    /// `None` for an array parameter, or for the result of an index that is always out of bounds.
     pub variable: Option<Variable>,
     /// Whether it began with some `Leaf::Stored`.
     pub has_views: bool,
@@ -33,7 +33,7 @@ pub(super) struct Place {
     pub root: Root,
     pub ty: Type,
     pub offset: Offset,
-    /// The indices that only the run knows.
+    /// The indices that are known only at run time.
     pub moves: Vec<Move>,
 }
 
@@ -90,7 +90,7 @@ pub(super) struct Locals {
     pub all: Vec<Local>,
     /// There is no recursion, so every inlined copy of a function uses the same memory for a small variable.
     pub small: FxHashMap<Variable, Memory>,
-    /// Large values take turns with their memory. These locals are in use, the latest last.
+    /// Large values reuse each other's memory. These locals are in use, the latest last.
     pub held: Vec<LocalId>,
     pub free: Vec<LocalId>,
 }
@@ -109,7 +109,7 @@ impl Locals {
         Held(self.held.len())
     }
 
-    /// Frees what has been reserved since, but for what is kept.
+    /// Frees what has been reserved since the mark, except for `kept`.
     pub fn release(&mut self, since: Held, kept: &[LocalId]) {
         for local in self.held.split_off(since.0) {
             if kept.contains(&local) { self.held.push(local) } else { self.free.push(local) }

@@ -140,7 +140,7 @@ struct Enums {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ClosureId(pub usize);
 
-/// What is needed to check a closure away from where it stands. The arguments of its type are the types of `captures`,
+/// What is needed to check a closure away from its definition. The arguments of its type are the types of `captures`,
 /// then those of `generics`, and then `Self` if it has one.
 pub(crate) struct Closure {
     pub code: ClosureCode,

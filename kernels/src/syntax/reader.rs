@@ -33,7 +33,7 @@ impl Reader {
 
     pub fn syntax_error(&self, error: &syn::Error) -> Error {
         let span = self.span(error.span());
-        // syn has no place for an error at the end of the input.
+        // syn has no span for an error at the end of the input.
         let end = Span { start: self.len.saturating_sub(1), end: self.len, ..span };
         Error::new(if span.end == 0 { end } else { span }, error.to_string())
     }

@@ -1,8 +1,9 @@
-//! The commands of a batch, and the passes that wgpu gets them in.
+//! The commands of one submission, and their grouping into wgpu compute passes.
 //!
-//! Inside a pass, wgpu puts a barrier before each dispatch that writes a buffer which the pass has used already, and that
-//! waits for all dispatches before it. The barriers for first uses go ahead of the pass. So launches overlap only at the
-//! start of one, and only if they share no buffer that they write, which rules out all that may fault.
+//! Inside a compute pass, wgpu puts a barrier before each dispatch that writes a buffer which the pass has already
+//! used, and that barrier waits for all earlier dispatches. The barriers for first uses go before the pass. So launches
+//! can overlap only at the start of a pass, and only if they share no buffer that they write. That rules out all that
+//! may fault, since they write the status.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,19 +12,19 @@ use smallvec::SmallVec;
 
 use super::context::Pipeline;
 
-/// A pass costs two command buffers and a seal, so fewer independent launches than this get none of their own.
+/// A compute pass costs two command buffers and a seal, so fewer independent launches than this do not start a new one.
 const FEWEST_OVERLAPPED: usize = 4;
 
-/// The buffers of a dispatch that cannot fault, by address, each with whether it writes it.
+/// The buffers of a dispatch that cannot fault, by address, each with whether the dispatch writes it.
 pub(super) type Uses = SmallVec<[(usize, bool); 8]>;
 
 pub(super) struct Work {
     pub pipeline: Arc<Pipeline>,
     pub bindings: wgpu::BindGroup,
-    /// The offset of its record.
+    /// The offset of its launch record.
     pub record: u32,
     pub groups: [u32; 2],
-    /// There are none if it may write the status.
+    /// `None` if it may write the status.
     pub uses: Option<Uses>,
 }
 
@@ -39,14 +40,14 @@ pub(super) enum Command {
     Copy(ValueCopy),
 }
 
-/// The copies come first.
+/// One compute pass, and the copies that precede it.
 #[derive(Default)]
 pub(super) struct Pass {
     copies: Vec<ValueCopy>,
     pub dispatches: Vec<Work>,
 }
 
-/// There is always at least one.
+/// Groups the commands into compute passes. There is always at least one.
 pub(super) fn into_passes(commands: &mut Vec<Command>) -> Vec<Pass> {
     let uses = commands.iter().map(|it| if let Command::Dispatch(work) = it { work.uses.as_ref() } else { None });
     let mut starts = overlap_starts(&uses.collect::<Vec<_>>()).into_iter().peekable();
@@ -66,7 +67,7 @@ pub(super) fn into_passes(commands: &mut Vec<Command>) -> Vec<Pass> {
     passes
 }
 
-/// Where each run of independent dispatches starts that is worth a pass.
+/// The start of each run of independent dispatches that is long enough to get its own compute pass.
 fn overlap_starts(commands: &[Option<&Uses>]) -> Vec<usize> {
     let mut starts = Vec::new();
     let mut start = 0;

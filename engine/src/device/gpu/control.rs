@@ -1,4 +1,5 @@
-//! The one shader that is no kernel. It sets and removes marks, moves small values, and counts completed dispatches.
+//! The control shader, which is the only shader that is not a kernel. It sets and clears the marks that make the GPU
+//! skip work, moves small values, and counts completed dispatches.
 
 use std::num::NonZeroU64;
 use std::sync::Arc;
@@ -14,14 +15,14 @@ use crate::error::Result;
 pub(super) const RECORD_SIZE: usize = 16 + MOST_STORED;
 const WORKGROUP_SIZE: u32 = 64;
 
-// A mark shares its word of the status with the id of a launch that has faulted, which is below both of these.
+// Marks share a word of the status with the id of a launch that has faulted. Those ids are below both of these.
 const FIRST_GUESS: u32 = 2 << 30;
 const FIRST_BRANCH: u32 = 3 << 30;
 
 /// The shader's names for the operations, in the order of their codes.
 const OPERATIONS: [&str; 8] = ["SEAL", "SKIP_UNLESS", "INVERT", "RESUME", "RESUME_ANY", "WRITE", "STORE", "SWAP"];
 
-/// Most are those of `Order`.
+/// The control shader's operations. Most correspond to those of `Order`.
 #[derive(Clone, Copy)]
 pub(super) enum Operation<'a> {
     /// Advances the count of completed dispatches, unless an earlier seal has gone missing.
@@ -45,7 +46,7 @@ pub(super) enum Operation<'a> {
 }
 
 impl Operation<'_> {
-    /// Fills a record of zeros, and gives the workgroups to dispatch.
+    /// Writes the operation into a zeroed record, and returns the number of workgroups to dispatch.
     pub fn write(self, record: &mut [u8]) -> u32 {
         let words = |bytes: usize| bytes.div_ceil(4) as u32;
         let head = match self {
@@ -84,7 +85,7 @@ pub(super) struct Control {
     pub pipeline: Arc<Pipeline>,
     records: wgpu::Buffer,
     status: wgpu::Buffer,
-    /// They stand in for the arrays that an operation does not use.
+    /// Placeholders for the array bindings that an operation does not use.
     spares: [wgpu::Buffer; 2],
 }
 

@@ -1,4 +1,4 @@
-//! One launch, ready to be recorded again and again.
+//! One launch on a GPU, prepared so that it can be recorded many times.
 
 use std::num::NonZeroU64;
 use std::ops::Range;
@@ -21,8 +21,8 @@ use crate::device::launch::{PrintLog, stacked_dims};
 use crate::device::{Launch, Operand};
 use crate::error::Result;
 
-/// The sets of arrays that a launch keeps bind groups for. Swaps take it through a few in turn, and a routine's launch
-/// serves all the arrays of a step.
+/// The number of sets of arrays that a launch caches bind groups for. Swaps cycle it through a few sets, and a
+/// routine's launch is used for all the arrays of a step.
 const MOST_BIND_GROUPS: usize = 64;
 /// A kernel that prints runs in slices that double up to this many threads, so that early threads get the log first.
 const LARGEST_SLICE: u32 = 1 << 16;
@@ -37,24 +37,25 @@ pub(crate) struct Dispatch {
     pipeline: Option<Arc<Pipeline>>,
     site: Arc<Site>,
     cost: LaunchCost,
-    /// Each with its arrays and then its values.
+    /// The cached bind groups, each keyed by its arrays followed by its values.
     bind_groups: Vec<(Vec<Option<Weak<Resident>>>, wgpu::BindGroup)>,
-    /// The arrays of the present run.
+    /// The arrays of the current run.
     arrays: Vec<Arc<Resident>>,
-    /// Its values that only the GPU has: one place for each of the shader's value bindings, and the others.
+    /// The values that only the GPU has: an entry for each of the shader's value bindings, and the rest, which are
+    /// copied into the launch record.
     bound_values: Vec<Option<Arc<Resident>>>,
     copied_values: Vec<(ParamId, Arc<Resident>)>,
-    /// With the number of threads that it has room for.
+    /// The scratch buffer, with the number of threads that it has room for.
     scratch: Option<(Arc<Resident>, u32)>,
 }
 
 impl Dispatch {
-    /// Fails if the adapter lacks something. Nothing is compiled yet.
+    /// Fails if the adapter lacks something that the launch needs. Nothing is compiled yet.
     pub fn new(stream: &Arc<Stream>, launch: &Launch) -> Result<Dispatch> {
         Dispatch::with(stream, launch, launch.role.fold().into(), &[])
     }
 
-    /// The same with other options. `parts` are the launches that it was fused from, if any.
+    /// Like `new`, with explicit options. `parts` are the launches that it was fused from, if any.
     pub fn with(stream: &Arc<Stream>, launch: &Launch, options: Options, parts: &[Launch]) -> Result<Dispatch> {
         let parts = if parts.is_empty() { std::slice::from_ref(launch) } else { parts };
         let kernels = parts.iter().map(|part| part.kernel.clone()).collect();
@@ -79,12 +80,12 @@ impl Dispatch {
         Ok(())
     }
 
-    /// Whether submissions are sized by time, and it must run before anything can be said of its own.
+    /// Whether submissions are sized by time, and this launch's time is unknown until it has run.
     pub fn needs_timing(&self) -> bool {
         self.stream.budget.is_some() && self.cost.is_blind()
     }
 
-    /// Records the launch. Only one that prints waits for it. `notes` are for the faults of its parts.
+    /// Records the launch, and waits for it only if it prints. `notes` are added to the faults of its parts.
     pub fn run(
         &mut self,
         shape: &[usize],
@@ -162,7 +163,7 @@ impl Dispatch {
         })
     }
 
-    /// The buffers of the present run, if it cannot fault. A scratch buffer is written.
+    /// The buffers of the current run, if it cannot fault. A scratch buffer counts as written.
     fn uses(&self) -> Option<Uses> {
         let is_written = self.shader.arrays.iter().map(|&(_, written)| written).chain([true]);
         let values = self.bound_values.iter().flatten().map(|value| (value, false));
@@ -170,7 +171,7 @@ impl Dispatch {
         self.shader.fault_free.as_ref().map(|_| buffers.map(|(it, writes)| (Arc::as_ptr(it).addr(), writes)).collect())
     }
 
-    /// Brings the arrays to the device, and finds the values that are there.
+    /// Uploads the arrays if necessary, and finds the values that are already on the device.
     fn gather(&mut self, operands: &[Operand<'_>]) -> Result<()> {
         let kernel = &self.launch.kernel;
         for &(param, _) in &self.shader.arrays {
@@ -265,7 +266,7 @@ impl Dispatch {
         result
     }
 
-    /// Gives the record's offset.
+    /// Writes the launch record, and returns its offset.
     fn write_record(&self, state: &mut State, threads: Range<u32>, id: u32, operands: &[Operand<'_>]) -> Result<u32> {
         let layout = &self.shader.record;
         let (start, record) = state.new_record(layout.size())?;
@@ -289,7 +290,7 @@ impl Dispatch {
         Ok(start as u32)
     }
 
-    /// What the present run binds besides the record and the status.
+    /// What the current run binds, besides the launch record and the status.
     fn bound(&self) -> impl Iterator<Item = Option<&Arc<Resident>>> {
         self.arrays.iter().map(Some).chain(self.bound_values.iter().map(Option::as_ref))
     }

@@ -12,11 +12,12 @@ use super::{Context, adapter, device_error, lock, unchecked};
 use crate::device::Launch;
 use crate::error::Result;
 
-/// A program that formats numbers into its expressions would otherwise grow without end.
+/// The size of the pipeline cache. Without a limit, it would grow forever in a program that formats numbers into its
+/// expressions.
 const MOST_KEPT: usize = 4096;
 
 impl Context {
-    /// The shader of a launch, or what the adapter lacks for it.
+    /// The shader of a launch, or an error that says what the adapter lacks for it.
     pub fn shader(&self, launch: &Launch, options: Options) -> Result<Shader> {
         let kernel = &launch.kernel;
         let shader = wgsl::emit(kernel, options, self.target).map_err(device_error)?;

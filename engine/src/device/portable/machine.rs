@@ -1,7 +1,7 @@
 //! The interpreter's state, and all of its unsafe code: every access to a register or an array is checked here.
 //!
 //! A register has a lane for each thread of the block, in rows of 16. A uniform register has one row, which is read
-//! whichever lane is asked for, so one loop serves every mix of uniform and varying operands.
+//! whichever lane is asked for, so one loop handles every mix of uniform and varying operands.
 #![expect(unsafe_code, reason = "threads share arrays, and the inner loops need code for the host's vector unit")]
 
 use std::marker::PhantomData;
@@ -20,7 +20,7 @@ use crate::device::launch::{PrintLog, Record};
 
 /// The threads in a row.
 pub(super) const LANES: usize = 16;
-/// The most rows in a block: a mask has a bit for each.
+/// The maximum number of rows in a block. A mask has a bit for each.
 pub(super) const MOST_ROWS: usize = 32;
 
 /// One row of a 32-bit register. A 64-bit one takes two.
@@ -30,7 +30,7 @@ pub(super) struct Line([u32; LANES]);
 
 pub(super) type Outcome = Result<(), Box<Record>>;
 
-/// One instruction, for every lane that is switched on.
+/// A handler: the closure that executes one instruction for every active lane.
 pub(super) type Step = Box<dyn Fn(&mut Machine<'_>) -> Outcome + Send + Sync>;
 
 /// Compiles `work`, which should be `#[inline(always)]`, for the host's vector unit too.
@@ -51,22 +51,22 @@ pub(super) fn vectorised(work: impl Fn(&mut Machine<'_>) -> Outcome + Send + Syn
 /// The threads that run together.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Block {
-    /// The row-major position of the first.
+    /// The row-major position of the first thread.
     pub first: u32,
     /// Its index along each axis.
     pub index: [u32; 4],
 }
 
-/// The lanes that are switched on. All lie in `start..end`.
+/// The active lanes. All are in `start..end`.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Mask<'a> {
     pub start: usize,
     pub end: usize,
-    /// A bit for each row that has one.
+    /// A bit for each row that has an active lane.
     pub rows: u32,
-    /// Whether the range has so many other rows that skipping them pays.
+    /// Whether the range has so many inactive rows that skipping them pays.
     pub is_sparse: bool,
-    /// There are none if every lane in that range is on.
+    /// `None` if every lane in the range is active.
     pub words: Option<Words<'a>>,
 }
 
@@ -104,7 +104,7 @@ pub(super) fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Where the first lane of a register lies in an array, and the bytes of a lane.
+/// A register whose values are borrowed from an array: the address of its first lane, and the size of a lane.
 #[derive(Clone, Copy)]
 struct Loan {
     top: NonNull<u8>,
@@ -123,15 +123,15 @@ impl Scratch {
 }
 
 pub(super) struct Machine<'a> {
-    /// Borrowed for `'a`. A register of any width and kind has room if it starts before `end`.
+    /// Borrowed for `'a`. A register of any width and kind fits if it starts before `end`.
     lines: *mut Line,
     end: usize,
     pub layout: Layout,
     /// The rows of a block in this run, which may be fewer than the layout has.
     height: usize,
-    /// For each varying slot, what it holds if its register is linear.
+    /// For each varying slot, its runs if its register is linear.
     pub runs: &'a mut [Runs],
-    /// For each varying slot, what it has borrowed, if its register may.
+    /// For each varying slot, the array memory that it has borrowed, if any.
     loans: &'a mut [Option<Loan>],
     pub mask: Mask<'a>,
     pub block: Block,
@@ -172,16 +172,16 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    /// The rows that have a lane that is switched on.
+    /// The rows that have an active lane.
     #[inline(always)]
     pub fn rows(&self) -> impl Iterator<Item = usize> + use<> {
         set_bits(self.mask.rows)
     }
 
-    /// All the rows from the first of those to the last.
+    /// All the rows from the first active one to the last.
     #[inline(always)]
     pub fn spanned_rows(&self) -> Range<usize> {
-        // Saying that they end inside the registers spares each access its check.
+        // Clamping to the registers' height lets the optimiser drop each access's bounds check.
         self.mask.start / LANES..(self.mask.end.wrapping_add(LANES - 1) / LANES).min(self.height)
     }
 
@@ -216,8 +216,8 @@ impl<'a> Machine<'a> {
         Operand(column)
     }
 
-    /// Ends the register's loan, and starts one from that offset if the array has a value there for every lane. No
-    /// other thread may write those of the mask's rows. Says whether it did.
+    /// Ends the register's loan, and starts a new one at that offset if the array has a value there for every lane. No
+    /// other thread may write the values in the mask's rows. Returns whether the loan was made.
     #[inline(always)]
     pub fn borrow(&mut self, register: Register, from: Option<(Memory<'a>, usize)>) -> bool {
         let size = if register.is_wide() { 8 } else { 4 };
@@ -284,7 +284,7 @@ impl<T: Pod> Column<'_, T> {
         unsafe { self.row(row).write(lanes) }
     }
 
-    /// The lanes from any one on.
+    /// `N` lanes, starting at any lane.
     #[inline(always)]
     pub fn lanes<const N: usize>(self, first: usize) -> [T; N] {
         // SAFETY: as for `get`.
@@ -307,7 +307,7 @@ impl<T: Pod> Column<'_, T> {
         self.set_lanes(lane, [value]);
     }
 
-    /// Spares a loop the masking of each lane's number, for a register that is known not to be uniform.
+    /// For a register that is known not to be uniform. It saves a loop from masking each lane's number.
     #[inline(always)]
     pub fn varying(self) -> Self {
         Column { significant: usize::MAX, ..self }
@@ -360,10 +360,11 @@ impl Scalars<'_> {
     }
 }
 
-/// The bytes of an array. An access past its end does nothing, which is how lanes that are switched off stay harmless.
+/// The bytes of an array. An access past its end does nothing, which keeps inactive lanes harmless.
 ///
-/// `get` and `change` are for elements that no other thread writes or reaches, as the kernel's usage tells. The rest go
-/// through `load`, `store` and `replace`. Only mutable parameters are written, as the IR's validator sees to.
+/// `get` and `change` are for elements that no other thread writes or accesses respectively, according to the kernel's
+/// usage analysis. All others go through `load`, `store` and `replace`. Only mutable parameters are written, which the
+/// IR's validator ensures.
 #[derive(Clone, Copy)]
 pub(super) struct Memory<'a> {
     data: *mut u8,
@@ -371,7 +372,7 @@ pub(super) struct Memory<'a> {
     borrow: PhantomData<&'a ()>,
 }
 
-/// Evaluates `$work` with the atomic integer of `$size` bytes at `$offset`, or gives 0 if there is none.
+/// Evaluates `$work` with the atomic integer of `$size` bytes at `$offset`, or returns 0 if there is none.
 macro_rules! with_atomic {
     ($memory:ident, $offset:ident, $size:ident, |$cell:ident| $work:expr) => {
         match $size {
@@ -424,7 +425,7 @@ impl<'a> Memory<'a> {
         });
     }
 
-    /// Stores `new` if the scalar still has the bits `old`, and says whether it did.
+    /// Compare-and-swap: stores `new` if the scalar still has the bits `old`, and returns whether it did.
     #[inline(always)]
     pub fn replace(self, offset: usize, size: usize, old: u64, new: u64) -> bool {
         with_atomic!(self, offset, size, |cell| cell.compare_exchange(old as _, new as _, Relaxed, Relaxed).is_err())

@@ -1,7 +1,8 @@
 //! The block interpreter: the fallback where there is no LLVM, and the reference for the other devices.
 //!
-//! A kernel becomes a tree of closures, and each closure does one instruction for a block of threads, in a loop that
-//! rustc vectorises. A value that is the same in all of them is computed once, and an index as a few `runs`.
+//! A kernel becomes a tree of closures, called handlers (the type `Step`). Each executes one instruction for a block of
+//! threads, in a loop that rustc vectorises. A value that is the same in all the threads is computed once, and an index
+//! is computed as a few linear `runs`.
 
 mod access;
 mod arithmetic;
@@ -84,7 +85,8 @@ impl Interpreter {
     }
 }
 
-/// The only way to an `Interpreter`, and so to a `Machine`: what `Memory` relies on is promised here.
+/// The only way to run an `Interpreter`, and so a `Machine`. What `Memory` relies on is guaranteed by the caller of
+/// this.
 #[expect(unsafe_code, reason = "the caller promises what `Machine` needs to share arrays between threads")]
 impl Body for Interpreter {
     fn least_threads(&self) -> u32 {

@@ -10,12 +10,13 @@ use super::{Blame, Routines, U32};
 use crate::array::{Buffer, Newest, Shortfall};
 use crate::error::Result;
 
-/// The filters in a row that may leave a length open. Threads for elements that have gone are launched until it is closed.
+/// How many filters in a row may leave a length open. Until it is closed, threads are still launched for elements that
+/// have been removed.
 const MOST_OPEN_FILTERS: u32 = 32;
-/// The elements that may be appended meanwhile, besides a quarter of those that there were.
+/// How many elements may be appended while a length is open, in addition to a quarter of the last known length.
 const MOST_OPEN_GROWTH: usize = 1 << 14;
 
-/// What becomes of the number of elements that a filter keeps.
+/// How the number of elements that a filter keeps is obtained.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum NewLength {
     /// The host waits for it.
@@ -49,7 +50,7 @@ impl Routines<'_> {
         })
     }
 
-    /// The new length goes to `kept`, or else to `positions` itself.
+    /// The new length is set on `kept` if there is one, and otherwise on `positions`.
     fn list_into(
         &mut self,
         positions: &mut Buffer,
@@ -80,7 +81,7 @@ impl Routines<'_> {
         })
     }
 
-    /// The mask's length, less the last of that many running counts.
+    /// The shortfall: the mask's length, minus the last of the `words` running counts in `ends`.
     fn new_shortfall(&mut self, mask: &Buffer, ends: &Buffer, words: usize) -> Result<Arc<Shortfall>> {
         let pool = &mut self.workspace.shortfalls;
         let unused = pool.iter().position(|it| Arc::strong_count(it) == 1);
@@ -97,8 +98,8 @@ impl Routines<'_> {
         Ok(shortfall)
     }
 
-    /// Makes the first `i32` of a value the true length of an array in blocks of that size, rounded up. The `others` follow,
-    /// as far as there is room.
+    /// Stores an array's true length, in blocks of that size and rounded up, as the first `i32` of a value. The
+    /// `others` follow it, as far as they fit.
     pub fn store_length(&mut self, value: &mut Buffer, array: &Buffer, block: usize, others: [usize; 2]) -> Result<()> {
         value.discard()?;
         let missing = shortfall_argument(array.shortfall.as_ref());

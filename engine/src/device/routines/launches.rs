@@ -20,14 +20,14 @@ pub(crate) enum Argument<'a> {
     /// The buffer's bytes, as elements of another type.
     ReadAs(&'a Buffer, &'a Type),
     WriteAs(&'a mut Buffer, &'a Type),
-    /// A buffer of one element, wherever that is.
+    /// A buffer of one element, on the host or on the GPU.
     Value(&'a Buffer),
     /// An `i32`.
     Count(usize),
     Flag(bool),
 }
 
-/// Where a launch's faults point, and what they add.
+/// The source location and the note for a launch's faults.
 #[derive(Clone, Copy)]
 pub(crate) struct Blame<'a> {
     pub place: &'a Location,
@@ -129,7 +129,7 @@ impl Library {
         let template = program.generated(&text, &types).map_err(Error::invalid)?;
         let (_, instance) = Template::instantiate(&[(&template, &arguments)]).map_err(Error::invalid)?;
         let mut kernel = instance.compile(false).map_err(Error::invalid)?;
-        // A `panic!` here stands for an operation's own fault, so it reads as that does on the host.
+        // A `panic!` here stands for an operation's own fault, so make its message the same as on the host.
         for message in &mut Arc::make_mut(&mut kernel).messages {
             if let Some(Piece::Text(text)) = message.pieces.first_mut() {
                 *text = text.trim_start_matches("`panic!` was reached: ").to_owned();
@@ -140,12 +140,12 @@ impl Library {
 }
 
 impl Routines<'_> {
-    /// Records a launch of one axis. `function` is a path among the built-ins, and calls `tid()` itself.
+    /// Records a 1-D launch. `function` is the path of a built-in, which calls `tid()` itself.
     pub fn launch<const N: usize>(&mut self, function: &str, threads: usize, arguments: [Argument; N]) -> Result<()> {
         self.launch_blaming(None, function, threads, arguments)
     }
 
-    /// The same, for a function that may fault.
+    /// Like `launch`, for a function that may fault.
     pub fn launch_blaming<const N: usize>(
         &mut self,
         blame: Option<Blame>,
@@ -156,7 +156,7 @@ impl Routines<'_> {
         self.record(blame, None, function, threads, arguments)
     }
 
-    /// A launch that does nothing if there is an `is_wanted`, and that `i32` is 0 when the GPU gets there.
+    /// A conditional launch. It does nothing if `is_wanted` is given and that `i32` is 0 when the GPU reaches it.
     pub fn launch_if<const N: usize>(
         &mut self,
         is_wanted: Option<&Buffer>,

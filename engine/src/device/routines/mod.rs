@@ -1,7 +1,7 @@
-//! What an operation can have a GPU do, so that its arrays need not come to the host.
+//! Routines: GPU implementations of operations, so that their arrays need not be downloaded to the host.
 //!
-//! A routine records launches of functions in `kernels/std`. The host knows the lengths when it does, so it chooses the
-//! number of launches then, and one routine serves fixed and varying shapes alike.
+//! A routine records launches of functions in `kernels/std`. The host knows the lengths at that point, and chooses the
+//! number of launches then, so one routine handles both fixed and varying shapes.
 
 mod compact;
 mod launches;
@@ -28,13 +28,14 @@ pub(crate) struct Routines<'a> {
 }
 
 impl Device {
-    /// There are none unless it is a GPU. They are locked until they are dropped.
+    /// `None` unless the device is a GPU. The routines stay locked until they are dropped.
     pub(crate) fn routines(&self) -> Option<Routines<'_>> {
         self.is_gpu().then(|| Routines { device: self, workspace: self.lock_workspace() })
     }
 
-    /// The same, if the GPU is the side to fill `output` with at most `len` elements from these inputs. It is if only it has
-    /// one of them, or if it has used the output before, and so is likely to again.
+    /// Like `routines`, but only if the GPU should be the one to fill `output` with at most `len` elements from these
+    /// inputs. It should if one of them is only on the GPU, or if it has used the output before and so is likely to
+    /// again.
     pub(crate) fn routines_for(&self, inputs: &[&Buffer], output: &Buffer, len: usize) -> Option<Routines<'_>> {
         let is_wanted = self.is_gpu()
             && (inputs.iter().any(|input| input.newest() == Newest::Remote)
@@ -65,7 +66,8 @@ impl Routines<'_> {
         *ty != Type::String && ty.size() > 0 && size <= gpu.max_array_size().min(MAX_ELEMENTS) && has_scalars()
     }
 
-    /// Whether it can take these inputs, and `len` elements of the output. A shard's slab and a caller's slice are the host's.
+    /// Whether it can take these inputs, and `len` elements of the output. A shard's slab and a caller's slice are left
+    /// to the host.
     pub fn can_fill(&self, inputs: &[&Buffer], output: &Buffer, len: usize) -> bool {
         let can_take = |buffer: &Buffer, len: usize| {
             buffer.slab().is_none() && !buffer.is_borrowed() && self.can_hold(buffer.ty(), len)
@@ -98,7 +100,8 @@ impl Routines<'_> {
         }
         let mut lent: [Buffer; N] = lent.try_into().expect("there is a buffer for each length");
         let result = work(self, &mut lent);
-        // The next run of a routine then gets each buffer in the same role, so its bind groups still serve.
+        // Return them in reverse, so that the routine's next run gets each buffer in the same role and can reuse its
+        // bind groups.
         self.workspace.spare.extend(lent.into_iter().rev());
         result
     }

@@ -11,13 +11,13 @@ use super::{Routines, U32};
 use crate::array::{Buffer, Dims, Shortfall};
 use crate::error::Result;
 
-/// What one thread moves of a buffer, and how many of those make an element.
+/// The unit that one thread moves, and how many units make an element of this buffer.
 fn unit_of(buffer: &Buffer) -> (Type, usize) {
     let size = buffer.element_size();
     if size.is_multiple_of(4) { (U32, size / 4) } else { (Type::Scalar(Scalar::U8), size) }
 }
 
-/// Where a block lies in an array, in units. Those of one element count as part of the last axis.
+/// Where a block lies in an array, in units. The units of one element count as part of the last axis.
 struct Window {
     start: usize,
     strides: Dims,
@@ -44,7 +44,7 @@ impl Routines<'_> {
         self.copy_earlier(out, (at, None), from, run)
     }
 
-    /// The same, to a position less a shortfall.
+    /// Like `copy_run`, to a position minus a shortfall.
     fn copy_earlier(
         &mut self,
         out: &mut Buffer,
@@ -64,7 +64,7 @@ impl Routines<'_> {
         self.launch("sequences::moves::copy_run", run.len() * width, arguments)
     }
 
-    /// Copies a block of that shape, from one corner in `from` to one in `out`. It lies within both.
+    /// Copies a block of that shape, from a corner in `from` to a corner in `out`. The block must lie within both.
     pub fn copy_block(
         &mut self,
         (out, out_corner): (&mut Buffer, &[usize]),
@@ -86,7 +86,7 @@ impl Routines<'_> {
         }
     }
 
-    /// Sets every element to the one of `value`.
+    /// Sets every element to `value`, which has one element.
     pub fn fill(&mut self, out: &mut Buffer, value: &Buffer) -> Result<()> {
         let (_, width) = unit_of(value);
         let target = Window { start: 0, strides: Dims::from_slice(&[width, 1]) };
@@ -121,7 +121,7 @@ impl Routines<'_> {
         self.gather_into(out, from, positions)
     }
 
-    /// The same for an output that has its shape. There may be more positions than it needs.
+    /// Like `gather`, for an output that already has its shape. There may be more positions than it needs.
     pub(super) fn gather_into(&mut self, out: &mut Buffer, from: &Buffer, positions: &Buffer) -> Result<()> {
         let (unit, width) = unit_of(from);
         let threads = out.len() * width;
@@ -132,7 +132,7 @@ impl Routines<'_> {
         self.launch("sequences::moves::gather_elements", threads, arguments)
     }
 
-    /// Gives `out` a shape that is no smaller, and puts `more` after its elements. At most one has an open length.
+    /// Grows `out` to this shape, and appends `more` to its elements. At most one of them may have an open length.
     pub fn append(&mut self, out: &mut Buffer, shape: &[usize], more: &Buffer) -> Result<()> {
         let old_len = out.len();
         let shortfall = out.shortfall.clone();
@@ -143,7 +143,7 @@ impl Routines<'_> {
         self.copy_earlier(out, (old_len, shortfall.as_ref()), more, 0..more.len())
     }
 
-    /// Makes `out` the elements of two arrays, in that shape. At most one has an open length.
+    /// Makes `out` the concatenation of two arrays, in that shape. At most one of them may have an open length.
     pub fn concat(&mut self, out: &mut Buffer, shape: &[usize], first: &Buffer, second: &Buffer) -> Result<()> {
         out.reset(shape)?;
         out.shortfall = first.shortfall.clone().or_else(|| second.shortfall.clone());

@@ -11,9 +11,9 @@ use crate::device::Compiled;
 #[derive(Default)]
 pub(in crate::device) struct Workspace {
     pub(super) library: Library,
-    /// Buffers of words that no routine is using. They only grow.
+    /// Scratch buffers of words that no routine is using. They only grow.
     pub(super) spare: Vec<Buffer>,
-    /// One that no array refers to any more is used again.
+    /// A pool of shortfalls. One that no array refers to any more is reused.
     pub(super) shortfalls: Vec<Arc<Shortfall>>,
 }
 
@@ -28,7 +28,7 @@ pub(super) enum Passing {
 
 #[derive(Default)]
 pub(super) struct Library {
-    /// It has the built-ins alone.
+    /// A program with only the built-ins.
     pub program: Option<Program>,
     pub instances: Vec<Instance>,
     pub compile_time: Duration,
@@ -39,6 +39,6 @@ pub(super) struct Instance {
     pub parameters: Vec<(Passing, Type)>,
     pub place: Option<Location>,
     pub compiled: Compiled,
-    /// For each parameter that is a value.
+    /// A buffer for each parameter that is a value.
     pub holders: Vec<Option<Buffer>>,
 }

@@ -1,7 +1,7 @@
 //! The scalar evaluator, which runs one thread at a time, and slowly. It has two uses.
 //!
 //! - The sanitizer, which stops at a data race, a NaN or an infinity.
-//! - Kernels whose threads wait for each other, since only here can a thread be set aside while another runs.
+//! - Kernels whose threads wait for each other, since only here can a thread be suspended while another runs.
 
 mod origin;
 mod races;
@@ -24,7 +24,7 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
-    /// There is none for a launch that the fast devices can run.
+    /// `None` for a launch that the fast devices can run.
     pub fn if_needed(launch: &Launch, sanitizes: bool) -> Option<Compiled> {
         let waiting_loops = waiting_loops(&launch.kernel);
         (sanitizes || !waiting_loops.is_empty()).then(|| Compiled { launch: launch.clone(), sanitizes, waiting_loops })

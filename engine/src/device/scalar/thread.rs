@@ -10,10 +10,10 @@ use crate::array::unravel;
 use crate::device::launch::{Launch, Operand, PrintLog, Record};
 use crate::error::{Error, ErrorKind, Result};
 
-/// The most iterations of a waiting loop in one turn, if each of them changes something.
+/// The maximum number of iterations of a waiting loop before the thread yields, if each of them changes something.
 const ITERATIONS_IN_A_TURN: u64 = 64;
 
-/// All that a thread needs to go on from where it stopped.
+/// The state that a thread needs to resume where it stopped.
 #[derive(Clone)]
 pub(super) struct Thread<'a> {
     pub position: u32,
@@ -26,7 +26,7 @@ pub(super) struct Thread<'a> {
 #[derive(Clone, Copy)]
 struct Cursor<'a> {
     block: &'a Block,
-    /// The instruction to run next. In an outer block, the one before is that which holds the next block.
+    /// The instruction to run next. In an outer block, the instruction before it holds the next block on the stack.
     next: usize,
     iteration: u64,
 }
@@ -52,12 +52,12 @@ pub(super) struct Evaluator<'a, 'b> {
     /// The shape of each parameter.
     shapes: Vec<Vec<usize>>,
     operands: &'a mut [Operand<'b>],
-    /// Only the sanitizer has this, or traces what is not finite.
+    /// Set only for the sanitizer. Non-finite values are traced only if it is set, too.
     races: Option<Races>,
     log: &'a mut PrintLog,
-    /// The one that runs.
+    /// The running thread.
     pub thread: Thread<'a>,
-    /// Set by whatever could let a waiting thread get further.
+    /// Set by anything that could let a waiting thread make progress.
     pub has_changed: bool,
 }
 
@@ -89,7 +89,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         self.resume()
     }
 
-    /// Runs the thread until it ends, or has had its turn in a waiting loop.
+    /// Runs the thread until it ends, or yields in a waiting loop.
     pub fn resume(&mut self) -> Result<Outcome> {
         while let Some(cursor) = self.thread.stack.last_mut() {
             let Some(inst) = cursor.block.insts.get(cursor.next) else {
@@ -108,7 +108,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         self.thread.stack.push(Cursor { block, next: 0, iteration: 0 });
     }
 
-    /// Ends the innermost block, or goes round again. Tells whether the thread should now let others run.
+    /// Ends the innermost block, or starts its next iteration. Returns whether the thread should now yield.
     fn leave(&mut self) -> Result<bool> {
         let Some(Cursor { block, iteration, .. }) = self.thread.stack.pop() else { return Ok(false) };
         let Some(outer) = self.thread.stack.last() else { return Ok(false) };
@@ -140,7 +140,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         self.thread.registers[value.index()]
     }
 
-    /// The bits of a value that has an effect.
+    /// The bits of a value that has an effect. It is an error if the value is tainted by a NaN or an infinity.
     fn used(&self, value: Value) -> Result<u64> {
         let Register { bits, origin } = self.get(value);
         origin.map_or(Ok(bits), |origin| Err(self.not_finite(origin)))
@@ -263,7 +263,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         }
     }
 
-    /// Gives the earlier value.
+    /// Returns the previous value.
     fn update(&mut self, atomic: Atomic, access: &Access, offset: u32, value: Value, span: Span) -> Result<u64> {
         let (byte, ty) = (self.touch(access, offset, Use::Update, span)?, self.kernel.ty(value));
         let (old, operand) = (self.load(access.array, byte, ty), self.used(value)?);
@@ -293,7 +293,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         }
     }
 
-    /// The byte at which a scalar lies, unless touching it is a race.
+    /// The byte offset of a scalar. It is an error if accessing it is a race.
     fn touch(&mut self, access: &Access, offset: u32, how: Use, span: Span) -> Result<usize> {
         let (array, element) = (access.array, self.get(access.element).bits as usize);
         let shift = access.shift.map_or(Ok(0), |shift| self.used(shift))? as usize;
@@ -327,7 +327,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         Record { thread: self.thread.position, message, values }.to_fault(self.kernel, self.shape)
     }
 
-    /// The fault for a thread that waits in vain. There may be threads that a limit keeps from starting.
+    /// The fault for a deadlocked thread. `limit` is set if a limit is keeping other threads from starting.
     pub fn deadlock(&self, limit: Option<usize>) -> Error {
         let again = self.thread.stack.last().map(|cursor| cursor.block.yields[0]);
         let span = self.waiting_loops.iter().find(|waiting| Some(waiting.again) == again).map(|waiting| waiting.span);

@@ -60,7 +60,7 @@ impl Space<'_> {
     }
 }
 
-/// The bits of a corner's position say whether x, y and z are high.
+/// The bits of a corner's index say whether its x, y and z are at the high end.
 pub(crate) fn box_corners(low: DVec3, high: DVec3) -> [DVec3; 8] {
     std::array::from_fn(|at| {
         DVec3::from([0, 1, 2].map(|axis| if at >> axis & 1 == 1 { high[axis] } else { low[axis] }))

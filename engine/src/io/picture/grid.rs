@@ -124,7 +124,7 @@ impl Grid {
 pub(super) const BOX_EDGES: [[u32; 2]; 12] =
     [[0, 1], [1, 3], [3, 2], [2, 0], [4, 5], [5, 7], [7, 6], [6, 4], [0, 4], [1, 5], [2, 6], [3, 7]];
 
-/// The unit vector along one of any size, even if its length would overflow.
+/// Normalises a vector of any size, even if its length would overflow.
 pub(super) fn direction(vector: DVec3) -> Option<DVec3> {
     (vector / vector.abs().max_element()).try_normalize()
 }

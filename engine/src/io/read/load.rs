@@ -14,10 +14,10 @@ use crate::array::Buffer;
 use crate::error::{Error, Result};
 use crate::io::{Files, extension, io_error, npy};
 
-/// Reads an array from a file of any format, and gives the warnings about it.
+/// Reads an array from a file of any format, and returns it with any warnings.
 ///
-/// `split` says how an array of its shape is sharded. Of a `.npy` file, only this shard's part is then read. Other formats
-/// give the whole array.
+/// `split` says how an array of a given shape is sharded. From a `.npy` file only this shard's part is then read. Other
+/// formats return the whole array.
 pub(crate) fn load_part(
     ty: &Type,
     path: &Path,

@@ -6,11 +6,11 @@ use crate::expr::Text;
 #[derive(Clone)]
 pub(in crate::scene) struct Joined {
     pub entity: String,
-    /// Positions among the declared arrays.
+    /// Indices into the declared arrays.
     pub members: Vec<usize>,
 }
 
-/// The arrays that an entry changes, of which it must warn if others have their length.
+/// The arrays that one entry changes. A warning is raised if other arrays have the same length.
 #[derive(Clone)]
 pub(in crate::scene) struct Change {
     pub key: &'static str,

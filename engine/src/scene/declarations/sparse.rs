@@ -72,7 +72,7 @@ impl SparseDeclaration {
         if let Source::File { path, .. } = &self.source { Some(path) } else { None }
     }
 
-    /// Makes it come from a file, whatever it was declared with.
+    /// Takes the matrix from a file instead of from its declaration.
     pub fn load(&mut self, path: &Path, place: Text) {
         self.source = Source::File { path: path.into(), place };
     }

@@ -15,10 +15,10 @@ pub(super) struct Field {
     pub value: Value,
 }
 
-/// A field in all the lanes, as memory holds it, after its offset in bytes.
+/// A field's offset in bytes, and its values in all the lanes, in their in-memory type.
 pub(super) type Column = (usize, Reg);
 
-/// A write to elements that lie evenly apart. Its lanes are in the order of their addresses.
+/// A write to evenly spaced elements. Its lanes are in the order of their addresses.
 #[derive(Clone)]
 pub(super) struct LinearWrite {
     pub address: Reg,
@@ -28,7 +28,7 @@ pub(super) struct LinearWrite {
     pub period: usize,
     /// Whether the words that it skips may be read and written back: they exist, and no other thread writes them.
     pub may_blend: bool,
-    /// The vectors that memory will hold, if they are at hand.
+    /// The vectors in their memory layout, if they are already available.
     pub interleaved: Option<Vec<Reg>>,
 }
 
@@ -45,13 +45,14 @@ pub(super) struct IndexList {
 #[derive(Clone)]
 pub(super) struct LaneOffsets {
     pub list: IndexList,
-    /// What to cut them down to, if some may be out of bounds.
+    /// The maximum to clamp them to, if some may be out of bounds.
     pub most: Option<Reg>,
-    /// The bytes that they count in.
+    /// Their unit, in bytes.
     pub unit: usize,
 }
 
-/// Offsets, after the registers of the positions and of the mask that they were made from, and the element's size.
+/// Offsets in scratch memory, keyed by the registers of the positions and of the mask that they were made from, and by
+/// the element's size.
 pub(super) type Spill = ((Rc<str>, Option<Rc<str>>, usize), LaneOffsets);
 
 impl LaneOffsets {
@@ -91,7 +92,7 @@ impl LaneTask {
     }
 }
 
-/// As many vectors as an element has components.
+/// Interleaved data: as many vectors as an element has components.
 pub(super) type Pieces = Rc<[Reg]>;
 
 /// An operation without its operands, and for each of those the register of its first piece, unless it is uniform.
@@ -102,14 +103,14 @@ pub(super) type Applied = (Vec<Value>, Value);
 
 #[derive(Default)]
 pub(super) struct Interleaved {
-    /// The pieces that a value is a component of, and which.
+    /// For each value, the pieces that it is a component of, and the component's index.
     pub components: FxHashMap<Value, (Pieces, usize)>,
-    /// Operations that have been done to some components.
+    /// Operations that have been applied to some of the components so far.
     pub unfinished: FxHashMap<Pattern, Vec<Option<Applied>>>,
 }
 
 impl Interleaved {
-    /// Components must meet within one block.
+    /// All the components of an operation must be within one block.
     pub fn forget_unfinished(&mut self) {
         self.unfinished.clear();
     }
@@ -119,7 +120,7 @@ impl Interleaved {
         self.components.remove(&value);
     }
 
-    /// The pieces whose components are just these fields.
+    /// The pieces whose components are exactly these fields.
     pub fn pieces_of(&self, fields: &[Field], period: usize) -> Option<Vec<Reg>> {
         let (pieces, _) = self.components.get(&fields[0].value)?;
         let is_at = |(position, field): (usize, &Field)| {

@@ -1,5 +1,5 @@
-//! Atomic operations. Each is slow and takes its cache line from the other cores, so those that would change nothing are
-//! skipped, and those of a vector to one element become one.
+//! Atomic operations. Each is slow and takes its cache line from the other cores. So those that would change nothing
+//! are skipped, and a vector's updates of one element are combined into one.
 
 use super::Emitter;
 use super::access_state::{Field, Update};
@@ -34,11 +34,11 @@ impl Emitter<'_> {
         self.out.offset(&element, field.offset)
     }
 
-    /// Gives the earlier values.
+    /// Performs the operation one lane at a time, and returns the previous values.
     fn lane_by_lane(&mut self, op: Atomic, access: &Access, field: Field) -> Reg {
         let ty = self.kernel.ty(field.value);
         let task = self.lane_task(access, &[field], Update::Atomic(op, ty));
-        // The earlier values replace the operands.
+        // The previous values overwrite the operands in scratch memory.
         let slot = task.first_slot();
         self.for_each_lane(&[task]);
         let earlier = self.out.in_scratch(slot);
@@ -46,7 +46,8 @@ impl Emitter<'_> {
         self.out.for_register(&earlier, ty)
     }
 
-    /// Most vectors hold no new record.
+    /// An atomic minimum or maximum of all the lanes into one element. It tests first, since most vectors hold no new
+    /// extreme.
     fn extreme_of_lanes(&mut self, op: Atomic, access: &Access, field: Field, is_used: bool) -> Reg {
         let (ty, combination) =
             (self.kernel.ty(field.value), if op == Atomic::Min { Binary::Min } else { Binary::Max });
@@ -69,7 +70,8 @@ impl Emitter<'_> {
         self.either_way(&stays, |_| vec![seen.clone()], update).remove(0)
     }
 
-    /// Adds the integers of all the lanes at once, and gives each what it would have found in its turn.
+    /// Adds the integers of all the lanes with one atomic. Each lane gets the value that it would have seen if they had
+    /// run in order.
     fn count_lanes(&mut self, access: &Access, field: Field) -> Reg {
         let (lanes, address, operands) = (self.lanes, self.field_address(access, field), self.vector(field.value));
         let none = Reg::zero(operands.ty);
@@ -89,7 +91,7 @@ impl Emitter<'_> {
         self.out.assign(ty, format_args!("load atomic {ty}, {address} monotonic, align {}", ty.bytes()))
     }
 
-    /// Flags are often set already.
+    /// An atomic bitwise update. It tests first, since flags are often set already.
     pub(super) fn update_bits(&mut self, op: Binary, ty: Scalar, address: &Reg, operand: &Reg) {
         let align = ty.size();
         let seen = self.load_atomic(operand.ty, address);
@@ -107,7 +109,7 @@ impl Emitter<'_> {
         self.out.enter(done);
     }
 
-    /// Returns the earlier bits.
+    /// Emits one atomic operation on a scalar, and returns the previous bits.
     pub(super) fn indivisibly(
         &mut self,
         op: Atomic,

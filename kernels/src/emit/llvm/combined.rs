@@ -1,5 +1,6 @@
-//! Sums to a thread's own element and to those beside it in the row, as a stencil's adjoint makes them. The interior shifts
-//! their amounts across the lanes, adds them up in registers, and so updates each element of the row once.
+//! Combines sums into a thread's own element and its neighbours in the row, as a stencil's adjoint makes them. The
+//! interior shifts their amounts across the lanes and adds them up in registers, so each element of the row is updated
+//! once.
 
 use super::Emitter;
 use super::run_state::{Combined, Term};
@@ -7,14 +8,14 @@ use super::text::{Reg, Ty};
 use crate::ir::{Access, Binary, Op, Value};
 use crate::types::Scalar;
 
-/// The most columns from the first of a row's sums to the last. Every vector has more lanes.
+/// The maximum distance in columns between a row's first sum and its last. Every vector has more lanes than this.
 const WIDEST: i64 = 3;
 
-/// A sum, and the constant that its last index has added to it.
+/// A sum, and the constant that is added to its last index.
 type Candidate<'a> = (&'a Access, Scalar, i64);
 
 impl<'a> Emitter<'a> {
-    /// Chooses the sums to combine. The run is empty unless they do lie side by side, as they seem to.
+    /// Chooses the sums to combine. It emits a test that makes the run empty unless they really are adjacent.
     pub(super) fn combine_sums(&mut self, length: &mut Reg) {
         for row in self.rows_of_sums() {
             let Some(&(leftmost, scalar, least)) = row.iter().min_by_key(|(.., column)| *column) else { continue };
@@ -37,7 +38,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// The sums of single scalars that every thread makes, by the row that they seem to go to.
+    /// The sums of single scalars that every thread makes, grouped by the row that they seem to go to.
     fn rows_of_sums(&self) -> Vec<Vec<Candidate<'a>>> {
         let mut rows: Vec<Vec<Candidate>> = Vec::new();
         for inst in &self.kernel.body.insts {
@@ -84,7 +85,7 @@ impl<'a> Emitter<'a> {
         let [one, other] = [one, other].map(|index| self.unclamped(index));
         match [one, other].map(|index| self.facts.definition(index)) {
             _ if one == other => true,
-            // One shard's kernel shifts each index by the same amount.
+            // A shard's kernel shifts each index by the same amount.
             [Some(&Op::Binary(Binary::Add, a, shift)), Some(&Op::Binary(Binary::Add, b, same))] => {
                 shift == same && self.seem_equal(a, b)
             }
@@ -101,7 +102,8 @@ impl<'a> Emitter<'a> {
         self.combined.iter().enumerate().find_map(|(position, row)| Some((position, in_row(row)?)))
     }
 
-    /// Takes a vector's amounts, if the sum is one of those chosen. The last of its row updates the array.
+    /// Handles a vector's amounts if this is one of the chosen sums, and returns whether it is. The last sum of its row
+    /// updates the array.
     pub(super) fn combine(&mut self, access: &Access, value: Value) -> bool {
         let Some(((row, term), progress)) = self.find_term(access).zip(self.progress.clone()) else { return false };
         let amounts = self.vector(value);
@@ -125,7 +127,7 @@ impl<'a> Emitter<'a> {
         true
     }
 
-    /// Adds the amounts that the last threads of a run of that length have for the elements after it.
+    /// After a run of that length, adds the amounts that its last threads have for the elements beyond it.
     pub(super) fn finish_combined(&mut self, length: &Reg) {
         for Combined { scalar, terms, start, .. } in std::mem::take(&mut self.combined) {
             let end = self.out.step(&start, length, scalar.size());

@@ -1,5 +1,6 @@
-//! Stores beside which the next vector loads, as in a red-black sweep. That load would partly overlap the store, and wait
-//! for it to reach the cache. So the interior holds each such store back until the next vector has loaded.
+//! Delays stores that the next vector loads next to, as in a red-black smoother. That load would partly overlap the
+//! store, and stall until it reaches the cache. So the interior delays each such store until the next vector has
+//! loaded.
 
 use super::Emitter;
 use super::access_state::LinearWrite;
@@ -15,7 +16,7 @@ impl LinearWrite {
 }
 
 impl Emitter<'_> {
-    /// Takes the store if that pays, and makes the one of the vector before.
+    /// Delays the store if that pays, and emits the previous vector's store instead. Returns whether it did.
     pub(super) fn delay(&mut self, access: &Access, write: &LinearWrite) -> bool {
         let Some(run_start) = self.run_start.filter(|_| self.pays_to_delay(access)) else { return false };
         let mut write = LinearWrite { interleaved: None, ..write.clone() };

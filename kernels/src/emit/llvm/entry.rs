@@ -16,7 +16,7 @@ pub fn emit(kernel: &Kernel, mut target: Target) -> Module {
     function::emit(&Facts::new(&kernel), target, &choice.wide_loops)
 }
 
-/// The kernel with its loops in the form that the analyses here look for.
+/// The kernel with its loops in the canonical form that the analyses here expect.
 fn with_plain_loops(kernel: &Kernel) -> Kernel {
     let mut kernel = kernel.clone();
     if kernel.body.size() <= LARGEST_WITH_COPIES {

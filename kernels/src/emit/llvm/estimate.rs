@@ -1,7 +1,8 @@
-//! Chooses, by a count of cycles, what the lanes run: a thread each, a pass of one thread's loop each, or nothing.
+//! The cost model. It estimates cycles to choose between one thread per lane, one iteration of a thread's loop per
+//! lane, and scalar code.
 //!
-//! The choice may change how a sum rounds under `fast_math`. So it follows from the kernel and the processor alone, and
-//! never from the launch.
+//! The choice may change how a sum rounds under `fast_math`. So it depends only on the kernel and the processor, never
+//! on the launch.
 
 use super::facts::Facts;
 use super::independent::reductions;
@@ -9,23 +10,26 @@ use super::shapes::{Along, Mode, Shape, Shapes, UNIFORM};
 use super::{LARGEST_WITH_COPIES, Layout, Passes, Target, WideLoops, width};
 use crate::ir::{Binary, Block, Inst, Op, Unary, Value};
 
-/// The passes that a loop is taken to make if all threads make as many, and if they do not.
+/// The number of iterations that is assumed for a loop whose count is the same in all threads, and for one whose count
+/// is not.
 const EVEN_PASSES: f64 = 64.0;
 const UNEVEN_PASSES: f64 = 20.0;
-/// The share of its lanes that a loop of uneven length keeps busy.
+/// The fraction of its lanes that a divergent loop keeps busy.
 const OCCUPANCY: f64 = 0.65;
 /// Cycles for a simple instruction, on scalars and on vectors.
 const SCALAR_OPERATION: f64 = 0.33;
 const VECTOR_OPERATION: f64 = 0.5;
-/// A pass waits this long for a float that the one before carries over.
+/// The latency of a float that is carried from one iteration to the next.
 const FLOAT_LATENCY: f64 = 3.5;
 const MISPREDICTION: f64 = 15.0;
-/// Starting a loop with a pass in each lane, and combining the lanes of one carried value after it.
+/// The cycles for starting a loop with one iteration per lane, and for combining the lanes of one carried value after
+/// it.
 const WIDE_START: f64 = 10.0;
 const WIDE_FOLD: f64 = 6.0;
-/// Lanes must promise this much. Short scalar loops overlap their cache misses better than a count of cycles shows.
+/// The speed-up that vectorising a loop must promise. Short scalar loops overlap their cache misses better than a count
+/// of cycles shows.
 const WIDE_GAIN: f64 = 1.25;
-/// In a longer loop the checks of linear indices cost too little for a second copy to pay.
+/// In a longer loop, the checks of linear indices cost too little for a second copy of it to pay.
 const LARGEST_ONE_BY_ONE: usize = 24;
 
 pub(super) struct Choice {
@@ -52,7 +56,7 @@ pub(super) fn choose(facts: &Facts<'_>, target: Target) -> Choice {
 struct Model<'a> {
     facts: &'a Facts<'a>,
     target: Target,
-    /// The likely shapes with a thread in each lane.
+    /// The likely uniformity of each value, with one thread per lane.
     threads: &'a Shapes,
     lanes: f64,
 }
@@ -66,7 +70,7 @@ impl Model<'_> {
         }
     }
 
-    /// The cycles of one thread on its own, and the loops that it runs wide to get there.
+    /// The cycles of one thread on its own, and the loops that this assumes to be vectorised.
     fn scalar(&self, block: &Block) -> (f64, WideLoops) {
         let mut total = 0.0;
         let mut wide_loops = WideLoops::default();
@@ -88,7 +92,7 @@ impl Model<'_> {
                     }
                     cycles + if self.threads.is_divergent(*last, body) { MISPREDICTION } else { 0.0 }
                 }
-                // It takes only one arm, where a vector takes both.
+                // Scalar code takes only one arm, while a vector takes both.
                 Op::If { condition, .. } if self.threads.of(*condition) != UNIFORM => 0.6 * inner + 3.0,
                 Op::If { .. } => inner,
                 Op::Binary(Binary::Div | Binary::Rem, ..) | Op::Unary(Unary::Sqrt, _) => 4.0,
@@ -99,7 +103,7 @@ impl Model<'_> {
         (total, wide_loops)
     }
 
-    /// A better way to run a loop that takes that many cycles as it is, and its own cycles.
+    /// A better way to run a loop that takes `plain` cycles as it is, and the cycles that this way takes.
     fn faster(&self, last: Value, body: &Block, plain: f64) -> Option<(f64, Passes)> {
         let kernel = self.facts.kernel;
         let ops = (self.facts.size <= LARGEST_WITH_COPIES).then(|| reductions(self.facts, last, body))??;

@@ -1,4 +1,5 @@
-//! The loops around the bodies: over rows, over runs of the interior, and over the vectors in between.
+//! The kernel's outer loops: over rows, over runs of the interior body, and over the general body's vectors between
+//! runs.
 
 use std::rc::Rc;
 
@@ -27,7 +28,7 @@ struct Function<'a> {
     at_edge: Variable,
     /// The indices along the axes whose loops are open.
     outer: Vec<Reg>,
-    /// The integers that follow from those.
+    /// The integers that depend only on those indices.
     known: Vec<(Value, Reg)>,
 }
 
@@ -35,7 +36,7 @@ struct Function<'a> {
 struct Start {
     /// The row-major position of its first thread.
     first: Reg,
-    /// The same from the start of the row.
+    /// Its position from the start of the row.
     column: Reg,
     /// How many threads of the row are still to run.
     left: Reg,
@@ -45,7 +46,7 @@ struct Start {
 struct Packed {
     packing: Packing,
     tables: Tables,
-    /// Those that it assumes, and the likely ones.
+    /// The uniformity that it assumes, and the likely one.
     shapes: [Rc<Shapes>; 2],
     lanes: usize,
 }
@@ -145,7 +146,7 @@ impl Function<'_> {
         self.out.jump_if(&in_row, vector);
     }
 
-    /// Computes the integers that the newest outer index settles, once for all the bodies.
+    /// Computes the integers that the latest outer index determines, once for all the bodies.
     fn compute_known(&mut self) {
         let (facts, axes) = (self.facts, self.outer.len() as u8);
         let is_new = |inst: &&Inst| axes == 0 || !facts.is_of_axes(inst.results[0], 0..axes - 1);
@@ -177,7 +178,8 @@ impl Function<'_> {
         emitter
     }
 
-    /// Runs whole vectors for as long as the interior's assumptions hold and jumps to `next`, or falls through.
+    /// Runs whole vectors for as long as the interior's assumptions hold, and jumps to `next`. Falls through if it
+    /// cannot run any.
     fn interior(&mut self, start: &Start, columns: Option<&Columns>, next: Label) {
         let lanes = width::interior(self.facts, self.target, &self.likely).min(self.target.most_lanes);
         let [edge] = self.out.labels();
@@ -208,7 +210,8 @@ impl Function<'_> {
         Packed { packing, tables: self.emitter(shapes.clone(), lanes).fill_tables(packing), shapes, lanes }
     }
 
-    /// At the start of a cell, runs whole vectors for as long as the assumptions hold and jumps away, or falls through.
+    /// At the start of a cell, runs whole vectors for as long as the assumptions hold, and jumps away. Falls through if
+    /// it cannot run any.
     fn packed_interior(&mut self, packed: &Packed, locate: Label, done: Label) {
         let (cell, [by_rows]) = (packed.packing.cell() as i64, self.out.labels());
         let first = self.out.get(&self.position);

@@ -1,8 +1,8 @@
-//! Arithmetic on vector elements as memory holds them, with their components as lanes.
+//! Arithmetic on vector elements in their interleaved memory layout, with their components as lanes.
 //!
-//! Taking `Vec3`s apart costs more shuffles than adding them costs additions. So where the same operation is done to each
-//! component of loaded elements, it is also done to the loaded vectors, and the components are picked from that result.
-//! Both ways are emitted, and LLVM drops whichever nothing uses.
+//! Deinterleaving `Vec3`s costs more in shuffles than adding them costs in additions. So where the same operation is
+//! applied to each component of loaded elements, it is also applied to the loaded vectors, and the components are
+//! picked from that result. Both versions are emitted, and LLVM removes whichever is unused.
 
 use super::Emitter;
 use super::access_state::{Field, Pieces};
@@ -26,7 +26,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// Notes an operation that has just been emitted. With the last component it is done to the pieces too.
+    /// Records an operation that has just been emitted. Once all the components have been seen, it is applied to the
+    /// pieces too.
     pub(super) fn compute_interleaved(&mut self, op: &Op, result: Value) {
         let is_simple = matches!(
             op,
@@ -47,7 +48,7 @@ impl Emitter<'_> {
             Some((pieces, position)) => pieces.len() == first.len() && *position == component,
             None => self.shape(operand) == UNIFORM,
         };
-        // It pays only if it spares taking an operand apart.
+        // It pays only if it avoids deinterleaving an operand.
         let spares = |(&operand, source): (&Value, &Option<_>)| source.is_some() && self.facts.uses(operand) == 1;
         if !operands.iter().zip(&sources).all(fits) || !operands.iter().zip(&sources).any(spares) {
             return;

@@ -1,4 +1,5 @@
-//! Scattered writes. Lanes may meet on an element, so their operands go to scratch memory and a loop takes them in turn.
+//! Scattered writes. Several lanes may write the same element, so their operands go to scratch memory, and a loop
+//! writes them one lane at a time.
 
 use super::Emitter;
 use super::access_state::{Field, LaneTask, Run, Update};
@@ -13,7 +14,7 @@ impl Emitter<'_> {
         self.spill(&vector)
     }
 
-    /// The fields all have one size.
+    /// The fields must all have the same size.
     pub(super) fn lane_task(&mut self, access: &Access, mut fields: &[Field], update: Update) -> LaneTask {
         let word = Ty::in_memory(self.kernel.ty(fields[0].value));
         let most = if matches!(update, Update::Atomic(..)) { 1 } else { (16 / word.bytes()).min(4) };
@@ -39,7 +40,7 @@ impl Emitter<'_> {
         LaneTask { origin: self.origin(access), update, offsets, shifts, expected, runs }
     }
 
-    /// Does every task for the first running lane, then for the next, and so on.
+    /// Does every task for the first active lane, then for the next, and so on.
     pub(super) fn for_each_lane(&mut self, tasks: &[LaneTask]) {
         if tasks.is_empty() {
             return;
@@ -47,7 +48,7 @@ impl Emitter<'_> {
         let bits = self.mask.clone().map(|mask| self.out.mask_bits(&mask));
         let (state, [top]) = (self.out.variable(bits.as_ref().unwrap_or(&Reg::zero(Ty::I64))), self.out.labels());
         self.out.enter(top);
-        // The state is the lanes that are left, or simply a count if all of them run.
+        // The state is a mask of the lanes that are left, or simply a count if all are active.
         let current = self.out.get(&state);
         let lane = if bits.is_some() {
             self.out.intrinsic("cttz", &[&current, &Reg::zero(Ty::BOOL)])

@@ -1,7 +1,7 @@
-//! Where each lane's element is, for code that takes the lanes one by one.
+//! The offset of each lane's element, for code that takes the lanes one by one.
 //!
 //! Reading an offset from memory is faster than extracting it from a vector. Indices that came from an array are read
-//! from there again, so that the processor can start on the elements without waiting for any vector instruction.
+//! from that array again, so that the processor can start on the elements without waiting for any vector instruction.
 
 use super::Emitter;
 use super::access_state::{Field, IndexList, LaneOffsets};
@@ -11,7 +11,8 @@ use super::text::{Reg, Ty};
 use crate::ir::Access;
 
 impl Emitter<'_> {
-    /// Notes a loaded field that can be read again, in all the lanes, with the values that were checked.
+    /// Records a loaded field that can be read again from its array, in all the lanes, with the same values that were
+    /// checked.
     pub(super) fn note_index_list(&mut self, access: &Access, field: &Field, loaded: &Reg) {
         let Shape::Linear(stride) = self.access_shape(access) else { return };
         // Not even an unwritten `&mut` counts: Python lends those in place, where its other threads can reach them.
@@ -32,7 +33,7 @@ impl Emitter<'_> {
         slot
     }
 
-    /// A lane outside the mask gets an element that exists: one between the origin and the end of a running lane's row.
+    /// An inactive lane gets an element that exists: one between the origin and the end of an active lane's row.
     pub(super) fn lane_offsets(&mut self, access: &Access, mask: Option<Reg>) -> LaneOffsets {
         let positions = self.positions(access);
         let size = self.element_size(access);
@@ -52,7 +53,8 @@ impl Emitter<'_> {
         offsets
     }
 
-    /// The same offsets, where the running lanes' positions are known to be below a bound. So are the others' then.
+    /// These offsets, for when the active lanes' positions are known to be below a bound. The inactive lanes' are then
+    /// below it too.
     pub(super) fn offsets_below(&mut self, offsets: &LaneOffsets, bound: &Reg) -> LaneOffsets {
         let most = offsets.most.as_ref().map(|most| {
             let highest = self.out.binary_with("sub", bound, 1);
@@ -80,7 +82,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// `volatile` keeps LLVM from extracting it from the vector after all.
+    /// `volatile` keeps LLVM from turning the load back into an extraction from the vector.
     pub(super) fn lane_offset(&mut self, offsets: &LaneOffsets, lane: &Reg) -> Reg {
         let IndexList { first, ty, stride } = &offsets.list;
         let distance = self.out.binary_with("mul", lane, *stride);

@@ -7,16 +7,17 @@ use super::text::{Reg, Ty};
 use super::{Emitter, Isa};
 use crate::ir::{Access, Value};
 
-/// The most words from one lane's element to the next for which it is worth testing whether they lie evenly apart.
+/// The maximum stride, in words, for which it is worth testing at run time whether the lanes' elements are evenly
+/// spaced.
 const WIDEST_TESTED: usize = 4;
 
 impl Emitter<'_> {
-    /// Past this many words from one lane's element to the next, whole vectors need too many shuffles.
+    /// The maximum stride, in words, for loading whole vectors. Beyond it they need too many shuffles.
     pub(super) fn widest_interleave(&self) -> usize {
         if self.is_hot { 16 } else { 4 }
     }
 
-    /// The fields of an access by their type in memory.
+    /// The fields of an access, grouped by their size in memory.
     pub(super) fn field_groups(&self, access: &Access, values: &[Value]) -> Vec<(Ty, Vec<Field>)> {
         let mut groups: Vec<(Ty, Vec<Field>)> = Vec::new();
         for (&offset, &value) in access.offsets.iter().zip(values) {
@@ -33,12 +34,12 @@ impl Emitter<'_> {
         self.kernel.params[access.array.index()].element.size()
     }
 
-    /// The bytes of the elements that an access reaches: of one, unless `adjacent` has joined several.
+    /// The bytes of the elements that an access spans. That is one element, unless `adjacent` has joined several.
     pub(super) fn span(&self, access: &Access) -> usize {
         (access.offsets[access.offsets.len() - 1] as usize + 1).next_multiple_of(self.element_size(access))
     }
 
-    /// How the address of an access varies, in elements.
+    /// The uniformity of an access's address, with strides in elements.
     pub(super) fn access_shape(&self, access: &Access) -> Shape {
         match (self.shape(access.element), access.shift.map(|shift| self.shape(shift))) {
             (shape, None) | (shape @ UNIFORM, Some(UNIFORM)) => shape,
@@ -46,37 +47,38 @@ impl Emitter<'_> {
         }
     }
 
-    /// The words from one lane's element to the next, if whole vectors can serve an access with that stride.
+    /// The stride in words between the lanes' elements, if whole vectors can be used for an access with that stride in
+    /// elements.
     pub(super) fn period(&self, access: &Access, word: Ty, stride: i64) -> Option<usize> {
         let bytes = self.element_size(access) * stride.unsigned_abs() as usize;
         Some(bytes / word.bytes()).filter(|&period| period <= self.widest_interleave() && self.span(access) <= bytes)
     }
 
-    /// The address in the first lane, of an access that does not vary freely.
+    /// The first lane's address, for a uniform or linear access.
     pub(super) fn first_address(&mut self, access: &Access) -> Reg {
         let element = self.out.step(&memory(access.array), &self.held(access.element), self.element_size(access));
         access.shift.map_or(element.clone(), |shift| self.out.step(&element, &self.held(shift), 1))
     }
 
-    /// The lowest of the lanes' addresses, of an access with that stride.
+    /// The lowest of the lanes' addresses, for an access with that stride.
     pub(super) fn lowest_address(&mut self, access: &Access, stride: i64) -> Reg {
         let (first, back) = (self.first_address(access), stride.min(0) * (self.lanes as i64 - 1));
         if back == 0 { first } else { self.out.step(&first, &Reg::integer(Ty::I64, back), self.element_size(access)) }
     }
 
-    /// The lanes that a load must keep to: none if it is safe in all of them.
+    /// The mask that a load needs, or `None` if it is safe in all the lanes.
     pub(super) fn load_mask(&self, access: &Access) -> Option<Reg> {
         let is_one_element = access.shift.is_none() && self.span(access) == self.element_size(access);
         self.mask.clone().filter(|_| !self.shapes.is_proven(access.element) || !is_one_element)
     }
 
-    /// For each word of one of the `period` vectors that hold a run of elements, whether its lane is in a mask.
+    /// Expands a mask of lanes to a mask of words, for one of the `period` vectors that hold a run of elements.
     pub(super) fn mask_of_words(&mut self, lanes: &Reg, period: usize, piece: usize) -> Reg {
         let (count, first) = (self.lanes, piece * self.lanes);
         if period == 1 || self.target.isa != Isa::Avx2 || count < 8 {
             return self.out.shuffle(lanes, count, |word| (first + word) / period);
         }
-        // Unless the whole words are hidden from it, LLVM packs them for the shuffle, and unpacks them after it.
+        // Hide the word-sized mask from LLVM. It would otherwise pack it for the shuffle, and unpack it afterwards.
         let words = self.out.for_table(lanes);
         let registers = (0..count).step_by(8).map(|start| {
             let register = self.out.shuffle(&words, 8, |lane| start + lane);
@@ -92,7 +94,7 @@ impl Emitter<'_> {
     }
 
     /// The mask for one of the `period` vectors that hold a run of elements: the words that pass the test, in the given
-    /// lanes. LLVM takes one long mask apart bit by bit.
+    /// lanes. Each vector gets its own, since LLVM would split one long mask bit by bit.
     pub(super) fn word_mask(
         &mut self,
         lanes: Option<&Reg>,
@@ -130,7 +132,8 @@ impl Emitter<'_> {
                 _ => self.gather(access, word, &fields),
             };
             for (field, mut value) in fields.iter().zip(loaded) {
-                // What another thread may be writing must be read as one value, or a check on it would mean nothing.
+                // Freeze a value that another thread may be writing. Otherwise LLVM may see it as several values, and a
+                // check on it would mean nothing.
                 if self.facts.usage_of(access).is_shared() {
                     value = self.out.assign(value.ty, format_args!("freeze {value}"));
                 }
@@ -141,15 +144,16 @@ impl Emitter<'_> {
         }
     }
 
-    /// Picking a field out takes a shuffle for each word of the period. Without AVX-512's two-source shuffles, a short
-    /// load for each lane and a transpose soon take fewer. Up to four floats may not need to be taken apart at all.
+    /// Whether whole vectors are faster than a gather. Picking a field out takes a shuffle for each word of the period.
+    /// Without AVX-512's two-source shuffles, a short load for each lane and a transpose soon take fewer. Up to four
+    /// floats may not need deinterleaving at all.
     fn shuffles_pay(&self, word: Ty, fields: &[Field], period: usize) -> bool {
         let is_transposed =
             self.target.isa != Isa::Avx512 && self.mask.is_none() && word.bytes() == 4 && fields.len() >= 4;
         if is_transposed { period == 4 && word.is_float() } else { period <= 6 + fields.len() }
     }
 
-    /// Loads whole vectors from elements that lie evenly apart, and picks the fields out.
+    /// Loads whole vectors from evenly spaced elements, and picks the fields out.
     fn load_spaced(&mut self, access: &Access, lowest: &Reg, stride: i64, word: Ty, fields: &[Field]) -> Vec<Reg> {
         let (lanes, period) = (self.lanes, self.element_size(access) / word.bytes() * stride.unsigned_abs() as usize);
         let place = |lane: usize| if stride < 0 { lanes - 1 - lane } else { lane };
@@ -169,7 +173,8 @@ impl Emitter<'_> {
         fields.iter().map(|field| self.out.gather_lanes(&pieces, lanes, |lane| pick(field, lane))).collect()
     }
 
-    /// Uses whole vectors where the elements turn out to have the pattern that they are likely to have.
+    /// Loads at varying positions. It tests at run time whether they have their likely pattern, and uses whole vectors
+    /// if so.
     fn load_varying(&mut self, access: &Access, word: Ty, fields: &[Field]) -> Vec<Reg> {
         let gather = |this: &mut Self| this.gather(access, word, fields);
         let stride = self.likely.stride(access.element);
@@ -205,7 +210,7 @@ impl Emitter<'_> {
         Reg::integer(Ty::I32, if stride < 0 { self.lanes as i64 - 1 } else { 0 })
     }
 
-    /// Whether the running lanes of a vector lie that stride apart.
+    /// Whether the active lanes of a vector are that stride apart.
     pub(super) fn is_linear(&mut self, vector: &Reg, stride: i64) -> Reg {
         let lowest = self.out.lane(vector, &self.lowest_lane(stride));
         let first = self.out.binary_with("sub", &lowest, stride.min(0) * (self.lanes as i64 - 1));

@@ -1,4 +1,8 @@
-//! IR to LLVM IR text. Each SIMD lane runs one thread, or one pass of a thread's loop.
+//! The LLVM back end, which emits LLVM IR as text. Each SIMD lane runs one thread, or one iteration of a thread's loop.
+//!
+//! A kernel has two bodies. The *general* body has masks and bounds checks. The *interior* body has neither, and runs
+//! the consecutive threads (a *run*) for which scalar code has shown that every clamp, wrap and check keeps its
+//! outcome.
 //!
 //! The function is `i32 @kernel(ptr arrays, ptr shape, i32 begin, i32 end, ptr scratch, ptr report, ptr context)`. It
 //! runs the threads at the row-major positions `begin..end`, and returns 1 after a fault, else 0.
@@ -9,8 +13,8 @@
 //!   a fault, whose values lie at the start of the scratch memory: `REPORT_STRIDE` bytes each, lane by lane. `kind` is
 //!   `PRINT`, `ASSERTION`, or the parameter that was indexed out of bounds, whose shape is not among the values.
 //!
-//! The code is safe for any kernel: it has no `nsw`, `nnan` or `ninf`, and every divisor and index is guarded.
-//! Nor has it any other fast-math flag, so every body rounds as the IR says.
+//! The code is safe for any kernel: it has no `nsw`, `nnan` or `ninf`, and every divisor and index is guarded. It has
+//! no other fast-math flag either, so every body rounds as the IR specifies.
 
 mod access_state;
 mod adjacent;
@@ -82,7 +86,7 @@ pub const REPORT_STRIDE: usize = 64 * 8;
 /// The first line of a module that runs one thread at a time.
 pub const SCALAR_HEADING: &str = "; one thread at a time\n";
 
-/// Faster copies of its code are not worth compiling for a kernel of more instructions than this.
+/// For a kernel with more instructions than this, specialised copies of its code are not worth compiling.
 const LARGEST_WITH_COPIES: usize = 2500;
 
 pub struct Module {
@@ -90,15 +94,15 @@ pub struct Module {
     pub scratch_bytes: usize,
 }
 
-/// How a loop whose passes are independent runs.
+/// How a loop with independent iterations runs.
 enum Passes {
-    /// One in each lane, with the operation that gathers each carried value.
+    /// One iteration per lane, with the reduction operation of each carried value.
     SideBySide(Vec<Binary>),
-    /// In order, with the bounds of their linear indices checked ahead.
+    /// In order, with the bounds of the linear indices checked beforehand.
     OneByOne,
 }
 
-/// By the loops' counters.
+/// Keyed by each loop's counter.
 type WideLoops = FxHashMap<Value, Passes>;
 
 /// Writes one body of a kernel: the code for one vector of threads.
@@ -110,17 +114,17 @@ struct Emitter<'a> {
     out: &'a mut Writer,
     lanes: usize,
     shapes: Rc<Shapes>,
-    /// The shapes that most vectors are likely to have.
+    /// The uniformity that most vectors are likely to have.
     likely: Rc<Shapes>,
     /// Whether this body does most of the work, and so is worth longer code.
     is_hot: bool,
-    /// A vector for each value that varies, and the first lane's scalar for the others.
+    /// A vector for each varying value, and the first lane's scalar for the others.
     values: Vec<Option<Reg>>,
     /// The values that were defined ahead of the body, and do not change in it.
     ready: FxHashSet<Value>,
-    /// The lanes that are running, unless all are. Wherever code could tell, at least one is.
+    /// The active lanes, or `None` if all are. Wherever it would make a difference, at least one is active.
     mask: Option<Reg>,
-    /// No lane from this one on is running.
+    /// No lane from this one on is active.
     lanes_in_use: Reg,
     /// The row-major position of the first lane's thread.
     first_thread: Reg,
@@ -128,36 +132,36 @@ struct Emitter<'a> {
     end_thread: Reg,
     /// The thread's index along each axis.
     thread: Vec<Reg>,
-    /// Where a fault goes instead of being reported: to code that will meet it again.
+    /// If set, a fault is not reported, but jumps here, to code that will hit it again.
     on_fault: Option<Label>,
 
-    /// The indices that the open blocks have checked against an axis of an array.
+    /// The indices that the enclosing blocks have checked against an axis of an array.
     checked: Vec<(ParamId, usize, Value)>,
-    /// For each element that varies, the part of its position that does not.
+    /// For each varying element, the uniform part of its position.
     origins: FxHashMap<Value, Reg>,
-    /// By their registers, varying indices of which it is known at run time whether they are linear after all.
+    /// For some varying indices, by register: a run-time flag for whether they turn out to be linear.
     linear_indices: FxHashMap<Rc<str>, Reg>,
-    /// By their registers, vectors of indices that were loaded whole from an array that does not change.
+    /// By register, the vectors of indices that were loaded whole from an array that does not change.
     index_lists: FxHashMap<Rc<str>, IndexList>,
-    /// The sums of the current block that wait for one loop over the lanes.
+    /// The current block's sums that are deferred, so that they can share one loop over the lanes.
     deferred: Vec<LaneTask>,
-    /// The offsets that the open blocks have put in scratch memory.
+    /// The offsets that the enclosing blocks have put in scratch memory.
     spilled: Vec<Spill>,
     interleaved: Interleaved,
 
-    /// In a run, how many lanes lie between its start and the first lane.
+    /// In a run, the number of lanes from its start to the first lane of the current vector.
     progress: Option<Reg>,
-    /// The hoisted values as they are at its start.
+    /// The hoisted values at the start of the run.
     starts: FxHashMap<Value, Reg>,
     cells: Option<Cells>,
     overlap: Option<Overlap>,
-    /// In a run of threads, the place ahead of its loop.
+    /// In a run of threads, the point in the code just before its loop.
     run_start: Option<Mark>,
-    /// What it prefetches for each vector.
+    /// What the run prefetches for each vector.
     streams: Vec<Stream>,
-    /// The sums that wait for its end.
+    /// The sums that are postponed until the end of the run.
     postponed: Vec<Postponed>,
-    /// And those that are added up in registers first.
+    /// The sums that are added up in registers first.
     combined: Vec<Combined>,
     totals: Vec<Total>,
     delayed: Vec<Delayed>,
@@ -214,7 +218,7 @@ impl<'a> Emitter<'a> {
         self.shapes.of(value)
     }
 
-    /// The value as it is held: a vector if it varies, else the first lane's scalar.
+    /// The value as it is held: a vector if it is varying, and otherwise the first lane's scalar.
     fn held(&self, value: Value) -> Reg {
         match self.kernel.constant(value) {
             Some(bits) => Reg::constant(self.kernel.ty(value), bits),
@@ -226,7 +230,7 @@ impl<'a> Emitter<'a> {
         self.spread(self.held(value), self.shape(value))
     }
 
-    /// All the lanes of a value that is held in that shape.
+    /// All the lanes of a value that is held with that uniformity.
     fn spread(&mut self, held: Reg, shape: Shape) -> Reg {
         match (shape, &self.cells) {
             (Shape::Varying, _) => held,
@@ -239,7 +243,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// The value in the form that something of that shape is held in.
+    /// The value in the form for that uniformity: a vector if `shape` is varying, and otherwise as it is held.
     fn shaped(&mut self, value: Value, shape: Shape) -> Reg {
         if shape == Shape::Varying { self.vector(value) } else { self.held(value) }
     }
@@ -257,7 +261,7 @@ impl<'a> Emitter<'a> {
         self.mask.clone().unwrap_or_else(|| Reg::integer(Ty::BOOL.with_lanes(self.lanes), 1))
     }
 
-    /// The running lanes in which a condition holds.
+    /// The active lanes in which a condition is true.
     fn among_running(&mut self, condition: &Reg) -> Reg {
         match self.mask.clone() {
             Some(mask) => self.out.binary("and", &mask, condition),
@@ -265,7 +269,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Whether a condition, scalar or not, holds in no running lane.
+    /// Whether a condition, scalar or vector, is false in every active lane.
     fn in_none(&mut self, condition: &Reg) -> Reg {
         if condition.ty.lanes == 0 {
             return self.out.not(condition);
@@ -275,7 +279,7 @@ impl<'a> Emitter<'a> {
         self.out.compare_with("eq", &bits, 0)
     }
 
-    /// What `usual` gives if the condition holds, and else what `other` does.
+    /// Emits a branch, and returns the results of `usual` if the condition is true, and otherwise those of `other`.
     fn either_way(
         &mut self,
         condition: &Reg,

@@ -1,5 +1,6 @@
-//! The threads that are left after a row's last whole vector. The general body would take them, with its masks and
-//! checks. Instead the interior runs one more vector, which ends where the run does and so overlaps the one before.
+//! Handles the threads that are left after a row's last whole vector. The general body, with its masks and checks,
+//! would otherwise take them. Instead the interior runs one more vector, which ends where the run does and so overlaps
+//! the one before.
 
 use super::run_state::Overlap;
 use super::shapes::Shape;
@@ -9,8 +10,8 @@ use crate::ir::{Access, Inst, Op};
 use crate::passes::{Reach, Usage};
 
 impl Emitter<'_> {
-    /// Whether a thread may run twice, perhaps on what it stored itself: that can neither fault nor go on for ever, and
-    /// only its own stores show it.
+    /// Whether a thread may run twice, perhaps on what it stored itself. That must not be able to fault or loop
+    /// forever, and must affect only the thread's own stores.
     pub(super) fn may_run_twice(&self) -> bool {
         let mut may_run_twice = self.target.layout == Layout::Rows && self.kernel.rank > Some(1);
         self.kernel.body.walk(&mut |inst| may_run_twice = may_run_twice && self.may_repeat(inst));
@@ -40,14 +41,15 @@ impl Emitter<'_> {
         load.array == store.array && self.facts.indices(load.element) != self.facts.indices(store.element)
     }
 
-    /// The loop of a run of `length` threads in whole vectors, which may take the `rest` too. Gives how many have run.
+    /// Emits the loop of a run of `length` threads in whole vectors, which may take the `rest` too. Returns how many
+    /// threads have run.
     pub(super) fn for_each_vector_and_rest(
         &mut self,
         [length, rest, left_in_row]: [&Reg; 3],
         vector: impl FnOnce(&mut Self, &Reg),
     ) -> Reg {
         let total = self.out.binary("add", length, rest);
-        // Ahead of an edge the general body runs anyway, and takes a few more threads for nothing.
+        // Before an edge the general body runs anyway, and takes a few more threads at no cost.
         let ends_row = self.out.compare("eq", &total, left_in_row);
         let general_lanes = Reg::integer(Ty::I64, width::general(self.kernel, self.target) as i64);
         let fewest = self.out.select(&ends_row, &Reg::integer(Ty::I64, 1), &general_lanes);
@@ -76,7 +78,8 @@ impl Emitter<'_> {
         to
     }
 
-    /// Emits a store. If the kernel loads what it stores, a thread that runs twice has another result, and keeps the first.
+    /// Emits a store. If the kernel loads what it stores, a thread that runs twice would compute a different result, so
+    /// it stores only the first time.
     pub(super) fn store_once(&mut self, store: impl Fn(&mut Self)) {
         let is_reloaded = |usage: &Usage| usage.loads != Reach::Nothing && usage.stores != Reach::Nothing;
         let Some(overlap) = self.overlap.clone().filter(|_| self.facts.usage.iter().any(is_reloaded)) else {

@@ -1,7 +1,8 @@
-//! The interior that runs across the ends of short rows.
+//! The packed interior body, which runs across the ends of short rows.
 //!
-//! What follows from the short indices repeats with every cell, so it is read from tables. A neighbour along the row is
-//! loaded as if there were no ends, and the lanes at an end blend in what they need from other loads.
+//! Values that depend on the short indices repeat with every cell (see `Packing`), so they are read from tables. A
+//! neighbour along the row is loaded as if rows had no ends, and the lanes at an end blend in what they need from other
+//! loads.
 
 use super::Emitter;
 use super::packing::Neighbour;
@@ -20,7 +21,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Moves on to the vector that starts that many threads into the run.
+    /// Advances to the vector that starts that many threads into the run.
     pub(super) fn enter_cells(&mut self, tables: &Tables, threads: &Reg) {
         let cell = tables.packing.cell() as i64;
         let (progress, phase) =
@@ -43,7 +44,7 @@ impl Emitter<'_> {
         self.cells = Some(Cells { progress, ramp, exceptions });
     }
 
-    /// The position of an element at the start of a run, which starts a cell.
+    /// The position of an element at the start of a run, which is also the start of a cell.
     pub(super) fn own_position(&mut self, array: ParamId, indices: &[Value]) -> Reg {
         let Some(packing) = self.target.packing else { return self.first_position(array, indices) };
         let cell = self.first_position(array, &indices[..indices.len() - packing.lengths().len()]);
@@ -55,7 +56,8 @@ impl Emitter<'_> {
         self.neighbour(access.element).is_some_and(|neighbour| neighbour.step != 0)
     }
 
-    /// One of the vectors that hold the lanes' elements. For a neighbour, `address` is that of the threads' own.
+    /// Loads one of the vectors that hold the lanes' elements. For a neighbour, `address` is that of the threads' own
+    /// elements.
     pub(super) fn load_piece(
         &mut self,
         access: &Access,

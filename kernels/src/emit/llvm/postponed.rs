@@ -1,6 +1,6 @@
-//! Sums to a thread's neighbours along the row. A vector load cannot take its bytes from earlier stores that it only
-//! partly overlaps, and waits for them to reach the cache. So the interior keeps these amounts in scratch memory, and adds
-//! them in a loop of their own after each run, unless they can be `combined`.
+//! Postpones sums into a thread's neighbours along the row. A vector load cannot forward from earlier stores that it
+//! only partly overlaps, and stalls until they reach the cache. So the interior keeps these amounts in scratch memory,
+//! and adds them in a separate loop after each run, unless they can be `combined`.
 
 use super::Emitter;
 use super::access_state::Field;
@@ -9,7 +9,7 @@ use super::shapes::{Assumption, Shape};
 use super::text::{Reg, Ty};
 use crate::ir::{Access, Block, Op, Value};
 
-/// The amounts of one run take about this much, so that they stay in the nearest cache.
+/// The amounts of one run take about this much memory, so that they stay in the L1 cache.
 const SCRATCH_BYTES: usize = 16 << 10;
 const MOST_WORDS: usize = 4;
 
@@ -36,7 +36,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Those that either every thread of a run makes once, or none.
+    /// Finds the linear sums that are made either once by every thread of a run, or by none.
     fn find_linear_sums(&self, block: &'a Block, found: &mut Vec<(&'a Access, &'a [Value])>) {
         for inst in &block.insts {
             match &inst.op {
@@ -56,7 +56,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Whether neighbouring threads add to neighbouring elements, of an array that nothing else is done to.
+    /// Whether neighbouring threads add to neighbouring elements, in an array that is only added to.
     pub(super) fn is_linear_sum(&self, access: &Access) -> bool {
         self.facts.usage_of(access).is_sum_only()
             && self.shapes.is_hoisted(access.element)
@@ -82,7 +82,7 @@ impl<'a> Emitter<'a> {
             && !self.facts.indices(a.element).iter().zip(self.facts.indices(b.element)).any(differ)
     }
 
-    /// Keeps a vector's amounts, if the sum is one of those chosen.
+    /// Saves a vector's amounts if this is one of the chosen sums, and returns whether it is.
     pub(super) fn postpone(&mut self, access: &Access, fields: &[Field]) -> bool {
         let chosen = self.postponed.iter().position(|sum| std::ptr::eq(sum.access, access));
         let Some((chosen, progress)) = chosen.zip(self.progress.clone()) else { return false };

@@ -7,12 +7,14 @@ use super::text::{Reg, Ty};
 use super::{Emitter, Isa};
 use crate::ir::{Access, Block, Op, ParamId, Value};
 
-/// The hardware's own prefetcher stops at each page, and falls behind on several streams at once.
+/// The prefetch distance in bytes. The hardware's own prefetcher stops at each page, and falls behind on several
+/// streams at once.
 const DISTANCE: usize = 2048;
-/// With more streams than a cache has ways, lines that come that early are evicted unused. It shows on AVX2.
+/// With more streams than a cache has ways, lines that are prefetched that early are evicted unused, so the distance is
+/// shortened. This shows on AVX2.
 const WAYS: usize = 8;
 const CROWDED_DISTANCE: usize = 256;
-/// How many passes of such a loop to prefetch for.
+/// How many iterations to prefetch ahead of a short scalar loop.
 const PASSES_AHEAD: usize = 32;
 
 impl Emitter<'_> {
@@ -56,7 +58,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// For an access in a loop or under a condition, which no stream may cover.
+    /// Prefetches for an access in a loop or under a condition, which may not be covered by a stream.
     pub(super) fn prefetch(&mut self, access: &Access) {
         let is_covered =
             self.starts.contains_key(&access.element) && self.streams.iter().any(|stream| stream.array == access.array);
@@ -67,7 +69,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// For a short loop whose passes run one by one, and that the next thread's is likely to follow in memory.
+    /// Prefetches for a short loop whose iterations run one by one, and whose data the next thread's is likely to
+    /// follow in memory.
     pub(super) fn prefetch_ahead_of_loop(&mut self, body: &Block) {
         self.find_streams(body);
         for Stream { array, stride, front, .. } in std::mem::take(&mut self.streams) {

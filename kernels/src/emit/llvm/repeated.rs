@@ -1,7 +1,7 @@
-//! Loads at an index such as `j / 2`, where each of some neighbouring lanes wants the same element.
+//! Loads at an index such as `j / 2`, where groups of neighbouring lanes load the same element.
 //!
-//! Whatever lane the first such group starts in, a lane's element is at its place in a fixed pattern, or one further on.
-//! So two short windows of the row hold them all.
+//! Whichever lane the first group starts in, each lane's element is either at its position in a fixed pattern, or one
+//! further on. So two short windows of the row hold them all.
 
 use super::Emitter;
 use super::access_state::Field;
@@ -15,7 +15,7 @@ fn window_length(lanes: usize, repeats: usize) -> usize {
     lanes.div_ceil(repeats).next_power_of_two()
 }
 
-/// How many elements past the last lane's the windows may reach.
+/// How many elements past the last lane's the windows may extend.
 pub(super) fn overreach(lanes: usize, repeats: usize) -> usize {
     if lanes.is_multiple_of(repeats) { 0 } else { window_length(lanes, repeats) }
 }
@@ -57,12 +57,13 @@ impl Emitter<'_> {
             .collect()
     }
 
-    /// The interior has shown that the windows are inside the row, and the first lane tells where a group starts.
+    /// For the interior, which has proved that the windows are inside the row. The first lane's dividend shows where a
+    /// group starts.
     fn load_by_phase(&mut self, wanted: Wanted<'_>, Repeated { dividend, divisor, step }: Repeated) -> Vec<Reg> {
         let present = self.held(dividend);
         let quotient = self.out.binary_with("udiv", &present, divisor);
         let first = self.out.binary_with("add", &quotient, step);
-        // If whole vectors do not change the phase, the run's first will do.
+        // If advancing by whole vectors does not change the phase, use that at the start of the run.
         let start = self.starts.get(&dividend).filter(|_| self.lanes.is_multiple_of(wanted.repeats)).cloned();
         let phase = self.out.binary_with("urem", &start.unwrap_or(present), divisor);
         let is_in_step = self.out.compare_with("eq", &phase, 0);

@@ -9,18 +9,18 @@ use crate::types::Scalar;
 
 /// Where a vector of the interior lies, counted in cells. See `packed`.
 pub(super) struct Cells {
-    /// How many lie between the start of the run and the first lane's.
+    /// The number of cells from the start of the run to the first lane's cell.
     pub progress: Reg,
-    /// And for each lane, between the first lane's and its own.
+    /// For each lane, the number of cells from the first lane's to its own.
     pub ramp: Reg,
-    /// For each last index that is clamped or wrapped, the unusual distances, each with the lanes that have it.
+    /// For each last index that is clamped or wrapped, its exceptional distances, each with the lanes that have it.
     pub exceptions: FxHashMap<Value, Vec<(Reg, Reg)>>,
 }
 
 /// The last vector of a row, which may repeat threads of the one before. See `overlap`.
 #[derive(Clone)]
 pub(super) struct Overlap {
-    /// Whether this vector is one of the whole ones.
+    /// Whether the current vector is a whole one, and not the overlapping one.
     pub is_whole: Reg,
     /// The lanes of the last vector whose threads have not run yet.
     pub fresh: Reg,
@@ -43,7 +43,7 @@ pub(super) struct Postponed {
     pub scalar: Scalar,
     pub element_size: usize,
     pub slot: usize,
-    /// Where the run's first thread adds. It stays null if the sum is behind a condition that fails.
+    /// The address that the run's first thread adds to. It stays null if the sum is behind a condition that is false.
     pub target: Variable,
     /// The type and the mask of each vector that the lanes' elements take.
     pub pieces: Vec<(Ty, Option<Reg>)>,
@@ -52,19 +52,19 @@ pub(super) struct Postponed {
 /// Sums into one row. See `combined`.
 pub(super) struct Combined {
     pub scalar: Scalar,
-    /// In the order of the kernel.
+    /// In the kernel's order.
     pub terms: Vec<Term>,
-    /// Where the first thread of the run makes the leftmost of them.
+    /// The address of the leftmost sum of the run's first thread.
     pub start: Reg,
-    /// Of the present vector's terms so far.
+    /// The total of the current vector's terms so far.
     pub total: Option<Reg>,
 }
 
 pub(super) struct Term {
     pub access: *const Access,
-    /// The columns that it lies to the right of the leftmost.
+    /// How many columns it is to the right of the leftmost.
     pub shift: usize,
-    /// The amounts of the vector before, whose last lanes belong to this one's elements.
+    /// The amounts of the previous vector, whose last lanes belong to this vector's elements.
     pub earlier: Variable,
 }
 
@@ -74,7 +74,7 @@ pub(super) struct Total {
     pub offset: usize,
     pub op: Atomic,
     pub scalar: Scalar,
-    /// It stays null if no thread of the run gets to the update.
+    /// It stays null if no thread of the run reaches the update.
     pub address: Variable,
     pub lanes: usize,
     pub so_far: Variable,

@@ -27,7 +27,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// As if the threads had stored in order.
+    /// All lanes store to one element, so only the last active lane's value is written, as if the threads had run in
+    /// order.
     fn store_last_lane(&mut self, access: &Access, fields: &[Field]) {
         let (element, running) = (self.first_address(access), self.out.mask_bits(&self.running()));
         let unused = self.out.intrinsic("ctlz", &[&running, &Reg::zero(Ty::BOOL)]);
@@ -53,7 +54,8 @@ impl Emitter<'_> {
         columns.collect()
     }
 
-    /// The columns as memory holds them from the byte `start` on, with `period` words for each lane: as `period` vectors.
+    /// Interleaves the columns into `period` vectors in their memory layout, starting at the byte `start`, with
+    /// `period` words for each lane.
     pub(super) fn interleave(&mut self, columns: &[Column], start: usize, period: usize) -> Vec<Reg> {
         let (lanes, size) = (self.lanes, columns[0].1.ty.bytes());
         let vectors: Vec<_> = columns.iter().map(|(_, vector)| vector.clone()).collect();
@@ -94,7 +96,8 @@ impl Emitter<'_> {
         pieces.collect()
     }
 
-    /// Without AVX-512 a masked store is slow, so there are three ways around it.
+    /// Without AVX-512 a masked store is slow, so it is avoided in three ways: by blending, by storing each lane, or by
+    /// testing for a full mask.
     pub(super) fn store_linear(&mut self, write: &LinearWrite) {
         let has_gaps = write.columns.len() < write.period;
         match &write.mask {
@@ -121,7 +124,7 @@ impl Emitter<'_> {
         for (address, mut piece, mut mask) in self.pieces(write) {
             if let Some(mask) = mask.take_if(|_| blends) {
                 let earlier = self.out.load(piece.ty, &address, None);
-                // Seeing through this, LLVM would make a masked store of it again.
+                // Without the freeze, LLVM would turn this back into a masked store.
                 let earlier = self.out.assign(earlier.ty, format_args!("freeze {earlier}"));
                 piece = self.out.select(&mask, &piece, &earlier);
             }

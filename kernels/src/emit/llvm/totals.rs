@@ -1,5 +1,5 @@
-//! Sums, minima and maxima that all threads make in one element. The interior keeps each in a register, and combines its
-//! lanes once after the run, and not for every vector.
+//! Sums, minima and maxima that all threads make into one element. The interior keeps each in a register, and combines
+//! its lanes once after the run, instead of for every vector.
 
 use super::Emitter;
 use super::access_state::Field;
@@ -13,7 +13,8 @@ use crate::ir::{Access, Atomic, Op};
 const MOST_TOTALS: usize = 4;
 
 impl Emitter<'_> {
-    /// Takes a vector's operands, if the update can wait and there is room.
+    /// Accumulates a vector's operands in a register, if the update can be deferred and there is room. Returns whether
+    /// it did.
     pub(super) fn add_to_totals(&mut self, op: Atomic, access: &Access, fields: &[Field]) -> bool {
         let Some((run_start, combination)) = self.run_start.zip(op.combination()) else { return false };
         let is_its = |total: &Total| std::ptr::eq(total.access, access);
@@ -46,7 +47,7 @@ impl Emitter<'_> {
         true
     }
 
-    /// Whether the element is the same for the whole run, and no thread can tell when it is updated.
+    /// Whether the element is the same for the whole run, and no thread can observe when it is updated.
     fn can_wait(&self, op: Atomic, access: &Access, fields: &[Field]) -> bool {
         let mut is_observed = false;
         self.kernel.body.walk(&mut |inst| {

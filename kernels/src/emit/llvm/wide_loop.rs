@@ -1,7 +1,8 @@
-//! A loop of one thread with a pass in each lane, as along a row of a matrix.
+//! Inner-loop vectorisation: one thread's loop with one iteration per lane, as along a row of a matrix.
 //!
-//! Each lane gathers a part of every carried value. What this code leaves, the scalar loop after it runs: all of a very
-//! short loop, and all from a run on that would fault, so that the fault reported is the first.
+//! Each lane accumulates a partial result of every carried value. The scalar loop that follows runs whatever this code
+//! leaves: all of a very short loop, and everything from a run that would fault onwards, so that the first fault is the
+//! one reported.
 
 use std::rc::Rc;
 
@@ -13,24 +14,25 @@ use super::text::{Label, Reg, Ty, Variable};
 use super::{Emitter, Passes, width};
 use crate::ir::{Binary, Block, Value};
 
-/// Fewer passes are faster one by one.
+/// Fewer iterations are faster one by one.
 const FEWEST_PASSES: i64 = 4;
 
 struct WideLoop<'a> {
     body: &'a Block,
     counter: Value,
     reductions: &'a [Binary],
-    /// The number of passes, and of those that are done, as `i64`.
+    /// The total number of iterations, and the number that are done, as `i64`.
     count: Reg,
     done: Variable,
-    /// For each carried value, what the lanes have gathered.
+    /// For each carried value, the lanes' partial results.
     parts: Vec<Variable>,
-    /// Where the parts are combined.
+    /// Where the partial results are combined.
     end: Label,
 }
 
 impl Emitter<'_> {
-    /// If the loop was chosen for it, runs passes and moves the carried values and the counter on. Gives whether all have run.
+    /// If this loop was chosen for vectorising, runs iterations and advances the carried values and the counter.
+    /// Returns whether all have run.
     pub(super) fn run_wide(&mut self, body: &Block, last: Value, carried: &[Variable]) -> Option<Reg> {
         let counter = *body.args.last()?;
         let passes = self.wide_loops.get(&counter).filter(|_| self.lanes == 1 && self.on_fault.is_none())?;
@@ -65,7 +67,8 @@ impl Emitter<'_> {
         Some(self.out.compare("eq", &done, &wide.count))
     }
 
-    /// Runs all the passes in order with one lane, if the interior's assumptions hold for them all. Gives whether it did.
+    /// Runs all the iterations in order with one lane, if the interior's assumptions hold for them all. Returns whether
+    /// it did.
     fn run_unchecked(&mut self, body: &Block, count: &Reg, carried: &[Variable]) -> Reg {
         let (has_run, [end]) = (self.out.variable(&Reg::zero(Ty::BOOL)), self.out.labels());
         let (counter, carried) = (body.args[carried.len() - 1], &carried[..carried.len() - 1]);
@@ -96,7 +99,7 @@ impl Emitter<'_> {
         self.out.get(&has_run)
     }
 
-    /// Starts a run at the present pass, and gives for how many the interior's assumptions hold.
+    /// Starts a run at the current iteration, and returns for how many iterations the interior's assumptions hold.
     fn hoist_passes(&mut self, body: &Block, counter: Value) -> Reg {
         let mut hoisting = Hoisting::new(self.facts, body, &self.shapes, Horizon::Run);
         self.hoist(&mut hoisting, &|_| true);
@@ -110,7 +113,7 @@ impl Emitter<'_> {
         each.map(|(&op, &arg)| self.out.variable(&identity(op, self.kernel.ty(arg), lanes))).collect()
     }
 
-    /// An emitter for the loop's body, which knows the thread's values.
+    /// An emitter for the loop's body, which has access to the thread's values.
     fn across(&mut self, body: &Block, mode: Mode, lanes: usize, on_fault: Label) -> Emitter<'_> {
         let shapes = [mode, Mode::Hopeful].map(|mode| Rc::new(Shapes::along_loop(self.facts, body, mode)));
         Emitter {
@@ -122,7 +125,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Defines the counter for the next pass. Gives the numbers of the passes that are done and that are left.
+    /// Defines the counter for the next iteration. Returns the numbers of iterations that are done and that are left.
     fn resume(&mut self, wide: &WideLoop<'_>) -> (Reg, Reg) {
         let done = self.out.get(&wide.done);
         let counter = self.out.convert("trunc", &done, Ty::I32);
@@ -131,7 +134,7 @@ impl Emitter<'_> {
         (done, left)
     }
 
-    /// Notes the passes that are done, and goes round again or to the end.
+    /// Records the iterations that are done, and jumps to the top again or to the end.
     fn go_on(&mut self, wide: &WideLoop<'_>, done: &Reg, top: Label) {
         self.out.set(&wide.done, done);
         let has_more = self.out.compare("ult", done, &wide.count);
@@ -154,8 +157,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// A body that gathers pays little for a mask. With one it can take the last passes too, if the arrays go on that
-    /// far, and spare the mispredicted exit of a second loop.
+    /// Runs the loop's interior. A body that gathers pays little for a mask. With one it can take the last iterations
+    /// too, if the arrays extend that far, which avoids the mispredicted exit of a second loop.
     fn run_interior(&mut self, wide: &WideLoop<'_>, top: Label, is_masked: bool) {
         let [general] = self.out.labels();
         let (done, left) = self.resume(wide);

@@ -26,7 +26,7 @@ const HEADROOM_BITS: u32 = 33;
 /// A significand is added in pieces of at most this many bits.
 const PIECE_BITS: u32 = 27;
 
-/// What it takes to make a kernel's float sums repeat.
+/// What it takes to make a kernel's float sums deterministic.
 pub enum ExactSums {
     /// No two threads add floats to one element.
     Needless,

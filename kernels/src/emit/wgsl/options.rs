@@ -50,7 +50,7 @@ pub struct Accumulators {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fold {
     Sum,
-    /// A NaN reaches the result, here and in `Max`. Of `bool`s they are "all" and "any".
+    /// A NaN propagates to the result, here and in `Max`. For `bool`s they are "all" and "any".
     Min,
     Max,
 }

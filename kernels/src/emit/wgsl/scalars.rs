@@ -86,7 +86,7 @@ pub(super) fn is_not_finite(value: &str, ty: Scalar) -> String {
     format!("(({} & {exponent}) == {exponent})", to_bits(value, ty))
 }
 
-/// The same float, by a way that the driver cannot see through.
+/// An optimisation barrier: the same float, computed in a way that the driver cannot see through.
 pub(super) fn pin(value: &str, ty: Scalar) -> String {
     from_bits(&format!("({} ^ {}({}))", to_bits(value, ty), word(ty), record::ZERO), ty)
 }

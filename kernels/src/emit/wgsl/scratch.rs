@@ -16,7 +16,7 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// There is none if every local is short.
+    /// `None` if every local is short.
     pub(super) fn new(kernel: &Kernel) -> Option<Scratch> {
         let mut scratch = Scratch::default();
         for (local, is_used) in kernel.locals.iter().zip(used_locals(kernel)) {
@@ -40,7 +40,7 @@ impl Scratch {
     }
 }
 
-/// One that is never used may be of a type that the shader does not enable.
+/// Which locals are used. An unused one may have a type that the shader does not enable.
 pub(super) fn used_locals(kernel: &Kernel) -> Vec<bool> {
     let mut used = vec![false; kernel.locals.len()];
     kernel.body.walk(&mut |inst| {

@@ -34,14 +34,14 @@ pub struct Shader {
     pub arrays: Vec<(ParamId, bool)>,
     pub scratch: Option<Scratch>,
     pub prints: bool,
-    /// If it reports no faults, and only reads the status: what the host must check before each launch.
+    /// Set if it reports no faults, and only reads the status. It lists what the host must check before each launch.
     pub fault_free: Option<Vec<Bound>>,
-    /// Whether a driver's compiler must be kept from reasoning about its loops: one may never end, or the driver cuts
-    /// loops short, and would otherwise rearrange the loop that detects that.
+    /// Whether a driver's compiler must be kept from reasoning about its loops. Either one may never end, or the driver
+    /// cuts loops short, and would otherwise optimise away the loop that detects that.
     pub needs_loop_guard: bool,
 }
 
-/// The shader, or what the target lacks for it.
+/// The shader, or an error that says what the target lacks for it.
 pub fn emit(kernel: &Kernel, options: impl Into<Options>, target: Target) -> Result<Shader, Diagnostic> {
     let options = options.into();
     let storage = storage::plan(kernel, &options, target);

@@ -12,9 +12,10 @@ pub(super) struct Storage {
     pub word: Scalar,
     pub atomic: bool,
     pub written: bool,
-    /// Whether threads may meet in one scalar.
+    /// Whether several threads may access the same scalar, with one of them writing.
     pub shared: bool,
-    /// The words that are bound as one vector. It divides the element, so no vector reaches into the next.
+    /// The number of words that are bound as one vector. It divides the element, so no vector extends into the next
+    /// element.
     pub lanes: usize,
 }
 

@@ -9,9 +9,9 @@ pub struct Target {
     pub f32_atomics: bool,
     pub i64_atomics: bool,
     /// Whether it has subgroups and they are full: their size is a power of two that divides `WORKGROUP_SIZE`, and
-    /// every lane of every subgroup is a thread. Which thread is not known.
+    /// every lane of every subgroup is a thread. The mapping from lanes to threads is not known.
     pub subgroups: bool,
-    /// Whether the driver may end long loops early, so that each thread must check that it has not.
+    /// Whether the driver may end long loops early, so that each thread must check that this has not happened.
     pub cuts_loops: bool,
     /// Whether the driver's `fma` may round twice.
     pub splits_f32_fma: bool,

@@ -1,4 +1,5 @@
-//! One small shader that finds out what the APIs do not promise of a driver. Each failed check turns on a fallback.
+//! The driver self-test: one small shader that checks behaviour which the graphics APIs do not guarantee. Each failed
+//! check turns on a fallback.
 
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! A scene that is being watched and steered, apart from any window.
+//! A scene that is being viewed and controlled interactively, independent of any window.
 //!
 //! Three threads share one [`State`]: one builds runs, one steps, and one draws. None holds the lock while it works, so a slow
 //! one holds up neither the others nor the window.
@@ -19,7 +19,7 @@ pub use self::parameter::Parameter;
 pub use self::state::{Controls, End, Event, Figure, FigureKind, Progress, Status, Viewport};
 use self::state::{Request, Shared};
 
-/// Dropping it lets each thread end after its present job, and waits for none.
+/// Dropping it lets each thread end after its current job, and does not wait for them.
 pub struct Session(Arc<Shared>);
 
 impl Session {
@@ -44,7 +44,7 @@ impl Session {
         self.0.lock().controls.clone()
     }
 
-    /// Reads the files again, and keeps the state if it fits.
+    /// Reads the files again, and keeps the simulation's state if it still fits.
     pub fn reload(&self) {
         self.0.update(|state| state.request(Request { rereads: true, resets: false }));
     }
@@ -74,7 +74,7 @@ impl Session {
         self.edit(|controls| controls.is_endless = is_endless);
     }
 
-    /// Gives a parameter a value of its present form, or with `None` the scene's own again.
+    /// Sets a parameter to a value of its current form or, with `None`, back to the scene's own value.
     pub fn set(&self, parameter: &Parameter, value: Option<Literal>) {
         self.edit(|controls| match value {
             Some(value) => _ = controls.settings.insert(parameter.name.clone(), parameter.with_value(value)),
@@ -97,7 +97,7 @@ impl Session {
         }
     }
 
-    /// Makes a change that needs a new run, which goes on from the present one.
+    /// Makes a change that needs a new run, which continues from the current one.
     fn edit(&self, change: impl FnOnce(&mut Controls)) {
         self.0.update(|state| {
             change(&mut state.controls);
