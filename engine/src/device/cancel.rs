@@ -1,7 +1,7 @@
-//! Ending a run from another thread.
+//! Cancels a run from another thread.
 //!
-//! Steps run many to a call, blocked in time or far ahead of a GPU, so the host may never stand between two of them. A
-//! device that can be cancelled therefore takes its steps in chunks, and asks between those.
+//! One call runs many steps, with temporal blocking or queued far ahead of a GPU, so the host may never be between two
+//! steps. A device that can be cancelled therefore runs its steps in chunks, and checks for a request between them.
 
 use std::time::{Duration, Instant};
 
@@ -12,13 +12,13 @@ use super::canceller::{Canceller, NONE, NOW};
 use crate::error::{Error, ErrorKind, Result};
 
 const CHUNK_TIME: Duration = Duration::from_millis(100);
-/// How much longer a chunk may be than the one before. If entries run only on some steps, one chunk's time says little
-/// about the next.
+/// The most that a chunk may grow over the previous one. If entries run only on some steps, one chunk's time says
+/// little about the next.
 const MOST_GROWTH: f64 = 8.0;
 
 impl Device {
-    /// The same device, on which `canceller` ends runs. Of several shards, all must have one or none, and a request to
-    /// any ends them all.
+    /// Returns this device with `canceller` attached, so that it can cancel runs. With several shards, either all must
+    /// have one or none, and a request to any cancels them all.
     pub fn with_canceller(self, canceller: &Canceller) -> Device {
         Device { canceller: Some(canceller.clone()), ..self }
     }
@@ -32,7 +32,7 @@ impl Device {
         self.canceller.as_ref().is_some_and(|canceller| canceller.look() == NOW)
     }
 
-    /// For work that has no state to keep, and so ends at either request.
+    /// Fails on either kind of request. For work that has no state to preserve.
     pub(crate) fn refuse_if_cancelled(&self) -> Result<()> {
         if self.canceller.as_ref().is_some_and(|canceller| canceller.look() != NONE) {
             Err(cancelled())
@@ -42,11 +42,11 @@ impl Device {
     }
 }
 
-/// The chunks of one call's steps. There is only one if nothing can cancel them.
+/// Splits one call's steps into chunks. There is only one chunk if the device has no canceller.
 pub(crate) struct Chunks {
-    /// There is none after the last chunk.
+    /// The steps that remain, or `None` after the last chunk.
     left: Option<u64>,
-    /// The length of the latest, and when it began.
+    /// The length of the latest chunk, and when it began.
     latest: Option<(u64, Instant)>,
 }
 
@@ -62,7 +62,7 @@ impl Chunks {
             return Ok(self.left.take());
         };
         let nanoseconds = self.latest.map_or(0, |(_, start)| start.elapsed().as_nanos() as u64);
-        // Shards must take the same chunks, and end after the same one.
+        // All shards must run the same chunks, and stop after the same one.
         let slowest = device.largest_among_shards(if canceller.look() != NONE { CANCELLED } else { nanoseconds })?;
         if slowest == CANCELLED {
             return Err(cancelled());

@@ -1,20 +1,20 @@
-//! The handle with which another thread ends a run.
+//! The handle with which another thread cancels a run.
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The requests, from the mildest.
+/// The kinds of request, weakest first.
 pub(super) const NONE: u8 = 0;
 const BETWEEN_STEPS: u8 = 1;
 pub(super) const NOW: u8 = 2;
 
-/// Ends, from any thread, what runs on the devices that [have it](crate::Device::with_canceller). Each call that it
-/// ends gives an error of the kind [`Cancelled`](crate::ErrorKind::Cancelled). A request stands until
-/// [`Canceller::reset`], and clones share it.
+/// Cancels, from any thread, what runs on the devices that it is [attached to](crate::Device::with_canceller). Each
+/// cancelled call returns an error of the kind [`Cancelled`](crate::ErrorKind::Cancelled). A request stays in force
+/// until [`Canceller::reset`], and clones share it.
 ///
-/// A launch that has begun always runs to its end, and so does compiling.
+/// A launch that has begun always runs to completion, and so does compilation.
 #[derive(Clone, Debug, Default)]
 pub struct Canceller {
     request: Arc<AtomicU8>,
@@ -31,25 +31,28 @@ impl fmt::Debug for Poll {
 }
 
 impl Canceller {
-    /// One with no request.
+    /// A canceller with no request.
     pub fn new() -> Canceller {
         Canceller::default()
     }
 
-    /// One that calls `poll` each time a run is about to look for a request, on the thread that looks. So a program can
-    /// cancel without a second thread, at a deadline or on a signal. That may be at each iteration of a loop, so keep it cheap.
+    /// A canceller that calls `poll` each time a run is about to check for a request, on the thread that checks. This
+    /// lets a program cancel without a second thread, at a deadline or on a signal. It may be called at each iteration
+    /// of a loop, so keep it cheap.
     pub fn polling(poll: impl Fn(&Canceller) + Send + Sync + 'static) -> Canceller {
         Canceller { request: Arc::default(), poll: Some(Poll(Arc::new(poll))) }
     }
 
-    /// Ends a run between two steps, in about a tenth of a second if steps are shorter than that. It can go on after a
-    /// reset, as if it had not been ended. An [`Objective`](crate::Objective) keeps no state, and so ends at once.
+    /// Stops a run between two steps, within about a tenth of a second if steps are shorter than that. After a reset
+    /// the run can continue as if it had not been stopped. An [`Objective`](crate::Objective) keeps no state, and so
+    /// stops at once.
     pub fn cancel(&self) {
         self.request.fetch_max(BETWEEN_STEPS, Relaxed);
     }
 
-    /// Also ends a run at its next loop iteration or condition, within a step, a procedure or a solve. That leaves what a
-    /// fault does: the arrays that were being written hold unspecified values, and a simulation refuses to go on.
+    /// Like [`Canceller::cancel`], but also stops a run at its next loop iteration or condition, inside a step, a
+    /// procedure or a solve. That has the same effect as a fault: the arrays that were being written hold unspecified
+    /// values, and a simulation refuses to continue.
     pub fn cancel_now(&self) {
         self.request.store(NOW, Relaxed);
     }
@@ -59,12 +62,12 @@ impl Canceller {
         self.request.store(NONE, Relaxed);
     }
 
-    /// Whether either request stands.
+    /// Whether a request of either kind is in force.
     pub fn is_cancelled(&self) -> bool {
         self.request.load(Relaxed) != NONE
     }
 
-    /// The request that stands, after any poll.
+    /// Calls the poll function, if there is one, and returns the current request.
     #[inline]
     pub(super) fn look(&self) -> u8 {
         if let Some(Poll(poll)) = &self.poll {

@@ -1,4 +1,4 @@
-//! Launches that have been compiled, for whichever side runs them.
+//! Compiled launches, for the host or for a GPU.
 
 use super::host_code::HostCode;
 use super::launch::{GroupFault, Operand, thread_count};
@@ -6,11 +6,11 @@ use super::orders::Route;
 use super::{cpu, gpu};
 use crate::error::Result;
 
-/// Compiled launches, ready to run again and again without allocating.
+/// Compiled launches, which can run repeatedly without allocating.
 pub(crate) enum Compiled {
     Host(HostCode),
     Gpu(Box<gpu::Compiled>),
-    /// A fused group that a GPU must run launch by launch.
+    /// A fused group that a GPU must run one launch at a time.
     InTurn(Vec<Compiled>),
 }
 
@@ -18,9 +18,9 @@ impl Compiled {
     /// Runs the launches, and appends what they print. `shape` has the kernels' rank, if they have one. A parameter of
     /// rank 0 takes an operand of one element, and one of rank 1 sees an operand of any rank as a flat list.
     ///
-    /// Several `iterations` need launches that each `can_fuse` with all of them.
+    /// If `iterations` is more than 1, `can_fuse` must hold for each launch against all of them.
     ///
-    /// A GPU may find a fault only later, and then adds that launch's note to it.
+    /// A GPU may detect a fault after this returns, and then adds that launch's note to it.
     #[inline]
     pub fn run(
         &mut self,
@@ -39,12 +39,12 @@ impl Compiled {
         }
     }
 
-    /// A rough guess at the nanoseconds that a run takes on one thread.
+    /// A rough estimate of the nanoseconds that a run takes on one thread.
     pub fn work(&self, shape: &[usize]) -> u64 {
         self.on_host().map_or(0, |compiled| compiled.work(thread_count(shape)) as u64)
     }
 
-    /// Whether a run spreads itself over the device's threads.
+    /// Whether a run is spread over the device's threads.
     pub fn is_parallel(&self, shape: &[usize]) -> bool {
         self.on_host().is_some_and(|compiled| compiled.is_parallel(thread_count(shape)))
     }
@@ -61,7 +61,7 @@ impl Compiled {
         if let Compiled::Host(HostCode::Cpu(compiled)) = self { Some(compiled) } else { None }
     }
 
-    /// What `as_it_runs` describes.
+    /// The code to use for temporal blocking. Its launches are those that `as_it_runs` describes.
     pub fn as_blocked(&mut self) -> Option<&mut cpu::Compiled> {
         if let Compiled::Host(HostCode::Reordered(reordered)) = self {
             Some(&mut reordered.compiled)

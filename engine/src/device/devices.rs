@@ -11,7 +11,7 @@ use super::{Device, Placement, Readback};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
 
-/// Tells whether a GPU has reported a failure since this was made. Launches that were recorded meanwhile may not have run.
+/// Tells whether a GPU has reported a failure since this was created. Launches recorded since then may not have run.
 pub(crate) struct FailureWatch {
     failures: Arc<AtomicU64>,
     before: u64,
@@ -40,7 +40,8 @@ impl Device {
     pub(crate) fn room_for_copies(&self) -> usize {
         match self.is_gpu() {
             true => 1 << 27,
-            // Which copies share a vector can show in the order of their sums, so it must not depend on the threads.
+            // Which copies share a vector can change the order of their sums, so it must not depend on the thread
+            // count.
             false if self.deterministic => 4 << 20,
             false => self.threads() << 20,
         }
@@ -49,7 +50,7 @@ impl Device {
 
 pub(crate) struct Devices {
     pub main: Device,
-    /// By their place in `NAMES`, each opened when an operation first names it.
+    /// Indexed like `NAMES`. Each is opened when an operation first names it.
     named: [OnceLock<Device>; 3],
     late: LateTime,
 }
@@ -69,20 +70,20 @@ impl Devices {
         })
     }
 
-    /// For work within the simulation whose main device this is.
+    /// For nested work in the simulation whose main device is `main`.
     pub fn sharing(main: &Device) -> Devices {
         Devices { main: main.clone(), named: Default::default(), late: LateTime::default() }
     }
 
-    /// The main device, for code that may run seldom or never, as a check's or an output's. A kernel is then compiled only
-    /// when interpreting it any further would cost more.
+    /// The main device, for code that may run seldom or never, such as a check or an output. A kernel is then compiled
+    /// only when interpreting it any further would cost more.
     pub fn for_occasional_code(&self) -> Device {
         let mut device = self.main.clone();
         device.policy.late = Some(self.late.clone());
         device
     }
 
-    /// The device for an operation that names one, if there is one of that name.
+    /// The device for an operation that names one, or `None` if the name is unknown.
     pub fn named(&self, name: &str) -> Option<Result<&Device>> {
         let slot = &self.named[Devices::NAMES.iter().position(|known| *known == name)?];
         Some(match slot.get() {
@@ -113,12 +114,13 @@ impl Devices {
         self.gpu().is_some()
     }
 
-    /// Waits until every device is idle. A GPU finds faults late, so its own, which came first, replaces `outcome`'s.
+    /// Waits until every device is idle. A GPU's fault is detected late but happened first, so it replaces any error in
+    /// `outcome`.
     pub fn settle<T>(&self, outcome: Result<T>) -> Result<T> {
         self.gpu().map_or(Ok(()), Gpu::synchronise).inspect_err(|_| self.main.count_failure()).and(outcome)
     }
 
-    /// Like `settle`, but a GPU that runs the whole simulation is left to finish by itself.
+    /// Like `settle`, but does not wait for a GPU that runs the whole simulation.
     pub fn leave_in_flight(&self, outcome: Result<()>) -> Result<()> {
         match &self.main.gpu {
             Some(gpu) if outcome.is_ok() && self.main.takes_orders() => {
@@ -128,17 +130,17 @@ impl Devices {
         }
     }
 
-    /// Whether all that was left in flight has ended. It does not wait.
+    /// Whether all the work in flight has finished. It does not wait.
     pub fn poll(&self) -> Result<bool> {
         self.main.gpu.as_ref().map_or(Ok(true), Gpu::poll).or_else(|error| self.settle(Err(error)))
     }
 
-    /// The fault of something that was left in flight, whichever call found it.
+    /// The fault of work that was left in flight, whichever call detected it.
     pub fn late_fault(&self) -> Option<Error> {
         self.main.gpu.as_ref()?.late_fault()
     }
 
-    /// Starts to bring an array back, if only the GPU has it.
+    /// Starts to read an array back, if only the GPU has it.
     pub fn start_readback(&self, array: &Buffer) -> Result<Option<Readback>> {
         self.gpu().map_or(Ok(None), |gpu| gpu.start_readback(array))
     }

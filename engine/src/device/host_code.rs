@@ -43,7 +43,7 @@ impl HostCode {
         }
     }
 
-    /// The code that runs on all the device's threads. The scalar evaluator has none.
+    /// The code that runs on all the device's threads, or `None` for the scalar evaluator.
     pub(super) fn parallel_code(&self) -> Option<&cpu::Compiled> {
         match self {
             HostCode::Cpu(compiled) => Some(compiled),

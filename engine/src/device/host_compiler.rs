@@ -37,7 +37,7 @@ impl HostCompiler {
     }
 
     fn body(&self, kernel: &Arc<Kernel>, shape: &[usize]) -> Result<Arc<dyn Body>> {
-        // The interpreter's estimates differ from the processor's in their last bits.
+        // The interpreter's fast approximations differ from the processor's in their last bits.
         let needs_native = |op: &Op| matches!(op, Op::Loop { .. }) || op.is_estimate();
         let is_trivial = thread_count(shape) <= 1 && !kernel.body.any(&needs_native);
         match &self.backend {

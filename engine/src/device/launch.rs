@@ -1,4 +1,4 @@
-//! What the planner and the devices say to each other.
+//! The types that the planner and the devices share: launches, operands, faults and printed lines.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ impl Operand<'_> {
         }
     }
 
-    /// The same access for a shorter time, so that it can join other operands in a list.
+    /// Reborrows it with a shorter lifetime, so that it can join other operands in a list.
     pub fn reborrow(&mut self) -> Operand<'_> {
         match self {
             Operand::Read(buffer) => Operand::Read(buffer),
@@ -58,15 +58,15 @@ impl Role {
     }
 }
 
-/// The lengths that a parameter of a stacked kernel sees, if the buffer has enough axes. The parameter's last axis
-/// stands for all that remain, as the only axis of a parameter of rank 1 does. Those past the rank are 1.
+/// The dimensions that a parameter of a stacked kernel sees, if the buffer has enough axes. The parameter's last axis
+/// covers all the remaining axes, flattened, as for a parameter of rank 1. Dimensions past the rank are 1.
 pub(crate) fn stacked_dims(rank: usize, shape: &[usize]) -> Option<[usize; 4]> {
     let (kept, rest) = shape.split_at_checked(rank.checked_sub(1)?)?;
     let length = |axis: usize| if axis == kept.len() { rest.iter().product() } else { *kept.get(axis).unwrap_or(&1) };
     Some(std::array::from_fn(length))
 }
 
-/// A fault, and which launch of the fused group it happened in, counted through all the iterations.
+/// A fault, and the index of the fused group's launch that it happened in, counted across all iterations.
 pub(crate) struct GroupFault {
     pub launch: usize,
     pub error: Error,
@@ -82,7 +82,7 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    /// The error, if this is a fault of a launch of that shape.
+    /// Converts the record to an error, as a fault in a launch of that shape.
     pub fn to_fault(&self, kernel: &Kernel, shape: &[usize]) -> Error {
         let mut rest = self.thread as usize;
         let mut index = vec![0; shape.len()];
@@ -129,7 +129,7 @@ impl PrintLog {
         self.records.append(&mut other.records);
     }
 
-    /// Adds that much to the position of each line's thread.
+    /// Adds `threads` to each line's thread position.
     pub fn shift(&mut self, threads: u32) {
         self.records.iter_mut().for_each(|record| record.thread += threads);
     }
@@ -139,7 +139,7 @@ impl PrintLog {
         self.records.truncate(MAX_PRINTED_LINES);
     }
 
-    /// Empties the log into `printed`, a line each.
+    /// Empties the log into `printed`, one line for each record.
     pub fn drain_into(&mut self, kernel: &Kernel, printed: &mut String) {
         self.keep_first();
         let cut = std::mem::take(&mut self.total) - self.records.len() as u64;

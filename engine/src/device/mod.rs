@@ -64,17 +64,17 @@ pub struct Device {
     backend: Backend,
     workers: Workers,
     deterministic: bool,
-    /// Every device has one, since an operation may name `cpu` on any.
+    /// Every device has one, since an operation on any device may name `cpu`.
     policy: Policy,
     /// The GPU of the simulation. `backend` then runs what is placed on the host.
     gpu: Option<Gpu>,
-    /// It belongs to that GPU's stream of commands.
+    /// Belongs to that GPU's command stream.
     workspace: Arc<Mutex<Workspace>>,
     /// How many failures that stream has reported.
     failures: Arc<AtomicU64>,
     rank: Option<Rank>,
     canceller: Option<Canceller>,
-    /// The total of the simulation whose device this is.
+    /// The total for the simulation that uses this device.
     solver_iterations: Arc<AtomicU64>,
 }
 
@@ -96,7 +96,7 @@ impl Device {
         }
     }
 
-    /// Every core and SIMD lane, through LLVM. Without LLVM this is [`Device::portable`], and says so once.
+    /// The CPU, with every core and SIMD lane, through LLVM. Without LLVM this is [`Device::portable`], and warns once.
     pub fn cpu() -> Device {
         let backend = Llvm::new().map(Backend::Llvm).unwrap_or_else(|| {
             static SAID: Once = Once::new();
@@ -108,11 +108,11 @@ impl Device {
         lanes.and_then(|lanes| device.clone().with_lanes(lanes).ok()).unwrap_or(device)
     }
 
-    /// Offers a library to the search for LLVM, for a program that ships with one. It is a libLLVM, the library of the Python
-    /// package llvmlite, or a folder that holds either.
+    /// Adds a library to the search for LLVM, for a program that ships with one. It may be a libLLVM, the library of
+    /// the Python package llvmlite, or a folder that holds either.
     ///
-    /// Offers are tried first, in order, unless `WEFT_LLVM` is set, and the search goes on if none works. A process searches
-    /// once, when it first needs [`Device::cpu`], so a later offer has no effect.
+    /// Offered libraries are tried first, in order, unless `WEFT_LLVM` is set, and the search continues if none works.
+    /// A process searches once, when it first needs [`Device::cpu`], so a later offer has no effect.
     pub fn offer_llvm(library: impl Into<PathBuf>) {
         llvm::offer(library.into());
     }
@@ -128,7 +128,7 @@ impl Device {
         Search::outcome().report()
     }
 
-    /// Every core, through an interpreter that needs nothing installed.
+    /// The CPU, with every core, through an interpreter that needs nothing installed.
     pub fn portable() -> Device {
         Device::new("portable", Backend::Portable)
     }
@@ -159,14 +159,15 @@ impl Device {
         Gpu::share(device.clone(), queue.clone()).map(Device::around)
     }
 
-    /// Whether both stem from one opened GPU, as clones do, so that the wgpu device of one can use the other's buffers.
+    /// Whether both come from the same opened GPU, as clones do, so that the wgpu device of one can use the other's
+    /// buffers.
     #[cfg(feature = "gpu")]
     pub fn shares_gpu_with(&self, other: &Device) -> bool {
         self.gpu.as_ref().zip(other.gpu.as_ref()).is_some_and(|(own, other)| own.shares_queue(other))
     }
 
-    /// Runs `work` while other threads submit nothing to the GPU through this device or its clones. wgpu needs that of
-    /// `Surface::configure`. `work` must not use the device itself.
+    /// Runs `work` while other threads submit nothing to the GPU through this device or its clones. wgpu requires that
+    /// for `Surface::configure`. `work` must not use the device itself.
     #[cfg(feature = "gpu")]
     pub fn pause_submissions<R>(&self, work: impl FnOnce() -> R) -> R {
         match &self.gpu {
@@ -175,7 +176,7 @@ impl Device {
         }
     }
 
-    /// Where the array of that name lies on the GPU, to which it is brought if need be.
+    /// The array's buffer on the GPU. The array is uploaded if necessary.
     #[cfg(feature = "gpu")]
     pub(crate) fn wgpu_buffer(&self, array: &crate::array::Buffer, name: &str) -> Result<wgpu::Buffer> {
         match &self.gpu {
@@ -197,13 +198,13 @@ impl Device {
         gpu::describe_adapters()
     }
 
-    /// What the host does for a GPU is small, so the interpreter does it.
+    /// A device for this GPU. The host's share of the work is small, so the interpreter does it.
     fn around(gpu: Gpu) -> Device {
         Device { gpu: Some(gpu), ..Device::new("gpu", Backend::Portable) }
     }
 
-    /// The same GPU with only what WebGPU promises of every adapter: its default limits, and no optional features. A
-    /// scene that runs there runs on any GPU. Other devices come back as they are.
+    /// The same GPU with only what WebGPU guarantees for every adapter: its default limits, and no optional features. A
+    /// scene that runs there runs on any GPU. Other devices are returned unchanged.
     pub fn with_baseline_limits(self) -> Result<Device> {
         let gpu = self.gpu.as_ref().map(Gpu::with_baseline_limits).transpose()?;
         Ok(Device { gpu, workspace: Arc::default(), ..self })
@@ -218,8 +219,8 @@ impl Device {
         Ok(if threads == self.threads() { self } else { Device { workers: Workers::new(threads), ..self } })
     }
 
-    /// The same device with vectors of 4, 8 or 16 lanes, whatever the host has. Only `cpu` has vectors to size.
-    /// The environment variable `WEFT_LANES` does the same for every [`Device::cpu`].
+    /// The same device with vectors of 4, 8 or 16 lanes, whatever the host's own width is. It affects only `cpu`. The
+    /// environment variable `WEFT_LANES` does the same for every [`Device::cpu`].
     pub fn with_lanes(self, lanes: usize) -> Result<Device> {
         if ![4, 8, 16].contains(&lanes) {
             return Err(Error::invalid(
@@ -232,17 +233,17 @@ impl Device {
         })
     }
 
-    /// Whether results must be the same bytes with any number of threads. A launch that cannot promise that in
-    /// parallel then runs on one thread. On a GPU, float sums that threads share are then exact, and rounded once.
+    /// Sets whether results must be bitwise identical with any number of threads. A launch that cannot guarantee that
+    /// in parallel then runs on one thread. On a GPU, float sums that threads share are then exact, and rounded once.
     pub fn with_deterministic(self, deterministic: bool) -> Device {
         Device { deterministic, ..self }
     }
 
     /// The same device, keeping compiled code between runs in this folder, and at most about that many bytes of it.
     ///
-    /// By default the folder is `WEFT_CACHE`, or else `weft/code` in the platform's cache folder. It is made when there is
-    /// something to keep. One that cannot be written, or that another user owns or can write, is no error: kernels are
-    /// then compiled as without a cache.
+    /// By default the folder is `WEFT_CACHE`, or else `weft/code` in the platform's cache folder. It is created when
+    /// there is something to keep. If it cannot be written, or another user owns it or can write to it, that is not an
+    /// error: kernels are then compiled as without a cache.
     pub fn with_cache(mut self, folder: impl Into<PathBuf>, max_bytes: u64) -> Device {
         self.policy.cache = Some(Arc::new(Cache::new(folder.into(), max_bytes)));
         self
@@ -263,7 +264,7 @@ impl Device {
         self.name
     }
 
-    /// What really runs the kernels: `llvm`, `portable` or `wgpu`.
+    /// The backend that runs the kernels: `llvm`, `portable` or `wgpu`.
     pub fn backend(&self) -> &'static str {
         match self.backend {
             _ if self.is_gpu() => "wgpu",
@@ -277,7 +278,7 @@ impl Device {
         self.workers.count()
     }
 
-    /// The same threads, for the numerical methods of the host.
+    /// The device's thread pool, for the numerical methods on the host.
     pub(crate) fn pool(&self) -> &dyn weft_numerics::Threads {
         &self.workers
     }
@@ -310,7 +311,7 @@ impl Device {
         self
     }
 
-    /// Whether it is a GPU that has all that the launch needs.
+    /// Whether this is a GPU that supports everything the launch needs.
     pub(crate) fn runs_on_gpu(&self, launch: &Launch) -> bool {
         self.is_gpu() && self.gpu.as_ref().is_some_and(|gpu| gpu.supports(launch))
     }
@@ -320,7 +321,7 @@ impl Device {
         self.gpu.as_ref().map_or(Ok(()), Gpu::wait)
     }
 
-    /// The same, and the failure is then the caller's to report.
+    /// Like `wait`, but takes the failure, which the caller must then report.
     pub(crate) fn synchronise(&self) -> Result<()> {
         self.gpu.as_ref().map_or(Ok(()), Gpu::synchronise).inspect_err(|_| self.count_failure())
     }
@@ -335,17 +336,17 @@ impl Device {
         self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.order(order))
     }
 
-    /// Waits for everything that has been recorded, and returns the mark that is then set.
+    /// Waits for all recorded work, and returns the skip mark that it leaves set, if any.
     pub(crate) fn look(&self) -> Result<Option<Mark>> {
         self.gpu.as_ref().map_or(Ok(None), |gpu| gpu.look())
     }
 
-    /// The result of each task, in their order. The calling thread and the device's share them.
+    /// Runs the tasks on the calling thread and the thread pool, and returns their results in order.
     pub(crate) fn map<T: Send, R: Send>(&self, tasks: impl Iterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
         self.workers.map(tasks, work)
     }
 
-    /// `count` tasks for the device's threads, of which each waits for the earlier ones that it conflicts with.
+    /// A graph of `count` tasks for the thread pool. Each waits for the earlier tasks that it conflicts with.
     pub(crate) fn task_graph(&self, count: usize, conflict: impl Fn(usize, usize) -> bool) -> TaskGraph {
         TaskGraph::new(&self.workers, count, conflict)
     }
@@ -355,7 +356,7 @@ impl Device {
         self.gpu.is_none() && !self.is_sanitizer() && cpu::can_fuse(earlier, next)
     }
 
-    /// Why `next` may not. Unlike `can_fuse`, it answers for a GPU too.
+    /// Why `next` may not join `earlier` in one fused group. Unlike `can_fuse`, it works for a GPU too.
     pub(crate) fn fusion_obstacle(&self, earlier: &[Launch], next: &Launch) -> Option<&'static str> {
         match &self.gpu {
             Some(gpu) if self.is_gpu() => gpu.fusion_obstacle(earlier, next),
@@ -364,7 +365,7 @@ impl Device {
         }
     }
 
-    /// Whether the launch's threads may run in any order, even if they meet.
+    /// Whether the launch's threads may run in any order, even if they share elements.
     pub(crate) fn may_reorder(&self, Launch { kernel, .. }: &Launch) -> bool {
         let is_free = kernel.rank.is_some() && !kernel.body.any(&|op| matches!(op, Op::Print(..)));
         self.gpu.is_none() && !self.is_sanitizer() && !self.deterministic && is_free
@@ -387,7 +388,7 @@ impl Device {
         Ok(Compiled::Gpu(Box::new(compiled)))
     }
 
-    /// What a user should know before the kernel runs here.
+    /// The warnings about running the kernel on this device.
     pub(crate) fn warnings_for(&self, kernel: &Kernel) -> Vec<Diagnostic> {
         if self.is_gpu() { wgsl::warnings(kernel) } else { Vec::new() }
     }

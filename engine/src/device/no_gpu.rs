@@ -1,4 +1,4 @@
-//! Stands in for the GPU device in a build without it. No value of these types can be made.
+//! A stub for the GPU device in a build without it. Its types are uninhabited.
 
 use std::convert::Infallible;
 use std::time::Duration;

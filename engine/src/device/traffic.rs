@@ -1,22 +1,22 @@
-//! Counts of what crosses between the host and a GPU.
+//! Counters for the traffic between the host and a GPU.
 
 use std::ops::{Add, Sub};
 
 use serde::{Deserialize, Serialize};
 
-/// What has crossed between the host and a GPU.
+/// The traffic between the host and a GPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Traffic {
     /// The batches of commands that were submitted.
     pub submissions: u64,
-    /// The launches of shaders in them.
+    /// The shader dispatches in them.
     pub dispatches: u64,
-    /// The bytes of arrays that went to the GPU. A launch's value arguments are not counted.
+    /// The bytes of arrays that were uploaded to the GPU. A launch's value arguments are not counted.
     pub bytes_to_device: u64,
-    /// The bytes of arrays and values that came back.
+    /// The bytes of arrays and values that were read back.
     pub bytes_to_host: u64,
-    /// The times that the host waited for the GPU.
+    /// How many times the host waited for the GPU.
     #[serde(default)]
     pub waits: u64,
 }
@@ -41,7 +41,7 @@ impl Add for Traffic {
     }
 }
 
-/// What crossed between two readings.
+/// The traffic between two readings.
 impl Sub for Traffic {
     type Output = Traffic;
 

@@ -1,4 +1,4 @@
-//! Warnings about the devices themselves, which belong to no one simulation or kernel.
+//! Warnings about the devices themselves, rather than about one simulation or kernel.
 
 use std::io::Write;
 use std::sync::{PoisonError, RwLock};

@@ -1,8 +1,8 @@
-//! Time skewing for launches that are known only as they come, as those of a gradient are.
+//! Time skewing for launches that are not known in advance, such as those of a gradient.
 //!
-//! A `Skew` proves once that the iterations of a loop can share a trip through memory. A queue proves the same of any
-//! sequence of fused groups, each on any buffers, as it grows. Threads may also add to their neighbours' rows, as those of
-//! a stencil's adjoint do, or to a small array, of which each band then gets a copy.
+//! A `Skew` proves once that the iterations of a loop can share one pass through memory. A queue proves the same
+//! incrementally, for any sequence of fused groups on any buffers. Threads may also add to neighbouring rows, as in a
+//! stencil's adjoint, or to a small array, of which each band then gets a private copy.
 #![expect(unsafe_code, reason = "calls `Stages::run_iteration`")]
 
 use std::collections::BTreeMap;
@@ -26,7 +26,7 @@ const MOST_PRIVATE_BYTES: usize = 16 << 10;
 #[derive(Default)]
 pub(crate) struct Queue {
     turns: Vec<Turn>,
-    /// What the turns do to each buffer, and from which of them to which.
+    /// For each buffer, how the turns (the queued runs of groups) access it, and the range of turns that do.
     reached: BTreeMap<usize, (Footprint, Range<usize>)>,
 }
 
@@ -43,7 +43,8 @@ impl Turn {
 }
 
 impl Queue {
-    /// Adds a group on those buffers, unless it cannot share the others' trip through memory. Says whether it did.
+    /// Adds a group on those buffers, unless it cannot share the others' pass through memory. Returns whether it was
+    /// added.
     pub fn push(&mut self, group: usize, study: &Arc<Study>, buffers: &[usize]) -> bool {
         let Some(stencil) = &study.stencil else { return false };
         if self.turns.len() >= MOST_TURNS || self.turns.iter().any(|turn| turn.stencil().rows != stencil.rows) {
@@ -72,30 +73,30 @@ impl Queue {
         self.turns.iter().map(|turn| turn.group)
     }
 
-    /// The group, its shape and its buffers, if there is just one. It then runs better by itself.
+    /// The group, its shape and its buffers, if only one is queued. It then runs faster without the queue.
     pub fn only_turn(&self) -> Option<(usize, &[usize], &[usize])> {
         let [turn] = &self.turns[..] else { return None };
         Some((turn.group, &turn.stencil().shape, &turn.buffers))
     }
 
-    /// Each buffer that the groups reach, in order, with whether they write it.
+    /// Each buffer that the groups access, in order, with whether they write it.
     pub fn buffers(&self) -> impl Iterator<Item = (usize, bool)> {
         self.reached.iter().map(|(&buffer, (footprint, _))| (buffer, footprint.writes))
     }
 
-    /// Whether the groups write a buffer, if they reach it.
+    /// Whether the groups write a buffer, or `None` if they do not access it.
     pub fn writes(&self, buffer: usize) -> Option<bool> {
         self.reached.get(&buffer).map(|(footprint, _)| footprint.writes)
     }
 
-    /// There is none if a buffer that is written can neither be cut into rows nor be given to each band.
+    /// The wavefront, or `None` if a written buffer can be neither split into rows nor copied for each band.
     fn front(&self) -> Option<Front> {
         let rows = self.turns.first()?.stencil().rows;
         let mut lag = 1;
         let mut margin = 0;
         for (footprint, _) in self.reached.values().filter(|(it, _)| it.writes && !is_private(it)) {
             let radius = footprint.radius()?;
-            // A sum lands that far from its thread, and its reader may be as far again.
+            // A thread adds to rows up to one radius away, and a reader of those rows may be one more radius away.
             lag = lag.max(if footprint.scatters { 2 * radius } else { radius });
             margin = margin.max(if footprint.scatters { 2 * radius } else { 0 });
         }
@@ -105,7 +106,7 @@ impl Queue {
         Some(Front { rows: 0..rows, depth: self.turns.len(), lag, margin, stride, wraps: true, passes: 1 })
     }
 
-    /// The bytes that must stay in the cache while a front passes.
+    /// The bytes that must stay in the cache while a wavefront passes.
     fn bytes_under(&self, front: &Front) -> usize {
         let rows = front.rows.len();
         let each = self
@@ -135,7 +136,7 @@ impl Queue {
         let mut table: Vec<Operand> = lent.chain(copies.iter_mut().map(Operand::Write)).collect();
         let first_sets = self.bind(groups, &mut table, &private, bands).map_err(failed)?;
         let groups: Vec<&Compiled> = self.turns.iter().filter_map(|turn| groups[turn.group].as_deref()).collect();
-        // Faults are ordered by this many launches to a turn.
+        // Faults are ordered by launch number, and each turn is given this many numbers.
         let widest = groups.iter().map(|group| group.stages.each.len()).max().unwrap_or(1);
         let mut faults = Faults::new();
         front.advance(&groups[0].workers, &|Piece { band, turn, rows, .. }| {
@@ -172,8 +173,8 @@ impl Queue {
         Err((turn.group, GroupFault { launch: launch % widest, error: record.to_fault(kernel, &turn.stencil().shape) }))
     }
 
-    /// Gives each group a set of arrays for each of its turns and each band, and returns the first set of each turn. The
-    /// table ends with the bands' copies of the operands at the positions `private`.
+    /// Binds a set of arrays to each group for each of its turns and each band, and returns the first set of each turn.
+    /// The table ends with the bands' copies of the operands at the positions `private`.
     fn bind(
         &self,
         groups: &mut [Option<&mut Compiled>],

@@ -1,4 +1,4 @@
-//! What an adapter can do.
+//! The features and limits of a GPU adapter.
 
 use weft_kernels::Diagnostic;
 use weft_kernels::emit::wgsl::{Target, WORKGROUP_SIZE};
@@ -26,8 +26,8 @@ pub(super) fn kind(info: &AdapterInfo) -> (u8, &'static str) {
     }
 }
 
-/// Without `dxcompiler.dll`, wgpu compiles for Direct3D with the old FXC. It does not say so, but FXC stops at Shader
-/// Model 5.1, so every feature of Shader Model 6 is then missing.
+/// Without `dxcompiler.dll`, wgpu silently compiles for Direct3D with the old FXC. FXC stops at Shader Model 5.1, so it
+/// can be detected by every feature of Shader Model 6 being missing.
 pub(super) fn uses_fxc(backend: Backend, features: Features) -> bool {
     backend == Backend::Dx12 && !features.intersects(Features::SUBGROUP | Features::SHADER_INT64 | Features::SHADER_F16)
 }
@@ -69,7 +69,7 @@ pub(super) fn target(features: Features, limits: &Limits, self_test: &SelfTest) 
     }
 }
 
-/// The arrays that one kernel may have: the status buffer takes a binding too.
+/// The most arrays that one kernel may have. The status buffer takes a binding too.
 fn max_arrays(limits: &Limits) -> usize {
     let storage = limits.max_storage_buffers_per_shader_stage;
     storage.min(limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1)).saturating_sub(1)

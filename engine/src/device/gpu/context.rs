@@ -13,25 +13,25 @@ use super::{adapter, device_error};
 use crate::error::{Error, Result};
 
 pub(crate) struct Context {
-    /// There is none if the device is an application's.
+    /// `None` if the device is an application's.
     adapter: Option<wgpu::Adapter>,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
-    /// What shaders use of the device, which may offer more.
+    /// The features that shaders use. The device may offer more.
     pub(super) features: Features,
     pub(super) limits: Limits,
     pub target: Target,
     self_test: SelfTest,
-    /// By the shader's text.
+    /// Keyed by the shader's text.
     pub(super) pipelines: Mutex<HashMap<String, Arc<Pipeline>>>,
     /// Why the device can no longer be used.
     lost: Arc<OnceLock<String>>,
-    /// Read for each submission, and written while an application needs the queue to itself.
+    /// Read-locked for each submission, and write-locked while an application needs the queue to itself.
     submitting: Arc<RwLock<()>>,
 }
 
 impl Context {
-    /// With `baseline`, it has only what WebGPU promises of every adapter.
+    /// With `baseline`, it has only what WebGPU guarantees for every adapter.
     pub(super) fn open(adapter: wgpu::Adapter, baseline: bool) -> Result<Context> {
         let (required_features, required_limits) = usable(adapter.features(), adapter.limits(), baseline);
         let descriptor = wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() };
@@ -46,8 +46,8 @@ impl Context {
         Context::tested(Some(adapter), device, queue, baseline, lost)
     }
 
-    /// Around an application's device, whose handlers stay its own. Every call of wgpu is made within `attempt`, so no error
-    /// reaches them, and a loss shows when a wait fails.
+    /// Wraps an application's device, and leaves its handlers in place. Every wgpu call is made within `attempt`, so no
+    /// error reaches them, and a lost device is detected when a wait fails.
     pub(super) fn share(device: wgpu::Device, queue: wgpu::Queue, baseline: bool) -> Result<Context> {
         adapter::check_shared(&device.adapter_info(), &device.limits())?;
         Context::tested(None, device, queue, baseline, Arc::default())
@@ -95,7 +95,8 @@ impl Context {
         format!("{offer}; {}", self.self_test.description())
     }
 
-    /// Calls wgpu, which reports most failures on the side, and a device that is lost during a wait by a panic.
+    /// Calls wgpu and turns its failures into errors. It reports most of them through error scopes, but panics if the
+    /// device is lost during a wait.
     pub(super) fn attempt<R>(&self, what: impl Fn() -> String, work: impl FnOnce() -> R) -> Result<R> {
         self.check()?;
         let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
@@ -146,7 +147,7 @@ pub(super) struct Pipeline {
     pub layout: wgpu::BindGroupLayout,
 }
 
-/// What to use of the features and limits that are offered.
+/// Chooses which of the offered features and limits to use.
 fn usable(features: Features, limits: Limits, baseline: bool) -> (Features, Limits) {
     match baseline {
         true => (Features::empty(), Limits::defaults().or_worse_values_from(&limits)),

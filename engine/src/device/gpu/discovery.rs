@@ -35,7 +35,7 @@ fn warn_of_fxc() {
     SAID.call_once(|| warn(&warning));
 }
 
-/// One line for each adapter, in the order of their numbers. Each is opened, for its self-test.
+/// One line for each adapter, in the order of their numbers. Each is opened to run its self-test.
 pub(crate) fn describe_adapters() -> Vec<String> {
     if refuse_after_fork().is_err() {
         return Vec::new();
@@ -47,7 +47,7 @@ pub(crate) fn describe_adapters() -> Vec<String> {
     ADAPTERS.iter().map(describe).collect()
 }
 
-/// Opens the adapter with that number, or the first whose name, driver or API holds that text, or else the best.
+/// Opens the adapter with that number, or the first whose name, driver or API contains that text, or else the best.
 pub(crate) fn open(choice: Option<&str>) -> Result<Context> {
     refuse_after_fork()?;
     let adapter = choose(choice)?;
@@ -57,7 +57,7 @@ pub(crate) fn open(choice: Option<&str>) -> Result<Context> {
     Context::open(adapter.clone(), false)
 }
 
-/// A driver starts threads when it is loaded, and would wait for them in a child.
+/// A driver starts threads when it is loaded. A forked child does not have them, and would wait for them forever.
 fn refuse_after_fork() -> Result<()> {
     static FIRST_USER: LazyLock<Process> = LazyLock::new(Process::current);
     if FIRST_USER.is_current() {

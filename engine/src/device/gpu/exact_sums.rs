@@ -1,4 +1,5 @@
-//! A launch whose float sums must repeat: it adds to exact accumulators, and a launch for each array then settles them.
+//! A launch whose float sums must be reproducible. It adds to exact accumulators, and then one more launch for each
+//! array rounds them into the array.
 
 use std::sync::{Arc, Mutex};
 
@@ -50,7 +51,7 @@ impl Sum {
 }
 
 impl ExactLaunch {
-    /// `kernel` is the launch's own with its sums deferred. It fails if the adapter has too few bindings for that.
+    /// `kernel` is the launch's kernel with its sums deferred. Fails if the adapter has too few bindings for that.
     pub fn new(
         stream: &Arc<Stream>,
         pool: &Arc<Pool>,

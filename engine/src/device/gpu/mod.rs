@@ -1,6 +1,6 @@
 //! The GPU device: kernels as WGSL compute shaders, through wgpu.
 //!
-//! A launch only records a command. Commands are submitted in batches, and their faults are found at the next
+//! A launch only records a command. Commands are submitted in batches, and their faults are detected at the next
 //! synchronisation. Arrays stay on the device until the host asks for their bytes.
 
 mod adapter;
@@ -42,7 +42,7 @@ fn device_error(diagnostic: Diagnostic) -> Error {
     Error::new(ErrorKind::Device, diagnostic)
 }
 
-/// A panic elsewhere leaves nothing here half changed that matters more than the panic itself.
+/// Ignores poisoning: any state that a panic left half changed matters less than the panic itself.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

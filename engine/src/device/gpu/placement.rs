@@ -1,4 +1,4 @@
-//! Which side runs a launch, and when the host waits for the GPU.
+//! Decides whether the host or the GPU runs a launch, and when the host waits for the GPU.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -95,7 +95,7 @@ impl Gpu {
         Readback::start(&self.stream, array)
     }
 
-    /// An array's buffer, with all that writes it submitted.
+    /// An array's buffer, after submitting every command that writes it.
     pub fn buffer(&self, array: &Buffer, name: &str) -> Result<wgpu::Buffer> {
         let resident = Resident::of(&self.stream, array, || format!("the array `{name}`"))?;
         self.stream.with(|state| if state.commands.is_empty() { Ok(()) } else { state.submit(|_| ()).map(drop) })?;
@@ -131,7 +131,8 @@ impl Gpu {
         &self.stream.context
     }
 
-    /// A fused group as one shader, unless it has come to need more than the adapter has, as a batch's may.
+    /// Compiles a fused group as one shader. Returns `None` if it now needs more than the adapter has, as it may in a
+    /// batch.
     pub fn prepare_fused(&self, launches: &[Launch]) -> Result<Option<Compiled>> {
         let merged = fusion::merge(&self.stream.context, launches).filter(|_| self.placement != Placement::Host);
         let Some((launch, options)) = merged else { return Ok(None) };
@@ -140,10 +141,10 @@ impl Gpu {
         Ok(Some(Compiled { recorded: Some(recorded), ..Compiled::without_code(self, &launch) }))
     }
 
-    /// A kernel runs where it was placed, or is refused. An expression falls back to the host, and one of a single
-    /// thread chooses at each run, so its shader is compiled only if that is ever needed.
+    /// A kernel runs where it was placed, or is refused. An expression can fall back to the host. A single-thread
+    /// expression chooses its side at each run, so its shader is compiled only when first needed.
     ///
-    /// If it must be `deterministic`, the host also runs a kernel whose float sums the GPU cannot make exact.
+    /// With `deterministic`, the host also runs any kernel whose float sums the GPU cannot make exact.
     pub fn prepare(
         &self,
         launch: &Launch,
@@ -176,20 +177,20 @@ impl Gpu {
     }
 }
 
-/// A launch, for one side or for both.
+/// A launch compiled for the GPU, the host or both.
 pub(crate) struct Compiled {
     gpu: Gpu,
     recorded: Option<Dispatch>,
-    /// In place of `recorded`. Arrays that are too large for it go to the host.
+    /// Used instead of `recorded`. If the arrays are too large for it, the host runs the launch.
     exact: Option<ExactLaunch>,
     host: Option<HostCode>,
     operands: Vec<usize>,
-    /// Whether it writes every element of its first operand, and reads none. A stacked kernel may leave copies out.
+    /// Whether it writes every element of its first operand, and reads none. A stacked kernel may skip some copies.
     overwrites_first: bool,
     /// The rank of an operand that is a single value.
     single_rank: usize,
     prints: bool,
-    /// Whether it is an expression that ends soon whatever its inputs are.
+    /// Whether it is an expression without loops, which finishes quickly for any inputs.
     is_formula: bool,
 }
 
@@ -250,7 +251,7 @@ impl Compiled {
         }
     }
 
-    /// `notes` are for a fault that is found after this has returned.
+    /// `notes` are for a fault that is detected after this has returned.
     pub fn run(
         &mut self,
         shape: &[usize],
@@ -281,7 +282,7 @@ impl Compiled {
         host.run(shape, 1, operands, printed).map_err(|fault| fault.error)
     }
 
-    /// The host's code, if that is the only one.
+    /// The host's code, if there is no GPU code.
     pub fn on_host(&self) -> Option<&cpu::Compiled> {
         self.host.as_ref().filter(|_| self.recorded.is_none() && self.exact.is_none())?.parallel_code()
     }

@@ -1,4 +1,4 @@
-//! The batch that a stream is recording, and what it has learnt from the GPU's status.
+//! The state of a stream: the submission that it is recording, and what it has read from the GPU's status buffer.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -19,22 +19,23 @@ use crate::device::launch::{PrintLog, Record};
 use crate::device::{Mark, Traffic};
 use crate::error::{Error, Result};
 
-/// The most commands in a submission: enough to spread its cost, and few enough that the GPU starts while more are recorded.
+/// The most commands in a submission: enough to amortise its cost, and few enough that the GPU starts while more are
+/// recorded.
 const BATCH: usize = 512;
-/// The launches between two looks at the status, which bounds both the queue and how long a fault goes unseen.
+/// The most launches between two reads of the status. This bounds both the queue and how long a fault goes undetected.
 const MOST_UNCHECKED: usize = 32 * BATCH;
-/// The most runs that the GPU may be behind the host, which has left them without waiting.
+/// The most runs that may be in flight: submitted by the host, but not waited for.
 const MOST_IN_FLIGHT: usize = 16;
-/// A launch's id must stay below those of the marks. Ids start again after each wait for all launches.
+/// A launch's id must stay below the values of the skip marks. Ids restart after each wait for all launches.
 const MOST_RETIRED: usize = 1 << 30;
-/// The bytes for the launch records of one batch.
+/// The bytes for the launch records of one submission.
 const RECORDS_SIZE: usize = 1 << 18;
-/// And for those of its seals: at most one for each dispatch, and the last.
+/// The bytes for the records of its seals (see `take_passes`): at most one for each dispatch, and a final one.
 const SEALS_SIZE: usize = (BATCH + 3) * control::RECORD_SIZE;
 
 #[cfg(test)]
 thread_local! {
-    /// The number of a batch whose passes go missing, as if the driver had killed them.
+    /// The number of a submission whose passes are dropped, as if the driver had killed them.
     pub(super) static DOOMED_BATCH: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
 }
 
@@ -51,16 +52,16 @@ pub(super) struct State {
     /// The dispatches that have been submitted, modulo 2³², and the count that they leave in the status.
     dispatched: u32,
     sealed: u32,
-    /// The guesses since the last look, and the predicated `if`s, on which the next launch depends.
+    /// The speculated conditions since the last `look`, and the predicated `if`s, on which the next launch depends.
     guesses: u32,
     branches: u32,
     pub pacer: Option<Pacer>,
     epoch: Instant,
-    /// The batch that followed the last wait, and what that wait found.
+    /// The first submission after the last wait, and what that wait found.
     fetched_before: u64,
     mark: Option<Mark>,
     has_faulted: bool,
-    /// The batch that is being recorded: its number, from 1, its commands and their records.
+    /// The submission being recorded: its number, from 1, its commands and their records.
     pub batch: u64,
     pub commands: Vec<Command>,
     record_bytes: Vec<u8>,
@@ -68,19 +69,20 @@ pub(super) struct State {
     sites: Vec<Arc<Site>>,
     retired: usize,
     in_flight: VecDeque<InFlight>,
-    /// Whether a run in flight has faulted, and then its fault. It is kept, since whoever finds it may have no use for it.
+    /// Whether a run in flight has faulted, and then its fault. It is kept because the call that detects it may discard
+    /// it.
     is_fault_late: bool,
     pub late_fault: Option<Error>,
-    /// What went wrong, until `synchronise` reports it.
+    /// The pending failure, until `synchronise` reports it.
     pub failure: Option<Error>,
     pub traffic: Traffic,
     pub compile_time: Duration,
 }
 
-/// Some ranges of whole words of a buffer, and where their bytes go.
+/// Ranges of whole words to download from a buffer, and the destination of their bytes.
 type Wanted<'a> = (&'a wgpu::Buffer, &'a [Range<usize>], &'a mut [u8]);
 
-/// A run that the host has submitted and left.
+/// A run that the host has submitted without waiting for it.
 struct InFlight {
     /// The status's header after it.
     status: Download,
@@ -127,7 +129,7 @@ impl State {
         })
     }
 
-    /// Forgets a failure. It may have ended a run that had left a mark.
+    /// Clears a failure, and any skip mark that the failed run left set.
     pub fn recover(&mut self) {
         self.guesses = 0;
         self.branches = 0;
@@ -151,7 +153,7 @@ impl State {
         self.retired = 0;
     }
 
-    /// Notes a launch, and gives its id.
+    /// Registers a launch, and returns its id.
     pub fn begin(&mut self, site: &Arc<Site>) -> Result<u32> {
         if self.sites.len() >= MOST_UNCHECKED || self.retired >= MOST_RETIRED || self.has_faulted {
             self.read(None)?;
@@ -160,7 +162,8 @@ impl State {
         Ok(self.last_launch() as u32)
     }
 
-    /// How many of a launch's next threads may be dispatched at once, up to `most`. The present batch has time for them.
+    /// How many of a launch's next threads may be dispatched at once, up to `most`. Submits first if they do not fit in
+    /// the current submission's time budget.
     pub fn pace(&mut self, cost: &Cost, most: u32) -> Result<u32> {
         if self.pacer.as_ref().is_some_and(Pacer::is_due) {
             self.fetch(None)?;
@@ -173,14 +176,14 @@ impl State {
         Ok(count)
     }
 
-    /// Adds the time of the dispatch that has just been recorded to its batch.
+    /// Adds the time of the dispatch that has just been recorded to its submission.
     pub fn charge(&mut self, cost: &Cost, threads: u32) {
         if let Some(pacer) = &mut self.pacer {
             pacer.add(cost, threads, (self.branches == 0).then_some(self.guesses));
         }
     }
 
-    /// Room for a launch record in the present batch: where it starts, and its bytes.
+    /// Reserves a launch record in the current submission, and returns its offset and its bytes.
     pub fn new_record(&mut self, size: usize) -> Result<(usize, &mut [u8])> {
         let alignment = self.context.limits.min_uniform_buffer_offset_alignment as usize;
         if self.commands.len() >= BATCH || self.record_bytes.len() + alignment + size > RECORDS_SIZE {
@@ -224,7 +227,7 @@ impl State {
         }
     }
 
-    /// Waits for all commands, unless that has just been done, and gives the mark that they leave.
+    /// Waits for all commands, unless that has just been done, and returns the skip mark that they leave set.
     pub fn look(&mut self) -> Result<Option<Mark>> {
         if self.fetched_before != self.batch || !self.commands.is_empty() || self.has_faulted {
             self.read(None)?;
@@ -233,8 +236,8 @@ impl State {
         Ok(self.mark)
     }
 
-    /// Takes the batch's commands, and ends each of their passes with a seal. Metal can kill a pass without a word from wgpu,
-    /// and its seal then goes missing.
+    /// Takes the recorded commands, and ends each pass with a seal: a dispatch that records that the pass ran. Metal
+    /// can kill a pass without wgpu reporting it, and the missing seal reveals that.
     fn take_passes(&mut self) -> Vec<Pass> {
         let mut passes = commands::into_passes(&mut self.commands);
         for pass in &mut passes {
@@ -249,7 +252,7 @@ impl State {
         passes
     }
 
-    /// Submits the batch, followed by whatever `finish` adds.
+    /// Submits the recorded commands, followed by whatever `finish` adds.
     pub fn submit(&mut self, finish: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<wgpu::SubmissionIndex> {
         let passes = self.take_passes();
         self.pacer.iter_mut().for_each(|pacer| pacer.note_submission(self.epoch.elapsed()));
@@ -270,7 +273,7 @@ impl State {
         submission
     }
 
-    /// Submits the batch, followed by copies of the status's header and of some ranges of a buffer.
+    /// Submits the recorded commands, followed by copies of the status's header and of some ranges of a buffer.
     pub fn start_download(
         &mut self,
         staging: wgpu::Buffer,
@@ -289,7 +292,7 @@ impl State {
         Download::start(&self.context, staging, end, submission, self.sealed)
     }
 
-    /// Ends a run without waiting for it. Its fault is found by a later call.
+    /// Ends a run without waiting for it. A later call detects any fault.
     pub fn leave_in_flight(&mut self) -> Result<()> {
         let covered = self.in_flight.back().map_or(self.retired, |run| run.last_launch);
         if self.last_launch() > covered || !self.commands.is_empty() {
@@ -300,7 +303,7 @@ impl State {
         self.poll()
     }
 
-    /// Checks the runs in flight that have ended, and waits only if too many have not.
+    /// Checks the runs in flight that have finished, and waits only if too many have not.
     pub fn poll(&mut self) -> Result<()> {
         while let Some(oldest) = self.in_flight.front() {
             if !oldest.status.has_arrived(&self.context) {
@@ -316,7 +319,7 @@ impl State {
 
     fn retire_oldest(&mut self) -> Result<()> {
         let Some(run) = self.in_flight.pop_front() else { return Ok(()) };
-        // A run leaves no mark behind, so this can only be a launch's id.
+        // A finished run leaves no skip mark set, so this can only be a launch's id.
         let has_faulted = run.status.finish(&self.context, &mut [])?.failed != 0;
         if let (Some(pacer), Some(timing)) = (&mut self.pacer, run.timing) {
             pacer.measure_late(timing, self.epoch.elapsed(), has_faulted);
@@ -355,7 +358,7 @@ impl State {
         Ok(header)
     }
 
-    /// Like `fetch`, and a fault is an error. The stream can be used again after that.
+    /// Like `fetch`, but returns a fault as an error. The stream can be used again after that.
     pub fn read(&mut self, wanted: Option<Wanted<'_>>) -> Result<Header> {
         let header = self.fetch(wanted)?;
         let site =

@@ -1,4 +1,4 @@
-//! The checks of the self-test, and how a driver did in them.
+//! The checks of the GPU self-test, and a driver's result in each.
 
 use wgpu::Features;
 

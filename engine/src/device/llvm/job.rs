@@ -1,4 +1,4 @@
-//! A kernel that can be launched before it is compiled.
+//! A kernel that can be launched before it is compiled, by interpreting it.
 #![expect(unsafe_code, reason = "passes `Body::run` on")]
 
 use std::ops::Range;
@@ -20,7 +20,8 @@ use crate::device::portable;
 use crate::device::warnings::warn;
 use crate::error::{Error, ErrorKind, Result};
 
-/// The simple instructions that the interpreter gets through in a fraction of the time that LLVM takes for a small kernel.
+/// The number of simple instructions that the interpreter runs in a fraction of the time that LLVM takes to compile a
+/// small kernel.
 const WORTH_COMPILING: u64 = 10_000_000;
 /// What starting the interpreter costs, in the same unit.
 const COST_OF_A_CALL: u64 = 2_000;
@@ -29,7 +30,7 @@ const COST_OF_A_CALL: u64 = 2_000;
 pub(super) struct Unit {
     kernel: Arc<Kernel>,
     target: Target,
-    /// The parameters that have one, by their positions.
+    /// The parameters that have a fixed shape, by position.
     fixed_shapes: Vec<(usize, [i32; 4])>,
     objects: Arc<Objects>,
     native: OnceLock<Result<Native>>,
@@ -76,7 +77,7 @@ impl LateTime {
     }
 }
 
-/// One plan's use of a unit.
+/// One plan's use of a `Unit`.
 pub(super) struct Job {
     unit: Arc<Unit>,
     cache: Option<Arc<Cache>>,
@@ -86,7 +87,7 @@ pub(super) struct Job {
 }
 
 impl Job {
-    /// With `late`, it is interpreted until that has cost enough to pay for compiling it.
+    /// With `late`, the kernel is interpreted until that has cost enough to justify compiling it.
     pub fn new(unit: Arc<Unit>, cache: Option<Arc<Cache>>, late: Option<LateTime>) -> Job {
         let thread_work = late.as_ref().and_then(|_| interpreted_work(&unit.kernel));
         Job { unit, cache, late, thread_work }
@@ -96,7 +97,7 @@ impl Job {
         self.unit.native.get().is_some_and(Result::is_ok)
     }
 
-    /// Makes it end as if LLVM had refused its text.
+    /// Makes compilation fail as if LLVM had rejected the IR.
     #[cfg(test)]
     pub fn refuse(&self) {
         let _ = self.unit.native.set(Err(refused(&self.unit.kernel, "a test says so")));
@@ -123,7 +124,7 @@ impl Job {
         self.unit.native.get_or_init(compile).as_ref()
     }
 
-    /// What runs some threads of a launch while there is no code yet.
+    /// Chooses what runs some threads of a launch while the kernel is not compiled yet.
     #[cold]
     fn choose(&self, shape: [i32; 4], threads: usize) -> &dyn Body {
         let unit = &*self.unit;
@@ -162,8 +163,9 @@ impl Body for Job {
     }
 }
 
-/// The work of one thread, if that is known and the interpreter gives the same results as compiled code. It does not
-/// where threads meet, since their order shows, nor for the processor's estimates, nor for a sum that lanes regroup.
+/// The work of one thread, if that is known and the interpreter gives the same results as compiled code. Results differ
+/// if threads share elements, since their order then matters, with the processor's fast approximations, and if
+/// vectorisation reassociates a sum.
 fn interpreted_work(kernel: &Kernel) -> Option<u64> {
     let cost = Cost::of(kernel);
     let may_round_otherwise = |op: &Op| op.is_estimate() || kernel.fast_math && matches!(op, Op::Loop { .. });
