@@ -20,7 +20,7 @@ use crate::program::{
     read_counts,
 };
 
-/// Stands in the table for the buffers that a program does not touch.
+/// A placeholder in the table for the buffers that a program does not touch.
 pub(crate) static UNUSED: LazyLock<Buffer> =
     LazyLock::new(|| Buffer::zeros(Type::BOOL, &[0]).expect("memory for an empty array"));
 
@@ -41,7 +41,7 @@ pub(crate) struct Machine<'a, 'b> {
 }
 
 impl<'a, 'b> Machine<'a, 'b> {
-    /// A machine for the code, and that code's instructions and blocking.
+    /// Returns a machine for the code, with that code's instructions and temporal blocking.
     pub fn new(
         code: &'a mut Code,
         table: &'a mut [Operand<'b>],
@@ -159,7 +159,7 @@ impl<'a, 'b> Machine<'a, 'b> {
         let shape = if let Extent::Fixed(shape) = &group.extent { shape } else { &self.shape[..] };
         let outcome = launch.run(shape, self.table, ahead, &mut self.output.printed);
         self.output.pass_on();
-        // Its note has the calls that led to it already.
+        // The error's note already lists the calls that led to it.
         outcome.map_err(|error| fault_at(error, &Origin { note: None, ..instruction.origin.clone() }))
     }
 
@@ -172,7 +172,7 @@ impl<'a, 'b> Machine<'a, 'b> {
         element_count(&self.shape).map(drop)
     }
 
-    /// Runs a launch with the code of `passes::shorten`, whose two more operands follow the table's.
+    /// Runs a launch with the code from `passes::shorten`, which takes two extra operands after the table's.
     pub(super) fn launch_shortened(
         &mut self,
         instruction: &Instruction,
@@ -198,7 +198,7 @@ impl<'a, 'b> Machine<'a, 'b> {
         self.lend(call, |inputs, outputs, context| call.operation.run(inputs, outputs, context))
     }
 
-    /// Says whether the operation has run, although lengths may be open.
+    /// Tries to run an operation while the host does not know some array lengths yet. Returns whether it ran.
     pub(super) fn call_open(&mut self, instruction: &Instruction, call: &Call) -> Result<bool, Halt> {
         let origin = &instruction.origin;
         let Some(gpu) = self.device.routines() else { return Ok(false) };
@@ -209,7 +209,7 @@ impl<'a, 'b> Machine<'a, 'b> {
 
     #[inline]
     fn lend<R>(&mut self, call: &Call, run: impl FnOnce(&[&Buffer], &mut [&mut Buffer], &mut Context) -> R) -> R {
-        // The outputs leave the table for a while, so that the inputs can be borrowed beside them.
+        // The outputs are taken out of the table temporarily, so that the inputs can be borrowed at the same time.
         let mut outputs = SmallVec::<[&mut Buffer; 8]>::new();
         for &slot in &call.outputs {
             let Operand::Write(buffer) = std::mem::replace(&mut self.table[slot], Operand::Read(&UNUSED)) else {
@@ -250,7 +250,7 @@ fn explain(fault: GroupFault, notes: &[Option<String>]) -> Failure {
     (fault.launch / notes.len(), Halt::Failed(error))
 }
 
-/// A bad value is a fault when it turns up during a run.
+/// Attaches the origin to an error. An invalid value counts as a fault when it is found during a run.
 fn fault_at(error: Error, origin: &Origin) -> Halt {
     let explain = |error: weft_kernels::Diagnostic| {
         origin.note.iter().fold(error.at(origin.place.clone()), |error, note| error.note(&**note))
