@@ -1,4 +1,4 @@
-//! The thread that builds a run for each edit, while the earlier run goes on.
+//! The thread that builds a new run after each edit, while the previous run continues.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::ControlFlow;
@@ -20,13 +20,13 @@ pub trait Origin: Send + 'static {
 struct Loader<'a, O> {
     origin: O,
     shared: &'a Arc<Shared>,
-    /// The scene as it was last read without a mistake.
+    /// The scene as it was last read without an error.
     latest: Option<Scene>,
-    /// Why the files could not be read since.
+    /// The error from the last attempt to read the files, if it failed.
     unreadable: Option<Error>,
     /// The scene of the latest run.
     running: Option<Scene>,
-    /// Each move of a slider would otherwise repeat them.
+    /// The warnings already shown. Each move of a slider would otherwise repeat them.
     warned: Arc<Mutex<HashSet<String>>>,
 }
 
@@ -48,7 +48,7 @@ impl<O: Origin> Loader<'_, O> {
         let controls = self.shared.lock().controls.clone();
         let attempt = self.build_latest(&controls);
         let mistake = attempt.as_ref().err().cloned();
-        // Sliders and resets still work while the files have a mistake.
+        // Sliders and resets still work while the files have an error.
         let fallback = self.running.clone().filter(|_| mistake.is_some() && (request.resets || !request.rereads));
         let loaded = attempt.ok().or_else(|| self.build(fallback?, &controls).ok());
 
@@ -115,7 +115,7 @@ impl<O: Origin> Loader<'_, O> {
         Ok(Loaded { start: digests(&run)?, run, preview, refused, texts, printed_by_setup, total, resets: false })
     }
 
-    /// Holds back what the setup prints, which is no news to a run that goes on.
+    /// Runs the setup, and returns what it prints instead of showing it: a run that continues has shown it already.
     fn set_up(&self, run: &mut Run) -> Result<String> {
         let (sender, texts) = std::sync::mpsc::channel();
         run.simulation_mut().on_print(move |text| drop(sender.send(text.to_string())));

@@ -1,4 +1,4 @@
-//! What the window and the threads of a session tell each other.
+//! The state that the window and the threads of a session share.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow;
@@ -17,9 +17,9 @@ const LOG_WIDTH: usize = 400;
 #[derive(Clone, Default)]
 pub struct Controls {
     pub is_paused: bool,
-    /// The most steps a second, if not [`Progress::usual_speed`].
+    /// The most steps per second. `None` means [`Progress::usual_speed`].
     pub speed: Option<f64>,
-    /// Whether the run goes on past the scene's `steps`.
+    /// Whether the run continues past the scene's `steps`.
     pub is_endless: bool,
     /// The parameters whose sliders have been moved, by name.
     pub settings: BTreeMap<String, Parameter>,
@@ -30,29 +30,29 @@ pub struct Controls {
 /// What there is to show.
 #[derive(Clone, Default)]
 pub struct Status {
-    /// There is none until a scene has loaded.
+    /// `None` until a scene has loaded.
     pub progress: Option<Progress>,
     pub figures: Vec<Figure>,
-    /// Why the latest edit could not be loaded. The run from before it goes on.
+    /// Why the latest edit could not be loaded. The previous run continues.
     pub mistake: Option<Error>,
     /// What the latest edit did to the run.
     pub notice: Option<String>,
     /// What the scene has printed, and its warnings.
     pub log: VecDeque<String>,
-    /// Since when a new run has been on its way. It lasts until `progress` shows that run.
+    /// When a new run was requested. It is cleared once `progress` shows that run.
     pub loading_since: Option<Instant>,
-    /// Since when the present steps have been running.
+    /// When the current steps started.
     pub stepping_since: Option<Instant>,
 }
 
-/// How a run stands between two steps.
+/// The state of a run between two steps.
 #[derive(Clone)]
 pub struct Progress {
     pub step: u64,
     /// The scene's `steps`.
     pub total: u64,
     pub time: Option<f64>,
-    /// As measured lately.
+    /// A recent measurement.
     pub steps_per_second: Option<f64>,
     pub end: Option<End>,
     pub parameters: Vec<Parameter>,
@@ -81,7 +81,7 @@ pub enum End {
 pub struct Figure {
     pub name: String,
     pub kind: FigureKind,
-    /// There are none until it has been drawn in a viewport.
+    /// `None` until it has been drawn in a viewport.
     pub pixels: Option<Result<Arc<Pixels>>>,
 }
 
@@ -103,11 +103,11 @@ pub enum Event<'a> {
     /// The status or the controls may have changed.
     Changed,
     Printed(&'a str),
-    /// A warning, a mistake, a fault or a failed check.
+    /// A warning, an error in the scene, a fault or a failed check.
     Message(&'a str),
 }
 
-/// What the loader is asked for, beyond a run with the present controls.
+/// What the loader is asked to do, besides building a run with the current controls.
 #[derive(Clone, Copy, Default)]
 pub struct Request {
     pub rereads: bool,
@@ -146,12 +146,12 @@ pub struct State {
     pub frames: Option<Frames>,
     pub viewports: Vec<(String, Viewport)>,
     pub is_painting: bool,
-    /// When the painter will have rested from the latest frames.
+    /// When the painter's pause after the latest frames ends.
     pub painter_rested_at: Option<Instant>,
 }
 
 impl State {
-    /// Requests that come while the loader is busy become one.
+    /// Requests that arrive while the loader is busy are merged.
     pub fn request(&mut self, request: Request) {
         let pending = self.request.get_or_insert_default();
         pending.rereads |= request.rereads;
@@ -180,7 +180,7 @@ impl Shared {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Changes the state, and lets all know.
+    /// Changes the state, and notifies the threads and the listener.
     pub fn update<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
         let result = change(&mut self.lock());
         self.changed.notify_all();
@@ -188,7 +188,8 @@ impl Shared {
         result
     }
 
-    /// Asks `find` for a job after each change, and after any time that it continues with. A closed session has none.
+    /// Waits for a job. Calls `find` after each change, and after any timeout that it returns. Returns `None` once the
+    /// session is closed.
     pub fn next_job<J>(&self, mut find: impl FnMut(&mut State) -> ControlFlow<J, Option<Duration>>) -> Option<J> {
         let mut state = self.lock();
         while !state.is_closed {
@@ -213,7 +214,7 @@ impl Shared {
         self.log(warning);
     }
 
-    /// Passes on what the status shows in a place of its own.
+    /// Sends a message to the listener but not to the log, because the status shows it separately.
     pub fn report(&self, message: impl std::fmt::Display) {
         (self.listener)(Event::Message(&message.to_string()));
     }

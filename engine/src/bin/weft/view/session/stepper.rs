@@ -1,4 +1,4 @@
-//! The thread that owns the run: it steps, copies frames for the painter, and hands the state on to each new run.
+//! The thread that owns the run: it steps, copies frames for the painter, and transfers the state to each new run.
 
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
@@ -18,10 +18,10 @@ struct Live {
     has_stepped: bool,
     /// The steps until a plot needs a sample.
     steps_to_sample: u64,
-    /// Whether the painter lacks the frames of the present step.
+    /// Whether the painter lacks the frames of the current step.
     is_unseen: bool,
     next_copy: Instant,
-    /// There is none while it is paused.
+    /// `None` while paused.
     pace: Option<Pace>,
     /// For each check, whether its failure has been reported.
     reported: Vec<bool>,
@@ -184,7 +184,7 @@ impl Live {
     }
 }
 
-/// Gives the new run the earlier one's state, and says if that hides a change to the start.
+/// Transfers the earlier run's state to the new one. Returns a notice if that hides a change to the initial state.
 fn carry_over(new: &mut Loaded, earlier: Loaded) -> Result<Option<String>> {
     new.run.carry_over(&earlier.run)?;
     new.preview.carry_over(earlier.preview);
