@@ -1,4 +1,4 @@
-//! Loads from scattered elements: a short load for each lane and a transpose, or the processor's gather.
+//! Loads from scattered elements: either a short load for each lane followed by a transpose, or the processor's gather.
 
 use super::access_state::{Field, LaneOffsets};
 use super::parameters::{dim, memory};
@@ -15,16 +15,16 @@ enum Places {
     Listed(Reg, LaneOffsets),
 }
 
-/// Fields that one short load brings.
+/// Adjacent fields that one short load covers.
 struct Run<'a> {
     fields: &'a [Field],
-    /// The words of the load, and how many the element has from there on.
+    /// The width of the load in words, and how many words of the element remain from its start.
     width: usize,
     available: usize,
 }
 
 impl Emitter<'_> {
-    /// The address that `positions` count from, with a shift that all the lanes have.
+    /// The address that `positions` are relative to, including any uniform shift.
     pub(super) fn origin(&mut self, access: &Access) -> Reg {
         let mut origin = memory(access.array);
         if self.shape(access.element) == Shape::Varying {
@@ -34,7 +34,7 @@ impl Emitter<'_> {
         shift.map_or(origin.clone(), |shift| self.out.step(&origin, &self.held(shift), 1))
     }
 
-    /// Each lane's element, as an `i32`.
+    /// Each lane's element index, as an `i32`.
     pub(super) fn positions(&mut self, access: &Access) -> Reg {
         let Shape::Linear(stride) = self.shape(access.element) else { return self.held(access.element) };
         let first = self.out.convert("trunc", &self.held(access.element), Ty::I32);
@@ -124,7 +124,7 @@ impl Emitter<'_> {
         loaded
     }
 
-    /// How many positions from the origin on lie so far from the array's end that another element follows the access.
+    /// The number of positions, from the origin, at which another element still follows the access in the array.
     fn positions_before_last(&mut self, access: &Access) -> Reg {
         let axes = 1..self.facts.indices(access.element).len();
         let mut length =
@@ -136,7 +136,7 @@ impl Emitter<'_> {
         self.out.binary_with("sub", &length, (self.span(access) / self.element_size(access)) as i64)
     }
 
-    /// Of the lanes that load from their own positions.
+    /// Whether the position of every lane that loads is below `bound`.
     fn are_all_below(&mut self, access: &Access, bound: &Reg) -> Reg {
         let positions = self.positions(access);
         let bounds = self.out.splat(bound, self.lanes);
@@ -148,7 +148,7 @@ impl Emitter<'_> {
         self.out.not(&any_is_past)
     }
 
-    /// A loop over the lanes, which is slow and short.
+    /// A loop over the lanes: slow, but little code.
     fn load_word_by_word(&mut self, places: &Places, word: Ty, fields: &[Field]) -> Vec<Reg> {
         self.out.line(format_args!("; a lane has the last element"));
         let slots: Vec<_> = fields.iter().map(|_| self.out.scratch(self.lanes * word.bytes())).collect();
@@ -174,7 +174,8 @@ impl Emitter<'_> {
         columns.collect()
     }
 
-    /// Has a vector computed here. LLVM would sink a transpose past the next bounds check, and spill its many rows.
+    /// Forces a vector to be computed here. LLVM would sink a transpose past the next bounds check, and spill its many
+    /// rows.
     fn pin(&mut self, vector: &Reg) {
         if self.target.isa == Isa::Avx512 && vector.ty.bits() >= 32 && vector.ty.lanes * vector.ty.bytes() == 64 {
             self.out.line(format_args!(r#"call void asm sideeffect "", "v"({vector})"#));
@@ -221,10 +222,10 @@ impl Emitter<'_> {
         }
     }
 
-    /// From a short vector for each lane to a vector of all the lanes for each of its words.
+    /// Transposes one short vector for each lane into one vector of all the lanes for each word.
     fn transpose(&mut self, rows: Vec<Reg>) -> Vec<Reg> {
         let (width, lanes) = (rows[0].ty.lanes, self.lanes);
-        // Each vector takes every `width`th row. A column then needs only shuffles within each row's place.
+        // Each vector takes every `width`th row. A column then needs only shuffles within groups of `width` lanes.
         let vectors: Vec<_> = (0..width)
             .map(|first| self.out.concatenate(rows.iter().skip(first).step_by(width).cloned().collect()))
             .collect();
