@@ -51,7 +51,8 @@ impl Program {
         })
     }
 
-    /// Those that a text such as `drift` or `fill::<Vec3>` names, with its generic arguments filled in. There may be none.
+    /// The signatures that a text such as `drift` or `fill::<Vec3>` names, with its generic arguments filled in. The
+    /// list may be empty.
     pub fn signatures_of(&self, name: &Snippet) -> Result<Vec<Signature>, Diagnostic> {
         let path = syntax::parse_path(name)?;
         self.run(Some(name), |State { instances, .. }| {

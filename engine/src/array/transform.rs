@@ -15,7 +15,7 @@ struct Field {
     describe: fn() -> Description,
 }
 
-/// In the order in which they lie in memory.
+/// The fields, in memory order.
 fn fields() -> [Field; 3] {
     // This stops compiling if Bevy adds a field, changes a type, or uses another version of glam.
     let Transform { translation, rotation, scale } = Transform::IDENTITY;

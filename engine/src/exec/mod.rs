@@ -1,4 +1,4 @@
-//! Runs programs, and owns what lasts between their runs: compiled kernels, temporaries and timers.
+//! Runs programs, and owns the state kept between their runs: compiled kernels, temporaries and timers.
 //!
 //! `interpret` is the only code that follows a program's control flow. It hands each launch, call and swap to a `Handler`:
 //! the `Machine` for a plain run, `Ahead` around it on a GPU, or whatever records a run for its gradient.

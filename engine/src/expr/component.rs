@@ -1,4 +1,4 @@
-//! Hash grids, meshes, trees of boxes and sparse matrices as components.
+//! Hash grids, meshes, bounding volume hierarchies and sparse matrices as components.
 
 use std::sync::{Arc, Mutex, PoisonError};
 

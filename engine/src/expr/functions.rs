@@ -60,7 +60,8 @@ fn signatures() -> impl Iterator<Item = Signature> {
     LOWERED.into_iter().chain(operations).chain(OVERRIDABLE)
 }
 
-/// Whether a function gives way to a user's own of the same name, and to a method wherever that fits the elements.
+/// Whether a built-in function is overridden by a user's function of the same name, and by any method of that name that
+/// applies to the elements.
 fn gives_way(function: &Signature) -> bool {
     OVERRIDABLE.contains(function) || OVERRIDABLE_OPERATIONS.contains(&function.0)
 }

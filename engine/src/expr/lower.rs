@@ -316,7 +316,7 @@ impl Builder<'_> {
         Ok(term)
     }
 
-    /// Whether the user has given them such a method, which then applies to each.
+    /// Whether the elements have a user-defined `is_empty`, which then applies to each element.
     fn elements_have_is_empty(&mut self, array: &Term, place: &Location) -> bool {
         self.scope.compiler.program.has_user_method("is_empty", 1)
             && self.type_in_formula(&Node::between(&["", ".is_empty()"], [array.clone()]), place).is_ok()

@@ -52,7 +52,7 @@ impl Builder<'_> {
         Ok(vec![points, self.store_as(cell, &size)?, self.store_as(period, &lengths).map_err(explain)?])
     }
 
-    /// Adds the instructions that rebuild it if need be, and gives the slot of each of its fields.
+    /// Adds the instructions that rebuild the component if necessary, and returns the slot of each of its fields.
     pub fn spatial_fields(&mut self, component: &SpatialComponent) -> Result<Vec<Slot>> {
         let element = |ty: &Type| if let Type::Array(element, _) = ty { Type::clone(element) } else { ty.clone() };
         let elements: Vec<Type> = self.spatial_type(component)?.field_types().map(element).collect();

@@ -36,7 +36,7 @@ pub fn load_through<T>(
     Files(Some(Arc::new(read))).enter(load)
 }
 
-/// The disk, if it has no reader. The compiler runs on threads of its own, which must be handed the caller's.
+/// The source of input files: a reader, or the disk if `None`. The compiler's own threads must be passed the caller's.
 #[derive(Clone)]
 pub(crate) struct Files(Option<Arc<Reader>>);
 

@@ -71,7 +71,8 @@ impl Frame {
         Ok(Pixels { width: canvas.width, height: canvas.height, rgba: canvas.rgba().to_vec() })
     }
 
-    /// The bytes of its PNG file. That has the size and the orbit of the last [`draw`](Frame::draw), if there has been one.
+    /// Encodes the frame as a PNG file, with the size and the orbit of the last [`draw`](Frame::draw), if there has
+    /// been one.
     pub fn to_png(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.rasterise()?.write_png(&mut bytes).map_err(cannot_draw)?;

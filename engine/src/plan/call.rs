@@ -95,7 +95,7 @@ fn as_function(builder: &Builder, value: &Value) -> Option<Snippet> {
     is_function.then_some(text)
 }
 
-/// Adds the instructions of one call, and gives the name of the procedure's instance.
+/// Adds the instructions of one call, and returns the name of the procedure's instance.
 fn call(
     builder: &mut Builder,
     op: &Op,

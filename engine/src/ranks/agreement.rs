@@ -7,7 +7,8 @@ use super::{Rank, Topic};
 use crate::error::{Error, Result};
 
 impl Rank {
-    /// Ends this shard, waits until all have ended, and gives the earliest failure of any. Nothing can be sent afterwards.
+    /// Ends this shard, waits until all have ended, and returns the earliest failure of any. Nothing can be sent
+    /// afterwards.
     pub fn end(&self, error: Option<&Error>) -> Result<()> {
         let mut endings = self.endings();
         if endings.agreed.is_none() {

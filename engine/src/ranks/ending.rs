@@ -1,4 +1,4 @@
-//! What a shard knows of the others' endings, and how a failure is sent.
+//! What a shard knows about how the other shards ended, and how a failure is sent.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

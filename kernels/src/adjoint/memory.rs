@@ -1,4 +1,4 @@
-//! How an adjoint reaches its parameters and its tape.
+//! How an adjoint accesses its parameters and its tape.
 
 use super::parameters::Sums;
 use super::sweeps::Sweeps;

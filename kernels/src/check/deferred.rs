@@ -1,4 +1,4 @@
-//! The calls, operations and checks that wait until more is known about the types.
+//! The calls, operations and checks that are deferred until type inference knows more.
 
 use std::rc::Rc;
 

@@ -80,7 +80,7 @@ struct Flow {
 
 #[derive(Default)]
 struct Inlining {
-    /// How many calls of closures enclose the present expression.
+    /// How many closure calls enclose the current expression.
     depth: usize,
     /// How many bytes of source have been checked for them.
     bytes: usize,

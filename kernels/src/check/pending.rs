@@ -1,4 +1,4 @@
-//! Retries the decisions that wait until more is known about the types.
+//! Retries the decisions that were deferred until type inference knows more.
 
 use super::Checker;
 use super::deferred::Pending;

@@ -56,7 +56,7 @@ impl<'a> Tangents<'a> {
         });
     }
 
-    /// Copies a block, and gives the values that it yields.
+    /// Copies a block, and returns the values that it yields.
     pub fn run(&mut self, block: &Block) -> Vec<Value> {
         for inst in &block.insts {
             self.define(inst);

@@ -36,7 +36,7 @@ impl Appender<'_> {
         self.emit(op, &[ty])[0]
     }
 
-    /// Each closure fills an arm, and gives what it yields.
+    /// Each closure fills an arm, and returns what it yields.
     pub fn branch(
         &mut self,
         condition: Value,

@@ -26,7 +26,7 @@ pub(crate) struct Builder {
     added: usize,
 }
 
-/// What a known value is found by. The scalar is its type.
+/// The lookup key of a known value. The scalar is the value's type.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
     /// It is the first result of this operation.

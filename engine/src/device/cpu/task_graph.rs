@@ -69,7 +69,7 @@ impl TaskGraph {
         progress.ready.extend((0..self.dependencies.len()).filter(|&task| self.dependencies[task] == 0).map(Reverse));
 
         let graph = &*self;
-        // A helper that was visiting the board at a fork never leaves it.
+        // After a fork, a helper thread that was reading the job board is gone, and would never release it.
         if graph.workers.are_left_behind() {
             return graph.work(true, task);
         }

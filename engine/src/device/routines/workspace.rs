@@ -1,4 +1,4 @@
-//! What lasts between the routines of one stream of commands.
+//! The state that is kept between the routines of one command stream.
 
 use std::sync::Arc;
 use std::time::Duration;

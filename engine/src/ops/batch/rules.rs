@@ -2,7 +2,7 @@
 
 use crate::program::{Batching, Derivative, Effect, Rules, Sharding, Writes};
 
-/// They come from the `lockstep` pass, so no gradient, other batch or shard can take them.
+/// These operations come from the `lockstep` pass, so they cannot be differentiated, batched again or sharded.
 pub(super) fn lockstep_rules(effect: Effect) -> Rules<'static> {
     Rules {
         effect,

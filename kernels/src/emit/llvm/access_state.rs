@@ -1,4 +1,4 @@
-//! What the emitter records of loads and stores that it has not finished with.
+//! The emitter's state for pending loads and stores.
 
 use std::rc::Rc;
 

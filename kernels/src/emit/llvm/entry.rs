@@ -1,4 +1,4 @@
-//! The order of the work: rewrite the loops, choose a layout, and write the function.
+//! The emitter's entry point: it rewrites the loops, chooses a layout, and writes the function.
 
 use super::facts::Facts;
 use super::target::{Layout, Target};

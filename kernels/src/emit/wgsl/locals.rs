@@ -16,7 +16,7 @@ impl Emitter<'_> {
         self.scratch.as_ref()?.starts[local]
     }
 
-    /// Declares the threads' own variables in `main`, and gives the declarations of the tables, as bits.
+    /// Declares the per-thread variables in `main`, and returns the declarations of the tables, which hold raw bits.
     pub(super) fn declare_locals(&mut self) -> String {
         let mut tables = String::new();
         for ((index, local), is_used) in self.kernel.locals.iter().enumerate().zip(used_locals(self.kernel)) {
