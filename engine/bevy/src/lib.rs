@@ -67,6 +67,6 @@ impl Plugin for WeftPlugin {
     }
 }
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "render"))]
 #[doc = include_str!("../../../docs/bevy.md")]
 struct BevyPage;

@@ -42,6 +42,12 @@ fn arrays_and_faults_arrive(device: Device, file: &'static str, absent: &str) {
     assert_eq!(waits(&app), before);
     assert_eq!(errors_about(absent).len(), 1);
 
+    let build = |app: &TestApp| app.simulation(entity).get().unwrap().world().id();
+    let first_build = build(&app);
+    app.save(file, format!("{TALLY} # edited"));
+    app.update_until(|app| build(app) != first_build);
+    assert_eq!(app.read(entity, "marks"), [3.0]);
+
     // No step follows the one that faults.
     app.tick(1);
     app.simulation_mut(entity).read_back("marks");
