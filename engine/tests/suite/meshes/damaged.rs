@@ -1,9 +1,5 @@
 //! Meshes that are cut short, inconsistent or hostile.
 
-use std::io::Write;
-
-use flate2::Compression;
-use flate2::write::ZlibEncoder;
 use weft::Array;
 use weft::glam::DVec3;
 
@@ -96,6 +92,11 @@ fn a_damaged_mesh_is_refused_or_has_its_nodes_in_range() {
 #[test]
 #[cfg(target_os = "linux")]
 fn huge_counts_and_compression_bombs_take_little_memory() {
+    use std::io::Write;
+
+    use flate2::Compression;
+    use flate2::write::ZlibEncoder;
+
     let mut zeros = ZlibEncoder::new(Vec::new(), Compression::fast());
     zeros.write_all(&vec![0; 1 << 22]).unwrap();
     let zeros = zeros.finish().unwrap();
