@@ -196,7 +196,7 @@ fn a_program_saves_and_resumes_its_own_batch() -> Result<()> {
 
 #[cfg(feature = "cli")]
 mod command {
-    use crate::folder::{Folder, wait_until};
+    use crate::folder::Folder;
 
     /// Two copies fill a wave on one thread. The check compares every element with the step count.
     const COUNTER: &str = r#"
@@ -274,7 +274,7 @@ mod command {
             let flags = "--resume c --checkpoint c --checkpoint-every 2 --steps 1000000000000 --shards 2";
             let mut child =
                 folder.command(&format!("{RUN} {flags}")).stderr(std::process::Stdio::null()).spawn().unwrap();
-            wait_until(|| folder.read("c") != before);
+            crate::folder::wait_until(|| folder.read("c") != before);
             std::process::Command::new("sh").args(["-c", &format!("kill {signal} {}", child.id())]).status().unwrap();
             assert_eq!(child.wait().unwrap().code(), status);
             let report =

@@ -142,7 +142,7 @@ fn stl_of_several_solids_or_with_a_misleading_header() -> Result<()> {
     refused::<IVec3>("a.stl", &STL[..STL.len() - 20], "cut short");
     let mut bytes = format!("{:80}", "solid but binary\n").into_bytes();
     bytes.extend([1, 0, 0, 0]);
-    bytes.extend(bytemuck::cast_slice(&[Vec3::ZERO, Vec3::X, Vec3::Y, Vec3::Z]));
+    bytes.extend_from_slice(bytemuck::cast_slice(&[Vec3::ZERO, Vec3::X, Vec3::Y, Vec3::Z]));
     bytes.extend([0, 0]);
     assert_eq!(load::<Vec3>("a.stl", &bytes, &[])?, [Vec3::X, Vec3::Y, Vec3::Z]);
     refused::<Vec3>("a.stl", &bytes[..130], "134 bytes");

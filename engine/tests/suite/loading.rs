@@ -3,7 +3,7 @@
 
 use weft::{Array, Device, Result, Scene};
 
-use crate::folder::{Folder, wait_until};
+use crate::folder::Folder;
 
 const SCENE: &str = r#"
 steps = 2
@@ -135,9 +135,9 @@ fn watch_follows_a_loaded_file() {
     let log = std::fs::File::create(folder.path("log")).unwrap();
     let mut command = folder.command("run scenes/a.toml --load a.u=u.csv --watch");
     let mut child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-    wait_until(|| folder.text("log").contains("watching"));
+    crate::folder::wait_until(|| folder.text("log").contains("watching"));
     folder.write("u.csv", "111");
-    wait_until(|| folder.text("log").contains("[333]"));
+    crate::folder::wait_until(|| folder.text("log").contains("[333]"));
     std::process::Command::new("sh").args(["-c", &format!("kill {}", child.id())]).status().unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(143));
 }

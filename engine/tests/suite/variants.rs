@@ -3,7 +3,7 @@
 
 use weft::{Device, Result, Scene};
 
-use crate::folder::{Folder, wait_until};
+use crate::folder::Folder;
 
 #[test]
 fn a_chain_replaces_by_name_and_appends_the_rest() {
@@ -184,8 +184,9 @@ fn watch_follows_the_bases_and_their_files() {
     ]);
     let log = std::fs::File::create(folder.path("log")).unwrap();
     let mut child = folder.command("run a.toml --watch").stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-    let sees =
-        |words: &str| wait_until(|| folder.text("log").split_once(words).is_some_and(|it| it.1.contains("watching")));
+    let sees = |words: &str| {
+        crate::folder::wait_until(|| folder.text("log").split_once(words).is_some_and(|it| it.1.contains("watching")))
+    };
     sees("extends itself");
     folder.write("sub/b.toml", "extends = 'c.toml'");
     sees("11011");

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use weft::Scene;
 
-use crate::folder::{Folder, wait_until};
+use crate::folder::Folder;
 
 #[test]
 fn a_new_scene_runs_and_replaces_nothing() {
@@ -61,8 +61,9 @@ fn watch_runs_again_on_each_save_and_survives_errors() {
     let folder = Folder::with(&files);
     let log = std::fs::File::create(folder.path("log")).unwrap();
     let mut child = folder.command("run a.toml --watch").stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-    let sees =
-        |words: &str| wait_until(|| folder.text("log").split_once(words).is_some_and(|it| it.1.contains("watching")));
+    let sees = |words: &str| {
+        crate::folder::wait_until(|| folder.text("log").split_once(words).is_some_and(|it| it.1.contains("watching")))
+    };
     sees("cannot read");
     folder.write("u.csv", "1001");
     sees("11011");
