@@ -30,7 +30,7 @@ pub(crate) struct Variable {
 pub(crate) enum Role {
     /// An array or a parameter.
     Data,
-    /// A hash grid or a mesh. The variable itself holds its first field.
+    /// A hash grid, a mesh or a `Bvh`. The variable itself holds its first field.
     Spatial(Arc<SpatialComponent>),
     /// A sparse matrix. The variable itself holds its values.
     Sparse(Arc<SparseComponent>),

@@ -61,7 +61,7 @@ pub(crate) struct SlotInfo {
 pub(crate) enum Storage {
     /// The simulation, which lends it for each run.
     Variable { id: VariableId, name: Arc<str> },
-    /// The simulation, for a field of a hash grid or a mesh. The type and shape are known only once that is built.
+    /// The simulation, for a field of a hash grid, a mesh or a `Bvh`. The type and shape are known only once that is built.
     Field { id: VariableId, name: Arc<str> },
     /// The caller, whose own memory is used in place. It must not be swapped into another slot, or freed by a resize.
     Borrowed { id: VariableId, name: Arc<str> },
