@@ -40,6 +40,9 @@ impl Reader {
             syn::Expr::Binary(e) => {
                 let (left, right) = (self.boxed(&e.left)?, self.boxed(&e.right)?);
                 let span = left.span.to(right.span);
+                if let syn::BinOp::Mul(star) = &e.op {
+                    self.refuse_power(self.span(star.span), &right)?;
+                }
                 match binary_op(&e.op) {
                     Some((op, false)) => (span, ExprKind::Binary(op, left, right)),
                     Some((op, true)) => (span, ExprKind::Assign(Some(op), left, right)),
@@ -248,6 +251,9 @@ impl Reader {
         let (pattern, ty) = self.typed_pattern(&local.pat)?;
         if let Some((keyword, _)) = local.init.as_ref().and_then(|init| init.diverge.as_ref()) {
             return self.refuse(keyword, "kernels have no `let .. else`", "use `match` or `if`");
+        }
+        if local.init.as_ref().is_some_and(|init| matches!(*init.expr, syn::Expr::Reference(_))) {
+            self.note_reference(&pattern);
         }
         Ok(Statement::Let { pattern, ty, value: self.optional(local.init.as_ref().map(|init| &*init.expr))? })
     }
