@@ -1,5 +1,6 @@
 """Scenes and their simulations."""
 
+import copy
 import gc
 import json
 import pickle
@@ -228,7 +229,19 @@ def test_a_sweep_has_a_copy_for_each_combination():
     report = weft.Scene.parse(TANK).sweep(
         {"inflow": np.array([0.5, 1]), "wind": [[1, 0], [2, 0]]}, {"water": "sum(level) * wind.x"}
     )
-    assert [copy["columns"]["water"] for copy in report["copies"]] == [6, 12, 12, 24]
+    assert [each["columns"]["water"] for each in report["copies"]] == [6, 12, 12, 24]
+    report = weft.Scene.parse(TANK).sweep({"inflow": [1, 2]}, ["sum(level)"])
+    assert [each["columns"] for each in report["copies"]] == [{"sum(level)": 12}, {"sum(level)": 24}]
+
+
+def test_pythons_habits_are_refused_and_not_misread():
+    simulation = weft.Scene.parse(TANK).build()
+    with pytest.raises(weft.Error, match="powi"):
+        simulation.eval("level**2")
+    with pytest.raises(AttributeError):
+        simulation.inflow = 2.0
+    with pytest.raises(weft.Error, match="checkpoint"):
+        copy.copy(simulation)
 
 
 def test_gradients_and_fits_are_by_name():

@@ -66,17 +66,19 @@ class Scene:
     def sweep(
         self,
         values: Mapping[str, Iterable[object]],
-        columns: Mapping[str, str] | None = None,
+        columns: Mapping[str, str] | str | Iterable[str] | None = None,
         *,
         device: DeviceLike = "cpu",
         steps: int | None = None,
     ) -> dict[str, Any]:
         """Runs a copy for each combination of some parameters' values, and gives what `--batch` with `--json` prints.
 
-        A string in place of a list is read as by `--batch`. `columns` are expressions to take at the end of each copy.
+        A string in place of a list is read as by `--batch`. `columns` are expressions to take at the end of each copy,
+        named by their keys in a dict, or else by their own text.
         """
         axes = [(name, it if isinstance(it, str) else ",".join(map(as_setting, it))) for name, it in values.items()]
-        return _report(*self._with_steps(steps).sweep(find_device(device), axes, list((columns or {}).items())))
+        named = columns if isinstance(columns, Mapping) else {text: text for text in _names(columns or [])}
+        return _report(*self._with_steps(steps).sweep(find_device(device), axes, list(named.items())))
 
     def gradient(
         self,
@@ -130,8 +132,8 @@ class Scene:
         return self._native if steps is None else self._native.with_steps(as_count(steps, "the number of steps"))
 
 
-def _names(wrt: str | Iterable[str]) -> list[str]:
-    return [wrt] if isinstance(wrt, str) else list(wrt)
+def _names(one_or_more: str | Iterable[str]) -> list[str]:
+    return [one_or_more] if isinstance(one_or_more, str) else list(one_or_more)
 
 
 def _budget(memory: int | None) -> int | None:

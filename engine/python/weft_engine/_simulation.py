@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Simulation:
     """
 
     __module__ = "weft_engine"
+    # Otherwise `simulation.dt = 0.5` would succeed, and leave the parameter as it was.
+    __slots__ = ("__weakref__", "_device", "_native", "_scene")
 
     def __init__(self, native: _native.Simulation, scene: _native.Scene, device: _native.Device) -> None:
         self._native = native
@@ -144,6 +146,11 @@ class Simulation:
 
     def __repr__(self) -> str:
         return f"<weft.Simulation on {self._device.name}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise invalid(
+            "a simulation cannot be copied or pickled", "build another, and `restore` this one's `checkpoint()`"
+        )
 
     def _describe(self, name: str) -> tuple[str | None, _native.Element, list[int]]:
         try:
