@@ -227,8 +227,8 @@ FORKING = """
                         print(call())
                     except weft.Error as error:
                         print(error.kind)
-                sys.exit()
-            assert os.wait()[1] == 0
+                sys.exit(7)
+            assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
 """
 
 
@@ -263,7 +263,7 @@ def test_a_child_that_is_forked_amid_a_call_raises(python):
 
 
 @needs_fork
-def test_a_forked_child_refuses_the_gpu_and_keeps_the_cpu(python, gpu):
+def test_a_forked_child_refuses_the_gpu_and_keeps_the_cpu(python, gpu, tmp_path):
     program = """
         scene = weft.Scene.parse(SCENE.replace("1000000", "4"))
         amid_host = weft.Scene.parse(SCENE.replace("1000000", "4").replace("{ set", '{ device = "gpu", set')).build()
@@ -274,7 +274,9 @@ def test_a_forked_child_refuses_the_gpu_and_keeps_the_cpu(python, gpu):
         in_child(simulation.step, amid_host.step, *on_gpu, lambda: scene.build().step())
         print(simulation.step())
     """
-    assert python(FORKING + program).split() == ["device"] * 4 + ["1", "1"]
+    # With its cache on, Mesa has threads that its exit handler joins. The child must still exit cleanly.
+    cache = {"MESA_SHADER_CACHE_DISABLE": "false", "MESA_SHADER_CACHE_DIR": str(tmp_path)}
+    assert python(FORKING + program, **cache).split() == ["device"] * 4 + ["1", "1"]
 
 
 def test_the_interpreter_ends_while_a_daemon_thread_compiles(python):

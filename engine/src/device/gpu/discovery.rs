@@ -20,6 +20,8 @@ static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
     let instance =
         wgpu::Instance::new(wgpu::InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..plain }.with_env());
     let mut adapters = pollster::block_on(instance.enumerate_adapters(Backends::PRIMARY));
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    super::child_exit::skip_earlier_handlers();
     adapters.sort_by_key(|adapter| {
         let info = adapter.get_info();
         (kind(&info).0, uses_fxc(info.backend, adapter.features()))
@@ -40,7 +42,7 @@ pub(crate) fn describe_adapters() -> Vec<String> {
     if refuse_after_fork().is_err() {
         return Vec::new();
     }
-    let describe = |adapter: &Adapter| match Context::open(adapter.clone(), false) {
+    let describe = |adapter: &Adapter| match open_adapter(adapter) {
         Ok(context) => context.description(),
         Err(error) => format!("{}: {}", title(&adapter.get_info()), error.headline()),
     };
@@ -54,7 +56,14 @@ pub(crate) fn open(choice: Option<&str>) -> Result<Context> {
     if uses_fxc(adapter.get_info().backend, adapter.features()) {
         warn_of_fxc();
     }
-    Context::open(adapter.clone(), false)
+    open_adapter(adapter)
+}
+
+fn open_adapter(adapter: &Adapter) -> Result<Context> {
+    let opened = Context::open(adapter.clone(), false);
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    super::child_exit::skip_earlier_handlers();
+    opened
 }
 
 /// A driver starts threads when it is loaded. A forked child does not have them, and would wait for them forever.

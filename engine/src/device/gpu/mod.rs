@@ -4,6 +4,8 @@
 //! synchronisation. Arrays stay on the device until the host asks for their bytes.
 
 mod adapter;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod child_exit;
 mod commands;
 mod context;
 mod control;
