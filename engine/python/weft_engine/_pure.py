@@ -19,6 +19,7 @@ from ._layout import Layout, layout_of
 from ._native import Device, Differentiable, Signature
 from ._operands import Operand, ValueOperand, convert, lend
 from ._scene import Scene
+from ._values import as_list
 
 Source: TypeAlias = Function | Scene
 Names: TypeAlias = str | Iterable[str]
@@ -44,7 +45,7 @@ class PureFunction(Generic[Tensor]):
             if of is None or wrt is None:
                 advice = "`of` lists the expressions to return, and `wrt` the parameters and arrays to take"
                 raise invalid("a scene needs `of` and `wrt`", advice)
-            self._callee = _SceneCallee(source, _listed(of), _listed(wrt))
+            self._callee = _SceneCallee(source, as_list(of), as_list(wrt))
         elif not isinstance(source, Function):
             message = f"expected a kernel, a procedure or a scene, found a `{type(source).__name__}`"
             raise invalid(message, "give an attribute of a `weft.Kernels`, or a `weft.Scene`")
@@ -104,10 +105,6 @@ class PureFunction(Generic[Tensor]):
                 message = "a struct is a constant, so its fields can be neither traced nor given a gradient"
                 raise invalid(message, "give them as numbers, or make that field a parameter of its own")
             self._refuse_fields(field)
-
-
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def _constant(value: object, layout: Layout, is_array: bool) -> Operand:

@@ -9,7 +9,7 @@ from . import _native
 from ._devices import DeviceLike, find_device
 from ._errors import warn
 from ._simulation import Simulation
-from ._values import as_count, as_setting
+from ._values import as_count, as_list, as_setting
 
 
 class Scene:
@@ -77,7 +77,7 @@ class Scene:
         named by their keys in a dict, or else by their own text.
         """
         axes = [(name, it if isinstance(it, str) else ",".join(map(as_setting, it))) for name, it in values.items()]
-        named = columns if isinstance(columns, Mapping) else {text: text for text in _names(columns or [])}
+        named = columns if isinstance(columns, Mapping) else {text: text for text in as_list(columns or [])}
         return _report(*self._with_steps(steps).sweep(find_device(device), axes, list(named.items())))
 
     def gradient(
@@ -93,7 +93,7 @@ class Scene:
 
         `memory` limits the bytes that are kept for the backward pass.
         """
-        names = _names(wrt)
+        names = as_list(wrt)
         value, derivatives = self._with_steps(steps).gradient(find_device(device), of, names, _budget(memory))
         return value, dict(zip(names, derivatives, strict=True))
 
@@ -108,7 +108,7 @@ class Scene:
         memory: int | None = None,
     ) -> tuple[float, dict[str, Any]]:
         """Minimises `of` by L-BFGS, as `weft fit` does. It gives the lowest value, and what `wrt` then are."""
-        names = _names(wrt)
+        names = as_list(wrt)
         count = as_count(iterations, "the number of iterations")
         value, fitted = self._with_steps(steps).fit(find_device(device), of, names, _budget(memory), count)
         return value, dict(zip(names, fitted, strict=True))
@@ -130,10 +130,6 @@ class Scene:
 
     def _with_steps(self, steps: int | None) -> _native.Scene:
         return self._native if steps is None else self._native.with_steps(as_count(steps, "the number of steps"))
-
-
-def _names(one_or_more: str | Iterable[str]) -> list[str]:
-    return [one_or_more] if isinstance(one_or_more, str) else list(one_or_more)
 
 
 def _budget(memory: int | None) -> int | None:

@@ -5,7 +5,7 @@ import enum
 import json
 import numbers
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,11 @@ def _as_toml(value: object, depth: int) -> str:
         entries = (f"{_as_toml(str(name), 0)} = {_as_toml(item, depth + 1)}" for name, item in value.items())
         return "{ " + ", ".join(entries) + " }"
     return _as_toml(simplify(value), depth + 1)
+
+
+def as_list(one_or_more: str | Iterable[str]) -> list[str]:
+    """A lone string is one item, and not a list of its characters."""
+    return [one_or_more] if isinstance(one_or_more, str) else list(one_or_more)
 
 
 def as_count(value: Any, what: str) -> int:
