@@ -66,7 +66,7 @@ else:
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return [*__all__, *(name for name in globals() if name.startswith("__"))]
 
 
 def _offer_llvmlite() -> None:
