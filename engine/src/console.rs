@@ -63,7 +63,7 @@ impl Sinks {
 
 /// A program's printed text and warnings that have not been flushed yet.
 #[derive(Default)]
-pub(crate) struct Output {
+pub(crate) struct PrintBuffer {
     pub printed: String,
     pub warnings: Vec<String>,
     /// In a batch, what each copy has printed.
@@ -79,9 +79,9 @@ pub(crate) struct Output {
     pub lagging: Option<Device>,
 }
 
-impl Output {
-    pub fn new(console: Option<Console>, device: &Device) -> Output {
-        Output { console, lagging: device.is_gpu().then(|| device.clone()), ..Output::default() }
+impl PrintBuffer {
+    pub fn new(console: Option<Console>, device: &Device) -> PrintBuffer {
+        PrintBuffer { console, lagging: device.is_gpu().then(|| device.clone()), ..PrintBuffer::default() }
     }
 
     pub fn warn(&mut self, warning: &str) {

@@ -50,10 +50,10 @@ impl Error {
         &self.diagnostic.message
     }
 
-    /// The path of the source that the message points at first, if it points at any. A string that came from no file has
-    /// the path `<text>`.
+    /// The path of the source that the message points at first, if it points at any. A string that came from no file
+    /// has the path `<text>`.
     pub fn file(&self) -> Option<&str> {
-        self.cause().map(|place| place.source.path.as_str())
+        self.cause().map(|location| location.source.path.as_str())
     }
 
     /// The line in that [`file`](Error::file), counted from 1.
@@ -67,7 +67,7 @@ impl Error {
     }
 
     fn cause(&self) -> Option<&Location> {
-        self.diagnostic.labels.first().map(|(place, _)| place)
+        self.diagnostic.labels.first().map(|(location, _)| location)
     }
 
     /// The status with which the `weft` command exits: 1 for a fault, 2 for invalid input, 3 for the device, and
@@ -104,8 +104,8 @@ impl Error {
     }
 
     /// Adds a location, unless it has one.
-    pub(crate) fn at(self, place: &Location) -> Error {
-        self.map(|error| if error.labels.is_empty() { error.at(place.clone()) } else { error })
+    pub(crate) fn at(self, location: &Location) -> Error {
+        self.map(|error| if error.labels.is_empty() { error.at(location.clone()) } else { error })
     }
 
     /// Reclassifies a fault that is found during lowering as invalid input.
@@ -138,11 +138,11 @@ impl Error {
     }
 }
 
-/// The warning for a run whose steps end before the condition at `place` is true.
-pub(crate) fn never_stopped(place: Location, steps: u64) -> Diagnostic {
+/// The warning for a run whose steps end before the condition at `location` is true.
+pub(crate) fn never_stopped(location: Location, steps: u64) -> Diagnostic {
     let plural = if steps == 1 { "" } else { "s" };
     Diagnostic::warning(format!("the run ended after {steps} step{plural}, before its `until` was met"))
-        .at(place)
+        .at(location)
         .help("raise `steps`, which is the most that a run takes, and 1 by default")
 }
 

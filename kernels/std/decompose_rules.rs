@@ -57,8 +57,9 @@ impl<T: Float, const N: usize> Matrix<T, N, N> {
         (rotation, stretch)
     }
 
-    /// The rotation of `u`, the change of the values and the rotation of `v`. `turns` gives the two angles that clear a change
-    /// off the diagonal, to the first order. What they leave is an order smaller, and the next round clears that.
+    /// The rotation of `u`, the change of the values and the rotation of `v`. `turns` gives the two angles that clear a
+    /// change off the diagonal, to the first order. What they leave is an order smaller, and the next round clears
+    /// that.
     fn response(self, turns: impl Fn(Self) -> (Self, Self)) -> (Self, Vector<T, N>, Self) {
         let order = intrinsic::order();
         let (left, right) = turns(self);
@@ -75,8 +76,8 @@ impl<T: Float, const N: usize> Matrix<T, N, N> {
         (whole_left, change.diagonal(), whole_right)
     }
 
-    /// The change between the turned factors, as a series of so many commutators. That of the values is known to clear what is
-    /// off the diagonal. Computing it would subtract terms that are huge where values are close.
+    /// The change between the turned factors, as a series of so many commutators. That of the values is known to clear
+    /// what is off the diagonal. Computing it would subtract terms that are huge where values are close.
     fn left_after_turns(self, left: Self, right: Self, terms: i32) -> Self {
         let mut sum = Self::tabulate(|_, _| 0.0);
         for term in (1..=terms).rev() {
@@ -89,8 +90,8 @@ impl<T: Float, const N: usize> Matrix<T, N, N> {
         Self::tabulate(|p, q| if p == q { sum[[p, q]] + self[[p, q]] } else { sum[[p, q]] })
     }
 
-    /// The rotation of `polar`. Turning `u` and `v` together leaves it as it is, so equal values need no shadow. Each round
-    /// clears the skew-symmetric part of the change to one more order.
+    /// The rotation of `polar`. Turning `u` and `v` together leaves it as it is, so equal values need no shadow. Each
+    /// round clears the skew-symmetric part of the change to one more order.
     fn rotation_model(self, u: Self, sigma: Vector<T, N>, v: Self) -> Self {
         let mut change = (u.transpose() * self * v).change();
         let mut rotation = u;
@@ -107,7 +108,7 @@ impl<T: Float, const N: usize> Matrix<T, N, N> {
     fn turned_by(self, rotation: Self) -> Self {
         Self::tabulate(|row, col| {
             let entry = intrinsic::derive(self[[row, col]], Self::sum_of(|k| self[[row, k]] * rotation[[k, col]]));
-            if intrinsic::order() > 1 { intrinsic::parting(entry, entry) } else { entry }
+            if intrinsic::order() > 1 { intrinsic::perturbation(entry, entry) } else { entry }
         })
     }
 
@@ -151,7 +152,7 @@ impl<T: Float, const N: usize> Vector<T, N> {
         let size = if largest > 0.0 { largest } else { 1.0 };
         let order = intrinsic::order() as T;
         if order == 1.0 { return T::EPSILON.sqrt() * size; }
-        intrinsic::parting(T::EPSILON.powf(order.recip()) * size, T::EPSILON.powf((order + 1.0).recip()) * size)
+        intrinsic::perturbation(T::EPSILON.powf(order.recip()) * size, T::EPSILON.powf((order + 1.0).recip()) * size)
     }
 
     /// The rates at `values`. `counts` says whether a pair turns, from whether it is tied in `self`.

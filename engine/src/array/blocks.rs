@@ -73,7 +73,7 @@ impl Buffer {
     /// Gives each shard the block of the whole array that it wants. One that wants none gets an empty array.
     pub fn collect(&self, wanted: impl Fn(usize) -> Option<Block>) -> Result<Buffer> {
         let slab = self.slab().expect("only a sharded array is collected");
-        let (own, shards) = (slab.rank.index(), 0..slab.rank.count());
+        let (own, shards) = (slab.communicator.index(), 0..slab.communicator.count());
         let mut messages = Vec::new();
         for (shard, part) in shards.clone().filter_map(|shard| Some((shard, slab.part_of(&wanted(shard)?, own)?))) {
             messages.push((shard, self.block(&part)?.encode()));
@@ -82,7 +82,9 @@ impl Buffer {
         let (sources, parts): (Vec<_>, Vec<_>) =
             shards.filter_map(|shard| Some((shard, slab.part_of(&block, shard)?))).unzip();
         let mut collected = Buffer::zeros(self.ty().clone(), &shape_of(&block))?;
-        for (bytes, part) in slab.rank.exchange(Topic::Block, messages, &sources, &mut || ())?.into_iter().zip(parts) {
+        for (bytes, part) in
+            slab.communicator.exchange(Topic::Block, messages, &sources, &mut || ())?.into_iter().zip(parts)
+        {
             let starts: Vec<_> = part.iter().zip(&block).map(|(part, block)| part.start - block.start).collect();
             collected.update_slice(&Buffer::decode(self.ty(), &shape_of(&part), &bytes)?, &starts)?;
         }
@@ -128,8 +130,10 @@ impl Buffer {
                 block.iter_mut().zip(unravel(outer, &shape[..axis])).for_each(|(range, at)| *range = at..at + 1);
                 block[axis] = start..shape[axis].min(start + rows);
                 // Without the barrier, a shard could send all its data while the first is still writing.
-                let collected =
-                    slab.rank.meet().and_then(|()| self.collect(|shard| (shard == 0).then(|| block.clone())));
+                let collected = slab
+                    .communicator
+                    .barrier()
+                    .and_then(|()| self.collect(|shard| (shard == 0).then(|| block.clone())));
                 visit(&collected.map_err(|error| std::io::Error::other(error.headline()))?)?;
             }
         }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Fit {
     /// For weakly typed numbers: an integer fits any number type that can hold it, and a float only float types.
-    Plain,
+    Weak,
     /// For a file's contents: whole floats fit integer types too, `bool` is 0 or 1, and an enum is its integer.
     Stored,
 }
@@ -25,7 +25,7 @@ pub(crate) fn fit_scalar(from: Scalar, bits: u64, to: Scalar, fit: Fit) -> Resul
         Ok(u64::from(bits != 0))
     } else if from == to {
         Ok(bits)
-    } else if fit == Fit::Plain && (from == Scalar::Bool || to == Scalar::Bool) {
+    } else if fit == Fit::Weak && (from == Scalar::Bool || to == Scalar::Bool) {
         Err(invalid(format!("expected `{to}`, found {}", if to == Scalar::Bool { "a number" } else { "a `bool`" })))
     } else if from.is_float() {
         fit_float(from.to_f64(bits), to, fit)
@@ -39,7 +39,7 @@ pub(super) fn fit_integer(value: i128, to: Scalar) -> Result<u64> {
     match to {
         // Going through `f64` would round twice.
         Scalar::F32 => Ok(u64::from((value as f32).to_bits())),
-        _ if to.is_float() => fit_float(value as f64, to, Fit::Plain),
+        _ if to.is_float() => fit_float(value as f64, to, Fit::Weak),
         _ if to.range().contains(&value) => Ok(to.wrap(value)),
         _ => Err(out_of_range(value, to)),
     }
@@ -58,7 +58,7 @@ pub(super) fn fit_float(value: f64, to: Scalar, fit: Fit) -> Result<u64> {
     match fit {
         Fit::Stored if value.fract() == 0.0 && to.range().contains(&(value as i128)) => Ok(to.wrap(value as i128)),
         Fit::Stored => Err(out_of_range(value, to)),
-        Fit::Plain => {
+        Fit::Weak => {
             let error = Diagnostic::error(format!("the float {value:?} does not fit `{to}`"));
             Err(Error::invalid(error.help(format!("give an integer, or convert it with `as {to}`"))))
         }

@@ -50,7 +50,7 @@ impl Literal {
 
     /// The default type of the scalars, when no type is expected: `i64` (or `u64`, if one needs it), `f64` if any is a
     /// float, `bool` or `String`. A table has none.
-    pub(crate) fn plain_base(&self) -> Option<Type> {
+    pub(crate) fn weak_base(&self) -> Option<Type> {
         let mut pending = vec![self];
         let mut found = Scalar::I64;
         while let Some(literal) = pending.pop() {
@@ -68,8 +68,8 @@ impl Literal {
     }
 
     /// The default type of this as a single value: a list is a vector, and a list of lists a matrix.
-    pub(crate) fn plain_type(&self) -> Option<Type> {
-        let (base, (shape, is_empty)) = (self.plain_base()?, self.nesting());
+    pub(crate) fn weak_type(&self) -> Option<Type> {
+        let (base, (shape, is_empty)) = (self.weak_base()?, self.nesting());
         let (outer, inner) = shape.split_at(shape.len().saturating_sub(2));
         let inner = match (base.as_scalar(), inner) {
             (_, []) => base,
@@ -138,7 +138,7 @@ impl Literal {
                 to.write(fit_integer(*value, *to)?, bytes);
             }
             (Literal::Float(value), Type::Scalar(to)) if *to != Scalar::Bool => {
-                to.write(fit_float(*value, *to, Fit::Plain)?, bytes);
+                to.write(fit_float(*value, *to, Fit::Weak)?, bytes);
             }
             (Literal::Integer(_) | Literal::Float(_), Type::Complex(to)) => self.write(&Type::Scalar(*to), bytes)?,
             (Literal::String(name), Type::Enum(to)) => to.scalar.write(variant_named(to, name)?, bytes),

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::error::{Error, Result};
 
 pub(crate) trait Remote: Any + Send + Sync {
-    /// Waits for the device, and copies the elements to the host. A failure also stays with the device, which reports it
-    /// at its next synchronisation.
+    /// Waits for the device, and copies the elements to the host. A failure also stays with the device, which reports
+    /// it at its next synchronisation.
     fn read(&self, bytes: &mut [u8]) -> Result<()>;
 
     /// Like `read`, for some ranges of whole words. They are concatenated in `bytes`.
@@ -39,14 +39,14 @@ pub(crate) enum Newest {
 pub(super) struct Mirror {
     pub newest: AtomicU8,
     /// The version of the device's copy. It is odd if the device wrote that, and even if the host uploaded it.
-    pub edition: AtomicU64,
+    pub version: AtomicU64,
     pub remote: Mutex<Option<Arc<dyn Remote>>>,
     /// Locked during a read-back, so that only one thread does it. It holds the error if that failed.
     failure: Mutex<Option<Error>>,
 }
 
 /// An even number that no other call gives.
-pub(super) fn new_edition() -> u64 {
+pub(super) fn new_version() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(0);
     LAST.fetch_add(2, Ordering::Relaxed) + 2
 }

@@ -49,7 +49,7 @@ impl Buffer {
         };
         let mut own = self.owned_in(slab)?.mismatch_here(&counterpart, tolerance);
         own.iter_mut().for_each(|own| own.index[slab.axis] += slab.owned().start);
-        let all: Vec<Mismatch> = slab.rank.all(&own)?.into_iter().flatten().collect();
+        let all: Vec<Mismatch> = slab.communicator.all(&own)?.into_iter().flatten().collect();
         let count = all.iter().map(|mismatch| mismatch.count).sum();
         // An excess is never negative, so its bits sort as its value does.
         let worst = all.into_iter().max_by(|a, b| a.excess.cmp(&b.excess).then(b.index.cmp(&a.index)));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Buffer;
-use super::mirror::{Mirror, Newest, Remote, lock, new_edition};
+use super::mirror::{Mirror, Newest, Remote, lock, new_version};
 use crate::error::Result;
 
 impl Buffer {
@@ -15,14 +15,14 @@ impl Buffer {
     }
 
     /// A version number for the current contents, if a device has them. It is unique among all buffers.
-    pub fn edition(&self) -> Option<u64> {
+    pub fn version(&self) -> Option<u64> {
         let is_current = matches!(self.newest(), Newest::Both | Newest::Remote);
-        is_current.then(|| self.memory.mirror.edition.load(Ordering::Relaxed))
+        is_current.then(|| self.memory.mirror.version.load(Ordering::Relaxed))
     }
 
     /// Whether a device was the last to write it, even if the host has read it since.
     pub fn was_written_remotely(&self) -> bool {
-        self.edition().is_some_and(|edition| edition % 2 == 1)
+        self.version().is_some_and(|version| version % 2 == 1)
     }
 
     /// Brings the elements to the host, as `bytes` does, but reports a failure.
@@ -71,7 +71,7 @@ impl Buffer {
     pub fn set_remote(&self, remote: Arc<dyn Remote>) {
         let mirror = &self.memory.mirror;
         *lock(&mirror.remote) = Some(remote);
-        mirror.edition.store(new_edition(), Ordering::Relaxed);
+        mirror.version.store(new_version(), Ordering::Relaxed);
         let matched = |newest| (newest < Newest::Remote as u8).then_some(Newest::Both as u8);
         let _ = mirror.newest.fetch_update(Ordering::AcqRel, Ordering::Acquire, matched);
     }
@@ -79,7 +79,7 @@ impl Buffer {
     /// Notes that the device has written its copy.
     pub fn mark_remote_written(&mut self) {
         self.memory.mirror.set_newest(Newest::Remote);
-        *self.memory.mirror.edition.get_mut() = new_edition() + 1;
+        *self.memory.mirror.version.get_mut() = new_version() + 1;
     }
 
     /// Notes that the host is about to write every element, and so needs none from the device.

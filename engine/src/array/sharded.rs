@@ -32,8 +32,8 @@ impl Buffer {
 
     /// An error if this is only one shard's part, so that it is not mistaken for the whole array.
     pub fn refuse_part(&self) -> Result<()> {
-        let Some(Slab { rank, .. }) = self.slab() else { return Ok(()) };
-        let error = Diagnostic::error(format!("the array is sharded, and {rank:?} holds only a part of it"));
+        let Some(Slab { communicator, .. }) = self.slab() else { return Ok(()) };
+        let error = Diagnostic::error(format!("the array is sharded, and {communicator:?} holds only a part of it"));
         Err(Error::invalid(error.help("read it with `Simulation::eval`, and replace it with `Simulation::insert`")))
     }
 

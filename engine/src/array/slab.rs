@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use weft_kernels::passes::shard::Window;
 
-use crate::ranks::Rank;
+use crate::ranks::Communicator;
 
 /// Describes one shard's part of an array: the rows that it owns, with a halo of its neighbours' rows on each side.
 #[derive(Clone, Debug)]
 pub(crate) struct Slab {
-    pub rank: Rank,
+    pub communicator: Communicator,
     /// The shape of the whole array.
     pub shape: Vec<usize>,
     pub axis: usize,
@@ -38,7 +38,7 @@ impl Slab {
 
     /// The first row of a shard, if the array is that long.
     pub fn cut(&self, shard: usize) -> usize {
-        if shard == self.rank.count() { usize::MAX } else { shard * self.cuts / self.rank.count() }
+        if shard == self.communicator.count() { usize::MAX } else { shard * self.cuts / self.communicator.count() }
     }
 
     pub fn owned_by(&self, shard: usize) -> Range<usize> {
@@ -46,11 +46,11 @@ impl Slab {
     }
 
     pub fn owned(&self) -> Range<usize> {
-        self.owned_by(self.rank.index())
+        self.owned_by(self.communicator.index())
     }
 
     fn owner(&self, row: usize) -> usize {
-        (((row + 1) * self.rank.count() - 1) / self.cuts).min(self.rank.count() - 1)
+        (((row + 1) * self.communicator.count() - 1) / self.cuts).min(self.communicator.count() - 1)
     }
 
     fn held_by(&self, shard: usize) -> Range<i64> {
@@ -61,7 +61,7 @@ impl Slab {
 
     /// Where this shard's own rows are in its slab.
     pub fn interior(&self) -> Range<usize> {
-        let (owned, first) = (self.owned(), self.held_by(self.rank.index()).start);
+        let (owned, first) = (self.owned(), self.held_by(self.communicator.index()).start);
         (owned.start as i64 - first) as usize..(owned.end as i64 - first) as usize
     }
 
@@ -70,7 +70,7 @@ impl Slab {
     }
 
     pub fn held_shape(&self) -> Vec<usize> {
-        let held = self.held_by(self.rank.index());
+        let held = self.held_by(self.communicator.index());
         self.shape_with((held.end - held.start) as usize)
     }
 
@@ -81,7 +81,7 @@ impl Slab {
 
     /// Where the slab has the element at a row-major position of the whole array, if this shard owns it.
     pub fn position_if_owned(&self, position: usize) -> Option<usize> {
-        let (inner, owned, held) = (self.outer_and_inner().1, self.owned(), self.held_by(self.rank.index()));
+        let (inner, owned, held) = (self.outer_and_inner().1, self.owned(), self.held_by(self.communicator.index()));
         let (outer, row) = (position / inner / self.rows(), position / inner % self.rows());
         let row = owned.contains(&row).then_some(outer as i64 * (held.end - held.start) + row as i64 - held.start)?;
         Some(row as usize * inner + position % inner)
@@ -99,13 +99,13 @@ impl Slab {
 
     pub fn window(&self) -> Window {
         let (&Slab { axis, cuts, periodic, .. }, owned) = (self, self.owned());
-        let (owned, held) = (owned.start as i64..owned.end as i64, self.held_by(self.rank.index()));
+        let (owned, held) = (owned.start as i64..owned.end as i64, self.held_by(self.communicator.index()));
         Window { shape: self.shape.clone(), axis, cuts, owned, held, periodic }
     }
 
     /// The rows of the whole array that this shard's slab holds, in its order.
     pub fn held_runs(&self) -> Vec<Range<usize>> {
-        let (held, rows) = (self.held_by(self.rank.index()), self.rows() as i64);
+        let (held, rows) = (self.held_by(self.communicator.index()), self.rows() as i64);
         let within = |period: i64| [held.start, held.end].map(|end| (end - period).clamp(0, rows) as usize);
         [-rows, 0, rows].map(within).into_iter().map(|[start, end]| start..end).filter(|run| !run.is_empty()).collect()
     }

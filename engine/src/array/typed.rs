@@ -95,7 +95,7 @@ impl<T: Element> Array<T> {
             let (times, step) = (index / steps.len(), steps[index % steps.len()]);
             let multiple = match scalar.is_float() {
                 true if times == 0 => 0,
-                true => fit_float(scalar.to_f64(step) * times as f64, scalar, Fit::Plain)?,
+                true => fit_float(scalar.to_f64(step) * times as f64, scalar, Fit::Weak)?,
                 false => fit_integer(scalar.to_integer(step) * times as i128, scalar)?,
             };
             scalar.write(multiple, bytes);

@@ -9,7 +9,7 @@ pub(crate) enum Column {
     Shared(Buffer),
     /// The first axis has an index for each copy.
     Stacked(Buffer),
-    Apart(Vec<Buffer>),
+    Separate(Vec<Buffer>),
 }
 
 impl Column {
@@ -21,7 +21,7 @@ impl Column {
     pub fn of(&self, copy: usize) -> Result<Buffer> {
         match self {
             Column::Shared(buffer) => buffer.try_clone(),
-            Column::Apart(buffers) => buffers[copy].try_clone(),
+            Column::Separate(buffers) => buffers[copy].try_clone(),
             Column::Stacked(stack) => {
                 stack.fetch()?;
                 let mut layer = Buffer::zeros(stack.ty().clone(), &stack.shape()[1..])?;
@@ -36,15 +36,15 @@ impl Column {
         *self = Column::Stacked(match self {
             Column::Stacked(_) => return Ok(()),
             Column::Shared(buffer) => stacked(&vec![&*buffer; copies])?,
-            Column::Apart(buffers) => stacked(&buffers.iter().collect::<Vec<_>>())?,
+            Column::Separate(buffers) => stacked(&buffers.iter().collect::<Vec<_>>())?,
         });
         Ok(())
     }
 
-    /// Makes it `Apart`.
-    pub(super) fn part(&mut self, copies: usize) -> Result<()> {
-        if !matches!(self, Column::Apart(_)) {
-            *self = Column::Apart((0..copies).map(|copy| self.of(copy)).collect::<Result<_>>()?);
+    /// Makes it `Separate`.
+    pub(super) fn separate(&mut self, copies: usize) -> Result<()> {
+        if !matches!(self, Column::Separate(_)) {
+            *self = Column::Separate((0..copies).map(|copy| self.of(copy)).collect::<Result<_>>()?);
         }
         Ok(())
     }
@@ -53,7 +53,7 @@ impl Column {
     pub(super) fn buffer_mut(&mut self, copy: usize) -> &mut Buffer {
         match self {
             Column::Shared(buffer) | Column::Stacked(buffer) => buffer,
-            Column::Apart(buffers) => &mut buffers[copy],
+            Column::Separate(buffers) => &mut buffers[copy],
         }
     }
 }

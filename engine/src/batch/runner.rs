@@ -18,7 +18,7 @@ pub(crate) struct Runner {
     /// The column of `step`, if the program counts it.
     counter: Option<usize>,
     /// For each slot of the original program, whether each copy has its own value.
-    is_own: Vec<bool>,
+    is_per_copy: Vec<bool>,
     /// `None` if the copies run one after another.
     stacking: Option<Stacking>,
     /// For each column, its version at the end of the last run.
@@ -51,24 +51,34 @@ impl Runner {
             _ => None,
         };
         let differs = |id: usize| !columns[id].is_shared();
-        let mut is_own: Vec<bool> = program.slots.iter().map(|info| info.variable().is_some_and(differs)).collect();
+        let mut is_per_copy: Vec<bool> =
+            program.slots.iter().map(|info| info.variable().is_some_and(differs)).collect();
         let seen = vec![0; columns.len()];
 
-        if let Some((mut stacked, stacking)) = lockstep::run(&program, copies, is_own.clone(), is_masked, device)? {
+        if let Some((mut stacked, stacking)) = lockstep::run(&program, copies, is_per_copy.clone(), is_masked, device)?
+        {
             passes::apply(later, &mut stacked, device)?;
             // A GPU may run out of bindings, since each stacked value becomes an array. Running the copies one after
             // another needs no more bindings than a single copy does.
             if let Ok(executable) = Executable::compile(stacked, device) {
-                let is_own = stacking.is_own.clone();
-                return Ok(Runner { executable, result, counter, is_own, stacking: Some(stacking), seen });
+                let is_per_copy = stacking.is_per_copy.clone();
+                return Ok(Runner { executable, result, counter, is_per_copy, stacking: Some(stacking), seen });
             }
         }
         // One grid or mesh serves all copies, since it is rebuilt whenever its inputs differ.
         for (slot, writes) in access(&program.body) {
-            is_own[slot] |= writes && program.slots[slot].is_reassigned && program.slots[slot].variable().is_some();
+            is_per_copy[slot] |=
+                writes && program.slots[slot].is_reassigned && program.slots[slot].variable().is_some();
         }
         passes::apply(later, &mut program, device)?;
-        Ok(Runner { executable: Executable::compile(program, device)?, result, counter, is_own, stacking: None, seen })
+        Ok(Runner {
+            executable: Executable::compile(program, device)?,
+            result,
+            counter,
+            is_per_copy,
+            stacking: None,
+            seen,
+        })
     }
 
     pub fn is_in_lockstep(&self) -> bool {
@@ -77,12 +87,12 @@ impl Runner {
 
     /// The columns that it uses, each with whether it was compiled for that to differ between copies.
     fn columns(&self) -> impl Iterator<Item = (usize, bool)> {
-        self.executable.variables.iter().map(|&(slot, column, _)| (column, self.is_own[slot]))
+        self.executable.variables.iter().map(|&(slot, column, _)| (column, self.is_per_copy[slot]))
     }
 
     /// Whether it can be reused: the columns that it assumed shared still are, and it has a mask if one is needed.
     pub fn suits(&self, columns: &[Column], is_masked: bool) -> bool {
-        self.columns().all(|(column, is_own)| is_own || columns[column].is_shared())
+        self.columns().all(|(column, is_per_copy)| is_per_copy || columns[column].is_shared())
             && self.stacking.as_ref().is_none_or(|stacking| stacking.mask.is_needed || !is_masked)
     }
 
@@ -94,13 +104,13 @@ impl Runner {
         mut data: Data<'_>,
         devices: &Devices,
     ) -> Result<Option<Column>> {
-        for (column, _) in self.columns().filter(|(_, is_own)| *is_own) {
+        for (column, _) in self.columns().filter(|(_, is_per_copy)| *is_per_copy) {
             let column = &mut data.columns[column];
-            if self.is_in_lockstep() { column.stack(chosen.len()) } else { column.part(chosen.len()) }?;
+            if self.is_in_lockstep() { column.stack(chosen.len()) } else { column.separate(chosen.len()) }?;
         }
         let copies: Vec<usize> = (0..chosen.len()).filter(|&copy| chosen[copy]).collect();
         let Some(mask) = self.stacking.as_ref().map(|stacking| stacking.mask) else {
-            return self.run_by_turns(times, &copies, data, devices);
+            return self.run_sequentially(times, &copies, data, devices);
         };
         let flags: Vec<u8> = chosen.iter().map(|&is_chosen| is_chosen.into()).collect();
         if self.executable.temporary_mut(mask.slot).is_some_and(|buffer| assign(buffer, &flags)) {
@@ -110,10 +120,10 @@ impl Runner {
         devices.settle(outcome).map_err(|error| error.in_copy(self.first_running().unwrap_or(copies[0])))?;
         let Some(slot) = self.result else { return Ok(None) };
         let result = self.copy_of(slot, 0, &mut data)?;
-        Ok(Some(if self.is_own[slot] { Column::Stacked(result) } else { Column::Shared(result) }))
+        Ok(Some(if self.is_per_copy[slot] { Column::Stacked(result) } else { Column::Shared(result) }))
     }
 
-    fn run_by_turns(
+    fn run_sequentially(
         &mut self,
         times: u64,
         copies: &[usize],
@@ -122,7 +132,7 @@ impl Runner {
     ) -> Result<Option<Column>> {
         let mut results = Vec::new();
         for &copy in copies {
-            self.columns().filter(|(_, is_own)| *is_own).for_each(|(column, _)| data.versions[column] += 1);
+            self.columns().filter(|(_, is_per_copy)| *is_per_copy).for_each(|(column, _)| data.versions[column] += 1);
             let outcome = self.execute(times, copy, &[copy], &mut data);
             devices.settle(outcome).map_err(|error| error.in_copy(copy))?;
             if let Some(slot) = self.result {
@@ -130,7 +140,7 @@ impl Runner {
                 results.push(self.copy_of(slot, copy, &mut data)?);
             }
         }
-        Ok(self.result.map(|_| Column::Apart(results)))
+        Ok(self.result.map(|_| Column::Separate(results)))
     }
 
     /// Runs the program over the buffers of the copy `owner`, on behalf of `copies`.

@@ -11,7 +11,7 @@ pub(crate) enum Compiled {
     Host(HostCode),
     Gpu(Box<gpu::Compiled>),
     /// A fused group that a GPU must run one launch at a time.
-    InTurn(Vec<Compiled>),
+    Sequential(Vec<Compiled>),
 }
 
 impl Compiled {
@@ -35,7 +35,7 @@ impl Compiled {
             Compiled::Gpu(compiled) => {
                 compiled.run(shape, operands, notes, printed).map_err(|error| GroupFault { launch: 0, error })
             }
-            Compiled::InTurn(each) => run_in_turn(each, shape, operands, notes, printed),
+            Compiled::Sequential(each) => run_sequentially(each, shape, operands, notes, printed),
         }
     }
 
@@ -74,13 +74,13 @@ impl Compiled {
         match self {
             Compiled::Host(code) => code.parallel_code(),
             Compiled::Gpu(compiled) => compiled.on_host(),
-            Compiled::InTurn(_) => None,
+            Compiled::Sequential(_) => None,
         }
     }
 }
 
 #[inline(never)]
-fn run_in_turn(
+fn run_sequentially(
     each: &mut [Compiled],
     shape: &[usize],
     operands: &mut [Operand<'_>],

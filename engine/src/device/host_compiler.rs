@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weft_kernels::ir::{Kernel, Op};
 
-use super::cpu::{Body, Stage, Workers};
+use super::cpu::{Body, Member, Workers};
 use super::launch::{Launch, thread_count};
 use super::llvm::{Llvm, Policy};
 use super::{cpu, portable};
@@ -27,13 +27,13 @@ pub(super) struct HostCompiler {
 
 impl HostCompiler {
     pub fn prepare_in_order(&self, launches: &[Launch], shape: &[usize]) -> Result<cpu::Compiled> {
-        let compiled = |launch: &Launch| Ok(Stage::new(launch, self.body(&launch.kernel, shape)?));
+        let compiled = |launch: &Launch| Ok(Member::new(launch, self.body(&launch.kernel, shape)?));
         let merged = cpu::merge(launches).filter(|_| matches!(self.backend, Backend::Llvm(_)));
-        let stages = match merged {
-            Some(_) => launches.iter().map(|launch| Stage::new(launch, portable::compile(&launch.kernel))).collect(),
+        let members = match merged {
+            Some(_) => launches.iter().map(|launch| Member::new(launch, portable::compile(&launch.kernel))).collect(),
             None => launches.iter().map(compiled).collect::<Result<_>>()?,
         };
-        cpu::Compiled::new(stages, merged.as_ref().map(compiled).transpose()?, &self.workers, self.deterministic)
+        cpu::Compiled::new(members, merged.as_ref().map(compiled).transpose()?, &self.workers, self.deterministic)
     }
 
     fn body(&self, kernel: &Arc<Kernel>, shape: &[usize]) -> Result<Arc<dyn Body>> {

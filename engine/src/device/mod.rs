@@ -33,7 +33,7 @@ use weft_kernels::ir::{Kernel, Op};
 pub(crate) use cancel::Chunks;
 pub use canceller::Canceller;
 pub(crate) use compiled::Compiled;
-pub(crate) use cpu::{Chain, Layout, Queue, RawArray, Skew, Study, Tables, TaskGraph, merge};
+pub(crate) use cpu::{Chain, Layout, Queue, RawArray, Skew, StencilAnalysis, Tables, TaskGraph, merge};
 pub(crate) use devices::{Devices, FailureWatch};
 pub(crate) use gpu::Readback;
 pub(crate) use host_code::HostCode;
@@ -52,7 +52,7 @@ use self::host_compiler::{Backend, HostCompiler};
 use self::llvm::{Cache, Llvm, Policy, Search};
 use self::routines::Workspace;
 use crate::error::{Error, Result};
-use crate::ranks::Rank;
+use crate::ranks::Communicator;
 
 /// More threads than any machine has cores.
 const MAX_THREADS: usize = 4096;
@@ -72,7 +72,7 @@ pub struct Device {
     workspace: Arc<Mutex<Workspace>>,
     /// How many failures that stream has reported.
     failures: Arc<AtomicU64>,
-    rank: Option<Rank>,
+    communicator: Option<Communicator>,
     canceller: Option<Canceller>,
     /// The total for the simulation that uses this device.
     solver_iterations: Arc<AtomicU64>,
@@ -90,7 +90,7 @@ impl Device {
             gpu: None,
             workspace: Arc::default(),
             failures: Arc::default(),
-            rank: None,
+            communicator: None,
             canceller: None,
             solver_iterations: Arc::default(),
         }
@@ -117,8 +117,8 @@ impl Device {
         llvm::offer(library.into());
     }
 
-    /// Sends the warnings about this process's devices, such as that there is no LLVM, to `sink` instead of standard error.
-    /// It may be called on any thread.
+    /// Sends the warnings about this process's devices, such as that there is no LLVM, to `sink` instead of standard
+    /// error. It may be called on any thread.
     pub fn on_warning(sink: fn(&str)) {
         warnings::redirect(sink);
     }
@@ -144,16 +144,17 @@ impl Device {
         Gpu::open(None).map(Device::around)
     }
 
-    /// The GPU with this number in [`Device::gpu_adapters`], or else the first with this text in its name, API or driver.
+    /// The GPU with this number in [`Device::gpu_adapters`], or else the first with this text in its name, API or
+    /// driver.
     pub fn gpu_adapter(choice: &str) -> Result<Device> {
         Gpu::open(Some(choice)).map(Device::around)
     }
 
-    /// An application's own wgpu device, with the queue that came with it. Kernels use the features and limits that it was
-    /// requested with.
+    /// An application's own wgpu device, with the queue that came with it. Kernels use the features and limits that it
+    /// was requested with.
     ///
-    /// Its handlers for errors and for its loss stay as they are, and weft's own failures do not reach the first: they are
-    /// [`Error`]s, as on any GPU.
+    /// Its handlers for errors and for its loss stay as they are, and weft's own failures do not reach the first: they
+    /// are [`Error`]s, as on any GPU.
     #[cfg(feature = "gpu")]
     pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Device> {
         Gpu::share(device.clone(), queue.clone()).map(Device::around)
@@ -329,7 +330,7 @@ impl Device {
     /// Whether the host may record launches speculatively. A shard may not, since shards exchange messages between
     /// launches.
     pub(crate) fn takes_orders(&self) -> bool {
-        self.rank.is_none() && self.gpu.as_ref().is_some_and(|gpu| gpu.placement == Placement::Gpu)
+        self.communicator.is_none() && self.gpu.as_ref().is_some_and(|gpu| gpu.placement == Placement::Gpu)
     }
 
     pub(crate) fn order(&self, order: Order<'_>) -> Result<()> {
@@ -337,8 +338,8 @@ impl Device {
     }
 
     /// Waits for all recorded work, and returns the skip mark that it leaves set, if any.
-    pub(crate) fn look(&self) -> Result<Option<Mark>> {
-        self.gpu.as_ref().map_or(Ok(None), |gpu| gpu.look())
+    pub(crate) fn wait_for_mark(&self) -> Result<Option<Mark>> {
+        self.gpu.as_ref().map_or(Ok(None), |gpu| gpu.wait_for_mark())
     }
 
     /// Runs the tasks on the calling thread and the thread pool, and returns their results in order.
@@ -382,7 +383,7 @@ impl Device {
             _ if let Some(fused) = gpu.prepare_fused(launches)? => fused,
             _ => {
                 let each = launches.chunks(1).map(|launch| self.prepare(launch, shape));
-                return each.collect::<Result<_>>().map(Compiled::InTurn);
+                return each.collect::<Result<_>>().map(Compiled::Sequential);
             }
         };
         Ok(Compiled::Gpu(Box::new(compiled)))

@@ -71,7 +71,7 @@ impl Gpu {
     pub fn order(&self, _: Order<'_>) -> Result<()> {
         match self.never {}
     }
-    pub fn look(&self) -> Result<Option<Mark>> {
+    pub fn wait_for_mark(&self) -> Result<Option<Mark>> {
         match self.never {}
     }
     pub fn traffic(&self) -> Traffic {

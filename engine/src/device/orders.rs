@@ -24,7 +24,7 @@ pub(crate) enum Placement {
 /// Why a GPU skips launches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mark {
-    /// The host mispredicted a condition. The guesses are numbered from 0 after each `Device::look`.
+    /// The host mispredicted a condition. The guesses are numbered from 0 after each `Device::wait_for_mark`.
     Guess(u32),
     /// The launches are in the arm that a predicated `if` does not take. The number is that `if`'s nesting depth among
     /// predicated ones.

@@ -35,10 +35,10 @@ fn reordered(shape: &[usize], order: &[u8]) -> SmallVec<[usize; 4]> {
 }
 
 /// The launches and their shape, with the axes in that order.
-fn turned(launches: &[Launch], shape: &[usize], order: &[u8]) -> (Vec<Launch>, Vec<usize>) {
-    let turned =
+fn permuted(launches: &[Launch], shape: &[usize], order: &[u8]) -> (Vec<Launch>, Vec<usize>) {
+    let permuted =
         |launch: &Launch| Launch { kernel: Arc::new(with_axis_order(&launch.kernel, order)), ..launch.clone() };
-    (launches.iter().map(turned).collect(), reordered(shape, order).to_vec())
+    (launches.iter().map(permuted).collect(), reordered(shape, order).to_vec())
 }
 
 /// A group as it will run, for a caller that runs several iterations at once. `None` if its first fault could not be
@@ -46,7 +46,7 @@ fn turned(launches: &[Launch], shape: &[usize], order: &[u8]) -> (Vec<Launch>, V
 pub(crate) fn as_it_runs(launches: &[Launch], shape: &[usize], values_vary: bool) -> Option<(Vec<Launch>, Vec<usize>)> {
     let Some(order) = axis_order(launches) else { return Some((launches.to_vec(), shape.to_vec())) };
     let can_find_fault = !values_vary && launches.iter().all(|launch| faults_ignore_arrays(&launch.kernel));
-    can_find_fault.then(|| turned(launches, shape, &order))
+    can_find_fault.then(|| permuted(launches, shape, &order))
 }
 
 impl Reordered {
@@ -56,8 +56,8 @@ impl Reordered {
         shape: &[usize],
         order: Vec<u8>,
     ) -> Result<Reordered> {
-        let (turned, turned_shape) = turned(launches, shape, &order);
-        let compiled = compiler.prepare_in_order(&turned, &turned_shape)?;
+        let (permuted, permuted_shape) = permuted(launches, shape, &order);
+        let compiled = compiler.prepare_in_order(&permuted, &permuted_shape)?;
         Ok(Reordered { compiled, order, compiler, launches: launches.to_vec() })
     }
 

@@ -7,7 +7,7 @@ use weft_kernels::Diagnostic;
 use super::Device;
 use super::cpu::Workers;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ranks::Rank;
+use crate::ranks::Communicator;
 use crate::ranks::mpi::Job;
 
 const MAX_SHARDS: usize = 1024;
@@ -43,13 +43,13 @@ pub struct Shards(Kind);
 
 enum Kind {
     Threads(usize),
-    /// The `Rank` is taken when the program runs.
-    Processes(Box<Job>, Option<Rank>),
+    /// The `Communicator` is taken when the program runs.
+    Processes(Box<Job>, Option<Communicator>),
 }
 
 /// One of the [`Shards`].
 pub struct Shard {
-    rank: Rank,
+    communicator: Communicator,
     cores: usize,
 }
 
@@ -67,8 +67,8 @@ impl Shards {
     /// once in a process. Dropping it waits until every process has dropped its own.
     pub fn mpi() -> Result<Shards> {
         let job = Box::new(Job::join()?);
-        let rank = job.rank();
-        Ok(Shards(Kind::Processes(job, Some(rank))))
+        let communicator = job.communicator();
+        Ok(Shards(Kind::Processes(job, Some(communicator))))
     }
 
     /// This process's number, from 0, if `mpirun` or `srun` has started it as one of several.
@@ -90,13 +90,13 @@ impl Shards {
         match &mut self.0 {
             Kind::Threads(count) => std::thread::scope(|scope| {
                 let cores = (cores / *count).max(1);
-                let (mut ranks, mut threads) = (Rank::threads(*count).into_iter(), Vec::new());
-                let first = ranks.next().expect("there is a shard");
+                let (mut communicators, mut threads) = (Communicator::threads(*count).into_iter(), Vec::new());
+                let first = communicators.next().expect("there is a shard");
                 // No shard starts before all the threads exist, since a missing one could never report that it has
                 // ended.
-                for rank in ranks {
+                for communicator in communicators {
                     let (start, started) = std::sync::mpsc::channel();
-                    let work = move || started.recv().map(|()| drop(run(rank, |_| Ok(cores), program)));
+                    let work = move || started.recv().map(|()| drop(run(communicator, |_| Ok(cores), program)));
                     let refusal = |cause| Diagnostic::error(format!("cannot start a thread for each shard: {cause}"));
                     let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
                     threads.push(thread.map(|_| start).map_err(|cause| Error::new(ErrorKind::Device, refusal(cause)))?);
@@ -104,23 +104,33 @@ impl Shards {
                 threads.iter().for_each(|start| _ = start.send(()));
                 run(first, |_| Ok(cores), program)
             }),
-            Kind::Processes(job, rank) => {
-                let rank = rank.take().ok_or_else(|| crate::array::invalid("this MPI job has run its program"))?;
+            Kind::Processes(job, communicator) => {
+                let communicator =
+                    communicator.take().ok_or_else(|| crate::array::invalid("this MPI job has run its program"))?;
                 // Processes that are bound to the same cores share them.
                 let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
                 let own = job.host() + status.lines().find(|line| line.starts_with("Cpus_allowed_list")).unwrap_or("");
-                let share = |rank: &Rank| Ok((cores / rank.all(&own)?.iter().filter(|it| **it == own).count()).max(1));
-                run(rank, share, program)
+                let share = |communicator: &Communicator| {
+                    Ok((cores / communicator.all(&own)?.iter().filter(|it| **it == own).count()).max(1))
+                };
+                run(communicator, share, program)
             }
         }
     }
 }
 
-fn run<R>(rank: Rank, cores: impl Fn(&Rank) -> Result<usize>, program: impl Fn(&Shard) -> Result<R>) -> Result<R> {
-    match catch_unwind(AssertUnwindSafe(|| program(&Shard { cores: cores(&rank)?, rank: rank.clone() }))) {
-        Ok(outcome) => rank.end(outcome.as_ref().err()).and(outcome),
+fn run<R>(
+    communicator: Communicator,
+    cores: impl Fn(&Communicator) -> Result<usize>,
+    program: impl Fn(&Shard) -> Result<R>,
+) -> Result<R> {
+    match catch_unwind(AssertUnwindSafe(|| {
+        program(&Shard { cores: cores(&communicator)?, communicator: communicator.clone() })
+    })) {
+        Ok(outcome) => communicator.end(outcome.as_ref().err()).and(outcome),
         Err(panic) => {
-            let _ = rank.end(Some(&Error::new(ErrorKind::Fault, Diagnostic::error(format!("{rank:?} has panicked")))));
+            let _ = communicator
+                .end(Some(&Error::new(ErrorKind::Fault, Diagnostic::error(format!("{communicator:?} has panicked")))));
             resume_unwind(panic)
         }
     }
@@ -129,12 +139,12 @@ fn run<R>(rank: Rank, cores: impl Fn(&Rank) -> Result<usize>, program: impl Fn(&
 impl Shard {
     /// Its number, from 0.
     pub fn index(&self) -> usize {
-        self.rank.index()
+        self.communicator.index()
     }
 
     /// The number of shards.
     pub fn count(&self) -> usize {
-        self.rank.count()
+        self.communicator.count()
     }
 
     /// Its share of the cores that it may run on.
@@ -144,13 +154,13 @@ impl Shard {
 
     /// Makes a device this shard's, with its own thread pool. Simulations on it hold this shard's rows.
     pub fn join(&self, device: Device) -> Device {
-        let rank = Some(self.rank.clone()).filter(|rank| rank.count() > 1);
-        Device { workers: Workers::new(device.threads()), rank, ..device }
+        let communicator = Some(self.communicator.clone()).filter(|communicator| communicator.count() > 1);
+        Device { workers: Workers::new(device.threads()), communicator, ..device }
     }
 
     /// The bytes that it has sent to fill the other shards' halos, and to return what it wrote in its own.
     pub fn halo_bytes(&self) -> u64 {
-        self.rank.halo_bytes()
+        self.communicator.halo_bytes()
     }
 }
 
@@ -158,21 +168,21 @@ impl Device {
     /// The maximum of the numbers that all the shards pass, so that they can agree on what to do next. On an unsharded
     /// device it returns `own`.
     pub fn largest_among_shards(&self, own: u64) -> Result<u64> {
-        self.rank().map_or(Ok(own), |rank| rank.largest(own))
+        self.communicator().map_or(Ok(own), |communicator| communicator.largest(own))
     }
 
     /// Which shard it is, if it is one of several.
-    pub(crate) fn rank(&self) -> Option<&Rank> {
-        self.rank.as_ref()
+    pub(crate) fn communicator(&self) -> Option<&Communicator> {
+        self.communicator.as_ref()
     }
 
     /// Whether it is a shard that leaves printing and files to the first.
     pub(crate) fn is_silent(&self) -> bool {
-        self.rank().is_some_and(|rank| !rank.is_first())
+        self.communicator().is_some_and(|communicator| !communicator.is_first())
     }
 
     /// The same device but unsharded, for work that only this shard does.
     pub(crate) fn alone(&self) -> Device {
-        Device { rank: None, ..self.clone() }
+        Device { communicator: None, ..self.clone() }
     }
 }

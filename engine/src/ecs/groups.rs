@@ -31,7 +31,7 @@ impl Groups {
         let meters = if is_profiled { code.profile() } else { Vec::new() };
         // Some programs must stay one system. Shards must run every instruction in the same order, and see the same
         // changes between them. Speculation on a GPU works within one system, which then runs many steps.
-        let is_one = device.rank().is_some()
+        let is_one = device.communicator().is_some()
             || device.takes_orders()
             || code.blocking.is_some()
             || code.body.is_empty()

@@ -117,11 +117,11 @@ impl Machine<'_, '_> {
     /// records the memory and the values that it will use. Then runs the groups. If a value faults, the groups before
     /// it still run, since they may fault sooner.
     fn bind_and_run(&mut self, blocking: &Blocking, body: &[Instruction], count: usize) -> Result<(), Failure> {
-        let mut turns = 0;
+        let mut levels = 0;
         let bound = (0..count).try_for_each(|iteration| {
             let each = body.iter().try_for_each(|instruction| match &instruction.kind {
                 Kind::Launch(group) if instruction.is_wide_launch() => {
-                    self.bind(instruction, group, iteration).map(|()| turns += 1)
+                    self.bind(instruction, group, iteration).map(|()| levels += 1)
                 }
                 Kind::Swap(first, second) => {
                     self.swap(*first, *second);
@@ -133,16 +133,16 @@ impl Machine<'_, '_> {
             each.map_err(|halt| (iteration, halt))
         });
         let is_sharded = launches(body).any(|(_, group)| group.sharded.is_some());
-        if turns == 0 || is_sharded && bound.is_err() {
+        if levels == 0 || is_sharded && bound.is_err() {
             return bound;
         }
         let fault = match blocking {
             Blocking::Skewed(skew) if is_sharded => {
-                let fault = self.run_skewed(skew, body, turns);
+                let fault = self.run_skewed(skew, body, levels);
                 return self.finish_edges(skew, body, count, fault);
             }
             Blocking::Skewed(skew) => {
-                self.run_skewed(skew, body, turns).map(|fault| self.in_written_order(body, fault))
+                self.run_skewed(skew, body, levels).map(|fault| self.in_written_order(body, fault))
             }
             Blocking::Pointwise { .. } => launches(body).find_map(|(instruction, group)| {
                 let State::Launch(Compiled::Host(HostCode::Cpu(compiled))) = &mut self.states[instruction.number]
@@ -150,7 +150,7 @@ impl Machine<'_, '_> {
                     unreachable!("only a CPU's launches are blocked");
                 };
                 let Extent::Fixed(shape) = &group.extent else { unreachable!("a wide launch has a fixed shape") };
-                compiled.run_bound(shape, turns, self.table).err()
+                compiled.run_bound(shape, levels, self.table).err()
             }),
         };
         let Some(GroupFault { launch, error }) = fault else { return bound };
@@ -172,14 +172,14 @@ impl Machine<'_, '_> {
         first.map(|first| GroupFault { launch: fault.launch - position + first.launch, ..first }).unwrap_or(fault)
     }
 
-    fn run_skewed(&self, skew: &Skew, body: &[Instruction], turns: usize) -> Option<GroupFault> {
+    fn run_skewed(&self, skew: &Skew, body: &[Instruction], levels: usize) -> Option<GroupFault> {
         let groups = launches(body).map(|(instruction, _)| match &self.states[instruction.number] {
             State::Sharded(launch) => launch.local(),
             State::Launch(compiled) => compiled,
             _ => unreachable!("no other launch is skewed"),
         });
         let groups: SmallVec<[_; 16]> = groups.filter_map(Compiled::on_host).collect();
-        skew.run(&groups, turns).err()
+        skew.run(&groups, levels).err()
     }
 
     fn bind(&mut self, instruction: &Instruction, group: &Launches, iteration: usize) -> Result<(), Halt> {
@@ -216,10 +216,10 @@ impl Machine<'_, '_> {
                     (Kind::Launch(group), State::Sharded(launch)) => {
                         let own = fault.take_if(|fault| fault.launch < launches_done + group.launches.len());
                         let own = own.map(|fault| GroupFault { launch: fault.launch - launches_done, ..fault });
-                        let ahead = launch.ahead(skew.rows_at_depth(groups_done), own);
+                        let early = launch.early(skew.rows_at_level(groups_done), own);
                         groups_done += 1;
                         launches_done += group.launches.len();
-                        self.launch_sharded(instruction, group, Some(ahead)).map_err(|halt| (iteration, halt))?;
+                        self.launch_sharded(instruction, group, Some(early)).map_err(|halt| (iteration, halt))?;
                     }
                     _ => {}
                 }

@@ -1,7 +1,7 @@
 //! A program's instructions, with the compiled code for each.
 
 use super::chains;
-use super::forecast;
+use super::predictor;
 use super::profile::{self, Meter, Probe};
 use super::shapes::fix_shapes;
 use super::sharded::ShardedLaunch;
@@ -56,8 +56,8 @@ impl Code {
             chains::link(&body, &mut states, &program.slots, device);
         }
         if device.takes_orders() {
-            for (number, forecast) in forecast::forecasts(&body, &program.slots) {
-                states[number] = State::Forecast(forecast);
+            for (number, predictor) in predictor::predictors(&body, &program.slots) {
+                states[number] = State::Predictor(predictor);
             }
         }
         Ok(Code { body, blocking: program.blocking.take(), states, probes: Vec::new() })
@@ -128,7 +128,7 @@ fn compile(group: &Launches, slots: &[SlotInfo], device: &Device) -> Result<Stat
     let first = &group.launches[0];
     let output = first.arguments.first().filter(|_| first.role != Role::Kernel);
     Ok(match output.and_then(|&slot| slots[slot].slab.as_ref()) {
-        Some(slab) => State::OwnedRows(compiled, slab.rank.clone()),
+        Some(slab) => State::OwnedRows(compiled, slab.communicator.clone()),
         None => State::Launch(compiled),
     })
 }

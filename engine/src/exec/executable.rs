@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::ahead::Ahead;
 use super::code::Code;
 use super::interpreter::{Halt, Handler, interpret};
 use super::machine::{Machine, UNUSED};
 use super::open_lengths::Shortened;
+use super::speculator::Speculator;
 use crate::array::Buffer;
-use crate::console::Output;
+use crate::console::PrintBuffer;
 use crate::device::{Device, Operand};
 use crate::error::Result;
 use crate::program::{Access, Program, Slot, SlotInfo, Storage, VariableId, access};
@@ -26,7 +26,7 @@ pub(crate) struct Executable {
     table: Vec<Operand<'static>>,
     shortened: Shortened,
     device: Device,
-    pub output: Output,
+    pub output: PrintBuffer,
 }
 
 impl Executable {
@@ -51,7 +51,7 @@ impl Executable {
             table: Vec::with_capacity(table_len),
             shortened: Shortened::default(),
             device: device.clone(),
-            output: Output::new(None, device),
+            output: PrintBuffer::new(None, device),
         };
         for (slot, writes) in touched {
             let info = &slots[slot];
@@ -97,7 +97,9 @@ impl Executable {
         let outcome = match blocking {
             Some(blocking) => machine.run_blocked(blocking, body, times),
             // A profile waits for each instruction anyway.
-            None if device.takes_orders() && !machine.is_timed() => Ahead::run(&mut machine, shortened, body, times),
+            None if device.takes_orders() && !machine.is_timed() => {
+                Speculator::run(&mut machine, shortened, body, times)
+            }
             None => (0..times).try_for_each(|_| interpret(&mut machine, body)),
         };
         drop(machine);

@@ -10,7 +10,7 @@ use weft_kernels::{Leaf, Type};
 
 use crate::array::{Buffer, Slab};
 use crate::error::Result;
-use crate::ranks::{Message, Rank, Topic, diverged};
+use crate::ranks::{Communicator, Message, Topic, diverged};
 
 /// For each of some shards, rows of this shard's slab.
 type Rows = BTreeMap<usize, Vec<Range<usize>>>;
@@ -24,8 +24,8 @@ pub(crate) struct Halo {
 
 impl Halo {
     pub fn new(slab: &Slab) -> Halo {
-        let (own, mut lent, mut borrowed) = (slab.rank.index(), Rows::new(), Rows::new());
-        for shard in 0..slab.rank.count() {
+        let (own, mut lent, mut borrowed) = (slab.communicator.index(), Rows::new(), Rows::new());
+        for shard in 0..slab.communicator.count() {
             for run in slab.halo_of(shard) {
                 if run.owner == own {
                     lent.entry(shard).or_default().push(run.owners_rows);
@@ -55,7 +55,7 @@ impl Halo {
     /// Sends what each shard has written in its halo to the owner, which merges it.
     pub fn return_writes(
         &self,
-        rank: &Rank,
+        communicator: &Communicator,
         array: &mut Buffer,
         merge: Merge,
         mut messages: Vec<Message>,
@@ -64,7 +64,7 @@ impl Halo {
             array.read_ranges(&bytes_of(array, &self.borrowed[owner]), bytes)?;
         }
         let sources: Vec<usize> = self.lent.keys().copied().collect();
-        let received = rank.exchange(Topic::HaloWrites, messages, &sources, &mut || ())?;
+        let received = communicator.exchange(Topic::HaloWrites, messages, &sources, &mut || ())?;
         for (bytes, runs) in received.iter().zip(self.lent.values()) {
             let middle = bytes.len().checked_sub(total(&bytes_of(array, runs))).ok_or_else(diverged)?;
             let (mut before, mut after) = bytes.split_at(middle);
@@ -117,27 +117,36 @@ pub(crate) fn refresh_halo(array: &mut Buffer) -> Result<()> {
     let halo = Halo::new(slab);
     let mut refresh = Refresh::new([(&halo, &*array)].into_iter())?;
     let received =
-        slab.rank.exchange(Topic::Halo, std::mem::take(&mut refresh.messages), &refresh.sources, &mut || ())?;
+        slab.communicator.exchange(Topic::Halo, std::mem::take(&mut refresh.messages), &refresh.sources, &mut || ())?;
     refresh.unpack(&halo, array, &mut received.iter().map(Vec::as_slice).collect::<Vec<_>>())
 }
 
 /// For a replicated array: takes the snapshot that `merge_copies` compares with after the launch.
-pub(super) fn before_copies_part(rank: &Rank, array: &mut Buffer, merge: Merge) -> Result<Option<Vec<u8>>> {
+pub(super) fn before_copies_part(
+    communicator: &Communicator,
+    array: &mut Buffer,
+    merge: Merge,
+) -> Result<Option<Vec<u8>>> {
     array.fetch()?;
-    if merge == Merge::OnlySum && !rank.is_first() {
+    if merge == Merge::OnlySum && !communicator.is_first() {
         array.bytes_mut().fill(0);
     }
     Ok((merge != Merge::OnlySum).then(|| array.bytes().to_vec()))
 }
 
 /// Merges every shard's writes to a replicated array into all the copies.
-pub(crate) fn merge_copies(rank: &Rank, array: &mut Buffer, merge: Merge, before: Option<&[u8]>) -> Result<()> {
+pub(crate) fn merge_copies(
+    communicator: &Communicator,
+    array: &mut Buffer,
+    merge: Merge,
+    before: Option<&[u8]>,
+) -> Result<()> {
     array.fetch()?;
-    let merged = rank.reduce(array.bytes().to_vec(), |own, other| {
+    let merged = communicator.reduce(array.bytes().to_vec(), |own, other| {
         apply(array.ty(), merge, own, before, other);
         Ok(())
     })?;
-    let merged = Some(rank.broadcast(merged)?).filter(|merged| merged.len() == array.bytes().len());
+    let merged = Some(communicator.broadcast(merged)?).filter(|merged| merged.len() == array.bytes().len());
     array.bytes_mut().copy_from_slice(&merged.ok_or_else(diverged)?);
     Ok(())
 }

@@ -11,7 +11,7 @@ pub(crate) enum Halt {
     Stopped,
     Failed(Error),
     /// The current code has turned out to be on a mispredicted path. The handler that raises this also catches it.
-    Diverted,
+    WrongPath,
 }
 
 impl From<Error> for Halt {
@@ -144,7 +144,7 @@ fn control(handler: &mut impl Handler, instruction: &Instruction) -> Result<(), 
 #[cold]
 pub(super) fn cancelled_at(instruction: &Instruction) -> Halt {
     let error = Diagnostic::error("the run was cancelled in the middle of its work");
-    Halt::Failed(Error::new(ErrorKind::Cancelled, error.at(instruction.origin.place.clone())))
+    Halt::Failed(Error::new(ErrorKind::Cancelled, error.at(instruction.origin.location.clone())))
 }
 
 fn run_if(handler: &mut impl Handler, instruction: &Instruction, branch: &If) -> Result<(), Halt> {
@@ -166,13 +166,13 @@ fn run_if(handler: &mut impl Handler, instruction: &Instruction, branch: &If) ->
 
 fn run_loop(handler: &mut impl Handler, instruction: &Instruction, it: &Loop) -> Result<(), Halt> {
     let origin = &instruction.origin;
-    let fault = |error: Diagnostic, place: &Location| {
-        let error = origin.note.iter().fold(error.at(place.clone()), |error, note| error.note(&**note));
+    let fault = |error: Diagnostic, location: &Location| {
+        let error = origin.note.iter().fold(error.at(location.clone()), |error, note| error.note(&**note));
         Err(Halt::Failed(Error::new(ErrorKind::Fault, error)))
     };
     let limit = handler.integer(it.limit);
     if limit < 0 {
-        return fault(Loop::negative(limit), &origin.place);
+        return fault(Loop::negative(limit), &origin.location);
     }
     if let Some(blocking) = &it.blocking {
         return handler.run_blocked(blocking, &it.body, limit as u64);
@@ -200,7 +200,7 @@ fn run_loop(handler: &mut impl Handler, instruction: &Instruction, it: &Loop) ->
         handler.ask(instruction, test.result, false)
     })?;
     match last_test {
-        Some(test) if has_run_out => fault(Loop::ran_out(limit), &test.place),
+        Some(test) if has_run_out => fault(Loop::ran_out(limit), &test.location),
         _ => Ok(()),
     }
 }

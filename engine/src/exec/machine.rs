@@ -9,10 +9,10 @@ use weft_kernels::Type;
 use super::code::Code;
 use super::interpreter::Halt;
 use super::profile::Probe;
-use super::sharded::{Ahead, writable};
+use super::sharded::{EarlyThreads, writable};
 use super::state::State;
 use crate::array::{Buffer, Dims, element_count};
-use crate::console::Output;
+use crate::console::PrintBuffer;
 use crate::device::{Blame, Compiled, Device, GroupFault, Operand};
 use crate::error::{Error, ErrorKind, Result};
 use crate::program::{
@@ -34,7 +34,7 @@ pub(crate) struct Machine<'a, 'b> {
     pub(super) versions: &'a mut [u64],
     pub(super) states: &'a mut [State],
     probes: &'a [Option<Probe>],
-    output: &'a mut Output,
+    output: &'a mut PrintBuffer,
     pub(super) device: &'a Device,
     /// The shape of the last launch whose extent varies.
     pub shape: Dims,
@@ -46,7 +46,7 @@ impl<'a, 'b> Machine<'a, 'b> {
         code: &'a mut Code,
         table: &'a mut [Operand<'b>],
         versions: &'a mut [u64],
-        output: &'a mut Output,
+        output: &'a mut PrintBuffer,
         device: &'a Device,
     ) -> (Machine<'a, 'b>, &'a Block, Option<&'a Blocking>) {
         let Code { body, blocking, states, probes } = code;
@@ -113,8 +113,8 @@ impl<'a, 'b> Machine<'a, 'b> {
         };
         let compiled = match &mut self.states[instruction.number] {
             State::Launch(compiled) => compiled,
-            State::OwnedRows(compiled, rank) => {
-                rank.tick();
+            State::OwnedRows(compiled, communicator) => {
+                communicator.tick();
                 writable(self.table, group.launches[0].arguments[0]).set_stale(true);
                 compiled
             }
@@ -150,14 +150,14 @@ impl<'a, 'b> Machine<'a, 'b> {
         &mut self,
         instruction: &Instruction,
         group: &Launches,
-        ahead: Option<Ahead>,
+        early: Option<EarlyThreads>,
     ) -> Result<(), Halt> {
         self.note_writes(group);
         let State::Sharded(launch) = &mut self.states[instruction.number] else {
             unreachable!("each launch has been compiled");
         };
         let shape = if let Extent::Fixed(shape) = &group.extent { shape } else { &self.shape[..] };
-        let outcome = launch.run(shape, self.table, ahead, &mut self.output.printed);
+        let outcome = launch.run(shape, self.table, early, &mut self.output.printed);
         self.output.pass_on();
         // The error's note already lists the calls that led to it.
         outcome.map_err(|error| fault_at(error, &Origin { note: None, ..instruction.origin.clone() }))
@@ -202,7 +202,8 @@ impl<'a, 'b> Machine<'a, 'b> {
     pub(super) fn call_open(&mut self, instruction: &Instruction, call: &Call) -> Result<bool, Halt> {
         let origin = &instruction.origin;
         let Some(gpu) = self.device.routines() else { return Ok(false) };
-        let mut context = OpenContext { gpu, blame: Blame { place: &origin.place, note: origin.note.as_deref() } };
+        let mut context =
+            OpenContext { gpu, blame: Blame { location: &origin.location, note: origin.note.as_deref() } };
         let outcome = self.lend(call, |inputs, outputs, _| call.operation.run_open(inputs, outputs, &mut context));
         outcome.map_err(|error| fault_at(error, origin))
     }
@@ -253,7 +254,7 @@ fn explain(fault: GroupFault, notes: &[Option<String>]) -> Failure {
 /// Attaches the origin to an error. An invalid value counts as a fault when it is found during a run.
 fn fault_at(error: Error, origin: &Origin) -> Halt {
     let explain = |error: weft_kernels::Diagnostic| {
-        origin.note.iter().fold(error.at(origin.place.clone()), |error, note| error.note(&**note))
+        origin.note.iter().fold(error.at(origin.location.clone()), |error, note| error.note(&**note))
     };
     Halt::Failed(error.map(explain).change_kind(ErrorKind::Invalid, ErrorKind::Fault))
 }

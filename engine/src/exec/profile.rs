@@ -122,7 +122,7 @@ impl<'a> Rows<'a> {
         self.notes.extend(group.obstacle.clone().map(|note| (row, note)));
         let kernels = group.launches.iter().filter(|launch| launch.role == Role::Kernel);
         let lines = kernels.flat_map(|launch| slow_lines(&launch.kernel));
-        self.notes.extend(lines.map(|(place, note)| (row, format!("{place} {note}"))));
+        self.notes.extend(lines.map(|(location, note)| (row, format!("{location} {note}"))));
     }
 
     /// The launches and swaps of a time-skewed loop alternate on each band of rows, and cannot be timed separately.

@@ -11,11 +11,11 @@ use crate::array::{Buffer, Dims};
 use crate::device::{Compiled, Device, GroupFault, Launch, Operand};
 use crate::error::{Error, ErrorKind, Result};
 use crate::program::{Launches, Sharded, Slot, SlotInfo};
-use crate::ranks::{Rank, Topic};
+use crate::ranks::{Communicator, Topic};
 
 pub(crate) struct ShardedLaunch {
     plan: Arc<Sharded>,
-    rank: Rank,
+    communicator: Communicator,
     runner: Runner,
     halos_read: Vec<(Slot, Halo)>,
     written: Vec<Written>,
@@ -23,7 +23,7 @@ pub(crate) struct ShardedLaunch {
 }
 
 /// The threads that have already run before the halos arrived, and their outcome.
-pub(super) struct Ahead {
+pub(super) struct EarlyThreads {
     threads: Range<usize>,
     outcome: Result<()>,
 }
@@ -48,7 +48,7 @@ impl ShardedLaunch {
     pub(super) fn new(group: &Launches, plan: &Arc<Sharded>, slots: &[SlotInfo], device: &Device) -> Result<Self> {
         let slab = |slot: Slot| slots[slot].slab.as_ref();
         let first_slab = group.launches[0].arguments.iter().find_map(|&slot| slab(slot));
-        let rank = first_slab.expect("some parameter is sharded").rank.clone();
+        let communicator = first_slab.expect("some parameter is sharded").communicator.clone();
         let halos_read = plan.halos_read.iter().filter_map(|&slot| Some((slot, Halo::new(slab(slot)?))));
         let written =
             plan.written.iter().map(|&(slot, merge)| Written { slot, merge, halo: slab(slot).map(Halo::new) });
@@ -57,7 +57,7 @@ impl ShardedLaunch {
         let threads_meet = usage(&group.launches[0].kernel).iter().any(|usage| usage.is_shared());
         let device = if threads_meet { device.clone() } else { device.clone().with_deterministic(false) };
         let mut expected = group.extent.expected();
-        plan.axis.inspect(|&axis| expected[axis] = expected[axis].div_ceil(rank.count()));
+        plan.axis.inspect(|&axis| expected[axis] = expected[axis].div_ceil(communicator.count()));
         let local = group.launches.iter().zip(&plan.kernels).map(|(launch, sharded)| Launch {
             kernel: Arc::new(sharded.localised.kernel.clone()),
             arguments: launch.arguments.iter().copied().chain([plan.first]).collect(),
@@ -67,7 +67,7 @@ impl ShardedLaunch {
         Ok(ShardedLaunch {
             runner: Runner { plan: plan.clone(), device, compiled, notes: group.notes.clone(), printed: String::new() },
             plan: plan.clone(),
-            rank,
+            communicator,
             halos_read: halos_read.collect(),
             written: written.collect(),
             prints: group.prints(),
@@ -79,10 +79,10 @@ impl ShardedLaunch {
         &mut self,
         shape: &[usize],
         table: &mut [Operand<'_>],
-        ahead: Option<Ahead>,
+        early: Option<EarlyThreads>,
         printed: &mut String,
     ) -> Result<()> {
-        let outcome = self.run_threads(shape.into(), table, ahead);
+        let outcome = self.run_threads(shape.into(), table, early);
         outcome.and(self.print(printed))
     }
 
@@ -98,17 +98,22 @@ impl ShardedLaunch {
     }
 
     /// Records that these `rows` of `start_local` have already run, with this fault if any.
-    pub(super) fn ahead(&self, rows: Range<usize>, fault: Option<GroupFault>) -> Ahead {
+    pub(super) fn early(&self, rows: Range<usize>, fault: Option<GroupFault>) -> EarlyThreads {
         let first = self.plan.threads.start;
         let outcome = fault.map_or(Ok(()), |fault| Err(self.runner.explain(fault, 0, first)));
-        Ahead { threads: first + rows.start..first + rows.end, outcome }
+        EarlyThreads { threads: first + rows.start..first + rows.end, outcome }
     }
 
-    fn run_threads(&mut self, mut shape: Dims, table: &mut [Operand<'_>], mut ahead: Option<Ahead>) -> Result<()> {
-        self.rank.tick();
+    fn run_threads(
+        &mut self,
+        mut shape: Dims,
+        table: &mut [Operand<'_>],
+        mut early: Option<EarlyThreads>,
+    ) -> Result<()> {
+        self.communicator.tick();
         let axis = self.plan.axis.unwrap_or(0);
         let threads = self.plan.threads.start.min(shape[axis])..self.plan.threads.end.min(shape[axis]);
-        let ShardedLaunch { rank, runner, .. } = self;
+        let ShardedLaunch { communicator, runner, .. } = self;
         let mut run = |threads: Range<usize>, table: &mut [Operand<'_>]| {
             shape[axis] = threads.len();
             runner.run(&shape, axis, threads.start, table)
@@ -118,12 +123,16 @@ impl ShardedLaunch {
         let stale: Vec<_> = self.halos_read.iter().filter(|(slot, _)| is_stale(*slot)).collect();
         if !stale.is_empty() {
             let mut refresh = Refresh::new(stale.iter().map(|(slot, halo)| (halo, table[*slot].buffer())))?;
-            let received =
-                rank.exchange(Topic::Halo, std::mem::take(&mut refresh.messages), &refresh.sources, &mut || {
-                    if let (None, Some(interior)) = (&ahead, &self.plan.interior) {
-                        ahead = Some(Ahead { threads: interior.clone(), outcome: run(interior.clone(), table) });
+            let received = communicator.exchange(
+                Topic::Halo,
+                std::mem::take(&mut refresh.messages),
+                &refresh.sources,
+                &mut || {
+                    if let (None, Some(interior)) = (&early, &self.plan.interior) {
+                        early = Some(EarlyThreads { threads: interior.clone(), outcome: run(interior.clone(), table) });
                     }
-                })?;
+                },
+            )?;
             let mut received: Vec<&[u8]> = received.iter().map(Vec::as_slice).collect();
             stale.iter().try_for_each(|(slot, halo)| refresh.unpack(halo, writable(table, *slot), &mut received))?;
         }
@@ -134,22 +143,22 @@ impl ShardedLaunch {
             array.set_stale(true);
             match (merge, halo) {
                 (Some(merge), Some(halo)) => halos.push((slot, merge, halo, halo.before_writes(array, merge)?)),
-                (Some(merge), None) => copies.push((slot, merge, before_copies_part(rank, array, merge)?)),
+                (Some(merge), None) => copies.push((slot, merge, before_copies_part(communicator, array, merge)?)),
                 (None, _) => {}
             }
         }
-        match ahead {
-            Some(ahead) => {
-                run(threads.start..ahead.threads.start, table).and(ahead.outcome)?;
-                run(ahead.threads.end..threads.end, table)?;
+        match early {
+            Some(early) => {
+                run(threads.start..early.threads.start, table).and(early.outcome)?;
+                run(early.threads.end..threads.end, table)?;
             }
             None => run(threads, table)?,
         }
         for (slot, merge, halo, before) in halos {
-            halo.return_writes(rank, writable(table, slot), merge, before)?;
+            halo.return_writes(communicator, writable(table, slot), merge, before)?;
         }
         for (slot, merge, before) in copies {
-            merge_copies(rank, writable(table, slot), merge, before.as_deref())?;
+            merge_copies(communicator, writable(table, slot), merge, before.as_deref())?;
         }
         Ok(())
     }
@@ -161,8 +170,9 @@ impl ShardedLaunch {
             return Ok(());
         }
         let is_repeated = self.plan.division == Division::Everywhere;
-        let own = Some(std::mem::take(&mut self.runner.printed)).filter(|_| !is_repeated || self.rank.is_first());
-        let all = self.rank.gather(own.unwrap_or_default().into())?;
+        let own =
+            Some(std::mem::take(&mut self.runner.printed)).filter(|_| !is_repeated || self.communicator.is_first());
+        let all = self.communicator.gather(own.unwrap_or_default().into())?;
         let all = String::from_utf8_lossy(&all);
         let parts: Vec<&str> = all.split(LINE_MARK).skip(1).collect();
         let mut lines: Vec<&[&str; 2]> = parts.as_chunks().0.iter().collect();

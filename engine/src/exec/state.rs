@@ -1,15 +1,15 @@
 //! The state that the executor keeps for each instruction.
 
-use super::forecast::Forecast;
+use super::predictor::Predictor;
 use super::sharded::ShardedLaunch;
 use crate::device::{Chain, Compiled};
-use crate::ranks::Rank;
+use crate::ranks::Communicator;
 
 pub(crate) enum State {
     None,
     Launch(Compiled),
     /// An expression that writes the rows of an array that this shard owns.
-    OwnedRows(Compiled, Rank),
+    OwnedRows(Compiled, Communicator),
     Sharded(Box<ShardedLaunch>),
     /// A launch that is run by the next instruction, as part of a chain.
     Deferred,
@@ -17,5 +17,5 @@ pub(crate) enum State {
     Chained(Box<Chain>, Vec<Option<String>>),
     Changed(Option<u64>),
     /// On a GPU, an instruction that tests a `bool`.
-    Forecast(Forecast),
+    Predictor(Predictor),
 }

@@ -33,7 +33,8 @@ pub(crate) struct Scope<'a> {
     pub fast_math: bool,
     pub names: &'a Names,
     pub buffer: &'a (dyn Fn(VariableId) -> &'a Buffer + Sync),
-    /// The parameters whose values, and the arrays whose shapes, may change. Programs may assume that the others do not.
+    /// The parameters whose values, and the arrays whose shapes, may change. Programs may assume that the others do
+    /// not.
     pub varying: &'a HashSet<VariableId>,
     /// The values of `initial(..)`. `None` while the setup is being lowered, since they do not exist yet.
     pub initials: Option<&'a HashMap<InitialKey, Arc<Buffer>>>,
@@ -144,7 +145,7 @@ impl<'a> Builder<'a> {
 
     /// How a message refers to a term: by the name of its array or parameter, or else by its source text.
     pub fn name_of(&self, term: &Term) -> String {
-        self.variable_in(term).map_or_else(|| term.place.text().to_owned(), |id| self.scope.names.full_name(id))
+        self.variable_in(term).map_or_else(|| term.location.text().to_owned(), |id| self.scope.names.full_name(id))
     }
 
     /// The array or parameter, if the term is just that.
@@ -183,63 +184,67 @@ impl<'a> Builder<'a> {
     }
 
     /// The term that a slot holds.
-    pub fn term_of(&self, slot: Slot, place: &Location) -> Term {
+    pub fn term_of(&self, slot: Slot, location: &Location) -> Term {
         let info = &self.slots[slot];
-        Term::new(info.ty.clone(), info.shape.clone(), Form::Stored(slot), place)
+        Term::new(info.ty.clone(), info.shape.clone(), Form::Stored(slot), location)
     }
 
-    pub fn variable(&mut self, id: VariableId, place: &Location) -> Result<Term> {
+    pub fn variable(&mut self, id: VariableId, location: &Location) -> Result<Term> {
         let variable = &self.scope.names.variables[id];
         let slot = self.slot_of(id)?;
-        let mut term = self.term_of(slot, place);
+        let mut term = self.term_of(slot, location);
         if self.scope.varying.contains(&id) {
-            self.refuse_sharded(slot, "an array whose length changes", place)?;
+            self.refuse_sharded(slot, "an array whose length changes", location)?;
         } else if let Some(division) = &variable.lost_remainder {
             term.remainders.push(self.constant(Buffer::of_value(true)?, division));
         }
-        Ok(term.plain_if(variable.plain))
+        Ok(term.weak_if(variable.is_weak))
     }
 
-    pub fn constant(&mut self, buffer: Buffer, place: &Location) -> Term {
+    pub fn constant(&mut self, buffer: Buffer, location: &Location) -> Term {
         let slot = self.add_slot(SlotInfo::constant(buffer));
-        self.term_of(slot, place)
+        self.term_of(slot, location)
     }
 
-    pub fn plain_integer(&mut self, value: usize, place: &Location) -> Result<Term> {
-        Ok(self.constant(Buffer::of_value(value as i64)?, place).plain_if(true))
+    pub fn weak_integer(&mut self, value: usize, location: &Location) -> Result<Term> {
+        Ok(self.constant(Buffer::of_value(value as i64)?, location).weak_if(true))
     }
 
     /// A slot for instructions to fill. One whose shape varies starts empty.
-    pub fn temporary(&mut self, ty: &Type, shape: &Shape, place: &Location) -> Result<Slot> {
-        shape.known().map(element_count).transpose().map_err(|error| at(error, place))?;
-        Ok(self.add_slot(SlotInfo::temporary(ty.clone(), shape.clone(), place)))
+    pub fn temporary(&mut self, ty: &Type, shape: &Shape, location: &Location) -> Result<Slot> {
+        shape.known().map(element_count).transpose().map_err(|error| at(error, location))?;
+        Ok(self.add_slot(SlotInfo::temporary(ty.clone(), shape.clone(), location)))
     }
 
     /// A new counter, which is a weakly typed integer.
-    pub fn counter(&mut self, place: &Location) -> Result<(Slot, Term)> {
-        let slot = self.temporary(&I64, &Shape::SINGLE, place)?;
-        Ok((slot, self.term_of(slot, place).plain_if(true)))
+    pub fn counter(&mut self, location: &Location) -> Result<(Slot, Term)> {
+        let slot = self.temporary(&I64, &Shape::SINGLE, location)?;
+        Ok((slot, self.term_of(slot, location).weak_if(true)))
     }
 
     /// Makes an instruction with the current origin, without adding it.
-    pub fn instruction(&self, mut kind: Kind, place: &Location) -> Instruction {
+    pub fn instruction(&self, mut kind: Kind, location: &Location) -> Instruction {
         // A GPU reports faults late, when only the launch's own note is available, so add the calls to that.
         if let (Kind::Launch(group), Some(calls)) = (&mut kind, &self.note) {
             let note = &mut group.notes[0];
             *note = Some(note.as_ref().map_or_else(|| calls.to_string(), |bindings| format!("{bindings}\n{calls}")));
         }
-        let origin =
-            Origin { place: place.clone(), note: self.note.clone(), label: self.label.clone(), entry: self.entry };
+        let origin = Origin {
+            location: location.clone(),
+            note: self.note.clone(),
+            label: self.label.clone(),
+            entry: self.entry,
+        };
         Instruction::new(kind, origin)
     }
 
-    pub fn emit(&mut self, kind: Kind, place: &Location) {
-        self.code.push(self.instruction(kind, place));
+    pub fn emit(&mut self, kind: Kind, location: &Location) {
+        self.code.push(self.instruction(kind, location));
     }
 
     /// Adds an instruction that computes new temporaries. If all its inputs are constant, it is folded instead.
-    pub(super) fn compute(&mut self, kind: Kind, place: &Location) -> Result<()> {
-        let instruction = self.instruction(kind, place);
+    pub(super) fn compute(&mut self, kind: Kind, location: &Location) -> Result<()> {
+        let instruction = self.instruction(kind, location);
         let (written, read): (Vec<_>, Vec<_>) = access([&instruction]).into_iter().partition(|(_, writes)| *writes);
         let most = read.iter().map(|&(slot, _)| self.slots[slot].len()).fold(LARGEST_FOLDED, usize::max);
         let is_launch = matches!(instruction.kind, Kind::Launch(_));
@@ -270,12 +275,12 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds a run-time check that the arrays have the same shape.
-    pub fn require_same_shape(&mut self, arrays: Vec<Slot>, place: &Location) {
-        self.emit(Kind::call(ops::SameShape, arrays, Vec::new()), place);
+    pub fn require_same_shape(&mut self, arrays: Vec<Slot>, location: &Location) {
+        self.emit(Kind::call(ops::SameShape, arrays, Vec::new()), location);
     }
 
     /// Runs `build`, and returns its result and its instructions, which are not added to the current block.
-    pub fn apart<R>(&mut self, build: impl FnOnce(&mut Self) -> Result<R>) -> Result<(R, Block)> {
+    pub fn capture_code<R>(&mut self, build: impl FnOnce(&mut Self) -> Result<R>) -> Result<(R, Block)> {
         let outer = std::mem::take(&mut self.code);
         let result = build(self);
         let code = std::mem::replace(&mut self.code, outer);
@@ -285,7 +290,7 @@ impl<'a> Builder<'a> {
     /// Adds code that computes temporaries, under an `if` that runs it again only when one of its inputs has changed.
     /// Code that has other effects runs every time.
     pub fn push_cached(&mut self, code: Block) {
-        let Some(place) = code.first().map(|first| first.origin.place.clone()) else { return };
+        let Some(location) = code.first().map(|first| first.origin.location.clone()) else { return };
         let prints = |instruction: &Instruction| match &instruction.kind {
             Kind::Call(call) => call.operation.rules().effect == Effect::Prints,
             Kind::Launch(group) => group.prints() && instruction.origin.note.is_some(),
@@ -298,11 +303,11 @@ impl<'a> Builder<'a> {
             return self.code.extend(code);
         }
         let inputs = read.into_iter().map(|(slot, _)| slot).filter(|&slot| !self.is_constant(slot));
-        self.emit(Kind::when(Condition::Changed(inputs.collect()), code), &place);
+        self.emit(Kind::when(Condition::Changed(inputs.collect()), code), &location);
     }
 
     /// An error if the slot is sharded. `what` names the feature that does not support it.
-    pub fn refuse_sharded(&self, slot: Slot, what: &str, place: &Location) -> Result<()> {
+    pub fn refuse_sharded(&self, slot: Slot, what: &str, location: &Location) -> Result<()> {
         if self.slots[slot].slab.is_none() {
             return Ok(());
         }
@@ -310,18 +315,18 @@ impl<'a> Builder<'a> {
             Storage::Variable { name, .. } => format!("`{name}`"),
             _ => "its operand".to_owned(),
         };
-        let error = Diagnostic::error(format!("{what} cannot be sharded, and {name} is")).at(place.clone());
+        let error = Diagnostic::error(format!("{what} cannot be sharded, and {name} is")).at(location.clone());
         Err(Error::invalid(error.help("leave that entity out of `[shard]`, so that every shard holds all of it")))
     }
 }
 
-pub(crate) fn invalid(message: impl Into<String>, place: &Location) -> Error {
-    Error::invalid(Diagnostic::error(message).at(place.clone()))
+pub(crate) fn invalid(message: impl Into<String>, location: &Location) -> Error {
+    Error::invalid(Diagnostic::error(message).at(location.clone()))
 }
 
 /// Adds a location to an error that has none.
-pub(crate) fn at(error: Error, place: &Location) -> Error {
-    error.at(place)
+pub(crate) fn at(error: Error, location: &Location) -> Error {
+    error.at(location)
 }
 
 pub(crate) fn with_help(error: Error, help: impl Into<String>) -> Error {

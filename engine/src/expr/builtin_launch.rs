@@ -19,14 +19,14 @@ pub(super) struct BuiltinLaunch<'a> {
 }
 
 impl Builder<'_> {
-    pub(super) fn launch_builtin(&mut self, launch: BuiltinLaunch, place: &Location) -> Result<Term> {
+    pub(super) fn launch_builtin(&mut self, launch: BuiltinLaunch, location: &Location) -> Result<Term> {
         let BuiltinLaunch { name, body, output: (output, rank), inputs, extent } = launch;
         let mut signature = Signature::new(self, output, rank);
         let names: Vec<String> = inputs.iter().map(|&(slot, rank)| signature.bind(self, slot, rank)).collect();
         let [open, close] = Namespace::BUILTIN.brackets();
         let body = format!("{open}{{ {} }}{close};", body.replace('#', &names.join(", ")));
-        let launch = signature.finish(self, name, &body, self.scope.fast_math, place)?;
-        self.compute(Kind::launch(launch, extent, None), place)?;
-        Ok(self.term_of(output, place))
+        let launch = signature.finish(self, name, &body, self.scope.fast_math, location)?;
+        self.compute(Kind::launch(launch, extent, None), location)?;
+        Ok(self.term_of(output, location))
     }
 }

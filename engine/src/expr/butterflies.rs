@@ -35,7 +35,7 @@ impl Builder<'_> {
         transform: &Transform,
         array: Term,
         shape: &[usize],
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
         let last = transform.last_axis();
         let leading = transform.axes.start..last;
@@ -54,10 +54,10 @@ impl Builder<'_> {
                 let half = self.along_axes(array, leading, Direction::Inverse)?;
                 let spectrum = self.relaid("mirrored", &half, None, last, shape[last])?;
                 let complex = self.along_axis(spectrum, last, Direction::Inverse)?;
-                self.apply(Node::between(&["", ".re"], [complex]), place)?
+                self.apply(Node::between(&["", ".re"], [complex]), location)?
             }
         };
-        if transform.is_normalised { self.divided(result, divisor, place) } else { Ok(result) }
+        if transform.is_normalised { self.divided(result, divisor, location) } else { Ok(result) }
     }
 
     fn along_axes(&mut self, array: Term, mut axes: Range<usize>, direction: Direction) -> Result<Term> {
@@ -67,13 +67,13 @@ impl Builder<'_> {
     fn along_axis(&mut self, mut array: Term, axis: usize, direction: Direction) -> Result<Term> {
         let len = dims(&array)[axis];
         let Some(radices) = factorise(len, &RADICES) else { return self.by_convolution(array, axis, direction) };
-        let place = array.place.clone();
+        let location = array.location.clone();
         let roots: Vec<_> = (0..len as u64).map(|count| root_of_unity(count, len as u64, direction)).collect();
         let roots = self.table(&roots, &array)?;
         let mut done = 1;
         for radix in radices {
-            let layout = self.layout([inner(&array, axis), done], &place)?;
-            let output = self.temporary(&array.ty, &array.shape, &place)?;
+            let layout = self.layout([inner(&array, axis), done], &location)?;
+            let output = self.temporary(&array.ty, &array.shape, &location)?;
             let launch = BuiltinLaunch {
                 name: "fft",
                 body: &format!("transforms::butterfly::<{radix}>(_out, #, tid());"),
@@ -81,7 +81,7 @@ impl Builder<'_> {
                 inputs: &[(self.store(&array)?, 1), (roots, 1), (layout, 0)],
                 extent: Extent::Fixed(vec![self.slots[output].len() / radix]),
             };
-            array = self.launch_builtin(launch, &place)?;
+            array = self.launch_builtin(launch, &location)?;
             done *= radix;
         }
         Ok(array)
@@ -116,13 +116,13 @@ impl Builder<'_> {
 
     /// A new array with length `len` along the axis, whose elements are computed by `function` of `transforms.rs`.
     fn relaid(&mut self, function: &str, array: &Term, weights: Option<Slot>, axis: usize, len: usize) -> Result<Term> {
-        let place = &array.place;
+        let location = &array.location;
         let mut shape = dims(array).to_vec();
         let from_len = std::mem::replace(&mut shape[axis], len);
-        let output = self.temporary(&array.ty, &Shape::Known(shape), place)?;
+        let output = self.temporary(&array.ty, &Shape::Known(shape), location)?;
         let mut inputs = vec![(self.store(array)?, 1)];
         inputs.extend(weights.map(|slot| (slot, 1)));
-        inputs.push((self.layout([inner(array, axis), from_len, len], place)?, 0));
+        inputs.push((self.layout([inner(array, axis), from_len, len], location)?, 0));
         let launch = BuiltinLaunch {
             name: "fft",
             body: &format!("let _i = tid(); _out[_i] = transforms::{function}(#, _i);"),
@@ -130,19 +130,19 @@ impl Builder<'_> {
             inputs: &inputs,
             extent: Extent::Fixed(vec![self.slots[output].len()]),
         };
-        self.launch_builtin(launch, place)
+        self.launch_builtin(launch, location)
     }
 
     /// A constant with the element type of the array.
     fn table(&mut self, values: &[Complex64], array: &Term) -> Result<Slot> {
-        let table = Array::from_slice(values)?.into_buffer().convert(&array.ty, Fit::Plain)?;
-        let table = self.constant(table, &array.place);
+        let table = Array::from_slice(values)?.into_buffer().convert(&array.ty, Fit::Weak)?;
+        let table = self.constant(table, &array.location);
         self.store(&table)
     }
 
     /// Passes lengths as an argument, so that one kernel serves every stage.
-    fn layout<const N: usize>(&mut self, lengths: [usize; N], place: &Location) -> Result<Slot> {
-        let layout = self.constant(Buffer::of_value(lengths.map(|len| len as i32))?, place);
+    fn layout<const N: usize>(&mut self, lengths: [usize; N], location: &Location) -> Result<Slot> {
+        let layout = self.constant(Buffer::of_value(lengths.map(|len| len as i32))?, location);
         self.store(&layout)
     }
 }

@@ -19,9 +19,9 @@ impl Builder<'_> {
         inputs: Vec<Slot>,
         ty: &Type,
         shape: &Shape,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
-        self.result_of_shared(Arc::new(operation), inputs, ty, shape, place)
+        self.result_of_shared(Arc::new(operation), inputs, ty, shape, location)
     }
 
     fn result_of_shared(
@@ -30,21 +30,21 @@ impl Builder<'_> {
         mut inputs: Vec<Slot>,
         ty: &Type,
         shape: &Shape,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
-        if let Some(output) = self.call_on_shards(&operation, &mut inputs, (ty, shape), place)? {
-            return Ok(Term::new(ty.clone(), shape.clone(), Form::Stored(output), place));
+        if let Some(output) = self.call_on_shards(&operation, &mut inputs, (ty, shape), location)? {
+            return Ok(Term::new(ty.clone(), shape.clone(), Form::Stored(output), location));
         }
-        let output = self.temporary(ty, shape, place)?;
+        let output = self.temporary(ty, shape, location)?;
         let is_shaped_beforehand = shape.known().is_none() && (&*operation as &dyn Any).is::<ops::Convert>();
         let call = Kind::Call(Call { operation, inputs: inputs.clone(), outputs: vec![output] });
         if is_shaped_beforehand {
-            self.emit(Kind::call(ops::Resize::Like, inputs, vec![output]), place);
-            self.emit(call, place);
+            self.emit(Kind::call(ops::Resize::Like, inputs, vec![output]), location);
+            self.emit(call, location);
         } else {
-            self.compute(call, place)?;
+            self.compute(call, location)?;
         }
-        Ok(self.term_of(output, place))
+        Ok(self.term_of(output, location))
     }
 
     /// Lowers a call of an `ops::Function`. `terms` has one for each of its parameters.
@@ -53,9 +53,9 @@ impl Builder<'_> {
         function: &Function,
         terms: Vec<Term>,
         axis: Option<usize>,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
-        let is_weak = function.keeps_weak_type && terms[0].plain;
+        let is_weak = function.keeps_weak_type && terms[0].is_weak;
         let first = terms[0].clone();
         let mut inputs = Vec::new();
         let mut operands = Vec::new();
@@ -76,22 +76,22 @@ impl Builder<'_> {
                 ty: term.ty,
                 shape: term.shape,
                 corner,
-                place: term.place,
+                location: term.location,
                 is_on_gpu: self.scope.device.is_gpu(),
             });
         }
         let resolved = (function.resolve)(&operands, axis)?;
-        Ok(self.result_of_shared(resolved.operation, inputs, &resolved.ty, &resolved.shape, place)?.plain_if(is_weak))
+        Ok(self.result_of_shared(resolved.operation, inputs, &resolved.ty, &resolved.shape, location)?.weak_if(is_weak))
     }
 
     /// A list with one integer for each axis of `array`, and its value if that is constant.
     fn corner(&mut self, array: &Term, list: Term) -> Result<(Slot, Option<Vec<usize>>)> {
-        let place = list.place.clone();
+        let location = list.location.clone();
         let (slot, count) = self.store_counts(list)?;
         if count != array.shape.rank() {
             let message = format!("expected one index for each axis of {}, found {count}", array.summary());
-            return Err(invalid(message, &place));
+            return Err(invalid(message, &location));
         }
-        Ok((slot, self.constant_counts(slot, &place)?))
+        Ok((slot, self.constant_counts(slot, &location)?))
     }
 }

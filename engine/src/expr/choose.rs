@@ -17,8 +17,9 @@ impl Builder<'_> {
         let mut node = Node::between(&["if "], []);
         node.parts.push(Part::Condition(terms[0].clone()));
         node.parts.extend(Node::between(&[" { ", " } else { ", " }"], terms[1..].iter().cloned()).parts);
-        let place = text.locate(call.span.range());
-        self.apply(node, &place).or_else(|error| self.call_elementwise("select", terms, call, text).map_err(|_| error))
+        let location = text.locate(call.span.range());
+        self.apply(node, &location)
+            .or_else(|error| self.call_elementwise("select", terms, call, text).map_err(|_| error))
     }
 
     /// The first position of the least or greatest element, or of a NaN. It counts in row-major order, or along the
@@ -28,7 +29,7 @@ impl Builder<'_> {
         extreme: Reduction,
         array: Term,
         axis: Option<usize>,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
         if array.is_single() || array.ty.as_scalar().is_none() {
             let message =
@@ -37,25 +38,25 @@ impl Builder<'_> {
         }
         let is_mask = array.has_scalar(|scalar| scalar == Scalar::Bool);
         let array = self.stored(if is_mask { array.wrapped("", " as i32", Type::I32) } else { array })?;
-        let array = Term { plain: false, recipe: None, ..array };
-        let mut best = self.reduce(extreme, vec![array.clone()], axis, place)?;
+        let array = Term { is_weak: false, recipe: None, ..array };
+        let mut best = self.reduce(extreme, vec![array.clone()], axis, location)?;
         let mut positions = self.positions_in(&array)?;
         if let Some(axis) = axis.filter(|_| array.shape.rank() > 1) {
             let dims = array
                 .shape
                 .known()
-                .ok_or_else(|| invalid("along an axis, this needs an array of fixed shape", place))?;
+                .ok_or_else(|| invalid("along an axis, this needs an array of fixed shape", location))?;
             let Tree { len, inner, .. } = Tree::new(dims, Some(axis));
             let [len, inner] = [len, inner].map(|count| count.max(1));
             let lane = format!(" / {} * {inner} + ", len * inner);
             let lanes = Node::between(&["", &lane, &format!(" % {inner}")], [positions.clone(), positions.clone()]);
-            let lanes = self.apply(lanes, place)?;
-            best = self.gather(best, lanes, place)?;
-            positions = self.apply(Node::between(&["", &format!(" / {inner} % {len}")], [positions]), place)?;
+            let lanes = self.apply(lanes, location)?;
+            best = self.gather(best, lanes, location)?;
+            positions = self.apply(Node::between(&["", &format!(" / {inner} % {len}")], [positions]), location)?;
         }
         let texts = ["if (", " == ", ") | (", " != ", ") { ", " } else { 2147483647 }"];
-        let candidates =
-            self.apply(Node::between(&texts, [array.clone(), best, array.clone(), array.clone(), positions]), place)?;
-        self.reduce(Reduction::Min, vec![candidates], axis, place)
+        let candidates = self
+            .apply(Node::between(&texts, [array.clone(), best, array.clone(), array.clone(), positions]), location)?;
+        self.reduce(Reduction::Min, vec![candidates], axis, location)
     }
 }

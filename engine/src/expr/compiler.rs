@@ -56,19 +56,20 @@ impl Compiler {
         text: String,
         params: &[Param],
         fast_math: bool,
-        place: &Location,
+        location: &Location,
     ) -> Result<Arc<Kernel>> {
         let types: Vec<Type> = params.iter().map(|param| param.ty.clone()).collect();
         let arguments = params.iter().map(|param| match param.rank {
             0 => Argument::Value(param.ty.clone()),
             rank => Argument::Array(param.ty.clone(), rank),
         });
-        let key = (text, arguments.collect(), fast_math, [place.to_string(), place.text().to_owned()]);
+        let key = (text, arguments.collect(), fast_math, [location.to_string(), location.text().to_owned()]);
         let generated = || self.generated.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(kernel) = generated().get(&key) {
             return Ok(kernel.clone());
         }
-        let template = self.program.generated(&Snippet::new(&key.0, place.clone()), &types).map_err(Error::invalid)?;
+        let template =
+            self.program.generated(&Snippet::new(&key.0, location.clone()), &types).map_err(Error::invalid)?;
         let (_, instance) = Template::instantiate(&[(&template, &key.1)]).map_err(Error::invalid)?;
         let kernel = instance.compile(fast_math).map_err(Error::invalid)?;
         let mut generated = generated();

@@ -17,7 +17,7 @@ pub(crate) struct SpatialComponent {
     /// A variable for each field of the kernels' struct.
     pub fields: Vec<VariableId>,
     pub structure: Arc<Mutex<Structure>>,
-    pub place: Location,
+    pub location: Location,
 }
 
 pub(crate) enum SpatialKind {
@@ -58,7 +58,7 @@ pub(crate) struct SparseComponent {
     pub size: Value,
     /// What its pattern is kept up to date with. `None` for a matrix from a file.
     pub following: Option<Following>,
-    pub place: Location,
+    pub location: Location,
 }
 
 pub(crate) struct Following {

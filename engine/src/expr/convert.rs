@@ -16,7 +16,7 @@ impl Builder<'_> {
     /// shape.
     pub fn convert(&mut self, term: Term, ty: &Type) -> Result<Term> {
         if term.ty == *ty {
-            return Ok(Term { plain: false, ..term });
+            return Ok(Term { is_weak: false, ..term });
         }
         if let (Type::Scalar(_), Type::Complex(scalar)) = (&term.ty, ty) {
             let real = self.convert(term, &Type::Scalar(*scalar))?;
@@ -24,7 +24,7 @@ impl Builder<'_> {
         }
         let shape = converted_shape(&term, ty)?;
         if let Some((recipe, scalar)) = term.recipe.as_ref().zip(ty.scalar())
-            && let Some(remade) = self.remake(recipe, scalar, &term.place).ok().filter(|remade| remade.ty == *ty)
+            && let Some(remade) = self.remake(recipe, scalar, &term.location).ok().filter(|remade| remade.ty == *ty)
         {
             return Ok(remade);
         }
@@ -38,7 +38,7 @@ impl Builder<'_> {
         {
             return self.stored(formula);
         }
-        let converted = self.result_of(ops::Convert, vec![source], ty, &shape, &term.place)?;
+        let converted = self.result_of(ops::Convert, vec![source], ty, &shape, &term.location)?;
         if let Form::Stored(slot) = converted.form
             && self.literals.contains(&source)
         {
@@ -66,11 +66,11 @@ impl Builder<'_> {
     pub(super) fn warn_of_remainders(&mut self, term: &Term) -> Result<()> {
         for lost in &term.remainders {
             let warning = Diagnostic::warning("this integer division loses a remainder on its way to a float")
-                .at(lost.place.clone())
+                .at(lost.location.clone())
                 .help("make one side a float, as in `1.0 / n`");
             // A division that fails here is behind a condition, or is reported when the term itself is computed.
             if let Ok(condition) = self.store(lost) {
-                self.compute(Kind::call(ops::Warn::new(&warning), vec![condition], Vec::new()), &lost.place)?;
+                self.compute(Kind::call(ops::Warn::new(&warning), vec![condition], Vec::new()), &lost.location)?;
             }
         }
         Ok(())
@@ -81,7 +81,7 @@ impl Builder<'_> {
         let mut is_lost = |lost: &&Term| {
             self.store(lost).is_ok_and(|slot| self.value_of(slot).is_some_and(|value| value.bytes() == [1]))
         };
-        term.remainders.iter().find(&mut is_lost).map(|lost| lost.place.clone())
+        term.remainders.iter().find(&mut is_lost).map(|lost| lost.location.clone())
     }
 
     /// A list as an array of numbers. Anything else stays as it is.
@@ -89,9 +89,9 @@ impl Builder<'_> {
         if term.ty.scalar().is_none() || !term.is_list() {
             return Ok(term);
         }
-        let plain = term.plain;
+        let is_weak = term.is_weak;
         let number = item(&term.ty);
-        Ok(self.convert(term, &number)?.plain_if(plain))
+        Ok(self.convert(term, &number)?.weak_if(is_weak))
     }
 
     /// The scalar of an operand whose elements must be real or complex numbers.
@@ -114,15 +114,15 @@ impl Builder<'_> {
             return Ok(term);
         }
         if !term.shape.has_one_element() {
-            let error = invalid(format!("expected a single value, found {}", term.summary()), &term.place);
+            let error = invalid(format!("expected a single value, found {}", term.summary()), &term.location);
             let help =
                 if term.ty == Type::BOOL { "`all(..)` or `any(..)`" } else { "`sum(..)`, `max(..)` or an index" };
             return Err(with_help(error, format!("reduce it to one with {help}")));
         }
         let slot = self.store(&term)?;
-        let slot = self.whole(slot, &term.place)?;
+        let slot = self.whole(slot, &term.location)?;
         if term.ty == Type::String {
-            return self.result_of(ops::Copy, vec![slot], &Type::String, &Shape::SINGLE, &term.place);
+            return self.result_of(ops::Copy, vec![slot], &Type::String, &Shape::SINGLE, &term.location);
         }
         Ok(Term { shape: Shape::SINGLE, form: Form::Formula(vec![Piece::Single(slot)], 0), ..term })
     }
@@ -130,10 +130,10 @@ impl Builder<'_> {
     /// Stores a term as a single value of type `ty`.
     pub fn store_as(&mut self, term: Term, ty: &Type) -> Result<Slot> {
         let term = self.single(term)?;
-        let (found, place) = (term.summary(), term.place.clone());
+        let (found, location) = (term.summary(), term.location.clone());
         let term = self.convert(term, ty)?;
         if !term.is_single() {
-            return Err(invalid(format!("expected `{ty}`, found {found}"), &place));
+            return Err(invalid(format!("expected `{ty}`, found {found}"), &location));
         }
         self.store(&term)
     }
@@ -145,7 +145,7 @@ impl Builder<'_> {
             Some([]) => Ok((self.store_as(term, &I64)?, 1)),
             Some(&[len]) => {
                 let (source, ty) = (self.store(&term)?, Type::Fixed(Arc::new(I64), len as u32));
-                let counts = self.result_of(ops::Convert, vec![source], &ty, &Shape::SINGLE, &term.place)?;
+                let counts = self.result_of(ops::Convert, vec![source], &ty, &Shape::SINGLE, &term.location)?;
                 Ok((self.store(&counts)?, len))
             }
             _ => Err(refuse(&term, format!("expected a list of integers, found {}", term.summary()))),
@@ -153,21 +153,23 @@ impl Builder<'_> {
     }
 
     /// What `store_counts` stored, if it is constant.
-    pub fn constant_counts(&self, slot: Slot, place: &Location) -> Result<Option<Vec<usize>>> {
-        self.value_of(slot).map(|value| read_counts(value).map_err(|error| at(error, place))).transpose()
+    pub fn constant_counts(&self, slot: Slot, location: &Location) -> Result<Option<Vec<usize>>> {
+        self.value_of(slot).map(|value| read_counts(value).map_err(|error| at(error, location))).transpose()
     }
 
     /// An integer that is not negative and is known before the run.
     pub fn constant_count(&mut self, term: Term, what: &str) -> Result<usize> {
-        let place = term.place.clone();
+        let location = term.location.clone();
         let slot = self.store_as(term, &I64)?;
-        let counts = self.constant_counts(slot, &place)?;
-        counts.map(|counts| counts[0]).ok_or_else(|| invalid(format!("{what} must not change during the run"), &place))
+        let counts = self.constant_counts(slot, &location)?;
+        counts
+            .map(|counts| counts[0])
+            .ok_or_else(|| invalid(format!("{what} must not change during the run"), &location))
     }
 
     /// Adds the instructions that give `target`, which is stored, the value of `term`.
     pub fn assign(&mut self, target: &Term, term: Term) -> Result<()> {
-        let (output, place) = (self.store(target)?, term.place.clone());
+        let (output, location) = (self.store(target)?, term.location.clone());
         let mut term = self.convert(term, &target.ty)?;
         if term.shape.has_one_element() && term.shape != target.shape {
             term = self.single(term)?;
@@ -183,12 +185,12 @@ impl Builder<'_> {
             if term.shape.known().is_some() {
                 term = self.stored(term)?;
             }
-            self.require_same_shape(vec![output, self.shape_source(&term)?], &place);
+            self.require_same_shape(vec![output, self.shape_source(&term)?], &location);
         } else if term.shape != target.shape {
             let message =
-                format!("cannot set {} to {}", Term { plain: false, ..target.clone() }.summary(), term.summary());
+                format!("cannot set {} to {}", Term { is_weak: false, ..target.clone() }.summary(), term.summary());
             return Err(with_help(
-                invalid(message, &place),
+                invalid(message, &location),
                 "give it that shape or one element to fill it with, or add `resize = true`",
             ));
         }
@@ -200,7 +202,7 @@ impl Builder<'_> {
             term = self.stored(term)?;
         }
         let write = self.write(&term, output, &target.shape)?;
-        self.emit(write, &place);
+        self.emit(write, &location);
         Ok(())
     }
 }
@@ -208,9 +210,9 @@ impl Builder<'_> {
 /// Checks that a term can be converted to elements of type `ty`, and returns the resulting shape.
 fn converted_shape(term: &Term, ty: &Type) -> Result<Shape> {
     if (term.ty == Type::String) != (*ty == Type::String) {
-        return Err(at(string_use(format!("cannot convert `{}` to `{ty}`", term.ty)), &term.place));
+        return Err(at(string_use(format!("cannot convert `{}` to `{ty}`", term.ty)), &term.location));
     }
-    let mismatch = || invalid(format!("expected `{ty}`, found {}", term.summary()), &term.place);
+    let mismatch = || invalid(format!("expected `{ty}`, found {}", term.summary()), &term.location);
     if matches!((&term.ty, ty), (Type::Complex(_), Type::Scalar(_))) {
         return Err(with_help(mismatch(), "take its `.re`, `.im` or `.norm()`"));
     }
@@ -226,15 +228,15 @@ fn converted_shape(term: &Term, ty: &Type) -> Result<Shape> {
     let (from, to) = term.ty.scalar().zip(ty.scalar()).ok_or_else(mismatch)?;
     let adapts = match (from, to) {
         _ if from == to => true,
-        _ if from.is_integer() => to.is_integer() || to.is_float() && term.plain,
-        _ if from.is_float() => to.is_float() && (term.plain || term.is_single() || to.size() > from.size()),
+        _ if from.is_integer() => to.is_integer() || to.is_float() && term.is_weak,
+        _ if from.is_float() => to.is_float() && (term.is_weak || term.is_single() || to.size() > from.size()),
         _ => false,
     };
     match adapts {
         true => Ok(shape),
         false if to == Scalar::Bool || !shape.eq(&term.shape) => Err(mismatch()),
-        false if term.plain => Err(with_help(
-            invalid(format!("{} does not fit `{ty}`", term.summary()), &term.place),
+        false if term.is_weak => Err(with_help(
+            invalid(format!("{} does not fit `{ty}`", term.summary()), &term.location),
             format!("give an integer, or convert it with `as {ty}`"),
         )),
         false => Err(with_help(mismatch(), format!("convert it with `as {ty}`"))),
@@ -243,5 +245,5 @@ fn converted_shape(term: &Term, ty: &Type) -> Result<Shape> {
 
 /// The error for an unsuitable term. Its kind is `StringUse` if the term holds strings.
 pub(super) fn refuse(term: &Term, message: String) -> Error {
-    if term.ty == Type::String { at(string_use(message), &term.place) } else { invalid(message, &term.place) }
+    if term.ty == Type::String { at(string_use(message), &term.location) } else { invalid(message, &term.location) }
 }

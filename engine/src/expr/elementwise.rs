@@ -29,11 +29,11 @@ enum Reading {
 
 impl Reading {
     fn argument(self, term: &Term, is_first: bool) -> Argument {
-        let plain_float = || Argument::Plain(term.ty.with_scalar(Scalar::F64));
+        let weak_float = || Argument::Weak(term.ty.with_scalar(Scalar::F64));
         match self {
             Reading::WholeNumbers if is_first => Argument::Value(term.ty.clone()),
-            Reading::Floats if term.plain => plain_float(),
-            Reading::Rounded if term.is_single() && term.has_scalar(Scalar::is_float) => plain_float(),
+            Reading::Floats if term.is_weak => weak_float(),
+            Reading::Rounded if term.is_single() && term.has_scalar(Scalar::is_float) => weak_float(),
             _ => term.argument(),
         }
     }
@@ -41,31 +41,32 @@ impl Reading {
 
 impl Builder<'_> {
     /// Types a node, and converts its operands to the types that they take in it.
-    pub(super) fn apply(&mut self, node: Node, place: &Location) -> Result<Term> {
+    pub(super) fn apply(&mut self, node: Node, location: &Location) -> Result<Term> {
         if let Some(text) = node.operands().find(|term| term.ty == Type::String) {
-            return Err(refuse(text, format!("`{}` uses a `String` as a number", place.text())));
+            return Err(refuse(text, format!("`{}` uses a `String` as a number", location.text())));
         }
-        let (node, ty, types) = self.resolve(node, place)?;
+        let (node, ty, types) = self.resolve(node, location)?;
         if !ty.is_data() || ty == Type::unit() {
-            return Err(invalid(format!("expected a value, but this has the type `{ty}`"), place));
+            return Err(invalid(format!("expected a value, but this has the type `{ty}`"), location));
         }
-        let shape = common_shape(&node, place)?;
-        self.settle_weak_locals(&node, &types, place);
+        let shape = common_shape(&node, location)?;
+        self.settle_weak_locals(&node, &types, location);
         let is_wide = matches!(ty.scalar(), Some(Scalar::I64 | Scalar::U64 | Scalar::F64));
         let conditions = node.parts.iter().filter(|part| matches!(part, Part::Condition(_))).count();
-        let is_typed = |part: &Part| matches!(part, Part::Operand(term) | Part::Whole(term, _) if !term.plain);
-        let is_of_plain = node.keeps_plain && node.operands().count() > conditions && !node.parts.iter().any(is_typed);
-        let plain = is_of_plain && is_wide;
-        let recipe = (plain && conditions > 0 && shape.rank() > 0).then(|| Arc::new(node.clone()));
+        let is_typed = |part: &Part| matches!(part, Part::Operand(term) | Part::Whole(term, _) if !term.is_weak);
+        let has_weak_operands =
+            node.keeps_weak_type && node.operands().count() > conditions && !node.parts.iter().any(is_typed);
+        let is_weak = has_weak_operands && is_wide;
+        let recipe = (is_weak && conditions > 0 && shape.rank() > 0).then(|| Arc::new(node.clone()));
         let remainders = node.operands().flat_map(|term| term.remainders.clone());
-        let remainders = remainders.filter(|_| plain && !ty.scalar().is_some_and(Scalar::is_float)).collect();
+        let remainders = remainders.filter(|_| is_weak && !ty.scalar().is_some_and(Scalar::is_float)).collect();
         let varies = node
             .parts
             .iter()
             .any(|part| matches!(part, Part::Operand(term) | Part::Condition(term) if term.shape.known().is_none()));
         let must_compare = varies && node.operands().filter(|term| !term.is_single()).count() > 1;
 
-        let weak_locals = if plain { weak_locals_of(&node) } else { Vec::new() };
+        let weak_locals = if is_weak { weak_locals_of(&node) } else { Vec::new() };
         let brackets = self.evaluation.namespace().filter(|_| has_names(&node)).map(Namespace::brackets);
 
         let (mut pieces, mut depth, mut arrays, mut types) = (Vec::new(), 0, Vec::new(), types.into_iter());
@@ -75,7 +76,7 @@ impl Builder<'_> {
                 Part::Whole(term, rank) => {
                     types.next();
                     let slot = self.store(&term)?;
-                    pieces.push(Piece::Whole(self.whole(slot, place)?, rank));
+                    pieces.push(Piece::Whole(self.whole(slot, location)?, rank));
                 }
                 Part::Operand(term) | Part::Condition(term) => {
                     let mut term = self.operand(term, types.next(), &shape)?;
@@ -89,31 +90,31 @@ impl Builder<'_> {
             }
         }
         if arrays.len() > 1 {
-            self.require_same_shape(arrays, place);
+            self.require_same_shape(arrays, location);
         }
         if let Some([open, close]) = brackets {
             pieces.insert(0, Piece::Text(open));
             pieces.push(Piece::Text(close));
             depth += 1;
         }
-        let term = Term::new(ty, shape, Form::Formula(pieces, depth), place);
+        let term = Term::new(ty, shape, Form::Formula(pieces, depth), location);
         // Such methods as `ilog2` and `count_ones` give a `u32` whatever they are called on.
-        if is_of_plain && !is_wide && term.ty.as_scalar().is_some_and(Scalar::is_integer) {
-            return Ok(term.wrapped("", " as i64", I64).plain_if(true));
+        if has_weak_operands && !is_wide && term.ty.as_scalar().is_some_and(Scalar::is_integer) {
+            return Ok(term.wrapped("", " as i64", I64).weak_if(true));
         }
-        Ok(Term { remainders, recipe, weak_locals, ..term.plain_if(plain) })
+        Ok(Term { remainders, recipe, weak_locals, ..term.weak_if(is_weak) })
     }
 
     /// Rebuilds a weakly typed array, such as `if x > 0.0 { 1.0 } else { 0.0 }`, from numbers of that scalar type.
     /// Converting it afterwards would first compute it in 64 bits, which many GPUs lack.
-    pub(super) fn remake(&mut self, recipe: &Node, scalar: Scalar, place: &Location) -> Result<Term> {
+    pub(super) fn remake(&mut self, recipe: &Node, scalar: Scalar, location: &Location) -> Result<Term> {
         let mut node = recipe.clone();
         for part in &mut node.parts {
             if let Part::Operand(term) = part {
                 *term = self.convert(term.clone(), &term.ty.with_scalar(scalar))?;
             }
         }
-        self.apply(node, place)
+        self.apply(node, location)
     }
 
     /// Prepares an operand for a formula of that shape. A single value is computed and converted outside an array's
@@ -133,8 +134,8 @@ impl Builder<'_> {
 
     /// Type-checks a node. Returns the form that was accepted, its type, and its operands' types. A list is tried as a
     /// vector or a matrix, then as a `[T; N]`, then as a complex number, and last as an array.
-    fn resolve(&mut self, node: Node, place: &Location) -> Result<(Node, Type, Vec<Type>)> {
-        let error = match self.type_node(&node, place) {
+    fn resolve(&mut self, node: Node, location: &Location) -> Result<(Node, Type, Vec<Type>)> {
+        let error = match self.type_node(&node, location) {
             Ok((ty, types)) => return Ok((node, ty, types)),
             Err(error) => error,
         };
@@ -143,13 +144,13 @@ impl Builder<'_> {
             for part in node.parts.iter().cloned() {
                 if let Part::Operand(term) = part { spelt.spell_out(term) } else { spelt.parts.push(part) }
             }
-            if let Ok((ty, types)) = self.type_node(&spelt, place) {
+            if let Ok((ty, types)) = self.type_node(&spelt, location) {
                 return Ok((spelt, ty, types));
             }
         }
         if node.operands().any(|term| matches!(term.ty, Type::Complex(_))) {
             let complex = self.with_complex_operands(node.clone())?;
-            if let Ok((ty, types)) = self.type_node(&complex, place) {
+            if let Ok((ty, types)) = self.type_node(&complex, location) {
                 return Ok((complex, ty, types));
             }
         }
@@ -167,10 +168,10 @@ impl Builder<'_> {
             if let Part::Operand(list) = part
                 && let Some(element) = is_array(list)
             {
-                *list = self.convert(list.clone(), &element)?.plain_if(list.plain);
+                *list = self.convert(list.clone(), &element)?.weak_if(list.is_weak);
             }
         }
-        let (ty, types) = self.type_node(&spread, place).map_err(|_| error)?;
+        let (ty, types) = self.type_node(&spread, location).map_err(|_| error)?;
         Ok((spread, ty, types))
     }
 
@@ -184,23 +185,23 @@ impl Builder<'_> {
                 Type::Scalar(scalar) if chooses => scalar,
                 _ => continue,
             };
-            if scalar.is_float() || term.plain {
-                let ty = Type::Complex(if term.plain { Scalar::F64 } else { scalar });
-                *term = self.convert(term.clone(), &ty)?.plain_if(term.plain);
+            if scalar.is_float() || term.is_weak {
+                let ty = Type::Complex(if term.is_weak { Scalar::F64 } else { scalar });
+                *term = self.convert(term.clone(), &ty)?.weak_if(term.is_weak);
             }
         }
         Ok(node)
     }
 
     /// The type that a node would have, which may be `()`.
-    pub(super) fn type_in_formula(&mut self, node: &Node, place: &Location) -> Result<Type> {
-        self.resolve(node.clone(), place).map(|(_, ty, _)| ty)
+    pub(super) fn type_in_formula(&mut self, node: &Node, location: &Location) -> Result<Type> {
+        self.resolve(node.clone(), location).map(|(_, ty, _)| ty)
     }
 
     /// Infers the types of a procedure's weakly typed locals from how this node uses them. An unconstrained weak
     /// operand comes out as 64 bits wide, so that result counts only if 32 bits would not type-check.
-    fn settle_weak_locals(&mut self, node: &Node, types: &[Type], place: &Location) {
-        let is_weak = |term: &Term| term.plain && !term.weak_locals.is_empty();
+    fn settle_weak_locals(&mut self, node: &Node, types: &[Type], location: &Location) {
+        let is_weak = |term: &Term| term.is_weak && !term.weak_locals.is_empty();
         if !node.operands().any(is_weak) {
             return;
         }
@@ -210,10 +211,10 @@ impl Builder<'_> {
                 && let Some(scalar) = term.ty.scalar().filter(|_| is_weak(term))
             {
                 term.ty = term.ty.with_scalar(if scalar.is_float() { Scalar::F32 } else { Scalar::I32 });
-                term.plain = false;
+                term.is_weak = false;
             }
         }
-        let must_be_wide = self.type_by_readings(&narrowed, &[Reading::AsTheyAre, Reading::Floats], place).is_err();
+        let must_be_wide = self.type_by_readings(&narrowed, &[Reading::AsTheyAre, Reading::Floats], location).is_err();
         for (term, ty) in
             node.operands().zip(types).filter(|(term, ty)| must_be_wide || term.ty.scalar() != ty.scalar())
         {
@@ -221,14 +222,14 @@ impl Builder<'_> {
         }
     }
 
-    fn type_node(&self, node: &Node, place: &Location) -> Result<(Type, Vec<Type>)> {
-        let is_whole = |term: &Term| term.plain && term.has_scalar(Scalar::is_integer);
+    fn type_node(&self, node: &Node, location: &Location) -> Result<(Type, Vec<Type>)> {
+        let is_whole = |term: &Term| term.is_weak && term.has_scalar(Scalar::is_integer);
         let readings = [Reading::WholeNumbers, Reading::AsTheyAre, Reading::Floats, Reading::Rounded];
-        let first = usize::from(!(node.keeps_plain && node.operands().all(is_whole)));
-        self.type_by_readings(node, &readings[first..], place)
+        let first = usize::from(!(node.keeps_weak_type && node.operands().all(is_whole)));
+        self.type_by_readings(node, &readings[first..], location)
     }
 
-    fn type_by_readings(&self, node: &Node, readings: &[Reading], place: &Location) -> Result<(Type, Vec<Type>)> {
+    fn type_by_readings(&self, node: &Node, readings: &[Reading], location: &Location) -> Result<(Type, Vec<Type>)> {
         let (mut text, mut names) = (String::new(), Vec::new());
         for part in &node.parts {
             match part {
@@ -239,7 +240,7 @@ impl Builder<'_> {
                 }
             }
         }
-        let snippet = Snippet::new(text, place.clone());
+        let snippet = Snippet::new(text, location.clone());
         let (mut tried, mut first_error) = (Vec::new(), None);
         for reading in readings {
             let mut is_first = true;
@@ -261,7 +262,7 @@ impl Builder<'_> {
         }
         let mut error = first_error.expect("the first reading is always tried");
         for (name, term) in names.iter().zip(node.operands().collect::<Vec<_>>()).rev() {
-            error.message = error.message.replace(name, term.place.text());
+            error.message = error.message.replace(name, term.location.text());
         }
         Err(Error::invalid(error))
     }
@@ -282,7 +283,7 @@ fn has_names(node: &Node) -> bool {
 
 /// The shape of a node's result. Its arrays must have the same shape, except that one with a single element is
 /// broadcast.
-fn common_shape(node: &Node, place: &Location) -> Result<Shape> {
+fn common_shape(node: &Node, location: &Location) -> Result<Shape> {
     let mut common = Shape::SINGLE;
     for part in &node.parts {
         let (Part::Operand(Term { shape, .. }) | Part::Condition(Term { shape, .. })) = part else { continue };
@@ -298,7 +299,7 @@ fn common_shape(node: &Node, place: &Location) -> Result<Shape> {
                     Some((first, second)) => format!("the shapes {first:?} and {second:?} differ"),
                     None => format!("one array has {} axes, and another {}", common.rank(), shape.rank()),
                 };
-                return Err(with_help(invalid(message, place), "element by element, arrays must have one shape"));
+                return Err(with_help(invalid(message, location), "element by element, arrays must have one shape"));
             }
         };
     }

@@ -19,11 +19,11 @@ impl Builder<'_> {
         name: &str,
         array: &Term,
         axis: Option<usize>,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
         let is_column = self.compared_lengths.is_some() && !self.inside_initial;
         if is_column && !self.guarded {
-            let length = self.length(array, axis, place)?;
+            let length = self.length(array, axis, location)?;
             self.compared_lengths.get_or_insert_default().push(length);
             return Ok(extreme);
         }
@@ -35,18 +35,18 @@ impl Builder<'_> {
                     Some(float) => format!("_x = _x * (f32::NAN as {float});"),
                     None => format!("panic!(\"there is no `{name}` of an empty array\");"),
                 };
-                let length = self.length(array, axis, place)?;
+                let length = self.length(array, axis, location)?;
                 let mut node = Node::between(&["{ let mut _x = ", "; if "], [extreme]);
                 node.parts.push(Part::Condition(length));
                 node.text(&format!(" == 0 {{ {otherwise} }} _x }}"));
-                self.apply(node, place)
+                self.apply(node, location)
             }
             Shape::Known(dims) => {
-                Err(invalid(format!("there is no `{name}` of an empty array, of shape {dims:?}"), place))
+                Err(invalid(format!("there is no `{name}` of an empty array, of shape {dims:?}"), location))
             }
             Shape::Varying(_) => {
                 let inputs = vec![self.shape_source(array)?];
-                self.emit(Kind::call(NotEmpty(axis), inputs, Vec::new()), place);
+                self.emit(Kind::call(NotEmpty(axis), inputs, Vec::new()), location);
                 Ok(extreme)
             }
         }
@@ -54,9 +54,9 @@ impl Builder<'_> {
 
     /// A `bool` that says whether an output's column needs the `min` or `max` of an empty array.
     pub fn lacks_extreme(&mut self, column: &Value) -> Result<Term> {
-        let place = column.place();
+        let location = column.location();
         self.compared_lengths = Some(Vec::new());
-        let (_, code) = self.apart(|builder| builder.lower(column))?;
+        let (_, code) = self.capture_code(|builder| builder.lower(column))?;
         let mut is_known_empty = false;
         let mut varying = Vec::new();
         for length in self.compared_lengths.take().unwrap_or_default() {
@@ -70,9 +70,9 @@ impl Builder<'_> {
         if !varying.is_empty() {
             self.code.extend(code);
         }
-        let known = self.constant(Buffer::of_value(is_known_empty)?, &place);
+        let known = self.constant(Buffer::of_value(is_known_empty)?, &location);
         varying.into_iter().try_fold(known, |so_far, length| {
-            self.apply(Node::between(&["", " || ", " == 0"], [so_far, length]), &place)
+            self.apply(Node::between(&["", " || ", " == 0"], [so_far, length]), &location)
         })
     }
 }

@@ -11,13 +11,13 @@ use crate::program::{Kind, Shape, Slot};
 
 impl Builder<'_> {
     /// A `format!` in a scene's expression.
-    pub(super) fn format(&mut self, template: &Template, text: &Snippet, place: &Location) -> Result<Term> {
+    pub(super) fn format(&mut self, template: &Template, text: &Snippet, location: &Location) -> Result<Term> {
         let terms = template.arguments.iter().map(|argument| match &argument.kind {
             ExprKind::Tuple(parts) if parts.is_empty() => Ok(None),
             _ => self.expr(argument, text).map(Some),
         });
         let terms = terms.collect::<Result<_>>()?;
-        self.format_template(template, terms, place)
+        self.format_template(template, terms, location)
     }
 
     /// `terms` has one for each of the template's arguments, except those that are part of its text.
@@ -25,20 +25,20 @@ impl Builder<'_> {
         &mut self,
         template: &Template,
         terms: Vec<Option<Term>>,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
         let (pieces, inputs) = self.text_pieces(template, terms)?;
-        self.result_of(ops::Format(pieces), inputs, &Type::String, &Shape::SINGLE, place)
+        self.result_of(ops::Format(pieces), inputs, &Type::String, &Shape::SINGLE, location)
     }
 
     pub(super) fn print_template(
         &mut self,
         template: &Template,
         terms: Vec<Option<Term>>,
-        place: &Location,
+        location: &Location,
     ) -> Result<()> {
         let (pieces, inputs) = self.text_pieces(template, terms)?;
-        self.emit(Kind::call(ops::Print(pieces), inputs, Vec::new()), place);
+        self.emit(Kind::call(ops::Print(pieces), inputs, Vec::new()), location);
         Ok(())
     }
 
@@ -46,10 +46,10 @@ impl Builder<'_> {
         &mut self,
         template: &Template,
         terms: Vec<Option<Term>>,
-        place: &Location,
+        location: &Location,
     ) -> Result<()> {
         let (pieces, inputs) = self.text_pieces(template, terms)?;
-        self.emit(Kind::call(ops::Panic(pieces), inputs, Vec::new()), place);
+        self.emit(Kind::call(ops::Panic(pieces), inputs, Vec::new()), location);
         Ok(())
     }
 
@@ -60,7 +60,7 @@ impl Builder<'_> {
             positions.push(term.as_ref().map(|_| inputs.len()));
             if let Some(term) = term {
                 let slot = self.store(&term)?;
-                inputs.push(self.whole(slot, &term.place)?);
+                inputs.push(self.whole(slot, &term.location)?);
             }
         }
         let pieces = template.pieces.iter().map(|piece| match *piece {

@@ -37,7 +37,7 @@ impl Builder<'_> {
             return Ok(term);
         }
         // Annotate the type, so that its literals are inferred in the kernel as they were here.
-        Ok(term.wrapped(&format!("{{ let _x: {} = ", term.ty), "; _x }", term.ty.clone()).plain_if(term.plain))
+        Ok(term.wrapped(&format!("{{ let _x: {} = ", term.ty), "; _x }", term.ty.clone()).weak_if(term.is_weak))
     }
 
     pub(super) fn fragment_node(&mut self, expr: &Expr, text: &Snippet) -> Result<Node> {
@@ -53,7 +53,7 @@ impl Builder<'_> {
         holes.sort_by_key(|hole| hole.expr.span.start);
         holes.dedup_by_key(|hole| hole.expr.span.start);
 
-        let mut node = Node { parts: Vec::new(), keeps_plain: !matches!(expr.kind, ExprKind::Call(..)) };
+        let mut node = Node { parts: Vec::new(), keeps_weak_type: !matches!(expr.kind, ExprKind::Call(..)) };
         let mut end = expr.span.range().start;
         for hole in holes {
             let range = hole.expr.span.range();

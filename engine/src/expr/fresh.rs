@@ -21,41 +21,50 @@ impl Builder<'_> {
     }
 
     /// `zeros::<T>([n, m])`.
-    pub(super) fn zeros(&mut self, path: &Path, arguments: &[Expr], text: &Snippet, place: &Location) -> Result<Term> {
+    pub(super) fn zeros(
+        &mut self,
+        path: &Path,
+        arguments: &[Expr],
+        text: &Snippet,
+        location: &Location,
+    ) -> Result<Term> {
         let ([ty], [shape]) = (&path.segments[0].arguments[..], arguments) else {
-            return Err(with_help(invalid("`zeros` takes a type and a shape", place), "write `zeros::<f32>([n, m])`"));
+            return Err(with_help(
+                invalid("`zeros` takes a type and a shape", location),
+                "write `zeros::<f32>([n, m])`",
+            ));
         };
         let name = Snippet::new(&text.text[ty.span.range()], text.locate(ty.span.range()));
         let ty = self.scope.compiler.program.resolve_type_in(self.namespace(), &name).map_err(Error::invalid)?;
         let shape = self.expr(shape, text)?;
-        let zero = self.constant(Buffer::zeros(ty, &[]).map_err(|error| at(error, place))?, place);
-        self.full(shape, zero, place)
+        let zero = self.constant(Buffer::zeros(ty, &[]).map_err(|error| at(error, location))?, location);
+        self.full(shape, zero, location)
     }
 
-    pub(super) fn zeros_like(&mut self, array: Term, place: &Location) -> Result<Term> {
-        let zero = self.constant(Buffer::zeros(array.ty.clone(), &[])?, place).plain_if(array.plain);
+    pub(super) fn zeros_like(&mut self, array: Term, location: &Location) -> Result<Term> {
+        let zero = self.constant(Buffer::zeros(array.ty.clone(), &[])?, location).weak_if(array.is_weak);
         if array.is_single() {
             return Ok(zero);
         }
         let positions = self.positions_in(&array)?;
-        self.spread(zero, positions, place)
+        self.spread(zero, positions, location)
     }
 
-    pub(super) fn full(&mut self, shape: Term, value: Term, place: &Location) -> Result<Term> {
+    pub(super) fn full(&mut self, shape: Term, value: Term, location: &Location) -> Result<Term> {
         let value = self.single(value)?;
-        let positions = self.positions(shape, place)?;
-        self.spread(value, positions, place)
+        let positions = self.positions(shape, location)?;
+        self.spread(value, positions, location)
     }
 
-    pub(super) fn arange(&mut self, length: Term, place: &Location) -> Result<Term> {
+    pub(super) fn arange(&mut self, length: Term, location: &Location) -> Result<Term> {
         if length.ty.as_scalar().is_none() || !length.shape.has_one_element() {
             return Err(invalid(
                 format!("`arange` takes one integer, and this is {}", length.summary()),
-                &length.place,
+                &length.location,
             ));
         }
         let length = self.single(length)?;
-        let positions = self.positions(length, place)?;
+        let positions = self.positions(length, location)?;
         // A one-element array is read as a single value, which has no position, so store it.
         if positions.shape.has_one_element() { self.stored(positions) } else { Ok(positions) }
     }
@@ -65,38 +74,38 @@ impl Builder<'_> {
         let needs_source = array.shape.known().is_none() || self.slab_of(array).is_some();
         let like = needs_source.then(|| self.shape_source(array)).transpose()?.map(Piece::Like);
         let pieces = like.into_iter().chain([Piece::Position]).collect();
-        Ok(Term::new(Type::I32, array.shape.clone(), Form::Formula(pieces, 1), &array.place))
+        Ok(Term::new(Type::I32, array.shape.clone(), Form::Formula(pieces, 1), &array.location))
     }
 
     /// Like `positions_in`, for a shape that is given as an integer or a list of integers.
-    fn positions(&mut self, shape: Term, place: &Location) -> Result<Term> {
+    fn positions(&mut self, shape: Term, location: &Location) -> Result<Term> {
         let (counts, rank) = self.store_counts(shape)?;
-        let Some(dims) = self.constant_counts(counts, place)? else {
-            let model = self.temporary(&Type::BOOL, &Shape::Varying(rank), place)?;
-            self.emit(Kind::call(ops::Resize::To, vec![counts], vec![model]), place);
-            return self.positions_in(&self.term_of(model, place));
+        let Some(dims) = self.constant_counts(counts, location)? else {
+            let model = self.temporary(&Type::BOOL, &Shape::Varying(rank), location)?;
+            self.emit(Kind::call(ops::Resize::To, vec![counts], vec![model]), location);
+            return self.positions_in(&self.term_of(model, location));
         };
-        element_count(&dims).map_err(|error| at(error, place))?;
-        Ok(Term::new(Type::I32, Shape::Known(dims), Form::Formula(vec![Piece::Position], 1), place))
+        element_count(&dims).map_err(|error| at(error, location))?;
+        Ok(Term::new(Type::I32, Shape::Known(dims), Form::Formula(vec![Piece::Position], 1), location))
     }
 
     /// Broadcasts a single value to the shape of `positions`. A weakly typed value stays weakly typed.
-    pub(super) fn spread(&mut self, value: Term, positions: Term, place: &Location) -> Result<Term> {
+    pub(super) fn spread(&mut self, value: Term, positions: Term, location: &Location) -> Result<Term> {
         if value.ty == Type::String {
             let model = self.store(&positions)?;
-            let strings = self.temporary_in(&Type::String, &positions.shape, self.slab_of(&positions), place)?;
+            let strings = self.temporary_in(&Type::String, &positions.shape, self.slab_of(&positions), location)?;
             if positions.shape.known().is_none() {
-                self.emit(Kind::call(ops::Resize::Like, vec![model], vec![strings]), place);
+                self.emit(Kind::call(ops::Resize::Like, vec![model], vec![strings]), location);
             }
             let write = self.write(&value, strings, &positions.shape)?;
-            self.emit(write, place);
-            return Ok(self.term_of(strings, place));
+            self.emit(write, location);
+            return Ok(self.term_of(strings, location));
         }
         let mut node = Node::between(&["{ let _unused = "], []);
         node.parts.push(Part::Condition(positions));
         node.text("; ");
         node.parts.push(Part::Operand(value));
         node.text(" }");
-        self.apply(node, place)
+        self.apply(node, location)
     }
 }

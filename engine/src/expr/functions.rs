@@ -94,7 +94,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn call(&mut self, name: &str, arguments: &[Expr], expr: &Expr, text: &Snippet) -> Result<Term> {
-        let place = text.locate(expr.span.range());
+        let location = text.locate(expr.span.range());
         let (positional, axis) = match arguments.split_last() {
             Some((Expr { kind: ExprKind::Assign(None, key, value), .. }, rest)) => (rest, Some((key, value))),
             _ => (arguments, None),
@@ -104,14 +104,14 @@ impl Builder<'_> {
         if let Some((key, _)) = axis {
             let takes_axis = is_whole && function.is_some_and(|(.., usage)| usage.contains("axis"));
             if !takes_axis || as_name(key) != Some("axis") {
-                let error = invalid(format!("`{name}` takes no `{}` here", &text.text[key.span.range()]), &place);
+                let error = invalid(format!("`{name}` takes no `{}` here", &text.text[key.span.range()]), &location);
                 return Err(function
                     .into_iter()
                     .fold(error, |error, (.., usage)| with_help(error, format!("write `{usage}`"))));
             }
         }
         if is_whole && name == "initial" {
-            return self.initial(&positional[0], text, &place);
+            return self.initial(&positional[0], text, &location);
         }
         if is_whole && name == "select" {
             return self.guarding(|builder| builder.select(expr, positional, text));
@@ -138,7 +138,7 @@ impl Builder<'_> {
             return Ok(term);
         }
         let axis = axis.map(|(_, value)| self.expr(value, text)).transpose()?;
-        self.call_whole(name, terms, axis, &place)
+        self.call_whole(name, terms, axis, &location)
     }
 
     /// Calls a kernel-language function on each element, or a method written as a function, like `abs(a)`.
@@ -149,8 +149,8 @@ impl Builder<'_> {
         expr: &Expr,
         text: &Snippet,
     ) -> Result<Term> {
-        let place = text.locate(expr.span.range());
-        let mut method = Node { parts: Vec::new(), keeps_plain: true };
+        let location = text.locate(expr.span.range());
+        let mut method = Node { parts: Vec::new(), keeps_weak_type: true };
         for (index, term) in terms.iter().enumerate() {
             method.parts.push(Part::Operand(term.clone()));
             method.text(&if index == 0 { format!(".{name}(") } else { ", ".to_owned() });
@@ -162,7 +162,7 @@ impl Builder<'_> {
         if !is_users
             && (!is_defined || program.has_user_method(name, terms.len()))
             && !terms.is_empty()
-            && let Ok(term) = self.apply(method, &place)
+            && let Ok(term) = self.apply(method, &location)
         {
             return Ok(term);
         }
@@ -179,12 +179,12 @@ impl Builder<'_> {
         name: &str,
         mut terms: Vec<Term>,
         axis: Option<Term>,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
         match name {
-            "zeros_like" => return self.zeros_like(terms.remove(0), place),
-            "full" => return self.full(terms.remove(0), terms.remove(0), place),
-            "arange" => return self.arange(terms.remove(0), place),
+            "zeros_like" => return self.zeros_like(terms.remove(0), location),
+            "full" => return self.full(terms.remove(0), terms.remove(0), location),
+            "arange" => return self.arange(terms.remove(0), location),
             _ => {}
         }
         // Beside an array of vectors, a list is one vector.
@@ -194,112 +194,120 @@ impl Builder<'_> {
         let rank = terms.iter().map(|term| term.shape.rank()).max().unwrap_or(0);
         let axis = axis.map(|axis| self.axis(axis, rank)).transpose()?;
         if let Some(reduction) = Reduction::named(name) {
-            return self.reduce(reduction, terms, axis, place);
+            return self.reduce(reduction, terms, axis, location);
         }
         if let Some(function) = ops::FUNCTIONS.iter().find(|function| function.name == name) {
-            return self.call_operation(function, terms, axis, place).map_err(|error| at(error, place));
+            return self.call_operation(function, terms, axis, location).map_err(|error| at(error, location));
         }
         let array = terms.remove(0);
-        let plain = array.plain;
+        let is_weak = array.is_weak;
         let term = match name {
-            "fft" | "ifft" | "rfft" | "irfft" => self.fourier(name, array, terms.pop(), axis, place),
-            "matmul" => self.matmul(array, terms.remove(0), place),
-            "transpose" | "diagonal" => self.rearranged(name, array, place),
-            "argmin" => self.position_of_extreme(Reduction::Min, array, axis, place),
-            "argmax" => self.position_of_extreme(Reduction::Max, array, axis, place),
-            "concat" => self.concat(array, terms.remove(0), place),
-            "reshape" => self.reshape(array, terms.remove(0), place).map(|term| term.plain_if(plain)),
-            _ => self.gather(array, terms.remove(0), place).map(|term| term.plain_if(plain)),
+            "fft" | "ifft" | "rfft" | "irfft" => self.fourier(name, array, terms.pop(), axis, location),
+            "matmul" => self.matmul(array, terms.remove(0), location),
+            "transpose" | "diagonal" => self.rearranged(name, array, location),
+            "argmin" => self.position_of_extreme(Reduction::Min, array, axis, location),
+            "argmax" => self.position_of_extreme(Reduction::Max, array, axis, location),
+            "concat" => self.concat(array, terms.remove(0), location),
+            "reshape" => self.reshape(array, terms.remove(0), location).map(|term| term.weak_if(is_weak)),
+            _ => self.gather(array, terms.remove(0), location).map(|term| term.weak_if(is_weak)),
         };
-        term.map_err(|error| at(error, place))
+        term.map_err(|error| at(error, location))
     }
 
     fn axis(&mut self, axis: Term, rank: usize) -> Result<usize> {
-        let place = axis.place.clone();
+        let location = axis.location.clone();
         match self.constant_count(axis, "an axis")? {
             axis if axis < rank => Ok(axis),
             axis => Err(with_help(
-                invalid(format!("there is no axis {axis} in an array of rank {rank}"), &place),
+                invalid(format!("there is no axis {axis} in an array of rank {rank}"), &location),
                 "axes are counted from 0",
             )),
         }
     }
 
     /// `a.len()` or `a.dim(axis)`.
-    pub(super) fn dim(&mut self, array: Term, axis: Option<Term>, place: &Location) -> Result<Term> {
+    pub(super) fn dim(&mut self, array: Term, axis: Option<Term>, location: &Location) -> Result<Term> {
         let array = self.spread_list(array)?;
         let axis = axis.map(|axis| self.axis(axis, array.shape.rank())).transpose()?;
-        self.length(&array, axis, place)
+        self.length(&array, axis, location)
     }
 
-    pub(super) fn length(&mut self, array: &Term, axis: Option<usize>, place: &Location) -> Result<Term> {
+    pub(super) fn length(&mut self, array: &Term, axis: Option<usize>, location: &Location) -> Result<Term> {
         match &array.shape {
-            Shape::Known(dims) => self.plain_integer(Tree::new(dims, axis).len, place),
+            Shape::Known(dims) => self.weak_integer(Tree::new(dims, axis).len, location),
             Shape::Varying(_) => {
                 let inputs = vec![self.shape_source(array)?];
-                Ok(self.result_of(ops::Length(axis), inputs, &I64, &Shape::SINGLE, place)?.plain_if(true))
+                Ok(self.result_of(ops::Length(axis), inputs, &I64, &Shape::SINGLE, location)?.weak_if(true))
             }
         }
     }
 
-    fn reshape(&mut self, array: Term, shape: Term, place: &Location) -> Result<Term> {
-        let array = self.whole_term(array, place)?;
+    fn reshape(&mut self, array: Term, shape: Term, location: &Location) -> Result<Term> {
+        let array = self.whole_term(array, location)?;
         let (counts, rank) = self.store_counts(shape)?;
-        let dims = self.constant_counts(counts, place)?;
+        let dims = self.constant_counts(counts, location)?;
         if let (Some(from), Some(to)) = (array.shape.known(), &dims) {
             check_reshape(from, to)?;
             if array.ty != Type::String && !from.is_empty() && !to.is_empty() {
                 // A formula is indexed by row-major position, so no data needs to move.
                 let form = Form::Formula(array.pieces(), array.depth() + 1);
-                return Ok(Term::new(array.ty, Shape::Known(to.clone()), form, place));
+                return Ok(Term::new(array.ty, Shape::Known(to.clone()), form, location));
             }
         }
         let inputs = vec![self.store(&array)?, counts];
-        self.result_of(ops::Reshape, inputs, &array.ty, &dims.map_or(Shape::Varying(rank), Shape::Known), place)
+        self.result_of(ops::Reshape, inputs, &array.ty, &dims.map_or(Shape::Varying(rank), Shape::Known), location)
     }
 
-    pub fn gather(&mut self, array: Term, indices: Term, place: &Location) -> Result<Term> {
+    pub fn gather(&mut self, array: Term, indices: Term, location: &Location) -> Result<Term> {
         let indices = self.spread_list(indices)?;
         if !indices.ty.as_scalar().is_some_and(Scalar::is_integer) {
             return Err(refuse(&indices, format!("indices must be integers, and this is {}", indices.summary())));
         }
         if array.ty == Type::String {
             let inputs = vec![self.store(&array)?, self.store(&indices)?];
-            return self.result_of(ops::Gather, inputs, &Type::String, &indices.shape, place);
+            return self.result_of(ops::Gather, inputs, &Type::String, &indices.shape, location);
         }
-        let indices = if indices.plain { self.convert(indices, &Type::I32)? } else { indices };
+        let indices = if indices.is_weak { self.convert(indices, &Type::I32)? } else { indices };
         let mut node = Node::between(&["[", "]"], [indices]);
         node.parts.insert(0, Part::Whole(array, 1));
-        self.apply(node, place)
+        self.apply(node, location)
     }
 
-    pub(super) fn compare_strings(&mut self, op: BinaryOp, left: Term, right: Term, place: &Location) -> Result<Term> {
+    pub(super) fn compare_strings(
+        &mut self,
+        op: BinaryOp,
+        left: Term,
+        right: Term,
+        location: &Location,
+    ) -> Result<Term> {
         if left.ty != right.ty {
-            return Err(at(string_use(format!("cannot compare `{}` with `{}`", left.ty, right.ty)), place));
+            return Err(at(string_use(format!("cannot compare `{}` with `{}`", left.ty, right.ty)), location));
         }
         let inputs = vec![self.store(&left)?, self.store(&right)?];
         if !left.is_single() && !right.is_single() {
             match left.shape.known().zip(right.shape.known()) {
                 Some((left, right)) if left == right => {}
-                Some((left, right)) => return Err(invalid(format!("the shapes {left:?} and {right:?} differ"), place)),
-                None => self.require_same_shape(inputs.clone(), place),
+                Some((left, right)) => {
+                    return Err(invalid(format!("the shapes {left:?} and {right:?} differ"), location));
+                }
+                None => self.require_same_shape(inputs.clone(), location),
             }
         }
         let shape = if left.is_single() { right.shape } else { left.shape };
-        self.result_of(ops::CompareStrings(op), inputs, &Type::BOOL, &shape, place)
+        self.result_of(ops::CompareStrings(op), inputs, &Type::BOOL, &shape, location)
     }
 
     /// The value that the simulation recorded after its setup, or a placeholder of the same type until it has.
-    fn initial(&mut self, inner: &Expr, text: &Snippet, place: &Location) -> Result<Term> {
+    fn initial(&mut self, inner: &Expr, text: &Snippet, location: &Location) -> Result<Term> {
         if self.inside_initial {
             return self.expr(inner, text);
         }
         let Some(initials) = self.scope.initials else {
-            return Err(invalid("`initial(..)` has no value until the setup has run", place));
+            return Err(invalid("`initial(..)` has no value until the setup has run", location));
         };
         let locals = std::mem::take(&mut self.locals);
         self.inside_initial = true;
-        let lowered = self.apart(|builder| builder.expr(inner, text));
+        let lowered = self.capture_code(|builder| builder.expr(inner, text));
         (self.locals, self.inside_initial) = (locals, false);
         let (term, _) = lowered?;
 
@@ -314,11 +322,11 @@ impl Builder<'_> {
                 let mut value = Value::from(Text(Snippet::new(source, text.locate(inner.span.range()))));
                 value.entity = self.entity.map(|entity| self.scope.names.entities[entity].clone());
                 self.missing_initials.push((key, value));
-                let stand_in = self.temporary_in(&term.ty, &term.shape, self.slab_of(&term), place)?;
+                let stand_in = self.temporary_in(&term.ty, &term.shape, self.slab_of(&term), location)?;
                 self.stand_ins.push(stand_in);
                 (stand_in, term.ty, term.shape)
             }
         };
-        Ok(Term::new(ty, shape, Form::Stored(slot), place).plain_if(term.plain))
+        Ok(Term::new(ty, shape, Form::Stored(slot), location).weak_if(term.is_weak))
     }
 }

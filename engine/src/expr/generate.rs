@@ -85,7 +85,7 @@ impl Signature {
         name: &str,
         body: &str,
         fast_math: bool,
-        place: &Location,
+        location: &Location,
     ) -> Result<Launch> {
         let generics: Vec<String> = (0..self.params.len()).map(|index| format!("_T{index}")).collect();
         let params = self.params.iter().zip(&generics).enumerate().map(|(index, (Param { name, rank, .. }, ty))| {
@@ -98,7 +98,7 @@ impl Signature {
         });
         let text =
             format!("fn {name}<{}>({}) {{\n{body}\n}}", generics.join(", "), params.collect::<Vec<_>>().join(", "));
-        let kernel = builder.scope.compiler.compile(text, &self.params, fast_math, place)?;
+        let kernel = builder.scope.compiler.compile(text, &self.params, fast_math, location)?;
         Ok(Launch { kernel, arguments: self.params.iter().map(|param| param.slot).collect(), role: Role::Expression })
     }
 }
@@ -140,36 +140,36 @@ impl Builder<'_> {
     }
 
     /// Fills `output` with the single value in `source`, by a `Copy` operation.
-    pub fn fill(&mut self, output: Slot, source: Slot, place: &Location) {
-        self.emit(Kind::call(ops::Copy, vec![source], vec![output]), place);
+    pub fn fill(&mut self, output: Slot, source: Slot, location: &Location) {
+        self.emit(Kind::call(ops::Copy, vec![source], vec![output]), location);
     }
 
     /// Computes a term into a new temporary.
     pub fn copy(&mut self, term: &Term) -> Result<Slot> {
-        let output = self.temporary_in(&term.ty, &term.shape, self.slab_of(term), &term.place)?;
+        let output = self.temporary_in(&term.ty, &term.shape, self.slab_of(term), &term.location)?;
         if term.shape.known().is_none() {
             let inputs = vec![self.shape_source(term)?];
-            self.emit(Kind::call(ops::Resize::Like, inputs, vec![output]), &term.place);
+            self.emit(Kind::call(ops::Resize::Like, inputs, vec![output]), &term.location);
         }
         let write = self.write(term, output, &term.shape)?;
-        self.compute(write, &term.place)?;
+        self.compute(write, &term.location)?;
         Ok(output)
     }
 
     /// A slot with the term's shape. If that varies, all the arrays in the formula share it.
     pub(super) fn shape_source(&self, term: &Term) -> Result<Slot> {
         let found = term.pieces().iter().find_map(Piece::shape_source);
-        found.ok_or_else(|| invalid("expected an array", &term.place))
+        found.ok_or_else(|| invalid("expected an array", &term.location))
     }
 
     /// The instruction that writes a term to every element of `output`, which has its type and that shape.
     pub(super) fn write(&mut self, term: &Term, output: Slot, shape: &Shape) -> Result<Kind> {
-        let place = term.place.clone();
+        let location = term.location.clone();
         if let Some(slab) = self.slab(output).cloned() {
             return self.write_owned(term, output, slab);
         } else if self.slab_of(term).is_some() {
             let part = self.store(term)?;
-            let whole = Form::Stored(self.copied_whole(part, &place)?);
+            let whole = Form::Stored(self.copied_whole(part, &location)?);
             return self.write(&Term { form: whole, ..term.clone() }, output, shape);
         }
         // On a GPU, copy a single value by a launch, so that it stays there.
@@ -181,7 +181,8 @@ impl Builder<'_> {
         let mut signature = Signature::new(self, output, 1);
         let (loads, texts) = signature.render(self, &[term.pieces()]);
         let body = format!("let _i = std::tid(); {loads}_out[_i] = {};", texts[0]);
-        let launch = signature.finish(self, "expression", &body, self.scope.fast_math && !term.is_single(), &place)?;
+        let launch =
+            signature.finish(self, "expression", &body, self.scope.fast_math && !term.is_single(), &location)?;
         let extent = match shape {
             Shape::Known(_) => Extent::Fixed(vec![self.slots[output].len()]),
             Shape::Varying(_) => Extent::Varying { source: ExtentSource::LengthOf(output), rank: 1 },

@@ -47,14 +47,14 @@ impl Builder<'_> {
         instance: &Instance,
         bound: Vec<Bound>,
         over: Option<(Term, Block)>,
-        place: &Location,
+        location: &Location,
     ) -> Result<()> {
         let kernel = instance.compile(self.scope.fast_math).map_err(Error::invalid)?;
         for warning in self.scope.device.warnings_for(&kernel) {
             self.console.iter().for_each(|console| console.warn(&warning));
         }
 
-        let written = check_aliases(self, template.parameters(), &bound, place)?;
+        let written = check_aliases(self, template.parameters(), &bound, location)?;
         let (mut slots, mut first_array, mut bindings) = (Vec::new(), None, BTreeMap::new());
         let mut first_height = None;
         for (parameter, bound) in template.parameters().iter().zip(bound) {
@@ -84,7 +84,7 @@ impl Builder<'_> {
                 Bound::Literal(value, _) => (self.lower_as(value, &param.element).map_err(explain)?, Vec::new()),
             };
             let shape = term.shape.clone();
-            let (slot, more) = self.apart(|builder| match parameter.is_array {
+            let (slot, more) = self.capture_code(|builder| match parameter.is_array {
                 true => builder.store(&term),
                 false => bind_value(builder, term, &param.element, &written).map_err(explain),
             })?;
@@ -99,10 +99,10 @@ impl Builder<'_> {
             slots.push(slot);
         }
 
-        let extent_place = over.as_ref().map_or(place, |(term, _)| &term.place).clone();
+        let extent_location = over.as_ref().map_or(location, |(term, _)| &term.location).clone();
         let extent = match (over, first_array) {
             (Some((over, mut code)), _) => {
-                let (extent, more) = self.apart(|builder| builder.extent(over))?;
+                let (extent, more) = self.capture_code(|builder| builder.extent(over))?;
                 code.extend(more);
                 self.push_cached(code);
                 extent
@@ -110,29 +110,29 @@ impl Builder<'_> {
             (None, Some((slot, shape))) => extent_of(slot, shape),
             (None, None) => first_height.map_or(Ok(Extent::Fixed(vec![1])), |rows| self.extent(rows))?,
         };
-        check_rank(kernel.rank, &extent, instance.name(), &extent_place)?;
+        check_rank(kernel.rank, &extent, instance.name(), &extent_location)?;
         let entity =
             self.entity.map(|entity| format!("the launch was for the entity `{}`", self.scope.names.entities[entity]));
         let bindings = bindings.iter().map(|(parameter, array)| format!("`{parameter}` is `{array}`"));
         let note =
             Some(entity.into_iter().chain(bindings).collect::<Vec<_>>().join("; ")).filter(|note| !note.is_empty());
         let launch = Launch { kernel, arguments: slots, role: Role::Kernel };
-        warn_if_lengths_part(self, &launch, &extent, place)?;
-        self.launch(launch, extent, note, place)
+        warn_if_lengths_part(self, &launch, &extent, location)?;
+        self.launch(launch, extent, note, location)
     }
 
     /// A shape that is given as an array, a list of integers or one integer.
     pub fn extent(&mut self, term: Term) -> Result<Extent> {
-        let place = term.place.clone();
+        let location = term.location.clone();
         if let Some(dims) = term.shape.known().filter(|dims| !dims.is_empty()) {
             // The empty list is an array too.
-            return Ok(Extent::Fixed(if term.plain && dims == [0] { Vec::new() } else { dims.to_vec() }));
+            return Ok(Extent::Fixed(if term.is_weak && dims == [0] { Vec::new() } else { dims.to_vec() }));
         }
         if !term.is_single() {
             return Ok(extent_of(self.store(&term)?, term.shape));
         }
         let (slot, rank) = self.store_counts(term)?;
-        match self.constant_counts(slot, &place)? {
+        match self.constant_counts(slot, &location)? {
             Some(dims) => Ok(Extent::Fixed(dims)),
             None => Ok(Extent::Varying { source: ExtentSource::Counts(slot), rank }),
         }
@@ -146,28 +146,33 @@ pub(crate) fn refuse_unfit(parameter: &Parameter, term: &Term, described: &str) 
         let error = string_use(format!("`{described}` holds `String`s, which cannot be passed to a kernel"));
         return Err(at(
             with_help(error, "strings stay on the host: give the kernel indices, and `gather` with them"),
-            &term.place,
+            &term.location,
         ));
     }
     if parameter.is_array && !(1..=4).contains(&term.shape.rank()) {
         let message = format!("`{name}` takes an array of 1 to 4 axes, and `{described}` is {}", term.summary());
-        return Err(invalid(message, &term.place));
+        return Err(invalid(message, &term.location));
     }
     Ok(())
 }
 
 /// The slot of a value argument. It is a copy if the kernel writes the array that it comes from.
 fn bind_value(builder: &mut Builder, term: Term, ty: &Type, written: &[Slot]) -> Result<Slot> {
-    let place = term.place.clone();
+    let location = term.location.clone();
     let slot = builder.store_as(term, ty)?;
     match written.contains(&slot) {
-        true => builder.copy(&Term::new(ty.clone(), Shape::SINGLE, Form::Stored(slot), &place)),
+        true => builder.copy(&Term::new(ty.clone(), Shape::SINGLE, Form::Stored(slot), &location)),
         false => Ok(slot),
     }
 }
 
 /// Refuses an array that is bound twice if either binding writes it. Returns the slots that are written.
-fn check_aliases(builder: &Builder, parameters: &[Parameter], bound: &[Bound], place: &Location) -> Result<Vec<Slot>> {
+fn check_aliases(
+    builder: &Builder,
+    parameters: &[Parameter],
+    bound: &[Bound],
+    location: &Location,
+) -> Result<Vec<Slot>> {
     let mut arrays: Vec<(&Parameter, Slot)> = Vec::new();
     for (parameter, bound) in parameters.iter().zip(bound) {
         let term = match bound {
@@ -183,7 +188,7 @@ fn check_aliases(builder: &Builder, parameters: &[Parameter], bound: &[Bound], p
                 "`{array}` is bound to both `{}` and `{}`, and one of them is `&mut`",
                 other.name, parameter.name
             );
-            return Err(with_help(invalid(message, place), "write to a second array, and then `swap` the two"));
+            return Err(with_help(invalid(message, location), "write to a second array, and then `swap` the two"));
         }
         arrays.push((parameter, *slot));
     }
@@ -197,19 +202,21 @@ fn extent_of(slot: Slot, shape: Shape) -> Extent {
     }
 }
 
-pub(crate) fn check_rank(wanted: Option<u8>, extent: &Extent, kernel: &str, place: &Location) -> Result<()> {
+pub(crate) fn check_rank(wanted: Option<u8>, extent: &Extent, kernel: &str, location: &Location) -> Result<()> {
     let (rank, shape) = match extent {
         Extent::Fixed(dims) => {
-            element_count(dims).map_err(|error| at(error, place))?;
+            element_count(dims).map_err(|error| at(error, location))?;
             (dims.len(), format!("the shape {dims:?}"))
         }
         Extent::Varying { rank, .. } => (*rank, format!("{rank} axes")),
     };
     let tid = |rank: usize| if rank == 1 { "tid()".to_owned() } else { format!("tid{rank}()") };
     match wanted.map(usize::from) {
-        _ if !(1..=4).contains(&rank) => Err(invalid(format!("a launch has 1 to 4 axes, and this has {shape}"), place)),
+        _ if !(1..=4).contains(&rank) => {
+            Err(invalid(format!("a launch has 1 to 4 axes, and this has {shape}"), location))
+        }
         Some(wanted) if wanted != rank => Err(with_help(
-            invalid(format!("`{kernel}` calls `{}`, but its launch has {shape}", tid(wanted)), place),
+            invalid(format!("`{kernel}` calls `{}`, but its launch has {shape}", tid(wanted)), location),
             format!("call `{}`, or give `over` a shape of rank {wanted}", tid(rank)),
         )),
         _ => Ok(()),

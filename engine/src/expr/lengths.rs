@@ -18,7 +18,7 @@ pub(super) fn warn_if_lengths_part(
     builder: &mut Builder,
     launch: &Launch,
     extent: &Extent,
-    place: &Location,
+    location: &Location,
 ) -> Result<()> {
     // A gradient's runs give no warnings.
     if builder.differentiates {
@@ -43,18 +43,18 @@ pub(super) fn warn_if_lengths_part(
         let warning = Diagnostic::warning(format!(
             "`{first}` and `{second}` were declared alike, but now differ in length"
         ))
-        .label(place.clone(), "this kernel takes an element of each at the same index")
+        .label(location.clone(), "this kernel takes an element of each at the same index")
         .help("`resize` changes one array: give the other the same `filter` or `concat`, or use `keep` and `append`");
-        let condition = builder.temporary(&Type::BOOL, &Shape::SINGLE, place)?;
+        let condition = builder.temporary(&Type::BOOL, &Shape::SINGLE, location)?;
         let inputs = pair.map(|(slot, _)| slot).to_vec();
-        builder.emit(Kind::call(ShapesDiffer, inputs, vec![condition]), place);
-        builder.emit(Kind::call(Warn::new(&warning), vec![condition], Vec::new()), place);
+        builder.emit(Kind::call(ShapesDiffer, inputs, vec![condition]), location);
+        builder.emit(Kind::call(Warn::new(&warning), vec![condition], Vec::new()), location);
     }
     Ok(())
 }
 
-/// For each index that the kernel computes, the arrays whose first axis it is used on. The array that gives the launch its
-/// shape counts as indexed by `tid()`.
+/// For each index that the kernel computes, the arrays whose first axis it is used on. The array that gives the launch
+/// its shape counts as indexed by `tid()`.
 fn indexed_alike(launch: &Launch, extent: &Extent) -> impl Iterator<Item = BTreeSet<Slot>> {
     let mut groups: BTreeMap<usize, BTreeSet<Slot>> = BTreeMap::new();
     launch.kernel.body.walk(&mut |inst| match (&inst.op, extent) {

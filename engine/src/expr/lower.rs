@@ -18,18 +18,18 @@ use crate::program::{I64, Shape};
 impl Builder<'_> {
     /// Lowers a value, with no expected type.
     pub fn lower(&mut self, value: &Value) -> Result<Term> {
-        self.lower_any(value)?.into_term(&value.place())
+        self.lower_any(value)?.into_term(&value.location())
     }
 
     /// Like `lower`, but the value may be a sparse matrix.
     pub fn lower_any(&mut self, value: &Value) -> Result<Computed> {
-        let place = value.place();
+        let location = value.location();
         let text = match &value.content {
             Content::Expression(text) => text.0.clone(),
-            Content::Array(array) => return Ok(Computed::Term(self.constant(array.0.try_clone()?, &place))),
+            Content::Array(array) => return Ok(Computed::Term(self.constant(array.0.try_clone()?, &location))),
             Content::Literal(literal) => match as_expression(literal) {
-                Some(text) => Snippet::new(text, place),
-                None => return self.plain(literal, &place).map(Computed::Term),
+                Some(text) => Snippet::new(text, location),
+                None => return self.weak_literal(literal, &location).map(Computed::Term),
             },
         };
         let entity = value.entity.as_deref().and_then(|name| self.scope.names.entity(name)).or(self.entity);
@@ -53,23 +53,23 @@ impl Builder<'_> {
         if let Content::Literal(literal) = &value.content
             && (*ty == Type::String || as_expression(literal).is_none())
         {
-            let place = value.place();
-            return Ok(self.constant(literal.to_array(ty).map_err(|error| at(error, &place))?, &place));
+            let location = value.location();
+            return Ok(self.constant(literal.to_array(ty).map_err(|error| at(error, &location))?, &location));
         }
         let term = self.lower(value)?;
         self.convert(term, ty)
     }
 
-    fn plain(&mut self, literal: &Literal, place: &Location) -> Result<Term> {
-        let buffer = match (literal.plain_type(), literal.plain_base()) {
+    fn weak_literal(&mut self, literal: &Literal, location: &Location) -> Result<Term> {
+        let buffer = match (literal.weak_type(), literal.weak_base()) {
             (Some(ty), _) => literal.to_value(&ty),
             (None, Some(base)) => literal.to_array(&base),
             (None, None) => {
                 let help = "give it a type, as in `{ type = \"Foo\", value = { x = 1.0 } }`";
-                Err(with_help(invalid("a table has no type of its own", place), help))
+                Err(with_help(invalid("a table has no type of its own", location), help))
             }
         };
-        Ok(self.constant(buffer.map_err(|error| at(error, place))?, place).plain_if(true))
+        Ok(self.constant(buffer.map_err(|error| at(error, location))?, location).weak_if(true))
     }
 
     pub(super) fn expr(&mut self, expr: &Expr, text: &Snippet) -> Result<Term> {
@@ -78,7 +78,7 @@ impl Builder<'_> {
 
     /// Lowers the outermost operation of an expression, by the rules for scenes, as opposed to procedures.
     pub(super) fn scene_expr(&mut self, expr: &Expr, text: &Snippet) -> Result<Term> {
-        let place = text.locate(expr.span.range());
+        let location = text.locate(expr.span.range());
         let names = self.scope.names;
         match &expr.kind {
             ExprKind::If(..) | ExprKind::Match(..) | ExprKind::Call(..) | ExprKind::Method(..)
@@ -86,8 +86,8 @@ impl Builder<'_> {
             {
                 self.fragment(expr, text)
             }
-            ExprKind::Format(template) => self.format(template, text, &place),
-            ExprKind::Literal(literal) => self.literal(literal, &place),
+            ExprKind::Format(template) => self.format(template, text, &location),
+            ExprKind::Literal(literal) => self.literal(literal, &location),
             ExprKind::Path(_) => match as_name(expr) {
                 Some(name) => self.name(name, expr, text),
                 None => self.operation(expr, text),
@@ -97,23 +97,23 @@ impl Builder<'_> {
                     if self.local(name).is_none()
                         && (names.array(entity, &field.name).is_some() || !names.has_variable(name)) =>
                 {
-                    self.variable(names.find_array(entity, &field.name, &place)?, &place)
+                    self.variable(names.find_array(entity, &field.name, &location)?, &location)
                 }
                 _ => self.operation(expr, text),
             },
-            ExprKind::Index(base, index) => self.index(base, index, text, &place),
-            ExprKind::Call(path, arguments) if self.is_zeros(path) => self.zeros(path, arguments, text, &place),
+            ExprKind::Index(base, index) => self.index(base, index, text, &location),
+            ExprKind::Call(path, arguments) if self.is_zeros(path) => self.zeros(path, arguments, text, &location),
             ExprKind::Call(path, arguments) => match path.as_ident() {
                 Some(ident) => self.call(&ident.name, arguments, expr, text),
                 None => self.operation(expr, text),
             },
             ExprKind::Array(items) => {
                 let items = items.iter().map(|item| self.expr(item, text)).collect::<Result<_>>()?;
-                self.list(items, &place)
+                self.list(items, &location)
             }
             ExprKind::Block(None, block) if is_only_lets(block) => {
                 let outer = self.locals.len();
-                let lowered = self.apart(|builder| builder.block(block, text, &place));
+                let lowered = self.capture_code(|builder| builder.block(block, text, &location));
                 self.locals.truncate(outer);
                 match lowered {
                     Ok((term, code)) => {
@@ -138,9 +138,9 @@ impl Builder<'_> {
             | ExprKind::Struct { .. } => self.operation(expr, text),
             ExprKind::Reference { mutable: false, target } => self.expr(target, text),
             ExprKind::Assign(None, ..) => {
-                Err(with_help(invalid("an expression cannot assign", &place), "to compare, write `==`"))
+                Err(with_help(invalid("an expression cannot assign", &location), "to compare, write `==`"))
             }
-            _ => Err(not_an_expression(&place)),
+            _ => Err(not_an_expression(&location)),
         }
     }
 
@@ -152,7 +152,7 @@ impl Builder<'_> {
         term
     }
 
-    fn literal(&mut self, literal: &ast::Literal, place: &Location) -> Result<Term> {
+    fn literal(&mut self, literal: &ast::Literal, location: &Location) -> Result<Term> {
         let (literal, suffix) = match literal {
             ast::Literal::Bool(value) => (Literal::Bool(*value), None),
             ast::Literal::Integer(value, suffix) => (Literal::Integer(*value), *suffix),
@@ -160,12 +160,17 @@ impl Builder<'_> {
             ast::Literal::Float(digits, suffix) => {
                 let narrow = digits.parse::<f32>().ok().filter(|_| *suffix == Some(Scalar::F32));
                 let value = narrow.map(f64::from).or(digits.parse().ok()).filter(|value| value.is_finite());
-                (Literal::Float(value.ok_or_else(|| invalid("this number is too large for a float", place))?), *suffix)
+                (
+                    Literal::Float(value.ok_or_else(|| invalid("this number is too large for a float", location))?),
+                    *suffix,
+                )
             }
         };
         let term = match suffix {
-            Some(scalar) => self.constant(literal.to_value(&Type::Scalar(scalar)).map_err(|e| at(e, place))?, place),
-            None => self.plain(&literal, place)?,
+            Some(scalar) => {
+                self.constant(literal.to_value(&Type::Scalar(scalar)).map_err(|e| at(e, location))?, location)
+            }
+            None => self.weak_literal(&literal, location)?,
         };
         let slot = self.store(&term)?;
         self.literals.insert(slot);
@@ -177,11 +182,11 @@ impl Builder<'_> {
     }
 
     fn name(&mut self, name: &str, expr: &Expr, text: &Snippet) -> Result<Term> {
-        let (names, place) = (self.scope.names, text.locate(expr.span.range()));
+        let (names, location) = (self.scope.names, text.locate(expr.span.range()));
         if let Some(term) = self.local(name) {
-            return Ok(Term { place, ..term.clone() });
+            return Ok(Term { location, ..term.clone() });
         }
-        if let Some(variant) = self.variant(name, &place)? {
+        if let Some(variant) = self.variant(name, &location)? {
             return Ok(variant);
         }
         if !names.has_variable(name) && self.scope.compiler.program.defines(self.namespace(), name) {
@@ -190,20 +195,20 @@ impl Builder<'_> {
                 return Ok(constant);
             }
         }
-        match names.find(name, self.entity, &place) {
-            Ok(id) => self.variable(id, &place),
+        match names.find(name, self.entity, &location) {
+            Ok(id) => self.variable(id, &location),
             Err(error) if name == "pass" => Err(with_help(error, "`pass` counts only inside a `repeat`")),
             Err(error) => Err(error),
         }
     }
 
-    fn block(&mut self, block: &Block, text: &Snippet, place: &Location) -> Result<Term> {
+    fn block(&mut self, block: &Block, text: &Snippet, location: &Location) -> Result<Term> {
         for statement in &block.statements {
             let Statement::Let { pattern, ty, value: Some(value) } = statement else {
-                return Err(not_an_expression(place));
+                return Err(not_an_expression(location));
             };
             let PatternKind::Name { ident, inner: None, .. } = &pattern.kind else {
-                return Err(not_an_expression(place));
+                return Err(not_an_expression(location));
             };
             let mut term = self.expr(value, text)?;
             if let Some(ty) = ty {
@@ -216,7 +221,7 @@ impl Builder<'_> {
             let term = self.stored(term)?;
             self.locals.push((ident.name.to_string(), term));
         }
-        self.expr(block.tail.as_deref().ok_or_else(|| not_an_expression(place))?, text)
+        self.expr(block.tail.as_deref().ok_or_else(|| not_an_expression(location))?, text)
     }
 
     /// Lowers an operator, a cast, a field, a method or the like. Its source text is kept, with its operands spliced
@@ -227,40 +232,40 @@ impl Builder<'_> {
     }
 
     pub(super) fn operation_on(&mut self, expr: &Expr, mut operands: Vec<Term>, text: &Snippet) -> Result<Term> {
-        let place = text.locate(expr.span.range());
+        let location = text.locate(expr.span.range());
         let has_text = operands.iter().any(|term| term.ty == Type::String);
         match (&expr.kind, &operands[..]) {
             // A name inside a format string has no text of its own.
             (ExprKind::Path(_), _)
                 if let Some(name) = as_name(expr).filter(|_| text.text[expr.span.range()].contains('"')) =>
             {
-                return self.apply(Node::between(&[name], []), &place);
+                return self.apply(Node::between(&[name], []), &location);
             }
             (ExprKind::Method(_, method, _), [array, rest @ ..]) if !array.is_single() || array.is_list() => {
                 match (&*method.ident.name, rest) {
-                    ("len", []) => return self.dim(array.clone(), None, &place),
-                    ("is_empty", []) if !self.elements_have_is_empty(array, &place) => {
-                        let len = self.dim(array.clone(), None, &place)?;
-                        return self.apply(Node::between(&["", " == 0"], [len]), &place);
+                    ("len", []) => return self.dim(array.clone(), None, &location),
+                    ("is_empty", []) if !self.elements_have_is_empty(array, &location) => {
+                        let len = self.dim(array.clone(), None, &location)?;
+                        return self.apply(Node::between(&["", " == 0"], [len]), &location);
                     }
-                    ("dim", [axis]) => return self.dim(array.clone(), Some(axis.clone()), &place),
+                    ("dim", [axis]) => return self.dim(array.clone(), Some(axis.clone()), &location),
                     _ => {}
                 }
             }
             (ExprKind::Binary(op, ..), [left, right]) if has_text && op.is_comparison() => {
-                return self.compare_strings(*op, left.clone(), right.clone(), &place);
+                return self.compare_strings(*op, left.clone(), right.clone(), &location);
             }
             (ExprKind::Cast(_, ty), [term]) if has_text || text.text[ty.span.range()].trim() == "String" => {
                 return match text.text[ty.span.range()].trim() {
                     "String" if has_text => Ok(operands.remove(0)),
-                    to => Err(at(string_use(format!("cannot convert `{}` to `{to}`", term.ty)), &place)),
+                    to => Err(at(string_use(format!("cannot convert `{}` to `{to}`", term.ty)), &location)),
                 };
             }
             _ => {}
         }
 
         let is_typed = matches!(expr.kind, ExprKind::Cast(..) | ExprKind::Call(..));
-        let mut node = Node { parts: Vec::new(), keeps_plain: !is_typed };
+        let mut node = Node { parts: Vec::new(), keeps_weak_type: !is_typed };
         let mut end = expr.span.range().start;
         for (index, (child, term)) in children(expr).into_iter().zip(&operands).enumerate() {
             let range = child.span.range();
@@ -292,19 +297,19 @@ impl Builder<'_> {
             node.text(after);
         }
         node.text(&text.text[end..expr.span.range().end]);
-        let mut term = self.apply(node, &place)?;
+        let mut term = self.apply(node, &location)?;
 
         match (&expr.kind, &operands[..]) {
             // `Complex::I` names no scalar type, so it must not force the other operand to `f32`.
             (ExprKind::Path(path) | ExprKind::Call(path, _), [])
                 if term.ty == Type::Complex(Scalar::F32) && leaves_complex_open(path) =>
             {
-                term = self.convert(term, &Type::Complex(Scalar::F64))?.plain_if(true);
+                term = self.convert(term, &Type::Complex(Scalar::F64))?.weak_if(true);
             }
             (ExprKind::Cast(..), [source]) if term.has_scalar(Scalar::is_float) => self.warn_of_remainders(source)?,
-            (ExprKind::Binary(BinaryOp::Div, ..), [left, right]) if term.plain && term.ty == I64 => {
+            (ExprKind::Binary(BinaryOp::Div, ..), [left, right]) if term.is_weak && term.ty == I64 => {
                 let operands = [right, left, right].map(|term| Term { remainders: Vec::new(), ..term.clone() });
-                let lost = self.apply(Node::between(&["", " != 0 && ", " % ", " != 0"], operands), &place)?;
+                let lost = self.apply(Node::between(&["", " != 0 && ", " % ", " != 0"], operands), &location)?;
                 let is_constant =
                     lost.pieces().iter().filter_map(|piece| piece.slot()).all(|slot| self.is_constant(slot));
                 if is_constant || !self.guarded {
@@ -317,34 +322,34 @@ impl Builder<'_> {
     }
 
     /// Whether the elements have a user-defined `is_empty`, which then applies to each element.
-    fn elements_have_is_empty(&mut self, array: &Term, place: &Location) -> bool {
+    fn elements_have_is_empty(&mut self, array: &Term, location: &Location) -> bool {
         self.scope.compiler.program.has_user_method("is_empty", 1)
-            && self.type_in_formula(&Node::between(&["", ".is_empty()"], [array.clone()]), place).is_ok()
+            && self.type_in_formula(&Node::between(&["", ".is_empty()"], [array.clone()]), location).is_ok()
     }
 
-    fn index(&mut self, base: &Expr, index: &Expr, text: &Snippet, place: &Location) -> Result<Term> {
+    fn index(&mut self, base: &Expr, index: &Expr, text: &Snippet, location: &Location) -> Result<Term> {
         let base = self.expr(base, text)?;
         let index = self.expr(index, text)?;
-        self.element(base, index, place)
+        self.element(base, index, location)
     }
 
-    pub(super) fn element(&mut self, base: Term, index: Term, place: &Location) -> Result<Term> {
+    pub(super) fn element(&mut self, base: Term, index: Term, location: &Location) -> Result<Term> {
         if base.ty == Type::String && !base.is_single() && !index.is_single() && base.shape.rank() == 1 {
-            return self.gather(base, index, place);
+            return self.gather(base, index, location);
         }
         let given = axes(&index.ty).next().unwrap_or(1);
         if !base.is_single() && given != base.shape.rank() {
             let message = format!("{} takes {} indices, not {given}", base.summary(), base.shape.rank());
-            return Err(with_help(invalid(message, place), "write one for each axis, as in `a[i]` or `u[[i, j]]`"));
+            return Err(with_help(invalid(message, location), "write one for each axis, as in `a[i]` or `u[[i, j]]`"));
         }
         if !base.is_single() && (base.ty == Type::String || base.shape.rank() > 4 || self.can_fetch(&base, &index)) {
             let (ty, array) = (base.ty.clone(), self.store(&base)?);
             let (index, _) = self.store_counts(index)?;
             return self
-                .result_of(ops::Element, vec![array, index], &ty, &Shape::SINGLE, place)
-                .map(|term| term.plain_if(base.plain));
+                .result_of(ops::Element, vec![array, index], &ty, &Shape::SINGLE, location)
+                .map(|term| term.weak_if(base.is_weak));
         }
-        let plain = base.plain;
+        let is_weak = base.is_weak;
         let base = match base.ty {
             // A list of lists gives a row.
             Type::Matrix(scalar, _, columns) if base.is_list() && given == 1 => {
@@ -364,7 +369,7 @@ impl Builder<'_> {
             false => node.spell_out(index),
         }
         node.text("]");
-        Ok(self.apply(node, place)?.plain_if(plain))
+        Ok(self.apply(node, location)?.weak_if(is_weak))
     }
 
     /// A vector as the list of its components.
@@ -376,26 +381,28 @@ impl Builder<'_> {
     }
 
     /// A list of numbers is a vector, and a list of such lists a matrix.
-    pub(super) fn list(&mut self, items: Vec<Term>, place: &Location) -> Result<Term> {
+    pub(super) fn list(&mut self, items: Vec<Term>, location: &Location) -> Result<Term> {
         let literal = |term: &Term| match term.form {
             // An enum's literal is a name, which would be mistaken for a `String`.
             _ if term.ty.has_enum() => None,
             // A complex number's literal would be mistaken for a row.
             _ if matches!(item(&term.ty), Type::Complex(_)) => None,
-            Form::Stored(slot) if self.is_constant(slot) && (term.plain || !term.has_scalar(|s| s != Scalar::Bool)) => {
+            Form::Stored(slot)
+                if self.is_constant(slot) && (term.is_weak || !term.has_scalar(|s| s != Scalar::Bool)) =>
+            {
                 self.value_of(slot).map(|value| value.to_literal()).filter(|_| term.remainders.is_empty())
             }
             _ => None,
         };
         if let Some(literals) = items.iter().map(literal).collect::<Option<Vec<_>>>().map(Literal::List)
-            && literals.plain_base().is_some()
+            && literals.weak_base().is_some()
         {
-            let term = self.plain(&literals, place)?;
+            let term = self.weak_literal(&literals, location)?;
             return Ok(if term.is_single() { Term { items, ..term } } else { term });
         }
-        let mut node = Node { parts: Vec::new(), keeps_plain: true };
+        let mut node = Node { parts: Vec::new(), keeps_weak_type: true };
         node.spell_out(Term { items: items.clone(), ..items[0].clone() });
-        let fixed = self.apply(node, place)?;
+        let fixed = self.apply(node, location)?;
         let term = match (item(&fixed.ty).as_scalar(), &axes(&fixed.ty).collect::<Vec<_>>()[..]) {
             (Some(scalar), &[len]) => fixed.wrapped("Vector::from_array(", ")", Type::Vector(scalar, len as u32)),
             (Some(scalar), &[rows, columns]) if fixed.is_single() => {
@@ -403,7 +410,7 @@ impl Builder<'_> {
             }
             _ => fixed.clone(),
         };
-        Ok(Term { items, remainders: fixed.remainders, ..term.plain_if(fixed.plain) })
+        Ok(Term { items, remainders: fixed.remainders, ..term.weak_if(fixed.is_weak) })
     }
 }
 
@@ -449,13 +456,13 @@ fn is_block(expr: &Expr) -> bool {
 pub(super) fn kernel_rank(array: &Term) -> Result<u8> {
     match array.shape.rank() {
         rank @ ..=4 => Ok(rank as u8),
-        rank => Err(invalid(format!("a kernel's arrays have at most 4 axes, and this has {rank}"), &array.place)),
+        rank => Err(invalid(format!("a kernel's arrays have at most 4 axes, and this has {rank}"), &array.location)),
     }
 }
 
-fn not_an_expression(place: &Location) -> Error {
+fn not_an_expression(location: &Location) -> Error {
     with_help(
-        invalid("this cannot be part of an expression", place),
+        invalid("this cannot be part of an expression", location),
         "write it in a `fn` of the kernels, and call that",
     )
 }

@@ -5,7 +5,7 @@
 //!
 //! - A *term* is the value of an expression: either stored in a slot, or still a formula.
 //! - A *formula* is the kernel source text for one element. Nothing is computed until it is stored.
-//! - A *weakly typed* number (`plain` in the code) takes the other operand's type, like an unsuffixed literal.
+//! - A *weakly typed* number takes the other operand's type, like an unsuffixed literal.
 
 mod builder;
 mod builtin_launch;

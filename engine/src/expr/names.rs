@@ -19,7 +19,7 @@ pub(crate) struct Variable {
     /// A parameter has none.
     pub entity: Option<EntityId>,
     /// Whether it is a weakly typed parameter: like an unsuffixed literal, it takes the other operand's type.
-    pub plain: bool,
+    pub is_weak: bool,
     /// The division that lost a remainder in computing this weakly typed integer, if any.
     pub lost_remainder: Option<Location>,
     /// The shape that an array was declared with. Operations may have resized it since.
@@ -60,7 +60,7 @@ impl Names {
         self.variables.push(Variable {
             name: name.to_owned(),
             entity,
-            plain: false,
+            is_weak: false,
             lost_remainder: None,
             declared_shape: Vec::new(),
             role: Role::Data,
@@ -96,9 +96,15 @@ impl Names {
         if let Role::Sparse(component) = &self.variables[id].role { Some(component) } else { None }
     }
 
-    /// The matrix that a name stands for, if it is one. A matrix of `home` comes before those of other entities.
-    pub fn find_sparse(&self, name: &str, home: Option<EntityId>, place: &Location) -> Option<&Arc<SparseComponent>> {
-        self.sparse(self.find_component(name, home, place).ok()?)
+    /// The matrix that a name stands for, if it is one. A matrix of `default_entity` comes before those of other
+    /// entities.
+    pub fn find_sparse(
+        &self,
+        name: &str,
+        default_entity: Option<EntityId>,
+        location: &Location,
+    ) -> Option<&Arc<SparseComponent>> {
+        self.sparse(self.find_component(name, default_entity, location).ok()?)
     }
 
     fn named(&self) -> impl Iterator<Item = &Variable> {
@@ -116,52 +122,61 @@ impl Names {
         entity.map_or_else(|| name.clone(), |entity| format!("{}.{name}", self.entities[entity]))
     }
 
-    pub fn find_entity(&self, name: &str, place: &Location) -> Result<EntityId> {
+    pub fn find_entity(&self, name: &str, location: &Location) -> Result<EntityId> {
         self.entity(name).ok_or_else(|| {
-            unknown(format!("there is no entity `{name}`"), name, self.entities.iter().map(String::as_str), place)
+            unknown(format!("there is no entity `{name}`"), name, self.entities.iter().map(String::as_str), location)
         })
     }
 
-    pub fn find_array(&self, entity: EntityId, name: &str, place: &Location) -> Result<VariableId> {
-        self.only_data(self.find_member(entity, name, place)?, place)
+    pub fn find_array(&self, entity: EntityId, name: &str, location: &Location) -> Result<VariableId> {
+        self.only_data(self.find_member(entity, name, location)?, location)
     }
 
-    fn only_data(&self, id: VariableId, place: &Location) -> Result<VariableId> {
+    fn only_data(&self, id: VariableId, location: &Location) -> Result<VariableId> {
         if self.sparse(id).is_some() {
             let error = Diagnostic::error(format!("`{}` is a `Sparse`, not an array", self.full_name(id)));
             let help = "a kernel takes it as `&Sparse<..>`, and `k * x`, `diagonal(k)` and `k.values()` give arrays";
-            return Err(Error::invalid(error.at(place.clone()).help(help)));
+            return Err(Error::invalid(error.at(location.clone()).help(help)));
         }
         let Some(kind) = self.spatial(id).map(|component| component.kind.name()) else { return Ok(id) };
         let error = Diagnostic::error(format!("`{}` is a `{kind}`, not an array", self.full_name(id)));
-        Err(Error::invalid(error.at(place.clone()).help(format!("only a kernel can use it, as a `&{kind}` parameter"))))
+        Err(Error::invalid(
+            error.at(location.clone()).help(format!("only a kernel can use it, as a `&{kind}` parameter")),
+        ))
     }
 
-    fn find_member(&self, entity: EntityId, name: &str, place: &Location) -> Result<VariableId> {
+    fn find_member(&self, entity: EntityId, name: &str, location: &Location) -> Result<VariableId> {
         self.array(entity, name).filter(|&id| !matches!(self.variables[id].role, Role::Part)).ok_or_else(|| {
             let message = format!("the entity `{}` has no array `{name}`", self.entities[entity]);
-            unknown(message, name, self.members(Some(entity)), place)
+            unknown(message, name, self.members(Some(entity)), location)
         })
     }
 
-    /// Resolves `entity.array` or a bare name, which is looked up in `home` first.
-    pub fn find(&self, name: &str, home: Option<EntityId>, place: &Location) -> Result<VariableId> {
-        self.only_data(self.find_component(name, home, place)?, place)
+    /// Resolves `entity.array` or a bare name, which is looked up in `default_entity` first.
+    pub fn find(&self, name: &str, default_entity: Option<EntityId>, location: &Location) -> Result<VariableId> {
+        self.only_data(self.find_component(name, default_entity, location)?, location)
     }
 
     /// Like `find`, but the result may be a hash grid, a mesh or a sparse matrix.
-    pub fn find_component(&self, name: &str, home: Option<EntityId>, place: &Location) -> Result<VariableId> {
+    pub fn find_component(
+        &self,
+        name: &str,
+        default_entity: Option<EntityId>,
+        location: &Location,
+    ) -> Result<VariableId> {
         if let Some((entity, array)) = name.split_once('.') {
-            return self.find_member(self.find_entity(entity.trim(), place)?, array.trim(), place);
+            return self.find_member(self.find_entity(entity.trim(), location)?, array.trim(), location);
         }
-        if let Some(id) = home.and_then(|home| self.array(home, name)).or_else(|| self.parameter(name)) {
+        if let Some(id) =
+            default_entity.and_then(|default_entity| self.array(default_entity, name)).or_else(|| self.parameter(name))
+        {
             return Ok(id);
         }
         let error = match (self.arrays_named(name), self.entity(name)) {
             ([only], _) => return Ok(*only),
             ([], None) => {
                 let known = self.named().map(|variable| variable.name.as_str());
-                return Err(unknown(format!("there is no parameter or array `{name}`"), name, known, place));
+                return Err(unknown(format!("there is no parameter or array `{name}`"), name, known, location));
             }
             ([], entity) => Diagnostic::error(format!("`{name}` is an entity, not an array")).help(format!(
                 "name one of its arrays: {}",
@@ -170,7 +185,7 @@ impl Names {
             (several, _) => Diagnostic::error(format!("`{name}` is ambiguous: more than one entity has such an array"))
                 .help(format!("write one of {}", quoted(several.iter().map(|&id| self.full_name(id))))),
         };
-        Err(Error::invalid(error.at(place.clone())))
+        Err(Error::invalid(error.at(location.clone())))
     }
 
     /// Whether a bare name is that of a parameter or of some array.
@@ -184,9 +199,9 @@ pub(crate) fn unknown<'a>(
     message: String,
     name: &str,
     known: impl IntoIterator<Item = &'a str>,
-    place: &Location,
+    location: &Location,
 ) -> Error {
-    let error = Diagnostic::error(message).at(place.clone());
+    let error = Diagnostic::error(message).at(location.clone());
     Error::invalid(match nearest(name, known) {
         Some(near) => error.help(format!("did you mean `{near}`?")),
         None => error,

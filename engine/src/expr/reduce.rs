@@ -24,7 +24,7 @@ const VARYING_DEPTH: usize = 3;
 const VARYING_DEPTH_IN_GROUPS: usize = 1;
 
 /// The location of levels after the first. They hold no user code, so all reductions can share their kernels.
-static SHARED_PLACE: LazyLock<Location> = LazyLock::new(|| Location::new(&Source::new("<reduction>", ""), 0..0));
+static SHARED_LOCATION: LazyLock<Location> = LazyLock::new(|| Location::new(&Source::new("<reduction>", ""), 0..0));
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reduction {
@@ -267,10 +267,10 @@ impl Builder<'_> {
         reduction: Reduction,
         terms: Vec<Term>,
         axis: Option<usize>,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
-        let plain = terms.iter().all(|term| term.plain);
-        let terms = if reduction == Reduction::Inner { self.factors(terms, place)? } else { terms };
+        let is_weak = terms.iter().all(|term| term.is_weak);
+        let terms = if reduction == Reduction::Inner { self.factors(terms, location)? } else { terms };
         let array = terms.iter().max_by_key(|term| term.shape.rank()).expect("a reduction has an operand");
         let accumulator = reduction.accumulator(&array.ty).ok_or_else(|| {
             let wanted = match reduction {
@@ -281,30 +281,30 @@ impl Builder<'_> {
             refuse(array, format!("`{}` takes {wanted}, and this is {}", reduction.name(), array.summary()))
         })?;
         let total = match terms.iter().find_map(|term| self.slab_of(term)) {
-            Some(slab) => self.fold_shards(reduction, &terms, (&accumulator, slab), axis, place)?,
-            None => self.fold(reduction, &terms, array, &accumulator, axis, place)?,
+            Some(slab) => self.fold_shards(reduction, &terms, (&accumulator, slab), axis, location)?,
+            None => self.fold(reduction, &terms, array, &accumulator, axis, location)?,
         };
 
         let scalar = array.ty.scalar().filter(|scalar| scalar.is_float());
         let mut result = total;
         if matches!(reduction, Reduction::Min | Reduction::Max) {
-            result = self.require_elements(result, reduction.name(), array, axis, place)?;
+            result = self.require_elements(result, reduction.name(), array, axis, location)?;
         } else if reduction == Reduction::Mean {
             if !result.has_scalar(Scalar::is_float) {
                 result = result.with_scalar(Scalar::F64);
             }
-            let count = self.length(array, axis, place)?;
-            result = self.apply(Node::between(&["", " / ", ""], [result, count]), place)?;
+            let count = self.length(array, axis, location)?;
+            result = self.apply(Node::between(&["", " / ", ""], [result, count]), location)?;
         }
-        Ok(if scalar == Some(Scalar::F16) { result.with_scalar(Scalar::F16) } else { result }.plain_if(plain))
+        Ok(if scalar == Some(Scalar::F16) { result.with_scalar(Scalar::F16) } else { result }.weak_if(is_weak))
     }
 
     /// The operands of `inner`, with one type and one shape.
-    fn factors(&mut self, mut terms: Vec<Term>, place: &Location) -> Result<Vec<Term>> {
+    fn factors(&mut self, mut terms: Vec<Term>, location: &Location) -> Result<Vec<Term>> {
         if let Some(text) = terms.iter().find(|term| term.ty == Type::String) {
             return Err(refuse(text, format!("`inner` takes numbers, and this is {}", text.summary())));
         }
-        let adapting = match [&terms[0], &terms[1]].map(|term| (term.plain, term.is_single())) {
+        let adapting = match [&terms[0], &terms[1]].map(|term| (term.is_weak, term.is_single())) {
             [(true, _), (true, _)] if terms[1].has_scalar(Scalar::is_float) && !terms[0].is_single() => {
                 terms[1] = self.spread_list(terms[1].clone())?;
                 Some(0)
@@ -321,7 +321,7 @@ impl Builder<'_> {
         let both_arrays = !first.is_single() && !second.is_single();
         let differ = first.shape.known().zip(second.shape.known()).is_some_and(|(first, second)| first != second);
         if first.ty != second.ty || both_arrays && (differ || first.shape.rank() != second.shape.rank()) {
-            let error = invalid(format!("`inner` was given {} and {}", first.summary(), second.summary()), place);
+            let error = invalid(format!("`inner` was given {} and {}", first.summary(), second.summary()), location);
             return Err(with_help(error, "both must have one type and one shape"));
         }
         let must_compare = both_arrays && terms.iter().any(|term| term.shape.known().is_none());
@@ -330,7 +330,7 @@ impl Builder<'_> {
         }
         if must_compare {
             let arrays = vec![self.store(&terms[0])?, self.store(&terms[1])?];
-            self.require_same_shape(arrays, place);
+            self.require_same_shape(arrays, location);
         }
         Ok(terms)
     }
@@ -342,7 +342,7 @@ impl Builder<'_> {
         array: &Term,
         accumulator: &Type,
         axis: Option<usize>,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
         let shares_ties = self.differentiates
             && matches!(reduction, Reduction::Min | Reduction::Max)
@@ -350,7 +350,7 @@ impl Builder<'_> {
         let counted = shares_ties.then_some(accumulator);
         let pair = Type::Fixed(Arc::new(accumulator.clone()), 2);
         let accumulator = if shares_ties { &pair } else { accumulator };
-        let identity = self.constant(reduction.identity(accumulator)?, place);
+        let identity = self.constant(reduction.identity(accumulator)?, location);
         let identity = self.store(&identity)?;
         let tree = array.shape.known().map(|dims| Tree::new(dims, axis));
         // If the shape varies, a single axis may turn out too short for a workgroup.
@@ -370,10 +370,10 @@ impl Builder<'_> {
             };
             let is_last = depth == last_depth;
             let rule = LevelRule { axis, depth, is_last, in_groups };
-            let (layout, results) = self.level(rule, array, accumulator, place)?;
+            let (layout, results) = self.level(rule, array, accumulator, location)?;
             let output = self.store(&results)?;
             let extent = match (&results.shape, rule.is_last) {
-                _ if in_groups => self.extent_of_groups(rule, array, place)?,
+                _ if in_groups => self.extent_of_groups(rule, array, location)?,
                 (Shape::Known(_), true) => Extent::Fixed(vec![self.slots[output].len()]),
                 (Shape::Known(dims), false) => Extent::Fixed(dims.clone()),
                 (_, true) => Extent::Varying { source: ExtentSource::LengthOf(output), rank: 1 },
@@ -391,8 +391,9 @@ impl Builder<'_> {
             let is_shared = sources.iter().flatten().all(|piece| matches!(piece, Piece::Element(_)));
             let name = if matches!(reduction, Reduction::Mean | Reduction::Inner) { "sum" } else { reduction.name() };
             // Never `fast_math`, which would be free to turn the tree into a chain.
-            let launch = signature.finish(self, name, &body, false, if is_shared { &SHARED_PLACE } else { place });
-            let mut launch = launch.map_err(|error| at(error, place))?;
+            let launch =
+                signature.finish(self, name, &body, false, if is_shared { &SHARED_LOCATION } else { location });
+            let mut launch = launch.map_err(|error| at(error, location))?;
             if in_groups {
                 launch.role = Role::Fold(reduction.in_workgroup());
                 if depth == 0 && !self.scope.device.runs_on_gpu(&launch) {
@@ -406,7 +407,7 @@ impl Builder<'_> {
                 && axis.is_none()
                 && !sources.iter().flatten().any(|piece| matches!(piece, Piece::Whole(..)));
             let reduced_block = array.shape.known().filter(|_| keeps_to_blocks).map(|dims| rule.level(dims).block());
-            self.compute(Kind::Launch(Launches { reduced_block, ..Launches::new(launch, extent, None) }), place)?;
+            self.compute(Kind::Launch(Launches { reduced_block, ..Launches::new(launch, extent, None) }), location)?;
             if is_last {
                 return match counted {
                     Some(ty) => self.stored(results.wrapped("", "[0]", ty.clone())),
@@ -417,7 +418,7 @@ impl Builder<'_> {
         }
     }
 
-    fn extent_of_groups(&mut self, rule: LevelRule, array: &Term, place: &Location) -> Result<Extent> {
+    fn extent_of_groups(&mut self, rule: LevelRule, array: &Term, location: &Location) -> Result<Extent> {
         if let Some(dims) = array.shape.known() {
             return Ok(Extent::Fixed(rule.group_threads(dims).to_vec()));
         } else if rule.is_last {
@@ -425,25 +426,28 @@ impl Builder<'_> {
         }
         let inputs = vec![self.shape_source(array)?];
         let ty = Type::Fixed(Arc::new(Type::Scalar(Scalar::I64)), 3);
-        let counts = self.result_of(LevelThreads(rule), inputs, &ty, &Shape::SINGLE, place)?;
+        let counts = self.result_of(LevelThreads(rule), inputs, &ty, &Shape::SINGLE, location)?;
         Ok(Extent::Varying { source: ExtentSource::Counts(self.store(&counts)?), rank: 3 })
     }
 
     /// The slot of a level's layout, and the term that will hold its results.
-    fn level(&mut self, rule: LevelRule, array: &Term, ty: &Type, place: &Location) -> Result<(Slot, Term)> {
+    fn level(&mut self, rule: LevelRule, array: &Term, ty: &Type, location: &Location) -> Result<(Slot, Term)> {
         let (layout, results) = match &array.shape {
             Shape::Known(dims) => {
                 let level = rule.level(dims);
                 let shape = Shape::Known(level.results.to_vec());
-                let results = Form::Stored(self.temporary(ty, &shape, place)?);
-                (self.constant(Buffer::of_value(level.layout)?, place), Term::new(ty.clone(), shape, results, place))
+                let results = Form::Stored(self.temporary(ty, &shape, location)?);
+                (
+                    self.constant(Buffer::of_value(level.layout)?, location),
+                    Term::new(ty.clone(), shape, results, location),
+                )
             }
             Shape::Varying(rank) => {
                 let (inputs, layout) = (vec![self.shape_source(array)?], Type::Fixed(Arc::new(Type::I32), 3));
                 let rank = if rule.is_last { rule.axis.map_or(0, |_| rank - 1) } else { 3 };
                 let shape = if rank == 0 { Shape::SINGLE } else { Shape::Varying(rank) };
-                let layout = self.result_of(LevelLayout(rule), inputs.clone(), &layout, &Shape::SINGLE, place)?;
-                (layout, self.result_of(LevelResults(rule), inputs, ty, &shape, place)?)
+                let layout = self.result_of(LevelLayout(rule), inputs.clone(), &layout, &Shape::SINGLE, location)?;
+                (layout, self.result_of(LevelResults(rule), inputs, ty, &shape, location)?)
             }
         };
         Ok((self.store(&layout)?, results))

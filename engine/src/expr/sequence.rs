@@ -10,15 +10,15 @@ use crate::ops::{self, concat_shape};
 use crate::program::{Kind, Shape, SlotInfo, Storage};
 
 impl Builder<'_> {
-    pub(super) fn concat(&mut self, first: Term, second: Term, place: &Location) -> Result<Term> {
+    pub(super) fn concat(&mut self, first: Term, second: Term, location: &Location) -> Result<Term> {
         // A list beside an array takes its element type, so it may be a list of vectors.
-        let adapts = |term: &Term| term.plain || term.is_list();
+        let adapts = |term: &Term| term.is_weak || term.is_list();
         let (first, second) = match (adapts(&first), adapts(&second)) {
             (true, true) => (self.spread_list(first)?, self.spread_list(second)?),
             _ => (first, second),
         };
-        let plain = first.plain && second.plain;
-        let follows_second = if plain { second.has_scalar(Scalar::is_float) } else { adapts(&first) };
+        let is_weak = first.is_weak && second.is_weak;
+        let follows_second = if is_weak { second.has_scalar(Scalar::is_float) } else { adapts(&first) };
         let ty = if follows_second { second.ty.clone() } else { first.ty.clone() };
         if !adapts(&first) && !adapts(&second) && second.ty != ty {
             let text = if ty == Type::String { &first } else { &second };
@@ -29,10 +29,10 @@ impl Builder<'_> {
         let shape = match first.shape.known().zip(second.shape.known()) {
             Some((first, second)) => Shape::Known(concat_shape(first, second)?.to_vec()),
             None if ranks[0] == ranks[1] => Shape::Varying(ranks[0]),
-            None => return Err(invalid(format!("cannot join {} and {}", first.summary(), second.summary()), place)),
+            None => return Err(invalid(format!("cannot join {} and {}", first.summary(), second.summary()), location)),
         };
         let inputs = vec![self.store(&first)?, self.store(&second)?];
-        Ok(self.result_of(ops::Concat, inputs, &ty, &shape, place)?.plain_if(plain))
+        Ok(self.result_of(ops::Concat, inputs, &ty, &shape, location)?.weak_if(is_weak))
     }
 
     /// Assigns a target that was made for the term's shape, which may vary.
@@ -42,9 +42,9 @@ impl Builder<'_> {
 
     /// Adds a term's current value as the next output of a differentiated run.
     pub fn add_output(&mut self, term: Term) -> Result<()> {
-        let info = SlotInfo::temporary(term.ty.clone(), term.shape.clone(), &term.place);
+        let info = SlotInfo::temporary(term.ty.clone(), term.shape.clone(), &term.location);
         let slot = self.add_slot(SlotInfo { storage: Storage::Output, is_reassigned: true, ..info });
-        self.assign_in_its_shape(&self.term_of(slot, &term.place), term)
+        self.assign_in_its_shape(&self.term_of(slot, &term.location), term)
     }
 
     /// Like `assign`, but the target is resized to the shape of the array assigned.
@@ -54,14 +54,14 @@ impl Builder<'_> {
             return self.assign(target, term);
         }
         if term.shape.rank() != target.shape.rank() {
-            let error = invalid(format!("cannot resize {} to {}", target.summary(), term.summary()), &term.place);
+            let error = invalid(format!("cannot resize {} to {}", target.summary(), term.summary()), &term.location);
             return Err(with_help(error, "`resize` changes lengths, and keeps the number of axes"));
         }
         let (output, source) = (self.store(target)?, self.store(&term)?);
-        let source = self.copied_whole(source, &term.place)?;
+        let source = self.copied_whole(source, &term.location)?;
         if source != output {
-            self.emit(Kind::call(ops::Resize::Like, vec![source], vec![output]), &term.place);
-            self.emit(Kind::call(ops::Copy, vec![source], vec![output]), &term.place);
+            self.emit(Kind::call(ops::Resize::Like, vec![source], vec![output]), &term.location);
+            self.emit(Kind::call(ops::Copy, vec![source], vec![output]), &term.location);
         }
         Ok(())
     }

@@ -69,10 +69,10 @@ impl SparseTerm {
     }
 
     /// The error for a matrix where an array is expected.
-    pub fn not_an_array(&self, place: &Location) -> Error {
+    pub fn not_an_array(&self, location: &Location) -> Error {
         let error = Diagnostic::error(format!("expected a value or an array, found {}", self.summary()));
         let help = "take an array from it, as `k * x`, `diagonal(k)` and `k.values()` do";
-        Error::invalid(error.at(place.clone()).help(help))
+        Error::invalid(error.at(location.clone()).help(help))
     }
 }
 
@@ -83,10 +83,10 @@ impl From<SparseTerm> for Computed {
 }
 
 impl Computed {
-    pub fn into_term(self, place: &Location) -> Result<Term> {
+    pub fn into_term(self, location: &Location) -> Result<Term> {
         match self {
             Computed::Term(term) => Ok(term),
-            Computed::Sparse(matrix) => Err(matrix.not_an_array(place)),
+            Computed::Sparse(matrix) => Err(matrix.not_an_array(location)),
         }
     }
 }

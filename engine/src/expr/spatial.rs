@@ -11,7 +11,7 @@ use crate::program::{Kind, Shape, Slot};
 
 /// The float type for a cell size or a period. An `f32` stays one, so that a GPU without `f64` can store it.
 fn float_for(length: &Term) -> Scalar {
-    if length.ty.scalar() == Some(Scalar::F32) && !length.plain { Scalar::F32 } else { Scalar::F64 }
+    if length.ty.scalar() == Some(Scalar::F32) && !length.is_weak { Scalar::F32 } else { Scalar::F64 }
 }
 
 impl Builder<'_> {
@@ -25,7 +25,7 @@ impl Builder<'_> {
         let arguments = component.kind.structured().type_arguments(types[0], types[1]).map_err(|(input, wanted)| {
             let name = self.scope.names.full_name(ids[input]);
             let message = format!("a `{}` cannot be made from `{name}`, of `{}`", component.kind.name(), types[input]);
-            with_help(invalid(message, &component.place), format!("its {wanted}"))
+            with_help(invalid(message, &component.location), format!("its {wanted}"))
         })?;
         self.scope.compiler.program.builtin_struct(component.kind.name(), arguments).map_err(Error::invalid)
     }
@@ -34,11 +34,11 @@ impl Builder<'_> {
     pub fn spatial_inputs(&mut self, component: &SpatialComponent) -> Result<Vec<Slot>> {
         let points = self.slot_of(component.points)?;
         let what = format!("a `{}`", component.kind.name());
-        self.refuse_sharded(points, &what, &component.place)?;
+        self.refuse_sharded(points, &what, &component.location)?;
         let (cell, period) = match &component.kind {
             SpatialKind::Mesh { triangles: second } | SpatialKind::Bvh { upper: second } => {
                 let second = self.slot_of(*second)?;
-                self.refuse_sharded(second, &what, &component.place)?;
+                self.refuse_sharded(second, &what, &component.location)?;
                 return Ok(vec![points, second]);
             }
             SpatialKind::HashGrid { cell, period } => (self.lower(cell)?, self.lower(period)?),
@@ -47,8 +47,8 @@ impl Builder<'_> {
         let float = float_for(&period);
         let lengths = if is_one_length { Type::Scalar(float) } else { self.slots[points].ty.with_scalar(float) };
         let size = Type::Scalar(float_for(&cell));
-        let place = period.place.clone();
-        let explain = |error| with_help(at(error, &place), "`period` has a length for each axis of the points");
+        let location = period.location.clone();
+        let explain = |error| with_help(at(error, &location), "`period` has a length for each axis of the points");
         Ok(vec![points, self.store_as(cell, &size)?, self.store_as(period, &lengths).map_err(explain)?])
     }
 
@@ -57,15 +57,15 @@ impl Builder<'_> {
         let element = |ty: &Type| if let Type::Array(element, _) = ty { Type::clone(element) } else { ty.clone() };
         let elements: Vec<Type> = self.spatial_type(component)?.field_types().map(element).collect();
         let slots: Vec<Slot> = component.fields.iter().map(|&id| self.slot_of(id)).collect::<Result<_>>()?;
-        let (inputs, mut code) = self.apart(|builder| builder.spatial_inputs(component))?;
+        let (inputs, mut code) = self.capture_code(|builder| builder.spatial_inputs(component))?;
         let rebuild = Rebuild {
             kind: component.kind.structured(),
             elements,
             structure: component.structure.clone(),
             is_for_gpu: self.scope.device.is_gpu(),
-            place: component.place.clone(),
+            location: component.location.clone(),
         };
-        code.push(self.instruction(Kind::call(rebuild, inputs, slots.clone()), &component.place));
+        code.push(self.instruction(Kind::call(rebuild, inputs, slots.clone()), &component.location));
         self.push_cached(code);
         Ok(slots)
     }

@@ -13,7 +13,7 @@ pub(crate) struct Term {
     pub shape: Shape,
     pub form: Form,
     /// Whether it is weakly typed: like an unsuffixed literal, it takes the other operand's type.
-    pub plain: bool,
+    pub is_weak: bool,
     /// The items, if it was written as a list.
     pub items: Vec<Term>,
     /// For each integer division in a weakly typed integer, a `bool` that says whether it lost a remainder.
@@ -22,7 +22,7 @@ pub(crate) struct Term {
     pub recipe: Option<Arc<Node>>,
     /// If it is weakly typed, the procedure's locals that it is computed from. How it is used determines their types.
     pub weak_locals: Vec<usize>,
-    pub place: Location,
+    pub location: Location,
 }
 
 #[derive(Clone)]
@@ -68,23 +68,23 @@ impl Piece {
 }
 
 impl Term {
-    pub fn new(ty: Type, shape: Shape, form: Form, place: &Location) -> Term {
+    pub fn new(ty: Type, shape: Shape, form: Form, location: &Location) -> Term {
         Term {
             ty,
             shape,
             form,
-            plain: false,
+            is_weak: false,
             items: Vec::new(),
             remainders: Vec::new(),
             recipe: None,
             weak_locals: Vec::new(),
-            place: place.clone(),
+            location: location.clone(),
         }
     }
 
     /// A placeholder with a buffer's type and shape, which cannot be computed.
-    pub fn like(buffer: &Buffer, place: &Location) -> Term {
-        Term::new(buffer.ty().clone(), Shape::Known(buffer.shape().to_vec()), Form::Formula(Vec::new(), 0), place)
+    pub fn like(buffer: &Buffer, location: &Location) -> Term {
+        Term::new(buffer.ty().clone(), Shape::Known(buffer.shape().to_vec()), Form::Formula(Vec::new(), 0), location)
     }
 
     /// The slot that holds it, if it has been computed.
@@ -93,8 +93,8 @@ impl Term {
     }
 
     /// Sets whether it is weakly typed, which only numbers can be.
-    pub fn plain_if(mut self, plain: bool) -> Term {
-        self.plain = plain && self.ty.scalar().is_some_and(|scalar| scalar != Scalar::Bool);
+    pub fn weak_if(mut self, is_weak: bool) -> Term {
+        self.is_weak = is_weak && self.ty.scalar().is_some_and(|scalar| scalar != Scalar::Bool);
         self
     }
 
@@ -104,7 +104,7 @@ impl Term {
 
     /// Whether it is a list that can stand for an array as well as for a vector or a matrix.
     pub fn is_list(&self) -> bool {
-        self.is_single() && item_axes(&self.ty).next().is_some() && (self.plain || !self.items.is_empty())
+        self.is_single() && item_axes(&self.ty).next().is_some() && (self.is_weak || !self.items.is_empty())
     }
 
     pub fn has_scalar(&self, test: impl Fn(Scalar) -> bool) -> bool {
@@ -113,7 +113,7 @@ impl Term {
 
     /// What the compiler should know of one element.
     pub fn argument(&self) -> Argument {
-        if self.plain { Argument::Plain(self.ty.clone()) } else { Argument::Value(self.ty.clone()) }
+        if self.is_weak { Argument::Weak(self.ty.clone()) } else { Argument::Value(self.ty.clone()) }
     }
 
     /// Text for one element, which can stand as the operand of any operator.
@@ -132,7 +132,7 @@ impl Term {
     /// A term of the same shape, whose formula is this one's with text before and after.
     pub fn wrapped(&self, before: &str, after: &str, ty: Type) -> Term {
         let pieces = [vec![Piece::text(before)], self.pieces(), vec![Piece::text(after)]].concat();
-        Term::new(ty, self.shape.clone(), Form::Formula(pieces, self.depth() + 2), &self.place)
+        Term::new(ty, self.shape.clone(), Form::Formula(pieces, self.depth() + 2), &self.location)
     }
 
     /// The same numbers, cast to another scalar.
@@ -150,7 +150,7 @@ impl Term {
     pub fn summary(&self) -> String {
         match &self.shape {
             _ if self.is_list() => format!("a list of shape {:?}", item_axes(&self.ty).collect::<Vec<_>>()),
-            _ if self.is_single() && self.plain && self.ty.as_scalar().is_some() => {
+            _ if self.is_single() && self.is_weak && self.ty.as_scalar().is_some() => {
                 if self.has_scalar(Scalar::is_float) { "a float" } else { "an integer" }.to_owned()
             }
             _ if self.is_single() => format!("one `{}`", self.ty),
@@ -165,7 +165,7 @@ impl Term {
 pub(crate) struct Node {
     pub parts: Vec<Part>,
     /// Whether the result is weakly typed if all the operands are.
-    pub keeps_plain: bool,
+    pub keeps_weak_type: bool,
 }
 
 #[derive(Clone)]
@@ -183,7 +183,7 @@ pub(crate) enum Part {
 impl Node {
     /// Interleaves texts and operands. There is one more text than operands.
     pub fn between(texts: &[&str], operands: impl IntoIterator<Item = Term>) -> Node {
-        let mut node = Node { parts: Vec::new(), keeps_plain: true };
+        let mut node = Node { parts: Vec::new(), keeps_weak_type: true };
         let mut operands = operands.into_iter();
         for text in texts {
             node.text(text);

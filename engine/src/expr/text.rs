@@ -57,7 +57,7 @@ impl Text {
         &self.0.text
     }
 
-    pub(crate) fn place(&self) -> Location {
+    pub(crate) fn location(&self) -> Location {
         self.0.locate(0..self.0.text.len())
     }
 }

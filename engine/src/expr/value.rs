@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 /// | made from | it is |
 /// | --- | --- |
 /// | a string or a [`Text`] | an expression, such as `"dt / 2"` |
-/// | a number, a `bool`, a `[T; N]` or `Vec` of them, a glam vector, or a [`Literal`] | plain: it adapts to the type that receives it |
+/// | a number, a `bool`, a `[T; N]` or `Vec` of them, a glam vector, or a [`Literal`] | weakly typed: it adapts to the type that receives it |
 /// | an [`Array`] or an [`AnyArray`] | of that array's type; one of rank 0 is a single value |
 ///
 /// A string converts to an expression. Strings inside a list are expressions too, as in `["n + 1", 64]`, unless
@@ -23,7 +23,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Debug)]
 pub struct Value {
     pub(crate) content: Content,
-    pub(crate) place: Option<Location>,
+    pub(crate) location: Option<Location>,
     pub(crate) entity: Option<String>,
 }
 
@@ -36,12 +36,12 @@ pub(crate) enum Content {
 
 impl Value {
     fn new(content: Content) -> Value {
-        Value { content, place: None, entity: None }
+        Value { content, location: None, entity: None }
     }
 
     /// Makes errors about a literal point at the location of `text`.
     pub(crate) fn at(mut self, text: &Text) -> Value {
-        self.place = Some(text.place());
+        self.location = Some(text.location());
         self
     }
 
@@ -68,7 +68,7 @@ impl Value {
     fn list_names(&self, list: fn(&Expr) -> Vec<String>) -> Result<Vec<String>> {
         let text = match &self.content {
             Content::Expression(text) => Some(text.0.clone()),
-            Content::Literal(literal) => as_expression(literal).map(|text| Snippet::new(text, self.place())),
+            Content::Literal(literal) => as_expression(literal).map(|text| Snippet::new(text, self.location())),
             Content::Array(_) => None,
         };
         text.map_or(Ok(Vec::new()), |text| Ok(list(&parse_expression(&text).map_err(Error::invalid)?)))
@@ -93,7 +93,7 @@ impl Value {
     pub(crate) fn as_snippet(&self) -> Option<Snippet> {
         match &self.content {
             Content::Expression(text) => Some(text.0.clone()),
-            _ => self.text().map(|text| Snippet::new(text, self.place())),
+            _ => self.text().map(|text| Snippet::new(text, self.location())),
         }
     }
 
@@ -118,14 +118,14 @@ impl Value {
         }
     }
 
-    pub(crate) fn place(&self) -> Location {
-        match (&self.content, &self.place) {
-            (Content::Expression(text), _) => text.place(),
-            (_, Some(place)) => place.clone(),
+    pub(crate) fn location(&self) -> Location {
+        match (&self.content, &self.location) {
+            (Content::Expression(text), _) => text.location(),
+            (_, Some(location)) => location.clone(),
             (Content::Literal(literal), None) => {
-                Text::from(spell(literal).chars().take(200).collect::<String>()).place()
+                Text::from(spell(literal).chars().take(200).collect::<String>()).location()
             }
-            (Content::Array(array), None) => Text::from(array.0.summary()).place(),
+            (Content::Array(array), None) => Text::from(array.0.summary()).location(),
         }
     }
 }
@@ -191,7 +191,7 @@ impl<T: Into<Literal>> From<Vec<T>> for Value {
     }
 }
 
-macro_rules! plain_values {
+macro_rules! weak_values {
     ($($scalar:ty),*; $($vector:ident),*) => {
         $(impl From<$scalar> for Value {
             fn from(number: $scalar) -> Value {
@@ -206,7 +206,7 @@ macro_rules! plain_values {
     };
 }
 
-plain_values!(
+weak_values!(
     bool, i8, i16, i32, i64, u8, u16, u32, u64, usize, half::f16, f32, f64;
     Vec2, Vec3, Vec4, DVec2, DVec3, DVec4, IVec2, IVec3, IVec4, UVec2, UVec3, UVec4, Quat, DQuat
 );

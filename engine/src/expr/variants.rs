@@ -32,12 +32,12 @@ impl Builder<'_> {
     }
 
     /// The variant that a name in an expression stands for, if any enum has it.
-    pub(super) fn variant(&mut self, name: &str, place: &Location) -> Result<Option<Term>> {
+    pub(super) fn variant(&mut self, name: &str, location: &Location) -> Result<Option<Term>> {
         match &self.enums_meant_by(name)[..] {
             [] => Ok(None),
-            [only] => Ok(Some(self.constant(Literal::from(name).to_value(only)?, place))),
+            [only] => Ok(Some(self.constant(Literal::from(name).to_value(only)?, location))),
             several => {
-                let error = invalid(format!("`{name}` is ambiguous: more than one enum has such a variant"), place);
+                let error = invalid(format!("`{name}` is ambiguous: more than one enum has such a variant"), location);
                 Err(with_help(
                     error,
                     format!("write one of {}", quoted(several.iter().map(|ty| format!("{ty}::{name}")))),
@@ -62,8 +62,8 @@ impl Builder<'_> {
                 && !self.scope.compiler.program.user_defines(self.namespace(), text)
         };
         match literal.to_array(ty) {
-            Ok(buffer) => Ok(Some(self.constant(buffer, &value.place()))),
-            Err(error) if all_strings(literal, &is_unknown_name) => Err(at(error, &value.place())),
+            Ok(buffer) => Ok(Some(self.constant(buffer, &value.location()))),
+            Err(error) if all_strings(literal, &is_unknown_name) => Err(at(error, &value.location())),
             Err(_) => Ok(None),
         }
     }

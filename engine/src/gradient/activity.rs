@@ -14,7 +14,7 @@ use crate::array::Buffer;
 use crate::device::Launch;
 use crate::error::{Error, Result};
 use crate::program::{Derivative, Effect, Instruction, Kind, Slot, walk};
-use crate::ranks::{Rank, diverged};
+use crate::ranks::{Communicator, diverged};
 
 /// A node of the dataflow graph: a call, a swap, or one launch of a fused group.
 pub(super) struct Link<'a> {
@@ -40,7 +40,7 @@ pub(super) fn find_activity<'a>(
     start: &[Arc<Buffer>],
     results: &[Slot],
     kernels: &Program,
-    rank: Option<&Rank>,
+    communicator: Option<&Communicator>,
 ) -> Result<Vec<Link<'a>>> {
     let mut links = Vec::new();
     let mut spans: Vec<Span> = Vec::new();
@@ -63,7 +63,7 @@ pub(super) fn find_activity<'a>(
                 Ok(())
             })?;
         }
-        if rank.map_or(Ok(true), |rank| agree(&mut links, rank))? {
+        if communicator.map_or(Ok(true), |communicator| agree(&mut links, communicator))? {
             return Ok(links);
         }
     }
@@ -84,10 +84,10 @@ fn until_settled(marks: &mut [bool], repeats: bool, mut spread: impl FnMut(&mut 
 ///
 /// Their programs differ a little: a shard that owns no rows may skip its part of a reduction. Yet all must send the
 /// same messages in the backward pass.
-fn agree(links: &mut [Link], rank: &Rank) -> Result<bool> {
+fn agree(links: &mut [Link], communicator: &Communicator) -> Result<bool> {
     let common = links.iter_mut().filter(|link| link.is_common());
     let mut marks: Vec<&mut bool> = common.flat_map(|link| link.varied.iter_mut().chain(&mut link.useful)).collect();
-    let all: Vec<Vec<bool>> = rank.all(&marks.iter().map(|mark| **mark).collect())?;
+    let all: Vec<Vec<bool>> = communicator.all(&marks.iter().map(|mark| **mark).collect())?;
     if all.iter().any(|theirs| theirs.len() != marks.len()) {
         return Err(diverged());
     }

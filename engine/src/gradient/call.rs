@@ -7,7 +7,7 @@ use weft_kernels::Diagnostic;
 use super::adjoints::{Adjoints, Kept};
 use super::buffers::Layout;
 use crate::array::{Buffer, Dims, float_leaves, floats, has_floats};
-use crate::console::Output;
+use crate::console::PrintBuffer;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::program::{Call, Context, Derivative, Effect, I64, Operation, Origin, Saved, Slot, Writes};
@@ -54,7 +54,7 @@ impl ReverseCall {
         let rules = call.operation.rules();
         let flowing: Vec<_> = edges.iter().filter(|(from, to)| active[*from] && active[*to]).collect();
         if let (Derivative::Unsupported { reason, help, .. }, [_, ..]) = (&rules.derivative, &flowing[..]) {
-            let error = Diagnostic::error(*reason).at(origin.place.clone()).help(*help);
+            let error = Diagnostic::error(*reason).at(origin.location.clone()).help(*help);
             return Err(Error::invalid(origin.note.iter().fold(error, |error, note| error.note(&**note))));
         }
         let source = flowing.first().map(|(_, to)| call.outputs[to - call.inputs.len()]);
@@ -132,7 +132,11 @@ impl ReverseCall {
         let inputs: Vec<&Buffer> = moved.iter().chain(saved[count..output].iter().map(|it| &**it.contents())).collect();
         // The numbers are made and read on the host.
         let device = &device.clone().on_host();
-        self.operation.run(&inputs, &mut [&mut sources], &mut Context { device, output: &mut Output::default() })?;
+        self.operation.run(
+            &inputs,
+            &mut [&mut sources],
+            &mut Context { device, output: &mut PrintBuffer::default() },
+        )?;
 
         let width = float_leaves(seed.ty()).len();
         let mut amounts = vec![0.0; numbers.start as usize * width];

@@ -60,7 +60,7 @@ impl Fitted {
 /// there.
 #[derive(Clone)]
 struct Point {
-    place: Vec<f64>,
+    position: Vec<f64>,
     value: f64,
     slope: Vec<f64>,
 }
@@ -98,12 +98,12 @@ impl Objective {
 }
 
 /// Returns `None` if the value or the gradient is not finite.
-fn point(place: Vec<f64>, found: &Evaluation, inputs: &[(usize, f64)]) -> Option<Point> {
+fn point(position: Vec<f64>, found: &Evaluation, inputs: &[(usize, f64)]) -> Option<Point> {
     let slopes = found.derivatives.iter().zip(inputs);
     let slope: Vec<f64> =
         slopes.flat_map(|(buffer, (_, unit))| floats(buffer).into_iter().map(move |it| it * unit)).collect();
     let is_finite = slope.iter().chain([&found.value()]).all(|number| number.is_finite());
-    (is_finite && slope.len() == place.len()).then_some(Point { place, value: found.value(), slope })
+    (is_finite && slope.len() == position.len()).then_some(Point { position, value: found.value(), slope })
 }
 
 fn plus(first: &[f64], factor: f64, second: &[f64]) -> Vec<f64> {
@@ -111,16 +111,16 @@ fn plus(first: &[f64], factor: f64, second: &[f64]) -> Vec<f64> {
 }
 
 impl Search<'_> {
-    /// Evaluates the objective at `place`. Returns `None` after a fault or a NaN: either means that the step went too
-    /// far.
-    fn visit(&mut self, place: Vec<f64>) -> Result<Option<Point>> {
-        let mut rest = place.iter();
+    /// Evaluates the objective at `position`. Returns `None` after a fault or a NaN: either means that the step went
+    /// too far.
+    fn visit(&mut self, position: Vec<f64>) -> Result<Option<Point>> {
+        let mut rest = position.iter();
         let offsets = self.inputs.iter().map(|&(len, unit)| rest.by_ref().take(len).map(|it| it * unit).collect());
         let found = match self.objective.evaluate(&offsets.collect::<Vec<_>>(), true) {
             Err(error) if self.objective.survives(&error) => return Ok(None),
             outcome => outcome?,
         };
-        let point = point(place, &found, &self.inputs);
+        let point = point(position, &found, &self.inputs);
         if found.value() < self.best.value() && found.value().is_finite() {
             self.best = found;
         }
@@ -134,7 +134,7 @@ impl Search<'_> {
 
     fn adam(&mut self, mut here: Point, mut rate: f64, iterations: u64) -> Result<()> {
         const MEMORY: [f64; 2] = [0.9, 0.99];
-        let mut moments = vec![[0.0; 2]; here.place.len()];
+        let mut moments = vec![[0.0; 2]; here.position.len()];
         for iteration in 0..iterations {
             let [first, second] = MEMORY.map(|memory| 1.0 - memory.powf(iteration as f64 + 1.0));
             let step = moments.iter_mut().zip(&here.slope).map(|([mean, square], slope)| {
@@ -143,7 +143,7 @@ impl Search<'_> {
                 *mean / first / (*square / second).sqrt().max(f64::MIN_POSITIVE)
             });
             let share = 0.5 + 0.5 * (PI * iteration as f64 / iterations as f64).cos();
-            match self.visit(plus(&here.place, -rate * share, &step.collect::<Vec<_>>()))? {
+            match self.visit(plus(&here.position, -rate * share, &step.collect::<Vec<_>>()))? {
                 Some(next) => here = next,
                 None => rate /= 2.0,
             }
@@ -162,7 +162,7 @@ impl Search<'_> {
                 pairs.clear();
                 continue;
             };
-            let (step, change) = (plus(&next.place, -1.0, &here.place), plus(&next.slope, -1.0, &here.slope));
+            let (step, change) = (plus(&next.position, -1.0, &here.position), plus(&next.slope, -1.0, &here.slope));
             if dot(&step, &change) > 0.0 {
                 pairs.push_front((step, change));
                 pairs.truncate(HISTORY);
@@ -179,7 +179,7 @@ impl Search<'_> {
         let (slope, least_step) = (dot(&from.slope, direction), self.objective.run.epsilon / largest(direction));
         let (mut short, mut long, mut step, mut lower) = (0.0, f64::INFINITY, 1.0, None);
         for _ in 0..MOST_TRIALS {
-            let found = self.visit(plus(&from.place, step, direction))?;
+            let found = self.visit(plus(&from.position, step, direction))?;
             match found.filter(|found| found.value < from.value + ENOUGH_FALL * step * slope.min(0.0)) {
                 Some(found) if dot(&found.slope, direction) >= SLOPE_LEFT * slope => return Ok(Some(found)),
                 Some(found) => (short, lower) = (step, Some(found)),

@@ -6,7 +6,7 @@ use weft_kernels::ir::Op;
 use weft_kernels::passes::out_of_place;
 
 use super::buffers::is_large;
-use super::launch::Workshop;
+use super::launch::CompileContext;
 use super::store::{Group, LauncherId, Order};
 use crate::device::{Launch, Role};
 use crate::error::Result;
@@ -67,34 +67,34 @@ impl Use {
 }
 
 impl Forward {
-    pub fn new(instruction: &Instruction, workshop: &mut Workshop) -> Result<Forward> {
+    pub fn new(instruction: &Instruction, context: &mut CompileContext) -> Result<Forward> {
         let action = match &instruction.kind {
             Kind::Stop(_) | Kind::If(_) | Kind::Loop(_) => Action::Control,
             Kind::Swap(first, second) => Action::Swap(*first, *second),
             Kind::Call(call) if let Derivative::Input(number) = call.operation.rules().derivative => {
                 Action::Input(call.outputs[0], number)
             }
-            Kind::Launch(_) | Kind::Call(_) | Kind::Count(_) => return compile(instruction, workshop),
+            Kind::Launch(_) | Kind::Call(_) | Kind::Count(_) => return compile(instruction, context),
         };
         Ok(Forward { uses: Vec::new(), action })
     }
 }
 
-fn compile(instruction: &Instruction, workshop: &mut Workshop) -> Result<Forward> {
+fn compile(instruction: &Instruction, context: &mut CompileContext) -> Result<Forward> {
     let classify =
-        |(slot, writes)| (slot, if writes { written(instruction, slot, &workshop.slots[slot]) } else { Use::Reads });
+        |(slot, writes)| (slot, if writes { written(instruction, slot, &context.slots[slot]) } else { Use::Reads });
     let uses: Vec<(Slot, Use)> = access([instruction]).into_iter().map(classify).collect();
-    let slots: Vec<SlotInfo> = uses.iter().map(|&(slot, _)| workshop.slots[slot].clone()).collect();
+    let slots: Vec<SlotInfo> = uses.iter().map(|&(slot, _)| context.slots[slot].clone()).collect();
     let mut own = instruction.clone();
     own.rename(&|slot| uses.partition_point(|(other, _)| *other < slot));
     let action = match &own.kind {
         Kind::Launch(group @ Launches { extent: Extent::Fixed(shape), .. })
             if slots.iter().all(|it| it.slab.is_none()) =>
         {
-            let device = group.device.as_ref().unwrap_or(workshop.device);
+            let device = group.device.as_ref().unwrap_or(context.device);
             let mut compile = |launches: &[Launch], more_operands: usize| {
                 let is_constant = slots.iter().map(|info| info.value.is_some());
-                workshop.store.compile(Group {
+                context.store.compile(Group {
                     launches,
                     notes: group.notes.clone(),
                     device,
@@ -105,7 +105,7 @@ fn compile(instruction: &Instruction, workshop: &mut Workshop) -> Result<Forward
             };
             let is_costly_to_copy = |&operand: &usize| {
                 let (slot, used) = uses[operand];
-                matches!(used, Use::Updates { .. }) && is_large(&workshop.start[slot]) && device.backend() == "llvm"
+                matches!(used, Use::Updates { .. }) && is_large(&context.start[slot]) && device.backend() == "llvm"
             };
             let (launches, moved) = read_from_elsewhere(group, (0..uses.len()).filter(is_costly_to_copy), &slots);
             let out_of_place = (!moved.is_empty()).then(|| compile(&launches, moved.len())).transpose()?;
@@ -118,7 +118,7 @@ fn compile(instruction: &Instruction, workshop: &mut Workshop) -> Result<Forward
         }
         _ => {
             let mut program = Program { slots, body: vec![own], blocking: None, result: None };
-            Action::Execute(Box::new(Code::new(&mut program, workshop.device)?))
+            Action::Execute(Box::new(Code::new(&mut program, context.device)?))
         }
     };
     Ok(Forward { uses, action })

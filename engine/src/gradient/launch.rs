@@ -25,7 +25,7 @@ const TAPE_BYTES: [usize; 2] = [8 << 20, 64 << 20];
 const FEWEST_IN_A_RANGE: usize = 80;
 
 /// The context for compiling instructions, forwards and backwards.
-pub(super) struct Workshop<'a> {
+pub(super) struct CompileContext<'a> {
     pub slots: &'a [SlotInfo],
     pub start: &'a [Arc<Buffer>],
     pub device: &'a Device,
@@ -69,16 +69,16 @@ impl ReverseLaunch {
         group: &Launches,
         primal: &Primal,
         shape: Vec<usize>,
-        workshop: &mut Workshop,
+        context: &mut CompileContext,
     ) -> Result<Option<ReverseLaunch>> {
         let Primal { kernel, arguments, varied, useful } = primal;
         let params = &kernel.kernel().params;
         let threads = element_count(&shape)?;
-        let device = device_for(group, threads, workshop);
+        let device = device_for(group, threads, context);
         let mut summed = Vec::new();
         let mut largest = 1;
         for (position, (param, slot)) in params.iter().zip(arguments).enumerate() {
-            let len = workshop.start[*slot].len();
+            let len = context.start[*slot].len();
             let is_crowded = len > 0 && len.saturating_mul(CROWD) <= threads;
             // One buffer cannot be written through two parameters.
             summed.push(!param.mutable && (is_crowded || arguments[..position].contains(slot)));
@@ -93,7 +93,7 @@ impl ReverseLaunch {
         let shape = if adjoint.measure.is_some() { vec![threads] } else { shape };
         let mut compile = |bound: Bound| {
             let is_constant = |source: &Source| match *source {
-                Source::Primal(k) => workshop.slots[arguments[k]].value.is_some(),
+                Source::Primal(k) => context.slots[arguments[k]].value.is_some(),
                 source => source == Source::Sizes,
             };
             let launch = Launch {
@@ -101,7 +101,7 @@ impl ReverseLaunch {
                 arguments: (0..bound.sources.len()).collect(),
                 role: Role::Kernel,
             };
-            let launcher = workshop.store.compile(Group {
+            let launcher = context.store.compile(Group {
                 launches: &[launch],
                 notes: vec![None],
                 device: &device,
@@ -221,10 +221,10 @@ impl ReverseLaunch {
 }
 
 /// A launch that a GPU run leaves to the host has its adjoint run on the host too.
-fn device_for(group: &Launches, threads: usize, workshop: &Workshop) -> Device {
-    let device = group.device.as_ref().unwrap_or(workshop.device).clone();
+fn device_for(group: &Launches, threads: usize, context: &CompileContext) -> Device {
+    let device = group.device.as_ref().unwrap_or(context.device).clone();
     let launch = &group.launches[0];
-    let is_scalar = threads <= 1 && launch.arguments.iter().all(|&slot| workshop.start[slot].shape().is_empty());
+    let is_scalar = threads <= 1 && launch.arguments.iter().all(|&slot| context.start[slot].shape().is_empty());
     let is_on_host = device.is_gpu() && launch.role != Role::Kernel && (is_scalar || !device.runs_on_gpu(launch));
     if is_on_host { device.on_host() } else { device }
 }

@@ -31,7 +31,7 @@ use std::time::{Duration, Instant};
 
 pub use fit::{Fitted, Optimiser};
 pub(crate) use nested::compile_run;
-pub(crate) use run::{Run, result_types};
+pub(crate) use run::{DifferentiableRun, result_types};
 pub use verify::Comparison;
 use weft_kernels::Diagnostic;
 
@@ -45,7 +45,7 @@ use crate::error::{Error, ErrorKind, Result};
 /// [`Scene::objective`](crate::Scene::objective) and [`Simulation::into_objective`](crate::Simulation::into_objective)
 /// make one. Every evaluation runs the simulation from the same initial state, and prints nothing.
 pub struct Objective {
-    run: Run,
+    run: DifferentiableRun,
     console: Console,
     budget: Option<usize>,
     run_time: Duration,
@@ -67,7 +67,7 @@ pub struct Gradient {
 }
 
 impl Objective {
-    pub(crate) fn new(run: Run, console: Console) -> Objective {
+    pub(crate) fn new(run: DifferentiableRun, console: Console) -> Objective {
         for name in run.unused_inputs() {
             let warning = Diagnostic::warning(format!("the derivative by `{name}` is 0 whatever the values"))
                 .note("it reaches the result only through comparisons, indices or rounding, or not at all");
@@ -134,7 +134,7 @@ impl Objective {
 
     /// Whether other inputs can be tried after this error. A fault ends all the shards.
     fn survives(&self, error: &Error) -> bool {
-        error.kind() == ErrorKind::Fault && self.run.devices.main.rank().is_none()
+        error.kind() == ErrorKind::Fault && self.run.devices.main.communicator().is_none()
     }
 
     fn named(&self, buffers: Vec<Buffer>) -> Vec<(String, AnyArray)> {

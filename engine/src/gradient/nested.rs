@@ -12,7 +12,7 @@ use weft_kernels::Location;
 use weft_kernels::passes::shard::Merge;
 
 use super::reverse::Reverse;
-use super::run::{Run, silence, structures_in};
+use super::run::{DifferentiableRun, silence, structures_in};
 use super::runner::{Event, Runner};
 use crate::array::Buffer;
 use crate::device::{Device, Devices, Operand};
@@ -26,16 +26,16 @@ use crate::spatial::Structure;
 /// The most bytes of tape for the loops of one launch in a pull-back.
 const LOOP_BUDGET: usize = 1 << 30;
 
-/// Calls `Run::new`, and compiles the nested programs. A rule that no derivative flows through is not compiled, so it
-/// cannot cause an error.
+/// Calls `DifferentiableRun::new`, and compiles the nested programs. A rule that no derivative flows through is not
+/// compiled, so it cannot cause an error.
 pub(crate) fn compile_run(
     program: Program,
     inputs: Vec<String>,
     take: impl FnMut(VariableId) -> Result<Buffer>,
     devices: Devices,
     kernels: &weft_kernels::Program,
-) -> Result<Run> {
-    let mut run = Run::new(program, inputs, take, devices, kernels)?;
+) -> Result<DifferentiableRun> {
+    let mut run = DifferentiableRun::new(program, inputs, take, devices, kernels)?;
     let clock = Instant::now();
     let reverses = &run.code.reverses;
     let is_active = |number: usize| matches!(&reverses[number], Some(Reverse::Call(call)) if call.source.is_some());
@@ -56,15 +56,15 @@ fn compile_nested(
             && let Some(nested) = (&*call.operation as &dyn Any).downcast_ref::<Nested>()
             && (nested.purpose != Purpose::Rule || is_active(instruction.number))
         {
-            found.push((nested, &instruction.origin.place));
+            found.push((nested, &instruction.origin.location));
         }
     });
-    for (nested, place) in found {
+    for (nested, location) in found {
         let program = nested.program.clone();
         let compiled: Box<dyn Subroutine> = match nested.purpose {
-            Purpose::Opaque => Box::new(Plain::new(program, device, kernels)?),
-            Purpose::Rule => Box::new(Rule(Plain::new(program, device, kernels)?)),
-            Purpose::PullBack => Box::new(PullBack::new(program, place, device, kernels)?),
+            Purpose::Opaque => Box::new(Undifferentiated::new(program, device, kernels)?),
+            Purpose::Rule => Box::new(Rule(Undifferentiated::new(program, device, kernels)?)),
+            Purpose::PullBack => Box::new(PullBack::new(program, location, device, kernels)?),
         };
         nested.compiled.get_or_init(|| compiled);
     }
@@ -76,19 +76,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// A nested program that is not differentiated, and so goes through all the passes.
-struct Plain {
+struct Undifferentiated {
     executable: Mutex<Executable>,
     result: Slot,
     structures: Vec<Arc<Mutex<Structure>>>,
     device: Device,
 }
 
-impl Plain {
-    fn new(mut program: Program, device: &Device, kernels: &weft_kernels::Program) -> Result<Plain> {
+impl Undifferentiated {
+    fn new(mut program: Program, device: &Device, kernels: &weft_kernels::Program) -> Result<Undifferentiated> {
         silence(&mut program.body);
         passes::apply(&PASSES, &mut program, device)?;
         compile_nested(&program.body, &|_| false, device, kernels)?;
-        Ok(Plain {
+        Ok(Undifferentiated {
             result: program.result.expect("a nested program has a result"),
             structures: structures_in(&program.body),
             executable: Mutex::new(Executable::compile(program, device)?),
@@ -103,7 +103,7 @@ impl Plain {
     }
 }
 
-impl Subroutine for Plain {
+impl Subroutine for Undifferentiated {
     fn call(&self, arguments: &[&Buffer], output: &mut Buffer) -> Result<()> {
         let mut executable = lock(&self.executable);
         let variables = executable.variables.clone();
@@ -127,7 +127,7 @@ fn finished(outcome: Result<(), Halt>) -> Result<()> {
 }
 
 /// A nested program that maps one adjoint to another.
-struct Rule(Plain);
+struct Rule(Undifferentiated);
 
 impl Subroutine for Rule {
     fn call(&self, arguments: &[&Buffer], output: &mut Buffer) -> Result<()> {
@@ -141,14 +141,14 @@ impl Subroutine for Rule {
 
 fn adjoint_to_value(buffer: &mut Buffer, device: &Device) -> Result<()> {
     buffer.set_stale(true);
-    match device.rank() {
-        Some(rank) if buffer.slab().is_none() => merge_copies(rank, buffer, Merge::OnlySum, None),
+    match device.communicator() {
+        Some(communicator) if buffer.slab().is_none() => merge_copies(communicator, buffer, Merge::OnlySum, None),
         _ => Ok(()),
     }
 }
 
 fn value_to_adjoint(buffer: &mut Buffer, device: &Device) -> Result<()> {
-    if buffer.slab().is_none() && device.rank().is_some_and(|rank| !rank.is_first()) {
+    if buffer.slab().is_none() && device.communicator().is_some_and(|communicator| !communicator.is_first()) {
         *buffer = Buffer::zeros(buffer.ty().clone(), buffer.shape())?;
     }
     Ok(())
@@ -156,18 +156,18 @@ fn value_to_adjoint(buffer: &mut Buffer, device: &Device) -> Result<()> {
 
 /// A nested gradient with respect to the first argument. It keeps its whole tape.
 struct PullBack {
-    run: Mutex<Run>,
+    run: Mutex<DifferentiableRun>,
     arguments: usize,
 }
 
 impl PullBack {
     fn new(
         mut program: Program,
-        place: &Location,
+        location: &Location,
         device: &Device,
         kernels: &weft_kernels::Program,
     ) -> Result<PullBack> {
-        let origin = Origin { place: place.clone(), note: None, label: None, entry: 0 };
+        let origin = Origin { location: location.clone(), note: None, label: None, entry: 0 };
         program.body.insert(0, Instruction::new(Kind::call(ops::Input(0), Vec::new(), vec![0]), origin));
         let arguments: Vec<_> = program.slots.iter().take_while(|info| info.variable().is_some()).cloned().collect();
         let take = |id: VariableId| arguments[id].allocate();

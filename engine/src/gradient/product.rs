@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use weft_kernels::{Diagnostic, Scalar};
 
-use super::run::Run;
+use super::run::DifferentiableRun;
 use super::schedule::{self, Evaluation, Seeds};
 use crate::array::{Buffer, add_floats, float_leaves, floats, has_floats, invalid};
 use crate::error::{Error, Result};
 
-impl Run {
+impl DifferentiableRun {
     /// Overrides the inputs' values in the run. Each value has its input's type.
     pub fn replace_inputs(&mut self, values: Vec<Buffer>) {
         self.replacements = values.into_iter().map(|value| self.code.store.add(value)).collect();

@@ -5,7 +5,7 @@ use weft_kernels::adjoint::Differentiable;
 
 use super::activity::Link;
 use super::call::ReverseCall;
-use super::launch::{Primal, ReverseLaunch, Workshop};
+use super::launch::{CompileContext, Primal, ReverseLaunch};
 use super::sharded::ReverseSharded;
 use crate::device::Role;
 use crate::error::{Error, Result};
@@ -21,7 +21,7 @@ pub(super) enum Reverse {
 
 impl Reverse {
     /// Builds it from the links of one instruction. Returns `None` if no derivative flows through that.
-    pub fn new(links: &mut [Link], kernels: &Program, workshop: &mut Workshop) -> Result<Option<Reverse>> {
+    pub fn new(links: &mut [Link], kernels: &Program, context: &mut CompileContext) -> Result<Option<Reverse>> {
         let link = &links[0];
         let active = link.active();
         Ok(match &link.instruction.kind {
@@ -30,9 +30,9 @@ impl Reverse {
                 let primal = as_one_kernel(group, links, kernels)?;
                 match &group.sharded {
                     Some(plan) => {
-                        ReverseSharded::new(group, plan, primal, workshop)?.map(Box::new).map(Reverse::Sharded)
+                        ReverseSharded::new(group, plan, primal, context)?.map(Box::new).map(Reverse::Sharded)
                     }
-                    None => ReverseLaunch::new(group, &primal, group.extent.expected(), workshop)?
+                    None => ReverseLaunch::new(group, &primal, group.extent.expected(), context)?
                         .map(Box::new)
                         .map(Reverse::Launch),
                 }

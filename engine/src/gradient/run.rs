@@ -9,7 +9,7 @@ use weft_kernels::{Scalar, Type};
 use super::activity::find_activity;
 use super::buffers::Handle;
 use super::forward::Forward;
-use super::launch::Workshop;
+use super::launch::CompileContext;
 use super::reverse::Reverse;
 use super::store::Store;
 use crate::array::Buffer;
@@ -24,7 +24,7 @@ use crate::{ops, passes};
 /// A buffer for each slot.
 pub(super) type Snapshot = Vec<Handle>;
 
-pub(crate) struct Run {
+pub(crate) struct DifferentiableRun {
     pub(super) code: TwoWayCode,
     pub(super) start: Snapshot,
     /// Whether any instruction writes each slot.
@@ -50,15 +50,16 @@ pub(super) struct TwoWayCode {
     pub store: Store,
 }
 
-impl Run {
-    /// The results are the program's result or its outputs, and `ops::Input` marks each of `inputs`. `take` gives a variable's buffer.
+impl DifferentiableRun {
+    /// The results are the program's result or its outputs, and `ops::Input` marks each of `inputs`. `take` gives a
+    /// variable's buffer.
     pub(super) fn new(
         mut program: Program,
         inputs: Vec<String>,
         mut take: impl FnMut(VariableId) -> Result<Buffer>,
         devices: Devices,
         kernels: &weft_kernels::Program,
-    ) -> Result<Run> {
+    ) -> Result<DifferentiableRun> {
         let clock = Instant::now();
         let device = &devices.main;
         let results = results_of(&program);
@@ -92,7 +93,7 @@ impl Run {
         changing.try_for_each(|(buffer, _)| code.store.expect_copies(buffer, kernels))?;
         let is_single = |buffer: &Arc<Buffer>| buffer.ty().leaves().iter().any(|leaf| leaf.scalar == Scalar::F32);
         let has_singles = device.largest_among_shards(start.iter().any(is_single).into())? > 0;
-        Ok(Run {
+        Ok(DifferentiableRun {
             epsilon: if has_singles { f32::EPSILON.into() } else { f64::EPSILON },
             start: start.into_iter().map(|buffer| code.store.add(buffer)).collect(),
             compile_time: clock.elapsed(),
@@ -144,15 +145,15 @@ impl TwoWayCode {
             count += 1;
         });
         let mut store = Store::new(device);
-        let mut workshop = Workshop { slots: &slots, start, device, store: &mut store };
-        let mut links = find_activity(&body, start, &results, kernels, device.rank())?;
+        let mut context = CompileContext { slots: &slots, start, device, store: &mut store };
+        let mut links = find_activity(&body, start, &results, kernels, device.communicator())?;
         let mut reverses: Vec<Option<Reverse>> = (0..count).map(|_| None).collect();
         for links in links.chunk_by_mut(|one, next| one.instruction.number == next.instruction.number) {
             let number = links[0].instruction.number;
-            reverses[number] = Reverse::new(links, kernels, &mut workshop)?;
+            reverses[number] = Reverse::new(links, kernels, &mut context)?;
         }
         let mut forwards = Vec::new();
-        walk(&body, &mut |instruction| forwards.push(Forward::new(instruction, &mut workshop)));
+        walk(&body, &mut |instruction| forwards.push(Forward::new(instruction, &mut context)));
         Ok(TwoWayCode { forwards: forwards.into_iter().collect::<Result<_>>()?, body, reverses, store })
     }
 }
@@ -191,7 +192,7 @@ pub(super) fn silence(block: &mut Block) {
 /// The program after fusion, or `None` if nothing is fused. Only groups that merge into one kernel stay fused, since no
 /// others have an adjoint.
 fn fused(program: &Program, device: &Device) -> Result<Option<Program>> {
-    if device.rank().is_some() {
+    if device.communicator().is_some() {
         return Ok(None);
     }
     let mut program = program.clone();

@@ -9,10 +9,10 @@ use super::adjoints::{Adjoints, Kept};
 use super::buffers::{Handle, Layout, bytes_of};
 use super::forward::{Action, Forward, Use};
 use super::reverse::Reverse;
-use super::run::{Run, Snapshot};
+use super::run::{DifferentiableRun, Snapshot};
 use super::store::Store;
 use crate::array::{Buffer, Dims, add_floats, invalid};
-use crate::console::Output;
+use crate::console::PrintBuffer;
 use crate::device::{Device, Devices};
 use crate::error::Result;
 use crate::exec::{Code, Halt, Handler, Machine, merge_copies, refresh_halo};
@@ -57,7 +57,7 @@ pub(super) struct Runner<'a> {
     pub changes: &'a [bool],
     /// For each input, what to add to its floats.
     offsets: &'a [Vec<f64>],
-    /// See `Run::replacements`.
+    /// See `DifferentiableRun::replacements`.
     replacements: &'a [Handle],
     names: &'a [String],
     pub slots: Snapshot,
@@ -76,7 +76,7 @@ pub(super) struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     /// Returns a runner at the start of the run, and the run's instructions.
-    pub fn new(run: &'a mut Run, offsets: &'a [Vec<f64>]) -> (Runner<'a>, &'a [Instruction]) {
+    pub fn new(run: &'a mut DifferentiableRun, offsets: &'a [Vec<f64>]) -> (Runner<'a>, &'a [Instruction]) {
         let mut runner = Runner {
             forwards: &mut run.code.forwards,
             reverses: &run.code.reverses,
@@ -236,8 +236,8 @@ impl<'a> Runner<'a> {
             if value.slab().is_some() {
                 return Ok((Arc::new(value.try_clone()?.into_whole()?), derivative.into_whole()?));
             }
-            if let Some(rank) = self.devices.main.rank() {
-                merge_copies(rank, &mut derivative, Merge::OnlySum, None)?;
+            if let Some(communicator) = self.devices.main.communicator() {
+                merge_copies(communicator, &mut derivative, Merge::OnlySum, None)?;
             }
             Ok((value, derivative))
         });
@@ -283,7 +283,7 @@ impl<'a> Runner<'a> {
 /// Runs one instruction, and returns its shape if it is a launch.
 fn execute(code: &mut Code, operands: &[(usize, bool)], store: &mut Store, device: &Device) -> Result<Dims> {
     let mut versions: SmallVec<[u64; 16]> = smallvec![0; operands.len()];
-    let mut output = Output::default();
+    let mut output = PrintBuffer::default();
     store.lend(operands, |table| {
         let (mut machine, body, _) = Machine::new(code, table, &mut versions, &mut output, device);
         if let Err(Halt::Failed(error)) = machine.execute(&body[0]) {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use weft_kernels::Diagnostic;
 
 use super::buffers::{Handle, bytes_of};
-use super::run::{Run, Snapshot};
+use super::run::{DifferentiableRun, Snapshot};
 use super::runner::{Event, Runner};
 use crate::array::{Buffer, floats};
 use crate::error::{Error, Result};
@@ -70,7 +70,7 @@ struct Schedule<'a> {
 
 /// Runs forwards, and then backwards if there are seeds.
 pub(super) fn evaluate(
-    run: &mut Run,
+    run: &mut DifferentiableRun,
     offsets: &[Vec<f64>],
     seeds: Option<&Seeds>,
     budget: Option<usize>,
@@ -96,9 +96,9 @@ pub(super) fn evaluate(
     let outcome = schedule.complete(body, &results, seeds);
     let outcome = schedule.runner.store().earliest_fault(outcome);
     let outcome = devices.settle(outcome);
-    devices.main.rank().iter().fold(outcome, |outcome, rank| match outcome {
-        Ok(evaluation) => rank.agree(Ok(())).map(|()| evaluation),
-        Err(error) => rank.agree(Err(error.clone())).and(Err(error)),
+    devices.main.communicator().iter().fold(outcome, |outcome, communicator| match outcome {
+        Ok(evaluation) => communicator.agree(Ok(())).map(|()| evaluation),
+        Err(error) => communicator.agree(Err(error.clone())).and(Err(error)),
     })
 }
 
@@ -162,7 +162,8 @@ impl Schedule<'_> {
         self.meet().map(|()| ran_out)
     }
 
-    /// Tests the condition at the start of a step once more. That only writes temporaries, so it stays out of the trace.
+    /// Tests the condition at the start of a step once more. That only writes temporaries, so it stays out of the
+    /// trace.
     fn would_go_on(&mut self, step: &[Instruction]) -> Result<bool> {
         let Some(stop) = step.iter().position(|instruction| matches!(instruction.kind, Kind::Stop(_))) else {
             return Ok(false);
@@ -180,7 +181,7 @@ impl Schedule<'_> {
     fn run(&mut self, event: Event) -> Result<()> {
         if self.reverses {
             let mut weight = self.runner.weigh(event);
-            if self.runner.devices.main.rank().is_some() {
+            if self.runner.devices.main.communicator().is_some() {
                 self.unshared_weight += std::mem::take(&mut weight);
             }
             self.note(event, weight as f32)?;
@@ -190,8 +191,10 @@ impl Schedule<'_> {
 
     /// Synchronises the shards, which agree on the weight of what has run since the last time.
     fn meet(&mut self) -> Result<()> {
-        let Some(rank) = self.runner.devices.main.rank().filter(|_| self.reverses) else { return Ok(()) };
-        let weight = rank.largest(std::mem::take(&mut self.unshared_weight) as u64)?;
+        let Some(communicator) = self.runner.devices.main.communicator().filter(|_| self.reverses) else {
+            return Ok(());
+        };
+        let weight = communicator.largest(std::mem::take(&mut self.unshared_weight) as u64)?;
         self.note(Event::Met, weight as f32)
     }
 

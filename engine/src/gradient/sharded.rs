@@ -10,12 +10,12 @@ use weft_kernels::passes::shard::Merge;
 
 use super::adjoints::{Adjoints, Kept};
 use super::buffers::Handle;
-use super::launch::{Primal, ReverseLaunch, Workshop};
+use super::launch::{CompileContext, Primal, ReverseLaunch};
 use crate::array::{Buffer, Dims, add_floats, floats};
 use crate::error::{Error, Result};
 use crate::exec::{Halo, merge_copies, refresh_halo};
 use crate::program::{Launches, Sharded, Slot};
-use crate::ranks::{Message, Rank};
+use crate::ranks::{Communicator, Message};
 
 pub(super) struct ReverseSharded {
     /// The launch's arguments and then its first thread's index, each with whether its contents must be kept.
@@ -29,7 +29,7 @@ pub(super) struct ReverseSharded {
     axis: usize,
     threads: Range<usize>,
     first_thread: Handle,
-    rank: Rank,
+    communicator: Communicator,
 }
 
 /// An argument whose adjoint passes between shards.
@@ -52,7 +52,7 @@ impl ReverseSharded {
         group: &Launches,
         plan: &Sharded,
         primal: Primal,
-        workshop: &mut Workshop,
+        context: &mut CompileContext,
     ) -> Result<Option<ReverseSharded>> {
         let Primal { kernel, mut arguments, mut varied, mut useful } = primal;
         let is_active = |position: usize| varied[position] && useful[position];
@@ -66,7 +66,7 @@ impl ReverseSharded {
             let is_new = !exchanged.iter().any(|other: &Exchanged| arguments[other.position] == *slot);
             if is_active(position) && is_new && (merge.is_some() || plan.halos_read.contains(slot)) {
                 takes_turns |= matches!(merge, Some(Merge::Store | Merge::Bits));
-                let halo = workshop.slots[*slot].slab.as_ref().map(Halo::new);
+                let halo = context.slots[*slot].slab.as_ref().map(Halo::new);
                 exchanged.push(Exchanged { position, was_written: merge.is_some(), halo });
             }
         }
@@ -75,11 +75,11 @@ impl ReverseSharded {
         arguments.push(plan.first);
         varied.push(false);
         useful.push(false);
-        let rank = workshop.device.rank().expect("only a shard has a sharded launch").clone();
+        let communicator = context.device.communicator().expect("only a shard has a sharded launch").clone();
         let mut shape = group.extent.expected();
-        plan.axis.inspect(|&axis| shape[axis] = shape[axis].div_ceil(rank.count()));
+        plan.axis.inspect(|&axis| shape[axis] = shape[axis].div_ceil(communicator.count()));
         let primal = Primal { kernel, arguments, varied, useful };
-        let local = ReverseLaunch::new(group, &primal, shape, workshop)?;
+        let local = ReverseLaunch::new(group, &primal, shape, context)?;
         let unread = || primal.arguments.iter().map(|&slot| (slot, false)).collect();
         Ok(Some(ReverseSharded {
             arguments: local.as_ref().map_or_else(unread, |local| local.arguments.clone()),
@@ -88,27 +88,32 @@ impl ReverseSharded {
             takes_turns,
             axis: plan.axis.unwrap_or(0),
             threads: plan.threads.clone(),
-            first_thread: workshop.store.add(Buffer::of_value(plan.threads.start as i32)?),
-            rank,
+            first_thread: context.store.add(Buffer::of_value(plan.threads.start as i32)?),
+            communicator,
         }))
     }
 
     /// `shape` is that of the whole launch. The saved arrays' halos are up to date.
     pub fn run(&self, kept: &mut [Kept], mut shape: Dims, adjoints: &mut Adjoints, budget: usize) -> Result<()> {
-        self.rank.tick();
+        self.communicator.tick();
         let whole = shape[self.axis];
         shape[self.axis] = (self.threads.start.min(whole)..self.threads.end.min(whole)).len();
         kept.last_mut().into_iter().for_each(|first| first.contents = Some(self.first_thread.clone()));
-        for turn in 0..if self.takes_turns { self.rank.count() } else { 1 } {
+        for turn in 0..if self.takes_turns { self.communicator.count() } else { 1 } {
             let mut before = Vec::new();
             for array in &self.exchanged {
-                before.push(self.with_adjoint(array, kept, adjoints, |adjoint| array.spread(&self.rank, adjoint))?);
+                before.push(
+                    self.with_adjoint(array, kept, adjoints, |adjoint| array.spread(&self.communicator, adjoint))?,
+                );
             }
-            if let Some(local) = self.local.as_ref().filter(|_| !self.takes_turns || turn == self.rank.index()) {
+            if let Some(local) = self.local.as_ref().filter(|_| !self.takes_turns || turn == self.communicator.index())
+            {
                 local.run(kept, &shape, adjoints, budget)?;
             }
             for (array, before) in self.exchanged.iter().zip(before) {
-                self.with_adjoint(array, kept, adjoints, |adjoint| array.return_changes(&self.rank, adjoint, before))?;
+                self.with_adjoint(array, kept, adjoints, |adjoint| {
+                    array.return_changes(&self.communicator, adjoint, before)
+                })?;
             }
         }
         Ok(())
@@ -135,10 +140,10 @@ impl Exchanged {
     }
 
     /// Gives the elements that this shard does not own their owners' adjoint, or zeros if they were only read.
-    fn spread(&self, rank: &Rank, adjoint: &mut Buffer) -> Result<Before> {
+    fn spread(&self, communicator: &Communicator, adjoint: &mut Buffer) -> Result<Before> {
         let Some(halo) = &self.halo else {
-            merge_copies(rank, adjoint, Merge::OnlySum, None)?;
-            return Ok(Before::Whole(if rank.is_first() { Vec::new() } else { floats(adjoint) }));
+            merge_copies(communicator, adjoint, Merge::OnlySum, None)?;
+            return Ok(Before::Whole(if communicator.is_first() { Vec::new() } else { floats(adjoint) }));
         };
         if self.was_written {
             adjoint.set_stale(true);
@@ -147,9 +152,9 @@ impl Exchanged {
         halo.before_writes(adjoint, self.merge()).map(Before::Halo)
     }
 
-    fn return_changes(&self, rank: &Rank, adjoint: &mut Buffer, before: Before) -> Result<()> {
+    fn return_changes(&self, communicator: &Communicator, adjoint: &mut Buffer, before: Before) -> Result<()> {
         match (before, &self.halo) {
-            (Before::Halo(before), Some(halo)) => halo.return_writes(rank, adjoint, self.merge(), before),
+            (Before::Halo(before), Some(halo)) => halo.return_writes(communicator, adjoint, self.merge(), before),
             // What remains is this shard's part of the sum.
             (Before::Whole(before), _) => {
                 adjoint.fetch().map(|()| add_floats(adjoint, &before.iter().map(|float| -float).collect::<Vec<_>>()))

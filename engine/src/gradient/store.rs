@@ -12,11 +12,11 @@ use weft_kernels::{Argument, Program, Snippet, Template, Type};
 
 use super::buffers::{Buffers, Handle, Layout, is_large};
 use crate::array::Buffer;
-use crate::device::{Compiled, Device, GroupFault, Launch, Operand, Queue, Role, Study};
+use crate::device::{Compiled, Device, GroupFault, Launch, Operand, Queue, Role, StencilAnalysis};
 use crate::error::{Error, Result};
 
 /// A launcher caches its stencil analysis for this many shapes.
-const MOST_STUDIES: usize = 8;
+const MOST_ANALYSES: usize = 8;
 
 pub(super) struct Store {
     device: Device,
@@ -60,7 +60,7 @@ struct Launcher {
     writes: Vec<bool>,
     is_constant: Vec<bool>,
     order: Order,
-    studies: Vec<Arc<Study>>,
+    analyses: Vec<Arc<StencilAnalysis>>,
     #[cfg(test)]
     name: String,
 }
@@ -89,8 +89,8 @@ impl Store {
             writes,
             is_constant: group.is_constant,
             // On shards, faults must occur in program order relative to messages.
-            order: if self.device.rank().is_some() { Order::AtOnce } else { group.order },
-            studies: Vec::new(),
+            order: if self.device.communicator().is_some() { Order::AtOnce } else { group.order },
+            analyses: Vec::new(),
             #[cfg(test)]
             name: group.launches.iter().map(|launch| &launch.kernel.name[..]).collect::<Vec<_>>().join(" + "),
         });
@@ -216,12 +216,12 @@ impl Store {
         handles: impl IntoIterator<Item = &'h Handle>,
     ) -> Result<()> {
         let numbers: SmallVec<[usize; 16]> = handles.into_iter().map(Handle::number).collect();
-        if let Some(study) = self.study(id, shape, &numbers).filter(|study| study.is_stencil()) {
-            if self.queue.push(id.0, &study, &numbers) {
+        if let Some(analysis) = self.analysis(id, shape, &numbers).filter(|analysis| analysis.is_stencil()) {
+            if self.queue.push(id.0, &analysis, &numbers) {
                 return Ok(());
             }
             self.finish()?;
-            if self.queue.push(id.0, &study, &numbers) {
+            if self.queue.push(id.0, &analysis, &numbers) {
                 return Ok(());
             }
         }
@@ -238,19 +238,20 @@ impl Store {
         self.earliest_fault(outcome)
     }
 
-    fn study(&mut self, id: LauncherId, shape: &[usize], numbers: &[usize]) -> Option<Arc<Study>> {
-        let Launcher { compiled, is_constant, order, studies, .. } = &mut self.launchers[id.0];
+    fn analysis(&mut self, id: LauncherId, shape: &[usize], numbers: &[usize]) -> Option<Arc<StencilAnalysis>> {
+        let Launcher { compiled, is_constant, order, analyses, .. } = &mut self.launchers[id.0];
         let compiled = compiled.as_cpu().filter(|_| *order != Order::AtOnce)?;
         let operands: SmallVec<[&Buffer; 16]> = numbers.iter().map(|&number| &**self.buffers.get(number)).collect();
-        if !Study::is_worthwhile(&operands) {
+        if !StencilAnalysis::is_worthwhile(&operands) {
             return None;
         }
-        if let Some(known) = studies.iter().find(|study| study.holds_for(shape, &operands)) {
+        if let Some(known) = analyses.iter().find(|analysis| analysis.holds_for(shape, &operands)) {
             return Some(known.clone());
         }
-        studies.truncate(MOST_STUDIES - 1);
-        studies.insert(0, Arc::new(Study::new(compiled, shape, &operands, is_constant, *order == Order::Any)));
-        studies.first().cloned()
+        analyses.truncate(MOST_ANALYSES - 1);
+        analyses
+            .insert(0, Arc::new(StencilAnalysis::new(compiled, shape, &operands, is_constant, *order == Order::Any)));
+        analyses.first().cloned()
     }
 
     fn make_way(&mut self, operands: &[(usize, bool)]) -> Result<()> {
@@ -267,7 +268,7 @@ impl Store {
     /// Runs the queue.
     pub fn finish(&mut self) -> Result<()> {
         let queue = std::mem::take(&mut self.queue);
-        if let Some((group, shape, numbers)) = queue.only_turn() {
+        if let Some((group, shape, numbers)) = queue.only_level() {
             return self.launch_now(LauncherId(group), shape, numbers);
         }
         #[cfg(test)]

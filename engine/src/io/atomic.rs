@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 
 use super::io_error;
 use crate::error::Result;
-use crate::ranks::Rank;
+use crate::ranks::Communicator;
 
 const PREFIX: &str = ".weft-";
 const SUFFIX: &str = ".partial";
@@ -21,13 +21,19 @@ pub(crate) fn replace_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io
 /// Like `replace_file`, for a file that several shards write together. Only the first shard has the actual file. With
 /// `durably`, the new file is synced to disk before it replaces the old, so that a power cut leaves one of them.
 pub(super) fn replace_on_first(
-    rank: Option<&Rank>,
+    communicator: Option<&Communicator>,
     path: &Path,
     durably: bool,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
-    let written = if rank.is_none_or(Rank::is_first) { replace(path, durably, write) } else { write(&mut io::sink()) };
-    rank.iter().fold(written.map_err(|cause| io_error("write", path, cause)), |written, rank| rank.agree(written))
+    let written = if communicator.is_none_or(Communicator::is_first) {
+        replace(path, durably, write)
+    } else {
+        write(&mut io::sink())
+    };
+    communicator.iter().fold(written.map_err(|cause| io_error("write", path, cause)), |written, communicator| {
+        communicator.agree(written)
+    })
 }
 
 /// Hard-links a file that never changes, or copies it if that fails.

@@ -21,7 +21,7 @@ use super::read::refuse;
 use super::{io_error, npy};
 use crate::array::{Buffer, Slab, axes, base, element_count};
 use crate::error::{Error, Result};
-use crate::ranks::Rank;
+use crate::ranks::Communicator;
 
 const FORMAT: &str = "weft checkpoint";
 const VERSION: &str = "1";
@@ -77,7 +77,7 @@ pub(crate) fn save_checkpoint(
     destination: Destination,
     tensors: &[(String, &Buffer)],
     notes: &[(&str, String)],
-    rank: Option<&Rank>,
+    communicator: Option<&Communicator>,
 ) -> Result<()> {
     let path = match destination {
         Destination::File(path) => path,
@@ -126,13 +126,13 @@ pub(crate) fn save_checkpoint(
         let checksum = out.crc().sum();
         out.write_all(&checksum.to_le_bytes())
     };
-    let Destination::Memory(bytes) = destination else { return replace_on_first(rank, path, true, write) };
+    let Destination::Memory(bytes) = destination else { return replace_on_first(communicator, path, true, write) };
     let reserved = bytes.try_reserve_exact(size_of::<u64>() + header.len() + end).map_err(io::Error::other);
     let written = reserved.and_then(|()| write(&mut *bytes)).map_err(|cause| io_error("write", path, cause));
-    let Some(rank) = rank else { return written };
-    rank.agree(written)?;
+    let Some(communicator) = communicator else { return written };
+    communicator.agree(written)?;
     // Only the first shard has seen the elements of sharded arrays.
-    *bytes = rank.broadcast(std::mem::take(bytes))?;
+    *bytes = communicator.broadcast(std::mem::take(bytes))?;
     Ok(())
 }
 
@@ -164,10 +164,10 @@ pub(crate) struct CheckpointFile {
 
 impl CheckpointFile {
     /// With several shards, only the first reads the whole file to verify the checksum.
-    pub fn open(path: &Path, rank: Option<&Rank>) -> Result<CheckpointFile> {
+    pub fn open(path: &Path, communicator: Option<&Communicator>) -> Result<CheckpointFile> {
         let unreadable = |cause| io_error("read", path, cause);
         let (len, file) = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file))).map_err(unreadable)?;
-        CheckpointFile::new(Box::new(file), len, path, rank)
+        CheckpointFile::new(Box::new(file), len, path, communicator)
     }
 
     pub fn from_bytes(bytes: Vec<u8>) -> Result<CheckpointFile> {
@@ -175,7 +175,12 @@ impl CheckpointFile {
         CheckpointFile::new(Box::new(io::Cursor::new(bytes)), len, Path::new(IN_MEMORY), None)
     }
 
-    fn new(mut file: Box<dyn Medium>, len: u64, path: &Path, rank: Option<&Rank>) -> Result<CheckpointFile> {
+    fn new(
+        mut file: Box<dyn Medium>,
+        len: u64,
+        path: &Path,
+        communicator: Option<&Communicator>,
+    ) -> Result<CheckpointFile> {
         let unreadable = |cause| io_error("read", path, cause);
         let (start, header) = read_header(&mut file, len)
             .map_err(|cause| damaged(path, format!("it is cut short, or is not safetensors ({cause})")))?;
@@ -188,10 +193,10 @@ impl CheckpointFile {
             }
             _ => return Err(damaged(path, "weft did not write it")),
         }
-        if rank.is_none_or(Rank::is_first) && !has_its_checksum(&mut file, len).map_err(unreadable)? {
+        if communicator.is_none_or(Communicator::is_first) && !has_its_checksum(&mut file, len).map_err(unreadable)? {
             return Err(damaged(path, "its checksum is wrong"));
         }
-        rank.map_or(Ok(()), Rank::meet)?;
+        communicator.map_or(Ok(()), Communicator::barrier)?;
         let ranges = header.tensors().into_iter().map(|(name, info)| (name, info.data_offsets.0..info.data_offsets.1));
         let file = Mutex::new(file);
         let mut checkpoint = CheckpointFile {

@@ -210,7 +210,7 @@ fn read_strings(header: NpyHeader, data: impl Read, shape: &[usize], mut positio
 }
 
 pub(super) fn save(buffer: &Buffer, path: &Path) -> Result<()> {
-    replace_on_first(buffer.slab().map(|slab| &slab.rank), path, false, |out| write(buffer, out))
+    replace_on_first(buffer.slab().map(|slab| &slab.communicator), path, false, |out| write(buffer, out))
 }
 
 pub(super) fn write(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
@@ -262,7 +262,7 @@ fn write_strings(array: &Buffer, shape: &[u64], out: &mut dyn Write) -> io::Resu
     let options = WriteOptions::<str>::new().dtype(plain(TypeChar::UnicodeStr, longest as u64));
     let mut writer = options.shape(shape).writer(out).begin_nd()?;
     array.stream(|block| block.strings().iter().try_for_each(|text| writer.push(text)))?;
-    if array.slab().is_none_or(|slab| slab.rank.is_first()) { writer.finish() } else { Ok(()) }
+    if array.slab().is_none_or(|slab| slab.communicator.is_first()) { writer.finish() } else { Ok(()) }
 }
 
 /// Whether the file's bytes are those of the elements in memory.

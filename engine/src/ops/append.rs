@@ -20,7 +20,7 @@ impl Operation for Append {
             effect: Effect::MayFault,
             writes: Writes::Updates,
             derivative: Derivative::Moves(1),
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Unsupported("an array whose length changes"),
         }
     }

@@ -28,7 +28,7 @@ impl Operation for Convert {
     }
 
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
-        inputs[0].convert_into(outputs[0], Fit::Plain)
+        inputs[0].convert_into(outputs[0], Fit::Weak)
     }
 }
 
@@ -41,8 +41,8 @@ impl Adjoint for Convert {
         // A matrix is stored by columns and a list of lists by rows, so convert by way of an array of scalars.
         let ty = inputs[0].ty();
         let scalar = ty.scalar().map_or_else(|| ty.clone(), Type::Scalar);
-        let mut scalars = seed.convert(&scalar, Fit::Plain)?;
+        let mut scalars = seed.convert(&scalar, Fit::Weak)?;
         scalars.reshape(&inputs[0].shape().iter().copied().chain(axes(ty)).collect::<Vec<_>>())?;
-        Ok(floats(&scalars.convert(ty, Fit::Plain)?))
+        Ok(floats(&scalars.convert(ty, Fit::Weak)?))
     }
 }

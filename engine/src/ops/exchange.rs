@@ -9,10 +9,10 @@ use crate::error::Result;
 use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
 
 /// The list of arrays. Each is allocated on first use, and its initial contents are unspecified.
-pub(crate) type Shelf = Arc<Mutex<Vec<Buffer>>>;
+pub(crate) type BufferList = Arc<Mutex<Vec<Buffer>>>;
 
 /// The input is the array's number, an `i32`.
-pub(crate) struct Exchange(pub Shelf);
+pub(crate) struct Exchange(pub BufferList);
 
 impl Operation for Exchange {
     fn name(&self) -> String {
@@ -25,7 +25,7 @@ impl Operation for Exchange {
             effect: Effect::MayFault,
             writes: Writes::Updates,
             derivative: Derivative::Zero,
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Local,
         }
     }
@@ -34,11 +34,11 @@ impl Operation for Exchange {
         inputs[0].fetch()?;
         let number = inputs[0].as_slice::<i32>()?[0] as usize;
         let own = &mut *outputs[0];
-        let mut shelf = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        while shelf.len() <= number {
-            shelf.push(Buffer::zeros(own.ty().clone(), own.shape())?.in_slab(own.slab().cloned()));
+        let mut buffers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        while buffers.len() <= number {
+            buffers.push(Buffer::zeros(own.ty().clone(), own.shape())?.in_slab(own.slab().cloned()));
         }
-        std::mem::swap(own, &mut shelf[number]);
+        std::mem::swap(own, &mut buffers[number]);
         Ok(())
     }
 }

@@ -40,7 +40,7 @@ pub(crate) struct Operand {
     pub corner: Option<Vec<usize>>,
     /// The type and shape, for a message.
     pub summary: String,
-    pub place: Location,
+    pub location: Location,
     /// Whether the entry that uses it runs on a GPU.
     pub is_on_gpu: bool,
 }
@@ -63,7 +63,7 @@ impl Operand {
         let message = format!("{wanted}, and this is {}", self.summary);
         let error =
             if self.ty == Type::String { string_use(message) } else { Error::invalid(Diagnostic::error(message)) };
-        error.at(&self.place)
+        error.at(&self.location)
     }
 
     pub fn require_one_axis(&self, function: &str) -> Result<()> {
@@ -71,7 +71,7 @@ impl Operand {
             return Ok(());
         }
         let message = format!("`{function}` takes an array of one axis, and this is {}", self.summary);
-        let error = Diagnostic::error(message).at(self.place.clone());
+        let error = Diagnostic::error(message).at(self.location.clone());
         Err(Error::invalid(error.help("flatten it with `reshape(a, [a.len()])`")))
     }
 }

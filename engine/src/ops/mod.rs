@@ -49,7 +49,7 @@ pub(crate) use copy::Copy;
 pub(crate) use count_iterations::CountIterations;
 pub(crate) use direct::Direct;
 pub(crate) use element::Element;
-pub(crate) use exchange::{Exchange, Shelf};
+pub(crate) use exchange::{BufferList, Exchange};
 pub(crate) use filter::{Filter, TruePositions};
 pub(crate) use fourier::Fourier;
 pub(crate) use function::{Function, Operand, Parameter};

@@ -1,6 +1,7 @@
 //! A program nested in a gradient's program. It is differentiated by a custom rule, or not at all.
 //!
-//! Example: `{ set = "u", to = 'solve(|x| x + rate * x * u, next + 1.0, method = "bicgstab", guess = u, fixed = u > 3.0)' }`
+//! Example:
+//! `{ set = "u", to = 'solve(|x| x + rate * x * u, next + 1.0, method = "bicgstab", guess = u, fixed = u > 3.0)' }`
 
 use std::sync::OnceLock;
 
@@ -64,7 +65,7 @@ impl Operation for Nested {
                 // A pull-back occurs only in a rule, and a rule is not differentiated.
                 Purpose::Opaque | Purpose::PullBack => Derivative::Zero,
             },
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Local,
         }
     }

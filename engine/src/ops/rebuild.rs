@@ -24,7 +24,7 @@ pub(crate) struct Rebuild {
     /// Whether the launch that takes the fields runs on a GPU.
     pub is_for_gpu: bool,
     /// The component's declaration.
-    pub place: Location,
+    pub location: Location,
 }
 
 impl Rebuild {
@@ -66,7 +66,7 @@ impl Operation for Rebuild {
                 Structured::Mesh => Derivative::Custom { output: 1, rule: self },
                 Structured::Bvh => Derivative::Arrays { inputs: 2, rule: self },
             },
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Unsupported(match self.kind {
                 Structured::HashGrid => "a `HashGrid`",
                 Structured::Mesh => "a `Mesh`",
@@ -78,7 +78,7 @@ impl Operation for Rebuild {
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         let fields = outputs.iter_mut().zip(&self.elements).map(|(buffer, element)| Field { buffer, element });
         let mut fields: Vec<_> = fields.collect();
-        self.lock().update(self.kind, inputs, &mut fields, context.device, self.is_for_gpu, &self.place)
+        self.lock().update(self.kind, inputs, &mut fields, context.device, self.is_for_gpu, &self.location)
     }
 }
 

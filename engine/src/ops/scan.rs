@@ -20,7 +20,7 @@ fn resolve(operands: &[Operand], _: Option<usize>) -> Result<Resolved> {
     if array.ty.scalar().is_none_or(|scalar| scalar == Scalar::Bool) {
         return Err(array.refuse("`scan` adds numbers"));
     }
-    let scan = Scan { place: array.place.clone(), is_on_gpu: array.is_on_gpu };
+    let scan = Scan { location: array.location.clone(), is_on_gpu: array.is_on_gpu };
     Ok(Resolved::new(scan, &array.ty, array.shape.clone()))
 }
 
@@ -28,7 +28,7 @@ const WIDEN: &str = "convert the array to a wider type first, as in `scan(a as i
 
 struct Scan {
     /// Where to report an overflow, which a GPU finds only after the call has returned.
-    place: Location,
+    location: Location,
     is_on_gpu: bool,
 }
 
@@ -64,7 +64,7 @@ impl Operation for Scan {
     fn run(&self, inputs: &[&Buffer], outputs: &mut [&mut Buffer], context: &mut Context) -> Result<()> {
         let array = inputs[0];
         if let Some(mut gpu) = self.routines(context.device, array, outputs[0]) {
-            return gpu.scan(outputs[0], array, Some(Blame { place: &self.place, note: Some(WIDEN) }));
+            return gpu.scan(outputs[0], array, Some(Blame { location: &self.location, note: Some(WIDEN) }));
         }
         outputs[0].resize(array.shape())?;
         if *array.ty() == Type::I32 && scan_counts(array, outputs[0]).is_some() {

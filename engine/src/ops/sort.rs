@@ -10,7 +10,7 @@ use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::program::{Adjoint, Batching, Context, Derivative, Effect, Operation, Rules, Saved, Sharding, Writes};
 use crate::spatial;
-use crate::spatial::Crew;
+use crate::spatial::ThreadPool;
 
 pub(super) const SORT: Function = Function {
     name: "sort",
@@ -73,7 +73,7 @@ impl Operation for Sort {
                 Sort::Positions => gpu.sort_by_key(inputs[0], None, outputs[0]),
             };
         }
-        let order = spatial::order(&Crew::new(context.device), inputs[0])?;
+        let order = spatial::order(&ThreadPool::new(context.device), inputs[0])?;
         *outputs[0] = if *self == Sort::Values { inputs[0].gather(&order)? } else { order };
         Ok(())
     }
@@ -85,7 +85,7 @@ impl Adjoint for Sort {
     }
 
     fn apply(&self, inputs: &[Saved], seed: &Buffer, device: &Device) -> Result<Vec<f64>> {
-        let order = spatial::order(&Crew::new(device), inputs[0].contents())?;
+        let order = spatial::order(&ThreadPool::new(device), inputs[0].contents())?;
         let keys = floats(inputs[0].contents());
         let mut seeds = floats(seed).into_iter();
         let mut amounts = vec![0.0; keys.len()];

@@ -9,17 +9,22 @@ use crate::io::write::Cells;
 use crate::io::{CELL_TYPES, CellType};
 use crate::sim::{Expression, Simulation};
 
-pub(super) struct ReadyCells {
+pub(super) struct CompiledCells {
     pub cell: &'static CellType,
     nodes: Expression,
 }
 
-impl ReadyCells {
-    pub fn prepare(name: &Text, nodes: &Text, entity: Option<&str>, simulation: &mut Simulation) -> Result<ReadyCells> {
+impl CompiledCells {
+    pub fn prepare(
+        name: &Text,
+        nodes: &Text,
+        entity: Option<&str>,
+        simulation: &mut Simulation,
+    ) -> Result<CompiledCells> {
         let Some(cell) = CellType::named(name.as_str()).filter(|cell| cell.vtk.is_some()) else {
             let known = || CELL_TYPES.iter().filter(|cell| cell.vtk.is_some()).map(|cell| cell.name);
             let message = format!("`{}` is no type of cell in a VTK file", name.as_str());
-            let error = unknown(message, name.as_str(), known(), &name.place());
+            let error = unknown(message, name.as_str(), known(), &name.location());
             return Err(error.map(|error| error.note(format!("the types are {}", quoted(known())))));
         };
         let expression = match entity {
@@ -37,9 +42,9 @@ impl ReadyCells {
         if width != cell.nodes || !ty.scalar().is_some_and(Scalar::is_integer) {
             let message = format!("a `{}` is {} integers, and this holds `{ty}`", cell.name, cell.nodes);
             let help = format!("give an array of `[i32; {}]`, or name another type of cell", cell.nodes);
-            return Err(with_help(invalid(message, &nodes.place()), help));
+            return Err(with_help(invalid(message, &nodes.location()), help));
         }
-        Ok(ReadyCells { cell, nodes: expression })
+        Ok(CompiledCells { cell, nodes: expression })
     }
 
     /// The number of cells, unless that changes during the run.

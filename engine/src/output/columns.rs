@@ -24,6 +24,6 @@ pub(super) fn check_rows(columns: &Columns, file: &Text) -> Result<()> {
     let mut lists = columns.iter().filter_map(|(name, column)| Some((name, rows(column.shape()?)?)));
     let Some((first, count)) = lists.next() else { return Ok(()) };
     let Some((name, other)) = lists.find(|(_, other)| *other != count) else { return Ok(()) };
-    let error = invalid(format!("`{first}` has {count} rows, and `{name}` {other}"), &file.place());
+    let error = invalid(format!("`{first}` has {count} rows, and `{name}` {other}"), &file.location());
     Err(with_help(error, "a table takes single values, and arrays of one length"))
 }

@@ -19,7 +19,7 @@ pub(crate) const PICTURE_FIGURE_KEYS: [&str; 3] = ["scale", "ticks", "z_label"];
 
 const LABEL_KEYS: [&str; 3] = ["x_label", "y_label", "z_label"];
 
-pub(super) struct ReadyFigure {
+pub(super) struct CompiledFigure {
     /// The figure without its captions.
     figure: Figure,
     title: Option<Caption>,
@@ -34,14 +34,14 @@ enum Caption {
     Formatted(Expression),
 }
 
-impl ReadyFigure {
+impl CompiledFigure {
     /// `background` is the default background. `time` is what the stamp shows by default, if the output has a time.
     pub fn prepare(
         settings: &Settings<'_>,
         background: Rgb,
         time: Option<&Value>,
         simulation: &mut Simulation,
-    ) -> Result<ReadyFigure> {
+    ) -> Result<CompiledFigure> {
         let is_side = |side: &f64| (1.0..=MAX_SIDE).contains(side) && side.fract() == 0.0;
         let is_size = |found: &[f64]| found.len() == 2 && found.iter().all(is_side);
         let size = settings.numbers("size", &format!("a width and a height, 1 to {MAX_SIDE}"), is_size, simulation)?;
@@ -59,7 +59,7 @@ impl ReadyFigure {
             background: settings.get("background").map_or(Ok(background), |value| hex_color("background", value))?,
             font: match settings.get("font").zip(settings.text("font")?) {
                 Some((value, path)) => Font::load(Path::new(path))
-                    .map_err(|cause| at(io_error("read the font", Path::new(path), cause), &value.place()))?,
+                    .map_err(|cause| at(io_error("read the font", Path::new(path), cause), &value.location()))?,
                 None => Font::built_in(),
             },
             font_size: settings.between("font_size", 4.0, 400.0, simulation)?,
@@ -71,11 +71,11 @@ impl ReadyFigure {
             shows_stamp,
         };
         if let Some(ticks) = settings.get("ticks").filter(|_| has_label && !figure.has_ticks) {
-            let error = invalid("with `ticks = false` there are no axes to label", &ticks.place());
+            let error = invalid("with `ticks = false` there are no axes to label", &ticks.location());
             return Err(with_help(error, "remove it, or the labels"));
         }
         let time = time.filter(|_| stamp.is_none() && shows_stamp != Some(false));
-        Ok(ReadyFigure {
+        Ok(CompiledFigure {
             figure,
             title: Caption::prepare("title", settings, simulation)?,
             labels: LABEL_KEYS.iter().map(|key| Caption::prepare(key, settings, simulation)).collect::<Result<_>>()?,

@@ -17,7 +17,7 @@ pub(super) enum Geometry {
 
 pub(super) fn no_points(entity: &Text, arrays: &[String]) -> Error {
     let error =
-        invalid(format!("the entity `{}` has no `position` to supply the points", entity.as_str()), &entity.place());
+        invalid(format!("the entity `{}` has no `position` to supply the points", entity.as_str()), &entity.location());
     with_help(error, format!("its arrays are {}; a grid is written as .vti, or drawn as an `image`", quoted(arrays)))
 }
 
@@ -75,10 +75,10 @@ pub(super) fn prepare_points(value: &Value, simulation: &mut Simulation) -> Resu
 }
 
 /// A fourth number, which is often a mass or padding, is ignored.
-fn check_points(points: &Expression, place: &Value) -> Result<()> {
+fn check_points(points: &Expression, location: &Value) -> Result<()> {
     match &points.element_type().0 {
         ty if ty.scalar().is_some() && ty.leaf_count() <= 4 => Ok(()),
-        other => Err(invalid(format!("points are 2-D or 3-D vectors, not `{other}`"), &place.place())),
+        other => Err(invalid(format!("points are 2-D or 3-D vectors, not `{other}`"), &location.location())),
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) fn of_expression(text: &Text, simulation: &mut Simulation) -> Result<
             image.with("label", format!("{source}, plane {middle}"))
         }
         _ => {
-            let error = invalid(format!("an array of shape {shape:?} cannot be drawn"), &text.place());
+            let error = invalid(format!("an array of shape {shape:?} cannot be drawn"), &text.location());
             return Err(with_help(
                 error,
                 "use `slice`, `reshape`, or `sum` along an axis, to leave three axes or fewer",

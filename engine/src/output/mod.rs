@@ -31,7 +31,7 @@ pub(crate) use recorder::Progresses;
 pub use recorder::Recorder;
 pub(crate) use series::{DATA_KEYS, STYLE_KEYS};
 pub(crate) use settings::OUTPUT_KEYS;
-pub(crate) use source::ReadyOutput;
+pub(crate) use source::CompiledOutput;
 pub(crate) use time::{Time, after, allow_interval, evaluate_interval};
 
 use self::layers::{Layer, LayerKind};

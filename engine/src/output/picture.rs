@@ -1,7 +1,7 @@
 //! A picture's layers and camera, checked against a simulation.
 
-use super::figure::ReadyFigure;
-use super::layers::{Layer, ReadyLayer};
+use super::figure::CompiledFigure;
+use super::layers::{CompiledLayer, Layer};
 use super::settings::{Settings, must_be, vector_of};
 use crate::error::Result;
 use crate::expr::{Value, invalid, with_help};
@@ -18,32 +18,32 @@ pub(super) const WINDOW_KEYS: [&str; 3] = ["x_range", "y_range", "aspect"];
 const BACKGROUND: Rgb = [20, 24, 31];
 const FRAMES_PER_SECOND: f64 = 25.0;
 
-pub(super) struct ReadyPicture {
-    layers: Vec<ReadyLayer>,
+pub(super) struct CompiledPicture {
+    layers: Vec<CompiledLayer>,
     /// The eye, the target, the direction and up.
     camera: Vec<Option<Expression>>,
     field_of_view: Option<f64>,
     /// The ranges of x and y.
     ranges: [Option<Expression>; 2],
     aspect: Option<f64>,
-    figure: ReadyFigure,
+    figure: CompiledFigure,
     frames_per_second: f64,
 }
 
-impl ReadyPicture {
+impl CompiledPicture {
     pub fn prepare(
         layers: &[Layer],
         settings: &Settings<'_>,
         time: Option<&Value>,
         simulation: &mut Simulation,
-    ) -> Result<ReadyPicture> {
-        let layers = ReadyLayer::prepare_all(layers, settings, simulation)?;
+    ) -> Result<CompiledPicture> {
+        let layers = CompiledLayer::prepare_all(layers, settings, simulation)?;
         let first_of =
             |keys: &[&str]| settings.all().iter().map(|(key, _)| key).find(|key| keys.contains(&key.as_str()));
         if let Some(key) = first_of(&WINDOW_KEYS) {
             let refuse =
-                |message, help| Err(with_help(invalid(format!("`{}` {message}", key.as_str()), &key.place()), help));
-            if !layers.iter().all(ReadyLayer::is_flat) {
+                |message, help| Err(with_help(invalid(format!("`{}` {message}", key.as_str()), &key.location()), help));
+            if !layers.iter().all(CompiledLayer::is_flat) {
                 return refuse("is for a 2-D picture, and this has a 3-D layer", "frame it with `camera`");
             } else if first_of(&CAMERA_KEYS).is_some() {
                 return refuse("cannot go with a `camera`", "frame the picture with one of them");
@@ -51,13 +51,13 @@ impl ReadyPicture {
         }
         let camera =
             CAMERA_KEYS[..4].iter().map(|key| settings.each_frame(key, 3, simulation)).collect::<Result<_>>()?;
-        Ok(ReadyPicture {
+        Ok(CompiledPicture {
             layers,
             camera,
             field_of_view: settings.between("fov", 1.0, 170.0, simulation)?,
             ranges: [range("x_range", settings, simulation)?, range("y_range", settings, simulation)?],
             aspect: settings.between("aspect", 0.01, 100.0, simulation)?,
-            figure: ReadyFigure::prepare(settings, BACKGROUND, time, simulation)?,
+            figure: CompiledFigure::prepare(settings, BACKGROUND, time, simulation)?,
             frames_per_second: settings.between("fps", 0.01, 50.0, simulation)?.unwrap_or(FRAMES_PER_SECOND),
         })
     }
@@ -72,7 +72,7 @@ impl ReadyPicture {
         for (range, expression) in ranges.iter_mut().zip(&self.ranges) {
             *range = expression.as_ref().map(|it| ends(it, simulation)).transpose()?.flatten();
         }
-        let ReadyPicture { field_of_view, aspect, frames_per_second, .. } = *self;
+        let CompiledPicture { field_of_view, aspect, frames_per_second, .. } = *self;
         Ok(Picture {
             layers: self.layers.iter().map(|layer| layer.copy(simulation)).collect::<Result<_>>()?,
             camera: Camera { eye, target, direction, up, field_of_view, ranges, aspect, orbit: Orbit::default() },

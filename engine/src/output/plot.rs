@@ -2,8 +2,8 @@
 
 use super::Output;
 use super::columns::{Columns, check_rows, copy};
-use super::figure::ReadyFigure;
-use super::series::{ReadyData, STYLE_KEYS, read_style};
+use super::figure::CompiledFigure;
+use super::series::{CompiledData, STYLE_KEYS, read_style};
 use super::settings::{Settings, must_be, prepare_numbers};
 use crate::error::Result;
 use crate::expr::{Text, Value, invalid, unknown, with_help};
@@ -20,40 +20,40 @@ const MAX_CURVES: usize = 64;
 
 const BACKGROUND: Rgb = [255, 255, 255];
 
-pub(super) struct ReadyPlot {
+pub(super) struct CompiledPlot {
     columns: Columns,
     /// The index of the column on the horizontal axis.
     along: usize,
-    figure: ReadyFigure,
-    scales: [ReadyScale; 2],
+    figure: CompiledFigure,
+    scales: [CompiledScale; 2],
     shows_legend: Option<bool>,
     legend_place: Option<Place>,
     has_grid: bool,
     styles: Vec<(String, Style)>,
-    data: Vec<ReadyData>,
+    data: Vec<CompiledData>,
 }
 
-struct ReadyScale {
+struct CompiledScale {
     is_log: bool,
     /// The compiled range, with its key and its value as given.
     range: Option<(Expression, String, Value)>,
 }
 
-impl ReadyPlot {
-    pub fn prepare(output: &Output, settings: &Settings<'_>, simulation: &mut Simulation) -> Result<ReadyPlot> {
+impl CompiledPlot {
+    pub fn prepare(output: &Output, settings: &Settings<'_>, simulation: &mut Simulation) -> Result<CompiledPlot> {
         let (columns, along) = prepare_curves(&output.columns, settings, simulation)?;
         check_rows(&columns, &output.file)?;
         let curves = || columns.iter().enumerate().filter(|(position, _)| *position != along).map(|(_, column)| column);
         let names = |(name, column): &(String, Expression)| column_names(name, &column.element_type().0);
         let all: Vec<String> = curves().flat_map(names).collect();
         if all.len() + output.data.len() > MAX_CURVES {
-            return Err(invalid(format!("a plot has at most {MAX_CURVES} curves"), &output.file.place()));
+            return Err(invalid(format!("a plot has at most {MAX_CURVES} curves"), &output.file.location()));
         }
         let mut styles = Vec::new();
         for (name, keys) in &output.styles {
             if !all.iter().any(|known| known == name.as_str()) {
                 let message = format!("the plot has no curve `{}`", name.as_str());
-                return Err(unknown(message, name.as_str(), all.iter().map(String::as_str), &name.place()));
+                return Err(unknown(message, name.as_str(), all.iter().map(String::as_str), &name.location()));
             }
             let style = read_style(&Settings::new(keys, &STYLE_KEYS, "a style")?, simulation)?;
             styles.push((name.as_str().to_string(), style));
@@ -63,10 +63,13 @@ impl ReadyPlot {
             None => (settings.flag("legend", simulation)?, None),
         };
         let time = output.time.as_ref().filter(|_| settings.get("stamp").is_some());
-        Ok(ReadyPlot {
+        Ok(CompiledPlot {
             along,
-            figure: ReadyFigure::prepare(settings, BACKGROUND, time, simulation)?,
-            scales: [ReadyScale::prepare("x", settings, simulation)?, ReadyScale::prepare("y", settings, simulation)?],
+            figure: CompiledFigure::prepare(settings, BACKGROUND, time, simulation)?,
+            scales: [
+                CompiledScale::prepare("x", settings, simulation)?,
+                CompiledScale::prepare("y", settings, simulation)?,
+            ],
             shows_legend,
             legend_place,
             has_grid: settings.flag("grid", simulation)?.unwrap_or(true),
@@ -74,7 +77,7 @@ impl ReadyPlot {
             data: output
                 .data
                 .iter()
-                .map(|keys| ReadyData::prepare(keys, &output.file, simulation))
+                .map(|keys| CompiledData::prepare(keys, &output.file, simulation))
                 .collect::<Result<_>>()?,
             columns,
         })
@@ -97,11 +100,11 @@ impl ReadyPlot {
     }
 }
 
-impl ReadyScale {
-    fn prepare(axis: &str, settings: &Settings<'_>, simulation: &mut Simulation) -> Result<ReadyScale> {
+impl CompiledScale {
+    fn prepare(axis: &str, settings: &Settings<'_>, simulation: &mut Simulation) -> Result<CompiledScale> {
         let key = format!("{axis}_range");
         let range = settings.each_frame(&key, 2, simulation)?.zip(settings.get(&key).cloned());
-        let scale = ReadyScale {
+        let scale = CompiledScale {
             is_log: settings.flag(&format!("{axis}_log"), simulation)?.unwrap_or(false),
             range: range.map(|(expression, given)| (expression, key, given)),
         };
@@ -137,7 +140,7 @@ fn prepare_curves(
     let mut columns = Columns::new();
     if given.is_empty() {
         let refuse =
-            |x: &Value| with_help(invalid("`x` names a column", &x.place()), "each table in `data` has its own");
+            |x: &Value| with_help(invalid("`x` names a column", &x.location()), "each table in `data` has its own");
         return settings.get("x").map_or(Ok((columns, 0)), |x| Err(refuse(x)));
     }
     for (name, value) in given {

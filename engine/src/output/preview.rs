@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::cadence::{Cadence, steps_to_next};
 use super::clock::Clock;
 use super::frame::{Content, Frame, cannot_draw};
-use super::source::ReadyOutput;
+use super::source::CompiledOutput;
 use super::{Output, guess};
 use crate::error::{Error, Result};
 use crate::expr::{Text, unknown};
@@ -15,7 +15,8 @@ use crate::io::picture::View;
 use crate::io::write::{self, Curves, Plot};
 use crate::sim::Simulation;
 
-/// A simulation's pictures and plots, for a window or a notebook. Unlike a [`Recorder`](crate::Recorder), it writes no files.
+/// A simulation's pictures and plots, for a window or a notebook. Unlike a [`Recorder`](crate::Recorder), it writes no
+/// files.
 ///
 /// A picture shows the current state. A plot of single values shows their history, and a plot of arrays shows their
 /// current values.
@@ -46,7 +47,7 @@ pub struct Preview {
 
 struct Shown {
     name: String,
-    output: ReadyOutput,
+    output: CompiledOutput,
     is_plot: bool,
     /// The output's full description, for detecting whether it has been edited.
     description: String,
@@ -114,7 +115,7 @@ impl Preview {
         self.record(simulation)?;
         let Some(figure) = self.figures.iter_mut().find(|figure| figure.name == name) else {
             let message = format!("there is no picture or plot `{name}`");
-            return Err(unknown(message, name, self.names(), &Text::from(name).place()));
+            return Err(unknown(message, name, self.names(), &Text::from(name).location()));
         };
         if let Some(failure) = &figure.failure {
             return Err(failure.clone());
@@ -148,7 +149,7 @@ impl Preview {
     fn add(&mut self, name: &str, output: &Output, simulation: &mut Simulation) -> Result<()> {
         self.figures.push(Shown {
             name: name.to_string(),
-            output: ReadyOutput::prepare(output, simulation)?,
+            output: CompiledOutput::prepare(output, simulation)?,
             is_plot: output.layers.is_empty(),
             description: format!("{output:?}"),
             view: Arc::default(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Output;
 use super::cadence::{Cadence, steps_to_next};
 use super::clock::Clock;
-use super::source::ReadyOutput;
+use super::source::CompiledOutput;
 use super::writer::Writer;
 use crate::error::Result;
 use crate::io::prepare_file;
@@ -40,7 +40,7 @@ const MIN_DIGITS: usize = 6;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Recorder {
-    outputs: Vec<ReadyOutput>,
+    outputs: Vec<CompiledOutput>,
     /// One for each output. Only outputs with an `interval` use theirs.
     clocks: Vec<Clock>,
     /// The lock is never taken. It only makes the recorder `Sync`, as a resource must be.
@@ -65,20 +65,20 @@ pub(crate) struct OutputProgress {
 impl Recorder {
     /// Checks and compiles the outputs, and creates the folder. An output that cannot be written is an error at once.
     pub fn new(simulation: &mut Simulation, folder: impl AsRef<Path>, outputs: &[Output]) -> Result<Recorder> {
-        let outputs = ReadyOutput::prepare_all(outputs, simulation)?;
+        let outputs = CompiledOutput::prepare_all(outputs, simulation)?;
         Recorder::open(simulation, outputs, folder.as_ref(), 0, None)
     }
 
     /// When resuming, `earlier` holds the checkpoint's step and the outputs' progress at that step.
     pub(crate) fn open(
         simulation: &Simulation,
-        outputs: Vec<ReadyOutput>,
+        outputs: Vec<CompiledOutput>,
         folder: &Path,
         last_step: u64,
         earlier: Option<(u64, Progresses)>,
     ) -> Result<Recorder> {
         let (resumed_at, mut progresses) = earlier.map_or_else(Default::default, |(step, all)| (Some(step), all));
-        let clock_of = |output: &ReadyOutput| progresses.get(output.file.as_str())?.clock.clone();
+        let clock_of = |output: &CompiledOutput| progresses.get(output.file.as_str())?.clock.clone();
         let clocks = outputs.iter().map(|output| clock_of(output).unwrap_or_default()).collect();
         let mut sinks = Vec::new();
         for output in outputs.iter().filter(|_| simulation.device().shard_index() == 0) {

@@ -24,7 +24,7 @@ const QUANTITIES: [&str; 4] = ["x", "y", "x_error", "y_error"];
 /// The maximum width of a line or a marker, in pixels.
 const MAX_WIDTH: f64 = 200.0;
 
-pub(super) struct ReadyData {
+pub(super) struct CompiledData {
     style: Style,
     source: Source,
 }
@@ -46,24 +46,24 @@ pub(super) fn read_style(settings: &Settings<'_>, simulation: &mut Simulation) -
     })
 }
 
-impl ReadyData {
+impl CompiledData {
     /// `output` is the name of the plot's file.
-    pub fn prepare(keys: &[(Text, Value)], output: &Text, simulation: &mut Simulation) -> Result<ReadyData> {
+    pub fn prepare(keys: &[(Text, Value)], output: &Text, simulation: &mut Simulation) -> Result<CompiledData> {
         let settings = Settings::new(keys, &[&DATA_KEYS[..], &STYLE_KEYS].concat(), "measured data")?;
         let mut style = read_style(&settings, simulation)?;
         let file = settings.get("file").zip(settings.text("file")?);
         let [x, y] = ["x", "y"].map(|key| settings.get(key));
         if x.is_some() != y.is_some() || (x.is_none() && file.is_none()) {
-            let place = keys.first().map_or(output, |(key, _)| key).place();
-            let error = invalid("measured data needs both `x` and `y`", &place);
+            let location = keys.first().map_or(output, |(key, _)| key).location();
+            let error = invalid("measured data needs both `x` and `y`", &location);
             return Err(with_help(error, "give two arrays, or a `file` and the names of two of its columns"));
         }
         let stem = file.and_then(|(_, path)| Path::new(path).file_stem()?.to_str());
         style.label = style.label.or(y.and_then(Value::text).or(stem).map(String::from));
         if let Some((file, path)) = file {
             let samples =
-                read_file(Path::new(path), &settings, simulation).map_err(|error| at(error, &file.place()))?;
-            return Ok(ReadyData { style, source: Source::File(Arc::new(samples)) });
+                read_file(Path::new(path), &settings, simulation).map_err(|error| at(error, &file.location()))?;
+            return Ok(CompiledData { style, source: Source::File(Arc::new(samples)) });
         }
         let mut prepare = |value: &Value| Ok((prepare_numbers(value, simulation)?, value.clone()));
         let expressions: Vec<_> =
@@ -78,7 +78,7 @@ impl ReadyData {
                 }
             }
         }
-        Ok(ReadyData { style, source: Source::Expressions(expressions) })
+        Ok(CompiledData { style, source: Source::Expressions(expressions) })
     }
 
     pub fn copy(&self, simulation: &mut Simulation) -> Result<(Style, Arc<Samples>)> {
@@ -126,8 +126,8 @@ fn read_file(path: &Path, settings: &Settings<'_>, simulation: &mut Simulation) 
         let table = file.load(&[])?;
         let &[_, 2] = table.shape() else {
             let message = format!("`{}` has the shape {:?}, and not two columns", path.display(), table.shape());
-            let place = settings.get("file").map_or_else(|| Text::from("file").place(), Value::place);
-            return Err(with_help(invalid(message, &place), "name the columns to draw with `x` and `y`"));
+            let location = settings.get("file").map_or_else(|| Text::from("file").location(), Value::location);
+            return Err(with_help(invalid(message, &location), "name the columns to draw with `x` and `y`"));
         };
         quantities[0] = column(&table, 0);
         quantities[1] = column(&table, 1);
@@ -175,7 +175,7 @@ impl DataFile<'_> {
     /// The columns of a `.npy` file are numbered, as are those of a CSV file without a header.
     fn column(&mut self, name: &str, given: &Value) -> Result<Vec<f64>> {
         if extension(self.path) != "npy" {
-            return Ok(numbers(&self.load(&[name]).map_err(|error| at(error, &given.place()))?.0));
+            return Ok(numbers(&self.load(&[name]).map_err(|error| at(error, &given.location()))?.0));
         }
         let table = self.load(&[])?;
         match (table.shape(), name.parse::<usize>()) {
@@ -183,7 +183,7 @@ impl DataFile<'_> {
             (shape, _) => {
                 let message = format!("`{}` has the shape {shape:?}, and no column `{name}`", self.path.display());
                 Err(with_help(
-                    invalid(message, &given.place()),
+                    invalid(message, &given.location()),
                     "the columns of a 2-D array are \"1\", \"2\" and so on",
                 ))
             }

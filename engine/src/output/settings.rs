@@ -21,7 +21,7 @@ impl<'a> Settings<'a> {
         let Some((key, _)) = given.iter().find(|(key, _)| !allowed.contains(&key.as_str())) else {
             return Ok(Settings(given));
         };
-        let error = invalid(format!("`{}` does not apply to {what}", key.as_str()), &key.place());
+        let error = invalid(format!("`{}` does not apply to {what}", key.as_str()), &key.location());
         Err(with_help(error, format!("it takes {}", quoted(allowed))))
     }
 
@@ -47,7 +47,7 @@ impl<'a> Settings<'a> {
         let Some((value, text)) = self.get(key).zip(self.text(key)?) else { return Ok(None) };
         choices.iter().position(|choice| *choice == text).map(Some).ok_or_else(|| {
             let message = format!("`{key}` must be one of {}", quoted(choices));
-            unknown(message, text, choices.iter().copied(), &value.place())
+            unknown(message, text, choices.iter().copied(), &value.location())
         })
     }
 
@@ -103,12 +103,12 @@ impl<'a> Settings<'a> {
 pub(super) fn prepare_numbers(value: &Value, simulation: &mut Simulation) -> Result<Expression> {
     let expression = simulation.prepare_column(value.clone())?;
     match &expression.element_type().0 {
-        Type::String => Err(at(string_use("strings cannot be drawn"), &value.place())),
+        Type::String => Err(at(string_use("strings cannot be drawn"), &value.location())),
         ty @ Type::Enum(_) => {
-            Err(with_help(invalid(format!("a `{ty}` cannot be drawn"), &value.place()), "convert it with `as i32`"))
+            Err(with_help(invalid(format!("a `{ty}` cannot be drawn"), &value.location()), "convert it with `as i32`"))
         }
         ty if ty.scalar().is_none() => {
-            Err(with_help(invalid(format!("a `{ty}` cannot be drawn"), &value.place()), "name one of its fields"))
+            Err(with_help(invalid(format!("a `{ty}` cannot be drawn"), &value.location()), "name one of its fields"))
         }
         _ => Ok(expression),
     }
@@ -121,7 +121,7 @@ pub(super) fn vector_of(expression: Option<&Expression>, simulation: &mut Simula
 }
 
 pub(super) fn must_be(key: &str, what: &str, value: &Value) -> Error {
-    invalid(format!("`{key}` must be {what}"), &value.place())
+    invalid(format!("`{key}` must be {what}"), &value.location())
 }
 
 pub(super) fn hex_color(key: &str, value: &Value) -> Result<Rgb> {

@@ -1,4 +1,4 @@
-//! `ReadyOutput`: an output that has been checked and compiled for a simulation, and copying its frames out.
+//! `CompiledOutput`: an output that has been checked and compiled for a simulation, and copying its frames out.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -7,14 +7,14 @@ use weft_kernels::{Diagnostic, Type};
 
 use super::Output;
 use super::cadence::Cadence;
-use super::cells::ReadyCells;
+use super::cells::CompiledCells;
 use super::clock::Clock;
 use super::columns::{Columns, check_rows, copy, prepare_columns};
 use super::figure::{FIGURE_KEYS, PICTURE_FIGURE_KEYS};
 use super::geometry::{Geometry, no_points};
 use super::layers::GRID_KEYS;
-use super::picture::{CAMERA_KEYS, ReadyPicture, WINDOW_KEYS};
-use super::plot::{PLOT_KEYS, ReadyPlot};
+use super::picture::{CAMERA_KEYS, CompiledPicture, WINDOW_KEYS};
+use super::plot::{CompiledPlot, PLOT_KEYS};
 use super::settings::Settings;
 use super::time::{Time, allow_interval, evaluate_interval};
 use crate::error::Result;
@@ -25,7 +25,7 @@ use crate::sim::{Expression, Simulation};
 
 const FORMATS: [&str; 10] = ["pvd", "vtu", "vti", "ply", "obj", "npz", "csv", "svg", "png", "gif"];
 
-pub(crate) struct ReadyOutput {
+pub(crate) struct CompiledOutput {
     pub(super) file: Text,
     pub(super) cadence: Cadence,
     /// Set only if the interval or the format needs it.
@@ -37,7 +37,7 @@ pub(crate) struct ReadyOutput {
 
 enum Source {
     /// If cells are given, they replace the triangles.
-    Cloud(Geometry, Vec<ReadyCells>, Columns),
+    Cloud(Geometry, Vec<CompiledCells>, Columns),
     Grid {
         arrays: Columns,
         is_xy: bool,
@@ -45,16 +45,17 @@ enum Source {
         spacing: [f64; 3],
     },
     Arrays(Columns),
-    Plot(Box<ReadyPlot>),
-    Picture(Box<ReadyPicture>),
+    Plot(Box<CompiledPlot>),
+    Picture(Box<CompiledPicture>),
 }
 
-impl ReadyOutput {
+impl CompiledOutput {
     /// Compiles the outputs, and reports every mistake that can be detected before the run.
-    pub fn prepare_all(outputs: &[Output], simulation: &mut Simulation) -> Result<Vec<ReadyOutput>> {
+    pub fn prepare_all(outputs: &[Output], simulation: &mut Simulation) -> Result<Vec<CompiledOutput>> {
         let mut taken = HashSet::new();
-        let ready: Vec<_> = outputs.iter().map(|it| ReadyOutput::prepare(it, simulation)).collect::<Result<_>>()?;
-        for ReadyOutput { file, source, .. } in &ready {
+        let compiled: Vec<_> =
+            outputs.iter().map(|it| CompiledOutput::prepare(it, simulation)).collect::<Result<_>>()?;
+        for CompiledOutput { file, source, .. } in &compiled {
             let path = Path::new(".").join(file.as_str());
             let piece = (extension(&path) == "pvd").then(|| {
                 let kind = if matches!(source, Source::Cloud(..)) { "vtu" } else { "vti" };
@@ -62,13 +63,13 @@ impl ReadyOutput {
             });
             if let Some(path) = [path].into_iter().chain(piece).find(|path| !taken.insert(path.clone())) {
                 let message = format!("two outputs write `{}`", path.file_name().unwrap_or_default().display());
-                return Err(with_help(invalid(message, &file.place()), "give one of them another name"));
+                return Err(with_help(invalid(message, &file.location()), "give one of them another name"));
             }
         }
-        Ok(ready)
+        Ok(compiled)
     }
 
-    pub(super) fn prepare(output: &Output, simulation: &mut Simulation) -> Result<ReadyOutput> {
+    pub(super) fn prepare(output: &Output, simulation: &mut Simulation) -> Result<CompiledOutput> {
         let format = format_of(&output.file)?;
         let is_plot = !output.columns.is_empty() || !output.data.is_empty();
         let picture_keys = [&GRID_KEYS[..], &CAMERA_KEYS, &WINDOW_KEYS, &FIGURE_KEYS, &PICTURE_FIGURE_KEYS];
@@ -82,23 +83,26 @@ impl ReadyOutput {
         };
         let keys = [&["every", "interval"], &keys[..]].concat();
         let wrong_contents = |needed: &str| {
-            invalid(format!("a .{format} file is written from {needed}, and from nothing else"), &output.file.place())
+            invalid(
+                format!("a .{format} file is written from {needed}, and from nothing else"),
+                &output.file.location(),
+            )
         };
         if let Some((cell_type, _)) = output.cells.first().filter(|_| !matches!(format.as_str(), "vtu" | "pvd")) {
-            let error = invalid(format!("`cells` does not apply to this .{format} file"), &cell_type.place());
+            let error = invalid(format!("`cells` does not apply to this .{format} file"), &cell_type.location());
             return Err(with_help(error, "cells go in a .vtu or .pvd file, or with a picture's `mesh`"));
         }
         let settings = || Settings::new(&output.settings, &keys, &format!("this .{format} file"));
         let source = match (format.as_str(), &output.entity, &output.columns[..], &output.layers[..]) {
             ("png" | "svg", None, _, []) if is_plot => {
-                Source::Plot(Box::new(ReadyPlot::prepare(output, &settings()?, simulation)?))
+                Source::Plot(Box::new(CompiledPlot::prepare(output, &settings()?, simulation)?))
             }
             _ if !output.data.is_empty() || !output.styles.is_empty() => {
-                let error = invalid("`data` and `styles` apply only to plots", &output.file.place());
+                let error = invalid("`data` and `styles` apply only to plots", &output.file.location());
                 return Err(with_help(error, "a plot is a .svg or .png file of `columns` and `data`, with no layers"));
             }
             ("png" | "gif" | "svg", None, [], layers @ [_, ..]) => {
-                let picture = ReadyPicture::prepare(layers, &settings()?, output.time.as_ref(), simulation)?;
+                let picture = CompiledPicture::prepare(layers, &settings()?, output.time.as_ref(), simulation)?;
                 Source::Picture(Box::new(picture))
             }
             ("gif", ..) => return Err(wrong_contents("layers such as `image`, `points` or `mesh`")),
@@ -118,7 +122,7 @@ impl ReadyOutput {
         let interval = settings()?.get("interval");
         interval.map_or(Ok(()), |interval| allow_interval(interval, every.is_some(), output.time.is_some()))?;
         let time = output.time.as_ref().filter(|_| interval.is_some() || format == "pvd");
-        Ok(ReadyOutput {
+        Ok(CompiledOutput {
             file: output.file.clone(),
             cadence: Cadence {
                 every: every.map(|every| every[0] as u64),
@@ -158,7 +162,7 @@ impl ReadyOutput {
                 true => format!("`{name}` is written to `{file}` as field data, which is on no point or cell"),
                 false => format!("`{name}` is left out of `{file}`"),
             };
-            let warning = Diagnostic::warning(message).at(self.file.place()).note(misplaced.reason);
+            let warning = Diagnostic::warning(message).at(self.file.location()).note(misplaced.reason);
             simulation.warn(warning.help("give it an output of its own, and list the others in `arrays = [..]`"));
         }
     }
@@ -195,12 +199,15 @@ impl ReadyOutput {
 
 fn format_of(file: &Text) -> Result<String> {
     let format = extension(Path::new(file.as_str()));
-    let place = file.place();
+    let location = file.location();
     if !FORMATS.contains(&format.as_str()) {
-        let error = invalid(format!("cannot tell the format of `{}`", file.as_str()), &place);
+        let error = invalid(format!("cannot tell the format of `{}`", file.as_str()), &location);
         return Err(with_help(error, format!("its name must end in .{}", FORMATS.join(", ."))));
     } else if file.as_str().replace(STEP, "").contains(['{', '}']) {
-        return Err(with_help(invalid("only `{step}` can stand in braces", &place), "it is padded with zeros already"));
+        return Err(with_help(
+            invalid("only `{step}` can stand in braces", &location),
+            "it is padded with zeros already",
+        ));
     }
     Ok(format)
 }
@@ -217,7 +224,7 @@ fn of_entity(
     if let Some((value, wanted)) = settings.get("arrays").zip(settings.texts("arrays")?) {
         if let Some(name) = wanted.iter().find(|name| !chosen.contains(name)) {
             let message = format!("the entity `{}` has no array `{name}`", entity.as_str());
-            return Err(unknown(message, name, chosen, &value.place()));
+            return Err(unknown(message, name, chosen, &value.location()));
         }
         chosen.retain(|name| wanted.contains(name));
     }
@@ -233,8 +240,9 @@ fn of_entity(
             Settings::new(settings.all(), &["every", "interval", "arrays"], "an entity with points")?;
             chosen.retain(|name| format != "obj" && !used.iter().any(|used| used == name));
             chosen.retain(|name| !cells.iter().any(|(_, nodes)| nodes.as_str() == *name));
-            let cells =
-                cells.iter().map(|(name, nodes)| ReadyCells::prepare(name, nodes, Some(entity.as_str()), simulation));
+            let cells = cells
+                .iter()
+                .map(|(name, nodes)| CompiledCells::prepare(name, nodes, Some(entity.as_str()), simulation));
             Ok(Source::Cloud(geometry, cells.collect::<Result<_>>()?, prepare(&chosen, simulation)?))
         }
         (None, "vti" | "pvd") if cells.is_empty() => {
@@ -243,7 +251,7 @@ fn of_entity(
                 |it: &Expression| it.element_type().0 != Type::String && it.shape().is_none_or(|it| it.len() <= 3);
             if !arrays.iter().any(|(_, array)| is_grid(array)) {
                 let message = format!("`{}` has no array of numbers with 1 to 3 axes", entity.as_str());
-                return Err(with_help(invalid(message, &entity.place()), "write it as .npz"));
+                return Err(with_help(invalid(message, &entity.location()), "write it as .npz"));
             }
             let mut triple = |key, default: f64| -> Result<[f64; 3]> {
                 let found = settings.numbers(key, "a number, or one for each axis", |it| it.len() <= 3, simulation)?;

@@ -12,7 +12,7 @@ use crate::sim::{Expression, Simulation};
 /// The compiled expression of the time.
 pub(crate) struct Time {
     pub expression: Expression,
-    place: Location,
+    location: Location,
 }
 
 impl Time {
@@ -20,10 +20,10 @@ impl Time {
         let expression = simulation.prepare(time.clone())?;
         let is_single = expression.shape().is_some_and(|shape| shape.iter().all(|&len| len == 1));
         if !is_single || number_type(expression.element_type()).is_none() {
-            let error = invalid("`time` must be one number", &time.place());
+            let error = invalid("`time` must be one number", &time.location());
             return Err(with_help(error, "name a parameter that the steps advance, or write `\"step * dt\"`"));
         }
-        Ok(Time { expression, place: time.place() })
+        Ok(Time { expression, location: time.location() })
     }
 
     pub fn read(&self, simulation: &mut Simulation) -> Result<Reading> {
@@ -36,7 +36,7 @@ impl Time {
         value.0.fetch()?;
         let time = one_number(value).unwrap_or(f64::NAN);
         if !time.is_finite() {
-            let error = Diagnostic::error(format!("the time is {time} {}", after(step))).at(self.place.clone());
+            let error = Diagnostic::error(format!("the time is {time} {}", after(step))).at(self.location.clone());
             return Err(Error::new(
                 ErrorKind::Fault,
                 error.help("`--sanitize` finds where a NaN or an infinity is made"),
@@ -65,14 +65,14 @@ pub(crate) fn allow_interval(interval: &Value, has_every: bool, has_time: bool) 
     } else {
         return Ok(());
     };
-    Err(with_help(invalid(message, &interval.place()), help))
+    Err(with_help(invalid(message, &interval.location()), help))
 }
 
 /// The current value of an `interval`.
 pub(crate) fn evaluate_interval(interval: &Value, simulation: &mut Simulation) -> Result<f64> {
     let length = one_number(&simulation.eval(interval.clone())?).filter(|length| *length > 0.0 && length.is_finite());
     length.ok_or_else(|| {
-        let error = invalid("`interval` must be one finite number above 0", &interval.place());
+        let error = invalid("`interval` must be one finite number above 0", &interval.location());
         with_help(error, "it is a length of time, such as `0.1`, and is evaluated before the setup")
     })
 }

@@ -77,7 +77,7 @@ fn find(body: &[Instruction], counter: Slot, slots: &[SlotInfo], device: &Device
         let can_run_ahead = on_values.iter().all(|instruction| !instruction.any(&|it| !is_on_values(it, slots)))
             && ahead.keys().all(|slot| behind.get(slot) != Some(&true))
             && bound.all(|(param, slot)| param.rank == 0 || !varies(slot));
-        if !(can_run_ahead && has_wide_launch && device.rank().is_none()) {
+        if !(can_run_ahead && has_wide_launch && device.communicator().is_none()) {
             return None;
         }
     }
@@ -89,18 +89,22 @@ fn find(body: &[Instruction], counter: Slot, slots: &[SlotInfo], device: &Device
         return None;
     }
     // A shard runs the rows at its slab's ends separately, so its launches must not have their axes permuted.
-    let turned =
-        || groups.iter().map(|(launches, shape)| as_it_runs(launches, shape, values_vary || device.rank().is_some()));
+    let permuted = || {
+        groups
+            .iter()
+            .map(|(launches, shape)| as_it_runs(launches, shape, values_vary || device.communicator().is_some()))
+    };
     if let ([(launches, _)], []) = (&groups[..], &swaps[..])
         && launches.iter().all(|launch| !is_on_slab(launch, slots) && device.can_fuse(launches, launch))
     {
-        return (!values_vary || turned().all(|group| group.is_some())).then_some(Blocking::Pointwise { values_vary });
+        return (!values_vary || permuted().all(|group| group.is_some()))
+            .then_some(Blocking::Pointwise { values_vary });
     }
     if !has_wide_launch {
         return None;
     }
-    let turned = turned().collect::<Option<Vec<_>>>()?;
-    let groups: Vec<_> = turned.iter().map(|(launches, shape)| (&launches[..], &shape[..])).collect();
+    let permuted = permuted().collect::<Option<Vec<_>>>()?;
+    let groups: Vec<_> = permuted.iter().map(|(launches, shape)| (&launches[..], &shape[..])).collect();
     let layout = |slot: Slot| {
         let info = &slots[slot];
         let bytes = info.len() * info.ty.size();

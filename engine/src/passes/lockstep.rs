@@ -9,7 +9,7 @@ use std::sync::Arc;
 use weft_kernels::passes::{Masking, can_stack, stack};
 use weft_kernels::{Location, Type};
 
-use super::ownership::Ownership;
+use super::divergence::Divergence;
 use crate::array::{Buffer, element_count};
 use crate::device::{Device, Role};
 use crate::error::Result;
@@ -27,7 +27,7 @@ const LARGEST_STACK: usize = 1 << 27;
 /// What the caller needs to know to run the rewritten program.
 pub(crate) struct Stacking {
     /// For each slot of the original program, whether each copy has its own value.
-    pub is_own: Vec<bool>,
+    pub is_per_copy: Vec<bool>,
     /// The mask of the whole program.
     pub mask: Mask,
     /// The slots of all masks, outer ones first. A mask is all false while its block is not running.
@@ -46,21 +46,21 @@ pub(crate) struct Mask {
     pub is_needed: bool,
 }
 
-/// `is_own` marks the slots that differ between copies at the start. `is_masked` says that some copies may be left out
-/// of a run. Returns `None` if the copies must run one after another.
+/// `is_per_copy` marks the slots that differ between copies at the start. `is_masked` says that some copies may be left
+/// out of a run. Returns `None` if the copies must run one after another.
 pub(crate) fn run(
     program: &Program,
     copies: usize,
-    is_own: Vec<bool>,
+    is_per_copy: Vec<bool>,
     is_masked: bool,
     device: &Device,
 ) -> Result<Option<(Program, Stacking)>> {
-    let ownership = Ownership::find(program, is_own, is_masked);
+    let divergence = Divergence::find(program, is_per_copy, is_masked);
     let slots = program.slots.clone();
     let mut rewriter =
-        Rewriter { ownership: &ownership, copies, device, slots, masks: Vec::new(), counter: None, stopped_at: 0 };
+        Rewriter { divergence: &divergence, copies, device, slots, masks: Vec::new(), counter: None, stopped_at: 0 };
     let own: Vec<Slot> =
-        access(&program.body).into_keys().chain(program.result).filter(|&slot| ownership.is_own[slot]).collect();
+        access(&program.body).into_keys().chain(program.result).filter(|&slot| divergence.is_per_copy[slot]).collect();
     if device.is_sanitizer()
         || !own.iter().all(|&slot| rewriter.fits_a_stack(slot))
         || program.body.iter().any(|instruction| instruction.any(&|inner| !rewriter.can_rewrite(inner)))
@@ -70,9 +70,9 @@ pub(crate) fn run(
     if let Some(Kind::Count(counter)) = program.body.last().map(|last| &last.kind) {
         rewriter.counter = Some(*counter);
     }
-    let place = Location::new(&weft_kernels::Source::new("<batch>", ""), 0..0);
-    rewriter.stopped_at = rewriter.add(I64, &[copies], &place);
-    let mask = rewriter.add_mask(I64, ownership.is_masked, &place);
+    let location = Location::new(&weft_kernels::Source::new("<batch>", ""), 0..0);
+    rewriter.stopped_at = rewriter.add(I64, &[copies], &location);
+    let mask = rewriter.add_mask(I64, divergence.is_masked, &location);
     let body = rewriter.block(program.body.clone(), mask)?;
     let Rewriter { mut slots, masks, stopped_at, .. } = rewriter;
     for slot in own {
@@ -80,11 +80,11 @@ pub(crate) fn run(
         slots[slot].shape = Shape::Known([&[copies], layer].concat());
     }
     let program = Program { slots, body, blocking: None, result: program.result };
-    Ok(Some((program, Stacking { is_own: ownership.is_own, mask, masks, stopped_at })))
+    Ok(Some((program, Stacking { is_per_copy: divergence.is_per_copy, mask, masks, stopped_at })))
 }
 
 struct Rewriter<'a> {
-    ownership: &'a Ownership,
+    divergence: &'a Divergence,
     copies: usize,
     device: &'a Device,
     /// Per-copy slots keep the shape of one copy until the rewrite is finished.
@@ -105,9 +105,9 @@ impl Rewriter<'_> {
     fn can_rewrite(&self, instruction: &Instruction) -> bool {
         match &instruction.kind {
             Kind::Launch(group) if group.prints() => false,
-            Kind::If(_) => !(instruction.is_periodic() && self.ownership.diverges(instruction)),
+            Kind::If(_) => !(instruction.is_periodic() && self.divergence.diverges(instruction)),
             Kind::Loop(_) | Kind::Swap(..) | Kind::Stop(_) => true,
-            _ if !self.ownership.touches(instruction) => true,
+            _ if !self.divergence.touches(instruction) => true,
             Kind::Launch(group) => {
                 let Extent::Fixed(shape) = &group.extent else { return false };
                 let threads = element_count(shape).unwrap_or(usize::MAX);
@@ -116,7 +116,7 @@ impl Rewriter<'_> {
                     && group
                         .launches
                         .iter()
-                        .all(|launch| can_stack(&launch.kernel, &self.ownership.of(&launch.arguments)))
+                        .all(|launch| can_stack(&launch.kernel, &self.divergence.of(&launch.arguments)))
             }
             Kind::Call(call) => call.operation.rules().batching == Batching::EachCopy,
             Kind::Count(_) => false,
@@ -128,14 +128,17 @@ impl Rewriter<'_> {
         self.slots.len() - 1
     }
 
-    fn add(&mut self, ty: Type, shape: &[usize], place: &Location) -> Slot {
-        self.add_slot(SlotInfo::temporary(ty, Shape::Known(shape.to_vec()), place))
+    fn add(&mut self, ty: Type, shape: &[usize], location: &Location) -> Slot {
+        self.add_slot(SlotInfo::temporary(ty, Shape::Known(shape.to_vec()), location))
     }
 
     /// `epoch` is the type of the mask's epoch slot.
-    fn add_mask(&mut self, epoch: Type, is_needed: bool, place: &Location) -> Mask {
-        let mask =
-            Mask { slot: self.add(Type::BOOL, &[self.copies], place), epoch: self.add(epoch, &[], place), is_needed };
+    fn add_mask(&mut self, epoch: Type, is_needed: bool, location: &Location) -> Mask {
+        let mask = Mask {
+            slot: self.add(Type::BOOL, &[self.copies], location),
+            epoch: self.add(epoch, &[], location),
+            is_needed,
+        };
         self.masks.push(mask.slot);
         mask
     }
@@ -144,8 +147,8 @@ impl Rewriter<'_> {
     fn block(&mut self, block: Block, mask: Mask) -> Result<Block> {
         let mut new = Vec::new();
         for mut instruction in block {
-            let differs = self.ownership.touches(&instruction);
-            let diverges = self.ownership.diverges(&instruction);
+            let differs = self.divergence.touches(&instruction);
+            let diverges = self.divergence.diverges(&instruction);
             if !diverges {
                 for inner in instruction.blocks_mut() {
                     *inner = self.block(std::mem::take(inner), mask)?;
@@ -162,14 +165,14 @@ impl Rewriter<'_> {
                     vec![Kind::If(branch)]
                 }
                 Kind::Call(call) if differs || call.operation.rules().effect == Effect::Prints => {
-                    vec![self.each_copy(call, mask, &origin.place)]
+                    vec![self.each_copy(call, mask, &origin.location)]
                 }
                 Kind::Launch(group) if differs => vec![self.launch(group, mask)?],
                 Kind::Swap(first, second) if differs && mask.is_needed => {
                     vec![Kind::call(MaskedSwap, vec![mask.slot], vec![first, second])]
                 }
                 Kind::Stop(condition) if differs => {
-                    let is_over = self.add(Type::BOOL, &[], &origin.place);
+                    let is_over = self.add(Type::BOOL, &[], &origin.location);
                     let inputs = vec![condition, self.counter.expect("a program that can stop counts its steps")];
                     vec![Kind::call(Retire, inputs, vec![mask.slot, is_over, self.stopped_at]), Kind::Stop(is_over)]
                 }
@@ -191,7 +194,7 @@ impl Rewriter<'_> {
                 Role::Fold(_) => Masking::AllButStores,
                 _ => Masking::Whole,
             };
-            launch.kernel = Arc::new(stack(&launch.kernel, &self.ownership.of(&launch.arguments), masking));
+            launch.kernel = Arc::new(stack(&launch.kernel, &self.divergence.of(&launch.arguments), masking));
             launch.arguments.extend(mask.is_needed.then_some(mask.slot));
         }
         // Some launches are compiled as if there were one copy. Arithmetic on single values then stays on the host and
@@ -205,12 +208,17 @@ impl Rewriter<'_> {
         Ok(Kind::Launch(Launches { extent, tuned_for, is_copy: false, ..group }))
     }
 
-    fn each_copy(&mut self, Call { operation, mut inputs, mut outputs }: Call, mask: Mask, place: &Location) -> Kind {
-        let is_stacked = self.ownership.of(&inputs);
-        let stacked_inputs = inputs.iter().filter(|&&slot| self.ownership.is_own[slot]);
+    fn each_copy(
+        &mut self,
+        Call { operation, mut inputs, mut outputs }: Call,
+        mask: Mask,
+        location: &Location,
+    ) -> Kind {
+        let is_stacked = self.divergence.of(&inputs);
+        let stacked_inputs = inputs.iter().filter(|&&slot| self.divergence.is_per_copy[slot]);
         let stacks: Vec<Slot> = outputs.iter().chain(stacked_inputs).copied().collect();
         for stack in stacks {
-            let layer = SlotInfo::temporary(self.slots[stack].ty.clone(), self.slots[stack].shape.clone(), place);
+            let layer = SlotInfo::temporary(self.slots[stack].ty.clone(), self.slots[stack].shape.clone(), location);
             outputs.push(self.add_slot(layer));
         }
         inputs.push(mask.slot);
@@ -230,10 +238,10 @@ impl Rewriter<'_> {
         let mut branches = Vec::new();
         for (block, value) in [(branch.then, wanted), (branch.otherwise, !wanted)] {
             if !block.is_empty() {
-                let mask = self.add_mask(Type::BOOL, true, &origin.place);
+                let mask = self.add_mask(Type::BOOL, true, &origin.location);
                 masks.push(Kind::call(Narrow(value), vec![outer.slot, condition], vec![mask.slot, mask.epoch]));
                 let mut block = self.block(block, mask)?;
-                let is_taken = self.add(Type::BOOL, &[], &origin.place);
+                let is_taken = self.add(Type::BOOL, &[], &origin.location);
                 let empty = Kind::call(Narrow(true), vec![outer.slot, nobody], vec![mask.slot, is_taken]);
                 block.push(Instruction::new(empty, origin.clone()));
                 branches.push(Kind::when(Condition::True(mask.epoch), block));
@@ -245,18 +253,18 @@ impl Rewriter<'_> {
 
     /// A loop that copies may leave at different times gets its own mask, and runs until no copy is active.
     fn divergent_loop(&mut self, it: Loop, outer: Mask, origin: &Origin) -> Result<Vec<Kind>> {
-        let mask = self.add_mask(I64, true, &origin.place);
+        let mask = self.add_mask(I64, true, &origin.location);
         let gate = |point: GatePoint, third: Option<Slot>, verdict: Slot| {
             let inputs = [it.limit, it.counter].into_iter().chain(third).collect();
             Kind::call(Gate::new(point, &it), inputs, vec![mask.slot, verdict])
         };
-        let place = it.tests().last().map_or(&origin.place, |test| &test.place);
+        let location = it.tests().last().map_or(&origin.location, |test| &test.location);
         let test = |rewriter: &mut Self, point: GatePoint, test: Option<&Test>| -> Result<Test> {
             let mut code = rewriter.block(test.map(|test| test.code.clone()).unwrap_or_default(), mask)?;
-            let result = rewriter.add(Type::BOOL, &[], place);
-            let origin = Origin { place: place.clone(), ..origin.clone() };
+            let result = rewriter.add(Type::BOOL, &[], location);
+            let origin = Origin { location: location.clone(), ..origin.clone() };
             code.push(Instruction::new(gate(point, test.map(|test| test.result), result), origin));
-            Ok(Test { code, result, place: place.clone() })
+            Ok(Test { code, result, location: location.clone() })
         };
         let while_true =
             it.while_true.as_ref().map(|it| test(self, GatePoint::BeforeIteration, Some(it))).transpose()?;

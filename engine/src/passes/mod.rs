@@ -1,10 +1,10 @@
 //! Passes over the program IR. Each has a file, and `PASSES` lists them in order.
 
 pub(crate) mod block_in_time;
+mod divergence;
 pub(crate) mod fuse;
 mod liveness;
 pub(crate) mod lockstep;
-mod ownership;
 pub(crate) mod protect_borrowed;
 pub(crate) mod reuse_buffers;
 pub(crate) mod shard;

@@ -28,7 +28,7 @@ pub(crate) fn run(program: &mut Program, _: &Device) -> Result<()> {
         }
     });
     for (borrowed, origin) in at_risk {
-        let storage = Storage::Temporary(origin.place.clone());
+        let storage = Storage::Temporary(origin.location.clone());
         let own = program.add_slot(SlotInfo { storage, ..program.slots[borrowed].clone() });
         for instruction in &mut program.body {
             instruction.rename(&|slot| if slot == borrowed { own } else { slot });

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use weft_kernels::Type;
 use weft_kernels::ir::{Kernel, Op};
 use weft_kernels::passes::shard::{Division, Sharing, Window, keeps_to_owned_rows, localise, share};
-use weft_kernels::passes::{Reach, usage};
+use weft_kernels::passes::{AccessPattern, usage};
 
 use crate::array::Slab;
 use crate::device::{Device, Role};
@@ -18,17 +18,17 @@ use crate::ops::shard::Barrier;
 use crate::program::{
     Block, Effect, Extent, Instruction, Kind, Launches, Program, Shape, Sharded, ShardedKernel, Slot, SlotInfo,
 };
-use crate::ranks::Rank;
+use crate::ranks::Communicator;
 
 pub(crate) fn run(program: &mut Program, device: &Device) -> Result<()> {
-    let Some(rank) = device.rank() else { return Ok(()) };
-    Sharder { slots: &mut program.slots, device, rank }.block(&mut program.body)
+    let Some(communicator) = device.communicator() else { return Ok(()) };
+    Sharder { slots: &mut program.slots, device, communicator }.block(&mut program.body)
 }
 
 struct Sharder<'a> {
     slots: &'a mut Vec<SlotInfo>,
     device: &'a Device,
-    rank: &'a Rank,
+    communicator: &'a Communicator,
 }
 
 impl Sharder<'_> {
@@ -38,7 +38,7 @@ impl Sharder<'_> {
             match &mut instruction.kind {
                 // The barrier ensures that nothing is printed after any shard has faulted.
                 Kind::Call(call) if call.operation.rules().effect == Effect::Prints => {
-                    let barrier = Kind::call(Barrier(self.rank.clone()), Vec::new(), Vec::new());
+                    let barrier = Kind::call(Barrier(self.communicator.clone()), Vec::new(), Vec::new());
                     block.push(Instruction::new(barrier, instruction.origin.clone()));
                 }
                 Kind::Launch(group) if group.launches[0].role == Role::Kernel => {
@@ -63,7 +63,7 @@ impl Sharder<'_> {
     /// between them.
     fn group(&mut self, instruction: Instruction) -> Result<Block> {
         let Instruction { kind: Kind::Launch(mut whole), origin, .. } = instruction else { unreachable!() };
-        self.slots.push(SlotInfo::temporary(Type::I32, Shape::SINGLE, &origin.place));
+        self.slots.push(SlotInfo::temporary(Type::I32, Shape::SINGLE, &origin.location));
         let first = self.slots.len() - 1;
         let mut parts: Vec<(Launches, Sharded)> = Vec::new();
         for (launch, note) in std::mem::take(&mut whole.launches).into_iter().zip(std::mem::take(&mut whole.notes)) {
@@ -94,7 +94,7 @@ impl Sharder<'_> {
                     Some(slab) if shard > 0 => slab.cut(shard).saturating_add_signed(-shift as isize),
                     _ => 0,
                 };
-                (Some(usize::from(axis)), cut(self.rank.index())..cut(self.rank.index() + 1))
+                (Some(usize::from(axis)), cut(self.communicator.index())..cut(self.communicator.index() + 1))
             }
             _ => (None, 0..usize::MAX),
         };
@@ -111,7 +111,7 @@ impl Sharder<'_> {
         halos_read.sort_unstable();
         halos_read.dedup();
         let usages = usage(kernel);
-        let writing = params().filter(|&param| usages[param].writes() != Reach::Nothing);
+        let writing = params().filter(|&param| usages[param].writes() != AccessPattern::Nothing);
         let written = writing.map(|param| (arguments[param], sharing.merges[param])).collect();
         let localised = Arc::new(localise(kernel, &windows, sharing.division));
         let kernels = vec![ShardedKernel { localised, windows }];

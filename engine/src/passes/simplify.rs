@@ -5,7 +5,7 @@ use std::any::Any;
 use std::collections::HashMap;
 
 use weft_kernels::ir::{Op, Param};
-use weft_kernels::passes::{Reach, Usage, usage};
+use weft_kernels::passes::{AccessPattern, Usage, usage};
 
 use super::liveness::{Slots, live_at_end, read_before_written, read_by_loop, step_back};
 use crate::device::{Device, Role};
@@ -166,7 +166,7 @@ fn is_dead(instruction: &Instruction, slots: &[SlotInfo], live: &Slots) -> bool 
             // An index into a slab depends on the shard, and all shards must come to the same answer.
             let is_on_slab = launch.arguments.iter().any(|&slot| slots[slot].slab.is_some());
             let is_in_bounds =
-                |(param, used): (&Param, Usage)| param.rank == 0 || !is_on_slab && used.reach() != Reach::Any;
+                |(param, used): (&Param, Usage)| param.rank == 0 || !is_on_slab && used.pattern() != AccessPattern::Any;
             launch.role == Role::Expression
                 && !launch.kernel.body.any(&speaks)
                 && (group.is_copy || inputs.all(is_in_bounds))

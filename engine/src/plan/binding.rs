@@ -67,7 +67,7 @@ impl Overloads<'_> {
         }
         if candidates.is_empty() {
             let message = format!("no {} named `{}` takes all of these arguments", self.noun, self.name.as_str());
-            return Err(first_error.unwrap_or_else(|| invalid(message, &self.name.place())));
+            return Err(first_error.unwrap_or_else(|| invalid(message, &self.name.location())));
         }
         Ok(candidates)
     }
@@ -78,7 +78,7 @@ impl Overloads<'_> {
         let known = || parameters.iter().copied().flatten().map(|parameter| parameter.name.as_str());
         if let Some((key, _)) = op.arguments.iter().find(|(key, _)| known().all(|known| known != key.as_str())) {
             let message = format!("the {noun} `{}` has no parameter `{}`", name.as_str(), key.as_str());
-            let error = unknown(message, key.as_str(), known(), &key.place());
+            let error = unknown(message, key.as_str(), known(), &key.location());
             return Err(error.map(|error| error.note(format!("its parameters are {}", quoted(known())))));
         }
 
@@ -91,8 +91,8 @@ impl Overloads<'_> {
         let (matching, others): (Vec<_>, Vec<_>) =
             considered.into_iter().partition(|&entity| !fitting(entity).is_empty());
         if matching.is_empty() && !once.is_empty() {
-            let home = on.and_then(|entities| entities.first().copied().filter(|_| entities.len() == 1));
-            return Ok(vec![(home, once)]);
+            let default_entity = on.and_then(|entities| entities.first().copied().filter(|_| entities.len() == 1));
+            return Ok(vec![(default_entity, once)]);
         }
         if matching.is_empty() || on.is_some() && !others.is_empty() {
             let per_entity: Vec<_> = per_entity.iter().map(|&index| parameters[index]).collect();
@@ -111,17 +111,17 @@ impl Planner<'_, '_> {
         lower: impl Fn(&mut Builder, &[usize]) -> Result<String>,
     ) -> Result<Vec<Task>> {
         let names = self.builder.scope.names;
-        let place = overloads.name.place();
+        let location = overloads.name.location();
         let (done, act) = if overloads.noun == "kernel" { ("launched", "launch") } else { ("called", "call") };
         let mut tasks = Vec::new();
-        for (home, fitting) in overloads.matching(names, on)? {
-            let outer = std::mem::replace(&mut self.builder.entity, home);
-            let lowered = self.builder.apart(|builder| lower(builder, &fitting));
+        for (default_entity, fitting) in overloads.matching(names, on)? {
+            let outer = std::mem::replace(&mut self.builder.entity, default_entity);
+            let lowered = self.builder.capture_code(|builder| lower(builder, &fitting));
             self.builder.entity = outer;
-            let entity = home.map(|entity| names.entities[entity].clone());
+            let entity = default_entity.map(|entity| names.entities[entity].clone());
             let context = |error: Diagnostic| {
-                let is_quoted = error.labels.iter().any(|(other, _)| other.source == place.source);
-                let error = if is_quoted { error } else { error.label(place.clone(), format!("{done} here")) };
+                let is_quoted = error.labels.iter().any(|(other, _)| other.source == location.source);
+                let error = if is_quoted { error } else { error.label(location.clone(), format!("{done} here")) };
                 entity.iter().fold(error, |error, entity| error.note(format!("the {act} is for the entity `{entity}`")))
             };
             let (name, code) = lowered.map_err(|error| error.map(context))?;
@@ -135,15 +135,17 @@ fn bind_spatial<'a>(
     builder: &Builder,
     parameter: &Parameter,
     given: Option<&Value>,
-    place: &Location,
+    location: &Location,
 ) -> Result<Bound<'a>> {
-    let (names, place) = (builder.scope.names, given.map_or(place.clone(), Value::place));
+    let (names, location) = (builder.scope.names, given.map_or(location.clone(), Value::location));
     let name = given.map_or(Some(parameter.name.as_str()), Value::text);
-    let id = name.map(|name| names.find_component(name, builder.entity, &place)).transpose()?;
+    let id = name.map(|name| names.find_component(name, builder.entity, &location)).transpose()?;
     let Some(component) = id.and_then(|id| names.spatial(id)) else {
         let (name, wanted) = (name.unwrap_or("a literal"), parameter.location.text());
-        let error =
-            invalid(format!("`{name}` is not a `HashGrid`, a `Mesh` or a `Bvh`, but is given for `{wanted}`"), &place);
+        let error = invalid(
+            format!("`{name}` is not a `HashGrid`, a `Mesh` or a `Bvh`, but is given for `{wanted}`"),
+            &location,
+        );
         return Err(with_help(
             error,
             "declare one, as in `near = { type = \"HashGrid\", points = \"position\", cell = 0.1 }`",
@@ -152,14 +154,14 @@ fn bind_spatial<'a>(
     Ok(Bound::Spatial(component.clone(), builder.spatial_type(component)?))
 }
 
-fn bind_sparse<'a>(builder: &mut Builder, op: &Op, parameter: &Parameter, place: &Location) -> Result<Bound<'a>> {
+fn bind_sparse<'a>(builder: &mut Builder, op: &Op, parameter: &Parameter, location: &Location) -> Result<Bound<'a>> {
     let names = builder.scope.names;
     let given = op.argument(&parameter.name);
-    let place = given.map_or(place.clone(), Value::place);
+    let location = given.map_or(location.clone(), Value::location);
     let name = op.bound_name(parameter);
-    let component = name.and_then(|name| names.find_sparse(name, builder.entity, &place));
-    let (value, code) = builder.apart(|builder| match (component, given) {
-        (Some(component), _) => builder.sparse_component(component, &place).map(|matrix| Some(matrix.into())),
+    let component = name.and_then(|name| names.find_sparse(name, builder.entity, &location));
+    let (value, code) = builder.capture_code(|builder| match (component, given) {
+        (Some(component), _) => builder.sparse_component(component, &location).map(|matrix| Some(matrix.into())),
         (None, Some(value)) if op.component(parameter).is_none() => builder.lower_any(value).map(Some),
         _ => Ok(None),
     })?;
@@ -167,12 +169,12 @@ fn bind_sparse<'a>(builder: &mut Builder, op: &Op, parameter: &Parameter, place:
     let wanted = parameter.location.text();
     match value {
         Some(Computed::Sparse(_)) if parameter.mutable && component.is_none() => {
-            let error = invalid(format!("`{wanted}` is written, so it must be an entity's matrix"), &place);
+            let error = invalid(format!("`{wanted}` is written, so it must be an entity's matrix"), &location);
             Err(with_help(error, "name one, as in \"k\" or \"beam.stiffness\""))
         }
         Some(Computed::Sparse(matrix)) => Ok(Bound::Sparse(matrix, code)),
         _ => Err(with_help(
-            invalid(format!("`{name}` is not a `Sparse`, but is given for `{wanted}`"), &place),
+            invalid(format!("`{name}` is not a `Sparse`, but is given for `{wanted}`"), &location),
             "declare one, as in `k = { type = \"Sparse<f64>\", pattern = \"bar\", size = 100 }`",
         )),
     }
@@ -184,47 +186,47 @@ pub(super) fn bind<'a>(
     op: &'a Op,
     parameter: &Parameter,
     noun: &str,
-    place: &Location,
+    location: &Location,
 ) -> Result<Bound<'a>> {
     let (names, name, given) = (builder.scope.names, &parameter.name, op.argument(&parameter.name));
     if parameter.is_spatial {
-        return bind_spatial(builder, parameter, given, place);
+        return bind_spatial(builder, parameter, given, location);
     } else if parameter.is_sparse {
-        return bind_sparse(builder, op, parameter, place);
+        return bind_sparse(builder, op, parameter, location);
     }
     if let Some((value, literal)) =
         given.and_then(|value| Some((value, value.as_literal()?))).filter(|_| !parameter.is_array)
     {
-        let argument = match literal.plain_type() {
+        let argument = match literal.weak_type() {
             Some(ty) if ty.scalar() == Type::BOOL.scalar() => Argument::Value(ty),
-            ty => ty.map_or(Argument::Unknown, Argument::Plain),
+            ty => ty.map_or(Argument::Unknown, Argument::Weak),
         };
         return Ok(Bound::Literal(value, argument));
     }
     if let Some(value) = given.filter(|value| !parameter.is_array && builder.names_variants(value)) {
         return Ok(Bound::Literal(value, Argument::Unknown));
     }
-    let (term, code) = builder.apart(|builder| match (op.component(parameter).zip(builder.entity), given) {
+    let (term, code) = builder.capture_code(|builder| match (op.component(parameter).zip(builder.entity), given) {
         (Some((component, entity)), _) => {
-            let place = given.map_or(place.clone(), Value::place);
-            builder.variable(names.find_array(entity, component, &place)?, &place)
+            let location = given.map_or(location.clone(), Value::location);
+            builder.variable(names.find_array(entity, component, &location)?, &location)
         }
         (None, Some(value)) => builder.lower(value),
         (None, None) => match (builder.local(name), names.parameter(name)) {
-            (Some(counter), _) => Ok(Term { place: place.clone(), ..counter.clone() }),
-            (None, Some(id)) => builder.variable(id, place),
-            (None, None) => Err(unbound(parameter, names, noun, place)),
+            (Some(counter), _) => Ok(Term { location: location.clone(), ..counter.clone() }),
+            (None, Some(id)) => builder.variable(id, location),
+            (None, None) => Err(unbound(parameter, names, noun, location)),
         },
     })?;
     refuse_unfit(parameter, &term, given.and_then(Value::text).unwrap_or(name))?;
     if parameter.mutable && parameter.is_array && builder.variable_in(&term).is_none() {
-        let error = invalid(format!("the {noun} writes to `{name}`, so it must be an entity's array"), &term.place);
+        let error = invalid(format!("the {noun} writes to `{name}`, so it must be an entity's array"), &term.location);
         return Err(with_help(error, "name one, as in \"u\" or \"grid.mass\""));
     }
     Ok(Bound::Term(term, code))
 }
 
-fn unbound(parameter: &Parameter, names: &Names, noun: &str, place: &Location) -> Error {
+fn unbound(parameter: &Parameter, names: &Names, noun: &str, location: &Location) -> Error {
     let name = &parameter.name;
     let help = match nearest(name, names.members(None)) {
         _ if !names.arrays_named(name).is_empty() => {
@@ -234,7 +236,7 @@ fn unbound(parameter: &Parameter, names: &Names, noun: &str, place: &Location) -
         Some(near) => format!("did you mean the parameter `{near}`?"),
         None => format!("declare a parameter `{name}`, or give the entry an argument of that name"),
     };
-    let error = Diagnostic::error(format!("there is no value for `{name}`")).at(place.clone());
+    let error = Diagnostic::error(format!("there is no value for `{name}`")).at(location.clone());
     Error::invalid(error.label(parameter.location.clone(), format!("the {noun} takes it here")).help(help))
 }
 
@@ -252,7 +254,7 @@ fn no_match(
         Some(&entity) => format!("the entity `{}` lacks arrays that `{}` needs", names.entities[entity], name.as_str()),
         None => format!("no entity has the arrays that `{}` needs", name.as_str()),
     };
-    let mut error = Diagnostic::error(message).at(name.place());
+    let mut error = Diagnostic::error(message).at(name.location());
     for parameters in overloads {
         error = error.note(format!("it needs {}", quoted(op.components(parameters))));
     }

@@ -31,9 +31,9 @@ impl Planner<'_, '_> {
         let overloads = Overloads { op, name, noun: "procedure", parameters };
         self.on_each_entity(&overloads, on, |builder, fitting| {
             let candidates = overloads.bind_each(fitting, |index, position| {
-                given(builder, op, &procedures[index], position, &name.place())
+                given(builder, op, &procedures[index], position, &name.location())
             })?;
-            call(builder, op, &procedures, candidates, &name.place())
+            call(builder, op, &procedures, candidates, &name.location())
         })
     }
 }
@@ -58,25 +58,25 @@ fn given<'a>(
     op: &'a Op,
     procedure: &Procedure,
     position: usize,
-    place: &Location,
+    location: &Location,
 ) -> Result<Given<'a>> {
     let parameter = &procedure.parameters[position];
     let value = op.argument(&parameter.name);
     if let Some(text) = value.filter(|_| procedure.is_open[position]).and_then(|value| as_function(builder, value)) {
         return Ok(Given::Function(text));
     }
-    let bound = bind(builder, op, parameter, "procedure", place)?;
+    let bound = bind(builder, op, parameter, "procedure", location)?;
     let variable = if let Bound::Term(term, _) = &bound { builder.variable_in(term) } else { None };
-    let place = value.map_or(place.clone(), Value::place);
+    let location = value.map_or(location.clone(), Value::location);
     match variable {
         _ if !parameter.mutable || parameter.is_array || parameter.is_sparse => Ok(Given::Data(bound)),
-        Some(STEP) => Err(invalid("`step` is counted by the simulation, and cannot be set", &place)),
+        Some(STEP) => Err(invalid("`step` is counted by the simulation, and cannot be set", &location)),
         Some(id) if builder.scope.names.variables[id].entity.is_some() || builder.scope.varying.contains(&id) => {
             Ok(Given::Data(bound))
         }
         _ => {
             let error =
-                invalid(format!("the procedure writes to `{}`, so it must be a parameter", parameter.name), &place);
+                invalid(format!("the procedure writes to `{}`, so it must be a parameter", parameter.name), &location);
             Err(with_help(error, "declare one, and give its name alone"))
         }
     }
@@ -101,7 +101,7 @@ fn call(
     op: &Op,
     procedures: &[Procedure],
     mut candidates: Vec<(usize, Vec<Given>)>,
-    place: &Location,
+    location: &Location,
 ) -> Result<String> {
     let arguments = candidates.iter().map(|(index, given)| {
         let procedure = &procedures[*index];
@@ -112,7 +112,7 @@ fn call(
     let choices: Vec<_> =
         candidates.iter().zip(&arguments).map(|(found, arguments)| (&procedures[found.0], &arguments[..])).collect();
     let (choice, instance) =
-        builder.scope.compiler.program.instantiate_procedure(&choices, place).map_err(Error::invalid)?;
+        builder.scope.compiler.program.instantiate_procedure(&choices, location).map_err(Error::invalid)?;
     let (index, given) = candidates.swap_remove(choice);
     let procedure = &procedures[index];
 
@@ -121,7 +121,7 @@ fn call(
         let explain = |error: Error| error.map(|error| error.label(parameter.location.clone(), "for this parameter"));
         supplied.push(given.supply(builder, ty.as_ref()).map_err(explain)?);
     }
-    if let Some(results) = builder.run_procedure(procedure, &instance, &supplied, place)? {
+    if let Some(results) = builder.run_procedure(procedure, &instance, &supplied, location)? {
         deliver(builder, op, results, &instance.name)?;
     }
     Ok(instance.name)
@@ -138,7 +138,7 @@ impl Given<'_> {
 
     fn supply(self, builder: &mut Builder, ty: Option<&Type>) -> Result<Supplied> {
         let computed = |builder: &mut Builder, term: Term, mut code: Block| {
-            let (term, more) = builder.apart(|builder| builder.stored(term))?;
+            let (term, more) = builder.capture_code(|builder| builder.stored(term))?;
             code.extend(more);
             builder.push_cached(code);
             Ok(term)
@@ -169,7 +169,7 @@ fn deliver(builder: &mut Builder, op: &Op, mut results: Vec<Computed>, procedure
     if op.results.len() == 1
         && let Ok(target) = result_target(names, first, builder.entity)
         && matches!((builder.scope.buffer)(target).ty(), Type::Tuple(_))
-        && let Some(tuple) = builder.as_tuple(&results, &first.place()).filter(|_| results.len() > 1)
+        && let Some(tuple) = builder.as_tuple(&results, &first.location()).filter(|_| results.len() > 1)
     {
         results = vec![Computed::Term(tuple)];
     }
@@ -180,29 +180,29 @@ fn deliver(builder: &mut Builder, op: &Op, mut results: Vec<Computed>, procedure
             count => (format!("{count} results"), "list a name for each, as in `into = [\"low\", \"high\"]`"),
         };
         let message = format!("`{procedure}` gives {gives}, and `into` names {}", op.results.len());
-        return Err(with_help(invalid(message, &first.place()), help));
+        return Err(with_help(invalid(message, &first.location()), help));
     }
     for (target, result) in op.results.iter().zip(results) {
-        let place = target.place();
+        let location = target.location();
         let matrix = || sparse_target(names, target, builder.entity).or_else(|| sparse_target(names, target, None));
         match result_target(names, target, builder.entity) {
-            Ok(id) => super::set::assign(builder, id, &place, op.resize, |_, _| result.into_term(&place))?,
-            Err(error) => super::set::assign_sparse(builder, matrix().ok_or(error)?, result, &place)?,
+            Ok(id) => super::set::assign(builder, id, &location, op.resize, |_, _| result.into_term(&location))?,
+            Err(error) => super::set::assign_sparse(builder, matrix().ok_or(error)?, result, &location)?,
         }
     }
     Ok(())
 }
 
 /// Looks up a target of `into`, first among the arrays of the entity that the call runs on.
-fn result_target(names: &Names, target: &Text, home: Option<EntityId>) -> Result<VariableId> {
-    set_target(names, target, home).or_else(|_| set_target(names, target, None))
+fn result_target(names: &Names, target: &Text, default_entity: Option<EntityId>) -> Result<VariableId> {
+    set_target(names, target, default_entity).or_else(|_| set_target(names, target, None))
 }
 
 /// Adds to `varying` the parameters that a call sets, and the arrays that it resizes.
 pub(super) fn find_varying(
     op: &Op,
     name: &Text,
-    homes: &[EntityId],
+    default_entities: &[EntityId],
     program: &Program,
     names: &Names,
     varying: &mut HashSet<VariableId>,
@@ -217,7 +217,8 @@ pub(super) fn find_varying(
             .filter_map(|name| names.parameter(name)),
     );
     for target in op.results.iter().filter(|_| op.resize) {
-        let homes = homes.iter().copied().map(Some).chain(homes.is_empty().then_some(None));
-        varying.extend(homes.filter_map(|home| result_target(names, target, home).ok()));
+        let default_entities =
+            default_entities.iter().copied().map(Some).chain(default_entities.is_empty().then_some(None));
+        varying.extend(default_entities.filter_map(|default_entity| result_target(names, target, default_entity).ok()));
     }
 }

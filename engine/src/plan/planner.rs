@@ -36,8 +36,8 @@ impl<'a, 'b> Planner<'a, 'b> {
     pub fn step(&mut self, ops: &[Op], stop_when: Option<&Value>) -> Result<Block> {
         let mut block = Block::new();
         if let Some(condition) = stop_when {
-            let Test { mut code, result, place } = self.test("until", condition)?;
-            code.push(self.builder.instruction(Kind::Stop(result), &place));
+            let Test { mut code, result, location } = self.test("until", condition)?;
+            code.push(self.builder.instruction(Kind::Stop(result), &location));
             block = self.numbered(code);
         }
         block.extend(self.stage(ops)?);
@@ -56,14 +56,14 @@ impl<'a, 'b> Planner<'a, 'b> {
     /// Lowers a condition. `name` is its row in a profile.
     pub(super) fn test(&mut self, name: &str, condition: &Value) -> Result<Test> {
         let (result, code) = self.cached(condition, &Type::BOOL)?;
-        Ok(Test { code: labelled(code, name.to_owned(), None), result, place: condition.place() })
+        Ok(Test { code: labelled(code, name.to_owned(), None), result, location: condition.location() })
     }
 
     /// Lowers a single value of type `ty`. Returns its slot, and the instructions that compute it when its inputs
     /// change.
     pub(super) fn cached(&mut self, value: &Value, ty: &Type) -> Result<(Slot, Block)> {
-        self.builder.apart(|builder| {
-            let (slot, code) = builder.apart(|builder| {
+        self.builder.capture_code(|builder| {
+            let (slot, code) = builder.capture_code(|builder| {
                 let term = builder.lower(value)?;
                 builder.store_as(term, ty)
             })?;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::op::{Action, Op};
-use super::targets::{homes, listed_arrays, narrowed, set_target, swapped_pairs};
+use super::targets::{default_entities, listed_arrays, narrowed, set_target, swapped_pairs};
 use crate::array::Buffer;
 use crate::expr::Names;
 use crate::program::VariableId;
@@ -20,24 +20,28 @@ pub(crate) fn find_varying<'a>(
     let (mut pending, mut swaps): (Vec<_>, _) = (ops.into_iter().collect(), Vec::new());
     while let Some(op) = pending.pop() {
         match (&op.action, narrowed(op, names)) {
-            (Action::Set(target, _), Ok(on)) if op.resize => {
-                varying.extend(homes(on).into_iter().filter_map(|home| set_target(names, target, home).ok()))
-            }
+            (Action::Set(target, _), Ok(on)) if op.resize => varying.extend(
+                default_entities(on)
+                    .into_iter()
+                    .filter_map(|default_entity| set_target(names, target, default_entity).ok()),
+            ),
             (Action::Set(target, _), _) => varying.extend(names.parameter(target.as_str().trim())),
             (Action::Swap(first, second), Ok(on)) => {
                 swaps.extend(swapped_pairs(names, first, second, on).unwrap_or_default())
             }
             (Action::Keep(_, arrays), Ok(on)) => {
                 varying.extend(
-                    homes(on).into_iter().flat_map(|home| listed_arrays(names, arrays, home).unwrap_or_default()),
+                    default_entities(on)
+                        .into_iter()
+                        .flat_map(|default_entity| listed_arrays(names, arrays, default_entity).unwrap_or_default()),
                 );
             }
             (Action::Append { target, arrays, .. }, _) => {
                 varying.extend(listed_arrays(names, arrays, names.entity(target.as_str())).unwrap_or_default());
             }
             (Action::Call(name), Ok(on)) => {
-                let homes = on.unwrap_or_else(|| (0..names.entities.len()).collect());
-                super::call::find_varying(op, name, &homes, kernels, names, varying);
+                let default_entities = on.unwrap_or_else(|| (0..names.entities.len()).collect());
+                super::call::find_varying(op, name, &default_entities, kernels, names, varying);
             }
             (Action::Repeat(_, body), _) => pending.extend(body),
             _ => {}

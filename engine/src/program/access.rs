@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use weft_kernels::ir::Op;
-use weft_kernels::passes::{Reach, usage};
+use weft_kernels::passes::{AccessPattern, usage};
 
 use super::instruction::{Condition, Extent, ExtentSource, Instruction, Kind, walk};
 use super::slot::{Slot, SlotInfo};
@@ -103,14 +103,14 @@ pub(crate) fn overwrites(launch: &Launch, extent: &Extent, position: usize, info
         return false;
     };
     let used = usage(kernel)[position];
-    if [used.loads, used.sums, used.bit_updates, used.atomics] != [Reach::Nothing; 4] {
+    if [used.loads, used.sums, used.bit_updates, used.atomics] != [AccessPattern::Nothing; 4] {
         return false;
     }
     if launch.role != Role::Kernel {
         return true;
     }
     let in_order = std::array::from_fn(|axis| (axis < shape.len()).then_some(axis as u8));
-    if *extent != Extent::Fixed(shape.to_vec()) || used.stores != Reach::Own(in_order) {
+    if *extent != Extent::Fixed(shape.to_vec()) || used.stores != AccessPattern::Own(in_order) {
         return false;
     }
     // Only the stores outside every branch and loop are sure to happen.

@@ -34,7 +34,7 @@ pub(crate) struct Instruction {
 /// Where an instruction came from.
 #[derive(Clone)]
 pub(crate) struct Origin {
-    pub place: Location,
+    pub location: Location,
     /// A note for error messages: the procedure calls that led here.
     pub note: Option<Arc<str>>,
     /// Its row in a profile.
@@ -181,7 +181,7 @@ pub(crate) struct Loop {
 pub(crate) struct Test {
     pub code: Block,
     pub result: Slot,
-    pub place: Location,
+    pub location: Location,
 }
 
 /// A kind of temporal blocking: running several iterations on part of the data while that part is in the cache.

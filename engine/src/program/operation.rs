@@ -7,7 +7,7 @@ use std::sync::Arc;
 use weft_kernels::Type;
 
 use crate::array::{Buffer, Slab, invalid};
-use crate::console::Output;
+use crate::console::PrintBuffer;
 use crate::device::{Blame, Device, Routines};
 use crate::error::Result;
 
@@ -40,7 +40,7 @@ pub(crate) struct OpenContext<'a> {
 
 pub(crate) struct Context<'a> {
     pub device: &'a Device,
-    pub output: &'a mut Output,
+    pub output: &'a mut PrintBuffer,
 }
 
 pub(crate) struct Rules<'a> {
@@ -116,7 +116,7 @@ pub(crate) enum Batching {
     /// copies.
     EachCopy,
     /// If its inputs differ between copies, the copies run the whole program one after another.
-    InTurn,
+    Sequential,
 }
 
 #[derive(Clone, Copy, PartialEq)]

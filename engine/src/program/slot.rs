@@ -61,7 +61,8 @@ pub(crate) struct SlotInfo {
 pub(crate) enum Storage {
     /// The simulation, which lends it for each run.
     Variable { id: VariableId, name: Arc<str> },
-    /// The simulation, for a field of a hash grid, a mesh or a `Bvh`. The type and shape are known only once that is built.
+    /// The simulation, for a field of a hash grid, a mesh or a `Bvh`. The type and shape are known only once that is
+    /// built.
     Field { id: VariableId, name: Arc<str> },
     /// The caller, whose own memory is used in place. It must not be swapped into another slot, or freed by a resize.
     Borrowed { id: VariableId, name: Arc<str> },
@@ -76,8 +77,8 @@ pub(crate) enum Storage {
 }
 
 impl SlotInfo {
-    pub fn temporary(ty: Type, shape: Shape, place: &Location) -> SlotInfo {
-        let storage = Storage::Temporary(place.clone());
+    pub fn temporary(ty: Type, shape: Shape, location: &Location) -> SlotInfo {
+        let storage = Storage::Temporary(location.clone());
         SlotInfo { ty, shape, slab: None, storage, value: None, is_reassigned: false }
     }
 
@@ -132,7 +133,7 @@ impl SlotInfo {
     pub fn allocate(&self) -> Result<Buffer> {
         let dims = self.shape.known().map_or_else(|| vec![0; self.shape.rank()], <[usize]>::to_vec);
         Buffer::zeros_in(self.ty.clone(), &dims, self.slab.clone()).map_err(|error| match &self.storage {
-            Storage::Temporary(place) => error.at(place),
+            Storage::Temporary(location) => error.at(location),
             _ => error,
         })
     }

@@ -8,12 +8,12 @@ use super::slot::{I64, Slot, Storage};
 type Verdict = Result<(), String>;
 
 impl Program {
-    /// The error names the first rule that is broken, and the place of the instruction.
+    /// The error names the first rule that is broken, and the instruction's location.
     pub fn validate(&self) -> Verdict {
         let mut verdict = Ok(());
         walk(&self.body, &mut |instruction| {
             if verdict.is_ok() {
-                verdict = self.check(instruction).map_err(|rule| format!("{}: {rule}", instruction.origin.place));
+                verdict = self.check(instruction).map_err(|rule| format!("{}: {rule}", instruction.origin.location));
             }
         });
         verdict

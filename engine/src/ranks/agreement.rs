@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::ending::{Failure, diverged};
-use super::{Rank, Topic};
+use super::{Communicator, Topic};
 use crate::error::{Error, Result};
 
-impl Rank {
+impl Communicator {
     /// Ends this shard, waits until all have ended, and returns the earliest failure of any. Nothing can be sent
     /// afterwards.
     pub fn end(&self, error: Option<&Error>) -> Result<()> {
@@ -43,6 +43,6 @@ impl Rank {
 
     /// Returns once every shard has got here. If any has failed, they all end, with one error.
     pub fn agree(&self, outcome: Result<()>) -> Result<()> {
-        outcome.and_then(|()| self.meet()).or_else(|error| self.end(Some(&error)).and(Err(error)))
+        outcome.and_then(|()| self.barrier()).or_else(|error| self.end(Some(&error)).and(Err(error)))
     }
 }

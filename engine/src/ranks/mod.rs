@@ -1,4 +1,4 @@
-//! Messages between shards, which all run the same program. A `Rank` is one shard's endpoint, as in MPI.
+//! Messages between shards, which all run the same program. A `Communicator` is one shard's endpoint, as in MPI.
 //!
 //! A shard that ends, for whatever reason, tells all the others. Any shard that waits for it then ends too, so none can
 //! hang. Each runs as far as it can without the others, so which fault is reported does not depend on their speeds.
@@ -33,7 +33,7 @@ pub(crate) enum Topic {
 }
 
 #[derive(Clone)]
-pub(crate) struct Rank(Arc<Shared>);
+pub(crate) struct Communicator(Arc<Shared>);
 
 struct Shared {
     index: usize,
@@ -45,22 +45,22 @@ struct Shared {
     endings: Mutex<Endings>,
 }
 
-impl fmt::Debug for Rank {
+impl fmt::Debug for Communicator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "shard {} of {}", self.index(), self.count())
     }
 }
 
-impl Rank {
-    pub fn new(index: usize, count: usize, transport: Arc<dyn Transport>) -> Rank {
+impl Communicator {
+    pub fn new(index: usize, count: usize, transport: Arc<dyn Transport>) -> Communicator {
         let (clock, halo_bytes, endings) = Default::default();
-        Rank(Arc::new(Shared { index, count, transport, clock, halo_bytes, endings }))
+        Communicator(Arc::new(Shared { index, count, transport, clock, halo_bytes, endings }))
     }
 
-    /// Makes a rank for each of `count` threads.
-    pub fn threads(count: usize) -> Vec<Rank> {
+    /// Makes one for each of `count` threads.
+    pub fn threads(count: usize) -> Vec<Communicator> {
         let mailboxes = threads::Mailbox::for_each_of(count).into_iter().enumerate();
-        mailboxes.map(|(index, mailbox)| Rank::new(index, count, Arc::new(mailbox))).collect()
+        mailboxes.map(|(index, mailbox)| Communicator::new(index, count, Arc::new(mailbox))).collect()
     }
 
     pub fn index(&self) -> usize {
@@ -187,7 +187,7 @@ impl Rank {
     }
 
     /// A barrier: returns once every shard has got here without a fault.
-    pub fn meet(&self) -> Result<()> {
+    pub fn barrier(&self) -> Result<()> {
         self.broadcast(self.gather(Vec::new())?).map(drop)
     }
 }

@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use mpi::environment::{Threading, Universe};
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, Destination, Source};
+use mpi::traits::{Communicator as _, Destination, Source};
 use weft_kernels::Diagnostic;
 
-use super::Rank;
+use super::Communicator;
 use super::transport::{Message, Transport};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -35,9 +35,9 @@ impl Job {
         }
     }
 
-    pub fn rank(&self) -> Rank {
+    pub fn communicator(&self) -> Communicator {
         let (index, count) = self.world.with(|world| (world.rank(), world.size()));
-        Rank::new(index as usize, count as usize, self.world.clone())
+        Communicator::new(index as usize, count as usize, self.world.clone())
     }
 
     /// The name of the machine.

@@ -2,7 +2,7 @@
 
 use weft_kernels::Diagnostic;
 
-use super::Rank;
+use super::Communicator;
 use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) enum Job {}
@@ -14,7 +14,7 @@ impl Job {
         Err(Error::new(ErrorKind::Device, error.help(help)))
     }
 
-    pub fn rank(&self) -> Rank {
+    pub fn communicator(&self) -> Communicator {
         match *self {}
     }
 

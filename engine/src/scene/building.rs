@@ -43,7 +43,7 @@ impl Scene {
         let name: Text = name.into();
         let value: Value = value.into();
         let key = name.as_str().to_string();
-        let written = value.as_array().map_or_else(|| value.place().text().to_string(), AnyArray::to_string);
+        let written = value.as_array().map_or_else(|| value.location().text().to_string(), AnyArray::to_string);
         self.declarations.add_parameter(name, value)?;
         self.settings.remove(&key);
         self.written.insert(key, written);

@@ -6,7 +6,7 @@ use weft_kernels::{Diagnostic, Type};
 
 use super::declarations::Declarations;
 use super::document::{Node, error_at, locate};
-use super::given::Given;
+use super::value::SceneValue;
 use crate::array::{AnyArray, Buffer, ElementType, Tolerance, base, item, string_use};
 use crate::error::{Error, ErrorKind, Result};
 use crate::expr::{Text, Value};
@@ -35,21 +35,21 @@ pub struct Check {
     /// The text of `that` or of `value`.
     subject: Text,
     claim: Claim,
-    abs: Option<Given>,
-    rel: Option<Given>,
-    every: Option<Given>,
+    abs: Option<SceneValue>,
+    rel: Option<SceneValue>,
+    every: Option<SceneValue>,
     interval: Option<Value>,
 }
 
 #[derive(Clone)]
 enum Claim {
     IsTrue,
-    Equals(Option<ElementType>, Given),
+    Equals(Option<ElementType>, SceneValue),
     EqualsFile(PathBuf, Text),
 }
 
 /// A check whose expressions are compiled.
-pub(super) struct ReadyCheck {
+pub(super) struct CompiledCheck {
     name: String,
     /// Identifies the check in a checkpoint.
     pub text: String,
@@ -83,7 +83,7 @@ impl Check {
     /// Checks that an expression equals `expected`, which is either an array of the same shape or one value for every
     /// element. Without [`Check::abs`] or [`Check::rel`], the two must be exactly equal.
     pub fn equals(value: impl Into<Text>, expected: impl Into<Value>) -> Check {
-        Check::new(value.into(), Claim::Equals(None, Given::new(expected)))
+        Check::new(value.into(), Claim::Equals(None, SceneValue::new(expected)))
     }
 
     /// Checks that an expression equals the array in a file.
@@ -99,17 +99,17 @@ impl Check {
 
     /// Sets an absolute tolerance: each component may differ from the expected value by this much.
     pub fn abs(self, tolerance: impl Into<Value>) -> Check {
-        Check { abs: Some(Given::new(tolerance)), ..self }
+        Check { abs: Some(SceneValue::new(tolerance)), ..self }
     }
 
     /// Sets a relative tolerance, as a fraction of the expected value. Meeting either tolerance is enough to pass.
     pub fn rel(self, tolerance: impl Into<Value>) -> Check {
-        Check { rel: Some(Given::new(tolerance)), ..self }
+        Check { rel: Some(SceneValue::new(tolerance)), ..self }
     }
 
     /// Tests the check every `period` steps, and not only at the end.
     pub fn every(self, period: impl Into<Value>) -> Check {
-        Check { every: Some(Given::new(period)), ..self }
+        Check { every: Some(SceneValue::new(period)), ..self }
     }
 
     /// Like `every`, but whenever this much of the scene's [time](crate::Scene::set_time) has passed.
@@ -130,8 +130,10 @@ impl Check {
             Claim::IsTrue
         } else {
             match table.one_of(&["equals", "file"], "a check of a `value`")? {
-                file if file.key == "file" => Claim::EqualsFile(file.path()?, file.place()),
-                equals => Given::read_typed(equals, kernels).map(|(element, given)| Claim::Equals(element, given))?,
+                file if file.key == "file" => Claim::EqualsFile(file.path()?, file.location()),
+                equals => {
+                    SceneValue::read_typed(equals, kernels).map(|(element, given)| Claim::Equals(element, given))?
+                }
             }
         };
         let mut check = Check::new(subject.text()?, claim);
@@ -142,7 +144,7 @@ impl Check {
         let setters: [(&str, Setter); 4] =
             [("abs", Check::abs), ("rel", Check::rel), ("every", Check::every), ("interval", Check::interval)];
         for (key, set) in setters {
-            if let Some(given) = table.read(key, Given::read)? {
+            if let Some(given) = table.read(key, SceneValue::read)? {
                 check = set(check, given.value());
             }
         }
@@ -153,7 +155,7 @@ impl Check {
     /// Rejects settings that cannot be combined.
     pub(super) fn validate(&self, has_time: bool) -> Result<()> {
         if let (Claim::IsTrue, Some(given)) = (&self.claim, self.abs.as_ref().or(self.rel.as_ref())) {
-            return Err(error_at(given.place(), "a tolerance cannot go with `that`", "use `Check::equals`"));
+            return Err(error_at(given.location(), "a tolerance cannot go with `that`", "use `Check::equals`"));
         }
         self.interval.iter().try_for_each(|interval| allow_interval(interval, self.every.is_some(), has_time))
     }
@@ -166,13 +168,14 @@ impl Check {
                 Claim::Equals(_, given) => given.spelling(),
                 Claim::EqualsFile(path, _) => path.display().to_string(),
             };
-            let interval = self.interval.clone().map(Given::new);
-            let settings = [&self.abs, &self.rel, &self.every, &interval].map(|it| it.as_ref().map(Given::spelling));
+            let interval = self.interval.clone().map(SceneValue::new);
+            let settings =
+                [&self.abs, &self.rel, &self.every, &interval].map(|it| it.as_ref().map(SceneValue::spelling));
             format!("{:?}", (&self.name, self.subject.as_str(), expected, settings))
         })
     }
 
-    pub(super) fn prepare(&self, simulation: &mut Simulation, declarations: &Declarations) -> Result<ReadyCheck> {
+    pub(super) fn prepare(&self, simulation: &mut Simulation, declarations: &Declarations) -> Result<CompiledCheck> {
         let mut value = simulation.prepare(&self.subject)?;
         let element = value.element_type().clone();
         let expected = match &self.claim {
@@ -184,11 +187,11 @@ impl Check {
                 let side = |text: &str| Some((text.to_string(), simulation.prepare(text).ok()?));
                 Expected::True(sides(self.subject.as_str()).into_iter().filter_map(side).collect())
             }
-            Claim::EqualsFile(path, place) => {
-                Expected::Array(simulation.load_like(&value, path).map_err(|error| locate(error, place))?)
+            Claim::EqualsFile(path, location) => {
+                Expected::Array(simulation.load_like(&value, path).map_err(|error| locate(error, location))?)
             }
             // An array keeps its own type, as a file's value with a `type` does.
-            Claim::Equals(_, Given::Value(expected, _)) if expected.as_array().is_some() => {
+            Claim::Equals(_, SceneValue::Value(expected, _)) if expected.as_array().is_some() => {
                 Expected::Expression(simulation.prepare(Value::clone(expected))?)
             }
             Claim::Equals(fixed, given) if fixed.is_some() || element.0.scalar().is_none() => {
@@ -213,7 +216,7 @@ impl Check {
             }
         };
         self.refuse_mismatch(&value, &expected)?;
-        Ok(ReadyCheck {
+        Ok(CompiledCheck {
             name: self.name.clone(),
             text: self.identity(),
             subject: self.subject.clone(),
@@ -237,26 +240,26 @@ impl Check {
             Expected::Expression(expected) => (expected.element_type().clone(), expected.shape()),
             Expected::Array(expected) => (expected.element_type(), Some(expected.shape())),
         };
-        let place = match &self.claim {
-            Claim::Equals(_, given) => given.place(),
-            Claim::EqualsFile(_, place) => place,
+        let location = match &self.claim {
+            Claim::Equals(_, given) => given.location(),
+            Claim::EqualsFile(_, location) => location,
             Claim::IsTrue => &self.subject,
         };
         let found = &value.element_type().0;
         if (element.0 == Type::String) != (*found == Type::String) {
-            return Err(locate(string_use(format!("cannot compare `{found}` with `{element}`")), place));
+            return Err(locate(string_use(format!("cannot compare `{found}` with `{element}`")), location));
         }
         match (value.shape(), shape) {
             (Some(found_shape), Some(shape)) if !Buffer::can_compare(found, found_shape, &element.0, shape) => {
                 let message = mismatch((found, found_shape), (&element.0, shape));
-                Err(error_at(place, message, "give a value of the same shape, or one element that all must equal"))
+                Err(error_at(location, message, "give a value of the same shape, or one element that all must equal"))
             }
             _ => Ok(()),
         }
     }
 }
 
-impl ReadyCheck {
+impl CompiledCheck {
     /// Tests the check now, and returns the failure if it fails. `when` returns a phrase such as "after step 10".
     pub fn test(&self, tolerance: Tolerance, evaluate: Evaluate, when: &dyn Fn() -> String) -> Result<Option<Error>> {
         let found = evaluate(&self.value)?;
@@ -267,7 +270,7 @@ impl ReadyCheck {
         };
         Ok((!notes.is_empty()).then(|| {
             let failure = Diagnostic::error(format!("the check `{}` failed {}", self.name, when()));
-            Error::new(ErrorKind::Fault, notes.into_iter().fold(failure.at(self.subject.place()), Diagnostic::note))
+            Error::new(ErrorKind::Fault, notes.into_iter().fold(failure.at(self.subject.location()), Diagnostic::note))
         }))
     }
 
@@ -329,18 +332,18 @@ fn mismatch(found: (&Type, &[usize]), expected: (&Type, &[usize])) -> String {
     format!("the value is {}, but {} is expected", show(found), show(expected))
 }
 
-fn tolerance(given: &Option<Given>, simulation: &mut Simulation) -> Result<f64> {
+fn tolerance(given: &Option<SceneValue>, simulation: &mut Simulation) -> Result<f64> {
     let Some(given) = given else { return Ok(0.0) };
     match simulation.eval(given.value())?.convert::<f64>().as_ref().map(|array| array.as_slice()) {
         Ok(&[tolerance]) if tolerance >= 0.0 => Ok(tolerance),
-        _ => Err(error_at(given.place(), "a tolerance must be one number, 0 or more", "write it as `1e-6`, say")),
+        _ => Err(error_at(given.location(), "a tolerance must be one number, 0 or more", "write it as `1e-6`, say")),
     }
 }
 
-fn period_of(given: &Given, simulation: &mut Simulation) -> Result<u64> {
+fn period_of(given: &SceneValue, simulation: &mut Simulation) -> Result<u64> {
     match simulation.eval(given.value())?.convert::<u64>().as_ref().map(|array| array.as_slice()) {
         Ok(&[period]) if period > 0 => Ok(period),
-        _ => Err(error_at(given.place(), "`every` must be a whole number, 1 or more", "it counts steps")),
+        _ => Err(error_at(given.location(), "`every` must be a whole number, 1 or more", "it counts steps")),
     }
 }
 

@@ -20,9 +20,9 @@ use self::sparse::SparseDeclaration;
 pub(super) use self::variation::Variation;
 use super::document::{Document, Node, error_at, locate, suggestion};
 use super::extends::Entity;
-use super::given::Given;
 use super::order::dependency_order;
 use super::spatial::SpatialDeclaration;
+use super::value::SceneValue;
 use crate::array::{AnyArray, ElementType, Literal};
 use crate::error::{Error, Result};
 use crate::expr::{Source, Text, Value};
@@ -46,7 +46,7 @@ pub(super) struct Declarations {
 struct Parameter {
     name: Text,
     element: Option<ElementType>,
-    value: Given,
+    value: SceneValue,
 }
 
 #[derive(Clone)]
@@ -63,11 +63,11 @@ struct Component {
 
 #[derive(Clone)]
 enum Contents {
-    Shape(Given, Option<Given>),
-    Like(Text, Option<Given>),
+    Shape(SceneValue, Option<SceneValue>),
+    Like(Text, Option<SceneValue>),
     Values {
-        values: Given,
-        shape: Option<Given>,
+        values: SceneValue,
+        shape: Option<SceneValue>,
     },
     /// An array passed in from code. The copies of a sweep share it.
     Array(Arc<AnyArray>),
@@ -123,7 +123,7 @@ impl Declarations {
     fn refuse_clash(&self, node: &Node<'_>, what: &str) -> Result<()> {
         let Some(index) = self.parameter_index(node.key) else { return Ok(()) };
         let error = Diagnostic::error(format!("`{}` is both a parameter and {what}", node.key));
-        let error = error.at(node.name().place()).label(self.parameters[index].name.place(), "the parameter");
+        let error = error.at(node.name().location()).label(self.parameters[index].name.location(), "the parameter");
         Err(Error::invalid(error.help("rename one of them")))
     }
 
@@ -144,13 +144,14 @@ impl Declarations {
         };
         let source = Source::new(format!("--set {name}"), text.trim());
         let (element, mut value) = match Document::parse_value(&source) {
-            Some(document) => Given::read_typed(&document.root(), kernels)?,
-            None => (None, Given::Expression(source.text(source.as_str(), 0..source.as_str().len()))),
+            Some(document) => SceneValue::read_typed(&document.root(), kernels)?,
+            None => (None, SceneValue::Expression(source.text(source.as_str(), 0..source.as_str().len()))),
         };
         let parameter = &mut self.parameters[index];
         // `dt=1` must not turn `dt / 2` into an integer division.
-        if let (Given::Literal(old, _), Given::Literal(new, _), None) = (&parameter.value, &mut value, &element)
-            && old.plain_base() == Some(Type::Scalar(Scalar::F64))
+        if let (SceneValue::Literal(old, _), SceneValue::Literal(new, _), None) =
+            (&parameter.value, &mut value, &element)
+            && old.weak_base() == Some(Type::Scalar(Scalar::F64))
         {
             make_floats(new);
         }
@@ -184,8 +185,8 @@ impl Declarations {
     }
 
     /// Where a parameter or `entity.array` is declared.
-    pub fn place_of(&self, name: &str) -> Location {
-        self.name_of(self.by_name[name][0]).1.place()
+    pub fn location_of(&self, name: &str) -> Location {
+        self.name_of(self.by_name[name][0]).1.location()
     }
 
     fn all_needs(&self) -> Result<Vec<Vec<usize>>> {
@@ -197,13 +198,13 @@ impl Declarations {
     }
 
     fn evaluate_one(&self, index: usize, simulation: &mut Simulation) -> Result<()> {
-        let (name, place) = self.name_of(index);
+        let (name, location) = self.name_of(index);
         let evaluated = match self.array_position(index) {
             _ if let Some(matrix) = self.matrix(index) => matrix.insert(simulation),
             None => self.evaluate_parameter(&self.parameters[index], simulation),
             Some(index) => self.evaluate_array(&self.arrays[index], simulation),
         };
-        evaluated.map_err(|error| locate(error, place).map(|error| error.note(format!("while making `{name}`"))))
+        evaluated.map_err(|error| locate(error, location).map(|error| error.note(format!("while making `{name}`"))))
     }
 
     fn evaluate_parameter(&self, parameter: &Parameter, simulation: &mut Simulation) -> Result<()> {
@@ -214,7 +215,7 @@ impl Declarations {
         if !value.shape().is_empty() {
             let message = format!("expected one `{element}`, found an array of shape {:?}", value.shape());
             return Err(error_at(
-                parameter.value.place(),
+                parameter.value.location(),
                 message,
                 "a parameter is one value; give arrays to an entity",
             ));
@@ -224,10 +225,10 @@ impl Declarations {
 
     fn evaluate_array(&self, array: &Component, simulation: &mut Simulation) -> Result<()> {
         let Component { entity, name, element, .. } = array;
-        let shape_of = |given: &Given, simulation: &mut Simulation| {
+        let shape_of = |given: &SceneValue, simulation: &mut Simulation| {
             simulation.eval_shape(given.value().in_entity(entity.as_str()))
         };
-        let fill_of = |fill: &Option<Given>| fill.as_ref().map(|fill| self.value_for(fill, element)).transpose();
+        let fill_of = |fill: &Option<SceneValue>| fill.as_ref().map(|fill| self.value_for(fill, element)).transpose();
         match &array.contents {
             Contents::Shape(shape, fill) => {
                 let shape = shape_of(shape, simulation)?;
@@ -240,14 +241,15 @@ impl Declarations {
             Contents::Values { values, shape: None } => simulation.insert(entity, name, values.array(element)?)?,
             Contents::Values { values, shape: Some(given) } => {
                 let shape = shape_of(given, simulation)?;
-                let contents = values.array(element)?.reshape(shape).map_err(|error| locate(error, given.place()))?;
+                let contents =
+                    values.array(element)?.reshape(shape).map_err(|error| locate(error, given.location()))?;
                 simulation.insert(entity, name, contents)?;
             }
             Contents::Array(contents) => simulation.insert(entity, name, AnyArray(contents.0.try_clone()?))?,
-            Contents::File(path, place, select) => {
+            Contents::File(path, location, select) => {
                 let select: Vec<&str> = select.iter().map(String::as_str).collect();
                 let inserted = simulation.insert_from_file(entity, name, element, path, &select);
-                inserted.map_err(|error| locate(error, place))?;
+                inserted.map_err(|error| locate(error, location))?;
             }
         }
         // An entity's arrays have at least one axis.
@@ -257,7 +259,7 @@ impl Declarations {
         }
     }
 
-    fn value_for(&self, given: &Given, element: &ElementType) -> Result<Value> {
+    fn value_for(&self, given: &SceneValue, element: &ElementType) -> Result<Value> {
         given.value_for(element, &|name| self.contains(name))
     }
 
@@ -282,7 +284,7 @@ impl Declarations {
                     Contents::Like(other, fill) => {
                         (Some(self.like(other, array.entity.as_str())?.into()), fill.as_ref())
                     }
-                    Contents::Values { shape, .. } => (shape.as_ref().map(Given::value), None),
+                    Contents::Values { shape, .. } => (shape.as_ref().map(SceneValue::value), None),
                     Contents::Array(_) | Contents::File(..) => (None, None),
                 };
                 let fill = fill.map(|fill| self.value_for(fill, &array.element)).transpose()?;
@@ -318,7 +320,7 @@ impl Declarations {
         let mut names: Vec<&str> = shown.iter().map(|(name, _)| name.as_str()).collect();
         names.extend((cycle.len() > MOST_SHOWN).then_some(".."));
         let message = format!("`{0}` depends on itself, in the cycle {1} -> {0}", names[0], names.join(" -> "));
-        let error = shown.iter().fold(Diagnostic::error(message), |error, (_, place)| error.at(place.place()));
+        let error = shown.iter().fold(Diagnostic::error(message), |error, (_, location)| error.at(location.location()));
         Error::invalid(error.help("give one of them a value that does not need the others"))
     }
 }
@@ -328,7 +330,7 @@ impl Parameter {
         if node.is_table() {
             node.table(&["type", "value"])?.require("type", "write it as `{ type = \"Foo\", value = { x = 1.0 } }`")?;
         }
-        let (element, value) = Given::read_typed(node, kernels)?;
+        let (element, value) = SceneValue::read_typed(node, kernels)?;
         Ok(Parameter { name: node.name(), element, value })
     }
 }
@@ -345,16 +347,16 @@ impl Component {
             Some(contents) => contents,
             None => table.one_of(&["shape", "like", "values", "file"], "an array")?,
         };
-        let fill = table.read("fill", Given::read)?;
-        let shape = table.read("shape", Given::read)?;
+        let fill = table.read("fill", SceneValue::read)?;
+        let shape = table.read("shape", SceneValue::read)?;
         let (contents, others): (_, &[&str]) = match main.key {
-            "shape" => (Contents::Shape(Given::read(main)?, fill), &["type", "fill"]),
+            "shape" => (Contents::Shape(SceneValue::read(main)?, fill), &["type", "fill"]),
             "like" => (Contents::Like(main.text()?, fill), &["type", "fill"]),
-            "values" => (Contents::Values { values: Given::read(main)?, shape }, &["type", "shape", "like"]),
+            "values" => (Contents::Values { values: SceneValue::read(main)?, shape }, &["type", "shape", "like"]),
             _ => {
                 let select = table.read("select", Node::texts)?.unwrap_or_default();
                 let select = select.iter().map(|name| name.as_str().to_string()).collect();
-                (Contents::File(main.path()?, main.place(), select), &["type", "select", "like"])
+                (Contents::File(main.path()?, main.location(), select), &["type", "select", "like"])
             }
         };
         table.allow_with(main.key, others)?;

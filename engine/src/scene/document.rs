@@ -40,8 +40,8 @@ pub(super) struct Document<'a> {
 impl<'a> Document<'a> {
     pub fn parse(SceneFile { path, source }: &'a SceneFile) -> Result<Document<'a>> {
         let table = DeTable::parse(source.as_str()).map_err(|cause| {
-            let place = Location::new(&source.0, cause.span().unwrap_or(0..0));
-            Error::invalid(Diagnostic::error(format!("this is not valid TOML: {}", cause.message())).at(place))
+            let location = Location::new(&source.0, cause.span().unwrap_or(0..0));
+            Error::invalid(Diagnostic::error(format!("this is not valid TOML: {}", cause.message())).at(location))
         })?;
         if table.get_ref().is_empty() {
             let error = Diagnostic::error(format!("the scene `{}` is empty", source.0.path));
@@ -84,17 +84,17 @@ impl<'a> Node<'a> {
     }
 
     /// The first line of the value, for errors to point at.
-    pub fn place(&self) -> Text {
+    pub fn location(&self) -> Text {
         self.source.text(self.written().lines().next().unwrap_or_default(), self.value.span())
     }
 
     pub fn error(&self, message: impl Into<String>, help: impl Into<String>) -> Error {
-        error_at(&self.place(), message, help)
+        error_at(&self.location(), message, help)
     }
 
     pub fn expected(&self, what: &str) -> Error {
         let message = format!("`{}` must be {what}, not {}", self.key, self.kind());
-        Error::invalid(Diagnostic::error(message).at(self.place().place()))
+        Error::invalid(Diagnostic::error(message).at(self.location().location()))
     }
 
     fn kind(&self) -> String {
@@ -267,13 +267,13 @@ impl<'a> Table<'a> {
     }
 }
 
-pub(super) fn error_at(place: &Text, message: impl Into<String>, help: impl Into<String>) -> Error {
-    Error::invalid(Diagnostic::error(message).at(place.place()).help(help))
+pub(super) fn error_at(location: &Text, message: impl Into<String>, help: impl Into<String>) -> Error {
+    Error::invalid(Diagnostic::error(message).at(location.location()).help(help))
 }
 
 /// Adds a source location to an error that has none.
-pub(super) fn locate(error: Error, place: &Text) -> Error {
-    error.map(|error| if error.labels.is_empty() { error.at(place.place()) } else { error })
+pub(super) fn locate(error: Error, location: &Text) -> Error {
+    error.map(|error| if error.labels.is_empty() { error.at(location.location()) } else { error })
 }
 
 /// Help text that suggests the nearest known name. If none is close, it also lists them all.

@@ -2,7 +2,7 @@
 
 use super::declarations::{Change, Declarations};
 use super::document::{Node, Table};
-use super::given::Given;
+use super::value::SceneValue;
 use crate::error::Result;
 use crate::expr::Text;
 use crate::plan::Op;
@@ -32,12 +32,12 @@ pub(super) fn read_entry(entry: &Node<'_>, kernels: &Kernels, declarations: &mut
         "set" => {
             table.allow_with("set", &["to", "resize", "on", "every", "if", "device"])?;
             let to = table.require("to", "give the new value, as in `to = 0`")?;
-            let op = Op::set(action.text()?, Given::read_value(to, kernels)?);
+            let op = Op::set(action.text()?, SceneValue::read_value(to, kernels)?);
             if table.read("resize", Node::bool)? == Some(true) { op.resize() } else { op }
         }
         "print" => {
             table.allow_with("print", &["every", "if", "device"])?;
-            Op::print(Given::read_value(action, kernels)?)
+            Op::print(SceneValue::read_value(action, kernels)?)
         }
         "keep" => read_selection("keep", action, &table, declarations, |mask, arrays| Op::keep(mask, arrays))?,
         "reorder" => {
@@ -49,13 +49,13 @@ pub(super) fn read_entry(entry: &Node<'_>, kernels: &Kernels, declarations: &mut
     if !matches!(action.key, "keep" | "reorder") {
         op = read_entities(&table)?.into_iter().fold(op, Op::on);
     }
-    if let Some(condition) = table.read("if", Given::read)? {
+    if let Some(condition) = table.read("if", SceneValue::read)? {
         op = op.only_if(condition.value());
     }
     if let Some(device) = table.get("device") {
         op = op.device(device.text()?);
     }
-    Ok(match table.read("every", Given::read)? {
+    Ok(match table.read("every", SceneValue::read)? {
         Some(period) => op.every(period.value()),
         None => op,
     })
@@ -79,13 +79,16 @@ fn read_selection(
     make: fn(&Text, Vec<Text>) -> Op,
 ) -> Result<Op> {
     table.allow_with(key, &["on", "every", "if", "device"])?;
-    let place = expression.text()?;
+    let location = expression.text()?;
     let entities = read_entities(table)?;
-    let homes: Vec<Option<&Text>> = if entities.is_empty() { vec![None] } else { entities.iter().map(Some).collect() };
-    let groups =
-        homes.into_iter().map(|home| declarations.joined_to_reads(&place, home)).collect::<Result<Vec<_>>>()?;
-    let ops = groups.iter().map(|group| make(&place, declarations.names_of(group)).on(&group.entity)).collect();
-    declarations.changes.push(Change { key, place, groups });
+    let default_entities: Vec<Option<&Text>> =
+        if entities.is_empty() { vec![None] } else { entities.iter().map(Some).collect() };
+    let groups = default_entities
+        .into_iter()
+        .map(|default_entity| declarations.joined_to_reads(&location, default_entity))
+        .collect::<Result<Vec<_>>>()?;
+    let ops = groups.iter().map(|group| make(&location, declarations.names_of(group)).on(&group.entity)).collect();
+    declarations.changes.push(Change { key, location, groups });
     Ok(in_order(ops))
 }
 
@@ -99,7 +102,7 @@ fn read_append(source: &Node<'_>, table: &Table<'_>, declarations: &mut Declarat
         let op = Op::append(&source, &target, declarations.names_of(group));
         ops.push(declarations.fills_of(group)?.into_iter().fold(op, |op, (name, fill)| op.fill(name, fill)));
     }
-    declarations.changes.push(Change { key: "append", place: source, groups });
+    declarations.changes.push(Change { key: "append", location: source, groups });
     Ok(in_order(ops))
 }
 
@@ -111,7 +114,7 @@ fn in_order(mut ops: Vec<Op>) -> Op {
 fn read_kernel(name: &Node<'_>, table: &Table<'_>, kernels: &Kernels) -> Result<Op> {
     table.allow_with("kernel", &["args", "on", "over", "every", "if", "device"])?;
     let mut op = with_arguments(Op::kernel(name.text()?), table, kernels)?;
-    if let Some(shape) = table.read("over", Given::read)? {
+    if let Some(shape) = table.read("over", SceneValue::read)? {
         op = op.over(shape.value());
     }
     Ok(op)
@@ -126,7 +129,7 @@ fn read_call(name: &Node<'_>, table: &Table<'_>, kernels: &Kernels) -> Result<Op
 
 fn with_arguments(mut op: Op, table: &Table<'_>, kernels: &Kernels) -> Result<Op> {
     for argument in table.read("args", Node::entries)?.unwrap_or_default() {
-        op = op.arg(argument.name(), Given::read_value(&argument, kernels)?);
+        op = op.arg(argument.name(), SceneValue::read_value(&argument, kernels)?);
     }
     Ok(op)
 }
@@ -134,11 +137,11 @@ fn with_arguments(mut op: Op, table: &Table<'_>, kernels: &Kernels) -> Result<Op
 fn read_repeat(count: &Node<'_>, table: &Table<'_>, kernels: &Kernels, declarations: &mut Declarations) -> Result<Op> {
     table.allow_with("repeat", &["do", "while", "until", "may_run_out", "every", "if", "device"])?;
     let body = table.require("do", "list what to repeat, as in `do = [{ kernel = \"relax\" }]`")?;
-    let mut op = Op::repeat(Given::read(count)?.value(), read_entries(body, kernels, declarations)?);
-    if let Some(condition) = table.read("while", Given::read)? {
+    let mut op = Op::repeat(SceneValue::read(count)?.value(), read_entries(body, kernels, declarations)?);
+    if let Some(condition) = table.read("while", SceneValue::read)? {
         op = op.while_true(condition.value());
     }
-    if let Some(condition) = table.read("until", Given::read)? {
+    if let Some(condition) = table.read("until", SceneValue::read)? {
         op = op.until(condition.value());
     }
     if table.read("may_run_out", Node::bool)? == Some(true) {

@@ -37,12 +37,12 @@ fn read_base(files: &[SceneFile], seen: &[PathBuf]) -> Result<Option<SceneFile>>
         let message = format!("a chain of `extends` is past the limit of {MAX_BASES} bases");
         return Err(extends.error(message, "merge some of them into one file"));
     }
-    let base = SceneFile::read(extends.path()?).map_err(|error| locate(error, &extends.place()))?;
+    let base = SceneFile::read(extends.path()?).map_err(|error| locate(error, &extends.location()))?;
     let identity = base.identity();
     if let Some(start) = seen.iter().position(|known| *known == identity) {
         let names: Vec<String> = files[start..].iter().map(|file| file.path.display().to_string()).collect();
         let message = format!("`{0}` extends itself, in the cycle {1} -> {0}", names[0], names.join(" -> "));
-        let error = Diagnostic::error(message).at(extends.place().place());
+        let error = Diagnostic::error(message).at(extends.location().location());
         return Err(Error::invalid(error.help("move what they share into a file that extends none of them")));
     }
     Ok(Some(base))

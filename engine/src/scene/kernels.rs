@@ -31,7 +31,7 @@ pub(super) fn read_kernels(chain: &Chain<'_>) -> Result<Kernels> {
 /// The source of inline kernels, with line numbers that match the scene file.
 fn inline_source(node: &Node<'_>) -> Result<Source> {
     let text = node.text()?;
-    let start = node.place().place();
+    let start = node.location().location();
     let path = &start.source.path;
     let line_breaks = |text: &str| text.matches('\n').count();
     // TOML drops a line break that follows the opening quotes.

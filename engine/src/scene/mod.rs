@@ -9,7 +9,6 @@ mod document;
 mod entries;
 mod expect;
 mod extends;
-mod given;
 mod junit;
 mod kernels;
 mod monitor;
@@ -22,6 +21,7 @@ mod shards;
 mod spatial;
 mod sweep;
 mod testing;
+mod value;
 mod warnings;
 
 use std::collections::{BTreeMap, HashMap};
@@ -37,8 +37,8 @@ use self::declarations::Declarations;
 use self::document::{Document, Node, SceneFile};
 use self::expect::Expectation;
 use self::extends::{Chain, with_bases};
-use self::given::Given;
 use self::shards::Splits;
+use self::value::SceneValue;
 use self::warnings::Warnings;
 use crate::device::Device;
 use crate::error::{Error, Result};
@@ -234,7 +234,7 @@ impl Scene {
         if let Some(steps) = chain.setting("steps", Node::count)? {
             scene.set_steps(steps);
         }
-        if let Some(condition) = chain.setting("until", Given::read)? {
+        if let Some(condition) = chain.setting("until", SceneValue::read)? {
             scene.stop_when(condition.value());
         }
         scene.set_fast_math(chain.setting("fast_math", Node::bool)?.unwrap_or(false));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::collections::hash_map::{Entry, HashMap};
 
 use super::Scene;
-use super::check::{Limits, ReadyCheck};
+use super::check::{CompiledCheck, Limits};
 use crate::array::AnyArray;
 use crate::error::{Error, Result};
 use crate::expr::Value;
@@ -40,7 +40,7 @@ impl Subject for Batch {
 }
 
 pub(super) struct Monitor {
-    pub checks: Vec<ReadyCheck>,
+    pub checks: Vec<CompiledCheck>,
     pub time: Option<Time>,
     pub until: Option<Value>,
     /// Indexed by copy, and then by check.
@@ -152,8 +152,8 @@ impl Monitor {
             let mut value = |expression: &Expression| {
                 let values = match computed.entry(expression) {
                     Entry::Occupied(values) => values.into_mut(),
-                    Entry::Vacant(place) => {
-                        place.insert(subject.values(expression, &copies)?.into_iter().map(Some).collect())
+                    Entry::Vacant(entry) => {
+                        entry.insert(subject.values(expression, &copies)?.into_iter().map(Some).collect())
                     }
                 };
                 Ok(values[position].take().expect("a check asks for each of its expressions once"))

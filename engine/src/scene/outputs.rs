@@ -1,7 +1,7 @@
 //! Reading `[[output]]` tables.
 
 use super::document::{Node, Table};
-use super::given::Given;
+use super::value::SceneValue;
 use crate::array::Literal;
 use crate::error::Result;
 use crate::expr::{Text, Value};
@@ -40,7 +40,7 @@ pub(super) fn read_output(node: &Node<'_>, time: Option<&Text>) -> Result<Output
         output = output.entity(entity.text()?);
     }
     for column in table.read("columns", Node::entries)?.unwrap_or_default() {
-        output = output.column(column.name(), Given::read(&column)?.value());
+        output = output.column(column.name(), SceneValue::read(&column)?.value());
     }
     for style in table.read("styles", Node::entries)?.unwrap_or_default() {
         output = output.style(style.name(), all_settings(&style, &STYLE_KEYS)?);
@@ -98,8 +98,8 @@ fn all_settings(node: &Node<'_>, keys: &[&str]) -> Result<Vec<(Text, Value)>> {
 /// Reads one setting. File names are resolved relative to the scene.
 fn setting(node: &Node<'_>) -> Result<Value> {
     let given = match node.key {
-        "file" | "font" => Given::Literal(Literal::String(node.path()?.display().to_string()), node.place()),
-        _ => Given::read(node)?,
+        "file" | "font" => SceneValue::Literal(Literal::String(node.path()?.display().to_string()), node.location()),
+        _ => SceneValue::read(node)?,
     };
     Ok(given.value())
 }

@@ -13,7 +13,7 @@ use super::notes::{Notes, SCENE_KEY, SWEEP_KEY, read_note};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result, never_stopped};
 use crate::io::{IN_MEMORY, prepare_file};
-use crate::output::{Cadence, Clock, ReadyOutput, Recorder, steps_to_next};
+use crate::output::{Cadence, Clock, CompiledOutput, Recorder, steps_to_next};
 use crate::sim::{Checkpoint, Simulation};
 
 /// A compiled scene that is being run. [`Scene::start`] makes one.
@@ -23,7 +23,7 @@ pub struct Run {
     /// The monitor's results so far.
     pub(super) results: Vec<CheckResult>,
     /// Held here until they are handed to the recorder.
-    outputs: Vec<ReadyOutput>,
+    outputs: Vec<CompiledOutput>,
     recorder: Option<Recorder>,
     pub(super) notes: Notes,
     resumed_at: Option<u64>,
@@ -72,7 +72,7 @@ impl Scene {
         Ok(Run {
             monitor: Monitor::prepare(self, &mut simulation)?,
             results: self.checks.iter().map(untested).collect(),
-            outputs: ReadyOutput::prepare_all(&self.outputs, &mut simulation)?,
+            outputs: CompiledOutput::prepare_all(&self.outputs, &mut simulation)?,
             recorder: None,
             notes: Notes::new(self).with_starts(simulation.parameters()),
             resumed_at: None,
@@ -209,7 +209,7 @@ impl Run {
         if self.has_run_out()
             && let Some(condition) = &self.monitor.until
         {
-            self.simulation.warn(never_stopped(condition.place(), self.simulation.steps()));
+            self.simulation.warn(never_stopped(condition.location(), self.simulation.steps()));
         }
         self.finish_after_steps()
     }

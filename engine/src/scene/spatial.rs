@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::document::{Node, locate};
-use super::given::Given;
+use super::value::SceneValue;
 use crate::array::ElementType;
 use crate::error::Result;
 use crate::expr::Text;
@@ -19,7 +19,7 @@ pub(super) struct SpatialDeclaration {
 #[derive(Clone)]
 enum Source {
     Arrays(Spatial),
-    File { path: PathBuf, place: Text, point: ElementType },
+    File { path: PathBuf, location: Text, point: ElementType },
 }
 
 impl SpatialDeclaration {
@@ -49,8 +49,8 @@ impl SpatialDeclaration {
     pub fn attach(&self, simulation: &mut Simulation) -> Result<()> {
         let spatial = match &self.source {
             Source::Arrays(spatial) => spatial.clone(),
-            Source::File { path, place, point } => {
-                Spatial::load_mesh(path, point).map_err(|error| locate(error, place))?
+            Source::File { path, location, point } => {
+                Spatial::load_mesh(path, point).map_err(|error| locate(error, location))?
             }
         };
         simulation.attach(&self.entity, &self.name, spatial)
@@ -60,8 +60,9 @@ impl SpatialDeclaration {
 fn read_grid(node: &Node<'_>) -> Result<Source> {
     let table = node.table(&["type", "points", "cell", "period"])?;
     let points = table.require("points", "name the array to search, as in `points = \"position\"`")?.text()?;
-    let cell = Given::read(table.require("cell", "give about the radius of a query, as in `cell = 0.1`")?)?.value();
-    Ok(Source::Arrays(match table.read("period", Given::read)? {
+    let cell =
+        SceneValue::read(table.require("cell", "give about the radius of a query, as in `cell = 0.1`")?)?.value();
+    Ok(Source::Arrays(match table.read("period", SceneValue::read)? {
         Some(period) => Spatial::periodic_hash_grid(points, cell, period.value()),
         None => Spatial::hash_grid(points, cell),
     }))
@@ -84,5 +85,5 @@ fn read_mesh(node: &Node<'_>, kernels: &Kernels) -> Result<Source> {
     }
     table.allow_with("file", &["type", "point_type"])?;
     let point = kernels.element_type(table.read("point_type", Node::text)?.unwrap_or_else(|| "Vec3".into()))?;
-    Ok(Source::File { path: main.path()?, place: main.place(), point })
+    Ok(Source::File { path: main.path()?, location: main.location(), point })
 }

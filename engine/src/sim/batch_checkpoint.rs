@@ -13,8 +13,8 @@ use crate::error::Result;
 use crate::io::{Destination, save_checkpoint};
 
 impl Batch {
-    /// Saves every copy in one file, as [`Simulation::save_checkpoint`](crate::Simulation::save_checkpoint) does for one.
-    /// What the copies share is saved once.
+    /// Saves every copy in one file, as [`Simulation::save_checkpoint`](crate::Simulation::save_checkpoint) does for
+    /// one. What the copies share is saved once.
     pub fn save_checkpoint(&mut self, path: impl AsRef<Path>) -> Result<()> {
         self.save_checkpoint_with_notes(path, &[])
     }
@@ -80,7 +80,7 @@ impl Batch {
         let mut variables = Vec::new();
         for (name, id) in model.variables_in(checkpoint)? {
             // Values that are stored in separate tensors may differ in shape.
-            for copy in (1..count).take_while(|_| checkpoint.stored(&name) == Some(Stored::Apart)) {
+            for copy in (1..count).take_while(|_| checkpoint.stored(&name) == Some(Stored::Separate)) {
                 if !model.takes_value(checkpoint, &name, id, copy)? {
                     return Err(checkpoint.refusal(format!("its copies differ in the type of `{name}`")));
                 }
@@ -90,7 +90,7 @@ impl Batch {
         let mut initials = Vec::new();
         for SavedInitial { key, name, ty, shape } in model.initials_in(checkpoint)? {
             let column = read_column(checkpoint, &name, &ty)?;
-            if matches!(&column, Column::Apart(values) if values.iter().any(|value| value.shape() != shape)) {
+            if matches!(&column, Column::Separate(values) if values.iter().any(|value| value.shape() != shape)) {
                 return Err(checkpoint.refusal(format!("its copies differ in the shape of `{name}`")));
             }
             initials.push((key, column));
@@ -111,7 +111,7 @@ fn tensors_of(name: &str, column: &Column, count: usize) -> Result<(Stored, Vec<
     // Strings vary in length, so one copy's could not be found in a stack without reading the others'.
     if ty == Type::String || !has_one_shape || element_count(&stack_shape).is_err() {
         let named = values.into_iter().enumerate().map(|(copy, value)| (name_in_copy(name, copy), value));
-        return Ok((Stored::Apart, named.collect()));
+        return Ok((Stored::Separate, named.collect()));
     }
     let mut stack = Buffer::zeros(ty, &stack_shape)?;
     for (copy, value) in values.into_iter().enumerate() {
@@ -124,6 +124,6 @@ fn read_column(checkpoint: &Checkpoint, name: &str, ty: &Type) -> Result<Column>
     let read = |copy| checkpoint.read(name, copy, ty, None);
     match checkpoint.stored(name) {
         Some(Stored::Shared) => read(0).map(Column::Shared),
-        _ => (0..checkpoint.copies()).map(read).collect::<Result<_>>().map(Column::Apart),
+        _ => (0..checkpoint.copies()).map(read).collect::<Result<_>>().map(Column::Separate),
     }
 }

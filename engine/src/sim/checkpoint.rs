@@ -56,7 +56,7 @@ impl Simulation {
         let tensors: Vec<_> = variables.chain(initials).collect();
         state.devices.settle(tensors.iter().try_for_each(|(_, array)| array.fetch()))?;
         notes.push((STEP_KEY, self.steps().to_string()));
-        save_checkpoint(destination, &tensors, &notes, self.device().rank())
+        save_checkpoint(destination, &tensors, &notes, self.device().communicator())
     }
 
     /// Restores the state from a checkpoint, instead of running the setup. The simulation must have arrays of the same

@@ -12,7 +12,8 @@ use crate::expr::{is_block, with_help};
 use crate::spatial::{Field, Structure, Structured};
 
 impl<'a> Argument<'a> {
-    /// A grid over 2-D or 3-D points, for a kernel's `&HashGrid`. Queries are fastest when `cell` is about their radius.
+    /// A grid over 2-D or 3-D points, for a kernel's `&HashGrid`. Queries are fastest when `cell` is about their
+    /// radius.
     ///
     /// The [`Kernel`](crate::Kernel) builds it, and reuses it for as long as later launches pass the same points. The
     /// same goes for a mesh and a `Bvh`.
@@ -151,9 +152,9 @@ impl Built {
     }
 
     /// Builds it on the host, since that is where the inputs are.
-    pub fn update(&mut self, kind: Structured, inputs: &[Given], device: &Device, place: &Location) -> Result<()> {
+    pub fn update(&mut self, kind: Structured, inputs: &[Given], device: &Device, location: &Location) -> Result<()> {
         let inputs: Vec<&Buffer> = inputs.iter().map(Given::buffer).collect();
         let fields = self.fields.iter_mut().zip(&self.elements).map(|(buffer, element)| Field { buffer, element });
-        self.structure.update(kind, &inputs, &mut fields.collect::<Vec<_>>(), device, false, place)
+        self.structure.update(kind, &inputs, &mut fields.collect::<Vec<_>>(), device, false, location)
     }
 }

@@ -45,7 +45,7 @@ type Lower<'a> = &'a (dyn Fn(&Simulation, &mut Builder) -> Result<Option<Slot>> 
 
 impl Simulation {
     pub(super) fn variable_id(&self, name: &str) -> Result<VariableId> {
-        self.state.names.find(name, None, &Text::from(name).place())
+        self.state.names.find(name, None, &Text::from(name).location())
     }
 }
 
@@ -84,7 +84,10 @@ impl Copies {
     pub fn vary(&mut self, name: &str, values: Vec<Buffer>) -> Result<()> {
         let id = self.model.variable_id(name)?;
         if id == STEP {
-            return Err(invalid("`step` is counted by the simulation, and cannot be set", &Text::from(name).place()));
+            return Err(invalid(
+                "`step` is counted by the simulation, and cannot be set",
+                &Text::from(name).location(),
+            ));
         }
         if let Column::Shared(old) = &self.columns[id]
             && values
@@ -97,7 +100,7 @@ impl Copies {
             self.model.forget_plans();
             self.runners.clear();
         }
-        self.replace(id, Column::Apart(values));
+        self.replace(id, Column::Separate(values));
         Ok(())
     }
 
@@ -236,7 +239,7 @@ impl Copies {
         let first = counts.next().unwrap_or(0);
         let column = match counts.all(|count| count == first) {
             true => Column::Shared(Buffer::of_value(first)?),
-            false => Column::Apart(steps.into_iter().map(Buffer::of_value).collect::<Result<_>>()?),
+            false => Column::Separate(steps.into_iter().map(Buffer::of_value).collect::<Result<_>>()?),
         };
         self.replace(STEP, column);
         Ok(())
@@ -317,9 +320,10 @@ impl Copies {
             if self.model.state.initials.contains_key(key) {
                 continue;
             } else if !self.is_set_up {
-                return Err(invalid("`initial(..)` has no value until the setup has run", &value.place()));
+                return Err(invalid("`initial(..)` has no value until the setup has run", &value.location()));
             } else if self.journal.entries().iter().any(|entry| entry.steps > 0) {
-                let error = invalid("this was not recorded after the setup, and steps have run since", &value.place());
+                let error =
+                    invalid("this was not recorded after the setup, and steps have run since", &value.location());
                 return Err(with_help(error, "prepare an expression with this `initial(..)` before making the batch"));
             }
             let mut runner = self.compile(&self.model.device().clone(), true, false, &|_, builder| {
@@ -329,8 +333,8 @@ impl Copies {
             })?;
             let column = self.execute(&mut runner, 1, &vec![true; self.count])?.expect("an expression has a result");
             let first = column.of(0)?;
-            if matches!(&column, Column::Apart(all) if all.iter().any(|other| other.shape() != first.shape())) {
-                return Err(invalid("the copies of a batch must agree on the shape of this", &value.place()));
+            if matches!(&column, Column::Separate(all) if all.iter().any(|other| other.shape() != first.shape())) {
+                return Err(invalid("the copies of a batch must agree on the shape of this", &value.location()));
             }
             self.model.state.initials.insert(key.clone(), Arc::new(first));
             self.initials.push((key.clone(), self.columns.len()));

@@ -68,7 +68,7 @@ impl Simulation {
         let existing = names.parameter(name.as_str());
         check_name(&name)?;
         if existing == Some(STEP) {
-            return Err(invalid("`step` is built in: it is the number of steps finished", &name.place()));
+            return Err(invalid("`step` is built in: it is the number of steps finished", &name.location()));
         } else if names.entity(name.as_str()).is_some() {
             return Err(clash(&name, "an entity"));
         } else if !names.arrays_named(name.as_str()).is_empty() {
@@ -81,14 +81,14 @@ impl Simulation {
                     self.replace(id, buffer);
                     return Ok(());
                 }
-                Err(error) if !self.state.names.variables[id].plain => return Err(error),
+                Err(error) if !self.state.names.variables[id].is_weak => return Err(error),
                 Err(_) => {}
             }
         }
-        let (buffer, (plain, lost_remainder)) = self.state.evaluate(|builder| {
+        let (buffer, (is_weak, lost_remainder)) = self.state.evaluate(|builder| {
             let term = builder.lower(&value)?;
-            let term = if term.plain && !term.is_single() { term } else { builder.single(term)? };
-            Ok((builder.store(&term)?, (term.plain, builder.lost_remainder(&term))))
+            let term = if term.is_weak && !term.is_single() { term } else { builder.single(term)? };
+            Ok((builder.store(&term)?, (term.is_weak, builder.lost_remainder(&term))))
         })?;
         let id = match existing {
             Some(id) => {
@@ -99,7 +99,7 @@ impl Simulation {
             None => self.declare(None, name.as_str(), buffer),
         };
         let variable = &mut self.state.names.variables[id];
-        (variable.plain, variable.lost_remainder) = (plain, lost_remainder);
+        (variable.is_weak, variable.lost_remainder) = (is_weak, lost_remainder);
         Ok(())
     }
 
@@ -107,7 +107,7 @@ impl Simulation {
     /// array of rank 0.
     pub fn array(&self, name: impl Into<Text>) -> Result<&AnyArray> {
         let name = name.into();
-        Ok(self.state.storage.get(self.state.names.find(name.as_str(), None, &name.place())?))
+        Ok(self.state.storage.get(self.state.names.find(name.as_str(), None, &name.location())?))
     }
 
     /// Every array with its entity's name and its own, in the order of insertion.
@@ -128,7 +128,7 @@ impl Simulation {
 
     /// Whether a parameter is weakly typed: like an unsuffixed literal, it takes the other operand's type.
     pub fn is_weakly_typed(&self, name: &str) -> bool {
-        self.state.names.parameter(name).is_some_and(|id| self.state.names.variables[id].plain)
+        self.state.names.parameter(name).is_some_and(|id| self.state.names.variables[id].is_weak)
     }
 
     /// Whether a parameter may change during the run, because an operation sets it or it has been set from outside.
@@ -141,33 +141,33 @@ impl Simulation {
     /// The bare names of an entity's arrays. It is an error if there is no such entity.
     pub fn array_names(&self, entity: impl Into<Text>) -> Result<Vec<String>> {
         let entity = entity.into();
-        self.state.names.find_entity(entity.as_str(), &entity.place())?;
+        self.state.names.find_entity(entity.as_str(), &entity.location())?;
         Ok(self.arrays().filter(|(owner, ..)| *owner == entity.as_str()).map(|(_, name, _)| name.to_string()).collect())
     }
 
     /// The elements of an array, in row-major order. On a CPU device nothing is copied.
     pub fn read<T: Element>(&self, name: &str) -> Result<&[T]> {
-        self.array(name)?.as_slice().map_err(|error| at(error, &place(name)))
+        self.array(name)?.as_slice().map_err(|error| at(error, &location(name)))
     }
 
     /// Like `read`, but the elements can be changed.
     pub fn write<T: Element>(&mut self, name: &str) -> Result<&mut [T]> {
-        self.array_to_write(name)?.as_mut_slice().map_err(|error| at(error, &place(name)))
+        self.array_to_write(name)?.as_mut_slice().map_err(|error| at(error, &location(name)))
     }
 
     /// Does what [`AnyArray::edit_bytes`] does, to an array or a parameter.
     pub fn edit_bytes<R>(&mut self, name: &str, edit: impl FnOnce(&mut [u8]) -> R) -> Result<R> {
-        self.array_to_write(name)?.edit_bytes(edit).map_err(|error| at(error, &place(name)))
+        self.array_to_write(name)?.edit_bytes(edit).map_err(|error| at(error, &location(name)))
     }
 
     /// Exchanges an array with another of the same type and shape. Neither is copied, and nothing is recompiled.
     pub fn exchange(&mut self, name: &str, other: &mut AnyArray) -> Result<()> {
         let own = self.array(name)?;
         if own.is_sharded() || other.is_sharded() {
-            return Err(with_help(invalid("a sharded array cannot be exchanged", &place(name)), "use `insert`"));
+            return Err(with_help(invalid("a sharded array cannot be exchanged", &location(name)), "use `insert`"));
         } else if (own.0.ty(), own.shape()) != (other.0.ty(), other.shape()) {
             let message = format!("`{name}` is {}, and is given {}", own.0.summary(), other.0.summary());
-            return Err(with_help(invalid(message, &place(name)), "`insert` gives it another type or shape"));
+            return Err(with_help(invalid(message, &location(name)), "`insert` gives it another type or shape"));
         }
         other.0.leave_device()?;
         let own = self.array_to_write(name)?;
@@ -182,9 +182,9 @@ impl Simulation {
     }
 
     fn array_to_write(&mut self, name: &str) -> Result<&mut AnyArray> {
-        let id = self.state.names.find(name, None, &place(name))?;
+        let id = self.state.names.find(name, None, &location(name))?;
         if id == STEP {
-            return Err(invalid("`step` is counted by the simulation, and cannot be written", &place(name)));
+            return Err(invalid("`step` is counted by the simulation, and cannot be written", &location(name)));
         } else if self.state.names.variables[id].entity.is_none() {
             self.expect_change(id);
         }
@@ -200,7 +200,7 @@ impl Simulation {
     fn parameter_as(&mut self, value: &Value, ty: &Type) -> Result<Buffer> {
         // An application may do this in every frame, so a literal is converted directly, without compiling.
         if let Some(literal) = value.as_literal() {
-            return literal.to_value(ty).map_err(|error| at(error, &value.place()));
+            return literal.to_value(ty).map_err(|error| at(error, &value.location()));
         }
         let converted = self.state.evaluate(|builder| {
             let term = if ty.has_enum() { builder.lower_as(value, ty)? } else { builder.lower(value)? };
@@ -226,18 +226,18 @@ impl Simulation {
     }
 }
 
-pub(super) fn place(name: &str) -> Location {
-    Text::from(name).place()
+pub(super) fn location(name: &str) -> Location {
+    Text::from(name).location()
 }
 
 fn check_name(name: &Text) -> Result<()> {
     if name.as_str().is_empty() || name.as_str().contains('.') {
-        return Err(invalid("a name may not be empty or hold a `.`", &name.place()));
+        return Err(invalid("a name may not be empty or hold a `.`", &name.location()));
     }
     Ok(())
 }
 
 fn clash(name: &Text, other: &str) -> crate::Error {
-    let error = invalid(format!("`{}` is already the name of {other}", name.as_str()), &name.place());
+    let error = invalid(format!("`{}` is already the name of {other}", name.as_str()), &name.location());
     with_help(error, "a name may not be both a parameter and an array or entity")
 }

@@ -41,7 +41,7 @@ impl Simulation {
         let mut definitions = Vec::new();
         for (name, value) in derived {
             let name: Text = name.into();
-            let id = self.state.names.find(name.as_str(), None, &name.place())?;
+            let id = self.state.names.find(name.as_str(), None, &name.location())?;
             definitions.push((self.state.names.full_name(id), Op::set(name, value)));
         }
         Ok(definitions)

@@ -6,12 +6,12 @@ use crate::error::Result;
 impl Device {
     /// The number of [`Shards`](crate::Shards) that it is one of, or 1.
     pub fn shard_count(&self) -> usize {
-        self.rank().map_or(1, |rank| rank.count())
+        self.communicator().map_or(1, |communicator| communicator.count())
     }
 
     /// Its number among them, from 0. The first prints, and writes the files.
     pub fn shard_index(&self) -> usize {
-        self.rank().map_or(0, |rank| rank.index())
+        self.communicator().map_or(0, |communicator| communicator.index())
     }
 
     /// The same device but unsharded, for simulations that only this shard runs.
@@ -22,8 +22,8 @@ impl Device {
     /// Gathers every shard's bytes. The first shard gets them concatenated in shard order, and the others get none.
     /// Every shard must call it.
     pub fn gather_among_shards(&self, own: Vec<u8>) -> Result<Vec<u8>> {
-        match self.rank() {
-            Some(rank) => rank.gather(own),
+        match self.communicator() {
+            Some(communicator) => communicator.gather(own),
             None => Ok(own),
         }
     }

@@ -11,7 +11,7 @@ use crate::array::{AnyArray, Buffer, ElementType, Fit, invalid};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::expr::{Builder, Text, Value};
-use crate::gradient::Run;
+use crate::gradient::DifferentiableRun;
 use crate::program::Slot;
 
 /// A kernel, a procedure or a whole run as a pure function from arrays to arrays, which can be differentiated in
@@ -42,7 +42,7 @@ pub struct Differentiable {
 enum Body {
     Call(PureCall),
     /// With the name and the type of each input.
-    Run(Run, Vec<(String, Type)>),
+    Run(DifferentiableRun, Vec<(String, Type)>),
 }
 
 impl Kernels {
@@ -59,7 +59,8 @@ impl Kernels {
 }
 
 impl Simulation {
-    /// Makes the expressions in `of` the outputs of a pure function, whose arguments are the parameters and arrays in `wrt`.
+    /// Makes the expressions in `of` the outputs of a pure function, whose arguments are the parameters and arrays in
+    /// `wrt`.
     ///
     /// The run and its inputs are as for [`Simulation::into_objective`]. Each argument replaces the value that its
     /// input would have had, so an array must have that value's type and shape.
@@ -85,7 +86,7 @@ impl Simulation {
         let definitions = self.definitions(derived)?;
         let of: Vec<Value> = of.into_iter().map(Into::into).collect();
         let wrt: Vec<Text> = wrt.into_iter().map(Into::into).collect();
-        let place = of.first().ok_or_else(|| invalid("a function needs at least one output"))?.place();
+        let location = of.first().ok_or_else(|| invalid("a function needs at least one output"))?.location();
         let mut inputs = Vec::new();
         for name in &wrt {
             inputs.push((name.as_str().to_owned(), self.state.storage.get(self.input(name)?).0.ty().clone()));
@@ -97,7 +98,7 @@ impl Simulation {
             }
             Ok(None)
         };
-        let run = self.into_run(&definitions, &conclude, &place, &wrt, steps)?;
+        let run = self.into_run(&definitions, &conclude, &location, &wrt, steps)?;
         Ok(Differentiable { body: Body::Run(run, inputs), budget: None })
     }
 }
@@ -141,7 +142,8 @@ impl Differentiable {
         Ok(outputs.into_iter().map(AnyArray).collect())
     }
 
-    /// The element type of each argument of a run. A kernel or a procedure has its [signatures](Kernels::signatures) instead.
+    /// The element type of each argument of a run. A kernel or a procedure has its [signatures](Kernels::signatures)
+    /// instead.
     pub fn input_types(&self) -> Option<Vec<ElementType>> {
         let Body::Run(_, inputs) = &self.body else { return None };
         Some(inputs.iter().map(|(_, ty)| ElementType(ty.clone())).collect())
@@ -208,7 +210,7 @@ impl Differentiable {
         }
     }
 
-    fn run_for(&mut self, arguments: &[Given], wrt: &[usize]) -> Result<&mut Run> {
+    fn run_for(&mut self, arguments: &[Given], wrt: &[usize]) -> Result<&mut DifferentiableRun> {
         let (run, inputs) = match &mut self.body {
             Body::Call(call) => return call.run_for(arguments, wrt),
             Body::Run(run, inputs) => (run, inputs),
@@ -233,14 +235,14 @@ fn input_value(argument: &Given, ty: &Type) -> Result<Buffer> {
         given.try_clone()
     } else if given.shape().is_empty() {
         let mut converted = Buffer::zeros(ty.clone(), &[])?;
-        given.convert_into(&mut converted, Fit::Plain).map(|()| converted)
+        given.convert_into(&mut converted, Fit::Weak).map(|()| converted)
     } else {
         Err(invalid(format!("expected elements of `{ty}`, found {}", given.summary())))
     }
 }
 
 fn refuse_shards(device: &Device) -> Result<()> {
-    if device.rank().is_some() {
+    if device.communicator().is_some() {
         let error = Diagnostic::error("a vector-Jacobian product cannot be sharded");
         return Err(Error::invalid(error.help("use an `Objective`, whose gradient can")));
     }

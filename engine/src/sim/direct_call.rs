@@ -134,7 +134,7 @@ impl Callee {
             });
             // A number converts to its parameter's type if it fits, unless it is written back to the caller's memory.
             let converts = buffer.shape().is_empty() && !(parameter.mutable && argument.is_writable());
-            terms.push(builder.term_of(slot, &parameter.location).plain_if(converts));
+            terms.push(builder.term_of(slot, &parameter.location).weak_if(converts));
             assumed.push(Assumed::of(argument, is_constant));
         }
         complete(Lowering { builder, parameters, arguments: terms, assumed, callee: self, chosen })
@@ -145,21 +145,21 @@ impl Callee {
         overloads: &'a [weft_kernels::Procedure],
         arguments: &[Given],
     ) -> Result<Chosen<'a>> {
-        let place = self.name.place();
+        let location = self.name.location();
         let describe = |procedure: &weft_kernels::Procedure| -> Vec<_> {
             let parameter = |index: usize| procedure.parameters.get(index).filter(|_| !procedure.is_open[index]);
-            let terms = arguments.iter().map(|argument| Term::like(argument.buffer(), &place));
+            let terms = arguments.iter().map(|argument| Term::like(argument.buffer(), &location));
             terms.enumerate().map(|(index, term)| procedure_argument(&term, parameter(index))).collect()
         };
         let described: Vec<_> = overloads.iter().map(describe).collect();
         let choices: Vec<_> = overloads.iter().zip(described.iter().map(Vec::as_slice)).collect();
-        let chosen = self.kernels.compiler.program.instantiate_procedure(&choices, &place).map_err(Error::invalid);
+        let chosen = self.kernels.compiler.program.instantiate_procedure(&choices, &location).map_err(Error::invalid);
         let (index, instance) = chosen.or_else(|error| refuse_compound(&overloads[0].parameters).and(Err(error)))?;
         Ok(Chosen::Procedure(&overloads[index], instance))
     }
 
     fn choose_kernel<'a>(&self, templates: &'a [Template], arguments: &[Given]) -> Result<Chosen<'a>> {
-        let place = self.name.place();
+        let location = self.name.location();
         let are_arrays = || arguments.iter().map(|argument| !argument.buffer().shape().is_empty());
         let fits = |template: &&Template| {
             let parameters = template.parameters();
@@ -174,11 +174,11 @@ impl Callee {
                 let parameters: Vec<_> = template.parameters().iter().map(|it| it.location.text()).collect();
                 error = error.note(format!("it takes, in order: `{}`", parameters.join("`, `")));
             }
-            return Err(Error::invalid(error.at(place)));
+            return Err(Error::invalid(error.at(location)));
         };
         let mut types = Vec::new();
         for (argument, parameter) in arguments.iter().zip(first.parameters()) {
-            let term = Term::like(argument.buffer(), &place);
+            let term = Term::like(argument.buffer(), &location);
             refuse_unfit(parameter, &term, "its argument")?;
             types.push(Bound::Term(term, Vec::new()).argument(parameter));
         }
@@ -208,26 +208,26 @@ impl Constants {
 }
 
 impl Lowering<'_> {
-    pub fn place(&self) -> Location {
-        self.callee.name.place()
+    pub fn location(&self) -> Location {
+        self.callee.name.location()
     }
 
     /// Emits the launch or the call, and returns a procedure's results.
     pub fn call(&mut self) -> Result<Vec<Term>> {
-        let place = self.place();
+        let location = self.location();
         let arguments = self.arguments.iter().cloned();
         match &self.chosen {
             Chosen::Kernel(template, instance) => {
                 let bound = arguments.map(|term| Bound::Term(term, Vec::new())).collect();
-                let single = Term::like(&Buffer::of_value(false)?, &place);
+                let single = Term::like(&Buffer::of_value(false)?, &location);
                 let over = self.callee.over.clone().map(|it| (Term { shape: Shape::Known(it), ..single }, Vec::new()));
-                self.builder.launch_instance(template, instance, bound, over, &place)?;
+                self.builder.launch_instance(template, instance, bound, over, &location)?;
                 Ok(Vec::new())
             }
             Chosen::Procedure(procedure, instance) => {
                 let supplied: Vec<_> = arguments.map(Supplied::Term).collect();
-                let results = self.builder.run_procedure(procedure, instance, &supplied, &place)?;
-                results.into_iter().flatten().map(|result| result.into_term(&place)).collect()
+                let results = self.builder.run_procedure(procedure, instance, &supplied, &location)?;
+                results.into_iter().flatten().map(|result| result.into_term(&location)).collect()
             }
         }
     }

@@ -19,7 +19,7 @@ pub struct Expression {
     index: usize,
     element: ElementType,
     shape: Shape,
-    plain: bool,
+    is_weak: bool,
     pub(super) slab: Option<Slab>,
     /// Whether it is a column with a `min` or a `max` in it.
     may_be_missing: bool,
@@ -41,7 +41,7 @@ impl Expression {
     /// Whether it is a weakly typed number or a list of them: like an unsuffixed literal, it takes the other operand's
     /// type.
     pub fn is_weakly_typed(&self) -> bool {
-        self.plain
+        self.is_weak
     }
 }
 
@@ -81,11 +81,11 @@ impl Simulation {
         let shape = Shape::Known(shape.to_vec());
         let filled = self.state.evaluate(|builder| {
             let term = builder.lower_as(&value, &element.0)?;
-            let slot = builder.temporary_in(&element.0, &shape, slab.clone(), &term.place)?;
-            let target = Term::new(element.0.clone(), shape.clone(), Form::Stored(slot), &term.place);
+            let slot = builder.temporary_in(&element.0, &shape, slab.clone(), &term.location)?;
+            let target = Term::new(element.0.clone(), shape.clone(), Form::Stored(slot), &term.location);
             match term.form {
                 // Compiling a kernel to do this once would take longer.
-                Form::Stored(source) if term.is_single() => builder.fill(slot, source, &term.place),
+                Form::Stored(source) if term.is_single() => builder.fill(slot, source, &term.location),
                 _ => builder.assign(&target, term)?,
             }
             Ok((slot, ()))
@@ -102,13 +102,13 @@ impl Simulation {
                 extent @ Extent::Varying {
                     source: ExtentSource::Counts(slot) | ExtentSource::ShapeOf(slot), ..
                 } => Ok((slot, extent)),
-                extent => Ok((builder.counter(&shape.place())?.0, extent)),
+                extent => Ok((builder.counter(&shape.location())?.0, extent)),
             })?;
         let mut dims = buffer.shape().to_vec();
         match extent {
             Extent::Fixed(fixed) => dims = fixed,
             Extent::Varying { source: ExtentSource::Counts(_), .. } => {
-                dims = read_counts(&buffer).map_err(|error| at(error, &shape.place()))?;
+                dims = read_counts(&buffer).map_err(|error| at(error, &shape.location()))?;
             }
             Extent::Varying { .. } => {}
         }
@@ -135,7 +135,7 @@ impl Simulation {
     /// Prepares an array by its entity and name, which need not be valid in an expression.
     pub fn prepare_array(&mut self, entity: &str, name: &str) -> Result<Expression> {
         let value = Value::from(format!("{entity}.{name}"));
-        let id = self.state.names.find(&format!("{entity}.{name}"), None, &value.place())?;
+        let id = self.state.names.find(&format!("{entity}.{name}"), None, &value.location())?;
         self.add_prepared(value, Purpose::Array(id))
     }
 
@@ -170,14 +170,14 @@ impl Simulation {
         let index = self.prepared.len();
         self.prepared.push(Prepared { value, purpose, compiled: None, term: None });
         self.compile_prepared(index).inspect_err(|_| self.prepared.truncate(index))?;
-        let Found { ty, shape, plain, slab, may_be_missing } =
+        let Found { ty, shape, is_weak, slab, may_be_missing } =
             self.prepared[index].term.take().expect("it has just been compiled");
         Ok(Expression {
             world: self.world().id(),
             index,
             element: ElementType(ty),
             shape,
-            plain,
+            is_weak,
             slab,
             may_be_missing,
             is_missing: None,

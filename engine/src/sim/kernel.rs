@@ -40,7 +40,7 @@ impl Kernels {
     pub fn kernel(&self, name: impl Into<Text>, device: &Device) -> Result<Kernel> {
         let name = name.into();
         let templates = self.compiler.program.kernels(&name.0).map_err(Error::invalid)?;
-        let definition = Arc::new(Definition { kernels: self.clone(), place: name.place(), name, templates });
+        let definition = Arc::new(Definition { kernels: self.clone(), location: name.location(), name, templates });
         Ok(Kernel {
             shared: Arc::new(Shared { definition, device: device.clone(), idle: Mutex::default() }),
             fast_math: false,
@@ -98,7 +98,7 @@ impl Kernel {
         D::Contiguous<'a, 's>: Into<Arguments<'a>>,
     {
         let tables = query.contiguous_iter_mut().map_err(|_| {
-            let error = invalid("a kernel needs components that lie side by side", &self.shared.definition.place);
+            let error = invalid("a kernel needs components that lie side by side", &self.shared.definition.location);
             with_help(error, "keep components that are stored in sparse sets out of the query and its filter")
         })?;
         self.launch_tables(tables, rest)

@@ -20,7 +20,7 @@ use crate::program::Extent;
 pub(super) struct Definition {
     pub kernels: Kernels,
     pub name: Text,
-    pub place: Location,
+    pub location: Location,
     pub templates: Vec<Template>,
 }
 
@@ -136,7 +136,7 @@ impl Definition {
         match argument {
             Given::Value(value) if *value.ty() != param.element => {
                 let mut converted = Buffer::zeros(param.element.clone(), &[])?;
-                value.convert_into(&mut converted, Fit::Plain).map_err(|error| self.about(param, error))?;
+                value.convert_into(&mut converted, Fit::Weak).map_err(|error| self.about(param, error))?;
                 *value = converted;
             }
             Given::Array(array) => {
@@ -150,14 +150,14 @@ impl Definition {
 
     pub fn check_access(&self, param: &ir::Param, is_writable: bool) -> Result<()> {
         if param.mutable && !is_writable {
-            let error = invalid("the kernel writes to an array that was not lent with `&mut`", &self.place);
+            let error = invalid("the kernel writes to an array that was not lent with `&mut`", &self.location);
             return Err(self.about(param, error));
         }
         Ok(())
     }
 
     fn about(&self, param: &ir::Param, error: Error) -> Error {
-        at(error, &self.place).map(|error| error.note(format!("for the parameter `{}`", param.name)))
+        at(error, &self.location).map(|error| error.note(format!("for the parameter `{}`", param.name)))
     }
 }
 
@@ -185,12 +185,12 @@ impl Launcher {
     }
 
     pub fn describe(&mut self, argument: &Supplied<'_>) -> Result<ArgumentType> {
-        let Definition { kernels, place, .. } = &*self.definition;
+        let Definition { kernels, location, .. } = &*self.definition;
         let argument = match argument {
             Supplied::Given(given) => given,
             Supplied::Spatial(kind, inputs) => {
                 let ty = self.spatial_types.get(&kernels.compiler.program, *kind, inputs);
-                return ty.map(ArgumentType::Spatial).map_err(|error| at(error, place));
+                return ty.map(ArgumentType::Spatial).map_err(|error| at(error, location));
             }
             Supplied::Sparse(parts) => {
                 return Ok(ArgumentType::Sparse(Box::new(ArgumentType::Value(parts[2].buffer().ty().clone()))));
@@ -198,10 +198,10 @@ impl Launcher {
         };
         let rank = argument.buffer().shape().len();
         match (argument, argument.buffer().ty()) {
-            (_, Type::String) => Err(at(string_use("a `String` cannot be passed to a kernel"), place)),
+            (_, Type::String) => Err(at(string_use("a `String` cannot be passed to a kernel"), location)),
             (Given::Value(_), ty) => Ok(ArgumentType::Value(ty.clone())),
             (_, ty) if (1..=4).contains(&rank) => Ok(ArgumentType::Array(ty.clone(), rank as u8)),
-            _ => Err(invalid(format!("a kernel's arrays have 1 to 4 axes, and this has {rank}"), place)),
+            _ => Err(invalid(format!("a kernel's arrays have 1 to 4 axes, and this has {rank}"), location)),
         }
     }
 
@@ -225,7 +225,7 @@ impl Launcher {
         if let Some(index) = self.instances.iter().position(is_wanted) {
             return Ok(index);
         }
-        let Definition { name, place, templates, .. } = &*self.definition;
+        let Definition { name, location, templates, .. } = &*self.definition;
         let fits = |template: &&Template| {
             template.parameters().iter().map(Kind::of_parameter).eq(types.iter().map(Kind::of_argument))
         };
@@ -237,7 +237,7 @@ impl Launcher {
                 let parameters = template.parameters().iter().map(describe);
                 error = error.note(format!("it takes, in order: {}", parameters.collect::<Vec<_>>().join(", ")));
             }
-            return Err(Error::invalid(error.at(place.clone())));
+            return Err(Error::invalid(error.at(location.clone())));
         }
         let (_, instance) = Template::instantiate(&overloads).map_err(Error::invalid)?;
         self.instances.push(Instance {
@@ -254,14 +254,14 @@ impl Launcher {
 
     /// Moves the code for this shape to the front of the instance's `compiled`, compiling it if necessary.
     pub fn prepare(&mut self, instance: usize, shape: &[usize]) -> Result<()> {
-        let place = &self.definition.place;
+        let location = &self.definition.location;
         let Instance { kernel, compiled, .. } = &mut self.instances[instance];
-        element_count(shape).map_err(|error| at(error, place))?;
+        element_count(shape).map_err(|error| at(error, location))?;
         if let Some(position) = compiled.iter().position(|(known, _)| typical_shape(shape).eq(known.iter().copied())) {
             compiled[..=position].rotate_right(1);
             return Ok(());
         }
-        check_rank(kernel.rank, &Extent::Fixed(shape.to_vec()), &kernel.name, place)?;
+        check_rank(kernel.rank, &Extent::Fixed(shape.to_vec()), &kernel.name, location)?;
         let launch =
             Launch { kernel: kernel.clone(), arguments: (0..kernel.params.len()).collect(), role: Role::Kernel };
         let typical: Vec<usize> = typical_shape(shape).collect();
@@ -295,8 +295,8 @@ impl Launcher {
                     }
                     let built = &mut structures[next_structure];
                     next_structure += 1;
-                    let place = &definition.place;
-                    built.update(*kind, inputs, &self.devices.main, place).map_err(|error| at(error, place))?;
+                    let location = &definition.location;
+                    built.update(*kind, inputs, &self.devices.main, location).map_err(|error| at(error, location))?;
                     built.fields.len()
                 }
             };

@@ -84,9 +84,9 @@ impl Simulation {
         for (name, argument) in arrays {
             let name: Text = name.into();
             let (id, array) =
-                self.loan(&name, argument.into_given().map_err(|error| at(error, &name.place()))?, &uses)?;
+                self.loan(&name, argument.into_given().map_err(|error| at(error, &name.location()))?, &uses)?;
             if loans.iter().any(|(earlier, _)| *earlier == id) {
-                return Err(invalid(format!("`{}` is lent twice", name.as_str()), &name.place()));
+                return Err(invalid(format!("`{}` is lent twice", name.as_str()), &name.location()));
             }
             loans.push((id, array));
         }
@@ -115,8 +115,9 @@ impl Simulation {
 
     fn loan<'a>(&self, text: &Text, given: Given<'a>, uses: &Uses) -> Result<(VariableId, Borrowed<'a>)> {
         let name = text.as_str();
-        let refusal = |what: &str, help: &str| Err(with_help(invalid(format!("`{name}` {what}"), &text.place()), help));
-        let id = self.state.names.find(name, None, &text.place())?;
+        let refusal =
+            |what: &str, help: &str| Err(with_help(invalid(format!("`{name}` {what}"), &text.location()), help));
+        let id = self.state.names.find(name, None, &text.location())?;
         let variable = &self.state.names.variables[id];
         let own = &self.state.storage.get(id).0;
         if variable.entity.is_none() || !matches!(variable.role, Role::Data) {

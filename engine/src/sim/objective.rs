@@ -10,7 +10,7 @@ use super::state::State;
 use crate::array::{Buffer, has_floats, string_use};
 use crate::error::{Result, never_stopped};
 use crate::expr::{Builder, STEP, Scope, Text, Value, at, invalid, with_help};
-use crate::gradient::{Objective, Run, compile_run};
+use crate::gradient::{DifferentiableRun, Objective, compile_run};
 use crate::ops;
 use crate::plan::{Op, Planner, Stage, find_varying};
 use crate::program::{Block, Kind, Loop, Program, Slot, SlotInfo, VariableId};
@@ -43,9 +43,10 @@ impl Simulation {
         wrt: &[Text],
         steps: u64,
     ) -> Result<Objective> {
-        let if_never_stopped = self.stop_when.as_ref().map(|condition| never_stopped(condition.place(), steps));
+        let if_never_stopped = self.stop_when.as_ref().map(|condition| never_stopped(condition.location(), steps));
         let console = self.state.console.clone();
-        let run = self.into_run(definitions, &|builder| one_float(builder, of).map(Some), &of.place(), wrt, steps)?;
+        let run =
+            self.into_run(definitions, &|builder| one_float(builder, of).map(Some), &of.location(), wrt, steps)?;
         let mut objective = Objective::new(run, console);
         objective.if_never_stopped = if_never_stopped;
         Ok(objective)
@@ -55,21 +56,21 @@ impl Simulation {
         mut self,
         definitions: &[(String, Op)],
         conclude: Conclusion,
-        place: &Location,
+        location: &Location,
         wrt: &[Text],
         steps: u64,
-    ) -> Result<Run> {
+    ) -> Result<DifferentiableRun> {
         self.refuse_after_fault()?;
         let clock = Instant::now();
         let mut inputs = Vec::new();
         for name in wrt {
             let id = self.input(name)?;
             if inputs.contains(&id) {
-                return Err(invalid(format!("`{}` is named twice", name.as_str()), &name.place()));
+                return Err(invalid(format!("`{}` is named twice", name.as_str()), &name.location()));
             }
             inputs.push(id);
         }
-        let program = self.plan_run(definitions, conclude, place.clone(), &inputs, steps)?;
+        let program = self.plan_run(definitions, conclude, location.clone(), &inputs, steps)?;
 
         let planning = clock.elapsed();
         let State { devices, kernels, mut storage, compile_time, .. } = self.state;
@@ -81,29 +82,29 @@ impl Simulation {
     }
 
     pub(super) fn input(&self, text: &Text) -> Result<VariableId> {
-        let (names, name, place) = (&self.state.names, text.as_str(), text.place());
-        if let Some(matrix) = names.find_sparse(name, None, &place) {
+        let (names, name, location) = (&self.state.names, text.as_str(), text.location());
+        if let Some(matrix) = names.find_sparse(name, None, &location) {
             return Ok(matrix.values);
         }
-        let id = names.find(name, None, &place)?;
+        let id = names.find(name, None, &location)?;
         let ty = self.state.storage.get(id).0.ty();
         let help = match ty {
             Type::String => {
-                return Err(at(string_use(format!("`{name}` holds `String`s, which have no derivative")), &place));
+                return Err(at(string_use(format!("`{name}` holds `String`s, which have no derivative")), &location));
             }
             _ if ty.leaves().iter().any(|leaf| leaf.scalar == Scalar::F16) => "use `f32`: `f16` is too narrow for one",
             _ if has_floats(ty) => return Ok(id),
-            _ if names.variables[id].plain && id != STEP => "to make it a float, write it with a decimal point",
+            _ if names.variables[id].is_weak && id != STEP => "to make it a float, write it with a decimal point",
             _ => "only floats have one",
         };
-        Err(with_help(invalid(format!("`{name}` holds `{ty}`, which has no derivative"), &place), help))
+        Err(with_help(invalid(format!("`{name}` holds `{ty}`, which has no derivative"), &location), help))
     }
 
     fn plan_run(
         &mut self,
         definitions: &[(String, Op)],
         conclude: Conclusion,
-        place: Location,
+        location: Location,
         inputs: &[VariableId],
         steps: u64,
     ) -> Result<Program> {
@@ -138,21 +139,21 @@ impl Simulation {
                 plan(&mut builder, std::slice::from_ref(&definitions[position].1))?;
             }
             let mut defined = parameters.iter().filter(|(_, id)| definition_of(**id) == position);
-            defined.try_for_each(|&(number, &id)| mark_input(&mut builder, id, number, &place))?;
+            defined.try_for_each(|&(number, &id)| mark_input(&mut builder, id, number, &location))?;
         }
         plan(&mut builder, if *is_set_up { &[] } else { ops(Stage::Setup) })?;
-        arrays.into_iter().try_for_each(|(number, &id)| mark_input(&mut builder, id, number, &place))?;
+        arrays.into_iter().try_for_each(|(number, &id)| mark_input(&mut builder, id, number, &location))?;
 
         // The uses of `initial(..)` are known only once everything after the setup has been lowered.
         builder.scope.initials = Some(if *is_set_up { initials } else { &none });
-        let (result, after_setup) = builder.apart(|builder| {
+        let (result, after_setup) = builder.capture_code(|builder| {
             let step = Planner::new(builder).step(ops(Stage::Step), self.stop_when.as_ref())?;
-            repeat(builder, step, steps, &place)?;
+            repeat(builder, step, steps, &location)?;
             plan(builder, ops(Stage::Finish))?;
             conclude(builder)
         })?;
         if let Some((_, value)) = builder.missing_initials.first().filter(|_| self.steps() > 0) {
-            return Err(invalid("this was not recorded after the setup, and steps have run since", &value.place()));
+            return Err(invalid("this was not recorded after the setup, and steps have run since", &value.location()));
         }
         record_initials(&mut builder)?;
         builder.code.extend(after_setup);
@@ -160,21 +161,21 @@ impl Simulation {
     }
 }
 
-fn mark_input(builder: &mut Builder, id: VariableId, number: usize, place: &Location) -> Result<()> {
+fn mark_input(builder: &mut Builder, id: VariableId, number: usize, location: &Location) -> Result<()> {
     // The inputs of a matrix are its stored entries, so it must have its pattern by now.
     if let Some(matrix) = builder.scope.names.sparse(id) {
-        builder.sparse_component(matrix, place)?;
+        builder.sparse_component(matrix, location)?;
     }
     let slot = builder.slot_of(id)?;
-    builder.emit(Kind::call(ops::Input(number), Vec::new(), vec![slot]), place);
+    builder.emit(Kind::call(ops::Input(number), Vec::new(), vec![slot]), location);
     Ok(())
 }
 
-fn repeat(builder: &mut Builder, body: Block, times: u64, place: &Location) -> Result<()> {
+fn repeat(builder: &mut Builder, body: Block, times: u64, location: &Location) -> Result<()> {
     let limit = builder.add_slot(SlotInfo::constant(Buffer::of_value(i64::try_from(times).unwrap_or(i64::MAX))?));
-    let (counter, _) = builder.counter(place)?;
+    let (counter, _) = builder.counter(location)?;
     let steps = Loop { limit, counter, while_true: None, until: None, body, may_run_out: true, blocking: None };
-    builder.emit(Kind::Loop(Box::new(steps)), place);
+    builder.emit(Kind::Loop(Box::new(steps)), location);
     Ok(())
 }
 
@@ -182,7 +183,7 @@ fn one_float(builder: &mut Builder, of: &Value) -> Result<Slot> {
     let term = builder.lower(of)?;
     let term = builder.single(term)?;
     if !term.ty.as_scalar().is_some_and(Scalar::is_float) {
-        let error = invalid(format!("a gradient is of one float, and this is {}", term.summary()), &term.place);
+        let error = invalid(format!("a gradient is of one float, and this is {}", term.summary()), &term.location);
         return Err(with_help(error, "reduce it to one, as in `sum(position.length_squared())`"));
     }
     builder.store(&term)
@@ -193,7 +194,7 @@ fn record_initials(builder: &mut Builder) -> Result<()> {
     builder.inside_initial = true;
     for ((_, value), slot) in std::mem::take(&mut builder.missing_initials).into_iter().zip(builder.stand_ins.clone()) {
         let term = builder.lower(&value)?;
-        let target = builder.term_of(slot, &term.place);
+        let target = builder.term_of(slot, &term.location);
         if term.shape.known().is_some() {
             builder.assign(&target, term)?
         } else {

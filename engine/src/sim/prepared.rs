@@ -30,7 +30,7 @@ pub(super) enum Purpose {
 pub(super) struct Found {
     pub ty: Type,
     pub shape: Shape,
-    pub plain: bool,
+    pub is_weak: bool,
     pub slab: Option<Slab>,
     pub may_be_missing: bool,
 }
@@ -39,7 +39,7 @@ impl Prepared {
     pub fn lower(&self, builder: &mut Builder) -> Result<Lowered<Found>> {
         let (slot, found) = match &self.purpose {
             Purpose::Value(element) => lower(builder, &self.value, element.as_ref()),
-            Purpose::Array(id) => builder.variable(*id, &self.value.place()).and_then(|term| store(builder, term)),
+            Purpose::Array(id) => builder.variable(*id, &self.value.location()).and_then(|term| store(builder, term)),
             Purpose::Column => {
                 builder.compared_lengths = Some(Vec::new());
                 lower(builder, &self.value, None)
@@ -65,5 +65,5 @@ fn store(builder: &mut Builder, term: Term) -> Result<(Slot, Found)> {
     let slot = builder.store(&term)?;
     let may_be_missing = builder.compared_lengths.as_ref().is_some_and(|lengths| !lengths.is_empty());
     let slab = builder.slab(slot).cloned();
-    Ok((slot, Found { ty: term.ty, shape: term.shape, plain: term.plain, slab, may_be_missing }))
+    Ok((slot, Found { ty: term.ty, shape: term.shape, is_weak: term.is_weak, slab, may_be_missing }))
 }

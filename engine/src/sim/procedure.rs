@@ -89,10 +89,10 @@ fn compile(callee: &Callee, arguments: &[Given], constants: Constants) -> Result
             let message = format!("the procedure writes to `{}`, which was not lent with `&mut`", parameter.name);
             return Err(invalid(message, &parameter.location));
         }
-        let place = lowering.place();
+        let location = lowering.location();
         let mut results = Vec::new();
         for result in lowering.call()? {
-            results.push(deliver(&mut lowering.builder, arguments.len() + results.len(), result, &place)?);
+            results.push(deliver(&mut lowering.builder, arguments.len() + results.len(), result, &location)?);
         }
         Ok((lowering.builder.finish(None), lowering.assumed, results))
     })?;
@@ -103,15 +103,15 @@ fn compile(callee: &Callee, arguments: &[Given], constants: Constants) -> Result
 }
 
 /// Stores a result in the variable `id`, and returns a buffer to lend for that variable.
-fn deliver(builder: &mut Builder, id: usize, result: Term, place: &Location) -> Result<Buffer> {
-    let info = SlotInfo::temporary(result.ty.clone(), result.shape.clone(), place);
+fn deliver(builder: &mut Builder, id: usize, result: Term, location: &Location) -> Result<Buffer> {
+    let info = SlotInfo::temporary(result.ty.clone(), result.shape.clone(), location);
     let buffer = info.allocate()?;
     let slot = builder.add_slot(SlotInfo {
         storage: Storage::Variable { id, name: "result".into() },
         is_reassigned: true,
         ..info
     });
-    let target = builder.term_of(slot, place);
+    let target = builder.term_of(slot, location);
     builder.assign_in_its_shape(&target, result)?;
     Ok(buffer)
 }

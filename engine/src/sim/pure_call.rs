@@ -11,7 +11,7 @@ use crate::array::{Buffer, has_floats};
 use crate::device::{Device, Devices};
 use crate::error::{Error, Result};
 use crate::expr::{Term, Text, check_rank, invalid, with_help};
-use crate::gradient::{Run, compile_run, result_types};
+use crate::gradient::{DifferentiableRun, compile_run, result_types};
 use crate::ops;
 use crate::program::{Extent, Kind, Program, Shape, Slot, Storage};
 
@@ -27,7 +27,7 @@ struct Instance {
     fast_math: bool,
     /// Each argument's slot, or `None` if the run was specialised to its value.
     slots: Vec<Option<Slot>>,
-    run: Run,
+    run: DifferentiableRun,
 }
 
 struct Lowered {
@@ -51,16 +51,16 @@ impl PureCall {
     pub fn launch_over(&mut self, shape: &[usize]) -> Result<()> {
         let name = &self.callee.name;
         if self.callee.is_procedure() {
-            return Err(invalid("only a kernel is launched over a shape, and this is a procedure", &name.place()));
+            return Err(invalid("only a kernel is launched over a shape, and this is a procedure", &name.location()));
         }
-        check_rank(None, &Extent::Fixed(shape.to_vec()), name.as_str(), &name.place())?;
+        check_rank(None, &Extent::Fixed(shape.to_vec()), name.as_str(), &name.location())?;
         self.callee.over = Some(shape.to_vec());
         self.instances = Instances::default();
         Ok(())
     }
 
     /// The run that starts from these arguments, and whose inputs are those at the positions `wrt`.
-    pub fn run_for(&mut self, arguments: &[Given], wrt: &[usize]) -> Result<&mut Run> {
+    pub fn run_for(&mut self, arguments: &[Given], wrt: &[usize]) -> Result<&mut DifferentiableRun> {
         let Instance { slots, run, .. } = self.instance_for(arguments, wrt)?;
         for (slot, argument) in slots.iter().zip(arguments) {
             if let Some(slot) = *slot {
@@ -115,14 +115,14 @@ fn lower(callee: &Callee, arguments: &[Given], wrt: &[usize], constants: Constan
     let storage = |id, name| Storage::Variable { id, name };
     callee.lower(arguments, constants, storage, |mut lowering| {
         lowering.builder.differentiates = true;
-        let place = lowering.place();
+        let location = lowering.location();
         let parameters = lowering.parameters;
         let slot_of = |(term, assumed): (&Term, &Assumed)| term.slot().filter(|_| !assumed.is_constant());
         let slots: Vec<Option<Slot>> = lowering.arguments.iter().zip(&lowering.assumed).map(slot_of).collect();
         for (number, &position) in wrt.iter().enumerate() {
             refuse_without_derivative(&parameters[position], &lowering.arguments[position])?;
             let marked = slots[position].into_iter().collect();
-            lowering.builder.emit(Kind::call(ops::Input(number), Vec::new(), marked), &place);
+            lowering.builder.emit(Kind::call(ops::Input(number), Vec::new(), marked), &location);
         }
         for result in lowering.call()? {
             lowering.builder.add_output(result)?;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weft_kernels::passes::{Reach, Writers, tick_writes, usage, writers};
+use weft_kernels::passes::{AccessPattern, Writers, tick_writes, usage, writers};
 use weft_kernels::{Argument as ArgumentType, Location, Scalar, Type, ir};
 
 use super::arguments::{Argument, Arguments, Given, Passed, Supplied};
@@ -29,8 +29,9 @@ pub(super) struct Components(Vec<Component>);
 struct Component {
     id: TypeId,
     seen_as: Type,
-    /// Whether a kernel can take its memory as it is. Enums and a weaker alignment need the care of a `Borrowed`. Padding
-    /// does not, though it may be uninitialised: the interpreter reads only an element's scalars, through raw pointers.
+    /// Whether a kernel can take its memory as it is. Enums and a weaker alignment need the care of a `Borrowed`.
+    /// Padding does not, though it may be uninitialised: the interpreter reads only an element's scalars, through raw
+    /// pointers.
     is_plain: bool,
 }
 
@@ -219,10 +220,10 @@ impl Launcher {
         let Instance { kernel, writers: column_writers, .. } = &mut self.instances[instance];
         if column_writers.len() != width {
             if types[..width].iter().any(|ty| matches!(ty, ArgumentType::Spatial(_) | ArgumentType::Sparse(_))) {
-                let error = invalid("a query can supply only arrays and values", &self.definition.place);
+                let error = invalid("a query can supply only arrays and values", &self.definition.location);
                 return Err(with_help(error, "pass a grid, a mesh, a `Bvh` or a sparse matrix after the query"));
             }
-            check_own_index(kernel, width, &self.definition.place)?;
+            check_own_index(kernel, width, &self.definition.location)?;
             *column_writers = (0..width).map(|column| writers(kernel, column)).collect();
             for column in (0..width).filter(|&column| column_writers[column] == Writers::Some) {
                 tick_writes(Arc::make_mut(kernel), column);
@@ -234,16 +235,16 @@ impl Launcher {
 }
 
 /// Rejects a kernel whose result would depend on how the entities are split between tables.
-fn check_own_index(kernel: &ir::Kernel, columns: usize, place: &Location) -> Result<()> {
-    let refusal = |what: String, place: Location| {
+fn check_own_index(kernel: &ir::Kernel, columns: usize, location: &Location) -> Result<()> {
+    let refusal = |what: String, location: Location| {
         let help = "over a query, each thread may touch only its own entity; for more, keep the data in an `Array`";
-        Err(with_help(invalid(format!("`{}` {what}", kernel.name), &place), help))
+        Err(with_help(invalid(format!("`{}` {what}", kernel.name), &location), help))
     };
     let usages = usage(kernel);
     if let Some((param, _)) =
-        kernel.params.iter().zip(&usages[..columns]).find(|(_, usage)| usage.reach() == Reach::Any)
+        kernel.params.iter().zip(&usages[..columns]).find(|(_, usage)| usage.pattern() == AccessPattern::Any)
     {
-        return refusal(format!("reaches `{}` at an index other than `tid()`", param.name), place.clone());
+        return refusal(format!("reaches `{}` at an index other than `tid()`", param.name), location.clone());
     }
     let (mut indices, mut misuse) = (Vec::new(), None);
     kernel.body.walk(&mut |inst| match &inst.op {

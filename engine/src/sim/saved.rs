@@ -65,7 +65,8 @@ pub(super) enum Stored {
     /// As one tensor, with a first axis for the copies.
     Stacked,
     /// As a tensor for each copy, named by [`name_in_copy`].
-    Apart,
+    #[serde(rename = "apart")]
+    Separate,
 }
 
 /// No array has this name, since it has more than one `.`.
@@ -85,7 +86,7 @@ impl Checkpoint {
     /// Opens the file for a simulation on this device. It is an error if the file is damaged. With several shards, each
     /// must call this.
     pub fn open(path: impl AsRef<Path>, device: &Device) -> Result<Checkpoint> {
-        Checkpoint::new(CheckpointFile::open(path.as_ref(), device.rank())?)
+        Checkpoint::new(CheckpointFile::open(path.as_ref(), device.communicator())?)
     }
 
     /// Opens a checkpoint from the bytes of its file, or from those of
@@ -196,7 +197,7 @@ impl Checkpoint {
         Some(match self.stored(name)? {
             Stored::Shared => (name.to_string(), None),
             Stored::Stacked => (name.to_string(), Some(copy)),
-            Stored::Apart => (name_in_copy(name, copy), None),
+            Stored::Separate => (name_in_copy(name, copy), None),
         })
     }
 }

@@ -15,7 +15,7 @@ impl Simulation {
     pub fn shard(&mut self, entity: impl Into<Text>, split: Split) -> Result<()> {
         let entity = entity.into();
         if self.arrays().any(|(owner, ..)| owner == entity.as_str()) {
-            let error = invalid(format!("the entity `{}` has arrays already", entity.as_str()), &entity.place());
+            let error = invalid(format!("the entity `{}` has arrays already", entity.as_str()), &entity.location());
             return Err(with_help(error, "shard an entity before it is given any"));
         }
         self.splits.by_entity.insert(entity.as_str().to_owned(), split);
@@ -24,7 +24,7 @@ impl Simulation {
 
     /// Whether it is one shard's part of a simulation.
     fn is_sharded(&self) -> bool {
-        self.device().rank().is_some()
+        self.device().communicator().is_some()
     }
 
     pub(super) fn refuse_sharded(&self, what: &str) -> Result<()> {
@@ -34,12 +34,21 @@ impl Simulation {
 
     /// This shard's slab of an array of that shape, if it were added to the entity.
     pub(super) fn slab_for(&mut self, entity: &str, shape: &[usize]) -> Option<Slab> {
-        let rank = self.device().rank()?.clone();
+        let communicator = self.device().communicator()?.clone();
         let Split { axis, halo, periodic } = *self.splits.by_entity.get(entity)?;
         let rows = *shape.get(axis).filter(|_| !shape.contains(&0) && shape.iter().any(|&dim| dim > 1))?;
-        let known = self.splits.cuts.iter().copied().find(|cuts| cuts.abs_diff(rows) <= 4 + cuts / (8 * rank.count()));
+        let known =
+            self.splits.cuts.iter().copied().find(|cuts| cuts.abs_diff(rows) <= 4 + cuts / (8 * communicator.count()));
         self.splits.cuts.extend(known.is_none().then_some(rows));
-        Some(Slab { rank, shape: shape.to_vec(), axis, cuts: known.unwrap_or(rows), halo, periodic, is_stale: true })
+        Some(Slab {
+            communicator,
+            shape: shape.to_vec(),
+            axis,
+            cuts: known.unwrap_or(rows),
+            halo,
+            periodic,
+            is_stale: true,
+        })
     }
 
     /// Splits an array as the entity requires.
@@ -56,8 +65,8 @@ impl Simulation {
         let found = self.state.evaluate(|builder| {
             builder.entity = *entity;
             builder.inside_initial = true;
-            let (slab, _) = builder.apart(|builder| builder.lower(&value).map(|term| builder.slab_of(&term)))?;
-            Ok((builder.counter(&value.place())?.0, slab))
+            let (slab, _) = builder.capture_code(|builder| builder.lower(&value).map(|term| builder.slab_of(&term)))?;
+            Ok((builder.counter(&value.location())?.0, slab))
         });
         found.ok()?.1
     }

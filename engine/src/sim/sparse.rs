@@ -17,8 +17,8 @@ use crate::program::VariableId;
 
 /// A sparse matrix, for [`Simulation::insert_sparse`]. Kernels take it as `&Sparse<T>` or `&mut Sparse<T>`.
 ///
-/// `block` is that `T`: `f32`, `f64`, or a square matrix of either. A `size` is one integer or `[rows, columns]`, in blocks,
-/// and may be an expression that changes during the run.
+/// `block` is that `T`: `f32`, `f64`, or a square matrix of either. A `size` is one integer or `[rows, columns]`, in
+/// blocks, and may be an expression that changes during the run.
 ///
 /// ```
 /// use weft::glam::IVec2;
@@ -100,25 +100,25 @@ impl Simulation {
     pub fn insert_sparse(&mut self, entity: impl Into<Text>, name: impl Into<Text>, matrix: Sparse) -> Result<()> {
         let entity_name = entity.into();
         let name = name.into();
-        let place = name.place();
+        let location = name.location();
         let entity = self.owner(&entity_name, &name)?;
         let replaced = self.state.names.array(entity, name.as_str());
         let size = matrix.size.in_entity(entity_name.as_str());
         let ([starts, columns, values], following) = match matrix.recipe {
             Recipe::Loaded(fields) => (*fields, None),
             Recipe::Following { block, elements } => {
-                check_block(&block).map_err(|error| at(error, &place))?;
-                let find = |array: Text| match self.state.names.find(array.as_str(), Some(entity), &array.place())? {
+                check_block(&block).map_err(|error| at(error, &location))?;
+                let find = |array: Text| match self.state.names.find(array.as_str(), Some(entity), &array.location())? {
                     id if self.state.names.variables[id].entity.is_some() && replaced != Some(id) => Ok(id),
-                    _ => Err(invalid(format!("`{}` must name another array", array.as_str()), &array.place())),
+                    _ => Err(invalid(format!("`{}` must name another array", array.as_str()), &array.location())),
                 };
                 ([integers(&[0])?, integers(&[])?, Buffer::zeros(block, &[0])?], Some(elements.map(find).transpose()?))
             }
         };
         if replaced.map(|id| self.size_reads(&size, id)).transpose()? == Some(true) {
-            return Err(invalid(format!("the size of `{}` depends on itself", name.as_str()), &size.place()));
+            return Err(invalid(format!("the size of `{}` depends on itself", name.as_str()), &size.location()));
         }
-        self.check_sparse(&size, following.flatten(), &place)?;
+        self.check_sparse(&size, following.flatten(), &location)?;
 
         let mut part = |part: &str, buffer| self.part(entity, &format!("{}.{part}", name.as_str()), buffer);
         let no_digest = Buffer::zeros(Type::Scalar(Scalar::U8), &[0])?;
@@ -126,7 +126,7 @@ impl Simulation {
         let starts = part("starts", starts);
         let columns = part("columns", columns);
         let values = self.part(entity, name.as_str(), values);
-        let component = SparseComponent { starts, columns, values, size, following, place };
+        let component = SparseComponent { starts, columns, values, size, following, location };
         self.state.names.variables[values].role = Role::Sparse(Arc::new(component));
         Ok(())
     }
@@ -137,7 +137,7 @@ impl Simulation {
         for matrix in self.sparse_components().cloned().collect::<Vec<_>>() {
             // This also brings it up to date.
             let (width, ()) = self.state.evaluate(|builder| {
-                let width = builder.sparse_component(&matrix, &matrix.place)?.width;
+                let width = builder.sparse_component(&matrix, &matrix.location)?.width;
                 Ok((builder.store(&width)?, ()))
             })?;
             if self.device().is_silent() {
@@ -152,20 +152,20 @@ impl Simulation {
     }
 
     /// Reports the mistakes that can be detected now.
-    fn check_sparse(&self, size: &Value, elements: Option<VariableId>, place: &Location) -> Result<()> {
+    fn check_sparse(&self, size: &Value, elements: Option<VariableId>, location: &Location) -> Result<()> {
         let assumptions = Assumptions { varying: &Default::default(), after_setup: false, is_profiled: false };
         self.state.with_builder(assumptions, |mut builder| {
             builder.declared_size(size)?;
-            elements.map(|id| builder.elements_of_pattern(id, place)).transpose().map(drop)
+            elements.map(|id| builder.elements_of_pattern(id, location)).transpose().map(drop)
         })
     }
 
     /// Whether a size reads that variable, directly or through the sizes of other matrices.
     fn size_reads(&self, size: &Value, wanted: VariableId) -> Result<bool> {
         let names = &self.state.names;
-        let home = size.entity.as_deref().and_then(|entity| names.entity(entity));
+        let default_entity = size.entity.as_deref().and_then(|entity| names.entity(entity));
         for name in size.names_read()? {
-            let Ok(id) = names.find_component(&name, home, &size.place()) else { continue };
+            let Ok(id) = names.find_component(&name, default_entity, &size.location()) else { continue };
             if id == wanted
                 || names.sparse(id).map(|other| self.size_reads(&other.size, wanted)).transpose()? == Some(true)
             {

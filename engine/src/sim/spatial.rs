@@ -49,7 +49,8 @@ impl Spatial {
         Spatial(Recipe::Mesh { points: points.into(), triangles: triangles.into() })
     }
 
-    /// A bounding volume hierarchy over 2-D or 3-D boxes, from an array of their lower corners and one of their upper ones.
+    /// A bounding volume hierarchy over 2-D or 3-D boxes, from an array of their lower corners and one of their upper
+    /// ones.
     pub fn bvh(lower: impl Into<Text>, upper: impl Into<Text>) -> Spatial {
         Spatial(Recipe::Bvh { lower: lower.into(), upper: upper.into() })
     }
@@ -75,10 +76,10 @@ impl Simulation {
         let name = name.into();
         let entity = self.owner(&entity_name, &name)?;
         let find = |array: &Text| {
-            let id = self.state.names.find(array.as_str(), Some(entity), &array.place())?;
+            let id = self.state.names.find(array.as_str(), Some(entity), &array.location())?;
             let is_array = self.state.names.variables[id].entity.is_some();
             if !is_array || self.state.names.array(entity, name.as_str()) == Some(id) {
-                return Err(invalid(format!("`{}` must name another array", array.as_str()), &array.place()));
+                return Err(invalid(format!("`{}` must name another array", array.as_str()), &array.location()));
             }
             Ok(id)
         };
@@ -95,8 +96,13 @@ impl Simulation {
                 (self.part(entity, &format!("{}.points", name.as_str()), points.0), SpatialKind::Mesh { triangles })
             }
         };
-        let mut component =
-            SpatialComponent { points, kind, fields: Vec::new(), structure: Default::default(), place: name.place() };
+        let mut component = SpatialComponent {
+            points,
+            kind,
+            fields: Vec::new(),
+            structure: Default::default(),
+            location: name.location(),
+        };
         for field in 0..self.check_spatial(&component)? {
             let field = if field == 0 { name.as_str().to_owned() } else { format!("{}.{field}", name.as_str()) };
             component.fields.push(self.part(entity, &field, Buffer::zeros(Type::BOOL, &[0])?));
@@ -110,10 +116,10 @@ impl Simulation {
     pub fn mesh(&self, name: impl Into<Text>) -> Result<(&AnyArray, &AnyArray)> {
         let name = name.into();
         let storage = &self.state.storage;
-        let id = self.state.names.find_component(name.as_str(), None, &name.place())?;
+        let id = self.state.names.find_component(name.as_str(), None, &name.location())?;
         match self.state.names.spatial(id).map(|component| (component.points, &component.kind)) {
             Some((points, SpatialKind::Mesh { triangles })) => Ok((storage.get(points), storage.get(*triangles))),
-            _ => Err(invalid(format!("`{}` is not a `Mesh`", name.as_str()), &name.place())),
+            _ => Err(invalid(format!("`{}` is not a `Mesh`", name.as_str()), &name.location())),
         }
     }
 
@@ -121,7 +127,7 @@ impl Simulation {
     pub fn meshes(&self, entity: impl Into<Text>) -> Result<Vec<(String, Vec<String>)>> {
         let entity = entity.into();
         let names = &self.state.names;
-        let entity = Some(names.find_entity(entity.as_str(), &entity.place())?);
+        let entity = Some(names.find_entity(entity.as_str(), &entity.location())?);
         let is_own = |id: &VariableId| names.variables[*id].entity == entity;
         let meshes = (0..names.variables.len()).filter(is_own).filter_map(|id| {
             let component = names.spatial(id)?;
@@ -143,17 +149,17 @@ impl Simulation {
         let (second, fields) = input(1)?;
         match &component.kind {
             SpatialKind::HashGrid { cell, period } => {
-                read_cell(&second).map_err(|error| at(error, &cell.place()))?;
-                read_period(&input(2)?.0).map_err(|error| at(error, &period.place()))?;
+                read_cell(&second).map_err(|error| at(error, &cell.location()))?;
+                read_period(&input(2)?.0).map_err(|error| at(error, &period.location()))?;
             }
             SpatialKind::Bvh { .. } => {
-                check_corners(&input(0)?.0, &second).map_err(|error| at(error, &component.place))?;
+                check_corners(&input(0)?.0, &second).map_err(|error| at(error, &component.location))?;
             }
             // If all the indices are equal, assume that a kernel will fill them in later.
             _ if second.bytes().chunks(4).all(|index| index == &second.bytes()[..4]) => {}
             SpatialKind::Mesh { .. } => {
                 let points = self.state.storage.get(component.points).len();
-                check_triangles(&second, points).map_err(|error| at(error, &component.place))?;
+                check_triangles(&second, points).map_err(|error| at(error, &component.location))?;
             }
         }
         Ok(fields)

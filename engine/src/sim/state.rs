@@ -16,7 +16,7 @@ use crate::exec::Meter;
 use crate::expr::{Builder, InitialKey, Names, STEP, Scope, Value, invalid, with_help};
 use crate::passes::{self, PASSES};
 use crate::program::{Slot, VariableId};
-use crate::ranks::Rank;
+use crate::ranks::Communicator;
 use bevy_ecs::change_detection::Tick;
 
 /// A variable's state after the setup.
@@ -65,7 +65,7 @@ pub(super) struct Compiled {
     pub meters: Vec<Meter>,
     result: Option<Slot>,
     /// The shard that runs it, if it may fault on some and not on others.
-    rank: Option<Rank>,
+    communicator: Option<Communicator>,
     /// The uses of `initial(..)` that had no value. If there are any, the program was only compiled to check it, and
     /// must not run.
     pub missing_initials: Vec<(InitialKey, Value)>,
@@ -75,7 +75,7 @@ impl State {
     pub fn new(device: &Device, kernels: &Kernels) -> State {
         let (mut names, mut storage) = (Names::default(), Storage::new());
         let step = names.add(None, "step");
-        names.variables[step].plain = true;
+        names.variables[step].is_weak = true;
         storage.add(None, "step", AnyArray(Buffer::of_value(0_i64).expect("memory for one number")));
         State {
             devices: Devices::new(device),
@@ -131,7 +131,8 @@ impl State {
             let missing_initials = std::mem::take(&mut builder.missing_initials);
             Ok((builder.finish(result), missing_initials, info))
         })?;
-        let rank = device.rank().filter(|_| program.slots.iter().any(|info| info.slab.is_some())).cloned();
+        let communicator =
+            device.communicator().filter(|_| program.slots.iter().any(|info| info.slab.is_some())).cloned();
         if self.is_model {
             program.body.clear();
         }
@@ -141,7 +142,7 @@ impl State {
         let meters = std::mem::take(&mut groups.meters);
         let systems = Systems::new(groups, &mut self.storage, device, &self.console)?;
         self.compile_time += start.elapsed();
-        Ok((Compiled { systems, meters, result, rank, missing_initials }, info))
+        Ok((Compiled { systems, meters, result, communicator, missing_initials }, info))
     }
 
     /// Calls `work` with an empty builder.
@@ -173,14 +174,14 @@ impl State {
 
     pub fn run(&mut self, compiled: &mut Compiled, times: u64, when: Return) -> Result<()> {
         if let Some((_, value)) = compiled.missing_initials.first() {
-            return Err(invalid("`initial(..)` has no value until the setup has run", &value.place()));
+            return Err(invalid("`initial(..)` has no value until the setup has run", &value.location()));
         }
         let outcome = compiled.systems.run(times, &mut self.storage, &self.console);
         let outcome = match when {
             Return::OnceIdle => self.devices.settle(outcome),
             Return::OnceSubmitted => self.devices.leave_in_flight(outcome),
         };
-        compiled.rank.iter().fold(outcome, |outcome, rank| rank.agree(outcome))
+        compiled.communicator.iter().fold(outcome, |outcome, communicator| communicator.agree(outcome))
     }
 
     /// Runs an expression. On its last use, the result is moved out instead of copied.
@@ -219,7 +220,8 @@ impl State {
                 continue;
             }
             if self.steps() > 0 {
-                let error = invalid("this was not recorded after the setup, and steps have run since", &value.place());
+                let error =
+                    invalid("this was not recorded after the setup, and steps have run since", &value.location());
                 return Err(with_help(error, "prepare an expression with this `initial(..)` before the first step"));
             }
             let (buffer, ()) = self.evaluate(|builder| {

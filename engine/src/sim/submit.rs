@@ -1,7 +1,7 @@
 //! Working with a GPU without waiting for it: stepping, reading back, and using an array in place.
 
 use super::Simulation;
-use super::data::place;
+use super::data::location;
 use super::state::Return;
 use crate::array::{AnyArray, Buffer};
 use crate::device::Readback;
@@ -65,7 +65,7 @@ impl Simulation {
     pub fn read_later(&self, name: &str) -> Result<PendingArray> {
         self.refuse_after_fault()?;
         let array = &self.array(name)?.0;
-        array.refuse_part().map_err(|error| at(error, &place(name)))?;
+        array.refuse_part().map_err(|error| at(error, &location(name)))?;
         let readback = self.state.devices.start_readback(array)?;
         let array = match readback {
             Some(_) => Buffer::zero_bytes(array.ty().clone(), array.shape())?,
@@ -86,6 +86,6 @@ impl Simulation {
         self.refuse_after_fault()?;
         let array = &self.array(name)?.0;
         let buffer = array.refuse_part().and_then(|()| self.device().wgpu_buffer(array, name));
-        buffer.map_err(|error| at(error, &place(name)))
+        buffer.map_err(|error| at(error, &location(name)))
     }
 }

@@ -43,7 +43,7 @@ impl<T: Element> Array<T> {
         let found =
             self.with_buffer(|array| other.with_buffer(|other| evaluate(expression, [array, other], device)))?;
         let mut result = Buffer::zeros(ElementType::of::<R>()?.0, found.shape())?;
-        found.convert_into(&mut result, Fit::Plain)?;
+        found.convert_into(&mut result, Fit::Weak)?;
         Array::from_buffer(result)
     }
 }

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use super::orient::{Edge, open_edges};
-use super::{Crew, Real, are_finite};
+use super::{Real, ThreadPool, are_finite};
 
 /// The vertex of a point that is not finite.
 const NO_VERTEX: u32 = u32::MAX;
@@ -21,9 +21,9 @@ pub(super) struct Boundary {
 
 impl Boundary {
     /// The caps for these points. The triangles must be those of every earlier call.
-    pub fn caps<T: Real>(&mut self, crew: &Crew, points: &[[T; 3]], triangles: &[[i32; 3]]) -> &[[u32; 3]] {
+    pub fn caps<T: Real>(&mut self, pool: &ThreadPool, points: &[[T; 3]], triangles: &[[i32; 3]]) -> &[[u32; 3]] {
         // Points that merge cannot open a closed mesh, so it is enough to check that no coincident ones have separated.
-        if self.caps.is_empty() && self.still_coincide(crew, points) {
+        if self.caps.is_empty() && self.still_coincide(pool, points) {
             return &self.caps;
         }
         let vertices = weld(points);
@@ -37,15 +37,15 @@ impl Boundary {
         &self.caps
     }
 
-    fn still_coincide<T: Real>(&self, crew: &Crew, points: &[[T; 3]]) -> bool {
-        let share = crew.share(points.len());
+    fn still_coincide<T: Real>(&self, pool: &ThreadPool, points: &[[T; 3]]) -> bool {
+        let share = pool.share(points.len());
         let stands = |((point, &vertex), index): ((&[T; 3], &u32), u32)| match are_finite(point) {
             false => vertex == NO_VERTEX,
             true => vertex == index || (vertex != NO_VERTEX && *point == points[vertex as usize]),
         };
         let pieces = points.chunks(share).zip(self.vertices.chunks(share)).zip((0..).step_by(share));
         self.vertices.len() == points.len()
-            && !crew
+            && !pool
                 .for_len(points.len())
                 .map(pieces, |((points, vertices), first)| points.iter().zip(vertices).zip(first..).all(stands))
                 .contains(&false)

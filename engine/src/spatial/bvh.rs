@@ -6,7 +6,7 @@ use glam::DVec3;
 use weft_kernels::Diagnostic;
 
 use super::tree::{Bounds, Leaf, MOST_LEAVES, MOST_LOOSENING, Tree};
-use super::{Crew, Field, Real};
+use super::{Field, Real, ThreadPool};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
 
@@ -39,7 +39,7 @@ pub(crate) fn check_corners(lower: &Buffer, upper: &Buffer) -> Result<()> {
 }
 
 pub(super) fn build<T: Real, const N: usize>(
-    crew: &Crew,
+    pool: &ThreadPool,
     lower: &Buffer,
     upper: &Buffer,
     kept: &mut Option<Kept>,
@@ -47,22 +47,22 @@ pub(super) fn build<T: Real, const N: usize>(
 ) -> Result<()> {
     let [boxes, nodes, count] = fields else { unreachable!("a `Bvh` has three fields") };
     check_corners(lower, upper)?;
-    let crew = crew.for_len(lower.len());
+    let pool = pool.for_len(lower.len());
     count.value::<i32>()?[0] = lower.len() as i32;
     let boxes: &mut [Corners<T, N>] = boxes.room::<T>(lower.len())?.as_chunks_mut().0.as_chunks_mut().0;
     let [lower, upper] = [lower, upper].map(|corners| bytemuck::cast_slice::<u8, T>(corners.bytes()).as_chunks().0);
-    copy_boxes(crew, lower, upper, boxes);
+    copy_boxes(pool, lower, upper, boxes);
 
     if let Some(kept) = kept.as_mut().filter(|kept| kept.boxes == boxes.len()) {
-        let sizes = refit(crew, &kept.tree, boxes, nodes.room(kept.tree.nodes.len())?);
+        let sizes = refit(pool, &kept.tree, boxes, nodes.room(kept.tree.nodes.len())?);
         let looseness = mean_growth(&kept.first_sizes, &sizes);
         if looseness <= kept.tree.slack * MOST_LOOSENING {
             kept.tree.slack = kept.tree.slack.min(looseness);
             return Ok(());
         }
     }
-    let tree = Tree { slack: 1.0, ..Tree::build(crew, &mut leaves(boxes)) };
-    let first_sizes = refit(crew, &tree, boxes, nodes.room(tree.nodes.len())?);
+    let tree = Tree { slack: 1.0, ..Tree::build(pool, &mut leaves(boxes)) };
+    let first_sizes = refit(pool, &tree, boxes, nodes.room(tree.nodes.len())?);
     *kept = Some(Kept { tree, boxes: boxes.len(), first_sizes });
     Ok(())
 }
@@ -72,10 +72,15 @@ fn empty<T: Real, const N: usize>() -> Corners<T, N> {
 }
 
 /// Every box that holds no finite point becomes the same empty one.
-fn copy_boxes<T: Real, const N: usize>(crew: &Crew, lower: &[[T; N]], upper: &[[T; N]], boxes: &mut [Corners<T, N>]) {
-    let share = crew.share(boxes.len());
+fn copy_boxes<T: Real, const N: usize>(
+    pool: &ThreadPool,
+    lower: &[[T; N]],
+    upper: &[[T; N]],
+    boxes: &mut [Corners<T, N>],
+) {
+    let share = pool.share(boxes.len());
     let [top, bottom] = empty::<T, N>();
-    crew.map(lower.chunks(share).zip(upper.chunks(share)).zip(boxes.chunks_mut(share)), |((lower, upper), boxes)| {
+    pool.map(lower.chunks(share).zip(upper.chunks(share)).zip(boxes.chunks_mut(share)), |((lower, upper), boxes)| {
         for ((&low, &high), corners) in lower.iter().zip(upper).zip(boxes) {
             let has_points = (0..N).all(|k| low[k] <= high[k] && low[k] < top[k] && high[k] > bottom[k]);
             *corners = if has_points { [low, high] } else { empty() };
@@ -129,10 +134,15 @@ impl<'a, T: Real, const N: usize> Node<'a, T, N> {
 }
 
 /// Writes the tree's nodes. For each that has nodes as children, it gives the sum of their `squared_size`.
-fn refit<T: Real, const N: usize>(crew: &Crew, tree: &Tree, boxes: &[Corners<T, N>], nodes: &mut [T]) -> Vec<f64> {
+fn refit<T: Real, const N: usize>(
+    pool: &ThreadPool,
+    tree: &Tree,
+    boxes: &[Corners<T, N>],
+    nodes: &mut [T],
+) -> Vec<f64> {
     let words = Node::<T, N>::WORDS;
-    let share = crew.share(tree.nodes.len());
-    crew.map(tree.nodes.chunks(share).zip(nodes.chunks_mut(share * words)), |(children, nodes)| {
+    let share = pool.share(tree.nodes.len());
+    pool.map(tree.nodes.chunks(share).zip(nodes.chunks_mut(share * words)), |(children, nodes)| {
         for (children, node) in children.iter().zip(nodes.chunks_mut(words)) {
             let mut node = Node::<T, N>::new(node);
             node.children.copy_from_slice(children);

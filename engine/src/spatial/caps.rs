@@ -9,17 +9,17 @@ use glam::{DMat3, DVec3};
 use super::hull::Corners;
 use super::node::Entry;
 use super::tree::{Bounds, Tree, leaves};
-use super::{Crew, Real};
+use super::{Real, ThreadPool};
 
 /// The entries in depth-first order, as `MeshCaps` describes them.
-pub(super) fn entries<T: Real>(crew: &Crew, points: &[[T; 3]], caps: &[[u32; 3]]) -> Vec<Entry> {
+pub(super) fn entries<T: Real>(pool: &ThreadPool, points: &[[T; 3]], caps: &[[u32; 3]]) -> Vec<Entry> {
     if caps.is_empty() {
         return Vec::new();
     }
     let caps: Vec<Corners<T>> = caps.iter().map(|cap| cap.map(|point| points[point as usize])).collect();
     let mut leaves = leaves(&caps);
     let bounds = leaves.iter().fold(Bounds::EMPTY, |bounds, leaf| bounds.union(leaf.bounds));
-    let nodes = Tree::build(crew.for_len(caps.len()), &mut leaves).nodes;
+    let nodes = Tree::build(pool.for_len(caps.len()), &mut leaves).nodes;
     let mut writer = Writer { caps, nodes, unit: (bounds.high - bounds.low).max_element(), entries: Vec::new() };
     writer.cluster(0);
     writer.entries

@@ -1,8 +1,8 @@
 //! Builds a `HashGrid`: a counting sort of the points by bucket.
 
-use super::crew::{DIGITS, take};
 use super::layout::{self, Axis};
-use super::{Crew, Field, Real, make_room};
+use super::thread_pool::{DIGITS, take};
+use super::{Field, Real, ThreadPool, make_room};
 use crate::array::Buffer;
 use crate::error::Result;
 
@@ -20,7 +20,7 @@ pub(super) struct Scratch {
 }
 
 pub(super) fn build<T: Real, const N: usize>(
-    crew: &Crew,
+    pool: &ThreadPool,
     points: &Buffer,
     cell: f64,
     period: [f64; 3],
@@ -29,13 +29,13 @@ pub(super) fn build<T: Real, const N: usize>(
 ) -> Result<()> {
     let [layout, table, blocks] = fields else { unreachable!("a grid has three fields") };
     let (points, _) = bytemuck::cast_slice::<u8, T>(points.bytes()).as_chunks::<N>();
-    let crew = crew.for_len(points.len());
-    let axes = layout::choose(crew, points, cell, period);
+    let pool = pool.for_len(points.len());
+    let axes = layout::choose(pool, points, cell, period);
     write_layout::<T>(&axes, points.len(), layout)?;
 
     make_room(buckets, points.len())?;
-    let share = crew.share(points.len());
-    crew.map(points.chunks(share).zip(buckets.chunks_mut(share)), |(points, buckets)| {
+    let share = pool.share(points.len());
+    pool.map(points.chunks(share).zip(buckets.chunks_mut(share)), |(points, buckets)| {
         layout::find_buckets(&axes, points, buckets);
     });
 
@@ -46,12 +46,12 @@ pub(super) fn build<T: Real, const N: usize>(
         sort_region(buckets.iter().copied().zip(0..points.len() as u32), 0, &mut starts[..count], order);
     } else {
         make_room(by_region, points.len())?;
-        sort_by_regions(crew, buckets, by_region, &mut starts[..count], order);
+        sort_by_regions(pool, buckets, by_region, &mut starts[..count], order);
     }
 
     let blocks = blocks.room::<T>(points.len().div_ceil(BLOCK))?.as_chunks_mut().0.as_chunks_mut().0;
     let share = share.div_ceil(BLOCK);
-    crew.map(order.chunks(share * BLOCK).zip(blocks.chunks_mut(share)), |(order, blocks)| {
+    pool.map(order.chunks(share * BLOCK).zip(blocks.chunks_mut(share)), |(order, blocks)| {
         copy_points(&axes, points, order, blocks);
     });
     Ok(())
@@ -59,7 +59,7 @@ pub(super) fn build<T: Real, const N: usize>(
 
 /// A first pass sorts by region of the table. Each thread then finishes whole regions, each of which fits in its cache.
 fn sort_by_regions(
-    crew: &Crew,
+    pool: &ThreadPool,
     buckets: &[u32],
     by_region: &mut [(u32, u32)],
     starts: &mut [u32],
@@ -69,13 +69,13 @@ fn sort_by_regions(
     let shift = starts.len().div_ceil(regions).next_power_of_two().ilog2();
     let within = |bucket: u32| bucket & ((1 << shift) - 1);
     let sizes =
-        crew.distribute(by_region, |index| ((buckets[index] >> shift) as u8, (within(buckets[index]), index as u32)));
+        pool.distribute(by_region, |index| ((buckets[index] >> shift) as u8, (within(buckets[index]), index as u32)));
     let mut before = 0;
     let regions = starts.chunks_mut(1 << shift).zip(sizes).map(|(starts, size)| {
         before += size;
         (starts, take(&mut order, size), before - size..before)
     });
-    crew.map(regions, |(starts, order, range)| {
+    pool.map(regions, |(starts, order, range)| {
         sort_region(by_region[range.clone()].iter().copied(), range.start as u32, starts, order);
     });
 }

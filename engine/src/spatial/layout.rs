@@ -11,7 +11,7 @@ use std::array::from_fn;
 use weft_kernels::Diagnostic;
 
 use super::four::Four;
-use super::{Crew, Real, are_finite};
+use super::{Real, ThreadPool, are_finite};
 use crate::array::{Buffer, floats};
 use crate::error::{Error, Result};
 
@@ -109,7 +109,7 @@ pub(super) fn bucket_budget(points: usize) -> usize {
 }
 
 pub(super) fn choose<T: Real, const N: usize>(
-    crew: &Crew,
+    pool: &ThreadPool,
     points: &[[T; N]],
     cell: f64,
     period: [f64; 3],
@@ -127,7 +127,7 @@ pub(super) fn choose<T: Real, const N: usize>(
     };
     let is_plain = |cells: [i32; N]| room_for(cells, budget) > 0 && !cells.contains(&MOST_CELLS);
 
-    let whole = bounds(crew, points);
+    let whole = bounds(pool, points);
     let mut cell = round(cell);
     let mut scale = round(cell.recip());
     let mut usual = whole;
@@ -178,8 +178,8 @@ fn room_for<const N: usize>(cells: [i32; N], budget: i32) -> i32 {
 }
 
 /// The range of the finite coordinates.
-fn bounds<T: Real, const N: usize>(crew: &Crew, points: &[[T; N]]) -> [Spread; N] {
-    let pieces = crew.map(points.chunks(crew.share(points.len())), |piece| {
+fn bounds<T: Real, const N: usize>(pool: &ThreadPool, points: &[[T; N]]) -> [Spread; N] {
+    let pieces = pool.map(points.chunks(pool.share(points.len())), |piece| {
         // Four points at a time fill whole vectors.
         let (mut lows, mut highs) = ([T::Four::of(T::MAX); N], [T::Four::of(-T::MAX); N]);
         let (groups, rest) = piece.as_chunks::<4>();

@@ -7,7 +7,7 @@ use super::hull::Corners;
 use super::node::{words, write_entries};
 use super::refit::refit;
 use super::tree::{MOST_LEAVES, MOST_LOOSENING, Tree, leaves};
-use super::{Crew, Field, Real, are_finite, caps};
+use super::{Field, Real, ThreadPool, are_finite, caps};
 use crate::array::Buffer;
 use crate::error::{Error, Result};
 
@@ -42,7 +42,7 @@ pub(crate) fn check_triangles(triangles: &Buffer, points: usize) -> Result<()> {
 }
 
 pub(super) fn build<T: Real>(
-    crew: &Crew,
+    pool: &ThreadPool,
     points: &Buffer,
     triangles: &Buffer,
     needs_caps: bool,
@@ -56,34 +56,34 @@ pub(super) fn build<T: Real>(
     }
     count.value::<i32>()?[0] = triangles.len() as i32;
     let (points, _) = bytemuck::cast_slice::<u8, T>(points.bytes()).as_chunks::<3>();
-    let (triangles, crew) = (indices(triangles), crew.for_len(triangles.len()));
+    let (triangles, pool) = (indices(triangles), pool.for_len(triangles.len()));
     let corners: &mut [Corners<T>] = corners.room::<T>(triangles.len())?.as_chunks_mut().0.as_chunks_mut().0;
-    copy_corners(crew, points, triangles, corners);
+    copy_corners(pool, points, triangles, corners);
 
-    let caps = if needs_caps { kept.boundary.caps(crew, points, triangles) } else { &[] };
-    let caps = caps::entries(crew, points, caps);
+    let caps = if needs_caps { kept.boundary.caps(pool, points, triangles) } else { &[] };
+    let caps = caps::entries(pool, points, caps);
     // The caps are stored after the tree's own nodes.
     let mut fit = |tree: &Tree| -> Result<f64> {
         let count = tree.nodes.len();
         let (nodes, behind) = nodes.room::<T>(count + caps.len().div_ceil(4))?.split_at_mut(count * words::<T>());
         caps.chunks(4).zip(behind.chunks_mut(words::<T>())).for_each(|(entries, node)| write_entries(entries, node));
         place_of_caps.value::<i32>()?.copy_from_slice(&[count as i32, caps.len() as i32]);
-        Ok(refit(crew, tree, points, triangles, nodes))
+        Ok(refit(pool, tree, points, triangles, nodes))
     };
     if let Some(tree) = &kept.tree
         && fit(tree)? <= tree.slack * MOST_LOOSENING
     {
         return Ok(());
     }
-    let tree = kept.tree.insert(Tree::build(crew, &mut leaves(corners)));
+    let tree = kept.tree.insert(Tree::build(pool, &mut leaves(corners)));
     tree.slack = fit(tree)?;
     Ok(())
 }
 
-fn copy_corners<T: Real>(crew: &Crew, points: &[[T; 3]], triangles: &[[i32; 3]], corners: &mut [Corners<T>]) {
-    let share = crew.share(triangles.len());
+fn copy_corners<T: Real>(pool: &ThreadPool, points: &[[T; 3]], triangles: &[[i32; 3]], corners: &mut [Corners<T>]) {
+    let share = pool.share(triangles.len());
     let all_are_finite = are_finite(points.as_flattened());
-    crew.map(triangles.chunks(share).zip(corners.chunks_mut(share)), |(triangles, corners)| {
+    pool.map(triangles.chunks(share).zip(corners.chunks_mut(share)), |(triangles, corners)| {
         for (&[a, b, c], corners) in triangles.iter().zip(corners) {
             *corners = [points[a as usize], points[b as usize], points[c as usize]];
             // A triangle with a corner that is not finite is never found.

@@ -6,7 +6,6 @@
 mod boundary;
 mod bvh;
 mod caps;
-mod crew;
 mod four;
 mod gpu;
 mod grid;
@@ -19,16 +18,17 @@ mod refit;
 mod seen;
 mod sort;
 mod structure;
+mod thread_pool;
 mod tree;
 
 use std::ops::{Mul, Sub};
 
 pub(crate) use bvh::check_corners;
-pub(crate) use crew::Crew;
 pub(crate) use layout::{read_cell, read_period};
 pub(crate) use mesh::check_triangles;
 pub(crate) use sort::order;
 pub(crate) use structure::{Structure, Structured};
+pub(crate) use thread_pool::ThreadPool;
 use weft_kernels::Type;
 
 use crate::array::Buffer;

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::crew::take;
 use super::four::Four;
 use super::hull::Hulls;
 use super::node::{words, write_node};
+use super::thread_pool::take;
 use super::tree::Tree;
-use super::{Crew, Real};
+use super::{Real, ThreadPool};
 
 /// A subtree with more nodes than this is split among the threads.
 const LARGEST_TASK: usize = 2048;
 
 /// Writes the tree's nodes. Returns the ratio of their boxes' area to that of the triangles' own boxes.
 pub(super) fn refit<T: Real>(
-    crew: &Crew,
+    pool: &ThreadPool,
     tree: &Tree,
     points: &[[T; 3]],
     triangles: &[[i32; 3]],
@@ -23,7 +23,7 @@ pub(super) fn refit<T: Real>(
     let refit = Refit { children: &tree.nodes, points, triangles };
     let mut pieces = Pieces { tasks: Vec::new(), above: Vec::new() };
     refit.cut(0, nodes, &mut pieces);
-    let fitted = crew.map(pieces.tasks, |(node, nodes)| {
+    let fitted = pool.map(pieces.tasks, |(node, nodes)| {
         let mut areas = Areas::zero();
         let hull = refit.subtree(node, nodes, &mut areas);
         (node, (hull, areas))

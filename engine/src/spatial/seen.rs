@@ -10,7 +10,7 @@ pub(super) struct Seen {
     /// The type and the length.
     layout: Option<(Type, usize)>,
     /// The version of its copy on a GPU.
-    edition: Option<u64>,
+    version: Option<u64>,
     /// `None` after a build on a GPU, unless only the host had the input.
     bytes: Option<Vec<u8>>,
 }
@@ -18,11 +18,11 @@ pub(super) struct Seen {
 impl Seen {
     /// Whether the buffer is sure to be as it was. This never waits for a GPU.
     pub fn matches(&self, buffer: &Buffer) -> bool {
-        let has_edition = self.edition.is_some() && self.edition == buffer.edition();
+        let has_version = self.version.is_some() && self.version == buffer.version();
         let has_bytes = |bytes: &Vec<u8>| {
             matches!(buffer.newest(), Newest::Zeros | Newest::Host | Newest::Both) && bytes == buffer.bytes()
         };
-        self.is_alike(buffer) && (has_edition || self.bytes.as_ref().is_some_and(has_bytes))
+        self.is_alike(buffer) && (has_version || self.bytes.as_ref().is_some_and(has_bytes))
     }
 
     /// Whether it has the same type and length.
@@ -31,13 +31,13 @@ impl Seen {
     }
 
     pub fn forget_contents(&mut self) {
-        self.edition = None;
+        self.version = None;
         self.bytes = None;
     }
 
     /// Remembers the buffer's bytes if it has changed, and says whether it has.
     pub fn update(&mut self, buffer: &Buffer) -> Result<bool> {
-        if self.edition.is_none() || self.edition != buffer.edition() {
+        if self.version.is_none() || self.version != buffer.version() {
             buffer.fetch()?;
         }
         let has_changed = !self.matches(buffer);
@@ -46,14 +46,14 @@ impl Seen {
             self.layout = Some((buffer.ty().clone(), buffer.len()));
             buffer.bytes().clone_into(self.bytes.get_or_insert_default());
         }
-        self.edition = buffer.edition();
+        self.version = buffer.version();
         Ok(has_changed)
     }
 
     /// For an input that a GPU has just built from.
     pub fn of_gpu_input(buffer: &Buffer) -> Seen {
-        let edition = buffer.edition();
-        let bytes = edition.is_none().then(|| buffer.bytes().to_vec());
-        Seen { layout: Some((buffer.ty().clone(), buffer.len())), edition, bytes }
+        let version = buffer.version();
+        let bytes = version.is_none().then(|| buffer.bytes().to_vec());
+        Seen { layout: Some((buffer.ty().clone(), buffer.len())), version, bytes }
     }
 }

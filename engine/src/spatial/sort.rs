@@ -2,17 +2,17 @@
 
 use weft_kernels::{Scalar, Type};
 
-use super::{Crew, make_room};
+use super::{ThreadPool, make_room};
 use crate::array::Buffer;
 use crate::error::Result;
 
 /// The positions of an array's scalars or strings, from the least to the greatest by `total_cmp`.
-pub(crate) fn order(crew: &Crew, array: &Buffer) -> Result<Buffer> {
+pub(crate) fn order(pool: &ThreadPool, array: &Buffer) -> Result<Buffer> {
     let mut positions = Buffer::zeros(Type::I32, &[array.len()])?;
-    let (crew, target) = (crew.for_len(array.len()), positions.as_mut_slice::<i32>()?);
+    let (pool, target) = (pool.for_len(array.len()), positions.as_mut_slice::<i32>()?);
     match array.ty().as_scalar() {
-        Some(scalar) if scalar.size() == 8 => order_by_key(crew, array, scalar, target, |key| key)?,
-        Some(scalar) => order_by_key(crew, array, scalar, target, |key| key as u32)?,
+        Some(scalar) if scalar.size() == 8 => order_by_key(pool, array, scalar, target, |key| key)?,
+        Some(scalar) => order_by_key(pool, array, scalar, target, |key| key as u32)?,
         None => {
             target.iter_mut().zip(0..).for_each(|(position, index)| *position = index);
             target.sort_by_key(|&position| &array.strings()[position as usize]);
@@ -22,7 +22,7 @@ pub(crate) fn order(crew: &Crew, array: &Buffer) -> Result<Buffer> {
 }
 
 fn order_by_key<K: Copy + Default + Into<u64> + Send + Sync>(
-    crew: &Crew,
+    pool: &ThreadPool,
     array: &Buffer,
     scalar: Scalar,
     positions: &mut [i32],
@@ -38,7 +38,7 @@ fn order_by_key<K: Copy + Default + Into<u64> + Send + Sync>(
     }
     // A byte that all keys share needs no pass.
     for shift in (0..8 * scalar.size()).step_by(8).filter(|shift| ((ones & zeros) >> shift) as u8 != 0) {
-        crew.distribute(&mut spare, |position| ((items[position].0.into() >> shift) as u8, items[position]));
+        pool.distribute(&mut spare, |position| ((items[position].0.into() >> shift) as u8, items[position]));
         std::mem::swap(&mut items, &mut spare);
     }
     positions.iter_mut().zip(items).for_each(|(position, item)| *position = item.1);

@@ -4,7 +4,7 @@ use weft_kernels::ir::{Kernel, Op};
 use weft_kernels::{Location, Scalar, Type};
 
 use super::seen::Seen;
-use super::{Crew, Field, bvh, gpu, grid, mesh, read_cell, read_period};
+use super::{Field, ThreadPool, bvh, gpu, grid, mesh, read_cell, read_period};
 use crate::array::Buffer;
 use crate::device::Device;
 use crate::error::Result;
@@ -35,8 +35,8 @@ impl Structured {
         }
     }
 
-    /// The generic arguments of that struct, from the types of the first two inputs, of which a grid ignores the second.
-    /// The error is the position of an input that does not fit, and what it must be.
+    /// The generic arguments of that struct, from the types of the first two inputs, of which a grid ignores the
+    /// second. The error is the position of an input that does not fit, and what it must be.
     pub fn type_arguments(self, first: &Type, second: &Type) -> Result<Vec<Type>, (usize, String)> {
         let refuse = |input, wanted: &str| Err((input, wanted.to_owned()));
         match (self, first) {
@@ -72,7 +72,7 @@ pub(crate) struct Structure {
 }
 
 impl Structure {
-    /// Brings the fields up to date. `is_for_gpu` says where they will be read, and a GPU's faults point at `place`.
+    /// Brings the fields up to date. `is_for_gpu` says where they will be read, and a GPU's faults point at `location`.
     pub fn update(
         &mut self,
         kind: Structured,
@@ -80,13 +80,13 @@ impl Structure {
         fields: &mut [Field],
         device: &Device,
         is_for_gpu: bool,
-        place: &Location,
+        location: &Location,
     ) -> Result<()> {
         if self.on_gpu.take_if(|kept| kept.may_be_unfinished()).is_some() {
             self.forget_inputs();
         }
         let outcome = match is_for_gpu && self.is_job_for_gpu(inputs) {
-            true => self.update_on_gpu(kind, inputs, fields, device, place),
+            true => self.update_on_gpu(kind, inputs, fields, device, location),
             false => self.update_on_host(kind, inputs, fields, device),
         };
         outcome.inspect_err(|_| self.forget_inputs())
@@ -140,7 +140,7 @@ impl Structure {
         inputs: &[&Buffer],
         fields: &mut [Field],
         device: &Device,
-        place: &Location,
+        location: &Location,
     ) -> Result<()> {
         if self.has_seen_all(inputs, Seen::matches) {
             return Ok(());
@@ -148,8 +148,8 @@ impl Structure {
         let Some(mut routines) = device.routines() else { return self.update_on_host(kind, inputs, fields, device) };
         let mut kept = self.on_gpu.take().unwrap_or_else(|| gpu::Kept::new(device));
         let is_built = match kind {
-            Structured::HashGrid => kept.build_grid(&mut routines, inputs, fields, place)?,
-            Structured::Mesh => kept.build_mesh(&mut routines, inputs, self.needs_caps, fields, place)?,
+            Structured::HashGrid => kept.build_grid(&mut routines, inputs, fields, location)?,
+            Structured::Mesh => kept.build_mesh(&mut routines, inputs, self.needs_caps, fields, location)?,
             Structured::Bvh => kept.build_bvh(&mut routines, inputs, fields)?,
         };
         if !is_built {
@@ -178,7 +178,7 @@ impl Structure {
         }
         inputs.iter().try_for_each(|input| input.fetch())?;
         self.is_from_gpu = false;
-        let crew = &Crew::new(device);
+        let pool = &ThreadPool::new(device);
         match kind {
             Structured::HashGrid => {
                 let build = match inputs[0].ty() {
@@ -187,7 +187,7 @@ impl Structure {
                     Type::Vector(_, 2) => grid::build::<f64, 2>,
                     _ => grid::build::<f64, 3>,
                 };
-                build(crew, inputs[0], read_cell(inputs[1])?, read_period(inputs[2])?, &mut self.grid, fields)
+                build(pool, inputs[0], read_cell(inputs[1])?, read_period(inputs[2])?, &mut self.grid, fields)
             }
             Structured::Mesh => {
                 if has_changed[1] {
@@ -195,7 +195,7 @@ impl Structure {
                 }
                 let is_single = inputs[0].ty().scalar() == Some(Scalar::F32);
                 let build = if is_single { mesh::build::<f32> } else { mesh::build::<f64> };
-                build(crew, inputs[0], inputs[1], self.needs_caps, &mut self.mesh, fields)
+                build(pool, inputs[0], inputs[1], self.needs_caps, &mut self.mesh, fields)
             }
             Structured::Bvh => {
                 let build = match inputs[0].ty() {
@@ -204,7 +204,7 @@ impl Structure {
                     Type::Vector(_, 2) => bvh::build::<f64, 2>,
                     _ => bvh::build::<f64, 3>,
                 };
-                build(crew, inputs[0], inputs[1], &mut self.bvh, fields)
+                build(pool, inputs[0], inputs[1], &mut self.bvh, fields)
             }
         }
     }

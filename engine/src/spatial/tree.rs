@@ -3,7 +3,7 @@
 use glam::DVec3;
 
 use super::hull::{BOX_MARGIN, Corners};
-use super::{Crew, Real};
+use super::{Real, ThreadPool};
 
 /// `WAITING_ROWS` in the built-ins is derived from this.
 const MOST_LEVELS: u32 = 16;
@@ -72,11 +72,11 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    pub fn build(crew: &Crew, leaves: &mut [Leaf]) -> Tree {
+    pub fn build(pool: &ThreadPool, leaves: &mut [Leaf]) -> Tree {
         let mut nodes = Vec::with_capacity(leaves.len() / 2);
         let room = 4_u64.pow(MOST_LEVELS - 1);
         if leaves.len() > LARGEST_TASK {
-            let children = build_branches(crew, divide(leaves, room).into(), room / 4);
+            let children = build_branches(pool, divide(leaves, room).into(), room / 4);
             add_parent(children.into_iter(), &mut nodes);
         } else {
             add_subtree(leaves, room, &mut nodes);
@@ -117,14 +117,14 @@ impl Branch {
 }
 
 /// Builds the groups of one level in parallel. Large ones are only divided, and their parts make the next level.
-fn build_branches(crew: &Crew, groups: Vec<&mut [Leaf]>, room: u64) -> Vec<Branch> {
-    let outcomes = crew.map(groups, |group| match group.len() > LARGEST_TASK {
+fn build_branches(pool: &ThreadPool, groups: Vec<&mut [Leaf]>, room: u64) -> Vec<Branch> {
+    let outcomes = pool.map(groups, |group| match group.len() > LARGEST_TASK {
         true => (None, Some(divide(group, room))),
         false => (Some(Branch::new(|nodes| add_child(group, room, nodes))), None),
     });
     let (built, divided): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
     let parts: Vec<_> = divided.into_iter().flatten().flatten().collect();
-    let mut below = if parts.is_empty() { Vec::new() } else { build_branches(crew, parts, room / 4) }.into_iter();
+    let mut below = if parts.is_empty() { Vec::new() } else { build_branches(pool, parts, room / 4) }.into_iter();
     let mut join_four = || Branch::new(|nodes| add_parent(below.by_ref().take(4), nodes));
     built.into_iter().map(|branch| branch.unwrap_or_else(&mut join_four)).collect()
 }

@@ -13,7 +13,7 @@ const ABOVE: [&str; 2] = ["scene", "output"];
 /// What they may use beyond the public interface: each other, files, the arrays that are read and written, and errors.
 const BESIDE_THE_ENGINE: [&str; 5] = ["scene", "output", "io", "array", "error"];
 /// Private functions and methods that only build a message, or say where it points.
-const FOR_MESSAGES: [&str; 7] = ["at", "diverged", "invalid", "place", "quoted", "unknown", "with_help"];
+const FOR_MESSAGES: [&str; 7] = ["at", "diverged", "invalid", "location", "quoted", "unknown", "with_help"];
 
 type ModulePath = Vec<String>;
 
@@ -124,7 +124,8 @@ fn simulations_show_the_crate_no_more_than_they_show_a_user() {
     }
 }
 
-/// This covers the public types below `sim`. It goes by names, so it misses a private method that is called like one that scenes may use.
+/// This covers the public types below `sim`. It goes by names, so it misses a private method that is called like one
+/// that scenes may use.
 #[test]
 fn scenes_and_outputs_call_no_private_method_of_the_engine() {
     let modules = modules_in("engine/src");

@@ -1,11 +1,11 @@
 //! The adjoint's forward pass, and recomputing a block from what that saved.
 
-use super::sweeps::Sweeps;
 use super::without_model;
+use super::writer::AdjointWriter;
 use crate::ir::{Block, Inst, Op, Value};
-use crate::passes::Reach;
+use crate::passes::AccessPattern;
 
-impl Sweeps<'_> {
+impl AdjointWriter<'_> {
     /// Emits a block, and returns what it yields. With `again` it is a recomputation, which writes nothing and uses the
     /// saved values.
     pub(super) fn forward(&mut self, block: &Block, again: bool) -> Vec<Value> {
@@ -16,8 +16,8 @@ impl Sweeps<'_> {
                 _ if is_saved && again => inst.results.iter().map(|result| self.saved[result]).collect(),
                 Op::If { condition, then, otherwise } => self.branch(*condition, [then, otherwise], again),
                 Op::Loop { init, last, body } => self.repeat(inst, init, *last, body),
-                _ if self.study.function.is_some() => self.plain_in_function(inst, again),
-                _ => self.plain(inst, again),
+                _ if self.analysis.function.is_some() => self.simple_inst_in_function(inst, again),
+                _ => self.simple_inst(inst, again),
             };
             for (&old, new) in inst.results.iter().zip(results) {
                 self.new[old.index()] = Some(new);
@@ -32,8 +32,8 @@ impl Sweeps<'_> {
     fn cannot_recompute(&self, op: &Op) -> bool {
         match op {
             Op::Loop { .. } => true,
-            Op::Load(access) => self.study.replayed[access.array.index()],
-            Op::LocalLoad(local, _) => match &self.study.function {
+            Op::Load(access) => self.analysis.replayed[access.array.index()],
+            Op::LocalLoad(local, _) => match &self.analysis.function {
                 Some(function) => function.overwritten[local.index()],
                 None => self.locals[local.index()].table.is_none(),
             },
@@ -46,13 +46,13 @@ impl Sweeps<'_> {
         self.made.push(old);
     }
 
-    fn plain(&mut self, inst: &Inst, again: bool) -> Vec<Value> {
-        let study = self.study;
-        let types: Vec<_> = inst.results.iter().map(|&result| study.kernel.ty(result)).collect();
+    fn simple_inst(&mut self, inst: &Inst, again: bool) -> Vec<Value> {
+        let analysis = self.analysis;
+        let types: Vec<_> = inst.results.iter().map(|&result| analysis.kernel.ty(result)).collect();
         if let Some(access) = inst.op.access() {
-            let is_replayed = study.replayed[access.array.index()];
+            let is_replayed = analysis.replayed[access.array.index()];
             return match &inst.op {
-                _ if study.usages[access.array.index()].atomics != Reach::Nothing => {
+                _ if analysis.usages[access.array.index()].atomics != AccessPattern::Nothing => {
                     let results: Vec<_> = types.iter().map(|&ty| self.builder.value(ty)).collect();
                     self.unrepeatable.extend(results.iter().map(|&result| (result, inst.span)));
                     results
@@ -76,14 +76,14 @@ impl Sweeps<'_> {
         let mut op = match &inst.op {
             // Each access makes its own `Element`, on the array that it needs.
             Op::Element { .. } | Op::Print(..) => return Vec::new(),
-            Op::Assert { .. } if !study.needs_assertions => return Vec::new(),
+            Op::Assert { .. } if !analysis.needs_assertions => return Vec::new(),
             Op::LocalStore(..) if again => return Vec::new(),
             Op::ThreadIndex(axis) => return vec![self.thread_index(*axis)],
             Op::Dim(array, axis) => return vec![self.dim(*array, *axis)],
             op => op.clone(),
         };
         op.operands_mut(|value| *value = self.value(*value));
-        if let Some(value) = without_model(&mut self.builder, &op, &inst.op, study.kernel) {
+        if let Some(value) = without_model(&mut self.builder, &op, &inst.op, analysis.kernel) {
             return vec![value];
         }
         if op.is_pure() { vec![self.builder.pure(op, types[0])] } else { self.builder.emit(op, &types) }
@@ -114,7 +114,7 @@ impl Sweeps<'_> {
         let (mut init, last, first) = (self.values(init), last.map(|last| self.value(last)), self.made.len());
         let must_repeat = self.must_repeat;
         self.builder.open(None);
-        let mut args: Vec<_> = body.args.iter().map(|&arg| self.builder.value(self.study.kernel.ty(arg))).collect();
+        let mut args: Vec<_> = body.args.iter().map(|&arg| self.builder.value(self.analysis.kernel.ty(arg))).collect();
         body.args.iter().zip(&args).for_each(|(old, &new)| self.new[old.index()] = Some(new));
         let counter = last.and_then(|_| args.pop());
         body.args.iter().zip(&args).for_each(|(&old, &new)| self.save(old, new));

@@ -1,12 +1,13 @@
-//! Reverse mode for a function inside a kernel: code whose body has arguments, yields one float, and writes to no array.
+//! Reverse mode for a function inside a kernel: code whose body has arguments, yields one float, and writes to no
+//! array.
 //!
 //! Its tape is local memory, so the tape's height must be known at compile time. A sum over a loop needs no tape, and a
 //! loop with a constant trip count needs a bounded one.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::study::{FunctionStudy, Study, count_passes, used_values};
-use super::sweeps::Sweeps;
+use super::analysis::{Analysis, FunctionAnalysis, count_iterations, used_values};
+use super::writer::AdjointWriter;
 use super::{Flow, adjoint_type};
 use crate::ir::{Binary, Block, Inst, Kernel, Local, LocalId, Op, Value};
 use crate::passes;
@@ -19,22 +20,23 @@ const TALLEST_LOCAL_TAPE: u64 = 4096;
 /// and whether it must recompute some values bit for bit. Returns `None` if the tape would be too tall.
 pub(crate) fn reverse_gradient(function: &Kernel, variables: usize) -> Option<(Kernel, bool)> {
     let mut function = function.clone();
-    count_passes(&mut function.body, &mut function.values);
+    count_iterations(&mut function.body, &mut function.values);
     let body = &function.body;
-    let mut facts = FunctionStudy {
+    let mut facts = FunctionAnalysis {
         always_used: body.yields.iter().copied().collect(),
         overwritten: vec![false; function.locals.len()],
     };
     find_always_used(body, &mut facts.always_used);
     find_overwritten(body, &mut vec![false; function.locals.len()], &mut facts.overwritten);
     let flow = Flow::new(&function);
-    let mut study = Study::with_activity(&function, &flow, flow.between_values(&body.args[..variables], &body.yields));
-    study.function = Some(facts);
+    let mut analysis =
+        Analysis::with_activity(&function, &flow, flow.between_values(&body.args[..variables], &body.yields));
+    analysis.function = Some(facts);
     // A first attempt with no tape shows which values the backward pass lacks.
-    let first = Sweeps::new(&study, &FxHashSet::default(), false).finish_function(variables)?;
+    let first = AdjointWriter::new(&analysis, &FxHashSet::default(), false).finish_function(variables)?;
     let last = match first.missing.is_empty() {
         true => first,
-        false => Sweeps::new(&study, &first.missing, false).finish_function(variables)?,
+        false => AdjointWriter::new(&analysis, &first.missing, false).finish_function(variables)?,
     };
     Some((last.gradient, last.must_repeat))
 }
@@ -46,9 +48,9 @@ struct Attempt {
     missing: FxHashSet<Value>,
 }
 
-impl Sweeps<'_> {
+impl AdjointWriter<'_> {
     fn finish_function(mut self, variables: usize) -> Option<Attempt> {
-        let source = self.study.kernel;
+        let source = self.analysis.kernel;
         let args: Vec<_> = source.body.args.iter().map(|&arg| self.builder.value(source.ty(arg))).collect();
         source.body.args.iter().zip(&args).for_each(|(old, &new)| self.new[old.index()] = Some(new));
         self.forward(&source.body, false);
@@ -80,7 +82,7 @@ impl Sweeps<'_> {
                 let (_, frame) = self.layout(&self.frames[&std::ptr::from_ref(body)]);
                 match self.tape_height(body)?.checked_add(frame as u64)? {
                     0 => Some(0),
-                    each => each.checked_mul(self.study.kernel.constant((*last)?)?.checked_add(1)?),
+                    each => each.checked_mul(self.analysis.kernel.constant((*last)?)?.checked_add(1)?),
                 }
             }
             op => op.blocks().try_fold(0, |most: u64, arm| Some(most.max(self.tape_height(arm)?))),
@@ -98,11 +100,11 @@ impl Sweeps<'_> {
 
     /// The function has not run before, so the forward pass keeps its checks and prints. Only recomputation leaves them
     /// out.
-    pub(super) fn plain_in_function(&mut self, inst: &Inst, again: bool) -> Vec<Value> {
+    pub(super) fn simple_inst_in_function(&mut self, inst: &Inst, again: bool) -> Vec<Value> {
         if again && inst.results.is_empty() {
             return Vec::new();
         }
-        let source = self.study.kernel;
+        let source = self.analysis.kernel;
         let mut op = inst.op.clone();
         op.operands_mut(|value| *value = self.value(*value));
         let types: Vec<_> = inst.results.iter().map(|&result| source.ty(result)).collect();

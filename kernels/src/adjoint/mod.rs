@@ -6,6 +6,7 @@
 //!
 //! `function` runs the same two passes on a function inside a kernel.
 
+mod analysis;
 mod flow;
 mod forward;
 mod function;
@@ -14,25 +15,24 @@ mod parameters;
 mod reverse;
 mod rules;
 mod shadow;
-mod study;
-mod sweeps;
+mod writer;
 
+pub use analysis::Request;
+pub(crate) use analysis::bits_refusal;
 pub use flow::Flow;
 pub(crate) use function::reverse_gradient;
 pub use parameters::{Bound, Source, Sums};
 pub(crate) use rules::{Rules, adjoint_type, without_model};
 use rustc_hash::FxHashSet;
 pub(crate) use shadow::{Share, expand_shadows};
-pub use study::Request;
-pub(crate) use study::bits_refusal;
 
-use self::study::Study;
-use self::sweeps::Sweeps;
+use self::analysis::Analysis;
+use self::writer::AdjointWriter;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::Kernel;
 use crate::limits::on_large_stack;
 use crate::passes::shard::{Division, Window, localise, share};
-use crate::passes::{self, Reach, Usage};
+use crate::passes::{self, AccessPattern, Usage};
 
 /// A kernel that includes the derivative rules of its built-ins, as `Program::differentiable` returns it.
 pub struct Differentiable {
@@ -51,7 +51,7 @@ pub struct Adjoint {
 
 impl Differentiable {
     pub(crate) fn new(mut kernel: Kernel) -> Differentiable {
-        study::prepare(&mut kernel);
+        analysis::prepare(&mut kernel);
         Differentiable { flow: Flow::new(&kernel), usages: passes::usage(&kernel), kernel }
     }
 
@@ -93,8 +93,8 @@ impl Differentiable {
 
     /// Assumes that no two threads store to the same element.
     pub fn assume_distinct_stores(&mut self) {
-        for usage in self.usages.iter_mut().filter(|usage| usage.stores == Reach::Any) {
-            usage.stores = Reach::Own([None; 4]);
+        for usage in self.usages.iter_mut().filter(|usage| usage.stores == AccessPattern::Any) {
+            usage.stores = AccessPattern::Own([None; 4]);
         }
     }
 
@@ -110,17 +110,19 @@ impl Differentiable {
     }
 
     fn build(&self, request: &Request) -> Result<Option<Adjoint>> {
-        let study = Study::new(&self.kernel, &self.flow, &self.usages, request)?;
-        if !study.is_active(&self.kernel.body) {
+        let analysis = Analysis::new(&self.kernel, &self.flow, &self.usages, request)?;
+        if !analysis.is_active(&self.kernel.body) {
             return Ok(None);
         }
         // A first attempt with no tape shows which values the backward pass lacks.
-        let (kernel, taped) = Sweeps::new(&study, &FxHashSet::default(), false).finish()?;
+        let (kernel, taped) = AdjointWriter::new(&analysis, &FxHashSet::default(), false).finish()?;
         if taped.is_empty() {
-            return Ok(Some(Adjoint { reverse: parameters::bind(kernel, &study)?, measure: None }));
+            return Ok(Some(Adjoint { reverse: parameters::bind(kernel, &analysis)?, measure: None }));
         }
         let [reverse, measure] = [false, true].map(|measures| {
-            Sweeps::new(&study, &taped, measures).finish().and_then(|(kernel, _)| parameters::bind(kernel, &study))
+            AdjointWriter::new(&analysis, &taped, measures)
+                .finish()
+                .and_then(|(kernel, _)| parameters::bind(kernel, &analysis))
         });
         Ok(Some(Adjoint { reverse: reverse?, measure: Some(measure?) }))
     }

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use super::study::Study;
+use super::analysis::Analysis;
 use crate::diagnostic::{Error, Result};
 use crate::ir::{self, Format, Kernel, Message, Param, ParamId, Piece};
-use crate::passes::{self, Reach};
+use crate::passes::{self, AccessPattern};
 use crate::source::Span;
 use crate::types::{Scalar, Type};
 
@@ -49,7 +49,7 @@ impl Sums {
     }
 }
 
-impl Study<'_> {
+impl Analysis<'_> {
     pub fn sums(&self, param: usize) -> Option<Sums> {
         let Param { element, rank, .. } = &self.kernel.params[param];
         (*rank == 0 || self.request.summed[param]).then(|| Sums::of(element, self.request.wide_sums))
@@ -69,23 +69,23 @@ impl Study<'_> {
     }
 }
 
-pub(super) fn parameters(study: &Study) -> Vec<Param> {
-    let (originals, mut tapes) = (&study.kernel.params, Scalar::ALL.into_iter().map(Type::Scalar));
+pub(super) fn parameters(analysis: &Analysis) -> Vec<Param> {
+    let (originals, mut tapes) = (&analysis.kernel.params, Scalar::ALL.into_iter().map(Type::Scalar));
     let list = |scalar, len: usize| Type::Fixed(Arc::new(Type::Scalar(scalar)), len as u32);
     let written =
         |name: &str, element, rank| Param { name: name.to_owned(), element, rank, mutable: true, shape: None };
     let parameter = |source| match source {
-        Source::Primal(k) => Param { mutable: study.replayed[k], ..originals[k].clone() },
+        Source::Primal(k) => Param { mutable: analysis.replayed[k], ..originals[k].clone() },
         Source::Adjoint(k) | Source::Sums(k) => {
             let Param { name, element, rank, .. } = &originals[k];
-            let sums = study.sums(k).map(|sums| list(sums.scalar, element.size() / sums.unit));
+            let sums = analysis.sums(k).map(|sums| list(sums.scalar, element.size() / sums.unit));
             written(&format!("{name}_adjoint"), sums.unwrap_or_else(|| element.clone()), (*rank).max(1))
         }
         Source::Sizes => Param { mutable: false, ..written("sizes", list(Scalar::I32, 4 * (originals.len() + 2)), 0) },
         Source::Height => written("height", Type::I32, 1),
         Source::Tape => written("tape", tapes.next().unwrap_or(Type::BOOL), 2),
     };
-    study.sources().into_iter().map(parameter).collect()
+    analysis.sources().into_iter().map(parameter).collect()
 }
 
 /// The original kernel's messages, and then a bounds message for each rank of the arrays that only the adjoint has.
@@ -100,12 +100,16 @@ pub(super) fn messages(kernel: &Kernel) -> Vec<Message> {
 }
 
 /// Optimises an adjoint, and leaves it only the parameters that it uses.
-pub(super) fn bind(kernel: Kernel, study: &Study) -> Result<Bound> {
+pub(super) fn bind(kernel: Kernel, analysis: &Analysis) -> Result<Bound> {
     let mut kernel = validated(kernel)?;
     passes::optimise(&mut kernel);
     let usages = passes::usage(&kernel);
-    kernel.params.iter_mut().zip(usages).for_each(|(param, usage)| param.mutable = usage.writes() != Reach::Nothing);
-    let (kept, sources) = (passes::drop_unused_params(&mut kernel), study.sources());
+    kernel
+        .params
+        .iter_mut()
+        .zip(usages)
+        .for_each(|(param, usage)| param.mutable = usage.writes() != AccessPattern::Nothing);
+    let (kept, sources) = (passes::drop_unused_params(&mut kernel), analysis.sources());
     Ok(Bound { kernel: Arc::new(validated(kernel)?), sources: kept.into_iter().map(|param| sources[param]).collect() })
 }
 

@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
+use super::analysis::runs_to_last;
 use super::rules::{Rules, adjoint_type};
-use super::study::runs_to_last;
-use super::sweeps::Sweeps;
+use super::writer::AdjointWriter;
 use crate::ir::{Access, Atomic, Binary, Block, Inst, LocalId, Op, Value};
-use crate::passes::Reach;
+use crate::passes::AccessPattern;
 use crate::types::Scalar;
 
-impl Sweeps<'_> {
+impl AdjointWriter<'_> {
     /// The block's values must be available. Afterwards only values from outside it have adjoints.
     pub(super) fn reverse(&mut self, block: &Block) {
-        let study = self.study;
-        for inst in block.insts.iter().rev().filter(|inst| study.has_adjoint(inst)) {
+        let analysis = self.analysis;
+        for inst in block.insts.iter().rev().filter(|inst| analysis.has_adjoint(inst)) {
             self.builder.span = inst.span;
             let seeds: Vec<_> = inst.results.iter().map(|result| self.adjoints.remove(result)).collect();
             match (&inst.op, &seeds[..]) {
@@ -39,16 +39,17 @@ impl Sweeps<'_> {
 
     /// Propagates `seed`, the adjoint of `result`, to the operands.
     fn apply_rule(&mut self, old: &Op, result: Value, seed: Value) {
-        let study = self.study;
+        let analysis = self.analysis;
         let mut op = old.clone();
         op.operands_mut(|value| *value = self.value(*value));
-        let keeps_models = study.function.is_some();
-        let may_be_discarded = study.function.as_ref().is_none_or(|function| !function.always_used.contains(&result));
+        let keeps_models = analysis.function.is_some();
+        let may_be_discarded =
+            analysis.function.as_ref().is_none_or(|function| !function.always_used.contains(&result));
         let result = self.value(result);
         for (position, operand) in old.operand_list().into_iter().enumerate() {
-            if study.is_active_value(operand) {
+            if analysis.is_active_value(operand) {
                 let mut rules = Rules { builder: &mut self.builder, keeps_models, may_be_discarded };
-                let term = rules.term(&op, result, position, seed, adjoint_type(study.kernel.ty(operand)));
+                let term = rules.term(&op, result, position, seed, adjoint_type(analysis.kernel.ty(operand)));
                 term.inspect(|&term| self.contribute(operand, |_| term));
             }
         }
@@ -56,7 +57,7 @@ impl Sweeps<'_> {
 
     /// Adds to the adjoint of an old value, if it has one.
     pub(super) fn contribute(&mut self, old: Value, amount: impl FnOnce(&mut Self) -> Value) {
-        if self.study.is_active_value(old) {
+        if self.analysis.is_active_value(old) {
             let amount = amount(self);
             let sum = self.adjoints.get(&old).map_or(amount, |&sum| self.builder.binary(Binary::Add, sum, amount));
             self.adjoints.insert(old, sum);
@@ -64,7 +65,7 @@ impl Sweeps<'_> {
     }
 
     fn zero(&mut self, old: Value) -> Value {
-        self.builder.constant(adjoint_type(self.study.kernel.ty(old)), 0)
+        self.builder.constant(adjoint_type(self.analysis.kernel.ty(old)), 0)
     }
 
     fn reverse_branch(&mut self, condition: Value, arms: [&Block; 2], seeds: &[Option<Value>]) {
@@ -97,11 +98,11 @@ impl Sweeps<'_> {
         body: &Block,
         seeds: &[Option<Value>],
     ) {
-        let last = match last.filter(|_| runs_to_last(&self.study.kernel.values, last, body)) {
+        let last = match last.filter(|_| runs_to_last(&self.analysis.kernel.values, last, body)) {
             Some(last) => self.value(last),
             None => {
-                let passes = self.value(inst.results[init.len() - 1]);
-                self.builder.binary_with(Binary::Sub, passes, 1)
+                let iterations = self.value(inst.results[init.len() - 1]);
+                self.builder.binary_with(Binary::Sub, iterations, 1)
             }
         };
         let (outer, top) = (take(&mut self.adjoints), self.top);
@@ -119,7 +120,8 @@ impl Sweeps<'_> {
         // The reversed loop carries the adjoint of each loop-carried value, and a sum for each outer value that the
         // body reads.
         let (mut targets, mut carried) = (Vec::new(), Vec::new());
-        let is_active = |k: &usize| [body.args[*k], inst.results[*k]].iter().any(|&it| self.study.is_active_value(it));
+        let is_active =
+            |k: &usize| [body.args[*k], inst.results[*k]].iter().any(|&it| self.analysis.is_active_value(it));
         let active: Vec<usize> = (0..init.len()).filter(is_active).collect();
         for &k in &active {
             let zero = self.zero(init[k]);
@@ -155,7 +157,7 @@ impl Sweeps<'_> {
 
     /// A store takes the element's adjoint and zeroes it. A sum only reads it.
     fn reverse_write(&mut self, access: &Access, values: &[Value], replaces: bool) {
-        let floats = access.offsets.iter().zip(values).filter(|(_, value)| self.study.kernel.ty(**value).is_float());
+        let floats = access.offsets.iter().zip(values).filter(|(_, value)| self.analysis.kernel.ty(**value).is_float());
         let (offsets, values): (Vec<u32>, Vec<Value>) = floats.unzip();
         if values.is_empty() {
             return;
@@ -163,7 +165,7 @@ impl Sweeps<'_> {
         let target = self.access(&Access { offsets, ..access.clone() }, self.adjoint_param(access.array));
         let zeros: Vec<_> = values.iter().map(|&value| self.zero(value)).collect();
         let types: Vec<_> = zeros.iter().map(|&zero| self.builder.ty(zero)).collect();
-        let adjoints = if replaces && self.study.usages[access.array.index()].stores == Reach::Any {
+        let adjoints = if replaces && self.analysis.usages[access.array.index()].stores == AccessPattern::Any {
             // Several threads may store one value to one element, and only one of them must take its adjoint.
             let taken = target.offsets.iter().zip(zeros).zip(types).flat_map(|((&offset, zero), ty)| {
                 let scalar = Access { offsets: vec![offset], ..target.clone() };
@@ -182,8 +184,8 @@ impl Sweeps<'_> {
 
     /// Adds to the adjoint of a local's entry, or clears it if there is no amount. Returns its old value.
     fn update_local(&mut self, local: LocalId, index: Value, amount: Option<Value>) -> Value {
-        let position = self.study.active_locals.partition_point(|&active| active < local);
-        let shadow = LocalId((self.study.kernel.locals.len() + position) as u32);
+        let position = self.analysis.active_locals.partition_point(|&active| active < local);
+        let shadow = LocalId((self.analysis.kernel.locals.len() + position) as u32);
         let (index, ty) = (self.value(index), self.locals[shadow.index()].ty);
         let earlier = self.builder.emit(Op::LocalLoad(shadow, index), &[ty])[0];
         let updated = match amount {
@@ -195,7 +197,7 @@ impl Sweeps<'_> {
     }
 
     pub(super) fn clear_local_adjoints(&mut self) {
-        for shadow in (self.study.kernel.locals.len()..).take(self.study.active_locals.len()) {
+        for shadow in (self.analysis.kernel.locals.len()..).take(self.analysis.active_locals.len()) {
             let (ty, len) = (self.locals[shadow].ty, self.locals[shadow].len);
             self.builder.open(None);
             let counter = self.builder.value(Scalar::U32);

@@ -10,7 +10,7 @@
 //!
 //! A higher derivative mixes that part with all the others, so there the shadow carries the whole derivative. Each
 //! order divides once more by the distance between the perturbed values, and so does a use of `u` or `v`. The best
-//! distance therefore depends on whether those are used, which `Binary::Parting` detects.
+//! distance therefore depends on whether those are used, which `Binary::Perturbation` detects.
 
 use std::mem::take;
 
@@ -24,9 +24,9 @@ pub(crate) enum Share {
     Whole,
 }
 
-/// Replaces each `Binary::Shadowed` and `Binary::Parting` with ordinary instructions. There must be no dead code.
+/// Replaces each `Binary::Shadowed` and `Binary::Perturbation` with ordinary instructions. There must be no dead code.
 pub(crate) fn expand_shadows(kernel: &mut Kernel, share: Share) {
-    if !kernel.body.any(&|op| matches!(op, Op::Binary(Binary::Shadowed | Binary::Parting, ..))) {
+    if !kernel.body.any(&|op| matches!(op, Op::Binary(Binary::Shadowed | Binary::Perturbation, ..))) {
         return;
     }
     let mut body = take(&mut kernel.body);
@@ -34,7 +34,7 @@ pub(crate) fn expand_shadows(kernel: &mut Kernel, share: Share) {
         of_values: vec![None; kernel.values.len()],
         of_locals: vec![None; kernel.locals.len()],
         span: Span::default(),
-        uses_vectors: body.any(&|op| matches!(op, Op::Binary(Binary::Parting, a, b) if a == b)),
+        uses_vectors: body.any(&|op| matches!(op, Op::Binary(Binary::Perturbation, a, b) if a == b)),
         share,
         kernel,
     };
@@ -117,7 +117,7 @@ impl Shadows<'_> {
         for mut inst in take(&mut block.insts) {
             inst.op.blocks_mut().for_each(|inner| self.rewrite(inner));
             self.span = inst.span;
-            if let Op::Binary(Binary::Parting, narrow, wide) = inst.op {
+            if let Op::Binary(Binary::Perturbation, narrow, wide) = inst.op {
                 let chosen = if self.uses_vectors { wide } else { narrow };
                 inst.op = Op::Binary(Binary::Modelled, chosen, chosen);
             }

@@ -272,7 +272,7 @@ impl Checker<'_> {
         Ok(self.make_never(Kind::Break(depth, value), span))
     }
 
-    pub(super) fn next_pass(&mut self, label: Option<&ast::Ident>, span: Span) -> Result<Expr> {
+    pub(super) fn next_iteration(&mut self, label: Option<&ast::Ident>, span: Span) -> Result<Expr> {
         let depth = self.target(label, span)?;
         if !self.targets[depth].is_loop {
             return Err(Error::new(span, "`continue` needs a loop, not a block"));

@@ -21,7 +21,7 @@ pub enum Argument {
     Value(Type),
     /// A weakly typed number (`i64` or `f64`), or a vector, matrix or `[T; N]` of them. Its integers adapt to any
     /// number type and its floats to any float type.
-    Plain(Type),
+    Weak(Type),
     /// A value that says nothing of its type, such as a table.
     Unknown,
     /// A `HashGrid`, a `Mesh` or a `Bvh`, from `Program::builtin_struct`.
@@ -29,7 +29,7 @@ pub enum Argument {
     /// A `Sparse`, described by one of its entries, which may be weakly typed.
     Sparse(Box<Argument>),
     /// An array of weakly typed numbers, which a procedure can be given.
-    PlainArray(Type, u8),
+    WeakArray(Type, u8),
     /// What a procedure is given for a tuple, whose parts may be arrays.
     Tuple(Vec<Argument>),
 }
@@ -37,7 +37,7 @@ pub enum Argument {
 impl Argument {
     /// Whether it must match its parameter's type. The caller converts only weakly typed numbers in it.
     pub(super) fn is_exact(&self) -> bool {
-        matches!(self, Argument::Array(..) | Argument::PlainArray(..) | Argument::Spatial(_) | Argument::Sparse(_))
+        matches!(self, Argument::Array(..) | Argument::WeakArray(..) | Argument::Spatial(_) | Argument::Sparse(_))
     }
 }
 
@@ -140,15 +140,15 @@ impl Checker<'_> {
                 let element = self.enter_foreign(element, span)?;
                 Ok(self.table.apply(Constructor::Array(*rank), &[element]))
             }
-            Argument::Plain(ty) if ty.scalar().is_some_and(|scalar| scalar != Scalar::Bool) => {
+            Argument::Weak(ty) if ty.scalar().is_some_and(|scalar| scalar != Scalar::Bool) => {
                 let is_float = ty.scalar().is_some_and(Scalar::is_float);
                 let scalar = self.table.unknown(if is_float { Allowed::FLOAT } else { Allowed::NUMBER });
                 self.enter(ty, Some(scalar), span)
             }
-            Argument::Value(ty) | Argument::Plain(ty) | Argument::Spatial(ty) => self.enter_foreign(ty, span),
+            Argument::Value(ty) | Argument::Weak(ty) | Argument::Spatial(ty) => self.enter_foreign(ty, span),
             Argument::Sparse(entry) => self.argument(entry, span).and_then(|block| self.sparse_type(block, span)),
-            Argument::PlainArray(element, rank) => {
-                let element = self.argument(&Argument::Plain(element.clone()), span)?;
+            Argument::WeakArray(element, rank) => {
+                let element = self.argument(&Argument::Weak(element.clone()), span)?;
                 Ok(self.table.apply(Constructor::Array(*rank), &[element]))
             }
             Argument::Tuple(parts) => {

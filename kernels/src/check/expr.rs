@@ -67,7 +67,7 @@ impl Checker<'_> {
                 self.for_loop(label.as_ref(), pattern, source, body, span)
             }
             ExprKind::Break(label, value) => self.leave(label.as_ref(), value.as_deref(), span),
-            ExprKind::Continue(label) => self.next_pass(label.as_ref(), span),
+            ExprKind::Continue(label) => self.next_iteration(label.as_ref(), span),
             ExprKind::Return(value) => self.return_value(value.as_deref(), span),
             ExprKind::Panic(template) => {
                 let arguments = self.printed(template)?;

@@ -264,10 +264,10 @@ impl Checker<'_> {
 
     pub(super) fn with_candidates(&self, error: Error, candidates: &[FunctionId]) -> Error {
         candidates.iter().take(12).fold(error, |error, &id| {
-            let place = self.items.sources.locate(self.items.function(id).syntax.signature);
+            let location = self.items.sources.locate(self.items.function(id).syntax.signature);
             error.note(format!(
-                "candidate: `{}` ({place})",
-                place.text().split_whitespace().collect::<Vec<_>>().join(" ")
+                "candidate: `{}` ({location})",
+                location.text().split_whitespace().collect::<Vec<_>>().join(" ")
             ))
         })
     }

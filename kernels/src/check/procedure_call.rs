@@ -178,7 +178,7 @@ impl Checker<'_> {
                 numbers.filter_map(|ty| Some((ty, self.default_scalar(self.table.allowed(ty))?))).collect();
             if !self.table.unify(wanted, given) {
                 let is_single =
-                    matches!(arguments[position], Argument::Value(_) | Argument::Plain(_) | Argument::Tuple(_));
+                    matches!(arguments[position], Argument::Value(_) | Argument::Weak(_) | Argument::Tuple(_));
                 let is_component = self.is_spatial(wanted) || self.is_sparse(wanted);
                 if !is_single || self.table.allowed(wanted) == Allowed::ARRAY || is_component {
                     let message =

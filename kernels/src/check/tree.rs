@@ -224,7 +224,7 @@ intrinsics! {
     Near "near" 3,
     Derive "derive" 2,
     Shadow "shadow" 2,
-    Parting "parting" 2,
+    Perturbation "perturbation" 2,
     Scaled "scaled" 2,
     Gradient "gradient" 1,
     Jacobian "jacobian" 1,

@@ -1,4 +1,5 @@
-//! Forward-mode differentiation: a copy of a function that carries tangents beside its values, in any number of directions.
+//! Forward-mode differentiation: a copy of a function that carries tangents beside its values, in any number of
+//! directions.
 //!
 //! A tangent that is known to be 0 is absent, and costs nothing. Loops and local arrays carry their tangents along, so
 //! there is no tape. Values of the original function are called old.
@@ -132,11 +133,11 @@ impl<'a> Tangents<'a> {
             Op::If { condition, then, otherwise } => self.branch(inst, *condition, [then, otherwise]),
             Op::Loop { init, last, body } => self.repeat(inst, init, *last, body),
             Op::Print(..) if self.is_repeated => Vec::new(),
-            _ => self.plain(inst),
+            _ => self.simple_inst(inst),
         }
     }
 
-    fn plain(&mut self, inst: &Inst) -> Vec<Value> {
+    fn simple_inst(&mut self, inst: &Inst) -> Vec<Value> {
         let mut op = inst.op.clone();
         op.operands_mut(|value| *value = self.value(*value));
         let types: Vec<_> = inst.results.iter().map(|&result| self.source.ty(result)).collect();

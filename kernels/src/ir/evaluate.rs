@@ -33,7 +33,7 @@ pub fn binary(op: Binary, ty: Scalar, a: u64, b: u64) -> u64 {
     match op {
         Binary::Min if is_nan || compare(Compare::Lt, ty, b, a) => b,
         Binary::Max if is_nan || compare(Compare::Lt, ty, a, b) => b,
-        Binary::Min | Binary::Max | Binary::Modelled | Binary::Shadowed | Binary::Parting => a,
+        Binary::Min | Binary::Max | Binary::Modelled | Binary::Shadowed | Binary::Perturbation => a,
         Binary::Scaled => float(|a, b| if a == 0.0 { 0.0 } else { a * b }),
         Binary::Add if ty.is_float() => float(|a, b| a + b),
         Binary::Sub if ty.is_float() => float(|a, b| a - b),

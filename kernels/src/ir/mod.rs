@@ -259,7 +259,7 @@ pub enum Binary {
     Shadowed,
     /// How far to perturb values that are equal. It is the first operand, or the second if the function uses a result
     /// of this operation whose operands are the same value. `adjoint::shadow` explains why.
-    Parting,
+    Perturbation,
     /// The product, but 0 if the first operand is 0, whatever the second. It has the derivative of a product.
     Scaled,
 }

@@ -35,7 +35,7 @@ impl Lowerer<'_> {
         }
         let (function, arguments) = self.traced(closure_call, &output, float, order)?;
         // Lowering will start again, and the function may be incomplete.
-        if self.lessons.count() > self.known_lessons {
+        if self.hints.count() > self.known_hints {
             return Ok(leaves(ty.leaves().iter().map(|leaf| self.builder.value(leaf.scalar))));
         }
         let differentiate = if kind == Intrinsic::Hessian { derivative::hessian } else { derivative::jacobian };

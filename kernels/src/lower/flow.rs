@@ -187,7 +187,7 @@ impl Lowerer<'_> {
             return if value.is_empty() { Ok(()) } else { self.write(result, &value) };
         }
         if !is_only_path && value.iter().any(Leaf::is_stored) {
-            self.lessons.in_memory.insert(Variable::Results(self.body_address()));
+            self.hints.in_memory.insert(Variable::Results(self.body_address()));
             return Ok(());
         }
         (scope.flag + 1..).zip(value).for_each(|(slot, leaf)| self.set_slot(slot, leaf));
@@ -197,7 +197,7 @@ impl Lowerer<'_> {
     /// Runs `work` in a scope that a jump can leave with a value of that type. If `work` gets to its end, its result is
     /// the value, unless that is empty. The caller must `resume` afterwards.
     pub(super) fn scope(&mut self, ty: &Type, work: impl FnOnce(&mut Self) -> Flow<Vec<Leaf>>) -> Result<Vec<Leaf>> {
-        let is_in_memory = is_large(ty) && self.lessons.in_memory.contains(&Variable::Results(self.body_address()));
+        let is_in_memory = is_large(ty) && self.hints.in_memory.contains(&Variable::Results(self.body_address()));
         let result = is_in_memory.then(|| self.reserve_large(ty.clone())).transpose()?;
         let len = if is_in_memory { 0 } else { ty.leaf_count() };
         let has_left = Leaf::Scalar(self.builder.boolean(false));

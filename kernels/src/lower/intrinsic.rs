@@ -20,7 +20,7 @@ impl Lowerer<'_> {
             Default => return Ok(self.default(&generics[0])),
             Derive => return self.derive(Binary::Modelled, &arguments[0], &arguments[1]),
             Shadow => return self.derive(Binary::Shadowed, &arguments[0], &arguments[1]),
-            Parting => return self.derive(Binary::Parting, &arguments[0], &arguments[1]),
+            Perturbation => return self.derive(Binary::Perturbation, &arguments[0], &arguments[1]),
             Gradient | Jacobian | Hessian => return self.derivative(intrinsic, &arguments[0], &generics[0]),
             Remember | Recall => {
                 let (key, value) = (self.values(&arguments[0])?, self.scalar(&arguments[1])?);

@@ -37,7 +37,7 @@ impl Lowerer<'_> {
     pub(super) fn view(&mut self, place: &Place) -> Result<Vec<Leaf>> {
         let site = (self.frames.last().map_or(0, |_| self.body_address()), self.builder.span);
         let mut place = place.clone();
-        if self.lessons.copied.contains(&site) {
+        if self.hints.copied.contains(&site) {
             let copy = self.reserve_large(place.ty.clone())?;
             self.views.note_write(&copy.root);
             self.copy(&copy, &place)?;
@@ -54,7 +54,7 @@ impl Lowerer<'_> {
     fn check_fresh(&mut self, view: usize) {
         let View { place, site, writes, .. } = &self.views.all[view];
         if self.views.writes(&place.root) != *writes {
-            self.lessons.copied.insert(*site);
+            self.hints.copied.insert(*site);
             self.views.has_stale = true;
         }
     }

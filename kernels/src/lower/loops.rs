@@ -50,10 +50,14 @@ enum Step {
 impl Lowerer<'_> {
     pub(super) fn repeat(&mut self, the_loop: &Loop, ty: &Type) -> Flow<Vec<Leaf>> {
         match &the_loop.header {
-            Header::Forever => self.target(ty, |this| this.rolled(the_loop, None, |this, _| this.pass(&the_loop.body))),
+            Header::Forever => {
+                self.target(ty, |this| this.rolled(the_loop, None, |this, _| this.iteration(&the_loop.body)))
+            }
             Header::While(condition) => self.target(ty, |this| {
                 let first = this.scalar(condition)?;
-                this.when(first, |this| this.rolled(the_loop, None, |this, _| this.pass(&the_loop.body)).map(drop))?;
+                this.when(first, |this| {
+                    this.rolled(the_loop, None, |this, _| this.iteration(&the_loop.body)).map(drop)
+                })?;
                 Ok(Vec::new())
             }),
             Header::For { pattern, source, adapters } => {
@@ -67,7 +71,7 @@ impl Lowerer<'_> {
     }
 
     /// One iteration, which is the scope that `continue` leaves.
-    fn pass(&mut self, body: &Expr) -> Result<()> {
+    fn iteration(&mut self, body: &Expr) -> Result<()> {
         self.scope(&Type::unit(), |this| this.expr(body)).map(drop)
     }
 
@@ -156,21 +160,21 @@ impl Lowerer<'_> {
     }
 
     fn counted(&mut self, the_loop: &Loop, pattern: &Pattern, walk: &Walk) -> Flow<()> {
-        let pass = |this: &mut Self, position: Value| {
+        let iteration = |this: &mut Self, position: Value| {
             let item = this.item(walk, position)?;
             this.bind(pattern, &item)?;
-            this.pass(&the_loop.body)
+            this.iteration(&the_loop.body)
         };
         let address = std::ptr::from_ref(the_loop).addr();
         if let Some(last) = self.builder.bits(walk.last) {
             let limits = self.unrolling_limits(last);
             let may_fit = limits.is_none_or(|[_, most]| last < most.iterations && !self.rolled.contains(&address));
-            if may_fit && self.unrolled(last, self.builder.ty(walk.last), limits, pass)? {
+            if may_fit && self.unrolled(last, self.builder.ty(walk.last), limits, iteration)? {
                 return Ok(());
             }
             self.rolled.extend(may_fit.then_some(address));
         }
-        self.rolled(the_loop, Some(walk.last), |this, counter| pass(this, counter.unwrap_or(walk.last))).map(drop)
+        self.rolled(the_loop, Some(walk.last), |this, counter| iteration(this, counter.unwrap_or(walk.last))).map(drop)
     }
 
     /// The unrolling limits if the body turns out not to index anything, and if it does. `None` means no limit.
@@ -195,13 +199,13 @@ impl Lowerer<'_> {
         last: u64,
         ty: Scalar,
         limits: Option<[Unrolling; 2]>,
-        pass: impl Fn(&mut Self, Value) -> Result<()>,
+        iteration: impl Fn(&mut Self, Value) -> Result<()>,
     ) -> Result<bool> {
         let (checkpoint, mark) = (self.builder.checkpoint(), self.mark());
         let (size, indices) = (self.builder.size(), self.computed_indices);
         for position in 0..=last {
             let (is_running, counter) = (self.is_running(), self.builder.constant(ty, position));
-            self.when(is_running, |this| this.resume().and_then(|()| Ok(pass(this, counter)?)))?;
+            self.when(is_running, |this| this.resume().and_then(|()| Ok(iteration(this, counter)?)))?;
             let Some(most) = limits.map(|limits| limits[usize::from(self.computed_indices > indices)]) else {
                 continue;
             };
@@ -249,7 +253,7 @@ impl Lowerer<'_> {
         &mut self,
         the_loop: &Loop,
         last: Option<Value>,
-        pass: impl FnOnce(&mut Self, Option<Value>) -> Result<()>,
+        iteration: impl FnOnce(&mut Self, Option<Value>) -> Result<()>,
     ) -> Flow<Vec<Leaf>> {
         let (slots, span) = (self.carried_slots(the_loop), self.builder.span);
         let mark = self.open(None)?;
@@ -262,7 +266,7 @@ impl Lowerer<'_> {
             carried.push([init, arg, arg]);
         }
         let counter = last.map(|last| self.builder.value(self.builder.ty(last)));
-        pass(self, counter)?;
+        iteration(self, counter)?;
         let again = self.goes_on(the_loop)?;
         let region = self.builder.close();
         self.check_views_round_loop(start);

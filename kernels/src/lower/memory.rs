@@ -37,7 +37,7 @@ impl Lowerer<'_> {
     }
 
     fn shift(&mut self, place: &Place) -> Option<Value> {
-        (!place.moves.is_empty()).then(|| self.distance(place, |stride| stride.byte))
+        (!place.dynamic_indices.is_empty()).then(|| self.distance(place, |stride| stride.byte))
     }
 
     /// The access to some scalars of a place, if it lies in an array.

@@ -72,14 +72,14 @@ type Flow<T> = std::result::Result<T, Stop>;
 
 /// Facts that are discovered only after the code that they concern has been lowered. Each discovery restarts lowering.
 #[derive(Default)]
-struct Lessons {
+struct Hints {
     /// The variables that are indexed at run time, or given a large value from memory.
     in_memory: FxHashSet<Variable>,
     /// The reads of large places that must make a copy.
     copied: FxHashSet<Site>,
 }
 
-impl Lessons {
+impl Hints {
     fn count(&self) -> usize {
         self.in_memory.len() + self.copied.len()
     }
@@ -146,9 +146,9 @@ struct Lowerer<'a> {
     read_only: FxHashSet<usize>,
     views: Views,
 
-    lessons: &'a mut Lessons,
-    /// How many lessons there were when this attempt began.
-    known_lessons: usize,
+    hints: &'a mut Hints,
+    /// How many hints there were when this attempt began.
+    known_hints: usize,
     constants: FxHashMap<InstanceKey, Vec<Leaf>>,
     /// The addresses of the loops that proved too large to unroll.
     rolled: FxHashSet<usize>,
@@ -167,10 +167,10 @@ pub(crate) fn lower(
     fast_math: bool,
     differentiates: bool,
 ) -> Result<ir::Kernel> {
-    let mut lessons = Lessons::default();
+    let mut hints = Hints::default();
     let mut steps = 0;
     loop {
-        let known = lessons.count();
+        let known = hints.count();
         let mut lowerer = Lowerer {
             instances,
             builder: Builder::new(),
@@ -189,8 +189,8 @@ pub(crate) fn lower(
             references: Vec::new(),
             read_only: FxHashSet::default(),
             views: Views::default(),
-            lessons: &mut lessons,
-            known_lessons: known,
+            hints: &mut hints,
+            known_hints: known,
             constants: FxHashMap::default(),
             rolled: FxHashSet::default(),
             loop_bounds: FxHashMap::default(),
@@ -199,7 +199,7 @@ pub(crate) fn lower(
             depth: 0,
         };
         let outcome = lowerer.kernel(key);
-        if lowerer.lessons.count() > known {
+        if lowerer.hints.count() > known {
             continue;
         }
         outcome?;

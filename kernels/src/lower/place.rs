@@ -150,7 +150,7 @@ impl Lowerer<'_> {
 
     /// The offset that a place's run-time indices add, in the unit that `stride` picks.
     pub(super) fn distance(&mut self, place: &Place, stride: fn(Offset) -> usize) -> Value {
-        place.moves.iter().fold(self.builder.constant(Scalar::I32, 0), |sum, step| {
+        place.dynamic_indices.iter().fold(self.builder.constant(Scalar::I32, 0), |sum, step| {
             let distance = self.builder.binary_with(Binary::Mul, step.index, stride(step.stride) as i128);
             self.builder.binary(Binary::Add, sum, distance)
         })

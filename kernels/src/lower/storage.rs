@@ -8,7 +8,8 @@ use crate::check::tree;
 use crate::ir::{Local, LocalId, ParamId, Value};
 use crate::types::{Offset, Scalar, Type};
 
-/// Something that can be moved to memory. Each number is the address of a function instance's body, or of an expression.
+/// Something that can be moved to memory. Each number is the address of a function instance's body, or of an
+/// expression.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Variable {
     Local(usize, tree::LocalId),
@@ -34,7 +35,7 @@ pub(super) struct Place {
     pub ty: Type,
     pub offset: Offset,
     /// The indices that are known only at run time.
-    pub moves: Vec<Move>,
+    pub dynamic_indices: Vec<DynamicIndex>,
 }
 
 #[derive(Clone)]
@@ -50,7 +51,7 @@ pub(super) enum Root {
 pub(super) type Memory = Vec<(Scalar, LocalId)>;
 
 #[derive(Clone)]
-pub(super) struct Move {
+pub(super) struct DynamicIndex {
     pub index: Value,
     pub count: usize,
     pub stride: Offset,
@@ -67,7 +68,7 @@ impl Root {
 
 impl Place {
     pub fn new(root: Root, ty: Type) -> Place {
-        Place { root, ty, offset: Offset::default(), moves: Vec::new() }
+        Place { root, ty, offset: Offset::default(), dynamic_indices: Vec::new() }
     }
 
     pub fn part(self, position: usize) -> Place {
@@ -80,7 +81,12 @@ impl Place {
     pub fn item(mut self, index: Value) -> Place {
         let (item, count) = self.ty.repeated_part().expect("it can be indexed");
         let stride = Offset { leaf: item.leaf_count(), byte: item.size() };
-        self.moves.push(Move { index, count: count as usize, stride, container: (self.ty.clone(), self.offset) });
+        self.dynamic_indices.push(DynamicIndex {
+            index,
+            count: count as usize,
+            stride,
+            container: (self.ty.clone(), self.offset),
+        });
         self.part(0)
     }
 }

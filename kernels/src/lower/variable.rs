@@ -29,7 +29,7 @@ impl Lowerer<'_> {
 
     pub(super) fn temporary(&mut self, expr: &Expr, value: &[Leaf]) -> Result<Place> {
         let variable = Variable::Temporary(std::ptr::from_ref(expr).addr());
-        if self.lessons.in_memory.contains(&variable) {
+        if self.hints.in_memory.contains(&variable) {
             return self.in_memory(variable, value, self.ty(expr));
         }
         Ok(self.in_slots(Some(variable), value, self.ty(expr)))
@@ -39,7 +39,7 @@ impl Lowerer<'_> {
         let variable = Variable::Local(self.body_address(), id);
         let value = self.loaded_unless_large(value.to_vec(), &ty);
         let changes_a_view = self.frame().body.mutable[id] && value.iter().any(Leaf::is_stored);
-        let place = if changes_a_view || self.lessons.in_memory.contains(&variable) {
+        let place = if changes_a_view || self.hints.in_memory.contains(&variable) {
             self.in_memory(variable, &value, ty)?
         } else {
             self.in_slots(Some(variable), &value, ty)
@@ -57,12 +57,12 @@ impl Lowerer<'_> {
 
     /// Lowering will restart, so nothing that follows is kept.
     fn move_to_memory(&mut self, slots: &Slots) {
-        self.lessons.in_memory.extend(slots.variable);
+        self.hints.in_memory.extend(slots.variable);
     }
 
     /// Each offset that the place's run-time indices can add, if there are few.
     fn choices(&self, place: &Place) -> Option<Vec<usize>> {
-        place.moves.iter().try_fold(vec![0], |so_far, step| {
+        place.dynamic_indices.iter().try_fold(vec![0], |so_far, step| {
             let further =
                 so_far.iter().flat_map(|start| (0..step.count).map(move |index| start + index * step.stride.leaf));
             (so_far.len() * step.count <= MOST_CHOICES).then(|| further.collect())
@@ -76,7 +76,7 @@ impl Lowerer<'_> {
     pub(super) fn read_slots(&mut self, place: &Place, slots: &Slots) -> Result<Vec<Leaf>> {
         let first = slots.range.start + place.offset.leaf;
         let len = place.ty.leaf_count();
-        if place.moves.is_empty() || len == 0 {
+        if place.dynamic_indices.is_empty() || len == 0 {
             let value = self.completed(self.slots[first..][..len].to_vec(), &place.ty);
             let is_computed = |leaf: &Leaf| matches!(leaf, Leaf::Scalar(value) if self.builder.bits(*value).is_none());
             if len > MOST_READ_WHOLE && is_large(&place.ty) && value.iter().any(is_computed) {
@@ -115,13 +115,13 @@ impl Lowerer<'_> {
     /// The same place in the memory that the slots are a view of, if everything that its indices can reach lies in one
     /// view.
     fn behind_view(&mut self, place: &Place, slots: &Slots) -> Option<Place> {
-        let outermost = place.moves.first().filter(|_| slots.has_views)?;
+        let outermost = place.dynamic_indices.first().filter(|_| slots.has_views)?;
         let (container, start) = &outermost.container;
         let value = self.slots[slots.range.start + start.leaf..][..container.leaf_count()].to_vec();
         let mut source = self.viewed(&value, container)?;
         source.offset.leaf += place.offset.leaf - start.leaf;
         source.offset.byte += place.offset.byte - start.byte;
-        source.moves.extend(place.moves.iter().cloned());
+        source.dynamic_indices.extend(place.dynamic_indices.iter().cloned());
         Some(Place { ty: place.ty.clone(), ..source })
     }
 
@@ -132,7 +132,7 @@ impl Lowerer<'_> {
         if has_views {
             self.move_to_memory(slots);
         }
-        if place.moves.is_empty() {
+        if place.dynamic_indices.is_empty() {
             (first..).zip(value).for_each(|(slot, leaf)| self.set_slot(slot, *leaf));
             return Ok(());
         }

@@ -2,7 +2,7 @@
 //! `v[[j, i]] = u[[j, i]]`.
 
 use super::repeatable::faults_repeat;
-use super::usage::{Reach, usage};
+use super::usage::{AccessPattern, usage};
 use crate::ir::{Binary, Block, Kernel, Op};
 
 /// A write out of order costs more than a load, and an access in a loop more than one outside.
@@ -37,7 +37,7 @@ pub fn better_axis_order(kernel: &Kernel) -> Option<Vec<u8>> {
     if depth(last) >= 0.5 || depth(rank - 1) - depth(last) < 0.25 || depth(rank - 1).is_infinite() {
         return None;
     }
-    let may_meet = usage(kernel).iter().any(|usage| usage.writes() == Reach::Any && !usage.is_sum_only());
+    let may_meet = usage(kernel).iter().any(|usage| usage.writes() == AccessPattern::Any && !usage.is_sum_only());
     (!may_meet && !kernel.body.any(&|op| matches!(op, Op::Print(..))) && faults_repeat(kernel)).then_some(order)
 }
 

@@ -22,7 +22,7 @@ fn remove(kernel: &mut Kernel, scratch: Option<&[bool]>) {
     };
     graph.add(&kernel.body, None);
     let (live_insts, live_values) = graph.mark(&kernel.body.yields);
-    sweep(&mut kernel.body, &mut live_insts.into_iter(), &live_values);
+    remove_unused(&mut kernel.body, &mut live_insts.into_iter(), &live_values);
 }
 
 /// Instructions are numbered in the order of `Block::walk`.
@@ -111,10 +111,10 @@ impl<'a> Graph<'a> {
     }
 }
 
-fn sweep(block: &mut Block, live_insts: &mut impl Iterator<Item = bool>, live_values: &[bool]) {
+fn remove_unused(block: &mut Block, live_insts: &mut impl Iterator<Item = bool>, live_values: &[bool]) {
     block.insts.retain_mut(|inst| {
         let is_live = live_insts.next().unwrap_or(true);
-        inst.op.blocks_mut().for_each(|block| sweep(block, live_insts, live_values));
+        inst.op.blocks_mut().for_each(|block| remove_unused(block, live_insts, live_values));
         let liveness = |values: &[Value]| values.iter().map(|value| live_values[value.index()]).collect::<Vec<_>>();
         let mut kept = liveness(&inst.results);
         match &mut inst.op {

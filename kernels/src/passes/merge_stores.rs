@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::usage::{Reach, usage};
+use super::usage::{AccessPattern, usage};
 use crate::ir::{Access, Block, Inst, Kernel, Op, ParamId, Value, ValueInfo};
 use crate::source::Span;
 
@@ -27,7 +27,7 @@ struct Merger<'a> {
 }
 
 pub fn merge_stores(kernel: &mut Kernel) {
-    let is_own: Vec<_> = usage(kernel).iter().map(|usage| matches!(usage.reach(), Reach::Own(_))).collect();
+    let is_own: Vec<_> = usage(kernel).iter().map(|usage| matches!(usage.pattern(), AccessPattern::Own(_))).collect();
     merge(&mut kernel.body, &mut kernel.values, &is_own);
 }
 

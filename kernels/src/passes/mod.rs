@@ -12,10 +12,10 @@ mod own_sums;
 mod rebuild;
 mod renumber;
 mod repeatable;
-mod row_reach;
 pub mod shard;
 mod shorten;
 mod stack;
+mod stencil_radius;
 mod tick_writes;
 mod usage;
 mod waiting;
@@ -25,14 +25,14 @@ pub(crate) use dead_code::{remove_dead_code, remove_unobserved};
 pub use fuse::fuse;
 pub(crate) use hoist_checks::hoist_checks;
 pub use out_of_place::out_of_place;
-pub(crate) use own_sums::plain_own_sums;
+pub(crate) use own_sums::make_own_sums_non_atomic;
 pub(crate) use renumber::drop_unused_params;
 pub use repeatable::{faults_ignore_arrays, faults_repeat};
-pub use row_reach::{Known, Offsets, Ring, RowReach, row_reach};
 pub use shorten::shorten;
 pub use stack::{Masking, can_stack, stack};
+pub use stencil_radius::{Known, Offsets, Ring, StencilRadius, stencil_radius};
 pub use tick_writes::{Writers, tick_writes, writers};
-pub use usage::{OwnAxes, Reach, Usage, usage, writes_apart};
+pub use usage::{AccessPattern, OwnAxes, Usage, usage, writes_apart};
 pub use waiting::{WaitingLoop, waiting_loops};
 
 use crate::ir::Kernel;
@@ -40,7 +40,7 @@ use crate::ir::Kernel;
 /// The rewrites that every device benefits from.
 pub(crate) fn optimise(kernel: &mut Kernel) {
     dead_code::remove_dead_code(kernel);
-    own_sums::plain_own_sums(kernel);
+    own_sums::make_own_sums_non_atomic(kernel);
     keep_in_registers(kernel);
     if kernel.fast_math {
         fast_math::relax(kernel);

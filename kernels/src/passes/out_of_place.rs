@@ -3,14 +3,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::usage::{Reach, usage};
+use super::usage::{AccessPattern, usage};
 use crate::ir::{Block, Inst, Kernel, Op, Param, ParamId, Value};
 
 /// The kernel with one more parameter, from which it loads what it used to load from `param`. Returns `None` unless
 /// each thread loads only from its own element, and only before it writes there.
 pub fn out_of_place(kernel: &Kernel, param: usize) -> Option<Kernel> {
     let mut is_written = false;
-    let mut is_fit = matches!(usage(kernel)[param].reach(), Reach::Own(_));
+    let mut is_fit = matches!(usage(kernel)[param].pattern(), AccessPattern::Own(_));
     kernel.body.walk(&mut |inst| match &inst.op {
         Op::Loop { .. } => is_fit = false,
         Op::Load(access) => is_fit &= !(is_written && access.array.index() == param),

@@ -1,15 +1,16 @@
 //! Turns `+=`, `|=` and the like into a non-atomic load, operation and store where no other thread writes the element.
 
 use super::rebuild::rebuild;
-use super::usage::{Reach, Usage, usage, writes_apart};
+use super::usage::{AccessPattern, Usage, usage, writes_apart};
 use crate::ir::{Atomic, Binary, Kernel, Op};
 use crate::types::Scalar;
 
-pub fn plain_own_sums(kernel: &mut Kernel) {
+pub fn make_own_sums_non_atomic(kernel: &mut Kernel) {
     // An array that is only added to already needs no atomics, and its sums can be combined across shards, so leave
     // those.
-    let is_plain =
-        |(usage, is_apart): (&Usage, bool)| matches!(usage.writes(), Reach::Own(_)) || is_apart && !usage.is_sum_only();
+    let is_plain = |(usage, is_apart): (&Usage, bool)| {
+        matches!(usage.writes(), AccessPattern::Own(_)) || is_apart && !usage.is_sum_only()
+    };
     let is_own: Vec<_> = usage(kernel).iter().zip(writes_apart(kernel)).map(is_plain).collect();
     rebuild(kernel, &|builder, op, _| {
         let (combination, access, amounts) = match op {

@@ -51,14 +51,14 @@ impl Rebuilder<'_> {
             let results = match &inst.op {
                 Op::If { condition, then, otherwise } => self.branch(inst, *condition, [then, otherwise]),
                 Op::Loop { init, last, body } => self.repeat(inst, init, *last, body),
-                _ => self.plain(inst),
+                _ => self.simple_inst(inst),
             };
             inst.results.iter().zip(results).for_each(|(old, new)| self.new[old.index()] = Some(new));
         }
         block.yields.iter().map(|&value| self.value(value)).collect()
     }
 
-    fn plain(&mut self, inst: &Inst) -> Vec<Value> {
+    fn simple_inst(&mut self, inst: &Inst) -> Vec<Value> {
         let mut op = inst.op.clone();
         op.operands_mut(|value| *value = self.value(*value));
         let types: Vec<_> = inst.results.iter().map(|&value| self.kernel.ty(value)).collect();

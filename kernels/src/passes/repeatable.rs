@@ -1,12 +1,12 @@
 //! Whether threads that have partly run would fault in the same way if they ran again. If so, a device may run them in
 //! any order, and search for the first fault only once it knows that there is one.
 
-use super::usage::{Reach, usage};
+use super::usage::{AccessPattern, usage};
 use crate::ir::{Block, Kernel, Op, Value};
 
 /// True if no check, and no loop's trip count, depends on an array that the kernel writes.
 pub fn faults_repeat(kernel: &Kernel) -> bool {
-    faults_ignore(kernel, usage(kernel).iter().map(|usage| usage.writes() != Reach::Nothing).collect())
+    faults_ignore(kernel, usage(kernel).iter().map(|usage| usage.writes() != AccessPattern::Nothing).collect())
 }
 
 /// Like `faults_repeat`, even if any array is written in between.

@@ -20,20 +20,21 @@ pub enum Masking {
 }
 
 /// Whether the launch, and the arrays that differ between copies, have room for one more axis.
-pub fn can_stack(kernel: &Kernel, is_own: &[bool]) -> bool {
-    kernel.rank < Some(MAX_RANK) && kernel.params.iter().zip(is_own).all(|(param, own)| !own || param.rank < MAX_RANK)
+pub fn can_stack(kernel: &Kernel, is_per_copy: &[bool]) -> bool {
+    kernel.rank < Some(MAX_RANK)
+        && kernel.params.iter().zip(is_per_copy).all(|(param, per_copy)| !per_copy || param.rank < MAX_RANK)
 }
 
-/// The kernel with a new first launch axis, which indexes the copies. Each parameter that `is_own` gains that axis too,
+/// The kernel with a new first launch axis, which indexes the copies. Each per-copy parameter gains that axis too,
 /// and all the mutable ones must. Messages stay as they were.
-pub fn stack(kernel: &Kernel, is_own: &[bool], masking: Masking) -> Kernel {
+pub fn stack(kernel: &Kernel, is_per_copy: &[bool], masking: Masking) -> Kernel {
     let mut kernel = Kernel { rank: Some(kernel.rank.unwrap_or(1) + 1), is_stacked: true, ..kernel.clone() };
-    kernel.params.iter_mut().zip(is_own).for_each(|(param, &own)| param.rank += u8::from(own));
+    kernel.params.iter_mut().zip(is_per_copy).for_each(|(param, &per_copy)| param.rank += u8::from(per_copy));
     let mut rest = std::mem::take(&mut kernel.body.insts);
     let span = rest.first().map_or(Span::default(), |inst| inst.span);
     let prelude = rest.drain(..rest.iter().take_while(|inst| inst.op.is_launch_data()).count()).collect();
 
-    let mut stacker = Stacker { kernel, is_own, copy: Value(0) };
+    let mut stacker = Stacker { kernel, is_per_copy, copy: Value(0) };
     stacker.copy = stacker.value(Scalar::I32, None);
     let mut insts = vec![Inst { op: Op::ThreadIndex(0), results: vec![stacker.copy], span }];
     insts.extend(stacker.insts(prelude));
@@ -53,7 +54,7 @@ impl Kernel {
 
 struct Stacker<'a> {
     kernel: Kernel,
-    is_own: &'a [bool],
+    is_per_copy: &'a [bool],
     copy: Value,
 }
 
@@ -69,12 +70,12 @@ impl Stacker<'_> {
             inst.op.blocks_mut().for_each(|block| block.insts = self.insts(std::mem::take(&mut block.insts)));
             match &mut inst.op {
                 Op::ThreadIndex(axis) => *axis += 1,
-                Op::Dim(param, axis) if self.is_own[param.index()] => *axis += 1,
-                Op::Argument(param, offset, shift) if self.is_own[param.index()] => {
+                Op::Dim(param, axis) if self.is_per_copy[param.index()] => *axis += 1,
+                Op::Argument(param, offset, shift) if self.is_per_copy[param.index()] => {
                     new.extend(self.load(*param, *offset, *shift, inst.results[0], inst.span));
                     continue;
                 }
-                Op::Element { array, indices, message } if self.is_own[array.index()] => {
+                Op::Element { array, indices, message } if self.is_per_copy[array.index()] => {
                     *message = self.with_hidden_axis(self.kernel.messages[message.index()].clone(), indices.len());
                     indices.insert(0, self.copy);
                 }

@@ -10,7 +10,7 @@ pub type OwnAxes = [Option<u8>; 4];
 
 /// Which elements some accesses touch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Reach {
+pub enum AccessPattern {
     #[default]
     Nothing,
     /// Each thread touches only its own elements, which no other thread does through these accesses.
@@ -18,46 +18,46 @@ pub enum Reach {
     Any,
 }
 
-impl Reach {
-    pub fn union(self, other: Reach) -> Reach {
+impl AccessPattern {
+    pub fn union(self, other: AccessPattern) -> AccessPattern {
         match (self, other) {
-            (Reach::Nothing, reach) | (reach, Reach::Nothing) => reach,
+            (AccessPattern::Nothing, pattern) | (pattern, AccessPattern::Nothing) => pattern,
             (a, b) if a == b => a,
-            _ => Reach::Any,
+            _ => AccessPattern::Any,
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
-    pub loads: Reach,
-    pub stores: Reach,
-    pub sums: Reach,
+    pub loads: AccessPattern,
+    pub stores: AccessPattern,
+    pub sums: AccessPattern,
     /// `&=`, `|=` and `^=`, which `atomics` leaves out.
-    pub bit_updates: Reach,
-    pub atomics: Reach,
+    pub bit_updates: AccessPattern,
+    pub atomics: AccessPattern,
     /// Whether it sums floats, so that the order of the additions affects the result.
     pub sums_floats: bool,
 }
 
 impl Usage {
-    pub fn writes(&self) -> Reach {
+    pub fn writes(&self) -> AccessPattern {
         self.stores.union(self.sums).union(self.bit_updates).union(self.atomics)
     }
 
-    pub fn reach(&self) -> Reach {
+    pub fn pattern(&self) -> AccessPattern {
         self.loads.union(self.writes())
     }
 
     /// Whether one thread may write an element that another accesses.
     pub fn is_shared(&self) -> bool {
-        self.writes() != Reach::Nothing && self.reach() == Reach::Any
+        self.writes() != AccessPattern::Nothing && self.pattern() == AccessPattern::Any
     }
 
     /// Whether the kernel does nothing to the array but add to it. Threads can then add to private copies.
     pub fn is_sum_only(&self) -> bool {
         let others = [self.loads, self.stores, self.bit_updates, self.atomics];
-        self.sums != Reach::Nothing && others == [Reach::Nothing; 4]
+        self.sums != AccessPattern::Nothing && others == [AccessPattern::Nothing; 4]
     }
 }
 
@@ -65,7 +65,7 @@ impl Usage {
 pub fn usage(kernel: &Kernel) -> Vec<Usage> {
     let mut usages = vec![Usage::default(); kernel.params.len()];
     let mut launch_axis: FxHashMap<Value, u8> = FxHashMap::default();
-    let mut reach_of: FxHashMap<Value, Reach> = FxHashMap::default();
+    let mut pattern_of: FxHashMap<Value, AccessPattern> = FxHashMap::default();
     kernel.body.walk(&mut |inst| match &inst.op {
         Op::ThreadIndex(axis) => drop(launch_axis.insert(inst.results[0], *axis)),
         Op::Element { indices, .. } => {
@@ -76,12 +76,12 @@ pub fn usage(kernel: &Kernel) -> Vec<Usage> {
                 }
             }
             let own = kernel.rank.is_some_and(|rank| axes[..usize::from(rank)].iter().all(Option::is_some));
-            reach_of.insert(inst.results[0], if own { Reach::Own(axes) } else { Reach::Any });
+            pattern_of.insert(inst.results[0], if own { AccessPattern::Own(axes) } else { AccessPattern::Any });
         }
         op => {
             let Some(access) = op.access() else { return };
             let usage = &mut usages[access.array.index()];
-            let reach = match op {
+            let pattern = match op {
                 Op::Load(_) => &mut usage.loads,
                 Op::Store(..) => &mut usage.stores,
                 Op::Accumulate(_, values) => {
@@ -91,7 +91,7 @@ pub fn usage(kernel: &Kernel) -> Vec<Usage> {
                 Op::Atomic(Atomic::Bitwise(_), ..) => &mut usage.bit_updates,
                 _ => &mut usage.atomics,
             };
-            *reach = reach.union(reach_of[&access.element]);
+            *pattern = pattern.union(pattern_of[&access.element]);
         }
     });
     usages

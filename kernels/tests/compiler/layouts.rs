@@ -74,8 +74,8 @@ fn a_radius_from_the_run_has_a_pass_with_plain_loads() {
     let text =
         plain("let mut s = 0.0; for d in -n..=n { s += u[[i, (j + d).clamp(0, u.dim(1) - 1)]]; } v[[i, j]] = s;");
     for module in modules(&text, &LONG_ROWS) {
-        let (_, pass) = module.split_once("; regular pass").unwrap();
-        assert_lacks(&[pass.split("fadd").next().unwrap().to_owned()], &SLOW);
+        let (_, iteration) = module.split_once("; regular iteration").unwrap();
+        assert_lacks(&[iteration.split("fadd").next().unwrap().to_owned()], &SLOW);
     }
 }
 
@@ -83,7 +83,7 @@ fn a_radius_from_the_run_has_a_pass_with_plain_loads() {
 fn a_loop_along_a_row_has_a_pass_in_each_lane_if_that_rounds_as_allowed() {
     let is_wide = |attribute: &str, body: &str| {
         let each = modules(&kernel(attribute, &format!("let i = tid(); {body}")), &[4096])
-            .map(|it| it.contains("; passes side by side"));
+            .map(|it| it.contains("; iterations side by side"));
         assert_eq!(each[0], each[1], "{body}");
         each[0]
     };
@@ -105,8 +105,8 @@ fn a_light_sparse_row_stays_scalar_and_checks_only_what_it_gathers() {
         "kernel",
         "let mut s = 0.0; for k in to[tid()]..to[tid() + 1] { s += u[[0, k]] * u[[1, to[k]]]; } w[tid()] = s;",
     );
-    for pass in loops(&text, &[4096], "passes one by one") {
-        assert!(pass.matches("!prof !1").count() == 1 && !pass.contains("volatile"), "{pass}");
+    for iteration in loops(&text, &[4096], "iterations one by one") {
+        assert!(iteration.matches("!prof !1").count() == 1 && !iteration.contains("volatile"), "{iteration}");
     }
 }
 

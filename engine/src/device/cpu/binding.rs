@@ -1,11 +1,11 @@
-//! Binding operands to the parameters of a group's stages, after checking that they match what the code was compiled
+//! Binding operands to the parameters of a group's members, after checking that they match what the code was compiled
 //! for.
 
 use weft_kernels::Diagnostic;
 use weft_kernels::ir::Param;
 
 use super::RawArray;
-use super::stage::Stages;
+use super::member::Members;
 use crate::device::launch::{Launch, Operand, stacked_dims};
 use crate::error::{Error, Result};
 
@@ -16,15 +16,15 @@ pub(super) struct Binding {
     param: Param,
     element_size: usize,
     is_stacked: bool,
-    /// For each of those parameters, the index of its stage and its index within that stage.
+    /// For each of those parameters, the index of its member and its index within that member.
     targets: Vec<(usize, usize)>,
     /// For a value: a copy of it for each iteration of a temporal block.
     kept: Vec<Vec<u64>>,
 }
 
-pub(super) fn bindings(stages: &mut Stages) -> Result<Vec<Binding>> {
+pub(super) fn bindings(members: &mut Members) -> Result<Vec<Binding>> {
     let mut bindings: Vec<Binding> = Vec::new();
-    for (stage, Launch { kernel, arguments, .. }) in stages.all_mut().map(|stage| &stage.launch).enumerate() {
+    for (member, Launch { kernel, arguments, .. }) in members.all_mut().map(|member| &member.launch).enumerate() {
         for (position, (param, &operand)) in kernel.params.iter().zip(arguments).enumerate() {
             if param.mutable && arguments.iter().filter(|&&other| other == operand).count() > 1 {
                 return Err(mismatch(param, "is bound to an array that another parameter has too"));
@@ -35,10 +35,10 @@ pub(super) fn bindings(stages: &mut Stages) -> Result<Vec<Binding>> {
             match bindings.iter_mut().find(is_same) {
                 Some(known) => {
                     known.param.mutable |= param.mutable;
-                    known.targets.push((stage, position));
+                    known.targets.push((member, position));
                 }
                 None => {
-                    let (element_size, targets) = (param.element.size(), vec![(stage, position)]);
+                    let (element_size, targets) = (param.element.size(), vec![(member, position)]);
                     let is_stacked = kernel.is_stacked;
                     bindings.push(Binding {
                         operand,
@@ -57,7 +57,7 @@ pub(super) fn bindings(stages: &mut Stages) -> Result<Vec<Binding>> {
 
 impl Binding {
     #[inline]
-    pub fn bind(&self, operand: &mut Operand<'_>, stages: &mut Stages) -> Result<()> {
+    pub fn bind(&self, operand: &mut Operand<'_>, members: &mut Members) -> Result<()> {
         let param = &self.param;
         let buffer = operand.buffer();
         let dims = match usize::from(param.rank) {
@@ -77,16 +77,16 @@ impl Binding {
             Operand::Write(buffer) => buffer.bytes_mut().as_mut_ptr(),
             Operand::Read(_) => return Err(mismatch(param, "is given an array that may only be read")),
         };
-        for &(stage, position) in &self.targets {
-            if let Some(stage) = stages.each.get_mut(stage).or(stages.merged.as_mut()) {
-                stage.arrays[position] = RawArray { data, dims };
+        for &(member, position) in &self.targets {
+            if let Some(member) = members.each.get_mut(member).or(members.merged.as_mut()) {
+                member.arrays[position] = RawArray { data, dims };
             }
         }
         Ok(())
     }
 
-    /// For a value, points argument set `1 + iteration` of each stage at a copy of it, so that the operand may change.
-    pub fn keep_value(&mut self, iteration: usize, operands: &[Operand<'_>], stages: &mut Stages) {
+    /// For a value, points argument set `1 + iteration` of each member at a copy of it, so that the operand may change.
+    pub fn keep_value(&mut self, iteration: usize, operands: &[Operand<'_>], members: &mut Members) {
         if self.param.rank > 0 || self.param.mutable {
             return;
         }
@@ -96,9 +96,9 @@ impl Binding {
         }
         let copy = bytemuck::cast_slice_mut::<u64, u8>(&mut self.kept[iteration]);
         copy[..bytes.len()].copy_from_slice(bytes);
-        for &(stage, position) in &self.targets {
-            if let Some(stage) = stages.each.get_mut(stage).or(stages.merged.as_mut()) {
-                stage.arrays[(1 + iteration) * stage.launch.arguments.len() + position].data = copy.as_mut_ptr();
+        for &(member, position) in &self.targets {
+            if let Some(member) = members.each.get_mut(member).or(members.merged.as_mut()) {
+                member.arrays[(1 + iteration) * member.launch.arguments.len() + position].data = copy.as_mut_ptr();
             }
         }
     }

@@ -23,7 +23,7 @@ type Job<'a> = &'a (dyn Fn(usize) + Sync);
 /// A value padded to its own cache lines, so that polling it does not slow writers of its neighbours.
 #[derive(Default)]
 #[repr(align(128))]
-pub(super) struct Apart<T>(pub T);
+pub(super) struct CachePadded<T>(pub T);
 
 #[derive(Default)]
 pub(super) struct Board {
@@ -31,7 +31,7 @@ pub(super) struct Board {
     /// Points at a `Job` while one is on offer.
     job: AtomicPtr<()>,
     /// Held by whoever may offer jobs.
-    jobs_offered: Apart<Mutex<u64>>,
+    jobs_offered: CachePadded<Mutex<u64>>,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 

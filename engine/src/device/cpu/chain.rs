@@ -4,7 +4,7 @@
 #![expect(unsafe_code, reason = "calls `Stages::run`, after checking what it requires")]
 
 use weft_kernels::ir::Op;
-use weft_kernels::passes::{Reach, usage};
+use weft_kernels::passes::{AccessPattern, usage};
 
 use super::binding::dims;
 use super::compiled::Compiled;
@@ -38,14 +38,14 @@ impl Chain {
         workers: usize,
     ) -> bool {
         let threads = thread_count(shape);
-        let in_order = Reach::Own(std::array::from_fn(|axis| (axis < shape.len()).then_some(axis as u8)));
+        let in_order = AccessPattern::Own(std::array::from_fn(|axis| (axis < shape.len()).then_some(axis as u8)));
         let keeps_to_own = |Launch { kernel, arguments, .. }: &Launch| {
             let mut written =
-                usage(kernel).into_iter().zip(arguments).filter(|(used, _)| used.writes() != Reach::Nothing);
+                usage(kernel).into_iter().zip(arguments).filter(|(used, _)| used.writes() != AccessPattern::Nothing);
             let is_covered = |dims: &[usize]| dims == shape || shape.len() == 1 && thread_count(dims) == threads;
             kernel.params.iter().all(|param| !param.mutable || usize::from(param.rank) == shape.len())
                 && written.all(|(used, &operand)| {
-                    used.reach() == in_order && !used.is_sum_only() && shape_of(operand).is_some_and(is_covered)
+                    used.pattern() == in_order && !used.is_sum_only() && shape_of(operand).is_some_and(is_covered)
                 })
                 && !kernel.is_stacked
                 && !kernel.body.any(&|op| matches!(op, Op::Print(..)))
@@ -72,16 +72,17 @@ impl Chain {
         let elements = thread_count(producer_shape);
         let [_, blocks, width, _] = dims(reduction_shape).map(|dim| dim as usize);
         let chunks = blocks.min(32 * producer.workers.count());
-        let (first, second) = (&producer.stages, &reduction.stages);
+        let (first, second) = (&producer.members, &reduction.members);
         let (first_faults, second_faults) = (&producer.faults, &reduction.faults);
         producer.workers.share_out(chunks, &|chunk| {
             for number in chunk * blocks / chunks..(chunk + 1) * blocks / chunks {
                 let written = (number * block) as u32..((number + 1) * block).min(elements) as u32;
                 let summing = (number * width) as u32..((number + 1) * width) as u32;
                 let mut printed = PrintLog::default();
-                // SAFETY: `bind` has checked each array against its parameter, and the operands stay borrowed. The ranges
-                // lie inside their shapes and are disjoint. By what `new` is promised, this block's threads are the only
-                // ones to write the elements that its part of the reduction reads, and they have ended by then.
+                // SAFETY: `bind` has checked each array against its parameter, and the operands stay borrowed. The
+                // ranges lie inside their shapes and are disjoint. By what `new` is promised, this block's threads are
+                // the only ones to write the elements that its part of the reduction reads, and they have ended by
+                // then.
                 unsafe {
                     first.run(0, dims(producer_shape), written, 1, first_faults, &mut printed);
                     second.run(0, dims(reduction_shape), summing, 1, second_faults, &mut printed);

@@ -11,9 +11,9 @@ use weft_kernels::passes::usage;
 use super::binding::{Binding, bindings, dims};
 use super::chunks::{Chunks, GRAIN};
 use super::cost::Cost;
-use super::near_sums::NearSums;
-use super::stage::{Faults, Stage, Stages};
-use super::sums;
+use super::local_scatter::LocalScatter;
+use super::member::{Faults, Member, Members};
+use super::privatised;
 use super::workers::Workers;
 use crate::array::{Buffer, element_count};
 use crate::device::launch::{GroupFault, Operand, PrintLog};
@@ -27,15 +27,15 @@ const CHUNK_WORK: f64 = 3_000.0;
 const CHUNKS_IN_A_SHARE: usize = 32;
 
 pub(crate) struct Compiled {
-    pub(super) stages: Stages,
+    pub(super) members: Members,
     pub(super) bindings: Vec<Binding>,
     /// The launch rank that the kernels require, if any.
     rank: Option<usize>,
     pub(super) workers: Workers,
     /// The parameters that get a privatised reduction, with their private copies. A group that has any has only one
-    /// stage.
-    pub(super) sums: Vec<(usize, Vec<Buffer>)>,
-    near_sums: NearSums,
+    /// member.
+    pub(super) privatised: Vec<(usize, Vec<Buffer>)>,
+    local_scatter: LocalScatter,
     /// Whether the result would depend on how threads interleave, although it must be deterministic.
     pub(super) needs_one_thread: bool,
     /// The nanoseconds for each thread of the launch: estimated at first, and measured if the estimate may be far off.
@@ -46,32 +46,39 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
-    /// If there are several stages, they must have passed `can_fuse`, and `merged` is the result of `merge` on them.
-    pub fn new(stages: Vec<Stage>, merged: Option<Stage>, workers: &Workers, deterministic: bool) -> Result<Compiled> {
-        let mut stages = Stages::new(stages, merged);
-        let keeps_copies_whole = stages.keeps_copies_whole;
-        // Only an unfused launch can have threads that share elements, so the first stage is enough.
-        let first = &stages.each[0].launch.kernel;
+    /// If there are several members, they must have passed `can_fuse`, and `merged` is the result of `merge` on them.
+    pub fn new(
+        members: Vec<Member>,
+        merged: Option<Member>,
+        workers: &Workers,
+        deterministic: bool,
+    ) -> Result<Compiled> {
+        let mut members = Members::new(members, merged);
+        let keeps_copies_whole = members.keeps_copies_whole;
+        // Only an unfused launch can have threads that share elements, so the first member is enough.
+        let first = &members.each[0].launch.kernel;
         let (usages, rank) = (usage(first), first.rank.map(usize::from));
         let summed = (0..usages.len()).filter(|&param| usages[param].is_sum_only() && !keeps_copies_whole);
-        let sums: Vec<_> = summed.map(|param| (param, Vec::new())).collect();
+        let privatised: Vec<_> = summed.map(|param| (param, Vec::new())).collect();
         let shows_order = usages.iter().any(|usage| usage.is_shared() && (usage.sums_floats || !usage.is_sum_only()));
-        let costs =
-            stages.running().iter().map(|stage| (Cost::of(&stage.launch.kernel), stage.body.operation_nanoseconds()));
+        let costs = members
+            .running()
+            .iter()
+            .map(|member| (Cost::of(&member.launch.kernel), member.body.operation_nanoseconds()));
         let costs: Vec<_> = costs.collect();
         Ok(Compiled {
             thread_work: costs.iter().map(|(cost, nanoseconds)| cost.nanoseconds(*nanoseconds)).sum(),
             // How a privatised reduction is divided into parts must not depend on timings.
-            is_timed: sums.is_empty() && costs.iter().any(|(cost, _)| cost.is_open_ended),
-            bindings: bindings(&mut stages)?,
+            is_timed: privatised.is_empty() && costs.iter().any(|(cost, _)| cost.is_open_ended),
+            bindings: bindings(&mut members)?,
             workers: workers.clone(),
             needs_one_thread: deterministic && shows_order && !keeps_copies_whole,
-            near_sums: NearSums::default(),
+            local_scatter: LocalScatter::default(),
             log: PrintLog::default(),
             faults: Faults::new(),
-            stages,
+            members,
             rank,
-            sums,
+            privatised,
         })
     }
 
@@ -101,17 +108,17 @@ impl Compiled {
         iterations: usize,
         operands: &mut [Operand<'_>],
     ) -> Result<(), GroupFault> {
-        self.stages.has_set_for_each_iteration = true;
+        self.members.has_set_for_each_iteration = true;
         let outcome = self.run(shape, iterations, operands, &mut String::new());
-        self.stages.has_set_for_each_iteration = false;
+        self.members.has_set_for_each_iteration = false;
         outcome
     }
 
     /// Saves the operands' addresses, and a copy of those that are values, as argument set `1 + iteration` of each
-    /// stage. Iterations must be bound in order.
+    /// member. Iterations must be bound in order.
     pub fn bind_iteration(&mut self, iteration: usize, operands: &mut [Operand<'_>]) -> Result<()> {
         self.bind_set(iteration, operands, &|operand| operand)?;
-        self.bindings.iter_mut().for_each(|binding| binding.keep_value(iteration, operands, &mut self.stages));
+        self.bindings.iter_mut().for_each(|binding| binding.keep_value(iteration, operands, &mut self.members));
         Ok(())
     }
 
@@ -124,8 +131,8 @@ impl Compiled {
     ) -> Result<()> {
         self.bindings
             .iter()
-            .try_for_each(|binding| binding.bind(&mut table[position(binding.operand)], &mut self.stages))?;
-        for Stage { launch, arrays, .. } in self.stages.all_mut() {
+            .try_for_each(|binding| binding.bind(&mut table[position(binding.operand)], &mut self.members))?;
+        for Member { launch, arrays, .. } in self.members.all_mut() {
             arrays.truncate((1 + set) * launch.arguments.len());
             arrays.extend_from_within(..launch.arguments.len());
         }
@@ -134,11 +141,11 @@ impl Compiled {
 
     #[cold]
     pub(super) fn report(&mut self, shape: &[usize], printed: &mut String) -> Result<(), GroupFault> {
-        self.log.drain_into(&self.stages.each[0].launch.kernel, printed);
+        self.log.drain_into(&self.members.each[0].launch.kernel, printed);
         let Some((launch, record)) = self.faults.take() else { return Ok(()) };
         Err(GroupFault {
             launch,
-            error: record.to_fault(&self.stages.each[launch % self.stages.each.len()].launch.kernel, shape),
+            error: record.to_fault(&self.members.each[launch % self.members.each.len()].launch.kernel, shape),
         })
     }
 
@@ -158,7 +165,7 @@ impl Compiled {
         } else {
             // SAFETY: `bind` has checked each array against its parameter, and `bindings` that no mutable one is bound
             // twice. The operands stay borrowed meanwhile.
-            unsafe { self.stages.run(0, shape, 0..threads as u32, iterations, &self.faults, &mut self.log) };
+            unsafe { self.members.run(0, shape, 0..threads as u32, iterations, &self.faults, &mut self.log) };
         }
         self.end_timing(started, threads, iterations, is_parallel);
         Ok(())
@@ -192,12 +199,12 @@ impl Compiled {
 
     #[inline]
     pub(super) fn bind(&mut self, operands: &mut [Operand<'_>]) -> Result<()> {
-        self.bindings.iter().try_for_each(|binding| binding.bind(&mut operands[binding.operand], &mut self.stages))
+        self.bindings.iter().try_for_each(|binding| binding.bind(&mut operands[binding.operand], &mut self.members))
     }
 
     #[cold]
     fn wrong_rank(&self, rank: usize, shape: &[usize]) -> Error {
-        let name = &self.stages.each[0].launch.kernel.name;
+        let name = &self.members.each[0].launch.kernel.name;
         Error::invalid(Diagnostic::error(format!("`{name}` needs a launch of rank {rank}, not one of shape {shape:?}")))
     }
 
@@ -209,13 +216,13 @@ impl Compiled {
         iterations: usize,
         operands: &mut [Operand<'_>],
     ) -> Result<()> {
-        if self.sums.is_empty() {
+        if self.privatised.is_empty() {
             let chunks = self.cut(shape, threads, self.most_chunks(threads, iterations));
             self.run_chunks(shape, iterations, chunks.count, &move |chunk| chunks.threads(chunk));
             return Ok(());
         }
         let rows = shape[0] as usize;
-        let (parts, adds_in_place) = self.give_copies(rows, threads, operands)?;
+        let (parts, adds_in_place) = self.privatise(rows, threads, operands)?;
         if adds_in_place {
             // All parts run their first halves, and then all run their second. So any two that run concurrently are
             // half a part apart.
@@ -227,17 +234,17 @@ impl Compiled {
             let chunks = self.cut(shape, threads, parts);
             self.run_chunks(shape, iterations, chunks.count, &move |chunk| chunks.threads(chunk));
         }
-        for (param, copies) in &mut self.sums {
-            if let Operand::Write(array) = &mut operands[self.stages.each[0].launch.arguments[*param]] {
+        for (param, copies) in &mut self.privatised {
+            if let Operand::Write(array) = &mut operands[self.members.each[0].launch.arguments[*param]] {
                 let used = copies.len().min(parts - 1);
-                sums::fold(array, &mut copies[..used], &self.workers);
+                privatised::fold(array, &mut copies[..used], &self.workers);
             }
         }
         Ok(())
     }
 
     fn cut(&self, shape: [i32; 4], threads: usize, most: usize) -> Chunks {
-        match self.stages.keeps_copies_whole {
+        match self.members.keeps_copies_whole {
             true => Chunks::of_grains(threads, threads / shape[0] as usize, most),
             false => Chunks::new(shape, most, self.workers.count()),
         }
@@ -251,15 +258,15 @@ impl Compiled {
         chunks: usize,
         threads_of: &(impl Fn(usize) -> Range<usize> + Sync),
     ) {
-        let (stages, faults, has_parts, log) =
-            (&self.stages, &self.faults, !self.sums.is_empty(), Mutex::new(&mut self.log));
+        let (members, faults, has_parts, log) =
+            (&self.members, &self.faults, !self.privatised.is_empty(), Mutex::new(&mut self.log));
         self.workers.share_out(chunks, &|chunk| {
             let (part, mut printed) = (if has_parts { chunk } else { 0 }, PrintLog::default());
             let Range { start, end } = threads_of(chunk);
             // SAFETY: as in `launch`. Chunks are disjoint ranges inside the shape, and each part has its own copy of
             // what is only added to, or adds to rows that no other does. Chunks of whole copies of a batch write
             // different layers of each array.
-            unsafe { stages.run(part, shape, start as u32..end as u32, iterations, faults, &mut printed) };
+            unsafe { members.run(part, shape, start as u32..end as u32, iterations, faults, &mut printed) };
             if !printed.is_empty() {
                 log.lock().unwrap_or_else(PoisonError::into_inner).append(&mut printed);
             }
@@ -268,24 +275,24 @@ impl Compiled {
 
     /// Sets up the private copies. Returns the number of parts, and whether some array needs no copies because threads
     /// add to it only near their own rows.
-    fn give_copies(&mut self, rows: usize, threads: usize, operands: &[Operand<'_>]) -> Result<(usize, bool)> {
+    fn privatise(&mut self, rows: usize, threads: usize, operands: &[Operand<'_>]) -> Result<(usize, bool)> {
         let (work, workers) = (self.work(threads), self.workers.count());
-        let Stage { launch, arrays, .. } = &mut self.stages.each[0];
-        let (arguments, summed) = (&launch.arguments, || self.sums.iter().map(|(param, _)| *param));
+        let Member { launch, arrays, .. } = &mut self.members.each[0];
+        let (arguments, summed) = (&launch.arguments, || self.privatised.iter().map(|(param, _)| *param));
         let buffer = |param: usize| operands[arguments[param]].buffer();
         let bytes = |param: usize| buffer(param).len() * buffer(param).element_size();
-        let reaches = self.near_sums.reaches(launch, rows, operands, summed().map(bytes).sum());
-        let is_near = |param: &usize| matches!(reaches.get(*param), Some(Some(reach)) if *reach < rows / (2 * workers));
+        let radii = self.local_scatter.radii(launch, rows, operands, summed().map(bytes).sum());
+        let is_near = |param: &usize| matches!(radii.get(*param), Some(Some(radius)) if *radius < rows / (2 * workers));
         let adds_in_place = summed().any(|param| is_near(&param));
         let copied = summed().filter(|param| !is_near(param)).map(bytes).sum();
-        let parts = sums::part_count(workers, work, copied, (0..arguments.len()).map(bytes).sum());
+        let parts = privatised::part_count(workers, work, copied, (0..arguments.len()).map(bytes).sum());
         arrays.truncate(arguments.len());
         (1..parts).for_each(|_| arrays.extend_from_within(..arguments.len()));
-        for (param, copies) in &mut self.sums {
+        for (param, copies) in &mut self.privatised {
             if is_near(param) {
                 copies.clear();
             } else {
-                sums::give_copies(
+                privatised::privatise(
                     buffer(*param),
                     copies,
                     arrays[*param..].iter_mut().step_by(arguments.len()).skip(1),

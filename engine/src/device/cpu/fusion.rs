@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use weft_kernels::ir::Op;
-use weft_kernels::passes::{Reach, fuse, usage};
+use weft_kernels::passes::{AccessPattern, fuse, usage};
 
 use crate::device::launch::Launch;
 
@@ -17,7 +17,7 @@ pub(crate) const THREADS_MEET: &str = "a thread of one may reach an element that
 struct Use {
     operand: usize,
     rank: u8,
-    reach: Reach,
+    pattern: AccessPattern,
     writes: bool,
 }
 
@@ -26,7 +26,7 @@ struct Use {
 pub(crate) fn can_fuse(earlier: &[Launch], next: &Launch) -> bool {
     let Some(later) = uses(next) else { return false };
     earlier.iter().all(|launch| {
-        let agree = |a: &Use, b: &Use| a.rank == b.rank && a.reach == b.reach && a.reach != Reach::Any;
+        let agree = |a: &Use, b: &Use| a.rank == b.rank && a.pattern == b.pattern && a.pattern != AccessPattern::Any;
         let is_safe = |a: &Use| later.iter().all(|b| a.operand != b.operand || !(a.writes || b.writes) || agree(a, b));
         launch.kernel.rank == next.kernel.rank && uses(launch).is_some_and(|uses| uses.iter().all(is_safe))
     })
@@ -70,8 +70,8 @@ fn uses(launch: &Launch) -> Option<Vec<Use>> {
     let uses = kernel.params.iter().zip(usages).zip(&launch.arguments).map(|((param, usage), &operand)| Use {
         operand,
         rank: param.rank,
-        reach: if param.rank == 0 { Reach::Any } else { usage.reach() },
-        writes: usage.writes() != Reach::Nothing,
+        pattern: if param.rank == 0 { AccessPattern::Any } else { usage.pattern() },
+        writes: usage.writes() != AccessPattern::Nothing,
     });
-    Some(uses.filter(|used| used.reach != Reach::Nothing).collect())
+    Some(uses.filter(|used| used.pattern != AccessPattern::Nothing).collect())
 }

@@ -1,7 +1,7 @@
 //! Time skewing: running several iterations of stencils in one traversal of memory.
 //!
 //! If no thread accesses more than a few rows beyond its own, a launch may run on a row once the earlier launches have
-//! finished the rows around it. So all can advance together as one wavefront (`Front`). The wedges at the two ends of a
+//! finished the rows around it. So all can advance together as one `Wavefront`. The wedges at the two ends of a
 //! shard's slab need halos, so they are left to the caller.
 #![expect(unsafe_code, reason = "calls `Stages::run_iteration`")]
 
@@ -13,10 +13,10 @@ use weft_kernels::passes::{Offsets, Ring};
 
 use super::binding::dims;
 use super::compiled::Compiled;
-use super::front::{Front, Piece};
-use super::reach::{Layout, offsets};
-use super::stage::Faults;
+use super::member::Faults;
+use super::radius::{Layout, offsets};
 use super::tiling::{Problem, Tiling};
+use super::wavefront::{Piece, Wavefront};
 use crate::array::Slab;
 use crate::device::launch::{GroupFault, Launch, PrintLog};
 
@@ -84,7 +84,7 @@ impl Skew {
 
         let bound = launches().flat_map(|launch| launch.kernel.params.iter().zip(&launch.arguments));
         let changing = bound.filter(|(param, _)| param.mutable).map(|(_, slot)| slot).chain(swaps.as_flattened());
-        let mut reaches: Reaches = changing.map(|&slot| (slot, [Some(Offsets::NONE); 4])).collect();
+        let mut radii: Radii = changing.map(|&slot| (slot, [Some(Offsets::NONE); 4])).collect();
         // If any array is a slab, every launch must have a slab, and every array that changes must be a slab with the
         // same rows.
         let slab = |slot: &usize| operand(*slot).slab;
@@ -92,16 +92,16 @@ impl Skew {
         if owned.is_some() {
             grids.iter().all(|grid| grid[0] == all_rows).then_some(())?;
             launches().try_for_each(|launch| launch.arguments.iter().find_map(slab).map(drop))?;
-            reaches.extend(sizes.keys().filter(|slot| slab(slot).is_some()).map(|&slot| (slot, [None; 4])));
-            for (&slot, reach) in &mut reaches {
+            radii.extend(sizes.keys().filter(|slot| slab(slot).is_some()).map(|&slot| (slot, [None; 4])));
+            for (&slot, radius) in &mut radii {
                 let slab = slab(&slot).filter(|slab| Some(slab.owned()) == owned)?;
                 (operand(slot).shape?.get(slab.axis) == Some(&all_rows)).then_some(())?;
-                // The rows that neighbouring shards copy must be in the wedge, so that they are at the same turn as the
-                // neighbours' rows.
-                *reach = std::array::from_fn(|axis| (axis == slab.axis).then_some(Offsets::within(slab.halo)));
+                // The rows that neighbouring shards copy must be in the wedge, so that they are at the same level as
+                // the neighbours' rows.
+                *radius = std::array::from_fn(|axis| (axis == slab.axis).then_some(Offsets::within(slab.halo)));
             }
         }
-        let lag_along = |ring: Ring| lag(ring, groups, &grids, swaps, reaches.clone(), operand);
+        let lag_along = |ring: Ring| lag(ring, groups, &grids, swaps, radii.clone(), operand);
         let lag = lag_along(ring(0)?)?.max(1);
         let is_slab = owned.is_some();
         let has_planes = !is_slab && grids.iter().all(|grid| grid.len() > 2);
@@ -133,34 +133,37 @@ impl Skew {
         self.tiling.tiles.count
     }
 
-    /// The rows that `run` covers in this turn. Turns count the groups through all the iterations.
-    pub fn rows_at_depth(&self, turn: usize) -> Range<usize> {
-        let wedge = if self.is_slab { (turn + 1) * self.lag } else { 0 };
+    /// The rows that `run` covers in this level. Levels count the groups through all the iterations.
+    pub fn rows_at_level(&self, level: usize) -> Range<usize> {
+        let wedge = if self.is_slab { (level + 1) * self.lag } else { 0 };
         wedge..self.rows - wedge
     }
 
-    /// Runs the groups that it was made for, which must have been bound for `depth` turns in all. A fault's launch
-    /// index counts through all the turns.
+    /// Runs the groups that it was made for, which must have been bound for `depth` levels in all. A fault's launch
+    /// index counts through all the levels.
     pub fn run(&self, groups: &[&Compiled], depth: usize) -> Result<(), GroupFault> {
         let groups: Vec<_> = groups.iter().copied().zip(&self.shapes).collect();
         let mut faults = Faults::new();
         let launches =
-            groups.iter().flat_map(|(group, (shape, _))| group.stages.each.iter().map(move |it| (it, shape)));
+            groups.iter().flat_map(|(group, (shape, _))| group.members.each.iter().map(move |it| (it, shape)));
         let launches: Vec<_> = launches.collect();
         let Tiling { stride, tiles, .. } = self.tiling;
-        let run = |Piece { pass, turn, rows, .. }| {
-            let (iteration, earlier) = (turn / groups.len(), &groups[..turn % groups.len()]);
+        let run = |Piece { traversal, level, rows, .. }| {
+            let (iteration, earlier) = (level / groups.len(), &groups[..level % groups.len()]);
             let (group, (shape, grid)) = groups[earlier.len()];
             let first =
-                iteration * launches.len() + earlier.iter().map(|(group, _)| group.stages.each.len()).sum::<usize>();
+                iteration * launches.len() + earlier.iter().map(|(group, _)| group.members.each.len()).sum::<usize>();
             let run_threads = |threads: Range<usize>| {
                 let threads = threads.start as u32..threads.end as u32;
                 if !threads.is_empty() {
                     let printed = &mut PrintLog::default();
                     // SAFETY: `bind_iteration` has checked the arrays, which stay in place meanwhile. The threads are
-                    // inside the shape. `new` has shown that only threads within `lag` rows of each other meet, and those
-                    // that another worker runs meanwhile are further away, since a band has `2 * depth * lag` rows.
-                    unsafe { group.stages.run_iteration(1 + iteration, dims(shape), threads, first, &faults, printed) };
+                    // inside the shape. `new` has shown that only threads within `lag` rows of each other meet, and
+                    // those that another worker runs meanwhile are further away, since a band has `2 * depth * lag`
+                    // rows.
+                    unsafe {
+                        group.members.run_iteration(1 + iteration, dims(shape), threads, first, &faults, printed)
+                    };
                 }
             };
             // A group may have fewer rows, or lines, than the largest.
@@ -168,23 +171,23 @@ impl Skew {
                 let at = |index: usize| offset + index.min(grid[axis]) * grid[axis + 1..].iter().product::<usize>();
                 at(range.start)..at(range.end)
             };
-            let Some(lines) = tiles.lines(pass, turn) else { return run_threads(threads_of(&rows, 0, 0)) };
+            let Some(lines) = tiles.lines(traversal, level) else { return run_threads(threads_of(&rows, 0, 0)) };
             for row in threads_of(&rows, 0, 0).step_by(grid[1..].iter().product()) {
                 lines.iter().for_each(|lines| run_threads(threads_of(lines, 1, row)));
             }
         };
         let &Skew { lag, is_slab, .. } = self;
-        let passes = tiles.passes();
-        Front { rows: self.rows_at_depth(0), depth, lag, margin: 0, stride, wraps: !is_slab, passes }
+        let traversals = tiles.traversals();
+        Wavefront { rows: self.rows_at_level(0), depth, lag, margin: 0, stride, wraps: !is_slab, traversals }
             .advance(&groups[0].0.workers, &run);
         let Some((launch, record)) = faults.take() else { return Ok(()) };
-        let (stage, shape) = launches[launch % launches.len()];
-        Err(GroupFault { launch, error: record.to_fault(&stage.launch.kernel, shape) })
+        let (member, shape) = launches[launch % launches.len()];
+        Err(GroupFault { launch, error: record.to_fault(&member.launch.kernel, shape) })
     }
 }
 
 /// For each slot that changes, the offsets at which it is accessed along each of its axes, where they are known.
-type Reaches = BTreeMap<usize, [Option<Offsets>; 4]>;
+type Radii = BTreeMap<usize, [Option<Offsets>; 4]>;
 
 /// How far apart around the ring two threads of any of the groups can be, if one writes what the other accesses.
 fn lag<'a>(
@@ -192,23 +195,24 @@ fn lag<'a>(
     groups: &[Group<'_>],
     grids: &[Vec<usize>],
     swaps: &[[usize; 2]],
-    mut reaches: Reaches,
+    mut radii: Radii,
     operand: &dyn Fn(usize) -> Layout<'a>,
 ) -> Option<usize> {
     let joined =
         |a: [Option<Offsets>; 4], b: [Option<Offsets>; 4]| std::array::from_fn(|axis| Some(a[axis]?.join(b[axis]?)));
     for ((launches, shape), grid) in groups.iter().zip(grids) {
         for launch in *launches {
-            for (slot, reach) in launch.arguments.iter().zip(offsets(launch, shape, &grid[..=ring.axis], ring, operand))
+            for (slot, radius) in
+                launch.arguments.iter().zip(offsets(launch, shape, &grid[..=ring.axis], ring, operand))
             {
-                reaches.entry(*slot).and_modify(|known| *known = joined(*known, reach));
+                radii.entry(*slot).and_modify(|known| *known = joined(*known, radius));
             }
         }
     }
     // Arrays that are swapped must agree on which axis holds the rows.
-    while let Some(&[a, b]) = swaps.iter().find(|[a, b]| reaches[a] != reaches[b]) {
-        let both = joined(reaches[&a], reaches[&b]);
-        reaches.extend([(a, both), (b, both)]);
+    while let Some(&[a, b]) = swaps.iter().find(|[a, b]| radii[a] != radii[b]) {
+        let both = joined(radii[&a], radii[&b]);
+        radii.extend([(a, both), (b, both)]);
     }
-    reaches.values().try_fold(0, |lag: usize, reach| Some(lag.max(reach.iter().flatten().map(Offsets::lag).min()?)))
+    radii.values().try_fold(0, |lag: usize, radius| Some(lag.max(radius.iter().flatten().map(Offsets::lag).min()?)))
 }

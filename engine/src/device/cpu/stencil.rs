@@ -1,10 +1,10 @@
 //! The stencil radius of each operand of a fused group, for particular buffers.
 
 use weft_kernels::ir::Op;
-use weft_kernels::passes::{Reach, Ring, usage};
+use weft_kernels::passes::{AccessPattern, Ring, usage};
 
 use super::compiled::Compiled;
-use super::reach::{Layout, MOST_ROWS, offsets};
+use super::radius::{Layout, MOST_ROWS, offsets};
 use super::skew::LEAST_BYTES;
 use crate::array::Buffer;
 
@@ -30,7 +30,7 @@ pub(super) struct Footprint {
 }
 
 /// The cached analysis of a group: its `Stencil`, if it has one, and the operands that this holds for.
-pub(crate) struct Study {
+pub(crate) struct StencilAnalysis {
     shape: Vec<usize>,
     /// Each operand's shape, and its bytes if it is a constant value.
     operands: Vec<(Vec<usize>, Option<Vec<u8>>)>,
@@ -53,7 +53,7 @@ impl Footprint {
     }
 }
 
-impl Study {
+impl StencilAnalysis {
     /// Whether the operands are large enough for time skewing to gain anything.
     pub fn is_worthwhile(operands: &[&Buffer]) -> bool {
         operands.iter().map(|buffer| bytes(buffer)).sum::<usize>() >= LEAST_BYTES
@@ -67,12 +67,12 @@ impl Study {
         operands: &[&Buffer],
         is_constant: &[bool],
         may_scatter: bool,
-    ) -> Study {
+    ) -> StencilAnalysis {
         let values: Vec<_> =
             operands.iter().zip(is_constant).map(|(it, &is)| (is && it.len() == 1).then_some(*it)).collect();
         let known =
             operands.iter().zip(&values).map(|(it, value)| (it.shape().to_vec(), value.map(|it| it.bytes().to_vec())));
-        Study {
+        StencilAnalysis {
             shape: shape.to_vec(),
             operands: known.collect(),
             stencil: stencil(group, shape, operands, &values, may_scatter),
@@ -102,7 +102,7 @@ fn stencil(
     values: &[Option<&Buffer>],
     may_scatter: bool,
 ) -> Option<Stencil> {
-    let launches = || group.stages.each.iter().map(|stage| &stage.launch);
+    let launches = || group.members.each.iter().map(|member| &member.launch);
     // A launch over a flat list takes its rows from an array that it covers.
     let is_flat = shape.len() == 1 && launches().all(|launch| launch.kernel.params.iter().all(|param| param.rank <= 1));
     let covered = operands.iter().find(|buffer| is_flat && buffer.len() == shape[0]).map(|buffer| buffer.shape());
@@ -132,7 +132,7 @@ fn stencil(
         let found = offsets(launch, shape, &[rows], Ring { axis: 0, length: rows }, &layout);
         let uses = kernel.params.iter().zip(usage(kernel)).zip(found);
         for (((param, used), found), &operand) in uses.zip(&launch.arguments) {
-            let scatters = used.sums == Reach::Any;
+            let scatters = used.sums == AccessPattern::Any;
             if used.is_shared() && !(may_scatter && used.is_sum_only()) {
                 return None;
             }

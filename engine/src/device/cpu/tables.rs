@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use super::chunks::Chunks;
 use super::compiled::Compiled;
-use super::stage::Stage;
-use super::{Frame, RawArray, sums};
+use super::member::Member;
+use super::{Frame, RawArray, privatised};
 use crate::array::element_count;
 use crate::device::launch::{Operand, PrintLog, Record};
 use crate::error::Result;
@@ -32,9 +32,9 @@ impl Compiled {
     ///
     /// # Safety
     ///
-    /// This is one launch of rank 1, whose parameters take the columns, `rest` and the trailing arguments, in order. Its
-    /// threads reach a table's arrays only at their own index. Each is what `Body::run` requires for its parameter, and no
-    /// trailing one is summed into.
+    /// This is one launch of rank 1, whose parameters take the columns, `rest` and the trailing arguments, in order.
+    /// Its threads reach a table's arrays only at their own index. Each is what `Body::run` requires for its parameter,
+    /// and no trailing one is summed into.
     pub unsafe fn run_tables(&mut self, tables: Tables, rest: &mut [Operand<'_>], printed: &mut String) -> Result<()> {
         let Tables { width, columns, trailing, before_rows } = tables;
         let mut starts: SmallVec<[usize; 8]> = SmallVec::with_capacity(columns.len() / width + 1);
@@ -47,19 +47,19 @@ impl Compiled {
         element_count(&[threads])?;
         let rest_end = width + rest.len();
         for binding in self.bindings.iter().filter(|binding| (width..rest_end).contains(&binding.operand)) {
-            binding.bind(&mut rest[binding.operand - width], &mut self.stages)?;
+            binding.bind(&mut rest[binding.operand - width], &mut self.members)?;
         }
 
         let started = self.start_timing(threads);
         let is_parallel = self.is_parallel(threads);
-        let has_parts = is_parallel && self.sums.iter().any(|(param, _)| *param >= width);
+        let has_parts = is_parallel && self.privatised.iter().any(|(param, _)| *param >= width);
         let most = match is_parallel {
             true if has_parts => self.give_copies_of_rest(width, threads, rest)?,
             true => self.most_chunks(threads, 1),
             false => 1,
         };
         let chunks = Chunks::new([threads as i32, 1, 1, 1], most, self.workers.count());
-        let Stage { launch, body, arrays } = &self.stages.each[0];
+        let Member { launch, body, arrays } = &self.members.each[0];
         let params = launch.arguments.len();
         let trailing_width = params - rest_end;
         let faults = &self.faults;
@@ -92,9 +92,9 @@ impl Compiled {
             }
         });
 
-        for (param, copies) in self.sums.iter_mut().filter(|(param, _)| has_parts && *param >= width) {
+        for (param, copies) in self.privatised.iter_mut().filter(|(param, _)| has_parts && *param >= width) {
             if let Operand::Write(array) = &mut rest[*param - width] {
-                sums::fold(array, &mut copies[..most - 1], &self.workers);
+                privatised::fold(array, &mut copies[..most - 1], &self.workers);
             }
         }
         self.end_timing(started, threads, 1, is_parallel);
@@ -107,17 +107,18 @@ impl Compiled {
     /// Sets up privatised reductions for the parameters after the columns, and returns the number of parts.
     fn give_copies_of_rest(&mut self, width: usize, threads: usize, rest: &[Operand<'_>]) -> Result<usize> {
         let bytes = |operand: &Operand| operand.buffer().len() * operand.buffer().element_size();
-        let summed = self.sums.iter().filter(|(param, _)| *param >= width).map(|(param, _)| &rest[param - width]);
+        let summed = self.privatised.iter().filter(|(param, _)| *param >= width).map(|(param, _)| &rest[param - width]);
         let all_bytes = rest.iter().map(bytes).sum();
-        let parts = sums::part_count(self.workers.count(), self.work(threads), summed.map(bytes).sum(), all_bytes);
+        let parts =
+            privatised::part_count(self.workers.count(), self.work(threads), summed.map(bytes).sum(), all_bytes);
 
-        let Stage { launch, arrays, .. } = &mut self.stages.each[0];
+        let Member { launch, arrays, .. } = &mut self.members.each[0];
         let params = launch.arguments.len();
         arrays.truncate(params);
         (1..parts).for_each(|_| arrays.extend_from_within(..params));
-        for (param, copies) in self.sums.iter_mut().filter(|(param, _)| *param >= width) {
+        for (param, copies) in self.privatised.iter_mut().filter(|(param, _)| *param >= width) {
             let later_parts = arrays[*param..].iter_mut().step_by(params).skip(1);
-            sums::give_copies(rest[*param - width].buffer(), copies, later_parts)?;
+            privatised::privatise(rest[*param - width].buffer(), copies, later_parts)?;
         }
         Ok(parts)
     }

@@ -1,16 +1,16 @@
 //! Choosing the depth of time skewing, and the tiles that it cuts rows into, so that its wavefront stays in the cache.
 //!
 //! A row of a 3-D launch is a plane, and a cache may hold too few of those. The wavefront then traverses one tile of
-//! each plane's lines at a time. Tiles shift back from turn to turn as the wavefront does, and a wedge at the two ends
-//! is run last.
+//! each plane's lines at a time. Tiles shift back from level to level as the wavefront does, and a wedge at the two
+//! ends is run last.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
-/// The maximum number of turns in one block. A turn is one fused group in one iteration.
-pub(super) const MOST_TURNS: usize = 32;
+/// The maximum number of levels in one block. A level is one fused group in one iteration.
+pub(super) const MOST_LEVELS: usize = 32;
 /// The target size of a wavefront in a core's share of the last-level cache.
-pub(super) const FRONT_BYTES: usize = 3 << 20;
+pub(super) const WAVEFRONT_BYTES: usize = 3 << 20;
 /// A wavefront advances by about this much, so that the prefetcher gets up to speed within a call.
 pub(super) const STRIDE_BYTES: usize = 400 << 10;
 /// Starting on a run of lines costs about as much as moving this many bytes.
@@ -26,10 +26,10 @@ pub(super) struct Problem {
     pub lines: usize,
     /// The bytes of one row, summed over all the arrays.
     pub row_bytes: usize,
-    /// How many rows, and how many lines, each turn lags behind the one before.
+    /// How many rows, and how many lines, each level lags behind the one before.
     pub lag: usize,
     pub line_lag: usize,
-    /// The turns in an iteration.
+    /// The levels in an iteration.
     pub groups: usize,
     pub workers: usize,
 }
@@ -54,9 +54,9 @@ pub(super) struct Tiles {
 impl Tiling {
     /// The tiling that should move the fewest bytes on this processor, or `None` if none is worthwhile.
     pub fn choose(problem: Problem) -> Option<Tiling> {
-        let own = own_cache_bytes().filter(|&bytes| bytes >= 1 << 20).map(|bytes| FRONT_BYTES.min(bytes / 4 * 3));
+        let own = own_cache_bytes().filter(|&bytes| bytes >= 1 << 20).map(|bytes| WAVEFRONT_BYTES.min(bytes / 4 * 3));
         // A larger wavefront is in a slower or shared cache, which is charged as a fraction of a traversal of memory.
-        let caches = [(own.unwrap_or(FRONT_BYTES / 2), 0.0), (FRONT_BYTES, 0.15), (2 * FRONT_BYTES, 0.3)];
+        let caches = [(own.unwrap_or(WAVEFRONT_BYTES / 2), 0.0), (WAVEFRONT_BYTES, 0.15), (2 * WAVEFRONT_BYTES, 0.3)];
         let each = caches.into_iter().flat_map(|(cache, penalty)| {
             Tiling::candidates(problem, cache).map(move |(traffic, tiling)| (traffic + penalty, tiling))
         });
@@ -67,7 +67,7 @@ impl Tiling {
     /// The tilings whose wavefront fits in `cache` bytes, each with its traversals of memory per iteration.
     fn candidates(problem: Problem, cache: usize) -> impl Iterator<Item = (f64, Tiling)> {
         let Problem { rows, lines, row_bytes, lag, line_lag, groups, workers } = problem;
-        let deepest = MOST_TURNS.max(2 * groups).min(rows / (2 * lag * workers));
+        let deepest = MOST_LEVELS.max(2 * groups).min(rows / (2 * lag * workers));
         (2..=deepest / groups).filter_map(move |iterations| {
             let depth = iterations * groups;
             let rows_held = lag * (depth + 1) + 1;
@@ -90,16 +90,16 @@ impl Tiling {
 
 impl Tiles {
     /// The number of times that a wavefront traverses the rows.
-    pub fn passes(&self) -> usize {
+    pub fn traversals(&self) -> usize {
         if self.count == 1 { 1 } else { self.count + 1 }
     }
 
-    /// The lines that a turn covers in one traversal, or `None` if rows are not cut.
-    pub fn lines(&self, pass: usize, turn: usize) -> Option<[Range<usize>; 2]> {
-        let behind = turn * self.lag;
+    /// The lines that a level covers in one traversal, or `None` if rows are not cut.
+    pub fn lines(&self, traversal: usize, level: usize) -> Option<[Range<usize>; 2]> {
+        let behind = level * self.lag;
         let edge = |tile: usize| (tile * self.lines / self.count).saturating_sub(behind).max(behind);
-        (self.count > 1).then(|| match pass < self.count {
-            true => [edge(pass)..edge(pass + 1), 0..0],
+        (self.count > 1).then(|| match traversal < self.count {
+            true => [edge(traversal)..edge(traversal + 1), 0..0],
             false => [0..behind, self.lines - behind..self.lines],
         })
     }
@@ -135,23 +135,25 @@ mod tests {
         assert_eq!(Tiling::choose(cube(64, 8, 1)).unwrap().tiles.count, 1);
         let large = Tiling::choose(cube(512, 8, 1)).unwrap();
         assert!(large.tiles.count > 1 && large.iterations >= 4);
-        assert!((large.iterations + 2) * 512 * 512 * 8 / large.tiles.count <= 2 * FRONT_BYTES);
+        assert!((large.iterations + 2) * 512 * 512 * 8 / large.tiles.count <= 2 * WAVEFRONT_BYTES);
         assert!(Tiling::choose(Problem { lines: 1, ..cube(512, 8, 1) }).is_none());
     }
 
     #[test]
-    fn each_line_runs_once_in_a_turn_and_after_its_neighbours_in_the_turn_before() {
+    fn each_line_runs_once_in_a_level_and_after_its_neighbours_in_the_level_before() {
         for (lines, count, lag, depth) in [(40, 3, 2, 10), (17, 17, 1, 8), (64, 2, 4, 3), (9, 4, 0, 5)] {
             let tiles = Tiles { lines, count, lag };
-            let mut turns_done = vec![0; lines];
-            for (pass, turn) in (0..tiles.passes()).flat_map(|pass| (0..depth).map(move |turn| (pass, turn))) {
-                for line in tiles.lines(pass, turn).unwrap().into_iter().flatten() {
-                    assert_eq!(turns_done[line], turn);
-                    assert!((0..=2 * lag).all(|near| turns_done[(line + lines + near - lag) % lines] >= turn));
-                    turns_done[line] += 1;
+            let mut levels_done = vec![0; lines];
+            for (traversal, level) in
+                (0..tiles.traversals()).flat_map(|traversal| (0..depth).map(move |level| (traversal, level)))
+            {
+                for line in tiles.lines(traversal, level).unwrap().into_iter().flatten() {
+                    assert_eq!(levels_done[line], level);
+                    assert!((0..=2 * lag).all(|near| levels_done[(line + lines + near - lag) % lines] >= level));
+                    levels_done[line] += 1;
                 }
             }
-            assert_eq!(turns_done, vec![depth; lines]);
+            assert_eq!(levels_done, vec![depth; lines]);
         }
     }
 }

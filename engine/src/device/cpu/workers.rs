@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::board::{Apart, Board, pause};
+use super::board::{Board, CachePadded, pause};
 use crate::device::fork::Process;
 
 /// How long an idle worker stays awake. Waking one takes as long as a small launch, and rayon lets them sleep sooner.
@@ -64,9 +64,9 @@ struct Shared {
     /// For each seat, whether a helper has it or is on its way to it. Seat 0 is the caller's.
     is_seated: Vec<AtomicBool>,
     /// How many chunks of each seat's share have been taken.
-    cursors: Vec<Apart<AtomicUsize>>,
+    cursors: Vec<CachePadded<AtomicUsize>>,
     /// How many callers found the board taken, and are running their launches alone.
-    lone_callers: Apart<AtomicUsize>,
+    lone_callers: CachePadded<AtomicUsize>,
 }
 
 fn cores() -> usize {
@@ -79,8 +79,8 @@ impl Workers {
         let shared = Shared {
             board: Board::default(),
             is_seated: (0..count).map(|_| AtomicBool::new(false)).collect(),
-            cursors: (0..count).map(|_| Apart::default()).collect(),
-            lone_callers: Apart::default(),
+            cursors: (0..count).map(|_| CachePadded::default()).collect(),
+            lone_callers: CachePadded::default(),
         };
         Workers { count, pool: Arc::default(), shared: Arc::new(shared) }
     }
@@ -181,8 +181,8 @@ impl Workers {
 }
 
 impl Shared {
-    /// How many seats may be taken. Each lone caller takes a helper's core, so that many callers at once do not make more
-    /// busy threads than the device has, or than there are callers.
+    /// How many seats may be taken. Each lone caller takes a helper's core, so that many callers at once do not make
+    /// more busy threads than the device has, or than there are callers.
     fn seats(&self) -> usize {
         self.is_seated.len().saturating_sub(self.lone_callers.0.load(Relaxed))
     }

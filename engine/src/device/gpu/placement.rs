@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use weft_kernels::emit::wgsl::{ExactSums, Target};
 use weft_kernels::ir::Op;
-use weft_kernels::passes::{Reach, usage};
+use weft_kernels::passes::{AccessPattern, usage};
 
 use super::dispatch::Dispatch;
 use super::exact_sums::{ExactLaunch, Pool};
@@ -114,8 +114,8 @@ impl Gpu {
         orders::record(&self.stream, order)
     }
 
-    pub fn look(&self) -> Result<Option<Mark>> {
-        self.stream.with(State::look)
+    pub fn wait_for_mark(&self) -> Result<Option<Mark>> {
+        self.stream.with(State::wait_for_mark)
     }
 
     pub fn traffic(&self) -> Traffic {
@@ -204,7 +204,7 @@ impl Compiled {
             exact: None,
             host: None,
             operands: launch.arguments.clone(),
-            overwrites_first: is_expression && !kernel.is_stacked && usage(kernel)[0].loads == Reach::Nothing,
+            overwrites_first: is_expression && !kernel.is_stacked && usage(kernel)[0].loads == AccessPattern::Nothing,
             single_rank: kernel.is_stacked.into(),
             prints: kernel.body.any(&|op| matches!(op, Op::Print(..))),
             is_formula: is_expression && !kernel.body.any(&|op| matches!(op, Op::Loop { .. })),

@@ -52,7 +52,8 @@ pub(super) struct State {
     /// The dispatches that have been submitted, modulo 2³², and the count that they leave in the status.
     dispatched: u32,
     sealed: u32,
-    /// The speculated conditions since the last `look`, and the predicated `if`s, on which the next launch depends.
+    /// The speculated conditions since the last `wait_for_mark`, and the predicated `if`s, on which the next launch
+    /// depends.
     guesses: u32,
     branches: u32,
     pub pacer: Option<Pacer>,
@@ -228,7 +229,7 @@ impl State {
     }
 
     /// Waits for all commands, unless that has just been done, and returns the skip mark that they leave set.
-    pub fn look(&mut self) -> Result<Option<Mark>> {
+    pub fn wait_for_mark(&mut self) -> Result<Option<Mark>> {
         if self.fetched_before != self.batch || !self.commands.is_empty() || self.has_faulted {
             self.read(None)?;
         }

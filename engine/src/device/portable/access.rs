@@ -8,12 +8,12 @@ use bytemuck::{Pod, Zeroable};
 use weft_kernels::Scalar;
 use weft_kernels::ir::Binary;
 
+use super::address::Address;
 use super::arithmetic::{any, lanes};
 use super::interleave::{interleave, separate};
 use super::linear::expand;
-use super::machine::{Column, LANES, Machine, Mask, Step, vectorised};
+use super::machine::{Column, Handler, LANES, Machine, Mask, vectorised};
 use super::mask::{FULL, for_each_thread, lanes_of};
-use super::place::Place;
 use super::registers::Register;
 use super::scalar_access::{self, Update};
 
@@ -102,23 +102,23 @@ fn is_consecutive(positions: Column<'_, u32>, row: usize, ramp: &[u32; LANES]) -
 
 /// Calls a function that is generic over the number of 32-bit scalars in a group.
 macro_rules! by_count {
-    ($function:ident::<$T:ty>($place:expr, $values:expr $(, $more:expr)*)) => {
+    ($function:ident::<$T:ty>($address:expr, $values:expr $(, $more:expr)*)) => {
         match *$values {
-            [a] => $function::<$T, 1>($place, [a] $(, $more)*),
-            [a, b] => $function::<$T, 2>($place, [a, b] $(, $more)*),
-            [a, b, c] => $function::<$T, 3>($place, [a, b, c] $(, $more)*),
-            _ => $function::<$T, 4>($place, [$values[0], $values[1], $values[2], $values[3]] $(, $more)*),
+            [a] => $function::<$T, 1>($address, [a] $(, $more)*),
+            [a, b] => $function::<$T, 2>($address, [a, b] $(, $more)*),
+            [a, b, c] => $function::<$T, 3>($address, [a, b, c] $(, $more)*),
+            _ => $function::<$T, 4>($address, [$values[0], $values[1], $values[2], $values[3]] $(, $more)*),
         }
     };
 }
 
-/// Loads a group of adjacent scalars. Unless `Place::is_plain`, the group is a single scalar.
-pub(super) fn load(place: Place, outs: &[Register]) -> Step {
+/// Loads a group of adjacent scalars. Unless `Address::is_plain`, the group is a single scalar.
+pub(super) fn load(address: Address, outs: &[Register]) -> Handler {
     let out = outs[0];
-    match (place.is_plain(out.ty), out.is_wide()) {
-        (true, true) => load_group::<u64, 1>(place, [out]),
-        (true, false) => by_count!(load_group::<u32>(place, outs)),
-        (false, _) => scalar_access::load(place, out),
+    match (address.is_plain(out.ty), out.is_wide()) {
+        (true, true) => load_group::<u64, 1>(address, [out]),
+        (true, false) => by_count!(load_group::<u32>(address, outs)),
+        (false, _) => scalar_access::load(address, out),
     }
 }
 
@@ -134,15 +134,15 @@ fn first_of_whole_rows(machine: &Machine<'_>, position: Register) -> Option<u32>
     (run.ramp.stride == 1 && run.end as usize >= end).then_some(run.ramp.origin)
 }
 
-fn load_group<T: Pod, const N: usize>(place: Place, outs: [Register; N]) -> Step
+fn load_group<T: Pod, const N: usize>(address: Address, outs: [Register; N]) -> Handler
 where
     [T; N]: Pod,
 {
-    if place.position.is_uniform() {
+    if address.position.is_uniform() {
         return vectorised(
             #[inline(always)]
             move |machine| {
-                let (elements, position) = (place.elements(machine), machine.uniform(place.position).lane(0));
+                let (elements, position) = (address.elements(machine), machine.uniform(address.position).lane(0));
                 let group: [T; N] = elements.memory.get(elements.at(position)).unwrap_or(Zeroable::zeroed());
                 for part in 0..N {
                     machine.uniform(outs[part]).set(0, [group[part]; LANES]);
@@ -151,13 +151,13 @@ where
             },
         );
     }
-    let is_whole = place.element_size == size_of::<[T; N]>();
+    let is_whole = address.element_size == size_of::<[T; N]>();
     vectorised(
         #[inline(always)]
         move |machine| {
-            let elements = place.elements(machine);
+            let elements = address.elements(machine);
             if N == 1 && outs[0].may_borrow {
-                let first = first_of_whole_rows(machine, place.position);
+                let first = first_of_whole_rows(machine, address.position);
                 if machine.borrow(outs[0], first.map(|first| (elements.memory, elements.at(first)))) {
                     return Ok(());
                 }
@@ -168,7 +168,7 @@ where
             }
             transfer(
                 machine,
-                place.position,
+                address.position,
                 Effect::Load,
                 is_whole,
                 #[inline(always)]
@@ -193,43 +193,43 @@ where
     )
 }
 
-/// Stores a group of adjacent scalars. Unless `Place::is_plain`, the group is a single scalar.
-pub(super) fn store(place: Place, values: &[Register]) -> Step {
+/// Stores a group of adjacent scalars. Unless `Address::is_plain`, the group is a single scalar.
+pub(super) fn store(address: Address, values: &[Register]) -> Handler {
     let value = values[0];
-    match (place.is_plain(value.ty), value.is_wide()) {
-        (true, true) => write_group::<u64, 1>(place, [value], || Effect::Store, |_, new| new),
-        (true, false) => by_count!(write_group::<u32>(place, values, || Effect::Store, |_, new| new)),
-        (false, _) => scalar_access::store(place, value),
+    match (address.is_plain(value.ty), value.is_wide()) {
+        (true, true) => write_group::<u64, 1>(address, [value], || Effect::Store, |_, new| new),
+        (true, false) => by_count!(write_group::<u32>(address, values, || Effect::Store, |_, new| new)),
+        (false, _) => scalar_access::store(address, value),
     }
 }
 
-/// Adds to a group of adjacent scalars of one type. Unless `Place::is_plain`, the group is a single scalar.
-pub(super) fn accumulate(place: Place, values: &[Register]) -> Step {
+/// Adds to a group of adjacent scalars of one type. Unless `Address::is_plain`, the group is a single scalar.
+pub(super) fn accumulate(address: Address, values: &[Register]) -> Handler {
     let (value, sum) = (values[0], || Effect::Sum);
     match value.ty {
-        ty if !place.is_plain(ty) => scalar_access::atomic(place, Update::Combine(Binary::Add), value, None),
-        Scalar::F32 => by_count!(write_group::<f32>(place, values, sum, Add::add)),
-        Scalar::F64 => write_group::<f64, 1>(place, [value], sum, Add::add),
-        Scalar::I64 | Scalar::U64 => write_group::<Wrapping<u64>, 1>(place, [value], sum, Add::add),
-        _ => by_count!(write_group::<Wrapping<u32>>(place, values, sum, Add::add)),
+        ty if !address.is_plain(ty) => scalar_access::atomic(address, Update::Combine(Binary::Add), value, None),
+        Scalar::F32 => by_count!(write_group::<f32>(address, values, sum, Add::add)),
+        Scalar::F64 => write_group::<f64, 1>(address, [value], sum, Add::add),
+        Scalar::I64 | Scalar::U64 => write_group::<Wrapping<u64>, 1>(address, [value], sum, Add::add),
+        _ => by_count!(write_group::<Wrapping<u32>>(address, values, sum, Add::add)),
     }
 }
 
 /// The effect is a closure so that it is a constant in each instance.
 fn write_group<T: Pod, const N: usize>(
-    place: Place,
+    address: Address,
     values: [Register; N],
     effect: impl Fn() -> Effect + Send + Sync + 'static,
     merge: impl Fn(T, T) -> T + Send + Sync + 'static,
-) -> Step
+) -> Handler
 where
     [T; N]: Pod,
 {
-    let is_whole = place.element_size == size_of::<[T; N]>();
+    let is_whole = address.element_size == size_of::<[T; N]>();
     vectorised(
         #[inline(always)]
         move |machine| {
-            let (elements, values) = (place.elements(machine), machine.columns::<T, N>(values));
+            let (elements, values) = (address.elements(machine), machine.columns::<T, N>(values));
             let merge_lane = {
                 #[inline(always)]
                 |group: &mut [T; N], lane| {
@@ -238,14 +238,14 @@ where
                     }
                 }
             };
-            if place.position.is_uniform() {
-                let offset = elements.at(machine.uniform(place.position).lane(0));
+            if address.position.is_uniform() {
+                let offset = elements.at(machine.uniform(address.position).lane(0));
                 elements.memory.change(offset, |group| for_each_thread(machine, |lane| merge_lane(group, lane)));
                 return Ok(());
             }
             transfer(
                 machine,
-                place.position,
+                address.position,
                 effect(),
                 is_whole,
                 #[inline(always)]

@@ -5,7 +5,7 @@ use half::f16;
 use weft_kernels::Scalar::*;
 use weft_kernels::ir::{Binary, Compare, Unary};
 
-use super::machine::{LANES, Step, vectorised};
+use super::machine::{Handler, LANES, vectorised};
 use super::registers::Register;
 
 /// Like `std::array::from_fn`, but certain to be inlined into the vectorised code.
@@ -30,11 +30,15 @@ pub(super) fn any(lanes: [u32; LANES]) -> bool {
     lanes.iter().fold(0, |any, lane| any | lane) != 0
 }
 
-fn map1<A: Pod, R: Pod>(out: Register, a: Register, f: impl Fn(A) -> R + Send + Sync + 'static) -> Step {
+fn map1<A: Pod, R: Pod>(out: Register, a: Register, f: impl Fn(A) -> R + Send + Sync + 'static) -> Handler {
     map3(out, [a; 3], move |a, _: u32, _: u32| f(a))
 }
 
-fn map2<A: Pod, R: Pod>(out: Register, [a, b]: [Register; 2], f: impl Fn(A, A) -> R + Send + Sync + 'static) -> Step {
+fn map2<A: Pod, R: Pod>(
+    out: Register,
+    [a, b]: [Register; 2],
+    f: impl Fn(A, A) -> R + Send + Sync + 'static,
+) -> Handler {
     map3(out, [a, b, b], move |a, b, _: u32| f(a, b))
 }
 
@@ -42,7 +46,7 @@ fn map3<A: Pod, B: Pod, C: Pod, R: Pod>(
     out: Register,
     [a, b, c]: [Register; 3],
     f: impl Fn(A, B, C) -> R + Send + Sync + 'static,
-) -> Step {
+) -> Handler {
     if out.is_uniform() {
         return vectorised(
             #[inline(always)]
@@ -101,20 +105,20 @@ macro_rules! with_lane {
     };
 }
 
-pub(super) fn copy(out: Register, a: Register) -> Step {
+pub(super) fn copy(out: Register, a: Register) -> Handler {
     with_lane!(bits out.ty, T => map1(out, a, |a: T| a))
 }
 
-pub(super) fn select(out: Register, operands: [Register; 3]) -> Step {
+pub(super) fn select(out: Register, operands: [Register; 3]) -> Handler {
     with_lane!(bits out.ty, T => map3(out, operands, |condition: i32, a: T, b: T| if condition < 0 { a } else { b }))
 }
 
-pub(super) fn mul_add(out: Register, operands: [Register; 3]) -> Step {
+pub(super) fn mul_add(out: Register, operands: [Register; 3]) -> Handler {
     with_lane!(float out.ty, T => map3(out, operands, T::mul_add))
 }
 
 /// The handler that wraps a 32-bit result back into a narrow integer's range, if one is needed.
-pub(super) fn wrap(out: Register) -> Option<Step> {
+pub(super) fn wrap(out: Register) -> Option<Handler> {
     let unused = 32_u32.saturating_sub(out.ty.bits());
     match out.ty {
         I8 | I16 => Some(map1(out, out, move |a: i32| a.wrapping_shl(unused).wrapping_shr(unused))),
@@ -123,7 +127,7 @@ pub(super) fn wrap(out: Register) -> Option<Step> {
     }
 }
 
-pub(super) fn unary(op: Unary, out: Register, a: Register) -> Step {
+pub(super) fn unary(op: Unary, out: Register, a: Register) -> Handler {
     let ty = out.ty;
     let (mask, bits) = (ty.mask(), ty.bits());
     match op {
@@ -146,7 +150,7 @@ pub(super) fn unary(op: Unary, out: Register, a: Register) -> Step {
     }
 }
 
-pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2]) -> Step {
+pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2]) -> Handler {
     let ty = out.ty;
     let amounts = ty.bits() - 1;
     macro_rules! map {
@@ -181,7 +185,7 @@ pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2]) -> Step
             let root = 1.0 / b.sqrt();
             root * root * root * a
         }),
-        (Binary::Modelled | Binary::Shadowed | Binary::Parting | Binary::Scaled, _) => {
+        (Binary::Modelled | Binary::Shadowed | Binary::Perturbation | Binary::Scaled, _) => {
             unreachable!("only code that is being differentiated has `{op:?}`")
         }
         (Binary::MulHigh, _) => map!(bits, |a, b| a.carrying_mul(b, 0).1),
@@ -196,7 +200,7 @@ fn truncate(x: f64) -> u32 {
 
 /// `Div` or `Rem` of 32-bit lanes. Vector units divide only floats. That is exact here, since no quotient of such
 /// integers is so near a whole number that an `f64` rounds to it.
-fn divide<T: Pod + Into<f64>>(op: Binary, out: Register, operands: [Register; 2]) -> Step {
+fn divide<T: Pod + Into<f64>>(op: Binary, out: Register, operands: [Register; 2]) -> Handler {
     vectorised(
         #[inline(always)]
         move |machine| {
@@ -224,7 +228,7 @@ fn divide<T: Pod + Into<f64>>(op: Binary, out: Register, operands: [Register; 2]
     )
 }
 
-pub(super) fn compare(op: Compare, out: Register, operands: [Register; 2]) -> Step {
+pub(super) fn compare(op: Compare, out: Register, operands: [Register; 2]) -> Handler {
     let ty = operands[0].ty;
     match op {
         Compare::Eq => with_lane!(number ty, T => map2(out, operands, |a: T, b| truth(a == b))),
@@ -234,7 +238,7 @@ pub(super) fn compare(op: Compare, out: Register, operands: [Register; 2]) -> St
     }
 }
 
-pub(super) fn cast(out: Register, a: Register) -> Step {
+pub(super) fn cast(out: Register, a: Register) -> Handler {
     match (a.ty, out.ty) {
         (from, to) if from == to => copy(out, a),
         (F16, _) => map1(out, a, |a: u32| f16::from_bits(a as u16).to_f32()),

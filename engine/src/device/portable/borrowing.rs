@@ -1,17 +1,22 @@
 //! Finds the loads that need no copy: their values can stay in the array, and arithmetic reads them there.
 
 use weft_kernels::ir::{Access, Block, Inst, Kernel, Op};
-use weft_kernels::passes::{Reach, Usage};
+use weft_kernels::passes::{AccessPattern, Usage};
 
-use super::registers::Kind;
+use super::registers::Uniformity;
 
 /// How many instructions are searched for a write to the array.
 const FARTHEST: usize = 64;
 
 /// For each value, whether it is a whole element at a linear position, only arithmetic reads it, and its array does
 /// not change meanwhile.
-pub(super) fn borrowable(kernel: &Kernel, usage: &[Usage], kinds: &[Kind], last_use: &[usize]) -> Vec<bool> {
-    let mut search = Search { kernel, usage, kinds, last_use, borrowable: vec![false; kernel.values.len()] };
+pub(super) fn borrowable(
+    kernel: &Kernel,
+    usage: &[Usage],
+    uniformities: &[Uniformity],
+    last_use: &[usize],
+) -> Vec<bool> {
+    let mut search = Search { kernel, usage, uniformities, last_use, borrowable: vec![false; kernel.values.len()] };
     search.block(&kernel.body);
     search.borrowable
 }
@@ -19,7 +24,7 @@ pub(super) fn borrowable(kernel: &Kernel, usage: &[Usage], kinds: &[Kind], last_
 struct Search<'a> {
     kernel: &'a Kernel,
     usage: &'a [Usage],
-    kinds: &'a [Kind],
+    uniformities: &'a [Uniformity],
     last_use: &'a [usize],
     borrowable: Vec<bool>,
 }
@@ -33,7 +38,7 @@ impl Search<'_> {
                 self.borrowable[value.index()] = size >= 4
                     && size == self.kernel.params[load.array.index()].element.size()
                     && load.shift.is_none()
-                    && self.kinds[load.element.index()] == Kind::Linear
+                    && self.uniformities[load.element.index()] == Uniformity::Linear
                     && self.stays_the_same(load, life);
             }
             if !inst.op.is_pure() {
@@ -48,7 +53,7 @@ impl Search<'_> {
         let usage = self.usage[load.array.index()];
         let writes = |op: &Op| !matches!(op, Op::Load(_)) && op.access().is_some_and(|it| it.array == load.array);
         let has_write = |inst: &Inst| writes(&inst.op) || inst.op.blocks().any(|inner| inner.any(&writes));
-        usage.writes() == Reach::Nothing
+        usage.writes() == AccessPattern::Nothing
             || !usage.is_shared() && during.len() <= FARTHEST && !during.iter().any(has_write)
     }
 }

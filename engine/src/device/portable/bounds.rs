@@ -7,10 +7,10 @@ use weft_kernels::ir::{MessageId, ParamId};
 use super::arithmetic::{any, lanes, truth};
 use super::control::record;
 use super::linear::{self, Fallback};
-use super::machine::{LANES, Machine, Outcome, Step, vectorised};
+use super::machine::{Handler, LANES, Machine, Outcome, vectorised};
 use super::mask::{lanes_of, word_of};
-use super::registers::{Kind, Register};
-use super::runs::{Ramp, Stretch};
+use super::registers::{Register, Uniformity};
+use super::runs::{LaneRange, Ramp};
 
 pub(super) struct Element {
     pub out: Register,
@@ -22,7 +22,7 @@ pub(super) struct Element {
 }
 
 impl Element {
-    pub fn step(self) -> Step {
+    pub fn handler(self) -> Handler {
         match self.indices.len() {
             1 => self.of_rank::<1>(),
             2 => self.of_rank::<2>(),
@@ -31,16 +31,16 @@ impl Element {
         }
     }
 
-    fn of_rank<const RANK: usize>(self) -> Step {
+    fn of_rank<const RANK: usize>(self) -> Handler {
         let indices: [Register; RANK] = std::array::from_fn(|axis| self.indices[axis]);
-        match self.out.kind {
-            Kind::Uniform => self.once(indices),
-            Kind::Linear => self.by_runs(indices),
-            Kind::Varying => self.by_lanes(indices),
+        match self.out.uniformity {
+            Uniformity::Uniform => self.once(indices),
+            Uniformity::Linear => self.by_runs(indices),
+            Uniformity::Varying => self.by_lanes(indices),
         }
     }
 
-    fn once<const RANK: usize>(self, indices: [Register; RANK]) -> Step {
+    fn once<const RANK: usize>(self, indices: [Register; RANK]) -> Handler {
         vectorised(
             #[inline(always)]
             move |machine| {
@@ -59,9 +59,9 @@ impl Element {
         )
     }
 
-    fn by_runs<const RANK: usize>(self, indices: [Register; RANK]) -> Step {
+    fn by_runs<const RANK: usize>(self, indices: [Register; RANK]) -> Handler {
         let Element { out, array, is_own, .. } = self;
-        let can_have_runs = indices.iter().all(|index| index.kind != Kind::Varying);
+        let can_have_runs = indices.iter().all(|index| index.uniformity != Uniformity::Varying);
         let fallback = Fallback::new(out, &indices, self.by_lanes(indices));
         Box::new(move |machine| {
             let (dims, shape) = (machine.frame.arrays[array.index()].dims, machine.frame.shape);
@@ -69,7 +69,7 @@ impl Element {
                 linear::set(machine, out, Ramp { origin: machine.block.first, stride: 1 });
                 return Ok(());
             }
-            let position = |lanes: Stretch, indices: [Ramp; RANK]| {
+            let position = |lanes: LaneRange, indices: [Ramp; RANK]| {
                 let mut position = Ramp::flat(0);
                 for (index, dim) in indices.into_iter().zip(dims) {
                     if !lanes.is_inside(index, dim as u32) {
@@ -86,7 +86,7 @@ impl Element {
         })
     }
 
-    fn by_lanes<const RANK: usize>(self, indices: [Register; RANK]) -> Step {
+    fn by_lanes<const RANK: usize>(self, indices: [Register; RANK]) -> Handler {
         vectorised(
             #[inline(always)]
             move |machine| {

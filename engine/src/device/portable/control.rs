@@ -3,7 +3,7 @@
 use weft_kernels::ir::MessageId;
 
 use super::linear::expand;
-use super::machine::{Machine, Mask, Outcome, Step, vectorised};
+use super::machine::{Handler, Machine, Mask, Outcome, vectorised};
 use super::mask::{for_each_thread, lanes_of, split, word_of};
 use super::registers::Register;
 use crate::device::launch::Record;
@@ -15,20 +15,20 @@ fn holds(machine: &Machine<'_>, uniform: Register) -> bool {
 
 /// Runs the handlers under this mask unless it is empty, and leaves the mask set.
 #[inline(always)]
-fn run_under<'a>(machine: &mut Machine<'a>, mask: Mask<'a>, steps: &[Step]) -> Outcome {
+fn run_under<'a>(machine: &mut Machine<'a>, mask: Mask<'a>, handlers: &[Handler]) -> Outcome {
     if mask.is_empty() {
         return Ok(());
     }
     machine.mask = mask;
-    machine.run(steps)
+    machine.run(handlers)
 }
 
-pub(super) fn uniform_branch(condition: Register, [then, otherwise]: [Vec<Step>; 2]) -> Step {
+pub(super) fn uniform_branch(condition: Register, [then, otherwise]: [Vec<Handler>; 2]) -> Handler {
     Box::new(move |machine| machine.run(if holds(machine, condition) { &then } else { &otherwise }))
 }
 
 /// `words` is a register for the masks of the arms.
-pub(super) fn divergent_branch(condition: Register, words: Register, [then, otherwise]: [Vec<Step>; 2]) -> Step {
+pub(super) fn divergent_branch(condition: Register, words: Register, [then, otherwise]: [Vec<Handler>; 2]) -> Handler {
     vectorised(
         #[inline(always)]
         move |machine| {
@@ -43,18 +43,18 @@ pub(super) fn divergent_branch(condition: Register, words: Register, [then, othe
 }
 
 pub(super) struct Loop {
-    pub body: Vec<Step>,
+    pub body: Vec<Handler>,
     /// Whether a lane runs another iteration, after `body`.
     pub again: Register,
     /// The handlers that prepare the next iteration.
-    pub advance: Vec<Step>,
+    pub advance: Vec<Handler>,
     /// The handlers that set the results of the lanes that leave.
-    pub finish: Vec<Step>,
+    pub finish: Vec<Handler>,
 }
 
 impl Loop {
     /// For a loop that all lanes leave together.
-    pub fn uniform(self) -> Step {
+    pub fn uniform(self) -> Handler {
         Box::new(move |machine| {
             machine.run(&self.body)?;
             while holds(machine, self.again) {
@@ -66,7 +66,7 @@ impl Loop {
     }
 
     /// For a divergent loop. It runs under its own mask, kept in `words`, which loses lanes until it is empty.
-    pub fn divergent(self, words: Register) -> Step {
+    pub fn divergent(self, words: Register) -> Handler {
         vectorised(
             #[inline(always)]
             move |machine| {
@@ -98,7 +98,7 @@ fn fault(machine: &mut Machine<'_>, lane: usize, message: MessageId, values: &[R
     Err(Box::new(record(machine, lane, message, values)))
 }
 
-pub(super) fn assert(condition: Register, message: MessageId, values: Vec<Register>) -> Step {
+pub(super) fn assert(condition: Register, message: MessageId, values: Vec<Register>) -> Handler {
     if condition.is_uniform() {
         return Box::new(move |machine| match holds(machine, condition) {
             true => Ok(()),
@@ -128,7 +128,7 @@ pub(super) fn assert(condition: Register, message: MessageId, values: Vec<Regist
     )
 }
 
-pub(super) fn print(message: MessageId, values: Vec<Register>) -> Step {
+pub(super) fn print(message: MessageId, values: Vec<Register>) -> Handler {
     Box::new(move |machine| {
         let mut lines = Vec::new();
         for_each_thread(machine, |lane| lines.push(record(machine, lane, message, &values)));

@@ -5,11 +5,11 @@ use weft_kernels::ir::ParamId;
 use super::arithmetic::lanes;
 use super::linear;
 use super::locals::look_up;
-use super::machine::{LANES, MOST_ROWS, Step, vectorised};
-use super::registers::{Kind, Register};
+use super::machine::{Handler, LANES, MOST_ROWS, vectorised};
+use super::registers::{Register, Uniformity};
 use super::runs::Ramp;
 
-pub(super) fn dim(out: Register, array: ParamId, axis: usize) -> Step {
+pub(super) fn dim(out: Register, array: ParamId, axis: usize) -> Handler {
     vectorised(
         #[inline(always)]
         move |machine| {
@@ -25,7 +25,7 @@ pub(super) fn argument(
     param_size: usize,
     offset: usize,
     shift: Option<Register>,
-) -> Step {
+) -> Handler {
     vectorised(
         #[inline(always)]
         move |machine| {
@@ -40,20 +40,20 @@ pub(super) fn argument(
     )
 }
 
-pub(super) fn thread_index(out: Register, axis: usize) -> Step {
-    match out.kind {
-        Kind::Uniform => vectorised(
+pub(super) fn thread_index(out: Register, axis: usize) -> Handler {
+    match out.uniformity {
+        Uniformity::Uniform => vectorised(
             #[inline(always)]
             move |machine| {
                 machine.uniform(out).set(0, [machine.block.index[axis]; LANES]);
                 Ok(())
             },
         ),
-        Kind::Linear => Box::new(move |machine| {
+        Uniformity::Linear => Box::new(move |machine| {
             linear::set(machine, out, Ramp { origin: machine.block.index[axis], stride: 1 });
             Ok(())
         }),
-        Kind::Varying => vectorised(
+        Uniformity::Varying => vectorised(
             #[inline(always)]
             move |machine| {
                 let (block, column) = (machine.block, machine.column::<u32>(out).varying());

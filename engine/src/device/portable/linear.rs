@@ -1,13 +1,13 @@
 //! The operations on linear registers. Each tries its rule on the runs, and otherwise falls back to the lane-wise
-//! handler (`plain`).
+//! handler (`lanewise`).
 
 use weft_kernels::Scalar;
 use weft_kernels::ir::{Binary, Compare, Inst, Kernel, Op, Unary};
 
 use super::arithmetic::{lanes, truth};
-use super::machine::{LANES, Machine, Outcome, Step};
+use super::machine::{Handler, LANES, Machine, Outcome};
 use super::registers::Register;
-use super::runs::{Ramp, Run, Stretch};
+use super::runs::{LaneRange, Ramp, Run};
 
 const TRUE: Ramp = Ramp { origin: u32::MAX, stride: 0 };
 const FALSE: Ramp = Ramp { origin: 0, stride: 0 };
@@ -54,7 +54,7 @@ fn write_lanes(machine: &mut Machine<'_>, register: Register) {
     }
 }
 
-pub(super) fn expansion(register: Register) -> Step {
+pub(super) fn expansion(register: Register) -> Handler {
     Box::new(move |machine| {
         expand(machine, register);
         Ok(())
@@ -73,7 +73,7 @@ pub(super) fn apply<const N: usize>(
     machine: &mut Machine<'_>,
     out: Register,
     operands: &[Register; N],
-    rule: impl Fn(Stretch, [Ramp; N]) -> Option<Run>,
+    rule: impl Fn(LaneRange, [Ramp; N]) -> Option<Run>,
 ) -> Option<()> {
     let start = machine.mask.start as u32;
     let run = run_from(machine, start, operands, &rule)?;
@@ -88,7 +88,7 @@ fn add_runs<const N: usize>(
     out: Register,
     mut start: u32,
     operands: &[Register; N],
-    rule: impl Fn(Stretch, [Ramp; N]) -> Option<Run>,
+    rule: impl Fn(LaneRange, [Ramp; N]) -> Option<Run>,
 ) -> Option<()> {
     while start < machine.mask.end as u32 {
         let run = run_from(machine, start, operands, &rule)?;
@@ -103,9 +103,9 @@ fn run_from<const N: usize>(
     machine: &Machine<'_>,
     start: u32,
     operands: &[Register; N],
-    rule: &impl Fn(Stretch, [Ramp; N]) -> Option<Run>,
+    rule: &impl Fn(LaneRange, [Ramp; N]) -> Option<Run>,
 ) -> Option<Run> {
-    let mut stretch = Stretch { start, end: machine.mask.end as u32 };
+    let mut range = LaneRange { start, end: machine.mask.end as u32 };
     let mut ramps = [FALSE; N];
     for (ramp, &operand) in ramps.iter_mut().zip(operands) {
         if operand.is_uniform() {
@@ -113,38 +113,38 @@ fn run_from<const N: usize>(
         } else {
             let run = machine.runs[operand.slot as usize].find(start)?;
             *ramp = run.ramp;
-            stretch.end = stretch.end.min(run.end);
+            range.end = range.end.min(run.end);
         }
     }
-    rule(stretch, ramps)
+    rule(range, ramps)
 }
 
 /// Computes a linear register lane by lane, where its rule fails.
 pub(super) struct Fallback {
     out: Register,
-    steps: Vec<Step>,
+    handlers: Vec<Handler>,
 }
 
 impl Fallback {
-    pub fn new(out: Register, operands: &[Register], plain: Step) -> Fallback {
+    pub fn new(out: Register, operands: &[Register], lanewise: Handler) -> Fallback {
         let expansions = operands.iter().filter(|operand| operand.is_linear()).map(|&operand| expansion(operand));
-        Fallback { out, steps: expansions.chain([plain]).collect() }
+        Fallback { out, handlers: expansions.chain([lanewise]).collect() }
     }
 
     #[inline(never)]
     pub fn run(&self, machine: &mut Machine<'_>) -> Outcome {
         machine.runs[self.out.slot as usize].clear();
-        machine.run(&self.steps)
+        machine.run(&self.handlers)
     }
 }
 
-fn step<const N: usize>(
+fn handler<const N: usize>(
     out: Register,
     operands: [Register; N],
-    plain: Step,
-    rule: impl Fn(Stretch, [Ramp; N]) -> Option<Run> + Send + Sync + 'static,
-) -> Step {
-    let fallback = Fallback::new(out, &operands, plain);
+    lanewise: Handler,
+    rule: impl Fn(LaneRange, [Ramp; N]) -> Option<Run> + Send + Sync + 'static,
+) -> Handler {
+    let fallback = Fallback::new(out, &operands, lanewise);
     Box::new(move |machine| match apply(machine, out, &operands, &rule) {
         Some(()) => Ok(()),
         None => fallback.run(machine),
@@ -152,40 +152,42 @@ fn step<const N: usize>(
 }
 
 /// Also used for copies.
-pub(super) fn cast(out: Register, a: Register, plain: Step) -> Step {
+pub(super) fn cast(out: Register, a: Register, lanewise: Handler) -> Handler {
     let kept = if a.ty == Scalar::Bool && out.ty != Scalar::Bool { 1 } else { u32::MAX };
-    step(out, [a], plain, move |lanes, [a]| lanes.all(Ramp { origin: a.origin & kept, ..a }))
+    handler(out, [a], lanewise, move |lanes, [a]| lanes.all(Ramp { origin: a.origin & kept, ..a }))
 }
 
-pub(super) fn unary(op: Unary, out: Register, a: Register, plain: Step) -> Step {
+pub(super) fn unary(op: Unary, out: Register, a: Register, lanewise: Handler) -> Handler {
     let minuend = if op == Unary::Not { TRUE } else { FALSE };
-    step(out, [a], plain, move |lanes, [a]| lanes.all(minuend.minus(a)))
+    handler(out, [a], lanewise, move |lanes, [a]| lanes.all(minuend.minus(a)))
 }
 
-pub(super) fn select(out: Register, operands: [Register; 3], plain: Step) -> Step {
-    step(out, operands, plain, |lanes, [condition, a, b]| lanes.all(if condition.origin != 0 { a } else { b }))
+pub(super) fn select(out: Register, operands: [Register; 3], lanewise: Handler) -> Handler {
+    handler(out, operands, lanewise, |lanes, [condition, a, b]| lanes.all(if condition.origin != 0 { a } else { b }))
 }
 
-pub(super) fn compare(op: Compare, out: Register, operands: [Register; 2], plain: Step) -> Step {
+pub(super) fn compare(op: Compare, out: Register, operands: [Register; 2], lanewise: Handler) -> Handler {
     let is_signed = operands[0].ty.is_signed();
     match op {
-        Compare::Lt => step(out, operands, plain, move |lanes, pair| lanes.if_less(pair, is_signed, TRUE, FALSE)),
-        Compare::Le => step(out, operands, plain, move |lanes, [a, b]| lanes.if_less([b, a], is_signed, FALSE, TRUE)),
+        Compare::Lt => handler(out, operands, lanewise, move |lanes, pair| lanes.if_less(pair, is_signed, TRUE, FALSE)),
+        Compare::Le => {
+            handler(out, operands, lanewise, move |lanes, [a, b]| lanes.if_less([b, a], is_signed, FALSE, TRUE))
+        }
         Compare::Eq | Compare::Ne => {
             let [equal, otherwise] = [op == Compare::Eq, op == Compare::Ne].map(|holds| Ramp::flat(truth(holds)));
-            step(out, operands, plain, move |lanes, pair| lanes.if_equal(pair, equal, otherwise))
+            handler(out, operands, lanewise, move |lanes, pair| lanes.if_equal(pair, equal, otherwise))
         }
     }
 }
 
-pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2], plain: Step) -> Step {
+pub(super) fn binary(op: Binary, out: Register, operands: [Register; 2], lanewise: Handler) -> Handler {
     let is_signed = out.ty.is_signed();
     macro_rules! rule {
         (|$lanes:ident, $a:ident, $b:ident| $work:expr) => {
-            step(
+            handler(
                 out,
                 operands,
-                plain,
+                lanewise,
                 #[inline(always)]
                 move |$lanes, [$a, $b]| $work,
             )

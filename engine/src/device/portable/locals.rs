@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::machine::{Machine, Step, vectorised};
+use super::machine::{Handler, Machine, vectorised};
 use super::mask::{blend_columns, for_each_thread};
 use super::registers::Register;
 
@@ -17,7 +17,7 @@ pub(super) fn look_up(machine: &Machine<'_>, out: Register, index: Register, ent
     }
 }
 
-pub(super) fn table_load(out: Register, table: Vec<u64>, index: Register) -> Step {
+pub(super) fn table_load(out: Register, table: Vec<u64>, index: Register) -> Handler {
     Box::new(move |machine| {
         look_up(machine, out, index, |index| table.get(index).map_or(0, |&bits| bits));
         Ok(())
@@ -33,16 +33,16 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub fn load(self, out: Register) -> Step {
+    pub fn load(self, out: Register) -> Handler {
         self.transfer(move |entry| (out, entry))
     }
 
-    pub fn store(self, value: Register) -> Step {
+    pub fn store(self, value: Register) -> Handler {
         self.transfer(move |entry| (entry, value))
     }
 
     /// Copies under the mask. `ends` returns the target and the source.
-    fn transfer(self, ends: impl Fn(Register) -> (Register, Register) + Send + Sync + 'static) -> Step {
+    fn transfer(self, ends: impl Fn(Register) -> (Register, Register) + Send + Sync + 'static) -> Handler {
         vectorised(
             #[inline(always)]
             move |machine| {

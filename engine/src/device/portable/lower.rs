@@ -1,18 +1,18 @@
-//! Lowers the IR to handlers (`Step`s) that work on registers.
+//! Lowers the IR to handlers that work on registers.
 
 use weft_kernels::Scalar;
 use weft_kernels::ir::{Access, Atomic, Binary, Block, Compare, Inst, Kernel, LocalId, Op, Value};
 use weft_kernels::passes::{Usage, usage};
 
+use super::address::Address;
 use super::borrowing::borrowable;
 use super::bounds::Element;
 use super::control::{self, Loop};
 use super::locals::{self, Entry};
-use super::machine::{LANES, Line, MOST_ROWS, Step};
-use super::place::Place;
-use super::registers::{Allocator, Kind, Layout, Register, last_uses, narrow_lane};
+use super::machine::{Handler, LANES, Line, MOST_ROWS};
+use super::registers::{Allocator, Layout, Register, Uniformity, last_uses, narrow_lane};
 use super::scalar_access::{self, Update};
-use super::uniformity::{Spread, Uniformity, uniformity};
+use super::uniformity::{Spread, Uniformities, uniformities};
 use super::{access, arithmetic, inputs, linear, mask};
 
 /// The number of cache lines of registers that stay in the L1 cache alongside the data that streams through it.
@@ -24,8 +24,8 @@ pub(super) struct Code {
     /// The contents of the first uniform slots.
     pub constants: Vec<Line>,
     /// The handlers that compute the launch-wide values, which are the same in every block.
-    pub prologue: Vec<Step>,
-    pub steps: Vec<Step>,
+    pub prologue: Vec<Handler>,
+    pub handlers: Vec<Handler>,
     pub layout: Layout,
 }
 
@@ -44,7 +44,7 @@ fn lower_for(kernel: &Kernel, spread: Spread, layout: Layout) -> Code {
         let (wide, narrow) = ([bits; LANES], [narrow_lane(ty, bits); LANES]);
         let bytes = if ty.size() == 8 { bytemuck::bytes_of(&wide) } else { bytemuck::bytes_of(&narrow) };
         constants.extend(bytes.chunks(size_of::<Line>()).map(bytemuck::pod_read_unaligned::<Line>));
-        allocator.reserve(ty, Kind::Uniform, 1)
+        allocator.reserve(ty, Uniformity::Uniform, 1)
     };
     let mut counting = [None; 2];
     kernel.body.walk(&mut |inst| {
@@ -61,30 +61,36 @@ fn lower_for(kernel: &Kernel, spread: Spread, layout: Layout) -> Code {
         }
     });
     let own_len = |local: &weft_kernels::ir::Local| if local.table.is_some() { 0 } else { local.len.max(1) };
-    let locals = kernel.locals.iter().map(|local| allocator.reserve(local.ty, Kind::Varying, own_len(local))).collect();
+    let locals =
+        kernel.locals.iter().map(|local| allocator.reserve(local.ty, Uniformity::Varying, own_len(local))).collect();
     let local_slots = allocator.varying;
     let usage = usage(kernel);
-    let uniformity = uniformity(kernel, spread);
+    let uniformities = uniformities(kernel, spread);
     let last_use = last_uses(kernel);
     let mut lowering = Lowering {
         kernel,
         is_launch_wide: kernel.launch_wide_values(),
-        borrowable: borrowable(kernel, &usage, &uniformity.kinds, &last_use),
+        borrowable: borrowable(kernel, &usage, &uniformities.by_value, &last_use),
         usage,
-        uniformity,
+        uniformities,
         last_use,
         allocator,
         registers,
         counting,
         locals,
         prologue: Vec::new(),
-        steps: Vec::new(),
+        handlers: Vec::new(),
     };
     lowering.block(&kernel.body, |_| ());
     let Allocator { uniform, varying, .. } = lowering.allocator;
     let cached = (CACHED_LINES / (varying - local_slots + 1)).clamp(8, MOST_ROWS);
     let height = cached.min(MOST_LINES / (uniform + varying + 1)).max(1);
-    Code { constants, prologue: lowering.prologue, steps: lowering.steps, layout: Layout { uniform, varying, height } }
+    Code {
+        constants,
+        prologue: lowering.prologue,
+        handlers: lowering.handlers,
+        layout: Layout { uniform, varying, height },
+    }
 }
 
 /// Moves values to their targets.
@@ -93,7 +99,7 @@ type Deliver<L> = fn(&mut L, &[Register], &[Register]);
 struct Lowering<'a> {
     kernel: &'a Kernel,
     usage: Vec<Usage>,
-    uniformity: Uniformity,
+    uniformities: Uniformities,
     is_launch_wide: Vec<bool>,
     borrowable: Vec<bool>,
     last_use: Vec<usize>,
@@ -102,8 +108,8 @@ struct Lowering<'a> {
     /// 0 and 1, for 32-bit and for 64-bit counters.
     counting: [Option<[Register; 2]>; 2],
     locals: Vec<Register>,
-    prologue: Vec<Step>,
-    steps: Vec<Step>,
+    prologue: Vec<Handler>,
+    handlers: Vec<Handler>,
 }
 
 impl Lowering<'_> {
@@ -117,7 +123,7 @@ impl Lowering<'_> {
 
     fn define(&mut self, values: &[Value]) -> Vec<Register> {
         for &value in values {
-            let register = self.allocator.take(self.kernel.ty(value), self.uniformity.kinds[value.index()]);
+            let register = self.allocator.take(self.kernel.ty(value), self.uniformities.by_value[value.index()]);
             let may_borrow = self.borrowable[value.index()];
             self.registers[value.index()] = Some(Register { may_borrow, ..register });
         }
@@ -129,10 +135,10 @@ impl Lowering<'_> {
     }
 
     /// Returns the handlers that `lower` adds.
-    fn nested(&mut self, lower: impl FnOnce(&mut Self)) -> Vec<Step> {
-        let outer = std::mem::take(&mut self.steps);
+    fn nested(&mut self, lower: impl FnOnce(&mut Self)) -> Vec<Handler> {
+        let outer = std::mem::take(&mut self.handlers);
         lower(self);
-        std::mem::replace(&mut self.steps, outer)
+        std::mem::replace(&mut self.handlers, outer)
     }
 
     /// `finish` runs while the values that the block yields are still in registers.
@@ -158,42 +164,48 @@ impl Lowering<'_> {
 
     /// Computes a value in the prologue, in a register that is never reused.
     fn hoist(&mut self, inst: &Inst, value: Value) {
-        let register = self.allocator.reserve(self.kernel.ty(value), Kind::Uniform, 1);
+        let register = self.allocator.reserve(self.kernel.ty(value), Uniformity::Uniform, 1);
         self.registers[value.index()] = Some(register);
-        let mut steps = self.nested(|this| this.inst(inst, &[register]));
-        self.prologue.append(&mut steps);
+        let mut handlers = self.nested(|this| this.inst(inst, &[register]));
+        self.prologue.append(&mut handlers);
     }
 
     fn expand(&mut self, registers: &[Register]) {
         let linear = registers.iter().filter(|register| register.is_linear());
-        self.steps.extend(linear.map(|&register| linear::expansion(register)));
+        self.handlers.extend(linear.map(|&register| linear::expansion(register)));
     }
 
     /// Adds a handler that reads the lanes of these registers.
-    fn push(&mut self, operands: &[Register], step: Step) {
+    fn push(&mut self, operands: &[Register], handler: Handler) {
         self.expand(operands);
-        self.steps.push(step);
+        self.handlers.push(handler);
     }
 
-    /// Adds the lane-wise handler `plain` or, for a linear result, the handler that `by_runs` builds around it.
-    fn compute(&mut self, out: Register, operands: &[Register], plain: Step, by_runs: impl FnOnce(Step) -> Step) {
-        if out.is_linear() { self.steps.push(by_runs(plain)) } else { self.push(operands, plain) }
+    /// Adds the handler `lanewise` or, for a linear result, the handler that `by_runs` builds around it.
+    fn compute(
+        &mut self,
+        out: Register,
+        operands: &[Register],
+        lanewise: Handler,
+        by_runs: impl FnOnce(Handler) -> Handler,
+    ) {
+        if out.is_linear() { self.handlers.push(by_runs(lanewise)) } else { self.push(operands, lanewise) }
     }
 
     fn binary(&mut self, op: Binary, out: Register, operands: [Register; 2]) {
-        let plain = arithmetic::binary(op, out, operands);
-        self.compute(out, &operands, plain, |plain| linear::binary(op, out, operands, plain));
+        let lanewise = arithmetic::binary(op, out, operands);
+        self.compute(out, &operands, lanewise, |lanewise| linear::binary(op, out, operands, lanewise));
     }
 
     fn compare(&mut self, op: Compare, out: Register, operands: [Register; 2]) {
-        let plain = arithmetic::compare(op, out, operands);
-        self.compute(out, &operands, plain, |plain| linear::compare(op, out, operands, plain));
+        let lanewise = arithmetic::compare(op, out, operands);
+        self.compute(out, &operands, lanewise, |lanewise| linear::compare(op, out, operands, lanewise));
     }
 
     fn copy(&mut self, targets: &[Register], sources: &[Register]) {
         for (&target, &source) in targets.iter().zip(sources).filter(|(target, source)| target != source) {
-            let plain = arithmetic::copy(target, source);
-            self.compute(target, &[source], plain, |plain| linear::cast(target, source, plain));
+            let lanewise = arithmetic::copy(target, source);
+            self.compute(target, &[source], lanewise, |lanewise| linear::cast(target, source, lanewise));
         }
     }
 
@@ -208,30 +220,30 @@ impl Lowering<'_> {
         let mut operands = Vec::new();
         inst.op.operands(|value| operands.push(self.register(value)));
         match (&inst.op, results, &operands[..]) {
-            (Op::ThreadIndex(axis), &[out], _) => self.steps.push(inputs::thread_index(out, usize::from(*axis))),
-            (Op::Dim(array, axis), &[out], _) => self.steps.push(inputs::dim(out, *array, usize::from(*axis))),
+            (Op::ThreadIndex(axis), &[out], _) => self.handlers.push(inputs::thread_index(out, usize::from(*axis))),
+            (Op::Dim(array, axis), &[out], _) => self.handlers.push(inputs::dim(out, *array, usize::from(*axis))),
             (Op::Argument(param, offset, _), &[out], shift) => {
                 let size = self.kernel.params[param.index()].element.size();
                 self.push(shift, inputs::argument(out, *param, size, *offset as usize, shift.first().copied()));
             }
             (&Op::Unary(op, _), &[out], &[a]) => {
-                self.compute(out, &[a], arithmetic::unary(op, out, a), |plain| linear::unary(op, out, a, plain));
+                self.compute(out, &[a], arithmetic::unary(op, out, a), |lanewise| linear::unary(op, out, a, lanewise));
             }
             (Op::Binary(op, ..), &[out], &[a, b]) => self.binary(*op, out, [a, b]),
             (Op::Compare(op, ..), &[out], &[a, b]) => self.compare(*op, out, [a, b]),
-            (Op::MulAdd(..), &[out], &[a, b, c]) => self.steps.push(arithmetic::mul_add(out, [a, b, c])),
+            (Op::MulAdd(..), &[out], &[a, b, c]) => self.handlers.push(arithmetic::mul_add(out, [a, b, c])),
             (Op::Select(..), &[out], &[a, b, c]) => {
-                let plain = arithmetic::select(out, [a, b, c]);
-                self.compute(out, &operands, plain, |plain| linear::select(out, [a, b, c], plain));
+                let lanewise = arithmetic::select(out, [a, b, c]);
+                self.compute(out, &operands, lanewise, |lanewise| linear::select(out, [a, b, c], lanewise));
             }
             (Op::Cast(_), &[out], &[a]) => {
-                self.compute(out, &[a], arithmetic::cast(out, a), |plain| linear::cast(out, a, plain));
+                self.compute(out, &[a], arithmetic::cast(out, a), |lanewise| linear::cast(out, a, lanewise));
             }
             (Op::Bitcast(_), ..) => self.copy(results, &operands),
             (&Op::Element { array, message, .. }, &[out], indices) => {
-                let is_own = self.uniformity.is_own[inst.results[0].index()];
-                let step = Element { out, array, indices: indices.to_vec(), is_own, message }.step();
-                self.compute(out, indices, step, |by_runs| by_runs);
+                let is_own = self.uniformities.is_own[inst.results[0].index()];
+                let handler = Element { out, array, indices: indices.to_vec(), is_own, message }.handler();
+                self.compute(out, indices, handler, |by_runs| by_runs);
             }
             (Op::Load(access), ..) => self.in_groups(access, results, access::load),
             (Op::Store(access, values), ..) => self.write(access, values, access::store),
@@ -241,8 +253,8 @@ impl Lowering<'_> {
                     Atomic::CompareExchange(expected) => Update::CompareExchange(self.register(*expected)),
                     _ => op.combination().map_or(Update::Exchange, Update::Combine),
                 };
-                let step = scalar_access::atomic(self.place(access, 0), update, self.register(*value), Some(out));
-                self.push(&operands, step);
+                let handler = scalar_access::atomic(self.address(access, 0), update, self.register(*value), Some(out));
+                self.push(&operands, handler);
             }
             (Op::LocalLoad(local, _), &[out], &[index]) => match &self.kernel.locals[local.index()].table {
                 Some(table) => self.push(&[index], locals::table_load(out, table.clone(), index)),
@@ -252,7 +264,7 @@ impl Lowering<'_> {
                 self.push(&operands, self.entry(*local, index).store(value))
             }
             (Op::Assert { message, .. }, _, [condition, values @ ..]) => {
-                self.steps.push(control::assert(*condition, *message, values.to_vec()));
+                self.handlers.push(control::assert(*condition, *message, values.to_vec()));
             }
             (Op::Print(message, _), _, values) => self.push(values, control::print(*message, values.to_vec())),
             (Op::If { then, otherwise, .. }, _, &[condition]) => self.branch(condition, then, otherwise, results),
@@ -263,13 +275,13 @@ impl Lowering<'_> {
             _ => unreachable!("valid IR gives each operation its number of operands and results"),
         }
         if matches!(inst.op, Op::Unary(..) | Op::Binary(..) | Op::Cast(_) | Op::Bitcast(_)) {
-            self.steps.extend(arithmetic::wrap(results[0]));
+            self.handlers.extend(arithmetic::wrap(results[0]));
         }
     }
 
-    fn place(&self, access: &Access, part: usize) -> Place {
+    fn address(&self, access: &Access, part: usize) -> Address {
         let usage = self.usage[access.array.index()];
-        Place {
+        Address {
             array: access.array,
             element_size: self.kernel.params[access.array.index()].element.size(),
             position: self.register(access.element),
@@ -279,24 +291,24 @@ impl Lowering<'_> {
         }
     }
 
-    fn write(&mut self, access: &Access, values: &[Value], step: fn(Place, &[Register]) -> Step) {
+    fn write(&mut self, access: &Access, values: &[Value], handler: fn(Address, &[Register]) -> Handler) {
         let values = self.all(values);
         self.expand(&values);
-        self.in_groups(access, &values, step);
+        self.in_groups(access, &values, handler);
     }
 
     /// Adds a handler for each group of adjacent scalars that can move together.
-    fn in_groups(&mut self, access: &Access, scalars: &[Register], step: fn(Place, &[Register]) -> Step) {
+    fn in_groups(&mut self, access: &Access, scalars: &[Register], handler: fn(Address, &[Register]) -> Handler) {
         let mut start = 0;
         while let Some(first) = scalars.get(start) {
-            let place = self.place(access, start);
-            let limit = if place.is_plain(first.ty) { access::group_limit(first.ty) } else { 1 };
+            let address = self.address(access, start);
+            let limit = if address.is_plain(first.ty) { access::group_limit(first.ty) } else { 1 };
             let follows = |&part: &usize| {
                 scalars[part].ty == first.ty
-                    && access.offsets[part] as usize == place.offset + (part - start) * first.ty.size()
+                    && access.offsets[part] as usize == address.offset + (part - start) * first.ty.size()
             };
             let count = (start..scalars.len()).take(limit).take_while(follows).count();
-            self.steps.push(step(place, &scalars[start..start + count]));
+            self.handlers.push(handler(address, &scalars[start..start + count]));
             start += count;
         }
     }
@@ -308,17 +320,17 @@ impl Lowering<'_> {
     fn branch(&mut self, condition: Register, then: &Block, otherwise: &Block, results: &[Register]) {
         if condition.is_uniform() {
             let arms = [then, otherwise].map(|block| self.arm(block, results, Self::copy));
-            self.steps.push(control::uniform_branch(condition, arms));
+            self.handlers.push(control::uniform_branch(condition, arms));
         } else {
-            let words = self.allocator.take(Scalar::U32, Kind::Varying);
+            let words = self.allocator.take(Scalar::U32, Uniformity::Varying);
             // The first arm may overwrite the second's lanes, since those are written afterwards.
             let arms = [self.arm(then, results, Self::copy), self.arm(otherwise, results, Self::blend)];
-            self.steps.push(control::divergent_branch(condition, words, arms));
+            self.handlers.push(control::divergent_branch(condition, words, arms));
             self.release(&[words]);
         }
     }
 
-    fn arm(&mut self, block: &Block, results: &[Register], deliver: Deliver<Self>) -> Vec<Step> {
+    fn arm(&mut self, block: &Block, results: &[Register], deliver: Deliver<Self>) -> Vec<Handler> {
         self.nested(|this| this.block(block, |this| deliver(this, results, &this.all(&block.yields))))
     }
 
@@ -331,13 +343,19 @@ impl Lowering<'_> {
             self.copy(counter, &[zero]);
             (counter[0], last, one)
         });
-        let ending = last.map_or(Kind::Uniform, |last| last.kind).max(self.uniformity.kinds[body.yields[0].index()]);
+        let ending = last
+            .map_or(Uniformity::Uniform, |last| last.uniformity)
+            .max(self.uniformities.by_value[body.yields[0].index()]);
         // A 64-bit counter has no runs to compare.
-        let ending = if ending == Kind::Linear && last.is_some_and(Register::is_wide) { Kind::Varying } else { ending };
-        let words = self.allocator.take(Scalar::U32, Kind::Varying);
+        let ending = if ending == Uniformity::Linear && last.is_some_and(Register::is_wide) {
+            Uniformity::Varying
+        } else {
+            ending
+        };
+        let words = self.allocator.take(Scalar::U32, Uniformity::Varying);
         let [is_unfinished, goes_on] = [(); 2].map(|()| self.allocator.take(Scalar::Bool, ending));
         let (mut again, mut advance, mut finish) = (goes_on, Vec::new(), Vec::new());
-        let steps = self.nested(|this| {
+        let handlers = self.nested(|this| {
             this.block(body, |this| {
                 let yields = this.all(&body.yields);
                 match counted {
@@ -350,15 +368,15 @@ impl Lowering<'_> {
                         this.binary(Binary::And, goes_on, [is_unfinished, yields[0]]);
                     }
                 }
-                let deliver: Deliver<Self> = if ending == Kind::Uniform { Self::copy } else { Self::blend };
+                let deliver: Deliver<Self> = if ending == Uniformity::Uniform { Self::copy } else { Self::blend };
                 finish = this.nested(|this| deliver(this, results, &yields[1..]));
                 advance = this.nested(|this| this.copy_at_once(carried, &yields[1..]));
                 advance
                     .extend(counted.map(|(counter, _, one)| arithmetic::binary(Binary::Add, counter, [counter, one])));
             });
         });
-        let whole = Loop { body: steps, again, advance, finish };
-        self.steps.push(if ending == Kind::Uniform { whole.uniform() } else { whole.divergent(words) });
+        let whole = Loop { body: handlers, again, advance, finish };
+        self.handlers.push(if ending == Uniformity::Uniform { whole.uniform() } else { whole.divergent(words) });
         self.release(&args);
         self.release(&[words, is_unfinished, goes_on]);
     }
@@ -369,7 +387,7 @@ impl Lowering<'_> {
         let mut sources = sources.to_vec();
         for (index, source) in sources.iter_mut().enumerate() {
             if *source != targets[index] && targets[..index].contains(source) {
-                let spare = self.allocator.take(source.ty, source.kind);
+                let spare = self.allocator.take(source.ty, source.uniformity);
                 self.copy(&[spare], &[*source]);
                 saved.push(spare);
                 *source = spare;

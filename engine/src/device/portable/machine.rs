@@ -30,15 +30,15 @@ pub(super) struct Line([u32; LANES]);
 
 pub(super) type Outcome = Result<(), Box<Record>>;
 
-/// A handler: the closure that executes one instruction for every active lane.
-pub(super) type Step = Box<dyn Fn(&mut Machine<'_>) -> Outcome + Send + Sync>;
+/// The closure that executes one instruction for every active lane.
+pub(super) type Handler = Box<dyn Fn(&mut Machine<'_>) -> Outcome + Send + Sync>;
 
 /// Compiles `work`, which should be `#[inline(always)]`, for the host's vector unit too.
-pub(super) fn vectorised(work: impl Fn(&mut Machine<'_>) -> Outcome + Send + Sync + 'static) -> Step {
+pub(super) fn vectorised(work: impl Fn(&mut Machine<'_>) -> Outcome + Send + Sync + 'static) -> Handler {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("popcnt") {
         #[target_feature(enable = "avx2,fma,popcnt")]
-        fn with_avx2(work: impl Fn(&mut Machine<'_>) -> Outcome + Send + Sync + 'static) -> Step {
+        fn with_avx2(work: impl Fn(&mut Machine<'_>) -> Outcome + Send + Sync + 'static) -> Handler {
             // A closure that is made here inherits the features.
             Box::new(move |machine| work(machine))
         }
@@ -123,7 +123,7 @@ impl Scratch {
 }
 
 pub(super) struct Machine<'a> {
-    /// Borrowed for `'a`. A register of any width and kind fits if it starts before `end`.
+    /// Borrowed for `'a`. A register of any width and uniformity fits if it starts before `end`.
     lines: *mut Line,
     end: usize,
     pub layout: Layout,
@@ -165,9 +165,9 @@ impl<'a> Machine<'a> {
     }
 
     #[inline]
-    pub fn run(&mut self, steps: &[Step]) -> Outcome {
-        for step in steps {
-            step(self)?;
+    pub fn run(&mut self, handlers: &[Handler]) -> Outcome {
+        for handler in handlers {
+            handler(self)?;
         }
         Ok(())
     }
@@ -321,7 +321,8 @@ pub(super) struct Operand<'a, T>(Column<'a, T>);
 impl<T: Pod> Operand<'_, T> {
     #[inline(always)]
     pub fn get(self, row: usize) -> [T; LANES] {
-        // SAFETY: as for `Column::get`, or `Machine::borrow` has checked that every row lies in an array of this launch.
+        // SAFETY: as for `Column::get`, or `Machine::borrow` has checked that every row lies in an array of this
+        // launch.
         unsafe { self.0.row(row).read_unaligned() }
     }
 }

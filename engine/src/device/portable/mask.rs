@@ -8,7 +8,7 @@ use glam::Vec4;
 
 use super::arithmetic::lanes;
 use super::linear::expand;
-use super::machine::{Column, LANES, MOST_ROWS, Machine, Mask, Step, Words, set_bits, vectorised};
+use super::machine::{Column, Handler, LANES, MOST_ROWS, Machine, Mask, Words, set_bits, vectorised};
 use super::registers::Register;
 
 /// The word of a row whose lanes are all active.
@@ -179,7 +179,7 @@ const fn lane_bits() -> [u32; LANES] {
     bits
 }
 
-pub(super) fn blend(target: Register, source: Register) -> Step {
+pub(super) fn blend(target: Register, source: Register) -> Handler {
     vectorised(
         #[inline(always)]
         move |machine| {

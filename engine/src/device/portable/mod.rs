@@ -1,10 +1,11 @@
 //! The block interpreter: the fallback where there is no LLVM, and the reference for the other devices.
 //!
-//! A kernel becomes a tree of closures, called handlers (the type `Step`). Each executes one instruction for a block of
+//! A kernel becomes a tree of closures, called handlers. Each executes one instruction for a block of
 //! threads, in a loop that rustc vectorises. A value that is the same in all the threads is computed once, and an index
 //! is computed as a few linear `runs`.
 
 mod access;
+mod address;
 mod arithmetic;
 mod borrowing;
 mod bounds;
@@ -16,7 +17,6 @@ mod locals;
 mod lower;
 mod machine;
 mod mask;
-mod place;
 mod registers;
 mod runs;
 mod scalar_access;
@@ -77,7 +77,7 @@ impl Interpreter {
                 }
                 machine.block = block;
                 machine.mask = Mask::dense(0..len as usize);
-                machine.run(&code.steps).map_err(|fault| Halt { fault: *fault, untouched: first + len })?;
+                machine.run(&code.handlers).map_err(|fault| Halt { fault: *fault, untouched: first + len })?;
                 first += len;
             }
             Ok(())

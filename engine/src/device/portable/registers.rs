@@ -6,10 +6,10 @@
 use weft_kernels::Scalar;
 use weft_kernels::ir::{Block, Kernel, Value};
 
-/// A value's uniformity: how it may differ between the threads of a block. Each kind can hold the values of those
+/// A value's uniformity: how it may differ between the threads of a block. Each variant can hold the values of those
 /// before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+pub(super) enum Uniformity {
     Uniform,
     /// Held as `Runs` in each block where a few are enough, and otherwise lane by lane.
     Linear,
@@ -22,10 +22,11 @@ pub(super) struct Register {
     pub slot: u32,
     /// Where it starts in the scratch.
     pub line: u32,
-    /// A mask for lane numbers: all ones, or zero if the register is uniform. This saves each handler a test of `kind`.
+    /// A mask for lane numbers: all ones, or zero if the register is uniform. This saves each handler a test of
+    /// `uniformity`.
     pub significant: u16,
     pub ty: Scalar,
-    pub kind: Kind,
+    pub uniformity: Uniformity,
     /// Whether its values may be left in an array. It must then be read only through `Machine::operand`.
     pub may_borrow: bool,
 }
@@ -33,12 +34,12 @@ pub(super) struct Register {
 impl Register {
     #[inline]
     pub fn is_uniform(self) -> bool {
-        self.kind == Kind::Uniform
+        self.uniformity == Uniformity::Uniform
     }
 
     #[inline]
     pub fn is_linear(self) -> bool {
-        self.kind == Kind::Linear
+        self.uniformity == Uniformity::Linear
     }
 
     #[inline]
@@ -49,7 +50,7 @@ impl Register {
     /// The entry of a local array that starts here.
     #[inline]
     pub fn entry(self, index: u32, layout: Layout) -> Register {
-        layout.register(self.slot + index * slots(self.ty), self.ty, self.kind)
+        layout.register(self.slot + index * slots(self.ty), self.ty, self.uniformity)
     }
 }
 
@@ -84,12 +85,12 @@ impl Layout {
     }
 
     #[inline]
-    fn register(self, slot: u32, ty: Scalar, kind: Kind) -> Register {
-        let (line, significant) = match kind {
-            Kind::Uniform => (slot, 0),
+    fn register(self, slot: u32, ty: Scalar, uniformity: Uniformity) -> Register {
+        let (line, significant) = match uniformity {
+            Uniformity::Uniform => (slot, 0),
             _ => ((self.uniform + slot as usize * self.height) as u32, u16::MAX),
         };
-        Register { slot, line, significant, ty, kind, may_borrow: false }
+        Register { slot, line, significant, ty, uniformity, may_borrow: false }
     }
 }
 
@@ -108,27 +109,27 @@ impl Allocator {
         Allocator { layout, ..Allocator::default() }
     }
 
-    pub fn take(&mut self, ty: Scalar, kind: Kind) -> Register {
-        match self.free_list(ty, kind).pop() {
-            Some(slot) => self.layout.register(slot, ty, kind),
-            None => self.reserve(ty, kind, 1),
+    pub fn take(&mut self, ty: Scalar, uniformity: Uniformity) -> Register {
+        match self.free_list(ty, uniformity).pop() {
+            Some(slot) => self.layout.register(slot, ty, uniformity),
+            None => self.reserve(ty, uniformity, 1),
         }
     }
 
     /// Allocates consecutive registers that have never been used.
-    pub fn reserve(&mut self, ty: Scalar, kind: Kind, len: u32) -> Register {
-        let taken = if kind == Kind::Uniform { &mut self.uniform } else { &mut self.varying };
-        let first = self.layout.register(*taken as u32, ty, kind);
+    pub fn reserve(&mut self, ty: Scalar, uniformity: Uniformity, len: u32) -> Register {
+        let taken = if uniformity == Uniformity::Uniform { &mut self.uniform } else { &mut self.varying };
+        let first = self.layout.register(*taken as u32, ty, uniformity);
         *taken += (len * slots(ty)) as usize;
         first
     }
 
     pub fn release(&mut self, register: Register) {
-        self.free_list(register.ty, register.kind).push(register.slot);
+        self.free_list(register.ty, register.uniformity).push(register.slot);
     }
 
-    fn free_list(&mut self, ty: Scalar, kind: Kind) -> &mut Vec<u32> {
-        &mut self.free[usize::from(kind == Kind::Uniform)][slots(ty) as usize - 1]
+    fn free_list(&mut self, ty: Scalar, uniformity: Uniformity) -> &mut Vec<u32> {
+        &mut self.free[usize::from(uniformity == Uniformity::Uniform)][slots(ty) as usize - 1]
     }
 }
 

@@ -116,12 +116,12 @@ impl Runs {
 
 /// A non-empty range of lanes in which no operand starts a new run.
 #[derive(Clone, Copy)]
-pub(super) struct Stretch {
+pub(super) struct LaneRange {
     pub start: u32,
     pub end: u32,
 }
 
-/// A ramp's values in a stretch, as numbers that do not wrap.
+/// A ramp's values in a range, as numbers that do not wrap.
 #[derive(Clone, Copy)]
 struct Numbers {
     first: i64,
@@ -129,13 +129,13 @@ struct Numbers {
     stride: i64,
 }
 
-impl Stretch {
+impl LaneRange {
     #[inline(always)]
     pub fn all(self, ramp: Ramp) -> Option<Run> {
         Some(Run { ramp, end: self.end })
     }
 
-    /// `None` if the ramp wraps within this stretch.
+    /// `None` if the ramp wraps within this range.
     #[inline(always)]
     fn numbers(self, ramp: Ramp, is_signed: bool) -> Option<Numbers> {
         let number = |bits: u32| if is_signed { i64::from(bits as i32) } else { i64::from(bits) };

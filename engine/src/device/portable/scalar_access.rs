@@ -6,9 +6,9 @@
 use weft_kernels::Scalar::{self, *};
 use weft_kernels::ir::Binary;
 
-use super::machine::{Machine, Memory, Step};
+use super::address::Address;
+use super::machine::{Handler, Machine, Memory};
 use super::mask::for_each_thread;
-use super::place::Place;
 use super::registers::Register;
 
 /// Evaluates `$work` with `$as` as a closure that returns a type which is loaded and stored in the same way as `$ty`.
@@ -28,9 +28,9 @@ macro_rules! by_size {
     }};
 }
 
-pub(super) fn load(place: Place, out: Register) -> Step {
+pub(super) fn load(address: Address, out: Register) -> Handler {
     by_size!(out.ty, ty => Box::new(move |machine| {
-        let (offsets, scalars) = (place.offsets(machine), machine.scalars(Register { ty: ty(), ..out }));
+        let (offsets, scalars) = (address.offsets(machine), machine.scalars(Register { ty: ty(), ..out }));
         let bits = |lane| offsets.elements.memory.load(offsets.of(lane), ty().size());
         match out.is_uniform() {
             true => scalars.fill(0, bits(0)),
@@ -40,9 +40,9 @@ pub(super) fn load(place: Place, out: Register) -> Step {
     }))
 }
 
-pub(super) fn store(place: Place, value: Register) -> Step {
+pub(super) fn store(address: Address, value: Register) -> Handler {
     by_size!(value.ty, ty => Box::new(move |machine| {
-        let (offsets, scalars) = (place.offsets(machine), machine.scalars(Register { ty: ty(), ..value }));
+        let (offsets, scalars) = (address.offsets(machine), machine.scalars(Register { ty: ty(), ..value }));
         let memory = offsets.elements.memory;
         for_each_thread(machine, #[inline(always)] |lane| memory.store(offsets.of(lane), ty().size(), scalars.lane(lane)));
         Ok(())
@@ -57,14 +57,14 @@ pub(super) enum Update {
 }
 
 /// `out` gets the earlier value.
-pub(super) fn atomic(place: Place, update: Update, value: Register, out: Option<Register>) -> Step {
+pub(super) fn atomic(address: Address, update: Update, value: Register, out: Option<Register>) -> Handler {
     macro_rules! common {
         ($($op:ident $ty:ident),+) => {
             match (update, value.ty) {
                 $((Update::Combine(Binary::$op), $ty) => {
-                    updating(place, value, out, || $ty, |_, _, old, operand| combine(Binary::$op, $ty, old, operand))
+                    updating(address, value, out, || $ty, |_, _, old, operand| combine(Binary::$op, $ty, old, operand))
                 })+
-                (_, ty) => updating(place, value, out, move || ty, move |machine, lane, old, operand| match update {
+                (_, ty) => updating(address, value, out, move || ty, move |machine, lane, old, operand| match update {
                     Update::Combine(op) => combine(op, ty, old, operand),
                     Update::CompareExchange(expected) if machine.scalars(expected).lane(lane) != old => old,
                     _ => operand,
@@ -77,14 +77,14 @@ pub(super) fn atomic(place: Place, update: Update, value: Register, out: Option<
 
 /// `change` takes the lane, the scalar's bits and the operand's.
 fn updating(
-    place: Place,
+    address: Address,
     value: Register,
     out: Option<Register>,
     ty: impl Fn() -> Scalar + Send + Sync + 'static,
     change: impl Fn(&Machine<'_>, usize, u64, u64) -> u64 + Send + Sync + 'static,
-) -> Step {
+) -> Handler {
     Box::new(move |machine| {
-        let offsets = place.offsets(machine);
+        let offsets = address.offsets(machine);
         let (machine, memory) = (&*machine, offsets.elements.memory);
         let operands = machine.scalars(Register { ty: ty(), ..value });
         let outs = out.map(|out| machine.scalars(Register { ty: ty(), ..out }));
@@ -97,9 +97,9 @@ fn updating(
                 change(machine, lane, old, operands.lane(lane))
             }
         };
-        if place.is_uniform() {
+        if address.is_uniform() {
             // The block's updates are combined in a register, and applied to the array once.
-            update(memory, offsets.of(0), ty().size(), place.shared, |mut bits| {
+            update(memory, offsets.of(0), ty().size(), address.shared, |mut bits| {
                 for_each_thread(machine, |lane| bits = in_lane(lane, bits));
                 bits
             });
@@ -107,7 +107,7 @@ fn updating(
             for_each_thread(
                 machine,
                 #[inline(always)]
-                |lane| update(memory, offsets.of(lane), ty().size(), place.shared, |old| in_lane(lane, old)),
+                |lane| update(memory, offsets.of(lane), ty().size(), address.shared, |old| in_lane(lane, old)),
             );
         }
         Ok(())

@@ -3,7 +3,7 @@
 use weft_kernels::ir::{Block, Inst, Kernel, Op, Value};
 
 use super::linear;
-use super::registers::Kind;
+use super::registers::Uniformity;
 
 /// Which of the thread's indices differ within a block.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,19 +13,19 @@ pub(super) enum Spread {
     AllAxes,
 }
 
-pub(super) struct Uniformity {
-    pub kinds: Vec<Kind>,
+pub(super) struct Uniformities {
+    pub by_value: Vec<Uniformity>,
     /// For each value, whether it is the position of the element that has the thread's own indices.
     pub is_own: Vec<bool>,
 }
 
-pub(super) fn uniformity(kernel: &Kernel, spread: Spread) -> Uniformity {
-    let kinds = vec![Kind::Uniform; kernel.values.len()];
-    let mut analysis = Analysis { kernel, spread, kinds, is_own: own_positions(kernel), again: true };
+pub(super) fn uniformities(kernel: &Kernel, spread: Spread) -> Uniformities {
+    let by_value = vec![Uniformity::Uniform; kernel.values.len()];
+    let mut analysis = Analysis { kernel, spread, by_value, is_own: own_positions(kernel), again: true };
     while std::mem::take(&mut analysis.again) {
         analysis.block(&kernel.body);
     }
-    Uniformity { kinds: analysis.kinds, is_own: analysis.is_own }
+    Uniformities { by_value: analysis.by_value, is_own: analysis.is_own }
 }
 
 fn own_positions(kernel: &Kernel) -> Vec<bool> {
@@ -45,56 +45,58 @@ fn own_positions(kernel: &Kernel) -> Vec<bool> {
 struct Analysis<'a> {
     kernel: &'a Kernel,
     spread: Spread,
-    kinds: Vec<Kind>,
+    by_value: Vec<Uniformity>,
     is_own: Vec<bool>,
     /// Whether a loop's argument was widened after its uses were visited, so that the analysis must run again.
     again: bool,
 }
 
 impl Analysis<'_> {
-    fn kind(&self, value: Value) -> Kind {
-        self.kinds[value.index()]
+    fn uniformity(&self, value: Value) -> Uniformity {
+        self.by_value[value.index()]
     }
 
     fn block(&mut self, block: &Block) {
         for inst in &block.insts {
             let least = self.inst(inst);
-            inst.results.iter().for_each(|&result| self.kinds[result.index()] = self.kind(result).max(least));
+            inst.results.iter().for_each(|&result| self.by_value[result.index()] = self.uniformity(result).max(least));
         }
     }
 
-    /// The narrowest kind that the results can have.
-    fn inst(&mut self, inst: &Inst) -> Kind {
-        let uniform_or_varying = |kind: Kind| if kind == Kind::Uniform { kind } else { Kind::Varying };
+    /// The narrowest uniformity that the results can have.
+    fn inst(&mut self, inst: &Inst) -> Uniformity {
+        let uniform_or_varying =
+            |uniformity: Uniformity| if uniformity == Uniformity::Uniform { uniformity } else { Uniformity::Varying };
         match &inst.op {
             Op::ThreadIndex(axis) => match self.spread {
                 // Each line of the launch would be a run, and many runs cost more than computing the lanes.
-                Spread::AllAxes => Kind::Varying,
-                Spread::LastAxis if Some(axis + 1) == self.kernel.rank => Kind::Linear,
-                _ => Kind::Uniform,
+                Spread::AllAxes => Uniformity::Varying,
+                Spread::LastAxis if Some(axis + 1) == self.kernel.rank => Uniformity::Linear,
+                _ => Uniformity::Uniform,
             },
-            Op::Atomic(..) => Kind::Varying,
-            Op::LocalLoad(local, _) if self.kernel.locals[local.index()].table.is_none() => Kind::Varying,
+            Op::Atomic(..) => Uniformity::Varying,
+            Op::LocalLoad(local, _) if self.kernel.locals[local.index()].table.is_none() => Uniformity::Varying,
             Op::If { condition, then, otherwise } => {
                 self.block(then);
                 self.block(otherwise);
                 self.follow(&inst.results, &then.yields);
                 self.follow(&inst.results, &otherwise.yields);
-                uniform_or_varying(self.kind(*condition))
+                uniform_or_varying(self.uniformity(*condition))
             }
             Op::Loop { init, last, body } => {
                 self.follow(&body.args, init);
                 self.block(body);
                 self.again |= self.follow(&body.args, &body.yields[1..]);
                 self.follow(&inst.results, &body.yields[1..]);
-                let ending = last.map_or(Kind::Uniform, |last| self.kind(last)).max(self.kind(body.yields[0]));
+                let ending =
+                    last.map_or(Uniformity::Uniform, |last| self.uniformity(last)).max(self.uniformity(body.yields[0]));
                 uniform_or_varying(ending)
             }
             op => {
-                let mut widest = Kind::Uniform;
-                op.operands(|value| widest = widest.max(self.kind(value)));
+                let mut widest = Uniformity::Uniform;
+                op.operands(|value| widest = widest.max(self.uniformity(value)));
                 if inst.results.iter().any(|result| self.is_own[result.index()]) {
-                    widest.min(Kind::Linear)
+                    widest.min(Uniformity::Linear)
                 } else if linear::has_rule(self.kernel, inst) {
                     widest
                 } else {
@@ -104,12 +106,12 @@ impl Analysis<'_> {
         }
     }
 
-    /// Widens each target's kind to its source's, and returns whether anything changed.
+    /// Widens each target's uniformity to its source's, and returns whether anything changed.
     fn follow(&mut self, targets: &[Value], sources: &[Value]) -> bool {
         let mut changed = false;
         for (&target, &source) in targets.iter().zip(sources) {
-            if self.kind(source) > self.kind(target) {
-                self.kinds[target.index()] = self.kind(source);
+            if self.uniformity(source) > self.uniformity(target) {
+                self.by_value[target.index()] = self.uniformity(source);
                 changed = true;
             }
         }

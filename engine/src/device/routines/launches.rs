@@ -30,7 +30,7 @@ pub(crate) enum Argument<'a> {
 /// The source location and the note for a launch's faults.
 #[derive(Clone, Copy)]
 pub(crate) struct Blame<'a> {
-    pub place: &'a Location,
+    pub location: &'a Location,
     pub note: Option<&'a str>,
 }
 
@@ -68,15 +68,15 @@ impl Library {
         device: &Device,
         function: &str,
         parameters: &[(Passing, Type)],
-        place: Option<&Location>,
+        location: Option<&Location>,
     ) -> Result<&mut Instance> {
         let is_wanted =
-            |it: &Instance| it.function == function && it.parameters == parameters && it.place.as_ref() == place;
+            |it: &Instance| it.function == function && it.parameters == parameters && it.location.as_ref() == location;
         if let Some(position) = self.instances.iter().position(is_wanted) {
             return Ok(&mut self.instances[position]);
         }
         let start = Instant::now();
-        let launch = self.lower(function, parameters, place)?;
+        let launch = self.lower(function, parameters, location)?;
         let compiled = device.prepare(&[launch], &[usize::MAX])?;
         self.compile_time += start.elapsed();
         let holder = |(passing, ty): &(Passing, Type)| {
@@ -85,7 +85,7 @@ impl Library {
         self.instances.push(Instance {
             function: function.to_owned(),
             parameters: parameters.to_vec(),
-            place: place.cloned(),
+            location: location.cloned(),
             compiled,
             holders: parameters.iter().map(holder).collect::<Result<_>>()?,
         });
@@ -99,7 +99,7 @@ impl Library {
     }
 
     /// A kernel that passes its parameters on to the function.
-    fn lower(&mut self, function: &str, parameters: &[(Passing, Type)], place: Option<&Location>) -> Result<Launch> {
+    fn lower(&mut self, function: &str, parameters: &[(Passing, Type)], location: Option<&Location>) -> Result<Launch> {
         let list = |item: &dyn Fn(usize) -> String| (0..parameters.len()).map(item).collect::<Vec<_>>().join(", ");
         let declarations = list(&|index| match parameters[index].0 {
             Passing::Value => format!("_a{index}: _T{index}"),
@@ -114,8 +114,8 @@ impl Library {
         let name = function.rsplit("::").next().unwrap_or(function);
         let [open, close] = Namespace::BUILTIN.brackets();
         let text = format!("fn {name}<{generics}>({declarations}) {{ {open}{call}{close}; }}");
-        let text = match place {
-            Some(place) => Snippet::new(text, place.clone()),
+        let text = match location {
+            Some(location) => Snippet::new(text, location.clone()),
             None => Snippet::standalone(&format!("<{name}>"), text),
         };
 
@@ -186,9 +186,9 @@ impl Routines<'_> {
         }
         let condition = is_wanted.map(|_| (Passing::Condition, Type::I32));
         let parameters: SmallVec<[_; 12]> = arguments.iter().map(Argument::parameter).chain(condition).collect();
-        let place = blame.map(|blame| blame.place);
+        let location = blame.map(|blame| blame.location);
         let Instance { compiled, holders, .. } =
-            self.workspace.library.instance(self.device, function, &parameters, place)?;
+            self.workspace.library.instance(self.device, function, &parameters, location)?;
         let operands = arguments.into_iter().zip(holders).map(|(argument, holder)| argument.into_operand(holder));
         let mut operands: SmallVec<[Operand; 12]> = operands.chain(is_wanted.map(Operand::Read)).collect();
         let note = blame.and_then(|blame| blame.note).map(str::to_owned);

@@ -37,7 +37,7 @@ pub(super) struct Library {
 pub(super) struct Instance {
     pub function: String,
     pub parameters: Vec<(Passing, Type)>,
-    pub place: Option<Location>,
+    pub location: Option<Location>,
     pub compiled: Compiled,
     /// A buffer for each parameter that is a value.
     pub holders: Vec<Option<Buffer>>,

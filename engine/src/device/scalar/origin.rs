@@ -62,8 +62,8 @@ pub(super) fn passes_on(operand: f64, result: f64) -> bool {
 pub(super) fn of_choice(kernel: &Kernel, span: Span, chosen: Value, register: Register) -> Option<Origin> {
     let value = kernel.constant(chosen).map_or(0.0, |bits| kernel.ty(chosen).to_f64(bits));
     let is_made = (value.is_nan() || value == f64::NEG_INFINITY) && {
-        let place = kernel.sources.locate(span);
-        place.text().ends_with(')') && !place.text().contains("INFINITY") && !place.text().contains("NAN")
+        let location = kernel.sources.locate(span);
+        location.text().ends_with(')') && !location.text().contains("INFINITY") && !location.text().contains("NAN")
     };
     register.origin.or(is_made.then_some(Origin { span, value }))
 }
@@ -72,8 +72,8 @@ pub(super) fn of_choice(kernel: &Kernel, span: Span, chosen: Value, register: Re
 /// work with.
 fn is_internal(kernel: &Kernel, made: Span, used: Span) -> bool {
     let method = |span| {
-        let place = kernel.sources.locate(span);
-        let (start, _) = place.text().strip_suffix(')')?.split_once('(')?;
+        let location = kernel.sources.locate(span);
+        let (start, _) = location.text().strip_suffix(')')?.split_once('(')?;
         Some(start.rsplit(['.', ':']).next()?.to_string()).filter(|name| name.ends_with(char::is_alphanumeric))
     };
     made == used || method(made).is_some_and(|name| Some(name) == method(used))

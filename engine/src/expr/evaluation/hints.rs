@@ -87,6 +87,6 @@ impl Hints {
 }
 
 /// The type of an unsuffixed number that nothing constrains.
-pub(in crate::expr) fn default_scalar(plain: Scalar) -> Scalar {
-    if plain.is_float() { Scalar::F32 } else { Scalar::I32 }
+pub(in crate::expr) fn default_scalar(weak: Scalar) -> Scalar {
+    if weak.is_float() { Scalar::F32 } else { Scalar::I32 }
 }

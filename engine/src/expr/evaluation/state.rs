@@ -8,7 +8,7 @@ use weft_kernels::{Argument, Callees, Location, Namespace, ProcedureInstance, Sc
 use super::hints::{Declaration, Hints};
 use super::object::{Object, Surroundings, VariableIndex};
 use crate::expr::term::Term;
-use crate::ops::{Shelf, SolverCache};
+use crate::ops::{BufferList, SolverCache};
 use crate::program::{Label, Slot};
 
 /// The deepest nesting of calls of procedures and closures.
@@ -32,7 +32,7 @@ pub(crate) struct Evaluation {
     pub(in crate::expr) frames: Vec<Frame>,
     pub(in crate::expr) variables: Vec<Variable>,
     /// The slots of the variables in scope. Any other slot keeps its value for as long as a term can refer to it.
-    pub(in crate::expr) homes: HashSet<Slot>,
+    pub(in crate::expr) variable_slots: HashSet<Slot>,
     pub(in crate::expr) facts: Facts,
     pub(in crate::expr) targets: Vec<Target>,
     /// How many run-time branches and loops enclose the current statement.
@@ -49,7 +49,7 @@ pub(crate) struct Evaluation {
     /// What messages call the arrays that have been given a name.
     pub array_names: HashMap<Slot, Arc<str>>,
     /// The list of arrays for each variable that has been passed to `intrinsic::exchange`.
-    pub(in crate::expr) shelves: HashMap<VariableIndex, Shelf>,
+    pub(in crate::expr) buffer_lists: HashMap<VariableIndex, BufferList>,
     /// The cache for each result of `intrinsic::fingerprint`.
     pub(in crate::expr) solver_caches: HashMap<Slot, Arc<SolverCache>>,
     /// Whether this is the closure of a rule that maps one adjoint to another, and so may call `pull_back`.
@@ -91,7 +91,7 @@ pub(in crate::expr) struct Call {
 
 pub(in crate::expr) struct Variable {
     /// The slot that always holds its value. A `let` without a value has none until it is assigned.
-    pub home: Option<Term>,
+    pub storage: Option<Term>,
     pub declared_type: Option<Type>,
     /// Its position in `Hints::all`.
     pub hint: usize,
@@ -188,13 +188,13 @@ impl Evaluation {
     /// Records that a weakly typed term is used as that type, which determines the types of the locals that it is
     /// computed from.
     pub fn learn_type(&mut self, term: &Term, scalar: Option<Scalar>) {
-        if let Some(scalar) = scalar.filter(|_| term.plain) {
+        if let Some(scalar) = scalar.filter(|_| term.is_weak) {
             self.kept.hints.learn_type(&term.weak_locals, scalar);
         }
     }
 
-    pub(in crate::expr) fn home_slot(&self, variable: VariableIndex) -> Option<Slot> {
-        self.variables[variable].home.as_ref().and_then(Term::slot)
+    pub(in crate::expr) fn slot_of_variable(&self, variable: VariableIndex) -> Option<Slot> {
+        self.variables[variable].storage.as_ref().and_then(Term::slot)
     }
 
     pub(in crate::expr) fn here(&self) -> &Surroundings {

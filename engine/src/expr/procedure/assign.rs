@@ -66,7 +66,7 @@ impl Builder<'_> {
             Object::Place(place) => {
                 let mut value = value;
                 if matches!(value, Object::Tuple(_))
-                    && let Ok((old, _)) = self.apart(|builder| builder.read_place(place))
+                    && let Ok((old, _)) = self.capture_code(|builder| builder.read_place(place))
                     && old.is_single()
                 {
                     value = self.coerce(value, &old.ty, location)?;
@@ -92,27 +92,27 @@ impl Builder<'_> {
                 && !index.is_single()
             {
                 let error =
-                    invalid(format!("an assignment takes one index, and this is {}", index.summary()), &index.place);
+                    invalid(format!("an assignment takes one index, and this is {}", index.summary()), &index.location);
                 return Err(with_help(
                     error,
                     "under a mask, assign `select(mask, new, old)`. To scatter, launch a kernel",
                 ));
             }
         }
-        let home = self.home_of(place)?;
-        let (part, _) = self.apart(|builder| builder.read_place(place))?;
-        if !term.plain {
-            self.evaluation.learn_type(&home, term.ty.scalar());
-        } else if !home.plain {
+        let storage = self.storage_of(place)?;
+        let (part, _) = self.capture_code(|builder| builder.read_place(place))?;
+        if !term.is_weak {
+            self.evaluation.learn_type(&storage, term.ty.scalar());
+        } else if !storage.is_weak {
             self.evaluation.learn_type(&term, part.ty.scalar());
         }
         let term = self.convert(term, &part.ty)?;
         let index = place.path.iter().position(|projection| matches!(projection, Projection::Index(_)));
-        match index.filter(|_| !home.is_single()) {
-            Some(position) => self.write_element(&home, place, position, term),
+        match index.filter(|_| !storage.is_single()) {
+            Some(position) => self.write_element(&storage, place, position, term),
             None => {
                 let whole = self.read_place(&Place { path: Vec::new(), ..place.clone() })?;
-                let mut node = Node::between(&["{ let mut _whole = ", "; _whole"], [Term { plain: false, ..whole }]);
+                let mut node = Node::between(&["{ let mut _whole = ", "; _whole"], [Term { is_weak: false, ..whole }]);
                 for projection in &place.path {
                     self.spell_projection(&mut node, projection)?;
                 }
@@ -120,7 +120,7 @@ impl Builder<'_> {
                 node.parts.push(Part::Operand(term));
                 node.text("; _whole }");
                 let updated = self.apply(node, &place.location)?;
-                self.write_variable(place.variable, Term { plain: home.plain, ..updated }, Hold::Lent)
+                self.write_variable(place.variable, Term { is_weak: storage.is_weak, ..updated }, Hold::Lent)
             }
         }
     }
@@ -164,15 +164,15 @@ impl Builder<'_> {
         let indices = match len {
             None => vec![index],
             Some(len) if index.items.is_empty() => {
-                let plain = index.plain;
-                self.with_items(index, len)?.items.into_iter().map(|item| item.plain_if(plain)).collect()
+                let is_weak = index.is_weak;
+                self.with_items(index, len)?.items.into_iter().map(|item| item.weak_if(is_weak)).collect()
             }
             Some(_) => index.items,
         };
         let is_list = indices.len() > 1;
         node.text(if is_list { "[[" } else { "[" });
         for (position, index) in indices.into_iter().enumerate() {
-            let is_narrowed = (index.plain || is_list) && index.has_scalar(Scalar::is_integer);
+            let is_narrowed = (index.is_weak || is_list) && index.has_scalar(Scalar::is_integer);
             node.text(if position > 0 { ", " } else { "" });
             node.parts.push(Part::Operand(if is_narrowed { self.convert(index, &Type::I32)? } else { index }));
         }
@@ -201,14 +201,14 @@ impl Builder<'_> {
         }
         let values = [self.read_place(&first)?, self.read_place(&second)?];
         let [one, other] = &values;
-        if one.shape.rank() != other.shape.rank() || one.ty != other.ty && !one.plain && !other.plain {
+        if one.shape.rank() != other.shape.rank() || one.ty != other.ty && !one.is_weak && !other.is_weak {
             let error = invalid(format!("cannot swap {} with {}", one.summary(), other.summary()), location);
             return Err(with_help(error, "both must have one type and one number of axes"));
         }
         if is_whole && !one.is_single() {
             let slots = [self.store(one)?, self.store(other)?];
             let are_owned = first.hold == Hold::Owned && second.hold == Hold::Owned;
-            if one.plain == other.plain && self.slots[slots[0]].is_interchangeable_with(&self.slots[slots[1]]) {
+            if one.is_weak == other.is_weak && self.slots[slots[0]].is_interchangeable_with(&self.slots[slots[1]]) {
                 if one.shape.known().is_none() && !are_owned {
                     self.require_same_shape(slots.to_vec(), location);
                 }

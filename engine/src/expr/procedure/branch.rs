@@ -35,7 +35,7 @@ impl<'a> Builder<'a> {
     /// effects, since all are evaluated.
     fn element_by_element(&mut self, expr: &Expr, first: &Expr, array: Term) -> Flow<Object> {
         let refusal = with_help(
-            invalid(format!("expected a single value, found {}", array.summary()), &array.place),
+            invalid(format!("expected a single value, found {}", array.summary()), &array.location),
             "element by element, branches can only give values: reduce it with `all(..)` or `any(..)`, or use `select`",
         );
         let has_effect = |part: &Expr| {
@@ -46,7 +46,7 @@ impl<'a> Builder<'a> {
         }
         let position = self.code.len();
         let term = self.as_in_a_scene(expr, vec![(first, array)])?;
-        let changes_variable = |(slot, writes)| writes && self.evaluation.homes.contains(&slot);
+        let changes_variable = |(slot, writes)| writes && self.evaluation.variable_slots.contains(&slot);
         if access(&self.code[position..]).into_iter().any(changes_variable) {
             return Err(refusal.into());
         }
@@ -81,12 +81,12 @@ impl<'a> Builder<'a> {
     pub(super) fn truth(&mut self, condition: Term) -> Result<(Term, Option<bool>)> {
         let condition = self.single(condition)?;
         if condition.ty != Type::BOOL {
-            return Err(invalid(format!("expected `bool`, found {}", condition.summary()), &condition.place));
+            return Err(invalid(format!("expected `bool`, found {}", condition.summary()), &condition.location));
         } else if !self.is_constant_term(&condition) {
             return Ok((condition, None));
         }
         let slot = self.store(&condition)?;
-        Ok((self.term_of(slot, &condition.place), self.value_of(slot).map(|value| value.bytes() != [0])))
+        Ok((self.term_of(slot, &condition.location), self.value_of(slot).map(|value| value.bytes() != [0])))
     }
 
     fn branch(&mut self, condition: Term, then: Side<'_, 'a>, otherwise: Side<'_, 'a>, span: Span) -> Flow<Object> {
@@ -134,7 +134,7 @@ impl<'a> Builder<'a> {
         let mut result = None;
         for (object, code, facts) in sides {
             std::mem::swap(&mut self.evaluation.facts, facts);
-            code.extend(self.apart(|builder| builder.join(&mut result, object, declaration, &location))?.1);
+            code.extend(self.capture_code(|builder| builder.join(&mut result, object, declaration, &location))?.1);
             std::mem::swap(&mut self.evaluation.facts, facts);
         }
         first_facts.meet(&second_facts);
@@ -163,7 +163,7 @@ impl<'a> Builder<'a> {
             format!("{}{guard} => true, ", self.pattern_text(&arm.pattern))
         });
         let cases = format!(") {{ {} }}", cases.collect::<String>());
-        self.apart(|builder| builder.apply(Node::between(&["match (", &cases], [term.clone()]), &location))?;
+        self.capture_code(|builder| builder.apply(Node::between(&["match (", &cases], [term.clone()]), &location))?;
         let reachable = arms.iter().rposition(|arm| arm.guard.is_none()).map_or(0, |last| last + 1);
         self.first_arm(&arms[..reachable], &object, &term)
     }

@@ -196,7 +196,7 @@ impl Builder<'_> {
         match object {
             Object::Value(term) => Ok(procedure_argument(term, parameter.filter(|_| !is_open))),
             Object::Place(place) => {
-                let (term, _) = self.apart(|builder| builder.read_place(place))?;
+                let (term, _) = self.capture_code(|builder| builder.read_place(place))?;
                 self.describe(&Object::Value(term), parameter, is_open)
             }
             Object::Tuple(parts) => {
@@ -207,7 +207,7 @@ impl Builder<'_> {
             Object::Spatial(component) => self.spatial_type(component).map(Argument::Spatial),
             Object::Sparse(parts) => Ok(Argument::Sparse(Box::new(match self.describe(&parts[2], None, true)? {
                 Argument::Array(block, _) => Argument::Value(block),
-                Argument::PlainArray(block, _) => Argument::Plain(block),
+                Argument::WeakArray(block, _) => Argument::Weak(block),
                 _ => unreachable!("the values of a matrix are an array"),
             }))),
         }
@@ -258,7 +258,7 @@ impl Builder<'_> {
             }
             (matrix @ Object::Sparse(_), _) => self.lend_sparse(matrix, &location),
             (Object::Place(place), target) => {
-                let (term, _) = self.apart(|builder| builder.read_place(&place))?;
+                let (term, _) = self.capture_code(|builder| builder.read_place(&place))?;
                 if place.hold == Hold::Owned && term.is_single() {
                     let error = invalid(format!("the call changes `{}`", location.text()), &location);
                     return Err(with_help(error, format!("write `&mut {}`", location.text())));
@@ -266,7 +266,7 @@ impl Builder<'_> {
                 if let Some(target) = target {
                     let element = if let Type::Array(element, _) = target { element } else { target };
                     self.evaluation.learn_type(&term, element.scalar());
-                    if term.ty != *element && !term.plain || term.is_single() == matches!(target, Type::Array(..)) {
+                    if term.ty != *element && !term.is_weak || term.is_single() == matches!(target, Type::Array(..)) {
                         let wanted = target.to_string();
                         let message =
                             format!("expected `&mut {}`, found {}", wanted.trim_start_matches('&'), term.summary());
@@ -341,7 +341,7 @@ pub(crate) fn procedure_argument(term: &Term, parameter: Option<&Parameter>) -> 
         _ if rank == 0 || takes_array == Some(false) && term.shape.has_one_element() => return term.argument(),
         _ => (term.ty.clone(), rank),
     };
-    if term.plain { Argument::PlainArray(element, rank) } else { Argument::Array(element, rank) }
+    if term.is_weak { Argument::WeakArray(element, rank) } else { Argument::Array(element, rank) }
 }
 
 /// Refuses a variable that is passed twice by reference, if either is a `&mut`.

@@ -122,11 +122,11 @@ impl Builder<'_> {
         let terms = operands.into_iter().map(|operand| self.term(operand.value, &operand.location));
         let terms = terms.collect::<Result<Vec<_>>>()?;
         let mut weak_locals: Vec<usize> =
-            terms.iter().filter(|term| term.plain).flat_map(|term| term.weak_locals.clone()).collect();
+            terms.iter().filter(|term| term.is_weak).flat_map(|term| term.weak_locals.clone()).collect();
         weak_locals.sort_unstable();
         weak_locals.dedup();
         let mut term = self.as_in_a_scene(expr, syntax.into_iter().zip(terms).collect())?;
-        if term.plain {
+        if term.is_weak {
             term.weak_locals = weak_locals;
         } else if matches!(expr.kind, ExprKind::Call(..) | ExprKind::Array(_)) {
             self.evaluation.kept.hints.keep_adapting(&weak_locals);
@@ -251,7 +251,7 @@ impl Builder<'_> {
 
     /// `all` or `any` of an array. A single value stays as it is.
     pub(super) fn over_all_elements(&mut self, function: &str, term: Term) -> Result<Term> {
-        let location = term.place.clone();
+        let location = term.location.clone();
         if term.is_single() { Ok(term) } else { self.call_whole(function, vec![term], None, &location) }
     }
 
@@ -293,7 +293,9 @@ impl Builder<'_> {
                 let parts = parts.collect::<Result<_>>()?;
                 self.term(Object::Tuple(parts), location)
             }
-            Object::Value(term) if term.plain && term.has_scalar(Scalar::is_float) && !self.evaluation.sees_scene() => {
+            Object::Value(term)
+                if term.is_weak && term.has_scalar(Scalar::is_float) && !self.evaluation.sees_scene() =>
+            {
                 let ty = term.ty.with_scalar(Scalar::F32);
                 self.convert(term, &ty)
             }
@@ -304,7 +306,7 @@ impl Builder<'_> {
     fn path_object(&mut self, expr: &Expr, path: &ast::Path, location: &Location) -> Flow<Object> {
         if let Some(name) = as_name(expr) {
             match self.evaluation.here().binding(name).cloned() {
-                Some(Object::Value(term)) => return Ok(Object::Value(Term { place: location.clone(), ..term })),
+                Some(Object::Value(term)) => return Ok(Object::Value(Term { location: location.clone(), ..term })),
                 Some(Object::Place(place)) => return Ok(Object::Place(Place { location: location.clone(), ..place })),
                 Some(other) => return Ok(other),
                 None if self.is_variable(name) => return Ok(self.scene_object(expr, location)?),
@@ -335,7 +337,7 @@ impl Builder<'_> {
         // A size, such as a const generic, is weakly typed like a literal.
         let narrowed = Node::between(&[&format!("{{ let _n: i32 = {}; _n }}", location.text())], []);
         let adapts = term.ty == I64 && self.apply(narrowed, location).is_ok();
-        Ok(Object::Value(term.plain_if(adapts)))
+        Ok(Object::Value(term.weak_if(adapts)))
     }
 
     fn is_entity(&self, expr: &Expr) -> bool {

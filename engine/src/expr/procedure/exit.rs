@@ -18,7 +18,7 @@ impl Builder<'_> {
     /// Runs `lower`, and returns its result, or `None` if it diverges, and its instructions, which are not added to the
     /// current block.
     pub(super) fn nested<T>(&mut self, lower: impl FnOnce(&mut Self) -> Flow<T>) -> Result<(Option<T>, Block)> {
-        self.apart(|builder| reached(lower(builder)))
+        self.capture_code(|builder| reached(lower(builder)))
     }
 
     /// Like `nested`, for instructions that run under a condition or in a loop.

@@ -115,7 +115,7 @@ impl Builder<'_> {
     fn call_in_formula(&mut self, texts: &[String], ways: &[Vec<Passing>], site: &CallSite) -> Flow<Object> {
         let mut first_error = None;
         for way in ways {
-            match self.apart(|builder| builder.call_passing(texts, way, site)) {
+            match self.capture_code(|builder| builder.call_passing(texts, way, site)) {
                 Ok((object, code)) => {
                     self.code.extend(code);
                     return Ok(object);

@@ -92,7 +92,7 @@ impl Builder<'_> {
         location: &Location,
     ) -> Flow<Object> {
         let variables = arguments.iter().flat_map(Object::writable).chain(body.captured_writes.iter().copied());
-        let written: Vec<Slot> = variables.filter_map(|variable| self.evaluation.home_slot(variable)).collect();
+        let written: Vec<Slot> = variables.filter_map(|variable| self.evaluation.slot_of_variable(variable)).collect();
         let arguments = arguments.into_iter().map(|argument| match &argument {
             Object::Value(term) if term.slot().is_none() => self
                 .cached_if_single(argument, |builder, value| builder.hold(value, &|_, slot| written.contains(&slot))),
@@ -108,7 +108,7 @@ impl Builder<'_> {
         self.refuse_endless(&call)?;
 
         // A variable that the call cannot write needs no copy when the callee binds it to a name.
-        let unchanging: Vec<Slot> = self.evaluation.homes.extract_if(|slot| !written.contains(slot)).collect();
+        let unchanging: Vec<Slot> = self.evaluation.variable_slots.extract_if(|slot| !written.contains(slot)).collect();
         let callee = call.name.as_ref().map_or("a closure".to_owned(), |name| format!("`{name}`"));
         let note = format!("in {callee}, called at {location}");
         let callers = self.note.iter().flat_map(|outer| outer.lines());
@@ -121,7 +121,7 @@ impl Builder<'_> {
         let outcome = self.lower_body(&body, arguments, location);
 
         self.evaluation.frames.pop();
-        self.evaluation.homes.extend(unchanging);
+        self.evaluation.variable_slots.extend(unchanging);
         self.guarded = outer_guarded;
         self.note = outer_note;
         outcome.map_err(|stop| match stop {
@@ -140,7 +140,7 @@ impl Builder<'_> {
         if !matches!(&object, Object::Value(term) if term.is_single()) {
             return compute(self, object);
         }
-        let (object, code) = self.apart(|builder| compute(builder, object))?;
+        let (object, code) = self.capture_code(|builder| compute(builder, object))?;
         self.push_cached(code);
         Ok(object)
     }
@@ -203,7 +203,10 @@ impl Builder<'_> {
             Object::Value(term) => of_term(term, term.slot(), hasher),
             Object::Place(place) => {
                 let constant = self.evaluation.facts.constants.get(&place.variable).copied();
-                self.evaluation.variables[place.variable].home.iter().for_each(|home| of_term(home, constant, hasher));
+                self.evaluation.variables[place.variable]
+                    .storage
+                    .iter()
+                    .for_each(|storage| of_term(storage, constant, hasher));
             }
             Object::Tuple(parts) | Object::Sparse(parts) => {
                 parts.iter().for_each(|part| self.hash_known(part, hasher, depth))

@@ -42,11 +42,11 @@ impl Builder<'_> {
                 Ok(Object::Value(self.whole_term(array, location)?))
             }
             ("exchange", [array, number]) if let Some(place) = array.place() => {
-                let shelf = self.evaluation.shelves.entry(place.variable).or_default().clone();
-                let home = self.home_of(place)?;
-                let outputs = vec![self.store(&home)?];
+                let buffers = self.evaluation.buffer_lists.entry(place.variable).or_default().clone();
+                let storage = self.storage_of(place)?;
+                let outputs = vec![self.store(&storage)?];
                 let inputs = vec![self.store_i32(number)?];
-                self.emit(Kind::call(ops::Exchange(shelf), inputs, outputs), location);
+                self.emit(Kind::call(ops::Exchange(buffers), inputs, outputs), location);
                 Ok(Object::UNIT)
             }
             ("count_iterations", [iterations]) => {

@@ -29,7 +29,9 @@ impl Builder<'_> {
                 .unwrap_or_else(|| wrong_count(&name, overloads[0].parameters().len(), operands.len(), &location)));
         }
         let describe = |(parameter, bound): (&Parameter, &Bound)| match (bound, bound.argument(parameter)) {
-            (Bound::Term(term, _), Argument::Array(element, rank)) if term.plain => Argument::PlainArray(element, rank),
+            (Bound::Term(term, _), Argument::Array(element, rank)) if term.is_weak => {
+                Argument::WeakArray(element, rank)
+            }
             (_, argument) => argument,
         };
         let arguments =
@@ -49,12 +51,12 @@ impl Builder<'_> {
             let element = &param.expect("only a grid, a mesh or a matrix has other names").element;
             self.evaluation.learn_type(term, element.scalar());
             if parameter.is_array {
-                let (converted, more) = self.apart(|builder| builder.convert(term.clone(), element))?;
+                let (converted, more) = self.capture_code(|builder| builder.convert(term.clone(), element))?;
                 code.extend(more);
                 *term = converted;
             }
             let Some(place) = operand.place().filter(|_| parameter.mutable) else { continue };
-            if term.slot().is_none() || term.slot() != self.evaluation.home_slot(place.variable) {
+            if term.slot().is_none() || term.slot() != self.evaluation.slot_of_variable(place.variable) {
                 self.code.append(code);
                 let slot = self.temporary_in(&term.ty, &term.shape, self.slab_of(term), &operand.location)?;
                 self.slots[slot].is_reassigned = true;
@@ -72,8 +74,8 @@ impl Builder<'_> {
         self.label = outer;
         launched?;
         for (place, copy) in copies {
-            let plain = self.home_of(place)?.plain;
-            self.write_place(&Place { hold: Hold::Lent, ..place.clone() }, copy.plain_if(plain))?;
+            let is_weak = self.storage_of(place)?.is_weak;
+            self.write_place(&Place { hold: Hold::Lent, ..place.clone() }, copy.weak_if(is_weak))?;
         }
         Ok(())
     }
@@ -107,7 +109,7 @@ impl Builder<'_> {
             }
             _ => {}
         }
-        let (term, code) = self.apart(|builder| {
+        let (term, code) = self.capture_code(|builder| {
             let term = builder.term(operand.value.clone(), location)?;
             if parameter.is_array { builder.spread_list(term) } else { Ok(term) }
         })?;

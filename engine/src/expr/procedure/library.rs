@@ -44,14 +44,14 @@ impl Builder<'_> {
         let note = self.note.clone();
         let callers_row = self.label.as_ref().map(Arc::as_ptr);
         let mut relabel = |Instruction { kind, origin, .. }: &mut Instruction| {
-            let is_library = is_in_library(&origin.place);
+            let is_library = is_in_library(&origin.location);
             let is_claimed = |own: &Arc<Label>| SOLVERS.iter().any(|row| own.name.starts_with(row));
             let has_no_row = is_library || origin.label.as_ref().map(Arc::as_ptr) == callers_row;
             if (has_no_row || claim == Claim::All) && !origin.label.as_ref().is_some_and(is_claimed) {
                 origin.label = Some(label.clone());
             }
             if is_library {
-                origin.place = location.clone();
+                origin.location = location.clone();
                 origin.note.clone_from(&note);
             }
             origin.note = origin.note.as_deref().map(|calls| without_library(calls).into());
@@ -63,8 +63,8 @@ impl Builder<'_> {
     }
 }
 
-pub(super) fn is_in_library(place: &Location) -> bool {
-    place.source.path.starts_with(LIBRARY)
+pub(super) fn is_in_library(location: &Location) -> bool {
+    location.source.path.starts_with(LIBRARY)
 }
 
 /// Like `walk_mut`, but also visits the nested programs of derivative rules.

@@ -73,7 +73,7 @@ impl Builder<'_> {
             let items = self.operands(items)?.into_iter().map(|item| self.snapshot(item.value));
             let items = items.collect::<Result<Vec<_>>>()?;
             return self.unroll(&written, items.len(), &|builder, position| {
-                let counter = builder.plain_integer(position, &location)?;
+                let counter = builder.weak_integer(position, &location)?;
                 bind_item(builder, counter, items[position].clone())
             });
         }
@@ -106,7 +106,7 @@ impl Builder<'_> {
             });
         };
         let outcome = self.unroll(&written, count, &|builder, position| {
-            let counter = builder.plain_integer(position, &location)?;
+            let counter = builder.weak_integer(position, &location)?;
             bind(builder, counter)
         });
         let hints = &mut self.evaluation.kept.hints;
@@ -200,8 +200,8 @@ impl Builder<'_> {
         }
         let is_tested = known.is_none() || !test_code.is_empty();
         let while_true =
-            result.filter(|_| is_tested).map(|result| Test { code: test_code, result, place: location.clone() });
-        let until = target.flag.map(|result| Test { code: Vec::new(), result, place: location.clone() });
+            result.filter(|_| is_tested).map(|result| Test { code: test_code, result, location: location.clone() });
+        let until = target.flag.map(|result| Test { code: Vec::new(), result, location: location.clone() });
         let repeated = Loop { limit, counter, while_true, until, body, may_run_out: true, blocking: None };
         self.emit(Kind::Loop(Box::new(repeated)), &location);
         self.after_target(target)
@@ -214,7 +214,7 @@ impl Builder<'_> {
         // A call can write an argument that has no `&mut` if it is an array, or is already a `&mut`.
         let is_lent_bare = |object: &&Object| match object {
             Object::Place(place) if place.hold == Hold::Owned => {
-                self.evaluation.variables[place.variable].home.as_ref().is_none_or(|home| !home.is_single())
+                self.evaluation.variables[place.variable].storage.as_ref().is_none_or(|storage| !storage.is_single())
             }
             _ => true,
         };
@@ -295,7 +295,7 @@ impl Builder<'_> {
                 let term = self.snapshot_term(term)?;
                 let count = match (term.shape.rank(), axes(&term.ty).next()) {
                     (1, _) => self.length(&term, None, &location)?,
-                    (0, Some(len)) => self.plain_integer(len, &location)?,
+                    (0, Some(len)) => self.weak_integer(len, &location)?,
                     _ => {
                         let error = invalid(format!("`for` cannot run over {}", term.summary()), &location);
                         return Err(Stop::from(with_help(
@@ -315,12 +315,14 @@ impl Builder<'_> {
         let term = self.value_term(expr)?;
         let term = self.single(term)?;
         if !term.ty.as_scalar().is_some_and(Scalar::is_integer) {
-            return Err(invalid(format!("a range takes integers, and this is {}", term.summary()), &term.place).into());
+            return Err(
+                invalid(format!("a range takes integers, and this is {}", term.summary()), &term.location).into()
+            );
         }
         self.evaluation.kept.hints.keep_adapting(&term.weak_locals);
-        let ty = (!term.plain).then(|| term.ty.clone());
+        let ty = (!term.is_weak).then(|| term.ty.clone());
         let wide = self.convert(term, &I64)?;
-        Ok((Term { weak_locals: Vec::new(), ..self.snapshot_term(wide)?.plain_if(true) }, ty))
+        Ok((Term { weak_locals: Vec::new(), ..self.snapshot_term(wide)?.weak_if(true) }, ty))
     }
 
     /// The value of a loop's variable in iteration `counter`.
@@ -350,7 +352,7 @@ impl Builder<'_> {
     }
 
     fn integer(&mut self, value: i64, location: &Location) -> Result<Term> {
-        Ok(self.constant(Buffer::of_value(value)?, location).plain_if(true))
+        Ok(self.constant(Buffer::of_value(value)?, location).weak_if(true))
     }
 
     fn known_integer(&self, term: &Term) -> Option<i128> {

@@ -76,13 +76,13 @@ impl Builder<'_> {
                 values.push(argument);
                 continue;
             };
-            let place = self.evaluation.locate(key.span);
+            let location = self.evaluation.locate(key.span);
             match as_name(key).filter(|name| known.contains(name)) {
                 Some(name) if keys.contains(&name) => {
-                    return Err(invalid(format!("`{name}` is given twice"), &place).into());
+                    return Err(invalid(format!("`{name}` is given twice"), &location).into());
                 }
                 Some(name) => keys.push(name),
-                None => return Err(unknown(function, "argument", place.text(), known, &place).into()),
+                None => return Err(unknown(function, "argument", location.text(), known, &location).into()),
             }
             values.push(value);
         }
@@ -96,7 +96,7 @@ impl Builder<'_> {
         if like.is_single()
             || !matches!(like.ty, Type::Scalar(scalar) | Type::Vector(scalar, _) if is_wide_float(scalar))
         {
-            let error = invalid(format!("{name} is {}", like.summary()), &like.place);
+            let error = invalid(format!("{name} is {}", like.summary()), &like.location);
             return Err(with_help(error, "give an array of `f32` or `f64`, or of vectors of those"));
         }
         Ok(Unknowns { like: self.stored(like)?, name })
@@ -121,7 +121,7 @@ impl Builder<'_> {
     pub(super) fn for_each_unknown(&mut self, named: &Named, key: &str, ty: &Type, all: &Unknowns) -> Result<Term> {
         let Unknowns { like, name } = all;
         let Some(operand) = named.get(key) else {
-            return Ok(self.constant(Buffer::zeros(ty.clone(), &[])?, &like.place));
+            return Ok(self.constant(Buffer::zeros(ty.clone(), &[])?, &like.location));
         };
         let given = self.operand_term(operand)?;
         let converted = self.convert(given.clone(), ty).ok();
@@ -159,7 +159,8 @@ impl Builder<'_> {
         }
     }
 
-    /// The name of the preconditioner for `a`, or "closure". It binds that closure as `m`, and `near_null_space` as `modes`.
+    /// The name of the preconditioner for `a`, or "closure". It binds that closure as `m`, and `near_null_space` as
+    /// `modes`.
     pub(super) fn preconditioner(
         &mut self,
         named: &Named,

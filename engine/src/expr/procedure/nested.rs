@@ -55,8 +55,8 @@ impl Builder<'_> {
         Ok(self.within(builtins, |builder| builder.apply(node, location).and_then(|term| builder.stored(term)))?)
     }
 
-    /// `pull_back(f, at, seed)` is the transpose of the derivative of `f` at that point, applied to the seed. Only the last
-    /// closure of a `derive` may call it.
+    /// `pull_back(f, at, seed)` is the transpose of the derivative of `f` at that point, applied to the seed. Only the
+    /// last closure of a `derive` may call it.
     pub(super) fn pull_back(&mut self, function: &Object, at: Term, seed: Term, location: &Location) -> Flow<Term> {
         let at = self.stored(at)?;
         let seed = self.stored(seed)?;
@@ -115,7 +115,7 @@ impl Builder<'_> {
         let arguments: Vec<Slot> = parameter.into_iter().chain(captured.iter().copied()).collect();
         let result_slot = self.store(&result)?;
         let program = extract(&self.slots, body, &arguments, result_slot);
-        let is_on_shards = self.scope.devices.main.rank().is_some();
+        let is_on_shards = self.scope.devices.main.communicator().is_some();
         Ok((Nested { purpose, program, is_on_shards, compiled: OnceLock::new() }, captured, result))
     }
 

@@ -49,7 +49,7 @@ impl Builder<'_> {
         let m = if preconditioner == "closure" { "m" } else { "|r| r" };
         let one = format!("1.0_{float}");
         let is_weak =
-            a.leaves().iter().any(|part| matches!(part, Object::Value(part) if part.plain && !part.is_single()));
+            a.leaves().iter().any(|part| matches!(part, Object::Value(part) if part.is_weak && !part.is_single()));
         let matrix = if is_weak { format!("hessian(x) * {one}") } else { "hessian(x)".to_owned() };
         let with_hessian = match (method, preconditioner) {
             _ if !a.is_sparse() => format!("with_operator(|v| hessian(x, v), {m}, {one}, then)"),
@@ -87,13 +87,13 @@ impl Builder<'_> {
             return Ok(hessian.value.clone());
         }
         let given = self.try_unchanging(hessian, [like.clone()])?;
-        let Some(matrix) = self.apart(|builder| builder.sparse_of(&given, location))?.0 else {
+        let Some(matrix) = self.capture_code(|builder| builder.sparse_of(&given, location))?.0 else {
             let error = invalid(format!("the Hessian is {}", given.summary()), location);
             return Err(with_help(error, "give a `Sparse`, or its product with an array, as `|x, v| ..`"));
         };
         let entry = &matrix.values.ty;
         let entry =
-            like.ty.scalar().filter(|_| matrix.values.plain).map_or(entry.clone(), |own| entry.with_scalar(own));
+            like.ty.scalar().filter(|_| matrix.values.is_weak).map_or(entry.clone(), |own| entry.with_scalar(own));
         let fits = match entry {
             Type::Matrix(scalar, rows, _) => like.ty == Type::Vector(scalar, rows),
             number => number == x.float(),
@@ -107,7 +107,7 @@ impl Builder<'_> {
             ));
         }
         let slot = self.store(like)?;
-        self.refuse_sharded(slot, "`newton` with a `Sparse`", &like.place)?;
+        self.refuse_sharded(slot, "`newton` with a `Sparse`", &like.location)?;
         Ok(given)
     }
 

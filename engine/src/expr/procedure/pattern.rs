@@ -41,7 +41,7 @@ impl Builder<'_> {
     /// constrains it.
     fn with_defaults(&mut self, object: Object, declaration: &mut Declaration) -> Result<Object> {
         match object {
-            Object::Value(mut term) if term.plain && term.is_single() && !term.is_list() => {
+            Object::Value(mut term) if term.is_weak && term.is_single() && !term.is_list() => {
                 declaration.part += 1;
                 let hints = &mut self.evaluation.kept.hints;
                 let local = hints.position(*declaration);
@@ -120,7 +120,7 @@ impl Builder<'_> {
                     false => named(object),
                 };
                 let array = match &object {
-                    Object::Place(place) => self.evaluation.variables[place.variable].home.as_ref(),
+                    Object::Place(place) => self.evaluation.variables[place.variable].storage.as_ref(),
                     Object::Value(term) => Some(term),
                     _ => None,
                 };
@@ -142,7 +142,7 @@ impl Builder<'_> {
                     .ok_or_else(|| invalid(format!("this pattern cannot take {} apart", term.summary()), &location))?;
                 let mut parts = Vec::new();
                 for position in 0..len {
-                    let index = Projection::Index(self.plain_integer(position, &location)?);
+                    let index = Projection::Index(self.weak_integer(position, &location)?);
                     parts.push(self.stored_part(&term, &index, &location)?);
                 }
                 self.bind_each(patterns, parts, &location)

@@ -26,7 +26,7 @@ impl Builder<'_> {
         }
         let value = self.in_rule(false, |builder| builder.try_unchanging(compute, []))?;
         let value = self.floats_of(&value, "the value", &compute.location)?;
-        let (like, _) = self.apart(|builder| builder.temporary_like(&value, location))?;
+        let (like, _) = self.capture_code(|builder| builder.temporary_like(&value, location))?;
         let modelled = self.in_rule(false, |builder| builder.try_unchanging(model, [like.clone()]))?;
         let adjoint = self.in_rule(true, |builder| builder.try_unchanging(back, [like.clone(), like]))?;
         self.check_adjoint(&modelled, &adjoint, model, back)?;
@@ -46,7 +46,7 @@ impl Builder<'_> {
         require_closure(function, "the function", HELP)?;
         let point = self.operand_term(at)?;
         let point = self.floats_of(&Object::Value(point), "the point", &at.location)?;
-        let point = self.stored(point.plain_if(false))?;
+        let point = self.stored(point.weak_if(false))?;
         let image = self.in_rule(false, |builder| builder.try_unchanging(function, [point.clone()]))?;
         let image = self.floats_of(&image, "the function's result", &function.location)?;
         let given = self.operand_term(seed)?;
@@ -82,7 +82,7 @@ impl Builder<'_> {
                 let like = self.floats_of(modelled, "the model", &model.location)?;
                 if let Object::Value(own) = adjoint
                     && may_have_shape_of(own, &like)
-                    && self.apart(|builder| builder.convert(own.clone(), &like.ty)).is_ok()
+                    && self.capture_code(|builder| builder.convert(own.clone(), &like.ty)).is_ok()
                 {
                     return Ok(());
                 }

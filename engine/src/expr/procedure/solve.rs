@@ -94,22 +94,22 @@ impl Builder<'_> {
         location: &Location,
     ) -> Result<(Object, Unknowns)> {
         let mut b = self.operand_term(b)?;
-        let scalar = if matrix.values.plain && !b.plain { &b.ty } else { &matrix.values.ty }.scalar();
+        let scalar = if matrix.values.is_weak && !b.is_weak { &b.ty } else { &matrix.values.ty }.scalar();
         let scalar = scalar.filter(|scalar| scalar.is_float()).unwrap_or(Scalar::F64);
         let block = matrix.values.ty.with_scalar(scalar);
         let element = if let Type::Matrix(_, rows, _) = block { Type::Vector(scalar, rows) } else { block.clone() };
-        if b.plain || b.is_list() {
+        if b.is_weak || b.is_list() {
             b = self.convert(b, &element)?;
         }
         let unknowns = self.unknowns(b, RIGHT_SIDE)?;
         let b = &unknowns.like;
         if b.shape.rank() != 1 || b.ty != element && b.ty.scalar() != block.as_scalar() {
             let error =
-                invalid(format!("the matrix is {}, and the right side {}", matrix.summary(), b.summary()), &b.place);
+                invalid(format!("the matrix is {}, and the right side {}", matrix.summary(), b.summary()), &b.location);
             return Err(with_help(error, format!("give an array of `{element}` with one axis")));
         }
         let slot = self.store(b)?;
-        self.refuse_sharded(slot, "a solve with a `Sparse`", &b.place)?;
+        self.refuse_sharded(slot, "a solve with a `Sparse`", &b.location)?;
         matrix = self.convert_sparse(matrix, &block)?;
         let length = self.length(b, None, location)?;
         let not_square =
@@ -125,7 +125,7 @@ impl Builder<'_> {
         let guess = self.for_each_unknown(named, "guess", &b.like.ty, b)?;
         let fixed = self.fixed(named, b)?;
         let has_values = Buffer::of_value(named.get("guess").is_some() && named.get("fixed").is_some())?;
-        let has_values = self.constant(has_values, &b.like.place);
+        let has_values = self.constant(has_values, &b.like.location);
         let terms = [("guess", guess), ("fixed", fixed), ("has_values", has_values)];
         bindings.extend(terms.map(|(name, term)| (name.into(), Object::Value(term))));
         Ok(())

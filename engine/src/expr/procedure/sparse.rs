@@ -17,7 +17,7 @@ impl Builder<'_> {
         let Object::Sparse(parts) = object else { return Ok(None) };
         let mut part = |position: usize| {
             let term = self.term(parts[position].clone(), location)?;
-            self.stored(Term { place: location.clone(), ..term })
+            self.stored(Term { location: location.clone(), ..term })
         };
         Ok(Some(SparseTerm::from_parts([part(0)?, part(1)?, part(2)?, part(3)?, part(4)?])))
     }
@@ -124,7 +124,7 @@ impl Builder<'_> {
             return Err(self.cannot_write(&matrix, location));
         }
         matrix.map_parts(|part| match part {
-            Object::Place(place) if !self.home_of(&place)?.is_single() => {
+            Object::Place(place) if !self.storage_of(&place)?.is_single() => {
                 Ok(Object::Place(Place { hold: Hold::Borrowed, ..place }))
             }
             size => self.term(size, location).and_then(|size| self.snapshot_term(size)).map(Object::Value),

@@ -73,7 +73,8 @@ impl Builder<'_> {
                     _ => None,
                 };
                 let unread = variable.unwrap_or(&value).clone();
-                let location = if let Supplied::Term(term) = argument { term.place.clone() } else { location.clone() };
+                let location =
+                    if let Supplied::Term(term) = argument { term.location.clone() } else { location.clone() };
                 operands.push(Operand { value, unread, location });
             }
             let site = CallSite { operands, over: None, location: location.clone() };
@@ -95,15 +96,15 @@ impl Builder<'_> {
             true => self.store(term)?,
             false => {
                 let value = self.coerce_term(term.clone(), ty)?;
-                let slot = self.temporary(ty, &value.shape, &term.place)?;
+                let slot = self.temporary(ty, &value.shape, &term.location)?;
                 self.slots[slot].is_reassigned = true;
-                self.assign(&self.term_of(slot, &term.place), value)?;
+                self.assign(&self.term_of(slot, &term.location), value)?;
                 slot
             }
         };
-        let place = self.add_variable(self.evaluation.declaration(Default::default()), Role::External, &term.place);
-        self.evaluation.variables[place.variable].home = Some(self.term_of(slot, &term.place));
-        self.evaluation.homes.insert(slot);
+        let place = self.add_variable(self.evaluation.declaration(Default::default()), Role::External, &term.location);
+        self.evaluation.variables[place.variable].storage = Some(self.term_of(slot, &term.location));
+        self.evaluation.variable_slots.insert(slot);
         Ok((Place { hold: Hold::Lent, ..place }, !is_alike))
     }
 
@@ -123,8 +124,8 @@ impl Builder<'_> {
             result = self.snapshot(result)?;
         }
         for (target, place) in copies {
-            let value = self.home_of(&place)?;
-            let explain = |error: Error| match target.plain {
+            let value = self.storage_of(&place)?;
+            let explain = |error: Error| match target.is_weak {
                 true => {
                     with_help(error, "a parameter keeps its type: for a float, write its value with a decimal point")
                 }

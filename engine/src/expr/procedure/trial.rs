@@ -18,7 +18,7 @@ impl Builder<'_> {
         location: &Location,
     ) -> Flow<Object> {
         let operand = |term: Term| {
-            let location = term.place.clone();
+            let location = term.location.clone();
             Operand { value: Object::Value(term.clone()), unread: Object::Value(term), location }
         };
         let site = CallSite { operands: terms.map(operand).into(), over: None, location: location.clone() };
@@ -46,8 +46,9 @@ impl Builder<'_> {
     pub(super) fn try_unchanging<const N: usize>(&mut self, closure: &Operand, terms: [Term; N]) -> Result<Object> {
         let (result, code) = self.trial(closure, terms)?;
         let touched = access(&code);
-        let mut homes = closure.value.writable().into_iter().filter_map(|variable| self.evaluation.home_slot(variable));
-        if homes.any(|slot| touched.get(&slot) == Some(&true)) {
+        let mut variable_slots =
+            closure.value.writable().into_iter().filter_map(|variable| self.evaluation.slot_of_variable(variable));
+        if variable_slots.any(|slot| touched.get(&slot) == Some(&true)) {
             let error = invalid("this closure changes a variable that it captures", &closure.location);
             return Err(with_help(error, "let it change a copy of its own, as after `let mut copy = variable;`"));
         }
@@ -56,7 +57,7 @@ impl Builder<'_> {
 
     /// The result of a trial as one value or one array.
     pub(super) fn tried_term(&mut self, result: Object, location: &Location) -> Result<Term> {
-        self.apart(|builder| builder.term(result, location)).map(|(term, _)| term)
+        self.capture_code(|builder| builder.term(result, location)).map(|(term, _)| term)
     }
 
     fn trial<const N: usize>(&mut self, closure: &Operand, terms: [Term; N]) -> Result<(Object, Block)> {
@@ -71,10 +72,10 @@ impl Builder<'_> {
     /// Reads an array argument. If it is weakly typed, it takes the float type that the closure returns for it.
     pub(super) fn typed_by(&mut self, closure: &Operand, array: &Operand) -> Result<Term> {
         let array = self.operand_term(array).and_then(|term| self.spread_list(term))?;
-        if !array.plain || array.is_single() {
+        if !array.is_weak || array.is_single() {
             return Ok(array);
         }
-        let floats = self.convert(array.clone(), &array.ty.with_scalar(Scalar::F64))?.plain_if(true);
+        let floats = self.convert(array.clone(), &array.ty.with_scalar(Scalar::F64))?.weak_if(true);
         let image = self.try_closure(closure, [floats])?;
         let ty = array.ty.with_scalar(image.ty.scalar().unwrap_or(Scalar::F64));
         self.convert(array, &ty)

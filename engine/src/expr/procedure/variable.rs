@@ -24,7 +24,7 @@ impl Builder<'_> {
         let target_count = state.targets.len();
         let call = state.frames.iter().rev().find_map(|frame| frame.call.as_ref()).map_or(0, |call| call.fingerprint);
         state.variables.push(Variable {
-            home: None,
+            storage: None,
             declared_type: None,
             hint,
             call,
@@ -40,14 +40,14 @@ impl Builder<'_> {
         match object {
             Object::Value(term) => {
                 declaration.part += 1;
-                let place = self.add_variable(*declaration, role, &term.place);
+                let place = self.add_variable(*declaration, role, &term.location);
                 self.write_variable(place.variable, term, Hold::Owned)?;
                 Ok(Object::Place(place))
             }
             Object::Place(place) => Ok(Object::Place(Place { hold: Hold::Lent, ..place })),
             // A mutable matrix is never weakly typed.
             Object::Sparse(_) => object.map_parts(|part| match part {
-                Object::Value(term) => self.declare(Object::Value(term.plain_if(false)), declaration, role),
+                Object::Value(term) => self.declare(Object::Value(term.weak_if(false)), declaration, role),
                 place => self.declare(place, declaration, role),
             }),
             other => other.map_parts(|part| self.declare(part, declaration, role)),
@@ -55,26 +55,26 @@ impl Builder<'_> {
     }
 
     /// Gives a variable a new slot, with the term's shape. It keeps its type, if it has one.
-    fn rehouse(&mut self, index: VariableIndex, term: &Term) -> Result<Term> {
+    fn reallocate(&mut self, index: VariableIndex, term: &Term) -> Result<Term> {
         let state = &mut self.evaluation;
         let is_scene = state.sees_scene();
         let hints = &mut state.kept.hints;
         let position = state.variables[index].hint;
         let mut ty = term.ty.clone();
         let mut weak_locals = Vec::new();
-        let mut plain = false;
-        if let Some(earlier) = &state.variables[index].home {
+        let mut is_weak = false;
+        if let Some(earlier) = &state.variables[index].storage {
             ty = earlier.ty.clone();
-            plain = earlier.plain;
+            is_weak = earlier.is_weak;
             weak_locals.clone_from(&earlier.weak_locals);
-        } else if let Some(scalar) = term.ty.scalar().filter(|_| term.plain) {
+        } else if let Some(scalar) = term.ty.scalar().filter(|_| term.is_weak) {
             hints.all[position].is_float = scalar.is_float();
             // A scene's numbers never get a default type, and stay weakly typed.
             let default = (hints.applies_defaults && !is_scene).then(|| default_scalar(scalar));
             match hints.all[position].scalar.or(default) {
                 Some(scalar) => ty = ty.with_scalar(scalar),
                 None => {
-                    plain = true;
+                    is_weak = true;
                     weak_locals.push(position);
                     hints.has_weak_local |= !is_scene;
                 }
@@ -84,17 +84,17 @@ impl Builder<'_> {
         let filled = hints.filled.get(&(position, state.variables[index].call)).filter(|_| term.is_single()).cloned();
         let (shape, slab) = filled.unwrap_or_else(|| (term.shape.clone(), self.slab_of(term)));
         let slot = match varies && !term.is_single() {
-            true => self.temporary(&ty, &Shape::Varying(shape.rank()), &term.place)?,
-            false => self.temporary_in(&ty, &shape, slab, &term.place)?,
+            true => self.temporary(&ty, &Shape::Varying(shape.rank()), &term.location)?,
+            false => self.temporary_in(&ty, &shape, slab, &term.location)?,
         };
         self.slots[slot].is_reassigned = true;
-        let home = Term { plain, weak_locals, ..self.term_of(slot, &term.place) };
+        let storage = Term { is_weak, weak_locals, ..self.term_of(slot, &term.location) };
         let variable = &mut self.evaluation.variables[index];
-        variable.home = Some(home.clone());
+        variable.storage = Some(storage.clone());
         if variable.role != Role::Result {
-            self.evaluation.homes.insert(slot);
+            self.evaluation.variable_slots.insert(slot);
         }
-        Ok(home)
+        Ok(storage)
     }
 
     /// Whether the current statement is unconditional within the variable's scope: it runs exactly when the later code
@@ -111,41 +111,41 @@ impl Builder<'_> {
     pub(super) fn write_variable(&mut self, index: VariableIndex, mut term: Term, hold: Hold) -> Result<()> {
         let variable = &self.evaluation.variables[index];
         let hint = variable.hint;
-        let mut home = match (variable.home.clone(), variable.declared_type.clone()) {
-            (Some(home), _) => home,
+        let mut storage = match (variable.storage.clone(), variable.declared_type.clone()) {
+            (Some(storage), _) => storage,
             (None, declared) => {
                 if let Some(ty) = declared {
                     term = self.coerce_term(term, &ty)?;
                 }
-                self.rehouse(index, &term)?
+                self.reallocate(index, &term)?
             }
         };
-        if !term.plain {
-            self.evaluation.learn_type(&home, term.ty.scalar());
-        } else if !home.plain {
-            self.evaluation.learn_type(&term, home.ty.scalar());
+        if !term.is_weak {
+            self.evaluation.learn_type(&storage, term.ty.scalar());
+        } else if !storage.is_weak {
+            self.evaluation.learn_type(&term, storage.ty.scalar());
         }
-        let term = self.convert(term, &home.ty)?;
-        let is_resizable = home.shape == Shape::Varying(term.shape.rank());
+        let term = self.convert(term, &storage.ty)?;
+        let is_resizable = storage.shape == Shape::Varying(term.shape.rank());
         let takes_shape = hold == Hold::Owned && !term.is_single();
-        if takes_shape && !is_resizable && term.shape != home.shape {
+        if takes_shape && !is_resizable && term.shape != storage.shape {
             if !self.is_in_own_region(index) {
-                if term.shape.rank() == home.shape.rank() {
+                if term.shape.rank() == storage.shape.rank() {
                     self.evaluation.kept.hints.learn_shape_varies(hint);
-                } else if home.is_single() && term.shape.known().is_some() {
+                } else if storage.is_single() && term.shape.known().is_some() {
                     let key = (hint, self.evaluation.variables[index].call);
                     let filled = (term.shape.clone(), self.slab_of(&term));
                     let hints = &mut self.evaluation.kept.hints;
                     hints.has_news |= hints.filled.insert(key, filled).is_none();
                 }
-                let message = format!("this is {}, where there may also be {}", term.summary(), home.summary());
+                let message = format!("this is {}, where there may also be {}", term.summary(), storage.summary());
                 let help = "what depends on a run-time condition or loop must keep its number of axes";
-                return Err(with_help(invalid(message, &term.place), help));
+                return Err(with_help(invalid(message, &term.location), help));
             }
-            home = self.rehouse(index, &term)?;
+            storage = self.reallocate(index, &term)?;
         }
 
-        let is_constant = home.is_single() && term.is_single() && self.is_constant_term(&term);
+        let is_constant = storage.is_single() && term.is_single() && self.is_constant_term(&term);
         let term = if is_constant { self.stored(term)? } else { term };
         let facts = &mut self.evaluation.facts;
         facts.unassigned.remove(&index);
@@ -156,18 +156,18 @@ impl Builder<'_> {
         {
             self.evaluation.facts.constants.insert(index, slot);
         }
-        if takes_shape && home.shape.known().is_none() {
-            return self.assign_resizing(&home, term);
+        if takes_shape && storage.shape.known().is_none() {
+            return self.assign_resizing(&storage, term);
         }
-        let differ = home.shape.known().zip(term.shape.known()).is_some_and(|(old, new)| old != new);
+        let differ = storage.shape.known().zip(term.shape.known()).is_some_and(|(old, new)| old != new);
         if differ && !term.shape.has_one_element() {
-            let message = format!("cannot set {} to {}", Term { plain: false, ..home }.summary(), term.summary());
+            let message = format!("cannot set {} to {}", Term { is_weak: false, ..storage }.summary(), term.summary());
             return Err(with_help(
-                invalid(message, &term.place),
+                invalid(message, &term.location),
                 "a `&mut` keeps its shape: return a new array instead",
             ));
         }
-        self.assign(&home, term)
+        self.assign(&storage, term)
     }
 
     pub(super) fn is_constant_term(&self, term: &Term) -> bool {
@@ -175,11 +175,11 @@ impl Builder<'_> {
     }
 
     /// The variable's own slot, even if its value is known to be a constant.
-    pub(super) fn home_of(&self, place: &Place) -> Result<Term> {
+    pub(super) fn storage_of(&self, place: &Place) -> Result<Term> {
         let state = &self.evaluation;
-        match &state.variables[place.variable].home {
-            Some(home) if !state.facts.unassigned.contains(&place.variable) => {
-                Ok(Term { place: place.location.clone(), ..home.clone() })
+        match &state.variables[place.variable].storage {
+            Some(storage) if !state.facts.unassigned.contains(&place.variable) => {
+                Ok(Term { location: place.location.clone(), ..storage.clone() })
             }
             _ => Err(with_help(
                 invalid(format!("`{}` may have no value yet", place.location.text()), &place.location),
@@ -189,7 +189,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn read_place(&mut self, place: &Place) -> Result<Term> {
-        let mut term = self.home_of(place)?;
+        let mut term = self.storage_of(place)?;
         if let Some(&slot) = self.evaluation.facts.constants.get(&place.variable) {
             term.form = Form::Stored(slot);
         }
@@ -246,15 +246,15 @@ impl Builder<'_> {
 
     /// A copy of the object that later assignments do not affect.
     pub(super) fn snapshot(&mut self, object: Object) -> Result<Object> {
-        self.hold(object, &Self::is_home)
+        self.hold(object, &Self::is_variable_slot)
     }
 
     pub(super) fn snapshot_term(&mut self, term: Term) -> Result<Term> {
-        self.hold_term(term, &Self::is_home)
+        self.hold_term(term, &Self::is_variable_slot)
     }
 
-    fn is_home(&self, slot: Slot) -> bool {
-        self.evaluation.homes.contains(&slot)
+    fn is_variable_slot(&self, slot: Slot) -> bool {
+        self.evaluation.variable_slots.contains(&slot)
     }
 
     /// The object as it was before the instructions from `position` on, which may write what it reads.
@@ -267,7 +267,7 @@ impl Builder<'_> {
         let read: Vec<Slot> = pieces
             .iter()
             .filter_map(|piece| piece.slot().or(piece.shape_source()))
-            .filter(|&slot| self.is_home(slot))
+            .filter(|&slot| self.is_variable_slot(slot))
             .collect();
         if read.is_empty() {
             return Ok(object);
@@ -288,8 +288,8 @@ impl Builder<'_> {
         for (index, variable) in state.variables.iter().enumerate().skip(first).filter(|(_, it)| it.role == Role::Local)
         {
             state.facts.constants.remove(&index);
-            if let Some(Term { form: Form::Stored(slot), .. }) = &variable.home {
-                state.homes.remove(slot);
+            if let Some(Term { form: Form::Stored(slot), .. }) = &variable.storage {
+                state.variable_slots.remove(slot);
             }
         }
     }
@@ -322,7 +322,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn coerce_term(&mut self, term: Term, ty: &Type) -> Result<Term> {
-        let mismatch = invalid(format!("expected `{ty}`, found {}", term.summary()), &term.place);
+        let mismatch = invalid(format!("expected `{ty}`, found {}", term.summary()), &term.location);
         let (element, rank) = match ty {
             Type::Array(element, rank) => (&**element, usize::from(*rank)),
             _ if ty.is_data() => (ty, 0),

@@ -17,27 +17,28 @@ impl Builder<'_> {
     pub(in crate::expr) fn sparse_from_triplets(
         &mut self,
         [rows, columns, values, size]: [Term; 4],
-        place: &Location,
+        location: &Location,
     ) -> Result<SparseTerm> {
-        let (([height, width], rows, columns), code) = self.apart(|builder| {
+        let (([height, width], rows, columns), code) = self.capture_code(|builder| {
             Ok((builder.height_and_width(size)?, builder.triplet_indices(rows)?, builder.triplet_indices(columns)?))
         })?;
         self.push_cached(code);
         let values = self.triplet_values(values, &rows)?;
-        let [row_count, column_count, value_count] = [&rows, &columns, &values].map(|it| self.length(it, None, place));
+        let [row_count, column_count, value_count] =
+            [&rows, &columns, &values].map(|it| self.length(it, None, location));
         let row_count = row_count?;
         let unlike_columns = |rows, columns| format!("`sparse` is given {rows} rows and {columns} columns");
         let unlike_values = |rows, values| format!("`sparse` is given {rows} rows and {values} values");
-        self.require_same_count([&row_count, &column_count?], unlike_columns, place)?;
-        self.require_same_count([&row_count, &value_count?], unlike_values, place)?;
+        self.require_same_count([&row_count, &column_count?], unlike_columns, location)?;
+        self.require_same_count([&row_count, &value_count?], unlike_values, location)?;
 
         let inputs =
             [&height, &width, &rows, &columns].map(|input| self.store(input)).into_iter().collect::<Result<_>>();
-        let [starts, columns, order, runs] = self.structure(Structure::OfTriplets, inputs?, place)?;
+        let [starts, columns, order, runs] = self.structure(Structure::OfTriplets, inputs?, location)?;
         let positions = self.positions_in(&columns)?;
         let inputs = [&values, &order, &runs].map(Input::Array);
-        let sums = self.sparse_formula("sum_of_repeats", &inputs, positions, &values.ty, place)?;
-        Ok(SparseTerm { starts, columns, values: self.stored(sums)?.plain_if(values.plain), height, width })
+        let sums = self.sparse_formula("sum_of_repeats", &inputs, positions, &values.ty, location)?;
+        Ok(SparseTerm { starts, columns, values: self.stored(sums)?.weak_if(values.is_weak), height, width })
     }
 
     fn triplet_indices(&mut self, indices: Term) -> Result<Term> {
@@ -52,17 +53,17 @@ impl Builder<'_> {
 
     fn triplet_values(&mut self, values: Term, rows: &Term) -> Result<Term> {
         let mut values = self.spread_list(values)?;
-        if values.plain && values.ty == I64 {
-            values = self.convert(values, &Type::Scalar(Scalar::F64))?.plain_if(true);
+        if values.is_weak && values.ty == I64 {
+            values = self.convert(values, &Type::Scalar(Scalar::F64))?.weak_if(true);
         }
         if values.shape.rank() > 1 || !is_block(&values.ty) {
             let message = format!("expected an array of floats or of square matrices, found {}", values.summary());
             return Err(refuse(&values, message));
         }
         if values.is_single() {
-            let place = values.place.clone();
+            let location = values.location.clone();
             let positions = self.positions_in(rows)?;
-            values = self.spread(values, positions, &place)?;
+            values = self.spread(values, positions, &location)?;
         }
         self.stored_whole(values)
     }
@@ -70,19 +71,20 @@ impl Builder<'_> {
     /// An array that a matrix's formula can index anywhere.
     pub(super) fn stored_whole(&mut self, array: Term) -> Result<Term> {
         let slot = self.store(&array)?;
-        self.refuse_sharded(slot, "an operation on a `Sparse`", &array.place)?;
-        Ok(self.term_of(slot, &array.place).plain_if(array.plain))
+        self.refuse_sharded(slot, "an operation on a `Sparse`", &array.location)?;
+        Ok(self.term_of(slot, &array.location).weak_if(array.is_weak))
     }
 
     /// Each block is transposed too.
-    pub(in crate::expr) fn sparse_transpose(&mut self, matrix: SparseTerm, place: &Location) -> Result<SparseTerm> {
+    pub(in crate::expr) fn sparse_transpose(&mut self, matrix: SparseTerm, location: &Location) -> Result<SparseTerm> {
         let [starts, columns, _, width] = matrix.pattern();
-        let [starts, columns, sources] = self.structure(Structure::Transpose, vec![starts, columns, width], place)?;
-        let mut values = self.moved_values(&matrix, &sources, &columns, place)?;
+        let [starts, columns, sources] =
+            self.structure(Structure::Transpose, vec![starts, columns, width], location)?;
+        let mut values = self.moved_values(&matrix, &sources, &columns, location)?;
         if matches!(values.ty, Type::Matrix(..)) {
             values = values.wrapped("", ".transpose()", values.ty.clone());
         }
-        let values = self.stored(values)?.plain_if(matrix.values.plain);
+        let values = self.stored(values)?.weak_if(matrix.values.is_weak);
         Ok(SparseTerm { starts, columns, values, height: matrix.width, width: matrix.height })
     }
 
@@ -92,51 +94,62 @@ impl Builder<'_> {
         matrix: &SparseTerm,
         sources: &Term,
         columns: &Term,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
         let positions = self.positions_in(columns)?;
-        self.sparse_formula("moved", &[&matrix.values, sources].map(Input::Array), positions, &matrix.values.ty, place)
+        self.sparse_formula(
+            "moved",
+            &[&matrix.values, sources].map(Input::Array),
+            positions,
+            &matrix.values.ty,
+            location,
+        )
     }
 
-    pub(in crate::expr) fn sparse_diagonal(&mut self, matrix: &SparseTerm, place: &Location) -> Result<Term> {
+    pub(in crate::expr) fn sparse_diagonal(&mut self, matrix: &SparseTerm, location: &Location) -> Result<Term> {
         let length = match [&matrix.height, &matrix.width].map(|dim| self.known_count(dim)) {
-            [Some(height), Some(width)] => self.plain_integer(height.min(width), place)?,
+            [Some(height), Some(width)] => self.weak_integer(height.min(width), location)?,
             _ => {
-                self.apply(Node::between(&["", ".min(", ")"], [matrix.height.clone(), matrix.width.clone()]), place)?
+                self.apply(Node::between(&["", ".min(", ")"], [matrix.height.clone(), matrix.width.clone()]), location)?
             }
         };
-        let positions = self.arange(length, place)?;
+        let positions = self.arange(length, location)?;
         let blocks =
-            self.sparse_formula("diagonal_block", &[Input::Matrix(matrix)], positions, &matrix.values.ty, place);
-        Ok(blocks?.plain_if(matrix.values.plain))
+            self.sparse_formula("diagonal_block", &[Input::Matrix(matrix)], positions, &matrix.values.ty, location);
+        Ok(blocks?.weak_if(matrix.values.is_weak))
     }
 
     /// `k.dim(axis)`, which is weakly typed as an array's is.
-    pub(in crate::expr) fn sparse_dim(&mut self, matrix: SparseTerm, axis: Term, place: &Location) -> Result<Term> {
+    pub(in crate::expr) fn sparse_dim(&mut self, matrix: SparseTerm, axis: Term, location: &Location) -> Result<Term> {
         let dim = match self.constant_count(axis, "an axis")? {
             0 => matrix.height,
             1 => matrix.width,
             axis => {
-                let error = invalid(format!("there is no axis {axis} in a sparse matrix"), place);
+                let error = invalid(format!("there is no axis {axis} in a sparse matrix"), location);
                 return Err(with_help(error, "axis 0 counts its rows, and axis 1 its columns"));
             }
         };
-        Ok(Term { place: place.clone(), ..self.convert(dim, &I64)?.plain_if(true) })
+        Ok(Term { location: location.clone(), ..self.convert(dim, &I64)?.weak_if(true) })
     }
 
     /// The row of each stored entry.
-    pub(in crate::expr) fn sparse_rows(&mut self, matrix: &SparseTerm, place: &Location) -> Result<Term> {
-        self.structure(Structure::Rows, matrix.indices().to_vec(), place).map(|[rows]| rows)
+    pub(in crate::expr) fn sparse_rows(&mut self, matrix: &SparseTerm, location: &Location) -> Result<Term> {
+        self.structure(Structure::Rows, matrix.indices().to_vec(), location).map(|[rows]| rows)
     }
 
     /// `k[[i, j]]`, element by element if an index is an array.
-    pub(in crate::expr) fn sparse_entry(&mut self, matrix: &SparseTerm, index: Term, place: &Location) -> Result<Term> {
+    pub(in crate::expr) fn sparse_entry(
+        &mut self,
+        matrix: &SparseTerm,
+        index: Term,
+        location: &Location,
+    ) -> Result<Term> {
         let mut node = Node::default();
         matrix.spell(&mut node);
         node.text("[");
         node.spell_out(self.narrowed_index(index)?);
         node.text("]");
-        Ok(self.apply(node, place)?.plain_if(matrix.values.plain))
+        Ok(self.apply(node, location)?.weak_if(matrix.values.is_weak))
     }
 
     /// The position of `k[[i, j]]` among the values. It is a fault if the entry is outside the pattern.
@@ -144,7 +157,7 @@ impl Builder<'_> {
         &mut self,
         matrix: &SparseTerm,
         index: Term,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
         let [open, close] = Namespace::BUILTIN.brackets();
         let mut node = Node::between(&[&format!("{open}sparse_algebra::written_position(")], []);
@@ -152,7 +165,7 @@ impl Builder<'_> {
         node.text(", ");
         node.spell_out(self.narrowed_index(index)?);
         node.text(&format!("){close}"));
-        let position = self.apply(node, place)?;
+        let position = self.apply(node, location)?;
         self.stored(position)
     }
 
@@ -160,7 +173,7 @@ impl Builder<'_> {
     fn narrowed_index(&mut self, mut index: Term) -> Result<Term> {
         if !index.has_scalar(Scalar::is_integer) || axes(&index.ty).ne([2]) {
             let error =
-                invalid(format!("a sparse matrix takes two indices, and this is {}", index.summary()), &index.place);
+                invalid(format!("a sparse matrix takes two indices, and this is {}", index.summary()), &index.location);
             return Err(with_help(error, "write `k[[i, j]]`"));
         } else if index.items.is_empty() {
             return self.convert(index, &Type::Vector(Scalar::I32, 2));

@@ -19,19 +19,19 @@ pub(super) enum Input<'a> {
 impl Builder<'_> {
     /// The height and the width, from one integer or a list of two.
     pub(super) fn height_and_width(&mut self, size: Term) -> Result<[Term; 2]> {
-        let place = size.place.clone();
+        let location = size.location.clone();
         let (counts, 1 | 2) = self.store_counts(size)? else {
-            let error = invalid("the size of a sparse matrix is one integer or two", &place);
+            let error = invalid("the size of a sparse matrix is one integer or two", &location);
             return Err(with_help(error, "write `n` for a square one, or `[rows, columns]`"));
         };
         if let Some(counts) = self.value_of(counts) {
-            let [height, width] = read_size(counts).map_err(|error| at(error, &place))?.map(Buffer::of_value);
-            return Ok([self.constant(height?, &place), self.constant(width?, &place)]);
+            let [height, width] = read_size(counts).map_err(|error| at(error, &location))?.map(Buffer::of_value);
+            return Ok([self.constant(height?, &location), self.constant(width?, &location)]);
         }
-        let mut dim = || self.temporary(&Type::I32, &Shape::SINGLE, &place);
+        let mut dim = || self.temporary(&Type::I32, &Shape::SINGLE, &location);
         let dims = [dim()?, dim()?];
-        self.emit(Kind::call(ReadSize, vec![counts], dims.to_vec()), &place);
-        Ok(dims.map(|slot| self.term_of(slot, &place)))
+        self.emit(Kind::call(ReadSize, vec![counts], dims.to_vec()), &location);
+        Ok(dims.map(|slot| self.term_of(slot, &location)))
     }
 
     /// A stored integer, if it is known before the run.
@@ -44,13 +44,13 @@ impl Builder<'_> {
         &mut self,
         counts: [&Term; 2],
         message: fn(usize, usize) -> String,
-        place: &Location,
+        location: &Location,
     ) -> Result<()> {
         let slots = vec![self.store(counts[0])?, self.store(counts[1])?];
         match counts.map(|count| self.known_count(count)) {
-            [Some(first), Some(second)] if first != second => return Err(invalid(message(first, second), place)),
+            [Some(first), Some(second)] if first != second => return Err(invalid(message(first, second), location)),
             [Some(_), Some(_)] => {}
-            _ => self.emit(Kind::call(SameCount(message), slots, Vec::new()), place),
+            _ => self.emit(Kind::call(SameCount(message), slots, Vec::new()), location),
         }
         Ok(())
     }
@@ -60,14 +60,14 @@ impl Builder<'_> {
         &mut self,
         operation: Structure,
         inputs: Vec<Slot>,
-        place: &Location,
+        location: &Location,
     ) -> Result<[Term; N]> {
         let mut outputs = [0; N];
         for output in &mut outputs {
-            *output = self.temporary(&Type::I32, &Shape::Varying(1), place)?;
+            *output = self.temporary(&Type::I32, &Shape::Varying(1), location)?;
         }
-        self.push_cached(vec![self.instruction(Kind::call(operation, inputs, outputs.to_vec()), place)]);
-        Ok(outputs.map(|slot| self.term_of(slot, place)))
+        self.push_cached(vec![self.instruction(Kind::call(operation, inputs, outputs.to_vec()), location)]);
+        Ok(outputs.map(|slot| self.term_of(slot, location)))
     }
 
     /// A call of a function of `sparse_algebra` at each of the positions.
@@ -77,7 +77,7 @@ impl Builder<'_> {
         inputs: &[Input],
         positions: Term,
         ty: &Type,
-        place: &Location,
+        location: &Location,
     ) -> Result<Term> {
         let [open, close] = Namespace::BUILTIN.brackets();
         let mut node = Node::between(&[&format!("{open}sparse_algebra::{function}(")], []);
@@ -100,6 +100,6 @@ impl Builder<'_> {
         }
         pieces.extend(positions.pieces());
         pieces.push(Piece::Text(format!("){close}")));
-        Ok(Term::new(ty.clone(), positions.shape.clone(), Form::Formula(pieces, positions.depth() + 5), place))
+        Ok(Term::new(ty.clone(), positions.shape.clone(), Form::Formula(pieces, positions.depth() + 5), location))
     }
 }

@@ -26,7 +26,7 @@ pub(super) struct Item<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Pass {
+enum Phase {
     /// The upright images of a 2-D picture.
     Backdrop,
     /// Surfaces and spheres. In 3-D their hollows are darkened.
@@ -46,32 +46,32 @@ struct Renderer<'a> {
 
 pub(super) fn draw(items: &[Item<'_>], lens: &Lens, size: [usize; 2], background: Rgb) -> Drawing {
     let renderer = Renderer { lens, size };
-    let passes: Vec<Pass> = (0..items.len()).map(|at| renderer.pass_of(items[at].part, &items[..at])).collect();
-    let passes = &passes;
-    let during = |pass: Pass| items.iter().enumerate().filter(move |(at, _)| passes[*at] == pass);
+    let phases: Vec<Phase> = (0..items.len()).map(|at| renderer.phase_of(items[at].part, &items[..at])).collect();
+    let phases = &phases;
+    let during = |phase: Phase| items.iter().enumerate().filter(move |(at, _)| phases[*at] == phase);
     let mut drawing = Drawing::new(size, background);
     let mut canvas = Canvas::new(size[0], size[1], background);
-    for (_, item) in during(Pass::Backdrop) {
+    for (_, item) in during(Phase::Backdrop) {
         if let Part::Image(grid) = item.part {
             image::draw(grid, item.colors, item.style.is_smooth, lens, &mut canvas);
         }
     }
-    if passes.iter().any(|pass| (Pass::Solid..=Pass::Glow).contains(pass)) {
+    if phases.iter().any(|phase| (Phase::Solid..=Phase::Glow).contains(phase)) {
         // Shaded spheres would look out of place on an image.
-        let has_discs = passes.contains(&Pass::Backdrop);
+        let has_discs = phases.contains(&Phase::Backdrop);
         let mut raster = Raster::new(&canvas, lens);
-        for pass in [Pass::Solid, Pass::Unlit, Pass::Glow] {
-            during(pass).for_each(|(at, item)| renderer.rasterise(item, at, has_discs, &mut raster));
-            if pass == Pass::Solid && passes.contains(&pass) && !lens.is_flat {
+        for phase in [Phase::Solid, Phase::Unlit, Phase::Glow] {
+            during(phase).for_each(|(at, item)| renderer.rasterise(item, at, has_discs, &mut raster));
+            if phase == Phase::Solid && phases.contains(&phase) && !lens.is_flat {
                 raster.occlude();
             }
         }
         raster.resolve(&mut canvas);
     }
-    if passes.iter().any(|&pass| pass != Pass::Marks) {
+    if phases.iter().any(|&phase| phase != Phase::Marks) {
         drawing.image(canvas);
     }
-    during(Pass::Marks).for_each(|(_, item)| renderer.mark(item, &mut drawing));
+    during(Phase::Marks).for_each(|(_, item)| renderer.mark(item, &mut drawing));
     drawing
 }
 
@@ -80,15 +80,15 @@ fn is_stroke(part: &Part) -> bool {
 }
 
 impl Renderer<'_> {
-    fn pass_of(&self, part: &Part, earlier: &[Item<'_>]) -> Pass {
+    fn phase_of(&self, part: &Part, earlier: &[Item<'_>]) -> Phase {
         let is_flat = self.lens.is_flat;
         match part {
-            Part::Image(_) if self.lens.window(1.0).is_some() => Pass::Backdrop,
-            Part::Spheres { glows: true, .. } => Pass::Glow,
-            Part::Spheres { .. } if is_flat && earlier.iter().any(|item| is_stroke(item.part)) => Pass::Marks,
-            Part::Spheres { .. } | Part::Surface { .. } => Pass::Solid,
-            _ if is_flat && is_stroke(part) => Pass::Marks,
-            _ => Pass::Unlit,
+            Part::Image(_) if self.lens.window(1.0).is_some() => Phase::Backdrop,
+            Part::Spheres { glows: true, .. } => Phase::Glow,
+            Part::Spheres { .. } if is_flat && earlier.iter().any(|item| is_stroke(item.part)) => Phase::Marks,
+            Part::Spheres { .. } | Part::Surface { .. } => Phase::Solid,
+            _ if is_flat && is_stroke(part) => Phase::Marks,
+            _ => Phase::Unlit,
         }
     }
 

@@ -12,7 +12,7 @@ pub(super) fn lockstep_rules(effect: Effect) -> Rules<'static> {
             reason: "a gradient runs its copies one by one",
             help: "take it of each copy",
         },
-        batching: Batching::InTurn,
+        batching: Batching::Sequential,
         sharding: Sharding::Unsupported("a batch in lockstep"),
     }
 }

@@ -18,7 +18,7 @@ impl Operation for AllGather {
             effect: Effect::Communicates,
             writes: Writes::Replaces,
             derivative: Derivative::Custom { output: 0, rule: self },
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Local,
         }
     }
@@ -37,6 +37,6 @@ impl Adjoint for AllGather {
 
     fn apply(&self, inputs: &[Saved], seed: &Buffer, _: &Device) -> Result<Vec<f64>> {
         let slab = inputs[0].slab().expect("the input is sharded");
-        Ok(in_block(&inputs[0], &whole_block(&slab.shape), &slab.rank.sum(&floats(seed))?))
+        Ok(in_block(&inputs[0], &whole_block(&slab.shape), &slab.communicator.sum(&floats(seed))?))
     }
 }

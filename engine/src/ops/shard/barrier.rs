@@ -3,9 +3,9 @@
 use crate::array::Buffer;
 use crate::error::Result;
 use crate::program::{Batching, Context, Derivative, Effect, Operation, Rules, Sharding, Writes};
-use crate::ranks::Rank;
+use crate::ranks::Communicator;
 
-pub(crate) struct Barrier(pub Rank);
+pub(crate) struct Barrier(pub Communicator);
 
 impl Operation for Barrier {
     fn name(&self) -> String {
@@ -17,12 +17,12 @@ impl Operation for Barrier {
             effect: Effect::Communicates,
             writes: Writes::Fills,
             derivative: Derivative::Zero,
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Local,
         }
     }
 
     fn run(&self, _: &[&Buffer], _: &mut [&mut Buffer], _: &mut Context) -> Result<()> {
-        self.0.meet()
+        self.0.barrier()
     }
 }

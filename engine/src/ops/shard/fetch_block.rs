@@ -22,7 +22,7 @@ impl Operation for FetchBlock {
             effect: Effect::Communicates,
             writes: Writes::Replaces,
             derivative: Derivative::Custom { output: 0, rule: self },
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Local,
         }
     }
@@ -52,6 +52,6 @@ impl Adjoint for FetchBlock {
         // One element has no axes.
         let length = |axis: usize| seed.shape().get(axis).copied().unwrap_or(1);
         let block = starts.iter().enumerate().map(|(axis, &start)| start..start + length(axis)).collect();
-        Ok(in_block(&inputs[0], &block, &slab.rank.sum(&floats(seed))?))
+        Ok(in_block(&inputs[0], &block, &slab.communicator.sum(&floats(seed))?))
     }
 }

@@ -30,7 +30,7 @@ impl Operation for OnOwned {
                     help: "leave that entity out of `[shard]`, so that every shard holds all of it",
                 },
             },
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Local,
         }
     }
@@ -63,7 +63,7 @@ impl Adjoint for OnOwned {
             _ => floats(&seed),
         };
         if input.slab().is_some() || input.shape() == slab.shape {
-            return Ok(in_block(input, &slab.block_of(slab.rank.index()), &amounts));
+            return Ok(in_block(input, &slab.block_of(slab.communicator.index()), &amounts));
         }
         // A single value was broadcast to every element, so its adjoint is the sum.
         let width = float_leaves(input.ty()).len();

@@ -5,10 +5,10 @@ use crate::array::{Buffer, floats};
 use crate::device::Device;
 use crate::error::Result;
 use crate::program::{Adjoint, Batching, Context, Derivative, Effect, Operation, Rules, Saved, Sharding, Writes};
-use crate::ranks::Rank;
+use crate::ranks::Communicator;
 
 /// The output lists every shard's input along a new first axis.
-pub(crate) struct GatherPartials(pub Rank);
+pub(crate) struct GatherPartials(pub Communicator);
 
 /// Stores the input in the rows of the output that this shard owns.
 pub(crate) struct SetOwned;
@@ -23,7 +23,7 @@ impl Operation for GatherPartials {
             effect: Effect::Communicates,
             writes: Writes::Fills,
             derivative: Derivative::Custom { output: 0, rule: self },
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Local,
         }
     }
@@ -46,7 +46,7 @@ impl Operation for SetOwned {
             effect: Effect::None,
             writes: Writes::Fills,
             derivative: Derivative::Custom { output: 0, rule: self },
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Local,
         }
     }

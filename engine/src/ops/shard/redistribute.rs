@@ -19,7 +19,7 @@ impl Operation for Redistribute {
             effect: Effect::Communicates,
             writes: Writes::Fills,
             derivative: Derivative::Custom { output: 0, rule: self },
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Local,
         }
     }
@@ -50,8 +50,10 @@ impl Adjoint for Redistribute {
             .collect()
         };
         let amounts = floats(&seed.collect(|shard| Some(part_of(shard)))?);
-        let own =
-            part_of(slab.rank.index()).into_iter().zip(&self.0).map(|(range, at)| range.start + at..range.end + at);
+        let own = part_of(slab.communicator.index())
+            .into_iter()
+            .zip(&self.0)
+            .map(|(range, at)| range.start + at..range.end + at);
         Ok(in_block(&inputs[0], &own.collect(), &amounts))
     }
 }

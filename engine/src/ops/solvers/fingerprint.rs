@@ -33,7 +33,7 @@ impl Operation for Fingerprint {
             writes: Writes::Fills,
             derivative: Derivative::Zero,
             // Copies in lockstep would need all their hierarchies at once.
-            batching: Batching::InTurn,
+            batching: Batching::Sequential,
             sharding: Sharding::Unsupported("a `Sparse`"),
         }
     }

@@ -9,7 +9,7 @@ pub(super) fn pattern_rules() -> Rules<'static> {
         effect: Effect::MayFault,
         writes: Writes::Replaces,
         derivative: Derivative::Zero,
-        batching: Batching::InTurn,
+        batching: Batching::Sequential,
         sharding: Sharding::Unsupported("a `Sparse`"),
     }
 }

@@ -4,7 +4,7 @@ use glam::DVec3;
 
 use super::keys::{Keys, known_len};
 use super::kind::LayerKind;
-use super::levels::ReadyLevels;
+use super::levels::CompiledLevels;
 use crate::error::Result;
 use crate::expr::{Text, invalid, with_help};
 use crate::io::picture::{Anchors, Grid, MAX_SEEDS, Paint, Placement, Shape};
@@ -12,7 +12,7 @@ use crate::output::geometry::prepare_points;
 use crate::output::settings::{Settings, must_be, vector_of};
 use crate::sim::{Expression, Simulation};
 
-pub(super) struct ReadyField {
+pub(super) struct CompiledField {
     pub values: Expression,
     pub rank: usize,
     subject: Text,
@@ -24,7 +24,7 @@ pub(super) struct ReadyField {
 enum Look {
     Image,
     Slice { normal: Option<Expression>, through: Option<Expression> },
-    Levels(ReadyLevels),
+    Levels(CompiledLevels),
     Streamlines { seeds: Option<Expression>, density: f64 },
     Arrows(ArrowKeys),
 }
@@ -43,7 +43,7 @@ impl ArrowKeys {
     }
 }
 
-impl ReadyField {
+impl CompiledField {
     pub fn prepare(
         keys: &Keys<'_>,
         values: Expression,
@@ -59,7 +59,8 @@ impl ReadyField {
             _ => ty.leaf_count(),
         };
         if matches!(kind, LayerKind::Contours | LayerKind::Isosurface) && ty.as_scalar().is_none() {
-            let error = invalid(format!("levels are those of single numbers, and this holds `{ty}`"), &subject.place());
+            let error =
+                invalid(format!("levels are those of single numbers, and this holds `{ty}`"), &subject.location());
             return Err(with_help(error, "take a component, or the `length()`"));
         }
         values.shape().map(|shape| sides(shape, rank, kind, &subject)).transpose()?;
@@ -76,12 +77,14 @@ impl ReadyField {
                     through: keys.settings.each_frame("through", 3, simulation)?,
                 }
             }
-            LayerKind::Contours | LayerKind::Isosurface => Look::Levels(ReadyLevels::prepare(keys, rank, simulation)?),
+            LayerKind::Contours | LayerKind::Isosurface => {
+                Look::Levels(CompiledLevels::prepare(keys, rank, simulation)?)
+            }
             LayerKind::Streamlines => streamlines(keys, rank, simulation)?,
             LayerKind::Arrows => Look::Arrows(ArrowKeys::read(keys, simulation)?),
             _ => Look::Image,
         };
-        Ok(ReadyField { values, rank, subject, kind, placement, look })
+        Ok(CompiledField { values, rank, subject, kind, placement, look })
     }
 
     /// For an image or a slice, `paint` already holds the values.
@@ -116,7 +119,7 @@ fn streamlines(keys: &Keys<'_>, rank: usize, simulation: &mut Simulation) -> Res
         return Ok(Look::Streamlines { seeds: None, density: density.unwrap_or(1.0) });
     };
     if let Some(density) = keys.settings.get("density") {
-        return Err(invalid("`density` cannot go with `seeds`, which say where the lines are", &density.place()));
+        return Err(invalid("`density` cannot go with `seeds`, which say where the lines are", &density.location()));
     }
     let seeds = prepare_points(&given, simulation)?;
     if seeds.element_type().0.leaf_count() != rank || known_len(&seeds).is_some_and(|len| len > MAX_SEEDS) {
@@ -164,5 +167,5 @@ fn sides(shape: &[usize], rank: usize, kind: LayerKind, subject: &Text) -> Resul
         }
         _ => (format!("streamlines of {rank}-D vectors need"), "for a plane, take two components, as in `v.xy()`"),
     };
-    Err(with_help(invalid(format!("{needs} {axes} axes, and this has the shape {shape:?}"), &subject.place()), help))
+    Err(with_help(invalid(format!("{needs} {axes} axes, and this has the shape {shape:?}"), &subject.location()), help))
 }

@@ -17,7 +17,7 @@ use crate::sim::{Expression, Kernels, Procedure, Simulation};
 
 const MAX_LEVELS: usize = 256;
 
-pub(super) struct ReadyLevels {
+pub(super) struct CompiledLevels {
     levels: Levels,
     /// It keeps its compiled code from frame to frame.
     march: Mutex<Procedure>,
@@ -32,8 +32,8 @@ enum Levels {
     Given(Expression),
 }
 
-impl ReadyLevels {
-    pub fn prepare(keys: &Keys<'_>, rank: usize, simulation: &mut Simulation) -> Result<ReadyLevels> {
+impl CompiledLevels {
+    pub fn prepare(keys: &Keys<'_>, rank: usize, simulation: &mut Simulation) -> Result<CompiledLevels> {
         let is_log = keys.settings.get("color").is_none() && keys.is_set("log", simulation)?;
         let levels = match keys.expression("levels", simulation)?.zip(keys.settings.get("levels")) {
             None => Levels::Spread { count: if rank == 2 { 11 } else { 1 }, is_log },
@@ -59,7 +59,7 @@ impl ReadyLevels {
         };
         let name = if rank == 2 { "marching_squares" } else { "marching_cubes" };
         let march = Kernels::parse("levels.rs", "use std::marching::*;")?.procedure(name, &device)?;
-        Ok(ReadyLevels { levels, march: march.into() })
+        Ok(CompiledLevels { levels, march: march.into() })
     }
 
     /// `shape` is that of the field, without the axes that a slice leaves.

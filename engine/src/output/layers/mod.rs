@@ -7,103 +7,110 @@ mod levels;
 mod paint;
 mod placed;
 
-use self::field::{ReadyField, placement};
+use self::field::{CompiledField, placement};
 use self::keys::{Keys, known_len};
 use self::kind::MAP_KEYS;
 pub(crate) use self::kind::{GRID_KEYS, LAYER_KEYS};
 pub(super) use self::kind::{Layer, LayerKind};
-use self::paint::{DARK, ReadyPaint};
-use self::placed::ReadyPlaced;
+use self::paint::{CompiledPaint, DARK};
+use self::placed::CompiledPlaced;
 use super::settings::{Settings, hex_color, must_be, prepare_numbers};
 use crate::error::Result;
 use crate::expr::{Value, invalid, with_help};
 use crate::io::picture::{self, Placement, Style, Width};
 use crate::sim::{Expression, Simulation};
 
-pub(super) struct ReadyLayer {
-    shape: ReadyShape,
-    paint: ReadyPaint,
+pub(super) struct CompiledLayer {
+    shape: CompiledShape,
+    paint: CompiledPaint,
     style: Style,
 }
 
-enum ReadyShape {
-    Field(ReadyField),
-    Placed(ReadyPlaced),
+enum CompiledShape {
+    Field(CompiledField),
+    Placed(CompiledPlaced),
 }
 
-impl ReadyLayer {
+impl CompiledLayer {
     /// `output` has the keys of the whole picture.
     pub fn prepare_all(
         layers: &[Layer],
         output: &Settings<'_>,
         simulation: &mut Simulation,
-    ) -> Result<Vec<ReadyLayer>> {
-        let mut ready: Vec<ReadyLayer> = Vec::new();
+    ) -> Result<Vec<CompiledLayer>> {
+        let mut compiled: Vec<CompiledLayer> = Vec::new();
         let mut latest = Placement::default();
         for layer in layers {
             let allowed = [&layer.kind.keys()[..], &MAP_KEYS].concat();
             let keys = Keys::new(layer, Settings::new(&layer.settings, &allowed, layer.kind.name())?, simulation);
             if let Some((name, _)) = layer.cells.first().filter(|_| layer.kind != LayerKind::Mesh) {
-                return Err(invalid(format!("`cells` does not apply to {}", layer.kind.name()), &name.place()));
+                return Err(invalid(format!("`cells` does not apply to {}", layer.kind.name()), &name.location()));
             }
             // A grid is placed by its own keys, or else by the picture's, or else like the previous grid.
             latest = placement(&keys.settings, placement(output, latest, simulation)?, simulation)?;
-            let ordinal = layers[..ready.len()].iter().filter(|earlier| earlier.kind == layer.kind).count();
-            let beneath = ready.iter().zip(layers).rev().find_map(|(ready, layer)| match ready.paint {
-                ReadyPaint::Mapped { map, .. } if ready.is_flat() && layer.kind.is_filled() => Some(map),
+            let ordinal = layers[..compiled.len()].iter().filter(|earlier| earlier.kind == layer.kind).count();
+            let beneath = compiled.iter().zip(layers).rev().find_map(|(compiled, layer)| match compiled.paint {
+                CompiledPaint::Mapped { map, .. } if compiled.is_flat() && layer.kind.is_filled() => Some(map),
                 _ => None,
             });
-            let paint = ReadyPaint::prepare(&keys, ordinal, beneath, simulation)?;
+            let paint = CompiledPaint::prepare(&keys, ordinal, beneath, simulation)?;
             let style = style(&keys, simulation)?;
             let shape = shape(&keys, &paint, latest, simulation)?;
             if let Some((given, values)) = keys.settings.get("color").zip(paint.values()) {
                 match &shape {
-                    ReadyShape::Placed(placed) => placed.check_count("color", given, values, !style.is_wireframe)?,
-                    ReadyShape::Field(field) => check_on_grid(given, values, field)?,
+                    CompiledShape::Placed(placed) => placed.check_count("color", given, values, !style.is_wireframe)?,
+                    CompiledShape::Field(field) => check_on_grid(given, values, field)?,
                 }
             }
-            ready.push(ReadyLayer { shape, paint, style });
+            compiled.push(CompiledLayer { shape, paint, style });
         }
-        let has_grid = ready.iter().any(|layer| matches!(layer.shape, ReadyShape::Field(_)));
+        let has_grid = compiled.iter().any(|layer| matches!(layer.shape, CompiledShape::Field(_)));
         if let Some((key, _)) = output.all().iter().find(|(key, _)| !has_grid && GRID_KEYS.contains(&key.as_str())) {
-            let error = invalid(format!("`{}` does not apply to points and meshes", key.as_str()), &key.place());
+            let error = invalid(format!("`{}` does not apply to points and meshes", key.as_str()), &key.location());
             return Err(with_help(error, "it places an array on a grid, such as an `image`"));
         }
-        Ok(ready)
+        Ok(compiled)
     }
 
     /// Whether it has two dimensions.
     pub fn is_flat(&self) -> bool {
         match &self.shape {
-            ReadyShape::Field(field) => field.rank == 2,
-            ReadyShape::Placed(placed) => placed.is_flat(),
+            CompiledShape::Field(field) => field.rank == 2,
+            CompiledShape::Placed(placed) => placed.is_flat(),
         }
     }
 
     pub fn copy(&self, simulation: &mut Simulation) -> Result<picture::Layer> {
         let paint = self.paint.copy(simulation)?;
         let shape = match &self.shape {
-            ReadyShape::Field(field) => field.copy(&paint, simulation)?,
-            ReadyShape::Placed(placed) => placed.copy(simulation)?,
+            CompiledShape::Field(field) => field.copy(&paint, simulation)?,
+            CompiledShape::Placed(placed) => placed.copy(simulation)?,
         };
         Ok(picture::Layer { shape, paint, style: self.style })
     }
 }
 
-fn shape(keys: &Keys<'_>, paint: &ReadyPaint, placement: Placement, simulation: &mut Simulation) -> Result<ReadyShape> {
+fn shape(
+    keys: &Keys<'_>,
+    paint: &CompiledPaint,
+    placement: Placement,
+    simulation: &mut Simulation,
+) -> Result<CompiledShape> {
     let subject = &keys.layer.subject;
     let values = match (keys.layer.kind, paint.values()) {
-        (kind, _) if !kind.may_have_grid() => return ReadyPlaced::prepare(keys, simulation).map(ReadyShape::Placed),
+        (kind, _) if !kind.may_have_grid() => {
+            return CompiledPlaced::prepare(keys, simulation).map(CompiledShape::Placed);
+        }
         (LayerKind::Image | LayerKind::Slice, Some(values)) => values.clone(),
         (LayerKind::Arrows | LayerKind::Streamlines, _) => vectors(keys, simulation)?,
         _ => prepare_numbers(&subject.into(), simulation)?,
     };
     if keys.layer.kind == LayerKind::Arrows
-        && let Some(placed) = ReadyPlaced::arrows(keys, &values, simulation)?
+        && let Some(placed) = CompiledPlaced::arrows(keys, &values, simulation)?
     {
-        return Ok(ReadyShape::Placed(placed));
+        return Ok(CompiledShape::Placed(placed));
     }
-    ReadyField::prepare(keys, values, placement, simulation).map(ReadyShape::Field)
+    CompiledField::prepare(keys, values, placement, simulation).map(CompiledShape::Field)
 }
 
 fn vectors(keys: &Keys<'_>, simulation: &mut Simulation) -> Result<Expression> {
@@ -113,12 +120,12 @@ fn vectors(keys: &Keys<'_>, simulation: &mut Simulation) -> Result<Expression> {
         ty if matches!(ty.leaf_count(), 2 | 3) => Ok(vectors),
         other => {
             let message = format!("{} are drawn from 2-D or 3-D vectors, not `{other}`", keys.layer.kind.name());
-            Err(with_help(invalid(message, &subject.place()), "join components as in `Vec2::new(u, v)`"))
+            Err(with_help(invalid(message, &subject.location()), "join components as in `Vec2::new(u, v)`"))
         }
     }
 }
 
-fn check_on_grid(given: &Value, colors: &Expression, field: &ReadyField) -> Result<()> {
+fn check_on_grid(given: &Value, colors: &Expression, field: &CompiledField) -> Result<()> {
     let long = |shape: &[usize]| shape.iter().copied().filter(|&len| len != 1).collect::<Vec<_>>();
     match colors.shape().zip(field.values.shape()) {
         Some((found, wanted)) if known_len(colors) != Some(1) && long(found) != long(wanted) => {
@@ -132,7 +139,7 @@ fn style(keys: &Keys<'_>, simulation: &mut Simulation) -> Result<Style> {
     let is_wireframe = keys.is_set("wireframe", simulation)?;
     let edges = match keys.settings.get("edges") {
         Some(edges) if is_wireframe => {
-            let error = invalid("a wireframe is nothing but edges", &edges.place());
+            let error = invalid("a wireframe is nothing but edges", &edges.location());
             return Err(with_help(error, "give their colour as `color`"));
         }
         Some(color) if color.text().is_some_and(|text| text.starts_with('#')) => Some(hex_color("edges", color)?),

@@ -9,12 +9,12 @@ use crate::error::Result;
 use crate::expr::{Value, invalid, with_help};
 use crate::io::CellType;
 use crate::io::picture::{Anchors, Shape};
-use crate::output::cells::ReadyCells;
+use crate::output::cells::CompiledCells;
 use crate::output::geometry::{Geometry, copy_of, is_triangle, no_points, prepare_points};
 use crate::output::settings::must_be;
 use crate::sim::{Expression, Simulation};
 
-pub(super) struct ReadyPlaced {
+pub(super) struct CompiledPlaced {
     geometry: Geometry,
     look: Look,
 }
@@ -30,11 +30,11 @@ enum Look {
     },
     Arrows(Expression, ArrowKeys),
     /// If cells are given, they replace the geometry's triangles.
-    Mesh(Vec<ReadyCells>),
+    Mesh(Vec<CompiledCells>),
 }
 
-impl ReadyPlaced {
-    pub fn prepare(keys: &Keys<'_>, simulation: &mut Simulation) -> Result<ReadyPlaced> {
+impl CompiledPlaced {
+    pub fn prepare(keys: &Keys<'_>, simulation: &mut Simulation) -> Result<CompiledPlaced> {
         let mut geometry = geometry(keys, simulation)?;
         if let (Geometry::Arrays(_, triangles), false) = (&mut geometry, keys.layer.kind == LayerKind::Mesh) {
             *triangles = None;
@@ -46,7 +46,7 @@ impl ReadyPlaced {
                 Look::Points { radius: keys.expression("radius", simulation)?, glows: keys.is_set("glow", simulation)? }
             }
         };
-        let placed = ReadyPlaced { geometry, look };
+        let placed = CompiledPlaced { geometry, look };
         if let (Look::Points { radius: Some(radius), .. }, Some(given)) = (&placed.look, keys.settings.get("radius")) {
             placed.check_count("radius", given, radius, false)?;
         }
@@ -54,13 +54,17 @@ impl ReadyPlaced {
     }
 
     /// Arrows start `at` some points, or else at their entity's `position`, unless they are placed as a grid.
-    pub fn arrows(keys: &Keys<'_>, vectors: &Expression, simulation: &mut Simulation) -> Result<Option<ReadyPlaced>> {
+    pub fn arrows(
+        keys: &Keys<'_>,
+        vectors: &Expression,
+        simulation: &mut Simulation,
+    ) -> Result<Option<CompiledPlaced>> {
         let placing = GRID_KEYS.iter().chain(&["outline"]).find_map(|key| Some((key, keys.settings.get(key)?)));
         let tails = match (keys.value("at"), placing, &keys.entity) {
             (Some(_), Some((key, given)), _) => {
                 return Err(invalid(
                     format!("`{key}` is for arrows on a grid, and cannot go with `at`"),
-                    &given.place(),
+                    &given.location(),
                 ));
             }
             (Some(at), None, _) => prepare_points(&at, simulation)?,
@@ -78,7 +82,7 @@ impl ReadyPlaced {
             _ => return Ok(None),
         };
         let look = Look::Arrows(vectors.clone(), ArrowKeys::read(keys, simulation)?);
-        let placed = ReadyPlaced { geometry: Geometry::Arrays(tails, None), look };
+        let placed = CompiledPlaced { geometry: Geometry::Arrays(tails, None), look };
         placed.check_count("arrows", &(&keys.layer.subject).into(), vectors, false)?;
         Ok(Some(placed))
     }
@@ -102,7 +106,7 @@ impl ReadyPlaced {
         let cells = match (&self.look, triangles) {
             _ if !allows_cells => None,
             (Look::Points { .. } | Look::Arrows(..), _) => None,
-            (Look::Mesh(cells), _) if !cells.is_empty() => Some(cells.iter().map(ReadyCells::known_len).sum()),
+            (Look::Mesh(cells), _) if !cells.is_empty() => Some(cells.iter().map(CompiledCells::known_len).sum()),
             (_, Some(cells)) => Some(known_len(cells)),
             (Look::Lines { segments: Some(segments), .. }, _) => {
                 Some(known_len(segments).map(|len| len * segments.element_type().0.leaf_count() / 2))
@@ -164,23 +168,23 @@ fn mesh(keys: &Keys<'_>, geometry: &mut Geometry, simulation: &mut Simulation) -
     let is_flat = matches!(geometry, Geometry::Arrays(points, _) if points.element_type().0.leaf_count() < 3);
     let mut cells = Vec::new();
     for (name, nodes) in &keys.layer.cells {
-        let ready = ReadyCells::prepare(name, nodes, keys.entity.as_deref(), simulation)?;
-        let (message, help) = match ready.cell.dimension {
+        let compiled = CompiledCells::prepare(name, nodes, keys.entity.as_deref(), simulation)?;
+        let (message, help) = match compiled.cell.dimension {
             0 | 1 => ("has no surface", "draw it with `lines` and `segments`, or with `points`"),
             3 if is_flat => ("needs 3-D points", "among 2-D points, cells are `triangle` or `quad`"),
             _ => {
-                cells.push(ready);
+                cells.push(compiled);
                 continue;
             }
         };
-        return Err(with_help(invalid(format!("a `{}` {message}", name.as_str()), &name.place()), help));
+        return Err(with_help(invalid(format!("a `{}` {message}", name.as_str()), &name.location()), help));
     }
     match (geometry, keys.value("triangles")) {
         (_, Some(given)) if !cells.is_empty() => {
-            let error = invalid("`triangles` cannot go with `cells`", &given.place());
+            let error = invalid("`triangles` cannot go with `cells`", &given.location());
             return Err(with_help(error, "list them there, as `triangle = \"..\"`"));
         }
-        (Geometry::Mesh(_), Some(given)) => return Err(invalid("a `Mesh` has its own triangles", &given.place())),
+        (Geometry::Mesh(_), Some(given)) => return Err(invalid("a `Mesh` has its own triangles", &given.location())),
         (Geometry::Arrays(_, triangles), Some(given)) => {
             let prepared = simulation.prepare(given.clone())?;
             if !is_triangle(&prepared.element_type().0) {
@@ -189,7 +193,7 @@ fn mesh(keys: &Keys<'_>, geometry: &mut Geometry, simulation: &mut Simulation) -
             *triangles = Some(prepared);
         }
         (Geometry::Arrays(points, None), None) if cells.is_empty() && points.shape().is_none_or(|it| it.len() != 2) => {
-            let error = invalid("these points have no triangles", &keys.layer.subject.place());
+            let error = invalid("these points have no triangles", &keys.layer.subject.location());
             let help =
                 "name a `Mesh` or a 2-D array of points, or add `triangles = \"..\"` or `cells = { tetra = \"..\" }`";
             return Err(with_help(error, help));
@@ -212,7 +216,7 @@ fn lines(keys: &Keys<'_>, geometry: &Geometry, simulation: &mut Simulation) -> R
     if let Some((along, given)) = along.zip(keys.settings.get("along")) {
         let shape = if let Geometry::Arrays(points, _) = geometry { points.shape() } else { None };
         if segments.is_some() {
-            return Err(invalid("`along` cannot go with `segments`, which say what is joined", &given.place()));
+            return Err(invalid("`along` cannot go with `segments`, which say what is joined", &given.location()));
         } else if along >= shape.map_or(1, <[usize]>::len) {
             return Err(must_be("along", "an axis of the points, counted from 0", given));
         }

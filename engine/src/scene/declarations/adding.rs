@@ -8,8 +8,8 @@ use crate::array::{AnyArray, ElementType};
 use crate::error::Result;
 use crate::expr::{Text, Value};
 use crate::scene::document::error_at;
-use crate::scene::given::Given;
 use crate::scene::spatial::SpatialDeclaration;
+use crate::scene::value::SceneValue;
 use crate::sim::Spatial;
 
 impl Declarations {
@@ -21,7 +21,7 @@ impl Declarations {
         }
         let element = value.as_array().map(AnyArray::element_type);
         let existing = self.parameter_index(name.as_str());
-        let parameter = Parameter { name, element, value: Given::new(value) };
+        let parameter = Parameter { name, element, value: SceneValue::new(value) };
         match existing {
             Some(index) => self.parameters[index] = parameter,
             None => self.parameters.push(parameter),
@@ -42,7 +42,12 @@ impl Declarations {
         shape: Value,
         fill: Option<Value>,
     ) -> Result<()> {
-        self.add_contents(entity, name, element.clone(), Contents::Shape(Given::new(shape), fill.map(Given::new)))
+        self.add_contents(
+            entity,
+            name,
+            element.clone(),
+            Contents::Shape(SceneValue::new(shape), fill.map(SceneValue::new)),
+        )
     }
 
     pub fn add_matrix(
@@ -54,7 +59,7 @@ impl Declarations {
         pattern: Option<Text>,
     ) -> Result<()> {
         self.require_new(&entity, &name)?;
-        self.matrices.push(SparseDeclaration::sized(entity, name, block.clone(), Given::new(size), pattern));
+        self.matrices.push(SparseDeclaration::sized(entity, name, block.clone(), SceneValue::new(size), pattern));
         self.number_names();
         Ok(())
     }

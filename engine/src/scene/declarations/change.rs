@@ -14,6 +14,6 @@ pub(in crate::scene) struct Joined {
 #[derive(Clone)]
 pub(in crate::scene) struct Change {
     pub key: &'static str,
-    pub place: Text,
+    pub location: Text,
     pub groups: Vec<Joined>,
 }

@@ -4,7 +4,7 @@ use super::{Contents, Declarations};
 use crate::array::AnyArray;
 use crate::error::Result;
 use crate::expr::Value;
-use crate::scene::given::Given;
+use crate::scene::value::SceneValue;
 
 impl Declarations {
     /// The full name and defining expression of each parameter and array that depends on these parameters, in
@@ -35,12 +35,12 @@ impl Declarations {
     pub fn replace(&mut self, name: &str, value: &AnyArray) -> bool {
         let Some(index) = self.parameter_index(name) else { return false };
         let parameter = &mut self.parameters[index];
-        let place = parameter.value.place().clone();
+        let location = parameter.value.location().clone();
         // The expression that is replaced may have had a type that a literal would lose.
         if value.element_type().0.leaves().iter().any(|leaf| leaf.scalar != weft_kernels::Scalar::F64) {
             parameter.element = Some(value.element_type());
         }
-        parameter.value = Given::Literal(value.to_literal(), place);
+        parameter.value = SceneValue::Literal(value.to_literal(), location);
         true
     }
 }

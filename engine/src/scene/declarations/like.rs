@@ -51,10 +51,10 @@ impl Declarations {
             // Loading replaces the declared shape, so for a loaded array the difference may be intended.
             if array.is_loaded {
                 let help = format!("to keep them alike, give `{other}` that shape too");
-                simulation.warn(Diagnostic::warning(message).at(like.place()).help(help));
+                simulation.warn(Diagnostic::warning(message).at(like.location()).help(help));
             } else {
                 let help = "give both the same shape, or remove `like`";
-                return Err(Error::invalid(Diagnostic::error(message).at(like.place()).help(help)));
+                return Err(Error::invalid(Diagnostic::error(message).at(like.location()).help(help)));
             }
         }
         Ok(())

@@ -17,11 +17,11 @@ impl Declarations {
             return Err(Error::invalid(error.help(format!("give it a value with `--set {name}=VALUE`"))));
         }
         let flag = Source::new("--load", format!("{name}={}", path.display()));
-        let place = flag.text(flag.as_str(), 0..flag.as_str().len());
+        let location = flag.text(flag.as_str(), 0..flag.as_str().len());
         if let &[index] = self.resolve(name, None)
             && let Some(position) = index.checked_sub(self.parameters.len() + self.arrays.len())
         {
-            self.matrices[position].load(path, place);
+            self.matrices[position].load(path, location);
             return Ok(self.matrices[position].full_name());
         }
         let index = self.find_array(&flag.text(name, 0..name.len()), None)?;
@@ -30,7 +30,7 @@ impl Declarations {
             Contents::File(declared, _, select) if selectable(declared) == selectable(path) => select.clone(),
             _ => Vec::new(),
         };
-        array.contents = Contents::File(path.into(), place, select);
+        array.contents = Contents::File(path.into(), location, select);
         array.is_loaded = true;
         Ok(array.full_name())
     }

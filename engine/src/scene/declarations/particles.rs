@@ -122,7 +122,7 @@ impl Declarations {
     pub(super) fn warn_of_unjoined(&self, simulation: &Simulation) -> Result<()> {
         let length =
             |index: usize| simulation.array(self.arrays[index].full_name()).map(|array| array.shape().first().copied());
-        for Change { key, place, groups } in &self.changes {
+        for Change { key, location, groups } in &self.changes {
             let is_changed = |index: &usize| groups.iter().any(|group| group.members.contains(index));
             for Joined { entity, members } in groups {
                 let leader = self.arrays[members[0]].name.as_str();
@@ -132,7 +132,7 @@ impl Declarations {
                         let message = format!("`{key}` leaves `{name}` alone, though it has the length of `{leader}`");
                         let help =
                             format!("if it has an element for each of those, declare it with `like = \"{leader}\"`");
-                        simulation.warn(Diagnostic::warning(message).at(place.place()).help(help));
+                        simulation.warn(Diagnostic::warning(message).at(location.location()).help(help));
                     }
                 }
             }

@@ -6,7 +6,7 @@ use crate::array::ElementType;
 use crate::error::Result;
 use crate::expr::{Text, Value};
 use crate::scene::document::{Node, error_at, locate};
-use crate::scene::given::Given;
+use crate::scene::value::SceneValue;
 use crate::sim::{Kernels, Simulation, Sparse};
 
 #[derive(Clone)]
@@ -19,8 +19,8 @@ pub(super) struct SparseDeclaration {
 
 #[derive(Clone)]
 enum Source {
-    Sized { size: Given, pattern: Option<Text> },
-    File { path: PathBuf, place: Text },
+    Sized { size: SceneValue, pattern: Option<Text> },
+    File { path: PathBuf, location: Text },
 }
 
 impl SparseDeclaration {
@@ -28,7 +28,7 @@ impl SparseDeclaration {
         entity: Text,
         name: Text,
         block: ElementType,
-        size: Given,
+        size: SceneValue,
         pattern: Option<Text>,
     ) -> SparseDeclaration {
         SparseDeclaration { entity, name, block, source: Source::Sized { size, pattern } }
@@ -48,18 +48,18 @@ impl SparseDeclaration {
         }
         let Some(block) = arguments.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')) else {
             let help = "write `Sparse<f64>` for numbers, or `Sparse<Mat3>` for blocks";
-            return Err(error_at(&kind.place(), "a `Sparse` needs the type of its entries", help));
+            return Err(error_at(&kind.location(), "a `Sparse` needs the type of its entries", help));
         };
-        let block = kernels.element_type(block).map_err(|error| locate(error, &kind.place()))?;
+        let block = kernels.element_type(block).map_err(|error| locate(error, &kind.location()))?;
 
         let table = node.table(&["type", "pattern", "size", "file"])?;
         let source = match table.get("file") {
             Some(file) => {
                 table.allow_with("file", &["type"])?;
-                Source::File { path: file.path()?, place: file.place() }
+                Source::File { path: file.path()?, location: file.location() }
             }
             None => Source::Sized {
-                size: Given::read(
+                size: SceneValue::read(
                     table.require("size", "give the number of rows, as in `size = \"position.len()\"`")?,
                 )?,
                 pattern: table.read("pattern", Node::text)?,
@@ -73,8 +73,8 @@ impl SparseDeclaration {
     }
 
     /// Takes the matrix from a file instead of from its declaration.
-    pub fn load(&mut self, path: &Path, place: Text) {
-        self.source = Source::File { path: path.into(), place };
+    pub fn load(&mut self, path: &Path, location: Text) {
+        self.source = Source::File { path: path.into(), location };
     }
 
     pub fn full_name(&self) -> String {
@@ -93,7 +93,9 @@ impl SparseDeclaration {
         let matrix = match &self.source {
             Source::Sized { size, pattern: Some(pattern) } => Sparse::with_pattern(&self.block, pattern, size.value()),
             Source::Sized { size, pattern: None } => Sparse::zeros(&self.block, size.value()),
-            Source::File { path, place } => Sparse::load(&self.block, path).map_err(|error| locate(error, place))?,
+            Source::File { path, location } => {
+                Sparse::load(&self.block, path).map_err(|error| locate(error, location))?
+            }
         };
         simulation.insert_sparse(&self.entity, &self.name, matrix)
     }

@@ -61,7 +61,7 @@ impl<'a> Gradients<'a> {
         let share = |_| device.clone().with_threads((device.threads() / workers).max(1));
         let devices = (0..workers).map(share).collect::<Result<Vec<_>>>()?;
         // The ordinary runs already report the copies in which `until` is not met.
-        let until = sweep.scene.until.iter().map(|it| never_stopped(it.place(), sweep.scene.steps).to_string());
+        let until = sweep.scene.until.iter().map(|it| never_stopped(it.location(), sweep.scene.steps).to_string());
         let gradients = Gradients { sweep, goal, devices, warned: until.collect() };
         if let Some(first) = copies.clone().next() {
             let objective = gradients.objective(first, &gradients.devices[0], context.warnings.clone());

@@ -18,7 +18,7 @@ use crate::scene::notes::Notes;
 use crate::scene::warnings::Warnings;
 
 /// For progress: roughly the fraction of a gradient's work that its ordinary run accounts for.
-const PLAIN_SHARE: f64 = 0.2;
+const FORWARD_SHARE: f64 = 0.2;
 
 impl Sweep {
     /// Runs every copy, and prints to standard output. A failed check is recorded in the report. A fault is returned as
@@ -111,7 +111,7 @@ impl Sweep {
         store.map_or(Ok(()), |store| store.end(&device.unsharded()))?;
         if let (Some(condition), [first, others @ ..]) = (&self.scene.until, &report.ran_out[..]) {
             let others = if others.is_empty() { String::new() } else { format!(", and in {} more", others.len()) };
-            let warning = never_stopped(condition.place(), self.scene.steps);
+            let warning = never_stopped(condition.location(), self.scene.steps);
             warnings.give(warning.note(format!("in {}{others}", self.name_of(*first))));
         }
         Ok(report)
@@ -126,9 +126,9 @@ impl Sweep {
             drop(waves);
             return gradients.fit(context, copies);
         }
-        phase.set([0.0, PLAIN_SHARE]);
+        phase.set([0.0, FORWARD_SHARE]);
         waves.run(context, copies.clone())?;
-        phase.set([PLAIN_SHARE, 1.0]);
+        phase.set([FORWARD_SHARE, 1.0]);
         if context.report.is_stopped { Ok(()) } else { gradients.differentiate(context, copies) }
     }
 

@@ -116,7 +116,7 @@ impl<'a> Waves<'a> {
             let mut all = self.variation.names.iter().zip(first.iter().zip(&signatures));
             if let Some((name, (a, b))) = all.find(|(name, (a, b))| name.contains('.') && a.1 != b.1) {
                 let error = Diagnostic::error("a parameter that changes a shape cannot be batched")
-                    .label(sweep.scene.declarations.place_of(name), "its shape differs between the copies")
+                    .label(sweep.scene.declarations.location_of(name), "its shape differs between the copies")
                     .note(format!("`{name}` has the shape {:?} in {}", a.1, sweep.name_of(0)))
                     .note(format!("and {:?} in {}", b.1, sweep.name_of(copy)));
                 return Err(Error::invalid(error.help("run the scene once for each shape, with `--set`")));

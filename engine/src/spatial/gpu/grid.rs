@@ -51,8 +51,14 @@ impl Grid {
     }
 
     /// Sets the cell size and the period. Each is checked on the side that has it, the host or the GPU.
-    pub fn set_lengths(&mut self, gpu: &mut Routines, cell: &Buffer, period: &Buffer, place: &Location) -> Result<()> {
-        let blame = |note| Some(Blame { place, note: Some(note) });
+    pub fn set_lengths(
+        &mut self,
+        gpu: &mut Routines,
+        cell: &Buffer,
+        period: &Buffer,
+        location: &Location,
+    ) -> Result<()> {
+        let blame = |note| Some(Blame { location, note: Some(note) });
         if cell.newest() == Newest::Remote {
             self.cell.discard()?;
             let arguments = [Write(&mut self.cell), Value(cell)];

@@ -48,14 +48,14 @@ impl Kept {
         gpu: &mut Routines,
         inputs: &[&Buffer],
         fields: &mut [Field],
-        place: &Location,
+        location: &Location,
     ) -> Result<bool> {
         let &[points, cell, period] = inputs else { unreachable!("a grid has three inputs") };
         if !Grid::fits(gpu, points, fields) {
             return Ok(false);
         }
         let grid = kept_for(&mut self.grid, points.ty(), || Grid::new(gpu, points.ty()))?;
-        grid.set_lengths(gpu, cell, period, place)?;
+        grid.set_lengths(gpu, cell, period, location)?;
         grid.build(gpu, points, fields).map(|()| true)
     }
 
@@ -65,7 +65,7 @@ impl Kept {
         inputs: &[&Buffer],
         needs_caps: bool,
         fields: &mut [Field],
-        place: &Location,
+        location: &Location,
     ) -> Result<bool> {
         let &[points, triangles] = inputs else { unreachable!("a mesh has two inputs") };
         let [nodes, corners, place_of_caps, count] = fields else { unreachable!("a mesh has four fields") };
@@ -83,7 +83,7 @@ impl Kept {
         count.value::<i32>()?[0] = len as i32;
         let nodes = nodes.for_gpu(&[all_nodes])?;
         let corners = corners.for_gpu(&[len])?;
-        let blame = Some(Blame { place, note: Some(TRIANGLE_HELP) });
+        let blame = Some(Blame { location, note: Some(TRIANGLE_HELP) });
         let arguments = [Write(corners), Read(points), Read(triangles)];
         gpu.launch_blaming(blame, "building::hulls::copy_corners", len, arguments)?;
         let tree = kept_for(&mut self.tree, points.ty(), || Tree::new(points.ty()))?;

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::facts::Facts;
-use super::shapes::{Along, Mode, Shape, Shapes, UNIFORM};
+use super::uniformity::{Along, Mode, UNIFORM, Uniformities, Uniformity};
 use super::{LARGEST_WITH_COPIES, Layout, Target};
 use crate::ir::{Access, Appender, Binary, Block, Compare, Inst, Kernel, Op, ParamId, Value, ValueInfo};
 use crate::types::Scalar;
@@ -21,7 +21,7 @@ const MOST_ACCESSES: usize = 256;
 
 /// An element's indices, each as a value plus a constant.
 #[derive(Clone)]
-struct Place {
+struct Address {
     bases: Vec<Option<Value>>,
     steps: Vec<i64>,
     /// The last index, and the same index without clamps and wraps.
@@ -29,12 +29,12 @@ struct Place {
     likely_column: (Value, i64),
 }
 
-impl Place {
-    fn is_apart_from(&self, other: &Place) -> bool {
+impl Address {
+    fn is_apart_from(&self, other: &Address) -> bool {
         (0..self.bases.len()).any(|axis| self.bases[axis] == other.bases[axis] && self.steps[axis] != other.steps[axis])
     }
 
-    fn has_row_of(&self, other: &Place) -> bool {
+    fn has_row_of(&self, other: &Address) -> bool {
         let outer = self.steps.len() - 1;
         self.bases[..outer] == other.bases[..outer] && self.steps[..outer] == other.steps[..outer]
     }
@@ -48,33 +48,36 @@ pub(super) fn join(kernel: &mut Kernel, target: Target) {
     if kernel.body.size() > LARGEST_WITH_COPIES || target.layout == Layout::Scalar {
         return;
     }
-    let places = scattered_places(&Facts::new(kernel), target);
+    let addresses = scattered_addresses(&Facts::new(kernel), target);
     let sizes = kernel.params.iter().map(|param| param.element.size() as i64).collect();
-    Joiner { places, sizes, values: &mut kernel.values }.block(&mut kernel.body);
+    Joiner { addresses, sizes, values: &mut kernel.values }.block(&mut kernel.body);
 }
 
-fn scattered_places(facts: &Facts<'_>, target: Target) -> FxHashMap<Value, Place> {
-    let shapes = Shapes::new(facts, Along::LastAxis, Mode::Hopeful);
-    let mut places = FxHashMap::default();
+fn scattered_addresses(facts: &Facts<'_>, target: Target) -> FxHashMap<Value, Address> {
+    let uniformities = Uniformities::new(facts, Along::LastAxis, Mode::Likely);
+    let mut addresses = FxHashMap::default();
     facts.kernel.body.walk(&mut |inst| {
         let Op::Element { indices, .. } = &inst.op else { return };
         let (element, column) = (inst.results[0], indices[indices.len() - 1]);
         // Indices with larger constants might wrap, which would change their order.
         let is_tame = indices.iter().all(|&index| facts.split_constant(index).1.abs() < 1 << 20);
-        let is_scattered =
-            shapes.of(element) == Shape::Varying || shapes.of(element) != UNIFORM && shapes.of(column) == UNIFORM;
-        let is_packed = indices[..indices.len() - 1].iter().all(|&index| shapes.of(index) == UNIFORM)
+        let is_scattered = uniformities.of(element) == Uniformity::Varying
+            || uniformities.of(element) != UNIFORM && uniformities.of(column) == UNIFORM;
+        let is_packed = indices[..indices.len() - 1].iter().all(|&index| uniformities.of(index) == UNIFORM)
             && target.packing.is_some_and(|packing| packing.neighbour(facts, element, indices).is_some());
-        if is_scattered && is_tame && !is_packed && shapes.repeats(facts, column).is_none() {
+        if is_scattered && is_tame && !is_packed && uniformities.repeats(facts, column).is_none() {
             let (bases, steps) = indices.iter().map(|&index| facts.split_constant(index)).unzip();
-            places.insert(element, Place { bases, steps, column, likely_column: unwrapped(facts, &shapes, column) });
+            addresses.insert(
+                element,
+                Address { bases, steps, column, likely_column: unwrapped(facts, &uniformities, column) },
+            );
         }
     });
-    places
+    addresses
 }
 
 /// An index as a value plus a constant, as it is where no clamp or wrap changes it.
-fn unwrapped(facts: &Facts<'_>, shapes: &Shapes, mut index: Value) -> (Value, i64) {
+fn unwrapped(facts: &Facts<'_>, uniformities: &Uniformities, mut index: Value) -> (Value, i64) {
     let may_wrap = |op| matches!(op, Binary::Min | Binary::Max | Binary::Rem | Binary::And | Binary::Add | Binary::Sub);
     let mut steps = 0;
     loop {
@@ -83,9 +86,9 @@ fn unwrapped(facts: &Facts<'_>, shapes: &Shapes, mut index: Value) -> (Value, i6
                 steps += step;
                 base
             }
-            (_, Some(&Op::Binary(op, inner, limit))) if may_wrap(op) && shapes.of(limit) == UNIFORM => inner,
+            (_, Some(&Op::Binary(op, inner, limit))) if may_wrap(op) && uniformities.of(limit) == UNIFORM => inner,
             (_, Some(&Op::Select(_, a, b))) => {
-                if shapes.of(b) == UNIFORM {
+                if uniformities.of(b) == UNIFORM {
                     a
                 } else {
                     b
@@ -97,7 +100,7 @@ fn unwrapped(facts: &Facts<'_>, shapes: &Shapes, mut index: Value) -> (Value, i6
 }
 
 struct Joiner<'a> {
-    places: FxHashMap<Value, Place>,
+    addresses: FxHashMap<Value, Address>,
     /// The size of each array's element.
     sizes: Vec<i64>,
     values: &'a mut Vec<ValueInfo>,
@@ -119,16 +122,16 @@ fn access_mut(inst: &mut Inst) -> &mut Access {
 }
 
 impl Joiner<'_> {
-    fn place(&self, inst: &Inst) -> Option<(ParamId, &Place)> {
+    fn address(&self, inst: &Inst) -> Option<(ParamId, &Address)> {
         let access = inst.op.access().filter(|access| access.shift.is_none() && !matches!(inst.op, Op::Atomic(..)))?;
-        Some((access.array, self.places.get(&access.element)?))
+        Some((access.array, self.addresses.get(&access.element)?))
     }
 
     /// Delays accesses, and whatever uses them, for as long as only checks and arithmetic move ahead of them. Checks
     /// keep their order, and after a fault it does not matter what was stored.
     fn block(&mut self, block: &mut Block) {
         block.insts.iter_mut().flat_map(|inst| inst.op.blocks_mut()).for_each(|inner| self.block(inner));
-        if !(2..=MOST_ACCESSES).contains(&block.insts.iter().filter(|inst| self.place(inst).is_some()).count()) {
+        if !(2..=MOST_ACCESSES).contains(&block.insts.iter().filter(|inst| self.address(inst).is_some()).count()) {
             return;
         }
         let mut held: Vec<Inst> = Vec::new();
@@ -171,9 +174,10 @@ impl Joiner<'_> {
     /// Finds two accesses of the same kind that pass the test, with no dependency in between that prevents moving one
     /// to the other.
     fn find_pair(&self, insts: &[Inst], test: impl Fn(&Inst, &Inst) -> bool) -> Option<(usize, usize)> {
-        let placed: Vec<_> = insts.iter().enumerate().filter_map(|(at, inst)| Some((at, self.place(inst)?))).collect();
+        let placed: Vec<_> =
+            insts.iter().enumerate().filter_map(|(at, inst)| Some((at, self.address(inst)?))).collect();
         let mut pairs = placed.iter().flat_map(|first| placed.iter().map(move |second| (first, second)));
-        let found = pairs.find(|&(&(first, (array, place)), &(second, (other_array, other_place)))| {
+        let found = pairs.find(|&(&(first, (array, address)), &(second, (other_array, other_address)))| {
             let (a, b) = (&insts[first], &insts[second]);
             let is_alike = std::mem::discriminant(&a.op) == std::mem::discriminant(&b.op);
             let is_load = matches!(a.op, Op::Load(_));
@@ -182,13 +186,13 @@ impl Joiner<'_> {
                     matches!((&a.op, &inst.op), (Op::Load(_), Op::Load(_)) | (Op::Accumulate(..), Op::Accumulate(..)));
                 let reaches = |op: &Op| op.access().is_some_and(|access| access.array == array);
                 let is_single = inst.op.access().is_some_and(|access| self.columns(access) == 1);
-                let is_apart = |(_, between): (_, &Place)| {
+                let is_apart = |(_, between): (_, &Address)| {
                     let moved = if is_load { b } else { a };
                     let is_narrow = is_single && moved.op.access().is_some_and(|access| self.columns(access) == 1);
-                    is_narrow && between.is_apart_from(if is_load { other_place } else { place })
+                    is_narrow && between.is_apart_from(if is_load { other_address } else { address })
                 };
                 let is_inside = !is_load && inst.op.blocks().any(|inner| inner.any(&reaches));
-                is_inside || reaches(&inst.op) && !commutes && !self.place(inst).is_some_and(is_apart)
+                is_inside || reaches(&inst.op) && !commutes && !self.address(inst).is_some_and(is_apart)
             };
             first < second
                 && array == other_array
@@ -206,12 +210,16 @@ impl Joiner<'_> {
 
     /// The byte offsets of an access from the element whose last index is its base.
     fn offsets_in_row(&self, inst: &Inst) -> Vec<i64> {
-        let Some(((array, place), access)) = self.place(inst).zip(inst.op.access()) else { return Vec::new() };
-        access.offsets.iter().map(|&offset| place.last_step() * self.sizes[array.index()] + i64::from(offset)).collect()
+        let Some(((array, address), access)) = self.address(inst).zip(inst.op.access()) else { return Vec::new() };
+        access
+            .offsets
+            .iter()
+            .map(|&offset| address.last_step() * self.sizes[array.index()] + i64::from(offset))
+            .collect()
     }
 
     fn are_in_one_row(&self, a: &Inst, b: &Inst) -> bool {
-        let Some(((_, one), (_, other))) = self.place(a).zip(self.place(b)) else { return false };
+        let Some(((_, one), (_, other))) = self.address(a).zip(self.address(b)) else { return false };
         if one.bases != other.bases || !one.has_row_of(other) {
             return false;
         }
@@ -221,7 +229,7 @@ impl Joiner<'_> {
     }
 
     fn are_likely_neighbours(&self, a: &Inst, b: &Inst) -> bool {
-        let Some(((array, one), (_, other))) = self.place(a).zip(self.place(b)) else { return false };
+        let Some(((array, one), (_, other))) = self.address(a).zip(self.address(b)) else { return false };
         let is_small_load = |inst: &Inst| matches!(&inst.op, Op::Load(access) if self.columns(access) == 1);
         let ((base, step), (other_base, other_step)) = (one.likely_column, other.likely_column);
         let is_next = base == other_base && (step - other_step).abs() == 1;
@@ -229,8 +237,8 @@ impl Joiner<'_> {
     }
 
     fn joined(&self, mut pair: [Inst; 2]) -> Inst {
-        pair.sort_by_key(|inst| self.place(inst).map(|(_, place)| place.last_step()));
-        let steps = pair.each_ref().map(|inst| self.place(inst).map_or(0, |(_, place)| place.last_step()));
+        pair.sort_by_key(|inst| self.address(inst).map(|(_, address)| address.last_step()));
+        let steps = pair.each_ref().map(|inst| self.address(inst).map_or(0, |(_, address)| address.last_step()));
         self.join_at(pair, steps[1] - steps[0])
     }
 
@@ -250,8 +258,9 @@ impl Joiner<'_> {
     /// Emits a run-time test: one load in the threads whose two elements really are adjacent, and two loads in the
     /// others.
     fn joined_if_neighbours(&mut self, mut pair: [Inst; 2]) -> Vec<Inst> {
-        pair.sort_by_key(|inst| self.place(inst).map(|(_, place)| place.likely_column.1));
-        let [low, high] = pair.each_ref().map(|inst| self.place(inst).map_or(Value(0), |(_, place)| place.column));
+        pair.sort_by_key(|inst| self.address(inst).map(|(_, address)| address.likely_column.1));
+        let [low, high] =
+            pair.each_ref().map(|inst| self.address(inst).map_or(Value(0), |(_, address)| address.column));
         let joined = self.join_at(pair.clone(), 1);
         let mut insts = Vec::new();
         let mut out = Appender { values: self.values, insts: &mut insts, span: joined.span };
@@ -276,25 +285,25 @@ impl Joiner<'_> {
         let mut firsts: FxHashMap<_, (Vec<i64>, Value)> = FxHashMap::default();
         let mut shifted = Vec::new();
         for (position, inst) in held.iter().enumerate() {
-            let Some(((array, place), access)) = self.place(inst).zip(inst.op.access()) else { continue };
+            let Some(((array, address), access)) = self.address(inst).zip(inst.op.access()) else { continue };
             // With a constant last index, the access may be linear in the interior, which a shift would prevent.
-            if place.bases.last().is_some_and(Option::is_some) {
-                let own = (place.steps.clone(), access.element);
+            if address.bases.last().is_some_and(Option::is_some) {
+                let own = (address.steps.clone(), access.element);
                 firsts
-                    .entry((array, place.bases.clone()))
+                    .entry((array, address.bases.clone()))
                     .and_modify(|first| *first = own.clone().min(first.clone()))
                     .or_insert(own);
-                shifted.push((position, array, place.clone()));
+                shifted.push((position, array, address.clone()));
             }
         }
-        for (position, array, place) in shifted {
-            let (first_steps, element) = firsts[&(array, place.bases)].clone();
-            if first_steps == place.steps {
+        for (position, array, address) in shifted {
+            let (first_steps, element) = firsts[&(array, address.bases)].clone();
+            if first_steps == address.steps {
                 continue;
             }
             let mut before = Appender { values: self.values, insts: out, span: held[position].span };
             let mut distance = before.constant(Scalar::I64, 0);
-            for (axis, (step, first_step)) in (0..).zip(place.steps.iter().zip(first_steps)) {
+            for (axis, (step, first_step)) in (0..).zip(address.steps.iter().zip(first_steps)) {
                 let length = before.pure(Op::Dim(array, axis), Scalar::I32);
                 let length = before.pure(Op::Cast(length), Scalar::I64);
                 let steps = before.constant(Scalar::I64, (step - first_step) as u64);

@@ -9,14 +9,14 @@ use crate::types::Scalar;
 impl Emitter<'_> {
     /// For a uniform or linear result, this computes only the first lane.
     pub(super) fn compute(&mut self, op: &Op, result: Value) -> Reg {
-        let (ty, shape) = (self.kernel.ty(result), self.shape(result));
+        let (ty, uniformity) = (self.kernel.ty(result), self.uniformity(result));
         match *op {
             Op::ThreadIndex(axis) => self.thread[usize::from(axis)].clone(),
             Op::Dim(array, axis) => dim(array, axis.into()),
             Op::Argument(param, offset, shift) => {
                 let mut pointer = self.out.offset(&memory(param), offset as usize);
                 if let Some(shift) = shift {
-                    let shift = self.shaped(shift, shape);
+                    let shift = self.with_uniformity(shift, uniformity);
                     pointer = self.out.step(&pointer, &shift, 1);
                 }
                 let mask = (pointer.ty.lanes > 0).then(|| self.running());
@@ -24,19 +24,20 @@ impl Emitter<'_> {
                 self.out.for_register(&loaded, ty)
             }
             Op::Unary(op, a) => {
-                let a = self.shaped(a, shape);
+                let a = self.with_uniformity(a, uniformity);
                 self.unary(op, ty, &a)
             }
-            Op::Binary(Binary::OverCubedRoot, factor, radicand) => self.over_cubed_root(factor, radicand, shape),
+            Op::Binary(Binary::OverCubedRoot, factor, radicand) => self.over_cubed_root(factor, radicand, uniformity),
             Op::Binary(op, a, divisor) => {
-                let (a, b) = (self.shaped(a, shape), self.shaped(divisor, shape));
+                let (a, b) = (self.with_uniformity(a, uniformity), self.with_uniformity(divisor, uniformity));
                 match op {
                     Binary::Div | Binary::Rem if ty.is_integer() => self.divide(op, &a, &b, divisor),
                     _ => self.out.arithmetic(op, ty, &a, &b),
                 }
             }
             Op::Compare(op, a, b) => {
-                let (ty, a, b) = (self.kernel.ty(a), self.shaped(a, shape), self.shaped(b, shape));
+                let (ty, a, b) =
+                    (self.kernel.ty(a), self.with_uniformity(a, uniformity), self.with_uniformity(b, uniformity));
                 let predicates = match op {
                     Compare::Eq => ["oeq", "eq", "eq"],
                     Compare::Ne => ["une", "ne", "ne"],
@@ -46,19 +47,19 @@ impl Emitter<'_> {
                 self.out.compare(by_kind(ty, predicates), &a, &b)
             }
             Op::MulAdd(a, b, c, _) => {
-                let operands = [a, b, c].map(|value| self.shaped(value, shape));
+                let operands = [a, b, c].map(|value| self.with_uniformity(value, uniformity));
                 self.out.intrinsic("fma", &operands.each_ref())
             }
             Op::Select(condition, a, b) => {
-                let (a, b) = (self.shaped(a, shape), self.shaped(b, shape));
+                let (a, b) = (self.with_uniformity(a, uniformity), self.with_uniformity(b, uniformity));
                 self.out.select(&self.held(condition), &a, &b)
             }
             Op::Cast(a) => {
-                let value = self.shaped(a, shape);
+                let value = self.with_uniformity(a, uniformity);
                 self.out.cast(&value, self.kernel.ty(a), ty)
             }
             Op::Bitcast(a) => {
-                let value = self.shaped(a, shape);
+                let value = self.with_uniformity(a, uniformity);
                 self.out.convert("bitcast", &value, Ty::of(ty))
             }
             _ => Reg::zero(self.held_type(result)),
@@ -101,7 +102,7 @@ pub(super) fn identity(op: Binary, scalar: Scalar, lanes: usize) -> Reg {
         Binary::Max => Reg::integer(ty, *scalar.range().start() as i64),
         Binary::Mul => Reg::integer(ty, 1),
         Binary::And => Reg::integer(ty, -1),
-        _ => Reg::nothing(ty),
+        _ => Reg::additive_identity(ty),
     }
 }
 
@@ -140,7 +141,7 @@ impl Writer {
             }
             Binary::Min => return self.intrinsic(by_kind(ty, ["", "smin", "umin"]), &[a, b]),
             Binary::Max => return self.intrinsic(by_kind(ty, ["", "smax", "umax"]), &[a, b]),
-            Binary::Modelled | Binary::Shadowed | Binary::Parting | Binary::Scaled => {
+            Binary::Modelled | Binary::Shadowed | Binary::Perturbation | Binary::Scaled => {
                 unreachable!("only code that is being differentiated has `{op:?}`")
             }
             Binary::MulHigh => {

@@ -5,8 +5,8 @@
 use super::Emitter;
 use super::parameters::dim;
 use super::repeated::overreach;
-use super::shapes::{Along, Assumption, Repeated};
 use super::text::{Reg, Ty};
+use super::uniformity::{Along, Assumption, Repeated};
 use crate::ir::{Binary, Compare, Inst, Op, ParamId, Value};
 
 /// More lanes than any row or loop has.
@@ -44,7 +44,7 @@ impl Emitter<'_> {
     /// How far an index stays in the bounds of an axis.
     pub(super) fn bounds_limits(&mut self, horizon: Horizon, array: ParamId, axis: usize, index: Value) -> Vec<Reg> {
         let (first, end) = (self.held(index), dim(array, axis));
-        match self.shapes.stride(index) {
+        match self.uniformities.stride(index) {
             0 => vec![self.out.compare("ult", &first, &end)],
             // As an unsigned number, a negative index is a large one.
             1 => {
@@ -72,7 +72,7 @@ impl Emitter<'_> {
         assumption: Assumption,
     ) -> Vec<Reg> {
         let last_axis = indices.len() - 1;
-        match (assumption, self.shapes.along) {
+        match (assumption, self.uniformities.along) {
             (Assumption::InRowsOf(length), _) => vec![self.out.compare_with("eq", &dim(array, last_axis), length)],
             (Assumption::Repeated(Repeated { dividend, divisor, step }), _) => {
                 let (first, end) = (self.wide(dividend), self.out.convert("zext", &dim(array, last_axis), Ty::I64));
@@ -106,10 +106,10 @@ impl Emitter<'_> {
             (_, Op::Element { array, indices, .. }) => {
                 return self.element_limits(horizon, *array, indices, assumption);
             }
-            (Assumption::Gives(chosen), Op::Select(condition, a, _)) => {
+            (Assumption::Picks(chosen), Op::Select(condition, a, _)) => {
                 return vec![self.out.compare_with("eq", &self.held(*condition), (chosen == *a).into())];
             }
-            (Assumption::Gives(chosen), Op::Binary(op, a, b)) => {
+            (Assumption::Picks(chosen), Op::Binary(op, a, b)) => {
                 let other = if chosen == *a { *b } else { *a };
                 let (low, high) = if *op == Binary::Min { (chosen, other) } else { (other, chosen) };
                 let (gap, slope) = self.difference(high, low);
@@ -132,7 +132,7 @@ impl Emitter<'_> {
     }
 
     fn is_remainder(&self, value: Value) -> bool {
-        matches!(self.shapes.assumptions.get(&value), Some(Assumption::SameQuotient))
+        matches!(self.uniformities.assumptions.get(&value), Some(Assumption::SameQuotient))
             && matches!(self.facts.definition(value), Some(Op::Binary(Binary::Rem | Binary::And, ..)))
     }
 
@@ -143,7 +143,7 @@ impl Emitter<'_> {
 
     /// The limits within which the dividend is not negative, and the remainder stays within one period.
     fn same_quotient(&mut self, horizon: Horizon, op: Binary, operands: [Value; 2], result: Value) -> Vec<Reg> {
-        let stride = self.shapes.stride(operands[0]);
+        let stride = self.uniformities.stride(operands[0]);
         let [first, operand, result] = [operands[0], operands[1], result].map(|value| self.wide(value));
         let mut limits = vec![self.limit(horizon, &first, stride)];
         let period = match op {
@@ -172,7 +172,7 @@ impl Emitter<'_> {
     }
 
     fn without_overflow(&mut self, horizon: Horizon, value: Value) -> Option<Reg> {
-        let stride = self.shapes.stride(value);
+        let stride = self.uniformities.stride(value);
         let first = (stride != 0 && !self.is_remainder(value)).then(|| self.wide(value))?;
         let range = self.kernel.ty(value).range();
         Some(if stride > 0 {
@@ -190,7 +190,7 @@ impl Emitter<'_> {
 
     fn difference(&mut self, a: Value, b: Value) -> (Reg, i64) {
         let (first, second) = (self.wide(a), self.wide(b));
-        (self.out.binary("sub", &first, &second), self.shapes.stride(a) - self.shapes.stride(b))
+        (self.out.binary("sub", &first, &second), self.uniformities.stride(a) - self.uniformities.stride(b))
     }
 
     /// For how many lanes `margin + slope * k >= 0` holds.

@@ -4,8 +4,8 @@
 use super::Emitter;
 use super::access_state::{Field, Update};
 use super::arithmetic::identity;
-use super::shapes::UNIFORM;
 use super::text::{Reg, Ty};
+use super::uniformity::UNIFORM;
 use crate::ir::{Access, Atomic, Binary, Value};
 use crate::types::Scalar;
 
@@ -13,7 +13,7 @@ impl Emitter<'_> {
     pub(super) fn atomic(&mut self, op: Atomic, access: &Access, value: Value, result: Value) {
         let ty = self.kernel.ty(value);
         let field = Field { offset: access.offsets[0] as usize, value };
-        let is_shared_by_lanes = self.lanes > 1 && self.access_shape(access) == UNIFORM && ty.size() >= 4;
+        let is_shared_by_lanes = self.lanes > 1 && self.access_uniformity(access) == UNIFORM && ty.size() >= 4;
         let earlier = match op {
             Atomic::Min | Atomic::Max if is_shared_by_lanes => {
                 if self.add_to_totals(op, access, &[field]) {
@@ -64,7 +64,7 @@ impl Emitter<'_> {
             }
             let operands = this.out.select(&this.running(), &operands, &identity(combination, ty, this.lanes));
             let extreme = this.out.fold(combination, ty, operands);
-            this.indivisibly(op, ty, &address, &extreme, None);
+            this.scalar_atomic(op, ty, &address, &extreme, None);
             vec![seen.clone()]
         };
         self.either_way(&stays, |_| vec![seen.clone()], update).remove(0)
@@ -82,7 +82,7 @@ impl Emitter<'_> {
             so_far = self.out.binary("add", &so_far, &before);
         }
         let total = self.out.lane(&so_far, &Reg::integer(Ty::I32, lanes as i64 - 1));
-        let start = self.indivisibly(Atomic::Add, self.kernel.ty(field.value), &address, &total, None);
+        let start = self.scalar_atomic(Atomic::Add, self.kernel.ty(field.value), &address, &total, None);
         let (starts, ahead) = (self.out.splat(&start, lanes), self.out.binary("sub", &so_far, &amounts));
         self.out.binary("add", &starts, &ahead)
     }
@@ -110,7 +110,7 @@ impl Emitter<'_> {
     }
 
     /// Emits one atomic operation on a scalar, and returns the previous bits.
-    pub(super) fn indivisibly(
+    pub(super) fn scalar_atomic(
         &mut self,
         op: Atomic,
         ty: Scalar,

@@ -5,8 +5,8 @@ use super::Emitter;
 use super::assumptions::Horizon;
 use super::facts::Facts;
 use super::hoist::Hoisting;
-use super::shapes::Shape;
 use super::text::{Label, Reg, Ty, Variable, Writer};
+use super::uniformity::Uniformity;
 use crate::ir::Value;
 
 /// The number of cache entries, one for each of a row's runs and vectors. Later ones evict earlier ones.
@@ -69,7 +69,7 @@ impl Columns {
     pub fn recall(&self, body: &mut Emitter<'_>, column: &Reg) {
         let insts = body.facts.integers_of_axes(self.axis..self.axis + 1);
         let varying: Vec<_> =
-            insts.iter().copied().filter(|inst| body.shape(inst.results[0]) == Shape::Varying).collect();
+            insts.iter().copied().filter(|inst| body.uniformity(inst.results[0]) == Uniformity::Varying).collect();
         let values = body.facts.used_elsewhere(&varying);
         if values.is_empty() {
             return;

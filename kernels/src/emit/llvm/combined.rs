@@ -30,7 +30,7 @@ impl<'a> Emitter<'a> {
                 let distance = self.out.binary("sub", &self.held(access.element), &self.held(leftmost.element));
                 let is_beside = self.out.compare_with("eq", &distance, column - least);
                 *length = self.out.select(&is_beside, length, &Reg::zero(Ty::I64));
-                let earlier = self.out.variable(&Reg::nothing(Ty::of(scalar).with_lanes(self.lanes)));
+                let earlier = self.out.variable(&Reg::additive_identity(Ty::of(scalar).with_lanes(self.lanes)));
                 terms.push(Term { access, shift: (column - least) as usize, earlier });
             }
             let start = self.first_address(leftmost);

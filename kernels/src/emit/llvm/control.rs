@@ -1,12 +1,12 @@
 //! Blocks, branches and loops. A uniform condition becomes a real branch, and any other narrows the mask.
 
 use super::Emitter;
-use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Variable};
+use super::uniformity::{UNIFORM, Uniformity};
 use crate::ir::{Block, Inst, Op, Value};
 
 /// A longer arm is always guarded by a test for active lanes, since skipping it now and then pays for the test.
-const LONGEST_UNASKED: usize = 120;
+const LONGEST_UNGUARDED: usize = 120;
 
 /// A loop, with the variables of its arguments and of its results.
 struct Loop<'a> {
@@ -37,8 +37,11 @@ impl Emitter<'_> {
         results.iter().for_each(|&result| self.interleaved.forget(result));
         match &inst.op {
             _ if results.first().is_some_and(|result| self.ready.contains(result)) => {}
-            _ if results.first().is_some_and(|&result| self.shapes.is_hoisted(result)) => self.advance(results[0]),
-            Op::Assert { condition, .. } if self.shapes.assumes(self.facts, *condition) && self.progress.is_some() => {}
+            _ if results.first().is_some_and(|&result| self.uniformities.is_hoisted(result)) => {
+                self.advance(results[0])
+            }
+            Op::Assert { condition, .. }
+                if self.uniformities.assumes(self.facts, *condition) && self.progress.is_some() => {}
             Op::Element { array, indices, message } => self.element(*array, indices, *message, results[0]),
             Op::Load(access) => self.load(access, results),
             Op::Store(access, values) => self.store_once(|this| this.store(access, values)),
@@ -72,7 +75,7 @@ impl Emitter<'_> {
     /// Sets the variable of each target from its source, in the given lanes or in all.
     fn write_variables(&mut self, targets: &[Value], variables: &[Variable], sources: &[Value], lanes: Option<&Reg>) {
         for ((&target, variable), &source) in targets.iter().zip(variables).zip(sources) {
-            let mut value = self.shaped(source, self.shape(target));
+            let mut value = self.with_uniformity(source, self.uniformity(target));
             if let Some(lanes) = lanes {
                 let earlier = self.out.get(variable);
                 value = self.out.select(lanes, &value, &earlier);
@@ -84,7 +87,7 @@ impl Emitter<'_> {
     fn branch(&mut self, condition: Value, arms: [&Block; 2], results: &[Value]) {
         let (variables, outer) = (self.variables(results), self.mask.clone());
         let holds = self.held(condition);
-        if self.shape(condition) == UNIFORM {
+        if self.uniformity(condition) == UNIFORM {
             let [otherwise, done] = self.out.labels();
             self.out.jump_unless(&holds, otherwise);
             for (arm, next) in arms.into_iter().zip([otherwise, done]) {
@@ -103,7 +106,7 @@ impl Emitter<'_> {
             let [done] = self.out.labels();
             if !arm.insts.is_empty() {
                 let lanes = self.among_running(&taken);
-                if !self.may_run_unasked(condition, arm) {
+                if !self.may_run_unguarded(condition, arm) {
                     let is_taken = self.out.any(&lanes);
                     self.out.jump_unless(&is_taken, done);
                 }
@@ -120,17 +123,17 @@ impl Emitter<'_> {
     /// Whether an arm can run without a test for active lanes. It must be safe with none active, so it may access only
     /// whole vectors that are known to exist. And it must seldom have none, so it must be behind a test of the thread's
     /// indices that the interior could not assume away, such as their parity.
-    fn may_run_unasked(&self, condition: Value, arm: &Block) -> bool {
+    fn may_run_unguarded(&self, condition: Value, arm: &Block) -> bool {
         let is_safe = |inst: &Inst| match &inst.op {
             Op::Element { .. } => self.starts.contains_key(&inst.results[0]),
             Op::Load(access) | Op::Store(access, _) => {
                 self.starts.contains_key(&access.element)
-                    && self.access_shape(access) == Shape::Linear(1)
+                    && self.access_uniformity(access) == Uniformity::Linear(1)
                     && self.span(access) <= self.widest_interleave()
             }
             op => op.is_pure(),
         };
-        self.facts.is_of_axes(condition, 0..4) && arm.insts.len() <= LONGEST_UNASKED && arm.insts.iter().all(is_safe)
+        self.facts.is_of_axes(condition, 0..4) && arm.insts.len() <= LONGEST_UNGUARDED && arm.insts.iter().all(is_safe)
     }
 
     fn repeat(&mut self, init: &[Value], last: Option<Value>, body: &Block, results: &[Value]) {
@@ -145,7 +148,7 @@ impl Emitter<'_> {
             self.out.jump_if(&is_finished, done);
         }
         let interleaved = std::mem::take(&mut self.interleaved);
-        let running = self.shapes.is_divergent(last, body).then(|| self.out.variable(&self.running()));
+        let running = self.uniformities.is_divergent(last, body).then(|| self.out.variable(&self.running()));
         let the_loop = Loop { last, body, results, carried: &carried, finals: &finals, running };
 
         self.out.enter(top);
@@ -153,21 +156,21 @@ impl Emitter<'_> {
             self.mask = Some(self.out.get(running));
         }
         self.read_variables(&body.args, &carried);
-        let goes_on = match self.better_shapes(body) {
-            None => self.pass(&the_loop),
+        let goes_on = match self.better_uniformities(body) {
+            None => self.iteration(&the_loop),
             Some(better) => {
-                let usual = std::mem::replace(&mut self.shapes, better.clone());
-                let holds = self.test_pass(body, &usual);
+                let usual = std::mem::replace(&mut self.uniformities, better.clone());
+                let holds = self.test_iteration(body, &usual);
                 let hoisted = self.values.clone();
-                self.shapes = usual.clone();
+                self.uniformities = usual.clone();
                 let fast = |this: &mut Self| {
-                    this.out.line(format_args!("; regular pass"));
-                    this.shapes = better;
+                    this.out.line(format_args!("; regular iteration"));
+                    this.uniformities = better;
                     this.values = hoisted;
-                    vec![this.pass(&the_loop)]
+                    vec![this.iteration(&the_loop)]
                 };
-                let goes_on = self.either_way(&holds, fast, |this| vec![this.pass(&the_loop)]).remove(0);
-                self.shapes = usual;
+                let goes_on = self.either_way(&holds, fast, |this| vec![this.iteration(&the_loop)]).remove(0);
+                self.uniformities = usual;
                 goes_on
             }
         };
@@ -179,7 +182,7 @@ impl Emitter<'_> {
     }
 
     /// Emits one iteration of a loop, and returns whether there is another.
-    fn pass(&mut self, &Loop { last, body, results, carried, finals, ref running }: &Loop<'_>) -> Reg {
+    fn iteration(&mut self, &Loop { last, body, results, carried, finals, ref running }: &Loop<'_>) -> Reg {
         let (again, nexts) = (body.yields[0], &body.yields[1..]);
         self.block(body);
         // Lanes that have left keep their results, but continue with values that nothing reads. That keeps the blend
@@ -187,10 +190,10 @@ impl Emitter<'_> {
         self.write_variables(results, finals, nexts, self.mask.clone().as_ref().filter(|_| running.is_some()));
         self.write_variables(&body.args, carried, nexts, None);
 
-        let shape = if running.is_some() { Shape::Varying } else { UNIFORM };
-        let mut goes_on = self.shaped(again, shape);
+        let uniformity = if running.is_some() { Uniformity::Varying } else { UNIFORM };
+        let mut goes_on = self.with_uniformity(again, uniformity);
         if let (Some(last), Some(&counter)) = (last, body.args.last()) {
-            let (count, last) = (self.shaped(counter, shape), self.shaped(last, shape));
+            let (count, last) = (self.with_uniformity(counter, uniformity), self.with_uniformity(last, uniformity));
             let is_early = self.out.compare("ult", &count, &last);
             goes_on = self.out.binary("and", &goes_on, &is_early);
             let next = self.out.binary_with("add", &self.held(counter), 1);

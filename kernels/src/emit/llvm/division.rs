@@ -2,8 +2,8 @@
 
 use super::Emitter;
 use super::arithmetic::by_kind;
-use super::shapes::UNIFORM;
 use super::text::{Reg, Ty, Writer};
+use super::uniformity::UNIFORM;
 use crate::ir::{Binary, Value};
 use crate::types::Scalar;
 
@@ -11,7 +11,7 @@ impl Emitter<'_> {
     /// A quotient or a remainder. `b` is the divisor, as a scalar or a vector like `a`.
     pub(super) fn divide(&mut self, op: Binary, a: &Reg, b: &Reg, divisor: Value) -> Reg {
         let (ty, is_constant) = (self.kernel.ty(divisor), self.kernel.constant(divisor).is_some());
-        if op == Binary::Div || is_constant || ty.size() < 4 || self.shape(divisor) != UNIFORM {
+        if op == Binary::Div || is_constant || ty.size() < 4 || self.uniformity(divisor) != UNIFORM {
             return self.out.integer_division(op, ty, a, b, is_constant);
         }
         // An index that wraps is seldom more than one period outside, and then one subtraction is enough.

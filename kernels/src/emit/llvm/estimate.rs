@@ -6,14 +6,14 @@
 
 use super::facts::Facts;
 use super::independent::reductions;
-use super::shapes::{Along, Mode, Shape, Shapes, UNIFORM};
-use super::{LARGEST_WITH_COPIES, Layout, Passes, Target, WideLoops, width};
+use super::uniformity::{Along, Mode, UNIFORM, Uniformities, Uniformity};
+use super::{Iterations, LARGEST_WITH_COPIES, Layout, Target, WideLoops, width};
 use crate::ir::{Binary, Block, Inst, Op, Unary, Value};
 
 /// The number of iterations that is assumed for a loop whose count is the same in all threads, and for one whose count
 /// is not.
-const EVEN_PASSES: f64 = 64.0;
-const UNEVEN_PASSES: f64 = 20.0;
+const EVEN_ITERATIONS: f64 = 64.0;
+const UNEVEN_ITERATIONS: f64 = 20.0;
 /// The fraction of its lanes that a divergent loop keeps busy.
 const OCCUPANCY: f64 = 0.65;
 /// Cycles for a simple instruction, on scalars and on vectors.
@@ -43,7 +43,7 @@ pub(super) fn choose(facts: &Facts<'_>, target: Target) -> Choice {
     if !kernel.body.any(&|op| matches!(op, Op::Loop { .. })) {
         return Choice { is_scalar: false, wide_loops: WideLoops::default() };
     }
-    let threads = Shapes::new(facts, Along::LastAxis, Mode::Hopeful);
+    let threads = Uniformities::new(facts, Along::LastAxis, Mode::Likely);
     let model = Model { facts, target, threads: &threads, lanes: width::general(kernel, target) as f64 };
     let (alone, mut wide_loops) = model.scalar(&kernel.body);
     let is_scalar = kernel.rank.is_none() || alone * model.lanes < model.vector(&kernel.body, &threads);
@@ -57,16 +57,16 @@ struct Model<'a> {
     facts: &'a Facts<'a>,
     target: Target,
     /// The likely uniformity of each value, with one thread per lane.
-    threads: &'a Shapes,
+    threads: &'a Uniformities,
     lanes: f64,
 }
 
 impl Model<'_> {
-    fn passes(&self, last: Option<Value>, body: &Block) -> f64 {
+    fn iterations(&self, last: Option<Value>, body: &Block) -> f64 {
         match last.and_then(|last| self.facts.kernel.constant(last)) {
             Some(last) => last as f64 + 1.0,
-            None if self.threads.is_divergent(last, body) => UNEVEN_PASSES,
-            None => EVEN_PASSES,
+            None if self.threads.is_divergent(last, body) => UNEVEN_ITERATIONS,
+            None => EVEN_ITERATIONS,
         }
     }
 
@@ -84,11 +84,11 @@ impl Model<'_> {
             total += match &inst.op {
                 Op::Loop { last, body, .. } => {
                     let carries_floats = body.args.iter().any(|&arg| self.facts.kernel.ty(arg).is_float());
-                    let pass = (inner + 1.0).max(if carries_floats { FLOAT_LATENCY } else { 0.0 });
-                    let mut cycles = self.passes(*last, body) * pass;
-                    if let Some((faster, passes)) = last.and_then(|last| self.faster(last, body, cycles)) {
+                    let iteration = (inner + 1.0).max(if carries_floats { FLOAT_LATENCY } else { 0.0 });
+                    let mut cycles = self.iterations(*last, body) * iteration;
+                    if let Some((faster, iterations)) = last.and_then(|last| self.faster(last, body, cycles)) {
                         cycles = faster;
-                        inner_loops = body.args.last().map(|&counter| (counter, passes)).into_iter().collect();
+                        inner_loops = body.args.last().map(|&counter| (counter, iterations)).into_iter().collect();
                     }
                     cycles + if self.threads.is_divergent(*last, body) { MISPREDICTION } else { 0.0 }
                 }
@@ -104,53 +104,58 @@ impl Model<'_> {
     }
 
     /// A better way to run a loop that takes `plain` cycles as it is, and the cycles that this way takes.
-    fn faster(&self, last: Value, body: &Block, plain: f64) -> Option<(f64, Passes)> {
+    fn faster(&self, last: Value, body: &Block, plain: f64) -> Option<(f64, Iterations)> {
         let kernel = self.facts.kernel;
         let ops = (self.facts.size <= LARGEST_WITH_COPIES).then(|| reductions(self.facts, last, body))??;
-        let shapes = Shapes::along_loop(self.facts, body, Mode::Hopeful);
-        let vectors = self.passes(Some(last), body) / self.lanes + 0.5;
-        let wide = WIDE_START + WIDE_FOLD * ops.len() as f64 + vectors * (2.0 + self.vector(body, &shapes));
+        let uniformities = Uniformities::along_loop(self.facts, body, Mode::Likely);
+        let vectors = self.iterations(Some(last), body) / self.lanes + 0.5;
+        let wide = WIDE_START + WIDE_FOLD * ops.len() as f64 + vectors * (2.0 + self.vector(body, &uniformities));
         let may_regroup = kernel.fast_math || !body.args.iter().any(|&arg| kernel.ty(arg).is_float());
         if may_regroup && wide * WIDE_GAIN < plain {
-            return Some((wide, Passes::SideBySide(ops)));
+            return Some((wide, Iterations::SideBySide(ops)));
         }
-        let has_linear_access = body.any(&|op| op.access().is_some_and(|access| shapes.stride(access.element) != 0));
+        let has_linear_access =
+            body.any(&|op| op.access().is_some_and(|access| uniformities.stride(access.element) != 0));
         // With one lane, anything else would be slower than in scalar code.
         let is_plain = |inst: &Inst| match &inst.op {
             Op::Load(access) => access.offsets.len() == 1,
             op => op.is_pure() || matches!(op, Op::Element { .. } | Op::Assert { .. }),
         };
         (has_linear_access && body.insts.iter().all(is_plain) && body.size() <= LARGEST_ONE_BY_ONE)
-            .then_some((plain, Passes::OneByOne))
+            .then_some((plain, Iterations::OneByOne))
     }
 
     /// The cycles of one vector.
-    fn vector(&self, block: &Block, shapes: &Shapes) -> f64 {
-        block.insts.iter().map(|inst| self.vector_inst(inst, shapes)).sum()
+    fn vector(&self, block: &Block, uniformities: &Uniformities) -> f64 {
+        block.insts.iter().map(|inst| self.vector_inst(inst, uniformities)).sum()
     }
 
-    fn vector_inst(&self, inst: &Inst, shapes: &Shapes) -> f64 {
-        let inner: f64 = inst.op.blocks().map(|block| self.vector(block, shapes)).sum();
+    fn vector_inst(&self, inst: &Inst, uniformities: &Uniformities) -> f64 {
+        let inner: f64 = inst.op.blocks().map(|block| self.vector(block, uniformities)).sum();
         let bytes = inst.results.first().map_or(4, |&result| self.facts.kernel.ty(result).size());
         let registers = (bytes as f64 * self.lanes / (4 * self.target.lanes) as f64).max(1.0);
         match &inst.op {
-            Op::Loop { last, body, .. } if shapes.is_divergent(*last, body) => {
-                self.passes(*last, body) * (inner + 2.0) / OCCUPANCY + MISPREDICTION
+            Op::Loop { last, body, .. } if uniformities.is_divergent(*last, body) => {
+                self.iterations(*last, body) * (inner + 2.0) / OCCUPANCY + MISPREDICTION
             }
-            Op::Loop { last, body, .. } => self.passes(*last, body) * (inner + 1.0),
-            Op::If { condition, .. } => inner + if shapes.of(*condition) == UNIFORM { 0.0 } else { 2.0 },
-            Op::LocalLoad(_, index) | Op::LocalStore(_, index, _) if shapes.of(*index) != UNIFORM => 3.0 * self.lanes,
+            Op::Loop { last, body, .. } => self.iterations(*last, body) * (inner + 1.0),
+            Op::If { condition, .. } => inner + if uniformities.of(*condition) == UNIFORM { 0.0 } else { 2.0 },
+            Op::LocalLoad(_, index) | Op::LocalStore(_, index, _) if uniformities.of(*index) != UNIFORM => {
+                3.0 * self.lanes
+            }
             op if let Some(access) = op.access() => {
                 let fields = access.offsets.len() as f64;
                 let for_a_load = if self.target.has_fast_gather && fields == 1.0 { 0.6 } else { 1.2 };
                 let for_a_lane = if matches!(op, Op::Load(_)) { for_a_load } else { 2.5 };
-                match shapes.of(access.element) {
-                    Shape::Varying => for_a_lane * self.lanes * (fields / 4.0).ceil() + 2.0 * fields + 3.0,
+                match uniformities.of(access.element) {
+                    Uniformity::Varying => for_a_lane * self.lanes * (fields / 4.0).ceil() + 2.0 * fields + 3.0,
                     UNIFORM => 0.5 * fields,
-                    Shape::Linear(_) => fields * fields.min(2.0),
+                    Uniformity::Linear(_) => fields * fields.min(2.0),
                 }
             }
-            _ if inst.results.first().is_some_and(|&result| shapes.of(result) != Shape::Varying) => SCALAR_OPERATION,
+            _ if inst.results.first().is_some_and(|&result| uniformities.of(result) != Uniformity::Varying) => {
+                SCALAR_OPERATION
+            }
             Op::Binary(Binary::Div | Binary::Rem, ..) | Op::Unary(Unary::Sqrt, _) => 5.0 * registers,
             _ => VECTOR_OPERATION * registers,
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Access, Binary, Inst, Kernel, Op, ParamId, Value};
-use crate::passes::{Reach, Usage, usage, writes_apart};
+use crate::passes::{AccessPattern, Usage, usage, writes_apart};
 
 /// The longest last axis that is guessed from its constant indices.
 const LONGEST_GUESSED_ROW: u64 = 32;
@@ -35,7 +35,7 @@ pub(super) struct Facts<'a> {
 impl<'a> Facts<'a> {
     pub fn new(kernel: &'a Kernel) -> Facts<'a> {
         let usage = usage(kernel);
-        let is_own = |(usage, is_apart): (&Usage, bool)| is_apart || matches!(usage.writes(), Reach::Own(_));
+        let is_own = |(usage, is_apart): (&Usage, bool)| is_apart || matches!(usage.writes(), AccessPattern::Own(_));
         let has_own_writes = usage.iter().zip(writes_apart(kernel)).map(is_own).collect();
         let mut facts = Facts {
             kernel,
@@ -137,7 +137,8 @@ impl<'a> Facts<'a> {
         }
     }
 
-    /// The likely length of an array's last axis, if the kernel names each index along it, as in `x[[i, 0]] + x[[i, 1]]`.
+    /// The likely length of an array's last axis, if the kernel names each index along it, as in
+    /// `x[[i, 0]] + x[[i, 1]]`.
     pub fn likely_row_length(&self, array: ParamId) -> Option<i64> {
         let length = self.constant_columns[array.index()]? + 1;
         (length.is_power_of_two() && length > 2).then(|| length.ilog2().into())

@@ -9,9 +9,9 @@ use super::facts::Facts;
 use super::hoist::Hoisting;
 use super::packing::Packing;
 use super::parameters::{self, launch_dim};
-use super::shapes::{Along, Mode, Shapes};
 use super::tables::Tables;
 use super::text::{Label, Reg, Ty, Variable, Writer};
+use super::uniformity::{Along, Mode, Uniformities};
 use super::{Emitter, LARGEST_WITH_COPIES, Layout, Module, SCALAR_HEADING, Target, WideLoops, width};
 use crate::ir::{Inst, Value};
 
@@ -20,7 +20,7 @@ struct Function<'a> {
     target: Target,
     wide_loops: &'a WideLoops,
     along: Along,
-    likely: Rc<Shapes>,
+    likely: Rc<Uniformities>,
     out: Writer,
     /// The position of the next thread to run.
     position: Variable,
@@ -47,7 +47,7 @@ struct Packed {
     packing: Packing,
     tables: Tables,
     /// The uniformity that it assumes, and the likely one.
-    shapes: [Rc<Shapes>; 2],
+    uniformities: [Rc<Uniformities>; 2],
     lanes: usize,
 }
 
@@ -60,7 +60,7 @@ pub(super) fn emit(facts: &Facts<'_>, target: Target, wide_loops: &WideLoops) ->
         target,
         wide_loops,
         along,
-        likely: Rc::new(Shapes::new(facts, along, Mode::Hopeful)),
+        likely: Rc::new(Uniformities::new(facts, along, Mode::Likely)),
         position: out.variable(&Reg::new(Ty::I32, "%begin")),
         at_edge: out.variable(&Reg::zero(Ty::BOOL)),
         outer: Vec::new(),
@@ -160,8 +160,8 @@ impl Function<'_> {
         self.known.append(&mut values);
     }
 
-    fn emitter(&mut self, shapes: [Rc<Shapes>; 2], lanes: usize) -> Emitter<'_> {
-        let mut emitter = Emitter::new(self.facts, self.target, self.wide_loops, &mut self.out, shapes, lanes);
+    fn emitter(&mut self, uniformities: [Rc<Uniformities>; 2], lanes: usize) -> Emitter<'_> {
+        let mut emitter = Emitter::new(self.facts, self.target, self.wide_loops, &mut self.out, uniformities, lanes);
         emitter.thread = self.outer.clone();
         for (value, reg) in &self.known {
             emitter.define(*value, reg.clone());
@@ -172,7 +172,7 @@ impl Function<'_> {
 
     fn row_emitter(&mut self, mode: Mode, lanes: usize, start: &Start) -> Emitter<'_> {
         let mut emitter =
-            self.emitter([Rc::new(Shapes::new(self.facts, self.along, mode)), self.likely.clone()], lanes);
+            self.emitter([Rc::new(Uniformities::new(self.facts, self.along, mode)), self.likely.clone()], lanes);
         emitter.first_thread = start.first.clone();
         emitter.thread.push(start.column.clone());
         emitter
@@ -190,7 +190,7 @@ impl Function<'_> {
         self.out.jump_if(&is_futile, edge);
 
         let mut body = self.row_emitter(Mode::Interior, lanes, start);
-        let mut hoisting = Hoisting::new(body.facts, &body.kernel.body, &body.shapes, Horizon::Run);
+        let mut hoisting = Hoisting::new(body.facts, &body.kernel.body, &body.uniformities, Horizon::Run);
         match columns {
             Some(columns) => columns.hoist(&mut body, &mut hoisting, &start.column, edge),
             None => body.hoist(&mut hoisting, &|_| true),
@@ -204,10 +204,10 @@ impl Function<'_> {
     }
 
     fn prepare_packed(&mut self, packing: Packing) -> Packed {
-        let shapes =
-            [Mode::Interior, Mode::Hopeful].map(|mode| Rc::new(Shapes::new(self.facts, Along::Packed(packing), mode)));
-        let lanes = width::interior(self.facts, self.target, &shapes[1]);
-        Packed { packing, tables: self.emitter(shapes.clone(), lanes).fill_tables(packing), shapes, lanes }
+        let uniformities = [Mode::Interior, Mode::Likely]
+            .map(|mode| Rc::new(Uniformities::new(self.facts, Along::Packed(packing), mode)));
+        let lanes = width::interior(self.facts, self.target, &uniformities[1]);
+        Packed { packing, tables: self.emitter(uniformities.clone(), lanes).fill_tables(packing), uniformities, lanes }
     }
 
     /// At the start of a cell, runs whole vectors for as long as the assumptions hold, and jumps away. Falls through if
@@ -220,9 +220,9 @@ impl Function<'_> {
         let is_worth_trying = self.out.binary("and", &is_at_start, &packed.tables.are_usable);
         self.out.jump_unless(&is_worth_trying, by_rows);
 
-        let mut body = self.emitter(packed.shapes.clone(), packed.lanes);
+        let mut body = self.emitter(packed.uniformities.clone(), packed.lanes);
         body.first_thread = first.clone();
-        let mut hoisting = Hoisting::new(body.facts, &body.kernel.body, &body.shapes, Horizon::Run);
+        let mut hoisting = Hoisting::new(body.facts, &body.kernel.body, &body.uniformities, Horizon::Run);
         body.hoist(&mut hoisting, &|_| true);
         let long_axis = usize::from(packed.packing.long_axis);
         let cells_left = body.out.binary("sub", &launch_dim(long_axis), &body.thread[long_axis]);

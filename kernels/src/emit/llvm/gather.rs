@@ -2,8 +2,8 @@
 
 use super::access_state::{Field, LaneOffsets};
 use super::parameters::{dim, memory};
-use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty, Writer};
+use super::uniformity::{UNIFORM, Uniformity};
 use super::{Emitter, Isa};
 use crate::ir::Access;
 
@@ -27,22 +27,22 @@ impl Emitter<'_> {
     /// The address that `positions` are relative to, including any uniform shift.
     pub(super) fn origin(&mut self, access: &Access) -> Reg {
         let mut origin = memory(access.array);
-        if self.shape(access.element) == Shape::Varying {
+        if self.uniformity(access.element) == Uniformity::Varying {
             origin = self.out.step(&origin, &self.origins[&access.element], self.element_size(access));
         }
-        let shift = access.shift.filter(|&shift| self.shape(shift) == UNIFORM);
+        let shift = access.shift.filter(|&shift| self.uniformity(shift) == UNIFORM);
         shift.map_or(origin.clone(), |shift| self.out.step(&origin, &self.held(shift), 1))
     }
 
     /// Each lane's element index, as an `i32`.
     pub(super) fn positions(&mut self, access: &Access) -> Reg {
-        let Shape::Linear(stride) = self.shape(access.element) else { return self.held(access.element) };
+        let Uniformity::Linear(stride) = self.uniformity(access.element) else { return self.held(access.element) };
         let first = self.out.convert("trunc", &self.held(access.element), Ty::I32);
         self.out.ramp_from(&first, self.lanes, stride)
     }
 
     pub(super) fn gather(&mut self, access: &Access, word: Ty, fields: &[Field]) -> Vec<Reg> {
-        let shift = access.shift.filter(|&shift| self.shape(shift) != UNIFORM);
+        let shift = access.shift.filter(|&shift| self.uniformity(shift) != UNIFORM);
         if shift.is_none() && !(self.target.has_fast_gather && self.lanes > 1 && fields.len() == 1 && word.bytes() >= 4)
         {
             return self.load_each_lane(access, word, fields);
@@ -129,7 +129,7 @@ impl Emitter<'_> {
         let axes = 1..self.facts.indices(access.element).len();
         let mut length =
             axes.fold(dim(access.array, 0), |length, axis| self.out.binary("mul", &length, &dim(access.array, axis)));
-        if self.shape(access.element) == Shape::Varying {
+        if self.uniformity(access.element) == Uniformity::Varying {
             let origin = self.out.convert("trunc", &self.origins[&access.element], Ty::I32);
             length = self.out.binary("sub", &length, &origin);
         }
@@ -197,7 +197,7 @@ impl Emitter<'_> {
 
     fn lane_places(&mut self, access: &Access) -> Places {
         let mask = self.load_mask(access);
-        if let (Shape::Linear(stride), None) = (self.shape(access.element), &mask) {
+        if let (Uniformity::Linear(stride), None) = (self.uniformity(access.element), &mask) {
             return Places::Spaced(self.first_address(access), stride * self.element_size(access) as i64);
         }
         if self.lanes == 1 && mask.is_none() {

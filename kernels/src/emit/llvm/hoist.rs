@@ -9,8 +9,8 @@ use super::Emitter;
 use super::assumptions::Horizon;
 use super::facts::Facts;
 use super::parameters::dim;
-use super::shapes::{Assumption, Mode, Shapes};
 use super::text::{Reg, Ty};
+use super::uniformity::{Assumption, Mode, Uniformities};
 use crate::ir::{Access, Block, Inst, Op, ParamId, Value};
 
 /// A second copy of a longer loop is not worth compiling.
@@ -34,9 +34,9 @@ pub(super) struct Hoisting<'a> {
 }
 
 impl<'a> Hoisting<'a> {
-    pub fn new(facts: &Facts<'_>, block: &'a Block, shapes: &Shapes, horizon: Horizon) -> Hoisting<'a> {
+    pub fn new(facts: &Facts<'_>, block: &'a Block, uniformities: &Uniformities, horizon: Horizon) -> Hoisting<'a> {
         let mut hoisting = Hoisting { horizon, regions: Vec::new(), hoisted: Vec::new() };
-        hoisting.add_region(facts, block, shapes, None);
+        hoisting.add_region(facts, block, uniformities, None);
         hoisting
     }
 
@@ -44,30 +44,30 @@ impl<'a> Hoisting<'a> {
         &mut self,
         facts: &Facts<'_>,
         block: &'a Block,
-        shapes: &Shapes,
+        uniformities: &Uniformities,
         entry: Option<(usize, Value, bool)>,
     ) {
         self.regions.push(Region { entry, limits: Vec::new(), insts: Vec::new() });
-        self.add(facts, block, shapes, self.regions.len() - 1);
+        self.add(facts, block, uniformities, self.regions.len() - 1);
     }
 
-    fn add(&mut self, facts: &Facts<'_>, block: &'a Block, shapes: &Shapes, region: usize) {
+    fn add(&mut self, facts: &Facts<'_>, block: &'a Block, uniformities: &Uniformities, region: usize) {
         for inst in &block.insts {
             match &inst.op {
-                Op::If { condition, then, otherwise } if shapes.is_hoisted(*condition) => {
-                    self.add_region(facts, then, shapes, Some((region, *condition, true)));
-                    self.add_region(facts, otherwise, shapes, Some((region, *condition, false)));
+                Op::If { condition, then, otherwise } if uniformities.is_hoisted(*condition) => {
+                    self.add_region(facts, then, uniformities, Some((region, *condition, true)));
+                    self.add_region(facts, otherwise, uniformities, Some((region, *condition, false)));
                 }
-                Op::Assert { condition, .. } if shapes.assumes(facts, *condition) => {
+                Op::Assert { condition, .. } if uniformities.assumes(facts, *condition) => {
                     self.regions[region].insts.push(inst)
                 }
-                op => op.blocks().for_each(|inner| self.add(facts, inner, shapes, region)),
+                op => op.blocks().for_each(|inner| self.add(facts, inner, uniformities, region)),
             }
             let Some(result) = inst.results.first() else { continue };
-            if shapes.is_hoisted(*result) {
+            if uniformities.is_hoisted(*result) {
                 self.hoisted.push(inst);
             }
-            if shapes.assumptions.contains_key(result) {
+            if uniformities.assumptions.contains_key(result) {
                 self.regions[region].insts.push(inst);
             }
         }
@@ -90,14 +90,14 @@ impl Emitter<'_> {
                 }
                 if let Op::Element { array, indices, .. } = &inst.op {
                     for (axis, &index) in indices.iter().enumerate() {
-                        let is_new = self.shapes.is_hoisted(index) && bounded.insert((*array, axis, index));
+                        let is_new = self.uniformities.is_hoisted(index) && bounded.insert((*array, axis, index));
                         if is_new && is_chosen(index) {
                             region.limits.extend(self.bounds_limits(horizon, *array, axis, index));
                         }
                     }
                 }
                 if is_chosen(inst.results[0]) {
-                    region.limits.extend(self.limits(horizon, inst, self.shapes.assumptions[&inst.results[0]]));
+                    region.limits.extend(self.limits(horizon, inst, self.uniformities.assumptions[&inst.results[0]]));
                 }
             }
             if position == 0 {
@@ -132,10 +132,10 @@ impl Emitter<'_> {
 
     /// Advances a hoisted value from the start of the run to the current vector.
     pub(super) fn advance(&mut self, value: Value) {
-        let stride = self.shapes.stride(value);
+        let stride = self.uniformities.stride(value);
         let Some((start, progress)) = self.starts.get(&value).cloned().zip(self.progress.clone()) else { return };
         let progress = match &self.cells {
-            Some(cells) if !matches!(self.shapes.assumptions.get(&value), Some(Assumption::InCells(_))) => {
+            Some(cells) if !matches!(self.uniformities.assumptions.get(&value), Some(Assumption::InCells(_))) => {
                 cells.progress.clone()
             }
             _ => progress,
@@ -150,21 +150,21 @@ impl Emitter<'_> {
 
     /// A refined uniformity under which some iterations of a loop's body are faster, as when an index that it clamps is
     /// in range.
-    pub(super) fn better_shapes(&self, body: &Block) -> Option<Rc<Shapes>> {
+    pub(super) fn better_uniformities(&self, body: &Block) -> Option<Rc<Uniformities>> {
         let is_innermost = !body.any(&|op| matches!(op, Op::Loop { .. }));
         if self.run_start.is_none() || self.cells.is_some() || !is_innermost || body.size() > LARGEST_TESTED_BODY {
             return None;
         }
-        let better = self.shapes.within(self.facts, body, Mode::Interior);
+        let better = self.uniformities.within(self.facts, body, Mode::Interior);
         let is_gain = |(value, assumption): (&Value, &Assumption)| {
-            !matches!(assumption, Assumption::InBounds) && !self.shapes.assumptions.contains_key(value)
+            !matches!(assumption, Assumption::InBounds) && !self.uniformities.assumptions.contains_key(value)
         };
         better.assumptions.iter().any(is_gain).then(|| Rc::new(better))
     }
 
     /// Whether the assumptions that the current uniformity adds to the outer one hold in this iteration of a loop.
-    pub(super) fn test_pass(&mut self, body: &Block, outer: &Shapes) -> Reg {
-        let mut hoisting = Hoisting::new(self.facts, body, &self.shapes, Horizon::Vector);
+    pub(super) fn test_iteration(&mut self, body: &Block, outer: &Uniformities) -> Reg {
+        let mut hoisting = Hoisting::new(self.facts, body, &self.uniformities, Horizon::Vector);
         hoisting.hoisted.iter().for_each(|inst| self.advance(inst.results[0]));
         hoisting.hoisted.retain(|inst| !outer.is_hoisted(inst.results[0]));
         for region in &mut hoisting.regions {
@@ -181,7 +181,7 @@ impl Emitter<'_> {
         let result = inst.results[0];
         let value = match &inst.op {
             _ if self.ready.contains(&result) => return,
-            Op::Element { array, indices, .. } => match self.shapes.assumptions[&result] {
+            Op::Element { array, indices, .. } => match self.uniformities.assumptions[&result] {
                 Assumption::InCells(_) => self.own_position(*array, indices),
                 _ => self.first_position(*array, indices),
             },

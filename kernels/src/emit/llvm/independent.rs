@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::facts::Facts;
-use super::shapes::{Mode, Shapes};
+use super::uniformity::{Mode, Uniformities};
 use crate::ir::{Access, Binary, Block, Op, Value};
 use crate::passes::faults_repeat;
 use crate::types::Scalar;
@@ -43,7 +43,7 @@ fn keeps_apart(facts: &Facts<'_>, body: &Block) -> bool {
     if !body.any(&|op| matches!(op, Op::Store(..) | Op::Accumulate(..))) {
         return true;
     }
-    let shapes = Shapes::along_loop(facts, body, Mode::General);
+    let uniformities = Uniformities::along_loop(facts, body, Mode::General);
     let inner_loops_move = |index: Value| {
         body.any(&|op| matches!(op, Op::Loop { body: inner, .. } if inner.defined_values().contains(&index)))
     };
@@ -53,7 +53,7 @@ fn keeps_apart(facts: &Facts<'_>, body: &Block) -> bool {
             let differs = |op: &Op| {
                 op.access().is_some_and(|it| it.array == store.array && facts.indices(it.element)[axis] != index)
             };
-            shapes.stride(index) != 0 && !inner_loops_move(index) && !body.any(&differs)
+            uniformities.stride(index) != 0 && !inner_loops_move(index) && !body.any(&differs)
         })
     };
     // After a fault, the iterations of its run are repeated one by one, and must hit the same fault again.

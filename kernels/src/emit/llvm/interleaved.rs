@@ -6,8 +6,8 @@
 
 use super::Emitter;
 use super::access_state::{Field, Pieces};
-use super::shapes::{Shape, UNIFORM};
 use super::text::Reg;
+use super::uniformity::{UNIFORM, Uniformity};
 use crate::ir::{Access, Binary, Op, Unary, Value};
 
 impl Emitter<'_> {
@@ -35,7 +35,7 @@ impl Emitter<'_> {
                 | Op::MulAdd(..)
                 | Op::Unary(Unary::Neg, _)
         );
-        if !is_simple || self.shape(result) != Shape::Varying || self.interleaved.components.is_empty() {
+        if !is_simple || self.uniformity(result) != Uniformity::Varying || self.interleaved.components.is_empty() {
             return;
         }
         let mut operands = Vec::new();
@@ -46,7 +46,7 @@ impl Emitter<'_> {
         let Some((first, component)) = sources.iter().flatten().next().cloned() else { return };
         let fits = |(&operand, source): (&Value, &Option<(Pieces, usize)>)| match source {
             Some((pieces, position)) => pieces.len() == first.len() && *position == component,
-            None => self.shape(operand) == UNIFORM,
+            None => self.uniformity(operand) == UNIFORM,
         };
         // It pays only if it avoids deinterleaving an operand.
         let spares = |(&operand, source): (&Value, &Option<_>)| source.is_some() && self.facts.uses(operand) == 1;

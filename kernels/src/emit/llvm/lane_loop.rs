@@ -3,8 +3,8 @@
 
 use super::Emitter;
 use super::access_state::{Field, LaneTask, Run, Update};
-use super::shapes::UNIFORM;
 use super::text::{Reg, Ty};
+use super::uniformity::UNIFORM;
 use crate::ir::{Access, Atomic, Value};
 
 impl Emitter<'_> {
@@ -34,7 +34,7 @@ impl Emitter<'_> {
             Update::Atomic(Atomic::CompareExchange(expected), _) => Some(self.spill_value(expected)),
             _ => None,
         };
-        let shift = access.shift.filter(|&shift| self.shape(shift) != UNIFORM);
+        let shift = access.shift.filter(|&shift| self.uniformity(shift) != UNIFORM);
         let shifts = shift.map(|shift| self.spill_value(shift));
         let offsets = self.lane_offsets(access, self.load_mask(access));
         LaneTask { origin: self.origin(access), update, offsets, shifts, expected, runs }
@@ -94,7 +94,7 @@ impl Emitter<'_> {
                 Update::Atomic(Atomic::Bitwise(op), ty) => self.update_bits(op, ty, &address, &operand),
                 Update::Atomic(op, ty) => {
                     let expected = task.expected.map(|slot| self.unspill(slot, run.ty, lane));
-                    let earlier = self.indivisibly(op, ty, &address, &operand, expected);
+                    let earlier = self.scalar_atomic(op, ty, &address, &operand, expected);
                     let result = self.slot_address(run.slot, run.ty, lane);
                     self.out.store(&earlier, &result, None);
                 }

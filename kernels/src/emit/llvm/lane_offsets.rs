@@ -6,15 +6,15 @@
 use super::Emitter;
 use super::access_state::{Field, IndexList, LaneOffsets};
 use super::parameters::dim;
-use super::shapes::Shape;
 use super::text::{Reg, Ty};
+use super::uniformity::Uniformity;
 use crate::ir::Access;
 
 impl Emitter<'_> {
     /// Records a loaded field that can be read again from its array, in all the lanes, with the same values that were
     /// checked.
     pub(super) fn note_index_list(&mut self, access: &Access, field: &Field, loaded: &Reg) {
-        let Shape::Linear(stride) = self.access_shape(access) else { return };
+        let Uniformity::Linear(stride) = self.access_uniformity(access) else { return };
         // Not even an unwritten `&mut` counts: Python lends those in place, where its other threads can reach them.
         let is_constant = !self.kernel.params[access.array.index()].mutable;
         let is_whole = loaded.ty.lanes > 1 && self.cells.is_none() && self.load_mask(access).is_none();

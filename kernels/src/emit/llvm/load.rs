@@ -2,8 +2,8 @@
 
 use super::access_state::Field;
 use super::parameters::memory;
-use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty};
+use super::uniformity::{UNIFORM, Uniformity};
 use super::{Emitter, Isa};
 use crate::ir::{Access, Value};
 
@@ -40,10 +40,10 @@ impl Emitter<'_> {
     }
 
     /// The uniformity of an access's address, with strides in elements.
-    pub(super) fn access_shape(&self, access: &Access) -> Shape {
-        match (self.shape(access.element), access.shift.map(|shift| self.shape(shift))) {
-            (shape, None) | (shape @ UNIFORM, Some(UNIFORM)) => shape,
-            _ => Shape::Varying,
+    pub(super) fn access_uniformity(&self, access: &Access) -> Uniformity {
+        match (self.uniformity(access.element), access.shift.map(|shift| self.uniformity(shift))) {
+            (uniformity, None) | (uniformity @ UNIFORM, Some(UNIFORM)) => uniformity,
+            _ => Uniformity::Varying,
         }
     }
 
@@ -69,7 +69,7 @@ impl Emitter<'_> {
     /// The mask that a load needs, or `None` if it is safe in all the lanes.
     pub(super) fn load_mask(&self, access: &Access) -> Option<Reg> {
         let is_one_element = access.shift.is_none() && self.span(access) == self.element_size(access);
-        self.mask.clone().filter(|_| !self.shapes.is_proven(access.element) || !is_one_element)
+        self.mask.clone().filter(|_| !self.uniformities.is_proven(access.element) || !is_one_element)
     }
 
     /// Expands a mask of lanes to a mask of words, for one of the `period` vectors that hold a run of elements.
@@ -117,18 +117,18 @@ impl Emitter<'_> {
             let fits = |stride| {
                 self.period(access, word, stride).is_some_and(|period| self.shuffles_pay(word, &fields, period))
             };
-            let loaded: Vec<Reg> = match self.access_shape(access) {
+            let loaded: Vec<Reg> = match self.access_uniformity(access) {
                 UNIFORM => {
                     let element = self.first_address(access);
                     let addresses: Vec<_> =
                         fields.iter().map(|field| self.out.offset(&element, field.offset)).collect();
                     addresses.iter().map(|address| self.out.load(word, address, None)).collect()
                 }
-                Shape::Linear(stride) if fits(stride) || self.is_beside(access) => {
+                Uniformity::Linear(stride) if fits(stride) || self.is_beside(access) => {
                     let lowest = self.lowest_address(access, stride);
                     self.load_spaced(access, &lowest, stride, word, &fields)
                 }
-                Shape::Varying if access.shift.is_none() => self.load_varying(access, word, &fields),
+                Uniformity::Varying if access.shift.is_none() => self.load_varying(access, word, &fields),
                 _ => self.gather(access, word, &fields),
             };
             for (field, mut value) in fields.iter().zip(loaded) {
@@ -166,7 +166,7 @@ impl Emitter<'_> {
             self.load_piece(access, &address, word, (piece, period), mask.as_ref())
         });
         let pieces: Vec<_> = pieces.collect();
-        if stride > 0 && self.access_shape(access) != Shape::Varying {
+        if stride > 0 && self.access_uniformity(access) != Uniformity::Varying {
             self.note_interleaved(access, fields, &pieces);
         }
         let pick = |field: &Field, lane: usize| place(lane) * period + field.offset / word.bytes();
@@ -199,7 +199,7 @@ impl Emitter<'_> {
         }
         let is_small =
             self.span(access) == self.element_size(access) && self.span(access) <= WIDEST_TESTED * word.bytes();
-        let is_in_one_row = outer.iter().all(|&index| self.shape(index) == UNIFORM);
+        let is_in_one_row = outer.iter().all(|&index| self.uniformity(index) == UNIFORM);
         match self.likely.repeats(self.facts, last).filter(|_| is_small && is_in_one_row) {
             Some(repeats) => self.load_repeated(access, word, fields, repeats),
             None => gather(self),

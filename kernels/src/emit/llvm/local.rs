@@ -1,8 +1,8 @@
 //! Tables and local arrays. A local array is in scratch memory, with the lanes of each entry adjacent.
 
 use super::Emitter;
-use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty, Writer};
+use super::uniformity::{UNIFORM, Uniformity};
 use crate::ir::{Kernel, LocalId, Value};
 use crate::types::comma_separated;
 
@@ -31,8 +31,8 @@ impl Emitter<'_> {
     /// it is clamped.
     fn local_address(&mut self, id: LocalId, index: Value) -> Reg {
         let local = &self.kernel.locals[id.index()];
-        let is_uniform = self.shape(index) == UNIFORM;
-        let index = self.shaped(index, if is_uniform { UNIFORM } else { Shape::Varying });
+        let is_uniform = self.uniformity(index) == UNIFORM;
+        let index = self.with_uniformity(index, if is_uniform { UNIFORM } else { Uniformity::Varying });
         let mut position = self.out.intrinsic("umin", &[&index, &Reg::integer(index.ty, i64::from(local.len) - 1)]);
         if local.table.is_none() {
             position = self.out.binary_with("mul", &position, self.lanes as i64);

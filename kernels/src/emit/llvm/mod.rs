@@ -53,12 +53,12 @@ mod report;
 mod root;
 mod run;
 mod run_state;
-mod shapes;
 mod store;
 mod tables;
 mod target;
 mod text;
 mod totals;
+mod uniformity;
 mod wide_loop;
 mod width;
 
@@ -74,8 +74,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::access_state::{IndexList, Interleaved, LaneTask, Spill};
 use self::facts::Facts;
 use self::run_state::{Cells, Combined, Delayed, Overlap, Postponed, Stream, Total};
-use self::shapes::{Shape, Shapes};
 use self::text::{Label, Mark, Reg, Ty, Writer};
+use self::uniformity::{Uniformities, Uniformity};
 use crate::ir::{Binary, Kernel, ParamId, Value};
 
 pub const PRINT: i32 = -1;
@@ -95,7 +95,7 @@ pub struct Module {
 }
 
 /// How a loop with independent iterations runs.
-enum Passes {
+enum Iterations {
     /// One iteration per lane, with the reduction operation of each carried value.
     SideBySide(Vec<Binary>),
     /// In order, with the bounds of the linear indices checked beforehand.
@@ -103,7 +103,7 @@ enum Passes {
 }
 
 /// Keyed by each loop's counter.
-type WideLoops = FxHashMap<Value, Passes>;
+type WideLoops = FxHashMap<Value, Iterations>;
 
 /// Writes one body of a kernel: the code for one vector of threads.
 struct Emitter<'a> {
@@ -113,9 +113,9 @@ struct Emitter<'a> {
     wide_loops: &'a WideLoops,
     out: &'a mut Writer,
     lanes: usize,
-    shapes: Rc<Shapes>,
+    uniformities: Rc<Uniformities>,
     /// The uniformity that most vectors are likely to have.
-    likely: Rc<Shapes>,
+    likely: Rc<Uniformities>,
     /// Whether this body does most of the work, and so is worth longer code.
     is_hot: bool,
     /// A vector for each varying value, and the first lane's scalar for the others.
@@ -173,7 +173,7 @@ impl<'a> Emitter<'a> {
         target: Target,
         wide_loops: &'a WideLoops,
         out: &'a mut Writer,
-        [shapes, likely]: [Rc<Shapes>; 2],
+        [uniformities, likely]: [Rc<Uniformities>; 2],
         lanes: usize,
     ) -> Emitter<'a> {
         Emitter {
@@ -183,7 +183,7 @@ impl<'a> Emitter<'a> {
             wide_loops,
             out,
             lanes,
-            shapes,
+            uniformities,
             likely,
             is_hot: true,
             values: vec![None; facts.kernel.values.len()],
@@ -214,8 +214,8 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn shape(&self, value: Value) -> Shape {
-        self.shapes.of(value)
+    fn uniformity(&self, value: Value) -> Uniformity {
+        self.uniformities.of(value)
     }
 
     /// The value as it is held: a vector if it is varying, and otherwise the first lane's scalar.
@@ -227,30 +227,30 @@ impl<'a> Emitter<'a> {
     }
 
     fn vector(&mut self, value: Value) -> Reg {
-        self.spread(self.held(value), self.shape(value))
+        self.spread(self.held(value), self.uniformity(value))
     }
 
     /// All the lanes of a value that is held with that uniformity.
-    fn spread(&mut self, held: Reg, shape: Shape) -> Reg {
-        match (shape, &self.cells) {
-            (Shape::Varying, _) => held,
-            (Shape::Linear(stride), Some(cells)) if stride != 0 => {
+    fn spread(&mut self, held: Reg, uniformity: Uniformity) -> Reg {
+        match (uniformity, &self.cells) {
+            (Uniformity::Varying, _) => held,
+            (Uniformity::Linear(stride), Some(cells)) if stride != 0 => {
                 let (first, steps) =
                     (self.out.splat(&held, self.lanes), self.out.binary_with("mul", &cells.ramp, stride));
                 self.out.binary("add", &first, &steps)
             }
-            (Shape::Linear(stride), _) => self.out.ramp_from(&held, self.lanes, stride),
+            (Uniformity::Linear(stride), _) => self.out.ramp_from(&held, self.lanes, stride),
         }
     }
 
-    /// The value in the form for that uniformity: a vector if `shape` is varying, and otherwise as it is held.
-    fn shaped(&mut self, value: Value, shape: Shape) -> Reg {
-        if shape == Shape::Varying { self.vector(value) } else { self.held(value) }
+    /// The value in the form for that uniformity: a vector if `uniformity` is varying, and otherwise as it is held.
+    fn with_uniformity(&mut self, value: Value, uniformity: Uniformity) -> Reg {
+        if uniformity == Uniformity::Varying { self.vector(value) } else { self.held(value) }
     }
 
     fn held_type(&self, value: Value) -> Ty {
         let ty = Ty::of(self.kernel.ty(value));
-        if self.shape(value) == Shape::Varying { ty.with_lanes(self.lanes) } else { ty }
+        if self.uniformity(value) == Uniformity::Varying { ty.with_lanes(self.lanes) } else { ty }
     }
 
     fn define(&mut self, value: Value, reg: Reg) {

@@ -3,11 +3,11 @@
 //! the one before.
 
 use super::run_state::Overlap;
-use super::shapes::Shape;
 use super::text::{Reg, Ty};
+use super::uniformity::Uniformity;
 use super::{Emitter, Layout, width};
 use crate::ir::{Access, Inst, Op};
-use crate::passes::{Reach, Usage};
+use crate::passes::{AccessPattern, Usage};
 
 impl Emitter<'_> {
     /// Whether a thread may run twice, perhaps on what it stored itself. That must not be able to fault or loop
@@ -21,13 +21,13 @@ impl Emitter<'_> {
     fn may_repeat(&self, inst: &Inst) -> bool {
         match &inst.op {
             Op::Accumulate(..) | Op::Atomic(..) | Op::Print(..) => false,
-            Op::Assert { condition, .. } => self.shapes.assumes(self.facts, *condition),
-            Op::Element { .. } => self.shapes.is_proven(inst.results[0]),
-            Op::Loop { last, body, .. } => !self.shapes.is_divergent(*last, body),
-            Op::Load(access) => self.access_shape(access) != Shape::Varying,
+            Op::Assert { condition, .. } => self.uniformities.assumes(self.facts, *condition),
+            Op::Element { .. } => self.uniformities.is_proven(inst.results[0]),
+            Op::Loop { last, body, .. } => !self.uniformities.is_divergent(*last, body),
+            Op::Load(access) => self.access_uniformity(access) != Uniformity::Varying,
             Op::Store(access, values) => {
                 let groups = self.field_groups(access, values);
-                self.access_shape(access) == Shape::Linear(1)
+                self.access_uniformity(access) == Uniformity::Linear(1)
                     && groups.iter().all(|(word, _)| self.period(access, *word, 1).is_some())
                     && self.facts.has_own_writes[access.array.index()]
                     && !self.kernel.body.any(&|other| self.loads_another_element(other, access))
@@ -81,7 +81,8 @@ impl Emitter<'_> {
     /// Emits a store. If the kernel loads what it stores, a thread that runs twice would compute a different result, so
     /// it stores only the first time.
     pub(super) fn store_once(&mut self, store: impl Fn(&mut Self)) {
-        let is_reloaded = |usage: &Usage| usage.loads != Reach::Nothing && usage.stores != Reach::Nothing;
+        let is_reloaded =
+            |usage: &Usage| usage.loads != AccessPattern::Nothing && usage.stores != AccessPattern::Nothing;
         let Some(overlap) = self.overlap.clone().filter(|_| self.facts.usage.iter().any(is_reloaded)) else {
             return store(self);
         };

@@ -7,14 +7,14 @@
 use super::Emitter;
 use super::packing::Neighbour;
 use super::run_state::Cells;
-use super::shapes::Assumption;
 use super::tables::{Distances, Tables};
 use super::text::{Reg, Ty};
+use super::uniformity::Assumption;
 use crate::ir::{Access, ParamId, Value};
 
 impl Emitter<'_> {
     pub(super) fn neighbour(&self, element: Value) -> Option<Neighbour> {
-        if let Some(&Assumption::InCells(neighbour)) = self.shapes.assumptions.get(&element) {
+        if let Some(&Assumption::InCells(neighbour)) = self.uniformities.assumptions.get(&element) {
             Some(neighbour)
         } else {
             None

@@ -5,8 +5,8 @@
 use super::Emitter;
 use super::access_state::Field;
 use super::run_state::Postponed;
-use super::shapes::{Assumption, Shape};
 use super::text::{Reg, Ty};
+use super::uniformity::{Assumption, Uniformity};
 use crate::ir::{Access, Block, Op, Value};
 
 /// The amounts of one run take about this much memory, so that they stay in the L1 cache.
@@ -40,7 +40,7 @@ impl<'a> Emitter<'a> {
     fn find_linear_sums(&self, block: &'a Block, found: &mut Vec<(&'a Access, &'a [Value])>) {
         for inst in &block.insts {
             match &inst.op {
-                Op::If { condition, .. } if self.shapes.is_hoisted(*condition) => {
+                Op::If { condition, .. } if self.uniformities.is_hoisted(*condition) => {
                     inst.op.blocks().for_each(|arm| self.find_linear_sums(arm, found));
                 }
                 Op::Accumulate(access, values)
@@ -59,15 +59,15 @@ impl<'a> Emitter<'a> {
     /// Whether neighbouring threads add to neighbouring elements, in an array that is only added to.
     pub(super) fn is_linear_sum(&self, access: &Access) -> bool {
         self.facts.usage_of(access).is_sum_only()
-            && self.shapes.is_hoisted(access.element)
-            && self.access_shape(access) == Shape::Linear(1)
+            && self.uniformities.is_hoisted(access.element)
+            && self.access_uniformity(access) == Uniformity::Linear(1)
     }
 
     /// The last index, without the clamps that the interior assumes away.
     fn column(&self, access: &Access) -> Value {
         let indices = self.facts.indices(access.element);
         let mut index = indices[indices.len() - 1];
-        while let Some(Assumption::Gives(chosen)) = self.shapes.assumptions.get(&index) {
+        while let Some(Assumption::Picks(chosen)) = self.uniformities.assumptions.get(&index) {
             index = *chosen;
         }
         index

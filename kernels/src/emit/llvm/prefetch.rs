@@ -2,8 +2,8 @@
 
 use super::parameters::memory;
 use super::run_state::Stream;
-use super::shapes::Shape;
 use super::text::{Reg, Ty};
+use super::uniformity::Uniformity;
 use super::{Emitter, Isa};
 use crate::ir::{Access, Block, Op, ParamId, Value};
 
@@ -15,16 +15,16 @@ const DISTANCE: usize = 2048;
 const WAYS: usize = 8;
 const CROWDED_DISTANCE: usize = 256;
 /// How many iterations to prefetch ahead of a short scalar loop.
-const PASSES_AHEAD: usize = 32;
+const ITERATIONS_AHEAD: usize = 32;
 
 impl Emitter<'_> {
     /// The streams of the accesses that every vector of the interior makes. Their elements are hoisted.
     pub(super) fn find_streams(&mut self, block: &Block) {
         for inst in &block.insts {
-            if matches!(inst.op, Op::If { condition, .. } if self.shapes.is_hoisted(condition)) {
+            if matches!(inst.op, Op::If { condition, .. } if self.uniformities.is_hoisted(condition)) {
                 inst.op.blocks().for_each(|arm| self.find_streams(arm));
             }
-            let Some(access) = inst.op.access().filter(|access| self.shapes.is_hoisted(access.element)) else {
+            let Some(access) = inst.op.access().filter(|access| self.uniformities.is_hoisted(access.element)) else {
                 continue;
             };
             let Some((plane, stride)) = self.stream_of(access) else { continue };
@@ -43,7 +43,7 @@ impl Emitter<'_> {
     }
 
     fn stream_of(&self, access: &Access) -> Option<(Vec<Option<Value>>, i64)> {
-        let Shape::Linear(stride @ 1..) = self.access_shape(access) else { return None };
+        let Uniformity::Linear(stride @ 1..) = self.access_uniformity(access) else { return None };
         let indices = self.facts.indices(access.element);
         let plane = indices[..indices.len() - 1].iter().map(|&index| self.kernel.constant(index).map(|_| index));
         self.target.is_streaming.then(|| (plane.collect(), stride))
@@ -74,7 +74,7 @@ impl Emitter<'_> {
     pub(super) fn prefetch_ahead_of_loop(&mut self, body: &Block) {
         self.find_streams(body);
         for Stream { array, stride, front, .. } in std::mem::take(&mut self.streams) {
-            self.prefetch_after(array, &front, stride, PASSES_AHEAD);
+            self.prefetch_after(array, &front, stride, ITERATIONS_AHEAD);
         }
     }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Access, Appender, Binary, Block, Compare, Inst, Kernel, Op, ParamId, Value, ValueInfo};
-use crate::passes::{Reach, usage};
+use crate::passes::{AccessPattern, usage};
 use crate::types::Scalar;
 
 /// More scalars than this would not stay in registers.
@@ -15,7 +15,7 @@ const MOST_FIELDS: usize = 16;
 
 pub(super) fn carry_own_elements(kernel: &mut Kernel) {
     let usages = (0..).map(ParamId).zip(usage(kernel));
-    for (array, _) in usages.filter(|(_, usage)| usage.stores != Reach::Nothing && !usage.is_shared()) {
+    for (array, _) in usages.filter(|(_, usage)| usage.stores != AccessPattern::Nothing && !usage.is_shared()) {
         let mut elements = FxHashMap::default();
         kernel.body.walk(&mut |inst| {
             if matches!(inst.op, Op::Element { array: other, .. } if other == array) {

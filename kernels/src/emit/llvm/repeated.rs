@@ -6,8 +6,8 @@
 use super::Emitter;
 use super::access_state::Field;
 use super::parameters::dim;
-use super::shapes::{Assumption, Repeated};
 use super::text::{Reg, Ty};
+use super::uniformity::{Assumption, Repeated};
 use crate::ir::Access;
 
 /// The elements that a window holds.
@@ -32,7 +32,7 @@ struct Wanted<'a> {
 impl Emitter<'_> {
     pub(super) fn load_repeated(&mut self, access: &Access, word: Ty, fields: &[Field], repeats: usize) -> Vec<Reg> {
         let wanted = Wanted { access, word, fields, repeats };
-        match self.shapes.assumptions.get(&access.element) {
+        match self.uniformities.assumptions.get(&access.element) {
             Some(&Assumption::Repeated(index)) => self.load_by_phase(wanted, index),
             _ => self.load_if_repeated(wanted),
         }

@@ -1,8 +1,8 @@
 //! Bounds checks, assertions and prints.
 
 use super::parameters::dim;
-use super::shapes::{Shape, UNIFORM};
 use super::text::{Label, Reg, Ty};
+use super::uniformity::{UNIFORM, Uniformity};
 use super::{ASSERTION, Emitter, PRINT, REPORT_STRIDE};
 use crate::ir::{MessageId, ParamId, Value};
 
@@ -13,17 +13,19 @@ impl Emitter<'_> {
     /// Defines an element's position: an `i64` for the first lane or, if it is varying, an `i32` for each lane,
     /// relative to a common origin.
     pub(super) fn element(&mut self, array: ParamId, indices: &[Value], message: MessageId, result: Value) {
-        if !self.shapes.is_proven(result) {
+        if !self.uniformities.is_proven(result) {
             self.check_bounds(array, indices, message);
         }
-        if self.shape(result) != Shape::Varying {
+        if self.uniformity(result) != Uniformity::Varying {
             let position = self.first_position(array, indices);
             return self.define(result, position);
         }
-        let parts = indices.iter().map(|&index| (self.shape(index) == UNIFORM).then(|| self.wide(index))).collect();
+        let parts =
+            indices.iter().map(|&index| (self.uniformity(index) == UNIFORM).then(|| self.wide(index))).collect();
         let origin = self.position(array, parts).unwrap_or(Reg::zero(Ty::I64));
         self.origins.insert(result, origin);
-        let parts = indices.iter().map(|&index| (self.shape(index) != UNIFORM).then(|| self.vector(index))).collect();
+        let parts =
+            indices.iter().map(|&index| (self.uniformity(index) != UNIFORM).then(|| self.vector(index))).collect();
         let positions = self.position(array, parts).unwrap_or(Reg::zero(Ty::I32.with_lanes(self.lanes)));
         self.define(result, positions);
     }
@@ -67,10 +69,10 @@ impl Emitter<'_> {
                 continue;
             }
             self.checked.push((array, axis, index));
-            suspicions.push(match self.shape(index) {
+            suspicions.push(match self.uniformity(index) {
                 UNIFORM => self.out.compare("uge", &self.held(index), &dim(array, axis)),
                 // The first and the last lane decide, unless they are inactive.
-                Shape::Linear(stride) if self.cells.is_none() => {
+                Uniformity::Linear(stride) if self.cells.is_none() => {
                     is_certain &= self.mask.is_none();
                     let (first, dim) = (self.wide(index), self.out.convert("zext", &dim(array, axis), Ty::I64));
                     let count = self.out.convert("zext", &self.lanes_in_use, Ty::I64);
@@ -108,7 +110,7 @@ impl Emitter<'_> {
 
     pub(super) fn assert(&mut self, condition: Value, message: MessageId, values: &[Value]) {
         let fails = self.out.not(&self.held(condition));
-        let (any_fails, lanes) = if self.shape(condition) == UNIFORM {
+        let (any_fails, lanes) = if self.uniformity(condition) == UNIFORM {
             (fails, self.running())
         } else {
             let lanes = self.among_running(&fails);

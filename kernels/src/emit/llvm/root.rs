@@ -3,8 +3,8 @@
 //! Scalars and short vectors use the same instruction as whole vectors, so that a result does not depend on which body
 //! computed it.
 
-use super::shapes::Shape;
 use super::text::{Reg, Ty};
+use super::uniformity::Uniformity;
 use super::{Emitter, Isa};
 use crate::ir::Value;
 
@@ -73,13 +73,13 @@ impl Emitter<'_> {
 
     /// `factor / x^(3/2)`, held with that uniformity. Refining the cube takes fewer multiplications than cubing the
     /// refined root.
-    pub(super) fn over_cubed_root(&mut self, factor: Value, radicand: Value, shape: Shape) -> Reg {
-        let x = self.shaped(radicand, shape);
+    pub(super) fn over_cubed_root(&mut self, factor: Value, radicand: Value, uniformity: Uniformity) -> Reg {
+        let x = self.with_uniformity(radicand, uniformity);
         let Some(estimate) = self.estimate("rsqrt", &x) else {
             let root = self.reciprocal_root(&x);
             let square = self.out.binary("fmul", &root, &root);
             let cube = self.out.binary("fmul", &square, &root);
-            let factor = self.shaped(factor, shape);
+            let factor = self.with_uniformity(factor, uniformity);
             return self.out.binary("fmul", &cube, &factor);
         };
         let square = self.out.binary("fmul", &estimate, &estimate);
@@ -87,8 +87,8 @@ impl Emitter<'_> {
         let correction = self.correction(5.0 / 3.0, &x, &square);
         let held = self.held(factor);
         let mut scaled = self.out.binary("fmul", &held, &Reg::float(held.ty, 1.5));
-        if shape == Shape::Varying {
-            scaled = self.spread(scaled, self.shape(factor));
+        if uniformity == Uniformity::Varying {
+            scaled = self.spread(scaled, self.uniformity(factor));
         }
         let first = self.out.binary("fmul", &estimate, &scaled);
         let rough = self.out.binary("fmul", &first, &square);

@@ -1,8 +1,8 @@
 //! Stores and sums into arrays.
 
 use super::access_state::{Column, Field, LinearWrite, Update};
-use super::shapes::{Shape, UNIFORM};
 use super::text::{Reg, Ty};
+use super::uniformity::{UNIFORM, Uniformity};
 use super::{Emitter, Isa};
 use crate::ir::{Access, Atomic, Binary, Value};
 use crate::types::Scalar;
@@ -11,9 +11,9 @@ impl Emitter<'_> {
     pub(super) fn store(&mut self, access: &Access, values: &[Value]) {
         self.prefetch(access);
         for (word, fields) in self.field_groups(access, values) {
-            match self.access_shape(access) {
+            match self.access_uniformity(access) {
                 UNIFORM => self.store_last_lane(access, &fields),
-                Shape::Linear(stride) if self.period(access, word, stride).is_some() => {
+                Uniformity::Linear(stride) if self.period(access, word, stride).is_some() => {
                     let write = self.linear_write(access, word, &fields, stride);
                     if !self.delay(access, &write) {
                         self.store_linear(&write);
@@ -34,7 +34,7 @@ impl Emitter<'_> {
         let unused = self.out.intrinsic("ctlz", &[&running, &Reg::zero(Ty::BOOL)]);
         let lane = self.out.binary("sub", &Reg::integer(Ty::I64, 63), &unused);
         for field in fields {
-            let value = if self.shape(field.value) == UNIFORM {
+            let value = if self.uniformity(field.value) == UNIFORM {
                 self.held(field.value)
             } else {
                 let all = self.vector(field.value);
@@ -158,9 +158,9 @@ impl Emitter<'_> {
         }
         for fields in fields.chunk_by(|a, b| self.kernel.ty(a.value) == self.kernel.ty(b.value)) {
             let ty = self.kernel.ty(fields[0].value);
-            match self.access_shape(access) {
+            match self.access_uniformity(access) {
                 UNIFORM if is_private && ty != Scalar::F16 => self.add_total(access, fields, ty),
-                Shape::Linear(stride) if is_private && self.period(access, Ty::of(ty), stride).is_some() => {
+                Uniformity::Linear(stride) if is_private && self.period(access, Ty::of(ty), stride).is_some() => {
                     let write = self.linear_write(access, Ty::of(ty), fields, stride);
                     for (address, amounts, mask) in self.pieces(&write) {
                         self.add_in_place(&address, &amounts, ty, mask.as_ref());
@@ -184,7 +184,7 @@ impl Emitter<'_> {
         let element = self.first_address(access);
         for field in fields {
             let all = self.vector(field.value);
-            let amounts = self.out.select(&self.running(), &all, &Reg::nothing(all.ty));
+            let amounts = self.out.select(&self.running(), &all, &Reg::additive_identity(all.ty));
             let total = self.out.fold(Binary::Add, ty, amounts);
             let address = self.out.offset(&element, field.offset);
             self.add_in_place(&address, &total, ty, None);

@@ -145,7 +145,7 @@ impl Reg {
     }
 
     /// The additive identity. For floats it is -0.0, which preserves even the sign of a zero.
-    pub fn nothing(ty: Ty) -> Reg {
+    pub fn additive_identity(ty: Ty) -> Reg {
         if ty.is_float() { Reg::float(ty, -0.0) } else { Reg::zero(ty) }
     }
 

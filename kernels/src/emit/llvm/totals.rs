@@ -5,8 +5,8 @@ use super::Emitter;
 use super::access_state::Field;
 use super::arithmetic::identity;
 use super::run_state::Total;
-use super::shapes::UNIFORM;
 use super::text::{Reg, Ty};
+use super::uniformity::UNIFORM;
 use crate::ir::{Access, Atomic, Op};
 
 /// More would take the registers that the kernel needs.
@@ -61,7 +61,7 @@ impl Emitter<'_> {
         !is_observed
             && self.starts.contains_key(&access.element)
             && access.shift.is_none()
-            && self.access_shape(access) == UNIFORM
+            && self.access_uniformity(access) == UNIFORM
             && fields.iter().all(|field| self.kernel.ty(field.value).size() >= 4)
     }
 
@@ -75,7 +75,7 @@ impl Emitter<'_> {
             if op == Atomic::Add {
                 self.add_in_place(&address, &total, scalar, None);
             } else {
-                self.indivisibly(op, scalar, &address, &total, None);
+                self.scalar_atomic(op, scalar, &address, &total, None);
             }
             self.out.enter(done);
         }

@@ -9,13 +9,13 @@ use std::rc::Rc;
 use super::arithmetic::identity;
 use super::assumptions::Horizon;
 use super::hoist::Hoisting;
-use super::shapes::{Mode, Shape, Shapes};
 use super::text::{Label, Reg, Ty, Variable};
-use super::{Emitter, Passes, width};
+use super::uniformity::{Mode, Uniformities, Uniformity};
+use super::{Emitter, Iterations, width};
 use crate::ir::{Binary, Block, Value};
 
 /// Fewer iterations are faster one by one.
-const FEWEST_PASSES: i64 = 4;
+const FEWEST_ITERATIONS: i64 = 4;
 
 struct WideLoop<'a> {
     body: &'a Block,
@@ -35,20 +35,23 @@ impl Emitter<'_> {
     /// Returns whether all have run.
     pub(super) fn run_wide(&mut self, body: &Block, last: Value, carried: &[Variable]) -> Option<Reg> {
         let counter = *body.args.last()?;
-        let passes = self.wide_loops.get(&counter).filter(|_| self.lanes == 1 && self.on_fault.is_none())?;
+        let iterations = self.wide_loops.get(&counter).filter(|_| self.lanes == 1 && self.on_fault.is_none())?;
         let lanes = width::general(self.kernel, self.target);
         let last = self.out.convert("zext", &self.held(last), Ty::I64);
         let count = self.out.binary_with("add", &last, 1);
-        let Passes::SideBySide(reductions) = passes else { return Some(self.run_unchecked(body, &count, carried)) };
+        let Iterations::SideBySide(reductions) = iterations else {
+            return Some(self.run_unchecked(body, &count, carried));
+        };
         let (done, [top, end, scalar]) = (self.out.variable(&Reg::zero(Ty::I64)), self.out.labels());
-        let is_short = self.out.compare_with("ult", &count, FEWEST_PASSES);
+        let is_short = self.out.compare_with("ult", &count, FEWEST_ITERATIONS);
         self.out.jump_if(&is_short, scalar);
-        let likely = Shapes::along_loop(self.facts, body, Mode::Hopeful);
+        let likely = Uniformities::along_loop(self.facts, body, Mode::Likely);
         let parts = self.start_parts(body, reductions, lanes);
         let wide = WideLoop { body, counter, reductions, count, done, parts, end };
 
         self.out.enter(top);
-        let gathers = body.any(&|op| op.access().is_some_and(|access| likely.of(access.element) == Shape::Varying));
+        let gathers =
+            body.any(&|op| op.access().is_some_and(|access| likely.of(access.element) == Uniformity::Varying));
         let interior_lanes = width::in_wide_loop(self.facts, self.target, body, gathers);
         self.across(body, Mode::Interior, interior_lanes, end).run_interior(&wide, top, gathers);
         self.across(body, Mode::General, lanes, end).run_general(&wide, top);
@@ -74,7 +77,7 @@ impl Emitter<'_> {
         let (counter, carried) = (body.args[carried.len() - 1], &carried[..carried.len() - 1]);
         let mut inner = self.across(body, Mode::Interior, 1, end);
         inner.define(counter, Reg::zero(Ty::I32));
-        let limit = inner.hoist_passes(body, counter);
+        let limit = inner.hoist_iterations(body, counter);
         let is_short = inner.out.compare("slt", &limit, count);
         inner.out.jump_if(&is_short, end);
         inner.prefetch_ahead_of_loop(body);
@@ -85,9 +88,9 @@ impl Emitter<'_> {
         });
         let parts: Vec<_> = parts.collect();
         inner.for_each_vector(&Reg::zero(Ty::I64), count, |this, _| {
-            this.out.line(format_args!("; passes one by one"));
+            this.out.line(format_args!("; iterations one by one"));
             this.advance(counter);
-            this.gather_parts(body, &parts);
+            this.accumulate_parts(body, &parts);
         });
         for (part, variable) in parts.iter().zip(carried) {
             let part = self.out.get(part);
@@ -100,8 +103,8 @@ impl Emitter<'_> {
     }
 
     /// Starts a run at the current iteration, and returns for how many iterations the interior's assumptions hold.
-    fn hoist_passes(&mut self, body: &Block, counter: Value) -> Reg {
-        let mut hoisting = Hoisting::new(self.facts, body, &self.shapes, Horizon::Run);
+    fn hoist_iterations(&mut self, body: &Block, counter: Value) -> Reg {
+        let mut hoisting = Hoisting::new(self.facts, body, &self.uniformities, Horizon::Run);
         self.hoist(&mut hoisting, &|_| true);
         self.start_run(&hoisting);
         self.starts.insert(counter, self.held(counter));
@@ -115,13 +118,13 @@ impl Emitter<'_> {
 
     /// An emitter for the loop's body, which has access to the thread's values.
     fn across(&mut self, body: &Block, mode: Mode, lanes: usize, on_fault: Label) -> Emitter<'_> {
-        let shapes = [mode, Mode::Hopeful].map(|mode| Rc::new(Shapes::along_loop(self.facts, body, mode)));
+        let uniformities = [mode, Mode::Likely].map(|mode| Rc::new(Uniformities::along_loop(self.facts, body, mode)));
         Emitter {
             values: self.values.clone(),
             ready: self.ready.clone(),
             checked: self.checked.clone(),
             on_fault: Some(on_fault),
-            ..Emitter::new(self.facts, self.target, self.wide_loops, self.out, shapes, lanes)
+            ..Emitter::new(self.facts, self.target, self.wide_loops, self.out, uniformities, lanes)
         }
     }
 
@@ -144,7 +147,7 @@ impl Emitter<'_> {
         self.out.start(unreached);
     }
 
-    fn gather_parts(&mut self, body: &Block, parts: &[Variable]) {
+    fn accumulate_parts(&mut self, body: &Block, parts: &[Variable]) {
         for (&arg, part) in body.args.iter().zip(parts) {
             let so_far = self.out.get(part);
             self.define(arg, so_far);
@@ -164,18 +167,18 @@ impl Emitter<'_> {
         let (done, left) = self.resume(wide);
         let wanted = if is_masked { self.out.binary_with("add", &left, self.lanes as i64 - 1) } else { left.clone() };
         self.whole_vectors(&wanted, general);
-        let limits = [self.hoist_passes(wide.body, wide.counter), wanted];
+        let limits = [self.hoist_iterations(wide.body, wide.counter), wanted];
         let length = self.all_of(Horizon::Run, &limits);
         let (length, _) = self.whole_vectors(&length, general);
         let parts = self.start_parts(wide.body, wide.reductions, self.lanes);
         self.for_each_vector(&Reg::zero(Ty::I64), &length, |this, progress| {
-            this.out.line(format_args!("; passes side by side"));
+            this.out.line(format_args!("; iterations side by side"));
             this.advance(wide.counter);
             if is_masked {
                 let rest = this.out.binary("sub", &left, progress);
                 this.keep_to(&rest);
             }
-            this.gather_parts(wide.body, &parts);
+            this.accumulate_parts(wide.body, &parts);
         });
         for (((part, all), &op), &arg) in parts.iter().zip(&wide.parts).zip(wide.reductions).zip(&wide.body.args) {
             let (ty, part, earlier) = (self.kernel.ty(arg), self.out.get(part), self.out.get(all));
@@ -183,19 +186,19 @@ impl Emitter<'_> {
             let gathered = self.out.arithmetic(op, ty, &earlier, &narrow);
             self.out.set(all, &gathered);
         }
-        let passes = self.out.intrinsic("umin", &[&length, &left]);
-        let done = self.out.binary("add", &done, &passes);
+        let iterations = self.out.intrinsic("umin", &[&length, &left]);
+        let done = self.out.binary("add", &done, &iterations);
         self.go_on(wide, &done, top);
         self.out.enter(general);
     }
 
     fn run_general(&mut self, wide: &WideLoop<'_>, top: Label) {
-        self.out.line(format_args!("; passes side by side, masked"));
+        self.out.line(format_args!("; iterations side by side, masked"));
         let (done, left) = self.resume(wide);
         self.keep_to(&left);
-        self.gather_parts(wide.body, &wide.parts);
-        let passes = self.out.convert("zext", &self.lanes_in_use, Ty::I64);
-        let done = self.out.binary("add", &done, &passes);
+        self.accumulate_parts(wide.body, &wide.parts);
+        let iterations = self.out.convert("zext", &self.lanes_in_use, Ty::I64);
+        let done = self.out.binary("add", &done, &iterations);
         self.go_on(wide, &done, top);
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::facts::Facts;
-use super::shapes::{Along, Assumption, Mode, Shape, Shapes};
+use super::uniformity::{Along, Assumption, Mode, Uniformities, Uniformity};
 use super::{Isa, Layout, Target};
 use crate::ir::{Block, Inst, Kernel, Op, Value};
 
@@ -39,7 +39,7 @@ pub(super) fn widest(kernel: &Kernel, target: Target) -> usize {
 /// On AVX2, code without loops interleaves two as well. They hide each other's latency, and consume a whole cache line
 /// at once, which streams that share a cache set would otherwise each fetch twice. Matrices, and elements at positions
 /// that come from memory, need too many registers for their shuffles.
-pub(super) fn interior(facts: &Facts<'_>, target: Target, shapes: &Shapes) -> usize {
+pub(super) fn interior(facts: &Facts<'_>, target: Target, uniformities: &Uniformities) -> usize {
     let (kernel, size) = (facts.kernel, facts.size);
     let lanes = general(kernel, target);
     let mut most_live = 0;
@@ -47,17 +47,18 @@ pub(super) fn interior(facts: &Facts<'_>, target: Target, shapes: &Shapes) -> us
     kernel.body.walk(&mut |inst| {
         most_fields = most_fields.max(inst.op.access().map_or(0, |access| access.offsets.len()));
         if let Op::Loop { body, .. } = &inst.op {
-            most_live = most_live.max(live_bytes(kernel, body, shapes));
+            most_live = most_live.max(live_bytes(kernel, body, uniformities));
         }
     });
     let is_scattered =
-        kernel.body.any(&|op| op.access().is_some_and(|access| shapes.of(access.element) == Shape::Varying));
+        kernel.body.any(&|op| op.access().is_some_and(|access| uniformities.of(access.element) == Uniformity::Varying));
     let is_looked_up = |element: Value| {
-        shapes.of(element) == Shape::Varying
+        uniformities.of(element) == Uniformity::Varying
             && facts.indices(element).iter().any(|&index| !facts.is_of_axes(index, 0..4))
     };
     let looks_up = kernel.body.any(&|op| op.access().is_some_and(|access| is_looked_up(access.element)));
-    let diverges = kernel.body.any(&|op| matches!(op, Op::Loop { last, body, .. } if shapes.is_divergent(*last, body)));
+    let diverges =
+        kernel.body.any(&|op| matches!(op, Op::Loop { last, body, .. } if uniformities.is_divergent(*last, body)));
     let registers = if target.isa == Isa::Avx2 { 16 } else { 32 };
     let fits = |factor: &usize| most_live * lanes * factor <= registers * target.lanes * 4 && size * factor <= SHORT;
     let factor = if most_live == 0 {
@@ -76,8 +77,9 @@ pub(super) fn in_wide_loop(facts: &Facts<'_>, target: Target, body: &Block, gath
     factor * general(facts.kernel, target)
 }
 
-/// Roughly what one lane keeps in registers through a loop: what it carries, what it reads from outside, and a few more.
-fn live_bytes(kernel: &Kernel, body: &Block, shapes: &Shapes) -> usize {
+/// Roughly what one lane keeps in registers through a loop: what it carries, what it reads from outside, and a few
+/// more.
+fn live_bytes(kernel: &Kernel, body: &Block, uniformities: &Uniformities) -> usize {
     let (mut defined, mut live) = (FxHashSet::default(), FxHashSet::from_iter(body.args.iter().copied()));
     body.walk(&mut |inst| {
         inst.op.operands(|value| live.extend((!defined.contains(&value)).then_some(value)));
@@ -86,31 +88,31 @@ fn live_bytes(kernel: &Kernel, body: &Block, shapes: &Shapes) -> usize {
     // A value that is only read can be a memory operand, so it counts half.
     let sizes = live
         .into_iter()
-        .filter(|&value| shapes.of(value) == Shape::Varying)
+        .filter(|&value| uniformities.of(value) == Uniformity::Varying)
         .map(|value| kernel.ty(value).size() / if body.args.contains(&value) { 1 } else { 2 });
     sizes.sum::<usize>() + 3 * 4
 }
 
 /// Whether the interior is sure to take nearly every thread that does not fault. A loop makes each edge costly.
 pub(super) fn has_few_edges(facts: &Facts<'_>) -> bool {
-    let shapes = Shapes::new(facts, Along::LastAxis, Mode::Interior);
+    let uniformities = Uniformities::new(facts, Along::LastAxis, Mode::Interior);
     let is_plain = |assumption: &Assumption| matches!(assumption, Assumption::InBounds | Assumption::SameResult);
     let is_own = |&index: &Value| facts.definition(index) == Some(&Op::ThreadIndex(0));
     let is_sure = |inst: &Inst| match &inst.op {
         Op::Loop { .. } => false,
         // What the interior assumes inside such a branch need not hold in the threads that skip it.
-        Op::If { condition, .. } if !shapes.is_hoisted(*condition) => !inst.op.blocks().any(|arm| {
+        Op::If { condition, .. } if !uniformities.is_hoisted(*condition) => !inst.op.blocks().any(|arm| {
             arm.any(&|op| match op {
                 Op::Element { indices, .. } => {
-                    indices.iter().all(|&it| shapes.is_hoisted(it)) && !indices.iter().all(is_own)
+                    indices.iter().all(|&it| uniformities.is_hoisted(it)) && !indices.iter().all(is_own)
                 }
-                Op::Assert { condition, .. } => shapes.assumes(facts, *condition),
+                Op::Assert { condition, .. } => uniformities.assumes(facts, *condition),
                 _ => false,
             })
         }),
         _ => true,
     };
-    let mut has_few = shapes.assumptions.values().all(is_plain);
+    let mut has_few = uniformities.assumptions.values().all(is_plain);
     facts.kernel.body.walk(&mut |inst| has_few &= is_sure(inst));
     has_few
 }

@@ -132,7 +132,7 @@ impl Emitter<'_> {
                 let root = self.bind("let", format!("inverseSqrt({b})"));
                 format!("({root} * {root} * {root} * {a})")
             }
-            Binary::Modelled | Binary::Shadowed | Binary::Parting | Binary::Scaled => {
+            Binary::Modelled | Binary::Shadowed | Binary::Perturbation | Binary::Scaled => {
                 unreachable!("only code that is being differentiated has `{op:?}`")
             }
             Binary::MulHigh if ty == U32 && self.target.i64 => format!("u32((u64({a}) * u64({b})) >> 32u)"),
@@ -175,8 +175,8 @@ impl Emitter<'_> {
         format!("fma({})", operands.join(", "))
     }
 
-    /// `a * b + c` from the exact product as two floats (Dekker) and an exact sum (Knuth), so that it is right to an ulp
-    /// even where the terms cancel.
+    /// `a * b + c` from the exact product as two floats (Dekker) and an exact sum (Knuth), so that it is right to an
+    /// ulp even where the terms cancel.
     fn fused(&mut self, ty: Scalar) -> String {
         let keep = |value: &str| pin(&format!("({value})"), ty);
         let dropped = if ty == F32 { 12 } else { 27 };

@@ -74,7 +74,7 @@ struct Analysis<'a> {
 /// `windows` has one for each parameter that is sharded.
 pub fn share(kernel: &Kernel, windows: &[Option<Window>]) -> Result<Sharing, Diagnostic> {
     let analysis = Analysis::new(kernel, windows);
-    let (division, home) = analysis.divide()?;
+    let (division, leading_row) = analysis.divide()?;
     let cuts = |param: usize| windows[param].as_ref().map(|window| window.cuts);
     let count = kernel.params.len();
     let (mut reads_halo, mut merges, mut only_sums) = (vec![false; count], vec![None; count], vec![true; count]);
@@ -90,11 +90,11 @@ pub fn share(kernel: &Kernel, windows: &[Option<Window>]) -> Result<Sharing, Dia
             Op::Store(..) | Op::Atomic(Atomic::Exchange, ..) => Some(Merge::Store),
             _ => None,
         };
-        let Some((leader, home)) = home else {
+        let Some((leader, leading_row)) = leading_row else {
             reads_halo[param] = row.is_some() && !analysis.writes().any(|write| array(write) == param);
             continue;
         };
-        if row == Some(home) && cuts(param) == cuts(leader) {
+        if row == Some(leading_row) && cuts(param) == cuts(leader) {
             continue;
         }
         only_sums[param] &= merge == Some(Merge::Sum);

@@ -72,14 +72,14 @@ impl Intervals<'_> {
                     let (ty, [lowest, highest]) = (self.kernel.ty(result), self.get(result));
                     // A result that may wrap can have any value.
                     let fits = |found: &Interval| !ty.is_float() && lowest <= found[0] && found[1] <= highest;
-                    self.of[result.index()] = self.plain(op, ty).filter(fits).unwrap_or([lowest, highest]);
+                    self.of[result.index()] = self.simple_op(op, ty).filter(fits).unwrap_or([lowest, highest]);
                 }
                 true
             }
         })
     }
 
-    fn plain(&self, op: &Op, ty: Scalar) -> Option<Interval> {
+    fn simple_op(&self, op: &Op, ty: Scalar) -> Option<Interval> {
         let is_float = |value: Value| self.kernel.ty(value).is_float();
         Some(match *op {
             Op::ThreadIndex(axis) => {

@@ -9,7 +9,7 @@ use crate::ir::{
     Binary, Block, Compare, Format, Inst, Kernel, Message, MessageId, Op, Param, ParamId, Piece, Value, ValueInfo,
 };
 use crate::passes::rebuild::rebuild;
-use crate::passes::{Reach, usage};
+use crate::passes::{AccessPattern, usage};
 use crate::source::Span;
 use crate::types::{Scalar, Type};
 
@@ -57,7 +57,7 @@ pub fn localise(kernel: &Kernel, windows: &[Option<Window>], division: Division)
         kernel: kernel.clone(),
         windows,
         division,
-        is_written: usage(kernel).iter().map(|usage| usage.writes() != Reach::Nothing).collect(),
+        is_written: usage(kernel).iter().map(|usage| usage.writes() != AccessPattern::Nothing).collect(),
         checks: FxHashMap::default(),
         deferred: FxHashMap::default(),
         needs: FxHashMap::default(),

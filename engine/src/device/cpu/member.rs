@@ -1,4 +1,4 @@
-//! The compiled launches (stages) of a fused group, and how they run on one chunk of its threads.
+//! The *members* of a fused group, which are its compiled launches, and how they run on one chunk of its threads.
 #![expect(unsafe_code, reason = "calls `Body::run`")]
 
 use std::ops::Range;
@@ -13,9 +13,9 @@ use crate::device::launch::{Launch, PrintLog, Record};
 
 /// Iterations, and launches that are not merged, run one after another on about this many bytes, which stay in the
 /// cache meanwhile.
-const TURN_BYTES: f64 = 24e3;
+const STRIP_BYTES: f64 = 24e3;
 
-pub(crate) struct Stage {
+pub(crate) struct Member {
     pub(super) launch: Launch,
     pub(super) body: Arc<dyn Body>,
     /// Sets of arguments: just one, or one more for each part of a privatised reduction or each iteration of a temporal
@@ -23,10 +23,10 @@ pub(crate) struct Stage {
     pub(super) arrays: Vec<RawArray>,
 }
 
-impl Stage {
-    pub fn new(launch: &Launch, body: Arc<dyn Body>) -> Stage {
+impl Member {
+    pub fn new(launch: &Launch, body: Arc<dyn Body>) -> Member {
         let unbound = RawArray { data: std::ptr::null_mut(), dims: [0; 4] };
-        Stage { launch: launch.clone(), body, arrays: vec![unbound; launch.arguments.len()] }
+        Member { launch: launch.clone(), body, arrays: vec![unbound; launch.arguments.len()] }
     }
 
     fn frame(&self, part: usize, shape: [i32; 4]) -> Frame<'_> {
@@ -35,12 +35,12 @@ impl Stage {
     }
 }
 
-pub(super) struct Stages {
-    pub each: Vec<Stage>,
-    /// All the stages as one kernel. The separate ones are then used only to find the earliest fault.
-    pub merged: Option<Stage>,
-    /// The number of threads that go through all the stages and iterations before the next threads start.
-    turn: u32,
+pub(super) struct Members {
+    pub each: Vec<Member>,
+    /// All the members as one kernel. The separate ones are then used only to find the earliest fault.
+    pub merged: Option<Member>,
+    /// The number of threads that go through all the members and iterations before the next threads start.
+    strip: u32,
     /// Whether threads share elements, but only within one copy of a batch. Each copy then runs in a single call, as it
     /// would alone. So it needs no privatised reduction, and the order of its threads does not depend on the other
     /// copies.
@@ -49,14 +49,14 @@ pub(super) struct Stages {
     pub has_set_for_each_iteration: bool,
 }
 
-/// The earliest fault of a run, by stage and then by thread. No work that comes after it need run.
+/// The earliest fault of a run, by member and then by thread. No work that comes after it need run.
 pub(super) struct Faults {
     order: AtomicU64,
     earliest: Mutex<Option<(usize, Record)>>,
 }
 
-fn order(stage: usize, thread: u32) -> u64 {
-    (stage as u64) << 32 | u64::from(thread)
+fn order(member: usize, thread: u32) -> u64 {
+    (member as u64) << 32 | u64::from(thread)
 }
 
 impl Faults {
@@ -65,10 +65,10 @@ impl Faults {
     }
 
     #[cold]
-    pub fn add(&self, stage: usize, record: Record) {
+    pub fn add(&self, member: usize, record: Record) {
         let mut earliest = self.earliest.lock().unwrap_or_else(PoisonError::into_inner);
-        if order(stage, record.thread) < self.order.fetch_min(order(stage, record.thread), Ordering::Relaxed) {
-            *earliest = Some((stage, record));
+        if order(member, record.thread) < self.order.fetch_min(order(member, record.thread), Ordering::Relaxed) {
+            *earliest = Some((member, record));
         }
     }
 
@@ -87,29 +87,29 @@ impl Faults {
     }
 }
 
-impl Stages {
-    pub fn new(each: Vec<Stage>, merged: Option<Stage>) -> Stages {
-        let bytes = each.iter().map(|stage| bytes_touched(&stage.launch.kernel)).fold(1.0, f64::max);
+impl Members {
+    pub fn new(each: Vec<Member>, merged: Option<Member>) -> Members {
+        let bytes = each.iter().map(|member| bytes_touched(&member.launch.kernel)).fold(1.0, f64::max);
         // Use whole vectors, and many of them unless each thread touches much memory.
-        let turn = ((TURN_BYTES / bytes) as u32).max(1).next_multiple_of(if bytes > 256.0 { 64 } else { 256 });
-        let turn = turn.max(merged.as_ref().unwrap_or(&each[0]).body.least_threads());
+        let strip = ((STRIP_BYTES / bytes) as u32).max(1).next_multiple_of(if bytes > 256.0 { 64 } else { 256 });
+        let strip = strip.max(merged.as_ref().unwrap_or(&each[0]).body.least_threads());
         let keeps_copies_whole = each[0].launch.kernel.meets_within_copies();
-        Stages { each, merged, turn, keeps_copies_whole, has_set_for_each_iteration: false }
+        Members { each, merged, strip, keeps_copies_whole, has_set_for_each_iteration: false }
     }
 
-    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Stage> {
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Member> {
         self.each.iter_mut().chain(&mut self.merged)
     }
 
-    /// The stages that run when nothing faults.
-    pub fn running(&self) -> &[Stage] {
+    /// The members that run when nothing faults.
+    pub fn running(&self) -> &[Member] {
         self.merged.as_ref().map_or(&self.each, std::slice::from_ref)
     }
 
     /// # Safety
     ///
-    /// The same requirements as `Body::run`, for the arrays of every stage in this part. Several stages, or iterations,
-    /// have passed `can_fuse`.
+    /// The same requirements as `Body::run`, for the arrays of every member in this part. Several members, or
+    /// iterations, have passed `can_fuse`.
     #[inline]
     pub unsafe fn run(
         &self,
@@ -120,19 +120,19 @@ impl Stages {
         faults: &Faults,
         printed: &mut PrintLog,
     ) {
-        let turn = match self.keeps_copies_whole.then(|| shape[1..].iter().product::<i32>()) {
+        let strip = match self.keeps_copies_whole.then(|| shape[1..].iter().product::<i32>()) {
             Some(copy @ 2..) => Some(copy as u32),
-            _ => (iterations > 1 || self.running().len() > 1).then_some(self.turn),
+            _ => (iterations > 1 || self.running().len() > 1).then_some(self.strip),
         };
         let Range { mut start, end } = threads;
         while start < end {
-            let turn = start..turn.map_or(end, |turn| end.min(start + turn));
+            let strip = start..strip.map_or(end, |strip| end.min(start + strip));
             for iteration in 0..iterations {
                 let part = if self.has_set_for_each_iteration { 1 + iteration } else { part };
                 // SAFETY: the caller's promise. Stages and iterations share only elements of the thread's own.
-                unsafe { self.run_iteration(part, shape, turn.clone(), iteration * self.each.len(), faults, printed) };
+                unsafe { self.run_iteration(part, shape, strip.clone(), iteration * self.each.len(), faults, printed) };
             }
-            start = turn.end;
+            start = strip.end;
         }
     }
 
@@ -153,30 +153,30 @@ impl Stages {
     ) {
         let is_needed = |launch: usize, thread: u32| faults.is_needed(launch, thread);
         if let Some(merged) = self.merged.as_ref().filter(|_| is_needed(first + self.each.len(), 0)) {
-            // SAFETY: the caller's promise; the merged kernel reaches what the stages do.
+            // SAFETY: the caller's promise; the merged kernel reaches what the members do.
             let Err(halt) = (unsafe { merged.body.run(merged.frame(part, shape), threads.clone(), printed) }) else {
                 return;
             };
-            let (stage, message) = self.source_of(halt.fault.message);
-            faults.add(first + stage, Record { message, ..halt.fault });
-            // An earlier stage may fault in a later thread, and that is the fault to report.
+            let (member, message) = self.source_of(halt.fault.message);
+            faults.add(first + member, Record { message, ..halt.fault });
+            // An earlier member may fault in a later thread, and that is the fault to report.
             threads.start = halt.untouched;
         }
-        for (launch, stage) in (first..).zip(&self.each).take_while(|(launch, _)| is_needed(*launch, threads.start)) {
+        for (launch, member) in (first..).zip(&self.each).take_while(|(launch, _)| is_needed(*launch, threads.start)) {
             // SAFETY: the caller's promise.
-            if let Err(halt) = unsafe { stage.body.run(stage.frame(part, shape), threads.clone(), printed) } {
+            if let Err(halt) = unsafe { member.body.run(member.frame(part, shape), threads.clone(), printed) } {
                 faults.add(launch, halt.fault);
             }
         }
     }
 
-    /// The stage that a message of the merged kernel comes from, and its number in that stage.
+    /// The member that a message of the merged kernel comes from, and its number in that member.
     fn source_of(&self, message: MessageId) -> (usize, MessageId) {
-        let (mut stage, mut number) = (0, message.index());
-        while number >= self.each[stage].launch.kernel.messages.len() {
-            number -= self.each[stage].launch.kernel.messages.len();
-            stage += 1;
+        let (mut member, mut number) = (0, message.index());
+        while number >= self.each[member].launch.kernel.messages.len() {
+            number -= self.each[member].launch.kernel.messages.len();
+            member += 1;
         }
-        (stage, MessageId(number as u32))
+        (member, MessageId(number as u32))
     }
 }

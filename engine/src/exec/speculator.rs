@@ -1,9 +1,9 @@
 //! Running ahead of a GPU: runs a program without waiting for each condition that only the GPU knows.
 //!
 //! **Speculation.** The host guesses that a condition has its usual outcome, has the GPU check the guess, and keeps
-//! recording. After a wrong guess the GPU skips everything. The host finds out when it next waits for the GPU (`look`).
-//! It then undoes its own swaps and writes from a journal, and resumes at that condition. A loop waits before it ends,
-//! so resuming never leads into an inner loop.
+//! recording. After a wrong guess the GPU skips everything. The host finds out when it next waits for the GPU
+//! (`synchronise`). It then undoes its own swaps and writes from a journal, and resumes at that condition. A loop waits
+//! before it ends, so resuming never leads into an inner loop.
 //!
 //! **Predication.** Both arms of a short `if` are recorded, and the GPU skips one. The host never learns which, so
 //! everything that they write is written on the GPU.
@@ -16,10 +16,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use weft_kernels::Type;
 
-use super::forecast::{Forecast, LAUNCH, is_copy, launch_work};
 use super::interpreter::{Halt, Handler, interpret, interpret_from};
 use super::machine::Machine;
 use super::open_lengths::{OpenLengths, Shortened};
+use super::predictor::{LAUNCH, Predictor, is_copy, launch_work};
 use super::sharded::writable;
 use super::state::State;
 use crate::array::{Buffer, Newest};
@@ -28,7 +28,7 @@ use crate::ops::Rebuild;
 use crate::program::{Blocking, Extent, ExtentSource, If, Instruction, Kind, Operation, Slot};
 
 /// The most work that a wrong guess may waste: some milliseconds, compared to which a wait is short.
-const MOST_AT_STAKE: u64 = 4096 * LAUNCH;
+const MOST_SPECULATIVE_WORK: u64 = 4096 * LAUNCH;
 /// The maximum number of guesses in an inner loop that depend on a guess of an outer loop.
 const MOST_NESTED: u32 = 8;
 
@@ -59,7 +59,7 @@ enum Entry {
     Rebuilt(Arc<dyn Operation>),
 }
 
-pub(super) struct Ahead<'m, 'a, 'b> {
+pub(super) struct Speculator<'m, 'a, 'b> {
     machine: &'m mut Machine<'a, 'b>,
     device: &'m Device,
     /// No length is open while there is a pending guess or a predicated `if`.
@@ -67,8 +67,8 @@ pub(super) struct Ahead<'m, 'a, 'b> {
     position: Position,
     guesses: Vec<Guess>,
     journal: Vec<Entry>,
-    work_at_stake: u64,
-    /// The wrong guess to resume at, while `Halt::Diverted` unwinds to that guess's loop.
+    speculative_work: u64,
+    /// The wrong guess to resume at, while `Halt::WrongPath` unwinds to that guess's loop.
     wrong: Option<Guess>,
     /// The correct outcome, for when that instruction tests its condition again.
     correction: Option<bool>,
@@ -76,10 +76,10 @@ pub(super) struct Ahead<'m, 'a, 'b> {
     /// one of them.
     branches: u32,
     is_predicated: bool,
-    looks: u64,
+    synchronisations: u64,
 }
 
-impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
+impl<'m, 'a, 'b> Speculator<'m, 'a, 'b> {
     /// Runs the body that many times.
     pub fn run(
         machine: &'m mut Machine<'a, 'b>,
@@ -87,24 +87,24 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
         body: &[Instruction],
         times: u64,
     ) -> Result<(), Halt> {
-        let mut ahead = Ahead {
+        let mut speculator = Speculator {
             device: machine.device,
             machine,
             lengths: OpenLengths::new(shortened),
             position: Position::default(),
             guesses: Vec::new(),
             journal: Vec::new(),
-            work_at_stake: 0,
+            speculative_work: 0,
             wrong: None,
             correction: None,
             branches: 0,
             is_predicated: false,
-            looks: 0,
+            synchronisations: 0,
         };
-        let step = |ahead: &mut Self, _, mut start| interpret_from(ahead, body, &mut start).map(|()| true);
-        let outcome = ahead.repeat(None, times, step).map(drop);
+        let step = |speculator: &mut Self, _, mut start| interpret_from(speculator, body, &mut start).map(|()| true);
+        let outcome = speculator.repeat(None, times, step).map(drop);
         // A fault that this finds happened before whatever ended the run, so it takes precedence.
-        ahead.lengths.close_all(ahead.machine)?;
+        speculator.lengths.close_all(speculator.machine)?;
         outcome
     }
 
@@ -117,33 +117,33 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
         self.buffer(slot).newest() == Newest::Remote
     }
 
-    fn forecast(&mut self, number: usize) -> &mut Forecast {
-        let State::Forecast(forecast) = &mut self.machine.states[number] else { unreachable!("it has a forecast") };
-        forecast
+    fn predictor(&mut self, number: usize) -> &mut Predictor {
+        let State::Predictor(predictor) = &mut self.machine.states[number] else { unreachable!("it has a predictor") };
+        predictor
     }
 
     /// Waits for the GPU to confirm that the current instruction is on the real path. If it is not, this rolls back and
-    /// returns `Halt::Diverted`.
-    fn look(&mut self) -> Result<(), Halt> {
+    /// returns `Halt::WrongPath`.
+    fn synchronise(&mut self) -> Result<(), Halt> {
         if self.is_certain() {
             return Ok(());
         }
         let guesses = std::mem::take(&mut self.guesses);
         let mut journal = std::mem::take(&mut self.journal);
-        guesses.iter().for_each(|guess| self.forecast(guess.asker).pending = 0);
-        self.work_at_stake = 0;
-        self.looks += 1;
-        let mark = self.device.look()?;
+        guesses.iter().for_each(|guess| self.predictor(guess.asker).pending = 0);
+        self.speculative_work = 0;
+        self.synchronisations += 1;
+        let mark = self.device.wait_for_mark()?;
         let right = if let Some(Mark::Guess(number)) = mark { number as usize } else { guesses.len() };
-        guesses[..right].iter().for_each(|guess| self.forecast(guess.asker).record(guess.answer));
+        guesses[..right].iter().for_each(|guess| self.predictor(guess.asker).record(guess.answer));
         if let Some(&wrong) = guesses.get(right) {
-            self.forecast(wrong.asker).record(!wrong.answer);
+            self.predictor(wrong.asker).record(!wrong.answer);
             journal.drain(wrong.journal_len..).rev().for_each(|entry| self.undo(entry));
             self.device.order(Order::Resume(Mark::Guess(right as u32)))?;
             self.wrong = Some(wrong);
         }
         if mark.is_some() {
-            return Err(Halt::Diverted);
+            return Err(Halt::WrongPath);
         }
         self.is_predicated = false;
         Ok(())
@@ -165,12 +165,12 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
     }
 
     /// Adds to the amount of speculative work, but first waits if there is too much already.
-    fn stake(&mut self, work: u64) -> Result<(), Halt> {
-        if self.work_at_stake > MOST_AT_STAKE && self.branches == 0 {
-            self.look()?;
+    fn add_speculative_work(&mut self, work: u64) -> Result<(), Halt> {
+        if self.speculative_work > MOST_SPECULATIVE_WORK && self.branches == 0 {
+            self.synchronise()?;
         }
         if !self.guesses.is_empty() {
-            self.work_at_stake = self.work_at_stake.saturating_add(work);
+            self.speculative_work = self.speculative_work.saturating_add(work);
         }
         Ok(())
     }
@@ -231,7 +231,7 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
             return Ok(());
         }
         if self.is_predicated {
-            self.look()?;
+            self.synchronise()?;
         }
         if !self.guesses.is_empty() {
             self.journal.push(Entry::Swapped(first, second));
@@ -261,20 +261,24 @@ impl<'m, 'a, 'b> Ahead<'m, 'a, 'b> {
         self.is_predicated = true;
         let mut outcome = interpret(self, block);
         if let Err(Halt::Failed(_)) = outcome {
-            outcome = self.look().and(outcome);
+            outcome = self.synchronise().and(outcome);
         }
         match outcome {
             // A wait has shown that this arm is not taken.
-            Err(Halt::Diverted) if self.wrong.is_none() => Ok(()),
+            Err(Halt::WrongPath) if self.wrong.is_none() => Ok(()),
             outcome => outcome,
         }
     }
 }
 
-impl Handler for Ahead<'_, '_, '_> {
+impl Handler for Speculator<'_, '_, '_> {
     fn execute(&mut self, instruction: &Instruction) -> Result<(), Halt> {
         if !self.is_certain() {
-            self.stake(if let Kind::Launch(group) = &instruction.kind { launch_work(&group.extent) } else { LAUNCH })?;
+            self.add_speculative_work(if let Kind::Launch(group) = &instruction.kind {
+                launch_work(&group.extent)
+            } else {
+                LAUNCH
+            })?;
         }
         if self.is_certain() && self.branches == 0 {
             return self.lengths.run(self.machine, instruction);
@@ -301,7 +305,7 @@ impl Handler for Ahead<'_, '_, '_> {
                     let inputs = call.inputs.iter().map(|&slot| self.buffer(slot));
                     inputs.filter(|input| input.shape().is_empty()).try_for_each(Buffer::fetch)?;
                 }
-                self.look()?;
+                self.synchronise()?;
                 self.machine.run(instruction)
             }
         }
@@ -327,7 +331,7 @@ impl Handler for Ahead<'_, '_, '_> {
     }
 
     fn set_counter(&mut self, slot: Slot, value: i64) -> Result<(), Halt> {
-        self.stake(LAUNCH / 16)?;
+        self.add_speculative_work(LAUNCH / 16)?;
         self.note_write(slot);
         self.machine.set_counter(slot, value)
     }
@@ -337,7 +341,7 @@ impl Handler for Ahead<'_, '_, '_> {
     }
 
     fn run_blocked(&mut self, blocking: &Blocking, body: &[Instruction], iterations: u64) -> Result<(), Halt> {
-        self.look()?;
+        self.synchronise()?;
         self.lengths.close_all(self.machine)?;
         self.machine.run_blocked(blocking, body, iterations)
     }
@@ -350,26 +354,26 @@ impl Handler for Ahead<'_, '_, '_> {
             return Ok(self.is_true(slot) == wanted);
         }
         self.lengths.close_all(self.machine)?;
-        self.stake(LAUNCH)?;
+        self.add_speculative_work(LAUNCH)?;
         let is_nested = self.guesses.first().is_some_and(|guess| guess.position.depth < self.position.depth);
-        let forecast = self.forecast(instruction.number);
-        let answer = forecast.usual;
-        let may_guess = forecast.pending < forecast.allowance().min(if is_nested { MOST_NESTED } else { u32::MAX });
+        let predictor = self.predictor(instruction.number);
+        let answer = predictor.usual;
+        let may_guess = predictor.pending < predictor.allowance().min(if is_nested { MOST_NESTED } else { u32::MAX });
         if self.branches > 0 || !may_guess && self.guesses.is_empty() {
-            self.look()?;
+            self.synchronise()?;
             self.buffer(slot).fetch()?;
             let answer = self.is_true(slot) == wanted;
-            self.forecast(instruction.number).record(answer);
+            self.predictor(instruction.number).record(answer);
             return Ok(answer);
         }
         let mark = Mark::Guess(self.guesses.len() as u32);
         self.device.order(Order::SkipUnless { condition: self.buffer(slot), expected: answer == wanted, mark })?;
-        self.forecast(instruction.number).pending += 1;
+        self.predictor(instruction.number).pending += 1;
         let journal_len = self.journal.len();
         self.guesses.push(Guess { asker: instruction.number, answer, position: self.position, journal_len });
         // One wait then checks the earlier guesses, and answers this condition too.
         if !may_guess {
-            self.look()?;
+            self.synchronise()?;
         }
         Ok(answer)
     }
@@ -379,12 +383,12 @@ impl Handler for Ahead<'_, '_, '_> {
         if is_open && self.branches > 0 {
             return self.predicate(branch, slot, wanted);
         }
-        if is_open && self.forecast(instruction.number).predicates() {
-            self.stake(LAUNCH)?;
-            let looks = self.looks;
+        if is_open && self.predictor(instruction.number).predicates() {
+            self.add_speculative_work(LAUNCH)?;
+            let synchronisations = self.synchronisations;
             let outcome = self.predicate(branch, slot, wanted);
-            if self.looks > looks {
-                self.forecast(instruction.number).stop_predicating();
+            if self.synchronisations > synchronisations {
+                self.predictor(instruction.number).stop_predicating();
             }
             return outcome;
         }
@@ -411,7 +415,7 @@ impl Handler for Ahead<'_, '_, '_> {
             }
             // Neither the loop's end nor a failure is final while it depends on one of the loop's own guesses.
             if self.guesses.last().is_some_and(|guess| guess.position.depth == depth) {
-                outcome = self.look().and(outcome);
+                outcome = self.synchronise().and(outcome);
             }
             match self.wrong.take_if(|guess| guess.position.depth == depth) {
                 None => break outcome,

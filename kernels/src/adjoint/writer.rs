@@ -1,10 +1,10 @@
-//! The state of the forward and reverse sweeps that write one adjoint.
+//! The state of the forward and backward passes that write one adjoint.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::study::{Study, used_values};
+use super::analysis::{Analysis, used_values};
 use super::{parameters, rules};
 use crate::diagnostic::{Error, Result};
 use crate::ir::{Block, Builder, Kernel, Local, LocalId, Value};
@@ -13,8 +13,8 @@ use crate::source::Span;
 use crate::types::Scalar;
 
 /// Writes one adjoint: its forward pass and its backward pass. Values of the original kernel are called old.
-pub(super) struct Sweeps<'a> {
-    pub study: &'a Study<'a>,
+pub(super) struct AdjointWriter<'a> {
+    pub analysis: &'a Analysis<'a>,
     pub builder: Builder,
     pub locals: Vec<Local>,
     /// The current new value for each old one.
@@ -41,16 +41,16 @@ pub(super) struct Sweeps<'a> {
     pub adjoints: BTreeMap<Value, Value>,
 }
 
-impl<'a> Sweeps<'a> {
-    pub fn new(study: &'a Study<'a>, taped: &'a FxHashSet<Value>, measures: bool) -> Sweeps<'a> {
+impl<'a> AdjointWriter<'a> {
+    pub fn new(analysis: &'a Analysis<'a>, taped: &'a FxHashSet<Value>, measures: bool) -> AdjointWriter<'a> {
         let mut builder = Builder::new();
         let shadow = |local: &Local| Local { ty: rules::adjoint_type(local.ty), len: local.len, table: None };
-        let shadows = study.active_locals.iter().map(|id| shadow(&study.kernel.locals[id.index()]));
-        Sweeps {
+        let shadows = analysis.active_locals.iter().map(|id| shadow(&analysis.kernel.locals[id.index()]));
+        AdjointWriter {
             top: builder.constant(Scalar::I32, 0),
             builder,
-            locals: study.kernel.locals.iter().cloned().chain(shadows).collect(),
-            new: vec![None; study.kernel.values.len()],
+            locals: analysis.kernel.locals.iter().cloned().chain(shadows).collect(),
+            new: vec![None; analysis.kernel.values.len()],
             saved: FxHashMap::default(),
             made: Vec::new(),
             frames: FxHashMap::default(),
@@ -59,7 +59,7 @@ impl<'a> Sweeps<'a> {
             missing: Vec::new(),
             unrepeatable: Vec::new(),
             adjoints: BTreeMap::new(),
-            study,
+            analysis,
             taped,
             measures,
         }
@@ -67,7 +67,7 @@ impl<'a> Sweeps<'a> {
 
     /// The kernel, and the old values that it needs on the tape and lacks.
     pub fn finish(mut self) -> Result<(Kernel, FxHashSet<Value>)> {
-        let source = self.study.kernel;
+        let source = self.analysis.kernel;
         self.forward(&source.body, false);
         if self.measures {
             self.report_height();
@@ -78,7 +78,7 @@ impl<'a> Sweeps<'a> {
         let (values, body) = self.builder.finish();
         let mut kernel = Kernel {
             name: format!("adjoint of {}", source.name),
-            params: parameters::parameters(self.study),
+            params: parameters::parameters(self.analysis),
             rank: if self.taped.is_empty() { source.rank } else { Some(1) },
             fast_math: source.fast_math && !self.must_repeat,
             is_stacked: false,
@@ -88,7 +88,7 @@ impl<'a> Sweeps<'a> {
             body,
             sources: source.sources.clone(),
         };
-        passes::remove_unobserved(&mut kernel, &self.study.replayed);
+        passes::remove_unobserved(&mut kernel, &self.analysis.replayed);
         let used = used_values(&kernel.body);
         if let Some((_, span)) = self.unrepeatable.iter().find(|(value, _)| used.contains(value)) {
             return Err(Error::new(*span, "the gradient needs a value that depends on the order of the threads")
@@ -99,8 +99,8 @@ impl<'a> Sweeps<'a> {
     }
 
     pub fn value(&mut self, old: Value) -> Value {
-        match self.study.kernel.constant(old) {
-            Some(bits) => self.builder.constant(self.study.kernel.ty(old), bits),
+        match self.analysis.kernel.constant(old) {
+            Some(bits) => self.builder.constant(self.analysis.kernel.ty(old), bits),
             None => self.new[old.index()].expect("a value is defined before it is used"),
         }
     }

@@ -32,7 +32,7 @@ pub(super) fn part_count(threads: usize, work: f64, summed_bytes: usize, all_byt
 
 /// Points each of `arrays` at its own zeroed copy. The previous launch's copies are reused if they have the same
 /// length.
-pub(super) fn give_copies<'a>(
+pub(super) fn privatise<'a>(
     original: &Buffer,
     copies: &mut Vec<Buffer>,
     arrays: impl Iterator<Item = &'a mut RawArray>,

@@ -1,7 +1,7 @@
 //! Stencil radii: how far apart along one axis two threads can be if they access the same element of an array.
 
 use weft_kernels::ir::Param;
-use weft_kernels::passes::{Known, Offsets, Reach, Ring, Usage, row_reach, usage};
+use weft_kernels::passes::{AccessPattern, Known, Offsets, Ring, Usage, stencil_radius, usage};
 
 use crate::array::{Buffer, Slab};
 use crate::device::launch::Launch;
@@ -37,21 +37,21 @@ pub(super) fn offsets<'a>(
         let is_flattened = |(param, layout): (&Param, Layout<'a>)| param.rank == 1 && dims(layout).len() > 1;
         let flattened = launch.kernel.params.iter().zip(layouts.clone()).map(is_flattened);
         let known = layouts.map(|layout| Known { shape: dims(layout), bytes: layout.value.map(Buffer::bytes) });
-        let found = row_reach(&launch.kernel, ring, grid[ring.axis], &known.collect::<Vec<_>>()).offsets;
+        let found = stencil_radius(&launch.kernel, ring, grid[ring.axis], &known.collect::<Vec<_>>()).offsets;
         return found
             .into_iter()
             .zip(flattened)
-            .map(|(reach, is_flat)| if is_flat { [None; 4] } else { reach })
+            .map(|(offsets, is_flat)| if is_flat { [None; 4] } else { offsets })
             .collect();
     }
     let at_own_index = |((param, used), layout): ((&Param, Usage), Layout<'a>)| {
         let is_covered = dims(layout).starts_with(grid) && [dims(layout).iter().product::<usize>()] == shape;
-        match (used.reach(), param.rank) {
-            (Reach::Nothing, 1..) => [Some(Offsets::NONE); 4],
-            (Reach::Own(_), 1) if is_covered => {
+        match (used.pattern(), param.rank) {
+            (AccessPattern::Nothing, 1..) => [Some(Offsets::NONE); 4],
+            (AccessPattern::Own(_), 1) if is_covered => {
                 std::array::from_fn(|axis| (axis == ring.axis).then_some(Offsets::within(0)))
             }
-            (Reach::Own(axes), rank) if shape.starts_with(grid) && dims(layout).len() == usize::from(rank) => {
+            (AccessPattern::Own(axes), rank) if shape.starts_with(grid) && dims(layout).len() == usize::from(rank) => {
                 std::array::from_fn(|axis| (axes[ring.axis] == Some(axis as u8)).then_some(Offsets::within(0)))
             }
             _ => [None; 4],

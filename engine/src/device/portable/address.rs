@@ -8,7 +8,7 @@ use super::machine::{Column, Machine, Memory};
 use super::registers::Register;
 
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Address {
     pub array: ParamId,
     pub element_size: usize,
     pub position: Register,
@@ -18,7 +18,7 @@ pub(super) struct Place {
     pub shared: bool,
 }
 
-impl Place {
+impl Address {
     /// Whether scalars of this type can move in groups, by plain loads and stores.
     pub fn is_plain(&self, ty: Scalar) -> bool {
         !self.shared && self.shift.is_none_or(Register::is_uniform) && ty.size() >= 4

@@ -3,29 +3,29 @@
 
 use crate::program::{Condition, Instruction, Kind, Program, Slot, SlotInfo};
 
-pub(super) struct Ownership {
+pub(super) struct Divergence {
     /// For each slot, whether each copy needs its own.
-    pub is_own: Vec<bool>,
+    pub is_per_copy: Vec<bool>,
     /// Whether some copies may be left out of a whole run.
     pub is_masked: bool,
     has_grown: bool,
 }
 
-impl Ownership {
-    pub fn find(program: &Program, is_own: Vec<bool>, is_masked: bool) -> Ownership {
-        let mut ownership = Ownership { is_own, is_masked, has_grown: true };
-        while std::mem::take(&mut ownership.has_grown) {
+impl Divergence {
+    pub fn find(program: &Program, is_per_copy: Vec<bool>, is_masked: bool) -> Divergence {
+        let mut divergence = Divergence { is_per_copy, is_masked, has_grown: true };
+        while std::mem::take(&mut divergence.has_grown) {
             // All the copies that are still running agree on the step.
             for instruction in program.body.iter().filter(|it| !matches!(it.kind, Kind::Count(_))) {
-                ownership.spread(instruction, &program.slots, ownership.is_masked);
+                divergence.spread(instruction, &program.slots, divergence.is_masked);
             }
         }
-        ownership
+        divergence
     }
 
     fn spread(&mut self, instruction: &Instruction, slots: &[SlotInfo], is_masked: bool) {
         match &instruction.kind {
-            Kind::Stop(condition) if self.is_own[*condition] => {
+            Kind::Stop(condition) if self.is_per_copy[*condition] => {
                 self.has_grown |= !std::mem::replace(&mut self.is_masked, true);
             }
             Kind::If(_) | Kind::Loop(_) => {
@@ -37,7 +37,7 @@ impl Ownership {
                 // A slot that only some copies write differs afterwards, unless only those copies go on to read it.
                 instruction.each_slot(&mut |slot, writes| {
                     if writes && (differs || is_masked && slots[slot].is_reassigned) {
-                        self.has_grown |= !std::mem::replace(&mut self.is_own[slot], true);
+                        self.has_grown |= !std::mem::replace(&mut self.is_per_copy[slot], true);
                     }
                 });
             }
@@ -48,7 +48,7 @@ impl Ownership {
     pub fn touches(&self, instruction: &Instruction) -> bool {
         instruction.any(&|inner| {
             let mut touches = false;
-            inner.each_slot(&mut |slot, _| touches |= self.is_own[slot]);
+            inner.each_slot(&mut |slot, _| touches |= self.is_per_copy[slot]);
             touches
         })
     }
@@ -58,16 +58,16 @@ impl Ownership {
         match &instruction.kind {
             Kind::If(branch) => match branch.condition {
                 Condition::True(slot) | Condition::False(slot) | Condition::Every { counter: slot, .. } => {
-                    self.is_own[slot]
+                    self.is_per_copy[slot]
                 }
                 Condition::Changed(_) => false,
             },
-            Kind::Loop(it) => self.is_own[it.limit] || it.tests().any(|test| self.is_own[test.result]),
+            Kind::Loop(it) => self.is_per_copy[it.limit] || it.tests().any(|test| self.is_per_copy[test.result]),
             _ => false,
         }
     }
 
     pub fn of(&self, slots: &[Slot]) -> Vec<bool> {
-        slots.iter().map(|&slot| self.is_own[slot]).collect()
+        slots.iter().map(|&slot| self.is_per_copy[slot]).collect()
     }
 }

@@ -67,7 +67,7 @@ impl Offsets {
     }
 }
 
-pub struct RowReach {
+pub struct StencilRadius {
     /// For each parameter and axis. `None` if an index depends on anything but the thread's row, or if the axis is much
     /// shorter than the launch's.
     pub offsets: Vec<[Option<Offsets>; 4]>,
@@ -76,7 +76,7 @@ pub struct RowReach {
 }
 
 /// The offsets of a launch that covers `rows` rows of the ring.
-pub fn row_reach(kernel: &Kernel, ring: Ring, rows: usize, arguments: &[Known]) -> RowReach {
+pub fn stencil_radius(kernel: &Kernel, ring: Ring, rows: usize, arguments: &[Known]) -> StencilRadius {
     let is_along = |param: usize, axis: usize| {
         let shape = arguments[param].shape;
         shape.len() == usize::from(kernel.params[param].rank) && shape.get(axis).is_some_and(|length| 2 * length > rows)
@@ -126,7 +126,7 @@ pub fn row_reach(kernel: &Kernel, ring: Ring, rows: usize, arguments: &[Known]) 
         Op::Argument(param, ..) if columns.contains_key(&inst.results[0]) => Some(param.index()),
         _ => None,
     });
-    RowReach { offsets, values_read: values_read.collect() }
+    StencilRadius { offsets, values_read: values_read.collect() }
 }
 
 fn evaluate_for_each_row(

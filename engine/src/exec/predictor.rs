@@ -35,7 +35,7 @@ enum Predication {
 }
 
 #[derive(Default)]
-pub(crate) struct Forecast {
+pub(crate) struct Predictor {
     /// The outcome to guess. For a loop, that it continues.
     pub(super) usual: bool,
     is_loop: bool,
@@ -51,7 +51,7 @@ pub(crate) struct Forecast {
     predicated_runs_left: u32,
 }
 
-impl Forecast {
+impl Predictor {
     /// How many guesses may be pending: as many as earlier streaks predict, and beyond that a fraction of the current
     /// streak. A wrong guess then wastes a bounded fraction of the work, and a loop of `n` iterations takes about
     /// `log n` waits.
@@ -105,8 +105,8 @@ impl Forecast {
     }
 }
 
-/// The initial forecast of each instruction that tests a `bool`, with its number.
-pub(super) fn forecasts(body: &[Instruction], slots: &[SlotInfo]) -> Vec<(usize, Forecast)> {
+/// The initial predictor of each instruction that tests a `bool`, with its number.
+pub(super) fn predictors(body: &[Instruction], slots: &[SlotInfo]) -> Vec<(usize, Predictor)> {
     // The host must assume that a predicated write happened, so it might rebuild a grid or a mesh for nothing.
     let mut watched = BTreeSet::<Slot>::new();
     walk(body, &mut |instruction| {
@@ -117,24 +117,24 @@ pub(super) fn forecasts(body: &[Instruction], slots: &[SlotInfo]) -> Vec<(usize,
         }
     });
     let writes_watched = |it: &Instruction| access([it]).iter().any(|(slot, &writes)| writes && watched.contains(slot));
-    let mut forecasts = Vec::new();
+    let mut predictors = Vec::new();
     walk(body, &mut |instruction| {
-        let forecast = match &instruction.kind {
-            Kind::Loop(_) => Forecast { usual: true, is_loop: true, ..Forecast::default() },
-            Kind::Stop(_) => Forecast::default(),
+        let predictor = match &instruction.kind {
+            Kind::Loop(_) => Predictor { usual: true, is_loop: true, ..Predictor::default() },
+            Kind::Stop(_) => Predictor::default(),
             Kind::If(If { condition: Condition::True(_) | Condition::False(_), .. }) => {
                 let predication = match predicated_work(instruction, slots) {
                     None => Predication::Never,
                     Some(work) if work <= CHEAP && !writes_watched(instruction) => Predication::Always,
                     Some(_) => Predication::IfErratic,
                 };
-                Forecast { predication, ..Forecast::default() }
+                Predictor { predication, ..Predictor::default() }
             }
             _ => return,
         };
-        forecasts.push((instruction.number, forecast));
+        predictors.push((instruction.number, predictor));
     });
-    forecasts
+    predictors
 }
 
 /// The work of recording a whole instruction. `None` if the GPU cannot skip it, or if the work is too much.

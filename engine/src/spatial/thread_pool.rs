@@ -1,4 +1,4 @@
-//! `Crew`: a device's thread pool, for parallel work on the host.
+//! A device's thread pool, for parallel work on the host.
 
 use std::ops::Range;
 
@@ -7,23 +7,23 @@ use crate::device::Device;
 /// Fewer elements than this are not worth another thread.
 const LEAST_SHARE: usize = 4096;
 
-/// The number of buckets that `Crew::distribute` sorts into.
+/// The number of buckets that `ThreadPool::distribute` sorts into.
 pub(super) const DIGITS: usize = 256;
 
 #[derive(Clone)]
-pub(crate) struct Crew {
+pub(crate) struct ThreadPool {
     /// Without one, the caller does all the work.
     device: Option<Device>,
 }
 
-impl Crew {
-    pub fn new(device: &Device) -> Crew {
-        Crew { device: Some(device.clone()).filter(|device| device.threads() > 1) }
+impl ThreadPool {
+    pub fn new(device: &Device) -> ThreadPool {
+        ThreadPool { device: Some(device.clone()).filter(|device| device.threads() > 1) }
     }
 
     /// The pool to use for a job of this many elements. A small job runs on the calling thread.
-    pub(super) fn for_len(&self, len: usize) -> &Crew {
-        if len < 2 * LEAST_SHARE { &Crew { device: None } } else { self }
+    pub(super) fn for_len(&self, len: usize) -> &ThreadPool {
+        if len < 2 * LEAST_SHARE { &ThreadPool { device: None } } else { self }
     }
 
     /// The length of the pieces to cut a job into.

@@ -2,7 +2,7 @@
 //! far apart can then add to the array itself, with no private copies to allocate and sum.
 
 use weft_kernels::ir::Param;
-use weft_kernels::passes::{Known, Ring, RowReach, row_reach};
+use weft_kernels::passes::{Known, Ring, StencilRadius, stencil_radius};
 
 use crate::device::launch::{Launch, Operand};
 
@@ -13,24 +13,18 @@ const MOST_ROWS: usize = 1 << 16;
 /// The cached analysis of a launch, and the arguments that it holds for. The strategy decides the order of the sums, so
 /// it must depend only on the current arguments: a resumed run must choose as an uninterrupted one does.
 #[derive(Default)]
-pub(super) struct NearSums {
+pub(super) struct LocalScatter {
     rows: usize,
     shapes: Vec<Vec<usize>>,
     /// The value parameters that the proof read, with their bytes.
     values: Vec<(usize, Vec<u8>)>,
-    reaches: Vec<Option<usize>>,
+    radii: Vec<Option<usize>>,
 }
 
-impl NearSums {
+impl LocalScatter {
     /// For each parameter: how many rows apart, allowing for wrap-around, two threads that add to one element may be.
     /// The list may be shorter than the parameters.
-    pub fn reaches(
-        &mut self,
-        launch: &Launch,
-        rows: usize,
-        operands: &[Operand<'_>],
-        bytes: usize,
-    ) -> &[Option<usize>] {
+    pub fn radii(&mut self, launch: &Launch, rows: usize, operands: &[Operand<'_>], bytes: usize) -> &[Option<usize>] {
         let Launch { kernel, arguments, .. } = launch;
         if bytes < LEAST_BYTES || rows > MOST_ROWS || kernel.rank < Some(2) {
             return &[];
@@ -45,14 +39,15 @@ impl NearSums {
                 bytes: (*rank == 0).then(|| buffer(param).bytes()),
             });
             let known: Vec<_> = known.collect();
-            let RowReach { offsets, values_read } = row_reach(kernel, Ring { axis: 0, length: rows }, rows, &known);
-            *self = NearSums {
+            let StencilRadius { offsets, values_read } =
+                stencil_radius(kernel, Ring { axis: 0, length: rows }, rows, &known);
+            *self = LocalScatter {
                 rows,
                 shapes: known.iter().map(|argument| argument.shape.to_vec()).collect(),
                 values: values_read.into_iter().map(|param| (param, buffer(param).bytes().to_vec())).collect(),
-                reaches: offsets.into_iter().map(|axes| axes.iter().flatten().map(|it| it.lag()).min()).collect(),
+                radii: offsets.into_iter().map(|axes| axes.iter().flatten().map(|it| it.lag()).min()).collect(),
             };
         }
-        &self.reaches
+        &self.radii
     }
 }

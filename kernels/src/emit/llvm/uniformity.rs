@@ -1,5 +1,4 @@
-//! Uniformity: how each value varies across the lanes of a vector. In this back end, `Shape` means that, and not an
-//! array's shape.
+//! Uniformity: how each value varies across the lanes of a vector.
 //!
 //! More is known in the interior of a row than at its edges: a clamp picks its linear operand, a wrapped index does not
 //! wrap, and a test of the index has the same result in every lane. Each such assumption is recorded, and the code from
@@ -12,7 +11,7 @@ use super::packing::{Neighbour, Packing};
 use crate::ir::{Binary, Block, Op, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Shape {
+pub(super) enum Uniformity {
     /// Each lane's value is the previous lane's plus a stride, with wrapping. Only 32-bit integers can have a stride
     /// other than 0. Where axes are packed, a value advances by its stride with each cell, but an element still
     /// advances with each lane.
@@ -20,7 +19,7 @@ pub(super) enum Shape {
     Varying,
 }
 
-pub(super) const UNIFORM: Shape = Shape::Linear(0);
+pub(super) const UNIFORM: Uniformity = Uniformity::Linear(0);
 
 /// A constant period below this many strides leaves runs too short to be worth finding.
 pub(super) const SHORTEST_PERIOD: i128 = 32;
@@ -42,7 +41,7 @@ pub(super) enum Mode {
     General,
     Interior,
     /// The interior's assumptions, extended to values that cannot be hoisted. This is used only for heuristics.
-    Hopeful,
+    Likely,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +49,7 @@ pub(super) enum Assumption {
     /// A comparison keeps the result that it has in the first lane.
     SameResult,
     /// A minimum, a maximum or a select returns this operand.
-    Gives(Value),
+    Picks(Value),
     /// A division, a remainder, a right shift or a low-bit mask keeps its quotient.
     SameQuotient,
     /// An element's indices are in bounds.
@@ -72,17 +71,17 @@ pub(super) struct Repeated {
 }
 
 #[derive(Clone)]
-pub(super) struct Shapes {
-    pub shapes: Vec<Shape>,
+pub(super) struct Uniformities {
+    pub uniformities: Vec<Uniformity>,
     /// Whether a value can be computed ahead of the body, and is linear for as long as the assumptions hold.
     pub hoisted: Vec<bool>,
     pub assumptions: FxHashMap<Value, Assumption>,
     pub along: Along,
 }
 
-impl Shapes {
-    pub fn of(&self, value: Value) -> Shape {
-        self.shapes[value.index()]
+impl Uniformities {
+    pub fn of(&self, value: Value) -> Uniformity {
+        self.uniformities[value.index()]
     }
 
     pub fn is_hoisted(&self, value: Value) -> bool {
@@ -91,7 +90,7 @@ impl Shapes {
 
     /// The stride of a linear value, or 0 for any other.
     pub fn stride(&self, value: Value) -> i64 {
-        if let Shape::Linear(stride) = self.of(value) { stride } else { 0 }
+        if let Uniformity::Linear(stride) = self.of(value) { stride } else { 0 }
     }
 
     /// Whether an element is known to be in bounds in every lane, active or not.
@@ -112,7 +111,7 @@ impl Shapes {
     /// How many neighbouring lanes share an index such as `j / 2`, according to this analysis.
     pub fn repeats(&self, facts: &Facts<'_>, mut index: Value) -> Option<usize> {
         loop {
-            if let (Along::Packed(packing), Shape::Linear(1)) = (self.along, self.of(index)) {
+            if let (Along::Packed(packing), Uniformity::Linear(1)) = (self.along, self.of(index)) {
                 return Some(packing.cell());
             }
             let varying = |a: Value, b: Value| match (self.of(a), self.of(b)) {
@@ -122,7 +121,7 @@ impl Shapes {
             };
             index = match *facts.definition(index)? {
                 Op::Binary(op @ (Binary::Div | Binary::Shr), a, b) => {
-                    return short_divisor(facts, op, b).filter(|_| self.of(a) == Shape::Linear(1));
+                    return short_divisor(facts, op, b).filter(|_| self.of(a) == Uniformity::Linear(1));
                 }
                 Op::Binary(Binary::Add | Binary::Min | Binary::Max, a, b) => varying(a, b)?,
                 Op::Binary(Binary::Sub | Binary::Rem, a, b) if self.of(b) == UNIFORM => a,
@@ -134,7 +133,8 @@ impl Shapes {
     }
 }
 
-/// What a division or a right shift divides by, if that is a constant too small for the interior to assume one quotient.
+/// What a division or a right shift divides by, if that is a constant too small for the interior to assume one
+/// quotient.
 pub(super) fn short_divisor(facts: &Facts<'_>, op: Binary, operand: Value) -> Option<usize> {
     let divisor = match (op, facts.kernel.constant(operand)?) {
         (Binary::Div, bits) => bits as usize,

@@ -22,14 +22,14 @@ pub struct Request<'a> {
     pub bins: u32,
 }
 
-pub(super) struct FunctionStudy {
+pub(super) struct FunctionAnalysis {
     /// The values that are not discarded on any path that computes them.
     pub always_used: FxHashSet<Value>,
     /// For each local, whether a store may follow a load. The backward pass can simply reload the others.
     pub overwritten: Vec<bool>,
 }
 
-pub(super) struct Study<'a> {
+pub(super) struct Analysis<'a> {
     pub kernel: &'a Kernel,
     pub request: &'a Request<'a>,
     pub usages: &'a [Usage],
@@ -44,29 +44,34 @@ pub(super) struct Study<'a> {
     /// Whether memory safety depends on assertions. Otherwise they are left out, since they have passed already.
     pub needs_assertions: bool,
     /// What else is known, if it is a function inside a kernel.
-    pub function: Option<FunctionStudy>,
+    pub function: Option<FunctionAnalysis>,
 }
 
-impl<'a> Study<'a> {
-    pub fn new(kernel: &'a Kernel, flow: &'a Flow, usages: &'a [Usage], request: &'a Request<'a>) -> Result<Study<'a>> {
+impl<'a> Analysis<'a> {
+    pub fn new(
+        kernel: &'a Kernel,
+        flow: &'a Flow,
+        usages: &'a [Usage],
+        request: &'a Request<'a>,
+    ) -> Result<Analysis<'a>> {
         let active = flow.between(request.varied, request.useful);
-        let mut study = Study { usages, request, ..Study::with_activity(kernel, flow, active) };
-        find_replayed(&kernel.body, &mut vec![false; kernel.params.len()], &mut study.replayed);
+        let mut analysis = Analysis { usages, request, ..Analysis::with_activity(kernel, flow, active) };
+        find_replayed(&kernel.body, &mut vec![false; kernel.params.len()], &mut analysis.replayed);
         let mut refusal = None;
         kernel.body.walk(&mut |inst| {
             if let Op::Element { .. } = inst.op {
-                study.elements.insert(inst.results[0], &inst.op);
+                analysis.elements.insert(inst.results[0], &inst.op);
             }
-            study.needs_assertions |= inst.op.access().is_some_and(|access| access.shift.is_some());
-            refusal = refusal.take().or_else(|| study.refusal(inst));
+            analysis.needs_assertions |= inst.op.access().is_some_and(|access| access.shift.is_some());
+            refusal = refusal.take().or_else(|| analysis.refusal(inst));
         });
-        refusal.map_or(Ok(study), Err)
+        refusal.map_or(Ok(analysis), Err)
     }
 
-    /// A study of code whose arrays, if it reads any, are constants.
-    pub fn with_activity(kernel: &'a Kernel, flow: &'a Flow, active: Vec<bool>) -> Study<'a> {
+    /// An analysis of code whose arrays, if it reads any, are constants.
+    pub fn with_activity(kernel: &'a Kernel, flow: &'a Flow, active: Vec<bool>) -> Analysis<'a> {
         let locals = (0..kernel.locals.len() as u32).map(LocalId);
-        Study {
+        Analysis {
             usages: &[],
             request: &Request { varied: &[], useful: &[], summed: &[], wide_sums: false, bins: 1 },
             active_locals: locals.filter(|&local| active[flow.local(local)]).collect(),
@@ -164,10 +169,10 @@ pub(super) fn prepare(kernel: &mut Kernel) {
     passes::remove_dead_code(kernel);
     let used = used_values(&kernel.body);
     unused_atomics_to_sums(&mut kernel.body, &used);
-    passes::plain_own_sums(kernel);
+    passes::make_own_sums_non_atomic(kernel);
     passes::keep_in_registers(kernel);
     expand_shadows(kernel, Share::Limit);
-    count_passes(&mut kernel.body, &mut kernel.values);
+    count_iterations(&mut kernel.body, &mut kernel.values);
 }
 
 fn unused_atomics_to_sums(block: &mut Block, used: &FxHashSet<Value>) {
@@ -181,9 +186,9 @@ fn unused_atomics_to_sums(block: &mut Block, used: &FxHashSet<Value>) {
     }
 }
 
-pub(super) fn count_passes(block: &mut Block, values: &mut Vec<ValueInfo>) {
+pub(super) fn count_iterations(block: &mut Block, values: &mut Vec<ValueInfo>) {
     for inst in &mut block.insts {
-        inst.op.blocks_mut().for_each(|block| count_passes(block, values));
+        inst.op.blocks_mut().for_each(|block| count_iterations(block, values));
         let Op::Loop { init, last, body } = &mut inst.op else { continue };
         if runs_to_last(values, *last, body) {
             continue;
