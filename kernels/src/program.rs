@@ -184,10 +184,12 @@ impl Program {
         id: FunctionId,
         explicit: Vec<Type>,
     ) -> diagnostic::Result<Template> {
-        let (function, kinds) = (instances.items.function(id), instances.checker().parameter_kinds(id)?);
+        let function = instances.items.function(id);
+        let kinds = instances.checker().parameter_kinds(id)?;
         let sources = &instances.items.sources;
         let parameters = function.syntax.params.iter().zip(kinds).map(|((pattern, ty), kind)| {
-            let (name, location) = (parameter_name(pattern)?.to_owned(), sources.locate(pattern.span.to(ty.span)));
+            let name = parameter_name(pattern)?.to_owned();
+            let location = sources.locate(pattern.span.to(ty.span));
             Ok(Parameter {
                 name,
                 is_array: kind.is_array,
@@ -350,7 +352,8 @@ impl Template {
     pub fn instantiate(overloads: &[(&Template, &[Argument])]) -> Result<(usize, Instance), Diagnostic> {
         let (first, _) = overloads.first().ok_or_else(|| Diagnostic::error("there is no kernel to launch"))?;
         first.program.run(first.snippet.as_ref(), |State { instances, .. }| {
-            let (mut fitting, mut refusals) = (Vec::new(), Vec::new());
+            let mut fitting = Vec::new();
+            let mut refusals = Vec::new();
             for (index, (template, arguments)) in overloads.iter().enumerate() {
                 match instances.checker().check_launch(template.function, &template.explicit, arguments) {
                     Ok(launchable) => fitting.push((index, launchable)),

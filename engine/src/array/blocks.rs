@@ -36,7 +36,8 @@ impl Slab {
 
     /// The part of a block that a shard owns, if any.
     fn part_of(&self, block: &Block, shard: usize) -> Option<Block> {
-        let (mut part, owned) = (block.clone(), self.owned_by(shard));
+        let mut part = block.clone();
+        let owned = self.owned_by(shard);
         part[self.axis] = block[self.axis].start.max(owned.start)..block[self.axis].end.min(owned.end);
         Some(part).filter(|part| !part.iter().any(Range::is_empty))
     }
@@ -73,7 +74,8 @@ impl Buffer {
     /// Gives each shard the block of the whole array that it wants. One that wants none gets an empty array.
     pub fn collect(&self, wanted: impl Fn(usize) -> Option<Block>) -> Result<Buffer> {
         let slab = self.slab().expect("only a sharded array is collected");
-        let (own, shards) = (slab.communicator.index(), 0..slab.communicator.count());
+        let own = slab.communicator.index();
+        let shards = 0..slab.communicator.count();
         let mut messages = Vec::new();
         for (shard, part) in shards.clone().filter_map(|shard| Some((shard, slab.part_of(&wanted(shard)?, own)?))) {
             messages.push((shard, self.block(&part)?.encode()));
@@ -120,7 +122,8 @@ impl Buffer {
     /// any.
     pub fn stream(&self, mut visit: impl FnMut(&Buffer) -> std::io::Result<()>) -> std::io::Result<()> {
         let Some(slab) = self.slab() else { return visit(self) };
-        let (shape, most) = (&slab.shape, (STREAMED_BYTES / self.element_size().max(4)).max(1));
+        let shape = &slab.shape;
+        let most = (STREAMED_BYTES / self.element_size().max(4)).max(1);
         let after = |axis: usize| shape[axis + 1..].iter().product::<usize>();
         let axis = (0..shape.len()).find(|&axis| after(axis) <= most).unwrap_or(0);
         let rows = most / after(axis).max(1);

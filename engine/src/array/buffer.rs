@@ -137,13 +137,15 @@ impl Buffer {
         if let Some(text) = value.strings.first() {
             return self.strings.fill(text.clone());
         }
-        let (element, bytes) = (value.element(0), self.bytes_mut());
+        let element = value.element(0);
+        let bytes = self.bytes_mut();
         if bytes.is_empty() {
             return;
         }
         // Double the filled block until it is cache-sized, and then fill the rest with copies of it.
         bytes[..element.len()].copy_from_slice(element);
-        let (mut block, mut done) = (element.len(), element.len());
+        let mut block = element.len();
+        let mut done = element.len();
         while done < bytes.len() {
             let count = block.min(bytes.len() - done);
             bytes.copy_within(..count, done);

@@ -64,7 +64,8 @@ impl Buffer {
         };
         let strings = self.strings().iter().zip(expected.strings().iter().cycle()).enumerate();
         strings.filter(|(_, (a, b))| a != b).for_each(|(element, _)| record(element, 0.0, 0.0));
-        let (leaves, expected_leaves) = (leaves_as_written(self.ty()), leaves_as_written(expected.ty()));
+        let leaves = leaves_as_written(self.ty());
+        let expected_leaves = leaves_as_written(expected.ty());
         let pairs = self.scalars(&leaves).zip(expected.scalars(&expected_leaves).cycle());
         let is_complex = matches!(item(self.ty()), Type::Complex(_));
         let mut parts = expected.scalars(&expected_leaves).cycle().map(|(scalar, bits)| scalar.to_f64(bits));
@@ -99,12 +100,14 @@ impl Buffer {
 
     /// The text of the expected value, in this array, for the element `index` of an array of type `found`.
     pub fn counterpart_text(&self, found: &Type, index: usize) -> String {
-        let (count, own) = (component_count(found), component_count(self.ty()));
+        let count = component_count(found);
+        let own = component_count(self.ty());
         if count == own || self.len() * own == 1 {
             return self.element_text(index % self.len());
         }
         let component = |position: usize| {
-            let (mut text, bytes) = (String::new(), self.element(position / own % self.len()));
+            let mut text = String::new();
+            let bytes = self.element(position / own % self.len());
             write_element(&mut text, &base(self.ty()), &bytes[component_offset(self.ty(), position % own)..], None);
             text
         };

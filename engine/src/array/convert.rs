@@ -122,11 +122,16 @@ impl Buffer {
             return Ok(());
         }
         let to = target.ty().clone();
-        let (source_size, target_size) = (self.element_size(), target.element_size());
-        let (source_count, target_count) = (component_count(self.ty()), component_count(&to));
-        let (from_base, to_base) = (base(self.ty()), base(&to));
-        let (source, bytes) = (self.bytes(), target.bytes_mut());
-        let (mut target_start, mut target_component) = (0, 0);
+        let source_size = self.element_size();
+        let target_size = target.element_size();
+        let source_count = component_count(self.ty());
+        let target_count = component_count(&to);
+        let from_base = base(self.ty());
+        let to_base = base(&to);
+        let source = self.bytes();
+        let bytes = target.bytes_mut();
+        let mut target_start = 0;
+        let mut target_component = 0;
         for element in 0..self.len() {
             for component in 0..source_count {
                 let from = &source[element * source_size + component_offset(self.ty(), component)..];

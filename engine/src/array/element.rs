@@ -98,7 +98,8 @@ impl Description {
     }
 
     fn of<T>(ty: Type) -> Description {
-        let (size, expected) = (size_of::<T>(), ty.size());
+        let size = size_of::<T>();
+        let expected = ty.size();
         Description(if size != expected {
             Err(layout_error(&ty, format!("it has {size} bytes in Rust and {expected} in kernels")))
         } else if align_of::<T>() > ALIGNMENT {

@@ -20,7 +20,8 @@ pub(crate) fn floats(buffer: &Buffer) -> Vec<f64> {
 }
 
 pub(crate) fn add_floats(buffer: &mut Buffer, amounts: &[f64]) {
-    let (leaves, size) = (float_leaves(buffer.ty()), buffer.element_size().max(1));
+    let leaves = float_leaves(buffer.ty());
+    let size = buffer.element_size().max(1);
     for (element, amounts) in buffer.bytes_mut().chunks_exact_mut(size).zip(amounts.chunks(leaves.len().max(1))) {
         for (Leaf { offset, scalar }, amount) in leaves.iter().zip(amounts) {
             let bytes = &mut element[*offset as usize..];

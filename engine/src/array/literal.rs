@@ -150,7 +150,8 @@ impl Literal {
                 }
             }
             (Literal::List(_), _) if axes(ty).next().is_some() => {
-                let (mut components, base) = (Vec::new(), base(ty));
+                let mut components = Vec::new();
+                let base = base(ty);
                 self.flatten(&axes(ty).collect::<Vec<_>>(), &mut components, &|found, _| found.mismatch(ty))?;
                 for (index, component) in components.into_iter().enumerate() {
                     component.write(&base, &mut bytes[component_offset(ty, index)..])?;
@@ -257,7 +258,8 @@ fn read(ty: &Type, bytes: &[u8]) -> Literal {
             Literal::Table(record.fields.iter().map(|(name, _)| name.clone()).zip(fields).collect())
         }
         _ => {
-            let (shape, base) = (axes(ty).collect::<Vec<_>>(), base(ty));
+            let shape = axes(ty).collect::<Vec<_>>();
+            let base = base(ty);
             nest(&shape, &mut 0, &|index| read(&base, &bytes[component_offset(ty, index)..]))
         }
     }

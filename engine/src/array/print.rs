@@ -88,7 +88,8 @@ pub(super) fn write_element(text: &mut String, ty: &Type, bytes: &[u8], precisio
         Type::Struct(record) => (format!("{} {{ ", record.name), " }", &record.fields[..]),
         Type::Tuple(_) => ("(".to_string(), ")", &[][..]),
         _ => {
-            let (shape, base) = (axes(ty).collect::<Vec<_>>(), base(ty));
+            let shape = axes(ty).collect::<Vec<_>>();
+            let base = base(ty);
             let _ = write_nested(text, &shape, None, &mut 0, &mut |out, index| {
                 let mut component = String::new();
                 write_element(&mut component, &base, &bytes[component_offset(ty, index)..], precision);

@@ -51,7 +51,9 @@ pub(super) fn for_each_row(
     }
     let row_len = block.last().copied().unwrap_or(1);
     for in_block in (0..block.iter().product()).step_by(row_len) {
-        let (mut rest, mut in_whole, mut stride) = (in_block, 0, 1);
+        let mut rest = in_block;
+        let mut in_whole = 0;
+        let mut stride = 1;
         for axis in (0..whole.len()).rev() {
             in_whole += (starts[axis] + rest % block[axis]) * stride;
             rest /= block[axis];

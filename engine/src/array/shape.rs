@@ -27,7 +27,8 @@ pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
 }
 
 pub(crate) fn check_reshape(from: &[usize], to: &[usize]) -> Result<()> {
-    let (have, need) = (element_count(from)?, element_count(to)?);
+    let have = element_count(from)?;
+    let need = element_count(to)?;
     if have != need {
         return Err(invalid(format!(
             "cannot reshape {have} elements, of shape {from:?}, to {to:?}, which holds {need}"

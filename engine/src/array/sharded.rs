@@ -44,7 +44,8 @@ impl Buffer {
     /// The bytes that some rows of a slab take, in order.
     pub fn row_bytes(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
         let (axis, (outer, inner)) = self.slab().map_or((0, (0, 0)), |slab| (slab.axis, slab.outer_and_inner()));
-        let (held, size) = (self.shape()[axis], inner * self.element_size());
+        let held = self.shape()[axis];
+        let size = inner * self.element_size();
         (0..outer).map(move |outer| (outer * held + rows.start) * size..(outer * held + rows.end) * size)
     }
 }

@@ -54,14 +54,16 @@ impl Slab {
     }
 
     fn held_by(&self, shard: usize) -> Range<i64> {
-        let (owned, halo) = (self.owned_by(shard), self.halo.min(self.rows()) as i64);
+        let owned = self.owned_by(shard);
+        let halo = self.halo.min(self.rows()) as i64;
         let (start, end) = (owned.start as i64 - halo, owned.end as i64 + halo);
         if self.periodic { start..end } else { start.max(0)..end.min(self.rows() as i64) }
     }
 
     /// Where this shard's own rows are in its slab.
     pub fn interior(&self) -> Range<usize> {
-        let (owned, first) = (self.owned(), self.held_by(self.communicator.index()).start);
+        let owned = self.owned();
+        let first = self.held_by(self.communicator.index()).start;
         (owned.start as i64 - first) as usize..(owned.end as i64 - first) as usize
     }
 
@@ -81,7 +83,9 @@ impl Slab {
 
     /// Where the slab has the element at a row-major position of the whole array, if this shard owns it.
     pub fn position_if_owned(&self, position: usize) -> Option<usize> {
-        let (inner, owned, held) = (self.outer_and_inner().1, self.owned(), self.held_by(self.communicator.index()));
+        let inner = self.outer_and_inner().1;
+        let owned = self.owned();
+        let held = self.held_by(self.communicator.index());
         let (outer, row) = (position / inner / self.rows(), position / inner % self.rows());
         let row = owned.contains(&row).then_some(outer as i64 * (held.end - held.start) + row as i64 - held.start)?;
         Some(row as usize * inner + position % inner)
@@ -99,19 +103,23 @@ impl Slab {
 
     pub fn window(&self) -> Window {
         let (&Slab { axis, cuts, periodic, .. }, owned) = (self, self.owned());
-        let (owned, held) = (owned.start as i64..owned.end as i64, self.held_by(self.communicator.index()));
+        let owned = owned.start as i64..owned.end as i64;
+        let held = self.held_by(self.communicator.index());
         Window { shape: self.shape.clone(), axis, cuts, owned, held, periodic }
     }
 
     /// The rows of the whole array that this shard's slab holds, in its order.
     pub fn held_runs(&self) -> Vec<Range<usize>> {
-        let (held, rows) = (self.held_by(self.communicator.index()), self.rows() as i64);
+        let held = self.held_by(self.communicator.index());
+        let rows = self.rows() as i64;
         let within = |period: i64| [held.start, held.end].map(|end| (end - period).clamp(0, rows) as usize);
         [-rows, 0, rows].map(within).into_iter().map(|[start, end]| start..end).filter(|run| !run.is_empty()).collect()
     }
 
     pub fn halo_of(&self, shard: usize) -> Vec<HaloRun> {
-        let (held, owned, mut runs) = (self.held_by(shard), self.owned_by(shard), Vec::new());
+        let held = self.held_by(shard);
+        let owned = self.owned_by(shard);
+        let mut runs = Vec::new();
         for Range { mut start, end } in [held.start..owned.start as i64, owned.end as i64..held.end] {
             while start < end {
                 let row = start.rem_euclid(self.rows() as i64) as usize;

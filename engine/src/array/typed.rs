@@ -63,7 +63,8 @@ impl<T: Element> Array<T> {
     /// An array whose elements are a function of their index. The function is called in row-major order.
     pub fn from_fn(shape: impl AsRef<[usize]>, mut element: impl FnMut(&[usize]) -> T) -> Result<Array<T>> {
         let shape = shape.as_ref();
-        let (mut array, mut index) = (Array::zeros(shape)?, vec![0; shape.len()]);
+        let mut array = Array::zeros(shape)?;
+        let mut index = vec![0; shape.len()];
         for slot in array.as_mut_slice() {
             *slot = element(&index);
             for (index, &dim) in index.iter_mut().zip(shape).rev() {
@@ -89,10 +90,12 @@ impl<T: Element> Array<T> {
         let ty = type_of::<T>()?;
         let scalar = ty.scalar().filter(|scalar| *scalar != Scalar::Bool);
         let scalar = scalar.ok_or_else(|| invalid(format!("`{ty}` has no multiples")))?;
-        let (step, mut buffer) = (Buffer::of_value(step)?, Buffer::zeros(ty, shape.as_ref())?);
+        let step = Buffer::of_value(step)?;
+        let mut buffer = Buffer::zeros(ty, shape.as_ref())?;
         let steps: Vec<u64> = step.bytes().chunks_exact(scalar.size()).map(|bytes| scalar.read(bytes)).collect();
         for (index, bytes) in buffer.bytes_mut().chunks_exact_mut(scalar.size()).enumerate() {
-            let (times, step) = (index / steps.len(), steps[index % steps.len()]);
+            let times = index / steps.len();
+            let step = steps[index % steps.len()];
             let multiple = match scalar.is_float() {
                 true if times == 0 => 0,
                 true => fit_float(scalar.to_f64(step) * times as f64, scalar, Fit::Weak)?,

@@ -86,11 +86,13 @@ impl Shards {
     /// Runs `program` on every shard. Returns the result of this process's first shard, or the earliest error of any
     /// shard. An MPI job can run only one program.
     pub fn run<R: Send>(&mut self, program: impl Fn(&Shard) -> Result<R> + Sync) -> Result<R> {
-        let (cores, program) = (Workers::all_cores().count(), &program);
+        let cores = Workers::all_cores().count();
+        let program = &program;
         match &mut self.0 {
             Kind::Threads(count) => std::thread::scope(|scope| {
                 let cores = (cores / *count).max(1);
-                let (mut communicators, mut threads) = (Communicator::threads(*count).into_iter(), Vec::new());
+                let mut communicators = Communicator::threads(*count).into_iter();
+                let mut threads = Vec::new();
                 let first = communicators.next().expect("there is a shard");
                 // No shard starts before all the threads exist, since a missing one could never report that it has
                 // ended.

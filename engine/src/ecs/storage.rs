@@ -132,7 +132,8 @@ impl Storage {
             variables.iter().map(|&(slot, id, writes)| (self.variables[id], slot, writes)).collect();
         sorted.sort_unstable();
         assert!(sorted.windows(2).all(|pair| pair[0].0 != pair[1].0), "a variable has one slot");
-        let (mut queries, mut all_loans) = (Vec::new(), Vec::new());
+        let mut queries = Vec::new();
+        let mut all_loans = Vec::new();
         for members in sorted.chunk_by(|a, b| a.0.0 == b.0.0) {
             let number = members[0].0.0;
             let loans = members.iter().map(|&((_, component), slot, writes)| Loan { slot, component, writes });

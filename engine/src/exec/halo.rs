@@ -24,7 +24,9 @@ pub(crate) struct Halo {
 
 impl Halo {
     pub fn new(slab: &Slab) -> Halo {
-        let (own, mut lent, mut borrowed) = (slab.communicator.index(), Rows::new(), Rows::new());
+        let own = slab.communicator.index();
+        let mut lent = Rows::new();
+        let mut borrowed = Rows::new();
         for shard in 0..slab.communicator.count() {
             for run in slab.halo_of(shard) {
                 if run.owner == own {
@@ -42,7 +44,8 @@ impl Halo {
     pub fn before_writes(&self, array: &mut Buffer, merge: Merge) -> Result<Vec<Message>> {
         let mut before = Vec::new();
         for (&owner, rows) in &self.borrowed {
-            let (ranges, mut bytes) = (bytes_of(array, rows), Vec::new());
+            let ranges = bytes_of(array, rows);
+            let mut bytes = Vec::new();
             match merge {
                 Merge::OnlySum => array.write_ranges(&ranges, &vec![0; total(&ranges)])?,
                 _ => array.read_ranges(&ranges, &mut bytes)?,
@@ -70,7 +73,8 @@ impl Halo {
             let (mut before, mut after) = bytes.split_at(middle);
             // One run at a time, since on a short periodic axis a row may appear twice.
             for rows in runs {
-                let (ranges, mut own) = (array.row_bytes(rows.clone()).collect::<Vec<_>>(), Vec::new());
+                let ranges = array.row_bytes(rows.clone()).collect::<Vec<_>>();
+                let mut own = Vec::new();
                 array.read_ranges(&ranges, &mut own)?;
                 let (before, after) = (before.split_off(..own.len()), after.split_off(..own.len()));
                 apply(array.ty(), merge, &mut own, before, after.unwrap_or_default());
@@ -89,7 +93,8 @@ pub(super) struct Refresh {
 
 impl Refresh {
     pub fn new<'a>(arrays: impl Iterator<Item = (&'a Halo, &'a Buffer)>) -> Result<Refresh> {
-        let (mut messages, mut sources) = (BTreeMap::<usize, Vec<u8>>::new(), Vec::new());
+        let mut messages = BTreeMap::<usize, Vec<u8>>::new();
+        let mut sources = Vec::new();
         for (halo, array) in arrays {
             for (&shard, rows) in &halo.lent {
                 array.read_ranges(&bytes_of(array, rows), messages.entry(shard).or_default())?;

@@ -137,7 +137,8 @@ impl ShardedLaunch {
             stale.iter().try_for_each(|(slot, halo)| refresh.unpack(halo, writable(table, *slot), &mut received))?;
         }
 
-        let (mut halos, mut copies) = (Vec::new(), Vec::new());
+        let mut halos = Vec::new();
+        let mut copies = Vec::new();
         for &Written { slot, merge, ref halo } in &self.written {
             let array = writable(table, slot);
             array.set_stale(true);

@@ -130,7 +130,8 @@ impl Builder<'_> {
     /// Stores a term as a single value of type `ty`.
     pub fn store_as(&mut self, term: Term, ty: &Type) -> Result<Slot> {
         let term = self.single(term)?;
-        let (found, location) = (term.summary(), term.location.clone());
+        let found = term.summary();
+        let location = term.location.clone();
         let term = self.convert(term, ty)?;
         if !term.is_single() {
             return Err(invalid(format!("expected `{ty}`, found {found}"), &location));
@@ -144,7 +145,8 @@ impl Builder<'_> {
         match dims.as_deref().filter(|_| term.has_scalar(Scalar::is_integer)) {
             Some([]) => Ok((self.store_as(term, &I64)?, 1)),
             Some(&[len]) => {
-                let (source, ty) = (self.store(&term)?, Type::Fixed(Arc::new(I64), len as u32));
+                let source = self.store(&term)?;
+                let ty = Type::Fixed(Arc::new(I64), len as u32);
                 let counts = self.result_of(ops::Convert, vec![source], &ty, &Shape::SINGLE, &term.location)?;
                 Ok((self.store(&counts)?, len))
             }
@@ -169,7 +171,8 @@ impl Builder<'_> {
 
     /// Adds the instructions that give `target`, which is stored, the value of `term`.
     pub fn assign(&mut self, target: &Term, term: Term) -> Result<()> {
-        let (output, location) = (self.store(target)?, term.location.clone());
+        let output = self.store(target)?;
+        let location = term.location.clone();
         let mut term = self.convert(term, &target.ty)?;
         if term.shape.has_one_element() && term.shape != target.shape {
             term = self.single(term)?;

@@ -69,7 +69,10 @@ impl Builder<'_> {
         let weak_locals = if is_weak { weak_locals_of(&node) } else { Vec::new() };
         let brackets = self.evaluation.namespace().filter(|_| has_names(&node)).map(Namespace::brackets);
 
-        let (mut pieces, mut depth, mut arrays, mut types) = (Vec::new(), 0, Vec::new(), types.into_iter());
+        let mut pieces = Vec::new();
+        let mut depth = 0;
+        let mut arrays = Vec::new();
+        let mut types = types.into_iter();
         for part in node.parts {
             match part {
                 Part::Text(text) => pieces.push(Piece::Text(text)),
@@ -230,7 +233,8 @@ impl Builder<'_> {
     }
 
     fn type_by_readings(&self, node: &Node, readings: &[Reading], location: &Location) -> Result<(Type, Vec<Type>)> {
-        let (mut text, mut names) = (String::new(), Vec::new());
+        let mut text = String::new();
+        let mut names = Vec::new();
         for part in &node.parts {
             match part {
                 Part::Text(part) => text.push_str(part),
@@ -241,7 +245,8 @@ impl Builder<'_> {
             }
         }
         let snippet = Snippet::new(text, location.clone());
-        let (mut tried, mut first_error) = (Vec::new(), None);
+        let mut tried = Vec::new();
+        let mut first_error = None;
         for reading in readings {
             let mut is_first = true;
             let arguments = node.parts.iter().filter_map(|part| match part {

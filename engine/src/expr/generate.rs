@@ -57,7 +57,8 @@ impl Signature {
                 self.bind_as(builder, slot, rank, own_name(builder, slot));
             }
         }
-        let (mut loads, mut loaded) = (String::new(), Vec::new());
+        let mut loads = String::new();
+        let mut loaded = Vec::new();
         let mut render = |piece: &Piece| match *piece {
             Piece::Text(ref text) => text.clone(),
             Piece::Like(_) => String::new(),

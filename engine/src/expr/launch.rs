@@ -55,7 +55,9 @@ impl Builder<'_> {
         }
 
         let written = check_aliases(self, template.parameters(), &bound, location)?;
-        let (mut slots, mut first_array, mut bindings) = (Vec::new(), None, BTreeMap::new());
+        let mut slots = Vec::new();
+        let mut first_array = None;
+        let mut bindings = BTreeMap::new();
         let mut first_height = None;
         for (parameter, bound) in template.parameters().iter().zip(bound) {
             let param = &instance.params()[slots.len()];

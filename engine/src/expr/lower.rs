@@ -182,7 +182,8 @@ impl Builder<'_> {
     }
 
     fn name(&mut self, name: &str, expr: &Expr, text: &Snippet) -> Result<Term> {
-        let (names, location) = (self.scope.names, text.locate(expr.span.range()));
+        let names = self.scope.names;
+        let location = text.locate(expr.span.range());
         if let Some(term) = self.local(name) {
             return Ok(Term { location, ..term.clone() });
         }
@@ -343,7 +344,8 @@ impl Builder<'_> {
             return Err(with_help(invalid(message, location), "write one for each axis, as in `a[i]` or `u[[i, j]]`"));
         }
         if !base.is_single() && (base.ty == Type::String || base.shape.rank() > 4 || self.can_fetch(&base, &index)) {
-            let (ty, array) = (base.ty.clone(), self.store(&base)?);
+            let ty = base.ty.clone();
+            let array = self.store(&base)?;
             let (index, _) = self.store_counts(index)?;
             return self
                 .result_of(ops::Element, vec![array, index], &ty, &Shape::SINGLE, location)

@@ -154,7 +154,8 @@ struct Fold<'a> {
 impl Fold<'_> {
     fn body(&self, builder: &Builder, signature: &mut Signature) -> String {
         let (loads, formulas) = signature.render(builder, self.sources);
-        let (identity, layout) = (signature.bind(builder, self.identity, 0), signature.bind(builder, self.layout, 0));
+        let identity = signature.bind(builder, self.identity, 0);
+        let layout = signature.bind(builder, self.layout, 0);
         let value = self.value(&formulas);
         let load = |name: &str, row: &str| {
             format!("let mut {name} = {{ let _i = _base + {row} * _width + _j; {loads}{value} }};")
@@ -164,7 +165,8 @@ impl Fold<'_> {
                 return self.merge_sharing_ties(ty, into, from);
             }
             components(self.accumulator).iter().fold(String::new(), |mut text, part| {
-                let (into, from) = (format!("{into}{part}"), format!("{from}{part}"));
+                let into = format!("{into}{part}");
+                let from = format!("{from}{part}");
                 let _ = write!(text, "{into} = {}; ", self.reduction.combine(&into, &from));
                 text
             })
@@ -179,7 +181,9 @@ impl Fold<'_> {
         };
         let [t0, t1, t2, t3] = [0, 1, 2, 3].map(|k| load(&format!("_t{k}"), &format!("(4 * _q + {k})")));
         let pairs = [merge("_t0", "_t1"), merge("_t2", "_t3"), merge("_t0", "_t2"), merge("_part", "_t0")].concat();
-        let (straggler, add_straggler, add_part) = (load("_t", "_row"), merge("_part", "_t"), merge("_total", "_part"));
+        let straggler = load("_t", "_row");
+        let add_straggler = merge("_part", "_t");
+        let add_part = merge("_total", "_part");
         // Four rows are added pairwise, and eight such sums in sequence, so that no chain of additions is long.
         // Neighbouring threads have the same loop bounds, and only the last loop checks for the end of the array.
         format!(
@@ -223,7 +227,8 @@ impl Fold<'_> {
 
     /// Text for what one element adds to the result.
     fn value(&self, formulas: &[String]) -> String {
-        let (parts, first) = (components(self.element), &formulas[0]);
+        let parts = components(self.element);
+        let first = &formulas[0];
         let wide = self.accumulator.scalar().unwrap_or(Scalar::Bool);
         let widened = |name: &str, part: &String| match self.element.scalar() {
             Some(Scalar::Bool) if wide == Scalar::Bool => format!("{name}{part}"),
@@ -443,7 +448,8 @@ impl Builder<'_> {
                 )
             }
             Shape::Varying(rank) => {
-                let (inputs, layout) = (vec![self.shape_source(array)?], Type::Fixed(Arc::new(Type::I32), 3));
+                let inputs = vec![self.shape_source(array)?];
+                let layout = Type::Fixed(Arc::new(Type::I32), 3);
                 let rank = if rule.is_last { rule.axis.map_or(0, |_| rank - 1) } else { 3 };
                 let shape = if rank == 0 { Shape::SINGLE } else { Shape::Varying(rank) };
                 let layout = self.result_of(LevelLayout(rule), inputs.clone(), &layout, &Shape::SINGLE, location)?;

@@ -57,7 +57,8 @@ impl Builder<'_> {
             let error = invalid(format!("cannot resize {} to {}", target.summary(), term.summary()), &term.location);
             return Err(with_help(error, "`resize` changes lengths, and keeps the number of axes"));
         }
-        let (output, source) = (self.store(target)?, self.store(&term)?);
+        let output = self.store(target)?;
+        let source = self.store(&term)?;
         let source = self.copied_whole(source, &term.location)?;
         if source != output {
             self.emit(Kind::call(ops::Resize::Like, vec![source], vec![output]), &term.location);

@@ -162,7 +162,8 @@ impl Search<'_> {
                 pairs.clear();
                 continue;
             };
-            let (step, change) = (plus(&next.position, -1.0, &here.position), plus(&next.slope, -1.0, &here.slope));
+            let step = plus(&next.position, -1.0, &here.position);
+            let change = plus(&next.slope, -1.0, &here.slope);
             if dot(&step, &change) > 0.0 {
                 pairs.push_front((step, change));
                 pairs.truncate(HISTORY);
@@ -176,8 +177,12 @@ impl Search<'_> {
     /// A line search by doubling and bisection. It uses the weak Wolfe curvature condition, which can also be met at a
     /// kink.
     fn along(&mut self, from: &Point, direction: &[f64]) -> Result<Option<Point>> {
-        let (slope, least_step) = (dot(&from.slope, direction), self.objective.run.epsilon / largest(direction));
-        let (mut short, mut long, mut step, mut lower) = (0.0, f64::INFINITY, 1.0, None);
+        let slope = dot(&from.slope, direction);
+        let least_step = self.objective.run.epsilon / largest(direction);
+        let mut short = 0.0;
+        let mut long = f64::INFINITY;
+        let mut step = 1.0;
+        let mut lower = None;
         for _ in 0..MOST_TRIALS {
             let found = self.visit(plus(&from.position, step, direction))?;
             match found.filter(|found| found.value < from.value + ENOUGH_FALL * step * slope.min(0.0)) {
@@ -196,7 +201,8 @@ impl Search<'_> {
 
 /// The L-BFGS search direction, by the two-loop recursion. The newest pair comes first.
 fn descent(slope: &[f64], pairs: &VecDeque<(Vec<f64>, Vec<f64>)>) -> Vec<f64> {
-    let (mut direction, mut shares) = (slope.to_vec(), Vec::new());
+    let mut direction = slope.to_vec();
+    let mut shares = Vec::new();
     for (step, change) in pairs {
         shares.push(dot(step, &direction) / dot(step, change));
         direction = plus(&direction, -shares[shares.len() - 1], change);

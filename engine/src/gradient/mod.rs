@@ -114,7 +114,8 @@ impl Objective {
 
     /// `offsets` are added to the floats of the first inputs.
     fn evaluate(&mut self, offsets: &[Vec<f64>], reverses: bool) -> Result<Evaluation> {
-        let (start, compile_time) = (Instant::now(), self.compile_time());
+        let start = Instant::now();
+        let compile_time = self.compile_time();
         // The shards' seeds add up to 1.
         let share = if self.run.devices.main.is_silent() { 0.0 } else { 1.0 };
         let seed: &Seeds = &|results: &[Arc<Buffer>]| {

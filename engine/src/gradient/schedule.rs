@@ -238,7 +238,8 @@ impl Schedule<'_> {
         if self.keeps_tape {
             return self.runner.unwind(self.budget());
         }
-        let (budget, heaviest) = (self.budget() as f64, self.trace.iter().fold(0.0, |most, entry| entry.1.max(most)));
+        let budget = self.budget() as f64;
+        let heaviest = self.trace.iter().fold(0.0, |most, entry| entry.1.max(most));
         let share = (self.snapshot_bytes as f64).max(heaviest.into()).max(budget / MOST_SHARES);
         if self.weight > budget && budget < FEWEST_SHARES * share {
             let least = (FEWEST_SHARES * share / 1e6).ceil();
@@ -258,7 +259,8 @@ impl Schedule<'_> {
     fn reverse(&mut self, snapshot: &Snapshot, mut segment: Range<usize>, free: f64, share: f64) -> Result<()> {
         while !segment.is_empty() {
             let weights = self.trace[segment.clone()].iter().map(|entry| f64::from(entry.1));
-            let (weight, spare) = (weights.clone().sum::<f64>(), (free / share - 1.0).floor());
+            let weight = weights.clone().sum::<f64>();
+            let spare = (free / share - 1.0).floor();
             let is_last_split = weight <= free || spare < 1.0;
             let later =
                 if is_last_split { free } else { weight * spare / (spare + repetitions(spare, weight / share)) };
@@ -287,7 +289,8 @@ impl Schedule<'_> {
 /// The least number of repetitions `r` with which `snapshots` snapshots cover that many shares:
 /// `C(snapshots + r, r) >= shares`.
 fn repetitions(snapshots: f64, shares: f64) -> f64 {
-    let (mut runs, mut reach) = (1.0, snapshots + 1.0);
+    let mut runs = 1.0;
+    let mut reach = snapshots + 1.0;
     while reach < shares {
         runs += 1.0;
         reach *= (snapshots + runs) / runs;

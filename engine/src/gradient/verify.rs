@@ -28,14 +28,17 @@ pub struct Comparison {
 impl Objective {
     /// Compares this objective's gradient with central differences, which takes two or more runs for each comparison.
     pub fn verify(&mut self, gradient: &Gradient) -> Result<Vec<Comparison>> {
-        let (epsilon, inputs) = (self.run.epsilon, self.evaluate(&[], false)?.inputs);
+        let epsilon = self.run.epsilon;
+        let inputs = self.evaluate(&[], false)?.inputs;
         let tolerance = if epsilon > f64::EPSILON { 1e-2 } else { 1e-5 };
         let mut comparisons = Vec::new();
         for (number, (input, (name, derivative))) in inputs.iter().zip(&gradient.derivatives).enumerate() {
-            let (base, slopes) = (epsilon.cbrt() * scale(&floats(input)), floats(&derivative.0));
+            let base = epsilon.cbrt() * scale(&floats(input));
+            let slopes = floats(&derivative.0);
             let slack = 4.0 * epsilon * gradient.value.abs() / base + 0.01 * tolerance * largest(&slopes);
             for (label, direction) in directions(&slopes) {
-                let (derivative, mut difference) = (dot(&slopes, &direction), f64::NAN);
+                let derivative = dot(&slopes, &direction);
+                let mut difference = f64::NAN;
                 let agrees = |difference: f64| (difference - derivative).abs() <= tolerance * derivative.abs() + slack;
                 for step in STEPS.map(|factor| factor * base) {
                     let found =
@@ -70,7 +73,8 @@ impl Objective {
 }
 
 fn directions(slopes: &[f64]) -> Vec<(String, Vec<f64>)> {
-    let (len, steepest) = (slopes.len(), largest(slopes).max(f64::MIN_POSITIVE));
+    let len = slopes.len();
+    let steepest = largest(slopes).max(f64::MIN_POSITIVE);
     if len <= MOST_SINGLY {
         let label = |k: usize| if len == 1 { String::new() } else { format!(", float {k}") };
         return (0..len).map(|k| (label(k), (0..len).map(|other| f64::from(other == k)).collect())).collect();

@@ -16,7 +16,8 @@ pub(super) struct Held<R> {
 impl<R: Read + Seek> Held<R> {
     /// The array starts at `start`. It consists of `outer` repetitions of all the rows, and each row takes `row_bytes`.
     pub fn new(mut file: R, start: u64, slab: &Slab, outer: usize, row_bytes: usize) -> io::Result<Held<R>> {
-        let (runs, rows) = (slab.held_runs(), slab.shape[slab.axis]);
+        let runs = slab.held_runs();
+        let rows = slab.shape[slab.axis];
         let at = move |outer: usize, row: usize| start + (outer * rows + row) as u64 * row_bytes as u64;
         let ranges = (0..outer)
             .flat_map(move |outer| runs.clone().into_iter().map(move |run| at(outer, run.start)..at(outer, run.end)));

@@ -137,10 +137,13 @@ fn read_numbers(
     shape: &[usize],
     mut positions: Positions,
 ) -> Result<Buffer> {
-    let (links, item_size) = (links(dtype, &item(ty))?, size(dtype));
+    let links = links(dtype, &item(ty))?;
+    let item_size = size(dtype);
     let mut buffer = Buffer::zeros(ty.clone(), shape)?;
-    let (offsets, element_size) = (item_offsets(ty), ty.size());
-    let (mut remaining, bytes) = (buffer.len() * offsets.len(), buffer.bytes_mut());
+    let offsets = item_offsets(ty);
+    let element_size = ty.size();
+    let mut remaining = buffer.len() * offsets.len();
+    let bytes = buffer.bytes_mut();
     let has_bools = links.iter().any(|link| link.scalar == Scalar::Bool);
     if bytes.is_empty() || positions.is_row_major() && !has_bools && is_verbatim(&links, item_size, ty) {
         data.read_exact(bytes).map_err(damaged)?;
@@ -231,11 +234,13 @@ pub(super) fn write_items(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()
 fn write_block(buffer: &Buffer, out: &mut dyn Write) -> io::Result<()> {
     let item = item(buffer.ty());
     let dtype = dtype_of(&item);
-    let (links, item_size) = (links(&dtype, &item).map_err(io::Error::other)?, size(&dtype));
+    let links = links(&dtype, &item).map_err(io::Error::other)?;
+    let item_size = size(&dtype);
     if buffer.bytes().is_empty() || is_verbatim(&links, item_size, buffer.ty()) {
         return out.write_all(buffer.bytes());
     }
-    let (offsets, mut block) = (item_offsets(buffer.ty()), Vec::new());
+    let offsets = item_offsets(buffer.ty());
+    let mut block = Vec::new();
     for element in buffer.bytes().chunks_exact(buffer.element_size()) {
         for offset in &offsets {
             links.iter().for_each(|link| block.extend(&element[offset + link.offset..][..link.scalar.size()]));

@@ -94,7 +94,8 @@ impl Tree {
         }
         let abreast = (LANES / self.inner.max(1)).next_power_of_two().max(1);
         let leaf = if self.inner <= LANES { LONG_LEAF } else { SHORT_LEAF };
-        let (width, blocks) = (abreast * self.inner, self.len.div_ceil(abreast * leaf));
+        let width = abreast * self.inner;
+        let blocks = self.len.div_ceil(abreast * leaf);
         let level = Level { layout: self.layout(width, leaf), results: smallvec![self.outer, blocks, width] };
         (level, Tree { len: blocks * abreast, ..self })
     }

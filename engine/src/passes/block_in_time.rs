@@ -71,7 +71,8 @@ fn find(body: &[Instruction], counter: Slot, slots: &[SlotInfo], device: &Device
     let launches = || groups.iter().flat_map(|(launches, _)| *launches);
     let values_vary = !on_values.is_empty() || touched.contains_key(&counter);
     if values_vary {
-        let (ahead, behind) = (access(on_values.iter().copied()), access(on_arrays));
+        let ahead = access(on_values.iter().copied());
+        let behind = access(on_arrays);
         let varies = |slot: &Slot| *slot == counter || ahead.get(slot) == Some(&true);
         let mut bound = launches().flat_map(|launch| launch.kernel.params.iter().zip(&launch.arguments));
         let can_run_ahead = on_values.iter().all(|instruction| !instruction.any(&|it| !is_on_values(it, slots)))

@@ -42,7 +42,8 @@ impl Fuser<'_> {
             return block.push(instruction);
         };
         let position = block.len() - 1 - distance;
-        let (earlier, between) = (&block[position], &block[position + 1..]);
+        let earlier = &block[position];
+        let between = &block[position + 1..];
         if self.can_share_a_read(earlier, between, &instruction) {
             return absorb(&mut block[position], instruction);
         }

@@ -84,7 +84,8 @@ impl Sharder<'_> {
 
     /// How to shard a single launch.
     fn plan(&self, group: &Launches, first: Slot) -> Result<Sharded> {
-        let (kernel, arguments) = (&*group.launches[0].kernel, &group.launches[0].arguments);
+        let kernel = &*group.launches[0].kernel;
+        let arguments = &group.launches[0].arguments;
         let slabs: Vec<Option<&Slab>> = arguments.iter().map(|&slot| self.slots[slot].slab.as_ref()).collect();
         let windows: Vec<_> = slabs.iter().map(|slab| slab.map(Slab::window)).collect();
         let sharing = share(kernel, &windows).map_err(Error::invalid)?;

@@ -137,11 +137,13 @@ fn bind_spatial<'a>(
     given: Option<&Value>,
     location: &Location,
 ) -> Result<Bound<'a>> {
-    let (names, location) = (builder.scope.names, given.map_or(location.clone(), Value::location));
+    let names = builder.scope.names;
+    let location = given.map_or(location.clone(), Value::location);
     let name = given.map_or(Some(parameter.name.as_str()), Value::text);
     let id = name.map(|name| names.find_component(name, builder.entity, &location)).transpose()?;
     let Some(component) = id.and_then(|id| names.spatial(id)) else {
-        let (name, wanted) = (name.unwrap_or("a literal"), parameter.location.text());
+        let name = name.unwrap_or("a literal");
+        let wanted = parameter.location.text();
         let error = invalid(
             format!("`{name}` is not a `HashGrid`, a `Mesh` or a `Bvh`, but is given for `{wanted}`"),
             &location,
@@ -188,7 +190,9 @@ pub(super) fn bind<'a>(
     noun: &str,
     location: &Location,
 ) -> Result<Bound<'a>> {
-    let (names, name, given) = (builder.scope.names, &parameter.name, op.argument(&parameter.name));
+    let names = builder.scope.names;
+    let name = &parameter.name;
+    let given = op.argument(&parameter.name);
     if parameter.is_spatial {
         return bind_spatial(builder, parameter, given, location);
     } else if parameter.is_sparse {

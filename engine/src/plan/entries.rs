@@ -19,7 +19,8 @@ const DEEPEST_REPEAT: usize = 32;
 impl Planner<'_, '_> {
     pub(super) fn entry(&mut self, op: &Op) -> Result<Vec<Task>> {
         let Some(name) = &op.device else { return self.entry_here(op) };
-        let (scope, location) = (self.builder.scope, name.location());
+        let scope = self.builder.scope;
+        let location = name.location();
         if name.as_str() == "gpu"
             && let Some(strings) = self.strings_in(op)?
         {
@@ -122,7 +123,8 @@ impl Planner<'_, '_> {
     }
 
     fn swap(&mut self, first: &Text, second: &Text, on: Option<Vec<EntityId>>) -> Result<Vec<Task>> {
-        let (scope, location) = (self.builder.scope, first.location());
+        let scope = self.builder.scope;
+        let location = first.location();
         let mut tasks = Vec::new();
         for [a, b] in swapped_pairs(scope.names, first, second, on)? {
             let ([one, other], names) = ([a, b].map(scope.buffer), [a, b].map(|id| scope.names.full_name(id)));
@@ -183,7 +185,8 @@ impl Planner<'_, '_> {
 
 /// Refuses an option that the kind of operation would ignore.
 fn check_options(op: &Op) -> Result<()> {
-    let (is_kernel, is_repeat) = (matches!(op.action, Action::Kernel(_)), matches!(op.action, Action::Repeat(..)));
+    let is_kernel = matches!(op.action, Action::Kernel(_));
+    let is_repeat = matches!(op.action, Action::Repeat(..));
     let has_entities = !is_repeat && !matches!(op.action, Action::Print(_) | Action::Append { .. });
     let is_append = matches!(op.action, Action::Append { .. });
     let is_call = matches!(op.action, Action::Call(_));

@@ -21,7 +21,8 @@ impl Communicator {
             // Only the first shard shows the error, so only it gets the source text. Otherwise each of a thousand
             // shards would get a thousand copies.
             let brief = failure.clone().map(|failure| Failure { labels: Vec::new(), ..failure });
-            let (whole, brief) = (encode(failure.as_ref()), encode(brief.as_ref()));
+            let whole = encode(failure.as_ref());
+            let brief = encode(brief.as_ref());
             let others = (0..self.count()).filter(|&other| other != self.index());
             let messages = others.map(|other| (other, if other == 0 { &whole } else { &brief }.clone()));
             endings.known.insert(self.index(), failure);

@@ -104,7 +104,8 @@ impl Communicator {
         if matches!(topic, Topic::Halo | Topic::HaloWrites) {
             self.0.halo_bytes.fetch_add(messages.iter().map(|(_, bytes)| bytes.len() as u64 - 1).sum(), Relaxed);
         }
-        let (transport, mut received) = (&self.0.transport, Vec::new());
+        let transport = &self.0.transport;
+        let mut received = Vec::new();
         transport.send(messages, &mut || {
             meanwhile();
             for &from in sources {
@@ -130,7 +131,8 @@ impl Communicator {
 
     /// Its parent in a binomial tree, and its children. Each child's own subtree is the shards up to the next.
     fn family(&self) -> (Option<usize>, impl Iterator<Item = usize>) {
-        let (index, count) = (self.index(), self.count());
+        let index = self.index();
+        let count = self.count();
         let children = (0..index.trailing_zeros()).map(move |bit| index + (1 << bit));
         ((index > 0).then(|| index & (index - 1)), children.take_while(move |&child| child < count))
     }

@@ -43,7 +43,8 @@ impl Transport for Mailbox {
     }
 
     fn receive(&self, from: Option<usize>) -> Message {
-        let (inbox, since) = (&self.inboxes[self.own], Instant::now());
+        let inbox = &self.inboxes[self.own];
+        let since = Instant::now();
         loop {
             let mut messages = inbox.lock();
             let position = messages.iter().position(|(sender, _)| from.is_none_or(|from| from == *sender));

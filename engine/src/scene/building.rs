@@ -52,7 +52,8 @@ impl Scene {
 
     /// Adds an array to an entity, replacing any of that name. Each run starts from a copy of it.
     pub fn insert(&mut self, entity: impl Into<Text>, name: impl Into<Text>, array: impl Into<AnyArray>) -> Result<()> {
-        let (entity, name) = (entity.into(), name.into());
+        let entity = entity.into();
+        let name = name.into();
         self.forget_loaded(&entity, &name);
         self.declarations.add_array(entity, name, array.into())
     }
@@ -67,7 +68,8 @@ impl Scene {
         shape: impl Into<Value>,
         fill: Option<Value>,
     ) -> Result<()> {
-        let (entity, name) = (entity.into(), name.into());
+        let entity = entity.into();
+        let name = name.into();
         self.forget_loaded(&entity, &name);
         self.declarations.add_filled(entity, name, element, shape.into(), fill)
     }

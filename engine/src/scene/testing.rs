@@ -310,8 +310,10 @@ impl TestReport {
             text.push_str("\nfailures:\n");
             failures.iter().for_each(|(name, _)| _ = writeln!(text, "    {name}"));
         }
-        let (passed, failed, skipped, seconds) =
-            (self.passed(), self.failed(), self.skipped(), self.time.as_secs_f64());
+        let passed = self.passed();
+        let failed = self.failed();
+        let skipped = self.skipped();
+        let seconds = self.time.as_secs_f64();
         format!(
             "{text}\ntest result: {}. {passed} passed; {failed} failed; {skipped} ignored; 0 measured; \
              {filtered_out} filtered out; finished in {seconds:.2}s\n\n",

@@ -62,7 +62,8 @@ impl Copies {
         // If the model counted as set up, it would record `initial(..)` from its own arrays.
         let is_set_up = std::mem::take(&mut model.state.is_set_up);
         model.defer_compilation();
-        let (journal, versions) = (Journal::new(count, model.steps()), vec![0; columns.len()]);
+        let journal = Journal::new(count, model.steps());
+        let versions = vec![0; columns.len()];
         Ok(Copies {
             model,
             journal,
@@ -203,7 +204,8 @@ impl Copies {
 
     /// The value of any expression, for the chosen copies.
     pub fn eval(&mut self, value: Value, chosen: &[bool]) -> Result<Column> {
-        let (index, expression) = (self.model.prepared.len(), self.model.prepare(value)?);
+        let index = self.model.prepared.len();
+        let expression = self.model.prepare(value)?;
         let result = self.value(&expression, chosen);
         self.model.prepared.truncate(index);
         self.runners.remove(&Work::Prepared(index));

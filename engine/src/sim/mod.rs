@@ -268,7 +268,8 @@ impl Simulation {
     pub fn run(&mut self, op: Op) -> Result<()> {
         self.refuse_after_fault()?;
         self.stop_deferring();
-        let (mut varying, storage) = (HashSet::new(), &self.state.storage);
+        let mut varying = HashSet::new();
+        let storage = &self.state.storage;
         find_varying(
             [&op],
             &self.state.kernels.compiler.program,
@@ -328,7 +329,8 @@ impl Simulation {
 
     fn find_varying(&mut self) {
         if self.varying.is_none() {
-            let (mut varying, storage) = (self.changed.clone(), &self.state.storage);
+            let mut varying = self.changed.clone();
+            let storage = &self.state.storage;
             varying.insert(STEP);
             let ops = self.stages.iter().flat_map(|stage| &stage.ops);
             find_varying(

@@ -82,7 +82,9 @@ impl Simulation {
     }
 
     pub(super) fn input(&self, text: &Text) -> Result<VariableId> {
-        let (names, name, location) = (&self.state.names, text.as_str(), text.location());
+        let names = &self.state.names;
+        let name = text.as_str();
+        let location = text.location();
         if let Some(matrix) = names.find_sparse(name, None, &location) {
             return Ok(matrix.values);
         }
@@ -110,7 +112,8 @@ impl Simulation {
     ) -> Result<Program> {
         self.find_varying();
         let State { devices, kernels, fast_math, names, storage, initials, is_set_up, .. } = &self.state;
-        let (buffer, none) = (|id| &storage.get(id).0, HashMap::new());
+        let buffer = |id| &storage.get(id).0;
+        let none = HashMap::new();
         let (parameters, arrays): (Vec<_>, Vec<_>) =
             (0..).zip(inputs).partition(|(_, id)| names.variables[**id].entity.is_none());
         let mut varying: HashSet<_> =

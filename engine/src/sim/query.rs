@@ -246,7 +246,8 @@ fn check_own_index(kernel: &ir::Kernel, columns: usize, location: &Location) -> 
     {
         return refusal(format!("reaches `{}` at an index other than `tid()`", param.name), location.clone());
     }
-    let (mut indices, mut misuse) = (Vec::new(), None);
+    let mut indices = Vec::new();
+    let mut misuse = None;
     kernel.body.walk(&mut |inst| match &inst.op {
         ir::Op::ThreadIndex(_) => indices.extend(&inst.results),
         ir::Op::Element { array, .. } if array.index() < columns => {}

@@ -73,7 +73,8 @@ pub(super) struct Compiled {
 
 impl State {
     pub fn new(device: &Device, kernels: &Kernels) -> State {
-        let (mut names, mut storage) = (Names::default(), Storage::new());
+        let mut names = Names::default();
+        let mut storage = Storage::new();
         let step = names.add(None, "step");
         names.variables[step].is_weak = true;
         storage.add(None, "step", AnyArray(Buffer::of_value(0_i64).expect("memory for one number")));

@@ -53,7 +53,9 @@ fn evaluate(expression: &str, buffers: [&Buffer; 2], device: &Device) -> Result<
     let entity = names.add_entity("arrays");
     names.add(Some(entity), "array");
     names.add(Some(entity), "other");
-    let (kernels, buffer, varying) = (BUILT_INS.clone()?, |id| buffers[id], HashSet::new());
+    let kernels = BUILT_INS.clone()?;
+    let buffer = |id| buffers[id];
+    let varying = HashSet::new();
     let devices = Devices::new(device);
     let mut builder = Builder::new(Scope {
         compiler: &kernels.compiler,

@@ -123,7 +123,8 @@ fn copy_points<T: Real, const N: usize>(
 fn write_layout<T: Real>(axes: &[Axis], points: usize, layout: &mut Field) -> Result<()> {
     let numbers = |axis: &Axis| [axis.origin, axis.cells_per_unit, axis.period, axis.first_cell, axis.last_cell];
     let (vectors, counts) = layout.value::<u8>()?.split_at_mut(5 * axes.len() * size_of::<T>());
-    let (vectors, counts) = (bytemuck::cast_slice_mut::<u8, T>(vectors), bytemuck::cast_slice_mut::<u8, i32>(counts));
+    let vectors = bytemuck::cast_slice_mut::<u8, T>(vectors);
+    let counts = bytemuck::cast_slice_mut::<u8, i32>(counts);
     for (k, axis) in axes.iter().enumerate() {
         vectors.chunks_mut(axes.len()).zip(numbers(axis)).for_each(|(vector, number)| vector[k] = T::nearest(number));
         counts[k] = axis.buckets;

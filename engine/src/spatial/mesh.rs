@@ -56,7 +56,8 @@ pub(super) fn build<T: Real>(
     }
     count.value::<i32>()?[0] = triangles.len() as i32;
     let (points, _) = bytemuck::cast_slice::<u8, T>(points.bytes()).as_chunks::<3>();
-    let (triangles, pool) = (indices(triangles), pool.for_len(triangles.len()));
+    let pool = pool.for_len(triangles.len());
+    let triangles = indices(triangles);
     let corners: &mut [Corners<T>] = corners.room::<T>(triangles.len())?.as_chunks_mut().0.as_chunks_mut().0;
     copy_corners(pool, points, triangles, corners);
 

@@ -9,7 +9,8 @@ use crate::error::Result;
 /// The positions of an array's scalars or strings, from the least to the greatest by `total_cmp`.
 pub(crate) fn order(pool: &ThreadPool, array: &Buffer) -> Result<Buffer> {
     let mut positions = Buffer::zeros(Type::I32, &[array.len()])?;
-    let (pool, target) = (pool.for_len(array.len()), positions.as_mut_slice::<i32>()?);
+    let pool = pool.for_len(array.len());
+    let target = positions.as_mut_slice::<i32>()?;
     match array.ty().as_scalar() {
         Some(scalar) if scalar.size() == 8 => order_by_key(pool, array, scalar, target, |key| key)?,
         Some(scalar) => order_by_key(pool, array, scalar, target, |key| key as u32)?,
@@ -28,7 +29,8 @@ fn order_by_key<K: Copy + Default + Into<u64> + Send + Sync>(
     positions: &mut [i32],
     narrow: impl Fn(u64) -> K,
 ) -> Result<()> {
-    let (mut items, mut spare) = (Vec::<(K, i32)>::new(), Vec::new());
+    let mut items = Vec::<(K, i32)>::new();
+    let mut spare = Vec::new();
     make_room(&mut items, array.len())?;
     make_room(&mut spare, array.len())?;
     let (mut ones, mut zeros) = (0, 0);

@@ -50,7 +50,8 @@ impl ThreadPool {
         target: &mut [T],
         item: impl Fn(usize) -> (u8, T) + Sync,
     ) -> [usize; DIGITS] {
-        let (len, share) = (target.len(), self.share(target.len()));
+        let len = target.len();
+        let share = self.share(target.len());
         let pieces: Vec<Range<usize>> = (0..len).step_by(share).map(|start| start..len.min(start + share)).collect();
         let counts = self.map(pieces.clone(), |piece| {
             let mut counts = [0; DIGITS];
@@ -58,7 +59,8 @@ impl ThreadPool {
             counts
         });
         // Each piece gets its own part of the target for each digit.
-        let (mut rest, mut totals) = (target, [0; DIGITS]);
+        let mut rest = target;
+        let mut totals = [0; DIGITS];
         let mut parts: Vec<_> = pieces.iter().map(|_| Vec::with_capacity(DIGITS)).collect();
         for (digit, total) in totals.iter_mut().enumerate() {
             for (parts, counts) in parts.iter_mut().zip(&counts) {

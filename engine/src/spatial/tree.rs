@@ -190,7 +190,8 @@ fn cheapest_cut(leaves: &[Leaf], bin: impl Fn(&Leaf) -> usize) -> Option<usize> 
         let held = &mut bins[bin(leaf)];
         *held = join(*held, (leaf.bounds, 1));
     }
-    let (mut up_to, mut from) = (bins, bins);
+    let mut up_to = bins;
+    let mut from = bins;
     for k in 1..BINS {
         up_to[k] = join(up_to[k - 1], bins[k]);
         from[BINS - 1 - k] = join(from[BINS - k], bins[BINS - 1 - k]);

@@ -16,7 +16,8 @@ pub struct Flow {
 
 impl Flow {
     pub(crate) fn new(kernel: &Kernel) -> Flow {
-        let (params, locals) = (kernel.params.len(), kernel.locals.len());
+        let params = kernel.params.len();
+        let locals = kernel.locals.len();
         let none = vec![Vec::new(); params + 1 + locals + kernel.values.len()];
         let mut flow = Flow { params, locals, successors: none.clone(), predecessors: none };
         kernel.body.walk(&mut |inst| flow.add(kernel, inst));

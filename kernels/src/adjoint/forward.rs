@@ -91,7 +91,9 @@ impl AdjointWriter<'_> {
 
     /// The values that the arms save become extra results of the branch.
     fn branch(&mut self, condition: Value, arms: [&Block; 2], again: bool) -> Vec<Value> {
-        let (condition, top, first) = (self.value(condition), self.top, self.made.len());
+        let condition = self.value(condition);
+        let top = self.top;
+        let first = self.made.len();
         let [(then, then_yields, middle), (otherwise, other_yields, _)] = [0, 1].map(|arm| {
             self.builder.open(Some((condition, arm == 0)));
             let mut yields = self.forward(arms[arm], again);
@@ -111,7 +113,9 @@ impl AdjointWriter<'_> {
 
     /// Each iteration pushes its frame last, so that the backward pass pops it before those of the inner loops.
     fn repeat(&mut self, inst: &Inst, init: &[Value], last: Option<Value>, body: &Block) -> Vec<Value> {
-        let (mut init, last, first) = (self.values(init), last.map(|last| self.value(last)), self.made.len());
+        let mut init = self.values(init);
+        let last = last.map(|last| self.value(last));
+        let first = self.made.len();
         let must_repeat = self.must_repeat;
         self.builder.open(None);
         let mut args: Vec<_> = body.args.iter().map(|&arg| self.builder.value(self.analysis.kernel.ty(arg))).collect();

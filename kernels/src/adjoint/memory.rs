@@ -23,7 +23,8 @@ impl AdjointWriter<'_> {
         if self.taped.is_empty() {
             return self.builder.pure(Op::ThreadIndex(axis), Scalar::I32);
         }
-        let (column, first) = (self.builder.pure(Op::ThreadIndex(0), Scalar::I32), self.size(0, 0));
+        let column = self.builder.pure(Op::ThreadIndex(0), Scalar::I32);
+        let first = self.size(0, 0);
         let mut index = self.builder.binary(Binary::Add, column, first);
         for later in axis + 1..self.analysis.kernel.rank.unwrap_or(1) {
             let dim = self.size(1, later);
@@ -44,7 +45,8 @@ impl AdjointWriter<'_> {
         };
         let mut indices = self.values(indices);
         if array != old.array && self.analysis.sums(old.array.index()).is_some() {
-            let (bin, rows) = (self.bin(), self.dim(old.array, 0));
+            let bin = self.bin();
+            let rows = self.dim(old.array, 0);
             let first = self.builder.binary(Binary::Mul, rows, bin);
             indices[0] = self.builder.binary(Binary::Add, indices[0], first);
         }
@@ -83,7 +85,8 @@ impl AdjointWriter<'_> {
     fn bin(&mut self) -> Value {
         let mut bin = self.builder.constant(Scalar::I32, 0);
         for axis in 0..self.analysis.kernel.rank.unwrap_or(0) {
-            let (rows, index) = (self.builder.binary_with(Binary::Mul, bin, 257), self.thread_index(axis));
+            let rows = self.builder.binary_with(Binary::Mul, bin, 257);
+            let index = self.thread_index(axis);
             bin = self.builder.binary(Binary::Add, rows, index);
         }
         self.builder.binary_with(Binary::And, bin, self.analysis.request.bins - 1)

@@ -70,7 +70,8 @@ impl Analysis<'_> {
 }
 
 pub(super) fn parameters(analysis: &Analysis) -> Vec<Param> {
-    let (originals, mut tapes) = (&analysis.kernel.params, Scalar::ALL.into_iter().map(Type::Scalar));
+    let originals = &analysis.kernel.params;
+    let mut tapes = Scalar::ALL.into_iter().map(Type::Scalar);
     let list = |scalar, len: usize| Type::Fixed(Arc::new(Type::Scalar(scalar)), len as u32);
     let written =
         |name: &str, element, rank| Param { name: name.to_owned(), element, rank, mutable: true, shape: None };
@@ -109,7 +110,8 @@ pub(super) fn bind(kernel: Kernel, analysis: &Analysis) -> Result<Bound> {
         .iter_mut()
         .zip(usages)
         .for_each(|(param, usage)| param.mutable = usage.writes() != AccessPattern::Nothing);
-    let (kept, sources) = (passes::drop_unused_params(&mut kernel), analysis.sources());
+    let kept = passes::drop_unused_params(&mut kernel);
+    let sources = analysis.sources();
     Ok(Bound { kernel: Arc::new(validated(kernel)?), sources: kept.into_iter().map(|param| sources[param]).collect() })
 }
 

@@ -69,7 +69,9 @@ impl AdjointWriter<'_> {
     }
 
     fn reverse_branch(&mut self, condition: Value, arms: [&Block; 2], seeds: &[Option<Value>]) {
-        let (condition, top, outer) = (self.value(condition), self.top, take(&mut self.adjoints));
+        let condition = self.value(condition);
+        let top = self.top;
+        let outer = take(&mut self.adjoints);
         let [then, otherwise] = [0, 1].map(|arm| {
             self.builder.open(Some((condition, arm == 0)));
             self.forward(arms[arm], true);
@@ -105,9 +107,11 @@ impl AdjointWriter<'_> {
                 self.builder.binary_with(Binary::Sub, iterations, 1)
             }
         };
-        let (outer, top) = (take(&mut self.adjoints), self.top);
+        let outer = take(&mut self.adjoints);
+        let top = self.top;
         self.builder.open(None);
-        let (counter, top_before) = (self.builder.value(self.builder.ty(last)), self.builder.value(Scalar::I32));
+        let counter = self.builder.value(self.builder.ty(last));
+        let top_before = self.builder.value(Scalar::I32);
         self.top = top_before;
         self.pop(body);
         for (position, arg) in body.args.iter().enumerate() {
@@ -119,7 +123,8 @@ impl AdjointWriter<'_> {
 
         // The reversed loop carries the adjoint of each loop-carried value, and a sum for each outer value that the
         // body reads.
-        let (mut targets, mut carried) = (Vec::new(), Vec::new());
+        let mut targets = Vec::new();
+        let mut carried = Vec::new();
         let is_active =
             |k: &usize| [body.args[*k], inst.results[*k]].iter().any(|&it| self.analysis.is_active_value(it));
         let active: Vec<usize> = (0..init.len()).filter(is_active).collect();
@@ -140,7 +145,8 @@ impl AdjointWriter<'_> {
             carried.push([self.zero(old), arg, self.builder.binary(Binary::Add, arg, amount)]);
         }
         carried.push([top, top_before, self.top]);
-        let (region, again) = (self.builder.close(), self.builder.boolean(true));
+        let region = self.builder.close();
+        let again = self.builder.boolean(true);
         self.builder.span = inst.span;
         let results = self.builder.finish_loop(region, Some((last, counter)), again, &carried);
         self.top = results[targets.len()];
@@ -186,7 +192,8 @@ impl AdjointWriter<'_> {
     fn update_local(&mut self, local: LocalId, index: Value, amount: Option<Value>) -> Value {
         let position = self.analysis.active_locals.partition_point(|&active| active < local);
         let shadow = LocalId((self.analysis.kernel.locals.len() + position) as u32);
-        let (index, ty) = (self.value(index), self.locals[shadow.index()].ty);
+        let index = self.value(index);
+        let ty = self.locals[shadow.index()].ty;
         let earlier = self.builder.emit(Op::LocalLoad(shadow, index), &[ty])[0];
         let updated = match amount {
             Some(amount) => self.builder.binary(Binary::Add, earlier, amount),
@@ -198,12 +205,15 @@ impl AdjointWriter<'_> {
 
     pub(super) fn clear_local_adjoints(&mut self) {
         for shadow in (self.analysis.kernel.locals.len()..).take(self.analysis.active_locals.len()) {
-            let (ty, len) = (self.locals[shadow].ty, self.locals[shadow].len);
+            let ty = self.locals[shadow].ty;
+            let len = self.locals[shadow].len;
             self.builder.open(None);
             let counter = self.builder.value(Scalar::U32);
-            let (index, zero) = (self.builder.pure(Op::Cast(counter), Scalar::I32), self.builder.constant(ty, 0));
+            let index = self.builder.pure(Op::Cast(counter), Scalar::I32);
+            let zero = self.builder.constant(ty, 0);
             self.builder.emit(Op::LocalStore(LocalId(shadow as u32), index, zero), &[]);
-            let (body, again) = (self.builder.close(), self.builder.boolean(true));
+            let body = self.builder.close();
+            let again = self.builder.boolean(true);
             let last = self.builder.integer(Scalar::U32, len - 1);
             self.builder.finish_loop(body, Some((last, counter)), again, &[]);
         }

@@ -70,10 +70,12 @@ impl Checker<'_> {
         span: Span,
         steps: impl FnOnce(&mut Self) -> Result<Vec<Expr>>,
     ) -> Result<Expr> {
-        let (first, first_local) = (self.mentions.len(), self.locals.len());
+        let first = self.mentions.len();
+        let first_local = self.locals.len();
         let header = Header::While(self.call_on(walk, method, None, span)?);
         let (steps, _) = self.with_target(label, true, None, steps)?;
-        let (body, mentions) = (self.make_unit(Kind::Sequence(steps), span), first..self.mentions.len());
+        let body = self.make_unit(Kind::Sequence(steps), span);
+        let mentions = first..self.mentions.len();
         Ok(self.make_unit(Kind::Loop(Box::new(Loop { header, body, mentions, first_local })), span))
     }
 

@@ -34,8 +34,10 @@ impl Checker<'_> {
         arguments: Vec<Expr>,
         span: Span,
     ) -> Result<Expr> {
-        let (callee, result) = (self.new_callee(span), self.table.unknown(Allowed::ANY));
-        let (explicit, operands) = (self.type_list(&name.arguments)?, self.operands(&arguments));
+        let callee = self.new_callee(span);
+        let result = self.table.unknown(Allowed::ANY);
+        let explicit = self.type_list(&name.arguments)?;
+        let operands = self.operands(&arguments);
         let name = name.ident.name.clone();
         let passes_closure = operands.iter().any(|(ty, _)| self.as_closure(*ty).is_some());
         self.decide_or_wait(Pending::Call(Call {
@@ -141,8 +143,8 @@ impl Checker<'_> {
 
     /// `0.1.into()` as `Target::from(0.1)`, so that the target decides the literal's type before a default does.
     fn literal_into(&mut self, receiver: Expr, name: &ast::Segment, span: Span) -> Result<Expr> {
-        let (target, candidates) =
-            (self.table.unknown(Allowed::ANY), self.candidates("from", |_, is_constant| !is_constant));
+        let target = self.table.unknown(Allowed::ANY);
+        let candidates = self.candidates("from", |_, is_constant| !is_constant);
         let call = self.call_one_of(candidates, Style::Associated(target), name, vec![receiver], span)?;
         self.unify(target, self.ty_of(&call), span).map(|()| call)
     }

@@ -79,7 +79,8 @@ impl Checker<'_> {
             return Ok(known.clone());
         }
         let record = self.items.record(id);
-        let (mut fields, mut weight) = (Vec::new(), 0);
+        let mut fields = Vec::new();
+        let mut weight = 0;
         for (position, (name, _)) in record.syntax.fields.iter().enumerate() {
             let (ty, part) = self.nested(name.span, |this| {
                 let ty = this.field_type(id, tys, position)?;

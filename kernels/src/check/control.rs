@@ -32,7 +32,8 @@ impl Checker<'_> {
         if label.is_none() {
             return sequence(self);
         }
-        let (ty, was_unreachable) = (self.table.unknown(Allowed::ANY), self.flow.unreachable);
+        let ty = self.table.unknown(Allowed::ANY);
+        let was_unreachable = self.flow.unreachable;
         let (body, is_left) = self.with_target(label, false, Some(ty), sequence)?;
         self.unify(ty, self.ty_of(&body), span)?;
         self.flow.unreachable &= was_unreachable || !is_left;
@@ -76,7 +77,8 @@ impl Checker<'_> {
             None => None,
         };
         let first = self.locals.len();
-        let (span, pattern) = (pattern.span, self.irrefutable(pattern, ty)?);
+        let span = pattern.span;
+        let pattern = self.irrefutable(pattern, ty)?;
         for id in (first..self.locals.len()).filter(|_| value.is_none()) {
             self.locals[id].deferred = true;
             self.flow.unassigned.insert(id);
@@ -105,7 +107,8 @@ impl Checker<'_> {
     }
 
     pub(super) fn select(&mut self, value: &ast::Expr, arms: &[ast::Arm], span: Span) -> Result<Expr> {
-        let (value, ty) = (self.value(value)?, self.table.unknown(Allowed::ANY));
+        let value = self.value(value)?;
+        let ty = self.table.unknown(Allowed::ANY);
         let (before, mut after) = (self.flow.clone(), Flow { unreachable: true, ..Flow::default() });
         let mut checked = Vec::new();
         for arm in arms {
@@ -138,7 +141,8 @@ impl Checker<'_> {
     }
 
     pub(super) fn loop_body(&mut self, body: &ast::Expr) -> Result<Expr> {
-        let (unit, flow) = (self.table.unit(), self.flow.clone());
+        let unit = self.table.unit();
+        let flow = self.flow.clone();
         let body = self.expect(body, unit)?;
         self.flow = flow;
         Ok(body)
@@ -151,7 +155,8 @@ impl Checker<'_> {
         body: &ast::Expr,
         span: Span,
     ) -> Result<Expr> {
-        let (first, value) = (self.mentions.len(), condition.is_none().then(|| self.table.unknown(Allowed::ANY)));
+        let first = self.mentions.len();
+        let value = condition.is_none().then(|| self.table.unknown(Allowed::ANY));
         let first_local = self.locals.len();
         let ((header, body), is_left) = self.with_target(label, true, value, |this| {
             let header = condition.map_or(Ok(Header::Forever), |test| this.condition(test).map(Header::While))?;
@@ -185,9 +190,11 @@ impl Checker<'_> {
         };
         self.with_locals(|this| {
             let first_local = this.locals.len();
-            let (pattern, first) = (this.irrefutable(pattern, item)?, this.mentions.len());
+            let pattern = this.irrefutable(pattern, item)?;
+            let first = this.mentions.len();
             let (body, _) = this.with_target(label, true, None, |this| this.loop_body(body))?;
-            let (header, mentions) = (Header::For { pattern, source, adapters }, first..this.mentions.len());
+            let header = Header::For { pattern, source, adapters };
+            let mentions = first..this.mentions.len();
             Ok(this.make_unit(Kind::Loop(Box::new(Loop { header, body, mentions, first_local })), span))
         })
     }

@@ -217,7 +217,9 @@ impl Checker<'_> {
             if this.table.unify(wanted, given) {
                 return Ok(());
             }
-            let (name, wanted, given) = (parameter_name(pattern)?, this.describe(wanted), this.describe(given));
+            let name = parameter_name(pattern)?;
+            let wanted = this.describe(wanted);
+            let given = this.describe(given);
             Err(Error::new(
                 written.span,
                 format!("`{name}` of kernel `{}` takes {wanted}, but is given {given}", syntax.ident.name),
@@ -226,7 +228,8 @@ impl Checker<'_> {
         })?;
         let mut values: Vec<_> = declared.iter().zip(arguments).filter(|(_, given)| !given.is_exact()).collect();
         values.sort_by_key(|(_, given)| !matches!(given, Argument::Value(_)));
-        let (mut mismatches, mut conversions) = (0, 0);
+        let mut mismatches = 0;
+        let mut conversions = 0;
         for (&ty, given) in values {
             self.solve(0)?;
             let entered = self.argument(given, syntax.signature)?;
@@ -242,7 +245,8 @@ impl Checker<'_> {
         let generics = env.generics.iter().map(|(generic, ty)| {
             self.apply_defaults(*ty);
             if !self.table.is_settled(*ty) {
-                let (generic, kernel) = (&generic.ident, &syntax.ident.name);
+                let generic = &generic.ident;
+                let kernel = &syntax.ident.name;
                 return Err(Error::new(generic.span, format!("the arguments do not say what `{}` is", generic.name))
                     .help(format!("name the instance, as in `{kernel}::<f32>`, or give the parameter a `type`")));
             }
@@ -258,7 +262,8 @@ impl Checker<'_> {
 
     /// What the devices see of a parameter: itself, or each field of a `HashGrid`, a `Mesh`, a `Bvh` or a `Sparse`.
     fn params(&mut self, pattern: &ast::Pattern, ty: Ty, span: Span) -> Result<Vec<Param>> {
-        let (name, target) = (parameter_name(pattern)?, self.table.target(ty));
+        let name = parameter_name(pattern)?;
+        let target = self.table.target(ty);
         let param = |name: String, ty: &Type, mutable: bool| match ty {
             Type::Array(element, rank) => {
                 Ok(Param { name, element: Type::clone(element), rank: *rank, mutable, shape: None })

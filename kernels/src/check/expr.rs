@@ -215,7 +215,8 @@ impl Checker<'_> {
                 names.iter().zip(&counts).filter(|(_, count)| test(**count)).map(|(name, _)| format!("`{name}`")),
             )
         };
-        let (twice, missing) = (with_count(|count| count > 1), with_count(|count| count == 0));
+        let twice = with_count(|count| count > 1);
+        let missing = with_count(|count| count == 0);
         if !twice.is_empty() {
             return Err(Error::new(span, format!("{twice} is named twice")));
         }

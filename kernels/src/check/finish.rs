@@ -25,8 +25,8 @@ impl Checker<'_> {
                 Callee::Binary(op) => Callee::Binary(op),
             });
         }
-        let (builtin, mutable) =
-            (self.in_builtin(), self.locals.iter().map(|local| local.mutable || local.deferred).collect());
+        let builtin = self.in_builtin();
+        let mutable = self.locals.iter().map(|local| local.mutable || local.deferred).collect();
         Ok(Body { params, output, value, types, callees, mutable, mentions: self.mentions, builtin })
     }
 

@@ -34,7 +34,8 @@ impl Checker<'_> {
 
     pub(super) fn binary(&mut self, op: BinaryOp, left: &ast::Expr, right: &ast::Expr, span: Span) -> Result<Expr> {
         if matches!(op, BinaryOp::And | BinaryOp::Or) {
-            let (left, flow) = (self.condition(left)?, self.flow.clone());
+            let left = self.condition(left)?;
+            let flow = self.flow.clone();
             let right = self.condition(right)?;
             self.flow = flow;
             let ty = self.ty_of(&left);
@@ -50,7 +51,8 @@ impl Checker<'_> {
 
     /// `place op= value`
     pub(super) fn update(&mut self, op: BinaryOp, place: &ast::Expr, value: &ast::Expr, span: Span) -> Result<Expr> {
-        let (value, place) = (self.value(value)?, self.value(place)?);
+        let value = self.value(value)?;
+        let place = self.value(place)?;
         self.check_assignable(&place)?;
         let name = format!("{}_assign", op.method());
         let own = self.user_methods(&name, &place);
@@ -126,7 +128,8 @@ impl Checker<'_> {
             }
             if !is_primitive {
                 let candidates = self.candidates(method, |function, _| function.has_self);
-                let (style, arguments) = (Style::Operator(symbol), operands.clone());
+                let style = Style::Operator(symbol);
+                let arguments = operands.clone();
                 let call =
                     Call { callee, name: method.into(), style, candidates, explicit: vec![], arguments, result, span };
                 return self.try_call(&call, force);

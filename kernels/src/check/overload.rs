@@ -106,7 +106,8 @@ impl Checker<'_> {
     pub(super) fn give_generics(&mut self, function: &Function, env: &Env, explicit: &[Ty], span: Span) -> Result<()> {
         let own = &env.generics[env.generics.len() - function.syntax.generics.len()..];
         if explicit.len() > own.len() {
-            let (name, given) = (&function.syntax.ident.name, explicit.len());
+            let name = &function.syntax.ident.name;
+            let given = explicit.len();
             return Err(Error::new(span, format!("`{name}` takes {} generic arguments, not {given}", own.len())));
         }
         own.iter().zip(explicit).try_for_each(|((_, generic), &given)| self.unify(*generic, given, span))

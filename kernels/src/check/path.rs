@@ -87,7 +87,8 @@ impl Checker<'_> {
         }
         let mut step = path.root.as_ref().map(|root| self.ty(root).map(Step::Type)).transpose()?;
         for (position, segment) in path.segments.iter().enumerate() {
-            let (ident, next) = (&segment.ident, path.segments.get(position + 1));
+            let ident = &segment.ident;
+            let next = path.segments.get(position + 1);
             let meaning = match step {
                 Some(Step::Type(base)) if next.is_none() => return Ok(Named::Associated(base, segment)),
                 Some(Step::Type(base)) => {

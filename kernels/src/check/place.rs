@@ -103,7 +103,8 @@ impl Checker<'_> {
                 return Ok(self.make(Kind::Element(Box::new(base), indices), element[0], span));
             }
             (Node::Apply(Constructor::Matrix, _), ExprKind::Array(indices)) if indices.len() == 2 => {
-                let (column, column_type) = (self.integer_value(&indices[1])?, self.part_type(ty, 0)?);
+                let column = self.integer_value(&indices[1])?;
+                let column_type = self.part_type(ty, 0)?;
                 base = self.make(Kind::Index(Box::new(base), Box::new(column)), column_type, span);
                 &indices[0]
             }
@@ -117,7 +118,8 @@ impl Checker<'_> {
             }
             _ => return Err(Error::new(base.span, format!("{} cannot be indexed", self.describe(ty)))),
         };
-        let (index, part) = (self.integer_value(index)?, self.part_type(self.ty_of(&base), 0)?);
+        let index = self.integer_value(index)?;
+        let part = self.part_type(self.ty_of(&base), 0)?;
         Ok(self.make(Kind::Index(Box::new(base), Box::new(index)), part, span))
     }
 
@@ -231,7 +233,8 @@ impl Checker<'_> {
     }
 
     fn discard(&mut self, value: Expr) -> Expr {
-        let (pattern, span) = (Pattern { kind: PatternKind::Wildcard, ty: value.ty, span: value.span }, value.span);
+        let pattern = Pattern { kind: PatternKind::Wildcard, ty: value.ty, span: value.span };
+        let span = value.span;
         self.make_unit(Kind::Let(pattern, Some(Box::new(value))), span)
     }
 
@@ -245,7 +248,8 @@ impl Checker<'_> {
         let pattern = Pattern { kind: PatternKind::Bind(id, None), ty: value.ty, span };
         let mut steps = vec![self.make_unit(Kind::Let(pattern, Some(Box::new(value))), span)];
         for (position, place) in places.iter().enumerate() {
-            let (whole, part_type) = (self.make(Kind::Local(id), ty, span), self.part_type(ty, position)?);
+            let whole = self.make(Kind::Local(id), ty, span);
+            let part_type = self.part_type(ty, position)?;
             let part = self.make(Kind::Part(Box::new(whole), position), part_type, place.span);
             steps.push(self.assign_checked(place, part, span)?);
         }

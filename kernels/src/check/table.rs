@@ -140,7 +140,8 @@ impl Table {
 
     /// The unknowns in a type, or `None` if it is absurdly large.
     pub fn unknowns(&self, ty: Ty) -> Option<Vec<Ty>> {
-        let (mut open, mut found) = (vec![ty], Vec::new());
+        let mut open = vec![ty];
+        let mut found = Vec::new();
         for _ in 0..MOST_PARTS {
             let Some(ty) = open.pop() else { return Some(found) };
             let ty = self.root(ty);

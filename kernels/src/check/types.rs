@@ -57,7 +57,8 @@ impl Checker<'_> {
     }
 
     fn type_of_expression(&mut self, value: &ast::Expr) -> Result<Ty> {
-        let (snapshot, flow) = (self.snapshot(), self.flow.clone());
+        let snapshot = self.snapshot();
+        let flow = self.flow.clone();
         let ty = self.with_locals(|this| {
             for (name, ty) in &this.env.clone().params {
                 this.declare(name, *ty, false, value.span);

@@ -82,7 +82,8 @@ impl Lowerer<'_> {
                 None => self.expr(value),
             },
             Kind::Assign(place, value) => {
-                let (value, place) = (self.expr(value)?, self.written_place(place)?);
+                let value = self.expr(value)?;
+                let place = self.written_place(place)?;
                 self.at(expr.span);
                 if place.ty.has_closure() {
                     return Err(self.error("a closure cannot be assigned").help("bind it with `let`").into());

@@ -76,7 +76,8 @@ impl Lowerer<'_> {
             let written = slots.iter().map(|slot| *writes.get(slot).unwrap_or(&self.slots[*slot]));
             written.chain(arm.value.clone().unwrap_or_else(|| vec![Leaf::Unset; len.unwrap_or(0)])).collect::<Vec<_>>()
         });
-        let (mut merged, mut pairs) = (Vec::new(), Vec::new());
+        let mut merged = Vec::new();
+        let mut pairs = Vec::new();
         for pair in first.into_iter().zip(second) {
             let scalar = |leaf| if let Leaf::Scalar(value) = leaf { Some(value) } else { None };
             let only = if pair.0 == Leaf::Unset { pair.1 } else { pair.0 };
@@ -122,7 +123,8 @@ impl Lowerer<'_> {
         if let Some(truth) = self.builder.truth(condition) {
             return self.region(|this| arm(this, truth));
         }
-        let (mark, span) = (self.mark(), self.builder.span);
+        let mark = self.mark();
+        let span = self.builder.span;
         let mut lower = |truth| -> Result<Arm> {
             self.open(Some((condition, truth)))?;
             let value = self.region(|this| arm(this, truth))?;

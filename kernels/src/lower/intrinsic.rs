@@ -23,7 +23,8 @@ impl Lowerer<'_> {
             Perturbation => return self.derive(Binary::Perturbation, &arguments[0], &arguments[1]),
             Gradient | Jacobian | Hessian => return self.derivative(intrinsic, &arguments[0], &generics[0]),
             Remember | Recall => {
-                let (key, value) = (self.values(&arguments[0])?, self.scalar(&arguments[1])?);
+                let key = self.values(&arguments[0])?;
+                let value = self.scalar(&arguments[1])?;
                 if matches!(intrinsic, Remember) {
                     self.builder.remember(key, value)
                 } else {
@@ -122,11 +123,13 @@ impl Lowerer<'_> {
         left.iter().zip(right).fold(self.builder.boolean(true), |so_far, (&a, &b)| {
             let is_less = self.compare(Compare::Lt, a, b);
             let (low, high) = (self.builder.select(is_less, a, b), self.builder.select(is_less, b, a));
-            let (gap, ty) = (self.binary(Binary::Sub, high, low), self.builder.ty(a));
+            let gap = self.binary(Binary::Sub, high, low);
+            let ty = self.builder.ty(a);
             // The gap between two integers may only fit the unsigned type.
             let ty = if ty.is_integer() { ty.unsigned() } else { ty };
             let [gap, tolerance] = [gap, values[values.len() - 1]].map(|value| self.cast(value, ty));
-            let (is_close, is_equal) = (self.compare(Compare::Le, gap, tolerance), self.compare(Compare::Eq, a, b));
+            let is_close = self.compare(Compare::Le, gap, tolerance);
+            let is_equal = self.compare(Compare::Eq, a, b);
             let is_near = self.builder.binary(Binary::Or, is_close, is_equal);
             self.builder.binary(Binary::And, so_far, is_near)
         })

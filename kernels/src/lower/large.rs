@@ -103,7 +103,8 @@ impl Lowerer<'_> {
                 continue;
             };
             let View { place, scalars, .. } = self.use_view(view);
-            let (place, scalars) = (place.clone(), scalars.clone());
+            let place = place.clone();
+            let scalars = scalars.clone();
             loaded.extend(self.load(&place, position as usize, &scalars[position as usize..][..run.len()]));
         }
         loaded

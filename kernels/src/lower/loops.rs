@@ -95,10 +95,11 @@ impl Lowerer<'_> {
                 (Start::Row(row), is_not_empty, self.cast(last, Scalar::U32))
             }
             Source::Items(items) => {
-                let (ty, leaves) = (self.ty(items), self.expr(items)?);
+                let ty = self.ty(items);
+                let leaves = self.expr(items)?;
                 let len = ty.repeated_part().map_or(0, |(_, len)| len);
-                let (is_not_empty, last) =
-                    (self.builder.boolean(len > 0), self.builder.integer(Scalar::U32, len.max(1) - 1));
+                let is_not_empty = self.builder.boolean(len > 0);
+                let last = self.builder.integer(Scalar::U32, len.max(1) - 1);
                 (Start::Items(self.temporary(items, &leaves)?), is_not_empty, last)
             }
         };
@@ -108,9 +109,11 @@ impl Lowerer<'_> {
                 Adapter::Reverse => Step::Mirror(last),
                 Adapter::Enumerate => Step::Enumerate,
                 Adapter::StepBy(step) => {
-                    let (span, step) = (step.span, self.scalar(step)?);
+                    let span = step.span;
+                    let step = self.scalar(step)?;
                     self.at(span);
-                    let (step_type, counter_type) = (self.builder.ty(step), self.builder.ty(last));
+                    let step_type = self.builder.ty(step);
+                    let counter_type = self.builder.ty(last);
                     let zero = self.builder.constant(step_type, 0);
                     let is_positive = self.builder.compare(Compare::Lt, zero, step);
                     let text = vec![Piece::Text("`step_by` needs a positive step, not ".into()), self.hole(step)];
@@ -201,10 +204,13 @@ impl Lowerer<'_> {
         limits: Option<[Unrolling; 2]>,
         iteration: impl Fn(&mut Self, Value) -> Result<()>,
     ) -> Result<bool> {
-        let (checkpoint, mark) = (self.builder.checkpoint(), self.mark());
-        let (size, indices) = (self.builder.size(), self.computed_indices);
+        let checkpoint = self.builder.checkpoint();
+        let mark = self.mark();
+        let size = self.builder.size();
+        let indices = self.computed_indices;
         for position in 0..=last {
-            let (is_running, counter) = (self.is_running(), self.builder.constant(ty, position));
+            let is_running = self.is_running();
+            let counter = self.builder.constant(ty, position);
             self.when(is_running, |this| this.resume().and_then(|()| Ok(iteration(this, counter)?)))?;
             let Some(most) = limits.map(|limits| limits[usize::from(self.computed_indices > indices)]) else {
                 continue;
@@ -255,7 +261,8 @@ impl Lowerer<'_> {
         last: Option<Value>,
         iteration: impl FnOnce(&mut Self, Option<Value>) -> Result<()>,
     ) -> Flow<Vec<Leaf>> {
-        let (slots, span) = (self.carried_slots(the_loop), self.builder.span);
+        let slots = self.carried_slots(the_loop);
+        let span = self.builder.span;
         let mark = self.open(None)?;
         let start = self.views.loop_start();
         let mut carried = Vec::new();

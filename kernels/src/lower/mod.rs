@@ -209,7 +209,8 @@ pub(crate) fn lower(
         }
         let Lowerer { builder, rank, locals, messages, must_repeat, .. } = lowerer;
         let ((values, body), rank) = (builder.finish(), rank.map(|(rank, _)| rank));
-        let (name, sources) = (instances.name(key), instances.items.sources.clone());
+        let name = instances.name(key);
+        let sources = instances.items.sources.clone();
         return Ok(ir::Kernel {
             name,
             params: params.to_vec(),

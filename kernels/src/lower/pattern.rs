@@ -29,8 +29,8 @@ impl Lowerer<'_> {
                     return Ok(if least == most { is_equal } else { self.builder.boolean(false) });
                 }
                 let is_below = self.builder.compare_with(Compare::Lt, value, least);
-                let (is_not_below, is_not_above) =
-                    (self.builder.not(is_below), self.builder.compare_with(Compare::Le, value, most));
+                let is_not_below = self.builder.not(is_below);
+                let is_not_above = self.builder.compare_with(Compare::Le, value, most);
                 matches = self.builder.binary(Binary::And, is_not_below, is_not_above);
             }
             PatternKind::Or(cases) => {

@@ -31,7 +31,8 @@ impl Lowerer<'_> {
             },
             Kind::Part(base, position) => Ok(self.place_for(base, is_written)?.part(*position)),
             Kind::Index(base, index) => {
-                let (base, value) = (self.place_for(base, is_written)?, self.scalar(index)?);
+                let base = self.place_for(base, is_written)?;
+                let value = self.scalar(index)?;
                 let is_computed = !matches!(index.kind, Kind::Literal(_)) && self.may_be_in_registers(&base);
                 self.computed_indices += usize::from(is_computed && !self.frame().builtin);
                 self.at(expr.span);
@@ -100,7 +101,8 @@ impl Lowerer<'_> {
 
     pub(super) fn index(&mut self, place: Place, index: Value) -> Place {
         let (part, count) = place.ty.repeated_part().expect("the checker has seen that it can be indexed");
-        let (count, index) = (count as usize, self.without_widening(index));
+        let count = count as usize;
+        let index = self.without_widening(index);
         let position = self.builder.bits(index).map(|bits| self.builder.ty(index).to_integer(bits));
         if let Some(position) = position.filter(|position| (0..count as i128).contains(position)) {
             return place.part(position as usize);

@@ -34,10 +34,8 @@ impl Lowerer<'_> {
         let near = self.cast(value, Scalar::F32);
         let back = self.cast(near, Scalar::F64);
         let [size, rounded_size] = [value, back].map(|value| self.builder.unary(Unary::Abs, value));
-        let (grew, shrank) = (
-            self.builder.compare(Compare::Lt, size, rounded_size),
-            self.builder.compare(Compare::Lt, rounded_size, size),
-        );
+        let grew = self.builder.compare(Compare::Lt, size, rounded_size);
+        let shrank = self.builder.compare(Compare::Lt, rounded_size, size);
         let is_inexact = self.builder.binary(Binary::Or, grew, shrank);
         let [grew, is_inexact] = [grew, is_inexact].map(|truth| self.cast(truth, Scalar::U32));
         let bits = self.builder.pure(Op::Bitcast(near), Scalar::U32);

@@ -67,7 +67,8 @@ impl<'a> Graph<'a> {
     }
 
     fn mark(mut self, yields: &[Value]) -> (Vec<bool>, Vec<bool>) {
-        let (mut live_insts, mut live_values) = (vec![false; self.insts.len()], vec![false; self.origins.len()]);
+        let mut live_insts = vec![false; self.insts.len()];
+        let mut live_values = vec![false; self.origins.len()];
         // A loop that is not counted may never end, and skipping it would hide that.
         let is_root = |op: &Op| match op {
             Op::Load(_) | Op::Argument(..) | Op::If { .. } | Op::Loop { last: Some(_), .. } => false,

@@ -86,7 +86,8 @@ impl Merger<'_> {
         let Op::Store(access, values) = &inst.op else { return self.insts.push(inst) };
         let Some(held) = self.held.get_mut(&access.array) else { return };
         for (&offset, &new) in access.offsets.iter().zip(values) {
-            let (old, chosen) = (held.values[&offset], Value(self.values.len() as u32));
+            let old = held.values[&offset];
+            let chosen = Value(self.values.len() as u32);
             self.values.push(ValueInfo { ty: self.values[new.index()].ty, constant: None });
             let op = if is_then { Op::Select(condition, new, old) } else { Op::Select(condition, old, new) };
             self.insts.push(Inst { op, results: vec![chosen], span: inst.span });

@@ -123,8 +123,9 @@ impl Stacker<'_> {
         };
         let (mut stores, insts): (Vec<_>, _) =
             insts.into_iter().partition(|inst| masking == Masking::AllButStores && is_store(inst));
-        let (mut then, mut otherwise, mut results) =
-            (Block { insts, ..Block::default() }, Block::default(), Vec::new());
+        let mut then = Block { insts, ..Block::default() };
+        let mut otherwise = Block::default();
+        let mut results = Vec::new();
         for store in &mut stores {
             let Op::Store(_, values) = &mut store.op else { continue };
             for value in values {

@@ -81,8 +81,10 @@ pub fn stencil_radius(kernel: &Kernel, ring: Ring, rows: usize, arguments: &[Kno
         let shape = arguments[param].shape;
         shape.len() == usize::from(kernel.params[param].rank) && shape.get(axis).is_some_and(|length| 2 * length > rows)
     };
-    let (mut computable, mut is_known) = (Vec::new(), FxHashSet::default());
-    let (mut elements, mut accesses) = (FxHashMap::default(), Vec::new());
+    let mut computable = Vec::new();
+    let mut is_known = FxHashSet::default();
+    let mut elements = FxHashMap::default();
+    let mut accesses = Vec::new();
     kernel.body.walk(&mut |inst| {
         let mut is_computable = match inst.op {
             Op::ThreadIndex(axis) => usize::from(axis) == ring.axis,
@@ -136,7 +138,8 @@ fn evaluate_for_each_row(
     rows: usize,
     arguments: &[Known],
 ) -> FxHashMap<Value, Vec<u64>> {
-    let (mut needed, mut columns) = (FxHashSet::from_iter(wanted), FxHashMap::<Value, Vec<u64>>::default());
+    let mut needed = FxHashSet::from_iter(wanted);
+    let mut columns = FxHashMap::<Value, Vec<u64>>::default();
     for inst in computable.iter().rev() {
         if needed.contains(&inst.results[0]) {
             inst.op.operands(|value| needed.extend([value]));

@@ -115,7 +115,8 @@ pub fn writes_apart(kernel: &Kernel) -> Vec<bool> {
         }
         Op::Element { indices, .. } => drop(indices_of.insert(inst.results[0], indices)),
         Op::Store(access, _) | Op::Accumulate(access, _) | Op::Atomic(_, access, _) => {
-            let (array, indices) = (access.array.index(), indices_of[&access.element]);
+            let array = access.array.index();
+            let indices = indices_of[&access.element];
             let has_axis = |axis: u8| indices.iter().any(|index| launch_axis.get(index) == Some(&axis));
             are_apart[array] &=
                 *first_written[array].get_or_insert(indices) == indices && (0..kernel.rank.unwrap_or(0)).all(has_axis);

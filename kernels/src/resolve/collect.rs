@@ -91,7 +91,8 @@ impl Items {
         }
         let path = self.scopes[parent.0].path.clone();
         let scope = self.add_scope(parent, Scope { is_block: true, path, ..Scope::default() });
-        let (functions, structs) = (self.functions.len(), self.structs.len());
+        let functions = self.functions.len();
+        let structs = self.structs.len();
         self.add_items(items, scope, None)?;
         self.supply_elided_generics(functions, structs);
         self.block_scopes.insert((span, parent), scope);
@@ -160,7 +161,8 @@ impl Items {
             }
             _ => return Ok(()),
         };
-        let (ident, is_associated) = (syntax.ident.clone(), owner.is_some());
+        let ident = syntax.ident.clone();
+        let is_associated = owner.is_some();
         if is_associated && syntax.kernel.is_some() {
             return Err(Error::new(ident.span, "a method cannot be a kernel").help("move it out of the `impl` block"));
         }

@@ -45,7 +45,8 @@ impl Items {
             if record.syntax.fields.iter().any(|(_, ty)| self.has_elided(ty, record.scope)) {
                 let mut syntax = ast::Struct::clone(&record.syntax);
                 syntax.fields.iter_mut().for_each(|(_, ty)| *ty = self.with_f32_supplied(ty, record.scope));
-                let (syntax, path) = (Arc::new(syntax), record.path.clone());
+                let syntax = Arc::new(syntax);
+                let path = record.path.clone();
                 self.structs[position] = Arc::new(Struct { syntax, path, scope: record.scope });
             }
         }

@@ -54,11 +54,13 @@ impl Reader {
                 (left.span.to(right.span), ExprKind::Assign(None, left, right))
             }
             syn::Expr::Cast(e) => {
-                let (value, ty) = (self.boxed(&e.expr)?, self.ty(&e.ty)?);
+                let value = self.boxed(&e.expr)?;
+                let ty = self.ty(&e.ty)?;
                 (value.span.to(ty.span), ExprKind::Cast(value, ty))
             }
             syn::Expr::Field(e) => {
-                let (base, field) = (self.boxed(&e.base)?, self.member(&e.member));
+                let base = self.boxed(&e.base)?;
+                let field = self.member(&e.member);
                 (base.span.to(field.span), ExprKind::Field(base, field))
             }
             syn::Expr::Index(e) => {
@@ -74,7 +76,8 @@ impl Reader {
                 }
             }
             syn::Expr::MethodCall(e) => {
-                let (receiver, method) = (self.boxed(&e.receiver)?, self.segment(&e.method, e.turbofish.as_ref())?);
+                let receiver = self.boxed(&e.receiver)?;
+                let method = self.segment(&e.method, e.turbofish.as_ref())?;
                 let span = receiver.span.to(self.span(e.paren_token.span.close()));
                 let mut arguments = self.list(&e.args)?;
                 match receiver.kind {
@@ -101,7 +104,8 @@ impl Reader {
             syn::Expr::Struct(e) => {
                 let path = self.path(e.qself.as_ref(), &e.path)?;
                 let fields = e.fields.iter().map(|field| Ok((self.member(&field.member), self.expr(&field.expr)?)));
-                let (fields, rest) = (fields.collect::<Result<_>>()?, self.optional(e.rest.as_deref())?);
+                let fields = fields.collect::<Result<_>>()?;
+                let rest = self.optional(e.rest.as_deref())?;
                 (path.span.to(self.span(e.brace_token.span.close())), ExprKind::Struct { path, fields, rest })
             }
             syn::Expr::Range(e) => {
@@ -122,7 +126,8 @@ impl Reader {
             syn::Expr::Block(e) => return self.block(label(&e.label), &e.block),
             syn::Expr::Const(e) => return self.block(None, &e.block),
             syn::Expr::If(e) => {
-                let (condition, then) = (self.boxed(&e.cond)?, body(&e.then_branch)?);
+                let condition = self.boxed(&e.cond)?;
+                let then = body(&e.then_branch)?;
                 let otherwise = self.optional(e.else_branch.as_ref().map(|(_, otherwise)| &**otherwise))?;
                 let span = self.span(e.if_token.span).to(otherwise.as_ref().unwrap_or(&then).span);
                 (span, ExprKind::If(condition, then, otherwise))
@@ -147,7 +152,8 @@ impl Reader {
                 (self.span(e.loop_token.span), kind)
             }
             syn::Expr::ForLoop(e) => {
-                let (pattern, source) = (Box::new(self.pattern(&e.pat)?), self.boxed(&e.expr)?);
+                let pattern = Box::new(self.pattern(&e.pat)?);
+                let source = self.boxed(&e.expr)?;
                 let span = self.span(e.for_token.span).to(source.span);
                 (span, ExprKind::For { label: label(&e.label), pattern, source, body: body(&e.body)? })
             }
@@ -267,7 +273,8 @@ impl Pattern {
 
 /// `{ let #item = item; (start <= #item) & (#item < end) }`
 fn range_contains(start: Bound, end: Bound, inclusive: bool, item: Expr) -> ExprKind {
-    let (ident, span) = (Ident { name: "#item".into(), span: item.span }, item.span);
+    let ident = Ident { name: "#item".into(), span: item.span };
+    let span = item.span;
     let expr = |kind| Box::new(Expr { kind, span });
     let named = || expr(ExprKind::Path(Path::from_ident(ident.clone())));
     let above = start.map(|start| ExprKind::Binary(BinaryOp::Le, start, named()));

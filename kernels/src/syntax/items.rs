@@ -181,7 +181,8 @@ impl Reader {
         generics: &syn::Generics,
         ty: &syn::Type,
     ) -> Result<Item> {
-        let (ident, public) = (self.ident(ident), is_public(visibility));
+        let ident = self.ident(ident);
+        let public = is_public(visibility);
         Ok(Item::Alias(Arc::new(Alias { ident, generics: self.generics(generics)?, ty: self.ty(ty)?, public })))
     }
 
@@ -257,7 +258,8 @@ impl Reader {
         if let Some((name, _)) = block.trait_.as_ref().filter(|(name, _)| name.is_ident("Drop")) {
             return self.refuse(name, "kernels have no `Drop`", "every value is `Copy`; call a function instead");
         }
-        let (generics, self_type) = (self.generics(&block.generics)?, self.ty(&block.self_ty)?);
+        let generics = self.generics(&block.generics)?;
+        let self_type = self.ty(&block.self_ty)?;
         Ok(Item::Impl(Arc::new(Impl { generics, self_type, items: items.collect::<Result<_>>()? })))
     }
 

@@ -177,7 +177,8 @@ fn template(arguments: Vec<Expr>) -> Result<Template> {
     };
     let given = names.len();
     let mut used = vec![false; given];
-    let (mut rest, mut next) = (&text[..], 0..);
+    let mut rest = &text[..];
+    let mut next = 0..;
     while let Some(brace) = rest.find(['{', '}']) {
         if rest[brace..].starts_with("{{") || rest[brace..].starts_with("}}") {
             template.pieces.push(TemplatePiece::Text(rest[..=brace].into()));

@@ -27,7 +27,9 @@ impl Reader {
     /// is inside.
     fn bound(&self, tokens: TokenStream, nesting: usize, outer: usize) -> Result<()> {
         // `open` counts the `<` and `|` that a comma does not end, as in `A<B, A<B, ..` and `|a, b| |a, b| ..`.
-        let (mut length, mut open, mut after_block) = (0_usize, 0_usize, false);
+        let mut length = 0_usize;
+        let mut open = 0_usize;
+        let mut after_block = false;
         for token in tokens {
             let starts_afresh = match &token {
                 TokenTree::Punct(punct) => punct.as_char() == ';' || (after_block && punct.as_char() == '#'),

@@ -38,7 +38,8 @@ pub(super) fn bindings(members: &mut Members) -> Result<Vec<Binding>> {
                     known.targets.push((member, position));
                 }
                 None => {
-                    let (element_size, targets) = (param.element.size(), vec![(member, position)]);
+                    let element_size = param.element.size();
+                    let targets = vec![(member, position)];
                     let is_stacked = kernel.is_stacked;
                     bindings.push(Binding {
                         operand,

@@ -73,7 +73,8 @@ impl Chain {
         let [_, blocks, width, _] = dims(reduction_shape).map(|dim| dim as usize);
         let chunks = blocks.min(32 * producer.workers.count());
         let (first, second) = (&producer.members, &reduction.members);
-        let (first_faults, second_faults) = (&producer.faults, &reduction.faults);
+        let first_faults = &producer.faults;
+        let second_faults = &reduction.faults;
         producer.workers.share_out(chunks, &|chunk| {
             for number in chunk * blocks / chunks..(chunk + 1) * blocks / chunks {
                 let written = (number * block) as u32..((number + 1) * block).min(elements) as u32;

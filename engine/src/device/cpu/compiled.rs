@@ -57,7 +57,8 @@ impl Compiled {
         let keeps_copies_whole = members.keeps_copies_whole;
         // Only an unfused launch can have threads that share elements, so the first member is enough.
         let first = &members.each[0].launch.kernel;
-        let (usages, rank) = (usage(first), first.rank.map(usize::from));
+        let usages = usage(first);
+        let rank = first.rank.map(usize::from);
         let summed = (0..usages.len()).filter(|&param| usages[param].is_sum_only() && !keeps_copies_whole);
         let privatised: Vec<_> = summed.map(|param| (param, Vec::new())).collect();
         let shows_order = usages.iter().any(|usage| usage.is_shared() && (usage.sums_floats || !usage.is_sum_only()));
@@ -258,10 +259,13 @@ impl Compiled {
         chunks: usize,
         threads_of: &(impl Fn(usize) -> Range<usize> + Sync),
     ) {
-        let (members, faults, has_parts, log) =
-            (&self.members, &self.faults, !self.privatised.is_empty(), Mutex::new(&mut self.log));
+        let members = &self.members;
+        let faults = &self.faults;
+        let has_parts = !self.privatised.is_empty();
+        let log = Mutex::new(&mut self.log);
         self.workers.share_out(chunks, &|chunk| {
-            let (part, mut printed) = (if has_parts { chunk } else { 0 }, PrintLog::default());
+            let part = if has_parts { chunk } else { 0 };
+            let mut printed = PrintLog::default();
             let Range { start, end } = threads_of(chunk);
             // SAFETY: as in `launch`. Chunks are disjoint ranges inside the shape, and each part has its own copy of
             // what is only added to, or adds to rows that no other does. Chunks of whole copies of a batch write
@@ -276,9 +280,11 @@ impl Compiled {
     /// Sets up the private copies. Returns the number of parts, and whether some array needs no copies because threads
     /// add to it only near their own rows.
     fn privatise(&mut self, rows: usize, threads: usize, operands: &[Operand<'_>]) -> Result<(usize, bool)> {
-        let (work, workers) = (self.work(threads), self.workers.count());
+        let work = self.work(threads);
+        let workers = self.workers.count();
         let Member { launch, arrays, .. } = &mut self.members.each[0];
-        let (arguments, summed) = (&launch.arguments, || self.privatised.iter().map(|(param, _)| *param));
+        let arguments = &launch.arguments;
+        let summed = || self.privatised.iter().map(|(param, _)| *param);
         let buffer = |param: usize| operands[arguments[param]].buffer();
         let bytes = |param: usize| buffer(param).len() * buffer(param).element_size();
         let radii = self.local_scatter.radii(launch, rows, operands, summed().map(bytes).sum());

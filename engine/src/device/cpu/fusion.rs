@@ -35,7 +35,8 @@ pub(crate) fn can_fuse(earlier: &[Launch], next: &Launch) -> bool {
 /// Merges launches that passed `can_fuse` into one kernel, which keeps the values that they share in registers. `None`
 /// if that is unlikely to pay.
 pub(crate) fn merge(launches: &[Launch]) -> Option<Launch> {
-    let (mut size, mut has_loop) = (0, false);
+    let mut size = 0;
+    let mut has_loop = false;
     for launch in launches {
         launch.kernel.body.walk(&mut |inst| {
             size += 1;
@@ -60,7 +61,8 @@ pub(crate) fn merge(launches: &[Launch]) -> Option<Launch> {
 /// `None` for a launch that cannot be fused: it prints, or its threads share elements, which constrains how they are
 /// divided between workers.
 fn uses(launch: &Launch) -> Option<Vec<Use>> {
-    let (kernel, usages) = (&launch.kernel, usage(&launch.kernel));
+    let kernel = &launch.kernel;
+    let usages = usage(&launch.kernel);
     if kernel.rank.is_none()
         || kernel.body.any(&|op| matches!(op, Op::Print(..)))
         || usages.iter().any(|usage| usage.is_shared())

@@ -172,7 +172,8 @@ impl Members {
 
     /// The member that a message of the merged kernel comes from, and its number in that member.
     fn source_of(&self, message: MessageId) -> (usize, MessageId) {
-        let (mut member, mut number) = (0, message.index());
+        let mut member = 0;
+        let mut number = message.index();
         while number >= self.each[member].launch.kernel.messages.len() {
             number -= self.each[member].launch.kernel.messages.len();
             member += 1;

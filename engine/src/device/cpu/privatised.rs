@@ -50,7 +50,8 @@ pub(super) fn privatise<'a>(
 /// Adds the copies to the array, and leaves them zeroed. Each worker takes the same share of the array as in launches
 /// over it, which is often also where its own part added.
 pub(super) fn fold(array: &mut Buffer, copies: &mut [Buffer], workers: &Workers) {
-    let (size, ty) = (array.element_size(), array.ty());
+    let size = array.element_size();
+    let ty = array.ty();
     let uniform = ty.scalar();
     let leaves = if uniform.is_some() { Vec::new() } else { ty.leaves() };
     let add = |target: &mut [u8], source: &mut [u8]| match uniform {

@@ -149,7 +149,8 @@ impl Skew {
         let launches: Vec<_> = launches.collect();
         let Tiling { stride, tiles, .. } = self.tiling;
         let run = |Piece { traversal, level, rows, .. }| {
-            let (iteration, earlier) = (level / groups.len(), &groups[..level % groups.len()]);
+            let iteration = level / groups.len();
+            let earlier = &groups[..level % groups.len()];
             let (group, (shape, grid)) = groups[earlier.len()];
             let first =
                 iteration * launches.len() + earlier.iter().map(|(group, _)| group.members.each.len()).sum::<usize>();

@@ -151,7 +151,8 @@ impl Workers {
                 continue;
             };
             drop(alone);
-            let (left, backwards) = (chunks - first, lease.jobs_offered() % 2 == 1);
+            let left = chunks - first;
+            let backwards = lease.jobs_offered() % 2 == 1;
             let shares = self.count.min(left);
             cursors[..shares].iter().for_each(|cursor| cursor.0.store(0, Relaxed));
             return lease.offer(&move |seat| {
@@ -175,7 +176,8 @@ impl Workers {
         }
         self.shared.is_seated[seat].store(true, Relaxed);
         // If the threads do not have a core each, spinning ones would only keep the others from working.
-        let (shared, linger) = (self.shared.clone(), if self.count <= cores() { LINGER } else { Duration::ZERO });
+        let shared = self.shared.clone();
+        let linger = if self.count <= cores() { LINGER } else { Duration::ZERO };
         pool.spawn(move || shared.help(seat, linger));
     }
 }
@@ -191,7 +193,8 @@ impl Shared {
     fn help(&self, seat: usize, linger: Duration) {
         if DUTY.get() == Duty::Free {
             let _restore = Restore(DUTY.replace(Duty::Helps(seat)));
-            let (mut seen, mut since) = (0, Instant::now());
+            let mut seen = 0;
+            let mut since = Instant::now();
             loop {
                 let has_worked = (0..LOOKS).any(|_| {
                     std::hint::spin_loop();

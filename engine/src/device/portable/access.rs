@@ -77,7 +77,8 @@ fn transfer(
     // Hidden from the optimiser, which would otherwise scalarise it.
     let ramp = black_box(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
     for row in machine.rows() {
-        let (word, start) = (mask.word(row), row * LANES);
+        let word = mask.word(row);
+        let start = row * LANES;
         if word == FULL || effect == Effect::Load && word.count_ones() >= CROWDED && mask.spanned(row) == FULL {
             let is_done = is_whole && is_consecutive(positions, row, ramp) && consecutive(start, positions.lane(start));
             if !is_done {
@@ -95,7 +96,8 @@ fn transfer(
 
 #[inline(always)]
 fn is_consecutive(positions: Column<'_, u32>, row: usize, ramp: &[u32; LANES]) -> bool {
-    let (first, all) = (positions.lane(row * LANES), positions.get(row));
+    let first = positions.lane(row * LANES);
+    let all = positions.get(row);
     positions.lane(row * LANES + LANES - 1).wrapping_sub(first) == LANES as u32 - 1
         && !any(black_box(lanes(|lane| all[lane] ^ first.wrapping_add(ramp[lane]))))
 }
@@ -142,7 +144,8 @@ where
         return vectorised(
             #[inline(always)]
             move |machine| {
-                let (elements, position) = (address.elements(machine), machine.uniform(address.position).lane(0));
+                let elements = address.elements(machine);
+                let position = machine.uniform(address.position).lane(0);
                 let group: [T; N] = elements.memory.get(elements.at(position)).unwrap_or(Zeroable::zeroed());
                 for part in 0..N {
                     machine.uniform(outs[part]).set(0, [group[part]; LANES]);
@@ -205,7 +208,8 @@ pub(super) fn store(address: Address, values: &[Register]) -> Handler {
 
 /// Adds to a group of adjacent scalars of one type. Unless `Address::is_plain`, the group is a single scalar.
 pub(super) fn accumulate(address: Address, values: &[Register]) -> Handler {
-    let (value, sum) = (values[0], || Effect::Sum);
+    let value = values[0];
+    let sum = || Effect::Sum;
     match value.ty {
         ty if !address.is_plain(ty) => scalar_access::atomic(address, Update::Combine(Binary::Add), value, None),
         Scalar::F32 => by_count!(write_group::<f32>(address, values, sum, Add::add)),
@@ -229,7 +233,8 @@ where
     vectorised(
         #[inline(always)]
         move |machine| {
-            let (elements, values) = (address.elements(machine), machine.columns::<T, N>(values));
+            let elements = address.elements(machine);
+            let values = machine.columns::<T, N>(values);
             let merge_lane = {
                 #[inline(always)]
                 |group: &mut [T; N], lane| {

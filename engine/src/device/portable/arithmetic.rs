@@ -129,7 +129,8 @@ pub(super) fn wrap(out: Register) -> Option<Handler> {
 
 pub(super) fn unary(op: Unary, out: Register, a: Register) -> Handler {
     let ty = out.ty;
-    let (mask, bits) = (ty.mask(), ty.bits());
+    let mask = ty.mask();
+    let bits = ty.bits();
     match op {
         Unary::Neg if ty.is_float() => with_lane!(float ty, T => map1(out, a, |a: T| -a)),
         Unary::Neg => with_lane!(bits ty, T => map1(out, a, T::wrapping_neg)),

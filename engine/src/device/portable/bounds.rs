@@ -47,7 +47,8 @@ impl Element {
                 let dims = machine.frame.arrays[self.array.index()].dims;
                 let mut position = 0;
                 for axis in 0..RANK {
-                    let (index, dim) = (machine.uniform::<u32>(indices[axis]).lane(0), dims[axis] as u32);
+                    let index = machine.uniform::<u32>(indices[axis]).lane(0);
+                    let dim = dims[axis] as u32;
                     if index >= dim {
                         return self.fault(machine, machine.mask.start);
                     }
@@ -64,7 +65,8 @@ impl Element {
         let can_have_runs = indices.iter().all(|index| index.uniformity != Uniformity::Varying);
         let fallback = Fallback::new(out, &indices, self.by_lanes(indices));
         Box::new(move |machine| {
-            let (dims, shape) = (machine.frame.arrays[array.index()].dims, machine.frame.shape);
+            let dims = machine.frame.arrays[array.index()].dims;
+            let shape = machine.frame.shape;
             if is_own && dims[0] >= shape[0] && (1..RANK).all(|axis| dims[axis] == shape[axis]) {
                 linear::set(machine, out, Ramp { origin: machine.block.first, stride: 1 });
                 return Ok(());
@@ -91,14 +93,16 @@ impl Element {
             #[inline(always)]
             move |machine| {
                 let dims = machine.frame.arrays[self.array.index()].dims;
-                let (out, indices) = (machine.column(self.out).varying(), machine.columns::<u32, RANK>(indices));
+                let out = machine.column(self.out).varying();
+                let indices = machine.columns::<u32, RANK>(indices);
                 // Track the highest index and compare once. Comparing in each row would cost more than computing the
                 // positions.
                 let mut highest = [[0; LANES]; RANK];
                 for row in machine.rows() {
                     let mut position = [0_u32; LANES];
                     for axis in 0..RANK {
-                        let (index, dim) = (indices[axis].get(row), dims[axis] as u32);
+                        let index = indices[axis].get(row);
+                        let dim = dims[axis] as u32;
                         position = lanes(|lane| position[lane].wrapping_mul(dim).wrapping_add(index[lane]));
                         highest[axis] = lanes(|lane| highest[axis][lane].max(index[lane]));
                     }
@@ -110,7 +114,8 @@ impl Element {
                     if any(lanes(|lane| truth(highest[axis][lane] >= dim))) {
                         has_strays = true;
                         for row in machine.rows() {
-                            let (position, index) = (out.get(row), indices[axis].get(row));
+                            let position = out.get(row);
+                            let index = indices[axis].get(row);
                             out.set(row, lanes(|lane| position[lane] | truth(index[lane] >= dim)));
                         }
                     }

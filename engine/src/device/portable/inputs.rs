@@ -56,10 +56,13 @@ pub(super) fn thread_index(out: Register, axis: usize) -> Handler {
         Uniformity::Varying => vectorised(
             #[inline(always)]
             move |machine| {
-                let (block, column) = (machine.block, machine.column::<u32>(out).varying());
-                let (first, dim) = (block.index[axis], machine.frame.shape[axis] as u32);
+                let block = machine.block;
+                let column = machine.column::<u32>(out).varying();
+                let first = block.index[axis];
+                let dim = machine.frame.shape[axis] as u32;
                 let stride = machine.frame.shape[axis + 1..].iter().product::<i32>() as u32;
-                let (steps, laps) = (Carries::new(block.first % stride, stride), Carries::new(first, dim));
+                let steps = Carries::new(block.first % stride, stride);
+                let laps = Carries::new(first, dim);
                 for row in machine.rows() {
                     let steps = lanes(|lane| steps.after(((row * LANES) as u32).wrapping_add(lane as u32)));
                     let wrapped = lanes(|lane| steps[lane].wrapping_sub(laps.after(steps[lane]).wrapping_mul(dim)));

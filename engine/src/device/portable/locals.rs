@@ -9,7 +9,8 @@ use super::registers::Register;
 /// Sets each lane of `out` to the bits that `entry` returns for its index. `out` is uniform exactly if `index` is.
 #[inline(always)]
 pub(super) fn look_up(machine: &Machine<'_>, out: Register, index: Register, entry: impl Fn(usize) -> u64) {
-    let (indices, scalars) = (machine.column::<u32>(index), machine.scalars(out));
+    let indices = machine.column::<u32>(index);
+    let scalars = machine.scalars(out);
     let entry = |lane| entry(indices.lane(lane) as usize);
     match index.is_uniform() {
         true => scalars.fill(0, entry(0)),

@@ -354,7 +354,9 @@ impl Lowering<'_> {
         };
         let words = self.allocator.take(Scalar::U32, Uniformity::Varying);
         let [is_unfinished, goes_on] = [(); 2].map(|()| self.allocator.take(Scalar::Bool, ending));
-        let (mut again, mut advance, mut finish) = (goes_on, Vec::new(), Vec::new());
+        let mut again = goes_on;
+        let mut advance = Vec::new();
+        let mut finish = Vec::new();
         let handlers = self.nested(|this| {
             this.block(body, |this| {
                 let yields = this.all(&body.yields);

@@ -97,12 +97,14 @@ pub(super) fn split<'a>(machine: &mut Machine<'a>, condition: Register, words: R
         return sides;
     }
     expand(machine, condition);
-    let (mask, condition) = (machine.mask, machine.column::<u32>(condition));
+    let mask = machine.mask;
+    let condition = machine.column::<u32>(condition);
     let mut counts = [0; 2];
     // A bit for each row that has a lane of that side.
     let mut occupied = [0_u32; 2];
     for row in machine.rows() {
-        let (on, holds) = (mask.word(row), word_of(condition.get(row)));
+        let on = mask.word(row);
+        let holds = word_of(condition.get(row));
         for (side, word) in [on & holds, on & !holds].into_iter().enumerate() {
             words[side].set(row, word);
             counts[side] += word.count_ones() as usize;
@@ -136,7 +138,8 @@ fn split_by_runs<'a>(machine: &Machine<'a>, condition: Register, words: [Words<'
     if !condition.is_linear() {
         return None;
     }
-    let (mask, runs) = (machine.mask, &machine.runs[condition.slot as usize]);
+    let mask = machine.mask;
+    let runs = &machine.runs[condition.slot as usize];
     let first = runs.find(mask.start as u32)?;
     let first_holds = first.ramp.origin != 0;
     let sides = |of_first, other| Some(if first_holds { [of_first, other] } else { [other, of_first] });
@@ -150,7 +153,8 @@ fn split_by_runs<'a>(machine: &Machine<'a>, condition: Register, words: [Words<'
         return sides(head, middle);
     }
     runs.find(second.end).filter(|third| third.end as usize >= mask.end)?;
-    let (rows, words) = (head.rows | Mask::dense(middle.end..mask.end).rows, words[usize::from(!first_holds)]);
+    let rows = head.rows | Mask::dense(middle.end..mask.end).rows;
+    let words = words[usize::from(!first_holds)];
     for row in set_bits(rows) {
         let hole = if middle.rows >> row & 1 == 1 { middle.spanned(row) } else { 0 };
         words.set(row, mask.spanned(row) & !hole);
@@ -165,13 +169,16 @@ pub(super) fn blend_columns<T: Pod>(machine: &Machine<'_>, target: Column<'_, T>
     let bits = black_box(&const { lane_bits() });
     let mask = machine.mask;
     for row in machine.rows() {
-        let (word, new, old) = (mask.word(row), source.get(row), target.get(row));
+        let word = mask.word(row);
+        let new = source.get(row);
+        let old = target.get(row);
         target.set(row, lanes(|lane| if word & bits[lane] == 0 { old[lane] } else { new[lane] }));
     }
 }
 
 const fn lane_bits() -> [u32; LANES] {
-    let (mut bits, mut lane) = ([0; LANES], 0);
+    let mut bits = [0; LANES];
+    let mut lane = 0;
     while lane < LANES {
         bits[lane] = 1 << lane;
         lane += 1;

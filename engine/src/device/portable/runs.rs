@@ -139,7 +139,8 @@ impl LaneRange {
     #[inline(always)]
     fn numbers(self, ramp: Ramp, is_signed: bool) -> Option<Numbers> {
         let number = |bits: u32| if is_signed { i64::from(bits as i32) } else { i64::from(bits) };
-        let (first, stride) = (number(ramp.at(self.start)), i64::from(ramp.stride as i32));
+        let first = number(ramp.at(self.start));
+        let stride = i64::from(ramp.stride as i32);
         let last = first + stride * i64::from(self.end - 1 - self.start);
         (number(last as u32) == last).then_some(Numbers { first, last, stride })
     }

@@ -30,23 +30,25 @@ macro_rules! by_size {
 
 pub(super) fn load(address: Address, out: Register) -> Handler {
     by_size!(out.ty, ty => Box::new(move |machine| {
-        let (offsets, scalars) = (address.offsets(machine), machine.scalars(Register { ty: ty(), ..out }));
-        let bits = |lane| offsets.elements.memory.load(offsets.of(lane), ty().size());
-        match out.is_uniform() {
-            true => scalars.fill(0, bits(0)),
-            false => for_each_thread(machine, #[inline(always)] |lane| scalars.set_lane(lane, bits(lane))),
-        }
-        Ok(())
-    }))
+    let offsets = address.offsets(machine);
+    let scalars = machine.scalars(Register { ty: ty(), ..out });
+            let bits = |lane| offsets.elements.memory.load(offsets.of(lane), ty().size());
+            match out.is_uniform() {
+                true => scalars.fill(0, bits(0)),
+                false => for_each_thread(machine, #[inline(always)] |lane| scalars.set_lane(lane, bits(lane))),
+            }
+            Ok(())
+        }))
 }
 
 pub(super) fn store(address: Address, value: Register) -> Handler {
     by_size!(value.ty, ty => Box::new(move |machine| {
-        let (offsets, scalars) = (address.offsets(machine), machine.scalars(Register { ty: ty(), ..value }));
-        let memory = offsets.elements.memory;
-        for_each_thread(machine, #[inline(always)] |lane| memory.store(offsets.of(lane), ty().size(), scalars.lane(lane)));
-        Ok(())
-    }))
+    let offsets = address.offsets(machine);
+    let scalars = machine.scalars(Register { ty: ty(), ..value });
+            let memory = offsets.elements.memory;
+            for_each_thread(machine, #[inline(always)] |lane| memory.store(offsets.of(lane), ty().size(), scalars.lane(lane)));
+            Ok(())
+        }))
 }
 
 #[derive(Clone, Copy)]
@@ -85,7 +87,8 @@ fn updating(
 ) -> Handler {
     Box::new(move |machine| {
         let offsets = address.offsets(machine);
-        let (machine, memory) = (&*machine, offsets.elements.memory);
+        let machine = &*machine;
+        let memory = offsets.elements.memory;
         let operands = machine.scalars(Register { ty: ty(), ..value });
         let outs = out.map(|out| machine.scalars(Register { ty: ty(), ..out }));
         let in_lane = {

@@ -50,7 +50,8 @@ impl Routines<'_> {
         let total_ty = &Type::Scalar(total_scalar);
         self.with_scratch([(threads * total_size).div_ceil(4); 2], |gpu, [totals, ends]| {
             if blocks > 1 {
-                let (target, source) = (WriteAs(totals, total_ty), ReadAs(from, ty));
+                let target = WriteAs(totals, total_ty);
+                let source = ReadAs(from, ty);
                 if scalar.is_float() {
                     let arguments = [target, source, Count(len), Count(width), Count(block), Flag(has_totals)];
                     gpu.launch("sequences::scan::float_totals", threads, arguments)?;

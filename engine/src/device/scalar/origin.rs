@@ -24,7 +24,8 @@ pub(super) struct Origin {
 
 /// The origin of an arithmetic result.
 pub(super) fn of_result(kernel: &Kernel, inst: &Inst, bits: u64, registers: &[Register]) -> Option<Origin> {
-    let (ty, mut inherited) = (kernel.ty(inst.results[0]), None);
+    let ty = kernel.ty(inst.results[0]);
+    let mut inherited = None;
     inst.op.operands(|operand| inherited = inherited.or(registers[operand.index()].origin));
     let value = if ty.is_float() { ty.to_f64(bits) } else { 0.0 };
     let Some(origin) = inherited else {

@@ -165,7 +165,8 @@ impl<'a, 'b> Evaluator<'a, 'b> {
                 self.set_all(results, [Register { origin: origin.or(picked.origin), ..picked }]);
             }
             Op::Element { array, indices, message } => {
-                let (shape, mut element) = (&self.shapes[array.index()], 0);
+                let shape = &self.shapes[array.index()];
+                let mut element = 0;
                 for (&index, &dim) in indices.iter().zip(shape) {
                     let index = self.used(index)?;
                     if index >= dim as u64 {
@@ -203,7 +204,8 @@ impl<'a, 'b> Evaluator<'a, 'b> {
                 self.set_all(results, value);
             }
             Op::LocalStore(local, index, value) => {
-                let (index, value) = (self.used(*index)? as usize, self.get(*value));
+                let index = self.used(*index)? as usize;
+                let value = self.get(*value);
                 if let Some(entry) = self.thread.locals[local.index()].get_mut(index) {
                     self.has_changed |= std::mem::replace(entry, value).bits != value.bits;
                 }
@@ -265,8 +267,10 @@ impl<'a, 'b> Evaluator<'a, 'b> {
 
     /// Returns the previous value.
     fn update(&mut self, atomic: Atomic, access: &Access, offset: u32, value: Value, span: Span) -> Result<u64> {
-        let (byte, ty) = (self.touch(access, offset, Use::Update, span)?, self.kernel.ty(value));
-        let (old, operand) = (self.load(access.array, byte, ty), self.used(value)?);
+        let byte = self.touch(access, offset, Use::Update, span)?;
+        let ty = self.kernel.ty(value);
+        let old = self.load(access.array, byte, ty);
+        let operand = self.used(value)?;
         let new = match atomic {
             Atomic::CompareExchange(expected) if self.used(expected)? != old => old,
             _ => atomic.combination().map_or(operand, |op| evaluate::binary(op, ty, old, operand)),
@@ -295,7 +299,8 @@ impl<'a, 'b> Evaluator<'a, 'b> {
 
     /// The byte offset of a scalar. It is an error if accessing it is a race.
     fn touch(&mut self, access: &Access, offset: u32, how: Use, span: Span) -> Result<usize> {
-        let (array, element) = (access.array, self.get(access.element).bits as usize);
+        let array = access.array;
+        let element = self.get(access.element).bits as usize;
         let shift = access.shift.map_or(Ok(0), |shift| self.used(shift))? as usize;
         let size = self.operands[self.arguments[array.index()]].buffer().element_size();
         let byte = element * size + shift + offset as usize;
@@ -309,8 +314,10 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         };
         let [first, second] = [earlier.thread, self.thread.position].map(|position| thread_name(position, self.shape));
         let [there, here] = [earlier.span, span].map(|span| self.kernel.sources.locate(span));
-        let (kernel, name) = (&self.kernel.name, &self.kernel.params[array.index()].name);
-        let (lines, verbs) = ([there.line(), here.line()], [earlier.how.verb(), how.verb()]);
+        let kernel = &self.kernel.name;
+        let name = &self.kernel.params[array.index()].name;
+        let lines = [there.line(), here.line()];
+        let verbs = [earlier.how.verb(), how.verb()];
         let message = format!(
             "data race on `{name}[{index}]` in kernel `{kernel}`: {first} {} on line {}, and {second} {} on line {}",
             verbs[0], lines[0], verbs[1], lines[1]

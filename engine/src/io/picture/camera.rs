@@ -77,7 +77,8 @@ impl Camera {
 
     pub(super) fn lens(&self, bounds: &[Interval; 3], aspect: f64, is_flat: bool) -> Lens {
         let height = 2.0 * (self.field_of_view.unwrap_or(FIELD_OF_VIEW).to_radians() / 2.0).tan();
-        let (axes, middle) = (self.bound_axes(is_flat), DVec3::from_array(bounds.map(Interval::middle)));
+        let axes = self.bound_axes(is_flat);
+        let middle = DVec3::from_array(bounds.map(Interval::middle));
         let target = self.target.unwrap_or(axes.transpose() * middle);
         let usable = |length: f64| if length.is_normal() { length } else { 1.0 };
         let (rotation, eye, unit) = match self.eye {

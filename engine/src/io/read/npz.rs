@@ -18,7 +18,8 @@ const MAX_COMPRESSION: u64 = 1032;
 /// Reads the selected entry, or else the one with the array's name, or else the only one.
 pub(super) fn read(bytes: &[u8], ty: &Type, wanted: Wanted<'_>) -> Result<Buffer> {
     let archive = ZipArchive::from_slice(bytes).map_err(damaged)?;
-    let (mut records, mut entries) = (archive.entries(), Vec::new());
+    let mut records = archive.entries();
+    let mut entries = Vec::new();
     while let Some(record) = records.next_entry().map_err(damaged)? {
         let name = String::from_utf8_lossy(record.file_path().as_ref()).into_owned();
         entries.extend(name.strip_suffix(".npy").map(|name| (name.to_string(), record)));
@@ -36,7 +37,8 @@ pub(super) fn read(bytes: &[u8], ty: &Type, wanted: Wanted<'_>) -> Result<Buffer
         let error = refuse(problem, format!("name one, as in `select = \"{}\"`", names.first().unwrap_or(&"arr_0")));
         return Err(error.map(|error| error.note(format!("the arrays are `{}`", names.join("`, `")))));
     };
-    let (entry, len) = (archive.get_entry(record.wayfinder()).map_err(damaged)?, record.uncompressed_size_hint());
+    let entry = archive.get_entry(record.wayfinder()).map_err(damaged)?;
+    let len = record.uncompressed_size_hint();
     if len / MAX_COMPRESSION > entry.data().len() as u64 {
         return Err(damaged(format!("`{name}` cannot be {len} bytes long")));
     }

@@ -8,8 +8,10 @@ pub(super) fn read(bytes: &[u8]) -> Result<Surface> {
     if bytes.is_empty() {
         return Err(refuse("it is empty", "export the mesh again"));
     }
-    let (text, mut surface) = (text(bytes)?, Surface::with_coordinates());
-    let (mut statement, mut stranger) = (String::new(), None);
+    let text = text(bytes)?;
+    let mut surface = Surface::with_coordinates();
+    let mut statement = String::new();
+    let mut stranger = None;
     for (line, written) in numbered_lines(&text).chain([(0, "")]) {
         let written = written.split('#').next().unwrap_or("").trim_end();
         statement.push_str(written.trim_end_matches('\\'));

@@ -34,7 +34,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<Surface> {
     start += usize::from(header.contains('\n') && rest[start - 1..].starts_with(b"\r\n"));
     match format.as_str() {
         "ascii" => {
-            let (body, header_lines) = (text(&rest[start..])?, numbered_lines(&format!("{header}.")).count());
+            let body = text(&rest[start..])?;
+            let header_lines = numbered_lines(&format!("{header}.")).count();
             let lines = numbered_lines(&body).map(|(line, text)| (line + header_lines, text));
             let mut words = lines.flat_map(|(line, text)| text.split_whitespace().map(move |word| (line, word)));
             let surface = read_body(&elements, |scalar| {
@@ -46,7 +47,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<Surface> {
             words.next().map_or(Ok(surface), extra)
         }
         "binary_little_endian" | "binary_big_endian" => {
-            let (mut data, is_big) = (&rest[start..], format == "binary_big_endian");
+            let mut data = &rest[start..];
+            let is_big = format == "binary_big_endian";
             let surface = read_body(&elements, |scalar| {
                 let bits = scalar.read(data.split_off(..scalar.size()).ok_or_else(cut_short)?);
                 Ok(scalar.to_f64(if is_big { bits.swap_bytes() >> (64 - 8 * scalar.size()) } else { bits }))
@@ -61,7 +63,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<Surface> {
 }
 
 fn read_header(header: &str) -> Result<(String, Vec<Element>)> {
-    let (mut format, mut elements) = (String::new(), Vec::<Element>::new());
+    let mut format = String::new();
+    let mut elements = Vec::<Element>::new();
     if !header.trim_start().get(..3).is_some_and(|magic| magic.eq_ignore_ascii_case("ply")) {
         return Err(damaged("it does not start with `ply`"));
     }
@@ -100,7 +103,8 @@ fn read_body(elements: &[Element], mut next: impl FnMut(Scalar) -> Result<f64>) 
     surface.properties = scalars.map(|property| property.name.clone()).collect();
     let mut list = Vec::new();
     for element in elements.iter().filter(|element| !element.properties.is_empty()) {
-        let (is_vertex, is_face) = (element.name == "vertex", ["face", "tristrips"].contains(&element.name.as_str()));
+        let is_vertex = element.name == "vertex";
+        let is_face = ["face", "tristrips"].contains(&element.name.as_str());
         let is_corners = |property: &Property| property.length.is_some() && property.name.starts_with("vertex_ind");
         if is_face && element.count > 0 && !element.properties.iter().any(is_corners) {
             return Err(damaged("its faces have no list `vertex_indices`"));

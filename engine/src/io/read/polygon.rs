@@ -26,7 +26,8 @@ pub(super) fn triangulate(corners: &[i64], points: &[DVec3], triangles: &mut Vec
             let message = format!("a concave face has more than {MAX_CONCAVE_CORNERS} corners");
             return Err(refuse(message, "export the mesh as triangles"));
         }
-        let (mut at, mut misses) = (1, 0);
+        let mut at = 1;
+        let mut misses = 0;
         // A polygon that crosses itself may run out of ears. What is left of it becomes a fan.
         while ring.len() > 3 && misses < ring.len() {
             let ear @ [a, b, c] = around(&ring, at);

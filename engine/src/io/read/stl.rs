@@ -33,7 +33,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<Surface> {
 }
 
 fn read_text(text: &str, welder: &mut Welder) -> Result<()> {
-    let (mut is_closed, mut corners) = (false, 0);
+    let mut is_closed = false;
+    let mut corners = 0;
     for (line, written) in numbered_lines(text) {
         let written = written.to_ascii_lowercase();
         let mut words = written.split_whitespace();

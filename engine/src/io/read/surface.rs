@@ -72,7 +72,8 @@ impl Surface {
     }
 
     pub fn triangles(&self, points: &[DVec3]) -> Result<Vec<IVec3>> {
-        let (mut triangles, mut start) = (Vec::with_capacity(self.face_ends.len()), 0);
+        let mut triangles = Vec::with_capacity(self.face_ends.len());
+        let mut start = 0;
         for (face, &end) in (1..).zip(&self.face_ends) {
             let corners = &self.corners[std::mem::replace(&mut start, end)..end];
             if corners.iter().any(|corner| !(0..points.len().min(i32::MAX as usize) as i64).contains(corner)) {

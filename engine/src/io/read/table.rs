@@ -63,7 +63,8 @@ impl Header<'_> {
             let name = name.split(['(', '[']).next().unwrap_or(name);
             name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
         };
-        let (all, wanted) = (0..self.0.len(), plain(name));
+        let all = 0..self.0.len();
+        let wanted = plain(name);
         let mut found: Vec<usize> = all.clone().filter(|&index| self.0[index] == name).collect();
         if found.is_empty() && !wanted.is_empty() {
             found = all.filter(|&index| plain(&self.0[index]) == wanted).collect();

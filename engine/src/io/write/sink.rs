@@ -86,7 +86,8 @@ impl Sink {
 
     pub fn write(&mut self, moment: Moment, frame: &Frame) -> Result<()> {
         let step = moment.step;
-        let (path, is_numbered) = (self.path(step), self.name.contains(STEP));
+        let path = self.path(step);
+        let is_numbered = self.name.contains(STEP);
         if is_numbered && let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(|cause| io_error("write in the folder", folder, cause))?;
         }

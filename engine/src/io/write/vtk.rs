@@ -135,7 +135,8 @@ fn write_data(
         _ if scalar.is_signed() => "Int",
         _ => "UInt",
     };
-    let (name, size) = (xml_text(name), scalar.size());
+    let name = xml_text(name);
+    let size = scalar.size();
     write!(out, "<DataArray type=\"{family}{}\" Name=\"{name}\" NumberOfTuples=\"{tuples}\"", 8 * size)?;
     if components > 1 {
         write!(out, " NumberOfComponents=\"{components}\"")?;

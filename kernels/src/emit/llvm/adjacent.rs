@@ -58,7 +58,8 @@ fn scattered_addresses(facts: &Facts<'_>, target: Target) -> FxHashMap<Value, Ad
     let mut addresses = FxHashMap::default();
     facts.kernel.body.walk(&mut |inst| {
         let Op::Element { indices, .. } = &inst.op else { return };
-        let (element, column) = (inst.results[0], indices[indices.len() - 1]);
+        let element = inst.results[0];
+        let column = indices[indices.len() - 1];
         // Indices with larger constants might wrap, which would change their order.
         let is_tame = indices.iter().all(|&index| facts.split_constant(index).1.abs() < 1 << 20);
         let is_scattered = uniformities.of(element) == Uniformity::Varying

@@ -122,7 +122,8 @@ impl Analysis<'_> {
 
     /// The uniformity of the results, and whether they are hoisted.
     fn simple_inst(&mut self, inst: &Inst) -> (Uniformity, bool) {
-        let (op, result) = (&inst.op, inst.results[0]);
+        let op = &inst.op;
+        let result = inst.results[0];
         let mut uniformity = self.exact(op, self.facts.kernel.ty(result));
         let mut is_known = true;
         op.operands(|value| is_known &= self.is_known(value));

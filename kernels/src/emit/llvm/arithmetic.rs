@@ -9,7 +9,8 @@ use crate::types::Scalar;
 impl Emitter<'_> {
     /// For a uniform or linear result, this computes only the first lane.
     pub(super) fn compute(&mut self, op: &Op, result: Value) -> Reg {
-        let (ty, uniformity) = (self.kernel.ty(result), self.uniformity(result));
+        let ty = self.kernel.ty(result);
+        let uniformity = self.uniformity(result);
         match *op {
             Op::ThreadIndex(axis) => self.thread[usize::from(axis)].clone(),
             Op::Dim(array, axis) => dim(array, axis.into()),
@@ -36,8 +37,9 @@ impl Emitter<'_> {
                 }
             }
             Op::Compare(op, a, b) => {
-                let (ty, a, b) =
-                    (self.kernel.ty(a), self.with_uniformity(a, uniformity), self.with_uniformity(b, uniformity));
+                let ty = self.kernel.ty(a);
+                let a = self.with_uniformity(a, uniformity);
+                let b = self.with_uniformity(b, uniformity);
                 let predicates = match op {
                     Compare::Eq => ["oeq", "eq", "eq"],
                     Compare::Ne => ["une", "ne", "ne"],
@@ -136,7 +138,8 @@ impl Writer {
             }
             Binary::Min | Binary::Max if ty.is_float() => {
                 let is_beyond = self.compare(if op == Binary::Min { "olt" } else { "ogt" }, b, a);
-                let (chosen, is_nan) = (self.select(&is_beyond, b, a), self.compare("uno", a, a));
+                let chosen = self.select(&is_beyond, b, a);
+                let is_nan = self.compare("uno", a, a);
                 return self.select(&is_nan, b, &chosen);
             }
             Binary::Min => return self.intrinsic(by_kind(ty, ["", "smin", "umin"]), &[a, b]),

@@ -49,9 +49,10 @@ impl Emitter<'_> {
     /// An atomic minimum or maximum of all the lanes into one element. It tests first, since most vectors hold no new
     /// extreme.
     fn extreme_of_lanes(&mut self, op: Atomic, access: &Access, field: Field, is_used: bool) -> Reg {
-        let (ty, combination) =
-            (self.kernel.ty(field.value), if op == Atomic::Min { Binary::Min } else { Binary::Max });
-        let (address, operands) = (self.field_address(access, field), self.vector(field.value));
+        let ty = self.kernel.ty(field.value);
+        let combination = if op == Atomic::Min { Binary::Min } else { Binary::Max };
+        let address = self.field_address(access, field);
+        let operands = self.vector(field.value);
         let seen = self.load_atomic(Ty::of(ty), &address);
         let seen = self.out.splat(&seen, self.lanes);
         let wanted = self.out.arithmetic(combination, ty, &seen, &operands);
@@ -73,7 +74,9 @@ impl Emitter<'_> {
     /// Adds the integers of all the lanes with one atomic. Each lane gets the value that it would have seen if they had
     /// run in order.
     fn count_lanes(&mut self, access: &Access, field: Field) -> Reg {
-        let (lanes, address, operands) = (self.lanes, self.field_address(access, field), self.vector(field.value));
+        let lanes = self.lanes;
+        let address = self.field_address(access, field);
+        let operands = self.vector(field.value);
         let none = Reg::zero(operands.ty);
         let amounts = self.out.select(&self.running(), &operands, &none);
         let mut so_far = amounts.clone();
@@ -83,7 +86,8 @@ impl Emitter<'_> {
         }
         let total = self.out.lane(&so_far, &Reg::integer(Ty::I32, lanes as i64 - 1));
         let start = self.scalar_atomic(Atomic::Add, self.kernel.ty(field.value), &address, &total, None);
-        let (starts, ahead) = (self.out.splat(&start, lanes), self.out.binary("sub", &so_far, &amounts));
+        let starts = self.out.splat(&start, lanes);
+        let ahead = self.out.binary("sub", &so_far, &amounts);
         self.out.binary("add", &starts, &ahead)
     }
 
@@ -118,7 +122,8 @@ impl Emitter<'_> {
         operand: &Reg,
         expected: Option<Reg>,
     ) -> Reg {
-        let (word, align) = (Ty::integer(operand.ty.bits()), ty.size());
+        let word = Ty::integer(operand.ty.bits());
+        let align = ty.size();
         let bits = self.out.convert("bitcast", operand, word);
         if let Some(expected) = expected {
             let expected = self.out.convert("bitcast", &expected, word);
@@ -149,7 +154,8 @@ impl Emitter<'_> {
     }
 
     fn compare_exchange(&mut self, address: &Reg, expected: &Reg, new: &Reg) -> Reg {
-        let (word, align) = (new.ty, new.ty.bytes());
+        let word = new.ty;
+        let align = new.ty.bytes();
         let pair = self
             .out
             .assign(word, format_args!("cmpxchg {address}, {expected}, {new} monotonic monotonic, align {align}"));

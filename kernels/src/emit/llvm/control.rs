@@ -22,7 +22,8 @@ struct Loop<'a> {
 impl Emitter<'_> {
     pub(super) fn block(&mut self, block: &Block) {
         let outer = std::mem::take(&mut self.deferred);
-        let (spilled, checked) = (self.spilled.len(), self.checked.len());
+        let spilled = self.spilled.len();
+        let checked = self.checked.len();
         self.interleaved.forget_unfinished();
         block.insts.iter().for_each(|inst| self.inst(inst));
         let sums = std::mem::replace(&mut self.deferred, outer);
@@ -85,7 +86,8 @@ impl Emitter<'_> {
     }
 
     fn branch(&mut self, condition: Value, arms: [&Block; 2], results: &[Value]) {
-        let (variables, outer) = (self.variables(results), self.mask.clone());
+        let variables = self.variables(results);
+        let outer = self.mask.clone();
         let holds = self.held(condition);
         if self.uniformity(condition) == UNIFORM {
             let [otherwise, done] = self.out.labels();
@@ -137,7 +139,9 @@ impl Emitter<'_> {
     }
 
     fn repeat(&mut self, init: &[Value], last: Option<Value>, body: &Block, results: &[Value]) {
-        let (carried, finals, outer) = (self.variables(&body.args), self.variables(results), self.mask.clone());
+        let carried = self.variables(&body.args);
+        let finals = self.variables(results);
+        let outer = self.mask.clone();
         self.write_variables(&body.args, &carried, init, None);
         let [top, done] = self.out.labels();
         if let Some(is_finished) = last.and_then(|last| self.run_wide(body, last, &carried)) {
@@ -183,7 +187,8 @@ impl Emitter<'_> {
 
     /// Emits one iteration of a loop, and returns whether there is another.
     fn iteration(&mut self, &Loop { last, body, results, carried, finals, ref running }: &Loop<'_>) -> Reg {
-        let (again, nexts) = (body.yields[0], &body.yields[1..]);
+        let again = body.yields[0];
+        let nexts = &body.yields[1..];
         self.block(body);
         // Lanes that have left keep their results, but continue with values that nothing reads. That keeps the blend
         // out of the dependency chain between iterations.
@@ -193,7 +198,8 @@ impl Emitter<'_> {
         let uniformity = if running.is_some() { Uniformity::Varying } else { UNIFORM };
         let mut goes_on = self.with_uniformity(again, uniformity);
         if let (Some(last), Some(&counter)) = (last, body.args.last()) {
-            let (count, last) = (self.with_uniformity(counter, uniformity), self.with_uniformity(last, uniformity));
+            let count = self.with_uniformity(counter, uniformity);
+            let last = self.with_uniformity(last, uniformity);
             let is_early = self.out.compare("ult", &count, &last);
             goes_on = self.out.binary("and", &goes_on, &is_early);
             let next = self.out.binary_with("add", &self.held(counter), 1);

@@ -19,7 +19,8 @@ fn count_in(block: &mut Block, values: &mut Vec<ValueInfo>) {
         if let Op::Loop { init, last: last @ None, body } = &mut inst.op
             && let Some((position, end)) = find_counter(body, values)
         {
-            let (start, ty) = (init[position], values[end.index()].ty);
+            let start = init[position];
+            let ty = values[end.index()].ty;
             // The first iteration runs regardless of the condition.
             let mut before = Appender { values, insts: &mut block.insts, span: inst.span };
             let (zero, one) = (before.constant(Scalar::U32, 0), before.constant(ty, 1));

@@ -10,7 +10,8 @@ use crate::types::Scalar;
 impl Emitter<'_> {
     /// A quotient or a remainder. `b` is the divisor, as a scalar or a vector like `a`.
     pub(super) fn divide(&mut self, op: Binary, a: &Reg, b: &Reg, divisor: Value) -> Reg {
-        let (ty, is_constant) = (self.kernel.ty(divisor), self.kernel.constant(divisor).is_some());
+        let ty = self.kernel.ty(divisor);
+        let is_constant = self.kernel.constant(divisor).is_some();
         if op == Binary::Div || is_constant || ty.size() < 4 || self.uniformity(divisor) != UNIFORM {
             return self.out.integer_division(op, ty, a, b, is_constant);
         }
@@ -22,7 +23,8 @@ impl Emitter<'_> {
             // The remainder is correct if it is strictly between `-b` and `b`.
             let period = self.out.intrinsic("smax", &[b, &Reg::zero(b.ty)]);
             let most = self.out.intrinsic("usub.sat", &[&period, &Reg::integer(b.ty, 1)]);
-            let (shifted, span) = (self.out.binary("add", &remainder, &most), self.out.binary("add", &period, &most));
+            let shifted = self.out.binary("add", &remainder, &most);
+            let span = self.out.binary("add", &period, &most);
             self.out.compare("uge", &shifted, &span)
         } else {
             self.out.compare("uge", &remainder, b)
@@ -39,8 +41,8 @@ impl Writer {
     fn integer_division(&mut self, op: Binary, ty: Scalar, a: &Reg, b: &Reg, is_constant: bool) -> Reg {
         let mut would_trap = self.compare_with("eq", b, 0);
         if ty.is_signed() {
-            let (is_least, is_minus_one) =
-                (self.compare_with("eq", a, *ty.range().start() as i64), self.compare_with("eq", b, -1));
+            let is_least = self.compare_with("eq", a, *ty.range().start() as i64);
+            let is_minus_one = self.compare_with("eq", b, -1);
             let overflows = self.binary("and", &is_least, &is_minus_one);
             would_trap = self.binary("or", &would_trap, &overflows);
         }

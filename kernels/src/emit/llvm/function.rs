@@ -148,7 +148,8 @@ impl Function<'_> {
 
     /// Computes the integers that the latest outer index determines, once for all the bodies.
     fn compute_known(&mut self) {
-        let (facts, axes) = (self.facts, self.outer.len() as u8);
+        let facts = self.facts;
+        let axes = self.outer.len() as u8;
         let is_new = |inst: &&Inst| axes == 0 || !facts.is_of_axes(inst.results[0], 0..axes - 1);
         let mut body = self.emitter([self.likely.clone(), self.likely.clone()], 1);
         let values = facts.integers_of_axes(0..axes).into_iter().filter(is_new).map(|inst| {
@@ -183,8 +184,8 @@ impl Function<'_> {
     fn interior(&mut self, start: &Start, columns: Option<&Columns>, next: Label) {
         let lanes = width::interior(self.facts, self.target, &self.likely).min(self.target.most_lanes);
         let [edge] = self.out.labels();
-        let (is_short, at_edge) =
-            (self.out.compare_with("ult", &start.left, lanes as i64), self.out.get(&self.at_edge));
+        let is_short = self.out.compare_with("ult", &start.left, lanes as i64);
+        let at_edge = self.out.get(&self.at_edge);
         self.out.set(&self.at_edge, &Reg::zero(Ty::BOOL));
         let is_futile = self.out.binary("or", &is_short, &at_edge);
         self.out.jump_if(&is_futile, edge);

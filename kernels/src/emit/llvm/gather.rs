@@ -47,7 +47,8 @@ impl Emitter<'_> {
         {
             return self.load_each_lane(access, word, fields);
         }
-        let (origin, positions) = (self.origin(access), self.positions(access));
+        let origin = self.origin(access);
+        let positions = self.positions(access);
         let columns = fields.iter().map(|field| {
             let start = self.out.offset(&origin, field.offset);
             let mut addresses = self.out.step(&start, &positions, self.element_size(access));
@@ -201,8 +202,8 @@ impl Emitter<'_> {
             return Places::Spaced(self.first_address(access), stride * self.element_size(access) as i64);
         }
         if self.lanes == 1 && mask.is_none() {
-            let (origin, position) =
-                (self.origin(access), self.out.lane(&self.held(access.element), &Reg::zero(Ty::I32)));
+            let origin = self.origin(access);
+            let position = self.out.lane(&self.held(access.element), &Reg::zero(Ty::I32));
             let position = self.out.convert("zext", &position, Ty::I64);
             return Places::Spaced(self.out.step(&origin, &position, self.element_size(access)), 0);
         }
@@ -224,7 +225,8 @@ impl Emitter<'_> {
 
     /// Transposes one short vector for each lane into one vector of all the lanes for each word.
     fn transpose(&mut self, rows: Vec<Reg>) -> Vec<Reg> {
-        let (width, lanes) = (rows[0].ty.lanes, self.lanes);
+        let width = rows[0].ty.lanes;
+        let lanes = self.lanes;
         // Each vector takes every `width`th row. A column then needs only shuffles within groups of `width` lanes.
         let vectors: Vec<_> = (0..width)
             .map(|first| self.out.concatenate(rows.iter().skip(first).step_by(width).cloned().collect()))
@@ -232,7 +234,8 @@ impl Emitter<'_> {
         let pairs = |out: &mut Writer, a: &Reg, b: &Reg, unit: usize| {
             [0, width / 2].map(|half| {
                 out.shuffle_two(a, b, |lane| {
-                    let (place, step) = (lane - lane % width, lane % width / unit);
+                    let place = lane - lane % width;
+                    let step = lane % width / unit;
                     place + half + step / 2 * unit + lane % unit + step % 2 * lanes
                 })
             })

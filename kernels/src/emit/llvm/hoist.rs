@@ -199,7 +199,8 @@ impl Emitter<'_> {
         let is_inside = self.is_inside(access.array, self.facts.indices(access.element));
         let element = self.first_address(access);
         for (&offset, &result) in access.offsets.iter().zip(results) {
-            let (field, spare) = (self.out.offset(&element, offset as usize), self.out.in_scratch(0));
+            let field = self.out.offset(&element, offset as usize);
+            let spare = self.out.in_scratch(0);
             let address = self.out.select(&is_inside, &field, &spare);
             let value = self.out.load(Ty::of(self.kernel.ty(result)), &address, None);
             self.define(result, value);

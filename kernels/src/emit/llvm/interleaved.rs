@@ -59,7 +59,8 @@ impl Emitter<'_> {
         let Some(all) = done.iter().cloned().collect::<Option<Vec<_>>>() else { return };
         done.fill(None);
 
-        let (lanes, period) = (self.lanes, all.len());
+        let lanes = self.lanes;
+        let period = all.len();
         let operands = sources.iter().enumerate().map(|(position, source)| match source {
             Some((pieces, _)) => pieces.to_vec(),
             None => {

@@ -87,7 +87,8 @@ impl Emitter<'_> {
             element = self.out.step(&element, &shift, 1);
         }
         for run in &task.runs {
-            let (address, operand) = (self.out.offset(&element, run.offset), self.unspill(run.slot, run.ty, lane));
+            let address = self.out.offset(&element, run.offset);
+            let operand = self.unspill(run.slot, run.ty, lane);
             match task.update {
                 Update::Store => self.out.store(&operand, &address, None),
                 Update::Add(ty) => self.add_in_place(&address, &operand, ty, None),

@@ -21,7 +21,8 @@ impl Emitter<'_> {
     pub(super) fn field_groups(&self, access: &Access, values: &[Value]) -> Vec<(Ty, Vec<Field>)> {
         let mut groups: Vec<(Ty, Vec<Field>)> = Vec::new();
         for (&offset, &value) in access.offsets.iter().zip(values) {
-            let (ty, field) = (Ty::in_memory(self.kernel.ty(value)), Field { offset: offset as usize, value });
+            let ty = Ty::in_memory(self.kernel.ty(value));
+            let field = Field { offset: offset as usize, value };
             match groups.iter_mut().find(|(word, _)| word.bytes() == ty.bytes()) {
                 Some((_, fields)) => fields.push(field),
                 None => groups.push((ty, vec![field])),
@@ -62,7 +63,8 @@ impl Emitter<'_> {
 
     /// The lowest of the lanes' addresses, for an access with that stride.
     pub(super) fn lowest_address(&mut self, access: &Access, stride: i64) -> Reg {
-        let (first, back) = (self.first_address(access), stride.min(0) * (self.lanes as i64 - 1));
+        let first = self.first_address(access);
+        let back = stride.min(0) * (self.lanes as i64 - 1);
         if back == 0 { first } else { self.out.step(&first, &Reg::integer(Ty::I64, back), self.element_size(access)) }
     }
 
@@ -74,7 +76,8 @@ impl Emitter<'_> {
 
     /// Expands a mask of lanes to a mask of words, for one of the `period` vectors that hold a run of elements.
     pub(super) fn mask_of_words(&mut self, lanes: &Reg, period: usize, piece: usize) -> Reg {
-        let (count, first) = (self.lanes, piece * self.lanes);
+        let count = self.lanes;
+        let first = piece * self.lanes;
         if period == 1 || self.target.isa != Isa::Avx2 || count < 8 {
             return self.out.shuffle(lanes, count, |word| (first + word) / period);
         }
@@ -102,7 +105,8 @@ impl Emitter<'_> {
         piece: usize,
         test: impl Fn(usize) -> bool,
     ) -> Option<Reg> {
-        let (count, first) = (self.lanes, piece * self.lanes);
+        let count = self.lanes;
+        let first = piece * self.lanes;
         let words = Reg::integers(Ty::BOOL.with_lanes(count), |word| test(first + word).into());
         let words = Some(words).filter(|_| !(first..first + count).all(&test));
         match (lanes.map(|lanes| self.mask_of_words(lanes, period, piece)), words) {
@@ -155,7 +159,8 @@ impl Emitter<'_> {
 
     /// Loads whole vectors from evenly spaced elements, and picks the fields out.
     fn load_spaced(&mut self, access: &Access, lowest: &Reg, stride: i64, word: Ty, fields: &[Field]) -> Vec<Reg> {
-        let (lanes, period) = (self.lanes, self.element_size(access) / word.bytes() * stride.unsigned_abs() as usize);
+        let lanes = self.lanes;
+        let period = self.element_size(access) / word.bytes() * stride.unsigned_abs() as usize;
         let place = |lane: usize| if stride < 0 { lanes - 1 - lane } else { lane };
         let mask = self.load_mask(access).map(|mask| if stride < 0 { self.out.reverse(&mask) } else { mask });
         // What follows the last element may lie outside the array.
@@ -179,7 +184,8 @@ impl Emitter<'_> {
         let gather = |this: &mut Self| this.gather(access, word, fields);
         let stride = self.likely.stride(access.element);
         let indices = self.facts.indices(access.element);
-        let (outer, last) = (&indices[..indices.len() - 1], indices[indices.len() - 1]);
+        let outer = &indices[..indices.len() - 1];
+        let last = indices[indices.len() - 1];
         let is_along_row = self.likely.stride(last) != 0;
         if stride != 0
             && is_along_row

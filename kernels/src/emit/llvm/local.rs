@@ -9,9 +9,11 @@ use crate::types::comma_separated;
 /// Allocates each local's memory, under the name that `start` returns.
 pub(super) fn reserve(kernel: &Kernel, out: &mut Writer, lanes: usize) {
     for (id, local) in (0..).map(LocalId).zip(&kernel.locals) {
-        let (name, size) = (start(kernel, id).name, local.ty.size());
+        let name = start(kernel, id).name;
+        let size = local.ty.size();
         if let Some(table) = &local.table {
-            let (word, len) = (Ty::integer(8 * size), local.len);
+            let word = Ty::integer(8 * size);
+            let len = local.len;
             let entries = comma_separated(table.iter().map(|bits| format!("{word} {bits}")));
             out.declarations.insert(format!("{name} = private constant [{len} x {word}] [{entries}], align 64\n"));
         } else {
@@ -42,7 +44,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn local_load(&mut self, id: LocalId, index: Value, result: Value) {
-        let (ty, address) = (self.kernel.ty(result), self.local_address(id, index));
+        let ty = self.kernel.ty(result);
+        let address = self.local_address(id, index);
         let word = Ty::in_memory(ty).with_lanes(self.held_type(result).lanes);
         let loaded = self.out.load(word, &address, every_lane(&address).as_ref());
         let value = self.out.for_register(&loaded, ty);
@@ -50,7 +53,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn local_store(&mut self, id: LocalId, index: Value, value: Value) {
-        let (address, value) = (self.local_address(id, index), self.vector(value));
+        let address = self.local_address(id, index);
+        let value = self.vector(value);
         let mut value = self.out.for_memory(&value);
         let all = every_lane(&address);
         if let Some(mask) = self.mask.clone() {

@@ -235,8 +235,8 @@ impl<'a> Emitter<'a> {
         match (uniformity, &self.cells) {
             (Uniformity::Varying, _) => held,
             (Uniformity::Linear(stride), Some(cells)) if stride != 0 => {
-                let (first, steps) =
-                    (self.out.splat(&held, self.lanes), self.out.binary_with("mul", &cells.ramp, stride));
+                let first = self.out.splat(&held, self.lanes);
+                let steps = self.out.binary_with("mul", &cells.ramp, stride);
                 self.out.binary("add", &first, &steps)
             }
             (Uniformity::Linear(stride), _) => self.out.ramp_from(&held, self.lanes, stride),

@@ -15,7 +15,8 @@ pub fn slow_lines(kernel: &Kernel) -> Vec<(Location, String)> {
     let permuted = better_axis_order(kernel).map(|order| with_axis_order(kernel, &order));
     let kernel = permuted.as_ref().unwrap_or(kernel);
     let facts = Facts::new(kernel);
-    let (uniformities, usage) = (Uniformities::new(&facts, Along::LastAxis, Mode::Likely), &facts.usage);
+    let uniformities = Uniformities::new(&facts, Along::LastAxis, Mode::Likely);
+    let usage = &facts.usage;
     let mut notes: Vec<(Location, String)> = Vec::new();
     if let Some(waiting) = waiting_loops(kernel).first() {
         let note = "may wait for another thread, so the launch is interpreted one thread at a time";
@@ -32,7 +33,8 @@ pub fn slow_lines(kernel: &Kernel) -> Vec<(Location, String)> {
             along_a_loop.extend(body.defined_values().into_iter().filter(|&value| along.stride(value) != 0));
         }
         let Some(access) = inst.op.access() else { return };
-        let (name, usage) = (&kernel.params[access.array.index()].name, usage[access.array.index()]);
+        let name = &kernel.params[access.array.index()].name;
+        let usage = usage[access.array.index()];
         let is_scattered =
             [access.element].iter().chain(&access.shift).any(|&value| uniformities.of(value) == Uniformity::Varying);
         let note = match inst.op {

@@ -24,8 +24,8 @@ impl Emitter<'_> {
     /// Advances to the vector that starts that many threads into the run.
     pub(super) fn enter_cells(&mut self, tables: &Tables, threads: &Reg) {
         let cell = tables.packing.cell() as i64;
-        let (progress, phase) =
-            (self.out.binary_with("udiv", threads, cell), self.out.binary_with("urem", threads, cell));
+        let progress = self.out.binary_with("udiv", threads, cell);
+        let phase = self.out.binary_with("urem", threads, cell);
         self.ready.extend(&tables.replaced);
         for &(value, table) in &tables.values {
             let entries = self.look_up(table, &phase);
@@ -40,7 +40,8 @@ impl Emitter<'_> {
             (*index, each.collect())
         });
         let exceptions = exceptions.collect();
-        let (progress, ramp) = (self.out.convert("zext", &progress, Ty::I64), self.look_up(tables.ramp, &phase));
+        let progress = self.out.convert("zext", &progress, Ty::I64);
+        let ramp = self.look_up(tables.ramp, &phase);
         self.cells = Some(Cells { progress, ramp, exceptions });
     }
 
@@ -66,7 +67,8 @@ impl Emitter<'_> {
         (piece, period): (usize, usize),
         mask: Option<&Reg>,
     ) -> Reg {
-        let (ty, size) = (word.with_lanes(self.lanes), self.element_size(access));
+        let ty = word.with_lanes(self.lanes);
+        let size = self.element_size(access);
         let Some(neighbour) = self.neighbour(access.element).filter(|neighbour| neighbour.step != 0) else {
             return self.out.load(ty, address, mask);
         };

@@ -86,7 +86,8 @@ impl<'a> Emitter<'a> {
     pub(super) fn postpone(&mut self, access: &Access, fields: &[Field]) -> bool {
         let chosen = self.postponed.iter().position(|sum| std::ptr::eq(sum.access, access));
         let Some((chosen, progress)) = chosen.zip(self.progress.clone()) else { return false };
-        let (size, word) = (self.element_size(access), Ty::of(self.kernel.ty(fields[0].value)));
+        let size = self.element_size(access);
+        let word = Ty::of(self.kernel.ty(fields[0].value));
         let write = self.linear_write(access, word, fields, 1);
         let pieces = self.pieces(&write);
         let back = self.out.binary("sub", &Reg::zero(Ty::I64), &progress);
@@ -110,7 +111,8 @@ impl<'a> Emitter<'a> {
             self.out.jump_if(&is_unused, done);
             let counter = self.out.variable(&Reg::zero(Ty::I64));
             self.out.enter(again);
-            let (progress, kept) = (self.out.get(&counter), self.out.in_scratch(slot));
+            let progress = self.out.get(&counter);
+            let kept = self.out.in_scratch(slot);
             let starts = [kept, target].map(|start| self.out.step(&start, &progress, element_size));
             for (index, (ty, mask)) in pieces.iter().enumerate() {
                 let [from, to] = starts.each_ref().map(|start| self.out.offset(start, index * ty.lanes * ty.bytes()));

@@ -80,7 +80,8 @@ impl Emitter<'_> {
 
     fn prefetch_after(&mut self, array: ParamId, position: &Reg, stride: i64, count: usize) {
         let size = self.kernel.params[array.index()].element.size();
-        let (first, bytes) = (self.out.step(&memory(array), position, size), count * stride as usize * size);
+        let first = self.out.step(&memory(array), position, size);
+        let bytes = count * stride as usize * size;
         let is_crowded = self.streams.len() > WAYS && self.target.isa != Isa::Avx512;
         let distance = if is_crowded { CROWDED_DISTANCE.max(bytes) } else { DISTANCE };
         for line in (0..bytes).step_by(64).filter(|_| bytes <= DISTANCE) {

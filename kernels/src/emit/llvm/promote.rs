@@ -43,7 +43,8 @@ impl Promotion<'_> {
                 block.insts.push(inst);
                 continue;
             };
-            let (array, span) = (self.array, inst.span);
+            let array = self.array;
+            let span = inst.span;
             let (offsets, types): (Vec<u32>, Vec<Scalar>) = types.into_iter().unzip();
             let access = |inside: &mut Appender<'_>| {
                 let element = inside.pure(element.clone(), Scalar::I32);

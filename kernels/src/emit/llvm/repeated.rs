@@ -40,8 +40,10 @@ impl Emitter<'_> {
 
     /// The fields in the fixed pattern, from that column on.
     fn pattern(&mut self, Wanted { access, word, fields, repeats }: Wanted<'_>, column: &Reg) -> Vec<Reg> {
-        let (origin, size) = (self.origin(access), self.element_size(access));
-        let (address, words) = (self.out.step(&origin, column, size), size / word.bytes());
+        let origin = self.origin(access);
+        let size = self.element_size(access);
+        let address = self.out.step(&origin, column, size);
+        let words = size / word.bytes();
         let window = self.out.load(word.with_lanes(window_length(self.lanes, repeats) * words), &address, None);
         let place = |field: &Field, lane: usize| lane / repeats * words + field.offset / word.bytes();
         fields.iter().map(|field| self.out.shuffle(&window, self.lanes, |lane| place(field, lane))).collect()
@@ -49,7 +51,8 @@ impl Emitter<'_> {
 
     fn blend_windows(&mut self, wanted: Wanted<'_>, first: &Reg, is_at_place: &Reg) -> Vec<Reg> {
         let second = self.out.binary_with("add", first, 1);
-        let (at_place, further) = (self.pattern(wanted, first), self.pattern(wanted, &second));
+        let at_place = self.pattern(wanted, first);
+        let further = self.pattern(wanted, &second);
         at_place
             .iter()
             .zip(&further)

@@ -74,7 +74,8 @@ impl Emitter<'_> {
                 // The first and the last lane decide, unless they are inactive.
                 Uniformity::Linear(stride) if self.cells.is_none() => {
                     is_certain &= self.mask.is_none();
-                    let (first, dim) = (self.wide(index), self.out.convert("zext", &dim(array, axis), Ty::I64));
+                    let first = self.wide(index);
+                    let dim = self.out.convert("zext", &dim(array, axis), Ty::I64);
                     let count = self.out.convert("zext", &self.lanes_in_use, Ty::I64);
                     let steps = self.out.binary_with("sub", &count, 1);
                     let distance = self.out.binary_with("mul", &steps, stride);
@@ -103,7 +104,8 @@ impl Emitter<'_> {
     }
 
     fn lanes_outside(&mut self, array: ParamId, axis: usize, index: Value) -> Reg {
-        let (index, dim) = (self.vector(index), self.out.splat(&dim(array, axis), self.lanes));
+        let index = self.vector(index);
+        let dim = self.out.splat(&dim(array, axis), self.lanes);
         let is_outside = self.out.compare("uge", &index, &dim);
         self.among_running(&is_outside)
     }
@@ -157,11 +159,14 @@ impl Emitter<'_> {
 
     fn report(&mut self, message: MessageId, kind: i32, values: &[Value], lanes: &Reg) {
         for (position, &value) in values.iter().enumerate() {
-            let (value, slot) = (self.vector(value), self.out.in_scratch(position * REPORT_STRIDE));
+            let value = self.vector(value);
+            let slot = self.out.in_scratch(position * REPORT_STRIDE);
             let value = self.out.for_memory(&value);
             self.out.store(&value, &slot, None);
         }
-        let (lanes, first, end) = (self.out.mask_bits(lanes), &self.first_thread, &self.end_thread);
+        let lanes = self.out.mask_bits(lanes);
+        let first = &self.first_thread;
+        let end = &self.end_thread;
         self.out.line(format_args!(
             "call void %report(ptr %context, ptr %scratch, i32 {}, i32 {kind}, {first}, {end}, {lanes})",
             message.0

@@ -27,7 +27,8 @@ impl Emitter<'_> {
         let pieces = (0..x.ty.lanes).step_by(width).map(|first| {
             let piece = self.out.shuffle(x, width, |lane| first + lane);
             if self.target.isa == Isa::Avx512 {
-                let (unused, every_lane) = (Reg::zero(piece.ty), Reg::integer(Ty::integer(16), -1));
+                let unused = Reg::zero(piece.ty);
+                let every_lane = Reg::integer(Ty::integer(16), -1);
                 self.out.call(
                     piece.ty,
                     &format!("llvm.x86.avx512.{function}14.ps.512"),
@@ -44,7 +45,8 @@ impl Emitter<'_> {
     /// `whole - a * b`, where the product is near 1. For an `x` of 0 or infinity it is NaN instead, but the estimate is
     /// exact there, so any positive factor will do.
     fn correction(&mut self, whole: f64, a: &Reg, b: &Reg) -> Reg {
-        let (negated, least) = (self.out.assign(a.ty, format_args!("fneg {a}")), Reg::float(a.ty, 0.5));
+        let negated = self.out.assign(a.ty, format_args!("fneg {a}"));
+        let least = Reg::float(a.ty, 0.5);
         let correction = self.out.intrinsic("fma", &[&negated, b, &Reg::float(a.ty, whole)]);
         let is_usable = self.out.compare("ogt", &correction, &least);
         self.out.select(&is_usable, &correction, &least)
@@ -66,8 +68,8 @@ impl Emitter<'_> {
             return self.out.binary("fdiv", &Reg::float(x.ty, 1.0), &root);
         };
         let root = self.out.binary("fmul", x, &estimate);
-        let (half, correction) =
-            (self.out.binary("fmul", &estimate, &Reg::float(x.ty, 0.5)), self.correction(3.0, &root, &estimate));
+        let half = self.out.binary("fmul", &estimate, &Reg::float(x.ty, 0.5));
+        let correction = self.correction(3.0, &root, &estimate);
         self.out.binary("fmul", &half, &correction)
     }
 

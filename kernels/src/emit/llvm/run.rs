@@ -17,7 +17,8 @@ impl Emitter<'_> {
         if_none: Label,
         tables: Option<&Tables>,
     ) -> (Reg, Reg) {
-        let (body, first) = (&self.kernel.body, self.first_thread.clone());
+        let body = &self.kernel.body;
+        let first = self.first_thread.clone();
         let mut length = self.all_of(Horizon::Run, limits);
         self.start_run(hoisting);
         if tables.is_none() {

@@ -30,7 +30,8 @@ impl Emitter<'_> {
     /// All lanes store to one element, so only the last active lane's value is written, as if the threads had run in
     /// order.
     fn store_last_lane(&mut self, access: &Access, fields: &[Field]) {
-        let (element, running) = (self.first_address(access), self.out.mask_bits(&self.running()));
+        let element = self.first_address(access);
+        let running = self.out.mask_bits(&self.running());
         let unused = self.out.intrinsic("ctlz", &[&running, &Reg::zero(Ty::BOOL)]);
         let lane = self.out.binary("sub", &Reg::integer(Ty::I64, 63), &unused);
         for field in fields {
@@ -40,7 +41,8 @@ impl Emitter<'_> {
                 let all = self.vector(field.value);
                 self.out.lane(&all, &lane)
             };
-            let (value, address) = (self.out.for_memory(&value), self.out.offset(&element, field.offset));
+            let value = self.out.for_memory(&value);
+            let address = self.out.offset(&element, field.offset);
             self.out.store(&value, &address, None);
         }
     }
@@ -57,7 +59,8 @@ impl Emitter<'_> {
     /// Interleaves the columns into `period` vectors in their memory layout, starting at the byte `start`, with
     /// `period` words for each lane.
     pub(super) fn interleave(&mut self, columns: &[Column], start: usize, period: usize) -> Vec<Reg> {
-        let (lanes, size) = (self.lanes, columns[0].1.ty.bytes());
+        let lanes = self.lanes;
+        let size = columns[0].1.ty.bytes();
         let vectors: Vec<_> = columns.iter().map(|(_, vector)| vector.clone()).collect();
         let column = |index: usize| columns.iter().position(|(offset, _)| *offset == start + index * size);
         let pick = |index: usize| column(index % period).unwrap_or(0) * lanes + index / period;
@@ -106,7 +109,8 @@ impl Emitter<'_> {
             None if has_gaps => self.store_each_lane(write),
             None => self.store_pieces(write, false),
             Some(mask) => {
-                let (bits, unmasked) = (self.out.mask_bits(mask), LinearWrite { mask: None, ..write.clone() });
+                let bits = self.out.mask_bits(mask);
+                let unmasked = LinearWrite { mask: None, ..write.clone() };
                 let is_full = self.out.compare_with("eq", &bits, (u64::MAX >> (64 - self.lanes)) as i64);
                 let whole = |this: &mut Self| {
                     this.store_linear(&unmasked);

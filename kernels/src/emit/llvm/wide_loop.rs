@@ -58,7 +58,9 @@ impl Emitter<'_> {
 
         self.out.enter(end);
         for (((part, &op), &arg), variable) in wide.parts.iter().zip(reductions).zip(&body.args).zip(carried) {
-            let (ty, part, earlier) = (self.kernel.ty(arg), self.out.get(part), self.out.get(variable));
+            let ty = self.kernel.ty(arg);
+            let part = self.out.get(part);
+            let earlier = self.out.get(variable);
             let gathered = self.out.fold(op, ty, part);
             let total = self.out.arithmetic(op, ty, &earlier, &gathered);
             self.out.set(variable, &total);
@@ -74,7 +76,8 @@ impl Emitter<'_> {
     /// it did.
     fn run_unchecked(&mut self, body: &Block, count: &Reg, carried: &[Variable]) -> Reg {
         let (has_run, [end]) = (self.out.variable(&Reg::zero(Ty::BOOL)), self.out.labels());
-        let (counter, carried) = (body.args[carried.len() - 1], &carried[..carried.len() - 1]);
+        let counter = body.args[carried.len() - 1];
+        let carried = &carried[..carried.len() - 1];
         let mut inner = self.across(body, Mode::Interior, 1, end);
         inner.define(counter, Reg::zero(Ty::I32));
         let limit = inner.hoist_iterations(body, counter);
@@ -181,7 +184,9 @@ impl Emitter<'_> {
             this.accumulate_parts(wide.body, &parts);
         });
         for (((part, all), &op), &arg) in parts.iter().zip(&wide.parts).zip(wide.reductions).zip(&wide.body.args) {
-            let (ty, part, earlier) = (self.kernel.ty(arg), self.out.get(part), self.out.get(all));
+            let ty = self.kernel.ty(arg);
+            let part = self.out.get(part);
+            let earlier = self.out.get(all);
             let narrow = self.out.fold_lanes(op, ty, part, earlier.ty.lanes);
             let gathered = self.out.arithmetic(op, ty, &earlier, &narrow);
             self.out.set(all, &gathered);

@@ -40,7 +40,8 @@ pub(super) fn widest(kernel: &Kernel, target: Target) -> usize {
 /// at once, which streams that share a cache set would otherwise each fetch twice. Matrices, and elements at positions
 /// that come from memory, need too many registers for their shuffles.
 pub(super) fn interior(facts: &Facts<'_>, target: Target, uniformities: &Uniformities) -> usize {
-    let (kernel, size) = (facts.kernel, facts.size);
+    let kernel = facts.kernel;
+    let size = facts.size;
     let lanes = general(kernel, target);
     let mut most_live = 0;
     let mut most_fields = 0;
@@ -80,7 +81,8 @@ pub(super) fn in_wide_loop(facts: &Facts<'_>, target: Target, body: &Block, gath
 /// Roughly what one lane keeps in registers through a loop: what it carries, what it reads from outside, and a few
 /// more.
 fn live_bytes(kernel: &Kernel, body: &Block, uniformities: &Uniformities) -> usize {
-    let (mut defined, mut live) = (FxHashSet::default(), FxHashSet::from_iter(body.args.iter().copied()));
+    let mut defined = FxHashSet::default();
+    let mut live = FxHashSet::from_iter(body.args.iter().copied());
     body.walk(&mut |inst| {
         inst.op.operands(|value| live.extend((!defined.contains(&value)).then_some(value)));
         defined.extend(inst.results.iter().copied());

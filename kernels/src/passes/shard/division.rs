@@ -77,10 +77,13 @@ pub fn share(kernel: &Kernel, windows: &[Option<Window>]) -> Result<Sharing, Dia
     let (division, leading_row) = analysis.divide()?;
     let cuts = |param: usize| windows[param].as_ref().map(|window| window.cuts);
     let count = kernel.params.len();
-    let (mut reads_halo, mut merges, mut only_sums) = (vec![false; count], vec![None; count], vec![true; count]);
+    let mut reads_halo = vec![false; count];
+    let mut merges = vec![None; count];
+    let mut only_sums = vec![true; count];
     for inst in &analysis.accesses {
         let Some(access) = inst.op.access() else { continue };
-        let (param, row) = (access.array.index(), analysis.row(inst));
+        let param = access.array.index();
+        let row = analysis.row(inst);
         let merge = match inst.op {
             Op::Accumulate(..) | Op::Atomic(Atomic::Add, ..) => Some(Merge::Sum),
             Op::Atomic(Atomic::Min, ..) => Some(Merge::Min),
@@ -138,7 +141,9 @@ fn holds(inst: &Inst, test: &impl Fn(&Op) -> bool) -> bool {
 
 impl<'a> Analysis<'a> {
     fn new(kernel: &'a Kernel, windows: &'a [Option<Window>]) -> Analysis<'a> {
-        let (mut elements, mut accesses, mut used) = (FxHashMap::default(), Vec::new(), FxHashSet::default());
+        let mut elements = FxHashMap::default();
+        let mut accesses = Vec::new();
+        let mut used = FxHashSet::default();
         let mut rows: FxHashMap<Value, Row> = FxHashMap::default();
         kernel.body.walk(&mut |inst| {
             let row = |value: Value| match rows.get(&value) {
@@ -251,7 +256,8 @@ impl<'a> Analysis<'a> {
     /// Whether what is read from sharded arrays flows, through arithmetic alone, only into what is written to them. A
     /// shard then needs only the elements for its own writes.
     fn can_run_everywhere(&self) -> bool {
-        let (mut read, mut can) = (FxHashSet::default(), true);
+        let mut read = FxHashSet::default();
+        let mut can = true;
         self.kernel.body.walk(&mut |inst| {
             let mut takes_read = false;
             inst.op.operands(|value| takes_read |= read.contains(&value));

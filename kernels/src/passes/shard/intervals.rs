@@ -98,7 +98,8 @@ impl Intervals<'_> {
             }
             Op::Compare(op, a, b) if !is_float(a) => {
                 let ([a0, a1], [b0, b1]) = (self.get(a), self.get(b));
-                let (are_same, may_meet) = (a0 == b1 && a1 == b0, a0 <= b1 && b0 <= a1);
+                let are_same = a0 == b1 && a1 == b0;
+                let may_meet = a0 <= b1 && b0 <= a1;
                 match op {
                     Compare::Lt => [a1 < b0, a0 < b1],
                     Compare::Le => [a1 <= b0, a0 <= b1],

@@ -142,7 +142,8 @@ impl Rewriter<'_> {
     }
 
     fn nested(&mut self, build: impl FnOnce(&mut Self)) -> Vec<Inst> {
-        let (outer, span) = (std::mem::take(&mut self.insts), self.span);
+        let outer = std::mem::take(&mut self.insts);
+        let span = self.span;
         build(self);
         self.span = span;
         std::mem::replace(&mut self.insts, outer)
@@ -170,7 +171,9 @@ impl Rewriter<'_> {
 
     fn inst(&mut self, inst: &Inst) {
         self.span = inst.span;
-        let (mut op, mut needs, windows) = (inst.op.clone(), Vec::<Value>::new(), self.windows);
+        let mut op = inst.op.clone();
+        let mut needs = Vec::<Value>::new();
+        let windows = self.windows;
         op.operands(|value| needs.extend(self.needs.get(&value).into_iter().flatten()));
         needs.sort_unstable();
         needs.dedup();
@@ -222,10 +225,13 @@ impl Rewriter<'_> {
     }
 
     fn element(&mut self, array: ParamId, window: &Window, whole: &[Value], original: MessageId, result: Value) {
-        let (axis, held, is_everywhere) = (window.axis, &window.held, self.division == Division::Everywhere);
+        let axis = window.axis;
+        let held = &window.held;
+        let is_everywhere = self.division == Division::Everywhere;
         let mut indices = whole.to_vec();
         indices[axis] = self.with(Binary::Sub, whole[axis], held.start);
-        let (message, values) = (self.check(array, original, false), indices.repeat(2));
+        let message = self.check(array, original, false);
+        let values = indices.repeat(2);
         for checked in (0..whole.len()).filter(|&checked| is_everywhere || window.periodic && checked == axis) {
             let condition = self.is_within(whole[checked], 0..window.shape[checked] as i64);
             self.push(Op::Assert { condition, message, values: values.clone() }, Vec::new());
@@ -233,12 +239,13 @@ impl Rewriter<'_> {
         // Wrap a row by a period only if it is not held directly, so that an owned row never maps to its halo copy.
         let row = indices[axis];
         if held.start < 0 {
-            let (is_held, moved) =
-                (self.is_less(row, held.end - held.start), self.with(Binary::Sub, row, window.rows()));
+            let is_held = self.is_less(row, held.end - held.start);
+            let moved = self.with(Binary::Sub, row, window.rows());
             indices[axis] = self.emit(Op::Select(is_held, row, moved), Scalar::I32);
         }
         if held.end > window.rows() {
-            let (is_before, moved) = (self.is_less(row, 0), self.with(Binary::Add, row, window.rows()));
+            let is_before = self.is_less(row, 0);
+            let moved = self.with(Binary::Add, row, window.rows());
             indices[axis] = self.emit(Op::Select(is_before, moved, indices[axis]), Scalar::I32);
         }
         let row = indices[axis];
@@ -262,7 +269,8 @@ impl Rewriter<'_> {
             [None, Some(0)].map(|bits| types.iter().map(|&ty| self.value(ty, bits)).collect::<Vec<_>>());
         let insts = self.nested(|this| {
             needs.iter().for_each(|need| this.push(this.deferred[need].require_here.clone(), Vec::new()));
-            let (position, mut op) = (this.emit(deferred.element, Scalar::I32), inst.op.clone());
+            let position = this.emit(deferred.element, Scalar::I32);
+            let mut op = inst.op.clone();
             op.operands_mut(|value| *value = if *value == element { position } else { *value });
             this.push(op, found.clone());
         });
