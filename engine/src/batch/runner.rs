@@ -65,7 +65,7 @@ impl Runner {
                 return Ok(Runner { executable, result, counter, is_per_copy, stacking: Some(stacking), seen });
             }
         }
-        // One grid or mesh serves all copies, since it is rebuilt whenever its inputs differ.
+        // One spatial structure serves all copies, since it is rebuilt whenever its inputs differ.
         for (slot, writes) in access(&program.body) {
             is_per_copy[slot] |=
                 writes && program.slots[slot].is_reassigned && program.slots[slot].variable().is_some();

@@ -107,7 +107,7 @@ impl Predictor {
 
 /// The initial predictor of each instruction that tests a `bool`, with its number.
 pub(super) fn predictors(body: &[Instruction], slots: &[SlotInfo]) -> Vec<(usize, Predictor)> {
-    // The host must assume that a predicated write happened, so it might rebuild a grid or a mesh for nothing.
+    // The host must assume that a predicated write happened, so it might rebuild a grid or a tree for nothing.
     let mut watched = BTreeSet::<Slot>::new();
     walk(body, &mut |instruction| {
         if let Kind::If(If { condition: Condition::Changed(inputs), .. }) = &instruction.kind

@@ -68,7 +68,8 @@ fn as_one_kernel(group: &Launches, links: &mut [Link], kernels: &Program) -> Res
     }
     if let [link] = links {
         let (mut kernel, _) = parts.remove(0);
-        // On a slab the index is shifted, which hides that each thread stores to a different element.
+        // Each thread of an expression stores to a different element. Analysis misses that where a slab shifts the
+        // index.
         if group.launches[0].role == Role::Expression {
             kernel.assume_distinct_stores();
         }

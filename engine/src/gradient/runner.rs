@@ -109,7 +109,7 @@ impl<'a> Runner<'a> {
 
     pub fn restore(&mut self, snapshot: &Snapshot) {
         self.slots.clone_from(snapshot);
-        // A grid or a mesh assumes that its fields are those that it last built, which no longer holds.
+        // A grid or a tree assumes that its fields are those that it last built, which no longer holds.
         for structure in self.structures {
             structure.lock().unwrap_or_else(PoisonError::into_inner).forget_inputs();
         }

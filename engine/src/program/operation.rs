@@ -11,7 +11,8 @@ use crate::console::PrintBuffer;
 use crate::device::{Blame, Device, Routines};
 use crate::error::Result;
 
-/// Work that the host does on whole buffers.
+/// Work on whole buffers that is not a launch of the program. The host does it, or records launches of its own on a
+/// GPU.
 pub(crate) trait Operation: Any + Send + Sync {
     /// Its name in a printed program.
     fn name(&self) -> String;

@@ -272,7 +272,7 @@ impl Copies {
         if let (Work::Stage(stage), true) = (work, self.model.profiling) {
             let mut meters = runner.executable.code.profile();
             if let Some(first) = meters.first_mut().filter(|_| !runner.is_in_lockstep()) {
-                first.notes.push("the copies take turns, so each one's runs are counted".to_owned());
+                first.notes.push("the copies run one after another, so each one's runs are counted".to_owned());
             }
             Meter::carry_over(&mut self.model.stages[stage as usize].meters, meters);
         }

@@ -244,7 +244,7 @@ fn check_own_index(kernel: &ir::Kernel, columns: usize, location: &Location) -> 
     if let Some((param, _)) =
         kernel.params.iter().zip(&usages[..columns]).find(|(_, usage)| usage.pattern() == AccessPattern::Any)
     {
-        return refusal(format!("reaches `{}` at an index other than `tid()`", param.name), location.clone());
+        return refusal(format!("accesses `{}` at an index other than `tid()`", param.name), location.clone());
     }
     let mut indices = Vec::new();
     let mut misuse = None;

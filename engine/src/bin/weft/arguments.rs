@@ -71,7 +71,7 @@ pub struct RunArguments {
     /// Save it after every Nth step too
     #[arg(long, value_name = "N", requires = "checkpoint")]
     pub checkpoint_every: Option<NonZeroU64>,
-    /// Go on from this checkpoint, in place of the setup
+    /// Resume from this checkpoint instead of running the setup
     #[arg(long, value_name = "FILE")]
     pub resume: Option<PathBuf>,
     /// Run again whenever the scene, its bases, its kernels or its data are saved
@@ -106,7 +106,7 @@ pub struct ViewArguments {
     pub device: DeviceName,
     #[command(flatten)]
     pub options: Options,
-    /// Start from this checkpoint, in place of the setup
+    /// Start from this checkpoint instead of running the setup
     #[arg(long, value_name = "FILE")]
     pub resume: Option<PathBuf>,
     /// Run on the portable device, and stop at the first data race, NaN or infinity
@@ -194,7 +194,7 @@ pub struct FitArguments {
     /// How to minimise
     #[arg(long, value_enum, default_value = "lbfgs")]
     pub method: Method,
-    /// Adam's first steps, as a share of each input's size
+    /// The length of Adam's first steps, as a fraction of each input's size
     #[arg(long, value_name = "SHARE", default_value = "0.1", value_parser = positive)]
     pub rate: f64,
     /// Write each iteration's value as CSV
@@ -296,7 +296,8 @@ pub struct Options {
     /// Use at most this many threads (for each shard)
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
-    /// Which GPU: its number in `weft devices`, or part of its name. Shards take turns at a list, such as 0,1
+    /// Which GPU: its number in `weft devices`, or part of its name. A list such as 0,1 is assigned to shards in
+    /// rotation
     #[arg(long, value_name = "ADAPTER")]
     pub adapter: Option<String>,
     /// Give the GPU only what every adapter has: WebGPU's default limits, and no optional features

@@ -11,7 +11,8 @@ use crate::device::launch::Launch;
 const LARGEST_MERGED: usize = 600;
 
 /// Why launches fail `can_fuse`.
-pub(crate) const THREADS_MEET: &str = "a thread of one may reach an element that another thread of the other writes";
+pub(crate) const THREADS_MEET: &str =
+    "a thread of one may access an element that a different thread of the other writes";
 
 /// What one launch does with one operand.
 struct Use {

@@ -345,7 +345,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             ),
             Some(limit) => (
                 format!("more threads wait at once than the limit of {limit} for this kernel"),
-                "end the kernel where its threads must meet, and go on in another",
+                "split the kernel in two where its threads must synchronise",
             ),
         };
         let label = format!("in kernel `{}`, {}", self.kernel.name, thread_name(self.thread.position, self.shape));

@@ -34,7 +34,7 @@ impl Builder<'_> {
     pub(super) fn past_limit(&mut self, limit: &str, location: &Location) -> Error {
         self.evaluation.kept.is_past_limit = true;
         with_help(
-            invalid(format!("with every call inlined, this passes the limit of {limit}"), location),
+            invalid(format!("with every call inlined, this exceeds the limit of {limit}"), location),
             "use loops in place of recursion and of repeated calls, or move work on single values into a plain `fn`",
         )
     }

@@ -9,7 +9,7 @@ use crate::program::{
     Adjoint, Batching, Context, Derivative, Effect, Operation, Rules, Saved, Sharding, Writes, read_counts,
 };
 
-/// The inputs are the array, the first corner and, unless it is for one element, the last.
+/// The inputs are the array, the block's start and, unless it is for one element, its exclusive end.
 pub(crate) struct FetchBlock;
 
 impl Operation for FetchBlock {

@@ -4,7 +4,7 @@ use weft::{Device, ErrorKind, Result, Scene};
 
 use super::{assert_close, devices, numbers};
 
-/// The logistic map, whose way back needs every state.
+/// The logistic map, whose backward pass needs every state.
 fn logistic(len: usize, control: &str) -> String {
     format!(
         "source = '#[kernel] fn grow(u: &mut Array<f32>, r: f32) {{ let i = tid(); u[i] += r * u[i] * (1.0 - u[i]); }}'

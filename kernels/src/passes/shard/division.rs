@@ -224,7 +224,7 @@ impl<'a> Analysis<'a> {
                 let found = self.accesses.iter().find(|inst| self.row(inst).is_some());
                 let inst = found.or(self.accesses.first()).expect("a kernel without accesses can run everywhere");
                 let cause = format!(
-                    "no one shard can be chosen for a thread that reaches `{}` like this",
+                    "no one shard can be chosen for a thread that accesses `{}` like this",
                     self.kernel.params[array(inst)].name
                 );
                 Err(self.refuse(inst, cause, "index the sharded axis by `tid()`, or leave the entity out of `[shard]`"))
