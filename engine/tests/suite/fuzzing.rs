@@ -1,6 +1,6 @@
 //! The fuzz targets accept the files that their corpora start from, and so reach the code that they are for.
 
-#[path = "../../../tests/fuzz/src/lib.rs"]
+#[path = "../../../tests/fuzz/src/targets.rs"]
 mod targets;
 
 use weft::Result;
