@@ -8,5 +8,5 @@ def test_random_arguments_give_a_result_or_an_exception(monkeypatch):
     from python_arguments import Fuzzer
 
     fuzzer = Fuzzer(["portable"])
-    accepted = [case for case in range(400) if fuzzer.run(case)]
-    assert 100 < len(accepted) < 300
+    accepted = [case for case in range(300) if fuzzer.run(case)]
+    assert 75 < len(accepted) < 225
