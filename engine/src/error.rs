@@ -6,6 +6,14 @@ use weft_kernels::ir::MessageId;
 use weft_kernels::{Diagnostic, Location};
 
 /// An error from weft. It displays as a complete message: the cause, the source line, and what to do.
+///
+/// ```
+/// use weft::{ErrorKind, Kernels};
+///
+/// let error = Kernels::parse("fall.rs", "#[kernel]\nfn fall(y: &mut Array<f32>) { y[tid()] -= g; }").err().unwrap();
+/// assert_eq!(error.kind(), ErrorKind::Invalid);
+/// assert_eq!((error.file(), error.line()), (Some("fall.rs"), Some(2)));
+/// ```
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,

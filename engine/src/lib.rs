@@ -1,6 +1,23 @@
 //! A simulation engine. Typed arrays are the components of entities, and kernels, written in Rust's syntax with glam's
 //! types, are their systems. A kernel is compiled at run time for every core and SIMD lane of the CPU, or for a GPU.
 //!
+//! The package is `weft-engine`, and its library is `weft`. This is the reference for Rust programs. The manual, in the
+//! repository's `docs` folder, has a tutorial, the kernel language and the format of scenes.
+//!
+//! | to | start at |
+//! | --- | --- |
+//! | run a kernel on your own slices | [`kernels!`], [`Kernel`] |
+//! | choose the CPU or a GPU | [`Device`] |
+//! | step many kernels and expressions over named arrays | [`Simulation`], [`Op`] |
+//! | run a scene file, or add checks to a model | [`Scene`], [`Run`], [`Check`] |
+//! | find neighbours, query meshes, or assemble a sparse matrix | [`Spatial`], [`Sparse`] |
+//! | call a solver that is written in the kernel language | [`Procedure`] |
+//! | take gradients, and fit parameters | [`Objective`], [`Differentiable`] |
+//! | run a parameter sweep | [`Sweep`], [`Batch`] |
+//! | write files, pictures and plots | [`Output`], [`Recorder`], [`Preview`] |
+//! | save a run, and resume it | [`Checkpoint`] |
+//! | split a run between devices or MPI ranks | [`Shards`] |
+//!
 //! # One kernel
 //!
 //! A launch runs a kernel's body once for each index, which [`kernels!`] checks as the program builds.
@@ -65,6 +82,7 @@
 //!
 //! A simulation is a resource that a system can step, and [`Kernel::launch_each`] runs a kernel in place over the
 //! application's own components. The [`bevy_ecs`], [`glam`], [`half`] and [`num_complex`] that weft uses are re-exported.
+//! For a whole Bevy application, the crate `bevy_weft` is a plugin.
 //!
 //! # Errors
 //!
@@ -79,6 +97,24 @@
 //! assert_eq!(error.kind(), ErrorKind::Fault);
 //! # Ok::<(), weft::Error>(())
 //! ```
+//!
+//! # Cargo features
+//!
+//! | feature | default | adds |
+//! | --- | --- | --- |
+//! | `gpu` | yes | GPU devices, and the re-export of `wgpu` |
+//! | `cli` | yes | the `weft` command |
+//! | `view` | yes | the command's window, `weft view` |
+//! | `mpi` | no | shards that are MPI ranks. Building it needs an MPI library |
+//! | `ndarray` | no | conversions to and from ndarray's arrays and views |
+//! | `bevy_transform` | no | Bevy's `Transform` as an [`Element`](trait@Element) |
+//!
+//! A library needs neither the command nor its window, so it builds faster with `default-features = false`.
+//!
+//! # Compatibility
+//!
+//! Later releases keep every item of this reference. Items that are hidden from it are for weft's own use, and may change
+//! or go in any release.
 
 #![deny(missing_docs)]
 
@@ -107,13 +143,13 @@ pub use array::Description as __Description;
 #[cfg(feature = "bevy_transform")]
 #[doc(hidden)]
 pub use array::transform_declaration as __transform_declaration;
-pub use array::{AnyArray, Array, Element, ElementType, Literal, Matrix, Vector};
+pub use array::{AnyArray, Array, Element, ElementType, Literal, Matrix, StructField, Vector};
 pub use device::{Canceller, Device, Listing, Shard, Shards, Traffic};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};
 pub use gradient::{Comparison, Fitted, Gradient, Objective, Optimiser};
+pub use io::load_through;
 pub use io::picture::Orbit;
-pub use io::{load_through, load_together};
 pub use output::{Frame, Output, Pixels, Preview, Recorder};
 pub use plan::{Op, Stage};
 pub use scene::{
@@ -121,8 +157,8 @@ pub use scene::{
     test_scenes,
 };
 pub use sim::{
-    Argument, Arguments, Batch, Checkpoint, Differentiable, Expression, Kernel, Kernels, Parameter, ParameterKind,
-    PendingArray, Procedure, Signature, Simulation, Sparse, Spatial, Split, Timing,
+    Argument, Arguments, ArrayType, Batch, Checkpoint, Differentiable, Expression, Kernel, Kernels, Parameter,
+    ParameterKind, PendingArray, Procedure, Signature, Simulation, Sparse, Spatial, Split, Timing,
 };
 /// Makes an [`Element`](trait@Element) of a `#[repr(C)]` struct of elements, or of an enum that has no fields and a
 /// `#[repr(u8)]` or the like.

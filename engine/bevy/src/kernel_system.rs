@@ -19,6 +19,22 @@ use crate::reloading::ReloadingKernel;
 /// The query's components are the kernel's first arguments. A component is marked as changed for the entities whose thread
 /// writes it, and `F` may be any filter. The system does not run until its kernels have loaded, so `Added` and `Changed`
 /// miss nothing meanwhile.
+///
+/// ```no_run
+/// use bevy::prelude::*;
+/// use bevy_weft::KernelSystem;
+///
+/// fn add_rising(app: &mut App) {
+///     let kernels = weft::kernels! {
+///         extern struct weft::Transform;
+///
+///         #[kernel]
+///         fn rise(transform: &mut Array<Transform>, dt: f32) { transform[tid()].translation.y += dt; }
+///     };
+///     let rise = KernelSystem::<&mut Transform>::new(kernels, "rise");
+///     app.add_systems(Update, rise.build_with(|time: Res<Time>| time.delta_secs()));
+/// }
+/// ```
 pub struct KernelSystem<D, F = ()> {
     source: KernelSource,
     name: String,

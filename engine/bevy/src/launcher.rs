@@ -17,6 +17,22 @@ use crate::reloading::ReloadingKernel;
 ///
 /// Unlike a [`KernelSystem`](crate::KernelSystem), it can pass arguments that are borrowed, such as a resource's `Vec` or
 /// a grid. Its errors have the severity `Error`, so a system that returns them does not end the application.
+///
+/// ```no_run
+/// use bevy::prelude::*;
+/// use bevy_weft::{KernelLauncher, WeftKernels};
+///
+/// #[derive(Resource)]
+/// struct Wind {
+///     kernels: Handle<WeftKernels>,
+///     gusts: Vec<Vec3>,
+/// }
+///
+/// fn blow(mut launcher: KernelLauncher, wind: Res<Wind>, mut leaves: Query<&mut Transform>) -> Result {
+///     launcher.launch_each(&wind.kernels, "blow", &mut leaves, &wind.gusts)?;
+///     Ok(())
+/// }
+/// ```
 #[derive(SystemParam)]
 pub struct KernelLauncher<'w, 's> {
     assets: Res<'w, Assets<WeftKernels>>,

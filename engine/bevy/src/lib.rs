@@ -9,7 +9,21 @@
 //! | get an array without waiting for a GPU | [`WeftReadback`] |
 //! | simulate on Bevy's GPU, and draw arrays, with the feature `render` | `WeftGpuPlugin`, `WeftDrawing` |
 //!
-//! Add [`WeftPlugin`] first. `docs/bevy.md` in weft's repository is the manual.
+//! Add [`WeftPlugin`] first. This program runs a scene from the folder `assets`, one step in each `FixedUpdate`:
+//!
+//! ```no_run
+//! use bevy::prelude::*;
+//! use bevy_weft::{WeftPlugin, WeftSimulation};
+//!
+//! fn add_tank(mut commands: Commands, assets: Res<AssetServer>) {
+//!     commands.spawn(WeftSimulation::new(assets.load("tank.toml")));
+//! }
+//!
+//! App::new().add_plugins((DefaultPlugins, WeftPlugin)).add_systems(Startup, add_tank).run();
+//! ```
+//!
+//! The feature `render` is on by default. `docs/bevy.md` in weft's repository is the manual, and the crate [`weft`] is the
+//! engine itself.
 
 #![deny(missing_docs)]
 

@@ -20,6 +20,22 @@ use crate::report::report;
 /// It is compiled and set up in a background task, so [`get`](Self::get) gives `None` for the first few frames. Mistakes
 /// and faults go to Bevy's error handler, each once, with the severity `Error`. Steps on a GPU are not waited for, so their
 /// faults come in a later frame.
+///
+/// ```no_run
+/// use bevy::prelude::*;
+/// use bevy_weft::WeftSimulation;
+///
+/// fn add_tank(mut commands: Commands, assets: Res<AssetServer>) {
+///     commands.spawn(WeftSimulation::new(assets.load("tank.toml")).with_parameter("inflow", 2.0));
+/// }
+///
+/// fn log_level(tank: Single<&WeftSimulation>) -> Result {
+///     if let Some(tank) = tank.get() {
+///         info!("{}", tank.read::<f32>("level")?[0]);
+///     }
+///     Ok(())
+/// }
+/// ```
 #[derive(Component)]
 pub struct WeftSimulation {
     /// While this is set, it takes no steps. It is still built, reloaded and reset.

@@ -87,7 +87,7 @@ impl Differentiable {
             }
             engine.output_types(arguments)
         })?;
-        Ok(types.into_iter().map(|(element, shape)| (element.into(), shape)).collect())
+        Ok(types.into_iter().map(|output| (output.element.into(), output.shape)).collect())
     }
 
     fn call(&self, py: Python<'_>, arguments: Vec<Described<'_>>) -> Result<Vec<Memory>> {

@@ -25,7 +25,7 @@ impl From<ElementType> for Element {
 pub fn has_integers(ty: &ElementType) -> bool {
     match ty.scalar() {
         Some(scalar) => scalar.to_string().starts_with(['i', 'u']),
-        None => ty.item().fields().iter().any(|(_, _, field)| has_integers(field)),
+        None => ty.item().fields().iter().any(|field| has_integers(&field.element)),
     }
 }
 
@@ -50,7 +50,7 @@ impl Element {
 
     #[getter]
     fn axes(&self) -> Vec<(usize, usize)> {
-        self.ty.axes()
+        self.ty.shape().into_iter().zip(self.ty.strides()).collect()
     }
 
     #[getter]
@@ -65,7 +65,7 @@ impl Element {
 
     #[getter]
     fn fields(&self) -> Vec<(String, usize, Element)> {
-        self.ty.fields().into_iter().map(|(name, offset, field)| (name, offset, field.into())).collect()
+        self.ty.fields().into_iter().map(|field| (field.name, field.offset, field.element.into())).collect()
     }
 
     /// Raises unless the object is one value of this type.

@@ -58,7 +58,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-        weft::Device::on_warning(crate::session::warn_in_this_call);
+        weft::Device::redirect_warnings(crate::session::warn_in_this_call);
         Ok(())
     }
 

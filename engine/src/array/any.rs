@@ -11,6 +11,17 @@ use crate::error::Result;
 
 /// An array whose element type is known only at run time. A single value has rank 0. It converts to and from an
 /// [`Array`] without a copy.
+///
+/// ```
+/// use weft::{AnyArray, Array};
+///
+/// let array = AnyArray::from(Array::from_vec([2], vec![1.5_f32, 2.5])?);
+/// assert_eq!(array.element_type().to_string(), "f32");
+/// assert_eq!(array.as_slice::<f32>()?, [1.5, 2.5]);
+/// assert!(array.as_slice::<f64>().is_err());
+/// assert_eq!(array.convert::<f64>()?.as_slice(), [1.5, 2.5]);
+/// # Ok::<(), weft::Error>(())
+/// ```
 pub struct AnyArray(pub(crate) Buffer);
 
 impl AnyArray {

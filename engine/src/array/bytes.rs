@@ -10,6 +10,18 @@ use super::shape::element_count;
 use super::{invalid, string_use};
 use crate::error::Result;
 
+/// One of an [`ElementType`]'s [fields](ElementType::fields).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StructField {
+    /// Its name. A tuple's fields are named `0`, `1` and so on.
+    pub name: String,
+    /// Its offset in bytes from the start of the struct.
+    pub offset: usize,
+    /// Its type.
+    pub element: ElementType,
+}
+
 impl ElementType {
     /// The size in bytes, including padding. It is 0 for a `String`.
     pub fn size(&self) -> usize {
@@ -21,20 +33,26 @@ impl ElementType {
         self.0.align()
     }
 
-    /// The axes that an element adds to its array's shape, as in a `.npy` file: each one's length, and its stride in
-    /// bytes. A matrix is indexed `[row][col]` but stored by columns, so a `Mat3` has `[(3, 4), (3, 12)]`.
-    pub fn axes(&self) -> Vec<(usize, usize)> {
-        let lengths: Vec<usize> = item_axes(&self.0).collect();
+    /// The lengths of the axes that an element adds to its array's shape, as in a `.npy` file. A `Vec3` has `[3]`, and a
+    /// number has none.
+    pub fn shape(&self) -> Vec<usize> {
+        item_axes(&self.0).collect()
+    }
+
+    /// The stride in bytes of each axis of its [`shape`](ElementType::shape). A matrix is indexed `[row][col]` but stored
+    /// by columns, so a `Mat3` has `[4, 12]`.
+    pub fn strides(&self) -> Vec<usize> {
+        let lengths = self.shape();
         let parts_of_item = if matches!(item(&self.0), Type::Complex(_)) { 2 } else { 1 };
         let stride = |axis: usize| match lengths.contains(&0) || lengths[axis] == 1 {
             // The axis has no second item, so any stride will do.
             true => item(&self.0).size(),
             false => component_offset(&self.0, lengths[axis + 1..].iter().product::<usize>() * parts_of_item),
         };
-        (0..lengths.len()).map(|axis| (lengths[axis], stride(axis))).collect()
+        (0..lengths.len()).map(stride).collect()
     }
 
-    /// The type at each index of the element's [`axes`](ElementType::axes): a number, a `bool`, a complex number, an
+    /// The type at each index of the element's [`shape`](ElementType::shape): a number, a `bool`, a complex number, an
     /// enum, a struct, a tuple or a `String`.
     pub fn item(&self) -> ElementType {
         ElementType(item(&self.0))
@@ -46,20 +64,24 @@ impl ElementType {
         base(&self.0).as_stored_scalar().map(|scalar| ElementType(Type::Scalar(scalar)))
     }
 
-    /// The name, the offset in bytes and the type of each field of a struct. A tuple's are named `0`, `1` and so on.
-    /// Other types have none.
-    pub fn fields(&self) -> Vec<(String, usize, ElementType)> {
+    /// The fields of a struct or a tuple, in order. Other types have none.
+    pub fn fields(&self) -> Vec<StructField> {
         let name = |position: usize| match &self.0 {
             Type::Struct(record) => record.fields[position].0.clone(),
             _ => position.to_string(),
         };
-        let fields = self.0.field_offsets().enumerate();
-        fields.map(|(position, (offset, ty))| (name(position), offset, ElementType(ty.clone()))).collect()
+        let field = |(position, (offset, ty)): (usize, (usize, &Type))| StructField {
+            name: name(position),
+            offset,
+            element: ElementType(ty.clone()),
+        };
+        self.0.field_offsets().enumerate().map(field).collect()
     }
 
     /// The name and the discriminant of each variant of an enum. Other types have none.
-    pub fn variants(&self) -> &[(String, i128)] {
-        if let Type::Enum(definition) = &self.0 { definition.variants() } else { &[] }
+    pub fn variants(&self) -> impl Iterator<Item = (&str, i128)> {
+        let variants = if let Type::Enum(definition) = &self.0 { definition.variants() } else { &[] };
+        variants.iter().map(|(name, discriminant)| (name.as_str(), *discriminant))
     }
 }
 

@@ -29,6 +29,17 @@ pub unsafe trait Element: Clone + Send + Sync + 'static {
 }
 
 /// An element type that is known only at run time. It displays as it is written in a kernel.
+///
+/// ```
+/// use weft::glam::Vec3;
+/// use weft::{ElementType, Kernels};
+///
+/// let kernels = Kernels::parse("sand.rs", "struct Grain { position: Vec3, mass: f32 }")?;
+/// let grain = kernels.element_type("Grain")?;
+/// assert_eq!(grain.size(), 16);
+/// assert_eq!(grain.fields()[0].element, ElementType::of::<Vec3>()?);
+/// # Ok::<(), weft::Error>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ElementType(pub(crate) Type);
 

@@ -35,6 +35,7 @@ pub use any::AnyArray;
 pub(crate) use axes::{axes, base, component_count, component_offset, item, item_axes};
 pub(crate) use blocks::{Block, whole_block};
 pub(crate) use buffer::{Buffer, Shortfall};
+pub use bytes::StructField;
 pub(crate) use compare::Tolerance;
 pub(crate) use convert::{Fit, fit_scalar};
 pub use element::{Description, Element, ElementType};

@@ -15,6 +15,19 @@ pub(super) const NOW: u8 = 2;
 /// until [`Canceller::reset`], and clones share it.
 ///
 /// A launch that has begun always runs to completion, and so does compilation.
+///
+/// ```
+/// use weft::{Canceller, Device, ErrorKind, Kernels, Op, Simulation, Stage};
+///
+/// let canceller = Canceller::new();
+/// let mut clock = Simulation::new(&Device::cpu().with_canceller(&canceller), &Kernels::from_sources([])?);
+/// clock.set("t", 0.0)?;
+/// clock.add(Stage::Step, Op::set("t", "t + 1.0"));
+///
+/// std::thread::spawn(move || canceller.cancel());
+/// assert_eq!(clock.step(u64::MAX).unwrap_err().kind(), ErrorKind::Cancelled);
+/// # Ok::<(), weft::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Canceller {
     request: Arc<AtomicU8>,

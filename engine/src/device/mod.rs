@@ -58,6 +58,21 @@ use crate::ranks::Communicator;
 const MAX_THREADS: usize = 4096;
 
 /// Where kernels run. Clones share threads and compiled code.
+///
+/// | device | runs kernels |
+/// | --- | --- |
+/// | [`Device::cpu`] | on every core and SIMD lane, compiled by LLVM |
+/// | [`Device::portable`] | on every core, through an interpreter that needs nothing installed |
+/// | [`Device::gpu`] | on a GPU through wgpu, with the feature `gpu` |
+/// | [`Device::sanitizer`] | slowly, and stops at the first data race, NaN or infinity |
+///
+/// ```
+/// use weft::{Array, Device};
+///
+/// let device = Device::cpu().with_threads(2)?.with_deterministic(true);
+/// assert_eq!(Array::filled([100], 0.5_f32)?.sum(&device)?, 50.0);
+/// # Ok::<(), weft::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device {
     name: &'static str,
@@ -119,8 +134,8 @@ impl Device {
 
     /// Sends the warnings about this process's devices, such as that there is no LLVM, to `sink` instead of standard
     /// error. It may be called on any thread.
-    pub fn on_warning(sink: fn(&str)) {
-        warnings::redirect(sink);
+    pub fn redirect_warnings(sink: impl Fn(&str) + Send + Sync + 'static) {
+        warnings::redirect(Arc::new(sink));
     }
 
     /// Lines that say where LLVM was looked for, why any library was refused, and how to get one if none works.

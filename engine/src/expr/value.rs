@@ -46,6 +46,7 @@ impl Value {
     }
 
     /// Makes a bare array name mean this entity's array, where it has one, even if other entities have one too.
+    #[doc(hidden)]
     pub fn in_entity(mut self, entity: &str) -> Value {
         self.entity = Some(entity.to_owned());
         self
@@ -55,12 +56,14 @@ impl Value {
     ///
     /// `a.b` yields both `a.b` and `a`, since it may be an entity's array or a field. Some names may be constants of
     /// the kernels, or unknown.
+    #[doc(hidden)]
     pub fn names_read(&self) -> Result<Vec<String>> {
         self.list_names(walk::names)
     }
 
     /// The subset of [`Value::names_read`] that is read element by element, so that the result has the shape of any
     /// array among them. A name that is only indexed, measured or reduced is left out.
+    #[doc(hidden)]
     pub fn names_read_by_element(&self) -> Result<Vec<String>> {
         self.list_names(walk::names_by_element)
     }
@@ -75,6 +78,7 @@ impl Value {
     }
 
     /// Its text, trimmed, if it is one expression or one string.
+    #[doc(hidden)]
     pub fn text(&self) -> Option<&str> {
         match &self.content {
             Content::Expression(text) => Some(text.as_str().trim()),
@@ -84,6 +88,7 @@ impl Value {
     }
 
     /// Its texts, if it is a list of strings or has one [`text`](Value::text).
+    #[doc(hidden)]
     pub fn texts(&self) -> Option<Vec<&str>> {
         let Content::Literal(Literal::List(items)) = &self.content else { return Some(vec![self.text()?]) };
         items.iter().map(|item| if let Literal::String(text) = item { Some(text.as_str()) } else { None }).collect()
@@ -105,12 +110,14 @@ impl Value {
     }
 
     /// The array or the typed single value that it was made from, if any.
+    #[doc(hidden)]
     pub fn as_array(&self) -> Option<&AnyArray> {
         if let Content::Array(array) = &self.content { Some(array) } else { None }
     }
 
     /// Its literal, if it is one with no expression inside. Such a literal can be converted directly to the type that
     /// receives it.
+    #[doc(hidden)]
     pub fn as_literal(&self) -> Option<&Literal> {
         match &self.content {
             Content::Literal(literal) if !has_strings(literal) => Some(literal),

@@ -44,6 +44,24 @@ use crate::error::{Error, ErrorKind, Result};
 ///
 /// [`Scene::objective`](crate::Scene::objective) and [`Simulation::into_objective`](crate::Simulation::into_objective)
 /// make one. Every evaluation runs the simulation from the same initial state, and prints nothing.
+///
+/// ```
+/// use weft::{Device, Kernels, Op, Optimiser, Simulation, Stage};
+///
+/// let mut savings = Simulation::new(&Device::cpu(), &Kernels::from_sources([])?);
+/// savings.set("balance", 0.0)?;
+/// savings.set("deposit", 1.0)?;
+/// savings.add(Stage::Step, Op::set("balance", "balance + deposit"));
+///
+/// // After 4 steps, this is (4 · deposit - 10)².
+/// let mut miss = savings.into_objective("(balance - 10.0).powi(2)", ["deposit"], 4)?;
+/// let (_, derivative) = &miss.gradient()?.derivatives[0];
+/// assert_eq!(derivative.as_slice::<f64>()?, [-48.0]);
+///
+/// let (_, deposit) = &miss.fit(Optimiser::Lbfgs, 20, |_iteration, _value| ())?.inputs[0];
+/// assert!((deposit.as_slice::<f64>()?[0] - 2.5).abs() < 1e-6);
+/// # Ok::<(), weft::Error>(())
+/// ```
 pub struct Objective {
     run: DifferentiableRun,
     console: Console,

@@ -53,6 +53,7 @@ impl AnyArray {
 
     /// Writes `NAME.npy` in a folder, as `--dump` does. Characters that a file name cannot contain are percent-encoded
     /// (`/` becomes `%2F`), so no name can escape the folder.
+    #[doc(hidden)]
     pub fn save_npy_in(&self, folder: impl AsRef<Path>, name: &str) -> Result<()> {
         self.save_npy(folder.as_ref().join(names::file_name(name) + ".npy"))
     }

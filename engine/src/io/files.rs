@@ -11,36 +11,15 @@ thread_local! {
     static CURRENT: RefCell<Files> = const { RefCell::new(Files(None)) };
 }
 
-/// Runs `load`, and has `read` supply the scenes, kernels and data files that it asks for on this thread, in place of the
-/// disk. Fonts and checkpoints still come from the disk.
-///
-/// A scene reads its [data files](crate::Scene::data_files) whenever it is built, so build it within `load` too.
-///
-/// ```
-/// use std::io::ErrorKind;
-/// use weft::{Device, Scene};
-///
-/// let read = |path: &std::path::Path| match path.to_str() {
-///     Some("tank.toml") => Ok(br#"entities.tank.level = { type = "f32", file = "level.csv" }"#.to_vec()),
-///     Some("level.csv") => Ok(b"1.5\n2.5\n".to_vec()),
-///     _ => Err(ErrorKind::NotFound.into()),
-/// };
-/// let tank = weft::load_through(read, || Scene::load("tank.toml")?.build(&Device::cpu()))?;
-/// assert_eq!(tank.read::<f32>("level")?, [1.5, 2.5]);
-/// # Ok::<(), weft::Error>(())
-/// ```
-pub fn load_through<T>(
-    read: impl Fn(&Path) -> io::Result<Vec<u8>> + Send + Sync + 'static,
-    load: impl FnOnce() -> T,
-) -> T {
-    Files(Some(Arc::new(read))).enter(load)
-}
-
 /// The source of input files: a reader, or the disk if `None`. The compiler's own threads must be passed the caller's.
 #[derive(Clone)]
 pub(crate) struct Files(Option<Arc<Reader>>);
 
 impl Files {
+    pub fn of_reader(read: Arc<Reader>) -> Files {
+        Files(Some(read))
+    }
+
     pub fn current() -> Files {
         CURRENT.with_borrow(Files::clone)
     }

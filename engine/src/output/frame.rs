@@ -40,12 +40,9 @@ impl Frame {
         matches!(self.0, Content::Plot(..))
     }
 
-    /// Whether it is a plot or a 2-D picture, which cannot be rotated.
-    pub fn is_flat(&self) -> bool {
-        match &self.0 {
-            Content::Picture(picture, _) => picture.is_flat(),
-            Content::Plot(..) => true,
-        }
+    /// Whether it is a 3-D picture. Only those can be rotated.
+    pub fn is_3d(&self) -> bool {
+        matches!(&self.0, Content::Picture(picture, _) if !picture.is_flat())
     }
 
     /// Draws it as it would appear in its file, at this width and height, with the camera moved by `orbit`.
@@ -56,7 +53,7 @@ impl Frame {
                 Frame::MAX_SIDE
             )));
         } else if !(orbit.zoom > 0.0
-            && orbit.turn.iter().chain(&orbit.pan).chain([&orbit.zoom]).all(|it| it.is_finite()))
+            && [orbit.azimuth, orbit.elevation, orbit.zoom].iter().chain(&orbit.pan).all(|it| it.is_finite()))
         {
             return Err(cannot_draw("an orbit needs finite numbers, and a zoom above 0"));
         }

@@ -45,6 +45,14 @@ use crate::expr::{Text, Value};
 /// | `.npz`, `.csv` | an entity, or [`column`](Output::column)s |
 /// | `.svg`, `.png` | a plot of columns and [`data`](Output::data) |
 /// | `.png`, `.gif`, `.svg` | layers, such as an [`image`](Output::image), [`points`](Output::points) and a [`mesh`](Output::mesh) |
+///
+/// ```
+/// use weft::Output;
+///
+/// let table = Output::new("energy.csv").column("step", "step").column("heat", "sum(temperature)").every(10);
+/// let film = Output::new("plate.gif").image("temperature").with("colormap", "blues").every(10);
+/// let for_paraview = Output::new("plate.pvd").entity("plate").every(100);
+/// ```
 #[derive(Clone, Debug)]
 pub struct Output {
     file: Text,
@@ -186,6 +194,10 @@ impl Output {
     /// it, and [`Output::interval`] is measured in it.
     pub fn time(self, time: impl Into<Value>) -> Output {
         Output { time: Some(time.into()), ..self }
+    }
+
+    pub(crate) fn with_default_time(self, time: Option<&Text>) -> Output {
+        Output { time: self.time.or_else(|| time.map(Value::from)), ..self }
     }
 
     /// Writes a frame after the setup, after each step in which the [`time`](Output::time) reaches another multiple of

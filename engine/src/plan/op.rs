@@ -19,6 +19,19 @@ pub enum Stage {
 /// One operation of a simulation, such as a launch or a swap. It corresponds to one `[[step]]` entry of a scene.
 ///
 /// Building one never fails. Its names are resolved, and any errors reported, when a simulation compiles it.
+///
+/// ```
+/// use weft::{Array, Device, Kernels, Op, Simulation, Stage};
+///
+/// let mut tank = Simulation::new(&Device::cpu(), &Kernels::from_sources([])?);
+/// tank.insert("tank", "level", Array::<f32>::zeros([1])?)?;
+/// tank.add(Stage::Setup, Op::set("level", 10.0));
+/// tank.add(Stage::Step, Op::repeat(3, [Op::set("level", "level + 1.0")]));
+/// tank.add(Stage::Step, Op::set("level", "level / 2.0").only_if("level[0] > 15.0"));
+/// tank.step(2)?;
+/// assert_eq!(tank.read::<f32>("level")?, [8.0]);
+/// # Ok::<(), weft::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Op {
     pub(super) action: Action,

@@ -110,9 +110,10 @@ impl Scene {
         Ok(())
     }
 
-    /// Appends an output. It uses only its own [`Output::time`], not the scene's time.
+    /// Appends an output. Unless it has an [`Output::time`] of its own, it takes the scene's, so call [`Scene::set_time`]
+    /// first.
     pub fn add_output(&mut self, output: Output) {
-        self.outputs.push(output);
+        self.outputs.push(output.with_default_time(self.time.as_ref()));
     }
 
     /// Ends the steps early once `condition` is true, as the key `until` does.
@@ -120,7 +121,8 @@ impl Scene {
         self.until = Some(condition.into());
     }
 
-    /// Sets the expression for the simulated time, which [`Check::interval`] and [`Run::time`](crate::Run::time) use.
+    /// Sets the expression for the simulated time, which outputs, [`Check::interval`] and
+    /// [`Run::time`](crate::Run::time) use.
     pub fn set_time(&mut self, time: impl Into<Text>) {
         self.time = Some(time.into());
     }

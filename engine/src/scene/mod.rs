@@ -129,6 +129,7 @@ impl Scene {
     }
 
     /// A parameter's value as written in the file, even if [`Scene::set`] has replaced it.
+    #[doc(hidden)]
     pub fn parameter_text(&self, name: &str) -> Option<&str> {
         self.written.get(name).map(String::as_str)
     }
@@ -227,8 +228,7 @@ impl Scene {
             let entries = chain.list(key, |entry| entries::read_entry(entry, &kernels, &mut scene.declarations))?;
             entries.into_iter().for_each(|op| scene.add(stage, op));
         }
-        let time = chain.setting("time", Node::text)?;
-        if let Some(time) = &time {
+        if let Some(time) = chain.setting("time", Node::text)? {
             scene.set_time(time);
         }
         if let Some(steps) = chain.setting("steps", Node::count)? {
@@ -239,7 +239,7 @@ impl Scene {
         }
         scene.set_fast_math(chain.setting("fast_math", Node::bool)?.unwrap_or(false));
         chain.list("check", |check| scene.add_check(Check::read(check, &kernels)?))?;
-        for output in chain.list("output", |output| outputs::read_output(output, time.as_ref()))? {
+        for output in chain.list("output", outputs::read_output)? {
             scene.add_output(output);
         }
         scene.splits = Splits::read(&chain.named("shard")?, &entities)?;

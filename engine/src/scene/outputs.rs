@@ -28,14 +28,11 @@ const LAYERS: [(&str, AddLayer); 9] = [
     ("points", Output::points),
 ];
 
-pub(super) fn read_output(node: &Node<'_>, time: Option<&Text>) -> Result<Output> {
+pub(super) fn read_output(node: &Node<'_>) -> Result<Output> {
     let subjects = LAYERS.map(|(key, _)| key);
     let settings = [&OUTPUT_KEYS[..], &GRID_KEYS, &FIGURE_KEYS, &PICTURE_FIGURE_KEYS, &PLOT_KEYS].concat();
     let table = node.table(&[&CONTENTS[..], &subjects, &settings, &LAYER_KEYS].concat())?;
     let mut output = Output::new(table.require("file", "name it, as in `file = \"sand.pvd\"`")?.text()?);
-    if let Some(time) = time {
-        output = output.time(time);
-    }
     if let Some(entity) = table.get("entity") {
         output = output.entity(entity.text()?);
     }

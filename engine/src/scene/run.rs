@@ -17,6 +17,26 @@ use crate::output::{Cadence, Clock, CompiledOutput, Recorder, steps_to_next};
 use crate::sim::{Checkpoint, Simulation};
 
 /// A compiled scene that is being run. [`Scene::start`] makes one.
+///
+/// Unlike a bare [`Simulation`], it tests the scene's checks, and can write its outputs and checkpoints.
+///
+/// ```
+/// use weft::{Device, Scene};
+///
+/// let text = r#"
+///     steps = 5
+///     entities.tank.level = { type = "f32", shape = [1] }
+///     step = [{ set = "level", to = "level + 1.0" }]
+///     check = [{ name = "no spill", that = "level[0] < 4.0" }]
+/// "#;
+/// let mut run = Scene::parse("tank.toml", text)?.start(&Device::cpu())?;
+/// run.advance(2)?;
+/// assert_eq!(run.simulation().read::<f32>("level")?, [2.0]);
+///
+/// run.finish()?;
+/// assert!(run.checks()[0].failure.is_some());
+/// # Ok::<(), weft::Error>(())
+/// ```
 pub struct Run {
     pub(super) simulation: Simulation,
     pub(super) monitor: Monitor,

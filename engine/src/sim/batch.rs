@@ -56,6 +56,7 @@ impl Batch {
 
     /// The largest number of copies whose arrays fit in the device's caches, or can be bound on any GPU. It is at
     /// least 1. More copies than this run faster as several batches, one after another.
+    #[doc(hidden)]
     pub fn ideal_size(simulation: &Simulation) -> usize {
         let size = |array: &Buffer| array.len() * array.element_size().max(1);
         let bytes: usize = simulation.arrays().map(|(_, _, array)| size(&array.0)).sum();
@@ -142,6 +143,7 @@ impl Batch {
     }
 
     /// Like `value`, but only in these copies.
+    #[doc(hidden)]
     pub fn value_in(&mut self, expression: &Expression, copies: &[usize]) -> Result<Vec<AnyArray>> {
         let values = self.compute_in(copies, |all, chosen| all.value(expression, chosen))?;
         let Some(is_missing) = &expression.is_missing else { return Ok(values) };

@@ -127,11 +127,13 @@ impl Simulation {
     }
 
     /// Whether a parameter is weakly typed: like an unsuffixed literal, it takes the other operand's type.
+    #[doc(hidden)]
     pub fn is_weakly_typed(&self, name: &str) -> bool {
         self.state.names.parameter(name).is_some_and(|id| self.state.names.variables[id].is_weak)
     }
 
     /// Whether a parameter may change during the run, because an operation sets it or it has been set from outside.
+    #[doc(hidden)]
     pub fn varies(&mut self, name: &str) -> bool {
         self.find_varying();
         let id = self.state.names.parameter(name);
@@ -139,6 +141,7 @@ impl Simulation {
     }
 
     /// The bare names of an entity's arrays. It is an error if there is no such entity.
+    #[doc(hidden)]
     pub fn array_names(&self, entity: impl Into<Text>) -> Result<Vec<String>> {
         let entity = entity.into();
         self.state.names.find_entity(entity.as_str(), &entity.location())?;

@@ -52,6 +52,7 @@ impl Simulation {
 
     /// Reads a file as elements of an expression's type. If the expression is sharded and a `.npy` file has its shape,
     /// this returns the same part as [`Simulation::sharded_value`].
+    #[doc(hidden)]
     pub fn load_like(&self, expression: &Expression, path: impl AsRef<Path>) -> Result<AnyArray> {
         let mut split = |shape: &[usize]| expression.slab.clone().filter(|slab: &Slab| slab.shape == shape);
         let (part, warnings) = load_part(&expression.element_type().0, path.as_ref(), Wanted::default(), &mut split)?;

@@ -21,6 +21,7 @@ impl Simulation {
     /// assert_eq!(objective.gradient()?.derivatives[0].1.as_slice::<f64>()?, [6.0]);
     /// # Ok::<(), weft::Error>(())
     /// ```
+    #[doc(hidden)]
     pub fn into_objective_with(
         self,
         derived: impl IntoIterator<Item = (impl Into<Text>, impl Into<Value>)>,

@@ -15,12 +15,14 @@ impl Device {
     }
 
     /// The same device but unsharded, for simulations that only this shard runs.
+    #[doc(hidden)]
     pub fn unsharded(&self) -> Device {
         self.alone()
     }
 
     /// Gathers every shard's bytes. The first shard gets them concatenated in shard order, and the others get none.
     /// Every shard must call it.
+    #[doc(hidden)]
     pub fn gather_among_shards(&self, own: Vec<u8>) -> Result<Vec<u8>> {
         match self.communicator() {
             Some(communicator) => communicator.gather(own),

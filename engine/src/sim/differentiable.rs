@@ -45,6 +45,16 @@ enum Body {
     Run(DifferentiableRun, Vec<(String, Type)>),
 }
 
+/// What [`Differentiable::output_types`] knows of an array before it is computed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ArrayType {
+    /// The type of its elements.
+    pub element: ElementType,
+    /// Its shape, or `None` if that depends on the data.
+    pub shape: Option<Vec<usize>>,
+}
+
 impl Kernels {
     /// The kernel or the procedure of that name as a pure function, on that device.
     ///
@@ -75,6 +85,7 @@ impl Simulation {
 
     /// Like `into_differentiable`, for when some parameters and arrays were computed from the inputs, as in
     /// [`Simulation::into_objective_with`].
+    #[doc(hidden)]
     pub fn into_differentiable_with(
         self,
         derived: impl IntoIterator<Item = (impl Into<Text>, impl Into<Value>)>,
@@ -149,21 +160,20 @@ impl Differentiable {
         Some(inputs.iter().map(|(_, ty)| ElementType(ty.clone())).collect())
     }
 
-    /// The type and the shape of each output, without running it. The shape is `None` if it is known only after
-    /// running.
+    /// The element type and the shape of each output, without running it.
     ///
     /// A shape may depend on an argument that is passed by value, but never on the contents of an array. So a value
     /// that is not known yet can be passed as a `&mut` of an [`AnyArray`] of rank 0.
-    pub fn output_types<'a>(
-        &mut self,
-        arguments: impl Into<Arguments<'a>>,
-    ) -> Result<Vec<(ElementType, Option<Vec<usize>>)>> {
+    pub fn output_types<'a>(&mut self, arguments: impl Into<Arguments<'a>>) -> Result<Vec<ArrayType>> {
         let arguments = arguments.into().lend()?;
         let types = match &mut self.body {
             Body::Call(call) => call.output_types(&arguments)?,
             Body::Run(..) => self.run_for(&arguments, &[])?.result_types.clone(),
         };
-        Ok(types.into_iter().map(|(ty, shape)| (ElementType(ty), shape.known().map(<[usize]>::to_vec))).collect())
+        let types = types
+            .into_iter()
+            .map(|(ty, shape)| ArrayType { element: ElementType(ty), shape: shape.known().map(<[usize]>::to_vec) });
+        Ok(types.collect())
     }
 
     /// The vector-Jacobian product: the derivative of the outputs' floats, weighted by their seeds and summed, with

@@ -40,6 +40,7 @@ impl Expression {
 
     /// Whether it is a weakly typed number or a list of them: like an unsuffixed literal, it takes the other operand's
     /// type.
+    #[doc(hidden)]
     pub fn is_weakly_typed(&self) -> bool {
         self.is_weak
     }
@@ -95,6 +96,7 @@ impl Simulation {
 
     /// The current value of a shape, as [`Op::over`](crate::Op::over) takes it: a list of integers, one integer, or an
     /// array's name.
+    #[doc(hidden)]
     pub fn eval_shape(&mut self, shape: impl Into<Value>) -> Result<Vec<usize>> {
         let shape = shape.into();
         let (buffer, extent) =
@@ -123,6 +125,7 @@ impl Simulation {
 
     /// Like `prepare`, for a column of a report, which must not end the run just because it has no value. While it
     /// needs the `min` or `max` of an empty array, it is NaN instead of a fault. Integers then become `f64`.
+    #[doc(hidden)]
     pub fn prepare_column(&mut self, value: impl Into<Value>) -> Result<Expression> {
         let value = value.into();
         let mut column = self.add_prepared(value.clone(), Purpose::Column)?;
@@ -133,6 +136,7 @@ impl Simulation {
     }
 
     /// Prepares an array by its entity and name, which need not be valid in an expression.
+    #[doc(hidden)]
     pub fn prepare_array(&mut self, entity: &str, name: &str) -> Result<Expression> {
         let value = Value::from(format!("{entity}.{name}"));
         let id = self.state.names.find(&format!("{entity}.{name}"), None, &value.location())?;
@@ -150,6 +154,7 @@ impl Simulation {
     }
 
     /// Like `value`, but a result that [is sharded](AnyArray::is_sharded) stays sharded, so no shard holds all of it.
+    #[doc(hidden)]
     pub fn sharded_value(&mut self, expression: &Expression) -> Result<AnyArray> {
         self.stop_deferring();
         self.compile_prepared(self.position_of(expression)?)?;

@@ -19,6 +19,22 @@ use crate::expr::{Text, invalid, with_help};
 /// It is compiled at its first launch with each combination of argument types, so keep it between launches. Cloning is
 /// cheap: clones share their compiled code, and may launch on different threads at once. A clone starts with the
 /// original's settings, and changing them affects only that clone.
+///
+/// ```
+/// use weft::{Device, kernels};
+///
+/// let kernels = kernels! {
+///     #[kernel]
+///     fn add_scaled(y: &mut Array<f32>, x: &Array<f32>, scale: f32) { y[tid()] += scale * x[tid()]; }
+/// };
+/// let mut add_scaled = kernels.kernel("add_scaled", &Device::cpu())?;
+/// let x = vec![1.0_f32, 2.0];
+/// let mut y = vec![0.0_f32; 2];
+/// add_scaled.launch((&mut y, &x, 10.0))?;
+/// add_scaled.launch((&mut y, &x, 0.5))?;
+/// assert_eq!(y, [10.5, 21.0]);
+/// # Ok::<(), weft::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Kernel {
     shared: Arc<Shared>,

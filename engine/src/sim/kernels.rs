@@ -11,6 +11,24 @@ use crate::expr::{Compiler, Source, Text};
 use crate::io::Files;
 
 /// Kernels, with their helper functions, constants and structs. Cloning is cheap.
+///
+/// [`kernels!`](crate::kernels) checks them when the program is built. [`Kernels::parse`] and [`Kernels::load`] read them at
+/// run time.
+///
+/// ```
+/// use weft::{Device, Kernels};
+///
+/// let kernels = Kernels::parse("squares.rs", "
+///     fn square(x: i32) -> i32 { x * x }
+///
+///     #[kernel]
+///     fn fill(squares: &mut Array<i32>) { squares[tid()] = square(tid()); }
+/// ")?;
+/// let mut squares = vec![0; 4];
+/// kernels.kernel("fill", &Device::cpu())?.launch(&mut squares)?;
+/// assert_eq!(squares, [0, 1, 4, 9]);
+/// # Ok::<(), weft::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Kernels {
     pub(super) compiler: Arc<Compiler>,

@@ -47,7 +47,7 @@ use std::time::{Duration, Instant};
 pub use arguments::{Argument, Arguments};
 pub use batch::Batch;
 use bevy_ecs::resource::Resource;
-pub use differentiable::Differentiable;
+pub use differentiable::{ArrayType, Differentiable};
 pub use expression::Expression;
 pub use kernel::Kernel;
 pub use kernels::Kernels;
@@ -74,6 +74,32 @@ use crate::program::VariableId;
 /// A simulation: entities with their arrays, parameters, and the operations that step them.
 ///
 /// It is a bevy_ecs [`Resource`], so an application can keep it in its own world and step it from a system.
+///
+/// | to | use |
+/// | --- | --- |
+/// | give it data | [`insert`](Self::insert) for an array, [`set`](Self::set) for a parameter, [`attach`](Self::attach) for a grid or a mesh |
+/// | say what it does | [`add`](Self::add), with a [`Stage`] and an [`Op`] |
+/// | run it | [`step`](Self::step), and then [`finish`](Self::finish) |
+/// | look at it, or steer it | [`read`](Self::read), [`write`](Self::write), [`eval`](Self::eval) |
+/// | stop, and continue later | [`save_checkpoint`](Self::save_checkpoint), [`resume`](Self::resume) |
+/// | differentiate it | [`into_objective`](Self::into_objective) |
+///
+/// A kernel's parameters are bound by name, to the arrays of an entity and to the simulation's parameters:
+///
+/// ```
+/// use weft::{Array, Device, Op, Simulation, Stage, kernels};
+///
+/// let kernels = kernels! { #[kernel] fn cool(heat: &mut Array<f32>, keep: f32) { heat[tid()] *= keep; } };
+/// let mut cups = Simulation::new(&Device::cpu(), &kernels);
+/// cups.insert("cups", "heat", Array::from_slice(&[80.0_f32, 40.0])?)?;
+/// cups.set("keep", 0.5)?;
+/// cups.add(Stage::Step, Op::kernel("cool"));
+/// cups.stop_when("max(heat) < 15.0");
+///
+/// assert_eq!(cups.step(100)?, 3);
+/// assert_eq!(cups.read::<f32>("heat")?, [10.0, 5.0]);
+/// # Ok::<(), weft::Error>(())
+/// ```
 #[derive(Resource)]
 pub struct Simulation {
     state: State,
@@ -154,6 +180,7 @@ impl Simulation {
     }
 
     /// A function that does what [`Simulation::warn`] does, for another thread.
+    #[doc(hidden)]
     pub fn warner(&self) -> impl Fn(&str) + Send + use<> {
         let console = self.state.console.clone();
         move |warning| console.sinks().warn_once(warning)
@@ -162,6 +189,7 @@ impl Simulation {
     /// Makes [`Simulation::compile`] and [`Simulation::prepare`] only check for mistakes, until something runs. A
     /// simulation that will become a [`Batch`] or an [`Objective`](crate::Objective) then compiles nothing that those
     /// will not use.
+    #[doc(hidden)]
     pub fn defer_compilation(&mut self) {
         self.state.is_model = true;
     }

@@ -16,6 +16,24 @@ use crate::program::{SlotInfo, Storage};
 /// A procedure to call outside any simulation, with arguments in the order of its parameters.
 ///
 /// It is compiled at its first call with each combination of argument types and shapes, so keep it between calls.
+///
+/// ```
+/// use weft::{Device, kernels};
+///
+/// let kernels = kernels! {
+///     #[procedure]
+///     fn normalise(weights: &mut Array<f32>) -> f32 {
+///         let total = sum(weights);
+///         *weights /= total;
+///         total
+///     }
+/// };
+/// let mut weights = vec![1.0_f32, 3.0];
+/// let results = kernels.procedure("normalise", &Device::cpu())?.call(&mut weights)?;
+/// assert_eq!(results[0].as_slice::<f32>()?, [4.0]);
+/// assert_eq!(weights, [0.25, 0.75]);
+/// # Ok::<(), weft::Error>(())
+/// ```
 pub struct Procedure {
     callee: Callee,
     instances: Instances<Instance>,

@@ -32,11 +32,10 @@ const OWN_KEYS: [&str; 5] = [STEP_KEY, BATCH_KEY, "format", "format_version", "t
 /// simulation.save_checkpoint_with_notes(&path, &[("author", "Ada")])?;
 ///
 /// simulation.set("dt", 0.25)?;
-/// let mut checkpoint = Checkpoint::open(&path, simulation.device())?;
+/// let checkpoint = Checkpoint::open(&path, simulation.device())?;
 /// assert_eq!(checkpoint.note("author"), Some("Ada"));
-/// checkpoint.skip_parameter("dt");
 /// simulation.restore(&checkpoint)?;
-/// assert_eq!(simulation.read::<f64>("dt")?, [0.25]);
+/// assert_eq!(simulation.read::<f64>("dt")?, [0.5]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
@@ -136,6 +135,7 @@ impl Checkpoint {
     }
 
     /// Makes restoring leave this parameter unchanged.
+    #[doc(hidden)]
     pub fn skip_parameter(&mut self, name: &str) {
         self.skipped_parameters.push(name.to_string());
     }

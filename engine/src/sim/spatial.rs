@@ -18,6 +18,27 @@ use crate::spatial::{check_corners, check_triangles, read_cell, read_period};
 /// `&Mesh` or `&Bvh`.
 ///
 /// An array of the same entity is given by its bare name, and any other as `entity.array`.
+///
+/// ```
+/// use weft::glam::Vec2;
+/// use weft::{Array, Device, Op, Simulation, Spatial, kernels};
+///
+/// let kernels = kernels! {
+///     #[kernel]
+///     fn count(neighbours: &mut Array<i32>, position: &Array<Vec2>, near: &HashGrid) {
+///         for other in near.query(position[tid()], 1.5) {
+///             if other != tid() { neighbours[tid()] += 1; }
+///         }
+///     }
+/// };
+/// let mut crowd = Simulation::new(&Device::cpu(), &kernels);
+/// crowd.insert("people", "position", Array::from_slice(&[Vec2::ZERO, Vec2::X, Vec2::splat(9.0)])?)?;
+/// crowd.insert("people", "neighbours", Array::<i32>::zeros([3])?)?;
+/// crowd.attach("people", "near", Spatial::hash_grid("position", 1.5))?;
+/// crowd.run(Op::kernel("count"))?;
+/// assert_eq!(crowd.read::<i32>("neighbours")?, [1, 1, 0]);
+/// # Ok::<(), weft::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Spatial(Recipe);
 
@@ -124,6 +145,7 @@ impl Simulation {
     }
 
     /// The full name of each of an entity's meshes, with the names of the arrays of that entity which it is made of.
+    #[doc(hidden)]
     pub fn meshes(&self, entity: impl Into<Text>) -> Result<Vec<(String, Vec<String>)>> {
         let entity = entity.into();
         let names = &self.state.names;

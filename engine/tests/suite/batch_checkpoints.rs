@@ -51,7 +51,7 @@ fn run(sweep: &Sweep, device: &Device) -> (Option<String>, Vec<String>) {
     let sink = printed.clone();
     let print = move |text: &str| sink.lock().unwrap().extend(text.lines().map(String::from));
     let report = sweep.run_some(device, 0..sweep.copies(), print, |_| ()).unwrap();
-    ((!report.is_stopped).then(|| report.to_string()), printed.lock().unwrap().clone())
+    ((!report.is_interrupted).then(|| report.to_string()), printed.lock().unwrap().clone())
 }
 
 fn outputs(folder: &Path) -> Vec<Option<String>> {
@@ -82,7 +82,7 @@ fn a_sweep_that_is_stopped_again_and_again_gives_what_an_unbroken_one_does() {
             (stops > 0).then(|| sweep.resume(folder.path().join("c")));
             // It is asked after each step, and after each copy that runs alone, of which up to three have finished.
             let asked = AtomicUsize::new(0);
-            sweep.stop_when(move || asked.fetch_add(1, Relaxed) >= if has_outputs { 3 } else { 0 });
+            sweep.interrupt_when(move || asked.fetch_add(1, Relaxed) >= if has_outputs { 3 } else { 0 });
             let (table, printed) = run(&sweep, &device);
             all_printed.extend(printed);
             if table.is_some() {

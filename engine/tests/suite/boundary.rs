@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use quote::ToTokens;
-use syn::{ImplItem, Item, UseTree, Visibility};
+use syn::{ImplItem, ImplItemFn, Item, UseTree, Visibility};
 
 use crate::support::in_repository;
+use crate::surface::is_hidden;
 
 /// The folders that are above the boundary.
 const ABOVE: [&str; 2] = ["scene", "output"];
@@ -14,6 +15,38 @@ const ABOVE: [&str; 2] = ["scene", "output"];
 const BESIDE_THE_ENGINE: [&str; 5] = ["scene", "output", "io", "array", "error"];
 /// Private functions and methods that only build a message, or say where it points.
 const FOR_MESSAGES: [&str; 7] = ["at", "diverged", "invalid", "location", "quoted", "unknown", "with_help"];
+
+/// Each method that is `#[doc(hidden)]`, and the documented one with which a program does the same job.
+const HIDDEN: [(&str, &str); 28] = [
+    ("AnyArray::save_npy_in", "AnyArray::save_npy"),
+    ("Batch::ideal_size", "Sweep::run"),
+    ("Batch::value_in", "Batch::eval_in"),
+    ("Checkpoint::skip_parameter", "Scene::restore"),
+    ("Device::gather_among_shards", "Sweep::run"),
+    ("Device::unsharded", "Sweep::run"),
+    ("Expression::is_weakly_typed", "Simulation::prepare_as"),
+    ("Scene::parameter_text", "Run::carry_over"),
+    ("Simulation::array_names", "Simulation::arrays"),
+    ("Simulation::defer_compilation", "Scene::objective"),
+    ("Simulation::eval_shape", "Scene::insert_filled"),
+    ("Simulation::into_differentiable_with", "Scene::differentiable"),
+    ("Simulation::into_objective_with", "Scene::objective"),
+    ("Simulation::is_weakly_typed", "Scene::set"),
+    ("Simulation::load_like", "Check::equals_file"),
+    ("Simulation::meshes", "Simulation::mesh"),
+    ("Simulation::prepare_array", "Simulation::array"),
+    ("Simulation::prepare_column", "Output::column"),
+    ("Simulation::sharded_value", "Simulation::value"),
+    ("Simulation::varies", "Preview::new"),
+    ("Simulation::warner", "Simulation::warn"),
+    ("Value::as_array", "Simulation::eval"),
+    ("Value::as_literal", "Simulation::eval_as"),
+    ("Value::in_entity", "Op::on"),
+    ("Value::names_read", "Scene::define"),
+    ("Value::names_read_by_element", "Op::keep"),
+    ("Value::text", "Output::with"),
+    ("Value::texts", "Output::with"),
+];
 
 type ModulePath = Vec<String>;
 
@@ -74,15 +107,15 @@ fn first_word(text: &str) -> String {
     text.trim_start().chars().take_while(|&letter| letter.is_alphanumeric() || letter == '_').collect()
 }
 
-/// The type, the name and the visibility of each method.
-fn methods(items: &[Item]) -> Vec<(String, String, &Visibility)> {
+/// Each method, after its type and its name.
+fn methods(items: &[Item]) -> Vec<(String, String, &ImplItemFn)> {
     let blocks = items.iter().filter_map(|item| if let Item::Impl(block) = item { Some(block) } else { None });
     let mut methods = Vec::new();
     for block in blocks {
         let owner = first_word(&block.self_ty.to_token_stream().to_string());
         for item in &block.items {
             if let ImplItem::Fn(method) = item {
-                methods.push((owner.clone(), method.sig.ident.to_string(), &method.vis));
+                methods.push((owner.clone(), method.sig.ident.to_string(), method));
             }
         }
     }
@@ -133,9 +166,9 @@ fn scenes_and_outputs_call_no_private_method_of_the_engine() {
     let mut private = BTreeSet::new();
     let mut allowed = BTreeSet::from(FOR_MESSAGES.map(String::from));
     for (module, items) in &modules {
-        for (owner, name, visibility) in methods(items) {
+        for (owner, name, method) in methods(items) {
             let export = exports.iter().find(|path| path.last() == Some(&owner));
-            match visibility {
+            match &method.vis {
                 _ if BESIDE_THE_ENGINE.contains(&&*module[0]) => _ = allowed.insert(name),
                 _ if export.is_none() => {}
                 Visibility::Public(_) => _ = allowed.insert(name),
@@ -152,5 +185,22 @@ fn scenes_and_outputs_call_no_private_method_of_the_engine() {
             let is_called = code.contains(&format!(". {name} (")) || code.contains(&format!("{owner} :: {name} "));
             assert!(!is_called, "{} calls `{owner}::{name}`, which is private", module.join("::"));
         }
+    }
+}
+
+#[test]
+fn each_hidden_method_has_a_documented_alternative() {
+    let modules = modules_in("engine/src");
+    let mut hidden = BTreeSet::new();
+    let mut documented = BTreeSet::new();
+    for (owner, name, method) in modules.values().flat_map(|items| methods(items)) {
+        if matches!(method.vis, Visibility::Public(_)) {
+            let list = if is_hidden(&method.attrs) { &mut hidden } else { &mut documented };
+            list.insert(format!("{owner}::{name}"));
+        }
+    }
+    assert_eq!(Vec::from_iter(hidden), HIDDEN.map(|(method, _)| method));
+    for (method, alternative) in HIDDEN {
+        assert!(documented.contains(alternative), "`{alternative}`, which stands in for `{method}`, is not documented");
     }
 }

@@ -9,8 +9,8 @@ use syn::{Attribute, Fields, ImplItem, Item, TraitItem, Visibility};
 
 use crate::support::in_repository;
 
-/// Each source file of the library, after the top module that it belongs to.
-fn sources() -> Vec<(String, String)> {
+/// Each source file of a library, after the top module that it belongs to.
+fn sources(folder: &str) -> Vec<(String, String)> {
     fn texts(path: &Path) -> Vec<String> {
         match path.read_dir() {
             Ok(entries) => entries.flat_map(|entry| texts(&entry.unwrap().path())).collect(),
@@ -18,7 +18,7 @@ fn sources() -> Vec<(String, String)> {
             Err(_) => Vec::new(),
         }
     }
-    let paths = in_repository("engine/src").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let paths = in_repository(folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
     let modules = paths.map(|path| (path.file_stem().unwrap().display().to_string(), texts(&path)));
     let modules = modules.filter(|(name, _)| name != "bin");
     modules.flat_map(|(name, texts)| texts.into_iter().map(move |text| (name.clone(), text))).collect()
@@ -32,6 +32,10 @@ fn text(tokens: &impl ToTokens) -> String {
 
 fn is_public(visibility: &Visibility) -> bool {
     matches!(visibility, Visibility::Public(_))
+}
+
+pub fn is_hidden(attributes: &[Attribute]) -> bool {
+    attributes.iter().any(|attribute| text(attribute).replace(' ', "") == "#[doc(hidden)]")
 }
 
 fn attributes(all: &[Attribute]) -> String {
@@ -70,13 +74,16 @@ fn first_word(text: &str) -> String {
     text.chars().take_while(|letter| letter.is_alphanumeric()).collect()
 }
 
-#[test]
-fn the_library_is_as_recorded() {
-    let files = sources().into_iter().map(|(module, text)| (module, syn::parse_file(&text).unwrap().items));
+/// A library's exports, and a line for each documented item of theirs.
+fn documented_interface(folder: &str) -> String {
+    let files = sources(folder).into_iter().map(|(module, text)| (module, syn::parse_file(&text).unwrap().items));
     let items: Vec<_> =
         files.flat_map(|(module, items)| items.into_iter().map(move |it| (module.clone(), it))).collect();
     let exports = items.iter().filter_map(|(module, item)| match item {
-        Item::Use(export) if module == "lib" && is_public(&export.vis) => Some(format!("use {}", text(&export.tree))),
+        Item::Use(export) if module == "lib" && is_public(&export.vis) && !is_hidden(&export.attrs) => {
+            Some(format!("use {}", text(&export.tree)))
+        }
+        _ if module == "lib" => declaration(item).filter(|it| it.1).map(|it| it.0),
         _ => None,
     });
     let exports: Vec<String> = exports.collect();
@@ -106,10 +113,12 @@ fn the_library_is_as_recorded() {
                 (first_word(&text(&block.self_ty)), vec![text(&head).replace(" { }", "")])
             }
             (_, Item::Impl(block)) => {
-                let methods =
-                    block.items.iter().filter_map(|it| if let ImplItem::Fn(it) = it { Some(it) } else { None });
-                let methods = methods.filter(|method| is_public(&method.vis));
-                (first_word(&text(&block.self_ty)), methods.map(|method| text(&method.sig)).collect())
+                let members = block.items.iter().filter_map(|member| match member {
+                    ImplItem::Fn(it) if is_public(&it.vis) && !is_hidden(&it.attrs) => Some(text(&it.sig)),
+                    ImplItem::Const(it) if is_public(&it.vis) => Some(format!("const {}: {}", it.ident, text(&it.ty))),
+                    _ => None,
+                });
+                (first_word(&text(&block.self_ty)), members.collect())
             }
             _ => continue,
         };
@@ -117,7 +126,17 @@ fn the_library_is_as_recorded() {
             found.iter().filter(|_| !name.is_empty() && is_exported(&name)).map(|line| format!("{name}: {line}")),
         );
     }
-    insta::assert_snapshot!("library", Vec::from_iter(exports.iter().cloned().chain(lines)).join("\n"));
+    Vec::from_iter(exports.iter().cloned().chain(lines)).join("\n")
+}
+
+#[test]
+fn the_library_is_as_recorded() {
+    insta::assert_snapshot!("library", documented_interface("engine/src"));
+}
+
+#[test]
+fn the_plugin_is_as_recorded() {
+    insta::assert_snapshot!("plugin", documented_interface("engine/bevy/src"));
 }
 
 #[test]
@@ -155,7 +174,7 @@ fn imports_run_one_way() {
     let page = std::fs::read_to_string(in_repository("docs/architecture.md")).unwrap();
     let line = page.lines().find(|line| line.starts_with("`scene -> ")).unwrap();
     let order: Vec<&str> = line.trim_matches('`').split(" -> ").collect();
-    for (module, text) in sources().into_iter().filter(|(module, _)| module != "lib") {
+    for (module, text) in sources("engine/src").into_iter().filter(|(module, _)| module != "lib") {
         let allowed = &order[order.iter().position(|name| *name == module).expect(&module)..];
         let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
         for used in code.flat_map(|line| line.split("crate::").skip(1)).map(first_word) {

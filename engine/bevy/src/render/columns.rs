@@ -72,7 +72,7 @@ fn width_of(array: &AnyArray, name: &str, role: Role) -> Result<u32> {
     };
     let element = array.element_type();
     let width = element.size() / size_of::<f32>();
-    if element.item() != ElementType::of::<f32>()? || element.axes().len() > 1 || !allowed.contains(&width) {
+    if element.item() != ElementType::of::<f32>()? || element.shape().len() > 1 || !allowed.contains(&width) {
         let help = "to draw it, set an array of that type from it in the step";
         return Err(BevyError::error(format!("`{name}` holds `{element}`, but {expected}; {help}")));
     }

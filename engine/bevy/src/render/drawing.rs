@@ -13,6 +13,18 @@ use super::columns::{ColumnNames, Role};
 ///
 /// Positions are `Vec3`s or `Vec2`s, relative to this entity's `Transform`. Each other array has an element for each
 /// position. A mistake goes to Bevy's error handler, once, and nothing is drawn until it is put right.
+///
+/// ```no_run
+/// use bevy::prelude::*;
+/// use bevy_weft::{WeftDrawing, WeftSimulation};
+///
+/// fn add_sand(mut commands: Commands, assets: Res<AssetServer>) {
+///     let sand = commands.spawn(WeftSimulation::new(assets.load("sand.toml"))).id();
+///     let grain = assets.add(Mesh::from(Sphere::new(1.0)));
+///     let material = assets.add(StandardMaterial::default());
+///     commands.spawn(WeftDrawing::instances(sand, "position", grain, material).with_sizes("radius"));
+/// }
+/// ```
 #[derive(Component, Clone, Debug)]
 #[require(Transform, Visibility)]
 pub struct WeftDrawing {

@@ -59,7 +59,7 @@ pub fn run(arguments: &RunArguments, task: Task, scene: &Scene, device: &Device)
     }
     let signals = arguments.checkpoint.is_some().then(|| Signals::catch(true));
     if let Some(signals) = signals.clone() {
-        sweep.stop_when(move || signals.status().is_some());
+        sweep.interrupt_when(move || signals.status().is_some());
     }
     let report = with_progress(&sweep, device)?;
     if let Some(status) = signals.map(|signals| signals.agreed_status(device)).transpose()?.flatten() {

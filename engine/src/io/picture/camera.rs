@@ -30,9 +30,10 @@ pub(crate) struct Camera {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Orbit {
-    /// The angles by which the eye orbits the target, in radians: to the right, and upwards as far as the poles. A 2-D
-    /// picture does not rotate.
-    pub turn: [f64; 2],
+    /// The angle in radians by which the eye orbits the target to the right. A 2-D picture does not rotate.
+    pub azimuth: f64,
+    /// The angle in radians by which it orbits upwards, as far as the poles.
+    pub elevation: f64,
     /// The magnification.
     pub zoom: f64,
     /// How far the scene moves to the right and up, in units of the picture's height.
@@ -41,7 +42,7 @@ pub struct Orbit {
 
 impl Default for Orbit {
     fn default() -> Orbit {
-        Orbit { turn: [0.0; 2], zoom: 1.0, pan: [0.0; 2] }
+        Orbit { azimuth: 0.0, elevation: 0.0, zoom: 1.0, pan: [0.0; 2] }
     }
 }
 
@@ -131,7 +132,7 @@ impl Lens {
     }
 
     pub fn moved(mut self, camera: &Camera) -> Lens {
-        let Orbit { turn: [sideways, upwards], zoom, pan } = camera.orbit;
+        let Orbit { azimuth: sideways, elevation: upwards, zoom, pan } = camera.orbit;
         if !self.is_flat && [sideways, upwards] != [0.0; 2] {
             let target = self.eye + self.rotation.row(2) * self.unit;
             let up = camera.up.and_then(DVec3::try_normalize).unwrap_or(DVec3::Y);

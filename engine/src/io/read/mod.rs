@@ -21,7 +21,7 @@ mod vtk;
 use weft_kernels::Diagnostic;
 
 pub(crate) use self::load::{load_mesh, load_part, load_triplets};
-pub use self::together::load_together;
+pub(crate) use self::together::{load_together, with_new_cache};
 use crate::error::{Error, Result};
 
 /// The maximum number of zeros, points or the like that a file may imply without listing them.

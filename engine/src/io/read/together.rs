@@ -8,27 +8,28 @@ use std::rc::Rc;
 use super::volume::Volume;
 use crate::error::Result;
 
+type Cache = HashMap<PathBuf, Rc<Volume>>;
+
 thread_local! {
-    /// The files that have been parsed within `load_together`.
-    static PARSED: RefCell<Option<HashMap<PathBuf, Rc<Volume>>>> = const { RefCell::new(None) };
+    /// The files that have been parsed, while there is a cache.
+    static PARSED: RefCell<Option<Cache>> = const { RefCell::new(None) };
 }
 
 /// Runs `load` with a cache, so that each Gmsh or VTK file is parsed only once, however many arrays are read from it on
-/// this thread.
-///
-/// A scene's arrays are loaded in this way. The files must not change meanwhile.
-pub fn load_together<T>(load: impl FnOnce() -> T) -> T {
-    struct Forget;
-    impl Drop for Forget {
+/// this thread. The files must not change meanwhile.
+pub(crate) fn load_together<T>(load: impl FnOnce() -> T) -> T {
+    if PARSED.with_borrow(Option::is_some) { load() } else { with_new_cache(load) }
+}
+
+/// Like `load_together`, but sets any current cache aside, for when the same paths may now name other files.
+pub(crate) fn with_new_cache<T>(load: impl FnOnce() -> T) -> T {
+    struct Restore(Option<Cache>);
+    impl Drop for Restore {
         fn drop(&mut self) {
-            PARSED.set(None);
+            PARSED.set(self.0.take());
         }
     }
-    let is_outermost = PARSED.with_borrow(Option::is_none);
-    let _forget = is_outermost.then(|| {
-        PARSED.set(Some(HashMap::new()));
-        Forget
-    });
+    let _restore = Restore(PARSED.replace(Some(Cache::new())));
     load()
 }
 

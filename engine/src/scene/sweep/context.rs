@@ -98,8 +98,8 @@ impl Context<'_> {
 
     /// Whether the sweep has been asked to stop. If so, this is recorded in the report.
     pub fn must_stop(&mut self) -> bool {
-        self.report.is_stopped |= self.sweep.stop.as_ref().is_some_and(|stop| stop());
-        self.report.is_stopped
+        self.report.is_interrupted |= self.sweep.interrupt.as_ref().is_some_and(|stop| stop());
+        self.report.is_interrupted
     }
 
     /// Runs these copies' steps, and saves them when a checkpoint is due. Returns true if they reached the end of their
@@ -113,14 +113,14 @@ impl Context<'_> {
             self.warnings.give(Diagnostic::warning(message));
         }
         let longest = total.div_ceil(CHUNKS).max(1);
-        let mut chunk = if self.sweep.stop.is_some() { 1 } else { longest };
+        let mut chunk = if self.sweep.interrupt.is_some() { 1 } else { longest };
         loop {
             let start = Instant::now();
             let count = steps_to_next([cadence], stepper.steps_done(), chunk);
             if !stepper.take_steps(count)? {
                 break;
             }
-            if self.sweep.stop.is_some() {
+            if self.sweep.interrupt.is_some() {
                 let growth = CHUNK_TIME.div_duration_f64(start.elapsed()).min(MOST_GROWTH);
                 chunk = ((count as f64 * growth) as u64).clamp(1, longest);
             }

@@ -92,7 +92,7 @@ impl<'a> Gradients<'a> {
                     None => return Ok(()),
                 }
             }
-            if context.report.is_stopped {
+            if context.report.is_interrupted {
                 break;
             }
         }
@@ -104,7 +104,7 @@ impl<'a> Gradients<'a> {
     fn evaluate_all(&mut self, context: &mut Context, copies: Range<usize>) -> Result<Vec<Outcome>> {
         let next = AtomicUsize::new(copies.start);
         let has_failed = AtomicBool::new(false);
-        let must_end = || has_failed.load(Relaxed) || self.sweep.stop.as_ref().is_some_and(|stop| stop());
+        let must_end = || has_failed.load(Relaxed) || self.sweep.interrupt.as_ref().is_some_and(|stop| stop());
         let mut outcomes = Vec::new();
         std::thread::scope(|scope| {
             let (sender, receiver) = channel();
@@ -151,7 +151,7 @@ impl<'a> Gradients<'a> {
             context.report.gradient_time += outcome.run_time / workers;
             in_order.push(outcome);
         }
-        context.report.is_stopped |= in_order.len() < copies.len();
+        context.report.is_interrupted |= in_order.len() < copies.len();
         Ok(in_order)
     }
 

@@ -62,7 +62,7 @@ pub struct Sweep {
     checkpoint_cadence: Cadence,
     /// The checkpoint to resume from.
     resumed: Option<PathBuf>,
-    stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    interrupt: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
     goal: Option<Goal>,
     verifies: bool,
     memory_budget: Option<usize>,
@@ -90,7 +90,7 @@ impl Sweep {
             checkpoint_path: None,
             checkpoint_cadence: Cadence::default(),
             resumed: None,
-            stop: None,
+            interrupt: None,
             goal: None,
             verifies: false,
             memory_budget: None,
@@ -141,7 +141,7 @@ impl Sweep {
     }
 
     /// Saves checkpoints for [`Sweep::resume`]. Each copy is saved at the end of its steps, every `every` of its own
-    /// steps, and when [`Sweep::stop_when`] stops it. The file at `path` is an index, and the copies are stored in the
+    /// steps, and when [`Sweep::interrupt_when`] stops it. The file at `path` is an index, and the copies are stored in the
     /// folder `PATH.parts`. Concurrent runs need separate paths, unless they are shards of the same run.
     pub fn write_checkpoints(&mut self, path: impl AsRef<Path>, every: Option<NonZeroU64>) {
         self.checkpoint_path = Some(path.as_ref().into());
@@ -155,9 +155,9 @@ impl Sweep {
     }
 
     /// Sets a callback that a run polls between steps, about ten times a second. Once it returns true the run ends
-    /// early, and the report [says so](SweepReport::is_stopped). Each shard polls it separately.
-    pub fn stop_when(&mut self, is_to_stop: impl Fn() -> bool + Send + Sync + 'static) {
-        self.stop = Some(Arc::new(is_to_stop));
+    /// early, and the report [says so](SweepReport::is_interrupted). Each shard polls it separately.
+    pub fn interrupt_when(&mut self, should_interrupt: impl Fn() -> bool + Send + Sync + 'static) {
+        self.interrupt = Some(Arc::new(should_interrupt));
     }
 
     /// Adds to each copy's report the gradient of its [`Scene::objective`].

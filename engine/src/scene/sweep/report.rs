@@ -44,9 +44,9 @@ pub struct SweepReport {
     /// The total number of iterations of all calls of `solve`, in all the copies.
     #[serde(default)]
     pub solver_iterations: u64,
-    /// Whether [`Sweep::stop_when`](crate::Sweep::stop_when) ended it early, so that some results are missing.
+    /// Whether [`Sweep::interrupt_when`](crate::Sweep::interrupt_when) ended it early, so that some results are missing.
     #[serde(default)]
-    pub is_stopped: bool,
+    pub is_interrupted: bool,
     /// The copies whose steps ended before the scene's `until` was met.
     #[serde(default)]
     pub(super) ran_out: Vec<usize>,
@@ -116,7 +116,7 @@ impl SweepReport {
         self.compile_time = self.compile_time.max(other.compile_time);
         self.step_time = self.step_time.max(other.step_time);
         self.gradient_time = self.gradient_time.max(other.gradient_time);
-        self.is_stopped |= other.is_stopped;
+        self.is_interrupted |= other.is_interrupted;
         self.traffic = self.traffic + other.traffic;
         self.solver_iterations += other.solver_iterations;
         self.add_profile(other.profile);

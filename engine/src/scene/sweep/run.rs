@@ -129,7 +129,7 @@ impl Sweep {
         phase.set([0.0, FORWARD_SHARE]);
         waves.run(context, copies.clone())?;
         phase.set([FORWARD_SHARE, 1.0]);
-        if context.report.is_stopped { Ok(()) } else { gradients.differentiate(context, copies) }
+        if context.report.is_interrupted { Ok(()) } else { gradients.differentiate(context, copies) }
     }
 
     fn empty_report(&self) -> SweepReport {

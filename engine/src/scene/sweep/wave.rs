@@ -57,7 +57,7 @@ pub(super) fn run_wave(context: &mut Context, first: usize, names: &[String], me
     }
     let outcome = outcome.and_then(|()| wave.complete(context, copies, &columns, is_saved));
     // The text of a wave that was stopped is in its checkpoint.
-    if !(outcome.is_ok() && context.report.is_stopped && context.store.is_some()) {
+    if !(outcome.is_ok() && context.report.is_interrupted && context.store.is_some()) {
         context.printer.print(&wave.printed().concat());
     }
     context.report.add_profile(wave.batch.profile());

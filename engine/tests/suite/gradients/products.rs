@@ -2,7 +2,8 @@
 
 use weft::glam::Vec2;
 use weft::{
-    AnyArray, Argument, Array, Device, Element, ElementType, ErrorKind, Kernels, Op, Result, Scene, Simulation, Stage,
+    AnyArray, Argument, Array, ArrayType, Device, Element, ElementType, ErrorKind, Kernels, Op, Result, Scene,
+    Simulation, Stage,
 };
 
 use super::{assert_close, numbers};
@@ -53,6 +54,10 @@ fn lists(arrays: &[AnyArray]) -> Vec<Vec<f64>> {
 fn assert_refused<T>(outcome: Result<T>, words: &str) {
     let error = outcome.err().expect("it is refused");
     assert!(error.kind() == ErrorKind::Invalid && error.to_string().contains(words), "{error}");
+}
+
+fn pairs(types: Vec<ArrayType>) -> Vec<(ElementType, Option<Vec<usize>>)> {
+    types.into_iter().map(|output| (output.element, output.shape)).collect()
 }
 
 #[test]
@@ -200,12 +205,12 @@ fn shapes_types_and_values_of_every_kind_have_products() -> Result<()> {
 
     let mut positive = function("positive")?;
     let a = vec![1.0_f32, -2.0, 3.0];
-    assert_eq!(positive.output_types(&a)?, [(ElementType::of::<f32>()?, None)]);
+    assert_eq!(pairs(positive.output_types(&a)?), [(ElementType::of::<f32>()?, None)]);
     assert_eq!(lists(&positive.call(&a)?), [[1.0, 9.0]]);
     assert_eq!(lists(&positive.vjp(&a, [0], &vec![1.0_f32, 10.0])?), [[2.0, 0.0, 60.0]]);
 
     let mut tally = function("tally")?;
-    assert_eq!(tally.output_types((2.0_f32, Vec2::ONE))?, [(ElementType::of::<f32>()?, Some(Vec::new()))]);
+    assert_eq!(pairs(tally.output_types((2.0_f32, Vec2::ONE))?), [(ElementType::of::<f32>()?, Some(Vec::new()))]);
     assert_eq!(lists(&tally.call((2.0, Vec2::new(3.0, 1.0)))?), [[7.0]]);
     assert_eq!(lists(&tally.vjp((2.0, Vec2::new(3.0, 1.0)), [0, 1], 1.0)?), [vec![3.0], vec![2.0, 1.0]]);
 
@@ -226,10 +231,10 @@ fn an_outputs_shape_follows_from_a_value_but_not_from_one_that_is_lent() -> Resu
     let mut ramp = kernels().differentiable("ramp", &Device::portable())?;
     let floats = ElementType::of::<f32>()?;
     for n in [3, 5] {
-        assert_eq!(ramp.output_types((n, 2.0))?, [(floats.clone(), Some(vec![n as usize]))]);
+        assert_eq!(pairs(ramp.output_types((n, 2.0))?), [(floats.clone(), Some(vec![n as usize]))]);
     }
     let mut unknown = AnyArray::from_literal(&ElementType::of::<i32>()?, 0)?;
-    assert_eq!(ramp.output_types((&mut unknown, 2.0))?, [(floats, None)]);
+    assert_eq!(pairs(ramp.output_types((&mut unknown, 2.0))?), [(floats, None)]);
 
     let mut power = kernels().differentiable("power", &Device::portable())?;
     assert_refused(power.output_types((2.0, &mut unknown)), "recursion");

@@ -28,6 +28,11 @@ fn of<T: Element>() -> ElementType {
     ElementType::of::<T>().unwrap()
 }
 
+/// Each axis's length and stride.
+fn axes(element: ElementType) -> Vec<(usize, usize)> {
+    element.shape().into_iter().zip(element.strides()).collect()
+}
+
 #[test]
 fn layouts_are_those_of_rust() {
     assert_eq!((of::<Cell>().size(), of::<Cell>().alignment()), (size_of::<Cell>(), align_of::<Cell>()));
@@ -37,16 +42,17 @@ fn layouts_are_those_of_rust() {
         ("count".to_string(), offset_of!(Cell, count), of::<u16>()),
         ("phase".to_string(), offset_of!(Cell, phase), of::<Phase>()),
     ];
-    assert_eq!(of::<Cell>().fields(), fields);
-    assert_eq!(of::<Phase>().variants(), [("Ice".to_string(), 1), ("Water".to_string(), 4)]);
+    let found = of::<Cell>().fields().into_iter().map(|field| (field.name, field.offset, field.element));
+    assert_eq!(Vec::from_iter(found), fields);
+    assert_eq!(Vec::from_iter(of::<Phase>().variants()), [("Ice", 1), ("Water", 4)]);
     assert_eq!((of::<Phase>().scalar(), of::<Cell>().scalar()), (Some(of::<u8>()), None));
 
-    assert_eq!(of::<f64>().axes(), []);
-    assert_eq!(of::<Mat3>().axes(), [(3, 4), (3, 12)]);
-    assert_eq!(of::<[Matrix<f64, 2, 3>; 5]>().axes(), [(5, 48), (2, 8), (3, 16)]);
-    assert_eq!(of::<[[Complex<f32>; 3]; 2]>().axes(), [(2, 24), (3, 8)]);
+    assert_eq!(axes(of::<f64>()), []);
+    assert_eq!(axes(of::<Mat3>()), [(3, 4), (3, 12)]);
+    assert_eq!(axes(of::<[Matrix<f64, 2, 3>; 5]>()), [(5, 48), (2, 8), (3, 16)]);
+    assert_eq!(axes(of::<[[Complex<f32>; 3]; 2]>()), [(2, 24), (3, 8)]);
     assert_eq!(of::<[Complex<f32>; 3]>().item(), of::<Complex<f32>>());
-    assert_eq!((of::<[Cell; 2]>().axes(), of::<[Cell; 2]>().item()), (vec![(2, 6)], of::<Cell>()));
+    assert_eq!((axes(of::<[Cell; 2]>()), of::<[Cell; 2]>().item()), (vec![(2, 6)], of::<Cell>()));
 }
 
 #[test]

@@ -124,3 +124,20 @@ fn mistakes_are_refused() -> Result<()> {
     assert!(headline(scene.build(&Device::portable()).map(drop)).contains("depends on itself"));
     Ok(())
 }
+
+#[test]
+fn an_output_takes_the_scenes_time_unless_it_has_its_own() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let mut scene = Scene::new(&Kernels::from_sources([])?);
+    scene.set_steps(4);
+    scene.set_time("step as f64 * 0.5");
+    let steps = |file: &str| Output::new(file).column("n", "step").interval(1.0);
+    scene.add_output(steps("shared.csv"));
+    scene.add_output(steps("own.csv").time("step as f64 * 0.25"));
+    let mut run = scene.start(&Device::portable())?;
+    run.write_outputs(folder.path())?;
+    run.finish()?;
+    let table = |file: &str| std::fs::read_to_string(folder.path().join(file)).unwrap();
+    assert_eq!([table("shared.csv"), table("own.csv")], ["n\n0\n2\n4\n", "n\n0\n4\n"]);
+    Ok(())
+}

@@ -76,15 +76,18 @@ fn a_damaged_mesh_is_refused_or_has_its_nodes_in_range() {
             let mut bytes = original.clone();
             bytes.splice(at..at + len % 5, words[word % 8].iter().copied());
             folder.write(&name, bytes);
-            weft::load_together(|| {
-                let path = folder.path(&name);
-                let Ok(points) = Array::<DVec3>::load(&path, &["position"]) else { return };
-                for select in ["hexahedron", "tetra10", "steel"] {
-                    let Ok(nodes) = Array::<u32>::load(&path, &[select]) else { continue };
-                    assert!(nodes.as_slice().iter().all(|&node| (node as usize) < points.len()), "{name} {seed}");
-                    drop(Array::<f64>::load(&path, &[select, "middle"]));
-                }
-            });
+            weft::load_through(
+                |path| std::fs::read(path),
+                || {
+                    let path = folder.path(&name);
+                    let Ok(points) = Array::<DVec3>::load(&path, &["position"]) else { return };
+                    for select in ["hexahedron", "tetra10", "steel"] {
+                        let Ok(nodes) = Array::<u32>::load(&path, &[select]) else { continue };
+                        assert!(nodes.as_slice().iter().all(|&node| (node as usize) < points.len()), "{name} {seed}");
+                        drop(Array::<f64>::load(&path, &[select, "middle"]));
+                    }
+                },
+            );
         }
     }
 }

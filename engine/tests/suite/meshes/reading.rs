@@ -141,15 +141,26 @@ fn a_plane_mesh_gives_2d_points_and_a_surface() {
 }
 
 #[test]
-fn a_file_is_parsed_once_while_arrays_load_together() {
-    let folder = Folder::with(&[("a.msh", SQUARE)]);
-    let path = folder.path("a.msh");
-    weft::load_together(|| {
-        assert_eq!(weft::load_together(|| load::<DVec3>(&path, &[])).len(), 4);
-        std::fs::remove_file(&path).unwrap();
-        assert_eq!(load::<IVec3>(&path, &[]), [IVec3::new(0, 1, 2), IVec3::new(0, 2, 3)]);
+fn a_reader_is_asked_for_each_file_once() {
+    let (sender, asked) = std::sync::mpsc::channel();
+    let serve = |text: String| {
+        let sender = sender.clone();
+        move |path: &Path| {
+            sender.send(path.to_owned()).unwrap();
+            Ok(text.clone().into_bytes())
+        }
+    };
+    let path = Path::new("a.msh");
+    let last_point = || load::<DVec3>(path, &[])[3];
+    weft::load_through(serve(SQUARE.into()), || {
+        assert_eq!(last_point(), DVec3::Y);
+        let bent = SQUARE.replace("8 0 1 0", "8 0 1 2");
+        assert_eq!(weft::load_through(serve(bent), last_point), DVec3::new(0.0, 1.0, 2.0));
+        assert_eq!(last_point(), DVec3::Y);
+        assert_eq!(load::<IVec3>(path, &[]), [IVec3::new(0, 1, 2), IVec3::new(0, 2, 3)]);
     });
-    refused::<IVec3>(&path, &[], "cannot read");
+    assert_eq!(Vec::from_iter(asked.try_iter()), [path; 2]);
+    refused::<IVec3>(path, &[], "cannot read");
 }
 
 #[test]

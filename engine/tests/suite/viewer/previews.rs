@@ -80,7 +80,7 @@ fn a_scene_without_a_picture_gets_figures_that_suit_it() {
         let describe = |name: &String| {
             let mut frame = preview.frame(&mut simulation, name).unwrap();
             assert_eq!(draw(&mut frame).rgba.len(), 320 * 240 * 4);
-            let kind = [(frame.is_plot(), "plot"), (frame.is_flat(), "flat")].into_iter().find(|(is, _)| *is);
+            let kind = [(frame.is_plot(), "plot"), (!frame.is_3d(), "flat")].into_iter().find(|(is, _)| *is);
             format!("{name}: {}", kind.map_or("solid", |(_, kind)| kind))
         };
         assert_eq!(Vec::from_iter(names.iter().map(describe)).join("; "), expected, "{text}");

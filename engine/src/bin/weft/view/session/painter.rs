@@ -66,7 +66,7 @@ impl Painter {
     fn undrawn(&self, name: &str, frame: &Result<Frame>) -> Figure {
         let kind = match frame {
             Ok(frame) if frame.is_plot() => FigureKind::Plot,
-            Ok(frame) if frame.is_flat() => FigureKind::Flat,
+            Ok(frame) if !frame.is_3d() => FigureKind::Flat,
             Ok(_) => FigureKind::Solid,
             // It keeps its place in the window.
             Err(_) => self.figures.iter().find(|it| it.name == name).map_or(FigureKind::Plot, |it| it.kind),

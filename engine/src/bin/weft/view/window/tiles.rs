@@ -113,8 +113,8 @@ impl Tile {
         let drag = response.drag_delta();
         let is_plain = response.dragged_by(PointerButton::Primary) && !ui.input(|input| input.modifiers.shift);
         if is_plain && kind == FigureKind::Solid {
-            orbit.turn[0] -= f64::from(drag.x) * RADIANS_PER_POINT;
-            orbit.turn[1] = (orbit.turn[1] + f64::from(drag.y) * RADIANS_PER_POINT).clamp(-FRAC_PI_2, FRAC_PI_2);
+            orbit.azimuth -= f64::from(drag.x) * RADIANS_PER_POINT;
+            orbit.elevation = (orbit.elevation + f64::from(drag.y) * RADIANS_PER_POINT).clamp(-FRAC_PI_2, FRAC_PI_2);
         } else {
             let [right, up] = in_heights(drag);
             orbit.pan = [orbit.pan[0] + right, orbit.pan[1] + up];
