@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::adjoint::Differentiable;
 use crate::check::tree::InstanceKey;
-use crate::check::{Argument, Launchable, parameter_name};
+use crate::check::{Argument, Launchable, parameter_name, refuse_powers_in_expression, refuse_powers_in_function};
 use crate::diagnostic::{self, Diagnostic, Error};
 use crate::instances::Instances;
 use crate::limits::on_large_stack;
@@ -117,6 +117,7 @@ impl Program {
                 }
             }
             while let Some(function) = instances.items.function_ids(checked).next() {
+                refuse_powers_in_function(&mut instances.items, function)?;
                 if instances.items.function(function).syntax.is_procedure {
                     instances.checker().check_procedure(function)?;
                 } else if instances.items.function(function).generics().next().is_none() {
@@ -127,6 +128,15 @@ impl Program {
             Ok(())
         })?;
         Ok(program)
+    }
+
+    /// Parses a scene's expression that is to be evaluated. It refuses `x**2`, which the syntax alone allows.
+    pub fn parse_expression(&self, text: &Snippet) -> Result<ast::Expr, Diagnostic> {
+        let expr = syntax::parse_expression(text)?;
+        if text.text.contains("**") {
+            self.run(Some(text), |state| refuse_powers_in_expression(&mut state.instances.items, &expr))?;
+        }
+        Ok(expr)
     }
 
     /// The element type that a text such as `Matrix<f32, 5, 5>`, `Grain` or `String` names.

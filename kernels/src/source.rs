@@ -148,6 +148,13 @@ impl Sources {
         (span.file.0 as usize) < self.builtin_count
     }
 
+    /// Empty if the span is no range of its text.
+    pub(crate) fn text(&self, span: Span) -> &str {
+        let file = self.files.get(span.file.0 as usize).map(|source| &source.text);
+        let whole = file.or(self.snippet.as_ref().map(|snippet| &snippet.text));
+        whole.and_then(|text| text.get(span.range())).unwrap_or_default()
+    }
+
     pub fn locate(&self, span: Span) -> Location {
         match (self.files.get(span.file.0 as usize), &self.snippet) {
             (Some(source), _) => Location::new(source, span.range()),

@@ -1,7 +1,6 @@
 //! Lowers an expression's syntax tree to terms, bottom up.
 
 use weft_kernels::syntax::ast::{self, BinaryOp, Block, Expr, ExprKind, PatternKind, Statement};
-use weft_kernels::syntax::parse_expression;
 use weft_kernels::{Location, Scalar, Snippet, Type};
 
 use super::builder::{Builder, at, invalid, with_help};
@@ -36,7 +35,8 @@ impl Builder<'_> {
         let outer = std::mem::replace(&mut self.entity, entity);
         // Leave any procedure's scope: the cell size of a grid that a procedure uses is a scene's expression.
         let evaluation = std::mem::take(&mut self.evaluation);
-        let term = parse_expression(&text).map_err(Error::invalid).and_then(|expr| match self.names_procedure(&expr) {
+        let parsed = self.scope.compiler.program.parse_expression(&text).map_err(Error::invalid);
+        let term = parsed.and_then(|expr| match self.names_procedure(&expr) {
             true => self.expression_with_procedures(&expr, &text),
             false => self.expr(&expr, &text).map(Computed::Term),
         });

@@ -6,6 +6,7 @@ use super::deferred::Pending;
 use super::env::Env;
 use super::errors::not_constant;
 use super::path::Named;
+use super::power::{no_power_operator, two_stars};
 use super::table::{Allowed, Node, Ty};
 use crate::diagnostic::{Error, Result};
 use crate::resolve::FunctionId;
@@ -75,6 +76,7 @@ impl Checker<'_> {
                 return self.integer(tail);
             }
             ExprKind::Unary(UnaryOp::Neg, operand) => operand!(operand).checked_neg(),
+            _ if let Some(stars) = two_stars(&self.items.sources, value) => return Err(no_power_operator(stars)),
             ExprKind::Binary(op, left, right) => binary(*op, operand!(left), operand!(right)),
             ExprKind::If(condition, then, Some(otherwise)) => {
                 return if operand!(condition) != 0 { self.integer(then) } else { self.integer(otherwise) };

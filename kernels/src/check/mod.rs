@@ -23,8 +23,10 @@ mod path;
 mod pattern;
 mod pending;
 mod place;
+mod power;
 mod procedure_body;
 mod procedure_call;
+mod references;
 mod sparse;
 mod table;
 pub(crate) mod tree;
@@ -37,6 +39,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use entry::Argument;
 pub(crate) use entry::{Launchable, parameter_name};
 pub use path::ARRAY_FUNCTIONS;
+pub(crate) use power::{refuse_powers_in_expression, refuse_powers_in_function};
 
 use self::deferred::{LateCheck, Pending};
 use self::env::Env;

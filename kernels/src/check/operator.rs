@@ -146,15 +146,23 @@ impl Checker<'_> {
         let types: Vec<_> = operands.iter().map(|(ty, _)| self.describe(*ty)).collect();
         let error = Error::new(span, format!("there is no `{symbol}` for {}", types.join(" and ")));
         let all_are = |allowed| operands.iter().all(|(ty, _)| self.table.allowed(*ty).is_within(allowed));
-        if operands.len() == 2 && all_are(Allowed::NUMBER) && types[0] != types[1] {
+        if symbol == "^" && operands.iter().any(|(ty, _)| self.is_made_of_floats(*ty)) {
+            error.help("`^` is exclusive or: for a power, write `x.powi(2)` or `x.powf(0.5)`")
+        } else if operands.len() == 2 && all_are(Allowed::NUMBER) && types[0] != types[1] {
             error
                 .help("numbers are not converted silently: use `as`, or write `1.0` for a float and `1` for an integer")
         } else if operands.iter().any(|(ty, _)| self.as_enum(*ty).is_some()) {
             error.help("an enum is no number: compare it with a variant, or convert it with `as i32`")
-        } else if symbol == "^" && all_are(Allowed::FLOAT) {
-            error.help("for a power, use `x.powf(y)`")
         } else {
             error
         }
+    }
+
+    fn is_made_of_floats(&self, ty: Ty) -> bool {
+        let scalar = match self.table.node(ty) {
+            Node::Apply(Constructor::Vector | Constructor::Complex, arguments) => arguments[0],
+            _ => ty,
+        };
+        self.table.allowed(scalar).is_within(Allowed::FLOAT)
     }
 }

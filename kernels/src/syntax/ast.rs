@@ -242,6 +242,8 @@ pub struct Arm {
 pub struct Pattern {
     pub kind: PatternKind,
     pub span: Span,
+    /// 1 for `ref x`, and -1 for `&x`. A shared reference is a copy of its target, so this only decides what `a**x` means.
+    pub references: i32,
 }
 
 #[derive(Clone, Debug)]

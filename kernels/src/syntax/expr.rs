@@ -40,9 +40,6 @@ impl Reader {
             syn::Expr::Binary(e) => {
                 let (left, right) = (self.boxed(&e.left)?, self.boxed(&e.right)?);
                 let span = left.span.to(right.span);
-                if let syn::BinOp::Mul(star) = &e.op {
-                    self.refuse_power(self.span(star.span), &right)?;
-                }
                 match binary_op(&e.op) {
                     Some((op, false)) => (span, ExprKind::Binary(op, left, right)),
                     Some((op, true)) => (span, ExprKind::Assign(Some(op), left, right)),
@@ -258,16 +255,18 @@ impl Reader {
         if let Some((keyword, _)) = local.init.as_ref().and_then(|init| init.diverge.as_ref()) {
             return self.refuse(keyword, "kernels have no `let .. else`", "use `match` or `if`");
         }
-        if local.init.as_ref().is_some_and(|init| matches!(*init.expr, syn::Expr::Reference(_))) {
-            self.note_reference(&pattern);
-        }
         Ok(Statement::Let { pattern, ty, value: self.optional(local.init.as_ref().map(|init| &*init.expr))? })
     }
 }
 
 impl Pattern {
+    pub(super) fn new(kind: PatternKind, span: Span) -> Pattern {
+        Pattern { kind, span, references: 0 }
+    }
+
     pub(crate) fn name(ident: Ident) -> Pattern {
-        Pattern { span: ident.span, kind: PatternKind::Name { ident, mutable: false, inner: None } }
+        let span = ident.span;
+        Pattern::new(PatternKind::Name { ident, mutable: false, inner: None }, span)
     }
 }
 

@@ -70,13 +70,7 @@ impl Reader {
         let mut generics = self.generics(&signature.generics)?;
         let params = signature.inputs.iter().map(|input| match input {
             syn::FnArg::Receiver(receiver) => self.receiver(receiver),
-            syn::FnArg::Typed(param) => {
-                let pattern = self.pattern(&param.pat)?;
-                if matches!(*param.ty, syn::Type::Reference(_)) {
-                    self.note_reference(&pattern);
-                }
-                Ok((pattern, self.parameter_type(&param.ty, &mut generics)?))
-            }
+            syn::FnArg::Typed(param) => Ok((self.pattern(&param.pat)?, self.parameter_type(&param.ty, &mut generics)?)),
         });
         let params = params.collect::<Result<_>>()?;
         let kernel = self.kernel_attribute(attributes)?;
@@ -121,10 +115,7 @@ impl Reader {
             _ => plain,
         };
         let ident = Ident { name: "self".into(), span };
-        Ok((
-            Pattern { kind: PatternKind::Name { ident, mutable: receiver.mutability.is_some(), inner: None }, span },
-            ty,
-        ))
+        Ok((Pattern::new(PatternKind::Name { ident, mutable: receiver.mutability.is_some(), inner: None }, span), ty))
     }
 
     fn kernel_attribute(&self, attributes: &[syn::Attribute]) -> Result<Option<KernelAttribute>> {

@@ -96,7 +96,7 @@ impl Reader {
             body: Expr { kind: ExprKind::Literal(Literal::Bool(result)), span },
         };
         let guard = guard.map(|guard| self.expr(&guard)).transpose()?;
-        let rest = Pattern { kind: PatternKind::Wildcard, span };
+        let rest = Pattern::new(PatternKind::Wildcard, span);
         let arms = vec![arm(self.pattern(&pattern)?, guard, true), arm(rest, None, false)];
         Ok(Expr { kind: ExprKind::Match(self.boxed(&value)?, arms), span })
     }

@@ -8,7 +8,6 @@ mod items;
 mod macros;
 mod outline;
 mod pattern;
-mod power;
 mod reader;
 mod tokens;
 mod types;
@@ -25,10 +24,8 @@ use crate::source::{FileId, Snippet, Source, Sources};
 
 /// Parses one expression of a scene. Its spans are ranges of the snippet's text.
 pub fn parse_expression(text: &Snippet) -> std::result::Result<ast::Expr, Diagnostic> {
-    let parse = || {
-        let reader = Reader::new(&text.text, FileId::SNIPPET);
-        reader.expr(&reader.parse(tokens::keywords_as_names(reader.tokens(&text.text)?))?)
-    };
+    let reader = Reader::new(&text.text, FileId::SNIPPET);
+    let parse = || reader.expr(&reader.parse(tokens::keywords_as_names(reader.tokens(&text.text)?))?);
     on_large_stack(|| parse().map_err(|error| error.locate(&Sources::default().with_snippet(text))))
 }
 

@@ -57,10 +57,14 @@ impl Reader {
             }
             syn::Pat::Paren(inner) => return self.pattern(&inner.pat),
             // A shared reference is a copy of its target.
-            syn::Pat::Reference(inner) if inner.mutability.is_none() => return self.pattern(&inner.pat),
+            syn::Pat::Reference(inner) if inner.mutability.is_none() => {
+                let inner = self.pattern(&inner.pat)?;
+                return Ok(Pattern { references: inner.references - 1, ..inner });
+            }
             _ => return self.refuse(pattern, "kernels have no such pattern", "use names, literals, tuples or structs"),
         };
-        Ok(Pattern { kind, span })
+        let is_ref = matches!(pattern, syn::Pat::Ident(name) if name.by_ref.is_some());
+        Ok(Pattern { kind, span, references: is_ref.into() })
     }
 
     fn patterns<Separator>(&self, patterns: &Punctuated<syn::Pat, Separator>) -> Result<Vec<Pattern>> {
@@ -85,5 +89,6 @@ impl Reader {
 }
 
 fn value_pattern(value: Expr) -> Pattern {
-    Pattern { span: value.span, kind: PatternKind::Value(Box::new(value)) }
+    let span = value.span;
+    Pattern::new(PatternKind::Value(Box::new(value)), span)
 }

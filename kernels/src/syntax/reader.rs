@@ -1,9 +1,6 @@
 //! The state of a translation from syn's tree to ours. The other files add a method for each kind of node.
 
-use std::cell::RefCell;
-
 use proc_macro2::TokenStream;
-use rustc_hash::FxHashSet;
 use syn::spanned::Spanned;
 
 use super::ast;
@@ -18,13 +15,11 @@ pub(super) struct Reader {
     pub len: u32,
     /// Whether the engine wrote the text, which may then hold `_in_scope!`.
     pub is_generated: bool,
-    /// The names that have been declared as references so far, in any function.
-    pub references: RefCell<FxHashSet<String>>,
 }
 
 impl Reader {
     pub fn new(text: &str, file: FileId) -> Reader {
-        Reader { file, offset: 0, len: text.len() as u32, is_generated: false, references: RefCell::default() }
+        Reader { file, offset: 0, len: text.len() as u32, is_generated: false }
     }
 
     pub fn file(&self, text: &str) -> Result<Vec<ast::Item>> {

@@ -88,11 +88,12 @@ impl Reader {
         for param in &generics.params {
             match param {
                 syn::GenericParam::Type(param) => {
-                    let bounds = param.bounds.iter().filter_map(|bound| match bound {
-                        syn::TypeParamBound::Trait(bound) => bound.path.get_ident().map(|ident| self.ident(ident)),
+                    let written = || param.bounds.iter().chain(where_bounds(generics, &param.ident));
+                    let bounds = written().filter_map(|bound| match bound {
+                        syn::TypeParamBound::Trait(bound) => Some(self.ident(&bound.path.segments.last()?.ident)),
                         _ => None,
                     });
-                    let callable = self.fn_bound(param.bounds.iter().chain(where_bounds(generics, &param.ident)))?;
+                    let callable = self.fn_bound(written())?;
                     result.push(Generic {
                         ident: self.ident(&param.ident),
                         constant: None,

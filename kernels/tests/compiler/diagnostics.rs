@@ -46,18 +46,6 @@ snapshots! {
 }
 
 #[test]
-fn two_stars_are_no_power_but_may_be_a_product_with_a_reference() {
-    for power in ["x**2.0", "x**x", "x ** 2 as f32", "x**p[0]", "x**-x", "2.0 * x**(x + 1.0)"] {
-        for attribute in ["", "#[procedure]"] {
-            let message = refusal(&format!("{attribute} fn f(x: f32, p: &Array<f32>) -> f32 {{ {power} }}"));
-            assert!(message.contains("there is no operator `**`") && message.contains("powi"), "{power}: {message}");
-        }
-    }
-    let products = "fn f(x: f32, r: &mut f32) -> f32 { let s = &x; x**r + x**s + x * *r }";
-    assert!(compile(products).is_ok());
-}
-
-#[test]
 fn what_rust_refuses_is_refused() {
     for (text, words) in [
         ("fn f(n: u8) -> i32 { match n { 0..=100 => 1, 102.. => 2 } }", "match no pattern"),

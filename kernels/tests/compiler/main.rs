@@ -8,6 +8,7 @@ mod large_values;
 mod layouts;
 mod limits;
 mod outlines;
+mod powers;
 mod procedures;
 mod waiting;
 

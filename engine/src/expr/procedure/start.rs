@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use weft_kernels::syntax::ast::{Expr, ExprKind};
-use weft_kernels::syntax::parse_expression;
 use weft_kernels::{Location, Namespace, Procedure, ProcedureInstance, Snippet, Type, on_large_stack};
 
 use super::call::CallSite;
@@ -63,7 +62,7 @@ impl Builder<'_> {
                     Supplied::Spatial(component) => Object::Spatial(component.clone()),
                     Supplied::Sparse(matrix) => SparseTerm::clone(matrix).into(),
                     Supplied::Function(text) => {
-                        let expr = parse_expression(text).map_err(Error::invalid)?;
+                        let expr = builder.scope.compiler.program.parse_expression(text).map_err(Error::invalid)?;
                         builder.within(Surroundings::scene(text), |builder| builder.value(&expr))?
                     }
                 };
