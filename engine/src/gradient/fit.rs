@@ -65,18 +65,53 @@ struct Point {
     slope: Vec<f64>,
 }
 
+/// Why a search has not ended at a minimum.
+enum Divergence {
+    /// The last step met a fault, or a value that is not finite. A gradient need not be finite at a minimum.
+    NotFinite,
+    /// The value fell along the whole of the last line search.
+    Unbounded,
+    /// It ended at this value, which is above the first.
+    Rose(f64),
+}
+
+impl Divergence {
+    fn warning(&self, first: f64, lowest: f64) -> Diagnostic {
+        let (what, help) = match self {
+            Divergence::NotFinite => (
+                "its last step met a fault, or a value that is not finite".to_owned(),
+                "keep the inputs where the run is stable, as by fitting the logarithm of one that must be positive",
+            ),
+            Divergence::Unbounded => (
+                "the value seems to fall without limit".to_owned(),
+                "a fit minimises the value: check its sign, or square it",
+            ),
+            Divergence::Rose(last) => {
+                (format!("the value rose from {first:.6e} to {last:.6e}"), "lower Adam's rate, or use L-BFGS")
+            }
+        };
+        Diagnostic::warning(format!("the fit diverged: {what}"))
+            .note(format!("it gives the inputs with the lowest value that it met, {lowest:.6e}"))
+            .help(help)
+    }
+}
+
 struct Search<'a> {
     objective: &'a mut Objective,
     /// Each input's number of floats, and its unit.
     inputs: Vec<(usize, f64)>,
     best: Evaluation,
     history: Vec<f64>,
+    /// As of the latest iteration. A search may recover from any earlier one.
+    divergence: Option<Divergence>,
+    /// Whether the latest evaluation gave a finite value.
+    had_value: bool,
     progress: &'a mut dyn FnMut(u64, f64),
 }
 
 impl Objective {
     /// Minimises the value, in at most `iterations` iterations. `progress` is called with each iteration's number and
-    /// value.
+    /// value. Warns if the search diverges.
     pub fn fit(&mut self, optimiser: Optimiser, iterations: u64, mut progress: impl FnMut(u64, f64)) -> Result<Fitted> {
         let best = self.evaluate(&[], true)?;
         let inputs: Vec<_> = best.inputs.iter().map(|input| floats(input)).map(|it| (it.len(), scale(&it))).collect();
@@ -85,13 +120,24 @@ impl Objective {
                 Diagnostic::error(format!("the value, {}, or its gradient is not finite at the start", best.value()));
             Error::new(ErrorKind::Fault, error.help("start from other values; `--sanitize` finds where a NaN arises"))
         })?;
-        let mut search = Search { objective: self, inputs, best, history: Vec::new(), progress: &mut progress };
+        let mut search = Search {
+            objective: self,
+            inputs,
+            best,
+            history: Vec::new(),
+            divergence: None,
+            had_value: true,
+            progress: &mut progress,
+        };
         search.note(&start);
         match optimiser {
             Optimiser::Lbfgs => search.lbfgs(start, iterations)?,
             Optimiser::Adam(rate) => search.adam(start, rate, iterations)?,
         }
-        let Search { best, history, .. } = search;
+        let Search { best, history, divergence, .. } = search;
+        if let Some(divergence) = divergence {
+            self.console.warn(&divergence.warning(history[0], best.value()));
+        }
         let inputs = best.inputs.iter().map(|input| input.try_clone()).collect::<Result<_>>()?;
         Ok(Fitted { value: best.value(), inputs: self.named(inputs), history })
     }
@@ -116,12 +162,14 @@ impl Search<'_> {
     fn visit(&mut self, position: Vec<f64>) -> Result<Option<Point>> {
         let mut rest = position.iter();
         let offsets = self.inputs.iter().map(|&(len, unit)| rest.by_ref().take(len).map(|it| it * unit).collect());
+        self.had_value = false;
         let found = match self.objective.evaluate(&offsets.collect::<Vec<_>>(), true) {
             Err(error) if self.objective.survives(&error) => return Ok(None),
             outcome => outcome?,
         };
         let point = point(position, &found, &self.inputs);
-        if found.value() < self.best.value() && found.value().is_finite() {
+        self.had_value = found.value().is_finite();
+        if self.had_value && found.value() < self.best.value() {
             self.best = found;
         }
         Ok(point)
@@ -147,6 +195,10 @@ impl Search<'_> {
                 Some(next) => here = next,
                 None => rate /= 2.0,
             }
+            self.divergence = match self.had_value {
+                true => (here.value > self.history[0]).then_some(Divergence::Rose(here.value)),
+                false => Some(Divergence::NotFinite),
+            };
             self.note(&here);
         }
         Ok(())
@@ -183,18 +235,25 @@ impl Search<'_> {
         let mut long = f64::INFINITY;
         let mut step = 1.0;
         let mut lower = None;
+        // Follows the shortest trial that was too long. There is none yet.
+        let mut divergence = Some(Divergence::Unbounded);
+        self.divergence = None;
         for _ in 0..MOST_TRIALS {
             let found = self.visit(plus(&from.position, step, direction))?;
             match found.filter(|found| found.value < from.value + ENOUGH_FALL * step * slope.min(0.0)) {
                 Some(found) if dot(&found.slope, direction) >= SLOPE_LEFT * slope => return Ok(Some(found)),
                 Some(found) => (short, lower) = (step, Some(found)),
-                None => long = step,
+                None => {
+                    long = step;
+                    divergence = (!self.had_value).then_some(Divergence::NotFinite);
+                }
             }
             step = if long.is_finite() { short.midpoint(long) } else { 2.0 * short };
             if long - short < least_step.max(short / 16.0) {
                 break;
             }
         }
+        self.divergence = divergence;
         Ok(lower)
     }
 }

@@ -69,6 +69,25 @@ fn grad_reports_dumps_and_verifies() -> Result<()> {
 }
 
 #[test]
+fn a_fit_that_diverges_says_so() {
+    let folder = Folder::with(&[("a.toml", "params.k = 1.0")]);
+    let fit = |flags: &str| folder.weft(&format!("fit a.toml --wrt k --device portable --of {flags}"));
+    fit("k.ln()").says(0, &["the fit diverged", "not finite"]);
+    fit("k.sqrt() --method adam --rate 100 --iterations 2").says(0, &["the fit diverged", "not finite", "value = 1.0"]);
+    fit("-k*k --iterations 2").says(0, &["the fit diverged", "without limit"]);
+    fit("-k*k --iterations 2 --batch k=1,2").says(0, &["the fit diverged", "without limit"]);
+    // Adam's first step is its rate, and takes `k` to -9.
+    fit("k*k --method adam --rate 10 --iterations 1").says(0, &["rose from 1.000000e0 to 8.100000e1", "value = 1.0"]);
+
+    // The first steps pass the minimum, at 0.96, and meet NaNs. The search recovers.
+    for method in ["lbfgs", "adam --rate 0.1 --iterations 60"] {
+        let outcome = fit(&format!("k-0.2*(k-0.95).sqrt() --json --method {method}"));
+        assert_close(&[outcome.report()["value"].as_f64().unwrap()], &[0.94], 1e-4);
+        assert!(!outcome.stderr.contains("diverged"), "{}", outcome.stderr);
+    }
+}
+
+#[test]
 fn the_gallerys_fits_find_what_they_look_for() {
     let (folder, scenes) = (Folder::with(&[]), concat!(env!("CARGO_MANIFEST_DIR"), "/../scenes"));
     let fit = |scene: &str, of: &str, wrt: &str| {
