@@ -423,6 +423,8 @@ def test_kernels_come_from_files_and_survive_pickling(tmp_path):
     with pytest.raises(weft.Error) as missing:
         weft.Kernels.load(tmp_path / "none.rs")
     assert missing.value.kind == "io"
+    with pytest.raises(weft.Error, match=r"Kernels\.load\('code/all\.rs'\)"):
+        weft.Kernels("code/all.rs")
 
 
 def test_grids_meshes_and_trees_are_arguments():

@@ -91,6 +91,22 @@ def test_an_array_takes_what_fits(tank):
     assert tank["level"].tolist() == [2, 2]
 
 
+def test_a_parameter_keeps_its_shape(tank):
+    for value in [[1.0, 2.0], np.ones(1), 1j, True, "Vec2::ONE"]:
+        with pytest.raises(weft.Error, match="`inflow` holds one real number"):
+            tank["inflow"] = value
+    tank.step()
+    assert tank["level"].tolist() == [1, 1, 1]
+
+    simulation = weft.Scene.parse("params = { count = 1, pair = [1, 2] }").build(device="portable")
+    for value in [3, [1, 2, 3]]:
+        with pytest.raises(weft.Error, match=r"in the shape \[2\]"):
+            simulation["pair"] = value
+    simulation["count"] = 0.5
+    simulation["pair"] = "[count, 2.0]"
+    assert simulation["pair"].tolist() == [0.5, 2]
+
+
 def test_mistakes_are_errors(tank):
     for mistake, message in [
         (lambda: tank["levle"], "did you mean `level`"),
@@ -238,6 +254,10 @@ def test_pythons_habits_are_refused_and_not_misread():
     simulation = weft.Scene.parse(TANK).build()
     with pytest.raises(weft.Error, match="powi"):
         simulation.eval("level**2")
+    with pytest.raises(weft.Error, match="powi"):
+        simulation.eval("level^2")
+    with pytest.raises(weft.Error, match="expected integers, found a float"):
+        weft.Scene.parse(TANK, cells=2.0).build()
     with pytest.raises(AttributeError):
         simulation.inflow = 2.0
     with pytest.raises(weft.Error, match="checkpoint"):
@@ -250,3 +270,5 @@ def test_gradients_and_fits_are_by_name():
     assert (value, derivatives["inflow"], derivatives["tank.level"].tolist()) == (48, 96, [8, 8, 8])
     value, fitted = scene.fit("(level[0] - 2.0) * (level[0] - 2.0)", "inflow")
     assert (value, fitted) == (pytest.approx(0, abs=1e-9), {"inflow": pytest.approx(0.5)})
+    with pytest.warns(weft.Warning, match="the fit diverged"):
+        scene.fit("-inflow * inflow", "inflow", iterations=2)

@@ -1,6 +1,7 @@
 """Kernels and procedures on the caller's own arrays."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -104,6 +105,8 @@ class Kernels:
     ) -> None:
         if not isinstance(text, str):
             raise invalid(f"kernels are text, and this is a `{type(text).__name__}`", "`Kernels.load` reads a file")
+        if re.fullmatch(r"[^\n{};]*\.rs", text):
+            raise invalid("kernels are text, and this is the name of a file", f"read it with `Kernels.load({text!r})`")
         self.__setstate__(Library(name, text, device, fast_math))
 
     @classmethod

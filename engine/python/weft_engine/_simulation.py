@@ -76,9 +76,10 @@ class Simulation:
             raise _as_key_error(error) from None
 
     def __setitem__(self, name: str, value: object) -> None:
-        """An array keeps its shape, and one element fills it. Numbers convert if they fit. Text is an expression."""
+        """Each keeps its shape, and one element fills an array. Numbers convert if they fit. Text is an expression."""
         full_name, element, shape = self._describe(name)
         if full_name is None:
+            self._check_parameter(name, value, element, tuple(shape))
             self._native.set_parameter(name, value)
         elif isinstance(value, str) and str(element) != "String":
             self._native.set_to_expression(full_name, value)
@@ -152,6 +153,22 @@ class Simulation:
             "a simulation cannot be copied or pickled", "build another, and `restore` this one's `checkpoint()`"
         )
 
+    def _check_parameter(self, name: str, value: object, element: _native.Element, shape: Shape) -> None:
+        """The engine would give a weakly typed parameter any other type, and only the next step would object."""
+        if element.item.scalar not in ("i64", "f64") or layout_of(element).dtype.kind == "c":
+            return
+        wanted = shape + layout_of(element).axes
+        given = _as_array(self.eval(value) if isinstance(value, str) else value)
+        if given is None or given.dtype.kind not in "biufc":
+            return
+        if given.shape != wanted or given.dtype.kind in "bc":
+            holds = f"real numbers in the shape {list(wanted)}" if wanted else "one real number"
+            raise invalid(
+                f"the parameter `{name}` holds {holds}, and is given the dtype {given.dtype} and the shape "
+                f"{list(given.shape)}",
+                "to change its type, `set` it in the scene and build again",
+            )
+
     def _describe(self, name: str) -> tuple[str | None, _native.Element, list[int]]:
         try:
             return self._native.describe(name)
@@ -187,12 +204,18 @@ class _Loan:
         return sys.getrefcount(self._base)
 
 
-def _contents(name: str, value: object, element: _native.Element, shape: Shape | None) -> ArrayOperand | ValueOperand:
-    """With no `shape`, any will do."""
+def _as_array(value: object) -> Array | None:
+    """There is none for a ragged list."""
     array = np.asarray(value) if isinstance(value, np.generic) else as_ndarray(value)
     if array is None:
         with contextlib.suppress(ValueError):
             array = np.asarray(value)
+    return array
+
+
+def _contents(name: str, value: object, element: _native.Element, shape: Shape | None) -> ArrayOperand | ValueOperand:
+    """With no `shape`, any will do."""
+    array = _as_array(value)
     if array is None or array.dtype.kind in "OUT" or str(element) == "String":
         return ValueOperand(element, value)
     layout = layout_of(element)

@@ -150,6 +150,10 @@ impl Builder<'_> {
                 let counts = self.result_of(ops::Convert, vec![source], &ty, &Shape::SINGLE, &term.location)?;
                 Ok((self.store(&counts)?, len))
             }
+            _ if term.has_scalar(Scalar::is_float) => Err(with_help(
+                refuse(&term, "expected integers, found a float".to_owned()),
+                "write `2` and not `2.0`, here and in the parameters that this uses, or convert with `as i32`",
+            )),
             _ => Err(refuse(&term, format!("expected a list of integers, found {}", term.summary()))),
         }
     }
