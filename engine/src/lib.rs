@@ -144,6 +144,8 @@ pub use array::Description as __Description;
 #[doc(hidden)]
 pub use array::transform_declaration as __transform_declaration;
 pub use array::{AnyArray, Array, Element, ElementType, Literal, Matrix, StructField, Vector};
+#[doc(hidden)]
+pub use device::Process as __Process;
 pub use device::{Canceller, Device, Listing, Shard, Shards, Traffic};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Source, Text, Value};

@@ -70,7 +70,7 @@ mod _native {
     /// The child of a fork calls this first.
     #[pyfunction]
     fn after_fork() {
-        crate::process::count_fork();
+        crate::process::note_fork();
         crate::claims::forget_other_threads();
     }
 

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
+use weft::__Process as Process;
 
 use crate::error::{Failure, Result, refusal};
 
@@ -20,7 +21,6 @@ use crate::error::{Failure, Result, refusal};
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 
 static RUNNING_CALLS: AtomicUsize = AtomicUsize::new(0);
-static FORKS: AtomicUsize = AtomicUsize::new(0);
 static WAS_FORKED_AMID_A_CALL: AtomicBool = AtomicBool::new(false);
 static EXITING_THREAD: OnceLock<ThreadId> = OnceLock::new();
 
@@ -56,8 +56,7 @@ fn after_fork(message: &str) -> Failure {
     refusal("device", message, "start processes with the `spawn` or the `forkserver` method of `multiprocessing`")
 }
 
-pub fn count_fork() {
-    FORKS.fetch_add(1, SeqCst);
+pub fn note_fork() {
     WAS_FORKED_AMID_A_CALL.fetch_or(RUNNING_CALLS.load(SeqCst) > 0, SeqCst);
 }
 
@@ -80,16 +79,16 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub struct ForkSafe<T> {
     /// Until it is dropped.
     value: Option<T>,
-    forks: usize,
+    owner: Process,
 }
 
 impl<T> ForkSafe<T> {
     pub fn new(value: T) -> ForkSafe<T> {
-        ForkSafe { value: Some(value), forks: FORKS.load(SeqCst) }
+        ForkSafe { value: Some(value), owner: Process::current() }
     }
 
     fn is_inherited(&self) -> bool {
-        self.forks != FORKS.load(SeqCst)
+        !self.owner.is_current()
     }
 
     /// A driver's threads stay behind at a fork, and a child would wait for them for ever.

@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// How many forks lie between the first process and this one. Asking for the process's id instead would cost a system call.
 static FORKS: AtomicUsize = AtomicUsize::new(0);
 
-/// The process that started some threads.
+/// The process that started some threads. It is public only for the Python package.
+#[doc(hidden)]
 #[derive(Clone, Copy)]
-pub(super) struct Process(usize);
+pub struct Process(usize);
 
 impl Process {
+    /// The one that calls this.
     pub fn current() -> Process {
         #[cfg(unix)]
         {
@@ -25,6 +27,7 @@ impl Process {
         Process(FORKS.load(Relaxed))
     }
 
+    /// False in any child that was forked since `current`.
     #[inline]
     pub fn is_current(self) -> bool {
         self.0 == FORKS.load(Relaxed)

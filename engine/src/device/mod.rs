@@ -35,6 +35,7 @@ pub use canceller::Canceller;
 pub(crate) use compiled::Compiled;
 pub(crate) use cpu::{Chain, Layout, Queue, RawArray, Skew, StencilAnalysis, Tables, TaskGraph, merge};
 pub(crate) use devices::{Devices, FailureWatch};
+pub use fork::Process;
 pub(crate) use gpu::Readback;
 pub(crate) use host_code::HostCode;
 pub(crate) use launch::{GroupFault, Launch, Operand, Role, thread_count};

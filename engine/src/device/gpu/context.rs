@@ -50,7 +50,10 @@ impl Context {
     /// error reaches them, and a lost device is detected when a wait fails.
     pub(super) fn share(device: wgpu::Device, queue: wgpu::Queue, baseline: bool) -> Result<Context> {
         adapter::check_shared(&device.adapter_info(), &device.limits())?;
-        Context::tested(None, device, queue, baseline, Arc::default())
+        let shared = Context::tested(None, device, queue, baseline, Arc::default());
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        super::child_exit::skip_earlier_handlers();
+        shared
     }
 
     fn tested(

@@ -4,6 +4,8 @@ mod auto_traits;
 mod bytes;
 mod cancelling;
 mod checkpoints;
+#[cfg(all(feature = "gpu", target_os = "linux", target_env = "gnu"))]
+mod forking;
 mod positions;
 mod scenes;
 mod signatures;
