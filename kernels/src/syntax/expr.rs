@@ -119,9 +119,19 @@ impl Reader {
         let label = |label: &Option<syn::Label>| label.as_ref().map(|label| self.ident(&label.name.ident));
         let target = |label: &Option<syn::Lifetime>| label.as_ref().map(|label| self.ident(&label.ident));
         let body = |block| self.block(None, block).map(Box::new);
+        let with_label = |label: &Option<syn::Label>, span| {
+            label.as_ref().map_or(span, |label| self.span(label.name.apostrophe).to(span))
+        };
         let (span, kind) = match expr {
-            syn::Expr::Block(e) => return self.block(label(&e.label), &e.block),
-            syn::Expr::Const(e) => return self.block(None, &e.block),
+            // The span of an operand must cover all its text, which the engine replaces by the operand's value.
+            syn::Expr::Block(e) => {
+                let block = self.block(label(&e.label), &e.block)?;
+                (with_label(&e.label, block.span), block.kind)
+            }
+            syn::Expr::Const(e) => {
+                let block = self.block(None, &e.block)?;
+                (self.span(e.const_token.span).to(block.span), block.kind)
+            }
             syn::Expr::If(e) => {
                 let condition = self.boxed(&e.cond)?;
                 let then = body(&e.then_branch)?;
@@ -145,8 +155,12 @@ impl Reader {
                 )
             }
             syn::Expr::Loop(e) => {
-                let kind = ExprKind::While { label: label(&e.label), condition: None, body: body(&e.body)? };
-                (self.span(e.loop_token.span), kind)
+                let body = body(&e.body)?;
+                let keyword = self.span(e.loop_token.span);
+                // A loop that gives no value is never an operand, and its keyword is enough for messages.
+                let has_value = body.descendants().any(|part| matches!(part.kind, ExprKind::Break(_, Some(_))));
+                let span = if has_value { with_label(&e.label, keyword.to(body.span)) } else { keyword };
+                (span, ExprKind::While { label: label(&e.label), condition: None, body })
             }
             syn::Expr::ForLoop(e) => {
                 let pattern = Box::new(self.pattern(&e.pat)?);

@@ -38,10 +38,12 @@ impl<'a> Builder<'a> {
             invalid(format!("expected a single value, found {}", array.summary()), &array.location),
             "element by element, branches can only give values: reduce it with `all(..)` or `any(..)`, or use `select`",
         );
-        let has_effect = |part: &Expr| {
-            matches!(part.kind, ExprKind::Print(_) | ExprKind::Return(_) | ExprKind::Break(..) | ExprKind::Continue(_))
-        };
-        if expr.descendants().any(has_effect) {
+        let prints = |part: &Expr| matches!(part.kind, ExprKind::Print(_));
+        let jumps =
+            |part: &Expr| matches!(part.kind, ExprKind::Return(_) | ExprKind::Break(..) | ExprKind::Continue(_));
+        // The first operand has been lowered already, with its jumps.
+        let branches = expr.parts().into_iter().filter(|&part| !std::ptr::eq(part, first));
+        if expr.descendants().any(prints) || branches.flat_map(Expr::descendants).any(jumps) {
             return Err(refusal.into());
         }
         let position = self.code.len();
