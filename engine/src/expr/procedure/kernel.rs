@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::evaluation::object::{Hold, Object, Operand, Place};
 use crate::expr::launch::{Bound, refuse_unfit};
+use crate::expr::term::Form;
 use crate::program::Label;
 
 impl Builder<'_> {
@@ -66,6 +67,7 @@ impl Builder<'_> {
                 copies.push((place, copy));
             }
         }
+        self.copy_what_is_overwritten(template.parameters(), &operands, &mut bound)?;
         let over = over.map(|term| (term, Vec::new()));
         // In a profile, a launch has its kernel's name, as an entry's does.
         let entity = self.entity.map(|entity| self.scope.names.entities[entity].clone());
@@ -76,6 +78,38 @@ impl Builder<'_> {
         for (place, copy) in copies {
             let is_weak = self.storage_of(place)?.is_weak;
             self.write_place(&Place { hold: Hold::Lent, ..place.clone() }, copy.weak_if(is_weak))?;
+        }
+        Ok(())
+    }
+
+    /// An expression such as `if is_first { a } else { b }` may turn out to be the very array that the kernel writes.
+    /// It is a value, so the kernel reads a copy. A variable or a `&` is passed by reference, and so is refused later.
+    fn copy_what_is_overwritten(
+        &mut self,
+        parameters: &[Parameter],
+        operands: &[Operand],
+        bound: &mut [Bound],
+    ) -> Result<()> {
+        let mut written = Vec::new();
+        let mut values = Vec::new();
+        for ((parameter, operand), bound) in parameters.iter().zip(operands).zip(bound) {
+            let (term, code) = match bound {
+                Bound::Term(term, code) if parameter.is_array => (term, code),
+                Bound::Sparse(matrix, code) => (&mut matrix.values, code),
+                _ => continue,
+            };
+            if parameter.mutable {
+                written.extend(term.slot());
+            } else if operand.place().is_none() && !operand.location.text().starts_with('&') {
+                values.push((term, code));
+            }
+        }
+        for (term, code) in values {
+            if term.slot().is_some_and(|slot| written.contains(&slot)) {
+                let (copy, more) = self.capture_code(|builder| builder.copy(term))?;
+                code.extend(more);
+                term.form = Form::Stored(copy);
+            }
         }
         Ok(())
     }

@@ -33,6 +33,7 @@ fn a_mistake_in_a_body_is_refused_at_its_line() {
         ("if u > 0.0 { *u = 0.0; }", "`all(..)` or `any(..)`"),
         ("while max(u) { }", "expected `bool`"),
         ("shift(u, u);", "one of them is `&mut`"),
+        ("shift(u, &u);", "one of them is `&mut`"),
         ("clear(u, u);", "one of them is `&mut`"),
         ("shift(v, u);", "`v` is written here, but is not mutable"),
         ("shift(u + 1.0, v);", "is not mutable"),
