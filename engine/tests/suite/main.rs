@@ -43,7 +43,6 @@ mod pictures;
 mod procedures;
 mod programs;
 mod queries;
-mod random_procedures;
 mod random_scenes;
 mod reloading;
 mod repeatability;

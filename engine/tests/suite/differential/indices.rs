@@ -3,7 +3,7 @@
 use weft::glam::{IVec2, IVec3, IVec4};
 use weft::{Array, Device, Element, Kernels};
 
-use super::types::Dice;
+use super::dice::Dice;
 use crate::support::seeds;
 
 /// An expression in the thread's indices `i` and `j`: its text, and its value.

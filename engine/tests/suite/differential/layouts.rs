@@ -5,7 +5,7 @@
 
 use weft::{AnyArray, Device, ErrorKind, Kernels, Op, Result, Simulation};
 
-use super::types::Dice;
+use super::dice::Dice;
 use crate::support::seeds;
 
 const AXES: [&str; 3] = ["i", "j", "k"];

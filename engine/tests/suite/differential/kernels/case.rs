@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use super::types::{Dice, F32, GRAIN, I32, Style, Ty};
+use super::types::{F32, GRAIN, I32, Style, Ty};
+use crate::differential::dice::Dice;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
