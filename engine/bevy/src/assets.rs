@@ -10,6 +10,7 @@ use bevy_ecs::prelude::*;
 use bevy_reflect::TypePath;
 use weft::{Device, Kernels, Scene, Simulation, Source};
 
+use crate::dependencies::Dependencies;
 use crate::files::Files;
 use crate::report::{log_warning, report};
 
@@ -79,8 +80,8 @@ impl From<Kernels> for WeftKernels {
     }
 }
 
-#[derive(TypePath)]
-pub(crate) struct SceneLoader;
+#[derive(Default, TypePath)]
+pub(crate) struct SceneLoader(Dependencies);
 
 impl AssetLoader for SceneLoader {
     type Asset = WeftScene;
@@ -94,12 +95,13 @@ impl AssetLoader for SceneLoader {
         for path in data_files {
             files.fetch(path, context).await;
         }
+        self.0.add(context.path(), files.paths())?;
         Ok(WeftScene { scene: Arc::new(scene), files: Some(files) })
     }
 }
 
-#[derive(TypePath)]
-pub(crate) struct KernelsLoader;
+#[derive(Default, TypePath)]
+pub(crate) struct KernelsLoader(Dependencies);
 
 impl AssetLoader for KernelsLoader {
     type Asset = WeftKernels;
@@ -107,7 +109,9 @@ impl AssetLoader for KernelsLoader {
     type Error = BevyError;
 
     async fn load(&self, reader: &mut dyn Reader, _: &(), context: &mut LoadContext<'_>) -> Result<WeftKernels> {
-        let kernels = Files::default().parse(reader, context, parse_kernels).await?;
+        let mut files = Files::default();
+        let kernels = files.parse(reader, context, parse_kernels).await?;
+        self.0.add(context.path(), files.paths())?;
         Ok(WeftKernels(Arc::new(kernels)))
     }
 }

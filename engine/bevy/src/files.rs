@@ -24,6 +24,10 @@ impl Files {
         weft::load_through(move |path| files.read(path), load)
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.keys().map(PathBuf::as_path)
+    }
+
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let contents = self.0.get(path).ok_or(io::ErrorKind::NotFound)?;
         contents.as_deref().map(<[u8]>::to_vec).map_err(|cause| io::Error::other(cause.clone()))

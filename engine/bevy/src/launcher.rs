@@ -76,7 +76,12 @@ impl KernelLauncher<'_, '_> {
         launch: impl FnOnce(&mut ReloadingKernel) -> Result<bool>,
     ) -> Result<bool> {
         self.launched.0.retain(|&id, _| self.assets.contains(id));
-        let kernel = self.launched.0.entry(id).or_default().entry(name.into()).or_default();
+        let kernels = self.launched.0.entry(id).or_default();
+        // `entry` would allocate the name at every launch.
+        let kernel = match kernels.get_mut(name) {
+            Some(kernel) => kernel,
+            None => kernels.entry(name.into()).or_default(),
+        };
         let followed = kernel.follow(self.assets.get(id), name, &self.device);
         followed.and(launch(kernel))
     }

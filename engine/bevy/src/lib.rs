@@ -28,6 +28,7 @@
 #![deny(missing_docs)]
 
 mod assets;
+mod dependencies;
 mod device;
 mod files;
 mod kernel_query;
@@ -68,8 +69,8 @@ impl Plugin for WeftPlugin {
         app.init_resource::<WeftDevice>()
             .init_asset::<WeftScene>()
             .init_asset::<WeftKernels>()
-            .register_asset_loader(assets::SceneLoader)
-            .register_asset_loader(assets::KernelsLoader)
+            .register_asset_loader(assets::SceneLoader::default())
+            .register_asset_loader(assets::KernelsLoader::default())
             .register_asset_loader(files::AbsentFileLoader)
             .configure_sets(PreUpdate, WeftSystems::Build.after(AssetTrackingSystems))
             .add_systems(

@@ -3,7 +3,7 @@
 use bevy::ecs::entity_disabling::Disabled;
 use bevy::ecs::query::QueryFilter;
 use bevy::ecs::schedule::ScheduleConfigs;
-use bevy::ecs::system::ScheduleSystem;
+use bevy::ecs::system::{RunSystemOnce, ScheduleSystem};
 use bevy::prelude::*;
 use bevy_weft::{KernelLauncher, KernelSystem, WeftDevice, WeftKernels};
 use weft::{Argument, Device, Element, Kernels, kernels};
@@ -240,4 +240,23 @@ fn a_launcher_lends_a_grid_and_reports_a_fault_with_its_line() {
     assert_eq!(moths.map(|moth| speed(&app, moth)), [1.0, 3.0, 0.0]);
     app.update();
     assert_eq!(error_lines("lamps.rs"), [5]);
+}
+
+#[test]
+fn a_launcher_allocates_no_more_than_its_kernel() {
+    let kernels = Kernels::parse("add.rs", "#[kernel] fn add(x: &mut Array<f32>) { x[tid()] += 1.0; }").unwrap();
+    let mut direct = kernels.kernel("add", &Device::portable()).unwrap();
+    let mut app = TestApp::new(&[]);
+    let handle = app.world_mut().resource_mut::<Assets<WeftKernels>>().add(kernels);
+    let compare = move |mut launcher: KernelLauncher| {
+        let mut x = vec![0.0_f32];
+        let mut launch_both = || {
+            let by_launcher = crate::allocations::during(|| _ = launcher.launch(&handle, "add", &mut x).unwrap());
+            (by_launcher, crate::allocations::during(|| direct.launch(&mut x).unwrap()))
+        };
+        launch_both();
+        let (by_launcher, by_kernel) = launch_both();
+        assert_eq!((by_launcher, x[0]), (by_kernel, 4.0));
+    };
+    app.world_mut().run_system_once(compare).unwrap();
 }

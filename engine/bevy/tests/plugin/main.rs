@@ -1,5 +1,7 @@
 //! The plugin in applications with no window. They are one program, since Bevy is slow to link.
 
+#[path = "../../../tests/suite/allocations.rs"]
+mod allocations;
 #[cfg(feature = "render")]
 mod drawing;
 mod kernels;

@@ -141,6 +141,29 @@ fn files_outside_the_assets_and_cycles_are_refused() {
 }
 
 #[test]
+fn reversing_an_extends_asks_for_a_restart_and_leaves_reloading_working() {
+    let filled = |value: u32| format!("entities.all.mark = {{ type = 'f32', values = [{value}] }}");
+    let mut app = TestApp::new(&[("variant.toml", "extends = 'plain.toml'"), ("plain.toml", &filled(1))]);
+    let plain: Handle<WeftScene> = app.load("plain.toml");
+    let entities = [app.load("variant.toml"), plain.clone()].map(|scene| app.start(WeftSimulation::new(scene)));
+    let marks = |app: &TestApp| entities.map(|entity| app.read(entity, "mark")[0]);
+
+    app.save("variant.toml", filled(2));
+    app.update_until(|app| marks(app) == [2.0, 1.0]);
+    app.save("plain.toml", "extends = 'variant.toml'");
+    let state = |app: &TestApp| app.world().resource::<AssetServer>().load_state(&plain);
+    app.update_until(|app| state(app).is_failed() || marks(app) == [2.0, 2.0]);
+    let reversed = state(&app);
+
+    // With a cycle in Bevy's record, this edit would overflow the stack.
+    app.save("variant.toml", filled(3));
+    app.update_until(|app| marks(app) == [3.0, 1.0]);
+    assert!(matches!(reversed, LoadState::Failed(error) if error.to_string().contains("restart the application")));
+    app.save("plain.toml", filled(4));
+    app.update_until(|app| marks(app) == [3.0, 4.0]);
+}
+
+#[test]
 fn the_loaders_claim_no_extension() {
     let app = TestApp::new(&[]);
     let server = app.world().resource::<AssetServer>();
