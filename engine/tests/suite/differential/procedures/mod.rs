@@ -36,7 +36,11 @@ fn weight(index: usize) -> f64 {
 impl Case {
     fn new(seed: u64) -> Case {
         let language = Language {
-            types: &["Row", "Row", "Row", "Row", "Row", "Real", "Real", "List", "Pairs", "Both", "i32", "bool"],
+            // With one type, copies and swaps meet each other more often.
+            types: match seed % 2 {
+                0 => &["Row"],
+                _ => &["Row", "Row", "Row", "Row", "Real", "Real", "List", "List", "Pairs", "Both", "i32", "bool"],
+            },
             arrays: &["Row", "List", "Pairs"],
             sequence: "List",
             operations: OPERATIONS.to_vec(),

@@ -243,7 +243,8 @@ impl<const N: usize> Writer<N> {
     }
 
     pub(super) fn effect(&mut self, depth: usize) -> Option<Code<N>> {
-        self.any_operation(UNIT, None, depth)
+        // Many need variables that are not in scope.
+        (0..8).find_map(|_| self.any_operation(UNIT, None, depth))
     }
 }
 
