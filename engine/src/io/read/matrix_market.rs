@@ -2,11 +2,15 @@
 
 use weft_kernels::{Scalar, Type};
 
+use super::numbers::reserve;
 use super::scanner::Scanner;
 use super::{MAX_IMPLIED, refuse};
 use crate::array::{Buffer, Fit, element_count, fit_scalar};
 use crate::error::Result;
 use crate::io::columns::{Column, columns};
+
+/// How many numbers the blocks of a sparse matrix may hold for each entry of the file, beyond `MAX_IMPLIED`.
+const MAX_FILL: usize = 32;
 
 /// The entries of a sparse matrix, sorted by row and then by column, without duplicates. All counts are of blocks.
 pub(crate) struct Triplets {
@@ -232,7 +236,8 @@ impl Matrix {
             let message = format!("as an array, this matrix of {rows} by {columns} has over {MAX_IMPLIED} zeros");
             return Err(refuse(message, "make `type` a sparse matrix, such as `Sparse<f64>`"));
         }
-        let mut sums = vec![0.0; rows * columns * per_number];
+        let mut sums = reserve(rows * columns * per_number)?;
+        sums.resize(rows * columns * per_number, 0.0);
         for entry in &self.entries {
             let at = (entry.row as usize * columns + entry.column as usize) * per_number;
             sums[at..at + per_number].iter_mut().zip(entry.value).for_each(|(sum, part)| *sum += part);
@@ -257,9 +262,15 @@ impl Matrix {
         }
         let block_of = |entry: &Entry| [entry.row, entry.column].map(|index| (index / side as u32) as i32);
         self.entries.sort_by_key(block_of);
+        let blocks = self.entries.chunk_by(|a, b| block_of(a) == block_of(b));
+        let numbers = blocks.clone().count() * side * side;
+        if numbers > MAX_IMPLIED + MAX_FILL * self.entries.len() {
+            let message = format!("in blocks of `{ty}`, this matrix has over {MAX_IMPLIED} zeros");
+            return Err(refuse(message, "make its entries numbers, as in `Sparse<f64>`"));
+        }
         let mut places = Vec::new();
-        let mut sums = Vec::new();
-        for block in self.entries.chunk_by(|a, b| block_of(a) == block_of(b)) {
+        let mut sums = reserve(numbers * per_number)?;
+        for block in blocks {
             let start = sums.len();
             sums.resize(start + parts.len(), 0.0);
             for entry in block {

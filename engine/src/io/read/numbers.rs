@@ -2,6 +2,7 @@
 
 use weft_kernels::Scalar;
 
+use super::refuse;
 use super::scanner::Scanner;
 use crate::error::Result;
 
@@ -26,6 +27,13 @@ impl Numbers {
         let mut numbers = Numbers::new(scalar);
         bits.for_each(|bits| numbers.push(bits));
         numbers
+    }
+
+    /// `count` numbers that a file implies without listing them.
+    pub fn implied(scalar: Scalar, count: usize, bits: impl Iterator<Item = u64>) -> Result<Numbers> {
+        let mut numbers = Numbers { scalar, bytes: reserve(count.saturating_mul(scalar.size()))? };
+        bits.for_each(|bits| numbers.push(bits));
+        Ok(numbers)
     }
 
     pub fn from_bytes(scalar: Scalar, mut bytes: Vec<u8>, is_big_endian: bool) -> Numbers {
@@ -87,8 +95,24 @@ impl Numbers {
         } else if self.scalar == other.scalar {
             self.bytes.extend(other.bytes);
         } else {
-            let both = [&*self, &other].into_iter().flat_map(|part| (0..part.len()).map(|index| part.float(index)));
-            *self = Numbers::from_bits(Scalar::F64, both.map(f64::to_bits));
+            if self.scalar != Scalar::F64 {
+                *self = Numbers::from_bits(Scalar::F64, self.f64_bits());
+            }
+            other.f64_bits().for_each(|bits| self.push(bits));
         }
     }
+
+    fn f64_bits(&self) -> impl Iterator<Item = u64> {
+        (0..self.len()).map(|index| self.float(index).to_bits())
+    }
+}
+
+/// Room for what a file implies. That may be far larger than the file, so a lack of memory is an error and not an abort.
+pub(super) fn reserve<T>(len: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    items.try_reserve_exact(len).map_err(|_| {
+        let gigabytes = len as f64 * size_of::<T>() as f64 / 1e9;
+        refuse(format!("there is not enough memory for the {gigabytes:.1} GB that it implies"), "check its sizes")
+    })?;
+    Ok(items)
 }

@@ -112,6 +112,12 @@ impl<'a> Scanner<'a> {
         rest[..len].trim_ascii()
     }
 
+    /// Whether another word follows on this line.
+    pub fn line_has_more(&self) -> bool {
+        let next = self.rest().iter().find(|&&byte| is_break(byte) || !byte.is_ascii_whitespace());
+        next.is_some_and(|&byte| !is_break(byte))
+    }
+
     /// Moves to the next word, and stays on its line until `end_row`. A short line is then reported at the right line.
     pub fn start_row(&mut self) {
         self.position = self.bytes.len() - self.rest().trim_ascii_start().len();

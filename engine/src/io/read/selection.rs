@@ -1,13 +1,13 @@
 //! Selecting the part of a Gmsh or VTK file that an array is read from.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use weft_kernels::{Diagnostic, Scalar, Type};
 
 use super::numbers::Numbers;
 use super::table::gather;
-use super::volume::{Block, Field, Support, Volume};
+use super::volume::{Block, Field, Membership, Support, Volume};
 use super::{MAX_IMPLIED, Wanted, excerpt, refuse};
 use crate::array::{Buffer, Fit, fit_scalar, string_use};
 use crate::error::{Error, Result};
@@ -143,9 +143,13 @@ impl<'a> Selection<'a> {
         if let (false, Ok(tag)) = (is_named, name.parse()) {
             keys.extend((0..=3).map(|dimension| (dimension, tag)));
         }
-        let runs = self.volume.memberships.iter();
-        let runs: Vec<_> =
-            runs.filter(|run| run.tags.iter().any(|&tag| keys.contains(&(run.dimension, tag)))).collect();
+        // The runs of one entity share its list of groups, which is searched only once.
+        let mut searched = HashMap::new();
+        let is_member = |run: &&Membership| {
+            let search = || run.tags.iter().any(|&tag| keys.contains(&(run.dimension, tag)));
+            *searched.entry(run.tags.as_ptr()).or_insert_with(search)
+        };
+        let runs: Vec<_> = self.volume.memberships.iter().filter(is_member).collect();
         let mut members = (is_named || !runs.is_empty()).then(|| vec![false; self.volume.cell_count()])?;
         runs.iter().for_each(|run| members[run.cells.clone()].fill(true));
         Some(members)
@@ -300,7 +304,7 @@ impl<'a> Selection<'a> {
             (0..*components)
                 .map(|at| row.map_or(f64::NAN.to_bits(), |row| numbers.bits(row as usize * components + at)))
         });
-        Ok(Cow::Owned(Numbers::from_bits(numbers.scalar, bits)))
+        Numbers::implied(numbers.scalar, row_of.len() * components, bits).map(Cow::Owned)
     }
 
     /// An error that lists what could be selected.

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use glam::{DMat3, DVec3};
 use weft_kernels::Scalar;
 
-use super::numbers::Numbers;
+use super::numbers::{Numbers, reserve};
 use super::surface::Surface;
 use super::{MAX_IMPLIED, refuse};
 use crate::error::Result;
@@ -128,7 +128,7 @@ impl Volume {
         };
         self.check_implied_size()?;
         let numbers = indices(grid.size).flat_map(|at| point(at).to_array());
-        Ok(Cow::Owned(Numbers::from_bits(Scalar::F64, numbers.map(f64::to_bits))))
+        Numbers::implied(Scalar::F64, 3 * self.point_count(), numbers.map(f64::to_bits)).map(Cow::Owned)
     }
 
     /// The cells, whether they are listed or implied.
@@ -143,7 +143,8 @@ impl Volume {
         let offset = |corner: usize| steps.iter().enumerate().map(|(bit, step)| (corner >> bit & 1) * step).sum();
         let offsets: Vec<usize> = corners.map(offset).collect();
         let firsts = indices(grid.cells()).map(|[i, j, k]| i + j * x + k * x * y);
-        let nodes = firsts.flat_map(|first| offsets.iter().map(move |offset| (first + offset) as i32)).collect();
+        let mut nodes = reserve(self.cell_count() * offsets.len())?;
+        nodes.extend(firsts.flat_map(|first| offsets.iter().map(move |offset| (first + offset) as i32)));
         Ok(Cow::Owned(vec![Block { cell: grid.cell_type(), cells: 0..self.cell_count(), nodes }]))
     }
 

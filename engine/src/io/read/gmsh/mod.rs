@@ -98,7 +98,7 @@ impl Reader<'_> {
             ("ElementData", _) => self.read_data(Support::Cells),
             _ => {
                 let scanner = &mut self.input.scanner;
-                let len = scanner.rest().windows(end.len()).position(|it| it[0] == b'$' && it == end.as_bytes());
+                let len = memchr::memmem::find(scanner.rest(), end.as_bytes());
                 let len = len.ok_or_else(|| scanner.error(format!("this section has no `{}`", super::excerpt(end))))?;
                 scanner.take(len, name).map(drop)
             }

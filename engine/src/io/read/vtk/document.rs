@@ -54,7 +54,9 @@ pub(super) fn parse(file: &Scanner<'_>) -> Result<Element> {
         let event = reader.read_event().map_err(damaged)?;
         let end = file.position() + reader.buffer_position() as usize;
         match event {
-            Event::Start(_) if open.len() == MAX_DEPTH => return Err(file.error_at(start, "the XML nests too deeply")),
+            Event::Start(_) if open.len() == MAX_DEPTH => {
+                return Err(file.error_at(start, format!("the XML nests too deeply, past the limit of {MAX_DEPTH}")));
+            }
             Event::Start(tag) => {
                 let mut element = Element::new(&tag, start).map_err(damaged)?;
                 if let ("AppendedData", [root]) = (element.name.as_str(), &mut open[..]) {

@@ -1,7 +1,7 @@
 //! The binary data of VTK's XML formats: a header of sizes, and then the bytes or their compressed blocks.
 
 use std::cell::Cell;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -27,8 +27,8 @@ impl Encoding {
     }
 
     /// Unpacks the array at the start of `data`. A size other than `needed` is rejected before anything is
-    /// decompressed.
-    pub fn unpack(&self, mut data: &[u8], needed: Option<usize>) -> Result<Vec<u8>, String> {
+    /// decompressed. Each byte counts `weight` times towards the limit, since narrow numbers may be widened later.
+    pub fn unpack(&self, mut data: &[u8], needed: Option<usize>, weight: usize) -> Result<Vec<u8>, String> {
         let check = |len: usize| match needed {
             Some(needed) if len != needed => Err(format!("it has {len} bytes, and needs {needed}")),
             _ => Ok(len),
@@ -46,9 +46,10 @@ impl Encoding {
         let last_len = Some(self.size(&mut data)?).filter(|&len| len > 0).unwrap_or(block_len);
         let len =
             check(blocks.checked_sub(1).map_or(0, |full| full.saturating_mul(block_len).saturating_add(last_len)))?;
-        let Some(left) = self.budget.get().checked_sub(len) else {
+        let cost = len.saturating_mul(weight);
+        let Some(left) = self.budget.get().checked_sub(cost) else {
             return Err(format!(
-                "it would expand to {len} bytes, past 1 GiB and {MAX_EXPANSION} times the file's size"
+                "with its {cost} bytes, the arrays would expand past 1 GiB and {MAX_EXPANSION} times the file's size"
             ));
         };
         self.budget.set(left);
@@ -61,6 +62,9 @@ impl Encoding {
             match decoder.by_ref().take(announced as u64 + 1).read_to_end(&mut bytes) {
                 Ok(found) if found == announced => {}
                 Ok(_) => return Err(format!("block {index} does not expand to {announced} bytes")),
+                Err(cause) if cause.kind() == ErrorKind::OutOfMemory => {
+                    return Err(format!("there is not enough memory for its {len} bytes"));
+                }
                 Err(cause) => return Err(format!("block {index} is damaged: {cause}")),
             }
         }

@@ -224,8 +224,7 @@ impl Reader<'_> {
     fn read_scalars(&mut self) -> Result<()> {
         let name = self.read_name();
         let scalar = self.read_type()?;
-        let has_components = !self.scanner.clone().line().is_empty();
-        let components = if has_components { self.read_components()? } else { 1 };
+        let components = if self.scanner.line_has_more() { self.read_components()? } else { 1 };
         if self.scanner.accept("LOOKUP_TABLE") {
             self.read_name();
         }

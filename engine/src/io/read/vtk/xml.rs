@@ -19,6 +19,8 @@ struct Reader<'a> {
     file: Scanner<'a>,
     encoding: Encoding,
     appended: Option<&'a Element>,
+    /// Whether the appended data is raw, rather than base64.
+    is_raw: bool,
     /// Where appended arrays start. One in base64 ends at the next.
     offsets: BTreeSet<usize>,
     /// No offset may be used twice, since arrays that share their data could exhaust memory from a small file.
@@ -31,10 +33,12 @@ struct Reader<'a> {
 pub(in crate::io::read) fn read(bytes: &[u8]) -> Result<Volume> {
     let file = Scanner::new(bytes, "VTK")?;
     let root = document::parse(&file)?;
+    let appended = root.all("AppendedData").next();
     let mut reader = Reader {
         file,
         encoding: Encoding::new(bytes.len()),
-        appended: root.all("AppendedData").next(),
+        appended,
+        is_raw: appended.is_some_and(|appended| appended.attribute("encoding") == Some("raw")),
         offsets: BTreeSet::new(),
         used_offsets: BTreeSet::new(),
         volume: Volume::default(),
@@ -62,6 +66,7 @@ impl Reader<'_> {
         let dataset = if let Some(mesh) = root.all("UnstructuredGrid").next() {
             self.child(mesh, "Piece")?;
             mesh.all("Piece").try_for_each(|piece| self.read_piece(piece))?;
+            self.check_pieces(mesh)?;
             mesh
         } else if let Some(image) = root.all("ImageData").next() {
             self.read_image(image)?;
@@ -113,10 +118,13 @@ impl Reader<'_> {
             list.add_to(&mut self.volume, &self.file, |index| types.numbers.float(index) as usize)?;
         }
         self.read_fields(piece, "PointData", Support::Points, Some(point_count))?;
-        self.read_fields(piece, "CellData", Support::Cells, Some(cell_count))?;
+        self.read_fields(piece, "CellData", Support::Cells, Some(cell_count))
+    }
+
+    fn check_pieces(&self, mesh: &Element) -> Result<()> {
         let is_short = |field: &&Field| Some(field.numbers.len() / field.components) != self.volume.rows(field.support);
         match self.volume.fields.iter().find(is_short) {
-            Some(field) => Err(self.error(piece, format!("the pieces do not all have `{}`", excerpt(&field.name)))),
+            Some(field) => Err(self.error(mesh, format!("the pieces do not all have `{}`", excerpt(&field.name)))),
             None => Ok(()),
         }
     }
@@ -153,6 +161,10 @@ impl Reader<'_> {
             let fields = &mut self.volume.fields;
             let position = *self.positions.entry((support, name.into())).or_insert(fields.len());
             match fields.get_mut(position) {
+                Some(field) if field.components != components && numbers.len() > 0 => {
+                    let message = format!("the pieces differ in the number of components of `{}`", excerpt(name));
+                    return Err(self.error(array, message));
+                }
                 Some(field) => field.numbers.append(numbers),
                 None => fields.push(Field { name: name.into(), support, components, numbers, owners: None }),
             }
@@ -179,7 +191,11 @@ impl Reader<'_> {
 
         let is_packed = scalar == Scalar::Bool;
         let needed = count.map(|count| if is_packed { count.div_ceil(8) } else { count.saturating_mul(scalar.size()) });
-        let unpack_base64 = |text: &[u8]| self.encoding.unpack(&decode_base64(text)?, needed);
+        // An image's bits become bytes. A mesh's numbers may become offsets, or `f64`s where its pieces differ in type.
+        let widest = if self.volume.grid.is_some() { scalar.size() } else { size_of::<f64>() };
+        let weight = if is_packed { 8 * widest } else { widest / scalar.size() };
+        let unpack = |data: &[u8]| self.encoding.unpack(data, needed, weight);
+        let unpack_base64 = |text: &[u8]| unpack(&decode_base64(text)?);
         let mut place = self.file.at(array.start);
         let bytes = match (format, self.appended) {
             ("binary", _) => unpack_base64(text.rest()),
@@ -191,8 +207,8 @@ impl Reader<'_> {
                 let data =
                     data.ok_or_else(|| self.error(array, format!("{what} has no data of its own at {offset}")))?;
                 place = self.file.at(appended.text.start + offset);
-                place.is_binary = appended.attribute("encoding") == Some("raw");
-                if place.is_binary { self.encoding.unpack(data, needed) } else { unpack_base64(data) }
+                place.is_binary = self.is_raw;
+                if place.is_binary { unpack(data) } else { unpack_base64(data) }
             }
             _ => return Err(self.error(array, format!("there is no `{}` data for {what}", excerpt(format)))),
         };
