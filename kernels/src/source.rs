@@ -12,6 +12,8 @@ pub struct Source {
     pub text: String,
     /// The number of the first line, which is past 1 for text that was cut out of a larger file.
     pub first_line: usize,
+    /// Where each line but the first starts. Lowering asks for the line of every call, so that must not scan the text.
+    line_starts: Vec<usize>,
 }
 
 impl Source {
@@ -25,7 +27,8 @@ impl Source {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        Arc::new(Source { path: path.into(), text, first_line })
+        let line_starts = text.match_indices('\n').map(|(position, _)| position + 1).collect();
+        Arc::new(Source { path: path.into(), text, first_line, line_starts })
     }
 }
 
@@ -48,11 +51,16 @@ impl Location {
     }
 
     pub fn line(&self) -> usize {
-        self.source.first_line + self.source.text[..self.range.start].matches('\n').count()
+        self.source.first_line + self.earlier_lines()
     }
 
     pub fn column(&self) -> usize {
-        self.source.text[..self.range.start].chars().rev().take_while(|&c| c != '\n').count() + 1
+        let line_start = self.source.line_starts[..self.earlier_lines()].last().copied().unwrap_or(0);
+        self.source.text[line_start..self.range.start].chars().count() + 1
+    }
+
+    fn earlier_lines(&self) -> usize {
+        self.source.line_starts.partition_point(|&start| start <= self.range.start)
     }
 }
 

@@ -26,10 +26,17 @@ struct Stored(AnyArray);
 #[derive(Component)]
 struct Digit;
 
+/// bevy_ecs keeps a table for each set of components that an entity has ever had, so n components on one entity take
+/// memory in proportion to n². Parameters are therefore spread over several entities.
+const PARAMETERS_PER_ENTITY: usize = 32;
+
 pub(crate) struct Storage {
     world: World,
-    /// The first entity holds the parameters.
     entities: Vec<Entity>,
+    /// The position in `entities` of each of the simulation's entities. The others hold parameters.
+    positions: Vec<usize>,
+    /// The position of the entity that holds the latest parameters, and how many it holds.
+    latest_parameters: (usize, usize),
     /// Each was registered with the descriptor of `Stored`.
     components: HashMap<String, ComponentId>,
     /// Each was registered with the descriptor of `Digit`.
@@ -55,7 +62,15 @@ impl Storage {
     pub fn new() -> Storage {
         let mut world = World::new();
         let entities = vec![world.spawn(Name::new("parameters")).id()];
-        Storage { world, entities, components: HashMap::new(), digits: Vec::new(), variables: Vec::new() }
+        Storage {
+            world,
+            entities,
+            positions: Vec::new(),
+            latest_parameters: (0, 0),
+            components: HashMap::new(),
+            digits: Vec::new(),
+            variables: Vec::new(),
+        }
     }
 
     pub fn world(&self) -> &World {
@@ -68,6 +83,12 @@ impl Storage {
 
     /// Entities are numbered in the order of these calls.
     pub fn add_entity(&mut self, name: &str) {
+        let position = self.spawn(name);
+        self.positions.push(position);
+    }
+
+    /// Returns its position in `entities`.
+    fn spawn(&mut self, name: &str) -> usize {
         let number = self.entities.len();
         if number.is_power_of_two() {
             self.digits.push(self.world.register_component_with_descriptor(ComponentDescriptor::new::<Digit>()));
@@ -80,13 +101,26 @@ impl Storage {
             });
         }
         self.entities.push(entity.id());
+        number
+    }
+
+    /// The position of the entity that is to hold one more parameter.
+    fn place_parameter(&mut self) -> usize {
+        self.latest_parameters = match self.latest_parameters {
+            (_, PARAMETERS_PER_ENTITY) => (self.spawn("parameters"), 1),
+            (position, count) => (position, count + 1),
+        };
+        self.latest_parameters.0
     }
 
     /// Variables are numbered in the order of these calls. The entity must have none of that name yet.
     pub fn add(&mut self, entity: Option<EntityId>, name: &str, array: AnyArray) {
         let register = || self.world.register_component_with_descriptor(ComponentDescriptor::new::<Stored>());
         let component = *self.components.entry(name.to_owned()).or_insert_with(register);
-        let number = entity.map_or(0, |entity| entity + 1);
+        let number = match entity {
+            Some(entity) => self.positions[entity],
+            None => self.place_parameter(),
+        };
         let mut entity = self.world.entity_mut(self.entities[number]);
         assert!(!entity.contains_id(component), "`{name}` is added once");
         // SAFETY: the component is of this world, and has the layout of `Stored`.

@@ -16,6 +16,9 @@ use crate::program::{
 /// The most instructions that may lie between two launches that are fused.
 const FARTHEST: usize = 24;
 
+/// The most launches in a fused group. Each is checked against all the others, which takes quadratic time.
+const LONGEST_GROUP: usize = 128;
+
 pub(crate) fn run(program: &mut Program, device: &Device) -> Result<()> {
     Fuser { slots: &program.slots, device }.block(&mut program.body);
     Ok(())
@@ -74,7 +77,9 @@ impl Fuser<'_> {
         let on_slab = |launch: &Launch| launch.arguments.iter().any(|&slot| self.slots[slot].slab.is_some());
         let launches = || first.launches.iter().chain(&second.launches);
         let is_single = second.extent.expected().iter().all(|&length| length == 1);
-        if conflict(&access(between), &access([earlier]))
+        if first.launches.len() >= LONGEST_GROUP {
+            Some("that group is full")
+        } else if conflict(&access(between), &access([earlier]))
             || !between.iter().all(|instruction| self.is_harmless(instruction))
             || takes_written_value(second, earlier)
             || takes_written_value(first, next)

@@ -1,20 +1,23 @@
 //! Liveness analysis: which slots hold contents that may still be read.
 
-use std::collections::BTreeSet;
+use fixedbitset::FixedBitSet;
 
-use crate::program::{Instruction, Kind, Program, Slot, SlotInfo, Writes, overwrites};
+use crate::program::{Instruction, Kind, Program, SlotInfo, Writes, overwrites};
 
-pub(super) type Slots = BTreeSet<Slot>;
+/// A bit for each of a program's slots. The set is copied at every branch, and may hold thousands of constants.
+pub(super) type Slots = FixedBitSet;
 
 /// What is live when a program ends. It may run again, so that includes what it reads before writing.
 pub(super) fn live_at_end(program: &Program) -> Slots {
     let lent = (0..program.slots.len()).filter(|&slot| !program.slots[slot].is_temporary());
-    lent.chain(program.result).chain(read_before_written(&program.body, &program.slots)).collect()
+    let mut live = read_before_written(&program.body, &program.slots);
+    live.extend(lent.chain(program.result));
+    live
 }
 
 /// The slots whose earlier contents a block may read.
 pub(super) fn read_before_written(block: &[Instruction], slots: &[SlotInfo]) -> Slots {
-    let mut live = Slots::new();
+    let mut live = Slots::with_capacity(slots.len());
     block.iter().rev().for_each(|instruction| step_back(instruction, slots, &mut live));
     live
 }
@@ -25,10 +28,7 @@ pub(super) fn step_back(instruction: &Instruction, slots: &[SlotInfo], live: &mu
         Kind::Launch(group) => {
             for launch in group.launches.iter().rev() {
                 for (position, &slot) in launch.arguments.iter().enumerate() {
-                    match overwrites(launch, &group.extent, position, &slots[slot]) {
-                        true => live.remove(&slot),
-                        false => live.insert(slot),
-                    };
+                    live.set(slot, !overwrites(launch, &group.extent, position, &slots[slot]));
                 }
             }
             live.extend(group.extent.source());
@@ -37,31 +37,30 @@ pub(super) fn step_back(instruction: &Instruction, slots: &[SlotInfo], live: &mu
             let writes = call.operation.rules().writes;
             for &slot in &call.outputs {
                 // A shape that varies is part of the contents.
-                match writes == Writes::Replaces || writes == Writes::Fills && slots[slot].shape.known().is_some() {
-                    true => live.remove(&slot),
-                    false => live.insert(slot),
-                };
+                let is_overwritten =
+                    writes == Writes::Replaces || writes == Writes::Fills && slots[slot].shape.known().is_some();
+                live.set(slot, !is_overwritten);
             }
-            live.extend(&call.inputs);
+            live.extend(call.inputs.iter().copied());
         }
         Kind::If(branch) => {
             let mut otherwise = live.clone();
             branch.otherwise.iter().rev().for_each(|inner| step_back(inner, slots, &mut otherwise));
             branch.then.iter().rev().for_each(|inner| step_back(inner, slots, live));
-            live.append(&mut otherwise);
-            instruction.each_slot(&mut |slot, _| _ = live.insert(slot));
+            live.union_with(&otherwise);
+            instruction.each_slot(&mut |slot, _| live.insert(slot));
         }
-        Kind::Loop(_) => live.append(&mut read_by_loop(instruction, slots)),
-        Kind::Swap(..) | Kind::Count(_) | Kind::Stop(_) => instruction.each_slot(&mut |slot, _| _ = live.insert(slot)),
+        Kind::Loop(_) => live.union_with(&read_by_loop(instruction, slots)),
+        Kind::Swap(..) | Kind::Count(_) | Kind::Stop(_) => instruction.each_slot(&mut |slot, _| live.insert(slot)),
     }
 }
 
 /// The slots that an iteration may read before it writes them, plus the loop's own operands.
 pub(super) fn read_by_loop(instruction: &Instruction, slots: &[SlotInfo]) -> Slots {
-    let mut live = Slots::new();
-    instruction.each_slot(&mut |slot, _| _ = live.insert(slot));
+    let mut live = Slots::with_capacity(slots.len());
+    instruction.each_slot(&mut |slot, _| live.insert(slot));
     let own = live.clone();
     instruction.blocks().flatten().rev().for_each(|inner| step_back(inner, slots, &mut live));
-    live.extend(own);
+    live.union_with(&own);
     live
 }

@@ -17,11 +17,10 @@ pub(crate) fn run(program: &mut Program, _: &Device) -> Result<()> {
         |&slot: &Slot| slots[slot].is_temporary() && slots[slot].len() * slots[slot].ty.size() >= SMALLEST_SHARED;
     // A slab's size depends on the shard, and shards must agree on which halos are stale.
     let mut candidates: Slots = (0..slots.len()).filter(is_large).filter(|&slot| slots[slot].slab.is_none()).collect();
-    if candidates.len() < 2 {
+    if candidates.count_ones(..) < 2 {
         return Ok(());
     }
-    let lasting = live_at_end(program);
-    candidates.retain(|slot| !lasting.contains(slot));
+    candidates.difference_with(&live_at_end(program));
     let mut ranges = Ranges { slots, candidates, position: 0, found: BTreeMap::new() };
     program.body.iter().for_each(|instruction| ranges.visit(instruction, instruction.origin.entry));
 
@@ -69,14 +68,14 @@ impl Ranges<'_> {
         if matches!(instruction.kind, Kind::Loop(_)) {
             // A loop-carried value is live throughout the loop.
             let touched = access([instruction]);
-            for slot in read_by_loop(instruction, self.slots).into_iter().filter(|slot| touched.contains_key(slot)) {
+            for slot in read_by_loop(instruction, self.slots).ones().filter(|slot| touched.contains_key(slot)) {
                 self.cover(slot, start..self.position, entry);
             }
         }
     }
 
     fn cover(&mut self, slot: Slot, positions: Range<usize>, entry: usize) {
-        if self.candidates.contains(&slot) {
+        if self.candidates.contains(slot) {
             let range =
                 &mut self.found.entry(slot).or_insert(LiveRange { positions: positions.clone(), entry }).positions;
             *range = range.start.min(positions.start)..range.end.max(positions.end);

@@ -101,15 +101,15 @@ fn elide(block: &mut Block, slots: &[SlotInfo], mut live: Slots) {
             let mut after = live.clone();
             if matches!(instruction.kind, Kind::Loop(_)) {
                 // One of its blocks may be followed by any other.
-                after.append(&mut read_by_loop(&instruction, slots));
-                instruction.blocks().for_each(|inner| after.append(&mut read_before_written(inner, slots)));
+                after.union_with(&read_by_loop(&instruction, slots));
+                instruction.blocks().for_each(|inner| after.union_with(&read_before_written(inner, slots)));
             }
             instruction.blocks_mut().for_each(|inner| elide(inner, slots, after.clone()));
         }
         if is_dead(&instruction, slots, &live) {
             continue;
         }
-        let last_use = as_copy(&instruction, slots).filter(|(_, source)| !live.contains(source));
+        let last_use = as_copy(&instruction, slots).filter(|(_, source)| !live.contains(*source));
         if let Some((target, source)) = last_use {
             if compute_in_place(block, slots, target, source) {
                 continue;
@@ -132,7 +132,8 @@ fn elide(block: &mut Block, slots: &[SlotInfo], mut live: Slots) {
 /// target.
 fn compute_in_place(block: &mut [Instruction], slots: &[SlotInfo], target: Slot, source: Slot) -> bool {
     let is_borrowed = matches!(slots[target].storage, Storage::Borrowed { .. });
-    let mut live = Slots::from([source]);
+    let mut live = Slots::with_capacity(slots.len());
+    live.insert(source);
     for position in (0..block.len()).rev().take(farthest(&slots[target])) {
         let touched = access([&block[position]]);
         let may_move_memory = touched.contains_key(&source) && !matches!(block[position].kind, Kind::Launch(_));
@@ -145,7 +146,7 @@ fn compute_in_place(block: &mut [Instruction], slots: &[SlotInfo], target: Slot,
             return false;
         }
         step_back(&block[position], slots, &mut live);
-        if !live.contains(&source) {
+        if !live.contains(source) {
             block[position..].iter_mut().for_each(|it| it.rename(&|slot| if slot == source { target } else { slot }));
             return true;
         }
@@ -157,7 +158,7 @@ fn compute_in_place(block: &mut [Instruction], slots: &[SlotInfo], target: Slot,
 fn is_dead(instruction: &Instruction, slots: &[SlotInfo], live: &Slots) -> bool {
     let mut is_read = false;
     instruction
-        .each_slot(&mut |slot, writes| is_read |= writes && (live.contains(&slot) || !slots[slot].is_temporary()));
+        .each_slot(&mut |slot, writes| is_read |= writes && (live.contains(slot) || !slots[slot].is_temporary()));
     match &instruction.kind {
         _ if is_read => false,
         Kind::Launch(group) => group.launches.iter().all(|launch| {

@@ -11,7 +11,7 @@ use super::tuple::part_count;
 use crate::error::{Error, Result};
 use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::evaluation::object::{Flow, Function, Hold, Object, Operand, Place, Projection, Stop};
-use crate::expr::evaluation::state::{EXPRESSION_DEPTH, LOWERING_STEPS, Role, TUPLE_PARTS, TargetKind};
+use crate::expr::evaluation::state::{EXPRESSION_DEPTH, LOWERING_STEPS, Role, TUPLE_PARTS, TargetKind, VALUES};
 use crate::expr::term::{Node, Term};
 use crate::expr::walk::{as_name, children};
 use crate::program::{I64, Label};
@@ -22,6 +22,8 @@ impl Builder<'_> {
         self.evaluation.steps += 1;
         if self.evaluation.steps > LOWERING_STEPS {
             return Err(self.past_limit(&format!("{LOWERING_STEPS} expressions"), location).into());
+        } else if self.slots.len() - self.evaluation.first_slot > VALUES {
+            return Err(self.past_limit(&format!("{VALUES} values"), location).into());
         } else if self.evaluation.nesting == EXPRESSION_DEPTH {
             return Err(self.past_limit(&format!("{EXPRESSION_DEPTH} expressions within each other"), location).into());
         }
@@ -43,6 +45,8 @@ impl Builder<'_> {
     pub(super) fn evaluate(&mut self, expr: &Expr) -> Flow<Object> {
         let location = self.evaluation.locate(expr.span);
         let mut object = self.deeper(&location, |builder| builder.dispatch(expr, &location))?;
+        // Each part of a tuple is as much work as an expression.
+        self.evaluation.steps += object.size();
         // Integer division gives no warning in a kernel file, where it is as obvious as in Rust.
         if let Object::Value(term) = &mut object
             && !self.evaluation.sees_scene()

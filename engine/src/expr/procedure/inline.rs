@@ -9,7 +9,7 @@ use weft_kernels::{Location, ProcedureInstance, Type};
 use crate::error::{Error, Result};
 use crate::expr::builder::{Builder, invalid, with_help};
 use crate::expr::evaluation::object::{Flow, Function, Object, Stop, Surroundings};
-use crate::expr::evaluation::state::{CALL_DEPTH, CALLS, Call, Frame, TargetKind, VALUES};
+use crate::expr::evaluation::state::{CALL_DEPTH, CALLS, Call, Frame, TargetKind};
 use crate::expr::sparse_term::block_of;
 use crate::expr::term::{Piece, Term};
 use crate::program::{Shape, Slot};
@@ -231,8 +231,6 @@ impl Builder<'_> {
         self.evaluation.calls += 1;
         if self.evaluation.calls > CALLS {
             return Err(self.past_limit(&format!("{CALLS} calls"), &call.location));
-        } else if self.slots.len() - self.evaluation.first_slot > VALUES {
-            return Err(self.past_limit(&format!("{VALUES} values"), &call.location));
         }
         let callee = call.name.as_ref().map_or("this closure".to_owned(), |name| format!("`{name}`"));
         let callers = || self.evaluation.frames.iter().filter_map(|frame| frame.call.as_ref());
