@@ -8,6 +8,10 @@ use crate::error::{Result, invalid};
 
 /// More than any array has axes. It also ends a list that holds itself.
 const MOST_NESTING: usize = 100;
+/// The most items in one value, and in a whole array that is given as a list. Lists count as items, and one that occurs
+/// several times counts each time, so a small object can have any number. `_values.py` has the same limits.
+const MOST_IN_VALUE: usize = 1 << 18;
+const MOST_IN_ARRAY: usize = 1 << 24;
 
 #[pyclass(frozen, eq, hash, from_py_object, module = "weft_engine._native")]
 #[derive(Clone, PartialEq, Hash)]
@@ -78,30 +82,52 @@ impl Element {
     }
 }
 
+/// One value.
 pub fn literal(object: &Bound<'_, PyAny>) -> Result<Literal> {
-    nested_literal(object, 0)
+    Converter { limit: MOST_IN_VALUE, items: 0 }.convert(object, 0)
 }
 
-fn nested_literal(object: &Bound<'_, PyAny>, depth: usize) -> Result<Literal> {
-    let inner = |part: &Bound<'_, PyAny>| nested_literal(part, depth + 1);
-    Ok(if depth > MOST_NESTING {
-        return Err(invalid("the value is nested too deeply", "look for a list that holds itself"));
-    } else if let Ok(number) = object.cast::<PyFloat>() {
-        Literal::Float(number.value())
-    } else if let Ok(flag) = object.cast::<PyBool>() {
-        Literal::Bool(flag.is_true())
-    } else if object.is_instance_of::<PyInt>() {
-        let too_large = |_| invalid("the integer is too large for any type", "give a float");
-        Literal::Integer(object.extract().map_err(too_large)?)
-    } else if let Ok(text) = object.cast::<PyString>() {
-        Literal::String(text.to_str()?.to_owned())
-    } else if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
-        Literal::List(object.try_iter()?.map(|item| inner(&item?)).collect::<Result<_>>()?)
-    } else if let Ok(table) = object.cast::<PyDict>() {
-        // Converting an entry may run Python code, which could change the dict.
-        let entries = table.copy()?.into_iter().map(|(name, value)| Ok((name.str()?.to_string(), inner(&value)?)));
-        Literal::Table(entries.collect::<Result<_>>()?)
-    } else {
-        inner(&object.py().import("weft_engine._values")?.call_method1("simplify", (object,))?)?
-    })
+/// The elements of a whole array.
+pub fn array_literal(object: &Bound<'_, PyAny>) -> Result<Literal> {
+    Converter { limit: MOST_IN_ARRAY, items: 0 }.convert(object, 0)
+}
+
+struct Converter {
+    limit: usize,
+    items: usize,
+}
+
+impl Converter {
+    fn convert(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> Result<Literal> {
+        let limit = self.limit;
+        let mut item = |part: &Bound<'_, PyAny>| {
+            self.items += 1;
+            if self.items > limit {
+                let message = format!("the value has more than the limit of {limit} items");
+                return Err(invalid(message, "give many numbers as a NumPy array, to something that takes an array"));
+            }
+            self.convert(part, depth + 1)
+        };
+        Ok(if depth > MOST_NESTING {
+            return Err(invalid("the value is nested too deeply", "look for a list that holds itself"));
+        } else if let Ok(number) = object.cast::<PyFloat>() {
+            Literal::Float(number.value())
+        } else if let Ok(flag) = object.cast::<PyBool>() {
+            Literal::Bool(flag.is_true())
+        } else if object.is_instance_of::<PyInt>() {
+            let too_large = |_| invalid("the integer is too large for any type", "give a float");
+            Literal::Integer(object.extract().map_err(too_large)?)
+        } else if let Ok(text) = object.cast::<PyString>() {
+            Literal::String(text.to_str()?.to_owned())
+        } else if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
+            Literal::List(object.try_iter()?.map(|part| item(&part?)).collect::<Result<_>>()?)
+        } else if let Ok(table) = object.cast::<PyDict>() {
+            // Converting an entry may run Python code, which could change the dict.
+            let entries = table.copy()?.into_iter().map(|(name, value)| Ok((name.str()?.to_string(), item(&value)?)));
+            Literal::Table(entries.collect::<Result<_>>()?)
+        } else {
+            let simpler = object.py().import("weft_engine._values")?.call_method1("simplify", (object, limit))?;
+            self.convert(&simpler, depth + 1)?
+        })
+    }
 }

@@ -13,6 +13,9 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::operand::{Described, DescribedArray, LentArray, Operand, Operands};
 
+/// The most axes of a launch.
+const MOST_AXES: usize = 4;
+
 /// A call's arguments. The positional ones are numbered first, and then those with keywords.
 pub struct Call<'py> {
     keywords: Vec<Bound<'py, PyAny>>,
@@ -109,6 +112,8 @@ impl Shortcut {
             }
             let over = match self.over.map(|number| &call.values[number]) {
                 Some(count) if count.is_instance_of::<PyInt>() => Some(vec![count.extract()?]),
+                // Extracting reserves memory for the whole length.
+                Some(shape) if shape.len().is_ok_and(|axes| axes > MOST_AXES) => return Ok(None),
                 Some(shape) => shape.extract()?,
                 None => None,
             };

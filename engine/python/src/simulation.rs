@@ -9,7 +9,7 @@ use pyo3::types::PyBytes;
 use weft::{AnyArray, Checkpoint, Op, Value};
 
 use crate::claims::{Claim, Region};
-use crate::element::{Element, literal};
+use crate::element::{Element, array_literal, literal};
 use crate::error::{Result, invalid};
 use crate::loans::{Loans, copy_of};
 use crate::memory::{Memory, to_python};
@@ -146,7 +146,7 @@ impl Simulation {
     fn set_contents(&self, py: Python<'_>, name: &str, contents: Contents<'_>, may_resize: bool) -> Result<()> {
         let mut array = match contents {
             Contents::Array(array) => LentArray::described(array)?.to_array()?,
-            Contents::Literal(element, values) => AnyArray::from_literal(&element.ty, literal(&values)?)?,
+            Contents::Literal(element, values) => AnyArray::from_literal(&element.ty, array_literal(&values)?)?,
         };
         if array.shape().is_empty() {
             return self.change(py, |engine| Ok(engine.run(Op::set(name, array))?));

@@ -9,10 +9,11 @@ import numpy as np
 from ._errors import CallError, Error, invalid, recast
 from ._foreign import Array, as_ndarray
 from ._generics import Inference, element_text, generic_names
-from ._layout import Layout, layout_of
+from ._layout import Layout, check_records, layout_of
 from ._native import Parameter, Signature
 from ._operands import StructureOperand
 from ._structures import compressed_rows, lend_spatial, values_of
+from ._values import MOST_IN_VALUE, list_as_array
 
 # What an argument costs an overload, from the best match to the worst.
 _EXACT, _SAME_KIND, _GENERIC, _CONVERTED = 0, 10, 20, 40
@@ -176,6 +177,7 @@ class _Matcher:
             raise invalid(
                 f"`{parameter.name}` takes an array, and is given a `{type(argument.given).__name__}`", advice
             )
+        check_records(array.dtype)
         rank = parameter.rank
         if parameter.kind == "value":
             # A single value that is written is an array of one element, with or without an axis for that.
@@ -245,7 +247,7 @@ def _as_numbers(given: object) -> tuple[Array, bool]:
     """A value as an array, and whether it came with a dtype."""
     array = np.asarray(given) if isinstance(given, np.generic) else as_ndarray(given)
     try:
-        return (np.asarray(given), False) if array is None else (array, True)
+        return (list_as_array(given, MOST_IN_VALUE), False) if array is None else (array, True)
     except ValueError:
         return np.empty((), object), False
 

@@ -1,5 +1,6 @@
 """Kernels and procedures on the caller's own arrays."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,8 @@ from ._layout import DType, layout_of
 from ._lending import Lending
 from ._operands import Target
 from ._values import as_count
+
+_MOST_AXES = 4
 
 
 @dataclass
@@ -86,7 +89,10 @@ def launch_shape(over: object) -> list[int] | None:
         return None
     is_list = isinstance(over, Iterable) and not isinstance(over, str) and getattr(over, "ndim", 1) > 0
     lengths: Any = over if is_list else [over]
-    return [as_count(length, "a length of `over`") for length in lengths]
+    shape = [as_count(length, "a length of `over`") for length in itertools.islice(lengths, _MOST_AXES + 1)]
+    if len(shape) > _MOST_AXES:
+        raise invalid(f"`over` has more than {_MOST_AXES} axes", "give a shape, such as `x.shape`")
+    return shape
 
 
 class Kernels:

@@ -5,6 +5,7 @@ matrix's columns end to end. Strides can show that as `[row][col]`, but not with
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ._errors import Error
+from ._errors import Error, invalid
 from ._foreign import Array
 from ._native import Element, Memory
 
@@ -25,6 +26,10 @@ SCALARS: dict[str, DType] = {
     **{f"{letter}{bits}": np.dtype(f"{letter}{bits // 8}") for letter in "iu" for bits in (8, 16, 32, 64)},
     **{f"f{bits}": np.dtype(f"f{bits // 8}") for bits in (16, 32, 64)},
 }
+
+# No element type is deeper or has more scalars.
+_MOST_DEPTH = 64
+_MOST_FIELDS = 65_536
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +126,19 @@ def layout_of(element: Element) -> Layout:
         has_bools=dtype.kind == "b" or any(field.has_bools for field in fields.values()),
         has_padding=not is_full or any(field.has_padding for field in fields.values()),
     )
+
+
+def check_records(dtype: DType) -> None:
+    """Refuses records that no element type can match, before anything recurses over their fields."""
+    level = [dtype]
+    for _ in range(_MOST_DEPTH + 1):
+        fields = (record[name].base for record in level for name in record.names or ())
+        level = list(itertools.islice(fields, _MOST_FIELDS + 1))
+        if len(level) > _MOST_FIELDS:
+            raise invalid(f"the records have more than the limit of {_MOST_FIELDS} fields", "give a simpler dtype")
+        if not level:
+            return
+    raise invalid(f"the records are nested deeper than the limit of {_MOST_DEPTH}", "give a simpler dtype")
 
 
 def field_key(name: str) -> str:

@@ -19,7 +19,7 @@ from ._layout import Layout, layout_of
 from ._native import Device, Differentiable, Signature
 from ._operands import Operand, ValueOperand, convert, lend
 from ._scene import Scene
-from ._values import as_list
+from ._values import MOST_IN_ARRAY, as_list, list_as_array
 
 Source: TypeAlias = Function | Scene
 Names: TypeAlias = str | Iterable[str]
@@ -111,7 +111,9 @@ def _constant(value: object, layout: Layout, is_array: bool) -> Operand:
     """It is a copy, since the backward pass reads it again."""
     array = as_ndarray(value)
     if is_array:
-        return lend(convert(np.asarray(value if array is None else array), layout), layout, copies=True).operand
+        return lend(
+            convert(list_as_array(value, MOST_IN_ARRAY) if array is None else array, layout), layout, copies=True
+        ).operand
     return ValueOperand(layout.element, copy.deepcopy(value if array is None else array))
 
 
@@ -187,7 +189,7 @@ class _SceneCallee:
 def _is_array(name: str, value: object, layout: Layout) -> bool:
     """Its numbers may be of another type, as when a simulation's array is set."""
     try:
-        array = np.asarray(value)
+        array = list_as_array(value, MOST_IN_ARRAY)
     except ValueError:
         # A list of unlike things can only be a tuple.
         return False

@@ -1,5 +1,6 @@
 """Scene files: building, running, sweeping and differentiating them."""
 
+import itertools
 import json
 import os
 from collections.abc import Iterable, Mapping
@@ -7,9 +8,11 @@ from typing import Any, Self
 
 from . import _native
 from ._devices import DeviceLike, find_device
-from ._errors import warn
+from ._errors import invalid, warn
 from ._simulation import Simulation
 from ._values import as_count, as_list, as_setting
+
+_MOST_COPIES = 1_000_000
 
 
 class Scene:
@@ -76,7 +79,7 @@ class Scene:
         A string in place of a list is read as by `--batch`. `columns` are expressions to take at the end of each copy,
         named by their keys in a dict, or else by their own text.
         """
-        axes = [(name, it if isinstance(it, str) else ",".join(map(as_setting, it))) for name, it in values.items()]
+        axes = [(name, _as_batch_values(name, it)) for name, it in values.items()]
         named = columns if isinstance(columns, Mapping) else {text: text for text in as_list(columns or [])}
         return _report(*self._with_steps(steps).sweep(find_device(device), axes, list(named.items())))
 
@@ -130,6 +133,16 @@ class Scene:
 
     def _with_steps(self, steps: int | None) -> _native.Scene:
         return self._native if steps is None else self._native.with_steps(as_count(steps, "the number of steps"))
+
+
+def _as_batch_values(name: str, values: Iterable[object]) -> str:
+    """The text that `--batch` takes. A string is that text already."""
+    if isinstance(values, str):
+        return values
+    listed = list(itertools.islice(values, _MOST_COPIES + 1))
+    if len(listed) > _MOST_COPIES:
+        raise invalid(f"the values of `{name}` are past the limit of {_MOST_COPIES} copies", "sweep them in parts")
+    return ",".join(map(as_setting, listed))
 
 
 def _budget(memory: int | None) -> int | None:

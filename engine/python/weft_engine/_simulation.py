@@ -14,7 +14,7 @@ from ._foreign import Array, as_ndarray
 from ._layout import Shape, layout_of, to_ndarray
 from ._operands import ArrayOperand, ValueOperand, convert, lend
 from ._picture import Picture
-from ._values import as_count
+from ._values import MOST_IN_ARRAY, as_count, list_as_array
 
 
 class Simulation:
@@ -209,7 +209,7 @@ def _as_array(value: object) -> Array | None:
     array = np.asarray(value) if isinstance(value, np.generic) else as_ndarray(value)
     if array is None:
         with contextlib.suppress(ValueError):
-            array = np.asarray(value)
+            array = list_as_array(value, MOST_IN_ARRAY)
     return array
 
 
