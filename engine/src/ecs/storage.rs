@@ -104,23 +104,25 @@ impl Storage {
         number
     }
 
-    /// The position of the entity that is to hold one more parameter.
-    fn place_parameter(&mut self) -> usize {
+    /// The position of the entity that is to hold one more parameter, and the key of its component. These entities all
+    /// use the same components, since each table also has an index as long as its highest component id.
+    fn place_parameter(&mut self) -> (usize, String) {
         self.latest_parameters = match self.latest_parameters {
             (_, PARAMETERS_PER_ENTITY) => (self.spawn("parameters"), 1),
             (position, count) => (position, count + 1),
         };
-        self.latest_parameters.0
+        let (position, count) = self.latest_parameters;
+        (position, format!("parameter {count}"))
     }
 
     /// Variables are numbered in the order of these calls. The entity must have none of that name yet.
     pub fn add(&mut self, entity: Option<EntityId>, name: &str, array: AnyArray) {
-        let register = || self.world.register_component_with_descriptor(ComponentDescriptor::new::<Stored>());
-        let component = *self.components.entry(name.to_owned()).or_insert_with(register);
-        let number = match entity {
-            Some(entity) => self.positions[entity],
+        let (number, key) = match entity {
+            Some(entity) => (self.positions[entity], name.to_owned()),
             None => self.place_parameter(),
         };
+        let register = || self.world.register_component_with_descriptor(ComponentDescriptor::new::<Stored>());
+        let component = *self.components.entry(key).or_insert_with(register);
         let mut entity = self.world.entity_mut(self.entities[number]);
         assert!(!entity.contains_id(component), "`{name}` is added once");
         // SAFETY: the component is of this world, and has the layout of `Stored`.

@@ -154,8 +154,8 @@ fn pieces_may_differ_in_type_but_not_in_their_arrays() {
 fn thousands_of_parameters_take_little_memory() {
     let parameters = |range: std::ops::Range<i32>| range.map(|n| format!("params.p{n} = {n}\n")).collect::<String>();
     let entries = "entities.e.a = { type = 'i32', shape = [1] }
-        step = [{ set = 'p1999', to = 'p1999 + p40' }, { set = 'a', to = 'p1999 + p1' }]
-        check = [{ value = 'a', equals = [2040] }]";
+        step = [{ set = 'p1999', to = 'p1999 + p47' }, { set = 'a', to = 'p1999 + p15' }]
+        check = [{ value = 'a', equals = [2061] }]";
     let variant = format!("extends = 'base.toml'\n{}{entries}", parameters(1000..2000));
     let folder = Folder::with(&[("base.toml", &parameters(0..1500)), ("a.toml", &variant)]);
     folder.weft_under("-d 1000000", "run a.toml --device portable --threads 1").says(0, &["ok"]);
