@@ -98,7 +98,8 @@ pub(super) fn describe(info: &AdapterInfo, offered: Option<Features>, target: Ta
         (target.subgroups, "subgroups"),
     ];
     let optional = optional.map(|(offered, name)| format!("{}{name}", if offered { "" } else { "no " })).join(", ");
-    let (arrays, mebibytes) = (max_arrays(limits), max_array_size(limits).div_ceil(1 << 20));
+    let arrays = max_arrays(limits);
+    let mebibytes = max_array_size(limits).div_ceil(1 << 20);
     format!(
         "{} ({}{compiler}): {optional}; {arrays} arrays a kernel, of up to {mebibytes} MiB",
         title(info),

@@ -28,8 +28,8 @@ impl LaunchCost {
     }
 
     /// Whether nothing is known of its cost until it has run.
-    pub fn is_blind(&self) -> bool {
-        self.cost.as_ref().map_or(self.instructions.is_none(), |cost| lock(cost).is_blind())
+    pub fn is_untimed(&self) -> bool {
+        self.cost.as_ref().map_or(self.instructions.is_none(), |cost| lock(cost).is_untimed())
     }
 
     pub fn estimate<'a>(

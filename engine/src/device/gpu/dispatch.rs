@@ -82,7 +82,7 @@ impl Dispatch {
 
     /// Whether submissions are sized by time, and this launch's time is unknown until it has run.
     pub fn needs_timing(&self) -> bool {
-        self.stream.budget.is_some() && self.cost.is_blind()
+        self.stream.budget.is_some() && self.cost.is_untimed()
     }
 
     /// Records the launch, and waits for it only if it prints. `notes` are added to the faults of its parts.
@@ -107,7 +107,9 @@ impl Dispatch {
             self.pipeline = None;
             self.bind_groups.clear();
         }
-        let (stream, start, is_late) = (self.stream.clone(), Instant::now(), self.pipeline.is_none());
+        let stream = self.stream.clone();
+        let start = Instant::now();
+        let is_late = self.pipeline.is_none();
         if is_late {
             self.compile()?;
             stream.with(|state| {
@@ -234,7 +236,8 @@ impl Dispatch {
         printed: &mut String,
     ) -> Result<()> {
         let Some(pipeline) = self.pipeline.clone() else { return Ok(()) };
-        let (bindings, id) = (self.bind_group(state, &pipeline)?, state.begin(&self.site)?);
+        let bindings = self.bind_group(state, &pipeline)?;
+        let id = state.begin(&self.site)?;
         let arguments = self.launch.arguments.iter().map(|&argument| operands[argument].buffer());
         let cost = state.pacer.as_ref().map(|pacer| self.cost.estimate(pacer, threads, arguments));
         let mut first = 0;
@@ -244,19 +247,22 @@ impl Dispatch {
             let slice = slice.min(threads - first);
             let slice = first..first + cost.as_ref().map_or(Ok(slice), |cost| state.pace(cost, slice))?;
             let record = self.write_record(state, slice.clone(), id, operands)?;
-            let (count, most) = (
-                (slice.len() as u32).div_ceil(WORKGROUP_SIZE),
-                self.stream.context.limits.max_compute_workgroups_per_dimension,
-            );
+            let count = (slice.len() as u32).div_ceil(WORKGROUP_SIZE);
+            let most = self.stream.context.limits.max_compute_workgroups_per_dimension;
             let rows = count.div_ceil(most);
-            let (pipeline, bindings, groups) = (pipeline.clone(), bindings.clone(), [count.div_ceil(rows), rows]);
-            state.commands.push(Command::Dispatch(Work { pipeline, bindings, record, groups, uses: self.uses() }));
+            state.commands.push(Command::Dispatch(Work {
+                pipeline: pipeline.clone(),
+                bindings: bindings.clone(),
+                record,
+                groups: [count.div_ceil(rows), rows],
+                uses: self.uses(),
+            }));
             cost.iter().for_each(|cost| state.charge(cost, slice.len() as u32));
             state.traffic.dispatches += 1;
             first = slice.end;
         }
         let used = self.bound().flatten().chain(self.copied_values.iter().map(|(_, value)| value));
-        used.for_each(|resident| resident.batch.store(state.batch, Relaxed));
+        used.for_each(|resident| resident.last_use.store(state.submission, Relaxed));
         if !self.shader.prints {
             return Ok(());
         }
@@ -272,7 +278,8 @@ impl Dispatch {
         let (start, record) = state.new_record(layout.size())?;
         Record::write_header(record, threads, id, padded(&self.site.shape));
         for (id, param) in (0..).map(ParamId).zip(&self.launch.kernel.params) {
-            let (operand, place) = (self.operand(operands, id), &mut record[layout.offset(id)..]);
+            let operand = self.operand(operands, id);
+            let place = &mut record[layout.offset(id)..];
             match param.rank {
                 0 if operand.newest() == Newest::Remote => {}
                 0 => place[..operand.element_size()].copy_from_slice(operand.element(0)),

@@ -1,6 +1,6 @@
 //! The GPU device: kernels as WGSL compute shaders, through wgpu.
 //!
-//! A launch only records a command. Commands are submitted in batches, and their faults are detected at the next
+//! A launch only records a command. Many commands are submitted together, and their faults are detected at the next
 //! synchronisation. Arrays stay on the device until the host asks for their bytes.
 
 mod adapter;

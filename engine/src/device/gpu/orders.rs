@@ -31,7 +31,7 @@ pub(super) fn record(stream: &Arc<Stream>, order: Order<'_>) -> Result<()> {
             stream.with(|state| {
                 let bindings = state.bind_control(&[&residents[0].buffer, &residents[1].buffer])?;
                 state.control(operation, Some(bindings))?;
-                residents.iter().for_each(|resident| resident.batch.store(state.batch, Relaxed));
+                residents.iter().for_each(|resident| resident.last_use.store(state.submission, Relaxed));
                 Ok(())
             })?;
             first.mark_remote_written();

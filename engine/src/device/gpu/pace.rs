@@ -69,7 +69,7 @@ pub(super) struct Interval {
 pub(super) struct Pacer {
     budget: f64,
     /// The expected seconds of the submission that is being recorded, and of all the slices.
-    batch: f64,
+    recording: f64,
     expected: f64,
     /// How much of the work between two measurements has been recorded, from 0 to 1.
     unmeasured: f64,
@@ -82,7 +82,7 @@ pub(super) struct Pacer {
 
 impl Estimate {
     /// Whether none of its threads has been timed yet, and there is no other estimate.
-    pub fn is_blind(&self) -> bool {
+    pub fn is_untimed(&self) -> bool {
         self.first_run.is_some_and(|run| run.timed == 0)
     }
 
@@ -95,7 +95,7 @@ impl Pacer {
     pub fn new(budget: Duration) -> Pacer {
         Pacer {
             budget: budget.as_secs_f64(),
-            batch: 0.0,
+            recording: 0.0,
             expected: 0.0,
             unmeasured: 0.0,
             slices: Vec::new(),
@@ -130,7 +130,7 @@ impl Pacer {
 
     /// Whether the current submission has time for these threads. An empty one always has.
     pub fn has_room(&self, cost: &Cost, threads: u32) -> bool {
-        self.batch == 0.0 || self.batch + lock(cost).time(threads) <= self.budget
+        self.recording == 0.0 || self.recording + lock(cost).time(threads) <= self.budget
     }
 
     pub fn add(&mut self, cost: &Cost, threads: u32, guesses: Option<u32>) {
@@ -138,16 +138,16 @@ impl Pacer {
         let time = estimate.time(threads);
         let budgets = if estimate.first_run.is_some() { FIRST_BUDGETS_UNMEASURED } else { BUDGETS_UNMEASURED };
         self.unmeasured += time / (budgets * self.budget);
-        self.batch += time;
+        self.recording += time;
         self.expected += time;
         self.slices.push(Slice { cost: cost.clone(), threads, guesses });
     }
 
     pub fn note_submission(&mut self, now: Duration) {
-        if self.batch > 0.0 {
+        if self.recording > 0.0 {
             self.start.get_or_insert(now);
         }
-        self.batch = 0.0;
+        self.recording = 0.0;
     }
 
     /// Updates the estimates from the time at which all the slices were found to be done. Skipped slices say nothing
@@ -213,18 +213,18 @@ mod tests {
     struct Model {
         pacer: Pacer,
         now: f64,
-        batch: Vec<f64>,
+        recorded: Vec<f64>,
         submissions: Vec<f64>,
     }
 
     impl Model {
         fn new() -> Model {
-            Model { pacer: Pacer::new(DEFAULT_BUDGET), now: 0.0, batch: Vec::new(), submissions: Vec::new() }
+            Model { pacer: Pacer::new(DEFAULT_BUDGET), now: 0.0, recorded: Vec::new(), submissions: Vec::new() }
         }
 
         fn submit(&mut self) {
             self.pacer.note_submission(Duration::from_secs_f64(self.now));
-            let time = self.batch.drain(..).sum();
+            let time = self.recorded.drain(..).sum();
             self.submissions.push(time);
             self.now += time;
         }
@@ -243,11 +243,11 @@ mod tests {
                     self.wait(Some(0));
                 }
                 let count = self.pacer.slice(cost).min(threads - first);
-                if !self.pacer.has_room(cost, count) || self.batch.len() == 512 {
+                if !self.pacer.has_room(cost, count) || self.recorded.len() == 512 {
                     self.submit();
                 }
                 self.pacer.add(cost, count, Some(0));
-                self.batch.push(seconds(first.into(), count.into()));
+                self.recorded.push(seconds(first.into(), count.into()));
                 first += count;
                 slices += 1;
             }
@@ -353,7 +353,7 @@ mod tests {
             let cost = model.pacer.guess(None, 1 << 20);
             model.pacer.add(&cost, FEWEST_THREADS, needed);
             model.wait(right);
-            assert!(lock(&cost).is_blind());
+            assert!(lock(&cost).is_untimed());
             assert_eq!(model.pacer.slice(&cost), FEWEST_THREADS);
         }
     }

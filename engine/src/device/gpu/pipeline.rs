@@ -23,14 +23,16 @@ impl Context {
         let shader = wgsl::emit(kernel, options, self.target).map_err(device_error)?;
         let most = self.target.arrays;
         if let Some((first_extra, _)) = shader.arrays.get(most) {
-            let (count, name) = (shader.arrays.len(), &kernel.params[first_extra.index()].name);
+            let count = shader.arrays.len();
+            let name = &kernel.params[first_extra.index()].name;
             let message = format!("kernel `{}` uses {count} arrays, and this GPU has bindings for {most}", kernel.name);
             let help = "split the kernel, join arrays into one of structs, or give this entry `device = \"cpu\"`";
             return Err(device_error(
                 Diagnostic::error(message).note(format!("there is none for `{name}`")).help(help),
             ));
         }
-        let (size, most) = (shader.record.size(), adapter::max_record_size(&self.limits));
+        let size = shader.record.size();
+        let most = adapter::max_record_size(&self.limits);
         if size > most {
             let message =
                 format!("the values of kernel `{}` take {size} bytes, and a GPU launch holds {most}", kernel.name);

@@ -19,7 +19,7 @@ pub(super) struct Resident {
     stream: Arc<Stream>,
     pub buffer: wgpu::Buffer,
     /// The last submission that uses it.
-    pub batch: AtomicU64,
+    pub last_use: AtomicU64,
     /// Its bind group for the control shader.
     bindings: OnceLock<wgpu::BindGroup>,
 }
@@ -34,7 +34,7 @@ impl Remote for Resident {
     }
 
     fn write_ranges(&self, ranges: &[Range<usize>], bytes: &[u8]) -> Result<()> {
-        self.stream.upload_ranges(&self.buffer, self.batch.load(Relaxed), ranges, bytes)
+        self.stream.upload_ranges(&self.buffer, self.last_use.load(Relaxed), ranges, bytes)
     }
 
     fn capacity(&self) -> usize {
@@ -81,19 +81,28 @@ impl Resident {
         let usage = usage | BufferUsages::VERTEX | BufferUsages::INDEX;
         let usage = if size <= LARGEST_BOUND_VALUE { usage | BufferUsages::UNIFORM } else { usage };
         let buffer = stream.context.buffer(name, size.max(1).next_multiple_of(16), usage)?;
-        Ok(Arc::new(Resident { stream: stream.clone(), buffer, batch: AtomicU64::new(0), bindings: OnceLock::new() }))
+        Ok(Arc::new(Resident {
+            stream: stream.clone(),
+            buffer,
+            last_use: AtomicU64::new(0),
+            bindings: OnceLock::new(),
+        }))
     }
 
     /// Uploads the bytes. If unsubmitted commands use the buffer, a small upload is recorded among them, since they
     /// would otherwise have to be submitted first.
     fn upload(&self, bytes: &[u8]) -> Result<()> {
-        let batch = self.batch.load(Relaxed);
-        let joins_batch = self.stream.with(|state| {
-            let joins_batch = batch == state.batch && bytes.len() <= MOST_STORED;
-            state.traffic.bytes_to_device += if joins_batch { bytes.len() as u64 } else { 0 };
-            Ok(joins_batch)
+        let last_use = self.last_use.load(Relaxed);
+        let joins_commands = self.stream.with(|state| {
+            let joins_commands = last_use == state.submission && bytes.len() <= MOST_STORED;
+            state.traffic.bytes_to_device += if joins_commands { bytes.len() as u64 } else { 0 };
+            Ok(joins_commands)
         })?;
-        if joins_batch { self.control(Operation::Write(bytes)) } else { self.stream.upload(&self.buffer, batch, bytes) }
+        if joins_commands {
+            self.control(Operation::Write(bytes))
+        } else {
+            self.stream.upload(&self.buffer, last_use, bytes)
+        }
     }
 
     /// Records an operation of the control shader on this buffer.
@@ -104,7 +113,7 @@ impl Resident {
                 None => state.bind_control(&[&self.buffer]).map(|new| self.bindings.get_or_init(|| new))?,
             };
             state.control(operation, Some(bindings.clone()))?;
-            self.batch.store(state.batch, Relaxed);
+            self.last_use.store(state.submission, Relaxed);
             Ok(())
         })
     }

@@ -25,7 +25,7 @@ impl Site {
         let (part, error) = match first {
             _ if is_cut => {
                 let error = Diagnostic::error(format!("the GPU's driver cut a loop of kernel `{name}` short"))
-                    .note("older versions of Mesa's lavapipe end a thread's loops after 65,535 passes in all")
+                    .note("older versions of Mesa's lavapipe end a thread's loops after 65,535 iterations in all")
                     .help("use a current Mesa, another adapter, or the device `cpu`");
                 (0, Error::new(ErrorKind::Fault, error))
             }

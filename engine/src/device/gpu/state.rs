@@ -21,9 +21,9 @@ use crate::error::{Error, Result};
 
 /// The most commands in a submission: enough to amortise its cost, and few enough that the GPU starts while more are
 /// recorded.
-const BATCH: usize = 512;
+const MOST_COMMANDS: usize = 512;
 /// The most launches between two reads of the status. This bounds both the queue and how long a fault goes undetected.
-const MOST_UNCHECKED: usize = 32 * BATCH;
+const MOST_UNCHECKED: usize = 32 * MOST_COMMANDS;
 /// The most runs that may be in flight: submitted by the host, but not waited for.
 const MOST_IN_FLIGHT: usize = 16;
 /// A launch's id must stay below the values of the skip marks. Ids restart after each wait for all launches.
@@ -31,12 +31,12 @@ const MOST_RETIRED: usize = 1 << 30;
 /// The bytes for the launch records of one submission.
 const RECORDS_SIZE: usize = 1 << 18;
 /// The bytes for the records of its seals (see `take_passes`): at most one for each dispatch, and a final one.
-const SEALS_SIZE: usize = (BATCH + 3) * control::RECORD_SIZE;
+const SEALS_SIZE: usize = (MOST_COMMANDS + 3) * control::RECORD_SIZE;
 
 #[cfg(test)]
 thread_local! {
     /// The number of a submission whose passes are dropped, as if the driver had killed them.
-    pub(super) static DOOMED_BATCH: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+    pub(super) static DROPPED_SUBMISSION: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
 }
 
 pub(super) struct State {
@@ -63,7 +63,7 @@ pub(super) struct State {
     mark: Option<Mark>,
     has_faulted: bool,
     /// The submission being recorded: its number, from 1, its commands and their records.
-    pub batch: u64,
+    pub submission: u64,
     pub commands: Vec<Command>,
     record_bytes: Vec<u8>,
     /// The launches that may yet turn out to have faulted. A launch's id is `retired` plus its position here, from 1.
@@ -116,7 +116,7 @@ impl State {
             mark: None,
             has_faulted: false,
             context,
-            batch: 1,
+            submission: 1,
             commands: Vec::new(),
             record_bytes: Vec::new(),
             sites: Vec::new(),
@@ -187,7 +187,7 @@ impl State {
     /// Reserves a launch record in the current submission, and returns its offset and its bytes.
     pub fn new_record(&mut self, size: usize) -> Result<(usize, &mut [u8])> {
         let alignment = self.context.limits.min_uniform_buffer_offset_alignment as usize;
-        if self.commands.len() >= BATCH || self.record_bytes.len() + alignment + size > RECORDS_SIZE {
+        if self.commands.len() >= MOST_COMMANDS || self.record_bytes.len() + alignment + size > RECORDS_SIZE {
             self.submit(|_| ())?;
         }
         Ok(self.append_record(size))
@@ -230,7 +230,7 @@ impl State {
 
     /// Waits for all commands, unless that has just been done, and returns the skip mark that they leave set.
     pub fn wait_for_mark(&mut self) -> Result<Option<Mark>> {
-        if self.fetched_before != self.batch || !self.commands.is_empty() || self.has_faulted {
+        if self.fetched_before != self.submission || !self.commands.is_empty() || self.has_faulted {
             self.read(None)?;
         }
         self.guesses = 0;
@@ -249,7 +249,7 @@ impl State {
             pass.dispatches.push(self.control_work(record, seal, None));
         }
         #[cfg(test)]
-        passes.retain(|_| self.batch != DOOMED_BATCH.get());
+        passes.retain(|_| self.submission != DROPPED_SUBMISSION.get());
         passes
     }
 
@@ -259,7 +259,7 @@ impl State {
         self.pacer.iter_mut().for_each(|pacer| pacer.note_submission(self.epoch.elapsed()));
         let context = &self.context;
         let submission = context.attempt(
-            || "run a batch of launches".into(),
+            || "run its launches".into(),
             || {
                 let mut encoder = context.device.create_command_encoder(&Default::default());
                 passes.iter().for_each(|pass| pass.encode(&mut encoder, &self.records));
@@ -269,7 +269,7 @@ impl State {
             },
         );
         self.record_bytes.clear();
-        self.batch += 1;
+        self.submission += 1;
         self.traffic.submissions += 1;
         submission
     }
@@ -349,7 +349,7 @@ impl State {
         while self.has_runs_in_flight() {
             self.retire_oldest()?;
         }
-        self.fetched_before = self.batch;
+        self.fetched_before = self.submission;
         self.mark = control::decode(header.failed);
         self.has_faulted = header.failed != 0 && self.mark.is_none();
         let right_guesses = if let Some(Mark::Guess(wrong)) = self.mark { wrong } else { u32::MAX };

@@ -89,11 +89,11 @@ impl Stream {
         lock(&self.state).as_ref().map_or(Duration::ZERO, |state| state.compile_time)
     }
 
-    /// `batch` is the last submission that uses the buffer.
-    pub(super) fn upload(&self, buffer: &wgpu::Buffer, batch: u64, bytes: &[u8]) -> Result<()> {
+    /// `last_use` is the last submission that uses the buffer.
+    pub(super) fn upload(&self, buffer: &wgpu::Buffer, last_use: u64, bytes: &[u8]) -> Result<()> {
         self.with(|state| {
             // A write takes effect before the commands that are submitted after it.
-            if batch == state.batch {
+            if last_use == state.submission {
                 state.submit(|_| ())?;
             }
             for (index, chunk) in bytes.chunks(CHUNK).enumerate() {
@@ -102,7 +102,8 @@ impl Stream {
                 }
                 let (words, rest) = chunk.split_at(chunk.len() / 4 * 4);
                 let last: [u8; 4] = std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
-                let (start, queue) = ((index * CHUNK) as u64, &self.context.queue);
+                let start = (index * CHUNK) as u64;
+                let queue = &self.context.queue;
                 self.context.attempt(
                     || "receive an array".into(),
                     || {
@@ -144,12 +145,12 @@ impl Stream {
     pub(super) fn upload_ranges(
         &self,
         buffer: &wgpu::Buffer,
-        batch: u64,
+        last_use: u64,
         ranges: &[Range<usize>],
         bytes: &[u8],
     ) -> Result<()> {
         self.with(|state| {
-            if batch == state.batch {
+            if last_use == state.submission {
                 state.submit(|_| ())?;
             }
             state.traffic.bytes_to_device += bytes.len() as u64;

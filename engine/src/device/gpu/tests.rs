@@ -35,18 +35,18 @@ fn work_that_a_driver_drops_in_silence_is_an_error_and_gives_no_stale_array() {
     let Some(device) = doomed_gpu() else { return };
     let kernels = Kernels::parse("count.rs", "#[kernel] fn count(n: &mut Array<i32>) { n[tid()] += 1; }").unwrap();
     // The 600 launches take two submissions, and reading the array back takes a third. There is no submission 0.
-    for batch in [0, 1, 2, 3] {
-        super::state::DOOMED_BATCH.set(batch);
+    for dropped in [0, 1, 2, 3] {
+        super::state::DROPPED_SUBMISSION.set(dropped);
         let mut simulation = Simulation::new(&device, &kernels);
         simulation.insert("data", "n", Array::<i32>::zeros([5]).unwrap()).unwrap();
         simulation.add(Stage::Step, Op::kernel("count"));
         let stepped = simulation.step(600);
         let read = simulation.read::<i32>("n").map(|n| n[0]);
-        if batch == 0 {
+        if dropped == 0 {
             assert_eq!(read.unwrap(), 600);
             continue;
         }
-        assert_eq!(stepped.is_ok(), batch == 3);
+        assert_eq!(stepped.is_ok(), dropped == 3);
         let error = read.unwrap_err();
         assert!(error.kind() == ErrorKind::Device && error.to_string().contains("dropped work"), "{error}");
     }

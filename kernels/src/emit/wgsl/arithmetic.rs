@@ -83,7 +83,9 @@ impl Emitter<'_> {
             Unary::RoundTiesEven => format!("round({a})"),
             Unary::CountOnes | Unary::LeadingZeros | Unary::TrailingZeros => {
                 let pair = self.bind("let", scalars::to_pair(a, ty));
-                let (low, high, bits) = (format!("{pair}.x"), format!("{pair}.y"), ty.bits());
+                let low = format!("{pair}.x");
+                let high = format!("{pair}.y");
+                let bits = ty.bits();
                 let both = |count: &str, first: &str, second: &str| {
                     format!("({count}({first}) + select(0u, {count}({second}), {first} == 0u))")
                 };
@@ -180,7 +182,8 @@ impl Emitter<'_> {
     fn fused(&mut self, ty: Scalar) -> String {
         let keep = |value: &str| pin(&format!("({value})"), ty);
         let dropped = if ty == F32 { 12 } else { 27 };
-        let (half, mask) = (literal(word(ty), 1 << (dropped - 1)), literal(word(ty), ty.mask() >> dropped << dropped));
+        let half = literal(word(ty), 1 << (dropped - 1));
+        let mask = literal(word(ty), ty.mask() >> dropped << dropped);
         let head = |x: &str| from_bits(&format!("(({} + {half}) & {mask})", to_bits(x, ty)), ty);
         let steps = [
             ("a1", head("a")),
@@ -240,7 +243,8 @@ fn raw_comparison(op: Compare, a: &str, b: &str, ty: Scalar) -> String {
 }
 
 fn mul_high(ty: Scalar) -> String {
-    let (half, low) = (ty.bits() / 2, literal(ty, ty.mask() >> (ty.bits() / 2)));
+    let half = ty.bits() / 2;
+    let low = literal(ty, ty.mask() >> (ty.bits() / 2));
     format!(
         "(a: {ty}, b: {ty}) -> {ty} {{
     let first = (a >> {half}u) * (b & {low}) + (((a & {low}) * (b & {low})) >> {half}u);

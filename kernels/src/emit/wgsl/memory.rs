@@ -134,7 +134,8 @@ impl Emitter<'_> {
         };
         let start = self.bind("let", start);
         let place = |(&offset, &value): (&u32, &Value)| {
-            let (offset, ty) = (offset as usize, self.kernel.ty(value));
+            let offset = offset as usize;
+            let ty = self.kernel.ty(value);
             let (index, shift) = match in_words {
                 true if offset < entry_size => (start.clone(), format!("{}u", offset % unit * 8)),
                 true => (format!("{start} + {}u", offset / entry_size), format!("{}u", offset % unit * 8)),
@@ -203,7 +204,8 @@ impl Emitter<'_> {
 
     /// Updates a scalar, atomically if that is needed, and returns its earlier value.
     pub(super) fn update(&mut self, op: Atomic, place: &Place, operand: &str) -> String {
-        let (ty, word) = (place.ty, &place.words[0]);
+        let ty = place.ty;
+        let word = &place.words[0];
         if !place.storage.shared {
             let old = self.bind("let", place.read());
             let new = self.updated(op, &old, operand, ty);

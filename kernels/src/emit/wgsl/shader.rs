@@ -100,7 +100,7 @@ pub fn warnings(kernel: &Kernel) -> Vec<Diagnostic> {
 fn explain_waiting(diagnostic: Diagnostic) -> Diagnostic {
     diagnostic
         .note("a GPU need not run the other thread until this one has ended")
-        .help("use `+=` or atomics in place of a lock, split the kernel where its threads must meet, or give this entry `device = \"cpu\"`")
+        .help("use `+=` or atomics in place of a lock, split the kernel in two where a thread waits, or give this entry `device = \"cpu\"`")
 }
 
 fn check_support(kernel: &Kernel, target: Target, storage: &[Option<Storage>]) -> Result<(), Diagnostic> {
@@ -164,7 +164,8 @@ impl Emitter<'_> {
         text.push_str(&self.tables);
         self.helpers.values().for_each(|helper| _ = write!(text, "\n{helper}"));
         let prints = self.kernel.body.any(&|op| matches!(op, Op::Print(..)));
-        let (mut inputs, mut is_idle) = ("", format!("thread >= {END} || is_skipped"));
+        let mut inputs = "";
+        let mut is_idle = format!("thread >= {END} || is_skipped");
         if self.is_fold() {
             // All of a workgroup must reach its barriers, or none of it.
             is_idle = format!("first >= {END}");

@@ -162,9 +162,9 @@ impl Emitter<'_> {
         if self.has_loops && self.target.cuts_loops {
             // Such a driver has one budget for all of a thread's loops. Once that is spent, this loop runs once instead
             // of twice.
-            self.line("var passes = 0u;");
-            self.line(format!("loop {{ passes += 1u; if passes > {} + 1u {{ break; }} }}", record::ZERO));
-            self.line(format!("if passes != 2u {{ status.cut = 1u; {fail} }}"));
+            self.line("var iterations = 0u;");
+            self.line(format!("loop {{ iterations += 1u; if iterations > {} + 1u {{ break; }} }}", record::ZERO));
+            self.line(format!("if iterations != 2u {{ status.cut = 1u; {fail} }}"));
         }
         let len = self.fault_values + 1;
         self.braces("if !alive", |this| {
