@@ -1,7 +1,6 @@
 //! A program nested in a gradient's program. It is differentiated by a custom rule, or not at all.
 //!
-//! Example:
-//! `{ set = "u", to = 'solve(|x| x + rate * x * u, next + 1.0, method = "bicgstab", guess = u, fixed = u > 3.0)' }`
+//! Example: `{ set = "u", to = 'solve(|x| x + rate * x * u, next + 1.0, method = "bicgstab", guess = u, fixed = u > 3.0)' }`
 
 use std::sync::OnceLock;
 
