@@ -413,6 +413,8 @@ impl Instance {
             let syntax = instances.items.function(self.key.function).syntax.clone();
             let key = (self.key.clone(), fast_math || syntax.kernel.as_ref().is_some_and(|kernel| kernel.fast_math));
             if let Some(kernel) = compiled.get(&key) {
+                // With `Array<_>` in the signature, one key can come with different parameters.
+                lower::check_launch(&*instances.body(&self.key)?, &self.params)?;
                 return Ok(kernel.clone());
             }
             let is_generic = !self.key.generics.is_empty() && self.template.snippet.is_none();

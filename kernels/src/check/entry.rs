@@ -82,6 +82,7 @@ impl Checker<'_> {
             types.push(ty);
             Ok(())
         })?;
+        let has_inferred_signature = types.iter().chain([&output]).any(|&ty| !self.table.is_settled(ty));
         self.env = env.into();
         self.assume_fn_bounds()?;
         self.output = Some(output);
@@ -89,7 +90,7 @@ impl Checker<'_> {
         let params = params.collect::<Result<_>>()?;
         let value = self.expect(&syntax.body, output)?;
         let output = self.record(output, syntax.signature);
-        self.finish(params, output, value)
+        self.finish(params, output, has_inferred_signature, value)
     }
 
     /// Lays out a struct that has no generics, to find the errors in it.

@@ -13,7 +13,13 @@ use crate::syntax::ast::Literal;
 use crate::types::{Scalar, Type};
 
 impl Checker<'_> {
-    pub(super) fn finish(mut self, params: Vec<Pattern>, output: TypeId, value: Expr) -> Result<Body> {
+    pub(super) fn finish(
+        mut self,
+        params: Vec<Pattern>,
+        output: TypeId,
+        has_inferred_signature: bool,
+        value: Expr,
+    ) -> Result<Body> {
         let types = self.finish_types()?;
         let mut callees = Vec::new();
         for (callee, span) in std::mem::take(&mut self.callees) {
@@ -27,7 +33,17 @@ impl Checker<'_> {
         }
         let builtin = self.in_builtin();
         let mutable = self.locals.iter().map(|local| local.mutable || local.deferred).collect();
-        Ok(Body { params, output, value, types, callees, mutable, mentions: self.mentions, builtin })
+        Ok(Body {
+            params,
+            output,
+            has_inferred_signature,
+            value,
+            types,
+            callees,
+            mutable,
+            mentions: self.mentions,
+            builtin,
+        })
     }
 
     pub(super) fn finish_types(&mut self) -> Result<Vec<Type>> {

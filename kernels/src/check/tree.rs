@@ -17,6 +17,8 @@ pub(crate) struct InstanceKey {
 pub(crate) struct Body {
     pub params: Vec<Pattern>,
     pub output: TypeId,
+    /// Whether the signature leaves part of a type for the body to infer.
+    pub has_inferred_signature: bool,
     pub value: Expr,
     pub types: Vec<Type>,
     pub callees: Vec<Callee>,

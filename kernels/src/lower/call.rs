@@ -1,5 +1,6 @@
 //! Calls, which are inlined.
 
+use super::signature::check_launch;
 use super::storage::{Place, Root};
 use super::{Flow, Frame, Leaf, Lowerer, leaves};
 use crate::check::tree::{Callee, CalleeId, Expr, InstanceKey};
@@ -23,6 +24,7 @@ impl Lowerer<'_> {
         // A `HashGrid`, a `Mesh` or a `Sparse` takes the leaves of several parameters.
         let mut all = all.into_iter();
         let body = self.instances.body(key)?;
+        check_launch(&body, self.params)?;
         let mut take = |ty: &Type| all.by_ref().take(ty.leaf_count()).collect::<Vec<_>>();
         let arguments = body.params.iter().map(|param| match &body.types[param.ty] {
             Type::Mut(target) if matches!(**target, Type::Struct(_)) => vec![self.lend_sparse(&take(target), target)],
@@ -101,7 +103,7 @@ impl Lowerer<'_> {
     }
 
     /// An error in a generic function or a built-in depends on the call, so the call is shown too.
-    fn in_call(&self, error: Error, key: &InstanceKey, span: Span) -> Error {
+    pub(super) fn in_call(&self, error: Error, key: &InstanceKey, span: Span) -> Error {
         let function = self.instances.items.function(key.function);
         match (function.builtin, key.generics.is_empty()) {
             (true, _) => error.label(span, format!("in the built-in `{}`", function.syntax.ident.name)),
@@ -138,7 +140,11 @@ impl Lowerer<'_> {
                 self.at(call.span);
                 leaves([self.compare_large(*op, [&values[0], &values[1]], &self.ty(&arguments[0]))?])
             }
-            _ => self.apply(callee, &values, call.span)?,
+            _ => {
+                let types = arguments.iter().map(|argument| &body.types[argument.ty]);
+                self.check_call(callee, types, &body.types[call.ty], call.span)?;
+                self.apply(callee, &values, call.span)?
+            }
         };
         self.release_all_but(held, &result);
         Ok(result)

@@ -14,11 +14,14 @@ mod memory;
 mod pattern;
 mod place;
 mod scalar;
+mod signature;
 mod sparse;
 mod storage;
 mod update;
 mod variable;
 mod views;
+
+pub(crate) use signature::check_launch;
 
 use std::sync::Arc;
 

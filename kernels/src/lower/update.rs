@@ -45,6 +45,7 @@ impl Lowerer<'_> {
         if is_in_array && !is_users && (is_sum || bitwise(op).is_some()) {
             return Ok(self.update_element(op, &place, operand)?);
         }
+        self.check_call(callee, [&place.ty, &body.types[value.ty]], &place.ty, span)?;
         let earlier = self.read(&place)?;
         let result = self.apply(callee, &[earlier, operand], span)?;
         Ok(self.write(&place, &result)?)

@@ -4,6 +4,7 @@ mod closures;
 mod derivatives;
 mod diagnostics;
 mod emitted_code;
+mod inferred_signatures;
 mod large_values;
 mod layouts;
 mod limits;
