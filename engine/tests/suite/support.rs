@@ -47,6 +47,14 @@ pub fn seeds(default: u64) -> Range<u64> {
     start.parse().expect("WEFT_SEEDS is N or A..B")..end.parse().expect("WEFT_SEEDS is N or A..B")
 }
 
+/// Advances a SplitMix64 generator, and gives its next 64 bits.
+pub fn splitmix64(state: &mut u64) -> u64 {
+    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let z = (*state ^ (*state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    z ^ (z >> 31)
+}
+
 /// Says that something cannot be tested here, which is a failure if `WEFT_REQUIRE_ALL` is 1.
 pub fn skip(what: &str) {
     assert!(std::env::var_os("WEFT_REQUIRE_ALL").is_none_or(|value| value != "1"), "cannot test {what}");

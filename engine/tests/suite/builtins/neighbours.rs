@@ -3,17 +3,14 @@
 use weft::glam::{DVec3, IVec2, Vec3};
 use weft::{Array, Device, ErrorKind, Kernels, Op, Result, Simulation, Spatial, Stage};
 
-use crate::support::devices;
+use crate::support::{devices, splitmix64};
 
 /// SplitMix64.
 pub struct Random(pub u64);
 
 impl Random {
     pub fn unit(&mut self) -> f64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ mixed >> 31) >> 11) as f64 / (1_u64 << 53) as f64
+        (splitmix64(&mut self.0) >> 11) as f64 / (1_u64 << 53) as f64
     }
 
     pub fn below(&mut self, end: usize) -> usize {
